@@ -1,0 +1,46 @@
+#pragma once
+
+// A flat program over bitmap registers, one bit a node. The answer is left in register 0.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tree.hpp"
+
+namespace berth::constraint {
+
+// `r` is the instruction's register, and `x` its operand.
+enum class Opcode : std::uint8_t {
+  fill,           // r = every node if x is 1, no node if x is 0
+  load,           // r = terms[x]
+  and_term,       // r &= terms[x]
+  or_term,        // r |= terms[x]
+  fit,            // r &= terms[x], a resource, looking only at the nodes still in r
+  and_register,   // r &= register x
+  or_register,    // r |= register x
+  invert,         // r = ~r
+  skip_if_empty,  // if r has no node, go forward to instruction x
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::fill;
+  std::uint16_t reg = 0;
+  std::uint32_t operand = 0;
+  std::uint32_t origin = 0;  // as in Tree
+};
+static_assert(sizeof(Instruction) == 12);
+
+struct Program {
+  std::vector<Instruction> code;
+  std::vector<Term> terms;  // each once
+  std::uint16_t registers = 1;
+};
+
+// Compiles the tree as it is: optimise it first.
+Program assemble(const Tree& tree);
+
+// One line an instruction.
+std::string listing(const Program& program);
+
+}  // namespace berth::constraint

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "tree.hpp"
+
+namespace berth::constraint {
+
+// For a tree from parse_expression, its canonical text, which parses back to the same meaning:
+// "AND(notin,node,zk:in,rack,all/web)". What expressions cannot say is printed for people:
+// "cores>8", "!legacy", "free cpu >= 2".
+std::string to_text(const Tree& tree);
+std::string to_text(const Term& term);
+
+// A tag term's target: "zk", "all/web", "app-id/a1/db".
+std::string target_text(const Term& term);
+
+}  // namespace berth::constraint

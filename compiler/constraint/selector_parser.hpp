@@ -1,0 +1,18 @@
+#pragma once
+
+// Kubernetes' label selectors, validated as its API server does.
+
+#include <string_view>
+
+#include "tree.hpp"
+
+namespace berth::constraint {
+
+// "tier in (cache), !legacy". A blank selector matches everything.
+Tree parse_selector_string(std::string_view text);
+
+// The same or, if it opens with '{', the JSON text of a LabelSelector or of
+// {"nodeSelectorTerms": [...]}.
+Tree parse_selector(std::string_view text);
+
+}  // namespace berth::constraint

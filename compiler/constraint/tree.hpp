@@ -1,0 +1,104 @@
+#pragma once
+
+// The one form that every front end yields: expressions, label selectors, partitions, resources,
+// locality and guards. Each leaf asks the same question: is some count between two bounds?
+
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace berth::constraint {
+
+// Int.MAX. No count is larger, so as an upper bound it is no bound.
+inline constexpr std::int64_t unbounded = std::numeric_limits<std::int32_t>::max();
+
+inline constexpr const char* node_scope = "node";
+inline constexpr const char* rack_scope = "rack";
+
+// Whose containers are counted.
+enum class Namespace : std::uint8_t { self, not_self, all, app_id, app_tag };
+
+// What is counted, on the node or in its domain.
+enum class Subject : std::uint8_t {
+  tag,          // containers of (`space`, `owner`) with the tag `name`; "*" is any container
+  guard,        // containers that hold the guard whose column is `name`
+  resource,     // free thousandths of `name`. Node scope and top-level AND only; `max` is unused
+  label,        // nodes whose key `name` has one of `values`
+  label_key,    // nodes that have the key `name`
+  label_above,  // nodes whose key `name` is an integer above `number`
+  label_below,  // ... below `number`
+  host,         // nodes whose label `host` is one of `values`, or without one, whose name is
+  node_name,    // nodes whose name is one of `values`
+  rack_name,    // nodes whose rack is one of `values`. Node scope only
+  partition,    // nodes whose partition is one of `values`
+  partitioned,  // nodes that have a partition
+  schedulable,  // nodes that are schedulable
+};
+
+// How a tag term's bounds are read. The optimiser combines only terms that are `fixed`.
+enum class Bounds : std::uint8_t {
+  fixed,
+  at_most,    // `max` includes the newcomer. Merging lowers it if need be, and makes it `fixed`
+  bootstrap,  // `min` is 0 while the tag is nowhere
+  spread,     // `max` (which may be negative) is added to the least count of any eligible domain
+};
+
+// Holds where min <= count <= max. At a declared level it never holds on a node that has no domain,
+// whatever the bounds. Terms that count nodes have the bounds (1, unbounded) or (0, 0).
+struct Term {
+  Subject subject = Subject::tag;
+  std::string scope = node_scope;  // in lower case
+  Namespace space = Namespace::self;
+  // The id for app_id, the tag for app_tag. After merging there is no `self`, and not_self has the
+  // application that it leaves out.
+  std::string owner{};
+  std::string name{};                 // a key is in its canonical form
+  std::vector<std::string> values{};  // sorted, each once
+  std::int64_t number = 0;
+  std::int64_t min = 1;
+  std::int64_t max = unbounded;
+  Bounds bounds = Bounds::fixed;
+
+  friend auto operator<=>(const Term&, const Term&) = default;
+};
+
+// A default Tree is true: the AND of nothing. The OR of nothing is false.
+struct Tree {
+  enum class Kind : std::uint8_t {
+    term,
+    all_of,
+    any_of,
+    not_all,  // the opposite of all_of. It has no spelling: guards need it
+  };
+
+  Kind kind = Kind::all_of;
+  Term term{};
+  std::vector<Tree> children{};
+  std::uint32_t origin = 0;  // of a term: which of the merged constraints it came from
+};
+
+inline Tree leaf(Term term) {
+  return {.kind = Tree::Kind::term, .term = std::move(term)};
+}
+
+inline Tree all_of(std::vector<Tree> children) {
+  return {.kind = Tree::Kind::all_of, .children = std::move(children)};
+}
+
+inline Tree any_of(std::vector<Tree> children) {
+  return {.kind = Tree::Kind::any_of, .children = std::move(children)};
+}
+
+// Calls `visit` with each leaf of a Tree or a const Tree.
+template <class AnyTree, class Visit>
+void for_each_leaf(AnyTree& tree, const Visit& visit) {
+  if (tree.kind == Tree::Kind::term) visit(tree);
+  for (auto& child : tree.children) for_each_leaf(child, visit);
+}
+
+// What a tree requires outright: its nested ANDs opened, in order.
+std::vector<Tree> conjuncts(Tree tree);
+
+}  // namespace berth::constraint

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <berth/cluster.hpp>
+#include <berth/export.hpp>
+#include <berth/table.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+struct Released {
+  Version version = 0;
+  std::vector<std::string> ids{};
+};
+
+struct Admission {
+  Version version = 0;
+  std::string queue{};
+  std::optional<std::string> rejection{};  // why the queue rules refused it
+};
+
+struct ConstraintChange {
+  Version version = 0;
+  bool existed = false;  // so it was replaced, or removed
+  std::vector<std::string> warnings{};
+};
+
+// Tells the table what is true. Any number of threads may share one.
+//
+// Each call is atomic, and returns the version that has its effect; one that changes nothing makes
+// no new version. A call marked "in steps" commits in parts when it is too large for one
+// transaction, and if its caller dies the next writer finishes it.
+class BERTH_API Producer {
+ public:
+  explicit Producer(Table table);
+
+  // Creates the node or replaces every field. Its allocations stay, and their counts move with it.
+  Version put_node(const Node& node);
+  // Creates the node or changes some fields.
+  Version update_node(const NodeUpdate& update);
+  // Releases its allocations too, in steps. An unknown node is an error.
+  Released remove_node(std::string_view name);
+
+  // In steps. A repeat is harmless; another label for the same name is an error.
+  Version put_level(const Level& level);
+  Version put_partition(const Partition& partition);
+
+  // Declares the application, so that it stays when it has nothing. A change of tags is in steps.
+  Admission put_application(const Application& application);
+  // Removes its allocations, constraints and requests too, in steps. An unknown id is harmless.
+  Released remove_application(std::string_view id);
+
+  // Records a fact, checking no constraint and no capacity. An exact repeat is harmless.
+  Version allocate(const Allocation& allocation);
+  // An unknown id is harmless.
+  Released release(std::string_view id);
+  // Ends the lease and keeps the allocation. ErrorCode::not_found once it has expired.
+  Version confirm(std::string_view id);
+  // Makes these the node's allocations (their own `node` may be empty). Spares leases, and whatever
+  // changed after `as_of`.
+  Released sync(std::string_view node, const std::vector<Allocation>& allocations,
+                std::optional<Version> as_of = {});
+
+  ConstraintChange put_constraint(const Constraint& constraint);
+  // By key: `expression` is not looked at.
+  ConstraintChange remove_constraint(const Constraint& constraint);
+
+ private:
+  Table table_;
+};
+
+}  // namespace berth

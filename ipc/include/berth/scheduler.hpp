@@ -1,0 +1,123 @@
+#pragma once
+
+#include <berth/answer.hpp>
+#include <berth/cluster.hpp>
+#include <berth/export.hpp>
+#include <berth/request.hpp>
+#include <berth/table.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+// A request, parsed and compiled. It stays right however the table changes. Copies share one
+// program, which is rebuilt in place when a stored constraint changes: use them on one thread.
+class BERTH_API PreparedRequest {
+ public:
+  [[nodiscard]] const Request& request() const noexcept;
+  [[nodiscard]] const std::vector<std::string>& warnings() const noexcept;
+
+ private:
+  friend struct detail::Internals;
+  struct State;
+  explicit PreparedRequest(std::shared_ptr<State> state);
+  std::shared_ptr<State> state_;
+};
+
+// The answer to a query. Give the same one to query after query, and its memory is reused.
+//
+// Names are looked up when asked for. If that is long after the query, a node that has since left
+// the table or its rack may be missing from them; a node that did not pass is never among them.
+class BERTH_API NodeSet {
+ public:
+  NodeSet();
+  NodeSet(const NodeSet& other);
+  NodeSet(NodeSet&& other) noexcept;
+  NodeSet& operator=(const NodeSet& other);
+  NodeSet& operator=(NodeSet&& other) noexcept;
+  ~NodeSet();
+
+  [[nodiscard]] Version version() const noexcept;
+  [[nodiscard]] std::size_t size() const noexcept;
+  [[nodiscard]] bool empty() const noexcept;
+  [[nodiscard]] bool contains(std::string_view node) const;
+  // The first `limit`, in no stated order.
+  [[nodiscard]] std::vector<std::string> names(std::size_t limit = SIZE_MAX) const;
+
+ private:
+  friend struct detail::Internals;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Identical containers of a gang.
+struct Member {
+  PreparedRequest request;
+  std::size_t count = 1;
+  // One for each container, or none to have them made up. With ids a retry is safe: a repeat
+  // returns the first answer.
+  std::vector<std::string> ids{};
+  std::string node{};  // the caller's own choice, checked and committed
+};
+
+struct SchedulerOptions {
+  // For batches and very large tables. 0: one for each core. 1: only the calling thread.
+  unsigned threads = 0;
+  // Breaks ties between nodes. By default each scheduler has its own, so that they seldom collide.
+  std::optional<std::uint64_t> seed{};
+  // Choices that a gang's search may take back before it answers Refusal::gave_up.
+  std::uint32_t backtrack_budget = 20'000;
+};
+
+// Asks where containers may go, and takes places. One thread at a time: give each thread its own.
+class BERTH_API Scheduler {
+ public:
+  explicit Scheduler(Table table, const SchedulerOptions& options = {});
+  Scheduler(Scheduler&& other) noexcept;
+  Scheduler& operator=(Scheduler&& other) noexcept;
+  ~Scheduler();
+
+  [[nodiscard]] PreparedRequest prepare(const Request& request);
+  // The members of a placement spec: "zk(3),notin,node,zk:hbase(5),in,rack,zk". Each is `common`
+  // with the entry's tag added and its expression ANDed.
+  [[nodiscard]] std::vector<Member> prepare_spec(std::string_view spec, const Request& common);
+
+  // The nodes that pass the global, application and request constraints. No lock and no system
+  // call; no allocation either, unless the table has outgrown the last query's working memory or a
+  // stored constraint has changed.
+  void query(const PreparedRequest& request, NodeSet& nodes);
+  // Many queries on one state of the table, spread over threads. The spans are of one size.
+  void query(std::span<const PreparedRequest> requests, std::span<NodeSet> answers);
+
+  // Every constraint in force and how many nodes it rejects; with `node`, also what it saw there.
+  [[nodiscard]] Explanation explain(const PreparedRequest& request, std::string_view node = {});
+  // For each of `nodes`, the first constraint that fails there (without `rejected`), or nothing.
+  [[nodiscard]] std::vector<std::optional<Reason>> objections(const PreparedRequest& request,
+                                                              std::span<const std::string> nodes);
+  // The nodes that pass, with what a scheduler needs to score them itself. It then commits its
+  // choice with Member::node.
+  [[nodiscard]] Listing<NodeState> view(const PreparedRequest& request,
+                                        const std::vector<Count>& counts = {});
+
+  // Places all the containers or none, atomically against every other process.
+  Outcome place(const PreparedRequest& request, std::size_t count = 1,
+                const PlaceOptions& options = {});
+  Outcome place(const std::vector<Member>& gang, const PlaceOptions& options = {});
+
+ private:
+  friend struct detail::Internals;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// The instruction set that queries run on, such as "AVX2".
+BERTH_API std::string_view instruction_set();
+
+}  // namespace berth

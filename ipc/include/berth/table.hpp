@@ -1,0 +1,75 @@
+#pragma once
+
+#include <berth/cluster.hpp>
+#include <berth/export.hpp>
+#include <berth/status.hpp>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+namespace detail {
+struct Internals;
+}
+
+// Values read from one state of the table.
+template <class Item>
+struct Listing {
+  Version version = 0;
+  std::vector<Item> items{};
+};
+
+// A process's attachment to a table. Copies share it, and any number of threads may use it.
+//
+// A name without a slash is a POSIX shared-memory object; one with a slash is a file's path.
+// Every read sees one committed state, takes no lock and never waits for a writer.
+class BERTH_API Table {
+ public:
+  // Others see the table whole or not at all. ErrorCode::conflict if the name is taken.
+  static Table create(std::string_view name, const CreateOptions& options = {});
+  static Table open(std::string_view name, const OpenOptions& options = {});
+  // Removes the name, unless it is not a table's. Attached processes keep what they have.
+  static void destroy(std::string_view name);
+
+  [[nodiscard]] Version version() const;
+  [[nodiscard]] Stats stats() const;
+
+  [[nodiscard]] std::optional<NodeState> node(std::string_view name) const;
+  [[nodiscard]] std::optional<Application> application(std::string_view id) const;
+  [[nodiscard]] std::optional<Allocation> allocation(std::string_view id) const;
+
+  [[nodiscard]] Listing<NodeState> nodes() const;           // by name
+  [[nodiscard]] Listing<Application> applications() const;  // by id
+  [[nodiscard]] Listing<Allocation> allocations(
+      const AllocationFilter& filter = {}) const;         // by id
+  [[nodiscard]] Listing<Constraint> constraints() const;  // by key
+  [[nodiscard]] Listing<Level> levels() const;            // as declared
+  [[nodiscard]] Listing<Partition> partitions() const;    // by name
+
+  // Recomputes every column from the records, on a private copy, and compares.
+  [[nodiscard]] Audit check() const;
+
+  // Sleeps until the version is past `seen`, and returns it; or returns `seen` at the timeout.
+  // It releases leases as they expire, which is a change like any other. A read-only handle can
+  // neither do that nor ask writers to wake it, so it looks every few milliseconds instead.
+  Version wait(Version seen, std::chrono::milliseconds timeout) const;
+
+  // Makes all that this thread does to the table inside `work`, through any Producer or Scheduler
+  // of this attachment, one transaction. Its reads see its writes. If `work` throws, or a write in
+  // it failed, nothing is kept. Other writers wait meanwhile, so keep it short.
+  Version batch(const std::function<void()>& work) const;
+
+ private:
+  friend struct detail::Internals;
+  struct State;
+  explicit Table(std::shared_ptr<State> state);
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace berth

@@ -1,0 +1,34 @@
+project(
+  'berth',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'optimization=2',
+    'warning_level=2',
+    'werror=true',
+  ],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments('-Wshadow', '-Wnon-virtual-dtor', language: 'cpp')
+
+fmt_dep = dependency('fmt')
+threads_dep = dependency('threads')
+simdjson_dep = dependency('simdjson')
+json_dep = dependency('nlohmann_json')
+
+# Every folder is a static library that sees the headers of the folders before it and no others,
+# so an include against the grain does not compile. libberth is all of them together.
+layer_options = {'gnu_symbol_visibility': 'inlineshidden', 'pic': true}
+
+subdir('shm')
+subdir('compiler')
+subdir('engine')
+subdir('ipc')
+subdir('tools')
+if get_option('tests')
+  subdir('tests')
+endif

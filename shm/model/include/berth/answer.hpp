@@ -1,0 +1,81 @@
+#pragma once
+
+// What a scheduler is told, as plain values.
+
+#include <berth/cluster.hpp>
+#include <berth/export.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+// Who set a constraint. Guards, cordons and exclusive partitions count as global.
+enum class ConstraintLevel : std::uint8_t { global, app, request };
+
+BERTH_API std::string_view to_string(ConstraintLevel level) noexcept;
+
+// What one constraint saw on one node. `observed` is a count of containers or of nodes, the free
+// thousandths of a resource, or for an OR the number of its alternatives that hold.
+struct Observation {
+  bool holds = false;
+  std::int64_t observed = 0;
+  std::int64_t min = 0;
+  std::optional<std::int64_t> max{};
+  std::string text{};  // the same in words: "rack /r1 has 2 of zk; allowed 0 to 1"
+};
+
+// One constraint in force. A top-level AND gives a reason for each of its terms.
+struct Reason {
+  ConstraintLevel level = ConstraintLevel::request;
+  std::string constraint{};
+  std::string source{};        // which stored constraint it is part of, if that has a name or tags
+  std::uint64_t rejected = 0;  // nodes that it alone would rule out
+  std::optional<Observation> on_node{};
+};
+
+struct Explanation {
+  Version version = 0;
+  std::uint64_t nodes = 0;  // in the table
+  std::uint64_t count = 0;  // that pass everything
+  std::string node{};       // the one that `on_node` speaks of, if any
+  std::vector<Reason> reasons{};
+  std::vector<std::string> hints{};
+};
+
+// Several lines, for people.
+BERTH_API std::ostream& operator<<(std::ostream& out, const Explanation& explanation);
+
+enum class Refusal : std::uint8_t {
+  impossible,  // proved: no order and no choice of nodes would do
+  gave_up,     // the search ran out of budget
+};
+
+// Why a gang was not placed, seen from the furthest that the search got.
+struct Failure {
+  Refusal why = Refusal::impossible;
+  std::size_t member = 0;  // index of the member that found no node
+  std::size_t fitted = 0;  // containers that had found one
+  std::size_t wanted = 0;
+  Explanation explanation{};
+};
+
+// The answer to a placement.
+struct BERTH_API Outcome {
+  Version version = 0;
+  std::vector<Allocation> allocations{};  // in the order of the members
+  std::vector<std::string> evicted{};
+  std::optional<Failure> failure{};
+  std::uint32_t conflicts = 0;  // times that another process got there first
+
+  [[nodiscard]] bool placed() const noexcept { return !failure; }
+  // Why not, in several lines for people; empty if it was placed.
+  [[nodiscard]] std::string explanation() const;
+};
+
+}  // namespace berth

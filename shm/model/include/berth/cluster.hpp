@@ -1,0 +1,135 @@
+#pragma once
+
+// The records that a table holds, as plain values.
+
+#include <berth/quantity.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace berth {
+
+// Counts a table's committed changes, from 0.
+using Version = std::uint64_t;
+
+// Milliseconds of the system clock.
+using Instant = std::chrono::sys_time<std::chrono::milliseconds>;
+
+// Kubernetes labels and YARN attributes alike. A key may have several values.
+using Labels = std::multimap<std::string, std::string, std::less<>>;
+
+struct Node {
+  std::string name{};
+  std::string rack{};       // empty: "/default-rack"
+  std::string partition{};  // empty: none
+  Labels labels{};
+  Resources capacity{};
+  bool schedulable = true;
+
+  friend bool operator==(const Node&, const Node&) = default;
+};
+
+// A change to a node. A field without a value is kept; an empty value clears it.
+struct NodeUpdate {
+  std::string name{};
+  std::optional<std::string> rack{};
+  std::optional<std::string> partition{};
+  std::optional<Labels> labels{};
+  std::optional<Resources> capacity{};
+  std::optional<bool> schedulable{};
+  bool merge_keys = false;  // labels and capacity replace only the keys that they have
+};
+
+// A scope beside `node` and `rack`. A node's domain is its value for `label`: the least, if it has
+// several.
+struct Level {
+  std::string name{};
+  std::string label{};
+
+  friend bool operator==(const Level&, const Level&) = default;
+};
+
+struct Partition {
+  std::string name{};
+  bool exclusive = true;  // closed to requests that do not name it
+
+  friend bool operator==(const Partition&, const Partition&) = default;
+};
+
+struct Application {
+  std::string id{};
+  std::vector<std::string> tags{};  // what `app-tag/T/` selects by
+  std::string user{};
+  std::vector<std::string> groups{};  // the primary group first
+  std::string name{};
+  std::string queue{};
+
+  friend bool operator==(const Application&, const Application&) = default;
+};
+
+// A stored constraint. Its key is (app, source_tags, name).
+struct Constraint {
+  std::string app{};                       // empty: global
+  std::vector<std::string> source_tags{};  // it binds the requests that carry all of these
+  std::string name{};
+  std::string expression{};
+
+  friend bool operator==(const Constraint&, const Constraint&) = default;
+};
+
+enum class Locality : std::uint8_t { node_local, rack_local, off_switch };
+
+// Which resource request an allocation answered, and how well.
+struct Grant {
+  Locality locality = Locality::off_switch;
+  std::int32_t priority = 0;
+  std::int64_t request_id = -1;
+
+  friend bool operator==(const Grant&, const Grant&) = default;
+};
+
+// One container on one node.
+struct Allocation {
+  std::string id{};
+  std::string app{};
+  std::string node{};
+  std::vector<std::string> tags{};
+  Resources resources{};
+
+  // What it was placed under, as in Request. Kept to find violations and to enforce a guard.
+  std::string expression{};
+  std::string selector{};
+  bool bootstrap = false;
+  bool guard = false;
+
+  std::optional<Instant> lease_expiry{};  // released then, unless confirmed
+  std::optional<Grant> grant{};
+
+  friend bool operator==(const Allocation&, const Allocation&) = default;
+};
+
+// Selects the allocations that pass every field that is set.
+struct AllocationFilter {
+  std::string app{};
+  std::string node{};
+  std::string rack{};
+  std::string tag{};
+  Version since = 0;       // made or confirmed after this version
+  bool violating = false;  // whose own or stored constraints do not hold now
+};
+
+// A node and what runs on it.
+struct NodeState {
+  Node node{};
+  Resources used{};
+  Resources free{};  // capacity less used, or zero where overcommitted
+  std::uint64_t allocations = 0;
+  std::vector<std::int64_t> counts{};  // one for each Count that Scheduler::view was given
+};
+
+}  // namespace berth

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+// Input past one of these is refused with ErrorCode::limit. Later releases may raise them.
+namespace berth::limits {
+
+inline constexpr std::size_t tag_bytes = 255;    // a tag, or an attribute's value
+inline constexpr std::size_t name_bytes = 1024;  // any other name or id
+inline constexpr std::size_t expression_bytes = 1 << 20;
+inline constexpr std::size_t expression_depth = 128;
+inline constexpr std::size_t expression_terms = 16'384;
+inline constexpr std::size_t tags = 256;        // of one container or application
+inline constexpr std::size_t labels = 4096;     // of one node
+inline constexpr std::size_t resources = 256;   // of one node or container
+inline constexpr std::size_t preferences = 64;  // of one request; its spread rules likewise
+inline constexpr std::size_t levels = 6;        // declared, beside `node` and `rack`
+inline constexpr std::size_t gang_members = 20'000;
+inline constexpr std::size_t batch_operations = 100'000;
+inline constexpr std::size_t line_bytes = 16 << 20;  // one JSON operation
+
+}  // namespace berth::limits

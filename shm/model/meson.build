@@ -1,0 +1,15 @@
+model_public = include_directories('include')
+
+model_lib = static_library(
+  'model',
+  'error.cpp',
+  'names.cpp',
+  'quantity.cpp',
+  include_directories: model_public,
+  kwargs: layer_options,
+)
+
+model_dep = declare_dependency(
+  link_with: model_lib,
+  include_directories: [model_public, include_directories('.')],
+)

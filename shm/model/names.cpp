@@ -1,0 +1,89 @@
+#include "names.hpp"
+
+#include <berth/error.hpp>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+bool is_control(char character) {
+  return static_cast<unsigned char>(character) < 0x20 || character == 0x7f;
+}
+
+bool continues_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
+}
+
+[[noreturn]] void refuse(std::string_view what, std::string_view text, std::string_view why) {
+  throw Error(ErrorCode::invalid_argument,
+              std::string(what) + " " + quote(text) + " " + std::string(why));
+}
+
+void check_length(std::string_view what, std::string_view text, std::size_t limit) {
+  if (text.empty()) throw Error(ErrorCode::invalid_argument, std::string(what) + " is empty");
+  if (text.size() > limit) {
+    throw Error(ErrorCode::limit, std::string(what) + " " + quote(text) + " is longer than " +
+                                      std::to_string(limit) + " bytes");
+  }
+}
+
+}  // namespace
+
+std::string quote(std::string_view text) {
+  constexpr std::string_view hex = "0123456789abcdef";
+  std::size_t shown = std::min<std::size_t>(text.size(), 120);
+  while (shown > 0 && shown < text.size() && continues_character(text[shown])) --shown;
+  std::string quoted = "'";
+  for (const char character : text.substr(0, shown)) {
+    if (is_control(character)) {
+      quoted += {'\\', 'x', hex[character / 16], hex[character % 16]};
+    } else {
+      quoted += character;
+    }
+  }
+  return quoted + (shown < text.size() ? "...'" : "'");
+}
+
+bool is_word_character(char character) {
+  constexpr std::string_view punctuation = " ,:;()[]=!<>";
+  return !is_control(character) && std::ranges::find(punctuation, character) == punctuation.end();
+}
+
+std::string_view canonical_key(std::string_view key) {
+  constexpr std::string_view default_prefix = "rm.yarn.io/";
+  while (key.starts_with(default_prefix) && key != default_prefix) {
+    key.remove_prefix(default_prefix.size());
+  }
+  return key;
+}
+
+void check_name(std::string_view what, std::string_view name) {
+  check_length(what, name, limits::name_bytes);
+  if (name.find('\0') != std::string_view::npos) refuse(what, name, "has a NUL character");
+}
+
+void check_tag(std::string_view what, std::string_view tag) {
+  check_length(what, tag, limits::tag_bytes);
+  if (tag == any_tag) refuse(what, tag, "is reserved: in an expression it means any container");
+  if (!std::ranges::all_of(tag, [](char c) { return c != '/' && is_word_character(c); })) {
+    refuse(what, tag, "may not have a blank or any of /,:;()[]=!<>");
+  }
+}
+
+void check_limit(std::string_view what, std::size_t count, std::size_t limit) {
+  if (count <= limit) return;
+  throw Error(ErrorCode::limit, "too many " + std::string(what) + ": " + std::to_string(count) +
+                                    ", and the limit is " + std::to_string(limit));
+}
+
+std::vector<std::string> tag_set(std::string_view what, std::vector<std::string> tags) {
+  check_limit("tags", tags.size(), limits::tags);
+  for (const auto& tag : tags) check_tag(what, tag);
+  std::ranges::sort(tags);
+  tags.erase(std::unique(tags.begin(), tags.end()), tags.end());
+  return tags;
+}
+
+}  // namespace berth

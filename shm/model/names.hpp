@@ -1,0 +1,35 @@
+#pragma once
+
+// What a name may be, wherever it comes from. Not installed.
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+inline constexpr std::string_view default_rack = "/default-rack";
+inline constexpr std::string_view any_tag = "*";
+
+// Users' text for a message: in single quotes, control characters escaped, cut short if long.
+std::string quote(std::string_view text);
+
+// False for blanks, control characters and the punctuation of expressions: ,:;()[]=!<>
+bool is_word_character(char character);
+
+// `rm.yarn.io/k` and `k` are one key; this is `k` for both.
+std::string_view canonical_key(std::string_view key);
+
+// Each of these throws an Error that calls the offender `what`.
+
+// Not empty, within limits::name_bytes, and no NUL.
+void check_name(std::string_view what, std::string_view name);
+// Something that an expression can name: word characters, no '/', and not `*`.
+void check_tag(std::string_view what, std::string_view tag);
+void check_limit(std::string_view what, std::size_t count, std::size_t limit);
+
+// The tags checked, sorted, and each once.
+std::vector<std::string> tag_set(std::string_view what, std::vector<std::string> tags);
+
+}  // namespace berth

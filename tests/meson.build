@@ -1,0 +1,21 @@
+doctest_dep = dependency('doctest')
+rapidcheck_dep = dependency('rapidcheck', method: 'cmake', modules: 'rapidcheck')
+
+# Tests spend their time in the library, so their own code is not worth optimising.
+test_options = {
+  'override_options': ['optimization=0'],
+  'cpp_args': ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
+}
+
+test_main_dep = declare_dependency(
+  link_with: static_library(
+    'test_main',
+    'support/main.cpp',
+    dependencies: doctest_dep,
+    kwargs: test_options,
+  ),
+  include_directories: include_directories('.'),
+  dependencies: [doctest_dep, fmt_dep, model_dep],
+)
+
+subdir('model')
