@@ -1,0 +1,30 @@
+#pragma once
+
+// Checks a constraint and shows what it compiles to, without a table. Malformed text throws
+// ErrorCode::syntax with the text, a caret and what was expected.
+
+#include <berth/export.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+struct Compiled {
+  std::string canonical{};  // the text in its one spelling
+  std::string listing{};    // the optimised bytecode, for people: its form is not promised
+  std::vector<std::string> warnings{};
+};
+
+// "notin,rack,zk". `levels` are the scopes beside `node` and `rack`.
+BERTH_API Compiled compile_expression(std::string_view text,
+                                      const std::vector<std::string>& levels = {});
+
+// "zk(3),notin,node,zk:hbase(5),in,rack,zk"
+BERTH_API Compiled compile_spec(std::string_view text, const std::vector<std::string>& levels = {});
+
+// "tier in (cache), !legacy", or the JSON text of a LabelSelector or {"nodeSelectorTerms": [...]}.
+BERTH_API Compiled compile_selector(std::string_view text);
+
+}  // namespace berth
