@@ -1,5 +1,6 @@
 doctest_dep = dependency('doctest')
 rapidcheck_dep = dependency('rapidcheck', method: 'cmake', modules: 'rapidcheck')
+python = find_program('python3')
 
 # Tests spend their time in the library, so their own code is not worth optimising.
 test_options = {
@@ -19,3 +20,5 @@ test_main_dep = declare_dependency(
 )
 
 subdir('model')
+subdir('command')
+subdir('conformance')

@@ -1,0 +1,16 @@
+# One test for each NAME_test.py.
+command_tests = [
+  'usage',
+]
+
+foreach name : command_tests
+  test(
+    'command ' + name,
+    python,
+    args: ['-B', '-m', 'unittest', name + '_test'],
+    workdir: meson.current_source_dir(),
+    env: {'BERTH': berth_command.full_path()},
+    depends: berth_command,
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,11 @@
+conformance_suites = [
+]
+
+foreach name : conformance_suites
+  test(
+    'conformance ' + name,
+    python,
+    args: [files('run.py'), berth_command, name],
+    timeout: 300,
+  )
+endforeach
