@@ -7,6 +7,7 @@ compiler_externals = [fmt_dep]
 compiler_options = layer_options + {'include_directories': [compiler_public, compiler_private]}
 
 # The folders, each of which adds to the two lists.
+subdir('constraint')
 
 compiler_dep = declare_dependency(
   link_with: compiler_libs,

@@ -11,8 +11,10 @@ namespace berth::constraint {
 // "tier in (cache), !legacy". A blank selector matches everything.
 Tree parse_selector_string(std::string_view text);
 
-// The same or, if it opens with '{', the JSON text of a LabelSelector or of
-// {"nodeSelectorTerms": [...]}.
+// The JSON text of a LabelSelector or of {"nodeSelectorTerms": [...]}.
+Tree parse_selector_json(std::string_view text);
+
+// JSON if it opens with '{', and otherwise a selector string.
 Tree parse_selector(std::string_view text);
 
 }  // namespace berth::constraint

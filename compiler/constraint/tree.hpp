@@ -17,6 +17,10 @@ inline constexpr std::int64_t unbounded = std::numeric_limits<std::int32_t>::max
 inline constexpr const char* node_scope = "node";
 inline constexpr const char* rack_scope = "rack";
 
+// The keys that an expression reads as Subject::host and Subject::partition.
+inline constexpr const char* host_key = "host";
+inline constexpr const char* partition_key = "yarn_node_partition/";
+
 // Whose containers are counted.
 enum class Namespace : std::uint8_t { self, not_self, all, app_id, app_tag };
 
@@ -63,6 +67,18 @@ struct Term {
 
   friend auto operator<=>(const Term&, const Term&) = default;
 };
+
+// The bounds of `in` and of `notin`.
+inline bool wants_some(const Term& term) {
+  return term.bounds == Bounds::fixed && term.min == 1 && term.max == unbounded;
+}
+
+inline bool wants_none(const Term& term) {
+  return term.bounds == Bounds::fixed && term.min == 0 && term.max == 0;
+}
+
+// Sorts a term's values and keeps each once.
+void normalise_values(Term& term);
 
 // A default Tree is true: the AND of nothing. The OR of nothing is false.
 struct Tree {

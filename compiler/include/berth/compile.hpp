@@ -25,6 +25,7 @@ BERTH_API Compiled compile_expression(std::string_view text,
 BERTH_API Compiled compile_spec(std::string_view text, const std::vector<std::string>& levels = {});
 
 // "tier in (cache), !legacy", or the JSON text of a LabelSelector or {"nodeSelectorTerms": [...]}.
+// Its canonical form is for people: the selector in the notation of expressions.
 BERTH_API Compiled compile_selector(std::string_view text);
 
 }  // namespace berth

@@ -1,0 +1,406 @@
+// Recursive descent, no deeper than limits::expression_depth, over this grammar:
+//
+//   expression = constraint {":" constraint}
+//   constraint = ("AND" | "OR") "(" constraint {":" constraint} ")"
+//              | ("in" | "notin") "," scope "," (target | attribute) {"," (target | attribute)}
+//              | "cardinality" "," scope "," target {"," target} "," bound "," bound
+//              | "at-most" "," scope "," target {"," target} "," bound
+//              | key ("=" | "!=") (list | value {"," value})
+//   attribute  = key "=" (list | value)
+//   list       = "[" value {":" value} "]"
+//   spec       = entry {":" entry}
+//   entry      = tag "(" count ")" ["," constraint]
+//
+// No word is reserved: the symbol after a word says what it is.
+
+#include "expression_parser.hpp"
+
+#include <berth/limits.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <utility>
+
+#include "names.hpp"
+#include "printer.hpp"
+#include "scanner.hpp"
+
+namespace berth::constraint {
+namespace {
+
+constexpr std::size_t most_warnings = 16;
+constexpr std::string_view a_constraint =
+    "a constraint (in, notin, cardinality, at-most, AND, OR, key=value or key!=value)";
+
+char lower(char character) {
+  return character >= 'A' && character <= 'Z' ? static_cast<char>(character - 'A' + 'a')
+                                              : character;
+}
+
+std::string lower_case(std::string word) {
+  std::ranges::transform(word, word.begin(), lower);
+  return word;
+}
+
+bool is_keyword(std::string_view word, std::string_view keyword) {
+  return std::ranges::equal(word, keyword, {}, lower, lower);
+}
+
+bool opens_term(std::string_view word) {
+  return is_keyword(word, "in") || is_keyword(word, "notin") || is_keyword(word, "cardinality") ||
+         is_keyword(word, "at-most");
+}
+
+// Digits alone, up to Int.MAX.
+std::optional<std::int64_t> whole_number(std::string_view word) {
+  std::uint32_t value = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  if (error != std::errc() || end != word.data() + word.size() || value > unbounded) return {};
+  return value;
+}
+
+std::optional<Namespace> namespace_named(std::string_view name) {
+  if (name == "self") return Namespace::self;
+  if (name == "not-self") return Namespace::not_self;
+  if (name == "all") return Namespace::all;
+  if (name == "app-id") return Namespace::app_id;
+  if (name == "app-tag") return Namespace::app_tag;
+  return {};
+}
+
+Tree group_of(Tree::Kind kind, std::vector<Tree> children) {
+  if (children.size() == 1) return std::move(children.front());
+  return {.kind = kind, .children = std::move(children)};
+}
+
+class Parser {
+ public:
+  Parser(std::string_view what, std::string_view text, const ParseOptions& options)
+      : scanner_(what, text, is_word_character), options_(options) {}
+
+  Parsed expression() {
+    const auto start = scanner_.rest();
+    auto parts = constraints(0);
+    expect_end("':' or the end");
+    // Canonical text spells this AND out, and has to parse as well.
+    if (parts.size() > 1) check_depth(start, deepest_ + 1);
+    return {group_of(Tree::Kind::all_of, std::move(parts)), std::move(warnings_)};
+  }
+
+  ParsedSpec spec() {
+    std::vector<SpecEntry> entries{entry()};
+    while (scanner_.accept(":")) entries.push_back(entry());
+    expect_end("':' and another entry, or the end");
+    return {std::move(entries), std::move(warnings_)};
+  }
+
+  std::string lone_scope() {
+    auto name = scope();
+    expect_end("the end");
+    return name;
+  }
+
+  Term lone_target(Term shape) {
+    auto term = tag_term(std::move(shape), scanner_.expect_word("a tag"));
+    expect_end("the end");
+    return term;
+  }
+
+ private:
+  std::vector<Tree> constraints(std::size_t depth) {
+    std::vector<Tree> parts;
+    parts.push_back(constraint(depth));
+    while (scanner_.accept(":")) parts.push_back(constraint(depth));
+    return parts;
+  }
+
+  Tree constraint(std::size_t depth) {
+    const auto word = scanner_.expect_word(a_constraint);
+    if (scanner_.accept("=")) return comparison(word, {});
+    if (scanner_.accept("!=")) return comparison(word, {.min = 0, .max = 0});
+    if (is_keyword(word, "and")) return group(word, Tree::Kind::all_of, depth + 1);
+    if (is_keyword(word, "or")) return group(word, Tree::Kind::any_of, depth + 1);
+    if (is_keyword(word, "in")) return membership({});
+    if (is_keyword(word, "notin")) return membership({.min = 0, .max = 0});
+    if (is_keyword(word, "cardinality")) return cardinality();
+    if (is_keyword(word, "at-most")) return at_most();
+    if (scanner_.next_is("<") || scanner_.next_is(">")) {
+      scanner_.fail_expecting("'=' or '!=' (only a label selector compares numbers)");
+    }
+    scanner_.fail_expecting(word, a_constraint);
+  }
+
+  Tree group(std::string_view keyword, Tree::Kind kind, std::size_t depth) {
+    check_depth(keyword, depth);
+    scanner_.expect("(", "'('");
+    auto children = constraints(depth);
+    scanner_.expect(")", "':' or ')'");
+    return group_of(kind, std::move(children));
+  }
+
+  // In these, `shape` is a term with all that its targets share.
+
+  Tree membership(Term shape) {
+    shape.scope = scope_between_commas();
+    std::vector<Tree> leaves;
+    bool after_lone_value = false;
+    for (bool more = true; more; more = scanner_.accept(",")) {
+      const auto word = scanner_.expect_word("a tag or key=value");
+      if (scanner_.next_is("!=")) scanner_.fail_expecting("'=' (notin is what negates here)");
+      if (scanner_.accept("=")) {
+        after_lone_value = !scanner_.next_is("[");
+        auto values = after_lone_value ? std::vector{value()} : bracketed_values();
+        leaves.push_back(leaf(attribute_term(shape, word, std::move(values))));
+        continue;
+      }
+      if (std::exchange(after_lone_value, false) && word.find('/') == std::string_view::npos) {
+        warn(quote(word) + " is read as a tag: a list of values is written key=[v1:v2]");
+      }
+      leaves.push_back(leaf(tag_term(shape, word)));
+    }
+    return group_of(Tree::Kind::all_of, std::move(leaves));
+  }
+
+  Tree cardinality() {
+    Term shape{.scope = scope_between_commas()};
+    const auto words = word_list(3, "tags, then the minimum and the maximum");
+    const auto min = words[words.size() - 2];
+    shape.min = bound(min, "the minimum");
+    shape.max = bound(words.back(), "the maximum");
+    if (shape.min > shape.max) {
+      scanner_.fail_expecting(min, fmt::format("a minimum of at most the maximum, {}", shape.max));
+    }
+    if (shape.min == 0 && shape.max == unbounded) {
+      warn("the bounds 0 and Int.MAX are always true of a count: affinity is 'in', or 1,Int.MAX");
+    }
+    return tag_terms(shape, std::span(words).first(words.size() - 2));
+  }
+
+  Tree at_most() {
+    Term shape{.scope = scope_between_commas(), .min = 0, .bounds = Bounds::at_most};
+    const auto words = word_list(2, "tags, then the maximum");
+    shape.max = bound(words.back(), "the maximum");
+    return tag_terms(shape, std::span(words).first(words.size() - 1));
+  }
+
+  Tree comparison(std::string_view key, Term shape) {
+    if (scanner_.next_is("[")) {
+      return leaf(attribute_term(std::move(shape), key, bracketed_values()));
+    }
+    std::vector values{value()};
+    while (scanner_.accept(",")) values.push_back(value());
+    if (values.size() > 3 && std::any_of(values.begin() + 1, values.end() - 2, opens_term)) {
+      warn("all that follows " + quote(key) + " is read as its values: ':' separates constraints");
+    }
+    return leaf(attribute_term(std::move(shape), key, std::move(values)));
+  }
+
+  SpecEntry entry() {
+    const auto tag = scanner_.expect_word("an entry, such as zk(3)");
+    if (scanner_.accept("=")) refuse_older_entry(tag);
+    check_length(tag, "a tag", limits::tag_bytes);
+    if (tag == any_tag || tag.find('/') != std::string_view::npos) {
+      scanner_.fail_expecting(tag, "the containers' own tag, with no namespace");
+    }
+    scanner_.expect("(", "'(' and a count, as in zk(3)");
+    SpecEntry parsed{.tag = std::string(tag), .count = container_count(), .expression = {}};
+    scanner_.expect(")", "')'");
+    if (parsed.count == 0) warn(quote(tag) + " has a count of 0, and places nothing");
+    if (scanner_.accept(",")) parsed.expression = to_text(constraint(0));
+    return parsed;
+  }
+
+  std::size_t container_count() {
+    constexpr std::string_view expected = "a number of containers";
+    const auto word = scanner_.expect_word(expected);
+    const auto count = whole_number(word);
+    if (!count) scanner_.fail_expecting(word, expected);
+    containers_ += static_cast<std::size_t>(*count);
+    if (containers_ > limits::gang_members) past_limit(word, limits::gang_members, "containers");
+    return static_cast<std::size_t>(*count);
+  }
+
+  [[noreturn]] void refuse_older_entry(std::string_view tag) {
+    const auto count = whole_number(scanner_.accept_word());
+    if (!count) scanner_.fail_expecting(tag, "an entry, such as zk(3)");
+    scanner_.fail(tag, fmt::format("expected {}: {} is the older spelling",
+                                   quote(fmt::format("{}({})", tag, *count)),
+                                   quote(fmt::format("{}={}", tag, *count))));
+  }
+
+  std::string scope_between_commas() {
+    scanner_.expect(",", "',' and a scope");
+    auto name = scope();
+    scanner_.expect(",", "',' and a tag");
+    return name;
+  }
+
+  std::string scope() {
+    const auto word = scanner_.expect_word("a scope");
+    if (is_keyword(word, node_scope)) return node_scope;
+    if (is_keyword(word, rack_scope)) return rack_scope;
+    std::string known = "node, rack";
+    for (const auto& level : options_.levels) {
+      if (is_keyword(word, level)) return lower_case(level);
+      known += ", " + level;
+    }
+    scanner_.fail(word, fmt::format("unknown scope {}: expected one of {}", quote(word), known),
+                  ErrorCode::not_found);
+  }
+
+  // Tags may look like numbers, so only the end of the list tells which words are its bounds.
+  std::vector<std::string_view> word_list(std::size_t fewest, std::string_view expected) {
+    std::vector words{scanner_.expect_word(expected)};
+    while (scanner_.accept(",")) words.push_back(scanner_.expect_word(expected));
+    if (scanner_.next_is("=") || scanner_.next_is("!=")) {
+      scanner_.fail_expecting("',' (attributes are not counted: test them with in or notin)");
+    }
+    if (words.size() < fewest) scanner_.fail_expecting(expected);
+    return words;
+  }
+
+  [[nodiscard]] std::int64_t bound(std::string_view word, std::string_view which) const {
+    if (is_keyword(word, "Int.MAX")) return unbounded;
+    if (const auto number = whole_number(word)) return *number;
+    scanner_.fail_expecting(word, fmt::format("{}, a whole number from 0 to Int.MAX", which));
+  }
+
+  std::string value() {
+    const auto word = scanner_.expect_word("a value");
+    check_length(word, "a value", limits::tag_bytes);
+    return std::string(word);
+  }
+
+  std::vector<std::string> bracketed_values() {
+    scanner_.expect("[", "'['");
+    std::vector values{value()};
+    while (scanner_.accept(":")) values.push_back(value());
+    scanner_.expect("]", "':' or ']'");
+    return values;
+  }
+
+  Term attribute_term(Term term, std::string_view word, std::vector<std::string> values) {
+    count_term(word);
+    check_length(word, "a key", limits::name_bytes);
+    const auto key = canonical_key(word);
+    if (key == host_key) {
+      term.subject = Subject::host;
+    } else if (key == partition_key) {
+      term.subject = Subject::partition;
+    } else {
+      term.subject = Subject::label;
+      term.name = key;
+    }
+    term.values = std::move(values);
+    normalise_values(term);
+    return term;
+  }
+
+  Tree tag_terms(const Term& shape, std::span<const std::string_view> targets) {
+    std::vector<Tree> leaves;
+    for (const auto target : targets) leaves.push_back(leaf(tag_term(shape, target)));
+    return group_of(Tree::Kind::all_of, std::move(leaves));
+  }
+
+  Term tag_term(Term term, std::string_view target) {
+    count_term(target);
+    const bool bare = target.find('/') == std::string_view::npos;
+    const auto tag = bare ? target : read_namespace(target, term);
+    if (tag.empty()) scanner_.fail(tag, "expected a tag after the namespace");
+    if (const auto slash = tag.find('/'); slash != std::string_view::npos) {
+      scanner_.fail(tag.substr(slash), "expected the end of the tag, which may not have a '/'");
+    }
+    check_length(tag, "a tag", limits::tag_bytes);
+    if (bare && options_.global) {
+      warn(fmt::format("{} counts only the asking application's containers: {} counts everyone's",
+                       quote(tag), quote("all/" + std::string(tag))));
+    }
+    term.name = tag;
+    return term;
+  }
+
+  // Sets the term's namespace, and returns the rest of the target.
+  std::string_view read_namespace(std::string_view target, Term& term) const {
+    const auto prefix = target.substr(0, target.find('/'));
+    const auto space = namespace_named(prefix);
+    if (!space) {
+      scanner_.fail_expecting(target,
+                              "a namespace (self/, not-self/, all/, app-id/ID/ or app-tag/TAG/)");
+    }
+    term.space = *space;
+    const auto rest = target.substr(prefix.size() + 1);
+    if (term.space != Namespace::app_id && term.space != Namespace::app_tag) return rest;
+
+    const bool by_id = term.space == Namespace::app_id;
+    const auto owner = rest.substr(0, rest.find('/'));
+    if (owner.empty() || owner.size() == rest.size()) {
+      scanner_.fail_expecting(target, by_id ? "app-id/ID/TAG" : "app-tag/APP_TAG/TAG");
+    }
+    check_length(owner, by_id ? "an id" : "a tag", by_id ? limits::name_bytes : limits::tag_bytes);
+    term.owner = owner;
+    return rest.substr(owner.size() + 1);
+  }
+
+  void expect_end(std::string_view expected) const {
+    if (!scanner_.at_end()) scanner_.fail_expecting(expected);
+  }
+
+  void warn(std::string warning) {
+    if (warnings_.size() < most_warnings && std::ranges::count(warnings_, warning) == 0) {
+      warnings_.push_back(std::move(warning));
+    }
+  }
+
+  void count_term(std::string_view where) {
+    if (++terms_ > limits::expression_terms) past_limit(where, limits::expression_terms, "terms");
+  }
+
+  void check_depth(std::string_view where, std::size_t depth) {
+    deepest_ = std::max(deepest_, depth);
+    if (depth > limits::expression_depth) {
+      past_limit(where, limits::expression_depth, "levels of AND and OR");
+    }
+  }
+
+  void check_length(std::string_view word, std::string_view what, std::size_t limit) const {
+    if (word.size() > limit) past_limit(word, limit, fmt::format("bytes in {}", what));
+  }
+
+  [[noreturn]] void past_limit(std::string_view where, std::size_t limit,
+                               std::string_view units) const {
+    scanner_.fail(where, fmt::format("expected at most {} {}", limit, units), ErrorCode::limit);
+  }
+
+  Scanner scanner_;
+  ParseOptions options_;
+  std::vector<std::string> warnings_;
+  std::size_t terms_ = 0;
+  std::size_t deepest_ = 0;
+  std::size_t containers_ = 0;
+};
+
+}  // namespace
+
+Parsed parse_expression(std::string_view text, const ParseOptions& options) {
+  auto parsed = Parser("expression", text, options).expression();
+  // What is stored is the canonical text, which may be a few times longer and must parse again.
+  if (text.size() > limits::expression_bytes / 4) {
+    check_limit("bytes in the canonical form of the expression", to_text(parsed.tree).size(),
+                limits::expression_bytes);
+  }
+  return parsed;
+}
+
+ParsedSpec parse_spec(std::string_view text, const ParseOptions& options) {
+  return Parser("placement spec", text, options).spec();
+}
+
+Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
+  Term shape{.scope = Parser("scope", scope, options).lone_scope()};
+  return Parser("tag", target, options).lone_target(std::move(shape));
+}
+
+}  // namespace berth::constraint

@@ -1,0 +1,127 @@
+#include "scanner.hpp"
+
+#include <berth/limits.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "names.hpp"
+
+namespace berth::constraint {
+namespace {
+
+constexpr std::string_view blanks = " \t\r\n";
+constexpr std::string_view ellipsis = "...";
+constexpr std::size_t bytes_before_caret = 56;
+constexpr std::size_t bytes_after_caret = 36;
+
+bool starts_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xc0) != 0x80;
+}
+
+std::size_t characters_in(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
+}
+
+// The nearest place at or after `offset` where a cut splits no character.
+std::size_t boundary(std::string_view text, std::size_t offset) {
+  const std::size_t last = std::min(text.size(), offset + 3);
+  while (offset < last && !starts_character(text[offset])) ++offset;
+  return offset;
+}
+
+// A tab becomes one space, so that the caret lines up whatever the terminal's tab stops are.
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    if (character == '\t' || character == '\r') {
+      shown += ' ';
+    } else if (byte < 0x20 || byte == 0x7f) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += character;
+    }
+  }
+  return shown;
+}
+
+// Two lines: the text on either side of a place, and a caret under it.
+std::string excerpt(std::string_view before, std::string_view after) {
+  std::string left;
+  if (before.size() > bytes_before_caret) {
+    before.remove_prefix(boundary(before, before.size() - bytes_before_caret));
+    left = ellipsis;
+  }
+  left += printable(before);
+  const auto shown = after.substr(0, boundary(after, bytes_after_caret));
+  return fmt::format("  {}{}{}\n  {}^", left, printable(shown),
+                     shown.size() < after.size() ? ellipsis : "",
+                     std::string(characters_in(left), ' '));
+}
+
+}  // namespace
+
+Scanner::Scanner(std::string_view what, std::string_view text, IsWordCharacter is_word)
+    : what_(what), text_(text), rest_(text), is_word_(is_word) {
+  if (text.size() > limits::expression_bytes) {
+    throw Error(ErrorCode::limit,
+                fmt::format("the {} is longer than {} bytes", what, limits::expression_bytes));
+  }
+  advance(0);
+}
+
+bool Scanner::accept(std::string_view symbol) {
+  if (!next_is(symbol)) return false;
+  advance(symbol.size());
+  return true;
+}
+
+void Scanner::expect(std::string_view symbol, std::string_view expected) {
+  if (!accept(symbol)) fail_expecting(expected);
+}
+
+std::string_view Scanner::accept_word() {
+  const auto word = word_at(rest_);
+  advance(word.size());
+  return word;
+}
+
+std::string_view Scanner::expect_word(std::string_view expected) {
+  const auto word = accept_word();
+  if (word.empty()) fail_expecting(expected);
+  return word;
+}
+
+void Scanner::fail(std::string_view where, std::string_view message, ErrorCode code) const {
+  auto offset = static_cast<std::size_t>(where.data() - text_.data());
+  // What is missing at the end is missing after the last token, not on a blank last line.
+  const auto trimmed = text_.substr(0, text_.find_last_not_of(blanks) + 1);
+  offset = std::min(offset, trimmed.size());
+
+  const auto earlier = trimmed.substr(0, offset);
+  const auto before = earlier.substr(earlier.rfind('\n') + 1);
+  const auto after = trimmed.substr(offset, trimmed.find('\n', offset) - offset);
+  const auto line = trimmed.find('\n') == std::string_view::npos
+                        ? std::string()
+                        : fmt::format("line {}, ", std::ranges::count(earlier, '\n') + 1);
+  throw Error(code, fmt::format("{}, {}column {}: {}\n{}", what_, line, characters_in(before) + 1,
+                                message, excerpt(before, after)));
+}
+
+void Scanner::fail_expecting(std::string_view where, std::string_view expected) const {
+  const auto word = word_at(where);
+  const auto found = where.empty() ? "the end" : quote(word.empty() ? where.substr(0, 1) : word);
+  fail(where, fmt::format("expected {}, found {}", expected, found));
+}
+
+void Scanner::advance(std::size_t bytes) {
+  rest_.remove_prefix(std::min(rest_.find_first_not_of(blanks, bytes), rest_.size()));
+}
+
+std::string_view Scanner::word_at(std::string_view text) const {
+  return {text.begin(), std::ranges::find_if_not(text, is_word_)};
+}
+
+}  // namespace berth::constraint

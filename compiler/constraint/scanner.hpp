@@ -1,0 +1,50 @@
+#pragma once
+
+// A cursor over users' text, and the errors that point into it. Blanks only separate tokens.
+
+#include <berth/error.hpp>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace berth::constraint {
+
+class Scanner {
+ public:
+  using IsWordCharacter = bool (*)(char);
+
+  // `what` names the text in messages. Text past limits::expression_bytes is refused here.
+  Scanner(std::string_view what, std::string_view text, IsWordCharacter is_word);
+
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
+  [[nodiscard]] bool next_is(std::string_view symbol) const { return rest_.starts_with(symbol); }
+  // The text from the next token on.
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+  bool accept(std::string_view symbol);
+  void expect(std::string_view symbol, std::string_view expected);
+
+  // The next word, which is empty if something else comes next.
+  std::string_view accept_word();
+  std::string_view expect_word(std::string_view expected);
+
+  // In these, `where` is a part of the text, and the caret goes under its start.
+  [[noreturn]] void fail(std::string_view where, std::string_view message,
+                         ErrorCode code = ErrorCode::syntax) const;
+  [[noreturn]] void fail_expecting(std::string_view where, std::string_view expected) const;
+  [[noreturn]] void fail_expecting(std::string_view expected) const {
+    fail_expecting(rest_, expected);
+  }
+
+ private:
+  void advance(std::size_t bytes);
+  [[nodiscard]] std::string_view word_at(std::string_view text) const;
+
+  std::string_view what_;
+  std::string_view text_;
+  std::string_view rest_;  // never starts with a blank
+  IsWordCharacter is_word_;
+};
+
+}  // namespace berth::constraint
