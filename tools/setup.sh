@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# What tools/run, tools/test and .ci/run share. Source it; it only defines things.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+
+# All that the build and the tests need, by Debian 12's names.
+packages=(
+  cmake g++ meson ninja-build pkgconf python3
+  doctest-dev libbenchmark-dev librapidcheck-dev
+  libboost1.81-dev libhwy-dev libmimalloc-dev libtbb-dev libxxhash-dev
+  libcli11-dev libcpp-httplib-dev libcsv-dev libfmt-dev libpugixml-dev libsimdjson-dev
+  libyaml-cpp-dev nlohmann-json3-dev
+)
+
+install_missing() {
+  local package missing=() as_root=()
+  # On other systems, meson names what is missing.
+  command -v dpkg-query >/dev/null || return 0
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -q
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qy --no-install-recommends "${missing[@]}"
+}
+
+# Builds these ninja targets; with none, what `meson install` would install. It leaves standard
+# input and output alone, and one runs at a time, so that `tools/run A | tools/run B` works.
+set_up() (
+  exec </dev/null >&2 9<"$root/meson.build"
+  flock 9
+  install_missing "${packages[@]}"
+  [[ -f $build/build.ninja ]] || meson setup "$build" "$root"
+  cd "$build" || exit
+  local targets=("$@")
+  (($#)) || mapfile -t targets < <(installed_targets)
+  ninja "${targets[@]}"
+)
+
+installed_targets() {
+  python3 -c '
+import json, os
+for target in json.load(open("meson-info/intro-targets.json")):
+    if target["installed"]:
+        print(*map(os.path.relpath, map(os.path.realpath, target["filename"])), sep="\n")'
+}
