@@ -14,6 +14,11 @@ project(
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wnon-virtual-dtor', language: 'cpp')
+if get_option('fuzz')
+  assert(cpp.get_id() == 'clang', 'The fuzzers need libFuzzer: set CXX=clang++-19')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+  add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+endif
 
 fmt_dep = dependency('fmt')
 threads_dep = dependency('threads')

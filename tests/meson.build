@@ -20,5 +20,7 @@ test_main_dep = declare_dependency(
 )
 
 subdir('model')
+subdir('compiler')
+subdir('fuzz')
 subdir('command')
 subdir('conformance')

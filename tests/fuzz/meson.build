@@ -1,0 +1,18 @@
+# NAME_fuzzer.cpp, and what it links. Its first inputs are in seeds/NAME.
+fuzzers = {
+  'expression': compiler_dep,
+  'selector': compiler_dep,
+  'spec': compiler_dep,
+}
+
+# Without the option they are libraries that nothing builds, which lets the linter see them.
+foreach name, dependencies : fuzzers
+  build_target(
+    name + '_fuzzer',
+    name + '_fuzzer.cpp',
+    target_type: get_option('fuzz') ? 'executable' : 'static_library',
+    build_by_default: get_option('fuzz'),
+    dependencies: dependencies,
+    link_args: get_option('fuzz') ? ['-fsanitize=fuzzer'] : [],
+  )
+endforeach
