@@ -31,11 +31,13 @@ std::strong_ordering compare(const Tree& left, const Tree& right) {
 }
 
 // Sorts by index: a Tree is dear to move. Equal parts keep their order.
-template <class Less>
-void sort_parts(std::vector<Tree>& parts, const Less& less) {
+void sort_parts(std::vector<Tree>& parts, std::strong_ordering (*rank)(const Tree&, const Tree&)) {
   std::vector<std::size_t> order(parts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), less);
+  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    const auto ranked = rank(parts[a], parts[b]);
+    return std::is_eq(ranked) ? a < b : std::is_lt(ranked);
+  });
   std::vector<Tree> sorted;
   sorted.reserve(parts.size());
   for (const auto index : order) sorted.push_back(std::move(parts[index]));
@@ -43,7 +45,7 @@ void sort_parts(std::vector<Tree>& parts, const Less& less) {
 }
 
 void sort_without_duplicates(std::vector<Tree>& parts) {
-  sort_parts(parts, [&](auto a, auto b) { return std::is_lt(compare(parts[a], parts[b])); });
+  sort_parts(parts, compare);
   const auto same = [](const Tree& a, const Tree& b) { return std::is_eq(compare(a, b)); };
   parts.erase(std::unique(parts.begin(), parts.end(), same), parts.end());
 }
@@ -137,11 +139,9 @@ Cost cost_of(const Tree& tree) {
   return !numeric && (wants_some(term) || wants_none(term)) ? Cost::bit : Cost::count;
 }
 
-void sort_by_cost(std::vector<Tree>& parts) {
-  sort_parts(parts, [&](auto a, auto b) {
-    return std::pair(cost_of(parts[a]), parts[a].children.size()) <
-           std::pair(cost_of(parts[b]), parts[b].children.size());
-  });
+std::strong_ordering compare_costs(const Tree& left, const Tree& right) {
+  return std::pair(cost_of(left), left.children.size()) <=>
+         std::pair(cost_of(right), right.children.size());
 }
 
 // A part of the group's own kind is opened. That also drops true from an AND and false from an OR.
@@ -170,7 +170,7 @@ Tree optimise_group(Kind kind, std::vector<Tree> children) {
     if (is_constant(part, !is_and)) return constant(!is_and);
   }
   if (parts.size() == 1) return std::move(parts.front());
-  sort_by_cost(parts);
+  sort_parts(parts, compare_costs);
   return {.kind = kind, .children = std::move(parts)};
 }
 

@@ -3,17 +3,17 @@
 
 #include <doctest/doctest.h>
 #include <rapidcheck.h>
-#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <bitset>
-#include <sstream>
 
 #include "constraint/bytecode.hpp"
 #include "constraint/expression_parser.hpp"
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
+#include "support/property.hpp"
 
 using namespace berth::constraint;
+using berth::test::check_property;
 
 namespace {
 
@@ -144,23 +144,10 @@ Tree any_tree(Vocabulary vocabulary, int depth) {
   return tree;
 }
 
-template <class Property>
-void check_property(const Property& property) {
-  rc::detail::TestParams params;
-  params.seed = 1;
-  params.maxSuccess = 1000;
-  rc::detail::TestListenerAdapter quiet;
-  const auto result =
-      rc::detail::checkTestable(property, rc::detail::TestMetadata(), params, quiet);
-  std::ostringstream report;
-  rc::detail::printResultMessage(result, report);
-  CHECK_MESSAGE(result.template is<rc::detail::SuccessResult>(), report.str());
-}
-
 }  // namespace
 
 TEST_CASE("optimising and assembling keep a tree's meaning") {
-  check_property([] {
+  check_property(1000, [] {
     const auto tree = any_tree(Vocabulary::everything, 2);
     RC_LOG() << to_text(tree);
     const auto optimised = optimise(tree);
@@ -178,7 +165,7 @@ TEST_CASE("optimising and assembling keep a tree's meaning") {
 
 TEST_CASE("printing and parsing keep a tree's meaning") {
   const std::vector<std::string> levels{"zone"};
-  check_property([&levels] {
+  check_property(1000, [&levels] {
     const auto tree = any_tree(Vocabulary::expressions, 2);
     RC_LOG() << to_text(tree);
     const auto parsed = parse_expression(to_text(tree), {.levels = levels}).tree;
