@@ -8,6 +8,8 @@ compiler_options = layer_options + {'include_directories': [compiler_public, com
 
 # The folders, each of which adds to the two lists.
 subdir('constraint')
+subdir('document')
+subdir('roles')
 
 compiler_dep = declare_dependency(
   link_with: compiler_libs,

@@ -9,6 +9,8 @@ if allocator != 'system' and get_option('b_sanitize') == 'none'
   )
 endif
 
+subdir('inventory')
+
 # These two wrap large header-only libraries, whose speed does not matter here.
 tools_frame = static_library(
   'frame',

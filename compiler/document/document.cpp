@@ -1,0 +1,140 @@
+#include "document.hpp"
+
+#include <fmt/format.h>
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+namespace berth::document {
+namespace {
+
+const Value missing{};
+
+std::string_view describe(Value::Kind kind) {
+  if (kind == Value::Kind::map) return "a map";
+  return kind == Value::Kind::list ? "a list" : "a single value";
+}
+
+void unify_line_breaks(std::string& text) {
+  std::size_t size = std::min(text.find('\r'), text.size());
+  for (std::size_t at = size; at < text.size(); ++at) {
+    if (text[at] == '\r' && text[at + 1] == '\n') continue;
+    text[size++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(size);
+}
+
+// Appends as much as is valid, and says whether that was everything.
+bool convert(std::string_view bytes, const std::string& encoding, std::string& text) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+    throw Error(ErrorCode::invalid_argument, "unknown encoding " + shown(encoding));
+  }
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  char* input = const_cast<char*>(bytes.data());
+  std::array<char, 1 << 14> buffer{};
+  for (std::size_t left = bytes.size(); left > 0;) {
+    char* output = buffer.data();
+    std::size_t room = buffer.size();
+    const bool invalid = iconv(opened, &input, &left, &output, &room) == SIZE_MAX && errno != E2BIG;
+    text.append(buffer.data(), output);
+    if (invalid) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::span<const Value> Value::children() const {
+  return shared_children ? std::span(*shared_children) : std::span<const Value>();
+}
+
+const Value* Value::find(std::string_view wanted) const {
+  const auto entries = children();
+  const auto found = std::ranges::find(entries, wanted, &Value::key);
+  return found == entries.end() ? nullptr : &*found;
+}
+
+Value make_map(std::vector<Value> entries) {
+  return {.kind = Value::Kind::map,
+          .shared_children = std::make_shared<const std::vector<Value>>(std::move(entries))};
+}
+
+Field Field::operator[](std::string_view wanted) const {
+  expect(Value::Kind::map, "a map");
+  const Value* found = value_->find(wanted);
+  return found ? Field(found, found->line, path_to(wanted))
+               : Field(&missing, line_, path_to(wanted));
+}
+
+std::vector<Field> Field::entries() const {
+  expect(Value::Kind::map, "a map");
+  std::vector<Field> fields;
+  for (const Value& entry : value_->children()) {
+    fields.push_back({&entry, entry.line, path_to(entry.key)});
+  }
+  return fields;
+}
+
+std::vector<Field> Field::items() const {
+  expect(Value::Kind::list, "a list");
+  std::vector<Field> fields;
+  for (const Value& item : value_->children()) {
+    fields.push_back({&item, item.line, fmt::format("{}[{}]", path_, fields.size())});
+  }
+  return fields;
+}
+
+const std::string& Field::text() const {
+  if (value_->kind != Value::Kind::plain) expect(Value::Kind::string, "a single value");
+  return value_->text;
+}
+
+std::string Field::place() const {
+  return fmt::format("line {}{}{}", line_, path_.empty() ? "" : ": ", path_);
+}
+
+void Field::refuse(std::string_view why, ErrorCode code) const {
+  throw Error(code, fmt::format("{}: {}", place(), why));
+}
+
+void Field::expect(Value::Kind kind, std::string_view what) const {
+  if (is_null() || value_->kind == kind) return;
+  refuse(fmt::format("expected {}, not {}", what, describe(value_->kind)));
+}
+
+std::string Field::path_to(std::string_view child) const {
+  const auto visible = [](char character) { return character > ' ' && character < 0x7f; };
+  const bool bare = !child.empty() && child.size() <= 100 && std::ranges::all_of(child, visible);
+  return path_ + (path_.empty() ? "" : ".") + (bare ? std::string(child) : shown(child));
+}
+
+void refuse_line(std::size_t line, std::string_view why, ErrorCode code) {
+  throw Error(code, fmt::format("line {}: {}", line, why));
+}
+
+std::string shown(std::string_view text) {
+  constexpr std::size_t longest = 100;
+  const std::string escaped = fmt::format("{:?}", text.substr(0, longest));
+  return fmt::format("'{}{}'", escaped.substr(1, escaped.size() - 2),
+                     text.size() > longest ? "..." : "");
+}
+
+std::string decode(std::string_view bytes, const std::string& encoding) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string text;
+  text.reserve(bytes.size());
+  const bool valid = convert(bytes, encoding, text);
+  unify_line_breaks(text);
+  if (const auto end = std::ranges::find(text, '\0'); !valid || end != text.end()) {
+    refuse_line(1 + std::count(text.begin(), end, '\n'),
+                fmt::format("this is not {} text: it has another encoding", encoding),
+                ErrorCode::syntax);
+  }
+  while (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  return text;
+}
+
+}  // namespace berth::document

@@ -1,0 +1,112 @@
+#pragma once
+
+// YAML and JSON as one kind of tree that remembers its lines. Aliases and `<<` are resolved and
+// duplicate keys refused on the way in, so no reader of a format has to think about them.
+
+#include <berth/error.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth::document {
+
+inline constexpr std::size_t max_depth = 100;
+
+struct Value {
+  // A `plain` scalar has no quotes: it may be meant as a number or a boolean.
+  enum class Kind : std::uint8_t { null, plain, string, list, map };
+
+  Kind kind = Kind::null;
+  bool anchored = false;                                        // so perhaps only a template
+  std::size_t line = 0;                                         // of its key, if it has one
+  std::string key{};                                            // under which its map holds it
+  std::string text{};                                           // of a scalar, as written
+  std::shared_ptr<const std::vector<Value>> shared_children{};  // so that an alias costs nothing
+
+  [[nodiscard]] std::span<const Value> children() const;
+  [[nodiscard]] const Value* find(std::string_view wanted) const;
+};
+
+Value make_map(std::vector<Value> entries);
+
+// A value and the way to it, for messages such as "line 7: spec.taints[0].key: is missing".
+// A missing field reads as null. Each accessor throws if the value is of another shape.
+class Field {
+ public:
+  explicit Field(const Value& root) : value_(&root), line_(root.line) {}
+
+  [[nodiscard]] const Value& value() const { return *value_; }
+  [[nodiscard]] const std::string& key() const { return value_->key; }
+  [[nodiscard]] std::size_t line() const { return line_; }
+  [[nodiscard]] bool is_null() const { return value_->kind == Value::Kind::null; }
+  [[nodiscard]] bool is_map() const { return value_->kind == Value::Kind::map; }
+  [[nodiscard]] bool is_list() const { return value_->kind == Value::Kind::list; }
+
+  // Null passes for an empty map, list or text.
+  [[nodiscard]] Field operator[](std::string_view wanted) const;
+  [[nodiscard]] std::vector<Field> entries() const;
+  [[nodiscard]] std::vector<Field> items() const;
+  [[nodiscard]] const std::string& text() const;
+
+  // "line 7: spec.taints"
+  [[nodiscard]] std::string place() const;
+  [[noreturn]] void refuse(std::string_view why,
+                           ErrorCode code = ErrorCode::invalid_argument) const;
+
+ private:
+  Field(const Value* value, std::size_t line, std::string path)
+      : value_(value), line_(line), path_(std::move(path)) {}
+  void expect(Value::Kind kind, std::string_view what) const;
+  [[nodiscard]] std::string path_to(std::string_view child) const;
+
+  const Value* value_;
+  std::size_t line_;
+  std::string path_;
+};
+
+// Calls `action`, and puts what `place` returns in front of any Error that it throws.
+template <class Place, class Action>
+auto located(const Place& place, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw Error(error.code(), std::invoke(place) + ": " + error.what());
+  }
+}
+
+// The same for a field.
+template <class Action>
+auto within(const Field& field, const Action& action) {
+  return located([&] { return field.place(); }, action);
+}
+
+[[noreturn]] void refuse_line(std::size_t line, std::string_view why,
+                              ErrorCode code = ErrorCode::invalid_argument);
+
+// Users' text for a message: in quotes, escaped, and cut short if long.
+std::string shown(std::string_view text);
+
+// As UTF-8 with no byte-order mark, and with '\n' for every line break. `encoding` is iconv's name.
+std::string decode(std::string_view bytes, const std::string& encoding = "UTF-8");
+
+struct Receiver {
+  std::function<void(const Value&)> document{};
+  // If set, it may be given members of a document's `items` list as they are read, which are then
+  // left out of the document: a long list need not be in memory all at once.
+  std::function<void(const Value&)> item{};
+};
+
+// `text` is from decode(), and may hold several documents.
+void read_yaml(std::string_view text, const Receiver& receiver);
+void read_json(std::string_view text, const Receiver& receiver);
+
+// Plain scalars become numbers and booleans if `typed`, and if that keeps their spelling.
+std::string to_json(const Value& value, bool typed);
+
+}  // namespace berth::document

@@ -1,0 +1,6 @@
+compiler_libs += static_library(
+  'role_groups',
+  'role_groups.cpp',
+  dependencies: [model_dep, fmt_dep],
+  kwargs: compiler_options,
+)

@@ -1,0 +1,304 @@
+#include "role_groups.hpp"
+
+#include <fmt/core.h>
+#include <berth/error.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <map>
+#include <utility>
+
+#include "constraint/expression_parser.hpp"
+#include "constraint/selector_parser.hpp"
+#include "document/document.hpp"
+#include "names.hpp"
+
+namespace berth::roles {
+namespace {
+
+using document::Field;
+using document::Value;
+using document::within;
+using Keys = std::span<const std::string_view>;
+
+constexpr auto role_keys =
+    std::to_array<std::string_view>({"selectors", "roleGroups", "config", "constraint"});
+constexpr auto group_keys = std::to_array<std::string_view>(
+    {"selector", "config", "instances", "replicas", "instancesPerNode", "constraint"});
+// What Stackable's resources also have, and what has no bearing on placement.
+constexpr auto operator_keys =
+    std::to_array<std::string_view>({"configOverrides", "envOverrides", "cliOverrides",
+                                     "podOverrides", "jvmArgumentOverrides", "roleConfig"});
+
+bool is_among(std::string_view key, Keys keys) {
+  return std::ranges::find(keys, key) != keys.end();
+}
+
+bool has_groups(const Value& value) {
+  return value.find("selectors") != nullptr || value.find("roleGroups") != nullptr;
+}
+
+// True of what would be a role but for the key above its groups. Passing over a misspelt role
+// would release its instances.
+bool resembles_role(const Value& value) {
+  const auto is_group = [](const Value& group) {
+    return !group.anchored && std::ranges::any_of(group.children(), [](const Value& entry) {
+      return entry.key != "config" && is_among(entry.key, group_keys);
+    });
+  };
+  return std::ranges::any_of(value.children(), [&](const Value& child) {
+    return !child.anchored && std::ranges::any_of(child.children(), is_group);
+  });
+}
+
+// The entries of a role or a group by key, each known and each once.
+class Settings {
+ public:
+  explicit Settings(Keys known) : known_(known) {}
+
+  void add(const Field& field) {
+    if (is_among(field.key(), operator_keys)) return;
+    if (!is_among(field.key(), known_)) {
+      std::string expected;
+      for (const auto key : known_) expected += (expected.empty() ? "" : ", ") + std::string(key);
+      field.refuse("unknown field; expected one of " + expected);
+    }
+    std::string key = field.key();
+    if (key == "replicas") key = "instances";
+    if (key == "roleGroups") key = "selectors";
+    if (const auto [first, added] = fields_.emplace(key, field); !added) {
+      field.refuse(fmt::format("says again what {} on line {} says", quote(first->second.key()),
+                               first->second.line()));
+    }
+  }
+
+  // Null counts as absent.
+  [[nodiscard]] const Field* find(const std::string& key) const {
+    const auto found = fields_.find(key);
+    return found == fields_.end() || found->second.is_null() ? nullptr : &found->second;
+  }
+
+ private:
+  Keys known_;
+  std::map<std::string, Field> fields_;
+};
+
+std::size_t read_count(const Field& field, std::size_t least) {
+  std::string_view text = field.text();
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  std::size_t count = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), count);
+  if (failure == std::errc::result_out_of_range || count > max_instances) {
+    field.refuse(fmt::format("the limit is {}", max_instances), ErrorCode::limit);
+  }
+  // YAML 1.1 reads a leading zero as octal, and 1.2 does not.
+  const bool padded = text.size() > 1 && text.starts_with('0');
+  if (failure != std::errc() || end != text.end() || count < least || padded) {
+    field.refuse(fmt::format("expected a whole number from {} up, not {}", least, quote(text)));
+  }
+  return count;
+}
+
+// In lower case, k, m, g and t are the JVM's binary units. The rest is as in Kubernetes.
+Quantity read_memory(std::string_view text) {
+  constexpr std::string_view jvm_units = "kmgt";
+  const std::string_view bare = text.substr(0, text.size() - (text.ends_with('b') ? 1 : 0));
+  const auto unit = bare.find_first_not_of("0123456789.");
+  if (unit == 0 || bare.empty() || unit != bare.size() - 1) return text;
+  const auto power = jvm_units.find(bare.back());
+  if (power == std::string_view::npos) return text;
+  return std::string(bare.substr(0, unit)) + "KMGT"[power] + "i";
+}
+
+// Key by key, at every depth. Null changes nothing.
+Value overlay(const Value& base, const Value& top) {
+  if (top.kind == Value::Kind::null) return base;
+  if (base.kind != Value::Kind::map || top.kind != Value::Kind::map) return top;
+  std::map<std::string_view, Value> merged;
+  for (const Value& entry : base.children()) merged.emplace(entry.key, entry);
+  for (const Value& entry : top.children()) {
+    if (const auto [held, added] = merged.emplace(entry.key, entry); !added) {
+      held->second = overlay(held->second, entry);
+    }
+  }
+  std::vector<Value> entries;
+  entries.reserve(merged.size());
+  for (auto& entry : merged) entries.push_back(std::move(entry.second));
+  Value map = document::make_map(std::move(entries));
+  map.key = top.key;
+  return map;
+}
+
+// What a role hands down, or a group ends up with.
+struct Inheritance {
+  Group group{};
+  Value config = document::make_map({});
+};
+
+class Reader {
+ public:
+  Document read(std::string_view text) && {
+    const document::Receiver receiver{[this](const Value& root) { add_document(Field(root)); }};
+    const auto first = text.find_first_not_of(" \t\n{");
+    const bool json = first != std::string_view::npos && text[first] == '"' &&
+                      text.substr(0, first).find('{') != std::string_view::npos;
+    (json ? document::read_json : document::read_yaml)(text, receiver);
+    if (tag_lines_.empty()) {
+      throw Error(ErrorCode::invalid_argument,
+                  "there is no role: a role is a map with `selectors` or `roleGroups`, at the top "
+                  "level or under `spec`");
+    }
+    return std::move(document_);
+  }
+
+ private:
+  // A manifest may have other resources beside the one with the roles.
+  void add_document(const Field& root) {
+    const bool under_spec = root["spec"].is_map() && !has_groups(root["spec"].value());
+    const bool had_roles = !tag_lines_.empty();
+    const bool in_resource = under_spec || !root["apiVersion"].is_null();
+    for (const Field& entry : (under_spec ? root["spec"] : root).entries()) {
+      if (entry.key().starts_with("x-") || entry.key().starts_with('.')) continue;
+      if (!has_groups(entry.value())) {
+        pass_over(entry, in_resource);
+      } else if (had_roles) {
+        entry.refuse("an earlier document has roles too: give each application its own file");
+      } else {
+        add_role(entry);
+      }
+    }
+  }
+
+  void pass_over(const Field& entry, bool in_resource) {
+    if (entry.value().anchored) return;
+    if (!in_resource || entry.value().find("config") != nullptr) {
+      warn(entry, "is not a role, as it has no `selectors` or `roleGroups`: ignored");
+    }
+    if (resembles_role(entry.value())) {
+      entry.refuse("a role's groups go under `selectors` or `roleGroups`");
+    }
+  }
+
+  void add_role(const Field& field) {
+    claim_tag(field, field.key());
+    Settings settings(role_keys);
+    for (const Field& entry : field.entries()) settings.add(entry);
+    Inheritance role{.group = {.role = field.key()}};
+    inherit(role, settings);
+    if (const Field* groups = settings.find("selectors")) {
+      for (const Field& group : groups->entries()) add_group(group, role);
+    }
+  }
+
+  void add_group(const Field& field, Inheritance inherited) {
+    Group& group = inherited.group;
+    group.name = field.key();
+    within(field, [&] { check_tag("a group's name", group.name); });
+    claim_tag(field, group.tag());
+
+    Settings settings(group_keys);
+    for (const Field& entry : field.entries()) settings.add(entry);
+    if (field.value().find("selector") != nullptr) {
+      group.selector = read_selector(field["selector"], settings);
+    }
+    if (const Field* count = settings.find("instances")) group.instances = read_count(*count, 0);
+    if (const Field* cap = settings.find("instancesPerNode")) group.per_node = read_count(*cap, 1);
+    inherit(inherited, settings);
+    group.config = document::to_json(inherited.config, true);
+
+    instances_ += group.instances.value_or(0);
+    within(field, [&] {
+      check_limit("instances", instances_, max_instances);
+      check_limit("role groups", document_.groups.size() + 1, max_groups);
+    });
+    document_.groups.push_back(std::move(group));
+  }
+
+  // Whatever belongs to the group but is indented under its selector goes to `settings`.
+  std::string read_selector(const Field& field, Settings& settings) {
+    if (field.is_null()) field.refuse("is empty: write {} to match every node");
+    std::string text;
+    if (field.is_map()) {
+      std::vector<Value> own;
+      std::string strays;
+      for (const Field& entry : field.entries()) {
+        if (entry.key() == "selector" || !is_among(entry.key(), group_keys)) {
+          own.push_back(entry.value());
+          continue;
+        }
+        settings.add(entry);
+        strays += (strays.empty() ? "" : ", ") + entry.key();
+      }
+      if (!strays.empty()) warn(field, "has " + strays + " indented under it: read as the group's");
+      text = document::to_json(document::make_map(std::move(own)), false);
+    } else {
+      text = field.text();
+    }
+    within(field, [&] { constraint::parse_selector(text); });
+    return text;
+  }
+
+  void inherit(Inheritance& heir, const Settings& settings) {
+    if (const Field* constraint = settings.find("constraint")) {
+      heir.group.constraints.push_back({constraint->text(), constraint->place()});
+    }
+    const Field* config = settings.find("config");
+    if (config == nullptr) return;
+    if (const Field cores = (*config)["cores"]; !cores.is_null()) {
+      const std::string& text = cores.text();
+      heir.group.resources["cpu"] = within(cores, [&] { return Quantity(text); });
+    }
+    if (const Field memory = (*config)["memory"]; !memory.is_null()) {
+      const std::string& text = memory.text();
+      heir.group.resources["memory"] = within(memory, [&] { return read_memory(text); });
+    }
+    for (const auto* key : {"affinity", "resources"}) {
+      if (const Field unused = (*config)[key]; !unused.is_null()) {
+        warn(unused, "is passed on, but only selector, constraint, cores and memory place it");
+      }
+    }
+    heir.config = overlay(heir.config, config->value());
+  }
+
+  // Role "a-b" with group "c" and role "a" with group "b-c" would share their ids.
+  void claim_tag(const Field& field, const std::string& tag) {
+    within(field, [&] { check_tag("the name", tag); });
+    if (const auto [first, added] = tag_lines_.emplace(tag, field.line()); !added) {
+      field.refuse(fmt::format("comes to the name {}, as does line {}: rename one", quote(tag),
+                               first->second));
+    }
+  }
+
+  void warn(const Field& field, const std::string& what) {
+    document_.warnings.push_back(field.place() + ": " + what);
+  }
+
+  Document document_;
+  std::map<std::string, std::size_t> tag_lines_;
+  std::size_t instances_ = 0;
+};
+
+}  // namespace
+
+Document read_document(std::string_view bytes) {
+  return Reader().read(document::decode(bytes));
+}
+
+constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,
+                                   std::vector<std::string>& warnings) {
+  constraint::Tree all;
+  for (const WrittenConstraint& written : group.constraints) {
+    auto parsed = document::located(
+        [&] { return written.place; },
+        [&] { return constraint::parse_expression(written.text, {.levels = levels}); });
+    for (const auto& warning : parsed.warnings) {
+      std::string placed = written.place + ": " + warning;
+      if (std::ranges::count(warnings, placed) == 0) warnings.push_back(std::move(placed));
+    }
+    all.children.push_back(std::move(parsed.tree));
+  }
+  return all;
+}
+
+}  // namespace berth::roles

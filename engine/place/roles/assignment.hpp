@@ -1,0 +1,50 @@
+#pragma once
+
+// Shares out nodes among groups that compete for them.
+//
+// Groups are served strictest first, and an instance once counted is never given up, so a loose
+// group cannot starve a strict one. A group that finds no room moves other groups' new instances
+// aside, along a chain if need be. Where instances are of one size and constraints look at one
+// node, those chains are the augmenting paths of a maximum flow, and the result is the best there
+// is. Otherwise the problem is NP-hard and the result is valid, but may not be the largest.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace berth::roles {
+
+using NodeIndex = std::uint32_t;
+
+// One instance of a group on a node.
+struct Seat {
+  std::size_t group = 0;
+  NodeIndex node = 0;
+
+  friend auto operator<=>(const Seat&, const Seat&) = default;
+};
+
+// A cluster on which to try things out. It alone knows about resources and constraints.
+class Site {
+ public:
+  virtual bool admits(Seat seat) = 0;
+  virtual bool admits_anywhere(std::size_t group) = 0;
+  virtual void add(Seat seat) = 0;
+  virtual void remove(Seat seat) = 0;  // one that was added
+
+ protected:
+  ~Site() = default;
+};
+
+struct Demand {
+  std::size_t wanted = 0;
+  std::vector<NodeIndex> nodes{};  // sorted; it is admitted on no others, whatever is added
+  std::size_t choices = 0;         // nodes that it has or could have now: the fewer, the stricter
+  bool far_reaching = false;       // it has a constraint that counts containers
+};
+
+// The seats that were found, which the site then holds, in an order in which it admits each.
+std::vector<Seat> assign(std::span<const Demand> demands, Site& site);
+
+}  // namespace berth::roles

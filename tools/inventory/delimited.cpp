@@ -1,0 +1,286 @@
+// CSV and TSV: a header that names the columns, then a node on each row.
+
+#include <fmt/core.h>
+#include <berth/error.hpp>
+
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+#include <utility>
+
+#include "document.hpp"
+#include "readers.hpp"
+#include "rows.hpp"
+
+namespace berth::inventory {
+namespace {
+
+using document::refuse_line;
+using document::shown;
+
+constexpr std::size_t max_title_rows = 50;
+constexpr auto name_headings =
+    std::to_array<std::string_view>({"name", "host", "hostname", "node"});
+constexpr auto usual_resources = std::to_array<std::string_view>({"cpu", "memory", "gpu"});
+constexpr auto total_names =
+    std::to_array<std::string_view>({"total", "totals", "total:", "grand total", "sum"});
+
+template <class Words>
+bool is_among(std::string_view text, const Words& words) {
+  const std::string lower = lower_case(text);
+  return std::ranges::any_of(words, [&](const auto& word) { return lower_case(word) == lower; });
+}
+
+bool is_name_heading(const std::string& heading, const DelimitedOptions& options) {
+  if (options.name_column.empty()) return is_among(heading, name_headings);
+  return lower_case(heading) == lower_case(options.name_column);
+}
+
+bool is_comment(const Row& row) {
+  return row.cells.front().starts_with('#');
+}
+
+struct Header {
+  Row row;
+  char delimiter = ',';
+  std::size_t title_line = 0;  // the first above it that is not blank or a comment, if any
+};
+
+// The first row that has a name column, unless a wider one follows at once. What is above it must
+// be narrower to pass for a title: otherwise that is the header, and this a node called "node".
+std::optional<Header> find_header_with(char delimiter, std::string_view text,
+                                       const DelimitedOptions& options) {
+  const auto has_name = [&](const Row& row) {
+    return std::ranges::any_of(row.cells,
+                               [&](auto& cell) { return is_name_heading(cell, options); });
+  };
+  Rows rows(text, delimiter, 1, false);
+  std::optional<Header> found;
+  std::size_t title_line = 0;
+  std::size_t title_width = 0;
+  for (std::size_t count = 0; count < max_title_rows; ++count) {
+    const auto row = rows.next();
+    if (!row) break;
+    if (has_name(*row) && (row->width() > title_width || title_width == 1) &&
+        (!found || row->width() > found->row.width())) {
+      found = Header{*row, delimiter, title_line};
+    } else if (found) {
+      break;
+    } else if (is_comment(*row)) {
+      continue;
+    }
+    if (title_line == 0) title_line = row->line;
+    title_width = std::max(title_width, row->width());
+  }
+  return found;
+}
+
+Header find_header(std::string_view text, char usual_delimiter, const DelimitedOptions& options) {
+  const std::string delimiters =
+      options.delimiter ? std::string{*options.delimiter} : usual_delimiter + std::string(",;\t|");
+  std::optional<Header> widest;
+  for (const char delimiter : delimiters) {
+    auto header = find_header_with(delimiter, text, options);
+    if (header && (!widest || header->row.width() > widest->row.width()))
+      widest = std::move(header);
+  }
+  if (widest) return *widest;
+  const std::string_view first = trimmed(text).substr(0, trimmed(text).find('\n'));
+  const auto wanted =
+      options.name_column.empty() ? "name, host, hostname or node" : shown(options.name_column);
+  refuse_line(1 + std::count(text.data(), first.data(), '\n'),
+              fmt::format("found no header with a column called {} in a file that starts with {}; "
+                          "--name-column and --delimiter say how to read it",
+                          wanted, shown(first)));
+}
+
+// The column that names the nodes. `name` outranks its synonyms, which are then labels.
+std::size_t find_name_column(const Row& header, const DelimitedOptions& options) {
+  std::vector<std::size_t> found;
+  for (std::size_t at = 0; at < header.cells.size(); ++at) {
+    if (!is_name_heading(header.cells[at], options)) continue;
+    if (lower_case(header.cells[at]) == "name") return at;
+    found.push_back(at);
+  }
+  if (found.size() > 1) {
+    refuse_line(header.line,
+                fmt::format("either {} or {} could name the nodes: choose with --name-column",
+                            shown(header.cells[found[0]]), shown(header.cells[found[1]])));
+  }
+  return found.front();
+}
+
+struct Column {
+  enum class Use : std::uint8_t { none, name, rack, partition, resource, label };
+  Use use = Use::none;
+  std::string key{};
+};
+
+Column interpret(const std::string& heading, const DelimitedOptions& options) {
+  const std::string lower = lower_case(heading);
+  const bool usual = is_among(heading, usual_resources);
+  if (heading.empty()) return {};
+  if (options.capacity_columns.empty() ? usual : is_among(heading, options.capacity_columns)) {
+    return {Column::Use::resource, usual ? lower : heading};
+  }
+  if (lower == "rack") return {Column::Use::rack, lower};
+  if (lower == "partition") return {Column::Use::partition, lower};
+  return {Column::Use::label, heading};
+}
+
+class Reader {
+ public:
+  Reader(Header header, const DelimitedOptions& options)
+      : header_(std::move(header)), name_at_(find_name_column(header_.row, options)) {
+    header_.row.cells.resize(header_.row.width());
+    for (const auto& wanted : options.capacity_columns) {
+      if (is_among(wanted, header_.row.cells)) continue;
+      refuse_line(header_.row.line, "--capacity-columns: the header has no " + shown(wanted));
+    }
+    for (const auto& heading : header_.row.cells) columns_.push_back(interpret(heading, options));
+    columns_[name_at_] = {Column::Use::name, header_.row.cells[name_at_]};
+    check_columns();
+  }
+
+  Inventory read(std::string_view text) && {
+    Rows rows(text, header_.delimiter, header_.row.line, true);
+    rows.next();
+    while (const auto row = rows.next()) {
+      const bool commented = is_comment(*row) && (name_at_ == 0 || row->width() == 1 ||
+                                                  columns_[0].use != Column::Use::label);
+      if (!commented && !repeats_header(*row)) add(*row);
+    }
+    return std::move(inventory_);
+  }
+
+ private:
+  void check_columns() {
+    if (header_.title_line != 0) {
+      warn(header_.title_line,
+           fmt::format("passed over as a title: the header is on line {}", header_.row.line));
+    }
+    std::unordered_set<std::string> seen;
+    for (const auto& [use, key] : columns_) {
+      if (use == Column::Use::none) continue;
+      document::located([&] { return fmt::format("line {}", header_.row.line); },
+                        [&name = key] { checked_name(name); });
+      const bool again =
+          use == Column::Use::label && lower_case(key) == lower_case(columns_[name_at_].key);
+      if (again || !seen.insert(key).second) {
+        refuse_line(header_.row.line, "duplicate column " + shown(key));
+      }
+      if (use == Column::Use::label && key.find_first_of(" \n,:;()[]=!<>") != std::string::npos) {
+        warn(header_.row.line,
+             fmt::format("column {} is a label that no selector can name", shown(key)));
+      }
+    }
+  }
+
+  // As where exports were joined end to end.
+  [[nodiscard]] bool repeats_header(const Row& row) const {
+    const auto& headings = header_.row.cells;
+    return row.width() == headings.size() &&
+           std::equal(headings.begin(), headings.end(), row.cells.begin());
+  }
+
+  void add(const Row& row) {
+    // A short row may have lost any of its cells, not only the last.
+    if (row.cells.size() < columns_.size() || row.width() > columns_.size()) {
+      refuse_line(row.line, fmt::format("the row that starts with {} has {} cell(s), but the "
+                                        "header on line {} has {}",
+                                        shown(row.cells.front()), row.cells.size(),
+                                        header_.row.line, columns_.size()));
+    }
+    NodeUpdate update{.merge_keys = true};
+    for (std::size_t at = 0; at < columns_.size(); ++at) {
+      if (row.cells[at].empty() && at != name_at_) continue;
+      const auto place = [&] {
+        const std::string& heading = header_.row.cells[at];
+        return fmt::format("line {}: column {}", row.line,
+                           heading.empty() ? std::to_string(at + 1) : shown(heading));
+      };
+      document::located(place, [&] { set(update, columns_[at], row.cells[at]); });
+    }
+    notice_unitless_memory(update, row.line);
+    inventory_.nodes.push_back({std::move(update), row.line});
+  }
+
+  void set(NodeUpdate& update, const Column& column, const std::string& cell) const {
+    switch (column.use) {
+      case Column::Use::none:
+        throw Error(ErrorCode::invalid_argument, shown(cell) + " has no heading above it");
+      case Column::Use::name:
+        update.name = node_name(cell);
+        break;
+      case Column::Use::rack:
+        update.rack = checked_name(cell);
+        break;
+      case Column::Use::partition:
+        update.partition = checked_name(cell);
+        break;
+      case Column::Use::resource:
+        if (!update.capacity) update.capacity.emplace();
+        update.capacity->emplace(column.key, amount(cell));
+        break;
+      case Column::Use::label:
+        if (!update.labels) update.labels.emplace();
+        update.labels->emplace(column.key, checked_value(cell));
+        break;
+    }
+  }
+
+  // Notes and totals under a table would otherwise become nodes.
+  static const std::string& node_name(const std::string& cell) {
+    if (cell.find_first_of(" \t\n") != std::string::npos || is_among(cell, total_names)) {
+      throw Error(ErrorCode::invalid_argument,
+                  shown(cell) +
+                      " reads like a note or a total, not a node's name: delete the row, "
+                      "or write the name without blanks");
+    }
+    return checked_name(cell);
+  }
+
+  [[nodiscard]] Quantity amount(const std::string& cell) const {
+    // Where spreadsheets save with semicolons, a point often groups thousands.
+    const auto point = cell.find_first_not_of("0123456789");
+    if (header_.delimiter == ';' && point >= 1 && point <= 3 && cell.size() == point + 4 &&
+        cell[point] == '.' && cell[0] != '0' && cell.find_last_not_of("0123456789") == point) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("{0} is ambiguous in a file with semicolons: write {1} or {1}m",
+                              shown(cell), cell.substr(0, point) + cell.substr(point + 1)));
+    }
+    return cell;
+  }
+
+  void notice_unitless_memory(const NodeUpdate& update, std::size_t line) {
+    constexpr std::int64_t least_likely_bytes = 16 << 20;
+    if (memory_noticed_ || !update.capacity) return;
+    const auto memory = update.capacity->find("memory");
+    if (memory == update.capacity->end() || memory->second == Quantity() ||
+        memory->second.thousandths() / 1000 >= least_likely_bytes) {
+      return;
+    }
+    memory_noticed_ = true;
+    warn(line, fmt::format("memory is only {} bytes; if that is not meant, add a unit: 128Gi",
+                           memory->second.thousandths() / 1000));
+  }
+
+  void warn(std::size_t line, std::string_view what) {
+    inventory_.warnings.push_back(fmt::format("line {}: {}", line, what));
+  }
+
+  Header header_;
+  std::size_t name_at_;
+  std::vector<Column> columns_;
+  Inventory inventory_;
+  bool memory_noticed_ = false;
+};
+
+}  // namespace
+
+Inventory read_delimited(std::string_view text, char usual_delimiter,
+                         const DelimitedOptions& options) {
+  return Reader(find_header(text, usual_delimiter, options), options).read(text);
+}
+
+}  // namespace berth::inventory

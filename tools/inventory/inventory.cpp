@@ -1,0 +1,133 @@
+#include "inventory.hpp"
+
+#include <fmt/core.h>
+#include <berth/error.hpp>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <unordered_map>
+#include <utility>
+
+#include "document.hpp"
+#include "readers.hpp"
+
+namespace berth::inventory {
+namespace {
+
+using document::shown;
+
+const std::string& checked_text(const std::string& text, std::size_t limit) {
+  if (text.size() > limit) {
+    throw Error(ErrorCode::limit, fmt::format("{} is longer than {} bytes", shown(text), limit));
+  }
+  if (text.find('\0') != std::string::npos) {
+    throw Error(ErrorCode::invalid_argument, shown(text) + " has a NUL character");
+  }
+  return text;
+}
+
+void refuse_duplicates(const std::vector<Entry>& nodes) {
+  std::unordered_map<std::string_view, std::size_t> lines;
+  lines.reserve(nodes.size());
+  for (const auto& [update, line] : nodes) {
+    if (const auto [first, added] = lines.emplace(update.name, line); !added) {
+      document::refuse_line(line, fmt::format("duplicate node name {}, first on line {}",
+                                              shown(update.name), first->second));
+    }
+  }
+}
+
+Inventory read_text(std::string_view text, Format format, const Options& options) {
+  if (trimmed(text).empty()) throw Error(ErrorCode::invalid_argument, "the file is empty");
+  if (format == Format::csv) return read_delimited(text, ',', options.delimited);
+  if (format == Format::tsv) return read_delimited(text, '\t', options.delimited);
+  if (format == Format::topology) return read_topology(text);
+  return read_kubernetes(text, format, options.kubernetes);
+}
+
+}  // namespace
+
+std::optional<Format> format_named(std::string_view name) {
+  static constexpr auto formats = std::to_array<std::pair<std::string_view, Format>>({
+      {"json", Format::json},
+      {"jsonl", Format::json},
+      {"ndjson", Format::json},
+      {"yaml", Format::yaml},
+      {"yml", Format::yaml},
+      {"csv", Format::csv},
+      {"tsv", Format::tsv},
+      {"tab", Format::tsv},
+      {"topology", Format::topology},
+      {"data", Format::topology},
+      {"map", Format::topology},
+      {"table", Format::topology},
+      {"txt", Format::topology},
+  });
+  for (const auto& [spelling, format] : formats) {
+    if (spelling == lower_case(name)) return format;
+  }
+  return std::nullopt;
+}
+
+Inventory read(const std::string& file, std::string_view bytes, Format format,
+               const Options& options) {
+  const std::string text = [&] {
+    try {
+      return document::decode(bytes, options.encoding);
+    } catch (const Error& error) {
+      throw Error(error.code(), fmt::format("{}: {}; give --encoding, such as UTF-16 or CP1252",
+                                            file, error.what()));
+    }
+  }();
+  const auto read_whole = [&] {
+    Inventory whole = read_text(text, format, options);
+    refuse_duplicates(whole.nodes);
+    return whole;
+  };
+  Inventory inventory = document::located([&] { return file; }, read_whole);
+  inventory.file = file;
+  if (inventory.nodes.empty()) inventory.warnings.emplace_back("it lists no nodes");
+  for (auto& warning : inventory.warnings) warning.insert(0, file + ": ");
+  return inventory;
+}
+
+const std::string& checked_name(const std::string& text) {
+  if (text.empty()) throw Error(ErrorCode::invalid_argument, "the name is missing or empty");
+  return checked_text(text, limits::name_bytes);
+}
+
+const std::string& checked_value(const std::string& text) {
+  return checked_text(text, limits::tag_bytes);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  // The last three are the no-break space, the zero-width space and the byte-order mark.
+  static constexpr auto blanks =
+      std::to_array<std::string_view>({" ", "\t", "\n", "\u00a0", "\u200b", "\ufeff"});
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const auto blank : blanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
+  text.remove_prefix(line.size());
+  return line;
+}
+
+}  // namespace berth::inventory

@@ -1,0 +1,60 @@
+#pragma once
+
+// Files that list nodes, read into NodeUpdates. What a reader returns, the table accepts; anything
+// else is an Error that names the line and the field.
+
+#include <berth/cluster.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth::inventory {
+
+enum class Format : std::uint8_t { json, yaml, csv, tsv, topology };
+
+// By a format's name, or by a file extension that stands for it. In any letter case.
+std::optional<Format> format_named(std::string_view name);
+
+struct KubernetesOptions {
+  std::string rack_label = "topology.kubernetes.io/rack";
+  std::vector<std::string> tolerate{};  // KEY[=VALUE][:EFFECT], or "*" for every taint
+};
+
+struct DelimitedOptions {
+  std::string name_column{};                    // empty: name, host, hostname or node
+  std::vector<std::string> capacity_columns{};  // none: cpu, memory and gpu
+  std::optional<char> delimiter{};              // no value: whichever the header has
+};
+
+struct Options {
+  std::string encoding = "UTF-8";
+  KubernetesOptions kubernetes{};
+  DelimitedOptions delimited{};
+};
+
+struct Entry {
+  NodeUpdate update{};
+  std::size_t line = 0;
+};
+
+struct Inventory {
+  std::string file{};
+  std::vector<Entry> nodes{};  // each name once
+  std::size_t cordoned = 0;
+  std::size_t tainted = 0;  // and not cordoned
+  std::vector<std::string> warnings{};
+};
+
+// `file` is for messages.
+Inventory read(const std::string& file, std::string_view bytes, Format format,
+               const Options& options = {});
+
+// The JSON text of one Kubernetes Node, which need not have a `kind`. Its labels and capacity
+// replace the node's. Without the rack label, the update has no rack.
+NodeUpdate read_kubernetes_node(std::string_view json, const KubernetesOptions& options = {});
+
+}  // namespace berth::inventory

@@ -1,0 +1,139 @@
+// What `kubectl get nodes` prints as JSON or YAML: a list, one node, or several documents.
+
+#include <berth/error.hpp>
+
+#include <algorithm>
+
+#include "document.hpp"
+#include "readers.hpp"
+
+namespace berth::inventory {
+namespace {
+
+using document::Field;
+using document::shown;
+using document::Value;
+using document::within;
+
+const std::string& name_in(const Field& field, const std::string& text) {
+  within(field, [&] { checked_name(text); });
+  return text;
+}
+
+Labels read_labels(const Field& field) {
+  Labels labels;
+  for (const Field& label : field.entries()) {
+    const std::string& value = label.text();
+    within(label, [&] { labels.emplace(checked_name(label.key()), checked_value(value)); });
+  }
+  return labels;
+}
+
+// As in the API server, `allocatable` defaults to `capacity`.
+std::optional<Resources> read_resources(const Field& status) {
+  const Field field = status[status["allocatable"].is_null() ? "capacity" : "allocatable"];
+  if (field.is_null()) return std::nullopt;
+  Resources resources;
+  for (const Field& resource : field.entries()) {
+    const std::string& amount = resource.text();
+    within(resource, [&] { resources.emplace(checked_name(resource.key()), amount); });
+  }
+  return resources;
+}
+
+// Kubernetes reads YAML 1.1, whose booleans have several spellings.
+bool read_boolean(const Field& field) {
+  const std::string text = lower_case(field.text());
+  if (text == "true" || text == "yes" || text == "on") return true;
+  if (field.is_null() || text == "false" || text == "no" || text == "off") return false;
+  field.refuse("expected true or false, not " + shown(field.text()));
+}
+
+bool keeps_pods_out(const Field& taint, const std::vector<std::string>& tolerate) {
+  const std::string& effect = taint["effect"].text();
+  if (effect == "PreferNoSchedule") return false;
+  if (effect != "NoSchedule" && effect != "NoExecute") {
+    taint["effect"].refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " +
+                           shown(effect));
+  }
+  const std::string& key = taint["key"].text();
+  const std::string pair = key + "=" + taint["value"].text();
+  const std::string suffix = ":" + effect;
+  return std::ranges::none_of(tolerate, [&](std::string_view toleration) {
+    if (toleration.ends_with(suffix)) toleration.remove_suffix(suffix.size());
+    return toleration == "*" || toleration == key || toleration == pair;
+  });
+}
+
+class Reader {
+ public:
+  explicit Reader(const KubernetesOptions& options) : options_(options) {}
+
+  Inventory read(std::string_view text, Format format) && {
+    const document::Receiver receiver{
+        .document = [this](const Value& value) { add_document(Field(value)); },
+        .item = [this](const Value& value) { add_node(Field(value)); },
+    };
+    (format == Format::json ? document::read_json : document::read_yaml)(text, receiver);
+    return std::move(inventory_);
+  }
+
+ private:
+  void add_document(const Field& root) {
+    if (root.is_null()) return;
+    if (root.is_list()) return add_nodes(root);
+    if (!root.is_map()) root.refuse("expected a Kubernetes Node, or a list of them");
+    if (root.value().find("items") == nullptr) return add_node(root);
+    // The items of a typed list carry no kind of their own.
+    const std::string& kind = root["kind"].text();
+    if (!kind.empty() && kind != "List" && kind != "NodeList") {
+      root["kind"].refuse("expected a list of nodes, not " + shown(kind));
+    }
+    add_nodes(root["items"]);
+  }
+
+  void add_nodes(const Field& list) {
+    for (const Field& node : list.items()) add_node(node);
+  }
+
+  void add_node(const Field& node) {
+    if (const std::string& kind = node["kind"].text(); !kind.empty() && kind != "Node") {
+      node["kind"].refuse("expected a Node, not " + shown(kind));
+    }
+    const Field name = node["metadata"]["name"];
+    const Field labels = node["metadata"]["labels"];
+    NodeUpdate update{.name = name_in(name, name.text()),
+                      .labels = read_labels(labels),
+                      .capacity = read_resources(node["status"]),
+                      .schedulable = tally_schedulable(node["spec"])};
+    if (const auto& rack = labels[options_.rack_label].text(); !rack.empty()) update.rack = rack;
+    inventory_.nodes.push_back({std::move(update), name.line()});
+  }
+
+  bool tally_schedulable(const Field& spec) {
+    bool tainted = false;
+    for (const Field& taint : spec["taints"].items()) {
+      tainted |= keeps_pods_out(taint, options_.tolerate);
+    }
+    const bool cordoned = read_boolean(spec["unschedulable"]);
+    if (cordoned || tainted) ++(cordoned ? inventory_.cordoned : inventory_.tainted);
+    return !cordoned && !tainted;
+  }
+
+  const KubernetesOptions& options_;
+  Inventory inventory_;
+};
+
+}  // namespace
+
+Inventory read_kubernetes(std::string_view text, Format format, const KubernetesOptions& options) {
+  return Reader(options).read(text, format);
+}
+
+NodeUpdate read_kubernetes_node(std::string_view json, const KubernetesOptions& options) {
+  Inventory inventory = read_kubernetes(json, Format::json, options);
+  if (inventory.nodes.size() != 1) throw Error(ErrorCode::invalid_argument, "expected one Node");
+  return std::move(inventory.nodes.front().update);
+}
+
+}  // namespace berth::inventory

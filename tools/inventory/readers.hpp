@@ -1,0 +1,27 @@
+#pragma once
+
+// One reader a format, and what they share. Each takes decoded text.
+
+#include <string>
+#include <string_view>
+
+#include "inventory.hpp"
+
+namespace berth::inventory {
+
+Inventory read_kubernetes(std::string_view text, Format format, const KubernetesOptions& options);
+Inventory read_delimited(std::string_view text, char usual_delimiter,
+                         const DelimitedOptions& options);
+Inventory read_topology(std::string_view text);
+
+// These return `text` if the table would take it as a name or key, or as a label's value.
+const std::string& checked_name(const std::string& text);
+const std::string& checked_value(const std::string& text);
+
+std::string lower_case(std::string_view text);
+// Without the blanks at either end, no-break spaces included.
+std::string_view trimmed(std::string_view text);
+// Removes the first line from `text`, and returns it with its line break.
+std::string_view take_line(std::string_view& text);
+
+}  // namespace berth::inventory
