@@ -1,5 +1,7 @@
 ipc_public = include_directories('include')
 
+subdir('wire')
+
 libberth = library(
   'berth',
   link_whole: [model_lib, compiler_libs],

@@ -1,0 +1,49 @@
+#pragma once
+
+// The JSON Lines operations of `berth apply`, for programs that carry them some other way.
+
+#include <berth/answer.hpp>
+#include <berth/cluster.hpp>
+#include <berth/error.hpp>
+#include <berth/export.hpp>
+#include <berth/scheduler.hpp>
+#include <berth/table.hpp>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace berth {
+
+struct Reply {
+  bool ok = false;
+  std::string line{};  // one JSON object, without a line break
+};
+
+// One thread at a time: give each thread its own.
+class BERTH_API Operations {
+ public:
+  explicit Operations(Table table, const SchedulerOptions& options = {});
+  Operations(Operations&& other) noexcept;
+  Operations& operator=(Operations&& other) noexcept;
+  ~Operations();
+
+  // Applies one operation, atomically. A bad one changes nothing, and is answered, not thrown.
+  [[nodiscard]] Reply apply(std::string_view line);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Results of the C++ interface, as the reply lines that carry them.
+BERTH_API std::string to_json(const Error& error);
+BERTH_API std::string to_json(const NodeSet& nodes);
+BERTH_API std::string to_json(const Explanation& explanation);
+BERTH_API std::string to_json(const Outcome& outcome);
+BERTH_API std::string to_json(const Listing<NodeState>& nodes);
+BERTH_API std::string to_json(const Listing<Application>& applications);
+BERTH_API std::string to_json(const Listing<Allocation>& allocations);
+BERTH_API std::string to_json(const Listing<Constraint>& constraints);
+
+}  // namespace berth

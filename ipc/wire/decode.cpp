@@ -1,0 +1,185 @@
+#include "decode.hpp"
+
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "names.hpp"
+#include "spelling.hpp"
+
+namespace berth::wire {
+namespace {
+
+// Some 270 years, so that every time is also a count of nanoseconds in 64 bits.
+constexpr std::int64_t max_expiry_ms = 8'500'000'000'000;
+constexpr std::int64_t max_lease_ms = 1'000'000'000'000;
+
+template <class Enum>
+Enum decode_enum(const Value& value, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, value.text());
+  if (found != names.end()) return static_cast<Enum>(found - names.begin());
+  std::string expected;
+  for (const auto name : names) expected.append(expected.empty() ? "one of " : ", ").append(name);
+  value.reject(expected);
+}
+
+std::string decode_selector(const Fields& fields) {
+  const Value* value = fields.given("selector");
+  if (value == nullptr) return {};
+  if (value->is_object()) return value->json();
+  if (value->is_list()) return R"({"nodeSelectorTerms":)" + value->json() + "}";
+  if (!value->is_text()) value->reject("a string or an object");
+  if (is_json_selector(value->text())) {
+    throw Error(ErrorCode::syntax,
+                "a selector string cannot open with '{': give a LabelSelector as an object");
+  }
+  return std::string(value->text());
+}
+
+Spread decode_spread(const Value& value) {
+  const Fields fields{value, {"scope tag max_skew"}};
+  Spread spread{.scope = fields.text("scope"), .tag = fields.text("tag")};
+  fields.read("max_skew", spread.max_skew);
+  return spread;
+}
+
+Preference decode_preference(const Value& value) {
+  const Fields fields{value, {"expression weight"}};
+  Preference preference{.expression = fields.text("expression")};
+  fields.read("weight", preference.weight);
+  return preference;
+}
+
+std::optional<Grant> decode_grant(const Fields& fields) {
+  if (!fields.given("locality") && !fields.given("priority") && !fields.given("request_id")) {
+    return std::nullopt;
+  }
+  Grant grant{.locality = decode_enum<Locality>(fields.required("locality"), locality_names)};
+  fields.read("priority", grant.priority);
+  fields.read("request_id", grant.request_id);
+  return grant;
+}
+
+// An absent field keeps what the node has; null gives it `cleared`.
+template <class Type>
+std::optional<Type> decode_change(const Fields& fields, std::string_view name, Type cleared = {}) {
+  if (fields.find(name) == nullptr) return std::nullopt;
+  fields.read(name, cleared);
+  return cleared;
+}
+
+}  // namespace
+
+void decode(const Value& value, Labels& labels) {
+  std::set<std::string_view> keys;
+  for (const Value& label : value.members(limits::labels)) {
+    if (!keys.insert(label.name()).second) reject_repeated(label);
+    if (!label.is_text() && !label.is_list()) label.reject("a string or a list of strings");
+    // Checked before each value copies the key, so that a line cannot be multiplied in memory.
+    check_name("a label's key", label.name());
+    for (const Value& item : label.is_list() ? label.items(limits::labels) : std::vector{label}) {
+      labels.emplace(label.name(), item.text());
+    }
+    check_limit("labels", labels.size(), limits::labels);
+  }
+}
+
+void decode(const Value& value, Resources& resources) {
+  for (const Value& amount : value.members(limits::resources)) {
+    if (!resources.emplace(amount.name(), amount.quantity()).second) reject_repeated(amount);
+  }
+}
+
+NodeUpdate decode_node(const Fields& fields) {
+  return {.name = fields.text("name"),
+          .rack = decode_change<std::string>(fields, "rack"),
+          .partition = decode_change<std::string>(fields, "partition"),
+          .labels = decode_change<Labels>(fields, "labels"),
+          .capacity = decode_change<Resources>(fields, "capacity"),
+          .schedulable = decode_change(fields, "schedulable", true)};
+}
+
+Application decode_application(const Fields& fields) {
+  Application application{.id = fields.text("id")};
+  fields.read("tags", application.tags);
+  fields.read("user", application.user);
+  fields.read("groups", application.groups);
+  fields.read("name", application.name);
+  fields.read("queue", application.queue);
+  return application;
+}
+
+Constraint decode_constraint_key(const Fields& fields) {
+  // An unset variable in a script must not turn into a rule for the whole cluster.
+  if (const Value* app = fields.given("app"); app != nullptr && app->text().empty()) {
+    app->reject("an application's id, or absent for a global constraint");
+  }
+  Constraint constraint;
+  fields.read("app", constraint.app);
+  fields.read("source_tags", constraint.source_tags);
+  fields.read("name", constraint.name);
+  return constraint;
+}
+
+Allocation decode_allocation(const Fields& fields) {
+  Allocation allocation{.id = fields.text("id"),
+                        .app = fields.text("app"),
+                        .selector = decode_selector(fields),
+                        .grant = decode_grant(fields)};
+  fields.read("node", allocation.node);
+  fields.read("tags", allocation.tags);
+  fields.read("resources", allocation.resources);
+  fields.read("expression", allocation.expression);
+  fields.read("bootstrap", allocation.bootstrap);
+  fields.read("guard", allocation.guard);
+  if (const Value* expiry = fields.given("lease_expiry_ms")) {
+    allocation.lease_expiry = Instant{std::chrono::milliseconds{expiry->integer(1, max_expiry_ms)}};
+  }
+  return allocation;
+}
+
+AllocationFilter decode_filter(const Fields& fields) {
+  AllocationFilter filter;
+  fields.read("app", filter.app);
+  fields.read("node", filter.node);
+  fields.read("rack", filter.rack);
+  fields.read("tag", filter.tag);
+  fields.read("since", filter.since);
+  fields.read("violating", filter.violating);
+  return filter;
+}
+
+Request decode_request(const Fields& fields) {
+  Request request{.selector = decode_selector(fields)};
+  fields.read("app", request.app);
+  fields.read("tags", request.tags);
+  fields.read("expression", request.expression);
+  fields.read("resources", request.resources);
+  fields.read("partition", request.partition);
+  fields.read("bootstrap", request.bootstrap);
+  fields.read("guard", request.guard);
+  if (const Value* spread = fields.given("spread")) {
+    request.spread = decode_each(*spread, limits::preferences, decode_spread);
+  }
+  if (const Value* prefer = fields.given("prefer")) {
+    request.prefer = decode_each(*prefer, limits::preferences, decode_preference);
+  }
+  if (const Value* strategy = fields.given("strategy")) {
+    request.strategy = decode_enum<Strategy>(*strategy, strategy_names);
+  }
+  return request;
+}
+
+PlaceOptions decode_place_options(const Fields& fields) {
+  PlaceOptions options;
+  fields.read("dry_run", options.dry_run);
+  fields.read("evict", options.evict);
+  if (const Value* lease = fields.given("lease_ms")) {
+    options.lease = std::chrono::milliseconds{lease->integer(1, max_lease_ms)};
+  }
+  return options;
+}
+
+}  // namespace berth::wire

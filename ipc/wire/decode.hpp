@@ -1,0 +1,38 @@
+#pragma once
+
+// From fields to the library's plain values. Only types are checked here: what a name or an
+// expression may be is for the library to say.
+
+#include <berth/cluster.hpp>
+#include <berth/request.hpp>
+
+#include <string_view>
+
+#include "reader.hpp"
+
+namespace berth::wire {
+
+inline constexpr std::string_view allocation_fields =
+    "id app node tags resources expression selector bootstrap guard lease_expiry_ms locality "
+    "priority request_id";
+// A request is these and `app`.
+inline constexpr std::string_view request_fields =
+    "tags expression selector resources partition bootstrap spread";
+// A member is a request and these.
+inline constexpr std::string_view member_fields = "count ids node guard prefer strategy";
+
+void decode(const Value& value, Labels& labels);
+void decode(const Value& value, Resources& resources);
+
+NodeUpdate decode_node(const Fields& fields);
+Application decode_application(const Fields& fields);
+// Without its expression, which may be null.
+Constraint decode_constraint_key(const Fields& fields);
+// `node` may be absent.
+Allocation decode_allocation(const Fields& fields);
+AllocationFilter decode_filter(const Fields& fields);
+// With a member's `guard`, `prefer` and `strategy`, if they are there.
+Request decode_request(const Fields& fields);
+PlaceOptions decode_place_options(const Fields& fields);
+
+}  // namespace berth::wire

@@ -1,0 +1,305 @@
+// Each operation is one function, and one line of the table that follows them.
+
+#include <berth/limits.hpp>
+#include <berth/operations.hpp>
+#include <berth/producer.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "decode.hpp"
+#include "encode.hpp"
+#include "names.hpp"
+
+namespace berth::wire {
+namespace {
+
+struct Context {
+  Table table;
+  Producer producer;
+  Scheduler scheduler;
+  NodeSet nodes{};  // kept for its memory
+};
+
+// What an operation returns, beside the fields that it writes.
+struct Result {
+  Version version = 0;
+  bool aborts_batch = false;
+};
+
+Result released(Writer& out, const Released& gone) {
+  out.field("released", gone.ids);
+  return {gone.version};
+}
+
+Result node(Context& context, const Fields& fields, Writer&) {
+  return {context.producer.update_node(decode_node(fields))};
+}
+
+Result remove_node(Context& context, const Fields& fields, Writer& out) {
+  return released(out, context.producer.remove_node(fields.text("name")));
+}
+
+Result level(Context& context, const Fields& fields, Writer&) {
+  return {context.producer.put_level({.name = fields.text("name"), .label = fields.text("label")})};
+}
+
+Result partition(Context& context, const Fields& fields, Writer&) {
+  return {context.producer.put_partition(
+      {.name = fields.text("name"), .exclusive = fields.required("exclusive").boolean()})};
+}
+
+Result app(Context& context, const Fields& fields, Writer& out) {
+  const Admission admission = context.producer.put_application(decode_application(fields));
+  if (admission.rejection) {
+    out.field("rejected", true).field("reason", *admission.rejection);
+  } else {
+    out.field("queue", admission.queue);
+  }
+  return {admission.version};
+}
+
+Result remove_app(Context& context, const Fields& fields, Writer& out) {
+  return released(out, context.producer.remove_application(fields.text("id")));
+}
+
+Result allocate(Context& context, const Fields& fields, Writer&) {
+  Allocation allocation = decode_allocation(fields);
+  allocation.node = fields.text("node");
+  return {context.producer.allocate(allocation)};
+}
+
+Result release(Context& context, const Fields& fields, Writer& out) {
+  return released(out, context.producer.release(fields.text("id")));
+}
+
+Result confirm(Context& context, const Fields& fields, Writer&) {
+  return {context.producer.confirm(fields.text("id"))};
+}
+
+Result sync(Context& context, const Fields& fields, Writer& out) {
+  const auto allocations =
+      decode_each(fields.required("allocations"), limits::batch_operations,
+                  [](const Value& item) { return decode_allocation({item, {allocation_fields}}); });
+  const auto as_of = fields.get<std::optional<Version>>("as_of");
+  return released(out, context.producer.sync(fields.text("node"), allocations, as_of));
+}
+
+Result constraint(Context& context, const Fields& fields, Writer& out) {
+  Constraint stored = decode_constraint_key(fields);
+  if (fields.required("expression").is_null()) {
+    const auto change = context.producer.remove_constraint(stored);
+    out.field("removed", change.existed);
+    return {change.version};
+  }
+  stored.expression = fields.text("expression");
+  const auto change = context.producer.put_constraint(stored);
+  out.field("replaced", change.existed).field("warnings", change.warnings);
+  return {change.version};
+}
+
+Result query(Context& context, const Fields& fields, Writer& out) {
+  const bool count_only = fields.get<bool>("count_only");
+  const auto request = context.scheduler.prepare(decode_request(fields));
+  context.scheduler.query(request, context.nodes);
+  if (count_only) {
+    out.field("count", context.nodes.size());
+  } else {
+    encode_node_set(out, context.nodes);
+  }
+  out.field_if_set("warnings", request.warnings());
+  return {context.nodes.version()};
+}
+
+Result explain(Context& context, const Fields& fields, Writer& out) {
+  const auto request = context.scheduler.prepare(decode_request(fields));
+  const auto explanation = context.scheduler.explain(request, fields.get<std::string>("node"));
+  encode_explanation(out, explanation);
+  out.field_if_set("warnings", request.warnings());
+  return {explanation.version};
+}
+
+Result list(Context& context, const Fields& fields, Writer& out) {
+  const auto listing = context.table.allocations(decode_filter(fields));
+  out.objects("allocations", listing.items, encode_allocation);
+  return {listing.version};
+}
+
+Member prepare_member(Scheduler& scheduler, const Fields& fields, const std::string& gang_app) {
+  Request request = decode_request(fields);
+  if (request.app.empty()) request.app = gang_app;
+  Member member{.request = scheduler.prepare(request)};
+  fields.read("ids", member.ids);
+  if (!member.ids.empty()) member.count = member.ids.size();
+  fields.read("count", member.count);
+  fields.read("node", member.node);
+  return member;
+}
+
+// A spec's `ids` go to its containers in the order written.
+void deal_ids(const std::vector<std::string>& ids, std::vector<Member>& gang) {
+  if (ids.empty()) return;
+  std::size_t containers = 0;
+  for (const Member& member : gang) containers += member.count;
+  if (ids.size() != containers) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} ids for the spec's {} containers", ids.size(), containers));
+  }
+  const std::string* next = ids.data();
+  for (Member& member : gang) {
+    member.ids.assign(next, next + member.count);
+    next += member.count;
+  }
+}
+
+std::vector<Member> prepare_gang(Scheduler& scheduler, const Fields& fields) {
+  if (const Value* members = fields.given("members")) {
+    fields.forbid("spec", "members");
+    fields.forbid(request_fields, "members");
+    fields.forbid(member_fields, "members");
+    const auto gang_app = fields.get<std::string>("app");
+    return decode_each(*members, limits::gang_members, [&](const Value& item) {
+      return prepare_member(scheduler, {item, {"app", request_fields, member_fields}}, gang_app);
+    });
+  }
+  if (const Value* spec = fields.given("spec")) {
+    fields.forbid("count node", "spec");
+    auto gang = scheduler.prepare_spec(spec->text(), decode_request(fields));
+    deal_ids(fields.get<std::vector<std::string>>("ids"), gang);
+    return gang;
+  }
+  return {prepare_member(scheduler, fields, {})};
+}
+
+Result place(Context& context, const Fields& fields, Writer& out) {
+  const auto gang = prepare_gang(context.scheduler, fields);
+  const Outcome outcome = context.scheduler.place(gang, decode_place_options(fields));
+  encode_outcome(out, outcome);
+  std::vector<std::string> warnings;
+  for (const Member& member : gang) {
+    std::ranges::copy(member.request.warnings(), std::back_inserter(warnings));
+  }
+  out.field_if_set("warnings", warnings);
+  return {.version = outcome.version, .aborts_batch = !outcome.placed()};
+}
+
+Result batch(Context& context, const Fields& fields, Writer& out);
+
+struct Operation {
+  std::string_view name;
+  Result (*run)(Context&, const Fields&, Writer&);
+  std::array<std::string_view, 3> fields;  // checked before it runs
+};
+
+constexpr auto operations = std::to_array<Operation>({
+    {"query", query, {"app count_only", request_fields}},
+    {"explain", explain, {"app node", request_fields}},
+    {"place", place, {"app members spec dry_run lease_ms evict", request_fields, member_fields}},
+    {"confirm", confirm, {"id"}},
+    {"allocate", allocate, {allocation_fields}},
+    {"release", release, {"id"}},
+    {"sync", sync, {"node allocations as_of"}},
+    {"list", list, {"app node rack tag since violating"}},
+    {"node", node, {"name rack partition labels capacity schedulable"}},
+    {"remove_node", remove_node, {"name"}},
+    {"level", level, {"name label"}},
+    {"partition", partition, {"name exclusive"}},
+    {"app", app, {"id tags user groups name queue"}},
+    {"remove_app", remove_app, {"id"}},
+    {"constraint", constraint, {"app source_tags name expression"}},
+    {"batch", batch, {"ops"}},
+});
+
+const Operation& operation_of(const Value& object) {
+  const auto members = object.members(limits::labels);
+  const auto op = std::ranges::find(members, "op", &Value::name);
+  std::string message = "the field 'op' is missing";
+  if (op != members.end()) {
+    const auto* found = std::ranges::find(operations, op->text(), &Operation::name);
+    if (found != operations.end()) return *found;
+    message = "unknown operation " + quote(op->text());
+  }
+  message += "; the operations are:";
+  for (const Operation& operation : operations) message.append(" ").append(operation.name);
+  throw Error(ErrorCode::invalid_argument, message);
+}
+
+// An operation whose fields are all known.
+struct Call {
+  explicit Call(const Value& object)
+      : operation(&operation_of(object)),
+        fields(object, {"op", operation->fields[0], operation->fields[1], operation->fields[2]}) {}
+
+  Result run(Context& context, Writer& out) const { return operation->run(context, fields, out); }
+
+  const Operation* operation;
+  Fields fields;
+};
+
+Call call_in_batch(const Value& item) {
+  Call call{item};
+  if (call.operation->run == batch) {
+    throw Error(ErrorCode::invalid_argument, "a batch cannot hold another");
+  }
+  return call;
+}
+
+Result batch(Context& context, const Fields& fields, Writer& out) {
+  struct Aborted {};
+  const auto calls = decode_each(fields.required("ops"), limits::batch_operations, call_in_batch);
+  std::vector<Writer> results;
+  const auto run_all = [&] {
+    for (const Call& call : calls) {
+      try {
+        if (call.run(context, results.emplace_back()).aborts_batch) throw Aborted{};
+      } catch (const Error& error) {
+        throw error_in("ops", results.size() - 1, error);
+      }
+    }
+  };
+  Version version = 0;
+  try {
+    version = context.table.batch(run_all);
+    out.field("committed", true);
+  } catch (const Aborted&) {
+    version = context.table.version();
+    out.field("committed", false).field("placed", false);
+  }
+  out.objects("results", results, [&](Writer& item, const Writer& result) {
+    item.append(reply_header(version)).append(result);
+  });
+  return {version};
+}
+
+}  // namespace
+}  // namespace berth::wire
+
+namespace berth {
+
+struct Operations::State {
+  State(const Table& table, const SchedulerOptions& options)
+      : context{table, Producer{table}, Scheduler{table, options}} {}
+
+  wire::Context context;
+  wire::Reader reader;
+};
+
+Operations::Operations(Table table, const SchedulerOptions& options)
+    : state_(std::make_unique<State>(table, options)) {}
+Operations::Operations(Operations&& other) noexcept = default;
+Operations& Operations::operator=(Operations&& other) noexcept = default;
+Operations::~Operations() = default;
+
+Reply Operations::apply(std::string_view line) {
+  try {
+    wire::Writer body;
+    const auto result = wire::Call{state_->reader.read(line)}.run(state_->context, body);
+    return {.ok = true, .line = wire::reply_header(result.version).append(body).line()};
+  } catch (const Error& error) {
+    return {.ok = false, .line = to_json(error)};
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,25 @@
+#pragma once
+
+// From the library's plain values to fields. A record is written as its operation reads it.
+
+#include <berth/answer.hpp>
+#include <berth/cluster.hpp>
+#include <berth/scheduler.hpp>
+
+#include "writer.hpp"
+
+namespace berth::wire {
+
+// What opens every good reply: `ok` and `version`.
+Writer reply_header(Version version);
+
+void encode_node(Writer& out, const Node& node);
+void encode_application(Writer& out, const Application& application);
+void encode_allocation(Writer& out, const Allocation& allocation);
+void encode_constraint(Writer& out, const Constraint& constraint);
+
+void encode_node_set(Writer& out, const NodeSet& nodes);
+void encode_explanation(Writer& out, const Explanation& explanation);
+void encode_outcome(Writer& out, const Outcome& outcome);
+
+}  // namespace berth::wire

@@ -1,0 +1,12 @@
+# Written on the public classes: it sees nothing of the table or the engine.
+wire_lib = static_library(
+  'wire',
+  'decode.cpp',
+  'dispatch.cpp',
+  'encode.cpp',
+  'reader.cpp',
+  'writer.cpp',
+  include_directories: ipc_public,
+  dependencies: [model_dep, fmt_dep, json_dep, simdjson_dep],
+  kwargs: layer_options,
+)

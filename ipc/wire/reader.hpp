@@ -1,0 +1,139 @@
+#pragma once
+
+// Typed access to one line of JSON. A value of the wrong type throws an Error that names its field.
+// simdjson, which is slow to compile, stays in reader.cpp.
+
+#include <berth/error.hpp>
+#include <berth/quantity.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace berth::wire {
+
+// A view into the line that its Reader read last.
+class Value {
+ public:
+  // The field that it is, or is an item of.
+  [[nodiscard]] std::string_view name() const { return name_; }
+
+  [[nodiscard]] bool is_null() const;
+  [[nodiscard]] bool is_text() const;
+  [[nodiscard]] bool is_list() const;
+  [[nodiscard]] bool is_object() const;
+
+  [[nodiscard]] bool boolean() const;
+  [[nodiscard]] std::string_view text() const;
+  [[nodiscard]] Quantity quantity() const;
+  [[nodiscard]] std::int64_t integer(std::int64_t min, std::int64_t max) const;
+  [[nodiscard]] std::vector<Value> items(std::size_t limit) const;
+  // In the order written, repeated names included.
+  [[nodiscard]] std::vector<Value> members(std::size_t limit) const;
+  [[nodiscard]] std::string json() const;
+
+  // Throws "'count' must be EXPECTED, not ...".
+  [[noreturn]] void reject(std::string_view expected) const;
+
+ private:
+  friend struct Dom;
+  Value() = default;
+  std::array<std::uintptr_t, 2> element_{};  // a simdjson::dom::element
+  std::string_view name_;
+  bool is_item_ = false;
+};
+
+class Reader {
+ public:
+  Reader();
+  ~Reader();
+
+  // Throws unless the line is one JSON object.
+  Value read(std::string_view line);
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+// A scalar, a string or a list of strings. Decoders of other types add their own overloads.
+void decode(const Value& value, bool& flag);
+void decode(const Value& value, std::string& text);
+void decode(const Value& value, std::vector<std::string>& texts);
+
+template <std::integral Number>
+void decode(const Value& value, Number& number) {
+  using Limits = std::numeric_limits<Number>;
+  constexpr std::int64_t max = std::in_range<std::int64_t>(Limits::max())
+                                   ? static_cast<std::int64_t>(Limits::max())
+                                   : INT64_MAX;
+  number = static_cast<Number>(value.integer(Limits::min(), max));
+}
+
+template <class Inner>
+void decode(const Value& value, std::optional<Inner>& optional) {
+  decode(value, optional.emplace());
+}
+
+// An object whose fields have fixed names. A null field counts as absent, except to find().
+class Fields {
+ public:
+  // Throws for a field that comes twice or is not `known`: lists of names, separated by spaces.
+  Fields(const Value& object, std::initializer_list<std::string_view> known);
+
+  [[nodiscard]] const Value* find(std::string_view name) const;
+  [[nodiscard]] const Value* given(std::string_view name) const;
+  [[nodiscard]] const Value& required(std::string_view name) const;
+  // Throws if any of `names` is given, since `other` is.
+  void forbid(std::string_view names, std::string_view other) const;
+
+  // Leaves `target` alone if the field is absent.
+  template <class Target>
+  void read(std::string_view name, Target& target) const {
+    if (const Value* value = given(name)) decode(*value, target);
+  }
+
+  template <class Target>
+  [[nodiscard]] Target get(std::string_view name) const {
+    Target target{};
+    read(name, target);
+    return target;
+  }
+
+  [[nodiscard]] std::string text(std::string_view name) const {
+    return std::string(required(name).text());
+  }
+
+ private:
+  std::vector<Value> values_;
+};
+
+[[noreturn]] void reject_repeated(const Value& member);
+
+// The same error, said of one item of a list: "ops[2]: ...".
+Error error_in(std::string_view list, std::size_t index, const Error& error);
+
+// What `decode_item` makes of each item of a list.
+template <class Decoder>
+auto decode_each(const Value& list, std::size_t limit, const Decoder& decode_item) {
+  std::vector<decltype(decode_item(list))> results;
+  for (const Value& item : list.items(limit)) {
+    try {
+      results.push_back(decode_item(item));
+    } catch (const Error& error) {
+      throw error_in(list.name(), results.size(), error);
+    }
+  }
+  return results;
+}
+
+}  // namespace berth::wire

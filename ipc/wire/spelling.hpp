@@ -1,0 +1,21 @@
+#pragma once
+
+// How values are spelled on the wire, for decoder and encoder alike.
+
+#include <array>
+#include <string_view>
+
+namespace berth::wire {
+
+// In the order of the enumerators.
+inline constexpr std::array<std::string_view, 3> locality_names{"NODE_LOCAL", "RACK_LOCAL",
+                                                                "OFF_SWITCH"};
+inline constexpr std::array<std::string_view, 3> strategy_names{"first-fit", "pack", "balance"};
+
+// The library takes both kinds of selector as text. On the wire one is a string and one an object.
+inline bool is_json_selector(std::string_view selector) {
+  const auto first = selector.find_first_not_of(" \t\r\n\f\v");
+  return first != std::string_view::npos && selector[first] == '{';
+}
+
+}  // namespace berth::wire

@@ -1,0 +1,80 @@
+#pragma once
+
+// Writes the fields of a JSON object straight into a line, so that a reply costs no tree.
+// nlohmann-json, which is slow to compile, stays in writer.cpp.
+
+#include <berth/quantity.hpp>
+
+#include <concepts>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth::wire {
+
+class Writer {
+ public:
+  template <class Type>
+  Writer& field(std::string_view name, const Type& content) {
+    key(name);
+    value(content);
+    return *this;
+  }
+
+  // Leaves out a field that is empty, false or zero.
+  template <class Type>
+  Writer& field_if_set(std::string_view name, const Type& content) {
+    return content == Type{} ? *this : field(name, content);
+  }
+
+  // A field that is an object: `write_fields()` fills it.
+  template <class Filler>
+  Writer& object(std::string_view name, const Filler& write_fields) {
+    key(name);
+    open('{');
+    write_fields();
+    text_ += '}';
+    return *this;
+  }
+
+  // A field that is a list of objects: `write_fields(*this, item)` fills each.
+  template <class Items, class Filler>
+  Writer& objects(std::string_view name, const Items& items, const Filler& write_fields) {
+    key(name);
+    open('[');
+    for (const auto& item : items) {
+      open('{');
+      write_fields(*this, item);
+      text_ += '}';
+    }
+    text_ += ']';
+    return *this;
+  }
+
+  // A field that is JSON text already. Malformed text is written as a string.
+  Writer& embedded(std::string_view name, std::string_view json);
+  // All the fields of another.
+  Writer& append(const Writer& other);
+
+  // The object, in its braces.
+  [[nodiscard]] std::string line() const { return '{' + text_ + '}'; }
+
+ private:
+  void separate();
+  void open(char bracket);
+  void key(std::string_view name);
+
+  // Bytes that are not UTF-8 become U+FFFD.
+  void value(std::string_view text);
+  void value(const std::string& text) { value(std::string_view(text)); }
+  void value(const char* text) { value(std::string_view(text)); }
+  void value(const std::vector<std::string>& texts);
+  void value(const Resources& resources);
+  void value(Quantity amount);
+  void value(bool flag) { text_ += flag ? "true" : "false"; }
+  void value(std::integral auto number) { text_ += std::to_string(number); }
+
+  std::string text_;
+};
+
+}  // namespace berth::wire
