@@ -51,19 +51,24 @@ class Binding final : public Arguments {
     });
     const bool several = usage.find("...") != std::string_view::npos;
     if (positional) {
-      option->required(!usage.starts_with('['));
+      option->required(!usage.starts_with('['))->option_text(" ");
       if (several) option->expected(1, -1)->allow_extra_args();
     } else {
-      option->type_name(std::string(usage.substr(name.size() + 1)));
+      option->option_text(std::string(usage.substr(name.size() + 1)));
       if (several) option->delimiter(',')->take_all();
     }
   }
 
   void flag(std::string_view name, std::string_view help, bool& value) override {
-    app_.add_flag_callback(std::string(name), [&value] { value = true; }, std::string(help));
+    app_.add_flag_callback(
+            std::string(name), [&value] { value = true; }, std::string(help))
+        ->option_text(" ");
   }
 
-  void require(std::string_view name) override { app_.get_option(std::string(name))->required(); }
+  void require(std::string_view name) override {
+    auto* option = app_.get_option(std::string(name));
+    option->required()->description(option->get_description() + " (required)");
+  }
 
   void exclusive(const std::vector<std::string>& names) override {
     for (const auto& name : names) {

@@ -23,11 +23,13 @@ tools_frame = static_library(
 
 tools_helpers = files(
   'command.cpp',
+  'table_command.cpp',
   'terminal.cpp',
 )
 
 # Each file registers its own subcommand: see command.hpp.
 subcommands = files(
+  'compile.cpp',
 )
 
 berth_command = executable(

@@ -86,6 +86,10 @@ std::string styled(Style style, std::string_view text, std::FILE* stream) {
   return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(style)), text);
 }
 
+void print_lines(std::string_view text) {
+  fmt::print("{}{}", printable_lines(text), text.ends_with('\n') ? "" : "\n");
+}
+
 void print_error(std::string_view message) {
   print_notice(Style::red, "error:", message);
 }

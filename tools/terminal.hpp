@@ -26,6 +26,8 @@ bool has_colour(std::FILE* stream = stdout);
 // `text` must be printable already.
 std::string styled(Style style, std::string_view text, std::FILE* stream = stdout);
 
+// Text of several lines, such as an explanation.
+void print_lines(std::string_view text);
 // To standard error.
 void print_error(std::string_view message);
 void print_warnings(const std::vector<std::string>& warnings);

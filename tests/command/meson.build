@@ -1,5 +1,6 @@
 # One test for each NAME_test.py.
 command_tests = [
+  'compile',
   'usage',
 ]
 

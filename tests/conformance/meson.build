@@ -1,4 +1,5 @@
 conformance_suites = [
+  'parse',
 ]
 
 foreach name : conformance_suites

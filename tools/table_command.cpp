@@ -1,0 +1,71 @@
+#include "table_command.hpp"
+
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace berth::tools {
+namespace {
+
+[[noreturn]] void reject(std::string_view text, std::string_view example) {
+  throw Error(ErrorCode::invalid_argument, fmt::format("'{}' is not like {}", text, example));
+}
+
+std::pair<std::string, std::string> split(const std::string& text, char separator,
+                                          std::string_view example) {
+  const auto at = text.find(separator);
+  if (at == std::string::npos) reject(text, example);
+  return {text.substr(0, at), text.substr(at + 1)};
+}
+
+void add_resource(Resources& resources, const std::string& text) {
+  const auto [name, amount] = split(text, '=', "cpu=2 or memory=4Gi");
+  if (!resources.emplace(name, amount).second) {
+    throw Error(ErrorCode::invalid_argument, fmt::format("'{}' comes twice", name));
+  }
+}
+
+Spread parse_spread(const std::string& text) {
+  const auto [scope, rest] = split(text, ':', "zone:web or zone:web:2");
+  const auto colon = rest.find(':');
+  Spread spread{.scope = scope, .tag = rest.substr(0, colon)};
+  if (colon != std::string::npos) {
+    spread.max_skew = static_cast<std::int32_t>(whole_number(rest.substr(colon + 1), INT32_MAX));
+  }
+  return spread;
+}
+
+Strategy parse_strategy(std::string_view text) {
+  if (text == "first-fit") return Strategy::first_fit;
+  if (text == "pack") return Strategy::pack;
+  if (text == "balance") return Strategy::balance;
+  reject(text, "first-fit, pack or balance");
+}
+
+}  // namespace
+
+void declare_request(Arguments& arguments, Request& request) {
+  arguments.add("-l,--selector SELECTOR", "A Kubernetes label selector", request.selector);
+  arguments.add("--app APP", "The application that asks", request.app);
+  arguments.add("--tags TAG,...", "The container's own tags", request.tags);
+  arguments.add("--resources NAME=N,...", "What it needs: cpu=2,memory=4Gi",
+                [&](const std::string& text) { add_resource(request.resources, text); });
+  arguments.add("--partition NAME", "Run in this partition only",
+                [&](const std::string& text) { request.partition = text; });
+  arguments.add("--spread SCOPE:TAG,...", "Keep domains within 1, or :SKEW, of each other",
+                [&](const std::string& text) { request.spread.push_back(parse_spread(text)); });
+  arguments.flag("--bootstrap", "An `in` on its own tag holds while that tag is nowhere",
+                 request.bootstrap);
+}
+
+void declare_preferences(Arguments& arguments, Request& request) {
+  arguments.add("--strategy NAME", "first-fit (the default), pack or balance",
+                [&](const std::string& text) { request.strategy = parse_strategy(text); });
+  arguments.add("--prefer EXPRESSION", "Take nodes where this holds, if any fit",
+                [&](const std::string& text) { request.prefer.push_back({.expression = text}); });
+  arguments.flag("--guard", "Its `notin` and `at-most` terms also bind newcomers", request.guard);
+}
+
+}  // namespace berth::tools

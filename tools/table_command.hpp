@@ -1,0 +1,31 @@
+#pragma once
+
+#include <berth/request.hpp>
+#include <berth/table.hpp>
+
+#include <string>
+
+#include "command.hpp"
+
+namespace berth::tools {
+
+// A subcommand that takes TABLE and --json. One with more arguments calls this declare() first.
+class TableCommand : public Command {
+ protected:
+  void declare(Arguments& arguments) override {
+    arguments.table(table_name);
+    arguments.json(json);
+  }
+
+  [[nodiscard]] Table open_to_read() const { return Table::open(table_name, {.read_only = true}); }
+
+  std::string table_name;
+  bool json = false;
+};
+
+// The options that describe a container: all of a request but its expression.
+void declare_request(Arguments& arguments, Request& request);
+// Those that only a placement looks at.
+void declare_preferences(Arguments& arguments, Request& request);
+
+}  // namespace berth::tools
