@@ -144,23 +144,24 @@ std::strong_ordering compare_costs(const Tree& left, const Tree& right) {
          std::pair(cost_of(right), right.children.size());
 }
 
-// A part of the group's own kind is opened. That also drops true from an AND and false from an OR.
-std::vector<Tree> optimised_parts(Kind kind, std::vector<Tree> children) {
-  std::vector<Tree> parts;
+// A part of the group's own kind is opened: before it is optimised if it can be, so that a deep
+// nest is sorted once. Opening also drops true from an AND, and false from an OR.
+void collect_parts(Kind kind, std::vector<Tree> children, std::vector<Tree>& parts) {
   for (auto& child : children) {
-    auto part = optimise(std::move(child));
-    if (part.kind == kind) {
+    if (child.kind == kind) {
+      collect_parts(kind, std::move(child.children), parts);
+    } else if (auto part = optimise(std::move(child)); part.kind == kind) {
       std::ranges::move(part.children, std::back_inserter(parts));
     } else {
       parts.push_back(std::move(part));
     }
   }
-  return parts;
 }
 
 Tree optimise_group(Kind kind, std::vector<Tree> children) {
   const bool is_and = kind == Kind::all_of;
-  auto parts = optimised_parts(kind, std::move(children));
+  std::vector<Tree> parts;
+  collect_parts(kind, std::move(children), parts);
   sort_without_duplicates(parts);
   combine(parts, is_fixed_count, is_and ? intersect_ranges : unite_ranges);
   combine(parts, is_and ? is_none_of_values : is_any_of_values, unite_values);
