@@ -10,6 +10,7 @@ compiler_options = layer_options + {'include_directories': [compiler_public, com
 subdir('constraint')
 subdir('document')
 subdir('roles')
+subdir('queues')
 
 compiler_dep = declare_dependency(
   link_with: compiler_libs,

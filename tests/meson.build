@@ -22,6 +22,7 @@ test_main_dep = declare_dependency(
 subdir('model')
 subdir('compiler')
 subdir('fuzz')
+subdir('queues')
 subdir('command')
 subdir('conformance')
 subdir('inventory')

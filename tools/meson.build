@@ -30,6 +30,7 @@ tools_helpers = files(
 # Each file registers its own subcommand: see command.hpp.
 subcommands = files(
   'compile.cpp',
+  'queues.cpp',
 )
 
 berth_command = executable(

@@ -1,5 +1,7 @@
 conformance_suites = [
   'parse',
+  'fair',
+  'mapping',
 ]
 
 foreach name : conformance_suites

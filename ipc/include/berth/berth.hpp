@@ -22,6 +22,7 @@
 #include <berth/limits.hpp>
 #include <berth/producer.hpp>
 #include <berth/quantity.hpp>
+#include <berth/queues.hpp>
 #include <berth/request.hpp>
 #include <berth/scheduler.hpp>
 #include <berth/status.hpp>

@@ -18,5 +18,9 @@ inline constexpr std::size_t levels = 6;        // declared, beside `node` and `
 inline constexpr std::size_t gang_members = 20'000;
 inline constexpr std::size_t batch_operations = 100'000;
 inline constexpr std::size_t line_bytes = 16 << 20;  // one JSON operation
+inline constexpr std::size_t queue_file_bytes = 8 << 20;
+inline constexpr std::size_t queue_rules = 10'000;
+inline constexpr std::size_t queue_depth = 64;
+inline constexpr std::size_t queues = 100'000;  // declared and created together
 
 }  // namespace berth::limits

@@ -1,0 +1,290 @@
+// capacity-scheduler.xml: a flat list of properties, from which the tree is read top down.
+
+#include <berth/limits.hpp>
+
+#include "names.hpp"
+#include "queues/xml.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+namespace berth::queues {
+namespace {
+
+constexpr std::string_view prefix = "yarn.scheduler.capacity.";
+
+// As Hadoop reads them: the last of a name wins unless an earlier one is final, an empty value is
+// no value, and ${name} stands for another property.
+class Properties {
+ public:
+  Properties(const XmlFile& file, Findings& findings) : findings_(findings) {
+    for (const auto element : file.root().children()) {
+      const std::string_view tag = element.name();
+      if (tag == "property") add(file, element);
+      if (tag.ends_with("include")) {
+        findings.warn(file.origin(element), "an included file is not read: merge it into this one");
+      }
+    }
+  }
+
+  // Null if it has no value. What is asked for here is what text() has.
+  const Source* get(const std::string& name) {
+    const auto entry = all_.find(name);
+    if (entry == all_.end()) return nullptr;
+    if (!used_.contains(name)) used_.emplace(name, expanded(entry->second.value));
+    return &used_.at(name);
+  }
+
+  // Without making it part of text().
+  std::optional<Source> peek(const std::string& name) {
+    const auto entry = all_.find(name);
+    return entry == all_.end() ? std::nullopt : std::optional(expanded(entry->second.value));
+  }
+
+  bool flag(const std::string& name) {
+    const Source* value = get(name);
+    if (value == nullptr || trim(value->text()).empty()) return false;
+    const auto flag = parse_flag(value->text());
+    if (!flag) {
+      findings_.warn(value->at(0), fmt::format("{} is {}, which is taken as false", quote(name),
+                                               quote(trim(value->text()))));
+    }
+    return flag.value_or(false);
+  }
+
+  [[nodiscard]] std::string text() const {
+    pugi::xml_document document;
+    auto configuration = document.append_child("configuration");
+    for (const auto& [name, value] : used_) {
+      const std::string trimmed(trim(value.text()));
+      auto property = configuration.append_child("property");
+      property.append_child("name").text() = name.c_str();
+      property.append_child("value").text() = trimmed.empty() ? " " : trimmed.c_str();
+    }
+    return to_xml(configuration);
+  }
+
+ private:
+  struct Entry {
+    Source value;
+    bool final;
+  };
+
+  void add(const XmlFile& file, pugi::xml_node property) {
+    const auto part = [&](const char* tag) {
+      Source text = file.text(property.child(tag));
+      if (text.text().empty()) {
+        text.append(property.attribute(tag).value(), file.origin(property).line);
+      }
+      return text;
+    };
+    const std::string name(trim(part("name").text()));
+    Entry entry{part("value"), parse_flag(part("final").text()).value_or(false)};
+    const auto earlier = all_.find(name);
+    if (entry.value.text().empty() || (earlier != all_.end() && earlier->second.final)) return;
+    all_.insert_or_assign(name, std::move(entry));
+  }
+
+  Source expanded(const Source& value) {
+    constexpr int most_substitutions = 20;  // Hadoop's own limit
+    std::string text(value.text());
+    for (int done = 0;; ++done) {
+      const auto open = text.find("${");
+      const auto close = text.find('}', open);
+      if (close == std::string::npos) break;
+      const auto named = all_.find(text.substr(open + 2, close - open - 2));
+      if (named == all_.end()) {
+        findings_.fail(value.at(open), fmt::format("{} is not a property of this file",
+                                                   quote(text.substr(open, close - open + 1))));
+      }
+      substituted_bytes_ += named->second.value.text().size();
+      if (done == most_substitutions || substituted_bytes_ > limits::queue_file_bytes) {
+        findings_.fail(value.at(0), "${...} goes round in a circle, or makes too much text");
+      }
+      text.replace(open, close - open + 1, named->second.value.text());
+    }
+    if (text == value.text()) return value;
+    Source result(value.file());
+    result.append(text, value.line(0));
+    return result;
+  }
+
+  Findings& findings_;
+  std::map<std::string, Entry> all_;
+  std::map<std::string, Source> used_;
+  std::size_t substituted_bytes_ = 0;
+};
+
+class CapacityReader {
+ public:
+  CapacityReader(const XmlFile& file, Findings& findings)
+      : file_(file), findings_(findings), properties_(file, findings) {}
+
+  Config read(bool with_rules, const FileReader& read_file) && {
+    std::vector<std::string> pending{std::string(root)};
+    config_.tree.declare(pending.back());
+    while (!pending.empty()) {
+      const std::string path = std::move(pending.back());
+      pending.pop_back();
+      read_queue(path, pending);
+    }
+    if (config_.tree.find(root)->kind == QueueKind::leaf) {
+      findings_.error(file_.origin(file_.root()),
+                      fmt::format("there are no queues: {}root.queues is not set", prefix));
+    }
+    config_.override_named = properties_.flag(key("queue-mappings-override.enable"));
+    if (with_rules) read_chain(read_file);
+    config_.text.config = properties_.text();
+    return std::move(config_);
+  }
+
+ private:
+  static std::string key(std::string_view name) { return fmt::format("{}{}", prefix, name); }
+  static std::string key(std::string_view path, std::string_view name) {
+    return fmt::format("{}{}.{}", prefix, path, name);
+  }
+
+  void read_queue(const std::string& path, std::vector<std::string>& pending) {
+    Queue& queue = config_.tree.declare(path);
+    if (const Source* children = properties_.get(key(path, "queues"))) {
+      for (const auto& name : split_list(children->text())) {
+        auto child = child_path(config_.tree, path, name, children->at(0), findings_);
+        if (child.empty() || config_.tree.find(child) != nullptr) continue;
+        queue.kind = QueueKind::parent;
+        config_.tree.declare(child);
+        pending.push_back(std::move(child));
+      }
+    }
+    if (properties_.flag(key(path, "auto-create-child-queue.enabled"))) {
+      queue.kind = QueueKind::managed_parent;
+    } else if (properties_.flag(key(path, "auto-queue-creation-v2.enabled"))) {
+      queue.kind = QueueKind::auto_parent;
+      read_creation_depth(path, queue);
+    }
+    const Source* state = properties_.get(key(path, "state"));
+    queue.stopped = state != nullptr && trim(state->text()) == "STOPPED";
+    read_partitions(path, queue);
+  }
+
+  void read_creation_depth(const std::string& path, Queue& queue) {
+    constexpr std::string_view name = "auto-queue-creation-v2.maximum-queue-depth";
+    const Source* depth = properties_.get(key(path, name));
+    if (depth == nullptr) depth = properties_.get(key(name));
+    if (depth == nullptr) return;
+    const std::string_view digits = trim(depth->text());
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), queue.creation_depth);
+    if (error != std::errc() || end != digits.end()) {
+      findings_.error(depth->at(0), fmt::format("{} is not a number: {}", name, quote(digits)));
+    }
+  }
+
+  void read_partitions(const std::string& path, Queue& queue) {
+    if (const Queue* parent = config_.tree.find(parent_of(path))) queue.access = parent->access;
+    overlay(path, queue.access);
+    queue.access_of_created = queue.access;
+    if (queue.kind == QueueKind::managed_parent) {
+      overlay(path + ".leaf-queue-template", queue.access_of_created);
+    } else if (queue.kind == QueueKind::auto_parent) {
+      overlay(path + ".auto-queue-creation-v2.template", queue.access_of_created);
+      overlay(path + ".auto-queue-creation-v2.leaf-template", queue.access_of_created);
+    }
+  }
+
+  // Changes inherited access by the properties under `path`. The root can reach every partition.
+  void overlay(const std::string& path, PartitionAccess& access) {
+    const Source* list =
+        path == root ? nullptr : properties_.get(key(path, "accessible-node-labels"));
+    if (list != nullptr) {
+      auto names = split_list(list->text());
+      const bool all = std::ranges::find(names, "*") != names.end();
+      access.accessible = all ? std::nullopt : std::optional(std::move(names));
+      if (!access.allows(access.default_partition)) access.default_partition.clear();
+    }
+    if (access.accessible) listed_partitions_ += access.accessible->size();
+    if (listed_partitions_ > 10 * limits::queues) {
+      findings_.fail(file_.origin(file_.root()), "the queues list too many node labels");
+    }
+    const Source* usual = properties_.get(key(path, "default-node-label-expression"));
+    if (usual == nullptr) return;
+    access.default_partition = trim(usual->text());
+    if (access.default_partition.find("&&") != std::string::npos ||
+        access.default_partition.size() > limits::name_bytes) {
+      findings_.error(usual->at(0), fmt::format("the default-node-label-expression of {} must be "
+                                                "one label",
+                                                quote(path)));
+    } else if (!access.allows(access.default_partition)) {
+      findings_.error(usual->at(0),
+                      fmt::format("the default label {} of {} is not in its accessible-node-labels",
+                                  quote(access.default_partition), quote(path)));
+    }
+  }
+
+  void read_chain(const FileReader& read_file) {
+    const Source* format = properties_.get(key("mapping-rule-format"));
+    const std::string_view word = format == nullptr ? "" : trim(format->text());
+    if (word == "json") {
+      warn_if_set("queue-mappings", "json");
+      read_json_chain(read_file);
+    } else if (word.empty() || word == "legacy") {
+      warn_if_set("mapping-rule-json", "legacy");
+      warn_if_set("mapping-rule-json-file", "legacy");
+      read_legacy_chain();
+    } else {
+      findings_.error(format->at(0), fmt::format("unknown mapping-rule-format {}: it is legacy or "
+                                                 "json",
+                                                 quote(word)));
+    }
+  }
+
+  void warn_if_set(std::string_view name, std::string_view format) {
+    const auto value = properties_.peek(key(name));
+    if (!value || trim(value->text()).empty()) return;
+    findings_.warn(value->at(0),
+                   fmt::format("{} is ignored, because mapping-rule-format is {}", name, format));
+  }
+
+  void read_legacy_chain() {
+    if (const Source* rules = properties_.get(key("queue-mappings"))) {
+      config_.chain = read_rules(*rules, findings_);
+    }
+    if (const Source* rules = properties_.get("yarn.scheduler.queue-placement-rules.app-name")) {
+      append_application_rules(*rules, config_.chain, findings_);
+    }
+  }
+
+  void read_json_chain(const FileReader& read_file) {
+    const Source* inline_rules = properties_.get(key("mapping-rule-json"));
+    if (inline_rules != nullptr && !trim(inline_rules->text()).empty()) {
+      config_.chain = read_json_rules(*inline_rules, findings_);
+      return;
+    }
+    const auto path = properties_.peek(key("mapping-rule-json-file"));
+    if (!path || trim(path->text()).empty()) return;
+    std::optional<Source> rules;
+    try {
+      rules = read_file(std::string(trim(path->text())));
+    } catch (const Error& error) {
+      findings_.fail(path->at(0), fmt::format("mapping-rule-json-file: {}", error.what()));
+    }
+    config_.chain = read_rules(*rules, findings_);
+    config_.text.rules = trim(rules->text());
+  }
+
+  const XmlFile& file_;
+  Findings& findings_;
+  Properties properties_;
+  Config config_;
+  std::size_t listed_partitions_ = 0;
+};
+
+}  // namespace
+
+Config read_capacity_xml(const XmlFile& file, bool with_rules, const FileReader& read_file,
+                         Findings& findings) {
+  return CapacityReader(file, findings).read(with_rules, read_file);
+}
+
+}  // namespace berth::queues

@@ -1,0 +1,272 @@
+#include "queues/convert.hpp"
+
+#include "names.hpp"
+#include "queues/lint.hpp"
+#include "queues/readers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace berth::queues {
+namespace {
+
+// What one of Hadoop's rules does, less whom it matches.
+using Effect = std::vector<Field>;
+
+Effect rejection() {
+  return {{"policy", "reject"}};
+}
+
+// By the policy made for this target, if there is one.
+Effect policy_for(const Target& target, bool create) {
+  const std::string text = spelling(target);
+  const std::string parent = spelling(fixed_prefix(target));
+  const std::string_view rest =
+      std::string_view(text).substr(std::min(parent.empty() ? 0 : parent.size() + 1, text.size()));
+  const auto* policy = std::ranges::find(policies, rest, &Policy::target);
+  if (policy == policies.end() || (!parent.empty() && !policy->takes_parent) ||
+      (policy->name == "defaultQueue" && create)) {
+    return {{"policy", "custom"}, {"customPlacement", text}};
+  }
+  Effect effect{{"policy", std::string(policy->name)}};
+  if (!parent.empty()) effect.push_back({"parentQueue", parent});
+  return effect;
+}
+
+Field fallback_field(Fallback fallback) {
+  return {"fallbackResult", std::string(fallback_names.at(static_cast<std::size_t>(fallback)))};
+}
+
+Effect placement(const Target& target, Fallback fallback) {
+  const bool create = target.back().create;
+  Effect effect = policy_for(target, create);
+  effect.push_back({"create", create ? "true" : "false", Field::Kind::flag});
+  effect.push_back(fallback_field(fallback));
+  return effect;
+}
+
+// Whether a variable in it can stand for several segments.
+bool has_path_variable(const Target& target) {
+  return uses(target, Variable::specified) || uses(target, Variable::default_queue);
+}
+
+Target without_last(Target target, std::size_t count) {
+  target.resize(target.size() - std::min(count, target.size()));
+  return target;
+}
+
+// A Fair Scheduler target as a full path.
+Target rooted(const Target& fair) {
+  Target target;
+  if (fair.front().variable != Variable::none && fair.front().variable != Variable::specified) {
+    target.push_back({.text = std::string(root)});
+  }
+  for (const Segment& segment : fair) {
+    for (const auto name : split(segment.text, '.')) {
+      target.push_back({segment.variable, std::string(name), segment.create});
+    }
+  }
+  return target;
+}
+
+class Converter {
+ public:
+  explicit Converter(const Config& config) : config_(config), tree_(config.tree) {
+    for (const auto& [path, queue] : tree_.queues()) {
+      has_managed_ = has_managed_ || queue.kind == QueueKind::managed_parent;
+      has_creating_ = has_creating_ || queue.creates();
+      if (queue.kind == QueueKind::leaf) continue;
+      holds_parent_.try_emplace(parent_of(path), path);
+      if (parent_of(parent_of(path)) == root) second_level_parent_ = path;
+    }
+    rules_create_ = std::ranges::any_of(config.chain.rules, [](const Rule& rule) {
+      return !rule.target.empty() && rule.target.back().create;
+    });
+  }
+
+  QueueConversion run() && {
+    const auto& rules = config_.chain.rules;
+    if (!rules.empty()) warn_of_settings({rules.front().origin.file});
+    for (const Rule& rule : rules) convert(rule);
+
+    return {write_json_rules(written_), findings_.sorted()};
+  }
+
+ private:
+  void warn(const Rule& rule, std::string message) {
+    findings_.warn(rule.origin, std::move(message));
+  }
+
+  void warn_of_settings(const Origin& origin) {
+    const Dialect dialect = config_.chain.dialect;
+    if (dialect == Dialect::fair || (dialect == Dialect::extended && !config_.override_named)) {
+      findings_.warn(origin,
+                     "set yarn.scheduler.capacity.queue-mappings-override.enable to true, or an "
+                     "application that names a queue will skip these rules");
+    }
+    if (dialect == Dialect::fair && rules_create_) {
+      findings_.warn(origin,
+                     "set auto-queue-creation-v2.enabled on each parent under which these rules "
+                     "create queues");
+    }
+  }
+
+  // One rule for each name, as Hadoop has no lists.
+  void emit(const Rule& rule, const Effect& effect) {
+    const auto add = [&](std::string type, std::string matches) {
+      written_.push_back({.fields = {{"type", std::move(type)}, {"matches", std::move(matches)}}});
+      written_.back().fields.insert(written_.back().fields.end(), effect.begin(), effect.end());
+    };
+    if (rule.subject == Subject::everyone) add("user", "*");
+    for (const auto& name : rule.names) {
+      if (rule.subject == Subject::application) {
+        add("application", name);
+      } else if (name == "*") {
+        warn(rule, "left out: JSON cannot match a user or group whose name is '*'");
+      } else {
+        add(rule.subject == Subject::user ? "user" : "group", name);
+      }
+    }
+  }
+
+  void convert(const Rule& rule) {
+    if (rule.action == Action::reject || rule.action == Action::stop) {
+      emit(rule, rejection());
+    } else if (rule.action == Action::set_default) {
+      emit(rule, {{"policy", "setDefaultQueue"},
+                  {"value", spelling(rule.target)},
+                  fallback_field(rule.fallback)});
+    } else if (rule.dialect == Dialect::capacity) {
+      emit(rule, placement(rule.target, rule.fallback));
+    } else if (rule.dialect == Dialect::extended) {
+      convert_extended(rule);
+    } else {
+      convert_fair(rule);
+    }
+  }
+
+  bool emit_if_loadable(const Rule& rule, const Target& target, Fallback fallback) {
+    const std::string fault = load_fault(tree_, target);
+    if (fault.empty()) {
+      emit(rule, placement(target, fallback));
+    } else {
+      warn(rule, fmt::format("{} is left out, as Hadoop would not load it: {}",
+                             quote(spelling(target)), fault));
+    }
+    return fault.empty();
+  }
+
+  void convert_extended(const Rule& rule) {
+    warn_of_create_marks(rule);
+    if (rule.fallback == Fallback::skip) {
+      emit_if_loadable(rule, rule.target, Fallback::skip);
+    } else if (!rule.default_queue.empty()) {
+      // A second rule, since setDefaultQueue would change %default for the rules after it too.
+      emit_if_loadable(rule, rule.target, Fallback::skip);
+      if (!emit_if_loadable(rule, rule.default_queue, Fallback::reject)) emit(rule, rejection());
+    } else if (!emit_if_loadable(rule, rule.target, Fallback::place_default)) {
+      emit(rule, placement({{.variable = Variable::default_queue}}, Fallback::reject));
+    }
+  }
+
+  // The declared queue that a target without variables names.
+  [[nodiscard]] const Queue* fixed_queue(const Target& target) const {
+    if (fixed_prefix(target).size() < target.size()) return nullptr;
+    return tree_.find(tree_.expand(path_of(target)).path);
+  }
+
+  // Hadoop has one flag for all segments, and the last segment's mark becomes that flag.
+  void warn_of_create_marks(const Rule& rule) {
+    const Target& target = rule.target;
+    if (!target.back().create || !has_creating_ || fixed_queue(target) != nullptr) return;
+    if (target.front().create && target.front().text != root && tree_.find(root)->creates()) {
+      warn(rule, "Hadoop never creates a queue from a short name: write the path from root");
+    }
+    const bool open_ended = has_path_variable(target);
+    if (!open_ended && (target.size() == 1 || fixed_queue(without_last(target, 1)) != nullptr))
+      return;
+    const Queue* above = open_ended ? nullptr : fixed_queue(without_last(target, 2));
+    const bool outer = target.size() == 1 || target[target.size() - 2].create;
+    if ((outer || open_ended) &&
+        (above == nullptr ? has_managed_ : above->kind == QueueKind::managed_parent)) {
+      warn(rule,
+           "Hadoop creates one level only under a parent with auto-create-child-queue: use "
+           "auto-queue-creation-v2 for two");
+    }
+    if (!outer && (above == nullptr || above->kind == QueueKind::auto_parent)) {
+      warn(rule, "Hadoop has one create flag for a rule, so it may create the parent queue too");
+    }
+  }
+
+  void convert_fair(const Rule& rule) {
+    const Target target = rooted(rule.target);
+    const Segment& outer = rule.target.front();
+    const Queue* named = tree_.find(outer.text);
+    if (outer.variable == Variable::none && named == nullptr && !outer.create) {
+      warn(rule, fmt::format("left out, as it places nothing while {} is not declared",
+                             quote(outer.text)));
+      return;
+    }
+    // The Fair Scheduler refuses what no rule placed, where the other would look for a queue.
+    const bool last = &rule == &config_.chain.rules.back();
+    if (!emit_if_loadable(rule, target, last ? Fallback::reject : Fallback::skip)) {
+      if (last) emit(rule, rejection());
+      return;
+    }
+
+    if (uses(target, Variable::specified)) {
+      warn(rule,
+           "the Fair Scheduler puts 'root.' before the queue that is named and refuses a bad name; "
+           "Hadoop's JSON takes a short name, never creates one, and passes on a bad name");
+      return;
+    }
+    if (!last) warn_of_parent_results(rule, target);
+    const bool nested = rule.target.size() > 1;
+    const bool outer_must_exist = !outer.create && outer.variable != Variable::secondary_group;
+    if (nested && target.back().create && outer_must_exist && named == nullptr) {
+      warn(rule,
+           "Hadoop's JSON has one create flag for a rule, so it creates the parent queue too");
+    } else if (named == nullptr || nested) {
+      const bool needs_declared = !target.back().create || uses(target, Variable::secondary_group);
+      if (needs_declared && rules_create_) {
+        warn(rule,
+             "the Fair Scheduler counts only declared queues here; Hadoop's JSON counts "
+             "created ones too");
+      }
+    }
+  }
+
+  // The Fair Scheduler stops at a rule that gives a parent queue, and refuses the application.
+  void warn_of_parent_results(const Rule& rule, const Target& target) {
+    if (target.back().variable == Variable::none) return;
+    const Target parent = without_last(target, 1);
+    const bool fixed = fixed_prefix(parent).size() == parent.size();
+    const auto held = holds_parent_.find(spelling(parent));
+    std::string_view example = fixed ? std::string_view() : second_level_parent_;
+    if (held != holds_parent_.end()) example = held->second;
+    if (example.empty()) return;
+    warn(rule,
+         fmt::format("where this gives a parent queue, such as {}, the Fair Scheduler refuses "
+                     "the application and Hadoop's JSON tries the next rule",
+                     quote(example)));
+  }
+
+  const Config& config_;
+  const QueueTree& tree_;
+  bool has_managed_ = false;
+  bool has_creating_ = false;
+  bool rules_create_ = false;
+  std::string_view second_level_parent_;
+  std::map<std::string_view, std::string_view> holds_parent_;  // a queue, and a parent within it
+  Findings findings_;
+  std::vector<WrittenRule> written_;
+};
+
+}  // namespace
+
+QueueConversion convert(const Config& config) {
+  return Converter(config).run();
+}
+
+}  // namespace berth::queues

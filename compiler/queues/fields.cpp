@@ -1,0 +1,254 @@
+#include "queues/fields.hpp"
+
+#include <berth/limits.hpp>
+
+#include "names.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace berth::queues {
+namespace {
+
+using Kind = Field::Kind;
+
+const Field* find_field(const WrittenRule& rule, std::string_view key) {
+  const auto last = std::find_if(rule.fields.rbegin(), rule.fields.rend(),
+                                 [&](const Field& field) { return field.key == key; });
+  return last == rule.fields.rend() ? nullptr : &*last;
+}
+
+bool is_extended(const WrittenRule& rule) {
+  const Field* policy = find_field(rule, "policy");
+  if (policy == nullptr) return find_field(rule, "queue") != nullptr;
+  return policy->kind == Kind::object || policy->value == "nested" || policy->value == "default";
+}
+
+// Two of Hadoop's policy words are words of the extended form too. The company decides.
+bool is_either(const WrittenRule& rule) {
+  const Field* policy = find_field(rule, "policy");
+  return policy != nullptr && (policy->value == "specified" || policy->value == "reject") &&
+         find_field(rule, "fallbackResult") == nullptr;
+}
+
+// Turns one written rule into a Rule, and notices the keys that had no part in it.
+class RuleBuilder {
+ public:
+  RuleBuilder(const WrittenRule& written, Dialect dialect, Findings& findings)
+      : written_(written),
+        findings_(findings),
+        rule_{.origin = written.origin, .dialect = dialect} {}
+
+  Rule build() && {
+    read_subject();
+    if (rule_.dialect == Dialect::extended) {
+      read_extended_target();
+    } else {
+      read_hadoop_target();
+    }
+    warn_of_unread_keys();
+    return std::move(rule_);
+  }
+
+ private:
+  void error(std::string message) { findings_.error(rule_.origin, std::move(message)); }
+
+  // A null is an absent field, as in Hadoop.
+  const Field* field(const std::string& key) {
+    read_.insert(key);
+    const Field* found = find_field(written_, key);
+    return found != nullptr && found->kind == Kind::other && found->value == "null" ? nullptr
+                                                                                    : found;
+  }
+
+  std::optional<std::string> text(const std::string& key) {
+    const Field* found = field(key);
+    if (found == nullptr) return std::nullopt;
+    if (found->kind == Kind::text || found->kind == Kind::word) return found->value;
+    error(fmt::format("'{}' must be a string", key));
+    return std::nullopt;
+  }
+
+  std::optional<std::string> required(const std::string& key) {
+    if (field(key) == nullptr) error(fmt::format("'{}' is missing", key));
+    return text(key);
+  }
+
+  bool flag(const std::string& key, bool absent) {
+    const Field* found = field(key);
+    if (found == nullptr) return absent;
+    const auto value = found->kind == Kind::text ? std::nullopt : parse_flag(found->value);
+    if (!value) error(fmt::format("'{}' must be true or false, without quotes", key));
+    return value.value_or(absent);
+  }
+
+  bool is_object(const std::string& key) {
+    const Field* found = field(key);
+    return found != nullptr && found->kind == Kind::object;
+  }
+
+  void read_subject() {
+    const auto type = required("type");
+    const auto matches = required("matches");
+    if (type && type != "user" && type != "group" && type != "application") {
+      error(
+          fmt::format("unknown type {}: the types are user, group and application", quote(*type)));
+    }
+    if (!matches || (type == "user" && matches == "*")) return;
+    if (type == "group" && matches == "*" && rule_.dialect == Dialect::capacity) {
+      error("a group rule cannot match '*': use type user");
+    }
+    const Subject other = type == "group" ? Subject::group : Subject::application;
+    set_subject(rule_, type == "user" ? Subject::user : other, *matches, findings_);
+  }
+
+  // Hadoop's form.
+
+  void read_hadoop_target() {
+    const auto policy = required("policy");
+    const bool create = flag("create", true) && policy != "defaultQueue";
+    read_fallback();
+    read_.insert({"parentQueue", "value", "customPlacement"});
+    if (policy == "reject") rule_.action = Action::reject;
+    if (policy == "setDefaultQueue") rule_.action = Action::set_default;
+    if (!policy || rule_.action == Action::reject) return;
+    if (const auto target = hadoop_target(*policy)) {
+      rule_.target = parse_target(*target, rule_, findings_);
+      for (auto& segment : rule_.target) segment.create = create;
+    }
+  }
+
+  std::optional<std::string> hadoop_target(const std::string& name) {
+    if (name == "custom") return required("customPlacement");
+    if (name == "setDefaultQueue") return required("value");
+    const auto* policy = std::ranges::find(policies, name, &Policy::name);
+    if (policy == policies.end()) {
+      std::string known;
+      for (const auto& each : policies) known += fmt::format("{}, ", each.name);
+      error(fmt::format("unknown policy {}: the policies are {}custom, setDefaultQueue and reject",
+                        quote(name), known));
+      return std::nullopt;
+    }
+    const auto parent = policy->takes_parent ? text("parentQueue") : std::nullopt;
+    return (parent && !parent->empty() ? *parent + '.' : "") + std::string(policy->target);
+  }
+
+  void read_fallback() {
+    const std::string name = text("fallbackResult").value_or("skip");
+    const auto* known = std::ranges::find(fallback_names, name);
+    if (known != fallback_names.end()) {
+      rule_.fallback = static_cast<Fallback>(known - fallback_names.begin());
+    } else {
+      error(fmt::format("unknown fallbackResult {}: it is skip, placeDefault or reject",
+                        quote(name)));
+    }
+  }
+
+  // The extended form, each of whose variations is a longer way to write a dotted target.
+
+  void read_extended_target() {
+    const auto queue = extended_queue();
+    const ExtendedTarget target{queue.value_or(""), flag("fallthrough", false),
+                                text("defaultQueue")};
+    if (queue) set_target(rule_, target, findings_);
+  }
+
+  std::optional<std::string> extended_queue() {
+    if (is_object("policy")) return nested_queue("policy.");
+    if (is_object("queue")) return nested_queue("queue.");
+    const auto policy = text("policy");
+    if (policy == "nested") {
+      if (is_object("nestedRule")) return nested_queue("nestedRule.");
+      error("the policy 'nested' needs an object 'nestedRule'");
+      return std::nullopt;
+    }
+    if (policy == "reject") return "%reject";
+    const auto queue = policy ? '%' + *policy : required("queue");
+    return queue ? std::optional(marked(*queue, "create")) : std::nullopt;
+  }
+
+  std::string nested_queue(const std::string& object) {
+    std::string parent = text(object + "parent").value_or("");
+    std::string outer = variable(object + "outer", object + "outer_rule");
+    // A parent alone is the outer queue, as with the Fair Scheduler's default rule.
+    if (outer.empty() || (outer == "%default" && !parent.empty()))
+      outer = std::exchange(parent, {});
+    std::string inner = text(object + "leaf").value_or(variable(object + "inner", {}));
+    if (inner.empty()) inner = "%user";
+
+    std::string queue = parent.empty() ? "" : parent + '.';
+    if (!outer.empty()) queue += marked(outer, object + "outer_create") + '.';
+    return queue + marked(inner, object + "inner_create");
+  }
+
+  // Where only a variable can stand, its % is optional.
+  std::string variable(const std::string& key, const std::string& other_key) {
+    auto name = text(key);
+    if (!name && !other_key.empty()) name = text(other_key);
+    if (!name) return {};
+    return name->starts_with('%') ? *name : '%' + *name;
+  }
+
+  std::string marked(const std::string& queue, const std::string& create_key) {
+    return flag(create_key, false) && !queue.ends_with("[create]") ? queue + "[create]" : queue;
+  }
+
+  void warn_of_unread_keys() {
+    std::set<std::string_view> seen;
+    for (const Field& each : written_.fields) {
+      const auto dot = each.key.find('.');
+      if (dot != std::string::npos && !read_.contains(each.key.substr(0, dot))) continue;
+      if (!read_.contains(each.key)) {
+        findings_.warn(rule_.origin, fmt::format("unknown key {} is ignored{}", quote(each.key),
+                                                 hadoop_counterpart(each.key)));
+      } else if (!seen.insert(each.key).second) {
+        findings_.warn(rule_.origin,
+                       fmt::format("{} is given twice, and the last counts", quote(each.key)));
+      }
+    }
+  }
+
+  static std::string_view hadoop_counterpart(std::string_view key) {
+    if (key == "fallthrough") return ": Hadoop's form has fallbackResult";
+    if (key == "defaultQueue") return ": Hadoop's form has the policy setDefaultQueue";
+    return {};
+  }
+
+  const WrittenRule& written_;
+  Findings& findings_;
+  Rule rule_;
+  std::set<std::string, std::less<>> read_;
+};
+
+}  // namespace
+
+void WrittenRule::add(Field field, Findings& findings) {
+  constexpr std::size_t most_keys = 64;
+  if (fields.size() == most_keys || field.key.size() > limits::tag_bytes) {
+    findings.fail(origin, fmt::format("a rule has at most {} keys, of at most {} bytes", most_keys,
+                                      limits::tag_bytes));
+  }
+  fields.push_back(std::move(field));
+}
+
+Dialect dialect_of(const std::vector<WrittenRule>& written) {
+  return std::ranges::any_of(written, is_extended) ? Dialect::extended : Dialect::capacity;
+}
+
+Chain compile_rules(const std::vector<WrittenRule>& written, Dialect dialect, Findings& findings) {
+  Chain chain{.dialect = dialect};
+  for (const auto& each : written) {
+    const bool follows_chain =
+        is_extended(each) || is_either(each) || find_field(each, "policy") == nullptr;
+    const std::size_t errors = findings.errors();
+    Rule rule =
+        RuleBuilder(each, follows_chain ? chain.dialect : Dialect::capacity, findings).build();
+    if (findings.errors() == errors) chain.rules.push_back(std::move(rule));
+  }
+  return chain;
+}
+
+}  // namespace berth::queues

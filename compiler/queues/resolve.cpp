@@ -1,0 +1,328 @@
+#include "queues/resolve.hpp"
+
+#include <berth/limits.hpp>
+
+#include "names.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace berth::queues {
+namespace {
+
+using Mapping = QueueResolution::Mapping;
+using Outcome = QueueStep::Outcome;
+
+// A name as one segment of a path.
+std::string without_dots(std::string_view name) {
+  std::string segment;
+  for (const char character : name) {
+    segment += character == '.' ? std::string_view("_dot_") : std::string_view(&character, 1);
+  }
+  return segment;
+}
+
+// Replaces each variable inside `text`. Nothing if one of them has no value.
+template <class ValueOf>
+std::optional<std::string> substitute(std::string_view text, const ValueOf& value_of) {
+  std::string result;
+  while (!text.empty()) {
+    const Variable variable = text.front() == '%' ? leading_variable(text) : Variable::none;
+    const std::string value =
+        variable == Variable::none ? std::string(1, text.front()) : std::string(value_of(variable));
+    if (value.empty() || result.size() > limits::name_bytes) return std::nullopt;
+    result += value;
+    text.remove_prefix(std::max<std::size_t>(spelling(variable).size(), 1));
+  }
+  return result;
+}
+
+// One application's way down the chain.
+class Resolver {
+ public:
+  Resolver(const Config& config, const Application& application, Trace trace)
+      : config_(config), tree_(config.tree), application_(application), trace_(trace) {}
+
+  QueueResolution run() && {
+    map();
+    if (result_.mapping == Mapping::queue) {
+      admit(result_.mapped_queue);
+    } else if (!result_.rejection) {
+      admit_unmapped();
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // Naming the bare word `default` is naming nothing.
+  [[nodiscard]] std::string_view specified() const {
+    return application_.queue == "default" ? std::string_view() : trim(application_.queue);
+  }
+
+  void map() {
+    const Chain& chain = config_.chain;
+    if (chain.dialect == Dialect::capacity && !config_.override_named && !specified().empty()) {
+      note({}, Outcome::bypassed,
+           "the application names a queue, and queue-mappings-override.enable is off");
+      return;
+    }
+    for (const Rule& rule : chain.rules) {
+      if (!matches(rule)) {
+        note(rule, Outcome::did_not_match, {});
+      } else if (decides(rule)) {
+        return;
+      }
+    }
+  }
+
+  [[nodiscard]] bool matches(const Rule& rule) const {
+    return rule.subject == Subject::everyone ||
+           std::ranges::any_of(rule.names, [&](const std::string& name) {
+             if (name.find('%') == std::string::npos) return has_name(rule.subject, name);
+             // The usual way to match every application, named or not.
+             if (rule.subject == Subject::application && name == "%application") return true;
+             const auto wanted = substitute(name, [&](Variable v) { return raw_value(v); });
+             return wanted && has_name(rule.subject, *wanted);
+           });
+  }
+
+  [[nodiscard]] bool has_name(Subject subject, std::string_view name) const {
+    if (subject == Subject::group) {
+      return std::ranges::find(application_.groups, name) != application_.groups.end();
+    }
+    return name == (subject == Subject::user ? application_.user : application_.name);
+  }
+
+  // Applies a rule that matches. False if the chain goes on.
+  bool decides(const Rule& rule) {
+    if (rule.action == Action::reject || rule.action == Action::stop) {
+      return reject(rule, "it is a reject rule");
+    }
+    if (rule.dialect == Dialect::fair && uses(rule.target, Variable::specified) &&
+        (specified().starts_with('.') || specified().ends_with('.'))) {
+      return reject(rule, quote(specified()) + " begins or ends with a dot");
+    }
+    const Lookup queue =
+        rule.dialect == Dialect::fair ? fair_queue(rule.target) : capacity_queue(rule, rule.target);
+    if (!queue.found()) return falls_back(rule, queue.failure);
+    if (rule.action == Action::place) return choose(rule, Outcome::chosen, queue.path, queue.path);
+    default_queue_ = queue.path;
+    note(rule, Outcome::set_default, queue.path);
+    return false;
+  }
+
+  bool falls_back(const Rule& rule, const std::string& failure) {
+    if (rule.fallback == Fallback::skip) {
+      note(rule, Outcome::fell_through, failure);
+      return false;
+    }
+    if (rule.fallback == Fallback::reject) return reject(rule, failure);
+    const Target usual{{.variable = Variable::default_queue}};
+    const Lookup queue =
+        capacity_queue({}, rule.default_queue.empty() ? usual : rule.default_queue);
+    if (!queue.found()) {
+      return reject(rule, fmt::format("{}; and there is no default queue to fall back to: {}",
+                                      failure, queue.failure));
+    }
+    return choose(rule, Outcome::fell_back, queue.path,
+                  fmt::format("{}; the default queue is {}", failure, queue.path));
+  }
+
+  bool choose(const Rule& rule, Outcome outcome, const std::string& path, std::string detail) {
+    result_.mapping = Mapping::queue;
+    result_.mapped_queue = path;
+    note(rule, outcome, std::move(detail));
+    return true;
+  }
+
+  bool reject(const Rule& rule, std::string why) {
+    if (rule.action != Action::stop) result_.mapping = Mapping::rejected;
+    result_.rejection = fmt::format("by rule {}: {}", rule.origin.rule, why);
+    note(rule, Outcome::rejected, std::move(why));
+    return true;
+  }
+
+  void note(const Rule& rule, Outcome outcome, std::string detail) {
+    if (trace_ == Trace::off) return;
+    result_.trace.push_back({rule.origin.rule, rule.origin.text, outcome, std::move(detail)});
+  }
+
+  // Values.
+
+  // As submitted; empty if there is none.
+  [[nodiscard]] std::string_view raw_value(Variable variable) const {
+    const auto group = [&](std::size_t index) {
+      return index < application_.groups.size() ? application_.groups[index] : std::string_view();
+    };
+    switch (variable) {
+      case Variable::user:
+        return application_.user;
+      case Variable::primary_group:
+        return group(0);
+      case Variable::secondary_group:
+        return group(1);
+      case Variable::application:
+        return application_.name;
+      case Variable::specified:
+        return specified();
+      case Variable::default_queue:
+        return default_queue_;
+      case Variable::none:
+        break;
+    }
+    return {};
+  }
+
+  // As part of a path. A secondary group counts only if `has_queue` says so.
+  template <class HasQueue>
+  [[nodiscard]] std::string value(Variable variable, const HasQueue& has_queue) const {
+    const std::string_view raw = raw_value(variable);
+    if (variable == Variable::specified || variable == Variable::default_queue) {
+      return std::string(raw);
+    }
+    if (variable == Variable::application && raw.find_first_of(" /") != std::string_view::npos) {
+      return {};
+    }
+    if (variable != Variable::secondary_group) return without_dots(raw);
+    for (const auto& group : application_.groups) {
+      std::string name = without_dots(group);
+      if (group != application_.groups.front() && has_queue(name)) return name;
+    }
+    return {};
+  }
+
+  [[nodiscard]] Lookup no_value(const Segment& segment) const {
+    if (segment.variable == Variable::none) {
+      return failed(fmt::format("a variable in {} has no value", quote(segment.text)));
+    }
+    const std::string_view raw = raw_value(segment.variable);
+    std::string why;
+    if (segment.variable == Variable::specified) {
+      why = ": the application names no queue";
+    } else if (segment.variable == Variable::secondary_group) {
+      why = ": no secondary group has a queue there";
+    } else if (!raw.empty()) {
+      why = fmt::format(": {} has a blank or a slash", quote(raw));
+    }
+    return failed(fmt::format("{} has no value{}", spelling(segment.variable), why));
+  }
+
+  // Targets.
+
+  [[nodiscard]] Lookup capacity_queue(const Rule& rule, const Target& target) const {
+    Path path;
+    const auto value_of = [&](Variable variable) {
+      return value(variable, [&](const std::string& group) {
+        Path candidate = path;
+        candidate.push_back({group});
+        return tree_.find(tree_.expand(candidate).path) != nullptr;
+      });
+    };
+    for (const Segment& segment : target) {
+      std::string text = segment.text;
+      if (segment.variable != Variable::none) {
+        text = value_of(segment.variable);
+      } else if (rule.action == Action::set_default) {
+        text = substitute(segment.text, value_of).value_or("");
+      }
+      if (text.empty()) return no_value(segment);
+      extend(path, text, segment.create);
+      if (path.size() > limits::queue_depth) return failed("the queue's path is too deep");
+    }
+    if (rule.action == Action::set_default) return {spelling(path)};
+    return tree_.leaf(path, rule.dialect == Dialect::extended);
+  }
+
+  // Each segment is a rule of its own, whose result is the parent of the next one's.
+  [[nodiscard]] Lookup fair_queue(const Target& target) const {
+    std::string path(root);
+    for (const Segment& segment : target) {
+      const Queue* parent = tree_.find(path);
+      if (parent != nullptr && parent->kind == QueueKind::leaf) {
+        return failed(fmt::format("queue {} is a leaf, and can have no child", quote(path)));
+      }
+      const auto declared = [&](const std::string& name) {
+        return tree_.find_declared(fmt::format("{}.{}", path, name)) != nullptr;
+      };
+      const bool fixed = segment.variable == Variable::none;
+      const std::string text = fixed ? segment.text : value(segment.variable, declared);
+      if (text.empty()) return no_value(segment);
+      const bool whole_path = fixed || segment.variable == Variable::specified;
+      path = whole_path ? under_root(text) : fmt::format("{}.{}", path, text);
+      if (path.find(".%") != std::string::npos) {
+        return failed(fmt::format("no queue can be named {}", quote(path)));
+      }
+      if (!segment.create && tree_.find_declared(path) == nullptr) {
+        return failed(
+            fmt::format("queue {} is missing, and the rule may not create it", quote(path)));
+      }
+    }
+    return {path};
+  }
+
+  // What the scheduler does after the rules.
+
+  void admit(const std::string& path) {
+    if (auto why = tree_.refusal(path); !why.empty()) {
+      result_.rejection = std::move(why);
+      return;
+    }
+    result_.queue = path;
+    result_.creates = tree_.find(path) == nullptr;
+  }
+
+  void admit_unmapped() {
+    if (config_.chain.dialect == Dialect::fair) {
+      result_.rejection = "no rule placed the application";
+      return;
+    }
+    const bool named = !specified().empty();
+    const Lookup queue = submitted_queue(named ? specified() : "default");
+    if (queue.found()) {
+      admit(queue.path);
+    } else if (named) {
+      result_.rejection = queue.failure;
+    } else {
+      result_.rejection =
+          "no rule placed the application, and there is no default queue: " + queue.failure;
+    }
+  }
+
+  [[nodiscard]] Lookup submitted_queue(std::string_view name) const {
+    Path path;
+    extend(path, name, true);
+    Lookup queue = tree_.leaf(path, false);
+    if (!queue.found()) return queue;
+    if (tree_.find_declared(queue.path) != nullptr && path.size() > 1 && path[0].text != root) {
+      return failed(fmt::format("{} is a partial path: write {}", quote(name), quote(queue.path)));
+    }
+    const Queue* parent = tree_.find(parent_of(queue.path));
+    if (tree_.find(queue.path) == nullptr && parent != nullptr &&
+        parent->kind == QueueKind::managed_parent) {
+      return failed(fmt::format("queue {} is missing, and only a rule can create it there",
+                                quote(queue.path)));
+    }
+    return queue;
+  }
+
+  const Config& config_;
+  const QueueTree& tree_;
+  const Application& application_;
+  Trace trace_;
+  std::string default_queue_ = "root.default";
+  QueueResolution result_;
+};
+
+}  // namespace
+
+std::string under_root(std::string_view name) {
+  const bool rooted = name.substr(0, name.find('.')) == root;
+  return rooted ? std::string(name) : fmt::format("{}.{}", root, name);
+}
+
+QueueResolution resolve(const Config& config, const Application& application, Trace trace) {
+  return Resolver(config, application, trace).run();
+}
+
+}  // namespace berth::queues

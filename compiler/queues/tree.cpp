@@ -1,0 +1,179 @@
+#include "queues/tree.hpp"
+
+#include <berth/limits.hpp>
+
+#include "names.hpp"
+#include "queues/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace berth::queues {
+namespace {
+
+std::string_view short_name(std::string_view path) {
+  return path.substr(path.rfind('.') + 1);
+}
+
+std::string is_parent(std::string_view path) {
+  return fmt::format("queue {} is a parent, and only a leaf takes applications", quote(path));
+}
+
+std::string missing(std::string_view path, std::string_view why) {
+  return fmt::format("queue {} is missing, and {}", quote(path), why);
+}
+
+}  // namespace
+
+bool PartitionAccess::allows(std::string_view partition) const {
+  return partition.empty() || !accessible ||
+         std::ranges::find(*accessible, partition) != accessible->end();
+}
+
+void extend(Path& path, std::string_view text, bool create) {
+  for (const auto part : split(text, '.')) path.push_back({std::string(part), create});
+}
+
+std::string spelling(const Path& path) {
+  std::string text;
+  for (const auto& name : path) text += name.text + '.';
+  if (!text.empty()) text.pop_back();
+  return text;
+}
+
+std::string_view parent_of(std::string_view path) {
+  const auto dot = path.rfind('.');
+  return path.substr(0, dot == std::string_view::npos ? 0 : dot);
+}
+
+std::string name_fault(std::string_view name) {
+  if (name.empty()) return "a segment of the name is empty";
+  const bool has_control = std::ranges::any_of(
+      name, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == 0x7f; });
+  if (has_control || name.starts_with('%') || name.find('.') != std::string_view::npos) {
+    return fmt::format("no queue can be named {}", quote(name));
+  }
+  return {};
+}
+
+Queue& QueueTree::declare(const std::string& path) {
+  const auto [entry, added] = queues_.try_emplace(path);
+  if (added) by_short_name_.emplace(short_name(path), path);
+  return entry->second;
+}
+
+bool QueueTree::create(std::string_view path) {
+  if (find(path) != nullptr || !creation_fault(path).empty()) return false;
+  for (auto kind = QueueKind::leaf; find(path) == nullptr; kind = QueueKind::auto_parent) {
+    declare(std::string(path)) = {.kind = kind, .created = true};
+    path = parent_of(path);
+  }
+  return true;
+}
+
+const Queue* QueueTree::find(std::string_view path) const {
+  const auto entry = queues_.find(path);
+  return entry == queues_.end() ? nullptr : &entry->second;
+}
+
+const Queue* QueueTree::find_declared(std::string_view path) const {
+  const Queue* queue = find(path);
+  return queue != nullptr && !queue->created ? queue : nullptr;
+}
+
+std::string_view QueueTree::declared_ancestor(std::string_view path) const {
+  while (!path.empty() && find_declared(path) == nullptr) path = parent_of(path);
+  return path;
+}
+
+Lookup QueueTree::expand(const Path& path) const {
+  const std::string text = spelling(path);
+  if (path.empty() || std::ranges::any_of(path, [](const Name& n) { return n.text.empty(); })) {
+    return failed(fmt::format("{} has an empty segment", quote(text)));
+  }
+  const std::string& first = path.front().text;
+  if (first == root) return {text};
+  const auto [begin, end] = by_short_name_.equal_range(first);
+  if (begin == end) {
+    return failed(fmt::format("queue {} is missing: no queue has that short name", quote(first)));
+  }
+  if (std::next(begin) != end) {
+    return failed(fmt::format("the short name {} is ambiguous: both {} and {} have it",
+                              quote(first), quote(begin->second), quote(std::next(begin)->second)));
+  }
+  return {begin->second + text.substr(first.size())};
+}
+
+Lookup QueueTree::leaf(const Path& path, bool extended) const {
+  Lookup full = expand(path);
+  if (!full.found() && extended && !path.empty() && path.front().create &&
+      !by_short_name_.contains(path.front().text)) {
+    full = {fmt::format("{}.{}", root, spelling(path))};
+  }
+  if (!full.found()) return full;
+  if (const Queue* queue = find(full.path)) {
+    return queue->kind == QueueKind::leaf ? full : failed(is_parent(full.path));
+  }
+
+  std::string_view ancestor = full.path;
+  std::size_t levels = 0;
+  for (; find(ancestor) == nullptr; ancestor = parent_of(ancestor), ++levels) {
+    if (levels == 2) return failed(missing(full.path, "a rule creates two levels at most"));
+    const Name& name = path.at(path.size() - 1 - levels);
+    if (!name.create) return failed(missing(ancestor, "the rule may not create it"));
+    if (auto fault = name_fault(name.text); !fault.empty()) return failed(std::move(fault));
+  }
+  const Queue& parent = *find(ancestor);
+  if (!parent.creates()) {
+    return failed(missing(full.path, quote(ancestor) + " does not create queues"));
+  }
+  if (levels == 2 && parent.kind == QueueKind::managed_parent && !extended) {
+    return failed(missing(full.path, quote(ancestor) + " creates one level only"));
+  }
+  return full;
+}
+
+std::string QueueTree::creation_fault(std::string_view path) const {
+  if (path.size() > limits::name_bytes) {
+    return fmt::format("queue {} is longer than {} bytes", quote(path), limits::name_bytes);
+  }
+  std::size_t levels = 0;
+  std::string_view ancestor = path;
+  for (; find_declared(ancestor) == nullptr; ancestor = parent_of(ancestor), ++levels) {
+    if (auto fault = name_fault(short_name(ancestor)); !fault.empty()) return fault;
+    const Queue* made = find(ancestor);
+    if (made != nullptr && !made->creates()) return missing(path, quote(ancestor) + " is a leaf");
+  }
+  const Queue& declared = *find(ancestor);
+  if (!declared.creates()) return missing(path, quote(ancestor) + " does not create queues");
+  if (levels > declared.creation_depth) {
+    return missing(path, fmt::format("{} creates queues to a depth of {} only", quote(ancestor),
+                                     declared.creation_depth));
+  }
+  if (queues_.size() + levels > limits::queues) {
+    return missing(path, fmt::format("the limit of {} queues is reached", limits::queues));
+  }
+  return {};
+}
+
+std::string QueueTree::refusal(std::string_view path) const {
+  const Queue* queue = find(path);
+  if (queue == nullptr) {
+    if (auto fault = creation_fault(path); !fault.empty()) return fault;
+  } else if (queue->kind != QueueKind::leaf) {
+    return is_parent(path);
+  }
+  for (auto above = declared_ancestor(path); !above.empty(); above = parent_of(above)) {
+    if (find(above)->stopped) return fmt::format("queue {} is stopped", quote(above));
+  }
+  return {};
+}
+
+PartitionAccess QueueTree::access(std::string_view path) const {
+  const std::string_view declared = declared_ancestor(path);
+  if (declared.empty()) return {};
+  return declared == path ? find(declared)->access : find(declared)->access_of_created;
+}
+
+}  // namespace berth::queues

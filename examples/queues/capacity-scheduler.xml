@@ -1,0 +1,31 @@
+<?xml version="1.0"?>
+<configuration>
+  <property>
+    <name>yarn.scheduler.capacity.root.queues</name>
+    <value>default,etl,research,users</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.users.auto-queue-creation-v2.enabled</name>
+    <value>true</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.accessible-node-labels</name>
+    <value>gpu</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.default-node-label-expression</name>
+    <value>gpu</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.users.accessible-node-labels</name>
+    <value> </value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.queue-mappings</name>
+    <value>
+      u:scheduler:etl,
+      g:science:research,
+      u:%user:root.users.%user
+    </value>
+  </property>
+</configuration>

@@ -1,0 +1,11 @@
+test(
+  'queues',
+  executable(
+    'queues_test',
+    'convert_test.cpp',
+    'files_test.cpp',
+    'rules_test.cpp',
+    dependencies: [test_main_dep, compiler_dep],
+    kwargs: test_options,
+  ),
+)

@@ -1,0 +1,196 @@
+#include <berth/queues.hpp>
+
+#include "command.hpp"
+#include "json.hpp"
+#include "terminal.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace berth::tools {
+namespace {
+
+using Findings = std::vector<QueueFinding>;
+
+Json to_json(const Findings& findings, bool errors) {
+  Json list = Json::array();
+  for (const auto& finding : findings) {
+    if (finding.error != errors) continue;
+    Json entry = Json::object().set("file", finding.file);
+    if (finding.line != 0) entry.set("line", finding.line);
+    if (finding.rule != 0) entry.set("rule", finding.rule).set("text", finding.text);
+    list.push(entry.set("message", finding.message));
+  }
+  return list;
+}
+
+// What the four share: reading the configuration, and reporting what is wrong with it.
+class QueuesCommand : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.add("CONFIG", "A capacity-scheduler.xml or a fair-scheduler.xml", config_path_);
+    arguments.add("--rules FILE", "Rules in any format, in place of those in CONFIG", rules_path_);
+    arguments.flag("--strict", "Treat warnings as errors", strict_);
+    arguments.json(json_);
+  }
+
+  Status run() final {
+    try {
+      const auto rules = QueueRules::read(config_path_, rules_path_);
+      add_warnings(rules.warnings());
+      const Status status = use(rules);
+      report(true);
+      return status;
+    } catch (const QueueError& error) {
+      findings_ = error.findings();
+      reply_ = Json::object().set("error", error.what()).set("code", to_string(error.code()));
+      report(false);
+      return Status::error;
+    }
+  }
+
+ protected:
+  // Prints its result, or with --json puts it in reply().
+  virtual Status use(const QueueRules& rules) = 0;
+
+  [[nodiscard]] bool json() const { return json_; }
+  Json& reply() { return reply_; }
+
+  void add_warnings(const Findings& warnings) {
+    findings_.insert(findings_.end(), warnings.begin(), warnings.end());
+    if (!strict_ || findings_.empty()) return;
+    for (auto& finding : findings_) finding.error = true;
+    throw QueueError(findings_);
+  }
+
+  [[nodiscard]] std::string summary(const QueueRules& rules) const {
+    return fmt::format("{}, {}, {}", counted(rules.rule_count(), "rule"),
+                       counted(rules.queue_count(), "queue"), counted(findings_.size(), "warning"));
+  }
+
+ private:
+  void report(bool ok) {
+    if (json_) {
+      if (!ok) reply_.set("errors", to_json(findings_, true));
+      print(reply_.set("warnings", to_json(findings_, false)).set("ok", ok));
+      if (ok) return;
+    }
+    flush_output();
+    for (const auto& finding : findings_) fmt::print(stderr, "{}\n", printable(to_string(finding)));
+  }
+
+  std::string config_path_;
+  std::string rules_path_;
+  bool strict_ = false;
+  bool json_ = false;
+  Findings findings_;
+  Json reply_ = Json::object();
+};
+
+class CheckQueues final : public QueuesCommand {
+  Status use(const QueueRules& rules) override {
+    reply().set("rules", rules.rule_count()).set("queues", rules.queue_count());
+    if (!json()) fmt::print("ok: {}\n", summary(rules));
+    return Status::done;
+  }
+};
+
+class ResolveQueue final : public QueuesCommand {
+  void declare(Arguments& arguments) override {
+    QueuesCommand::declare(arguments);
+    arguments.add("--user USER", "Who submits the application", application_.user);
+    arguments.require("--user");
+    arguments.add("--groups GROUP,...", "The user's groups, the primary first",
+                  application_.groups);
+    arguments.add("--name NAME", "The application's name", application_.name);
+    arguments.add("--queue QUEUE", "The queue that it asks for", application_.queue);
+  }
+
+  Status use(const QueueRules& rules) override {
+    const QueueResolution result = rules.resolve(application_);
+    if (json()) {
+      describe(result);
+    } else {
+      show(result);
+    }
+    return result.rejection ? Status::no : Status::done;
+  }
+
+  static Json mapping(const QueueResolution& result) {
+    using Mapping = QueueResolution::Mapping;
+    if (result.mapping == Mapping::queue) return Json::object().set("queue", result.mapped_queue);
+    return Json::object().set(result.mapping == Mapping::rejected ? "rejected" : "no_rule", true);
+  }
+
+  void describe(const QueueResolution& result) {
+    reply().set("mapping", mapping(result));
+    if (result.rejection) {
+      reply().set("queue", Json()).set("rejected", true).set("reason", *result.rejection);
+    } else {
+      reply().set("queue", result.queue).set("created", result.creates);
+    }
+    Json trace = Json::array();
+    for (const auto& step : result.trace) {
+      Json entry = Json::object();
+      if (step.rule != 0) entry.set("rule", step.rule).set("text", step.text);
+      entry.set("outcome", to_string(step.outcome));
+      if (!step.detail.empty()) entry.set("detail", step.detail);
+      trace.push(entry);
+    }
+    reply().set("trace", trace);
+  }
+
+  static void show(const QueueResolution& result) {
+    if (result.rejection) {
+      fmt::print("{}: {}\n", styled(Style::red, "rejected"), printable(*result.rejection));
+    } else {
+      fmt::print("{}{}\n", styled(Style::green, printable(result.queue)),
+                 result.creates ? " (would be created)" : "");
+    }
+    for (const auto& step : result.trace) {
+      std::string outcome(to_string(step.outcome));
+      std::ranges::replace(outcome, '_', ' ');
+      const std::string rule =
+          step.rule == 0 ? "all rules" : fmt::format("rule {}  {}", step.rule, step.text);
+      fmt::print("  {}\n    {}{}{}\n", printable(rule), styled(Style::bold, outcome),
+                 step.detail.empty() ? "" : ": ", printable(step.detail));
+    }
+    if (result.mapping == QueueResolution::Mapping::no_rule && !result.rejection) {
+      fmt::print(
+          "  no rule placed it, so it goes to the queue that it names, or else to default\n");
+    }
+  }
+
+  Application application_;
+};
+
+class ConvertQueues final : public QueuesCommand {
+  Status use(const QueueRules& rules) override {
+    const QueueConversion conversion = rules.convert();
+    add_warnings(conversion.warnings);
+    if (json()) {
+      reply() = Json::parse(conversion.json);
+    } else {
+      fmt::print("{}", conversion.json);
+    }
+    return Status::done;
+  }
+};
+
+const Group group{"queues", "Check, try, convert and load queue mapping rules",
+                  "berth queues check capacity-scheduler.xml"};
+
+const Subcommand<CheckQueues> check{"queues check", "List every error and warning in the rules",
+                                    "berth queues check capacity-scheduler.xml\n"
+                                    "berth queues check capacity-scheduler.xml --rules new.json"};
+
+const Subcommand<ResolveQueue> resolve{
+    "queues resolve", "Show which queue an application gets, and why",
+    "berth queues resolve capacity-scheduler.xml --user alice --groups devs,ops"};
+
+const Subcommand<ConvertQueues> convert{"queues convert", "Write the rules as Hadoop's JSON",
+                                        "berth queues convert fair-scheduler.xml > rules.json"};
+
+}  // namespace
+}  // namespace berth::tools
