@@ -12,6 +12,7 @@
 
 namespace berth::wire {
 
+inline constexpr std::string_view node_fields = "name rack partition labels capacity schedulable";
 inline constexpr std::string_view allocation_fields =
     "id app node tags resources expression selector bootstrap guard lease_expiry_ms locality "
     "priority request_id";

@@ -202,7 +202,7 @@ constexpr auto operations = std::to_array<Operation>({
     {"release", release, {"id"}},
     {"sync", sync, {"node allocations as_of"}},
     {"list", list, {"app node rack tag since violating"}},
-    {"node", node, {"name rack partition labels capacity schedulable"}},
+    {"node", node, {node_fields}},
     {"remove_node", remove_node, {"name"}},
     {"level", level, {"name label"}},
     {"partition", partition, {"name exclusive"}},

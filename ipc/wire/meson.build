@@ -4,9 +4,16 @@ wire_lib = static_library(
   'decode.cpp',
   'dispatch.cpp',
   'encode.cpp',
+  'encode_answers.cpp',
   'reader.cpp',
   'writer.cpp',
   include_directories: ipc_public,
   dependencies: [model_dep, fmt_dep, json_dep, simdjson_dep],
   kwargs: layer_options,
+)
+
+wire_dep = declare_dependency(
+  link_with: wire_lib,
+  include_directories: [ipc_public, include_directories('.')],
+  dependencies: model_dep,
 )

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <iterator>
 
 namespace berth::wire {
 namespace {
@@ -83,7 +82,7 @@ void Writer::value(Quantity amount) {
   if (thousandths % 1000 == 0 && thousandths / 1000 < sixteen_digits) {
     value(thousandths / 1000);
   } else if (thousandths < sixteen_digits) {
-    fmt::format_to(std::back_inserter(text_), "{}", static_cast<double>(thousandths) / 1000);
+    text_ += fmt::format("{}", static_cast<double>(thousandths) / 1000);
   } else {
     value(amount.to_string());
   }

@@ -1,6 +1,7 @@
 # NAME_fuzzer.cpp, and what it links. Its first inputs are in seeds/NAME.
 fuzzers = {
   'expression': compiler_dep,
+  'operation': wire_dep,
   'selector': compiler_dep,
   'spec': compiler_dep,
 }

@@ -1,0 +1,117 @@
+#include <berth/operations.hpp>
+
+#include "encode.hpp"
+
+namespace berth::wire {
+namespace {
+
+void encode_node_state(Writer& out, const NodeState& state) {
+  encode_node(out, state.node);
+  out.field("used", state.used).field("free", state.free).field("allocations", state.allocations);
+}
+
+void encode_reason(Writer& out, const Reason& reason) {
+  out.field("level", to_string(reason.level))
+      .field("constraint", reason.constraint)
+      .field_if_set("source", reason.source)
+      .field("rejected", reason.rejected);
+  if (const auto& seen = reason.on_node) {
+    out.field("holds", seen->holds).field("observed", seen->observed).field("min", seen->min);
+    if (seen->max) out.field("max", *seen->max);
+    out.field("detail", seen->text);
+  }
+}
+
+void encode_reasons(Writer& out, const Explanation& explanation) {
+  out.field_if_set("node", explanation.node)
+      .objects("reasons", explanation.reasons, encode_reason)
+      .field("hints", explanation.hints);
+}
+
+template <class Result, class Encoder>
+std::string reply_line(Version version, const Result& result, Encoder encode) {
+  Writer out = reply_header(version);
+  encode(out, result);
+  return out.line();
+}
+
+template <class Item, class Encoder>
+std::string listing_line(std::string_view name, const Listing<Item>& listing, Encoder encode) {
+  return reply_header(listing.version).objects(name, listing.items, encode).line();
+}
+
+}  // namespace
+
+Writer reply_header(Version version) {
+  Writer out;
+  out.field("ok", true).field("version", version);
+  return out;
+}
+
+void encode_node_set(Writer& out, const NodeSet& nodes) {
+  // Counted from the names, so that the two agree even if a node has left since the query.
+  const auto names = nodes.names();
+  out.field("count", names.size()).field("nodes", names);
+}
+
+void encode_explanation(Writer& out, const Explanation& explanation) {
+  out.field("count", explanation.count).field("total", explanation.nodes);
+  encode_reasons(out, explanation);
+}
+
+void encode_outcome(Writer& out, const Outcome& outcome) {
+  out.field("placed", outcome.placed());
+  if (const auto& failure = outcome.failure) {
+    out.field("why", failure->why == Refusal::impossible ? "impossible" : "gave_up")
+        .field("member", failure->member)
+        .field("fitted", failure->fitted)
+        .field("wanted", failure->wanted);
+    encode_reasons(out, failure->explanation);
+  } else {
+    out.objects("allocations", outcome.allocations, encode_allocation)
+        .field_if_set("evicted", outcome.evicted);
+  }
+  out.field_if_set("conflicts", outcome.conflicts);
+}
+
+}  // namespace berth::wire
+
+namespace berth {
+
+std::string to_json(const Error& error) {
+  return wire::Writer{}
+      .field("ok", false)
+      .field("error", error.what())
+      .field("code", to_string(error.code()))
+      .line();
+}
+
+std::string to_json(const NodeSet& nodes) {
+  return wire::reply_line(nodes.version(), nodes, wire::encode_node_set);
+}
+
+std::string to_json(const Explanation& explanation) {
+  return wire::reply_line(explanation.version, explanation, wire::encode_explanation);
+}
+
+std::string to_json(const Outcome& outcome) {
+  return wire::reply_line(outcome.version, outcome, wire::encode_outcome);
+}
+
+std::string to_json(const Listing<NodeState>& nodes) {
+  return wire::listing_line("nodes", nodes, wire::encode_node_state);
+}
+
+std::string to_json(const Listing<Application>& applications) {
+  return wire::listing_line("apps", applications, wire::encode_application);
+}
+
+std::string to_json(const Listing<Allocation>& allocations) {
+  return wire::listing_line("allocations", allocations, wire::encode_allocation);
+}
+
+std::string to_json(const Listing<Constraint>& constraints) {
+  return wire::listing_line("constraints", constraints, wire::encode_constraint);
+}
+
+}  // namespace berth
