@@ -2,6 +2,7 @@
 fuzzers = {
   'expression': compiler_dep,
   'operation': wire_dep,
+  'queues': compiler_dep,
   'selector': compiler_dep,
   'spec': compiler_dep,
 }

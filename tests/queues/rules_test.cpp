@@ -2,6 +2,7 @@
 #include "support/errors.hpp"
 
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 namespace berth::test {
 namespace {
@@ -122,8 +123,8 @@ TEST_CASE("a nested block takes any of three outer rules") {
   const auto zed = by("zed", {"staff", "admins"});
   for (const std::string kind : {"nested { inner=%user", "nested_user {"}) {
     const auto nested = [&](const std::string& outer) {
-      return "rule=" + kind + R"( parent="root.users" outer_create=true inner_create=true )" +
-             outer + " }";
+      return fmt::format(R"(rule={} parent="root.users" outer_create=true inner_create=true {} }})",
+                         kind, outer);
     };
     CHECK(answer(nested("outer=%primary_group"), zed) == "root.users.staff.zed");
     CHECK(answer(nested("outer=%secondary_group"), by("carol", zed.groups)) ==
