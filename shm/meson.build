@@ -1,1 +1,5 @@
+shm_private = include_directories('.')
+
 subdir('model')
+subdir('store')
+subdir('table')

@@ -1,0 +1,35 @@
+#include "brake.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <thread>
+#include <tuple>
+
+namespace berth::store {
+namespace {
+
+constexpr std::int64_t first_brake_byte = std::int64_t{1} << 32;  // past every writer's token
+
+std::int64_t byte_for_now() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return first_brake_byte + std::chrono::floor<std::chrono::milliseconds>(now).count();
+}
+
+}  // namespace
+
+Brake::Brake(const Segment& segment, std::chrono::milliseconds duration)
+    : file_(segment.file().reopen(O_RDONLY)) {
+  // Read locks do not exclude each other, and nobody takes another kind here.
+  std::ignore = file_.try_lock_byte(F_RDLCK, byte_for_now() + std::min(duration, longest).count());
+}
+
+void Brake::honour(const Segment& segment) {
+  const std::int64_t last = byte_for_now() + longest.count();
+  for (auto now = byte_for_now(); now <= last; now = byte_for_now()) {
+    if (!segment.file().locked_by_another(now, last + 1 - now)) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+}
+
+}  // namespace berth::store

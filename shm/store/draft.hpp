@@ -1,0 +1,56 @@
+#pragma once
+
+// Private changes on top of a snapshot, a copied page at a time. A Transaction on a draft runs the
+// same code as a real one, with no lock and no effect: this is how a search tries things out.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "layout.hpp"
+#include "snapshot.hpp"
+
+namespace berth::store {
+
+class Draft {
+ public:
+  using Mark = std::size_t;
+
+  // Forgets every change, and keeps its memory for the next use. `base` is not itself a draft.
+  void reset(const Snapshot& base);
+
+  void read(Offset offset, std::byte* copy, std::size_t bytes) const;
+  void write(Offset offset, const std::byte* source, std::size_t bytes);
+
+  [[nodiscard]] const Snapshot& base() const { return base_; }
+
+  [[nodiscard]] Mark mark() const { return undo_.size(); }
+  // Takes back every write since the mark.
+  void undo_to(Mark mark);
+
+ private:
+  using Page = std::array<Word, page_bytes / word_bytes>;
+
+  struct Slot {
+    std::uint32_t page = 0;  // its number in the heap; page 0 holds stamps, so that means empty
+    std::uint32_t copy = 0;  // index in pages_
+  };
+
+  struct Undo {
+    std::uint32_t copy;
+    std::uint32_t word;
+    Word old_value;
+  };
+
+  [[nodiscard]] std::size_t slot_for(std::uint32_t page) const;
+  std::uint32_t copy_of(std::uint32_t page);
+  void grow_slots();
+
+  Snapshot base_{nullptr, 0};
+  std::vector<Slot> slots_;  // open addressing, at most a quarter full
+  std::vector<Page> pages_;
+  std::vector<Undo> undo_;
+};
+
+}  // namespace berth::store

@@ -1,0 +1,109 @@
+#pragma once
+
+// Records found by a key of bytes. The index is chained through the records, and grows by linear
+// hashing, two buckets with each insertion, so no transaction ever rehashes the whole of it.
+//
+//   a record's block:  the record, which starts with an Entry | key | payload
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "address.hpp"
+#include "paged_array.hpp"
+#include "snapshot.hpp"
+#include "transaction.hpp"
+
+namespace berth::store {
+
+// A key with its hash, which is worth keeping if the key is looked up often.
+struct Key {
+  Key(std::string_view key_text);
+  Key(const std::string& key_text) : Key(std::string_view(key_text)) {}
+  Key(std::string_view key_text, std::uint32_t key_hash) : text(key_text), hash(key_hash) {}
+
+  std::string_view text;
+  std::uint32_t hash;
+};
+
+struct Entry {
+  Ref<Entry> next;
+  std::uint32_t hash = 0;
+  std::uint32_t key_bytes = 0;
+  std::uint32_t payload_bytes = 0;
+};
+
+struct HashTable {
+  PagedArray<Ref<Entry>> buckets;
+  std::uint32_t bucket_count = 0;
+  std::uint32_t size = 0;
+};
+
+// The same for every kind of record but for its size.
+namespace hash_table {
+
+Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key);
+Ref<Entry> insert(Transaction& transaction, At<HashTable> table, const void* record,
+                  std::size_t record_bytes, Key key, std::string_view payload);
+void erase(Transaction& transaction, At<HashTable> table, std::size_t record_bytes,
+           Ref<Entry> entry);
+// In no order.
+std::vector<Ref<Entry>> entries(const Snapshot& view, At<HashTable> table);
+void prefetch(const Snapshot& view, At<HashTable> table, Key key);
+
+}  // namespace hash_table
+
+// An index of Records, whose first member is `Entry entry`.
+template <class Record>
+class HashIndex {
+ public:
+  explicit constexpr HashIndex(At<HashTable> table) : table_(table) {}
+
+  [[nodiscard]] Ref<Record> find(const Snapshot& view, Key key) const {
+    return {hash_table::find(view, table_, sizeof(Record), key).word};
+  }
+
+  void prefetch(const Snapshot& view, Key key) const { hash_table::prefetch(view, table_, key); }
+
+  // The key is not there yet. The payload is kept with it, and cannot change.
+  Ref<Record> insert(Transaction& transaction, Key key, const Record& record = {},
+                     std::string_view payload = {}) const {
+    static_assert(Storable<Record> && offsetof(Record, entry) == 0 &&
+                  sizeof(Record) % word_bytes == 0);
+    return {hash_table::insert(transaction, table_, &record, sizeof record, key, payload).word};
+  }
+
+  // Frees its block too.
+  void erase(Transaction& transaction, Ref<Record> record) const {
+    hash_table::erase(transaction, table_, sizeof(Record), {record.word});
+  }
+
+  [[nodiscard]] std::uint32_t size(const Snapshot& view) const {
+    return view.get(table_[&HashTable::size]);
+  }
+
+  // In no order.
+  [[nodiscard]] std::vector<Ref<Record>> all(const Snapshot& view) const {
+    std::vector<Ref<Record>> records;
+    for (const auto entry : hash_table::entries(view, table_)) records.push_back({entry.word});
+    return records;
+  }
+
+ private:
+  At<HashTable> table_;
+};
+
+template <class Record>
+std::string key_of(const Snapshot& view, Ref<Record> record) {
+  return view.text(record.offset() + sizeof(Record),
+                   view.get(record[&Record::entry][&Entry::key_bytes]));
+}
+
+template <class Record>
+std::string payload_of(const Snapshot& view, Ref<Record> record) {
+  const Entry entry = view.get(record[&Record::entry]);
+  return view.text(record.offset() + sizeof(Record) + entry.key_bytes, entry.payload_bytes);
+}
+
+}  // namespace berth::store

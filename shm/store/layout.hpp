@@ -1,0 +1,117 @@
+#pragma once
+
+// The segment, in order:  Header | journal | event ring | heap
+//
+// The heap is a run of regions. Each starts with the stamps of its own pages, so the file is only
+// as long as what is in use, and a page is never backed before its stamp.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "address.hpp"
+
+namespace berth::store {
+
+// Counts the journal records ever written. It never moves back.
+using Position = std::uint64_t;
+
+inline constexpr std::array<char, 8> magic = {'B', 'E', 'R', 'T', 'H', '\0', '\r', '\n'};
+inline constexpr std::uint32_t format_version = 1;
+
+inline constexpr std::size_t cache_line_bytes = 64;
+inline constexpr std::size_t header_bytes = 4096;
+inline constexpr std::size_t page_bytes = 512;
+inline constexpr std::size_t region_bytes = 4 << 20;
+inline constexpr std::size_t region_stamp_bytes = region_bytes / page_bytes * sizeof(Position);
+inline constexpr std::uint64_t largest_heap_bytes = word_bytes << 32;  // the reach of a Ref
+
+// A page's stamp is the journal's head just after the newest record for that page.
+constexpr Offset stamp_offset(Offset offset) {
+  return (offset & ~(region_bytes - 1)) + (offset % region_bytes / page_bytes * sizeof(Position));
+}
+
+// Calls `visit(start, length)` for the part of a range that lies in each page.
+template <class Visit>
+void for_each_page(Offset offset, std::size_t bytes, const Visit& visit) {
+  for (const Offset end = offset + bytes; offset < end;) {
+    const Offset next = std::min(end, ((offset / page_bytes) + 1) * page_bytes);
+    visit(offset, next - offset);
+    offset = next;
+  }
+}
+
+// Written once, before the table has a name.
+struct Identity {
+  std::array<char, 8> magic{};
+  std::uint32_t format = 0;
+  std::array<char, 36> boot_id{};
+  std::uint64_t journal_bytes = 0;
+  std::uint64_t event_ring_bytes = 0;
+  std::uint64_t max_heap_bytes = 0;
+};
+static_assert(sizeof(Identity) == 72 && Storable<Identity>);
+
+// The only state outside the journal's care. Each field is changed by one atomic store, and is
+// valid whenever its writer dies. Fields that different parties write are on different cache lines.
+struct Header {
+  Identity identity;
+
+  alignas(cache_line_bytes) std::atomic<std::uint64_t> lock;  // see WriterLock
+  std::atomic<Position> head;
+  std::atomic<std::uint64_t> events_claimed;  // see event_ring.hpp
+  std::atomic<std::uint32_t> sleepers;        // see Store::sleep_after
+  std::atomic<std::uint32_t> bell;
+
+  alignas(cache_line_bytes) std::atomic<Position> committed;  // <= head
+
+  alignas(cache_line_bytes) std::atomic<std::uint64_t> backed_heap_bytes;
+  std::atomic<std::uint64_t> recoveries;
+  std::atomic<std::uint32_t> next_token;
+  std::atomic<std::uint32_t> retired;  // a rebuilt table has taken this one's name
+};
+static_assert(sizeof(Header) == 320 && std::atomic<std::uint64_t>::is_always_lock_free);
+
+// What one word of the heap held before a store.
+struct UndoRecord {
+  std::uint32_t word;      // its offset, in words
+  std::uint32_t distance;  // back to the page's previous stamp; saturates
+  Word old_value;
+};
+static_assert(sizeof(UndoRecord) == 16);
+
+// How far the table's history has come.
+struct Ledger {
+  std::uint64_t version = 0;     // transactions that logged an event
+  std::uint64_t events_end = 0;  // bytes ever committed to the event ring
+};
+
+inline constexpr std::size_t size_classes = 88;
+
+struct ArenaState {
+  Offset top = 0;  // nothing from here on has ever been committed
+  std::uint64_t used_bytes = 0;
+  std::array<Ref<Word>, size_classes> free_lists{};
+};
+
+// The fixed part of the heap.
+inline constexpr At<Ledger> ledger{region_stamp_bytes};
+inline constexpr At<ArenaState> arena_state{region_stamp_bytes + page_bytes};
+inline constexpr Offset root_offset = region_stamp_bytes + (2 * page_bytes);  // for shm/table
+inline constexpr std::size_t root_bytes = 6 * page_bytes;
+inline constexpr Offset first_block_offset = root_offset + root_bytes;
+static_assert(sizeof(ArenaState) <= page_bytes);
+
+// One process's addresses for the parts of a segment.
+struct Memory {
+  Header* header = nullptr;
+  UndoRecord* journal = nullptr;
+  std::uint64_t journal_records = 0;  // a power of two
+  std::byte* events = nullptr;
+  std::uint64_t event_ring_bytes = 0;  // a power of two
+  std::byte* heap = nullptr;
+};
+
+}  // namespace berth::store

@@ -1,0 +1,34 @@
+# The crash tests compile these again, with their crash points switched on.
+store_sources = files(
+  'arena.cpp',
+  'brake.cpp',
+  'draft.cpp',
+  'event_ring.cpp',
+  'hash_index.cpp',
+  'journal.cpp',
+  'segment.cpp',
+  'snapshot.cpp',
+  'store.cpp',
+  'system.cpp',
+  'transaction.cpp',
+  'writer_lock.cpp',
+)
+store_externals = [
+  dependency('boost', version: '>=1.81'),
+  dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
+  fmt_dep,
+  threads_dep,
+]
+
+store_lib = static_library(
+  'store',
+  store_sources,
+  dependencies: [model_dep, store_externals],
+  kwargs: layer_options,
+)
+
+store_dep = declare_dependency(
+  link_with: store_lib,
+  include_directories: shm_private,
+  dependencies: [model_dep, fmt_dep, threads_dep],
+)

@@ -1,0 +1,257 @@
+#include "segment.hpp"
+
+#include <berth/error.hpp>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <boost/interprocess/file_mapping.hpp>
+#include <boost/interprocess/mapped_region.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <vector>
+
+#include "crash_point.hpp"
+#include "names.hpp"
+
+namespace berth::store {
+namespace {
+
+namespace interprocess = boost::interprocess;
+
+constexpr std::uint64_t growth_bytes = 256 << 10;
+constexpr std::uint64_t smallest_ring_bytes = 4096;
+constexpr std::uint64_t largest_ring_bytes = 1 << 30;
+
+// A shared-memory object is a file there, and only as a file can it be given its name atomically.
+std::string path_of(std::string_view name) {
+  check_name("the table's name", name);
+  return (name.find('/') == std::string_view::npos ? "/dev/shm/" : "") + std::string(name);
+}
+
+std::array<char, 36> current_boot_id() {
+  constexpr std::string_view what = "cannot read the boot id";
+  std::array<char, 36> id{};
+  const auto file = Descriptor::open("/proc/sys/kernel/random/boot_id", O_RDONLY, what);
+  if (::read(file.number(), id.data(), id.size()) < 0) throw_system_error(errno, what);
+  return id;
+}
+
+std::uint64_t heap_start(const Identity& identity) {
+  return header_bytes + identity.journal_bytes + identity.event_ring_bytes;
+}
+
+bool is_ring_size(std::uint64_t bytes) {
+  return std::has_single_bit(bytes) && bytes >= smallest_ring_bytes && bytes <= largest_ring_bytes;
+}
+
+Identity identity_for(const CreateOptions& options) {
+  if (!is_ring_size(options.journal_bytes) || !is_ring_size(options.change_log_bytes)) {
+    throw Error(ErrorCode::invalid_argument,
+                "the sizes of the journal and the change log are powers of two from 4Ki to 1Gi");
+  }
+  Identity identity{.magic = magic,
+                    .format = format_version,
+                    .boot_id = current_boot_id(),
+                    .journal_bytes = options.journal_bytes,
+                    .event_ring_bytes = options.change_log_bytes};
+  const auto least = heap_start(identity) + growth_bytes;
+  if (options.max_bytes < least || options.max_bytes > largest_heap_bytes) {
+    throw Error(ErrorCode::limit,
+                fmt::format("a table's maximum size is from {} bytes (with this journal and change "
+                            "log) to 32Gi, not {}",
+                            least, options.max_bytes));
+  }
+  identity.max_heap_bytes = (options.max_bytes - heap_start(identity)) / page_bytes * page_bytes;
+  return identity;
+}
+
+gid_t group_id(const std::string& name) {
+  gid_t id = 0;
+  const char* end = name.data() + name.size();
+  if (const auto read = std::from_chars(name.data(), end, id);
+      read.ec == std::errc() && read.ptr == end) {
+    return id;
+  }
+  std::vector<char> members(1 << 20);
+  group entry{};
+  group* found = nullptr;
+  ::getgrnam_r(name.c_str(), &entry, members.data(), members.size(), &found);
+  if (found == nullptr) throw Error(ErrorCode::not_found, "there is no group " + quote(name));
+  return found->gr_gid;
+}
+
+void set_permissions(const Descriptor& file, const CreateOptions& options) {
+  const bool shared = !options.group.empty();
+  const unsigned mode = options.mode.value_or(shared ? 0660 : 0600);
+  if (mode > 0777 || (mode & 0600) != 0600) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("mode {:04o} will not do: give 0600 and any more up to 0777", mode));
+  }
+  if (shared && ::fchown(file.number(), -1, group_id(options.group)) != 0) {
+    throw_system_error(errno, "cannot give the table to group " + quote(options.group));
+  }
+  if (::fchmod(file.number(), mode) != 0) throw_system_error(errno, "cannot set the table's mode");
+}
+
+int back(const Descriptor& file, std::uint64_t from, std::uint64_t to) {
+  int failure = EINTR;
+  while (failure == EINTR) {
+    failure =
+        ::posix_fallocate(file.number(), static_cast<off_t>(from), static_cast<off_t>(to - from));
+  }
+  return failure;
+}
+
+[[noreturn]] void refuse(std::string_view name, std::string_view why) {
+  throw Error(ErrorCode::bad_table, fmt::format("{} {}", quote(name), why));
+}
+
+Descriptor open_table_file(std::string_view name, int flags) {
+  const auto path = path_of(name);
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 && errno == ENOENT) {
+    throw Error(ErrorCode::not_found, "there is no table " + quote(name) + ": create it first");
+  }
+  if (status.st_mode != 0 && !S_ISREG(status.st_mode)) refuse(name, "is not a Berth table");
+  auto file = Descriptor::open(path, flags, "cannot open table " + quote(name));
+  std::array<char, magic.size()> start{};
+  if (::pread(file.number(), start.data(), start.size(), 0) < 0 || start != magic) {
+    refuse(name, "is not a Berth table");
+  }
+  return file;
+}
+
+void require_length(std::string_view name, const Descriptor& file, std::uint64_t bytes) {
+  if (std::cmp_less(::lseek(file.number(), 0, SEEK_END), bytes)) {
+    refuse(name, "is truncated: destroy it, create it again and apply a dump");
+  }
+}
+
+Identity read_identity(std::string_view name, const Descriptor& file, Boot boot) {
+  require_length(name, file, header_bytes);
+  Identity identity;
+  if (::pread(file.number(), &identity, sizeof identity, 0) < 0) {
+    throw_system_error(errno, "cannot read table " + quote(name));
+  }
+  if (identity.format != format_version) {
+    refuse(name, fmt::format("has format version {}, and this release reads {}: upgrade Berth, or "
+                             "dump it with the release that made it and apply that to a new table",
+                             identity.format, format_version));
+  }
+  if (!is_ring_size(identity.journal_bytes) || !is_ring_size(identity.event_ring_bytes) ||
+      identity.max_heap_bytes < growth_bytes || identity.max_heap_bytes > largest_heap_bytes) {
+    refuse(name, "has a damaged header: destroy it, create it again and apply a dump");
+  }
+  if (boot == Boot::current && identity.boot_id != current_boot_id()) {
+    refuse(name,
+           "is from another boot, and may have been cut off in mid-write: run "
+           "'berth check --repair' on it to audit and adopt it");
+  }
+  return identity;
+}
+
+}  // namespace
+
+struct Segment::Mapping {
+  interprocess::mapped_region region;
+};
+
+Segment::Segment(std::string_view name, Descriptor file, const Identity& identity, Access access)
+    : name_(name), access_(access), file_(std::move(file)), mapping_(std::make_unique<Mapping>()) {
+  const auto mode =
+      access == Access::read_only ? interprocess::read_only : interprocess::read_write;
+  const auto bytes = heap_start(identity) + identity.max_heap_bytes;
+  try {
+    const interprocess::file_mapping object(file_.path().c_str(), mode);
+    mapping_->region = interprocess::mapped_region(object, mode, 0, bytes);
+  } catch (const interprocess::interprocess_exception& failure) {
+    throw_system_error(failure.get_native_error(),
+                       fmt::format("cannot map table {}, whose maximum size takes {} MiB of "
+                                   "address space",
+                                   quote(name), bytes >> 20));
+  }
+  auto* base = static_cast<std::byte*>(mapping_->region.get_address());
+  memory_ = {.header = reinterpret_cast<Header*>(base),
+             .journal = reinterpret_cast<UndoRecord*>(base + header_bytes),
+             .journal_records = identity.journal_bytes / sizeof(UndoRecord),
+             .events = base + header_bytes + identity.journal_bytes,
+             .event_ring_bytes = identity.event_ring_bytes,
+             .heap = base + heap_start(identity)};
+}
+
+Segment::Segment(Segment&& other) noexcept = default;
+Segment::~Segment() = default;
+
+Segment Segment::create(std::string_view name, const CreateOptions& options) {
+  const auto identity = identity_for(options);
+  const auto path = path_of(name);
+  const auto what = "cannot create table " + quote(name);
+  auto file = Descriptor::open(path.substr(0, path.rfind('/') + 1), O_TMPFILE | O_RDWR, what);
+  set_permissions(file, options);
+  if (const int failure = back(file, 0, heap_start(identity) + growth_bytes)) {
+    throw_system_error(failure, what);
+  }
+  crash_point();
+
+  Segment segment(name, std::move(file), identity, Access::read_write);
+  segment.memory_.header->identity = identity;
+  segment.memory_.header->backed_heap_bytes = growth_bytes;
+  const ArenaState empty_arena{.top = first_block_offset};
+  std::memcpy(segment.memory_.heap + arena_state.offset, &empty_arena, sizeof empty_arena);
+  crash_point();
+  return segment;
+}
+
+Segment Segment::open(std::string_view name, Access access, Boot boot) {
+  auto file = open_table_file(name, access == Access::read_only ? O_RDONLY : O_RDWR);
+  const auto identity = read_identity(name, file, boot);
+  Segment segment(name, std::move(file), identity, access);
+  require_length(name, segment.file_, segment.file_bytes());
+  return segment;
+}
+
+void Segment::destroy(std::string_view name) {
+  const auto file = open_table_file(name, O_RDONLY);
+  if (::unlink(path_of(name).c_str()) != 0) {
+    throw_system_error(errno, "cannot destroy table " + quote(name));
+  }
+}
+
+void Segment::publish() const {
+  const auto path = path_of(name_);
+  if (::linkat(AT_FDCWD, file_.path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    throw_system_error(errno, "cannot create table " + quote(name_));
+  }
+}
+
+void Segment::grow(std::uint64_t heap_bytes) const {
+  Header& header = *memory_.header;
+  if (heap_bytes > header.identity.max_heap_bytes) {
+    throw Error(ErrorCode::no_space,
+                fmt::format("table {} cannot grow past its maximum size of {} bytes: apply its "
+                            "dump to a larger one",
+                            quote(name_), max_file_bytes()));
+  }
+  const auto wanted = std::min((heap_bytes + growth_bytes - 1) / growth_bytes * growth_bytes,
+                               header.identity.max_heap_bytes);
+  if (const int failure = back(file_, file_bytes(), heap_start(header.identity) + wanted)) {
+    throw_system_error(failure, "table " + quote(name_) + " cannot grow");
+  }
+  crash_point();
+  header.backed_heap_bytes.store(wanted, std::memory_order_release);
+}
+
+std::uint64_t Segment::file_bytes() const {
+  return heap_start(memory_.header->identity) + memory_.header->backed_heap_bytes;
+}
+
+std::uint64_t Segment::max_file_bytes() const {
+  return heap_start(memory_.header->identity) + memory_.header->identity.max_heap_bytes;
+}
+
+}  // namespace berth::store

@@ -1,0 +1,56 @@
+#pragma once
+
+// The table's file and its mapping. The whole address range is mapped once; the file grows under
+// it, always by posix_fallocate, so that a full file system is an error and never a SIGBUS.
+
+#include <berth/status.hpp>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "layout.hpp"
+#include "system.hpp"
+
+namespace berth::store {
+
+enum class Access : std::uint8_t { read_write, read_only };
+
+// A table from an earlier boot may have been cut off in mid-write by a loss of power.
+enum class Boot : std::uint8_t { current, any };
+
+class Segment {
+ public:
+  // An empty segment that has no name until publish(), so a creator that dies leaves nothing.
+  static Segment create(std::string_view name, const CreateOptions& options);
+  static Segment open(std::string_view name, Access access, Boot boot = Boot::current);
+  static void destroy(std::string_view name);
+
+  Segment(Segment&& other) noexcept;
+  ~Segment();
+
+  // Fails if the name is taken.
+  void publish() const;
+
+  // Backs at least this much of the heap. The caller holds the writer lock.
+  void grow(std::uint64_t heap_bytes) const;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Access access() const { return access_; }
+  [[nodiscard]] const Descriptor& file() const { return file_; }
+  [[nodiscard]] const Memory& memory() const { return memory_; }
+  [[nodiscard]] std::uint64_t file_bytes() const;
+  [[nodiscard]] std::uint64_t max_file_bytes() const;
+
+ private:
+  struct Mapping;
+  Segment(std::string_view name, Descriptor file, const Identity& identity, Access access);
+
+  std::string name_;
+  Access access_;
+  Descriptor file_;
+  std::unique_ptr<Mapping> mapping_;
+  Memory memory_;
+};
+
+}  // namespace berth::store

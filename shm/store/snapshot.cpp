@@ -1,0 +1,41 @@
+#include "snapshot.hpp"
+
+#include <berth/error.hpp>
+
+#include <array>
+
+#include "draft.hpp"
+
+namespace berth::store {
+
+void throw_damaged(std::string_view what) {
+  throw Error(ErrorCode::bad_table,
+              "the table is damaged (" + std::string(what) + "): run 'berth check --repair' on it");
+}
+
+void Snapshot::refuse_offset() {
+  throw_damaged("a reference points outside it");
+}
+
+void Snapshot::read_draft(Offset offset, void* copy, std::size_t bytes) const {
+  draft_->read(offset, static_cast<std::byte*>(copy), bytes);
+}
+
+std::string Snapshot::text(Offset offset, std::size_t bytes) const {
+  if (bytes > region_bytes) throw_damaged("a text is longer than any block");
+  std::string copy(bytes, '\0');
+  read(offset, copy.data(), bytes);
+  return copy;
+}
+
+bool Snapshot::holds_text(Offset offset, std::string_view text) const {
+  std::array<char, 128> part;
+  for (std::size_t done = 0; done < text.size(); done += part.size()) {
+    const auto expected = text.substr(done, part.size());
+    read(offset + done, part.data(), expected.size());
+    if (expected != std::string_view(part.data(), expected.size())) return false;
+  }
+  return true;
+}
+
+}  // namespace berth::store

@@ -1,0 +1,124 @@
+#pragma once
+
+// The heap as it was at one commit. A snapshot is only a number: taking one writes nothing, and no
+// writer, running, stopped or dead, can block it or show it half a transaction.
+
+#include <cstddef>
+#include <cstring>
+#include <limits>
+#include <string>
+#include <string_view>
+
+#include "address.hpp"
+#include "journal.hpp"
+#include "layout.hpp"
+#include "shared_bytes.hpp"
+
+namespace berth::store {
+
+class Draft;
+
+// Any read may throw Lapped. Threads may share a snapshot.
+class Snapshot {
+ public:
+  // Of the newest commit.
+  explicit Snapshot(const Memory& memory)
+      : Snapshot(memory, memory.header->committed.load(std::memory_order_acquire)) {}
+  Snapshot(const Memory& memory, Position position)
+      : memory_(memory),
+        position_(position),
+        heap_bytes_(memory.header->backed_heap_bytes.load(std::memory_order_acquire)) {}
+  // Of a private copy of the heap, which nobody changes.
+  Snapshot(std::byte* heap, std::size_t bytes)
+      : memory_{.heap = heap}, position_(exclusive), heap_bytes_(bytes) {}
+
+  template <Storable T>
+  [[nodiscard]] T get(At<T> at) const {
+    T value;
+    read(at.offset, &value, sizeof value);
+    return value;
+  }
+
+  template <Storable T>
+  [[nodiscard]] T get(Ref<T> ref) const {
+    return get(ref.at());
+  }
+
+  void read(Offset offset, void* copy, std::size_t bytes) const {
+    if (draft_ != nullptr) return read_draft(offset, copy, bytes);
+    const std::byte* source = address_of(offset, bytes);
+    read_in_place([&] { std::memcpy(copy, source, bytes); });
+    if (!unchanged(offset, bytes)) [[unlikely]] {
+      journal::rewind(memory_, position_, offset, static_cast<std::byte*>(copy), bytes);
+    }
+  }
+
+  // Gives `kernel` the bytes in place, or in `spare` if they are known to have changed. False if
+  // they changed while it ran: its output is then rubbish, and the caller must read() instead.
+  template <class Kernel>
+  [[nodiscard]] bool scan(Offset offset, std::size_t bytes, std::byte* spare,
+                          const Kernel& kernel) const {
+    if (draft_ == nullptr) {
+      const std::byte* source = address_of(offset, bytes);
+      if (unchanged(offset, bytes)) [[likely]] {
+        read_in_place([&] { kernel(source); });
+        return unchanged(offset, bytes);
+      }
+    }
+    read(offset, spare, bytes);
+    kernel(spare);
+    return true;
+  }
+
+  [[nodiscard]] std::string text(Offset offset, std::size_t bytes) const;
+  [[nodiscard]] std::string text(Blob blob) const { return text(blob.bytes.offset(), blob.size); }
+  [[nodiscard]] bool holds_text(Offset offset, std::string_view text) const;
+
+  // Says that `offset` will be needed soon. Any offset will do.
+  void prefetch(Offset offset) const {
+    __builtin_prefetch(memory_.heap + offset);
+    __builtin_prefetch(memory_.heap + stamp_offset(offset));
+  }
+
+  [[nodiscard]] std::uint64_t version() const { return get(ledger[&Ledger::version]); }
+  // False inside a transaction or a draft, which cannot be returned to.
+  [[nodiscard]] bool is_commit() const { return position_ != exclusive && draft_ == nullptr; }
+  [[nodiscard]] Position position() const { return position_; }
+
+ protected:
+  // The position of one who has the heap to itself, and so has nothing to validate.
+  static constexpr Position exclusive = std::numeric_limits<Position>::max();
+
+  // Only a damaged table fails this test, and without it that would be a crash.
+  [[nodiscard]] std::byte* address_of(Offset offset, std::size_t bytes) const {
+    if (offset + bytes > heap_bytes_) [[unlikely]] {
+      refuse_offset();
+    }
+    return memory_.heap + offset;
+  }
+
+  Memory memory_;
+  Position position_;
+  std::uint64_t heap_bytes_;
+  Draft* draft_ = nullptr;
+
+ private:
+  friend class Draft;
+
+  [[nodiscard]] bool unchanged(Offset offset, std::size_t bytes) const {
+    if (position_ == exclusive) return true;
+    Position newest = 0;
+    for (Offset page = offset & ~(page_bytes - 1); page < offset + bytes; page += page_bytes) {
+      newest = std::max(newest, journal::stamp_of(memory_, page).load(std::memory_order_relaxed));
+    }
+    return newest <= position_;
+  }
+
+  void read_draft(Offset offset, void* copy, std::size_t bytes) const;
+  [[noreturn]] static void refuse_offset();
+};
+
+// For a record that cannot be what it claims to be.
+[[noreturn]] void throw_damaged(std::string_view what);
+
+}  // namespace berth::store

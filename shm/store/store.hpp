@@ -1,0 +1,105 @@
+#pragma once
+
+// One attachment to a segment of transactional bytes. Threads may share it.
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "brake.hpp"
+#include "segment.hpp"
+#include "snapshot.hpp"
+#include "transaction.hpp"
+#include "writer_lock.hpp"
+
+namespace berth::store {
+
+// The heap at one commit, in private memory, for a reader that needs longer than the journal gives.
+class HeapCopy {
+ public:
+  explicit HeapCopy(const Snapshot& source);
+
+  [[nodiscard]] Snapshot view() const { return {bytes_.get(), size_}; }
+
+ private:
+  std::size_t size_;
+  std::unique_ptr<std::byte[]> bytes_;  // NOLINT(*-avoid-c-arrays): a vector would zero it first
+};
+
+class Store {
+ public:
+  Store(Segment segment, std::chrono::milliseconds lock_timeout);
+
+  // Calls `reader` with the newest snapshot, and again from the start if writers lap it.
+  template <class Reader>
+  auto read(const Reader& reader) const {
+    std::optional<Brake> brake;
+    for (int laps = 0;; brake_after(++laps, brake)) {
+      try {
+        return reader(snapshot());
+      } catch (const Lapped&) {
+        continue;
+      }
+    }
+  }
+
+  [[nodiscard]] Snapshot snapshot() const {
+    require_current();
+    return Snapshot(segment_.memory());
+  }
+
+  [[nodiscard]] HeapCopy copy() const;
+
+  // Sleeps until something is committed after `seen`, for at most `timeout`. It may wake early.
+  void sleep_after(Position seen, std::chrono::nanoseconds timeout) const;
+
+  [[nodiscard]] const Segment& segment() const { return segment_; }
+  [[nodiscard]] std::optional<std::int32_t> lock_holder() const { return lock_.holder(); }
+
+ private:
+  friend class Writer;
+
+  void require_current() const {
+    if (segment_.memory().header->retired.load(std::memory_order_relaxed) != 0) refuse_retired();
+  }
+  [[noreturn]] void refuse_retired() const;
+  void brake_after(int laps, std::optional<Brake>& brake) const;
+  void wake_sleepers() const noexcept;
+
+  Segment segment_;
+  WriterLock lock_;
+  std::string events_;  // the open transaction's; guarded by the writer lock
+};
+
+// Holds the writer lock, with a transaction open.
+class Writer {
+ public:
+  explicit Writer(Store& store) : hold_(store), transaction_(store.segment_, store.events_) {
+    store.require_current();
+  }
+
+  [[nodiscard]] Transaction& transaction() { return transaction_; }
+
+ private:
+  class Hold {
+   public:
+    explicit Hold(Store& store) : store_(store) { store.lock_.lock(); }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() {
+      store_.lock_.unlock();
+      store_.wake_sleepers();
+    }
+
+   private:
+    Store& store_;
+  };
+
+  Hold hold_;
+  Transaction transaction_;
+};
+
+}  // namespace berth::store

@@ -1,0 +1,92 @@
+#include "system.hpp"
+
+#include <berth/error.hpp>
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace berth::store {
+namespace {
+
+ErrorCode code_for(int number) {
+  switch (number) {
+    case ENOENT:
+      return ErrorCode::not_found;
+    case EEXIST:
+      return ErrorCode::conflict;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return ErrorCode::permission;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+      return ErrorCode::no_space;
+    default:
+      return ErrorCode::system;
+  }
+}
+
+struct flock byte_range(short type, std::int64_t first_byte, std::int64_t bytes) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = first_byte, .l_len = bytes, .l_pid = 0};
+}
+
+}  // namespace
+
+void throw_system_error(int number, std::string_view what) {
+  throw Error(code_for(number), std::string(what) + ": " + std::generic_category().message(number));
+}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(number_, other.number_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+Descriptor Descriptor::open(const std::string& path, int flags, std::string_view what) {
+  Descriptor file;
+  file.number_ = ::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file.number_ < 0) throw_system_error(errno, what);
+  return file;
+}
+
+std::string Descriptor::path() const {
+  return "/proc/self/fd/" + std::to_string(number_);
+}
+
+Descriptor Descriptor::reopen(int flags) const {
+  return open(path(), flags, "cannot open the table again");
+}
+
+bool Descriptor::try_lock_byte(short type, std::int64_t byte) const {
+  auto range = byte_range(type, byte, 1);
+  if (::fcntl(number_, F_OFD_SETLK, &range) == 0) return true;
+  if (errno == EAGAIN || errno == EACCES) return false;
+  throw_system_error(errno, "cannot lock the table's file");
+}
+
+bool Descriptor::locked_by_another(std::int64_t first_byte, std::int64_t bytes) const {
+  auto range = byte_range(F_WRLCK, first_byte, bytes);
+  // If the kernel cannot say, the safe answer is that the lock's owner is still there.
+  return ::fcntl(number_, F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
+}
+
+void futex_wait(const void* word, std::uint32_t expected, std::chrono::nanoseconds timeout) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
+  const timespec span{.tv_sec = seconds.count(), .tv_nsec = (timeout - seconds).count()};
+  ::syscall(SYS_futex, word, FUTEX_WAIT, expected, &span, nullptr, 0);
+}
+
+void futex_wake(const void* word, int sleepers) {
+  ::syscall(SYS_futex, word, FUTEX_WAKE, sleepers, nullptr, nullptr, 0);
+}
+
+}  // namespace berth::store

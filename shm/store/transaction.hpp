@@ -1,0 +1,90 @@
+#pragma once
+
+// Reads and writes of the heap that take effect together or not at all.
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "address.hpp"
+#include "draft.hpp"
+#include "segment.hpp"
+#include "snapshot.hpp"
+
+namespace berth::store {
+
+class Transaction : public Snapshot {
+ public:
+  // A real one, for the holder of the writer lock. `events` is working memory.
+  Transaction(const Segment& segment, std::string& events);
+  // One that changes only the draft, and is never committed.
+  explicit Transaction(Draft& draft);
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  // Undoes what was not committed.
+  ~Transaction();
+
+  template <Storable T>
+  void set(At<T> at, const std::type_identity_t<T>& value) {
+    if constexpr (sizeof(T) <= word_bytes) {
+      if ((at.offset % word_bytes) + sizeof(T) <= word_bytes) {
+        Word bits = 0;
+        std::memcpy(&bits, &value, sizeof value);
+        return write_within_word(at.offset, bits, sizeof value);
+      }
+    }
+    write(at.offset, &value, sizeof value);
+  }
+
+  // Returns the new value.
+  template <std::integral T>
+  T add(At<T> at, std::int64_t delta) {
+    const auto value = static_cast<T>(get(at) + static_cast<T>(delta));
+    set(at, value);
+    return value;
+  }
+
+  // Words that already have the right value cost no record. ErrorCode::limit if the journal is
+  // full.
+  void write(Offset offset, const void* source, std::size_t bytes);
+  void zero(Offset offset, std::size_t bytes);
+
+  // Makes sure that the heap has memory up to `end`.
+  void back(Offset end);
+
+  // Where to append this transaction's events; null in a draft. Having any makes it a new version.
+  [[nodiscard]] std::string* events() { return events_; }
+  // The version once this is committed, if it logs nothing more.
+  [[nodiscard]] std::uint64_t pending_version() const;
+
+  // A value to store that no other state of the heap has had there: unlike a counter in the heap,
+  // it does not come again after an abort. A draft has none to give, and gives `not_unique`.
+  [[nodiscard]] std::uint64_t unique_number() const {
+    return draft_ == nullptr ? head_ + 1 : not_unique;
+  }
+  static constexpr std::uint64_t not_unique = ~std::uint64_t{0};
+
+  // Whether work that can go in steps should end this step.
+  [[nodiscard]] bool has_grown_long() const {
+    return head_ - start_ >= memory_.journal_records / 16;
+  }
+
+  // Publishes all that was written, and begins again. Returns the table's version.
+  std::uint64_t commit();
+  // Undoes all that was written, and begins again.
+  void abort();
+
+ private:
+  void begin();
+  void write_within_word(Offset offset, Word bits, std::size_t bytes);
+  void store(Offset offset, Word old_value, Word value);
+
+  const Segment* segment_ = nullptr;
+  std::string* events_ = nullptr;
+  Position start_ = 0;
+  Position head_ = 0;
+  Offset never_committed_ = 0;  // from here on there is nothing to undo, and no reader to protect
+};
+
+}  // namespace berth::store

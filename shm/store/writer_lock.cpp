@@ -1,0 +1,169 @@
+#include "writer_lock.hpp"
+
+#include <berth/error.hpp>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <bit>
+#include <mutex>
+#include <vector>
+
+#include "crash_point.hpp"
+#include "names.hpp"
+
+namespace berth::store {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The word:  process id (32 bits) | token (31) | somebody sleeps (1).  The futex is its low half.
+static_assert(std::endian::native == std::endian::little);
+constexpr std::uint64_t sleeper_bit = 1;
+constexpr std::uint32_t token_mask = 0x7fff'ffff;
+
+constexpr std::chrono::milliseconds nap{2};
+constexpr int longest_pause = 256;
+
+std::uint32_t token_of(std::uint64_t word) {
+  return static_cast<std::uint32_t>(word) >> 1;
+}
+
+std::int32_t process_of(std::uint64_t word) {
+  return static_cast<std::int32_t>(word >> 32);
+}
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+// A forked child shares its parent's file descriptions, and would keep a dead parent's byte locked.
+// So the child drops them all, and enrols afresh if it ever writes.
+class ForkWatch {
+ public:
+  static ForkWatch& instance() {
+    static auto* const watch = new ForkWatch;  // outlives tables with static storage
+    return *watch;
+  }
+
+  std::mutex mutex;
+  std::vector<WriterLock*> locks;
+
+ private:
+  ForkWatch() {
+    ::pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); }, in_child);
+  }
+
+  static void in_child() {
+    for (WriterLock* lock : instance().locks) {
+      lock->proof_of_life_ = Descriptor();
+      lock->claim_ = 0;
+    }
+    instance().mutex.unlock();
+  }
+};
+
+WriterLock::WriterLock(const Segment& segment, std::chrono::milliseconds patience)
+    : segment_(segment), word_(segment.memory().header->lock), patience_(patience) {
+  ForkWatch& watch = ForkWatch::instance();
+  const std::lock_guard guard(watch.mutex);
+  watch.locks.push_back(this);
+}
+
+WriterLock::~WriterLock() {
+  ForkWatch& watch = ForkWatch::instance();
+  const std::lock_guard guard(watch.mutex);
+  std::erase(watch.locks, this);
+  proof_of_life_ = Descriptor();
+}
+
+std::uint64_t WriterLock::enrol() {
+  if (segment_.access() == Access::read_only) {
+    throw Error(ErrorCode::permission, "table " + quote(segment_.name()) + " is open read-only");
+  }
+  const std::lock_guard guard(ForkWatch::instance().mutex);
+  if (claim_ != 0) return claim_;
+  proof_of_life_ = segment_.file().reopen(O_RDWR);
+  std::uint32_t token = 0;
+  // The counter wraps, so pass over tokens that are in use or that a dead owner left in the word.
+  while (token == 0 || token == token_of(word_) || !proof_of_life_.try_lock_byte(F_WRLCK, token)) {
+    token = ++segment_.memory().header->next_token & token_mask;
+  }
+  claim_ = (static_cast<std::uint64_t>(::getpid()) << 32) | (token << 1);
+  return claim_;
+}
+
+void WriterLock::lock() {
+  std::uint64_t claim = claim_.load(std::memory_order_acquire);
+  if (claim == 0) claim = enrol();
+  std::uint64_t free = 0;
+  if (!word_.compare_exchange_strong(free, claim) && !spin(claim)) wait(claim);
+  crash_point();
+}
+
+// Looks less and less often: each look takes the owner's cache line from it.
+bool WriterLock::spin(std::uint64_t claim) {
+  for (int pauses = longest_pause / 4; pauses <= longest_pause; pauses *= 2) {
+    for (int i = 0; i < pauses; ++i) relax();
+    std::uint64_t seen = word_.load(std::memory_order_relaxed);
+    if (seen == 0 && word_.compare_exchange_strong(seen, claim)) return true;
+  }
+  return false;
+}
+
+void WriterLock::wait(std::uint64_t claim) {
+  Header& header = *segment_.memory().header;
+  std::pair<std::uint64_t, Position> progress;
+  auto progress_at = Clock::now();
+  for (;;) {
+    // Whoever has slept takes the lock with the bit set, since others may be sleeping still.
+    std::uint64_t seen = word_.load();
+    const bool orphaned = seen != 0 && !is_alive(seen);
+    if (seen == 0 || orphaned) {
+      if (!word_.compare_exchange_strong(seen, claim | sleeper_bit)) continue;
+      if (orphaned) ++header.recoveries;
+      return;
+    }
+    if (!word_.compare_exchange_strong(seen, seen | sleeper_bit)) continue;
+    seen |= sleeper_bit;
+
+    if (const std::pair now{seen, header.head.load()}; now != progress) {
+      progress = now;
+      progress_at = Clock::now();
+    } else if (std::chrono::floor<std::chrono::milliseconds>(Clock::now() - progress_at) >=
+               patience_) {
+      throw Error(ErrorCode::timeout,
+                  fmt::format("timed out: process {} has held the writer lock of table {} for {} "
+                              "ms without moving. If it is stopped, continue it or kill it",
+                              process_of(seen), quote(segment_.name()), patience_.count()));
+    }
+    futex_wait(&word_, static_cast<std::uint32_t>(seen), nap);
+  }
+}
+
+void WriterLock::unlock() noexcept {
+  const std::uint64_t held = word_.exchange(0);
+  crash_point();
+  if ((held & sleeper_bit) != 0) futex_wake(&word_, 1);
+}
+
+// Asked through the segment's own description, which holds no lock and so sees ours too.
+bool WriterLock::is_alive(std::uint64_t owner) const {
+  return segment_.file().locked_by_another(token_of(owner), 1);
+}
+
+std::optional<std::int32_t> WriterLock::holder() const {
+  const std::uint64_t owner = word_.load();
+  if (owner == 0 || !is_alive(owner)) return std::nullopt;
+  return process_of(owner);
+}
+
+}  // namespace berth::store

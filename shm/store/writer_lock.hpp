@@ -1,0 +1,50 @@
+#pragma once
+
+// One writer at a time, across processes, whoever dies.
+//
+// The lock is a word that holds its owner's token and process id. Each attachment keeps a kernel
+// lock on the file's byte at its token, so a waiter can ask the kernel whether the owner is alive:
+// unlike a process id, that answer is right across namespaces and is never reused. A waiter takes
+// over from an owner that is dead, and never from one that is only stopped.
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "segment.hpp"
+#include "system.hpp"
+
+namespace berth::store {
+
+class WriterLock {
+ public:
+  // `patience` is how long to wait for an owner that makes no progress.
+  WriterLock(const Segment& segment, std::chrono::milliseconds patience);
+  WriterLock(const WriterLock&) = delete;
+  WriterLock& operator=(const WriterLock&) = delete;
+  ~WriterLock();
+
+  // The previous owner may have died in a transaction: the caller rolls that back.
+  void lock();
+  void unlock() noexcept;
+
+  // The process id of a living owner.
+  [[nodiscard]] std::optional<std::int32_t> holder() const;
+
+ private:
+  friend class ForkWatch;
+
+  std::uint64_t enrol();
+  bool spin(std::uint64_t claim);
+  void wait(std::uint64_t claim);
+  [[nodiscard]] bool is_alive(std::uint64_t owner) const;
+
+  const Segment& segment_;
+  std::atomic<std::uint64_t>& word_;
+  std::chrono::milliseconds patience_;
+  Descriptor proof_of_life_;              // never mapped, as a mapping would keep its byte locked
+  std::atomic<std::uint64_t> claim_ = 0;  // what we put in the word; 0 until enrolled
+};
+
+}  // namespace berth::store

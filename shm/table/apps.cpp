@@ -1,0 +1,57 @@
+#include "apps.hpp"
+
+#include "codec.hpp"
+#include "names.hpp"
+
+namespace berth::table {
+
+std::string encode_app(const Application& app) {
+  check_limit("groups", app.groups.size(), limits::labels);
+  for (const auto& group : app.groups) check_name("a group", group);
+  if (!app.user.empty()) check_name("the user", app.user);
+  if (!app.name.empty()) check_name("the application's name", app.name);
+  if (!app.queue.empty()) check_name("the queue", app.queue);
+  return encode(tag_set("the application tag", app.tags), app.user, app.groups, app.name,
+                app.queue);
+}
+
+Application decode_app(std::string id, std::string_view details) {
+  Application app{.id = std::move(id)};
+  if (!details.empty()) Decoder(details).take(app.tags, app.user, app.groups, app.name, app.queue);
+  return app;
+}
+
+Application read_app(const Snapshot& view, Ref<AppRecord> app) {
+  return decode_app(key_of(view, app), view.text(view.get(app[&AppRecord::details])));
+}
+
+bool is_declared(const Snapshot& view, Ref<AppRecord> app) {
+  return view.get(app[&AppRecord::details]).size != 0;
+}
+
+std::vector<std::string> app_tags_in(const Snapshot& view, Blob details) {
+  if (details.size == 0) return {};
+  return Decoder(view.text(details)).next<std::vector<std::string>>();
+}
+
+std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app) {
+  return app_tags_in(view, app ? view.get(app[&AppRecord::details]) : Blob{});
+}
+
+Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
+  const store::Key key(id);
+  if (const auto app = app_index().find(transaction, key)) return app;
+  check_name("the application's id", id);
+  return app_index().insert(transaction, key);
+}
+
+bool is_idle(const Snapshot& view, Ref<AppRecord> app) {
+  const AppRecord record = view.get(app);
+  return record.details.size == 0 && !record.first_allocation && !record.first_constraint;
+}
+
+void close_app_if_idle(Transaction& transaction, Ref<AppRecord> app) {
+  if (is_idle(transaction, app)) app_index().erase(transaction, app);
+}
+
+}  // namespace berth::table

@@ -1,0 +1,34 @@
+#pragma once
+
+// Applications. One that is not declared exists only while it has something.
+
+#include <berth/cluster.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "layout.hpp"
+
+namespace berth::table {
+
+// Checks it, and gives the bytes of AppRecord::details, which are never empty.
+std::string encode_app(const Application& app);
+Application decode_app(std::string id, std::string_view details);
+
+Application read_app(const Snapshot& view, Ref<AppRecord> app);
+bool is_declared(const Snapshot& view, Ref<AppRecord> app);
+
+// The tags in some details, in order.
+std::vector<std::string> app_tags_in(const Snapshot& view, Blob details);
+// The tags in force. A null application has none.
+std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app);
+
+// Finds the application or registers it. The caller gives it something in the same transaction.
+Ref<AppRecord> open_app(Transaction& transaction, std::string_view id);
+// Not declared, and with nothing.
+bool is_idle(const Snapshot& view, Ref<AppRecord> app);
+// To be called after taking something from it.
+void close_app_if_idle(Transaction& transaction, Ref<AppRecord> app);
+
+}  // namespace berth::table

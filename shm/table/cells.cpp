@@ -1,0 +1,173 @@
+#include "cells.hpp"
+
+#include <berth/error.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "topology.hpp"
+
+namespace berth::table {
+namespace {
+
+using store::Word;
+
+constexpr std::size_t always_sparse_capacity = 256;
+constexpr std::size_t largest_sparse_capacity = 4096;
+// A sparse place costs a query about as much as this many indexes of a paged column.
+constexpr std::size_t indexes_per_sparse_place = 32;
+
+std::uint32_t changed_count(std::uint32_t count, std::int64_t delta) {
+  const std::int64_t sum = count + delta;
+  if (sum < 0) store::throw_damaged("a count would go below zero");
+  if (sum > std::numeric_limits<std::int32_t>::max()) {
+    throw Error(ErrorCode::limit, "a count would pass 2147483647");
+  }
+  return static_cast<std::uint32_t>(sum);
+}
+
+// Open addressing with linear probing; never full.
+class SparseTable {
+ public:
+  explicit SparseTable(Cells cells) : cells_(cells) {}
+
+  [[nodiscard]] std::uint32_t capacity() const { return 1U << cells_.order; }
+  [[nodiscard]] At<SparseCell> at(std::uint32_t place) const {
+    return At<SparseCell>{cells_.block.offset()} + place;
+  }
+  [[nodiscard]] std::uint32_t home(Index index) const {
+    return (index * 0x9e37'79b1U) >> (32 - cells_.order);
+  }
+  [[nodiscard]] std::uint32_t wrap(std::uint32_t place) const { return place & (capacity() - 1); }
+
+  // The place that has `index`, or the vacant one where it would go, and the count there.
+  [[nodiscard]] std::pair<std::uint32_t, std::uint32_t> probe(const Snapshot& view,
+                                                              Index index) const {
+    for (std::uint32_t step = 0; step < capacity(); ++step) {
+      const std::uint32_t place = wrap(home(index) + step);
+      const SparseCell cell = view.get(at(place));
+      if (cell.count == 0 || cell.index == index) return {place, cell.count};
+    }
+    store::throw_damaged("a sparse column has no vacant place");
+  }
+
+  // Moves later cells back over the gap, so that no probe stops short of them.
+  void vacate(Transaction& transaction, std::uint32_t gap) const {
+    for (std::uint32_t place = wrap(gap + 1);; place = wrap(place + 1)) {
+      const SparseCell cell = transaction.get(at(place));
+      if (cell.count == 0) break;
+      if (wrap(place - home(cell.index)) < wrap(place - gap)) continue;
+      transaction.set(at(gap), cell);
+      gap = place;
+    }
+    transaction.set(at(gap), {});
+  }
+
+ private:
+  Cells cells_;
+};
+
+// These two return the change in the number of counts that are not zero.
+
+int add_sparse(Transaction& transaction, Cells cells, Index index, std::int64_t delta) {
+  const SparseTable table(cells);
+  const auto [place, before] = table.probe(transaction, index);
+  const std::uint32_t after = changed_count(before, delta);
+  if (after == 0) {
+    table.vacate(transaction, place);
+    return -1;
+  }
+  transaction.set(table.at(place), {.index = index, .count = after});
+  return before == 0 ? 1 : 0;
+}
+
+int add_paged(Transaction& transaction, At<PagedCells> cells, Index index, std::int64_t delta) {
+  const auto low = writable(transaction, cells[&PagedCells::low], index);
+  std::uint32_t before = transaction.get(low);
+  if (before == saturated) before += element(transaction, cells[&PagedCells::excess], index);
+  const std::uint32_t after = changed_count(before, delta);
+
+  transaction.set(low, static_cast<std::uint8_t>(std::min(after, saturated)));
+  if (std::max(before, after) > saturated) {
+    set_element(transaction, cells[&PagedCells::excess], index,
+                std::max(after, saturated) - saturated);
+  }
+  if (before != 0 && after != 0) return 0;
+  const auto word = writable(transaction, cells[&PagedCells::present], index / 64);
+  transaction.set(word, transaction.get(word) ^ (Word{1} << (index % 64)));
+  return before == 0 ? 1 : -1;
+}
+
+void free_block(Transaction& transaction, Cells cells) {
+  if (!is_paged(cells)) return deallocate(transaction, cells.block, std::size_t{1} << cells.order);
+  const auto paged = paged_part(cells);
+  clear(transaction, paged[&PagedCells::present]);
+  clear(transaction, paged[&PagedCells::low]);
+  clear(transaction, paged[&PagedCells::excess]);
+  deallocate(transaction, paged.offset, sizeof(PagedCells));
+}
+
+bool has_room(Cells cells) {
+  return is_paged(cells) || (cells.block && (cells.size + 1U) * 4 <= (3U << cells.order));
+}
+
+// The same counts in a sparse table of twice the size, or paged.
+Cells outgrow(Transaction& transaction, Cells old, Scope scope) {
+  const std::size_t capacity = std::size_t{2} << old.order;
+  const bool paged = capacity > std::clamp(extent_of(transaction, scope) / indexes_per_sparse_place,
+                                           always_sparse_capacity, largest_sparse_capacity);
+  Cells grown = old;
+  grown.order = paged ? 0 : old.order + 1;
+  grown.block = store::allocate_zeroed<Word>(
+      transaction, paged ? sizeof(PagedCells) / store::word_bytes : capacity);
+  for_each_count(transaction, old, [&](Index index, std::uint32_t count) {
+    if (paged) {
+      add_paged(transaction, paged_part(grown), index, count);
+    } else {
+      add_sparse(transaction, grown, index, count);
+    }
+  });
+  free_block(transaction, old);
+  return grown;
+}
+
+}  // namespace
+
+std::uint32_t count_at(const Snapshot& view, const PagedCells& cells, Index index) {
+  const std::uint32_t low = cells.low.get(view, index);
+  return low == saturated ? low + cells.excess.get(view, index) : low;
+}
+
+std::uint32_t count_at(const Snapshot& view, Cells cells, Index index) {
+  if (!cells.block) return 0;
+  if (is_paged(cells)) return count_at(view, view.get(paged_part(cells)), index);
+  return SparseTable(cells).probe(view, index).second;
+}
+
+void prefetch_count(const Snapshot& view, Cells cells, Index index) {
+  if (is_paged(cells)) {
+    const PagedCells paged = view.get(paged_part(cells));
+    paged.low.prefetch(view, index);
+    paged.present.prefetch(view, index / 64);
+  } else if (cells.block) {
+    const SparseTable table(cells);
+    view.prefetch(table.at(table.home(index)).offset);
+  }
+}
+
+void add_count(Transaction& transaction, At<Cells> at, Scope scope, Index index,
+               std::int64_t delta) {
+  Cells cells = transaction.get(at);
+  if (!cells.block && delta < 0) store::throw_damaged("a count is missing");
+  if (delta > 0 && !has_room(cells)) cells = outgrow(transaction, cells, scope);
+  cells.size += is_paged(cells) ? add_paged(transaction, paged_part(cells), index, delta)
+                                : add_sparse(transaction, cells, index, delta);
+  if (cells.size == 0) {
+    free_block(transaction, cells);
+    cells = {};
+  }
+  transaction.set(at, cells);
+}
+
+}  // namespace berth::table

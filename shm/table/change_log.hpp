@@ -1,0 +1,53 @@
+#pragma once
+
+// What each version changed, written in the transaction that changes it. Replaying the events in
+// order rebuilds the records. Each watcher keeps its own cursor: see store/event_ring.hpp.
+
+#include <berth/cluster.hpp>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "codec.hpp"
+#include "layout.hpp"
+
+namespace berth::table {
+
+// Stored, so only ever added to. Each is followed by the fields in its comment.
+enum class Event : std::uint8_t {
+  node,                // name, details
+  node_removed,        // name
+  level,               // name, label
+  partition,           // name, exclusive
+  app,                 // id, details
+  app_removed,         // id
+  allocation,          // id, app, node, lease expiry, payload
+  released,            // id
+  confirmed,           // id
+  constraint,          // key, expression
+  constraint_removed,  // key
+};
+
+template <class... Fields>
+void log_event(Transaction& transaction, Event event, const Fields&... fields) {
+  if (std::string* events = transaction.events()) Encoder(*events).put(event, fields...);
+}
+
+// The version that this transaction will be, given that it logs an event.
+inline Version next_version(const Snapshot& view) {
+  return view.version() + 1;
+}
+
+struct Change {
+  Event event = Event::node;
+  // The record as it now is; for a removal, a release or a confirmation, its name or its key.
+  std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint> subject;
+};
+
+// The events of one frame.
+std::vector<Change> decode_changes(std::string_view events);
+
+}  // namespace berth::table

@@ -1,0 +1,150 @@
+#pragma once
+
+// The stored form of values that vary in length: integers as zigzag varints, text and lists after
+// their sizes. Equal values give equal bytes.
+
+#include <berth/cluster.hpp>
+#include <berth/quantity.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "store/snapshot.hpp"
+
+namespace berth::table {
+
+template <class T>
+concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
+
+template <class T>
+concept Collection =
+    requires(T items) { items.begin(); } && !std::is_convertible_v<T, std::string_view>;
+
+class Encoder {
+ public:
+  // Appends to `bytes`.
+  explicit Encoder(std::string& bytes) : bytes_(bytes) {}
+
+  template <class... Values>
+  void put(const Values&... values) {
+    (write(values), ...);
+  }
+
+ private:
+  template <Number T>
+  void write(T number) {
+    const auto value = static_cast<std::int64_t>(number);
+    auto rest = (static_cast<std::uint64_t>(value) << 1) ^ static_cast<std::uint64_t>(value >> 63);
+    for (; rest >= 0x80; rest >>= 7) bytes_.push_back(static_cast<char>(rest | 0x80));
+    bytes_.push_back(static_cast<char>(rest));
+  }
+
+  void write(std::string_view text) {
+    write(text.size());
+    bytes_.append(text);
+  }
+
+  void write(const std::string& text) { write(std::string_view(text)); }
+  void write(Quantity quantity) { write(quantity.thousandths()); }
+  void write(Instant instant) { write(instant.time_since_epoch().count()); }
+  void write(const Grant& grant) { put(grant.locality, grant.priority, grant.request_id); }
+
+  template <class First, class Second>
+  void write(const std::pair<First, Second>& pair) {
+    put(pair.first, pair.second);
+  }
+
+  template <class T>
+  void write(const std::optional<T>& value) {
+    write(value.has_value());
+    if (value) write(*value);
+  }
+
+  template <Collection Items>
+  void write(const Items& items) {
+    write(items.size());
+    for (const auto& item : items) write(item);
+  }
+
+  std::string& bytes_;
+};
+
+// A std::string_view that is taken points into the bytes. Collections are empty beforehand.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+
+  template <class... Values>
+  void take(Values&... values) {
+    (read(values), ...);
+  }
+
+  template <class T>
+  T next() {
+    T value{};
+    read(value);
+    return value;
+  }
+
+  [[nodiscard]] bool done() const { return rest_.empty(); }
+
+ private:
+  std::string_view bytes(std::size_t count) {
+    if (count > rest_.size()) store::throw_damaged("a record is cut short");
+    const std::string_view taken(rest_.data(), count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  template <Number T>
+  void read(T& number) {
+    std::uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+      const auto byte = static_cast<std::uint8_t>(bytes(1)[0]);
+      value |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) break;
+    }
+    number = static_cast<T>(static_cast<std::int64_t>((value >> 1) ^ (0 - (value & 1))));
+  }
+
+  void read(std::string_view& text) { text = bytes(next<std::size_t>()); }
+  void read(std::string& text) { text = next<std::string_view>(); }
+  void read(Quantity& quantity) { quantity = Quantity::from_thousandths(next<std::int64_t>()); }
+  void read(Instant& instant) { instant = Instant(Instant::duration(next<std::int64_t>())); }
+  void read(Grant& grant) { take(grant.locality, grant.priority, grant.request_id); }
+
+  template <class T>
+  void read(std::optional<T>& value) {
+    if (next<bool>()) read(value.emplace());
+  }
+
+  template <class T>
+  void read(std::vector<T>& items) {
+    for (auto left = next<std::size_t>(); left > 0; --left) read(items.emplace_back());
+  }
+
+  template <class Map>
+    requires requires { typename Map::mapped_type; }
+  void read(Map& map) {
+    for (auto left = next<std::size_t>(); left > 0; --left) {
+      auto key = next<typename Map::key_type>();
+      map.emplace_hint(map.end(), std::move(key), next<typename Map::mapped_type>());
+    }
+  }
+
+  std::string_view rest_;
+};
+
+template <class... Values>
+std::string encode(const Values&... values) {
+  std::string bytes;
+  Encoder(bytes).put(values...);
+  return bytes;
+}
+
+}  // namespace berth::table

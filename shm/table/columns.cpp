@@ -1,0 +1,102 @@
+#include "columns.hpp"
+
+#include <charconv>
+
+#include "cells.hpp"
+#include "guards.hpp"
+
+namespace berth::table {
+namespace {
+
+static_assert(ColumnKind::label_key < ColumnKind::label &&
+              ColumnKind::guard_family < ColumnKind::guard);
+
+Ref<Column> open_column(Transaction& transaction, store::Key key) {
+  const auto [kind, owner, name] = split_column_key(key.text);
+  Column fresh;
+  if (const auto parent = parent_key(key.text)) {
+    fresh.parent = column_index().find(transaction, *parent);
+    if (!fresh.parent) store::throw_damaged("a column has lost its family");
+  }
+  if (kind == ColumnKind::label) fresh.number = label_number(name).value_or(0);
+  const auto column = column_index().insert(transaction, key, fresh);
+  if (fresh.parent) children_of(fresh.parent).push(transaction, column);
+  if (kind == ColumnKind::guard) advance_policy_epoch(transaction);
+  return column;
+}
+
+void close_column(Transaction& transaction, Ref<Column> column, std::string_view key) {
+  if (const auto parent = transaction.get(column[&Column::parent])) {
+    children_of(parent).remove(transaction, column);
+  }
+  column_index().erase(transaction, column);
+  if (split_column_key(key).kind == ColumnKind::guard) advance_policy_epoch(transaction);
+}
+
+}  // namespace
+
+void assign_column_key(std::string& key, ColumnKind kind, std::string_view owner,
+                       std::string_view name) {
+  key.resize(owner.size() + name.size() + 2);
+  key[0] = static_cast<char>(kind);
+  const auto separator = std::copy(owner.begin(), owner.end(), key.begin() + 1);
+  *separator = '\0';
+  std::copy(name.begin(), name.end(), separator + 1);
+}
+
+std::string column_key(ColumnKind kind, std::string_view owner, std::string_view name) {
+  std::string key;
+  assign_column_key(key, kind, owner, name);
+  return key;
+}
+
+ColumnName split_column_key(std::string_view key) {
+  const std::size_t separator = key.find('\0', 1);
+  if (separator == std::string_view::npos) store::throw_damaged("a column has no name");
+  return {.kind = static_cast<ColumnKind>(key[0]),
+          .owner = key.substr(1, separator - 1),
+          .name = key.substr(separator + 1)};
+}
+
+std::optional<std::int64_t> label_number(std::string_view value) {
+  if (value.starts_with('+') && !value.starts_with("+-")) value.remove_prefix(1);
+  std::int64_t number = 0;
+  const auto [end, failure] = std::from_chars(value.begin(), value.end(), number);
+  if (failure != std::errc() || end != value.end()) return std::nullopt;
+  return number;
+}
+
+std::optional<std::string> parent_key(std::string_view key) {
+  const auto [kind, owner, name] = split_column_key(key);
+  if (kind == ColumnKind::guard) return family_key(guard_from_key(key));
+  if (kind == ColumnKind::label && label_number(name)) {
+    return column_key(ColumnKind::label_key, owner);
+  }
+  return std::nullopt;
+}
+
+void add_to_column(Transaction& transaction, std::string_view key_text, const Location& location,
+                   std::int64_t delta) {
+  const store::Key key(key_text);
+  Ref<Column> column = column_index().find(transaction, key);
+  if (!column) column = open_column(transaction, key);
+  const auto cells = column[&Column::cells];
+  for (Scope scope = 0; scope < scope_limit; ++scope) {
+    if (location[scope] == nowhere) continue;
+    add_count(transaction, cells[scope], scope, location[scope], delta);
+  }
+  if (transaction.get(cells[node_scope]).size == 0) close_column(transaction, column, key_text);
+}
+
+void add_tally(Transaction& transaction, const Tally& tally, const Location& location) {
+  for (const auto& [key, count] : tally) add_to_column(transaction, key, location, count);
+}
+
+void remove_tally(Transaction& transaction, const Tally& tally, const Location& location) {
+  for (auto entry = tally.end(); entry != tally.begin();) {
+    --entry;
+    add_to_column(transaction, entry->first, location, -entry->second);
+  }
+}
+
+}  // namespace berth::table

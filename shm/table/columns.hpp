@@ -1,0 +1,61 @@
+#pragma once
+
+// Count columns: for one thing that can be counted, its count on every node, in every rack and in
+// every domain of every level. A column exists while it counts anything.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "layout.hpp"
+
+namespace berth::table {
+
+// The first byte of a column's key. After it come `owner`, a NUL and `name`.
+enum class ColumnKind : char {
+  // Containers with the tag `name`; "*" counts every container.
+  all_tag = 'a',
+  app_tag = 's',         // of the application `owner`
+  tagged_app_tag = 't',  // of the applications that carry `owner`
+  // Nodes.
+  label_key = 'k',  // that have the key `owner`
+  label = 'l',      // whose key `owner` has the value `name`
+  partition = 'p',  // in the partition `name`
+  partitioned = 'q',
+  schedulable = 'r',
+  // Containers that hold a guard: see guards.hpp.
+  guard_family = 'f',
+  guard = 'g',
+};
+
+void assign_column_key(std::string& key, ColumnKind kind, std::string_view owner,
+                       std::string_view name);
+std::string column_key(ColumnKind kind, std::string_view owner = {}, std::string_view name = {});
+
+struct ColumnName {
+  ColumnKind kind;
+  std::string_view owner;
+  std::string_view name;
+};
+ColumnName split_column_key(std::string_view key);
+
+// The value that Kubernetes' Gt and Lt see in a label: a decimal int64.
+std::optional<std::int64_t> label_number(std::string_view value);
+
+// The key of the column whose family this one belongs to. A parent counts whatever its children do,
+// so it is added to first and taken from last.
+std::optional<std::string> parent_key(std::string_view key);
+
+// Adds to the column in each scope where `location` has an index.
+void add_to_column(Transaction& transaction, std::string_view key, const Location& location,
+                   std::int64_t delta);
+
+// What a node adds to each column. In order of key, which has every parent before its children.
+using Tally = std::map<std::string, std::int64_t>;
+
+void add_tally(Transaction& transaction, const Tally& tally, const Location& location);
+void remove_tally(Transaction& transaction, const Tally& tally, const Location& location);
+
+}  // namespace berth::table

@@ -1,0 +1,47 @@
+#include "footprint.hpp"
+
+#include "apps.hpp"
+#include "resources.hpp"
+
+namespace berth::table {
+
+std::string encode_payload(const Allocation& allocation, std::span<const Guard> guards) {
+  std::string payload;
+  Encoder encoder(payload);
+  encoder.put(allocation.tags, allocation.resources, guards.size());
+  for (const Guard& guard : guards) encoder.put(guard_key(guard));
+  if (!allocation.expression.empty() || !allocation.selector.empty() || allocation.bootstrap ||
+      allocation.guard || allocation.grant) {
+    encoder.put(allocation.expression, allocation.selector, allocation.bootstrap, allocation.guard,
+                allocation.grant);
+  }
+  return payload;
+}
+
+void decode_payload(std::string_view payload, Allocation& allocation) {
+  Decoder decoder(payload);
+  std::vector<std::string_view> guards;
+  decoder.take(allocation.tags, allocation.resources, guards);
+  if (decoder.done()) return;
+  decoder.take(allocation.expression, allocation.selector, allocation.bootstrap, allocation.guard,
+               allocation.grant);
+}
+
+StoredFootprint::StoredFootprint(const Snapshot& view, Ref<AllocationRecord> allocation)
+    : payload_(payload_of(view, allocation)) {
+  const auto app = view.get(allocation[&AllocationRecord::app]);
+  app_ = key_of(view, app);
+  app_tags_ = app_tags(view, app);
+}
+
+void apply_footprint(Transaction& transaction, const Footprint& footprint, Ref<NodeRecord> node,
+                     int sign) {
+  const Location location = transaction.get(node[&NodeRecord::location]);
+  footprint.for_each_column(
+      sign > 0, [&](std::string_view key) { add_to_column(transaction, key, location, sign); });
+  footprint.for_each_resource([&](std::string_view name, std::int64_t amount) {
+    add_free(transaction, name, location[node_scope], -sign * amount, sign);
+  });
+}
+
+}  // namespace berth::table

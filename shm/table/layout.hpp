@@ -1,0 +1,293 @@
+#pragma once
+
+// Everything that the table stores. Records are the truth; the rest is derived from them, in the
+// same transaction, and the audit recomputes it. All of it is in the journal's care, so a writer
+// that dies leaves it as it was.
+
+#include <berth/limits.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "store/address.hpp"
+#include "store/hash_index.hpp"
+#include "store/list.hpp"
+#include "store/paged_array.hpp"
+#include "store/snapshot.hpp"
+#include "store/transaction.hpp"
+
+namespace berth::table {
+
+using store::At;
+using store::Blob;
+using store::Entry;
+using store::HashIndex;
+using store::HashTable;
+using store::Links;
+using store::PagedArray;
+using store::Ref;
+using store::Snapshot;
+using store::Transaction;
+
+using Index = std::uint32_t;  // of a domain within its scope
+using Slot = Index;           // a node's bit in every bitmap: its index at node scope
+using Scope = std::uint32_t;  // node, rack, then the levels as declared
+
+inline constexpr Index nowhere = ~Index{0};
+inline constexpr Scope node_scope = 0;
+inline constexpr Scope rack_scope = 1;
+inline constexpr Scope first_level = 2;
+inline constexpr Scope scope_limit = first_level + limits::levels;
+
+// A node's index in each scope; `nowhere` if it has no domain there.
+using Location = std::array<Index, scope_limit>;
+
+// ---- Counts: see cells.hpp and columns.hpp
+
+struct Cells {
+  Ref<store::Word> block;       // SparseCell[1 << order], or one PagedCells if `order` is 0
+  std::uint32_t size : 27 = 0;  // how many counts are not zero; `block` is null if none
+  std::uint32_t order : 5 = 0;
+};
+
+struct SparseCell {
+  Index index = 0;
+  std::uint32_t count = 0;  // 0: the place is vacant
+};
+
+// A count is low + excess, where `low` saturates.
+struct PagedCells {
+  PagedArray<store::Word> present;  // a bit for each count that is not zero
+  PagedArray<std::uint8_t> low;
+  PagedArray<std::uint32_t> excess;
+};
+
+struct Column {
+  Entry entry;
+  std::array<Cells, scope_limit> cells{};
+  // A family is the columns that are searched together: a key's integer values, a tag's guards.
+  Ref<Column> parent;
+  Ref<Column> first_child;
+  Links<Column> siblings;
+  std::int64_t number = 0;  // a label's integer value
+};
+
+// ---- Resources: see resources.hpp
+
+struct ResourceRecord {
+  Entry entry;
+  PagedArray<std::int64_t> free;  // thousandths, by slot; negative where overcommitted
+  PagedArray<std::int64_t> most;  // the greatest of each 64
+  std::uint64_t users = 0;        // nodes and allocations that name it
+};
+
+// ---- Records
+
+struct AllocationRecord;
+struct ConstraintRecord;
+
+struct NodeRecord {
+  Entry entry;  // key: the name
+  Location location{};
+  std::uint64_t seated_version = 0;  // since when it has had this slot
+  Blob details;
+  Ref<AllocationRecord> first_allocation;
+  std::uint32_t allocation_count = 0;
+};
+
+// Lives while it is declared or has something.
+struct AppRecord {
+  Entry entry;                             // key: the id
+  Blob details;                            // empty unless it is declared
+  Ref<AllocationRecord> first_allocation;  // the list is in order of version
+  Ref<ConstraintRecord> first_constraint;
+};
+
+struct AllocationRecord {
+  Entry entry;  // key: the id; payload: see footprint.hpp
+  Ref<AppRecord> app;
+  Ref<NodeRecord> node;
+  Links<AllocationRecord> in_app;
+  Links<AllocationRecord> on_node;
+  std::uint64_t version = 0;  // that made or confirmed it
+  std::uint64_t lease = 0;    // its place in the heap of leases, from 1
+};
+
+struct Lease {
+  std::int64_t expiry_ms = 0;
+  Ref<AllocationRecord> allocation;
+  std::uint32_t unused = 0;
+};
+
+struct ConstraintRecord {
+  Entry entry;  // key: application, source tags and name; payload: canonical text
+  Links<ConstraintRecord> on_shelf;
+  Links<ConstraintRecord> in_app;
+};
+
+// The constraints of one application, or the global ones, that have the same first source tag.
+struct ConstraintShelf {
+  Entry entry;
+  Ref<ConstraintRecord> first;
+  std::uint32_t unused = 0;
+};
+
+struct PartitionRecord {
+  Entry entry;  // key: the name
+  std::uint64_t exclusive = 0;
+};
+
+// ---- Topology: see topology.hpp and slots.hpp
+
+// A rack, or one value of a level. Lives while it has a node.
+struct DomainRecord {
+  Entry entry;    // key: the scope, then the name
+  Cells members;  // by slot
+  Index index = 0;
+  std::uint32_t unused = 0;
+};
+
+struct ScopeRecord {
+  Blob name;                              // of a declared level
+  Blob label;                             // likewise
+  PagedArray<Ref<DomainRecord>> domains;  // by index
+  PagedArray<Index> domain_of_slot;       // plus one, so that zero is none
+  PagedArray<Index> spare_indexes;        // a stack of extent - size
+  std::uint32_t extent = 0;
+  std::uint32_t size = 0;
+};
+
+// Lists of the groups, or the tiles, that have room: one list for each owner. Numbers are plus one.
+struct RoomLists {
+  struct Neighbours {
+    std::uint32_t previous = 0;
+    std::uint32_t next = 0;
+  };
+  PagedArray<std::uint32_t> first;
+  PagedArray<Neighbours> neighbours;
+};
+
+struct SlotMap {
+  PagedArray<Ref<NodeRecord>> nodes;       // by slot
+  PagedArray<std::uint8_t> taken_slots;    // by group, so also a bitmap of all nodes
+  PagedArray<std::uint8_t> group_rack;     // by group: which rack of the tile's family
+  PagedArray<std::uint64_t> taken_groups;  // by tile
+  PagedArray<std::uint32_t> tile_family;   // by tile
+  RoomLists groups_of_rack;
+  RoomLists tiles_of_family;
+  RoomLists spare_tiles;
+  std::uint32_t tiles = 0;
+  std::uint32_t unused = 0;
+};
+
+// ---- Work that goes in steps: see jobs.hpp
+
+struct Job {
+  enum class Kind : std::uint32_t {  // NOLINT(performance-enum-size): stored without padding
+    none,
+    remove_node,
+    remove_app,
+    build_level,
+    drop_level,
+    count_app_tags,
+    uncount_app_tags,
+  };
+  Kind kind = Kind::none;
+  Slot slot = 0;  // the next to do, of a level
+  Ref<NodeRecord> node;
+  Ref<AppRecord> app;
+  Ref<AllocationRecord> next;
+  Ref<AllocationRecord> stop;
+  Blob details;  // those of `app` that are not in force; or the id of the application to remove
+};
+
+// ---- The root
+
+// What nearly every write changes. It has a page to itself, as a reader pays for each page that has
+// changed since its snapshot.
+struct Busy {
+  HashTable allocations;
+  PagedArray<Lease> leases;  // a binary heap from index 1, the soonest first
+  std::uint64_t lease_count = 0;
+  std::uint64_t placements = 0;
+  std::uint64_t conflicts = 0;
+};
+
+struct Root {
+  // Changes whenever a prepared request might need merging again.
+  std::uint64_t policy_epoch = 0;
+  std::uint64_t level_count = 0;  // in force
+  Job job;
+  HashTable nodes;
+  HashTable apps;
+  HashTable columns;
+  HashTable resources;
+  HashTable domains;
+  HashTable constraints;
+  HashTable constraint_shelves;
+  HashTable partitions;
+  SlotMap slots;
+  std::array<ScopeRecord, scope_limit> scopes{};  // the node scope's is unused
+};
+
+inline constexpr At<Busy> busy{store::root_offset};
+inline constexpr At<Root> root{store::root_offset + store::page_bytes};
+
+static_assert(sizeof(Busy) <= store::page_bytes && store::Storable<Busy>);
+static_assert(sizeof(Root) <= store::root_bytes - store::page_bytes && store::Storable<Root>);
+static_assert(sizeof(Cells) == 8 && sizeof(Column) == 104 && sizeof(PagedCells) == 24);
+static_assert(sizeof(NodeRecord) == 72 && sizeof(AllocationRecord) == 56);
+
+inline HashIndex<NodeRecord> node_index() {
+  return HashIndex<NodeRecord>(root[&Root::nodes]);
+}
+
+inline HashIndex<AppRecord> app_index() {
+  return HashIndex<AppRecord>(root[&Root::apps]);
+}
+
+inline HashIndex<AllocationRecord> allocation_index() {
+  return HashIndex<AllocationRecord>(busy[&Busy::allocations]);
+}
+
+inline HashIndex<Column> column_index() {
+  return HashIndex<Column>(root[&Root::columns]);
+}
+
+inline HashIndex<ResourceRecord> resource_index() {
+  return HashIndex<ResourceRecord>(root[&Root::resources]);
+}
+
+inline HashIndex<DomainRecord> domain_index() {
+  return HashIndex<DomainRecord>(root[&Root::domains]);
+}
+
+inline HashIndex<ConstraintRecord> constraint_index() {
+  return HashIndex<ConstraintRecord>(root[&Root::constraints]);
+}
+
+inline auto allocations_on(Ref<NodeRecord> node) {
+  return store::List<AllocationRecord, &AllocationRecord::on_node>(
+      node[&NodeRecord::first_allocation]);
+}
+
+inline auto allocations_of(Ref<AppRecord> app) {
+  return store::List<AllocationRecord, &AllocationRecord::in_app>(
+      app[&AppRecord::first_allocation]);
+}
+
+inline auto constraints_of(Ref<AppRecord> app) {
+  return store::List<ConstraintRecord, &ConstraintRecord::in_app>(
+      app[&AppRecord::first_constraint]);
+}
+
+inline auto children_of(Ref<Column> column) {
+  return store::List<Column, &Column::siblings>(column[&Column::first_child]);
+}
+
+inline void advance_policy_epoch(Transaction& transaction) {
+  transaction.set(root[&Root::policy_epoch], transaction.unique_number());
+}
+
+}  // namespace berth::table

@@ -1,0 +1,113 @@
+#include "shared_table.hpp"
+
+#include <berth/error.hpp>
+
+#include <algorithm>
+#include <atomic>
+
+#include "allocations.hpp"
+#include "leases.hpp"
+
+namespace berth::table {
+namespace {
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> serial = 0;
+  return ++serial;
+}
+
+Version run_job(Transaction& transaction) {
+  while (has_job(transaction)) {
+    if (transaction.has_grown_long()) transaction.commit();
+    advance_job(transaction);
+  }
+  return transaction.commit();
+}
+
+// After a step failed. False if nothing of the job had been committed, or it cannot be undone.
+bool undo_job(Transaction& transaction) {
+  transaction.abort();
+  if (!reverse_job(transaction)) return false;
+  run_job(transaction);
+  return true;
+}
+
+}  // namespace
+
+SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout)
+    : store_(std::move(segment), lock_timeout), serial_(next_serial()) {}
+
+void SharedTable::catch_up(Transaction& transaction) {
+  if (has_job(transaction)) {
+    try {
+      run_job(transaction);
+    } catch (const Error&) {
+      if (!undo_job(transaction)) throw;
+    }
+  }
+  if (!first_expired(transaction)) return;
+  while (const auto allocation = first_expired(transaction)) {
+    release_allocation(transaction, allocation);
+    if (transaction.has_grown_long()) transaction.commit();
+  }
+  transaction.commit();
+}
+
+Version SharedTable::finish(Transaction& transaction) {
+  try {
+    return run_job(transaction);
+  } catch (const Error&) {
+    undo_job(transaction);
+    throw;
+  }
+}
+
+Version SharedTable::batch(const std::function<void()>& work) {
+  if (in_batch()) return write([&](Transaction&) { work(); });
+  return write([&](Transaction& transaction) {
+    Batch batch{
+        .table = this, .transaction = &transaction, .outer = innermost_batch, .failed = false};
+    struct Close {
+      Batch* outer;
+      ~Close() { innermost_batch = outer; }
+    } const close{batch.outer};
+    innermost_batch = &batch;
+    work();
+    if (batch.failed) {
+      throw Error(ErrorCode::invalid_argument,
+                  "a write in the batch failed, so none of it is kept");
+    }
+  });
+}
+
+void SharedTable::tidy() {
+  if (store_.segment().access() == store::Access::read_only || in_batch()) return;
+  if (read([](const Snapshot& view) { return has_job(view) || first_expired(view); })) {
+    write([](Transaction&) {});
+  }
+}
+
+Version SharedTable::wait(Version seen, std::chrono::milliseconds timeout) {
+  using namespace std::chrono_literals;
+  if (in_batch())
+    throw Error(ErrorCode::invalid_argument, "a batch cannot wait: nobody else can write");
+  const auto now = std::chrono::steady_clock::now;
+  // Clamped so that milliseconds::max() means for ever, not an overflow.
+  const auto deadline =
+      now() + std::clamp<std::chrono::milliseconds>(timeout, 0ms, 24h * 365 * 100);
+  for (;;) {
+    tidy();
+    const auto [position, version, expiry] = read([](const Snapshot& view) {
+      return std::tuple(view.position(), view.version(), soonest_expiry(view));
+    });
+    if (version > seen) return version;
+    std::chrono::nanoseconds left = deadline - now();
+    if (left <= 0ns) return seen;
+    if (const Instant instant = current_instant(); expiry && *expiry < instant + 1h) {
+      left = std::min<std::chrono::nanoseconds>(left, std::max(*expiry, instant + 1ms) - instant);
+    }
+    store_.sleep_after(position, left);
+  }
+}
+
+}  // namespace berth::table

@@ -1,0 +1,90 @@
+#pragma once
+
+// The way in to a table: every read and write goes through here. Threads may share it.
+
+#include <berth/cluster.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+
+#include "jobs.hpp"
+#include "layout.hpp"
+#include "store/store.hpp"
+
+namespace berth::table {
+
+class SharedTable {
+ public:
+  SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout);
+
+  // Calls `reader` with a snapshot, perhaps more than once; in a batch, with the batch's state.
+  template <class Reader>
+  auto read(const Reader& reader) const {
+    if (const Batch* batch = open_batch()) {
+      return reader(static_cast<const Snapshot&>(*batch->transaction));
+    }
+    return store_.read(reader);
+  }
+
+  // Calls `change` once with a transaction, finishes any job that it starts, and commits. Before
+  // that it finishes a dead writer's job and releases the leases that have expired.
+  template <class Change>
+  Version write(const Change& change) {
+    if (Batch* batch = open_batch()) {
+      const bool failed_before = std::exchange(batch->failed, true);
+      change(*batch->transaction);
+      while (has_job(*batch->transaction)) advance_job(*batch->transaction);
+      batch->failed = failed_before;
+      return batch->transaction->pending_version();
+    }
+    store::Writer writer(store_);
+    catch_up(writer.transaction());
+    change(writer.transaction());
+    return finish(writer.transaction());
+  }
+
+  // Makes the reads and writes that this thread does inside `work` one transaction.
+  Version batch(const std::function<void()>& work);
+  [[nodiscard]] bool in_batch() const { return open_batch() != nullptr; }
+
+  // The version that a reader saw, or in a batch the one that the batch will be.
+  [[nodiscard]] Version version_of(const Snapshot& view) const {
+    const Batch* batch = open_batch();
+    return batch != nullptr ? batch->transaction->pending_version() : view.version();
+  }
+
+  // Does what any write would do first, if there is something to do and this handle may write.
+  void tidy();
+
+  // As Table::wait.
+  Version wait(Version seen, std::chrono::milliseconds timeout);
+
+  [[nodiscard]] const store::Store& store() const { return store_; }
+  // Differs between the attachments of a process.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
+
+ private:
+  struct Batch {
+    const SharedTable* table;
+    Transaction* transaction;
+    Batch* outer;  // on another table
+    bool failed;   // a write threw part-way, so the batch must not commit
+  };
+
+  [[nodiscard]] Batch* open_batch() const {
+    Batch* batch = innermost_batch;
+    while (batch != nullptr && batch->table != this) batch = batch->outer;
+    return batch;
+  }
+
+  static void catch_up(Transaction& transaction);
+  static Version finish(Transaction& transaction);
+
+  static inline thread_local Batch* innermost_batch = nullptr;
+
+  store::Store store_;
+  std::uint64_t serial_;
+};
+
+}  // namespace berth::table

@@ -1,0 +1,58 @@
+#pragma once
+
+// Scopes and their domains: which rack, and which value of each declared level, a slot belongs to.
+
+#include <berth/cluster.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "layout.hpp"
+
+namespace berth::table {
+
+inline At<ScopeRecord> scope_record(Scope scope) {
+  return root[&Root::scopes][scope];
+}
+
+// One past the last scope in force.
+inline Scope scope_count(const Snapshot& view) {
+  return first_level + static_cast<Scope>(view.get(root[&Root::level_count]));
+}
+
+// One past the greatest index that the scope has used.
+std::size_t extent_of(const Snapshot& view, Scope scope);
+
+// The slot's index in the scope, or `nowhere`.
+inline Index index_in(const Snapshot& view, Scope scope, Slot slot) {
+  if (scope == node_scope) return slot;
+  return element(view, scope_record(scope)[&ScopeRecord::domain_of_slot], slot) - 1;
+}
+
+// A location in one scope alone.
+Location only_in(Scope scope, Index index);
+
+Level level_at(const Snapshot& view, Scope scope);
+// Those in force, in the order of their scopes.
+std::vector<Level> levels(const Snapshot& view);
+
+// The name of the node's domain at a level.
+std::optional<std::string_view> domain_name(const Node& node, const Level& level);
+
+std::string domain_key(Scope scope, std::string_view name);
+Ref<DomainRecord> domain_at(const Snapshot& view, Scope scope, Index index);
+// Of a domain, or at node scope of a node.
+std::string name_at(const Snapshot& view, Scope scope, Index index);
+
+// Finds the domain or makes it. The caller gives a new one a member in the same transaction.
+Index open_domain(Transaction& transaction, Scope scope, std::string_view name);
+void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
+// The domain goes with its last member.
+void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
+
+// Names the scope after the last in force, or with an empty Level frees what it has.
+void stage_level(Transaction& transaction, const Level& level);
+
+}  // namespace berth::table
