@@ -2,10 +2,28 @@ ipc_public = include_directories('include')
 
 subdir('wire')
 
+ipc_lib = static_library(
+  'ipc',
+  'node_set.cpp',
+  'producer.cpp',
+  'scheduler.cpp',
+  'table.cpp',
+  include_directories: ipc_public,
+  dependencies: engine_dep,
+  kwargs: layer_options,
+)
+
 libberth = library(
   'berth',
-  link_whole: [model_lib, compiler_libs],
-  dependencies: [compiler_externals, threads_dep],
+  link_whole: [model_lib, store_lib, table_lib, compiler_libs, engine_lib, ipc_lib, wire_lib],
+  dependencies: [compiler_externals, engine_externals, simdjson_dep, threads_dep],
+)
+
+# The same code with nothing hidden, for tests that reach inside.
+internals_dep = declare_dependency(
+  link_with: [wire_lib, ipc_lib],
+  include_directories: [ipc_public, include_directories('.')],
+  dependencies: engine_dep,
 )
 
 # All that a program outside the library sees.

@@ -2,6 +2,7 @@ model_public = include_directories('include')
 
 model_lib = static_library(
   'model',
+  'answer.cpp',
   'error.cpp',
   'names.cpp',
   'quantity.cpp',

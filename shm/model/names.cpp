@@ -31,19 +31,27 @@ void check_length(std::string_view what, std::string_view text, std::size_t limi
 
 }  // namespace
 
-std::string quote(std::string_view text) {
+std::string printable(std::string_view text) {
   constexpr std::string_view hex = "0123456789abcdef";
-  std::size_t shown = std::min<std::size_t>(text.size(), 120);
-  while (shown > 0 && shown < text.size() && continues_character(text[shown])) --shown;
-  std::string quoted = "'";
-  for (const char character : text.substr(0, shown)) {
-    if (is_control(character)) {
-      quoted += {'\\', 'x', hex[character / 16], hex[character % 16]};
+  std::string shown;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    // Terminals also obey U+0080 to U+009F.
+    const bool wide_control = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
+    if (wide_control) byte = static_cast<unsigned char>(text[++i]);
+    if (wide_control || is_control(text[i])) {
+      shown += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
     } else {
-      quoted += character;
+      shown += text[i];
     }
   }
-  return quoted + (shown < text.size() ? "...'" : "'");
+  return shown;
+}
+
+std::string quote(std::string_view text) {
+  std::size_t shown = std::min<std::size_t>(text.size(), 120);
+  while (shown > 0 && shown < text.size() && continues_character(text[shown])) --shown;
+  return printable(text.substr(0, shown)).insert(0, 1, '\'') + (shown < text.size() ? "...'" : "'");
 }
 
 bool is_word_character(char character) {

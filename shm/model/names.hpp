@@ -12,7 +12,9 @@ namespace berth {
 inline constexpr std::string_view default_rack = "/default-rack";
 inline constexpr std::string_view any_tag = "*";
 
-// Users' text for a message: in single quotes, control characters escaped, cut short if long.
+// Users' text with its control characters escaped.
+std::string printable(std::string_view text);
+// The same for a message: in single quotes, and cut short if long.
 std::string quote(std::string_view text);
 
 // False for blanks, control characters and the punctuation of expressions: ,:;()[]=!<>

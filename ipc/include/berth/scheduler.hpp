@@ -72,8 +72,9 @@ struct SchedulerOptions {
   unsigned threads = 0;
   // Breaks ties between nodes. By default each scheduler has its own, so that they seldom collide.
   std::optional<std::uint64_t> seed{};
-  // Choices that a gang's search may take back before it answers Refusal::gave_up.
-  std::uint32_t backtrack_budget = 20'000;
+  // Steps, of a few microseconds each, that a gang's search may take after its first dead end.
+  // Then it answers Refusal::gave_up.
+  std::uint32_t backtrack_budget = 100'000;
 };
 
 // Asks where containers may go, and takes places. One thread at a time: give each thread its own.

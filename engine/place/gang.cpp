@@ -1,0 +1,137 @@
+#include "gang.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+#include <unordered_map>
+
+#include "names.hpp"
+#include "table/codec.hpp"
+#include "table/footprint.hpp"
+#include "table/nodes.hpp"
+
+namespace berth::engine {
+namespace {
+
+using table::Guard;
+
+// Equal for members whose containers are interchangeable.
+std::string fingerprint(const Want& want) {
+  const Request& request = want.query->request();
+  std::string bytes = table::encode(want.node, request.app, want.query->payload(),
+                                    request.partition, request.strategy, request.spread.size());
+  table::Encoder encoder(bytes);
+  for (const auto& [scope, tag, max_skew] : request.spread) encoder.put(scope, tag, max_skew);
+  for (const auto& [expression, weight] : request.prefer) encoder.put(expression, weight);
+  return bytes;
+}
+
+}  // namespace
+
+Slot pinned_slot(const Snapshot& view, const Want& want) {
+  return want.node.empty() ? table::nowhere : slot_of(view, table::require_node(view, want.node));
+}
+
+Gang::Gang(Evaluator& evaluator, const Snapshot& view, std::span<const Want> wants) {
+  group(view, wants);
+  if (kinds_.size() > 1) sort_by_difficulty(evaluator, view);
+  index_by_tag();
+  guard_against_each_other();
+}
+
+void Gang::group(const Snapshot& view, std::span<const Want> wants) {
+  std::unordered_map<std::string, std::size_t> known;
+  for (std::size_t member = 0; member < wants.size(); ++member) {
+    const Want& want = wants[member];
+    if (want.count == 0) continue;
+    const auto [entry, fresh] = known.try_emplace(fingerprint(want), kinds_.size());
+    if (fresh) kinds_.push_back({.query = want.query, .pinned = pinned_slot(view, want)});
+    for (std::size_t copy = 0; copy < want.count; ++copy) {
+      kinds_[entry->second].containers.push_back({.member = member, .copy = copy});
+    }
+    size_ += want.count;
+  }
+}
+
+// The fewest candidates first, then the largest. A kind with no candidate goes last: it is waiting
+// for another, or it is hopeless and the rest show how much would fit.
+void Gang::sort_by_difficulty(Evaluator& evaluator, const Snapshot& view) {
+  Binding binding;
+  Bitmap passing;
+  std::vector<std::pair<std::size_t, Kind*>> order;
+  for (Kind& kind : kinds_) {
+    evaluator.bind(binding, view, kind.plan());
+    std::size_t candidates = 0;
+    if (kind.pinned != table::nowhere) {
+      candidates = evaluator.holds(binding, kind.pinned) ? 1 : 0;
+    } else {
+      evaluator.scan(binding, passing);
+      candidates = count_bits(passing);
+    }
+    order.emplace_back(candidates == 0 ? std::numeric_limits<std::size_t>::max() : candidates,
+                       &kind);
+  }
+  std::ranges::sort(order, [](const auto& left, const auto& right) {
+    return std::tie(left.first, right.second->query->request().resources, left.second) <
+           std::tie(right.first, left.second->query->request().resources, right.second);
+  });
+  std::vector<Kind> sorted;
+  sorted.reserve(order.size());
+  for (const auto& [candidates, kind] : order) sorted.push_back(std::move(*kind));
+  kinds_ = std::move(sorted);
+}
+
+void Gang::index_by_tag() {
+  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+    by_tag_[any_tag].push_back(kind);
+    for (const auto& tag : kinds_[kind].query->request().tags) by_tag_[tag].push_back(kind);
+  }
+}
+
+void Gang::guard_against_each_other() {
+  std::map<Guard, std::vector<std::size_t>> holders;
+  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+    for (const Guard& limit : kinds_[kind].query->merged().limits) holders[limit].push_back(kind);
+  }
+  std::vector<std::vector<Guard>> held(kinds_.size());
+  for (const auto& entry : holders) {
+    const Guard& limit = entry.first;
+    const std::vector<std::size_t>& its_holders = entry.second;
+    // A kind's own `at-most` does the guard's work. So does its own `notin`, if it counts the
+    // holders.
+    const bool own_term_suffices =
+        limit.most > 0 || std::ranges::all_of(its_holders, [&](std::size_t kind) {
+          return binds(limit, kinds_[kind].query->newcomer());
+        });
+    bool needed = false;
+    for_each_counted(guarded_count(limit), [&](std::size_t kind) {
+      if (own_term_suffices && std::ranges::binary_search(its_holders, kind)) return;
+      kinds_[kind].gang_guards.push_back(guard_clause(limit, "another member of the gang"));
+      needed = true;
+    });
+    if (!needed) continue;
+    for (const std::size_t kind : its_holders) held[kind].push_back(limit);
+  }
+  for (std::size_t index = 0; index < kinds_.size(); ++index) {
+    Kind& kind = kinds_[index];
+    kind.payload = encode_payload(kind.query->pattern(), held[index]);
+    if (!kind.gang_guards.empty()) kind.guarded_plan = kind.query->plan_with(kind.gang_guards);
+  }
+}
+
+// Limits, guards and resources are true of the finished gang or they are not. Any other term that
+// counts a member can depend on who came first.
+bool Gang::order_matters() const {
+  bool matters = false;
+  for (const Kind& kind : kinds_) {
+    for (const Clause& clause : kind.query->merged().clauses) {
+      if (clause.is_limit || clause.kind == Clause::Kind::guard) continue;
+      for_each_leaf(clause.tree, [&](const Tree& leaf) {
+        if (!matters) for_each_counted(leaf.term, [&](std::size_t) { matters = true; });
+      });
+    }
+  }
+  return matters;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,89 @@
+#pragma once
+
+// A gang, as its search sees it: identical containers are one kind, whichever members list them.
+//
+// A gang is valid if its containers have an order in which each passes when it is placed, and each
+// one's top-level `notin` and `at-most` still hold at the end. The second part is what a guard
+// does, so during the search each container guards itself against the later ones.
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "query/evaluator.hpp"
+#include "query/query.hpp"
+
+namespace berth::engine {
+
+// A member of a placement.
+struct Want {
+  Query* query = nullptr;
+  std::size_t count = 1;
+  std::span<const std::string> ids{};
+  std::string_view node{};
+};
+
+// One container of a placement, and where it goes.
+struct Step {
+  std::size_t member = 0;
+  std::size_t copy = 0;  // within the member
+  Slot slot = table::nowhere;
+};
+
+// The slot of the member's own choice of node; nowhere if it has none.
+Slot pinned_slot(const Snapshot& view, const Want& want);
+
+struct Kind {
+  const Query* query = nullptr;
+  Slot pinned = table::nowhere;
+  std::vector<Step> containers{};
+  std::size_t placed = 0;
+
+  std::vector<Clause> gang_guards{};  // the other kinds' limits that bind this one
+  std::optional<Plan> guarded_plan{};
+  std::string payload{};  // its footprint on the draft
+
+  [[nodiscard]] const Plan& plan() const { return guarded_plan ? *guarded_plan : query->plan(); }
+  [[nodiscard]] std::size_t left() const { return containers.size() - placed; }
+};
+
+class Gang {
+ public:
+  // The queries are refreshed.
+  Gang(Evaluator& evaluator, const Snapshot& view, std::span<const Want> wants);
+
+  // The hardest to place first.
+  [[nodiscard]] std::span<Kind> kinds() { return kinds_; }
+  [[nodiscard]] std::span<const Kind> kinds() const { return kinds_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  // False if any valid gang is valid in every order, so that a search need try only one.
+  [[nodiscard]] bool order_matters() const;
+
+  // The kinds, by index, whose containers the term counts.
+  template <class Visit>
+  void for_each_counted(const Term& term, const Visit& visit) const {
+    if (term.subject != constraint::Subject::tag) return;
+    const auto found = by_tag_.find(term.name);
+    if (found == by_tag_.end()) return;
+    for (const std::size_t kind : found->second) {
+      if (counts(term, kinds_[kind].query->newcomer())) visit(kind);
+    }
+  }
+
+ private:
+  void group(const Snapshot& view, std::span<const Want> wants);
+  void sort_by_difficulty(Evaluator& evaluator, const Snapshot& view);
+  void index_by_tag();
+  void guard_against_each_other();
+
+  std::vector<Kind> kinds_;
+  std::size_t size_ = 0;
+  std::map<std::string_view, std::vector<std::size_t>> by_tag_;
+};
+
+}  // namespace berth::engine

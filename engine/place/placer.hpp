@@ -1,0 +1,62 @@
+#pragma once
+
+// Check and commit. The search runs on a snapshot, outside the lock; one transaction then tests its
+// choices against the table as it now is, and makes all the allocations or none. After a few
+// conflicts the search itself runs under the lock, so that every caller finishes.
+
+#include <berth/answer.hpp>
+#include <berth/request.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "chooser.hpp"
+#include "gang.hpp"
+#include "search.hpp"
+#include "store/draft.hpp"
+#include "table/shared_table.hpp"
+
+namespace berth::engine {
+
+// One thread's.
+class Placer {
+ public:
+  Placer(Evaluator& evaluator, std::uint64_t seed, std::size_t budget)
+      : evaluator_(evaluator), chooser_(evaluator, seed), budget_(budget) {}
+
+  Outcome place(table::SharedTable& table, std::span<const Want> wants,
+                const PlaceOptions& options);
+
+  [[nodiscard]] Chooser& chooser() { return chooser_; }
+
+ private:
+  struct Order {
+    std::span<const Want> wants;
+    const PlaceOptions& options;
+    std::size_t containers;
+    std::uint32_t conflicts = 0;
+  };
+
+  std::optional<Outcome> decide(const Snapshot& view, const Order& order, std::size_t budget);
+  std::optional<Failure> find_nodes(const Snapshot& view, const Order& order, std::size_t budget);
+  std::optional<Failure> find_one_node(const Snapshot& view, const Want& want);
+
+  std::optional<Outcome> commit(store::Transaction& transaction, const Order& order, bool recheck);
+  bool still_passes(const Snapshot& view, const Want& want, Slot slot);
+  bool limits_still_hold(const Snapshot& view, const Order& order) const;
+  [[nodiscard]] std::vector<Allocation> allocations(const Snapshot& view, const Order& order) const;
+
+  Evaluator& evaluator_;
+  Chooser chooser_;
+  std::size_t budget_;
+  store::Draft draft_;
+  Binding binding_;
+  std::vector<Step> steps_;  // what the last search found
+};
+
+// An id that no allocation has, and that this version gives to no other `number`.
+std::string fresh_id(const Snapshot& view, std::size_t number);
+
+}  // namespace berth::engine

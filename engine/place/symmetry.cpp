@@ -1,0 +1,58 @@
+#include "symmetry.hpp"
+
+#include <algorithm>
+
+#include "mix.hpp"
+#include "table/cells.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+
+Symmetry::Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang, std::size_t& work)
+    : view_(view), work_(work) {
+  const auto add = [&](const Plan& plan) {
+    evaluator.bind(bindings_.emplace_back(), view, plan);
+    for (const Probe& probe : plan.probes)
+      racks_matter_ = racks_matter_ || probe.scope == table::rack_scope;
+  };
+  for (const Kind& kind : gang.kinds()) {
+    if (kind.left() == 0) continue;
+    add(kind.plan());
+    if (kind.plan().eligible) add(*kind.plan().eligible);
+    pinned_.push_back(kind.pinned);
+  }
+  std::ranges::sort(pinned_);
+}
+
+// A declared level's domains cut across racks, so they are told apart by index.
+std::uint64_t Symmetry::own_signature(Slot slot) {
+  std::uint64_t hash = std::ranges::binary_search(pinned_, slot) ? slot : table::nowhere;
+  for (const Binding& binding : bindings_) {
+    work_ += binding.operands().size();
+    for (const Operand& operand : binding.operands()) {
+      const Scope scope = operand.probe().scope;
+      hash = mix(hash, scope >= table::first_level ? table::index_in(view_, scope, slot)
+                                                   : *operand.observe(view_, slot));
+    }
+  }
+  return hash;
+}
+
+std::uint64_t Symmetry::rack_signature(Index rack) {
+  const auto [known, fresh] = racks_.try_emplace(rack);
+  std::uint64_t& hash = known->second;
+  if (fresh) {
+    const auto domain = table::domain_at(view_, table::rack_scope, rack);
+    for_each_count(view_, view_.get(domain[&table::DomainRecord::members]),
+                   [&](Slot slot, std::uint32_t) { hash += mix(own_signature(slot)); });
+  }
+  return hash;
+}
+
+std::uint64_t Symmetry::signature(Slot slot) {
+  const std::uint64_t own = own_signature(slot);
+  if (!racks_matter_) return own;
+  return mix(own, rack_signature(table::index_in(view_, table::rack_scope, slot)));
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,110 @@
+#pragma once
+
+// Sets of slots, and the windows in which they are computed.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "kernels.hpp"
+#include "table/slots.hpp"
+
+namespace berth::engine {
+
+using store::Snapshot;
+using table::Index;
+using table::Scope;
+using table::Slot;
+using table::tile_slots;
+
+// One chunk of a stored bitmap: 32,768 slots. A few registers of this size fit in the L1 cache.
+inline constexpr std::size_t block_tiles = store::chunk_bytes / sizeof(Word) / tile_words;
+inline constexpr std::size_t block_words = block_tiles * tile_words;
+static_assert(tile_words * 64 == tile_slots);
+
+// Some tiles of one block.
+struct Window {
+  std::size_t first_tile = 0;
+  std::size_t tiles = 0;
+
+  // As many as it can be, from `first` up to `end`.
+  static Window within(std::size_t first, std::size_t end) {
+    return {.first_tile = first,
+            .tiles = std::min(end - first, block_tiles - (first % block_tiles))};
+  }
+
+  [[nodiscard]] std::size_t end_tile() const { return first_tile + tiles; }
+  [[nodiscard]] std::size_t first_word() const { return first_tile * tile_words; }
+  [[nodiscard]] std::size_t words() const { return tiles * tile_words; }
+  [[nodiscard]] Index first_index() const { return static_cast<Index>(first_tile * tile_slots); }
+  [[nodiscard]] Index indexes() const { return static_cast<Index>(tiles * tile_slots); }
+};
+
+template <class Visit>
+void for_each_window(std::size_t first_tile, std::size_t end_tile, const Visit& visit) {
+  while (first_tile < end_tile) {
+    const Window window = Window::within(first_tile, end_tile);
+    visit(window);
+    first_tile = window.end_tile();
+  }
+}
+
+// A vector access that straddles two cache lines costs twice as much.
+template <class T>
+struct CacheAligned {
+  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
+  static constexpr std::align_val_t alignment{store::cache_line_bytes};
+
+  static T* allocate(std::size_t count) {
+    return static_cast<T*>(::operator new(count * sizeof(T), alignment));
+  }
+  static void deallocate(T* memory, std::size_t /*count*/) { ::operator delete(memory, alignment); }
+  friend bool operator==(CacheAligned, CacheAligned) = default;
+};
+
+using Bitmap = std::vector<Word, CacheAligned<Word>>;
+
+inline bool has_bit(std::span<const Word> bits, std::size_t index) {
+  return index / 64 < bits.size() && ((bits[index / 64] >> (index % 64)) & 1) != 0;
+}
+
+inline void assign_bit(Word* bits, std::size_t index, bool value) {
+  const unsigned shift = index % 64;
+  bits[index / 64] = (bits[index / 64] & ~(Word{1} << shift)) | (Word{value ? 1U : 0U} << shift);
+}
+
+// The first set bit at or after `from`; table::nowhere if there is none.
+inline Index next_bit(std::span<const Word> bits, std::size_t from = 0) {
+  Word mask = ~Word{0} << (from % 64);
+  for (std::size_t word = from / 64; word < bits.size(); ++word, mask = ~Word{0}) {
+    if (const Word rest = bits[word] & mask) {
+      return static_cast<Index>((word * 64) + std::countr_zero(rest));
+    }
+  }
+  return table::nowhere;
+}
+
+inline bool any_bit(std::span<const Word> bits) {
+  return next_bit(bits) != table::nowhere;
+}
+
+inline std::size_t count_bits(std::span<const Word> bits) {
+  return kernels::count_bits(bits.data(), bits.size());
+}
+
+template <class Visit>
+void for_each_bit(std::span<const Word> bits, const Visit& visit) {
+  for (Index index = next_bit(bits); index != table::nowhere; index = next_bit(bits, index + 1)) {
+    visit(index);
+  }
+}
+
+// For two bitmaps of one size.
+inline void combine(Bitmap& bits, const Bitmap& other, Combine mode) {
+  kernels::combine(bits.data(), other.data(), bits.size() / tile_words, mode, false);
+}
+
+}  // namespace berth::engine

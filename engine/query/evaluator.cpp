@@ -1,0 +1,187 @@
+#include "evaluator.hpp"
+
+#include <algorithm>
+
+namespace berth::engine {
+
+using constraint::Instruction;
+using constraint::Opcode;
+
+struct Evaluator::SpreadMemory {
+  Binding eligible;
+  Bitmap slots;
+};
+
+Evaluator::Evaluator()
+    : workspace_(std::make_unique<Workspace>()), spread_(std::make_unique<SpreadMemory>()) {}
+
+Evaluator::~Evaluator() = default;
+
+void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan) {
+  binding.view_ = &view;
+  binding.plan_ = &plan;
+  binding.tiles_ = table::tile_count(view);
+  if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
+  for (std::size_t i = 0; i < plan.probes.size(); ++i) {
+    binding.operands_[i].bind(view, plan.probes[i]);
+    if (plan.probes[i].term.bounds == constraint::Bounds::spread) {
+      bind_spread(view, *plan.eligible, binding.operands_[i]);
+    }
+  }
+}
+
+void Evaluator::bind_spread(const Snapshot& view, const Plan& eligible, Operand& operand) {
+  bind(spread_->eligible, view, eligible);
+  scan(spread_->eligible, spread_->slots);
+  const auto emptiest = find_extreme(view, operand, spread_->slots, Extreme::least);
+  const std::int64_t least = emptiest ? *operand.observe(view, *emptiest) : 0;
+  operand.set_bounds(0, least + operand.probe().term.max);
+}
+
+bool Evaluator::holds(const Binding& binding, Slot slot) {
+  const auto& program = binding.plan().program;
+  if (flags_.size() < program.registers) flags_.resize(program.registers);
+  for (std::size_t next = 0; next < program.code.size();) {
+    const Instruction instruction = program.code[next++];
+    const std::uint32_t operand = instruction.operand;
+    const auto term = [&] { return binding.operands_[operand].holds(binding.view(), slot); };
+    bool flag = flags_[instruction.reg] != 0;
+    switch (instruction.opcode) {
+      case Opcode::fill:
+        flag = operand != 0;
+        break;
+      case Opcode::load:
+        flag = term();
+        break;
+      case Opcode::and_term:
+      case Opcode::fit:
+        flag = flag && term();
+        break;
+      case Opcode::or_term:
+        flag = flag || term();
+        break;
+      case Opcode::and_register:
+        flag = flag && flags_[operand] != 0;
+        break;
+      case Opcode::or_register:
+        flag = flag || flags_[operand] != 0;
+        break;
+      case Opcode::invert:
+        flag = !flag;
+        break;
+      case Opcode::skip_if_empty:
+        if (!flag) next = operand;
+        break;
+    }
+    flags_[instruction.reg] = flag ? 1 : 0;
+  }
+  return flags_[0] != 0;
+}
+
+void Evaluator::prepare(Binding& binding) {
+  for (Operand& operand : binding.operands()) operand.prepare(binding.view(), *workspace_);
+}
+
+void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
+  const auto& code = binding.plan().program.code;
+  const auto bits_of = [&](std::size_t number) {
+    return number == 0 ? answer : &registers_[(number - 1) * block_words];
+  };
+  for (std::size_t next = 0; next < code.size();) {
+    const Instruction instruction = code[next++];
+    const std::uint32_t operand = instruction.operand;
+    Word* bits = bits_of(instruction.reg);
+    const auto term = [&](Combine mode) {
+      binding.operands_[operand].apply(binding.view(), window, mode, bits, *workspace_);
+    };
+    switch (instruction.opcode) {
+      case Opcode::fill:
+        std::fill_n(bits, window.words(), operand != 0 ? ~Word{0} : 0);
+        break;
+      case Opcode::load:
+        term(Combine::assign);
+        break;
+      case Opcode::and_term:
+      case Opcode::fit:
+        term(Combine::intersect);
+        break;
+      case Opcode::or_term:
+        term(Combine::unite);
+        break;
+      case Opcode::and_register:
+        kernels::combine(bits, bits_of(operand), window.tiles, Combine::intersect, false);
+        break;
+      case Opcode::or_register:
+        kernels::combine(bits, bits_of(operand), window.tiles, Combine::unite, false);
+        break;
+      case Opcode::invert:
+        kernels::combine(bits, bits, window.tiles, Combine::assign, true);
+        break;
+      case Opcode::skip_if_empty:
+        if (!any_bit({bits, window.words()})) next = operand;
+        break;
+    }
+  }
+}
+
+void Evaluator::scan(const Binding& binding, Window window, Word* bits) {
+  const std::size_t words = (binding.plan().program.registers - 1) * block_words;
+  if (registers_.size() < words) registers_.resize(words);
+  workspace_->validated([&] { execute(binding, window, bits); });
+}
+
+void Evaluator::scan(Binding& binding, Bitmap& bits) {
+  prepare(binding);
+  bits.resize(binding.tiles() * tile_words);
+  for_each_window(0, binding.tiles(),
+                  [&](Window window) { scan(binding, window, &bits[window.first_word()]); });
+}
+
+void Evaluator::narrow(const Snapshot& view, Operand& operand, Window window, Word* bits) {
+  operand.prepare(view, *workspace_);
+  std::array<Word, block_words> before;
+  std::copy_n(bits, window.words(), before.data());
+  workspace_->validated([&] {
+    if (workspace_->copying) std::copy_n(before.data(), window.words(), bits);
+    operand.apply(view, window, Combine::intersect, bits, *workspace_);
+  });
+}
+
+void Evaluator::narrow(const Snapshot& view, Operand& operand, Bitmap& bits) {
+  for_each_window(0, bits.size() / tile_words, [&](Window window) {
+    narrow(view, operand, window, &bits[window.first_word()]);
+  });
+}
+
+// Takes any survivor, and keeps only the nodes that beat it. Few nodes are ever looked at alone.
+std::optional<Slot> Evaluator::find_extreme(const Snapshot& view, Operand& operand, Bitmap& slots,
+                                            Extreme extreme) {
+  std::optional<Slot> best;
+  bool unbeatable = false;
+  operand.set_bounds(0, constraint::unbounded);
+  for_each_window(0, slots.size() / tile_words, [&](Window window) {
+    const std::span bits(&slots[window.first_word()], window.words());
+    while (!unbeatable && any_bit(bits)) {
+      narrow(view, operand, window, bits.data());
+      if (!any_bit(bits)) return;
+      best = window.first_index() + next_bit(bits);
+      const std::int64_t count = *operand.observe(view, *best);
+      if (extreme == Extreme::least) {
+        operand.set_bounds(0, count - 1);
+      } else {
+        operand.set_bounds(count + 1, constraint::unbounded);
+      }
+      unbeatable = operand.max() < operand.min();
+    }
+  });
+  return best;
+}
+
+Bitmap present_nodes(const Snapshot& view) {
+  Bitmap bits(table::tile_count(view) * tile_words);
+  view.get(table::slot_map()[&table::SlotMap::taken_slots])
+      .read(view, 0, bits.size() * sizeof(Word), reinterpret_cast<std::uint8_t*>(bits.data()));
+  return bits;
+}
+
+}  // namespace berth::engine

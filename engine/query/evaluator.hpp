@@ -1,0 +1,83 @@
+#pragma once
+
+// Runs a plan on a snapshot: each instruction over a window of thousands of nodes, or the whole
+// program for one node. It takes no lock, and once its memory has grown to fit it allocates
+// nothing.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "bitmap.hpp"
+#include "operand.hpp"
+#include "plan.hpp"
+#include "workspace.hpp"
+
+namespace berth::engine {
+
+// A plan's terms, bound to one snapshot. The plan and the snapshot outlive its use, and any change
+// through a transaction calls for binding again.
+class Binding {
+ public:
+  [[nodiscard]] const Snapshot& view() const { return *view_; }
+  [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] std::size_t tiles() const { return tiles_; }
+  [[nodiscard]] std::span<Operand> operands() { return {operands_.data(), plan_->probes.size()}; }
+  [[nodiscard]] std::span<const Operand> operands() const {
+    return {operands_.data(), plan_->probes.size()};
+  }
+
+ private:
+  friend class Evaluator;
+
+  const Snapshot* view_ = nullptr;
+  const Plan* plan_ = nullptr;
+  std::size_t tiles_ = 0;
+  std::vector<Operand> operands_;  // never shrinks, as each has memory worth keeping
+};
+
+enum class Extreme : std::uint8_t { least, most };
+
+// One thread's.
+class Evaluator {
+ public:
+  Evaluator();
+  ~Evaluator();
+
+  void bind(Binding& binding, const Snapshot& view, const Plan& plan);
+
+  [[nodiscard]] bool holds(const Binding& binding, Slot slot);
+
+  // Comes before scanning windows. After it, threads may share the binding.
+  void prepare(Binding& binding);
+  void scan(const Binding& binding, Window window, Word* bits);
+  // Prepares, and scans every node.
+  void scan(Binding& binding, Bitmap& bits);
+
+  // Clears the bits of the window's nodes on which the operand fails.
+  void narrow(const Snapshot& view, Operand& operand, Window window, Word* bits);
+  void narrow(const Snapshot& view, Operand& operand, Bitmap& bits);
+
+  // Of `slots`, the first with the least, or the most, of the operand's count. It uses up `slots`
+  // and the operand's bounds.
+  std::optional<Slot> find_extreme(const Snapshot& view, Operand& operand, Bitmap& slots,
+                                   Extreme extreme);
+
+ private:
+  struct SpreadMemory;
+
+  void bind_spread(const Snapshot& view, const Plan& eligible, Operand& operand);
+  void execute(const Binding& binding, Window window, Word* answer);
+
+  std::unique_ptr<Workspace> workspace_;
+  Bitmap registers_;
+  std::vector<std::uint8_t> flags_;  // the registers, for one node
+  std::unique_ptr<SpreadMemory> spread_;
+};
+
+// The slots that have a node.
+Bitmap present_nodes(const Snapshot& view);
+
+}  // namespace berth::engine

@@ -1,0 +1,260 @@
+#include "explain.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "constraint/optimiser.hpp"
+#include "constraint/printer.hpp"
+#include "names.hpp"
+#include "table/nodes.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+namespace {
+
+using constraint::Namespace;
+using constraint::Subject;
+using constraint::unbounded;
+
+// Looking for a clash compares every pair, and keeps a bitmap for each.
+constexpr std::size_t most_clauses_for_hints = 64;
+
+std::string amount_text(std::int64_t thousandths) {
+  return Quantity::from_thousandths(std::max<std::int64_t>(thousandths, 0)).to_string();
+}
+
+std::string bounds_text(std::int64_t min, std::int64_t max) {
+  if (max < min) return "no number would do";
+  if (max >= unbounded) return fmt::format("needs at least {}", min);
+  if (max == 0) return "allowed none";
+  return fmt::format("allowed {} to {}", min, max);
+}
+
+std::string count_text(const Term& term, std::int64_t count) {
+  switch (term.subject) {
+    case Subject::tag:
+      return fmt::format("has {} of {}", count, target_text(term));
+    case Subject::guard:
+      return fmt::format("has {} holding this guard", count);
+    case Subject::schedulable:
+      return count == 0 ? "is unschedulable" : "is schedulable";
+    default:
+      break;
+  }
+  Term wanted = term;
+  wanted.scope = constraint::node_scope;
+  wanted.min = 1;
+  wanted.max = unbounded;
+  if (term.scope != constraint::node_scope) {
+    return fmt::format("has {} of nodes with {}", count, to_text(wanted));
+  }
+  return fmt::format("{} {}", count == 0 ? "does not have" : "has", to_text(wanted));
+}
+
+Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot) {
+  const Probe& probe = operand.probe();
+  const Term& term = probe.term;
+  const auto count = operand.observe(view, slot);
+  Observation seen{.observed = count.value_or(0), .min = operand.min()};
+  if (!operand.is_resource() && operand.max() < unbounded) seen.max = operand.max();
+  if (!count) {
+    seen.text =
+        fmt::format("node {} has no {}", table::name_at(view, table::node_scope, slot), term.scope);
+    return seen;
+  }
+  seen.text =
+      fmt::format("{} {} ", term.scope,
+                  table::name_at(view, probe.scope, table::index_in(view, probe.scope, slot)));
+  if (operand.is_resource()) {
+    seen.text += fmt::format("has {} of {} free; needs {}", amount_text(*count), term.name,
+                             amount_text(term.min));
+  } else {
+    seen.text += count_text(term, *count);
+    if (term.subject == Subject::tag) seen.text += "; " + bounds_text(operand.min(), operand.max());
+  }
+  return seen;
+}
+
+// One clause, bound by itself.
+class Trial {
+ public:
+  Trial(Evaluator& evaluator, const Snapshot& view, const Query& query, const Clause& clause)
+      : evaluator_(evaluator), query_(query), clause_(clause), plan_(query.plan_of(clause.tree)) {
+    evaluator.bind(binding_, view, plan_);
+  }
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+
+  [[nodiscard]] Reason reason() const {
+    return {.level = clause_.level, .constraint = clause_.text, .source = clause_.source};
+  }
+
+  bool holds(Slot slot) { return evaluator_.holds(binding_, slot); }
+  void scan(Bitmap& bits) { evaluator_.scan(binding_, bits); }
+
+  Observation observe(Slot slot) {
+    Observation seen = clause_.tree.kind == Tree::Kind::term || clause_.kind == Clause::Kind::guard
+                           ? observe_term(binding_.view(), binding_.operands()[0], slot)
+                           : observe_alternatives(slot);
+    seen.holds = holds(slot);
+    return seen;
+  }
+
+ private:
+  Observation observe_alternatives(Slot slot) {
+    constexpr std::size_t most_shown = 4;
+    Observation seen{.min = 1};
+    Binding binding;
+    for (const Tree& alternative : clause_.tree.children) {
+      const Plan plan = query_.plan_of(alternative);
+      evaluator_.bind(binding, binding_.view(), plan);
+      seen.observed += evaluator_.holds(binding, slot) ? 1 : 0;
+    }
+    seen.text =
+        fmt::format("{} of {} alternatives hold", seen.observed, clause_.tree.children.size());
+    const auto operands = binding_.operands();
+    for (const Operand& operand : operands.first(std::min(operands.size(), most_shown))) {
+      seen.text += fmt::format(" ({})", observe_term(binding_.view(), operand, slot).text);
+    }
+    return seen;
+  }
+
+  Evaluator& evaluator_;
+  const Query& query_;
+  const Clause& clause_;
+  Plan plan_;
+  Binding binding_;
+};
+
+// What the table itself demands is worth a line only where it rules something out.
+bool is_implicit(const Clause& clause) {
+  return clause.kind == Clause::Kind::cordon || clause.kind == Clause::Kind::exclusive ||
+         clause.kind == Clause::Kind::guard;
+}
+
+struct Verdict {
+  const Clause* clause;
+  Bitmap passing;
+};
+
+bool is_nowhere(const Snapshot& view, const Query& query, const Term& term) {
+  const Probe probe(term, query.policies().levels);
+  Operand operand;
+  operand.bind(view, probe);
+  return operand.is_zero_everywhere();
+}
+
+std::optional<std::string> absent_tag_hint(const Snapshot& view, const Query& query,
+                                           const Clause& clause) {
+  const Term& term = clause.tree.term;
+  if (clause.tree.kind != Tree::Kind::term || term.subject != Subject::tag || term.min != 1 ||
+      term.max != unbounded || term.bounds != constraint::Bounds::fixed ||
+      !is_nowhere(view, query, term)) {
+    return std::nullopt;
+  }
+  if (counts(term, query.newcomer())) {
+    return fmt::format(
+        "no container has the tag {} yet, so '{}' cannot hold for the first one: "
+        "set bootstrap",
+        quote(term.name), clause.text);
+  }
+  Term of_anyone = term;
+  of_anyone.space = Namespace::all;
+  if (is_nowhere(view, query, of_anyone)) return std::nullopt;
+  return fmt::format("only other applications have the tag {}: write all/{} to count theirs",
+                     quote(term.name), term.name);
+}
+
+std::optional<std::string> clash_hint(const Verdict& upper, const Verdict& lower) {
+  const Clause& first = *upper.clause;
+  const Clause& second = *lower.clause;
+  if (first.kind != Clause::Kind::expression || first.level >= second.level) return std::nullopt;
+  Bitmap both = upper.passing;
+  combine(both, lower.passing, Combine::intersect);
+  const Tree joint = optimise(constraint::all_of({first.tree, second.tree}));
+  const bool contradict = joint.kind == Tree::Kind::any_of && joint.children.empty();
+  if (!contradict && (any_bit(both) || !any_bit(upper.passing) || !any_bit(lower.passing))) {
+    return std::nullopt;
+  }
+  return fmt::format("the {} constraint '{}' clashes with the {}'s '{}': no node passes both",
+                     to_string(first.level), first.text, to_string(second.level), second.text);
+}
+
+std::vector<std::string> hints(const Snapshot& view, const Query& query,
+                               std::span<const Verdict> verdicts) {
+  if (table::node_index().size(view) == 0) return {"the table has no nodes"};
+  std::vector<std::string> found;
+  for (const Verdict& verdict : verdicts) {
+    const Clause& clause = *verdict.clause;
+    const std::size_t before = found.size();
+    if (auto hint = absent_tag_hint(view, query, clause)) found.push_back(std::move(*hint));
+    for (const Verdict& other : verdicts) {
+      if (auto hint = clash_hint(verdict, other)) found.push_back(std::move(*hint));
+    }
+    if (found.size() == before && clause.kind == Clause::Kind::expression &&
+        clause.level != ConstraintLevel::request && !any_bit(verdict.passing)) {
+      found.push_back(fmt::format("the {} constraint '{}' rules out every node by itself",
+                                  to_string(clause.level), clause.text));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& query,
+                    std::string_view node, std::span<const Clause> extras) {
+  const Slot slot = node.empty() ? table::nowhere : slot_of(view, table::require_node(view, node));
+  const Bitmap present = present_nodes(view);
+  Explanation explanation{.nodes = count_bits(present), .node = std::string(node)};
+  Bitmap passing_all = present;
+  std::vector<Verdict> verdicts;
+
+  const auto try_clause = [&](const Clause& clause) {
+    Trial trial(evaluator, view, query, clause);
+    Bitmap passing;
+    trial.scan(passing);
+    combine(passing, present, Combine::intersect);
+    combine(passing_all, passing, Combine::intersect);
+    Reason reason = trial.reason();
+    reason.rejected = explanation.nodes - count_bits(passing);
+    if (is_implicit(clause) && reason.rejected == 0) return;
+    if (slot != table::nowhere) reason.on_node = trial.observe(slot);
+    explanation.reasons.push_back(std::move(reason));
+    if (verdicts.size() < most_clauses_for_hints) verdicts.push_back({&clause, std::move(passing)});
+  };
+  std::ranges::for_each(query.merged().clauses, try_clause);
+  std::ranges::for_each(extras, try_clause);
+
+  explanation.count = count_bits(passing_all);
+  if (explanation.count == 0) explanation.hints = hints(view, query, verdicts);
+  return explanation;
+}
+
+std::vector<std::optional<Reason>> objections(Evaluator& evaluator, const Snapshot& view,
+                                              const Query& query,
+                                              std::span<const std::string> nodes) {
+  std::vector<std::optional<Reason>> found(nodes.size());
+  std::vector<Slot> slots(nodes.size());
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (const auto node = table::node_index().find(view, nodes[i])) {
+      slots[i] = slot_of(view, node);
+      continue;
+    }
+    found[i] = {.level = ConstraintLevel::global,
+                .constraint = "known node",
+                .on_node = Observation{.min = 1, .text = "there is no node " + quote(nodes[i])}};
+  }
+  for (const Clause& clause : query.merged().clauses) {
+    Trial trial(evaluator, view, query, clause);
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      if (found[i] || trial.holds(slots[i])) continue;
+      found[i] = trial.reason();
+      found[i]->on_node = trial.observe(slots[i]);
+    }
+  }
+  return found;
+}
+
+}  // namespace berth::engine

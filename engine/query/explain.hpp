@@ -1,0 +1,26 @@
+#pragma once
+
+// Why a request has the answer that it has: each constraint in force is run by itself.
+
+#include <berth/answer.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "evaluator.hpp"
+#include "query.hpp"
+
+namespace berth::engine {
+
+// The query is refreshed. `extras` are further clauses that bind it, such as those of a gang.
+Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& query,
+                    std::string_view node = {}, std::span<const Clause> extras = {});
+
+// For each node, the first clause that fails on it.
+std::vector<std::optional<Reason>> objections(Evaluator& evaluator, const Snapshot& view,
+                                              const Query& query,
+                                              std::span<const std::string> nodes);
+
+}  // namespace berth::engine

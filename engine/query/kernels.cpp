@@ -1,0 +1,188 @@
+#include "kernels.hpp"
+
+#include <array>
+#include <bit>
+
+// Highway includes this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "query/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace berth::engine::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// No vector is wider than a tile's bitmap.
+using Words = hn::CappedTag<Word, tile_words>;
+using Bytes = hn::CappedTag<std::uint8_t, 64>;
+using Amounts = hn::CappedTag<std::int64_t, 8>;
+
+// The bits of `test(i)`, a mask of lanes, for 64 elements.
+template <class Tag, class Test>
+HWY_INLINE Word word_of(Tag tag, const Test& test) {
+  Word word = 0;
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
+    Word part = 0;
+    hn::StoreMaskBits(tag, test(i), reinterpret_cast<std::uint8_t*>(&part));
+    word |= part << i;
+  }
+  return word;
+}
+
+template <Combine Mode>
+HWY_INLINE void combine_as(Word* bits, const Word* source, std::size_t tiles, Word flip) {
+  const Words tag;
+  const auto flips = hn::Set(tag, flip);
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < tiles * tile_words; i += hn::Lanes(tag)) {
+    auto value = hn::Xor(hn::LoadU(tag, source + i), flips);
+    if constexpr (Mode == Combine::intersect) value = hn::And(value, hn::LoadU(tag, bits + i));
+    if constexpr (Mode == Combine::unite) value = hn::Or(value, hn::LoadU(tag, bits + i));
+    hn::StoreU(value, tag, bits + i);
+  }
+}
+
+void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bool inverted) {
+  const Word flip = inverted ? ~Word{0} : 0;
+  switch (mode) {
+    case Combine::assign:
+      return combine_as<Combine::assign>(bits, source, tiles, flip);
+    case Combine::intersect:
+      return combine_as<Combine::intersect>(bits, source, tiles, flip);
+    case Combine::unite:
+      return combine_as<Combine::unite>(bits, source, tiles, flip);
+  }
+}
+
+// One unsigned comparison tests both bounds: a count below `least` wraps round to a large one.
+void within(Word* bits, const std::uint8_t* counts, std::size_t tiles, std::uint8_t least,
+            std::uint8_t most) {
+  const Bytes tag;
+  const auto floor = hn::Set(tag, least);
+  const auto span = hn::Set(tag, static_cast<std::uint8_t>(most - least));
+  for (std::size_t word = 0; word < tiles * tile_words; ++word, counts += 64) {
+    bits[word] = word_of(tag, [&](std::size_t i) HWY_ATTR {
+      const auto above = hn::Sub(hn::LoadU(tag, counts + i), floor);
+      return hn::Eq(hn::Min(above, span), above);
+    });
+  }
+}
+
+void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles) {
+  const Bytes tag;
+  for (std::size_t i = 0; i < tiles * tile_words * 64; i += hn::Lanes(tag)) {
+    hn::StoreU(hn::SaturatedSub(hn::LoadU(tag, counts + i), hn::LoadU(tag, less + i)), tag,
+               counts + i);
+  }
+}
+
+// For 64 groups: one shuffle picks each rack's byte of the family's 16, and another its bit.
+HWY_INLINE void spread_tile(std::uint8_t* groups, const std::uint8_t* racks,
+                            const std::uint8_t* family) {
+#if HWY_TARGET == HWY_SCALAR
+  for (std::size_t i = 0; i < 64; ++i) {
+    groups[i] = ((family[(racks[i] / 8) % 16] >> (racks[i] % 8)) & 1) != 0 ? 0xff : 0;
+  }
+#else
+  alignas(16) static constexpr std::array<std::uint8_t, 16> bit_values = {1,  2,  4,  8,
+                                                                          16, 32, 64, 128};
+  const Bytes tag;
+  const auto verdicts = hn::LoadDup128(tag, family);
+  const auto bits = hn::LoadDup128(tag, bit_values.data());
+  for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
+    const auto rack = hn::LoadU(tag, racks + i);
+    const auto byte =
+        hn::TableLookupBytes(verdicts, hn::And(hn::ShiftRight<3>(rack), hn::Set(tag, 15)));
+    const auto bit = hn::TableLookupBytes(bits, hn::And(rack, hn::Set(tag, 7)));
+    hn::StoreU(hn::VecFromMask(tag, hn::TestBit(byte, bit)), tag, groups + i);
+  }
+#endif
+}
+
+void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
+                  const Word* verdicts, std::size_t tiles) {
+  auto* groups = reinterpret_cast<std::uint8_t*>(bits);
+  const auto* families = reinterpret_cast<const std::uint8_t*>(verdicts);
+  for (std::size_t tile = 0; tile < tiles; ++tile) {
+    spread_tile(groups + (tile * 64), group_racks + (tile * 64),
+                families + (std::size_t{tile_families[tile]} * 16));
+  }
+}
+
+// Usually all 64 amounts of a word pass, so that is tested first, with no bits to gather.
+void keep_at_least(Word* bits, const std::int64_t* amounts, std::int64_t least) {
+  const Amounts tag;
+  const auto floor = hn::Set(tag, least);
+  for (std::size_t word = 0; word < tile_words; ++word, amounts += 64) {
+    if (bits[word] == 0) continue;
+    const auto is_short = [&](std::size_t i)
+                              HWY_ATTR { return hn::Lt(hn::LoadU(tag, amounts + i), floor); };
+    auto any_short = is_short(0);
+#pragma GCC unroll 16
+    for (std::size_t i = hn::Lanes(tag); i < 64; i += hn::Lanes(tag)) {
+      any_short = hn::Or(any_short, is_short(i));
+    }
+    if (!hn::AllFalse(tag, any_short)) bits[word] &= ~word_of(tag, is_short);
+  }
+}
+
+std::size_t count_bits(const Word* bits, std::size_t words) {
+  std::size_t count = 0;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < words; ++i) count += hwy::PopCount(bits[i]);
+  return count;
+}
+
+std::int64_t target() {
+  return HWY_TARGET;
+}
+
+}  // namespace berth::engine::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace berth::engine::kernels {
+
+HWY_EXPORT(combine);
+HWY_EXPORT(within);
+HWY_EXPORT(subtract);
+HWY_EXPORT(spread_racks);
+HWY_EXPORT(keep_at_least);
+HWY_EXPORT(count_bits);
+HWY_EXPORT(target);
+
+void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bool inverted) {
+  HWY_DYNAMIC_DISPATCH(combine)(bits, source, tiles, mode, inverted);
+}
+
+void within(Word* bits, const std::uint8_t* counts, std::size_t tiles, std::uint8_t least,
+            std::uint8_t most) {
+  HWY_DYNAMIC_DISPATCH(within)(bits, counts, tiles, least, most);
+}
+
+void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles) {
+  HWY_DYNAMIC_DISPATCH(subtract)(counts, less, tiles);
+}
+
+void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
+                  const Word* verdicts, std::size_t tiles) {
+  HWY_DYNAMIC_DISPATCH(spread_racks)(bits, group_racks, tile_families, verdicts, tiles);
+}
+
+void keep_at_least(Word* bits, const std::int64_t* amounts, std::int64_t least) {
+  HWY_DYNAMIC_DISPATCH(keep_at_least)(bits, amounts, least);
+}
+
+std::size_t count_bits(const Word* bits, std::size_t words) {
+  return HWY_DYNAMIC_DISPATCH(count_bits)(bits, words);
+}
+
+std::string_view instruction_set() {
+  return hwy::TargetName(HWY_DYNAMIC_DISPATCH(target)());
+}
+
+}  // namespace berth::engine::kernels
+#endif

@@ -1,0 +1,43 @@
+#pragma once
+
+// The inner loops, compiled for every instruction set and chosen at run time. They work on whole
+// tiles of 512 indexes, need no alignment, and are safe on any bytes: what they read in shared
+// memory is validated only afterwards.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace berth::engine {
+
+using Word = std::uint64_t;
+
+inline constexpr std::size_t tile_words = 8;
+
+enum class Combine : std::uint8_t { assign, intersect, unite };
+
+namespace kernels {
+
+// bits = bits (mode) source, or the same with ~source.
+void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bool inverted);
+
+// A bit for each count that is from `least` to `most`.
+void within(Word* bits, const std::uint8_t* counts, std::size_t tiles, std::uint8_t least,
+            std::uint8_t most);
+
+// counts -= less, stopping at zero.
+void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles);
+
+// Sets all eight bits of each group whose rack has its bit in `verdicts`. See table/slots.hpp.
+void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
+                  const Word* verdicts, std::size_t tiles);
+
+// Clears, in one tile, the bits whose amount is below `least`. Words that are clear cost nothing.
+void keep_at_least(Word* bits, const std::int64_t* amounts, std::int64_t least);
+
+std::size_t count_bits(const Word* bits, std::size_t words);
+
+std::string_view instruction_set();
+
+}  // namespace kernels
+}  // namespace berth::engine

@@ -1,0 +1,354 @@
+#include "merge.hpp"
+
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "constraint/expression_parser.hpp"
+#include "constraint/printer.hpp"
+#include "constraint/selector_parser.hpp"
+#include "names.hpp"
+#include "table/apps.hpp"
+#include "table/policies.hpp"
+#include "table/resources.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+namespace {
+
+using constraint::Bounds;
+using constraint::leaf;
+using constraint::Namespace;
+using constraint::Subject;
+using constraint::unbounded;
+using table::Guard;
+
+Guard::Binds whom(Namespace space) {
+  switch (space) {
+    case Namespace::app_id:
+      return Guard::Binds::app;
+    case Namespace::not_self:
+      return Guard::Binds::other_apps;
+    case Namespace::app_tag:
+      return Guard::Binds::tagged_apps;
+    default:
+      return Guard::Binds::all;
+  }
+}
+
+Namespace space_of(Guard::Binds whom) {
+  switch (whom) {
+    case Guard::Binds::app:
+      return Namespace::app_id;
+    case Guard::Binds::other_apps:
+      return Namespace::not_self;
+    case Guard::Binds::tagged_apps:
+      return Namespace::app_tag;
+    default:
+      return Namespace::all;
+  }
+}
+
+Guard as_guard(const Term& term) {
+  return {.binds = whom(term.space),
+          .owner = term.owner,
+          .tag = term.name,
+          .scope = term.scope,
+          .most = term.max};
+}
+
+// No count is under a negation, so that raising any count can only make the tree false.
+Tree guard_tree(const Guard& guard) {
+  const Term no_holder{.subject = Subject::guard,
+                       .scope = guard.scope,
+                       .name = guard_key(guard),
+                       .min = 0,
+                       .max = 0};
+  Tree tree = constraint::any_of({leaf(no_holder)});
+  if (guard.most > 0) {
+    Term has_room = guarded_count(guard);
+    --has_room.max;
+    tree.children.push_back(leaf(has_room));
+  }
+  if (guard.scope != constraint::node_scope && guard.scope != constraint::rack_scope) {
+    Term has_domain = no_holder;
+    has_domain.max = unbounded;
+    tree.children.push_back({.kind = Tree::Kind::not_all, .children = {leaf(has_domain)}});
+  }
+  return tree;
+}
+
+bool is_limit(const Tree& tree) {
+  return tree.kind == Tree::Kind::term && tree.term.subject == Subject::tag &&
+         (tree.term.bounds == Bounds::at_most || tree.term.max == 0);
+}
+
+bool counts_containers(const Tree& tree) {
+  bool found = false;
+  for_each_leaf(tree,
+                [&](const Tree& each) { found = found || each.term.subject == Subject::tag; });
+  return found;
+}
+
+// Whether a spread takes the clause for one of the request's label and partition tests.
+bool selects_nodes(const Clause& clause) {
+  switch (clause.kind) {
+    case Clause::Kind::expression:
+      return clause.level == ConstraintLevel::request && !counts_containers(clause.tree);
+    case Clause::Kind::selector:
+    case Clause::Kind::partition:
+    case Clause::Kind::cordon:
+    case Clause::Kind::exclusive:
+      return true;
+    default:
+      return false;
+  }
+}
+
+std::string describe_key(const Constraint& constraint) {
+  std::string text = constraint.name;
+  std::string_view separator = text.empty() ? "for " : " for ";
+  for (const auto& tag : constraint.source_tags) text.append(std::exchange(separator, ",")) += tag;
+  return text;
+}
+
+void sort_unique(std::vector<Guard>& guards) {
+  std::ranges::sort(guards);
+  guards.erase(std::unique(guards.begin(), guards.end()), guards.end());
+}
+
+class Merger {
+ public:
+  Merger(const Request& request, const Policies& policies)
+      : request_(request),
+        policies_(policies),
+        newcomer_{.app = owner_of(request), .app_tags = policies.app_tags, .tags = request.tags} {}
+
+  Merged run() && {
+    add(Clause::Kind::cordon, ConstraintLevel::global, leaf({.subject = Subject::schedulable}));
+    for (const Constraint& stored : policies_.constraints) {
+      add_expression(parse(stored.expression).tree,
+                     stored.app.empty() ? ConstraintLevel::global : ConstraintLevel::app,
+                     describe_key(stored));
+    }
+    add_own_expression();
+    add_selector();
+    add_partition();
+    for (const Guard& guard : policies_.guards)
+      add(guard_clause(guard, "guard of a running container"));
+    for (const Spread& spread : request_.spread) add_spread(spread);
+    for (const auto& [name, amount] : request_.resources) add_resource(name, amount);
+    for (const Preference& preference : request_.prefer) add_preference(preference);
+    sort_unique(merged_.limits);
+    sort_unique(merged_.own_limits);
+    return std::move(merged_);
+  }
+
+ private:
+  [[nodiscard]] constraint::Parsed parse(std::string_view text) const {
+    return constraint::parse_expression(text, {.levels = policies_.levels});
+  }
+
+  void add(Clause clause) {
+    const auto origin = static_cast<std::uint32_t>(merged_.clauses.size());
+    for_each_leaf(clause.tree, [&](Tree& each) { each.origin = origin; });
+    if (!request_.spread.empty() && selects_nodes(clause)) {
+      merged_.eligible.children.push_back(clause.tree);
+    }
+    merged_.clauses.push_back(std::move(clause));
+  }
+
+  void add(Clause::Kind kind, ConstraintLevel level, const Tree& tree) {
+    add({.kind = kind, .level = level, .text = to_text(tree), .tree = tree});
+  }
+
+  void resolve_namespaces(Tree& tree) const {
+    for_each_leaf(tree, [&](Tree& each) { resolve_namespace(each.term, request_.app); });
+  }
+
+  void count_newcomer_in(Tree& tree) const {
+    for_each_leaf(tree, [&](Tree& each) {
+      Term& term = each.term;
+      if (term.subject != Subject::tag) return;
+      if (term.bounds == Bounds::at_most) {
+        term.max -= counts(term, newcomer_) ? 1 : 0;
+        term.bounds = Bounds::fixed;
+      } else if (request_.bootstrap && term.min == 1 && term.max == unbounded &&
+                 counts(term, newcomer_)) {
+        term.bounds = Bounds::bootstrap;
+      }
+    });
+  }
+
+  void add_expression(Tree tree, ConstraintLevel level, const std::string& source) {
+    for (Tree& part : conjuncts(std::move(tree))) {
+      std::string text = to_text(part);
+      resolve_namespaces(part);
+      const bool limit = is_limit(part);
+      if (limit) {
+        merged_.limits.push_back(as_guard(part.term));
+        if (level == ConstraintLevel::request) merged_.own_limits.push_back(merged_.limits.back());
+      }
+      count_newcomer_in(part);
+      add({.level = level,
+           .source = source,
+           .text = std::move(text),
+           .tree = std::move(part),
+           .is_limit = limit});
+    }
+  }
+
+  void add_own_expression() {
+    if (request_.expression.empty()) return;
+    auto [tree, warnings] = parse(request_.expression);
+    merged_.warnings = std::move(warnings);
+    // The text is kept with the allocation, which does have an application.
+    if (request_.app.empty()) resolve_namespaces(tree);
+    merged_.expression = to_text(tree);
+    for_each_leaf(tree, [&](const Tree& each) {
+      if (each.term.subject != Subject::partition || each.term.min == 0) return;
+      named_partitions_.insert(named_partitions_.end(), each.term.values.begin(),
+                               each.term.values.end());
+    });
+    add_expression(std::move(tree), ConstraintLevel::request, {});
+  }
+
+  void add_selector() {
+    if (request_.selector.empty()) return;
+    for (const Tree& part : conjuncts(constraint::parse_selector(request_.selector))) {
+      add(Clause::Kind::selector, ConstraintLevel::request, part);
+    }
+  }
+
+  void add_partition() {
+    if (request_.partition && !request_.partition->empty()) {
+      merged_.names_partition = true;
+      return add(Clause::Kind::partition, ConstraintLevel::request,
+                 leaf({.subject = Subject::partition, .values = {*request_.partition}}));
+    }
+    merged_.names_partition = !named_partitions_.empty();
+    Term closed{.subject = Subject::partition, .min = 0, .max = 0};
+    for (const auto& [name, exclusive] : policies_.partitions) {
+      if (exclusive && std::ranges::count(named_partitions_, name) == 0) {
+        closed.values.push_back(name);
+      }
+    }
+    if (closed.values.empty()) return;
+    add({.kind = Clause::Kind::exclusive,
+         .level = ConstraintLevel::global,
+         .source = "exclusive partitions",
+         .text = to_text(closed),
+         .tree = leaf(closed)});
+  }
+
+  void add_spread(const Spread& spread) {
+    Term term = constraint::parse_target(spread.scope, spread.tag, {.levels = policies_.levels});
+    std::string text =
+        fmt::format("spread,{},{},max_skew={}", term.scope, target_text(term), spread.max_skew);
+    resolve_namespace(term, request_.app);
+    term.bounds = Bounds::spread;
+    term.min = 0;
+    term.max = spread.max_skew - (counts(term, newcomer_) ? 1 : 0);
+    add({.kind = Clause::Kind::spread, .text = std::move(text), .tree = leaf(std::move(term))});
+  }
+
+  void add_resource(const std::string& name, Quantity amount) {
+    if (amount == Quantity()) return;
+    add(Clause::Kind::resource, ConstraintLevel::request,
+        leaf({.subject = Subject::resource, .name = name, .min = amount.thousandths()}));
+  }
+
+  void add_preference(const Preference& preference) {
+    Tree tree = parse(preference.expression).tree;
+    resolve_namespaces(tree);
+    count_newcomer_in(tree);
+    merged_.preferences.push_back(std::move(tree));
+  }
+
+  const Request& request_;
+  const Policies& policies_;
+  table::Newcomer newcomer_;
+  std::vector<std::string> named_partitions_;  // by the expression
+  Merged merged_;
+};
+
+}  // namespace
+
+std::string_view owner_of(const Request& request) {
+  return request.app.empty() ? std::string_view("default") : request.app;
+}
+
+Request normalised(Request request) {
+  check_name("the application's id", owner_of(request));
+  request.tags = tag_set("the tag", std::move(request.tags));
+  table::check_resources(request.resources);
+  if (request.partition && !request.partition->empty()) {
+    check_name("the partition", *request.partition);
+  }
+  check_limit("preferences", request.prefer.size(), limits::preferences);
+  check_limit("spread rules", request.spread.size(), limits::preferences);
+  for (const Spread& spread : request.spread) {
+    if (spread.max_skew < 1) throw Error(ErrorCode::invalid_argument, "max_skew is at least 1");
+  }
+  return request;
+}
+
+std::vector<std::string> level_names(const store::Snapshot& view) {
+  std::vector<std::string> names;
+  for (Level& level : table::levels(view)) names.push_back(std::move(level.name));
+  return names;
+}
+
+Policies policies_for(const store::Snapshot& view, const Request& request) {
+  const std::string_view app = owner_of(request);
+  Policies policies;
+  policies.levels = level_names(view);
+  policies.app_tags = table::app_tags(view, table::app_index().find(view, app));
+  policies.constraints = table::constraints_for(view, request.app, request.tags);
+  policies.guards = guards_against(
+      view, table::Newcomer{.app = app, .app_tags = policies.app_tags, .tags = request.tags});
+  policies.partitions = table::all_partitions(view);
+  return policies;
+}
+
+Merged merge(const Request& request, const Policies& policies) {
+  return Merger(request, policies).run();
+}
+
+void resolve_namespace(Term& term, std::string_view app) {
+  if (term.subject != Subject::tag) return;
+  if (term.space != Namespace::self && term.space != Namespace::not_self) return;
+  term.owner = app;
+  if (app.empty()) {
+    term.space = Namespace::all;
+  } else if (term.space == Namespace::self) {
+    term.space = Namespace::app_id;
+  }
+}
+
+bool counts(const Term& term, const table::Newcomer& newcomer) {
+  return term.subject == Subject::tag && binds(as_guard(term), newcomer);
+}
+
+Term guarded_count(const Guard& guard) {
+  return {.scope = guard.scope,
+          .space = space_of(guard.binds),
+          .owner = guard.owner,
+          .name = guard.tag,
+          .min = 0,
+          .max = guard.most};
+}
+
+Clause guard_clause(const Guard& guard, std::string holder) {
+  Term limit = guarded_count(guard);
+  limit.bounds = guard.most == 0 ? Bounds::fixed : Bounds::at_most;
+  return {.kind = Clause::Kind::guard,
+          .level = ConstraintLevel::global,
+          .source = std::move(holder),
+          .text = to_text(limit),
+          .tree = guard_tree(guard)};
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,89 @@
+#pragma once
+
+// AND(global, application, request), and what the table itself demands: a schedulable node, an open
+// partition, and respect for the guards of containers that are running.
+
+#include <berth/answer.hpp>
+#include <berth/cluster.hpp>
+#include <berth/request.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "constraint/tree.hpp"
+#include "table/guards.hpp"
+
+namespace berth::engine {
+
+using constraint::Term;
+using constraint::Tree;
+
+// All that the table has to say about one request. It changes only with the policy epoch.
+struct Policies {
+  std::vector<std::string> levels;
+  std::vector<std::string> app_tags;
+  std::vector<Constraint> constraints;
+  std::vector<table::Guard> guards;
+  std::vector<Partition> partitions;
+
+  friend bool operator==(const Policies&, const Policies&) = default;
+};
+
+// One part of the merged AND.
+struct Clause {
+  enum class Kind : std::uint8_t {
+    expression,
+    selector,
+    partition,
+    resource,
+    spread,
+    cordon,
+    exclusive,
+    guard,
+  };
+
+  Kind kind = Kind::expression;
+  ConstraintLevel level = ConstraintLevel::request;
+  std::string source{};
+  std::string text{};     // as written
+  Tree tree{};            // with `self` and the newcomer worked in
+  bool is_limit = false;  // a `notin` or an `at-most` on a tag
+};
+
+struct Merged {
+  std::vector<Clause> clauses;
+  std::vector<Tree> preferences;
+  Tree eligible;  // the nodes whose domains a spread compares
+  // The top-level `notin` and `at-most` terms: of every level, and of the request's own expression.
+  std::vector<table::Guard> limits;
+  std::vector<table::Guard> own_limits;
+  bool names_partition = false;
+  std::string expression;  // the request's, canonical
+  std::vector<std::string> warnings;
+};
+
+// The application that the request's containers will belong to.
+std::string_view owner_of(const Request& request);
+
+// Checks what can be checked without a table, and makes its tags a set.
+Request normalised(Request request);
+
+std::vector<std::string> level_names(const store::Snapshot& view);
+Policies policies_for(const store::Snapshot& view, const Request& request);
+
+// The request is normalised. Throws for text that does not parse.
+Merged merge(const Request& request, const Policies& policies);
+
+// Gives a tag term's namespace its owner: the application that asks, if any.
+void resolve_namespace(Term& term, std::string_view app);
+
+// Whether a resolved tag term would count the newcomer.
+bool counts(const Term& term, const table::Newcomer& newcomer);
+
+// The containers that a guard limits.
+Term guarded_count(const table::Guard& guard);
+// Holds where the guard has nothing against one more of them.
+Clause guard_clause(const table::Guard& guard, std::string holder);
+
+}  // namespace berth::engine

@@ -1,0 +1,218 @@
+#include "operand.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "table/apps.hpp"
+#include "table/cells.hpp"
+#include "table/columns.hpp"
+#include "table/jobs.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+namespace {
+
+using constraint::Namespace;
+using constraint::Subject;
+using table::Cells;
+using table::Column;
+using table::ColumnKind;
+using table::DomainRecord;
+using table::SlotMap;
+
+// Up to here, ORing the domains' bitmaps beats looking up each node's domain.
+constexpr std::size_t few_domains = 128;
+
+Cells column_cells(const Snapshot& view, store::Key key, Scope scope) {
+  const auto column = table::column_index().find(view, key);
+  return column ? view.get(column[&Column::cells][scope]) : Cells{};
+}
+
+}  // namespace
+
+Cells Operand::cells_of(const Snapshot& view, store::Key key) const {
+  return column_cells(view, key, probe_->scope);
+}
+
+void Operand::bind(const Snapshot& view, const Probe& probe) {
+  probe_ = &probe;
+  range_.clear();
+  set_bounds(probe.term.min, probe.term.max);
+  switch (probe.term.subject) {
+    case Subject::tag:
+      return bind_tag(view);
+    case Subject::label_above:
+    case Subject::label_below:
+      return bind_numbers(view);
+    case Subject::rack_name:
+      return bind_racks(view);
+    case Subject::resource: {
+      const auto found = table::resource_index().find(view, probe.keys[0].get());
+      free_ = found ? view.get(found[&table::ResourceRecord::free]) : decltype(free_){};
+      most_free_ = found ? view.get(found[&table::ResourceRecord::most]) : decltype(free_){};
+      return;
+    }
+    case Subject::host:
+    case Subject::node_name:
+      bind_names(view);
+      [[fallthrough]];
+    default:
+      for (const HashedKey& key : probe.keys) range_.add(cells_of(view, key.get()));
+  }
+}
+
+void Operand::bind_tag(const Snapshot& view) {
+  const Term& term = probe_->term;
+  if (term.space == Namespace::app_tag && table::is_retagging(view)) {
+    for (const auto app : table::app_index().all(view)) {
+      if (std::ranges::count(table::app_tags(view, app), term.owner) == 0) continue;
+      range_.add(cells_of(view, column_key(ColumnKind::app_tag, key_of(view, app), term.name)));
+    }
+  } else {
+    range_.add(cells_of(view, probe_->keys[0].get()));
+    if (term.space == Namespace::not_self) range_.subtract(cells_of(view, probe_->keys[1].get()));
+  }
+  if (term.bounds == constraint::Bounds::bootstrap && is_zero_everywhere()) set_bounds(0, term.max);
+}
+
+void Operand::bind_numbers(const Snapshot& view) {
+  const auto key = table::column_index().find(view, probe_->keys[0].get());
+  if (!key) return;
+  const Term& term = probe_->term;
+  children_of(key).for_each(view, [&](store::Ref<Column> value) {
+    const std::int64_t number = view.get(value[&Column::number]);
+    if (term.subject == Subject::label_above ? number > term.number : number < term.number) {
+      range_.add(view.get(value[&Column::cells][probe_->scope]));
+    }
+  });
+}
+
+// Names have no columns: the index of nodes answers for them.
+void Operand::bind_names(const Snapshot& view) {
+  static const HashedKey host_label(column_key(ColumnKind::label_key, constraint::host_key));
+  const Cells renamed = probe_->term.subject == Subject::host
+                            ? column_cells(view, host_label.get(), table::node_scope)
+                            : Cells{};
+  for (const auto& name : probe_->term.values) {
+    const auto node = table::node_index().find(view, name);
+    if (!node) continue;
+    const table::Location location = view.get(node[&table::NodeRecord::location]);
+    if (table::count_at(view, renamed, location[table::node_scope]) == 0) {
+      range_.add_one_at(location[probe_->scope]);
+    }
+  }
+}
+
+void Operand::bind_racks(const Snapshot& view) {
+  for (const HashedKey& key : probe_->keys) {
+    const auto rack = table::domain_index().find(view, key.get());
+    if (rack) range_.add(view.get(rack[&DomainRecord::members]));
+  }
+}
+
+void Operand::set_bounds(std::int64_t min, std::int64_t max) {
+  range_.set_bounds(min, is_resource() ? std::numeric_limits<std::int64_t>::max() : max);
+  prepared_ = false;
+}
+
+std::optional<std::int64_t> Operand::observe(const Snapshot& view, Slot slot) const {
+  if (is_resource()) return free_.get(view, slot);
+  const Index index = table::index_in(view, probe_->scope, slot);
+  if (index == table::nowhere) return std::nullopt;
+  return range_.count_at(view, index);
+}
+
+bool Operand::holds(const Snapshot& view, Slot slot) const {
+  const auto seen = observe(view, slot);
+  return seen && range_.admits(*seen);
+}
+
+void Operand::prepare(const Snapshot& view, Workspace& workspace) {
+  if (prepared_ || is_resource()) return;
+  range_.prepare(view);
+  if (probe_->scope != table::node_scope) judge_domains(view, workspace);
+  prepared_ = true;
+}
+
+void Operand::judge_domains(const Snapshot& view, Workspace& workspace) {
+  const std::size_t domains = table::extent_of(view, probe_->scope);
+  const std::size_t tiles = (domains / tile_slots) + 1;
+  verdicts_.resize(tiles * tile_words);
+  for_each_window(0, tiles, [&](Window window) {
+    workspace.validated([&] {
+      range_.apply(view, window, Combine::assign, &verdicts_[window.first_word()], workspace);
+    });
+  });
+
+  few_domains_ = probe_->scope != table::rack_scope && domains <= few_domains;
+  if (!few_domains_) return;
+  members_.clear();
+  members_.set_bounds(1, constraint::unbounded);
+  for (Index index = 0; index < domains; ++index) {
+    if (!has_bit(verdicts_, index)) continue;
+    const auto domain = table::domain_at(view, probe_->scope, index);
+    if (domain) members_.add(view.get(domain[&DomainRecord::members]));
+  }
+  members_.prepare(view);
+}
+
+void Operand::apply(const Snapshot& view, Window window, Combine mode, Word* bits,
+                    Workspace& workspace) const {
+  if (is_resource()) return fit(view, window, bits, workspace);
+  if (probe_->scope == table::node_scope) return range_.apply(view, window, mode, bits, workspace);
+  if (few_domains_) return members_.apply(view, window, mode, bits, workspace);
+  Word* verdicts = mode == Combine::assign ? bits : workspace.term.data();
+  if (probe_->scope == table::rack_scope) {
+    spread_racks(view, window, verdicts, workspace);
+  } else {
+    spread_domains(view, window, verdicts);
+  }
+  if (verdicts != bits) kernels::combine(bits, verdicts, window.tiles, mode, false);
+}
+
+void Operand::spread_racks(const Snapshot& view, Window window, Word* bits,
+                           Workspace& workspace) const {
+  // A family is an index into verdicts_, so it is copied and validated before it is used.
+  std::array<std::uint32_t, block_tiles> families;
+  view.get(table::slot_map()[&SlotMap::tile_family])
+      .read(view, window.first_tile, window.tiles, families.data());
+  workspace.scan(view, view.get(table::slot_map()[&SlotMap::group_rack]),
+                 window.first_tile * table::tile_groups, window.tiles * table::tile_groups,
+                 [&](const std::uint8_t* racks) {
+                   kernels::spread_racks(bits, racks, families.data(), verdicts_.data(),
+                                         window.tiles);
+                 });
+}
+
+void Operand::spread_domains(const Snapshot& view, Window window, Word* bits) const {
+  const auto domain_of_slot =
+      view.get(table::scope_record(probe_->scope)[&table::ScopeRecord::domain_of_slot]);
+  std::array<Index, 64> domains;
+  for (std::size_t word = 0; word < window.words(); ++word) {
+    domain_of_slot.read(view, window.first_index() + (word * 64), domains.size(), domains.data());
+    Word verdicts = 0;
+    for (std::size_t i = 0; i < domains.size(); ++i) {
+      verdicts |= Word{has_bit(verdicts_, domains[i] - 1) ? 1U : 0U} << i;
+    }
+    bits[word] = verdicts;
+  }
+}
+
+void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const {
+  static_assert(decltype(free_)::per_chunk == tile_slots);
+  std::array<std::int64_t, block_words> most;
+  most_free_.read(view, window.first_word(), window.words(), most.data());
+  for (std::size_t tile = 0; tile < window.tiles; ++tile, bits += tile_words) {
+    Word any = 0;
+    for (std::size_t word = 0; word < tile_words; ++word) {
+      if (most[(tile * tile_words) + word] < min()) bits[word] = 0;
+      any |= bits[word];
+    }
+    if (any == 0) continue;
+    workspace.scan(view, free_, (window.first_tile + tile) * tile_slots, tile_slots,
+                   [&](const std::int64_t* free) { kernels::keep_at_least(bits, free, min()); });
+  }
+}
+
+}  // namespace berth::engine

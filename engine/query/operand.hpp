@@ -1,0 +1,65 @@
+#pragma once
+
+// One term, bound to the columns of one snapshot. It keeps its memory from one binding to the next.
+
+#include <cstdint>
+#include <optional>
+
+#include "bitmap.hpp"
+#include "count_range.hpp"
+#include "plan.hpp"
+#include "table/layout.hpp"
+#include "workspace.hpp"
+
+namespace berth::engine {
+
+class Operand {
+ public:
+  // The probe outlives the binding.
+  void bind(const Snapshot& view, const Probe& probe);
+  // For a resource only `min` matters.
+  void set_bounds(std::int64_t min, std::int64_t max);
+
+  [[nodiscard]] const Probe& probe() const { return *probe_; }
+  [[nodiscard]] bool is_resource() const {
+    return probe_->term.subject == constraint::Subject::resource;
+  }
+  [[nodiscard]] std::int64_t min() const { return range_.min(); }
+  [[nodiscard]] std::int64_t max() const { return range_.max(); }
+  [[nodiscard]] bool is_zero_everywhere() const { return range_.is_zero_everywhere(); }
+
+  // The count, or the free amount, that the node sees; nothing if it has no domain in the scope.
+  [[nodiscard]] std::optional<std::int64_t> observe(const Snapshot& view, Slot slot) const;
+  [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
+
+  // Does the work that every window shares, such as judging each rack. Cheap to repeat.
+  void prepare(const Snapshot& view, Workspace& workspace);
+  // bits = bits (mode) the window's verdicts. Vacant slots get any verdict. Threads may share this.
+  void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
+             Workspace& workspace) const;
+
+ private:
+  void bind_tag(const Snapshot& view);
+  void bind_numbers(const Snapshot& view);
+  void bind_names(const Snapshot& view);
+  void bind_racks(const Snapshot& view);
+  [[nodiscard]] table::Cells cells_of(const Snapshot& view, store::Key key) const;
+
+  void judge_domains(const Snapshot& view, Workspace& workspace);
+  void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+  void spread_domains(const Snapshot& view, Window window, Word* bits) const;
+  void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+
+  const Probe* probe_ = nullptr;
+  CountRange range_;
+  bool prepared_ = false;
+
+  Bitmap verdicts_;     // of the domains, above node scope
+  CountRange members_;  // of the domains that pass, at a level that has few
+  bool few_domains_ = false;
+
+  store::PagedArray<std::int64_t> free_;  // of a resource
+  store::PagedArray<std::int64_t> most_free_;
+};
+
+}  // namespace berth::engine

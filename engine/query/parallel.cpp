@@ -1,0 +1,87 @@
+#include "parallel.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace berth::engine {
+namespace {
+
+// Binding a term costs about as much as scanning this many tiles for it.
+constexpr std::size_t binding_tiles = 16;
+
+}  // namespace
+
+struct Runner::Pool {
+  explicit Pool(unsigned threads)
+      : arena(threads == 0 ? tbb::task_arena::automatic
+                           : static_cast<int>(std::min(threads, 1024U))),
+        workers(static_cast<std::size_t>(arena.max_concurrency())) {}
+
+  // Calls `work(worker, first, end)` for ranges that make up [0, count).
+  template <class Work, class Partitioner>
+  void for_ranges(std::size_t count, const Partitioner& partitioner, const Work& work) {
+    arena.execute([&] {
+      tbb::parallel_for(
+          tbb::blocked_range<std::size_t>(0, count),
+          [&](const tbb::blocked_range<std::size_t>& range) {
+            work(workers[tbb::this_task_arena::current_thread_index()], range.begin(), range.end());
+          },
+          partitioner);
+    });
+  }
+
+  tbb::task_arena arena;
+  std::vector<Worker> workers;
+};
+
+Runner::Runner(unsigned threads, ParallelThresholds thresholds)
+    : threads_(threads), thresholds_(thresholds) {}
+
+Runner::~Runner() = default;
+
+Runner::Pool& Runner::pool() {
+  if (!pool_) pool_ = std::make_unique<Pool>(threads_);
+  return *pool_;
+}
+
+void Runner::Worker::run(const Snapshot& view, Task task) {
+  evaluator.bind(binding, view, *task.plan);
+  evaluator.scan(binding, *task.answer);
+}
+
+void Runner::run(const Snapshot& view, Task task) {
+  const std::size_t tiles = table::tile_count(view);
+  if (threads_ == 1 || tiles < thresholds_.scan_tiles ||
+      tiles * task.plan->probes.size() < thresholds_.scan_work) {
+    return own_.run(view, task);
+  }
+  own_.evaluator.bind(own_.binding, view, *task.plan);
+  own_.evaluator.prepare(own_.binding);
+  Bitmap& bits = *task.answer;
+  bits.resize(tiles * tile_words);
+  // A static split gives each thread the same part each time, which is then still in its cache.
+  pool().for_ranges(tiles, tbb::static_partitioner(),
+                    [&](Worker& worker, std::size_t first, std::size_t end) {
+                      for_each_window(first, end, [&](Window window) {
+                        worker.evaluator.scan(own_.binding, window, &bits[window.first_word()]);
+                      });
+                    });
+}
+
+void Runner::run(const Snapshot& view, std::span<const Task> tasks) {
+  if (tasks.size() == 1) return run(view, tasks[0]);
+  std::size_t terms = 0;
+  for (const Task& task : tasks) terms += task.plan->probes.size();
+  const auto run_range = [&](Worker& worker, std::size_t first, std::size_t end) {
+    for (const Task& task : tasks.subspan(first, end - first)) worker.run(view, task);
+  };
+  if (threads_ == 1 || terms * (table::tile_count(view) + binding_tiles) < thresholds_.batch_work) {
+    return run_range(own_, 0, tasks.size());
+  }
+  pool().for_ranges(tasks.size(), tbb::auto_partitioner(), run_range);
+}
+
+}  // namespace berth::engine

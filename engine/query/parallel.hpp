@@ -1,0 +1,58 @@
+#pragma once
+
+// Answers queries, on several threads when that pays. All of them share one snapshot. Small work
+// runs on the caller's thread and never touches the thread pool.
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "bitmap.hpp"
+#include "evaluator.hpp"
+#include "plan.hpp"
+
+namespace berth::engine {
+
+// Work is counted in terms times tiles; one of those takes some 3 ns. Waking a sleeping worker
+// takes tens of microseconds.
+struct ParallelThresholds {
+  std::size_t batch_work = 20'000;
+  std::size_t scan_work = 8'000;
+  std::size_t scan_tiles = 1'024;
+};
+
+struct Task {
+  const Plan* plan;
+  Bitmap* answer;
+};
+
+class Runner {
+ public:
+  // 0 threads: one for each core.
+  explicit Runner(unsigned threads, ParallelThresholds thresholds = {});
+  ~Runner();
+
+  void run(const Snapshot& view, Task task);
+  void run(const Snapshot& view, std::span<const Task> tasks);
+
+  [[nodiscard]] Evaluator& evaluator() { return own_.evaluator; }
+  [[nodiscard]] bool has_used_threads() const { return pool_ != nullptr; }
+
+ private:
+  struct Worker {
+    void run(const Snapshot& view, Task task);
+
+    Evaluator evaluator;
+    Binding binding;
+  };
+  struct Pool;
+
+  Pool& pool();
+
+  unsigned threads_;
+  ParallelThresholds thresholds_;
+  Worker own_;
+  std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace berth::engine

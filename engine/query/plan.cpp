@@ -1,0 +1,111 @@
+#include "plan.hpp"
+
+#include <berth/error.hpp>
+
+#include <algorithm>
+
+#include "names.hpp"
+#include "table/columns.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+namespace {
+
+using constraint::Namespace;
+using constraint::Subject;
+using table::column_key;
+using table::ColumnKind;
+
+Scope scope_named(const std::string& name, std::span<const std::string> levels) {
+  if (name == constraint::node_scope) return table::node_scope;
+  if (name == constraint::rack_scope) return table::rack_scope;
+  const auto level = std::ranges::find(levels, name);
+  if (level == levels.end()) throw Error(ErrorCode::not_found, "there is no scope " + quote(name));
+  return table::first_level + static_cast<Scope>(level - levels.begin());
+}
+
+std::vector<std::string> tag_keys(const Term& term) {
+  std::string all = column_key(ColumnKind::all_tag, {}, term.name);
+  std::string own = column_key(ColumnKind::app_tag, term.owner, term.name);
+  switch (term.space) {
+    case Namespace::app_id:
+      return {own};
+    case Namespace::not_self:
+      return {all, own};
+    case Namespace::app_tag:
+      return {column_key(ColumnKind::tagged_app_tag, term.owner, term.name)};
+    default:
+      return {all};
+  }
+}
+
+std::string value_key(const Term& term, const std::string& value) {
+  switch (term.subject) {
+    case Subject::label:
+      return column_key(ColumnKind::label, term.name, value);
+    case Subject::host:
+      return column_key(ColumnKind::label, constraint::host_key, value);
+    case Subject::partition:
+      return column_key(ColumnKind::partition, {}, value);
+    default:
+      return table::domain_key(table::rack_scope, value);
+  }
+}
+
+std::vector<std::string> keys_for(const Term& term) {
+  switch (term.subject) {
+    case Subject::tag:
+      return tag_keys(term);
+    case Subject::guard:
+    case Subject::resource:
+      return {term.name};
+    case Subject::label_key:
+    case Subject::label_above:
+    case Subject::label_below:
+      return {column_key(ColumnKind::label_key, term.name)};
+    case Subject::partitioned:
+      return {column_key(ColumnKind::partitioned)};
+    case Subject::schedulable:
+      return {column_key(ColumnKind::schedulable)};
+    case Subject::node_name:
+      return {};
+    case Subject::label:
+    case Subject::host:
+    case Subject::partition:
+    case Subject::rack_name:
+      break;
+  }
+  std::vector<std::string> keys;
+  keys.reserve(term.values.size());
+  for (const auto& value : term.values) keys.push_back(value_key(term, value));
+  return keys;
+}
+
+void collect_required(const Tree& tree, std::vector<const Term*>& terms) {
+  if (tree.kind == Tree::Kind::term) terms.push_back(&tree.term);
+  if (tree.kind != Tree::Kind::all_of) return;
+  for (const Tree& child : tree.children) collect_required(child, terms);
+}
+
+}  // namespace
+
+Probe::Probe(Term resolved, std::span<const std::string> levels)
+    : term(std::move(resolved)), scope(scope_named(term.scope, levels)) {
+  for (std::string& key : keys_for(term)) keys.emplace_back(std::move(key));
+}
+
+Plan::Plan(const Tree& tree, std::span<const std::string> levels,
+           std::shared_ptr<const Plan> spread_over)
+    : program(assemble(tree)), eligible(std::move(spread_over)) {
+  std::vector<const Term*> required;
+  collect_required(tree, required);
+  const auto before = [](const Term* left, const Term* right) { return *left < *right; };
+  std::ranges::sort(required, before);
+  probes.reserve(program.terms.size());
+  for (const Term& term : program.terms) {
+    probes.emplace_back(term, levels).required =
+        std::ranges::binary_search(required, &term, before);
+  }
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,73 @@
+#pragma once
+
+// A request, kept merged with the table's policies and compiled.
+
+#include <berth/request.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "merge.hpp"
+#include "plan.hpp"
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+class Query {
+ public:
+  explicit Query(Request request) : request_(normalised(std::move(request))) {}
+
+  // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
+  // compiles again only if that policy touches this request.
+  void refresh(const Snapshot& view) {
+    const std::uint64_t epoch = view.get(table::root[&table::Root::policy_epoch]);
+    if (epoch != epoch_ || epoch == store::Transaction::not_unique) merge_again(view, epoch);
+  }
+
+  // Epochs say nothing across tables.
+  void forget_epoch() { epoch_ = store::Transaction::not_unique; }
+
+  [[nodiscard]] const Request& request() const { return request_; }
+  [[nodiscard]] const Policies& policies() const { return *policies_; }
+  [[nodiscard]] const Merged& merged() const { return merged_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const std::vector<Plan>& preferences() const { return preferences_; }
+  [[nodiscard]] table::Newcomer newcomer() const {
+    return {.app = owner_of(request_), .app_tags = policies_->app_tags, .tags = request_.tags};
+  }
+
+  // The plan of the merged constraints and these too.
+  [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
+  // The plan of one tree, as it stands.
+  [[nodiscard]] Plan plan_of(const Tree& tree) const {
+    return {tree, policies_->levels, eligible_};
+  }
+
+  // What a container placed for this request is, but for its id and its node; and as stored.
+  [[nodiscard]] const Allocation& pattern() const { return pattern_; }
+  [[nodiscard]] const std::string& payload() const { return payload_; }
+  [[nodiscard]] std::span<const table::Guard> guards() const;
+
+ private:
+  void merge_again(const Snapshot& view, std::uint64_t epoch);
+  void compile();
+
+  Request request_;
+  std::uint64_t epoch_ = store::Transaction::not_unique;
+  std::optional<Policies> policies_;
+  Merged merged_;
+  std::shared_ptr<const Plan> eligible_;
+  Plan plan_;
+  std::vector<Plan> preferences_;
+  Allocation pattern_;
+  std::string payload_;
+};
+
+// The request that an allocation keeps.
+Request kept_request(const Allocation& allocation);
+
+}  // namespace berth::engine

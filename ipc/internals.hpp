@@ -1,0 +1,79 @@
+#pragma once
+
+// What is behind the public handles.
+
+#include <berth/scheduler.hpp>
+#include <berth/table.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "place/placer.hpp"
+#include "query/parallel.hpp"
+#include "query/query.hpp"
+#include "table/shared_table.hpp"
+
+namespace berth {
+
+struct Table::State : table::SharedTable {
+  using SharedTable::SharedTable;
+};
+
+struct PreparedRequest::State {
+  engine::Query query;
+  std::uint64_t table_serial;  // of the attachment that it was last used with
+};
+
+struct NodeSet::State {
+  std::optional<Table> table;
+  engine::Bitmap slots;
+  Version version = 0;
+  std::optional<store::Position> position;  // of the snapshot, unless that was a batch's
+};
+
+struct Scheduler::State {
+  State(Table attached, const SchedulerOptions& options);
+
+  Table table;
+  engine::Runner runner;
+  engine::Placer placer;
+  std::vector<engine::Task> tasks;
+};
+
+struct detail::Internals {
+  static table::SharedTable& of(const Table& table) { return *table.state_; }
+  static Scheduler::State& of(Scheduler& scheduler) { return *scheduler.state_; }
+
+  // A NodeSet that was moved from gets a state again.
+  static NodeSet::State& of(NodeSet& nodes) {
+    if (!nodes.state_) nodes.state_ = std::make_unique<NodeSet::State>();
+    return *nodes.state_;
+  }
+
+  // To be refreshed before use.
+  static engine::Query& of(const PreparedRequest& request, const table::SharedTable& table) {
+    PreparedRequest::State& state = *request.state_;
+    if (std::exchange(state.table_serial, table.serial()) != table.serial()) {
+      state.query.forget_epoch();
+    }
+    return state.query;
+  }
+
+  static PreparedRequest prepared(const Request& request, const table::SharedTable& table) {
+    return PreparedRequest(std::make_shared<PreparedRequest::State>(
+        PreparedRequest::State{.query = engine::Query(request), .table_serial = table.serial()}));
+  }
+};
+
+// Reads a Listing: `items(view)` gives its items.
+template <class Items>
+auto list(const table::SharedTable& table, const Items& items) {
+  return table.read([&](const store::Snapshot& view) {
+    using Item = typename decltype(items(view))::value_type;
+    return Listing<Item>{.version = table.version_of(view), .items = items(view)};
+  });
+}
+
+}  // namespace berth

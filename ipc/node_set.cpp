@@ -1,0 +1,81 @@
+#include <berth/scheduler.hpp>
+
+#include "internals.hpp"
+
+namespace berth {
+namespace {
+
+using store::Snapshot;
+using table::NodeRecord;
+
+// Reads the table as the query saw it while the journal reaches back that far, else as it is now.
+template <class Reader>
+auto read_back(const Table& handle, std::optional<store::Position> position, const Reader& reader) {
+  const table::SharedTable& table = detail::Internals::of(handle);
+  if (position) {
+    try {
+      return reader(Snapshot(table.store().segment().memory(), *position));
+    } catch (const store::Lapped&) {
+      return table.read(reader);
+    }
+  }
+  return table.read(reader);
+}
+
+// Whether this is the node that had its slot at that version.
+bool was_seated(const Snapshot& view, store::Ref<NodeRecord> node, Version version) {
+  return node && view.get(node[&NodeRecord::seated_version]) <= version;
+}
+
+}  // namespace
+
+NodeSet::NodeSet() = default;
+NodeSet::NodeSet(NodeSet&& other) noexcept = default;
+NodeSet& NodeSet::operator=(NodeSet&& other) noexcept = default;
+NodeSet::~NodeSet() = default;
+
+NodeSet::NodeSet(const NodeSet& other)
+    : state_(other.state_ ? std::make_unique<State>(*other.state_) : nullptr) {}
+
+NodeSet& NodeSet::operator=(const NodeSet& other) {
+  if (this != &other) *this = NodeSet(other);
+  return *this;
+}
+
+Version NodeSet::version() const noexcept {
+  return state_ ? state_->version : 0;
+}
+
+std::size_t NodeSet::size() const noexcept {
+  return state_ ? engine::count_bits(state_->slots) : 0;
+}
+
+bool NodeSet::empty() const noexcept {
+  return !state_ || !engine::any_bit(state_->slots);
+}
+
+bool NodeSet::contains(std::string_view name) const {
+  if (!state_ || !state_->table) return false;
+  return read_back(*state_->table, state_->position, [&](const Snapshot& view) {
+    const auto node = table::node_index().find(view, name);
+    return was_seated(view, node, state_->version) &&
+           engine::has_bit(state_->slots, slot_of(view, node));
+  });
+}
+
+std::vector<std::string> NodeSet::names(std::size_t limit) const {
+  if (!state_ || !state_->table) return {};
+  return read_back(*state_->table, state_->position, [&](const Snapshot& view) {
+    std::vector<std::string> found;
+    found.reserve(std::min(limit, size()));
+    for (auto slot = engine::next_bit(state_->slots);
+         slot != table::nowhere && found.size() < limit;
+         slot = engine::next_bit(state_->slots, slot + 1)) {
+      const auto node = table::node_at(view, slot);
+      if (was_seated(view, node, state_->version)) found.push_back(key_of(view, node));
+    }
+    return found;
+  });
+}
+
+}  // namespace berth

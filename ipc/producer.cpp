@@ -1,0 +1,149 @@
+#include <berth/producer.hpp>
+
+#include <berth/error.hpp>
+
+#include "constraint/expression_parser.hpp"
+#include "constraint/printer.hpp"
+#include "internals.hpp"
+#include "names.hpp"
+#include "table/allocations.hpp"
+#include "table/jobs.hpp"
+#include "table/nodes.hpp"
+#include "table/policies.hpp"
+
+namespace berth {
+namespace {
+
+using detail::Internals;
+using store::Snapshot;
+using store::Transaction;
+
+// What it was placed under must parse, since the guard and the search for violations come from it.
+table::NewAllocation prepare(const table::SharedTable& table, const Allocation& allocation) {
+  if (allocation.expression.empty() && allocation.selector.empty()) {
+    return table::prepare_allocation(allocation, {});
+  }
+  engine::Query query(engine::kept_request(allocation));
+  table.read([&](const Snapshot& view) { query.refresh(view); });
+  Allocation canonical = allocation;
+  canonical.expression = query.merged().expression;
+  table::NewAllocation fresh = table::prepare_allocation(canonical, query.guards());
+  fresh.id = allocation.id;
+  fresh.app = allocation.app;
+  return fresh;
+}
+
+}  // namespace
+
+Producer::Producer(Table table) : table_(std::move(table)) {}
+
+Version Producer::put_node(const Node& node) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::put_node(transaction, node); });
+}
+
+Version Producer::update_node(const NodeUpdate& update) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::update_node(transaction, update); });
+}
+
+Released Producer::remove_node(std::string_view name) {
+  Released released;
+  released.version = Internals::of(table_).write([&](Transaction& transaction) {
+    released.ids = table::start_removing_node(transaction, name);
+  });
+  return released;
+}
+
+Version Producer::put_level(const Level& level) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::start_level(transaction, level); });
+}
+
+Version Producer::put_partition(const Partition& partition) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::put_partition(transaction, partition); });
+}
+
+Admission Producer::put_application(const Application& application) {
+  Admission admission{.queue = application.queue};
+  admission.version = Internals::of(table_).write(
+      [&](Transaction& transaction) { table::start_declaring_app(transaction, application); });
+  return admission;
+}
+
+Released Producer::remove_application(std::string_view id) {
+  Released released;
+  released.version = Internals::of(table_).write(
+      [&](Transaction& transaction) { released.ids = table::start_removing_app(transaction, id); });
+  return released;
+}
+
+Version Producer::allocate(const Allocation& allocation) {
+  table::SharedTable& table = Internals::of(table_);
+  const table::NewAllocation fresh = prepare(table, allocation);
+  return table.write(
+      [&](Transaction& transaction) { record_allocation(transaction, fresh, allocation.node); });
+}
+
+Released Producer::release(std::string_view id) {
+  const store::Key key(id);
+  bool found = false;
+  Released released;
+  released.version = Internals::of(table_).write([&](Transaction& transaction) {
+    const auto allocation = table::allocation_index().find(transaction, key);
+    found = static_cast<bool>(allocation);
+    if (found) release_allocation(transaction, allocation);
+  });
+  if (found) released.ids.emplace_back(id);
+  return released;
+}
+
+Version Producer::confirm(std::string_view id) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::confirm_allocation(transaction, id); });
+}
+
+Released Producer::sync(std::string_view node, const std::vector<Allocation>& allocations,
+                        std::optional<Version> as_of) {
+  table::SharedTable& table = Internals::of(table_);
+  std::vector<table::NewAllocation> wanted;
+  for (const Allocation& allocation : allocations) {
+    if (!allocation.node.empty() && allocation.node != node) {
+      throw Error(ErrorCode::invalid_argument,
+                  "allocation " + quote(allocation.id) + " names another node than " + quote(node));
+    }
+    wanted.push_back(prepare(table, allocation));
+  }
+  Released released;
+  released.version = table.write([&](Transaction& transaction) {
+    released.ids = table::sync_allocations(transaction, node, wanted, as_of);
+  });
+  return released;
+}
+
+ConstraintChange Producer::put_constraint(const Constraint& constraint) {
+  table::SharedTable& table = Internals::of(table_);
+  const auto levels = table.read(engine::level_names);  // a level, once declared, stays
+  auto [tree, warnings] = constraint::parse_expression(
+      constraint.expression, {.levels = levels, .global = constraint.app.empty()});
+  Constraint canonical = constraint;
+  canonical.expression = to_text(tree);
+  // It will be parsed again for each request, and the canonical text can be the longer.
+  check_limit("bytes in an expression", canonical.expression.size(), limits::expression_bytes);
+  ConstraintChange change{.warnings = std::move(warnings)};
+  change.version = table.write([&](Transaction& transaction) {
+    change.existed = table::put_constraint(transaction, canonical);
+  });
+  return change;
+}
+
+ConstraintChange Producer::remove_constraint(const Constraint& constraint) {
+  ConstraintChange change;
+  change.version = Internals::of(table_).write([&](Transaction& transaction) {
+    change.existed = table::remove_constraint(transaction, constraint);
+  });
+  return change;
+}
+
+}  // namespace berth

@@ -1,0 +1,181 @@
+#include <berth/scheduler.hpp>
+
+#include <berth/error.hpp>
+
+#include <algorithm>
+#include <random>
+
+#include "constraint/expression_parser.hpp"
+#include "internals.hpp"
+#include "query/explain.hpp"
+#include "table/nodes.hpp"
+
+namespace berth {
+namespace {
+
+using detail::Internals;
+using store::Snapshot;
+
+// Notes which state of which table the answer is about.
+void label(NodeSet& nodes, const Table& handle, const Snapshot& view, Version version) {
+  auto& answer = Internals::of(nodes);
+  if (!answer.table || &Internals::of(*answer.table) != &Internals::of(handle))
+    answer.table = handle;
+  answer.version = version;
+  answer.position = view.is_commit() ? std::optional(view.position()) : std::nullopt;
+}
+
+// Calls `reader(view, query)` with the query refreshed.
+template <class Reader>
+auto read_for(const Table& handle, const PreparedRequest& request, const Reader& reader) {
+  const table::SharedTable& table = Internals::of(handle);
+  engine::Query& query = Internals::of(request, table);
+  return table.read([&](const Snapshot& view) {
+    query.refresh(view);
+    return reader(view, query);
+  });
+}
+
+std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
+                                      const engine::Query& query) {
+  const auto& levels = query.policies().levels;
+  std::vector<engine::Probe> probes;
+  for (const Count& count : counts) {
+    auto term = constraint::parse_target(count.scope, count.tag, {.levels = levels});
+    engine::resolve_namespace(term, query.request().app);
+    probes.emplace_back(std::move(term), levels);
+  }
+  return probes;
+}
+
+std::vector<NodeState> read_states(const Snapshot& view, const engine::Bitmap& slots,
+                                   const std::vector<engine::Probe>& probes) {
+  std::vector<engine::Operand> counts(probes.size());
+  for (std::size_t i = 0; i < probes.size(); ++i) counts[i].bind(view, probes[i]);
+  std::vector<NodeState> states;
+  engine::for_each_bit(slots, [&](table::Slot slot) {
+    NodeState& state = states.emplace_back(read_node_state(view, table::node_at(view, slot)));
+    for (const auto& count : counts) state.counts.push_back(count.observe(view, slot).value_or(0));
+  });
+  return states;
+}
+
+}  // namespace
+
+PreparedRequest::PreparedRequest(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+const Request& PreparedRequest::request() const noexcept {
+  return state_->query.request();
+}
+
+const std::vector<std::string>& PreparedRequest::warnings() const noexcept {
+  return state_->query.merged().warnings;
+}
+
+Scheduler::State::State(Table attached, const SchedulerOptions& options)
+    : table(std::move(attached)),
+      runner(options.threads),
+      placer(runner.evaluator(), options.seed ? *options.seed : std::random_device()(),
+             options.backtrack_budget) {}
+
+Scheduler::Scheduler(Table table, const SchedulerOptions& options)
+    : state_(std::make_unique<State>(std::move(table), options)) {}
+
+Scheduler::Scheduler(Scheduler&& other) noexcept = default;
+Scheduler& Scheduler::operator=(Scheduler&& other) noexcept = default;
+Scheduler::~Scheduler() = default;
+
+PreparedRequest Scheduler::prepare(const Request& request) {
+  auto prepared = Internals::prepared(request, Internals::of(state_->table));
+  read_for(state_->table, prepared, [](const Snapshot&, const engine::Query&) {});
+  return prepared;
+}
+
+std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common) {
+  const auto levels = Internals::of(state_->table).read(engine::level_names);
+  // Parsed alone first, so that an error points into the caller's own text.
+  if (!common.expression.empty())
+    constraint::parse_expression(common.expression, {.levels = levels});
+  std::vector<Member> members;
+  for (const auto& entry : constraint::parse_spec(spec, {.levels = levels}).entries) {
+    Request request = common;
+    request.tags.push_back(entry.tag);
+    if (!request.expression.empty() && !entry.expression.empty()) request.expression += ':';
+    request.expression += entry.expression;
+    members.push_back({.request = prepare(request), .count = entry.count});
+  }
+  return members;
+}
+
+void Scheduler::query(const PreparedRequest& request, NodeSet& nodes) {
+  query({&request, 1}, {&nodes, 1});
+}
+
+void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeSet> answers) {
+  if (requests.size() != answers.size()) {
+    throw Error(ErrorCode::invalid_argument, "a batch needs one NodeSet for each request");
+  }
+  const table::SharedTable& table = Internals::of(state_->table);
+  table.read([&](const Snapshot& view) {
+    const Version version = table.version_of(view);
+    state_->tasks.clear();
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      engine::Query& query = Internals::of(requests[i], table);
+      query.refresh(view);
+      label(answers[i], state_->table, view, version);
+      state_->tasks.push_back({.plan = &query.plan(), .answer = &Internals::of(answers[i]).slots});
+    }
+    state_->runner.run(view, state_->tasks);
+  });
+}
+
+Explanation Scheduler::explain(const PreparedRequest& request, std::string_view node) {
+  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+    Explanation explanation = engine::explain(state_->runner.evaluator(), view, query, node);
+    explanation.version = Internals::of(state_->table).version_of(view);
+    return explanation;
+  });
+}
+
+std::vector<std::optional<Reason>> Scheduler::objections(const PreparedRequest& request,
+                                                         std::span<const std::string> nodes) {
+  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+    return engine::objections(state_->runner.evaluator(), view, query, nodes);
+  });
+}
+
+Listing<NodeState> Scheduler::view(const PreparedRequest& request,
+                                   const std::vector<Count>& counts) {
+  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+    engine::Bitmap slots;
+    state_->runner.run(view, {.plan = &query.plan(), .answer = &slots});
+    return Listing<NodeState>{.version = Internals::of(state_->table).version_of(view),
+                              .items = read_states(view, slots, probes_for(counts, query))};
+  });
+}
+
+Outcome Scheduler::place(const PreparedRequest& request, std::size_t count,
+                         const PlaceOptions& options) {
+  table::SharedTable& table = Internals::of(state_->table);
+  const engine::Want want{.query = &Internals::of(request, table), .count = count};
+  return state_->placer.place(table, {&want, 1}, options);
+}
+
+Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& options) {
+  table::SharedTable& table = Internals::of(state_->table);
+  std::vector<engine::Want> wants;
+  wants.reserve(gang.size());
+  for (const Member& member : gang) {
+    wants.push_back({.query = &Internals::of(member.request, table),
+                     .count = member.count,
+                     .ids = member.ids,
+                     .node = member.node});
+  }
+  return state_->placer.place(table, wants, options);
+}
+
+std::string_view instruction_set() {
+  return engine::kernels::instruction_set();
+}
+
+}  // namespace berth

@@ -1,0 +1,170 @@
+#include <berth/table.hpp>
+
+#include <algorithm>
+
+#include "internals.hpp"
+#include "query/violations.hpp"
+#include "table/allocations.hpp"
+#include "table/apps.hpp"
+#include "table/audit.hpp"
+#include "table/columns.hpp"
+#include "table/nodes.hpp"
+#include "table/policies.hpp"
+#include "table/topology.hpp"
+
+namespace berth {
+namespace {
+
+using store::Snapshot;
+
+template <class Record, class Value>
+using Reader = Value (*)(const Snapshot&, store::Ref<Record>);
+
+template <class Record, class Value>
+std::optional<Value> find(const table::SharedTable& table, store::HashIndex<Record> index,
+                          std::string_view key, Reader<Record, Value> read) {
+  return table.read([&](const Snapshot& view) {
+    const auto record = index.find(view, key);
+    return record ? std::optional(read(view, record)) : std::nullopt;
+  });
+}
+
+template <class Record, class Value>
+std::vector<Value> read_each(const Snapshot& view, const std::vector<store::Ref<Record>>& records,
+                             Reader<Record, Value> read) {
+  std::vector<Value> values;
+  values.reserve(records.size());
+  for (const auto record : records) values.push_back(read(view, record));
+  return values;
+}
+
+// Outside the snapshot, which should be held no longer than it must.
+template <class Item, class Key>
+Listing<Item> sorted(Listing<Item> listing, const Key& key) {
+  std::ranges::sort(listing.items, {}, key);
+  return listing;
+}
+
+Stats read_stats(const Snapshot& view) {
+  const table::Busy busy = view.get(table::busy);
+  const auto schedulable =
+      table::column_index().find(view, column_key(table::ColumnKind::schedulable));
+  return {
+      .nodes = table::node_index().size(view),
+      .schedulable_nodes =
+          schedulable ? view.get(schedulable[&table::Column::cells][table::node_scope]).size : 0U,
+      .racks = view.get(table::scope_record(table::rack_scope)).size,
+      .applications = table::app_index().size(view),
+      .allocations = busy.allocations.size,
+      .leases = busy.lease_count,
+      .constraints = table::constraint_index().size(view),
+      .columns = table::column_index().size(view),
+      .placements = busy.placements,
+      .conflicts = busy.conflicts,
+      .used_bytes = view.get(store::arena_state).used_bytes,
+  };
+}
+
+}  // namespace
+
+Table::Table(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+Table Table::create(std::string_view name, const CreateOptions& options) {
+  auto segment = store::Segment::create(name, options);
+  segment.publish();  // all zeros is an empty table
+  return Table(std::make_shared<State>(std::move(segment), OpenOptions().lock_timeout));
+}
+
+Table Table::open(std::string_view name, const OpenOptions& options) {
+  const auto access = options.read_only ? store::Access::read_only : store::Access::read_write;
+  return Table(std::make_shared<State>(store::Segment::open(name, access), options.lock_timeout));
+}
+
+void Table::destroy(std::string_view name) {
+  store::Segment::destroy(name);
+}
+
+Version Table::version() const {
+  return state_->read([&](const Snapshot& view) { return state_->version_of(view); });
+}
+
+Stats Table::stats() const {
+  Stats stats = state_->read([&](const Snapshot& view) {
+    Stats counted = read_stats(view);
+    counted.version = state_->version_of(view);
+    return counted;
+  });
+  const store::Segment& segment = state_->store().segment();
+  const store::Header& header = *segment.memory().header;
+  stats.format = header.identity.format;
+  stats.recoveries = header.recoveries;
+  stats.journal_bytes_written = header.head * sizeof(store::UndoRecord);
+  stats.reserved_bytes = segment.file_bytes();
+  stats.max_bytes = segment.max_file_bytes();
+  stats.journal_bytes = header.identity.journal_bytes;
+  stats.lock_holder = state_->store().lock_holder();
+  return stats;
+}
+
+std::optional<NodeState> Table::node(std::string_view name) const {
+  return find(*state_, table::node_index(), name, table::read_node_state);
+}
+
+std::optional<Application> Table::application(std::string_view id) const {
+  return find(*state_, table::app_index(), id, table::read_app);
+}
+
+std::optional<Allocation> Table::allocation(std::string_view id) const {
+  return find(*state_, table::allocation_index(), id, table::read_allocation);
+}
+
+Listing<NodeState> Table::nodes() const {
+  const auto items = [](const Snapshot& view) {
+    return read_each(view, table::node_index().all(view), table::read_node_state);
+  };
+  return sorted(list(*state_, items),
+                [](const NodeState& state) -> const std::string& { return state.node.name; });
+}
+
+Listing<Application> Table::applications() const {
+  const auto items = [](const Snapshot& view) {
+    return read_each(view, table::app_index().all(view), table::read_app);
+  };
+  return sorted(list(*state_, items), &Application::id);
+}
+
+Listing<Allocation> Table::allocations(const AllocationFilter& filter) const {
+  const auto items = [&](const Snapshot& view) {
+    auto found = read_each(view, table::find_allocations(view, filter), table::read_allocation);
+    if (filter.violating) engine::keep_violating(view, found);
+    return found;
+  };
+  return sorted(list(*state_, items), &Allocation::id);
+}
+
+Listing<Constraint> Table::constraints() const {
+  return list(*state_, table::all_constraints);
+}
+
+Listing<Level> Table::levels() const {
+  return list(*state_, table::levels);
+}
+
+Listing<Partition> Table::partitions() const {
+  return list(*state_, table::all_partitions);
+}
+
+Audit Table::check() const {
+  const store::HeapCopy copy = state_->store().copy();
+  return {.version = copy.view().version(), .problems = table::audit(copy.view())};
+}
+
+Version Table::wait(Version seen, std::chrono::milliseconds timeout) const {
+  return state_->wait(seen, timeout);
+}
+
+Version Table::batch(const std::function<void()>& work) const {
+  return state_->batch(work);
+}
+
+}  // namespace berth

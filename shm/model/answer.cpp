@@ -1,0 +1,49 @@
+#include <berth/answer.hpp>
+
+#include <algorithm>
+#include <iomanip>
+#include <ostream>
+#include <sstream>
+
+#include "names.hpp"
+
+namespace berth {
+namespace {
+
+void print(std::ostream& out, const Reason& reason, int number_width) {
+  out << "  " << std::left << std::setw(8) << to_string(reason.level) << "rejects " << std::right
+      << std::setw(number_width) << reason.rejected << "  " << printable(reason.constraint);
+  if (!reason.source.empty()) out << "  (" << printable(reason.source) << ")";
+  out << '\n';
+  if (!reason.on_node) return;
+  out << "    " << (reason.on_node->holds ? "holds: " : "FAILS: ")
+      << printable(reason.on_node->text) << '\n';
+}
+
+}  // namespace
+
+std::string_view to_string(ConstraintLevel level) noexcept {
+  if (level == ConstraintLevel::global) return "global";
+  return level == ConstraintLevel::app ? "app" : "request";
+}
+
+std::ostream& operator<<(std::ostream& out, const Explanation& explanation) {
+  std::ostringstream text;  // so that `out` keeps its own flags
+  text << explanation.count << " of " << explanation.nodes << " nodes fit\n";
+  const auto number_width = static_cast<int>(std::to_string(explanation.nodes).size());
+  for (const Reason& reason : explanation.reasons) print(text, reason, number_width);
+  for (const auto& hint : explanation.hints) text << "hint: " << printable(hint) << '\n';
+  return out << text.str();
+}
+
+std::string Outcome::explanation() const {
+  if (!failure) return {};
+  std::ostringstream text;
+  text << (failure->why == Refusal::impossible ? "impossible" : "gave up") << ": "
+       << failure->fitted << " of " << failure->wanted << " containers fitted, then member "
+       << failure->member << " found no node\n"
+       << failure->explanation;
+  return text.str();
+}
+
+}  // namespace berth
