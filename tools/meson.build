@@ -23,6 +23,7 @@ tools_frame = static_library(
 
 tools_helpers = files(
   'command.cpp',
+  'input.cpp',
   'table_command.cpp',
   'terminal.cpp',
 )
@@ -30,6 +31,7 @@ tools_helpers = files(
 # Each file registers its own subcommand: see command.hpp.
 subcommands = files(
   'compile.cpp',
+  'load.cpp',
   'queues.cpp',
 )
 
@@ -38,6 +40,6 @@ berth_command = executable(
   tools_helpers,
   subcommands,
   link_whole: tools_frame,
-  dependencies: [allocator_dep, berth_dep, fmt_dep, json_dep, threads_dep],
+  dependencies: [allocator_dep, berth_dep, fmt_dep, inventory_dep, json_dep, threads_dep],
   install: true,
 )

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
-#include <string_view>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 
@@ -22,7 +21,8 @@ void refuse_duplicates(const std::vector<Value>& entries) {
   std::vector<const Value*> sorted;
   sorted.reserve(entries.size());
   for (const Value& entry : entries) sorted.push_back(&entry);
-  std::ranges::stable_sort(sorted, {}, &Value::key);
+  std::ranges::sort(sorted, {},
+                    [](const Value* entry) { return std::tie(entry->key, entry->line); });
   const auto first = std::ranges::adjacent_find(sorted, {}, &Value::key);
   if (first == sorted.end()) return;
   refuse_line(first[1]->line, fmt::format("duplicate key {}, first on line {}",

@@ -138,6 +138,8 @@ struct Inheritance {
 
 class Reader {
  public:
+  explicit Reader(std::string_view source) : source_(source) {}
+
   Document read(std::string_view text) && {
     const document::Receiver receiver{[this](const Value& root) { add_document(Field(root)); }};
     const auto first = text.find_first_not_of(" \t\n{");
@@ -241,7 +243,7 @@ class Reader {
 
   void inherit(Inheritance& heir, const Settings& settings) {
     if (const Field* constraint = settings.find("constraint")) {
-      heir.group.constraints.push_back({constraint->text(), constraint->place()});
+      heir.group.constraints.push_back({constraint->text(), place_of(*constraint)});
     }
     const Field* config = settings.find("config");
     if (config == nullptr) return;
@@ -270,10 +272,15 @@ class Reader {
     }
   }
 
-  void warn(const Field& field, const std::string& what) {
-    document_.warnings.push_back(field.place() + ": " + what);
+  [[nodiscard]] std::string place_of(const Field& field) const {
+    return fmt::format("{}: {}", source_, field.place());
   }
 
+  void warn(const Field& field, const std::string& what) {
+    document_.warnings.push_back(place_of(field) + ": " + what);
+  }
+
+  std::string_view source_;
   Document document_;
   std::map<std::string, std::size_t> tag_lines_;
   std::size_t instances_ = 0;
@@ -281,8 +288,9 @@ class Reader {
 
 }  // namespace
 
-Document read_document(std::string_view bytes) {
-  return Reader().read(document::decode(bytes));
+Document read_document(std::string_view bytes, const std::string& source) {
+  return document::located([&] { return source; },
+                           [&] { return Reader(source).read(document::decode(bytes)); });
 }
 
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

@@ -22,7 +22,7 @@ inline constexpr std::size_t max_instances = 100'000;
 // A constraint as written. It cannot be parsed until a table says which levels there are.
 struct WrittenConstraint {
   std::string text{};
-  std::string place{};  // "line 7: worker.constraint"
+  std::string place{};  // "spark.yaml: line 7: worker.constraint"
 };
 
 // With all that it inherits from its role.
@@ -45,8 +45,8 @@ struct Document {
   std::vector<std::string> warnings{};
 };
 
-// YAML or JSON. An Error names the line and the field.
-Document read_document(std::string_view bytes);
+// YAML or JSON. Errors and warnings name `source`, the line and the field.
+Document read_document(std::string_view bytes, const std::string& source = "roles");
 
 // The AND of the group's constraints. Adds what they draw to `warnings`.
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

@@ -88,7 +88,7 @@ Header find_header(std::string_view text, char usual_delimiter, const DelimitedO
   const std::string_view first = trimmed(text).substr(0, trimmed(text).find('\n'));
   const auto wanted =
       options.name_column.empty() ? "name, host, hostname or node" : shown(options.name_column);
-  refuse_line(1 + std::count(text.data(), first.data(), '\n'),
+  refuse_line(1 + std::ranges::count(text.substr(0, text.find(first)), '\n'),
               fmt::format("found no header with a column called {} in a file that starts with {}; "
                           "--name-column and --delimiter say how to read it",
                           wanted, shown(first)));
@@ -230,7 +230,7 @@ class Reader {
   }
 
   // Notes and totals under a table would otherwise become nodes.
-  static const std::string& node_name(const std::string& cell) {
+  static std::string node_name(const std::string& cell) {
     if (cell.find_first_of(" \t\n") != std::string::npos || is_among(cell, total_names)) {
       throw Error(ErrorCode::invalid_argument,
                   shown(cell) +

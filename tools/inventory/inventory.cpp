@@ -18,7 +18,7 @@ namespace {
 
 using document::shown;
 
-const std::string& checked_text(const std::string& text, std::size_t limit) {
+std::string checked_text(const std::string& text, std::size_t limit) {
   if (text.size() > limit) {
     throw Error(ErrorCode::limit, fmt::format("{} is longer than {} bytes", shown(text), limit));
   }
@@ -93,12 +93,12 @@ Inventory read(const std::string& file, std::string_view bytes, Format format,
   return inventory;
 }
 
-const std::string& checked_name(const std::string& text) {
+std::string checked_name(const std::string& text) {
   if (text.empty()) throw Error(ErrorCode::invalid_argument, "the name is missing or empty");
   return checked_text(text, limits::name_bytes);
 }
 
-const std::string& checked_value(const std::string& text) {
+std::string checked_value(const std::string& text) {
   return checked_text(text, limits::tag_bytes);
 }
 

@@ -15,9 +15,9 @@ using document::shown;
 using document::Value;
 using document::within;
 
-const std::string& name_in(const Field& field, const std::string& text) {
-  within(field, [&] { checked_name(text); });
-  return text;
+std::string read_name(const Field& field) {
+  const std::string& text = field.text();
+  return within(field, [&] { return checked_name(text); });
 }
 
 Labels read_labels(const Field& field) {
@@ -102,7 +102,7 @@ class Reader {
     }
     const Field name = node["metadata"]["name"];
     const Field labels = node["metadata"]["labels"];
-    NodeUpdate update{.name = name_in(name, name.text()),
+    NodeUpdate update{.name = read_name(name),
                       .labels = read_labels(labels),
                       .capacity = read_resources(node["status"]),
                       .schedulable = tally_schedulable(node["spec"])};

@@ -6,6 +6,7 @@
 #include <berth/producer.hpp>
 
 #include <algorithm>
+#include <tuple>
 #include <vector>
 
 #include "document.hpp"
@@ -40,7 +41,7 @@ void check_merged(Map& held, const std::optional<Map>& given, const Listed& list
 
 // Counts the nodes, and refuses one that the table and the files together take past a limit.
 Loaded survey(const Table& table, std::vector<Listed> all) {
-  std::ranges::stable_sort(all, {}, &Listed::name);
+  std::ranges::sort(all, {}, [](const Listed& one) { return std::tie(one.name(), one.inventory); });
   Loaded loaded{.version = table.version()};
   Node node;
   for (const Listed& listed : all) {

@@ -15,8 +15,8 @@ Inventory read_delimited(std::string_view text, char usual_delimiter,
 Inventory read_topology(std::string_view text);
 
 // These return `text` if the table would take it as a name or key, or as a label's value.
-const std::string& checked_name(const std::string& text);
-const std::string& checked_value(const std::string& text);
+std::string checked_name(const std::string& text);
+std::string checked_value(const std::string& text);
 
 std::string lower_case(std::string_view text);
 // Without the blanks at either end, no-break spaces included.
