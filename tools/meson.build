@@ -30,9 +30,20 @@ tools_helpers = files(
 
 # Each file registers its own subcommand: see command.hpp.
 subcommands = files(
+  'apply.cpp',
+  'check.cpp',
   'compile.cpp',
+  'create.cpp',
+  'demo.cpp',
+  'demo_workload.cpp',
+  'destroy.cpp',
+  'explain.cpp',
   'load.cpp',
+  'ls.cpp',
+  'place.cpp',
+  'query.cpp',
   'queues.cpp',
+  'stat.cpp',
 )
 
 berth_command = executable(

@@ -1,7 +1,13 @@
 # One test for each NAME_test.py.
 command_tests = [
+  'apply',
   'compile',
+  'demo',
+  'merging',
+  'operations',
+  'placing',
   'queues',
+  'table',
   'usage',
 ]
 

@@ -1,7 +1,9 @@
 conformance_suites = [
-  'parse',
+  'eval',
   'fair',
   'mapping',
+  'merge',
+  'parse',
 ]
 
 foreach name : conformance_suites

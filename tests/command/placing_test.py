@@ -1,0 +1,82 @@
+import operations_test
+
+
+class Placing(operations_test.Cluster):
+    def place(self, **fields):
+        reply = self.op("place", app="shop", **fields)
+        self.assertTrue(reply["placed"], reply)
+        return "".join(allocation["node"] for allocation in reply["allocations"])
+
+    def test_ids_give_the_count_and_make_a_retry_safe(self):
+        member = {"tags": ["db"], "expression": "notin,node,db", "ids": ["p", "q", "r"]}
+        nodes = self.place(**member)
+        self.assertEqual((sorted(nodes), self.place(**member)), (["a", "b", "c"], nodes))
+        self.assertEqual(self.ids(), ["p", "q", "r"])
+
+    def test_ids_must_match_the_count(self):
+        self.refused("place", ids=["p"], count=2)
+        self.refused("place", ids=["p"], spec="db(2)")
+
+    def test_members_belong_to_the_gangs_application(self):
+        members = [{"tags": ["web"], "expression": "in,node,db"}, {"tags": ["db"], "node": "c"}]
+        self.assertEqual(self.place(members=members), "cc")
+        self.assertEqual(len(self.ids(app="shop")), 2)
+
+    def test_spec_takes_the_common_fields_and_ids_in_order(self):
+        spec = "db(1):web(2),in,node,db"
+        self.assertEqual(self.place(spec=spec, expression="host=b", ids=["r", "q", "p"]), "bbb")
+        self.assertEqual(self.ids(tag="db"), ["r"])
+
+    def test_fields_that_would_be_ignored_are_errors(self):
+        for extra in ({"spec": "db(1)"}, {"tags": ["db"]}, {"count": 2}):
+            self.assertIn("beside", self.refused("place", members=[{}], **extra)["error"])
+        self.assertIn("beside", self.refused("place", spec="db(1)", count=2)["error"])
+        self.assertIn("members[1]", self.refused("place", members=[{}, {"evict": []}])["error"])
+
+    def test_refusal_is_an_answer_with_reasons(self):
+        reply = self.op("place", app="shop", spec="db(3),notin,rack,db")
+        self.assertEqual((reply["placed"], reply["why"], reply["fitted"]), (False, "impossible", 2))
+        self.assertEqual([reason["rejected"] for reason in reply["reasons"]], [3])
+
+    def test_preference_strategy_and_spread_decide(self):
+        self.allocate("x", "a", resources={"cpu": 2})
+        self.allocate("y", "b", resources={"cpu": 1})
+        trial = {"dry_run": True, "resources": {"cpu": 1}}
+        self.assertEqual(self.place(strategy="pack", **trial), "a")
+        self.assertEqual(self.place(strategy="balance", **trial), "c")
+        self.assertEqual(self.place(prefer=[{"expression": "host=b", "weight": 2}], **trial), "b")
+        spread = [{"scope": "node", "tag": "web", "max_skew": 1}]
+        nodes = self.place(tags=["web"], count=3, spread=spread, **trial)
+        self.assertEqual((sorted(nodes), self.ids()), (["a", "b", "c"], ["x", "y"]))
+
+    def test_guard_binds_newcomers(self):
+        self.place(node="a", expression="notin,rack,all/batch", guard=True)
+        self.assertEqual(self.fits(app="other", tags=["batch"]), "c")
+
+    def test_evict_makes_room(self):
+        self.allocate("x", "a", resources={"cpu": 4})
+        reply = self.op("place", node="a", resources={"cpu": 4}, evict=["x"], ids=["y"])
+        self.assertEqual((reply["evicted"], self.ids()), (["x"], ["y"]))
+
+    def test_confirm_ends_the_lease(self):
+        self.place(ids=["x"], lease_ms=3_600_000)
+        self.assertIn("lease_expiry_ms", self.op("list")["allocations"][0])
+        self.op("confirm", id="x")
+        self.assertNotIn("lease_expiry_ms", self.op("list")["allocations"][0])
+
+    def test_refusal_aborts_its_batch_without_an_error(self):
+        gang = {"op": "place", "resources": {"cpu": 5}}
+        reply = self.op("batch", ops=[{"op": "remove_node", "name": "a"}, gang, {"op": "list"}])
+        self.assertEqual((reply["committed"], reply["version"]), (False, 3))
+        self.assertEqual([result.get("placed") for result in reply["results"]], [None, False])
+        self.assertEqual(self.fits(), "abc")
+
+    def test_command_places_a_spec(self):
+        words = ("place", self.table, "db(2),notin,rack,db", "--app", "shop")
+        self.assertIn("Would place 2 containers", self.berth(*words, "--dry-run").stdout)
+        placed = self.json(*words, "--resources", "cpu=1", "--lease-ms", 3_600_000)["allocations"]
+        self.assertCountEqual(placed, self.op("list")["allocations"])
+        self.assertIn("notin,rack,db", self.berth(*words, status=1).stdout)
+
+    def test_command_needs_an_application(self):
+        self.assertIn("--app is required", self.error("place", self.table, "db(1)"))

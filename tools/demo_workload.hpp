@@ -1,0 +1,66 @@
+#pragma once
+
+// The demo's sample cluster, and what its processes do to it.
+
+#include <berth/scheduler.hpp>
+#include <berth/table.hpp>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace berth::tools::demo {
+
+inline constexpr unsigned nodes = 10'000;
+inline constexpr unsigned nodes_per_rack = 40;
+inline constexpr unsigned zones = 3;
+inline constexpr unsigned producers = 2;
+inline constexpr unsigned schedulers = 2;
+
+// One process adds to it, and any may read it.
+class Counter {
+ public:
+  void add(std::uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> value_;
+};
+
+// A histogram of durations, each bucket at most 1/16 wider than the one before.
+class Latencies {
+ public:
+  void record(std::chrono::nanoseconds duration);
+  void add(const Latencies& other);
+  [[nodiscard]] std::uint64_t count() const { return count_.get(); }
+  // The end of the bucket that holds this fraction's duration.
+  [[nodiscard]] double percentile_us(double fraction) const;
+
+ private:
+  Counter count_;
+  std::array<Counter, 1024> buckets_;
+};
+
+struct alignas(64) Tally {
+  Latencies queries;
+  Latencies updates;
+  Latencies placements;
+  Counter conflicts;
+};
+
+// In memory that all the demo's processes share. All zeros is its first state.
+struct Scoreboard {
+  std::atomic<bool> stop;
+  std::array<Tally, producers + schedulers> tallies;
+};
+
+void build_cluster(const Table& table);
+// Works until told to stop: as a producer if `index` is among the first, else as a scheduler.
+void work(const Table& table, Scoreboard& board, unsigned index);
+
+// A gang that cannot be placed.
+inline constexpr std::string_view impossible_spec = "zk(4),notin,zone,zk";
+
+}  // namespace berth::tools::demo

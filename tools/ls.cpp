@@ -1,0 +1,131 @@
+#include <berth/error.hpp>
+#include <berth/operations.hpp>
+
+#include <fmt/core.h>
+
+#include "table_command.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+// "cpu=4/32": used, of the capacity.
+std::string usage(const NodeState& state) {
+  Resources capacity = state.node.capacity;
+  for (const auto& [name, amount] : state.used) capacity.try_emplace(name);
+  std::vector<std::string> words;
+  for (const auto& [name, total] : capacity) {
+    const auto used = state.used.find(name);
+    words.push_back(fmt::format("{}={}/{}", name,
+                                used == state.used.end() ? "0" : used->second.to_string(),
+                                total.to_string()));
+  }
+  return joined(words);
+}
+
+std::string labels(const Node& node, std::size_t limit) {
+  std::vector<std::string> words;
+  for (const auto& [key, value] : node.labels) words.push_back(fmt::format("{}={}", key, value));
+  return shortened(words, limit);
+}
+
+std::string lease(const Allocation& allocation) {
+  if (!allocation.lease_expiry) return {};
+  const auto now = std::chrono::time_point_cast<Instant::duration>(Instant::clock::now());
+  const auto left = std::chrono::ceil<std::chrono::seconds>(*allocation.lease_expiry - now).count();
+  return left > 0 ? fmt::format("{} s left", left) : "expired";
+}
+
+TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
+  TextTable table{
+      {"NODE", "RACK", "PARTITION", "STATE", ">ALLOCATIONS", "USED/CAPACITY", "LABELS"}};
+  for (const NodeState& state : nodes) {
+    const Node& node = state.node;
+    table.add({node.name, node.rack, node.partition, node.schedulable ? "ready" : "unschedulable",
+               grouped(state.allocations), usage(state), labels(node, wide ? SIZE_MAX : 3)},
+              node.schedulable ? Style::plain : Style::dim);
+  }
+  return table;
+}
+
+TextTable tabulate(const std::vector<Allocation>& allocations, bool) {
+  TextTable table{{"ID", "APP", "NODE", "TAGS", "RESOURCES", "LEASE", "CONSTRAINT"}};
+  for (const Allocation& each : allocations) {
+    table.add({each.id, each.app, each.node, joined(each.tags), joined(each.resources), lease(each),
+               each.expression});
+  }
+  return table;
+}
+
+TextTable tabulate(const std::vector<Application>& applications, bool) {
+  TextTable table{{"APP", "TAGS", "USER", "NAME", "QUEUE"}};
+  for (const Application& app : applications) {
+    table.add({app.id, joined(app.tags), app.user, app.name, app.queue});
+  }
+  return table;
+}
+
+TextTable tabulate(const std::vector<Constraint>& constraints, bool) {
+  TextTable table{{"LEVEL", "APP", "SOURCE TAGS", "NAME", "EXPRESSION"}};
+  for (const Constraint& each : constraints) {
+    table.add({each.app.empty() ? "global" : "app", each.app, joined(each.source_tags), each.name,
+               each.expression});
+  }
+  return table;
+}
+
+class Ls final : public TableCommand {
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.flag("--allocations", "List allocations", allocations_);
+    arguments.flag("--apps", "List applications", apps_);
+    arguments.flag("--constraints", "List stored constraints", constraints_);
+    arguments.exclusive({"--allocations", "--apps", "--constraints"});
+    arguments.add("--app APP", "List this application's allocations", filter_.app);
+    arguments.add("--node NODE", "... those on this node", filter_.node);
+    arguments.add("--rack RACK", "... those in this rack", filter_.rack);
+    arguments.add("--tag TAG", "... those with this tag", filter_.tag);
+    arguments.add("--since VERSION", "... those made or confirmed after this", filter_.since);
+    arguments.flag("--violating", "... those whose constraints no longer hold", filter_.violating);
+    arguments.flag("--wide", "Show all of each node's labels", wide_);
+  }
+
+  Status run() override {
+    const auto& [app, node, rack, tag, since, violating] = filter_;
+    const bool filtered = !(app + node + rack + tag).empty() || since != 0 || violating;
+    if (filtered && (apps_ || constraints_)) {
+      throw Error(ErrorCode::invalid_argument,
+                  "only allocations can be filtered: leave out --apps and --constraints");
+    }
+    const Table table = open_to_read();
+    if (allocations_ || filtered) return show(table.allocations(filter_), "No allocations");
+    if (apps_) return show(table.applications(), "No applications");
+    if (constraints_) return show(table.constraints(), "No stored constraints");
+    return show(table.nodes(), "No nodes. Add some with 'berth load' or 'berth apply'.");
+  }
+
+  template <class Item>
+  [[nodiscard]] Status show(const Listing<Item>& listing, std::string_view if_empty) const {
+    if (json) {
+      fmt::print("{}\n", to_json(listing));
+    } else if (listing.items.empty()) {
+      fmt::print(stderr, "{}\n", if_empty);
+    } else {
+      tabulate(listing.items, wide_).print();
+    }
+    return Status::done;
+  }
+
+  AllocationFilter filter_;
+  bool allocations_ = false;
+  bool apps_ = false;
+  bool constraints_ = false;
+  bool wide_ = false;
+};
+
+const Subcommand<Ls> ls{"ls", "List nodes, allocations, applications or constraints",
+                        "berth ls prod\n"
+                        "berth ls prod --app hbase --violating"};
+
+}  // namespace
+}  // namespace berth::tools

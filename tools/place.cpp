@@ -1,0 +1,63 @@
+#include <berth/operations.hpp>
+
+#include <fmt/core.h>
+
+#include "table_command.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+class Place final : public TableCommand {
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.add("SPEC", "TAG(COUNT),EXPRESSION entries, separated by colons", spec_);
+    declare_request(arguments, common_);
+    arguments.require("--app");
+    declare_preferences(arguments, common_);
+    arguments.add("--lease-ms MS", "Release them after this, unless confirmed",
+                  [this](const std::string& text) {
+                    options_.lease = std::chrono::milliseconds{whole_number(text, UINT32_MAX)};
+                  });
+    arguments.add("--evict ID,...", "Release these if, and only if, it succeeds", options_.evict);
+    arguments.flag("--dry-run", "Show a placement, and change nothing", options_.dry_run);
+  }
+
+  Status run() override {
+    Scheduler scheduler{Table::open(table_name, {.read_only = options_.dry_run})};
+    const auto gang = scheduler.prepare_spec(spec_, common_);
+    for (const Member& member : gang) print_warnings(member.request.warnings());
+    const Outcome outcome = scheduler.place(gang, options_);
+    if (json) {
+      fmt::print("{}\n", to_json(outcome));
+    } else if (outcome.placed()) {
+      show(outcome);
+    } else {
+      print_lines(outcome.explanation());
+    }
+    return outcome.placed() ? Status::done : Status::no;
+  }
+
+  void show(const Outcome& outcome) const {
+    TextTable table{{"ID", "NODE", "TAGS"}};
+    for (const Allocation& each : outcome.allocations) {
+      table.add({each.id, each.node, joined(each.tags)});
+    }
+    table.print();
+    fmt::print("{} {}{}\n", styled(Style::green, options_.dry_run ? "Would place" : "Placed"),
+               counted(outcome.allocations.size(), "container"),
+               outcome.evicted.empty() ? "" : ", evicting " + shortened(outcome.evicted));
+  }
+
+  std::string spec_;
+  Request common_;
+  PlaceOptions options_;
+};
+
+const Subcommand<Place> place{
+    "place", "Place a gang of containers: all of them or none",
+    "berth place prod 'zk(3),notin,node,zk:hbase(5),in,rack,zk' --app hbase\n"
+    "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run"};
+
+}  // namespace
+}  // namespace berth::tools

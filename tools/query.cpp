@@ -1,0 +1,83 @@
+#include <berth/operations.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "json.hpp"
+#include "table_command.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+// With n2 before n10.
+std::vector<std::string> sorted_names(const NodeSet& nodes) {
+  auto names = nodes.names();
+  std::sort(names.begin(), names.end(), [](const std::string& left, const std::string& right) {
+    return strverscmp(left.c_str(), right.c_str()) < 0;
+  });
+  return names;
+}
+
+void print_summary(const NodeSet& nodes) {
+  constexpr std::size_t shown = 40;
+  if (nodes.empty()) {
+    fmt::print("{}. For the reasons, run 'berth explain' with the same arguments.\n",
+               styled(Style::red, "No node fits"));
+    return;
+  }
+  fmt::print("{} {}: {}{}\n", styled(Style::green, counted(nodes.size(), "node")),
+             nodes.size() == 1 ? "fits" : "fit", shortened(sorted_names(nodes), shown),
+             nodes.size() > shown ? " (--all lists them)" : "");
+}
+
+class Query final : public TableCommand {
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.add("[EXPRESSION]", "A constraint expression", request_.expression);
+    declare_request(arguments, request_);
+    arguments.flag("--all", "Print every name, one a line, and nothing else", all_);
+    arguments.flag("--count", "Print only how many nodes fit", count_);
+    arguments.exclusive({"--all", "--count"});
+  }
+
+  Status run() override {
+    Scheduler scheduler{open_to_read()};
+    const auto request = scheduler.prepare(request_);
+    print_warnings(request.warnings());
+    NodeSet nodes;
+    scheduler.query(request, nodes);
+    show(nodes);
+    return nodes.empty() ? Status::no : Status::done;
+  }
+
+  void show(const NodeSet& nodes) const {
+    if (json && count_) {
+      print(Json::object()
+                .set("ok", true)
+                .set("version", nodes.version())
+                .set("count", nodes.size()));
+    } else if (json) {
+      fmt::print("{}\n", to_json(nodes));
+    } else if (count_) {
+      fmt::print("{}\n", nodes.size());
+    } else if (all_) {
+      for (const auto& name : sorted_names(nodes)) fmt::print("{}\n", printable(name));
+    } else {
+      print_summary(nodes);
+    }
+  }
+
+  Request request_;
+  bool all_ = false;
+  bool count_ = false;
+};
+
+const Subcommand<Query> query{"query", "Find the nodes where a container may go",
+                              "berth query prod 'notin,rack,zk' --app zk --tags zk\n"
+                              "berth query prod -l 'disk=ssd' --resources cpu=2,memory=4Gi"};
+
+}  // namespace
+}  // namespace berth::tools

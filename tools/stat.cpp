@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "json.hpp"
+#include "table_command.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+struct Figure {
+  std::string_view name;
+  std::uint64_t Stats::* value;
+  std::string_view label;
+  bool only_grows = false;
+};
+
+constexpr auto figures = std::to_array<Figure>({
+    {"version", &Stats::version, "Version", true},
+    {"nodes", &Stats::nodes, "Nodes"},
+    {"schedulable_nodes", &Stats::schedulable_nodes, "Schedulable nodes"},
+    {"racks", &Stats::racks, "Racks"},
+    {"apps", &Stats::applications, "Applications"},
+    {"allocations", &Stats::allocations, "Allocations"},
+    {"leases", &Stats::leases, "Leases"},
+    {"constraints", &Stats::constraints, "Stored constraints"},
+    {"columns", &Stats::columns, "Columns"},
+    {"placements", &Stats::placements, "Containers placed", true},
+    {"conflicts", &Stats::conflicts, "Placement conflicts", true},
+    {"recoveries", &Stats::recoveries, "Recoveries from dead writers", true},
+    {"used_bytes", &Stats::used_bytes, "Memory in use"},
+    {"reserved_bytes", &Stats::reserved_bytes, "Memory reserved"},
+    {"max_bytes", &Stats::max_bytes, "Size limit"},
+    {"journal_bytes", &Stats::journal_bytes, "Journal size"},
+    {"journal_written_bytes", &Stats::journal_bytes_written, "Journal written", true},
+});
+
+void print_text(const Stats& stats) {
+  TextTable table;
+  for (const Figure& figure : figures) {
+    const auto format = figure.name.ends_with("_bytes") ? byte_size : grouped;
+    table.add({std::string(figure.label), format(stats.*figure.value)});
+  }
+  table.add({"Format", std::to_string(stats.format)});
+  table.add({"Writer lock",
+             stats.lock_holder ? fmt::format("held by process {}", *stats.lock_holder) : "free"});
+  table.print();
+}
+
+void print_json(const Stats& stats) {
+  auto object = Json::object().set("ok", true);
+  for (const Figure& figure : figures) object.set(figure.name, stats.*figure.value);
+  object.set("format", stats.format);
+  print(object.set("lock_holder", stats.lock_holder ? Json(*stats.lock_holder) : Json()));
+}
+
+std::string label_value(std::string_view text) {
+  std::string escaped;
+  for (const char character : printable(text)) {
+    if (character == '"' || character == '\\') escaped += '\\';
+    escaped += character;
+  }
+  return escaped;
+}
+
+void print_prometheus(const Stats& stats, std::string_view table_name) {
+  const auto metric = [table = label_value(table_name)](std::string_view name, bool is_counter,
+                                                        std::string_view help, auto value) {
+    fmt::print("# HELP {0} {1}\n# TYPE {0} {2}\n{0}{{table=\"{3}\"}} {4}\n",
+               fmt::format("berth_{}{}", name, is_counter ? "_total" : ""), help,
+               is_counter ? "counter" : "gauge", table, value);
+  };
+  for (const Figure& figure : figures) {
+    metric(figure.name, figure.only_grows, figure.label, stats.*figure.value);
+  }
+  metric("lock_holder_pid", false, "The process that holds the writer lock, or 0",
+         stats.lock_holder.value_or(0));
+}
+
+class Stat final : public TableCommand {
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.flag("--prometheus", "Print Prometheus' text format", prometheus_);
+    arguments.exclusive({"--json", "--prometheus"});
+  }
+
+  Status run() override {
+    const Stats stats = open_to_read().stats();
+    if (json) {
+      print_json(stats);
+    } else if (prometheus_) {
+      print_prometheus(stats, table_name);
+    } else {
+      print_text(stats);
+    }
+    return Status::done;
+  }
+
+  bool prometheus_ = false;
+};
+
+const Subcommand<Stat> stat{"stat", "Show a table's counts, memory and writer lock",
+                            "berth stat prod\n"
+                            "berth stat prod --prometheus > berth.prom"};
+
+}  // namespace
+}  // namespace berth::tools
