@@ -115,7 +115,7 @@ Descriptor open_table_file(std::string_view name, int flags) {
   const auto path = path_of(name);
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 && errno == ENOENT) {
-    throw Error(ErrorCode::not_found, "there is no table " + quote(name) + ": create it first");
+    throw Error(ErrorCode::not_found, "there is no table " + quote(name) + ": make one with 'berth create'");
   }
   if (status.st_mode != 0 && !S_ISREG(status.st_mode)) refuse(name, "is not a Berth table");
   auto file = Descriptor::open(path, flags, "cannot open table " + quote(name));
