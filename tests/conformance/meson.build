@@ -4,6 +4,7 @@ conformance_suites = [
   'mapping',
   'merge',
   'parse',
+  'selectors',
 ]
 
 foreach name : conformance_suites
