@@ -6,6 +6,7 @@ ipc_lib = static_library(
   'ipc',
   'node_set.cpp',
   'producer.cpp',
+  'roles.cpp',
   'scheduler.cpp',
   'table.cpp',
   include_directories: ipc_public,

@@ -44,6 +44,7 @@ subcommands = files(
   'query.cpp',
   'queues.cpp',
   'stat.cpp',
+  'roles.cpp',
 )
 
 berth_command = executable(

@@ -6,7 +6,9 @@ command_tests = [
   'merging',
   'operations',
   'placing',
+  'load',
   'queues',
+  'roles',
   'table',
   'usage',
 ]

@@ -3,10 +3,9 @@ test(
   executable(
     'roles_test',
     'assignment_test.cpp',
+    'planner_test.cpp',
     'role_groups_test.cpp',
-    '../../engine/place/roles/assignment.cpp',
-    include_directories: '../../engine',
-    dependencies: [test_main_dep, compiler_dep],
+    dependencies: [test_main_dep, internals_dep],
     kwargs: test_options,
   ),
 )

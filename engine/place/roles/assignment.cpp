@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <random>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -12,6 +14,9 @@ namespace {
 // Changes to the site that may be spent on moving instances aside.
 constexpr std::size_t base_budget = 100'000;
 constexpr std::size_t budget_per_seat = 20;
+// And on starting again.
+constexpr std::size_t retry_budget = 20'000;
+constexpr unsigned max_attempts = 64;
 
 // The site, with a record of what has been done to it.
 class Seating {
@@ -37,11 +42,12 @@ class Seating {
   [[nodiscard]] std::vector<Seat> seats() const {
     std::vector<Seat> taken;
     std::map<Seat, std::size_t> removed;
-    for (auto step = trail_.rbegin(); step != trail_.rend(); ++step) {
-      if (!step->added) {
-        ++removed[step->seat];
-      } else if (const auto gone = removed.find(step->seat); gone == removed.end()) {
-        taken.push_back(step->seat);
+    for (std::size_t at = trail_.size(); at-- > 0;) {
+      const auto [seat, added] = trail_[at];
+      if (!added) {
+        ++removed[seat];
+      } else if (const auto gone = removed.find(seat); gone == removed.end()) {
+        taken.push_back(seat);
       } else if (--gone->second == 0) {
         removed.erase(gone);
       }
@@ -80,14 +86,14 @@ class Seating {
 std::vector<std::size_t> strictest_first(std::span<const Demand> demands) {
   std::vector<std::size_t> order(demands.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t group) {
-    return std::pair(demands[group].choices, demands[group].nodes.size());
+  std::ranges::sort(order, {}, [&](std::size_t group) {
+    return std::tuple(demands[group].choices, demands[group].nodes.size(), group);
   });
   return order;
 }
 
-// Each group's nodes, those that the others need least first.
-std::vector<std::vector<NodeIndex>> least_contested_first(std::span<const Demand> demands) {
+// How much each node is in demand. Attempts after the first try their luck instead.
+std::vector<double> pressure_on_nodes(std::span<const Demand> demands, unsigned attempt) {
   std::vector<double> pressure;
   for (const Demand& demand : demands) {
     if (demand.nodes.empty()) continue;
@@ -95,22 +101,37 @@ std::vector<std::vector<NodeIndex>> least_contested_first(std::span<const Demand
     const double share = static_cast<double>(demand.wanted) / demand.nodes.size();
     for (const NodeIndex node : demand.nodes) pressure[node] += share;
   }
-  std::vector<std::vector<NodeIndex>> orders;
-  for (const Demand& demand : demands) {
-    auto& order = orders.emplace_back(demand.wanted > 0 ? demand.nodes : std::vector<NodeIndex>());
-    std::ranges::stable_sort(order, {}, [&](NodeIndex node) { return pressure[node]; });
+  if (attempt > 0) std::ranges::generate(pressure, std::mt19937(attempt));
+  return pressure;
+}
+
+// Each group's nodes: first those to which others can follow it, then those that they need least.
+std::vector<std::vector<NodeIndex>> best_first(std::span<const Demand> demands, unsigned attempt) {
+  const std::vector<double> pressure = pressure_on_nodes(demands, attempt);
+  std::vector<std::vector<NodeIndex>> orders(demands.size());
+  for (std::size_t group = 0; group < demands.size(); ++group) {
+    if (demands[group].wanted == 0) continue;
+    std::vector<int> followers(pressure.size());
+    for (const Demand& other : demands) {
+      if (other.wanted == 0 || !std::ranges::binary_search(other.follows, group)) continue;
+      for (const NodeIndex node : other.nodes) ++followers[node];
+    }
+    orders[group] = demands[group].nodes;
+    std::ranges::sort(orders[group], {}, [&](NodeIndex node) {
+      return std::tuple(-followers[node], pressure[node], node);
+    });
   }
   return orders;
 }
 
 class Search {
  public:
-  Search(std::span<const Demand> demands, Site& site)
+  Search(std::span<const Demand> demands, Site& site, unsigned attempt)
       : demands_(demands),
         site_(site),
         seating_(site, demands.size()),
         order_(strictest_first(demands)),
-        preferred_(least_contested_first(demands)),
+        preferred_(best_first(demands, attempt)),
         next_preferred_(demands.size()) {}
 
   std::vector<Seat> run() {
@@ -125,6 +146,26 @@ class Search {
     if (moved_) replay();
     fill(order_);
     return seating_.seats();
+  }
+
+  [[nodiscard]] bool is_complete() const {
+    return std::ranges::none_of(
+        order_, [&](std::size_t group) { return is_short(group) && !demands_[group].open_ended; });
+  }
+
+  // Strictest first, so that the better of two results compares greater.
+  [[nodiscard]] std::vector<std::size_t> counts() const {
+    std::vector<std::size_t> found;
+    found.reserve(order_.size());
+    for (const std::size_t group : order_) found.push_back(seating_.count(group));
+    return found;
+  }
+
+  // In changes to the site. Sorting some tens of nodes costs as much as one.
+  [[nodiscard]] std::size_t cost() const {
+    std::size_t nodes = 0;
+    for (const auto& order : preferred_) nodes += order.size();
+    return seating_.changes() + (nodes / 32);
   }
 
  private:
@@ -146,13 +187,14 @@ class Search {
 
   // Going round the nodes spreads a group before it doubles up.
   bool seat_anywhere(std::size_t group) {
-    if (!site_.admits_anywhere(group)) return false;
     const auto& nodes = preferred_[group];
     for (std::size_t tried = 0; tried < nodes.size(); ++tried) {
       const Seat seat{group, nodes[next_preferred_[group]++ % nodes.size()]};
-      if (!site_.admits(seat)) continue;
-      seating_.add(seat);
-      return true;
+      if (site_.admits(seat)) {
+        seating_.add(seat);
+        return true;
+      }
+      if (tried == 0 && !site_.admits_anywhere(group)) break;
     }
     return false;
   }
@@ -241,7 +283,7 @@ class Search {
   // leave out those that no order admits.
   void replay() {
     std::vector<Seat> waiting = seating_.seats();
-    for (auto seat = waiting.rbegin(); seat != waiting.rend(); ++seat) seating_.remove(*seat);
+    for (const Seat seat : waiting) seating_.remove(seat);
     for (std::size_t before = 0; std::exchange(before, waiting.size()) != waiting.size();) {
       for (const Seat seat : std::exchange(waiting, {})) {
         if (site_.admits(seat)) {
@@ -269,8 +311,25 @@ class Search {
 
 }  // namespace
 
+// Where containers are counted, an early choice can be a dead end that no single move undoes, such
+// as a rack too small for those that must gather in it. Then it pays to start again elsewhere.
 std::vector<Seat> assign(std::span<const Demand> demands, Site& site) {
-  return Search(demands, site).run();
+  const bool has_dead_ends = std::ranges::any_of(demands, &Demand::far_reaching);
+  std::vector<Seat> best;
+  std::vector<std::size_t> best_counts;
+  std::size_t spent = 0;
+  for (unsigned attempt = 0; attempt < max_attempts && spent < retry_budget; ++attempt) {
+    Search search(demands, site, attempt);
+    std::vector<Seat> seats = search.run();
+    if (!has_dead_ends || (search.is_complete() && search.counts() >= best_counts)) return seats;
+    spent += search.cost();
+    for (const Seat seat : seats) site.remove(seat);
+    if (search.counts() <= best_counts) continue;
+    best_counts = search.counts();
+    best = std::move(seats);
+  }
+  for (const Seat seat : best) site.add(seat);
+  return best;
 }
 
 }  // namespace berth::roles

@@ -42,6 +42,8 @@ struct Demand {
   std::vector<NodeIndex> nodes{};  // sorted; it is admitted on no others, whatever is added
   std::size_t choices = 0;         // nodes that it has or could have now: the fewer, the stricter
   bool far_reaching = false;       // it has a constraint that counts containers
+  bool open_ended = false;         // `wanted` is only an upper bound
+  std::vector<std::size_t> follows{};  // the other groups that it has to be near, sorted
 };
 
 // The seats that were found, which the site then holds, in an order in which it admits each.

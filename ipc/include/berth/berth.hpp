@@ -24,6 +24,8 @@
 #include <berth/quantity.hpp>
 #include <berth/queues.hpp>
 #include <berth/request.hpp>
+#include <berth/role_plan.hpp>
+#include <berth/roles.hpp>
 #include <berth/scheduler.hpp>
 #include <berth/status.hpp>
 #include <berth/table.hpp>

@@ -1,0 +1,80 @@
+#include "draft_site.hpp"
+
+#include "query/explain.hpp"
+#include "table/apps.hpp"
+#include "table/footprint.hpp"
+#include "table/jobs.hpp"
+
+namespace berth::roles {
+namespace {
+
+store::Draft draft_of(const store::Snapshot& base) {
+  store::Draft draft;
+  draft.reset(base);
+  return draft;
+}
+
+}  // namespace
+
+DraftSite::DraftSite(const store::Snapshot& base, std::string_view app,
+                     std::span<const Shape> shapes)
+    : app_(app),
+      shapes_(shapes),
+      draft_(draft_of(base)),
+      transaction_(draft_),
+      present_(engine::present_nodes(base)),
+      verdicts_(shapes.size()) {
+  // While tags are changing their columns are part-way, and the evaluator does without them.
+  if (!table::is_retagging(base)) {
+    app_tags_ = table::app_tags(base, table::app_index().find(base, app));
+  }
+}
+
+bool DraftSite::admits(Seat seat) {
+  const Verdicts& verdicts = bound(seat.group);
+  return verdicts.scanned_at == revision_ ? engine::has_bit(verdicts.nodes, seat.node)
+                                          : evaluator_.holds(verdicts.binding, seat.node);
+}
+
+bool DraftSite::admits_anywhere(std::size_t group) {
+  Verdicts& verdicts = bound(group);
+  if (std::exchange(verdicts.scanned_at, revision_) != revision_) {
+    evaluator_.scan(verdicts.binding, verdicts.nodes);
+  }
+  return engine::any_bit(verdicts.nodes);
+}
+
+void DraftSite::count(std::string_view payload, NodeIndex node, int sign) {
+  ++revision_;
+  table::apply_footprint(transaction_, {.app = app_, .app_tags = app_tags_, .payload = payload},
+                         table::node_at(transaction_, node), sign);
+}
+
+bool DraftSite::holds(const engine::Plan& plan, NodeIndex node) {
+  evaluator_.bind(binding_, transaction_, plan);
+  return evaluator_.holds(binding_, node);
+}
+
+std::vector<NodeIndex> DraftSite::nodes_where(const engine::Plan& plan) {
+  engine::Bitmap bits;
+  evaluator_.bind(binding_, transaction_, plan);
+  evaluator_.scan(binding_, bits);
+  engine::combine(bits, present_, engine::Combine::intersect);
+  std::vector<NodeIndex> nodes;
+  engine::for_each_bit(bits, [&](NodeIndex node) { nodes.push_back(node); });
+  return nodes;
+}
+
+Explanation DraftSite::explain(std::size_t group) {
+  return engine::explain(evaluator_, transaction_, shapes_[group].query, {}, shapes_[group].extras);
+}
+
+DraftSite::Verdicts& DraftSite::bound(std::size_t group) {
+  Verdicts& verdicts = verdicts_[group];
+  if (std::exchange(verdicts.bound_at, revision_) != revision_) {
+    evaluator_.bind(verdicts.binding, transaction_, shapes_[group].admitting);
+  }
+  return verdicts;
+}
+
+}  // namespace berth::roles

@@ -1,0 +1,152 @@
+#include "incumbents.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "table/allocations.hpp"
+#include "table/resources.hpp"
+
+namespace berth::roles {
+namespace {
+
+// An instance has three tags: ROLE, ROLE-GROUP and its config's. Its id repeats the second.
+std::optional<Incumbent> as_instance(Allocation allocation) {
+  std::vector<std::string> names = allocation.tags;
+  const auto marks = std::erase_if(
+      names, [](const std::string& tag) { return tag.starts_with(config_tag_prefix); });
+  if (marks != 1 || names.size() != 2 || !names[1].starts_with(names[0] + "-")) return std::nullopt;
+
+  const std::string_view digits =
+      std::string_view(allocation.id).substr(allocation.id.rfind('-') + 1);
+  std::size_t number = 0;
+  std::from_chars(digits.begin(), digits.end(), number);
+  if (allocation.id != instance_id(allocation.app, names[1], number)) return std::nullopt;
+  return Incumbent{.allocation = std::move(allocation),
+                   .role = names[0],
+                   .name = names[1].substr(names[0].size() + 1),
+                   .number = number};
+}
+
+bool grows(const Resources& before, std::string_view name, Quantity amount) {
+  const auto old = before.find(name);
+  return amount > (old == before.end() ? Quantity() : old->second);
+}
+
+// Where two instances compete to stay, the lower number does.
+class Review {
+ public:
+  Review(std::span<Incumbent> incumbents, std::span<const Shape> shapes, DraftSite& site)
+      : incumbents_(incumbents), shapes_(shapes), site_(site) {}
+
+  void dismiss_unwanted() {
+    std::map<Seat, std::size_t> seated;
+    for (Incumbent& one : incumbents_) {
+      if (!one.group) {
+        one.why_leaving = "its group was deleted";
+      } else if (one.number >= shape_of(one).group->instances.value_or(SIZE_MAX)) {
+        one.why_leaving = "scaled down";
+      } else if (!site_.holds(shape_of(one).matching, one.node)) {
+        one.why_leaving = "the node no longer matches";
+      } else if (++seated[{*one.group, one.node}] > shape_of(one).group->per_node) {
+        one.why_leaving = "over instancesPerNode";
+      }
+      if (!one.stays()) site_.count(one.payload, one.node, -1);
+    }
+  }
+
+  // Those with a new constraint step out, and come back in any order in which it holds.
+  void check_new_constraints() {
+    std::vector<Incumbent*> waiting;
+    for (Incumbent& one : incumbents_) {
+      if (!one.stays() || !shape_of(one).counts_containers) continue;
+      if (one.allocation.expression == shape_of(one).query.pattern().expression) continue;
+      site_.count(one.payload, one.node, -1);
+      waiting.push_back(&one);
+    }
+    const auto comes_back = [&](const Incumbent* one) {
+      if (!site_.holds(shape_of(*one).own, one->node)) return false;
+      site_.count(one->payload, one->node, 1);
+      return true;
+    };
+    while (std::erase_if(waiting, comes_back) > 0) {
+    }
+    for (Incumbent* one : waiting) one->why_leaving = "its new constraint fails there";
+  }
+
+  // Those that shrink go first, as they may leave room for those that grow.
+  void take_new_shapes() {
+    std::vector<Incumbent*> growing;
+    for (Incumbent& one : incumbents_) {
+      if (!one.stays() || one.payload == shape_of(one).query.payload()) continue;
+      const bool larger =
+          std::ranges::any_of(shape_of(one).group->resources, [&](const auto& pair) {
+            return grows(one.allocation.resources, pair.first, pair.second);
+          });
+      if (larger) {
+        growing.push_back(&one);
+      } else {
+        reshape(one);
+      }
+    }
+    for (; !growing.empty(); growing.pop_back()) reshape(*growing.back());
+  }
+
+ private:
+  [[nodiscard]] const Shape& shape_of(const Incumbent& one) const { return shapes_[*one.group]; }
+
+  void reshape(Incumbent& one) {
+    site_.count(one.payload, one.node, -1);
+    for (const auto& [name, amount] : shape_of(one).group->resources) {
+      if (grows(one.allocation.resources, name, amount) &&
+          table::free_at(site_.view(), name, one.node) < amount.thousandths()) {
+        one.why_leaving = fmt::format("too little {} there for its new config", name);
+      }
+    }
+    if (one.stays()) site_.add({*one.group, one.node});
+  }
+
+  std::span<Incumbent> incumbents_;
+  std::span<const Shape> shapes_;
+  DraftSite& site_;
+};
+
+}  // namespace
+
+std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number) {
+  return fmt::format("{}/{}-{}", app, group_tag, number);
+}
+
+std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_view app,
+                                       std::span<const Shape> shapes) {
+  std::map<std::string, std::size_t> groups;
+  for (const Shape& shape : shapes) groups.emplace(shape.group->tag(), groups.size());
+
+  std::vector<Incumbent> incumbents;
+  for (const auto record : table::find_allocations(view, {.app = std::string(app)})) {
+    auto one = as_instance(table::read_allocation(view, record));
+    if (!one) continue;
+    one->payload = payload_of(view, record);
+    one->node = table::slot_of(view, view.get(record[&table::AllocationRecord::node]));
+    if (const auto found = groups.find(one->role + "-" + one->name); found != groups.end()) {
+      one->group = found->second;
+    }
+    incumbents.push_back(std::move(*one));
+  }
+  std::ranges::sort(incumbents, {},
+                    [](const Incumbent& one) { return std::tie(one.role, one.name, one.number); });
+  return incumbents;
+}
+
+void review(std::span<Incumbent> incumbents, std::span<const Shape> shapes, DraftSite& site) {
+  Review review(incumbents, shapes, site);
+  review.dismiss_unwanted();
+  review.check_new_constraints();
+  review.take_new_shapes();
+}
+
+}  // namespace berth::roles

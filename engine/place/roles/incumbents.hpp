@@ -1,0 +1,42 @@
+#pragma once
+
+// The instances that an application has already, and which of them can stay where they are.
+
+#include <berth/cluster.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "draft_site.hpp"
+#include "shape.hpp"
+
+namespace berth::roles {
+
+struct Incumbent {
+  Allocation allocation{};
+  std::string payload{};  // as stored
+  NodeIndex node = 0;
+  std::string role{};
+  std::string name{};  // of its group
+  std::size_t number = 0;
+  std::optional<std::size_t> group{};  // if the document still has it
+  std::string why_leaving{};
+
+  [[nodiscard]] bool stays() const { return why_leaving.empty(); }
+};
+
+// "APP/ROLE-GROUP-N"
+std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number);
+
+// By role, group and number.
+std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_view app,
+                                       std::span<const Shape> shapes);
+
+// Decides which must leave. The site then has only the others, each as its group now is.
+void review(std::span<Incumbent> incumbents, std::span<const Shape> shapes, DraftSite& site);
+
+}  // namespace berth::roles

@@ -1,0 +1,235 @@
+#include "planner.hpp"
+
+#include <berth/error.hpp>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "draft_site.hpp"
+#include "incumbents.hpp"
+#include "names.hpp"
+#include "roster.hpp"
+#include "table/allocations.hpp"
+#include "table/nodes.hpp"
+#include "table/topology.hpp"
+
+namespace berth::roles {
+namespace {
+
+using store::Snapshot;
+
+constexpr int attempts_without_lock = 3;
+
+// A plan, and how to carry it out.
+struct Proposal {
+  RolePlan plan{};
+  std::vector<std::string> releases{};
+  std::vector<Allocation> additions{};
+
+  // Enough to check it against a later state, in which slots may have changed hands.
+  std::vector<std::size_t> wanted{};
+  std::vector<std::pair<std::size_t, std::string>> seats{};
+};
+
+// For one state of the table, and one use.
+class Planner {
+ public:
+  Planner(const Snapshot& view, const Document& document, std::string_view app)
+      : view_(view),
+        proposal_{.plan = {.warnings = document.warnings}},
+        shapes_(compile_shapes(view, document, app, proposal_.plan.warnings)),
+        site_(view, app, shapes_),
+        incumbents_(find_incumbents(view, app, shapes_)),
+        held_(shapes_.size()) {
+    review(incumbents_, shapes_, site_);
+    for (const Incumbent& one : incumbents_) {
+      if (one.stays()) ++held_[*one.group][one.node];
+    }
+    std::size_t total = 0;
+    for (std::size_t group = 0; group < shapes_.size(); ++group) {
+      const Demand& demand = demands_.emplace_back(demand_of(group));
+      proposal_.wanted.push_back(demand.wanted);
+      if (!demand.open_ended) total += demand.wanted;
+      check_limit("new instances", total, max_instances);
+    }
+  }
+
+  Proposal search() && { return describe(assign(demands_, site_)); }
+
+  // Nothing, unless the earlier seats are still wanted, still fit, and leave no room unused.
+  std::optional<Proposal> repeat(const Proposal& earlier) && {
+    if (earlier.wanted != proposal_.wanted) return std::nullopt;
+    std::vector<Seat> seats;
+    std::vector<std::size_t> unseated = proposal_.wanted;
+    for (const auto& [group, name] : earlier.seats) {
+      const auto node = table::node_index().find(view_, name);
+      if (!node || !site_.admits({group, table::slot_of(view_, node)})) return std::nullopt;
+      site_.add(seats.emplace_back(Seat{group, table::slot_of(view_, node)}));
+      --unseated[group];
+    }
+    for (std::size_t group = 0; group < shapes_.size(); ++group) {
+      if (unseated[group] > 0 && site_.admits_anywhere(group)) return std::nullopt;
+    }
+    return describe(seats);
+  }
+
+ private:
+  // How many more of the group these nodes would take, if they had the room.
+  [[nodiscard]] std::size_t vacancies(std::size_t group, std::span<const NodeIndex> nodes) const {
+    std::size_t count = nodes.size() * shapes_[group].group->per_node;
+    for (const auto& [node, held] : held_[group]) {
+      if (std::ranges::binary_search(nodes, node)) count -= held;
+    }
+    return count;
+  }
+
+  [[nodiscard]] std::size_t held(std::size_t group) const {
+    std::size_t count = 0;
+    for (const auto& pair : held_[group]) count += pair.second;
+    return count;
+  }
+
+  Demand demand_of(std::size_t group) {
+    const Shape& shape = shapes_[group];
+    const auto instances = shape.group->instances;
+    Demand demand{.nodes = site_.nodes_where(shape.possible),
+                  .far_reaching = shape.counts_containers,
+                  .open_ended = !instances && shape.counts_containers,
+                  .follows = shape.follows};
+    demand.wanted = instances ? *instances - held(group) : vacancies(group, demand.nodes);
+    if (demand.open_ended) demand.wanted = std::min(demand.wanted, max_instances);
+    const auto is_new = [&](NodeIndex node) { return !held_[group].contains(node); };
+    demand.choices =
+        held_[group].size() + std::ranges::count_if(site_.nodes_where(shape.admitting), is_new);
+    return demand;
+  }
+
+  // A group without `instances` wants every node that it would have but for lack of room.
+  std::size_t missing(std::size_t group) {
+    const Shape& shape = shapes_[group];
+    if (shape.group->instances) return *shape.group->instances - held(group);
+    const std::size_t count = vacancies(group, site_.nodes_where(shape.inviting));
+    check_limit("new instances", count, max_instances);
+    return count;
+  }
+
+  Proposal describe(std::span<const Seat> seats) {
+    std::vector<Roster> rosters(shapes_.size());
+    for (const auto [group, node] : seats) {
+      ++held_[group][node];
+      rosters[group].new_nodes.push_back(table::name_at(view_, table::node_scope, node));
+      proposal_.seats.emplace_back(group, rosters[group].new_nodes.back());
+    }
+    for (const Incumbent& one : incumbents_) {
+      if (one.group) rosters[*one.group].incumbents.emplace(one.number, &one);
+    }
+    for (std::size_t group = 0; group < shapes_.size(); ++group) {
+      rosters[group].missing = missing(group);
+      describe_group(group, rosters[group]);
+    }
+    describe_deleted_groups();
+    return std::move(proposal_);
+  }
+
+  void describe_group(std::size_t group, const Roster& roster) {
+    const Shape& shape = shapes_[group];
+    RoleGroupPlan plan{.role = shape.group->role,
+                       .name = shape.group->name,
+                       .config = shape.group->config,
+                       .resources = shape.group->resources};
+    for (auto& [instance, incumbent] : number_instances(shape, roster)) {
+      record_changes(shape, instance, incumbent);
+      plan.instances.push_back(std::move(instance));
+    }
+    if (roster.missing > 0) plan.shortfall = site_.explain(group);
+    proposal_.plan.groups.push_back(std::move(plan));
+  }
+
+  void record_changes(const Shape& shape, const RoleInstance& instance,
+                      const Incumbent* incumbent) {
+    if (incumbent != nullptr) {
+      // One that is kept is written again if it is to be judged by another selector or constraint.
+      if (instance.action == RoleAction::keep && incumbent->payload == shape.query.payload())
+        return;
+      proposal_.releases.push_back(instance.id);
+    } else if (table::allocation_index().find(view_, instance.id)) {
+      throw Error(ErrorCode::conflict, "allocation " + quote(instance.id) +
+                                           " exists and is not a role instance: release it first");
+    }
+    if (instance.node.empty()) return;
+    check_name("the instance's id", instance.id);
+    Allocation& added = proposal_.additions.emplace_back(shape.query.pattern());
+    added.id = instance.id;
+    added.node = instance.node;
+  }
+
+  void describe_deleted_groups() {
+    auto& groups = proposal_.plan.groups;
+    for (const Incumbent& one : incumbents_) {
+      if (one.group) continue;
+      if (groups.empty() || groups.back().role != one.role || groups.back().name != one.name) {
+        groups.push_back({.role = one.role, .name = one.name});
+      }
+      groups.back().instances.push_back(leaving(one, RoleAction::remove));
+      proposal_.releases.push_back(one.allocation.id);
+    }
+  }
+
+  const Snapshot& view_;
+  Proposal proposal_;
+  std::vector<Shape> shapes_;
+  DraftSite site_;
+  std::vector<Incumbent> incumbents_;
+  std::vector<std::map<NodeIndex, std::size_t>> held_;  // by group
+  std::vector<Demand> demands_;
+};
+
+Proposal propose(const table::SharedTable& table, const Document& document, std::string_view app) {
+  check_name("the application's id", app);
+  return table.read([&](const Snapshot& view) {
+    Proposal proposal = Planner(view, document, app).search();
+    proposal.plan.version = table.version_of(view);
+    return proposal;
+  });
+}
+
+void carry_out(store::Transaction& transaction, const Proposal& proposal) {
+  for (const auto& id : proposal.releases) {
+    table::release_allocation(transaction, table::allocation_index().find(transaction, id));
+  }
+  for (const Allocation& added : proposal.additions) {
+    table::add_allocation(transaction, table::prepare_allocation(added, {}),
+                          table::require_node(transaction, added.node));
+  }
+}
+
+}  // namespace
+
+RolePlan plan(const table::SharedTable& table, const Document& document, std::string_view app) {
+  return propose(table, document, app).plan;
+}
+
+RolePlan apply(table::SharedTable& table, const Document& document, std::string_view app) {
+  table.tidy();
+  std::optional<Proposal> proposal;
+  for (int attempt = 1;; ++attempt) {
+    proposal = propose(table, document, app);
+    if (proposal->releases.empty() && proposal->additions.empty()) return std::move(proposal->plan);
+    const Version version = table.write([&](store::Transaction& transaction) {
+      if (transaction.pending_version() != proposal->plan.version) {
+        proposal = Planner(transaction, document, app).repeat(*proposal);
+      }
+      if (!proposal && attempt == attempts_without_lock) {
+        proposal = Planner(transaction, document, app).search();
+      }
+      if (proposal) carry_out(transaction, *proposal);
+    });
+    if (!proposal) continue;
+    proposal->plan.version = version;
+    return std::move(proposal->plan);
+  }
+}
+
+}  // namespace berth::roles

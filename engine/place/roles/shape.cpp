@@ -1,0 +1,146 @@
+#include "shape.hpp"
+
+#include <fmt/core.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "constraint/optimiser.hpp"
+#include "constraint/printer.hpp"
+
+namespace berth::roles {
+namespace {
+
+using constraint::Subject;
+using constraint::Term;
+using constraint::Tree;
+using engine::Clause;
+
+template <class Test>
+bool has_term(const Tree& tree, const Test& test) {
+  bool found = false;
+  for_each_leaf(tree, [&](const Tree& leaf) { found = found || test(leaf.term); });
+  return found;
+}
+
+bool counts_containers(const Clause& clause) {
+  return has_term(clause.tree, [](const Term& term) {
+    return term.subject == Subject::tag || term.subject == Subject::guard;
+  });
+}
+
+bool is_resource(const Clause& clause) {
+  return clause.kind == Clause::Kind::resource;
+}
+
+bool is_own(const Clause& clause) {
+  return clause.level == ConstraintLevel::request && !is_resource(clause);
+}
+
+template <class Test>
+engine::Plan plan_where(const engine::Query& query, const Test& test) {
+  Tree chosen;
+  for (const Clause& clause : query.merged().clauses) {
+    if (test(clause)) chosen.children.push_back(clause.tree);
+  }
+  return query.plan_of(optimise(std::move(chosen)));
+}
+
+// Counts the group's instances in a domain of `scope`.
+Term instances_of(const Shape& shape, const std::string& scope, std::int64_t max) {
+  return {.scope = scope,
+          .space = constraint::Namespace::app_id,
+          .owner = shape.query.request().app,
+          .name = shape.group->tag(),
+          .min = 0,
+          .max = max};
+}
+
+Clause per_node_clause(const Shape& shape) {
+  const auto most = static_cast<std::int64_t>(shape.group->per_node);
+  return {.source = "instancesPerNode",
+          .text = fmt::format("at-most,node,{},{}", shape.group->tag(), most),
+          .tree = leaf(instances_of(shape, constraint::node_scope, most - 1))};
+}
+
+// As in a gang, a limit must still hold when all are placed. It acts as a guard that `holder`'s
+// instances have, but only within this plan.
+Clause limit_clause(const Shape& holder, const table::Guard& limit) {
+  Clause clause = engine::guard_clause(limit, "binds the neighbours of " + holder.group->tag());
+  clause.level = ConstraintLevel::request;
+  for_each_leaf(clause.tree, [&](Tree& leaf) {
+    if (leaf.term.subject != Subject::guard) return;
+    leaf.term = instances_of(holder, limit.scope, leaf.term.max);
+  });
+  return clause;
+}
+
+// A group's own copy of an `at-most` does the same work. So does a `notin` that counts the holder.
+bool is_implied(const table::Guard& limit, const Shape& shape, const Shape& holder) {
+  return std::ranges::binary_search(shape.query.merged().limits, limit) &&
+         (limit.most > 0 || binds(limit, holder.query.newcomer()));
+}
+
+bool needs(const Shape& shape, const Shape& other) {
+  return std::ranges::any_of(shape.query.merged().clauses, [&](const Clause& clause) {
+    return has_term(clause.tree, [&](const Term& term) {
+      return term.min > 0 && engine::counts(term, other.query.newcomer());
+    });
+  });
+}
+
+void relate(Shape& shape, std::span<const Shape> all) {
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    const Shape& other = all[index];
+    if (&other == &shape) continue;
+    if (needs(shape, other)) shape.follows.push_back(index);
+    for (const table::Guard& limit : other.query.merged().limits) {
+      if (binds(limit, shape.query.newcomer()) && !is_implied(limit, shape, other)) {
+        shape.extras.push_back(limit_clause(other, limit));
+      }
+    }
+  }
+}
+
+void make_plans(Shape& shape) {
+  const engine::Query& query = shape.query;
+  shape.counts_containers = std::ranges::any_of(query.merged().clauses, counts_containers);
+  shape.own = plan_where(query, is_own);
+  shape.matching = plan_where(
+      query, [](const Clause& clause) { return is_own(clause) && !counts_containers(clause); });
+  shape.possible = plan_where(query, [](const Clause& clause) {
+    return !is_resource(clause) && !counts_containers(clause);
+  });
+  shape.inviting = plan_where(query, [](const Clause& clause) { return !is_resource(clause); });
+  shape.admitting = query.plan_with(shape.extras);
+}
+
+}  // namespace
+
+std::vector<Shape> compile_shapes(const store::Snapshot& view, const Document& document,
+                                  std::string_view app, std::vector<std::string>& warnings) {
+  const auto levels = engine::level_names(view);
+  std::vector<Shape> shapes;
+  for (const Group& group : document.groups) {
+    const Tree own = parse_constraints(group, levels, warnings);
+    std::string config_tag = fmt::format("{}{:016x}", config_tag_prefix,
+                                         XXH64(group.config.data(), group.config.size(), 0));
+    engine::Query query({.app = std::string(app),
+                         .tags = {group.role, group.tag(), config_tag},
+                         .expression = group.constraints.empty() ? "" : to_text(own),
+                         .selector = group.selector,
+                         .resources = group.resources,
+                         .bootstrap = !group.constraints.empty()});
+    query.refresh(view);
+    shapes.push_back({&group, std::move(config_tag), std::move(query)});
+  }
+  for (Shape& shape : shapes) {
+    shape.extras.push_back(per_node_clause(shape));
+    relate(shape, shapes);
+    make_plans(shape);
+  }
+  return shapes;
+}
+
+}  // namespace berth::roles
