@@ -25,6 +25,7 @@ engine_lib = static_library(
   'query/plan.cpp',
   'query/query.cpp',
   'query/violations.cpp',
+  'queues/mapper.cpp',
   dependencies: [compiler_dep, table_dep, engine_externals],
   kwargs: layer_options,
 )

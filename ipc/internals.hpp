@@ -13,12 +13,15 @@
 #include "place/placer.hpp"
 #include "query/parallel.hpp"
 #include "query/query.hpp"
+#include "queues/mapper.hpp"
 #include "table/shared_table.hpp"
 
 namespace berth {
 
 struct Table::State : table::SharedTable {
   using SharedTable::SharedTable;
+
+  engine::QueueMapper mapper;
 };
 
 struct PreparedRequest::State {
@@ -44,6 +47,7 @@ struct Scheduler::State {
 
 struct detail::Internals {
   static table::SharedTable& of(const Table& table) { return *table.state_; }
+  static engine::QueueMapper& mapper_of(const Table& table) { return table.state_->mapper; }
   static Scheduler::State& of(Scheduler& scheduler) { return *scheduler.state_; }
 
   // A NodeSet that was moved from gets a state again.

@@ -1,6 +1,7 @@
 #include <berth/producer.hpp>
 
 #include <berth/error.hpp>
+#include <berth/queues.hpp>
 
 #include "constraint/expression_parser.hpp"
 #include "constraint/printer.hpp"
@@ -66,10 +67,24 @@ Version Producer::put_partition(const Partition& partition) {
 }
 
 Admission Producer::put_application(const Application& application) {
-  Admission admission{.queue = application.queue};
-  admission.version = Internals::of(table_).write(
-      [&](Transaction& transaction) { table::start_declaring_app(transaction, application); });
+  Admission admission;
+  Application admitted = application;
+  admission.version = Internals::of(table_).write([&](Transaction& transaction) {
+    admission.rejection = Internals::mapper_of(table_).admit(transaction, admitted);
+    if (admission.rejection) return;
+    table::start_declaring_app(transaction, admitted);
+    admission.queue = admitted.queue;
+  });
   return admission;
+}
+
+Version Producer::load_queues(const QueueRules& rules) {
+  return put_queues({.config = rules.text().config, .rules = rules.text().rules});
+}
+
+Version Producer::put_queues(const QueueState& state) {
+  const engine::QueueChange change(state);
+  return Internals::of(table_).write([&](Transaction& transaction) { change.apply(transaction); });
 }
 
 Released Producer::remove_application(std::string_view id) {

@@ -10,6 +10,7 @@
 #include "table/columns.hpp"
 #include "table/nodes.hpp"
 #include "table/policies.hpp"
+#include "table/queues.hpp"
 #include "table/topology.hpp"
 
 namespace berth {
@@ -152,6 +153,10 @@ Listing<Level> Table::levels() const {
 
 Listing<Partition> Table::partitions() const {
   return list(*state_, table::all_partitions);
+}
+
+std::optional<QueueState> Table::queues() const {
+  return state_->read(table::queue_state);
 }
 
 Audit Table::check() const {

@@ -1,3 +1,4 @@
+#include <berth/producer.hpp>
 #include <berth/queues.hpp>
 
 #include "command.hpp"
@@ -178,6 +179,25 @@ class ConvertQueues final : public QueuesCommand {
   }
 };
 
+class LoadQueues final : public QueuesCommand {
+  void declare(Arguments& arguments) override {
+    arguments.table(table_);
+    QueuesCommand::declare(arguments);
+  }
+
+  Status use(const QueueRules& rules) override {
+    const Version version = Producer(Table::open(table_)).load_queues(rules);
+    reply()
+        .set("version", version)
+        .set("rules", rules.rule_count())
+        .set("queues", rules.queue_count());
+    if (!json()) fmt::print("loaded: {}\n", summary(rules));
+    return Status::done;
+  }
+
+  std::string table_;
+};
+
 const Group group{"queues", "Check, try, convert and load queue mapping rules",
                   "berth queues check capacity-scheduler.xml"};
 
@@ -191,6 +211,10 @@ const Subcommand<ResolveQueue> resolve{
 
 const Subcommand<ConvertQueues> convert{"queues convert", "Write the rules as Hadoop's JSON",
                                         "berth queues convert fair-scheduler.xml > rules.json"};
+
+const Subcommand<LoadQueues> load{"queues load",
+                                  "Map a table's applications by these rules from now on",
+                                  "berth queues load prod capacity-scheduler.xml"};
 
 }  // namespace
 }  // namespace berth::tools

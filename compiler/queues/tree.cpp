@@ -26,11 +26,6 @@ std::string missing(std::string_view path, std::string_view why) {
 
 }  // namespace
 
-bool PartitionAccess::allows(std::string_view partition) const {
-  return partition.empty() || !accessible ||
-         std::ranges::find(*accessible, partition) != accessible->end();
-}
-
 void extend(Path& path, std::string_view text, bool create) {
   for (const auto part : split(text, '.')) path.push_back({std::string(part), create});
 }
@@ -70,6 +65,11 @@ bool QueueTree::create(std::string_view path) {
     path = parent_of(path);
   }
   return true;
+}
+
+void QueueTree::forget_created() {
+  std::erase_if(by_short_name_, [&](const auto& entry) { return find(entry.second)->created; });
+  std::erase_if(queues_, [](const auto& entry) { return entry.second.created; });
 }
 
 const Queue* QueueTree::find(std::string_view path) const {
@@ -168,12 +168,6 @@ std::string QueueTree::refusal(std::string_view path) const {
     if (find(above)->stopped) return fmt::format("queue {} is stopped", quote(above));
   }
   return {};
-}
-
-PartitionAccess QueueTree::access(std::string_view path) const {
-  const std::string_view declared = declared_ancestor(path);
-  if (declared.empty()) return {};
-  return declared == path ? find(declared)->access : find(declared)->access_of_created;
 }
 
 }  // namespace berth::queues

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "partition_access.hpp"
+
 namespace berth::queues {
 
 inline constexpr std::string_view root = "root";
@@ -20,14 +22,6 @@ enum class QueueKind : std::uint8_t {
   parent,
   managed_parent,  // auto-create-child-queue: creates leaves
   auto_parent,     // auto-queue-creation-v2, and every Fair Scheduler parent: creates parents too
-};
-
-// Where a queue's applications may run.
-struct PartitionAccess {
-  std::string default_partition{};                       // for requests that name none
-  std::optional<std::vector<std::string>> accessible{};  // no value: all
-
-  [[nodiscard]] bool allows(std::string_view partition) const;
 };
 
 struct Queue {
@@ -78,6 +72,7 @@ class QueueTree {
   Queue& declare(const std::string& path);
   // Adds a leaf and its missing parents. False, adding nothing, if it exists or has no place here.
   bool create(std::string_view path);
+  void forget_created();
 
   [[nodiscard]] const Queues& queues() const { return queues_; }
   [[nodiscard]] const Queue* find(std::string_view path) const;
@@ -91,8 +86,6 @@ class QueueTree {
   // Why the queue at a full path, existing or to be created, takes no application; empty if it
   // does.
   [[nodiscard]] std::string refusal(std::string_view path) const;
-  // Of any full path, even one that was created elsewhere or that is no longer declared.
-  [[nodiscard]] PartitionAccess access(std::string_view path) const;
 
  private:
   [[nodiscard]] std::string_view declared_ancestor(std::string_view path) const;

@@ -12,6 +12,7 @@
 #include "names.hpp"
 #include "table/apps.hpp"
 #include "table/policies.hpp"
+#include "table/queues.hpp"
 #include "table/resources.hpp"
 #include "table/topology.hpp"
 
@@ -222,8 +223,37 @@ class Merger {
     }
   }
 
+  void add_queue_clause(std::string_view property, const Term& term) {
+    add({.kind = Clause::Kind::partition,
+         .level = ConstraintLevel::app,
+         .source = fmt::format("{} of queue {}", property, policies_.queue),
+         .text = to_text(term),
+         .tree = leaf(term)});
+  }
+
+  // An expression may offer several partitions, so one that is out of reach is not an error.
+  void close_inaccessible_partitions() {
+    Term closed{.subject = Subject::partition, .min = 0, .max = 0};
+    for (const auto& name : named_partitions_) {
+      if (!policies_.access.allows(name)) closed.values.push_back(name);
+    }
+    if (!closed.values.empty()) add_queue_clause("accessible-node-labels", closed);
+  }
+
   void add_partition() {
+    const std::string& usual = policies_.access.default_partition;
+    if (!request_.partition && named_partitions_.empty() && !usual.empty()) {
+      merged_.names_partition = true;
+      return add_queue_clause("default-node-label-expression",
+                              {.subject = Subject::partition, .values = {usual}});
+    }
+    close_inaccessible_partitions();
     if (request_.partition && !request_.partition->empty()) {
+      if (!policies_.access.allows(*request_.partition)) {
+        throw Error(ErrorCode::invalid_argument,
+                    fmt::format("partition {} is not in the accessible-node-labels of queue {}",
+                                quote(*request_.partition), quote(policies_.queue)));
+      }
       merged_.names_partition = true;
       return add(Clause::Kind::partition, ConstraintLevel::request,
                  leaf({.subject = Subject::partition, .values = {*request_.partition}}));
@@ -305,7 +335,12 @@ Policies policies_for(const store::Snapshot& view, const Request& request) {
   const std::string_view app = owner_of(request);
   Policies policies;
   policies.levels = level_names(view);
-  policies.app_tags = table::app_tags(view, table::app_index().find(view, app));
+  const auto record = table::app_index().find(view, app);
+  policies.app_tags = table::app_tags(view, record);
+  if (record && table::queue_rules_stamp(view) != 0) {
+    policies.queue = table::read_app(view, record).queue;
+    policies.access = table::queue_access(view, policies.queue);
+  }
   policies.constraints = table::constraints_for(view, request.app, request.tags);
   policies.guards = guards_against(
       view, table::Newcomer{.app = app, .app_tags = policies.app_tags, .tags = request.tags});

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "constraint/tree.hpp"
+#include "partition_access.hpp"
 #include "table/guards.hpp"
 
 namespace berth::engine {
@@ -26,6 +27,8 @@ struct Policies {
   std::vector<Constraint> constraints;
   std::vector<table::Guard> guards;
   std::vector<Partition> partitions;
+  std::string queue;  // the application's, once there are queue rules
+  PartitionAccess access;
 
   friend bool operator==(const Policies&, const Policies&) = default;
 };

@@ -108,7 +108,19 @@ Application decode_application(const Fields& fields) {
   fields.read("groups", application.groups);
   fields.read("name", application.name);
   fields.read("queue", application.queue);
+  fields.read("mapped", application.mapped);
   return application;
+}
+
+QueueState decode_queues(const Fields& fields) {
+  QueueState state;
+  fields.read("config", state.config);
+  fields.read("rules", state.rules);
+  if (const Value* created = fields.given("created")) {
+    for (const Value& path : created->items(limits::queues))
+      state.created.emplace_back(path.text());
+  }
+  return state;
 }
 
 Constraint decode_constraint_key(const Fields& fields) {

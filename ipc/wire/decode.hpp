@@ -27,6 +27,7 @@ void decode(const Value& value, Resources& resources);
 
 NodeUpdate decode_node(const Fields& fields);
 Application decode_application(const Fields& fields);
+QueueState decode_queues(const Fields& fields);
 // Without its expression, which may be null.
 Constraint decode_constraint_key(const Fields& fields);
 // `node` may be absent.

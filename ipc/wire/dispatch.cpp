@@ -61,6 +61,10 @@ Result app(Context& context, const Fields& fields, Writer& out) {
   return {admission.version};
 }
 
+Result queues(Context& context, const Fields& fields, Writer&) {
+  return {context.producer.put_queues(decode_queues(fields))};
+}
+
 Result remove_app(Context& context, const Fields& fields, Writer& out) {
   return released(out, context.producer.remove_application(fields.text("id")));
 }
@@ -206,7 +210,8 @@ constexpr auto operations = std::to_array<Operation>({
     {"remove_node", remove_node, {"name"}},
     {"level", level, {"name label"}},
     {"partition", partition, {"name exclusive"}},
-    {"app", app, {"id tags user groups name queue"}},
+    {"app", app, {"id tags user groups name queue mapped"}},
+    {"queues", queues, {"config rules created"}},
     {"remove_app", remove_app, {"id"}},
     {"constraint", constraint, {"app source_tags name expression"}},
     {"batch", batch, {"ops"}},

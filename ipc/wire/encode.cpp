@@ -35,7 +35,14 @@ void encode_application(Writer& out, const Application& application) {
       .field_if_set("user", application.user)
       .field_if_set("groups", application.groups)
       .field_if_set("name", application.name)
-      .field_if_set("queue", application.queue);
+      .field_if_set("queue", application.queue)
+      .field_if_set("mapped", application.mapped);
+}
+
+void encode_queues(Writer& out, const QueueState& state) {
+  out.field_if_set("config", state.config);
+  if (state.rules) out.field("rules", *state.rules);
+  out.field_if_set("created", state.created);
 }
 
 void encode_allocation(Writer& out, const Allocation& allocation) {

@@ -15,6 +15,7 @@ Writer reply_header(Version version);
 
 void encode_node(Writer& out, const Node& node);
 void encode_application(Writer& out, const Application& application);
+void encode_queues(Writer& out, const QueueState& state);
 void encode_allocation(Writer& out, const Allocation& allocation);
 void encode_constraint(Writer& out, const Constraint& constraint);
 

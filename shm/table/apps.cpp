@@ -1,7 +1,10 @@
 #include "apps.hpp"
 
+#include <berth/error.hpp>
+
 #include "codec.hpp"
 #include "names.hpp"
+#include "queues.hpp"
 
 namespace berth::table {
 
@@ -10,14 +13,15 @@ std::string encode_app(const Application& app) {
   for (const auto& group : app.groups) check_name("a group", group);
   if (!app.user.empty()) check_name("the user", app.user);
   if (!app.name.empty()) check_name("the application's name", app.name);
-  if (!app.queue.empty()) check_name("the queue", app.queue);
-  return encode(tag_set("the application tag", app.tags), app.user, app.groups, app.name,
-                app.queue);
+  if (app.mapped || !app.queue.empty()) check_name("the queue", app.queue);
+  return encode(tag_set("the application tag", app.tags), app.user, app.groups, app.name, app.queue,
+                app.mapped);
 }
 
 Application decode_app(std::string id, std::string_view details) {
   Application app{.id = std::move(id)};
-  if (!details.empty()) Decoder(details).take(app.tags, app.user, app.groups, app.name, app.queue);
+  if (details.empty()) return app;
+  Decoder(details).take(app.tags, app.user, app.groups, app.name, app.queue, app.mapped);
   return app;
 }
 
@@ -40,7 +44,13 @@ std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app) {
 
 Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
   const store::Key key(id);
-  if (const auto app = app_index().find(transaction, key)) return app;
+  const auto app = app_index().find(transaction, key);
+  if (queue_rules_stamp(transaction) != 0 && !(app && is_declared(transaction, app))) {
+    throw Error(ErrorCode::not_found, "application " + quote(id) +
+                                          " is not declared, or was rejected: once queue rules are "
+                                          "loaded, `app` must come first");
+  }
+  if (app) return app;
   check_name("the application's id", id);
   return app_index().insert(transaction, key);
 }

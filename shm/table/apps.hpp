@@ -25,6 +25,7 @@ std::vector<std::string> app_tags_in(const Snapshot& view, Blob details);
 std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app);
 
 // Finds the application or registers it. The caller gives it something in the same transaction.
+// Once there are queue rules, throws unless it is declared.
 Ref<AppRecord> open_app(Transaction& transaction, std::string_view id);
 // Not declared, and with nothing.
 bool is_idle(const Snapshot& view, Ref<AppRecord> app);

@@ -31,6 +31,11 @@ decltype(Change::subject) take_subject(Event event, Decoder& decoder) {
       return decode_constraint(name, decoder.next<std::string>());
     case Event::constraint_removed:
       return decode_constraint(name, {});
+    case Event::queue_rules:
+      return QueueState{.config = std::move(name),
+                        .rules = decoder.next<std::optional<std::string>>()};
+    case Event::queue_created:
+      return QueueState{.created = {std::move(name)}};
     default:
       return name;
   }

@@ -29,6 +29,8 @@ enum class Event : std::uint8_t {
   confirmed,           // id
   constraint,          // key, expression
   constraint_removed,  // key
+  queue_rules,         // config, rules
+  queue_created,       // path
 };
 
 template <class... Fields>
@@ -44,7 +46,8 @@ inline Version next_version(const Snapshot& view) {
 struct Change {
   Event event = Event::node;
   // The record as it now is; for a removal, a release or a confirmation, its name or its key.
-  std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint> subject;
+  std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint, QueueState>
+      subject;
 };
 
 // The events of one frame.

@@ -138,6 +138,24 @@ struct PartitionRecord {
   std::uint64_t exclusive = 0;
 };
 
+// ---- Queues: see queues.hpp
+
+struct CreatedQueueRecord {
+  Entry entry;  // key: the path
+  std::uint64_t stamp = 0;
+  Ref<CreatedQueueRecord> previous;  // in order of creation
+  std::uint32_t unused = 0;
+};
+
+struct QueuesRecord {
+  std::uint64_t stamp = 0;
+  Blob text;
+  Blob access;  // derived from the text, so that a query need not parse it
+  HashTable created;
+  Ref<CreatedQueueRecord> newest;
+  std::uint32_t unused = 0;
+};
+
 // ---- Topology: see topology.hpp and slots.hpp
 
 // A rack, or one value of a level. Lives while it has a node.
@@ -229,6 +247,7 @@ struct Root {
   HashTable partitions;
   SlotMap slots;
   std::array<ScopeRecord, scope_limit> scopes{};  // the node scope's is unused
+  QueuesRecord queues;
 };
 
 inline constexpr At<Busy> busy{store::root_offset};

@@ -12,6 +12,7 @@ table_lib = static_library(
   'leases.cpp',
   'nodes.cpp',
   'policies.cpp',
+  'queues.cpp',
   'resources.cpp',
   'shared_table.cpp',
   'slots.cpp',

@@ -8,6 +8,7 @@ command_tests = [
   'placing',
   'load',
   'queues',
+  'queues_load',
   'roles',
   'table',
   'usage',

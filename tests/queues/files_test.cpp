@@ -1,7 +1,6 @@
 #include <berth/limits.hpp>
 
 #include "queues/configs.hpp"
-#include "queues/readers.hpp"
 #include "support/errors.hpp"
 
 #include <doctest/doctest.h>
@@ -122,20 +121,6 @@ TEST_CASE("text alone never opens a file") {
   const auto config = capacity(property("mapping-rule-format", "json") +
                                property("mapping-rule-json-file", "rules.json"));
   CHECK(contains(findings_of({config}), "'rules.json' is not opened from here"));
-}
-
-TEST_CASE("node labels are inherited, by created queues too") {
-  const auto config = queues::read_config(
-      {capacity(property("root.users.accessible-node-labels", "gpu, ssd") +
-                property("root.users.default-node-label-expression", "gpu") +
-                property("root.users.bob.accessible-node-labels", " ") +
-                property("root.users.leaf-queue-template.default-node-label-expression", "ssd"))});
-  CHECK(config.tree.access("root.tmp").allows("fpga"));
-  CHECK(config.tree.access("root.users.alice").default_partition == "gpu");
-  CHECK_FALSE(config.tree.access("root.users.alice").allows("fpga"));
-  CHECK(config.tree.access("root.users.bob").default_partition.empty());
-  CHECK_FALSE(config.tree.access("root.users.bob").allows("gpu"));
-  CHECK(config.tree.access("root.users.new").default_partition == "ssd");
 }
 
 TEST_CASE("a default label must be accessible") {

@@ -5,7 +5,8 @@ test(
     'convert_test.cpp',
     'files_test.cpp',
     'rules_test.cpp',
-    dependencies: [test_main_dep, compiler_dep],
+    'table_test.cpp',
+    dependencies: [test_main_dep, internals_dep],
     kwargs: test_options,
   ),
 )

@@ -11,6 +11,8 @@
 
 namespace berth {
 
+class QueueRules;
+
 struct Released {
   Version version = 0;
   std::vector<std::string> ids{};
@@ -67,6 +69,12 @@ class BERTH_API Producer {
   ConstraintChange put_constraint(const Constraint& constraint);
   // By key: `expression` is not looked at.
   ConstraintChange remove_constraint(const Constraint& constraint);
+
+  // From now on put_application asks these rules, and a write must name a declared application.
+  // Applications keep their queues, and created queues stay.
+  Version load_queues(const QueueRules& rules);
+  // The same from text, as Table::queues gives it, adding its created queues.
+  Version put_queues(const QueueState& state);
 
  private:
   Table table_;

@@ -47,10 +47,11 @@ class BERTH_API Table {
   [[nodiscard]] Listing<NodeState> nodes() const;           // by name
   [[nodiscard]] Listing<Application> applications() const;  // by id
   [[nodiscard]] Listing<Allocation> allocations(
-      const AllocationFilter& filter = {}) const;         // by id
-  [[nodiscard]] Listing<Constraint> constraints() const;  // by key
-  [[nodiscard]] Listing<Level> levels() const;            // as declared
-  [[nodiscard]] Listing<Partition> partitions() const;    // by name
+      const AllocationFilter& filter = {}) const;          // by id
+  [[nodiscard]] Listing<Constraint> constraints() const;   // by key
+  [[nodiscard]] Listing<Level> levels() const;             // as declared
+  [[nodiscard]] Listing<Partition> partitions() const;     // by name
+  [[nodiscard]] std::optional<QueueState> queues() const;  // nothing until rules are loaded
 
   // Recomputes every column from the records, on a private copy, and compares.
   [[nodiscard]] Audit check() const;

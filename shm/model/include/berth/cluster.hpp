@@ -68,8 +68,18 @@ struct Application {
   std::vector<std::string> groups{};  // the primary group first
   std::string name{};
   std::string queue{};
+  bool mapped = false;  // `queue` is what the queue rules gave, and they are not asked again
 
   friend bool operator==(const Application&, const Application&) = default;
+};
+
+// A table's queue rules, as QueueText, and the queues that its applications have created.
+struct QueueState {
+  std::string config{};  // empty in a change that only adds to `created`
+  std::optional<std::string> rules{};
+  std::vector<std::string> created{};  // full paths of leaves, oldest first
+
+  friend bool operator==(const QueueState&, const QueueState&) = default;
 };
 
 // A stored constraint. Its key is (app, source_tags, name).
