@@ -4,6 +4,7 @@ subdir('wire')
 
 ipc_lib = static_library(
   'ipc',
+  'feed.cpp',
   'node_set.cpp',
   'producer.cpp',
   'roles.cpp',

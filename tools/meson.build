@@ -37,6 +37,7 @@ subcommands = files(
   'demo.cpp',
   'demo_workload.cpp',
   'destroy.cpp',
+  'dump.cpp',
   'explain.cpp',
   'load.cpp',
   'ls.cpp',
@@ -44,6 +45,7 @@ subcommands = files(
   'query.cpp',
   'queues.cpp',
   'stat.cpp',
+  'watch.cpp',
   'roles.cpp',
 )
 

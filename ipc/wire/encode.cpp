@@ -68,11 +68,15 @@ void encode_allocation(Writer& out, const Allocation& allocation) {
   }
 }
 
-void encode_constraint(Writer& out, const Constraint& constraint) {
+void encode_constraint_key(Writer& out, const Constraint& constraint) {
   out.field_if_set("app", constraint.app)
       .field_if_set("source_tags", constraint.source_tags)
-      .field_if_set("name", constraint.name)
-      .field("expression", constraint.expression);
+      .field_if_set("name", constraint.name);
+}
+
+void encode_constraint(Writer& out, const Constraint& constraint) {
+  encode_constraint_key(out, constraint);
+  out.field("expression", constraint.expression);
 }
 
 }  // namespace berth::wire

@@ -17,6 +17,7 @@ void encode_node(Writer& out, const Node& node);
 void encode_application(Writer& out, const Application& application);
 void encode_queues(Writer& out, const QueueState& state);
 void encode_allocation(Writer& out, const Allocation& allocation);
+void encode_constraint_key(Writer& out, const Constraint& constraint);
 void encode_constraint(Writer& out, const Constraint& constraint);
 
 void encode_node_set(Writer& out, const NodeSet& nodes);

@@ -5,6 +5,7 @@ wire_lib = static_library(
   'dispatch.cpp',
   'encode.cpp',
   'encode_answers.cpp',
+  'encode_operations.cpp',
   'reader.cpp',
   'writer.cpp',
   include_directories: ipc_public,

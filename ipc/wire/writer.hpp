@@ -71,6 +71,7 @@ class Writer {
   void value(const std::vector<std::string>& texts);
   void value(const Resources& resources);
   void value(Quantity amount);
+  void value(std::nullptr_t) { text_ += "null"; }
   void value(bool flag) { text_ += flag ? "true" : "false"; }
   void value(std::integral auto number) { text_ += std::to_string(number); }
 

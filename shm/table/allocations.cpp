@@ -199,7 +199,10 @@ void confirm_allocation(Transaction& transaction, std::string_view id) {
   list.remove(transaction, allocation);
   list.push(transaction, allocation);
   transaction.set(allocation[&AllocationRecord::version], next_version(transaction));
-  log_event(transaction, Event::confirmed, id);
+  const AllocationRecord record = transaction.get(allocation);
+  log_event(transaction, Event::confirmed, id, key_of(transaction, record.app),
+            key_of(transaction, record.node), std::optional<Instant>(),
+            payload_of(transaction, allocation));
 }
 
 std::vector<std::string> sync_allocations(Transaction& transaction, std::string_view node,

@@ -16,7 +16,7 @@ Allocation take_allocation(Decoder& decoder) {
 }
 
 decltype(Change::subject) take_subject(Event event, Decoder& decoder) {
-  if (event == Event::allocation) return take_allocation(decoder);
+  if (event == Event::allocation || event == Event::confirmed) return take_allocation(decoder);
   auto name = decoder.next<std::string>();
   switch (event) {
     case Event::node:

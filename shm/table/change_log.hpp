@@ -26,7 +26,7 @@ enum class Event : std::uint8_t {
   app_removed,         // id
   allocation,          // id, app, node, lease expiry, payload
   released,            // id
-  confirmed,           // id
+  confirmed,           // as `allocation`
   constraint,          // key, expression
   constraint_removed,  // key
   queue_rules,         // config, rules
@@ -45,7 +45,7 @@ inline Version next_version(const Snapshot& view) {
 
 struct Change {
   Event event = Event::node;
-  // The record as it now is; for a removal, a release or a confirmation, its name or its key.
+  // The record as it now is; for a removal or a release, its name or its key.
   std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint, QueueState>
       subject;
 };

@@ -13,6 +13,7 @@ table_lib = static_library(
   'nodes.cpp',
   'policies.cpp',
   'queues.cpp',
+  'records.cpp',
   'resources.cpp',
   'shared_table.cpp',
   'slots.cpp',

@@ -3,6 +3,7 @@ command_tests = [
   'apply',
   'compile',
   'demo',
+  'feed',
   'merging',
   'operations',
   'placing',

@@ -19,6 +19,7 @@
 #include <berth/cluster.hpp>
 #include <berth/compile.hpp>
 #include <berth/error.hpp>
+#include <berth/feed.hpp>
 #include <berth/limits.hpp>
 #include <berth/producer.hpp>
 #include <berth/quantity.hpp>

@@ -56,6 +56,10 @@ class BERTH_API Table {
   // Recomputes every column from the records, on a private copy, and compares.
   [[nodiscard]] Audit check() const;
 
+  // Gives `write` each of the JSON operations that rebuild the table, from one state of it, and
+  // returns that state's version. It works on a private copy, so `write` may take its time.
+  Version dump(const std::function<void(std::string_view operation)>& write) const;
+
   // Sleeps until the version is past `seen`, and returns it; or returns `seen` at the timeout.
   // It releases leases as they expire, which is a change like any other. A read-only handle can
   // neither do that nor ask writers to wake it, so it looks every few milliseconds instead.

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <berth/cluster.hpp>
+#include <berth/export.hpp>
+#include <berth/table.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace berth {
+
+// What one version changed.
+struct Update {
+  Version version = 0;
+  // JSON operations, without line breaks. There is one, a `batch` if need be, unless that would
+  // pass the limits on a line or a batch.
+  std::vector<std::string> operations{};
+};
+
+// A table's committed changes, in order and with none left out. It never slows a writer, and needs
+// only a read-only Table. One thread at a time. To copy a table and keep the copy current:
+//
+//   Feed feed{table, table.dump(apply)};
+//   while (auto update = feed.next(1h)) std::ranges::for_each(update->operations, apply);
+class BERTH_API Feed {
+ public:
+  // The changes from now on.
+  explicit Feed(const Table& table);
+  // Those after a version. ErrorCode::fell_behind if the change log no longer has them all.
+  Feed(Table table, Version after);
+
+  // The next version, or nothing at the timeout; it waits as Table::wait does.
+  // ErrorCode::fell_behind if the change log no longer has it: start again from a dump.
+  std::optional<Update> next(std::chrono::milliseconds timeout = {});
+
+  // The last that it gave, or the one that it started after.
+  [[nodiscard]] Version version() const { return version_; }
+
+ private:
+  Table table_;
+  Version version_;
+  std::uint64_t cursor_ = 0;
+};
+
+}  // namespace berth

@@ -1,0 +1,101 @@
+#include "encode_operations.hpp"
+
+#include <berth/limits.hpp>
+
+#include <span>
+
+#include "encode.hpp"
+
+namespace berth::wire {
+namespace {
+
+constexpr std::string_view batch_opening = R"({"op":"batch","ops":[)";
+constexpr std::string_view batch_closing = "]}";
+
+Writer begin(std::string_view op) {
+  Writer out;
+  out.field("op", op);
+  return out;
+}
+
+template <class Record>
+std::string line_for(std::string_view op, const Record& record,
+                     void (*encode)(Writer&, const Record&)) {
+  Writer out = begin(op);
+  encode(out, record);
+  return out.line();
+}
+
+// How many of the first operations go in one line: at least one.
+std::size_t fitting(std::span<const std::string> operations) {
+  std::size_t bytes = batch_opening.size() + operations[0].size() + batch_closing.size();
+  std::size_t count = 1;
+  for (; count < operations.size() && count < limits::batch_operations; ++count) {
+    bytes += 1 + operations[count].size();
+    if (bytes > limits::line_bytes) break;
+  }
+  return count;
+}
+
+std::string batch_of(std::span<const std::string> operations) {
+  std::string line(batch_opening);
+  for (const std::string& operation : operations) line.append(operation).append(1, ',');
+  line.pop_back();
+  return line.append(batch_closing);
+}
+
+}  // namespace
+
+std::string operation_for(const Node& node) {
+  Writer out = begin("node");
+  encode_node(out, node);
+  if (node.partition.empty()) out.field("partition", nullptr);  // left out, it would be kept
+  return out.line();
+}
+
+std::string operation_for(const Level& level) {
+  return begin("level").field("name", level.name).field("label", level.label).line();
+}
+
+std::string operation_for(const Partition& partition) {
+  Writer out = begin("partition");
+  return out.field("name", partition.name).field("exclusive", partition.exclusive).line();
+}
+
+std::string operation_for(const Application& application) {
+  return line_for("app", application, encode_application);
+}
+
+std::string operation_for(const Allocation& allocation) {
+  return line_for("allocate", allocation, encode_allocation);
+}
+
+std::string operation_for(const Constraint& constraint) {
+  return line_for("constraint", constraint, encode_constraint);
+}
+
+std::string operation_for(const QueueState& state) {
+  return line_for("queues", state, encode_queues);
+}
+
+std::string removal_of(const Constraint& constraint) {
+  Writer out = begin("constraint");
+  encode_constraint_key(out, constraint);
+  return out.field("expression", nullptr).line();
+}
+
+std::string operation_on(std::string_view op, std::string_view field, std::string_view subject) {
+  return begin(op).field(field, subject).line();
+}
+
+std::vector<std::string> batched(std::vector<std::string> operations) {
+  std::vector<std::string> lines;
+  for (std::span rest(operations); !rest.empty();) {
+    const std::size_t count = fitting(rest);
+    lines.push_back(count == 1 ? std::move(rest[0]) : batch_of(rest.first(count)));
+    rest = rest.subspan(count);
+  }
+  return lines;
+}
+
+}  // namespace berth::wire

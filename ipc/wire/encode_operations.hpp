@@ -1,0 +1,29 @@
+#pragma once
+
+// The lines of a dump and of the change feed.
+
+#include <berth/cluster.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth::wire {
+
+// The operation that makes the record exactly this, whatever it was.
+std::string operation_for(const Node& node);
+std::string operation_for(const Level& level);
+std::string operation_for(const Partition& partition);
+std::string operation_for(const Application& application);
+std::string operation_for(const Allocation& allocation);
+std::string operation_for(const Constraint& constraint);
+std::string operation_for(const QueueState& state);
+
+std::string removal_of(const Constraint& constraint);
+// An operation with one field, which names its subject.
+std::string operation_on(std::string_view op, std::string_view field, std::string_view subject);
+
+// The same operations in the fewest lines that the limits on a line and on a batch allow.
+std::vector<std::string> batched(std::vector<std::string> operations);
+
+}  // namespace berth::wire

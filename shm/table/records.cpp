@@ -1,0 +1,53 @@
+#include "records.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "allocations.hpp"
+#include "apps.hpp"
+#include "nodes.hpp"
+#include "policies.hpp"
+#include "queues.hpp"
+#include "topology.hpp"
+
+namespace berth::table {
+namespace {
+
+template <class Record>
+std::vector<Ref<Record>> in_order_of_key(const Snapshot& view, HashIndex<Record> index) {
+  using Keyed = std::pair<std::string, Ref<Record>>;
+  std::vector<Keyed> keyed;
+  for (const auto record : index.all(view)) keyed.emplace_back(key_of(view, record), record);
+  std::ranges::sort(keyed, {}, &Keyed::first);
+  std::vector<Ref<Record>> records(keyed.size());
+  std::ranges::transform(keyed, records.begin(), &Keyed::second);
+  return records;
+}
+
+}  // namespace
+
+void for_each_record(const Snapshot& view, const std::function<void(const Change&)>& visit) {
+  const auto give = [&](Event event, auto record) {
+    visit({.event = event, .subject = std::move(record)});
+  };
+  for (const Level& level : levels(view)) give(Event::level, level);
+  for (const Partition& partition : all_partitions(view)) give(Event::partition, partition);
+  for (const auto node : in_order_of_key(view, node_index())) {
+    give(Event::node, read_node(view, node));
+  }
+  for (const auto app : in_order_of_key(view, app_index())) {
+    if (is_declared(view, app)) give(Event::app, read_app(view, app));
+  }
+  for (const Constraint& constraint : all_constraints(view)) give(Event::constraint, constraint);
+  for (const auto allocation : in_order_of_key(view, allocation_index())) {
+    give(Event::allocation, read_allocation(view, allocation));
+  }
+  // Last, since the rules would refuse what undeclared applications had before them.
+  if (auto queues = queue_state(view)) {
+    const std::vector<std::string> created = std::exchange(queues->created, {});
+    give(Event::queue_rules, *queues);
+    for (const auto& path : created) give(Event::queue_created, QueueState{.created = {path}});
+  }
+}
+
+}  // namespace berth::table
