@@ -135,7 +135,7 @@ void print_text(const Report& report) {
                fmt::format("{:.1f} us", latencies.percentile_us(0.5)),
                fmt::format("{:.1f} us", latencies.percentile_us(0.99))});
   }
-  fmt::print("{}\n{}{} between processes, each settled by searching again\n",
+  fmt::print("{}\n{}{} (another process took the node first, and the search ran again)\n",
              has_colour() ? "\n" : "", table.text(),
              counted(report.tally->conflicts.get(), "conflict"));
   fmt::print("\n{} {}\n", styled(Style::bold, "Every no has a reason. With 3 zones, place"),
