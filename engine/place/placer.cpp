@@ -11,6 +11,7 @@
 #include "names.hpp"
 #include "query/explain.hpp"
 #include "table/allocations.hpp"
+#include "table/apps.hpp"
 #include "table/change_log.hpp"
 #include "table/leases.hpp"
 #include "table/topology.hpp"
@@ -151,6 +152,7 @@ std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order,
   if (auto made = first_answer(view, order.wants, order.options, order.containers)) {
     return Outcome{.allocations = std::move(*made)};
   }
+  for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
   if (auto failure = find_nodes(view, order, budget)) return Outcome{.failure = std::move(failure)};
   if (!order.options.dry_run) return std::nullopt;
   Outcome outcome{.allocations = allocations(view, order)};

@@ -42,15 +42,19 @@ std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app) {
   return app_tags_in(view, app ? view.get(app[&AppRecord::details]) : Blob{});
 }
 
+void check_admitted(const Snapshot& view, std::string_view id) {
+  if (queue_rules_stamp(view) == 0) return;
+  if (const auto app = app_index().find(view, id); app && is_declared(view, app)) return;
+  throw Error(
+      ErrorCode::not_found,
+      "application " + quote(id) +
+          " is not declared, or was rejected: once queue rules are loaded, `app` must come first");
+}
+
 Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
+  check_admitted(transaction, id);
   const store::Key key(id);
-  const auto app = app_index().find(transaction, key);
-  if (queue_rules_stamp(transaction) != 0 && !(app && is_declared(transaction, app))) {
-    throw Error(ErrorCode::not_found, "application " + quote(id) +
-                                          " is not declared, or was rejected: once queue rules are "
-                                          "loaded, `app` must come first");
-  }
-  if (app) return app;
+  if (const auto app = app_index().find(transaction, key)) return app;
   check_name("the application's id", id);
   return app_index().insert(transaction, key);
 }

@@ -24,8 +24,9 @@ std::vector<std::string> app_tags_in(const Snapshot& view, Blob details);
 // The tags in force. A null application has none.
 std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app);
 
+// Once there are queue rules, throws unless the application is declared.
+void check_admitted(const Snapshot& view, std::string_view id);
 // Finds the application or registers it. The caller gives it something in the same transaction.
-// Once there are queue rules, throws unless it is declared.
 Ref<AppRecord> open_app(Transaction& transaction, std::string_view id);
 // Not declared, and with nothing.
 bool is_idle(const Snapshot& view, Ref<AppRecord> app);

@@ -62,6 +62,8 @@ class QueuesLoadTest(TableTest):
         self.load("u:guest:%reject")
         self.assertIn("rule 1", self.op("app", id="a", user="guest")["reason"])
         self.assertIn("`app` must come first", self.refused("place", app="a")["error"])
+        self.refused("place", app="a", dry_run=True)
+        self.refused("place", app="a", resources={"cpu": 1})
         self.refused("allocate", id="c", app="a", node="n")
         self.refused("constraint", app="a", expression="notin,node,x")
         self.assertEqual(self.op("query", app="a")["count"], 1)
