@@ -57,3 +57,15 @@ berth_command = executable(
   dependencies: [allocator_dep, berth_dep, fmt_dep, inventory_dep, json_dep, threads_dep],
   install: true,
 )
+
+if get_option('kube')
+  subdir('kube')
+  berth_kube = executable(
+    'berth-kube',
+    kube_sources,
+    objects: berth_command.extract_objects('terminal.cpp'),
+    link_whole: kube_main,
+    dependencies: [allocator_dep, kube_deps],
+    install: true,
+  )
+endif

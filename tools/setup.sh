@@ -11,6 +11,7 @@ packages=(
   libboost1.81-dev libhwy-dev libmimalloc-dev libtbb-dev libxxhash-dev
   libcli11-dev libcpp-httplib-dev libcsv-dev libfmt-dev libpugixml-dev libsimdjson-dev
   libyaml-cpp-dev nlohmann-json3-dev
+  libssl-dev openssl
 )
 
 install_missing() {

@@ -1,0 +1,86 @@
+#pragma once
+
+// The three calls of kube-scheduler's extender protocol. Any number of threads may share one.
+//
+// `filter` only advises: kube-scheduler filters the next pod before the last is bound. It is `bind`
+// that makes a rule hold, by checking it and taking the place in one transaction.
+
+#include <berth/producer.hpp>
+#include <berth/scheduler.hpp>
+
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "api.hpp"
+#include "mirror.hpp"
+#include "monitor.hpp"
+#include "objects.hpp"
+
+namespace berth::kube {
+
+// `bind` is told only a pod's name, and may come before the mirror has heard of it. So `filter`
+// leaves the pod here. The oldest are dropped.
+class RecentPods {
+ public:
+  void put(const Pod& pod);
+  std::optional<Pod> find(const std::string& id);
+
+ private:
+  static constexpr std::size_t generation_pods = 4096;
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, Pod> newer_;
+  std::unordered_map<std::string, Pod> older_;
+};
+
+// kube-scheduler tries a waiting pod again when it hears of a change, which may be a moment before
+// the mirror does. A stale "no" would then stand for minutes. So `filter` waits a little before it
+// refuses every node, but for no more than a small share of the time: other pods wait behind it.
+class Grace {
+ public:
+  // Until when this call may wait.
+  std::chrono::steady_clock::time_point take();
+
+ private:
+  std::mutex mutex_;
+  std::chrono::steady_clock::time_point spent_until_;
+};
+
+class Extender {
+ public:
+  // `lease` must outlast a request to the API server.
+  Extender(Table table, const Mirror& mirror, Api& api, Monitor& monitor,
+           std::chrono::milliseconds lease);
+
+  // Each returns the reply's JSON.
+  std::string filter(const Offer& offer);
+  std::string prioritize(const Offer& offer);
+  std::string bind(const Binding& binding);
+
+ private:
+  enum class Hold : std::uint8_t { none, fresh, earlier };
+
+  std::string filter_by_rules(const Offer& offer);
+  Hold hold_place(const Binding& binding, const std::string& id);
+  bool renew_lease(const std::string& id, const std::string& node);
+  void place(const Pod& pod, const std::string& node);
+  Hold hold_unchecked(const Pod& pod, const std::string& node);
+  void confirm(const std::string& id);
+  void release_lease(const std::string& id);
+  [[nodiscard]] Instant lease_expiry() const;
+
+  Table table_;
+  Producer producer_;
+  const Mirror& mirror_;
+  Api& api_;
+  Monitor& monitor_;
+  std::chrono::milliseconds lease_;
+  RecentPods recent_;
+  Grace grace_;
+};
+
+}  // namespace berth::kube

@@ -1,0 +1,174 @@
+#include "follower.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <iterator>
+#include <random>
+
+namespace berth::kube {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr int gone = 410;
+constexpr std::size_t page_objects = 500;
+constexpr std::size_t page_bytes = std::size_t{1} << 30;
+constexpr std::size_t event_bytes = 16 << 20;  // etcd's limit on an object is a tenth of this
+// The server ends each watch after this long, so a longer silence is a dead connection.
+constexpr std::chrono::seconds watch_time = 60s;
+
+class Backoff {
+ public:
+  void reset() { next_ = shortest; }
+
+  // Jittered, so that the clients of a server that comes back do not all call at once.
+  void pause(const std::stop_token& stop) {
+    const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, stop, next_ * share, [] { return false; });
+    next_ = std::min(2 * next_, longest);
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds shortest = 100ms;
+  static constexpr std::chrono::milliseconds longest = 10s;
+
+  std::chrono::milliseconds next_ = shortest;
+  std::minstd_rand random_{std::random_device()()};
+};
+
+void append_within(std::size_t limit, std::string& text, std::string_view more) {
+  if (text.size() + more.size() > limit) {
+    throw Error(ErrorCode::limit, fmt::format("the API server sent over {} MiB", limit >> 20));
+  }
+  text += more;
+}
+
+template <class Object>
+class Follower {
+ public:
+  Follower(std::stop_token stop, Api& api, Mirror& mirror, Progress& progress)
+      : stop_(std::move(stop)), api_(api), mirror_(mirror), progress_(progress) {}
+
+  void run() {
+    while (!stop_.stop_requested()) {
+      try {
+        if (resource_version_.empty()) list();
+        if (watch()) continue;
+      } catch (const std::exception& error) {
+        // Part of a list or an event may have been applied, or missed.
+        resource_version_.clear();
+        progress_.current = false;
+        report(error.what());
+      }
+      backoff_.pause(stop_);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string path() const { return fmt::format("/api/v1/{}", progress_.resource); }
+
+  void report(std::string_view failure) {
+    if (stop_.stop_requested()) return;
+    ++progress_.failures;
+    log(fmt::format("{}: {}", progress_.resource, failure));
+  }
+
+  Page<Object> fetch_page(const std::string& next) {
+    std::string body;
+    Download download{
+        .path = path(),
+        .parameters = {{"limit", std::to_string(page_objects)}},
+        .received = [&](std::string_view piece) { append_within(page_bytes, body, piece); }};
+    if (!next.empty()) download.parameters.emplace("continue", next);
+    const Reply reply = api_.get(download, stop_);
+    if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
+    return read_page<Object>(body);
+  }
+
+  // Nothing is applied before the last page, since only a whole list shows what is stale.
+  void list() {
+    const Version as_of = mirror_.version();
+    std::vector<Object> all;
+    Page<Object> page;
+    do {
+      page = fetch_page(page.next);
+      std::ranges::move(page.items, std::back_inserter(all));
+    } while (!page.next.empty());
+    mirror_.replace(all, as_of);
+    resource_version_ = page.resource_version;
+    ++progress_.lists;
+    progress_.current = true;
+    log(fmt::format("{}: listed {}", progress_.resource, all.size()));
+  }
+
+  // Returns whether the next watch may start at once.
+  bool watch() {
+    const auto start = Clock::now();
+    unfinished_line_.clear();
+    const Reply reply =
+        api_.get({.path = path(),
+                  .parameters = {{"watch", "true"},
+                                 {"allowWatchBookmarks", "true"},
+                                 {"resourceVersion", resource_version_},
+                                 {"timeoutSeconds", std::to_string(watch_time.count())}},
+                  .patience = watch_time,
+                  .opened = [this] { progress_.current = true; },
+                  .received = [this](std::string_view piece) { receive(piece); }},
+                 stop_);
+    if (reply.status == gone) throw Error(ErrorCode::fell_behind, reply.failure);
+    const bool opened = reply.status == 200;
+    const bool lasted = opened && Clock::now() - start > 1s;
+    if (lasted) backoff_.reset();
+    // A watch that is resumed at once misses nothing. With any delay, the mirror may be behind.
+    if (!lasted) progress_.current = false;
+    if (!reply.failure.empty()) report(reply.failure);
+    return lasted;
+  }
+
+  void receive(std::string_view piece) {
+    for (auto end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
+      append_within(event_bytes, unfinished_line_, piece.substr(0, end));
+      if (!unfinished_line_.empty()) apply(read_event<Object>(unfinished_line_));
+      unfinished_line_.clear();
+      piece.remove_prefix(end + 1);
+    }
+    append_within(event_bytes, unfinished_line_, piece);
+  }
+
+  void apply(const Event<Object>& event) {
+    if (event.change == Change::error) {
+      throw Error(ErrorCode::fell_behind,
+                  fmt::format("the watch ended with {}: {}", event.status, event.message));
+    }
+    if (event.change == Change::put) mirror_.put(event.object);
+    if (event.change == Change::removed) mirror_.remove(event.object);
+    resource_version_ = event.resource_version;
+    ++progress_.events;
+    backoff_.reset();
+  }
+
+  std::stop_token stop_;
+  Api& api_;
+  Mirror& mirror_;
+  Progress& progress_;
+  Backoff backoff_;
+  std::string resource_version_;  // that the mirror has reached; empty: it must list
+  std::string unfinished_line_;
+};
+
+}  // namespace
+
+template <class Object>
+void follow(const std::stop_token& stop, Api& api, Mirror& mirror, Progress& progress) {
+  Follower<Object>(stop, api, mirror, progress).run();
+}
+
+template void follow<NodeObject>(const std::stop_token&, Api&, Mirror&, Progress&);
+template void follow<Pod>(const std::stop_token&, Api&, Mirror&, Progress&);
+
+}  // namespace berth::kube

@@ -1,0 +1,65 @@
+// The command line of berth-kube.
+
+#include <CLI/CLI.hpp>
+
+#include <clocale>
+
+#include "monitor.hpp"
+#include "service.hpp"
+
+namespace {
+
+constexpr int error_status = 2;
+
+void declare(CLI::App& app, berth::kube::Options& options) {
+  const auto add = [&](const char* name, const char* value, auto& target, const char* help) {
+    return app.add_option(name, target, help)->option_text(value);
+  };
+  add("TABLE", " ", options.table,
+      "A shared-memory name, or a file's path if it has a slash. It is made if need be")
+      ->required();
+  add("--server", "URL", options.server, "The API server: https://HOST:PORT (required)")
+      ->required();
+  add("--token-file", "FILE", options.token_file, "A bearer token, read for every request");
+  add("--ca-file", "FILE", options.ca_file,
+      "Who may sign the API server's certificate (default: the system's authorities)");
+  add("--listen", "HOST:PORT", options.listen,
+      "Where kube-scheduler calls (default: 127.0.0.1:8888)");
+  add("--rack-label", "LABEL", options.rack_label,
+      "Gives a node's rack (default: topology.kubernetes.io/rack)");
+  add("--level", "NAME=LABEL,...", options.levels,
+      "Scopes beside node and rack (default: zone=topology.kubernetes.io/zone)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add("--timeout", "SECONDS", options.timeout_s,
+      "For a request to arrive, and for the API server to answer (default: 10)")
+      ->check(CLI::Range(0.1, 3600.0));
+  add("--max-request-mib", "N", options.max_request_mib, "The largest request (default: 64)")
+      ->check(CLI::Range(1, 2048));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+  CLI::App app{"Mirrors a Kubernetes cluster into a table, and extends kube-scheduler with it",
+               "berth-kube"};
+  app.set_version_flag("--version", "berth-kube " BERTH_VERSION);
+  app.footer(
+      "Example:\n"
+      "  berth-kube prod --server https://127.0.0.1:6443 --token-file token --ca-file ca.crt");
+  berth::kube::Options options;
+  declare(app, options);
+  try {
+    app.parse(argc, argv);
+    berth::kube::serve(options);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    berth::kube::log(std::string(error.what()) + ". See 'berth-kube --help'.");
+    return error_status;
+  } catch (const std::exception& error) {
+    berth::kube::log(error.what());
+    return error_status;
+  }
+}

@@ -1,0 +1,31 @@
+# CLI11 is large, and its speed does not matter.
+kube_main = static_library(
+  'kube_main',
+  'main.cpp',
+  cpp_args: '-DBERTH_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [inventory_dep, dependency('CLI11')],
+  override_options: ['optimization=0'],
+)
+
+kube_sources = files(
+  'address.cpp',
+  'api.cpp',
+  'extender.cpp',
+  'follower.cpp',
+  'mirror.cpp',
+  'monitor.cpp',
+  'objects.cpp',
+  'replies.cpp',
+  'server.cpp',
+  'service.cpp',
+)
+
+kube_deps = [
+  dependency('cpp-httplib'),
+  dependency('libcrypto'),
+  fmt_dep,
+  inventory_dep,
+  json_dep,
+  simdjson_dep,
+  threads_dep,
+]

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "inventory/inventory.hpp"
+
+namespace berth::kube {
+
+// As on the command line.
+struct Options {
+  std::string table{};
+  std::string server{};
+  std::string token_file{};
+  std::string ca_file{};
+  std::string listen = "127.0.0.1:8888";
+  std::string rack_label = inventory::KubernetesOptions().rack_label;
+  std::vector<std::string> levels{};  // NAME=LABEL
+  double timeout_s = 10;
+  unsigned max_request_mib = 64;
+};
+
+// Mirrors and serves until SIGINT or SIGTERM. It throws only if it cannot start.
+void serve(const Options& options);
+
+}  // namespace berth::kube
