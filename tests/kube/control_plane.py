@@ -1,0 +1,208 @@
+"""The real etcd, kube-apiserver and kube-scheduler, on 127.0.0.1 and for one `with` block.
+
+No kubelet runs, so a pod is taken to run once it is bound. The RBAC rules and the scheduler's
+configuration are the very ones in docs/kubernetes.md.
+"""
+
+import contextlib
+import fcntl
+import http.client
+import json
+import os
+import re
+import secrets
+import shutil
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import tempfile
+import urllib.parse
+from pathlib import Path
+
+from harness import ROOT, TIMEOUT_S, Kube, Process
+
+PACKAGES = ["etcd", "kubernetes-client=1.34", "kubernetes-server=1.34"]
+
+
+def install():
+    """The folder of the programs, which are fetched once."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "berth"
+    prefix = cache / "kubernetes"
+    cache.mkdir(parents=True, exist_ok=True)
+    # Written last, so that an installation that was interrupted is made again.
+    receipt = prefix / "berth-packages"
+    with open(cache / "kubernetes.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not receipt.exists() or receipt.read_text().split() != PACKAGES:
+            if not shutil.which("micromamba"):
+                sys.exit("micromamba is needed, to install etcd and Kubernetes from conda-forge")
+            shutil.rmtree(prefix, ignore_errors=True)
+            create = ["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge"]
+            subprocess.run([*create, "--override-channels", "--quiet", *PACKAGES], check=True)
+            receipt.write_text("\n".join(PACKAGES))
+    return prefix / "bin"
+
+
+def documented(kind):
+    """The manual's YAML block that has an object of this kind."""
+    blocks = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text())
+    [block] = (each for each in blocks if f"\nkind: {kind}\n" in each)
+    return block
+
+
+def replaced(text, old, new):
+    assert old in text, f"the manual no longer has {old!r}"
+    return text.replace(old, new)
+
+
+def flags(**values):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+
+
+class ControlPlane(contextlib.ExitStack):
+    def __enter__(self):
+        super().__enter__()
+        # So that the children are ended when this process is.
+        for number in signal.SIGTERM, signal.SIGHUP:
+            signal.signal(number, signal.default_int_handler)
+        try:
+            self.programs = install()
+            self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="berth-")))
+            self.start_api_server(self.start_etcd())
+            self.make_account()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def reserve_port(self):
+        """A port that is bound but not listened on is given to nobody else, yet can be taken."""
+        holder = self.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return holder.getsockname()[1]
+
+    def run(self, program, **options):
+        log = self.folder / f"{program}.log"
+        return self.enter_context(Process(log, self.programs / program, *flags(**options)))
+
+    def file(self, name, text):
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def start_etcd(self):
+        clients, peers = (f"http://127.0.0.1:{self.reserve_port()}" for _ in range(2))
+        self.etcd = self.run(
+            "etcd",
+            data_dir=self.folder / "etcd",
+            listen_client_urls=clients,
+            advertise_client_urls=clients,
+            listen_peer_urls=peers,
+            initial_advertise_peer_urls=peers,
+            initial_cluster="default=" + peers,
+            unsafe_no_fsync="true",
+        )
+        return clients
+
+    def start_api_server(self, etcd):
+        self.port, self.token = self.reserve_port(), secrets.token_hex()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.ca_file, key = self.folder / "server.crt", self.folder / "server.key"
+        subprocess.run(
+            ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=test"]
+            + ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", self.ca_file],
+            check=True,
+            capture_output=True,
+        )
+        self.trust = ssl.create_default_context(cafile=self.ca_file)
+        self.api_server = self.run(
+            "kube-apiserver",
+            etcd_servers=etcd,
+            bind_address="127.0.0.1",
+            advertise_address="127.0.0.1",
+            secure_port=self.port,
+            tls_cert_file=self.ca_file,
+            tls_private_key_file=key,
+            endpoint_reconciler_type="none",
+            service_cluster_ip_range="10.0.0.0/24",
+            authorization_mode="RBAC",
+            token_auth_file=self.file("users.csv", f"{self.token},admin,admin,system:masters\n"),
+            service_account_issuer=self.url,
+            service_account_key_file=key,
+            service_account_signing_key_file=key,
+            # These two wait on controllers, and none runs.
+            disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
+        )
+        cluster = {"server": self.url, "certificate-authority": str(self.ca_file)}
+        config = {
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": self.token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        self.kubeconfig = self.file("kubeconfig", json.dumps(config))
+        self.api_server.until(self.is_up, "the API server", pause_s=0.2, timeout_s=2 * TIMEOUT_S)
+
+    def is_up(self):
+        paths = "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"
+        with contextlib.suppress(OSError), self.connect() as connection:
+            return all(self.send(connection, "GET", path)[0] == 200 for path in paths)
+
+    def make_account(self):
+        self.kubectl("create", "-f", self.file("rbac.yaml", documented("ClusterRole")))
+        token = self.kubectl("create", "token", "berth-kube", "--namespace", "kube-system")
+        self.token_file = self.file("token", token)
+
+    def start_berth_kube(self, port):
+        access = flags(server=self.url, token_file=self.token_file, ca_file=self.ca_file)
+        kube = self.enter_context(Kube(self.folder / "table", *access, port=port))
+        kube.wait_until_ready(pause_s=0.05)
+        return kube
+
+    def start_scheduler(self, extender_port, edit=lambda config: config):
+        config = documented("KubeSchedulerConfiguration")
+        config = replaced(config, "/etc/kubernetes/scheduler.conf", str(self.kubeconfig))
+        config = replaced(config, "127.0.0.1:8888", f"127.0.0.1:{extender_port}")
+        config += "leaderElection:\n  leaderElect: false\n"
+        return self.run(
+            "kube-scheduler",
+            config=self.file("scheduler.yaml", edit(config)),
+            secure_port=0,
+            pod_max_in_unschedulable_pods_duration="10s",
+        )
+
+    def kubectl(self, *words):
+        own = flags(kubeconfig=self.kubeconfig, cache_dir=self.folder / "kubectl")
+        command = [self.programs / "kubectl", *own, *words]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    def connect(self):
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", self.port, timeout=2 * TIMEOUT_S, context=self.trust
+        )
+        return contextlib.closing(connection)
+
+    def send(self, connection, method, path, body=None, token=None):
+        headers = {"Authorization": "Bearer " + (token or self.token)}
+        headers["Content-Type"] = "application/json"
+        connection.request(method, path, body and json.dumps(body).encode(), headers)
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+
+    def api(self, method, path, body=None):
+        """As the administrator, under /api/v1/."""
+        with self.connect() as connection:
+            status, data = self.send(connection, method, "/api/v1/" + path, body)
+        assert status < 300, (method, path, status, data)
+        return json.loads(data)
+
+    @contextlib.contextmanager
+    def watch(self, path, fields):
+        """A file with a line for each event."""
+        query = urllib.parse.urlencode({"watch": "true", "fieldSelector": fields})
+        headers = {"Authorization": "Bearer " + self.token}
+        with self.connect() as connection:
+            connection.request("GET", f"/api/v1/{path}?{query}", headers=headers)
+            yield connection.getresponse()

@@ -1,0 +1,16 @@
+if not get_option('kube')
+  subdir_done()
+endif
+
+# Against a mock API server. `integration` needs the real one, so only .ci/run calls it.
+foreach name : ['extender', 'mirror', 'serving']
+  test(
+    'kube ' + name,
+    python,
+    args: ['-B', '-m', 'unittest', name + '_test'],
+    workdir: meson.current_source_dir(),
+    env: {'BERTH_BUILD': meson.project_build_root()},
+    depends: [berth_command, berth_kube],
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,247 @@
+"""As much of the Kubernetes API server as berth-kube calls, with ways to make it misbehave."""
+
+import atexit
+import contextlib
+import copy
+import functools
+import http.server
+import json
+import socket
+import ssl
+import subprocess
+import tempfile
+import threading
+import unittest
+import urllib.parse
+import uuid
+from pathlib import Path
+
+from harness import Kube
+
+PAGE = 3
+
+
+@functools.cache
+def certificate(names="IP:127.0.0.1", owner="mock"):
+    """A self-signed certificate's file, with its key beside it."""
+    folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    path = Path(folder.name) / "server.crt"
+    subprocess.run(
+        ["openssl", "req", "-x509", "-nodes", "-newkey", "ec"]
+        + ["-pkeyopt", "ec_paramgen_curve:P-256", "-subj", "/CN=" + owner]
+        + ["-addext", "subjectAltName=" + names, "-keyout", path.with_suffix(".key"), "-out", path],
+        check=True,
+        capture_output=True,
+    )
+    return path
+
+
+def line(kind, thing):
+    return json.dumps({"type": kind, "object": thing}).encode() + b"\n"
+
+
+class MockApi(http.server.ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"https://127.0.0.1:{self.server_port}"
+        self.present(certificate())
+        self.token = "first"
+        self.changed = threading.Condition()  # guards all that follows
+        self.version = 1
+        self.objects = {"nodes": {}, "pods": {}}
+        self.history = []  # of (resource, version, bytes)
+        self.oldest = 0  # that a watch may start from
+        self.era = 0  # a watch is cut off when this changes
+        self.requests = []  # of (resource, query)
+        self.bindings = []
+        # Each is called before its request is answered, and may return a status to refuse it with.
+        self.before_get = lambda resource, query: None
+        self.before_binding = lambda: None
+        self.answers_bindings = True
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.drop()
+        self.shutdown()
+        self.server_close()
+
+    def present(self, path):
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(path, path.with_suffix(".key"))
+
+    def finish_request(self, request, address):
+        request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with contextlib.suppress(OSError), self.tls.wrap_socket(request, True) as secured:
+            super().finish_request(secured, address)
+
+    def send(self, resource, data):
+        """Gives these bytes to the watches of the resource."""
+        with self.changed:
+            self.version += 1
+            self.history.append((resource, self.version, data))
+            self.changed.notify_all()
+
+    def announce(self, kind, resource, thing):
+        with self.changed:
+            thing["metadata"]["resourceVersion"] = str(self.version + 1)
+            self.send(resource, line(kind, thing))
+
+    def put(self, *things):
+        for thing in things:
+            resource, name = self.key(thing)
+            with self.changed:
+                kind = "MODIFIED" if name in self.objects[resource] else "ADDED"
+                thing["metadata"].setdefault("uid", str(uuid.uuid4()))
+                self.announce(kind, resource, thing)
+                self.objects[resource][name] = copy.deepcopy(thing)
+
+    def delete(self, thing):
+        resource, name = self.key(thing)
+        with self.changed:
+            self.announce("DELETED", resource, self.objects[resource].pop(name))
+
+    def drop(self):
+        with self.changed:
+            self.era += 1
+            self.changed.notify_all()
+
+    @contextlib.contextmanager
+    def unseen(self):
+        """No watch will ever tell of what is changed in this block."""
+        with self.changed:
+            yield
+            self.history.clear()
+            self.oldest = self.version
+            self.drop()
+
+    def watches(self, resource):
+        """The version that each has started from."""
+        return [q["resourceVersion"] for r, q in self.requests if r == resource and "watch" in q]
+
+    @staticmethod
+    def key(thing):
+        return "pods" if "containers" in thing["spec"] else "nodes", thing["metadata"]["name"]
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body=None):
+        data = json.dumps(body or {"kind": "Status", "message": f"mock says {status}"}).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def unauthorised(self):
+        return 401 if self.headers["Authorization"] != "Bearer " + self.server.token else None
+
+    def do_GET(self):
+        url = urllib.parse.urlsplit(self.path)
+        resource, query = url.path.removeprefix("/api/v1/"), dict(urllib.parse.parse_qsl(url.query))
+        self.server.requests.append((resource, query))
+        if status := self.unauthorised() or self.server.before_get(resource, query):
+            self.reply(status)
+        elif "watch" in query:
+            self.watch(resource, int(query["resourceVersion"]))
+        else:
+            self.list(resource, query)
+
+    def list(self, resource, query):
+        # The token holds the rest of the list, and so plenty that must be escaped in a URL.
+        with self.server.changed:
+            version, items = self.server.version, list(self.server.objects[resource].values())
+        if "continue" in query:
+            version, items = json.loads(query["continue"].removeprefix("+/=&"))
+        metadata = {"resourceVersion": str(version)}
+        if items[PAGE:]:
+            metadata["continue"] = "+/=&" + json.dumps([version, items[PAGE:]])
+        self.reply(200, {"metadata": metadata, "items": items[:PAGE]})
+
+    def watch(self, resource, seen):
+        api, self.close_connection = self.server, True
+        with api.changed:
+            era, expired = api.era, seen < api.oldest
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        if expired:
+            self.chunk(line("ERROR", {"code": 410, "message": "too old resource version"}))
+            return self.chunk(b"")
+        while True:
+            with api.changed:
+                api.changed.wait_for(lambda: api.era != era or api.version > seen)
+                if api.era != era:
+                    return
+                data = b"".join(d for r, v, d in api.history if r == resource and v > seen)
+                seen = api.version
+            # Chunks need not end where events do.
+            for piece in filter(None, (data[:40], data[40:])):
+                self.chunk(piece)
+
+    def chunk(self, data):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def do_POST(self):
+        binding = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.bindings.append((self.path, binding))
+        status = self.unauthorised() or self.server.before_binding() or self.bind(binding)
+        if self.server.answers_bindings:
+            self.reply(status)
+        else:
+            self.close_connection = True
+
+    def bind(self, binding):
+        with self.server.changed:
+            pod = copy.deepcopy(self.server.objects["pods"].get(binding["metadata"]["name"]))
+            if not pod:
+                return 404
+            if "nodeName" in pod["spec"] or pod["metadata"]["uid"] != binding["metadata"]["uid"]:
+                return 409
+            pod["spec"]["nodeName"] = binding["target"]["name"]
+            self.server.put(pod)
+            return 201
+
+
+class MockTest(unittest.TestCase):
+    """Each test has an empty cluster, and starts berth-kube when it wants."""
+
+    maxDiff = None
+
+    def setUp(self):
+        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.api = self.enterContext(MockApi())
+        self.token = self.scratch / "token"
+        self.token.write_text(self.api.token + "\n")
+
+    def start(self, *options, ready=True, trusting=None):
+        access = ["--server", self.api.url, "--token-file", self.token]
+        access += ["--ca-file", trusting or certificate()]
+        self.kube = self.enterContext(Kube(self.scratch / "table", *access, *options))
+        if ready:
+            self.kube.wait_until_ready()
+
+    def settle(self):
+        """Waits until the mirror has taken in every event so far. No watch may have been lost."""
+        for resource in "nodes", "pods":
+            first = int(self.kube.until(lambda: self.api.watches(resource), "a watch")[0])
+            sent = sum(r == resource and v > first for r, v, _ in self.api.history)
+            taken = f'events_total{{resource="{resource}"}}'
+            self.kube.until(lambda: self.kube.metrics()[taken] >= sent, f"{sent} events")
+
+    def expect(self, look, wanted):
+        with contextlib.suppress(AssertionError):
+            self.kube.until(lambda: look() == wanted, wanted)
+        self.assertEqual(look(), wanted, self.kube.log())
+
+    def expect_pods(self, *names):
+        self.expect(lambda: sorted(self.kube.pods()), sorted(names))
