@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
 #include "names.hpp"
 #include "query/explain.hpp"
@@ -36,20 +35,26 @@ std::size_t check(std::span<const Want> wants, const PlaceOptions& options) {
     refuse("a lease is from a millisecond to a hundred years");
   }
   std::size_t containers = 0;
-  std::unordered_set<std::string_view> ids;
   for (const Want& want : wants) {
     check_limit("containers in a gang", want.count, limits::gang_members);
     containers += want.count;
     if (!want.ids.empty() && want.ids.size() != want.count) {
       refuse(fmt::format("a member has {} ids for {} containers", want.ids.size(), want.count));
     }
+  }
+  check_limit("containers in a gang", containers, limits::gang_members);
+  return containers;
+}
+
+IdSet checked_ids(std::span<const Want> wants) {
+  IdSet ids;
+  for (const Want& want : wants) {
     for (const auto& id : want.ids) {
       check_name("the allocation's id", id);
       if (!ids.insert(id).second) refuse("the id " + quote(id) + " is given twice");
     }
   }
-  check_limit("containers in a gang", containers, limits::gang_members);
-  return containers;
+  return ids;
 }
 
 // The allocations that an earlier call with the same ids made, if there was one.
@@ -103,17 +108,20 @@ std::size_t place_in_answer(const Step& step, std::span<const std::size_t> start
 
 }  // namespace
 
-std::string fresh_id(const Snapshot& view, std::size_t number) {
+std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& reserved) {
   std::string id = "c" + std::to_string(table::next_version(view));
   id.append("-").append(std::to_string(number));
   // A table restored from a dump counts its versions afresh.
-  while (table::allocation_index().find(view, id)) id += 'x';
+  while (table::allocation_index().find(view, id) || reserved.contains(id)) id += 'x';
   return id;
 }
 
 Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
                       const PlaceOptions& options) {
-  Order order{.wants = wants, .options = options, .containers = check(wants, options)};
+  Order order{.wants = wants,
+              .options = options,
+              .containers = check(wants, options),
+              .ids = checked_ids(wants)};
   std::optional<Outcome> outcome;
   Version version = 0;
   bool saw_job = false;  // which may yet be undone without a new version
@@ -156,8 +164,11 @@ std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order,
   if (auto failure = find_nodes(view, order, budget)) return Outcome{.failure = std::move(failure)};
   if (!order.options.dry_run) return std::nullopt;
   Outcome outcome{.allocations = allocations(view, order)};
+  IdSet listed;
   for (const auto& id : order.options.evict) {
-    if (table::allocation_index().find(view, id)) outcome.evicted.push_back(id);
+    if (table::allocation_index().find(view, id) && listed.insert(id).second) {
+      outcome.evicted.push_back(id);
+    }
   }
   return outcome;
 }
@@ -199,7 +210,7 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
     const Want& want = order.wants[step.member];
     const std::size_t place = place_in_answer(step, starts);
     made[place] = want.query->pattern();
-    made[place].id = want.ids.empty() ? fresh_id(view, place) : want.ids[step.copy];
+    made[place].id = want.ids.empty() ? fresh_id(view, place, order.ids) : want.ids[step.copy];
     made[place].node = table::name_at(view, table::node_scope, step.slot);
     made[place].lease_expiry = expiry;
   }

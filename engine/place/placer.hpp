@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "chooser.hpp"
@@ -19,6 +21,8 @@
 #include "table/shared_table.hpp"
 
 namespace berth::engine {
+
+using IdSet = std::unordered_set<std::string_view>;
 
 // One thread's.
 class Placer {
@@ -36,6 +40,7 @@ class Placer {
     std::span<const Want> wants;
     const PlaceOptions& options;
     std::size_t containers;
+    IdSet ids;  // that the members ask for
     std::uint32_t conflicts = 0;
   };
 
@@ -56,7 +61,8 @@ class Placer {
   std::vector<Step> steps_;  // what the last search found
 };
 
-// An id that no allocation has, and that this version gives to no other `number`.
-std::string fresh_id(const Snapshot& view, std::size_t number);
+// An id that no allocation has, that is not reserved, and that this version gives to no other
+// `number`.
+std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& reserved = {});
 
 }  // namespace berth::engine
