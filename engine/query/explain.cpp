@@ -138,8 +138,9 @@ struct Verdict {
   Bitmap passing;
 };
 
-bool is_nowhere(const Snapshot& view, const Query& query, const Term& term) {
-  const Probe probe(term, query.policies().levels);
+bool is_nowhere(const Snapshot& view, Term term) {
+  term.scope = constraint::node_scope;
+  const Probe probe(std::move(term), {});
   Operand operand;
   operand.bind(view, probe);
   return operand.is_zero_everywhere();
@@ -150,7 +151,7 @@ std::optional<std::string> absent_tag_hint(const Snapshot& view, const Query& qu
   const Term& term = clause.tree.term;
   if (clause.tree.kind != Tree::Kind::term || term.subject != Subject::tag || term.min != 1 ||
       term.max != unbounded || term.bounds != constraint::Bounds::fixed ||
-      !is_nowhere(view, query, term)) {
+      !is_nowhere(view, term)) {
     return std::nullopt;
   }
   if (counts(term, query.newcomer())) {
@@ -161,7 +162,7 @@ std::optional<std::string> absent_tag_hint(const Snapshot& view, const Query& qu
   }
   Term of_anyone = term;
   of_anyone.space = Namespace::all;
-  if (is_nowhere(view, query, of_anyone)) return std::nullopt;
+  if (is_nowhere(view, of_anyone)) return std::nullopt;
   return fmt::format("only other applications have the tag {}: write all/{} to count theirs",
                      quote(term.name), term.name);
 }

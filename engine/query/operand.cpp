@@ -31,10 +31,6 @@ Cells column_cells(const Snapshot& view, store::Key key, Scope scope) {
 
 }  // namespace
 
-Cells Operand::cells_of(const Snapshot& view, store::Key key) const {
-  return column_cells(view, key, probe_->scope);
-}
-
 void Operand::bind(const Snapshot& view, const Probe& probe) {
   probe_ = &probe;
   range_.clear();
@@ -58,22 +54,34 @@ void Operand::bind(const Snapshot& view, const Probe& probe) {
       bind_names(view);
       [[fallthrough]];
     default:
-      for (const HashedKey& key : probe.keys) range_.add(cells_of(view, key.get()));
+      for (const HashedKey& key : probe.keys) {
+        range_.add(column_cells(view, key.get(), probe.scope));
+      }
   }
 }
 
 void Operand::bind_tag(const Snapshot& view) {
+  if (probe_->term.bounds == constraint::Bounds::bootstrap) {
+    // Asked of the nodes, since a level does not see those that have no value for it.
+    add_tag_cells(view, table::node_scope);
+    if (is_zero_everywhere()) return set_bounds(0, probe_->term.max);
+    range_.clear();
+  }
+  add_tag_cells(view, probe_->scope);
+}
+
+void Operand::add_tag_cells(const Snapshot& view, Scope scope) {
   const Term& term = probe_->term;
+  const auto cells_of = [&](store::Key key) { return column_cells(view, key, scope); };
   if (term.space == Namespace::app_tag && table::is_retagging(view)) {
     for (const auto app : table::app_index().all(view)) {
       if (std::ranges::count(table::app_tags(view, app), term.owner) == 0) continue;
-      range_.add(cells_of(view, column_key(ColumnKind::app_tag, key_of(view, app), term.name)));
+      range_.add(cells_of(column_key(ColumnKind::app_tag, key_of(view, app), term.name)));
     }
   } else {
-    range_.add(cells_of(view, probe_->keys[0].get()));
-    if (term.space == Namespace::not_self) range_.subtract(cells_of(view, probe_->keys[1].get()));
+    range_.add(cells_of(probe_->keys[0].get()));
+    if (term.space == Namespace::not_self) range_.subtract(cells_of(probe_->keys[1].get()));
   }
-  if (term.bounds == constraint::Bounds::bootstrap && is_zero_everywhere()) set_bounds(0, term.max);
 }
 
 void Operand::bind_numbers(const Snapshot& view) {

@@ -40,10 +40,10 @@ class Operand {
 
  private:
   void bind_tag(const Snapshot& view);
+  void add_tag_cells(const Snapshot& view, Scope scope);
   void bind_numbers(const Snapshot& view);
   void bind_names(const Snapshot& view);
   void bind_racks(const Snapshot& view);
-  [[nodiscard]] table::Cells cells_of(const Snapshot& view, store::Key key) const;
 
   void judge_domains(const Snapshot& view, Workspace& workspace);
   void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
