@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "table/topology.hpp"
@@ -51,7 +52,8 @@ class Prover {
     std::set<Pool> pools = {everyone};
     for (const std::size_t kind : everyone) pools.insert({kind});
     for (const auto& [term, pool] : capped_) pools.insert(pool);
-    return std::ranges::any_of(pools, [&](const Pool& pool) { return !could_fit(pool); });
+    return std::ranges::any_of(pools, [&](const Pool& pool) { return !could_fit(pool); }) ||
+           (everyone.size() > 1 && has_too_many_rivals(everyone));
   }
 
  private:
@@ -64,6 +66,52 @@ class Prover {
         visit(probe);
       }
     }
+  }
+
+  // Kinds that have the same `notin` terms at one scope, and that those terms count, cannot share a
+  // domain, whatever their tags.
+  bool has_too_many_rivals(const Pool& everyone) {
+    std::map<std::vector<table::Guard>, Pool> rivals;
+    for (const std::size_t kind : everyone) {
+      const Query& query = *kinds_[kind].query;
+      std::map<std::string_view, std::vector<table::Guard>> by_scope;
+      for (const table::Guard& limit : query.merged().limits) {
+        if (limit.most == 0) by_scope[limit.scope].push_back(limit);
+      }
+      const auto counts_it = [&](const table::Guard& ban) { return binds(ban, query.newcomer()); };
+      for (const auto& [scope, bans] : by_scope) {
+        if (std::ranges::any_of(bans, counts_it)) rivals[bans].push_back(kind);
+      }
+    }
+    return std::ranges::any_of(rivals, [&](const auto& entry) {
+      const auto& [bans, pool] = entry;
+      return pool.size() > 1 && !has_a_domain_each(pool, bans[0]);
+    });
+  }
+
+  bool has_a_domain_each(const Pool& pool, const table::Guard& ban) {
+    const Scope scope = Probe(guarded_count(ban), kinds_[pool[0]].query->policies().levels).scope;
+    const Bitmap nodes = possible_nodes(pool);
+    const std::size_t needed = containers_left(pool);
+    std::unordered_set<Index> domains;
+    for (Slot slot = next_bit(nodes); slot != table::nowhere; slot = next_bit(nodes, slot + 1)) {
+      ++work_;
+      domains.insert(table::index_in(view_, scope, slot));
+      if (domains.size() >= needed) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] std::size_t containers_left(const Pool& pool) const {
+    std::size_t left = 0;
+    for (const std::size_t kind : pool) left += kinds_[kind].left();
+    return left;
+  }
+
+  Bitmap possible_nodes(const Pool& pool) {
+    Bitmap nodes(table::tile_count(view_) * tile_words);
+    for (const std::size_t kind : pool) add_possible_nodes(kind, nodes);
+    return nodes;
   }
 
   // Adds the nodes on which the kind might ever pass. Counts only rise, so upper bounds stay, and
@@ -144,12 +192,8 @@ class Prover {
 
   // Stops as soon as every count is met, so a pool that fits costs about its own size.
   bool could_fit(const Pool& pool) {
-    Bitmap nodes(table::tile_count(view_) * tile_words);
-    std::int64_t needed = 0;
-    for (const std::size_t kind : pool) {
-      add_possible_nodes(kind, nodes);
-      needed += static_cast<std::int64_t>(kinds_[kind].left());
-    }
+    const Bitmap nodes = possible_nodes(pool);
+    const auto needed = static_cast<std::int64_t>(containers_left(pool));
     auto caps = shared_caps(pool);
     auto wanted = demands(pool);
     const auto is_per_node = [](const Cap& cap) {

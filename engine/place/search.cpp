@@ -48,6 +48,8 @@ class Search {
     retrace(furthest_);
     work_limit_ = work_ + (budget * work_per_step);
     while (take_back()) {
+      // A count is far cheaper than going down to the dead end and back.
+      if (path_.size() < gang_.size() && is_hopeless(evaluator_, trial_, gang_, work_)) continue;
       if (descend()) return steps();
     }
     return failure(path_.empty() ? Refusal::impossible : Refusal::gave_up);
