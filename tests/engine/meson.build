@@ -1,0 +1,18 @@
+# Each NAME_test.cpp runs in a process of its own, so the one that forks has started no thread.
+engine_tests = ['cost', 'gang', 'placement', 'query', 'race']
+
+engine_test_sources = ['generator.cpp', 'mirror.cpp', 'site.cpp']
+foreach name : engine_tests
+  engine_test_sources += name + '_test.cpp'
+endforeach
+
+engine_test = executable(
+  'engine_test',
+  engine_test_sources,
+  dependencies: [test_main_dep, internals_dep, reference_dep],
+  kwargs: test_options,
+)
+
+foreach name : engine_tests
+  test('engine ' + name, engine_test, args: '--source-file=*/' + name + '_test.cpp', timeout: 300)
+endforeach

@@ -1,0 +1,260 @@
+// Real processes place at once. What they were told is then judged by plain counting.
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <random>
+#include <thread>
+
+#include "site.hpp"
+
+namespace berth::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+// One that a parent shares with the children that it forks.
+template <class T>
+std::shared_ptr<T> make_inherited() {
+  void* memory =
+      mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(memory != MAP_FAILED);
+  return {new (memory) T, [](T* object) { munmap(object, sizeof(T)); }};
+}
+
+using Racer = std::function<void(int number, const Table& table, Scheduler& scheduler)>;
+
+// Starts the racers together, each in a process with its own attachment. Returns how they ended.
+std::vector<int> race(const Site& site, int count, const Racer& racer) {
+  const auto ready = make_inherited<std::atomic<int>>();
+  const auto run_child = [&](int number) noexcept {
+    const Table table = Table::open(site.scratch.path(), {.lock_timeout = 60s});
+    Scheduler scheduler(table, {.threads = 1, .seed = number});
+    for (++*ready; *ready < count;) std::this_thread::yield();
+    racer(number, table, scheduler);
+    _exit(0);
+  };
+  std::vector<pid_t> children(count);
+  for (int number = 0; number < count; ++number) {
+    children[number] = fork();
+    if (children[number] == 0) run_child(number);
+    REQUIRE(children[number] > 0);
+  }
+  std::vector<int> statuses(count);
+  for (int number = 0; number < count; ++number) waitpid(children[number], &statuses[number], 0);
+  return statuses;
+}
+
+// Runs a race of two again and again, each time on the table without its allocations.
+void duel(Site& site, const Racer& racer, const std::function<void()>& judge) {
+  for (int round = 0; round < 20; ++round) {
+    REQUIRE(race(site, 2, racer) == std::vector{0, 0});
+    judge();
+    site.producer.remove_application("app");
+  }
+}
+
+TEST_CASE_FIXTURE(Site, "of two processes that want one rack through different nodes, one wins") {
+  add_rack("/r", {"a", "b"});
+  const auto take_own_node = [](int number, const Table&, Scheduler& own) {
+    own.place({{.request = own.prepare(ask("db", "notin,rack,db")), .node = number ? "a" : "b"}});
+  };
+  duel(*this, take_own_node, [&] { CHECK(table.stats().allocations == 1); });
+}
+
+TEST_CASE_FIXTURE(Site, "of two gangs that arrive together, one has all four slots") {
+  add_rack("/r", {"a", "b", "c", "d"}, {{"slot", 1}});
+  const auto take_four = [](int number, const Table&, Scheduler& own) {
+    own.place(own.prepare(ask(std::to_string(number), "", {{"slot", 1}})), 4);
+  };
+  duel(*this, take_four, [&] {
+    CHECK(table.stats().allocations == 4);
+    CHECK(ids({.tag = "0"}).empty() != ids({.tag = "1"}).empty());
+  });
+}
+
+TEST_CASE_FIXTURE(Site, "two processes that bootstrap one group end in one rack") {
+  add_rack("/r1", {"a"});
+  add_rack("/r2", {"b"});
+  const auto start_in_own_rack = [](int number, const Table&, Scheduler& own) {
+    Request cache = ask("cache", "in,rack,cache");
+    cache.bootstrap = true;
+    cache.prefer = {{number == 0 ? "host=a" : "host=b"}};
+    own.place(own.prepare(cache), 1 + number);
+  };
+  duel(*this, start_in_own_rack, [&] {
+    CHECK(table.stats().allocations == 3);
+    CHECK(ids({.rack = "/r1"}).empty() != ids({.rack = "/r2"}).empty());
+  });
+}
+
+TEST_CASE_FIXTURE(Site, "the lease of a killed scheduler ends, and its retry adds nothing") {
+  add_rack("/r", {"a"}, {{"cpu", 1}});
+  const Request whole = ask("w", "", {{"cpu", 1}});
+  const auto reserve = [&](Scheduler& own, std::chrono::milliseconds lease) {
+    return own.place({{.request = own.prepare(whole), .ids = {"job"}}}, {.lease = lease});
+  };
+  const auto reserve_and_die = [&](std::chrono::milliseconds lease) {
+    const auto statuses = race(*this, 1, [&](int, const Table&, Scheduler& own) {
+      if (reserve(own, lease).placed()) raise(SIGKILL);
+    });
+    REQUIRE(WTERMSIG(statuses[0]) == SIGKILL);
+  };
+  const Version empty = table.version();
+  reserve_and_die(20ms);
+  table.wait(empty + 1, 1h);
+  CHECK(passing(whole) == "a");
+
+  reserve_and_die(1h);
+  const Version before = table.version();
+  CHECK(nodes_of(reserve(scheduler, 1h)) == "a");
+  CHECK(table.version() == before);
+  CHECK(passing(whole).empty());
+}
+
+constexpr int racers = 8;
+constexpr int placements_each = 12'500;
+constexpr int node_count = 24;
+constexpr int rack_nodes = 3;
+constexpr int zone_nodes = 12;
+constexpr int node_cpu = 4;
+
+enum Role : std::uint8_t { web, db, cache, client, batch, even };
+constexpr int role_count = 6;
+constexpr std::array<int, role_count> cpu_of = {1, 2, 1, 1, 3, 0};
+
+std::array<Request, role_count> role_requests() {
+  std::array requests = {Site::ask("web", "at-most,node,web,1"),
+                         Site::ask("db", "notin,rack,db:notin,node,batch"),
+                         Site::ask("cache", "at-most,zone,cache,3"),
+                         Site::ask("client", "in,rack,db"),
+                         Site::ask("batch"),
+                         Site::ask("even")};
+  for (int role = 0; role < role_count; ++role) requests[role].resources = {{"cpu", cpu_of[role]}};
+  requests[web].strategy = Strategy::pack;
+  requests[db].guard = true;
+  requests[even].spread = {{.scope = "zone", .tag = "even"}};
+  return requests;
+}
+
+// A container came or went. No member has a default, so that a log's memory is left untouched.
+struct Event {
+  Version version;
+  std::uint32_t order;
+  Role role;
+  int node;
+  int change;
+};
+
+struct Log {
+  std::atomic<std::uint32_t> size = 0;
+  std::array<Event, 2 * racers*(placements_each + 1)> events;
+
+  void add(Version version, Role role, const Allocation& allocation, int change) {
+    const std::uint32_t order = size++;
+    events.at(order) = {version, order, role, std::stoi(allocation.node), change};
+  }
+};
+
+void place_and_release(int number, const Table& table, Scheduler& scheduler, Log& log) {
+  Producer producer(table);
+  std::vector<PreparedRequest> requests;
+  for (const Request& request : role_requests()) requests.push_back(scheduler.prepare(request));
+  std::mt19937 random(number);
+  std::deque<std::pair<Role, Allocation>> held;
+  for (int placed = 0; placed < placements_each;) {
+    const auto role = static_cast<Role>(random() % role_count);
+    const std::size_t count = role != even && random() % 8 == 0 ? 2 : 1;
+    const Outcome outcome = scheduler.place(requests[role], count);
+    for (const Allocation& allocation : outcome.allocations) {
+      log.add(outcome.version, role, allocation, 1);
+      held.emplace_back(role, allocation);
+      ++placed;
+    }
+    for (; held.size() > 6; held.pop_front()) {
+      const auto& [its_role, allocation] = held.front();
+      log.add(producer.release(allocation.id).version, its_role, allocation, -1);
+    }
+  }
+}
+
+// Replays the log.
+class Referee {
+ public:
+  [[nodiscard]] bool allows(Role role, int node) const {
+    int cpu = cpu_of[role];
+    for (int each = 0; each < role_count; ++each) cpu += counts_[node][each] * cpu_of[each];
+    if (cpu > node_cpu) return false;
+    switch (role) {
+      case web:
+        return counts_[node][web] == 0;
+      case db:
+        return around(node, rack_nodes, db) == 0 && counts_[node][batch] == 0;
+      case cache:
+        return around(node, zone_nodes, cache) < 3;
+      case client:
+        return around(node, rack_nodes, db) > 0;
+      case batch:
+        return counts_[node][db] == 0;
+      default:
+        return around(node, zone_nodes, even) <=
+               around((node + zone_nodes) % node_count, zone_nodes, even);
+    }
+  }
+
+  void apply(const Event& event) { counts_[event.node][event.role] += event.change; }
+
+ private:
+  // A domain is `size` consecutive nodes.
+  [[nodiscard]] int around(int node, int size, Role role) const {
+    int count = 0;
+    for (int i = 0; i < size; ++i) count += counts_[(node / size * size) + i][role];
+    return count;
+  }
+
+  std::array<std::array<int, role_count>, node_count> counts_{};
+};
+
+TEST_CASE_FIXTURE(Site, "eight processes make 100,000 placements and break no rule") {
+  producer.put_level({.name = "zone", .label = "zone"});
+  for (int node = 0; node < node_count; ++node) {
+    producer.put_node({.name = std::to_string(node),
+                       .rack = fmt::format("/r{}", node / rack_nodes),
+                       .labels = {{"zone", std::to_string(node / zone_nodes)}},
+                       .capacity = {{"cpu", node_cpu}}});
+  }
+  const auto log = make_inherited<Log>();
+  REQUIRE(race(*this, racers, [&](int number, const Table& own_table, Scheduler& own) {
+            place_and_release(number, own_table, own, *log);
+          }) == std::vector<int>(racers));
+
+  const std::span events(log->events.data(), log->size);
+  std::sort(events.begin(), events.end(), [](const Event& left, const Event& right) {
+    return left.version != right.version ? left.version < right.version : left.order < right.order;
+  });
+  Referee referee;
+  std::uint64_t placed = 0;
+  for (const Event& event : events) {
+    if (event.change > 0 && !referee.allows(event.role, event.node)) {
+      FAIL("role ", event.role, " on node ", event.node, " at version ", event.version);
+    }
+    placed += event.change > 0 ? 1 : 0;
+    referee.apply(event);
+  }
+  CHECK(placed >= 100'000);
+  CHECK(table.stats().placements == placed);
+  CHECK(table.stats().allocations == placed - (events.size() - placed));
+  CHECK(table.stats().conflicts > 0);
+  CHECK(table.check().problems.empty());
+}
+
+}  // namespace
+}  // namespace berth::test
