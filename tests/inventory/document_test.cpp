@@ -60,6 +60,12 @@ TEST_CASE("YAML that its parser would let through is refused") {
   CHECK(contains(yaml_error("selector: !legacy\n"), "put the value in quotes"));
 }
 
+TEST_CASE("tabs may not indent YAML, but may be in brackets, comments and block text") {
+  CHECK(contains(yaml_error("a:\n\tb: 1\n"), "line 2: not valid YAML: indent with spaces"));
+  CHECK(contains(yaml_error("a:\n  b:\n\t  c: 1\n  d: 2\n"), "line 3: not valid YAML: indent"));
+  CHECK(yaml("a: [\n\t1]\n\t# note\nb: |\n  x\n  \ty\n") == R"({"a":[1],"b":"x\n\ty\n"})");
+}
+
 TEST_CASE("malformed JSON is refused with its line") {
   CHECK(contains(json_error("{\n\"a\": 1,\n}"), "line 3: not valid JSON"));
   CHECK(contains(json_error("{\n\"a\": \"open\n}"), "line 2: not valid JSON"));
