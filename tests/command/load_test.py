@@ -60,7 +60,8 @@ class LoadTest(TableTest):
         self.op("node", name="full", labels={f"k{i}": "v" for i in range(4096)})
         rows = "".join(f"n{i},\n" for i in range(1000))
         path = self.file("more.csv", f"name,extra\n{rows}full,x\n")
-        self.assertIn("line 1002: node 'full' would have 4097", self.error("load", self.table, path))
+        message = self.error("load", self.table, path)
+        self.assertIn("line 1002: node 'full' would have 4097", message)
         self.assertEqual(self.nodes(), ["full"])
 
     def test_a_batch_too_large_for_one_transaction_is_split(self):

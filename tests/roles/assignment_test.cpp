@@ -121,6 +121,16 @@ TEST_CASE("with instances of one size, each group gets all that stricter ones ca
   CHECK(cases_with_moves > 500);
 }
 
+TEST_CASE("many groups that are short do not each search the same dead ends") {
+  Shelves shelves;
+  shelves.room.assign(50, 1);
+  std::vector<NodeIndex> all(50);
+  std::iota(all.begin(), all.end(), 0);
+  for (int group = 0; group < 100; ++group) shelves.want(1, all);
+  CHECK(std::ranges::count(shelves.counts(), 1) == 50);
+  CHECK(shelves.removals <= 100);
+}
+
 TEST_CASE("a shortfall among thousands of instances costs few trial moves") {
   Shelves shelves;
   shelves.room.assign(3000, 1);

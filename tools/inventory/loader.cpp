@@ -41,7 +41,11 @@ void check_merged(Map& held, const std::optional<Map>& given, const Listed& list
 
 // Counts the nodes, and refuses one that the table and the files together take past a limit.
 Loaded survey(const Table& table, std::vector<Listed> all) {
-  std::ranges::sort(all, {}, [](const Listed& one) { return std::tie(one.name(), one.inventory); });
+  // Within one file, names are already distinct.
+  if (!all.empty() && all.front().inventory != all.back().inventory) {
+    std::ranges::sort(all, {},
+                      [](const Listed& one) { return std::tie(one.name(), one.inventory); });
+  }
   Loaded loaded{.version = table.version()};
   Node node;
   for (const Listed& listed : all) {

@@ -132,7 +132,8 @@ class Search {
         seating_(site, demands.size()),
         order_(strictest_first(demands)),
         preferred_(best_first(demands, attempt)),
-        next_preferred_(demands.size()) {}
+        next_preferred_(demands.size()),
+        sweepers_(demands.size()) {}
 
   std::vector<Seat> run() {
     for (std::size_t served = 1; served <= order_.size(); ++served) {
@@ -217,7 +218,6 @@ class Search {
 
   bool sweep(std::size_t group) {
     movable_ = seating_.seats();
-    sweepers_.assign(demands_.size(), {});
     const std::size_t start = seating_.changes();
     const std::size_t budget = base_budget + (budget_per_seat * movable_.size());
     give_up_at_ = start + budget - std::min(budget, spent_);
@@ -225,7 +225,10 @@ class Search {
     while (is_short(group) && (seat_anywhere(group) || make_room(group))) {
     }
     spent_ += seating_.changes() - start;
-    return seating_.count(group) > before;
+    const bool gained = seating_.count(group) > before;
+    // What a fruitless sweep found stuck is stuck for the next group too.
+    for (Sweeper& sweeper : sweepers_) sweeper = {.stuck = sweeper.stuck && !gained};
+    return gained;
   }
 
   // Seats one more of `group` by moving others, or changes nothing. No group is on a chain twice,
