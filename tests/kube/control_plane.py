@@ -198,11 +198,20 @@ class ControlPlane(contextlib.ExitStack):
         assert status < 300, (method, path, status, data)
         return json.loads(data)
 
-    @contextlib.contextmanager
     def watch(self, path, fields):
-        """A file with a line for each event."""
-        query = urllib.parse.urlencode({"watch": "true", "fieldSelector": fields})
+        """Every event from now on. The API server hangs up on a reader that lags, so it resumes."""
+        query = {"watch": "true", "fieldSelector": fields}
+        query["resourceVersion"] = self.api("GET", path + "?limit=1")["metadata"]["resourceVersion"]
         headers = {"Authorization": "Bearer " + self.token}
-        with self.connect() as connection:
-            connection.request("GET", f"/api/v1/{path}?{query}", headers=headers)
-            yield connection.getresponse()
+
+        def events():
+            while True:
+                with self.connect() as connection:
+                    url = f"/api/v1/{path}?{urllib.parse.urlencode(query)}"
+                    connection.request("GET", url, headers=headers)
+                    for event in map(json.loads, connection.getresponse()):
+                        assert event.get("type", "ERROR") != "ERROR", event
+                        query["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
+                        yield event
+
+        return contextlib.closing(events())

@@ -40,6 +40,11 @@ class Filter(ExtenderTest):
         self.assertEqual(self.offer("filter", zk("x", namespace="other"))["NodeNames"], NODES)
         self.assertEqual(self.offer("filter", zk("x"), [])["NodeNames"], [])
 
+    def test_it_waits_for_the_mirror_before_it_refuses_every_node(self):
+        self.start()
+        self.assertEqual(self.offer("filter", pod("p", constraint="in,rack,zk"))["NodeNames"], [])
+        self.assertGreaterEqual(self.kube.metrics()['request_seconds_sum{verb="filter"}'], 0.05)
+
     def test_whole_nodes_are_answered_with_whole_nodes(self):
         self.start()
         nodes = list(self.api.objects["nodes"].values())

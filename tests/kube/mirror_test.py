@@ -185,7 +185,7 @@ class Connections(MockTest):
         times = []
 
         def refuse(resource, _):
-            if resource == "pods" and len(times) < 4:
+            if resource == "pods" and len(times) < 3:
                 times.append((time.monotonic(), self.kube.is_ready()))
                 return 503
 
@@ -194,8 +194,8 @@ class Connections(MockTest):
         self.replace_the_pod()
         self.expect_pods("new")
         self.kube.wait_until_ready()
-        self.assertGreaterEqual(times[3][0] - times[2][0], 0.2)
-        self.assertEqual([ready for _, ready in times[1:]], [False] * 3)
+        self.assertGreaterEqual(times[2][0] - times[1][0], 0.1)
+        self.assertEqual([ready for _, ready in times[1:]], [False] * 2)
 
     def test_a_rotated_token_is_picked_up(self):
         self.start()

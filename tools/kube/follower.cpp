@@ -17,6 +17,7 @@ constexpr int gone = 410;
 constexpr std::size_t page_objects = 500;
 constexpr std::size_t page_bytes = std::size_t{1} << 30;
 constexpr std::size_t event_bytes = 16 << 20;  // etcd's limit on an object is a tenth of this
+constexpr std::chrono::seconds page_time = 60s;  // the server's own limit
 // The server ends each watch after this long, so a longer silence is a dead connection.
 constexpr std::chrono::seconds watch_time = 60s;
 
@@ -83,6 +84,7 @@ class Follower {
     Download download{
         .path = path(),
         .parameters = {{"limit", std::to_string(page_objects)}},
+        .patience = page_time,
         .received = [&](std::string_view piece) { append_within(page_bytes, body, piece); }};
     if (!next.empty()) download.parameters.emplace("continue", next);
     const Reply reply = api_.get(download, stop_);

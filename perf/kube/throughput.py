@@ -1,0 +1,159 @@
+#!/usr/bin/env python3
+"""kube-scheduler's pods a second with and without berth-kube, on a real control plane.
+
+The extender serves `filter` and `bind` with `nodeCacheCapable`, and node sampling is the default.
+Each round starts a new scheduler on a queue of waiting pods, and is timed from the first tenth of
+them to the last. The set-ups take turns, so that a change in the machine's load touches them all.
+"""
+
+import argparse
+import contextlib
+import os
+import statistics
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+PODS = "namespaces/default/pods"
+NODES_IN_A_RACK = 40
+CREATORS = 8
+SETUPS = {
+    "off": "no extender",
+    "plain": "extender, pods without annotations",
+    "rules": "extender, each pod with an at-most rule",
+}
+
+
+@dataclass
+class Round:
+    pods_per_s: float
+    costs_ms: dict[str, float]  # for each pod
+
+
+def read_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="an optimised build folder")
+    parser.add_argument("--nodes", type=int, default=5000)
+    parser.add_argument("--pods", type=int, default=2000, help="in each round")
+    parser.add_argument("--rounds", type=int, default=3, help="of each set-up")
+    chosen = parser.parse_args()
+    if chosen.nodes < NODES_IN_A_RACK or chosen.rounds < 1:
+        parser.error(f"it needs {NODES_IN_A_RACK} nodes and a round")
+    if not 10 <= chosen.pods <= 50 * chosen.nodes:
+        parser.error("it needs 10 pods, and no more than 50 for each node")
+    return chosen
+
+
+def cpu_seconds(processes: dict[str, Any]) -> dict[str, float]:
+    used = {}
+    for name, process in processes.items():
+        fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
+        used[name] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return used
+
+
+def configure(config: str, setup: str) -> str:
+    # At its default of 50 requests a second, the client's own limit is all that would be measured.
+    config = config.replace("  kubeconfig:", "  qps: 5000\n  burst: 5000\n  kubeconfig:")
+    config = config.replace("    prioritizeVerb: prioritize\n", "")
+    if setup != "off":
+        return config
+    return config[: config.index("extenders:")] + config[config.index("leaderElection:") :]
+
+
+def call_times_ms(metrics: dict[str, float], pods: int) -> dict[str, float]:
+    series = {
+        "in filter": 'request_seconds_sum{verb="filter"}',
+        "in bind": 'request_seconds_sum{verb="bind"}',
+        "of that, API server": 'api_seconds_sum{resource="binding"}',
+    }
+    return {name: 1000 * metrics[key] / pods for name, key in series.items()}
+
+
+class Benchmark:
+    def __init__(self, cluster: Any, objects: Any, nodes: int, pods: int) -> None:
+        self.cluster, self.objects, self.pods = cluster, objects, pods
+        self.racks = nodes // NODES_IN_A_RACK
+        self.port = cluster.reserve_port()
+        self.create("nodes", [objects.node(f"n{i}", f"r{i % self.racks}") for i in range(nodes)])
+
+    def create(self, path: str, things: list[object]) -> None:
+        def post(share: list[object]) -> None:
+            with self.cluster.connect() as connection:
+                for thing in share:
+                    status, text = self.cluster.send(connection, "POST", "/api/v1/" + path, thing)
+                    assert status == 201, text
+
+        with ThreadPoolExecutor(CREATORS) as pool:
+            list(pool.map(post, (things[first::CREATORS] for first in range(CREATORS))))
+
+    def pod(self, number: int, setup: str) -> Any:
+        # Each group takes half of the places that its rule allows, so the rule does refuse nodes.
+        tag = f"group{number // self.racks}"
+        rules = {"tags": tag, "constraint": f"at-most,rack,{tag},2"} if setup == "rules" else {}
+        spec = {"containers": [self.objects.container(cpu="100m", memory="128Mi")]}
+        return self.objects.pod(f"p{number:06}", spec=spec, **rules)
+
+    def round(self, setup: str) -> Round:
+        cluster = self.cluster
+        self.create(PODS, [self.pod(number, setup) for number in range(self.pods)])
+        processes = {"etcd": cluster.etcd, "kube-apiserver": cluster.api_server}
+        with contextlib.ExitStack() as stack:
+            if setup != "off":
+                processes["berth-kube"] = stack.enter_context(cluster.start_berth_kube(self.port))
+            bound = stack.enter_context(cluster.watch(PODS, "spec.nodeName!="))
+            processes["kube-scheduler"] = stack.enter_context(
+                cluster.start_scheduler(self.port, lambda config: configure(config, setup))
+            )
+            result = self.measure(bound, processes)
+            if setup != "off":
+                result.costs_ms |= call_times_ms(processes["berth-kube"].metrics(), self.pods)
+        cluster.api("DELETE", PODS + "?gracePeriodSeconds=0")
+        return result
+
+    def measure(self, bound: Any, processes: dict[str, Any]) -> Round:
+        def after(pods: int) -> tuple[float, dict[str, float]]:
+            while pods:
+                pods -= next(bound)["type"] == "ADDED"
+            return time.monotonic(), cpu_seconds(processes)
+
+        timed = self.pods - self.pods // 10
+        start, cpu_before = after(self.pods - timed)
+        end, cpu_after = after(timed)
+        costs = {f"CPU of {name}": cpu_after[name] - cpu_before[name] for name in processes}
+        return Round(timed / (end - start), {name: 1000 * s / timed for name, s in costs.items()})
+
+
+def report(rounds: dict[str, list[Round]]) -> None:
+    rates = {setup: statistics.median(r.pods_per_s for r in rounds[setup]) for setup in SETUPS}
+    for setup, title in SETUPS.items():
+        print(f"\n{title}: {rates[setup]:.0f} pods/s, {rates[setup] / rates['off']:.0%}")
+        for name in rounds[setup][0].costs_ms:
+            cost = statistics.median(each.costs_ms[name] for each in rounds[setup])
+            print(f"  {name:24}{cost:8.2f} ms a pod")
+
+
+def main() -> None:
+    chosen = read_arguments()
+    # The control plane is the integration test's.
+    os.environ["BERTH_BUILD"] = str(chosen.build)
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/kube"))
+    import control_plane  # type: ignore[import]
+    import objects  # type: ignore[import]
+
+    rounds: dict[str, list[Round]] = {setup: [] for setup in SETUPS}
+    with control_plane.ControlPlane() as cluster:
+        benchmark = Benchmark(cluster, objects, chosen.nodes, chosen.pods)
+        print(f"{chosen.nodes} nodes, {chosen.pods} pods a round, {os.cpu_count()} cores")
+        for setup in [*SETUPS] * chosen.rounds:
+            rounds[setup].append(benchmark.round(setup))
+            print(f"{setup:6}{rounds[setup][-1].pods_per_s:6.0f} pods/s", flush=True)
+    report(rounds)
+
+
+if __name__ == "__main__":
+    main()
