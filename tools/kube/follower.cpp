@@ -16,7 +16,7 @@ using Clock = std::chrono::steady_clock;
 constexpr int gone = 410;
 constexpr std::size_t page_objects = 500;
 constexpr std::size_t page_bytes = std::size_t{1} << 30;
-constexpr std::size_t event_bytes = 16 << 20;  // etcd's limit on an object is a tenth of this
+constexpr std::size_t event_bytes = 16 << 20;    // etcd's limit on an object is a tenth of this
 constexpr std::chrono::seconds page_time = 60s;  // the server's own limit
 // The server ends each watch after this long, so a longer silence is a dead connection.
 constexpr std::chrono::seconds watch_time = 60s;
