@@ -10,6 +10,7 @@
 #include "internals.hpp"
 #include "table/cells.hpp"
 #include "table/columns.hpp"
+#include "table/jobs.hpp"
 #include "table/topology.hpp"
 
 namespace berth::test {
@@ -336,6 +337,36 @@ TEST_CASE("counts are exact on either side of 255") {
     examine_ranges(mirror, Space::all, {0, 255, 256});
     require_sound(mirror);
   }
+}
+
+TEST_CASE("at each step of a change of an application's tags, the old or the new are in force") {
+  Mirror mirror;
+  add_racks_of_one(mirror, 600);
+  mirror.put_application("app0", {"prod"});
+  stack(mirror, "app0", 0, 250);
+  stack(mirror, "app1", 200, 600);
+  engine::Query query({.expression = "cardinality,node,app-tag/prod/a,1,1"});
+  engine::Runner runner(1);
+  const auto answers_while_tagging = [&](const std::vector<std::string>& tags) {
+    std::vector<std::size_t> answers;
+    std::size_t part_way = 0;
+    Internals::of(mirror.table()).write([&](store::Transaction& transaction) {
+      table::start_declaring_app(transaction, {.id = "app1", .tags = tags});
+      for (engine::Bitmap bits;; table::advance_job(transaction)) {
+        query.refresh(transaction);
+        runner.run(transaction, {&query.plan(), &bits});
+        const std::size_t count = engine::count_bits(bits);
+        if (answers.empty() || answers.back() != count) answers.push_back(count);
+        part_way += table::is_retagging(transaction) ? 1 : 0;
+        if (!table::has_job(transaction)) return;
+      }
+    });
+    REQUIRE(part_way > 1);
+    return answers;
+  };
+  CHECK(answers_while_tagging({"prod"}) == std::vector<std::size_t>{250, 550});
+  CHECK(answers_while_tagging({"batch"}) == std::vector<std::size_t>{550, 250});
+  require_sound(mirror);
 }
 
 TEST_CASE("a prepared request follows a tag that appears, vanishes and gives up its column") {
