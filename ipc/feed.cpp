@@ -6,6 +6,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
 #include "internals.hpp"
 #include "names.hpp"
 #include "store/event_ring.hpp"
@@ -50,7 +53,31 @@ void encode(const Change& change, std::vector<std::string>& operations) {
     case Event::queue_rules:
     case Event::queue_created:
       return add(wire::operation_for(std::get<QueueState>(subject)));
+    case Event::ask:
+      for (auto& part : wire::operations_for(std::get<Ask>(subject))) add(std::move(part));
   }
+}
+
+// An `ask` is answered with all that its application has outstanding, so a round of grants should
+// replay as one for each application. No change but an allocation is moved past.
+std::vector<Change> with_asks_gathered(std::vector<Change> changes) {
+  std::vector<Change> gathered;
+  std::map<std::string, std::vector<ResourceRequest>> asks;
+  const auto flush = [&] {
+    for (auto& [app, entries] : std::exchange(asks, {})) {
+      gathered.push_back({.event = Event::ask, .subject = Ask{app, std::move(entries)}});
+    }
+  };
+  for (Change& change : changes) {
+    if (auto* ask = std::get_if<Ask>(&change.subject)) {
+      std::ranges::move(ask->requests, std::back_inserter(asks[ask->app]));
+      continue;
+    }
+    if (change.event != Event::allocation) flush();
+    gathered.push_back(std::move(change));
+  }
+  flush();
+  return gathered;
 }
 
 [[noreturn]] void refuse_gap(const store::Store& store, Version after) {
@@ -97,7 +124,9 @@ std::optional<Update> Feed::next(std::chrono::milliseconds timeout) {
   if (!frame || frame->version != version_ + 1) refuse_gap(store, version_);
 
   std::vector<std::string> operations;
-  for (const Change& change : table::decode_changes(frame->events)) encode(change, operations);
+  for (const Change& change : with_asks_gathered(table::decode_changes(frame->events))) {
+    encode(change, operations);
+  }
   Update update{.version = frame->version, .operations = wire::batched(std::move(operations))};
   version_ = frame->version;
   cursor_ = frame->next;

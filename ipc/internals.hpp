@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "place/placer.hpp"
+#include "place/requests/granter.hpp"
 #include "query/parallel.hpp"
 #include "query/query.hpp"
 #include "queues/mapper.hpp"
@@ -42,6 +43,7 @@ struct Scheduler::State {
   Table table;
   engine::Runner runner;
   engine::Placer placer;
+  engine::Granter granter;
   std::vector<engine::Task> tasks;
 };
 

@@ -7,7 +7,9 @@
 #include "constraint/printer.hpp"
 #include "internals.hpp"
 #include "names.hpp"
+#include "place/requests/intake.hpp"
 #include "table/allocations.hpp"
+#include "table/asks.hpp"
 #include "table/jobs.hpp"
 #include "table/nodes.hpp"
 #include "table/policies.hpp"
@@ -159,6 +161,29 @@ ConstraintChange Producer::remove_constraint(const Constraint& constraint) {
     change.existed = table::remove_constraint(transaction, constraint);
   });
   return change;
+}
+
+Asked Producer::ask(std::string_view app, const std::vector<ResourceRequest>& requests) {
+  table::SharedTable& table = Internals::of(table_);
+  // Levels and partitions, once declared, stay: so what is valid now is valid under the lock.
+  const auto checked =
+      table.read([&](const Snapshot& view) { return engine::check_ask(view, app, requests); });
+  Asked asked{.warnings = checked.warnings};
+  asked.version = table.write([&](Transaction& transaction) {
+    for (const auto& entry : checked.entries) table::put_ask(transaction, app, entry);
+  });
+  return asked;
+}
+
+Asked Producer::ask_at(std::string_view app, const ResourceRequest& common,
+                       const std::vector<std::string>& hosts,
+                       const std::vector<std::string>& racks) {
+  std::vector<Host> located;
+  for (const auto& name : hosts) {
+    const auto known = table_.node(name);
+    located.push_back({.name = name, .rack = known ? known->node.rack : std::string()});
+  }
+  return ask(app, requests_at(common, located, racks));
 }
 
 }  // namespace berth

@@ -7,6 +7,7 @@
 
 #include "constraint/expression_parser.hpp"
 #include "internals.hpp"
+#include "place/requests/pending.hpp"
 #include "query/explain.hpp"
 #include "table/nodes.hpp"
 
@@ -76,7 +77,8 @@ Scheduler::State::State(Table attached, const SchedulerOptions& options)
     : table(std::move(attached)),
       runner(options.threads),
       placer(runner.evaluator(), options.seed ? *options.seed : std::random_device()(),
-             options.backtrack_budget) {}
+             options.backtrack_budget),
+      granter(runner.evaluator(), placer.chooser()) {}
 
 Scheduler::Scheduler(Table table, const SchedulerOptions& options)
     : state_(std::make_unique<State>(std::move(table), options)) {}
@@ -172,6 +174,17 @@ Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& op
                      .node = member.node});
   }
   return state_->placer.place(table, wants, options);
+}
+
+Listing<Allocation> Scheduler::schedule(const ScheduleOptions& options) {
+  auto [version, allocations] = state_->granter.schedule(Internals::of(state_->table), options);
+  return {.version = version, .items = std::move(allocations)};
+}
+
+Listing<Pending> Scheduler::pending(std::string_view app) {
+  return list(Internals::of(state_->table), [&](const Snapshot& view) {
+    return engine::pending(state_->runner.evaluator(), state_->placer.chooser(), view, app);
+  });
 }
 
 std::string_view instruction_set() {

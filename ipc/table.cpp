@@ -6,6 +6,7 @@
 #include "query/violations.hpp"
 #include "table/allocations.hpp"
 #include "table/apps.hpp"
+#include "table/asks.hpp"
 #include "table/audit.hpp"
 #include "table/columns.hpp"
 #include "table/nodes.hpp"
@@ -58,6 +59,7 @@ Stats read_stats(const Snapshot& view) {
       .applications = table::app_index().size(view),
       .allocations = busy.allocations.size,
       .leases = busy.lease_count,
+      .pending = busy.wanted,
       .constraints = table::constraint_index().size(view),
       .columns = table::column_index().size(view),
       .placements = busy.placements,
@@ -157,6 +159,10 @@ Listing<Partition> Table::partitions() const {
 
 std::optional<QueueState> Table::queues() const {
   return state_->read(table::queue_state);
+}
+
+Listing<Ask> Table::asks(std::string_view app) const {
+  return list(*state_, [&](const Snapshot& view) { return table::all_asks(view, app); });
 }
 
 Audit Table::check() const {

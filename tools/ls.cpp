@@ -74,30 +74,55 @@ TextTable tabulate(const std::vector<Constraint>& constraints, bool) {
   return table;
 }
 
+TextTable tabulate(const std::vector<Pending>& requests, bool wide) {
+  TextTable table{{"APP", ">PRIORITY", ">ID", ">WANTED", "RESOURCES", "PLACES", "WHY IT WAITS"}};
+  for (const Pending& each : requests) {
+    Resources size;
+    std::vector<std::string> places;
+    for (const ResourceRequest& entry : each.entries) {
+      if (entry.name == any_location) {
+        size = entry.resources;
+      } else {
+        places.push_back(fmt::format("{}({})", entry.name, entry.count));
+      }
+    }
+    table.add({each.app, std::to_string(each.priority), std::to_string(each.id),
+               grouped(each.count), joined(size), shortened(places, wide ? SIZE_MAX : 3),
+               each.detail});
+  }
+  return table;
+}
+
 class Ls final : public TableCommand {
   void declare(Arguments& arguments) override {
     TableCommand::declare(arguments);
     arguments.flag("--allocations", "List allocations", allocations_);
     arguments.flag("--apps", "List applications", apps_);
     arguments.flag("--constraints", "List stored constraints", constraints_);
-    arguments.exclusive({"--allocations", "--apps", "--constraints"});
+    arguments.flag("--pending", "List resource requests, and why each waits", pending_);
+    arguments.exclusive({"--allocations", "--apps", "--constraints", "--pending"});
     arguments.add("--app APP", "List this application's allocations", filter_.app);
     arguments.add("--node NODE", "... those on this node", filter_.node);
     arguments.add("--rack RACK", "... those in this rack", filter_.rack);
     arguments.add("--tag TAG", "... those with this tag", filter_.tag);
     arguments.add("--since VERSION", "... those made or confirmed after this", filter_.since);
     arguments.flag("--violating", "... those whose constraints no longer hold", filter_.violating);
-    arguments.flag("--wide", "Show all of each node's labels", wide_);
+    arguments.flag("--wide", "Show all of each node's labels, or request's places", wide_);
   }
 
   Status run() override {
     const auto& [app, node, rack, tag, since, violating] = filter_;
-    const bool filtered = !(app + node + rack + tag).empty() || since != 0 || violating;
+    const bool narrowed = !(node + rack + tag).empty() || since != 0 || violating;
+    const bool filtered = narrowed || !app.empty();
+    if (pending_ && narrowed) {
+      throw Error(ErrorCode::invalid_argument, "--pending can be filtered by --app alone");
+    }
     if (filtered && (apps_ || constraints_)) {
       throw Error(ErrorCode::invalid_argument,
                   "only allocations can be filtered: leave out --apps and --constraints");
     }
     const Table table = open_to_read();
+    if (pending_) return show(Scheduler{table}.pending(app), "No outstanding requests");
     if (allocations_ || filtered) return show(table.allocations(filter_), "No allocations");
     if (apps_) return show(table.applications(), "No applications");
     if (constraints_) return show(table.constraints(), "No stored constraints");
@@ -120,10 +145,11 @@ class Ls final : public TableCommand {
   bool allocations_ = false;
   bool apps_ = false;
   bool constraints_ = false;
+  bool pending_ = false;
   bool wide_ = false;
 };
 
-const Subcommand<Ls> ls{"ls", "List nodes, allocations, applications or constraints",
+const Subcommand<Ls> ls{"ls", "List nodes, allocations, applications, constraints or requests",
                         "berth ls prod\n"
                         "berth ls prod --app hbase --violating"};
 

@@ -24,6 +24,7 @@ constexpr auto figures = std::to_array<Figure>({
     {"apps", &Stats::applications, "Applications"},
     {"allocations", &Stats::allocations, "Allocations"},
     {"leases", &Stats::leases, "Leases"},
+    {"pending", &Stats::pending, "Pending containers"},
     {"constraints", &Stats::constraints, "Stored constraints"},
     {"columns", &Stats::columns, "Columns"},
     {"placements", &Stats::placements, "Containers placed", true},

@@ -194,4 +194,33 @@ PlaceOptions decode_place_options(const Fields& fields) {
   return options;
 }
 
+ResourceRequest decode_resource_request(const Value& value) {
+  const Fields fields{value,
+                      {"name count priority id resources relax_locality locality_wait_ms",
+                       "partition execution_type tags expression"}};
+  ResourceRequest entry{.name = fields.text("name")};
+  entry.count = static_cast<std::int32_t>(fields.required("count").integer(0, INT32_MAX));
+  fields.read("priority", entry.priority);
+  fields.read("id", entry.id);
+  fields.read("resources", entry.resources);
+  fields.read("relax_locality", entry.relax_locality);
+  fields.read("partition", entry.partition);
+  fields.read("tags", entry.tags);
+  fields.read("expression", entry.expression);
+  entry.locality_wait = std::chrono::milliseconds{fields.get<std::int64_t>("locality_wait_ms")};
+  if (const Value* type = fields.given("execution_type")) {
+    entry.execution_type = decode_enum<ExecutionType>(*type, execution_names);
+  }
+  return entry;
+}
+
+ScheduleOptions decode_schedule_options(const Fields& fields) {
+  ScheduleOptions options;
+  fields.read("app", options.app);
+  fields.read("node", options.node);
+  fields.read("limit", options.limit);
+  fields.read("dry_run", options.dry_run);
+  return options;
+}
+
 }  // namespace berth::wire

@@ -5,6 +5,7 @@
 
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
+#include <berth/resource_request.hpp>
 
 #include <string_view>
 
@@ -36,5 +37,7 @@ AllocationFilter decode_filter(const Fields& fields);
 // With a member's `guard`, `prefer` and `strategy`, if they are there.
 Request decode_request(const Fields& fields);
 PlaceOptions decode_place_options(const Fields& fields);
+ResourceRequest decode_resource_request(const Value& value);
+ScheduleOptions decode_schedule_options(const Fields& fields);
 
 }  // namespace berth::wire

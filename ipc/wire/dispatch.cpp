@@ -189,6 +189,28 @@ Result place(Context& context, const Fields& fields, Writer& out) {
   return {.version = outcome.version, .aborts_batch = !outcome.placed()};
 }
 
+Result ask(Context& context, const Fields& fields, Writer& out) {
+  const std::string app = fields.text("app");
+  const Asked asked = context.producer.ask(
+      app, decode_each(fields.required("requests"), limits::ask_entries, decode_resource_request));
+  auto outstanding = context.table.asks(app);
+  outstanding.items.resize(1);
+  out.objects("outstanding", outstanding.items.front().requests,
+              [](Writer& item, const ResourceRequest& entry) {
+                item.field("priority", entry.priority).field("id", entry.id);
+                item.field("name", entry.name).field("count", entry.count);
+              })
+      .field_if_set("warnings", asked.warnings);
+  // Not the listing's: `list` since this version must find every grant that the ask leads to.
+  return {asked.version};
+}
+
+Result schedule(Context& context, const Fields& fields, Writer& out) {
+  const auto granted = context.scheduler.schedule(decode_schedule_options(fields));
+  out.objects("allocations", granted.items, encode_allocation);
+  return {granted.version};
+}
+
 Result batch(Context& context, const Fields& fields, Writer& out);
 
 struct Operation {
@@ -214,6 +236,8 @@ constexpr auto operations = std::to_array<Operation>({
     {"queues", queues, {"config rules created"}},
     {"remove_app", remove_app, {"id"}},
     {"constraint", constraint, {"app source_tags name expression"}},
+    {"ask", ask, {"app requests"}},
+    {"schedule", schedule, {"app node limit dry_run"}},
     {"batch", batch, {"ops"}},
 });
 

@@ -79,4 +79,20 @@ void encode_constraint(Writer& out, const Constraint& constraint) {
   out.field("expression", constraint.expression);
 }
 
+void encode_resource_request(Writer& out, const ResourceRequest& entry) {
+  out.field("priority", entry.priority)
+      .field("id", entry.id)
+      .field("name", entry.name)
+      .field("count", entry.count)
+      .field_if_set("resources", entry.resources);
+  if (!entry.relax_locality) out.field("relax_locality", false);
+  if (entry.partition) out.field("partition", *entry.partition);
+  if (entry.execution_type != ExecutionType::guaranteed) {
+    out.field("execution_type", execution_names.at(static_cast<std::size_t>(entry.execution_type)));
+  }
+  out.field_if_set("locality_wait_ms", entry.locality_wait.count())
+      .field_if_set("tags", entry.tags)
+      .field_if_set("expression", entry.expression);
+}
+
 }  // namespace berth::wire

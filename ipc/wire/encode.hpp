@@ -19,6 +19,7 @@ void encode_queues(Writer& out, const QueueState& state);
 void encode_allocation(Writer& out, const Allocation& allocation);
 void encode_constraint_key(Writer& out, const Constraint& constraint);
 void encode_constraint(Writer& out, const Constraint& constraint);
+void encode_resource_request(Writer& out, const ResourceRequest& entry);
 
 void encode_node_set(Writer& out, const NodeSet& nodes);
 void encode_explanation(Writer& out, const Explanation& explanation);

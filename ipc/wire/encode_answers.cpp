@@ -28,6 +28,16 @@ void encode_reasons(Writer& out, const Explanation& explanation) {
       .field("hints", explanation.hints);
 }
 
+void encode_pending(Writer& out, const Pending& pending) {
+  out.field("app", pending.app)
+      .field("priority", pending.priority)
+      .field("id", pending.id)
+      .field("count", pending.count)
+      .field("why", to_string(pending.why))
+      .field("detail", pending.detail)
+      .objects("requests", pending.entries, encode_resource_request);
+}
+
 template <class Result, class Encoder>
 std::string reply_line(Version version, const Result& result, Encoder encode) {
   Writer out = reply_header(version);
@@ -112,6 +122,10 @@ std::string to_json(const Listing<Allocation>& allocations) {
 
 std::string to_json(const Listing<Constraint>& constraints) {
   return wire::listing_line("constraints", constraints, wire::encode_constraint);
+}
+
+std::string to_json(const Listing<Pending>& pending) {
+  return wire::listing_line("pending", pending, wire::encode_pending);
 }
 
 }  // namespace berth

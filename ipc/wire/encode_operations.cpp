@@ -78,6 +78,24 @@ std::string operation_for(const QueueState& state) {
   return line_for("queues", state, encode_queues);
 }
 
+std::vector<std::string> operations_for(const Ask& ask) {
+  // Some thousands of entries: far below the limits of a line and of a transaction.
+  constexpr std::size_t part_bytes = 256 << 10;
+  std::vector<std::string> lines;
+  for (auto next = ask.requests.begin(); next != ask.requests.end();) {
+    std::vector<Writer> entries;
+    for (std::size_t bytes = 0; bytes < part_bytes && next != ask.requests.end(); ++next) {
+      encode_resource_request(entries.emplace_back(), *next);
+      bytes += entries.back().line().size();
+    }
+    Writer out = begin("ask");
+    out.field("app", ask.app);
+    out.objects("requests", entries, [](Writer& item, const Writer& entry) { item.append(entry); });
+    lines.push_back(out.line());
+  }
+  return lines;
+}
+
 std::string removal_of(const Constraint& constraint) {
   Writer out = begin("constraint");
   encode_constraint_key(out, constraint);

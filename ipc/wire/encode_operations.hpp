@@ -3,6 +3,7 @@
 // The lines of a dump and of the change feed.
 
 #include <berth/cluster.hpp>
+#include <berth/resource_request.hpp>
 
 #include <string>
 #include <string_view>
@@ -18,6 +19,8 @@ std::string operation_for(const Application& application);
 std::string operation_for(const Allocation& allocation);
 std::string operation_for(const Constraint& constraint);
 std::string operation_for(const QueueState& state);
+// As many as it takes for each to be within the limits.
+std::vector<std::string> operations_for(const Ask& ask);
 
 std::string removal_of(const Constraint& constraint);
 // An operation with one field, which names its subject.

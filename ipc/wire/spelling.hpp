@@ -11,6 +11,7 @@ namespace berth::wire {
 inline constexpr std::array<std::string_view, 3> locality_names{"NODE_LOCAL", "RACK_LOCAL",
                                                                 "OFF_SWITCH"};
 inline constexpr std::array<std::string_view, 3> strategy_names{"first-fit", "pack", "balance"};
+inline constexpr std::array<std::string_view, 2> execution_names{"GUARANTEED", "OPPORTUNISTIC"};
 
 // The library takes both kinds of selector as text. On the wire one is a string and one an object.
 inline bool is_json_selector(std::string_view selector) {

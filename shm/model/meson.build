@@ -6,6 +6,7 @@ model_lib = static_library(
   'error.cpp',
   'names.cpp',
   'quantity.cpp',
+  'resource_request.cpp',
   include_directories: model_public,
   kwargs: layer_options,
 )

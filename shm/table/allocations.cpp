@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "apps.hpp"
+#include "asks.hpp"
 #include "cells.hpp"
 #include "change_log.hpp"
 #include "leases.hpp"
@@ -184,6 +185,7 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
   allocations_on(record.node).remove(transaction, allocation);
   transaction.add(record.node[&NodeRecord::allocation_count], -1);
   allocation_index().erase(transaction, allocation);
+  note_opening(transaction);
   close_app_if_idle(transaction, record.app);
 }
 

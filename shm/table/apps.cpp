@@ -61,7 +61,8 @@ Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
 
 bool is_idle(const Snapshot& view, Ref<AppRecord> app) {
   const AppRecord record = view.get(app);
-  return record.details.size == 0 && !record.first_allocation && !record.first_constraint;
+  return record.details.size == 0 && !record.first_allocation && !record.first_constraint &&
+         !record.first_request;
 }
 
 void close_app_if_idle(Transaction& transaction, Ref<AppRecord> app) {

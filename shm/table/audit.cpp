@@ -10,6 +10,7 @@
 
 #include "allocations.hpp"
 #include "apps.hpp"
+#include "asks.hpp"
 #include "cells.hpp"
 #include "jobs.hpp"
 #include "names.hpp"
@@ -55,6 +56,7 @@ class Auditor {
     check_totals();
     check_leases();
     check_constraints();
+    check_request_totals();
     for (const auto domain : domain_index().all(view_)) check_domain(domain);
     for (const auto column : column_index().all(view_)) check_column(column);
     for (const auto resource : resource_index().all(view_)) check_resource(resource);
@@ -173,7 +175,40 @@ class Auditor {
       newer = record.version;
     });
     walk(constraints_of(app), [](Ref<ConstraintRecord>) {});
+    requests_ += walk(requests_of(app), [&](Ref<RequestRecord> each) { check_request(each, id); });
     if (is_idle(view_, app)) report(subject, "has nothing and should have gone");
+  }
+
+  void check_request(Ref<RequestRecord> request, const std::string& app) {
+    bool sound = key_of(view_, view_.get(request[&RequestRecord::app])) == app;
+    const std::size_t entries = walk(entries_of(request), [&](Ref<AskRecord> entry) {
+      const AskRecord record = view_.get(entry);
+      sound = sound && record.request == request && record.count > 0;
+    });
+    for (const ResourceRequest& entry : read_request(view_, request).requests) {
+      const std::string key = request_key(app, entry.priority, entry.id);
+      const auto found = find_ask(view_, key, entry.name);
+      const bool is_any = entry.name == any_location;
+      sound = sound && found && request_index().find(view_, key) == request &&
+              (view_.get(found[&AskRecord::is_any]) != 0) == is_any;
+      if (is_any) wanted_ += entry.count;
+    }
+    if (!sound || entries == 0) report("application " + quote(app), "has a damaged request");
+    asks_ += entries;
+  }
+
+  void check_request_totals() {
+    const Busy state = view_.get(busy);
+    std::uint64_t newer = state.revisions + 1;
+    const std::size_t listed = walk(newest_requests(), [&](Ref<RequestRecord> request) {
+      const std::uint64_t revision = view_.get(request[&RequestRecord::revision]);
+      if (revision >= newer) report("the table", "has its requests out of order");
+      newer = revision;
+    });
+    if (listed != requests_ || state.requests.size != requests_ || state.asks.size != asks_ ||
+        state.wanted != wanted_) {
+      report("the table", "miscounts its requests");
+    }
   }
 
   void check_totals() {
@@ -300,6 +335,9 @@ class Auditor {
   std::size_t on_nodes_ = 0;
   std::size_t in_apps_ = 0;
   std::size_t leases_ = 0;
+  std::size_t requests_ = 0;
+  std::size_t asks_ = 0;
+  std::uint64_t wanted_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "allocations.hpp"
 #include "apps.hpp"
+#include "asks.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
 
@@ -17,6 +18,7 @@ Allocation take_allocation(Decoder& decoder) {
 
 decltype(Change::subject) take_subject(Event event, Decoder& decoder) {
   if (event == Event::allocation || event == Event::confirmed) return take_allocation(decoder);
+  if (event == Event::ask) return take_ask(decoder);
   auto name = decoder.next<std::string>();
   switch (event) {
     case Event::node:

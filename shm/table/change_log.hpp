@@ -4,6 +4,7 @@
 // order rebuilds the records. Each watcher keeps its own cursor: see store/event_ring.hpp.
 
 #include <berth/cluster.hpp>
+#include <berth/resource_request.hpp>
 
 #include <cstdint>
 #include <string>
@@ -31,6 +32,7 @@ enum class Event : std::uint8_t {
   constraint_removed,  // key
   queue_rules,         // config, rules
   queue_created,       // path
+  ask,                 // key, count (0: removed), terms
 };
 
 template <class... Fields>
@@ -46,7 +48,8 @@ inline Version next_version(const Snapshot& view) {
 struct Change {
   Event event = Event::node;
   // The record as it now is; for a removal or a release, its name or its key.
-  std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint, QueueState>
+  std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint, QueueState,
+               Ask>
       subject;
 };
 

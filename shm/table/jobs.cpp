@@ -7,6 +7,7 @@
 
 #include "allocations.hpp"
 #include "apps.hpp"
+#include "asks.hpp"
 #include "change_log.hpp"
 #include "footprint.hpp"
 #include "names.hpp"
@@ -60,6 +61,9 @@ void advance_node_removal(Transaction& transaction, Ref<NodeRecord> node) {
 void advance_app_removal(Transaction& transaction, const Job& job) {
   const std::string id = transaction.text(job.details);
   if (const auto app = app_index().find(transaction, id)) {
+    if (const auto request = requests_of(app).first(transaction)) {
+      return erase_ask(transaction, entries_of(request).first(transaction));
+    }
     if (const auto allocation = allocations_of(app).first(transaction)) {
       return release_allocation(transaction, allocation);
     }

@@ -86,6 +86,7 @@ struct ResourceRecord {
 
 struct AllocationRecord;
 struct ConstraintRecord;
+struct RequestRecord;
 
 struct NodeRecord {
   Entry entry;  // key: the name
@@ -102,6 +103,9 @@ struct AppRecord {
   Blob details;                            // empty unless it is declared
   Ref<AllocationRecord> first_allocation;  // the list is in order of version
   Ref<ConstraintRecord> first_constraint;
+  Ref<RequestRecord> first_request;
+  std::uint32_t unused = 0;
+  std::uint64_t turn = 0;  // Busy::turns at its last grant
 };
 
 struct AllocationRecord {
@@ -154,6 +158,27 @@ struct QueuesRecord {
   HashTable created;
   Ref<CreatedQueueRecord> newest;
   std::uint32_t unused = 0;
+};
+
+// ---- Outstanding resource requests: see asks.hpp
+
+// One host, rack or `*` of a request.
+struct AskRecord {
+  Entry entry;  // key: the request's, then the name; payload: its terms
+  Links<AskRecord> in_request;
+  Ref<RequestRecord> request;
+  std::uint32_t is_any = 0;
+  std::int64_t count = 0;
+};
+
+struct RequestRecord {
+  Entry entry;  // key: application, priority and id
+  Ref<AppRecord> app;
+  Ref<AskRecord> first_entry;
+  Links<RequestRecord> in_app;
+  Links<RequestRecord> by_revision;
+  std::uint64_t revision = 0;  // Busy::revisions at its last change that was not a grant
+  std::int64_t asked_ms = 0;   // since when it has had a `*` entry
 };
 
 // ---- Topology: see topology.hpp and slots.hpp
@@ -230,6 +255,15 @@ struct Busy {
   std::uint64_t lease_count = 0;
   std::uint64_t placements = 0;
   std::uint64_t conflicts = 0;
+
+  HashTable requests;
+  HashTable asks;
+  Ref<RequestRecord> newest_request;  // the list is in order of revision
+  std::uint32_t unused = 0;
+  std::uint64_t wanted = 0;  // the sum of the `*` entries' counts
+  std::uint64_t revisions = 0;
+  std::uint64_t turns = 0;
+  std::uint64_t openings = 0;  // see note_opening
 };
 
 struct Root {
@@ -299,6 +333,26 @@ inline auto allocations_of(Ref<AppRecord> app) {
 inline auto constraints_of(Ref<AppRecord> app) {
   return store::List<ConstraintRecord, &ConstraintRecord::in_app>(
       app[&AppRecord::first_constraint]);
+}
+
+inline HashIndex<RequestRecord> request_index() {
+  return HashIndex<RequestRecord>(busy[&Busy::requests]);
+}
+
+inline HashIndex<AskRecord> ask_index() {
+  return HashIndex<AskRecord>(busy[&Busy::asks]);
+}
+
+inline auto requests_of(Ref<AppRecord> app) {
+  return store::List<RequestRecord, &RequestRecord::in_app>(app[&AppRecord::first_request]);
+}
+
+inline auto newest_requests() {
+  return store::List<RequestRecord, &RequestRecord::by_revision>(busy[&Busy::newest_request]);
+}
+
+inline auto entries_of(Ref<RequestRecord> request) {
+  return store::List<AskRecord, &AskRecord::in_request>(request[&RequestRecord::first_entry]);
 }
 
 inline auto children_of(Ref<Column> column) {

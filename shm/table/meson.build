@@ -2,6 +2,7 @@ table_lib = static_library(
   'table',
   'allocations.cpp',
   'apps.cpp',
+  'asks.cpp',
   'audit.cpp',
   'cells.cpp',
   'change_log.cpp',

@@ -6,6 +6,7 @@
 #include <limits>
 #include <set>
 
+#include "asks.hpp"
 #include "change_log.hpp"
 #include "codec.hpp"
 #include "footprint.hpp"
@@ -210,6 +211,7 @@ void put_node(Transaction& transaction, Node node) {
   resettle(transaction, before, after);
   transaction.set(record[&NodeRecord::location], after);
   assign(transaction, record[&NodeRecord::details], details);
+  note_opening(transaction);
   log_event(transaction, Event::node, node.name, details);
 }
 
@@ -242,6 +244,7 @@ void erase_node(Transaction& transaction, Ref<NodeRecord> record) {
   resettle(transaction, location, only_in(node_scope, nowhere));
   assign(transaction, record[&NodeRecord::details], {});
   node_index().erase(transaction, record);
+  note_opening(transaction);
   log_event(transaction, Event::node_removed, node.name);
 }
 

@@ -5,6 +5,7 @@
 
 #include "allocations.hpp"
 #include "apps.hpp"
+#include "asks.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
 #include "queues.hpp"
@@ -42,6 +43,7 @@ void for_each_record(const Snapshot& view, const std::function<void(const Change
   for (const auto allocation : in_order_of_key(view, allocation_index())) {
     give(Event::allocation, read_allocation(view, allocation));
   }
+  for (Ask& ask : all_asks(view)) give(Event::ask, std::move(ask));
   // Last, since the rules would refuse what undeclared applications had before them.
   if (auto queues = queue_state(view)) {
     const std::vector<std::string> created = std::exchange(queues->created, {});

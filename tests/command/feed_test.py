@@ -90,6 +90,26 @@ class FeedTest(TableTest):
         self.assertEqual(self.dump(self.restored(text)), text)
         self.assertEqual(self.dump(self.restored(self.changes(0), "standby")), text)
 
+    def test_outstanding_requests_are_in_the_dump_and_in_the_changes(self):
+        self.apply(*HISTORY)
+        self.op("ask", app="job", requests=[
+            {"name": "n1", "count": 9, "resources": {"cpu": 3}},
+            {"name": "/default-rack", "count": 9, "relax_locality": False},
+            {"name": "*", "count": 3, "relax_locality": False, "locality_wait_ms": 5,
+             "partition": "", "tags": ["t"], "expression": "notin,zone,u"},
+            {"name": "/r2", "count": 3, "priority": -2, "id": 4},
+            {"name": "*", "count": 1, "priority": -2, "id": 4, "partition": "gpu",
+             "execution_type": "OPPORTUNISTIC"},
+            *({"name": f"host-{i:0100}", "count": 1, "id": 9} for i in range(2000))])
+        self.op("ask", app="idle", requests=[{"name": "*", "count": 2}])
+        self.op("remove_app", id="idle")
+        self.assertEqual(len(self.op("schedule")["allocations"]), 3)
+        text = self.dump()
+        self.assertEqual(text.count('"op":"ask"'), 2)
+        self.assertIn('"name":"n1","count":7', text)
+        self.assertEqual(self.dump(self.restored(text)), text)
+        self.assertEqual(self.dump(self.restored(self.changes(0), "standby")), text)
+
     def test_a_dump_does_not_depend_on_the_order_of_history(self):
         nodes = [{"op": "node", "name": f"n{i}"} for i in range(50)]
         self.apply(*nodes)

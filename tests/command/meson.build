@@ -10,6 +10,7 @@ command_tests = [
   'load',
   'queues',
   'queues_load',
+  'requests',
   'roles',
   'table',
   'usage',

@@ -2,6 +2,7 @@ conformance_suites = [
   'eval',
   'fair',
   'mapping',
+  'locality',
   'merge',
   'parse',
   'selectors',

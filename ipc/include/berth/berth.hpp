@@ -25,6 +25,7 @@
 #include <berth/quantity.hpp>
 #include <berth/queues.hpp>
 #include <berth/request.hpp>
+#include <berth/resource_request.hpp>
 #include <berth/role_plan.hpp>
 #include <berth/roles.hpp>
 #include <berth/scheduler.hpp>

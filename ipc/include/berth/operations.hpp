@@ -45,5 +45,6 @@ BERTH_API std::string to_json(const Listing<NodeState>& nodes);
 BERTH_API std::string to_json(const Listing<Application>& applications);
 BERTH_API std::string to_json(const Listing<Allocation>& allocations);
 BERTH_API std::string to_json(const Listing<Constraint>& constraints);
+BERTH_API std::string to_json(const Listing<Pending>& pending);
 
 }  // namespace berth

@@ -2,6 +2,7 @@
 
 #include <berth/cluster.hpp>
 #include <berth/export.hpp>
+#include <berth/resource_request.hpp>
 #include <berth/table.hpp>
 
 #include <optional>
@@ -28,6 +29,11 @@ struct ConstraintChange {
   Version version = 0;
   bool existed = false;  // so it was replaced, or removed
   std::vector<std::string> warnings{};
+};
+
+struct Asked {
+  Version version = 0;
+  std::vector<std::string> warnings{};  // of what cannot be granted as the table stands
 };
 
 // Tells the table what is true. Any number of threads may share one.
@@ -69,6 +75,13 @@ class BERTH_API Producer {
   ConstraintChange put_constraint(const Constraint& constraint);
   // By key: `expression` is not looked at.
   ConstraintChange remove_constraint(const Constraint& constraint);
+
+  // Leaves requests for Scheduler::schedule to grant. Each entry replaces the one that has its
+  // priority, id and name. A bad one refuses them all.
+  Asked ask(std::string_view app, const std::vector<ResourceRequest>& requests);
+  // Asks for what requests_at gives, with each host's rack looked up in the table.
+  Asked ask_at(std::string_view app, const ResourceRequest& common,
+               const std::vector<std::string>& hosts, const std::vector<std::string>& racks = {});
 
   // From now on put_application asks these rules, and a write must name a declared application.
   // Applications keep their queues, and created queues stay.

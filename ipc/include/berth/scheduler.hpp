@@ -4,6 +4,7 @@
 #include <berth/cluster.hpp>
 #include <berth/export.hpp>
 #include <berth/request.hpp>
+#include <berth/resource_request.hpp>
 #include <berth/table.hpp>
 
 #include <cstddef>
@@ -111,6 +112,13 @@ class BERTH_API Scheduler {
   Outcome place(const PreparedRequest& request, std::size_t count = 1,
                 const PlaceOptions& options = {});
   Outcome place(const std::vector<Member>& gang, const PlaceOptions& options = {});
+
+  // Grants outstanding resource requests until none fits, and returns the allocations in the order
+  // granted. It commits a few at a time, and no other scheduler grants the same ones. Keep the
+  // Scheduler from call to call: it remembers what is blocked.
+  Listing<Allocation> schedule(const ScheduleOptions& options = {});
+  // The outstanding requests of one application or all, by application, priority and id.
+  [[nodiscard]] Listing<Pending> pending(std::string_view app = {});
 
  private:
   friend struct detail::Internals;

@@ -2,6 +2,7 @@
 
 #include <berth/cluster.hpp>
 #include <berth/export.hpp>
+#include <berth/resource_request.hpp>
 #include <berth/status.hpp>
 
 #include <chrono>
@@ -52,6 +53,8 @@ class BERTH_API Table {
   [[nodiscard]] Listing<Level> levels() const;             // as declared
   [[nodiscard]] Listing<Partition> partitions() const;     // by name
   [[nodiscard]] std::optional<QueueState> queues() const;  // nothing until rules are loaded
+  // Outstanding resource requests, of one application or all; by id, then priority, id and name.
+  [[nodiscard]] Listing<Ask> asks(std::string_view app = {}) const;
 
   // Recomputes every column from the records, on a private copy, and compares.
   [[nodiscard]] Audit check() const;

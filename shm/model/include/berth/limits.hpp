@@ -16,6 +16,11 @@ inline constexpr std::size_t resources = 256;   // of one node or container
 inline constexpr std::size_t preferences = 64;  // of one request; its spread rules likewise
 inline constexpr std::size_t levels = 6;        // declared, beside `node` and `rack`
 inline constexpr std::size_t gang_members = 20'000;
+inline constexpr std::size_t ask_entries = 100'000;
+// Of one entry: half of what a container may have, since it also gets those of the `*` entry.
+inline constexpr std::size_t ask_tags = tags / 2;
+inline constexpr std::size_t ask_expression_bytes = 16'000;
+inline constexpr std::size_t grants = 250'000;  // one `schedule` stops here, and is not refused
 inline constexpr std::size_t batch_operations = 100'000;
 inline constexpr std::size_t line_bytes = 16 << 20;  // one JSON operation
 inline constexpr std::size_t queue_file_bytes = 8 << 20;

@@ -38,6 +38,7 @@ struct Stats {
   std::uint64_t applications = 0;
   std::uint64_t allocations = 0;
   std::uint64_t leases = 0;
+  std::uint64_t pending = 0;  // containers that are asked for and not yet granted
   std::uint64_t constraints = 0;
   std::uint64_t columns = 0;
 

@@ -1,0 +1,200 @@
+#include "granter.hpp"
+
+#include <berth/error.hpp>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <set>
+
+#include "place/placer.hpp"
+#include "table/allocations.hpp"
+#include "table/asks.hpp"
+#include "table/leases.hpp"
+#include "table/nodes.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+namespace {
+
+using store::Transaction;
+
+// Bounds how long other writers wait, and how much planning one conflict can waste.
+constexpr std::size_t round_grants = 128;
+constexpr std::uint32_t most_conflicts = 3;
+
+}  // namespace
+
+std::vector<std::string_view> Granter::Pick::entries_used() const {
+  if (spot.locality == Locality::node_local) return {allocation.node, rack, any_location};
+  if (spot.locality == Locality::rack_local) return {rack, any_location};
+  return {any_location};
+}
+
+Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& options) {
+  Agenda of_batch;  // what a batch sees may never be committed, so it must not be remembered
+  Call call{.table = table,
+            .options = options,
+            .agenda = table.in_batch() ? of_batch : agenda_,
+            .limit = std::min(options.limit.value_or(limits::grants), limits::grants)};
+  table.tidy();
+  try {
+    while (run_round(call) && call.granted.allocations.size() < call.limit) {
+    }
+  } catch (const Error&) {
+    // Earlier rounds are committed, so the caller must hear of them. The next call meets the error.
+    if (call.granted.allocations.empty() || table.in_batch()) throw;
+  }
+  return std::move(call.granted);
+}
+
+// False if there is nothing more to grant.
+bool Granter::run_round(Call& call) {
+  auto& [version, allocations] = call.granted;
+  const bool dry_run = call.options.dry_run;
+  const std::size_t most =
+      dry_run ? call.limit : std::min(round_grants, call.limit - allocations.size());
+  const bool optimistic = dry_run || (call.conflicts < most_conflicts && !call.table.in_batch());
+  if (optimistic) {
+    version = call.table.read([&](const Snapshot& view) {
+      plan(view, call, most);
+      for (std::size_t i = 0; dry_run && i < picks_.size(); ++i) {
+        picks_[i].allocation.id = fresh_id(view, i);
+      }
+      return call.table.version_of(view);
+    });
+    if (dry_run || picks_.empty()) {
+      for (Pick& pick : picks_) allocations.push_back(std::move(pick.allocation));
+      remember_blocks(call, 0);
+      return false;
+    }
+  }
+  std::vector<Allocation> made;
+  bool changed = false;
+  version = call.table.write([&](Transaction& transaction) {
+    if (!optimistic) plan(transaction, call, most);
+    changed = optimistic && (saw_job_ || transaction.version() != call.granted.version);
+    made = commit(transaction, call, changed);
+  });
+  remember_blocks(call, changed ? 0 : made.size());
+  std::ranges::move(made, std::back_inserter(allocations));
+  return !picks_.empty();
+}
+
+void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
+  picks_.clear();
+  blocks_.clear();
+  const Instant now = table::current_instant();
+  if (call.options.dry_run) call.agenda.expect_grants();
+  call.agenda.catch_up(view, now);
+
+  draft_.reset(view);
+  Transaction trial(draft_);
+  saw_job_ = table::has_job(trial);
+  while (table::has_job(trial)) table::advance_job(trial);
+  const std::string& node = call.options.node;
+  locator_.start(now,
+                 node.empty() ? table::nowhere : slot_of(trial, table::require_node(trial, node)));
+  // A grant may be what another request's affinity was waiting for. A real call finds that out in
+  // its next round, but a dry run has only this one.
+  std::size_t before = 0;
+  do {
+    before = picks_.size();
+    walk(trial, call, most);
+  } while (call.options.dry_run && picks_.size() > before);
+}
+
+void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
+  Walk claims(call.agenda, trial, call.options.app);
+  std::set<const Line*> had_room;  // since the last pick
+  while (picks_.size() < most) {
+    Claim* claim = claims.next();
+    if (claim == nullptr) return;
+    if (!claim->demand.is_current(trial)) {
+      claims.skip_claim();
+      continue;
+    }
+    ++searches_;
+    if (const auto spot = locator_.find(trial, claim->demand)) {
+      pick(trial, claim->demand, *spot);
+      had_room.clear();
+      claims.served();
+      continue;
+    }
+    const bool has_room =
+        had_room.contains(claim->line) || locator_.has_node_for(trial, claim->line->room);
+    blocks_.push_back({.claim = claim, .whole_line = !has_room, .after_picks = picks_.size()});
+    if (has_room) {
+      had_room.insert(claim->line);
+      claims.skip_claim();
+    } else {
+      claims.skip_line();
+    }
+  }
+}
+
+void Granter::pick(Transaction& trial, const Demand& demand, const Spot& spot) {
+  const Query& query = spot.shape->query();
+  const auto node = table::node_at(trial, spot.slot);
+  Pick made{.demand = &demand,
+            .spot = spot,
+            .rack = rack_of(trial, spot.slot),
+            .allocation = query.pattern()};
+  made.allocation.node = key_of(trial, node);
+  made.allocation.grant = {
+      .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
+  table::apply_footprint(
+      trial, {.app = demand.app, .app_tags = query.policies().app_tags, .payload = query.payload()},
+      node, 1);
+  table::count_grant(trial, demand.key, made.entries_used());
+  locator_.note_grant();
+  picks_.push_back(std::move(made));
+}
+
+std::vector<Allocation> Granter::commit(Transaction& transaction, Call& call, bool recheck) {
+  std::vector<Allocation> made;
+  bool conflict = false;
+  for (Pick& pick : picks_) {
+    conflict = recheck && !still_holds(transaction, pick);
+    if (conflict) break;
+    Allocation& allocation = pick.allocation;
+    allocation.id = fresh_id(transaction, call.granted.allocations.size() + made.size());
+    table::add_allocation(transaction, table::prepare_allocation(allocation, {}),
+                          table::node_at(transaction, pick.spot.slot));
+    table::count_grant(transaction, pick.demand->key, pick.entries_used());
+    made.push_back(std::move(allocation));
+    if (transaction.has_grown_long() && !call.table.in_batch()) break;
+  }
+  transaction.add(table::busy[&table::Busy::placements], static_cast<std::int64_t>(made.size()));
+  call.conflicts = conflict ? call.conflicts + 1 : 0;
+  if (conflict) {
+    transaction.add(table::busy[&table::Busy::conflicts], 1);
+    chooser_.move_away();
+  }
+  return made;
+}
+
+bool Granter::still_holds(const Snapshot& view, const Pick& pick) {
+  const Slot slot = pick.spot.slot;
+  const auto node = table::node_at(view, slot);
+  const auto is_left = [&](std::string_view name) { return pick.demand->has_left(view, name); };
+  return node && key_of(view, node) == pick.allocation.node && rack_of(view, slot) == pick.rack &&
+         pick.demand->is_current(view) && std::ranges::all_of(pick.entries_used(), is_left) &&
+         locator_.passes(view, *pick.spot.shape, slot);
+}
+
+// A block is a fact about the table only if the picks before it are, and every node was on offer.
+void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {
+  if (saw_job_ || !call.options.node.empty()) return;
+  for (const auto& [claim, whole_line, after_picks] : blocks_) {
+    if (after_picks > picks_in_force) return;
+    if (whole_line) {
+      call.agenda.close(*claim->line);
+    } else {
+      const Demand& demand = claim->demand;
+      call.agenda.put_to_sleep(
+          *claim, locator_.is_holding_out(demand) ? demand.holds_out_until : std::nullopt);
+    }
+  }
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,91 @@
+#include <berth/resource_request.hpp>
+
+#include <berth/error.hpp>
+
+#include <array>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "names.hpp"
+
+namespace berth {
+namespace {
+
+Quantity amount_of(const Resources& resources, std::string_view name) {
+  const auto found = resources.find(name);
+  return found == resources.end() ? Quantity() : found->second;
+}
+
+std::weak_ordering compare_sizes(const Resources& left, const Resources& right) {
+  std::set<std::string_view> rest;
+  for (const auto& [name, amount] : left) rest.insert(name);
+  for (const auto& [name, amount] : right) rest.insert(name);
+  std::vector<std::string_view> names{"memory", "cpu"};
+  names.insert(names.end(), rest.begin(), rest.end());
+  for (const auto name : names) {
+    const auto order = amount_of(left, name) <=> amount_of(right, name);
+    if (std::is_neq(order)) return order;
+  }
+  return std::weak_ordering::equivalent;
+}
+
+}  // namespace
+
+std::weak_ordering operator<=>(const ResourceRequest& left, const ResourceRequest& right) {
+  std::weak_ordering order = std::tie(right.priority, left.name, left.execution_type) <=>
+                             std::tie(left.priority, right.name, right.execution_type);
+  if (std::is_eq(order)) order = compare_sizes(left.resources, right.resources);
+  if (std::is_eq(order)) order = std::tie(left.count, left.id) <=> std::tie(right.count, right.id);
+  return order;
+}
+
+std::vector<ResourceRequest> requests_at(const ResourceRequest& common,
+                                         const std::vector<Host>& hosts,
+                                         const std::vector<std::string>& racks) {
+  if (!common.relax_locality && hosts.empty() && racks.empty()) {
+    throw Error(ErrorCode::invalid_argument, "strict locality needs a host or a rack");
+  }
+  // A rack that is there only because of a host is as strict as the request.
+  std::map<std::string_view, bool> relaxed;
+  for (const Host& host : hosts) {
+    relaxed[host.name] = true;
+    relaxed[host.rack.empty() ? default_rack : host.rack] = common.relax_locality;
+  }
+  for (const auto& rack : racks) relaxed[rack] = true;
+  if (relaxed.contains(any_location)) {
+    throw Error(ErrorCode::invalid_argument, "'*' is not the name of a host or a rack");
+  }
+
+  std::vector<ResourceRequest> entries;
+  for (const auto& [name, relax] : relaxed) {
+    ResourceRequest& entry = entries.emplace_back(common);
+    entry.name = name;
+    entry.relax_locality = relax;
+    entry.partition.reset();
+  }
+  entries.emplace_back(common).name = any_location;
+  return entries;
+}
+
+std::string_view to_string(Wait wait) noexcept {
+  constexpr std::array<std::string_view, 6> names{
+      "scheduler", "no_any_entry", "locality_wait", "strict_locality", "no_node", "queue"};
+  const auto index = static_cast<std::size_t>(wait);
+  return index < names.size() ? names[index] : "unknown";
+}
+
+}  // namespace berth
+
+std::size_t std::hash<berth::ResourceRequest>::operator()(
+    const berth::ResourceRequest& request) const noexcept {
+  std::size_t sum = 0;
+  const auto add = [&]<class... Fields>(const Fields&... fields) {
+    ((sum = (sum ^ (sum >> 29) ^ std::hash<Fields>()(fields)) * 0x9e37'79b9'7f4a'7c15), ...);
+  };
+  add(request.priority, request.name, request.count, request.relax_locality, request.partition,
+      request.execution_type, request.id, request.locality_wait.count(), request.expression);
+  for (const auto& [name, amount] : request.resources) add(name, amount.thousandths());
+  for (const auto& tag : request.tags) add(tag);
+  return sum;
+}

@@ -1,0 +1,51 @@
+#pragma once
+
+// Outstanding resource requests. A request is an application's entries with one priority and id.
+// No entry has a count of zero, and no request is without an entry.
+
+#include <berth/resource_request.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "codec.hpp"
+#include "layout.hpp"
+
+namespace berth::table {
+
+std::string request_key(std::string_view app, std::int32_t priority, std::int64_t id);
+
+// All of an entry but its key and its count.
+std::string encode_terms(const ResourceRequest& entry);
+
+// Replaces the entry, which the caller has checked, or with a count of zero removes it.
+void put_ask(Transaction& transaction, std::string_view app, const ResourceRequest& entry);
+void erase_ask(Transaction& transaction, Ref<AskRecord> entry);
+
+// `request` is its key.
+Ref<AskRecord> find_ask(const Snapshot& view, std::string_view request, std::string_view name);
+
+// Takes one from each of the request's named entries, and sends its application to the back of the
+// queue. The caller gives the application an allocation in the same transaction.
+void count_grant(Transaction& transaction, std::string_view request,
+                 std::span<const std::string_view> names);
+
+// The entries by name.
+Ask read_request(const Snapshot& view, Ref<RequestRecord> request);
+// The fields of an Event::ask.
+Ask take_ask(Decoder& decoder);
+
+// Of one application, or with no id of all; by application, priority and id.
+std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_view app);
+// Likewise, with one Ask for each application.
+std::vector<Ask> all_asks(const Snapshot& view, std::string_view app = {});
+
+// To be called when a node changes or a container goes: a request that was blocked may now fit.
+inline void note_opening(Transaction& transaction) {
+  if (newest_requests().first(transaction)) transaction.add(busy[&Busy::openings], 1);
+}
+
+}  // namespace berth::table

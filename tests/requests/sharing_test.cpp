@@ -1,0 +1,181 @@
+// Schedulers that share a table, and what each remembers of it.
+
+#include <sys/wait.h>
+
+#include <random>
+
+#include "cluster.hpp"
+#include "internals.hpp"
+
+namespace berth::test {
+namespace {
+
+std::uint64_t searches(Scheduler& scheduler) {
+  return detail::Internals::of(scheduler).granter.searches();
+}
+
+[[noreturn]] void schedule_and_exit(const std::string& path) {
+  try {
+    Scheduler(Table::open(path, {.lock_timeout = std::chrono::minutes(2)}), {.threads = 1})
+        .schedule();
+    _exit(0);
+  } catch (const Error&) {
+    _exit(1);
+  }
+}
+
+TEST_CASE("four processes scheduling 50,000 containers grant exactly 50,000") {
+  const ScratchTable scratch(CreateOptions{.max_bytes = 1 << 30});
+  const Table& table = scratch.table();
+  Producer producer(table);
+  for (int i = 0; i < 510; ++i) {
+    producer.put_node({.name = "h" + std::to_string(i),
+                       .rack = "/r" + std::to_string(i / 30),
+                       .capacity = cpus(100)});
+  }
+  for (int id = 0; id < 100; ++id) {
+    producer.ask_at("a" + std::to_string(id % 10), {.resources = cpus(1), .count = 500, .id = id},
+                    {"h" + std::to_string(id)});
+  }
+  std::array<pid_t, 4> children{};
+  for (pid_t& child : children) {
+    child = fork();
+    if (child == 0) schedule_and_exit(scratch.path());
+  }
+  for (const pid_t child : children) {
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child);
+    CHECK(status == 0);
+  }
+
+  std::vector<int> by_id(100);
+  for (const Allocation& each : table.allocations().items) ++by_id.at(each.grant->request_id);
+  CHECK(by_id == std::vector<int>(100, 500));
+  CHECK(table.stats().pending == 0);
+  CHECK(table.stats().conflicts > 0);
+  for (const NodeState& node : table.nodes().items) CHECK(node.allocations <= 100);
+  CHECK(table.check().problems.empty());
+}
+
+TEST_CASE_FIXTURE(Cluster, "blocked requests are not tried again while nothing opens") {
+  for (int id = 0; id < 200; ++id) {
+    producer.ask("big" + std::to_string(id), {{.resources = cpus(3)}});
+    producer.ask_at("lost", {.relax_locality = false, .id = id}, {"h9"});
+  }
+  CHECK(grants().empty());
+  const std::uint64_t before = searches(scheduler);
+  producer.ask("a", {{.resources = cpus(1), .count = 3}});
+  CHECK(grants().size() == 3);
+  CHECK(searches(scheduler) == before + 3);
+
+  producer.put_node({.name = "h9", .capacity = cpus(3)});
+  CHECK(grants().size() == 201);
+}
+
+TEST_CASE_FIXTURE(Cluster, "a release on a full cluster costs its grant, not the queue behind it") {
+  for (int id = 0; id < 400; ++id) {
+    producer.ask("a" + std::to_string(id % 40), {{.resources = cpus(1), .id = id}});
+  }
+  const auto running = scheduler.schedule().items;
+  REQUIRE(running.size() == 12);
+  const std::uint64_t before = searches(scheduler);
+  for (const Allocation& each : running) {
+    producer.release(each.id);
+    CHECK(grants().size() == 1);
+  }
+  CHECK(searches(scheduler) == before + (2 * running.size()));
+}
+
+TEST_CASE_FIXTURE(Cluster, "room that opens while nothing is outstanding is noticed") {
+  producer.ask("a", {{.resources = cpus(3)}});
+  CHECK(grants().empty());
+  producer.ask("a", {{.count = 0}});
+  producer.update_node({.name = "h1", .capacity = cpus(3)});
+  producer.ask("b", {{.resources = cpus(3)}});
+  CHECK(grants() == Words{"h1 any"});
+}
+
+// Makes any kind of change that could block or unblock a request.
+class Churn : public Cluster {
+ public:
+  explicit Churn(unsigned seed) : random_(seed) { producer.put_partition({.name = "p"}); }
+
+  int below(int bound) { return static_cast<int>(random_() % bound); }
+
+  void change() {
+    const std::string app = one_of({"a", "b", "c"});
+    const int kind = below(16);
+    if (kind < 7) return ask(app);
+    if (kind < 11) {
+      const auto running = table.allocations().items;
+      if (!running.empty()) producer.release(running[random_() % running.size()].id);
+    } else if (kind == 11) {
+      producer.put_node({.name = host(),
+                         .rack = rack(),
+                         .partition = one_of({"", "", "p"}),
+                         .capacity = cpus(below(5)),
+                         .schedulable = below(5) != 0});
+    } else if (kind == 12) {
+      producer.put_constraint({.app = app, .expression = one_of({"notin,node,x", "notin,node,z"})});
+    } else if (kind == 13) {
+      producer.allocate(
+          {.id = std::to_string(random_()), .app = app, .node = "h1", .tags = {"x", "y"}});
+    } else if (kind == 14) {
+      producer.put_partition({.name = "p", .exclusive = below(2) == 0});
+    } else {
+      producer.remove_application(app);
+    }
+  }
+
+ private:
+  std::string one_of(const Words& words) { return words[random_() % words.size()]; }
+  std::string host() { return "h" + std::to_string(1 + below(7)); }
+  std::string rack() { return "/r" + std::to_string(1 + below(3)); }
+
+  void ask(const std::string& app) {
+    std::vector<ResourceRequest> entries;
+    const int priority = below(3);
+    for (const auto& name : {host(), rack(), rack(), std::string("*")}) {
+      if (below(4) == 0) continue;
+      entries.push_back({.priority = priority,
+                         .name = name,
+                         .resources = cpus(below(3)),
+                         .count = below(4),
+                         .relax_locality = below(3) != 0,
+                         .locality_wait = std::chrono::hours(below(10) / 9),
+                         .tags = {one_of({"x", "y"})},
+                         .expression = one_of({"", "", "", "notin,rack,x", "in,node,all/y"})});
+      if (name == "*" && below(5) == 0) entries.back().partition = "p";
+    }
+    producer.ask(app, entries);
+  }
+
+  std::mt19937 random_;
+};
+
+TEST_CASE("a scheduler with a memory serves what a new one would, and leaves nothing that fits") {
+  std::size_t granted = 0;
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    CAPTURE(seed);
+    Churn churn(seed);
+    Scheduler rival(churn.table, {.threads = 1, .seed = 2});
+    const auto next_of = [](Scheduler& scheduler) {
+      const auto next = scheduler.schedule({.limit = 1, .dry_run = true}).items;
+      return next.empty() ? std::nullopt : std::optional(std::pair(next[0].app, next[0].grant));
+    };
+    for (int step = 0; step < 300; ++step) {
+      CAPTURE(step);
+      churn.change();
+      if (churn.below(4) == 0) rival.schedule({.limit = 1});
+      if (churn.below(2) == 0) continue;
+      Scheduler fresh(churn.table, {.threads = 1, .seed = 3});
+      REQUIRE(next_of(churn.scheduler) == next_of(fresh));
+      granted += churn.grants().size();
+      for (const Pending& each : fresh.pending().items) REQUIRE(each.why != Wait::scheduler);
+    }
+  }
+  CHECK(granted > 300);
+}
+
+}  // namespace
+}  // namespace berth::test
