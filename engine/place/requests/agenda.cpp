@@ -143,7 +143,7 @@ void Agenda::leave_line(Claim& claim) {
   to_review_.erase(&claim);
   until_opening_.erase(&claim);
   until_any_change_.erase(&claim);
-  if (demand.holds_out_until) alarms_.erase({*demand.holds_out_until, &claim});
+  if (claim.alarm) alarms_.erase({*claim.alarm, &claim});
 
   Line& line = *claim.line;
   const auto found = line.parties.find(demand.app);
@@ -164,6 +164,7 @@ void Agenda::close(Line& line) {
 void Agenda::put_to_sleep(Claim& claim, std::optional<Instant> alarm) {
   leave_line(claim);
   (claim.demand.met_affinity ? until_any_change_ : until_opening_).insert(&claim);
+  claim.alarm = alarm;
   if (alarm) alarms_.emplace(*alarm, &claim);
 }
 

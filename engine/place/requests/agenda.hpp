@@ -38,6 +38,7 @@ struct Line;
 struct Claim {
   Demand demand;
   Line* line = nullptr;
+  std::optional<Instant> alarm{};  // the last that was set
 };
 
 struct Line {

@@ -122,7 +122,10 @@ void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
     }
     const bool has_room =
         had_room.contains(claim->line) || locator_.has_node_for(trial, claim->line->room);
-    blocks_.push_back({.claim = claim, .whole_line = !has_room, .after_picks = picks_.size()});
+    blocks_.push_back({.claim = claim,
+                       .whole_line = !has_room,
+                       .after_picks = picks_.size(),
+                       .end_of_wait = locator_.end_of_wait(trial, claim->demand)});
     if (has_room) {
       had_room.insert(claim->line);
       claims.skip_claim();
@@ -185,14 +188,12 @@ bool Granter::still_holds(const Snapshot& view, const Pick& pick) {
 // A block is a fact about the table only if the picks before it are, and every node was on offer.
 void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {
   if (saw_job_ || !call.options.node.empty()) return;
-  for (const auto& [claim, whole_line, after_picks] : blocks_) {
+  for (const auto& [claim, whole_line, after_picks, end_of_wait] : blocks_) {
     if (after_picks > picks_in_force) return;
     if (whole_line) {
       call.agenda.close(*claim->line);
     } else {
-      const Demand& demand = claim->demand;
-      call.agenda.put_to_sleep(
-          *claim, locator_.is_holding_out(demand) ? demand.holds_out_until : std::nullopt);
+      call.agenda.put_to_sleep(*claim, end_of_wait);
     }
   }
 }

@@ -59,6 +59,7 @@ class Granter {
     Claim* claim;
     bool whole_line;
     std::size_t after_picks;
+    std::optional<Instant> end_of_wait;
   };
 
   bool run_round(Call& call);

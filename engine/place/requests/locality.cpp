@@ -100,15 +100,14 @@ std::optional<Demand> Demand::read(const Snapshot& view, store::Ref<table::Reque
   demand.app = ask.app;
   demand.priority = any->priority;
   demand.id = any->id;
-  std::chrono::milliseconds wait{0};
+  const Instant asked{Instant::duration(record.asked_ms)};
   for (const ResourceRequest& entry : ask.requests) {
-    wait = std::max(wait, entry.locality_wait);
     Place& place = entry.name == any_location ? demand.anywhere : demand.places.emplace_back();
     place.name = entry.name;
     place.relaxed = entry.relax_locality;
+    if (entry.locality_wait.count() > 0) place.wait_ends = asked + entry.locality_wait;
     place.shape = shapes.of(container_for(ask.app, entry, *any));
   }
-  if (wait.count() > 0) demand.holds_out_until = Instant(Instant::duration(record.asked_ms)) + wait;
   return demand;
 }
 
@@ -154,6 +153,14 @@ void Locator::start(Instant now, Slot offered) {
   started_ = ++moment_;
 }
 
+std::optional<Instant> Locator::end_of_wait(const Snapshot& view, const Demand& demand) const {
+  Instant end = std::max(now_, demand.anywhere.wait_ends);
+  for (const Demand::Place& place : demand.places) {
+    if (place.wait_ends > end && demand.has_left(view, place.name)) end = place.wait_ends;
+  }
+  return end > now_ ? std::optional(end) : std::nullopt;
+}
+
 std::optional<Spot> Locator::find(const Snapshot& view, Demand& demand) {
   if (!still_holds(demand.searched_at, demand.met_affinity)) {
     demand.hosts_tried = demand.racks_tried = 0;
@@ -162,7 +169,7 @@ std::optional<Spot> Locator::find(const Snapshot& view, Demand& demand) {
   demand.searched_at = moment_;
   if (const auto spot = on_host(view, demand)) return spot;
   const Locality worst =
-      is_holding_out(demand) ? best_locality(view, demand) : Locality::off_switch;
+      end_of_wait(view, demand) ? best_locality(view, demand) : Locality::off_switch;
   if (worst == Locality::node_local) return std::nullopt;
   if (const auto spot = in_rack(view, demand)) return spot;
   if (worst == Locality::rack_local || !demand.anywhere.relaxed) return std::nullopt;

@@ -65,6 +65,7 @@ struct Demand {
   struct Place {
     std::string name;
     bool relaxed = true;
+    Instant wait_ends;  // the epoch if it has no wait
     std::shared_ptr<Shape> shape;
   };
 
@@ -83,7 +84,6 @@ struct Demand {
   std::string app;
   std::int32_t priority = 0;
   std::int64_t id = -1;
-  std::optional<Instant> holds_out_until;
   Place anywhere;
   std::vector<Place> places;  // the hosts and racks, by name
 
@@ -117,9 +117,9 @@ class Locator {
   void note_grant() { ++moment_; }
 
   std::optional<Spot> find(const Snapshot& view, Demand& demand);
-  [[nodiscard]] bool is_holding_out(const Demand& demand) const {
-    return demand.holds_out_until && now_ < *demand.holds_out_until;
-  }
+  // When the longest wait of the entries that are left ends; nothing if that is past.
+  [[nodiscard]] std::optional<Instant> end_of_wait(const Snapshot& view,
+                                                   const Demand& demand) const;
 
   // Whether any candidate passes.
   bool has_node_for(const Snapshot& view, const Plan& plan);

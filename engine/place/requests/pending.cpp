@@ -35,8 +35,11 @@ class Judge {
   Verdict verdict(store::Ref<table::RequestRecord> request) {
     auto demand = Demand::read(view_, request, shapes_);
     if (!demand) return {Wait::no_any_entry, "it has no '*' entry, so it wants no container"};
-    if (locator_.is_holding_out(*demand) && !locator_.find(view_, *demand)) {
-      const auto left = *std::exchange(demand->holds_out_until, {}) - now_;
+    const auto end = locator_.end_of_wait(view_, *demand);
+    if (end && !locator_.find(view_, *demand)) {
+      const auto left = *end - now_;
+      demand->anywhere.wait_ends = {};
+      for (Demand::Place& place : demand->places) place.wait_ends = {};
       if (locator_.find(view_, *demand)) {
         return {Wait::locality_wait,
                 fmt::format("holding out for a better place for {} ms more", left.count())};
