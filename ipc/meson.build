@@ -7,6 +7,7 @@ ipc_lib = static_library(
   'feed.cpp',
   'node_set.cpp',
   'producer.cpp',
+  'repair.cpp',
   'roles.cpp',
   'scheduler.cpp',
   'table.cpp',

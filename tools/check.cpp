@@ -8,12 +8,18 @@ namespace berth::tools {
 namespace {
 
 class Check final : public TableCommand {
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.flag("--repair", "Rebuild it if it is damaged, or from another boot", repair_);
+  }
+
   Status run() override {
-    const Audit audit = open_to_read().check();
+    const Audit audit = repair_ ? Table::repair(table_name) : open_to_read().check();
     const bool sound = audit.problems.empty();
     if (json) {
       print(Json::object()
-                .set("ok", sound)
+                .set("ok", sound || repair_)
+                .set("repaired", !sound && repair_)
                 .set("version", audit.version)
                 .set("problems", audit.problems));
     } else if (sound) {
@@ -21,16 +27,19 @@ class Check final : public TableCommand {
                  audit.version);
     } else {
       for (const auto& problem : audit.problems) fmt::print("{}\n", printable(problem));
-      fmt::print("{} has {} at version {}. Make a new table, and fill it from a dump.\n",
-                 printable(table_name),
-                 styled(Style::red, counted(audit.problems.size(), "problem")), audit.version);
+      fmt::print("{} {} {} at version {}. {}\n", printable(table_name), repair_ ? "had" : "has",
+                 styled(Style::red, counted(audit.problems.size(), "problem")), audit.version,
+                 repair_ ? "It is rebuilt: processes must open it again."
+                         : "'berth check --repair' rebuilds it.");
     }
-    return sound ? Status::done : Status::no;
+    return sound || repair_ ? Status::done : Status::no;
   }
+
+  bool repair_ = false;
 };
 
 const Subcommand<Check> check{"check", "Recompute a table's columns from its records, and compare",
-                              "berth check prod"};
+                              "berth check prod\nberth check prod --repair"};
 
 }  // namespace
 }  // namespace berth::tools

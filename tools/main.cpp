@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <list>
 
@@ -170,5 +171,7 @@ Status run(int argc, char** argv) {
 int main(int argc, char** argv) {
   // Names are UTF-8 whatever the user's locale, and the terminal helpers measure them as such.
   std::setlocale(LC_CTYPE, "C.UTF-8");
+  // A limit on the size of files is then an error, like any other reason that a table cannot grow.
+  std::signal(SIGXFSZ, SIG_IGN);
   return static_cast<int>(berth::tools::run(argc, argv));
 }

@@ -4,6 +4,8 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
+#include <locale>
+#include <utility>
 
 namespace berth {
 namespace {
@@ -29,7 +31,26 @@ void check_length(std::string_view what, std::string_view text, std::size_t limi
   }
 }
 
+bool is_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; })) return true;
+  const auto opens_surrogate = [](char lead, char next) {
+    return lead == '\xed' && (next & 0x20) != 0;
+  };
+  // The standard library's decoder lets surrogates by.
+  if (std::ranges::adjacent_find(text, opens_surrogate) != text.end()) return false;
+  const auto& decoder =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const std::u8string bytes(text.begin(), text.end());
+  std::mbstate_t state{};
+  return std::cmp_equal(
+      decoder.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size()), bytes.size());
+}
+
 }  // namespace
+
+void check_utf8(std::string_view what, std::string_view text) {
+  if (!is_utf8(text)) refuse(what, text, "is not UTF-8");
+}
 
 std::string printable(std::string_view text) {
   constexpr std::string_view hex = "0123456789abcdef";
@@ -69,11 +90,13 @@ std::string_view canonical_key(std::string_view key) {
 
 void check_name(std::string_view what, std::string_view name) {
   check_length(what, name, limits::name_bytes);
+  check_utf8(what, name);
   if (name.find('\0') != std::string_view::npos) refuse(what, name, "has a NUL character");
 }
 
 void check_tag(std::string_view what, std::string_view tag) {
   check_length(what, tag, limits::tag_bytes);
+  check_utf8(what, tag);
   if (tag == any_tag) refuse(what, tag, "is reserved: in an expression it means any container");
   if (!std::ranges::all_of(tag, [](char c) { return c != '/' && is_word_character(c); })) {
     refuse(what, tag, "may not have a blank or any of /,:;()[]=!<>");

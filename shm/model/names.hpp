@@ -34,4 +34,7 @@ void check_limit(std::string_view what, std::size_t count, std::size_t limit);
 // The tags checked, sorted, and each once.
 std::vector<std::string> tag_set(std::string_view what, std::vector<std::string> tags);
 
+// All text that a table keeps is UTF-8, or a dump could not carry it. Names and tags are checked.
+void check_utf8(std::string_view what, std::string_view text);
+
 }  // namespace berth

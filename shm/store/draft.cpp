@@ -39,9 +39,9 @@ std::uint32_t Draft::copy_of(std::uint32_t page) {
   if (pages_.size() * 4 >= slots_.size()) grow_slots();
   const auto copy = static_cast<std::uint32_t>(pages_.size());
   Page& bytes = pages_.emplace_back();
-  // A draft's arena may run past the end of the real heap.
+  // A draft's arena may run past the end of the real heap, and a copy's ends in mid-page.
   if (const Offset offset = page * page_bytes; offset < base_.heap_bytes_) {
-    base_.read(offset, bytes.data(), page_bytes);
+    base_.read(offset, bytes.data(), std::min<Offset>(page_bytes, base_.heap_bytes_ - offset));
   }
   slots_[slot_for(page)] = {.page = page, .copy = copy};
   return copy;

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "snapshot.hpp"
+
 namespace berth::store::journal {
 namespace {
 
@@ -18,6 +20,7 @@ void rewind_page(const Memory& memory, Position snapshot, Offset offset, std::by
                  std::size_t bytes) {
   Position stamp = stamp_of(memory, offset).load(std::memory_order_acquire);
   if (stamp <= snapshot) return;
+  if (stamp > memory.header->head.load(relaxed)) throw_damaged("a page is stamped in the future");
   require_unlapped(memory, snapshot);
   while (stamp > snapshot) {
     UndoRecord& record = record_at(memory, stamp - 1);
@@ -40,8 +43,12 @@ void roll_back(const Memory& memory) noexcept {
   const Position head = memory.header->head.load(relaxed);
   const Position committed = memory.header->committed.load(relaxed);
   if (head == committed) return;
-  for (Position position = head; position > committed; --position) {
+  // The two bounds matter only to a table that lost power, whose journal may hold anything.
+  const Position oldest = std::max(committed, head - std::min(head, memory.journal_records));
+  const std::uint64_t heap_words = memory.header->backed_heap_bytes.load(relaxed) / word_bytes;
+  for (Position position = head; position > oldest; --position) {
     const UndoRecord& record = record_at(memory, position - 1);
+    if (record.word >= heap_words) continue;
     shared_at<Word>(memory.heap + (record.word * word_bytes)).store(record.old_value, relaxed);
     crash_point();
   }

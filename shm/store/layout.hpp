@@ -70,7 +70,7 @@ struct Header {
   alignas(cache_line_bytes) std::atomic<std::uint64_t> backed_heap_bytes;
   std::atomic<std::uint64_t> recoveries;
   std::atomic<std::uint32_t> next_token;
-  std::atomic<std::uint32_t> retired;  // a rebuilt table has taken this one's name
+  std::atomic<std::uint32_t> retired;  // a rebuilt table is taking this one's name
 };
 static_assert(sizeof(Header) == 320 && std::atomic<std::uint64_t>::is_always_lock_free);
 

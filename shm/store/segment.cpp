@@ -13,6 +13,8 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <climits>
+#include <cstdio>
 #include <vector>
 
 #include "crash_point.hpp"
@@ -29,8 +31,37 @@ constexpr std::uint64_t largest_ring_bytes = 1 << 30;
 
 // A shared-memory object is a file there, and only as a file can it be given its name atomically.
 std::string path_of(std::string_view name) {
-  check_name("the table's name", name);
+  if (name.empty() || name.find('\0') != std::string_view::npos) {
+    throw Error(ErrorCode::invalid_argument, "the table's name is empty, or has a NUL character");
+  }
   return (name.find('/') == std::string_view::npos ? "/dev/shm/" : "") + std::string(name);
+}
+
+std::string folder_of(const std::string& path) {
+  return path.substr(0, path.rfind('/') + 1);
+}
+
+// Where the file itself is, if the name is a symbolic link.
+std::string real_path_of(std::string_view name) {
+  std::array<char, PATH_MAX> path{};
+  if (::realpath(path_of(name).c_str(), path.data()) == nullptr) {
+    throw_system_error(errno, "cannot find table " + quote(name));
+  }
+  return path.data();
+}
+
+struct stat status_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0)
+    throw_system_error(errno, "cannot examine " + quote(path));
+  return status;
+}
+
+void link_as(const Descriptor& file, const std::string& path, std::string_view what) {
+  if (::linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    throw_system_error(errno, what);
+  }
+  crash_point();
 }
 
 std::array<char, 36> current_boot_id() {
@@ -115,7 +146,8 @@ Descriptor open_table_file(std::string_view name, int flags) {
   const auto path = path_of(name);
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 && errno == ENOENT) {
-    throw Error(ErrorCode::not_found, "there is no table " + quote(name) + ": make one with 'berth create'");
+    throw Error(ErrorCode::not_found,
+                "there is no table " + quote(name) + ": make one with 'berth create'");
   }
   if (status.st_mode != 0 && !S_ISREG(status.st_mode)) refuse(name, "is not a Berth table");
   auto file = Descriptor::open(path, flags, "cannot open table " + quote(name));
@@ -189,12 +221,15 @@ Segment::~Segment() = default;
 
 Segment Segment::create(std::string_view name, const CreateOptions& options) {
   const auto identity = identity_for(options);
-  const auto path = path_of(name);
-  const auto what = "cannot create table " + quote(name);
-  auto file = Descriptor::open(path.substr(0, path.rfind('/') + 1), O_TMPFILE | O_RDWR, what);
+  auto file = Descriptor::open(folder_of(path_of(name)), O_TMPFILE | O_RDWR,
+                               "cannot create table " + quote(name));
   set_permissions(file, options);
+  return format(name, std::move(file), identity);
+}
+
+Segment Segment::format(std::string_view name, Descriptor file, const Identity& identity) {
   if (const int failure = back(file, 0, heap_start(identity) + growth_bytes)) {
-    throw_system_error(failure, what);
+    throw_system_error(failure, "cannot create table " + quote(name));
   }
   crash_point();
 
@@ -223,10 +258,52 @@ void Segment::destroy(std::string_view name) {
 }
 
 void Segment::publish() const {
-  const auto path = path_of(name_);
-  if (::linkat(AT_FDCWD, file_.path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-    throw_system_error(errno, "cannot create table " + quote(name_));
+  link_as(file_, path_of(name_), "cannot create table " + quote(name_));
+}
+
+Segment Segment::create_successor() const {
+  const auto what = "cannot rebuild table " + quote(name_);
+  auto file = Descriptor::open(folder_of(real_path_of(name_)), O_TMPFILE | O_RDWR, what);
+  const struct stat old = status_of(file_.path());
+  // Only root can give a file away, so for another member of the group it changes owner.
+  const uid_t owner = ::geteuid() == 0 ? old.st_uid : ::geteuid();
+  if (::fchown(file.number(), owner, old.st_gid) != 0 ||
+      ::fchmod(file.number(), old.st_mode & 0777) != 0) {
+    throw_system_error(errno, what);
   }
+  Identity identity = memory_.header->identity;
+  identity.boot_id = current_boot_id();
+  Segment successor = format(name_, std::move(file), identity);
+  successor.memory_.header->recoveries = memory_.header->recoveries.load();
+  return successor;
+}
+
+// Retiring comes first: if the caller died after renaming, writers would go on with a table that
+// nobody can open. Dying before it leaves a retired table under the name, to be repaired again.
+void Segment::hand_over_to(const Segment& successor) const {
+  const auto what = "cannot replace table " + quote(name_);
+  const std::string path = real_path_of(name_);
+  const ino_t inode = status_of(file_.path()).st_ino;
+  if (status_of(path).st_ino != inode) {
+    throw Error(ErrorCode::conflict, what + ": another table has taken its name meanwhile");
+  }
+  // Only a file with a name can be renamed. An earlier attempt may have left this one.
+  const auto stopover = fmt::format("{}.berth-repair-{}", folder_of(path), inode);
+  ::unlink(stopover.c_str());
+  link_as(successor.file_, stopover, what);
+  const std::uint32_t retired_before = memory_.header->retired.exchange(1);
+  crash_point();
+  if (std::rename(stopover.c_str(), path.c_str()) != 0) {
+    const int failure = errno;
+    memory_.header->retired = retired_before;
+    ::unlink(stopover.c_str());
+    throw_system_error(failure, what);
+  }
+  crash_point();
+}
+
+bool Segment::is_of_this_boot() const {
+  return memory_.header->identity.boot_id == current_boot_id();
 }
 
 void Segment::grow(std::uint64_t heap_bytes) const {

@@ -32,6 +32,11 @@ class Segment {
   // Fails if the name is taken.
   void publish() const;
 
+  // An empty segment with no name, and this one's sizes and permissions.
+  [[nodiscard]] Segment create_successor() const;
+  // Retires this one, whose writer lock the caller holds, and gives its name to the successor.
+  void hand_over_to(const Segment& successor) const;
+
   // Backs at least this much of the heap. The caller holds the writer lock.
   void grow(std::uint64_t heap_bytes) const;
 
@@ -39,11 +44,13 @@ class Segment {
   [[nodiscard]] Access access() const { return access_; }
   [[nodiscard]] const Descriptor& file() const { return file_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }
+  [[nodiscard]] bool is_of_this_boot() const;
   [[nodiscard]] std::uint64_t file_bytes() const;
   [[nodiscard]] std::uint64_t max_file_bytes() const;
 
  private:
   struct Mapping;
+  static Segment format(std::string_view name, Descriptor file, const Identity& identity);
   Segment(std::string_view name, Descriptor file, const Identity& identity, Access access);
 
   std::string name_;

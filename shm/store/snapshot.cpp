@@ -10,7 +10,7 @@ namespace berth::store {
 
 void throw_damaged(std::string_view what) {
   throw Error(ErrorCode::bad_table,
-              "the table is damaged (" + std::string(what) + "): run 'berth check --repair' on it");
+              "the table is damaged (" + std::string(what) + ")" + std::string(damage_remedy));
 }
 
 void Snapshot::refuse_offset() {

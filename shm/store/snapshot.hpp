@@ -118,6 +118,8 @@ class Snapshot {
   [[noreturn]] static void refuse_offset();
 };
 
+inline constexpr std::string_view damage_remedy = ": run 'berth check --repair' on it";
+
 // For a record that cannot be what it claims to be.
 [[noreturn]] void throw_damaged(std::string_view what);
 

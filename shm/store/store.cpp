@@ -44,8 +44,10 @@ HeapCopy Store::copy() const {
 }
 
 void Store::refuse_retired() const {
-  throw Error(ErrorCode::bad_table,
-              "table " + quote(segment_.name()) + " has been rebuilt: open it again");
+  throw Error(ErrorCode::bad_table, "table " + quote(segment_.name()) +
+                                        " has been rebuilt: open it again. If that does not help, "
+                                        "the repair was cut short" +
+                                        std::string(damage_remedy));
 }
 
 void Store::brake_after(int laps, std::optional<Brake>& brake) const {

@@ -65,6 +65,11 @@ class Transaction : public Snapshot {
   }
   static constexpr std::uint64_t not_unique = ~std::uint64_t{0};
 
+  // How many stores one transaction may journal. A draft has no limit.
+  [[nodiscard]] std::uint64_t capacity() const {
+    return draft_ == nullptr ? memory_.journal_records : ~std::uint64_t{0};
+  }
+
   // Whether work that can go in steps should end this step.
   [[nodiscard]] bool has_grown_long() const {
     return head_ - start_ >= memory_.journal_records / 16;

@@ -1,5 +1,8 @@
 #include "columns.hpp"
 
+#include <berth/error.hpp>
+
+#include <algorithm>
 #include <charconv>
 
 #include "cells.hpp"
@@ -86,6 +89,17 @@ void add_to_column(Transaction& transaction, std::string_view key_text, const Lo
     add_count(transaction, cells[scope], scope, location[scope], delta);
   }
   if (transaction.get(cells[node_scope]).size == 0) close_column(transaction, column, key_text);
+}
+
+void require_removable(const Transaction& transaction, std::size_t columns) {
+  constexpr std::size_t stores_per_column = 8 * scope_limit;
+  constexpr std::size_t always_allowed = 32;  // so that the smallest journals are of some use
+  const std::size_t most = std::max(transaction.capacity() / stores_per_column, always_allowed);
+  if (columns <= most) return;
+  throw Error(
+      ErrorCode::limit,
+      "too many tags, application tags or labels: one container or node may be counted in " +
+          std::to_string(most) + " columns. A table with a larger journal allows more");
 }
 
 void add_tally(Transaction& transaction, const Tally& tally, const Location& location) {

@@ -52,6 +52,10 @@ std::optional<std::string> parent_key(std::string_view key);
 void add_to_column(Transaction& transaction, std::string_view key, const Location& location,
                    std::int64_t delta);
 
+// ErrorCode::limit if a container or a node in this many columns might be too much to take away in
+// one transaction. Adding it proves nothing: fresh memory costs no journal, and levels come later.
+void require_removable(const Transaction& transaction, std::size_t columns);
+
 // What a node adds to each column. In order of key, which has every parent before its children.
 using Tally = std::map<std::string, std::int64_t>;
 

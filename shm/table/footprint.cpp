@@ -12,6 +12,8 @@ std::string encode_payload(const Allocation& allocation, std::span<const Guard> 
   for (const Guard& guard : guards) encoder.put(guard_key(guard));
   if (!allocation.expression.empty() || !allocation.selector.empty() || allocation.bootstrap ||
       allocation.guard || allocation.grant) {
+    check_utf8("the expression", allocation.expression);
+    check_utf8("the selector", allocation.selector);
     encoder.put(allocation.expression, allocation.selector, allocation.bootstrap, allocation.guard,
                 allocation.grant);
   }
@@ -37,8 +39,12 @@ StoredFootprint::StoredFootprint(const Snapshot& view, Ref<AllocationRecord> all
 void apply_footprint(Transaction& transaction, const Footprint& footprint, Ref<NodeRecord> node,
                      int sign) {
   const Location location = transaction.get(node[&NodeRecord::location]);
-  footprint.for_each_column(
-      sign > 0, [&](std::string_view key) { add_to_column(transaction, key, location, sign); });
+  std::size_t columns = 0;
+  footprint.for_each_column(sign > 0, [&](std::string_view key) {
+    add_to_column(transaction, key, location, sign);
+    ++columns;
+  });
+  if (sign > 0) require_removable(transaction, columns);
   footprint.for_each_resource([&](std::string_view name, std::int64_t amount) {
     add_free(transaction, name, location[node_scope], -sign * amount, sign);
   });

@@ -110,6 +110,13 @@ void retreat_level(Transaction& transaction, Slot slot) {
 // the old tags are uncounted. Both passes work on the tags that the job has and the application
 // has not.
 
+std::size_t columns_with(Footprint footprint, std::span<const std::string> app_tags) {
+  footprint.app_tags = app_tags;
+  std::size_t columns = 0;
+  footprint.for_each_column(true, [&](std::string_view) { ++columns; });
+  return columns;
+}
+
 void recount_next(Transaction& transaction, const Job& job, int sign) {
   std::vector<std::string> not_in_force;
   std::ranges::set_difference(app_tags_in(transaction, job.details), app_tags(transaction, job.app),
@@ -118,7 +125,11 @@ void recount_next(Transaction& transaction, const Job& job, int sign) {
 
   const auto node = transaction.get(job.next[&AllocationRecord::node]);
   const Location location = transaction.get(node[&NodeRecord::location]);
-  StoredFootprint(transaction, job.next).get().for_each_tag([&](std::string_view tag) {
+  const StoredFootprint stored(transaction, job.next);
+  if (sign > 0)
+    require_removable(transaction,
+                      columns_with(stored.get(), app_tags_in(transaction, job.details)));
+  stored.get().for_each_tag([&](std::string_view tag) {
     for (const auto& app_tag : not_in_force) {
       add_to_column(transaction, column_key(ColumnKind::tagged_app_tag, app_tag, tag), location,
                     sign);

@@ -201,7 +201,9 @@ void put_node(Transaction& transaction, Node node) {
 
   const Location before = transaction.get(record[&NodeRecord::location]);
   const Location after = locate(transaction, record, node, before);
-  move_counts(transaction, record, own_tally(old), own_tally(node), before, after);
+  Tally tally = own_tally(node);
+  require_removable(transaction, tally.size());
+  move_counts(transaction, record, own_tally(old), std::move(tally), before, after);
   if (before[node_scope] != after[node_scope]) {
     for (const auto& name : resources_named(transaction, record, old.capacity)) {
       move_free(transaction, name, before[node_scope], after[node_scope]);

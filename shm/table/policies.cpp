@@ -69,6 +69,7 @@ Constraint decode_constraint(std::string_view key, std::string expression) {
 }
 
 bool put_constraint(Transaction& transaction, const Constraint& constraint) {
+  check_utf8("the expression", constraint.expression);
   const std::string key = key_for(constraint);
   const auto replaced = constraint_index().find(transaction, key);
   if (replaced) {

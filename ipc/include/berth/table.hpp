@@ -37,6 +37,10 @@ class BERTH_API Table {
   static Table open(std::string_view name, const OpenOptions& options = {});
   // Removes the name, unless it is not a table's. Attached processes keep what they have.
   static void destroy(std::string_view name);
+  // Rebuilds a table that fails check(), or is from another boot, from its records, and returns
+  // what was wrong. If nothing was, it is left as it is. Attached processes get
+  // ErrorCode::bad_table from then on, and must open it again.
+  static Audit repair(std::string_view name, const OpenOptions& options = {});
 
   [[nodiscard]] Version version() const;
   [[nodiscard]] Stats stats() const;
