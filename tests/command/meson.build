@@ -12,6 +12,7 @@ command_tests = [
   'queues_load',
   'requests',
   'roles',
+  'safety',
   'table',
   'usage',
 ]

@@ -1,0 +1,22 @@
+# The store again, with its crash points. It comes first, so the linker takes nothing of the other.
+crashing_store = static_library(
+  'crashing_store',
+  store_sources,
+  cpp_args: '-DBERTH_CRASH_POINTS',
+  dependencies: [model_dep, store_externals],
+)
+
+crash_test = executable(
+  'crash_test',
+  'hardship_test.cpp',
+  'points_test.cpp',
+  'rig.cpp',
+  'storm_test.cpp',
+  link_whole: crashing_store,
+  dependencies: [test_main_dep, internals_dep],
+  kwargs: test_options,
+)
+
+foreach part : ['hardship', 'points', 'storm']
+  test('crash ' + part, crash_test, args: '--source-file=*/@0@_test.cpp'.format(part), timeout: 900)
+endforeach

@@ -1,0 +1,306 @@
+// A real process is killed, or stopped, after its Nth store to shared memory, for every N.
+
+#include <berth/berth.hpp>
+
+#include <doctest/doctest.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "internals.hpp"
+#include "rig.hpp"
+#include "store/arena.hpp"
+#include "support/errors.hpp"
+#include "support/scratch_table.hpp"
+
+namespace berth::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Fate = Child::Fate;
+using Action = std::function<void(const Table&)>;
+
+// So small a journal makes jobs go in steps, and the ring wrap.
+CreateOptions tiny() {
+  return {.max_bytes = 8 << 20, .journal_bytes = 16 << 10, .change_log_bytes = 4096};
+}
+
+constexpr std::string_view cluster = R"(
+{"op":"node","name":"n1","rack":"/r1","labels":{"z":"a"},"capacity":{"cpu":8}}
+{"op":"node","name":"n2","rack":"/r1","labels":{"z":"b"},"capacity":{"cpu":8}}
+{"op":"node","name":"n3","rack":"/r2","labels":{"z":"b"},"capacity":{"cpu":8}}
+{"op":"app","id":"db","tags":["prod"]}
+{"op":"constraint","app":"db","expression":"at-most,node,all/*,9"}
+{"op":"allocate","id":"d1","app":"db","node":"n1","tags":["x"],"resources":{"cpu":1}}
+{"op":"allocate","id":"d2","app":"db","node":"n3","tags":["y"]}
+{"op":"allocate","id":"d3","app":"db","node":"n3","tags":["z"]}
+{"op":"allocate","id":"w1","app":"web","node":"n2","lease_expiry_ms":8000000000000}
+{"op":"allocate","id":"old","app":"old","node":"n2","tags":["freed"]}
+{"op":"release","id":"old"}
+)";
+
+Action applying(std::string_view operation) {
+  return [operation](const Table& table) { run(table, operation); };
+}
+
+bool is_mid_job(const Table& table) {
+  return detail::Internals::of(table).read(table::has_job);
+}
+
+// All that a table holds. The memory in use shows a leak.
+std::string state_of(const Table& table) {
+  return fmt::format("{}{} bytes", dump_of(table), table.stats().used_bytes);
+}
+
+std::string settled_state_of(const Table& table) {
+  recover(table);
+  return state_of(table);
+}
+
+struct Sweep {
+  int undone = 0;  // deaths after which the table was as before
+  int done = 0;
+  Image most_to_undo{};
+  Image mid_job{};
+};
+
+class Bench {
+ public:
+  explicit Bench(std::string_view setup = cluster) {
+    run(scratch_.table(), setup);
+    start = image_of(path());
+  }
+
+  [[nodiscard]] const std::string& path() const { return scratch_.path(); }
+
+  [[nodiscard]] Table fresh(const Image& image) const {
+    restore(path(), image);
+    return Table::open(path(), {.lock_timeout = 20ms});
+  }
+
+  // Kills `action` at each of its stores in turn, starting from `image` each time.
+  [[nodiscard]] Sweep sweep(const Image& image, const Action& action) const {
+    const std::string seen_before = state_of(fresh(image));
+    const std::string before = settled_state_of(fresh(image));
+    const Table whole = fresh(image);
+    action(whole);
+    const std::string after = state_of(whole);
+
+    Sweep found;
+    for (std::uint64_t nth = 1;; ++nth) {
+      CAPTURE(nth);
+      const Table table = fresh(image);
+      const Fate fate = Child([&] {
+                          signal_at_store(nth, SIGKILL);
+                          action(table);
+                        }).wait();
+      if (fate == Fate::finished) return found;
+      REQUIRE(fate == Fate::killed);
+
+      if (is_mid_job(table)) {
+        if (found.mid_job.empty()) found.mid_job = image_of(path());
+        REQUIRE(problems_of(table) == "");
+      } else {
+        const std::string seen = state_of(table);
+        REQUIRE((seen == seen_before || seen == after));
+        if (seen == seen_before && nth % 64 == 0) found.most_to_undo = image_of(path());
+      }
+      const std::string settled = settled_state_of(table);
+      REQUIRE(settled == (settled == before && found.done == 0 ? before : after));
+      ++(settled == after ? found.done : found.undone);
+      REQUIRE(problems_of(table) == "");
+    }
+  }
+
+  Image start;
+
+ private:
+  ScratchTable scratch_{tiny()};
+};
+
+// What a job has come to when its first step has committed.
+Image mid_job_image(const Bench& bench, std::string_view operation) {
+  for (std::uint64_t nth = 1;; nth += 16) {
+    const Table table = bench.fresh(bench.start);
+    Child child([&] {
+      signal_at_store(nth, SIGKILL);
+      run(table, operation);
+    });
+    REQUIRE(child.wait() == Fate::killed);
+    if (is_mid_job(table)) return image_of(bench.path());
+  }
+}
+
+constexpr std::array<std::string_view, 4> jobs = {
+    R"({"op":"remove_app","id":"db"})",
+    R"({"op":"remove_node","name":"n3"})",
+    R"({"op":"level","name":"zone","label":"z"})",
+    R"({"op":"app","id":"db","tags":["test"]})",
+};
+
+TEST_CASE("a death at any store of a transaction leaves the state before or the state after") {
+  const Bench bench;
+  for (const std::string_view operation : {
+           R"({"op":"node","name":"n4","rack":"/r3","labels":{"n":"7"},"capacity":{"gpu":1}})",
+           R"({"op":"node","name":"n2","rack":"/r2","schedulable":false})",
+           R"({"op":"partition","name":"gpu","exclusive":true})",
+           R"({"op":"constraint","app":"db","expression":"notin,node,x"})",
+           R"({"op":"constraint","app":"db","expression":null})",
+           R"({"op":"allocate","id":"a","app":"new","node":"n1","lease_expiry_ms":7000000000000})",
+           R"({"op":"release","id":"d1"})",
+           R"({"op":"confirm","id":"w1"})",
+           R"({"op":"sync","node":"n1","allocations":[{"id":"s","app":"web"}]})",
+           R"({"op":"place","app":"web","count":2,"expression":"notin,node,q","guard":true})",
+           R"({"op":"batch","ops":[{"op":"release","id":"w1"},{"op":"app","id":"web"}]})",
+           R"({"op":"queues","config":"<allocations/>","created":["root.a"]})",
+       }) {
+    CAPTURE(std::string(operation));
+    const Sweep sweep = bench.sweep(bench.start, applying(operation));
+    CHECK(sweep.undone > 10);
+    CHECK(sweep.done > 0);
+  }
+}
+
+TEST_CASE("a death at any store of a job leaves it undone, or for the next writer to finish") {
+  const Bench bench;
+  for (const auto operation : jobs) {
+    CAPTURE(std::string(operation));
+    const Sweep sweep = bench.sweep(bench.start, applying(operation));
+    CHECK(sweep.undone > 10);
+    CHECK(!sweep.mid_job.empty());
+  }
+}
+
+TEST_CASE("recovery can itself be killed at any store") {
+  const Bench bench;
+  const Image torn =
+      bench.sweep(bench.start, applying(R"({"op":"release","id":"d2"})")).most_to_undo;
+  REQUIRE(!torn.empty());
+  CHECK(bench.sweep(torn, recover).done > 20);
+  CHECK(bench.sweep(mid_job_image(bench, jobs[0]), recover).done > 20);
+}
+
+TEST_CASE("the reaping of leases can be killed at any store") {
+  const Bench bench(std::string(cluster) +
+                    R"({"op":"allocate","id":"e","app":"web","node":"n1","lease_expiry_ms":1})");
+  CHECK(bench.sweep(bench.start, recover).done > 20);
+}
+
+TEST_CASE("a death while the file grows leaves a table that can grow") {
+  const Bench bench;
+  const Sweep sweep = bench.sweep(bench.start, [](const Table& table) {
+    const auto reserved = table.stats().reserved_bytes;
+    detail::Internals::of(table).write(
+        [](store::Transaction& transaction) { store::allocate(transaction, 300 << 10); });
+    expect(table.stats().reserved_bytes > reserved, "the file grew");
+  });
+  CHECK(sweep.undone > 5);
+}
+
+TEST_CASE(
+    "a reader neither waits nor sees half of a transaction whose writer is stopped or killed") {
+  const Bench bench;
+  const Action move = applying(
+      R"({"op":"batch","ops":[{"op":"release","id":"d1"},{"op":"allocate","id":"d1","app":"db","node":"n2","tags":["x"]}]})");
+  int holding = 0;
+  for (std::uint64_t nth = 1;; nth += 23) {
+    CAPTURE(nth);
+    const Table table = bench.fresh(bench.start);
+    const Version before = table.version();
+    Scheduler reader(Table::open(bench.path(), {.read_only = true}), {.threads = 1});
+    const auto look = [&] {
+      NodeSet nodes;
+      reader.query(reader.prepare({.expression = "in,node,all/x"}), nodes);
+      CHECK(nodes.names() == std::vector<std::string>{nodes.version() == before ? "n1" : "n2"});
+    };
+    Child writer([&] {
+      signal_at_store(nth, SIGSTOP);
+      move(table);
+    });
+    if (writer.wait() == Fate::finished) break;
+    look();
+    if (table.stats().lock_holder == writer.id() && ++holding % 8 == 0) {
+      CHECK(contains(message_of([&] { recover(table); }), fmt::format("process {} ", writer.id())));
+    }
+    REQUIRE(writer.signal(SIGKILL) == Fate::killed);
+    look();
+    recover(table);
+    look();
+  }
+  CHECK(holding >= 8);
+}
+
+TEST_CASE("a creator that is killed leaves a whole table or none") {
+  const Bench bench("");
+  int absent = 0;
+  for (std::uint64_t nth = 1;; ++nth) {
+    std::remove(bench.path().c_str());
+    Child creator([&] {
+      signal_at_store(nth, SIGKILL);
+      Table::create(bench.path(), tiny());
+    });
+    if (creator.wait() == Fate::finished) break;
+    if (::access(bench.path().c_str(), F_OK) != 0) {
+      ++absent;
+      Table::create(bench.path(), tiny());
+    }
+    run(Table::open(bench.path()), cluster);
+  }
+  CHECK(absent >= 2);
+}
+
+TEST_CASE("a repair that is killed can be run again, and never leaves two tables in service") {
+  const Bench bench(R"({"op":"partition","name":"gpu","exclusive":true})");
+  const std::string before = dump_of(bench.fresh(bench.start));
+  int retired = 0;
+  for (std::uint64_t nth = 1;; ++nth) {
+    CAPTURE(nth);
+    const Table old = bench.fresh(bench.start);
+    detail::Internals::of(old).write([](store::Transaction& transaction) {
+      transaction.set(table::busy[&table::Busy::lease_count], 1);
+    });
+    Child repairer([&] {
+      signal_at_store(nth, SIGKILL);
+      Table::repair(bench.path());
+    });
+    if (repairer.wait() == Fate::finished) break;
+    const bool in_service = !code_of([&] { std::ignore = old.version(); });
+    retired += in_service ? 0 : 1;
+    const bool was_replaced = Table::repair(bench.path()).problems.empty();
+    CHECK(!(in_service && was_replaced));
+    CHECK(dump_of(Table::open(bench.path())) == before);
+  }
+  CHECK(retired >= 2);
+}
+
+TEST_CASE("repair adopts a table whose boot ended in the middle of a job") {
+  const Bench bench;
+  for (const auto operation : jobs) {
+    const Table whole = bench.fresh(bench.start);
+    run(whole, operation);
+    restore(bench.path(), from_another_boot(mid_job_image(bench, operation)));
+    CHECK(code_of([&] { Table::open(bench.path()); }) == ErrorCode::bad_table);
+    CHECK(Table::repair(bench.path()).problems.size() == 1);
+    const Table adopted = Table::open(bench.path());
+    recover(adopted);
+    CHECK(dump_of(adopted) == dump_of(whole));
+    CHECK(problems_of(adopted) == "");
+  }
+}
+
+TEST_CASE("a standby that starts in the middle of a job ends as its primary does") {
+  const Bench bench;
+  for (const auto operation : jobs) {
+    const Table primary = bench.fresh(mid_job_image(bench, operation));
+    const ScratchTable standby;
+    const auto apply = [&](std::string_view line) { run(standby.table(), line); };
+    Feed feed(primary, primary.dump(apply));
+    recover(primary);
+    while (const auto update = feed.next()) std::ranges::for_each(update->operations, apply);
+    CHECK(dump_of(standby.table()) == dump_of(primary));
+  }
+}
+
+}  // namespace
+}  // namespace berth::test

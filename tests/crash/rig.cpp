@@ -1,0 +1,121 @@
+#include "rig.hpp"
+
+#include <berth/operations.hpp>
+#include <berth/producer.hpp>
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <sstream>
+
+#include "store/layout.hpp"
+
+namespace {
+
+std::uint64_t stores_left = 0;
+int signal_to_send = 0;
+
+}  // namespace
+
+// Declared in crash_point.hpp, for the store's own sources alone.
+namespace berth::store {
+
+void crash_point() {
+  if (stores_left != 0 && --stores_left == 0) ::kill(::getpid(), signal_to_send);
+}
+
+}  // namespace berth::store
+
+namespace berth::test {
+
+void signal_at_store(std::uint64_t nth, int signal) {
+  stores_left = nth;
+  signal_to_send = signal;
+}
+
+Child::Child(const std::function<void()>& work) : id_(::fork()) {
+  expect(id_ >= 0, "fork succeeds");
+  if (id_ != 0) return;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    work();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "child: %s\n", error.what());
+    ::_exit(1);
+  }
+  ::_exit(0);
+}
+
+Child::~Child() {
+  if (!ended_) signal(SIGKILL);
+}
+
+Child::Fate Child::wait() {
+  int status = 0;
+  ::waitpid(id_, &status, WUNTRACED);
+  if (WIFSTOPPED(status)) return Fate::stopped;
+  ended_ = true;
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) return Fate::killed;
+  return status == 0 ? Fate::finished : Fate::failed;
+}
+
+Child::Fate Child::signal(int number) {
+  ::kill(id_, number);
+  return wait();
+}
+
+void Child::resume() const {
+  ::kill(id_, SIGCONT);
+}
+
+void expect(bool condition, std::string_view what) {
+  if (!condition) throw std::logic_error("expected: " + std::string(what));
+}
+
+void run(const Table& table, std::string_view operations) {
+  Operations session(table, {.threads = 1, .seed = 1});
+  std::istringstream lines{std::string(operations)};
+  for (std::string line; std::getline(lines, line);) {
+    if (line.empty()) continue;
+    const Reply reply = session.apply(line);
+    if (!reply.ok) throw std::logic_error(line + " gave " + reply.line);
+  }
+}
+
+std::string dump_of(const Table& table) {
+  std::string text;
+  table.dump([&](std::string_view line) { text.append(line).append("\n"); });
+  return text;
+}
+
+void recover(const Table& table) {
+  Producer(table).release("nothing");
+}
+
+std::string problems_of(const Table& table) {
+  std::string text;
+  for (const auto& problem : table.check().problems) text.append(problem).append("\n");
+  return text;
+}
+
+Image image_of(const std::string& path) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(path).rdbuf();
+  return bytes.str();
+}
+
+void restore(const std::string& path, const Image& image) {
+  std::remove(path.c_str());
+  std::ofstream(path) << image;
+}
+
+Image from_another_boot(Image image) {
+  image[offsetof(store::Identity, boot_id)] = 'x';
+  return image;
+}
+
+}  // namespace berth::test
