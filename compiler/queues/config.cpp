@@ -145,8 +145,8 @@ std::string_view to_string(QueueStep::Outcome outcome) noexcept {
   return "rejected";
 }
 
-QueueError::QueueError(std::vector<QueueFinding> findings)
-    : Error(ErrorCode::syntax, error_lines(findings)),
+QueueError::QueueError(std::vector<QueueFinding> findings, ErrorCode code)
+    : Error(code, error_lines(findings)),
       findings_(std::make_shared<const std::vector<QueueFinding>>(std::move(findings))) {}
 
 QueueRules::QueueRules(std::shared_ptr<const queues::Config> config) : config_(std::move(config)) {}

@@ -164,7 +164,8 @@ void set_subject(Rule& rule, Subject subject, std::string_view matches, Findings
 
 void check_rule_count(const Origin& origin, Findings& findings) {
   if (origin.rule <= limits::queue_rules) return;
-  findings.fail(origin, fmt::format("too many rules: the limit is {}", limits::queue_rules));
+  findings.fail(origin, fmt::format("too many rules: the limit is {}", limits::queue_rules),
+                ErrorCode::limit);
 }
 
 }  // namespace berth::queues

@@ -87,9 +87,9 @@ void Findings::add(bool error, const Origin& origin, std::string message) {
   throw QueueError(findings_);
 }
 
-void Findings::fail(const Origin& origin, std::string message) {
+void Findings::fail(const Origin& origin, std::string message, ErrorCode code) {
   error(origin, std::move(message));
-  throw QueueError(sorted());
+  throw QueueError(sorted(), code);
 }
 
 std::vector<QueueFinding> Findings::sorted() const {

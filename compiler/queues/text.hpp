@@ -63,7 +63,8 @@ class Findings {
   void error(const Origin& origin, std::string message) { add(true, origin, std::move(message)); }
   void warn(const Origin& origin, std::string message) { add(false, origin, std::move(message)); }
   // For an error after which nothing more can be read: throws all that was found.
-  [[noreturn]] void fail(const Origin& origin, std::string message);
+  [[noreturn]] void fail(const Origin& origin, std::string message,
+                         ErrorCode code = ErrorCode::syntax);
 
   [[nodiscard]] std::size_t errors() const { return errors_; }
   // In the order of the rules.

@@ -52,11 +52,14 @@ std::string child_path(const QueueTree& tree, std::string_view parent, std::stri
   std::string path = fmt::format("{}.{}", parent, name);
   const auto depth = static_cast<std::size_t>(std::ranges::count(path, '.')) + 1;
   if (depth > limits::queue_depth || path.size() > limits::name_bytes) {
-    findings.fail(origin, fmt::format("queue {} is past the limit of {} levels or {} bytes",
-                                      quote(path), limits::queue_depth, limits::name_bytes));
+    findings.fail(origin,
+                  fmt::format("queue {} is past the limit of {} levels or {} bytes", quote(path),
+                              limits::queue_depth, limits::name_bytes),
+                  ErrorCode::limit);
   }
   if (tree.queues().size() >= limits::queues) {
-    findings.fail(origin, fmt::format("too many queues: the limit is {}", limits::queues));
+    findings.fail(origin, fmt::format("too many queues: the limit is {}", limits::queues),
+                  ErrorCode::limit);
   }
   return path;
 }

@@ -37,7 +37,7 @@ BERTH_API std::string to_string(const QueueFinding& finding);
 // A configuration that cannot be used. what() has every error, one a line.
 class BERTH_API QueueError : public Error {
  public:
-  explicit QueueError(std::vector<QueueFinding> findings);
+  explicit QueueError(std::vector<QueueFinding> findings, ErrorCode code = ErrorCode::syntax);
 
   // The warnings too.
   [[nodiscard]] const std::vector<QueueFinding>& findings() const noexcept { return *findings_; }
