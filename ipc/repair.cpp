@@ -13,6 +13,7 @@
 #include "names.hpp"
 #include "table/allocations.hpp"
 #include "table/apps.hpp"
+#include "table/asks.hpp"
 #include "table/audit.hpp"
 #include "table/nodes.hpp"
 #include "table/policies.hpp"
@@ -43,6 +44,10 @@ class Rebuilder {
       while (table::has_job(fresh_)) table::advance_job(fresh_);
       commit();
     });
+    // These are reached through their requests' lists, which may have lost some.
+    if (table::ask_index().size(fresh_) != table::ask_index().size(old_)) {
+      store::throw_damaged("a request has lost an entry");
+    }
     restore_allocation_versions();
     restart_job();
     for (const auto total : {&table::Busy::placements, &table::Busy::conflicts}) {
@@ -75,6 +80,8 @@ class Rebuilder {
         return;
       case Event::allocation:
         return restore(std::get<Allocation>(subject));
+      case Event::ask:
+        return restore(std::get<Ask>(subject));
       case Event::queue_rules:
       case Event::queue_created:
         return engine::QueueChange(std::get<QueueState>(subject)).apply(fresh_);
@@ -90,6 +97,13 @@ class Rebuilder {
                               .payload = payload_of(old_, allocations_.at(allocation.id)),
                               .lease_expiry = allocation.lease_expiry},
                              allocation.node);
+  }
+
+  void restore(const Ask& ask) {
+    for (const ResourceRequest& entry : ask.requests) {
+      table::put_ask(fresh_, ask.app, entry);
+      commit();
+    }
   }
 
   // `since` and `as_of` go by these, and each application's list is in their order.

@@ -197,6 +197,7 @@ TEST_CASE("damage to derived state is found by check and mended by repair") {
   run(old, R"(
 {"op":"level","name":"zone","label":"z"}
 {"op":"place","app":"g","node":"n0","guard":true,"expression":"notin,zone,all/x","lease_ms":900000}
+{"op":"ask","app":"a","requests":[{"name":"n1","count":1},{"name":"*","count":2}]}
 {"op":"queues","config":"<allocations/>","created":["root.a"]})");
   const std::string before = dump_of(old);
   const Version version = old.version();

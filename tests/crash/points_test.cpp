@@ -141,20 +141,23 @@ constexpr std::array<std::string_view, 4> jobs = {
 
 TEST_CASE("a death at any store of a transaction leaves the state before or the state after") {
   const Bench bench;
-  for (const std::string_view operation : {
-           R"({"op":"node","name":"n4","rack":"/r3","labels":{"n":"7"},"capacity":{"gpu":1}})",
-           R"({"op":"node","name":"n2","rack":"/r2","schedulable":false})",
-           R"({"op":"partition","name":"gpu","exclusive":true})",
-           R"({"op":"constraint","app":"db","expression":"notin,node,x"})",
-           R"({"op":"constraint","app":"db","expression":null})",
-           R"({"op":"allocate","id":"a","app":"new","node":"n1","lease_expiry_ms":7000000000000})",
-           R"({"op":"release","id":"d1"})",
-           R"({"op":"confirm","id":"w1"})",
-           R"({"op":"sync","node":"n1","allocations":[{"id":"s","app":"web"}]})",
-           R"({"op":"place","app":"web","count":2,"expression":"notin,node,q","guard":true})",
-           R"({"op":"batch","ops":[{"op":"release","id":"w1"},{"op":"app","id":"web"}]})",
-           R"({"op":"queues","config":"<allocations/>","created":["root.a"]})",
-       }) {
+  for (
+      const std::string_view operation : {
+          R"({"op":"node","name":"n4","rack":"/r3","labels":{"n":"7"},"capacity":{"gpu":1}})",
+          R"({"op":"node","name":"n2","rack":"/r2","schedulable":false})",
+          R"({"op":"partition","name":"gpu","exclusive":true})",
+          R"({"op":"constraint","app":"db","expression":"notin,node,x"})",
+          R"({"op":"constraint","app":"db","expression":null})",
+          R"({"op":"allocate","id":"a","app":"new","node":"n1","lease_expiry_ms":7000000000000})",
+          R"({"op":"release","id":"d1"})",
+          R"({"op":"confirm","id":"w1"})",
+          R"({"op":"sync","node":"n1","allocations":[{"id":"s","app":"web"}]})",
+          R"({"op":"place","app":"web","count":2,"expression":"notin,node,q","guard":true})",
+          R"({"op":"batch","ops":[{"op":"release","id":"w1"},{"op":"app","id":"web"}]})",
+          R"({"op":"ask","app":"web","requests":[{"name":"*","count":2}]})",
+          R"({"op":"batch","ops":[{"op":"ask","app":"web","requests":[{"name":"*","count":1}]},{"op":"schedule"}]})",
+          R"({"op":"queues","config":"<allocations/>","created":["root.a"]})",
+      }) {
     CAPTURE(std::string(operation));
     const Sweep sweep = bench.sweep(bench.start, applying(operation));
     CHECK(sweep.undone > 10);
