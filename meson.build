@@ -36,4 +36,5 @@ subdir('ipc')
 subdir('tools')
 if get_option('tests')
   subdir('tests')
+  subdir('perf')
 endif

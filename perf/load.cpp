@@ -1,0 +1,179 @@
+// Producer and scheduler processes at work on one standard cluster.
+//
+//   load TABLE NODES SECONDS MIX...
+//
+// It creates the table and leaves it, so that `berth top` and others can look at it.
+// A mix has a letter for each process: `p` allocates and releases, `q` runs the mixed query, and
+// `s` places and releases. For each mix it prints a JSON line with each letter's steps a second,
+// conflicts, and latency in nanoseconds.
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#include <set>
+#include <span>
+#include <stdexcept>
+#include <thread>
+
+#include "cluster.hpp"
+
+namespace berth::perf {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t most_processes = 64;
+
+// Latencies, in buckets 2% wide.
+struct Tally {
+  static constexpr double buckets_per_doubling = 32;
+
+  void add(std::chrono::nanoseconds latency) {
+    const auto bucket = std::log2(static_cast<double>(latency.count() + 1)) * buckets_per_doubling;
+    ++buckets[static_cast<std::size_t>(bucket)];
+    ++steps;
+  }
+
+  void add(const Tally& other) {
+    for (std::size_t i = 0; i < buckets.size(); ++i) buckets[i] += other.buckets[i];
+    steps += other.steps;
+    conflicts += other.conflicts;
+  }
+
+  [[nodiscard]] double quantile(double share) const {
+    std::size_t bucket = 0;
+    for (double seen = 0;
+         (seen += static_cast<double>(buckets[bucket])) < share * static_cast<double>(steps);)
+      ++bucket;
+    return std::exp2((static_cast<double>(bucket) + 0.5) / buckets_per_doubling);
+  }
+
+  std::array<std::uint64_t, 2048> buckets{};
+  std::uint64_t steps = 0;
+  std::uint64_t conflicts = 0;
+};
+
+struct Board {
+  std::atomic<std::size_t> ready = 0;
+  std::array<Tally, most_processes> tallies;
+};
+
+struct Run {
+  std::string table;
+  std::size_t nodes;
+  std::chrono::duration<double> duration;
+  std::string_view mix;
+  Board* board;
+};
+
+// Starts together with the others. The first half-second, which faults pages in, is not counted.
+template <class Step>
+void measure(const Run& run, std::size_t process, const Step& step) {
+  ++run.board->ready;
+  while (run.board->ready < run.mix.size()) std::this_thread::yield();
+  const auto start = Clock::now() + std::chrono::milliseconds(500);
+  Tally tally;
+  for (auto before = Clock::now(); before < start + run.duration;) {
+    const std::uint32_t conflicts = step();
+    const auto after = Clock::now();
+    if (before >= start) {
+      tally.add(after - before);
+      tally.conflicts += conflicts;
+    }
+    before = after;
+  }
+  run.board->tallies[process] = tally;
+}
+
+void work(const Run& run, std::size_t process) {
+  const Table table = Table::open(run.table);
+  if (run.mix[process] == 'p') {
+    Producer producer(table);
+    Churn churn(run.nodes, fmt::format("p{}", process), producer);
+    return measure(run, process, [&] { return churn.step(), 0U; });
+  }
+  if (run.mix[process] == 's') {
+    Turnover turnover(table, Strategy::first_fit);
+    return measure(run, process, [&] { return turnover.step(); });
+  }
+  Scheduler scheduler(table, {.threads = 1});
+  const auto requests = prepare_all(scheduler, rotating_requests(mixed));
+  NodeSet nodes;
+  std::size_t turn = 0;
+  measure(run, process,
+          [&] { return scheduler.query(requests[turn++ % requests.size()], nodes), 0U; });
+}
+
+void run_processes(const Run& run) {
+  for (std::size_t process = 0; process < run.mix.size(); ++process) {
+    const pid_t child = ::fork();
+    if (child < 0) throw std::runtime_error("cannot start a process");
+    if (child > 0) continue;
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    work(run, process);
+    ::_exit(0);
+  }
+  for (int status = 0; ::wait(&status) > 0;) {
+    if (status != 0) throw std::runtime_error("a process failed");
+  }
+}
+
+void report(const Run& run) {
+  fmt::print(R"({{"mix":"{}")", run.mix);
+  for (const char role : std::set(run.mix.begin(), run.mix.end())) {
+    Tally sum;
+    for (std::size_t process = 0; process < run.mix.size(); ++process) {
+      if (run.mix[process] == role) sum.add(run.board->tallies[process]);
+    }
+    fmt::print(
+        R"(,"{}":{{"rate":{:.0f},"conflicts":{:.6f},"p50":{:.0f},"p99":{:.0f},"p999":{:.0f}}})",
+        role, static_cast<double>(sum.steps) / run.duration.count(),
+        static_cast<double>(sum.conflicts) / static_cast<double>(std::max(sum.steps, 1UL)),
+        sum.quantile(0.5), sum.quantile(0.99), sum.quantile(0.999));
+  }
+  fmt::print("}}\n");
+  std::fflush(stdout);
+}
+
+void run_all(std::span<char*> arguments) {
+  if (arguments.size() < 4) throw std::runtime_error("usage: load TABLE NODES SECONDS MIX...");
+  Run run{.table = arguments[0],
+          .nodes = std::stoul(arguments[1]),
+          .duration = std::chrono::duration<double>(std::stod(arguments[2])),
+          .mix = {},
+          .board = nullptr};
+  void* memory =
+      ::mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::runtime_error("out of memory");
+  fill(Table::create(run.table), run.nodes);
+  for (const std::string_view mix : arguments.subspan(3)) {
+    if (mix.size() > most_processes || mix.find_first_not_of("pqs") != std::string_view::npos) {
+      throw std::runtime_error("a mix is up to 64 of the letters p, q and s");
+    }
+    run.mix = mix;
+    run.board = new (memory) Board;
+    run_processes(run);
+    report(run);
+  }
+}
+
+}  // namespace
+}  // namespace berth::perf
+
+int main(int argc, char** argv) {
+  try {
+    berth::perf::run_all({argv + 1, argv + argc});
+  } catch (const std::exception& failure) {
+    fmt::print(stderr, "load: {}\n", failure.what());
+    return 2;
+  }
+}

@@ -1,0 +1,29 @@
+# Built on demand: `ninja perf/benchmarks perf/load`. The first links no allocator, so that perf/run
+# can give it each one in turn.
+cluster_lib = static_library(
+  'cluster',
+  'cluster.cpp',
+  dependencies: [berth_dep, fmt_dep],
+  build_by_default: false,
+)
+
+executable(
+  'benchmarks',
+  'main.cpp',
+  'queries.cpp',
+  'references.cpp',
+  'walk.cpp',
+  'writes.cpp',
+  link_with: cluster_lib,
+  dependencies: [berth_dep, fmt_dep, dependency('benchmark'), dependency('dl')],
+  override_options: ['optimization=3'],
+  build_by_default: false,
+)
+
+executable(
+  'load',
+  'load.cpp',
+  link_with: cluster_lib,
+  dependencies: [berth_dep, fmt_dep, allocator_dep],
+  build_by_default: false,
+)

@@ -1,0 +1,185 @@
+"""Turns the benchmarks' figures into tables and charts. perf/run is the way to start it."""
+
+import argparse
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from measure import ALLOCATING, NODES, Figures, measure
+
+Row = list[str]
+SIZES = [1_000, 10_000, 100_000, 1_000_000]
+KINDS = {"p": "allocate and release", "q": "mixed query", "s": "place and release"}
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+
+
+def duration(nanoseconds: float) -> str:
+    scale, unit = (1e6, "ms") if nanoseconds >= 1e6 else (1e3, "µs")
+    return f"{number(nanoseconds / scale)} {unit}"
+
+
+def at_most(work: str, cost: str, measure_: str, value: float, goal: float) -> Row:
+    return [work, cost, measure_, number(value), f"≤ {goal:,}", "yes" if value <= goal else "**no**"]
+
+
+def at_least(work: str, cost: str, measure_: str, value: float, goal: float) -> Row:
+    return [work, cost, measure_, number(value), f"≥ {goal:,}", "yes" if value >= goal else "**no**"]
+
+
+def query_goals(figures: Figures) -> Iterator[Row]:
+    def of(name: str) -> float:
+        return figures.nanoseconds[f"{name}/{NODES}"]
+
+    def beats_walk(work: str, name: str, goal: float) -> Row:
+        cost = of(f"query/{name}")
+        return at_least(work, duration(cost), "× faster than the walk", of(f"walk/{name}") / cost, goal)
+
+    notin, mixed = of("query/notin"), of("query/mixed")
+    one, four = of("floor_bitmaps/one"), of("floor_bitmaps/four")
+    yield at_most("`notin`", duration(notin), "× the floor, one bitmap", notin / one, 3)
+    yield beats_walk("`notin`", "notin", 1000)
+    yield beats_walk("`cardinality`", "cardinality", 500)
+    yield at_most("mixed", duration(mixed), "× the floor, four bitmaps", mixed / four, 15)
+    yield beats_walk("mixed", "mixed", 500)
+    for name in ["self", "not_self", "app_tag", "zone"]:
+        cost = of(f"query/{name}")
+        yield at_most(f"mixed, `{name.replace('_', '-')}`", duration(cost), "× mixed", cost / mixed, 2)
+    piped = figures.nanoseconds["apply"]
+    yield at_most("mixed, `berth apply`", duration(piped), "× the floor, four bitmaps", piped / four, 40)
+    few, many = (figures.nanoseconds[f"query_stored/{NODES}/{count}"] for count in (4, 35_000))
+    yield at_most("35,000 stored constraints", duration(many), "× the 4 that apply", many / few, 1.2)
+    for work, name, goal in [
+        ("1,024 queries, two threads", f"query_batch/{NODES}", 1.7),
+        ("mixed, 1,000,000 nodes, two threads", "query_threads/1000000", 1.5),
+    ]:
+        alone, together = (figures.nanoseconds[f"{name}/{threads}"] for threads in (1, 2))
+        yield at_least(work, duration(together), "× faster than one", alone / together, goal)
+
+
+def write_goals(figures: Figures) -> Iterator[Row]:
+    def ratio(work: str, name: str, measure_: str, other: str, goal: float) -> Row:
+        cost = figures.nanoseconds[f"{name}/{NODES}"]
+        return at_most(work, duration(cost), measure_, cost / figures.nanoseconds[other], goal)
+
+    fit = "place_release/first_fit"
+    walk, own = f"walk_allocate_release/{NODES}", f"allocate_release/{NODES}"
+    yield ratio("allocate and release", "allocate_release", "× the walk's", walk, 2)
+    yield ratio("first-fit and release", fit, "× allocate and release", own, 3)
+    yield ratio("first-fit and release", fit, "× at 10,000 nodes", f"{fit}/10000", 1.5)
+    yield ratio("the same, 95% full", "place_release/crowded", "× not full", f"{fit}/{NODES}", 3)
+    floor = f"floor_resources/{NODES}"
+    yield ratio("`pack` and release", "place_release/pack", "× the floor, two arrays", floor, 2)
+
+
+def process_goals(figures: Figures) -> Iterator[Row]:
+    loads = figures.loads
+
+    def rate(work: str, mix: str, kind: str, measure_: str, goal: float) -> Row:
+        steps = loads[mix][kind]["rate"]
+        return at_least(work, f"{number(steps)}/s", measure_, steps / loads[kind][kind]["rate"], goal)
+
+    busy = "mixed, beside a busy writer"
+    yield rate(busy, "pq", "q", "× the idle rate", 0.5)
+    tail = loads["pq"]["q"]["p99"]
+    yield at_most(busy, f"p99 {duration(tail)}", "× the idle median", tail / loads["q"]["q"]["p50"], 5)
+    yield rate("two producers", "pp", "p", "× the rate of one", 0.7)
+    yield rate("two schedulers", "ss", "s", "× the rate of one", 1)
+    yield at_most("two schedulers", "", "% conflicts", 100 * loads["ss"]["s"]["conflicts"], 5)
+
+
+def memory_goals(figures: Figures) -> Iterator[Row]:
+    yield at_most("memory", "", "bytes an allocation", figures.memory["per_allocation"], 256)
+    yield at_most("memory", "", "bytes a node, empty table included", figures.memory["per_node"], 1024)
+    yield at_most("memory", "", "MB for an empty table", figures.memory["empty"] / 1e6, 64)
+
+
+def table(heading: Row, rows: Iterable[Row]) -> str:
+    body = [heading, *rows]
+    widths = [max(len(row[column]) for row in body) for column in range(len(heading))]
+    body.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in body)
+
+
+def load_rows(figures: Figures) -> Iterator[Row]:
+    for mix, kinds in figures.loads.items():
+        for kind, seen in kinds.items():
+            tails = [duration(seen[name]) for name in ("p50", "p99", "p999")]
+            yield [f"`{mix}`", KINDS[kind], number(seen["rate"]), *tails]
+
+
+def gang_rows(figures: Figures) -> Iterator[Row]:
+    for work, name in [
+        ("1,000 single placements", "place_thousand/10000/1"),
+        ("one gang of 1,000", "place_thousand/10000/1000"),
+        ("251 members for 250 racks, proved impossible", "prove_impossible/10000"),
+    ]:
+        yield [work, duration(figures.nanoseconds[name])]
+
+
+def report(figures: Figures) -> str:
+    goals = (query_goals, write_goals, process_goals, memory_goals)
+    processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
+    allocators = [
+        [name, *(duration(costs[benchmark]) for benchmark in ALLOCATING)]
+        for name, costs in figures.allocators.items()
+    ]
+    sections = [
+        f"Measured on {figures.context['num_cpus']} cores of an {processor}, "
+        f"with {figures.context['instruction_set']}.",
+        table(["work", "cost", "measure", "value", "goal", "met"], (row for each in goals for row in each(figures))),
+        "### Processes at work together",
+        table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
+        "### Gangs, at 10,000 nodes",
+        table(["work", "cost"], gang_rows(figures)),
+        "### Allocators",
+        table(["allocator", "JSON query", "first-fit and release", "gang of 1,000"], allocators),
+    ]
+    return "\n\n".join(sections)
+
+
+def draw(figures: Figures, path: Path) -> None:
+    charts = [("notin,node,all/t1", "notin", "one"), ("mixed", "mixed", "four")]
+    script = [
+        f'set terminal svg size 900,380 font "sans,13" background "white"; set output "{path}"',
+        "set multiplot layout 1,2; set logscale xy; set grid; set key top left reverse Left",
+        'set xlabel "nodes"; set ylabel "microseconds a query"; set yrange [0.001:1e6]',
+        'set xrange [700:1400000]; set xtics ("1,000" 1e3, "10,000" 1e4, "100,000" 1e5, "1M" 1e6)',
+    ]
+    for title, name, floor in charts:
+        lines = {
+            '"walk" lc "#c0392b"': f"walk/{name}",
+            '"Berth" lc "#1f6fb2"': f"query/{name}",
+            '"floor" lc "#808080"': f"floor_bitmaps/{floor}",
+        }
+        script.append(f'set title "{title}"')
+        script.append("plot " + ",".join(f'"-" with linespoints lw 2 pt 7 title {key}' for key in lines))
+        for benchmark in lines.values():
+            script += [f"{size} {figures.nanoseconds[f'{benchmark}/{size}'] / 1e3}" for size in SIZES]
+            script.append("e")
+    subprocess.run(["gnuplot"], input="\n".join([*script, "unset multiplot"]), text=True, check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--docs", action="store_true", help="rewrite the figures in docs/")
+    arguments = parser.parse_args()
+    figures = measure(arguments.build)
+    text = report(figures)
+    print(text)
+    (arguments.build / "perf/results.md").write_text(text + "\n")
+    draw(figures, arguments.build / "perf/performance.svg")
+    if arguments.docs:
+        draw(figures, DOCS / "performance.svg")
+        page = DOCS / "performance.md"
+        before, _, after = re.split("<!-- /?figures -->", page.read_text())
+        page.write_text(f"{before}<!-- figures -->\n{text}\n<!-- /figures -->{after}")
+
+
+if __name__ == "__main__":
+    main()
