@@ -5,6 +5,7 @@ subdir('wire')
 ipc_lib = static_library(
   'ipc',
   'feed.cpp',
+  'c_interface.cpp',
   'node_set.cpp',
   'producer.cpp',
   'repair.cpp',
@@ -16,10 +17,14 @@ ipc_lib = static_library(
   kwargs: layer_options,
 )
 
-libberth = library(
+libberth = shared_library(
   'berth',
   link_whole: [model_lib, store_lib, table_lib, compiler_libs, engine_lib, ipc_lib, wire_lib],
   dependencies: [compiler_externals, engine_externals, simdjson_dep, threads_dep],
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+  install: true,
 )
 
 # The same code with nothing hidden, for tests that reach inside.
@@ -34,3 +39,4 @@ berth_dep = declare_dependency(
   link_with: libberth,
   include_directories: [model_public, compiler_public, ipc_public],
 )
+meson.override_dependency('berth', berth_dep)

@@ -13,6 +13,7 @@
 #include "table/policies.hpp"
 #include "table/queues.hpp"
 #include "table/topology.hpp"
+#include "table/usage.hpp"
 
 namespace berth {
 namespace {
@@ -107,6 +108,10 @@ Stats Table::stats() const {
   stats.journal_bytes = header.identity.journal_bytes;
   stats.lock_holder = state_->store().lock_holder();
   return stats;
+}
+
+Usage Table::usage(std::size_t most_tags) const {
+  return state_->read([&](const Snapshot& view) { return table::read_usage(view, most_tags); });
 }
 
 std::optional<NodeState> Table::node(std::string_view name) const {

@@ -45,6 +45,7 @@ subcommands = files(
   'query.cpp',
   'queues.cpp',
   'stat.cpp',
+  'top.cpp',
   'watch.cpp',
   'roles.cpp',
 )

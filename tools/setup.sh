@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
+options=()  # for meson setup
 
 # All that the build and the tests need, by Debian 12's names.
 packages=(
@@ -43,7 +44,7 @@ set_up() (
   exec </dev/null >&2 9<"$root/meson.build"
   flock 9
   install_missing "${packages[@]}"
-  [[ -f $build/build.ninja ]] || meson setup "$build" "$root"
+  [[ -f $build/build.ninja ]] || meson setup "${options[@]}" "$build" "$root"
   cd "$build" || exit
   local targets=("$@")
   (($#)) || mapfile -t targets < <(installed_targets)

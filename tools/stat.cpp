@@ -9,6 +9,8 @@
 namespace berth::tools {
 namespace {
 
+constexpr std::size_t tags_reported = 20;
+
 struct Figure {
   std::string_view name;
   std::uint64_t Stats::* value;
@@ -65,18 +67,40 @@ std::string label_value(std::string_view text) {
   return escaped;
 }
 
-void print_prometheus(const Stats& stats, std::string_view table_name) {
-  const auto metric = [table = label_value(table_name)](std::string_view name, bool is_counter,
-                                                        std::string_view help, auto value) {
-    fmt::print("# HELP {0} {1}\n# TYPE {0} {2}\n{0}{{table=\"{3}\"}} {4}\n",
-               fmt::format("berth_{}{}", name, is_counter ? "_total" : ""), help,
-               is_counter ? "counter" : "gauge", table, value);
-  };
-  for (const Figure& figure : figures) {
-    metric(figure.name, figure.only_grows, figure.label, stats.*figure.value);
+// One metric: its heading, then a line for each sample.
+class Metric {
+ public:
+  Metric(std::string_view name, bool is_counter, std::string_view help, std::string_view table)
+      : name_(fmt::format("berth_{}{}", name, is_counter ? "_total" : "")),
+        table_(label_value(table)) {
+    fmt::print("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, is_counter ? "counter" : "gauge");
   }
-  metric("lock_holder_pid", false, "The process that holds the writer lock, or 0",
-         stats.lock_holder.value_or(0));
+
+  void sample(std::uint64_t value) const {
+    fmt::print("{}{{table=\"{}\"}} {}\n", name_, table_, value);
+  }
+
+  void sample(std::string_view label, std::string_view text, std::uint64_t value) const {
+    fmt::print("{}{{table=\"{}\",{}=\"{}\"}} {}\n", name_, table_, label, label_value(text), value);
+  }
+
+ private:
+  std::string name_;
+  std::string table_;
+};
+
+void print_prometheus(const Stats& stats, const Usage& usage, std::string_view table) {
+  for (const Figure& figure : figures) {
+    Metric(figure.name, figure.only_grows, figure.label, table).sample(stats.*figure.value);
+  }
+  Metric("lock_holder_pid", false, "The process that holds the writer lock, or 0", table)
+      .sample(stats.lock_holder.value_or(0));
+  const Metric tags("tag_containers", false, "Containers with each of the commonest tags", table);
+  for (const auto& tag : usage.tags) tags.sample("tag", tag.name, tag.containers);
+  const Metric nodes("rack_nodes", false, "Nodes in each rack", table);
+  for (const auto& rack : usage.racks) nodes.sample("rack", rack.name, rack.nodes);
+  const Metric containers("rack_containers", false, "Containers in each rack", table);
+  for (const auto& rack : usage.racks) containers.sample("rack", rack.name, rack.containers);
 }
 
 class Stat final : public TableCommand {
@@ -87,11 +111,12 @@ class Stat final : public TableCommand {
   }
 
   Status run() override {
-    const Stats stats = open_to_read().stats();
+    const Table table = open_to_read();
+    const Stats stats = table.stats();
     if (json) {
       print_json(stats);
     } else if (prometheus_) {
-      print_prometheus(stats, table_name);
+      print_prometheus(stats, table.usage(tags_reported), table_name);
     } else {
       print_text(stats);
     }

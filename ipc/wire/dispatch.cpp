@@ -327,7 +327,7 @@ Reply Operations::apply(std::string_view line) {
     const auto result = wire::Call{state_->reader.read(line)}.run(state_->context, body);
     return {.ok = true, .line = wire::reply_header(result.version).append(body).line()};
   } catch (const Error& error) {
-    return {.ok = false, .line = to_json(error)};
+    return {.ok = false, .line = to_json(error), .error = error};
   }
 }
 

@@ -19,6 +19,7 @@ table_lib = static_library(
   'shared_table.cpp',
   'slots.cpp',
   'topology.cpp',
+  'usage.cpp',
   dependencies: store_dep,
   kwargs: layer_options,
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BERTH = str(Path(os.environ.get("BERTH", ROOT / "build/tools/berth")).resolve())
+BUILD = Path(BERTH).parents[1]
 TIMEOUT_S = 60
 
 

@@ -14,6 +14,7 @@ command_tests = [
   'roles',
   'safety',
   'table',
+  'top',
   'usage',
 ]
 

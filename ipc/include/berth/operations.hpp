@@ -10,6 +10,7 @@
 #include <berth/table.hpp>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,7 +18,8 @@ namespace berth {
 
 struct Reply {
   bool ok = false;
-  std::string line{};  // one JSON object, without a line break
+  std::string line{};            // one JSON object, without a line break
+  std::optional<Error> error{};  // why it is not ok
 };
 
 // One thread at a time: give each thread its own.

@@ -44,6 +44,7 @@ class BERTH_API Table {
 
   [[nodiscard]] Version version() const;
   [[nodiscard]] Stats stats() const;
+  [[nodiscard]] Usage usage(std::size_t most_tags) const;
 
   [[nodiscard]] std::optional<NodeState> node(std::string_view name) const;
   [[nodiscard]] std::optional<Application> application(std::string_view id) const;

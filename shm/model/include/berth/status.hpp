@@ -56,6 +56,22 @@ struct Stats {
   std::optional<std::int32_t> lock_holder{};  // its process id, in its own namespace
 };
 
+// Where the containers are.
+struct Usage {
+  struct Tag {
+    std::string name{};
+    std::uint64_t containers = 0;
+  };
+  struct Rack {
+    std::string name{};
+    std::uint64_t nodes = 0;
+    std::uint64_t containers = 0;
+  };
+
+  std::vector<Tag> tags{};    // the commonest first
+  std::vector<Rack> racks{};  // by name
+};
+
 // The verdict of Table::check.
 struct Audit {
   Version version = 0;

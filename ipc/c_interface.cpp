@@ -1,0 +1,208 @@
+// <berth/berth.h>, on the C++ interface.
+
+#include <berth/berth.h>
+#include <berth/berth.hpp>
+#include <berth/operations.hpp>
+
+#include "wire/decode.hpp"
+
+struct berth_error {
+  berth::Error error;
+};
+
+struct berth_table {
+  berth::Table table;
+};
+
+struct berth_request {
+  berth::PreparedRequest request;
+};
+
+struct berth_client {
+  explicit berth_client(const berth::Table& table)
+      : producer(table), scheduler(table, {.threads = 1}), operations(table, {.threads = 1}) {}
+
+  berth::Producer producer;
+  berth::Scheduler scheduler;
+  berth::Operations operations;
+  berth::wire::Reader reader;
+  berth::NodeSet nodes;
+
+  // What the caller has been given pointers into.
+  std::string text;
+  std::vector<std::string> names;
+  std::vector<berth::Allocation> placed;
+  std::vector<const char*> pointers;
+};
+
+namespace {
+
+using berth::Error;
+using berth::ErrorCode;
+
+static_assert(BERTH_INVALID_ARGUMENT == static_cast<int>(ErrorCode::invalid_argument) &&
+              BERTH_SYSTEM == static_cast<int>(ErrorCode::system));
+
+// For when there is no memory even for an error. It is never freed.
+berth_error out_of_memory{Error(ErrorCode::system, "out of memory")};
+
+template <class Work>
+berth_error* guarded(const Work& work) noexcept {
+  try {
+    try {
+      work();
+      return nullptr;
+    } catch (const Error& error) {
+      return new berth_error{error};
+    } catch (const std::exception& error) {
+      return new berth_error{Error(ErrorCode::system, error.what())};
+    }
+  } catch (...) {
+    return &out_of_memory;
+  }
+}
+
+// Every argument is checked before anything is done.
+template <class... Pointers>
+void require(const Pointers*... pointers) {
+  if (((pointers == nullptr) || ...)) {
+    throw Error(ErrorCode::invalid_argument, "a required argument is NULL");
+  }
+}
+
+}  // namespace
+
+int berth_error_code(const berth_error* error) {
+  return error == nullptr ? 0 : static_cast<int>(error->error.code());
+}
+
+const char* berth_error_message(const berth_error* error) {
+  return error == nullptr ? "" : error->error.what();
+}
+
+void berth_error_free(berth_error* error) {
+  if (error != &out_of_memory) delete error;
+}
+
+berth_error* berth_table_create(const char* name, berth_table** table) {
+  return guarded([&] {
+    require(name, table);
+    *table = new berth_table{berth::Table::create(name)};
+  });
+}
+
+berth_error* berth_table_open(const char* name, bool read_only, berth_table** table) {
+  return guarded([&] {
+    require(name, table);
+    *table = new berth_table{berth::Table::open(name, {.read_only = read_only})};
+  });
+}
+
+berth_error* berth_table_destroy(const char* name) {
+  return guarded([&] {
+    require(name);
+    berth::Table::destroy(name);
+  });
+}
+
+void berth_table_free(berth_table* table) {
+  delete table;
+}
+
+berth_error* berth_table_wait(berth_table* table, uint64_t* version, int64_t timeout_ms) {
+  return guarded([&] {
+    require(table, version);
+    *version = table->table.wait(*version, std::chrono::milliseconds(timeout_ms));
+  });
+}
+
+berth_error* berth_client_new(berth_table* table, berth_client** client) {
+  return guarded([&] {
+    require(table, client);
+    *client = new berth_client(table->table);
+  });
+}
+
+void berth_client_free(berth_client* client) {
+  delete client;
+}
+
+berth_error* berth_apply(berth_client* client, const char* operation, const char** reply) {
+  return guarded([&] {
+    require(client, operation, reply);
+    *reply = "";
+    berth::Reply answer = client->operations.apply(operation);
+    client->text = std::move(answer.line);
+    *reply = client->text.c_str();
+    if (answer.error) throw Error(*answer.error);
+  });
+}
+
+berth_error* berth_prepare(berth_client* client, const char* json, berth_request** request) {
+  return guarded([&] {
+    require(client, json, request);
+    const berth::wire::Fields fields(client->reader.read(json),
+                                     {"app guard prefer strategy", berth::wire::request_fields});
+    *request = new berth_request{client->scheduler.prepare(decode_request(fields))};
+  });
+}
+
+void berth_request_free(berth_request* request) {
+  delete request;
+}
+
+berth_error* berth_query(berth_client* client, const berth_request* request, size_t* count) {
+  return guarded([&] {
+    require(client, request, count);
+    client->scheduler.query(request->request, client->nodes);
+    *count = client->nodes.size();
+  });
+}
+
+berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* const** names,
+                               size_t* count) {
+  return guarded([&] {
+    require(client, names, count);
+    client->names = client->nodes.names(limit);
+    client->pointers.clear();
+    for (const auto& name : client->names) client->pointers.push_back(name.c_str());
+    *names = client->pointers.data();
+    *count = client->pointers.size();
+  });
+}
+
+berth_error* berth_place(berth_client* client, const berth_request* request, size_t count,
+                         const char* node, int64_t lease_ms, berth_placement* placement) {
+  return guarded([&] {
+    require(client, request, placement);
+    berth::PlaceOptions options;
+    if (lease_ms != 0) options.lease = std::chrono::milliseconds(lease_ms);
+    berth::Outcome outcome = client->scheduler.place(
+        {{.request = request->request, .count = count, .node = node == nullptr ? "" : node}},
+        options);
+    client->text = outcome.explanation();
+    client->placed = std::move(outcome.allocations);
+    client->pointers.clear();
+    for (const auto& each : client->placed) client->pointers.push_back(each.id.c_str());
+    for (const auto& each : client->placed) client->pointers.push_back(each.node.c_str());
+    *placement = {.placed = outcome.placed(),
+                  .version = outcome.version,
+                  .ids = client->pointers.data(),
+                  .nodes = client->pointers.data() + client->placed.size(),
+                  .explanation = client->text.c_str()};
+  });
+}
+
+berth_error* berth_confirm(berth_client* client, const char* id) {
+  return guarded([&] {
+    require(client, id);
+    client->producer.confirm(id);
+  });
+}
+
+berth_error* berth_release(berth_client* client, const char* id) {
+  return guarded([&] {
+    require(client, id);
+    client->producer.release(id);
+  });
+}

@@ -1,0 +1,105 @@
+/* Berth for C99, and so for Go, Java, Rust and Python.
+ *
+ * A function that can fail returns NULL, or a berth_error that the caller frees. It has then
+ * changed nothing. "No node fits" is a result, not an error. Text is UTF-8 and ends with a NUL.
+ *
+ * Threads may share a berth_table. A berth_client, with its berth_requests, is for one thread at a
+ * time. Text that a client gives out lasts until the next call on that client.
+ *
+ * What <berth/berth.hpp> does not promise holds here too. */
+
+#ifndef BERTH_BERTH_H
+#define BERTH_BERTH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* NOLINTBEGIN(modernize-*): this is C */
+
+typedef struct berth_error berth_error;
+typedef struct berth_table berth_table;
+typedef struct berth_client berth_client;
+typedef struct berth_request berth_request;
+
+/* As berth::ErrorCode. Later releases may add codes. */
+enum {
+  BERTH_INVALID_ARGUMENT = 1,
+  BERTH_SYNTAX = 2,
+  BERTH_NOT_FOUND = 3,
+  BERTH_CONFLICT = 4,
+  BERTH_LIMIT = 5,
+  BERTH_NO_SPACE = 6,
+  BERTH_BAD_TABLE = 7,
+  BERTH_PERMISSION = 8,
+  BERTH_TIMEOUT = 9,
+  BERTH_FELL_BEHIND = 10,
+  BERTH_SYSTEM = 11
+};
+
+int berth_error_code(const berth_error* error);
+const char* berth_error_message(const berth_error* error);
+/* Like every function that frees, it accepts NULL. */
+void berth_error_free(berth_error* error);
+
+/* ---- Tables. A name without a slash is a shared-memory object; one with a slash is a path. */
+
+berth_error* berth_table_create(const char* name, berth_table** table);
+berth_error* berth_table_open(const char* name, bool read_only, berth_table** table);
+/* Removes the name. Whoever has the table open keeps it. */
+berth_error* berth_table_destroy(const char* name);
+/* Its clients stay usable. */
+void berth_table_free(berth_table* table);
+
+/* Sleeps until the table's version is past `*version`, which it updates, or until the timeout. */
+berth_error* berth_table_wait(berth_table* table, uint64_t* version, int64_t timeout_ms);
+
+/* ---- Clients. One starts no threads. */
+
+berth_error* berth_client_new(berth_table* table, berth_client** client);
+void berth_client_free(berth_client* client);
+
+/* Applies any JSON operation. `*reply` is its reply line, also when the operation is refused. */
+berth_error* berth_apply(berth_client* client, const char* operation, const char** reply);
+
+/* ---- The fast path: no JSON after berth_prepare. */
+
+/* `json` is an object with a request's fields, and any of `guard`, `prefer` and `strategy`. */
+berth_error* berth_prepare(berth_client* client, const char* json, berth_request** request);
+void berth_request_free(berth_request* request);
+
+/* How many nodes pass. */
+berth_error* berth_query(berth_client* client, const berth_request* request, size_t* count);
+/* The names of up to `limit` of the nodes that passed the client's last query. */
+berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* const** names,
+                               size_t* count);
+
+typedef struct berth_placement {
+  bool placed;
+  uint64_t version;
+  const char* const* ids; /* if placed: one for each container */
+  const char* const* nodes;
+  const char* explanation; /* if not: why, for people */
+} berth_placement;
+
+/* Places `count` containers, all or none. `node` is the caller's own choice, or NULL. With a
+ * `lease_ms` other than 0 they are released after that long, unless confirmed. */
+berth_error* berth_place(berth_client* client, const berth_request* request, size_t count,
+                         const char* node, int64_t lease_ms, berth_placement* placement);
+berth_error* berth_confirm(berth_client* client, const char* id);
+/* An unknown id is harmless. */
+berth_error* berth_release(berth_client* client, const char* id);
+
+/* NOLINTEND(modernize-*) */
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,108 @@
+#include <berth/berth.h>
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <set>
+#include <string>
+
+#include "support/errors.hpp"
+
+namespace {
+
+using berth::test::contains;
+
+int code(berth_error* error) {
+  const int number = berth_error_code(error);
+  berth_error_free(error);
+  return number;
+}
+
+// Three nodes in two racks.
+struct Attached {
+  Attached() {
+    REQUIRE(code(berth_table_create(name.c_str(), &table)) == 0);
+    REQUIRE(code(berth_client_new(table, &client)) == 0);
+    for (const char* node :
+         {R"({"op":"node","name":"a","rack":"/1"})", R"({"op":"node","name":"b","rack":"/1"})",
+          R"({"op":"node","name":"c","rack":"/2"})"}) {
+      REQUIRE(code(berth_apply(client, node, &reply)) == 0);
+    }
+    const char* json = R"({"app":"x","tags":["db"],"expression":"notin,rack,db"})";
+    REQUIRE(code(berth_prepare(client, json, &request)) == 0);
+  }
+
+  ~Attached() {
+    berth_request_free(request);
+    berth_client_free(client);
+    berth_table_free(table);
+    code(berth_table_destroy(name.c_str()));
+  }
+
+  [[nodiscard]] std::set<std::string> passing() const {
+    std::size_t count = 0;
+    std::size_t named = 0;
+    const char* const* names = nullptr;
+    REQUIRE(code(berth_query(client, request, &count)) == 0);
+    REQUIRE(code(berth_query_nodes(client, SIZE_MAX, &names, &named)) == 0);
+    CHECK(named == count);
+    return {names, names + named};
+  }
+
+  std::string name = "berth-c-test-" + std::to_string(::getpid());
+  berth_table* table = nullptr;
+  berth_client* client = nullptr;
+  berth_request* request = nullptr;
+  const char* reply = nullptr;
+  berth_placement placement{};
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Attached, "a prepared request sees a placement and its release") {
+  REQUIRE(code(berth_place(client, request, 1, "b", 60'000, &placement)) == 0);
+  REQUIRE(placement.placed);
+  CHECK(std::string(placement.nodes[0]) == "b");
+  const std::string id = placement.ids[0];
+  CHECK(code(berth_confirm(client, id.c_str())) == 0);
+  CHECK(passing() == std::set<std::string>{"c"});
+  CHECK(code(berth_release(client, id.c_str())) == 0);
+  CHECK(passing() == std::set<std::string>{"a", "b", "c"});
+}
+
+TEST_CASE_FIXTURE(Attached, "a gang that does not fit is a result, with its explanation") {
+  REQUIRE(code(berth_place(client, request, 3, nullptr, 0, &placement)) == 0);
+  CHECK_FALSE(placement.placed);
+  CHECK(contains(placement.explanation, "2 of 3"));
+}
+
+TEST_CASE_FIXTURE(Attached, "a refused operation gives both an error and its reply") {
+  berth_error* error = berth_apply(client, R"({"op":"remove_node","name":"z"})", &reply);
+  CHECK(contains(berth_error_message(error), "'z'"));
+  CHECK(code(error) == BERTH_NOT_FOUND);
+  CHECK(contains(reply, R"("ok":false)"));
+}
+
+TEST_CASE_FIXTURE(Attached, "misuse is an error with a code") {
+  berth_request* other = nullptr;
+  CHECK(code(berth_prepare(client, R"({"expression":"in,node"})", &other)) == BERTH_SYNTAX);
+  CHECK(code(berth_prepare(client, R"({"count":2})", &other)) == BERTH_INVALID_ARGUMENT);
+  CHECK(other == nullptr);
+  CHECK(code(berth_place(client, request, 1, nullptr, 0, nullptr)) == BERTH_INVALID_ARGUMENT);
+  CHECK(passing().size() == 3);
+  berth_table* again = nullptr;
+  CHECK(code(berth_table_create(name.c_str(), &again)) == BERTH_CONFLICT);
+}
+
+TEST_CASE_FIXTURE(Attached, "a read-only table can be waited on but not written") {
+  berth_table* reader = nullptr;
+  berth_client* looker = nullptr;
+  REQUIRE(code(berth_table_open(name.c_str(), true, &reader)) == 0);
+  REQUIRE(code(berth_client_new(reader, &looker)) == 0);
+  std::uint64_t version = 0;
+  CHECK(code(berth_table_wait(reader, &version, 0)) == 0);
+  CHECK(version == 3);
+  berth_table_free(reader);
+  CHECK(code(berth_release(looker, "any")) == BERTH_PERMISSION);
+  berth_client_free(looker);
+}

@@ -1,0 +1,22 @@
+test(
+  'c interface',
+  executable(
+    'c_interface_test',
+    'c_interface_test.cpp',
+    dependencies: [test_main_dep, berth_dep],
+    kwargs: test_options,
+  ),
+)
+
+# Some of these load the library into programs that no sanitizer knows about.
+foreach name : get_option('b_sanitize') == 'none' ? ['examples', 'install'] : []
+  test(
+    name,
+    python,
+    args: ['-B', '-m', 'unittest', name + '_test'],
+    workdir: meson.current_source_dir(),
+    env: {'BERTH': berth_command.full_path(), 'PYTHONPATH': meson.current_source_dir() / '../command'},
+    depends: [berth_command, examples, manual_page],
+    timeout: 300,
+  )
+endforeach
