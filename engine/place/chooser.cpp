@@ -17,8 +17,8 @@ using table::nowhere;
 
 __extension__ using Wide = __int128;
 
-// Small enough that what was read to judge a window is still in the L1 cache to judge it again.
-constexpr std::size_t scoring_tiles = 2;
+// Small enough that what was read to judge a window is still in the cache to judge it again.
+constexpr std::size_t scoring_tiles = 8;
 
 std::int64_t clamped(Wide value) {
   return static_cast<std::int64_t>(std::min<Wide>(value, std::numeric_limits<std::int64_t>::max()));
@@ -95,6 +95,10 @@ std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, cons
     return unpartitioned ? unpartitioned : first_fit(false);
   }
 
+  // If room alone decides, the resources are tested as it is measured, in one pass over them.
+  if (strategy != Strategy::first_fit && query.preferences().empty() && !avoids_partitions_) {
+    for (Operand* resource : resources_) resource->set_bounds(Operand::no_minimum, 0);
+  }
   evaluator_.scan(binding_, survivors_);
   if (!any_bit(survivors_)) return std::nullopt;
   keep_most_preferred(query);
@@ -186,6 +190,13 @@ Chooser::Room Chooser::room_at(Slot slot) const {
   return *least;
 }
 
+void Chooser::keep_fitting(Window window, Word* bits) {
+  for (Operand* resource : resources_) {
+    resource->set_bounds(resource->probe().term.min, 0);
+    evaluator_.narrow(binding_.view(), *resource, window, bits);
+  }
+}
+
 // A node has more room if it has more of every resource, and less if it has less of any: both are
 // comparisons with a threshold, which the kernels do without dividing.
 void Chooser::keep_beating(Room room, Extreme extreme, Window window, Word* bits) {
@@ -212,8 +223,9 @@ std::optional<Slot> Chooser::extreme_room(Extreme extreme) {
     const std::size_t first = ((salt_ % windows) + done) % windows * scoring_tiles;
     const Window window = Window::within(first, std::min(tiles, first + scoring_tiles));
     const std::span bits(&survivors_[window.first_word()], window.words());
-    while (any_bit(bits)) {
+    for (bool fitting = false; any_bit(bits); fitting = true) {
       if (best) keep_beating(room, extreme, window, bits.data());
+      if (!fitting && any_bit(bits)) keep_fitting(window, bits.data());
       if (!any_bit(bits)) break;
       const Index place = any_of(bits, ++turn);
       assign_bit(bits.data(), place, false);

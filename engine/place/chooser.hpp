@@ -43,6 +43,7 @@ class Chooser {
   void keep_unpartitioned_if_any();
   void keep_extreme_count(Extreme extreme);
   std::optional<Slot> extreme_room(Extreme extreme);
+  void keep_fitting(Window window, Word* bits);
   void keep_beating(Room room, Extreme extreme, Window window, Word* bits);
   [[nodiscard]] Room room_at(Slot slot) const;
 

@@ -22,6 +22,21 @@ std::uint32_t patch(Index index, bool verdict) {
   return (index << 1) | (verdict ? 1 : 0);
 }
 
+// Which patches are in the window cannot be predicted, so they are picked out without a branch.
+void apply_patches(std::span<const std::uint32_t> patches, Window window, Word* bits) {
+  std::array<std::uint32_t, 256> inside;
+  for (std::size_t done = 0; done < patches.size(); done += inside.size()) {
+    std::size_t count = 0;
+    for (const auto each : patches.subspan(done, std::min(inside.size(), patches.size() - done))) {
+      inside[count] = each - patch(window.first_index(), false);
+      count += inside[count] < patch(window.indexes(), false) ? 1 : 0;
+    }
+    for (const auto each : std::span(inside.data(), count)) {
+      assign_bit(bits, each >> 1, (each & 1) != 0);
+    }
+  }
+}
+
 }  // namespace
 
 void CountRange::clear() {
@@ -50,7 +65,7 @@ std::int64_t CountRange::count_at(const Snapshot& view, Index index) const {
 }
 
 bool CountRange::presence_decides() const {
-  return !less_.block && (max_ < 1 || (min_ <= 1 && max_ >= constraint::unbounded));
+  return !is_paged(less_) && (max_ < 1 || (min_ <= 1 && max_ >= constraint::unbounded));
 }
 
 std::int64_t CountRange::paged_count_at(const Snapshot& view, Index index) const {
@@ -74,13 +89,14 @@ void CountRange::prepare(const Snapshot& view) {
   paged_less_ = load(less_) ? view.get(paged_part(less_)) : PagedCells{};
   if (sparse_size == 0) return;
   patches_.reserve(sparse_size);
-  if (presence_decides()) return patch_presence(view);
+  if (presence_decides() && !less_.block) return patch_presence(view);
   addends_.reserve(sparse_size);
   patch_counts(view);
 }
 
 void CountRange::patch_presence(const Snapshot& view) {
   const bool verdict = admits(1);
+  if (verdict == admits(0)) return;
   for (const Index index : ones_) patches_.push_back(patch(index, verdict));
   for (const Cells cells : sum_) {
     if (is_paged(cells)) continue;
@@ -104,12 +120,15 @@ void CountRange::patch_counts(const Snapshot& view) {
   gather(less_, -1);
   if (sources > 1) std::ranges::sort(addends_, {}, &Addend::index);
 
+  for (const PagedCells& cells : paged_) {
+    for (const Addend& addend : addends_) cells.low.prefetch(view, addend.index);
+  }
   const bool any_paged = !paged_.empty() || is_paged(less_);
   for (std::size_t i = 0; i < addends_.size();) {
     const Index index = addends_[i].index;
     std::int64_t count = any_paged ? paged_count_at(view, index) : 0;
     for (; i < addends_.size() && addends_[i].index == index; ++i) count += addends_[i].count;
-    patches_.push_back(patch(index, admits(count)));
+    if (any_paged || admits(count) != admits(0)) patches_.push_back(patch(index, admits(count)));
   }
 }
 
@@ -123,10 +142,7 @@ void CountRange::apply(const Snapshot& view, Window window, Combine mode, Word* 
   }
   Word* verdicts = mode == Combine::assign ? bits : workspace.term.data();
   scan_paged(view, window, verdicts, workspace);
-  for (const std::uint32_t each : patches_) {
-    const Index place = (each >> 1) - window.first_index();
-    if (place < window.indexes()) assign_bit(verdicts, place, (each & 1) != 0);
-  }
+  apply_patches(patches_, window, verdicts);
   if (verdicts != bits) kernels::combine(bits, verdicts, window.tiles, mode, false);
 }
 

@@ -35,7 +35,7 @@ class CountRange {
              Workspace& workspace) const;
 
  private:
-  // Whether all counts above zero have one verdict, so that a bit for each index decides.
+  // Whether a bit for each index decides, patches apart: all counts above zero have one verdict.
   [[nodiscard]] bool presence_decides() const;
   [[nodiscard]] std::int64_t paged_count_at(const Snapshot& view, Index index) const;
   void patch_presence(const Snapshot& view);

@@ -209,6 +209,7 @@ void Operand::spread_domains(const Snapshot& view, Window window, Word* bits) co
 
 void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const {
   static_assert(decltype(free_)::per_chunk == tile_slots);
+  if (min() == no_minimum) return;
   std::array<std::int64_t, block_words> most;
   most_free_.read(view, window.first_word(), window.words(), most.data());
   for (std::size_t tile = 0; tile < window.tiles; ++tile, bits += tile_words) {

@@ -3,6 +3,7 @@
 // One term, bound to the columns of one snapshot. It keeps its memory from one binding to the next.
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "bitmap.hpp"
@@ -17,7 +18,8 @@ class Operand {
  public:
   // The probe outlives the binding.
   void bind(const Snapshot& view, const Probe& probe);
-  // For a resource only `min` matters.
+  // For a resource only `min` matters, and with `no_minimum` it is not even looked at.
+  static constexpr std::int64_t no_minimum = std::numeric_limits<std::int64_t>::min();
   void set_bounds(std::int64_t min, std::int64_t max);
 
   [[nodiscard]] const Probe& probe() const { return *probe_; }

@@ -147,6 +147,7 @@ void add_allocation(Transaction& transaction, const NewAllocation& allocation,
   AllocationRecord record;
   record.app = open_app(transaction, allocation.app);
   record.node = node;
+  transaction.prefetch(allocations_on(node).first(transaction).offset());
   record.version = next_version(transaction);
   const auto tags = app_tags(transaction, record.app);
   apply_footprint(transaction,
@@ -178,6 +179,12 @@ void record_allocation(Transaction& transaction, const NewAllocation& allocation
 
 void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation) {
   const AllocationRecord record = transaction.get(allocation);
+  // Each of these will be written, and is far from anything that has been touched lately.
+  for (const auto& links : {record.in_app, record.on_node}) {
+    transaction.prefetch(links.previous.offset());
+    transaction.prefetch(links.next.offset());
+  }
+  transaction.prefetch(record.node.offset());
   log_event(transaction, Event::released, key_of(transaction, allocation));
   apply_footprint(transaction, StoredFootprint(transaction, allocation).get(), record.node, -1);
   end_lease(transaction, allocation);

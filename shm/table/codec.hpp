@@ -96,7 +96,7 @@ class Decoder {
  private:
   std::string_view bytes(std::size_t count) {
     if (count > rest_.size()) store::throw_damaged("a record is cut short");
-    const std::string_view taken(rest_.data(), count);
+    const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
   }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <span>
+#include <utility>
 
 #include "cells.hpp"
 #include "guards.hpp"
@@ -28,7 +30,8 @@ Ref<Column> open_column(Transaction& transaction, store::Key key) {
   return column;
 }
 
-void close_column(Transaction& transaction, Ref<Column> column, std::string_view key) {
+void close_column(Transaction& transaction, Ref<Column> column) {
+  const std::string key = key_of(transaction, column);
   if (const auto parent = transaction.get(column[&Column::parent])) {
     children_of(parent).remove(transaction, column);
   }
@@ -78,17 +81,34 @@ std::optional<std::string> parent_key(std::string_view key) {
   return std::nullopt;
 }
 
-void add_to_column(Transaction& transaction, std::string_view key_text, const Location& location,
-                   std::int64_t delta) {
+void ColumnUpdate::include(std::string_view key_text) {
+  if (count_ == pending_.size()) finish();
   const store::Key key(key_text);
-  Ref<Column> column = column_index().find(transaction, key);
-  if (!column) column = open_column(transaction, key);
-  const auto cells = column[&Column::cells];
+  Ref<Column> column = column_index().find(transaction_, key);
+  if (!column) column = open_column(transaction_, key);
+  pending_[count_++] = column;
   for (Scope scope = 0; scope < scope_limit; ++scope) {
-    if (location[scope] == nowhere) continue;
-    add_count(transaction, cells[scope], scope, location[scope], delta);
+    if (location_[scope] == nowhere) continue;
+    prefetch_count(transaction_, transaction_.get(column[&Column::cells][scope]), location_[scope]);
   }
-  if (transaction.get(cells[node_scope]).size == 0) close_column(transaction, column, key_text);
+}
+
+void ColumnUpdate::finish() {
+  for (const auto column : std::span(pending_.data(), std::exchange(count_, 0))) {
+    const auto cells = column[&Column::cells];
+    for (Scope scope = 0; scope < scope_limit; ++scope) {
+      if (location_[scope] == nowhere) continue;
+      add_count(transaction_, cells[scope], scope, location_[scope], delta_);
+    }
+    if (transaction_.get(cells[node_scope]).size == 0) close_column(transaction_, column);
+  }
+}
+
+void add_to_column(Transaction& transaction, std::string_view key, const Location& location,
+                   std::int64_t delta) {
+  ColumnUpdate update(transaction, location, delta);
+  update.include(key);
+  update.finish();
 }
 
 void require_removable(const Transaction& transaction, std::size_t columns) {

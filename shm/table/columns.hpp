@@ -3,6 +3,7 @@
 // Count columns: for one thing that can be counted, its count on every node, in every rack and in
 // every domain of every level. A column exists while it counts anything.
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -48,7 +49,27 @@ std::optional<std::int64_t> label_number(std::string_view value);
 // so it is added to first and taken from last.
 std::optional<std::string> parent_key(std::string_view key);
 
-// Adds to the column in each scope where `location` has an index.
+// Adds one amount to several columns, in each scope where a location has an index. Nearly every
+// count that it touches is a cache miss, so it finds a few columns and asks for their counts before
+// it changes any: the misses then overlap.
+class ColumnUpdate {
+ public:
+  ColumnUpdate(Transaction& transaction, const Location& location, std::int64_t delta)
+      : transaction_(transaction), location_(location), delta_(delta) {}
+
+  void include(std::string_view key);
+  // Until this, some of the columns may be unchanged.
+  void finish();
+
+ private:
+  Transaction& transaction_;
+  const Location& location_;
+  std::int64_t delta_;
+  std::array<Ref<Column>, 8> pending_;
+  std::size_t count_ = 0;
+};
+
+// The same for one column.
 void add_to_column(Transaction& transaction, std::string_view key, const Location& location,
                    std::int64_t delta);
 

@@ -39,15 +39,17 @@ StoredFootprint::StoredFootprint(const Snapshot& view, Ref<AllocationRecord> all
 void apply_footprint(Transaction& transaction, const Footprint& footprint, Ref<NodeRecord> node,
                      int sign) {
   const Location location = transaction.get(node[&NodeRecord::location]);
-  std::size_t columns = 0;
+  ColumnUpdate columns(transaction, location, sign);
+  std::size_t count = 0;
   footprint.for_each_column(sign > 0, [&](std::string_view key) {
-    add_to_column(transaction, key, location, sign);
-    ++columns;
+    columns.include(key);
+    ++count;
   });
-  if (sign > 0) require_removable(transaction, columns);
+  if (sign > 0) require_removable(transaction, count);
   footprint.for_each_resource([&](std::string_view name, std::int64_t amount) {
     add_free(transaction, name, location[node_scope], -sign * amount, sign);
   });
+  columns.finish();
 }
 
 }  // namespace berth::table
