@@ -9,7 +9,7 @@ test(
 )
 
 # Some of these load the library into programs that no sanitizer knows about.
-foreach name : get_option('b_sanitize') == 'none' ? ['examples', 'install'] : []
+foreach name : get_option('b_sanitize') == 'none' ? ['docs', 'examples', 'install'] : []
   test(
     name,
     python,
