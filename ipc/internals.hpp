@@ -76,7 +76,7 @@ struct detail::Internals {
 // Reads a Listing: `items(view)` gives its items.
 template <class Items>
 auto list(const table::SharedTable& table, const Items& items) {
-  return table.read([&](const store::Snapshot& view) {
+  return table.read_at_length([&](const store::Snapshot& view) {
     using Item = typename decltype(items(view))::value_type;
     return Listing<Item>{.version = table.version_of(view), .items = items(view)};
   });

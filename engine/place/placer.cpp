@@ -110,7 +110,8 @@ std::size_t place_in_answer(const Step& step, std::span<const std::size_t> start
 
 std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& reserved) {
   std::string id = "c" + std::to_string(table::next_version(view));
-  id.append("-").append(std::to_string(number));
+  // A batch is one version, however many placements it has.
+  id.append("-").append(std::to_string(view.get(table::busy[&table::Busy::placements]) + number));
   // A table restored from a dump counts its versions afresh.
   while (table::allocation_index().find(view, id) || reserved.contains(id)) id += 'x';
   return id;

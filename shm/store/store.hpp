@@ -46,6 +46,17 @@ class Store {
     }
   }
 
+  // For a reader that may need longer than a copy of the heap does. If it is lapped it runs again on
+  // a copy, so that writers are asked to pause, if at all, only for the copying.
+  template <class Reader>
+  auto read_at_length(const Reader& reader) const {
+    try {
+      return reader(snapshot());
+    } catch (const Lapped&) {
+      return reader(copy().view());
+    }
+  }
+
   [[nodiscard]] Snapshot snapshot() const {
     require_current();
     return Snapshot(segment_.memory());

@@ -100,6 +100,19 @@ void Transaction::back(Offset end) {
   heap_bytes_ = memory_.header->backed_heap_bytes.load(std::memory_order_relaxed);
 }
 
+std::string Transaction::events_after(std::uint64_t version) const {
+  const Ledger history = get(ledger);
+  std::string events;
+  auto cursor = event_ring::seek(memory_, history, version).value_or(history.events_end);
+  while (cursor < history.events_end) {
+    const auto frame = event_ring::read(memory_, cursor);
+    if (!frame) break;
+    events += frame->events;
+    cursor = frame->next;
+  }
+  return events_ == nullptr ? events : events + *events_;
+}
+
 std::uint64_t Transaction::pending_version() const {
   return version() + (events_ == nullptr || events_->empty() ? 0 : 1);
 }

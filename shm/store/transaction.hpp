@@ -55,6 +55,8 @@ class Transaction : public Snapshot {
 
   // Where to append this transaction's events; null in a draft. Having any makes it a new version.
   [[nodiscard]] std::string* events() { return events_; }
+  // The events after a version, its own included, as far as the ring still has them all.
+  [[nodiscard]] std::string events_after(std::uint64_t version) const;
   // The version once this is committed, if it logs nothing more.
   [[nodiscard]] std::uint64_t pending_version() const;
 

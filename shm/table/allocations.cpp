@@ -44,7 +44,10 @@ bool is_repeat(const Snapshot& view, Ref<AllocationRecord> existing,
 class Sync {
  public:
   Sync(Transaction& transaction, Ref<NodeRecord> node, std::optional<Version> as_of)
-      : transaction_(transaction), node_(node), as_of_(as_of) {}
+      : transaction_(transaction),
+        node_(node),
+        as_of_(as_of),
+        has_late_release_(as_of && transaction.get(node[&NodeRecord::release_version]) > *as_of) {}
 
   std::vector<std::string> release_all_but(const std::unordered_set<std::string_view>& wanted) {
     std::vector<std::string> released;
@@ -65,6 +68,8 @@ class Sync {
                                              quote(key_of(transaction_, other)));
       }
       release_allocation(transaction_, existing);
+    } else if (was_released_late(allocation.id)) {
+      return;
     }
     add_allocation(transaction_, allocation, node_);
   }
@@ -75,9 +80,24 @@ class Sync {
     return record.lease != 0 || (as_of_ && record.version > *as_of_);
   }
 
+  // A release is a change too, and leaves no record: only the change log knows of it.
+  bool was_released_late(std::string_view id) {
+    if (!has_late_release_) return false;
+    if (!released_late_) {
+      released_late_.emplace();
+      for (Change& change : decode_changes(transaction_.events_after(*as_of_))) {
+        if (change.event != Event::released) continue;
+        released_late_->insert(std::get<std::string>(std::move(change.subject)));
+      }
+    }
+    return released_late_->contains(std::string(id));
+  }
+
   Transaction& transaction_;
   Ref<NodeRecord> node_;
   std::optional<Version> as_of_;
+  bool has_late_release_;
+  std::optional<std::unordered_set<std::string>> released_late_;
 };
 
 // Walks the shortest lists that have every match.
@@ -191,6 +211,7 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
   allocations_of(record.app).remove(transaction, allocation);
   allocations_on(record.node).remove(transaction, allocation);
   transaction.add(record.node[&NodeRecord::allocation_count], -1);
+  transaction.set(record.node[&NodeRecord::release_version], next_version(transaction));
   allocation_index().erase(transaction, allocation);
   note_opening(transaction);
   close_app_if_idle(transaction, record.app);

@@ -92,6 +92,7 @@ struct NodeRecord {
   Entry entry;  // key: the name
   Location location{};
   std::uint64_t seated_version = 0;  // since when it has had this slot
+  std::uint64_t release_version = 0;  // when an allocation last left it
   Blob details;
   Ref<AllocationRecord> first_allocation;
   std::uint32_t allocation_count = 0;
@@ -290,7 +291,7 @@ inline constexpr At<Root> root{store::root_offset + store::page_bytes};
 static_assert(sizeof(Busy) <= store::page_bytes && store::Storable<Busy>);
 static_assert(sizeof(Root) <= store::root_bytes - store::page_bytes && store::Storable<Root>);
 static_assert(sizeof(Cells) == 8 && sizeof(Column) == 104 && sizeof(PagedCells) == 24);
-static_assert(sizeof(NodeRecord) == 72 && sizeof(AllocationRecord) == 56);
+static_assert(sizeof(NodeRecord) == 80 && sizeof(AllocationRecord) == 56);
 
 inline HashIndex<NodeRecord> node_index() {
   return HashIndex<NodeRecord>(root[&Root::nodes]);

@@ -27,6 +27,12 @@ class SharedTable {
     return store_.read(reader);
   }
 
+  // The same for a reader that may take long.
+  template <class Reader>
+  auto read_at_length(const Reader& reader) const {
+    return in_batch() ? read(reader) : store_.read_at_length(reader);
+  }
+
   // Calls `change` once with a transaction, finishes any job that it starts, and commits. Before
   // that it finishes a dead writer's job and releases the leases that have expired.
   template <class Change>

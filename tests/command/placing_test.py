@@ -71,6 +71,21 @@ class Placing(operations_test.Cluster):
         self.assertEqual([result.get("placed") for result in reply["results"]], [None, False])
         self.assertEqual(self.fits(), "abc")
 
+    def test_made_up_ids_stay_short_in_a_long_batch(self):
+        results = self.op("batch", ops=[{"op": "place", "app": "shop"}] * 2000)["results"]
+        ids = {result["allocations"][0]["id"] for result in results}
+        self.assertEqual(len(ids), 2000)
+        self.assertLess(max(map(len, ids)), 12)
+
+    def test_sync_does_not_bring_back_what_was_released_after_as_of(self):
+        old, new = ({"id": name, "app": "shop"} for name in ("old", "new"))
+        as_of = self.op("allocate", node="a", **old)["version"]
+        released = self.op("release", id="old")["version"]
+        self.op("sync", node="a", allocations=[old, new], as_of=as_of)
+        self.assertEqual(self.ids(node="a"), ["new"])
+        self.op("sync", node="a", allocations=[old, new], as_of=released)
+        self.assertEqual(self.ids(node="a"), ["new", "old"])
+
     def test_command_places_a_spec(self):
         words = ("place", self.table, "db(2),notin,rack,db", "--app", "shop")
         self.assertIn("Would place 2 containers", self.berth(*words, "--dry-run").stdout)
