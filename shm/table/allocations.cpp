@@ -213,7 +213,7 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
   transaction.add(record.node[&NodeRecord::allocation_count], -1);
   transaction.set(record.node[&NodeRecord::release_version], next_version(transaction));
   allocation_index().erase(transaction, allocation);
-  note_opening(transaction);
+  note_opening(transaction, record.node);
   close_app_if_idle(transaction, record.app);
 }
 

@@ -6,6 +6,7 @@
 #include "apps.hpp"
 #include "change_log.hpp"
 #include "leases.hpp"
+#include "topology.hpp"
 
 namespace berth::table {
 namespace {
@@ -183,6 +184,21 @@ std::vector<Ask> all_asks(const Snapshot& view, std::string_view app) {
     std::ranges::move(part.requests, std::back_inserter(asks.back().requests));
   }
   return asks;
+}
+
+RackMark mark_of_rack(std::string_view name) {
+  return store::Key(name).hash | 1;
+}
+
+void note_opening(Transaction& transaction, Ref<NodeRecord> node) {
+  if (!newest_requests().first(transaction)) return;
+  RackMark mark = any_rack;
+  if (node) {
+    const Index rack = transaction.get(node[&NodeRecord::location][rack_scope]);
+    mark = mark_of_rack(name_at(transaction, rack_scope, rack));
+  }
+  const std::uint64_t number = transaction.add(busy[&Busy::openings], 1);
+  transaction.set(openings[number % std::tuple_size_v<Openings>], mark);
 }
 
 }  // namespace berth::table

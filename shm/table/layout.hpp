@@ -91,7 +91,7 @@ struct RequestRecord;
 struct NodeRecord {
   Entry entry;  // key: the name
   Location location{};
-  std::uint64_t seated_version = 0;  // since when it has had this slot
+  std::uint64_t seated_version = 0;   // since when it has had this slot
   std::uint64_t release_version = 0;  // when an allocation last left it
   Blob details;
   Ref<AllocationRecord> first_allocation;
@@ -285,11 +285,15 @@ struct Root {
   QueuesRecord queues;
 };
 
+// Where the latest openings were, in a ring: see note_opening.
+using Openings = std::array<std::uint32_t, 256>;
+
 inline constexpr At<Busy> busy{store::root_offset};
-inline constexpr At<Root> root{store::root_offset + store::page_bytes};
+inline constexpr At<Openings> openings{busy.offset + store::page_bytes};
+inline constexpr At<Root> root{openings.offset + sizeof(Openings)};
 
 static_assert(sizeof(Busy) <= store::page_bytes && store::Storable<Busy>);
-static_assert(sizeof(Root) <= store::root_bytes - store::page_bytes && store::Storable<Root>);
+static_assert(root.offset + sizeof(Root) <= store::first_block_offset && store::Storable<Root>);
 static_assert(sizeof(Cells) == 8 && sizeof(Column) == 104 && sizeof(PagedCells) == 24);
 static_assert(sizeof(NodeRecord) == 80 && sizeof(AllocationRecord) == 56);
 

@@ -57,6 +57,40 @@ TEST_CASE("four processes scheduling 50,000 containers grant exactly 50,000") {
   CHECK(table.check().problems.empty());
 }
 
+TEST_CASE_FIXTURE(Cluster, "a strict request is tried again only when its own rack opens") {
+  fill("h1");
+  for (int id = 0; id < 100; ++id) {
+    producer.ask_at("a", {.resources = cpus(2), .relax_locality = false, .id = id}, {"h1"});
+  }
+  CHECK(grants().empty());
+  const std::uint64_t before = searches(scheduler);
+  fill("h5");
+  producer.release("h5");
+  CHECK(grants().empty());
+  CHECK(searches(scheduler) == before);
+
+  producer.release("h1");
+  SUBCASE("at once") {}
+  SUBCASE("after more openings elsewhere than the table remembers") {
+    for (int i = 0; i < 300; ++i) {
+      fill("h5");
+      producer.release("h5");
+    }
+  }
+  CHECK(grants() == Words{"h1 node"});
+}
+
+TEST_CASE_FIXTURE(Cluster, "a strict request with a zone's rule wakes for another rack") {
+  producer.put_level({.name = "zone", .label = "zone"});
+  for (const char* node : {"h1", "h5"})
+    producer.update_node({.name = node, .labels = Labels{{"zone", "z"}}});
+  producer.allocate({.id = "db", .app = "a", .node = "h5", .tags = {"db"}});
+  producer.ask_at("a", {.relax_locality = false, .expression = "notin,zone,db"}, {"h1"});
+  CHECK(grants().empty());
+  producer.release("db");
+  CHECK(grants() == Words{"h1 node"});
+}
+
 TEST_CASE_FIXTURE(Cluster, "blocked requests are not tried again while nothing opens") {
   for (int id = 0; id < 200; ++id) {
     producer.ask("big" + std::to_string(id), {{.resources = cpus(3)}});

@@ -46,6 +46,16 @@ Plan room_for(const Resources& size, const std::string& partition) {
   return {optimise(std::move(all)), {}};
 }
 
+// Whether it can go only to the racks that it names, and nothing outside a rack keeps it out.
+bool depends_on_its_racks_alone(const Demand& demand) {
+  const auto looks_further = [](const Demand::Place& place) {
+    return std::ranges::any_of(place.shape->query().plan().probes,
+                               [](const Probe& probe) { return probe.scope > table::rack_scope; });
+  };
+  return !demand.anywhere.relaxed && !demand.places.empty() &&
+         std::ranges::none_of(demand.places, looks_further);
+}
+
 void rank_party(Line& line, std::string_view app, Line::Party& party, std::uint64_t turn) {
   const auto [priority, id] = party.claims.begin()->first;
   party.rank = {.turn = turn, .priority = priority, .id = id, .app = app};
@@ -84,21 +94,34 @@ void Agenda::read_new_requests(const Snapshot& view) {
   revisions_ = view.get(table::busy[&Busy::revisions]);
 }
 
-void Agenda::wake_sleepers(const Snapshot& view, Instant now) {
-  const std::pair seen(view.get(table::busy[&Busy::openings]),
-                       view.get(table::root[&table::Root::policy_epoch]));
-  const Version version = view.version();
-  const auto wake = [&](std::set<Claim*>& sleepers) {
-    to_review_.merge(sleepers);
-    sleepers.clear();
-  };
-  if (std::exchange(openings_and_epoch_, seen) != seen) {
-    wake(until_opening_);
-    for (Line* line : std::exchange(closed_, {})) {
-      if (!line->parties.empty()) open_.insert(line);
+void Agenda::wake_for_openings(const Snapshot& view, std::uint64_t openings, bool new_epoch) {
+  constexpr std::size_t remembered = std::tuple_size_v<table::Openings>;
+  bool everywhere = new_epoch || openings - openings_ > remembered;
+  for (std::uint64_t number = openings; number > openings_ && !everywhere; --number) {
+    const table::RackMark mark = view.get(table::openings[number % remembered]);
+    everywhere = mark == table::any_rack;
+    for (auto sleeper = until_rack_opens_.lower_bound({mark, nullptr});
+         sleeper != until_rack_opens_.end() && sleeper->first == mark; ++sleeper) {
+      to_review_.insert(sleeper->second);
     }
   }
-  if (std::exchange(version_, version) != version) wake(until_any_change_);
+  if (everywhere) {
+    for (const auto& [mark, claim] : until_rack_opens_) to_review_.insert(claim);
+  }
+  to_review_.merge(until_opening_);
+  for (Line* line : std::exchange(closed_, {})) {
+    if (!line->parties.empty()) open_.insert(line);
+  }
+}
+
+void Agenda::wake_sleepers(const Snapshot& view, Instant now) {
+  const std::uint64_t openings = view.get(table::busy[&Busy::openings]);
+  const std::uint64_t epoch = view.get(table::root[&table::Root::policy_epoch]);
+  const Version version = view.version();
+  if (openings != openings_ || epoch != epoch_) wake_for_openings(view, openings, epoch != epoch_);
+  openings_ = openings;
+  epoch_ = epoch;
+  if (std::exchange(version_, version) != version) to_review_.merge(until_any_change_);
   for (; !alarms_.empty() && alarms_.begin()->first <= now; alarms_.erase(alarms_.begin())) {
     to_review_.insert(alarms_.begin()->second);
   }
@@ -142,6 +165,7 @@ void Agenda::leave_line(Claim& claim) {
   const Demand& demand = claim.demand;
   to_review_.erase(&claim);
   until_opening_.erase(&claim);
+  for (const auto mark : std::exchange(claim.watched, {})) until_rack_opens_.erase({mark, &claim});
   until_any_change_.erase(&claim);
   if (claim.alarm) alarms_.erase({*claim.alarm, &claim});
 
@@ -163,7 +187,17 @@ void Agenda::close(Line& line) {
 
 void Agenda::put_to_sleep(Claim& claim, std::optional<Instant> alarm) {
   leave_line(claim);
-  (claim.demand.met_affinity ? until_any_change_ : until_opening_).insert(&claim);
+  if (claim.demand.met_affinity) {
+    until_any_change_.insert(&claim);
+  } else if (depends_on_its_racks_alone(claim.demand)) {
+    // Which of the names are racks may change. The mark of one that is not never comes up.
+    for (const Demand::Place& place : claim.demand.places) {
+      claim.watched.push_back(table::mark_of_rack(place.name));
+      until_rack_opens_.emplace(claim.watched.back(), &claim);
+    }
+  } else {
+    until_opening_.insert(&claim);
+  }
   claim.alarm = alarm;
   if (alarm) alarms_.emplace(*alarm, &claim);
 }

@@ -38,7 +38,8 @@ struct Line;
 struct Claim {
   Demand demand;
   Line* line = nullptr;
-  std::optional<Instant> alarm{};  // the last that was set
+  std::optional<Instant> alarm{};        // the last that was set
+  std::vector<std::uint32_t> watched{};  // the marks of the racks that it sleeps on
 };
 
 struct Line {
@@ -72,6 +73,7 @@ class Agenda {
 
   void read_new_requests(const Snapshot& view);
   void wake_sleepers(const Snapshot& view, Instant now);
+  void wake_for_openings(const Snapshot& view, std::uint64_t openings, bool new_epoch);
   void add(Demand demand);
   void drop(Claim& claim);
   void join_line(Claim& claim, std::uint64_t turn);
@@ -85,12 +87,14 @@ class Agenda {
 
   std::set<Claim*> to_review_;  // new, woken or just served: each rejoins its line or is dropped
   std::set<Claim*> until_opening_;
+  std::set<std::pair<std::uint32_t, Claim*>> until_rack_opens_;  // by table::RackMark
   std::set<Claim*> until_any_change_;
   std::set<std::pair<Instant, Claim*>> alarms_;
 
   // Of the table, as last seen.
   std::uint64_t revisions_ = 0;
-  std::pair<std::uint64_t, std::uint64_t> openings_and_epoch_;
+  std::uint64_t openings_ = 0;
+  std::uint64_t epoch_ = 0;
   std::optional<Version> version_;
 };
 
