@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstring>
 #include <new>
 #include <span>
 #include <vector>
@@ -66,6 +67,10 @@ struct CacheAligned {
 };
 
 using Bitmap = std::vector<Word, CacheAligned<Word>>;
+
+inline void fill(Word* bits, Window window, bool value) {
+  std::memset(bits, value ? 0xff : 0, window.words() * sizeof(Word));
+}
 
 inline bool has_bit(std::span<const Word> bits, std::size_t index) {
   return index / 64 < bits.size() && ((bits[index / 64] >> (index % 64)) & 1) != 0;

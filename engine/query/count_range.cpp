@@ -14,10 +14,6 @@ using table::saturated;
 
 constexpr std::size_t byte_chunk_tiles = store::chunk_bytes / tile_slots;
 
-void fill(Word* bits, Window window, bool value) {
-  std::fill_n(bits, window.words(), value ? ~Word{0} : 0);
-}
-
 std::uint32_t patch(Index index, bool verdict) {
   return (index << 1) | (verdict ? 1 : 0);
 }
@@ -72,6 +68,13 @@ std::int64_t CountRange::paged_count_at(const Snapshot& view, Index index) const
   std::int64_t count = 0;
   for (const PagedCells& cells : paged_) count += table::count_at(view, cells, index);
   return is_paged(less_) ? count - table::count_at(view, paged_less_, index) : count;
+}
+
+void CountRange::prefetch(const Snapshot& view) const {
+  constexpr std::size_t enough_to_start_a_stream = 512;
+  for (const Cells cells : {sum_.empty() ? Cells{} : sum_[0], less_}) {
+    if (cells.order != 0) view.prefetch(cells.block.offset(), enough_to_start_a_stream);
+  }
 }
 
 void CountRange::prepare(const Snapshot& view) {

@@ -28,6 +28,8 @@ class CountRange {
   [[nodiscard]] bool is_zero_everywhere() const { return sum_.empty() && ones_.empty(); }
   [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
 
+  // Asks for the sparse cells that prepare() will read.
+  void prefetch(const Snapshot& view) const;
   // After the last change, and before apply().
   void prepare(const Snapshot& view);
   // bits = bits (mode) the window's verdicts.

@@ -79,6 +79,7 @@ bool Evaluator::holds(const Binding& binding, Slot slot) {
 }
 
 void Evaluator::prepare(Binding& binding) {
+  for (const Operand& operand : binding.operands()) operand.prefetch(binding.view());
   for (Operand& operand : binding.operands()) operand.prepare(binding.view(), *workspace_);
 }
 
@@ -96,7 +97,7 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
     };
     switch (instruction.opcode) {
       case Opcode::fill:
-        std::fill_n(bits, window.words(), operand != 0 ? ~Word{0} : 0);
+        fill(bits, window, operand != 0);
         break;
       case Opcode::load:
         term(Combine::assign);

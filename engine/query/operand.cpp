@@ -154,13 +154,25 @@ void Operand::judge_domains(const Snapshot& view, Workspace& workspace) {
   });
 
   few_domains_ = probe_->scope != table::rack_scope && domains <= few_domains;
-  if (!few_domains_) return;
-  members_.clear();
-  members_.set_bounds(1, constraint::unbounded);
+  if (few_domains_) gather_members(view, domains);
+}
+
+// If every node has a domain, the domains that fail say as much as those that pass.
+void Operand::gather_members(const Snapshot& view, std::size_t domains) {
+  std::array<Cells, few_domains> members;
+  std::size_t nodes = 0;
+  std::size_t passing = 0;
   for (Index index = 0; index < domains; ++index) {
-    if (!has_bit(verdicts_, index)) continue;
     const auto domain = table::domain_at(view, probe_->scope, index);
-    if (domain) members_.add(view.get(domain[&DomainRecord::members]));
+    if (domain) members[index] = view.get(domain[&DomainRecord::members]);
+    nodes += members[index].size;
+    passing += has_bit(verdicts_, index) ? 1 : 0;
+  }
+  const bool by_failing = passing * 2 > domains && nodes == table::node_index().size(view);
+  members_.clear();
+  members_.set_bounds(by_failing ? 0 : 1, by_failing ? 0 : constraint::unbounded);
+  for (Index index = 0; index < domains; ++index) {
+    if (has_bit(verdicts_, index) != by_failing) members_.add(members[index]);
   }
   members_.prepare(view);
 }
@@ -209,18 +221,19 @@ void Operand::spread_domains(const Snapshot& view, Window window, Word* bits) co
 
 void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const {
   static_assert(decltype(free_)::per_chunk == tile_slots);
-  if (min() == no_minimum) return;
+  const std::int64_t least = min();
+  if (least == no_minimum) return;
   std::array<std::int64_t, block_words> most;
   most_free_.read(view, window.first_word(), window.words(), most.data());
   for (std::size_t tile = 0; tile < window.tiles; ++tile, bits += tile_words) {
     Word any = 0;
     for (std::size_t word = 0; word < tile_words; ++word) {
-      if (most[(tile * tile_words) + word] < min()) bits[word] = 0;
+      bits[word] &= most[(tile * tile_words) + word] < least ? 0 : ~Word{0};
       any |= bits[word];
     }
     if (any == 0) continue;
     workspace.scan(view, free_, (window.first_tile + tile) * tile_slots, tile_slots,
-                   [&](const std::int64_t* free) { kernels::keep_at_least(bits, free, min()); });
+                   [&](const std::int64_t* free) { kernels::keep_at_least(bits, free, least); });
   }
 }
 

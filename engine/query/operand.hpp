@@ -34,6 +34,7 @@ class Operand {
   [[nodiscard]] std::optional<std::int64_t> observe(const Snapshot& view, Slot slot) const;
   [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
 
+  void prefetch(const Snapshot& view) const { range_.prefetch(view); }
   // Does the work that every window shares, such as judging each rack. Cheap to repeat.
   void prepare(const Snapshot& view, Workspace& workspace);
   // bits = bits (mode) the window's verdicts. Vacant slots get any verdict. Threads may share this.
@@ -48,6 +49,7 @@ class Operand {
   void bind_racks(const Snapshot& view);
 
   void judge_domains(const Snapshot& view, Workspace& workspace);
+  void gather_members(const Snapshot& view, std::size_t domains);
   void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void spread_domains(const Snapshot& view, Window window, Word* bits) const;
   void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
@@ -57,7 +59,7 @@ class Operand {
   bool prepared_ = false;
 
   Bitmap verdicts_;     // of the domains, above node scope
-  CountRange members_;  // of the domains that pass, at a level that has few
+  CountRange members_;  // of domains, at a level that has few
   bool few_domains_ = false;
 
   store::PagedArray<std::int64_t> free_;  // of a resource

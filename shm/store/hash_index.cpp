@@ -69,6 +69,7 @@ Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_by
   Ref<Entry> ref = shape.buckets.get(view, bucket_of(key.hash, shape.bucket_count));
   for (std::uint32_t seen = 0; ref; ++seen) {
     if (seen == shape.size) throw_damaged("an index runs in a circle");
+    view.prefetch(ref.offset() + record_bytes);
     const Entry entry = view.get(ref);
     if (entry.hash == key.hash && entry.key_bytes == key.text.size() &&
         view.holds_text(ref.offset() + record_bytes, key.text)) {
@@ -79,7 +80,13 @@ Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_by
   return ref;
 }
 
-void prefetch(const Snapshot& view, At<HashTable> table, Key key) {
+void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key) {
+  const HashTable shape = view.get(table);
+  const Ref<Entry> first = shape.buckets.get(view, bucket_of(key.hash, shape.bucket_count));
+  view.prefetch(first.offset(), record_bytes + key.text.size());
+}
+
+void prefetch_bucket(const Snapshot& view, At<HashTable> table, Key key) {
   const HashTable shape = view.get(table);
   shape.buckets.prefetch(view, bucket_of(key.hash, shape.bucket_count));
 }

@@ -50,7 +50,8 @@ void erase(Transaction& transaction, At<HashTable> table, std::size_t record_byt
            Ref<Entry> entry);
 // In no order.
 std::vector<Ref<Entry>> entries(const Snapshot& view, At<HashTable> table);
-void prefetch(const Snapshot& view, At<HashTable> table, Key key);
+void prefetch_bucket(const Snapshot& view, At<HashTable> table, Key key);
+void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key);
 
 }  // namespace hash_table
 
@@ -64,7 +65,13 @@ class HashIndex {
     return {hash_table::find(view, table_, sizeof(Record), key).word};
   }
 
-  void prefetch(const Snapshot& view, Key key) const { hash_table::prefetch(view, table_, key); }
+  // Before a find: the first if the key is probably absent, the second if it is probably there.
+  void prefetch_bucket(const Snapshot& view, Key key) const {
+    hash_table::prefetch_bucket(view, table_, key);
+  }
+  void prefetch_record(const Snapshot& view, Key key) const {
+    hash_table::prefetch_record(view, table_, sizeof(Record), key);
+  }
 
   // The key is not there yet. The payload is kept with it, and cannot change.
   Ref<Record> insert(Transaction& transaction, Key key, const Record& record = {},

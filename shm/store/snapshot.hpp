@@ -74,10 +74,15 @@ class Snapshot {
   [[nodiscard]] std::string text(Blob blob) const { return text(blob.bytes.offset(), blob.size); }
   [[nodiscard]] bool holds_text(Offset offset, std::string_view text) const;
 
-  // Says that `offset` will be needed soon. Any offset will do.
-  void prefetch(Offset offset) const {
-    __builtin_prefetch(memory_.heap + offset);
-    __builtin_prefetch(memory_.heap + stamp_offset(offset));
+  // Says that these bytes will be needed soon. Any offset will do.
+  void prefetch(Offset offset, std::size_t bytes = 1) const {
+    for (Offset line = offset & ~(cache_line_bytes - 1); line < offset + bytes;
+         line += cache_line_bytes) {
+      __builtin_prefetch(memory_.heap + line);
+    }
+    if (position_ == exclusive || !nothing_written()) {
+      __builtin_prefetch(memory_.heap + stamp_offset(offset));
+    }
   }
 
   [[nodiscard]] std::uint64_t version() const { return get(ledger[&Ledger::version]); }
@@ -105,8 +110,18 @@ class Snapshot {
  private:
   friend class Draft;
 
+  // `head` moves before any word does, so while it stands still no stamp need be fetched. Once it
+  // has moved it is not looked at again: that would take a busy writer's cache line from it.
+  [[nodiscard]] bool nothing_written() const {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    if (shared(seen_writer_).load(relaxed)) return false;
+    if (memory_.header->head.load(relaxed) == position_) return true;
+    shared(seen_writer_).store(true, relaxed);
+    return false;
+  }
+
   [[nodiscard]] bool unchanged(Offset offset, std::size_t bytes) const {
-    if (position_ == exclusive) return true;
+    if (position_ == exclusive || nothing_written()) return true;
     Position newest = 0;
     for (Offset page = offset & ~(page_bytes - 1); page < offset + bytes; page += page_bytes) {
       newest = std::max(newest, journal::stamp_of(memory_, page).load(std::memory_order_relaxed));
@@ -116,6 +131,8 @@ class Snapshot {
 
   void read_draft(Offset offset, void* copy, std::size_t bytes) const;
   [[noreturn]] static void refuse_offset();
+
+  mutable bool seen_writer_ = false;
 };
 
 inline constexpr std::string_view damage_remedy = ": run 'berth check --repair' on it";

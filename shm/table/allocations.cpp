@@ -187,7 +187,7 @@ void add_allocation(Transaction& transaction, const NewAllocation& allocation,
 void record_allocation(Transaction& transaction, const NewAllocation& allocation,
                        std::string_view node_name) {
   const store::Key id(allocation.id);
-  allocation_index().prefetch(transaction, id);
+  allocation_index().prefetch_bucket(transaction, id);
   const auto node = require_node(transaction, node_name);
   const auto existing = allocation_index().find(transaction, id);
   if (!existing) return add_allocation(transaction, allocation, node);

@@ -38,6 +38,8 @@ StoredFootprint::StoredFootprint(const Snapshot& view, Ref<AllocationRecord> all
 
 void apply_footprint(Transaction& transaction, const Footprint& footprint, Ref<NodeRecord> node,
                      int sign) {
+  footprint.for_each_column(
+      true, [&](std::string_view key) { column_index().prefetch_record(transaction, key); });
   const Location location = transaction.get(node[&NodeRecord::location]);
   ColumnUpdate columns(transaction, location, sign);
   std::size_t count = 0;
