@@ -24,21 +24,21 @@ std::string Address::text() const {
 
 Address read_address(std::string_view text, std::optional<int> usual_port) {
   std::string_view host = text;
-  std::optional<int> port = usual_port;
+  constexpr int no_port = -1;
+  int port = usual_port.value_or(no_port);
   if (const auto colon = text.rfind(':'); colon != std::string_view::npos && !text.ends_with(']')) {
     host = text.substr(0, colon);
     std::uint16_t number = 0;
     const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), number);
-    port.reset();
-    if (error == std::errc{} && end == text.end()) port = number;
+    port = error == std::errc{} && end == text.end() ? number : no_port;
   }
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  if (!port || host.empty() ||
+  if (port == no_port || host.empty() ||
       host.find_first_of(bracketed ? "/?#@[] " : "/?#@[] :") != std::string_view::npos) {
     throw Error(ErrorCode::invalid_argument, document::shown(text) + " is not HOST:PORT");
   }
-  return {.host = std::string(host), .port = *port};
+  return {.host = std::string(host), .port = port};
 }
 
 }  // namespace berth::kube
