@@ -38,7 +38,11 @@ struct NodeSet::State {
 };
 
 struct Scheduler::State {
-  State(Table attached, const SchedulerOptions& options);
+  State(Table attached, const SchedulerOptions& options, std::uint64_t seed)
+      : table(std::move(attached)),
+        runner(options.threads),
+        placer(runner.evaluator(), seed, options.backtrack_budget),
+        granter(runner.evaluator(), placer.chooser()) {}
 
   Table table;
   engine::Runner runner;

@@ -73,15 +73,9 @@ const std::vector<std::string>& PreparedRequest::warnings() const noexcept {
   return state_->query.merged().warnings;
 }
 
-Scheduler::State::State(Table attached, const SchedulerOptions& options)
-    : table(std::move(attached)),
-      runner(options.threads),
-      placer(runner.evaluator(), options.seed ? *options.seed : std::random_device()(),
-             options.backtrack_budget),
-      granter(runner.evaluator(), placer.chooser()) {}
-
 Scheduler::Scheduler(Table table, const SchedulerOptions& options)
-    : state_(std::make_unique<State>(std::move(table), options)) {}
+    : state_(std::make_unique<State>(std::move(table), options,
+                                     options.seed ? *options.seed : std::random_device()())) {}
 
 Scheduler::Scheduler(Scheduler&& other) noexcept = default;
 Scheduler& Scheduler::operator=(Scheduler&& other) noexcept = default;

@@ -79,7 +79,7 @@ class Files(TableTest):
     @unittest.skipUnless(os.geteuid() == 0, "needs the privilege to become another user")
     def test_user_who_may_only_read_can_query(self):
         # The build may be where that user cannot go, so the command and its library are copied.
-        for built in (Path(BERTH), Path(BERTH).parents[1] / "ipc/libberth.so"):
+        for built in (Path(BERTH), Path(BERTH).parents[1] / "ipc/libberth.so.0"):
             self.file(built.name, built.read_bytes()).chmod(0o755)
         self.scratch.chmod(0o755)
         other = {"user": NOBODY, "group": NOBODY, "extra_groups": [],

@@ -136,9 +136,11 @@ TEST_CASE("a scan says when its bytes changed under it") {
 }
 
 TEST_CASE("a stamp from the future is damage, not an endless search") {
-  const ScratchStore store;
+  ScratchStore store;
+  const Snapshot snapshot = store.snapshot();
+  count_up(store, 1);  // until a writer moves, no stamp is looked at
   journal::stamp_of(store.memory(), root_offset).store(Position{1} << 60);
-  CHECK(code_of([&] { std::ignore = store.snapshot().get(root_word); }) == ErrorCode::bad_table);
+  CHECK(code_of([&] { std::ignore = snapshot.get(root_word); }) == ErrorCode::bad_table);
 }
 
 TEST_CASE("a journal of rubbish is rolled back without leaving the heap") {
