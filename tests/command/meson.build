@@ -4,6 +4,7 @@ command_tests = [
   'compile',
   'demo',
   'feed',
+  'formats',
   'merging',
   'operations',
   'placing',
