@@ -29,6 +29,12 @@ json_dep = dependency('nlohmann_json')
 # so an include against the grain does not compile. libberth is all of them together.
 layer_options = {'gnu_symbol_visibility': 'inlineshidden', 'pic': true}
 
+# Under a sanitizer, optimising everything takes too long to compile and nothing too long to test.
+hot_layer_options = layer_options
+if get_option('b_sanitize') != 'none' and get_option('optimization') == '0'
+  hot_layer_options += {'override_options': ['optimization=1']}
+endif
+
 subdir('shm')
 subdir('compiler')
 subdir('engine')

@@ -32,7 +32,7 @@ engine_lib = static_library(
   'query/violations.cpp',
   'queues/mapper.cpp',
   dependencies: [compiler_dep, table_dep, engine_externals],
-  kwargs: layer_options,
+  kwargs: hot_layer_options,
 )
 
 engine_dep = declare_dependency(

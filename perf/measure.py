@@ -64,7 +64,10 @@ def apply_nanoseconds(build: Path, table: str) -> float:
     with tempfile.TemporaryFile("w+") as lines:
         for turn in range(count):
             expression = MIXED.format(*((turn * 4 + turn // 16 + i) % 64 for i in range(4)))
-            print(json.dumps({"op": "query", "expression": expression, "count_only": True}), file=lines)
+            print(
+                json.dumps({"op": "query", "expression": expression, "count_only": True}),
+                file=lines,
+            )
         lines.seek(0)
         start = time.perf_counter()
         subprocess.check_output([build / "tools/berth", "apply", table], stdin=lines)

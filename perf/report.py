@@ -24,11 +24,25 @@ def duration(nanoseconds: float) -> str:
 
 
 def at_most(work: str, cost: str, measure_: str, value: float, goal: float) -> Row:
-    return [work, cost, measure_, number(value), f"≤ {goal:,}", "yes" if value <= goal else "**no**"]
+    return [
+        work,
+        cost,
+        measure_,
+        number(value),
+        f"≤ {goal:,}",
+        "yes" if value <= goal else "**no**",
+    ]
 
 
 def at_least(work: str, cost: str, measure_: str, value: float, goal: float) -> Row:
-    return [work, cost, measure_, number(value), f"≥ {goal:,}", "yes" if value >= goal else "**no**"]
+    return [
+        work,
+        cost,
+        measure_,
+        number(value),
+        f"≥ {goal:,}",
+        "yes" if value >= goal else "**no**",
+    ]
 
 
 def query_goals(figures: Figures) -> Iterator[Row]:
@@ -37,7 +51,9 @@ def query_goals(figures: Figures) -> Iterator[Row]:
 
     def beats_walk(work: str, name: str, goal: float) -> Row:
         cost = of(f"query/{name}")
-        return at_least(work, duration(cost), "× faster than the walk", of(f"walk/{name}") / cost, goal)
+        return at_least(
+            work, duration(cost), "× faster than the walk", of(f"walk/{name}") / cost, goal
+        )
 
     notin, mixed = of("query/notin"), of("query/mixed")
     one, four = of("floor_bitmaps/one"), of("floor_bitmaps/four")
@@ -48,11 +64,17 @@ def query_goals(figures: Figures) -> Iterator[Row]:
     yield beats_walk("mixed", "mixed", 500)
     for name in ["self", "not_self", "app_tag", "zone"]:
         cost = of(f"query/{name}")
-        yield at_most(f"mixed, `{name.replace('_', '-')}`", duration(cost), "× mixed", cost / mixed, 2)
+        yield at_most(
+            f"mixed, `{name.replace('_', '-')}`", duration(cost), "× mixed", cost / mixed, 2
+        )
     piped = figures.nanoseconds["apply"]
-    yield at_most("mixed, `berth apply`", duration(piped), "× the floor, four bitmaps", piped / four, 40)
+    yield at_most(
+        "mixed, `berth apply`", duration(piped), "× the floor, four bitmaps", piped / four, 40
+    )
     few, many = (figures.nanoseconds[f"query_stored/{NODES}/{count}"] for count in (4, 35_000))
-    yield at_most("35,000 stored constraints", duration(many), "× the 4 that apply", many / few, 1.2)
+    yield at_most(
+        "35,000 stored constraints", duration(many), "× the 4 that apply", many / few, 1.2
+    )
     for work, name, goal in [
         ("1,024 queries, two threads", f"query_batch/{NODES}", 1.7),
         ("mixed, 1,000,000 nodes, two threads", "query_threads/1000000", 1.5),
@@ -81,12 +103,16 @@ def process_goals(figures: Figures) -> Iterator[Row]:
 
     def rate(work: str, mix: str, kind: str, measure_: str, goal: float) -> Row:
         steps = loads[mix][kind]["rate"]
-        return at_least(work, f"{number(steps)}/s", measure_, steps / loads[kind][kind]["rate"], goal)
+        return at_least(
+            work, f"{number(steps)}/s", measure_, steps / loads[kind][kind]["rate"], goal
+        )
 
     busy = "mixed, beside a busy writer"
     yield rate(busy, "pq", "q", "× the idle rate", 0.5)
     tail = loads["pq"]["q"]["p99"]
-    yield at_most(busy, f"p99 {duration(tail)}", "× the idle median", tail / loads["q"]["q"]["p50"], 5)
+    yield at_most(
+        busy, f"p99 {duration(tail)}", "× the idle median", tail / loads["q"]["q"]["p50"], 5
+    )
     yield rate("two producers", "pp", "p", "× the rate of one", 0.7)
     yield rate("two schedulers", "ss", "s", "× the rate of one", 1)
     yield at_most("two schedulers", "", "% conflicts", 100 * loads["ss"]["s"]["conflicts"], 5)
@@ -94,7 +120,9 @@ def process_goals(figures: Figures) -> Iterator[Row]:
 
 def memory_goals(figures: Figures) -> Iterator[Row]:
     yield at_most("memory", "", "bytes an allocation", figures.memory["per_allocation"], 256)
-    yield at_most("memory", "", "bytes a node, empty table included", figures.memory["per_node"], 1024)
+    yield at_most(
+        "memory", "", "bytes a node, empty table included", figures.memory["per_node"], 1024
+    )
     yield at_most("memory", "", "MB for an empty table", figures.memory["empty"] / 1e6, 64)
 
 
@@ -131,7 +159,10 @@ def report(figures: Figures) -> str:
     sections = [
         f"Measured on {figures.context['num_cpus']} cores of an {processor}, "
         f"with {figures.context['instruction_set']}.",
-        table(["work", "cost", "measure", "value", "goal", "met"], (row for each in goals for row in each(figures))),
+        table(
+            ["work", "cost", "measure", "value", "goal", "met"],
+            (row for each in goals for row in each(figures)),
+        ),
         "### Processes at work together",
         table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
         "### Gangs, at 10,000 nodes",
@@ -152,16 +183,20 @@ def draw(figures: Figures, path: Path) -> None:
     ]
     for title, name, floor in charts:
         lines = {
-            '"walk" lc "#c0392b"': f"walk/{name}",
-            '"Berth" lc "#1f6fb2"': f"query/{name}",
-            '"floor" lc "#808080"': f"floor_bitmaps/{floor}",
+            'lc "#c0392b" title "walk"': f"walk/{name}",
+            'lc "#1f6fb2" title "Berth"': f"query/{name}",
+            'lc "#808080" title "floor"': f"floor_bitmaps/{floor}",
         }
         script.append(f'set title "{title}"')
-        script.append("plot " + ",".join(f'"-" with linespoints lw 2 pt 7 title {key}' for key in lines))
+        script.append("plot " + ",".join(f'"-" with linespoints lw 2 pt 7 {key}' for key in lines))
         for benchmark in lines.values():
-            script += [f"{size} {figures.nanoseconds[f'{benchmark}/{size}'] / 1e3}" for size in SIZES]
+            script += [
+                f"{size} {figures.nanoseconds[f'{benchmark}/{size}'] / 1e3}" for size in SIZES
+            ]
             script.append("e")
-    subprocess.run(["gnuplot"], input="\n".join([*script, "unset multiplot"]), text=True, check=True)
+    subprocess.run(
+        ["gnuplot"], input="\n".join([*script, "unset multiplot"]), text=True, check=True
+    )
 
 
 def main() -> None:

@@ -20,14 +20,14 @@ std::uint32_t patch(Index index, bool verdict) {
 
 // Which patches are in the window cannot be predicted, so they are picked out without a branch.
 void apply_patches(std::span<const std::uint32_t> patches, Window window, Word* bits) {
-  std::array<std::uint32_t, 256> inside;
-  for (std::size_t done = 0; done < patches.size(); done += inside.size()) {
-    std::size_t count = 0;
-    for (const auto each : patches.subspan(done, std::min(inside.size(), patches.size() - done))) {
-      inside[count] = each - patch(window.first_index(), false);
-      count += inside[count] < patch(window.indexes(), false) ? 1 : 0;
-    }
-    for (const auto each : std::span(inside.data(), count)) {
+  const std::uint32_t first = patch(window.first_index(), false);
+  const std::uint32_t span = patch(window.indexes(), false);
+  for (std::size_t done = 0; done < patches.size(); done += 64) {
+    const auto some = patches.subspan(done, std::min<std::size_t>(64, patches.size() - done));
+    Word inside = 0;
+    for (std::size_t i = 0; i < some.size(); ++i) inside |= Word{some[i] - first < span} << i;
+    for (; inside != 0; inside &= inside - 1) {
+      const std::uint32_t each = some[std::countr_zero(inside)] - first;
       assign_bit(bits, each >> 1, (each & 1) != 0);
     }
   }

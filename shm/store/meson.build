@@ -24,7 +24,7 @@ store_lib = static_library(
   'store',
   store_sources,
   dependencies: [model_dep, store_externals],
-  kwargs: layer_options,
+  kwargs: hot_layer_options,
 )
 
 store_dep = declare_dependency(

@@ -7,8 +7,11 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <mutex>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "crash_point.hpp"
@@ -25,7 +28,7 @@ constexpr std::uint64_t sleeper_bit = 1;
 constexpr std::uint32_t token_mask = 0x7fff'ffff;
 
 constexpr std::chrono::milliseconds nap{2};
-constexpr int longest_pause = 256;
+constexpr int looks_while_spinning = 1000;
 
 std::uint32_t token_of(std::uint64_t word) {
   return static_cast<std::uint32_t>(word) >> 1;
@@ -33,6 +36,19 @@ std::uint32_t token_of(std::uint64_t word) {
 
 std::int32_t process_of(std::uint64_t word) {
   return static_cast<std::int32_t>(word >> 32);
+}
+
+// Writers that alternate move the table's hottest cache lines between cores at every write, and
+// together do half the work of one. So a thread that keeps colliding lets the holder have a run.
+void take_turns() {
+  constexpr std::chrono::microseconds run{400};
+  constexpr int collisions_by_chance = 8;
+  thread_local Clock::time_point last_collision;
+  thread_local int collisions = 0;
+  const auto now = Clock::now();
+  const bool soon = now - std::exchange(last_collision, now) < 4 * run;
+  collisions = soon ? std::min(collisions + 1, collisions_by_chance) : 0;
+  if (collisions == collisions_by_chance) std::this_thread::sleep_for(run);
 }
 
 void relax() {
@@ -105,14 +121,17 @@ void WriterLock::lock() {
   std::uint64_t claim = claim_.load(std::memory_order_acquire);
   if (claim == 0) claim = enrol();
   std::uint64_t free = 0;
-  if (!word_.compare_exchange_strong(free, claim) && !spin(claim)) wait(claim);
+  if (!word_.compare_exchange_strong(free, claim)) {
+    take_turns();
+    if (!spin(claim)) wait(claim);
+  }
   crash_point();
 }
 
-// Looks less and less often: each look takes the owner's cache line from it.
+// For about as long as an ordinary transaction takes.
 bool WriterLock::spin(std::uint64_t claim) {
-  for (int pauses = longest_pause / 4; pauses <= longest_pause; pauses *= 2) {
-    for (int i = 0; i < pauses; ++i) relax();
+  for (int look = 0; look < looks_while_spinning; ++look) {
+    relax();
     std::uint64_t seen = word_.load(std::memory_order_relaxed);
     if (seen == 0 && word_.compare_exchange_strong(seen, claim)) return true;
   }

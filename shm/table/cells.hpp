@@ -53,13 +53,13 @@ void for_each_count(const Snapshot& view, Cells cells, const Visit& visit) {
     const std::size_t length = std::min(part.size(), capacity);
     view.read(cells.block.offset() + (first * sizeof(SparseCell)), part.data(),
               length * sizeof(SparseCell));
-    // Closing the gaps first costs no branch, and which places are vacant cannot be predicted.
-    std::size_t taken = 0;
-    for (std::size_t i = 0; i < length; ++i) {
-      part[taken] = part[i];
-      taken += part[i].count != 0 ? 1 : 0;
+    // Which places are vacant cannot be predicted, so they are found without a branch.
+    std::uint64_t taken = 0;
+    for (std::size_t i = 0; i < length; ++i) taken |= std::uint64_t{part[i].count != 0} << i;
+    for (; taken != 0; taken &= taken - 1) {
+      const SparseCell cell = part[std::countr_zero(taken)];
+      visit(cell.index, cell.count);
     }
-    for (std::size_t i = 0; i < taken; ++i) visit(part[i].index, part[i].count);
   }
 }
 

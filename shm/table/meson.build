@@ -21,7 +21,7 @@ table_lib = static_library(
   'topology.cpp',
   'usage.cpp',
   dependencies: store_dep,
-  kwargs: layer_options,
+  kwargs: hot_layer_options,
 )
 
 table_dep = declare_dependency(link_with: table_lib, dependencies: store_dep)
