@@ -6,7 +6,7 @@ _berth() {
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}" ""; do
     help=$("${command[@]}" --help 2>/dev/null)
     choices=$(sed -nE '/^Subcommands:/,/^$/s/^  ([a-z]+) .*/\1/p' <<<"$help")
-    [[ -n $word ]] && grep -qxF -- "$word" <<<"$choices" || break
+    if [[ -z $word ]] || ! grep -qxF -- "$word" <<<"$choices"; then break; fi
     command+=("$word")
   done
 

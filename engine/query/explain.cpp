@@ -52,9 +52,11 @@ std::string count_text(const Term& term, std::int64_t count) {
   return fmt::format("{} {}", count == 0 ? "does not have" : "has", to_text(wanted));
 }
 
-Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot) {
+Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot,
+                         std::string_view asker) {
   const Probe& probe = operand.probe();
-  const Term& term = probe.term;
+  Term term = probe.term;
+  if (term.space == Namespace::app_id && term.owner == asker) term.space = Namespace::self;
   const auto count = operand.observe(view, slot);
   Observation seen{.observed = count.value_or(0), .min = operand.min()};
   if (!operand.is_resource() && operand.max() < unbounded) seen.max = operand.max();
@@ -94,9 +96,10 @@ class Trial {
   void scan(Bitmap& bits) { evaluator_.scan(binding_, bits); }
 
   Observation observe(Slot slot) {
-    Observation seen = clause_.tree.kind == Tree::Kind::term || clause_.kind == Clause::Kind::guard
-                           ? observe_term(binding_.view(), binding_.operands()[0], slot)
-                           : observe_alternatives(slot);
+    Observation seen =
+        clause_.tree.kind == Tree::Kind::term || clause_.kind == Clause::Kind::guard
+            ? observe_term(binding_.view(), binding_.operands()[0], slot, query_.request().app)
+            : observe_alternatives(slot);
     seen.holds = holds(slot);
     return seen;
   }
@@ -115,7 +118,8 @@ class Trial {
         fmt::format("{} of {} alternatives hold", seen.observed, clause_.tree.children.size());
     const auto operands = binding_.operands();
     for (const Operand& operand : operands.first(std::min(operands.size(), most_shown))) {
-      seen.text += fmt::format(" ({})", observe_term(binding_.view(), operand, slot).text);
+      seen.text += fmt::format(
+          " ({})", observe_term(binding_.view(), operand, slot, query_.request().app).text);
     }
     return seen;
   }

@@ -46,8 +46,8 @@ class Store {
     }
   }
 
-  // For a reader that may need longer than a copy of the heap does. If it is lapped it runs again on
-  // a copy, so that writers are asked to pause, if at all, only for the copying.
+  // For a reader that may need longer than a copy of the heap does. If it is lapped it runs again
+  // on a copy, so that writers are asked to pause, if at all, only for the copying.
   template <class Reader>
   auto read_at_length(const Reader& reader) const {
     try {
