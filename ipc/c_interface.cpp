@@ -65,7 +65,7 @@ berth_error* guarded(const Work& work) noexcept {
 // Every argument is checked before anything is done.
 template <class... Pointers>
 void require(const Pointers*... pointers) {
-  if (((pointers == nullptr) || ...)) {
+  if ((!pointers || ...)) {
     throw Error(ErrorCode::invalid_argument, "a required argument is NULL");
   }
 }

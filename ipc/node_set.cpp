@@ -54,12 +54,12 @@ bool NodeSet::empty() const noexcept {
   return !state_ || !engine::any_bit(state_->slots);
 }
 
-bool NodeSet::contains(std::string_view name) const {
+bool NodeSet::contains(std::string_view node) const {
   if (!state_ || !state_->table) return false;
   return read_back(*state_->table, state_->position, [&](const Snapshot& view) {
-    const auto node = table::node_index().find(view, name);
-    return was_seated(view, node, state_->version) &&
-           engine::has_bit(state_->slots, slot_of(view, node));
+    const auto record = table::node_index().find(view, node);
+    return was_seated(view, record, state_->version) &&
+           engine::has_bit(state_->slots, slot_of(view, record));
   });
 }
 

@@ -10,6 +10,7 @@
 #include <span>
 #include <thread>
 
+#include "json.hpp"
 #include "table_command.hpp"
 #include "terminal.hpp"
 
@@ -44,13 +45,34 @@ std::string repeated(std::string_view text, std::size_t times) {
   return run;
 }
 
+std::uint64_t rate_of(std::uint64_t Stats::* total, const Sample& before, const Sample& now) {
+  const double seconds = std::chrono::duration<double>(now.time - before.time).count();
+  return static_cast<std::uint64_t>(static_cast<double>(now.stats.*total - before.stats.*total) /
+                                    seconds);
+}
+
+Json json_frame(const Sample& before, const Sample& now, const Usage& usage) {
+  auto tags = Json::array();
+  for (const auto& [name, containers] : usage.tags) {
+    tags.push(Json::object().set("name", name).set("containers", containers));
+  }
+  auto racks = Json::array();
+  for (const auto& [name, nodes, containers] : usage.racks) {
+    racks.push(Json::object().set("name", name).set("nodes", nodes).set("containers", containers));
+  }
+  return Json::object()
+      .set("ok", true)
+      .set("version", now.stats.version)
+      .set("updates_per_s", rate_of(&Stats::version, before, now))
+      .set("placements_per_s", rate_of(&Stats::placements, before, now))
+      .set("conflicts_per_s", rate_of(&Stats::conflicts, before, now))
+      .set("tags", tags)
+      .set("racks", racks);
+}
+
 std::string figures(const Sample& before, const Sample& now) {
   const Stats& stats = now.stats;
-  const double seconds = std::chrono::duration<double>(now.time - before.time).count();
-  const auto rate = [&](std::uint64_t Stats::* total) {
-    return static_cast<std::uint64_t>(static_cast<double>(stats.*total - before.stats.*total) /
-                                      seconds);
-  };
+  const auto rate = [&](std::uint64_t Stats::* total) { return rate_of(total, before, now); };
   TextTable table;
   table.add(
       {"Cluster", fmt::format("{} in {}, {} schedulable", counted(stats.nodes, "node"),
@@ -115,9 +137,9 @@ std::string heat_map(const std::vector<Usage::Rack>& racks, Screen room) {
   return text.ends_with('\n') ? text : text + '\n';
 }
 
-class Top final : public Command {
+class Top final : public TableCommand {
   void declare(Arguments& arguments) override {
-    arguments.table(table_name_);
+    TableCommand::declare(arguments);
     arguments.add("--interval SECONDS", "Time between frames (1)", interval_);
     arguments.add("--frames N", "Stop after this many (on a terminal: never; otherwise: 1)",
                   frames_);
@@ -127,7 +149,7 @@ class Top final : public Command {
     if (!(interval_ >= 0.01 && interval_ <= 3600)) {
       throw Error(ErrorCode::invalid_argument, "--interval is from 0.01 to 3600 seconds");
     }
-    const Table table = Table::open(table_name_, {.read_only = true});
+    const Table table = open_to_read();
     const bool live = ::isatty(STDOUT_FILENO) != 0;
     if (frames_ == 0 && !live) frames_ = 1;
     Sample before(table);
@@ -135,8 +157,13 @@ class Top final : public Command {
       const double pause = shown == 0 ? std::min(interval_, 0.25) : interval_;
       std::this_thread::sleep_for(std::chrono::duration<double>(pause));
       const Sample now(table);
-      const std::string text = frame(before, now, table.usage(tags_shown));
-      fmt::print("{}", live ? in_place(text) : text);
+      const Usage usage = table.usage(tags_shown);
+      if (json) {
+        print(json_frame(before, now, usage));
+      } else {
+        const std::string text = frame(before, now, usage);
+        fmt::print("{}", live ? in_place(text) : text);
+      }
       flush_output();
       before = now;
     }
@@ -146,7 +173,7 @@ class Top final : public Command {
   [[nodiscard]] std::string frame(const Sample& before, const Sample& now,
                                   const Usage& usage) const {
     const std::string text =
-        fmt::format("{}  version {}\n\n{}\n{}\n", styled(Style::bold, printable(table_name_)),
+        fmt::format("{}  version {}\n\n{}\n{}\n", styled(Style::bold, printable(table_name)),
                     grouped(now.stats.version), figures(before, now), tag_bars(usage.tags));
     Screen room = screen_size();
     const auto taken = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
@@ -164,7 +191,6 @@ class Top final : public Command {
     return drawn + "\x1b[J";
   }
 
-  std::string table_name_;
   double interval_ = 1;
   std::uint64_t frames_ = 0;
 };

@@ -107,6 +107,7 @@ void Gang::guard_against_each_other() {
     for_each_counted(guarded_count(limit), [&](std::size_t kind) {
       if (own_term_suffices && std::ranges::binary_search(its_holders, kind)) return;
       kinds_[kind].gang_guards.push_back(guard_clause(limit, "another member of the gang"));
+      kinds_[kind].gang_guards.back().level = ConstraintLevel::request;
       needed = true;
     });
     if (!needed) continue;

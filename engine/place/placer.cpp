@@ -57,11 +57,19 @@ IdSet checked_ids(std::span<const Want> wants) {
   return ids;
 }
 
-// The allocations that an earlier call with the same ids made, if there was one.
-std::optional<std::vector<Allocation>> first_answer(const Snapshot& view,
-                                                    std::span<const Want> wants,
-                                                    const PlaceOptions& options,
-                                                    std::size_t containers) {
+std::vector<std::string> absent(const Snapshot& view, std::span<const std::string> ids) {
+  std::vector<std::string> gone;
+  IdSet listed;
+  for (const auto& id : ids) {
+    if (!table::allocation_index().find(view, id) && listed.insert(id).second) gone.push_back(id);
+  }
+  return gone;
+}
+
+// The answer to an earlier call with the same ids, if there was one. What it evicted is what is
+// gone.
+std::optional<Outcome> first_answer(const Snapshot& view, std::span<const Want> wants,
+                                    const PlaceOptions& options, std::size_t containers) {
   std::vector<Allocation> made;
   for (const Want& want : wants) {
     for (const auto& id : want.ids) {
@@ -76,7 +84,9 @@ std::optional<std::vector<Allocation>> first_answer(const Snapshot& view,
     }
   }
   if (made.empty()) return std::nullopt;
-  if (made.size() == containers) return made;
+  if (made.size() == containers) {
+    return Outcome{.allocations = std::move(made), .evicted = absent(view, options.evict)};
+  }
   throw Error(ErrorCode::conflict, "allocation " + quote(made[0].id) +
                                        " exists but not the rest of its gang: a retry needs an id "
                                        "for every container, and none of them released");
@@ -159,7 +169,7 @@ Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
 std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order,
                                       std::size_t budget) {
   if (auto made = first_answer(view, order.wants, order.options, order.containers)) {
-    return Outcome{.allocations = std::move(*made)};
+    return made;
   }
   for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
   if (auto failure = find_nodes(view, order, budget)) return Outcome{.failure = std::move(failure)};
@@ -222,7 +232,7 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
 std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& order, bool recheck) {
   if (recheck) {
     if (auto made = first_answer(transaction, order.wants, order.options, order.containers)) {
-      return Outcome{.allocations = std::move(*made)};
+      return made;
     }
     const auto is_vacant = [&](const Step& step) {
       return !table::node_at(transaction, step.slot);

@@ -28,6 +28,12 @@ bool has_same_facts(const Snapshot& view, Ref<AllocationRecord> existing,
          known.tags == told.tags && known.resources == told.resources;
 }
 
+bool has_facts_alone(std::string_view payload) {
+  Allocation told;
+  decode_payload(payload, told);
+  return payload == encode_payload({.tags = told.tags, .resources = told.resources}, {});
+}
+
 // A producer that reports a placed container need not know what it was placed under.
 bool is_repeat(const Snapshot& view, Ref<AllocationRecord> existing,
                const NewAllocation& allocation, Ref<NodeRecord> node) {
@@ -35,10 +41,26 @@ bool is_repeat(const Snapshot& view, Ref<AllocationRecord> existing,
   if (allocation.lease_expiry && allocation.lease_expiry != lease_expiry(view, existing)) {
     return false;
   }
-  Allocation told;
-  decode_payload(allocation.payload, told);
-  return allocation.payload == payload_of(view, existing) ||
-         allocation.payload == encode_payload({.tags = told.tags, .resources = told.resources}, {});
+  return allocation.payload == payload_of(view, existing) || has_facts_alone(allocation.payload);
+}
+
+// The part of a payload that says what the container is. The rest says how it came to be placed.
+std::size_t facts_size(std::string_view payload) {
+  Allocation allocation;
+  decode_payload(payload, allocation);
+  return encode(allocation.tags, allocation.resources).size();
+}
+
+// A container whose tags or size are corrected keeps its constraint, guard and grant, unless the
+// report has its own.
+NewAllocation corrected(const Snapshot& view, Ref<AllocationRecord> existing, NewAllocation told) {
+  if (!has_facts_alone(told.payload) ||
+      key_of(view, view.get(existing[&AllocationRecord::app])) != told.app)
+    return told;
+  const std::string known = payload_of(view, existing);
+  told.payload.resize(facts_size(told.payload));
+  told.payload.append(known, facts_size(known));
+  return told;
 }
 
 class Sync {
@@ -67,11 +89,12 @@ class Sync {
         throw Error(ErrorCode::conflict, "allocation " + quote(allocation.id) + " is on node " +
                                              quote(key_of(transaction_, other)));
       }
+      const NewAllocation replacement = corrected(transaction_, existing, allocation);
       release_allocation(transaction_, existing);
-    } else if (was_released_late(allocation.id)) {
-      return;
+      add_allocation(transaction_, replacement, node_);
+    } else if (!was_released_late(allocation.id)) {
+      add_allocation(transaction_, allocation, node_);
     }
-    add_allocation(transaction_, allocation, node_);
   }
 
  private:

@@ -196,6 +196,7 @@ void put_node(Transaction& transaction, Node node) {
   } else {
     NodeRecord fresh;
     fresh.location.fill(nowhere);
+    fresh.release_version = next_version(transaction);  // it may have been here before
     record = node_index().insert(transaction, node.name, fresh);
   }
 

@@ -86,6 +86,30 @@ class Placing(operations_test.Cluster):
         self.op("sync", node="a", allocations=[old, new], as_of=released)
         self.assertEqual(self.ids(node="a"), ["new", "old"])
 
+    def test_sync_does_not_bring_back_what_left_with_its_node(self):
+        old = {"id": "old", "app": "shop"}
+        as_of = self.op("allocate", node="a", **old)["version"]
+        self.apply({"op": "remove_node", "name": "a"}, {"op": "node", "name": "a"})
+        self.op("sync", node="a", allocations=[old], as_of=as_of)
+        self.assertEqual(self.ids(node="a"), [])
+
+    def test_sync_that_corrects_a_container_keeps_its_guard(self):
+        self.place(ids=["db"], node="a", expression="notin,node,all/batch", guard=True)
+        self.op("sync", node="a", allocations=[{"id": "db", "app": "shop", "tags": ["big"]}])
+        self.assertEqual(self.ids(tag="big"), ["db"])
+        self.assertEqual(sorted(self.op("query", tags=["batch"])["nodes"]), ["b", "c"])
+        self.berth("check", self.table)
+
+    def test_a_retry_hears_what_was_evicted(self):
+        self.place(ids=["low"])
+        replace = {"op": "place", "app": "shop", "ids": ["high"], "evict": ["low"]}
+        first, retry = self.apply(replace, replace)
+        self.assertEqual((first["evicted"], retry), (["low"], first))
+
+    def test_another_members_term_is_no_global_constraint(self):
+        reply = self.op("place", app="shop", spec="y(1),in,node,x:x(1),notin,node,y")
+        self.assertEqual([reason["level"] for reason in reply["reasons"]], ["request"] * 2)
+
     def test_command_places_a_spec(self):
         words = ("place", self.table, "db(2),notin,rack,db", "--app", "shop")
         self.assertIn("Would place 2 containers", self.berth(*words, "--dry-run").stdout)

@@ -19,6 +19,12 @@ class TopTest(TableTest):
         self.assertIn("4.0 containers a node, in /r0\n█·▃\n", frame)
         self.assertNotIn("\x1b", frame)
 
+    def test_json_has_a_line_for_each_frame(self):
+        self.fill()
+        frame = self.json("top", self.table, "--interval", "0.01")
+        self.assertEqual(frame["tags"][0], {"name": "web", "containers": 3})
+        self.assertEqual(frame["racks"][2], {"name": "/r2", "nodes": 1, "containers": 1})
+
     def test_an_empty_table_has_frames_too(self):
         frames = self.berth("top", self.table, "--interval", "0.01", "--frames", "2").stdout
         self.assertEqual(frames.count("0 nodes in 0 racks"), 2)
