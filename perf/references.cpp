@@ -39,11 +39,10 @@ Expression mixed_tree(const std::vector<Walk::Id>& tags) {
 
 void walk(benchmark::State& state, Expression (*tree)(const std::vector<Walk::Id>&)) {
   Walk& books = walk_of(nodes_of(state));
-  std::vector<Expression> trees;
+  std::vector<Expression> trees(tag_count);
   for (std::size_t i = 0; i < tag_count; ++i) {
-    std::vector<Walk::Id> tags;
-    for (std::size_t j = 0; j < 4; ++j) tags.push_back(books.tag_id(tag_name(first_tag(i) + j)));
-    trees.push_back(tree(tags));
+    const auto tag = [&](std::size_t nth) { return books.tag_id(tag_name(first_tag(i) + nth)); };
+    trees[i] = tree({tag(0), tag(1), tag(2), tag(3)});
   }
   Words bits;
   std::size_t turn = 0;

@@ -49,9 +49,9 @@ std::optional<Scale> read_suffix(std::string_view suffix) {
 // Long multiplication in decimal, so that no digit is lost before the one rounding.
 void multiply_by_1024(std::string& digits) {
   int carry = 0;
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    carry += (*digit - '0') * 1024;
-    *digit = static_cast<char>('0' + (carry % 10));
+  for (std::size_t at = digits.size(); at-- > 0;) {
+    carry += (digits[at] - '0') * 1024;
+    digits[at] = static_cast<char>('0' + (carry % 10));
     carry /= 10;
   }
   digits.insert(0, std::to_string(carry));
