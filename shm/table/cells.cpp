@@ -156,18 +156,18 @@ void prefetch_count(const Snapshot& view, Cells cells, Index index) {
   }
 }
 
-void add_count(Transaction& transaction, At<Cells> at, Scope scope, Index index,
+void add_count(Transaction& transaction, At<Cells> cells, Scope scope, Index index,
                std::int64_t delta) {
-  Cells cells = transaction.get(at);
-  if (!cells.block && delta < 0) store::throw_damaged("a count is missing");
-  if (delta > 0 && !has_room(cells)) cells = outgrow(transaction, cells, scope);
-  cells.size += is_paged(cells) ? add_paged(transaction, paged_part(cells), index, delta)
-                                : add_sparse(transaction, cells, index, delta);
-  if (cells.size == 0) {
-    free_block(transaction, cells);
-    cells = {};
+  Cells counts = transaction.get(cells);
+  if (!counts.block && delta < 0) store::throw_damaged("a count is missing");
+  if (delta > 0 && !has_room(counts)) counts = outgrow(transaction, counts, scope);
+  counts.size += is_paged(counts) ? add_paged(transaction, paged_part(counts), index, delta)
+                                  : add_sparse(transaction, counts, index, delta);
+  if (counts.size == 0) {
+    free_block(transaction, counts);
+    counts = {};
   }
-  transaction.set(at, cells);
+  transaction.set(cells, counts);
 }
 
 }  // namespace berth::table
