@@ -239,16 +239,16 @@ void update_node(Transaction& transaction, const NodeUpdate& update) {
   put_node(transaction, std::move(node));
 }
 
-void erase_node(Transaction& transaction, Ref<NodeRecord> record) {
-  const Node node = read_node(transaction, record);
-  const Location location = transaction.get(record[&NodeRecord::location]);
-  remove_tally(transaction, own_tally(node), location);
-  change_capacity(transaction, location[node_scope], node.capacity, {});
+void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
+  const Node value = read_node(transaction, node);
+  const Location location = transaction.get(node[&NodeRecord::location]);
+  remove_tally(transaction, own_tally(value), location);
+  change_capacity(transaction, location[node_scope], value.capacity, {});
   resettle(transaction, location, only_in(node_scope, nowhere));
-  assign(transaction, record[&NodeRecord::details], {});
-  node_index().erase(transaction, record);
+  assign(transaction, node[&NodeRecord::details], {});
+  node_index().erase(transaction, node);
   note_opening(transaction);
-  log_event(transaction, Event::node_removed, node.name);
+  log_event(transaction, Event::node_removed, value.name);
 }
 
 void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {

@@ -39,36 +39,36 @@ void check_resources(const Resources& resources) {
   for (const auto& [name, amount] : resources) check_name("a resource's name", name);
 }
 
-void add_free(Transaction& transaction, std::string_view name, Slot slot, std::int64_t delta,
+void add_free(Transaction& transaction, std::string_view resource, Slot slot, std::int64_t delta,
               int users) {
-  const store::Key key(name);
-  auto resource = resource_index().find(transaction, key);
-  if (!resource) resource = resource_index().insert(transaction, key);
-  if (transaction.add(resource[&ResourceRecord::users], users) == 0) {
-    clear(transaction, resource[&ResourceRecord::free]);
-    clear(transaction, resource[&ResourceRecord::most]);
-    return resource_index().erase(transaction, resource);
+  const store::Key key(resource);
+  auto record = resource_index().find(transaction, key);
+  if (!record) record = resource_index().insert(transaction, key);
+  if (transaction.add(record[&ResourceRecord::users], users) == 0) {
+    clear(transaction, record[&ResourceRecord::free]);
+    clear(transaction, record[&ResourceRecord::most]);
+    return resource_index().erase(transaction, record);
   }
-  const auto free = free_of(transaction, resource, slot);
+  const auto free = free_of(transaction, record, slot);
   std::int64_t amount = 0;
   if (__builtin_add_overflow(transaction.get(free), delta, &amount)) {
     throw Error(ErrorCode::invalid_argument,
-                "the node's use of " + quote(name) + " would pass int64 thousandths");
+                "the node's use of " + quote(resource) + " would pass int64 thousandths");
   }
-  set_free(transaction, resource, free, slot, amount);
+  set_free(transaction, record, free, slot, amount);
 }
 
-void move_free(Transaction& transaction, std::string_view name, Slot from, Slot to) {
-  const auto resource = resource_index().find(transaction, name);
-  if (!resource) store::throw_damaged("a resource is missing");
-  const auto source = free_of(transaction, resource, from);
-  set_free(transaction, resource, free_of(transaction, resource, to), to, transaction.get(source));
-  set_free(transaction, resource, source, from, 0);
+void move_free(Transaction& transaction, std::string_view resource, Slot from, Slot to) {
+  const auto record = resource_index().find(transaction, resource);
+  if (!record) store::throw_damaged("a resource is missing");
+  const auto source = free_of(transaction, record, from);
+  set_free(transaction, record, free_of(transaction, record, to), to, transaction.get(source));
+  set_free(transaction, record, source, from, 0);
 }
 
-std::int64_t free_at(const Snapshot& view, std::string_view name, Slot slot) {
-  const auto resource = resource_index().find(view, name);
-  return resource ? element(view, resource[&ResourceRecord::free], slot) : 0;
+std::int64_t free_at(const Snapshot& view, std::string_view resource, Slot slot) {
+  const auto record = resource_index().find(view, resource);
+  return record ? element(view, record[&ResourceRecord::free], slot) : 0;
 }
 
 }  // namespace berth::table

@@ -25,7 +25,8 @@ int signal_to_send = 0;
 namespace berth::store {
 
 void crash_point() {
-  if (stores_left != 0 && --stores_left == 0) ::kill(::getpid(), signal_to_send);
+  if (stores_left == 0) return;
+  if (--stores_left == 0) ::kill(::getpid(), signal_to_send);
 }
 
 }  // namespace berth::store
