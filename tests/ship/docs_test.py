@@ -107,5 +107,6 @@ class DocsTest(CommandTest):
 
     def test_each_link_leads_somewhere(self):
         for page in PAGES:
-            for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+            for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
                 self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
