@@ -12,6 +12,7 @@ executable(
   'main.cpp',
   'queries.cpp',
   'references.cpp',
+  'requests.cpp',
   'walk.cpp',
   'writes.cpp',
   link_with: cluster_lib,

@@ -149,6 +149,12 @@ def gang_rows(figures: Figures) -> Iterator[Row]:
         yield [work, duration(figures.nanoseconds[name])]
 
 
+def request_rows(figures: Figures) -> Iterator[Row]:
+    for nodes in (10_000, NODES):
+        costs = [figures.nanoseconds[f"grant/{nodes}/{blocked}/iterations:2000"] for blocked in (0, 10_000)]
+        yield [f"{nodes:,}", *map(duration, costs)]
+
+
 def report(figures: Figures) -> str:
     goals = (query_goals, write_goals, process_goals, memory_goals)
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
@@ -167,6 +173,8 @@ def report(figures: Figures) -> str:
         table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
         "### Gangs, at 10,000 nodes",
         table(["work", "cost"], gang_rows(figures)),
+        "### Asking for, granting and releasing one container",
+        table(["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)),
         "### Allocators",
         table(["allocator", "JSON query", "first-fit and release", "gang of 1,000"], allocators),
     ]

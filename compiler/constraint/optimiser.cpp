@@ -21,15 +21,6 @@ bool is_constant(const Tree& tree, bool value) {
   return tree.kind == (value ? Kind::all_of : Kind::any_of) && tree.children.empty();
 }
 
-// Orders trees by what they say, whatever their origins.
-std::strong_ordering compare(const Tree& left, const Tree& right) {
-  if (left.kind != right.kind) return left.kind <=> right.kind;
-  if (left.kind == Kind::term) return left.term <=> right.term;
-  return std::lexicographical_compare_three_way(left.children.begin(), left.children.end(),
-                                                right.children.begin(), right.children.end(),
-                                                compare);
-}
-
 // Sorts by index: a Tree is dear to move. Equal parts keep their order.
 void sort_parts(std::vector<Tree>& parts, std::strong_ordering (*rank)(const Tree&, const Tree&)) {
   std::vector<std::size_t> order(parts.size());

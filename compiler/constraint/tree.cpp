@@ -26,4 +26,12 @@ std::vector<Tree> conjuncts(Tree tree) {
   return found;
 }
 
+std::strong_ordering compare(const Tree& left, const Tree& right) {
+  if (left.kind != right.kind) return left.kind <=> right.kind;
+  if (left.kind == Tree::Kind::term) return left.term <=> right.term;
+  return std::lexicographical_compare_three_way(left.children.begin(), left.children.end(),
+                                                right.children.begin(), right.children.end(),
+                                                compare);
+}
+
 }  // namespace berth::constraint

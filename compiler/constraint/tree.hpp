@@ -114,6 +114,9 @@ void for_each_leaf(AnyTree& tree, const Visit& visit) {
   for (auto& child : tree.children) for_each_leaf(child, visit);
 }
 
+// Orders trees by what they say, whatever their origins.
+std::strong_ordering compare(const Tree& left, const Tree& right);
+
 // What a tree requires outright: its nested ANDs opened, in order.
 std::vector<Tree> conjuncts(Tree tree);
 

@@ -138,6 +138,18 @@ void Evaluator::scan(Binding& binding, Bitmap& bits) {
                   [&](Window window) { scan(binding, window, &bits[window.first_word()]); });
 }
 
+bool Evaluator::holds_anywhere(Binding& binding) {
+  prepare(binding);
+  alignas(store::cache_line_bytes) std::array<Word, block_words> bits;
+  for (std::size_t first = 0; first < binding.tiles();) {
+    const Window window = Window::within(first, std::min(binding.tiles(), (4 * first) + 1));
+    scan(binding, window, bits.data());
+    if (any_bit({bits.data(), window.words()})) return true;
+    first = window.end_tile();
+  }
+  return false;
+}
+
 void Evaluator::narrow(const Snapshot& view, Operand& operand, Window window, Word* bits) {
   operand.prepare(view, *workspace_);
   std::array<Word, block_words> before;

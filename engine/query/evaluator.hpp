@@ -55,6 +55,8 @@ class Evaluator {
   void scan(const Binding& binding, Window window, Word* bits);
   // Prepares, and scans every node.
   void scan(Binding& binding, Bitmap& bits);
+  // Likewise, but only as far as the first node that passes.
+  [[nodiscard]] bool holds_anywhere(Binding& binding);
 
   // Clears the bits of the window's nodes on which the operand fails.
   void narrow(const Snapshot& view, Operand& operand, Window window, Word* bits);

@@ -32,9 +32,15 @@ void Query::compile() {
   payload_ = encode_payload(pattern_, guards());
 }
 
-Plan Query::plan_with(std::span<const Clause> extras) const {
+Tree Query::tree() const {
   Tree all;
+  all.children.reserve(merged_.clauses.size());
   for (const Clause& clause : merged_.clauses) all.children.push_back(clause.tree);
+  return all;
+}
+
+Plan Query::plan_with(std::span<const Clause> extras) const {
+  Tree all = tree();
   for (const Clause& clause : extras) all.children.push_back(clause.tree);
   return plan_of(optimise(std::move(all)));
 }

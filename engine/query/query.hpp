@@ -40,6 +40,8 @@ class Query {
     return {.app = owner_of(request_), .app_tags = policies_->app_tags, .tags = request_.tags};
   }
 
+  // The AND of the merged constraints, not optimised.
+  [[nodiscard]] Tree tree() const;
   // The plan of the merged constraints and these too.
   [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
   // The plan of one tree, as it stands.

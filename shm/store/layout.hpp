@@ -100,7 +100,7 @@ struct ArenaState {
 inline constexpr At<Ledger> ledger{region_stamp_bytes};
 inline constexpr At<ArenaState> arena_state{region_stamp_bytes + page_bytes};
 inline constexpr Offset root_offset = region_stamp_bytes + (2 * page_bytes);  // for shm/table
-inline constexpr std::size_t root_bytes = 6 * page_bytes;
+inline constexpr std::size_t root_bytes = 68 * page_bytes;
 inline constexpr Offset first_block_offset = root_offset + root_bytes;
 static_assert(sizeof(ArenaState) <= page_bytes);
 

@@ -6,12 +6,12 @@
 #include <unordered_set>
 
 #include "apps.hpp"
-#include "asks.hpp"
 #include "cells.hpp"
 #include "change_log.hpp"
 #include "leases.hpp"
 #include "nodes.hpp"
 #include "resources.hpp"
+#include "signals.hpp"
 #include "slots.hpp"
 #include "topology.hpp"
 
@@ -193,9 +193,9 @@ void add_allocation(Transaction& transaction, const NewAllocation& allocation,
   transaction.prefetch(allocations_on(node).first(transaction).offset());
   record.version = next_version(transaction);
   const auto tags = app_tags(transaction, record.app);
-  apply_footprint(transaction,
-                  {.app = allocation.app, .app_tags = tags, .payload = allocation.payload}, node,
-                  1);
+  const Footprint footprint{.app = allocation.app, .app_tags = tags, .payload = allocation.payload};
+  apply_footprint(transaction, footprint, node, 1);
+  signal_footprint(transaction, footprint, node, 1);
 
   const auto added =
       allocation_index().insert(transaction, allocation.id, record, allocation.payload);
@@ -229,14 +229,15 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
   }
   transaction.prefetch(record.node.offset());
   log_event(transaction, Event::released, key_of(transaction, allocation));
-  apply_footprint(transaction, StoredFootprint(transaction, allocation).get(), record.node, -1);
+  const StoredFootprint footprint(transaction, allocation);
+  apply_footprint(transaction, footprint.get(), record.node, -1);
+  signal_footprint(transaction, footprint.get(), record.node, -1);
   end_lease(transaction, allocation);
   allocations_of(record.app).remove(transaction, allocation);
   allocations_on(record.node).remove(transaction, allocation);
   transaction.add(record.node[&NodeRecord::allocation_count], -1);
   transaction.set(record.node[&NodeRecord::release_version], next_version(transaction));
   allocation_index().erase(transaction, allocation);
-  note_opening(transaction, record.node);
   close_app_if_idle(transaction, record.app);
 }
 

@@ -6,7 +6,7 @@
 #include "apps.hpp"
 #include "change_log.hpp"
 #include "leases.hpp"
-#include "topology.hpp"
+#include "signals.hpp"
 
 namespace berth::table {
 namespace {
@@ -30,13 +30,14 @@ Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms)
 Ref<RequestRecord> open_request(Transaction& transaction, std::string_view app,
                                 std::string_view key) {
   if (const auto request = request_index().find(transaction, key)) return request;
-  // Openings went uncounted while there was no request.
-  if (!newest_requests().first(transaction)) transaction.add(busy[&Busy::openings], 1);
+  const bool is_first = !newest_requests().first(transaction);
   RequestRecord record;
   record.app = open_app(transaction, app);
   const auto request = request_index().insert(transaction, key, record);
   requests_of(record.app).push(transaction, request);
   newest_requests().push(transaction, request);
+  // No signal was sent while there was no request, so anything may have changed.
+  if (is_first) send_signal(transaction, node_changed);
   return request;
 }
 
@@ -133,6 +134,7 @@ void count_grant(Transaction& transaction, std::string_view request,
                  std::span<const std::string_view> names) {
   const auto app = transaction.get(request_index().find(transaction, request)[&RequestRecord::app]);
   transaction.set(app[&AppRecord::turn], transaction.add(busy[&Busy::turns], 1));
+  send_signal(transaction, grant_of(request));
   for (const auto name : names) {
     const auto entry = find_ask(transaction, request, name);
     set_count(transaction, entry, transaction.get(entry[&AskRecord::count]) - 1);
@@ -184,21 +186,6 @@ std::vector<Ask> all_asks(const Snapshot& view, std::string_view app) {
     std::ranges::move(part.requests, std::back_inserter(asks.back().requests));
   }
   return asks;
-}
-
-RackMark mark_of_rack(std::string_view name) {
-  return store::Key(name).hash | 1;
-}
-
-void note_opening(Transaction& transaction, Ref<NodeRecord> node) {
-  if (!newest_requests().first(transaction)) return;
-  RackMark mark = any_rack;
-  if (node) {
-    const Index rack = transaction.get(node[&NodeRecord::location][rack_scope]);
-    mark = mark_of_rack(name_at(transaction, rack_scope, rack));
-  }
-  const std::uint64_t number = transaction.add(busy[&Busy::openings], 1);
-  transaction.set(openings[number % std::tuple_size_v<Openings>], mark);
 }
 
 }  // namespace berth::table

@@ -43,13 +43,4 @@ std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_
 // Likewise, with one Ask for each application.
 std::vector<Ask> all_asks(const Snapshot& view, std::string_view app = {});
 
-// Stands for a rack's name in Openings. Racks that share a mark cost only a needless search.
-using RackMark = std::uint32_t;
-inline constexpr RackMark any_rack = 0;
-RackMark mark_of_rack(std::string_view name);
-
-// To be called when a container leaves a node, or with no node when one changes: a request that was
-// blocked may now fit.
-void note_opening(Transaction& transaction, Ref<NodeRecord> node = {});
-
 }  // namespace berth::table

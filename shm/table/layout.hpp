@@ -264,7 +264,7 @@ struct Busy {
   std::uint64_t wanted = 0;  // the sum of the `*` entries' counts
   std::uint64_t revisions = 0;
   std::uint64_t turns = 0;
-  std::uint64_t openings = 0;  // see note_opening
+  std::uint64_t signals = 0;  // ever sent
 };
 
 struct Root {
@@ -285,12 +285,14 @@ struct Root {
   QueuesRecord queues;
 };
 
-// Where the latest openings were, in a ring: see note_opening.
-using Openings = std::array<std::uint32_t, 256>;
+// See signals.hpp.
+using Signal = std::uint32_t;
+inline constexpr std::size_t remembered_signals = 8192;
+using SignalRing = std::array<Signal, remembered_signals>;
 
 inline constexpr At<Busy> busy{store::root_offset};
-inline constexpr At<Openings> openings{busy.offset + store::page_bytes};
-inline constexpr At<Root> root{openings.offset + sizeof(Openings)};
+inline constexpr At<SignalRing> signal_ring{busy.offset + store::page_bytes};
+inline constexpr At<Root> root{signal_ring.offset + sizeof(SignalRing)};
 
 static_assert(sizeof(Busy) <= store::page_bytes && store::Storable<Busy>);
 static_assert(root.offset + sizeof(Root) <= store::first_block_offset && store::Storable<Root>);

@@ -17,6 +17,7 @@ table_lib = static_library(
   'records.cpp',
   'resources.cpp',
   'shared_table.cpp',
+  'signals.cpp',
   'slots.cpp',
   'topology.cpp',
   'usage.cpp',

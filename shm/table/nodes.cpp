@@ -6,12 +6,12 @@
 #include <limits>
 #include <set>
 
-#include "asks.hpp"
 #include "change_log.hpp"
 #include "codec.hpp"
 #include "footprint.hpp"
 #include "names.hpp"
 #include "resources.hpp"
+#include "signals.hpp"
 #include "slots.hpp"
 #include "topology.hpp"
 
@@ -214,7 +214,7 @@ void put_node(Transaction& transaction, Node node) {
   resettle(transaction, before, after);
   transaction.set(record[&NodeRecord::location], after);
   assign(transaction, record[&NodeRecord::details], details);
-  note_opening(transaction);
+  send_signal(transaction, node_changed);
   log_event(transaction, Event::node, node.name, details);
 }
 
@@ -247,7 +247,7 @@ void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
   resettle(transaction, location, only_in(node_scope, nowhere));
   assign(transaction, node[&NodeRecord::details], {});
   node_index().erase(transaction, node);
-  note_opening(transaction);
+  send_signal(transaction, node_changed);
   log_event(transaction, Event::node_removed, value.name);
 }
 

@@ -71,8 +71,8 @@ TEST_CASE_FIXTURE(Cluster, "a strict request is tried again only when its own ra
 
   producer.release("h1");
   SUBCASE("at once") {}
-  SUBCASE("after more openings elsewhere than the table remembers") {
-    for (int i = 0; i < 300; ++i) {
+  SUBCASE("after more changes elsewhere than the table remembers") {
+    for (std::size_t i = 0; i < table::remembered_signals / 2; ++i) {
       fill("h5");
       producer.release("h5");
     }
@@ -120,6 +120,85 @@ TEST_CASE_FIXTURE(Cluster, "a release on a full cluster costs its grant, not the
   CHECK(searches(scheduler) == before + (2 * running.size()));
 }
 
+// 100 applications wait, each with one request.
+struct Crowd : Cluster {
+  static std::string app(int number) { return "a" + std::to_string(number); }
+
+  void ask(const ResourceRequest& request, const Words& hosts = {}) {
+    for (int i = 0; i < 100; ++i) producer.ask_at(app(i), request, hosts);
+    REQUIRE(grants().empty());
+  }
+
+  // The searches that a call takes, which must grant exactly this.
+  std::uint64_t cost_of(const Words& expected) {
+    const std::uint64_t before = searches(scheduler);
+    CHECK(grants() == expected);
+    return searches(scheduler) - before;
+  }
+
+  std::uint64_t cost_of_a_passer_by(const std::string& node) {
+    producer.allocate({.id = "by", .app = "by", .node = node, .tags = {"by"}});
+    const std::uint64_t cost = cost_of({});
+    producer.release("by");
+    return cost + cost_of({});
+  }
+};
+
+TEST_CASE_FIXTURE(Crowd, "requests with affinity wake for the containers that they wait for") {
+  ask({.resources = cpus(1), .expression = "in,node,cache"});
+  CHECK(cost_of_a_passer_by("h1") == 0);
+  producer.allocate({.id = "cache", .app = app(7), .node = "h3", .tags = {"cache"}});
+  CHECK(cost_of({"h3 any"}) == 1);
+}
+
+TEST_CASE_FIXTURE(Crowd, "requests that one rule blocks cost one search, however they differ") {
+  for (const char* node : {"h1", "h3", "h5"}) {
+    producer.allocate({.id = node, .app = "db", .node = node, .tags = {"db"}});
+  }
+  ask({.tags = {"db"}, .expression = "notin,rack,all/db:notin,node,own"});
+  CHECK(cost_of_a_passer_by("h1") == 0);
+  fill("h4");
+  producer.update_node({.name = "h4", .schedulable = false});
+  CHECK(cost_of({}) == 1);
+  producer.release("h3");
+  CHECK(cost_of({"h3 any"}) == 2);
+}
+
+TEST_CASE_FIXTURE(Crowd, "requests for labelled nodes that are full wake for those nodes") {
+  producer.update_node({.name = "h1", .labels = Labels{{"gpu", "yes"}}});
+  fill("h1");
+  ask({.resources = cpus(2), .expression = "gpu=yes:notin,node,own"});
+  CHECK(cost_of_a_passer_by("h5") == 0);
+  producer.release("h1");
+  CHECK(cost_of({"h1 any"}) == 2);
+}
+
+TEST_CASE_FIXTURE(Crowd, "requests that hold out for a host wake for that host") {
+  fill("h1");
+  ask({.resources = cpus(2), .locality_wait = std::chrono::hours(1)}, {"h1"});
+  CHECK(cost_of_a_passer_by("h5") == 0);
+  SUBCASE("and one takes it") {
+    producer.release("h1");
+    CHECK(cost_of({"h1 node"}) == 2);
+  }
+  SUBCASE("or for its removal") {
+    producer.remove_node("h1");
+    CHECK(grants() == Words{"h2 rack"});
+  }
+}
+
+TEST_CASE_FIXTURE(Cluster, "a request stops holding out when another scheduler uses up its host") {
+  fill("h1");
+  const auto hour = std::chrono::hours(1);
+  producer.ask(
+      "a",
+      {{.name = "h1", .locality_wait = hour}, {.name = "/r1"}, {.resources = cpus(2), .count = 2}});
+  CHECK(grants().empty());
+  producer.release("h1");
+  CHECK(Scheduler(table).schedule({.limit = 1}).items.size() == 1);
+  CHECK(grants().size() == 1);
+}
+
 TEST_CASE_FIXTURE(Cluster, "room that opens while nothing is outstanding is noticed") {
   producer.ask("a", {{.resources = cpus(3)}});
   CHECK(grants().empty());
@@ -132,13 +211,19 @@ TEST_CASE_FIXTURE(Cluster, "room that opens while nothing is outstanding is noti
 // Makes any kind of change that could block or unblock a request.
 class Churn : public Cluster {
  public:
-  explicit Churn(unsigned seed) : random_(seed) { producer.put_partition({.name = "p"}); }
+  explicit Churn(unsigned seed) : random_(seed) {
+    producer.put_partition({.name = "p"});
+    producer.put_level({.name = "zone", .label = "zone"});
+    for (int i = 1; i <= 6; ++i) {
+      producer.update_node({.name = "h" + std::to_string(i), .labels = zone()});
+    }
+  }
 
   int below(int bound) { return static_cast<int>(random_() % bound); }
 
   void change() {
     const std::string app = one_of({"a", "b", "c"});
-    const int kind = below(16);
+    const int kind = below(18);
     if (kind < 7) return ask(app);
     if (kind < 11) {
       const auto running = table.allocations().items;
@@ -147,6 +232,7 @@ class Churn : public Cluster {
       producer.put_node({.name = host(),
                          .rack = rack(),
                          .partition = one_of({"", "", "p"}),
+                         .labels = zone(),
                          .capacity = cpus(below(5)),
                          .schedulable = below(5) != 0});
     } else if (kind == 12) {
@@ -156,6 +242,10 @@ class Churn : public Cluster {
           {.id = std::to_string(random_()), .app = app, .node = "h1", .tags = {"x", "y"}});
     } else if (kind == 14) {
       producer.put_partition({.name = "p", .exclusive = below(2) == 0});
+    } else if (kind == 15) {
+      producer.put_application({.id = app, .tags = {one_of({"t", "u"})}});
+    } else if (kind == 16) {
+      scheduler.place(scheduler.prepare({.app = app, .expression = "notin,rack,y", .guard = true}));
     } else {
       producer.remove_application(app);
     }
@@ -163,6 +253,7 @@ class Churn : public Cluster {
 
  private:
   std::string one_of(const Words& words) { return words[random_() % words.size()]; }
+  Labels zone() { return {{"zone", one_of({"z1", "z2"})}}; }
   std::string host() { return "h" + std::to_string(1 + below(7)); }
   std::string rack() { return "/r" + std::to_string(1 + below(3)); }
 
@@ -178,18 +269,27 @@ class Churn : public Cluster {
                          .relax_locality = below(3) != 0,
                          .locality_wait = std::chrono::hours(below(10) / 9),
                          .tags = {one_of({"x", "y"})},
-                         .expression = one_of({"", "", "", "notin,rack,x", "in,node,all/y"})});
+                         .expression = one_of(expressions_)});
       if (name == "*" && below(5) == 0) entries.back().partition = "p";
     }
     producer.ask(app, entries);
   }
 
+  const Words expressions_ = {"",
+                              "",
+                              "",
+                              "",
+                              "notin,rack,x",
+                              "in,node,all/y",
+                              "notin,zone,not-self/y",
+                              "at-most,node,all/*,1",
+                              "OR(in,zone,x:zone=z1):notin,node,app-tag/t/x"};
   std::mt19937 random_;
 };
 
 TEST_CASE("a scheduler with a memory serves what a new one would, and leaves nothing that fits") {
   std::size_t granted = 0;
-  for (unsigned seed = 0; seed < 6; ++seed) {
+  for (unsigned seed = 0; seed < 16; ++seed) {
     CAPTURE(seed);
     Churn churn(seed);
     Scheduler rival(churn.table, {.threads = 1, .seed = 2});
@@ -203,7 +303,8 @@ TEST_CASE("a scheduler with a memory serves what a new one would, and leaves not
       if (churn.below(4) == 0) rival.schedule({.limit = 1});
       if (churn.below(2) == 0) continue;
       Scheduler fresh(churn.table, {.threads = 1, .seed = 3});
-      REQUIRE(next_of(churn.scheduler) == next_of(fresh));
+      // A dry run wakes more than a real one does, so it is sometimes left out.
+      if (seed % 2 == 0) REQUIRE(next_of(churn.scheduler) == next_of(fresh));
       granted += churn.grants().size();
       for (const Pending& each : fresh.pending().items) REQUIRE(each.why != Wait::scheduler);
     }

@@ -22,7 +22,8 @@ constexpr std::uint64_t small_journal = 4096;
 constexpr Position small_records = small_journal / sizeof(UndoRecord);
 
 // Several pages of accounts whose sum is always zero.
-using Accounts = std::array<Word, root_bytes / word_bytes>;
+constexpr std::size_t tested_bytes = 6 * page_bytes;
+using Accounts = std::array<Word, tested_bytes / word_bytes>;
 constexpr At<Accounts> accounts{root_offset};
 
 void transfer(Transaction& transaction, std::mt19937& random) {
@@ -65,19 +66,19 @@ TEST_CASE("a write is seen once it commits, and only by later snapshots") {
 TEST_CASE("every snapshot keeps its bytes through unaligned writes and aborts") {
   ScratchStore store;
   std::mt19937 random(1);
-  std::string model(root_bytes, '\0');
+  std::string model(tested_bytes, '\0');
   std::vector<std::pair<Snapshot, std::string>> history;
   for (int round = 0; round < 200; ++round) {
     Writer writer(store);
     const std::string bytes(1 + (random() % 700), static_cast<char>(random()));
-    const std::size_t start = random() % (root_bytes - bytes.size());
+    const std::size_t start = random() % (tested_bytes - bytes.size());
     writer.transaction().write(root_offset + start, bytes.data(), bytes.size());
     if (random() % 3 == 0) continue;
     writer.transaction().commit();
     history.emplace_back(store.snapshot(), model.replace(start, bytes.size(), bytes));
   }
   for (const auto& [view, bytes] : history) {
-    CHECK(view.text(root_offset, root_bytes) == bytes);
+    CHECK(view.text(root_offset, tested_bytes) == bytes);
     CHECK(view.text(root_offset + 509, 6) == bytes.substr(509, 6));
   }
 }

@@ -1,60 +1,14 @@
 #include "agenda.hpp"
 
-#include <algorithm>
-
-#include "constraint/optimiser.hpp"
 #include "table/asks.hpp"
 
 namespace berth::engine {
 namespace {
 
-using constraint::leaf;
-using constraint::Subject;
 using table::Busy;
 
 // Cancelled requests are noticed only when tried, so blocked ones can pile up to this many.
 constexpr std::size_t spare_claims = 1024;
-
-std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
-  const auto app = table::app_index().find(view, id);
-  return app ? view.get(app[&table::AppRecord::turn]) : 0;
-}
-
-// What a container needs whichever entry it is granted by.
-Resources least_size(const Demand& demand) {
-  Resources least = demand.anywhere.shape->query().request().resources;
-  for (const Demand::Place& place : demand.places) {
-    const Resources& size = place.shape->query().request().resources;
-    for (auto& [name, amount] : least) {
-      const auto own = size.find(name);
-      amount = own == size.end() ? Quantity() : std::min(amount, own->second);
-    }
-  }
-  return least;
-}
-
-Plan room_for(const Resources& size, const std::string& partition) {
-  Tree all = constraint::all_of({leaf({.subject = Subject::schedulable})});
-  if (!partition.empty()) {
-    all.children.push_back(leaf({.subject = Subject::partition, .values = {partition}}));
-  }
-  for (const auto& [name, amount] : size) {
-    if (amount == Quantity()) continue;
-    all.children.push_back(
-        leaf({.subject = Subject::resource, .name = name, .min = amount.thousandths()}));
-  }
-  return {optimise(std::move(all)), {}};
-}
-
-// Whether it can go only to the racks that it names, and nothing outside a rack keeps it out.
-bool depends_on_its_racks_alone(const Demand& demand) {
-  const auto looks_further = [](const Demand::Place& place) {
-    return std::ranges::any_of(place.shape->query().plan().probes,
-                               [](const Probe& probe) { return probe.scope > table::rack_scope; });
-  };
-  return !demand.anywhere.relaxed && !demand.places.empty() &&
-         std::ranges::none_of(demand.places, looks_further);
-}
 
 void rank_party(Line& line, std::string_view app, Line::Party& party, std::uint64_t turn) {
   const auto [priority, id] = party.claims.begin()->first;
@@ -62,20 +16,38 @@ void rank_party(Line& line, std::string_view app, Line::Party& party, std::uint6
   line.order.emplace(party.rank, &party);
 }
 
+// `take` removes the one that it is given from `waiting`, and perhaps others.
+template <class Waiter, class Take>
+void take_all(std::set<std::pair<Signal, Waiter*>>& waiting, Signal signal, const Take& take) {
+  for (;;) {
+    const auto next = waiting.lower_bound({signal, nullptr});
+    if (next == waiting.end() || next->first != signal) return;
+    take(*next->second);
+  }
+}
+
 }  // namespace
+
+std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
+  const auto app = table::app_index().find(view, id);
+  return app ? view.get(app[&table::AppRecord::turn]) : 0;
+}
 
 void Agenda::catch_up(const Snapshot& view, Instant now) {
   if (claims_.size() > (2 * table::request_index().size(view)) + spare_claims) *this = {};
   read_new_requests(view);
-  wake_sleepers(view, now);
+  follow_policies(view);
+  follow_signals(view);
+  while (!alarms_.empty() && alarms_.begin()->first <= now) send_back(*alarms_.begin()->second);
   while (!to_review_.empty()) {
     Claim& claim = **to_review_.begin();
     if (claim.demand.is_current(view)) {
       const std::uint64_t turn = turn_of(view, claim.demand.app);
-      leave_line(claim);
-      join_line(claim, turn);
+      leave_order(claim);
+      join_order(claim, turn);
     } else {
-      drop(claim);
+      withdraw(claim);
+      claims_.erase(claims_.find(claim.demand.key));
     }
   }
 }
@@ -87,70 +59,121 @@ void Agenda::read_new_requests(const Snapshot& view) {
     if (revision <= revisions_) break;
     if (const auto known = claims_.find(key_of(view, request)); known != claims_.end()) {
       if (known->second.demand.revision == revision) continue;
-      drop(known->second);
+      withdraw(known->second);
+      claims_.erase(known);
     }
-    if (auto demand = Demand::read(view, request, shapes_)) add(std::move(*demand));
+    auto demand = Demand::read(view, request, shapes_);
+    if (!demand) continue;
+    Claim& claim = claims_[demand->key];
+    claim.demand = std::move(*demand);
+    send_back(claim);
   }
   revisions_ = view.get(table::busy[&Busy::revisions]);
 }
 
-void Agenda::wake_for_openings(const Snapshot& view, std::uint64_t openings, bool new_epoch) {
-  constexpr std::size_t remembered = std::tuple_size_v<table::Openings>;
-  bool everywhere = new_epoch || openings - openings_ > remembered;
-  for (std::uint64_t number = openings; number > openings_ && !everywhere; --number) {
-    const table::RackMark mark = view.get(table::openings[number % remembered]);
-    everywhere = mark == table::any_rack;
-    for (auto sleeper = until_rack_opens_.lower_bound({mark, nullptr});
-         sleeper != until_rack_opens_.end() && sleeper->first == mark; ++sleeper) {
-      to_review_.insert(sleeper->second);
+// A diagnosis is drawn from a request's merged constraints, so it lasts no longer than they do.
+void Agenda::follow_policies(const Snapshot& view) {
+  const std::uint64_t epoch = view.get(table::root[&table::Root::policy_epoch]);
+  if (std::exchange(epoch_, epoch) == epoch) return;
+  while (!diagnosed_.empty()) send_back(**diagnosed_.begin());
+}
+
+void Agenda::follow_signals(const Snapshot& view) {
+  bool nodes_changed = false;
+  const auto hear = [&](Signal signal) {
+    nodes_changed = nodes_changed || signal == table::node_changed;
+    take_all(watchers_, signal, [&](Line& line) { open(line); });
+    take_all(confined_, signal, [&](Claim& claim) { send_back(claim); });
+  };
+  if (!closed_.empty() || !confined_.empty()) {
+    if (!table::for_each_signal(view, signals_, hear)) {
+      while (!confined_.empty()) send_back(*confined_.begin()->second);
+      nodes_changed = true;
     }
   }
-  if (everywhere) {
-    for (const auto& [mark, claim] : until_rack_opens_) to_review_.insert(claim);
-  }
-  to_review_.merge(until_opening_);
-  for (Line* line : std::exchange(closed_, {})) {
-    if (!line->parties.empty()) open_.insert(line);
+  if (nodes_changed) follow_nodes(view);
+  signals_ = table::signals_sent(view);
+}
+
+void Agenda::follow_nodes(const Snapshot& view) {
+  while (!closed_.empty()) open(**closed_.begin());
+  // Nobody holds out for a host that has gone.
+  for (auto next = alarms_.begin(); next != alarms_.end();) {
+    Claim& claim = *(next++)->second;
+    if (best_locality(view, claim.demand) != claim.confinement->holds_out_for) send_back(claim);
   }
 }
 
-void Agenda::wake_sleepers(const Snapshot& view, Instant now) {
-  const std::uint64_t openings = view.get(table::busy[&Busy::openings]);
-  const std::uint64_t epoch = view.get(table::root[&table::Root::policy_epoch]);
-  const Version version = view.version();
-  if (openings != openings_ || epoch != epoch_) wake_for_openings(view, openings, epoch != epoch_);
-  openings_ = openings;
-  epoch_ = epoch;
-  if (std::exchange(version_, version) != version) to_review_.merge(until_any_change_);
-  for (; !alarms_.empty() && alarms_.begin()->first <= now; alarms_.erase(alarms_.begin())) {
-    to_review_.insert(alarms_.begin()->second);
+void Agenda::expect_grants() {
+  std::set<Line*> hopeful;
+  for (const auto& [signal, line] : watchers_) {
+    if (table::comes_with_a_grant(signal)) hopeful.insert(line);
   }
+  for (Line* line : hopeful) open(*line);
+  while (!confined_.empty()) send_back(*confined_.begin()->second);
 }
 
-void Agenda::add(Demand demand) {
-  const Resources size = least_size(demand);
-  const std::string partition = demand.anywhere.shape->query().request().partition.value_or("");
-  const auto [line, fresh] = lines_.try_emplace(table::encode(size, partition));
-  if (fresh) {
-    line->second.key = line->first;
-    line->second.room = room_for(size, partition);
-  }
-  ++line->second.members;
-  Claim& claim = claims_[demand.key];
-  claim = {.demand = std::move(demand), .line = &line->second};
+void Agenda::close(Line& line, Watch watch) {
+  stop_watching(line);
+  open_.erase(&line);
+  closed_.insert(&line);
+  line.watch = std::move(watch);
+  for (const Signal signal : line.watch.signals) watchers_.emplace(signal, &line);
+}
+
+void Agenda::open(Line& line) {
+  stop_watching(line);
+  if (!line.parties.empty()) open_.insert(&line);
+}
+
+void Agenda::stop_watching(Line& line) {
+  closed_.erase(&line);
+  for (const Signal signal : std::exchange(line.watch, {}).signals)
+    watchers_.erase({signal, &line});
+}
+
+void Agenda::put_behind(Claim& claim, Diagnosis diagnosis) {
+  move(claim, diagnosis.barrier, diagnosis.levels);
+  close(*claim.line, std::move(diagnosis.watch));
+  claim.is_diagnosed = true;
+  diagnosed_.insert(&claim);
+  claim.confinement = diagnosis.confinement;
+  if (!claim.confinement) return;
+  confined_.emplace(table::grant_of(claim.demand.key), &claim);
+  if (const auto end = claim.confinement->end_of_wait) alarms_.emplace(*end, &claim);
+}
+
+void Agenda::send_back(Claim& claim) {
+  move(claim, first_barrier(claim.demand), {});
+}
+
+// It takes its place in the line's order at the next catch_up.
+void Agenda::move(Claim& claim, const Tree& barrier, std::span<const std::string> levels) {
+  const auto [found, fresh] = lines_.try_emplace(barrier, barrier, levels);
+  Line& line = found->second;
+  line.key = &found->first;
+  ++line.members;
+  if (claim.line != nullptr) withdraw(claim);
+  claim.line = &line;
   to_review_.insert(&claim);
 }
 
-void Agenda::drop(Claim& claim) {
-  leave_line(claim);
-  if (--claim.line->members == 0) {
-    closed_.erase(claim.line);
-    lines_.erase(lines_.find(claim.line->key));
+// From everything that points to it.
+void Agenda::withdraw(Claim& claim) {
+  leave_order(claim);
+  diagnosed_.erase(&claim);
+  claim.is_diagnosed = false;
+  if (const auto confinement = std::exchange(claim.confinement, {})) {
+    confined_.erase({table::grant_of(claim.demand.key), &claim});
+    if (confinement->end_of_wait) alarms_.erase({*confinement->end_of_wait, &claim});
   }
-  claims_.erase(claims_.find(claim.demand.key));
+  Line& line = *std::exchange(claim.line, nullptr);
+  if (--line.members > 0) return;
+  stop_watching(line);
+  lines_.erase(lines_.find(*line.key));
 }
 
-void Agenda::join_line(Claim& claim, std::uint64_t turn) {
+void Agenda::join_order(Claim& claim, std::uint64_t turn) {
   Line& line = *claim.line;
   const auto [found, fresh] = line.parties.try_emplace(claim.demand.app);
   auto& [app, party] = *found;
@@ -160,15 +183,9 @@ void Agenda::join_line(Claim& claim, std::uint64_t turn) {
   if (!closed_.contains(&line)) open_.insert(&line);
 }
 
-// Or wherever else it is waiting.
-void Agenda::leave_line(Claim& claim) {
+void Agenda::leave_order(Claim& claim) {
   const Demand& demand = claim.demand;
   to_review_.erase(&claim);
-  until_opening_.erase(&claim);
-  for (const auto mark : std::exchange(claim.watched, {})) until_rack_opens_.erase({mark, &claim});
-  until_any_change_.erase(&claim);
-  if (claim.alarm) alarms_.erase({*claim.alarm, &claim});
-
   Line& line = *claim.line;
   const auto found = line.parties.find(demand.app);
   if (found == line.parties.end()) return;
@@ -178,100 +195,6 @@ void Agenda::leave_line(Claim& claim) {
   if (!party.claims.empty()) return rank_party(line, app, party, party.rank.turn);
   line.parties.erase(found);
   if (line.parties.empty()) open_.erase(&line);
-}
-
-void Agenda::close(Line& line) {
-  open_.erase(&line);
-  closed_.insert(&line);
-}
-
-void Agenda::put_to_sleep(Claim& claim, std::optional<Instant> alarm) {
-  leave_line(claim);
-  if (claim.demand.met_affinity) {
-    until_any_change_.insert(&claim);
-  } else if (depends_on_its_racks_alone(claim.demand)) {
-    // Which of the names are racks may change. The mark of one that is not never comes up.
-    for (const Demand::Place& place : claim.demand.places) {
-      claim.watched.push_back(table::mark_of_rack(place.name));
-      until_rack_opens_.emplace(claim.watched.back(), &claim);
-    }
-  } else {
-    until_opening_.insert(&claim);
-  }
-  claim.alarm = alarm;
-  if (alarm) alarms_.emplace(*alarm, &claim);
-}
-
-Walk::Walk(Agenda& agenda, const Snapshot& view, std::string_view app)
-    : agenda_(agenda), view_(view) {
-  for (Line* line : agenda.open_) {
-    if (app.empty()) {
-      entrances_.emplace(line->order.begin()->first, Entrance{line, line->order.begin()});
-    } else if (const auto party = line->parties.find(app); party != line->parties.end()) {
-      admit(party->second);
-    }
-  }
-}
-
-Claim* Walk::next() {
-  for (;;) {
-    // A party's true rank is never before the one that it has in its line.
-    while (!entrances_.empty() &&
-           (applicants_by_rank_.empty() ||
-            entrances_.begin()->first < applicants_by_rank_.begin()->first)) {
-      admit_next_party();
-    }
-    if (applicants_by_rank_.empty()) return nullptr;
-    Claim* claim = first().cursors.begin()->second.at->second;
-    if (!skipped_.contains(claim->line)) {
-      agenda_.to_review_.insert(claim);
-      return claim;
-    }
-    skip_line();
-  }
-}
-
-void Walk::served() {
-  rerank(first());
-}
-
-void Walk::skip_claim() {
-  Applicant& applicant = first();
-  Cursor cursor = applicant.cursors.extract(applicant.cursors.begin()).mapped();
-  if (++cursor.at != cursor.end) applicant.cursors.emplace(cursor.at->first, cursor);
-  rerank(applicant);
-}
-
-void Walk::skip_line() {
-  Applicant& applicant = first();
-  skipped_.insert(applicant.cursors.extract(applicant.cursors.begin()).mapped().at->second->line);
-  rerank(applicant);
-}
-
-void Walk::admit_next_party() {
-  auto [line, at] = entrances_.extract(entrances_.begin()).mapped();
-  if (skipped_.contains(line)) return;
-  admit(*at->second);
-  if (++at != line->order.end()) entrances_.emplace(at->first, Entrance{line, at});
-}
-
-void Walk::admit(const Party& party) {
-  const auto head = party.claims.begin();
-  agenda_.to_review_.insert(head->second);  // which will bring the party's turn up to date
-  Applicant& applicant = applicants_[party.rank.app];
-  applicant.cursors.emplace(head->first, Cursor{head, party.claims.end()});
-  rerank(applicant);
-}
-
-void Walk::rerank(Applicant& applicant) {
-  if (const auto old = std::exchange(applicant.rank, {})) applicants_by_rank_.erase(*old);
-  if (applicant.cursors.empty()) return;
-  const Demand& demand = applicant.cursors.begin()->second.at->second->demand;
-  applicant.rank = {.turn = turn_of(view_, demand.app),
-                    .priority = demand.priority,
-                    .id = demand.id,
-                    .app = demand.app};
-  applicants_by_rank_.emplace(*applicant.rank, &applicant);
 }
 
 }  // namespace berth::engine

@@ -3,21 +3,24 @@
 // What one scheduler knows of the outstanding requests: which is next, and which are not worth
 // trying. It is only a cache, brought up to date from committed states of the table.
 //
-// Requests for containers of one size stand in one line, which closes as a whole when no node has
-// room for that size. A request that is blocked for a reason of its own leaves its line, and sleeps
-// until something happens that could change the answer.
+// Each request stands in the line behind a barrier: some of its conditions, at first its size and
+// partition. A line closes as a whole when no node passes its barrier, and opens on a signal that
+// could change that. A request that finds no node in an open line moves behind the barrier that
+// really blocks it.
 
 #include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "barrier.hpp"
 #include "locality.hpp"
 
 namespace berth::engine {
@@ -33,16 +36,20 @@ struct Rank {
   friend auto operator<=>(const Rank&, const Rank&) = default;
 };
 
+std::uint64_t turn_of(const Snapshot& view, std::string_view id);
+
 struct Line;
 
 struct Claim {
   Demand demand;
   Line* line = nullptr;
-  std::optional<Instant> alarm{};        // the last that was set
-  std::vector<std::uint32_t> watched{};  // the marks of the racks that it sleeps on
+  bool is_diagnosed = false;  // so its line may not be its first
+  std::optional<Confinement> confinement{};
 };
 
 struct Line {
+  Line(const Tree& tree, std::span<const std::string> levels) : barrier(tree, levels) {}
+
   // One application's claims.
   struct Party {
     using Claims = std::map<std::pair<std::int32_t, std::int64_t>, Claim*>;
@@ -50,94 +57,64 @@ struct Line {
     Rank rank;  // of the first. Its turn is as last seen, so it may be too early
   };
 
-  Plan room;  // passes on every node that any of its claims could have, and perhaps on others
+  Barrier barrier;  // passes every node that any of its claims could have, and perhaps others
+  Watch watch;      // while it is closed
   std::map<std::string, Party, std::less<>> parties;
   std::map<Rank, const Party*> order;
-  std::string key;
-  std::size_t members = 0;  // sleepers included
+  const Tree* key = nullptr;
+  std::size_t members = 0;  // those that are not yet in the order included
 };
 
 class Agenda {
  public:
   // If the snapshot is lapped, calling it again completes the work.
   void catch_up(const Snapshot& view, Instant now);
-  // The next catch_up wakes the claims that a grant could unblock, as if there had been one.
-  void expect_grants() { version_.reset(); }
+  // Wakes the claims that a grant could unblock, as if there had been one.
+  void expect_grants();
 
   // Both record what is true of the state that was last caught up with.
-  void close(Line& line);
-  void put_to_sleep(Claim& claim, std::optional<Instant> alarm);
+  void close(Line& line, Watch watch);
+  void put_behind(Claim& claim, Diagnosis diagnosis);
 
  private:
   friend class Walk;
 
+  struct TreeOrder {
+    bool operator()(const Tree& left, const Tree& right) const {
+      return std::is_lt(compare(left, right));
+    }
+  };
+
   void read_new_requests(const Snapshot& view);
-  void wake_sleepers(const Snapshot& view, Instant now);
-  void wake_for_openings(const Snapshot& view, std::uint64_t openings, bool new_epoch);
-  void add(Demand demand);
-  void drop(Claim& claim);
-  void join_line(Claim& claim, std::uint64_t turn);
-  void leave_line(Claim& claim);
+  void follow_policies(const Snapshot& view);
+  void follow_signals(const Snapshot& view);
+  void follow_nodes(const Snapshot& view);
+
+  void open(Line& line);
+  void stop_watching(Line& line);
+  void send_back(Claim& claim);
+  void move(Claim& claim, const Tree& barrier, std::span<const std::string> levels);
+  void withdraw(Claim& claim);
+  void join_order(Claim& claim, std::uint64_t turn);
+  void leave_order(Claim& claim);
 
   Shapes shapes_;
   std::unordered_map<std::string, Claim> claims_;  // by the request's key
-  std::unordered_map<std::string, Line> lines_;
+  std::map<Tree, Line, TreeOrder> lines_;
   std::set<Line*> open_;  // that have a party
   std::set<Line*> closed_;
+  std::set<std::pair<Signal, Line*>> watchers_;
 
-  std::set<Claim*> to_review_;  // new, woken or just served: each rejoins its line or is dropped
-  std::set<Claim*> until_opening_;
-  std::set<std::pair<std::uint32_t, Claim*>> until_rack_opens_;  // by table::RackMark
-  std::set<Claim*> until_any_change_;
-  std::set<std::pair<Instant, Claim*>> alarms_;
+  std::set<Claim*>
+      to_review_;  // moved or just served: each takes its place in order, or is dropped
+  std::set<Claim*> diagnosed_;
+  std::set<std::pair<Signal, Claim*>> confined_;  // by the signal of a grant to it
+  std::set<std::pair<Instant, Claim*>> alarms_;   // the confined that are holding out
 
   // Of the table, as last seen.
   std::uint64_t revisions_ = 0;
-  std::uint64_t openings_ = 0;
+  std::uint64_t signals_ = 0;
   std::uint64_t epoch_ = 0;
-  std::optional<Version> version_;
-};
-
-// One pass over the claims in open lines, in the order of service. It reorders nothing in the
-// agenda, as the grants that it leads to may never be committed.
-class Walk {
- public:
-  // Of one application, or with no id of all. It reads the turns from `view` as that changes.
-  Walk(Agenda& agenda, const Snapshot& view, std::string_view app);
-
-  // Null at the end. One of the three calls below follows each.
-  Claim* next();
-  void served();
-  void skip_claim();
-  void skip_line();
-
- private:
-  using Party = Line::Party;
-  struct Cursor {
-    Party::Claims::const_iterator at;
-    Party::Claims::const_iterator end;
-  };
-  // Where an application has got to in each line, by priority and id.
-  struct Applicant {
-    std::map<Party::Claims::key_type, Cursor> cursors;
-    std::optional<Rank> rank;
-  };
-  struct Entrance {
-    Line* line;
-    std::map<Rank, const Party*>::const_iterator at;
-  };
-
-  void admit_next_party();
-  void admit(const Party& party);
-  void rerank(Applicant& applicant);
-  [[nodiscard]] Applicant& first() const { return *applicants_by_rank_.begin()->second; }
-
-  Agenda& agenda_;
-  const Snapshot& view_;
-  std::map<Rank, Entrance> entrances_;  // the first party of each line that is not yet admitted
-  std::unordered_map<std::string_view, Applicant> applicants_;
-  std::map<Rank, Applicant*> applicants_by_rank_;
-  std::set<const Line*> skipped_;
 };
 
 }  // namespace berth::engine

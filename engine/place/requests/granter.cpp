@@ -12,6 +12,7 @@
 #include "table/leases.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
+#include "walk.hpp"
 
 namespace berth::engine {
 namespace {
@@ -105,7 +106,7 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
 
 void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
   Walk claims(call.agenda, trial, call.options.app);
-  std::set<const Line*> had_room;  // since the last pick
+  std::set<const Line*> passable;  // since the last pick
   while (picks_.size() < most) {
     Claim* claim = claims.next();
     if (claim == nullptr) return;
@@ -116,23 +117,33 @@ void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
     ++searches_;
     if (const auto spot = locator_.find(trial, claim->demand)) {
       pick(trial, claim->demand, *spot);
-      had_room.clear();
+      passable.clear();
       claims.served();
       continue;
     }
-    const bool has_room =
-        had_room.contains(claim->line) || locator_.has_node_for(trial, claim->line->room);
-    blocks_.push_back({.claim = claim,
-                       .whole_line = !has_room,
-                       .after_picks = picks_.size(),
-                       .end_of_wait = locator_.end_of_wait(trial, claim->demand)});
-    if (has_room) {
-      had_room.insert(claim->line);
+    const bool line_passes =
+        passable.contains(claim->line) || locator_.has_node_for(trial, claim->line->barrier.plan());
+    // A block is a fact about the table only if every node was on offer, and the picks are real.
+    if (!saw_job_ && call.options.node.empty() && (!call.options.dry_run || picks_.empty())) {
+      note_block(trial, *claim, !line_passes);
+    }
+    if (line_passes) {
+      passable.insert(claim->line);
       claims.skip_claim();
     } else {
       claims.skip_line();
     }
   }
+}
+
+void Granter::note_block(const Snapshot& view, Claim& claim, bool whole_line) {
+  Block block{.claim = &claim, .after_picks = picks_.size()};
+  if (whole_line) block.line = claim.line->barrier.watch(evaluator_, view);
+  // A line that opens at every release is dear, and what blocks it by now may be commoner.
+  if (!whole_line || (claim.is_diagnosed && block.line->on_any_release)) {
+    block.diagnosis = diagnose(evaluator_, locator_, view, claim.demand);
+  }
+  blocks_.push_back(std::move(block));
 }
 
 void Granter::pick(Transaction& trial, const Demand& demand, const Spot& spot) {
@@ -185,16 +196,11 @@ bool Granter::still_holds(const Snapshot& view, const Pick& pick) {
          locator_.passes(view, *pick.spot.shape, slot);
 }
 
-// A block is a fact about the table only if the picks before it are, and every node was on offer.
 void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {
-  if (saw_job_ || !call.options.node.empty()) return;
-  for (const auto& [claim, whole_line, after_picks, end_of_wait] : blocks_) {
+  for (auto& [claim, after_picks, line, diagnosis] : blocks_) {
     if (after_picks > picks_in_force) return;
-    if (whole_line) {
-      call.agenda.close(*claim->line);
-    } else {
-      call.agenda.put_to_sleep(*claim, end_of_wait);
-    }
+    if (line) call.agenda.close(*claim->line, std::move(*line));
+    if (diagnosis) call.agenda.put_behind(*claim, std::move(*diagnosis));
   }
 }
 

@@ -27,7 +27,7 @@ struct Granted {
 class Granter {
  public:
   Granter(Evaluator& evaluator, Chooser& chooser)
-      : chooser_(chooser), locator_(evaluator, chooser) {}
+      : evaluator_(evaluator), chooser_(chooser), locator_(evaluator, chooser) {}
 
   Granted schedule(table::SharedTable& table, const ScheduleOptions& options);
 
@@ -57,19 +57,21 @@ class Granter {
   // A claim that found no node.
   struct Block {
     Claim* claim;
-    bool whole_line;
     std::size_t after_picks;
-    std::optional<Instant> end_of_wait;
+    std::optional<Watch> line{};  // if no node passes the barrier of its line
+    std::optional<Diagnosis> diagnosis{};
   };
 
   bool run_round(Call& call);
   void plan(const Snapshot& view, const Call& call, std::size_t most);
   void walk(store::Transaction& trial, const Call& call, std::size_t most);
+  void note_block(const Snapshot& view, Claim& claim, bool whole_line);
   void pick(store::Transaction& trial, const Demand& demand, const Spot& spot);
   std::vector<Allocation> commit(store::Transaction& transaction, Call& call, bool recheck);
   bool still_holds(const Snapshot& view, const Pick& pick);
   void remember_blocks(const Call& call, std::size_t picks_in_force);
 
+  Evaluator& evaluator_;
   Chooser& chooser_;
   Locator locator_;
   Agenda agenda_;

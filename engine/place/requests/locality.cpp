@@ -161,6 +161,10 @@ std::optional<Instant> Locator::end_of_wait(const Snapshot& view, const Demand& 
   return end > now_ ? std::optional(end) : std::nullopt;
 }
 
+Locality Locator::worst_locality(const Snapshot& view, const Demand& demand) const {
+  return end_of_wait(view, demand) ? best_locality(view, demand) : Locality::off_switch;
+}
+
 std::optional<Spot> Locator::find(const Snapshot& view, Demand& demand) {
   if (!still_holds(demand.searched_at, demand.met_affinity)) {
     demand.hosts_tried = demand.racks_tried = 0;
@@ -168,8 +172,7 @@ std::optional<Spot> Locator::find(const Snapshot& view, Demand& demand) {
   }
   demand.searched_at = moment_;
   if (const auto spot = on_host(view, demand)) return spot;
-  const Locality worst =
-      end_of_wait(view, demand) ? best_locality(view, demand) : Locality::off_switch;
+  const Locality worst = worst_locality(view, demand);
   if (worst == Locality::node_local) return std::nullopt;
   if (const auto spot = in_rack(view, demand)) return spot;
   if (worst == Locality::rack_local || !demand.anywhere.relaxed) return std::nullopt;
@@ -235,9 +238,8 @@ std::optional<Spot> Locator::try_area(const Snapshot& view, Demand& demand, Shap
 
 bool Locator::has_node_for(const Snapshot& view, const Plan& plan) {
   evaluator_.bind(binding_, view, plan);
-  if (offered_ != nowhere) return evaluator_.holds(binding_, offered_);
-  evaluator_.scan(binding_, passing_);
-  return any_bit(passing_);
+  return offered_ == nowhere ? evaluator_.holds_anywhere(binding_)
+                             : evaluator_.holds(binding_, offered_);
 }
 
 bool Locator::passes(const Snapshot& view, Shape& shape, Slot slot) {

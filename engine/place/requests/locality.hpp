@@ -120,6 +120,8 @@ class Locator {
   // When the longest wait of the entries that are left ends; nothing if that is past.
   [[nodiscard]] std::optional<Instant> end_of_wait(const Snapshot& view,
                                                    const Demand& demand) const;
+  // The worst that its wait lets it take now.
+  [[nodiscard]] Locality worst_locality(const Snapshot& view, const Demand& demand) const;
 
   // Whether any candidate passes.
   bool has_node_for(const Snapshot& view, const Plan& plan);
@@ -141,7 +143,6 @@ class Locator {
   Evaluator& evaluator_;
   Chooser& chooser_;
   Binding binding_;
-  Bitmap passing_;
   Instant now_;
   Slot offered_ = table::nowhere;
   std::uint64_t moment_ = 0;  // counts starts and grants

@@ -1,0 +1,257 @@
+#include "barrier.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "constraint/optimiser.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+namespace {
+
+using constraint::all_of;
+using constraint::any_of;
+using constraint::leaf;
+using constraint::Namespace;
+using constraint::Subject;
+
+constexpr std::size_t most_watched_racks = 16;
+constexpr std::size_t most_trials = 16;  // each is a search
+
+bool counts_containers(const Term& term) {
+  return term.subject == Subject::tag || term.subject == Subject::guard;
+}
+
+// A cap on all containers is a resource by another name: any release changes it.
+bool tests_room(const Term& term) {
+  const bool nearby = term.scope == constraint::node_scope || term.scope == constraint::rack_scope;
+  return term.subject == Subject::resource ||
+         (term.subject == Subject::tag && term.space == Namespace::all && term.name == any_tag &&
+          nearby);
+}
+
+template <class Test>
+bool has_term(const Tree& tree, const Test& test) {
+  bool found = false;
+  for_each_leaf(tree, [&](const Tree& each) { found = found || test(each.term); });
+  return found;
+}
+
+// Nothing if there are too many to be worth telling apart.
+std::optional<std::set<Index>> racks_of(const Snapshot& view, const Bitmap& slots) {
+  std::set<Index> racks;
+  for (Slot slot = next_bit(slots); slot != table::nowhere; slot = next_bit(slots, slot + 1)) {
+    racks.insert(table::index_in(view, table::rack_scope, slot));
+    if (racks.size() > most_watched_racks) return std::nullopt;
+  }
+  return racks;
+}
+
+// What a container needs whichever entry it is granted by.
+std::vector<Tree> least_size(const Demand& demand) {
+  std::vector<Tree> terms;
+  for (auto [name, least] : demand.anywhere.shape->query().request().resources) {
+    for (const Demand::Place& place : demand.places) {
+      const Resources& size = place.shape->query().request().resources;
+      const auto own = size.find(name);
+      least = own == size.end() ? Quantity() : std::min(least, own->second);
+    }
+    if (least == Quantity()) continue;
+    terms.push_back(leaf({.subject = Subject::resource, .name = name, .min = least.thousandths()}));
+  }
+  return terms;
+}
+
+// What is left of a request's hosts and racks, as trees. Whether a name is a host's or a rack's is
+// left for them to find out, so that they stay true as nodes come and go.
+class Reach {
+ public:
+  Reach(const Snapshot& view, const Demand& demand, Locality worst)
+      : demand_(demand), worst_(worst) {
+    for (const Demand::Place& place : demand.places) {
+      if (demand.has_left(view, place.name)) left_.push_back(&place);
+    }
+  }
+
+  [[nodiscard]] Tree nodes() const { return any_of({by_name(left_), off_switch()}); }
+
+  // The same, with each entry's own size and constraints. True if no entry has any.
+  [[nodiscard]] Tree nodes_that_suit(const Snapshot& view) const {
+    std::map<Shape*, Places> by_shape;
+    for (const Demand::Place* place : left_) by_shape[place->shape.get()].push_back(place);
+    Shape* usual = demand_.anywhere.shape.get();
+    if (by_shape.size() == by_shape.count(usual)) return {};
+    Tree either = any_of({all_of({off_switch(), usual->query().tree()})});
+    for (const auto& [shape, places] : by_shape) {
+      if (!shape->refresh(view)) continue;
+      either.children.push_back(all_of({by_name(places), shape->query().tree()}));
+    }
+    return either;
+  }
+
+ private:
+  using Places = std::vector<const Demand::Place*>;
+
+  static Term named(Subject subject, const Places& places, std::optional<bool> relaxed = {}) {
+    Term term{.subject = subject};
+    for (const Demand::Place* place : places) {
+      if (!relaxed || place->relaxed == *relaxed) term.values.push_back(place->name);
+    }
+    return term;
+  }
+
+  [[nodiscard]] Tree by_name(const Places& places) const {
+    Tree hosts =
+        all_of({leaf(named(Subject::node_name, places)), leaf(named(Subject::rack_name, left_))});
+    if (worst_ == Locality::node_local) return hosts;
+    return any_of({std::move(hosts), leaf(named(Subject::rack_name, places, true))});
+  }
+
+  [[nodiscard]] Tree off_switch() const {
+    if (worst_ != Locality::off_switch || !demand_.anywhere.relaxed) return any_of({});
+    Term barred = named(Subject::rack_name, left_, false);
+    barred.min = barred.max = 0;
+    return barred.values.empty() ? Tree{} : leaf(std::move(barred));
+  }
+
+  const Demand& demand_;
+  Locality worst_;
+  Places left_;
+};
+
+// From what many requests have in common to what few do.
+enum class Rarity : std::uint8_t { size, node_facts, shared_counts, own_counts, locality };
+
+struct Condition {
+  Rarity rarity;
+  Tree tree;
+};
+
+Rarity rarity_of(const Tree& tree) {
+  const auto is_own = [](const Term& term) {
+    return term.space == Namespace::app_id || term.space == Namespace::not_self;
+  };
+  if (has_term(tree, is_own)) return Rarity::own_counts;
+  return has_term(tree, counts_containers) ? Rarity::shared_counts : Rarity::node_facts;
+}
+
+// All that a node must pass, but for being schedulable; the commonest first. The `*` entry's
+// constraints bind the other entries too.
+std::vector<Condition> conditions_of(const Snapshot& view, const Demand& demand, Locality worst) {
+  Shape& shape = *demand.anywhere.shape;
+  if (!shape.refresh(view)) return {{Rarity::node_facts, any_of({})}};
+  std::vector<Condition> conditions;
+  for (Tree& term : least_size(demand)) conditions.push_back({Rarity::size, std::move(term)});
+  for (const Clause& clause : shape.query().merged().clauses) {
+    if (clause.kind == Clause::Kind::resource || clause.kind == Clause::Kind::cordon) continue;
+    conditions.push_back({rarity_of(clause.tree), clause.tree});
+  }
+  std::ranges::stable_sort(conditions, {}, &Condition::rarity);
+  const Reach reach(view, demand, worst);
+  for (const Tree& tree : {reach.nodes(), reach.nodes_that_suit(view)}) {
+    for (Tree& part : conjuncts(optimise(tree))) {
+      conditions.push_back({Rarity::locality, std::move(part)});
+    }
+  }
+  return conditions;
+}
+
+Tree on_schedulable_nodes(std::vector<Tree> parts) {
+  parts.push_back(leaf({.subject = Subject::schedulable}));
+  return optimise(all_of(std::move(parts)));
+}
+
+// The AND of the conditions outside [first, end).
+Tree all_but(const std::vector<Condition>& conditions, std::size_t first, std::size_t end) {
+  std::vector<Tree> parts;
+  for (std::size_t i = 0; i < conditions.size(); ++i) {
+    if (i < first || i >= end) parts.push_back(conditions[i].tree);
+  }
+  return on_schedulable_nodes(std::move(parts));
+}
+
+// Drops the rarest conditions first, for as long as the rest still let no node pass.
+template <class Blocks>
+void drop_needless(std::vector<Condition>& conditions, const Blocks& blocks) {
+  const std::size_t stride = (conditions.size() + most_trials - 1) / most_trials;
+  for (std::size_t end = conditions.size(), first = 0; end > 0; end = first) {
+    first = end - std::min(end, stride);
+    if (!blocks(all_but(conditions, first, end))) continue;
+    conditions.erase(conditions.begin() + static_cast<std::ptrdiff_t>(first),
+                     conditions.begin() + static_cast<std::ptrdiff_t>(end));
+  }
+}
+
+}  // namespace
+
+Barrier::Barrier(const Tree& tree, std::span<const std::string> levels) : plan_(tree, levels) {
+  std::vector<Tree> parts = conjuncts(tree);
+  tests_room_ =
+      std::erase_if(parts, [](const Tree& part) { return has_term(part, tests_room); }) > 0;
+  where_ = Plan(all_of(std::move(parts)), levels);
+}
+
+Watch Barrier::watch(Evaluator& evaluator, const Snapshot& view) const {
+  Watch watch;
+  // A not-self count changes only with the `all` count, which is its first key.
+  const auto watch_fall = [&](const Probe& probe) {
+    if (!counts_containers(probe.term) || probe.term.max >= constraint::unbounded) return;
+    watch.signals.push_back(table::fall_of(probe.keys[0].get()));
+  };
+  for (const Probe& probe : where_.probes) watch_fall(probe);
+  for (const Probe& probe : plan_.probes) {
+    if (probe.scope > table::rack_scope) watch_fall(probe);
+    if (counts_containers(probe.term) && probe.term.min > 0) {
+      watch.signals.push_back(table::rise_of(probe.keys[0].get()));
+    }
+  }
+  if (!tests_room_) return watch;
+
+  Binding binding;
+  Bitmap slots;
+  evaluator.bind(binding, view, where_);
+  evaluator.scan(binding, slots);
+  if (const auto racks = racks_of(view, slots)) {
+    for (const Index rack : *racks) watch.signals.push_back(table::release_in(rack));
+  } else {
+    watch.on_any_release = true;
+    watch.signals.push_back(table::fall_of(column_key(table::ColumnKind::all_tag, {}, any_tag)));
+  }
+  return watch;
+}
+
+Tree first_barrier(const Demand& demand) {
+  std::vector<Tree> parts = least_size(demand);
+  const auto& partition = demand.anywhere.shape->query().request().partition;
+  if (partition && !partition->empty()) {
+    parts.push_back(leaf({.subject = Subject::partition, .values = {*partition}}));
+  }
+  return on_schedulable_nodes(std::move(parts));
+}
+
+std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
+                                  const Snapshot& view, const Demand& demand) {
+  const Confinement confinement{.end_of_wait = locator.end_of_wait(view, demand),
+                                .holds_out_for = locator.worst_locality(view, demand)};
+  Diagnosis found{.barrier = {}, .levels = level_names(view), .watch = {}, .confinement = {}};
+  Binding binding;
+  const auto blocks = [&](const Tree& tree) {
+    const Plan plan(tree, found.levels);
+    evaluator.bind(binding, view, plan);
+    return !evaluator.holds_anywhere(binding);
+  };
+  auto conditions = conditions_of(view, demand, confinement.holds_out_for);
+  drop_needless(conditions, blocks);
+  found.barrier = all_but(conditions, 0, 0);
+  // A node that has its own rack's name passes the trees, and is no host to the locator.
+  if (!blocks(found.barrier)) return std::nullopt;
+  found.watch = Barrier(found.barrier, found.levels).watch(evaluator, view);
+  const bool reach_may_widen = confinement.end_of_wait || demand.anywhere.relaxed;
+  if (reach_may_widen && !conditions.empty() && conditions.back().rarity == Rarity::locality) {
+    found.confinement = confinement;
+  }
+  return found;
+}
+
+}  // namespace berth::engine

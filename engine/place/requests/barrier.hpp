@@ -1,0 +1,65 @@
+#pragma once
+
+// Why a request is blocked: a few of its conditions that no node meets together. Requests that are
+// blocked for one reason have one barrier, however they differ otherwise, and one search answers
+// for them all.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "locality.hpp"
+#include "query/evaluator.hpp"
+#include "table/signals.hpp"
+
+namespace berth::engine {
+
+using table::Signal;
+
+// The signals without which a barrier that no node passes stays so. A change to a node or to a
+// policy is understood.
+struct Watch {
+  std::vector<Signal> signals;
+  bool on_any_release = false;
+};
+
+class Barrier {
+ public:
+  // The tree is an optimised AND.
+  Barrier(const Tree& tree, std::span<const std::string> levels);
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  // For a state of the table in which no node passes.
+  [[nodiscard]] Watch watch(Evaluator& evaluator, const Snapshot& view) const;
+
+ private:
+  Plan plan_;
+  // Its parts that do not test for room. If they leave few racks, releases elsewhere are no help.
+  Plan where_;
+  bool tests_room_ = false;
+};
+
+// The size and partition of a request, which is all that is known to matter before it is tried.
+Tree first_barrier(const Demand& demand);
+
+// A request that holds out for its hosts, or bars some racks, may go further after its wait or
+// after a grant. A barrier drawn from where it may go binds it only until then.
+struct Confinement {
+  std::optional<Instant> end_of_wait;
+  Locality holds_out_for = Locality::off_switch;
+};
+
+struct Diagnosis {
+  Tree barrier;
+  std::vector<std::string> levels;
+  Watch watch;
+  std::optional<Confinement> confinement;
+};
+
+// For a request that has found no node. Of the barriers that explain it, this prefers one that
+// other requests are likely to share.
+std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
+                                  const Snapshot& view, const Demand& demand);
+
+}  // namespace berth::engine

@@ -1,0 +1,57 @@
+#pragma once
+
+// While requests are outstanding, writers note in a ring what they change, so that a scheduler
+// tries again only the blocked requests that a change could have freed. A signal is a hash: two
+// things that share one cost only a needless search.
+
+#include <cstdint>
+#include <string_view>
+
+#include "footprint.hpp"
+#include "layout.hpp"
+
+namespace berth::table {
+
+// The low two bits say which of these it is.
+inline constexpr Signal node_changed = 0;
+
+constexpr Signal release_in(Index rack) {
+  return (rack << 2) | 1;
+}
+
+inline Signal fall_of(store::Key column) {
+  return (column.hash << 2) | 2;
+}
+
+inline Signal rise_of(store::Key column) {
+  return (column.hash << 2) | 3;
+}
+
+inline Signal grant_of(std::string_view request) {
+  return rise_of(request);
+}
+
+constexpr bool comes_with_a_grant(Signal signal) {
+  return (signal & 3) == 3;
+}
+
+// Both do nothing while no request is outstanding. `sign` is as for apply_footprint.
+void send_signal(Transaction& transaction, Signal signal);
+void signal_footprint(Transaction& transaction, const Footprint& footprint, Ref<NodeRecord> node,
+                      int sign);
+
+inline std::uint64_t signals_sent(const Snapshot& view) {
+  return view.get(busy[&Busy::signals]);
+}
+
+// Calls `visit` with each signal after the first `heard`. False, with no call, if the ring no
+// longer has them all.
+template <class Visit>
+[[nodiscard]] bool for_each_signal(const Snapshot& view, std::uint64_t heard, const Visit& visit) {
+  const std::uint64_t sent = signals_sent(view);
+  if (sent - heard > remembered_signals) return false;
+  for (; heard < sent; ++heard) visit(view.get(signal_ring[heard % remembered_signals]));
+  return true;
+}
+
+}  // namespace berth::table
