@@ -55,15 +55,17 @@ struct Identity {
 static_assert(sizeof(Identity) == 72 && Storable<Identity>);
 
 // The only state outside the journal's care. Each field is changed by one atomic store, and is
-// valid whenever its writer dies. Fields that different parties write are on different cache lines.
+// valid whenever its writer dies. Fields that different parties write or poll are on different
+// cache lines: a waiter that spins on `lock` must not take `head` from the holder.
 struct Header {
   Identity identity;
 
   alignas(cache_line_bytes) std::atomic<std::uint64_t> lock;  // see WriterLock
-  std::atomic<Position> head;
-  std::atomic<std::uint64_t> events_claimed;  // see event_ring.hpp
-  std::atomic<std::uint32_t> sleepers;        // see Store::sleep_after
+  std::atomic<std::uint32_t> sleepers;                        // see Store::sleep_after
   std::atomic<std::uint32_t> bell;
+
+  alignas(cache_line_bytes) std::atomic<Position> head;
+  std::atomic<std::uint64_t> events_claimed;  // see event_ring.hpp
 
   alignas(cache_line_bytes) std::atomic<Position> committed;  // <= head
 
@@ -72,7 +74,7 @@ struct Header {
   std::atomic<std::uint32_t> next_token;
   std::atomic<std::uint32_t> retired;  // a rebuilt table is taking this one's name
 };
-static_assert(sizeof(Header) == 320 && std::atomic<std::uint64_t>::is_always_lock_free);
+static_assert(sizeof(Header) == 384 && std::atomic<std::uint64_t>::is_always_lock_free);
 
 // What one word of the heap held before a store.
 struct UndoRecord {

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -36,19 +35,6 @@ std::uint32_t token_of(std::uint64_t word) {
 
 std::int32_t process_of(std::uint64_t word) {
   return static_cast<std::int32_t>(word >> 32);
-}
-
-// Writers that alternate move the table's hottest cache lines between cores at every write, and
-// together do half the work of one. So a thread that keeps colliding lets the holder have a run.
-void take_turns() {
-  constexpr std::chrono::microseconds run{400};
-  constexpr int collisions_by_chance = 8;
-  thread_local Clock::time_point last_collision;
-  thread_local int collisions = 0;
-  const auto now = Clock::now();
-  const bool soon = now - std::exchange(last_collision, now) < 4 * run;
-  collisions = soon ? std::min(collisions + 1, collisions_by_chance) : 0;
-  if (collisions == collisions_by_chance) std::this_thread::sleep_for(run);
 }
 
 void relax() {
@@ -121,10 +107,7 @@ void WriterLock::lock() {
   std::uint64_t claim = claim_.load(std::memory_order_acquire);
   if (claim == 0) claim = enrol();
   std::uint64_t free = 0;
-  if (!word_.compare_exchange_strong(free, claim)) {
-    take_turns();
-    if (!spin(claim)) wait(claim);
-  }
+  if (!word_.compare_exchange_strong(free, claim) && !spin(claim)) wait(claim);
   crash_point();
 }
 
