@@ -1,6 +1,7 @@
 #include "count_range.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "constraint/tree.hpp"
 #include "table/cells.hpp"
@@ -12,25 +13,48 @@ using table::Cells;
 using table::PagedCells;
 using table::saturated;
 
+constexpr std::size_t patch_group = 64;
 constexpr std::size_t byte_chunk_tiles = store::chunk_bytes / tile_slots;
 
 std::uint32_t patch(Index index, bool verdict) {
   return (index << 1) | (verdict ? 1 : 0);
 }
 
-// Which patches are in the window cannot be predicted, so they are picked out without a branch.
-void apply_patches(std::span<const std::uint32_t> patches, Window window, Word* bits) {
-  const std::uint32_t first = patch(window.first_index(), false);
-  const std::uint32_t span = patch(window.indexes(), false);
-  for (std::size_t done = 0; done < patches.size(); done += 64) {
-    const auto some = patches.subspan(done, std::min<std::size_t>(64, patches.size() - done));
-    Word inside = 0;
-    for (std::size_t i = 0; i < some.size(); ++i) inside |= Word{some[i] - first < span} << i;
-    for (; inside != 0; inside &= inside - 1) {
-      const std::uint32_t each = some[std::countr_zero(inside)] - first;
-      assign_bit(bits, each >> 1, (each & 1) != 0);
+// An addend is a SparseCell, taken as one word.
+static_assert(std::endian::native == std::endian::little);
+
+Word addend(Index index, std::int64_t count) {
+  return index | (static_cast<Word>(count) << 32);
+}
+
+Index index_of(Word addend) {
+  return static_cast<Index>(addend);
+}
+
+std::int32_t count_of(Word addend) {
+  return static_cast<std::int32_t>(addend >> 32);
+}
+
+// Returns the end of the copy.
+Word* copy_sparse(const Snapshot& view, Cells cells, Word* copy) {
+  const std::size_t places = table::sparse_capacity(cells);
+  if (places == 0) return copy;
+  view.read(cells.block.offset(), copy, places * sizeof(Word));
+  return copy + kernels::drop_vacant(copy, places);
+}
+
+// Leaves each index once, with the sum of its counts.
+std::span<Word> add_up(std::span<Word> addends) {
+  std::ranges::sort(addends, {}, index_of);
+  std::size_t kept = 0;
+  for (const Word each : addends) {
+    if (kept > 0 && index_of(addends[kept - 1]) == index_of(each)) {
+      addends[kept - 1] += addend(0, count_of(each));
+    } else {
+      addends[kept++] = each;
     }
   }
+  return addends.first(kept);
 }
 
 }  // namespace
@@ -79,73 +103,98 @@ void CountRange::prefetch(const Snapshot& view) const {
 
 void CountRange::prepare(const Snapshot& view) {
   paged_.clear();
-  patches_.clear();
-  std::size_t sparse_size = ones_.size();
-  const auto load = [&](Cells cells) {
-    // By capacity, so that counts may come and go without costing a query an allocation.
-    if (!is_paged(cells)) sparse_size += cells.block ? std::size_t{1} << cells.order : 0;
-    return is_paged(cells);
-  };
+  // By capacity, so that counts may come and go without costing a query an allocation.
+  std::size_t places = ones_.size() + table::sparse_capacity(less_);
   for (const Cells cells : sum_) {
-    if (load(cells)) paged_.push_back(view.get(paged_part(cells)));
+    places += table::sparse_capacity(cells);
+    if (is_paged(cells)) paged_.push_back(view.get(paged_part(cells)));
   }
-  paged_less_ = load(less_) ? view.get(paged_part(less_)) : PagedCells{};
-  if (sparse_size == 0) return;
-  patches_.reserve(sparse_size);
-  if (presence_decides() && !less_.block) return patch_presence(view);
-  addends_.reserve(sparse_size);
-  patch_counts(view);
+  paged_less_ = is_paged(less_) ? view.get(paged_part(less_)) : PagedCells{};
+  patch_groups_ = 0;
+  if (places > 0) make_patches(view, places);
+
+  stored_bits_.reset();
+  if (paged_.size() == 1 && patch_groups_ == 0 && presence_decides() && admits(0) != admits(1)) {
+    stored_bits_ = {.bits = paged_[0].present, .inverted = admits(0)};
+  }
 }
 
-void CountRange::patch_presence(const Snapshot& view) {
+void CountRange::make_patches(const Snapshot& view, std::size_t places) {
+  if (patches_.size() < places + patch_group) {
+    addends_.resize(places + patch_group);
+    patches_.resize(places + patch_group);
+  }
+  const auto addends = gather_sparse(view);
+  const std::size_t count =
+      presence_decides() && !less_.block ? patch_presence(addends) : patch_counts(view, addends);
+  std::fill_n(&patches_[count], patch_group, kernels::no_patch);
+  patch_groups_ = (count + patch_group - 1) / patch_group;
+}
+
+std::span<Word> CountRange::gather_sparse(const Snapshot& view) {
+  Word* end = addends_.data();
+  for (const Index index : ones_) *end++ = addend(index, 1);
+  for (const Cells cells : sum_) end = copy_sparse(view, cells, end);
+  Word* const subtracted = end;
+  end = copy_sparse(view, less_, end);
+  for (Word& each : std::span(subtracted, end)) each = addend(index_of(each), -count_of(each));
+  return {addends_.data(), end};
+}
+
+std::size_t CountRange::patch_presence(std::span<const Word> addends) {
   const bool verdict = admits(1);
-  if (verdict == admits(0)) return;
-  for (const Index index : ones_) patches_.push_back(patch(index, verdict));
-  for (const Cells cells : sum_) {
-    if (is_paged(cells)) continue;
-    for_each_count(view, cells,
-                   [&](Index index, std::uint32_t) { patches_.push_back(patch(index, verdict)); });
-  }
+  if (verdict == admits(0)) return 0;
+  std::ranges::transform(addends, patches_.begin(),
+                         [&](Word each) { return patch(index_of(each), verdict); });
+  return addends.size();
 }
 
-void CountRange::patch_counts(const Snapshot& view) {
-  addends_.clear();
-  for (const Index index : ones_) addends_.push_back({.index = index, .count = 1});
-  std::size_t sources = ones_.size();
-  const auto gather = [&](Cells cells, int sign) {
-    if (!cells.block || is_paged(cells)) return;
-    ++sources;
-    for_each_count(view, cells, [&](Index index, std::uint32_t count) {
-      addends_.push_back({.index = index, .count = sign * static_cast<std::int32_t>(count)});
-    });
+std::size_t CountRange::patch_counts(const Snapshot& view, std::span<Word> addends) {
+  const std::size_t sources =
+      ones_.size() + (sum_.size() - paged_.size()) + (table::sparse_capacity(less_) > 0 ? 1 : 0);
+  if (sources > 1) addends = add_up(addends);
+  if (max_ < min_) return 0;
+  // No branch depends on a count, so the cache misses of many lookups overlap.
+  const auto passes = [floor = min_, span = static_cast<Word>(max_ - min_)](std::int64_t count) {
+    return static_cast<Word>(count - floor) <= span;
   };
-  for (const Cells cells : sum_) gather(cells, 1);
-  gather(less_, -1);
-  if (sources > 1) std::ranges::sort(addends_, {}, &Addend::index);
+  const auto patch_all = [&](const auto& scanned_at) {
+    std::uint32_t* end = patches_.data();
+    for (const Word each : addends) {
+      const std::int64_t scanned = scanned_at(index_of(each));
+      const bool verdict = passes(scanned + count_of(each));
+      *end = patch(index_of(each), verdict);
+      end += verdict != passes(scanned) ? 1 : 0;
+    }
+    return static_cast<std::size_t>(end - patches_.data());
+  };
+  if (paged_.size() > 1 || is_paged(less_)) {
+    return patch_all([&](Index index) { return paged_count_at(view, index); });
+  }
+  const PagedCells cells = paged_.empty() ? PagedCells{} : paged_[0];
+  for (const Word each : addends) cells.low.prefetch(view, index_of(each));
+  return patch_all([&](Index index) { return table::count_at(view, cells, index); });
+}
 
-  for (const PagedCells& cells : paged_) {
-    for (const Addend& addend : addends_) cells.low.prefetch(view, addend.index);
-  }
-  const bool any_paged = !paged_.empty() || is_paged(less_);
-  for (std::size_t i = 0; i < addends_.size();) {
-    const Index index = addends_[i].index;
-    std::int64_t count = any_paged ? paged_count_at(view, index) : 0;
-    for (; i < addends_.size() && addends_[i].index == index; ++i) count += addends_[i].count;
-    if (any_paged || admits(count) != admits(0)) patches_.push_back(patch(index, admits(count)));
-  }
+void CountRange::apply_patches(Window window, Word* bits) const {
+  kernels::patch(bits, window.first_index(), window.tiles, patches_.data(), patch_groups_);
 }
 
 void CountRange::apply(const Snapshot& view, Window window, Combine mode, Word* bits,
                        Workspace& workspace) const {
-  if (paged_.size() == 1 && patches_.empty() && presence_decides() && admits(0) != admits(1)) {
-    return workspace.scan(view, paged_[0].present, window.first_word(), window.words(),
-                          [&](const Word* present) {
-                            kernels::combine(bits, present, window.tiles, mode, admits(0));
-                          });
+  if (stored_bits_) {
+    return workspace.scan(
+        view, stored_bits_->bits, window.first_word(), window.words(),
+        [&](const Word* stored) { kernels::combine(bits, stored, window.tiles, mode, admits(0)); });
+  }
+  // Where nothing is counted the register is to stay as it is, so only the patches are left.
+  const Combine neutral = admits(0) ? Combine::intersect : Combine::unite;
+  if (paged_.empty() && !is_paged(less_) && mode == neutral) {
+    return apply_patches(window, bits);
   }
   Word* verdicts = mode == Combine::assign ? bits : workspace.term.data();
   scan_paged(view, window, verdicts, workspace);
-  apply_patches(patches_, window, verdicts);
+  apply_patches(window, verdicts);
   if (verdicts != bits) kernels::combine(bits, verdicts, window.tiles, mode, false);
 }
 

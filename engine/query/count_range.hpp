@@ -5,6 +5,8 @@
 // are patched with their exact verdicts.
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "bitmap.hpp"
@@ -12,6 +14,12 @@
 #include "workspace.hpp"
 
 namespace berth::engine {
+
+// Verdicts that are simply a stored bitmap, or its opposite.
+struct StoredBits {
+  store::PagedArray<Word> bits;
+  bool inverted = false;
+};
 
 class CountRange {
  public:
@@ -32,6 +40,7 @@ class CountRange {
   void prefetch(const Snapshot& view) const;
   // After the last change, and before apply().
   void prepare(const Snapshot& view);
+  [[nodiscard]] const std::optional<StoredBits>& stored_bits() const { return stored_bits_; }
   // bits = bits (mode) the window's verdicts.
   void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
              Workspace& workspace) const;
@@ -40,17 +49,17 @@ class CountRange {
   // Whether a bit for each index decides, patches apart: all counts above zero have one verdict.
   [[nodiscard]] bool presence_decides() const;
   [[nodiscard]] std::int64_t paged_count_at(const Snapshot& view, Index index) const;
-  void patch_presence(const Snapshot& view);
-  void patch_counts(const Snapshot& view);
+
+  void make_patches(const Snapshot& view, std::size_t places);
+  std::span<Word> gather_sparse(const Snapshot& view);
+  // Both return how many patches they made.
+  std::size_t patch_presence(std::span<const Word> addends);
+  std::size_t patch_counts(const Snapshot& view, std::span<Word> addends);
+  void apply_patches(Window window, Word* bits) const;
 
   void scan_paged(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void scan_presence(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void scan_bytes(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
-
-  struct Addend {
-    Index index;
-    std::int32_t count;
-  };
 
   std::vector<table::Cells> sum_;
   table::Cells less_;
@@ -61,8 +70,11 @@ class CountRange {
   // Made by prepare().
   std::vector<table::PagedCells> paged_;
   table::PagedCells paged_less_;
-  std::vector<std::uint32_t> patches_;  // an index, doubled, plus its verdict
-  std::vector<Addend> addends_;
+  std::optional<StoredBits> stored_bits_;
+  // These two never shrink, so that a warm query allocates nothing.
+  std::vector<Word> addends_;           // the sparse counts; those of `less_` are negated
+  std::vector<std::uint32_t> patches_;  // see kernels::patch
+  std::size_t patch_groups_ = 0;
 };
 
 }  // namespace berth::engine

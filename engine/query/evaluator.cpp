@@ -83,6 +83,30 @@ void Evaluator::prepare(Binding& binding) {
   for (Operand& operand : binding.operands()) operand.prepare(binding.view(), *workspace_);
 }
 
+// Most programs open with `load`, `skip_if_empty` and `and_term` on two stored bitmaps: the nodes
+// that are schedulable, and an affinity. If these three are such, it does them in one pass.
+bool Evaluator::load_and_intersect(const Binding& binding, std::size_t load, Window window,
+                                   Word* bits) {
+  const auto code = std::span(binding.plan().program.code).subspan(load);
+  if (code.size() < 3 || code[1].opcode != Opcode::skip_if_empty ||
+      code[2].opcode != Opcode::and_term || code[2].reg != code[0].reg) {
+    return false;
+  }
+  const StoredBits* first = binding.operands_[code[0].operand].stored_bits();
+  const StoredBits* second = binding.operands_[code[2].operand].stored_bits();
+  if (first == nullptr || second == nullptr || first->inverted) return false;
+  const auto scan = [&](const StoredBits& source, std::size_t depth, const auto& kernel) {
+    workspace_->scan(binding.view(), source.bits, window.first_word(), window.words(), kernel,
+                     depth);
+  };
+  scan(*first, 0, [&](const Word* left) {
+    scan(*second, 1, [&](const Word* right) {
+      kernels::intersect(bits, left, right, window.tiles, second->inverted);
+    });
+  });
+  return true;
+}
+
 void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
   const auto& code = binding.plan().program.code;
   const auto bits_of = [&](std::size_t number) {
@@ -100,7 +124,11 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
         fill(bits, window, operand != 0);
         break;
       case Opcode::load:
-        term(Combine::assign);
+        if (load_and_intersect(binding, next - 1, window, bits)) {
+          next += 2;
+        } else {
+          term(Combine::assign);
+        }
         break;
       case Opcode::and_term:
       case Opcode::fit:

@@ -71,6 +71,7 @@ class Evaluator {
   struct SpreadMemory;
 
   void bind_spread(const Snapshot& view, const Plan& eligible, Operand& operand);
+  bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
   void execute(const Binding& binding, Window window, Word* answer);
 
   std::unique_ptr<Workspace> workspace_;

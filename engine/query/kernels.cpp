@@ -1,5 +1,6 @@
 #include "kernels.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -54,6 +55,17 @@ void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bo
       return combine_as<Combine::intersect>(bits, source, tiles, flip);
     case Combine::unite:
       return combine_as<Combine::unite>(bits, source, tiles, flip);
+  }
+}
+
+void intersect(Word* bits, const Word* first, const Word* second, std::size_t tiles,
+               bool inverted) {
+  const Words tag;
+  const auto flips = hn::Set(tag, inverted ? ~Word{0} : 0);
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < tiles * tile_words; i += hn::Lanes(tag)) {
+    const auto value = hn::Xor(hn::LoadU(tag, second + i), flips);
+    hn::StoreU(hn::And(value, hn::LoadU(tag, first + i)), tag, bits + i);
   }
 }
 
@@ -112,20 +124,44 @@ void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32
   }
 }
 
-// Usually all 64 amounts of a word pass, so that is tested first, with no bits to gather.
-void keep_at_least(Word* bits, const std::int64_t* amounts, std::int64_t least) {
+void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least) {
   const Amounts tag;
   const auto floor = hn::Set(tag, least);
   for (std::size_t word = 0; word < tile_words; ++word, amounts += 64) {
-    if (bits[word] == 0) continue;
-    const auto is_short = [&](std::size_t i)
-                              HWY_ATTR { return hn::Lt(hn::LoadU(tag, amounts + i), floor); };
-    auto any_short = is_short(0);
-#pragma GCC unroll 16
-    for (std::size_t i = hn::Lanes(tag); i < 64; i += hn::Lanes(tag)) {
-      any_short = hn::Or(any_short, is_short(i));
+    if (((words >> word) & 1) == 0) continue;
+    bits[word] &= ~word_of(
+        tag, [&](std::size_t i) HWY_ATTR { return hn::Lt(hn::LoadU(tag, amounts + i), floor); });
+  }
+}
+
+std::size_t drop_vacant(Word* cells, std::size_t count) {
+  const Words tag;
+  std::fill_n(cells + count, -count % 64, 0);
+  std::size_t kept = 0;
+  for (const Word* group = cells; group < cells + count; group += 64) {
+    Word taken = ~word_of(tag, [&](std::size_t i) HWY_ATTR {
+      return hn::Eq(hn::ShiftRight<32>(hn::LoadU(tag, group + i)), hn::Zero(tag));
+    });
+    for (; taken != 0; taken &= taken - 1) cells[kept++] = group[std::countr_zero(taken)];
+  }
+  return kept;
+}
+
+void patch(Word* bits, std::uint32_t first, std::size_t tiles, const std::uint32_t* patches,
+           std::size_t groups) {
+  const hn::CappedTag<std::uint32_t, 16> tag;
+  const auto floor = hn::Set(tag, 2 * first);
+  const auto span = hn::Set(tag, static_cast<std::uint32_t>(2 * tiles * tile_words * 64));
+  for (; groups > 0; --groups, patches += 64) {
+    Word inside = word_of(tag, [&](std::size_t i) HWY_ATTR {
+      return hn::Lt(hn::Sub(hn::LoadU(tag, patches + i), floor), span);
+    });
+    for (; inside != 0; inside &= inside - 1) {
+      const std::uint32_t each = patches[std::countr_zero(inside)];
+      const std::uint32_t index = (each / 2) - first;
+      Word& word = bits[index / 64];
+      word = (word & ~(Word{1} << (index % 64))) | (Word{each % 2} << (index % 64));
     }
-    if (!hn::AllFalse(tag, any_short)) bits[word] &= ~word_of(tag, is_short);
   }
 }
 
@@ -147,15 +183,23 @@ HWY_AFTER_NAMESPACE();
 namespace berth::engine::kernels {
 
 HWY_EXPORT(combine);
+HWY_EXPORT(intersect);
 HWY_EXPORT(within);
 HWY_EXPORT(subtract);
 HWY_EXPORT(spread_racks);
 HWY_EXPORT(keep_at_least);
+HWY_EXPORT(drop_vacant);
+HWY_EXPORT(patch);
 HWY_EXPORT(count_bits);
 HWY_EXPORT(target);
 
 void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bool inverted) {
   HWY_DYNAMIC_DISPATCH(combine)(bits, source, tiles, mode, inverted);
+}
+
+void intersect(Word* bits, const Word* first, const Word* second, std::size_t tiles,
+               bool inverted) {
+  HWY_DYNAMIC_DISPATCH(intersect)(bits, first, second, tiles, inverted);
 }
 
 void within(Word* bits, const std::uint8_t* counts, std::size_t tiles, std::uint8_t least,
@@ -172,8 +216,17 @@ void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32
   HWY_DYNAMIC_DISPATCH(spread_racks)(bits, group_racks, tile_families, verdicts, tiles);
 }
 
-void keep_at_least(Word* bits, const std::int64_t* amounts, std::int64_t least) {
-  HWY_DYNAMIC_DISPATCH(keep_at_least)(bits, amounts, least);
+void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least) {
+  HWY_DYNAMIC_DISPATCH(keep_at_least)(bits, words, amounts, least);
+}
+
+std::size_t drop_vacant(Word* cells, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(drop_vacant)(cells, count);
+}
+
+void patch(Word* bits, std::uint32_t first, std::size_t tiles, const std::uint32_t* patches,
+           std::size_t groups) {
+  HWY_DYNAMIC_DISPATCH(patch)(bits, first, tiles, patches, groups);
 }
 
 std::size_t count_bits(const Word* bits, std::size_t words) {

@@ -21,6 +21,9 @@ namespace kernels {
 // bits = bits (mode) source, or the same with ~source.
 void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bool inverted);
 
+// bits = first & second, or first & ~second.
+void intersect(Word* bits, const Word* first, const Word* second, std::size_t tiles, bool inverted);
+
 // A bit for each count that is from `least` to `most`.
 void within(Word* bits, const std::uint8_t* counts, std::size_t tiles, std::uint8_t least,
             std::uint8_t most);
@@ -32,8 +35,19 @@ void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles)
 void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
                   const Word* verdicts, std::size_t tiles);
 
-// Clears, in one tile, the bits whose amount is below `least`. Words that are clear cost nothing.
-void keep_at_least(Word* bits, const std::int64_t* amounts, std::int64_t least);
+// Clears, in those words of one tile that have a bit in `words`, the bits whose amount is below
+// `least`.
+void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least);
+
+// Closes up the cells whose high half, a count, is not zero. Returns how many there are. There is
+// room for 64 more past the end.
+std::size_t drop_vacant(Word* cells, std::size_t count);
+
+// A patch is an index, doubled, plus the value of its bit. This applies those for the tiles that
+// start at index `first`. They come in whole groups of 64, which `no_patch` fills up.
+inline constexpr std::uint32_t no_patch = ~std::uint32_t{0};
+void patch(Word* bits, std::uint32_t first, std::size_t tiles, const std::uint32_t* patches,
+           std::size_t groups);
 
 std::size_t count_bits(const Word* bits, std::size_t words);
 

@@ -46,7 +46,8 @@ void Operand::bind(const Snapshot& view, const Probe& probe) {
     case Subject::resource: {
       const auto found = table::resource_index().find(view, probe.keys[0].get());
       free_ = found ? view.get(found[&table::ResourceRecord::free]) : decltype(free_){};
-      most_free_ = found ? view.get(found[&table::ResourceRecord::most]) : decltype(free_){};
+      summaries_ =
+          found ? view.get(found[&table::ResourceRecord::summaries]) : decltype(summaries_){};
       return;
     }
     case Subject::host:
@@ -223,18 +224,28 @@ void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& wo
   static_assert(decltype(free_)::per_chunk == tile_slots);
   const std::int64_t least = min();
   if (least == no_minimum) return;
-  std::array<std::int64_t, block_words> most;
-  most_free_.read(view, window.first_word(), window.words(), most.data());
-  for (std::size_t tile = 0; tile < window.tiles; ++tile, bits += tile_words) {
-    Word any = 0;
-    for (std::size_t word = 0; word < tile_words; ++word) {
-      bits[word] &= most[(tile * tile_words) + word] < least ? 0 : ~Word{0};
-      any |= bits[word];
-    }
-    if (any == 0) continue;
-    workspace.scan(view, free_, (window.first_tile + tile) * tile_slots, tile_slots,
-                   [&](const std::int64_t* free) { kernels::keep_at_least(bits, free, least); });
+  for (std::size_t tile = window.first_tile; tile < window.end_tile(); ++tile, bits += tile_words) {
+    if (!any_bit({bits, tile_words})) continue;
+    // The summaries say nothing of amounts at or below zero.
+    const unsigned doubtful = least > 0 ? settle_by_summary(view, tile, bits) : ~0U;
+    if (doubtful == 0) continue;
+    workspace.scan(view, free_, tile * tile_slots, tile_slots, [&](const std::int64_t* free) {
+      kernels::keep_at_least(bits, doubtful, free, least);
+    });
   }
+}
+
+// Returns a bit for each word of the tile whose amounts must be looked at.
+unsigned Operand::settle_by_summary(const Snapshot& view, std::size_t tile, Word* bits) const {
+  const table::TileSummary summaries = summaries_.get(view, tile);
+  const std::int64_t need = min();
+  unsigned doubtful = 0;
+  for (std::size_t word = 0; word < tile_words; ++word) {
+    const table::FreeSummary& summary = summaries[word];
+    bits[word] &= summary.most < need ? 0 : summary.slots;
+    doubtful |= (bits[word] != 0 && summary.least < need ? 1U : 0U) << word;
+  }
+  return doubtful;
 }
 
 }  // namespace berth::engine

@@ -37,6 +37,12 @@ class Operand {
   void prefetch(const Snapshot& view) const { range_.prefetch(view); }
   // Does the work that every window shares, such as judging each rack. Cheap to repeat.
   void prepare(const Snapshot& view, Workspace& workspace);
+  // Null unless, once prepared, its verdicts on the nodes are these.
+  [[nodiscard]] const StoredBits* stored_bits() const {
+    const bool as_stored =
+        probe_->scope == table::node_scope && !is_resource() && range_.stored_bits();
+    return as_stored ? &*range_.stored_bits() : nullptr;
+  }
   // bits = bits (mode) the window's verdicts. Vacant slots get any verdict. Threads may share this.
   void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
              Workspace& workspace) const;
@@ -53,6 +59,7 @@ class Operand {
   void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void spread_domains(const Snapshot& view, Window window, Word* bits) const;
   void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+  unsigned settle_by_summary(const Snapshot& view, std::size_t tile, Word* bits) const;
 
   const Probe* probe_ = nullptr;
   CountRange range_;
@@ -63,7 +70,7 @@ class Operand {
   bool few_domains_ = false;
 
   store::PagedArray<std::int64_t> free_;  // of a resource
-  store::PagedArray<std::int64_t> most_free_;
+  store::PagedArray<table::TileSummary> summaries_;
 };
 
 }  // namespace berth::engine

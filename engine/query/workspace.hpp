@@ -12,19 +12,21 @@
 namespace berth::engine {
 
 struct Workspace {
-  // Calls `kernel(elements)` for a run of an array that lies in one chunk.
+  // Calls `kernel(elements)` for a run of an array that lies in one chunk. A kernel that scans
+  // a second array does so at `depth` 1.
   template <class T, class Kernel>
   void scan(const Snapshot& view, store::PagedArray<T> array, std::size_t first, std::size_t count,
-            const Kernel& kernel) {
+            const Kernel& kernel, std::size_t depth = 0) {
     const auto typed = [&](const std::byte* bytes) { kernel(reinterpret_cast<const T*>(bytes)); };
     const store::Ref<T> chunk = array.chunk_of(view, first);
     if (!chunk) return typed(zeros.data());
     const store::Offset offset = (chunk.at() + (first % array.per_chunk)).offset;
+    std::byte* spare = spares[depth].data();
     if (copying) {
-      view.read(offset, spare.data(), count * sizeof(T));
-      return typed(spare.data());
+      view.read(offset, spare, count * sizeof(T));
+      return typed(spare);
     }
-    torn = !view.scan(offset, count * sizeof(T), spare.data(), typed) || torn;
+    if (!view.scan(offset, count * sizeof(T), spare, typed)) torn = true;
   }
 
   // Runs `work`, which scans in place. In the rare case that a writer changed a page under a
@@ -41,8 +43,9 @@ struct Workspace {
   using Chunk = std::array<std::byte, store::chunk_bytes>;
   alignas(store::cache_line_bytes) static constexpr Chunk zeros{};
 
-  alignas(store::cache_line_bytes) Chunk spare;
-  std::array<Word, block_words> term;  // one term's verdicts, on their way to a register
+  alignas(store::cache_line_bytes) std::array<Chunk, 2> spares;
+  alignas(store::cache_line_bytes)
+      std::array<Word, block_words> term;  // one term's verdicts, on their way to a register
   std::array<std::uint8_t, store::chunk_bytes> counts;
   bool copying = false;
   bool torn = false;

@@ -26,12 +26,12 @@ struct PagedArray {
   std::uint32_t capacity = 0;  // of `chunks`
 
   // Null if the chunk is all zeros.
-  [[nodiscard]] Ref<T> chunk_of(const Snapshot& view, std::size_t index) const {
+  [[nodiscard, gnu::always_inline]] Ref<T> chunk_of(const Snapshot& view, std::size_t index) const {
     const std::size_t chunk = index / per_chunk;
     return chunk < capacity ? view.get(chunks.at() + chunk) : Ref<T>{};
   }
 
-  [[nodiscard]] T get(const Snapshot& view, std::size_t index) const {
+  [[nodiscard, gnu::always_inline]] T get(const Snapshot& view, std::size_t index) const {
     const Ref<T> chunk = chunk_of(view, index);
     return chunk ? view.get(chunk.at() + (index % per_chunk)) : T{};
   }

@@ -33,7 +33,7 @@ std::atomic_ref<T> shared_at(std::byte* address) {
 // The one deliberate data race. `read` uses plain loads, vector ones included, on bytes that a
 // writer may be changing. What it got counts for nothing until the caller has validated it.
 template <class Read>
-void read_in_place(const Read& read) {
+[[gnu::always_inline]] inline void read_in_place(const Read& read) {
 #ifdef BERTH_THREAD_SANITIZER
   AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
   read();

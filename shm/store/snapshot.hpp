@@ -3,6 +3,7 @@
 // The heap as it was at one commit. A snapshot is only a number: taking one writes nothing, and no
 // writer, running, stopped or dead, can block it or show it half a transaction.
 
+#include <atomic>
 #include <cstddef>
 #include <cstring>
 #include <limits>
@@ -27,20 +28,27 @@ class Snapshot {
   Snapshot(const Memory& memory, Position position)
       : memory_(memory),
         position_(position),
-        heap_bytes_(memory.header->backed_heap_bytes.load(std::memory_order_acquire)) {}
+        heap_bytes_(memory.header->backed_heap_bytes.load(std::memory_order_acquire)),
+        watched_head_(position == exclusive ? &no_other_writer : &memory.header->head) {}
   // Of a private copy of the heap, which nobody changes.
   Snapshot(std::byte* heap, std::size_t bytes)
       : memory_{.heap = heap}, position_(exclusive), heap_bytes_(bytes) {}
 
+  // Nearly every read of the table is one of these, so the usual case is a few instructions.
   template <Storable T>
-  [[nodiscard]] T get(At<T> at) const {
-    T value;
-    read(at.offset, &value, sizeof value);
-    return value;
+  [[nodiscard, gnu::always_inline]] T get(At<T> at) const {
+    if (at.offset + sizeof(T) <= quiet_bytes()) [[likely]] {
+      T value;
+      read_in_place([&] { std::memcpy(&value, memory_.heap + at.offset, sizeof value); });
+      if (watched_head_->load(std::memory_order_relaxed) == position_) [[likely]] {
+        return value;
+      }
+    }
+    return get_with_care(at);
   }
 
   template <Storable T>
-  [[nodiscard]] T get(Ref<T> ref) const {
+  [[nodiscard, gnu::always_inline]] T get(Ref<T> ref) const {
     return get(ref.at());
   }
 
@@ -102,6 +110,14 @@ class Snapshot {
     return memory_.heap + offset;
   }
 
+  void read_through(Draft& draft) {
+    draft_ = &draft;
+    quiet_bytes_ = 0;
+  }
+
+  // For a transaction that has grown the heap.
+  void extend(std::uint64_t heap_bytes) { heap_bytes_ = quiet_bytes_ = heap_bytes; }
+
   Memory memory_;
   Position position_;
   std::uint64_t heap_bytes_;
@@ -110,18 +126,30 @@ class Snapshot {
  private:
   friend class Draft;
 
+  static constexpr std::atomic<Position> no_other_writer{exclusive};
+
+  [[nodiscard]] std::uint64_t quiet_bytes() const {
+    return shared(quiet_bytes_).load(std::memory_order_relaxed);
+  }
+
   // `head` moves before any word does, so while it stands still no stamp need be fetched. Once it
   // has moved it is not looked at again: that would take a busy writer's cache line from it.
   [[nodiscard]] bool nothing_written() const {
-    constexpr auto relaxed = std::memory_order_relaxed;
-    if (shared(seen_writer_).load(relaxed)) return false;
-    if (memory_.header->head.load(relaxed) == position_) return true;
-    shared(seen_writer_).store(true, relaxed);
+    if (quiet_bytes() == 0) return false;
+    if (watched_head_->load(std::memory_order_relaxed) == position_) return true;
+    shared(quiet_bytes_).store(0, std::memory_order_relaxed);
     return false;
   }
 
+  template <Storable T>
+  [[nodiscard, gnu::noinline, gnu::flatten]] T get_with_care(At<T> at) const {
+    T value;
+    read(at.offset, &value, sizeof value);
+    return value;
+  }
+
   [[nodiscard]] bool unchanged(Offset offset, std::size_t bytes) const {
-    if (position_ == exclusive || nothing_written()) return true;
+    if (nothing_written()) return true;
     Position newest = 0;
     for (Offset page = offset & ~(page_bytes - 1); page < offset + bytes; page += page_bytes) {
       newest = std::max(newest, journal::stamp_of(memory_, page).load(std::memory_order_relaxed));
@@ -132,7 +160,9 @@ class Snapshot {
   void read_draft(Offset offset, void* copy, std::size_t bytes) const;
   [[noreturn]] static void refuse_offset();
 
-  mutable bool seen_writer_ = false;
+  const std::atomic<Position>* watched_head_ = &no_other_writer;
+  // The heap's size; or 0 in a draft, and once a writer has been seen.
+  mutable std::uint64_t quiet_bytes_ = heap_bytes_;
 };
 
 inline constexpr std::string_view damage_remedy = ": run 'berth check --repair' on it";

@@ -29,7 +29,7 @@ Transaction::Transaction(const Segment& segment, std::string& events)
 }
 
 Transaction::Transaction(Draft& draft) : Snapshot(draft.base()) {
-  draft_ = &draft;
+  read_through(draft);
 }
 
 Transaction::~Transaction() {
@@ -97,7 +97,7 @@ void Transaction::zero(Offset offset, std::size_t bytes) {
 void Transaction::back(Offset end) {
   if (end <= heap_bytes_ || draft_ != nullptr) return;
   segment_->grow(end);
-  heap_bytes_ = memory_.header->backed_heap_bytes.load(std::memory_order_relaxed);
+  extend(memory_.header->backed_heap_bytes.load(std::memory_order_relaxed));
 }
 
 std::string Transaction::events_after(std::uint64_t version) const {

@@ -16,6 +16,7 @@
 #include "names.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
+#include "resources.hpp"
 #include "slots.hpp"
 #include "topology.hpp"
 
@@ -313,8 +314,8 @@ class Auditor {
     for_each_chunk(record.free, [&](std::size_t first, const auto& amounts) {
       for (std::size_t i = 0; i < amounts.size(); ++i) free.add(first + i, amounts[i]);
       for (std::size_t i = 0; i < amounts.size(); i += 64) {
-        sound = sound && record.most.get(view_, (first + i) / 64) ==
-                             *std::max_element(amounts.begin() + i, amounts.begin() + i + 64);
+        sound = sound && record.summaries.get(view_, first / tile_slots)[i / 64] ==
+                             summarise(std::span(amounts).subspan(i).template first<64>());
       }
     });
     const auto expected = resources_.extract(name);

@@ -14,7 +14,7 @@ namespace {
 using store::Word;
 
 constexpr std::size_t always_sparse_capacity = 256;
-constexpr std::size_t largest_sparse_capacity = 4096;
+constexpr std::size_t largest_sparse_capacity = 1 << largest_sparse_order;
 // A sparse place costs a query about as much as this many indexes of a paged column.
 constexpr std::size_t indexes_per_sparse_place = 32;
 
@@ -133,11 +133,6 @@ Cells outgrow(Transaction& transaction, Cells old, Scope scope) {
 }
 
 }  // namespace
-
-std::uint32_t count_at(const Snapshot& view, const PagedCells& cells, Index index) {
-  const std::uint32_t low = cells.low.get(view, index);
-  return low == saturated ? low + cells.excess.get(view, index) : low;
-}
 
 std::uint32_t count_at(const Snapshot& view, Cells cells, Index index) {
   if (!cells.block) return 0;

@@ -5,7 +5,6 @@
 // Few counts are kept sparse, in a small hash table. When scanning that would cost more than
 // scanning a bitmap they become paged, and stay so. The memory goes with the last count.
 
-#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -14,6 +13,7 @@
 namespace berth::table {
 
 inline constexpr std::uint32_t saturated = 255;  // in PagedCells::low
+inline constexpr std::uint32_t largest_sparse_order = 12;
 
 inline bool is_paged(Cells cells) {
   return cells.block && cells.order == 0;
@@ -23,8 +23,19 @@ inline At<PagedCells> paged_part(Cells cells) {
   return {cells.block.offset()};
 }
 
+// 0 unless they are sparse.
+inline std::size_t sparse_capacity(Cells cells) {
+  if (cells.order > largest_sparse_order) store::throw_damaged("a sparse column is too large");
+  return cells.order == 0 ? 0 : std::size_t{1} << cells.order;
+}
+
 std::uint32_t count_at(const Snapshot& view, Cells cells, Index index);
-std::uint32_t count_at(const Snapshot& view, const PagedCells& cells, Index index);
+
+[[gnu::always_inline]] inline std::uint32_t count_at(const Snapshot& view, const PagedCells& cells,
+                                                     Index index) {
+  const std::uint32_t low = cells.low.get(view, index);
+  return low == saturated ? low + cells.excess.get(view, index) : low;
+}
 
 // `scope` is the one that `index` belongs to. No count goes below zero. A decrease takes no memory.
 void add_count(Transaction& transaction, At<Cells> cells, Scope scope, Index index,
@@ -47,19 +58,10 @@ void for_each_count(const Snapshot& view, Cells cells, const Visit& visit) {
     }
     return;
   }
-  std::array<SparseCell, 64> part;
-  const std::size_t capacity = cells.block ? std::size_t{1} << cells.order : 0;
-  for (std::size_t first = 0; first < capacity; first += part.size()) {
-    const std::size_t length = std::min(part.size(), capacity);
-    view.read(cells.block.offset() + (first * sizeof(SparseCell)), part.data(),
-              length * sizeof(SparseCell));
-    // Which places are vacant cannot be predicted, so they are found without a branch.
-    std::uint64_t taken = 0;
-    for (std::size_t i = 0; i < length; ++i) taken |= std::uint64_t{part[i].count != 0} << i;
-    for (; taken != 0; taken &= taken - 1) {
-      const SparseCell cell = part[std::countr_zero(taken)];
-      visit(cell.index, cell.count);
-    }
+  const At<SparseCell> places{cells.block.offset()};
+  for (std::size_t place = 0; place < sparse_capacity(cells); ++place) {
+    const SparseCell cell = view.get(places + place);
+    if (cell.count != 0) visit(cell.index, cell.count);
   }
 }
 

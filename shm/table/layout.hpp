@@ -75,11 +75,22 @@ struct Column {
 
 // ---- Resources: see resources.hpp
 
+// Of 64 slots, counting only those that have some of the resource free. All zeros if none has.
+struct FreeSummary {
+  store::Word slots = 0;
+  std::int64_t least = 0;
+  std::int64_t most = 0;
+
+  friend bool operator==(const FreeSummary&, const FreeSummary&) = default;
+};
+
+using TileSummary = std::array<FreeSummary, 8>;
+
 struct ResourceRecord {
   Entry entry;
-  PagedArray<std::int64_t> free;  // thousandths, by slot; negative where overcommitted
-  PagedArray<std::int64_t> most;  // the greatest of each 64
-  std::uint64_t users = 0;        // nodes and allocations that name it
+  PagedArray<std::int64_t> free;      // thousandths, by slot; negative where overcommitted
+  PagedArray<TileSummary> summaries;  // by tile
+  std::uint64_t users = 0;            // nodes and allocations that name it
 };
 
 // ---- Records

@@ -3,29 +3,48 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
-#include <limits>
+#include <array>
 
 #include "names.hpp"
+#include "slots.hpp"
 
 namespace berth::table {
 namespace {
+
+void include(FreeSummary& summary, std::size_t place, std::int64_t amount) {
+  if (amount <= 0) return;
+  summary.least = summary.least == 0 ? amount : std::min(summary.least, amount);
+  summary.most = std::max(summary.most, amount);
+  summary.slots |= store::Word{1} << place;
+}
+
+// Looks only in the slot's own cache line. On a cluster of equal nodes that is usually enough.
+bool has_neighbour_with(const Snapshot& view, At<std::int64_t> first, Slot place,
+                        std::int64_t amount) {
+  for (Slot other = 1; other < store::cache_line_bytes / sizeof amount; ++other) {
+    if (view.get(first + (place ^ other)) == amount) return true;
+  }
+  return false;
+}
 
 void set_free(Transaction& transaction, Ref<ResourceRecord> resource, At<std::int64_t> free,
               Slot slot, std::int64_t amount) {
   const std::int64_t before = transaction.get(free);
   transaction.set(free, amount);
-  const auto at_most = writable(transaction, resource[&ResourceRecord::most], slot / 64);
-  const std::int64_t most = transaction.get(at_most);
-  if (amount >= most) return transaction.set(at_most, amount);
-  if (before != most) return;
-
-  // Going round from this slot finds a peer that is as free, if there is one, in the same cache
-  // line.
-  const At<std::int64_t> first{free.offset - ((slot % 64) * sizeof(std::int64_t))};
-  for (Slot other = 1; other < 64 && amount < most; ++other) {
-    amount = std::max(amount, transaction.get(first + ((slot ^ other) % 64)));
+  const auto stored = writable(transaction, resource[&ResourceRecord::summaries],
+                               slot / tile_slots)[slot % tile_slots / 64];
+  FreeSummary summary = transaction.get(stored);
+  const Slot place = slot % 64;
+  const At<std::int64_t> first{free.offset - (place * sizeof amount)};
+  const bool left_an_extreme = (before == summary.most && amount < before) ||
+                               (before == summary.least && (amount > before || amount <= 0));
+  if (before > 0 && left_an_extreme && !has_neighbour_with(transaction, first, place, before)) {
+    summary = summarise(transaction.get(At<std::array<std::int64_t, 64>>{first.offset}));
+  } else {
+    summary.slots &= ~(store::Word{1} << place);
+    include(summary, place, amount);
   }
-  transaction.set(at_most, amount);
+  transaction.set(stored, summary);
 }
 
 At<std::int64_t> free_of(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot) {
@@ -33,6 +52,13 @@ At<std::int64_t> free_of(Transaction& transaction, Ref<ResourceRecord> resource,
 }
 
 }  // namespace
+
+FreeSummary summarise(std::span<const std::int64_t, 64> amounts) {
+  FreeSummary summary;
+  for (std::size_t place = 0; place < amounts.size(); ++place)
+    include(summary, place, amounts[place]);
+  return summary;
+}
 
 void check_resources(const Resources& resources) {
   check_limit("resources", resources.size(), limits::resources);
@@ -46,7 +72,7 @@ void add_free(Transaction& transaction, std::string_view resource, Slot slot, st
   if (!record) record = resource_index().insert(transaction, key);
   if (transaction.add(record[&ResourceRecord::users], users) == 0) {
     clear(transaction, record[&ResourceRecord::free]);
-    clear(transaction, record[&ResourceRecord::most]);
+    clear(transaction, record[&ResourceRecord::summaries]);
     return resource_index().erase(transaction, record);
   }
   const auto free = free_of(transaction, record, slot);

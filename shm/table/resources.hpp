@@ -1,16 +1,19 @@
 #pragma once
 
-// Free amounts of each resource, by slot, with a maximum for each 64 slots so that a scan skips
-// those that are full. A node that lacks a resource has zero of it.
+// Free amounts of each resource, by slot, with a summary of each 64 slots so that a scan looks only
+// where some fit and some do not. A node that lacks a resource has zero of it.
 
 #include <berth/quantity.hpp>
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "layout.hpp"
 
 namespace berth::table {
+
+FreeSummary summarise(std::span<const std::int64_t, 64> amounts);
 
 void check_resources(const Resources& resources);
 

@@ -41,7 +41,9 @@ bool has_term(const Tree& tree, const Test& test) {
 // Nothing if there are too many to be worth telling apart.
 std::optional<std::set<Index>> racks_of(const Snapshot& view, const Bitmap& slots) {
   std::set<Index> racks;
-  for (Slot slot = next_bit(slots); slot != table::nowhere; slot = next_bit(slots, slot + 1)) {
+  // The eight slots of a group are in one rack.
+  for (Slot slot = next_bit(slots); slot != table::nowhere;
+       slot = next_bit(slots, (slot | 7) + 1)) {
     racks.insert(table::index_in(view, table::rack_scope, slot));
     if (racks.size() > most_watched_racks) return std::nullopt;
   }
