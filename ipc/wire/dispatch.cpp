@@ -12,6 +12,7 @@
 #include "decode.hpp"
 #include "encode.hpp"
 #include "names.hpp"
+#include "request_cache.hpp"
 
 namespace berth::wire {
 namespace {
@@ -21,6 +22,9 @@ struct Context {
   Producer producer;
   Scheduler scheduler;
   NodeSet nodes{};  // kept for its memory
+  RequestCache requests{};
+
+  PreparedRequest prepare(const Request& request) { return requests.prepare(scheduler, request); }
 };
 
 // What an operation returns, beside the fields that it writes.
@@ -106,7 +110,7 @@ Result constraint(Context& context, const Fields& fields, Writer& out) {
 
 Result query(Context& context, const Fields& fields, Writer& out) {
   const bool count_only = fields.get<bool>("count_only");
-  const auto request = context.scheduler.prepare(decode_request(fields));
+  const auto request = context.prepare(decode_request(fields));
   context.scheduler.query(request, context.nodes);
   if (count_only) {
     out.field("count", context.nodes.size());
@@ -118,7 +122,7 @@ Result query(Context& context, const Fields& fields, Writer& out) {
 }
 
 Result explain(Context& context, const Fields& fields, Writer& out) {
-  const auto request = context.scheduler.prepare(decode_request(fields));
+  const auto request = context.prepare(decode_request(fields));
   const auto explanation = context.scheduler.explain(request, fields.get<std::string>("node"));
   encode_explanation(out, explanation);
   out.field_if_set("warnings", request.warnings());
@@ -131,10 +135,10 @@ Result list(Context& context, const Fields& fields, Writer& out) {
   return {listing.version};
 }
 
-Member prepare_member(Scheduler& scheduler, const Fields& fields, const std::string& gang_app) {
+Member prepare_member(Context& context, const Fields& fields, const std::string& gang_app) {
   Request request = decode_request(fields);
   if (request.app.empty()) request.app = gang_app;
-  Member member{.request = scheduler.prepare(request)};
+  Member member{.request = context.prepare(request)};
   fields.read("ids", member.ids);
   if (!member.ids.empty()) member.count = member.ids.size();
   fields.read("count", member.count);
@@ -158,27 +162,27 @@ void deal_ids(const std::vector<std::string>& ids, std::vector<Member>& gang) {
   }
 }
 
-std::vector<Member> prepare_gang(Scheduler& scheduler, const Fields& fields) {
+std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
   if (const Value* members = fields.given("members")) {
     fields.forbid("spec", "members");
     fields.forbid(request_fields, "members");
     fields.forbid(member_fields, "members");
     const auto gang_app = fields.get<std::string>("app");
     return decode_each(*members, limits::gang_members, [&](const Value& item) {
-      return prepare_member(scheduler, {item, {"app", request_fields, member_fields}}, gang_app);
+      return prepare_member(context, {item, {"app", request_fields, member_fields}}, gang_app);
     });
   }
   if (const Value* spec = fields.given("spec")) {
     fields.forbid("count node", "spec");
-    auto gang = scheduler.prepare_spec(spec->text(), decode_request(fields));
+    auto gang = context.scheduler.prepare_spec(spec->text(), decode_request(fields));
     deal_ids(fields.get<std::vector<std::string>>("ids"), gang);
     return gang;
   }
-  return {prepare_member(scheduler, fields, {})};
+  return {prepare_member(context, fields, {})};
 }
 
 Result place(Context& context, const Fields& fields, Writer& out) {
-  const auto gang = prepare_gang(context.scheduler, fields);
+  const auto gang = prepare_gang(context, fields);
   const Outcome outcome = context.scheduler.place(gang, decode_place_options(fields));
   encode_outcome(out, outcome);
   std::vector<std::string> warnings;

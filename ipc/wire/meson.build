@@ -7,6 +7,7 @@ wire_lib = static_library(
   'encode_answers.cpp',
   'encode_operations.cpp',
   'reader.cpp',
+  'request_cache.cpp',
   'writer.cpp',
   include_directories: ipc_public,
   dependencies: [model_dep, fmt_dep, json_dep, simdjson_dep],
