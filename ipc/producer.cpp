@@ -80,7 +80,7 @@ Admission Producer::put_application(const Application& application) {
   return admission;
 }
 
-Version Producer::load_queues(const QueueRules& rules) {
+Version Producer::put_queues(const QueueRules& rules) {
   return put_queues({.config = rules.text().config, .rules = rules.text().rules});
 }
 

@@ -186,7 +186,7 @@ class LoadQueues final : public QueuesCommand {
   }
 
   Status use(const QueueRules& rules) override {
-    const Version version = Producer(Table::open(table_)).load_queues(rules);
+    const Version version = Producer(Table::open(table_)).put_queues(rules);
     reply()
         .set("version", version)
         .set("rules", rules.rule_count())

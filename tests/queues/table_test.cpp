@@ -21,9 +21,9 @@ TEST_CASE("what a table gives of its queues and applications rebuilds them in an
   const ScratchTable first;
   CHECK_FALSE(first.table().queues());
   Producer producer(first.table());
-  producer.load_queues(by_group_and_user());
+  producer.put_queues(by_group_and_user());
   producer.put_application({.id = "a", .user = "zed", .groups = {"staff"}});
-  producer.load_queues(QueueRules::parse({capacity(), "u:%user:%reject"}));
+  producer.put_queues(QueueRules::parse({capacity(), "u:%user:%reject"}));
   const QueueState state = first.table().queues().value();
   CHECK(state.created == std::vector<std::string>{"root.auto.staff.zed"});
 
@@ -40,7 +40,7 @@ TEST_CASE("what a table gives of its queues and applications rebuilds them in an
 TEST_CASE("of two rivals for one name, as leaf and as parent, exactly one is admitted") {
   constexpr int rounds = 200;
   const ScratchTable scratch;
-  Producer(scratch.table()).load_queues(QueueRules::parse({capacity()}));
+  Producer(scratch.table()).put_queues(QueueRules::parse({capacity()}));
   const auto submit = [&](const std::string& suffix) {
     Producer producer(Table::open(scratch.path()));
     for (int i = 0; i < rounds; ++i) {

@@ -21,6 +21,7 @@
 #include <berth/error.hpp>
 #include <berth/feed.hpp>
 #include <berth/limits.hpp>
+#include <berth/operations.hpp>
 #include <berth/producer.hpp>
 #include <berth/quantity.hpp>
 #include <berth/queues.hpp>

@@ -85,7 +85,7 @@ class BERTH_API Producer {
 
   // From now on put_application asks these rules, and a write must name a declared application.
   // Applications keep their queues, and created queues stay.
-  Version load_queues(const QueueRules& rules);
+  Version put_queues(const QueueRules& rules);
   // The same from text, as Table::queues gives it, adding its created queues.
   Version put_queues(const QueueState& state);
 
