@@ -42,7 +42,7 @@ void produce(const Table& table, Scoreboard& board, unsigned index) {
   std::minstd_rand random{index + 1};
   const auto id = [index](std::uint64_t serial) { return fmt::format("p{}-{}", index, serial); };
 
-  for (std::uint64_t serial = 0; !board.stop; ++serial) {
+  for (std::uint64_t serial = 0; serial == 0 || !board.stop; ++serial) {
     const std::string& tag = tags.at(random() % tags.size());
     const Allocation allocation{.id = id(serial),
                                 .app = tag,
@@ -75,7 +75,7 @@ void schedule(const Table& table, Scoreboard& board, unsigned index) {
   NodeSet answer;
   std::deque<std::string> placed;
 
-  for (std::size_t round = 0; !board.stop; ++round) {
+  for (std::size_t round = 0; round == 0 || !board.stop; ++round) {
     const PreparedRequest& request = requests[round % requests.size()];
     for (std::size_t i = 0; i < queries_per_placement; ++i) {
       timed(tally.queries, [&] { scheduler.query(request, answer); });

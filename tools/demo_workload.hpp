@@ -57,7 +57,8 @@ struct Scoreboard {
 };
 
 void build_cluster(const Table& table);
-// Works until told to stop: as a producer if `index` is among the first, else as a scheduler.
+// Works until told to stop, and for one step at least: as a producer if `index` is among the first,
+// else as a scheduler.
 void work(const Table& table, Scoreboard& board, unsigned index);
 
 // A gang that cannot be placed.
