@@ -1,8 +1,11 @@
 # NAME_fuzzer.cpp, and what it links. Its first inputs are in seeds/NAME.
 fuzzers = {
   'expression': compiler_dep,
+  'inventory': [inventory_dep, model_dep],
   'operation': wire_dep,
+  'quantity': model_dep,
   'queues': compiler_dep,
+  'roles': compiler_dep,
   'selector': compiler_dep,
   'spec': compiler_dep,
 }

@@ -1,0 +1,24 @@
+#include <set>
+
+#include "fuzz.hpp"
+#include "inventory/inventory.hpp"
+#include "names.hpp"
+
+using namespace berth::fuzz;
+using berth::inventory::Format;
+
+// The input is tried in every format.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  for (const auto format :
+       {Format::json, Format::yaml, Format::csv, Format::tsv, Format::topology}) {
+    const auto inventory =
+        unless_refused([&] { return berth::inventory::read("f", as_text(data, size), format); });
+    if (!inventory) continue;
+    std::set<std::string> names;
+    for (const auto& [update, line] : inventory->nodes) {
+      berth::check_name("the node's name", update.name);  // throws if the table would refuse it
+      require(names.insert(update.name).second, "each node is listed once");
+    }
+  }
+  return 0;
+}
