@@ -20,6 +20,12 @@ def limited(kind, amount):
     return lambda: resource.setrlimit(kind, (amount, amount))
 
 
+def cap():
+    limited(resource.RLIMIT_CPU, 30)()
+    if not SANITIZED:
+        limited(resource.RLIMIT_DATA, 1 << 30)()
+
+
 def names(count):
     return [f"x{i}" for i in range(count)]
 
@@ -93,12 +99,15 @@ class Files(TableTest):
 
 
 class Limits(TableTest):
-    def test_each_limit_is_refused_within_a_cap_on_memory_and_time(self):
-        def cap():
-            limited(resource.RLIMIT_CPU, 30)()
-            if not SANITIZED:
-                limited(resource.RLIMIT_DATA, 1 << 30)()
+    def test_aliases_of_aliases_are_refused_within_a_cap_on_memory_and_time(self):
+        rows = [f"l{i}: &l{i} [{', '.join([f'*l{i - 1}'] * 9)}]" for i in range(1, 30)]
+        document = self.file("laughs.yaml", "\n".join(["l0: &l0 ha", *rows]))
+        for words in (["load", self.table, document],
+                      ["roles", "apply", self.table, document, "--app", "a"]):
+            self.assertEqual(self.json(*words, status=2, preexec_fn=cap)["code"], "limit")
+        self.assertEqual(self.json("check", self.table)["version"], 0)
 
+    def test_each_limit_is_refused_within_a_cap_on_memory_and_time(self):
         node, query = {"op": "node", "name": "n"}, {"op": "query"}
         levels = [{"op": "level", "name": name, "label": "z"} for name in names(7)]
         self.apply(node, *levels[:6])
