@@ -1,6 +1,7 @@
 """Runs the benchmark programs, and collects their figures."""
 
 import json
+import math
 import os
 import subprocess
 import tempfile
@@ -15,12 +16,12 @@ MIXED = "AND(notin,node,all/t{}:cardinality,rack,all/t{},0,12:OR(in,node,all/t{}
 ALLOCATORS = {"mimalloc": "libmimalloc.so.2", "jemalloc": "libjemalloc.so.2", "system": "libc.so.6"}
 # The paths that allocate most: a query itself allocates nothing.
 ALLOCATING = [
-    f"query_as_json/{NODES}",
+    f"prepare_and_query/{NODES}",
     f"place_release/first_fit/{NODES}",
     "place_thousand/10000/1000",
 ]
 MIXES = ["q", "pq", "p", "pp", "s", "ss"]
-ROUNDS = 5
+ROUNDS = 9
 
 
 @dataclass
@@ -38,7 +39,7 @@ def benchmarks(build: Path, allocator: str, names: list[str]) -> dict[str, Any]:
     command = [
         str(build / "perf/benchmarks"),
         "--benchmark_format=json",
-        "--benchmark_min_time=0.15",
+        "--benchmark_min_time=0.08",
         f"--benchmark_repetitions={ROUNDS}",
         "--benchmark_enable_random_interleaving",
         "--benchmark_filter=" + ("|".join(f"^{name}$" for name in names) or "."),
@@ -53,9 +54,18 @@ def benchmarks(build: Path, allocator: str, names: list[str]) -> dict[str, Any]:
     return result
 
 
-def medians(result: dict[str, Any]) -> dict[str, float]:
-    runs = result["benchmarks"]
-    return {r["run_name"]: r["real_time"] for r in runs if r.get("aggregate_name") == "median"}
+def fastest(result: dict[str, Any]) -> dict[str, float]:
+    """Other tenants of the machine only ever add time, and for seconds on end."""
+    best: dict[str, float] = {}
+    for run in result["benchmarks"]:
+        if run["run_type"] == "iteration":
+            best[run["run_name"]] = min(run["real_time"], best.get(run["run_name"], math.inf))
+    return best
+
+
+def default_allocator(build: Path) -> str:
+    options = json.loads((build / "meson-info/intro-buildoptions.json").read_text())
+    return str(next(option["value"] for option in options if option["name"] == "allocator"))
 
 
 def apply_nanoseconds(build: Path, table: str) -> float:
@@ -75,7 +85,7 @@ def apply_nanoseconds(build: Path, table: str) -> float:
 
 
 def loads(build: Path, table: str) -> dict[str, dict[str, dict[str, float]]]:
-    command = [str(build / "perf/load"), table, str(NODES), "1", *MIXES * ROUNDS]
+    command = [str(build / "perf/load"), table, str(NODES), "0.5", *MIXES * ROUNDS]
     runs = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
 
     def middle(mix: str, kind: str) -> dict[str, float]:
@@ -86,15 +96,15 @@ def loads(build: Path, table: str) -> dict[str, dict[str, dict[str, float]]]:
 
 
 def measure(build: Path) -> Figures:
-    main = benchmarks(build, "mimalloc", [])
-    nanoseconds = medians(main)
+    main = benchmarks(build, default_allocator(build), [])
+    nanoseconds = fastest(main)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         load = loads(build, f"{folder}/table")
-        nanoseconds["apply"] = apply_nanoseconds(build, f"{folder}/table")
+        nanoseconds["apply"] = min(apply_nanoseconds(build, f"{folder}/table") for _ in range(3))
     return Figures(
         context=main["context"],
         nanoseconds=nanoseconds,
         memory=next(run for run in main["benchmarks"] if run["name"].startswith("memory/")),
         loads=load,
-        allocators={name: medians(benchmarks(build, name, ALLOCATING)) for name in ALLOCATORS},
+        allocators={name: fastest(benchmarks(build, name, ALLOCATING)) for name in ALLOCATORS},
     )

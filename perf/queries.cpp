@@ -53,6 +53,18 @@ void query_batch(benchmark::State& state) {
 }
 BENCHMARK(query_batch)->ArgsProduct({{100'000}, {1, 2}});
 
+// What a request costs the first time that it is seen.
+void prepare_and_query(benchmark::State& state) {
+  Scheduler scheduler(cluster(nodes_of(state)), {.threads = 1});
+  const auto requests = rotating_requests(mixed);
+  NodeSet nodes;
+  std::size_t turn = 0;
+  for ([[maybe_unused]] auto _ : state) {
+    scheduler.query(scheduler.prepare(requests[turn++ % requests.size()]), nodes);
+  }
+}
+BENCHMARK(prepare_and_query)->Apply(main_size);
+
 // What `berth apply` does for each line, without the pipe.
 void query_as_json(benchmark::State& state) {
   Operations operations(cluster(nodes_of(state)), {.threads = 1});

@@ -176,7 +176,7 @@ def report(figures: Figures) -> str:
         "### Asking for, granting and releasing one container",
         table(["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)),
         "### Allocators",
-        table(["allocator", "JSON query", "first-fit and release", "gang of 1,000"], allocators),
+        table(["allocator", "prepare and query", "first-fit and release", "gang of 1,000"], allocators),
     ]
     return "\n\n".join(sections)
 
