@@ -187,7 +187,7 @@ TEST_CASE_FIXTURE(Cluster, "an expired lease makes room for a blocked request") 
 
 TEST_CASE_FIXTURE(Cluster, "a request that later queue rules refuse blocks no other") {
   producer.ask("early", {{}});
-  producer.load_queues(QueueRules::parse({capacity()}));
+  producer.put_queues(QueueRules::parse({capacity()}));
   REQUIRE_FALSE(producer.put_application({.id = "late", .queue = "root.auto.q"}).rejection);
   producer.ask("late", {{}});
   CHECK(grants().size() == 1);
