@@ -1,13 +1,19 @@
 """Runs the examples in the README and the manual, and follows their links.
 
 In a `console` block each command must print what follows it, where `...` stands for any text. Each
-page starts afresh, and has an empty table `prod` unless it creates that itself.
+page starts afresh, and has an empty table `prod` unless it creates that itself. A block whose first
+line is a comment such as `# nodes.csv` is that file.
+
+An `sh` block needs root or a cluster, or never ends. Its subcommands and options must exist.
 """
 
+import functools
 import json
 import os
 import re
+import signal
 import subprocess
+import time
 import uuid
 
 from harness import BUILD, ROOT, TIMEOUT_S, CommandTest
@@ -30,9 +36,44 @@ void restart(auto...) {}
 double score(const berth::NodeState&);
 """
 
+# The files that the examples in --help name, beside those that the pages show.
+HELP_FILES = {
+    "nodes.json": '{"kind": "Node", "metadata": {"name": "n17"}}',
+    "operations.jsonl": '{"op":"query"}',
+    "new.json": (ROOT / "examples/queues/rules.json").read_text(),
+    **{path.name: path.read_text() for path in ROOT.glob("examples/queues/*.xml")},
+}
+
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    """The page's code blocks whose language matches that pattern."""
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [text for name, text in found if re.fullmatch(language, name)]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+@functools.cache
+def help_text(program, *words):
+    return subprocess.check_output([BUILD / "tools" / program, *words, "--help"], text=True)
+
+
+def help_section(heading, *command):
+    found = re.search(rf"^{heading}:\n((?:  .*\n?)+)", help_text(*command), re.MULTILINE)
+    return [line.strip() for line in found[1].splitlines()] if found else []
+
+
+def subcommands(*command):
+    return [line.split()[0] for line in help_section("Subcommands", *command)]
+
+
+def commands(*command):
+    """The command and every one under it."""
+    yield command
+    for name in subcommands(*command):
+        yield from commands(*command, name)
 
 
 def exchanges(block):
@@ -46,19 +87,20 @@ class DocsTest(CommandTest):
         super().setUp()
         (self.scratch / "examples").symlink_to(ROOT / "examples")
         self.suffix = "-" + uuid.uuid4().hex
+        self.environment = os.environ | {"PATH": f"{BUILD}/tools:{os.environ['PATH']}"}
         self.addCleanup(self.destroy_tables)
 
     def destroy_tables(self):
         self.shell(f"rm -f /dev/shm/*{self.suffix}")
 
     def private(self, text):
-        return re.sub(r"\b(prod|standby)(?![\w.-])", r"\1" + self.suffix, text)
+        return re.sub(r"\b(prod2?|standby|restored|copy)(?![\w.-])", r"\1" + self.suffix, text)
 
     def shell(self, script):
         done = subprocess.run(
             ["bash", "-c", script],
             cwd=self.scratch,
-            env=os.environ | {"PATH": f"{BUILD}/tools:{os.environ['PATH']}"},
+            env=self.environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -67,8 +109,26 @@ class DocsTest(CommandTest):
         )
         return done.stdout.replace(self.suffix, "")
 
+    def write_files(self, page):
+        for block in blocks(page, "csv|yaml|"):
+            if name := re.match(r"# (\w+\.\w+)\n", block):
+                self.file(name[1], block)
+
+    def check_words(self, text):
+        """Each `berth` or `berth-kube` in the text has only subcommands and options that exist."""
+        start = r"(?:^|[|&] |ssh \w+ )"
+        for line in re.findall(start + r"(berth(?:-kube)? [^|&;#\n]*)", text, re.MULTILINE):
+            words = line.split()
+            command = [words.pop(0)]
+            while words and words[0].isalpha() and words[0].islower() and subcommands(*command):
+                self.assertIn(words[0], subcommands(*command), line)
+                command.append(words.pop(0))
+            for option in re.findall(r"(?<=[ \[])--?[a-z][a-z-]*", line):
+                self.assertRegex(help_text(*command), rf"(?m)^  (-\w,)?{option}[ ,]", line)
+
     def run_session(self, page):
         self.destroy_tables()
+        self.write_files(page)
         session = [each for block in blocks(page, "console") for each in exchanges(block)]
         if not any("berth create prod" in command for command, _ in session):
             self.berth("create", self.private("prod"))
@@ -81,6 +141,65 @@ class DocsTest(CommandTest):
         for page in PAGES:
             with self.subTest(page.name):
                 self.run_session(page)
+
+    def test_each_command_that_is_not_run_names_real_subcommands_and_options(self):
+        for page in PAGES:
+            with self.subTest(page.name):
+                for text in blocks(page, "sh") + re.findall(r"`([^`]+)`", prose(page)):
+                    self.check_words(text)
+
+    def test_each_standby_catches_up(self):
+        scripts = [text for text in blocks(ROOT / "docs/running.md", "sh") if "watch" in text]
+        self.assertTrue(scripts)
+        self.shell(self.private("berth create prod && berth load prod examples/nodes.csv"))
+        original = self.berth("dump", self.private("prod")).stdout
+        for script in map(self.private, scripts):
+            copy = re.search(r"berth apply (\S+)", script)[1]
+            with subprocess.Popen(
+                ["bash", "-ec", 'ssh() { "${@:2}"; }\n' + script],
+                env=self.environment,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            ) as pipeline:
+                try:
+                    deadline = time.monotonic() + TIMEOUT_S
+                    while self.shell(f"berth dump {copy}") != original:
+                        self.assertIsNone(pipeline.poll(), script)
+                        self.assertLess(time.monotonic(), deadline, script)
+                        time.sleep(0.02)
+                finally:
+                    if pipeline.poll() is None:
+                        os.killpg(pipeline.pid, signal.SIGTERM)
+
+    def test_each_help_has_an_example_that_works(self):
+        for page in PAGES:
+            self.write_files(page)
+        for name, content in HELP_FILES.items():
+            self.file(name, content)
+        for command in [*commands("berth"), ("berth-kube",)]:
+            examples = help_section("Example", *command)
+            self.assertTrue(examples, command)
+            self.destroy_tables()
+            if not any("berth create prod" in example for example in examples):
+                self.shell(self.private("berth create prod"))
+                self.shell(self.private("berth load prod examples/nodes.csv nodes.json"))
+            for example in examples:
+                self.check_words(example)
+                # These take seconds, never end, or need a cluster or root.
+                if not re.search(r"demo|--interval|watch|kube|/run/", example):
+                    output = self.shell(self.private(example) + "; echo status $?")
+                    self.assertRegex(output, r"status [01]\n$", example)
+
+    def test_each_selector_compiles(self):
+        for selector in blocks(ROOT / "docs/expressions.md", "json"):
+            self.berth("compile", "--selector", selector)
+
+    def test_each_format_of_queue_rules_gives_the_same_queue(self):
+        resolve = ["queues", "resolve", ROOT / "examples/queues/capacity-scheduler.xml", "--strict"]
+        for text in blocks(ROOT / "docs/queues.md", "json|"):
+            rules = self.file("rules", text)
+            answer = self.json(*resolve, "--rules", rules, "--user", "ann", "--groups", "devs")
+            self.assertEqual(answer["queue"], "root.users.devs.ann", text)
 
     def test_the_readmes_program_places_three_containers(self):
         self.run_session(PAGES[0])
@@ -107,6 +226,5 @@ class DocsTest(CommandTest):
 
     def test_each_link_leads_somewhere(self):
         for page in PAGES:
-            prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-            for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
+            for target in re.findall(r"\]\((?!http)([^)#]+)", prose(page)):
                 self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
