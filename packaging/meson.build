@@ -4,6 +4,11 @@ foreach folder : ['shm/model', 'compiler', 'ipc']
   install_subdir('..' / folder / 'include/berth', install_dir: get_option('includedir'))
 endforeach
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/berth', strip_directory: true)
+install_subdir(
+  '../examples',
+  install_dir: get_option('datadir') / 'doc/berth',
+  exclude_files: ['meson.build'],
+)
 
 import('pkgconfig').generate(
   name: 'berth',
