@@ -28,7 +28,7 @@ enum class Namespace : std::uint8_t { self, not_self, all, app_id, app_tag };
 enum class Subject : std::uint8_t {
   tag,          // containers of (`space`, `owner`) with the tag `name`; "*" is any container
   guard,        // containers that hold the guard whose column is `name`
-  resource,     // free thousandths of `name`. Node scope and top-level AND only; `max` is unused
+  resource,     // free thousandths of `name`. Node scope only; `max` is unused
   label,        // nodes whose key `name` has one of `values`
   label_key,    // nodes that have the key `name`
   label_above,  // nodes whose key `name` is an integer above `number`

@@ -199,6 +199,40 @@ TEST_CASE_FIXTURE(Cluster, "a request stops holding out when another scheduler u
   CHECK(grants().size() == 1);
 }
 
+TEST_CASE_FIXTURE(Cluster, "a host entry that names an exclusive partition wakes for that host") {
+  producer.put_partition({.name = "gpu"});
+  producer.update_node({.name = "h1", .partition = "gpu"});
+  producer.allocate({.id = "x", .app = "other", .node = "h1", .tags = {"x"}});
+  producer.ask("a", {{.name = "h1", .expression = "yarn_node_partition/=gpu"},
+                     {.name = "/r1", .relax_locality = false},
+                     {.relax_locality = false, .expression = "notin,node,all/x"}});
+  CHECK(grants().empty());
+  producer.release("x");
+  CHECK(grants() == Words{"h1 node"});
+}
+
+TEST_CASE_FIXTURE(Cluster,
+                  "a request that a grant unblocks goes before those of a later priority") {
+  for (const char* node : {"h2", "h3", "h4", "h5", "h6"}) fill(node);
+  producer.ask("a", {{.priority = 1, .resources = cpus(1), .expression = "in,node,db"}});
+  SUBCASE("though it was asleep") {
+    CHECK(grants().empty());
+  }
+  SUBCASE("though it was passed over in this call") {}
+  producer.ask("a", {{.priority = 2, .resources = cpus(1), .tags = {"db"}},
+                     {.priority = 3, .resources = cpus(1)}});
+  const auto priorities = [](Scheduler& own, bool dry_run) {
+    std::vector<int> served;
+    for (const Allocation& each : own.schedule({.dry_run = dry_run}).items) {
+      served.push_back(each.grant->priority);
+    }
+    return served;
+  };
+  Scheduler other(table);
+  CHECK(priorities(other, true) == std::vector{2, 1});
+  CHECK(priorities(scheduler, false) == std::vector{2, 1});
+}
+
 TEST_CASE_FIXTURE(Cluster, "room that opens while nothing is outstanding is noticed") {
   producer.ask("a", {{.resources = cpus(3)}});
   CHECK(grants().empty());
@@ -280,6 +314,7 @@ class Churn : public Cluster {
                               "",
                               "",
                               "notin,rack,x",
+                              "yarn_node_partition/=p",
                               "in,node,all/y",
                               "notin,zone,not-self/y",
                               "at-most,node,all/*,1",

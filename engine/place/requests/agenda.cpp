@@ -16,14 +16,11 @@ void rank_party(Line& line, std::string_view app, Line::Party& party, std::uint6
   line.order.emplace(party.rank, &party);
 }
 
-// `take` removes the one that it is given from `waiting`, and perhaps others.
-template <class Waiter, class Take>
-void take_all(std::set<std::pair<Signal, Waiter*>>& waiting, Signal signal, const Take& take) {
-  for (;;) {
-    const auto next = waiting.lower_bound({signal, nullptr});
-    if (next == waiting.end() || next->first != signal) return;
-    take(*next->second);
-  }
+// Null if none waits for it.
+template <class Waiter>
+Waiter* first_for(const std::set<std::pair<Signal, Waiter*>>& waiting, Signal signal) {
+  const auto first = waiting.lower_bound({signal, nullptr});
+  return first != waiting.end() && first->first == signal ? first->second : nullptr;
 }
 
 }  // namespace
@@ -82,8 +79,8 @@ void Agenda::follow_signals(const Snapshot& view) {
   bool nodes_changed = false;
   const auto hear = [&](Signal signal) {
     nodes_changed = nodes_changed || signal == table::node_changed;
-    take_all(watchers_, signal, [&](Line& line) { open(line); });
-    take_all(confined_, signal, [&](Claim& claim) { send_back(claim); });
+    while (Line* line = first_for(watchers_, signal)) open(*line);
+    while (Claim* claim = first_for(confined_, signal)) send_back(*claim);
   };
   if (!closed_.empty() || !confined_.empty()) {
     if (!table::for_each_signal(view, signals_, hear)) {
@@ -111,6 +108,10 @@ void Agenda::expect_grants() {
   }
   for (Line* line : hopeful) open(*line);
   while (!confined_.empty()) send_back(*confined_.begin()->second);
+}
+
+bool Agenda::awaits(Signal signal) const {
+  return first_for(watchers_, signal) != nullptr || first_for(confined_, signal) != nullptr;
 }
 
 void Agenda::close(Line& line, Watch watch) {

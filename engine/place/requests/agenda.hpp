@@ -72,6 +72,9 @@ class Agenda {
   // Wakes the claims that a grant could unblock, as if there had been one.
   void expect_grants();
 
+  // Whether the signal would wake any.
+  [[nodiscard]] bool awaits(Signal signal) const;
+
   // Both record what is true of the state that was last caught up with.
   void close(Line& line, Watch watch);
   void put_behind(Claim& claim, Diagnosis diagnosis);

@@ -17,7 +17,7 @@ using constraint::Namespace;
 using constraint::Subject;
 
 constexpr std::size_t most_watched_racks = 16;
-constexpr std::size_t most_trials = 16;  // each is a search
+constexpr std::ptrdiff_t most_trials = 16;  // each is a search
 
 bool counts_containers(const Term& term) {
   return term.subject == Subject::tag || term.subject == Subject::guard;
@@ -78,13 +78,17 @@ class Reach {
 
   [[nodiscard]] Tree nodes() const { return any_of({by_name(left_), off_switch()}); }
 
-  // The same, with each entry's own size and constraints. True if no entry has any.
+  // Whether a host or a rack that is left has a size or constraints of its own.
+  [[nodiscard]] bool has_own_terms() const {
+    return std::ranges::any_of(
+        left_, [&](const Demand::Place* place) { return place->shape != demand_.anywhere.shape; });
+  }
+
+  // Of nodes(), those that pass all the terms of an entry that allows them.
   [[nodiscard]] Tree nodes_that_suit(const Snapshot& view) const {
     std::map<Shape*, Places> by_shape;
     for (const Demand::Place* place : left_) by_shape[place->shape.get()].push_back(place);
-    Shape* usual = demand_.anywhere.shape.get();
-    if (by_shape.size() == by_shape.count(usual)) return {};
-    Tree either = any_of({all_of({off_switch(), usual->query().tree()})});
+    Tree either = any_of({all_of({off_switch(), demand_.anywhere.shape->query().tree()})});
     for (const auto& [shape, places] : by_shape) {
       if (!shape->refresh(view)) continue;
       either.children.push_back(all_of({by_name(places), shape->query().tree()}));
@@ -138,20 +142,34 @@ Rarity rarity_of(const Tree& tree) {
   return has_term(tree, counts_containers) ? Rarity::shared_counts : Rarity::node_facts;
 }
 
-// All that a node must pass, but for being schedulable; the commonest first. The `*` entry's
-// constraints bind the other entries too.
+// Whether a clause of the `*` entry is known to bind the hosts and racks too. One that has its own
+// expression may name a partition, and so be let into it.
+bool binds_every_entry(const Clause& clause, const Reach& reach) {
+  switch (clause.kind) {
+    case Clause::Kind::resource:
+      return false;
+    case Clause::Kind::partition:
+    case Clause::Kind::exclusive:
+      return !reach.has_own_terms();
+    default:
+      return true;
+  }
+}
+
+// All that a node must pass, but for being schedulable; the commonest first.
 std::vector<Condition> conditions_of(const Snapshot& view, const Demand& demand, Locality worst) {
   Shape& shape = *demand.anywhere.shape;
   if (!shape.refresh(view)) return {{Rarity::node_facts, any_of({})}};
+  const Reach reach(view, demand, worst);
   std::vector<Condition> conditions;
   for (Tree& term : least_size(demand)) conditions.push_back({Rarity::size, std::move(term)});
   for (const Clause& clause : shape.query().merged().clauses) {
-    if (clause.kind == Clause::Kind::resource || clause.kind == Clause::Kind::cordon) continue;
+    if (clause.kind == Clause::Kind::cordon || !binds_every_entry(clause, reach)) continue;
     conditions.push_back({rarity_of(clause.tree), clause.tree});
   }
   std::ranges::stable_sort(conditions, {}, &Condition::rarity);
-  const Reach reach(view, demand, worst);
-  for (const Tree& tree : {reach.nodes(), reach.nodes_that_suit(view)}) {
+  for (const Tree& tree :
+       {reach.nodes(), reach.has_own_terms() ? reach.nodes_that_suit(view) : Tree{}}) {
     for (Tree& part : conjuncts(optimise(tree))) {
       conditions.push_back({Rarity::locality, std::move(part)});
     }
@@ -164,11 +182,10 @@ Tree on_schedulable_nodes(std::vector<Tree> parts) {
   return optimise(all_of(std::move(parts)));
 }
 
-// The AND of the conditions outside [first, end).
-Tree all_but(const std::vector<Condition>& conditions, std::size_t first, std::size_t end) {
+Tree conjunction(std::span<const Condition> some, std::span<const Condition> more = {}) {
   std::vector<Tree> parts;
-  for (std::size_t i = 0; i < conditions.size(); ++i) {
-    if (i < first || i >= end) parts.push_back(conditions[i].tree);
+  for (const auto conditions : {some, more}) {
+    for (const Condition& condition : conditions) parts.push_back(condition.tree);
   }
   return on_schedulable_nodes(std::move(parts));
 }
@@ -176,16 +193,27 @@ Tree all_but(const std::vector<Condition>& conditions, std::size_t first, std::s
 // Drops the rarest conditions first, for as long as the rest still let no node pass.
 template <class Blocks>
 void drop_needless(std::vector<Condition>& conditions, const Blocks& blocks) {
-  const std::size_t stride = (conditions.size() + most_trials - 1) / most_trials;
-  for (std::size_t end = conditions.size(), first = 0; end > 0; end = first) {
-    first = end - std::min(end, stride);
-    if (!blocks(all_but(conditions, first, end))) continue;
-    conditions.erase(conditions.begin() + static_cast<std::ptrdiff_t>(first),
-                     conditions.begin() + static_cast<std::ptrdiff_t>(end));
+  const std::ptrdiff_t stride = (std::ssize(conditions) + most_trials - 1) / most_trials;
+  for (std::ptrdiff_t end = std::ssize(conditions); end > 0; end -= stride) {
+    const auto last = conditions.begin() + end;
+    const auto first = last - std::min(end, stride);
+    if (blocks(conjunction({conditions.begin(), first}, {last, conditions.end()}))) {
+      conditions.erase(first, last);
+    }
   }
 }
 
 }  // namespace
+
+// A not-self count changes only with the `all` count, which is its first key.
+std::vector<Signal> rises_for(const Plan& plan) {
+  std::vector<Signal> signals;
+  for (const Probe& probe : plan.probes) {
+    if (!counts_containers(probe.term) || probe.term.min <= 0) continue;
+    signals.push_back(table::rise_of(probe.keys[0].get()));
+  }
+  return signals;
+}
 
 Barrier::Barrier(const Tree& tree, std::span<const std::string> levels) : plan_(tree, levels) {
   std::vector<Tree> parts = conjuncts(tree);
@@ -195,8 +223,7 @@ Barrier::Barrier(const Tree& tree, std::span<const std::string> levels) : plan_(
 }
 
 Watch Barrier::watch(Evaluator& evaluator, const Snapshot& view) const {
-  Watch watch;
-  // A not-self count changes only with the `all` count, which is its first key.
+  Watch watch{.signals = rises_for(plan_)};
   const auto watch_fall = [&](const Probe& probe) {
     if (!counts_containers(probe.term) || probe.term.max >= constraint::unbounded) return;
     watch.signals.push_back(table::fall_of(probe.keys[0].get()));
@@ -204,9 +231,6 @@ Watch Barrier::watch(Evaluator& evaluator, const Snapshot& view) const {
   for (const Probe& probe : where_.probes) watch_fall(probe);
   for (const Probe& probe : plan_.probes) {
     if (probe.scope > table::rack_scope) watch_fall(probe);
-    if (counts_containers(probe.term) && probe.term.min > 0) {
-      watch.signals.push_back(table::rise_of(probe.keys[0].get()));
-    }
   }
   if (!tests_room_) return watch;
 
@@ -245,7 +269,7 @@ std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
   };
   auto conditions = conditions_of(view, demand, confinement.holds_out_for);
   drop_needless(conditions, blocks);
-  found.barrier = all_but(conditions, 0, 0);
+  found.barrier = conjunction(conditions);
   // A node that has its own rack's name passes the trees, and is no host to the locator.
   if (!blocks(found.barrier)) return std::nullopt;
   found.watch = Barrier(found.barrier, found.levels).watch(evaluator, view);

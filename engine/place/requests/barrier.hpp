@@ -24,6 +24,9 @@ struct Watch {
   bool on_any_release = false;
 };
 
+// The signals of the new containers that could let a node pass the plan.
+std::vector<Signal> rises_for(const Plan& plan);
+
 class Barrier {
  public:
   // The tree is an optimised AND.

@@ -23,6 +23,40 @@ using store::Transaction;
 constexpr std::size_t round_grants = 128;
 constexpr std::uint32_t most_conflicts = 3;
 
+table::Footprint footprint_of(const Query& query) {
+  return {.app = query.request().app,
+          .app_tags = query.policies().app_tags,
+          .payload = query.payload()};
+}
+
+// The containers that would help the requests which a walk has passed over.
+class Hopes {
+ public:
+  explicit Hopes(const Agenda& agenda) : agenda_(agenda) {}
+
+  void add(const Demand& demand) {
+    add(*demand.anywhere.shape);
+    for (const Demand::Place& place : demand.places) add(*place.shape);
+  }
+
+  [[nodiscard]] bool are_raised_by(const Demand& demand, const Shape& granted) const {
+    bool raised = agenda_.awaits(table::grant_of(demand.key));
+    footprint_of(granted.query()).for_each_column(true, [&](std::string_view column) {
+      const Signal rise = table::rise_of(column);
+      raised = raised || signals_.contains(rise) || agenda_.awaits(rise);
+    });
+    return raised;
+  }
+
+ private:
+  void add(const Shape& shape) {
+    for (const Signal rise : rises_for(shape.query().plan())) signals_.insert(rise);
+  }
+
+  const Agenda& agenda_;
+  std::set<Signal> signals_;
+};
+
 }  // namespace
 
 std::vector<std::string_view> Granter::Pick::entries_used() const {
@@ -95,8 +129,7 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
   const std::string& node = call.options.node;
   locator_.start(now,
                  node.empty() ? table::nowhere : slot_of(trial, table::require_node(trial, node)));
-  // A grant may be what another request's affinity was waiting for. A real call finds that out in
-  // its next round, but a dry run has only this one.
+  // A walk may end early. A real call goes on in its next round, but a dry run has only this one.
   std::size_t before = 0;
   do {
     before = picks_.size();
@@ -107,6 +140,7 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
 void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
   Walk claims(call.agenda, trial, call.options.app);
   std::set<const Line*> passable;  // since the last pick
+  Hopes hopes(call.agenda);
   while (picks_.size() < most) {
     Claim* claim = claims.next();
     if (claim == nullptr) return;
@@ -117,10 +151,13 @@ void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
     ++searches_;
     if (const auto spot = locator_.find(trial, claim->demand)) {
       pick(trial, claim->demand, *spot);
+      // A request that comes before the rest may fit now, so the order starts again.
+      if (hopes.are_raised_by(claim->demand, *spot->shape)) return;
       passable.clear();
       claims.served();
       continue;
     }
+    hopes.add(claim->demand);
     const bool line_passes =
         passable.contains(claim->line) || locator_.has_node_for(trial, claim->line->barrier.plan());
     // A block is a fact about the table only if every node was on offer, and the picks are real.
@@ -138,9 +175,9 @@ void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
 
 void Granter::note_block(const Snapshot& view, Claim& claim, bool whole_line) {
   Block block{.claim = &claim, .after_picks = picks_.size()};
-  if (whole_line) block.line = claim.line->barrier.watch(evaluator_, view);
+  if (whole_line) block.watch = claim.line->barrier.watch(evaluator_, view);
   // A line that opens at every release is dear, and what blocks it by now may be commoner.
-  if (!whole_line || (claim.is_diagnosed && block.line->on_any_release)) {
+  if (!whole_line || (claim.is_diagnosed && block.watch->on_any_release)) {
     block.diagnosis = diagnose(evaluator_, locator_, view, claim.demand);
   }
   blocks_.push_back(std::move(block));
@@ -156,9 +193,7 @@ void Granter::pick(Transaction& trial, const Demand& demand, const Spot& spot) {
   made.allocation.node = key_of(trial, node);
   made.allocation.grant = {
       .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
-  table::apply_footprint(
-      trial, {.app = demand.app, .app_tags = query.policies().app_tags, .payload = query.payload()},
-      node, 1);
+  table::apply_footprint(trial, footprint_of(query), node, 1);
   table::count_grant(trial, demand.key, made.entries_used());
   locator_.note_grant();
   picks_.push_back(std::move(made));
@@ -197,9 +232,9 @@ bool Granter::still_holds(const Snapshot& view, const Pick& pick) {
 }
 
 void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {
-  for (auto& [claim, after_picks, line, diagnosis] : blocks_) {
+  for (auto& [claim, after_picks, watch, diagnosis] : blocks_) {
     if (after_picks > picks_in_force) return;
-    if (line) call.agenda.close(*claim->line, std::move(*line));
+    if (watch) call.agenda.close(*claim->line, std::move(*watch));
     if (diagnosis) call.agenda.put_behind(*claim, std::move(*diagnosis));
   }
 }

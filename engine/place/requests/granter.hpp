@@ -58,7 +58,7 @@ class Granter {
   struct Block {
     Claim* claim;
     std::size_t after_picks;
-    std::optional<Watch> line{};  // if no node passes the barrier of its line
+    std::optional<Watch> watch{};  // if no node passes the barrier of its line
     std::optional<Diagnosis> diagnosis{};
   };
 

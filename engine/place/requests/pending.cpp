@@ -22,7 +22,7 @@ std::string describe(const Explanation& explanation) {
   const auto worst = std::ranges::max_element(explanation.reasons, {}, &Reason::rejected);
   if (worst == explanation.reasons.end()) return "no node fits";
   return fmt::format("no node fits: the {} constraint {} rejects {} of {}", to_string(worst->level),
-                     quote(worst->constraint), worst->rejected, explanation.nodes);
+                     quote(worst->constraint), worst->rejected, explanation.total);
 }
 
 class Judge {
@@ -73,7 +73,7 @@ class Judge {
       }
       if (!place.shape->refresh(view_)) return place.shape->refusal();
       const auto reason = objections(evaluator_, view_, place.shape->query(), {&place.name, 1})[0];
-      if (reason) return reason->on_node->text;
+      if (reason) return reason->on_node->detail;
     }
     const auto rack = std::ranges::find(demand.places, true, &Demand::Place::relaxed);
     if (rack != demand.places.end()) return "no node fits in the rack " + quote(rack->name);
