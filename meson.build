@@ -20,6 +20,8 @@ if get_option('fuzz')
   add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
 endif
 
+version_argument = '-DBERTH_VERSION="@0@"'.format(meson.project_version())
+
 fmt_dep = dependency('fmt')
 threads_dep = dependency('threads')
 simdjson_dep = dependency('simdjson')

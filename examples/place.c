@@ -18,21 +18,22 @@ int main(int argc, char** argv) {
   berth_table* table = NULL;
   berth_client* client = NULL;
   berth_request* request = NULL;
-  berth_placement placement;
+  const berth_placement* placement = NULL;
 
   check(berth_table_open(argc > 1 ? argv[1] : "demo", false, &table));
   check(berth_client_new(table, &client));
   check(berth_prepare(client, "{\"app\":\"c\",\"tags\":[\"db\"],\"expression\":\"notin,rack,db\"}",
                       &request));
-  check(berth_place(client, request, 1, NULL, 0, &placement));
-  if (placement.placed) {
-    printf("placed on %s\n", placement.nodes[0]);
+  check(berth_place(client, request, 1, NULL, NULL, 0, &placement));
+  const bool placed = placement->placed;
+  if (placed) {
+    printf("placed on %s\n", placement->nodes[0]);
   } else {
-    fputs(placement.explanation, stdout);
+    fputs(placement->explanation, stdout);
   }
 
   berth_request_free(request);
   berth_client_free(client);
   berth_table_free(table);
-  return placement.placed ? 0 : 1;
+  return placed ? 0 : 1;
 }

@@ -2,7 +2,8 @@
 
 #include <berth/berth.h>
 #include <berth/berth.hpp>
-#include <berth/operations.hpp>
+
+#include <span>
 
 #include "wire/decode.hpp"
 
@@ -33,6 +34,7 @@ struct berth_client {
   std::vector<std::string> names;
   std::vector<berth::Allocation> placed;
   std::vector<const char*> pointers;
+  berth_placement placement{};
 };
 
 namespace {
@@ -71,6 +73,10 @@ void require(const Pointers*... pointers) {
 }
 
 }  // namespace
+
+const char* berth_library_version() {
+  return BERTH_VERSION;
+}
 
 int berth_error_code(const berth_error* error) {
   return error == nullptr ? 0 : static_cast<int>(error->error.code());
@@ -172,24 +178,32 @@ berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* c
 }
 
 berth_error* berth_place(berth_client* client, const berth_request* request, size_t count,
-                         const char* node, int64_t lease_ms, berth_placement* placement) {
+                         const char* const* ids, const char* node, int64_t lease_ms,
+                         const berth_placement** placement) {
   return guarded([&] {
     require(client, request, placement);
+    std::vector<berth::Member> gang = {
+        {.request = request->request, .count = count, .node = node == nullptr ? "" : node}};
+    for (const char* id : std::span(ids, ids == nullptr ? 0 : count)) {
+      require(id);
+      gang[0].ids.emplace_back(id);
+    }
     berth::PlaceOptions options;
     if (lease_ms != 0) options.lease = std::chrono::milliseconds(lease_ms);
-    berth::Outcome outcome = client->scheduler.place(
-        {{.request = request->request, .count = count, .node = node == nullptr ? "" : node}},
-        options);
+    berth::Outcome outcome = client->scheduler.place(gang, options);
     client->text = outcome.explanation();
     client->placed = std::move(outcome.allocations);
     client->pointers.clear();
     for (const auto& each : client->placed) client->pointers.push_back(each.id.c_str());
     for (const auto& each : client->placed) client->pointers.push_back(each.node.c_str());
-    *placement = {.placed = outcome.placed(),
-                  .version = outcome.version,
-                  .ids = client->pointers.data(),
-                  .nodes = client->pointers.data() + client->placed.size(),
-                  .explanation = client->text.c_str()};
+    client->placement = {
+        .placed = outcome.placed(),
+        .gave_up = outcome.failure && outcome.failure->why == berth::Refusal::gave_up,
+        .version = outcome.version,
+        .ids = client->pointers.data(),
+        .nodes = client->pointers.data() + client->placed.size(),
+        .explanation = client->text.c_str()};
+    *placement = &client->placement;
   });
 }
 

@@ -12,6 +12,7 @@ ipc_lib = static_library(
   'roles.cpp',
   'scheduler.cpp',
   'table.cpp',
+  cpp_args: version_argument,
   include_directories: ipc_public,
   dependencies: engine_dep,
   kwargs: layer_options,
@@ -24,6 +25,7 @@ libberth = shared_library(
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
   version: meson.project_version(),
+  soversion: '0',  # for every release, since the C interface keeps its binary form
   install: true,
 )
 

@@ -16,7 +16,7 @@ tools_frame = static_library(
   'frame',
   'json.cpp',
   'main.cpp',
-  cpp_args: '-DBERTH_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: version_argument,
   dependencies: [berth_dep, fmt_dep, json_dep, dependency('CLI11')],
   override_options: ['optimization=0'],
 )

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <unistd.h>
 
+#include <array>
 #include <set>
 #include <string>
 
@@ -54,26 +55,40 @@ struct Attached {
   berth_client* client = nullptr;
   berth_request* request = nullptr;
   const char* reply = nullptr;
-  berth_placement placement{};
+  const berth_placement* placement = nullptr;
 };
 
 }  // namespace
 
 TEST_CASE_FIXTURE(Attached, "a prepared request sees a placement and its release") {
-  REQUIRE(code(berth_place(client, request, 1, "b", 60'000, &placement)) == 0);
-  REQUIRE(placement.placed);
-  CHECK(std::string(placement.nodes[0]) == "b");
-  const std::string id = placement.ids[0];
+  REQUIRE(code(berth_place(client, request, 1, nullptr, "b", 60'000, &placement)) == 0);
+  REQUIRE(placement->placed);
+  CHECK(std::string(placement->nodes[0]) == "b");
+  const std::string id = placement->ids[0];
   CHECK(code(berth_confirm(client, id.c_str())) == 0);
   CHECK(passing() == std::set<std::string>{"c"});
   CHECK(code(berth_release(client, id.c_str())) == 0);
   CHECK(passing() == std::set<std::string>{"a", "b", "c"});
 }
 
+TEST_CASE_FIXTURE(Attached, "a placement with ids may be repeated") {
+  const std::array ids = {"one", "two"};
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    REQUIRE(code(berth_place(client, request, 2, ids.data(), nullptr, 0, &placement)) == 0);
+    REQUIRE(placement->placed);
+    CHECK(std::string(placement->ids[1]) == "two");
+  }
+}
+
+TEST_CASE("the library says which release it is") {
+  CHECK(std::string(berth_library_version()) == BERTH_VERSION);
+}
+
 TEST_CASE_FIXTURE(Attached, "a gang that does not fit is a result, with its explanation") {
-  REQUIRE(code(berth_place(client, request, 3, nullptr, 0, &placement)) == 0);
-  CHECK_FALSE(placement.placed);
-  CHECK(contains(placement.explanation, "2 of 3"));
+  REQUIRE(code(berth_place(client, request, 3, nullptr, nullptr, 0, &placement)) == 0);
+  CHECK_FALSE(placement->placed);
+  CHECK_FALSE(placement->gave_up);
+  CHECK(contains(placement->explanation, "2 of 3"));
 }
 
 TEST_CASE_FIXTURE(Attached, "a refused operation gives both an error and its reply") {
@@ -88,7 +103,8 @@ TEST_CASE_FIXTURE(Attached, "misuse is an error with a code") {
   CHECK(code(berth_prepare(client, R"({"expression":"in,node"})", &other)) == BERTH_SYNTAX);
   CHECK(code(berth_prepare(client, R"({"count":2})", &other)) == BERTH_INVALID_ARGUMENT);
   CHECK(other == nullptr);
-  CHECK(code(berth_place(client, request, 1, nullptr, 0, nullptr)) == BERTH_INVALID_ARGUMENT);
+  CHECK(code(berth_place(client, request, 1, nullptr, nullptr, 0, nullptr)) ==
+        BERTH_INVALID_ARGUMENT);
   CHECK(passing().size() == 3);
   berth_table* again = nullptr;
   CHECK(code(berth_table_create(name.c_str(), &again)) == BERTH_CONFLICT);

@@ -3,7 +3,7 @@ test(
   executable(
     'c_interface_test',
     'c_interface_test.cpp',
-    dependencies: [test_main_dep, berth_dep],
+    dependencies: [test_main_dep, berth_dep, declare_dependency(compile_args: version_argument)],
     kwargs: test_options,
   ),
 )

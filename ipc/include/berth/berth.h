@@ -27,6 +27,9 @@ typedef struct berth_table berth_table;
 typedef struct berth_client berth_client;
 typedef struct berth_request berth_request;
 
+/* Such as "0.1.0". */
+const char* berth_library_version(void);
+
 /* As berth::ErrorCode. Later releases may add codes. */
 enum {
   BERTH_INVALID_ARGUMENT = 1,
@@ -79,18 +82,22 @@ berth_error* berth_query(berth_client* client, const berth_request* request, siz
 berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* const** names,
                                size_t* count);
 
+/* The client owns it, as it does text. Later releases may add fields at the end. */
 typedef struct berth_placement {
   bool placed;
+  bool gave_up; /* if not placed: the search ran out of budget, and proved nothing */
   uint64_t version;
   const char* const* ids; /* if placed: one for each container */
   const char* const* nodes;
   const char* explanation; /* if not: why, for people */
 } berth_placement;
 
-/* Places `count` containers, all or none. `node` is the caller's own choice, or NULL. With a
- * `lease_ms` other than 0 they are released after that long, unless confirmed. */
+/* Places `count` containers, all or none. `ids` is NULL, or has one for each: a repeat then returns
+ * the first answer. `node` is the caller's own choice, or NULL. With a `lease_ms` other than 0 they
+ * are released after that long, unless confirmed. */
 berth_error* berth_place(berth_client* client, const berth_request* request, size_t count,
-                         const char* node, int64_t lease_ms, berth_placement* placement);
+                         const char* const* ids, const char* node, int64_t lease_ms,
+                         const berth_placement** placement);
 berth_error* berth_confirm(berth_client* client, const char* id);
 /* An unknown id is harmless. */
 berth_error* berth_release(berth_client* client, const char* id);
