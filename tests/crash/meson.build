@@ -18,6 +18,13 @@ crash_test = executable(
   kwargs: test_options,
 )
 
+# The longest tests of all, so they start first.
 foreach part : ['hardship', 'points', 'storm']
-  test('crash ' + part, crash_test, args: '--source-file=*/@0@_test.cpp'.format(part), timeout: 900)
+  test(
+    'crash ' + part,
+    crash_test,
+    args: '--source-file=*/@0@_test.cpp'.format(part),
+    priority: 1,
+    timeout: 900,
+  )
 endforeach
