@@ -102,7 +102,7 @@ Stats Table::stats() const {
   const store::Header& header = *segment.memory().header;
   stats.format = header.identity.format;
   stats.recoveries = header.recoveries;
-  stats.journal_bytes_written = header.head * sizeof(store::UndoRecord);
+  stats.journal_written_bytes = header.head * sizeof(store::UndoRecord);
   stats.reserved_bytes = segment.file_bytes();
   stats.max_bytes = segment.max_file_bytes();
   stats.journal_bytes = header.identity.journal_bytes;

@@ -87,6 +87,7 @@ void print_text(const inventory::Loaded& loaded, const Contents& contents) {
 
 void print_json(const inventory::Loaded& loaded, const Contents& contents) {
   print(Json::object()
+            .set("ok", true)
             .set("version", loaded.version)
             .set("nodes", loaded.nodes)
             .set("added", loaded.added)

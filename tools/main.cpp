@@ -139,8 +139,22 @@ Status usage_error(const CLI::App& root, std::string problem) {
     problem = fmt::format("{} '{}'", extra.front().starts_with('-') ? "unknown option" : kind,
                           extra.front());
   }
+  if (const auto at = problem.find(": At Most 1 required"); at != std::string::npos) {
+    problem = problem.substr(0, at) + " may be given only once";
+  }
   print_error(fmt::format("{}\nSee '{} --help'.", problem, words));
   return Status::error;
+}
+
+// CLI11 takes them last first. `berth help query` is `berth query --help`.
+std::vector<std::string> words_for_parser(int argc, char** argv) {
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  std::ranges::reverse(words);
+  return words;
 }
 
 Status run(int argc, char** argv) {
@@ -151,7 +165,7 @@ Status run(int argc, char** argv) {
   root.get_formatter()->column_width(32);
   auto bindings = bind_subcommands(root);
   try {
-    root.parse(argc, argv);
+    root.parse(words_for_parser(argc, argv));
   } catch (const CLI::Success& help) {
     root.exit(help);
     return Status::done;

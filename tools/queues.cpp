@@ -129,7 +129,7 @@ class ResolveQueue final : public QueuesCommand {
     if (result.rejection) {
       reply().set("queue", Json()).set("rejected", true).set("reason", *result.rejection);
     } else {
-      reply().set("queue", result.queue).set("created", result.creates);
+      reply().set("queue", result.queue).set("creates", result.creates);
     }
     Json trace = Json::array();
     for (const auto& step : result.trace) {

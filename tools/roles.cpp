@@ -123,6 +123,7 @@ void print_json(const RolePlan& plan, bool applied) {
     if (group.shortfall) shortfalls.push(shortfall_json(group));
   }
   print(Json::object()
+            .set("ok", true)
             .set("version", plan.version)
             .set("applied", applied)
             .set("complete", plan.complete())

@@ -36,7 +36,7 @@ constexpr auto figures = std::to_array<Figure>({
     {"reserved_bytes", &Stats::reserved_bytes, "Memory reserved"},
     {"max_bytes", &Stats::max_bytes, "Size limit"},
     {"journal_bytes", &Stats::journal_bytes, "Journal size"},
-    {"journal_written_bytes", &Stats::journal_bytes_written, "Journal written", true},
+    {"journal_written_bytes", &Stats::journal_written_bytes, "Journal written", true},
 });
 
 void print_text(const Stats& stats) {

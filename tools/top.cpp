@@ -86,7 +86,7 @@ std::string figures(const Sample& before, const Sample& now) {
   table.add({"Table", fmt::format("{} in use, {} reserved, {} at most", byte_size(stats.used_bytes),
                                   byte_size(stats.reserved_bytes), byte_size(stats.max_bytes))});
   table.add({"Journal", fmt::format("{} a second through a ring of {}",
-                                    byte_size(rate(&Stats::journal_bytes_written)),
+                                    byte_size(rate(&Stats::journal_written_bytes)),
                                     byte_size(stats.journal_bytes))});
   table.add({"Writer lock",
              fmt::format(

@@ -184,8 +184,9 @@ void CountRange::apply(const Snapshot& view, Window window, Combine mode, Word* 
                        Workspace& workspace) const {
   if (stored_bits_) {
     return workspace.scan(
-        view, stored_bits_->bits, window.first_word(), window.words(),
-        [&](const Word* stored) { kernels::combine(bits, stored, window.tiles, mode, admits(0)); });
+        view, stored_bits_->bits, window.first_word(), window.words(), [&](const Word* stored) {
+          kernels::combine(bits, stored, window.tiles, mode, stored_bits_->inverted);
+        });
   }
   // Where nothing is counted the register is to stay as it is, so only the patches are left.
   const Combine neutral = admits(0) ? Combine::intersect : Combine::unite;

@@ -84,12 +84,13 @@ void Evaluator::prepare(Binding& binding) {
 }
 
 // Most programs open with `load`, `skip_if_empty` and `and_term` on two stored bitmaps: the nodes
-// that are schedulable, and an affinity. If these three are such, it does them in one pass.
+// that are schedulable, and an affinity. This runs the three in one pass, or returns false.
 bool Evaluator::load_and_intersect(const Binding& binding, std::size_t load, Window window,
                                    Word* bits) {
   const auto code = std::span(binding.plan().program.code).subspan(load);
   if (code.size() < 3 || code[1].opcode != Opcode::skip_if_empty ||
-      code[2].opcode != Opcode::and_term || code[2].reg != code[0].reg) {
+      code[2].opcode != Opcode::and_term || code[1].reg != code[0].reg ||
+      code[2].reg != code[0].reg) {
     return false;
   }
   const StoredBits* first = binding.operands_[code[0].operand].stored_bits();

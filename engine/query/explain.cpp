@@ -61,19 +61,20 @@ Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot
   Observation seen{.observed = count.value_or(0), .min = operand.min()};
   if (!operand.is_resource() && operand.max() < unbounded) seen.max = operand.max();
   if (!count) {
-    seen.text =
+    seen.detail =
         fmt::format("node {} has no {}", table::name_at(view, table::node_scope, slot), term.scope);
     return seen;
   }
-  seen.text =
+  seen.detail =
       fmt::format("{} {} ", term.scope,
                   table::name_at(view, probe.scope, table::index_in(view, probe.scope, slot)));
   if (operand.is_resource()) {
-    seen.text += fmt::format("has {} of {} free; needs {}", amount_text(*count), term.name,
-                             amount_text(term.min));
+    seen.detail += fmt::format("has {} of {} free; needs {}", amount_text(*count), term.name,
+                               amount_text(term.min));
   } else {
-    seen.text += count_text(term, *count);
-    if (term.subject == Subject::tag) seen.text += "; " + bounds_text(operand.min(), operand.max());
+    seen.detail += count_text(term, *count);
+    if (term.subject == Subject::tag)
+      seen.detail += "; " + bounds_text(operand.min(), operand.max());
   }
   return seen;
 }
@@ -114,12 +115,12 @@ class Trial {
       evaluator_.bind(binding, binding_.view(), plan);
       seen.observed += evaluator_.holds(binding, slot) ? 1 : 0;
     }
-    seen.text =
+    seen.detail =
         fmt::format("{} of {} alternatives hold", seen.observed, clause_.tree.children.size());
     const auto operands = binding_.operands();
     for (const Operand& operand : operands.first(std::min(operands.size(), most_shown))) {
-      seen.text += fmt::format(
-          " ({})", observe_term(binding_.view(), operand, slot, query_.request().app).text);
+      seen.detail += fmt::format(
+          " ({})", observe_term(binding_.view(), operand, slot, query_.request().app).detail);
     }
     return seen;
   }
@@ -171,6 +172,23 @@ std::optional<std::string> absent_tag_hint(const Snapshot& view, const Query& qu
                      quote(term.name), term.name);
 }
 
+// Usually a slip of the pen.
+std::optional<std::string> unknown_name_hint(const Snapshot& view, const Clause& clause) {
+  const Term& term = clause.tree.term;
+  if (clause.tree.kind != Tree::Kind::term || term.min < 1) return std::nullopt;
+  if (term.subject == Subject::resource && !table::resource_index().find(view, term.name)) {
+    return "no node has the resource " + quote(term.name);
+  }
+  if (term.subject == Subject::label &&
+      is_nowhere(view, {.subject = Subject::label_key, .name = term.name})) {
+    return "no node has the label " + quote(term.name);
+  }
+  if (term.subject == Subject::partition && term.values.size() == 1 && is_nowhere(view, term)) {
+    return "no node is in the partition " + quote(term.values[0]);
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> clash_hint(const Verdict& upper, const Verdict& lower) {
   const Clause& first = *upper.clause;
   const Clause& second = *lower.clause;
@@ -194,6 +212,7 @@ std::vector<std::string> hints(const Snapshot& view, const Query& query,
     const Clause& clause = *verdict.clause;
     const std::size_t before = found.size();
     if (auto hint = absent_tag_hint(view, query, clause)) found.push_back(std::move(*hint));
+    if (auto hint = unknown_name_hint(view, clause)) found.push_back(std::move(*hint));
     for (const Verdict& other : verdicts) {
       if (auto hint = clash_hint(verdict, other)) found.push_back(std::move(*hint));
     }
@@ -212,7 +231,7 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
                     std::string_view node, std::span<const Clause> extras) {
   const Slot slot = node.empty() ? table::nowhere : slot_of(view, table::require_node(view, node));
   const Bitmap present = present_nodes(view);
-  Explanation explanation{.nodes = count_bits(present), .node = std::string(node)};
+  Explanation explanation{.total = count_bits(present), .node = std::string(node)};
   Bitmap passing_all = present;
   std::vector<Verdict> verdicts;
 
@@ -223,7 +242,7 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
     combine(passing, present, Combine::intersect);
     combine(passing_all, passing, Combine::intersect);
     Reason reason = trial.reason();
-    reason.rejected = explanation.nodes - count_bits(passing);
+    reason.rejected = explanation.total - count_bits(passing);
     if (is_implicit(clause) && reason.rejected == 0) return;
     if (slot != table::nowhere) reason.on_node = trial.observe(slot);
     explanation.reasons.push_back(std::move(reason));
@@ -249,7 +268,7 @@ std::vector<std::optional<Reason>> objections(Evaluator& evaluator, const Snapsh
     }
     found[i] = {.level = ConstraintLevel::global,
                 .constraint = "known node",
-                .on_node = Observation{.min = 1, .text = "there is no node " + quote(nodes[i])}};
+                .on_node = Observation{.min = 1, .detail = "there is no node " + quote(nodes[i])}};
   }
   for (const Clause& clause : query.merged().clauses) {
     Trial trial(evaluator, view, query, clause);

@@ -136,7 +136,7 @@ void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std:
 
 std::size_t drop_vacant(Word* cells, std::size_t count) {
   const Words tag;
-  std::fill_n(cells + count, -count % 64, 0);
+  std::fill_n(cells + count, 64, 0);  // so that the last group is whole
   std::size_t kept = 0;
   for (const Word* group = cells; group < cells + count; group += 64) {
     Word taken = ~word_of(tag, [&](std::size_t i) HWY_ATTR {

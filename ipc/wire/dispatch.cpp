@@ -135,10 +135,8 @@ Result list(Context& context, const Fields& fields, Writer& out) {
   return {listing.version};
 }
 
-Member prepare_member(Context& context, const Fields& fields, const std::string& gang_app) {
-  Request request = decode_request(fields);
-  if (request.app.empty()) request.app = gang_app;
-  Member member{.request = context.prepare(request)};
+Member decode_member(const Fields& fields, PreparedRequest request) {
+  Member member{.request = std::move(request)};
   fields.read("ids", member.ids);
   if (!member.ids.empty()) member.count = member.ids.size();
   fields.read("count", member.count);
@@ -169,7 +167,11 @@ std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
     fields.forbid(member_fields, "members");
     const auto gang_app = fields.get<std::string>("app");
     return decode_each(*members, limits::gang_members, [&](const Value& item) {
-      return prepare_member(context, {item, {"app", request_fields, member_fields}}, gang_app);
+      const Fields member{item, {"app", request_fields, member_fields}};
+      Request request = decode_request(member);
+      if (request.app.empty()) request.app = gang_app;
+      // Compiled afresh, so that what is wrong with a member is found here, and names it.
+      return decode_member(member, context.scheduler.prepare(request));
     });
   }
   if (const Value* spec = fields.given("spec")) {
@@ -178,7 +180,7 @@ std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
     deal_ids(fields.get<std::vector<std::string>>("ids"), gang);
     return gang;
   }
-  return {prepare_member(context, fields, {})};
+  return {decode_member(fields, context.prepare(decode_request(fields)))};
 }
 
 Result place(Context& context, const Fields& fields, Writer& out) {

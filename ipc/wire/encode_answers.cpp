@@ -18,7 +18,7 @@ void encode_reason(Writer& out, const Reason& reason) {
   if (const auto& seen = reason.on_node) {
     out.field("holds", seen->holds).field("observed", seen->observed).field("min", seen->min);
     if (seen->max) out.field("max", *seen->max);
-    out.field("detail", seen->text);
+    out.field("detail", seen->detail);
   }
 }
 
@@ -65,7 +65,7 @@ void encode_node_set(Writer& out, const NodeSet& nodes) {
 }
 
 void encode_explanation(Writer& out, const Explanation& explanation) {
-  out.field("count", explanation.count).field("total", explanation.nodes);
+  out.field("count", explanation.count).field("total", explanation.total);
   encode_reasons(out, explanation);
 }
 

@@ -56,6 +56,9 @@ std::string_view describe(simdjson::error_code error) {
     case simdjson::NUMBER_ERROR:
       return "a number is malformed or too large";
     case simdjson::TAPE_ERROR:
+    case simdjson::T_ATOM_ERROR:
+    case simdjson::F_ATOM_ERROR:
+    case simdjson::N_ATOM_ERROR:
       return "check its quotes, commas and brackets, and put each operation on one line";
     default:
       return simdjson::error_message(error);

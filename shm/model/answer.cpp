@@ -17,7 +17,7 @@ void print(std::ostream& out, const Reason& reason, int number_width) {
   out << '\n';
   if (!reason.on_node) return;
   out << "    " << (reason.on_node->holds ? "holds: " : "FAILS: ")
-      << printable(reason.on_node->text) << '\n';
+      << printable(reason.on_node->detail) << '\n';
 }
 
 }  // namespace
@@ -29,8 +29,8 @@ std::string_view to_string(ConstraintLevel level) noexcept {
 
 std::ostream& operator<<(std::ostream& out, const Explanation& explanation) {
   std::ostringstream text;  // so that `out` keeps its own flags
-  text << explanation.count << " of " << explanation.nodes << " nodes fit\n";
-  const auto number_width = static_cast<int>(std::to_string(explanation.nodes).size());
+  text << explanation.count << " of " << explanation.total << " nodes fit\n";
+  const auto number_width = static_cast<int>(std::to_string(explanation.total).size());
   for (const Reason& reason : explanation.reasons) print(text, reason, number_width);
   for (const auto& hint : explanation.hints) text << "hint: " << printable(hint) << '\n';
   return out << text.str();

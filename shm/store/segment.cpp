@@ -258,7 +258,12 @@ void Segment::destroy(std::string_view name) {
 }
 
 void Segment::publish() const {
-  link_as(file_, path_of(name_), "cannot create table " + quote(name_));
+  try {
+    link_as(file_, path_of(name_), "cannot create table " + quote(name_));
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::conflict) throw;
+    throw Error(error.code(), quote(name_) + " exists: choose another name, or destroy it first");
+  }
 }
 
 Segment Segment::create_successor() const {

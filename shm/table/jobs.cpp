@@ -185,7 +185,9 @@ void start_level(Transaction& transaction, Level level) {
       same != declared.end()) {
     if (canonical_key(same->label) == canonical_key(level.label)) return;
     throw Error(ErrorCode::conflict, "level " + quote(level.name) + " is declared on the label " +
-                                         quote(same->label) + ", and cannot be changed");
+                                         quote(same->label) +
+                                         ", and cannot be changed: declare it under another name, "
+                                         "or apply a corrected dump to a new table");
   }
   check_limit("levels", declared.size() + 1, limits::levels);
   stage_level(transaction, level);

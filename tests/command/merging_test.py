@@ -36,6 +36,17 @@ class Merging(TableTest):
                 admitted += 1
             self.assertEqual(admitted, 3, levels)
 
+    def test_a_repeated_request_follows_the_constraints_in_force(self):
+        self.fill(a="x", b="y", c="")
+        query = {"op": "query", "expression": "notin,node,all/x"}
+        ban = {"op": "constraint", "expression": "notin,node,all/y"}
+        undone = {"op": "batch", "ops": [ban, query, {"op": "place", "expression": "k=v"}]}
+        others = [query | {"tags": [f"t{i}"]} for i in range(300)]
+        replies = self.apply(query, undone, query, ban, query, *others, query)
+        self.assertEqual(replies[1]["results"][1]["count"], 1)
+        self.assertEqual([reply["count"] for reply in replies if "count" in reply],
+                         [2, 2] + [1] * 302)
+
     def test_stricter_upper_level_wins(self):
         self.assert_three_to_a_node("at-most,node,all/*,3", "at-most,node,all/*,5")
 

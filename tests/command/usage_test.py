@@ -15,6 +15,12 @@ class Usage(CommandTest):
         for words, page in self.help_pages():
             self.assertIn(" ".join(["berth", *words]), page.partition("Example:\n")[2])
 
+    def test_help_is_also_a_word(self):
+        self.assertEqual(self.berth("help", "query").stdout, self.berth("query", "--help").stdout)
+
+    def test_a_repeated_option_is_named(self):
+        self.assertIn("--selector may be given only once", self.error("query", "t", "-la", "-lb"))
+
     def test_version_is_printed(self):
         self.assertRegex(self.berth("--version").stdout, r"^berth \d+\.\d+\.\d+\n$")
 

@@ -104,6 +104,14 @@ TEST_CASE_FIXTURE(Site, "bootstrap ends once the tag is on any node, even one wi
   CHECK_FALSE(hints_at(place(cache), "bootstrap"));
 }
 
+TEST_CASE_FIXTURE(Site, "a hint names a resource, a label or a partition that no node has") {
+  producer.put_node({.name = "a", .labels = {{"disk", "hdd"}}, .capacity = {{"cpu", 1}}});
+  CHECK(hints_at(place({.resources = {{"cpus", 1}}}), "the resource 'cpus'"));
+  CHECK(hints_at(place({.selector = "dsk=ssd"}), "the label 'dsk'"));
+  CHECK(hints_at(place({.partition = "gpu"}), "the partition 'gpu'"));
+  CHECK_FALSE(hints_at(place({.selector = "disk=ssd", .resources = {{"cpu", 2}}}), "no node has"));
+}
+
 TEST_CASE_FIXTURE(Site, "a hint names a global constraint that clashes, or a missing namespace") {
   add_rack("/r", {"a", "b"});
   producer.allocate({.id = "db", .app = "other", .node = "a", .tags = {"db"}});

@@ -127,7 +127,7 @@ class Examiner {
       objections += reason.on_node.value().holds ? 0 : 1;
     }
     INFO(explanation);
-    REQUIRE(explanation.nodes == nodes.size());
+    REQUIRE(explanation.total == nodes.size());
     REQUIRE(explanation.count == nodes_.size());
     REQUIRE(seen == expected);
     REQUIRE(objections == expected_objections);

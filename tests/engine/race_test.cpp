@@ -13,6 +13,7 @@
 #include <memory>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "site.hpp"
 
@@ -94,6 +95,48 @@ TEST_CASE_FIXTURE(Site, "two processes that bootstrap one group end in one rack"
     CHECK(table.stats().allocations == 3);
     CHECK(ids({.rack = "/r1"}).empty() != ids({.rack = "/r2"}).empty());
   });
+}
+
+TEST_CASE_FIXTURE(Site, "a query beside a writer that never pauses counts one state of the table") {
+  constexpr int pairs = 600;  // enough for paged columns, which kernels read in place
+  const auto node = [](int pair, int side) { return fmt::format("n{}", pair + (side * pairs)); };
+  for (int i = 0; i < 2 * pairs; ++i) {
+    producer.put_node({.name = node(i, 0), .capacity = {{"cpu", 2}}});
+  }
+  const auto occupy = [&](Producer& writer, int pair, int side) {
+    const std::string id = std::to_string(pair);
+    writer.release(id);
+    writer.allocate({.id = id,
+                     .app = pair % 8 == 0 ? "own" : "other",
+                     .node = node(pair, side),
+                     .tags = {"x"},
+                     .resources = {{"cpu", 1}}});
+  };
+  for (int pair = 0; pair < pairs; ++pair) occupy(producer, pair, 0);
+
+  const auto done = make_inherited<std::atomic<bool>>();
+  const auto write_or_read = [&](int number, const Table& shared, Scheduler& own) {
+    Producer writer(shared);
+    for (int turn = 0; number == 0 && !*done; ++turn) {
+      shared.batch([&] { occupy(writer, turn % pairs, (1 + (turn / pairs)) % 2); });
+    }
+    if (number == 0) return;
+    const std::array counts = {
+        std::pair(own.prepare({.expression = "notin,node,all/x"}), pairs),
+        std::pair(own.prepare({.app = "own", .expression = "in,node,not-self/x"}), pairs * 7 / 8),
+        std::pair(own.prepare({.resources = {{"cpu", 2}}}), pairs)};
+    NodeSet nodes;
+    bool right = true;
+    for (const Version last = shared.version() + 20'000; right && nodes.version() < last;) {
+      for (const auto& [request, count] : counts) {
+        own.query(request, nodes);
+        right = right && std::cmp_equal(nodes.size(), count);
+      }
+    }
+    *done = true;
+    if (!right) _exit(1);
+  };
+  CHECK(race(*this, 2, write_or_read) == std::vector{0, 0});
 }
 
 TEST_CASE_FIXTURE(Site, "the lease of a killed scheduler ends, and its retry adds nothing") {

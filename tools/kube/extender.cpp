@@ -44,7 +44,7 @@ std::string in_words(const Reason& reason) {
     text += fmt::format(" ({}{}{})", to_string(reason.level), reason.source.empty() ? "" : " ",
                         reason.source);
   }
-  return reason.on_node ? fmt::format("{}: {}", text, reason.on_node->text) : text;
+  return reason.on_node ? fmt::format("{}: {}", text, reason.on_node->detail) : text;
 }
 
 std::string in_words(const Failure& failure) {

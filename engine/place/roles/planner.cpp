@@ -143,6 +143,10 @@ class Planner {
       record_changes(shape, instance, incumbent);
       plan.instances.push_back(std::move(instance));
     }
+    if (!shape.group->instances && plan.instances.empty()) {
+      proposal_.plan.warnings.push_back("the group " + quote(shape.group->tag()) +
+                                        " matches no schedulable node, so it has no instances");
+    }
     if (roster.missing > 0) plan.shortfall = site_.explain(group);
     proposal_.plan.groups.push_back(std::move(plan));
   }

@@ -108,7 +108,8 @@ class BERTH_API Scheduler {
   [[nodiscard]] Listing<NodeState> view(const PreparedRequest& request,
                                         const std::vector<Count>& counts = {});
 
-  // Places all the containers or none, atomically against every other process.
+  // Places all the containers or none, atomically against every other process. A count of 0
+  // succeeds, and places nothing.
   Outcome place(const PreparedRequest& request, std::size_t count = 1,
                 const PlaceOptions& options = {});
   Outcome place(const std::vector<Member>& gang, const PlaceOptions& options = {});

@@ -27,7 +27,7 @@ struct Observation {
   std::int64_t observed = 0;
   std::int64_t min = 0;
   std::optional<std::int64_t> max{};
-  std::string text{};  // the same in words: "rack /r1 has 2 of zk; allowed 0 to 1"
+  std::string detail{};  // the same in words: "rack /r1 has 2 of zk; allowed 0 to 1"
 };
 
 // One constraint in force. A top-level AND gives a reason for each of its terms.
@@ -41,7 +41,7 @@ struct Reason {
 
 struct Explanation {
   Version version = 0;
-  std::uint64_t nodes = 0;  // in the table
+  std::uint64_t total = 0;  // nodes in the table
   std::uint64_t count = 0;  // that pass everything
   std::string node{};       // the one that `on_node` speaks of, if any
   std::vector<Reason> reasons{};

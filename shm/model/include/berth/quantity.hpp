@@ -24,6 +24,8 @@ class BERTH_API Quantity {
   Quantity(double units);
   template <std::integral Units>
   Quantity(Units units) : Quantity(std::to_string(units)) {}
+  Quantity(bool) = delete;
+  Quantity(char) = delete;  // '2' would be 50
 
   static Quantity from_thousandths(std::int64_t thousandths);
 

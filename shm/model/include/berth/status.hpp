@@ -46,7 +46,7 @@ struct Stats {
   std::uint64_t placements = 0;  // containers
   std::uint64_t conflicts = 0;
   std::uint64_t recoveries = 0;  // takeovers from a writer that died
-  std::uint64_t journal_bytes_written = 0;
+  std::uint64_t journal_written_bytes = 0;
 
   std::uint64_t used_bytes = 0;      // by live records and columns
   std::uint64_t reserved_bytes = 0;  // all that the table takes from its file system
