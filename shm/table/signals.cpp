@@ -22,7 +22,7 @@ void signal_footprint(Transaction& transaction, const Footprint& footprint, Ref<
     send_signal(transaction, sign > 0 ? rise_of(key) : fall_of(key));
   });
   if (sign > 0) return;
-  send_signal(transaction, release_in(transaction.get(node[&NodeRecord::location][rack_scope])));
+  send_signal(transaction, release_on(transaction.get(node[&NodeRecord::location][node_scope])));
 }
 
 }  // namespace berth::table

@@ -1,10 +1,11 @@
 #pragma once
 
 // While requests are outstanding, writers note in a ring what they change, so that a scheduler
-// tries again only the blocked requests that a change could have freed. A signal is a hash: two
-// things that share one cost only a needless search.
+// tries again only the blocked requests that a change could have freed. Columns and requests go by
+// their hashes: two that share one cost only a needless search.
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "footprint.hpp"
@@ -15,8 +16,12 @@ namespace berth::table {
 // The low two bits say which of these it is.
 inline constexpr Signal node_changed = 0;
 
-constexpr Signal release_in(Index rack) {
-  return (rack << 2) | 1;
+constexpr Signal release_on(Slot slot) {
+  return (slot << 2) | 1;
+}
+
+constexpr std::optional<Slot> slot_released(Signal signal) {
+  return (signal & 3) == 1 ? std::optional(signal >> 2) : std::nullopt;
 }
 
 inline Signal fall_of(store::Key column) {

@@ -173,6 +173,27 @@ TEST_CASE_FIXTURE(Crowd, "requests for labelled nodes that are full wake for tho
   CHECK(cost_of({"h1 any"}) == 2);
 }
 
+TEST_CASE_FIXTURE(Crowd, "a release that leaves too little room costs no search") {
+  // More racks than are watched one by one.
+  for (int i = 0; i < 20; ++i) {
+    const std::string name = "extra" + std::to_string(i);
+    producer.put_node({.name = name, .rack = "/" + name, .capacity = cpus(i == 0 ? 3 : 1)});
+  }
+  fill("extra0");
+  ask({.resources = cpus(3)});
+  CHECK(cost_of_a_passer_by("extra0") == 0);
+  producer.release("extra0");
+  CHECK(cost_of({"extra0 any"}) == 2);
+}
+
+TEST_CASE_FIXTURE(Cluster, "under a cap on a rack, a release on one node makes room on another") {
+  fill("h1");
+  producer.ask_at("a", {.relax_locality = false, .expression = "at-most,rack,all/*,1"}, {"h2"});
+  CHECK(grants().empty());
+  producer.release("h1");
+  CHECK(grants() == Words{"h2 node"});
+}
+
 TEST_CASE_FIXTURE(Crowd, "requests that hold out for a host wake for that host") {
   fill("h1");
   ask({.resources = cpus(2), .locality_wait = std::chrono::hours(1)}, {"h1"});
@@ -318,6 +339,7 @@ class Churn : public Cluster {
                               "in,node,all/y",
                               "notin,zone,not-self/y",
                               "at-most,node,all/*,1",
+                              "at-most,rack,all/*,2",
                               "OR(in,zone,x:zone=z1):notin,node,app-tag/t/x"};
   std::mt19937 random_;
 };

@@ -1,6 +1,7 @@
 #include "agenda.hpp"
 
 #include "table/asks.hpp"
+#include "table/topology.hpp"
 
 namespace berth::engine {
 namespace {
@@ -30,11 +31,11 @@ std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
   return app ? view.get(app[&table::AppRecord::turn]) : 0;
 }
 
-void Agenda::catch_up(const Snapshot& view, Instant now) {
+void Agenda::catch_up(Evaluator& evaluator, const Snapshot& view, Instant now) {
   if (claims_.size() > (2 * table::request_index().size(view)) + spare_claims) *this = {};
   read_new_requests(view);
   follow_policies(view);
-  follow_signals(view);
+  follow_signals(evaluator, view);
   while (!alarms_.empty() && alarms_.begin()->first <= now) send_back(*alarms_.begin()->second);
   while (!to_review_.empty()) {
     Claim& claim = **to_review_.begin();
@@ -75,21 +76,48 @@ void Agenda::follow_policies(const Snapshot& view) {
   while (!diagnosed_.empty()) send_back(**diagnosed_.begin());
 }
 
-void Agenda::follow_signals(const Snapshot& view) {
+void Agenda::follow_signals(Evaluator& evaluator, const Snapshot& view) {
   bool nodes_changed = false;
+  std::vector<Slot> released;
   const auto hear = [&](Signal signal) {
     nodes_changed = nodes_changed || signal == table::node_changed;
+    if (const auto slot = table::slot_released(signal)) released.push_back(*slot);
     while (Line* line = first_for(watchers_, signal)) open(*line);
     while (Claim* claim = first_for(confined_, signal)) send_back(*claim);
   };
-  if (!closed_.empty() || !confined_.empty()) {
-    if (!table::for_each_signal(view, signals_, hear)) {
-      while (!confined_.empty()) send_back(*confined_.begin()->second);
-      nodes_changed = true;
+  const bool any_waits = !closed_.empty() || !confined_.empty();
+  if (any_waits && !table::for_each_signal(view, signals_, hear)) {
+    while (!confined_.empty()) send_back(*confined_.begin()->second);
+    nodes_changed = true;
+  }
+  if (nodes_changed) {
+    follow_nodes(view);
+  } else if (!released.empty()) {
+    follow_releases(evaluator, view, released);
+  }
+  signals_ = table::signals_sent(view);
+}
+
+// Only the nodes that lost a container are looked at, so the size of the cluster plays no part.
+void Agenda::follow_releases(Evaluator& evaluator, const Snapshot& view,
+                             std::span<const Slot> released) {
+  std::map<Index, std::vector<Slot>> by_rack;
+  for (const Slot slot : released) {
+    by_rack[table::index_in(view, table::rack_scope, slot)].push_back(slot);
+    by_rack[any_rack].push_back(slot);
+  }
+  for (const auto& [rack, slots] : by_rack) {
+    auto next = rack_watchers_.lower_bound({rack, nullptr});
+    while (next != rack_watchers_.end() && next->first == rack) {
+      Line& line = *next->second;
+      if (!line.barrier.may_have_room(evaluator, view, slots)) {
+        ++next;
+        continue;
+      }
+      open(line);
+      next = rack_watchers_.upper_bound({rack, &line});
     }
   }
-  if (nodes_changed) follow_nodes(view);
-  signals_ = table::signals_sent(view);
 }
 
 void Agenda::follow_nodes(const Snapshot& view) {
@@ -120,6 +148,7 @@ void Agenda::close(Line& line, Watch watch) {
   closed_.insert(&line);
   line.watch = std::move(watch);
   for (const Signal signal : line.watch.signals) watchers_.emplace(signal, &line);
+  for (const Index rack : line.watch.racks) rack_watchers_.emplace(rack, &line);
 }
 
 void Agenda::open(Line& line) {
@@ -129,8 +158,9 @@ void Agenda::open(Line& line) {
 
 void Agenda::stop_watching(Line& line) {
   closed_.erase(&line);
-  for (const Signal signal : std::exchange(line.watch, {}).signals)
-    watchers_.erase({signal, &line});
+  const Watch watch = std::exchange(line.watch, {});
+  for (const Signal signal : watch.signals) watchers_.erase({signal, &line});
+  for (const Index rack : watch.racks) rack_watchers_.erase({rack, &line});
 }
 
 void Agenda::put_behind(Claim& claim, Diagnosis diagnosis) {

@@ -68,7 +68,7 @@ struct Line {
 class Agenda {
  public:
   // If the snapshot is lapped, calling it again completes the work.
-  void catch_up(const Snapshot& view, Instant now);
+  void catch_up(Evaluator& evaluator, const Snapshot& view, Instant now);
   // Wakes the claims that a grant could unblock, as if there had been one.
   void expect_grants();
 
@@ -90,7 +90,8 @@ class Agenda {
 
   void read_new_requests(const Snapshot& view);
   void follow_policies(const Snapshot& view);
-  void follow_signals(const Snapshot& view);
+  void follow_signals(Evaluator& evaluator, const Snapshot& view);
+  void follow_releases(Evaluator& evaluator, const Snapshot& view, std::span<const Slot> released);
   void follow_nodes(const Snapshot& view);
 
   void open(Line& line);
@@ -107,6 +108,7 @@ class Agenda {
   std::set<Line*> open_;  // that have a party
   std::set<Line*> closed_;
   std::set<std::pair<Signal, Line*>> watchers_;
+  std::set<std::pair<Index, Line*>> rack_watchers_;
 
   std::set<Claim*>
       to_review_;  // moved or just served: each takes its place in order, or is dropped

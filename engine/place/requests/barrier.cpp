@@ -38,16 +38,16 @@ bool has_term(const Tree& tree, const Test& test) {
   return found;
 }
 
-// Nothing if there are too many to be worth telling apart.
-std::optional<std::set<Index>> racks_of(const Snapshot& view, const Bitmap& slots) {
+// any_rack if there are too many to be worth telling apart.
+std::vector<Index> racks_of(const Snapshot& view, const Bitmap& slots) {
   std::set<Index> racks;
   // The eight slots of a group are in one rack.
   for (Slot slot = next_bit(slots); slot != table::nowhere;
        slot = next_bit(slots, (slot | 7) + 1)) {
     racks.insert(table::index_in(view, table::rack_scope, slot));
-    if (racks.size() > most_watched_racks) return std::nullopt;
+    if (racks.size() > most_watched_racks) return {any_rack};
   }
-  return racks;
+  return {racks.begin(), racks.end()};
 }
 
 // What a container needs whichever entry it is granted by.
@@ -217,8 +217,14 @@ std::vector<Signal> rises_for(const Plan& plan) {
 
 Barrier::Barrier(const Tree& tree, std::span<const std::string> levels) : plan_(tree, levels) {
   std::vector<Tree> parts = conjuncts(tree);
-  tests_room_ =
-      std::erase_if(parts, [](const Tree& part) { return has_term(part, tests_room); }) > 0;
+  std::erase_if(parts, [&](const Tree& part) {
+    if (!has_term(part, tests_room)) return false;
+    tests_room_ = true;
+    room_is_by_rack_ = room_is_by_rack_ || has_term(part, [](const Term& term) {
+                         return term.scope == constraint::rack_scope;
+                       });
+    return true;
+  });
   where_ = Plan(all_of(std::move(parts)), levels);
 }
 
@@ -238,13 +244,16 @@ Watch Barrier::watch(Evaluator& evaluator, const Snapshot& view) const {
   Bitmap slots;
   evaluator.bind(binding, view, where_);
   evaluator.scan(binding, slots);
-  if (const auto racks = racks_of(view, slots)) {
-    for (const Index rack : *racks) watch.signals.push_back(table::release_in(rack));
-  } else {
-    watch.on_any_release = true;
-    watch.signals.push_back(table::fall_of(column_key(table::ColumnKind::all_tag, {}, any_tag)));
-  }
+  watch.racks = racks_of(view, slots);
   return watch;
+}
+
+bool Barrier::may_have_room(Evaluator& evaluator, const Snapshot& view,
+                            std::span<const Slot> released) const {
+  if (room_is_by_rack_) return true;
+  Binding binding;
+  evaluator.bind(binding, view, plan_);
+  return std::ranges::any_of(released, [&](Slot slot) { return evaluator.holds(binding, slot); });
 }
 
 Tree first_barrier(const Demand& demand) {

@@ -17,11 +17,15 @@ namespace berth::engine {
 
 using table::Signal;
 
-// The signals without which a barrier that no node passes stays so. A change to a node or to a
-// policy is understood.
+inline constexpr Index any_rack = table::nowhere;
+
+// What must happen before a node can pass a barrier that none passes now. A change to a node or to
+// a policy is understood.
 struct Watch {
-  std::vector<Signal> signals;
-  bool on_any_release = false;
+  std::vector<Signal> signals{};
+  std::vector<Index> racks{};  // in which a release may make room; or any_rack alone
+
+  [[nodiscard]] bool is_on_any_release() const { return !racks.empty() && racks[0] == any_rack; }
 };
 
 // The signals of the new containers that could let a node pass the plan.
@@ -35,12 +39,16 @@ class Barrier {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   // For a state of the table in which no node passes.
   [[nodiscard]] Watch watch(Evaluator& evaluator, const Snapshot& view) const;
+  // Whether releases on these nodes, and none of its signals, may have let a node pass.
+  [[nodiscard]] bool may_have_room(Evaluator& evaluator, const Snapshot& view,
+                                   std::span<const Slot> released) const;
 
  private:
   Plan plan_;
   // Its parts that do not test for room. If they leave few racks, releases elsewhere are no help.
   Plan where_;
   bool tests_room_ = false;
+  bool room_is_by_rack_ = false;  // so a release may make room on the node's neighbours
 };
 
 // The size and partition of a request, which is all that is known to matter before it is tried.

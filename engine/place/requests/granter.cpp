@@ -120,7 +120,7 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
   blocks_.clear();
   const Instant now = table::current_instant();
   if (call.options.dry_run) call.agenda.expect_grants();
-  call.agenda.catch_up(view, now);
+  call.agenda.catch_up(evaluator_, view, now);
 
   draft_.reset(view);
   Transaction trial(draft_);
@@ -177,7 +177,7 @@ void Granter::note_block(const Snapshot& view, Claim& claim, bool whole_line) {
   Block block{.claim = &claim, .after_picks = picks_.size()};
   if (whole_line) block.watch = claim.line->barrier.watch(evaluator_, view);
   // A line that opens at every release is dear, and what blocks it by now may be commoner.
-  if (!whole_line || (claim.is_diagnosed && block.watch->on_any_release)) {
+  if (!whole_line || (claim.is_diagnosed && block.watch->is_on_any_release())) {
     block.diagnosis = diagnose(evaluator_, locator_, view, claim.demand);
   }
   blocks_.push_back(std::move(block));
