@@ -15,6 +15,7 @@ engine_lib = static_library(
   'place/roles/shape.cpp',
   'place/requests/agenda.cpp',
   'place/requests/barrier.cpp',
+  'place/requests/diagnosis.cpp',
   'place/requests/granter.cpp',
   'place/requests/intake.cpp',
   'place/requests/locality.cpp',

@@ -77,6 +77,10 @@ inline bool wants_none(const Term& term) {
   return term.bounds == Bounds::fixed && term.min == 0 && term.max == 0;
 }
 
+inline bool counts_containers(const Term& term) {
+  return term.subject == Subject::tag || term.subject == Subject::guard;
+}
+
 // Sorts a term's values and keeps each once.
 void normalise_values(Term& term);
 
@@ -112,6 +116,13 @@ template <class AnyTree, class Visit>
 void for_each_leaf(AnyTree& tree, const Visit& visit) {
   if (tree.kind == Tree::Kind::term) visit(tree);
   for (auto& child : tree.children) for_each_leaf(child, visit);
+}
+
+template <class Test>
+bool has_term(const Tree& tree, const Test& test) {
+  bool found = false;
+  for_each_leaf(tree, [&](const Tree& each) { found = found || test(each.term); });
+  return found;
 }
 
 // Orders trees by what they say, whatever their origins.

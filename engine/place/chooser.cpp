@@ -15,8 +15,6 @@ namespace {
 using constraint::Subject;
 using table::nowhere;
 
-__extension__ using Wide = __int128;
-
 // Small enough that what was read to judge a window is still in the cache to judge it again.
 constexpr std::size_t scoring_tiles = 8;
 

@@ -16,8 +16,6 @@ using constraint::Bounds;
 using constraint::Subject;
 using constraint::unbounded;
 
-__extension__ using Wide = __int128;
-
 // Some kinds, by index.
 using Pool = std::vector<std::size_t>;
 

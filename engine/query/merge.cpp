@@ -86,18 +86,12 @@ bool is_limit(const Tree& tree) {
          (tree.term.bounds == Bounds::at_most || tree.term.max == 0);
 }
 
-bool counts_containers(const Tree& tree) {
-  bool found = false;
-  for_each_leaf(tree,
-                [&](const Tree& each) { found = found || each.term.subject == Subject::tag; });
-  return found;
-}
-
 // Whether a spread takes the clause for one of the request's label and partition tests.
 bool selects_nodes(const Clause& clause) {
   switch (clause.kind) {
     case Clause::Kind::expression:
-      return clause.level == ConstraintLevel::request && !counts_containers(clause.tree);
+      return clause.level == ConstraintLevel::request &&
+             !has_term(clause.tree, constraint::counts_containers);
     case Clause::Kind::selector:
     case Clause::Kind::partition:
     case Clause::Kind::cordon:

@@ -14,6 +14,9 @@
 
 namespace berth::engine {
 
+// Holds a product or a sum of amounts.
+__extension__ using Wide = __int128;
+
 class Operand {
  public:
   // The probe outlives the binding.

@@ -28,10 +28,16 @@ bool has_same_facts(const Snapshot& view, Ref<AllocationRecord> existing,
          known.tags == told.tags && known.resources == told.resources;
 }
 
+// The start of a payload, which says what the container is. The rest says how it came to be placed.
+std::string_view facts_of(std::string_view payload) {
+  const Decoder after = Footprint{.app = {}, .app_tags = {}, .payload = payload}.for_each_resource(
+      [](std::string_view, std::int64_t) {});
+  return payload.substr(0, payload.size() - after.rest().size());
+}
+
+// All that follows the facts is then a count of no guards.
 bool has_facts_alone(std::string_view payload) {
-  Allocation told;
-  decode_payload(payload, told);
-  return payload == encode_payload({.tags = told.tags, .resources = told.resources}, {});
+  return payload.substr(facts_of(payload).size()) == encode(std::size_t{0});
 }
 
 // A producer that reports a placed container need not know what it was placed under.
@@ -44,13 +50,6 @@ bool is_repeat(const Snapshot& view, Ref<AllocationRecord> existing,
   return allocation.payload == payload_of(view, existing) || has_facts_alone(allocation.payload);
 }
 
-// The part of a payload that says what the container is. The rest says how it came to be placed.
-std::size_t facts_size(std::string_view payload) {
-  Allocation allocation;
-  decode_payload(payload, allocation);
-  return encode(allocation.tags, allocation.resources).size();
-}
-
 // A container whose tags or size are corrected keeps its constraint, guard and grant, unless the
 // report has its own.
 NewAllocation corrected(const Snapshot& view, Ref<AllocationRecord> existing, NewAllocation told) {
@@ -58,8 +57,8 @@ NewAllocation corrected(const Snapshot& view, Ref<AllocationRecord> existing, Ne
       key_of(view, view.get(existing[&AllocationRecord::app])) != told.app)
     return told;
   const std::string known = payload_of(view, existing);
-  told.payload.resize(facts_size(told.payload));
-  told.payload.append(known, facts_size(known));
+  told.payload.resize(facts_of(told.payload).size());
+  told.payload.append(known, facts_of(known).size());
   return told;
 }
 

@@ -92,6 +92,7 @@ class Decoder {
   }
 
   [[nodiscard]] bool done() const { return rest_.empty(); }
+  [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
   std::string_view bytes(std::size_t count) {

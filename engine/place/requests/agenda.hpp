@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "barrier.hpp"
+#include "diagnosis.hpp"
 #include "locality.hpp"
 
 namespace berth::engine {

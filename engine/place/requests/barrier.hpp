@@ -4,12 +4,10 @@
 // blocked for one reason have one barrier, however they differ otherwise, and one search answers
 // for them all.
 
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "locality.hpp"
 #include "query/evaluator.hpp"
 #include "table/signals.hpp"
 
@@ -50,27 +48,5 @@ class Barrier {
   bool tests_room_ = false;
   bool room_is_by_rack_ = false;  // so a release may make room on the node's neighbours
 };
-
-// The size and partition of a request, which is all that is known to matter before it is tried.
-Tree first_barrier(const Demand& demand);
-
-// A request that holds out for its hosts, or bars some racks, may go further after its wait or
-// after a grant. A barrier drawn from where it may go binds it only until then.
-struct Confinement {
-  std::optional<Instant> end_of_wait;
-  Locality holds_out_for = Locality::off_switch;
-};
-
-struct Diagnosis {
-  Tree barrier;
-  std::vector<std::string> levels;
-  Watch watch;
-  std::optional<Confinement> confinement;
-};
-
-// For a request that has found no node. Of the barriers that explain it, this prefers one that
-// other requests are likely to share.
-std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
-                                  const Snapshot& view, const Demand& demand);
 
 }  // namespace berth::engine

@@ -17,13 +17,6 @@ using constraint::Term;
 using constraint::Tree;
 using engine::Clause;
 
-template <class Test>
-bool has_term(const Tree& tree, const Test& test) {
-  bool found = false;
-  for_each_leaf(tree, [&](const Tree& leaf) { found = found || test(leaf.term); });
-  return found;
-}
-
 bool counts_containers(const Clause& clause) {
   return has_term(clause.tree, [](const Term& term) {
     return term.subject == Subject::tag || term.subject == Subject::guard;
