@@ -151,7 +151,8 @@ def gang_rows(figures: Figures) -> Iterator[Row]:
 
 def request_rows(figures: Figures) -> Iterator[Row]:
     for nodes in (10_000, NODES):
-        costs = [figures.nanoseconds[f"grant/{nodes}/{blocked}/iterations:2000"] for blocked in (0, 10_000)]
+        names = (f"grant/{nodes}/{blocked}/iterations:2000" for blocked in (0, 10_000))
+        costs = (figures.nanoseconds[name] for name in names)
         yield [f"{nodes:,}", *map(duration, costs)]
 
 
@@ -176,7 +177,9 @@ def report(figures: Figures) -> str:
         "### Asking for, granting and releasing one container",
         table(["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)),
         "### Allocators",
-        table(["allocator", "prepare and query", "first-fit and release", "gang of 1,000"], allocators),
+        table(
+            ["allocator", "prepare and query", "first-fit and release", "gang of 1,000"], allocators
+        ),
     ]
     return "\n\n".join(sections)
 

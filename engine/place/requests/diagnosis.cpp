@@ -135,7 +135,10 @@ std::vector<Condition> conditions_of(const Snapshot& view, const Demand& demand,
     if (clause.kind == Clause::Kind::cordon || !binds_every_entry(clause, reach)) continue;
     conditions.push_back({rarity_of(clause.tree), clause.tree});
   }
-  std::ranges::stable_sort(conditions, {}, &Condition::rarity);
+  std::ranges::sort(conditions, [](const Condition& left, const Condition& right) {
+    if (left.rarity != right.rarity) return left.rarity < right.rarity;
+    return std::is_lt(compare(left.tree, right.tree));
+  });
   for (const Tree& tree :
        {reach.nodes(), reach.has_own_terms() ? reach.nodes_that_suit(view) : Tree{}}) {
     for (Tree& part : conjuncts(optimise(tree))) {
