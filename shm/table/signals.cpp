@@ -1,5 +1,7 @@
 #include "signals.hpp"
 
+#include "slots.hpp"
+
 namespace berth::table {
 namespace {
 
@@ -22,7 +24,7 @@ void signal_footprint(Transaction& transaction, const Footprint& footprint, Ref<
     send_signal(transaction, sign > 0 ? rise_of(key) : fall_of(key));
   });
   if (sign > 0) return;
-  send_signal(transaction, release_on(transaction.get(node[&NodeRecord::location][node_scope])));
+  send_signal(transaction, release_on(slot_of(transaction, node)));
 }
 
 }  // namespace berth::table

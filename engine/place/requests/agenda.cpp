@@ -166,7 +166,6 @@ void Agenda::stop_watching(Line& line) {
 void Agenda::put_behind(Claim& claim, Diagnosis diagnosis) {
   move(claim, diagnosis.barrier, diagnosis.levels);
   close(*claim.line, std::move(diagnosis.watch));
-  claim.is_diagnosed = true;
   diagnosed_.insert(&claim);
   claim.confinement = diagnosis.confinement;
   if (!claim.confinement) return;
@@ -193,7 +192,6 @@ void Agenda::move(Claim& claim, const Tree& barrier, std::span<const std::string
 void Agenda::withdraw(Claim& claim) {
   leave_order(claim);
   diagnosed_.erase(&claim);
-  claim.is_diagnosed = false;
   if (const auto confinement = std::exchange(claim.confinement, {})) {
     confined_.erase({table::grant_of(claim.demand.key), &claim});
     if (confinement->end_of_wait) alarms_.erase({*confinement->end_of_wait, &claim});

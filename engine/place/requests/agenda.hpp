@@ -44,7 +44,6 @@ struct Line;
 struct Claim {
   Demand demand;
   Line* line = nullptr;
-  bool is_diagnosed = false;  // so its line may not be its first
   std::optional<Confinement> confinement{};
 };
 
@@ -75,6 +74,7 @@ class Agenda {
 
   // Whether the signal would wake any.
   [[nodiscard]] bool awaits(Signal signal) const;
+  [[nodiscard]] bool has_diagnosed(Claim& claim) const { return diagnosed_.contains(&claim); }
 
   // Both record what is true of the state that was last caught up with.
   void close(Line& line, Watch watch);
@@ -111,9 +111,8 @@ class Agenda {
   std::set<std::pair<Signal, Line*>> watchers_;
   std::set<std::pair<Index, Line*>> rack_watchers_;
 
-  std::set<Claim*>
-      to_review_;  // moved or just served: each takes its place in order, or is dropped
-  std::set<Claim*> diagnosed_;
+  std::set<Claim*> to_review_;  // moved or just served: each is put in order, or dropped
+  std::set<Claim*> diagnosed_;  // so their lines may not be their first
   std::set<std::pair<Signal, Claim*>> confined_;  // by the signal of a grant to it
   std::set<std::pair<Instant, Claim*>> alarms_;   // the confined that are holding out
 

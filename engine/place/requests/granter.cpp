@@ -162,7 +162,7 @@ void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
         passable.contains(claim->line) || locator_.has_node_for(trial, claim->line->barrier.plan());
     // A block is a fact about the table only if every node was on offer, and the picks are real.
     if (!saw_job_ && call.options.node.empty() && (!call.options.dry_run || picks_.empty())) {
-      note_block(trial, *claim, !line_passes);
+      note_block(trial, call.agenda, *claim, !line_passes);
     }
     if (line_passes) {
       passable.insert(claim->line);
@@ -173,11 +173,12 @@ void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
   }
 }
 
-void Granter::note_block(const Snapshot& view, Claim& claim, bool whole_line) {
+void Granter::note_block(const Snapshot& view, const Agenda& agenda, Claim& claim,
+                         bool whole_line) {
   Block block{.claim = &claim, .after_picks = picks_.size()};
   if (whole_line) block.watch = claim.line->barrier.watch(evaluator_, view);
   // A line that opens at every release is dear, and what blocks it by now may be commoner.
-  if (!whole_line || (claim.is_diagnosed && block.watch->is_on_any_release())) {
+  if (!whole_line || (agenda.has_diagnosed(claim) && block.watch->is_on_any_release())) {
     block.diagnosis = diagnose(evaluator_, locator_, view, claim.demand);
   }
   blocks_.push_back(std::move(block));

@@ -65,7 +65,7 @@ class Granter {
   bool run_round(Call& call);
   void plan(const Snapshot& view, const Call& call, std::size_t most);
   void walk(store::Transaction& trial, const Call& call, std::size_t most);
-  void note_block(const Snapshot& view, Claim& claim, bool whole_line);
+  void note_block(const Snapshot& view, const Agenda& agenda, Claim& claim, bool whole_line);
   void pick(store::Transaction& trial, const Demand& demand, const Spot& spot);
   std::vector<Allocation> commit(store::Transaction& transaction, Call& call, bool recheck);
   bool still_holds(const Snapshot& view, const Pick& pick);

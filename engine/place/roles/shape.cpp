@@ -18,9 +18,7 @@ using constraint::Tree;
 using engine::Clause;
 
 bool counts_containers(const Clause& clause) {
-  return has_term(clause.tree, [](const Term& term) {
-    return term.subject == Subject::tag || term.subject == Subject::guard;
-  });
+  return has_term(clause.tree, constraint::counts_containers);
 }
 
 bool is_resource(const Clause& clause) {
