@@ -17,7 +17,7 @@ executable(
   'writes.cpp',
   link_with: cluster_lib,
   dependencies: [berth_dep, fmt_dep, dependency('benchmark'), dependency('dl')],
-  override_options: ['optimization=3'],
+  override_options: ['optimization=3', 'unity=off'],
   build_by_default: false,
 )
 

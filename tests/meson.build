@@ -2,9 +2,11 @@ doctest_dep = dependency('doctest')
 rapidcheck_dep = dependency('rapidcheck', method: 'cmake', modules: 'rapidcheck')
 python = find_program('python3')
 
-# Tests spend their time in the library, so their own code is not worth optimising.
+# Tests spend their time in the library, so their own code is not worth optimising. Each file is
+# compiled alone, so that its helpers' names are its own.
 test_options = {
-  'override_options': ['optimization=0'],
+  'override_options': ['optimization=0', 'unity=off'],
+  'cpp_pch': meson.current_source_dir() / '../pch/tests.hpp',
   'cpp_args': ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
 }
 
@@ -13,7 +15,7 @@ test_main_dep = declare_dependency(
     'test_main',
     'support/main.cpp',
     dependencies: doctest_dep,
-    kwargs: test_options,
+    kwargs: test_options + {'cpp_pch': []},  # it configures doctest.h before including it
   ),
   include_directories: include_directories('.'),
   dependencies: [doctest_dep, fmt_dep, model_dep],

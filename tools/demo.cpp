@@ -128,7 +128,7 @@ struct Report {
   }
 };
 
-void print_text(const Report& report) {
+void print_report_text(const Report& report) {
   TextTable table{{" ", ">RATE", ">P50", ">P99"}};
   for (const auto& [name, latencies] : report.rows()) {
     table.add({fmt::format("{}/s", name), grouped(rate(latencies.count(), report.elapsed)),
@@ -146,7 +146,7 @@ void print_text(const Report& report) {
                                            : styled(Style::red, shortened(report.audit.problems)));
 }
 
-void print_json(const Report& report) {
+void print_report_json(const Report& report) {
   auto object = Json::object()
                     .set("ok", report.audit.problems.empty())
                     .set("instruction_set", instruction_set())
@@ -193,7 +193,7 @@ class Demo final : public Command {
     Scheduler scheduler{table};
     report.refusal = scheduler.place(scheduler.prepare_spec(impossible_spec, {.app = "zk"}));
     report.audit = table.check();
-    (json_ ? print_json : print_text)(report);
+    (json_ ? print_report_json : print_report_text)(report);
     return report.audit.problems.empty() ? Status::done : Status::no;
   }
 

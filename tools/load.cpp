@@ -74,7 +74,7 @@ struct Contents {
   std::vector<std::string> warnings;
 };
 
-void print_text(const inventory::Loaded& loaded, const Contents& contents) {
+void print_loaded_text(const inventory::Loaded& loaded, const Contents& contents) {
   fmt::print("loaded {} ({} new)\n", counted(loaded.nodes, "node"), grouped(loaded.added));
   if (contents.cordoned + contents.tainted > 0) {
     fmt::print("{} unschedulable: {} cordoned, {} tainted{}\n",
@@ -85,7 +85,7 @@ void print_text(const inventory::Loaded& loaded, const Contents& contents) {
   if (!contents.labels.empty()) fmt::print("labels: {}\n", shortened(contents.labels));
 }
 
-void print_json(const inventory::Loaded& loaded, const Contents& contents) {
+void print_loaded_json(const inventory::Loaded& loaded, const Contents& contents) {
   print(Json::object()
             .set("ok", true)
             .set("version", loaded.version)
@@ -135,7 +135,7 @@ class Load final : public TableCommand {
     const inventory::Loaded loaded = load(inventories);
     const Contents contents(inventories);
     print_warnings(contents.warnings);
-    (json ? print_json : print_text)(loaded, contents);
+    (json ? print_loaded_json : print_loaded_text)(loaded, contents);
     return Status::done;
   }
 

@@ -21,40 +21,40 @@ tools_frame = static_library(
   override_options: ['optimization=0'],
 )
 
-tools_helpers = files(
-  'command.cpp',
-  'input.cpp',
-  'table_command.cpp',
-  'terminal.cpp',
-)
+terminal_lib = static_library('terminal', 'terminal.cpp', dependencies: [berth_dep, fmt_dep])
 
-# Each file registers its own subcommand: see command.hpp.
-subcommands = files(
-  'apply.cpp',
+# Each subcommand's file registers it: see command.hpp.
+cold_commands = static_library(
+  'commands',
   'check.cpp',
+  'command.cpp',
   'compile.cpp',
   'create.cpp',
   'demo.cpp',
-  'demo_workload.cpp',
   'destroy.cpp',
   'dump.cpp',
   'explain.cpp',
+  'input.cpp',
   'load.cpp',
   'ls.cpp',
   'place.cpp',
   'query.cpp',
   'queues.cpp',
-  'stat.cpp',
-  'top.cpp',
-  'watch.cpp',
   'roles.cpp',
+  'stat.cpp',
+  'table_command.cpp',
+  'top.cpp',
+  dependencies: [berth_dep, fmt_dep, inventory_dep, json_dep],
+  kwargs: cold_options,
 )
 
 berth_command = executable(
   'berth',
-  tools_helpers,
-  subcommands,
-  link_whole: tools_frame,
+  'apply.cpp',
+  'demo_workload.cpp',
+  'watch.cpp',
+  link_whole: [tools_frame, cold_commands],
+  link_with: terminal_lib,
   dependencies: [allocator_dep, berth_dep, fmt_dep, inventory_dep, json_dep, threads_dep],
   install: true,
 )
@@ -64,8 +64,8 @@ if get_option('kube')
   berth_kube = executable(
     'berth-kube',
     kube_sources,
-    objects: berth_command.extract_objects('terminal.cpp'),
     link_whole: kube_main,
+    link_with: terminal_lib,
     dependencies: [allocator_dep, kube_deps],
     install: true,
   )

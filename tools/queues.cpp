@@ -198,23 +198,25 @@ class LoadQueues final : public QueuesCommand {
   std::string table_;
 };
 
-const Group group{"queues", "Check, try, convert and load queue mapping rules",
-                  "berth queues check capacity-scheduler.xml"};
+const Group queues_group{"queues", "Check, try, convert and load queue mapping rules",
+                         "berth queues check capacity-scheduler.xml"};
 
-const Subcommand<CheckQueues> check{"queues check", "List every error and warning in the rules",
-                                    "berth queues check capacity-scheduler.xml\n"
-                                    "berth queues check capacity-scheduler.xml --rules new.json"};
+const Subcommand<CheckQueues> queues_check{
+    "queues check", "List every error and warning in the rules",
+    "berth queues check capacity-scheduler.xml\n"
+    "berth queues check capacity-scheduler.xml --rules new.json"};
 
-const Subcommand<ResolveQueue> resolve{
+const Subcommand<ResolveQueue> queues_resolve{
     "queues resolve", "Show which queue an application gets, and why",
     "berth queues resolve capacity-scheduler.xml --user alice --groups devs,ops"};
 
-const Subcommand<ConvertQueues> convert{"queues convert", "Write the rules as Hadoop's JSON",
-                                        "berth queues convert fair-scheduler.xml > rules.json"};
+const Subcommand<ConvertQueues> queues_convert{
+    "queues convert", "Write the rules as Hadoop's JSON",
+    "berth queues convert fair-scheduler.xml > rules.json"};
 
-const Subcommand<LoadQueues> load{"queues load",
-                                  "Map a table's applications by these rules from now on",
-                                  "berth queues load prod capacity-scheduler.xml"};
+const Subcommand<LoadQueues> queues_load{"queues load",
+                                         "Map a table's applications by these rules from now on",
+                                         "berth queues load prod capacity-scheduler.xml"};
 
 }  // namespace
 }  // namespace berth::tools

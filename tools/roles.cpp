@@ -74,7 +74,7 @@ void print_group(const RoleGroupPlan& group) {
   fmt::print("\n");
 }
 
-void print_text(const RolePlan& plan, bool applied) {
+void print_plan_text(const RolePlan& plan, bool applied) {
   for (const auto& group : plan.groups) print_group(group);
   std::vector<std::string> totals;
   for (const ActionWords& words : actions) {
@@ -109,7 +109,7 @@ Json shortfall_json(const RoleGroupPlan& group) {
   return json.set("reasons", reasons).set("hints", group.shortfall->hints);
 }
 
-void print_json(const RolePlan& plan, bool applied) {
+void print_plan_json(const RolePlan& plan, bool applied) {
   Json placed = Json::array();
   Json removed = Json::array();
   Json missing = Json::array();
@@ -149,7 +149,7 @@ class RolesCommand final : public TableCommand {
     const Table table = Table::open(table_name, {.read_only = !applies});
     const RolePlan plan = applies ? roles.apply(table, app_) : roles.plan(table, app_);
     print_warnings(plan.warnings);
-    (json ? print_json : print_text)(plan, applies);
+    (json ? print_plan_json : print_plan_text)(plan, applies);
     return plan.complete() ? Status::done : Status::no;
   }
 
@@ -158,15 +158,15 @@ class RolesCommand final : public TableCommand {
   std::string app_;
 };
 
-const Group roles{"roles", "Place an application's role groups from a document",
-                  "berth roles plan prod spark.yaml --app spark\n"
-                  "berth roles apply prod spark.yaml --app spark"};
+const Group roles_group{"roles", "Place an application's role groups from a document",
+                        "berth roles plan prod spark.yaml --app spark\n"
+                        "berth roles apply prod spark.yaml --app spark"};
 
-const Subcommand<RolesCommand<false>> plan{"roles plan", "Show what apply would change",
-                                           "berth roles plan prod spark.yaml --app spark"};
+const Subcommand<RolesCommand<false>> roles_plan{"roles plan", "Show what apply would change",
+                                                 "berth roles plan prod spark.yaml --app spark"};
 
-const Subcommand<RolesCommand<true>> apply{"roles apply", "Make the table match the document",
-                                           "berth roles apply prod spark.yaml --app spark"};
+const Subcommand<RolesCommand<true>> roles_apply{"roles apply", "Make the table match the document",
+                                                 "berth roles apply prod spark.yaml --app spark"};
 
 }  // namespace
 }  // namespace berth::tools

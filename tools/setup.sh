@@ -2,7 +2,7 @@
 # What tools/run, tools/test and .ci/run share. Source it; it only defines things.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-build=$root/build
+build=${BERTH_BUILD:-$root/build}
 options=()  # for meson setup
 
 # All that the build and the tests need, by Debian 12's names.
@@ -38,23 +38,13 @@ install_missing() {
     apt-get install -qy --no-install-recommends "${missing[@]}"
 }
 
-# Builds these ninja targets; with none, what `meson install` would install. It leaves standard
-# input and output alone, and one runs at a time, so that `tools/run A | tools/run B` works.
+# Builds these ninja targets. It leaves standard input and output alone, and one runs at a time, so
+# that `tools/run A | tools/run B` works.
 set_up() (
   exec </dev/null >&2 9<"$root/meson.build"
   flock 9
   install_missing "${packages[@]}"
   [[ -f $build/build.ninja ]] || meson setup "${options[@]}" "$build" "$root"
   cd "$build" || exit
-  local targets=("$@")
-  (($#)) || mapfile -t targets < <(installed_targets)
-  ninja "${targets[@]}"
+  ninja "$@"
 )
-
-installed_targets() {
-  python3 -c '
-import json, os
-for target in json.load(open("meson-info/intro-targets.json")):
-    if target["installed"]:
-        print(*map(os.path.relpath, map(os.path.realpath, target["filename"])), sep="\n")'
-}

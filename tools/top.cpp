@@ -70,7 +70,7 @@ Json json_frame(const Sample& before, const Sample& now, const Usage& usage) {
       .set("racks", racks);
 }
 
-std::string figures(const Sample& before, const Sample& now) {
+std::string figure_lines(const Sample& before, const Sample& now) {
   const Stats& stats = now.stats;
   const auto rate = [&](std::uint64_t Stats::* total) { return rate_of(total, before, now); };
   TextTable table;
@@ -130,8 +130,8 @@ std::string heat_map(const std::vector<Usage::Rack>& racks, Screen room) {
                                  per_cell, load_of(busiest), printable(busiest.name));
   for (std::size_t first = 0; first < racks.size(); first += per_cell) {
     const auto group = std::span(racks).subspan(first, std::min(per_cell, racks.size() - first));
-    const double load = load_of(*std::ranges::max_element(group, {}, load_of));
-    text += heat_cell(load == 0 ? 0 : load / load_of(busiest));
+    const double highest = load_of(*std::ranges::max_element(group, {}, load_of));
+    text += heat_cell(highest == 0 ? 0 : highest / load_of(busiest));
     if (((first / per_cell) + 1) % room.columns == 0) text += '\n';
   }
   return text.ends_with('\n') ? text : text + '\n';
@@ -174,7 +174,7 @@ class Top final : public TableCommand {
                                   const Usage& usage) const {
     const std::string text =
         fmt::format("{}  version {}\n\n{}\n{}\n", styled(Style::bold, printable(table_name)),
-                    grouped(now.stats.version), figures(before, now), tag_bars(usage.tags));
+                    grouped(now.stats.version), figure_lines(before, now), tag_bars(usage.tags));
     Screen room = screen_size();
     const auto taken = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
     room.rows = std::max(room.rows, taken + 1) - taken;

@@ -22,9 +22,10 @@ bool is_selector_word_character(char character) {
   return separators.find(character) == std::string_view::npos;
 }
 
-class Parser {
+class SelectorParser {
  public:
-  explicit Parser(std::string_view text) : scanner_("selector", text, is_selector_word_character) {}
+  explicit SelectorParser(std::string_view text)
+      : scanner_("selector", text, is_selector_word_character) {}
 
   Tree selector() {
     std::vector<Tree> requirements;
@@ -96,7 +97,7 @@ class Parser {
 }  // namespace
 
 Tree parse_selector_string(std::string_view text) {
-  return Parser(text).selector();
+  return SelectorParser(text).selector();
 }
 
 Tree parse_selector(std::string_view text) {

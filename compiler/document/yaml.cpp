@@ -28,9 +28,9 @@ std::vector<std::size_t> lines_indented_with_tabs(std::string_view text) {
   return lines;
 }
 
-class Events final : public YAML::EventHandler {
+class YamlEvents final : public YAML::EventHandler {
  public:
-  Events(Builder& builder, std::string_view text)
+  YamlEvents(Builder& builder, std::string_view text)
       : builder_(builder), tab_lines_(lines_indented_with_tabs(text)) {}
 
   // YAML forbids tabs as indentation outside brackets. yaml-cpp would often just nest them wrongly.
@@ -104,7 +104,7 @@ void read_yaml(std::string_view text, const Receiver& receiver) {
   // break. A closing comment makes it notice.
   std::istringstream stream(std::string(text) + (text.ends_with('\n') ? "#" : ""));
   Builder builder(receiver, text.size());
-  Events events(builder, text);
+  YamlEvents events(builder, text);
   try {
     for (YAML::Parser parser(stream); parser.HandleNextDocument(events);) {
     }

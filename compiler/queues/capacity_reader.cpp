@@ -14,7 +14,7 @@
 namespace berth::queues {
 namespace {
 
-constexpr std::string_view prefix = "yarn.scheduler.capacity.";
+constexpr std::string_view key_prefix = "yarn.scheduler.capacity.";
 
 // As Hadoop reads them: the last of a name wins unless an earlier one is final, an empty value is
 // no value, and ${name} stands for another property.
@@ -133,7 +133,7 @@ class CapacityReader {
     }
     if (config_.tree.find(root)->kind == QueueKind::leaf) {
       findings_.error(file_.origin(file_.root()),
-                      fmt::format("there are no queues: {}root.queues is not set", prefix));
+                      fmt::format("there are no queues: {}root.queues is not set", key_prefix));
     }
     config_.override_named = properties_.flag(key("queue-mappings-override.enable"));
     if (with_rules) read_chain(read_file);
@@ -142,9 +142,9 @@ class CapacityReader {
   }
 
  private:
-  static std::string key(std::string_view name) { return fmt::format("{}{}", prefix, name); }
+  static std::string key(std::string_view name) { return fmt::format("{}{}", key_prefix, name); }
   static std::string key(std::string_view path, std::string_view name) {
-    return fmt::format("{}{}.{}", prefix, path, name);
+    return fmt::format("{}{}.{}", key_prefix, path, name);
   }
 
   void read_queue(const std::string& path, std::vector<std::string>& pending) {

@@ -3,6 +3,14 @@ pugixml_dep = dependency('pugixml')
 compiler_externals += pugixml_dep
 compiler_libs += static_library(
   'queues',
+  'resolve.cpp',
+  'rules.cpp',
+  'tree.cpp',
+  dependencies: [model_dep, fmt_dep],
+  kwargs: compiler_options,
+)
+compiler_libs += static_library(
+  'queue_readers',
   'block_reader.cpp',
   'capacity_reader.cpp',
   'config.cpp',
@@ -11,12 +19,9 @@ compiler_libs += static_library(
   'fields.cpp',
   'json_reader.cpp',
   'lint.cpp',
-  'resolve.cpp',
-  'rules.cpp',
   'string_reader.cpp',
   'text.cpp',
-  'tree.cpp',
   'xml.cpp',
   dependencies: [model_dep, fmt_dep, json_dep, pugixml_dep],
-  kwargs: compiler_options,
+  kwargs: compiler_options + cold_options,
 )

@@ -2,5 +2,5 @@ compiler_libs += static_library(
   'role_groups',
   'role_groups.cpp',
   dependencies: [model_dep, fmt_dep],
-  kwargs: compiler_options,
+  kwargs: compiler_options + cold_options,
 )

@@ -225,7 +225,7 @@ struct Operation {
   std::array<std::string_view, 3> fields;  // checked before it runs
 };
 
-constexpr auto operations = std::to_array<Operation>({
+constexpr auto all_operations = std::to_array<Operation>({
     {"query", query, {"app count_only", request_fields}},
     {"explain", explain, {"app node", request_fields}},
     {"place", place, {"app members spec dry_run lease_ms evict", request_fields, member_fields}},
@@ -252,12 +252,12 @@ const Operation& operation_of(const Value& object) {
   const auto op = std::ranges::find(members, "op", &Value::name);
   std::string message = "the field 'op' is missing";
   if (op != members.end()) {
-    const auto* found = std::ranges::find(operations, op->text(), &Operation::name);
-    if (found != operations.end()) return *found;
+    const auto* found = std::ranges::find(all_operations, op->text(), &Operation::name);
+    if (found != all_operations.end()) return *found;
     message = "unknown operation " + quote(op->text());
   }
   message += "; the operations are:";
-  for (const Operation& operation : operations) message.append(" ").append(operation.name);
+  for (const Operation& operation : all_operations) message.append(" ").append(operation.name);
   throw Error(ErrorCode::invalid_argument, message);
 }
 

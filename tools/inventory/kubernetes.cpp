@@ -65,9 +65,9 @@ bool keeps_pods_out(const Field& taint, const std::vector<std::string>& tolerate
   });
 }
 
-class Reader {
+class NodeReader {
  public:
-  explicit Reader(const KubernetesOptions& options) : options_(options) {}
+  explicit NodeReader(const KubernetesOptions& options) : options_(options) {}
 
   Inventory read(std::string_view text, Format format) && {
     const document::Receiver receiver{
@@ -127,7 +127,7 @@ class Reader {
 }  // namespace
 
 Inventory read_kubernetes(std::string_view text, Format format, const KubernetesOptions& options) {
-  return Reader(options).read(text, format);
+  return NodeReader(options).read(text, format);
 }
 
 NodeUpdate read_kubernetes_node(std::string_view json, const KubernetesOptions& options) {

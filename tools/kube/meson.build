@@ -2,7 +2,7 @@
 kube_main = static_library(
   'kube_main',
   'main.cpp',
-  cpp_args: '-DBERTH_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: version_argument,
   dependencies: [inventory_dep, dependency('CLI11')],
   override_options: ['optimization=0'],
 )

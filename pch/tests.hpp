@@ -1,0 +1,8 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <random>
+#include <thread>
+
+#include "common.hpp"
