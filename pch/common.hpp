@@ -1,5 +1,3 @@
-#pragma once
-
 // Precompiled: what most sources parse. Each must still include what it uses, and the linter reads
 // it without this.
 
