@@ -15,7 +15,7 @@
 #include "table/records.hpp"
 #include "wire/encode_operations.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 using detail::Internals;
@@ -133,4 +133,4 @@ std::optional<Update> Feed::next(std::chrono::milliseconds timeout) {
   return update;
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -17,7 +17,7 @@
 #include "queues/mapper.hpp"
 #include "table/shared_table.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 struct Table::State : table::SharedTable {
   using SharedTable::SharedTable;
@@ -86,4 +86,4 @@ auto list(const table::SharedTable& table, const Items& items) {
   });
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

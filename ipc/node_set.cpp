@@ -2,7 +2,7 @@
 
 #include "internals.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 using store::Snapshot;
@@ -78,4 +78,4 @@ std::vector<std::string> NodeSet::names(std::size_t limit) const {
   });
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

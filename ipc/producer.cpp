@@ -14,7 +14,7 @@
 #include "table/nodes.hpp"
 #include "table/policies.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 using detail::Internals;
@@ -186,4 +186,4 @@ Asked Producer::ask_at(std::string_view app, const ResourceRequest& common,
   return ask(app, requests_at(common, located, racks));
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

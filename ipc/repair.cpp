@@ -20,7 +20,7 @@
 #include "table/records.hpp"
 #include "table/topology.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 using store::Ref;
@@ -198,4 +198,4 @@ Audit Table::repair(std::string_view name, const OpenOptions& options) {
   return found;
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

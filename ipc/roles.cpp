@@ -3,7 +3,7 @@
 #include "internals.hpp"
 #include "place/roles/planner.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 struct Roles::State {
   roles::Document document;
@@ -20,4 +20,4 @@ RolePlan Roles::apply(const Table& table, std::string_view app) const {
   return roles::apply(detail::Internals::of(table), state_->document, app);
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -11,7 +11,7 @@
 #include "query/explain.hpp"
 #include "table/nodes.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 using detail::Internals;
@@ -185,4 +185,4 @@ std::string_view instruction_set() {
   return engine::kernels::instruction_set();
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -15,7 +15,7 @@
 #include "table/topology.hpp"
 #include "table/usage.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 using store::Snapshot;
@@ -183,4 +183,4 @@ Version Table::batch(const std::function<void()>& work) const {
   return state_->batch(work);
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -8,7 +8,7 @@
 #include "printer.hpp"
 #include "selector_parser.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 std::string listing_of(constraint::Tree tree) {
@@ -48,4 +48,4 @@ Compiled compile_selector(std::string_view text) {
   return compiled(constraint::parse_selector(text), {});
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

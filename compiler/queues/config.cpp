@@ -104,7 +104,7 @@ Config read_config(const QueueText& text) {
 
 }  // namespace berth::queues
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 std::string error_lines(const std::vector<QueueFinding>& findings) {
@@ -191,4 +191,4 @@ QueueConversion QueueRules::convert() const {
   return queues::convert(*config_);
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

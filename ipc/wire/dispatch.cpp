@@ -311,7 +311,7 @@ Result batch(Context& context, const Fields& fields, Writer& out) {
 }  // namespace
 }  // namespace berth::wire
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 struct Operations::State {
   State(const Table& table, const SchedulerOptions& options)
@@ -337,4 +337,4 @@ Reply Operations::apply(std::string_view line) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

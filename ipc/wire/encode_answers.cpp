@@ -86,7 +86,7 @@ void encode_outcome(Writer& out, const Outcome& outcome) {
 
 }  // namespace berth::wire
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 std::string to_json(const Error& error) {
   return wire::Writer{}
@@ -128,4 +128,4 @@ std::string to_json(const Listing<Pending>& pending) {
   return wire::listing_line("pending", pending, wire::encode_pending);
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -7,7 +7,7 @@
 
 #include "names.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 void print(std::ostream& out, const Reason& reason, int number_width) {
@@ -46,4 +46,4 @@ std::string Outcome::explanation() const {
   return text.str();
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

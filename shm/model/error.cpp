@@ -1,6 +1,6 @@
 #include <berth/error.hpp>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 Error::Error(ErrorCode code, const std::string& message)
     : std::runtime_error(message), code_(code) {}
@@ -33,4 +33,4 @@ std::string_view to_string(ErrorCode code) noexcept {
   return "system";
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -8,7 +8,7 @@
 
 #include "names.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 struct Scale {
@@ -123,4 +123,4 @@ std::string Quantity::to_string() const {
   return std::to_string(units) + binary_prefixes[kibis - 1] + "i";
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

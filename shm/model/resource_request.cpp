@@ -9,7 +9,7 @@
 
 #include "names.hpp"
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 namespace {
 
 Quantity amount_of(const Resources& resources, std::string_view name) {
@@ -75,7 +75,7 @@ std::string_view to_string(Wait wait) noexcept {
   return index < names.size() ? names[index] : "unknown";
 }
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI
 
 std::size_t std::hash<berth::ResourceRequest>::operator()(
     const berth::ResourceRequest& request) const noexcept {

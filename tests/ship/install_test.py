@@ -55,6 +55,15 @@ class InstallTest(TableTest):
             for word in re.findall(r"\w+", name):
                 self.assertRegex(declared, rf"\b{word}\b", symbol)
 
+    def test_each_cpp_symbol_names_the_minor_version_and_the_soname_does_not(self):
+        major, minor = re.search(r"(\d+)\.(\d+)", self.shell("berth --version")).groups()
+        symbols = self.shell(f"nm -DCj --defined-only '{self.library}'").splitlines()
+        cpp_symbols = [symbol for symbol in symbols if not re.fullmatch(r"berth_\w+", symbol)]
+        self.assertTrue(cpp_symbols)
+        for symbol in cpp_symbols:
+            self.assertRegex(symbol, rf"^([\w ]+ for |std::hash<)?berth::v{major}_{minor}::")
+        self.assertIn("[libberth.so.0]", self.shell(f"readelf -d '{self.library}'"))
+
     def test_the_manual_page_has_every_subcommand_and_option(self):
         page = (self.prefix / "share/man/man1/berth.1").read_text().replace("\\-", "-")
         for part in ["berth place", "--dry-run", "berth roles apply", "berth queues resolve"]:

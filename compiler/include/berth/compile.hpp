@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 struct Compiled {
   std::string canonical{};  // the text in its one spelling
@@ -28,4 +28,4 @@ BERTH_API Compiled compile_spec(std::string_view text, const std::vector<std::st
 // Its canonical form is for people: the selector in the notation of expressions.
 BERTH_API Compiled compile_selector(std::string_view text);
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

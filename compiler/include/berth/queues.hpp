@@ -15,11 +15,11 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
-
-namespace queues {
+namespace berth::queues {
 struct Config;
 }
+
+namespace berth::inline BERTH_ABI {
 
 // An error or a warning about a configuration.
 struct QueueFinding {
@@ -115,4 +115,4 @@ class BERTH_API QueueRules {
   std::shared_ptr<const queues::Config> config_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

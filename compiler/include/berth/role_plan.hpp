@@ -4,6 +4,7 @@
 
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
+#include <berth/export.hpp>
 #include <berth/quantity.hpp>
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 #include <string>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 enum class RoleAction : std::uint8_t {
   keep,     // nothing changes
@@ -53,4 +54,4 @@ struct RolePlan {
   }
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

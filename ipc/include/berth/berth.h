@@ -27,7 +27,7 @@ typedef struct berth_table berth_table;
 typedef struct berth_client berth_client;
 typedef struct berth_request berth_request;
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 const char* berth_library_version(void);
 
 /* As berth::ErrorCode. Later releases may add codes. */

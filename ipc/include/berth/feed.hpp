@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // What one version changed.
 struct Update {
@@ -45,4 +45,4 @@ class BERTH_API Feed {
   std::uint64_t cursor_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -14,7 +14,7 @@
 #include <string>
 #include <string_view>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 struct Reply {
   bool ok = false;
@@ -49,4 +49,4 @@ BERTH_API std::string to_json(const Listing<Allocation>& allocations);
 BERTH_API std::string to_json(const Listing<Constraint>& constraints);
 BERTH_API std::string to_json(const Listing<Pending>& pending);
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 class QueueRules;
 
@@ -93,4 +93,4 @@ class BERTH_API Producer {
   Table table_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

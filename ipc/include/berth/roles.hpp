@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // A role-group document, read and checked. Copies share it, and any number of threads may use it.
 //
@@ -30,4 +30,4 @@ class BERTH_API Roles {
   std::shared_ptr<const State> state_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

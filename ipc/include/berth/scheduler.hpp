@@ -16,7 +16,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // A request, parsed and compiled. It stays right however the table changes. Copies share one
 // program, which is rebuilt in place when a stored constraint changes: use them on one thread.
@@ -130,4 +130,4 @@ class BERTH_API Scheduler {
 // The instruction set that queries run on, such as "AVX2".
 BERTH_API std::string_view instruction_set();
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 namespace detail {
 struct Internals;
@@ -85,4 +85,4 @@ class BERTH_API Table {
   std::shared_ptr<State> state_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // Who set a constraint. Guards, cordons and exclusive partitions count as global.
 enum class ConstraintLevel : std::uint8_t { global, app, request };
@@ -78,4 +78,4 @@ struct BERTH_API Outcome {
   [[nodiscard]] std::string explanation() const;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

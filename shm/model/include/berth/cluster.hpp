@@ -2,6 +2,7 @@
 
 // The records that a table holds, as plain values.
 
+#include <berth/export.hpp>
 #include <berth/quantity.hpp>
 
 #include <chrono>
@@ -12,7 +13,7 @@
 #include <string>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // Counts a table's committed changes, from 0.
 using Version = std::uint64_t;
@@ -142,4 +143,4 @@ struct NodeState {
   std::vector<std::int64_t> counts{};  // one for each Count that Scheduler::view was given
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // Numbers and names are stable. Later releases may add codes.
 enum class ErrorCode {
@@ -37,4 +37,4 @@ class BERTH_API Error : public std::runtime_error {
   ErrorCode code_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // An amount of a resource: never negative, exact to a thousandth, and rounded up to one.
 // It converts from a number or from a Kubernetes quantity ("500m", "128Gi", "1e3"), and throws
@@ -43,4 +43,4 @@ class BERTH_API Quantity {
 // Amounts by resource name. Any name will do: "cpu", "memory", "nvidia.com/gpu".
 using Resources = std::map<std::string, Quantity, std::less<>>;
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -2,6 +2,7 @@
 
 // What a scheduler asks, as plain values.
 
+#include <berth/export.hpp>
 #include <berth/quantity.hpp>
 
 #include <chrono>
@@ -10,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // Keeps the domains of `scope` within `max_skew` containers of each other, as Kubernetes does.
 struct Spread {
@@ -69,4 +70,4 @@ struct Count {
   std::string tag{};
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

@@ -16,7 +16,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // The name that stands for any host in any rack.
 inline constexpr std::string_view any_location = "*";
@@ -101,7 +101,7 @@ struct ScheduleOptions {
   bool dry_run = false;
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI
 
 template <>
 struct BERTH_API std::hash<berth::ResourceRequest> {

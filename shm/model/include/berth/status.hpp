@@ -3,6 +3,7 @@
 // How a table is made, and how it is doing.
 
 #include <berth/cluster.hpp>
+#include <berth/export.hpp>
 
 #include <chrono>
 #include <cstdint>
@@ -10,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 struct OpenOptions {
   bool read_only = false;  // needs read permission alone, and cannot disturb the table
@@ -78,4 +79,4 @@ struct Audit {
   std::vector<std::string> problems{};  // none: the table is sound
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI
