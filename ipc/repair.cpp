@@ -192,7 +192,7 @@ Audit Table::repair(std::string_view name, const OpenOptions& options) {
     found.problems.emplace_back("the table is from another boot");
   }
   found.version = old.version();
-  const Segment successor = segment.create_successor();
+  Segment successor = segment.create_successor();
   rebuild(old, successor);
   segment.hand_over_to(successor);
   return found;

@@ -6,14 +6,14 @@
 #include <thread>
 #include <tuple>
 
+#include "lock_bytes.hpp"
+
 namespace berth::store {
 namespace {
 
-constexpr std::int64_t first_brake_byte = std::int64_t{1} << 32;  // past every writer's token
-
 std::int64_t byte_for_now() {
   const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  return first_brake_byte + std::chrono::floor<std::chrono::milliseconds>(now).count();
+  return lock_bytes::first_brake + std::chrono::floor<std::chrono::milliseconds>(now).count();
 }
 
 }  // namespace

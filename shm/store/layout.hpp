@@ -51,8 +51,11 @@ struct Identity {
   std::uint64_t journal_bytes = 0;
   std::uint64_t event_ring_bytes = 0;
   std::uint64_t max_heap_bytes = 0;
+  // See boot.hpp. Zero if unknown.
+  std::uint64_t birthmark = 0;
+  std::int64_t boot_time_s = 0;
 };
-static_assert(sizeof(Identity) == 72 && Storable<Identity>);
+static_assert(sizeof(Identity) == 88 && Storable<Identity>);
 
 // The only state outside the journal's care. Each field is changed by one atomic store, and is
 // valid whenever its writer dies. Fields that different parties write or poll are on different

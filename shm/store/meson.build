@@ -1,6 +1,7 @@
 # The crash tests compile these again, with their crash points switched on.
 store_sources = files(
   'arena.cpp',
+  'boot.cpp',
   'brake.cpp',
   'draft.cpp',
   'event_ring.cpp',
@@ -8,13 +9,13 @@ store_sources = files(
   'journal.cpp',
   'segment.cpp',
   'snapshot.cpp',
+  'staged_file.cpp',
   'store.cpp',
   'system.cpp',
   'transaction.cpp',
   'writer_lock.cpp',
 )
 store_externals = [
-  dependency('boost', version: '>=1.81'),
   dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
   fmt_dep,
   threads_dep,

@@ -5,25 +5,24 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <boost/interprocess/file_mapping.hpp>
-#include <boost/interprocess/mapped_region.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <charconv>
 #include <climits>
-#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <vector>
 
+#include "boot.hpp"
 #include "crash_point.hpp"
 #include "names.hpp"
 
 namespace berth::store {
 namespace {
-
-namespace interprocess = boost::interprocess;
 
 constexpr std::uint64_t growth_bytes = 256 << 10;
 constexpr std::uint64_t smallest_ring_bytes = 4096;
@@ -35,10 +34,6 @@ std::string path_of(std::string_view name) {
     throw Error(ErrorCode::invalid_argument, "the table's name is empty, or has a NUL character");
   }
   return (name.find('/') == std::string_view::npos ? "/dev/shm/" : "") + std::string(name);
-}
-
-std::string folder_of(const std::string& path) {
-  return path.substr(0, path.rfind('/') + 1);
 }
 
 // Where the file itself is, if the name is a symbolic link.
@@ -57,21 +52,6 @@ struct stat status_of(const std::string& path) {
   return status;
 }
 
-void link_as(const Descriptor& file, const std::string& path, std::string_view what) {
-  if (::linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-    throw_system_error(errno, what);
-  }
-  crash_point();
-}
-
-std::array<char, 36> current_boot_id() {
-  constexpr std::string_view what = "cannot read the boot id";
-  std::array<char, 36> id{};
-  const auto file = Descriptor::open("/proc/sys/kernel/random/boot_id", O_RDONLY, what);
-  if (::read(file.number(), id.data(), id.size()) < 0) throw_system_error(errno, what);
-  return id;
-}
-
 std::uint64_t heap_start(const Identity& identity) {
   return header_bytes + identity.journal_bytes + identity.event_ring_bytes;
 }
@@ -87,7 +67,6 @@ Identity identity_for(const CreateOptions& options) {
   }
   Identity identity{.magic = magic,
                     .format = format_version,
-                    .boot_id = current_boot_id(),
                     .journal_bytes = options.journal_bytes,
                     .event_ring_bytes = options.change_log_bytes};
   const auto least = heap_start(identity) + growth_bytes;
@@ -164,7 +143,7 @@ void require_length(std::string_view name, const Descriptor& file, std::uint64_t
   }
 }
 
-Identity read_identity(std::string_view name, const Descriptor& file, Boot boot) {
+Identity read_identity(std::string_view name, const Descriptor& file) {
   require_length(name, file, header_bytes);
   Identity identity;
   if (::pread(file.number(), &identity, sizeof identity, 0) < 0) {
@@ -179,35 +158,28 @@ Identity read_identity(std::string_view name, const Descriptor& file, Boot boot)
       identity.max_heap_bytes < growth_bytes || identity.max_heap_bytes > largest_heap_bytes) {
     refuse(name, "has a damaged header: destroy it, create it again and apply a dump");
   }
-  if (boot == Boot::current && identity.boot_id != current_boot_id()) {
-    refuse(name,
-           "is from another boot, and may have been cut off in mid-write: run "
-           "'berth check --repair' on it to audit and adopt it");
-  }
   return identity;
 }
 
 }  // namespace
 
-struct Segment::Mapping {
-  interprocess::mapped_region region;
-};
+void Segment::Unmap::operator()(std::byte* base) const {
+  ::munmap(base, bytes);
+}
 
 Segment::Segment(std::string_view name, Descriptor file, const Identity& identity, Access access)
-    : name_(name), access_(access), file_(std::move(file)), mapping_(std::make_unique<Mapping>()) {
-  const auto mode =
-      access == Access::read_only ? interprocess::read_only : interprocess::read_write;
+    : name_(name), access_(access), file_(std::move(file)), mapping_(nullptr, {0}) {
+  const int protection = access == Access::read_only ? PROT_READ : PROT_READ | PROT_WRITE;
   const auto bytes = heap_start(identity) + identity.max_heap_bytes;
-  try {
-    const interprocess::file_mapping object(file_.path().c_str(), mode);
-    mapping_->region = interprocess::mapped_region(object, mode, 0, bytes);
-  } catch (const interprocess::interprocess_exception& failure) {
-    throw_system_error(failure.get_native_error(),
-                       fmt::format("cannot map table {}, whose maximum size takes {} MiB of "
-                                   "address space",
-                                   quote(name), bytes >> 20));
+  void* mapped = ::mmap(nullptr, bytes, protection, MAP_SHARED, file_.number(), 0);
+  if (mapped == MAP_FAILED) {
+    const int failure = errno;
+    throw_system_error(failure, fmt::format("cannot map table {}, whose maximum size takes {} MiB "
+                                            "of address space",
+                                            quote(name), bytes >> 20));
   }
-  auto* base = static_cast<std::byte*>(mapping_->region.get_address());
+  auto* base = static_cast<std::byte*>(mapped);
+  mapping_ = {base, {bytes}};
   memory_ = {.header = reinterpret_cast<Header*>(base),
              .journal = reinterpret_cast<UndoRecord*>(base + header_bytes),
              .journal_records = identity.journal_bytes / sizeof(UndoRecord),
@@ -221,19 +193,23 @@ Segment::~Segment() = default;
 
 Segment Segment::create(std::string_view name, const CreateOptions& options) {
   const auto identity = identity_for(options);
-  auto file = Descriptor::open(folder_of(path_of(name)), O_TMPFILE | O_RDWR,
-                               "cannot create table " + quote(name));
-  set_permissions(file, options);
-  return format(name, std::move(file), identity);
+  auto staged = std::make_unique<StagedFile>(path_of(name), "cannot create table " + quote(name));
+  set_permissions(staged->file(), options);
+  return format(name, std::move(staged), identity);
 }
 
-Segment Segment::format(std::string_view name, Descriptor file, const Identity& identity) {
+Segment Segment::format(std::string_view name, std::unique_ptr<StagedFile> staged,
+                        Identity identity) {
+  Descriptor file = staged->file().reopen(O_RDWR);
+  note_this_boot(identity, file);
+  vouch_for(file);
   if (const int failure = back(file, 0, heap_start(identity) + growth_bytes)) {
     throw_system_error(failure, "cannot create table " + quote(name));
   }
   crash_point();
 
   Segment segment(name, std::move(file), identity, Access::read_write);
+  segment.staged_ = std::move(staged);
   segment.memory_.header->identity = identity;
   segment.memory_.header->backed_heap_bytes = growth_bytes;
   const ArenaState empty_arena{.top = first_block_offset};
@@ -244,8 +220,16 @@ Segment Segment::format(std::string_view name, Descriptor file, const Identity& 
 
 Segment Segment::open(std::string_view name, Access access, Boot boot) {
   auto file = open_table_file(name, access == Access::read_only ? O_RDONLY : O_RDWR);
-  const auto identity = read_identity(name, file, boot);
+  const auto identity = read_identity(name, file);
   Segment segment(name, std::move(file), identity, access);
+  segment.of_this_boot_ = store::is_of_this_boot(identity, segment.file_);
+  if (segment.of_this_boot_) {
+    vouch_for(segment.file_);
+  } else if (boot == Boot::current) {
+    refuse(name,
+           "is from another boot, and may have been cut off in mid-write: run "
+           "'berth check --repair' on it to audit and adopt it");
+  }
   require_length(name, segment.file_, segment.file_bytes());
   return segment;
 }
@@ -257,9 +241,10 @@ void Segment::destroy(std::string_view name) {
   }
 }
 
-void Segment::publish() const {
+void Segment::publish() {
   try {
-    link_as(file_, path_of(name_), "cannot create table " + quote(name_));
+    staged_->publish();
+    staged_.reset();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::conflict) throw;
     throw Error(error.code(), quote(name_) + " exists: choose another name, or destroy it first");
@@ -268,7 +253,8 @@ void Segment::publish() const {
 
 Segment Segment::create_successor() const {
   const auto what = "cannot rebuild table " + quote(name_);
-  auto file = Descriptor::open(folder_of(real_path_of(name_)), O_TMPFILE | O_RDWR, what);
+  auto staged = std::make_unique<StagedFile>(real_path_of(name_), what);
+  const Descriptor& file = staged->file();
   const struct stat old = status_of(file_.path());
   // Only root can give a file away, so for another member of the group it changes owner.
   const uid_t owner = ::geteuid() == 0 ? old.st_uid : ::geteuid();
@@ -276,39 +262,27 @@ Segment Segment::create_successor() const {
       ::fchmod(file.number(), old.st_mode & 0777) != 0) {
     throw_system_error(errno, what);
   }
-  Identity identity = memory_.header->identity;
-  identity.boot_id = current_boot_id();
-  Segment successor = format(name_, std::move(file), identity);
+  Segment successor = format(name_, std::move(staged), memory_.header->identity);
   successor.memory_.header->recoveries = memory_.header->recoveries.load();
   return successor;
 }
 
 // Retiring comes first: if the caller died after renaming, writers would go on with a table that
 // nobody can open. Dying before it leaves a retired table under the name, to be repaired again.
-void Segment::hand_over_to(const Segment& successor) const {
-  const auto what = "cannot replace table " + quote(name_);
-  const std::string path = real_path_of(name_);
-  const ino_t inode = status_of(file_.path()).st_ino;
-  if (status_of(path).st_ino != inode) {
-    throw Error(ErrorCode::conflict, what + ": another table has taken its name meanwhile");
+void Segment::hand_over_to(Segment& successor) const {
+  if (status_of(path_of(name_)).st_ino != status_of(file_.path()).st_ino) {
+    throw Error(ErrorCode::conflict, "cannot replace table " + quote(name_) +
+                                         ": another table has taken its name meanwhile");
   }
-  // Only a file with a name can be renamed. An earlier attempt may have left this one.
-  const auto stopover = fmt::format("{}.berth-repair-{}", folder_of(path), inode);
-  ::unlink(stopover.c_str());
-  link_as(successor.file_, stopover, what);
   const std::uint32_t retired_before = memory_.header->retired.exchange(1);
   crash_point();
-  if (std::rename(stopover.c_str(), path.c_str()) != 0) {
-    const int failure = errno;
+  try {
+    successor.staged_->replace();
+    successor.staged_.reset();
+  } catch (const Error&) {
     memory_.header->retired = retired_before;
-    ::unlink(stopover.c_str());
-    throw_system_error(failure, what);
+    throw;
   }
-  crash_point();
-}
-
-bool Segment::is_of_this_boot() const {
-  return memory_.header->identity.boot_id == current_boot_id();
 }
 
 void Segment::grow(std::uint64_t heap_bytes) const {

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "layout.hpp"
+#include "staged_file.hpp"
 #include "system.hpp"
 
 namespace berth::store {
@@ -21,7 +22,7 @@ enum class Boot : std::uint8_t { current, any };
 
 class Segment {
  public:
-  // An empty segment that has no name until publish(), so a creator that dies leaves nothing.
+  // An empty segment, which takes its name at publish().
   static Segment create(std::string_view name, const CreateOptions& options);
   static Segment open(std::string_view name, Access access, Boot boot = Boot::current);
   static void destroy(std::string_view name);
@@ -30,12 +31,12 @@ class Segment {
   ~Segment();
 
   // Fails if the name is taken.
-  void publish() const;
+  void publish();
 
-  // An empty segment with no name, and this one's sizes and permissions.
+  // An empty segment that is not published, with this one's sizes and permissions.
   [[nodiscard]] Segment create_successor() const;
   // Retires this one, whose writer lock the caller holds, and gives its name to the successor.
-  void hand_over_to(const Segment& successor) const;
+  void hand_over_to(Segment& successor) const;
 
   // Backs at least this much of the heap. The caller holds the writer lock.
   void grow(std::uint64_t heap_bytes) const;
@@ -44,20 +45,27 @@ class Segment {
   [[nodiscard]] Access access() const { return access_; }
   [[nodiscard]] const Descriptor& file() const { return file_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }
-  [[nodiscard]] bool is_of_this_boot() const;
+  [[nodiscard]] bool is_of_this_boot() const { return of_this_boot_; }
   [[nodiscard]] std::uint64_t file_bytes() const;
   [[nodiscard]] std::uint64_t max_file_bytes() const;
 
  private:
-  struct Mapping;
-  static Segment format(std::string_view name, Descriptor file, const Identity& identity);
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(std::byte* base) const;
+  };
+
+  static Segment format(std::string_view name, std::unique_ptr<StagedFile> staged,
+                        Identity identity);
   Segment(std::string_view name, Descriptor file, const Identity& identity, Access access);
 
   std::string name_;
   Access access_;
   Descriptor file_;
-  std::unique_ptr<Mapping> mapping_;
+  std::unique_ptr<StagedFile> staged_;  // until it is published
+  std::unique_ptr<std::byte, Unmap> mapping_;
   Memory memory_;
+  bool of_this_boot_ = true;
 };
 
 }  // namespace berth::store

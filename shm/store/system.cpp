@@ -51,10 +51,15 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
 
-Descriptor Descriptor::open(const std::string& path, int flags, std::string_view what) {
+Descriptor Descriptor::try_open(const std::string& path, int flags) {
   Descriptor file;
   file.number_ = ::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (file.number_ < 0) throw_system_error(errno, what);
+  return file;
+}
+
+Descriptor Descriptor::open(const std::string& path, int flags, std::string_view what) {
+  Descriptor file = try_open(path, flags);
+  if (!file) throw_system_error(errno, what);
   return file;
 }
 
@@ -77,6 +82,11 @@ bool Descriptor::locked_by_another(std::int64_t first_byte, std::int64_t bytes) 
   auto range = byte_range(F_WRLCK, first_byte, bytes);
   // If the kernel cannot say, the safe answer is that the lock's owner is still there.
   return ::fcntl(number_, F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
+}
+
+bool Descriptor::is_byte_locked_alone(std::int64_t byte) const {
+  auto range = byte_range(F_WRLCK, byte, 1);
+  return ::fcntl(number_, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK && range.l_len == 1;
 }
 
 void futex_wait(const void* word, std::uint32_t expected, std::chrono::nanoseconds timeout) {

@@ -24,7 +24,10 @@ class Descriptor {
 
   // `what` is for the message if it fails.
   static Descriptor open(const std::string& path, int flags, std::string_view what);
+  // One that is false if it fails.
+  static Descriptor try_open(const std::string& path, int flags);
 
+  explicit operator bool() const { return number_ >= 0; }
   [[nodiscard]] int number() const { return number_; }
   // A path to the same file, whatever has become of its name.
   [[nodiscard]] std::string path() const;
@@ -35,6 +38,8 @@ class Descriptor {
   // `type` is F_RDLCK or F_WRLCK. False if another description is in the way.
   [[nodiscard]] bool try_lock_byte(short type, std::int64_t byte) const;
   [[nodiscard]] bool locked_by_another(std::int64_t first_byte, std::int64_t bytes) const;
+  // Whether another has locked just this byte, unlike a backup that locks the whole file.
+  [[nodiscard]] bool is_byte_locked_alone(std::int64_t byte) const;
 
  private:
   int number_ = -1;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "crash_point.hpp"
+#include "lock_bytes.hpp"
 #include "names.hpp"
 
 namespace berth::store {
@@ -24,7 +25,7 @@ using Clock = std::chrono::steady_clock;
 // The word:  process id (32 bits) | token (31) | somebody sleeps (1).  The futex is its low half.
 static_assert(std::endian::native == std::endian::little);
 constexpr std::uint64_t sleeper_bit = 1;
-constexpr std::uint32_t token_mask = 0x7fff'ffff;
+constexpr std::uint32_t token_mask = lock_bytes::tokens;
 
 constexpr std::chrono::milliseconds nap{2};
 constexpr int looks_while_spinning = 1000;

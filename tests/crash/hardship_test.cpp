@@ -64,15 +64,6 @@ std::size_t fill(const Table& table, std::size_t nodes) {
   return count;
 }
 
-// Whether a child may have these namespaces. If not, says that the test is skipped.
-bool may_unshare(int namespaces) {
-  if (Child([&] { ::_exit(::unshare(namespaces) == 0 ? 0 : 1); }).wait() == Fate::finished) {
-    return true;
-  }
-  MESSAGE("skipped: this needs the privilege to make namespaces");
-  return false;
-}
-
 CreateOptions cramped() {
   return {.max_bytes = 1 << 20, .journal_bytes = 64 << 10, .change_log_bytes = 4096};
 }

@@ -9,6 +9,7 @@ crashing_store = static_library(
 
 crash_test = executable(
   'crash_test',
+  'containers_test.cpp',
   'hardship_test.cpp',
   'points_test.cpp',
   'rig.cpp',
@@ -19,7 +20,7 @@ crash_test = executable(
 )
 
 # The longest tests of all, so they start first.
-foreach part : ['hardship', 'points', 'storm']
+foreach part : ['containers', 'hardship', 'points', 'storm']
   test(
     'crash ' + part,
     crash_test,

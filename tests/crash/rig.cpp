@@ -3,6 +3,8 @@
 #include <berth/operations.hpp>
 #include <berth/producer.hpp>
 
+#include <doctest/doctest.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -71,6 +73,14 @@ Child::Fate Child::signal(int number) {
 
 void Child::resume() const {
   ::kill(id_, SIGCONT);
+}
+
+bool may_unshare(int namespaces) {
+  if (Child([&] { ::_exit(::unshare(namespaces) == 0 ? 0 : 1); }).wait() == Child::Fate::finished) {
+    return true;
+  }
+  MESSAGE("skipped: this needs the privilege to make namespaces");
+  return false;
 }
 
 void expect(bool condition, std::string_view what) {

@@ -37,6 +37,9 @@ class Child {
   bool ended_ = false;
 };
 
+// Whether a child may have these namespaces. If not, says that the test is skipped.
+bool may_unshare(int namespaces);
+
 // For a child, whose doctest assertions nobody would see.
 void expect(bool condition, std::string_view what);
 
