@@ -9,7 +9,7 @@ options=()  # for meson setup
 packages=(
   cmake g++ meson ninja-build pkgconf python3
   doctest-dev libbenchmark-dev librapidcheck-dev
-  libboost1.81-dev libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
+  libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
   libcli11-dev libcpp-httplib-dev libcsv-dev libfmt-dev libpugixml-dev libsimdjson-dev
   libyaml-cpp-dev nlohmann-json3-dev
   libssl-dev openssl
