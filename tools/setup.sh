@@ -5,14 +5,14 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${BERTH_BUILD:-$root/build}
 options=()  # for meson setup
 
-# All that the build and the tests need, by Debian 12's names.
+# All that the build and the tests need. Debian 12 and 13 and Ubuntu 24.04 share these names.
 packages=(
   cmake g++ meson ninja-build pkgconf python3
   doctest-dev libbenchmark-dev librapidcheck-dev
   libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
-  libcli11-dev libcpp-httplib-dev libcsv-dev libfmt-dev libpugixml-dev libsimdjson-dev
+  libcli11-dev libcsv-dev libfmt-dev libpugixml-dev libsimdjson-dev
   libyaml-cpp-dev nlohmann-json3-dev
-  libssl-dev openssl
+  libcurl4-openssl-dev libmicrohttpd-dev libssl-dev openssl
 )
 
 install_missing() {

@@ -1,10 +1,17 @@
 #include "api.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
-#include <httplib.h>
+#include <openssl/x509_vfy.h>
 #include <berth/error.hpp>
 
+#include <algorithm>
+#include <mutex>
+#include <utility>
+#include <vector>
+
 #include "address.hpp"
+#include "connection.hpp"
 #include "descriptor.hpp"
 #include "document.hpp"
 #include "inventory/readers.hpp"
@@ -15,7 +22,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using Connection = std::unique_ptr<httplib::ClientImpl>;
 using document::shown;
 
 constexpr std::size_t token_bytes = 16 << 10;
@@ -47,20 +53,27 @@ Reply refused(int status, std::string_view body) {
           .failure = fmt::format("the API server answered {}: {}", status, refusal_message(body))};
 }
 
-Reply unanswered(httplib::Error error) {
-  switch (error) {
-    case httplib::Error::SSLServerVerification:
+Reply unanswered(Ending ending) {
+  switch (ending) {
+    case Ending::untrusted:
       return {.sent = false,
               .failure = "the API server's certificate is not trusted, or is for another name"};
-    case httplib::Error::SSLConnection:
-    case httplib::Error::SSLLoadingCerts:
+    case Ending::no_tls:
       return {.sent = false, .failure = "cannot set up TLS with the API server"};
-    case httplib::Error::Connection:
-    case httplib::Error::ConnectionTimeout:
+    case Ending::unreachable:
       return {.sent = false, .failure = "cannot connect to the API server"};
     default:
       return {.failure = "the connection to the API server broke, or timed out"};
   }
+}
+
+std::string target_of(const Download& download) {
+  std::string target = download.path;
+  char separator = '?';
+  for (const auto& [name, value] : download.parameters) {
+    target += fmt::format("{}{}={}", std::exchange(separator, '&'), name, url_escaped(value));
+  }
+  return target;
 }
 
 }  // namespace
@@ -79,34 +92,41 @@ class Api::State {
     check_authorities();
   }
 
-  httplib::Headers headers() const {
-    httplib::Headers all{
-        {"Accept", "application/json"}, {"Host", address_.text()}, {"User-Agent", "berth-kube"}};
-    if (!options_.token_file.empty()) {
-      all.emplace("Authorization", "Bearer " + read_token(options_.token_file));
-    }
-    return all;
-  }
-
-  Connection take(std::chrono::milliseconds patience = {}) {
-    Connection connection = take_idle();
-    if (!connection) connection = connect();
-    connection->set_read_timeout(options_.timeout + patience);
-    return connection;
+  // With no receivers yet. Throws if the token cannot be read.
+  [[nodiscard]] Exchange exchange(const std::string& target,
+                                  std::chrono::milliseconds patience = {}) const {
+    return {.url = fmt::format("{}://{}{}", secure_ ? "https" : "http", address_.text(), target),
+            .headers = headers(),
+            .silence_time = options_.timeout + patience};
   }
 
   // When one connection has broken, the idle ones are likely to have gone the same way.
-  void finish(Connection connection, bool sound) {
+  Ending perform(const Exchange& exchange, const std::stop_token& stop = {}) {
+    std::unique_ptr<Connection> connection = take_idle();
+    if (!connection) connection = std::make_unique<Connection>(options_.ca_file, options_.timeout);
+    const Ending ending = connection->perform(exchange, stop);
     const std::scoped_lock lock(mutex_);
-    if (!sound) return idle_.clear();
-    idle_.push_back({std::move(connection), Clock::now()});
+    if (ending == Ending::complete) {
+      idle_.push_back({std::move(connection), Clock::now()});
+    } else {
+      idle_.clear();
+    }
+    return ending;
   }
 
  private:
   struct Idle {
-    Connection connection;
+    std::unique_ptr<Connection> connection;
     Clock::time_point since;
   };
+
+  std::vector<std::string> headers() const {
+    std::vector<std::string> all{"Accept: application/json", "User-Agent: berth-kube"};
+    if (!options_.token_file.empty()) {
+      all.push_back("Authorization: Bearer " + read_token(options_.token_file));
+    }
+    return all;
+  }
 
   [[noreturn]] void refuse_url(std::string_view why) const {
     throw Error(ErrorCode::invalid_argument,
@@ -122,26 +142,13 @@ class Api::State {
                 "cannot read a PEM certificate from the CA file " + shown(options_.ca_file));
   }
 
-  Connection take_idle() {
+  std::unique_ptr<Connection> take_idle() {
     const std::scoped_lock lock(mutex_);
     const auto too_old = Clock::now() - longest_idle;
     std::erase_if(idle_, [&](const Idle& idle) { return idle.since < too_old; });
     if (idle_.empty()) return nullptr;
-    Connection connection = std::move(idle_.back().connection);
+    auto connection = std::move(idle_.back().connection);
     idle_.pop_back();
-    return connection;
-  }
-
-  Connection connect() const {
-    Connection connection =
-        secure_ ? std::make_unique<httplib::SSLClient>(address_.host, address_.port)
-                : std::make_unique<httplib::ClientImpl>(address_.host, address_.port);
-    connection->set_ca_cert_path(options_.ca_file);
-    connection->enable_server_certificate_verification(true);
-    connection->set_keep_alive(true);
-    connection->set_tcp_nodelay(true);
-    connection->set_connection_timeout(options_.timeout);
-    connection->set_write_timeout(options_.timeout);
     return connection;
   }
 
@@ -157,53 +164,44 @@ Api::Api(const ApiOptions& options) : state_(std::make_unique<State>(options)) {
 Api::~Api() = default;
 
 Reply Api::get(const Download& download, const std::stop_token& stop) {
-  Connection connection = state_->take(download.patience);
+  Exchange exchange = state_->exchange(target_of(download), download.patience);
   int status = 0;
   std::string refusal;
-  std::exception_ptr thrown;  // httplib is not written to be unwound
-  const auto carry_on = [&](const auto& step) {
-    try {
-      step();
-    } catch (...) {
-      thrown = std::current_exception();
-    }
-    return !thrown && !stop.stop_requested() && refusal.size() < refusal_bytes;
+  exchange.on_head = [&](int answered) {
+    status = answered;
+    if (is_success(status) && download.opened) download.opened();
   };
-  const auto on_head = [&](const httplib::Response& response) {
-    status = response.status;
-    return carry_on([&] {
-      if (is_success(status) && download.opened) download.opened();
-    });
+  exchange.on_body = [&](std::string_view piece) {
+    if (!is_success(status)) return refusal.append(piece).size() < refusal_bytes;
+    download.received(piece);
+    return !stop.stop_requested();
   };
-  const auto on_body = [&](const char* data, std::size_t size) {
-    if (!is_success(status)) return carry_on([&] { refusal.append(data, size); });
-    return carry_on([&] { download.received({data, size}); });
-  };
-  const auto result = [&] {
-    const std::stop_callback interrupt(stop, [&] { connection->stop(); });
-    return connection->Get(download.path, download.parameters, state_->headers(), on_head, on_body);
-  }();
-  state_->finish(std::move(connection), result);
-  if (thrown) std::rethrow_exception(thrown);
+  const Ending ending = state_->perform(exchange, stop);
   if (status != 0 && !is_success(status)) return refused(status, refusal);
-  Reply reply = result ? Reply{} : unanswered(result.error());
+  Reply reply = ending == Ending::complete ? Reply{} : unanswered(ending);
   reply.status = status;
   return reply;
 }
 
 Reply Api::post(const std::string& path, const std::string& json) {
-  httplib::Headers headers;
+  Exchange exchange;
   try {
-    headers = state_->headers();
+    exchange = state_->exchange(path);
   } catch (const Error& error) {
     return {.sent = false, .failure = error.what()};
   }
-  Connection connection = state_->take();
-  const auto result = connection->Post(path, headers, json, "application/json");
-  state_->finish(std::move(connection), result);
-  if (!result) return unanswered(result.error());
-  if (!is_success(result->status)) return refused(result->status, result->body);
-  return {.status = result->status};
+  int status = 0;
+  std::string body;
+  exchange.headers.emplace_back("Content-Type: application/json");
+  exchange.posted = &json;
+  exchange.on_head = [&](int answered) { status = answered; };
+  exchange.on_body = [&](std::string_view piece) {
+    if (body.size() < refusal_bytes) body += piece;
+    return true;
+  };
+  const Ending ending = state_->perform(exchange);
+  if (ending != Ending::complete) return unanswered(ending);
+  return is_success(status) ? Reply{.status = status} : refused(status, body);
 }
 
 }  // namespace berth::kube

@@ -10,8 +10,11 @@ kube_main = static_library(
 kube_sources = files(
   'address.cpp',
   'api.cpp',
+  'connection.cpp',
+  'deadlines.cpp',
   'extender.cpp',
   'follower.cpp',
+  'listener.cpp',
   'mirror.cpp',
   'monitor.cpp',
   'objects.cpp',
@@ -21,8 +24,9 @@ kube_sources = files(
 )
 
 kube_deps = [
-  dependency('cpp-httplib'),
   dependency('libcrypto'),
+  dependency('libcurl', version: '>=7.82'),
+  dependency('libmicrohttpd', version: '>=0.9.75'),
   fmt_dep,
   inventory_dep,
   json_dep,

@@ -1,208 +1,207 @@
 #include "server.hpp"
 
 #include <fmt/core.h>
-#include <httplib.h>
-#include <poll.h>
+#include <microhttpd.h>
 #include <berth/error.hpp>
 
+#include <atomic>
+#include <cstdlib>
+#include <map>
+#include <stop_token>
+#include <thread>
 #include <utility>
 
-#include "descriptor.hpp"
+#include "deadlines.hpp"
+#include "listener.hpp"
 #include "monitor.hpp"
 
 namespace berth::kube {
 namespace {
 
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-
-// One for each open connection. kube-scheduler opens one for each pod that it is binding.
-constexpr std::size_t threads = 128;
+// Each has a thread, and further ones wait. kube-scheduler opens one for each pod that it is
+// binding.
+constexpr int most_connections = 128;
 constexpr std::size_t head_bytes = 64 << 10;
-// Longer than kube-scheduler keeps an idle connection: it does not repeat a call that was cut off.
-constexpr auto longest_idle = 120s;
+// A client may not look for the 413 until it has sent everything, so this much more is read.
+constexpr std::size_t excess_bytes = 64 << 10;
+constexpr std::chrono::milliseconds deadline_precision{50};
 
-// httplib limits only each single read and a body whose length is declared. So a client that
-// trickles, or sends chunks or headers without end, would hold a thread and memory for ever.
-class BoundedStream final : public httplib::Stream {
- public:
-  BoundedStream(int socket, const RequestLimits& limits)
-      : socket_(socket, "cannot accept"), limits_(limits) {}
-
-  // Whether a request starts in that time.
-  [[nodiscard]] bool awaits(Clock::duration time) const {
-    return !unread_.empty() || is_ready(POLLIN, Clock::now() + time);
-  }
-
-  void begin_head() {
-    deadline_ = Clock::now() + limits_.time;
-    allowance_ = head_bytes;
-    replying_ = false;
-  }
-
-  void begin_body() { allowance_ += limits_.body_bytes; }
-
-  // Then the rest of the request is unread, and the connection is of no further use.
-  [[nodiscard]] bool was_cut_short() const { return cut_short_; }
-
-  bool is_readable() const override { return !unread_.empty() || is_ready(POLLIN, deadline_); }
-  bool is_writable() const override { return is_ready(POLLOUT, deadline_); }
-
-  ssize_t read(char* data, std::size_t size) override {
-    cut_short_ = cut_short_ || allowance_ == 0 || (unread_.empty() && !fill());
-    if (cut_short_) return -1;
-    const std::size_t count = unread_.copy(data, std::min(size, allowance_));
-    unread_.remove_prefix(count);
-    allowance_ -= count;
-    return static_cast<ssize_t>(count);
-  }
-
-  ssize_t write(const char* data, std::size_t size) override {
-    if (!std::exchange(replying_, true)) deadline_ = Clock::now() + limits_.time;
-    for (std::size_t done = 0; done < size;) {
-      const ssize_t count = send(socket(), data + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
-      if (count < 0 && (errno != EAGAIN || !is_writable())) return -1;
-      done += std::max<ssize_t>(count, 0);
-    }
-    return static_cast<ssize_t>(size);
-  }
-
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return socket_.number(); }
-
- private:
-  [[nodiscard]] bool is_ready(short events, Clock::time_point deadline) const {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    pollfd wanted{.fd = socket(), .events = events, .revents = 0};
-    return left > 0ms && poll(&wanted, 1, static_cast<int>(left.count())) > 0;
-  }
-
-  bool fill() {
-    const ssize_t count = is_readable() ? recv(socket(), buffer_.data(), buffer_.size(), 0) : 0;
-    if (count > 0) unread_ = {buffer_.data(), static_cast<std::size_t>(count)};
-    return count > 0;
-  }
-
-  tools::Descriptor socket_;
-  RequestLimits limits_;
-  Clock::time_point deadline_;
-  std::size_t allowance_ = 0;
-  bool replying_ = false;
-  bool cut_short_ = false;
-  std::array<char, 16 << 10> buffer_{};
-  std::string_view unread_;
+struct Upload {
+  std::string body;
+  std::size_t bytes = 0;  // may be more than were kept
 };
 
-// Bodies are plain JSON both ways. Compression would cost more than the answer does, and would get
-// a body past the limit.
-void keep_plain(httplib::Request& request) {
-  for (const char* header : {"Accept-Encoding", "Content-Encoding", "Content-Type"}) {
-    request.headers.erase(header);
-  }
-  request.ranges.clear();
+int socket_of(MHD_Connection* connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-httplib::Server::Handler adapt(Server::Handler handler) {
-  return [handler = std::move(handler)](const httplib::Request& request, httplib::Response& out) {
-    Response response;
-    try {
-      response = handler(request.body);
-    } catch (const std::exception& error) {
-      log(fmt::format("{}: {}", request.path, error.what()));
-      response = {.status = 500, .body = fmt::format("{}\n", error.what())};
-    }
-    out.status = response.status;
-    out.body = std::move(response.body);
-    out.set_header("Content-Type", response.type);
-  };
+std::size_t head_size(MHD_Connection* connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
+}
+
+std::size_t declared_body_size(MHD_Connection* connection) {
+  const char* length = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
+  return length == nullptr ? 0 : std::strtoull(length, nullptr, 10);
 }
 
 }  // namespace
 
-class Server::State final : public httplib::Server {
+class Server::State {
  public:
-  State(Address address, const RequestLimits& limits)
-      : address_(std::move(address)), limits_(limits) {
-    new_task_queue = [] { return new httplib::ThreadPool(threads); };
-    set_payload_max_length(limits.body_bytes);
-    set_tcp_nodelay(true);
-    // The default is SO_REUSEPORT, with which a second process would take half the calls.
-    set_socket_options([](socket_t socket) {
-      const int on = 1;
-      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    });
-    take_port();
+  State(const Address& address, const RequestLimits& limits)
+      : listener_(address), body_bytes_(limits.body_bytes), deadlines_(limits.time) {}
+
+  void route(const std::string& method, const std::string& path, Handler handler) {
+    routes_[{method, path}] = std::move(handler);
   }
 
+  // The sockets are accepted here, since libmicrohttpd hangs up on those past its limit.
   void start() {
-    listener_ = std::thread([this] { listen_after_bind(); });
-    while (!is_running()) std::this_thread::sleep_for(1ms);  // before then, stop() does nothing
+    const unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION |
+                           MHD_USE_ITC | MHD_USE_NO_LISTEN_SOCKET;
+    // clang-format off
+    daemon_.reset(MHD_start_daemon(flags, 0, nullptr, nullptr, on_progress, this,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, 2 * head_bytes,  // the head, and room to parse it
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
+        MHD_OPTION_URI_LOG_CALLBACK, on_first_line, this,
+        MHD_OPTION_NOTIFY_COMPLETED, on_completion, this,
+        MHD_OPTION_END));
+    // clang-format on
+    if (!daemon_) throw Error(ErrorCode::system, "cannot start the HTTP server");
+    doorkeeper_ = std::jthread([this](const std::stop_token& stop) {
+      while (!stop.stop_requested()) admit_one();
+      finish_requests();
+    });
   }
 
-  void finish() {
-    if (!listener_.joinable()) return;
-    stop();
-    listener_.join();
-  }
-
-  [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] const Address& address() const { return listener_.address(); }
 
  private:
-  void take_port() {
-    const std::string failure = "cannot listen on " + address_.text();
-    errno = EADDRNOTAVAIL;  // stays if the name does not resolve
-    if (address_.port == 0) {
-      address_.port = tools::checked(bind_to_any_port(address_.host), failure);
+  void admit_one() {
+    deadlines_.enforce(/*ending=*/false);
+    if (connections_ >= most_connections) return std::this_thread::sleep_for(deadline_precision);
+    const auto client = listener_.accept(deadline_precision);
+    if (!client) return;
+    const auto* peer = reinterpret_cast<const sockaddr*>(&client->address);
+    if (MHD_add_connection(daemon_.get(), client->socket, peer, client->address_size) == MHD_YES) {
+      ++connections_;
+    }
+  }
+
+  void finish_requests() {
+    ending_ = true;
+    listener_.refuse();
+    while (!deadlines_.empty()) {
+      deadlines_.enforce(/*ending=*/true);
+      std::this_thread::sleep_for(deadline_precision);
+    }
+  }
+
+  static State& of(void* state) { return *static_cast<State*>(state); }
+
+  static void on_connection(void* state, MHD_Connection* connection, void** /*context*/,
+                            MHD_ConnectionNotificationCode event) noexcept {
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+      of(state).deadlines_.opened(socket_of(connection));
     } else {
-      tools::checked(bind_to_port(address_.host, address_.port) ? 0 : -1, failure);
+      of(state).deadlines_.closing(socket_of(connection));
+      --of(state).connections_;
     }
-    // httplib's backlog is 5, and a connection that overflows it loses a second.
-    tools::checked(::listen(svr_sock_, SOMAXCONN), failure);
   }
 
-  bool process_and_close_socket(socket_t socket) override {
-    BoundedStream stream(socket, limits_);
-    Clock::duration patience = limits_.time;
-    for (bool closed = false; !closed && next_request(stream, patience); patience = longest_idle) {
-      bool understood = false;
-      stream.begin_head();
-      const bool replied = process_request(stream, false, closed, [&](httplib::Request& request) {
-        understood = true;
-        keep_plain(request);
-        stream.begin_body();
-      });
-      if (!replied || !understood || stream.was_cut_short()) return false;
-    }
-    return true;
+  static void* on_first_line(void* state, const char* /*target*/,
+                             MHD_Connection* connection) noexcept {
+    of(state).deadlines_.request_began(socket_of(connection));
+    return nullptr;
   }
 
-  [[nodiscard]] bool next_request(const BoundedStream& stream, Clock::duration patience) const {
-    const auto deadline = Clock::now() + patience;
-    while (svr_sock_ != INVALID_SOCKET && Clock::now() < deadline) {
-      if (stream.awaits(200ms)) return true;
+  // Called once with the head, then with each piece of the body, then once with nothing. MHD_NO
+  // closes the connection.
+  static MHD_Result on_progress(void* state, MHD_Connection* connection, const char* path,
+                                const char* method, const char* /*version*/, const char* piece,
+                                std::size_t* unread, void** context) noexcept {
+    try {
+      if (*context == nullptr) {
+        *context = new Upload;
+        return of(state).check_head(connection);
+      }
+      Upload& upload = *static_cast<Upload*>(*context);
+      if (*unread > 0) return of(state).receive(upload, {piece, std::exchange(*unread, 0)});
+      of(state).deadlines_.request_arrived(socket_of(connection));
+      return of(state).reply(connection, of(state).answer(method, path, upload));
+    } catch (const std::exception& error) {
+      log(error.what());
+      return MHD_NO;
     }
-    return false;
   }
 
-  Address address_;
-  RequestLimits limits_;
-  std::thread listener_;
+  static void on_completion(void* state, MHD_Connection* connection, void** context,
+                            MHD_RequestTerminationCode /*how*/) noexcept {
+    delete static_cast<Upload*>(std::exchange(*context, nullptr));
+    of(state).deadlines_.reply_ended(socket_of(connection));
+  }
+
+  MHD_Result check_head(MHD_Connection* connection) {
+    if (head_size(connection) > head_bytes) return reply(connection, {.status = 431});
+    if (declared_body_size(connection) > body_bytes_ + excess_bytes) {
+      return reply(connection, {.status = 413});
+    }
+    return MHD_YES;
+  }
+
+  MHD_Result receive(Upload& upload, std::string_view piece) const {
+    upload.bytes += piece.size();
+    if (upload.bytes <= body_bytes_) upload.body += piece;
+    return upload.bytes <= body_bytes_ + excess_bytes ? MHD_YES : MHD_NO;
+  }
+
+  Response answer(const char* method, const char* path, const Upload& upload) const {
+    if (upload.bytes > body_bytes_) return {.status = 413};
+    const auto found = routes_.find({method, path});
+    if (found == routes_.end()) return {.status = 404};
+    try {
+      return found->second(upload.body);
+    } catch (const std::exception& error) {
+      log(fmt::format("{}: {}", path, error.what()));
+      return {.status = 500, .body = fmt::format("{}\n", error.what())};
+    }
+  }
+
+  MHD_Result reply(MHD_Connection* connection, Response response) {
+    deadlines_.reply_began(socket_of(connection));
+    const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> message(
+        MHD_create_response_from_buffer(response.body.size(), response.body.data(),
+                                        MHD_RESPMEM_MUST_COPY),
+        MHD_destroy_response);
+    if (!message) return MHD_NO;
+    MHD_add_response_header(message.get(), "Content-Type", response.type.c_str());
+    if (ending_) MHD_add_response_header(message.get(), "Connection", "close");
+    return MHD_queue_response(connection, response.status, message.get());
+  }
+
+  Listener listener_;
+  std::size_t body_bytes_;
+  std::map<std::pair<std::string, std::string>, Handler> routes_;  // by method and path
+  Deadlines deadlines_;
+  std::atomic<int> connections_ = 0;
+  std::atomic<bool> ending_ = false;
+  // These go first, since their threads use the rest.
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_{nullptr, MHD_stop_daemon};
+  std::jthread doorkeeper_;
 };
 
 Server::Server(const Address& address, const RequestLimits& limits)
     : state_(std::make_unique<State>(address, limits)) {}
 
-Server::~Server() {
-  state_->finish();
-}
+Server::~Server() = default;
 
 void Server::get(const std::string& path, Handler handler) {
-  state_->Get(path, adapt(std::move(handler)));
+  state_->route("HEAD", path, handler);
+  state_->route("GET", path, std::move(handler));
 }
 
 void Server::post(const std::string& path, Handler handler) {
-  state_->Post(path, adapt(std::move(handler)));
+  state_->route("POST", path, std::move(handler));
 }
 
 void Server::start() {
