@@ -14,7 +14,7 @@ ipc_lib = static_library(
   'table.cpp',
   cpp_args: version_argument,
   include_directories: ipc_public,
-  dependencies: engine_dep,
+  dependencies: [engine_dep, simdjson_dep],
   kwargs: layer_options,
 )
 

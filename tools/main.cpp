@@ -10,7 +10,9 @@
 #include <clocale>
 #include <csignal>
 #include <cstdio>
+#include <iostream>
 #include <list>
+#include <sstream>
 
 #include "command.hpp"
 #include "json.hpp"
@@ -24,9 +26,22 @@ constexpr std::string_view first_steps =
     "berth create prod && berth load prod nodes.json\n"
     "berth place prod 'zk(3),notin,rack,zk' --app zk";
 
+std::vector<std::string> pieces(std::string_view text, char separator) {
+  std::vector<std::string> all;
+  std::istringstream stream{std::string(text)};
+  for (std::string piece; std::getline(stream, piece, separator);) all.push_back(piece);
+  return all;
+}
+
+// "FILE" of "[FILE...]", and "--app" of "--app NAME".
+std::string name_in(std::string_view usage) {
+  if (usage.starts_with('[')) usage.remove_prefix(1);
+  return std::string(usage.substr(0, usage.find_first_of(" ].")));
+}
+
 std::string examples_section(std::string_view examples) {
   std::string text = "Example:";
-  for (const auto& line : CLI::detail::split(std::string(examples), '\n')) text += "\n  " + line;
+  for (const auto& line : pieces(examples, '\n')) text += "\n  " + line;
   return text;
 }
 
@@ -40,8 +55,7 @@ class Binding final : public Arguments {
 
   void add(std::string_view usage, std::string_view help, Reader read) override {
     const bool positional = !usage.starts_with('-');
-    const auto name = positional ? CLI::detail::trim_copy(std::string(usage), "[].")
-                                 : std::string(usage.substr(0, usage.find(' ')));
+    const std::string name = name_in(usage);
     auto* option = app_.add_option(name, CLI::callback_t{}, std::string(help));
     option->each([read = std::move(read)](const std::string& text) {
       try {
@@ -116,7 +130,7 @@ std::list<Binding> bind_subcommands(CLI::App& root) {
   std::ranges::sort(registrations(), {}, &Registration::name);
   std::list<Binding> bindings;
   for (const auto& entry : registrations()) {
-    const auto words = CLI::detail::split(std::string(entry.name), ' ');
+    const auto words = pieces(entry.name, ' ');
     auto* parent = words.size() > 1 ? root.get_subcommand(words.front()) : &root;
     auto* app = parent->add_subcommand(words.back(), std::string(entry.summary));
     app->footer(examples_section(entry.examples));

@@ -86,7 +86,7 @@ class RuleCollector final : public nlohmann::json_sax<Json> {
   }
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const nlohmann::detail::exception& error) override {
+                   const nlohmann::json::exception& error) override {
     const std::string_view text = source_.text();
     std::size_t at = std::min(position - 1, text.size());
     const std::string_view rest = text.substr(at);

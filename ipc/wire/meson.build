@@ -17,5 +17,5 @@ wire_lib = static_library(
 wire_dep = declare_dependency(
   link_with: wire_lib,
   include_directories: [ipc_public, include_directories('.')],
-  dependencies: model_dep,
+  dependencies: [model_dep, simdjson_dep],
 )

@@ -6,33 +6,18 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "names.hpp"
 
 namespace berth::wire {
 
-using Element = simdjson::dom::element;
-
-struct Dom {
-  static Element of(const Value& value) { return std::bit_cast<Element>(value.element_); }
-
-  static Value wrap(Element element, std::string_view name, bool is_item = false) {
-    Value value;
-    value.element_ = std::bit_cast<decltype(value.element_)>(element);
-    value.name_ = name;
-    value.is_item_ = is_item;
-    return value;
-  }
-};
-
 namespace {
 
 template <class Type>
 Type as(const Value& value, std::string_view expected) {
   Type result{};
-  if (Dom::of(value).get(result) != simdjson::SUCCESS) value.reject(expected);
+  if (value.element().get(result) != simdjson::SUCCESS) value.reject(expected);
   return result;
 }
 
@@ -86,19 +71,19 @@ bool has_word(std::string_view words, std::string_view word) {
 }  // namespace
 
 bool Value::is_null() const {
-  return Dom::of(*this).is_null();
+  return element_.is_null();
 }
 
 bool Value::is_text() const {
-  return Dom::of(*this).is_string();
+  return element_.is_string();
 }
 
 bool Value::is_list() const {
-  return Dom::of(*this).is_array();
+  return element_.is_array();
 }
 
 bool Value::is_object() const {
-  return Dom::of(*this).is_object();
+  return element_.is_object();
 }
 
 bool Value::boolean() const {
@@ -110,10 +95,10 @@ std::string_view Value::text() const {
 }
 
 Quantity Value::quantity() const {
-  if (!is_text() && !Dom::of(*this).is_number()) reject("a number or a quantity such as \"4Gi\"");
+  if (!is_text() && !element_.is_number()) reject("a number or a quantity such as \"4Gi\"");
   try {
     if (is_text()) return text();
-    if (Dom::of(*this).is_int64()) return as<std::int64_t>(*this, {});
+    if (element_.is_int64()) return as<std::int64_t>(*this, {});
     return as<double>(*this, {});
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("{}: {}", quote(name_), error.what()));
@@ -122,9 +107,9 @@ Quantity Value::quantity() const {
 
 std::int64_t Value::integer(std::int64_t min, std::int64_t max) const {
   std::int64_t number = 0;
-  bool whole = Dom::of(*this).get(number) == simdjson::SUCCESS;
+  bool whole = element_.get(number) == simdjson::SUCCESS;
   // Some languages write every number as 3.0 or 1e3.
-  if (double real = 0; !whole && Dom::of(*this).get(real) == simdjson::SUCCESS) {
+  if (double real = 0; !whole && element_.get(real) == simdjson::SUCCESS) {
     whole = real == std::trunc(real) && std::abs(real) <= 0x1p53;
     if (whole) number = static_cast<std::int64_t>(real);
   }
@@ -139,7 +124,7 @@ std::vector<Value> Value::items(std::size_t limit) const {
   check_size(*this, list.size(), limit);
   std::vector<Value> values;
   values.reserve(list.size());
-  for (const Element item : list) values.push_back(Dom::wrap(item, name_, true));
+  for (const Element item : list) values.emplace_back(item, name_, true);
   return values;
 }
 
@@ -148,12 +133,12 @@ std::vector<Value> Value::members(std::size_t limit) const {
   check_size(*this, object.size(), limit);
   std::vector<Value> values;
   values.reserve(object.size());
-  for (const auto [key, member] : object) values.push_back(Dom::wrap(member, key));
+  for (const auto [key, member] : object) values.emplace_back(member, key);
   return values;
 }
 
 std::string Value::json() const {
-  return simdjson::minify(Dom::of(*this));
+  return simdjson::minify(element_);
 }
 
 void Value::reject(std::string_view expected) const {
@@ -161,11 +146,6 @@ void Value::reject(std::string_view expected) const {
               fmt::format("{}{} must be {}, not {}", is_item_ ? "each item of " : "", quote(name_),
                           expected, describe(*this)));
 }
-
-struct Reader::Parser : simdjson::dom::parser {};
-
-Reader::Reader() : parser_(std::make_unique<Parser>()) {}
-Reader::~Reader() = default;
 
 Value Reader::read(std::string_view line) {
   if (line.size() > limits::line_bytes) {
@@ -176,10 +156,10 @@ Value Reader::read(std::string_view line) {
   if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
 
   Element root;
-  if (const auto error = parser_->parse(line.empty() ? "" : line.data(), line.size()).get(root)) {
+  if (const auto error = parser_.parse(line.empty() ? "" : line.data(), line.size()).get(root)) {
     throw Error(ErrorCode::syntax, fmt::format("the line is not JSON: {}", describe(error)));
   }
-  const Value operation = Dom::wrap(root, "operation");
+  const Value operation(root, "operation");
   if (!operation.is_object()) operation.reject(R"(an object such as {"op":"list"})");
   return operation;
 }

@@ -1,18 +1,17 @@
 #pragma once
 
 // Typed access to one line of JSON. A value of the wrong type throws an Error that names its field.
-// simdjson, which is slow to compile, stays in reader.cpp.
 
 #include <berth/error.hpp>
 #include <berth/quantity.hpp>
 
-#include <array>
+#include <simdjson.h>
+
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,9 +20,15 @@
 
 namespace berth::wire {
 
+using Element = simdjson::dom::element;
+
 // A view into the line that its Reader read last.
 class Value {
  public:
+  Value(Element element, std::string_view name, bool is_item = false)
+      : element_(element), name_(name), is_item_(is_item) {}
+
+  [[nodiscard]] Element element() const { return element_; }
   // The field that it is, or is an item of.
   [[nodiscard]] std::string_view name() const { return name_; }
 
@@ -45,24 +50,18 @@ class Value {
   [[noreturn]] void reject(std::string_view expected) const;
 
  private:
-  friend struct Dom;
-  Value() = default;
-  std::array<std::uintptr_t, 2> element_{};  // a simdjson::dom::element
+  Element element_;
   std::string_view name_;
-  bool is_item_ = false;
+  bool is_item_;
 };
 
 class Reader {
  public:
-  Reader();
-  ~Reader();
-
   // Throws unless the line is one JSON object.
   Value read(std::string_view line);
 
  private:
-  struct Parser;
-  std::unique_ptr<Parser> parser_;
+  simdjson::dom::parser parser_;
 };
 
 // A scalar, a string or a list of strings. Decoders of other types add their own overloads.

@@ -147,7 +147,7 @@ Tree any_tree(Vocabulary vocabulary, int depth) {
 }  // namespace
 
 TEST_CASE("optimising and assembling keep a tree's meaning") {
-  check_property(1000, [] {
+  check_property([] {
     const auto tree = any_tree(Vocabulary::everything, 2);
     RC_LOG() << to_text(tree);
     const auto optimised = optimise(tree);
@@ -165,7 +165,7 @@ TEST_CASE("optimising and assembling keep a tree's meaning") {
 
 TEST_CASE("printing and parsing keep a tree's meaning") {
   const std::vector<std::string> levels{"zone"};
-  check_property(1000, [&levels] {
+  check_property([&levels] {
     const auto tree = any_tree(Vocabulary::expressions, 2);
     RC_LOG() << to_text(tree);
     const auto parsed = parse_expression(to_text(tree), {.levels = levels}).tree;

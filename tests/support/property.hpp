@@ -2,24 +2,17 @@
 
 #include <doctest/doctest.h>
 #include <rapidcheck.h>
-#include <rapidcheck/detail/TestListenerAdapter.h>
 
-#include <sstream>
+#include <cstdlib>
 
 namespace berth::test {
 
-// Checks a RapidCheck property from a fixed seed, which rc::check takes only from the environment.
+// Checks a RapidCheck property on 1,000 cases from a fixed seed, unless RC_PARAMS asks for others.
+// RapidCheck takes its settings only from there, and only once.
 template <class Property>
-void check_property(int cases, const Property& property) {
-  rc::detail::TestParams params;
-  params.seed = 1;
-  params.maxSuccess = cases;
-  rc::detail::TestListenerAdapter quiet;
-  const auto result =
-      rc::detail::checkProperty(rc::detail::toProperty(property), {}, params, quiet, {});
-  std::ostringstream report;
-  rc::detail::printResultMessage(result, report);
-  CHECK_MESSAGE(result.template is<rc::detail::SuccessResult>(), report.str());
+void check_property(const Property& property) {
+  setenv("RC_PARAMS", "seed=1 max_success=1000", /*replace=*/0);
+  CHECK(rc::check(property));
 }
 
 }  // namespace berth::test
