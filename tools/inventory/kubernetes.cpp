@@ -50,15 +50,15 @@ bool read_boolean(const Field& field) {
 }
 
 bool keeps_pods_out(const Field& taint, const std::vector<std::string>& tolerate) {
-  const std::string& effect = taint["effect"].text();
+  const std::string_view effect = taint["effect"].text();
   if (effect == "PreferNoSchedule") return false;
   if (effect != "NoSchedule" && effect != "NoExecute") {
     taint["effect"].refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " +
                            shown(effect));
   }
-  const std::string& key = taint["key"].text();
-  const std::string pair = key + "=" + taint["value"].text();
-  const std::string suffix = ":" + effect;
+  const std::string_view key = taint["key"].text();
+  const std::string pair = std::string(key) + "=" + taint["value"].text();
+  const std::string suffix = ":" + std::string(effect);
   return std::ranges::none_of(tolerate, [&](std::string_view toleration) {
     if (toleration.ends_with(suffix)) toleration.remove_suffix(suffix.size());
     return toleration == "*" || toleration == key || toleration == pair;
@@ -85,7 +85,7 @@ class NodeReader {
     if (!root.is_map()) root.refuse("expected a Kubernetes Node, or a list of them");
     if (root.value().find("items") == nullptr) return add_node(root);
     // The items of a typed list carry no kind of their own.
-    const std::string& kind = root["kind"].text();
+    const std::string_view kind = root["kind"].text();
     if (!kind.empty() && kind != "List" && kind != "NodeList") {
       root["kind"].refuse("expected a list of nodes, not " + shown(kind));
     }
@@ -97,7 +97,7 @@ class NodeReader {
   }
 
   void add_node(const Field& node) {
-    if (const std::string& kind = node["kind"].text(); !kind.empty() && kind != "Node") {
+    if (const std::string_view kind = node["kind"].text(); !kind.empty() && kind != "Node") {
       node["kind"].refuse("expected a Node, not " + shown(kind));
     }
     const Field name = node["metadata"]["name"];
@@ -106,7 +106,8 @@ class NodeReader {
                       .labels = read_labels(labels),
                       .capacity = read_resources(node["status"]),
                       .schedulable = tally_schedulable(node["spec"])};
-    if (const auto& rack = labels[options_.rack_label].text(); !rack.empty()) update.rack = rack;
+    if (const std::string_view rack = labels[options_.rack_label].text(); !rack.empty())
+      update.rack = rack;
     inventory_.nodes.push_back({std::move(update), name.line()});
   }
 
