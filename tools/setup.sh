@@ -7,6 +7,7 @@ options=()  # for meson setup
 
 # All that the build and the tests need. Debian 12 and 13 and Ubuntu 24.04 share these names.
 packages=(
+  dpkg-dev  # without it, meson installs into lib64, where CMake and ldconfig do not look
   cmake g++ meson ninja-build pkgconf python3
   doctest-dev libbenchmark-dev librapidcheck-dev
   libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
