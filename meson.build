@@ -20,6 +20,10 @@ if cpp.get_id() == 'gcc'
   # It takes each source of a unity build for a header.
   add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
 endif
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<14')
+  # On Debian 13 it links against an older libstdc++ than the one that libfmt needs and that runs.
+  add_project_link_arguments('-Wl,--allow-shlib-undefined', language: ['c', 'cpp'])
+endif
 if get_option('fuzz')
   assert(cpp.get_id() == 'clang', 'The fuzzers need libFuzzer: set CXX=clang++-19')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
