@@ -20,10 +20,11 @@ if cpp.get_id() == 'gcc'
   # It takes each source of a unity build for a header.
   add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
 endif
-if cpp.get_id() == 'gcc' and cpp.version().version_compare('<14')
-  # On Debian 13 it links against an older libstdc++ than the one that libfmt needs and that runs.
-  add_project_link_arguments('-Wl,--allow-shlib-undefined', language: ['c', 'cpp'])
-endif
+# On Debian 13, an older g++ links against its own libstdc++, which lacks a symbol that libfmt needs.
+# The one that is loaded has it.
+is_older_gcc = cpp.get_id() == 'gcc' and cpp.version().version_compare('<14')
+older_gcc_link_args = is_older_gcc ? ['-Wl,--allow-shlib-undefined'] : []
+add_project_link_arguments(older_gcc_link_args, language: ['c', 'cpp'])
 if get_option('fuzz')
   assert(cpp.get_id() == 'clang', 'The fuzzers need libFuzzer: set CXX=clang++-19')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')

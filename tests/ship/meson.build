@@ -15,7 +15,11 @@ foreach name : get_option('b_sanitize') == 'none' ? ['docs', 'examples', 'instal
     python,
     args: ['-B', '-m', 'unittest', name + '_test'],
     workdir: meson.current_source_dir(),
-    env: {'BERTH': berth_command.full_path(), 'PYTHONPATH': meson.current_source_dir() / '../command'},
+    env: {
+      'BERTH': berth_command.full_path(),
+      'LDFLAGS': ' '.join(older_gcc_link_args),
+      'PYTHONPATH': meson.current_source_dir() / '../command',
+    },
     depends: [berth_command, examples, manual_page],
     timeout: 300,
   )
