@@ -45,7 +45,7 @@ if get_option('unity') == 'off'  # otherwise a library has too few compilations 
   layer_options += {'cpp_pch': meson.current_source_dir() / 'pch/common.hpp'}
 endif
 
-# For code that no query, write or JSON operation runs: it compiles in about half the time.
+# For code that no query, write, load or JSON operation runs: it compiles much sooner.
 cold_options = {'override_options': get_option('optimization') == '0' ? [] : ['optimization=g']}
 
 # Under a sanitizer, optimising everything takes too long to compile and nothing too long to test.

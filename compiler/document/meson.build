@@ -10,7 +10,7 @@ document_lib = static_library(
   'yaml.cpp',
   include_directories: model_public,
   dependencies: [fmt_dep, json_dep, yaml_dep],
-  kwargs: layer_options + cold_options,
+  kwargs: layer_options,
 )
 
 document_dep = declare_dependency(

@@ -7,7 +7,6 @@ inventory_lib = static_library(
   'rows.cpp',
   'topology.cpp',
   dependencies: [berth_dep, document_dep, fmt_dep, cpp.find_library('csv')],
-  kwargs: cold_options,
 )
 
 inventory_dep = declare_dependency(
