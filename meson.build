@@ -16,9 +16,12 @@ project(
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wnon-virtual-dtor', language: 'cpp')
-if cpp.get_id() == 'gcc'
-  # It takes each source of a unity build for a header.
-  add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
+if cpp.get_id() == 'gcc' and get_option('unity') != 'off'
+  add_project_arguments(
+    '-Wno-subobject-linkage',  # it takes each source of a unity build for a header
+    '--param=inline-unit-growth=200',  # or it stops inlining in a unit so large
+    language: 'cpp',
+  )
 endif
 # On Debian 13, an older g++ links against its own libstdc++, which lacks a symbol that libfmt needs.
 # The one that is loaded has it.

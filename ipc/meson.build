@@ -20,7 +20,8 @@ ipc_lib = static_library(
 
 libberth = shared_library(
   'berth',
-  link_whole: [model_lib, store_lib, table_lib, compiler_libs, engine_libs, ipc_lib, wire_lib],
+  # The linker keeps the first copy of a template, so those that are partly cold come last.
+  link_whole: [model_lib, store_lib, table_lib, engine_libs, ipc_lib, wire_lib, compiler_libs],
   dependencies: [compiler_externals, engine_externals, simdjson_dep, threads_dep],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
