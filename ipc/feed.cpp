@@ -46,6 +46,10 @@ void encode(const Change& change, std::vector<std::string>& operations) {
       // A standby that lags has let the lease expire. To any other, `allocate` is a repeat.
       add(wire::operation_for(std::get<Allocation>(subject)));
       return add(wire::operation_on("confirm", "id", std::get<Allocation>(subject).id));
+    case Event::updated:
+      return add(wire::update_to(std::get<Allocation>(subject)));
+    case Event::rules:
+      return;  // part of the allocations that follow
     case Event::constraint:
       return add(wire::operation_for(std::get<Constraint>(subject)));
     case Event::constraint_removed:

@@ -16,13 +16,16 @@
 #include "query/query.hpp"
 #include "queues/mapper.hpp"
 #include "table/shared_table.hpp"
+#include "table/sync.hpp"
 
 namespace berth::inline BERTH_ABI {
 
 struct Table::State : table::SharedTable {
   using SharedTable::SharedTable;
 
+  // Both are used under the writer lock.
   engine::QueueMapper mapper;
+  table::RecentReleases releases;
 };
 
 struct PreparedRequest::State {
@@ -54,6 +57,7 @@ struct Scheduler::State {
 struct detail::Internals {
   static table::SharedTable& of(const Table& table) { return *table.state_; }
   static engine::QueueMapper& mapper_of(const Table& table) { return table.state_->mapper; }
+  static table::RecentReleases& releases_of(const Table& table) { return table.state_->releases; }
   static Scheduler::State& of(Scheduler& scheduler) { return *scheduler.state_; }
 
   // A NodeSet that was moved from gets a state again.

@@ -8,7 +8,9 @@
 #include "internals.hpp"
 #include "names.hpp"
 #include "place/requests/intake.hpp"
+#include "query/kept_rules.hpp"
 #include "table/allocations.hpp"
+#include "table/apps.hpp"
 #include "table/asks.hpp"
 #include "table/jobs.hpp"
 #include "table/nodes.hpp"
@@ -21,19 +23,20 @@ using detail::Internals;
 using store::Snapshot;
 using store::Transaction;
 
-// What it was placed under must parse, since the guard and the search for violations come from it.
-table::NewAllocation prepare(const table::SharedTable& table, const Allocation& allocation) {
-  if (allocation.expression.empty() && allocation.selector.empty()) {
-    return table::prepare_allocation(allocation, {});
-  }
-  engine::Query query(engine::kept_request(allocation));
-  table.read([&](const Snapshot& view) { query.refresh(view); });
-  Allocation canonical = allocation;
-  canonical.expression = query.merged().expression;
-  table::NewAllocation fresh = table::prepare_allocation(canonical, query.guards());
-  fresh.id = allocation.id;
-  fresh.app = allocation.app;
-  return fresh;
+// Valid until the thread's next call.
+table::Description describe(const table::SharedTable& table, const Allocation& allocation) {
+  thread_local std::string facts;
+  thread_local engine::RulesMemo rules;
+  table::encode_facts(allocation, facts);
+  return {facts,
+          rules.of(allocation, table.context(), [&] { return table.read(engine::level_names); })};
+}
+
+table::Particulars particulars_of(const Allocation& allocation) {
+  check_name("the allocation's id", allocation.id);
+  return {.id = allocation.id,
+          .lease_expiry = allocation.lease_expiry,
+          .payload = {.grant = allocation.grant}};
 }
 
 }  // namespace
@@ -74,7 +77,7 @@ Admission Producer::put_application(const Application& application) {
   admission.version = Internals::of(table_).write([&](Transaction& transaction) {
     admission.rejection = Internals::mapper_of(table_).admit(transaction, admitted);
     if (admission.rejection) return;
-    table::start_declaring_app(transaction, admitted);
+    table::declare_app(transaction, admitted);
     admission.queue = admitted.queue;
   });
   return admission;
@@ -98,9 +101,17 @@ Released Producer::remove_application(std::string_view id) {
 
 Version Producer::allocate(const Allocation& allocation) {
   table::SharedTable& table = Internals::of(table_);
-  const table::NewAllocation fresh = prepare(table, allocation);
-  return table.write(
-      [&](Transaction& transaction) { record_allocation(transaction, fresh, allocation.node); });
+  const table::Particulars particulars = particulars_of(allocation);
+  const table::Description description = describe(table, allocation);
+  const store::Key node(allocation.node);
+  return table.write([&](Transaction& transaction) {
+    record_allocation(transaction, particulars, description, node);
+  });
+}
+
+Version Producer::update(const AllocationUpdate& update) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::update_allocation(transaction, update); });
 }
 
 Released Producer::release(std::string_view id) {
@@ -124,17 +135,19 @@ Version Producer::confirm(std::string_view id) {
 Released Producer::sync(std::string_view node, const std::vector<Allocation>& allocations,
                         std::optional<Version> as_of) {
   table::SharedTable& table = Internals::of(table_);
-  std::vector<table::NewAllocation> wanted;
+  std::vector<table::Sighting> wanted;
   for (const Allocation& allocation : allocations) {
     if (!allocation.node.empty() && allocation.node != node) {
       throw Error(ErrorCode::invalid_argument,
                   "allocation " + quote(allocation.id) + " names another node than " + quote(node));
     }
-    wanted.push_back(prepare(table, allocation));
+    wanted.push_back(
+        {particulars_of(allocation), table::OwnedDescription(describe(table, allocation))});
   }
   Released released;
   released.version = table.write([&](Transaction& transaction) {
-    released.ids = table::sync_allocations(transaction, node, wanted, as_of);
+    released.ids =
+        table::sync_allocations(transaction, node, wanted, as_of, Internals::releases_of(table_));
   });
   return released;
 }

@@ -49,10 +49,11 @@ std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
   return probes;
 }
 
-std::vector<NodeState> read_states(const Snapshot& view, const engine::Bitmap& slots,
+std::vector<NodeState> read_states(engine::Evaluator& evaluator, const Snapshot& view,
+                                   const engine::Bitmap& slots,
                                    const std::vector<engine::Probe>& probes) {
   std::vector<engine::Operand> counts(probes.size());
-  for (std::size_t i = 0; i < probes.size(); ++i) counts[i].bind(view, probes[i]);
+  for (std::size_t i = 0; i < probes.size(); ++i) evaluator.bind(counts[i], view, probes[i]);
   std::vector<NodeState> states;
   engine::for_each_bit(slots, [&](table::Slot slot) {
     NodeState& state = states.emplace_back(read_node_state(view, table::node_at(view, slot)));
@@ -83,7 +84,9 @@ Scheduler::~Scheduler() = default;
 
 PreparedRequest Scheduler::prepare(const Request& request) {
   auto prepared = Internals::prepared(request, Internals::of(state_->table));
-  read_for(state_->table, prepared, [](const Snapshot&, const engine::Query&) {});
+  read_for(state_->table, prepared, [&](const Snapshot& view, const engine::Query& query) {
+    state_->runner.evaluator().reserve(view, query.plan());
+  });
   return prepared;
 }
 
@@ -145,8 +148,9 @@ Listing<NodeState> Scheduler::view(const PreparedRequest& request,
   return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
     engine::Bitmap slots;
     state_->runner.run(view, {.plan = &query.plan(), .answer = &slots});
-    return Listing<NodeState>{.version = Internals::of(state_->table).version_of(view),
-                              .items = read_states(view, slots, probes_for(counts, query))};
+    return Listing<NodeState>{
+        .version = Internals::of(state_->table).version_of(view),
+        .items = read_states(state_->runner.evaluator(), view, slots, probes_for(counts, query))};
   });
 }
 

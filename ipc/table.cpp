@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "internals.hpp"
+#include "query/filters.hpp"
 #include "query/violations.hpp"
 #include "table/allocations.hpp"
 #include "table/apps.hpp"
@@ -62,10 +63,12 @@ Stats read_stats(const Snapshot& view) {
       .leases = busy.lease_count,
       .pending = busy.wanted,
       .constraints = table::constraint_index().size(view),
-      .columns = table::column_index().size(view),
+      .columns =
+          table::column_index().size(view) + view.get(table::root[&table::Root::term_columns]),
       .placements = busy.placements,
       .conflicts = busy.conflicts,
       .used_bytes = view.get(store::arena_state).used_bytes,
+      .classes = busy.classes.size,
   };
 }
 
@@ -77,11 +80,6 @@ Table Table::create(std::string_view name, const CreateOptions& options) {
   auto segment = store::Segment::create(name, options);
   segment.publish();  // all zeros is an empty table
   return Table(std::make_shared<State>(std::move(segment), OpenOptions().lock_timeout));
-}
-
-Table Table::open(std::string_view name, const OpenOptions& options) {
-  const auto access = options.read_only ? store::Access::read_only : store::Access::read_write;
-  return Table(std::make_shared<State>(store::Segment::open(name, access), options.lock_timeout));
 }
 
 void Table::destroy(std::string_view name) {
@@ -98,7 +96,8 @@ Stats Table::stats() const {
     counted.version = state_->version_of(view);
     return counted;
   });
-  const store::Segment& segment = state_->store().segment();
+  const store::Origin* origin = state_->store().origin();
+  const store::Segment& segment = origin != nullptr ? origin->segment() : state_->store().segment();
   const store::Header& header = *segment.memory().header;
   stats.format = header.identity.format;
   stats.recoveries = header.recoveries;
@@ -106,7 +105,8 @@ Stats Table::stats() const {
   stats.reserved_bytes = segment.file_bytes();
   stats.max_bytes = segment.max_file_bytes();
   stats.journal_bytes = header.identity.journal_bytes;
-  stats.lock_holder = state_->store().lock_holder();
+  stats.lock_holder = store::lock_holder(segment);
+  stats.is_copy = origin != nullptr;
   return stats;
 }
 
@@ -127,8 +127,12 @@ std::optional<Allocation> Table::allocation(std::string_view id) const {
 }
 
 Listing<NodeState> Table::nodes() const {
-  const auto items = [](const Snapshot& view) {
-    return read_each(view, table::node_index().all(view), table::read_node_state);
+  return nodes({});
+}
+
+Listing<NodeState> Table::nodes(const NodeFilter& filter) const {
+  const auto items = [&](const Snapshot& view) {
+    return read_each(view, engine::find_nodes(view, filter), table::read_node_state);
   };
   return sorted(list(*state_, items),
                 [](const NodeState& state) -> const std::string& { return state.node.name; });
@@ -143,7 +147,7 @@ Listing<Application> Table::applications() const {
 
 Listing<Allocation> Table::allocations(const AllocationFilter& filter) const {
   const auto items = [&](const Snapshot& view) {
-    auto found = read_each(view, table::find_allocations(view, filter), table::read_allocation);
+    auto found = read_each(view, engine::find_allocations(view, filter), table::read_allocation);
     if (filter.violating) engine::keep_violating(view, found);
     return found;
   };

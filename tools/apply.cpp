@@ -83,7 +83,7 @@ class Apply final : public TableCommand {
   // Someone who may only read the table can still ask questions.
   [[nodiscard]] Table open_table() const {
     try {
-      return Table::open(table_name, {.read_only = read_only_});
+      return attach(read_only_);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::permission) throw;
       return open_to_read();

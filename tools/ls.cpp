@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "table_command.hpp"
 #include "terminal.hpp"
 
@@ -23,9 +25,11 @@ std::string usage(const NodeState& state) {
   return joined(words);
 }
 
-std::string labels(const Node& node, std::size_t limit) {
+template <class Labelled>
+std::string labels(const Labelled& labelled, std::size_t limit) {
   std::vector<std::string> words;
-  for (const auto& [key, value] : node.labels) words.push_back(fmt::format("{}={}", key, value));
+  for (const auto& [key, value] : labelled.labels)
+    words.push_back(fmt::format("{}={}", key, value));
   return shortened(words, limit);
 }
 
@@ -48,11 +52,18 @@ TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
   return table;
 }
 
-TextTable tabulate(const std::vector<Allocation>& allocations, bool) {
-  TextTable table{{"ID", "APP", "NODE", "TAGS", "RESOURCES", "LEASE", "CONSTRAINT"}};
+TextTable tabulate(const std::vector<Allocation>& allocations, bool wide) {
+  const bool has_labels =
+      std::ranges::any_of(allocations, [](const Allocation& each) { return !each.labels.empty(); });
+  std::vector<std::string> cells = {"ID",        "APP",   "NODE",      "TAGS",
+                                    "RESOURCES", "LEASE", "CONSTRAINT"};
+  if (has_labels) cells.emplace_back("LABELS");
+  TextTable table{cells};
   for (const Allocation& each : allocations) {
-    table.add({each.id, each.app, each.node, joined(each.tags), joined(each.resources), lease(each),
-               each.expression});
+    cells = {each.id,     each.app,       each.node, joined(each.tags), joined(each.resources),
+             lease(each), each.expression};
+    if (has_labels) cells.push_back(labels(each, wide ? SIZE_MAX : 3));
+    table.add(cells);
   }
   return table;
 }
@@ -104,10 +115,11 @@ class Ls final : public TableCommand {
     arguments.add("--app APP", "List this application's allocations", filter_.app);
     arguments.add("--node NODE", "... those on this node", filter_.node);
     arguments.add("--rack RACK", "... those in this rack", filter_.rack);
-    arguments.add("--tag TAG", "... those with this tag", filter_.tag);
-    arguments.add("--since VERSION", "... those made or confirmed after this", filter_.since);
+    arguments.add("--tag TAG", "... those with this tag, or that match '[app=web]'", filter_.tag);
+    arguments.add("--since VERSION", "... those made, updated or confirmed after this",
+                  filter_.since);
     arguments.flag("--violating", "... those whose constraints no longer hold", filter_.violating);
-    arguments.flag("--wide", "Show all of each node's labels, or request's places", wide_);
+    arguments.flag("--wide", "Show all labels, or all of a request's places", wide_);
   }
 
   Status run() override {

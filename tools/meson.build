@@ -44,6 +44,7 @@ cold_commands = static_library(
   'stat.cpp',
   'table_command.cpp',
   'top.cpp',
+  'upgrade.cpp',
   dependencies: [berth_dep, fmt_dep, inventory_dep, json_dep],
   kwargs: cold_options,
 )

@@ -24,7 +24,7 @@ class Place final : public TableCommand {
   }
 
   Status run() override {
-    Scheduler scheduler{Table::open(table_name, {.read_only = options_.dry_run})};
+    Scheduler scheduler{attach(options_.dry_run)};
     const auto gang = scheduler.prepare_spec(spec_, common_);
     for (const Member& member : gang) print_warnings(member.request.warnings());
     const Outcome outcome = scheduler.place(gang, options_);

@@ -146,7 +146,7 @@ class RolesCommand final : public TableCommand {
 
   Status run() override {
     const Roles roles(read_input(file_), input_name(file_));
-    const Table table = Table::open(table_name, {.read_only = !applies});
+    const Table table = attach(!applies);
     const RolePlan plan = applies ? roles.apply(table, app_) : roles.plan(table, app_);
     print_warnings(plan.warnings);
     (json ? print_plan_json : print_plan_text)(plan, applies);

@@ -28,6 +28,7 @@ constexpr auto figures = std::to_array<Figure>({
     {"leases", &Stats::leases, "Leases"},
     {"pending", &Stats::pending, "Pending containers"},
     {"constraints", &Stats::constraints, "Stored constraints"},
+    {"classes", &Stats::classes, "Classes of container"},
     {"columns", &Stats::columns, "Columns"},
     {"placements", &Stats::placements, "Containers placed", true},
     {"conflicts", &Stats::conflicts, "Placement conflicts", true},

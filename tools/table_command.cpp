@@ -6,6 +6,8 @@
 
 #include <utility>
 
+#include "terminal.hpp"
+
 namespace berth::tools {
 namespace {
 
@@ -27,6 +29,13 @@ void add_resource(Resources& resources, const std::string& text) {
   }
 }
 
+void add_label(ContainerLabels& labels, const std::string& text) {
+  const auto [key, value] = split(text, '=', "app=web");
+  if (!labels.emplace(key, value).second) {
+    throw Error(ErrorCode::invalid_argument, fmt::format("'{}' comes twice", key));
+  }
+}
+
 Spread parse_spread(const std::string& text) {
   const auto [scope, rest] = split(text, ':', "zone:web or zone:web:2");
   const auto colon = rest.find(':');
@@ -35,6 +44,16 @@ Spread parse_spread(const std::string& text) {
     spread.max_skew = static_cast<std::int32_t>(whole_number(rest.substr(colon + 1), INT32_MAX));
   }
   return spread;
+}
+
+// The list comes split at every comma, even those of a selector in brackets.
+void add_spread(std::vector<Spread>& spreads, std::string text) {
+  if (!spreads.empty() && spreads.back().tag.find('[') != std::string::npos &&
+      spreads.back().tag.find(']') == std::string::npos) {
+    text = fmt::format("{}:{},{}", spreads.back().scope, spreads.back().tag, text);
+    spreads.pop_back();
+  }
+  spreads.push_back(parse_spread(text));
 }
 
 Strategy parse_strategy(std::string_view text) {
@@ -46,16 +65,29 @@ Strategy parse_strategy(std::string_view text) {
 
 }  // namespace
 
+Table TableCommand::attach(bool read_only) const {
+  Table table = Table::open(table_name, {.read_only = read_only});
+  if (const Stats stats = table.stats(); stats.is_copy) {
+    print_warnings(
+        {fmt::format("the table has format {}, so this reads a copy that will not follow "
+                     "it: run 'berth upgrade' on it",
+                     stats.format)});
+  }
+  return table;
+}
+
 void declare_request(Arguments& arguments, Request& request) {
   arguments.add("-l,--selector SELECTOR", "A Kubernetes label selector", request.selector);
   arguments.add("--app APP", "The application that asks", request.app);
   arguments.add("--tags TAG,...", "The container's own tags", request.tags);
+  arguments.add("--labels KEY=VALUE,...", "The container's own labels",
+                [&](const std::string& text) { add_label(request.labels, text); });
   arguments.add("--resources NAME=N,...", "What it needs: cpu=2,memory=4Gi",
                 [&](const std::string& text) { add_resource(request.resources, text); });
   arguments.add("--partition NAME", "Run in this partition only",
                 [&](const std::string& text) { request.partition = text; });
   arguments.add("--spread SCOPE:TAG,...", "Keep domains within 1, or :SKEW, of each other",
-                [&](const std::string& text) { request.spread.push_back(parse_spread(text)); });
+                [&](const std::string& text) { add_spread(request.spread, text); });
   arguments.flag("--bootstrap", "An `in` on its own tag holds while that tag is nowhere",
                  request.bootstrap);
 }

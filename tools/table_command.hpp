@@ -17,7 +17,8 @@ class TableCommand : public Command {
     arguments.json(json);
   }
 
-  [[nodiscard]] Table open_to_read() const { return Table::open(table_name, {.read_only = true}); }
+  [[nodiscard]] Table attach(bool read_only) const;
+  [[nodiscard]] Table open_to_read() const { return attach(true); }
 
   std::string table_name;
   bool json = false;

@@ -6,6 +6,7 @@
 //              | "cardinality" "," scope "," target {"," target} "," bound "," bound
 //              | "at-most" "," scope "," target {"," target} "," bound
 //              | key ("=" | "!=") (list | value {"," value})
+//   target     = [namespace "/"] (tag | "[" selector "]")
 //   attribute  = key "=" (list | value)
 //   list       = "[" value {":" value} "]"
 //   spec       = entry {":" entry}
@@ -27,6 +28,7 @@
 #include "names.hpp"
 #include "printer.hpp"
 #include "scanner.hpp"
+#include "selector_parser.hpp"
 
 namespace berth::constraint {
 namespace {
@@ -76,6 +78,13 @@ Tree group_of(Tree::Kind kind, std::vector<Tree> children) {
   return {.kind = kind, .children = std::move(children)};
 }
 
+// A word as it stands among targets. With requirements, it is only their namespace, or empty.
+struct Target {
+  std::string_view word;
+  std::string_view start;  // the text from there on
+  std::optional<std::vector<Requirement>> requirements{};
+};
+
 class Parser {
  public:
   Parser(std::string_view what, std::string_view text, const ParseOptions& options)
@@ -104,7 +113,7 @@ class Parser {
   }
 
   Term lone_target(Term shape) {
-    auto term = tag_term(std::move(shape), scanner_.expect_word("a tag"));
+    auto term = tag_term(std::move(shape), target("a tag"));
     expect_end("the end");
     return term;
   }
@@ -148,7 +157,13 @@ class Parser {
     std::vector<Tree> leaves;
     bool after_lone_value = false;
     for (bool more = true; more; more = scanner_.accept(",")) {
-      const auto word = scanner_.expect_word("a tag or key=value");
+      const Target next = target("a tag or key=value");
+      if (next.requirements) {
+        after_lone_value = false;
+        leaves.push_back(leaf(tag_term(shape, next)));
+        continue;
+      }
+      const auto word = next.word;
       if (scanner_.next_is("!=")) scanner_.fail_expecting("'=' (notin is what negates here)");
       if (scanner_.accept("=")) {
         after_lone_value = !scanner_.next_is("[");
@@ -159,7 +174,7 @@ class Parser {
       if (std::exchange(after_lone_value, false) && word.find('/') == std::string_view::npos) {
         warn(quote(word) + " is read as a tag: a list of values is written key=[v1:v2]");
       }
-      leaves.push_back(leaf(tag_term(shape, word)));
+      leaves.push_back(leaf(tag_term(shape, next)));
     }
     return group_of(Tree::Kind::all_of, std::move(leaves));
   }
@@ -167,11 +182,12 @@ class Parser {
   Tree cardinality() {
     Term shape{.scope = scope_between_commas()};
     const auto words = word_list(3, "tags, then the minimum and the maximum");
-    const auto min = words[words.size() - 2];
+    const Target& min = words[words.size() - 2];
     shape.min = bound(min, "the minimum");
     shape.max = bound(words.back(), "the maximum");
     if (shape.min > shape.max) {
-      scanner_.fail_expecting(min, fmt::format("a minimum of at most the maximum, {}", shape.max));
+      scanner_.fail_expecting(min.start,
+                              fmt::format("a minimum of at most the maximum, {}", shape.max));
     }
     if (shape.min == 0 && shape.max == unbounded) {
       warn("the bounds 0 and Int.MAX are always true of a count: affinity is 'in', or 1,Int.MAX");
@@ -251,10 +267,19 @@ class Parser {
                   ErrorCode::not_found);
   }
 
+  Target target(std::string_view expected) {
+    Target next{.word = {}, .start = scanner_.rest()};
+    if (!scanner_.next_is("[")) next.word = scanner_.expect_word(expected);
+    if (scanner_.next_is("[") && (next.word.empty() || next.word.ends_with('/'))) {
+      next.requirements = parse_bracketed_selector(scanner_);
+    }
+    return next;
+  }
+
   // Tags may look like numbers, so only the end of the list tells which words are its bounds.
-  std::vector<std::string_view> word_list(std::size_t fewest, std::string_view expected) {
-    std::vector words{scanner_.expect_word(expected)};
-    while (scanner_.accept(",")) words.push_back(scanner_.expect_word(expected));
+  std::vector<Target> word_list(std::size_t fewest, std::string_view expected) {
+    std::vector words{target(expected)};
+    while (scanner_.accept(",")) words.push_back(target(expected));
     if (scanner_.next_is("=") || scanner_.next_is("!=")) {
       scanner_.fail_expecting("',' (attributes are not counted: test them with in or notin)");
     }
@@ -262,10 +287,11 @@ class Parser {
     return words;
   }
 
-  [[nodiscard]] std::int64_t bound(std::string_view word, std::string_view which) const {
-    if (is_keyword(word, "Int.MAX")) return unbounded;
-    if (const auto number = whole_number(word)) return *number;
-    scanner_.fail_expecting(word, fmt::format("{}, a whole number from 0 to Int.MAX", which));
+  [[nodiscard]] std::int64_t bound(const Target& number, std::string_view which) const {
+    if (is_keyword(number.word, "Int.MAX")) return unbounded;
+    if (const auto value = whole_number(number.word)) return *value;
+    scanner_.fail_expecting(number.start,
+                            fmt::format("{}, a whole number from 0 to Int.MAX", which));
   }
 
   std::string value() {
@@ -299,26 +325,33 @@ class Parser {
     return term;
   }
 
-  Tree tag_terms(const Term& shape, std::span<const std::string_view> targets) {
+  Tree tag_terms(const Term& shape, std::span<const Target> targets) {
     std::vector<Tree> leaves;
-    for (const auto target : targets) leaves.push_back(leaf(tag_term(shape, target)));
+    for (const Target& each : targets) leaves.push_back(leaf(tag_term(shape, each)));
     return group_of(Tree::Kind::all_of, std::move(leaves));
   }
 
-  Term tag_term(Term term, std::string_view target) {
-    count_term(target);
-    const bool bare = target.find('/') == std::string_view::npos;
-    const auto tag = bare ? target : read_namespace(target, term);
-    if (tag.empty()) scanner_.fail(tag, "expected a tag after the namespace");
+  Term tag_term(Term term, const Target& target) {
+    count_term(target.start);
+    const bool bare = target.word.find('/') == std::string_view::npos;
+    const auto tag = bare ? target.word : read_namespace(target.word, term);
     if (const auto slash = tag.find('/'); slash != std::string_view::npos) {
       scanner_.fail(tag.substr(slash), "expected the end of the tag, which may not have a '/'");
     }
-    check_length(tag, "a tag", limits::tag_bytes);
+    if (target.requirements) {
+      term.requirements = *target.requirements;
+      for (std::size_t i = 1; i < term.requirements.size(); ++i) count_term(target.start);
+      term.name =
+          term.requirements.empty() ? std::string(any_tag) : bracketed_text(term.requirements);
+    } else {
+      if (tag.empty()) scanner_.fail(tag, "expected a tag after the namespace");
+      check_length(tag, "a tag", limits::tag_bytes);
+      term.name = tag;
+    }
     if (bare && options_.global) {
       warn(fmt::format("{} counts only the asking application's containers: {} counts everyone's",
-                       quote(tag), quote("all/" + std::string(tag))));
+                       quote(term.name), quote("all/" + term.name)));
     }
-    term.name = tag;
     return term;
   }
 

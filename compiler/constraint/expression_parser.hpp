@@ -38,7 +38,7 @@ Parsed parse_expression(std::string_view text, const ParseOptions& options = {})
 
 ParsedSpec parse_spec(std::string_view text, const ParseOptions& options = {});
 
-// A tag term with default bounds, from a scope and a target such as "all/web".
+// A tag term with default bounds, from a scope and a target such as "all/web" or "[app=web]".
 Term parse_target(std::string_view scope, std::string_view target,
                   const ParseOptions& options = {});
 

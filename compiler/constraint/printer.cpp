@@ -103,7 +103,29 @@ std::string group_text(Tree::Kind kind, std::span<const Tree> parts) {
   return text;
 }
 
+std::string requirement_text(const Requirement& requirement) {
+  const auto& [key, test, negated, values, number] = requirement;
+  switch (test) {
+    case Requirement::Test::word:
+      return negated ? '!' + key : key;
+    case Requirement::Test::above:
+      return fmt::format("{}>{}", key, number);
+    case Requirement::Test::below:
+      return fmt::format("{}<{}", key, number);
+    case Requirement::Test::values:
+      break;
+  }
+  if (values.size() == 1) return fmt::format("{}{}{}", key, negated ? "!=" : "=", values[0]);
+  return fmt::format("{} {} ({})", key, negated ? "notin" : "in", joined(values, ','));
+}
+
 }  // namespace
+
+std::string bracketed_text(const std::vector<Requirement>& requirements) {
+  std::vector<std::string> parts(requirements.size());
+  std::ranges::transform(requirements, parts.begin(), requirement_text);
+  return fmt::format("[{}]", joined(parts, ','));
+}
 
 std::string to_text(const Tree& tree) {
   if (tree.kind == Tree::Kind::term) return to_text(tree.term);

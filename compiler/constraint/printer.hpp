@@ -15,4 +15,7 @@ std::string to_text(const Term& term);
 // A tag term's target: "zk", "all/web", "app-id/a1/db".
 std::string target_text(const Term& term);
 
+// "[app=web,version in (v1,v2),!canary]"
+std::string bracketed_text(const std::vector<Requirement>& requirements);
+
 }  // namespace berth::constraint

@@ -24,44 +24,55 @@ bool is_selector_word_character(char character) {
 
 class SelectorParser {
  public:
-  explicit SelectorParser(std::string_view text)
-      : scanner_("selector", text, is_selector_word_character) {}
+  // In brackets it is a selector of containers, whose bare words may be tags.
+  SelectorParser(Scanner& scanner, bool in_brackets)
+      : scanner_(scanner), in_brackets_(in_brackets) {}
 
-  Tree selector() {
-    std::vector<Tree> requirements;
-    for (bool more = !scanner_.at_end(); more; more = scanner_.accept(",")) {
+  std::vector<Requirement> selector() {
+    std::vector<Requirement> requirements;
+    for (bool more = !at_close(); more; more = scanner_.accept(",")) {
       check_limit("terms in the selector", requirements.size() + 1, limits::expression_terms);
-      requirements.push_back(leaf(requirement()));
+      requirements.push_back(requirement());
     }
-    if (!scanner_.at_end()) scanner_.fail_expecting("',' or the end");
-    return all_of(std::move(requirements));
+    if (!at_close()) scanner_.fail_expecting(in_brackets_ ? "',' or ']'" : "',' or the end");
+    return requirements;
   }
 
  private:
-  Term requirement() {
-    if (scanner_.accept("!")) return label_term(Subject::label_key, key(), Wanted::absent);
-    const auto name = key();
-    if (scanner_.at_end() || scanner_.next_is(",")) {
-      return label_term(Subject::label_key, name, Wanted::present);
-    }
-    if (scanner_.accept("==") || scanner_.accept("=")) {
-      return label_term(Subject::label, name, Wanted::present, {value()});
-    }
-    if (scanner_.accept("!=")) return label_term(Subject::label, name, Wanted::absent, {value()});
-    if (scanner_.accept(">")) return label_comparison(Subject::label_above, name, bound());
-    if (scanner_.accept("<")) return label_comparison(Subject::label_below, name, bound());
+  using Test = Requirement::Test;
+
+  [[nodiscard]] bool at_close() const {
+    return in_brackets_ ? scanner_.next_is("]") : scanner_.at_end();
+  }
+
+  Requirement requirement() {
+    const bool negated = scanner_.accept("!");
+    const auto word = scanner_.expect_word(in_brackets_ ? "a label key or a tag" : "a label key");
+    const bool is_bare = negated || at_close() || scanner_.at_end() || scanner_.next_is(",");
+    const bool may_be_tag = in_brackets_ && is_bare && word != any_tag &&
+                            word.size() <= limits::tag_bytes &&
+                            word.find('/') == std::string_view::npos;
+    if (!may_be_tag && !is_label_key(word)) scanner_.fail_expecting(word, a_label_key);
+    Requirement parsed = is_bare ? Requirement{.negated = negated} : comparison();
+    parsed.key = word;
+    return parsed;
+  }
+
+  Requirement comparison() {
+    if (scanner_.accept("==") || scanner_.accept("=")) return one_of(false, {value()});
+    if (scanner_.accept("!=")) return one_of(true, {value()});
+    if (scanner_.accept(">")) return {.test = Test::above, .number = bound()};
+    if (scanner_.accept("<")) return {.test = Test::below, .number = bound()};
 
     constexpr std::string_view an_operator = "an operator (=, ==, !=, <, >, in or notin) or ','";
     const auto word = scanner_.expect_word(an_operator);
     if (word != "in" && word != "notin") scanner_.fail_expecting(word, an_operator);
-    return label_term(Subject::label, name, word == "in" ? Wanted::present : Wanted::absent,
-                      value_set());
+    return one_of(word == "notin", value_set());
   }
 
-  std::string_view key() {
-    const auto word = scanner_.expect_word("a label key");
-    if (!is_label_key(word)) scanner_.fail_expecting(word, a_label_key);
-    return word;
+  static Requirement one_of(bool negated, std::vector<std::string> values) {
+    sort_unique(values);
+    return {.test = Test::values, .negated = negated, .values = std::move(values)};
   }
 
   std::string value() {
@@ -91,13 +102,34 @@ class SelectorParser {
     return values;
   }
 
-  Scanner scanner_;
+  Scanner& scanner_;
+  bool in_brackets_;
 };
+
+Term node_term(Requirement requirement) {
+  auto& [key, test, negated, values, number] = requirement;
+  if (test == Requirement::Test::above) return label_comparison(Subject::label_above, key, number);
+  if (test == Requirement::Test::below) return label_comparison(Subject::label_below, key, number);
+  return label_term(test == Requirement::Test::word ? Subject::label_key : Subject::label, key,
+                    negated ? Wanted::absent : Wanted::present, std::move(values));
+}
 
 }  // namespace
 
 Tree parse_selector_string(std::string_view text) {
-  return SelectorParser(text).selector();
+  Scanner scanner("selector", text, is_selector_word_character);
+  Tree all;
+  for (Requirement& requirement : SelectorParser(scanner, false).selector()) {
+    all.children.push_back(leaf(node_term(std::move(requirement))));
+  }
+  return all;
+}
+
+std::vector<Requirement> parse_bracketed_selector(Scanner& scanner) {
+  scanner.expect("[", "'['");
+  auto requirements = SelectorParser(scanner, true).selector();
+  scanner.expect("]", "']'");
+  return requirements;
 }
 
 Tree parse_selector(std::string_view text) {

@@ -3,13 +3,19 @@
 // Kubernetes' label selectors, validated as its API server does.
 
 #include <string_view>
+#include <vector>
 
+#include "requirement.hpp"
+#include "scanner.hpp"
 #include "tree.hpp"
 
 namespace berth::constraint {
 
 // "tier in (cache), !legacy". A blank selector matches everything.
 Tree parse_selector_string(std::string_view text);
+
+// "[app=web,!canary]", a selector of containers, where it comes next. A bare word may be a tag.
+std::vector<Requirement> parse_bracketed_selector(Scanner& scanner);
 
 // The JSON text of a LabelSelector or of {"nodeSelectorTerms": [...]}.
 Tree parse_selector_json(std::string_view text);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "names.hpp"
+
 namespace berth::constraint {
 namespace {
 
@@ -16,8 +18,7 @@ void collect_conjuncts(Tree tree, std::vector<Tree>& found) {
 }  // namespace
 
 void normalise_values(Term& term) {
-  std::ranges::sort(term.values);
-  term.values.erase(std::unique(term.values.begin(), term.values.end()), term.values.end());
+  sort_unique(term.values);
 }
 
 std::vector<Tree> conjuncts(Tree tree) {

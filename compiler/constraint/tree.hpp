@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "requirement.hpp"
+
 namespace berth::constraint {
 
 // Int.MAX. No count is larger, so as an upper bound it is no bound.
@@ -26,8 +28,8 @@ enum class Namespace : std::uint8_t { self, not_self, all, app_id, app_tag };
 
 // What is counted, on the node or in its domain.
 enum class Subject : std::uint8_t {
-  tag,          // containers of (`space`, `owner`) with the tag `name`; "*" is any container
-  guard,        // containers that hold the guard whose column is `name`
+  tag,          // containers of (`space`, `owner`) that the target `name` names
+  guard,        // containers of (`space`, `owner`) that hold the guard whose key is `name`
   resource,     // free thousandths of `name`. Node scope only; `max` is unused
   label,        // nodes whose key `name` has one of `values`
   label_key,    // nodes that have the key `name`
@@ -64,6 +66,7 @@ struct Term {
   std::int64_t min = 1;
   std::int64_t max = unbounded;
   Bounds bounds = Bounds::fixed;
+  std::vector<Requirement> requirements{};  // of a target in brackets, whose text is `name`
 
   friend auto operator<=>(const Term&, const Term&) = default;
 };

@@ -71,14 +71,14 @@ Index Chooser::any_of(std::span<const Word> bits, std::uint64_t turn) const {
 
 void Chooser::bind(const Snapshot& view, const Query& query, const Plan& plan) {
   evaluator_.bind(binding_, view, plan);
-  unpartitioned_.bind(view, unpartitioned_probe_);
+  evaluator_.bind(unpartitioned_, view, unpartitioned_probe_);
   avoids_partitions_ = !query.merged().names_partition && !unpartitioned_.is_zero_everywhere();
   if (query.request().strategy == Strategy::first_fit) return;
-  containers_.bind(view, containers_probe_);
   resources_.clear();
   for (Operand& operand : binding_.operands()) {
     if (operand.is_resource()) resources_.push_back(&operand);
   }
+  if (resources_.empty()) evaluator_.bind(containers_, view, containers_probe_);
 }
 
 std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, const Plan& plan,

@@ -7,7 +7,6 @@
 
 #include "names.hpp"
 #include "table/codec.hpp"
-#include "table/footprint.hpp"
 #include "table/nodes.hpp"
 
 namespace berth::engine {
@@ -18,12 +17,8 @@ using table::Guard;
 // Equal for members whose containers are interchangeable.
 std::string fingerprint(const Want& want) {
   const Request& request = want.query->request();
-  std::string bytes = table::encode(want.node, request.app, want.query->payload(),
-                                    request.partition, request.strategy, request.spread.size());
-  table::Encoder encoder(bytes);
-  for (const auto& [scope, tag, max_skew] : request.spread) encoder.put(scope, tag, max_skew);
-  for (const auto& [expression, weight] : request.prefer) encoder.put(expression, weight);
-  return bytes;
+  const table::OwnedDescription& description = want.query->description();
+  return table::encode(want.node, request.app, description.facts, description.rules.bytes);
 }
 
 }  // namespace
@@ -35,7 +30,7 @@ Slot pinned_slot(const Snapshot& view, const Want& want) {
 Gang::Gang(Evaluator& evaluator, const Snapshot& view, std::span<const Want> wants) {
   group(view, wants);
   if (kinds_.size() > 1) sort_by_difficulty(evaluator, view);
-  index_by_tag();
+  index_by_anchor();
   guard_against_each_other();
 }
 
@@ -81,11 +76,24 @@ void Gang::sort_by_difficulty(Evaluator& evaluator, const Snapshot& view) {
   kinds_ = std::move(sorted);
 }
 
-void Gang::index_by_tag() {
+void Gang::index_by_anchor() {
   for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-    by_tag_[any_tag].push_back(kind);
-    for (const auto& tag : kinds_[kind].query->request().tags) by_tag_[tag].push_back(kind);
+    const Request& request = kinds_[kind].query->request();
+    for (auto& anchor : anchors_of_container(request.tags, request.labels)) {
+      by_anchor_[std::move(anchor)].push_back(kind);
+    }
   }
+}
+
+// The kinds that have the rarest of its anchors.
+std::span<const std::size_t> Gang::candidates_for(const Term& term) const {
+  std::span<const std::size_t> fewest;
+  for (const auto& anchor : anchors_of_target(term.name, term.requirements)) {
+    const auto found = by_anchor_.find(anchor);
+    if (found == by_anchor_.end()) return {};
+    if (fewest.empty() || found->second.size() < fewest.size()) fewest = found->second;
+  }
+  return fewest;
 }
 
 void Gang::guard_against_each_other() {
@@ -115,7 +123,7 @@ void Gang::guard_against_each_other() {
   }
   for (std::size_t index = 0; index < kinds_.size(); ++index) {
     Kind& kind = kinds_[index];
-    kind.payload = encode_payload(kind.query->pattern(), held[index]);
+    kind.description = {kind.query->pattern(), table::guard_keys(held[index])};
     if (!kind.gang_guards.empty()) kind.guarded_plan = kind.query->plan_with(kind.gang_guards);
   }
 }

@@ -45,7 +45,8 @@ struct Kind {
 
   std::vector<Clause> gang_guards{};  // the other kinds' limits that bind this one
   std::optional<Plan> guarded_plan{};
-  std::string payload{};  // its footprint on the draft
+  table::OwnedDescription description{};         // on the draft
+  store::Ref<table::ClassRecord> trial_class{};  // while some are placed
 
   [[nodiscard]] const Plan& plan() const { return guarded_plan ? *guarded_plan : query->plan(); }
   [[nodiscard]] std::size_t left() const { return containers.size() - placed; }
@@ -68,9 +69,7 @@ class Gang {
   template <class Visit>
   void for_each_counted(const Term& term, const Visit& visit) const {
     if (term.subject != constraint::Subject::tag) return;
-    const auto found = by_tag_.find(term.name);
-    if (found == by_tag_.end()) return;
-    for (const std::size_t kind : found->second) {
+    for (const std::size_t kind : candidates_for(term)) {
       if (counts(term, kinds_[kind].query->newcomer())) visit(kind);
     }
   }
@@ -78,12 +77,13 @@ class Gang {
  private:
   void group(const Snapshot& view, std::span<const Want> wants);
   void sort_by_difficulty(Evaluator& evaluator, const Snapshot& view);
-  void index_by_tag();
+  void index_by_anchor();
+  [[nodiscard]] std::span<const std::size_t> candidates_for(const Term& term) const;
   void guard_against_each_other();
 
   std::vector<Kind> kinds_;
   std::size_t size_ = 0;
-  std::map<std::string_view, std::vector<std::size_t>> by_tag_;
+  std::map<std::string, std::vector<std::size_t>> by_anchor_;
 };
 
 }  // namespace berth::engine

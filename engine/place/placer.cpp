@@ -9,9 +9,11 @@
 
 #include "names.hpp"
 #include "query/explain.hpp"
+#include "repeat.hpp"
 #include "table/allocations.hpp"
 #include "table/apps.hpp"
 #include "table/change_log.hpp"
+#include "table/classes.hpp"
 #include "table/leases.hpp"
 #include "table/topology.hpp"
 
@@ -55,41 +57,6 @@ IdSet checked_ids(std::span<const Want> wants) {
     }
   }
   return ids;
-}
-
-std::vector<std::string> absent(const Snapshot& view, std::span<const std::string> ids) {
-  std::vector<std::string> gone;
-  IdSet listed;
-  for (const auto& id : ids) {
-    if (!table::allocation_index().find(view, id) && listed.insert(id).second) gone.push_back(id);
-  }
-  return gone;
-}
-
-// The answer to an earlier call with the same ids, if there was one. What it evicted is what is
-// gone.
-std::optional<Outcome> first_answer(const Snapshot& view, std::span<const Want> wants,
-                                    const PlaceOptions& options, std::size_t containers) {
-  std::vector<Allocation> made;
-  for (const Want& want : wants) {
-    for (const auto& id : want.ids) {
-      const auto record = table::allocation_index().find(view, id);
-      if (!record || std::ranges::count(options.evict, id) != 0) continue;
-      const Allocation& known = made.emplace_back(read_allocation(view, record));
-      const Request& request = want.query->request();
-      if (known.app != owner_of(request) || known.tags != request.tags ||
-          known.resources != request.resources) {
-        throw Error(ErrorCode::conflict, "allocation " + quote(id) + " exists and is different");
-      }
-    }
-  }
-  if (made.empty()) return std::nullopt;
-  if (made.size() == containers) {
-    return Outcome{.allocations = std::move(made), .evicted = absent(view, options.evict)};
-  }
-  throw Error(ErrorCode::conflict, "allocation " + quote(made[0].id) +
-                                       " exists but not the rest of its gang: a retry needs an id "
-                                       "for every container, and none of them released");
 }
 
 std::vector<std::string> evict(Transaction& transaction, std::span<const std::string> ids) {
@@ -168,7 +135,7 @@ Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
 // The whole answer, if that needs no write. Otherwise nothing, and steps_ are to be committed.
 std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order,
                                       std::size_t budget) {
-  if (auto made = first_answer(view, order.wants, order.options, order.containers)) {
+  if (auto made = first_answer(evaluator_, view, order.wants, order.options)) {
     return made;
   }
   for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
@@ -231,7 +198,7 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
 // Nothing if the table has changed against the steps: the transaction is then to be aborted.
 std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& order, bool recheck) {
   if (recheck) {
-    if (auto made = first_answer(transaction, order.wants, order.options, order.containers)) {
+    if (auto made = first_answer(evaluator_, transaction, order.wants, order.options)) {
       return made;
     }
     const auto is_vacant = [&](const Step& step) {
@@ -240,17 +207,19 @@ std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& ord
     if (std::ranges::any_of(steps_, is_vacant)) return std::nullopt;
   }
   Outcome outcome{.evicted = evict(transaction, order.options.evict)};
+  const IdSet evicted(outcome.evicted.begin(), outcome.evicted.end());
   outcome.allocations = allocations(transaction, order);
   const auto starts = member_starts(order.wants);
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
     if (recheck && !still_passes(transaction, want, step.slot)) return std::nullopt;
     const Allocation& allocation = outcome.allocations[place_in_answer(step, starts)];
+    const bool replaces_itself = evicted.contains(allocation.id);
     table::add_allocation(transaction,
                           {.id = allocation.id,
-                           .app = allocation.app,
-                           .payload = want.query->payload(),
-                           .lease_expiry = allocation.lease_expiry},
+                           .lease_expiry = allocation.lease_expiry,
+                           .payload = {.replaced_itself = replaces_itself}},
+                          open_class(transaction, want.query->description()),
                           table::node_at(transaction, step.slot));
   }
   if (recheck && order.containers > 1 && !limits_still_hold(transaction, order))
@@ -280,7 +249,7 @@ bool Placer::limits_still_hold(const Snapshot& view, const Order& order) const {
       if (probe == probes.end()) {
         probe = probes.try_emplace(limit, guarded_count(limit), query.policies().levels).first;
       }
-      count.bind(view, probe->second);
+      evaluator_.bind(count, view, probe->second);
       const bool leaves_itself_out = limit.most == 0 && binds(limit, query.newcomer());
       if (count.observe(view, step.slot) > limit.most + (leaves_itself_out ? 1 : 0)) return false;
     }

@@ -140,7 +140,7 @@ class Prover {
     std::vector<Cap> caps;
     for_each_own_cap(pool[0], [&](const Probe& probe) {
       if (std::ranges::includes(capped_.at(probe.term), pool)) {
-        caps.emplace_back().count.bind(view_, probe);
+        evaluator_.bind(caps.emplace_back().count, view_, probe);
       }
     });
     return caps;
@@ -160,7 +160,7 @@ class Prover {
     }
     for (auto& [name, demand] : found) {
       if (demand.kinds < pool.size()) demand.smallest = 0;
-      demand.free.bind(view_, *demand.probe);
+      evaluator_.bind(demand.free, view_, *demand.probe);
     }
     return found;
   }

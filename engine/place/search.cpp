@@ -7,7 +7,7 @@
 #include "proof.hpp"
 #include "query/explain.hpp"
 #include "symmetry.hpp"
-#include "table/footprint.hpp"
+#include "table/classes.hpp"
 
 namespace berth::engine {
 namespace {
@@ -63,10 +63,9 @@ class Search {
     state_ += choice.hash();
     work_ += work_per_step;
     if (path_.size() == gang_.size()) return;  // nobody comes after it
-    const table::Newcomer newcomer = kind.query->newcomer();
-    table::apply_footprint(
-        trial_, {.app = newcomer.app, .app_tags = newcomer.app_tags, .payload = kind.payload},
-        table::node_at(trial_, choice.slot), 1);
+    if (kind.placed == 1) kind.trial_class = open_class(trial_, kind.description);
+    join_class(trial_, make_trial_container(trial_, table::node_at(trial_, choice.slot)),
+               kind.trial_class);
   }
 
   Frame pop() {

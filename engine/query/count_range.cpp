@@ -10,7 +10,6 @@ namespace berth::engine {
 namespace {
 
 using table::Cells;
-using table::PagedCells;
 using table::saturated;
 
 constexpr std::size_t patch_group = 64;
@@ -43,34 +42,65 @@ Word* copy_sparse(const Snapshot& view, Cells cells, Word* copy) {
   return copy + kernels::drop_vacant(copy, places);
 }
 
-// Leaves each index once, with the sum of its counts.
-std::span<Word> add_up(std::span<Word> addends) {
-  std::ranges::sort(addends, {}, index_of);
+Word* copy_sparse(const Snapshot& view, const Counts& counts, Word* copy) {
+  for (const Index index : counts.ones) *copy++ = addend(index, 1);
+  for (const Cells cells : counts.cells) copy = copy_sparse(view, cells, copy);
+  return copy;
+}
+
+// By capacity, so that counts may come and go without costing a query an allocation.
+std::size_t sparse_places(const Counts& counts) {
+  std::size_t places = counts.ones.size();
+  for (const Cells cells : counts.cells) places += table::sparse_capacity(cells);
+  return places;
+}
+
+template <class Visit>
+void for_each_plane(const Snapshot& view, const Counts& counts, const Visit& visit) {
+  for (const Cells cells : counts.cells) {
+    if (is_paged(cells)) visit(Plane(view.get(paged_part(cells))));
+  }
+  if (counts.own) visit(Plane(*counts.own));
+}
+
+// Leaves each index once, with the sum of its counts, unless that is zero. `sums` is all zeros, and
+// is left so.
+std::span<Word> add_up(std::span<Word> addends, std::span<std::int32_t> sums) {
+  if (std::ranges::any_of(addends, [&](Word each) { return index_of(each) >= sums.size(); })) {
+    store::throw_damaged("a count is of no node or domain");
+  }
+  for (const Word each : addends) sums[index_of(each)] += count_of(each);
   std::size_t kept = 0;
   for (const Word each : addends) {
-    if (kept > 0 && index_of(addends[kept - 1]) == index_of(each)) {
-      addends[kept - 1] += addend(0, count_of(each));
-    } else {
-      addends[kept++] = each;
-    }
+    const std::int32_t sum = std::exchange(sums[index_of(each)], 0);
+    addends[kept] = addend(index_of(each), sum);
+    kept += sum != 0 ? 1 : 0;
   }
   return addends.first(kept);
 }
 
 }  // namespace
 
+void Counts::clear() {
+  cells.clear();
+  own.reset();
+  ones.clear();
+  lookups_ = 0;
+}
+
+std::int64_t Counts::count_at(const Snapshot& view, Index index) const {
+  constexpr std::size_t lookups_worth_a_sort = 16;
+  std::int64_t count = own ? own->count_at(index) : 0;
+  for (const Cells each : cells) count += table::count_at(view, each, index);
+  if (ones.empty()) return count;
+  if (++lookups_ < lookups_worth_a_sort) return count + std::ranges::count(ones, index);
+  if (lookups_ == lookups_worth_a_sort) std::ranges::sort(ones);
+  return count + std::ssize(std::ranges::equal_range(ones, index));
+}
+
 void CountRange::clear() {
   sum_.clear();
-  less_ = {};
-  ones_.clear();
-}
-
-void CountRange::add(Cells cells) {
-  if (cells.block) sum_.push_back(cells);
-}
-
-void CountRange::add_one_at(Index index) {
-  if (index != table::nowhere) ones_.push_back(index);
+  less_.clear();
 }
 
 void CountRange::set_bounds(std::int64_t min, std::int64_t max) {
@@ -79,64 +109,60 @@ void CountRange::set_bounds(std::int64_t min, std::int64_t max) {
 }
 
 std::int64_t CountRange::count_at(const Snapshot& view, Index index) const {
-  std::int64_t count = std::ranges::count(ones_, index);
-  for (const Cells cells : sum_) count += table::count_at(view, cells, index);
-  return less_.block ? count - table::count_at(view, less_, index) : count;
+  const std::int64_t count = sum_.count_at(view, index);
+  return count == 0 ? 0 : count - less_.count_at(view, index);
 }
 
 bool CountRange::presence_decides() const {
-  return !is_paged(less_) && (max_ < 1 || (min_ <= 1 && max_ >= constraint::unbounded));
+  return !less_plane_ && (max_ < 1 || (min_ <= 1 && max_ >= constraint::unbounded));
 }
 
-std::int64_t CountRange::paged_count_at(const Snapshot& view, Index index) const {
+std::int64_t CountRange::planes_count_at(const Snapshot& view, Index index) const {
   std::int64_t count = 0;
-  for (const PagedCells& cells : paged_) count += table::count_at(view, cells, index);
-  return is_paged(less_) ? count - table::count_at(view, paged_less_, index) : count;
+  for (const Plane& plane : planes_) count += plane.count_at(view, index);
+  return less_plane_ ? count - less_plane_->count_at(view, index) : count;
 }
 
 void CountRange::prefetch(const Snapshot& view) const {
   constexpr std::size_t enough_to_start_a_stream = 512;
-  for (const Cells cells : {sum_.empty() ? Cells{} : sum_[0], less_}) {
-    if (cells.order != 0) view.prefetch(cells.block.offset(), enough_to_start_a_stream);
-  }
+  if (sum_.cells.empty() || sum_.cells[0].order == 0) return;
+  view.prefetch(sum_.cells[0].block.offset(), enough_to_start_a_stream);
 }
 
-void CountRange::prepare(const Snapshot& view) {
-  paged_.clear();
-  // By capacity, so that counts may come and go without costing a query an allocation.
-  std::size_t places = ones_.size() + table::sparse_capacity(less_);
-  for (const Cells cells : sum_) {
-    places += table::sparse_capacity(cells);
-    if (is_paged(cells)) paged_.push_back(view.get(paged_part(cells)));
-  }
-  paged_less_ = is_paged(less_) ? view.get(paged_part(less_)) : PagedCells{};
+void CountRange::prepare(const Snapshot& view, std::size_t extent, Workspace& workspace) {
+  planes_.clear();
+  less_plane_.reset();
+  for_each_plane(view, sum_, [&](const Plane& plane) { planes_.push_back(plane); });
+  for_each_plane(view, less_, [&](const Plane& plane) { less_plane_ = plane; });
   patch_groups_ = 0;
-  if (places > 0) make_patches(view, places);
+  if (const std::size_t places = sparse_places(sum_) + sparse_places(less_); places > 0) {
+    make_patches(view, places, extent, workspace);
+  }
 
   stored_bits_.reset();
-  if (paged_.size() == 1 && patch_groups_ == 0 && presence_decides() && admits(0) != admits(1)) {
-    stored_bits_ = {.bits = paged_[0].present, .inverted = admits(0)};
+  if (planes_.size() == 1 && patch_groups_ == 0 && presence_decides() && admits(0) != admits(1)) {
+    stored_bits_ = {.plane = planes_[0], .inverted = admits(0)};
   }
 }
 
-void CountRange::make_patches(const Snapshot& view, std::size_t places) {
+void CountRange::make_patches(const Snapshot& view, std::size_t places, std::size_t extent,
+                              Workspace& workspace) {
   if (patches_.size() < places + patch_group) {
-    addends_.resize(places + patch_group);
-    patches_.resize(places + patch_group);
+    addends_.resize(2 * (places + patch_group));
+    patches_.resize(2 * (places + patch_group));
   }
   const auto addends = gather_sparse(view);
   const std::size_t count =
-      presence_decides() && !less_.block ? patch_presence(addends) : patch_counts(view, addends);
+      presence_decides() && less_.is_empty()
+          ? patch_presence(addends)
+          : patch_counts(view, add_up(addends, workspace.zeroed_sums(extent)));
   std::fill_n(&patches_[count], patch_group, kernels::no_patch);
   patch_groups_ = (count + patch_group - 1) / patch_group;
 }
 
 std::span<Word> CountRange::gather_sparse(const Snapshot& view) {
-  Word* end = addends_.data();
-  for (const Index index : ones_) *end++ = addend(index, 1);
-  for (const Cells cells : sum_) end = copy_sparse(view, cells, end);
-  Word* const subtracted = end;
-  end = copy_sparse(view, less_, end);
+  Word* const subtracted = copy_sparse(view, sum_, addends_.data());
+  Word* const end = copy_sparse(view, less_, subtracted);
   for (Word& each : std::span(subtracted, end)) each = addend(index_of(each), -count_of(each));
   return {addends_.data(), end};
 }
@@ -149,10 +175,7 @@ std::size_t CountRange::patch_presence(std::span<const Word> addends) {
   return addends.size();
 }
 
-std::size_t CountRange::patch_counts(const Snapshot& view, std::span<Word> addends) {
-  const std::size_t sources =
-      ones_.size() + (sum_.size() - paged_.size()) + (table::sparse_capacity(less_) > 0 ? 1 : 0);
-  if (sources > 1) addends = add_up(addends);
+std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word> addends) {
   if (max_ < min_) return 0;
   // No branch depends on a count, so the cache misses of many lookups overlap.
   const auto passes = [floor = min_, span = static_cast<Word>(max_ - min_)](std::int64_t count) {
@@ -168,12 +191,13 @@ std::size_t CountRange::patch_counts(const Snapshot& view, std::span<Word> adden
     }
     return static_cast<std::size_t>(end - patches_.data());
   };
-  if (paged_.size() > 1 || is_paged(less_)) {
-    return patch_all([&](Index index) { return paged_count_at(view, index); });
+  if (!has_planes()) return patch_all([](Index) { return 0; });
+  if (planes_.size() != 1 || less_plane_) {
+    return patch_all([&](Index index) { return planes_count_at(view, index); });
   }
-  const PagedCells cells = paged_.empty() ? PagedCells{} : paged_[0];
-  for (const Word each : addends) cells.low.prefetch(view, index_of(each));
-  return patch_all([&](Index index) { return table::count_at(view, cells, index); });
+  const Plane plane = planes_[0];
+  for (const Word each : addends) plane.prefetch(view, index_of(each));
+  return patch_all([&](Index index) { return plane.count_at(view, index); });
 }
 
 void CountRange::apply_patches(Window window, Word* bits) const {
@@ -183,29 +207,28 @@ void CountRange::apply_patches(Window window, Word* bits) const {
 void CountRange::apply(const Snapshot& view, Window window, Combine mode, Word* bits,
                        Workspace& workspace) const {
   if (stored_bits_) {
-    return workspace.scan(
-        view, stored_bits_->bits, window.first_word(), window.words(), [&](const Word* stored) {
-          kernels::combine(bits, stored, window.tiles, mode, stored_bits_->inverted);
-        });
+    return stored_bits_->plane.scan_present(view, window, workspace, [&](const Word* stored) {
+      kernels::combine(bits, stored, window.tiles, mode, stored_bits_->inverted);
+    });
   }
   // Where nothing is counted the register is to stay as it is, so only the patches are left.
   const Combine neutral = admits(0) ? Combine::intersect : Combine::unite;
-  if (paged_.empty() && !is_paged(less_) && mode == neutral) {
+  if (!has_planes() && mode == neutral) {
     return apply_patches(window, bits);
   }
   Word* verdicts = mode == Combine::assign ? bits : workspace.term.data();
-  scan_paged(view, window, verdicts, workspace);
+  scan_planes(view, window, verdicts, workspace);
   apply_patches(window, verdicts);
   if (verdicts != bits) kernels::combine(bits, verdicts, window.tiles, mode, false);
 }
 
-void CountRange::scan_paged(const Snapshot& view, Window window, Word* bits,
-                            Workspace& workspace) const {
-  if (paged_.empty() && !is_paged(less_)) return fill(bits, window, admits(0));
+void CountRange::scan_planes(const Snapshot& view, Window window, Word* bits,
+                             Workspace& workspace) const {
+  if (!has_planes()) return fill(bits, window, admits(0));
   if (presence_decides()) return scan_presence(view, window, bits, workspace);
-  if (paged_.size() != 1) {
+  if (planes_.size() != 1) {
     for (Index place = 0; place < window.indexes(); ++place) {
-      assign_bit(bits, place, admits(paged_count_at(view, window.first_index() + place)));
+      assign_bit(bits, place, admits(planes_count_at(view, window.first_index() + place)));
     }
     return;
   }
@@ -223,11 +246,10 @@ void CountRange::scan_presence(const Snapshot& view, Window window, Word* bits,
   const bool where_absent = admits(0);
   if (where_absent == admits(1)) return fill(bits, window, where_absent);
   Combine mode = Combine::assign;
-  for (const PagedCells& cells : paged_) {
-    workspace.scan(view, cells.present, window.first_word(), window.words(),
-                   [&](const Word* present) {
-                     kernels::combine(bits, present, window.tiles, mode, where_absent);
-                   });
+  for (const Plane& plane : planes_) {
+    plane.scan_present(view, window, workspace, [&](const Word* present) {
+      kernels::combine(bits, present, window.tiles, mode, where_absent);
+    });
     mode = where_absent ? Combine::intersect : Combine::unite;
   }
 }
@@ -235,19 +257,19 @@ void CountRange::scan_presence(const Snapshot& view, Window window, Word* bits,
 // For a window within one chunk of the byte counts.
 void CountRange::scan_bytes(const Snapshot& view, Window window, Word* bits,
                             Workspace& workspace) const {
-  const PagedCells& cells = paged_[0];
-  const auto scan = [&](const PagedCells& source, const auto& kernel) {
-    workspace.scan(view, source.low, window.first_index(), window.indexes(), kernel);
+  const Plane& cells = planes_[0];
+  const auto scan = [&](const Plane& source, const auto& kernel) {
+    source.scan_low(view, window, workspace, kernel);
   };
   const auto test = [&](const std::uint8_t* counts) {
     if (min_ > std::min<std::int64_t>(max_, saturated)) return fill(bits, window, false);
     kernels::within(bits, counts, window.tiles, static_cast<std::uint8_t>(min_),
                     static_cast<std::uint8_t>(std::min<std::int64_t>(max_, saturated)));
   };
-  if (is_paged(less_)) {
+  if (less_plane_) {
     std::uint8_t* difference = workspace.counts.data();
     scan(cells, [&](const std::uint8_t* all) { std::copy_n(all, window.indexes(), difference); });
-    scan(paged_less_,
+    scan(*less_plane_,
          [&](const std::uint8_t* own) { kernels::subtract(difference, own, window.tiles); });
     test(difference);
   } else {
@@ -256,14 +278,14 @@ void CountRange::scan_bytes(const Snapshot& view, Window window, Word* bits,
 
   // A saturated byte needs its exact count only if the bounds tell large counts apart.
   const bool bytes_decide =
-      !is_paged(less_) && min_ <= saturated && (max_ < saturated || max_ >= constraint::unbounded);
-  if (bytes_decide || cells.excess.capacity == 0) return;
+      !less_plane_ && min_ <= saturated && (max_ < saturated || max_ >= constraint::unbounded);
+  if (bytes_decide || !cells.has_excess()) return;
   std::array<Word, byte_chunk_tiles * tile_words> full{};
   scan(cells, [&](const std::uint8_t* counts) {
     kernels::within(full.data(), counts, window.tiles, saturated, saturated);
   });
   for_each_bit(full, [&](Index place) {
-    assign_bit(bits, place, admits(paged_count_at(view, window.first_index() + place)));
+    assign_bit(bits, place, admits(planes_count_at(view, window.first_index() + place)));
   });
 }
 

@@ -1,45 +1,67 @@
 #pragma once
 
-// "Is this count between two bounds?", for every index of one scope. The count is a sum of stored
-// cells. Its paged parts are scanned by kernels; then the few indexes that its sparse parts touch
-// are patched with their exact verdicts.
+// "Is this count between two bounds?", for every index of one scope. The count is a sum of parts,
+// less some others. Its planes are scanned by kernels; then the few indexes that its sparse parts
+// touch are patched with their exact verdicts.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "bitmap.hpp"
+#include "plane.hpp"
 #include "table/layout.hpp"
 #include "workspace.hpp"
 
 namespace berth::engine {
 
-// Verdicts that are simply a stored bitmap, or its opposite.
+// Some parts of a count.
+class Counts {
+ public:
+  void clear();
+  void add(table::Cells added) {
+    if (added.block) cells.push_back(added);
+  }
+
+  [[nodiscard]] bool is_empty() const {
+    return cells.empty() && ones.empty() && (!own || own->total() == 0);
+  }
+  [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
+
+  std::vector<table::Cells> cells;
+  std::shared_ptr<const PrivateColumn> own;
+  mutable std::vector<Index> ones;  // one count each. Sorted once they are often looked up
+
+ private:
+  mutable std::size_t lookups_ = 0;
+};
+
+// Verdicts that are simply a plane's bitmap, or its opposite.
 struct StoredBits {
-  store::PagedArray<Word> bits;
+  Plane plane;
   bool inverted = false;
 };
 
 class CountRange {
  public:
   void clear();
-  void add(table::Cells cells);
-  // At most once, and of cells that count a subset of what is added.
-  void subtract(table::Cells cells) { less_ = cells; }
-  void add_one_at(Index index);
+  [[nodiscard]] Counts& sum() { return sum_; }
+  // A subset of the sum, with at most one plane.
+  [[nodiscard]] Counts& less() { return less_; }
   void set_bounds(std::int64_t min, std::int64_t max);
 
   [[nodiscard]] std::int64_t min() const { return min_; }
   [[nodiscard]] std::int64_t max() const { return max_; }
   [[nodiscard]] bool admits(std::int64_t count) const { return min_ <= count && count <= max_; }
-  [[nodiscard]] bool is_zero_everywhere() const { return sum_.empty() && ones_.empty(); }
+  [[nodiscard]] bool is_zero_everywhere() const { return sum_.is_empty(); }
   [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
 
   // Asks for the sparse cells that prepare() will read.
   void prefetch(const Snapshot& view) const;
-  // After the last change, and before apply().
-  void prepare(const Snapshot& view);
+  // After the last change, and before apply(). Every index is below `extent`.
+  void prepare(const Snapshot& view, std::size_t extent, Workspace& workspace);
   [[nodiscard]] const std::optional<StoredBits>& stored_bits() const { return stored_bits_; }
   // bits = bits (mode) the window's verdicts.
   void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
@@ -48,28 +70,29 @@ class CountRange {
  private:
   // Whether a bit for each index decides, patches apart: all counts above zero have one verdict.
   [[nodiscard]] bool presence_decides() const;
-  [[nodiscard]] std::int64_t paged_count_at(const Snapshot& view, Index index) const;
+  [[nodiscard]] bool has_planes() const { return !planes_.empty() || less_plane_; }
+  [[nodiscard]] std::int64_t planes_count_at(const Snapshot& view, Index index) const;
 
-  void make_patches(const Snapshot& view, std::size_t places);
+  void make_patches(const Snapshot& view, std::size_t places, std::size_t extent,
+                    Workspace& workspace);
   std::span<Word> gather_sparse(const Snapshot& view);
   // Both return how many patches they made.
   std::size_t patch_presence(std::span<const Word> addends);
-  std::size_t patch_counts(const Snapshot& view, std::span<Word> addends);
+  std::size_t patch_counts(const Snapshot& view, std::span<const Word> addends);
   void apply_patches(Window window, Word* bits) const;
 
-  void scan_paged(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+  void scan_planes(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void scan_presence(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void scan_bytes(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
 
-  std::vector<table::Cells> sum_;
-  table::Cells less_;
-  std::vector<Index> ones_;
+  Counts sum_;
+  Counts less_;
   std::int64_t min_ = 0;
   std::int64_t max_ = 0;
 
   // Made by prepare().
-  std::vector<table::PagedCells> paged_;
-  table::PagedCells paged_less_;
+  std::vector<Plane> planes_;
+  std::optional<Plane> less_plane_;
   std::optional<StoredBits> stored_bits_;
   // These two never shrink, so that a warm query allocates nothing.
   std::vector<Word> addends_;           // the sparse counts; those of `less_` are negated

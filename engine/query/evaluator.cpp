@@ -23,10 +23,16 @@ void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan) {
   binding.tiles_ = table::tile_count(view);
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
-    binding.operands_[i].bind(view, plan.probes[i]);
+    bind(binding.operands_[i], view, plan.probes[i]);
     if (plan.probes[i].term.bounds == constraint::Bounds::spread) {
       bind_spread(view, *plan.eligible, binding.operands_[i]);
     }
+  }
+}
+
+void Evaluator::reserve(const Snapshot& view, const Plan& plan) {
+  for (const Probe& probe : plan.probes) {
+    for (const auto& selection : probe.selections) counter_.reserve(view, selection, probe.scope);
   }
 }
 
@@ -97,8 +103,7 @@ bool Evaluator::load_and_intersect(const Binding& binding, std::size_t load, Win
   const StoredBits* second = binding.operands_[code[2].operand].stored_bits();
   if (first == nullptr || second == nullptr || first->inverted) return false;
   const auto scan = [&](const StoredBits& source, std::size_t depth, const auto& kernel) {
-    workspace_->scan(binding.view(), source.bits, window.first_word(), window.words(), kernel,
-                     depth);
+    source.plane.scan_present(binding.view(), window, *workspace_, kernel, depth);
   };
   scan(*first, 0, [&](const Word* left) {
     scan(*second, 1, [&](const Word* right) {

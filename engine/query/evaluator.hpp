@@ -18,7 +18,7 @@
 namespace berth::engine {
 
 // A plan's terms, bound to one snapshot. The plan and the snapshot outlive its use, and any change
-// through a transaction calls for binding again.
+// through a transaction calls for binding again. So does a use of its evaluator on another state.
 class Binding {
  public:
   [[nodiscard]] const Snapshot& view() const { return *view_; }
@@ -47,6 +47,12 @@ class Evaluator {
   ~Evaluator();
 
   void bind(Binding& binding, const Snapshot& view, const Plan& plan);
+  void bind(Operand& operand, const Snapshot& view, const Probe& probe) {
+    operand.bind(view, probe, counter_);
+  }
+  // Takes now the memory that the plan's broad targets need.
+  void reserve(const Snapshot& view, const Plan& plan);
+  [[nodiscard]] const Counter& counter() const { return counter_; }
 
   [[nodiscard]] bool holds(const Binding& binding, Slot slot);
 
@@ -75,6 +81,7 @@ class Evaluator {
   void execute(const Binding& binding, Window window, Word* answer);
 
   std::unique_ptr<Workspace> workspace_;
+  Counter counter_;
   Bitmap registers_;
   std::vector<std::uint8_t> flags_;  // the registers, for one node
   std::unique_ptr<SpreadMemory> spread_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
@@ -138,52 +139,68 @@ bool is_implicit(const Clause& clause) {
          clause.kind == Clause::Kind::guard;
 }
 
+// A guard that several applications share is explained for each of them.
+std::vector<Clause> one_for_each_holder(const Snapshot& view, const Query& query,
+                                        const Clause& clause) {
+  std::vector<Clause> clauses;
+  table::Guard guard = *clause.shared_guard;
+  for (std::string& app : holders_of(view, guard)) {
+    if (app == owner_of(query.request())) continue;
+    guard.owner = std::move(app);
+    clauses.push_back(guard_clause(guard, clause.source));
+  }
+  return clauses;
+}
+
 struct Verdict {
   const Clause* clause;
   Bitmap passing;
 };
 
-bool is_nowhere(const Snapshot& view, Term term) {
+bool is_nowhere(Evaluator& evaluator, const Snapshot& view, Term term) {
   term.scope = constraint::node_scope;
   const Probe probe(std::move(term), {});
   Operand operand;
-  operand.bind(view, probe);
+  evaluator.bind(operand, view, probe);
   return operand.is_zero_everywhere();
 }
 
-std::optional<std::string> absent_tag_hint(const Snapshot& view, const Query& query,
-                                           const Clause& clause) {
+std::optional<std::string> absent_tag_hint(Evaluator& evaluator, const Snapshot& view,
+                                           const Query& query, const Clause& clause) {
   const Term& term = clause.tree.term;
   if (clause.tree.kind != Tree::Kind::term || term.subject != Subject::tag || term.min != 1 ||
       term.max != unbounded || term.bounds != constraint::Bounds::fixed ||
-      !is_nowhere(view, term)) {
+      !is_nowhere(evaluator, view, term)) {
     return std::nullopt;
   }
+  const std::string_view what = is_bracketed(term.name) ? "the labels" : "the tag";
   if (counts(term, query.newcomer())) {
     return fmt::format(
-        "no container has the tag {} yet, so '{}' cannot hold for the first one: "
+        "no container has {} {} yet, so '{}' cannot hold for the first one: "
         "set bootstrap",
-        quote(term.name), clause.text);
+        what, quote(term.name), clause.text);
   }
   Term of_anyone = term;
   of_anyone.space = Namespace::all;
-  if (is_nowhere(view, of_anyone)) return std::nullopt;
-  return fmt::format("only other applications have the tag {}: write all/{} to count theirs",
+  if (is_nowhere(evaluator, view, of_anyone)) return std::nullopt;
+  return fmt::format("only other applications have {} {}: write all/{} to count theirs", what,
                      quote(term.name), term.name);
 }
 
 // Usually a slip of the pen.
-std::optional<std::string> unknown_name_hint(const Snapshot& view, const Clause& clause) {
+std::optional<std::string> unknown_name_hint(Evaluator& evaluator, const Snapshot& view,
+                                             const Clause& clause) {
   const Term& term = clause.tree.term;
   if (clause.tree.kind != Tree::Kind::term || term.min < 1) return std::nullopt;
   if (term.subject == Subject::resource && !table::resource_index().find(view, term.name)) {
     return "no node has the resource " + quote(term.name);
   }
   if (term.subject == Subject::label &&
-      is_nowhere(view, {.subject = Subject::label_key, .name = term.name})) {
+      is_nowhere(evaluator, view, {.subject = Subject::label_key, .name = term.name})) {
     return "no node has the label " + quote(term.name);
   }
-  if (term.subject == Subject::partition && term.values.size() == 1 && is_nowhere(view, term)) {
+  if (term.subject == Subject::partition && term.values.size() == 1 &&
+      is_nowhere(evaluator, view, term)) {
     return "no node is in the partition " + quote(term.values[0]);
   }
   return std::nullopt;
@@ -204,15 +221,16 @@ std::optional<std::string> clash_hint(const Verdict& upper, const Verdict& lower
                      to_string(first.level), first.text, to_string(second.level), second.text);
 }
 
-std::vector<std::string> hints(const Snapshot& view, const Query& query,
+std::vector<std::string> hints(Evaluator& evaluator, const Snapshot& view, const Query& query,
                                std::span<const Verdict> verdicts) {
   if (table::node_index().size(view) == 0) return {"the table has no nodes"};
   std::vector<std::string> found;
   for (const Verdict& verdict : verdicts) {
     const Clause& clause = *verdict.clause;
     const std::size_t before = found.size();
-    if (auto hint = absent_tag_hint(view, query, clause)) found.push_back(std::move(*hint));
-    if (auto hint = unknown_name_hint(view, clause)) found.push_back(std::move(*hint));
+    if (auto hint = absent_tag_hint(evaluator, view, query, clause))
+      found.push_back(std::move(*hint));
+    if (auto hint = unknown_name_hint(evaluator, view, clause)) found.push_back(std::move(*hint));
     for (const Verdict& other : verdicts) {
       if (auto hint = clash_hint(verdict, other)) found.push_back(std::move(*hint));
     }
@@ -248,11 +266,19 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
     explanation.reasons.push_back(std::move(reason));
     if (verdicts.size() < most_clauses_for_hints) verdicts.push_back({&clause, std::move(passing)});
   };
-  std::ranges::for_each(query.merged().clauses, try_clause);
+  std::deque<std::vector<Clause>> by_holder;  // `verdicts` points into it
+  for (const Clause& clause : query.merged().clauses) {
+    if (clause.shared_guard) {
+      std::ranges::for_each(by_holder.emplace_back(one_for_each_holder(view, query, clause)),
+                            try_clause);
+    } else {
+      try_clause(clause);
+    }
+  }
   std::ranges::for_each(extras, try_clause);
 
   explanation.count = count_bits(passing_all);
-  if (explanation.count == 0) explanation.hints = hints(view, query, verdicts);
+  if (explanation.count == 0) explanation.hints = hints(evaluator, view, query, verdicts);
   return explanation;
 }
 

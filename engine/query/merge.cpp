@@ -57,13 +57,16 @@ Guard as_guard(const Term& term) {
           .owner = term.owner,
           .tag = term.name,
           .scope = term.scope,
-          .most = term.max};
+          .most = term.max,
+          .requirements = term.requirements};
 }
 
 // No count is under a negation, so that raising any count can only make the tree false.
-Tree guard_tree(const Guard& guard) {
+Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
   const Term no_holder{.subject = Subject::guard,
                        .scope = guard.scope,
+                       .space = holders,
+                       .owner = std::string(app),
                        .name = guard_key(guard),
                        .min = 0,
                        .max = 0};
@@ -79,6 +82,16 @@ Tree guard_tree(const Guard& guard) {
     tree.children.push_back({.kind = Tree::Kind::not_all, .children = {leaf(has_domain)}});
   }
   return tree;
+}
+
+Clause clause_against(const Guard& guard, std::string holder, Tree tree) {
+  Term limit = guarded_count(guard);
+  limit.bounds = guard.most == 0 ? Bounds::fixed : Bounds::at_most;
+  return {.kind = Clause::Kind::guard,
+          .level = ConstraintLevel::global,
+          .source = std::move(holder),
+          .text = to_text(limit),
+          .tree = std::move(tree)};
 }
 
 bool is_limit(const Tree& tree) {
@@ -109,17 +122,15 @@ std::string describe_key(const Constraint& constraint) {
   return text;
 }
 
-void sort_unique(std::vector<Guard>& guards) {
-  std::ranges::sort(guards);
-  guards.erase(std::unique(guards.begin(), guards.end()), guards.end());
-}
-
 class Merger {
  public:
   Merger(const Request& request, const Policies& policies)
       : request_(request),
         policies_(policies),
-        newcomer_{.app = owner_of(request), .app_tags = policies.app_tags, .tags = request.tags} {}
+        newcomer_{.app = owner_of(request),
+                  .app_tags = policies.app_tags,
+                  .tags = request.tags,
+                  .labels = request.labels} {}
 
   Merged run() && {
     add(Clause::Kind::cordon, ConstraintLevel::global, leaf({.subject = Subject::schedulable}));
@@ -131,13 +142,17 @@ class Merger {
     add_own_expression();
     add_selector();
     add_partition();
-    for (const Guard& guard : policies_.guards)
-      add(guard_clause(guard, "guard of a running container"));
+    for (const Guard& guard : policies_.guards) add_guard(guard);
     for (const Spread& spread : request_.spread) add_spread(spread);
     for (const auto& [name, amount] : request_.resources) add_resource(name, amount);
     for (const Preference& preference : request_.prefer) add_preference(preference);
     sort_unique(merged_.limits);
     sort_unique(merged_.own_limits);
+    if (request_.guard && merged_.own_limits.empty()) {
+      merged_.warnings.emplace_back(
+          "'guard' guards nothing here: only a 'notin' or an 'at-most' on containers, in the "
+          "request's own expression and outside any OR, binds newcomers");
+    }
     return std::move(merged_);
   }
 
@@ -267,10 +282,22 @@ class Merger {
          .tree = leaf(closed)});
   }
 
+  void add_guard(const Guard& guard) {
+    constexpr const char* holder = "guard of a running container";
+    if (!guard.is_shared()) return add(guard_clause(guard, holder));
+    Clause clause =
+        clause_against(guard, holder, guard_tree(guard, Namespace::not_self, newcomer_.app));
+    clause.shared_guard = guard;
+    add(std::move(clause));
+  }
+
   void add_spread(const Spread& spread) {
     Term term = constraint::parse_target(spread.scope, spread.tag, {.levels = policies_.levels});
     std::string text =
         fmt::format("spread,{},{},max_skew={}", term.scope, target_text(term), spread.max_skew);
+    if (request_.app.empty()) resolve_namespace(term, {});
+    merged_.spread.push_back(
+        {.scope = term.scope, .tag = target_text(term), .max_skew = spread.max_skew});
     resolve_namespace(term, request_.app);
     term.bounds = Bounds::spread;
     term.min = 0;
@@ -286,6 +313,8 @@ class Merger {
 
   void add_preference(const Preference& preference) {
     Tree tree = parse(preference.expression).tree;
+    if (request_.app.empty()) resolve_namespaces(tree);
+    merged_.prefer.push_back({.expression = to_text(tree), .weight = preference.weight});
     resolve_namespaces(tree);
     count_newcomer_in(tree);
     merged_.preferences.push_back(std::move(tree));
@@ -308,6 +337,7 @@ Request normalised(Request request) {
   check_name("the application's id", owner_of(request));
   request.tags = tag_set("the tag", std::move(request.tags));
   table::check_resources(request.resources);
+  table::check_labels(request.labels);
   if (request.partition && !request.partition->empty()) {
     check_name("the partition", *request.partition);
   }
@@ -325,8 +355,10 @@ std::vector<std::string> level_names(const store::Snapshot& view) {
   return names;
 }
 
-Policies policies_for(const store::Snapshot& view, const Request& request) {
+Policies policies_for(const store::Snapshot& view, const Request& request,
+                      std::vector<table::PolicySubject>& subjects) {
   const std::string_view app = owner_of(request);
+  subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
   Policies policies;
   policies.levels = level_names(view);
   const auto record = table::app_index().find(view, app);
@@ -335,9 +367,13 @@ Policies policies_for(const store::Snapshot& view, const Request& request) {
     policies.queue = table::read_app(view, record).queue;
     policies.access = table::queue_access(view, policies.queue);
   }
-  policies.constraints = table::constraints_for(view, request.app, request.tags);
-  policies.guards = guards_against(
-      view, table::Newcomer{.app = app, .app_tags = policies.app_tags, .tags = request.tags});
+  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
+  policies.guards = guards_against(view,
+                                   table::Newcomer{.app = app,
+                                                   .app_tags = policies.app_tags,
+                                                   .tags = request.tags,
+                                                   .labels = request.labels},
+                                   subjects);
   policies.partitions = table::all_partitions(view);
   return policies;
 }
@@ -358,7 +394,27 @@ void resolve_namespace(Term& term, std::string_view app) {
 }
 
 bool counts(const Term& term, const table::Newcomer& newcomer) {
-  return term.subject == Subject::tag && binds(as_guard(term), newcomer);
+  return term.subject == Subject::tag && is_among(whom(term.space), term.owner, newcomer) &&
+         names_container(term.name, term.requirements, newcomer.tags, newcomer.labels);
+}
+
+Allocation pattern_of(const Request& request, const Merged& merged) {
+  return {.app = std::string(owner_of(request)),
+          .tags = request.tags,
+          .resources = request.resources,
+          .expression = merged.expression,
+          .selector = request.selector,
+          .bootstrap = request.bootstrap,
+          .guard = request.guard,
+          .labels = request.labels,
+          .partition = request.partition,
+          .spread = merged.spread,
+          .prefer = merged.prefer,
+          .strategy = request.strategy};
+}
+
+std::vector<std::string> guard_keys_of(const Request& request, const Merged& merged) {
+  return request.guard ? table::guard_keys(merged.own_limits) : std::vector<std::string>();
 }
 
 Term guarded_count(const Guard& guard) {
@@ -367,17 +423,14 @@ Term guarded_count(const Guard& guard) {
           .owner = guard.owner,
           .name = guard.tag,
           .min = 0,
-          .max = guard.most};
+          .max = guard.most,
+          .requirements = guard.requirements};
 }
 
 Clause guard_clause(const Guard& guard, std::string holder) {
-  Term limit = guarded_count(guard);
-  limit.bounds = guard.most == 0 ? Bounds::fixed : Bounds::at_most;
-  return {.kind = Clause::Kind::guard,
-          .level = ConstraintLevel::global,
-          .source = std::move(holder),
-          .text = to_text(limit),
-          .tree = guard_tree(guard)};
+  Tree tree = guard.is_shared() ? guard_tree(guard, Namespace::app_id, guard.owner)
+                                : guard_tree(guard, Namespace::all, {});
+  return clause_against(guard, std::move(holder), std::move(tree));
 }
 
 }  // namespace berth::engine

@@ -7,12 +7,14 @@
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "constraint/tree.hpp"
 #include "partition_access.hpp"
+#include "table/description.hpp"
 #include "table/guards.hpp"
 
 namespace berth::engine {
@@ -20,7 +22,7 @@ namespace berth::engine {
 using constraint::Term;
 using constraint::Tree;
 
-// All that the table has to say about one request. It changes only with the policy epoch.
+// All that the table has to say about one request. It changes only with its policy stamps.
 struct Policies {
   std::vector<std::string> levels;
   std::vector<std::string> app_tags;
@@ -49,9 +51,10 @@ struct Clause {
   Kind kind = Kind::expression;
   ConstraintLevel level = ConstraintLevel::request;
   std::string source{};
-  std::string text{};     // as written
-  Tree tree{};            // with `self` and the newcomer worked in
-  bool is_limit = false;  // a `notin` or an `at-most` on a tag
+  std::string text{};                          // as written
+  Tree tree{};                                 // with `self` and the newcomer worked in
+  bool is_limit = false;                       // a `notin` or an `at-most` on a tag
+  std::optional<table::Guard> shared_guard{};  // if it stands for that guard of every other holder
 };
 
 struct Merged {
@@ -62,7 +65,10 @@ struct Merged {
   std::vector<table::Guard> limits;
   std::vector<table::Guard> own_limits;
   bool names_partition = false;
-  std::string expression;  // the request's, canonical
+  // The request's, canonical, and in words that mean the same to its allocation.
+  std::string expression;
+  std::vector<Spread> spread;
+  std::vector<Preference> prefer;
   std::vector<std::string> warnings;
 };
 
@@ -73,7 +79,9 @@ std::string_view owner_of(const Request& request);
 Request normalised(Request request);
 
 std::vector<std::string> level_names(const store::Snapshot& view);
-Policies policies_for(const store::Snapshot& view, const Request& request);
+// Adds to `subjects` those whose change could change the answer.
+Policies policies_for(const store::Snapshot& view, const Request& request,
+                      std::vector<table::PolicySubject>& subjects);
 
 // The request is normalised. Throws for text that does not parse.
 Merged merge(const Request& request, const Policies& policies);
@@ -83,6 +91,11 @@ void resolve_namespace(Term& term, std::string_view app);
 
 // Whether a resolved tag term would count the newcomer.
 bool counts(const Term& term, const table::Newcomer& newcomer);
+
+// What a container placed for the request is, but for its id and its node.
+Allocation pattern_of(const Request& request, const Merged& merged);
+// The guards that it holds.
+std::vector<std::string> guard_keys_of(const Request& request, const Merged& merged);
 
 // The containers that a guard limits.
 Term guarded_count(const table::Guard& guard);

@@ -4,16 +4,13 @@
 #include <array>
 #include <limits>
 
-#include "table/apps.hpp"
 #include "table/cells.hpp"
 #include "table/columns.hpp"
-#include "table/jobs.hpp"
 #include "table/topology.hpp"
 
 namespace berth::engine {
 namespace {
 
-using constraint::Namespace;
 using constraint::Subject;
 using table::Cells;
 using table::Column;
@@ -31,13 +28,14 @@ Cells column_cells(const Snapshot& view, store::Key key, Scope scope) {
 
 }  // namespace
 
-void Operand::bind(const Snapshot& view, const Probe& probe) {
+void Operand::bind(const Snapshot& view, const Probe& probe, Counter& counter) {
   probe_ = &probe;
   range_.clear();
   set_bounds(probe.term.min, probe.term.max);
   switch (probe.term.subject) {
     case Subject::tag:
-      return bind_tag(view);
+    case Subject::guard:
+      return bind_containers(view, counter);
     case Subject::label_above:
     case Subject::label_below:
       return bind_numbers(view);
@@ -56,33 +54,26 @@ void Operand::bind(const Snapshot& view, const Probe& probe) {
       [[fallthrough]];
     default:
       for (const HashedKey& key : probe.keys) {
-        range_.add(column_cells(view, key.get(), probe.scope));
+        range_.sum().add(column_cells(view, key.get(), probe.scope));
       }
   }
 }
 
-void Operand::bind_tag(const Snapshot& view) {
+void Operand::bind_containers(const Snapshot& view, Counter& counter) {
   if (probe_->term.bounds == constraint::Bounds::bootstrap) {
     // Asked of the nodes, since a level does not see those that have no value for it.
-    add_tag_cells(view, table::node_scope);
-    if (is_zero_everywhere()) return set_bounds(0, probe_->term.max);
+    count_containers(view, table::node_scope, counter);
+    if (is_zero_everywhere()) set_bounds(0, probe_->term.max);
+    if (probe_->scope == table::node_scope) return;
     range_.clear();
   }
-  add_tag_cells(view, probe_->scope);
+  count_containers(view, probe_->scope, counter);
 }
 
-void Operand::add_tag_cells(const Snapshot& view, Scope scope) {
-  const Term& term = probe_->term;
-  const auto cells_of = [&](store::Key key) { return column_cells(view, key, scope); };
-  if (term.space == Namespace::app_tag && table::is_retagging(view)) {
-    for (const auto app : table::app_index().all(view)) {
-      if (std::ranges::count(table::app_tags(view, app), term.owner) == 0) continue;
-      range_.add(cells_of(column_key(ColumnKind::app_tag, key_of(view, app), term.name)));
-    }
-  } else {
-    range_.add(cells_of(probe_->keys[0].get()));
-    if (term.space == Namespace::not_self) range_.subtract(cells_of(probe_->keys[1].get()));
-  }
+void Operand::count_containers(const Snapshot& view, Scope scope, Counter& counter) {
+  const auto& selections = probe_->selections;
+  counter.count(view, selections[0], scope, range_.sum());
+  if (selections.size() > 1) counter.count(view, selections[1], scope, range_.less());
 }
 
 void Operand::bind_numbers(const Snapshot& view) {
@@ -92,7 +83,7 @@ void Operand::bind_numbers(const Snapshot& view) {
   children_of(key).for_each(view, [&](store::Ref<Column> value) {
     const std::int64_t number = view.get(value[&Column::number]);
     if (term.subject == Subject::label_above ? number > term.number : number < term.number) {
-      range_.add(view.get(value[&Column::cells][probe_->scope]));
+      range_.sum().add(view.get(value[&Column::cells][probe_->scope]));
     }
   });
 }
@@ -107,8 +98,9 @@ void Operand::bind_names(const Snapshot& view) {
     const auto node = table::node_index().find(view, name);
     if (!node) continue;
     const table::Location location = view.get(node[&table::NodeRecord::location]);
-    if (table::count_at(view, renamed, location[table::node_scope]) == 0) {
-      range_.add_one_at(location[probe_->scope]);
+    if (table::count_at(view, renamed, location[table::node_scope]) == 0 &&
+        location[probe_->scope] != table::nowhere) {
+      range_.sum().ones.push_back(location[probe_->scope]);
     }
   }
 }
@@ -116,7 +108,7 @@ void Operand::bind_names(const Snapshot& view) {
 void Operand::bind_racks(const Snapshot& view) {
   for (const HashedKey& key : probe_->keys) {
     const auto rack = table::domain_index().find(view, key.get());
-    if (rack) range_.add(view.get(rack[&DomainRecord::members]));
+    if (rack) range_.sum().add(view.get(rack[&DomainRecord::members]));
   }
 }
 
@@ -139,7 +131,7 @@ bool Operand::holds(const Snapshot& view, Slot slot) const {
 
 void Operand::prepare(const Snapshot& view, Workspace& workspace) {
   if (prepared_ || is_resource()) return;
-  range_.prepare(view);
+  range_.prepare(view, table::extent_of(view, probe_->scope), workspace);
   if (probe_->scope != table::node_scope) judge_domains(view, workspace);
   prepared_ = true;
 }
@@ -155,11 +147,11 @@ void Operand::judge_domains(const Snapshot& view, Workspace& workspace) {
   });
 
   few_domains_ = probe_->scope != table::rack_scope && domains <= few_domains;
-  if (few_domains_) gather_members(view, domains);
+  if (few_domains_) gather_members(view, domains, workspace);
 }
 
 // If every node has a domain, the domains that fail say as much as those that pass.
-void Operand::gather_members(const Snapshot& view, std::size_t domains) {
+void Operand::gather_members(const Snapshot& view, std::size_t domains, Workspace& workspace) {
   std::array<Cells, few_domains> members;
   std::size_t nodes = 0;
   std::size_t passing = 0;
@@ -173,9 +165,9 @@ void Operand::gather_members(const Snapshot& view, std::size_t domains) {
   members_.clear();
   members_.set_bounds(by_failing ? 0 : 1, by_failing ? 0 : constraint::unbounded);
   for (Index index = 0; index < domains; ++index) {
-    if (has_bit(verdicts_, index) != by_failing) members_.add(members[index]);
+    if (has_bit(verdicts_, index) != by_failing) members_.sum().add(members[index]);
   }
-  members_.prepare(view);
+  members_.prepare(view, table::extent_of(view, table::node_scope), workspace);
 }
 
 void Operand::apply(const Snapshot& view, Window window, Combine mode, Word* bits,

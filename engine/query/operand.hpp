@@ -8,6 +8,7 @@
 
 #include "bitmap.hpp"
 #include "count_range.hpp"
+#include "counter.hpp"
 #include "plan.hpp"
 #include "table/layout.hpp"
 #include "workspace.hpp"
@@ -20,7 +21,7 @@ __extension__ using Wide = __int128;
 class Operand {
  public:
   // The probe outlives the binding.
-  void bind(const Snapshot& view, const Probe& probe);
+  void bind(const Snapshot& view, const Probe& probe, Counter& counter);
   // For a resource only `min` matters, and with `no_minimum` it is not even looked at.
   static constexpr std::int64_t no_minimum = std::numeric_limits<std::int64_t>::min();
   void set_bounds(std::int64_t min, std::int64_t max);
@@ -51,14 +52,14 @@ class Operand {
              Workspace& workspace) const;
 
  private:
-  void bind_tag(const Snapshot& view);
-  void add_tag_cells(const Snapshot& view, Scope scope);
+  void bind_containers(const Snapshot& view, Counter& counter);
+  void count_containers(const Snapshot& view, Scope scope, Counter& counter);
   void bind_numbers(const Snapshot& view);
   void bind_names(const Snapshot& view);
   void bind_racks(const Snapshot& view);
 
   void judge_domains(const Snapshot& view, Workspace& workspace);
-  void gather_members(const Snapshot& view, std::size_t domains);
+  void gather_members(const Snapshot& view, std::size_t domains, Workspace& workspace);
   void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void spread_domains(const Snapshot& view, Window window, Word* bits) const;
   void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;

@@ -24,19 +24,9 @@ Scope scope_named(const std::string& name, std::span<const std::string> levels) 
   return table::first_level + static_cast<Scope>(level - levels.begin());
 }
 
-std::vector<std::string> tag_keys(const Term& term) {
-  std::string all = column_key(ColumnKind::all_tag, {}, term.name);
-  std::string own = column_key(ColumnKind::app_tag, term.owner, term.name);
-  switch (term.space) {
-    case Namespace::app_id:
-      return {own};
-    case Namespace::not_self:
-      return {all, own};
-    case Namespace::app_tag:
-      return {column_key(ColumnKind::tagged_app_tag, term.owner, term.name)};
-    default:
-      return {all};
-  }
+table::Selection select(const Term& term, table::Selection::Owners owners) {
+  if (term.subject == Subject::guard) return {term.name, owners};
+  return {term.name, term.requirements, owners};
 }
 
 std::string value_key(const Term& term, const std::string& value) {
@@ -54,9 +44,6 @@ std::string value_key(const Term& term, const std::string& value) {
 
 std::vector<std::string> keys_for(const Term& term) {
   switch (term.subject) {
-    case Subject::tag:
-      return tag_keys(term);
-    case Subject::guard:
     case Subject::resource:
       return {term.name};
     case Subject::label_key:
@@ -67,6 +54,8 @@ std::vector<std::string> keys_for(const Term& term) {
       return {column_key(ColumnKind::partitioned)};
     case Subject::schedulable:
       return {column_key(ColumnKind::schedulable)};
+    case Subject::tag:
+    case Subject::guard:
     case Subject::node_name:
       return {};
     case Subject::label:
@@ -89,9 +78,18 @@ void collect_required(const Tree& tree, std::vector<const Term*>& terms) {
 
 }  // namespace
 
+table::Selection selection_for(const Term& term) {
+  if (term.space == Namespace::app_id) return select(term, {.app = term.owner});
+  if (term.space == Namespace::app_tag) return select(term, {.app_tag = term.owner});
+  return select(term, {});
+}
+
 Probe::Probe(Term resolved, std::span<const std::string> levels)
     : term(std::move(resolved)), scope(scope_named(term.scope, levels)) {
   for (std::string& key : keys_for(term)) keys.emplace_back(std::move(key));
+  if (!counts_containers(term)) return;
+  selections.push_back(selection_for(term));
+  if (term.space == Namespace::not_self) selections.push_back(select(term, {.app = term.owner}));
 }
 
 Plan::Plan(const Tree& tree, std::span<const std::string> levels,

@@ -1,7 +1,7 @@
 #pragma once
 
-// A program, with each term turned into the keys of the columns that answer it. It holds no address
-// in the table, so it cannot go stale: columns are found by their hashes on each run.
+// A program, with each term turned into the keys of what answers it. It holds no address
+// in the table, so it cannot go stale: they are looked up by their hashes on each run.
 
 #include <cstdint>
 #include <memory>
@@ -13,27 +13,23 @@
 #include "constraint/bytecode.hpp"
 #include "merge.hpp"
 #include "store/hash_index.hpp"
+#include "table/selection.hpp"
 
 namespace berth::engine {
 
-class HashedKey {
- public:
-  explicit HashedKey(std::string text) : text_(std::move(text)), hash_(store::Key(text_).hash) {}
+using store::HashedKey;
 
-  [[nodiscard]] store::Key get() const { return {text_, hash_}; }
-
- private:
-  std::string text_;
-  std::uint32_t hash_;
-};
+// The containers that a resolved term counts; for not-self, before its own are taken away.
+table::Selection selection_for(const Term& term);
 
 struct Probe {
   Probe(Term resolved, std::span<const std::string> levels);
 
   Term term;
   Scope scope;
-  std::vector<HashedKey> keys;  // of columns, or of racks or a resource. not-self: `all`, then self
-  bool required = false;        // a part of the top-level AND
+  std::vector<HashedKey> keys;               // of columns of nodes, or of racks or a resource
+  std::vector<table::Selection> selections;  // of containers. not-self: everyone's, then its own
+  bool required = false;                     // a part of the top-level AND
 };
 
 struct Plan {

@@ -1,35 +1,45 @@
 #include "query.hpp"
 
+#include <algorithm>
+
 #include "constraint/optimiser.hpp"
-#include "table/footprint.hpp"
 
 namespace berth::engine {
 
-void Query::merge_again(const Snapshot& view, std::uint64_t epoch) {
-  Policies policies = policies_for(view, request_);
+bool Query::stamps_hold(const Snapshot& view) const {
+  for (std::size_t i = 0; i < stamps_.size(); ++i) {
+    const std::uint64_t stamp = view.get(table::stamp_of_policy(subjects_[i]));
+    if (stamp != stamps_[i] || stamp == store::Transaction::not_unique) return false;
+  }
+  return !stamps_.empty();
+}
+
+void Query::merge_again(const Snapshot& view) {
+  forget_epoch();
+  subjects_.clear();
+  Policies policies = policies_for(view, request_, subjects_);
   if (policies != policies_) {
     merged_ = merge(request_, policies);
     policies_ = std::move(policies);
     compile();
   }
-  epoch_ = epoch;
+  std::vector<std::uint64_t> stamps(subjects_.size());
+  std::ranges::transform(subjects_, stamps.begin(), [&](table::PolicySubject subject) {
+    return view.get(table::stamp_of_policy(subject));
+  });
+  stamps_ = std::move(stamps);
 }
 
 void Query::compile() {
+  ++revision_;
   if (!request_.spread.empty()) {
     eligible_ = std::make_shared<Plan>(optimise(merged_.eligible), policies_->levels);
   }
   plan_ = plan_with({});
   preferences_.clear();
   for (const Tree& tree : merged_.preferences) preferences_.push_back(plan_of(optimise(tree)));
-  pattern_ = {.app = std::string(owner_of(request_)),
-              .tags = request_.tags,
-              .resources = request_.resources,
-              .expression = merged_.expression,
-              .selector = request_.selector,
-              .bootstrap = request_.bootstrap,
-              .guard = request_.guard};
-  payload_ = encode_payload(pattern_, guards());
+  pattern_ = pattern_of(request_, merged_);
+  description_ = {pattern_, guard_keys_of(request_, merged_)};
 }
 
 Tree Query::tree() const {
@@ -43,19 +53,6 @@ Plan Query::plan_with(std::span<const Clause> extras) const {
   Tree all = tree();
   for (const Clause& clause : extras) all.children.push_back(clause.tree);
   return plan_of(optimise(std::move(all)));
-}
-
-std::span<const table::Guard> Query::guards() const {
-  return request_.guard ? merged_.own_limits : std::span<const table::Guard>();
-}
-
-Request kept_request(const Allocation& allocation) {
-  return {.app = allocation.app,
-          .tags = allocation.tags,
-          .expression = allocation.expression,
-          .selector = allocation.selector,
-          .bootstrap = allocation.bootstrap,
-          .guard = allocation.guard};
 }
 
 }  // namespace berth::engine

@@ -24,12 +24,22 @@ class Query {
   // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
   // compiles again only if that policy touches this request.
   void refresh(const Snapshot& view) {
-    const std::uint64_t epoch = view.get(table::root[&table::Root::policy_epoch]);
-    if (epoch != epoch_ || epoch == store::Transaction::not_unique) merge_again(view, epoch);
+    const std::uint64_t epoch = table::policy_epoch(view);
+    if (epoch == epoch_ && epoch != store::Transaction::not_unique) return;
+    if (!stamps_hold(view)) merge_again(view);
+    epoch_ = epoch;
   }
 
   // Epochs say nothing across tables.
-  void forget_epoch() { epoch_ = store::Transaction::not_unique; }
+  void forget_epoch() {
+    epoch_ = store::Transaction::not_unique;
+    stamps_.clear();
+  }
+
+  // Counts the times that it has been compiled.
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
+  // What it looked up when it was last merged.
+  [[nodiscard]] const std::vector<table::PolicySubject>& subjects() const { return subjects_; }
 
   [[nodiscard]] const Request& request() const { return request_; }
   [[nodiscard]] const Policies& policies() const { return *policies_; }
@@ -37,7 +47,10 @@ class Query {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const std::vector<Plan>& preferences() const { return preferences_; }
   [[nodiscard]] table::Newcomer newcomer() const {
-    return {.app = owner_of(request_), .app_tags = policies_->app_tags, .tags = request_.tags};
+    return {.app = owner_of(request_),
+            .app_tags = policies_->app_tags,
+            .tags = request_.tags,
+            .labels = request_.labels};
   }
 
   // The AND of the merged constraints, not optimised.
@@ -51,25 +64,25 @@ class Query {
 
   // What a container placed for this request is, but for its id and its node; and as stored.
   [[nodiscard]] const Allocation& pattern() const { return pattern_; }
-  [[nodiscard]] const std::string& payload() const { return payload_; }
-  [[nodiscard]] std::span<const table::Guard> guards() const;
+  [[nodiscard]] const table::OwnedDescription& description() const { return description_; }
 
  private:
-  void merge_again(const Snapshot& view, std::uint64_t epoch);
+  [[nodiscard]] bool stamps_hold(const Snapshot& view) const;
+  void merge_again(const Snapshot& view);
   void compile();
 
   Request request_;
   std::uint64_t epoch_ = store::Transaction::not_unique;
+  std::vector<table::PolicySubject> subjects_;
+  std::vector<std::uint64_t> stamps_;  // of subjects_; empty until they are known to be right
+  std::uint64_t revision_ = 0;
   std::optional<Policies> policies_;
   Merged merged_;
   std::shared_ptr<const Plan> eligible_;
   Plan plan_;
   std::vector<Plan> preferences_;
   Allocation pattern_;
-  std::string payload_;
+  table::OwnedDescription description_;
 };
-
-// The request that an allocation keeps.
-Request kept_request(const Allocation& allocation);
 
 }  // namespace berth::engine

@@ -5,6 +5,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "bitmap.hpp"
 #include "store/paged_array.hpp"
@@ -40,6 +42,12 @@ struct Workspace {
     work();
   }
 
+  // One for each index. Its user leaves it all zeros again.
+  std::span<std::int32_t> zeroed_sums(std::size_t extent) {
+    if (sums.size() < extent) sums.resize(extent);
+    return sums;
+  }
+
   using Chunk = std::array<std::byte, store::chunk_bytes>;
   alignas(store::cache_line_bytes) static constexpr Chunk zeros{};
 
@@ -47,6 +55,7 @@ struct Workspace {
   alignas(store::cache_line_bytes)
       std::array<Word, block_words> term;  // one term's verdicts, on their way to a register
   std::array<std::uint8_t, store::chunk_bytes> counts;
+  std::vector<std::int32_t> sums;
   bool copying = false;
   bool torn = false;
 };

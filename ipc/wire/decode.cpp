@@ -52,6 +52,28 @@ Preference decode_preference(const Value& value) {
   return preference;
 }
 
+// The fields that a request and an allocation share.
+template <class Container>
+void decode_container(const Fields& fields, Container& container) {
+  container.selector = decode_selector(fields);
+  fields.read("tags", container.tags);
+  fields.read("labels", container.labels);
+  fields.read("expression", container.expression);
+  fields.read("resources", container.resources);
+  fields.read("partition", container.partition);
+  fields.read("bootstrap", container.bootstrap);
+  fields.read("guard", container.guard);
+  if (const Value* spread = fields.given("spread")) {
+    container.spread = decode_each(*spread, limits::preferences, decode_spread);
+  }
+  if (const Value* prefer = fields.given("prefer")) {
+    container.prefer = decode_each(*prefer, limits::preferences, decode_preference);
+  }
+  if (const Value* strategy = fields.given("strategy")) {
+    container.strategy = decode_enum<Strategy>(*strategy, strategy_names);
+  }
+}
+
 std::optional<Grant> decode_grant(const Fields& fields) {
   if (!fields.given("locality") && !fields.given("priority") && !fields.given("request_id")) {
     return std::nullopt;
@@ -83,6 +105,12 @@ void decode(const Value& value, Labels& labels) {
       labels.emplace(label.name(), item.text());
     }
     check_limit("labels", labels.size(), limits::labels);
+  }
+}
+
+void decode(const Value& value, ContainerLabels& labels) {
+  for (const Value& label : value.members(limits::container_labels)) {
+    if (!labels.emplace(label.name(), label.text()).second) reject_repeated(label);
   }
 }
 
@@ -136,20 +164,31 @@ Constraint decode_constraint_key(const Fields& fields) {
 }
 
 Allocation decode_allocation(const Fields& fields) {
-  Allocation allocation{.id = fields.text("id"),
-                        .app = fields.text("app"),
-                        .selector = decode_selector(fields),
-                        .grant = decode_grant(fields)};
+  Allocation allocation{
+      .id = fields.text("id"), .app = fields.text("app"), .grant = decode_grant(fields)};
   fields.read("node", allocation.node);
-  fields.read("tags", allocation.tags);
-  fields.read("resources", allocation.resources);
-  fields.read("expression", allocation.expression);
-  fields.read("bootstrap", allocation.bootstrap);
-  fields.read("guard", allocation.guard);
+  fields.read("precedence", allocation.precedence);
+  decode_container(fields, allocation);
   if (const Value* expiry = fields.given("lease_expiry_ms")) {
     allocation.lease_expiry = Instant{std::chrono::milliseconds{expiry->integer(1, max_expiry_ms)}};
   }
   return allocation;
+}
+
+AllocationUpdate decode_update(const Fields& fields) {
+  AllocationUpdate update{.id = fields.text("id")};
+  fields.read("tags", update.tags);
+  fields.read("labels", update.labels);
+  fields.read("resources", update.resources);
+  fields.read("precedence", update.precedence);
+  return update;
+}
+
+NodeFilter decode_node_filter(const Fields& fields) {
+  NodeFilter filter{.selector = decode_selector(fields)};
+  fields.read("name", filter.name);
+  fields.read("rack", filter.rack);
+  return filter;
 }
 
 AllocationFilter decode_filter(const Fields& fields) {
@@ -164,23 +203,9 @@ AllocationFilter decode_filter(const Fields& fields) {
 }
 
 Request decode_request(const Fields& fields) {
-  Request request{.selector = decode_selector(fields)};
+  Request request;
   fields.read("app", request.app);
-  fields.read("tags", request.tags);
-  fields.read("expression", request.expression);
-  fields.read("resources", request.resources);
-  fields.read("partition", request.partition);
-  fields.read("bootstrap", request.bootstrap);
-  fields.read("guard", request.guard);
-  if (const Value* spread = fields.given("spread")) {
-    request.spread = decode_each(*spread, limits::preferences, decode_spread);
-  }
-  if (const Value* prefer = fields.given("prefer")) {
-    request.prefer = decode_each(*prefer, limits::preferences, decode_preference);
-  }
-  if (const Value* strategy = fields.given("strategy")) {
-    request.strategy = decode_enum<Strategy>(*strategy, strategy_names);
-  }
+  decode_container(fields, request);
   return request;
 }
 

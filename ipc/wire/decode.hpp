@@ -16,14 +16,15 @@ namespace berth::wire {
 inline constexpr std::string_view node_fields = "name rack partition labels capacity schedulable";
 inline constexpr std::string_view allocation_fields =
     "id app node tags resources expression selector bootstrap guard lease_expiry_ms locality "
-    "priority request_id";
+    "priority request_id labels precedence partition spread prefer strategy";
 // A request is these and `app`.
 inline constexpr std::string_view request_fields =
-    "tags expression selector resources partition bootstrap spread";
+    "tags labels expression selector resources partition bootstrap spread";
 // A member is a request and these.
 inline constexpr std::string_view member_fields = "count ids node guard prefer strategy";
 
 void decode(const Value& value, Labels& labels);
+void decode(const Value& value, ContainerLabels& labels);
 void decode(const Value& value, Resources& resources);
 
 NodeUpdate decode_node(const Fields& fields);
@@ -33,6 +34,8 @@ QueueState decode_queues(const Fields& fields);
 Constraint decode_constraint_key(const Fields& fields);
 // `node` may be absent.
 Allocation decode_allocation(const Fields& fields);
+AllocationUpdate decode_update(const Fields& fields);
+NodeFilter decode_node_filter(const Fields& fields);
 AllocationFilter decode_filter(const Fields& fields);
 // With a member's `guard`, `prefer` and `strategy`, if they are there.
 Request decode_request(const Fields& fields);

@@ -79,6 +79,10 @@ Result allocate(Context& context, const Fields& fields, Writer&) {
   return {context.producer.allocate(allocation)};
 }
 
+Result update(Context& context, const Fields& fields, Writer&) {
+  return {context.producer.update(decode_update(fields))};
+}
+
 Result release(Context& context, const Fields& fields, Writer& out) {
   return released(out, context.producer.release(fields.text("id")));
 }
@@ -132,6 +136,12 @@ Result explain(Context& context, const Fields& fields, Writer& out) {
 Result list(Context& context, const Fields& fields, Writer& out) {
   const auto listing = context.table.allocations(decode_filter(fields));
   out.objects("allocations", listing.items, encode_allocation);
+  return {listing.version};
+}
+
+Result nodes(Context& context, const Fields& fields, Writer& out) {
+  const auto listing = context.table.nodes(decode_node_filter(fields));
+  out.objects("nodes", listing.items, encode_node_state);
   return {listing.version};
 }
 
@@ -231,9 +241,11 @@ constexpr auto all_operations = std::to_array<Operation>({
     {"place", place, {"app members spec dry_run lease_ms evict", request_fields, member_fields}},
     {"confirm", confirm, {"id"}},
     {"allocate", allocate, {allocation_fields}},
+    {"update", update, {"id tags labels resources precedence"}},
     {"release", release, {"id"}},
     {"sync", sync, {"node allocations as_of"}},
     {"list", list, {"app node rack tag since violating"}},
+    {"nodes", nodes, {"name rack selector"}},
     {"node", node, {node_fields}},
     {"remove_node", remove_node, {"name"}},
     {"level", level, {"name label"}},

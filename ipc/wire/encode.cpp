@@ -18,6 +18,23 @@ void encode_labels(Writer& out, const Labels& labels) {
   }
 }
 
+void encode_choice_rules(Writer& out, const Allocation& allocation) {
+  if (allocation.partition) out.field("partition", *allocation.partition);
+  if (!allocation.spread.empty()) {
+    out.objects("spread", allocation.spread, [](Writer& item, const Spread& spread) {
+      item.field("scope", spread.scope).field("tag", spread.tag).field("max_skew", spread.max_skew);
+    });
+  }
+  if (!allocation.prefer.empty()) {
+    out.objects("prefer", allocation.prefer, [](Writer& item, const Preference& preference) {
+      item.field("expression", preference.expression).field("weight", preference.weight);
+    });
+  }
+  if (allocation.strategy != Strategy::first_fit) {
+    out.field("strategy", strategy_names.at(static_cast<std::size_t>(allocation.strategy)));
+  }
+}
+
 }  // namespace
 
 void encode_node(Writer& out, const Node& node) {
@@ -50,7 +67,9 @@ void encode_allocation(Writer& out, const Allocation& allocation) {
       .field("app", allocation.app)
       .field("node", allocation.node)
       .field("tags", allocation.tags)
+      .field_if_set("labels", allocation.labels)
       .field("resources", allocation.resources)
+      .field_if_set("precedence", allocation.precedence)
       .field_if_set("expression", allocation.expression);
   if (is_json_selector(allocation.selector)) {
     out.embedded("selector", allocation.selector);
@@ -58,6 +77,7 @@ void encode_allocation(Writer& out, const Allocation& allocation) {
     out.field_if_set("selector", allocation.selector);
   }
   out.field_if_set("bootstrap", allocation.bootstrap).field_if_set("guard", allocation.guard);
+  encode_choice_rules(out, allocation);
   if (const auto& expiry = allocation.lease_expiry) {
     out.field("lease_expiry_ms", expiry->time_since_epoch().count());
   }

@@ -21,6 +21,7 @@ void encode_constraint_key(Writer& out, const Constraint& constraint);
 void encode_constraint(Writer& out, const Constraint& constraint);
 void encode_resource_request(Writer& out, const ResourceRequest& entry);
 
+void encode_node_state(Writer& out, const NodeState& state);
 void encode_node_set(Writer& out, const NodeSet& nodes);
 void encode_explanation(Writer& out, const Explanation& explanation);
 void encode_outcome(Writer& out, const Outcome& outcome);

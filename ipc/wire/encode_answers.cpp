@@ -5,11 +5,6 @@
 namespace berth::wire {
 namespace {
 
-void encode_node_state(Writer& out, const NodeState& state) {
-  encode_node(out, state.node);
-  out.field("used", state.used).field("free", state.free).field("allocations", state.allocations);
-}
-
 void encode_reason(Writer& out, const Reason& reason) {
   out.field("level", to_string(reason.level))
       .field("constraint", reason.constraint)
@@ -56,6 +51,11 @@ Writer reply_header(Version version) {
   Writer out;
   out.field("ok", true).field("version", version);
   return out;
+}
+
+void encode_node_state(Writer& out, const NodeState& state) {
+  encode_node(out, state.node);
+  out.field("used", state.used).field("free", state.free).field("allocations", state.allocations);
 }
 
 void encode_node_set(Writer& out, const NodeSet& nodes) {

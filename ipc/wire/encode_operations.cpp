@@ -96,6 +96,16 @@ std::vector<std::string> operations_for(const Ask& ask) {
   return lines;
 }
 
+std::string update_to(const Allocation& allocation) {
+  return begin("update")
+      .field("id", allocation.id)
+      .field("tags", allocation.tags)
+      .field("labels", allocation.labels)
+      .field("resources", allocation.resources)
+      .field("precedence", allocation.precedence)
+      .line();
+}
+
 std::string removal_of(const Constraint& constraint) {
   Writer out = begin("constraint");
   encode_constraint_key(out, constraint);

@@ -22,6 +22,7 @@ std::string operation_for(const QueueState& state);
 // As many as it takes for each to be within the limits.
 std::vector<std::string> operations_for(const Ask& ask);
 
+std::string update_to(const Allocation& allocation);
 std::string removal_of(const Constraint& constraint);
 // An operation with one field, which names its subject.
 std::string operation_on(std::string_view op, std::string_view field, std::string_view subject);

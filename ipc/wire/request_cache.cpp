@@ -12,6 +12,8 @@ constexpr std::size_t longest_kept_text = 4096;
 std::size_t text_bytes(const Request& request) {
   std::size_t bytes = request.expression.size() + request.selector.size();
   for (const Preference& preference : request.prefer) bytes += preference.expression.size();
+  for (const Spread& spread : request.spread) bytes += spread.tag.size();
+  for (const auto& [key, value] : request.labels) bytes += key.size() + value.size();
   return bytes;
 }
 
@@ -22,6 +24,7 @@ std::size_t RequestCache::Hash::operator()(const Request& request) const {
   std::size_t sum =
       hash(request.app) + (3 * hash(request.expression)) + (5 * hash(request.selector));
   for (const auto& tag : request.tags) sum += hash(tag);
+  for (const auto& [key, value] : request.labels) sum += hash(value);
   for (const auto& [name, amount] : request.resources) {
     sum += static_cast<std::size_t>(amount.thousandths());
   }

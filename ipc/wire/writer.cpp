@@ -75,6 +75,12 @@ void Writer::value(const Resources& resources) {
   text_ += '}';
 }
 
+void Writer::value(const ContainerLabels& labels) {
+  open('{');
+  for (const auto& [name, text] : labels) field(name, text);
+  text_ += '}';
+}
+
 // A number, unless it has too many digits for a reader that holds numbers as doubles.
 void Writer::value(Quantity amount) {
   constexpr std::int64_t sixteen_digits = 1'000'000'000'000'000;

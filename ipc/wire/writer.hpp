@@ -4,6 +4,7 @@
 // nlohmann-json, which is slow to compile, stays in writer.cpp.
 
 #include <berth/quantity.hpp>
+#include <berth/request.hpp>
 
 #include <concepts>
 #include <string>
@@ -70,6 +71,7 @@ class Writer {
   void value(const char* text) { value(std::string_view(text)); }
   void value(const std::vector<std::string>& texts);
   void value(const Resources& resources);
+  void value(const ContainerLabels& labels);
   void value(Quantity amount);
   void value(std::nullptr_t) { text_ += "null"; }
   void value(bool flag) { text_ += flag ? "true" : "false"; }

@@ -6,6 +6,7 @@ model_lib = static_library(
   'error.cpp',
   'names.cpp',
   'quantity.cpp',
+  'requirement.cpp',
   'resource_request.cpp',
   include_directories: model_public,
   kwargs: layer_options,

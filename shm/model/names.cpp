@@ -4,13 +4,15 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <locale>
 #include <utility>
 
 namespace berth {
 namespace {
 
-bool is_control(char character) {
+constexpr bool is_control(char character) {
   return static_cast<unsigned char>(character) < 0x20 || character == 0x7f;
 }
 
@@ -76,8 +78,14 @@ std::string quote(std::string_view text) {
 }
 
 bool is_word_character(char character) {
-  constexpr std::string_view punctuation = " ,:;()[]=!<>";
-  return !is_control(character) && std::ranges::find(punctuation, character) == punctuation.end();
+  static constexpr auto verdicts = [] {
+    std::array<bool, 256> table{};
+    for (std::size_t byte = 0; byte < table.size(); ++byte)
+      table[byte] = !is_control(static_cast<char>(byte));
+    for (const char mark : std::string_view(" ,:;()[]=!<>")) table[mark] = false;
+    return table;
+  }();
+  return verdicts[static_cast<unsigned char>(character)];
 }
 
 std::string_view canonical_key(std::string_view key) {
@@ -103,6 +111,19 @@ void check_tag(std::string_view what, std::string_view tag) {
   }
 }
 
+void check_label(std::string_view key, std::string_view value) {
+  check_name("a label's key", key);
+  if (!value.empty()) check_name("a label's value", value);
+}
+
+std::optional<std::int64_t> number_in_label(std::string_view value) {
+  if (value.starts_with('+') && !value.starts_with("+-")) value.remove_prefix(1);
+  std::int64_t number = 0;
+  const auto [end, failure] = std::from_chars(value.begin(), value.end(), number);
+  if (failure != std::errc() || end != value.end()) return std::nullopt;
+  return number;
+}
+
 void check_limit(std::string_view what, std::size_t count, std::size_t limit) {
   if (count <= limit) return;
   throw Error(ErrorCode::limit, "too many " + std::string(what) + ": " + std::to_string(count) +
@@ -112,8 +133,7 @@ void check_limit(std::string_view what, std::size_t count, std::size_t limit) {
 std::vector<std::string> tag_set(std::string_view what, std::vector<std::string> tags) {
   check_limit("tags", tags.size(), limits::tags);
   for (const auto& tag : tags) check_tag(what, tag);
-  std::ranges::sort(tags);
-  tags.erase(std::unique(tags.begin(), tags.end()), tags.end());
+  sort_unique(tags);
   return tags;
 }
 

@@ -2,7 +2,10 @@
 
 // What a name may be, wherever it comes from. Not installed.
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,13 +26,23 @@ bool is_word_character(char character);
 // `rm.yarn.io/k` and `k` are one key; this is `k` for both.
 std::string_view canonical_key(std::string_view key);
 
+// The value that Kubernetes' Gt and Lt see in a label: a decimal int64.
+std::optional<std::int64_t> number_in_label(std::string_view value);
+
 // Each of these throws an Error that calls the offender `what`.
 
 // Not empty, within limits::name_bytes, and no NUL.
 void check_name(std::string_view what, std::string_view name);
 // Something that an expression can name: word characters, no '/', and not `*`.
 void check_tag(std::string_view what, std::string_view tag);
+void check_label(std::string_view key, std::string_view value);
 void check_limit(std::string_view what, std::size_t count, std::size_t limit);
+
+template <class Item>
+void sort_unique(std::vector<Item>& items) {
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
 
 // The tags checked, sorted, and each once.
 std::vector<std::string> tag_set(std::string_view what, std::vector<std::string> tags);

@@ -9,65 +9,228 @@
 namespace berth::store {
 namespace {
 
-struct SizeClass {
-  std::size_t index;
-  std::size_t bytes;
+constexpr FrameNumber first_frame_of_region = region_header_bytes / frame_bytes;
+static_assert(largest_block_bytes <= region_bytes - region_header_bytes);
+
+constexpr std::size_t units_for(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit;
+}
+
+// The slabs of one size that have room, or the free runs of one bin.
+class FrameList {
+ public:
+  FrameList(Transaction& transaction, At<FrameNumber> head)
+      : transaction_(transaction), head_(head) {}
+
+  [[nodiscard]] FrameNumber first() const { return transaction_.get(head_); }
+  [[nodiscard]] FrameNumber after(FrameNumber frame) const {
+    return transaction_.get(links(frame)).next;
+  }
+
+  void push(FrameNumber frame) {
+    const FrameNumber second = first();
+    transaction_.set(links(frame), {.previous = 0, .next = second});
+    if (second != 0) transaction_.set(links(second)[&Frame::Links::previous], frame);
+    transaction_.set(head_, frame);
+  }
+
+  void remove(FrameNumber frame) {
+    const auto [before, after] = transaction_.get(links(frame));
+    transaction_.set(before != 0 ? links(before)[&Frame::Links::next] : head_, after);
+    if (after != 0) transaction_.set(links(after)[&Frame::Links::previous], before);
+  }
+
+ private:
+  static At<Frame::Links> links(FrameNumber frame) { return frame_at(frame)[&Frame::links]; }
+
+  Transaction& transaction_;
+  At<FrameNumber> head_;
 };
 
-constexpr std::size_t round_up(std::size_t value, std::size_t step) {
-  return (value + step - 1) & ~(step - 1);
+// Runs of frames. Only the first and the last frame of a run say whether it is free.
+class Runs {
+ public:
+  explicit Runs(Transaction& transaction) : transaction_(transaction) {}
+
+  FrameNumber take(FrameNumber frames) {
+    FrameNumber run = transaction_.wants_fresh_memory(frames * frame_bytes) ? 0 : find(frames);
+    if (run == 0) run = raise_top(frames);
+    const FrameNumber length = free_length(run);
+    bin_for(length).remove(run);
+    mark(run, frames, 0);
+    if (length > frames) add_free(run + frames, length - frames);
+    return run;
+  }
+
+  // Returns the free run that these frames are now part of.
+  FrameNumber give_back(FrameNumber run, FrameNumber frames) {
+    const FrameNumber end = run + frames;
+    if (const FrameNumber before = free_before(run)) {
+      run -= before;
+      frames += before;
+      bin_for(before).remove(run);
+    }
+    if (const FrameNumber after = end % region_frames != 0 && end < top() ? free_length(end) : 0) {
+      frames += after;
+      bin_for(after).remove(end);
+    }
+    add_free(run, frames);
+    return run;
+  }
+
+ private:
+  [[nodiscard]] FrameNumber top() const {
+    const Offset top = transaction_.get(arena_state[&ArenaState::top]);
+    return static_cast<FrameNumber>(top / frame_bytes);
+  }
+
+  [[nodiscard]] FrameNumber free_length(FrameNumber frame) const {
+    return transaction_.get(frame_at(frame)[&Frame::use]).free_frames;
+  }
+
+  [[nodiscard]] FrameNumber free_before(FrameNumber frame) const {
+    return (frame - 1) % region_frames >= first_frame_of_region ? free_length(frame - 1) : 0;
+  }
+
+  FrameList bin(std::size_t index) {
+    return {transaction_, arena_state[&ArenaState::free_runs][index]};
+  }
+  FrameList bin_for(FrameNumber frames) { return bin(std::bit_width(frames) - 1); }
+
+  // Any run of a later bin is long enough. Of its own bin, only the first few are tried.
+  FrameNumber find(FrameNumber frames) {
+    const FrameList own = bin_for(frames);
+    FrameNumber run = own.first();
+    for (int tries = 16; run != 0 && tries > 0; --tries, run = own.after(run)) {
+      if (free_length(run) >= frames) return run;
+    }
+    for (std::size_t index = std::bit_width(frames); index < run_bins; ++index) {
+      if (const FrameNumber longer = bin(index).first()) return longer;
+    }
+    return 0;
+  }
+
+  void mark(FrameNumber run, FrameNumber frames, FrameNumber free_frames) {
+    const Frame::Use use{.free_frames = free_frames};
+    transaction_.set(frame_at(run)[&Frame::use], use);
+    transaction_.set(frame_at(run + frames - 1)[&Frame::use], use);
+  }
+
+  void add_free(FrameNumber run, FrameNumber frames) {
+    mark(run, frames, frames);
+    bin_for(frames).push(run);
+  }
+
+  FrameNumber add_fresh(FrameNumber first, FrameNumber end) {
+    transaction_.back(Offset{end} * frame_bytes);
+    transaction_.set(arena_state[&ArenaState::top], Offset{end} * frame_bytes);
+    return give_back(first, end - first);
+  }
+
+  // Returns a free run of at least that length. No run spans two regions.
+  FrameNumber raise_top(FrameNumber frames) {
+    const FrameNumber first = top();
+    const FrameNumber end = first + frames - std::min(free_before(first), frames - 1);
+    const auto region_end =
+        static_cast<FrameNumber>(units_for(first, region_frames) * region_frames);
+    if (end <= region_end) return add_fresh(first, end);
+    if (first < region_end) add_fresh(first, region_end);
+    const FrameNumber start = region_end + first_frame_of_region;
+    return add_fresh(start, start + frames);
+  }
+
+  Transaction& transaction_;
+};
+
+struct SlabSize {
+  std::size_t index;
+  std::size_t bytes;
+  std::size_t blocks;
+};
+
+constexpr std::size_t largest_small_bytes = frame_bytes / 2;
+
+// Every multiple of a word up to 256 bytes; then the largest of which a frame holds 15, 14 ... 2.
+constexpr SlabSize slab_size_for(std::uint32_t bytes) {
+  constexpr std::size_t finest_words = 32;
+  constexpr std::uint32_t frame_words = frame_bytes / word_bytes;
+  const auto words = static_cast<std::uint32_t>(units_for(bytes, word_bytes));
+  const std::uint32_t blocks = frame_words / words;
+  if (words <= finest_words)
+    return {.index = words - 1, .bytes = words * word_bytes, .blocks = blocks};
+  return {.index = finest_words + blocks - 2,
+          .bytes = frame_words / blocks * word_bytes,
+          .blocks = blocks};
+}
+static_assert(slab_size_for(257).index == slab_sizes - 1);
+
+FrameList slabs_with_room(Transaction& transaction, SlabSize size) {
+  return {transaction, arena_state[&ArenaState::slabs_with_room][size.index]};
 }
 
-// Every multiple of a word up to 256 bytes, then four classes to each doubling.
-constexpr SizeClass class_for(std::size_t bytes) {
-  constexpr std::size_t finest = 256;
-  if (bytes <= finest) {
-    bytes = round_up(bytes, word_bytes);
-    return {.index = (bytes / word_bytes) - 1, .bytes = bytes};
+// A freed block holds the next one's Frame::Use::first_free.
+Offset take_small(Transaction& transaction, SlabSize size) {
+  FrameList slabs = slabs_with_room(transaction, size);
+  FrameNumber slab = slabs.first();
+  if (slab == 0) slabs.push(slab = Runs(transaction).take(1));
+  Frame::Use use = transaction.get(frame_at(slab)[&Frame::use]);
+  Offset block = Offset{slab} * frame_bytes;
+  if (use.first_free != 0) {
+    block += use.first_free - 1;
+    use.first_free = transaction.get(At<std::uint16_t>{block});
+  } else {
+    block += use.taken * size.bytes;
   }
-  const std::size_t floor = std::bit_floor(bytes - 1);
-  const std::size_t step = floor / 4;
-  bytes = round_up(bytes, step);
-  const auto doublings = static_cast<std::size_t>(std::countr_zero(floor / finest));
-  return {.index = (finest / word_bytes) + (4 * doublings) + ((bytes - floor) / step) - 1,
-          .bytes = bytes};
-}
-static_assert(class_for(largest_block_bytes).index < size_classes);
-static_assert(class_for(largest_block_bytes).bytes <= region_bytes - region_stamp_bytes);
-
-Offset raise_top(Transaction& transaction, std::size_t bytes) {
-  const auto top = arena_state[&ArenaState::top];
-  Offset block = round_up(transaction.get(top), bytes % page_bytes == 0 ? page_bytes : word_bytes);
-  if (const Offset region_end = round_up(block, region_bytes); block + bytes > region_end) {
-    block = region_end + region_stamp_bytes;
-  }
-  transaction.back(block + bytes);
-  transaction.set(top, block + bytes);
+  if (++use.taken == size.blocks) slabs.remove(slab);
+  transaction.set(frame_at(slab)[&Frame::use], use);
   return block;
+}
+
+void give_back_small(Transaction& transaction, Offset block, SlabSize size) {
+  const auto slab = static_cast<FrameNumber>(block / frame_bytes);
+  Frame::Use use = transaction.get(frame_at(slab)[&Frame::use]);
+  if (use.taken == 0) throw_damaged("a block is freed twice");
+  if (use.taken == 1) {
+    slabs_with_room(transaction, size).remove(slab);
+    Runs(transaction).give_back(slab, 1);
+    return;
+  }
+  if (use.taken-- == size.blocks) slabs_with_room(transaction, size).push(slab);
+  transaction.set(At<std::uint16_t>{block}, use.first_free);
+  use.first_free = static_cast<std::uint16_t>((block % frame_bytes) + 1);
+  transaction.set(frame_at(slab)[&Frame::use], use);
+}
+
+void count_used(Transaction& transaction, std::size_t bytes, int sign) {
+  transaction.add(arena_state[&ArenaState::used_bytes], sign * static_cast<std::int64_t>(bytes));
 }
 
 }  // namespace
 
 Offset allocate(Transaction& transaction, std::size_t bytes) {
+  if (bytes <= largest_small_bytes) {
+    const SlabSize size = slab_size_for(static_cast<std::uint32_t>(bytes));
+    count_used(transaction, size.bytes, 1);
+    return take_small(transaction, size);
+  }
   if (bytes > largest_block_bytes) {
     throw Error(ErrorCode::limit, fmt::format("a record of {} bytes is too large: the limit is {}",
                                               bytes, largest_block_bytes));
   }
-  const SizeClass size = class_for(bytes);
-  transaction.add(arena_state[&ArenaState::used_bytes], static_cast<std::int64_t>(size.bytes));
-  const auto list = arena_state[&ArenaState::free_lists][size.index];
-  const Ref<Word> block = transaction.get(list);
-  if (!block) return raise_top(transaction, size.bytes);
-  transaction.set(list, transaction.get(At<Ref<Word>>{block.offset()}));
-  return block.offset();
+  const auto frames = static_cast<FrameNumber>(units_for(bytes, frame_bytes));
+  count_used(transaction, frames * frame_bytes, 1);
+  return Offset{Runs(transaction).take(frames)} * frame_bytes;
 }
 
 void deallocate(Transaction& transaction, Offset block, std::size_t bytes) {
-  const SizeClass size = class_for(bytes);
-  transaction.add(arena_state[&ArenaState::used_bytes], -static_cast<std::int64_t>(size.bytes));
-  const auto list = arena_state[&ArenaState::free_lists][size.index];
-  transaction.set(At<Ref<Word>>{block}, transaction.get(list));
-  transaction.set(list, Ref<Word>::to(block));
+  if (bytes <= largest_small_bytes) {
+    const SlabSize size = slab_size_for(static_cast<std::uint32_t>(bytes));
+    count_used(transaction, size.bytes, -1);
+    return give_back_small(transaction, block, size);
+  }
+  const auto frames = static_cast<FrameNumber>(units_for(bytes, frame_bytes));
+  count_used(transaction, frames * frame_bytes, -1);
+  Runs(transaction).give_back(static_cast<FrameNumber>(block / frame_bytes), frames);
 }
 
 void assign(Transaction& transaction, At<Blob> blob, std::string_view text) {

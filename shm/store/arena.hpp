@@ -1,8 +1,11 @@
 #pragma once
 
-// The heap's allocator: a free list for each size class, and a top that only rises. Its state is
-// journalled like any other, so an abort leaks nothing, and a freed block can be reused at once:
-// a reader that still needs it gets the old bytes back from the journal.
+// The heap's allocator. Memory comes in frames of 4 KiB. A small block lies in a slab: one frame of
+// blocks of one size. A large block is a run of frames. An emptied slab is a free frame again, and
+// free neighbours merge, so memory passes from any size to any other.
+//
+// Its state is journalled like any other, so an abort leaks nothing, and a freed block can be
+// reused at once: a reader that still needs it gets the old bytes back from the journal.
 
 #include <cstddef>
 #include <string_view>
@@ -15,10 +18,16 @@ namespace berth::store {
 
 inline constexpr std::size_t largest_block_bytes = region_bytes / 8 * 7;
 
-// The block has whatever it last held. One whose class is a multiple of a page starts a page.
+// The block has whatever it last held. One whose size is a power of two is aligned to that size, up
+// to a frame.
 Offset allocate(Transaction& transaction, std::size_t bytes);
-// `bytes` is what was asked for.
+// `bytes` is what was asked for. It needs no memory.
 void deallocate(Transaction& transaction, Offset block, std::size_t bytes);
+
+// Says that the block will soon be freed.
+inline void prefetch_deallocation(const Snapshot& view, Offset block) {
+  view.prefetch(frame_at(static_cast<FrameNumber>(block / frame_bytes)).offset);
+}
 
 template <class T>
 Ref<T> allocate_zeroed(Transaction& transaction, std::size_t count = 1) {

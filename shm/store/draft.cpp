@@ -1,5 +1,6 @@
 #include "draft.hpp"
 
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -12,6 +13,12 @@ std::uint32_t page_number(Offset offset) {
   return static_cast<std::uint32_t>(offset / page_bytes);
 }
 
+// Even, as those of real transactions are odd.
+std::uint64_t fresh_lineage() {
+  static std::atomic<std::uint64_t> last = 0;
+  return last.fetch_add(2, std::memory_order_relaxed) + 2;
+}
+
 }  // namespace
 
 void Draft::reset(const Snapshot& base) {
@@ -19,6 +26,7 @@ void Draft::reset(const Snapshot& base) {
   slots_.assign(first_slots, {});
   pages_.clear();
   undo_.clear();
+  lineage_ = fresh_lineage();
 }
 
 std::size_t Draft::slot_for(std::uint32_t page) const {
@@ -70,6 +78,7 @@ void Draft::write(Offset offset, const std::byte* source, std::size_t bytes) {
 }
 
 void Draft::undo_to(Mark mark) {
+  lineage_ = fresh_lineage();
   for (; undo_.size() > mark; undo_.pop_back()) {
     const Undo& undo = undo_.back();
     pages_[undo.copy][undo.word] = undo.old_value;

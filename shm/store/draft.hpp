@@ -24,6 +24,7 @@ class Draft {
   void write(Offset offset, const std::byte* source, std::size_t bytes);
 
   [[nodiscard]] const Snapshot& base() const { return base_; }
+  [[nodiscard]] std::uint64_t lineage() const { return lineage_; }
 
   [[nodiscard]] Mark mark() const { return undo_.size(); }
   // Takes back every write since the mark.
@@ -51,6 +52,7 @@ class Draft {
   std::vector<Slot> slots_;  // open addressing, at most a quarter full
   std::vector<Page> pages_;
   std::vector<Undo> undo_;
+  std::uint64_t lineage_ = 0;
 };
 
 }  // namespace berth::store

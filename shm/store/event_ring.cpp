@@ -42,6 +42,15 @@ bool is_frame_size(const Memory& memory, Size size) {
   return size > frame_overhead && size <= memory.event_ring_bytes;
 }
 
+std::optional<Cursor> frame_before(const Memory& memory, Cursor cursor) {
+  Size size = 0;
+  if (cursor < frame_overhead || !take(memory, cursor - sizeof size, &size, sizeof size) ||
+      !is_frame_size(memory, size) || size > cursor) {
+    return {};
+  }
+  return cursor - size;
+}
+
 }  // namespace
 
 Cursor append(const Memory& memory, const Ledger& history, std::string_view events) {
@@ -73,14 +82,20 @@ std::optional<Frame> read(const Memory& memory, Cursor cursor) {
 }
 
 std::optional<Cursor> seek(const Memory& memory, const Ledger& history, std::uint64_t version) {
+  std::optional<Cursor> cursor = history.events_end;
+  for (std::uint64_t newest = history.version; cursor && newest > version; --newest) {
+    cursor = frame_before(memory, *cursor);
+  }
+  return cursor;
+}
+
+Cursor oldest_after(const Memory& memory, const Ledger& history, std::uint64_t version) {
+  const Cursor claimed = memory.header->events_claimed.load(std::memory_order_relaxed);
   Cursor cursor = history.events_end;
   for (std::uint64_t newest = history.version; newest > version; --newest) {
-    Size size = 0;
-    if (cursor < frame_overhead || !take(memory, cursor - sizeof size, &size, sizeof size) ||
-        !is_frame_size(memory, size) || size > cursor) {
-      return {};
-    }
-    cursor -= size;
+    const auto earlier = frame_before(memory, cursor);
+    if (!earlier || claimed - *earlier > memory.event_ring_bytes) break;
+    cursor = *earlier;
   }
   return cursor;
 }

@@ -34,5 +34,7 @@ std::optional<Frame> read(const Memory& memory, Cursor cursor);
 
 // Where the frames after `version` start. Nothing if some of them are overwritten.
 std::optional<Cursor> seek(const Memory& memory, const Ledger& history, std::uint64_t version);
+// The same for those of them that are left. The caller holds the writer lock.
+Cursor oldest_after(const Memory& memory, const Ledger& history, std::uint64_t version);
 
 }  // namespace berth::store::event_ring

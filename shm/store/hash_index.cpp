@@ -45,6 +45,30 @@ void split(Transaction& transaction, At<HashTable> table, std::uint32_t added) {
   }
 }
 
+// The opposite, for the last bucket.
+void merge(Transaction& transaction, At<HashTable> table, std::uint32_t removed) {
+  const auto source = chain(transaction, table, removed);
+  const auto target = chain(transaction, table, removed - std::bit_floor(removed));
+  while (const Ref<Entry> ref = transaction.get(source)) {
+    transaction.set(source, transaction.get(ref[&Entry::next]));
+    transaction.set(ref[&Entry::next], transaction.get(target));
+    transaction.set(target, ref);
+  }
+  if (removed % PagedArray<Ref<Entry>>::per_chunk == 0) {
+    drop_chunk(transaction, table[&HashTable::buckets], removed);
+  }
+}
+
+// Twice as many buckets as growing gives, so that a size which wavers moves none.
+void shrink(Transaction& transaction, At<HashTable> table, std::uint32_t size) {
+  constexpr std::uint32_t always_kept = PagedArray<Ref<Entry>>::per_chunk;
+  std::uint32_t bucket_count = transaction.get(table[&HashTable::bucket_count]);
+  while (bucket_count > std::max(size * 2 * buckets_per_entry, always_kept)) {
+    merge(transaction, table, --bucket_count);
+  }
+  transaction.set(table[&HashTable::bucket_count], bucket_count);
+}
+
 // Most blocks are small enough to put together here, which journals no word twice.
 void write_block(Transaction& transaction, Offset block,
                  const std::array<std::string_view, 4>& parts, std::size_t bytes) {
@@ -123,7 +147,7 @@ void erase(Transaction& transaction, At<HashTable> table, std::size_t record_byt
     link = ref[&Entry::next];
   }
   transaction.set(link, erased.next);
-  transaction.add(table[&HashTable::size], -1);
+  shrink(transaction, table, transaction.add(table[&HashTable::size], -1));
   deallocate(transaction, entry.offset(), record_bytes + erased.key_bytes + erased.payload_bytes);
 }
 

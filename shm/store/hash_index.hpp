@@ -1,7 +1,8 @@
 #pragma once
 
-// Records found by a key of bytes. The index is chained through the records, and grows by linear
-// hashing, two buckets with each insertion, so no transaction ever rehashes the whole of it.
+// Records found by a key of bytes. The index is chained through the records, and grows and
+// shrinks by linear hashing, a few buckets at a time, so no transaction ever rehashes the whole of
+// it.
 //
 //   a record's block:  the record, which starts with an Entry | key | payload
 
@@ -25,6 +26,18 @@ struct Key {
 
   std::string_view text;
   std::uint32_t hash;
+};
+
+// One that owns its text.
+class HashedKey {
+ public:
+  explicit HashedKey(std::string text) : text_(std::move(text)), hash_(Key(text_).hash) {}
+
+  [[nodiscard]] Key get() const { return {text_, hash_}; }
+
+ private:
+  std::string text_;
+  std::uint32_t hash_;
 };
 
 struct Entry {
@@ -69,8 +82,8 @@ class HashIndex {
   void prefetch_bucket(const Snapshot& view, Key key) const {
     hash_table::prefetch_bucket(view, table_, key);
   }
-  void prefetch_record(const Snapshot& view, Key key) const {
-    hash_table::prefetch_record(view, table_, sizeof(Record), key);
+  void prefetch_record(const Snapshot& view, Key key, std::size_t payload_bytes = 0) const {
+    hash_table::prefetch_record(view, table_, sizeof(Record) + payload_bytes, key);
   }
 
   // The key is not there yet. The payload is kept with it, and cannot change.
@@ -79,6 +92,11 @@ class HashIndex {
     static_assert(Storable<Record> && offsetof(Record, entry) == 0 &&
                   sizeof(Record) % word_bytes == 0);
     return {hash_table::insert(transaction, table_, &record, sizeof record, key, payload).word};
+  }
+
+  Ref<Record> find_or_insert(Transaction& transaction, Key key) const {
+    const auto found = find(transaction, key);
+    return found ? found : insert(transaction, key);
   }
 
   // Frees its block too.
@@ -101,16 +119,38 @@ class HashIndex {
   At<HashTable> table_;
 };
 
+// Bytes in the table, to be read when they are needed.
+struct Stored {
+  Offset offset = 0;
+  std::size_t bytes = 0;
+};
+
+template <class Record>
+Stored stored_key(const Snapshot& view, Ref<Record> record) {
+  return {record.offset() + sizeof(Record), view.get(record[&Record::entry][&Entry::key_bytes])};
+}
+
+template <class Record>
+Stored stored_payload(const Snapshot& view, Ref<Record> record) {
+  const Entry entry = view.get(record[&Record::entry]);
+  return {record.offset() + sizeof(Record) + entry.key_bytes, entry.payload_bytes};
+}
+
+template <class Record>
+std::uint32_t hash_of(const Snapshot& view, Ref<Record> record) {
+  return view.get(record[&Record::entry][&Entry::hash]);
+}
+
 template <class Record>
 std::string key_of(const Snapshot& view, Ref<Record> record) {
-  return view.text(record.offset() + sizeof(Record),
-                   view.get(record[&Record::entry][&Entry::key_bytes]));
+  const auto [offset, bytes] = stored_key(view, record);
+  return view.text(offset, bytes);
 }
 
 template <class Record>
 std::string payload_of(const Snapshot& view, Ref<Record> record) {
-  const Entry entry = view.get(record[&Record::entry]);
-  return view.text(record.offset() + sizeof(Record) + entry.key_bytes, entry.payload_bytes);
+  const auto [offset, bytes] = stored_payload(view, record);
+  return view.text(offset, bytes);
 }
 
 }  // namespace berth::store

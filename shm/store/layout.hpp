@@ -2,8 +2,12 @@
 
 // The segment, in order:  Header | journal | event ring | heap
 //
-// The heap is a run of regions. Each starts with the stamps of its own pages, so the file is only
-// as long as what is in use, and a page is never backed before its stamp.
+// The heap is a run of regions. Each starts with the stamps of its own pages and the arena's notes
+// on its own frames, so the file is only as long as what is in use.
+//
+//   a region:  stamps | a frame for the ledger and the arena's state | Frame[1024] | blocks
+//
+// Every format has the same header, journal, stamps, ledger and top.
 
 #include <algorithm>
 #include <array>
@@ -19,7 +23,8 @@ namespace berth::store {
 using Position = std::uint64_t;
 
 inline constexpr std::array<char, 8> magic = {'B', 'E', 'R', 'T', 'H', '\0', '\r', '\n'};
-inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::uint32_t format_version = 2;
+inline constexpr std::uint32_t oldest_format_version = 1;
 
 inline constexpr std::size_t cache_line_bytes = 64;
 inline constexpr std::size_t header_bytes = 4096;
@@ -75,7 +80,7 @@ struct Header {
   alignas(cache_line_bytes) std::atomic<std::uint64_t> backed_heap_bytes;
   std::atomic<std::uint64_t> recoveries;
   std::atomic<std::uint32_t> next_token;
-  std::atomic<std::uint32_t> retired;  // a rebuilt table is taking this one's name
+  std::atomic<std::uint32_t> retired;  // a rebuilt table is taking its name, or it is a copy
 };
 static_assert(sizeof(Header) == 384 && std::atomic<std::uint64_t>::is_always_lock_free);
 
@@ -93,21 +98,50 @@ struct Ledger {
   std::uint64_t events_end = 0;  // bytes ever committed to the event ring
 };
 
-inline constexpr std::size_t size_classes = 88;
+// See arena.hpp. Frames are numbered from the start of the heap, and zero is none.
+using FrameNumber = std::uint32_t;
+inline constexpr std::size_t frame_bytes = 4096;
+inline constexpr std::size_t region_frames = region_bytes / frame_bytes;
+inline constexpr std::size_t slab_sizes = 46;
+inline constexpr std::size_t run_bins = 10;  // by the logarithm of the length
+
+struct Frame {
+  struct Use {
+    std::uint32_t free_frames = 0;  // at each end of a free run, its length
+    std::uint16_t taken = 0;        // blocks of a slab
+    // Its offset in the slab, plus one. With none, the blocks after the taken ones are all free.
+    std::uint16_t first_free = 0;
+  };
+  struct Links {
+    FrameNumber previous = 0;
+    FrameNumber next = 0;
+  };
+
+  Use use;
+  Links links;
+};
 
 struct ArenaState {
   Offset top = 0;  // nothing from here on has ever been committed
   std::uint64_t used_bytes = 0;
-  std::array<Ref<Word>, size_classes> free_lists{};
+  std::array<FrameNumber, slab_sizes> slabs_with_room{};
+  std::array<FrameNumber, run_bins> free_runs{};
 };
+
+inline constexpr Offset frames_offset = region_stamp_bytes + frame_bytes;
+inline constexpr std::size_t region_header_bytes = frames_offset + (region_frames * sizeof(Frame));
+
+inline At<Frame> frame_at(FrameNumber frame) {
+  return At<Frame>{(frame / region_frames * region_bytes) + frames_offset} + frame % region_frames;
+}
 
 // The fixed part of the heap.
 inline constexpr At<Ledger> ledger{region_stamp_bytes};
 inline constexpr At<ArenaState> arena_state{region_stamp_bytes + page_bytes};
-inline constexpr Offset root_offset = region_stamp_bytes + (2 * page_bytes);  // for shm/table
-inline constexpr std::size_t root_bytes = 68 * page_bytes;
+inline constexpr Offset root_offset = region_header_bytes;  // for shm/table
+inline constexpr std::size_t root_bytes = 26 * frame_bytes;
 inline constexpr Offset first_block_offset = root_offset + root_bytes;
-static_assert(sizeof(ArenaState) <= page_bytes);
+static_assert(sizeof(ArenaState) <= page_bytes && sizeof(Frame) == 16);
 
 // One process's addresses for the parts of a segment.
 struct Memory {

@@ -7,6 +7,7 @@ store_sources = files(
   'event_ring.cpp',
   'hash_index.cpp',
   'journal.cpp',
+  'origin.cpp',
   'segment.cpp',
   'snapshot.cpp',
   'staged_file.cpp',

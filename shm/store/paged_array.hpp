@@ -98,6 +98,14 @@ void set_element(Transaction& transaction, At<PagedArray<T>> array, std::size_t 
   transaction.set(writable(transaction, array, index), value);
 }
 
+// Makes the chunk of that element all zeros again.
+template <class T>
+void drop_chunk(Transaction& transaction, At<PagedArray<T>> at, std::size_t index) {
+  const PagedArray<T> array = transaction.get(at);
+  deallocate(transaction, array.chunk_of(transaction, index), array.per_chunk);
+  transaction.set(array.chunks.at() + (index / array.per_chunk), {});
+}
+
 // Frees all its memory, which makes it all zeros again.
 template <class T>
 void clear(Transaction& transaction, At<PagedArray<T>> at) {

@@ -66,7 +66,6 @@ Identity identity_for(const CreateOptions& options) {
                 "the sizes of the journal and the change log are powers of two from 4Ki to 1Gi");
   }
   Identity identity{.magic = magic,
-                    .format = format_version,
                     .journal_bytes = options.journal_bytes,
                     .event_ring_bytes = options.change_log_bytes};
   const auto least = heap_start(identity) + growth_bytes;
@@ -149,10 +148,11 @@ Identity read_identity(std::string_view name, const Descriptor& file) {
   if (::pread(file.number(), &identity, sizeof identity, 0) < 0) {
     throw_system_error(errno, "cannot read table " + quote(name));
   }
-  if (identity.format != format_version) {
-    refuse(name, fmt::format("has format version {}, and this release reads {}: upgrade Berth, or "
-                             "dump it with the release that made it and apply that to a new table",
-                             identity.format, format_version));
+  if (identity.format < oldest_format_version || identity.format > format_version) {
+    refuse(name,
+           fmt::format("has format version {}, and this release reads up to {}: upgrade Berth, or "
+                       "dump it with the release that made it and apply that to a new table",
+                       identity.format, format_version));
   }
   if (!is_ring_size(identity.journal_bytes) || !is_ring_size(identity.event_ring_bytes) ||
       identity.max_heap_bytes < growth_bytes || identity.max_heap_bytes > largest_heap_bytes) {
@@ -195,12 +195,18 @@ Segment Segment::create(std::string_view name, const CreateOptions& options) {
   const auto identity = identity_for(options);
   auto staged = std::make_unique<StagedFile>(path_of(name), "cannot create table " + quote(name));
   set_permissions(staged->file(), options);
-  return format(name, std::move(staged), identity);
+  return stage(name, std::move(staged), identity);
 }
 
-Segment Segment::format(std::string_view name, std::unique_ptr<StagedFile> staged,
-                        Identity identity) {
-  Descriptor file = staged->file().reopen(O_RDWR);
+Segment Segment::stage(std::string_view name, std::unique_ptr<StagedFile> staged,
+                       const Identity& identity) {
+  Segment segment = lay_out(name, staged->file().reopen(O_RDWR), identity);
+  segment.staged_ = std::move(staged);
+  return segment;
+}
+
+Segment Segment::lay_out(std::string_view name, Descriptor file, Identity identity) {
+  identity.format = format_version;
   note_this_boot(identity, file);
   vouch_for(file);
   if (const int failure = back(file, 0, heap_start(identity) + growth_bytes)) {
@@ -209,7 +215,6 @@ Segment Segment::format(std::string_view name, std::unique_ptr<StagedFile> stage
   crash_point();
 
   Segment segment(name, std::move(file), identity, Access::read_write);
-  segment.staged_ = std::move(staged);
   segment.memory_.header->identity = identity;
   segment.memory_.header->backed_heap_bytes = growth_bytes;
   const ArenaState empty_arena{.top = first_block_offset};
@@ -251,7 +256,7 @@ void Segment::publish() {
   }
 }
 
-Segment Segment::create_successor() const {
+Segment Segment::create_successor(std::uint64_t max_heap_bytes) const {
   const auto what = "cannot rebuild table " + quote(name_);
   auto staged = std::make_unique<StagedFile>(real_path_of(name_), what);
   const Descriptor& file = staged->file();
@@ -262,15 +267,35 @@ Segment Segment::create_successor() const {
       ::fchmod(file.number(), old.st_mode & 0777) != 0) {
     throw_system_error(errno, what);
   }
-  Segment successor = format(name_, std::move(staged), memory_.header->identity);
+  Identity identity = memory_.header->identity;
+  identity.max_heap_bytes = max_heap_bytes;
+  Segment successor = stage(name_, std::move(staged), identity);
   successor.memory_.header->recoveries = memory_.header->recoveries.load();
   return successor;
+}
+
+Segment Segment::create_private(std::uint64_t max_heap_bytes) const {
+  Identity identity = memory_.header->identity;
+  identity.journal_bytes = identity.event_ring_bytes = smallest_ring_bytes;
+  identity.max_heap_bytes = max_heap_bytes;
+  return lay_out(name_, Descriptor::in_memory("cannot copy table " + quote(name_)), identity);
+}
+
+void Segment::seal() {
+  access_ = Access::read_only;
+  memory_.header->retired = 1;  // so that each read asks its origin
+}
+
+bool Segment::has_its_name() const {
+  struct stat named{};
+  return ::stat(path_of(name_).c_str(), &named) == 0 &&
+         named.st_ino == status_of(file_.path()).st_ino;
 }
 
 // Retiring comes first: if the caller died after renaming, writers would go on with a table that
 // nobody can open. Dying before it leaves a retired table under the name, to be repaired again.
 void Segment::hand_over_to(Segment& successor) const {
-  if (status_of(path_of(name_)).st_ino != status_of(file_.path()).st_ino) {
+  if (!has_its_name()) {
     throw Error(ErrorCode::conflict, "cannot replace table " + quote(name_) +
                                          ": another table has taken its name meanwhile");
   }

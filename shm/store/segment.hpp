@@ -24,6 +24,7 @@ class Segment {
  public:
   // An empty segment, which takes its name at publish().
   static Segment create(std::string_view name, const CreateOptions& options);
+  // It may be of an earlier format: see format().
   static Segment open(std::string_view name, Access access, Boot boot = Boot::current);
   static void destroy(std::string_view name);
 
@@ -33,8 +34,11 @@ class Segment {
   // Fails if the name is taken.
   void publish();
 
-  // An empty segment that is not published, with this one's sizes and permissions.
-  [[nodiscard]] Segment create_successor() const;
+  // An empty segment that is not published, with this one's rings and permissions.
+  [[nodiscard]] Segment create_successor(std::uint64_t max_heap_bytes) const;
+  // The same in private memory. Once it is filled, seal() makes it read-only.
+  [[nodiscard]] Segment create_private(std::uint64_t max_heap_bytes) const;
+  void seal();
   // Retires this one, whose writer lock the caller holds, and gives its name to the successor.
   void hand_over_to(Segment& successor) const;
 
@@ -45,6 +49,9 @@ class Segment {
   [[nodiscard]] Access access() const { return access_; }
   [[nodiscard]] const Descriptor& file() const { return file_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }
+  [[nodiscard]] std::uint32_t format() const { return memory_.header->identity.format; }
+  // False once it has been destroyed or replaced.
+  [[nodiscard]] bool has_its_name() const;
   [[nodiscard]] bool is_of_this_boot() const { return of_this_boot_; }
   [[nodiscard]] std::uint64_t file_bytes() const;
   [[nodiscard]] std::uint64_t max_file_bytes() const;
@@ -55,8 +62,9 @@ class Segment {
     void operator()(std::byte* base) const;
   };
 
-  static Segment format(std::string_view name, std::unique_ptr<StagedFile> staged,
-                        Identity identity);
+  static Segment lay_out(std::string_view name, Descriptor file, Identity identity);
+  static Segment stage(std::string_view name, std::unique_ptr<StagedFile> staged,
+                       const Identity& identity);
   Segment(std::string_view name, Descriptor file, const Identity& identity, Access access);
 
   std::string name_;

@@ -21,6 +21,15 @@ void Snapshot::read_draft(Offset offset, void* copy, std::size_t bytes) const {
   draft_->read(offset, static_cast<std::byte*>(copy), bytes);
 }
 
+std::uint64_t Snapshot::lineage() const {
+  return draft_ != nullptr ? draft_->lineage() : lineage_;
+}
+
+Snapshot Snapshot::last_commit() const {
+  if (memory_.header == nullptr) return {memory_.heap, heap_bytes_};
+  return position_ == exclusive ? Snapshot(memory_) : Snapshot(memory_, position_);
+}
+
 std::string Snapshot::text(Offset offset, std::size_t bytes) const {
   if (bytes > region_bytes) throw_damaged("a text is longer than any block");
   std::string copy(bytes, '\0');

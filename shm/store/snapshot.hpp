@@ -98,6 +98,12 @@ class Snapshot {
   [[nodiscard]] bool is_commit() const { return position_ != exclusive && draft_ == nullptr; }
   [[nodiscard]] Position position() const { return position_; }
 
+  // For one who keeps what it has read. Zero for a committed state. Otherwise it is the same for
+  // two states only if the later has all the changes of the earlier.
+  [[nodiscard]] std::uint64_t lineage() const;
+  // The committed state that this one is, or has changed.
+  [[nodiscard]] Snapshot last_commit() const;
+
  protected:
   // The position of one who has the heap to itself, and so has nothing to validate.
   static constexpr Position exclusive = std::numeric_limits<Position>::max();
@@ -122,6 +128,7 @@ class Snapshot {
   Position position_;
   std::uint64_t heap_bytes_;
   Draft* draft_ = nullptr;
+  std::uint64_t lineage_ = 0;
 
  private:
   friend class Draft;

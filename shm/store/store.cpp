@@ -36,14 +36,16 @@ HeapCopy::HeapCopy(const Snapshot& source)
   }
 }
 
-Store::Store(Segment segment, std::chrono::milliseconds lock_timeout)
-    : segment_(std::move(segment)), lock_(segment_, lock_timeout) {}
+Store::Store(Segment segment, std::chrono::milliseconds lock_timeout,
+             std::unique_ptr<Origin> origin)
+    : segment_(std::move(segment)), origin_(std::move(origin)), lock_(segment_, lock_timeout) {}
 
 HeapCopy Store::copy() const {
   return read([](const Snapshot& view) { return HeapCopy(view); });
 }
 
-void Store::refuse_retired() const {
+void Store::check_retired() const {
+  if (origin_) return origin_->require_unchanged();
   throw Error(ErrorCode::bad_table, "table " + quote(segment_.name()) +
                                         " has been rebuilt: open it again. If that does not help, "
                                         "the repair was cut short" +

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "brake.hpp"
+#include "origin.hpp"
 #include "segment.hpp"
 #include "snapshot.hpp"
 #include "transaction.hpp"
@@ -31,7 +32,9 @@ class HeapCopy {
 
 class Store {
  public:
-  Store(Segment segment, std::chrono::milliseconds lock_timeout);
+  // `origin` is for a sealed segment.
+  Store(Segment segment, std::chrono::milliseconds lock_timeout,
+        std::unique_ptr<Origin> origin = {});
 
   // Calls `reader` with the newest snapshot, and again from the start if writers lap it.
   template <class Reader>
@@ -68,19 +71,21 @@ class Store {
   void sleep_after(Position seen, std::chrono::nanoseconds timeout) const;
 
   [[nodiscard]] const Segment& segment() const { return segment_; }
-  [[nodiscard]] std::optional<std::int32_t> lock_holder() const { return lock_.holder(); }
+  // Null unless the segment is a copy.
+  [[nodiscard]] const Origin* origin() const { return origin_.get(); }
 
  private:
   friend class Writer;
 
   void require_current() const {
-    if (segment_.memory().header->retired.load(std::memory_order_relaxed) != 0) refuse_retired();
+    if (segment_.memory().header->retired.load(std::memory_order_relaxed) != 0) check_retired();
   }
-  [[noreturn]] void refuse_retired() const;
+  void check_retired() const;
   void brake_after(int laps, std::optional<Brake>& brake) const;
   void wake_sleepers() const noexcept;
 
   Segment segment_;
+  std::unique_ptr<Origin> origin_;
   WriterLock lock_;
   std::string events_;  // the open transaction's; guarded by the writer lock
 };

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -63,6 +64,13 @@ Descriptor Descriptor::open(const std::string& path, int flags, std::string_view
   return file;
 }
 
+Descriptor Descriptor::in_memory(std::string_view what) {
+  Descriptor file;
+  file.number_ = ::memfd_create("berth", MFD_CLOEXEC);
+  if (!file) throw_system_error(errno, what);
+  return file;
+}
+
 std::string Descriptor::path() const {
   return "/proc/self/fd/" + std::to_string(number_);
 }
@@ -78,8 +86,8 @@ bool Descriptor::try_lock_byte(short type, std::int64_t byte) const {
   throw_system_error(errno, "cannot lock the table's file");
 }
 
-bool Descriptor::locked_by_another(std::int64_t first_byte, std::int64_t bytes) const {
-  auto range = byte_range(F_WRLCK, first_byte, bytes);
+bool Descriptor::is_barred(short type, std::int64_t first_byte, std::int64_t bytes) const {
+  auto range = byte_range(type, first_byte, bytes);
   // If the kernel cannot say, the safe answer is that the lock's owner is still there.
   return ::fcntl(number_, F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
 }

@@ -24,6 +24,7 @@ class Descriptor {
 
   // `what` is for the message if it fails.
   static Descriptor open(const std::string& path, int flags, std::string_view what);
+  static Descriptor in_memory(std::string_view what);
   // One that is false if it fails.
   static Descriptor try_open(const std::string& path, int flags);
 
@@ -37,7 +38,8 @@ class Descriptor {
   // Byte locks belong to the open file description, and the kernel drops them when it is closed.
   // `type` is F_RDLCK or F_WRLCK. False if another description is in the way.
   [[nodiscard]] bool try_lock_byte(short type, std::int64_t byte) const;
-  [[nodiscard]] bool locked_by_another(std::int64_t first_byte, std::int64_t bytes) const;
+  // Whether a lock of that type would find another in its way.
+  [[nodiscard]] bool is_barred(short type, std::int64_t first_byte, std::int64_t bytes) const;
   // Whether another has locked just this byte, unlike a backup that locks the whole file.
   [[nodiscard]] bool is_byte_locked_alone(std::int64_t byte) const;
 

@@ -28,6 +28,12 @@ Transaction::Transaction(const Segment& segment, std::string& events)
   abort();  // the previous holder's transaction, if it died in one
 }
 
+Transaction::Transaction(const Segment& segment, std::string& events, Unjournalled)
+    : Transaction(segment, events) {
+  journalled_ = false;
+  begin();
+}
+
 Transaction::Transaction(Draft& draft) : Snapshot(draft.base()) {
   read_through(draft);
 }
@@ -44,30 +50,25 @@ void Transaction::abort() {
 
 void Transaction::begin() {
   start_ = head_;
-  never_committed_ = get(arena_state[&ArenaState::top]);
+  lineage_ = (start_ << 1) | 1;
+  never_committed_ = journalled_ ? get(arena_state[&ArenaState::top]) : 0;
   events_->clear();
 }
 
-inline void Transaction::store(Offset offset, Word old_value, Word value) {
-  if (value == old_value) return;
+// The word is within the heap, and has another value.
+void Transaction::store(Offset offset, Word value) {
+  const auto word = shared_at<Word>(memory_.heap + offset);
   if (offset >= never_committed_) {
-    shared_at<Word>(memory_.heap + offset).store(value, std::memory_order_relaxed);
+    word.store(value, std::memory_order_relaxed);
     crash_point();
     return;
   }
   if (head_ + 1 - start_ >= memory_.journal_records) refuse_size(memory_);
-  journal::store(memory_, head_++, offset, old_value, value);
+  journal::store(memory_, head_++, offset, word.load(std::memory_order_relaxed), value);
 }
 
-void Transaction::write_within_word(Offset offset, Word bits, std::size_t bytes) {
-  if (draft_ != nullptr) {
-    return draft_->write(offset, reinterpret_cast<const std::byte*>(&bits), bytes);
-  }
-  const Offset word = offset & ~(word_bytes - 1);
-  const auto shift = 8 * (offset - word);
-  const Word mask = (~Word{0} >> (8 * (word_bytes - bytes))) << shift;
-  const Word old_value = *reinterpret_cast<const Word*>(address_of(word, word_bytes));
-  store(word, old_value, (old_value & ~mask) | (bits << shift));
+void Transaction::write_draft(Offset offset, Word bits, std::size_t bytes) {
+  draft_->write(offset, reinterpret_cast<const std::byte*>(&bits), bytes);
 }
 
 void Transaction::write(Offset offset, const void* source, std::size_t bytes) {
@@ -78,7 +79,8 @@ void Transaction::write(Offset offset, const void* source, std::size_t bytes) {
     Word bits = 0;
     if (length == word_bytes) {
       std::memcpy(&bits, from, word_bytes);
-      store(offset, *reinterpret_cast<const Word*>(address_of(offset, word_bytes)), bits);
+      if (*reinterpret_cast<const Word*>(address_of(offset, word_bytes)) != bits)
+        store(offset, bits);
     } else {
       std::memcpy(&bits, from, length);
       write_within_word(offset, bits, length);
@@ -100,17 +102,27 @@ void Transaction::back(Offset end) {
   extend(memory_.header->backed_heap_bytes.load(std::memory_order_relaxed));
 }
 
-std::string Transaction::events_after(std::uint64_t version) const {
+void Transaction::for_each_frame_after(
+    std::uint64_t version,
+    const std::function<void(std::uint64_t, std::string_view)>& visit) const {
   const Ledger history = get(ledger);
-  std::string events;
-  auto cursor = event_ring::seek(memory_, history, version).value_or(history.events_end);
-  while (cursor < history.events_end) {
+  for (auto cursor = event_ring::oldest_after(memory_, history, version);
+       cursor < history.events_end;) {
     const auto frame = event_ring::read(memory_, cursor);
-    if (!frame) break;
-    events += frame->events;
+    if (!frame) return;
+    visit(frame->version, frame->events);
     cursor = frame->next;
   }
-  return events_ == nullptr ? events : events + *events_;
+}
+
+// Only near the end of the journal, and only so far, or large transactions would grow it for ever.
+bool Transaction::wants_fresh_memory(std::size_t bytes) const {
+  if (draft_ != nullptr || head_ - start_ < memory_.journal_records / 4 * 3) return false;
+  const Identity& identity = memory_.header->identity;
+  const Offset top = get(arena_state[&ArenaState::top]);
+  return top - get(arena_state[&ArenaState::used_bytes]) <
+             first_block_offset + (8 * identity.journal_bytes) &&
+         top + region_header_bytes + (2 * bytes) <= identity.max_heap_bytes;
 }
 
 std::uint64_t Transaction::pending_version() const {
@@ -124,6 +136,7 @@ std::uint64_t Transaction::commit() {
     history.events_end = event_ring::append(memory_, history, *events_);
     set(ledger, history);
   }
+  if (!journalled_) memory_.header->head = ++head_;  // so that unique_number() moves on
   if (head_ == start_) return history.version;
   memory_.header->committed.store(head_, std::memory_order_release);
   crash_point();

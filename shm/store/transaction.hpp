@@ -3,6 +3,7 @@
 // Reads and writes of the heap that take effect together or not at all.
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -18,6 +19,10 @@ class Transaction : public Snapshot {
  public:
   // A real one, for the holder of the writer lock. `events` is working memory.
   Transaction(const Segment& segment, std::string& events);
+  // For a segment that nobody else can see yet. It journals nothing, so it has no limit of size and
+  // cannot be undone.
+  struct Unjournalled {};
+  Transaction(const Segment& segment, std::string& events, Unjournalled);
   // One that changes only the draft, and is never committed.
   explicit Transaction(Draft& draft);
   Transaction(const Transaction&) = delete;
@@ -55,8 +60,12 @@ class Transaction : public Snapshot {
 
   // Where to append this transaction's events; null in a draft. Having any makes it a new version.
   [[nodiscard]] std::string* events() { return events_; }
-  // The events after a version, its own included, as far as the ring still has them all.
-  [[nodiscard]] std::string events_after(std::uint64_t version) const;
+  // Calls `visit(version, events)` for each committed version after that one, as far back as the
+  // ring reaches.
+  void for_each_frame_after(
+      std::uint64_t version,
+      const std::function<void(std::uint64_t, std::string_view)>& visit) const;
+  [[nodiscard]] std::uint64_t change_log_bytes() const { return memory_.event_ring_bytes; }
   // The version once this is committed, if it logs nothing more.
   [[nodiscard]] std::uint64_t pending_version() const;
 
@@ -67,15 +76,18 @@ class Transaction : public Snapshot {
   }
   static constexpr std::uint64_t not_unique = ~std::uint64_t{0};
 
-  // How many stores one transaction may journal. A draft has no limit.
+  // How many stores one transaction may make.
   [[nodiscard]] std::uint64_t capacity() const {
-    return draft_ == nullptr ? memory_.journal_records : ~std::uint64_t{0};
+    return draft_ == nullptr && journalled_ ? memory_.journal_records : ~std::uint64_t{0};
   }
 
   // Whether work that can go in steps should end this step.
   [[nodiscard]] bool has_grown_long() const {
     return head_ - start_ >= memory_.journal_records / 16;
   }
+
+  // Whether to take fresh memory, which costs no journal, though there is some to use again.
+  [[nodiscard]] bool wants_fresh_memory(std::size_t bytes) const;
 
   // Publishes all that was written, and begins again. Returns the table's version.
   std::uint64_t commit();
@@ -84,14 +96,25 @@ class Transaction : public Snapshot {
 
  private:
   void begin();
-  void write_within_word(Offset offset, Word bits, std::size_t bytes);
-  void store(Offset offset, Word old_value, Word value);
+  void write_draft(Offset offset, Word bits, std::size_t bytes);
+  void store(Offset offset, Word value);
+
+  [[gnu::always_inline]] void write_within_word(Offset offset, Word bits, std::size_t bytes) {
+    if (draft_ != nullptr) return write_draft(offset, bits, bytes);
+    const Offset word = offset & ~(word_bytes - 1);
+    const auto shift = 8 * (offset - word);
+    const Word mask = (~Word{0} >> (8 * (word_bytes - bytes))) << shift;
+    const Word old_value = *reinterpret_cast<const Word*>(address_of(word, word_bytes));
+    const Word value = (old_value & ~mask) | (bits << shift);
+    if (value != old_value) store(word, value);
+  }
 
   const Segment* segment_ = nullptr;
   std::string* events_ = nullptr;
   Position start_ = 0;
   Position head_ = 0;
   Offset never_committed_ = 0;  // from here on there is nothing to undo, and no reader to protect
+  bool journalled_ = true;
 };
 
 }  // namespace berth::store

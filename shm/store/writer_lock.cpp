@@ -38,6 +38,12 @@ std::int32_t process_of(std::uint64_t word) {
   return static_cast<std::int32_t>(word >> 32);
 }
 
+// Asked through the segment's own description, which holds no token and so sees ours too. Only a
+// write lock counts: another program's read lock must not keep a dead owner alive.
+bool is_alive(const Segment& segment, std::uint64_t owner) {
+  return segment.file().is_barred(F_RDLCK, token_of(owner), 1);
+}
+
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -129,7 +135,7 @@ void WriterLock::wait(std::uint64_t claim) {
   for (;;) {
     // Whoever has slept takes the lock with the bit set, since others may be sleeping still.
     std::uint64_t seen = word_.load();
-    const bool orphaned = seen != 0 && !is_alive(seen);
+    const bool orphaned = seen != 0 && !is_alive(segment_, seen);
     if (seen == 0 || orphaned) {
       if (!word_.compare_exchange_strong(seen, claim | sleeper_bit)) continue;
       if (orphaned) ++header.recoveries;
@@ -158,14 +164,13 @@ void WriterLock::unlock() noexcept {
   if ((held & sleeper_bit) != 0) futex_wake(&word_, 1);
 }
 
-// Asked through the segment's own description, which holds no lock and so sees ours too.
-bool WriterLock::is_alive(std::uint64_t owner) const {
-  return segment_.file().locked_by_another(token_of(owner), 1);
+bool has_writers(const Segment& segment) {
+  return segment.file().is_barred(F_RDLCK, lock_bytes::first_token, lock_bytes::tokens);
 }
 
-std::optional<std::int32_t> WriterLock::holder() const {
-  const std::uint64_t owner = word_.load();
-  if (owner == 0 || !is_alive(owner)) return std::nullopt;
+std::optional<std::int32_t> lock_holder(const Segment& segment) {
+  const std::uint64_t owner = segment.memory().header->lock.load();
+  if (owner == 0 || !is_alive(segment, owner)) return std::nullopt;
   return process_of(owner);
 }
 

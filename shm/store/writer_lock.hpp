@@ -29,16 +29,12 @@ class WriterLock {
   void lock();
   void unlock() noexcept;
 
-  // The process id of a living owner.
-  [[nodiscard]] std::optional<std::int32_t> holder() const;
-
  private:
   friend class ForkWatch;
 
   std::uint64_t enrol();
   bool spin(std::uint64_t claim);
   void wait(std::uint64_t claim);
-  [[nodiscard]] bool is_alive(std::uint64_t owner) const;
 
   const Segment& segment_;
   std::atomic<std::uint64_t>& word_;
@@ -46,5 +42,10 @@ class WriterLock {
   Descriptor proof_of_life_;              // never mapped, as a mapping would keep its byte locked
   std::atomic<std::uint64_t> claim_ = 0;  // what we put in the word; 0 until enrolled
 };
+
+// The process id of a living owner.
+std::optional<std::int32_t> lock_holder(const Segment& segment);
+// Whether any process that has written to the table is still attached to it.
+bool has_writers(const Segment& segment);
 
 }  // namespace berth::store

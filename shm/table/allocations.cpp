@@ -2,129 +2,64 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-#include <unordered_set>
-
 #include "apps.hpp"
 #include "cells.hpp"
 #include "change_log.hpp"
+#include "classes.hpp"
 #include "leases.hpp"
+#include "names.hpp"
 #include "nodes.hpp"
-#include "resources.hpp"
-#include "signals.hpp"
 #include "slots.hpp"
 #include "topology.hpp"
 
 namespace berth::table {
 namespace {
 
-// What a producer can see of a container, as opposed to how it came to be placed.
-bool has_same_facts(const Snapshot& view, Ref<AllocationRecord> existing,
-                    const NewAllocation& allocation, Ref<NodeRecord> node) {
-  const Allocation known = read_allocation(view, existing);
-  Allocation told;
-  decode_payload(allocation.payload, told);
-  return view.get(existing[&AllocationRecord::node]) == node && known.app == allocation.app &&
-         known.tags == told.tags && known.resources == told.resources;
+using store::cache_line_bytes;
+
+Ref<AppRecord> app_of(const Snapshot& view, Ref<AllocationRecord> allocation) {
+  return view.get(class_of(view, allocation)[&ClassRecord::app]);
 }
 
-// The start of a payload, which says what the container is. The rest says how it came to be placed.
-std::string_view facts_of(std::string_view payload) {
-  const Decoder after = Footprint{.app = {}, .app_tags = {}, .payload = payload}.for_each_resource(
-      [](std::string_view, std::int64_t) {});
-  return payload.substr(0, payload.size() - after.rest().size());
+Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view id) {
+  if (const auto allocation = allocation_index().find(view, id)) return allocation;
+  throw Error(ErrorCode::not_found, "there is no allocation " + quote(id) +
+                                        ": it was released, or its lease has expired");
 }
 
-// All that follows the facts is then a count of no guards.
-bool has_facts_alone(std::string_view payload) {
-  return payload.substr(facts_of(payload).size()) == encode(std::size_t{0});
+// So that a sync from a list made before now spares it.
+void make_newest(Transaction& transaction, Ref<AllocationRecord> allocation) {
+  const auto list = allocations_of(app_of(transaction, allocation));
+  list.remove(transaction, allocation);
+  list.push(transaction, allocation);
+  transaction.set(allocation[&AllocationRecord::version], next_version(transaction));
+}
+
+bool is_repeat(const Snapshot& view, Ref<AllocationRecord> known, const Particulars& particulars,
+               Description description, Ref<NodeRecord> node) {
+  if (view.get(known[&AllocationRecord::node]) != node) return false;
+  if (particulars.lease_expiry && particulars.lease_expiry != lease_expiry(view, known)) {
+    return false;
+  }
+  const Report report(view, known, particulars, description);
+  return report.has_same_facts && report.has_same_rules;
 }
 
 // A producer that reports a placed container need not know what it was placed under.
-bool is_repeat(const Snapshot& view, Ref<AllocationRecord> existing,
-               const NewAllocation& allocation, Ref<NodeRecord> node) {
-  if (!has_same_facts(view, existing, allocation, node)) return false;
-  if (allocation.lease_expiry && allocation.lease_expiry != lease_expiry(view, existing)) {
-    return false;
-  }
-  return allocation.payload == payload_of(view, existing) || has_facts_alone(allocation.payload);
+bool says_how_it_was_placed(const Allocation& told) {
+  return !told.expression.empty() || !told.selector.empty() || told.bootstrap || told.guard ||
+         told.grant;
 }
 
-// A container whose tags or size are corrected keeps its constraint, guard and grant, unless the
-// report has its own.
-NewAllocation corrected(const Snapshot& view, Ref<AllocationRecord> existing, NewAllocation told) {
-  if (!has_facts_alone(told.payload) ||
-      key_of(view, view.get(existing[&AllocationRecord::app])) != told.app)
-    return told;
-  const std::string known = payload_of(view, existing);
-  told.payload.resize(facts_of(told.payload).size());
-  told.payload.append(known, facts_of(known).size());
-  return told;
+template <class Field>
+void keep_if_left_out(Field& told, const Field& known) {
+  if (told == Field{}) told = known;
 }
-
-class Sync {
- public:
-  Sync(Transaction& transaction, Ref<NodeRecord> node, std::optional<Version> as_of)
-      : transaction_(transaction),
-        node_(node),
-        as_of_(as_of),
-        has_late_release_(as_of && transaction.get(node[&NodeRecord::release_version]) > *as_of) {}
-
-  std::vector<std::string> release_all_but(const std::unordered_set<std::string_view>& wanted) {
-    std::vector<std::string> released;
-    allocations_on(node_).for_each(transaction_, [&](Ref<AllocationRecord> allocation) {
-      std::string id = key_of(transaction_, allocation);
-      if (wanted.contains(id) || is_spared(allocation)) return;
-      release_allocation(transaction_, allocation);
-      released.push_back(std::move(id));
-    });
-    return released;
-  }
-
-  void record(const NewAllocation& allocation) {
-    if (const auto existing = allocation_index().find(transaction_, allocation.id)) {
-      if (is_spared(existing) || has_same_facts(transaction_, existing, allocation, node_)) return;
-      if (const auto other = transaction_.get(existing[&AllocationRecord::node]); other != node_) {
-        throw Error(ErrorCode::conflict, "allocation " + quote(allocation.id) + " is on node " +
-                                             quote(key_of(transaction_, other)));
-      }
-      const NewAllocation replacement = corrected(transaction_, existing, allocation);
-      release_allocation(transaction_, existing);
-      add_allocation(transaction_, replacement, node_);
-    } else if (!was_released_late(allocation.id)) {
-      add_allocation(transaction_, allocation, node_);
-    }
-  }
-
- private:
-  [[nodiscard]] bool is_spared(Ref<AllocationRecord> allocation) const {
-    const AllocationRecord record = transaction_.get(allocation);
-    return record.lease != 0 || (as_of_ && record.version > *as_of_);
-  }
-
-  // A release is a change too, and leaves no record: only the change log knows of it.
-  bool was_released_late(std::string_view id) {
-    if (!has_late_release_) return false;
-    if (!released_late_) {
-      released_late_.emplace();
-      for (Change& change : decode_changes(transaction_.events_after(*as_of_))) {
-        if (change.event != Event::released) continue;
-        released_late_->insert(std::get<std::string>(std::move(change.subject)));
-      }
-    }
-    return released_late_->contains(std::string(id));
-  }
-
-  Transaction& transaction_;
-  Ref<NodeRecord> node_;
-  std::optional<Version> as_of_;
-  bool has_late_release_;
-  std::optional<std::unordered_set<std::string>> released_late_;
-};
 
 // Walks the shortest lists that have every match.
 template <class Visit>
-void for_each_candidate(const Snapshot& view, const AllocationFilter& filter, const Visit& visit) {
+void for_each_candidate(const Snapshot& view, const AllocationFilter& filter, ClassFinder* finder,
+                        const Visit& visit) {
   const auto of_app = [&](Ref<AppRecord> app) {
     const auto list = allocations_of(app);
     for (auto next = list.first(view);
@@ -135,159 +70,179 @@ void for_each_candidate(const Snapshot& view, const AllocationFilter& filter, co
   };
   if (!filter.node.empty()) {
     allocations_on(require_node(view, filter.node)).for_each(view, visit);
-  } else if (!filter.app.empty()) {
+  } else if (!filter.app.empty() && (finder == nullptr || filter.since != 0)) {
     if (const auto app = app_index().find(view, filter.app)) of_app(app);
-  } else if (filter.rack.empty()) {
-    for (const auto app : app_index().all(view)) of_app(app);
-  } else if (const auto rack = domain_index().find(view, domain_key(rack_scope, filter.rack))) {
+  } else if (!filter.rack.empty()) {
+    const auto rack = domain_index().find(view, domain_key(rack_scope, filter.rack));
+    if (!rack) return;
     for_each_count(view, view.get(rack[&DomainRecord::members]), [&](Slot slot, std::uint32_t) {
       allocations_on(node_at(view, slot)).for_each(view, visit);
     });
+  } else if (finder != nullptr) {
+    for (const auto each : finder->find()) {
+      store::bag::for_each(view, view.get(each[&ClassRecord::members]),
+                           [&](Member member) { visit(member.container); });
+    }
+  } else {
+    for (const auto app : app_index().all(view)) of_app(app);
   }
 }
 
-bool passes(const Snapshot& view, Ref<AllocationRecord> allocation,
-            const AllocationFilter& filter) {
+bool passes(const Snapshot& view, Ref<AllocationRecord> allocation, const AllocationFilter& filter,
+            ClassFinder* finder) {
   const AllocationRecord record = view.get(allocation);
   if (record.version <= filter.since) return false;
-  if (!filter.app.empty() && key_of(view, record.app) != filter.app) return false;
+  if (!filter.app.empty() && key_of(view, app_of(view, allocation)) != filter.app) return false;
   if (!filter.rack.empty()) {
     const Index rack = view.get(record.node[&NodeRecord::location][rack_scope]);
     if (name_at(view, rack_scope, rack) != filter.rack) return false;
   }
-  if (filter.tag.empty()) return true;
-  bool tagged = false;
-  const std::string payload = payload_of(view, allocation);
-  Footprint{.app = {}, .app_tags = {}, .payload = payload}.for_each_tag(
-      [&](std::string_view tag) { tagged = tagged || tag == filter.tag; });
-  return tagged;
+  return finder == nullptr || finder->matches(record.membership.of);
 }
 
 }  // namespace
 
-NewAllocation prepare_allocation(const Allocation& allocation, std::span<const Guard> guards) {
-  check_name("the allocation's id", allocation.id);
-  check_name("the application's id", allocation.app);
-  check_resources(allocation.resources);
-  NewAllocation fresh{.id = allocation.id,
-                      .app = allocation.app,
-                      .payload = {},
-                      .lease_expiry = allocation.lease_expiry};
-  if (allocation.tags.size() > 1) {
-    Allocation ordered = allocation;
-    ordered.tags = tag_set("the tag", std::move(ordered.tags));
-    fresh.payload = encode_payload(ordered, guards);
-  } else {
-    for (const auto& tag : allocation.tags) check_tag("the tag", tag);
-    fresh.payload = encode_payload(allocation, guards);
+Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particulars& particulars,
+               Description told) {
+  Allocation before;
+  const auto guards_before = read_class(view, class_of(view, known), before);
+  before.grant = Payload::decode(payload_of(view, known)).grant;
+  Allocation after{.grant = particulars.payload.grant};
+  decode_facts(told.facts, after);
+  auto guards = decode_rules(told.rules.bytes, after);
+  if (after.app == before.app) {
+    if (!says_how_it_was_placed(after)) {
+      after.expression = before.expression;
+      after.selector = before.selector;
+      after.bootstrap = before.bootstrap;
+      after.guard = before.guard;
+      after.grant = before.grant;
+      guards = guards_before;
+    }
+    keep_if_left_out(after.labels, before.labels);
+    keep_if_left_out(after.precedence, before.precedence);
+    keep_if_left_out(after.partition, before.partition);
+    keep_if_left_out(after.spread, before.spread);
+    keep_if_left_out(after.prefer, before.prefer);
+    keep_if_left_out(after.strategy, before.strategy);
   }
-  return fresh;
+  description = {after, guards};
+  grant = after.grant;
+  const OwnedDescription stored(before, guards_before);
+  has_same_facts = description.facts == stored.facts;
+  has_same_rules = description.rules == stored.rules && grant == before.grant;
 }
 
-void add_allocation(Transaction& transaction, const NewAllocation& allocation,
-                    Ref<NodeRecord> node) {
+Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars& particulars,
+                                     Ref<ClassRecord> of, Ref<NodeRecord> node) {
+  const NodeRecord host = transaction.get(node);
+  const auto app = transaction.get(of[&ClassRecord::app]);
+  transaction.prefetch(host.first_allocation[&AllocationRecord::on_node].offset);
+  prefetch_footprint(transaction, of, host.location);
+  check_admitted(transaction, app);
+
   AllocationRecord record;
-  record.app = open_app(transaction, allocation.app);
   record.node = node;
-  transaction.prefetch(allocations_on(node).first(transaction).offset());
   record.version = next_version(transaction);
-  const auto tags = app_tags(transaction, record.app);
-  const Footprint footprint{.app = allocation.app, .app_tags = tags, .payload = allocation.payload};
-  apply_footprint(transaction, footprint, node, 1);
-  signal_footprint(transaction, footprint, node, 1);
-
   const auto added =
-      allocation_index().insert(transaction, allocation.id, record, allocation.payload);
-  allocations_of(record.app).push(transaction, added);
-  allocations_on(node).push(transaction, added);
+      allocation_index().insert(transaction, particulars.id, record, particulars.payload.bytes());
+  allocations_of(app).push(transaction, added);
   transaction.add(node[&NodeRecord::allocation_count], 1);
-  if (allocation.lease_expiry) start_lease(transaction, added, *allocation.lease_expiry);
-  log_event(transaction, Event::allocation, allocation.id, allocation.app,
-            key_of(transaction, node), allocation.lease_expiry, allocation.payload);
+  if (particulars.lease_expiry) start_lease(transaction, added, *particulars.lease_expiry);
+  join_class(transaction, added, of);
+  allocations_on(node).push(transaction, added);
+  log_allocation(transaction, Event::allocation, added);
+  return added;
 }
 
-void record_allocation(Transaction& transaction, const NewAllocation& allocation,
-                       std::string_view node_name) {
-  const store::Key id(allocation.id);
-  allocation_index().prefetch_bucket(transaction, id);
+// The three records are far apart, and each is found through a bucket: all are asked for at once.
+void record_allocation(Transaction& transaction, const Particulars& particulars,
+                       Description description, store::Key node_name) {
+  const store::Key kind(description.facts, class_hash(description));
+  node_index().prefetch_bucket(transaction, node_name);
+  class_index().prefetch_bucket(transaction, kind);
+  allocation_index().prefetch_bucket(transaction, particulars.id);
+  node_index().prefetch_record(transaction, node_name);
+  class_index().prefetch_record(transaction, kind, cache_line_bytes);
+  const auto known = allocation_index().find(transaction, particulars.id);
   const auto node = require_node(transaction, node_name);
-  const auto existing = allocation_index().find(transaction, id);
-  if (!existing) return add_allocation(transaction, allocation, node);
-  if (!is_repeat(transaction, existing, allocation, node)) {
-    throw Error(ErrorCode::conflict, "allocation " + quote(allocation.id) +
+  if (!known) {
+    add_allocation(transaction, particulars, open_class(transaction, description, kind.hash), node);
+  } else if (!is_repeat(transaction, known, particulars, description, node)) {
+    throw Error(ErrorCode::conflict, "allocation " + quote(particulars.id.text) +
                                          " exists and is different: release it first");
   }
 }
 
 void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation) {
   const AllocationRecord record = transaction.get(allocation);
+  const auto [of, place] = record.membership;
   // Each of these will be written, and is far from anything that has been touched lately.
-  for (const auto& links : {record.in_app, record.on_node}) {
-    transaction.prefetch(links.previous.offset());
-    transaction.prefetch(links.next.offset());
+  transaction.prefetch(of.offset(), 2 * cache_line_bytes);
+  transaction.prefetch(record.node.offset(), sizeof(NodeRecord));
+  transaction.prefetch(place.offset());
+  for (const auto neighbour :
+       {record.on_node.previous, record.on_node.next, record.in_app.previous, record.in_app.next}) {
+    transaction.prefetch(neighbour[&AllocationRecord::in_app].offset, 2 * sizeof record.in_app);
   }
-  transaction.prefetch(record.node.offset());
-  log_event(transaction, Event::released, key_of(transaction, allocation));
-  const StoredFootprint footprint(transaction, allocation);
-  apply_footprint(transaction, footprint.get(), record.node, -1);
-  signal_footprint(transaction, footprint.get(), record.node, -1);
+  prefetch_deallocation(transaction, allocation.offset());
+  log_event(transaction, Event::released, Copied{transaction, stored_key(transaction, allocation)});
   end_lease(transaction, allocation);
-  allocations_of(record.app).remove(transaction, allocation);
+
+  const auto app = transaction.get(of[&ClassRecord::app]);
+  prefetch_footprint(transaction, of, transaction.get(record.node[&NodeRecord::location]));
+  allocations_of(app).remove(transaction, allocation);
   allocations_on(record.node).remove(transaction, allocation);
   transaction.add(record.node[&NodeRecord::allocation_count], -1);
   transaction.set(record.node[&NodeRecord::release_version], next_version(transaction));
+  leave_class(transaction, allocation);
   allocation_index().erase(transaction, allocation);
-  close_app_if_idle(transaction, record.app);
+  close_app_if_idle(transaction, app);
 }
 
 void confirm_allocation(Transaction& transaction, std::string_view id) {
-  const auto allocation = allocation_index().find(transaction, id);
-  if (!allocation) {
-    throw Error(ErrorCode::not_found, "there is no allocation " + quote(id) +
-                                          ": it was released, or its lease has expired");
-  }
+  const auto allocation = require_allocation(transaction, id);
   if (!end_lease(transaction, allocation)) return;
-  // It becomes the newest, so that a sync from a list made before this spares it.
-  const auto list = allocations_of(transaction.get(allocation[&AllocationRecord::app]));
-  list.remove(transaction, allocation);
-  list.push(transaction, allocation);
-  transaction.set(allocation[&AllocationRecord::version], next_version(transaction));
-  const AllocationRecord record = transaction.get(allocation);
-  log_event(transaction, Event::confirmed, id, key_of(transaction, record.app),
-            key_of(transaction, record.node), std::optional<Instant>(),
-            payload_of(transaction, allocation));
+  make_newest(transaction, allocation);
+  log_allocation(transaction, Event::confirmed, allocation);
 }
 
-std::vector<std::string> sync_allocations(Transaction& transaction, std::string_view node,
-                                          std::span<const NewAllocation> wanted,
-                                          std::optional<Version> as_of) {
-  std::unordered_set<std::string_view> ids;
-  for (const auto& allocation : wanted) {
-    if (ids.insert(allocation.id).second) continue;
-    throw Error(ErrorCode::invalid_argument,
-                "allocation " + quote(allocation.id) + " is listed twice");
-  }
-  Sync sync(transaction, require_node(transaction, node), as_of);
-  auto released = sync.release_all_but(ids);
-  for (const auto& allocation : wanted) sync.record(allocation);
-  return released;
+void update_allocation(Transaction& transaction, const AllocationUpdate& update) {
+  const auto allocation = require_allocation(transaction, update.id);
+  Allocation value;
+  const auto guards = read_class(transaction, class_of(transaction, allocation), value);
+  value.tags = update.tags.value_or(value.tags);
+  value.labels = update.labels.value_or(value.labels);
+  value.resources = update.resources.value_or(value.resources);
+  value.precedence = update.precedence.value_or(value.precedence);
+  // Opened first, so that the terms and guards that both classes have stay as they are.
+  const auto joined = open_class(transaction, OwnedDescription(value, guards));
+  if (joined == class_of(transaction, allocation)) return;
+  leave_class(transaction, allocation);
+  join_class(transaction, allocation, joined);
+  make_newest(transaction, allocation);
+  log_allocation(transaction, Event::updated, allocation);
 }
 
 Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocation) {
   const AllocationRecord record = view.get(allocation);
   Allocation value{.id = key_of(view, allocation),
-                   .app = key_of(view, record.app),
                    .node = key_of(view, record.node),
                    .lease_expiry = lease_expiry(view, allocation)};
-  decode_payload(payload_of(view, allocation), value);
+  read_class(view, record.membership.of, value);
+  value.grant = Payload::decode(payload_of(view, allocation)).grant;
   return value;
 }
 
 std::vector<Ref<AllocationRecord>> find_allocations(const Snapshot& view,
-                                                    const AllocationFilter& filter) {
+                                                    const AllocationFilter& filter,
+                                                    const Selection* selection) {
+  ClassFinder bound;
+  ClassFinder* finder = selection != nullptr ? &bound : nullptr;
+  if (finder != nullptr) finder->bind(view, *selection);
   std::vector<Ref<AllocationRecord>> found;
-  for_each_candidate(view, filter, [&](Ref<AllocationRecord> allocation) {
-    if (passes(view, allocation, filter)) found.push_back(allocation);
+  for_each_candidate(view, filter, finder, [&](Ref<AllocationRecord> allocation) {
+    if (passes(view, allocation, filter, finder)) found.push_back(allocation);
   });
   return found;
 }

@@ -5,47 +5,50 @@
 #include <berth/cluster.hpp>
 
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "footprint.hpp"
-#include "guards.hpp"
+#include "description.hpp"
 #include "layout.hpp"
+#include "selection.hpp"
 
 namespace berth::table {
 
-// An allocation checked and encoded, which is work to do before taking the lock. It views the
-// strings of the Allocation that it was made from.
-struct NewAllocation {
-  std::string_view id;
-  std::string_view app;
-  std::string payload;
-  std::optional<Instant> lease_expiry;
+// What an allocation has beside its class and its node. The id is checked, and only viewed.
+struct Particulars {
+  store::Key id;
+  std::optional<Instant> lease_expiry{};
+  Payload payload{};
 };
 
-NewAllocation prepare_allocation(const Allocation& allocation, std::span<const Guard> guards);
-
 // Its id is not in use.
-void add_allocation(Transaction& transaction, const NewAllocation& allocation,
-                    Ref<NodeRecord> node);
+Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars& particulars,
+                                     Ref<ClassRecord> of, Ref<NodeRecord> node);
 // The same, unless it is there already. ErrorCode::conflict if its id is something else's.
-void record_allocation(Transaction& transaction, const NewAllocation& allocation,
-                       std::string_view node);
+void record_allocation(Transaction& transaction, const Particulars& particulars,
+                       Description description, store::Key node);
 void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation);
 void confirm_allocation(Transaction& transaction, std::string_view id);
+void update_allocation(Transaction& transaction, const AllocationUpdate& update);
 
-// Makes these the node's allocations, sparing leases and what changed after `as_of`. Returns the
-// ids that are gone.
-std::vector<std::string> sync_allocations(Transaction& transaction, std::string_view node,
-                                          std::span<const NewAllocation> wanted,
-                                          std::optional<Version> as_of);
+// An allocation as a producer reports it, with what it leaves out taken from the one that is known.
+struct Report {
+  Report(const Snapshot& view, Ref<AllocationRecord> known, const Particulars& particulars,
+         Description told);
+
+  OwnedDescription description;
+  std::optional<Grant> grant;
+  bool has_same_facts = false;  // what a producer can see of a container
+  bool has_same_rules = false;  // how it came to be placed
+};
 
 Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocation);
 
-// Those that pass the filter, apart from `violating`, in no order.
+// Those that pass the filter, in no order. `selection` stands for its tag, and `violating` is not
+// looked at.
 std::vector<Ref<AllocationRecord>> find_allocations(const Snapshot& view,
-                                                    const AllocationFilter& filter);
+                                                    const AllocationFilter& filter,
+                                                    const Selection* selection = nullptr);
 
 }  // namespace berth::table

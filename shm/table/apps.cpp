@@ -2,9 +2,13 @@
 
 #include <berth/error.hpp>
 
+#include "change_log.hpp"
 #include "codec.hpp"
+#include "movements.hpp"
 #include "names.hpp"
+#include "policy_stamps.hpp"
 #include "queues.hpp"
+#include "signals.hpp"
 
 namespace berth::table {
 
@@ -33,13 +37,9 @@ bool is_declared(const Snapshot& view, Ref<AppRecord> app) {
   return view.get(app[&AppRecord::details]).size != 0;
 }
 
-std::vector<std::string> app_tags_in(const Snapshot& view, Blob details) {
-  if (details.size == 0) return {};
-  return Decoder(view.text(details)).next<std::vector<std::string>>();
-}
-
 std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app) {
-  return app_tags_in(view, app ? view.get(app[&AppRecord::details]) : Blob{});
+  if (!app || !is_declared(view, app)) return {};
+  return Decoder(view.text(view.get(app[&AppRecord::details]))).next<std::vector<std::string>>();
 }
 
 void check_admitted(const Snapshot& view, std::string_view id) {
@@ -51,18 +51,42 @@ void check_admitted(const Snapshot& view, std::string_view id) {
           " is not declared, or was rejected: once queue rules are loaded, `app` must come first");
 }
 
-Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
-  check_admitted(transaction, id);
+void check_admitted(const Snapshot& view, Ref<AppRecord> app) {
+  if (queue_rules_stamp(view) != 0 && !is_declared(view, app))
+    check_admitted(view, key_of(view, app));
+}
+
+Ref<AppRecord> register_app(Transaction& transaction, std::string_view id) {
   const store::Key key(id);
   if (const auto app = app_index().find(transaction, key)) return app;
   check_name("the application's id", id);
   return app_index().insert(transaction, key);
 }
 
+Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
+  check_admitted(transaction, id);
+  return register_app(transaction, id);
+}
+
+// Nothing is stored by an application's tags, so a change of them is as small as any other.
+void declare_app(Transaction& transaction, const Application& application) {
+  const std::string details = encode_app(application);
+  const auto app = register_app(transaction, application.id);
+  if (transaction.text(transaction.get(app[&AppRecord::details])) == details) return;
+  const auto tags_before = app_tags(transaction, app);
+  assign(transaction, app[&AppRecord::details], details);
+  if (allocations_of(app).first(transaction) && app_tags(transaction, app) != tags_before) {
+    note_movement(transaction, Movement::upheaval);
+    send_signal(transaction, node_changed);
+  }
+  note_policy_change(transaction, policy_subject(application.id));
+  log_event(transaction, Event::app, application.id, details);
+}
+
 bool is_idle(const Snapshot& view, Ref<AppRecord> app) {
   const AppRecord record = view.get(app);
   return record.details.size == 0 && !record.first_allocation && !record.first_constraint &&
-         !record.first_request;
+         !record.first_request && view.get(root[&Root::job][&Job::app]) != app;
 }
 
 void close_app_if_idle(Transaction& transaction, Ref<AppRecord> app) {

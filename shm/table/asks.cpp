@@ -15,18 +15,6 @@ std::string ask_key(std::string_view request, std::string_view name) {
   return std::string(request) + encode(name);
 }
 
-Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms) {
-  Ask ask;
-  ResourceRequest& entry = ask.requests.emplace_back();
-  Decoder(key).take(ask.app, entry.priority, entry.id, entry.name);
-  entry.count = count;
-  std::int64_t wait_ms = 0;
-  Decoder(terms).take(entry.resources, entry.relax_locality, entry.partition, entry.execution_type,
-                      wait_ms, entry.tags, entry.expression);
-  entry.locality_wait = std::chrono::milliseconds(wait_ms);
-  return ask;
-}
-
 Ref<RequestRecord> open_request(Transaction& transaction, std::string_view app,
                                 std::string_view key) {
   if (const auto request = request_index().find(transaction, key)) return request;
@@ -150,6 +138,18 @@ Ask read_request(const Snapshot& view, Ref<RequestRecord> request) {
     ask.requests.push_back(std::move(one.requests.front()));
   });
   std::ranges::sort(ask.requests, {}, &ResourceRequest::name);
+  return ask;
+}
+
+Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms) {
+  Ask ask;
+  ResourceRequest& entry = ask.requests.emplace_back();
+  Decoder(key).take(ask.app, entry.priority, entry.id, entry.name);
+  entry.count = count;
+  std::int64_t wait_ms = 0;
+  Decoder(terms).take(entry.resources, entry.relax_locality, entry.partition, entry.execution_type,
+                      wait_ms, entry.tags, entry.expression);
+  entry.locality_wait = std::chrono::milliseconds(wait_ms);
   return ask;
 }
 

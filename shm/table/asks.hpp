@@ -35,6 +35,7 @@ void count_grant(Transaction& transaction, std::string_view request,
 
 // The entries by name.
 Ask read_request(const Snapshot& view, Ref<RequestRecord> request);
+Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms);
 // The fields of an Event::ask.
 Ask take_ask(Decoder& decoder);
 

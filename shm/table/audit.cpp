@@ -11,7 +11,9 @@
 #include "allocations.hpp"
 #include "apps.hpp"
 #include "asks.hpp"
-#include "cells.hpp"
+#include "audit_classes.hpp"
+#include "classes.hpp"
+#include "findings.hpp"
 #include "jobs.hpp"
 #include "names.hpp"
 #include "nodes.hpp"
@@ -23,37 +25,21 @@
 namespace berth::table {
 namespace {
 
-constexpr std::size_t most_problems = 100;
-
-// Stands for an array of counts or amounts: the sum of each times a hash of its index. It is built
-// in any order, in constant memory, and arrays that differ all but never have the same one.
-class Digest {
- public:
-  void add(Index index, std::int64_t amount) {
-    std::uint64_t hash = (index + 1ULL) * 0x9e37'79b9'7f4a'7c15;
-    hash = (hash ^ (hash >> 31)) * 0xbf58'476d'1ce4'e5b9;
-    sum_ += ((hash ^ (hash >> 29)) | 1) * static_cast<std::uint64_t>(amount);
-  }
-  friend bool operator==(Digest, Digest) = default;
-
- private:
-  std::uint64_t sum_ = 0;
-};
-
 std::string describe_column(std::string_view key) {
   const auto [kind, owner, name] = split_column_key(key);
   return fmt::format("column {}",
                      quote(fmt::format("{}:{}:{}", static_cast<char>(kind), owner, name)));
 }
 
-class Auditor {
+class Auditor : Findings {
  public:
   Auditor(const Snapshot& view, std::vector<std::string>& problems)
-      : view_(view), problems_(problems), levels_(levels(view)) {}
+      : Findings(view, problems), levels_(levels(view)) {}
 
   void run() {
     for (const auto node : node_index().all(view_)) check_node(node);
     for (const auto app : app_index().all(view_)) check_app(app);
+    for (const auto each : class_index().all(view_)) expect_users(each);
     check_totals();
     check_leases();
     check_constraints();
@@ -71,25 +57,6 @@ class Auditor {
     std::uint64_t users = 0;
   };
 
-  void report(std::string_view subject, std::string_view problem) {
-    if (problems_.size() < most_problems)
-      problems_.push_back(fmt::format("{} {}", subject, problem));
-  }
-
-  // Walks a list that may be damaged, and returns its length.
-  template <class Record, Links<Record> Record::* Thread, class Visit>
-  std::size_t walk(store::List<Record, Thread> list, const Visit& visit) {
-    std::size_t length = 0;
-    Ref<Record> previous;
-    list.for_each(view_, [&](Ref<Record> record) {
-      if (view_.get(record[Thread]).previous != previous) store::throw_damaged("a list is broken");
-      previous = record;
-      ++length;
-      visit(record);
-    });
-    return length;
-  }
-
   void check_node(Ref<NodeRecord> record) {
     const Node node = read_node(view_, record);
     const auto subject = "node " + quote(node.name);
@@ -102,8 +69,15 @@ class Auditor {
       if (location[scope] != nowhere) members_[{scope, location[scope]}].add(slot, 1);
     }
 
-    for (const auto& [key, count] : own_tally(node)) expect_count(key, location);
-    for (const auto& [name, amount] : node.capacity) expect_free(name, slot, amount.thousandths());
+    for (const auto& [key, count] : own_tally(node)) columns_[key].add(location);
+    for (const auto& [name, amount] : node.capacity) {
+      resources_[name].free.add(slot, amount.thousandths());
+      ++resources_[name].users;
+    }
+    const NodeRecord stored = view_.get(record);
+    if (std::max(stored.seated_version, stored.release_version) > view_.version()) {
+      report(subject, "has a version that the table has not reached");
+    }
     const std::size_t allocations = walk(allocations_on(record), [&](Ref<AllocationRecord> each) {
       check_allocation(each, record, location);
     });
@@ -140,39 +114,33 @@ class Auditor {
   void check_allocation(Ref<AllocationRecord> allocation, Ref<NodeRecord> node,
                         const Location& location) {
     const AllocationRecord record = view_.get(allocation);
-    const std::string id = read_allocation(view_, allocation).id;
+    const Allocation value = read_allocation(view_, allocation);
+    const std::string& id = value.id;
     if (record.node != node || allocation_index().find(view_, id) != allocation) {
       report("allocation " + quote(id), "is misplaced");
     }
     if (record.lease != 0) ++leases_;
-    const StoredFootprint stored(view_, allocation);
-    stored.get().for_each_column(true, [&](std::string_view key) { expect_count(key, location); });
-    stored.get().for_each_resource([&](std::string_view name, std::int64_t amount) {
-      expect_free(name, location[node_scope], -amount);
-    });
-  }
-
-  void expect_count(std::string_view key, const Location& location) {
-    auto& digests = columns_[std::string(key)];
-    for (Scope scope = 0; scope < scope_limit; ++scope) {
-      if (location[scope] != nowhere) digests[scope].add(location[scope], 1);
+    for (const auto& [name, amount] : value.resources) {
+      resources_[name].free.add(location[node_scope], -amount.thousandths());
     }
   }
 
-  void expect_free(std::string_view name, Slot slot, std::int64_t amount) {
-    Use& use = resources_[std::string(name)];
-    use.free.add(slot, amount);
-    ++use.users;
+  void expect_users(Ref<ClassRecord> of) {
+    Allocation value;
+    read_class(view_, of, value);
+    for (const auto& [name, amount] : value.resources) ++resources_[name].users;
   }
 
   void check_app(Ref<AppRecord> app) {
     const std::string id = read_app(view_, app).id;
     const auto subject = "application " + quote(id);
     if (app_index().find(view_, id) != app) report(subject, "cannot be found by id");
-    Version newer = view_.version() + 1;
+    Version newer = view_.version();
     in_apps_ += walk(allocations_of(app), [&](Ref<AllocationRecord> allocation) {
       const AllocationRecord record = view_.get(allocation);
-      if (record.app != app || record.version > newer) report(subject, "has a disordered list");
+      if (view_.get(record.membership.of[&ClassRecord::app]) != app || record.version > newer) {
+        report(subject, "has a disordered list");
+      }
       newer = record.version;
     });
     walk(constraints_of(app), [](Ref<ConstraintRecord>) {});
@@ -247,38 +215,6 @@ class Auditor {
     }
   }
 
-  // Whether the cells have the counts that were digested, by every way of reading them.
-  [[nodiscard]] bool has_counts(Cells cells, Digest expected) const {
-    Digest scanned;
-    std::size_t size = 0;
-    bool sound = true;
-    for_each_count(view_, cells, [&](Index index, std::uint32_t count) {
-      scanned.add(index, count);
-      ++size;
-      sound = sound && count != 0 && count_at(view_, cells, index) == count;
-    });
-    if (is_paged(cells)) {
-      std::size_t bytes_set = 0;
-      for_each_chunk(view_.get(paged_part(cells)).low, [&](std::size_t, const auto& low) {
-        bytes_set += low.size() - std::count(low.begin(), low.end(), 0);
-      });
-      sound = sound && bytes_set == size;
-    }
-    return sound && scanned == expected && size == cells.size;
-  }
-
-  // Calls `visit(first index, elements)` for each chunk that has memory.
-  template <class T, class Visit>
-  void for_each_chunk(const PagedArray<T>& array, const Visit& visit) const {
-    std::array<T, PagedArray<T>::per_chunk> elements;
-    for (std::size_t first = 0; first < array.capacity * elements.size();
-         first += elements.size()) {
-      if (!array.chunk_of(view_, first)) continue;
-      array.read(view_, first, elements.size(), elements.data());
-      visit(first, elements);
-    }
-  }
-
   void check_domain(Ref<DomainRecord> domain) {
     const std::string key = key_of(view_, domain);
     const DomainRecord record = view_.get(domain);
@@ -294,14 +230,14 @@ class Auditor {
     const auto expected = columns_.extract(key);
     if (!expected) return report(describe_column(key), "counts what is not there");
     if (column_index().find(view_, key) != column) report(describe_column(key), "cannot be found");
-    for (Scope scope = 0; scope < scope_limit; ++scope) {
-      if (has_counts(record.cells[scope], expected.mapped()[scope])) continue;
-      report(describe_column(key), scope == node_scope ? "has wrong counts on nodes"
-                                                       : "has wrong counts in racks or levels");
-    }
+    check_counts(describe_column(key), record.cells, expected.mapped());
     const auto parent = parent_key(key);
     if (record.parent != (parent ? column_index().find(view_, *parent) : Ref<Column>{})) {
       report(describe_column(key), "is in the wrong family");
+    }
+    const auto [kind, owner, name] = split_column_key(key);
+    if (record.number != (kind == ColumnKind::label ? number_in_label(name).value_or(0) : 0)) {
+      report(describe_column(key), "has the wrong number");
     }
     walk(children_of(column), [](Ref<Column>) {});
   }
@@ -325,12 +261,10 @@ class Auditor {
     }
   }
 
-  const Snapshot& view_;
-  std::vector<std::string>& problems_;
   std::vector<Level> levels_;
 
   // What the records add up to.
-  std::unordered_map<std::string, std::array<Digest, scope_limit>> columns_;
+  std::unordered_map<std::string, ColumnDigest> columns_;
   std::unordered_map<std::string, Use> resources_;
   std::map<std::pair<Scope, Index>, Digest> members_;
   std::size_t on_nodes_ = 0;
@@ -354,7 +288,10 @@ std::vector<std::string> audit(const Snapshot& view) {
     draft.reset(view);
     Transaction finished(draft);
     while (has_job(finished)) advance_job(finished);
+    // A draft logs nothing, so the version that the job's last step would make is counted here.
+    if (has_job(view)) finished.add(store::ledger[&store::Ledger::version], 1);
     Auditor(has_job(view) ? finished : view, problems).run();
+    audit_classes(has_job(view) ? finished : view, problems);
   } catch (const Error& damage) {
     problems.emplace_back(damage.what());
   }

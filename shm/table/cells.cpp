@@ -108,6 +108,17 @@ void free_block(Transaction& transaction, Cells cells) {
   deallocate(transaction, paged.offset, sizeof(PagedCells));
 }
 
+template <class T>
+bool shed_chunk(Transaction& transaction, At<PagedArray<T>> at) {
+  const PagedArray<T> array = transaction.get(at);
+  for (std::size_t first = 0; first < array.capacity * array.per_chunk; first += array.per_chunk) {
+    if (!array.chunk_of(transaction, first)) continue;
+    drop_chunk(transaction, at, first);
+    return true;
+  }
+  return false;
+}
+
 bool has_room(Cells cells) {
   return is_paged(cells) || (cells.block && (cells.size + 1U) * 4 <= (3U << cells.order));
 }
@@ -140,6 +151,20 @@ std::uint32_t count_at(const Snapshot& view, Cells cells, Index index) {
   return SparseTable(cells).probe(view, index).second;
 }
 
+bool shed_memory(Transaction& transaction, At<Cells> cells) {
+  const Cells counts = transaction.get(cells);
+  if (!counts.block) return false;
+  const auto paged = paged_part(counts);
+  if (is_paged(counts) && (shed_chunk(transaction, paged[&PagedCells::present]) ||
+                           shed_chunk(transaction, paged[&PagedCells::low]) ||
+                           shed_chunk(transaction, paged[&PagedCells::excess]))) {
+    return true;
+  }
+  free_block(transaction, counts);
+  transaction.set(cells, {});
+  return true;
+}
+
 void prefetch_count(const Snapshot& view, Cells cells, Index index) {
   if (is_paged(cells)) {
     const PagedCells paged = view.get(paged_part(cells));
@@ -148,6 +173,14 @@ void prefetch_count(const Snapshot& view, Cells cells, Index index) {
   } else if (cells.block) {
     const SparseTable table(cells);
     view.prefetch(table.at(table.home(index)).offset);
+  }
+}
+
+void add_everywhere(Transaction& transaction, At<std::array<Cells, scope_limit>> cells,
+                    const Location& location, std::int64_t delta) {
+  for (Scope scope = 0; scope < scope_limit; ++scope) {
+    if (location[scope] == nowhere) continue;
+    add_count(transaction, cells[scope], scope, location[scope], delta);
   }
 }
 

@@ -41,6 +41,13 @@ std::uint32_t count_at(const Snapshot& view, Cells cells, Index index);
 void add_count(Transaction& transaction, At<Cells> cells, Scope scope, Index index,
                std::int64_t delta);
 
+// The same in each scope where the location has an index.
+void add_everywhere(Transaction& transaction, At<std::array<Cells, scope_limit>> cells,
+                    const Location& location, std::int64_t delta);
+
+// Frees a small part of their memory, after which they cannot be read. False if none was left.
+bool shed_memory(Transaction& transaction, At<Cells> cells);
+
 // Says that add_count is coming.
 void prefetch_count(const Snapshot& view, Cells cells, Index index);
 

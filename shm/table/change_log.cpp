@@ -1,57 +1,131 @@
 #include "change_log.hpp"
 
-#include "allocations.hpp"
+#include <unordered_map>
+
 #include "apps.hpp"
 #include "asks.hpp"
+#include "classes.hpp"
+#include "leases.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
 
 namespace berth::table {
 namespace {
 
-Allocation take_allocation(Decoder& decoder) {
-  Allocation allocation;
-  decoder.take(allocation.id, allocation.app, allocation.node, allocation.lease_expiry);
-  decode_payload(decoder.next<std::string_view>(), allocation);
-  return allocation;
+// The fields of an event about an allocation.
+struct Logged {
+  explicit Logged(Decoder& decoder) { decoder.take(id, node, lease_expiry, payload, class_key); }
+
+  std::string_view id;
+  std::string_view node;
+  std::optional<Instant> lease_expiry;
+  std::string_view payload;
+  std::string_view class_key;
+};
+
+bool is_about_an_allocation(Event event) {
+  return event == Event::allocation || event == Event::confirmed || event == Event::updated;
 }
 
-decltype(Change::subject) take_subject(Event event, Decoder& decoder) {
-  if (event == Event::allocation || event == Event::confirmed) return take_allocation(decoder);
-  if (event == Event::ask) return take_ask(decoder);
-  auto name = decoder.next<std::string>();
-  switch (event) {
-    case Event::node:
-      return decode_node(std::move(name), decoder.next<std::string_view>());
-    case Event::level:
-      return Level{.name = std::move(name), .label = decoder.next<std::string>()};
-    case Event::partition:
-      return Partition{.name = std::move(name), .exclusive = decoder.next<bool>()};
-    case Event::app:
-      return decode_app(std::move(name), decoder.next<std::string_view>());
-    case Event::constraint:
-      return decode_constraint(name, decoder.next<std::string>());
-    case Event::constraint_removed:
-      return decode_constraint(name, {});
-    case Event::queue_rules:
-      return QueueState{.config = std::move(name),
-                        .rules = decoder.next<std::optional<std::string>>()};
-    case Event::queue_created:
-      return QueueState{.created = {std::move(name)}};
-    default:
-      return name;
+class Reader {
+ public:
+  explicit Reader(std::string_view events) : decoder_(events) {}
+
+  std::vector<Change> changes() {
+    std::vector<Change> found;
+    while (const auto event = next()) found.push_back({.event = *event, .subject = take(*event)});
+    return found;
   }
-}
+
+  std::vector<std::string> released_ids() {
+    std::vector<std::string> ids;
+    while (const auto event = next()) {
+      if (is_about_an_allocation(*event)) {
+        std::ignore = Logged(decoder_);
+      } else if (auto subject = take(*event); event == Event::released) {
+        ids.push_back(std::get<std::string>(std::move(subject)));
+      }
+    }
+    return ids;
+  }
+
+ private:
+  std::optional<Event> next() {
+    while (!decoder_.done()) {
+      const auto event = decoder_.next<Event>();
+      if (event != Event::rules) return event;
+      const auto word = decoder_.next<std::uint32_t>();
+      decoder_.take(rules_[word]);
+    }
+    return std::nullopt;
+  }
+
+  Allocation take_allocation() {
+    const Logged logged(decoder_);
+    Allocation allocation{.id = std::string(logged.id),
+                          .node = std::string(logged.node),
+                          .lease_expiry = logged.lease_expiry};
+    const ClassKey key(logged.class_key);
+    decode_facts(key.facts, allocation);
+    decode_rules(rules_[key.rules.word], allocation);
+    allocation.grant = Payload::decode(logged.payload).grant;
+    return allocation;
+  }
+
+  decltype(Change::subject) take(Event event) {
+    if (is_about_an_allocation(event)) return take_allocation();
+    if (event == Event::ask) return take_ask(decoder_);
+    auto name = decoder_.next<std::string>();
+    switch (event) {
+      case Event::node:
+        return decode_node(std::move(name), decoder_.next<std::string_view>());
+      case Event::level:
+        return Level{.name = std::move(name), .label = decoder_.next<std::string>()};
+      case Event::partition:
+        return Partition{.name = std::move(name), .exclusive = decoder_.next<bool>()};
+      case Event::app:
+        return decode_app(std::move(name), decoder_.next<std::string_view>());
+      case Event::constraint:
+        return decode_constraint(name, decoder_.next<std::string>());
+      case Event::constraint_removed:
+        return decode_constraint(name, {});
+      case Event::queue_rules:
+        return QueueState{.config = std::move(name),
+                          .rules = decoder_.next<std::optional<std::string>>()};
+      case Event::queue_created:
+        return QueueState{.created = {std::move(name)}};
+      default:
+        return name;
+    }
+  }
+
+  Decoder decoder_;
+  std::unordered_map<std::uint32_t, std::string_view> rules_;  // by their Ref::word
+};
 
 }  // namespace
 
-std::vector<Change> decode_changes(std::string_view events) {
-  std::vector<Change> changes;
-  for (Decoder decoder(events); !decoder.done();) {
-    const auto event = decoder.next<Event>();
-    changes.push_back({.event = event, .subject = take_subject(event, decoder)});
+void log_allocation(Transaction& transaction, Event event, Ref<AllocationRecord> allocation) {
+  if (transaction.events() == nullptr) return;
+  const auto copied = [&](store::Stored text) { return Copied{transaction, text}; };
+  const AllocationRecord record = transaction.get(allocation);
+  const store::Stored class_key = stored_key(transaction, record.membership.of);
+  const auto rules = transaction.get(At<Ref<RulesRecord>>{class_key.offset});
+  if (rules && transaction.get(rules[&RulesRecord::logged_in]) != transaction.lineage()) {
+    transaction.set(rules[&RulesRecord::logged_in], transaction.lineage());
+    log_event(transaction, Event::rules, rules.word, copied(stored_key(transaction, rules)));
   }
-  return changes;
+  log_event(transaction, event, copied(stored_key(transaction, allocation)),
+            copied(stored_key(transaction, record.node)), lease_expiry(transaction, allocation),
+            copied(stored_payload(transaction, allocation)), copied(class_key));
+}
+
+std::vector<Change> decode_changes(std::string_view events) {
+  return Reader(events).changes();
+}
+
+std::vector<std::string> released_ids(std::string_view events) {
+  return Reader(events).released_ids();
 }
 
 }  // namespace berth::table

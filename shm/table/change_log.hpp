@@ -25,7 +25,7 @@ enum class Event : std::uint8_t {
   partition,           // name, exclusive
   app,                 // id, details
   app_removed,         // id
-  allocation,          // id, app, node, lease expiry, payload
+  allocation,          // id, node, lease expiry, payload, its class's key
   released,            // id
   confirmed,           // as `allocation`
   constraint,          // key, expression
@@ -33,12 +33,16 @@ enum class Event : std::uint8_t {
   queue_rules,         // config, rules
   queue_created,       // path
   ask,                 // key, count (0: removed), terms
+  updated,             // as `allocation`
+  rules,               // Ref::word, key. Once in a frame, before the allocations that have them
 };
 
 template <class... Fields>
 void log_event(Transaction& transaction, Event event, const Fields&... fields) {
   if (std::string* events = transaction.events()) Encoder(*events).put(event, fields...);
 }
+
+void log_allocation(Transaction& transaction, Event event, Ref<AllocationRecord> allocation);
 
 // The version that this transaction will be, given that it logs an event.
 inline Version next_version(const Snapshot& view) {
@@ -51,9 +55,12 @@ struct Change {
   std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint, QueueState,
                Ask>
       subject;
+  Version version = 0;  // from for_each_record, that of an allocation
 };
 
 // The events of one frame.
 std::vector<Change> decode_changes(std::string_view events);
+// Of any whole events.
+std::vector<std::string> released_ids(std::string_view events);
 
 }  // namespace berth::table

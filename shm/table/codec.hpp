@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#include "requirement.hpp"
+#include "store/hash_index.hpp"
 #include "store/snapshot.hpp"
 
 namespace berth::table {
@@ -24,6 +26,12 @@ concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
 template <class T>
 concept Collection =
     requires(T items) { items.begin(); } && !std::is_convertible_v<T, std::string_view>;
+
+// Text that is encoded straight from the table.
+struct Copied {
+  const store::Snapshot& view;
+  store::Stored text;
+};
 
 class Encoder {
  public:
@@ -53,6 +61,18 @@ class Encoder {
   void write(Quantity quantity) { write(quantity.thousandths()); }
   void write(Instant instant) { write(instant.time_since_epoch().count()); }
   void write(const Grant& grant) { put(grant.locality, grant.priority, grant.request_id); }
+  void write(const Spread& spread) { put(spread.scope, spread.tag, spread.max_skew); }
+  void write(const Preference& preference) { put(preference.expression, preference.weight); }
+  void write(const Requirement& each) {
+    put(each.key, each.test, each.negated, each.values, each.number);
+  }
+
+  void write(const Copied& copied) {
+    const auto [offset, size] = copied.text;
+    write(size);
+    bytes_.resize(bytes_.size() + size);
+    copied.view.read(offset, bytes_.data() + bytes_.size() - size, size);
+  }
 
   template <class First, class Second>
   void write(const std::pair<First, Second>& pair) {
@@ -118,6 +138,11 @@ class Decoder {
   void read(Quantity& quantity) { quantity = Quantity::from_thousandths(next<std::int64_t>()); }
   void read(Instant& instant) { instant = Instant(Instant::duration(next<std::int64_t>())); }
   void read(Grant& grant) { take(grant.locality, grant.priority, grant.request_id); }
+  void read(Spread& spread) { take(spread.scope, spread.tag, spread.max_skew); }
+  void read(Preference& preference) { take(preference.expression, preference.weight); }
+  void read(Requirement& each) {
+    take(each.key, each.test, each.negated, each.values, each.number);
+  }
 
   template <class T>
   void read(std::optional<T>& value) {

@@ -1,79 +1,109 @@
 #include "guards.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "codec.hpp"
-#include "columns.hpp"
 #include "names.hpp"
+#include "terms.hpp"
 
 namespace berth::table {
 namespace {
 
-bool has(std::span<const std::string> names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
-// A newcomer cannot list the applications that are not its own, so those guards are one family.
-std::string family_key(Guard::Binds whom, std::string_view owner, std::string_view tag) {
-  std::string who(1, static_cast<char>(whom));
-  if (whom != Guard::Binds::other_apps) who += owner;
-  return column_key(ColumnKind::guard_family, who, tag);
+// A newcomer cannot list the applications that are not its own, so their guards stand with those
+// that bind all.
+void assign_shelf_key(std::string& key, Guard::Binds whom, std::string_view owner,
+                      std::string_view anchor) {
+  key.assign(1, static_cast<char>(TermKind::guard));
+  if (whom == Guard::Binds::app || whom == Guard::Binds::tagged_apps) {
+    key.append(1, static_cast<char>(whom)).append(owner);
+  }
+  key.append(1, '\0').append(anchor);
 }
 
 }  // namespace
 
-bool binds(const Guard& guard, const Newcomer& newcomer) {
-  if (guard.tag != any_tag && !has(newcomer.tags, guard.tag)) return false;
-  switch (guard.binds) {
+bool is_among(Guard::Binds whom, std::string_view owner, const Newcomer& newcomer) {
+  switch (whom) {
     case Guard::Binds::app:
-      return newcomer.app == guard.owner;
+      return newcomer.app == owner;
     case Guard::Binds::other_apps:
-      return newcomer.app != guard.owner;
+      return newcomer.app != owner;
     case Guard::Binds::tagged_apps:
-      return has(newcomer.app_tags, guard.owner);
+      return std::ranges::count(newcomer.app_tags, owner) != 0;
     case Guard::Binds::all:
       break;
   }
   return true;
 }
 
+bool binds(const Guard& guard, const Newcomer& newcomer) {
+  return is_among(guard.binds, guard.owner, newcomer) &&
+         names_container(guard.tag, guard.requirements, newcomer.tags, newcomer.labels);
+}
+
 std::string guard_key(const Guard& guard) {
-  std::string key = column_key(ColumnKind::guard);
-  Encoder(key).put(guard.binds, guard.owner, guard.tag, guard.scope, guard.most);
+  std::string key = term_key(TermKind::guard);
+  Encoder(key).put(guard.binds, guard.is_shared() ? std::string() : guard.owner, guard.tag,
+                   guard.scope, guard.most, guard.requirements);
   return key;
+}
+
+std::vector<std::string> guard_keys(std::span<const Guard> guards) {
+  std::vector<std::string> keys(guards.size());
+  std::ranges::transform(guards, keys.begin(), guard_key);
+  sort_unique(keys);
+  return keys;
 }
 
 Guard guard_from_key(std::string_view key) {
   Guard guard;
-  Decoder(split_column_key(key).name)
-      .take(guard.binds, guard.owner, guard.tag, guard.scope, guard.most);
+  Decoder(key.substr(1))
+      .take(guard.binds, guard.owner, guard.tag, guard.scope, guard.most, guard.requirements);
   return guard;
 }
 
-std::string family_key(const Guard& guard) {
-  return family_key(guard.binds, guard.owner, guard.tag);
+std::vector<std::string> guard_shelf_keys(const Guard& guard) {
+  std::vector<std::string> keys;
+  for (const auto& anchor : anchors_of_target(guard.tag, guard.requirements)) {
+    assign_shelf_key(keys.emplace_back(), guard.binds, guard.owner, anchor);
+  }
+  return keys;
 }
 
-std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer) {
+std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
+                                  std::vector<PolicySubject>& subjects) {
   std::vector<Guard> found;
-  const auto search = [&](Guard::Binds whom, std::string_view owner, std::string_view tag) {
-    const auto family = column_index().find(view, family_key(whom, owner, tag));
-    if (!family) return;
-    children_of(family).for_each(view, [&](Ref<Column> column) {
-      Guard guard = guard_from_key(key_of(view, column));
+  std::string text;
+  const auto search = [&](Guard::Binds whom, std::string_view owner, std::string_view anchor) {
+    assign_shelf_key(text, whom, owner, anchor);
+    const store::Key key(text);
+    subjects.push_back(policy_subject(key));
+    const auto shelf = term_shelf_index().find(view, key);
+    if (!shelf) return;
+    terms_on(shelf).for_each(view, [&](Ref<TermRecord> term) {
+      Guard guard = guard_from_key(key_of(view, term));
       if (binds(guard, newcomer)) found.push_back(std::move(guard));
     });
   };
-  const auto search_tag = [&](std::string_view tag) {
-    search(Guard::Binds::all, {}, tag);
-    search(Guard::Binds::app, newcomer.app, tag);
-    search(Guard::Binds::other_apps, {}, tag);
-    for (const auto& app_tag : newcomer.app_tags) search(Guard::Binds::tagged_apps, app_tag, tag);
-  };
-  search_tag(any_tag);
-  for (const auto& tag : newcomer.tags) search_tag(tag);
+  for (const auto& anchor : anchors_of_container(newcomer.tags, newcomer.labels)) {
+    search(Guard::Binds::all, {}, anchor);
+    search(Guard::Binds::app, newcomer.app, anchor);
+    for (const auto& app_tag : newcomer.app_tags)
+      search(Guard::Binds::tagged_apps, app_tag, anchor);
+  }
   std::ranges::sort(found);
   return found;
+}
+
+std::vector<std::string> holders_of(const Snapshot& view, const Guard& guard) {
+  std::set<std::string> apps;
+  if (const auto term = term_index().find(view, guard_key(guard))) {
+    store::bag::for_each(view, view.get(term[&TermRecord::classes]), [&](Posting posting) {
+      apps.insert(key_of(view, view.get(posting.holder[&ClassRecord::app])));
+    });
+  }
+  return {apps.begin(), apps.end()};
 }
 
 }  // namespace berth::table

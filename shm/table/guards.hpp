@@ -1,7 +1,9 @@
 #pragma once
 
 // A guard is a limit that a running container puts on newcomers to its domain. Each distinct guard
-// is a column that counts its holders, in a family that a newcomer can find from its own tags.
+// is a term of its holders, on a shelf that a newcomer can find from one of its own anchors.
+
+#include <berth/request.hpp>
 
 #include <compare>
 #include <cstdint>
@@ -11,6 +13,8 @@
 #include <vector>
 
 #include "layout.hpp"
+#include "policy_stamps.hpp"
+#include "requirement.hpp"
 
 namespace berth::table {
 
@@ -19,9 +23,14 @@ struct Guard {
 
   Binds binds = Binds::all;
   std::string owner{};  // the application, the one left out, or the application tag
-  std::string tag{};    // "*" is any container
+  std::string tag{};    // any target, without its namespace
   std::string scope{};
   std::int64_t most = 0;  // such containers in a holder's domain, the newcomer included
+  std::vector<Requirement> requirements{};  // of a target in brackets
+
+  // "None of another application" is one term, whichever applications hold it: each leaves out its
+  // own. So it is stored, and found, without an owner.
+  [[nodiscard]] bool is_shared() const { return binds == Binds::other_apps && most == 0; }
 
   friend auto operator<=>(const Guard&, const Guard&) = default;
 };
@@ -30,16 +39,28 @@ struct Guard {
 struct Newcomer {
   std::string_view app;
   std::span<const std::string> app_tags;
-  std::span<const std::string> tags;
+  std::span<const std::string> tags;  // sorted
+  const ContainerLabels& labels;
 };
 
+// Whether a namespace has the newcomer.
+bool is_among(Guard::Binds whom, std::string_view owner, const Newcomer& newcomer);
 bool binds(const Guard& guard, const Newcomer& newcomer);
 
+// The key of its term.
 std::string guard_key(const Guard& guard);
+// Each once.
+std::vector<std::string> guard_keys(std::span<const Guard> guards);
 Guard guard_from_key(std::string_view key);
-std::string family_key(const Guard& guard);
+// The shelves on which it may stand.
+std::vector<std::string> guard_shelf_keys(const Guard& guard);
 
-// Every guard in the table that binds the newcomer, in order.
-std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer);
+// Every guard in the table that binds the newcomer, in order. Adds the shelves that it looked for
+// to `subjects`.
+std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
+                                  std::vector<PolicySubject>& subjects);
+
+// The applications that hold the guard, in order.
+std::vector<std::string> holders_of(const Snapshot& view, const Guard& guard);
 
 }  // namespace berth::table

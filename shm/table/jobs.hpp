@@ -4,8 +4,8 @@
 // dies any writer can finish it.
 //
 // There is at most one job, and it is finished before any other write: so its cursor stays valid.
-// Readers see every step, and each is a right answer. Allocations go some at a time; a level, or an
-// application's new tags, come into force in the step that completes their counts.
+// Readers see every step, and each is a right answer. Allocations go some at a time; a level comes
+// into force in the step that completes its counts.
 
 #include <berth/cluster.hpp>
 
@@ -21,16 +21,9 @@ namespace berth::table {
 std::vector<std::string> start_removing_node(Transaction& transaction, std::string_view name);
 std::vector<std::string> start_removing_app(Transaction& transaction, std::string_view id);
 void start_level(Transaction& transaction, Level level);
-void start_declaring_app(Transaction& transaction, const Application& app);
 
 inline bool has_job(const Snapshot& view) {
   return view.get(root[&Root::job][&Job::kind]) != Job::Kind::none;
-}
-
-// While this holds, the columns of application tags are part-way and must not be read.
-inline bool is_retagging(const Snapshot& view) {
-  const Job::Kind kind = view.get(root[&Root::job][&Job::kind]);
-  return kind == Job::Kind::count_app_tags || kind == Job::Kind::uncount_app_tags;
 }
 
 // Does a small piece of the job.

@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "store/address.hpp"
+#include "store/bag.hpp"
 #include "store/hash_index.hpp"
 #include "store/list.hpp"
 #include "store/paged_array.hpp"
@@ -20,6 +21,7 @@
 namespace berth::table {
 
 using store::At;
+using store::Bag;
 using store::Blob;
 using store::Entry;
 using store::HashIndex;
@@ -63,10 +65,11 @@ struct PagedCells {
   PagedArray<std::uint32_t> excess;
 };
 
+// Counts nodes.
 struct Column {
   Entry entry;
   std::array<Cells, scope_limit> cells{};
-  // A family is the columns that are searched together: a key's integer values, a tag's guards.
+  // A family is the columns that are searched together: a key's integer values.
   Ref<Column> parent;
   Ref<Column> first_child;
   Links<Column> siblings;
@@ -90,12 +93,100 @@ struct ResourceRecord {
   Entry entry;
   PagedArray<std::int64_t> free;      // thousandths, by slot; negative where overcommitted
   PagedArray<TileSummary> summaries;  // by tile
-  std::uint64_t users = 0;            // nodes and allocations that name it
+  std::uint64_t users = 0;            // nodes and classes that name it
+};
+
+// ---- Classes and terms: see classes.hpp, terms.hpp and term_columns.hpp
+
+struct AllocationRecord;
+struct AppRecord;
+struct ClassRecord;
+struct TermRecord;
+
+struct Member {
+  Slot slot = 0;
+  Ref<AllocationRecord> container;
+};
+
+struct Posting {
+  Ref<ClassRecord> holder;
+  std::uint32_t signature = 0;  // of all its terms, so that most classes are ruled out unread
+};
+
+using TermColumn = std::array<Cells, scope_limit>;
+
+struct TermShelf {
+  Entry entry;
+  Ref<TermRecord> first;
+  std::uint32_t size = 0;
+};
+
+struct TermRecord {
+  static constexpr std::uint32_t under_review = ~std::uint32_t{0};
+
+  Entry entry;
+  Links<TermRecord> on_shelf;
+  Links<TermRecord> in_review;
+  Ref<TermShelf> shelf;
+  std::uint32_t retry_from = 0;  // members, after its column could not be built; or `under_review`
+  Bag<Posting> classes;
+  std::uint32_t members = 0;
+  Ref<TermColumn> column;
+};
+
+struct TermLink {
+  Ref<TermRecord> term;
+  Ref<Posting> posting;
+};
+
+struct ResourceLink {
+  Ref<ResourceRecord> resource;
+  std::uint32_t unused = 0;
+  std::int64_t thousandths = 0;
+};
+
+struct RulesRecord {
+  Entry entry;                  // key: Rules::bytes
+  std::uint64_t users = 0;      // classes
+  std::uint64_t logged_in = 0;  // the lineage of the last transaction whose events have the key
+};
+
+struct ClassRecord {
+  Entry entry;
+  Bag<Member> members;
+  Ref<AppRecord> app;
+  std::uint16_t terms = 0;
+  std::uint16_t resources = 0;
+};
+static_assert(2 + limits::tags + limits::container_labels + limits::expression_terms <= UINT16_MAX);
+
+// See movements.hpp.
+struct Movement {
+  enum Kind : std::uint8_t {
+    joined,
+    left,
+    founded,    // its first member joined. In place of the slot, its signature
+    dissolved,  // its last member left, and its block may now be anything
+    upheaval,   // a node changed its domains, or an application its tags: count everything again
+  };
+
+  static constexpr std::uint32_t slot_mask = (1U << 28) - 1;
+
+  Ref<ClassRecord> of;
+  Slot slot : 28 = 0;
+  std::uint32_t kind : 4 = joined;
+};
+
+// If there is a column, it is being built while `classes` has some left, and otherwise dropped.
+struct ColumnWork {
+  Ref<TermRecord> first_under_review;  // whose column is being built
+  Ref<TermColumn> column;
+  store::BagEnd classes;
+  store::BagEnd members;  // of the last of `classes`; empty before the first is counted
 };
 
 // ---- Records
 
-struct AllocationRecord;
 struct ConstraintRecord;
 struct RequestRecord;
 
@@ -121,13 +212,18 @@ struct AppRecord {
 };
 
 struct AllocationRecord {
-  Entry entry;  // key: the id; payload: see footprint.hpp
-  Ref<AppRecord> app;
-  Ref<NodeRecord> node;
+  struct Membership {
+    Ref<ClassRecord> of;
+    Ref<Member> place;
+  };
+
+  Entry entry;  // key: the id; payload: see description.hpp
+  Membership membership;
   Links<AllocationRecord> in_app;
   Links<AllocationRecord> on_node;
-  std::uint64_t version = 0;  // that made or confirmed it
-  std::uint64_t lease = 0;    // its place in the heap of leases, from 1
+  std::uint64_t version = 0;  // that made, updated or confirmed it
+  Ref<NodeRecord> node;
+  std::uint32_t lease = 0;  // its place in the heap of leases, from 1
 };
 
 struct Lease {
@@ -136,17 +232,21 @@ struct Lease {
   std::uint32_t unused = 0;
 };
 
+struct ConstraintShelf;
+
 struct ConstraintRecord {
   Entry entry;  // key: application, source tags and name; payload: canonical text
   Links<ConstraintRecord> on_shelf;
   Links<ConstraintRecord> in_app;
+  Ref<ConstraintShelf> shelf;
+  std::uint32_t unused = 0;
 };
 
-// The constraints of one application, or the global ones, that have the same first source tag.
+// Constraints of one application, or global ones, that have one source tag in common, or none.
 struct ConstraintShelf {
   Entry entry;
   Ref<ConstraintRecord> first;
-  std::uint32_t unused = 0;
+  std::uint32_t size = 0;
 };
 
 struct PartitionRecord {
@@ -245,16 +345,11 @@ struct Job {
     remove_app,
     build_level,
     drop_level,
-    count_app_tags,
-    uncount_app_tags,
   };
   Kind kind = Kind::none;
   Slot slot = 0;  // the next to do, of a level
   Ref<NodeRecord> node;
   Ref<AppRecord> app;
-  Ref<AllocationRecord> next;
-  Ref<AllocationRecord> stop;
-  Blob details;  // those of `app` that are not in force; or the id of the application to remove
 };
 
 // ---- The root
@@ -263,7 +358,10 @@ struct Job {
 // changed since its snapshot.
 struct Busy {
   HashTable allocations;
-  PagedArray<Lease> leases;  // a binary heap from index 1, the soonest first
+  HashTable classes;
+  HashTable rules;
+  std::uint64_t movements = 0;  // ever made
+  PagedArray<Lease> leases;     // a binary heap from index 1, the soonest first
   std::uint64_t lease_count = 0;
   std::uint64_t placements = 0;
   std::uint64_t conflicts = 0;
@@ -279,13 +377,16 @@ struct Busy {
 };
 
 struct Root {
-  // Changes whenever a prepared request might need merging again.
-  std::uint64_t policy_epoch = 0;
-  std::uint64_t level_count = 0;  // in force
+  std::uint64_t policy_epoch = 0;  // see policy_stamps.hpp
+  std::uint64_t level_count = 0;   // in force
   Job job;
+  ColumnWork column_work;
+  std::uint64_t term_columns = 0;  // that their terms refer to
   HashTable nodes;
   HashTable apps;
   HashTable columns;
+  HashTable terms;
+  HashTable term_shelves;
   HashTable resources;
   HashTable domains;
   HashTable constraints;
@@ -301,14 +402,24 @@ using Signal = std::uint32_t;
 inline constexpr std::size_t remembered_signals = 8192;
 using SignalRing = std::array<Signal, remembered_signals>;
 
+inline constexpr std::size_t remembered_movements = 8192;
+using MovementRing = std::array<Movement, remembered_movements>;
+
+using PolicyStamps = std::array<std::uint64_t, 512>;
+
+// Busy and Root have room to grow into, and all zeros is empty for whatever is added there.
 inline constexpr At<Busy> busy{store::root_offset};
-inline constexpr At<SignalRing> signal_ring{busy.offset + store::page_bytes};
-inline constexpr At<Root> root{signal_ring.offset + sizeof(SignalRing)};
+inline constexpr At<Root> root{busy.offset + store::page_bytes};
+inline constexpr At<PolicyStamps> policy_stamps{busy.offset + store::frame_bytes};
+inline constexpr At<SignalRing> signal_ring{policy_stamps.offset + sizeof(PolicyStamps)};
+inline constexpr At<MovementRing> movement_ring{signal_ring.offset + sizeof(SignalRing)};
 
 static_assert(sizeof(Busy) <= store::page_bytes && store::Storable<Busy>);
-static_assert(root.offset + sizeof(Root) <= store::first_block_offset && store::Storable<Root>);
+static_assert(root.offset + sizeof(Root) <= policy_stamps.offset && store::Storable<Root>);
+static_assert(movement_ring.offset + sizeof(MovementRing) == store::first_block_offset);
 static_assert(sizeof(Cells) == 8 && sizeof(Column) == 104 && sizeof(PagedCells) == 24);
 static_assert(sizeof(NodeRecord) == 80 && sizeof(AllocationRecord) == 56);
+static_assert(sizeof(ClassRecord) == 40 && sizeof(TermRecord) == 64 && sizeof(Movement) == 8);
 
 inline HashIndex<NodeRecord> node_index() {
   return HashIndex<NodeRecord>(root[&Root::nodes]);
@@ -320,6 +431,31 @@ inline HashIndex<AppRecord> app_index() {
 
 inline HashIndex<AllocationRecord> allocation_index() {
   return HashIndex<AllocationRecord>(busy[&Busy::allocations]);
+}
+
+inline HashIndex<ClassRecord> class_index() {
+  return HashIndex<ClassRecord>(busy[&Busy::classes]);
+}
+
+inline HashIndex<RulesRecord> rules_index() {
+  return HashIndex<RulesRecord>(busy[&Busy::rules]);
+}
+
+inline HashIndex<TermRecord> term_index() {
+  return HashIndex<TermRecord>(root[&Root::terms]);
+}
+
+inline HashIndex<TermShelf> term_shelf_index() {
+  return HashIndex<TermShelf>(root[&Root::term_shelves]);
+}
+
+inline auto terms_on(Ref<TermShelf> shelf) {
+  return store::List<TermRecord, &TermRecord::on_shelf>(shelf[&TermShelf::first]);
+}
+
+inline auto terms_under_review() {
+  return store::List<TermRecord, &TermRecord::in_review>(
+      root[&Root::column_work][&ColumnWork::first_under_review]);
 }
 
 inline HashIndex<Column> column_index() {
@@ -375,10 +511,6 @@ inline auto entries_of(Ref<RequestRecord> request) {
 
 inline auto children_of(Ref<Column> column) {
   return store::List<Column, &Column::siblings>(column[&Column::first_child]);
-}
-
-inline void advance_policy_epoch(Transaction& transaction) {
-  transaction.set(root[&Root::policy_epoch], transaction.unique_number());
 }
 
 }  // namespace berth::table

@@ -13,7 +13,7 @@ Instant expiry_at(const Snapshot& view, std::uint64_t place) {
 
 void put(Transaction& transaction, std::uint64_t place, const Lease& lease) {
   set_element(transaction, busy[&Busy::leases], place, lease);
-  transaction.set(lease.allocation[&AllocationRecord::lease], place);
+  transaction.set(lease.allocation[&AllocationRecord::lease], static_cast<std::uint32_t>(place));
 }
 
 // Puts the lease into the heap, starting from the vacant `place`.

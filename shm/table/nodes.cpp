@@ -7,12 +7,14 @@
 #include <set>
 
 #include "change_log.hpp"
+#include "classes.hpp"
 #include "codec.hpp"
-#include "footprint.hpp"
+#include "movements.hpp"
 #include "names.hpp"
 #include "resources.hpp"
 #include "signals.hpp"
 #include "slots.hpp"
+#include "term_columns.hpp"
 #include "topology.hpp"
 
 namespace berth::table {
@@ -26,10 +28,7 @@ void normalise(Node& node) {
   if (!node.partition.empty()) check_name("the partition", node.partition);
   check_resources(node.capacity);
   check_limit("labels", node.labels.size(), limits::labels);
-  for (const auto& [key, value] : node.labels) {
-    check_name("a label's key", key);
-    if (!value.empty()) check_name("a label's value", value);
-  }
+  for (const auto& [key, value] : node.labels) check_label(key, value);
   const std::set<std::pair<std::string, std::string>> ordered(node.labels.begin(),
                                                               node.labels.end());
   node.labels = Labels(ordered.begin(), ordered.end());
@@ -39,27 +38,14 @@ std::string encode_node(const Node& node) {
   return encode(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
 }
 
-// Calls `visit(footprint)` for each of the node's allocations.
-template <class Visit>
-void for_each_footprint(const Snapshot& view, Ref<NodeRecord> node, const Visit& visit) {
-  allocations_on(node).for_each(view, [&](Ref<AllocationRecord> allocation) {
-    visit(StoredFootprint(view, allocation).get());
-  });
-}
-
-void add_allocations_to(Tally& tally, const Snapshot& view, Ref<NodeRecord> node) {
-  for_each_footprint(view, node, [&](const Footprint& footprint) {
-    footprint.for_each_column(true, [&](std::string_view key) { ++tally[std::string(key)]; });
-  });
-}
-
 // Every resource that the node or an allocation on it names.
 std::set<std::string> resources_named(const Snapshot& view, Ref<NodeRecord> node,
                                       const Resources& capacity) {
   std::set<std::string> names;
   for (const auto& [name, amount] : capacity) names.insert(name);
-  for_each_footprint(view, node, [&](const Footprint& footprint) {
-    footprint.for_each_resource([&](std::string_view name, std::int64_t) { names.emplace(name); });
+  allocations_on(node).for_each(view, [&](Ref<AllocationRecord> container) {
+    for_each_resource(view, class_of(view, container),
+                      [&](ResourceLink link) { names.insert(key_of(view, link.resource)); });
   });
   return names;
 }
@@ -68,12 +54,18 @@ void change_capacity(Transaction& transaction, Slot slot, const Resources& befor
                      const Resources& after) {
   for (const auto& [name, amount] : after) {
     const auto old = before.find(name);
-    const bool fresh = old == before.end();
-    add_free(transaction, name, slot,
-             amount.thousandths() - (fresh ? 0 : old->second.thousandths()), fresh ? 1 : 0);
+    if (old == before.end()) {
+      add_free(transaction, use_resource(transaction, name), slot, amount.thousandths());
+    } else {
+      add_free(transaction, resource_index().find(transaction, name), slot,
+               amount.thousandths() - old->second.thousandths());
+    }
   }
   for (const auto& [name, amount] : before) {
-    if (!after.contains(name)) add_free(transaction, name, slot, -amount.thousandths(), -1);
+    if (after.contains(name)) continue;
+    const auto resource = resource_index().find(transaction, name);
+    add_free(transaction, resource, slot, -amount.thousandths());
+    stop_using(transaction, resource);
   }
 }
 
@@ -112,13 +104,24 @@ void resettle(Transaction& transaction, const Location& before, const Location& 
   if (from != to && from != nowhere) give_back_slot(transaction, before[rack_scope], from);
 }
 
+void move_containers(Transaction& transaction, Ref<NodeRecord> node, const Location& before,
+                     const Location& after) {
+  const TermTally tally = term_tally(transaction, node);
+  add_tally(transaction, tally, after, 1);
+  add_tally(transaction, tally, before, -1);
+  allocations_on(node).for_each(transaction, [&](Ref<AllocationRecord> container) {
+    const auto place = transaction.get(container[&AllocationRecord::membership]).place;
+    transaction.set(place[&Member::slot], after[node_scope]);
+  });
+  note_movement(transaction, Movement::upheaval);
+}
+
 void move_counts(Transaction& transaction, Ref<NodeRecord> record, Tally old_tally, Tally new_tally,
                  const Location& before, const Location& after) {
   if (before == after) {
     std::erase_if(old_tally, [&](const auto& entry) { return new_tally.erase(entry.first) != 0; });
-  } else {
-    add_allocations_to(old_tally, transaction, record);
-    add_allocations_to(new_tally, transaction, record);
+  } else if (before[node_scope] != nowhere) {
+    move_containers(transaction, record, before, after);
   }
   add_tally(transaction, new_tally, after);
   remove_tally(transaction, old_tally, before);
@@ -159,9 +162,9 @@ NodeState read_node_state(const Snapshot& view, Ref<NodeRecord> node) {
   return state;
 }
 
-Ref<NodeRecord> require_node(const Snapshot& view, std::string_view name) {
+Ref<NodeRecord> require_node(const Snapshot& view, store::Key name) {
   const auto node = node_index().find(view, name);
-  if (!node) throw Error(ErrorCode::not_found, "there is no node " + quote(name));
+  if (!node) throw Error(ErrorCode::not_found, "there is no node " + quote(name.text));
   return node;
 }
 
@@ -176,12 +179,6 @@ Tally own_tally(const Node& node) {
     tally[column_key(ColumnKind::partitioned)] = 1;
   }
   if (node.schedulable) tally[column_key(ColumnKind::schedulable)] = 1;
-  return tally;
-}
-
-Tally whole_tally(const Snapshot& view, Ref<NodeRecord> node) {
-  Tally tally = own_tally(read_node(view, node));
-  add_allocations_to(tally, view, node);
   return tally;
 }
 
@@ -247,22 +244,30 @@ void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
   resettle(transaction, location, only_in(node_scope, nowhere));
   assign(transaction, node[&NodeRecord::details], {});
   node_index().erase(transaction, node);
+  note_movement(transaction, Movement::upheaval);
   send_signal(transaction, node_changed);
   log_event(transaction, Event::node_removed, value.name);
 }
 
 void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
-  const Index domain = open_level_domain(transaction, read_node(transaction, node), scope);
+  const Node value = read_node(transaction, node);
+  const Index domain = open_level_domain(transaction, value, scope);
   if (domain == nowhere) return;
+  const Tally own = own_tally(value);
+  const TermTally of_containers = term_tally(transaction, node);
+  // If a later node fails, this must be undone: twice over, for the domain and the step's start.
+  require_removable(transaction, own.size() + of_containers.size(), 2);
   join_domain(transaction, scope, domain, slot_of(transaction, node));
-  add_tally(transaction, whole_tally(transaction, node), only_in(scope, domain));
+  add_tally(transaction, own, only_in(scope, domain));
+  add_tally(transaction, of_containers, only_in(scope, domain), 1);
   transaction.set(node[&NodeRecord::location][scope], domain);
 }
 
 void leave_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
   const Index domain = transaction.get(node[&NodeRecord::location][scope]);
   if (domain == nowhere) return;
-  remove_tally(transaction, whole_tally(transaction, node), only_in(scope, domain));
+  add_tally(transaction, term_tally(transaction, node), only_in(scope, domain), -1);
+  remove_tally(transaction, own_tally(read_node(transaction, node)), only_in(scope, domain));
   leave_domain(transaction, scope, domain, slot_of(transaction, node));
   transaction.set(node[&NodeRecord::location][scope], nowhere);
 }

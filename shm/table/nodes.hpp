@@ -17,12 +17,10 @@ Node read_node(const Snapshot& view, Ref<NodeRecord> node);
 NodeState read_node_state(const Snapshot& view, Ref<NodeRecord> node);
 
 // ErrorCode::not_found if there is none.
-Ref<NodeRecord> require_node(const Snapshot& view, std::string_view name);
+Ref<NodeRecord> require_node(const Snapshot& view, store::Key name);
 
 // What the node itself adds to columns: its labels, its partition, being schedulable.
 Tally own_tally(const Node& node);
-// That and what its allocations add.
-Tally whole_tally(const Snapshot& view, Ref<NodeRecord> node);
 
 void put_node(Transaction& transaction, Node node);
 void update_node(Transaction& transaction, const NodeUpdate& update);

@@ -28,14 +28,27 @@ std::string key_for(const Constraint& constraint) {
   return encode(constraint.app, tag_set("the source tag", constraint.source_tags), constraint.name);
 }
 
-std::string shelf_key(std::string_view app, std::string_view first_tag) {
-  return encode(app, first_tag);
+std::string shelf_key(std::string_view app, std::string_view tag) {
+  return encode(app, tag);
 }
 
-std::string shelf_key(std::string_view constraint_key) {
-  const Constraint constraint = decode_constraint(constraint_key, {});
-  return shelf_key(constraint.app,
-                   constraint.source_tags.empty() ? std::string() : constraint.source_tags[0]);
+// The shelves on which it may stand.
+std::vector<std::string> shelf_keys(const Constraint& constraint) {
+  std::vector<std::string> keys;
+  for (const auto& tag : tag_set("the source tag", constraint.source_tags)) {
+    keys.push_back(shelf_key(constraint.app, tag));
+  }
+  if (keys.empty()) keys.push_back(shelf_key(constraint.app, {}));
+  return keys;
+}
+
+void shelve(Transaction& transaction, Ref<ConstraintRecord> record, const Constraint& constraint) {
+  const std::string key = emptiest_shelf(transaction, shelf_index(), shelf_keys(constraint));
+  const auto shelf = shelf_index().find_or_insert(transaction, key);
+  constraints_on(shelf).push(transaction, record);
+  transaction.add(shelf[&ConstraintShelf::size], 1);
+  transaction.set(record[&ConstraintRecord::shelf], shelf);
+  note_policy_change(transaction, policy_subject(key));
 }
 
 Constraint read_constraint(const Snapshot& view, Ref<ConstraintRecord> record) {
@@ -49,15 +62,17 @@ void sort_by_key(std::vector<Constraint>& constraints) {
 }
 
 void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::string_view key) {
-  const auto shelf = shelf_index().find(transaction, shelf_key(key));
+  const auto shelf = transaction.get(record[&ConstraintRecord::shelf]);
+  note_policy_change(transaction, hash_of(transaction, shelf));
   constraints_on(shelf).remove(transaction, record);
-  if (!constraints_on(shelf).first(transaction)) shelf_index().erase(transaction, shelf);
+  if (transaction.add(shelf[&ConstraintShelf::size], -1) == 0) {
+    shelf_index().erase(transaction, shelf);
+  }
   if (const auto app = app_index().find(transaction, decode_constraint(key, {}).app)) {
     constraints_of(app).remove(transaction, record);
     close_app_if_idle(transaction, app);
   }
   constraint_index().erase(transaction, record);
-  advance_policy_epoch(transaction);
 }
 
 }  // namespace
@@ -77,14 +92,10 @@ bool put_constraint(Transaction& transaction, const Constraint& constraint) {
     unshelve(transaction, replaced, key);
   }
   const auto record = constraint_index().insert(transaction, key, {}, constraint.expression);
-  const std::string place = shelf_key(key);
-  const auto shelf = shelf_index().find(transaction, place);
-  constraints_on(shelf ? shelf : shelf_index().insert(transaction, place))
-      .push(transaction, record);
+  shelve(transaction, record, constraint);
   if (!constraint.app.empty()) {
     constraints_of(open_app(transaction, constraint.app)).push(transaction, record);
   }
-  advance_policy_epoch(transaction);
   log_event(transaction, Event::constraint, key, constraint.expression);
   return static_cast<bool>(replaced);
 }
@@ -102,10 +113,14 @@ void erase_constraint(Transaction& transaction, Ref<ConstraintRecord> record) {
 }
 
 std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view app,
-                                        std::span<const std::string> tags) {
+                                        std::span<const std::string> tags,
+                                        std::vector<PolicySubject>& subjects) {
   std::vector<Constraint> found;
-  const auto search = [&](std::string_view owner, std::string_view first_tag) {
-    const auto shelf = shelf_index().find(view, shelf_key(owner, first_tag));
+  const auto search = [&](std::string_view owner, std::string_view tag) {
+    const std::string text = shelf_key(owner, tag);
+    const store::Key key(text);
+    subjects.push_back(policy_subject(key));
+    const auto shelf = shelf_index().find(view, key);
     if (!shelf) return;
     constraints_on(shelf).for_each(view, [&](Ref<ConstraintRecord> record) {
       Constraint constraint = read_constraint(view, record);
@@ -124,10 +139,13 @@ std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view a
 }
 
 bool is_shelved(const Snapshot& view, const Constraint& constraint) {
-  const std::string key = key_for(constraint);
-  const auto record = constraint_index().find(view, key);
-  const auto shelf = shelf_index().find(view, shelf_key(key));
-  if (!record || !shelf) return false;
+  const auto record = constraint_index().find(view, key_for(constraint));
+  if (!record) return false;
+  const auto shelf = view.get(record[&ConstraintRecord::shelf]);
+  const auto is_its_shelf = [&](const std::string& key) {
+    return shelf && shelf_index().find(view, key) == shelf;
+  };
+  if (std::ranges::none_of(shelf_keys(constraint), is_its_shelf)) return false;
   const auto before = view.get(record[&ConstraintRecord::on_shelf]).previous;
   const auto list = constraints_on(shelf);
   return (before ? list.next(view, before) : list.first(view)) == record;
@@ -149,7 +167,7 @@ void put_partition(Transaction& transaction, const Partition& partition) {
   if (record && transaction.get(record[&PartitionRecord::exclusive]) == exclusive) return;
   if (!record) record = partition_index().insert(transaction, partition.name);
   transaction.set(record[&PartitionRecord::exclusive], exclusive);
-  advance_policy_epoch(transaction);
+  note_policy_change(transaction, every_request);
   log_event(transaction, Event::partition, partition.name, partition.exclusive);
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "layout.hpp"
+#include "policy_stamps.hpp"
 
 namespace berth::table {
 
@@ -22,9 +23,11 @@ bool remove_constraint(Transaction& transaction, const Constraint& constraint);
 void erase_constraint(Transaction& transaction, Ref<ConstraintRecord> record);
 
 // The global constraints and then the application's that bind a request with these tags, which are
-// sorted. The cost follows the tags, not the number of constraints.
+// sorted. The cost follows the tags, not the number of constraints. Adds the shelves that it
+// looked for to `subjects`.
 std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view app,
-                                        std::span<const std::string> tags);
+                                        std::span<const std::string> tags,
+                                        std::vector<PolicySubject>& subjects);
 // For the audit: whether constraints_for can come upon it.
 bool is_shelved(const Snapshot& view, const Constraint& constraint);
 // In order of key.

@@ -5,6 +5,7 @@
 #include "change_log.hpp"
 #include "codec.hpp"
 #include "names.hpp"
+#include "policy_stamps.hpp"
 #include "store/arena.hpp"
 
 namespace berth::table {
@@ -40,7 +41,7 @@ void put_queue_rules(Transaction& transaction, const std::string& config,
   store::assign(transaction, queues()[&QueuesRecord::text], text);
   store::assign(transaction, queues()[&QueuesRecord::access], entries);
   transaction.set(queues()[&QueuesRecord::stamp], transaction.unique_number());
-  advance_policy_epoch(transaction);
+  note_policy_change(transaction, every_request);
   log_event(transaction, Event::queue_rules, config, rules);
 }
 

@@ -25,9 +25,23 @@ std::vector<Ref<Record>> in_order_of_key(const Snapshot& view, HashIndex<Record>
   return records;
 }
 
+std::optional<Change> unfinished_job(const Snapshot& view) {
+  const Job job = view.get(root[&Root::job]);
+  switch (job.kind) {
+    case Job::Kind::remove_node:
+      return Change{.event = Event::node_removed, .subject = key_of(view, job.node)};
+    case Job::Kind::remove_app:
+      return Change{.event = Event::app_removed, .subject = key_of(view, job.app)};
+    case Job::Kind::build_level:
+      return Change{.event = Event::level, .subject = level_at(view, scope_count(view))};
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
-void for_each_record(const Snapshot& view, const std::function<void(const Change&)>& visit) {
+Remainder for_each_record(const Snapshot& view, const VisitRecord& visit) {
   const auto give = [&](Event event, auto record) {
     visit({.event = event, .subject = std::move(record)});
   };
@@ -41,7 +55,9 @@ void for_each_record(const Snapshot& view, const std::function<void(const Change
   }
   for (const Constraint& constraint : all_constraints(view)) give(Event::constraint, constraint);
   for (const auto allocation : in_order_of_key(view, allocation_index())) {
-    give(Event::allocation, read_allocation(view, allocation));
+    visit({.event = Event::allocation,
+           .subject = read_allocation(view, allocation),
+           .version = view.get(allocation[&AllocationRecord::version])});
   }
   for (Ask& ask : all_asks(view)) give(Event::ask, std::move(ask));
   // Last, since the rules would refuse what undeclared applications had before them.
@@ -50,6 +66,11 @@ void for_each_record(const Snapshot& view, const std::function<void(const Change
     give(Event::queue_rules, *queues);
     for (const auto& path : created) give(Event::queue_created, QueueState{.created = {path}});
   }
+  const Busy totals = view.get(busy);
+  return {.placements = totals.placements,
+          .conflicts = totals.conflicts,
+          .asks = totals.asks.size,
+          .unfinished = unfinished_job(view)};
 }
 
 }  // namespace berth::table

@@ -65,23 +65,33 @@ void check_resources(const Resources& resources) {
   for (const auto& [name, amount] : resources) check_name("a resource's name", name);
 }
 
-void add_free(Transaction& transaction, std::string_view resource, Slot slot, std::int64_t delta,
-              int users) {
-  const store::Key key(resource);
-  auto record = resource_index().find(transaction, key);
-  if (!record) record = resource_index().insert(transaction, key);
-  if (transaction.add(record[&ResourceRecord::users], users) == 0) {
-    clear(transaction, record[&ResourceRecord::free]);
-    clear(transaction, record[&ResourceRecord::summaries]);
-    return resource_index().erase(transaction, record);
-  }
-  const auto free = free_of(transaction, record, slot);
+Ref<ResourceRecord> use_resource(Transaction& transaction, std::string_view name) {
+  const auto resource = resource_index().find_or_insert(transaction, name);
+  transaction.add(resource[&ResourceRecord::users], 1);
+  return resource;
+}
+
+void stop_using(Transaction& transaction, Ref<ResourceRecord> resource) {
+  if (transaction.add(resource[&ResourceRecord::users], -1) != 0) return;
+  clear(transaction, resource[&ResourceRecord::free]);
+  clear(transaction, resource[&ResourceRecord::summaries]);
+  resource_index().erase(transaction, resource);
+}
+
+void add_free(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+              std::int64_t thousandths) {
+  const auto free = free_of(transaction, resource, slot);
   std::int64_t amount = 0;
-  if (__builtin_add_overflow(transaction.get(free), delta, &amount)) {
-    throw Error(ErrorCode::invalid_argument,
-                "the node's use of " + quote(resource) + " would pass int64 thousandths");
+  if (__builtin_add_overflow(transaction.get(free), thousandths, &amount)) {
+    throw Error(ErrorCode::invalid_argument, "the node's use of " +
+                                                 quote(key_of(transaction, resource)) +
+                                                 " would pass int64 thousandths");
   }
-  set_free(transaction, record, free, slot, amount);
+  set_free(transaction, resource, free, slot, amount);
+}
+
+void prefetch_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot) {
+  view.get(resource[&ResourceRecord::free]).prefetch(view, slot);
 }
 
 void move_free(Transaction& transaction, std::string_view resource, Slot from, Slot to) {

@@ -17,10 +17,14 @@ FreeSummary summarise(std::span<const std::int64_t, 64> amounts);
 
 void check_resources(const Resources& resources);
 
-// Adds `delta` thousandths to what is free. `users` is 1 for a node or an allocation that now names
-// the resource, and -1 for one that no longer does.
-void add_free(Transaction& transaction, std::string_view resource, Slot slot, std::int64_t delta,
-              int users);
+// For a node or a class that now names the resource, and for one that no longer does. It goes with
+// its last user.
+Ref<ResourceRecord> use_resource(Transaction& transaction, std::string_view name);
+void stop_using(Transaction& transaction, Ref<ResourceRecord> resource);
+
+void add_free(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+              std::int64_t thousandths);
+void prefetch_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot);
 
 void move_free(Transaction& transaction, std::string_view resource, Slot from, Slot to);
 

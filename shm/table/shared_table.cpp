@@ -7,6 +7,7 @@
 
 #include "allocations.hpp"
 #include "leases.hpp"
+#include "term_columns.hpp"
 
 namespace berth::table {
 namespace {
@@ -32,10 +33,29 @@ bool undo_job(Transaction& transaction) {
   return true;
 }
 
+// No answer depends on this work, so its failure fails no write.
+void settle_columns(Transaction& transaction) {
+  while (has_column_work(transaction)) {
+    try {
+      // A piece that fails must not take the end of another term's review with it.
+      const auto term = terms_under_review().first(transaction);
+      do {
+        advance_column_work(transaction);
+      } while (transaction.get(root[&Root::column_work]).column &&
+               term == terms_under_review().first(transaction) && !transaction.has_grown_long());
+    } catch (const Error&) {
+      transaction.abort();
+      give_up_column(transaction);
+    }
+    transaction.commit();
+  }
+}
+
 }  // namespace
 
-SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout)
-    : store_(std::move(segment), lock_timeout), serial_(next_serial()) {}
+SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
+                         std::unique_ptr<store::Origin> origin)
+    : store_(std::move(segment), lock_timeout, std::move(origin)), serial_(next_serial()) {}
 
 void SharedTable::catch_up(Transaction& transaction) {
   if (has_job(transaction)) {
@@ -45,6 +65,7 @@ void SharedTable::catch_up(Transaction& transaction) {
       if (!undo_job(transaction)) throw;
     }
   }
+  settle_columns(transaction);
   if (!first_expired(transaction)) return;
   while (const auto allocation = first_expired(transaction)) {
     release_allocation(transaction, allocation);
@@ -54,19 +75,26 @@ void SharedTable::catch_up(Transaction& transaction) {
 }
 
 Version SharedTable::finish(Transaction& transaction) {
+  Version version = 0;
   try {
-    return run_job(transaction);
+    version = run_job(transaction);
   } catch (const Error&) {
     undo_job(transaction);
     throw;
   }
+  settle_columns(transaction);
+  return version;
 }
 
 Version SharedTable::batch(const std::function<void()>& work) {
   if (in_batch()) return write([&](Transaction&) { work(); });
   return write([&](Transaction& transaction) {
-    Batch batch{
-        .table = this, .transaction = &transaction, .outer = innermost_batch, .failed = false};
+    Batch batch{.table = this,
+                .transaction = &transaction,
+                .outer = innermost_batch,
+                .failed = false,
+                .serial = next_serial(),
+                .scopes_before = scope_count(transaction)};
     struct Close {
       Batch* outer;
       ~Close() { innermost_batch = outer; }

@@ -7,16 +7,19 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include "jobs.hpp"
 #include "layout.hpp"
 #include "store/store.hpp"
+#include "topology.hpp"
 
 namespace berth::table {
 
 class SharedTable {
  public:
-  SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout);
+  SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
+              std::unique_ptr<store::Origin> origin = {});
 
   // Calls `reader` with a snapshot, perhaps more than once; in a batch, with the batch's state.
   template <class Reader>
@@ -69,6 +72,11 @@ class SharedTable {
   [[nodiscard]] const store::Store& store() const { return store_; }
   // Differs between the attachments of a process.
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
+  // The same, but a batch that has declared a level has its own: under one, no level ever goes.
+  [[nodiscard]] std::uint64_t context() const {
+    const Batch* batch = open_batch();
+    return batch != nullptr && batch->has_new_level() ? batch->serial : serial_;
+  }
 
  private:
   struct Batch {
@@ -76,6 +84,10 @@ class SharedTable {
     Transaction* transaction;
     Batch* outer;  // on another table
     bool failed;   // a write threw part-way, so the batch must not commit
+    std::uint64_t serial;
+    Scope scopes_before;
+
+    [[nodiscard]] bool has_new_level() const { return scope_count(*transaction) != scopes_before; }
   };
 
   [[nodiscard]] Batch* open_batch() const {

@@ -1,7 +1,5 @@
 #include "signals.hpp"
 
-#include "slots.hpp"
-
 namespace berth::table {
 namespace {
 
@@ -17,14 +15,12 @@ void send_signal(Transaction& transaction, Signal signal) {
   transaction.set(signal_ring[number % remembered_signals], signal);
 }
 
-void signal_footprint(Transaction& transaction, const Footprint& footprint, Ref<NodeRecord> node,
-                      int sign) {
+void signal_member(Transaction& transaction, Ref<ClassRecord> of, Slot slot, int sign) {
   if (!has_listeners(transaction)) return;
-  footprint.for_each_column(true, [&](std::string_view key) {
-    send_signal(transaction, sign > 0 ? rise_of(key) : fall_of(key));
+  for_each_signal_subject(transaction, of, [&](std::uint32_t subject) {
+    send_signal(transaction, sign > 0 ? rise_of(subject) : fall_of(subject));
   });
-  if (sign > 0) return;
-  send_signal(transaction, release_on(slot_of(transaction, node)));
+  if (sign < 0) send_signal(transaction, release_on(slot));
 }
 
 }  // namespace berth::table

@@ -1,15 +1,16 @@
 #pragma once
 
 // While requests are outstanding, writers note in a ring what they change, so that a scheduler
-// tries again only the blocked requests that a change could have freed. Columns and requests go by
+// tries again only the blocked requests that a change could have freed. Terms and requests go by
 // their hashes: two that share one cost only a needless search.
 
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
-#include "footprint.hpp"
+#include "classes.hpp"
 #include "layout.hpp"
+#include "policy_stamps.hpp"
 
 namespace berth::table {
 
@@ -24,26 +25,49 @@ constexpr std::optional<Slot> slot_released(Signal signal) {
   return (signal & 3) == 1 ? std::optional(signal >> 2) : std::nullopt;
 }
 
-inline Signal fall_of(store::Key column) {
-  return (column.hash << 2) | 2;
+// The bit keeps it apart from node_changed.
+constexpr Signal change_of_policy(PolicySubject subject) {
+  return (subject << 3) | 4;
 }
 
-inline Signal rise_of(store::Key column) {
-  return (column.hash << 2) | 3;
+// The subject is the hash of a term, or term_in_app().
+constexpr Signal fall_of(std::uint32_t subject) {
+  return (subject << 2) | 2;
 }
 
-inline Signal grant_of(std::string_view request) {
-  return rise_of(request);
+constexpr Signal rise_of(std::uint32_t subject) {
+  return (subject << 2) | 3;
+}
+
+constexpr std::uint32_t term_in_app(std::uint32_t term, std::uint32_t app_term) {
+  return term + (app_term * 0x9e37'79b1U);
+}
+
+inline Signal grant_of(store::Key request) {
+  return rise_of(request.hash);
 }
 
 constexpr bool comes_with_a_grant(Signal signal) {
   return (signal & 3) == 3;
 }
 
-// Both do nothing while no request is outstanding. `sign` is as for apply_footprint.
+// Calls `visit` with each subject that rises when the class gains a member.
+template <class Visit>
+void for_each_signal_subject(const Snapshot& view, Ref<ClassRecord> of, const Visit& visit) {
+  constexpr std::size_t app_link = 1;
+  std::size_t link_number = 0;
+  std::uint32_t app_term = 0;
+  for_each_term(view, of, [&](TermLink link) {
+    const std::uint32_t term = hash_of(view, link.term);
+    visit(term);
+    if (link_number == app_link) app_term = term;
+    if (link_number++ > app_link) visit(term_in_app(term, app_term));
+  });
+}
+
+// Both do nothing while no request is outstanding. `sign` is 1 if it joins, and -1 if it leaves.
 void send_signal(Transaction& transaction, Signal signal);
-void signal_footprint(Transaction& transaction, const Footprint& footprint, Ref<NodeRecord> node,
-                      int sign);
+void signal_member(Transaction& transaction, Ref<ClassRecord> of, Slot slot, int sign);
 
 inline std::uint64_t signals_sent(const Snapshot& view) {
   return view.get(busy[&Busy::signals]);

@@ -5,6 +5,7 @@ command_tests = [
   'demo',
   'feed',
   'formats',
+  'labels',
   'merging',
   'operations',
   'placing',
@@ -16,6 +17,7 @@ command_tests = [
   'safety',
   'table',
   'top',
+  'upgrade',
   'usage',
 ]
 

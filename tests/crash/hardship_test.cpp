@@ -16,7 +16,8 @@
 #include "support/errors.hpp"
 #include "support/scratch_table.hpp"
 #include "table/cells.hpp"
-#include "table/columns.hpp"
+#include "table/classes.hpp"
+#include "table/terms.hpp"
 
 namespace berth::test {
 namespace {
@@ -92,18 +93,12 @@ TEST_CASE("a job that fills the table part-way is undone") {
     return header.identity.max_heap_bytes - store.snapshot().get(store::arena_state).top;
   };
   add_nodes(table, 100);
-  for (std::size_t i = 0; room() > 40 << 10; ++i) producer.allocate(container(i, 100));
+  for (std::size_t i = 0; room() > 24 << 10; ++i) producer.allocate(container(i, 100));
   const std::string before = dump_of(table);
   const std::uint64_t room_before = room();
 
-  std::optional<ErrorCode> refusal;
-  SUBCASE("a level") {
-    refusal = code_of([&] { producer.put_level({.name = "zone", .label = "z"}); });
-  }
-  SUBCASE("an application's tags") {
-    refusal = code_of([&] { producer.put_application({.id = "a", .tags = {"x"}}); });
-  }
-  CHECK(refusal == ErrorCode::no_space);
+  CHECK(code_of([&] { producer.put_level({.name = "zone", .label = "z"}); }) ==
+        ErrorCode::no_space);
   CHECK(room() < room_before / 2);  // so some steps had committed
   CHECK(dump_of(table) == before);
   CHECK(problems_of(table) == "");
@@ -127,20 +122,23 @@ TEST_CASE("a full /dev/shm is an error, never a SIGBUS") {
 }
 
 TEST_CASE("what could be allocated can be released, however many columns it is in") {
-  const ScratchTable scratch(CreateOptions{});
+  const ScratchTable scratch({.journal_bytes = 128 << 10});
   Producer producer(scratch.table());
   add_nodes(scratch.table(), 1);
-  const Allocation wide{.id = "c", .app = "a", .node = "n0", .tags = names("t", limits::tags)};
-  const Application tagged{.id = "a", .tags = names("a", limits::tags)};
-  producer.put_application(tagged);
+  Allocation wide{.id = "c", .app = "a", .node = "n0", .tags = names("t", 127)};
   CHECK(code_of([&] { producer.allocate(wide); }) == ErrorCode::limit);
-  producer.put_application({.id = "a", .tags = names("a", 61)});
-  producer.allocate(wide);
-  CHECK(code_of([&] { producer.put_application(tagged); }) == ErrorCode::limit);
+  wide.tags.pop_back();
+  producer.put_application({.id = "a", .tags = names("a", limits::tags)});
+  const auto ids = names("c", 128);
+  for (const auto& id : ids) {
+    wide.id = id;
+    producer.allocate(wide);
+  }
+  REQUIRE(scratch.table().stats().columns >= 128);
   for (const auto& name : names("level", limits::levels)) {
     producer.put_level({.name = name, .label = "z"});
   }
-  CHECK(producer.release("c").ids.size() == 1);
+  for (const auto& id : ids) CHECK(producer.release(id).ids.size() == 1);
 }
 
 TEST_CASE("an application with 200,000 allocations is removed in steps") {
@@ -185,6 +183,10 @@ TEST_CASE("damage to derived state is found by check and mended by repair") {
   const Table& old = scratch.table();
   add_nodes(old, 20);
   for (std::size_t i = 30; i > 0; --i) Producer(old).allocate(container(i, 20));
+  for (const auto& id : names("broad", 130)) {
+    Producer(old).allocate(
+        {.id = id, .app = "b", .node = "n2", .tags = {"broad"}, .labels = {{"k", "v"}}});
+  }
   run(old, R"(
 {"op":"level","name":"zone","label":"z"}
 {"op":"place","app":"g","node":"n0","guard":true,"expression":"notin,zone,all/x","lease_ms":900000}
@@ -192,15 +194,20 @@ TEST_CASE("damage to derived state is found by check and mended by repair") {
 {"op":"queues","config":"<allocations/>","created":["root.a"]})");
   const std::string before = dump_of(old);
   const Version version = old.version();
-  const auto recent = old.allocations({.app = "a", .since = version - 10}).items;
+  const auto recent = old.allocations({.since = version - 140}).items;
   REQUIRE(Table::repair(scratch.path()).problems.empty());
 
   detail::Internals::of(old).write([](Transaction& transaction) {
-    const auto column =
-        table::column_index().find(transaction, column_key(table::ColumnKind::all_tag, {}, "t1"));
+    const auto term =
+        table::term_index().find(transaction, term_key(table::TermKind::tag, "broad"));
+    const auto column = transaction.get(term).column;
+    REQUIRE(column);
+    const auto replica = table::allocation_index().find(transaction, std::string("broad7"));
+    const auto [of, place] = transaction.get(replica).membership;
+    const table::ClassLinks links(of, transaction.get(of));
     const auto node = table::node_index().find(transaction, std::string("n1"));
     const auto cpu = table::resource_index().find(transaction, std::string("cpu"));
-    const auto cells = column[&table::Column::cells][table::node_scope];
+    const auto cells = column[table::node_scope];
     SUBCASE("a count") {
       table::add_count(transaction, cells, table::node_scope, 5, 1);
     }
@@ -209,6 +216,30 @@ TEST_CASE("damage to derived state is found by check and mended by repair") {
     }
     SUBCASE("every column") {
       transaction.set(table::root[&table::Root::columns], {});
+    }
+    SUBCASE("every term") {
+      transaction.set(table::root[&table::Root::terms], {});
+    }
+    SUBCASE("a term's members") {
+      transaction.add(term[&table::TermRecord::members], 1);
+    }
+    SUBCASE("a term's classes") {
+      transaction.set(term[&table::TermRecord::classes][&store::Bag<table::Posting>::end], {});
+    }
+    SUBCASE("a signature") {
+      transaction.set(transaction.get(links.terms).posting[&table::Posting::signature], 0);
+    }
+    SUBCASE("a class's link") {
+      transaction.set(links.terms[&table::TermLink::term], term);
+    }
+    SUBCASE("a member's slot") {
+      transaction.add(place[&table::Member::slot], 1);
+    }
+    SUBCASE("the shelves") {
+      transaction.set(table::root[&table::Root::term_shelves], {});
+    }
+    SUBCASE("a node's version") {
+      transaction.add(node[&table::NodeRecord::seated_version], 1 << 20);
     }
     SUBCASE("a resource") {
       set_element(transaction, cpu[&table::ResourceRecord::free], 0, 1);
@@ -227,7 +258,7 @@ TEST_CASE("damage to derived state is found by check and mended by repair") {
   CHECK(problems_of(mended) == "");
   CHECK(dump_of(mended) == before);
   CHECK(mended.version() == version);
-  CHECK(mended.allocations({.app = "a", .since = version - 10}).items == recent);
+  CHECK(mended.allocations({.since = version - 140}).items == recent);
   CHECK(contains(message_of([&] { recover(old); }), "open it again"));
   CHECK(code_of([&] { std::ignore = old.nodes(); }) == ErrorCode::bad_table);
   Feed feed(mended, version);

@@ -13,6 +13,7 @@
 #include "store/arena.hpp"
 #include "support/errors.hpp"
 #include "support/scratch_table.hpp"
+#include "table/term_columns.hpp"
 
 namespace berth::test {
 namespace {
@@ -45,7 +46,9 @@ Action applying(std::string_view operation) {
 }
 
 bool is_mid_job(const Table& table) {
-  return detail::Internals::of(table).read(table::has_job);
+  return detail::Internals::of(table).read([](const store::Snapshot& view) {
+    return table::has_job(view) || table::has_column_work(view);
+  });
 }
 
 // All that a table holds. The memory in use shows a leak.
@@ -132,11 +135,10 @@ Image mid_job_image(const Bench& bench, std::string_view operation) {
   }
 }
 
-constexpr std::array<std::string_view, 4> jobs = {
+constexpr std::array<std::string_view, 3> jobs = {
     R"({"op":"remove_app","id":"db"})",
     R"({"op":"remove_node","name":"n3"})",
     R"({"op":"level","name":"zone","label":"z"})",
-    R"({"op":"app","id":"db","tags":["test"]})",
 };
 
 TEST_CASE("a death at any store of a transaction leaves the state before or the state after") {
@@ -149,6 +151,10 @@ TEST_CASE("a death at any store of a transaction leaves the state before or the 
           R"({"op":"constraint","app":"db","expression":"notin,node,x"})",
           R"({"op":"constraint","app":"db","expression":null})",
           R"({"op":"allocate","id":"a","app":"new","node":"n1","lease_expiry_ms":7000000000000})",
+          R"({"op":"allocate","id":"a","app":"db","node":"n2","tags":["x"],"resources":{"cpu":1}})",
+          R"({"op":"allocate","id":"a","app":"db","node":"n1","labels":{"k":"v"},"expression":"notin,node,[k=v]","guard":true})",
+          R"({"op":"update","id":"d1","labels":{"k":"v"},"resources":{"gpu":1}})",
+          R"({"op":"app","id":"db","tags":["test"]})",
           R"({"op":"release","id":"d1"})",
           R"({"op":"confirm","id":"w1"})",
           R"({"op":"sync","node":"n1","allocations":[{"id":"s","app":"web"}]})",
@@ -173,6 +179,43 @@ TEST_CASE("a death at any store of a job leaves it undone, or for the next write
     CHECK(sweep.undone > 10);
     CHECK(!sweep.mid_job.empty());
   }
+}
+
+// So many containers of the tag `x`, of which the cluster has one.
+std::string with_replicas(int count) {
+  std::string setup(cluster);
+  for (int i = 1; i < count; ++i) {
+    setup += fmt::format(R"({{"op":"allocate","id":"r{}","app":"a{}","node":"n{}","tags":["x"]}})"
+                         "\n",
+                         i, i % 2, 1 + (i % 3));
+  }
+  return setup;
+}
+
+TEST_CASE("a death at any store of a term's gaining or losing its column loses nothing") {
+  std::string setup = with_replicas(127);
+  std::string_view operation =
+      R"({"op":"allocate","id":"last","app":"db","node":"n1","tags":["x"]})";
+  int change = 1;
+  SUBCASE("gaining") {}
+  SUBCASE("losing") {
+    setup = with_replicas(128);
+    for (int i = 32; i < 128; ++i)
+      setup += fmt::format(R"({{"op":"release","id":"r{}"}})"
+                           "\n",
+                           i);
+    operation = R"({"op":"release","id":"r1"})";
+    change = -1;
+  }
+  const Bench bench(setup);
+  const Table table = bench.fresh(bench.start);
+  const auto columns = static_cast<int>(table.stats().columns);
+  run(table, operation);
+  REQUIRE(table.stats().columns == columns + change);
+  const Sweep sweep = bench.sweep(bench.start, applying(operation));
+  CHECK(sweep.undone > 10);
+  CHECK(sweep.done > 10);
+  CHECK(!sweep.mid_job.empty());
 }
 
 TEST_CASE("recovery can itself be killed at any store") {

@@ -88,6 +88,55 @@ TEST_CASE_FIXTURE(LargeSite, "a warm query allocates nothing, though counts come
   CHECK(allocations_by_query() == 0);
 }
 
+TEST_CASE_FIXTURE(LargeSite, "a warm query of a broad selector allocates nothing") {
+  add_nodes(700, 70, 4);
+  const auto run_labelled = [&](int number, const char* app) {
+    producer.allocate({.id = std::to_string(number),
+                       .app = app,
+                       .node = fmt::format("n{}", number),
+                       .labels = {{"a", "x"}, {"b", "y"}}});
+  };
+  for (int i = 0; i < 600; ++i) run_labelled(i, "old");
+  const auto request = scheduler.prepare({.expression = "notin,node,all/[a=x,b=y]"});
+  NodeSet nodes;
+  std::size_t allocated = 0;
+  for (const char* app : {"warm", "old", "new", "newer"}) {
+    run_labelled(static_cast<int>(table.stats().allocations), app);
+    const std::size_t before = heap_allocations;
+    scheduler.query(request, nodes);
+    if (std::string_view(app) != "warm") allocated += heap_allocations - before;
+  }
+  CHECK(allocated == 0);
+  CHECK(nodes.size() == 96);
+}
+
+TEST_CASE_FIXTURE(LargeSite,
+                  "a warm allocate takes nothing from the heap, nor a release but its reply") {
+  add_nodes(1, 1, 4);
+  Allocation container{.id = "a-container-with-a-long-id",
+                       .app = "an-application-with-a-long-name",
+                       .node = "n0",
+                       .tags = {"the-tag-of-the-container"}};
+  SUBCASE("with one tag") {}
+  SUBCASE("as a replica with labels and a guard") {
+    container.tags = {"z", "y", "x"};
+    container.labels = {{"app.kubernetes.io/name", "a-service-with-a-long-name"}};
+    container.resources = {{"cpu", 1}};
+    container.expression = "notin,node,x:notin,rack,all/[app=web]";
+    container.guard = true;
+    producer.allocate(container);
+    container.id += '2';
+  }
+  producer.allocate(container);
+  producer.release(container.id);
+  std::size_t before = heap_allocations;
+  producer.allocate(container);
+  CHECK(heap_allocations == before);
+  before = heap_allocations;
+  producer.release(container.id);
+  CHECK(heap_allocations == before + 2);  // Released::ids, and the id in it
+}
+
 TEST_CASE_FIXTURE(LargeSite, "on 10,000 nodes a large gang is settled without backtracking") {
   add_nodes(10'000, 1'000, 4);
   const auto request = greedy.prepare(ask("zk", "notin,rack,zk", {{"cpu", 1}}));

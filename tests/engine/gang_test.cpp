@@ -85,6 +85,11 @@ void try_random_gang(Mirror& mirror, Generator& generate, unsigned seed, Score& 
 }
 
 TEST_CASE("a gang is placed exactly when brute force finds a valid one") {
+  bool has_labels = false;
+  SUBCASE("with tags") {}
+  SUBCASE("with labels too") {
+    has_labels = true;
+  }
   Score score;
   for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
@@ -95,7 +100,8 @@ TEST_CASE("a gang is placed exactly when brute force finds a valid one") {
                         .shelves = 2,
                         .tags = {"a", "b"},
                         .bounds = {0, 1, 1, 2, 2, 3},
-                        .rarity = 14});
+                        .rarity = 14,
+                        .has_labels = has_labels});
     mirror.put_level("zone");
     mirror.put_application("app1", {"prod"});
     generate.add_nodes();

@@ -11,6 +11,9 @@ using Space = reference::Target::Space;
 
 const std::vector<std::string> systems = {"linux", "bsd", "plan9"};
 const std::vector<std::string> app_tags = {"prod", "batch"};
+// One key is also a tag.
+const std::map<std::string, std::vector<std::string>> container_labels = {
+    {"a", {"x"}}, {"role", {"web", "db", "cache"}}, {"v", {"1", "2", "new"}}};
 
 }  // namespace
 
@@ -46,7 +49,21 @@ reference::Target Generator::target() {
                          .tag = one_in(8) ? "*" : pick(words_.tags)};
   if (made.space == Space::app_id) made.owner = numbered("app", 3);
   if (made.space == Space::app_tag) made.owner = pick(app_tags);
+  if (words_.has_labels && !one_in(4)) {
+    made.tag.clear();
+    do made.requirements.push_back(container_requirement());
+    while (one_in(2));
+  }
   return made;
+}
+
+reference::Requirement Generator::container_requirement() {
+  using Test = reference::Requirement::Test;
+  const auto test = one_in(2) ? Test::in : static_cast<Test>(below(6));
+  if (test >= Test::above) return {.test = test, .key = "v", .number = 1 + below(2)};
+  const auto [key, values] = pick(container_labels);
+  if (test >= Test::in) return {.test = test, .key = key, .values = some_of(values)};
+  return {.test = test, .key = one_in(2) ? key : pick(words_.tags)};
 }
 
 Expression Generator::count_term() {
@@ -98,6 +115,9 @@ reference::Container Generator::container(const std::string& node) {
   if (!one_in(10)) made.tags = some_of(words_.tags);
   if (one_in(2)) made.resources["cpu"] = below(5);
   if (one_in(5)) made.resources["memory"] = below(4);
+  for (const auto& [key, values] : container_labels) {
+    if (words_.has_labels && !one_in(4)) made.labels[key] = pick(values);
+  }
   return made;
 }
 
@@ -158,6 +178,9 @@ void Generator::change() {
     change_policy();
   } else if (roll < 11) {
     if (!model.containers.empty()) mirror_.release(pick(model.containers).first);
+  } else if (roll < 13 && words_.has_labels && !model.containers.empty()) {
+    const std::string id = pick(model.containers).first;
+    mirror_.update(id, container({}));
   } else {
     reference::Container made = container(some_node());
     if (roll >= 17) {

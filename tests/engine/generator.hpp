@@ -18,7 +18,8 @@ struct Vocabulary {
   int shelves = 5;  // domains of the level `shelf`; `zone` has three
   std::vector<std::string> tags = {"a", "b", "c"};
   std::vector<int> bounds = {0, 1, 1, 2, 2, 3, 5};
-  int rarity = 6;  // one request in this many has each of the less usual fields
+  int rarity = 6;           // one request in this many has each of the less usual fields
+  bool has_labels = false;  // on containers, with selectors of them as targets
 };
 
 class Generator {
@@ -35,6 +36,7 @@ class Generator {
 
   reference::Node node();
   reference::Expression expression(int depth = 2);
+  reference::Target target();
   reference::Request request();
   // With no constraint of its own.
   reference::Container container(const std::string& node);
@@ -50,10 +52,10 @@ class Generator {
   std::string numbered(const char* prefix, int end) { return prefix + std::to_string(below(end)); }
   reference::Names some_of(const std::vector<std::string>& names);
   std::string scope();
-  reference::Target target();
   reference::Expression count_term();
   reference::Expression attribute_term();
   reference::Requirement requirement();
+  reference::Requirement container_requirement();
   void change_policy();
 
   Mirror& mirror_;

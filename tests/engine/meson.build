@@ -1,5 +1,5 @@
 # Each NAME_test.cpp runs in a process of its own, so the one that forks has started no thread.
-engine_tests = ['cost', 'gang', 'placement', 'query', 'race']
+engine_tests = ['cost', 'gang', 'labels', 'placement', 'query', 'race', 'selector']
 
 engine_test_sources = ['generator.cpp', 'mirror.cpp', 'site.cpp']
 foreach name : engine_tests

@@ -31,7 +31,8 @@ Request to_berth(const reference::Request& request) {
                .selector = request.selector_text(),
                .resources = to_berth(request.resources),
                .bootstrap = request.bootstrap,
-               .guard = request.guard};
+               .guard = request.guard,
+               .labels = {request.labels.begin(), request.labels.end()}};
   if (!request.partition.empty()) made.partition = request.partition;
   for (const auto& [scope, target, max_skew] : request.spreads) {
     made.spread.push_back({.scope = scope, .tag = target.text(), .max_skew = max_skew});
@@ -102,9 +103,21 @@ std::string Mirror::allocate(const reference::Container& container) {
                       .expression = container.expression.text(),
                       .selector = container.selector_text(),
                       .bootstrap = container.bootstrap,
-                      .guard = container.guard});
+                      .guard = container.guard,
+                      .labels = {container.labels.begin(), container.labels.end()}});
   model_.containers[id] = container;
   return id;
+}
+
+void Mirror::update(const std::string& id, const reference::Container& like) {
+  producer_.update({.id = id,
+                    .tags = listed(like.tags),
+                    .labels = ContainerLabels(like.labels.begin(), like.labels.end()),
+                    .resources = to_berth(like.resources)});
+  reference::Container& known = model_.containers.at(id);
+  known.tags = like.tags;
+  known.labels = like.labels;
+  known.resources = like.resources;
 }
 
 void Mirror::release(const std::string& id) {

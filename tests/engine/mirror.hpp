@@ -28,6 +28,8 @@ class Mirror {
   void remove_constraint(const reference::ConstraintKey& key);
   // Returns its id.
   std::string allocate(const reference::Container& container);
+  // Gives it the tags, labels and resources of `like`.
+  void update(const std::string& id, const reference::Container& like);
   void release(const std::string& id);
   // Tells the model of a placement that the table has already.
   void adopt(const Allocation& allocation, reference::Request request);

@@ -52,14 +52,44 @@ Verdicts within(const Cluster& cluster, const std::string& scope, Tally tally, s
 // Puts the asker's name in the place of `self`.
 Target resolved(Target target, const Request& asker) {
   if (target.space > Space::not_self) return target;
-  if (asker.app.empty()) return {.space = Space::all, .tag = target.tag};
   if (target.space != Space::not_self) target.space = Space::app_id;
+  if (asker.app.empty()) target.space = Space::all;
   target.owner = asker.app;
   return target;
 }
 
+bool overlap(const Names& left, const Names& right) {
+  return std::ranges::any_of(left, [&](const std::string& name) { return right.contains(name); });
+}
+
+bool holds(const Requirement& requirement, const Names& values) {
+  using Test = Requirement::Test;
+  const Test test = requirement.test;
+  const auto is_beyond = [&](const std::string& value) {
+    if (value.find_first_not_of("0123456789") != std::string::npos) return false;
+    const std::int64_t number = std::stoll(value);
+    return test == Test::above ? number > requirement.number : number < requirement.number;
+  };
+  if (test == Test::above || test == Test::below) return std::ranges::any_of(values, is_beyond);
+  if (test == Test::exists || test == Test::missing)
+    return values.empty() == (test == Test::missing);
+  return overlap(values, requirement.values) == (test == Test::in);
+}
+
+bool meets(const Container& container, const Requirement& requirement) {
+  Names values;
+  if (container.labels.contains(requirement.key)) values = {container.labels.at(requirement.key)};
+  const bool is_bare_word = requirement.test <= Requirement::Test::missing;
+  if (is_bare_word && container.tags.contains(requirement.key)) values = {"a tag"};
+  return holds(requirement, values);
+}
+
 bool matches(const Cluster& cluster, const Target& target, const Container& container) {
-  if (target.tag != "*" && !container.tags.contains(target.tag)) return false;
+  if (!target.tag.empty() && target.tag != "*" && !container.tags.contains(target.tag))
+    return false;
+  for (const Requirement& requirement : target.requirements) {
+    if (!meets(container, requirement)) return false;
+  }
   if (target.space == Space::app_id) return container.owner() == target.owner;
   if (target.space == Space::not_self) return container.owner() != target.owner;
   if (target.space == Space::all) return true;
@@ -93,10 +123,6 @@ Names label_values(const Node& node, const std::string& key) {
   return label == node.labels.end() ? Names() : label->second;
 }
 
-bool overlap(const Names& left, const Names& right) {
-  return std::ranges::any_of(left, [&](const std::string& name) { return right.contains(name); });
-}
-
 Verdicts evaluate_attribute(const Cluster& cluster, const Expression& term) {
   Tally tally;
   for (const auto& [name, node] : cluster.nodes) {
@@ -109,20 +135,8 @@ Verdicts evaluate_attribute(const Cluster& cluster, const Expression& term) {
 }
 
 Verdicts evaluate_requirement(const Cluster& cluster, const Requirement& requirement) {
-  using Test = Requirement::Test;
-  const Test test = requirement.test;
-  const auto is_beyond = [&](const std::string& value) {
-    if (value.find_first_not_of("0123456789") != std::string::npos) return false;
-    const std::int64_t number = std::stoll(value);
-    return test == Test::above ? number > requirement.number : number < requirement.number;
-  };
   return for_each_node(cluster, [&](const std::string&, const Node& node) {
-    const Names values = label_values(node, requirement.key);
-    if (test == Test::above || test == Test::below) return std::ranges::any_of(values, is_beyond);
-    if (test == Test::exists || test == Test::missing) {
-      return values.empty() == (test == Test::missing);
-    }
-    return overlap(values, requirement.values) == (test == Test::in);
+    return holds(requirement, label_values(node, requirement.key));
   });
 }
 

@@ -28,19 +28,20 @@ std::string bound_text(std::int64_t bound) {
 }  // namespace
 
 std::string Target::text() const {
+  const std::string name = tag.empty() ? "[" + joined(requirements, ",") + "]" : tag;
   switch (space) {
     case Space::self:
-      return "self/" + tag;
+      return "self/" + name;
     case Space::not_self:
-      return "not-self/" + tag;
+      return "not-self/" + name;
     case Space::all:
-      return "all/" + tag;
+      return "all/" + name;
     case Space::app_id:
-      return "app-id/" + owner + "/" + tag;
+      return "app-id/" + owner + "/" + name;
     case Space::app_tag:
-      return "app-tag/" + owner + "/" + tag;
+      return "app-tag/" + owner + "/" + name;
     default:
-      return tag;
+      return name;
   }
 }
 
@@ -101,6 +102,7 @@ std::string Request::selector_text() const {
 
 std::string Request::text() const {
   std::string line = "app '" + app + "' tags '" + joined(tags, ",") + "' " + expression.text();
+  for (const auto& [key, value] : labels) line += " label " + key + "=" + value;
   if (!selector.empty()) line += " selector " + selector_text();
   for (const auto& [name, amount] : resources) line += " " + name + "=" + std::to_string(amount);
   if (!partition.empty()) line += " partition " + partition;

@@ -16,13 +16,26 @@ using Amounts = std::map<std::string, std::int64_t>;
 
 inline constexpr std::int64_t no_bound = 2'147'483'647;
 
+// One part of a label selector.
+struct Requirement {
+  enum class Test : std::uint8_t { exists, missing, in, notin, above, below };
+
+  Test test = Test::exists;
+  std::string key{};
+  Names values{};
+  std::int64_t number = 0;
+
+  [[nodiscard]] std::string text() const;
+};
+
 // Which containers a term counts.
 struct Target {
   enum class Space : std::uint8_t { unwritten, self, not_self, all, app_id, app_tag };
 
   Space space = Space::unwritten;
   std::string owner{};  // an application's id or tag
-  std::string tag{};
+  std::string tag{};    // empty: those that meet the requirements
+  std::vector<Requirement> requirements{};
 
   [[nodiscard]] std::string text() const;
 };
@@ -46,18 +59,6 @@ struct Expression {
   [[nodiscard]] std::vector<Expression> conjuncts() const;
 };
 
-// One part of a label selector.
-struct Requirement {
-  enum class Test : std::uint8_t { exists, missing, in, notin, above, below };
-
-  Test test = Test::exists;
-  std::string key{};
-  Names values{};
-  std::int64_t number = 0;
-
-  [[nodiscard]] std::string text() const;
-};
-
 struct Spread {
   std::string scope{};
   Target target{};
@@ -75,6 +76,7 @@ struct Request {
   bool guard = false;
   std::vector<Spread> spreads{};
   std::string node{};  // the only one that it will take, if any
+  std::map<std::string, std::string> labels{};
 
   [[nodiscard]] std::string owner() const { return app.empty() ? "default" : app; }
   [[nodiscard]] std::string selector_text() const;

@@ -1,5 +1,8 @@
 #include "agenda.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "table/asks.hpp"
 #include "table/topology.hpp"
 
@@ -24,6 +27,20 @@ Waiter* first_for(const std::set<std::pair<Signal, Waiter*>>& waiting, Signal si
   return first != waiting.end() && first->first == signal ? first->second : nullptr;
 }
 
+// A diagnosis is drawn from a request's merged constraints, so it lasts no longer than they do.
+std::vector<Signal> policy_signals(const Demand& demand) {
+  // These two may be why it could not be merged at all.
+  std::vector<table::PolicySubject> subjects = {table::every_request,
+                                                table::policy_subject(demand.app)};
+  std::set<const Shape*> shapes = {demand.anywhere.shape.get()};
+  for (const Demand::Place& place : demand.places) shapes.insert(place.shape.get());
+  for (const Shape* shape : shapes) {
+    std::ranges::copy(shape->query().subjects(), std::back_inserter(subjects));
+  }
+  std::ranges::transform(subjects, subjects.begin(), table::change_of_policy);
+  return subjects;
+}
+
 }  // namespace
 
 std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
@@ -34,7 +51,6 @@ std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
 void Agenda::catch_up(Evaluator& evaluator, const Snapshot& view, Instant now) {
   if (claims_.size() > (2 * table::request_index().size(view)) + spare_claims) *this = {};
   read_new_requests(view);
-  follow_policies(view);
   follow_signals(evaluator, view);
   while (!alarms_.empty() && alarms_.begin()->first <= now) send_back(*alarms_.begin()->second);
   while (!to_review_.empty()) {
@@ -69,13 +85,6 @@ void Agenda::read_new_requests(const Snapshot& view) {
   revisions_ = view.get(table::busy[&Busy::revisions]);
 }
 
-// A diagnosis is drawn from a request's merged constraints, so it lasts no longer than they do.
-void Agenda::follow_policies(const Snapshot& view) {
-  const std::uint64_t epoch = view.get(table::root[&table::Root::policy_epoch]);
-  if (std::exchange(epoch_, epoch) == epoch) return;
-  while (!diagnosed_.empty()) send_back(**diagnosed_.begin());
-}
-
 void Agenda::follow_signals(Evaluator& evaluator, const Snapshot& view) {
   bool nodes_changed = false;
   std::vector<Slot> released;
@@ -84,10 +93,11 @@ void Agenda::follow_signals(Evaluator& evaluator, const Snapshot& view) {
     if (const auto slot = table::slot_released(signal)) released.push_back(*slot);
     while (Line* line = first_for(watchers_, signal)) open(*line);
     while (Claim* claim = first_for(confined_, signal)) send_back(*claim);
+    while (Claim* claim = first_for(by_policy_, signal)) send_back(*claim);
   };
-  const bool any_waits = !closed_.empty() || !confined_.empty();
+  const bool any_waits = !closed_.empty() || !diagnosed_.empty();
   if (any_waits && !table::for_each_signal(view, signals_, hear)) {
-    while (!confined_.empty()) send_back(*confined_.begin()->second);
+    while (!diagnosed_.empty()) send_back(**diagnosed_.begin());
     nodes_changed = true;
   }
   if (nodes_changed) {
@@ -167,6 +177,8 @@ void Agenda::put_behind(Claim& claim, Diagnosis diagnosis) {
   move(claim, diagnosis.barrier, diagnosis.levels);
   close(*claim.line, std::move(diagnosis.watch));
   diagnosed_.insert(&claim);
+  claim.policies = policy_signals(claim.demand);
+  for (const Signal signal : claim.policies) by_policy_.emplace(signal, &claim);
   claim.confinement = diagnosis.confinement;
   if (!claim.confinement) return;
   confined_.emplace(table::grant_of(claim.demand.key), &claim);
@@ -192,6 +204,7 @@ void Agenda::move(Claim& claim, const Tree& barrier, std::span<const std::string
 void Agenda::withdraw(Claim& claim) {
   leave_order(claim);
   diagnosed_.erase(&claim);
+  for (const Signal signal : std::exchange(claim.policies, {})) by_policy_.erase({signal, &claim});
   if (const auto confinement = std::exchange(claim.confinement, {})) {
     confined_.erase({table::grant_of(claim.demand.key), &claim});
     if (confinement->end_of_wait) alarms_.erase({*confinement->end_of_wait, &claim});

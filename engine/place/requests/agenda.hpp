@@ -45,6 +45,7 @@ struct Claim {
   Demand demand;
   Line* line = nullptr;
   std::optional<Confinement> confinement{};
+  std::vector<Signal> policies{};  // of the changes that would outdate its diagnosis
 };
 
 struct Line {
@@ -90,7 +91,6 @@ class Agenda {
   };
 
   void read_new_requests(const Snapshot& view);
-  void follow_policies(const Snapshot& view);
   void follow_signals(Evaluator& evaluator, const Snapshot& view);
   void follow_releases(Evaluator& evaluator, const Snapshot& view, std::span<const Slot> released);
   void follow_nodes(const Snapshot& view);
@@ -113,13 +113,13 @@ class Agenda {
 
   std::set<Claim*> to_review_;  // moved or just served: each is put in order, or dropped
   std::set<Claim*> diagnosed_;  // so their lines may not be their first
-  std::set<std::pair<Signal, Claim*>> confined_;  // by the signal of a grant to it
-  std::set<std::pair<Instant, Claim*>> alarms_;   // the confined that are holding out
+  std::set<std::pair<Signal, Claim*>> by_policy_;  // the same
+  std::set<std::pair<Signal, Claim*>> confined_;   // by the signal of a grant to it
+  std::set<std::pair<Instant, Claim*>> alarms_;    // the confined that are holding out
 
   // Of the table, as last seen.
   std::uint64_t revisions_ = 0;
   std::uint64_t signals_ = 0;
-  std::uint64_t epoch_ = 0;
 };
 
 }  // namespace berth::engine

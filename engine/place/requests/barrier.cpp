@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "names.hpp"
 #include "table/topology.hpp"
 
 namespace berth::engine {
@@ -40,12 +41,14 @@ std::vector<Index> racks_of(const Snapshot& view, const Bitmap& slots) {
 
 }  // namespace
 
-// A not-self count changes only with the `all` count, which is its first key.
+// A not-self count changes only with the `all` count, which is its first selection.
 std::vector<Signal> rises_for(const Plan& plan) {
   std::vector<Signal> signals;
   for (const Probe& probe : plan.probes) {
     if (!counts_containers(probe.term) || probe.term.min <= 0) continue;
-    signals.push_back(table::rise_of(probe.keys[0].get()));
+    for (const auto subject : probe.selections[0].signal_subjects()) {
+      signals.push_back(table::rise_of(subject));
+    }
   }
   return signals;
 }
@@ -65,7 +68,9 @@ Watch Barrier::watch(Evaluator& evaluator, const Snapshot& view) const {
   Watch watch{.signals = rises_for(plan_)};
   const auto watch_fall = [&](const Probe& probe) {
     if (!counts_containers(probe.term) || probe.term.max >= constraint::unbounded) return;
-    watch.signals.push_back(table::fall_of(probe.keys[0].get()));
+    for (const auto subject : probe.selections[0].signal_subjects()) {
+      watch.signals.push_back(table::fall_of(subject));
+    }
   };
   for (const Probe& probe : where_.probes) watch_fall(probe);
   for (const Probe& probe : plan_.probes) {

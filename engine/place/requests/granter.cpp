@@ -9,6 +9,7 @@
 #include "place/placer.hpp"
 #include "table/allocations.hpp"
 #include "table/asks.hpp"
+#include "table/classes.hpp"
 #include "table/leases.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
@@ -23,12 +24,6 @@ using store::Transaction;
 constexpr std::size_t round_grants = 128;
 constexpr std::uint32_t most_conflicts = 3;
 
-table::Footprint footprint_of(const Query& query) {
-  return {.app = query.request().app,
-          .app_tags = query.policies().app_tags,
-          .payload = query.payload()};
-}
-
 // The containers that would help the requests which a walk has passed over.
 class Hopes {
  public:
@@ -39,10 +34,11 @@ class Hopes {
     for (const Demand::Place& place : demand.places) add(*place.shape);
   }
 
-  [[nodiscard]] bool are_raised_by(const Demand& demand, const Shape& granted) const {
+  [[nodiscard]] bool are_raised_by(const Snapshot& view, const Demand& demand,
+                                   store::Ref<table::ClassRecord> granted) const {
     bool raised = agenda_.awaits(table::grant_of(demand.key));
-    footprint_of(granted.query()).for_each_column(true, [&](std::string_view column) {
-      const Signal rise = table::rise_of(column);
+    table::for_each_signal_subject(view, granted, [&](std::uint32_t subject) {
+      const Signal rise = table::rise_of(subject);
       raised = raised || signals_.contains(rise) || agenda_.awaits(rise);
     });
     return raised;
@@ -150,9 +146,9 @@ void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
     }
     ++searches_;
     if (const auto spot = locator_.find(trial, claim->demand)) {
-      pick(trial, claim->demand, *spot);
+      const auto granted = pick(trial, claim->demand, *spot);
       // A request that comes before the rest may fit now, so the order starts again.
-      if (hopes.are_raised_by(claim->demand, *spot->shape)) return;
+      if (hopes.are_raised_by(trial, claim->demand, granted)) return;
       passable.clear();
       claims.served();
       continue;
@@ -184,7 +180,8 @@ void Granter::note_block(const Snapshot& view, const Agenda& agenda, Claim& clai
   blocks_.push_back(std::move(block));
 }
 
-void Granter::pick(Transaction& trial, const Demand& demand, const Spot& spot) {
+store::Ref<table::ClassRecord> Granter::pick(Transaction& trial, const Demand& demand,
+                                             const Spot& spot) {
   const Query& query = spot.shape->query();
   const auto node = table::node_at(trial, spot.slot);
   Pick made{.demand = &demand,
@@ -194,10 +191,12 @@ void Granter::pick(Transaction& trial, const Demand& demand, const Spot& spot) {
   made.allocation.node = key_of(trial, node);
   made.allocation.grant = {
       .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
-  table::apply_footprint(trial, footprint_of(query), node, 1);
+  const auto granted = open_class(trial, query.description());
+  join_class(trial, make_trial_container(trial, node), granted);
   table::count_grant(trial, demand.key, made.entries_used());
   locator_.note_grant();
   picks_.push_back(std::move(made));
+  return granted;
 }
 
 std::vector<Allocation> Granter::commit(Transaction& transaction, Call& call, bool recheck) {
@@ -208,7 +207,9 @@ std::vector<Allocation> Granter::commit(Transaction& transaction, Call& call, bo
     if (conflict) break;
     Allocation& allocation = pick.allocation;
     allocation.id = fresh_id(transaction, call.granted.allocations.size() + made.size());
-    table::add_allocation(transaction, table::prepare_allocation(allocation, {}),
+    table::add_allocation(transaction,
+                          {.id = allocation.id, .payload = {.grant = allocation.grant}},
+                          open_class(transaction, pick.spot.shape->query().description()),
                           table::node_at(transaction, pick.spot.slot));
     table::count_grant(transaction, pick.demand->key, pick.entries_used());
     made.push_back(std::move(allocation));

@@ -66,7 +66,8 @@ class Granter {
   void plan(const Snapshot& view, const Call& call, std::size_t most);
   void walk(store::Transaction& trial, const Call& call, std::size_t most);
   void note_block(const Snapshot& view, const Agenda& agenda, Claim& claim, bool whole_line);
-  void pick(store::Transaction& trial, const Demand& demand, const Spot& spot);
+  store::Ref<table::ClassRecord> pick(store::Transaction& trial, const Demand& demand,
+                                      const Spot& spot);
   std::vector<Allocation> commit(store::Transaction& transaction, Call& call, bool recheck);
   bool still_holds(const Snapshot& view, const Pick& pick);
   void remember_blocks(const Call& call, std::size_t picks_in_force);

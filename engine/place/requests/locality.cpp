@@ -42,7 +42,7 @@ Slot local_slot(const Snapshot& view, const Demand& demand, std::string_view hos
 }  // namespace
 
 bool Shape::refresh(const Snapshot& view) {
-  const std::uint64_t epoch = view.get(table::root[&table::Root::policy_epoch]);
+  const std::uint64_t epoch = table::policy_epoch(view);
   if (epoch == epoch_ && epoch != store::Transaction::not_unique) return refusal_.empty();
   epoch_ = store::Transaction::not_unique;
   refusal_.clear();
@@ -53,10 +53,12 @@ bool Shape::refresh(const Snapshot& view) {
     if (error.code() == ErrorCode::bad_table) throw;
     refusal_ = error.what();
   }
-  areas_.clear();
-  has_affinity_ = std::ranges::any_of(query_.plan().program.terms, [](const Term& term) {
-    return term.subject == Subject::tag && term.min > 0;
-  });
+  if (std::exchange(revision_, query_.revision()) != query_.revision()) {
+    areas_.clear();
+    has_affinity_ = std::ranges::any_of(query_.plan().program.terms, [](const Term& term) {
+      return term.subject == Subject::tag && term.min > 0;
+    });
+  }
   epoch_ = epoch;
   return refusal_.empty();
 }

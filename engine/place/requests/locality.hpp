@@ -43,6 +43,7 @@ class Shape {
  private:
   Query query_;
   std::uint64_t epoch_ = store::Transaction::not_unique;
+  std::uint64_t revision_ = 0;  // of the query
   bool has_affinity_ = false;
   std::string refusal_;
   std::map<std::pair<bool, std::vector<std::string>>, Area> areas_;

@@ -1,9 +1,7 @@
 #include "draft_site.hpp"
 
 #include "query/explain.hpp"
-#include "table/apps.hpp"
-#include "table/footprint.hpp"
-#include "table/jobs.hpp"
+#include "table/classes.hpp"
 
 namespace berth::roles {
 namespace {
@@ -16,19 +14,12 @@ store::Draft draft_of(const store::Snapshot& base) {
 
 }  // namespace
 
-DraftSite::DraftSite(const store::Snapshot& base, std::string_view app,
-                     std::span<const Shape> shapes)
-    : app_(app),
-      shapes_(shapes),
+DraftSite::DraftSite(const store::Snapshot& base, std::span<const Shape> shapes)
+    : shapes_(shapes),
       draft_(draft_of(base)),
       transaction_(draft_),
       present_(engine::present_nodes(base)),
-      verdicts_(shapes.size()) {
-  // While tags are changing their columns are part-way, and the evaluator does without them.
-  if (!table::is_retagging(base)) {
-    app_tags_ = table::app_tags(base, table::app_index().find(base, app));
-  }
-}
+      verdicts_(shapes.size()) {}
 
 bool DraftSite::admits(Seat seat) {
   const Verdicts& verdicts = bound(seat.group);
@@ -44,10 +35,25 @@ bool DraftSite::admits_anywhere(std::size_t group) {
   return engine::any_bit(verdicts.nodes);
 }
 
-void DraftSite::count(std::string_view payload, NodeIndex node, int sign) {
+void DraftSite::add(Seat seat) {
+  const Container added =
+      make_trial_container(transaction_, table::node_at(transaction_, seat.node));
+  seated_.emplace(seat, added);
+  step_in(added, shapes_[seat.group].query.description());
+}
+
+void DraftSite::remove(Seat seat) {
+  step_out(seated_.extract(seat).mapped());
+}
+
+void DraftSite::step_out(Container container) {
   ++revision_;
-  table::apply_footprint(transaction_, {.app = app_, .app_tags = app_tags_, .payload = payload},
-                         table::node_at(transaction_, node), sign);
+  leave_class(transaction_, container);
+}
+
+void DraftSite::step_in(Container container, table::Description description) {
+  ++revision_;
+  join_class(transaction_, container, open_class(transaction_, description));
 }
 
 bool DraftSite::holds(const engine::Plan& plan, NodeIndex node) {

@@ -2,8 +2,8 @@
 
 // A private draft of the table as the site of a search. Nodes are known by their slots.
 
+#include <map>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "assignment.hpp"
@@ -14,17 +14,20 @@
 
 namespace berth::roles {
 
+using Container = store::Ref<table::AllocationRecord>;
+
 class DraftSite final : public Site {
  public:
-  DraftSite(const store::Snapshot& base, std::string_view app, std::span<const Shape> shapes);
+  DraftSite(const store::Snapshot& base, std::span<const Shape> shapes);
 
   bool admits(Seat seat) override;
   bool admits_anywhere(std::size_t group) override;
-  void add(Seat seat) override { count(shapes_[seat.group].query.payload(), seat.node, 1); }
-  void remove(Seat seat) override { count(shapes_[seat.group].query.payload(), seat.node, -1); }
+  void add(Seat seat) override;
+  void remove(Seat seat) override;
 
-  // Counts one of the application's containers in or out. It makes no record, and so needs no id.
-  void count(std::string_view payload, NodeIndex node, int sign);
+  // Counts one of the application's containers out, or in again.
+  void step_out(Container container);
+  void step_in(Container container, table::Description description);
 
   [[nodiscard]] const store::Snapshot& view() const { return transaction_; }
   bool holds(const engine::Plan& plan, NodeIndex node);
@@ -42,14 +45,13 @@ class DraftSite final : public Site {
 
   Verdicts& bound(std::size_t group);
 
-  std::string_view app_;
-  std::vector<std::string> app_tags_;
   std::span<const Shape> shapes_;
   store::Draft draft_;
   store::Transaction transaction_;
   engine::Evaluator evaluator_;
   engine::Binding binding_;
   engine::Bitmap present_;
+  std::multimap<Seat, Container> seated_;
   std::vector<Verdicts> verdicts_;
   std::size_t revision_ = 1;
 };

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "table/allocations.hpp"
+#include "table/classes.hpp"
 #include "table/resources.hpp"
 
 namespace berth::roles {
@@ -55,7 +56,7 @@ class Review {
       } else if (++seated[{*one.group, one.node}] > shape_of(one).group->per_node) {
         one.why_leaving = "over instancesPerNode";
       }
-      if (!one.stays()) site_.count(one.payload, one.node, -1);
+      if (!one.stays()) site_.step_out(one.container);
     }
   }
 
@@ -65,12 +66,12 @@ class Review {
     for (Incumbent& one : incumbents_) {
       if (!one.stays() || !shape_of(one).counts_containers) continue;
       if (one.allocation.expression == shape_of(one).query.pattern().expression) continue;
-      site_.count(one.payload, one.node, -1);
+      site_.step_out(one.container);
       waiting.push_back(&one);
     }
     const auto comes_back = [&](const Incumbent* one) {
       if (!site_.holds(shape_of(*one).own, one->node)) return false;
-      site_.count(one->payload, one->node, 1);
+      site_.step_in(one->container, *one->description);
       return true;
     };
     while (std::erase_if(waiting, comes_back) > 0) {
@@ -82,7 +83,7 @@ class Review {
   void take_new_shapes() {
     std::vector<Incumbent*> growing;
     for (Incumbent& one : incumbents_) {
-      if (!one.stays() || one.payload == shape_of(one).query.payload()) continue;
+      if (!one.stays() || *one.description == shape_of(one).query.description()) continue;
       const bool larger =
           std::ranges::any_of(shape_of(one).group->resources, [&](const auto& pair) {
             return grows(one.allocation.resources, pair.first, pair.second);
@@ -100,7 +101,7 @@ class Review {
   [[nodiscard]] const Shape& shape_of(const Incumbent& one) const { return shapes_[*one.group]; }
 
   void reshape(Incumbent& one) {
-    site_.count(one.payload, one.node, -1);
+    site_.step_out(one.container);
     for (const auto& [name, amount] : shape_of(one).group->resources) {
       if (grows(one.allocation.resources, name, amount) &&
           table::free_at(site_.view(), name, one.node) < amount.thousandths()) {
@@ -127,10 +128,17 @@ std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_
   for (const Shape& shape : shapes) groups.emplace(shape.group->tag(), groups.size());
 
   std::vector<Incumbent> incumbents;
+  std::map<std::uint32_t, std::shared_ptr<const table::OwnedDescription>> descriptions;
   for (const auto record : table::find_allocations(view, {.app = std::string(app)})) {
     auto one = as_instance(table::read_allocation(view, record));
     if (!one) continue;
-    one->payload = payload_of(view, record);
+    one->container = record;
+    auto& description = descriptions[class_of(view, record).word];
+    if (!description) {
+      description =
+          std::make_shared<table::OwnedDescription>(description_of(view, class_of(view, record)));
+    }
+    one->description = description;
     one->node = table::slot_of(view, view.get(record[&table::AllocationRecord::node]));
     if (const auto found = groups.find(one->role + "-" + one->name); found != groups.end()) {
       one->group = found->second;

@@ -5,6 +5,7 @@
 #include <berth/cluster.hpp>
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,7 +19,8 @@ namespace berth::roles {
 
 struct Incumbent {
   Allocation allocation{};
-  std::string payload{};  // as stored
+  Container container{};
+  std::shared_ptr<const table::OwnedDescription> description{};  // one for each class
   NodeIndex node = 0;
   std::string role{};
   std::string name{};  // of its group

@@ -12,6 +12,7 @@
 #include "names.hpp"
 #include "roster.hpp"
 #include "table/allocations.hpp"
+#include "table/classes.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
 
@@ -22,11 +23,22 @@ using store::Snapshot;
 
 constexpr int attempts_without_lock = 3;
 
+// Some new instances of one group.
+struct Addition {
+  struct Instance {
+    std::string id;
+    std::string node;
+  };
+
+  table::OwnedDescription description;
+  std::vector<Instance> instances{};
+};
+
 // A plan, and how to carry it out.
 struct Proposal {
   RolePlan plan{};
   std::vector<std::string> releases{};
-  std::vector<Allocation> additions{};
+  std::vector<Addition> additions{};
 
   // Enough to check it against a later state, in which slots may have changed hands.
   std::vector<std::size_t> wanted{};
@@ -40,7 +52,7 @@ class Planner {
       : view_(view),
         proposal_{.plan = {.warnings = document.warnings}},
         shapes_(compile_shapes(view, document, app, proposal_.plan.warnings)),
-        site_(view, app, shapes_),
+        site_(view, shapes_),
         incumbents_(find_incumbents(view, app, shapes_)),
         held_(shapes_.size()) {
     review(incumbents_, shapes_, site_);
@@ -139,10 +151,12 @@ class Planner {
                        .name = shape.group->name,
                        .config = shape.group->config,
                        .resources = shape.group->resources};
+    Addition additions{.description = shape.query.description()};
     for (auto& [instance, incumbent] : number_instances(shape, roster)) {
-      record_changes(shape, instance, incumbent);
+      record_changes(shape, instance, incumbent, additions);
       plan.instances.push_back(std::move(instance));
     }
+    if (!additions.instances.empty()) proposal_.additions.push_back(std::move(additions));
     if (!shape.group->instances && plan.instances.empty()) {
       proposal_.plan.warnings.push_back("the group " + quote(shape.group->tag()) +
                                         " matches no schedulable node, so it has no instances");
@@ -151,11 +165,12 @@ class Planner {
     proposal_.plan.groups.push_back(std::move(plan));
   }
 
-  void record_changes(const Shape& shape, const RoleInstance& instance,
-                      const Incumbent* incumbent) {
+  void record_changes(const Shape& shape, const RoleInstance& instance, const Incumbent* incumbent,
+                      Addition& additions) {
     if (incumbent != nullptr) {
       // One that is kept is written again if it is to be judged by another selector or constraint.
-      if (instance.action == RoleAction::keep && incumbent->payload == shape.query.payload())
+      if (instance.action == RoleAction::keep &&
+          *incumbent->description == shape.query.description())
         return;
       proposal_.releases.push_back(instance.id);
     } else if (table::allocation_index().find(view_, instance.id)) {
@@ -164,9 +179,7 @@ class Planner {
     }
     if (instance.node.empty()) return;
     check_name("the instance's id", instance.id);
-    Allocation& added = proposal_.additions.emplace_back(shape.query.pattern());
-    added.id = instance.id;
-    added.node = instance.node;
+    additions.instances.push_back({.id = instance.id, .node = instance.node});
   }
 
   void describe_deleted_groups() {
@@ -203,9 +216,11 @@ void carry_out(store::Transaction& transaction, const Proposal& proposal) {
   for (const auto& id : proposal.releases) {
     table::release_allocation(transaction, table::allocation_index().find(transaction, id));
   }
-  for (const Allocation& added : proposal.additions) {
-    table::add_allocation(transaction, table::prepare_allocation(added, {}),
-                          table::require_node(transaction, added.node));
+  for (const auto& [description, instances] : proposal.additions) {
+    const auto added = open_class(transaction, description);
+    for (const auto& [id, node] : instances) {
+      table::add_allocation(transaction, {.id = id}, added, table::require_node(transaction, node));
+    }
   }
 }
 

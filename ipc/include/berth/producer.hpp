@@ -56,19 +56,22 @@ class BERTH_API Producer {
   Version put_level(const Level& level);
   Version put_partition(const Partition& partition);
 
-  // Declares the application, so that it stays when it has nothing. A change of tags is in steps.
+  // Declares the application, so that it stays when it has nothing.
   Admission put_application(const Application& application);
   // Removes its allocations, constraints and requests too, in steps. An unknown id is harmless.
   Released remove_application(std::string_view id);
 
-  // Records a fact, checking no constraint and no capacity. An exact repeat is harmless.
+  // Records a fact, checking no constraint and no capacity. A repeat is harmless, and may leave out
+  // labels, precedence and what it was placed under.
   Version allocate(const Allocation& allocation);
+  // Changes some fields in place, checking no more than allocate does. An unknown id is an error.
+  Version update(const AllocationUpdate& update);
   // An unknown id is harmless.
   Released release(std::string_view id);
   // Ends the lease and keeps the allocation. ErrorCode::not_found once it has expired.
   Version confirm(std::string_view id);
   // Makes these the node's allocations (their own `node` may be empty). Spares leases, and whatever
-  // changed after `as_of`.
+  // changed after `as_of`. One that is there keeps what a repeat may leave out.
   Released sync(std::string_view node, const std::vector<Allocation>& allocations,
                 std::optional<Version> as_of = {});
 

@@ -6,6 +6,7 @@
 #include <berth/status.hpp>
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -34,6 +35,9 @@ class BERTH_API Table {
  public:
   // Others see the table whole or not at all. ErrorCode::conflict if the name is taken.
   static Table create(std::string_view name, const CreateOptions& options = {});
+  // A table of an earlier format is upgraded, unless a process of an earlier release is writing to
+  // it. Read-only, it is left alone and converted into a copy, whose reads fail with
+  // ErrorCode::bad_table once the table has changed and the copy is a second old.
   static Table open(std::string_view name, const OpenOptions& options = {});
   // Removes the name, unless it is not a table's. Attached processes keep what they have.
   static void destroy(std::string_view name);
@@ -41,6 +45,9 @@ class BERTH_API Table {
   // what was wrong. If nothing was, it is left as it is. Attached processes get
   // ErrorCode::bad_table from then on, and must open it again.
   static Audit repair(std::string_view name, const OpenOptions& options = {});
+  // Brings a table of an earlier format to this one, whoever is attached: they get
+  // ErrorCode::bad_table, as after a repair. Returns the format that it had.
+  static std::uint32_t upgrade(std::string_view name, const OpenOptions& options = {});
 
   [[nodiscard]] Version version() const;
   [[nodiscard]] Stats stats() const;
@@ -50,7 +57,8 @@ class BERTH_API Table {
   [[nodiscard]] std::optional<Application> application(std::string_view id) const;
   [[nodiscard]] std::optional<Allocation> allocation(std::string_view id) const;
 
-  [[nodiscard]] Listing<NodeState> nodes() const;           // by name
+  [[nodiscard]] Listing<NodeState> nodes() const;  // by name
+  [[nodiscard]] Listing<NodeState> nodes(const NodeFilter& filter) const;
   [[nodiscard]] Listing<Application> applications() const;  // by id
   [[nodiscard]] Listing<Allocation> allocations(
       const AllocationFilter& filter = {}) const;          // by id

@@ -4,6 +4,7 @@
 
 #include <berth/export.hpp>
 #include <berth/quantity.hpp>
+#include <berth/request.hpp>
 
 #include <chrono>
 #include <cstdint>
@@ -121,7 +122,25 @@ struct Allocation {
   std::optional<Instant> lease_expiry{};  // released then, unless confirmed
   std::optional<Grant> grant{};
 
+  ContainerLabels labels{};
+  std::int32_t precedence = 0;
+
+  // The rest of what it was placed under.
+  std::optional<std::string> partition{};
+  std::vector<Spread> spread{};
+  std::vector<Preference> prefer{};
+  Strategy strategy = Strategy::first_fit;
+
   friend bool operator==(const Allocation&, const Allocation&) = default;
+};
+
+// A change to an allocation. A field without a value is kept; any other is replaced whole.
+struct AllocationUpdate {
+  std::string id{};
+  std::optional<std::vector<std::string>> tags{};
+  std::optional<ContainerLabels> labels{};
+  std::optional<Resources> resources{};
+  std::optional<std::int32_t> precedence{};
 };
 
 // Selects the allocations that pass every field that is set.
@@ -129,9 +148,16 @@ struct AllocationFilter {
   std::string app{};
   std::string node{};
   std::string rack{};
-  std::string tag{};
-  Version since = 0;       // made or confirmed after this version
+  std::string tag{};       // or any target: "all/[app=web]". `self` is `app`, or without one all
+  Version since = 0;       // made, updated or confirmed after this version
   bool violating = false;  // whose own or stored constraints do not hold now
+};
+
+// Selects the nodes that pass every field that is set.
+struct NodeFilter {
+  std::string name{};
+  std::string rack{};
+  std::string selector{};  // as in Request
 };
 
 // A node and what runs on it.

@@ -7,16 +7,21 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace berth::inline BERTH_ABI {
 
+// A container's own labels: one value for each key.
+using ContainerLabels = std::map<std::string, std::string, std::less<>>;
+
 // Keeps the domains of `scope` within `max_skew` containers of each other, as Kubernetes does.
 struct Spread {
   std::string scope{};
-  std::string tag{};  // may have a namespace: "all/web"
+  std::string tag{};  // any target: "web", "all/web", "all/[app=web,version=v2]"
   std::int32_t max_skew = 1;
 
   friend bool operator==(const Spread&, const Spread&) = default;
@@ -55,6 +60,8 @@ struct Request {
   std::vector<Preference> prefer{};
   Strategy strategy = Strategy::first_fit;
 
+  ContainerLabels labels{};
+
   friend bool operator==(const Request&, const Request&) = default;
 };
 
@@ -64,7 +71,7 @@ struct PlaceOptions {
   std::vector<std::string> evict{};  // released if, and only if, the placement succeeds
 };
 
-// The containers with `tag` ("web", "all/web", "all/*") in a node's domain of `scope`.
+// The containers with `tag` ("web", "all/*", "all/[app=web]") in a node's domain of `scope`.
 struct Count {
   std::string scope = "node";
   std::string tag{};

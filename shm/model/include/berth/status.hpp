@@ -31,7 +31,7 @@ struct CreateOptions {
 
 struct Stats {
   Version version = 0;
-  std::uint32_t format = 0;
+  std::uint32_t format = 0;  // of the file
 
   std::uint64_t nodes = 0;
   std::uint64_t schedulable_nodes = 0;
@@ -55,6 +55,10 @@ struct Stats {
   std::uint64_t journal_bytes = 0;
 
   std::optional<std::int32_t> lock_holder{};  // its process id, in its own namespace
+
+  std::uint64_t classes = 0;  // distinct descriptions of the containers
+  // The file is of an earlier format and open read-only, so this handle reads a converted copy.
+  bool is_copy = false;
 };
 
 // Where the containers are.

@@ -1,0 +1,124 @@
+#include "repeat.hpp"
+
+#include <berth/error.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <unordered_set>
+
+#include "names.hpp"
+#include "store/draft.hpp"
+#include "table/allocations.hpp"
+#include "table/classes.hpp"
+#include "table/jobs.hpp"
+
+namespace berth::engine {
+namespace {
+
+// An allocation that has one of the placement's ids.
+struct Namesake {
+  const Want* want;
+  store::Ref<table::AllocationRecord> record;
+  Allocation allocation;
+  bool is_to_be_evicted;
+};
+
+bool is_as_asked(const Namesake& namesake) {
+  const Request& request = namesake.want->query->request();
+  const Allocation& known = namesake.allocation;
+  return known.app == owner_of(request) && known.tags == request.tags &&
+         known.resources == request.resources &&
+         (request.labels.empty() || known.labels == request.labels) &&
+         (namesake.want->node.empty() || known.node == namesake.want->node);
+}
+
+// A move evicts the id that it places, so the id is there both before and after. Afterwards it has
+// the mark of a move, and exactly what was asked for.
+bool is_result_of_move(const Snapshot& view, const Namesake& namesake) {
+  if (!table::Payload::decode(payload_of(view, namesake.record)).replaced_itself) return false;
+  Query& query = *namesake.want->query;
+  query.refresh(view);
+  return is_as_asked(namesake) &&
+         description_of(view, class_of(view, namesake.record)) == query.description();
+}
+
+// If its node has since been cordoned, say, the same move is meant again.
+bool could_stay(Evaluator& evaluator, const Snapshot& view, const Namesake& namesake) {
+  store::Draft draft;
+  draft.reset(view);
+  store::Transaction without(draft);
+  while (table::has_job(without)) table::advance_job(without);
+  const auto record = table::allocation_index().find(without, namesake.allocation.id);
+  if (!record) return false;
+  leave_class(without, record);
+  namesake.want->query->refresh(without);
+  Binding binding;
+  evaluator.bind(binding, without, namesake.want->query->plan());
+  return evaluator.holds(binding, slot_of(without, without.get(record).node));
+}
+
+std::vector<Namesake> find_namesakes(const Snapshot& view, std::span<const Want> wants,
+                                     std::span<const std::string> evict) {
+  std::vector<Namesake> found;
+  const std::unordered_set<std::string_view> to_evict(evict.begin(), evict.end());
+  for (const Want& want : wants) {
+    for (const auto& id : want.ids) {
+      const auto record = table::allocation_index().find(view, id);
+      if (!record) continue;
+      found.push_back({&want, record, read_allocation(view, record), to_evict.contains(id)});
+    }
+  }
+  return found;
+}
+
+// Leaves those that an earlier call made.
+void drop_those_to_move(Evaluator& evaluator, const Snapshot& view,
+                        std::vector<Namesake>& namesakes) {
+  const bool moves_alone = std::ranges::all_of(namesakes, &Namesake::is_to_be_evicted);
+  const bool has_moved = std::ranges::all_of(namesakes, [&](const Namesake& each) {
+    return !each.is_to_be_evicted ||
+           (is_result_of_move(view, each) && (!moves_alone || could_stay(evaluator, view, each)));
+  });
+  if (!has_moved) std::erase_if(namesakes, std::mem_fn(&Namesake::is_to_be_evicted));
+}
+
+Outcome answer_from(const Snapshot& view, std::vector<Namesake> namesakes,
+                    std::span<const std::string> evict) {
+  std::unordered_set<std::string> replaced;
+  Outcome outcome;
+  for (Namesake& each : namesakes) {
+    if (each.is_to_be_evicted) replaced.insert(each.allocation.id);
+    outcome.allocations.push_back(std::move(each.allocation));
+  }
+  std::unordered_set<std::string_view> listed;
+  for (const auto& id : evict) {
+    const bool went = replaced.contains(id) || !table::allocation_index().find(view, id);
+    if (went && listed.insert(id).second) outcome.evicted.push_back(id);
+  }
+  return outcome;
+}
+
+}  // namespace
+
+std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
+                                    std::span<const Want> wants, const PlaceOptions& options) {
+  std::vector<Namesake> made = find_namesakes(view, wants, options.evict);
+  std::size_t containers = 0;
+  for (const Want& want : wants) containers += want.count;
+  if (made.size() == containers) {
+    drop_those_to_move(evaluator, view, made);
+  } else {
+    std::erase_if(made, std::mem_fn(&Namesake::is_to_be_evicted));
+  }
+  if (made.empty()) return std::nullopt;
+  if (const auto other = std::ranges::find_if_not(made, is_as_asked); other != made.end()) {
+    throw Error(ErrorCode::conflict, "allocation " + quote(other->allocation.id) +
+                                         " exists and is different, or is on another node");
+  }
+  if (made.size() == containers) return answer_from(view, std::move(made), options.evict);
+  throw Error(ErrorCode::conflict, "allocation " + quote(made[0].allocation.id) +
+                                       " exists but not the rest of its gang: a retry needs an id "
+                                       "for every container, and none of them released");
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,20 @@
+#pragma once
+
+// The records that pass a listing's filter, in no order.
+
+#include <berth/cluster.hpp>
+
+#include <vector>
+
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+std::vector<store::Ref<table::NodeRecord>> find_nodes(const store::Snapshot& view,
+                                                      const NodeFilter& filter);
+
+// `violating` is not looked at.
+std::vector<store::Ref<table::AllocationRecord>> find_allocations(const store::Snapshot& view,
+                                                                  const AllocationFilter& filter);
+
+}  // namespace berth::engine

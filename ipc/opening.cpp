@@ -1,0 +1,139 @@
+// Opening a table, and giving its name to a rebuilt one: to repair it, or to migrate it from an
+// earlier format. The name passes only when the new table is whole, so either can be killed and run
+// again.
+
+#include <berth/error.hpp>
+#include <berth/table.hpp>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "internals.hpp"
+#include "names.hpp"
+#include "rebuild.hpp"
+#include "store/lock_bytes.hpp"
+#include "table/audit.hpp"
+
+namespace berth::inline BERTH_ABI {
+namespace {
+
+using store::Segment;
+
+store::Access access_for(const OpenOptions& options) {
+  return options.read_only ? store::Access::read_only : store::Access::read_write;
+}
+
+bool is_of_an_earlier_format(const Segment& segment) {
+  return segment.format() < store::format_version;
+}
+
+// Calls `inspect` with the table's last commit, under its writer lock.
+template <class Inspect>
+void replace(const Segment& segment, const OpenOptions& options, const Inspect& inspect) {
+  store::WriterLock lock(segment, options.lock_timeout);
+  const std::lock_guard held(lock);
+  std::string events;
+  const store::Transaction old(segment, events);  // undoes a dead writer's
+  inspect(old);
+  Segment successor = rebuild(segment, old, UnfinishedWork::resume,
+                              [&](std::uint64_t bytes) { return segment.create_successor(bytes); });
+  segment.hand_over_to(successor);
+}
+
+// Processes that start together take turns, so that none takes another's migration for a writer of
+// the earlier release.
+store::Descriptor await_turn_to_migrate(const Segment& segment, const OpenOptions& options) {
+  auto turn = segment.file().reopen(O_RDWR);
+  const auto start = std::chrono::steady_clock::now();
+  while (!turn.try_lock_byte(F_WRLCK, store::lock_bytes::rebuilder)) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (std::chrono::floor<std::chrono::milliseconds>(waited) >= options.lock_timeout) {
+      throw Error(ErrorCode::timeout, "timed out: another process is upgrading table " +
+                                          quote(segment.name()) + ", or has locked its file");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return turn;
+}
+
+enum class OldWriters : std::uint8_t { spare, cut_off };
+
+void migrate(const Segment& segment, const OpenOptions& options, OldWriters old_writers) {
+  const auto turn = await_turn_to_migrate(segment, options);
+  if (!segment.has_its_name()) return;
+  if (old_writers == OldWriters::spare && store::has_writers(segment)) {
+    throw Error(
+        ErrorCode::bad_table,
+        fmt::format("table {} has format {}, and a process of an earlier release is writing "
+                    "to it: stop that process, or run 'berth upgrade' to cut it off",
+                    quote(segment.name()), segment.format()));
+  }
+  replace(segment, options, [](const store::Snapshot&) {});
+}
+
+std::pair<Segment, std::unique_ptr<store::Origin>> converted_copy(Segment segment) {
+  const store::Position copied = segment.memory().header->committed;
+  // A migration that was killed leaves it retired: whole, and with no writer.
+  const store::HeapCopy heap =
+      segment.memory().header->retired != 0
+          ? store::HeapCopy(store::Snapshot(segment.memory()))
+          : store::Store(Segment::open(segment.name(), store::Access::read_only), {}).copy();
+  Segment copy = rebuild(segment, heap.view(), UnfinishedWork::leave_out,
+                         [&](std::uint64_t bytes) { return segment.create_private(bytes); });
+  copy.seal();
+  return {std::move(copy), std::make_unique<store::Origin>(std::move(segment), copied)};
+}
+
+// As readers see it, with no lock.
+Audit audit_in_service(const Segment& segment) {
+  try {
+    Audit found = Table::open(segment.name(), {.read_only = true}).check();
+    if (segment.memory().header->retired != 0)
+      found.problems.emplace_back("its upgrade was cut short");
+    return found;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::bad_table) throw;
+    return {.problems = {error.what()}};
+  }
+}
+
+}  // namespace
+
+Table Table::open(std::string_view name, const OpenOptions& options) {
+  for (;;) {
+    Segment segment = Segment::open(name, access_for(options));
+    if (!is_of_an_earlier_format(segment)) {
+      return Table(std::make_shared<State>(std::move(segment), options.lock_timeout));
+    }
+    if (options.read_only) {
+      auto [copy, origin] = converted_copy(std::move(segment));
+      return Table(
+          std::make_shared<State>(std::move(copy), options.lock_timeout, std::move(origin)));
+    }
+    migrate(segment, options, OldWriters::spare);
+  }
+}
+
+std::uint32_t Table::upgrade(std::string_view name, const OpenOptions& options) {
+  if (options.read_only) throw Error(ErrorCode::permission, "an upgrade cannot be read-only");
+  const Segment segment = Segment::open(name, store::Access::read_write);
+  if (is_of_an_earlier_format(segment)) migrate(segment, options, OldWriters::cut_off);
+  return segment.format();
+}
+
+Audit Table::repair(std::string_view name, const OpenOptions& options) {
+  const Segment segment = Segment::open(name, access_for(options), store::Boot::any);
+  Audit found = segment.is_of_this_boot() ? audit_in_service(segment) : Audit{};
+  if (segment.is_of_this_boot() && found.problems.empty()) return found;
+  replace(segment, options, [&](const store::Snapshot& old) {
+    found.version = old.version();
+    if (segment.is_of_this_boot()) return;
+    if (!is_of_an_earlier_format(segment)) found.problems = table::audit(old);
+    found.problems.emplace_back("the table is from another boot");
+  });
+  return found;
+}
+
+}  // namespace berth::inline BERTH_ABI

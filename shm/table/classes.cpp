@@ -1,0 +1,227 @@
+#include "classes.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "apps.hpp"
+#include "codec.hpp"
+#include "columns.hpp"
+#include "movements.hpp"
+#include "resources.hpp"
+#include "signals.hpp"
+#include "term_columns.hpp"
+#include "terms.hpp"
+
+namespace berth::table {
+namespace {
+
+// Valid until the thread's next call.
+std::string_view class_key(Ref<RulesRecord> rules, std::string_view facts) {
+  thread_local std::string key;
+  key.assign(reinterpret_cast<const char*>(&rules), sizeof rules).append(facts);
+  return key.append((0 - key.size()) % store::word_bytes, '\0');
+}
+
+// Its links are zeros.
+Ref<ClassRecord> insert_class(Transaction& transaction, store::Key key, const ClassRecord& record) {
+  thread_local std::string zeros;
+  zeros.resize((record.terms * sizeof(TermLink)) + (record.resources * sizeof(ResourceLink)));
+  return class_index().insert(transaction, key, record, zeros);
+}
+
+Ref<ClassRecord> make_class(Transaction& transaction, store::Key key, Description description) {
+  thread_local ClassParts parts;
+  parts.read(description);
+  require_removable(transaction, parts.terms.size());
+  std::uint32_t signature = 0;
+  for (const store::Key term : parts.terms) {
+    term_index().prefetch_record(transaction, term);
+    signature |= signature_of(term);
+  }
+
+  ClassRecord record;
+  record.app = register_app(transaction, parts.app);
+  record.terms = static_cast<std::uint16_t>(parts.terms.size());
+  record.resources = static_cast<std::uint16_t>(parts.resources.size());
+  const auto made = insert_class(transaction, key, record);
+  if (const auto rules = ClassKey(key.text).rules) transaction.add(rules[&RulesRecord::users], 1);
+
+  const ClassLinks links(made, transaction.get(made));
+  for (std::size_t i = 0; i < parts.terms.size(); ++i) {
+    transaction.set(links.terms + i, post_class(transaction, parts.terms[i],
+                                                {.holder = made, .signature = signature}));
+  }
+  for (std::size_t i = 0; i < parts.resources.size(); ++i) {
+    const auto [name, amount] = parts.resources[i];
+    transaction.set(links.resources + i,
+                    {.resource = use_resource(transaction, name), .thousandths = amount});
+  }
+  return made;
+}
+
+void erase_class(Transaction& transaction, Ref<ClassRecord> erased) {
+  for_each_term(transaction, erased, [&](TermLink link) {
+    transaction.prefetch(link.posting.offset());
+    store::bag::prefetch_last(transaction, link.term[&TermRecord::classes]);
+  });
+  for_each_term(transaction, erased, [&](TermLink link) { unpost_class(transaction, link); });
+  for_each_resource(transaction, erased,
+                    [&](ResourceLink link) { stop_using(transaction, link.resource); });
+  const auto rules = transaction.get(At<Ref<RulesRecord>>{stored_key(transaction, erased).offset});
+  if (rules && transaction.add(rules[&RulesRecord::users], -1) == 0) {
+    rules_index().erase(transaction, rules);
+  }
+  class_index().erase(transaction, erased);
+}
+
+void count_member(Transaction& transaction, Ref<ClassRecord> of, const Location& location,
+                  int sign) {
+  const std::uint32_t broad = broad_from(transaction);
+  for_each_term(transaction, of, [&](TermLink link) {
+    count_in_term(transaction, link.term, location, sign, broad);
+  });
+  for_each_resource(transaction, of, [&](ResourceLink link) {
+    add_free(transaction, link.resource, location[node_scope], -sign * link.thousandths);
+  });
+  signal_member(transaction, of, location[node_scope], sign);
+}
+
+Location location_of(const Snapshot& view, Ref<AllocationRecord> container) {
+  return view.get(view.get(container[&AllocationRecord::node])[&NodeRecord::location]);
+}
+
+}  // namespace
+
+void ClassParts::read(Description description) {
+  text_.clear();
+  ends_.clear();
+  const auto add = [&](TermKind kind, std::string_view name) {
+    ends_.push_back(text_.append(1, static_cast<char>(kind)).append(name).size());
+  };
+  Decoder facts(description.facts);
+  add(TermKind::any, {});
+  add(TermKind::app, app = facts.next<std::string_view>());
+  for (auto left = facts.next<std::size_t>(); left > 0; --left) {
+    add(TermKind::tag, facts.next<std::string_view>());
+  }
+  resources.clear();
+  for (auto left = facts.next<std::size_t>(); left > 0; --left) {
+    auto& [name, amount] = resources.emplace_back();
+    facts.take(name, amount);
+  }
+  for (auto left = facts.next<std::size_t>(); left > 0; --left) {
+    add(TermKind::label, facts.next<std::string_view>());
+    ends_.back() = text_.append(1, '\0').append(facts.next<std::string_view>()).size();
+  }
+
+  terms.clear();
+  std::size_t start = 0;
+  for (const std::size_t end : ends_) {
+    terms.emplace_back(std::string_view(text_).substr(start, end - start));
+    start = end;
+  }
+  Decoder rules(description.rules.bytes);
+  for (auto left = rules.done() ? 0 : rules.next<std::size_t>(); left > 0; --left) {
+    terms.emplace_back(rules.next<std::string_view>());
+  }
+}
+
+ClassKey::ClassKey(std::string_view key) {
+  if (key.size() < sizeof rules) store::throw_damaged("a class has no description");
+  std::memcpy(&rules.word, key.data(), sizeof rules);
+  facts = key.substr(sizeof rules);
+}
+
+// It does not depend on where the rules are, so it is known before the table is read.
+std::uint32_t class_hash(Description description) {
+  return store::Key(description.facts).hash ^ description.rules.hash;
+}
+
+Ref<ClassRecord> open_class(Transaction& transaction, Description description, std::uint32_t hash) {
+  Ref<RulesRecord> rules;
+  if (const auto& [bytes, rules_hash] = description.rules; !bytes.empty()) {
+    rules = rules_index().find_or_insert(transaction, {bytes, rules_hash});
+  }
+  const store::Key key(class_key(rules, description.facts), hash);
+  const auto found = class_index().find(transaction, key);
+  return found ? found : make_class(transaction, key, description);
+}
+
+void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Location& location) {
+  store::bag::prefetch_last(view, of[&ClassRecord::members]);
+  for_each_resource(view, of, [&](ResourceLink link) {
+    prefetch_free(view, link.resource, location[node_scope]);
+  });
+  for_each_term(view, of, [&](TermLink link) { prefetch_column(view, link.term, location); });
+}
+
+void join_class(Transaction& transaction, Ref<AllocationRecord> container,
+                Ref<ClassRecord> joined) {
+  const Location location = location_of(transaction, container);
+  const Member member{.slot = location[node_scope], .container = container};
+  const auto members = joined[&ClassRecord::members];
+  const bool is_first = transaction.get(members[&Bag<Member>::end]).size == 0;
+  transaction.set(container[&AllocationRecord::membership],
+                  {.of = joined, .place = store::bag::push(transaction, members, member)});
+  if (is_first) {
+    const TermLink link = transaction.get(ClassLinks(joined, transaction.get(joined)).terms);
+    note_movement(transaction, Movement::founded, joined, transaction.get(link.posting).signature);
+  } else {
+    note_movement(transaction, Movement::joined, joined, member.slot);
+  }
+  count_member(transaction, joined, location, 1);
+}
+
+void leave_class(Transaction& transaction, Ref<AllocationRecord> container) {
+  const Location location = location_of(transaction, container);
+  const auto [left, place] = transaction.get(container[&AllocationRecord::membership]);
+  const auto members = left[&ClassRecord::members];
+  const auto moved = store::bag::remove(transaction, members, place);
+  if (moved) transaction.prefetch(moved->container[&AllocationRecord::membership].offset);
+  const bool was_last = transaction.get(members[&Bag<Member>::end]).size == 0;
+  note_movement(transaction, was_last ? Movement::dissolved : Movement::left, left,
+                location[node_scope]);
+  count_member(transaction, left, location, -1);
+  if (moved) {
+    transaction.set(moved->container[&AllocationRecord::membership], {.of = left, .place = place});
+  }
+  if (was_last) erase_class(transaction, left);
+}
+
+Ref<AllocationRecord> make_trial_container(Transaction& draft, Ref<NodeRecord> node) {
+  const auto container = Ref<AllocationRecord>::to(allocate(draft, sizeof(AllocationRecord)));
+  draft.set(container[&AllocationRecord::node], node);
+  return container;
+}
+
+At<TermLink> link_to(const Snapshot& view, Ref<ClassRecord> of, Ref<TermRecord> term) {
+  const ClassRecord record = view.get(of);
+  const ClassLinks links(of, record);
+  for (std::size_t i = 0; i < record.terms; ++i) {
+    if (view.get(links.terms + i).term == term) return links.terms + i;
+  }
+  store::throw_damaged("a term lists a class that lacks it");
+}
+
+std::vector<std::string> read_class(const Snapshot& view, Ref<ClassRecord> of,
+                                    Allocation& allocation) {
+  const std::string bytes = key_of(view, of);
+  const ClassKey key(bytes);
+  decode_facts(key.facts, allocation);
+  return decode_rules(key.rules ? key_of(view, key.rules) : std::string(), allocation);
+}
+
+// No facts are the start of other facts, since each field says where it ends.
+bool has_facts(const Snapshot& view, Ref<ClassRecord> of, std::string_view facts) {
+  const store::Stored key = stored_key(view, of);
+  constexpr std::size_t start = sizeof(Ref<RulesRecord>);
+  return start + facts.size() <= key.bytes && view.holds_text(key.offset + start, facts);
+}
+
+OwnedDescription description_of(const Snapshot& view, Ref<ClassRecord> of) {
+  Allocation allocation;
+  const auto guard_keys = read_class(view, of, allocation);
+  return {allocation, guard_keys};
+}
+
+}  // namespace berth::table

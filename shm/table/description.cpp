@@ -1,0 +1,98 @@
+#include "description.hpp"
+
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <functional>
+
+#include "codec.hpp"
+#include "names.hpp"
+#include "resources.hpp"
+
+namespace berth::table {
+namespace {
+
+void put_tag_set(Encoder& encoder, const std::vector<std::string>& tags) {
+  check_limit("tags", tags.size(), limits::tags);
+  for (const auto& tag : tags) check_tag("the tag", tag);
+  if (std::ranges::adjacent_find(tags, std::greater_equal()) == tags.end())
+    return encoder.put(tags);
+  thread_local std::vector<std::string_view> ordered;
+  ordered.assign(tags.begin(), tags.end());
+  sort_unique(ordered);
+  encoder.put(ordered);
+}
+
+}  // namespace
+
+bool has_rules(const Allocation& allocation) {
+  return !allocation.expression.empty() || !allocation.selector.empty() || allocation.bootstrap ||
+         allocation.guard || allocation.partition || !allocation.spread.empty() ||
+         !allocation.prefer.empty() || allocation.strategy != Strategy::first_fit;
+}
+
+void append_rule_fields(const Allocation& allocation, std::string& bytes) {
+  Encoder(bytes).put(allocation.expression, allocation.selector, allocation.bootstrap,
+                     allocation.guard, allocation.partition, allocation.spread, allocation.prefer,
+                     allocation.strategy);
+}
+
+Rules encode_rules(const Allocation& allocation, std::span<const std::string> guard_keys) {
+  if (guard_keys.empty() && !has_rules(allocation)) return {};
+  check_utf8("the expression", allocation.expression);
+  check_utf8("the selector", allocation.selector);
+  for (const Spread& spread : allocation.spread) check_utf8("the spread's tag", spread.tag);
+  for (const Preference& each : allocation.prefer) check_utf8("the preference", each.expression);
+  std::string bytes = encode(guard_keys);
+  append_rule_fields(allocation, bytes);
+  const std::uint32_t hash = store::Key(bytes).hash;
+  return {.bytes = std::move(bytes), .hash = hash};
+}
+
+std::vector<std::string> decode_rules(std::string_view bytes, Allocation& allocation) {
+  std::vector<std::string> guard_keys;
+  if (bytes.empty()) return guard_keys;
+  Decoder(bytes).take(guard_keys, allocation.expression, allocation.selector, allocation.bootstrap,
+                      allocation.guard, allocation.partition, allocation.spread, allocation.prefer,
+                      allocation.strategy);
+  return guard_keys;
+}
+
+void check_labels(const ContainerLabels& labels) {
+  check_limit("labels", labels.size(), limits::container_labels);
+  for (const auto& [key, value] : labels) check_label(key, value);
+}
+
+void encode_facts(const Allocation& allocation, std::string& facts) {
+  check_name("the application's id", allocation.app);
+  check_resources(allocation.resources);
+  check_labels(allocation.labels);
+  facts.clear();
+  Encoder encoder(facts);
+  encoder.put(allocation.app);
+  put_tag_set(encoder, allocation.tags);
+  encoder.put(allocation.resources, allocation.labels, allocation.precedence);
+}
+
+void decode_facts(std::string_view facts, Allocation& allocation) {
+  Decoder(facts).take(allocation.app, allocation.tags, allocation.resources, allocation.labels,
+                      allocation.precedence);
+}
+
+std::string Payload::bytes() const {
+  return grant || replaced_itself ? encode(grant, replaced_itself) : std::string();
+}
+
+Payload Payload::decode(std::string_view bytes) {
+  Payload payload;
+  if (!bytes.empty()) Decoder(bytes).take(payload.grant, payload.replaced_itself);
+  return payload;
+}
+
+OwnedDescription::OwnedDescription(const Allocation& allocation,
+                                   std::span<const std::string> guard_keys)
+    : rules(encode_rules(allocation, guard_keys)) {
+  encode_facts(allocation, facts);
+}
+
+}  // namespace berth::table

@@ -1,0 +1,180 @@
+#include "selection.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "classes.hpp"
+#include "codec.hpp"
+#include "names.hpp"
+#include "signals.hpp"
+#include "terms.hpp"
+
+namespace berth::table {
+namespace {
+
+constexpr std::uint64_t unknown_size = std::numeric_limits<std::uint64_t>::max();
+
+}  // namespace
+
+Selection::Selection(std::string_view target, std::span<const Requirement> requirements,
+                     Owners owners)
+    : identity_(encode(TermKind::tag, target, owners.app, owners.app_tag)) {
+  if (!is_bracketed(target) && target != any_tag) add_term(term_key(TermKind::tag, target));
+  for (const Requirement& requirement : requirements) add(requirement);
+  finish(owners);
+}
+
+Selection::Selection(const std::string& guard_key, Owners owners)
+    : identity_(encode(TermKind::guard, guard_key, owners.app, owners.app_tag)) {
+  add_term(guard_key);
+  finish(owners);
+}
+
+void Selection::add(const Requirement& requirement) {
+  Test& test = tests_.emplace_back(Test{.negated = requirement.negated});
+  for (const auto& value : requirement.values) {
+    test.terms.emplace_back(label_term_key(requirement.key, value));
+  }
+  if (requirement.test == Requirement::Test::values) return;
+  test.shelf.emplace(label_shelf_key(requirement.key));
+  if (requirement.test == Requirement::Test::word) {
+    test.terms.emplace_back(term_key(TermKind::tag, requirement.key));
+  } else {
+    test.comparison = requirement;
+  }
+}
+
+void Selection::add_term(std::string key) {
+  tests_.emplace_back().terms.emplace_back(std::move(key));
+}
+
+void Selection::finish(Owners owners) {
+  app_tag_ = owners.app_tag;
+  has_app_ = !owners.app.empty();
+  if (has_app_) {
+    add_term(term_key(TermKind::app, owners.app));
+  } else if (std::ranges::all_of(tests_, &Test::negated)) {
+    add_term(term_key(TermKind::any));
+  }
+  for (const Test& test : tests_) {
+    if (test.lists_its_classes() && test.terms.size() == 1) {
+      signature_ |= signature_of(test.terms[0].get());
+    }
+  }
+}
+
+std::vector<std::uint32_t> Selection::signal_subjects() const {
+  const auto test = std::ranges::find_if(tests_, &Test::lists_its_classes);
+  if (test == tests_.end()) return {store::Key(term_key(TermKind::any)).hash};
+  const bool within_app = has_app_ && &*test != &tests_.back();
+  std::vector<std::uint32_t> subjects;
+  for (const store::HashedKey& term : test->terms) {
+    const std::uint32_t hash = term.get().hash;
+    subjects.push_back(within_app ? term_in_app(hash, tests_.back().terms[0].get().hash) : hash);
+  }
+  return subjects;
+}
+
+void ClassFinder::bind(const Snapshot& view, const Selection& selection) {
+  view_ = &view;
+  selection_ = &selection;
+  terms_.clear();
+  tests_.clear();
+  for (const Selection::Test& test : selection.tests_) {
+    Bound bound{.test = &test, .first = terms_.size(), .end = 0, .shelf = {}};
+    for (const store::HashedKey& key : test.terms) {
+      if (const auto term = term_index().find(view, key.get())) terms_.push_back(term);
+    }
+    bound.end = terms_.size();
+    if (test.shelf) bound.shelf = term_shelf_index().find(view, test.shelf->get());
+    if (!test.negated || bound.end > bound.first || bound.shelf) tests_.push_back(bound);
+  }
+  choose_driver();
+}
+
+// The test that the fewest classes pass. A shelf does not say how many that is.
+void ClassFinder::choose_driver() {
+  driver_ = {};
+  for (const Bound& bound : tests_) {
+    if (bound.test->negated) continue;
+    std::uint64_t classes = 0;
+    std::uint64_t members = 0;
+    for (std::size_t i = bound.first; i < bound.end; ++i) {
+      classes += view_->get(terms_[i][&TermRecord::classes][&Bag<Posting>::end]).size;
+      members += view_->get(terms_[i][&TermRecord::members]);
+    }
+    if (bound.shelf) classes = members = unknown_size;
+    const bool is_first = driver_.test == nullptr;
+    most_members_ = is_first ? members : std::min(most_members_, members);
+    if (!is_first && classes >= most_classes_) continue;
+    most_classes_ = classes;
+    driver_ = bound;
+  }
+  is_exact_ = tests_.size() == 1 && !driver_.shelf && selection_->app_tag_.empty();
+}
+
+std::span<const Ref<ClassRecord>> ClassFinder::find() {
+  found_.clear();
+  for (std::size_t i = driver_.first; i < driver_.end; ++i) add_candidates(terms_[i]);
+  if (driver_.shelf) {
+    terms_on(driver_.shelf).for_each(*view_, [&](Ref<TermRecord> term) { add_candidates(term); });
+    // A word may be both a tag and a key of one class.
+    std::ranges::sort(found_, {}, &Ref<ClassRecord>::word);
+    found_.erase(std::unique(found_.begin(), found_.end()), found_.end());
+  }
+  if (!is_exact_) std::erase_if(found_, [&](Ref<ClassRecord> each) { return !matches(each); });
+  return found_;
+}
+
+void ClassFinder::add_candidates(Ref<TermRecord> term) {
+  const std::uint32_t wanted = selection_->signature_;
+  store::bag::for_each(*view_, view_->get(term[&TermRecord::classes]), [&](Posting posting) {
+    if ((posting.signature & wanted) != wanted) [[likely]]
+      return;
+    view_->prefetch(posting.holder.offset(), 2 * store::cache_line_bytes);
+    found_.push_back(posting.holder);
+  });
+}
+
+bool ClassFinder::matches(Ref<ClassRecord> candidate) {
+  const ClassRecord record = view_->get(candidate);
+  links_.resize(record.terms);
+  view_->read(ClassLinks(candidate, record).terms.offset, links_.data(),
+              links_.size() * sizeof(TermLink));
+  const auto holds = [&](const Bound& bound) { return passes(bound) != bound.test->negated; };
+  return std::ranges::all_of(tests_, holds) &&
+         (selection_->app_tag_.empty() || has_app_tag(record.app));
+}
+
+bool ClassFinder::passes(const Bound& bound) {
+  const auto wanted = std::span(terms_).subspan(bound.first, bound.end - bound.first);
+  return std::ranges::any_of(links_, [&](TermLink link) {
+    return std::ranges::find(wanted, link.term) != wanted.end() ||
+           (bound.shelf && is_from_shelf(bound, link.term));
+  });
+}
+
+bool ClassFinder::is_from_shelf(const Bound& bound, Ref<TermRecord> term) {
+  if (view_->get(term[&TermRecord::shelf]) != bound.shelf) return false;
+  if (!bound.test->comparison) return true;
+  const std::string_view key = copy_of(stored_key(*view_, term));
+  return bound.test->comparison->admits_number(key.substr(key.find('\0') + 1));
+}
+
+bool ClassFinder::has_app_tag(Ref<AppRecord> app) {
+  const Blob details = view_->get(app[&AppRecord::details]);
+  Decoder tags(copy_of({.offset = details.bytes.offset(), .bytes = details.size}));
+  for (auto left = tags.done() ? 0 : tags.next<std::size_t>(); left > 0; --left) {
+    if (tags.next<std::string_view>() == selection_->app_tag_) return true;
+  }
+  return false;
+}
+
+std::string_view ClassFinder::copy_of(store::Stored text) {
+  if (text.bytes > store::largest_block_bytes) store::throw_damaged("a text is too long");
+  text_.resize(text.bytes);
+  view_->read(text.offset, text_.data(), text.bytes);
+  return text_;
+}
+
+}  // namespace berth::table
