@@ -37,6 +37,7 @@ engine_parts = {
     'query/evaluator.cpp',
     'query/explain.cpp',
     'query/filters.cpp',
+    'query/gatherer.cpp',
     'query/kept_rules.cpp',
     'query/merge.cpp',
     'query/operand.cpp',

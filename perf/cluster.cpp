@@ -100,6 +100,17 @@ const Table& cluster(std::size_t nodes, Variant variant) {
   return built.at(key);
 }
 
+double bytes_each(std::size_t nodes, const std::function<void(Producer&)>& allocate) {
+  const Table table = anonymous_table();
+  Producer producer(table);
+  for_each_node(nodes, [&](const Node& node) { producer.put_node(node); });
+  const Stats before = table.stats();
+  allocate(producer);
+  const Stats after = table.stats();
+  return static_cast<double>(after.reserved_bytes - before.reserved_bytes) /
+         static_cast<double>(after.allocations);
+}
+
 std::vector<Request> rotating_requests(const char* pattern, const std::string& space) {
   std::vector<Request> requests;
   requests.reserve(tag_count);
@@ -144,6 +155,38 @@ std::vector<Allocation> new_containers(std::size_t count, std::size_t nodes,
                           .app = app_name(random()),
                           .node = node_name(random() % nodes),
                           .tags = {tag_name(random())}});
+  }
+  return containers;
+}
+
+std::vector<Allocation> new_replicas(std::size_t count, std::size_t nodes) {
+  auto containers = new_containers(count, nodes, "replica");
+  for (std::size_t number = 0; number < count; ++number) {
+    const std::size_t service = number * 7 % app_count;
+    Allocation& container = containers[number];
+    container.app = app_name(service);
+    container.tags = {fmt::format("service-{}", service),
+                      "managed",
+                      "linux",
+                      fmt::format("env-{}", service % 3),
+                      fmt::format("tier-{}", service % 4),
+                      fmt::format("team-{}", service % 20),
+                      fmt::format("version-{}", service % 50),
+                      tag_name(service)};
+    container.expression = "notin,node,all/" + container.tags[0];
+    container.guard = true;
+  }
+  return containers;
+}
+
+std::vector<Allocation> new_singletons(std::size_t count, std::size_t nodes) {
+  auto containers = new_replicas(count, nodes);
+  for (std::size_t number = 0; number < count; ++number) {
+    Allocation& container = containers[number];
+    container.tags.insert(container.tags.end(),
+                          {container.id, fmt::format("shard-{}", number % 9)});
+    container.expression.clear();
+    container.guard = false;
   }
   return containers;
 }

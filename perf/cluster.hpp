@@ -22,8 +22,9 @@ inline constexpr const char* mixed =
 
 enum class Variant : std::uint8_t {
   standard,
-  zoned,    // eight zones, and each application has one of four tags
-  crowded,  // 95% of the nodes, at random, have no cpu left
+  zoned,     // eight zones, and each application has one of four tags
+  labelled,  // with more containers, which labels.cpp adds
+  crowded,   // 95% of the nodes, at random, have no cpu left
 };
 
 std::string node_name(std::size_t number);
@@ -38,6 +39,9 @@ void fill(const Table& table, std::size_t nodes, Variant variant = Variant::stan
 Table anonymous_table();
 // Built on first use.
 const Table& cluster(std::size_t nodes, Variant variant = Variant::standard);
+
+// What each container that `allocate` adds to those nodes takes from the file system.
+double bytes_each(std::size_t nodes, const std::function<void(Producer&)>& allocate);
 
 // The first of the four tags of the query that is `turn` in the rotation.
 constexpr std::size_t first_tag(std::size_t turn) {
@@ -55,13 +59,22 @@ std::vector<PreparedRequest> prepare_all(Scheduler& scheduler,
 std::vector<Allocation> new_containers(std::size_t count, std::size_t nodes,
                                        const std::string& prefix);
 
+// The same as replicas of 200 services. Each has eight tags, of which two are on all, and a guard.
+std::vector<Allocation> new_replicas(std::size_t count, std::size_t nodes);
+// With ten tags, one of which is the container's own name.
+std::vector<Allocation> new_singletons(std::size_t count, std::size_t nodes);
+
 // Allocates containers without resources on random nodes. Each is released 20,000 steps later, so
 // that a release does not find the cache warm from its allocation.
 template <class Books>
 class Churn {
  public:
+  static constexpr std::size_t containers = 100'000;
+
   Churn(std::size_t nodes, const std::string& id_prefix, Books& books)
-      : books_(books), containers_(new_containers(5 * lifetime, nodes, id_prefix)) {
+      : Churn(new_containers(containers, nodes, id_prefix), books) {}
+  Churn(std::vector<Allocation> rotation, Books& books)
+      : books_(books), containers_(std::move(rotation)) {
     while (next_ < lifetime) books_.allocate(containers_[next_++]);
   }
   Churn(const Churn&) = delete;

@@ -9,6 +9,7 @@ cluster_lib = static_library(
 
 executable(
   'benchmarks',
+  'labels.cpp',
   'main.cpp',
   'queries.cpp',
   'references.cpp',

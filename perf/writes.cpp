@@ -15,6 +15,14 @@ void allocate_release(benchmark::State& state) {
 }
 BENCHMARK(allocate_release)->Apply(main_size);
 
+void allocate_release_of(benchmark::State& state, decltype(new_replicas)* make) {
+  Producer producer(cluster(nodes_of(state)));
+  Churn churn(make(Churn<Producer>::containers, nodes_of(state)), producer);
+  for ([[maybe_unused]] auto _ : state) churn.step();
+}
+BENCHMARK_CAPTURE(allocate_release_of, replicas, new_replicas)->Apply(main_size);
+BENCHMARK_CAPTURE(allocate_release_of, singletons, new_singletons)->Apply(main_size);
+
 void place_release(benchmark::State& state, Strategy strategy,
                    Variant variant = Variant::standard) {
   Turnover turnover(cluster(nodes_of(state), variant), strategy);
@@ -75,6 +83,15 @@ void memory(benchmark::State& state) {
   }
 }
 BENCHMARK(memory)->Apply(main_size)->Iterations(1)->Repetitions(1);
+
+void memory_of_singletons(benchmark::State& state) {
+  for ([[maybe_unused]] auto _ : state) {
+    state.counters["per_allocation"] = bytes_each(nodes_of(state), [&](Producer& producer) {
+      for (const auto& each : new_singletons(500'000, nodes_of(state))) producer.allocate(each);
+    });
+  }
+}
+BENCHMARK(memory_of_singletons)->Apply(main_size)->Iterations(1)->Repetitions(1);
 
 }  // namespace
 }  // namespace berth::perf

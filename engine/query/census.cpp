@@ -1,6 +1,10 @@
 #include "census.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "table/movements.hpp"
+#include "table/topology.hpp"
 
 namespace berth::engine {
 
@@ -24,7 +28,7 @@ bool Census::follow(const Snapshot& view, Scratch& scratch) {
   // Not valid meanwhile, since any read may throw.
   const bool replayed =
       std::exchange(is_valid_, false) && is_worth_replaying(end) && replay(view, end, scratch);
-  if (!replayed) recount(view, scratch.finder);
+  if (!replayed) recount(view, scratch);
   movements_ = end;
   is_valid_ = true;
   return !replayed;
@@ -64,22 +68,31 @@ bool Census::replay(const Snapshot& view, std::uint64_t end, Scratch& scratch) {
 
 void Census::judge_founded(const Snapshot& view, Scratch& scratch) {
   scratch.finder.bind(view, selection_);
-  for (const auto each : scratch.founded) {
-    if (scratch.unjudged.erase(each) && scratch.finder.matches(each)) admit(view, each);
-  }
+  std::erase_if(scratch.founded, [&](ClassSet::Item each) {
+    return !scratch.unjudged.erase(each) || !scratch.finder.matches(each);
+  });
+  admit(view, scratch.founded, scratch);
 }
 
-void Census::recount(const Snapshot& view, table::ClassFinder& finder) {
+void Census::recount(const Snapshot& view, Scratch& scratch) {
   can_take_back_ = false;
   column_.clear();
   classes_.clear();
-  finder.bind(view, selection_);
-  for (const auto each : finder.find()) admit(view, each);
+  scratch.finder.bind(view, selection_);
+  admit(view, scratch.finder.find(), scratch);
 }
 
-void Census::admit(const Snapshot& view, ClassSet::Item of) {
-  toggle(of);
-  for_each_member_index(view, of, scope_, [&](Index index) { count(index, 1); });
+void Census::admit(const Snapshot& view, std::span<const ClassSet::Item> classes,
+                   Scratch& scratch) {
+  constexpr std::size_t at_once = 16;  // as many cache misses as a core keeps in flight
+  while (!classes.empty()) {
+    const auto some = classes.first(std::min(at_once, classes.size()));
+    classes = classes.subspan(some.size());
+    for (const auto each : some) toggle(each);
+    scratch.gatherer.start(view, some);
+    scratch.gatherer.finish(view, scope_, scratch.indexes);
+    for (const Index index : scratch.indexes) count(index, 1);
+  }
 }
 
 void Census::count(Index index, int sign) {

@@ -8,33 +8,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "class_set.hpp"
+#include "gatherer.hpp"
 #include "private_column.hpp"
 #include "table/selection.hpp"
-#include "table/topology.hpp"
 
 namespace berth::engine {
-
-// Calls `visit(index)` for each member of the class, with `nowhere` if its node has no domain.
-template <class Visit>
-void for_each_member_index(const Snapshot& view, store::Ref<table::ClassRecord> of, Scope scope,
-                           const Visit& visit) {
-  const auto members = view.get(of[&table::ClassRecord::members]);
-  if (scope == table::node_scope) {
-    return store::bag::for_each(view, members, [&](table::Member member) { visit(member.slot); });
-  }
-  const auto domains = view.get(table::scope_record(scope)[&table::ScopeRecord::domain_of_slot]);
-  store::bag::for_each(view, members,
-                       [&](table::Member member) { visit(domains.get(view, member.slot) - 1); });
-}
 
 class Census {
  public:
   // Working memory that censuses share.
   struct Scratch {
     table::ClassFinder finder;
+    Gatherer gatherer;
+    std::vector<Index> indexes;
     ClassSet unjudged;  // founded since the census last looked, and still there
     std::vector<ClassSet::Item> founded;
   };
@@ -59,8 +49,8 @@ class Census {
   [[nodiscard]] bool is_worth_replaying(std::uint64_t end) const;
   bool replay(const Snapshot& view, std::uint64_t end, Scratch& scratch);
   void judge_founded(const Snapshot& view, Scratch& scratch);
-  void recount(const Snapshot& view, table::ClassFinder& finder);
-  void admit(const Snapshot& view, ClassSet::Item of);
+  void recount(const Snapshot& view, Scratch& scratch);
+  void admit(const Snapshot& view, std::span<const ClassSet::Item> classes, Scratch& scratch);
   void count(Index index, int sign);
   void toggle(ClassSet::Item of);
   void take_back();

@@ -149,13 +149,13 @@ void CountRange::make_patches(const Snapshot& view, std::size_t places, std::siz
                               Workspace& workspace) {
   if (patches_.size() < places + patch_group) {
     addends_.resize(2 * (places + patch_group));
-    patches_.resize(2 * (places + patch_group));
+    patches_.resize(addends_.size());
+    lows_.resize(addends_.size());
   }
-  const auto addends = gather_sparse(view);
   const std::size_t count =
       presence_decides() && less_.is_empty()
-          ? patch_presence(addends)
-          : patch_counts(view, add_up(addends, workspace.zeroed_sums(extent)));
+          ? patch_presence(view)
+          : patch_counts(view, add_up(gather_sparse(view), workspace.zeroed_sums(extent)));
   std::fill_n(&patches_[count], patch_group, kernels::no_patch);
   patch_groups_ = (count + patch_group - 1) / patch_group;
 }
@@ -167,12 +167,16 @@ std::span<Word> CountRange::gather_sparse(const Snapshot& view) {
   return {addends_.data(), end};
 }
 
-std::size_t CountRange::patch_presence(std::span<const Word> addends) {
+std::size_t CountRange::patch_presence(const Snapshot& view) {
   const bool verdict = admits(1);
   if (verdict == admits(0)) return 0;
-  std::ranges::transform(addends, patches_.begin(),
-                         [&](Word each) { return patch(index_of(each), verdict); });
-  return addends.size();
+  std::uint32_t* end = patches_.data();
+  for (const Index index : sum_.ones) *end++ = patch(index, verdict);
+  for (const Cells cells : sum_.cells) {
+    const std::span copied(addends_.data(), copy_sparse(view, cells, addends_.data()));
+    for (const Word each : copied) *end++ = patch(index_of(each), verdict);
+  }
+  return static_cast<std::size_t>(end - patches_.data());
 }
 
 std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word> addends) {
@@ -181,7 +185,7 @@ std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word>
   const auto passes = [floor = min_, span = static_cast<Word>(max_ - min_)](std::int64_t count) {
     return static_cast<Word>(count - floor) <= span;
   };
-  const auto patch_all = [&](const auto& scanned_at) {
+  const auto patch_all = [&](auto scanned_at) {
     std::uint32_t* end = patches_.data();
     for (const Word each : addends) {
       const std::int64_t scanned = scanned_at(index_of(each));
@@ -195,9 +199,13 @@ std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word>
   if (planes_.size() != 1 || less_plane_) {
     return patch_all([&](Index index) { return planes_count_at(view, index); });
   }
-  const Plane plane = planes_[0];
-  for (const Word each : addends) plane.prefetch(view, index_of(each));
-  return patch_all([&](Index index) { return plane.count_at(view, index); });
+  // Until they are made, the patches' memory holds the indexes.
+  std::ranges::transform(addends, patches_.begin(), index_of);
+  planes_[0].gather_low(view, {patches_.data(), addends.size()}, lows_.data());
+  return patch_all([&, low = lows_.data()](Index index) mutable {
+    const std::uint32_t count = *low++;
+    return count == saturated ? planes_[0].count_at(view, index) : count;
+  });
 }
 
 void CountRange::apply_patches(Window window, Word* bits) const {

@@ -77,7 +77,7 @@ class CountRange {
                     Workspace& workspace);
   std::span<Word> gather_sparse(const Snapshot& view);
   // Both return how many patches they made.
-  std::size_t patch_presence(std::span<const Word> addends);
+  std::size_t patch_presence(const Snapshot& view);
   std::size_t patch_counts(const Snapshot& view, std::span<const Word> addends);
   void apply_patches(Window window, Word* bits) const;
 
@@ -94,9 +94,10 @@ class CountRange {
   std::vector<Plane> planes_;
   std::optional<Plane> less_plane_;
   std::optional<StoredBits> stored_bits_;
-  // These two never shrink, so that a warm query allocates nothing.
+  // These three never shrink, so that a warm query allocates nothing.
   std::vector<Word> addends_;           // the sparse counts; those of `less_` are negated
   std::vector<std::uint32_t> patches_;  // see kernels::patch
+  std::vector<std::uint8_t> lows_;      // of the plane, where the addends are
   std::size_t patch_groups_ = 0;
 };
 

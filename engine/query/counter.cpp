@@ -46,24 +46,8 @@ bool Counter::gather(const Snapshot& view, Scope scope, Counts& counts) {
   table::ClassFinder& finder = scratch_.finder;
   if (finder.most_members() == 0) return true;
   if (finder.most_classes() > most_searched_classes) return false;
-  const auto classes = finder.find();
-  std::size_t members = 0;
-  for (const auto each : classes) {
-    const store::BagEnd end = view.get(each[&table::ClassRecord::members]).end;
-    view.prefetch(end.chunk.offset(), 4 * store::cache_line_bytes);
-    members += end.size;
-  }
-  if (members > most_gathered_members) return false;
-  const std::size_t before = counts.ones.size();
-  counts.ones.resize(before + members);
-  Index* next = counts.ones.data() + before;
-  for (const auto each : classes) {
-    for_each_member_index(view, each, scope, [&](Index index) {
-      *next = index;
-      next += index != table::nowhere ? 1 : 0;
-    });
-  }
-  counts.ones.resize(next - counts.ones.data());
+  if (scratch_.gatherer.start(view, finder.find()) > most_gathered_members) return false;
+  scratch_.gatherer.finish(view, scope, counts.ones);
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "private_column.hpp"
 #include "table/cells.hpp"
@@ -22,8 +23,10 @@ class Plane {
     return own_ != nullptr ? own_->count_at(index) : table::count_at(view, stored_, index);
   }
 
-  void prefetch(const Snapshot& view, Index index) const {
-    if (own_ == nullptr) stored_.low.prefetch(view, index);
+  // The same for many at once, as far as `saturated`.
+  void gather_low(const Snapshot& view, std::span<const Index> indexes, std::uint8_t* low) const {
+    if (own_ == nullptr) return stored_.low.gather(view, indexes, low);
+    for (const Index index : indexes) *low++ = own_->low()[index];
   }
 
   [[nodiscard]] bool has_excess() const {

@@ -7,6 +7,7 @@
 //   a chunk:  the previous chunk | items
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -103,27 +104,41 @@ std::optional<T> remove(Transaction& transaction, At<Bag<T>> bag, Ref<T> item) {
   return moved;
 }
 
-// Calls `visit(items)` with copies of them all, some at a time.
+// Says that the last chunk will be read.
+inline void prefetch_chunk(const Snapshot& view, BagEnd end) {
+  if (end.size <= 1) return;
+  view.prefetch(end.chunk.offset(), (place_of(end.size - 1).in_chunk + 1) * word_bytes);
+}
+
+// Calls `visit` with each item of the last chunk, and returns the rest. There is a chunk.
 template <class T, class Visit>
-void for_each_run(const Snapshot& view, const Bag<T>& bag, const Visit& visit) {
-  // Left as bytes, since zeroing it would cost more than reading a short run does.
-  alignas(T) std::array<std::byte, largest_chunk_items * sizeof(T)> copy;
-  for (BagEnd end = bag.end; end.size > 1;) {
-    const std::uint32_t count = place_of(end.size - 1).in_chunk;
-    const auto previous = view.get(At<Ref<Word>>{end.chunk.offset()});
-    view.prefetch(previous.offset(), 2 * cache_line_bytes);
-    view.read(end.chunk.offset() + word_bytes, copy.data(), count * sizeof(T));
-    visit(std::span(reinterpret_cast<const T*>(copy.data()), count));
-    end = {.chunk = previous, .size = end.size - count};
-  }
-  if (bag.end.size > 0) visit(std::span(&bag.first, 1));
+BagEnd for_each_in_chunk(const Snapshot& view, BagEnd end, const Visit& visit) {
+  const std::uint32_t count = place_of(end.size - 1).in_chunk;
+  const BagEnd rest{.chunk = view.get(At<Ref<Word>>{end.chunk.offset()}), .size = end.size - count};
+  prefetch_chunk(view, rest);
+  std::array<Word, largest_chunk_items> copy;
+  view.read(end.chunk.offset() + word_bytes, copy.data(), count * word_bytes);
+  for (const Word item : std::span(copy).first(count)) visit(std::bit_cast<T>(item));
+  return rest;
 }
 
 template <class T, class Visit>
 void for_each(const Snapshot& view, const Bag<T>& bag, const Visit& visit) {
-  for_each_run(view, bag, [&](std::span<const T> items) {
-    for (const T& item : items) visit(item);
-  });
+  for (BagEnd end = bag.end; end.size > 1;) end = for_each_in_chunk<T>(view, end, visit);
+  if (bag.end.size > 0) visit(bag.first);
+}
+
+// The same for the chunks of many bags, one of each in turn, so that their cache misses overlap.
+// It uses up `ends`.
+template <class T, class Visit>
+void for_each_in_chunks(const Snapshot& view, std::span<BagEnd> ends, const Visit& visit) {
+  while (!ends.empty()) {
+    std::size_t unfinished = 0;
+    for (const BagEnd end : ends) {
+      if (end.size > 1) ends[unfinished++] = for_each_in_chunk<T>(view, end, visit);
+    }
+    ends = ends.first(unfinished);
+  }
 }
 
 }  // namespace bag

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "address.hpp"
@@ -38,6 +39,20 @@ struct PagedArray {
 
   void prefetch(const Snapshot& view, std::size_t index) const {
     view.prefetch((chunk_of(view, index).at() + (index % per_chunk)).offset);
+  }
+
+  // values[i] = the element at indexes[i] / Step. While nobody writes, it validates only once.
+  template <std::size_t Step = 1>
+  void gather(const Snapshot& view, std::span<const std::uint32_t> indexes, T* values) const {
+    const auto get_all = [&](const auto& reader) {
+      for (std::size_t i = 0; i < indexes.size(); ++i) {
+        const std::size_t index = indexes[i] / Step;
+        const Ref<T> chunk =
+            index / per_chunk < capacity ? reader.get(chunks.at() + (index / per_chunk)) : Ref<T>{};
+        values[i] = chunk ? reader.get(chunk.at() + (index % per_chunk)) : T{};
+      }
+    };
+    if (!view.read_unvalidated(get_all)) get_all(view);
   }
 
   void read(const Snapshot& view, std::size_t first, std::size_t count, T* copy) const {

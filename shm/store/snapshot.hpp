@@ -3,6 +3,7 @@
 // The heap as it was at one commit. A snapshot is only a number: taking one writes nothing, and no
 // writer, running, stopped or dead, can block it or show it half a transaction.
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstring>
@@ -76,6 +77,28 @@ class Snapshot {
     read(offset, spare, bytes);
     kernel(spare);
     return true;
+  }
+
+  // Reads as the heap now is. What it gets may be anything, but it never leaves the heap.
+  struct Unvalidated {
+    template <Storable T>
+    [[nodiscard, gnu::always_inline]] T get(At<T> at) const {
+      T value;
+      std::memcpy(&value, heap + std::min(at.offset, bytes - sizeof(T)), sizeof value);
+      return value;
+    }
+
+    const std::byte* heap;
+    std::uint64_t bytes;
+  };
+
+  // Gives `reads` an Unvalidated. False if anything has been written since the snapshot: what it
+  // got is then rubbish, and the caller must get() it instead.
+  template <class Reads>
+  [[nodiscard]] bool read_unvalidated(const Reads& reads) const {
+    if (!nothing_written()) return false;
+    read_in_place([&] { reads(Unvalidated{.heap = memory_.heap, .bytes = heap_bytes_}); });
+    return nothing_written();
   }
 
   [[nodiscard]] std::string text(Offset offset, std::size_t bytes) const;

@@ -64,6 +64,7 @@ void Transaction::store(Offset offset, Word value) {
     return;
   }
   if (head_ + 1 - start_ >= memory_.journal_records) refuse_size(memory_);
+  __builtin_prefetch(&journal::record_at(memory_, head_ + 32), 1);
   journal::store(memory_, head_++, offset, word.load(std::memory_order_relaxed), value);
 }
 

@@ -164,8 +164,9 @@ void record_allocation(Transaction& transaction, const Particulars& particulars,
   allocation_index().prefetch_bucket(transaction, particulars.id);
   node_index().prefetch_record(transaction, node_name);
   class_index().prefetch_record(transaction, kind, cache_line_bytes);
-  const auto known = allocation_index().find(transaction, particulars.id);
+  allocation_index().prefetch_record(transaction, particulars.id);
   const auto node = require_node(transaction, node_name);
+  const auto known = allocation_index().find(transaction, particulars.id);
   if (!known) {
     add_allocation(transaction, particulars, open_class(transaction, description, kind.hash), node);
   } else if (!is_repeat(transaction, known, particulars, description, node)) {
