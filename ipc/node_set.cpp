@@ -1,5 +1,7 @@
 #include <berth/scheduler.hpp>
 
+#include <algorithm>
+
 #include "internals.hpp"
 
 namespace berth::inline BERTH_ABI {
@@ -56,6 +58,7 @@ bool NodeSet::empty() const noexcept {
 
 bool NodeSet::contains(std::string_view node) const {
   if (!state_ || !state_->table) return false;
+  if (const auto& names = state_->names) return std::ranges::find(*names, node) != names->end();
   return read_back(*state_->table, state_->position, [&](const Snapshot& view) {
     const auto record = table::node_index().find(view, node);
     return was_seated(view, record, state_->version) &&
@@ -65,17 +68,22 @@ bool NodeSet::contains(std::string_view node) const {
 
 std::vector<std::string> NodeSet::names(std::size_t limit) const {
   if (!state_ || !state_->table) return {};
-  return read_back(*state_->table, state_->position, [&](const Snapshot& view) {
-    std::vector<std::string> found;
-    found.reserve(std::min(limit, size()));
-    for (auto slot = engine::next_bit(state_->slots);
-         slot != table::nowhere && found.size() < limit;
-         slot = engine::next_bit(state_->slots, slot + 1)) {
-      const auto node = table::node_at(view, slot);
-      if (was_seated(view, node, state_->version)) found.push_back(key_of(view, node));
-    }
-    return found;
-  });
+  if (const auto& names = state_->names) {
+    return {names->begin(), names->begin() + std::ptrdiff_t(std::min(limit, names->size()))};
+  }
+  return read_back(*state_->table, state_->position,
+                   [&](const Snapshot& view) { return state_->read_names(view, limit); });
+}
+
+std::vector<std::string> NodeSet::State::read_names(const Snapshot& view, std::size_t limit) const {
+  std::vector<std::string> found;
+  found.reserve(std::min(limit, engine::count_bits(slots)));
+  for (auto slot = engine::next_bit(slots); slot != table::nowhere && found.size() < limit;
+       slot = engine::next_bit(slots, slot + 1)) {
+    const auto node = table::node_at(view, slot);
+    if (was_seated(view, node, version)) found.push_back(key_of(view, node));
+  }
+  return found;
 }
 
 }  // namespace berth::inline BERTH_ABI

@@ -36,7 +36,9 @@ table::Particulars particulars_of(const Allocation& allocation) {
   check_name("the allocation's id", allocation.id);
   return {.id = allocation.id,
           .lease_expiry = allocation.lease_expiry,
-          .payload = {.grant = allocation.grant}};
+          .payload = {.grant = allocation.grant},
+          .clears_labels = allocation.clears_labels,
+          .clears_precedence = allocation.clears_precedence};
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ void label(NodeSet& nodes, const Table& handle, const Snapshot& view, Version ve
   if (!answer.table || &Internals::of(*answer.table) != &Internals::of(handle))
     answer.table = handle;
   answer.version = version;
+  answer.names.reset();
   answer.position = view.is_commit() ? std::optional(view.position()) : std::nullopt;
 }
 
@@ -31,7 +32,7 @@ template <class Reader>
 auto read_for(const Table& handle, const PreparedRequest& request, const Reader& reader) {
   const table::SharedTable& table = Internals::of(handle);
   engine::Query& query = Internals::of(request, table);
-  return table.read([&](const Snapshot& view) {
+  return table.read_at_length([&](const Snapshot& view) {
     query.refresh(view);
     return reader(view, query);
   });
@@ -108,6 +109,15 @@ std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request
 
 void Scheduler::query(const PreparedRequest& request, NodeSet& nodes) {
   query({&request, 1}, {&nodes, 1});
+}
+
+void Scheduler::query_with_names(const PreparedRequest& request, NodeSet& nodes) {
+  read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+    auto& answer = Internals::of(nodes);
+    label(nodes, state_->table, view, Internals::of(state_->table).version_of(view));
+    state_->runner.run(view, {.plan = &query.plan(), .answer = &answer.slots});
+    answer.names = answer.read_names(view, SIZE_MAX);
+  });
 }
 
 void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeSet> answers) {

@@ -111,7 +111,8 @@ Stats Table::stats() const {
 }
 
 Usage Table::usage(std::size_t most_tags) const {
-  return state_->read([&](const Snapshot& view) { return table::read_usage(view, most_tags); });
+  return state_->read_at_length(
+      [&](const Snapshot& view) { return table::read_usage(view, most_tags); });
 }
 
 std::optional<NodeState> Table::node(std::string_view name) const {

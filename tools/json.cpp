@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "names.hpp"
+
 namespace berth::tools {
 
 using Value = nlohmann::ordered_json;
@@ -45,7 +47,7 @@ Json& Json::push(Json value) {
 }
 
 std::string Json::text() const {
-  return value_->dump(-1, ' ', false, Value::error_handler_t::replace);
+  return printable_json(value_->dump(-1, ' ', false, Value::error_handler_t::replace));
 }
 
 void print(const Json& value) {

@@ -48,7 +48,7 @@ class Query final : public TableCommand {
     const auto request = scheduler.prepare(request_);
     print_warnings(request.warnings());
     NodeSet nodes;
-    scheduler.query(request, nodes);
+    count_ ? scheduler.query(request, nodes) : scheduler.query_with_names(request, nodes);
     show(nodes);
     return nodes.empty() ? Status::no : Status::done;
   }

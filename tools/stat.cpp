@@ -59,9 +59,18 @@ void print_json(const Stats& stats) {
   print(object.set("lock_holder", stats.lock_holder ? Json(*stats.lock_holder) : Json()));
 }
 
+// A name that only looks escaped must not share a series with the one that it looks like.
+std::string distinctly_printable(std::string_view name) {
+  std::string text(name);
+  for (auto at = text.find("\\x"); at != std::string::npos; at = text.find("\\x", at + 1)) {
+    text.insert(at + 1, "x5c");
+  }
+  return printable(text);
+}
+
 std::string label_value(std::string_view text) {
   std::string escaped;
-  for (const char character : printable(text)) {
+  for (const char character : distinctly_printable(text)) {
     if (character == '"' || character == '\\') escaped += '\\';
     escaped += character;
   }

@@ -421,8 +421,10 @@ Parsed parse_expression(std::string_view text, const ParseOptions& options) {
   auto parsed = Parser("expression", text, options).expression();
   // What is stored is the canonical text, which may be a few times longer and must parse again.
   if (text.size() > limits::expression_bytes / 4) {
-    check_limit("bytes in the canonical form of the expression", to_text(parsed.tree).size(),
-                limits::expression_bytes);
+    if (const std::string kept = to_text(parsed.tree); is_too_long(kept)) {
+      check_limit("bytes in the canonical form of the expression", kept.size(),
+                  limits::expression_bytes);
+    }
   }
   return parsed;
 }

@@ -63,9 +63,20 @@ std::string excerpt(std::string_view before, std::string_view after) {
 
 }  // namespace
 
+bool is_too_long(std::string_view text) {
+  constexpr std::string_view qualifier = "all/";
+  std::size_t allowed = limits::expression_bytes;
+  for (std::size_t terms = 0, at = 0; text.size() > allowed; ++terms, at += qualifier.size()) {
+    at = text.find(qualifier, at);
+    if (at == std::string_view::npos || terms == limits::expression_terms) return true;
+    allowed += qualifier.size();
+  }
+  return false;
+}
+
 Scanner::Scanner(std::string_view what, std::string_view text, IsWordCharacter is_word)
     : what_(what), text_(text), rest_(text), is_word_(is_word) {
-  if (text.size() > limits::expression_bytes) {
+  if (is_too_long(text)) {
     throw Error(ErrorCode::limit,
                 fmt::format("the {} is longer than {} bytes", what, limits::expression_bytes));
   }

@@ -10,11 +10,15 @@
 
 namespace berth::constraint {
 
+// Past limits::expression_bytes. An `all/` before a tag is not counted: the text that is kept for a
+// request without an application gains one on each, and must parse again.
+bool is_too_long(std::string_view text);
+
 class Scanner {
  public:
   using IsWordCharacter = bool (*)(char);
 
-  // `what` names the text in messages. Text past limits::expression_bytes is refused here.
+  // `what` names the text in messages. Text that is too long is refused here.
   Scanner(std::string_view what, std::string_view text, IsWordCharacter is_word);
 
   [[nodiscard]] bool at_end() const { return rest_.empty(); }

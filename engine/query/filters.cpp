@@ -1,5 +1,8 @@
 #include "filters.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "constraint/expression_parser.hpp"
 #include "constraint/optimiser.hpp"
 #include "constraint/selector_parser.hpp"
@@ -7,6 +10,17 @@
 #include "table/allocations.hpp"
 
 namespace berth::engine {
+namespace {
+
+// Any other word is taken as a tag, whether or not a container could have it.
+bool names_a_target(std::string_view word) {
+  constexpr std::array<std::string_view, 6> openings = {"[",    "self/",   "not-self/",
+                                                        "all/", "app-id/", "app-tag/"};
+  return std::ranges::any_of(openings,
+                             [&](std::string_view each) { return word.starts_with(each); });
+}
+
+}  // namespace
 
 std::vector<store::Ref<table::NodeRecord>> find_nodes(const Snapshot& view,
                                                       const NodeFilter& filter) {
@@ -34,10 +48,11 @@ std::vector<store::Ref<table::NodeRecord>> find_nodes(const Snapshot& view,
 std::vector<store::Ref<table::AllocationRecord>> find_allocations(const Snapshot& view,
                                                                   const AllocationFilter& filter) {
   if (filter.tag.empty()) return table::find_allocations(view, filter);
-  // Any other word is taken as a tag, whether or not a container could have it.
-  const bool is_target = filter.tag.find_first_of("/[") != std::string::npos;
-  Term term = is_target ? constraint::parse_target(constraint::node_scope, filter.tag)
-                        : Term{.name = filter.tag};
+  Term term = names_a_target(filter.tag)
+                  ? constraint::parse_target(constraint::node_scope, filter.tag)
+                  : Term{.name = filter.tag};
+  // Only the application's own are listed, so no other's classes need be looked at.
+  if (term.space == constraint::Namespace::all) term.space = constraint::Namespace::self;
   resolve_namespace(term, filter.app);
   if (term.space == constraint::Namespace::not_self) return {};  // of the application, and not
   const table::Selection selection = selection_for(term);

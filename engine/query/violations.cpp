@@ -16,6 +16,8 @@ namespace {
 std::optional<Plan> kept_plan(const Snapshot& view, const Allocation& allocation) {
   Request request = kept_request(allocation);
   request.partition.reset();  // which its queue may since have been refused
+  request.prefer.clear();
+  request.spread.clear();
   Query query(std::move(request));
   query.refresh(view);
   Tree kept;

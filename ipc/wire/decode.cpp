@@ -169,6 +169,9 @@ Allocation decode_allocation(const Fields& fields) {
   fields.read("node", allocation.node);
   fields.read("precedence", allocation.precedence);
   decode_container(fields, allocation);
+  allocation.clears_labels = allocation.labels.empty() && fields.given("labels") != nullptr;
+  allocation.clears_precedence =
+      allocation.precedence == 0 && fields.given("precedence") != nullptr;
   if (const Value* expiry = fields.given("lease_expiry_ms")) {
     allocation.lease_expiry = Instant{std::chrono::milliseconds{expiry->integer(1, max_expiry_ms)}};
   }

@@ -115,10 +115,11 @@ Result constraint(Context& context, const Fields& fields, Writer& out) {
 Result query(Context& context, const Fields& fields, Writer& out) {
   const bool count_only = fields.get<bool>("count_only");
   const auto request = context.prepare(decode_request(fields));
-  context.scheduler.query(request, context.nodes);
   if (count_only) {
+    context.scheduler.query(request, context.nodes);
     out.field("count", context.nodes.size());
   } else {
+    context.scheduler.query_with_names(request, context.nodes);
     encode_node_set(out, context.nodes);
   }
   out.field_if_set("warnings", request.warnings());

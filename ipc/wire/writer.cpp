@@ -5,13 +5,15 @@
 
 #include <algorithm>
 
+#include "names.hpp"
+
 namespace berth::wire {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
 std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 bool needs_no_escape(char character) {

@@ -223,6 +223,7 @@ Offset allocate(Transaction& transaction, std::size_t bytes) {
 }
 
 void deallocate(Transaction& transaction, Offset block, std::size_t bytes) {
+  if (bytes == 0) throw_damaged("a block has no size");
   if (bytes <= largest_small_bytes) {
     const SlabSize size = slab_size_for(static_cast<std::uint32_t>(bytes));
     count_used(transaction, size.bytes, -1);

@@ -113,6 +113,7 @@ inline void prefetch_chunk(const Snapshot& view, BagEnd end) {
 // Calls `visit` with each item of the last chunk, and returns the rest. There is a chunk.
 template <class T, class Visit>
 BagEnd for_each_in_chunk(const Snapshot& view, BagEnd end, const Visit& visit) {
+  if (!end.chunk) throw_damaged("a list is shorter than it says");
   const std::uint32_t count = place_of(end.size - 1).in_chunk;
   const BagEnd rest{.chunk = view.get(At<Ref<Word>>{end.chunk.offset()}), .size = end.size - count};
   prefetch_chunk(view, rest);

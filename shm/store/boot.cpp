@@ -71,7 +71,7 @@ bool is_on(const Descriptor& file, std::initializer_list<std::uint32_t> file_sys
 
 // On a network file system, the lock may be another machine's.
 bool is_vouched_for(const Descriptor& file) {
-  return file.is_byte_locked_alone(lock_bytes::attached) &&
+  return file.has_byte_locked_alone(lock_bytes::attached, 1) &&
          !is_on(file, {NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC, CEPH_SUPER_MAGIC});
 }
 

@@ -27,7 +27,7 @@ Brake::Brake(const Segment& segment, std::chrono::milliseconds duration)
 void Brake::honour(const Segment& segment) {
   const std::int64_t last = byte_for_now() + longest.count();
   for (auto now = byte_for_now(); now <= last; now = byte_for_now()) {
-    if (!segment.file().is_barred(F_WRLCK, now, last + 1 - now)) return;
+    if (!segment.file().has_byte_locked_alone(now, last + 1 - now)) return;
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
 }

@@ -4,7 +4,7 @@
 //
 // It takes a read lock on a byte of the file, which needs no write permission. The byte's offset is
 // the time at which the request lapses, so a reader that is stopped slows nobody past that, and one
-// that dies releases it at once. Writers look every quarter of the journal.
+// that dies releases it at once. Writers look every quarter of the journal, between their writes.
 
 #include <chrono>
 

@@ -121,6 +121,18 @@ void drop_chunk(Transaction& transaction, At<PagedArray<T>> at, std::size_t inde
   transaction.set(array.chunks.at() + (index / array.per_chunk), {});
 }
 
+// Frees one chunk, which makes it all zeros again. False if there was none.
+template <class T>
+bool shed_chunk(Transaction& transaction, At<PagedArray<T>> at) {
+  const PagedArray<T> array = transaction.get(at);
+  for (std::size_t chunk = 0; chunk < array.capacity; ++chunk) {
+    if (!transaction.get(array.chunks.at() + chunk)) continue;
+    drop_chunk(transaction, at, chunk * array.per_chunk);
+    return true;
+  }
+  return false;
+}
+
 // Frees all its memory, which makes it all zeros again.
 template <class T>
 void clear(Transaction& transaction, At<PagedArray<T>> at) {

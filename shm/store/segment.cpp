@@ -269,6 +269,10 @@ Segment Segment::create_successor(std::uint64_t max_heap_bytes) const {
   }
   Identity identity = memory_.header->identity;
   identity.max_heap_bytes = max_heap_bytes;
+  if (format() == 1) {
+    // Format 2's writes are longer, and none that the table took may now be too long for it.
+    identity.journal_bytes = std::max<std::uint64_t>(identity.journal_bytes, 64 << 10);
+  }
   Segment successor = stage(name_, std::move(staged), identity);
   successor.memory_.header->recoveries = memory_.header->recoveries.load();
   return successor;

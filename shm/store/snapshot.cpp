@@ -5,6 +5,7 @@
 #include <array>
 
 #include "draft.hpp"
+#include "rewound_pages.hpp"
 
 namespace berth::store {
 
@@ -15,6 +16,11 @@ void throw_damaged(std::string_view what) {
 
 void Snapshot::refuse_offset() {
   throw_damaged("a reference points outside it");
+}
+
+void Snapshot::rewind(Offset offset, std::byte* copy, std::size_t bytes) const {
+  if (rewound_ != nullptr) return rewound_->rewind(memory_, position_, offset, copy, bytes);
+  journal::rewind(memory_, position_, offset, copy, bytes);
 }
 
 void Snapshot::read_draft(Offset offset, void* copy, std::size_t bytes) const {

@@ -19,6 +19,7 @@
 namespace berth::store {
 
 class Draft;
+class RewoundPages;
 
 // Any read may throw Lapped. Threads may share a snapshot.
 class Snapshot {
@@ -58,7 +59,7 @@ class Snapshot {
     const std::byte* source = address_of(offset, bytes);
     read_in_place([&] { std::memcpy(copy, source, bytes); });
     if (!unchanged(offset, bytes)) [[unlikely]] {
-      journal::rewind(memory_, position_, offset, static_cast<std::byte*>(copy), bytes);
+      rewind(offset, static_cast<std::byte*>(copy), bytes);
     }
   }
 
@@ -120,6 +121,13 @@ class Snapshot {
   // False inside a transaction or a draft, which cannot be returned to.
   [[nodiscard]] bool is_commit() const { return position_ != exclusive && draft_ == nullptr; }
   [[nodiscard]] Position position() const { return position_; }
+  // Whether the page of that byte has been written since an earlier commit.
+  [[nodiscard]] bool is_stamped_after(Offset offset, Position commit) const {
+    return journal::stamp_of(memory_, offset).load(std::memory_order_relaxed) > commit;
+  }
+
+  // For a long read. `pages` is this snapshot's alone, and outlives it and its copies.
+  void keep_rewound_in(RewoundPages& pages) { rewound_ = &pages; }
 
   // For one who keeps what it has read. Zero for a committed state. Otherwise it is the same for
   // two states only if the later has all the changes of the earlier.
@@ -187,9 +195,11 @@ class Snapshot {
     return newest <= position_;
   }
 
+  void rewind(Offset offset, std::byte* copy, std::size_t bytes) const;
   void read_draft(Offset offset, void* copy, std::size_t bytes) const;
   [[noreturn]] static void refuse_offset();
 
+  RewoundPages* rewound_ = nullptr;
   const std::atomic<Position>* watched_head_ = &no_other_writer;
   // The heap's size; or 0 in a draft, and once a writer has been seen.
   mutable std::uint64_t quiet_bytes_ = heap_bytes_;

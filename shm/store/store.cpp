@@ -14,6 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int laps_before_braking = 2;
+constexpr int passes_before_braking = 32;
 constexpr int most_laps = 16;
 
 // A writer can die between its commit and waking the sleepers. They then sleep this long.
@@ -23,25 +24,23 @@ constexpr std::chrono::nanoseconds read_only_sleep = 5ms;
 
 }  // namespace
 
-HeapCopy::HeapCopy(const Snapshot& source)
-    : size_(std::min(source.get(arena_state[&ArenaState::top]), largest_heap_bytes)) {
-  std::byte last{};
-  source.read(size_ - 1, &last, 1);  // refuses a damaged size before it costs memory
-  // NOLINTNEXTLINE(*-avoid-c-arrays)
-  bytes_ = std::make_unique_for_overwrite<std::byte[]>(size_);
-  for (Offset region = 0; region < size_; region += region_bytes) {
-    const Offset first = region + region_stamp_bytes;
-    const Offset end = std::min<Offset>(size_, region + region_bytes);
-    if (first < end) source.read(first, &bytes_[first], end - first);
-  }
-}
-
 Store::Store(Segment segment, std::chrono::milliseconds lock_timeout,
              std::unique_ptr<Origin> origin)
     : segment_(std::move(segment)), origin_(std::move(origin)), lock_(segment_, lock_timeout) {}
 
 HeapCopy Store::copy() const {
-  return read([](const Snapshot& view) { return HeapCopy(view); });
+  HeapCopy copy;
+  for (int pass = 0; pass < passes_before_braking; ++pass) {
+    try {
+      copy.catch_up_with(snapshot());
+      return copy;
+    } catch (const Lapped&) {
+      continue;
+    }
+  }
+  // The journal is too small for the heap: even a look at each stamp outlasts it.
+  read([&](const Snapshot& view) { copy.catch_up_with(view); });
+  return copy;
 }
 
 void Store::check_retired() const {
@@ -60,6 +59,24 @@ void Store::brake_after(int laps, std::optional<Brake>& brake) const {
   }
   if (laps >= laps_before_braking)
     brake.emplace(segment_, 500ms * (1 << (laps - laps_before_braking)));
+}
+
+// A brake is honoured before the lock is taken: a writer that slept with it would time others out.
+void Store::lock() {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  const Position position = wrote_at_.load(relaxed);
+  if ((position ^ looked_at_.load(relaxed)) >= segment_.memory().journal_records / 4) {
+    Brake::honour(segment_);
+    looked_at_.store(position, relaxed);
+  }
+  lock_.lock();
+}
+
+void Store::unlock() noexcept {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  wrote_at_.store(segment_.memory().header->head.load(relaxed), relaxed);
+  lock_.unlock();
+  wake_sleepers();
 }
 
 // The sleeper raises its flag and then looks at `committed`; the writer commits and then, after the

@@ -2,33 +2,23 @@
 
 // One attachment to a segment of transactional bytes. Threads may share it.
 
+#include <atomic>
 #include <chrono>
-#include <cstddef>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "brake.hpp"
+#include "heap_copy.hpp"
 #include "origin.hpp"
+#include "rewound_pages.hpp"
 #include "segment.hpp"
 #include "snapshot.hpp"
 #include "transaction.hpp"
 #include "writer_lock.hpp"
 
 namespace berth::store {
-
-// The heap at one commit, in private memory, for a reader that needs longer than the journal gives.
-class HeapCopy {
- public:
-  explicit HeapCopy(const Snapshot& source);
-
-  [[nodiscard]] Snapshot view() const { return {bytes_.get(), size_}; }
-
- private:
-  std::size_t size_;
-  std::unique_ptr<std::byte[]> bytes_;  // NOLINT(*-avoid-c-arrays): a vector would zero it first
-};
 
 class Store {
  public:
@@ -49,12 +39,14 @@ class Store {
     }
   }
 
-  // For a reader that may need longer than a copy of the heap does. If it is lapped it runs again
-  // on a copy, so that writers are asked to pause, if at all, only for the copying.
+  // For a reader of much of the table. If it is lapped it runs again on a copy.
   template <class Reader>
   auto read_at_length(const Reader& reader) const {
     try {
-      return reader(snapshot());
+      RewoundPages pages;
+      Snapshot view = snapshot();
+      view.keep_rewound_in(pages);
+      return reader(view);
     } catch (const Lapped&) {
       return reader(copy().view());
     }
@@ -82,12 +74,17 @@ class Store {
   }
   void check_retired() const;
   void brake_after(int laps, std::optional<Brake>& brake) const;
+  void lock();
+  void unlock() noexcept;
   void wake_sleepers() const noexcept;
 
   Segment segment_;
   std::unique_ptr<Origin> origin_;
   WriterLock lock_;
   std::string events_;  // the open transaction's; guarded by the writer lock
+  // Where the journal was when this attachment last wrote, and last looked for a brake.
+  std::atomic<Position> wrote_at_ = 0;
+  std::atomic<Position> looked_at_ = 0;
 };
 
 // Holds the writer lock, with a transaction open.
@@ -102,13 +99,10 @@ class Writer {
  private:
   class Hold {
    public:
-    explicit Hold(Store& store) : store_(store) { store.lock_.lock(); }
+    explicit Hold(Store& store) : store_(store) { store.lock(); }
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
-    ~Hold() {
-      store_.lock_.unlock();
-      store_.wake_sleepers();
-    }
+    ~Hold() { store_.unlock(); }
 
    private:
     Store& store_;

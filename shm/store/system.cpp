@@ -92,8 +92,8 @@ bool Descriptor::is_barred(short type, std::int64_t first_byte, std::int64_t byt
   return ::fcntl(number_, F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
 }
 
-bool Descriptor::is_byte_locked_alone(std::int64_t byte) const {
-  auto range = byte_range(F_WRLCK, byte, 1);
+bool Descriptor::has_byte_locked_alone(std::int64_t first_byte, std::int64_t bytes) const {
+  auto range = byte_range(F_WRLCK, first_byte, bytes);
   return ::fcntl(number_, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK && range.l_len == 1;
 }
 

@@ -40,8 +40,8 @@ class Descriptor {
   [[nodiscard]] bool try_lock_byte(short type, std::int64_t byte) const;
   // Whether a lock of that type would find another in its way.
   [[nodiscard]] bool is_barred(short type, std::int64_t first_byte, std::int64_t bytes) const;
-  // Whether another has locked just this byte, unlike a backup that locks the whole file.
-  [[nodiscard]] bool is_byte_locked_alone(std::int64_t byte) const;
+  // Whether another has locked just one of these, unlike a backup that locks the whole file.
+  [[nodiscard]] bool has_byte_locked_alone(std::int64_t first_byte, std::int64_t bytes) const;
 
  private:
   int number_ = -1;

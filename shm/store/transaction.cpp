@@ -6,7 +6,6 @@
 
 #include <array>
 
-#include "brake.hpp"
 #include "crash_point.hpp"
 #include "event_ring.hpp"
 #include "journal.hpp"
@@ -42,7 +41,14 @@ Transaction::~Transaction() {
   if (head_ != start_) journal::roll_back(memory_);
 }
 
+// A draft's memory is the table's, whose open transaction is somebody else's.
+void Transaction::require_real() const {
+  if (draft_ == nullptr) return;
+  throw Error(ErrorCode::invalid_argument, "a draft is neither committed nor aborted, but dropped");
+}
+
 void Transaction::abort() {
+  require_real();
   journal::roll_back(memory_);
   head_ = memory_.header->head.load(std::memory_order_relaxed);
   begin();
@@ -131,6 +137,7 @@ std::uint64_t Transaction::pending_version() const {
 }
 
 std::uint64_t Transaction::commit() {
+  require_real();
   Ledger history = get(ledger);
   if (!events_->empty()) {
     ++history.version;
@@ -141,11 +148,7 @@ std::uint64_t Transaction::commit() {
   if (head_ == start_) return history.version;
   memory_.header->committed.store(head_, std::memory_order_release);
   crash_point();
-
-  const Position quarter = memory_.journal_records / 4;
-  const bool entered_quarter = (head_ ^ start_) >= quarter;
   begin();
-  if (entered_quarter) Brake::honour(*segment_);
   return history.version;
 }
 

@@ -23,7 +23,7 @@ class Transaction : public Snapshot {
   // cannot be undone.
   struct Unjournalled {};
   Transaction(const Segment& segment, std::string& events, Unjournalled);
-  // One that changes only the draft, and is never committed.
+  // One that changes only the draft, and refuses to commit or abort.
   explicit Transaction(Draft& draft);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
@@ -86,6 +86,9 @@ class Transaction : public Snapshot {
     return head_ - start_ >= memory_.journal_records / 16;
   }
 
+  // Whether work that can be left undone should be.
+  [[nodiscard]] bool is_half_full() const { return head_ - start_ >= capacity() / 2; }
+
   // Whether to take fresh memory, which costs no journal, though there is some to use again.
   [[nodiscard]] bool wants_fresh_memory(std::size_t bytes) const;
 
@@ -95,6 +98,7 @@ class Transaction : public Snapshot {
   void abort();
 
  private:
+  void require_real() const;
   void begin();
   void write_draft(Offset offset, Word bits, std::size_t bytes);
   void store(Offset offset, Word value);

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -98,16 +99,34 @@ std::uint64_t WriterLock::enrol() {
   if (segment_.access() == Access::read_only) {
     throw Error(ErrorCode::permission, "table " + quote(segment_.name()) + " is open read-only");
   }
-  const std::lock_guard guard(ForkWatch::instance().mutex);
-  if (claim_ != 0) return claim_;
-  proof_of_life_ = segment_.file().reopen(O_RDWR);
-  std::uint32_t token = 0;
-  // The counter wraps, so pass over tokens that are in use or that a dead owner left in the word.
-  while (token == 0 || token == token_of(word_) || !proof_of_life_.try_lock_byte(F_WRLCK, token)) {
-    token = ++segment_.memory().header->next_token & token_mask;
+  const auto start = Clock::now();
+  while (!try_to_enrol()) {
+    if (std::chrono::floor<std::chrono::milliseconds>(Clock::now() - start) >= patience_) {
+      throw Error(ErrorCode::timeout,
+                  fmt::format("timed out: another program, such as a backup, has kept the file of "
+                              "table {} locked for {} ms",
+                              quote(segment_.name()), patience_.count()));
+    }
+    std::this_thread::sleep_for(5 * nap);
   }
-  claim_ = (static_cast<std::uint64_t>(::getpid()) << 32) | (token << 1);
   return claim_;
+}
+
+// False if another program's lock is in the way.
+bool WriterLock::try_to_enrol() {
+  const std::lock_guard guard(ForkWatch::instance().mutex);
+  if (claim_ != 0) return true;
+  proof_of_life_ = segment_.file().reopen(O_RDWR);
+  for (;;) {
+    // The counter wraps, so pass over tokens that are in use or that a dead owner left in the word.
+    const std::uint32_t token = ++segment_.memory().header->next_token & token_mask;
+    if (token == 0 || token == token_of(word_)) continue;
+    if (proof_of_life_.try_lock_byte(F_WRLCK, token)) {
+      claim_ = (static_cast<std::uint64_t>(::getpid()) << 32) | (token << 1);
+      return true;
+    }
+    if (!proof_of_life_.has_byte_locked_alone(token, 1)) return false;
+  }
 }
 
 void WriterLock::lock() {

@@ -33,6 +33,7 @@ class WriterLock {
   friend class ForkWatch;
 
   std::uint64_t enrol();
+  bool try_to_enrol();
   bool spin(std::uint64_t claim);
   void wait(std::uint64_t claim);
 

@@ -119,8 +119,8 @@ Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particul
       after.grant = before.grant;
       guards = guards_before;
     }
-    keep_if_left_out(after.labels, before.labels);
-    keep_if_left_out(after.precedence, before.precedence);
+    if (!particulars.clears_labels) keep_if_left_out(after.labels, before.labels);
+    if (!particulars.clears_precedence) keep_if_left_out(after.precedence, before.precedence);
     keep_if_left_out(after.partition, before.partition);
     keep_if_left_out(after.spread, before.spread);
     keep_if_left_out(after.prefer, before.prefer);

@@ -20,6 +20,8 @@ struct Particulars {
   store::Key id;
   std::optional<Instant> lease_expiry{};
   Payload payload{};
+  bool clears_labels = false;
+  bool clears_precedence = false;
 };
 
 // Its id is not in use.

@@ -254,9 +254,9 @@ class Auditor : Findings {
                              summarise(std::span(amounts).subspan(i).template first<64>());
       }
     });
-    const auto expected = resources_.extract(name);
-    if (!expected || !sound || expected.mapped().free != free ||
-        expected.mapped().users != record.users) {
+    const auto used = resources_.extract(name);
+    const Use expected = used ? used.mapped() : Use{};
+    if (!sound || expected.free != free || expected.users != record.users) {
       report("resource " + quote(name), "has wrong free amounts");
     }
   }

@@ -108,17 +108,6 @@ void free_block(Transaction& transaction, Cells cells) {
   deallocate(transaction, paged.offset, sizeof(PagedCells));
 }
 
-template <class T>
-bool shed_chunk(Transaction& transaction, At<PagedArray<T>> at) {
-  const PagedArray<T> array = transaction.get(at);
-  for (std::size_t first = 0; first < array.capacity * array.per_chunk; first += array.per_chunk) {
-    if (!array.chunk_of(transaction, first)) continue;
-    drop_chunk(transaction, at, first);
-    return true;
-  }
-  return false;
-}
-
 bool has_room(Cells cells) {
   return is_paged(cells) || (cells.block && (cells.size + 1U) * 4 <= (3U << cells.order));
 }

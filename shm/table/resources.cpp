@@ -73,6 +73,11 @@ Ref<ResourceRecord> use_resource(Transaction& transaction, std::string_view name
 
 void stop_using(Transaction& transaction, Ref<ResourceRecord> resource) {
   if (transaction.add(resource[&ResourceRecord::users], -1) != 0) return;
+  // A small journal may lack the room to free it all. The rest is all zeros, and waits for a user.
+  do {
+    if (transaction.is_half_full()) return;
+  } while (shed_chunk(transaction, resource[&ResourceRecord::free]) ||
+           shed_chunk(transaction, resource[&ResourceRecord::summaries]));
   clear(transaction, resource[&ResourceRecord::free]);
   clear(transaction, resource[&ResourceRecord::summaries]);
   resource_index().erase(transaction, resource);

@@ -17,22 +17,6 @@ std::uint64_t next_serial() {
   return ++serial;
 }
 
-Version run_job(Transaction& transaction) {
-  while (has_job(transaction)) {
-    if (transaction.has_grown_long()) transaction.commit();
-    advance_job(transaction);
-  }
-  return transaction.commit();
-}
-
-// After a step failed. False if nothing of the job had been committed, or it cannot be undone.
-bool undo_job(Transaction& transaction) {
-  transaction.abort();
-  if (!reverse_job(transaction)) return false;
-  run_job(transaction);
-  return true;
-}
-
 // No answer depends on this work, so its failure fails no write.
 void settle_columns(Transaction& transaction) {
   while (has_column_work(transaction)) {
@@ -51,6 +35,29 @@ void settle_columns(Transaction& transaction) {
   }
 }
 
+// Columns go between steps, or a term's last member would have to free the whole of one.
+void end_step_if_long(Transaction& transaction) {
+  if (!transaction.has_grown_long()) return;
+  transaction.commit();
+  settle_columns(transaction);
+}
+
+Version run_job(Transaction& transaction) {
+  while (has_job(transaction)) {
+    end_step_if_long(transaction);
+    advance_job(transaction);
+  }
+  return transaction.commit();
+}
+
+// After a step failed. False if nothing of the job had been committed, or it cannot be undone.
+bool undo_job(Transaction& transaction) {
+  transaction.abort();
+  if (!reverse_job(transaction)) return false;
+  run_job(transaction);
+  return true;
+}
+
 }  // namespace
 
 SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
@@ -58,18 +65,19 @@ SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_
     : store_(std::move(segment), lock_timeout, std::move(origin)), serial_(next_serial()) {}
 
 void SharedTable::catch_up(Transaction& transaction) {
+  settle_columns(transaction);
   if (has_job(transaction)) {
     try {
       run_job(transaction);
     } catch (const Error&) {
       if (!undo_job(transaction)) throw;
     }
+    settle_columns(transaction);
   }
-  settle_columns(transaction);
   if (!first_expired(transaction)) return;
   while (const auto allocation = first_expired(transaction)) {
     release_allocation(transaction, allocation);
-    if (transaction.has_grown_long()) transaction.commit();
+    end_step_if_long(transaction);
   }
   transaction.commit();
 }

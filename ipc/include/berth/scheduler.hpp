@@ -36,6 +36,7 @@ class BERTH_API PreparedRequest {
 //
 // Names are looked up when asked for. If that is long after the query, a node that has since left
 // the table or its rack may be missing from them; a node that did not pass is never among them.
+// Scheduler::query_with_names leaves none missing.
 class BERTH_API NodeSet {
  public:
   NodeSet();
@@ -95,6 +96,8 @@ class BERTH_API Scheduler {
   // call; no allocation either, unless the table has outgrown the last query's working memory or a
   // stored constraint has changed.
   void query(const PreparedRequest& request, NodeSet& nodes);
+  // The same, and looks the names up at once, so that none is missing however the table changes.
+  void query_with_names(const PreparedRequest& request, NodeSet& nodes);
   // Many queries on one state of the table, spread over threads. The spans are of one size.
   void query(std::span<const PreparedRequest> requests, std::span<NodeSet> answers);
 

@@ -131,6 +131,11 @@ struct Allocation {
   std::vector<Preference> prefer{};
   Strategy strategy = Strategy::first_fit;
 
+  // Of an allocation that the table has, no labels and precedence 0 are taken as left out, and the
+  // known ones stay, unless these say otherwise. They are not kept.
+  bool clears_labels = false;
+  bool clears_precedence = false;
+
   friend bool operator==(const Allocation&, const Allocation&) = default;
 };
 
