@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "names.hpp"
+#include "printable_json.hpp"
 
 namespace berth::tools {
 
@@ -47,7 +47,7 @@ Json& Json::push(Json value) {
 }
 
 std::string Json::text() const {
-  return printable_json(value_->dump(-1, ' ', false, Value::error_handler_t::replace));
+  return document::printable_json(value_->dump(-1, ' ', false, Value::error_handler_t::replace));
 }
 
 void print(const Json& value) {

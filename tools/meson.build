@@ -17,7 +17,7 @@ tools_frame = static_library(
   'json.cpp',
   'main.cpp',
   cpp_args: version_argument,
-  dependencies: [berth_dep, fmt_dep, json_dep, dependency('CLI11')],
+  dependencies: [berth_dep, document_dep, fmt_dep, json_dep, dependency('CLI11')],
   override_options: ['optimization=0'],
 )
 

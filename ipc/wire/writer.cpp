@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "names.hpp"
+#include "document/printable_json.hpp"
 
 namespace berth::wire {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 std::string dump(const Json& json) {
-  return printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  return document::printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 bool needs_no_escape(char character) {

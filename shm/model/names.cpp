@@ -48,8 +48,13 @@ bool is_utf8(std::string_view text) {
       decoder.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size()), bytes.size());
 }
 
-// Each as `escape` and two hex digits.
-std::string escape_controls(std::string_view text, std::string_view escape) {
+}  // namespace
+
+void check_utf8(std::string_view what, std::string_view text) {
+  if (!is_utf8(text)) refuse(what, text, "is not UTF-8");
+}
+
+std::string printable(std::string_view text) {
   constexpr std::string_view hex = "0123456789abcdef";
   std::string shown;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -58,26 +63,12 @@ std::string escape_controls(std::string_view text, std::string_view escape) {
     const bool wide_control = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
     if (wide_control) byte = static_cast<unsigned char>(text[++i]);
     if (wide_control || is_control(text[i])) {
-      shown.append(escape).append({hex[byte / 16], hex[byte % 16]});
+      shown += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
     } else {
       shown += text[i];
     }
   }
   return shown;
-}
-
-}  // namespace
-
-void check_utf8(std::string_view what, std::string_view text) {
-  if (!is_utf8(text)) refuse(what, text, "is not UTF-8");
-}
-
-std::string printable(std::string_view text) {
-  return escape_controls(text, "\\x");
-}
-
-std::string printable_json(std::string_view json) {
-  return escape_controls(json, "\\u00");
 }
 
 std::string quote(std::string_view text) {

@@ -17,8 +17,6 @@ inline constexpr std::string_view any_tag = "*";
 
 // Users' text with its control characters escaped.
 std::string printable(std::string_view text);
-// The same for one line of JSON, in which a JSON writer leaves DEL and U+0080 to U+009F raw.
-std::string printable_json(std::string_view json);
 // The same for a message: in single quotes, and cut short if long.
 std::string quote(std::string_view text);
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "names.hpp"
+#include "printable_json.hpp"
 
 namespace berth::kube {
 namespace {
@@ -13,7 +13,7 @@ using Json = nlohmann::json;
 constexpr std::size_t reason_bytes = 512;
 
 std::string text_of(const Json& json) {
-  return printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  return document::printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 // Among kube-scheduler's own reasons, ours say whose they are.
