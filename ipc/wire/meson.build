@@ -10,7 +10,7 @@ wire_lib = static_library(
   'request_cache.cpp',
   'writer.cpp',
   include_directories: ipc_public,
-  dependencies: [model_dep, fmt_dep, json_dep, simdjson_dep],
+  dependencies: [model_dep, document_dep, fmt_dep, json_dep, simdjson_dep],
   kwargs: layer_options,
 )
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "document/printable_json.hpp"
+#include "printable_json.hpp"
 
 namespace berth::wire {
 namespace {
