@@ -83,6 +83,7 @@ void Chooser::bind(const Snapshot& view, const Query& query, const Plan& plan) {
 
 std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, const Plan& plan,
                                   Slot pinned) {
+  ++searches_;
   bind(view, query, plan);
   if (pinned != nowhere) {
     return evaluator_.holds(binding_, pinned) ? std::optional(pinned) : std::nullopt;

@@ -28,6 +28,9 @@ class Chooser {
   // After a conflict: another scheduler is looking where this one is, so look elsewhere.
   void move_away();
 
+  // How many times it has looked for the best node.
+  [[nodiscard]] std::uint64_t searches() const { return searches_; }
+
  private:
   // How many times a request fits: free / need, of its scarcest resource.
   struct Room {
@@ -51,6 +54,7 @@ class Chooser {
 
   Evaluator& evaluator_;
   std::uint64_t salt_;
+  std::uint64_t searches_ = 0;
   Slot cursor_ = table::nowhere;  // first-fit goes on from its last choice
 
   const Probe unpartitioned_probe_;

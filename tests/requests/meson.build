@@ -4,6 +4,7 @@ test(
     'requests_test',
     'asking_test.cpp',
     'granting_test.cpp',
+    'growth_test.cpp',
     'sharing_test.cpp',
     dependencies: [test_main_dep, internals_dep],
     kwargs: test_options,
