@@ -129,11 +129,15 @@ void count_grant(Transaction& transaction, std::string_view request,
   }
 }
 
+Ask read_entry(const Snapshot& view, Ref<AskRecord> entry) {
+  const auto count = static_cast<std::int32_t>(view.get(entry[&AskRecord::count]));
+  return decode_ask(key_of(view, entry), count, payload_of(view, entry));
+}
+
 Ask read_request(const Snapshot& view, Ref<RequestRecord> request) {
   Ask ask;
   entries_of(request).for_each(view, [&](Ref<AskRecord> entry) {
-    const auto count = static_cast<std::int32_t>(view.get(entry[&AskRecord::count]));
-    Ask one = decode_ask(key_of(view, entry), count, payload_of(view, entry));
+    Ask one = read_entry(view, entry);
     ask.app = std::move(one.app);
     ask.requests.push_back(std::move(one.requests.front()));
   });

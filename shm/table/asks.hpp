@@ -33,6 +33,7 @@ Ref<AskRecord> find_ask(const Snapshot& view, std::string_view request, std::str
 void count_grant(Transaction& transaction, std::string_view request,
                  std::span<const std::string_view> names);
 
+Ask read_entry(const Snapshot& view, Ref<AskRecord> entry);
 // The entries by name.
 Ask read_request(const Snapshot& view, Ref<RequestRecord> request);
 Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -22,6 +23,8 @@ namespace berth::engine {
 namespace {
 
 constexpr std::size_t most_warnings = 20;
+// How many stored entries are read for the sake of a second warning about the same names.
+constexpr std::size_t short_look = 64;
 constexpr std::chrono::hours longest_wait(24 * 365 * 100);
 
 // One request's, by name.
@@ -41,6 +44,62 @@ void check_partition(const Snapshot& view, const ResourceRequest& entry) {
   }
   throw Error(ErrorCode::not_found, "the partition " + quote(name) + " is not declared");
 }
+
+// A request as an ask will leave it. It may be far larger than the ask, so what is stored of it is
+// read only on demand.
+class RevisedRequest {
+ public:
+  RevisedRequest(const Snapshot& view, std::string key, const Entries& changes)
+      : view_(view), key_(std::move(key)), changes_(changes) {}
+
+  [[nodiscard]] bool has(std::string_view name) const {
+    const auto change = changes_.find(name);
+    if (change != changes_.end()) return change->second->count > 0;
+    return static_cast<bool>(table::find_ask(view_, key_, name));
+  }
+
+  // Whether the entry names a host that the table lacks, or one whose rack has no entry.
+  [[nodiscard]] bool ignores(const ResourceRequest& entry) const {
+    return entry.count > 0 && names_a_host(entry) && !allows_a_node(entry);
+  }
+
+  // False only if that is certain after reading at most so many stored entries, the newest first.
+  [[nodiscard]] bool may_allow_a_node(std::size_t most_read) const {
+    const auto allows = [&](const auto& change) { return allows_a_node(*change.second); };
+    if (std::ranges::any_of(changes_, allows)) return true;
+    const auto any = table::find_ask(view_, key_, any_location);
+    if (any && stays_and_allows_a_node(any)) return true;
+    const auto request = table::request_index().find(view_, key_);
+    if (!request) return false;
+    const auto stored = table::entries_of(request);
+    for (auto entry = stored.first(view_); entry; entry = stored.next(view_, entry)) {
+      if (most_read-- == 0 || stays_and_allows_a_node(entry)) return true;
+    }
+    return false;
+  }
+
+ private:
+  [[nodiscard]] bool names_a_host(const ResourceRequest& entry) const {
+    return entry.name != any_location && !is_rack(view_, entry.name);
+  }
+
+  [[nodiscard]] bool allows_a_node(const ResourceRequest& entry) const {
+    if (entry.count == 0) return false;
+    if (!names_a_host(entry)) return entry.relax_locality;
+    const auto node = table::node_index().find(view_, entry.name);
+    return node && has(rack_of(view_, slot_of(view_, node)));
+  }
+
+  [[nodiscard]] bool stays_and_allows_a_node(store::Ref<table::AskRecord> stored) const {
+    const Ask ask = table::read_entry(view_, stored);
+    const ResourceRequest& entry = ask.requests.front();
+    return !changes_.contains(entry.name) && allows_a_node(entry);
+  }
+
+  const Snapshot& view_;
+  std::string key_;
+  const Entries& changes_;
+};
 
 class Intake {
  public:
@@ -94,46 +153,34 @@ class Intake {
       return;
     }
     const ResourceRequest& sample = *changes.begin()->second;
-    const auto record =
-        table::request_index().find(view_, table::request_key(app_, sample.priority, sample.id));
-    const Ask stored = record ? table::read_request(view_, record) : Ask{};
-    Entries entries = changes;
-    for (const ResourceRequest& entry : stored.requests) entries.emplace(entry.name, &entry);
-    std::erase_if(entries, [](const auto& each) { return each.second->count == 0; });
-
-    const auto any = entries.find(any_location);
-    if (any == entries.end()) {
+    const RevisedRequest request(view_, table::request_key(app_, sample.priority, sample.id),
+                                 changes);
+    if (!request.has(any_location)) {
       return warn(sample, "it has no '*' entry, so nothing will be granted");
     }
-    const auto allows = [&](const auto& each) { return allows_a_node(*each.second, entries); };
-    if (std::ranges::none_of(entries, allows)) {
+    const bool warns_of_a_host = std::ranges::any_of(
+        changes, [&](const auto& change) { return request.ignores(*change.second); });
+    if (!request.may_allow_a_node(warns_of_a_host ? short_look
+                                                  : std::numeric_limits<std::size_t>::max())) {
       warn(sample, "its locality is strict and allows no node that the table has");
     }
     for (const auto& [name, entry] : changes) {
-      if (entry->count > 0) review_entry(*entry, entries);
+      if (entry->count > 0) review_entry(*entry, request);
     }
   }
 
-  [[nodiscard]] bool allows_a_node(const ResourceRequest& entry, const Entries& entries) const {
-    if (entry.name == any_location || is_rack(view_, entry.name)) return entry.relax_locality;
-    const auto node = table::node_index().find(view_, entry.name);
-    return node && entries.contains(rack_of(view_, slot_of(view_, node)));
-  }
-
-  void review_entry(const ResourceRequest& entry, const Entries& entries) {
+  void review_entry(const ResourceRequest& entry, const RevisedRequest& request) {
     for (const auto& [name, amount] : entry.resources) {
       if (amount != Quantity() && entry.execution_type == ExecutionType::guaranteed &&
           !table::resource_index().find(view_, name)) {
         warn(entry, "no node has the resource " + quote(name));
       }
     }
-    if (entry.name == any_location || is_rack(view_, entry.name)) return;
+    if (!request.ignores(entry)) return;
     const auto node = table::node_index().find(view_, entry.name);
     if (!node) return warn(entry, "the table has no host or rack " + quote(entry.name));
-    if (const std::string rack = rack_of(view_, slot_of(view_, node)); !entries.contains(rack)) {
-      warn(entry, fmt::format("the host {} is ignored without an entry for its rack {}",
-                              quote(entry.name), quote(rack)));
-    }
+    warn(entry, fmt::format("the host {} is ignored without an entry for its rack {}",
+                            quote(entry.name), quote(rack_of(view_, slot_of(view_, node)))));
   }
 
   void warn(const ResourceRequest& entry, std::string_view problem) {
