@@ -22,7 +22,7 @@ using detail::Internals;
 using table::Change;
 using table::Event;
 
-void encode(const Change& change, std::vector<std::string>& operations) {
+void encode(const Change& change, wire::AskReply reply, std::vector<std::string>& operations) {
   const auto add = [&](std::string operation) { operations.push_back(std::move(operation)); };
   const auto& subject = change.subject;
   switch (change.event) {
@@ -58,12 +58,12 @@ void encode(const Change& change, std::vector<std::string>& operations) {
     case Event::queue_created:
       return add(wire::operation_for(std::get<QueueState>(subject)));
     case Event::ask:
-      for (auto& part : wire::operations_for(std::get<Ask>(subject))) add(std::move(part));
+      for (auto& part : wire::operations_for(std::get<Ask>(subject), reply)) add(std::move(part));
   }
 }
 
-// An `ask` is answered with all that its application has outstanding, so a round of grants should
-// replay as one for each application. No change but an allocation is moved past.
+// The log has an event for each entry, and a batch holds only so many operations, so they replay as
+// one `ask` for each application. No change but an allocation is moved past.
 std::vector<Change> with_asks_gathered(std::vector<Change> changes) {
   std::vector<Change> gathered;
   std::map<std::string, std::vector<ResourceRequest>> asks;
@@ -99,7 +99,7 @@ Version Table::dump(const std::function<void(std::string_view)>& write) const {
   std::vector<std::string> operations;
   table::for_each_record(copy.view(), [&](const Change& record) {
     operations.clear();
-    encode(record, operations);
+    encode(record, wire::AskReply::listing, operations);
     for (const std::string& operation : operations) write(operation);
   });
   return copy.view().version();
@@ -129,7 +129,7 @@ std::optional<Update> Feed::next(std::chrono::milliseconds timeout) {
 
   std::vector<std::string> operations;
   for (const Change& change : with_asks_gathered(table::decode_changes(frame->events))) {
-    encode(change, operations);
+    encode(change, wire::AskReply::quiet, operations);
   }
   Update update{.version = frame->version, .operations = wire::batched(std::move(operations))};
   version_ = frame->version;

@@ -206,18 +206,23 @@ Result place(Context& context, const Fields& fields, Writer& out) {
   return {.version = outcome.version, .aborts_batch = !outcome.placed()};
 }
 
-Result ask(Context& context, const Fields& fields, Writer& out) {
-  const std::string app = fields.text("app");
-  const Asked asked = context.producer.ask(
-      app, decode_each(fields.required("requests"), limits::ask_entries, decode_resource_request));
-  auto outstanding = context.table.asks(app);
+void list_outstanding(const Table& table, std::string_view app, Writer& out) {
+  auto outstanding = table.asks(app);
   outstanding.items.resize(1);
   out.objects("outstanding", outstanding.items.front().requests,
               [](Writer& item, const ResourceRequest& entry) {
                 item.field("priority", entry.priority).field("id", entry.id);
                 item.field("name", entry.name).field("count", entry.count);
-              })
-      .field_if_set("warnings", asked.warnings);
+              });
+}
+
+Result ask(Context& context, const Fields& fields, Writer& out) {
+  const std::string app = fields.text("app");
+  const bool quiet = fields.get<bool>("quiet");
+  const Asked asked = context.producer.ask(
+      app, decode_each(fields.required("requests"), limits::ask_entries, decode_resource_request));
+  if (!quiet) list_outstanding(context.table, app, out);
+  out.field_if_set("warnings", asked.warnings);
   // Not the listing's: `list` since this version must find every grant that the ask leads to.
   return {asked.version};
 }
@@ -255,7 +260,7 @@ constexpr auto all_operations = std::to_array<Operation>({
     {"queues", queues, {"config rules created"}},
     {"remove_app", remove_app, {"id"}},
     {"constraint", constraint, {"app source_tags name expression"}},
-    {"ask", ask, {"app requests"}},
+    {"ask", ask, {"app requests quiet"}},
     {"schedule", schedule, {"app node limit dry_run"}},
     {"batch", batch, {"ops"}},
 });

@@ -78,7 +78,7 @@ std::string operation_for(const QueueState& state) {
   return line_for("queues", state, encode_queues);
 }
 
-std::vector<std::string> operations_for(const Ask& ask) {
+std::vector<std::string> operations_for(const Ask& ask, AskReply reply) {
   // Some thousands of entries: far below the limits of a line and of a transaction.
   constexpr std::size_t part_bytes = 256 << 10;
   std::vector<std::string> lines;
@@ -90,6 +90,7 @@ std::vector<std::string> operations_for(const Ask& ask) {
     }
     Writer out = begin("ask");
     out.field("app", ask.app);
+    if (reply == AskReply::quiet) out.field("quiet", true);
     out.objects("requests", entries, [](Writer& item, const Writer& entry) { item.append(entry); });
     lines.push_back(out.line());
   }

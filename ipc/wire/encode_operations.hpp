@@ -5,6 +5,7 @@
 #include <berth/cluster.hpp>
 #include <berth/resource_request.hpp>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +20,10 @@ std::string operation_for(const Application& application);
 std::string operation_for(const Allocation& allocation);
 std::string operation_for(const Constraint& constraint);
 std::string operation_for(const QueueState& state);
+// Whether the reply to an `ask` lists all that its application has outstanding.
+enum class AskReply : std::uint8_t { listing, quiet };
 // As many as it takes for each to be within the limits.
-std::vector<std::string> operations_for(const Ask& ask);
+std::vector<std::string> operations_for(const Ask& ask, AskReply reply);
 
 std::string update_to(const Allocation& allocation);
 std::string removal_of(const Constraint& constraint);
