@@ -369,5 +369,34 @@ TEST_CASE("a scheduler with a memory serves what a new one would, and leaves not
   CHECK(granted > 300);
 }
 
+TEST_CASE("heartbeats serve what a new scheduler would, and leave nothing that fits") {
+  std::size_t granted = 0;
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    CAPTURE(seed);
+    Churn churn(seed);
+    const auto next_of = [](Scheduler& scheduler, const std::string& node, bool dry_run) {
+      const auto next = scheduler.schedule({.node = node, .limit = 1, .dry_run = dry_run}).items;
+      return next.empty() ? std::nullopt : std::optional(std::pair(next[0].app, next[0].grant));
+    };
+    for (int step = 0; step < 300; ++step) {
+      CAPTURE(step);
+      churn.change();
+      if (churn.below(8) == 0) churn.grants();  // which closes lines
+      if (churn.below(3) != 0) continue;
+      Scheduler fresh(churn.table, {.threads = 1, .seed = 3});
+      for (bool any_granted = true; std::exchange(any_granted, false);) {
+        for (const NodeState& each : churn.table.nodes().items) {
+          const auto expected = next_of(fresh, each.node.name, true);
+          REQUIRE(next_of(churn.scheduler, each.node.name, false) == expected);
+          any_granted = any_granted || expected;
+          granted += expected ? 1 : 0;
+        }
+      }
+      for (const Pending& each : fresh.pending().items) REQUIRE(each.why != Wait::scheduler);
+    }
+  }
+  CHECK(granted > 100);
+}
+
 }  // namespace
 }  // namespace berth::test

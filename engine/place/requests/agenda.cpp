@@ -14,10 +14,20 @@ using table::Busy;
 // Cancelled requests are noticed only when tried, so blocked ones can pile up to this many.
 constexpr std::size_t spare_claims = 1024;
 
-void rank_party(Line& line, std::string_view app, Line::Party& party, std::uint64_t turn) {
+void rank_party(Lane& lane, std::string_view app, Lane::Party& party, std::uint64_t turn) {
   const auto [priority, id] = party.claims.begin()->first;
   party.rank = {.turn = turn, .priority = priority, .id = id, .app = app};
-  line.order.emplace(party.rank, &party);
+  lane.order.emplace(party.rank, &party);
+}
+
+Lane& main_lane(const Claim& claim) {
+  return claim.demand.anywhere.relaxed ? claim.line->relaxed : claim.line->strict;
+}
+
+// The places outside which it takes no node. None if it is relaxed.
+std::span<const Demand::Place> strict_places(const Demand& demand) {
+  if (demand.anywhere.relaxed) return {};
+  return demand.places;
 }
 
 // Null if none waits for it.
@@ -48,22 +58,42 @@ std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
   return app ? view.get(app[&table::AppRecord::turn]) : 0;
 }
 
+void Lane::put(Claim& claim, std::uint64_t turn) {
+  const auto [found, fresh] = parties.try_emplace(claim.demand.app);
+  auto& [app, party] = *found;
+  if (!fresh) order.erase(party.rank);
+  party.claims[{claim.demand.priority, claim.demand.id}] = &claim;
+  rank_party(*this, app, party, turn);
+}
+
+void Lane::remove(const Claim& claim) {
+  const auto found = parties.find(claim.demand.app);
+  auto& [app, party] = *found;
+  party.claims.erase({claim.demand.priority, claim.demand.id});
+  order.erase(party.rank);
+  if (!party.claims.empty()) return rank_party(*this, app, party, party.rank.turn);
+  parties.erase(found);
+}
+
 void Agenda::catch_up(Evaluator& evaluator, const Snapshot& view, Instant now) {
   if (claims_.size() > (2 * table::request_index().size(view)) + spare_claims) *this = {};
   read_new_requests(view);
   follow_signals(evaluator, view);
   while (!alarms_.empty() && alarms_.begin()->first <= now) send_back(*alarms_.begin()->second);
-  while (!to_review_.empty()) {
-    Claim& claim = **to_review_.begin();
-    if (claim.demand.is_current(view)) {
-      const std::uint64_t turn = turn_of(view, claim.demand.app);
-      leave_order(claim);
-      join_order(claim, turn);
-    } else {
-      withdraw(claim);
-      claims_.erase(claims_.find(claim.demand.key));
-    }
+  while (!to_review_.empty()) review(view, **to_review_.begin());
+}
+
+void Agenda::review(const Snapshot& view, Claim& claim) {
+  if (!claim.demand.is_current(view)) {
+    withdraw(claim);
+    claims_.erase(claims_.find(claim.demand.key));
+    return;
   }
+  const std::uint64_t turn = turn_of(view, claim.demand.app);
+  if (!claim.is_in_order) join_order(claim, turn);
+  // Not in all its lanes, or a grant would cost as much as the request has places.
+  for (Lane* lane : std::exchange(claim.met_in, {})) lane->put(claim, turn);
+  to_review_.erase(&claim);
 }
 
 void Agenda::read_new_requests(const Snapshot& view) {
@@ -148,14 +178,32 @@ void Agenda::expect_grants() {
   while (!confined_.empty()) send_back(*confined_.begin()->second);
 }
 
+std::vector<Lane*> Agenda::lanes_for(const Snapshot& view, Slot offered) {
+  std::vector<Lane*> lanes(open_relaxed_.begin(), open_relaxed_.end());
+  if (offered == table::nowhere) {
+    lanes.insert(lanes.end(), open_strict_.begin(), open_strict_.end());
+    return lanes;
+  }
+  const std::string host = table::name_at(view, table::node_scope, offered);
+  for (const PlaceKey& key :
+       {PlaceKey(host, false), PlaceKey(host, true), PlaceKey(rack_of(view, offered), true)}) {
+    const auto place = by_place_.find(key);
+    if (place == by_place_.end()) continue;
+    for (auto& [line, lane] : place->second) {
+      if (!closed_.contains(line)) lanes.push_back(&lane);
+    }
+  }
+  return lanes;
+}
+
 bool Agenda::awaits(Signal signal) const {
   return first_for(watchers_, signal) != nullptr || first_for(confined_, signal) != nullptr;
 }
 
 void Agenda::close(Line& line, Watch watch) {
   stop_watching(line);
-  open_.erase(&line);
   closed_.insert(&line);
+  list_open_lanes(line);
   line.watch = std::move(watch);
   for (const Signal signal : line.watch.signals) watchers_.emplace(signal, &line);
   for (const Index rack : line.watch.racks) rack_watchers_.emplace(rack, &line);
@@ -163,7 +211,19 @@ void Agenda::close(Line& line, Watch watch) {
 
 void Agenda::open(Line& line) {
   stop_watching(line);
-  if (!line.parties.empty()) open_.insert(&line);
+  list_open_lanes(line);
+}
+
+void Agenda::list_open_lanes(Line& line) {
+  const auto list = [&](Lane& lane, std::set<Lane*>& lanes) {
+    if (lane.parties.empty() || closed_.contains(&line)) {
+      lanes.erase(&lane);
+    } else {
+      lanes.insert(&lane);
+    }
+  };
+  list(line.relaxed, open_relaxed_);
+  list(line.strict, open_strict_);
 }
 
 void Agenda::stop_watching(Line& line) {
@@ -216,27 +276,28 @@ void Agenda::withdraw(Claim& claim) {
 }
 
 void Agenda::join_order(Claim& claim, std::uint64_t turn) {
-  Line& line = *claim.line;
-  const auto [found, fresh] = line.parties.try_emplace(claim.demand.app);
-  auto& [app, party] = *found;
-  if (!fresh) line.order.erase(party.rank);
-  party.claims[{claim.demand.priority, claim.demand.id}] = &claim;
-  rank_party(line, app, party, turn);
-  if (!closed_.contains(&line)) open_.insert(&line);
+  claim.is_in_order = true;
+  main_lane(claim).put(claim, turn);
+  for (const Demand::Place& place : strict_places(claim.demand)) {
+    by_place_[{place.name, place.relaxed}][claim.line].put(claim, turn);
+  }
+  list_open_lanes(*claim.line);
 }
 
 void Agenda::leave_order(Claim& claim) {
-  const Demand& demand = claim.demand;
   to_review_.erase(&claim);
-  Line& line = *claim.line;
-  const auto found = line.parties.find(demand.app);
-  if (found == line.parties.end()) return;
-  auto& [app, party] = *found;
-  if (party.claims.erase({demand.priority, demand.id}) == 0) return;
-  line.order.erase(party.rank);
-  if (!party.claims.empty()) return rank_party(line, app, party, party.rank.turn);
-  line.parties.erase(found);
-  if (line.parties.empty()) open_.erase(&line);
+  if (!std::exchange(claim.is_in_order, false)) return;
+  claim.met_in.clear();
+  main_lane(claim).remove(claim);
+  for (const Demand::Place& place : strict_places(claim.demand)) {
+    const auto found = by_place_.find({place.name, place.relaxed});
+    auto& lanes = found->second;
+    Lane& lane = lanes.at(claim.line);
+    lane.remove(claim);
+    if (lane.parties.empty()) lanes.erase(claim.line);
+    if (lanes.empty()) by_place_.erase(found);
+  }
+  list_open_lanes(*claim.line);
 }
 
 }  // namespace berth::engine

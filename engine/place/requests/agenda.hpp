@@ -7,6 +7,9 @@
 // partition. A line closes as a whole when no node passes its barrier, and opens on a signal that
 // could change that. A request that finds no node in an open line moves behind the barrier that
 // really blocks it.
+//
+// Within a line, requests stand in lanes by the nodes that they allow, so that the offer of one
+// node meets none that is strictly for others.
 
 #include <compare>
 #include <cstdint>
@@ -40,17 +43,19 @@ struct Rank {
 std::uint64_t turn_of(const Snapshot& view, std::string_view id);
 
 struct Line;
+struct Lane;
 
 struct Claim {
   Demand demand;
   Line* line = nullptr;
+  bool is_in_order = false;  // so it is in all its lanes, and otherwise in none
+  std::set<Lane*> met_in{};  // by a walk, since its turn was last read
   std::optional<Confinement> confinement{};
   std::vector<Signal> policies{};  // of the changes that would outdate its diagnosis
 };
 
-struct Line {
-  Line(const Tree& tree, std::span<const std::string> levels) : barrier(tree, levels) {}
-
+// Some claims of one line, in the order of service.
+struct Lane {
   // One application's claims.
   struct Party {
     using Claims = std::map<std::pair<std::int32_t, std::int64_t>, Claim*>;
@@ -58,10 +63,21 @@ struct Line {
     Rank rank;  // of the first. Its turn is as last seen, so it may be too early
   };
 
-  Barrier barrier;  // passes every node that any of its claims could have, and perhaps others
-  Watch watch;      // while it is closed
+  // Adds the claim unless it is there, and gives its party this turn.
+  void put(Claim& claim, std::uint64_t turn);
+  void remove(const Claim& claim);
+
   std::map<std::string, Party, std::less<>> parties;
   std::map<Rank, const Party*> order;
+};
+
+struct Line {
+  Line(const Tree& tree, std::span<const std::string> levels) : barrier(tree, levels) {}
+
+  Barrier barrier;  // passes every node that any of its claims could have, and perhaps others
+  Watch watch;      // while it is closed
+  Lane relaxed;     // by their `*` entries
+  Lane strict;      // each of these is also in a lane for every place that it names
   const Tree* key = nullptr;
   std::size_t members = 0;  // those that are not yet in the order included
 };
@@ -72,6 +88,10 @@ class Agenda {
   void catch_up(Evaluator& evaluator, const Snapshot& view, Instant now);
   // Wakes the claims that a grant could unblock, as if there had been one.
   void expect_grants();
+
+  // The lanes of open lines, which have every claim that could take the node, or with nowhere any
+  // node. None is empty, and a claim may be in two.
+  [[nodiscard]] std::vector<Lane*> lanes_for(const Snapshot& view, Slot offered);
 
   // Whether the signal would wake any.
   [[nodiscard]] bool awaits(Signal signal) const;
@@ -90,12 +110,17 @@ class Agenda {
     }
   };
 
+  // An entry's name, and whether it is relaxed: only then can it allow a whole rack.
+  using PlaceKey = std::pair<std::string, bool>;
+
+  void review(const Snapshot& view, Claim& claim);
   void read_new_requests(const Snapshot& view);
   void follow_signals(Evaluator& evaluator, const Snapshot& view);
   void follow_releases(Evaluator& evaluator, const Snapshot& view, std::span<const Slot> released);
   void follow_nodes(const Snapshot& view);
 
   void open(Line& line);
+  void list_open_lanes(Line& line);
   void stop_watching(Line& line);
   void send_back(Claim& claim);
   void move(Claim& claim, const Tree& barrier, std::span<const std::string> levels);
@@ -106,7 +131,10 @@ class Agenda {
   Shapes shapes_;
   std::unordered_map<std::string, Claim> claims_;  // by the request's key
   std::map<Tree, Line, TreeOrder> lines_;
-  std::set<Line*> open_;  // that have a party
+  std::map<PlaceKey, std::map<Line*, Lane>> by_place_;  // the strict claims
+  // Of open lines, and not empty.
+  std::set<Lane*> open_relaxed_;
+  std::set<Lane*> open_strict_;
   std::set<Line*> closed_;
   std::set<std::pair<Signal, Line*>> watchers_;
   std::set<std::pair<Index, Line*>> rack_watchers_;

@@ -134,7 +134,7 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
 }
 
 void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
-  Walk claims(call.agenda, trial, call.options.app);
+  Walk claims(call.agenda, trial, call.options.app, locator_.offered());
   std::set<const Line*> passable;  // since the last pick
   Hopes hopes(call.agenda);
   while (picks_.size() < most) {

@@ -116,6 +116,7 @@ class Locator {
   void start(Instant now, Slot offered = table::nowhere);
   // For the same state with one more container, which closes places and seldom opens one.
   void note_grant() { ++moment_; }
+  [[nodiscard]] Slot offered() const { return offered_; }
 
   std::optional<Spot> find(const Snapshot& view, Demand& demand);
   // When the longest wait of the entries that are left ends; nothing if that is past.

@@ -4,20 +4,20 @@
 
 namespace berth::engine {
 
-Walk::Walk(Agenda& agenda, const Snapshot& view, std::string_view app)
+Walk::Walk(Agenda& agenda, const Snapshot& view, std::string_view app, Slot offered)
     : agenda_(agenda), view_(view) {
-  for (Line* line : agenda.open_) {
+  for (Lane* lane : agenda.lanes_for(view, offered)) {
     if (app.empty()) {
-      entrances_.emplace(line->order.begin()->first, Entrance{line, line->order.begin()});
-    } else if (const auto party = line->parties.find(app); party != line->parties.end()) {
-      admit(party->second);
+      entrances_.emplace(lane->order.begin()->first, Entrance{lane, lane->order.begin()});
+    } else if (const auto party = lane->parties.find(app); party != lane->parties.end()) {
+      admit(*lane, party->second);
     }
   }
 }
 
 Claim* Walk::next() {
   for (;;) {
-    // A party's true rank is never before the one that it has in its line.
+    // A party's true rank is never before the one that it has in its lane.
     while (!entrances_.empty() &&
            (applicants_by_rank_.empty() ||
             entrances_.begin()->first < applicants_by_rank_.begin()->first)) {
@@ -51,15 +51,17 @@ void Walk::skip_line() {
 }
 
 void Walk::admit_next_party() {
-  auto [line, at] = entrances_.extract(entrances_.begin()).mapped();
-  if (skipped_.contains(line)) return;
-  admit(*at->second);
-  if (++at != line->order.end()) entrances_.emplace(at->first, Entrance{line, at});
+  auto [lane, at] = entrances_.extract(entrances_.begin()).mapped();
+  const Party& party = *at->second;
+  if (skipped_.contains(party.claims.begin()->second->line)) return;
+  admit(*lane, party);
+  if (++at != lane->order.end()) entrances_.emplace(at->first, Entrance{lane, at});
 }
 
-void Walk::admit(const Party& party) {
+void Walk::admit(Lane& lane, const Party& party) {
   const auto head = party.claims.begin();
   agenda_.to_review_.insert(head->second);  // which will bring the party's turn up to date
+  head->second->met_in.insert(&lane);
   Applicant& applicant = applicants_[party.rank.app];
   applicant.cursors.emplace(head->first, Cursor{head, party.claims.end()});
   rerank(applicant);
