@@ -11,6 +11,7 @@ engine_parts = {
     'place/repeat.cpp',
     'place/search.cpp',
     'place/symmetry.cpp',
+    'place/waitlist.cpp',
   ],
   'requests': [
     'place/requests/agenda.cpp',

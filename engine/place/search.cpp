@@ -8,6 +8,7 @@
 #include "query/explain.hpp"
 #include "symmetry.hpp"
 #include "table/classes.hpp"
+#include "waitlist.hpp"
 
 namespace berth::engine {
 namespace {
@@ -94,17 +95,27 @@ class Search {
     return false;
   }
 
+  // Places a container of the first kind that may go next and has a node. False if none has.
+  bool push_best(Waitlist& waitlist) {
+    while (const auto index = waitlist.next()) {
+      const Kind& kind = kinds_[*index];
+      if (const auto slot = chooser_.best(trial_, *kind.query, kind.plan(), kind.pinned)) {
+        push({.kind = *index, .slot = *slot});
+        waitlist.note_placed(*index);
+        return true;
+      }
+      if (!order_matters_) break;
+      waitlist.put_to_sleep(evaluator_, trial_, *index);
+    }
+    return false;
+  }
+
   // Takes the best choice again and again. False at a dead end.
   bool descend() {
+    Waitlist waitlist(gang_, first_unfinished_);
     while (path_.size() < gang_.size()) {
       if (exhausted_.contains(state_)) return false;
-      const bool moved = for_next_kinds([&](std::size_t index) {
-        const Kind& kind = kinds_[index];
-        const auto slot = chooser_.best(trial_, *kind.query, kind.plan(), kind.pinned);
-        if (slot) push({.kind = index, .slot = *slot});
-        return slot.has_value();
-      });
-      if (moved) continue;
+      if (push_best(waitlist)) continue;
       if (path_.size() > furthest_.size()) {
         furthest_.clear();
         for (const Frame& frame : path_) furthest_.push_back(frame.choice);
