@@ -134,6 +134,27 @@ TEST_CASE("building a request a host at a time costs in proportion to its hosts"
   });
 }
 
+TEST_CASE("building a strict request that allows no node costs in proportion to its hosts") {
+  check_linear([](int size) {
+    Racks site(10);
+    site.producer.ask("a", {{.relax_locality = false}});
+    return heap_allocations_by([&] {
+      for (int i = 0; i < 4 * size; ++i) {
+        REQUIRE(!site.producer.ask("a", {{.name = host(10 + i)}}).warnings.empty());
+      }
+    });
+  });
+}
+
+TEST_CASE("a large strict request draws a warning when it loses its last node") {
+  Racks site(10);
+  site.producer.ask_at("a", {.relax_locality = false}, {host(0)});
+  for (int i = 10; i < 200; ++i) site.producer.ask("a", {{.name = host(i)}});
+  const ResourceRequest two{.count = 2, .relax_locality = false};
+  CHECK(site.producer.ask("a", {two}).warnings.empty());
+  CHECK(site.producer.ask("a", {two, {.name = host(0), .count = 0}}).warnings.size() == 1);
+}
+
 TEST_CASE_FIXTURE(Cluster, "an ask is judged together with the entries that it leaves stored") {
   const auto warnings = [&](const std::vector<ResourceRequest>& entries) {
     return producer.ask("a", entries).warnings.size();
@@ -204,11 +225,10 @@ TEST_CASE("a heartbeat costs the same beside any number of requests strictly for
       for (int i = 10; i < 10 + requests; ++i) site.producer.release(host(i));
     }
     REQUIRE(site.nodes_granted({.node = host(0)}).empty());
-    const std::size_t work = heap_allocations_by([&] {
+    return heap_allocations_by([&] {
       for (int i = 0; i < 10; ++i) REQUIRE(site.nodes_granted({.node = host(i)}).empty());
+      CHECK(site.nodes_granted({.node = host(10)}) == Words{host(10)});
     });
-    CHECK(site.nodes_granted({.node = host(10)}) == Words{host(10)});
-    return work;
   });
 }
 
@@ -255,9 +275,7 @@ TEST_CASE_FIXTURE(Cluster, "on a heartbeat strict and relaxed requests take turn
 TEST_CASE("a chain of gang members costs in proportion to its length, in any order") {
   Request (*link)(int) = nullptr;
   SUBCASE("by tags") {
-    link = [](int i) {
-      return Request{.tags = {host(i)}, .expression = "in,rack," + host(i - 1)};
-    };
+    link = [](int i) { return Request{.tags = {host(i)}, .expression = "in,rack," + host(i - 1)}; };
   }
   SUBCASE("by selectors that share a label") {
     link = [](int i) {
@@ -306,9 +324,9 @@ TEST_CASE("a new application costs the same beside any number of blocked request
 void apply_host_list_role(const Table& table, int hosts) {
   Words names;
   for (int i = 0; i < hosts; ++i) names.push_back('"' + host(i) + '"');
-  const std::string listed = fmt::format(
-      R"({{"matchExpressions":[{{"key":"name","operator":"In","values":[{}]}}]}})",
-      fmt::join(names, ","));
+  const std::string listed =
+      fmt::format(R"({{"matchExpressions":[{{"key":"name","operator":"In","values":[{}]}}]}})",
+                  fmt::join(names, ","));
   Roles(R"({"role":{"selectors":{"all":{"selector":)" + listed + "}}}}").apply(table, "a");
   REQUIRE(table.stats().allocations == hosts);
 }
