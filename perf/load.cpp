@@ -3,9 +3,9 @@
 //   load TABLE NODES SECONDS MIX...
 //
 // It creates the table and leaves it, so that `berth top` and others can look at it.
-// A mix has a letter for each process: `p` allocates and releases, `q` runs the mixed query, and
-// `s` places and releases. For each mix it prints a JSON line with each letter's steps a second,
-// conflicts, and latency in nanoseconds.
+// A mix has a letter for each process: `p` allocates and releases, `q` runs the mixed query, `s`
+// places and releases, and `v` views every node. For each mix it prints a JSON line with each
+// letter's steps a second, conflicts, and latency in nanoseconds.
 
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -23,6 +23,7 @@
 #include <span>
 #include <stdexcept>
 #include <thread>
+#include <tuple>
 
 #include "cluster.hpp"
 
@@ -106,6 +107,10 @@ void work(const Run& run, std::size_t process) {
     return measure(run, process, [&] { return turnover.step(); });
   }
   Scheduler scheduler(table, {.threads = 1});
+  if (run.mix[process] == 'v') {
+    const auto anywhere = scheduler.prepare({});
+    return measure(run, process, [&] { return std::ignore = scheduler.view(anywhere), 0U; });
+  }
   const auto requests = prepare_all(scheduler, rotating_requests(mixed));
   NodeSet nodes;
   std::size_t turn = 0;
@@ -156,8 +161,8 @@ void run_all(std::span<char*> arguments) {
   if (memory == MAP_FAILED) throw std::runtime_error("out of memory");
   fill(Table::create(run.table), run.nodes);
   for (const std::string_view mix : arguments.subspan(3)) {
-    if (mix.size() > most_processes || mix.find_first_not_of("pqs") != std::string_view::npos) {
-      throw std::runtime_error("a mix is up to 64 of the letters p, q and s");
+    if (mix.size() > most_processes || mix.find_first_not_of("pqsv") != std::string_view::npos) {
+      throw std::runtime_error("a mix is up to 64 of the letters p, q, s and v");
     }
     run.mix = mix;
     run.board = new (memory) Board;

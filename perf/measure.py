@@ -21,28 +21,56 @@ ALLOCATING = [
     "place_thousand/10000/1000",
 ]
 MIXES = ["q", "pq", "p", "pp", "s", "ss"]
+VIEWED_NODES = 10_000
+VIEW_MIXES = ["v", "s", "sv"]
+# Those that are held to release 1.
+COMPARED = [
+    f"{name}/{NODES}"
+    for name in (
+        "allocate_release",
+        "allocate_release_of/replicas",
+        "allocate_release_of/singletons",
+        "place_release/first_fit",
+        "query/notin",
+        "query/mixed",
+        "memory_of_singletons",
+    )
+]
 ROUNDS = 9
+
+Loads = dict[str, dict[str, dict[str, float]]]  # by mix, then by the kind of process
+
+
+@dataclass
+class Results:
+    nanoseconds: dict[str, float]
+    memory: dict[str, dict[str, float]]  # the counters of each benchmark of memory
 
 
 @dataclass
 class Figures:
     context: dict[str, Any]
     nanoseconds: dict[str, float]
-    memory: dict[str, Any]
-    loads: dict[str, dict[str, dict[str, float]]]  # by mix, then by the kind of process
+    memory: dict[str, dict[str, float]]
+    loads: Loads
+    views: Loads
     allocators: dict[str, dict[str, float]]
+    release_1: Results
+    beside_release_1: Results
 
 
-def benchmarks(build: Path, allocator: str, names: list[str]) -> dict[str, Any]:
+def benchmarks(
+    program: Path, allocator: str, names: list[str], rounds: int = ROUNDS
+) -> dict[str, Any]:
     """Repetitions are shuffled together, so that a noisy spell hits every figure alike."""
     library = ALLOCATORS[allocator]
     command = [
-        str(build / "perf/benchmarks"),
+        str(program),
         "--benchmark_format=json",
         "--benchmark_min_time=0.08",
-        f"--benchmark_repetitions={ROUNDS}",
+        f"--benchmark_repetitions={rounds}",
         "--benchmark_enable_random_interleaving",
-        "--benchmark_filter=" + ("|".join(f"^{name}$" for name in names) or "."),
+        "--benchmark_filter=" + ("|".join(f"^{name}(/iterations.*)?$" for name in names) or "."),
     ]
     output = subprocess.check_output(command, env={**os.environ, "LD_PRELOAD": library})
     result: dict[str, Any] = json.loads(output)
@@ -61,6 +89,20 @@ def fastest(result: dict[str, Any]) -> dict[str, float]:
         if run["run_type"] == "iteration":
             best[run["run_name"]] = min(run["real_time"], best.get(run["run_name"], math.inf))
     return best
+
+
+def memory_of(result: dict[str, Any]) -> dict[str, dict[str, float]]:
+    runs = (run for run in result["benchmarks"] if run["name"].startswith("memory"))
+    return {run["name"].partition("/")[0]: run for run in runs}
+
+
+def in_turns(programs: list[Path], allocator: str) -> list[Results]:
+    """Two releases cannot share a process, so each has several goes, between the other's."""
+    results: list[dict[str, Any]] = [{"benchmarks": []} for _ in programs]
+    for _ in range(2):
+        for program, result in zip(programs, results):
+            result["benchmarks"] += benchmarks(program, allocator, COMPARED, 5)["benchmarks"]
+    return [Results(fastest(result), memory_of(result)) for result in results]
 
 
 def default_allocator(build: Path) -> str:
@@ -84,27 +126,33 @@ def apply_nanoseconds(build: Path, table: str) -> float:
         return (time.perf_counter() - start) * 1e9 / count
 
 
-def loads(build: Path, table: str) -> dict[str, dict[str, dict[str, float]]]:
-    command = [str(build / "perf/load"), table, str(NODES), "0.5", *MIXES * ROUNDS]
+def loads(build: Path, table: str, nodes: int, mixes: list[str]) -> Loads:
+    command = [str(build / "perf/load"), table, str(nodes), "0.5", *mixes * ROUNDS]
     runs = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
 
     def middle(mix: str, kind: str) -> dict[str, float]:
         rounds = [run[kind] for run in runs if run["mix"] == mix]
         return {figure: median(each[figure] for each in rounds) for figure in rounds[0]}
 
-    return {mix: {kind: middle(mix, kind) for kind in sorted(set(mix))} for mix in MIXES}
+    return {mix: {kind: middle(mix, kind) for kind in sorted(set(mix))} for mix in mixes}
 
 
 def measure(build: Path) -> Figures:
-    main = benchmarks(build, default_allocator(build), [])
+    program, allocator = build / "perf/benchmarks", default_allocator(build)
+    main = benchmarks(program, allocator, [])
+    old, new = in_turns([build / "perf/benchmarks-release-1", program], allocator)
     nanoseconds = fastest(main)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        load = loads(build, f"{folder}/table")
+        load = loads(build, f"{folder}/table", NODES, MIXES)
+        views = loads(build, f"{folder}/viewed", VIEWED_NODES, VIEW_MIXES)
         nanoseconds["apply"] = min(apply_nanoseconds(build, f"{folder}/table") for _ in range(3))
     return Figures(
         context=main["context"],
         nanoseconds=nanoseconds,
-        memory=next(run for run in main["benchmarks"] if run["name"].startswith("memory/")),
+        memory=memory_of(main),
         loads=load,
-        allocators={name: fastest(benchmarks(build, name, ALLOCATING)) for name in ALLOCATORS},
+        views=views,
+        allocators={name: fastest(benchmarks(program, name, ALLOCATING)) for name in ALLOCATORS},
+        release_1=old,
+        beside_release_1=new,
     )

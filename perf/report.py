@@ -83,6 +83,40 @@ def query_goals(figures: Figures) -> Iterator[Row]:
         yield at_least(work, duration(together), "× faster than one", alone / together, goal)
 
 
+def selector_goals(figures: Figures) -> Iterator[Row]:
+    def ratio(work: str, name: str, measure_: str, other: str, goal: float) -> Row:
+        cost = figures.nanoseconds[name]
+        return at_most(work, duration(cost), measure_, cost / figures.nanoseconds[other], goal)
+
+    notin, timed = f"query/notin/{NODES}", f"{NODES}/manual_time"
+    for work, name, goal in [
+        ("two labels, 200 containers", f"query_narrow/node/{NODES}", 3),
+        ("the same at rack scope", f"query_narrow/rack/{NODES}", 3),
+        ("100,000 containers, between writes", f"query_broad/{timed}", 5),
+    ]:
+        yield ratio(work, name, "× `notin`", notin, goal)
+    tagged, mixed = (f"query_between_writes/{name}/{timed}" for name in ("app_tag", "mixed"))
+    yield ratio("`app-tag`, between writes", tagged, "× mixed, likewise", mixed, 2)
+
+
+def release_goals(figures: Figures) -> Iterator[Row]:
+    old, new = figures.release_1, figures.beside_release_1
+    for work, name, goal in [
+        ("allocate and release", "allocate_release", 2),
+        ("the same, replicas with a guard", "allocate_release_of/replicas", 3),
+        ("first-fit and release", "place_release/first_fit", 1.5),
+        ("`notin`", "query/notin", 1),
+        ("mixed", "query/mixed", 1),
+    ]:
+        before, cost = (each.nanoseconds[f"{name}/{NODES}"] for each in (old, new))
+        yield at_least(work, duration(cost), "× release 1's rate", before / cost, goal)
+    work, name = "each a class of its own", f"allocate_release_of/singletons/{NODES}"
+    before, cost = (each.nanoseconds[name] for each in (old, new))
+    yield at_most(work, duration(cost), "× release 1's time", cost / before, 1.5)
+    before, cost = (each.memory["memory_of_singletons"]["per_allocation"] for each in (old, new))
+    yield at_most(work, f"{number(cost)} bytes", "× release 1's memory", cost / before, 1.5)
+
+
 def write_goals(figures: Figures) -> Iterator[Row]:
     def ratio(work: str, name: str, measure_: str, other: str, goal: float) -> Row:
         cost = figures.nanoseconds[f"{name}/{NODES}"]
@@ -116,14 +150,18 @@ def process_goals(figures: Figures) -> Iterator[Row]:
     yield rate("two producers", "pp", "p", "× the rate of one", 0.7)
     yield rate("two schedulers", "ss", "s", "× the rate of one", 1)
     yield at_most("two schedulers", "", "% conflicts", 100 * loads["ss"]["s"]["conflicts"], 5)
+    idle, beside = (figures.views[mix]["v"]["p50"] for mix in ("v", "sv"))
+    yield at_most(
+        "`view`, beside a busy scheduler", duration(beside), "× its idle time", beside / idle, 3
+    )
 
 
 def memory_goals(figures: Figures) -> Iterator[Row]:
-    yield at_most("memory", "", "bytes an allocation", figures.memory["per_allocation"], 256)
-    yield at_most(
-        "memory", "", "bytes a node, empty table included", figures.memory["per_node"], 1024
-    )
-    yield at_most("memory", "", "MB for an empty table", figures.memory["empty"] / 1e6, 64)
+    standard, labelled = figures.memory["memory"], figures.memory["memory_with_labels"]
+    yield at_most("memory", "", "bytes an allocation", standard["per_allocation"], 256)
+    yield at_most("memory, ten labels", "", "bytes an allocation", labelled["per_allocation"], 128)
+    yield at_most("memory", "", "bytes a node, empty table included", standard["per_node"], 1024)
+    yield at_most("memory", "", "MB for an empty table", standard["empty"] / 1e6, 64)
 
 
 def table(heading: Row, rows: Iterable[Row]) -> str:
@@ -157,7 +195,7 @@ def request_rows(figures: Figures) -> Iterator[Row]:
 
 
 def report(figures: Figures) -> str:
-    goals = (query_goals, write_goals, process_goals, memory_goals)
+    goals = (query_goals, selector_goals, write_goals, release_goals, process_goals, memory_goals)
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
     allocators = [
         [name, *(duration(costs[benchmark]) for benchmark in ALLOCATING)]

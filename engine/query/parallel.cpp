@@ -4,6 +4,9 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <functional>
+#include <thread>
+#include <tuple>
 #include <vector>
 
 namespace berth::engine {
@@ -23,6 +26,15 @@ struct Runner::Pool {
   // Calls `work(worker, first, end)` for ranges that make up [0, count).
   template <class Work, class Partitioner>
   void for_ranges(std::size_t count, const Partitioner& partitioner, const Work& work) {
+#ifdef BERTH_THREAD_SANITIZER
+    // It cannot see how oneTBB, built without it, hands work over. Plain threads share the same
+    // data.
+    std::ignore = partitioner;
+    std::vector<std::jthread> threads;
+    for (std::size_t i = 0, parts = workers.size(); i < parts; ++i) {
+      threads.emplace_back(work, std::ref(workers[i]), count * i / parts, count * (i + 1) / parts);
+    }
+#else
     arena.execute([&] {
       tbb::parallel_for(
           tbb::blocked_range<std::size_t>(0, count),
@@ -31,6 +43,7 @@ struct Runner::Pool {
           },
           partitioner);
     });
+#endif
   }
 
   tbb::task_arena arena;

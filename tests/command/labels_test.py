@@ -40,6 +40,15 @@ class Labels(TableTest):
                          ("n1", "/r1", {"cpu": 4}, {"cpu": 3}))
         self.assertEqual(len(self.op("nodes")["nodes"]), 4)
 
+    def test_sync_keeps_what_is_left_out_and_clears_what_is_empty(self):
+        known = {"id": "c", "app": "a"}
+        self.op("allocate", node="n1", labels=WEB, precedence=4, **known)
+        for said, kept in [({}, (WEB, 4)), ({"labels": {}}, (None, 4)),
+                           ({"precedence": 0}, (None, None))]:
+            self.op("sync", node="n1", allocations=[known | said])
+            [now] = self.op("list")["allocations"]
+            self.assertEqual((now.get("labels"), now.get("precedence")), kept)
+
     def test_bad_labels_are_refused(self):
         for labels in ({"k": 1}, {"k": ["a"]}, {"": "v"}, ["k"]):
             self.refused("allocate", id="c", app="a", node="n1", labels=labels)
@@ -47,14 +56,17 @@ class Labels(TableTest):
         self.assertEqual(self.refused("update", id="none", tags=[])["code"], "not_found")
 
     def test_the_command_takes_labels_and_selectors(self):
-        self.berth("place", self.table, "w(2),notin,node,[app=web,version in (v1,v2)]", "--app", "s",
-                   "--labels", "app=web,version=v2", "--spread", "rack:[app=web,version=v2]:1,node:w")
+        self.berth("place", self.table, "w(2),notin,node,[app=web,version in (v1,v2)]",
+                   "--app", "s", "--labels", "app=web,version=v2",
+                   "--spread", "rack:[app=web,version=v2]:1,node:w")
         listed = self.json("ls", self.table, "--tag", "[app=web,w]")["allocations"]
         self.assertEqual([each["labels"] for each in listed], [WEB, WEB])
-        self.assertEqual([each["tag"] for each in listed[0]["spread"]], ["[app=web,version=v2]", "w"])
+        self.assertEqual([each["tag"] for each in listed[0]["spread"]],
+                         ["[app=web,version=v2]", "w"])
         self.assertIn("app=web, version=v2", self.berth("ls", self.table, "--allocations").stdout)
         reply = self.op("explain", expression="notin,rack,all/[app=web]", node="n0")
-        self.assertEqual(reply["reasons"][0]["detail"], "rack /r0 has 1 of all/[app=web]; allowed none")
+        self.assertEqual(reply["reasons"][0]["detail"],
+                         "rack /r0 has 1 of all/[app=web]; allowed none")
 
     def test_a_selector_is_printed_in_canonical_form(self):
         text = "NOTIN,node, all/[ a == x , b in (z, y), c notin (q), ! d, e>2 ], [], k=v"

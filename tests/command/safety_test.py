@@ -155,6 +155,22 @@ class Names(TableTest):
             self.assertIn(r"\x1b", text, words)
             self.assertNotRegex(text, "[\x1b\x07\r\x9b]", words)
 
+    def test_json_has_no_raw_control_character(self):
+        name = "a\x1b\x7f\x80\x9b\x9f\xa0"
+        self.op("node", name=name)
+        for words, stdin in [(["apply"], lines([{"op": "query"}])), (["query", "--json"], ""),
+                             (["ls", "--json"], ""), (["dump"], "")]:
+            text = self.berth(words[0], self.table, *words[1:], stdin=stdin).stdout
+            self.assertIn("a\\u001b\\u007f\\u0080\\u009b\\u009f\xa0", text, words)
+            self.assertNotRegex(text, "[\x1b\x7f-\x9f]", words)
+
+    def test_names_that_print_alike_are_distinct_series(self):
+        racks = ["/\x01", r"/\x01", r"/\x5cx01", "/\\\x01", r"/\\x01", "/\x9b", r"/\x9b"]
+        self.apply(*({"op": "node", "name": f"n{i}", "rack": rack} for i, rack in enumerate(racks)))
+        metrics = self.berth("stat", self.table, "--prometheus").stdout.splitlines()
+        series = {line for line in metrics if line.startswith("berth_rack_containers{")}
+        self.assertEqual(len(series), len(racks))
+
     def test_bytes_that_are_not_utf8_are_refused_in_utf8(self):
         self.op("node", name="n1")
         words = ("place", self.table, "x(1)", "--app", os.fsdecode(b"caf\xe9"))

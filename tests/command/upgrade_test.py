@@ -1,7 +1,7 @@
 """Tables that release 1 left in mid-write, and what becomes of its processes at an upgrade.
 
-Each of tests/fixtures/format-1-interrupted was left by a writer of release 1 that was killed. Beside
-it are that release's own dumps: as a reader saw it then, and after the next write.
+Each of tests/fixtures/format-1-interrupted was left by a writer of release 1 that was killed.
+Beside it are that release's own dumps: as a reader saw it then, and after the next write.
 """
 
 import fcntl

@@ -3,6 +3,7 @@
 #include <berth/berth.hpp>
 
 #include <doctest/doctest.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -74,11 +75,20 @@ TEST_CASE("a table that cannot grow changes nothing, and can still release") {
   const Table& table = scratch.table();
   Producer producer(table);
   add_nodes(table, 100);
-  fill(table, 100);
+  const std::size_t count = fill(table, 100);
   producer.release("c0");
   producer.allocate(container(0, 100));
-  producer.remove_node("n1");
-  producer.remove_application("a");
+
+  // Each removal frees memory, which the next must not have.
+  const auto when_full = [&]() -> Producer& {
+    exhaust_memory(table);
+    REQUIRE(code_of([&] { producer.put_partition({.name = "p"}); }) == ErrorCode::no_space);
+    return producer;
+  };
+  CHECK(when_full().release("c0").ids.size() == 1);
+  const std::size_t on_node = when_full().remove_node("n1").ids.size();
+  CHECK(on_node > 0);
+  CHECK(when_full().remove_application("a").ids.size() == count - on_node - 1);
   CHECK(table.stats().allocations == 0);
   CHECK(problems_of(table) == "");
 }
@@ -241,6 +251,9 @@ TEST_CASE("damage to derived state is found by check and mended by repair") {
     SUBCASE("a node's version") {
       transaction.add(node[&table::NodeRecord::seated_version], 1 << 20);
     }
+    SUBCASE("a node's version of its last release") {
+      transaction.add(node[&table::NodeRecord::release_version], 1 << 20);
+    }
     SUBCASE("a resource") {
       set_element(transaction, cpu[&table::ResourceRecord::free], 0, 1);
     }
@@ -295,6 +308,24 @@ void stop_in_a_transaction(const Table& table, const std::string& node) {
     Producer(table).put_node({.name = node});
     ::kill(::getpid(), SIGSTOP);
   });
+}
+
+TEST_CASE("another program's lock on the whole file times a new writer out, and slows no other") {
+  const ScratchTable scratch({.journal_bytes = 64 << 10});
+  add_nodes(scratch.table(), 1);
+  const Table late = Table::open(scratch.path(), {.lock_timeout = 50ms});
+  {
+    const auto backup = store::Descriptor::open(scratch.path(), O_RDONLY, "the table");
+    struct flock all_it_can{};
+    all_it_can.l_type = F_RDLCK;
+    all_it_can.l_start =
+        detail::Internals::of(late).store().segment().memory().header->next_token + 1;
+    REQUIRE(::fcntl(backup.number(), F_OFD_SETLK, &all_it_can) == 0);
+    CHECK(contains(message_of([&] { recover(late); }), "another program"));
+    add_nodes(scratch.table(), 200);
+    CHECK(scratch.table().stats().journal_written_bytes > 64 << 10);
+  }
+  CHECK(!code_of([&] { recover(late); }));
 }
 
 TEST_CASE("a forked child does not keep its dead parent's lock alive") {

@@ -29,6 +29,7 @@ unpacked_fixtures_dep = declare_dependency(
 crash_test = executable(
   'crash_test',
   'containers_test.cpp',
+  'exhaustion_test.cpp',
   'hardship_test.cpp',
   'migration_test.cpp',
   'points_test.cpp',
@@ -40,7 +41,7 @@ crash_test = executable(
 )
 
 # The longest tests of all, so they start first.
-foreach part : ['containers', 'hardship', 'migration', 'points', 'storm']
+foreach part : ['containers', 'exhaustion', 'hardship', 'migration', 'points', 'storm']
   test(
     'crash ' + part,
     crash_test,

@@ -14,7 +14,10 @@
 #include <fstream>
 #include <sstream>
 
+#include "internals.hpp"
+#include "store/arena.hpp"
 #include "store/layout.hpp"
+#include "support/errors.hpp"
 
 namespace {
 
@@ -111,6 +114,24 @@ std::string problems_of(const Table& table) {
   std::string text;
   for (const auto& problem : table.check().problems) text.append(problem).append("\n");
   return text;
+}
+
+std::vector<std::uint64_t> exhaust_memory(const Table& table) {
+  store::Offset block = 0;
+  const auto take = [&](std::size_t bytes) {
+    const auto code = code_of([&] {
+      detail::Internals::of(table).write(
+          [&](store::Transaction& transaction) { block = store::allocate(transaction, bytes); });
+    });
+    expect(!code || code == ErrorCode::no_space, "a block, or no space");
+    return !code;
+  };
+  std::vector<std::uint64_t> frames;
+  while (take(store::frame_bytes)) frames.push_back(block);
+  for (std::size_t bytes = store::frame_bytes / 2; bytes > 0;) {
+    if (!take(bytes)) bytes -= store::word_bytes;
+  }
+  return frames;
 }
 
 Image image_of(const std::string& path) {

@@ -10,6 +10,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace berth::test {
 
@@ -50,6 +51,10 @@ std::string dump_of(const Table& table);
 void recover(const Table& table);
 // Empty if the table is sound.
 std::string problems_of(const Table& table);
+
+// Takes every free block, so that the table has no memory for a record of any size. Returns the
+// offsets of the whole frames among them.
+std::vector<std::uint64_t> exhaust_memory(const Table& table);
 
 // The bytes of a table that nobody is writing.
 using Image = std::string;

@@ -103,6 +103,23 @@ TEST_CASE_FIXTURE(LabelledSite, "an allocation keeps all that it was placed unde
   CHECK(table.allocation(placed.id).value().labels == seen.labels);
 }
 
+TEST_CASE_FIXTURE(LabelledSite, "a word that no container could have as a tag lists nothing") {
+  run_with("1", "a", web_v2, {"t"});
+  for (const char* word : {"a/b", "t[", "a b", "/"}) CHECK(ids({.tag = word}).empty());
+  CHECK(code_of([&] { std::ignore = ids({.tag = "all/[app"}); }) == ErrorCode::syntax);
+}
+
+TEST_CASE_FIXTURE(LabelledSite, "the longest expression is kept, though it gains namespaces") {
+  std::string longest = "notin,node";
+  for (int i = 1000; longest.size() + 251 <= limits::expression_bytes; ++i) {
+    longest += "," + std::string(246, 't') + std::to_string(i);
+  }
+  const Allocation placed = place({.expression = longest}).allocations.at(0);
+  REQUIRE(placed.expression.size() > limits::expression_bytes);
+  CHECK(ids({.violating = true}).empty());
+  CHECK(table.check().problems.empty());
+}
+
 TEST_CASE_FIXTURE(LabelledSite, "an update replaces the fields that it is given, in place") {
   Request request = ask("db", "notin,node,all/batch", {{"cpu", 1}});
   request.guard = true;

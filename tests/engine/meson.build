@@ -16,3 +16,15 @@ engine_test = executable(
 foreach name : engine_tests
   test('engine ' + name, engine_test, args: '--source-file=*/' + name + '_test.cpp', timeout: 300)
 endforeach
+
+# A program of its own, since it and cost_test.cpp each replace operator new.
+test(
+  'engine growth',
+  executable(
+    'growth_test',
+    'growth_test.cpp',
+    dependencies: [test_main_dep, internals_dep],
+    kwargs: test_options,
+  ),
+  timeout: 300,
+)

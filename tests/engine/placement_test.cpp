@@ -145,6 +145,21 @@ TEST_CASE_FIXTURE(Site, "a guard binds the namespace that it names") {
   CHECK(passing({.app = "other", .tags = {"web"}}) == "a b");
 }
 
+TEST_CASE_FIXTURE(Site, "a guard that guards nothing draws a warning") {
+  const auto warnings = [&](const std::string& expression, bool guard) {
+    Request db = ask("db", expression);
+    db.guard = guard;
+    return listed(scheduler.prepare(db).warnings());
+  };
+  for (const std::string idle : {"OR(notin,node,all/a:notin,node,all/b)", "in,rack,a", "k=v", ""}) {
+    CAPTURE(idle);
+    CHECK(contains(warnings(idle, true), "guards nothing"));
+    CHECK(warnings(idle, false) == "");
+  }
+  CHECK(warnings("notin,node,all/a", true) == "");
+  CHECK(warnings("in,rack,a:at-most,node,b,2", true) == "");
+}
+
 TEST_CASE_FIXTURE(Site, "a spread compares only the domains that the request could use") {
   add_rack("/r", {"a", "b", "c"});
   run("w1", "web", "a");
@@ -299,6 +314,38 @@ TEST_CASE_FIXTURE(Site, "a retry with the same ids returns the first answer") {
   CHECK(ids() == "one two");
 }
 
+TEST_CASE_FIXTURE(Site, "a repeat that names another node is a conflict") {
+  add_rack("/r", {"a", "b"});
+  const auto place_on = [&](const std::string& node) {
+    return scheduler.place({{.request = scheduler.prepare(ask("db")), .ids = {"x"}, .node = node}});
+  };
+  const Outcome first = place_on("a");
+  CHECK(code_of([&] { place_on("b"); }) == ErrorCode::conflict);
+  CHECK(place_on("a").allocations == first.allocations);
+  CHECK(table.version() == first.version);
+}
+
+TEST_CASE_FIXTURE(Site, "a move is safe to retry") {
+  add_rack("/r", {"a", "b", "c"}, {{"cpu", 1}});
+  Member move = member(ask("db", "", {{"cpu", 1}}), 1, "a");
+  move.ids = {"x"};
+  REQUIRE(scheduler.place({move}).placed());
+  move.node = "b";
+  SUBCASE("to a named node") {}
+  SUBCASE("under a new id") {
+    move.ids = {"y"};
+  }
+  SUBCASE("by an expression") {
+    move = {.request = scheduler.prepare(ask("db", "host!=a", {{"cpu", 1}})), .ids = {"x"}};
+  }
+  const Outcome first = scheduler.place({move}, {.evict = {"x"}});
+  REQUIRE(first.allocations.at(0).node != "a");
+  const Outcome again = scheduler.place({move}, {.evict = {"x"}});
+  CHECK(again.allocations == first.allocations);
+  CHECK(listed(again.evicted) == "x");
+  CHECK(table.version() == first.version);
+}
+
 TEST_CASE_FIXTURE(Site, "a made-up id never takes one that another member asked for") {
   add_rack("/r", {"a"});
   const auto preview = place(ask("x"), 1, {.dry_run = true});
@@ -374,6 +421,25 @@ TEST_CASE_FIXTURE(Site, "nothing is evicted for a later violation, and list find
   CHECK(ids({.violating = true}) == db);
   producer.put_constraint({.source_tags = {"batch"}, .expression = "at-most,node,all/*,1"});
   CHECK(ids({.violating = true}) == listed({db, "intruder"}));
+}
+
+TEST_CASE("names that a query looked up stay whole, however the table changes") {
+  Site site({.journal_bytes = 64 << 10});
+  site.add_rack("/r", {"a", "b", "c"});
+  const auto request = site.scheduler.prepare({.expression = "host!=c"});
+  NodeSet early;
+  NodeSet late;
+  site.scheduler.query_with_names(request, early);
+  site.scheduler.query(request, late);
+  site.producer.remove_node("a");
+  for (int i = 0; i < 500; ++i) site.producer.put_node({.name = "n" + std::to_string(i)});
+  REQUIRE(listed(late.names()) == "b");  // so the journal has moved on
+  CHECK(listed(early.names()) == "a b");
+  CHECK(early.names(1).size() == 1);
+  CHECK(early.contains("a"));
+  CHECK(!early.contains("c"));
+  site.scheduler.query(request, early);
+  CHECK(early.names().size() == 501);
 }
 
 }  // namespace

@@ -54,27 +54,60 @@ std::vector<int> race(const Site& site, int count, const Racer& racer) {
   return statuses;
 }
 
-// Runs a race of two again and again, each time on the table without its allocations.
-void duel(Site& site, const Racer& racer, const std::function<void()>& judge) {
-  for (int round = 0; round < 20; ++round) {
-    REQUIRE(race(site, 2, racer) == std::vector{0, 0});
+using Duellist = std::function<Outcome(int number, Scheduler& scheduler)>;
+
+// A third process holds the writer lock while the two choose, so that they choose from one state.
+// Returns whether one of them then found that the other had got there first.
+bool collide(const Site& site, const Duellist& duellist) {
+  struct Ring {
+    std::atomic<bool> locked;
+    std::atomic<int> started;
+    std::atomic<std::uint32_t> conflicts;
+  };
+  const auto ring = make_inherited<Ring>();
+  const auto hold_lock = [&] {
+    ring->locked = true;
+    while (ring->started < 2) std::this_thread::yield();
+    std::this_thread::sleep_for(5ms);
+  };
+  const auto statuses = race(site, 3, [&](int number, const Table& table, Scheduler& own) {
+    if (number == 2) {
+      table.batch(hold_lock);
+      return;
+    }
+    while (!ring->locked) std::this_thread::yield();
+    ++ring->started;
+    ring->conflicts += duellist(number, own).conflicts;
+  });
+  REQUIRE(statuses == std::vector{0, 0, 0});
+  return ring->conflicts > 0;
+}
+
+// Races two until they have collided often, each time on the table without its allocations.
+void duel(Site& site, const Duellist& duellist, const std::function<void()>& judge) {
+  constexpr int wanted = 20;
+  int collisions = 0;
+  for (int round = 0; round < 50 * wanted && collisions < wanted; ++round) {
+    collisions += collide(site, duellist) ? 1 : 0;
     judge();
     site.producer.remove_application("app");
   }
+  CHECK(collisions == wanted);
 }
 
 TEST_CASE_FIXTURE(Site, "of two processes that want one rack through different nodes, one wins") {
   add_rack("/r", {"a", "b"});
-  const auto take_own_node = [](int number, const Table&, Scheduler& own) {
-    own.place({{.request = own.prepare(ask("db", "notin,rack,db")), .node = number ? "a" : "b"}});
+  const auto take_own_node = [](int number, Scheduler& own) {
+    return own.place(
+        {{.request = own.prepare(ask("db", "notin,rack,db")), .node = number ? "a" : "b"}});
   };
   duel(*this, take_own_node, [&] { CHECK(table.stats().allocations == 1); });
 }
 
 TEST_CASE_FIXTURE(Site, "of two gangs that arrive together, one has all four slots") {
   add_rack("/r", {"a", "b", "c", "d"}, {{"slot", 1}});
-  const auto take_four = [](int number, const Table&, Scheduler& own) {
-    own.place(own.prepare(ask(std::to_string(number), "", {{"slot", 1}})), 4);
+  const auto take_four = [](int number, Scheduler& own) {
+    return own.place(own.prepare(ask(std::to_string(number), "", {{"slot", 1}})), 4);
   };
   duel(*this, take_four, [&] {
     CHECK(table.stats().allocations == 4);
@@ -85,11 +118,11 @@ TEST_CASE_FIXTURE(Site, "of two gangs that arrive together, one has all four slo
 TEST_CASE_FIXTURE(Site, "two processes that bootstrap one group end in one rack") {
   add_rack("/r1", {"a"});
   add_rack("/r2", {"b"});
-  const auto start_in_own_rack = [](int number, const Table&, Scheduler& own) {
+  const auto start_in_own_rack = [](int number, Scheduler& own) {
     Request cache = ask("cache", "in,rack,cache");
     cache.bootstrap = true;
     cache.prefer = {{number == 0 ? "host=a" : "host=b"}};
-    own.place(own.prepare(cache), 1 + number);
+    return own.place(own.prepare(cache), 1 + number);
   };
   duel(*this, start_in_own_rack, [&] {
     CHECK(table.stats().allocations == 3);

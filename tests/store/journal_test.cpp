@@ -1,6 +1,7 @@
 // Transactions, snapshots, lapping, the brake and the event ring; alone, and between threads.
 
 #include <doctest/doctest.h>
+#include <fcntl.h>
 
 #include <atomic>
 #include <numeric>
@@ -10,6 +11,7 @@
 
 #include "scratch_store.hpp"
 #include "store/event_ring.hpp"
+#include "store/lock_bytes.hpp"
 #include "support/errors.hpp"
 
 namespace berth::store {
@@ -40,6 +42,15 @@ void count_up(ScratchStore& store, Position times) {
   for (Position i = 0; i < times; ++i) {
     store.write([](Transaction& transaction) { transaction.add(root_word, 1); });
   }
+}
+
+bool is_braked(const ScratchStore& store) {
+  constexpr std::int64_t every_deadline = std::int64_t{1} << 50;
+  return store.segment().file().is_barred(F_WRLCK, lock_bytes::first_brake, every_deadline);
+}
+
+std::uint64_t version_of(const ScratchStore& store) {
+  return store.read([](const Snapshot& view) { return view.version(); });
 }
 
 void log(ScratchStore& store, const std::string& events) {
@@ -119,6 +130,19 @@ TEST_CASE("a lapped read starts again on a newer snapshot") {
   CHECK(seen == small_records);
 }
 
+TEST_CASE("a long read that is lapped starts again on a copy, which nothing laps") {
+  ScratchStore store(small_journal);
+  int attempts = 0;
+  const Word seen = store.read_at_length([&](const Snapshot& view) {
+    ++attempts;
+    CHECK(!is_braked(store));
+    count_up(store, small_records);
+    return view.get(root_word);
+  });
+  CHECK(attempts == 2);
+  CHECK(seen == small_records);
+}
+
 TEST_CASE("a read that is always lapped ends in an error") {
   const ScratchStore store;
   CHECK(code_of([&] { store.read([](const Snapshot&) { throw Lapped(); }); }) ==
@@ -157,34 +181,60 @@ TEST_CASE("a reader that is too slow for a writer that never pauses brakes it, a
   const std::jthread writer([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) count_up(store, 1);
   });
-  int attempts = 0;
+  std::vector<bool> braked;  // at each attempt
   store.read([&](const Snapshot& view) {
+    braked.push_back(is_braked(store));
     // It dawdles until it is lapped, or its brake has had time to show that it will not be.
-    const auto until = std::chrono::steady_clock::now() + (++attempts <= 2 ? 60s : 100ms);
+    const auto until = std::chrono::steady_clock::now() + (braked.back() ? 100ms : 60s);
     while (std::chrono::steady_clock::now() < until) {
       std::ignore = view.get(root_word);
       std::this_thread::sleep_for(1ms);
     }
   });
-  CHECK(attempts >= 3);
+  REQUIRE(braked.size() >= 3);
+  CHECK(!braked.front());
+  CHECK(braked.back());
+  CHECK(!is_braked(store));
 }
 
-TEST_CASE("a brake that is never released lapses") {
+TEST_CASE("a brake that is never released holds a writer until it lapses") {
   ScratchStore store(small_journal);
-  const Brake forgotten(store.segment(), 20ms);
+  const auto start =
+      std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now());
+  const Brake forgotten(store.segment(), 50ms);
   count_up(store, small_records);
+  CHECK(std::chrono::steady_clock::now() >= start + 50ms);
+  CHECK(is_braked(store));
   CHECK(store.snapshot().get(root_word) == small_records);
+}
+
+TEST_CASE("a writer that a brake holds does not hold the lock") {
+  ScratchStore store(small_journal);
+  std::optional<Brake> brake(std::in_place, store.segment(), Brake::longest);
+  const std::jthread writer([&] { count_up(store, small_records); });
+  const auto written = [&] { return store.snapshot().position(); };
+  while (written() < small_records / 4) std::this_thread::sleep_for(1ms);
+  std::this_thread::sleep_for(20ms);
+  CHECK(written() < small_records / 2);
+  CHECK(!lock_holder(store.segment()));
+  brake.reset();
 }
 
 TEST_CASE("threads that write exclude each other, and threads that read see whole transactions") {
   ScratchStore store(64 << 10);
   constexpr int writers = 3;
-  constexpr int commits = 2000;
+  constexpr int fewest_commits = 2000;
+  constexpr int fewest_overlaps = 10;
+  std::array<std::atomic<int>, 2> overlaps{};  // reads during which a writer committed, by kind
+  std::atomic<std::uint64_t> commits = 0;
   std::atomic<int> writing = writers;
   std::atomic<int> torn = 0;
   const auto write = [&](unsigned seed) {
     std::mt19937 random(seed);
-    for (int i = 0; i < commits; ++i) {
+    const auto have_overlapped = [&] {
+      return overlaps[0] >= fewest_overlaps && overlaps[1] >= fewest_overlaps;
+    };
+    for (int i = 0; i < fewest_commits || !have_overlapped(); ++i, ++commits) {
       Writer writer(store);
       writer.transaction().add(accounts[random() % Accounts().size()], 1);
       writer.transaction().abort();
@@ -194,12 +244,21 @@ TEST_CASE("threads that write exclude each other, and threads that read see whol
     }
     --writing;
   };
+  const auto read_overtaken = [&](const Snapshot& view) {
+    std::this_thread::yield();  // or on one core no writer would come between
+    const bool overtaken = store.snapshot().position() != view.position();
+    return std::pair(view.get(accounts), overtaken);
+  };
+  const auto copy_overtaken = [&] {
+    const Position before = store.snapshot().position();
+    const HeapCopy copy = store.copy();
+    return std::pair(copy.view().get(accounts), store.snapshot().position() != before);
+  };
   const auto read = [&](bool by_copy) {
     while (writing > 0) {
-      const auto words = by_copy
-                             ? store.copy().view().get(accounts)
-                             : store.read([](const Snapshot& view) { return view.get(accounts); });
+      const auto [words, overtaken] = by_copy ? copy_overtaken() : store.read(read_overtaken);
       if (sum(words) != 0) ++torn;
+      if (overtaken) ++overlaps[by_copy ? 1 : 0];
     }
   };
   {
@@ -209,7 +268,7 @@ TEST_CASE("threads that write exclude each other, and threads that read see whol
     for (unsigned seed = 0; seed < writers; ++seed) threads.emplace_back(write, seed);
   }
   CHECK(torn == 0);
-  CHECK(store.snapshot().version() == writers * commits);
+  CHECK(store.snapshot().version() == commits);
 }
 
 TEST_CASE("frames are found and read across the ring's end, until they are overwritten") {
@@ -238,21 +297,25 @@ TEST_CASE("a frame larger than the ring commits, and is a gap to its readers") {
 
 TEST_CASE("a thread that follows the ring gets each frame whole, or not at all") {
   ScratchStore store;
-  constexpr std::uint64_t last = 5000;
-  const std::jthread writer([&] {
-    for (std::uint64_t version = 1; version <= last; ++version) log(store, events_of(version));
+  const std::jthread writer([&](const std::stop_token& stop) {
+    for (std::uint64_t version = 1; !stop.stop_requested(); ++version) {
+      log(store, events_of(version));
+    }
   });
-  for (std::uint64_t seen = 0; seen < last;) {
+  int whole = 0;
+  int overwritten = 0;  // between finding it and reading it
+  for (int turn = 1; whole < 1000 || overwritten < 10 || version_of(store) < 5000; ++turn) {
     const Ledger history = store.read([](const Snapshot& view) { return view.get(ledger); });
     // The oldest that the ring may have, which the writer is about to overwrite.
     const std::uint64_t after = history.version - std::min<std::uint64_t>(history.version, 40);
     const auto cursor = event_ring::seek(store.memory(), history, after);
-    seen = history.version;
-    if (!cursor || seen == 0) continue;
-    if (const auto frame = event_ring::read(store.memory(), *cursor)) {
-      REQUIRE(frame->version == after + 1);
-      REQUIRE(frame->events == events_of(after + 1));
-    }
+    if (!cursor || history.version == 0) continue;
+    while (turn % 100 == 0 && version_of(store) < history.version + 100) std::this_thread::yield();
+    const auto frame = event_ring::read(store.memory(), *cursor);
+    ++(frame ? whole : overwritten);
+    if (!frame) continue;
+    REQUIRE(frame->version == after + 1);
+    REQUIRE(frame->events == events_of(after + 1));
   }
 }
 

@@ -4,6 +4,7 @@ test(
   executable(
     'store_test',
     'journal_test.cpp',
+    'long_read_test.cpp',
     'structures_test.cpp',
     dependencies: [test_main_dep, store_dep],
     kwargs: test_options,

@@ -124,6 +124,20 @@ TEST_CASE("a draft changes nothing, may outgrow the heap, and goes back to a mar
   CHECK(items.size(store.snapshot()) == 0);
 }
 
+TEST_CASE("a draft cannot end the transaction that a writer has open") {
+  ScratchStore store;
+  Draft draft;
+  draft.reset(store.snapshot());
+  Transaction trial(draft);
+  trial.set(root_word, 2);
+  store.write([&](Transaction& transaction) {
+    transaction.set(root_word, 1);
+    CHECK_THROWS_AS(trial.abort(), Error);
+    CHECK_THROWS_AS(trial.commit(), Error);
+  });
+  CHECK(store.snapshot().get(root_word) == 1);
+}
+
 TEST_CASE("a draft on a copy can write to the page in which the copy ends") {
   ScratchStore store;
   At<Word> last;
