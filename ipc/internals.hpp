@@ -40,8 +40,8 @@ struct NodeSet::State {
   std::optional<store::Position> position;        // of the snapshot, unless that was a batch's
   std::optional<std::vector<std::string>> names;  // if the query looked them up
 
-  [[nodiscard]] std::vector<std::string> read_names(const store::Snapshot& view,
-                                                    std::size_t limit) const;
+  [[nodiscard, gnu::visibility("hidden")]] std::vector<std::string> read_names(
+      const store::Snapshot& view, std::size_t limit) const;
 };
 
 struct Scheduler::State {

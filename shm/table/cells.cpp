@@ -3,6 +3,7 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <vector>
 
@@ -99,6 +100,21 @@ int add_paged(Transaction& transaction, At<PagedCells> cells, Index index, std::
   return before == 0 ? 1 : -1;
 }
 
+// With fewer counts than chunks, one chunk is empty. Freeing one as each count goes leaves little
+// for the last, whose transaction could not free them all.
+void shed_an_empty_chunk(Transaction& transaction, Cells cells) {
+  constexpr std::size_t per_chunk = decltype(PagedCells::low)::per_chunk;
+  const PagedCells paged = transaction.get(paged_part(cells));
+  if (cells.size >= paged.low.capacity) return;
+  std::array<Word, per_chunk / 64> present;
+  for (std::size_t first = 0; first < paged.low.capacity * per_chunk; first += per_chunk) {
+    if (!paged.low.chunk_of(transaction, first)) continue;
+    paged.present.read(transaction, first / 64, present.size(), present.data());
+    if (present != decltype(present){}) continue;
+    return drop_chunk(transaction, paged_part(cells)[&PagedCells::low], first);
+  }
+}
+
 void free_block(Transaction& transaction, Cells cells) {
   if (!is_paged(cells)) return deallocate(transaction, cells.block, std::size_t{1} << cells.order);
   const auto paged = paged_part(cells);
@@ -183,6 +199,8 @@ void add_count(Transaction& transaction, At<Cells> cells, Scope scope, Index ind
   if (counts.size == 0) {
     free_block(transaction, counts);
     counts = {};
+  } else if (delta < 0 && is_paged(counts)) {
+    shed_an_empty_chunk(transaction, counts);
   }
   transaction.set(cells, counts);
 }

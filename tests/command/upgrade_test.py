@@ -84,8 +84,10 @@ class Upgrade(TableTest):
         reply = self.json("upgrade", self.table)
         self.assertEqual((reply["upgraded"], reply["format"]), (True, 2))
         after = self.json("stat", self.table)
-        for figure in ("version", "placements", "leases", "pending", "max_bytes", "journal_bytes"):
+        for figure in ("version", "placements", "leases", "pending"):
             self.assertEqual(after[figure], before[figure], figure)
+        self.assertEqual((before["journal_bytes"], after["journal_bytes"]), (16 << 10, 64 << 10))
+        self.assertEqual(after["max_bytes"], before["max_bytes"] + (48 << 10))
         self.assertEqual(self.table.stat().st_mode & 0o777, 0o640)
         newest = self.op("list", since=before["version"] - 2)["allocations"]
         self.assertEqual([each["id"] for each in newest], ["g1"])

@@ -63,7 +63,7 @@ constexpr auto writes_that_take_memory = std::to_array<std::string_view>({
     R"({"op":"update","id":"d1","tags":["u"],"labels":{"k":"v"},"resources":{"gpu":1}})",
     R"({"op":"sync","node":"n3","allocations":[{"id":"s","app":"new","tags":["s","t"]},{"id":"d2","app":"db"}]})",
     R"({"op":"place","app":"web","tags":["p"],"node":"n2"})",
-    R"({"op":"place","app":"web","tags":["p"],"count":2,"expression":"notin,node,p:z=b","guard":true})",
+    R"({"op":"place","app":"web","tags":["p"],"count":2,"expression":"at-most,node,p,2:n=3","guard":true})",
     R"({"op":"place","app":"new","members":[{"tags":["m"],"node":"n1"},{"expression":"in,node,m"}]})",
     R"({"op":"place","app":"new","tags":["e","f"],"resources":{"cpu":8},"node":"n1","evict":["d1"]})",
     R"({"op":"place","app":"db","ids":["d1"],"tags":["x","moved"],"node":"n2","evict":["d1"]})",
@@ -226,12 +226,13 @@ TEST_CASE("a write that runs out of memory at any frame changes nothing") {
   }
 }
 
-// Enough containers of one tag for it to have a column, or with 127 one too few.
+// Enough containers of one tag for it to have a column, or with 127 one too few. Few are on n3,
+// as a sync must release them all in one transaction.
 std::string with_replicas(int count) {
   std::string setup(small_cluster);
   for (int i = 0; i < count; ++i) {
     setup += fmt::format(R"({{"op":"allocate","id":"r{}","app":"db","node":"n{}","tags":["r"]}})",
-                         i, 1 + (i % 3));
+                         i, i % 20 == 0 ? 3 : 1 + (i % 2));
     setup += '\n';
   }
   return setup;

@@ -29,6 +29,7 @@ unpacked_fixtures_dep = declare_dependency(
 crash_test = executable(
   'crash_test',
   'containers_test.cpp',
+  'crash_point.cpp',
   'exhaustion_test.cpp',
   'hardship_test.cpp',
   'migration_test.cpp',

@@ -96,7 +96,8 @@ TEST_CASE("a table whose records need more room in this format is given more") {
   const Stats before = Table::open(scratch.path(), {.read_only = true}).stats();
   const Stats after = Table::open(scratch.path()).stats();
   CHECK(after.allocations == before.allocations);
-  CHECK(after.max_bytes == before.max_bytes + smallest);
+  CHECK(after.max_bytes - after.journal_bytes ==
+        before.max_bytes - before.journal_bytes + smallest);
 }
 
 }  // namespace

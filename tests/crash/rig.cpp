@@ -19,29 +19,7 @@
 #include "store/layout.hpp"
 #include "support/errors.hpp"
 
-namespace {
-
-std::uint64_t stores_left = 0;
-int signal_to_send = 0;
-
-}  // namespace
-
-// Declared in crash_point.hpp, for the store's own sources alone.
-namespace berth::store {
-
-void crash_point() {
-  if (stores_left == 0) return;
-  if (--stores_left == 0) ::kill(::getpid(), signal_to_send);
-}
-
-}  // namespace berth::store
-
 namespace berth::test {
-
-void signal_at_store(std::uint64_t nth, int signal) {
-  stores_left = nth;
-  signal_to_send = signal;
-}
 
 Child::Child(const std::function<void()>& work) : id_(::fork()) {
   expect(id_ >= 0, "fork succeeds");
