@@ -52,8 +52,9 @@ class Runs {
  public:
   explicit Runs(Transaction& transaction) : transaction_(transaction) {}
 
-  FrameNumber take(FrameNumber frames) {
-    FrameNumber run = transaction_.wants_fresh_memory(frames * frame_bytes) ? 0 : find(frames);
+  // `bytes` of them are about to be written.
+  FrameNumber take(FrameNumber frames, std::size_t bytes) {
+    FrameNumber run = transaction_.wants_fresh_memory(bytes) ? 0 : find(frames);
     if (run == 0) run = raise_top(frames);
     const FrameNumber length = free_length(run);
     bin_for(length).remove(run);
@@ -172,7 +173,7 @@ FrameList slabs_with_room(Transaction& transaction, SlabSize size) {
 Offset take_small(Transaction& transaction, SlabSize size) {
   FrameList slabs = slabs_with_room(transaction, size);
   FrameNumber slab = slabs.first();
-  if (slab == 0) slabs.push(slab = Runs(transaction).take(1));
+  if (slab == 0) slabs.push(slab = Runs(transaction).take(1, size.bytes));
   Frame::Use use = transaction.get(frame_at(slab)[&Frame::use]);
   Offset block = Offset{slab} * frame_bytes;
   if (use.first_free != 0) {
@@ -219,7 +220,7 @@ Offset allocate(Transaction& transaction, std::size_t bytes) {
   }
   const auto frames = static_cast<FrameNumber>(units_for(bytes, frame_bytes));
   count_used(transaction, frames * frame_bytes, 1);
-  return Offset{Runs(transaction).take(frames)} * frame_bytes;
+  return Offset{Runs(transaction).take(frames, frames * frame_bytes)} * frame_bytes;
 }
 
 void deallocate(Transaction& transaction, Offset block, std::size_t bytes) {

@@ -59,7 +59,8 @@ At<T> last(At<Bag<T>> bag, BagEnd end) {
 }
 
 inline BagEnd without_last(const Snapshot& view, BagEnd end) {
-  if (--end.size > 0 && place_of(end.size).in_chunk == 1) {
+  --end.size;
+  if (end.size > 0 && place_of(end.size).in_chunk == 1) {
     end.chunk = view.get(At<Ref<Word>>{end.chunk.offset()});
   }
   return end;

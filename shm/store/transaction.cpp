@@ -124,12 +124,16 @@ void Transaction::for_each_frame_after(
 
 // Only near the end of the journal, and only so far, or large transactions would grow it for ever.
 bool Transaction::wants_fresh_memory(std::size_t bytes) const {
-  if (draft_ != nullptr || head_ - start_ < memory_.journal_records / 4 * 3) return false;
+  const std::uint64_t after_filling_it = head_ - start_ + (bytes / word_bytes);
+  if (draft_ != nullptr || after_filling_it < memory_.journal_records / 4 * 3) return false;
   const Identity& identity = memory_.header->identity;
   const Offset top = get(arena_state[&ArenaState::top]);
-  return top - get(arena_state[&ArenaState::used_bytes]) <
-             first_block_offset + (8 * identity.journal_bytes) &&
-         top + region_header_bytes + (2 * bytes) <= identity.max_heap_bytes;
+  const bool little_is_unused = top - get(arena_state[&ArenaState::used_bytes]) <
+                                first_block_offset + (8 * identity.journal_bytes);
+  // A frame is an array's chunk, which is zeroed at once: no smaller transaction could avoid that.
+  const bool has_no_choice = bytes == frame_bytes && after_filling_it >= memory_.journal_records;
+  return (little_is_unused || has_no_choice) &&
+         top + region_header_bytes + (2 * std::max(bytes, frame_bytes)) <= identity.max_heap_bytes;
 }
 
 std::uint64_t Transaction::pending_version() const {
