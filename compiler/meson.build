@@ -8,6 +8,7 @@ compiler_options = layer_options + {'include_directories': [compiler_public, com
 
 # The folders, each of which adds to the two lists.
 subdir('constraint')
+subdir('score')
 subdir('document')
 subdir('roles')
 subdir('queues')

@@ -48,7 +48,20 @@ engine_parts = {
     'query/violations.cpp',
     'queues/mapper.cpp',
   ],
-  'kernels': ['query/kernels.cpp'],  # includes itself again for each instruction set
+  'rank': [
+    'rank/columns.cpp',
+    'rank/count_reader.cpp',
+    'rank/explain_score.cpp',
+    'rank/keys.cpp',
+    'rank/ranker.cpp',
+    'rank/room_search.cpp',
+    'rank/scorer.cpp',
+    'rank/waste.cpp',
+    'rank/workload.cpp',
+  ],
+  # Each of these includes itself again for each instruction set.
+  'kernels': ['query/kernels.cpp'],
+  'arithmetic': ['rank/arithmetic.cpp'],
 }
 
 engine_libs = []

@@ -35,6 +35,11 @@ struct berth_client {
   std::vector<berth::Allocation> placed;
   std::vector<const char*> pointers;
   berth_placement placement{};
+  std::vector<float> scores;
+  berth::Columns columns;
+  std::vector<const double*> amount_columns;
+  std::vector<const int64_t*> count_columns;
+  berth_columns view{};
 };
 
 namespace {
@@ -70,6 +75,35 @@ void require(const Pointers*... pointers) {
   if ((!pointers || ...)) {
     throw Error(ErrorCode::invalid_argument, "a required argument is NULL");
   }
+}
+
+void point_at_names(berth_client& client) {
+  client.pointers.clear();
+  for (const auto& name : client.names) client.pointers.push_back(name.c_str());
+}
+
+void point_at_columns(berth_client& client, std::size_t counts) {
+  const berth::Columns& columns = client.columns;
+  client.names = columns.resources();
+  point_at_names(client);
+  for (std::size_t row = 0; row < columns.size(); ++row) {
+    client.pointers.push_back(columns.node(row).c_str());
+  }
+  client.amount_columns.clear();
+  for (const auto column : {&berth::Columns::free, &berth::Columns::capacity}) {
+    for (const auto& name : client.names)
+      client.amount_columns.push_back((columns.*column)(name).data());
+  }
+  client.count_columns.resize(counts);
+  for (std::size_t i = 0; i < counts; ++i) client.count_columns[i] = columns.counts(i).data();
+  client.view = {.version = columns.version(),
+                 .rows = columns.size(),
+                 .nodes = client.pointers.data() + client.names.size(),
+                 .resource_count = client.names.size(),
+                 .resources = client.pointers.data(),
+                 .free = client.amount_columns.data(),
+                 .capacity = client.amount_columns.data() + client.names.size(),
+                 .counts = client.count_columns.data()};
 }
 
 }  // namespace
@@ -170,10 +204,40 @@ berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* c
   return guarded([&] {
     require(client, names, count);
     client->names = client->nodes.names(limit);
-    client->pointers.clear();
-    for (const auto& name : client->names) client->pointers.push_back(name.c_str());
+    point_at_names(*client);
     *names = client->pointers.data();
     *count = client->pointers.size();
+  });
+}
+
+berth_error* berth_top(berth_client* client, const berth_request* request, size_t most,
+                       const char* const** names, const float** scores, size_t* count) {
+  return guarded([&] {
+    require(client, request, names, scores, count);
+    berth::TopNodes top = client->scheduler.top(request->request, most);
+    client->names = std::move(top.nodes);
+    client->scores = std::move(top.scores);
+    point_at_names(*client);
+    *names = client->pointers.data();
+    *scores = client->scores.data();
+    *count = client->scores.size();
+  });
+}
+
+berth_error* berth_view(berth_client* client, const berth_request* request,
+                        const berth_count* counts, size_t count_count,
+                        const berth_columns** columns) {
+  return guarded([&] {
+    require(client, request, columns);
+    if (count_count > 0) require(counts);
+    std::vector<berth::Count> wanted;
+    for (const berth_count& count : std::span(counts, count_count)) {
+      require(count.scope, count.tag);
+      wanted.push_back({.scope = count.scope, .tag = count.tag});
+    }
+    client->scheduler.view_columns(request->request, wanted, client->columns);
+    point_at_columns(*client, count_count);
+    *columns = &client->view;
   });
 }
 

@@ -15,6 +15,8 @@
 #include "query/parallel.hpp"
 #include "query/query.hpp"
 #include "queues/mapper.hpp"
+#include "rank/columns.hpp"
+#include "rank/ranker.hpp"
 #include "table/shared_table.hpp"
 #include "table/sync.hpp"
 
@@ -44,18 +46,27 @@ struct NodeSet::State {
       const store::Snapshot& view, std::size_t limit) const;
 };
 
+struct Columns::State : engine::NodeColumns {
+  Version version = 0;
+};
+
 struct Scheduler::State {
   State(Table attached, const SchedulerOptions& options, std::uint64_t seed)
       : table(std::move(attached)),
         runner(options.threads),
-        placer(runner.evaluator(), seed, options.backtrack_budget),
+        ranker(runner),
+        placer(runner, seed, options.backtrack_budget),
         granter(runner.evaluator(), placer.chooser()) {}
 
   Table table;
   engine::Runner runner;
+  engine::Ranker ranker;
   engine::Placer placer;
   engine::Granter granter;
+  // Kept for their memory.
   std::vector<engine::Task> tasks;
+  engine::Binding binding;
+  engine::Bitmap slots;
 };
 
 struct detail::Internals {
@@ -68,6 +79,11 @@ struct detail::Internals {
   static NodeSet::State& of(NodeSet& nodes) {
     if (!nodes.state_) nodes.state_ = std::make_unique<NodeSet::State>();
     return *nodes.state_;
+  }
+
+  static Columns::State& of(Columns& columns) {
+    if (!columns.state_) columns.state_ = std::make_unique<Columns::State>();
+    return *columns.state_;
   }
 
   // To be refreshed before use.

@@ -6,6 +6,7 @@ ipc_lib = static_library(
   'ipc',
   'feed.cpp',
   'c_interface.cpp',
+  'columns.cpp',
   'node_set.cpp',
   'opening.cpp',
   'producer.cpp',

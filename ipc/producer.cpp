@@ -38,7 +38,8 @@ table::Particulars particulars_of(const Allocation& allocation) {
           .lease_expiry = allocation.lease_expiry,
           .payload = {.grant = allocation.grant},
           .clears_labels = allocation.clears_labels,
-          .clears_precedence = allocation.clears_precedence};
+          .clears_precedence = allocation.clears_precedence,
+          .devices = allocation.devices};
 }
 
 }  // namespace

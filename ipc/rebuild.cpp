@@ -106,11 +106,13 @@ class Rebuilder {
         rules_.of(allocation, 0, [&] { return engine::level_names(fresh_); });
     const store::Key id(allocation.id);
     if (table::allocation_index().find(fresh_, id)) store::throw_damaged("an id is there twice");
-    const auto added = table::add_allocation(
-        fresh_,
-        {.id = id, .lease_expiry = allocation.lease_expiry, .payload = {.grant = allocation.grant}},
-        open_class(fresh_, table::Description{facts_, rules}),
-        table::require_node(fresh_, allocation.node));
+    const auto added = table::add_allocation(fresh_,
+                                             {.id = id,
+                                              .lease_expiry = allocation.lease_expiry,
+                                              .payload = {.grant = allocation.grant},
+                                              .devices = allocation.devices},
+                                             open_class(fresh_, table::Description{facts_, rules}),
+                                             table::require_node(fresh_, allocation.node));
     dated_.emplace_back(std::min(version, old_.version()), added);
   }
 

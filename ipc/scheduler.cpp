@@ -7,6 +7,7 @@
 
 #include "constraint/expression_parser.hpp"
 #include "internals.hpp"
+#include "names.hpp"
 #include "place/requests/pending.hpp"
 #include "query/explain.hpp"
 #include "table/nodes.hpp"
@@ -53,13 +54,19 @@ std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
 std::vector<NodeState> read_states(engine::Evaluator& evaluator, const Snapshot& view,
                                    const engine::Bitmap& slots,
                                    const std::vector<engine::Probe>& probes) {
-  std::vector<engine::Operand> counts(probes.size());
-  for (std::size_t i = 0; i < probes.size(); ++i) evaluator.bind(counts[i], view, probes[i]);
+  std::vector<table::Slot> rows;
+  engine::for_each_bit(slots, [&](table::Slot slot) { rows.push_back(slot); });
   std::vector<NodeState> states;
-  engine::for_each_bit(slots, [&](table::Slot slot) {
-    NodeState& state = states.emplace_back(read_node_state(view, table::node_at(view, slot)));
-    for (const auto& count : counts) state.counts.push_back(count.observe(view, slot).value_or(0));
-  });
+  states.reserve(rows.size());
+  table::NodeStateReader nodes(view);
+  for (const table::Slot slot : rows) states.push_back(nodes.read(table::node_at(view, slot)));
+  engine::CountReader reader;
+  std::vector<std::int64_t> counts;
+  for (const engine::Probe& probe : probes) {
+    reader.bind(evaluator, view, probe);
+    read_counts(reader, view, rows, counts);
+    for (std::size_t row = 0; row < rows.size(); ++row) states[row].counts.push_back(counts[row]);
+  }
   return states;
 }
 
@@ -138,6 +145,23 @@ void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeS
   });
 }
 
+TopNodes Scheduler::top(const PreparedRequest& request, std::size_t most) {
+  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+    static const engine::ScorePlan zero({}, {}, {});
+    const auto& [keys, score, ends_with_room, unbeatable] = query.ranking();
+    state_->runner.evaluator().bind(state_->binding, view, query.plan());
+    const auto best =
+        state_->ranker.top(state_->binding, score ? keys[*score] : zero, most, state_->slots);
+    TopNodes found{.version = Internals::of(state_->table).version_of(view),
+                   .count = engine::count_bits(state_->slots)};
+    for (const engine::Scored each : best) {
+      found.nodes.push_back(key_of(view, table::node_at(view, each.slot)));
+      found.scores.push_back(each.score);
+    }
+    return found;
+  });
+}
+
 Explanation Scheduler::explain(const PreparedRequest& request, std::string_view node) {
   return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
     Explanation explanation = engine::explain(state_->runner.evaluator(), view, query, node);
@@ -161,6 +185,19 @@ Listing<NodeState> Scheduler::view(const PreparedRequest& request,
     return Listing<NodeState>{
         .version = Internals::of(state_->table).version_of(view),
         .items = read_states(state_->runner.evaluator(), view, slots, probes_for(counts, query))};
+  });
+}
+
+void Scheduler::view_columns(const PreparedRequest& request, const std::vector<Count>& counts,
+                             Columns& columns) {
+  check_limit("counts", counts.size(), limits::counts);
+  const table::SharedTable& table = Internals::of(state_->table);
+  read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+    const auto probes = probes_for(counts, query);
+    state_->runner.run(view, {.plan = &query.plan(), .answer = &state_->slots});
+    auto& filled = Internals::of(columns);
+    filled.read(state_->runner.evaluator(), view, table.serial(), state_->slots, probes);
+    filled.version = table.version_of(view);
   });
 }
 

@@ -42,6 +42,10 @@ std::vector<Value> read_each(const Snapshot& view, const std::vector<store::Ref<
   return values;
 }
 
+NodeState read_node_state(const Snapshot& view, store::Ref<table::NodeRecord> node) {
+  return table::NodeStateReader(view).read(node);
+}
+
 // Outside the snapshot, which should be held no longer than it must.
 template <class Item, class Key>
 Listing<Item> sorted(Listing<Item> listing, const Key& key) {
@@ -116,7 +120,7 @@ Usage Table::usage(std::size_t most_tags) const {
 }
 
 std::optional<NodeState> Table::node(std::string_view name) const {
-  return find(*state_, table::node_index(), name, table::read_node_state);
+  return find(*state_, table::node_index(), name, read_node_state);
 }
 
 std::optional<Application> Table::application(std::string_view id) const {
@@ -133,7 +137,10 @@ Listing<NodeState> Table::nodes() const {
 
 Listing<NodeState> Table::nodes(const NodeFilter& filter) const {
   const auto items = [&](const Snapshot& view) {
-    return read_each(view, engine::find_nodes(view, filter), table::read_node_state);
+    table::NodeStateReader reader(view);
+    std::vector<NodeState> states;
+    for (const auto node : engine::find_nodes(view, filter)) states.push_back(reader.read(node));
+    return states;
   };
   return sorted(list(*state_, items),
                 [](const NodeState& state) -> const std::string& { return state.node.name; });

@@ -14,7 +14,8 @@ class Compile final : public Command {
     arguments.add("EXPRESSION", "A constraint expression", text_);
     arguments.flag("--spec", "It is a placement spec", spec_);
     arguments.flag("-l,--selector", "It is a Kubernetes label selector", selector_);
-    arguments.exclusive({"--spec", "--selector"});
+    arguments.flag("--score", "It is a score", score_);
+    arguments.exclusive({"--spec", "--selector", "--score"});
     arguments.add("--level NAME,...", "Scopes that the table has beside node and rack", levels_);
     arguments.json(json_);
   }
@@ -37,6 +38,7 @@ class Compile final : public Command {
 
   [[nodiscard]] Compiled compile() const {
     if (selector_) return compile_selector(text_);
+    if (score_) return compile_score(text_, levels_);
     return spec_ ? compile_spec(text_, levels_) : compile_expression(text_, levels_);
   }
 
@@ -44,6 +46,7 @@ class Compile final : public Command {
   std::vector<std::string> levels_;
   bool spec_ = false;
   bool selector_ = false;
+  bool score_ = false;
   bool json_ = false;
 };
 

@@ -54,6 +54,7 @@ struct Contents {
       warnings.insert(warnings.end(), inventory.warnings.begin(), inventory.warnings.end());
       for (const auto& entry : inventory.nodes) {
         add_keys(entry.update.capacity, resource_names);
+        add_keys(entry.update.devices, resource_names);
         add_keys(entry.update.labels, label_keys);
       }
     }
@@ -118,6 +119,8 @@ class Load final : public TableCommand {
                   options_.delimited.name_column);
     arguments.add("--capacity-columns COLUMN,...", "CSV: are resources (default: cpu,memory,gpu)",
                   options_.delimited.capacity_columns);
+    arguments.add("--device-columns COLUMN,...", "CSV: count devices, such as GPUs that are shared",
+                  options_.delimited.device_columns);
     arguments.add(
         "--delimiter CHARACTER", "CSV: separates cells (default: as in the header)",
         [this](const std::string& text) { options_.delimited.delimiter = read_delimiter(text); });
@@ -128,6 +131,8 @@ class Load final : public TableCommand {
     arguments.add("--tolerate TAINT,...",
                   "Kubernetes: taints to ignore, each KEY[=VALUE][:EFFECT], or * for all",
                   options_.kubernetes.tolerate);
+    arguments.flag("--keep-taints", "Kubernetes: store taints, and leave their nodes schedulable",
+                   options_.kubernetes.keep_taints);
   }
 
   Status run() override {

@@ -2,11 +2,24 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "table_command.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
+
+// "gpu=0+1"
+std::string devices_text(const DeviceIndexes& devices) {
+  std::vector<std::string> resources;
+  for (const auto& [name, indexes] : devices) {
+    std::string& text = resources.emplace_back(name);
+    for (const auto& index : indexes)
+      text += fmt::format("{}{}", index == indexes[0] ? '=' : '+', index);
+  }
+  return joined(resources);
+}
 
 class Place final : public TableCommand {
   void declare(Arguments& arguments) override {
@@ -39,9 +52,14 @@ class Place final : public TableCommand {
   }
 
   void show(const Outcome& outcome) const {
-    TextTable table{{"ID", "NODE", "TAGS"}};
+    const auto has_devices = [](const Allocation& each) { return !each.devices.empty(); };
+    std::vector<std::string> headings = {"ID", "NODE", "TAGS"};
+    if (std::ranges::any_of(outcome.allocations, has_devices)) headings.emplace_back("DEVICES");
+    TextTable table{headings};
     for (const Allocation& each : outcome.allocations) {
-      table.add({each.id, each.node, joined(each.tags)});
+      std::vector cells = {each.id, each.node, joined(each.tags), devices_text(each.devices)};
+      cells.resize(headings.size());
+      table.add(std::move(cells));
     }
     table.print();
     fmt::print("{} {}{}\n", styled(Style::green, options_.dry_run ? "Would place" : "Placed"),

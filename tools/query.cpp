@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "json.hpp"
 #include "table_command.hpp"
@@ -40,17 +41,35 @@ class Query final : public TableCommand {
     declare_request(arguments, request_);
     arguments.flag("--all", "Print every name, one a line, and nothing else", all_);
     arguments.flag("--count", "Print only how many nodes fit", count_);
-    arguments.exclusive({"--all", "--count"});
+    arguments.add("--top N", "Show the best N by --score, with their scores",
+                  [this](const std::string& text) { top_ = whole_number(text, UINT32_MAX); });
+    arguments.exclusive({"--all", "--count", "--top"});
   }
 
   Status run() override {
     Scheduler scheduler{open_to_read()};
     const auto request = scheduler.prepare(request_);
     print_warnings(request.warnings());
+    if (top_) return show_top(scheduler.top(request, *top_));
     NodeSet nodes;
     count_ ? scheduler.query(request, nodes) : scheduler.query_with_names(request, nodes);
     show(nodes);
     return nodes.empty() ? Status::no : Status::done;
+  }
+
+  [[nodiscard]] Status show_top(const TopNodes& top) const {
+    if (json) {
+      fmt::print("{}\n", to_json(top));
+    } else if (top.count == 0) {
+      print_summary({});
+    } else {
+      TextTable table{{"NODE", ">SCORE"}};
+      for (std::size_t i = 0; i < top.nodes.size(); ++i) {
+        table.add({top.nodes[i], fmt::format("{:g}", top.scores[i])});
+      }
+      table.print();
+    }
+    return top.count == 0 ? Status::no : Status::done;
   }
 
   void show(const NodeSet& nodes) const {
@@ -71,13 +90,15 @@ class Query final : public TableCommand {
   }
 
   Request request_;
+  std::optional<std::size_t> top_;
   bool all_ = false;
   bool count_ = false;
 };
 
 const Subcommand<Query> query{"query", "Find the nodes where a container may go",
                               "berth query prod 'notin,rack,zk' --app zk --tags zk\n"
-                              "berth query prod -l 'disk=ssd' --resources cpu=2,memory=4Gi"};
+                              "berth query prod -l 'disk=ssd' --resources cpu=2,memory=4Gi\n"
+                              "berth query prod --score 'free(cpu) / capacity(cpu)' --top 5"};
 
 }  // namespace
 }  // namespace berth::tools

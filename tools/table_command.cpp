@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "inventory/inventory.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
@@ -47,20 +48,39 @@ Spread parse_spread(const std::string& text) {
 }
 
 // The list comes split at every comma, even those of a selector in brackets.
-void add_spread(std::vector<Spread>& spreads, std::string text) {
+void add_spread(std::vector<Spread>& spreads, std::string text, bool soft) {
   if (!spreads.empty() && spreads.back().tag.find('[') != std::string::npos &&
       spreads.back().tag.find(']') == std::string::npos) {
     text = fmt::format("{}:{},{}", spreads.back().scope, spreads.back().tag, text);
     spreads.pop_back();
   }
   spreads.push_back(parse_spread(text));
+  spreads.back().soft = soft;
+}
+
+// KEY[=VALUE][:EFFECT], where the key * is every key.
+Toleration parse_toleration(std::string_view text) {
+  Toleration toleration;
+  if (const auto colon = text.rfind(':'); colon != std::string_view::npos) {
+    toleration.effect = inventory::effect_named(text.substr(colon + 1));
+    if (!toleration.effect) reject(text, "gpu, gpu=present or gpu=present:NoSchedule");
+    text = text.substr(0, colon);
+  }
+  const auto equals = text.find('=');
+  toleration.exists = equals == std::string_view::npos;
+  if (!toleration.exists) toleration.value = text.substr(equals + 1);
+  toleration.key = text.substr(0, equals);
+  if (toleration.key.empty()) reject(text, "gpu, gpu=present or *");
+  if (toleration.key == "*") toleration.key.clear();
+  return toleration;
 }
 
 Strategy parse_strategy(std::string_view text) {
   if (text == "first-fit") return Strategy::first_fit;
   if (text == "pack") return Strategy::pack;
   if (text == "balance") return Strategy::balance;
-  reject(text, "first-fit, pack or balance");
+  if (text == "least-waste") return Strategy::least_waste;
+  reject(text, "first-fit, pack, balance or least-waste");
 }
 
 }  // namespace
@@ -87,16 +107,23 @@ void declare_request(Arguments& arguments, Request& request) {
   arguments.add("--partition NAME", "Run in this partition only",
                 [&](const std::string& text) { request.partition = text; });
   arguments.add("--spread SCOPE:TAG,...", "Keep domains within 1, or :SKEW, of each other",
-                [&](const std::string& text) { add_spread(request.spread, text); });
+                [&](const std::string& text) { add_spread(request.spread, text, false); });
+  arguments.add(
+      "--tolerate TAINT,...", "Taints that do not keep it off: KEY[=VALUE][:EFFECT], or *",
+      [&](const std::string& text) { request.tolerations.push_back(parse_toleration(text)); });
+  arguments.add("--score SCORE", "Arithmetic over a node, the highest first: 'free(cpu)'",
+                request.score);
   arguments.flag("--bootstrap", "An `in` on its own tag holds while that tag is nowhere",
                  request.bootstrap);
 }
 
 void declare_preferences(Arguments& arguments, Request& request) {
-  arguments.add("--strategy NAME", "first-fit (the default), pack or balance",
+  arguments.add("--strategy NAME", "first-fit (the default), pack, balance or least-waste",
                 [&](const std::string& text) { request.strategy = parse_strategy(text); });
   arguments.add("--prefer EXPRESSION", "Take nodes where this holds, if any fit",
                 [&](const std::string& text) { request.prefer.push_back({.expression = text}); });
+  arguments.add("--soft-spread SCOPE:TAG,...", "Take the emptiest domain that has room",
+                [&](const std::string& text) { add_spread(request.spread, text, true); });
   arguments.flag("--guard", "Its `notin` and `at-most` terms also bind newcomers", request.guard);
 }
 

@@ -37,18 +37,9 @@ constexpr std::size_t most_warnings = 16;
 constexpr std::string_view a_constraint =
     "a constraint (in, notin, cardinality, at-most, AND, OR, key=value or key!=value)";
 
-char lower(char character) {
-  return character >= 'A' && character <= 'Z' ? static_cast<char>(character - 'A' + 'a')
-                                              : character;
-}
-
 std::string lower_case(std::string word) {
   std::ranges::transform(word, word.begin(), lower);
   return word;
-}
-
-bool is_keyword(std::string_view word, std::string_view keyword) {
-  return std::ranges::equal(word, keyword, {}, lower, lower);
 }
 
 bool opens_term(std::string_view word) {
@@ -89,14 +80,34 @@ class Parser {
  public:
   Parser(std::string_view what, std::string_view text, const ParseOptions& options)
       : scanner_(what, text, is_word_character), options_(options) {}
+  Parser(const Embedding& outer, const ParseOptions& options)
+      : scanner_(outer.scanner),
+        options_(options),
+        warnings_(outer.warnings),
+        terms_(outer.terms) {}
+
+  void hand_back(Embedding& outer) {
+    outer = {.scanner = scanner_, .terms = terms_, .warnings = std::move(warnings_)};
+  }
 
   Parsed expression() {
+    Tree tree = conjunction();
+    expect_end("':' or the end");
+    return {std::move(tree), std::move(warnings_)};
+  }
+
+  Tree conjunction() {
     const auto start = scanner_.rest();
     auto parts = constraints(0);
-    expect_end("':' or the end");
     // Canonical text spells this AND out, and has to parse as well.
     if (parts.size() > 1) check_depth(start, deepest_ + 1);
-    return {group_of(Tree::Kind::all_of, std::move(parts)), std::move(warnings_)};
+    return group_of(Tree::Kind::all_of, std::move(parts));
+  }
+
+  Term scope_and_target() {
+    Term shape{.scope = scope()};
+    scanner_.expect(",", "',' and a tag");
+    return tag_term(std::move(shape), target("a tag"));
   }
 
   ParsedSpec spec() {
@@ -436,6 +447,20 @@ ParsedSpec parse_spec(std::string_view text, const ParseOptions& options) {
 Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
   Term shape{.scope = Parser("scope", scope, options).lone_scope()};
   return Parser("tag", target, options).lone_target(std::move(shape));
+}
+
+Tree parse_embedded_expression(Embedding& outer, const ParseOptions& options) {
+  Parser parser(outer, options);
+  Tree tree = parser.conjunction();
+  parser.hand_back(outer);
+  return tree;
+}
+
+Term parse_embedded_target(Embedding& outer, const ParseOptions& options) {
+  Parser parser(outer, options);
+  Term term = parser.scope_and_target();
+  parser.hand_back(outer);
+  return term;
 }
 
 }  // namespace berth::constraint

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scanner.hpp"
 #include "tree.hpp"
 
 namespace berth::constraint {
@@ -41,5 +42,16 @@ ParsedSpec parse_spec(std::string_view text, const ParseOptions& options = {});
 // A tag term with default bounds, from a scope and a target such as "all/web" or "[app=web]".
 Term parse_target(std::string_view scope, std::string_view target,
                   const ParseOptions& options = {});
+
+// A longer text in which expressions stand. They count towards its limits.
+struct Embedding {
+  Scanner scanner;
+  std::size_t terms = 0;
+  std::vector<std::string> warnings{};
+};
+
+// Each reads as far as it can: an expression; or a scope, a comma and a target.
+Tree parse_embedded_expression(Embedding& outer, const ParseOptions& options);
+Term parse_embedded_target(Embedding& outer, const ParseOptions& options);
 
 }  // namespace berth::constraint

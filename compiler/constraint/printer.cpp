@@ -151,6 +151,8 @@ std::string to_text(const Term& term) {
       return predicate_text(term, "partitioned");
     case Subject::schedulable:
       return predicate_text(term, "schedulable");
+    case Subject::taint:
+      return wants_none(term) ? "no untolerated taint" : "untolerated taints";
     case Subject::label:
     case Subject::host:
     case Subject::node_name:

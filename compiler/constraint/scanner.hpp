@@ -4,6 +4,7 @@
 
 #include <berth/error.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -13,6 +14,16 @@ namespace berth::constraint {
 // Past limits::expression_bytes. An `all/` before a tag is not counted: the text that is kept for a
 // request without an application gains one on each, and must parse again.
 bool is_too_long(std::string_view text);
+
+inline char lower(char character) {
+  return character >= 'A' && character <= 'Z' ? static_cast<char>(character - 'A' + 'a')
+                                              : character;
+}
+
+// Keywords are in any letter case.
+inline bool is_keyword(std::string_view word, std::string_view keyword) {
+  return std::ranges::equal(word, keyword, {}, lower, lower);
+}
 
 class Scanner {
  public:

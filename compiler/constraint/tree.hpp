@@ -3,6 +3,8 @@
 // The one form that every front end yields: expressions, label selectors, partitions, resources,
 // locality and guards. Each leaf asks the same question: is some count between two bounds?
 
+#include <berth/request.hpp>
+
 #include <compare>
 #include <cstdint>
 #include <limits>
@@ -41,6 +43,7 @@ enum class Subject : std::uint8_t {
   partition,    // nodes whose partition is one of `values`
   partitioned,  // nodes that have a partition
   schedulable,  // nodes that are schedulable
+  taint,        // a node's taints of the sort `name`, but for those that `tolerations` match
 };
 
 // How a tag term's bounds are read. The optimiser combines only terms that are `fixed`.
@@ -48,7 +51,8 @@ enum class Bounds : std::uint8_t {
   fixed,
   at_most,    // `max` includes the newcomer. Merging lowers it if need be, and makes it `fixed`
   bootstrap,  // `min` is 0 while the tag is nowhere
-  spread,     // `max` (which may be negative) is added to the least count of any eligible domain
+  spread,     // `max` (which may be negative) is added to the least count of any eligible domain.
+              // `number` says which of the request's spread rules it is
 };
 
 // Holds where min <= count <= max. At a declared level it never holds on a node that has no domain,
@@ -67,6 +71,7 @@ struct Term {
   std::int64_t max = unbounded;
   Bounds bounds = Bounds::fixed;
   std::vector<Requirement> requirements{};  // of a target in brackets, whose text is `name`
+  std::vector<Toleration> tolerations{};
 
   friend auto operator<=>(const Term&, const Term&) = default;
 };

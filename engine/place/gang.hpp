@@ -32,6 +32,7 @@ struct Step {
   std::size_t member = 0;
   std::size_t copy = 0;  // within the member
   Slot slot = table::nowhere;
+  DeviceIndexes devices{};
 };
 
 // The slot of the member's own choice of node; nowhere if it has none.

@@ -14,6 +14,7 @@
 #include "table/apps.hpp"
 #include "table/change_log.hpp"
 #include "table/classes.hpp"
+#include "table/devices.hpp"
 #include "table/leases.hpp"
 #include "table/topology.hpp"
 
@@ -174,7 +175,7 @@ std::optional<Failure> Placer::find_one_node(const Snapshot& view, const Want& w
   const auto slot = chooser_.best(view, query, query.plan(), pinned_slot(view, want));
   if (!slot)
     return Failure{.wanted = 1, .explanation = explain(evaluator_, view, query, want.node)};
-  steps_.assign(1, {.slot = *slot});
+  steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
   return std::nullopt;
 }
 
@@ -191,6 +192,7 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
     made[place].id = want.ids.empty() ? fresh_id(view, place, order.ids) : want.ids[step.copy];
     made[place].node = table::name_at(view, table::node_scope, step.slot);
     made[place].lease_expiry = expiry;
+    made[place].devices = step.devices;
   }
   return made;
 }
@@ -213,14 +215,17 @@ std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& ord
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
     if (recheck && !still_passes(transaction, want, step.slot)) return std::nullopt;
-    const Allocation& allocation = outcome.allocations[place_in_answer(step, starts)];
-    const bool replaces_itself = evicted.contains(allocation.id);
-    table::add_allocation(transaction,
-                          {.id = allocation.id,
-                           .lease_expiry = allocation.lease_expiry,
-                           .payload = {.replaced_itself = replaces_itself}},
-                          open_class(transaction, want.query->description()),
-                          table::node_at(transaction, step.slot));
+    Allocation& allocation = outcome.allocations[place_in_answer(step, starts)];
+    table::Particulars particulars{.id = allocation.id,
+                                   .lease_expiry = allocation.lease_expiry,
+                                   .payload = {.replaced_itself = evicted.contains(allocation.id)}};
+    // If another has taken its devices meanwhile, others of the node will do.
+    particulars.devices = table::keep_devices(transaction, allocation.resources, step.slot,
+                                              step.devices, table::Keep::if_they_have_room);
+    const auto added =
+        add_allocation(transaction, particulars, open_class(transaction, want.query->description()),
+                       table::node_at(transaction, step.slot));
+    allocation.devices = held_devices(transaction, added);
   }
   if (recheck && order.containers > 1 && !limits_still_hold(transaction, order))
     return std::nullopt;

@@ -27,8 +27,8 @@ using IdSet = std::unordered_set<std::string_view>;
 // One thread's.
 class Placer {
  public:
-  Placer(Evaluator& evaluator, std::uint64_t seed, std::size_t budget)
-      : evaluator_(evaluator), chooser_(evaluator, seed), budget_(budget) {}
+  Placer(Runner& runner, std::uint64_t seed, std::size_t budget)
+      : evaluator_(runner.evaluator()), chooser_(runner, seed), budget_(budget) {}
 
   Outcome place(table::SharedTable& table, std::span<const Want> wants,
                 const PlaceOptions& options);

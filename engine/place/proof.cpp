@@ -169,9 +169,14 @@ class Prover {
   std::int64_t supply(Slot slot, std::int64_t most,
                       std::map<std::string_view, Demand>& wanted) const {
     for (auto& [name, demand] : wanted) {
-      const std::int64_t free = std::max<std::int64_t>(*demand.free.observe(view_, slot), 0);
+      const table::DeviceRoom devices = demand.free.devices(view_, slot);
+      const bool is_plain = devices.free().empty();
+      const std::int64_t free = is_plain
+                                    ? std::max<std::int64_t>(*demand.free.observe(view_, slot), 0)
+                                    : devices.usable();
       demand.unmet -= free;
-      if (demand.smallest > 0) most = std::min(most, free / demand.smallest);
+      if (demand.smallest == 0) continue;
+      most = std::min(most, is_plain ? free / demand.smallest : devices.copies(demand.smallest));
     }
     return most;
   }

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "mix.hpp"
 #include "proof.hpp"
 #include "query/explain.hpp"
 #include "symmetry.hpp"
 #include "table/classes.hpp"
+#include "table/devices.hpp"
 #include "waitlist.hpp"
 
 namespace berth::engine {
@@ -19,9 +21,16 @@ constexpr std::size_t work_per_step = 128;
 struct Choice {
   std::size_t kind;
   Slot slot;
+  DeviceIndexes devices;
 
   // A state is a multiset of choices, and its hash is their sum.
-  [[nodiscard]] std::uint64_t hash() const { return mix(kind, slot); }
+  [[nodiscard]] std::uint64_t hash() const {
+    std::uint64_t hash = mix(kind, slot);
+    for (const auto& [resource, indexes] : devices) {
+      for (const std::uint32_t index : indexes) hash = mix(hash, index);
+    }
+    return hash;
+  }
 };
 
 struct Frame {
@@ -57,16 +66,17 @@ class Search {
   }
 
  private:
-  void push(Choice choice, std::optional<std::vector<Choice>> others = {}) {
+  void push(const Choice& choice, std::optional<std::vector<Choice>> others = {}) {
     path_.push_back({.mark = draft_.mark(), .choice = choice, .others = std::move(others)});
     Kind& kind = kinds_[choice.kind];
-    kind.containers[kind.placed++].slot = choice.slot;
+    kind.containers[kind.placed].slot = choice.slot;
+    kind.containers[kind.placed++].devices = choice.devices;
     state_ += choice.hash();
     work_ += work_per_step;
     if (path_.size() == gang_.size()) return;  // nobody comes after it
     if (kind.placed == 1) kind.trial_class = open_class(trial_, kind.description);
     join_class(trial_, make_trial_container(trial_, table::node_at(trial_, choice.slot)),
-               kind.trial_class);
+               kind.trial_class, choice.devices);
   }
 
   Frame pop() {
@@ -81,7 +91,7 @@ class Search {
 
   void retrace(std::span<const Choice> choices) {
     while (!path_.empty()) pop();
-    for (const Choice choice : choices) push(choice);
+    for (const Choice& choice : choices) push(choice);
   }
 
   // Calls `visit(kind)` for those that may go next, until it returns true.
@@ -100,7 +110,9 @@ class Search {
     while (const auto index = waitlist.next()) {
       const Kind& kind = kinds_[*index];
       if (const auto slot = chooser_.best(trial_, *kind.query, kind.plan(), kind.pinned)) {
-        push({.kind = *index, .slot = *slot});
+        push({.kind = *index,
+              .slot = *slot,
+              .devices = chooser_.best_devices(trial_, *kind.query, *slot)});
         waitlist.note_placed(*index);
         return true;
       }
@@ -125,18 +137,45 @@ class Search {
     return true;
   }
 
-  // One choice for each class of interchangeable nodes, but for the class that has failed.
-  std::vector<Choice> other_choices(Choice failed) {
+  // The ways of giving the kind's shares devices on the node that differ in what they leave free.
+  std::vector<DeviceIndexes> device_options(const Kind& kind, Slot slot) {
+    if (!table::has_devices(trial_)) return {{}};
+    const Resources& needs = kind.query->request().resources;
+    const DeviceIndexes usual = table::choose_devices(trial_, needs, slot);
+    std::vector<DeviceIndexes> options = {usual};
+    for (const auto& held : usual) {
+      const std::int64_t amount = needs.at(held.first).thousandths();
+      if (!table::is_share(amount)) continue;
+      const table::DeviceRoom room = table::device_room(trial_, held.first, slot);
+      for (DeviceIndexes& option : std::exchange(options, {})) {
+        work_ += work_per_step / 4;
+        if (work_ > work_limit_) return {};
+        room.for_each_unlike_device(amount, [&](std::uint32_t device) {
+          option[held.first] = {device};
+          options.push_back(option);
+        });
+      }
+    }
+    return options;
+  }
+
+  // One choice for each class of interchangeable nodes and devices, but for the class that has
+  // failed.
+  std::vector<Choice> other_choices(const Choice& failed) {
     std::vector<Choice> choices;
     if (is_hopeless(evaluator_, trial_, gang_, work_)) return choices;
     Symmetry symmetry(evaluator_, trial_, gang_, work_);
-    std::unordered_set<std::uint64_t> tried = {mix(failed.kind, symmetry.signature(failed.slot))};
+    const auto class_of = [&](const Choice& choice) {
+      return mix(choice.kind, symmetry.signature(choice.slot, choice.devices));
+    };
+    std::unordered_set<std::uint64_t> tried = {class_of(failed)};
     for_next_kinds([&](std::size_t index) {
       const Kind& kind = kinds_[index];
       for (const Slot slot : chooser_.ranked(trial_, *kind.query, kind.plan(), kind.pinned)) {
         if (work_ > work_limit_) return true;
-        if (tried.insert(mix(index, symmetry.signature(slot))).second) {
-          choices.push_back({.kind = index, .slot = slot});
+        for (DeviceIndexes& devices : device_options(kind, slot)) {
+          Choice choice{.kind = index, .slot = slot, .devices = std::move(devices)};
+          if (tried.insert(class_of(choice)).second) choices.push_back(std::move(choice));
         }
       }
       return false;
@@ -155,7 +194,7 @@ class Search {
       while (!others.empty() && exhausted_.contains(state_ + others.back().hash()))
         others.pop_back();
       if (!others.empty()) {
-        const Choice next = others.back();
+        const Choice next = std::move(others.back());
         others.pop_back();
         push(next, std::move(others));
         return true;

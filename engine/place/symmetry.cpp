@@ -4,6 +4,7 @@
 
 #include "mix.hpp"
 #include "table/cells.hpp"
+#include "table/devices.hpp"
 #include "table/topology.hpp"
 
 namespace berth::engine {
@@ -18,7 +19,9 @@ Symmetry::Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang,
   for (const Kind& kind : gang.kinds()) {
     if (kind.left() == 0) continue;
     add(kind.plan());
-    if (kind.plan().eligible) add(*kind.plan().eligible);
+    if (const SpreadPlans& spreads = kind.plan().spreads) {
+      for (const SpreadPlan& spread : *spreads) add(spread.eligible);
+    }
     pinned_.push_back(kind.pinned);
   }
   std::ranges::sort(pinned_);
@@ -33,6 +36,9 @@ std::uint64_t Symmetry::own_signature(Slot slot) {
       const Scope scope = operand.probe().scope;
       hash = mix(hash, scope >= table::first_level ? table::index_in(view_, scope, slot)
                                                    : *operand.observe(view_, slot));
+      if (operand.is_resource() && operand.has_devices()) {
+        hash = mix(hash, operand.devices(view_, slot).digest());
+      }
     }
   }
   return hash;
@@ -49,8 +55,11 @@ std::uint64_t Symmetry::rack_signature(Index rack) {
   return hash;
 }
 
-std::uint64_t Symmetry::signature(Slot slot) {
-  const std::uint64_t own = own_signature(slot);
+std::uint64_t Symmetry::signature(Slot slot, const DeviceIndexes& devices) {
+  std::uint64_t own = own_signature(slot);
+  for (const auto& [resource, indexes] : devices) {
+    own = mix(own, table::device_room(view_, resource, slot).free()[indexes[0]]);
+  }
   if (!racks_matter_) return own;
   return mix(own, rack_signature(table::index_in(view_, table::rack_scope, slot)));
 }

@@ -19,8 +19,9 @@ class Symmetry {
   // Adds the look-ups that it makes to `work`.
   Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang, std::size_t& work);
 
-  // Equal for two nodes that look alike to every term, in racks whose nodes look alike.
-  std::uint64_t signature(Slot slot);
+  // Equal for two nodes that look alike to every term, in racks whose nodes look alike, and for
+  // devices on them that are as full.
+  std::uint64_t signature(Slot slot, const DeviceIndexes& devices);
 
  private:
   std::uint64_t own_signature(Slot slot);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "kernels.hpp"
+#include "mix.hpp"
 #include "table/slots.hpp"
 
 namespace berth::engine {
@@ -100,10 +101,29 @@ inline std::size_t count_bits(std::span<const Word> bits) {
   return kernels::count_bits(bits.data(), bits.size());
 }
 
+// The set bit that has `skip` others before it. There is one, and the bits are whole tiles.
+inline Index nth_bit(std::span<const Word> bits, std::size_t skip) {
+  std::size_t word = 0;
+  for (std::size_t here = 0; skip >= (here = count_bits(bits.subspan(word, tile_words)));) {
+    skip -= here;
+    word += tile_words;
+  }
+  Index index = next_bit(bits, word * 64);
+  for (; skip > 0; --skip) index = next_bit(bits, index + 1);
+  return index;
+}
+
+// There is a set bit. The answer depends only on the bits and the seed.
+inline Index any_of(std::span<const Word> bits, std::uint64_t seed) {
+  return nth_bit(bits, mix(seed) % count_bits(bits));
+}
+
 template <class Visit>
 void for_each_bit(std::span<const Word> bits, const Visit& visit) {
-  for (Index index = next_bit(bits); index != table::nowhere; index = next_bit(bits, index + 1)) {
-    visit(index);
+  for (std::size_t word = 0; word < bits.size(); ++word) {
+    for (Word rest = bits[word]; rest != 0; rest &= rest - 1) {
+      visit(static_cast<Index>((word * 64) + std::countr_zero(rest)));
+    }
   }
 }
 

@@ -50,6 +50,8 @@ class CountRange {
   [[nodiscard]] Counts& sum() { return sum_; }
   // A subset of the sum, with at most one plane.
   [[nodiscard]] Counts& less() { return less_; }
+  [[nodiscard]] const Counts& sum() const { return sum_; }
+  [[nodiscard]] const Counts& less() const { return less_; }
   void set_bounds(std::int64_t min, std::int64_t max);
 
   [[nodiscard]] std::int64_t min() const { return min_; }

@@ -1,6 +1,9 @@
 #include "evaluator.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "table/topology.hpp"
 
 namespace berth::engine {
 
@@ -9,8 +12,30 @@ using constraint::Opcode;
 
 struct Evaluator::SpreadMemory {
   Binding eligible;
-  Bitmap slots;
+  Bitmap slots;  // the eligible nodes
+  Bitmap others;
+  Operand on_nodes;
+  Bitmap domains;
 };
+
+namespace {
+
+// `seen` is working memory.
+bool spans_domains(const Snapshot& view, const Bitmap& slots, Scope scope, std::int64_t wanted,
+                   Bitmap& seen) {
+  const std::size_t extent = table::extent_of(view, scope);
+  if (std::cmp_less(extent, wanted)) return false;
+  seen.assign((extent / 64) + 1, 0);
+  for (Slot slot = next_bit(slots); slot != table::nowhere; slot = next_bit(slots, slot + 1)) {
+    const Index domain = table::index_in(view, scope, slot);
+    if (domain >= extent || has_bit(seen, domain)) continue;
+    if (--wanted == 0) return true;
+    assign_bit(seen.data(), domain, true);
+  }
+  return false;
+}
+
+}  // namespace
 
 Evaluator::Evaluator()
     : workspace_(std::make_unique<Workspace>()), spread_(std::make_unique<SpreadMemory>()) {}
@@ -23,9 +48,13 @@ void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan) {
   binding.tiles_ = table::tile_count(view);
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
-    bind(binding.operands_[i], view, plan.probes[i]);
-    if (plan.probes[i].term.bounds == constraint::Bounds::spread) {
-      bind_spread(view, *plan.eligible, binding.operands_[i]);
+    const Probe& probe = plan.probes[i];
+    if (probe.term.bounds == constraint::Bounds::spread) {
+      const SpreadPlan& spread = plan.spreads->at(probe.term.number);
+      bind_for_spread(binding.operands_[i], view, probe, spread);
+      bound_spread(view, spread, binding.operands_[i]);
+    } else {
+      bind(binding.operands_[i], view, probe);
     }
   }
 }
@@ -36,11 +65,34 @@ void Evaluator::reserve(const Snapshot& view, const Plan& plan) {
   }
 }
 
-void Evaluator::bind_spread(const Snapshot& view, const Plan& eligible, Operand& operand) {
-  bind(spread_->eligible, view, eligible);
-  scan(spread_->eligible, spread_->slots);
-  const auto emptiest = find_extreme(view, operand, spread_->slots, Extreme::least);
-  const std::int64_t least = emptiest ? *operand.observe(view, *emptiest) : 0;
+// Most nodes are usually eligible, so it counts them all and takes away the rest.
+void Evaluator::bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
+                                const SpreadPlan& spread) {
+  auto& [eligible, slots, others, on_nodes, domains] = *spread_;
+  bind(operand, view, probe);
+  bind(eligible, view, spread.eligible);
+  scan(eligible, slots);
+  if (!spread.on_nodes) return;
+  read_present_nodes(view, others);
+  combine(slots, others, Combine::intersect);
+  kernels::combine(others.data(), slots.data(), eligible.tiles(), Combine::intersect, true);
+  if (!any_bit(others)) return;
+  bind(on_nodes, view, *spread.on_nodes);
+  on_nodes.set_bounds(1, constraint::unbounded);
+  narrow(view, on_nodes, others);
+  for (Slot slot = next_bit(others); slot != table::nowhere; slot = next_bit(others, slot + 1)) {
+    const Index domain = table::index_in(view, probe.scope, slot);
+    if (domain != table::nowhere) operand.leave_out(domain, *on_nodes.observe(view, slot));
+  }
+}
+
+// Follows bind_for_spread.
+void Evaluator::bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand) {
+  const bool has_enough =
+      spread.min_domains == 1 || spans_domains(view, spread_->slots, operand.probe().scope,
+                                               spread.min_domains, spread_->domains);
+  const std::int64_t least =
+      has_enough ? least_count(view, operand, spread_->slots).value_or(0) : 0;
   operand.set_bounds(0, least + operand.probe().term.max);
 }
 
@@ -200,34 +252,33 @@ void Evaluator::narrow(const Snapshot& view, Operand& operand, Bitmap& bits) {
   });
 }
 
-// Takes any survivor, and keeps only the nodes that beat it. Few nodes are ever looked at alone.
-std::optional<Slot> Evaluator::find_extreme(const Snapshot& view, Operand& operand, Bitmap& slots,
-                                            Extreme extreme) {
-  std::optional<Slot> best;
-  bool unbeatable = false;
+// Takes any survivor, and keeps only the nodes that beat it. Few nodes are ever looked at alone. It
+// uses up `slots` and the operand's bounds.
+std::optional<std::int64_t> Evaluator::least_count(const Snapshot& view, Operand& operand,
+                                                   Bitmap& slots) {
+  std::optional<std::int64_t> least;
   operand.set_bounds(0, constraint::unbounded);
   for_each_window(0, slots.size() / tile_words, [&](Window window) {
     const std::span bits(&slots[window.first_word()], window.words());
-    while (!unbeatable && any_bit(bits)) {
+    while (least != 0 && any_bit(bits)) {
       narrow(view, operand, window, bits.data());
       if (!any_bit(bits)) return;
-      best = window.first_index() + next_bit(bits);
-      const std::int64_t count = *operand.observe(view, *best);
-      if (extreme == Extreme::least) {
-        operand.set_bounds(0, count - 1);
-      } else {
-        operand.set_bounds(count + 1, constraint::unbounded);
-      }
-      unbeatable = operand.max() < operand.min();
+      least = operand.observe(view, window.first_index() + next_bit(bits));
+      operand.set_bounds(0, *least - 1);
     }
   });
-  return best;
+  return least;
+}
+
+void read_present_nodes(const Snapshot& view, Bitmap& bits) {
+  bits.resize(table::tile_count(view) * tile_words);
+  view.get(table::slot_map()[&table::SlotMap::taken_slots])
+      .read(view, 0, bits.size() * sizeof(Word), reinterpret_cast<std::uint8_t*>(bits.data()));
 }
 
 Bitmap present_nodes(const Snapshot& view) {
-  Bitmap bits(table::tile_count(view) * tile_words);
-  view.get(table::slot_map()[&table::SlotMap::taken_slots])
-      .read(view, 0, bits.size() * sizeof(Word), reinterpret_cast<std::uint8_t*>(bits.data()));
+  Bitmap bits;
+  read_present_nodes(view, bits);
   return bits;
 }
 

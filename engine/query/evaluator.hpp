@@ -38,8 +38,6 @@ class Binding {
   std::vector<Operand> operands_;  // never shrinks, as each has memory worth keeping
 };
 
-enum class Extreme : std::uint8_t { least, most };
-
 // One thread's.
 class Evaluator {
  public:
@@ -50,6 +48,9 @@ class Evaluator {
   void bind(Operand& operand, const Snapshot& view, const Probe& probe) {
     operand.bind(view, probe, counter_);
   }
+  // For the term of a spread: without the containers that it does not count.
+  void bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
+                       const SpreadPlan& spread);
   // Takes now the memory that the plan's broad targets need.
   void reserve(const Snapshot& view, const Plan& plan);
   [[nodiscard]] const Counter& counter() const { return counter_; }
@@ -68,15 +69,11 @@ class Evaluator {
   void narrow(const Snapshot& view, Operand& operand, Window window, Word* bits);
   void narrow(const Snapshot& view, Operand& operand, Bitmap& bits);
 
-  // Of `slots`, the first with the least, or the most, of the operand's count. It uses up `slots`
-  // and the operand's bounds.
-  std::optional<Slot> find_extreme(const Snapshot& view, Operand& operand, Bitmap& slots,
-                                   Extreme extreme);
-
  private:
   struct SpreadMemory;
 
-  void bind_spread(const Snapshot& view, const Plan& eligible, Operand& operand);
+  void bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand);
+  std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
   void execute(const Binding& binding, Window window, Word* answer);
 
@@ -89,5 +86,6 @@ class Evaluator {
 
 // The slots that have a node.
 Bitmap present_nodes(const Snapshot& view);
+void read_present_nodes(const Snapshot& view, Bitmap& bits);
 
 }  // namespace berth::engine

@@ -8,8 +8,10 @@
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
 #include "names.hpp"
+#include "rank/explain_score.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
+#include "taints.hpp"
 
 namespace berth::engine {
 namespace {
@@ -53,6 +55,35 @@ std::string count_text(const Term& term, std::int64_t count) {
   return fmt::format("{} {}", count == 0 ? "does not have" : "has", to_text(wanted));
 }
 
+std::string devices_text(const table::DeviceRoom& room, std::int64_t need) {
+  const auto units = [](std::int64_t thousandths) {
+    return static_cast<double>(thousandths) / 1000;
+  };
+  const std::string in_all = fmt::format("{} free in all", units(room.usable()));
+  if (!table::suits_devices(need)) {
+    return fmt::format("{}; needs {}, which is neither a share of one device nor whole devices",
+                       in_all, units(need));
+  }
+  if (need > table::whole_device) {
+    return fmt::format("{}, {} of {} devices idle; needs {}", in_all, room.idle(),
+                       room.free().size(), units(need));
+  }
+  return fmt::format("{}, at most {} on one device; needs {}", in_all,
+                     units(table::burden_of(room.largest_piece())), units(need));
+}
+
+std::string taints_text(const Snapshot& view, const Term& term, Slot slot) {
+  std::string text;
+  for (const Taint& taint : read_node(view, table::node_at(view, slot)).taints) {
+    if (taint.effect == TaintEffect::prefer_no_schedule ||
+        tolerates(term.tolerations, taint.key, taint.value, taint.effect)) {
+      continue;
+    }
+    text.append(text.empty() ? "has the untolerated taint " : ", ") += taint_text(taint);
+  }
+  return text.empty() ? "has no untolerated taint" : text;
+}
+
 Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot,
                          std::string_view asker) {
   const Probe& probe = operand.probe();
@@ -69,7 +100,12 @@ Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot
   seen.detail =
       fmt::format("{} {} ", term.scope,
                   table::name_at(view, probe.scope, table::index_in(view, probe.scope, slot)));
-  if (operand.is_resource()) {
+  if (term.subject == Subject::taint) {
+    seen.detail += taints_text(view, term, slot);
+  } else if (operand.is_resource() && !operand.devices(view, slot).free().empty()) {
+    seen.detail += fmt::format("has devices of {}: {}", term.name,
+                               devices_text(operand.devices(view, slot), term.min));
+  } else if (operand.is_resource()) {
     seen.detail += fmt::format("has {} of {} free; needs {}", amount_text(*count), term.name,
                                amount_text(term.min));
   } else {
@@ -136,7 +172,7 @@ class Trial {
 // What the table itself demands is worth a line only where it rules something out.
 bool is_implicit(const Clause& clause) {
   return clause.kind == Clause::Kind::cordon || clause.kind == Clause::Kind::exclusive ||
-         clause.kind == Clause::Kind::guard;
+         clause.kind == Clause::Kind::taint || clause.kind == Clause::Kind::guard;
 }
 
 // A guard that several applications share is explained for each of them.
@@ -278,6 +314,7 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
   std::ranges::for_each(extras, try_clause);
 
   explanation.count = count_bits(passing_all);
+  if (slot != table::nowhere) explanation.score = explain_score(evaluator, view, query, slot);
   if (explanation.count == 0) explanation.hints = hints(evaluator, view, query, verdicts);
   return explanation;
 }

@@ -17,7 +17,9 @@ Request kept_request(const Allocation& allocation) {
           .guard = allocation.guard,
           .prefer = allocation.prefer,
           .strategy = allocation.strategy,
-          .labels = allocation.labels};
+          .labels = allocation.labels,
+          .score = allocation.score,
+          .tolerations = allocation.tolerations};
 }
 
 const table::Rules* RulesMemo::find(const Allocation& allocation, std::uint64_t context) {

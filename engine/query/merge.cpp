@@ -10,11 +10,14 @@
 #include "constraint/printer.hpp"
 #include "constraint/selector_parser.hpp"
 #include "names.hpp"
+#include "score/parser.hpp"
 #include "table/apps.hpp"
+#include "table/columns.hpp"
 #include "table/policies.hpp"
 #include "table/queues.hpp"
 #include "table/resources.hpp"
 #include "table/topology.hpp"
+#include "taints.hpp"
 
 namespace berth::engine {
 namespace {
@@ -107,12 +110,33 @@ bool selects_nodes(const Clause& clause) {
              !has_term(clause.tree, constraint::counts_containers);
     case Clause::Kind::selector:
     case Clause::Kind::partition:
-    case Clause::Kind::cordon:
     case Clause::Kind::exclusive:
       return true;
     default:
       return false;
   }
+}
+
+template <class Test>
+Tree clauses_where(const Merged& merged, const Test& test) {
+  Tree all;
+  for (const Clause& clause : merged.clauses) {
+    if (test(clause)) all.children.push_back(clause.tree);
+  }
+  return all;
+}
+
+// As in Kubernetes, a cordon plays no part, and a node needs a domain for every rule of this sort.
+Tree eligible_under_policies(const Merged& merged, const Spread& spread) {
+  const bool by_affinity = spread.node_affinity_policy != NodePolicy::ignore;
+  const bool by_taints = spread.node_taints_policy == NodePolicy::honor;
+  Tree all = clauses_where(merged, [&](const Clause& clause) {
+    return clause.kind == Clause::Kind::taint ? by_taints : by_affinity && selects_nodes(clause);
+  });
+  for (const Spread& other : merged.spread) {
+    if (other.soft == spread.soft) all.children.push_back(leaf(has_domain_in(other.scope)));
+  }
+  return all;
 }
 
 std::string describe_key(const Constraint& constraint) {
@@ -134,6 +158,10 @@ class Merger {
 
   Merged run() && {
     add(Clause::Kind::cordon, ConstraintLevel::global, leaf({.subject = Subject::schedulable}));
+    if (policies_.has_barring_taint) {
+      add(Clause::Kind::taint, ConstraintLevel::global,
+          leaf(untolerated(request_, table::barring)));
+    }
     for (const Constraint& stored : policies_.constraints) {
       add_expression(parse(stored.expression).tree,
                      stored.app.empty() ? ConstraintLevel::global : ConstraintLevel::app,
@@ -144,8 +172,10 @@ class Merger {
     add_partition();
     for (const Guard& guard : policies_.guards) add_guard(guard);
     for (const Spread& spread : request_.spread) add_spread(spread);
+    for (std::size_t i = 0; i < request_.spread.size(); ++i) find_eligible(i);
     for (const auto& [name, amount] : request_.resources) add_resource(name, amount);
     for (const Preference& preference : request_.prefer) add_preference(preference);
+    add_score();
     sort_unique(merged_.limits);
     sort_unique(merged_.own_limits);
     if (request_.guard && merged_.own_limits.empty()) {
@@ -164,9 +194,6 @@ class Merger {
   void add(Clause clause) {
     const auto origin = static_cast<std::uint32_t>(merged_.clauses.size());
     for_each_leaf(clause.tree, [&](Tree& each) { each.origin = origin; });
-    if (!request_.spread.empty() && selects_nodes(clause)) {
-      merged_.eligible.children.push_back(clause.tree);
-    }
     merged_.clauses.push_back(std::move(clause));
   }
 
@@ -295,14 +322,41 @@ class Merger {
     Term term = constraint::parse_target(spread.scope, spread.tag, {.levels = policies_.levels});
     std::string text =
         fmt::format("spread,{},{},max_skew={}", term.scope, target_text(term), spread.max_skew);
+    if (spread.min_domains > 1) text += fmt::format(",min_domains={}", spread.min_domains);
     if (request_.app.empty()) resolve_namespace(term, {});
-    merged_.spread.push_back(
-        {.scope = term.scope, .tag = target_text(term), .max_skew = spread.max_skew});
+    Spread& kept = merged_.spread.emplace_back(spread);
+    kept.scope = term.scope;
+    kept.tag = target_text(term);
     resolve_namespace(term, request_.app);
     term.bounds = Bounds::spread;
+    term.number = std::ssize(merged_.spread_rules);
     term.min = 0;
     term.max = spread.max_skew - (counts(term, newcomer_) ? 1 : 0);
+    merged_.spread_rules.push_back({.term = term});
+    if (spread.soft) return;
     add({.kind = Clause::Kind::spread, .text = std::move(text), .tree = leaf(std::move(term))});
+  }
+
+  void find_eligible(std::size_t number) {
+    const Spread& spread = merged_.spread[number];
+    SpreadRule& rule = merged_.spread_rules[number];
+    rule.counts_only_eligible = spread.node_affinity_policy || spread.node_taints_policy;
+    rule.eligible = rule.counts_only_eligible ? eligible_under_policies(merged_, spread)
+                                              : usable_nodes(merged_);
+  }
+
+  void add_score() {
+    if (request_.score.empty()) return;
+    auto [formula, warnings] = score::parse_score(request_.score, {.levels = policies_.levels});
+    merged_.warnings.insert(merged_.warnings.end(), warnings.begin(), warnings.end());
+    const auto resolve = [&](score::Formula& input) { resolve_namespaces(input.test); };
+    if (request_.app.empty()) for_each_input(formula, resolve);
+    merged_.score = to_text(formula);
+    for_each_input(formula, [&](score::Formula& input) {
+      resolve(input);
+      if (input.kind == score::Kind::holds) count_newcomer_in(input.test);
+    });
+    merged_.formula = std::move(formula);
   }
 
   void add_resource(const std::string& name, Quantity amount) {
@@ -345,7 +399,10 @@ Request normalised(Request request) {
   check_limit("spread rules", request.spread.size(), limits::preferences);
   for (const Spread& spread : request.spread) {
     if (spread.max_skew < 1) throw Error(ErrorCode::invalid_argument, "max_skew is at least 1");
+    if (spread.min_domains < 1)
+      throw Error(ErrorCode::invalid_argument, "min_domains is at least 1");
   }
+  berth::normalise(request.tolerations);
   return request;
 }
 
@@ -375,11 +432,36 @@ Policies policies_for(const store::Snapshot& view, const Request& request,
                                                    .labels = request.labels},
                                    subjects);
   policies.partitions = table::all_partitions(view);
+  const auto has_column = [&](table::ColumnKind kind, std::string_view owner = {}) {
+    return static_cast<bool>(table::column_index().find(view, column_key(kind, owner)));
+  };
+  policies.has_partition = has_column(table::ColumnKind::partitioned);
+  policies.has_barring_taint = has_column(table::ColumnKind::tainted, table::barring);
+  policies.has_deterring_taint = has_column(table::ColumnKind::tainted, table::deterring);
   return policies;
 }
 
 Merged merge(const Request& request, const Policies& policies) {
   return Merger(request, policies).run();
+}
+
+Tree usable_nodes(const Merged& merged) {
+  return clauses_where(merged, [](const Clause& clause) {
+    return clause.kind == Clause::Kind::cordon || clause.kind == Clause::Kind::taint ||
+           selects_nodes(clause);
+  });
+}
+
+Term has_domain_in(const std::string& scope) {
+  return {.subject = Subject::schedulable, .scope = scope, .min = 0};
+}
+
+Term untolerated(const Request& request, std::string_view sort) {
+  return {.subject = Subject::taint,
+          .name = std::string(sort),
+          .min = 0,
+          .max = 0,
+          .tolerations = request.tolerations};
 }
 
 void resolve_namespace(Term& term, std::string_view app) {
@@ -410,7 +492,9 @@ Allocation pattern_of(const Request& request, const Merged& merged) {
           .partition = request.partition,
           .spread = merged.spread,
           .prefer = merged.prefer,
-          .strategy = request.strategy};
+          .strategy = request.strategy,
+          .score = merged.score,
+          .tolerations = request.tolerations};
 }
 
 std::vector<std::string> guard_keys_of(const Request& request, const Merged& merged) {

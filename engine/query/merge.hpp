@@ -14,6 +14,7 @@
 
 #include "constraint/tree.hpp"
 #include "partition_access.hpp"
+#include "score/formula.hpp"
 #include "table/description.hpp"
 #include "table/guards.hpp"
 
@@ -31,6 +32,10 @@ struct Policies {
   std::vector<Partition> partitions;
   std::string queue;  // the application's, once there are queue rules
   PartitionAccess access;
+  // Whether any node has one.
+  bool has_partition = false;
+  bool has_barring_taint = false;
+  bool has_deterring_taint = false;
 
   friend bool operator==(const Policies&, const Policies&) = default;
 };
@@ -44,6 +49,7 @@ struct Clause {
     resource,
     spread,
     cordon,
+    taint,
     exclusive,
     guard,
   };
@@ -57,10 +63,18 @@ struct Clause {
   std::optional<table::Guard> shared_guard{};  // if it stands for that guard of every other holder
 };
 
+// A spread rule, beside its term.
+struct SpreadRule {
+  Term term;
+  Tree eligible{};  // the nodes whose domains it compares
+  bool counts_only_eligible = false;
+};
+
 struct Merged {
   std::vector<Clause> clauses;
   std::vector<Tree> preferences;
-  Tree eligible;  // the nodes whose domains a spread compares
+  std::vector<SpreadRule> spread_rules;   // one for each of `spread`
+  std::optional<score::Formula> formula;  // of the score, with `self` and the newcomer worked in
   // The top-level `notin` and `at-most` terms: of every level, and of the request's own expression.
   std::vector<table::Guard> limits;
   std::vector<table::Guard> own_limits;
@@ -69,6 +83,7 @@ struct Merged {
   std::string expression;
   std::vector<Spread> spread;
   std::vector<Preference> prefer;
+  std::string score;
   std::vector<std::string> warnings;
 };
 
@@ -85,6 +100,15 @@ Policies policies_for(const store::Snapshot& view, const Request& request,
 
 // The request is normalised. Throws for text that does not parse.
 Merged merge(const Request& request, const Policies& policies);
+
+// The clauses that say which nodes the request may ever use, whatever runs on them.
+Tree usable_nodes(const Merged& merged);
+
+// Holds where the node has a domain in the scope.
+Term has_domain_in(const std::string& scope);
+
+// Counts a node's taints of one sort that the request does not tolerate, and allows none.
+Term untolerated(const Request& request, std::string_view sort);
 
 // Gives a tag term's namespace its owner: the application that asks, if any.
 void resolve_namespace(Term& term, std::string_view app);

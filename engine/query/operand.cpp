@@ -7,6 +7,7 @@
 #include "table/cells.hpp"
 #include "table/columns.hpp"
 #include "table/topology.hpp"
+#include "taints.hpp"
 
 namespace berth::engine {
 namespace {
@@ -41,11 +42,11 @@ void Operand::bind(const Snapshot& view, const Probe& probe, Counter& counter) {
       return bind_numbers(view);
     case Subject::rack_name:
       return bind_racks(view);
+    case Subject::taint:
+      return bind_taints(view);
     case Subject::resource: {
       const auto found = table::resource_index().find(view, probe.keys[0].get());
-      free_ = found ? view.get(found[&table::ResourceRecord::free]) : decltype(free_){};
-      summaries_ =
-          found ? view.get(found[&table::ResourceRecord::summaries]) : decltype(summaries_){};
+      resource_ = found ? view.get(found) : table::ResourceRecord{};
       return;
     }
     case Subject::host:
@@ -112,13 +113,37 @@ void Operand::bind_racks(const Snapshot& view) {
   }
 }
 
+void Operand::bind_taints(const Snapshot& view) {
+  const auto sort = table::column_index().find(view, probe_->keys[0].get());
+  if (!sort) return;
+  const Term& term = probe_->term;
+  const auto add = [&](store::Ref<Column> column) {
+    range_.sum().add(view.get(column[&Column::cells][table::node_scope]));
+  };
+  if (term.tolerations.empty() && wants_none(term)) return add(sort);
+  children_of(sort).for_each(view, [&](store::Ref<Column> taint) {
+    const store::Stored stored = stored_key(view, taint);
+    key_.resize(stored.bytes);
+    view.read(stored.offset, key_.data(), key_.size());
+    const table::ColumnName name = table::split_column_key(key_);
+    const TaintEffect effect = effect_in(name);
+    if (!tolerates(term.tolerations, name.owner, name.name.substr(1), effect)) add(taint);
+  });
+}
+
+void Operand::leave_out(Index index, std::int64_t count) {
+  auto& ones = range_.less().ones;
+  ones.insert(ones.end(), static_cast<std::size_t>(count), index);
+  prepared_ = false;
+}
+
 void Operand::set_bounds(std::int64_t min, std::int64_t max) {
   range_.set_bounds(min, is_resource() ? std::numeric_limits<std::int64_t>::max() : max);
   prepared_ = false;
 }
 
 std::optional<std::int64_t> Operand::observe(const Snapshot& view, Slot slot) const {
-  if (is_resource()) return free_.get(view, slot);
+  if (is_resource()) return resource_.free.get(view, slot);
   const Index index = table::index_in(view, probe_->scope, slot);
   if (index == table::nowhere) return std::nullopt;
   return range_.count_at(view, index);
@@ -126,7 +151,11 @@ std::optional<std::int64_t> Operand::observe(const Snapshot& view, Slot slot) co
 
 bool Operand::holds(const Snapshot& view, Slot slot) const {
   const auto seen = observe(view, slot);
-  return seen && range_.admits(*seen);
+  return seen && range_.admits(*seen) && !(is_resource() && is_barred_by_devices(view, slot));
+}
+
+bool Operand::is_barred_by_devices(const Snapshot& view, Slot slot) const {
+  return !table::suits_devices(probe_->term.min) && resource_.devices.get(view, slot).count != 0;
 }
 
 void Operand::prepare(const Snapshot& view, Workspace& workspace) {
@@ -213,23 +242,28 @@ void Operand::spread_domains(const Snapshot& view, Window window, Word* bits) co
 }
 
 void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const {
-  static_assert(decltype(free_)::per_chunk == tile_slots);
+  static_assert(decltype(resource_.free)::per_chunk == tile_slots);
   const std::int64_t least = min();
   if (least == no_minimum) return;
   for (std::size_t tile = window.first_tile; tile < window.end_tile(); ++tile, bits += tile_words) {
     if (!any_bit({bits, tile_words})) continue;
+    if (has_devices() && !table::suits_devices(probe_->term.min)) [[unlikely]] {
+      for_each_bit({bits, tile_words}, [&](Index place) {
+        assign_bit(bits, place, !is_barred_by_devices(view, (tile * tile_slots) + place));
+      });
+    }
     // The summaries say nothing of amounts at or below zero.
     const unsigned doubtful = least > 0 ? settle_by_summary(view, tile, bits) : ~0U;
     if (doubtful == 0) continue;
-    workspace.scan(view, free_, tile * tile_slots, tile_slots, [&](const std::int64_t* free) {
-      kernels::keep_at_least(bits, doubtful, free, least);
-    });
+    workspace.scan(
+        view, resource_.free, tile * tile_slots, tile_slots,
+        [&](const std::int64_t* free) { kernels::keep_at_least(bits, doubtful, free, least); });
   }
 }
 
 // Returns a bit for each word of the tile whose amounts must be looked at.
 unsigned Operand::settle_by_summary(const Snapshot& view, std::size_t tile, Word* bits) const {
-  const table::TileSummary summaries = summaries_.get(view, tile);
+  const table::TileSummary summaries = resource_.summaries.get(view, tile);
   const std::int64_t need = min();
   unsigned doubtful = 0;
   for (std::size_t word = 0; word < tile_words; ++word) {

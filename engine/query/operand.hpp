@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string>
 
 #include "bitmap.hpp"
 #include "count_range.hpp"
 #include "counter.hpp"
 #include "plan.hpp"
+#include "table/device_room.hpp"
 #include "table/layout.hpp"
 #include "workspace.hpp"
 
@@ -34,7 +36,18 @@ class Operand {
   [[nodiscard]] std::int64_t max() const { return range_.max(); }
   [[nodiscard]] bool is_zero_everywhere() const { return range_.is_zero_everywhere(); }
 
-  // The count, or the free amount, that the node sees; nothing if it has no domain in the scope.
+  [[nodiscard]] const CountRange& range() const { return range_; }
+  // Of containers: no longer counts that many of those at the index.
+  void leave_out(Index index, std::int64_t count);
+
+  // Of a resource.
+  [[nodiscard]] bool has_devices() const { return resource_.devices.capacity != 0; }
+  [[nodiscard]] table::DeviceRoom devices(const Snapshot& view, Slot slot) const {
+    return {view, resource_.devices.get(view, slot)};
+  }
+
+  // The count, or the most that one container could take, that the node sees; nothing if it has no
+  // domain in the scope.
   [[nodiscard]] std::optional<std::int64_t> observe(const Snapshot& view, Slot slot) const;
   [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
 
@@ -57,6 +70,7 @@ class Operand {
   void bind_numbers(const Snapshot& view);
   void bind_names(const Snapshot& view);
   void bind_racks(const Snapshot& view);
+  void bind_taints(const Snapshot& view);
 
   void judge_domains(const Snapshot& view, Workspace& workspace);
   void gather_members(const Snapshot& view, std::size_t domains, Workspace& workspace);
@@ -64,6 +78,7 @@ class Operand {
   void spread_domains(const Snapshot& view, Window window, Word* bits) const;
   void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   unsigned settle_by_summary(const Snapshot& view, std::size_t tile, Word* bits) const;
+  [[nodiscard]] bool is_barred_by_devices(const Snapshot& view, Slot slot) const;
 
   const Probe* probe_ = nullptr;
   CountRange range_;
@@ -73,8 +88,8 @@ class Operand {
   CountRange members_;  // of domains, at a level that has few
   bool few_domains_ = false;
 
-  store::PagedArray<std::int64_t> free_;  // of a resource
-  store::PagedArray<table::TileSummary> summaries_;
+  table::ResourceRecord resource_;
+  std::string key_;  // of the taint that is being looked at
 };
 
 }  // namespace berth::engine

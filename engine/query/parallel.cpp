@@ -65,23 +65,28 @@ void Runner::Worker::run(const Snapshot& view, Task task) {
   evaluator.scan(binding, *task.answer);
 }
 
+bool Runner::is_worth_sharing(std::size_t tiles, std::size_t terms) const {
+  return threads_ != 1 && tiles >= thresholds_.scan_tiles && tiles * terms >= thresholds_.scan_work;
+}
+
+void Runner::share(std::size_t tiles, std::size_t terms, const TileWork& work) {
+  if (!is_worth_sharing(tiles, terms)) return work(own_, 0, tiles);
+  // A static split gives each thread the same part each time, which is then still in its cache.
+  pool().for_ranges(tiles, tbb::static_partitioner(), work);
+}
+
 void Runner::run(const Snapshot& view, Task task) {
   const std::size_t tiles = table::tile_count(view);
-  if (threads_ == 1 || tiles < thresholds_.scan_tiles ||
-      tiles * task.plan->probes.size() < thresholds_.scan_work) {
-    return own_.run(view, task);
-  }
+  if (!is_worth_sharing(tiles, task.plan->probes.size())) return own_.run(view, task);
   own_.evaluator.bind(own_.binding, view, *task.plan);
   own_.evaluator.prepare(own_.binding);
   Bitmap& bits = *task.answer;
   bits.resize(tiles * tile_words);
-  // A static split gives each thread the same part each time, which is then still in its cache.
-  pool().for_ranges(tiles, tbb::static_partitioner(),
-                    [&](Worker& worker, std::size_t first, std::size_t end) {
-                      for_each_window(first, end, [&](Window window) {
-                        worker.evaluator.scan(own_.binding, window, &bits[window.first_word()]);
-                      });
-                    });
+  share(tiles, task.plan->probes.size(), [&](Worker& worker, std::size_t first, std::size_t end) {
+    for_each_window(first, end, [&](Window window) {
+      worker.evaluator.scan(own_.binding, window, &bits[window.first_word()]);
+    });
+  });
 }
 
 void Runner::run(const Snapshot& view, std::span<const Task> tasks) {

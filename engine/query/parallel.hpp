@@ -4,12 +4,14 @@
 // runs on the caller's thread and never touches the thread pool.
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 
 #include "bitmap.hpp"
 #include "evaluator.hpp"
 #include "plan.hpp"
+#include "rank/scorer.hpp"
 
 namespace berth::engine {
 
@@ -28,6 +30,15 @@ struct Task {
 
 class Runner {
  public:
+  struct Worker {
+    void run(const Snapshot& view, Task task);
+
+    Evaluator evaluator;
+    Binding binding;
+    Scorer scorer;
+  };
+  using TileWork = std::function<void(Worker&, std::size_t first_tile, std::size_t end_tile)>;
+
   // 0 threads: one for each core.
   explicit Runner(unsigned threads, ParallelThresholds thresholds = {});
   ~Runner();
@@ -35,19 +46,19 @@ class Runner {
   void run(const Snapshot& view, Task task);
   void run(const Snapshot& view, std::span<const Task> tasks);
 
+  // Calls `work` for ranges that make up the tiles, at the same time if that many terms are worth
+  // it.
+  void share(std::size_t tiles, std::size_t terms, const TileWork& work);
+
   [[nodiscard]] Evaluator& evaluator() { return own_.evaluator; }
+  [[nodiscard]] Scorer& scorer() { return own_.scorer; }
   [[nodiscard]] bool has_used_threads() const { return pool_ != nullptr; }
 
  private:
-  struct Worker {
-    void run(const Snapshot& view, Task task);
-
-    Evaluator evaluator;
-    Binding binding;
-  };
   struct Pool;
 
   Pool& pool();
+  [[nodiscard]] bool is_worth_sharing(std::size_t tiles, std::size_t terms) const;
 
   unsigned threads_;
   ParallelThresholds thresholds_;

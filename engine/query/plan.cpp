@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "constraint/optimiser.hpp"
 #include "names.hpp"
 #include "table/columns.hpp"
 #include "table/topology.hpp"
@@ -54,6 +55,8 @@ std::vector<std::string> keys_for(const Term& term) {
       return {column_key(ColumnKind::partitioned)};
     case Subject::schedulable:
       return {column_key(ColumnKind::schedulable)};
+    case Subject::taint:
+      return {column_key(ColumnKind::tainted, term.name)};
     case Subject::tag:
     case Subject::guard:
     case Subject::node_name:
@@ -92,9 +95,8 @@ Probe::Probe(Term resolved, std::span<const std::string> levels)
   if (term.space == Namespace::not_self) selections.push_back(select(term, {.app = term.owner}));
 }
 
-Plan::Plan(const Tree& tree, std::span<const std::string> levels,
-           std::shared_ptr<const Plan> spread_over)
-    : program(assemble(tree)), eligible(std::move(spread_over)) {
+Plan::Plan(const Tree& tree, std::span<const std::string> levels, SpreadPlans its_spreads)
+    : program(assemble(tree)), spreads(std::move(its_spreads)) {
   std::vector<const Term*> required;
   collect_required(tree, required);
   const auto before = [](const Term* left, const Term* right) { return *left < *right; };
@@ -104,6 +106,22 @@ Plan::Plan(const Tree& tree, std::span<const std::string> levels,
     probes.emplace_back(term, levels).required =
         std::ranges::binary_search(required, &term, before);
   }
+}
+
+SpreadPlans plan_spreads(const Merged& merged, std::span<const std::string> levels) {
+  if (merged.spread.empty()) return {};
+  auto plans = std::make_shared<std::vector<SpreadPlan>>(merged.spread.size());
+  for (std::size_t i = 0; i < plans->size(); ++i) {
+    const SpreadRule& rule = merged.spread_rules[i];
+    SpreadPlan& plan = (*plans)[i];
+    plan.eligible = Plan(optimise(rule.eligible), levels);
+    plan.min_domains = merged.spread[i].min_domains;
+    if (!rule.counts_only_eligible) continue;
+    Term on_nodes = rule.term;
+    on_nodes.scope = constraint::node_scope;
+    plan.on_nodes.emplace(std::move(on_nodes), levels);
+  }
+  return plans;
 }
 
 }  // namespace berth::engine

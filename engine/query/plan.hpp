@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -32,15 +33,27 @@ struct Probe {
   bool required = false;                     // a part of the top-level AND
 };
 
+struct SpreadPlan;
+// One for each of a request's spread rules.
+using SpreadPlans = std::shared_ptr<const std::vector<SpreadPlan>>;
+
 struct Plan {
   Plan() = default;
-  // The tree is resolved. `spread_over` is needed if it has a spread.
-  Plan(const Tree& tree, std::span<const std::string> levels,
-       std::shared_ptr<const Plan> spread_over = {});
+  // The tree is resolved. `its_spreads` are needed if it has a spread.
+  Plan(const Tree& tree, std::span<const std::string> levels, SpreadPlans its_spreads = {});
 
   constraint::Program program;
   std::vector<Probe> probes;  // for program.terms
-  std::shared_ptr<const Plan> eligible;
+  SpreadPlans spreads;
 };
+
+struct SpreadPlan {
+  Plan eligible;
+  std::optional<Probe> on_nodes;  // its target at node scope, if only eligible nodes are counted
+  std::int32_t min_domains = 1;
+};
+
+// Null if the request has no spread.
+SpreadPlans plan_spreads(const Merged& merged, std::span<const std::string> levels);
 
 }  // namespace berth::engine

@@ -2,6 +2,7 @@
 
 // A count for every index, as the kernels scan it: paged cells in the table, or a private column.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -27,6 +28,11 @@ class Plane {
   void gather_low(const Snapshot& view, std::span<const Index> indexes, std::uint8_t* low) const {
     if (own_ == nullptr) return stored_.low.gather(view, indexes, low);
     for (const Index index : indexes) *low++ = own_->low()[index];
+  }
+
+  void read_low(const Snapshot& view, Index first, std::span<std::uint8_t> low) const {
+    if (own_ == nullptr) return stored_.low.read(view, first, low.size(), low.data());
+    std::copy_n(own_->low() + first, low.size(), low.data());
   }
 
   [[nodiscard]] bool has_excess() const {

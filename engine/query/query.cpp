@@ -32,12 +32,9 @@ void Query::merge_again(const Snapshot& view) {
 
 void Query::compile() {
   ++revision_;
-  if (!request_.spread.empty()) {
-    eligible_ = std::make_shared<Plan>(optimise(merged_.eligible), policies_->levels);
-  }
+  spreads_ = plan_spreads(merged_, policies_->levels);
   plan_ = plan_with({});
-  preferences_.clear();
-  for (const Tree& tree : merged_.preferences) preferences_.push_back(plan_of(optimise(tree)));
+  ranking_ = plan_ranking(*this);
   pattern_ = pattern_of(request_, merged_);
   description_ = {pattern_, guard_keys_of(request_, merged_)};
 }

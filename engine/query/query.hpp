@@ -13,6 +13,7 @@
 
 #include "merge.hpp"
 #include "plan.hpp"
+#include "rank/keys.hpp"
 #include "table/layout.hpp"
 
 namespace berth::engine {
@@ -45,7 +46,7 @@ class Query {
   [[nodiscard]] const Policies& policies() const { return *policies_; }
   [[nodiscard]] const Merged& merged() const { return merged_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] const std::vector<Plan>& preferences() const { return preferences_; }
+  [[nodiscard]] const RankingPlan& ranking() const { return ranking_; }
   [[nodiscard]] table::Newcomer newcomer() const {
     return {.app = owner_of(request_),
             .app_tags = policies_->app_tags,
@@ -58,8 +59,9 @@ class Query {
   // The plan of the merged constraints and these too.
   [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
   // The plan of one tree, as it stands.
-  [[nodiscard]] Plan plan_of(const Tree& tree) const {
-    return {tree, policies_->levels, eligible_};
+  [[nodiscard]] Plan plan_of(const Tree& tree) const { return {tree, policies_->levels, spreads_}; }
+  [[nodiscard]] ScorePlan plan_of(score::Formula formula) const {
+    return {simplify(std::move(formula), &request_.resources), policies_->levels, spreads_};
   }
 
   // What a container placed for this request is, but for its id and its node; and as stored.
@@ -78,9 +80,9 @@ class Query {
   std::uint64_t revision_ = 0;
   std::optional<Policies> policies_;
   Merged merged_;
-  std::shared_ptr<const Plan> eligible_;
+  SpreadPlans spreads_;
   Plan plan_;
-  std::vector<Plan> preferences_;
+  RankingPlan ranking_;
   Allocation pattern_;
   table::OwnedDescription description_;
 };

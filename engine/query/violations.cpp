@@ -18,6 +18,7 @@ std::optional<Plan> kept_plan(const Snapshot& view, const Allocation& allocation
   request.partition.reset();  // which its queue may since have been refused
   request.prefer.clear();
   request.spread.clear();
+  request.score.clear();
   Query query(std::move(request));
   query.refresh(view);
   Tree kept;

@@ -8,6 +8,7 @@
 
 #include "names.hpp"
 #include "spelling.hpp"
+#include "taints.hpp"
 
 namespace berth::wire {
 namespace {
@@ -38,11 +39,45 @@ std::string decode_selector(const Fields& fields) {
   return std::string(value->text());
 }
 
+// As in Kubernetes, an empty string is no value.
+template <class Enum>
+std::optional<Enum> decode_choice(const Fields& fields, std::string_view name,
+                                  std::span<const std::string_view> names) {
+  const Value* value = fields.given(name);
+  if (value == nullptr || value->text().empty()) return std::nullopt;
+  return decode_enum<Enum>(*value, names);
+}
+
 Spread decode_spread(const Value& value) {
-  const Fields fields{value, {"scope tag max_skew"}};
-  Spread spread{.scope = fields.text("scope"), .tag = fields.text("tag")};
+  const Fields fields{
+      value, {"scope tag max_skew soft min_domains node_affinity_policy node_taints_policy"}};
+  Spread spread{
+      .scope = fields.text("scope"),
+      .tag = fields.text("tag"),
+      .node_affinity_policy =
+          decode_choice<NodePolicy>(fields, "node_affinity_policy", policy_names),
+      .node_taints_policy = decode_choice<NodePolicy>(fields, "node_taints_policy", policy_names)};
   fields.read("max_skew", spread.max_skew);
+  fields.read("soft", spread.soft);
+  fields.read("min_domains", spread.min_domains);
   return spread;
+}
+
+// Kubernetes' times say when to evict, which a taint never does here. They are taken, and not kept.
+
+Taint decode_taint(const Value& value) {
+  const Fields fields{value, {"key value effect timeAdded"}};
+  return {.key = fields.text("key"),
+          .value = fields.get<std::string>("value"),
+          .effect = decode_enum<TaintEffect>(fields.required("effect"), effect_names)};
+}
+
+Toleration decode_toleration(const Value& value) {
+  const Fields fields{value, {"key operator value effect tolerationSeconds"}};
+  return {.key = fields.get<std::string>("key"),
+          .exists = decode_choice<bool>(fields, "operator", operator_names).value_or(false),
+          .value = fields.get<std::string>("value"),
+          .effect = decode_choice<TaintEffect>(fields, "effect", effect_names)};
 }
 
 Preference decode_preference(const Value& value) {
@@ -63,6 +98,10 @@ void decode_container(const Fields& fields, Container& container) {
   fields.read("partition", container.partition);
   fields.read("bootstrap", container.bootstrap);
   fields.read("guard", container.guard);
+  fields.read("score", container.score);
+  if (const Value* tolerations = fields.given("tolerations")) {
+    container.tolerations = decode_each(*tolerations, limits::taints, decode_toleration);
+  }
   if (const Value* spread = fields.given("spread")) {
     container.spread = decode_each(*spread, limits::preferences, decode_spread);
   }
@@ -120,13 +159,43 @@ void decode(const Value& value, Resources& resources) {
   }
 }
 
+void decode(const Value& value, DeviceCounts& devices) {
+  for (const Value& count : value.members(limits::resources)) {
+    if (!devices.emplace(count.name(), count.integer(0, INT32_MAX)).second) reject_repeated(count);
+  }
+}
+
+void decode(const Value& value, DeviceIndexes& devices) {
+  for (const Value& list : value.members(limits::resources)) {
+    const auto [entry, fresh] = devices.try_emplace(std::string(list.name()));
+    if (!fresh) reject_repeated(list);
+    for (const Value& index : list.items(limits::devices))
+      decode(index, entry->second.emplace_back());
+  }
+}
+
+void decode(const Value& value, std::vector<Taint>& taints) {
+  taints = decode_each(value, limits::taints, decode_taint);
+}
+
+void decode(const Value& value, std::vector<Count>& counts) {
+  counts = decode_each(value, limits::counts, [](const Value& item) {
+    const Fields fields{item, {"scope tag"}};
+    Count count{.tag = fields.text("tag")};
+    fields.read("scope", count.scope);
+    return count;
+  });
+}
+
 NodeUpdate decode_node(const Fields& fields) {
   return {.name = fields.text("name"),
           .rack = decode_change<std::string>(fields, "rack"),
           .partition = decode_change<std::string>(fields, "partition"),
           .labels = decode_change<Labels>(fields, "labels"),
           .capacity = decode_change<Resources>(fields, "capacity"),
-          .schedulable = decode_change(fields, "schedulable", true)};
+          .schedulable = decode_change(fields, "schedulable", true),
+          .devices = decode_change<DeviceCounts>(fields, "devices"),
+          .taints = decode_change<std::vector<Taint>>(fields, "taints")};
 }
 
 Application decode_application(const Fields& fields) {
@@ -168,6 +237,7 @@ Allocation decode_allocation(const Fields& fields) {
       .id = fields.text("id"), .app = fields.text("app"), .grant = decode_grant(fields)};
   fields.read("node", allocation.node);
   fields.read("precedence", allocation.precedence);
+  fields.read("devices", allocation.devices);
   decode_container(fields, allocation);
   allocation.clears_labels = allocation.labels.empty() && fields.given("labels") != nullptr;
   allocation.clears_precedence =
@@ -184,6 +254,7 @@ AllocationUpdate decode_update(const Fields& fields) {
   fields.read("labels", update.labels);
   fields.read("resources", update.resources);
   fields.read("precedence", update.precedence);
+  fields.read("devices", update.devices);
   return update;
 }
 

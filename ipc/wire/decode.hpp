@@ -13,19 +13,25 @@
 
 namespace berth::wire {
 
-inline constexpr std::string_view node_fields = "name rack partition labels capacity schedulable";
+inline constexpr std::string_view node_fields =
+    "name rack partition labels capacity schedulable devices taints";
 inline constexpr std::string_view allocation_fields =
     "id app node tags resources expression selector bootstrap guard lease_expiry_ms locality "
-    "priority request_id labels precedence partition spread prefer strategy";
+    "priority request_id labels precedence partition spread prefer strategy score tolerations "
+    "devices";
 // A request is these and `app`.
 inline constexpr std::string_view request_fields =
-    "tags labels expression selector resources partition bootstrap spread";
+    "tags labels expression selector resources partition bootstrap spread score tolerations";
 // A member is a request and these.
 inline constexpr std::string_view member_fields = "count ids node guard prefer strategy";
 
 void decode(const Value& value, Labels& labels);
 void decode(const Value& value, ContainerLabels& labels);
 void decode(const Value& value, Resources& resources);
+void decode(const Value& value, DeviceCounts& devices);
+void decode(const Value& value, DeviceIndexes& devices);
+void decode(const Value& value, std::vector<Taint>& taints);
+void decode(const Value& value, std::vector<Count>& counts);
 
 NodeUpdate decode_node(const Fields& fields);
 Application decode_application(const Fields& fields);

@@ -21,7 +21,8 @@ struct Context {
   Table table;
   Producer producer;
   Scheduler scheduler;
-  NodeSet nodes{};  // kept for its memory
+  NodeSet nodes{};    // kept for its memory
+  Columns columns{};  // likewise
   RequestCache requests{};
 
   PreparedRequest prepare(const Request& request) { return requests.prepare(scheduler, request); }
@@ -112,8 +113,27 @@ Result constraint(Context& context, const Fields& fields, Writer& out) {
   return {change.version};
 }
 
+Result query_top(Context& context, const Fields& fields, Writer& out) {
+  const auto request = context.prepare(decode_request(fields));
+  const TopNodes top = context.scheduler.top(request, fields.get<std::size_t>("top"));
+  encode_top(out, top);
+  out.field_if_set("warnings", request.warnings());
+  return {top.version};
+}
+
+Result view(Context& context, const Fields& fields, Writer& out) {
+  const auto counts = fields.get<std::vector<Count>>("counts");
+  const auto request = context.prepare(decode_request(fields));
+  context.scheduler.view_columns(request, counts, context.columns);
+  encode_columns(out, context.columns, counts.size());
+  out.field_if_set("warnings", request.warnings());
+  return {context.columns.version()};
+}
+
 Result query(Context& context, const Fields& fields, Writer& out) {
   const bool count_only = fields.get<bool>("count_only");
+  if (count_only) fields.forbid("top", "count_only");
+  if (fields.given("top") != nullptr) return query_top(context, fields, out);
   const auto request = context.prepare(decode_request(fields));
   if (count_only) {
     context.scheduler.query(request, context.nodes);
@@ -242,12 +262,13 @@ struct Operation {
 };
 
 constexpr auto all_operations = std::to_array<Operation>({
-    {"query", query, {"app count_only", request_fields}},
+    {"query", query, {"app count_only top", request_fields}},
+    {"view", view, {"app counts", request_fields}},
     {"explain", explain, {"app node", request_fields}},
     {"place", place, {"app members spec dry_run lease_ms evict", request_fields, member_fields}},
     {"confirm", confirm, {"id"}},
     {"allocate", allocate, {allocation_fields}},
-    {"update", update, {"id tags labels resources precedence"}},
+    {"update", update, {"id tags labels resources precedence devices"}},
     {"release", release, {"id"}},
     {"sync", sync, {"node allocations as_of"}},
     {"list", list, {"app node rack tag since violating"}},

@@ -1,6 +1,10 @@
 #include "encode.hpp"
 
+#include <optional>
+#include <span>
+
 #include "spelling.hpp"
+#include "taints.hpp"
 
 namespace berth::wire {
 namespace {
@@ -18,13 +22,39 @@ void encode_labels(Writer& out, const Labels& labels) {
   }
 }
 
+template <class Enum>
+void encode_choice(Writer& out, std::string_view name, std::optional<Enum> choice,
+                   std::span<const std::string_view> names) {
+  if (choice) out.field(name, names[static_cast<std::size_t>(*choice)]);
+}
+
+void encode_spread(Writer& out, const Spread& spread) {
+  out.field("scope", spread.scope).field("tag", spread.tag).field("max_skew", spread.max_skew);
+  out.field_if_set("soft", spread.soft);
+  if (spread.min_domains != 1) out.field("min_domains", spread.min_domains);
+  encode_choice(out, "node_affinity_policy", spread.node_affinity_policy, policy_names);
+  encode_choice(out, "node_taints_policy", spread.node_taints_policy, policy_names);
+}
+
+void encode_taint(Writer& out, const Taint& taint) {
+  out.field("key", taint.key).field_if_set("value", taint.value);
+  out.field("effect", effect_names.at(static_cast<std::size_t>(taint.effect)));
+}
+
+void encode_toleration(Writer& out, const Toleration& toleration) {
+  out.field_if_set("key", toleration.key)
+      .field("operator", operator_names.at(toleration.exists ? 1 : 0))
+      .field_if_set("value", toleration.value);
+  encode_choice(out, "effect", toleration.effect, effect_names);
+}
+
 void encode_choice_rules(Writer& out, const Allocation& allocation) {
   if (allocation.partition) out.field("partition", *allocation.partition);
-  if (!allocation.spread.empty()) {
-    out.objects("spread", allocation.spread, [](Writer& item, const Spread& spread) {
-      item.field("scope", spread.scope).field("tag", spread.tag).field("max_skew", spread.max_skew);
-    });
+  if (!allocation.tolerations.empty()) {
+    out.objects("tolerations", allocation.tolerations, encode_toleration);
   }
+  if (!allocation.spread.empty()) out.objects("spread", allocation.spread, encode_spread);
+  out.field_if_set("score", allocation.score);
   if (!allocation.prefer.empty()) {
     out.objects("prefer", allocation.prefer, [](Writer& item, const Preference& preference) {
       item.field("expression", preference.expression).field("weight", preference.weight);
@@ -44,6 +74,8 @@ void encode_node(Writer& out, const Node& node) {
       .object("labels", [&] { encode_labels(out, node.labels); })
       .field("capacity", node.capacity)
       .field("schedulable", node.schedulable);
+  if (!node.devices.empty() || node.clears_devices) out.field("devices", node.devices);
+  if (!node.taints.empty() || node.clears_taints) out.objects("taints", node.taints, encode_taint);
 }
 
 void encode_application(Writer& out, const Application& application) {
@@ -69,6 +101,7 @@ void encode_allocation(Writer& out, const Allocation& allocation) {
       .field("tags", allocation.tags)
       .field_if_set("labels", allocation.labels)
       .field("resources", allocation.resources)
+      .field_if_set("devices", allocation.devices)
       .field_if_set("precedence", allocation.precedence)
       .field_if_set("expression", allocation.expression);
   if (is_json_selector(allocation.selector)) {

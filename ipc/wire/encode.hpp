@@ -23,6 +23,8 @@ void encode_resource_request(Writer& out, const ResourceRequest& entry);
 
 void encode_node_state(Writer& out, const NodeState& state);
 void encode_node_set(Writer& out, const NodeSet& nodes);
+void encode_top(Writer& out, const TopNodes& top);
+void encode_columns(Writer& out, const Columns& columns, std::size_t counts);
 void encode_explanation(Writer& out, const Explanation& explanation);
 void encode_outcome(Writer& out, const Outcome& outcome);
 

@@ -21,6 +21,11 @@ void encode_reasons(Writer& out, const Explanation& explanation) {
   out.field_if_set("node", explanation.node)
       .objects("reasons", explanation.reasons, encode_reason)
       .field("hints", explanation.hints);
+  if (explanation.score.empty()) return;
+  out.field("score", explanation.score[0].value)
+      .objects("terms", explanation.score, [](Writer& item, const ScoreTerm& term) {
+        item.field("term", term.text).field("value", term.value);
+      });
 }
 
 void encode_pending(Writer& out, const Pending& pending) {
@@ -64,6 +69,25 @@ void encode_node_set(Writer& out, const NodeSet& nodes) {
   out.field("count", names.size()).field("nodes", names);
 }
 
+void encode_top(Writer& out, const TopNodes& top) {
+  out.field("count", top.count).field("nodes", top.nodes).field("scores", top.scores);
+}
+
+void encode_columns(Writer& out, const Columns& columns, std::size_t counts) {
+  std::vector<std::string_view> nodes(columns.size());
+  for (std::size_t row = 0; row < nodes.size(); ++row) nodes[row] = columns.node(row);
+  std::vector<std::span<const std::int64_t>> lists(counts);
+  for (std::size_t i = 0; i < counts; ++i) lists[i] = columns.counts(i);
+  const auto by_resource = [&](auto column) {
+    for (const auto& name : columns.resources()) out.field(name, (columns.*column)(name));
+  };
+  out.field("count", nodes.size())
+      .field("nodes", nodes)
+      .object("free", [&] { by_resource(&Columns::free); })
+      .object("capacity", [&] { by_resource(&Columns::capacity); })
+      .field("counts", lists);
+}
+
 void encode_explanation(Writer& out, const Explanation& explanation) {
   out.field("count", explanation.count).field("total", explanation.total);
   encode_reasons(out, explanation);
@@ -98,6 +122,10 @@ std::string to_json(const Error& error) {
 
 std::string to_json(const NodeSet& nodes) {
   return wire::reply_line(nodes.version(), nodes, wire::encode_node_set);
+}
+
+std::string to_json(const TopNodes& top) {
+  return wire::reply_line(top.version, top, wire::encode_top);
 }
 
 std::string to_json(const Explanation& explanation) {

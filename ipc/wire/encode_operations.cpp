@@ -104,6 +104,7 @@ std::string update_to(const Allocation& allocation) {
       .field("labels", allocation.labels)
       .field("resources", allocation.resources)
       .field("precedence", allocation.precedence)
+      .field_if_set("devices", allocation.devices)
       .line();
 }
 

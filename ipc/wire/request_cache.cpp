@@ -10,7 +10,8 @@ constexpr std::size_t most_kept = 256;
 constexpr std::size_t longest_kept_text = 4096;
 
 std::size_t text_bytes(const Request& request) {
-  std::size_t bytes = request.expression.size() + request.selector.size();
+  std::size_t bytes = request.expression.size() + request.selector.size() + request.score.size();
+  for (const Toleration& each : request.tolerations) bytes += each.key.size() + each.value.size();
   for (const Preference& preference : request.prefer) bytes += preference.expression.size();
   for (const Spread& spread : request.spread) bytes += spread.tag.size();
   for (const auto& [key, value] : request.labels) bytes += key.size() + value.size();
@@ -21,8 +22,8 @@ std::size_t text_bytes(const Request& request) {
 
 std::size_t RequestCache::Hash::operator()(const Request& request) const {
   const std::hash<std::string> hash;
-  std::size_t sum =
-      hash(request.app) + (3 * hash(request.expression)) + (5 * hash(request.selector));
+  std::size_t sum = hash(request.app) + (3 * hash(request.expression)) +
+                    (5 * hash(request.selector)) + (7 * hash(request.score));
   for (const auto& tag : request.tags) sum += hash(tag);
   for (const auto& [key, value] : request.labels) sum += hash(value);
   for (const auto& [name, amount] : request.resources) {

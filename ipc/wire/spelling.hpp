@@ -10,7 +10,10 @@ namespace berth::wire {
 // In the order of the enumerators.
 inline constexpr std::array<std::string_view, 3> locality_names{"NODE_LOCAL", "RACK_LOCAL",
                                                                 "OFF_SWITCH"};
-inline constexpr std::array<std::string_view, 3> strategy_names{"first-fit", "pack", "balance"};
+inline constexpr std::array<std::string_view, 4> strategy_names{"first-fit", "pack", "balance",
+                                                                "least-waste"};
+inline constexpr std::array<std::string_view, 2> policy_names{"Honor", "Ignore"};
+inline constexpr std::array<std::string_view, 2> operator_names{"Equal", "Exists"};
 inline constexpr std::array<std::string_view, 2> execution_names{"GUARANTEED", "OPPORTUNISTIC"};
 
 // The library takes both kinds of selector as text. On the wire one is a string and one an object.

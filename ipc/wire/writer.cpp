@@ -39,7 +39,7 @@ Writer& Writer::append(const Writer& other) {
 void Writer::separate() {
   if (text_.empty()) return;
   const char last = text_.back();
-  if (last != '{' && last != '[' && last != ':') text_ += ',';
+  if (last != '{' && last != '[' && last != ':' && last != ',') text_ += ',';
 }
 
 void Writer::open(char bracket) {
@@ -62,25 +62,14 @@ void Writer::value(std::string_view text) {
   }
 }
 
-void Writer::value(const std::vector<std::string>& texts) {
-  open('[');
-  for (const auto& text : texts) {
-    separate();
-    value(text);
-  }
-  text_ += ']';
+// Each in the fewest digits that read back to it.
+
+void Writer::value(float number) {
+  text_ += fmt::format("{}", number);
 }
 
-void Writer::value(const Resources& resources) {
-  open('{');
-  for (const auto& [name, amount] : resources) field(name, amount);
-  text_ += '}';
-}
-
-void Writer::value(const ContainerLabels& labels) {
-  open('{');
-  for (const auto& [name, text] : labels) field(name, text);
-  text_ += '}';
+void Writer::value(double number) {
+  text_ += fmt::format("{}", number);
 }
 
 // A number, unless it has too many digits for a reader that holds numbers as doubles.

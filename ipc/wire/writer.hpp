@@ -4,9 +4,10 @@
 // nlohmann-json, which is slow to compile, stays in writer.cpp.
 
 #include <berth/quantity.hpp>
-#include <berth/request.hpp>
 
 #include <concepts>
+#include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -69,13 +70,34 @@ class Writer {
   void value(std::string_view text);
   void value(const std::string& text) { value(std::string_view(text)); }
   void value(const char* text) { value(std::string_view(text)); }
-  void value(const std::vector<std::string>& texts);
-  void value(const Resources& resources);
-  void value(const ContainerLabels& labels);
+  void value(float number);
+  void value(double number);
   void value(Quantity amount);
   void value(std::nullptr_t) { text_ += "null"; }
   void value(bool flag) { text_ += flag ? "true" : "false"; }
   void value(std::integral auto number) { text_ += std::to_string(number); }
+
+  template <class Item>
+  void value(std::span<Item> items) {
+    open('[');
+    for (const auto& item : items) {
+      separate();
+      value(item);
+    }
+    text_ += ']';
+  }
+
+  template <class Item>
+  void value(const std::vector<Item>& items) {
+    value(std::span(items));
+  }
+
+  template <class Item>
+  void value(const std::map<std::string, Item, std::less<>>& items) {
+    open('{');
+    for (const auto& [name, item] : items) field(name, item);
+    text_ += '}';
+  }
 
   std::string text_;
 };

@@ -32,6 +32,10 @@ std::ostream& operator<<(std::ostream& out, const Explanation& explanation) {
   text << explanation.count << " of " << explanation.total << " nodes fit\n";
   const auto number_width = static_cast<int>(std::to_string(explanation.total).size());
   for (const Reason& reason : explanation.reasons) print(text, reason, number_width);
+  for (const ScoreTerm& term : explanation.score) {
+    text << (&term == explanation.score.data() ? "score " : "      ") << std::setw(12) << term.value
+         << "  " << printable(term.text) << '\n';
+  }
   for (const auto& hint : explanation.hints) text << "hint: " << printable(hint) << '\n';
   return out << text.str();
 }

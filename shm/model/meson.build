@@ -8,6 +8,7 @@ model_lib = static_library(
   'quantity.cpp',
   'requirement.cpp',
   'resource_request.cpp',
+  'taints.cpp',
   include_directories: model_public,
   kwargs: layer_options,
 )

@@ -6,6 +6,7 @@
 #include "cells.hpp"
 #include "change_log.hpp"
 #include "classes.hpp"
+#include "devices.hpp"
 #include "leases.hpp"
 #include "names.hpp"
 #include "nodes.hpp"
@@ -54,6 +55,15 @@ bool says_how_it_was_placed(const Allocation& told) {
 template <class Field>
 void keep_if_left_out(Field& told, const Field& known) {
   if (told == Field{}) told = known;
+}
+
+// Those that are told, and of other resources those that it has, if they still make sense.
+DeviceIndexes devices_after(const Snapshot& view, Ref<AllocationRecord> known,
+                            const Resources& resources, DeviceIndexes told) {
+  const Slot slot = slot_of(view, view.get(known[&AllocationRecord::node]));
+  std::erase_if(told, [](const auto& entry) { return entry.second.empty(); });
+  told.merge(keep_devices(view, resources, slot, held_devices(view, known), Keep::if_possible));
+  return told;
 }
 
 // Walks the shortest lists that have every match.
@@ -125,11 +135,14 @@ Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particul
     keep_if_left_out(after.spread, before.spread);
     keep_if_left_out(after.prefer, before.prefer);
     keep_if_left_out(after.strategy, before.strategy);
+    keep_if_left_out(after.score, before.score);
+    keep_if_left_out(after.tolerations, before.tolerations);
   }
   description = {after, guards};
   grant = after.grant;
+  devices = devices_after(view, known, after.resources, particulars.devices);
   const OwnedDescription stored(before, guards_before);
-  has_same_facts = description.facts == stored.facts;
+  has_same_facts = description.facts == stored.facts && holds_devices(view, known, devices);
   has_same_rules = description.rules == stored.rules && grant == before.grant;
 }
 
@@ -149,7 +162,7 @@ Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars
   allocations_of(app).push(transaction, added);
   transaction.add(node[&NodeRecord::allocation_count], 1);
   if (particulars.lease_expiry) start_lease(transaction, added, *particulars.lease_expiry);
-  join_class(transaction, added, of);
+  join_class(transaction, added, of, particulars.devices);
   allocations_on(node).push(transaction, added);
   log_allocation(transaction, Event::allocation, added);
   return added;
@@ -218,9 +231,16 @@ void update_allocation(Transaction& transaction, const AllocationUpdate& update)
   value.precedence = update.precedence.value_or(value.precedence);
   // Opened first, so that the terms and guards that both classes have stay as they are.
   const auto joined = open_class(transaction, OwnedDescription(value, guards));
-  if (joined == class_of(transaction, allocation)) return;
-  leave_class(transaction, allocation);
-  join_class(transaction, allocation, joined);
+  const auto devices = devices_after(transaction, allocation, value.resources, update.devices);
+  if (joined != class_of(transaction, allocation)) {
+    leave_class(transaction, allocation);
+    join_class(transaction, allocation, joined, devices);
+  } else if (!holds_devices(transaction, allocation, devices)) {
+    give_back_devices(transaction, allocation);
+    take_devices(transaction, allocation, devices);
+  } else {
+    return;
+  }
   make_newest(transaction, allocation);
   log_allocation(transaction, Event::updated, allocation);
 }
@@ -232,6 +252,7 @@ Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocatio
                    .lease_expiry = lease_expiry(view, allocation)};
   read_class(view, record.membership.of, value);
   value.grant = Payload::decode(payload_of(view, allocation)).grant;
+  value.devices = held_devices(view, allocation);
   return value;
 }
 

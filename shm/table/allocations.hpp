@@ -22,6 +22,7 @@ struct Particulars {
   Payload payload{};
   bool clears_labels = false;
   bool clears_precedence = false;
+  DeviceIndexes devices{};
 };
 
 // Its id is not in use.
@@ -41,6 +42,7 @@ struct Report {
 
   OwnedDescription description;
   std::optional<Grant> grant;
+  DeviceIndexes devices;
   bool has_same_facts = false;  // what a producer can see of a container
   bool has_same_rules = false;  // how it came to be placed
 };

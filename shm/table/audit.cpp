@@ -12,13 +12,13 @@
 #include "apps.hpp"
 #include "asks.hpp"
 #include "audit_classes.hpp"
+#include "audit_resources.hpp"
 #include "classes.hpp"
 #include "findings.hpp"
 #include "jobs.hpp"
 #include "names.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
-#include "resources.hpp"
 #include "slots.hpp"
 #include "topology.hpp"
 
@@ -34,7 +34,7 @@ std::string describe_column(std::string_view key) {
 class Auditor : Findings {
  public:
   Auditor(const Snapshot& view, std::vector<std::string>& problems)
-      : Findings(view, problems), levels_(levels(view)) {}
+      : Findings(view, problems), levels_(levels(view)), resources_(view, problems) {}
 
   void run() {
     for (const auto node : node_index().all(view_)) check_node(node);
@@ -46,17 +46,11 @@ class Auditor : Findings {
     check_request_totals();
     for (const auto domain : domain_index().all(view_)) check_domain(domain);
     for (const auto column : column_index().all(view_)) check_column(column);
-    for (const auto resource : resource_index().all(view_)) check_resource(resource);
     for (const auto& [key, digests] : columns_) report(describe_column(key), "is missing");
-    for (const auto& [name, use] : resources_) report("resource " + quote(name), "is missing");
+    resources_.finish();
   }
 
  private:
-  struct Use {
-    Digest free;
-    std::uint64_t users = 0;
-  };
-
   void check_node(Ref<NodeRecord> record) {
     const Node node = read_node(view_, record);
     const auto subject = "node " + quote(node.name);
@@ -70,17 +64,15 @@ class Auditor : Findings {
     }
 
     for (const auto& [key, count] : own_tally(node)) columns_[key].add(location);
-    for (const auto& [name, amount] : node.capacity) {
-      resources_[name].free.add(slot, amount.thousandths());
-      ++resources_[name].users;
-    }
+    resources_.start_node(node, slot);
     const NodeRecord stored = view_.get(record);
     if (std::max(stored.seated_version, stored.release_version) > view_.version()) {
       report(subject, "has a version that the table has not reached");
     }
     const std::size_t allocations = walk(allocations_on(record), [&](Ref<AllocationRecord> each) {
-      check_allocation(each, record, location);
+      check_allocation(each, record);
     });
+    resources_.finish_node();
     if (allocations != view_.get(record[&NodeRecord::allocation_count])) {
       report(subject, "miscounts its allocations");
     }
@@ -111,8 +103,7 @@ class Auditor : Findings {
     return domain && index < extent_of(view_, scope) && domain == domain_at(view_, scope, index);
   }
 
-  void check_allocation(Ref<AllocationRecord> allocation, Ref<NodeRecord> node,
-                        const Location& location) {
+  void check_allocation(Ref<AllocationRecord> allocation, Ref<NodeRecord> node) {
     const AllocationRecord record = view_.get(allocation);
     const Allocation value = read_allocation(view_, allocation);
     const std::string& id = value.id;
@@ -120,15 +111,13 @@ class Auditor : Findings {
       report("allocation " + quote(id), "is misplaced");
     }
     if (record.lease != 0) ++leases_;
-    for (const auto& [name, amount] : value.resources) {
-      resources_[name].free.add(location[node_scope], -amount.thousandths());
-    }
+    resources_.add_allocation(value);
   }
 
   void expect_users(Ref<ClassRecord> of) {
     Allocation value;
     read_class(view_, of, value);
-    for (const auto& [name, amount] : value.resources) ++resources_[name].users;
+    resources_.add_class(value.resources);
   }
 
   void check_app(Ref<AppRecord> app) {
@@ -242,30 +231,11 @@ class Auditor : Findings {
     walk(children_of(column), [](Ref<Column>) {});
   }
 
-  void check_resource(Ref<ResourceRecord> resource) {
-    const std::string name = key_of(view_, resource);
-    const ResourceRecord record = view_.get(resource);
-    Digest free;
-    bool sound = resource_index().find(view_, name) == resource;
-    for_each_chunk(record.free, [&](std::size_t first, const auto& amounts) {
-      for (std::size_t i = 0; i < amounts.size(); ++i) free.add(first + i, amounts[i]);
-      for (std::size_t i = 0; i < amounts.size(); i += 64) {
-        sound = sound && record.summaries.get(view_, first / tile_slots)[i / 64] ==
-                             summarise(std::span(amounts).subspan(i).template first<64>());
-      }
-    });
-    const auto used = resources_.extract(name);
-    const Use expected = used ? used.mapped() : Use{};
-    if (!sound || expected.free != free || expected.users != record.users) {
-      report("resource " + quote(name), "has wrong free amounts");
-    }
-  }
-
   std::vector<Level> levels_;
+  ResourceAudit resources_;
 
   // What the records add up to.
   std::unordered_map<std::string, ColumnDigest> columns_;
-  std::unordered_map<std::string, Use> resources_;
   std::map<std::pair<Scope, Index>, Digest> members_;
   std::size_t on_nodes_ = 0;
   std::size_t in_apps_ = 0;

@@ -5,6 +5,7 @@
 #include "apps.hpp"
 #include "asks.hpp"
 #include "classes.hpp"
+#include "devices.hpp"
 #include "leases.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
@@ -14,13 +15,16 @@ namespace {
 
 // The fields of an event about an allocation.
 struct Logged {
-  explicit Logged(Decoder& decoder) { decoder.take(id, node, lease_expiry, payload, class_key); }
+  explicit Logged(Decoder& decoder) {
+    decoder.take(id, node, lease_expiry, payload, class_key, devices);
+  }
 
   std::string_view id;
   std::string_view node;
   std::optional<Instant> lease_expiry;
   std::string_view payload;
   std::string_view class_key;
+  DeviceIndexes devices;
 };
 
 bool is_about_an_allocation(Event event) {
@@ -64,7 +68,8 @@ class Reader {
     const Logged logged(decoder_);
     Allocation allocation{.id = std::string(logged.id),
                           .node = std::string(logged.node),
-                          .lease_expiry = logged.lease_expiry};
+                          .lease_expiry = logged.lease_expiry,
+                          .devices = logged.devices};
     const ClassKey key(logged.class_key);
     decode_facts(key.facts, allocation);
     decode_rules(rules_[key.rules.word], allocation);
@@ -117,7 +122,8 @@ void log_allocation(Transaction& transaction, Event event, Ref<AllocationRecord>
   }
   log_event(transaction, event, copied(stored_key(transaction, allocation)),
             copied(stored_key(transaction, record.node)), lease_expiry(transaction, allocation),
-            copied(stored_payload(transaction, allocation)), copied(class_key));
+            copied(stored_payload(transaction, allocation)), copied(class_key),
+            held_devices(transaction, allocation));
 }
 
 std::vector<Change> decode_changes(std::string_view events) {

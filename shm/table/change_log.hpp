@@ -25,7 +25,7 @@ enum class Event : std::uint8_t {
   partition,           // name, exclusive
   app,                 // id, details
   app_removed,         // id
-  allocation,          // id, node, lease expiry, payload, its class's key
+  allocation,          // id, node, lease expiry, payload, its class's key, devices
   released,            // id
   confirmed,           // as `allocation`
   constraint,          // key, expression

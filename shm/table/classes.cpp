@@ -6,6 +6,7 @@
 #include "apps.hpp"
 #include "codec.hpp"
 #include "columns.hpp"
+#include "devices.hpp"
 #include "movements.hpp"
 #include "resources.hpp"
 #include "signals.hpp"
@@ -155,8 +156,8 @@ void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Locatio
   for_each_term(view, of, [&](TermLink link) { prefetch_column(view, link.term, location); });
 }
 
-void join_class(Transaction& transaction, Ref<AllocationRecord> container,
-                Ref<ClassRecord> joined) {
+void join_class(Transaction& transaction, Ref<AllocationRecord> container, Ref<ClassRecord> joined,
+                const DeviceIndexes& devices) {
   const Location location = location_of(transaction, container);
   const Member member{.slot = location[node_scope], .container = container};
   const auto members = joined[&ClassRecord::members];
@@ -170,6 +171,7 @@ void join_class(Transaction& transaction, Ref<AllocationRecord> container,
     note_movement(transaction, Movement::joined, joined, member.slot);
   }
   count_member(transaction, joined, location, 1);
+  if (has_devices(transaction) || !devices.empty()) take_devices(transaction, container, devices);
 }
 
 void leave_class(Transaction& transaction, Ref<AllocationRecord> container) {
@@ -182,6 +184,7 @@ void leave_class(Transaction& transaction, Ref<AllocationRecord> container) {
   note_movement(transaction, was_last ? Movement::dissolved : Movement::left, left,
                 location[node_scope]);
   count_member(transaction, left, location, -1);
+  if (has_devices(transaction)) give_back_devices(transaction, container);
   if (moved) {
     transaction.set(moved->container[&AllocationRecord::membership], {.of = left, .place = place});
   }

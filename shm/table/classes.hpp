@@ -29,8 +29,10 @@ inline Ref<ClassRecord> open_class(Transaction& transaction, Description descrip
 // Asks for all that a member's joining or leaving will touch, so that the cache misses overlap.
 void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Location& location);
 
-// Counts the container in, on its node: in the class, its terms, their columns and its resources.
-void join_class(Transaction& transaction, Ref<AllocationRecord> container, Ref<ClassRecord> joined);
+// Counts the container in, on its node: in the class, its terms, their columns, its resources and
+// their devices. Those that are not given are chosen.
+void join_class(Transaction& transaction, Ref<AllocationRecord> container, Ref<ClassRecord> joined,
+                const DeviceIndexes& devices = {});
 // The class goes with its last member. It needs no memory.
 void leave_class(Transaction& transaction, Ref<AllocationRecord> container);
 

@@ -61,7 +61,12 @@ class Encoder {
   void write(Quantity quantity) { write(quantity.thousandths()); }
   void write(Instant instant) { write(instant.time_since_epoch().count()); }
   void write(const Grant& grant) { put(grant.locality, grant.priority, grant.request_id); }
-  void write(const Spread& spread) { put(spread.scope, spread.tag, spread.max_skew); }
+  void write(const Spread& spread) {
+    put(spread.scope, spread.tag, spread.max_skew, spread.soft, spread.min_domains,
+        spread.node_affinity_policy, spread.node_taints_policy);
+  }
+  void write(const Taint& taint) { put(taint.key, taint.value, taint.effect); }
+  void write(const Toleration& each) { put(each.key, each.exists, each.value, each.effect); }
   void write(const Preference& preference) { put(preference.expression, preference.weight); }
   void write(const Requirement& each) {
     put(each.key, each.test, each.negated, each.values, each.number);
@@ -138,7 +143,12 @@ class Decoder {
   void read(Quantity& quantity) { quantity = Quantity::from_thousandths(next<std::int64_t>()); }
   void read(Instant& instant) { instant = Instant(Instant::duration(next<std::int64_t>())); }
   void read(Grant& grant) { take(grant.locality, grant.priority, grant.request_id); }
-  void read(Spread& spread) { take(spread.scope, spread.tag, spread.max_skew); }
+  void read(Spread& spread) {
+    take(spread.scope, spread.tag, spread.max_skew, spread.soft, spread.min_domains,
+         spread.node_affinity_policy, spread.node_taints_policy);
+  }
+  void read(Taint& taint) { take(taint.key, taint.value, taint.effect); }
+  void read(Toleration& each) { take(each.key, each.exists, each.value, each.effect); }
   void read(Preference& preference) { take(preference.expression, preference.weight); }
   void read(Requirement& each) {
     take(each.key, each.test, each.negated, each.values, each.number);

@@ -6,11 +6,20 @@
 
 #include "cells.hpp"
 #include "names.hpp"
+#include "policy_stamps.hpp"
 
 namespace berth::table {
 namespace {
 
-static_assert(ColumnKind::label_key < ColumnKind::label);
+static_assert(ColumnKind::label_key < ColumnKind::label && ColumnKind::tainted < ColumnKind::taint);
+
+// A request looks for taints and partitions only while some node has one.
+void announce_column(Transaction& transaction, store::Key key) {
+  const auto kind = static_cast<ColumnKind>(key.text[0]);
+  if (kind == ColumnKind::tainted || kind == ColumnKind::partitioned) {
+    note_policy_change(transaction, every_request);
+  }
+}
 
 Ref<Column> open_column(Transaction& transaction, store::Key key) {
   const auto [kind, owner, name] = split_column_key(key.text);
@@ -22,10 +31,12 @@ Ref<Column> open_column(Transaction& transaction, store::Key key) {
   if (kind == ColumnKind::label) fresh.number = number_in_label(name).value_or(0);
   const auto column = column_index().insert(transaction, key, fresh);
   if (fresh.parent) children_of(fresh.parent).push(transaction, column);
+  announce_column(transaction, key);
   return column;
 }
 
-void close_column(Transaction& transaction, Ref<Column> column) {
+void close_column(Transaction& transaction, Ref<Column> column, store::Key key) {
+  announce_column(transaction, key);
   if (const auto parent = transaction.get(column[&Column::parent])) {
     children_of(parent).remove(transaction, column);
   }
@@ -38,7 +49,7 @@ void add_to_column(Transaction& transaction, store::Key key, const Location& loc
   if (!column) column = open_column(transaction, key);
   const auto cells = column[&Column::cells];
   add_everywhere(transaction, cells, location, delta);
-  if (transaction.get(cells[node_scope]).size == 0) close_column(transaction, column);
+  if (transaction.get(cells[node_scope]).size == 0) close_column(transaction, column, key);
 }
 
 }  // namespace
@@ -55,8 +66,22 @@ ColumnName split_column_key(std::string_view key) {
           .name = key.substr(separator + 1)};
 }
 
+std::string taint_key(const Taint& taint) {
+  return column_key(ColumnKind::taint, taint.key,
+                    std::to_string(static_cast<int>(taint.effect)) + taint.value);
+}
+
+TaintEffect effect_in(const ColumnName& name) {
+  if (name.name.empty()) store::throw_damaged("a taint has no effect");
+  return static_cast<TaintEffect>(name.name[0] - '0');
+}
+
 std::optional<std::string> parent_key(std::string_view key) {
   const auto [kind, owner, name] = split_column_key(key);
+  if (kind == ColumnKind::taint) {
+    const bool deters = effect_in({kind, owner, name}) == TaintEffect::prefer_no_schedule;
+    return column_key(ColumnKind::tainted, deters ? deterring : barring);
+  }
   if (kind == ColumnKind::label && number_in_label(name)) {
     return column_key(ColumnKind::label_key, owner);
   }

@@ -3,6 +3,8 @@
 // Columns that count nodes: for one thing that a node can have, its count on every node, in every
 // rack and in every domain of every level. A column exists while it counts anything.
 
+#include <berth/cluster.hpp>
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -20,7 +22,13 @@ enum class ColumnKind : char {
   partition = 'p',  // in the partition `name`
   partitioned = 'q',
   schedulable = 'r',
+  tainted = 's',  // that have a taint of the sort `owner`
+  taint = 't',    // of the key `owner`. `name` is a digit for the effect, and the value
 };
+
+// The sorts of taint.
+inline constexpr std::string_view barring = "barring";
+inline constexpr std::string_view deterring = "deterring";  // PreferNoSchedule
 
 std::string column_key(ColumnKind kind, std::string_view owner = {}, std::string_view name = {});
 
@@ -30,6 +38,10 @@ struct ColumnName {
   std::string_view name;
 };
 ColumnName split_column_key(std::string_view key);
+
+std::string taint_key(const Taint& taint);
+// Of a column of a taint.
+TaintEffect effect_in(const ColumnName& name);
 
 // The key of the column whose family this one belongs to. A parent counts whatever its children do,
 // so it is added to first and taken from last.

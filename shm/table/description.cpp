@@ -28,19 +28,21 @@ void put_tag_set(Encoder& encoder, const std::vector<std::string>& tags) {
 bool has_rules(const Allocation& allocation) {
   return !allocation.expression.empty() || !allocation.selector.empty() || allocation.bootstrap ||
          allocation.guard || allocation.partition || !allocation.spread.empty() ||
-         !allocation.prefer.empty() || allocation.strategy != Strategy::first_fit;
+         !allocation.prefer.empty() || allocation.strategy != Strategy::first_fit ||
+         !allocation.score.empty() || !allocation.tolerations.empty();
 }
 
 void append_rule_fields(const Allocation& allocation, std::string& bytes) {
   Encoder(bytes).put(allocation.expression, allocation.selector, allocation.bootstrap,
                      allocation.guard, allocation.partition, allocation.spread, allocation.prefer,
-                     allocation.strategy);
+                     allocation.strategy, allocation.score, allocation.tolerations);
 }
 
 Rules encode_rules(const Allocation& allocation, std::span<const std::string> guard_keys) {
   if (guard_keys.empty() && !has_rules(allocation)) return {};
   check_utf8("the expression", allocation.expression);
   check_utf8("the selector", allocation.selector);
+  check_utf8("the score", allocation.score);
   for (const Spread& spread : allocation.spread) check_utf8("the spread's tag", spread.tag);
   for (const Preference& each : allocation.prefer) check_utf8("the preference", each.expression);
   std::string bytes = encode(guard_keys);
@@ -54,7 +56,7 @@ std::vector<std::string> decode_rules(std::string_view bytes, Allocation& alloca
   if (bytes.empty()) return guard_keys;
   Decoder(bytes).take(guard_keys, allocation.expression, allocation.selector, allocation.bootstrap,
                       allocation.guard, allocation.partition, allocation.spread, allocation.prefer,
-                      allocation.strategy);
+                      allocation.strategy, allocation.score, allocation.tolerations);
   return guard_keys;
 }
 

@@ -69,7 +69,7 @@ struct PagedCells {
 struct Column {
   Entry entry;
   std::array<Cells, scope_limit> cells{};
-  // A family is the columns that are searched together: a key's integer values.
+  // A family is the columns that are searched together: a key's integer values, or a sort of taint.
   Ref<Column> parent;
   Ref<Column> first_child;
   Links<Column> siblings;
@@ -89,11 +89,28 @@ struct FreeSummary {
 
 using TileSummary = std::array<FreeSummary, 8>;
 
+// One node's devices of one resource. See devices.hpp.
+struct DeviceSet {
+  Ref<std::int64_t> free;  // thousandths of each; negative where overcommitted
+  std::uint32_t count : 8 = 0;
+  std::uint32_t digest : 24 = 0;  // of the amounts, in any order
+};
+
+// Its arrays are by slot, and in thousandths, unless they say otherwise.
 struct ResourceRecord {
   Entry entry;
-  PagedArray<std::int64_t> free;      // thousandths, by slot; negative where overcommitted
-  PagedArray<TileSummary> summaries;  // by tile
-  std::uint64_t users = 0;            // nodes and classes that name it
+  PagedArray<std::int64_t> free;       // the most that one container could take; may be negative
+  PagedArray<TileSummary> summaries;   // of `free`, by tile
+  std::uint64_t users = 0;             // nodes and classes that name it
+  PagedArray<std::int64_t> scattered;  // capacity less use is `free` and this: 0 without devices
+  PagedArray<std::int64_t> capacity;
+  PagedArray<std::uint32_t> narrow_capacity;  // the bits of a float, in whole units: for scores
+  PagedArray<DeviceSet> devices;
+};
+
+// The devices that one container holds.
+struct HoldingRecord {
+  Entry entry;  // key: the reference to the container; payload: DeviceIndexes
 };
 
 // ---- Classes and terms: see classes.hpp, terms.hpp and term_columns.hpp
@@ -374,6 +391,8 @@ struct Busy {
   std::uint64_t revisions = 0;
   std::uint64_t turns = 0;
   std::uint64_t signals = 0;  // ever sent
+
+  HashTable holdings;
 };
 
 struct Root {
@@ -395,6 +414,8 @@ struct Root {
   SlotMap slots;
   std::array<ScopeRecord, scope_limit> scopes{};  // the node scope's is unused
   QueuesRecord queues;
+  std::uint64_t device_sets = 0;
+  std::uint64_t nodes_stamp = 0;  // changes whenever a node does, and never comes again
 };
 
 // See signals.hpp.
@@ -464,6 +485,10 @@ inline HashIndex<Column> column_index() {
 
 inline HashIndex<ResourceRecord> resource_index() {
   return HashIndex<ResourceRecord>(root[&Root::resources]);
+}
+
+inline HashIndex<HoldingRecord> holding_index() {
+  return HashIndex<HoldingRecord>(busy[&Busy::holdings]);
 }
 
 inline HashIndex<DomainRecord> domain_index() {

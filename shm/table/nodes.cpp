@@ -2,23 +2,41 @@
 
 #include <berth/error.hpp>
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "change_log.hpp"
 #include "classes.hpp"
 #include "codec.hpp"
+#include "devices.hpp"
 #include "movements.hpp"
 #include "names.hpp"
 #include "resources.hpp"
 #include "signals.hpp"
 #include "slots.hpp"
+#include "taints.hpp"
 #include "term_columns.hpp"
 #include "topology.hpp"
 
 namespace berth::table {
 namespace {
+
+void count_devices_as_capacity(Node& node) {
+  for (const auto& [name, count] : node.devices) {
+    check_limit("devices of one resource", count, limits::devices);
+    const Quantity whole = Quantity::from_thousandths(count * whole_device);
+    if (const Quantity told = node.capacity.try_emplace(name, whole).first->second; told != whole) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("node {} has {} devices of {}, so its capacity cannot be {}: give "
+                              "'devices' to change them",
+                              quote(node.name), count, quote(name), told.to_string()));
+    }
+  }
+}
 
 // Checks the node, and gives it the one form that equal nodes share.
 void normalise(Node& node) {
@@ -26,7 +44,9 @@ void normalise(Node& node) {
   if (node.rack.empty()) node.rack = default_rack;
   check_name("the rack", node.rack);
   if (!node.partition.empty()) check_name("the partition", node.partition);
+  count_devices_as_capacity(node);
   check_resources(node.capacity);
+  berth::normalise(node.taints);
   check_limit("labels", node.labels.size(), limits::labels);
   for (const auto& [key, value] : node.labels) check_label(key, value);
   const std::set<std::pair<std::string, std::string>> ordered(node.labels.begin(),
@@ -34,8 +54,33 @@ void normalise(Node& node) {
   node.labels = Labels(ordered.begin(), ordered.end());
 }
 
+// Fields at the end are left out while they have their defaults, as format 1 has none of them.
 std::string encode_node(const Node& node) {
-  return encode(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
+  std::string details =
+      encode(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
+  if (!node.devices.empty() || !node.taints.empty() || node.clears_devices || node.clears_taints) {
+    Encoder(details).put(node.devices, node.taints, node.clears_devices, node.clears_taints);
+  }
+  return details;
+}
+
+// Takes from the known node what the new one leaves out.
+void keep_left_out(Node& node, const Node& known) {
+  if (!std::exchange(node.clears_devices, false) && node.devices.empty())
+    node.devices = known.devices;
+  if (!std::exchange(node.clears_taints, false) && node.taints.empty()) node.taints = known.taints;
+}
+
+// So that a table that replays the event does not keep what has gone.
+void log_node(Transaction& transaction, Node node, const Node& old) {
+  node.clears_devices = node.devices.empty() && !old.devices.empty();
+  node.clears_taints = node.taints.empty() && !old.taints.empty();
+  log_event(transaction, Event::node, node.name, encode_node(node));
+}
+
+void announce_node_change(Transaction& transaction) {
+  transaction.set(root[&Root::nodes_stamp], transaction.unique_number());
+  send_signal(transaction, node_changed);
 }
 
 // Every resource that the node or an allocation on it names.
@@ -50,23 +95,25 @@ std::set<std::string> resources_named(const Snapshot& view, Ref<NodeRecord> node
   return names;
 }
 
-void change_capacity(Transaction& transaction, Slot slot, const Resources& before,
-                     const Resources& after) {
-  for (const auto& [name, amount] : after) {
-    const auto old = before.find(name);
-    if (old == before.end()) {
-      add_free(transaction, use_resource(transaction, name), slot, amount.thousandths());
-    } else {
-      add_free(transaction, resource_index().find(transaction, name), slot,
-               amount.thousandths() - old->second.thousandths());
-    }
+void change_resources(Transaction& transaction, Ref<NodeRecord> record, const Node& before,
+                      const Node& after) {
+  const Slot slot = slot_of(transaction, record);
+  for (const auto& [name, count] : before.devices) {
+    if (!after.devices.contains(name)) set_device_count(transaction, record, name, 0);
   }
-  for (const auto& [name, amount] : before) {
-    if (after.contains(name)) continue;
+  for (const auto& [name, amount] : after.capacity) {
+    const auto resource = before.capacity.contains(name) ? resource_index().find(transaction, name)
+                                                         : use_resource(transaction, name);
+    set_capacity(transaction, resource, slot, amount.thousandths());
+  }
+  for (const auto& [name, amount] : before.capacity) {
+    if (after.capacity.contains(name)) continue;
     const auto resource = resource_index().find(transaction, name);
-    add_free(transaction, resource, slot, -amount.thousandths());
+    set_capacity(transaction, resource, slot, 0);
     stop_using(transaction, resource);
   }
+  for (const auto& [name, count] : after.devices)
+    set_device_count(transaction, record, name, count);
 }
 
 Index open_level_domain(Transaction& transaction, const Node& node, Scope scope) {
@@ -131,7 +178,10 @@ void move_counts(Transaction& transaction, Ref<NodeRecord> record, Tally old_tal
 
 Node decode_node(std::string name, std::string_view details) {
   Node node{.name = std::move(name)};
-  Decoder(details).take(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
+  Decoder decoder(details);
+  decoder.take(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
+  if (!decoder.done())
+    decoder.take(node.devices, node.taints, node.clears_devices, node.clears_taints);
   return node;
 }
 
@@ -139,23 +189,37 @@ Node read_node(const Snapshot& view, Ref<NodeRecord> node) {
   return decode_node(key_of(view, node), view.text(view.get(node[&NodeRecord::details])));
 }
 
-NodeState read_node_state(const Snapshot& view, Ref<NodeRecord> node) {
-  NodeState state{.node = read_node(view, node),
-                  .allocations = view.get(node[&NodeRecord::allocation_count])};
+NodeStateReader::NodeStateReader(const Snapshot& view)
+    : view_(view), resource_count_(resource_index().size(view)) {}
+
+std::int64_t NodeStateReader::free_at(const std::string& name, Slot slot) {
+  const auto [known, fresh] = resources_.try_emplace(name);
+  if (fresh) {
+    if (const auto record = resource_index().find(view_, name)) known->second = view_.get(record);
+  }
+  return known->second.free.get(view_, slot) + known->second.scattered.get(view_, slot);
+}
+
+NodeState NodeStateReader::read(Ref<NodeRecord> node) {
+  const NodeRecord record = view_.get(node);
+  details_.resize(record.details.size);
+  view_.read(record.details.bytes.offset(), details_.data(), details_.size());
+  NodeState state{.node = decode_node(key_of(view_, node), details_),
+                  .allocations = record.allocation_count};
   const Resources& capacity = state.node.capacity;
-  const Slot slot = slot_of(view, node);
   const auto account = [&](const std::string& name, std::int64_t whole) {
-    const std::int64_t free = free_at(view, name, slot);
+    const std::int64_t free = free_at(name, record.location[node_scope]);
     if (whole == 0 && free == 0 && !capacity.contains(name)) return;
     std::int64_t used = 0;
     if (__builtin_sub_overflow(whole, free, &used)) used = std::numeric_limits<std::int64_t>::max();
-    state.used[name] = Quantity::from_thousandths(used);
-    state.free[name] = Quantity::from_thousandths(std::max<std::int64_t>(free, 0));
+    state.used.emplace_hint(state.used.end(), name, Quantity::from_thousandths(used));
+    state.free.emplace_hint(state.free.end(), name,
+                            Quantity::from_thousandths(std::max<std::int64_t>(free, 0)));
   };
   for (const auto& [name, amount] : capacity) account(name, amount.thousandths());
   // An allocation may use what the node lacks.
-  if (resource_index().size(view) > capacity.size() && state.allocations != 0) {
-    for (const auto& name : resources_named(view, node, {})) {
+  if (resource_count_ > capacity.size() && state.allocations != 0) {
+    for (const auto& name : resources_named(view_, node, {})) {
       if (!capacity.contains(name)) account(name, 0);
     }
   }
@@ -178,19 +242,22 @@ Tally own_tally(const Node& node) {
     tally[column_key(ColumnKind::partition, {}, node.partition)] = 1;
     tally[column_key(ColumnKind::partitioned)] = 1;
   }
+  for (const Taint& taint : node.taints) {
+    tally[taint_key(taint)] = 1;
+    tally[*parent_key(taint_key(taint))] = 1;
+  }
   if (node.schedulable) tally[column_key(ColumnKind::schedulable)] = 1;
   return tally;
 }
 
 void put_node(Transaction& transaction, Node node) {
-  normalise(node);
-  const std::string details = encode_node(node);
-  Node old{.schedulable = false};  // a new node starts as one that adds nothing, nowhere
   auto record = node_index().find(transaction, node.name);
-  if (record) {
-    old = read_node(transaction, record);
-    if (old == node) return;
-  } else {
+  // A new node starts as one that adds nothing, nowhere.
+  const Node old = record ? read_node(transaction, record) : Node{.schedulable = false};
+  keep_left_out(node, old);
+  normalise(node);
+  if (old == node) return;
+  if (!record) {
     NodeRecord fresh;
     fresh.location.fill(nowhere);
     fresh.release_version = next_version(transaction);  // it may have been here before
@@ -204,15 +271,15 @@ void put_node(Transaction& transaction, Node node) {
   move_counts(transaction, record, own_tally(old), std::move(tally), before, after);
   if (before[node_scope] != after[node_scope]) {
     for (const auto& name : resources_named(transaction, record, old.capacity)) {
-      move_free(transaction, name, before[node_scope], after[node_scope]);
+      move_resource(transaction, name, before[node_scope], after[node_scope]);
     }
   }
-  change_capacity(transaction, after[node_scope], old.capacity, node.capacity);
   resettle(transaction, before, after);
   transaction.set(record[&NodeRecord::location], after);
-  assign(transaction, record[&NodeRecord::details], details);
-  send_signal(transaction, node_changed);
-  log_event(transaction, Event::node, node.name, details);
+  change_resources(transaction, record, old, node);
+  assign(transaction, record[&NodeRecord::details], encode_node(node));
+  announce_node_change(transaction);
+  log_node(transaction, std::move(node), old);
 }
 
 void update_node(Transaction& transaction, const NodeUpdate& update) {
@@ -229,6 +296,15 @@ void update_node(Transaction& transaction, const NodeUpdate& update) {
     });
     node.labels.insert(update.labels->begin(), update.labels->end());
   }
+  if (update.devices) {
+    if (!update.merge_keys) node.devices.clear();
+    for (const auto& [name, count] : *update.devices) {
+      node.devices[name] = count;
+      node.capacity.erase(name);
+    }
+  }
+  node.taints = update.taints.value_or(node.taints);
+  node.clears_devices = node.clears_taints = true;
   if (update.capacity) {
     if (!update.merge_keys) node.capacity.clear();
     for (const auto& [name, amount] : *update.capacity) node.capacity[name] = amount;
@@ -240,12 +316,12 @@ void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
   const Node value = read_node(transaction, node);
   const Location location = transaction.get(node[&NodeRecord::location]);
   remove_tally(transaction, own_tally(value), location);
-  change_capacity(transaction, location[node_scope], value.capacity, {});
+  change_resources(transaction, node, value, {});
   resettle(transaction, location, only_in(node_scope, nowhere));
   assign(transaction, node[&NodeRecord::details], {});
   node_index().erase(transaction, node);
   note_movement(transaction, Movement::upheaval);
-  send_signal(transaction, node_changed);
+  announce_node_change(transaction);
   log_event(transaction, Event::node_removed, value.name);
 }
 

@@ -4,6 +4,8 @@
 
 #include <berth/cluster.hpp>
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -14,12 +16,31 @@ namespace berth::table {
 
 Node decode_node(std::string name, std::string_view details);
 Node read_node(const Snapshot& view, Ref<NodeRecord> node);
-NodeState read_node_state(const Snapshot& view, Ref<NodeRecord> node);
+
+// Reads nodes with what runs on them. It looks each resource up once.
+class NodeStateReader {
+ public:
+  explicit NodeStateReader(const Snapshot& view);
+
+  NodeState read(Ref<NodeRecord> node);
+
+ private:
+  std::int64_t free_at(const std::string& name, Slot slot);
+
+  const Snapshot& view_;
+  std::size_t resource_count_;
+  std::map<std::string, ResourceRecord> resources_;
+  std::string details_;
+};
+
+inline std::uint64_t nodes_stamp(const Snapshot& view) {
+  return view.get(root[&Root::nodes_stamp]);
+}
 
 // ErrorCode::not_found if there is none.
 Ref<NodeRecord> require_node(const Snapshot& view, store::Key name);
 
-// What the node itself adds to columns: its labels, its partition, being schedulable.
+// What the node itself adds to columns: its labels, its partition, its taints, being schedulable.
 Tally own_tally(const Node& node);
 
 void put_node(Transaction& transaction, Node node);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "names.hpp"
 #include "slots.hpp"
@@ -47,8 +48,30 @@ void set_free(Transaction& transaction, Ref<ResourceRecord> resource, At<std::in
   transaction.set(stored, summary);
 }
 
+[[noreturn]] void refuse_overflow(const Snapshot& view, Ref<ResourceRecord> resource) {
+  throw Error(ErrorCode::invalid_argument, "the node's use of " + quote(key_of(view, resource)) +
+                                               " would pass int64 thousandths");
+}
+
 At<std::int64_t> free_of(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot) {
   return writable(transaction, resource[&ResourceRecord::free], slot);
+}
+
+template <class T>
+void move_element(Transaction& transaction, At<PagedArray<T>> array, Slot from, Slot to) {
+  if (!transaction.get(array).chunk_of(transaction, from)) return;
+  set_element(transaction, array, to, element(transaction, array, from));
+  set_element(transaction, array, from, {});
+}
+
+// Whether `visit` is true of any of its arrays.
+template <class Visit>
+bool any_array(Ref<ResourceRecord> resource, const Visit& visit) {
+  return visit(resource[&ResourceRecord::free]) || visit(resource[&ResourceRecord::summaries]) ||
+         visit(resource[&ResourceRecord::scattered]) ||
+         visit(resource[&ResourceRecord::capacity]) ||
+         visit(resource[&ResourceRecord::narrow_capacity]) ||
+         visit(resource[&ResourceRecord::devices]);
 }
 
 }  // namespace
@@ -76,10 +99,11 @@ void stop_using(Transaction& transaction, Ref<ResourceRecord> resource) {
   // A small journal may lack the room to free it all. The rest is all zeros, and waits for a user.
   do {
     if (transaction.is_half_full()) return;
-  } while (shed_chunk(transaction, resource[&ResourceRecord::free]) ||
-           shed_chunk(transaction, resource[&ResourceRecord::summaries]));
-  clear(transaction, resource[&ResourceRecord::free]);
-  clear(transaction, resource[&ResourceRecord::summaries]);
+  } while (any_array(resource, [&](auto array) { return shed_chunk(transaction, array); }));
+  any_array(resource, [&](auto array) {
+    clear(transaction, array);
+    return false;
+  });
   resource_index().erase(transaction, resource);
 }
 
@@ -88,28 +112,51 @@ void add_free(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
   const auto free = free_of(transaction, resource, slot);
   std::int64_t amount = 0;
   if (__builtin_add_overflow(transaction.get(free), thousandths, &amount)) {
-    throw Error(ErrorCode::invalid_argument, "the node's use of " +
-                                                 quote(key_of(transaction, resource)) +
-                                                 " would pass int64 thousandths");
+    refuse_overflow(transaction, resource);
   }
   set_free(transaction, resource, free, slot, amount);
+}
+
+void set_capacity(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                  std::int64_t thousandths) {
+  const auto capacity = writable(transaction, resource[&ResourceRecord::capacity], slot);
+  add_free(transaction, resource, slot, thousandths - transaction.get(capacity));
+  transaction.set(capacity, thousandths);
+  set_element(transaction, resource[&ResourceRecord::narrow_capacity], slot,
+              std::bit_cast<std::uint32_t>(narrow(thousandths)));
+}
+
+void set_largest_piece(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                       std::int64_t thousandths) {
+  const std::int64_t more =
+      thousandths - element(transaction, resource[&ResourceRecord::free], slot);
+  const auto scattered = writable(transaction, resource[&ResourceRecord::scattered], slot);
+  std::int64_t rest = 0;
+  if (__builtin_sub_overflow(transaction.get(scattered), more, &rest))
+    refuse_overflow(transaction, resource);
+  transaction.set(scattered, rest);
+  add_free(transaction, resource, slot, more);
 }
 
 void prefetch_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot) {
   view.get(resource[&ResourceRecord::free]).prefetch(view, slot);
 }
 
-void move_free(Transaction& transaction, std::string_view resource, Slot from, Slot to) {
+void move_resource(Transaction& transaction, std::string_view resource, Slot from, Slot to) {
   const auto record = resource_index().find(transaction, resource);
   if (!record) store::throw_damaged("a resource is missing");
   const auto source = free_of(transaction, record, from);
   set_free(transaction, record, free_of(transaction, record, to), to, transaction.get(source));
   set_free(transaction, record, source, from, 0);
+  move_element(transaction, record[&ResourceRecord::scattered], from, to);
+  move_element(transaction, record[&ResourceRecord::capacity], from, to);
+  move_element(transaction, record[&ResourceRecord::narrow_capacity], from, to);
+  move_element(transaction, record[&ResourceRecord::devices], from, to);
 }
 
-std::int64_t free_at(const Snapshot& view, std::string_view resource, Slot slot) {
-  const auto record = resource_index().find(view, resource);
-  return record ? element(view, record[&ResourceRecord::free], slot) : 0;
+std::int64_t total_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot) {
+  return element(view, resource[&ResourceRecord::free], slot) +
+         element(view, resource[&ResourceRecord::scattered], slot);
 }
 
 }  // namespace berth::table

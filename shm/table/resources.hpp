@@ -22,12 +22,25 @@ void check_resources(const Resources& resources);
 Ref<ResourceRecord> use_resource(Transaction& transaction, std::string_view name);
 void stop_using(Transaction& transaction, Ref<ResourceRecord> resource);
 
+// Both leave the node's devices, if it has any, to the caller.
 void add_free(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
               std::int64_t thousandths);
+void set_capacity(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                  std::int64_t thousandths);
 void prefetch_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot);
 
-void move_free(Transaction& transaction, std::string_view resource, Slot from, Slot to);
+// Says how much of what is free one container could take. The rest is scattered.
+void set_largest_piece(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                       std::int64_t thousandths);
 
-std::int64_t free_at(const Snapshot& view, std::string_view resource, Slot slot);
+void move_resource(Transaction& transaction, std::string_view resource, Slot from, Slot to);
+
+// Capacity less use.
+std::int64_t total_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot);
+
+// In whole units. Scores get every amount in this way, so that equal amounts cancel exactly.
+inline float narrow(std::int64_t thousandths) {
+  return static_cast<float>(static_cast<double>(thousandths) * 0.001);
+}
 
 }  // namespace berth::table

@@ -2,8 +2,11 @@
 
 #include <berth/error.hpp>
 
+#include <algorithm>
+
 #include "change_log.hpp"
 #include "classes.hpp"
+#include "devices.hpp"
 #include "names.hpp"
 #include "nodes.hpp"
 
@@ -53,11 +56,15 @@ class Sync {
       throw Error(ErrorCode::conflict, "allocation " + quote(particulars.id.text) + " is on node " +
                                            quote(key_of(transaction_, other)));
     }
-    if (has_facts(transaction_, class_of(transaction_, known), seen.description.facts)) return;
+    if (has_facts(transaction_, class_of(transaction_, known), seen.description.facts) &&
+        holds_devices(transaction_, known, particulars.devices)) {
+      return;
+    }
     const Report report(transaction_, known, particulars, seen.description);
     if (report.has_same_facts) return;
     release_allocation(transaction_, known);
     particulars.payload.grant = report.grant;
+    particulars.devices = report.devices;
     add_allocation(transaction_, particulars, open_class(transaction_, report.description), node_);
   }
 
@@ -67,6 +74,11 @@ class Sync {
   RecentReleases& releases_;
   bool has_late_release_;
 };
+
+bool names_no_device(const Sighting& seen) {
+  return std::ranges::all_of(seen.particulars.devices,
+                             [](const auto& entry) { return entry.second.empty(); });
+}
 
 }  // namespace
 
@@ -112,7 +124,12 @@ std::vector<std::string> sync_allocations(Transaction& transaction, std::string_
   }
   Sync sync(transaction, require_node(transaction, node), as_of, releases);
   auto released = sync.release_all_but(ids);
-  for (const Sighting& seen : wanted) sync.record(seen);
+  // Devices are chosen for those that name none only once the others have theirs.
+  for (const bool names_none : {false, true}) {
+    for (const Sighting& seen : wanted) {
+      if (names_no_device(seen) == names_none) sync.record(seen);
+    }
+  }
   return released;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
+#include <berth/limits.hpp>
 
 #include <algorithm>
 #include <array>
@@ -111,7 +112,7 @@ std::size_t find_name_column(const Row& header, const DelimitedOptions& options)
 }
 
 struct Column {
-  enum class Use : std::uint8_t { none, name, rack, partition, resource, label };
+  enum class Use : std::uint8_t { none, name, rack, partition, resource, devices, label };
   Use use = Use::none;
   std::string key{};
 };
@@ -120,6 +121,8 @@ Column interpret(const std::string& heading, const DelimitedOptions& options) {
   const std::string lower = lower_case(heading);
   const bool usual = is_among(heading, usual_resources);
   if (heading.empty()) return {};
+  if (is_among(heading, options.device_columns))
+    return {Column::Use::devices, usual ? lower : heading};
   if (options.capacity_columns.empty() ? usual : is_among(heading, options.capacity_columns)) {
     return {Column::Use::resource, usual ? lower : heading};
   }
@@ -133,10 +136,8 @@ class Reader {
   Reader(Header header, const DelimitedOptions& options)
       : header_(std::move(header)), name_at_(find_name_column(header_.row, options)) {
     header_.row.cells.resize(header_.row.width());
-    for (const auto& wanted : options.capacity_columns) {
-      if (is_among(wanted, header_.row.cells)) continue;
-      refuse_line(header_.row.line, "--capacity-columns: the header has no " + shown(wanted));
-    }
+    require_columns("--capacity-columns", options.capacity_columns);
+    require_columns("--device-columns", options.device_columns);
     for (const auto& heading : header_.row.cells) columns_.push_back(interpret(heading, options));
     columns_[name_at_] = {Column::Use::name, header_.row.cells[name_at_]};
     check_columns();
@@ -154,6 +155,13 @@ class Reader {
   }
 
  private:
+  void require_columns(std::string_view option, const std::vector<std::string>& headings) const {
+    for (const auto& wanted : headings) {
+      if (is_among(wanted, header_.row.cells)) continue;
+      refuse_line(header_.row.line, fmt::format("{}: the header has no {}", option, shown(wanted)));
+    }
+  }
+
   void check_columns() {
     if (header_.title_line != 0) {
       warn(header_.title_line,
@@ -222,6 +230,10 @@ class Reader {
         if (!update.capacity) update.capacity.emplace();
         update.capacity->emplace(column.key, amount(cell));
         break;
+      case Column::Use::devices:
+        if (!update.devices) update.devices.emplace();
+        update.devices->emplace(column.key, device_count(cell));
+        break;
       case Column::Use::label:
         if (!update.labels) update.labels.emplace();
         update.labels->emplace(column.key, checked_value(cell));
@@ -250,6 +262,16 @@ class Reader {
                               shown(cell), cell.substr(0, point) + cell.substr(point + 1)));
     }
     return cell;
+  }
+
+  [[nodiscard]] std::uint32_t device_count(const std::string& cell) const {
+    const std::int64_t thousandths = amount(cell).thousandths();
+    if (thousandths % 1000 == 0 && std::cmp_less_equal(thousandths / 1000, limits::devices)) {
+      return static_cast<std::uint32_t>(thousandths / 1000);
+    }
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} is not a whole number of devices, from 0 to {}", shown(cell),
+                            limits::devices));
   }
 
   void notice_unitless_memory(const NodeUpdate& update, std::size_t line) {

@@ -19,15 +19,20 @@ enum class Format : std::uint8_t { json, yaml, csv, tsv, topology };
 // By a format's name, or by a file extension that stands for it. In any letter case.
 std::optional<Format> format_named(std::string_view name);
 
+// As Kubernetes spells it.
+std::optional<TaintEffect> effect_named(std::string_view name);
+
 struct KubernetesOptions {
   std::string rack_label = "topology.kubernetes.io/rack";
   std::vector<std::string> tolerate{};  // KEY[=VALUE][:EFFECT], or "*" for every taint
+  bool keep_taints = false;  // but for those tolerated. Otherwise they make the node unschedulable
 };
 
 struct DelimitedOptions {
   std::string name_column{};                    // empty: name, host, hostname or node
   std::vector<std::string> capacity_columns{};  // none: cpu, memory and gpu
   std::optional<char> delimiter{};              // no value: whichever the header has
+  std::vector<std::string> device_columns{};
 };
 
 struct Options {

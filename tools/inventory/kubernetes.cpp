@@ -1,6 +1,7 @@
 // What `kubectl get nodes` prints as JSON or YAML: a list, one node, or several documents.
 
 #include <berth/error.hpp>
+#include <berth/limits.hpp>
 
 #include <algorithm>
 
@@ -49,20 +50,40 @@ bool read_boolean(const Field& field) {
   field.refuse("expected true or false, not " + shown(field.text()));
 }
 
-bool keeps_pods_out(const Field& taint, const std::vector<std::string>& tolerate) {
-  const std::string_view effect = taint["effect"].text();
-  if (effect == "PreferNoSchedule") return false;
-  if (effect != "NoSchedule" && effect != "NoExecute") {
-    taint["effect"].refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " +
-                           shown(effect));
-  }
+TaintEffect read_effect(const Field& field) {
+  if (const auto effect = effect_named(field.text())) return *effect;
+  field.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + shown(field.text()));
+}
+
+bool is_tolerated(const Field& taint, const std::vector<std::string>& tolerate) {
   const std::string_view key = taint["key"].text();
   const std::string pair = std::string(key) + "=" + taint["value"].text();
-  const std::string suffix = ":" + std::string(effect);
-  return std::ranges::none_of(tolerate, [&](std::string_view toleration) {
+  const std::string suffix = ":" + taint["effect"].text();
+  return std::ranges::any_of(tolerate, [&](std::string_view toleration) {
     if (toleration.ends_with(suffix)) toleration.remove_suffix(suffix.size());
     return toleration == "*" || toleration == key || toleration == pair;
   });
+}
+
+bool keeps_pods_out(const Field& taint, const std::vector<std::string>& tolerate) {
+  return read_effect(taint["effect"]) != TaintEffect::prefer_no_schedule &&
+         !is_tolerated(taint, tolerate);
+}
+
+std::vector<Taint> read_taints(const Field& list, const std::vector<std::string>& tolerate) {
+  std::vector<Taint> taints;
+  for (const Field& taint : list.items()) {
+    const TaintEffect effect = read_effect(taint["effect"]);
+    if (is_tolerated(taint, tolerate)) continue;
+    if (taints.size() == limits::taints) {
+      list.refuse("a node may have " + std::to_string(limits::taints) + " taints");
+    }
+    const std::string& value = taint["value"].text();
+    taints.push_back({.key = read_name(taint["key"]),
+                      .value = within(taint, [&] { return checked_value(value); }),
+                      .effect = effect});
+  }
+  return taints;
 }
 
 class NodeReader {
@@ -106,6 +127,8 @@ class NodeReader {
                       .labels = read_labels(labels),
                       .capacity = read_resources(node["status"]),
                       .schedulable = tally_schedulable(node["spec"])};
+    if (options_.keep_taints)
+      update.taints = read_taints(node["spec"]["taints"], options_.tolerate);
     if (const std::string_view rack = labels[options_.rack_label].text(); !rack.empty())
       update.rack = rack;
     inventory_.nodes.push_back({std::move(update), name.line()});
@@ -114,7 +137,7 @@ class NodeReader {
   bool tally_schedulable(const Field& spec) {
     bool tainted = false;
     for (const Field& taint : spec["taints"].items()) {
-      tainted |= keeps_pods_out(taint, options_.tolerate);
+      tainted |= keeps_pods_out(taint, options_.tolerate) && !options_.keep_taints;
     }
     const bool cordoned = read_boolean(spec["unschedulable"]);
     if (cordoned || tainted) ++(cordoned ? inventory_.cordoned : inventory_.tainted);
@@ -126,6 +149,13 @@ class NodeReader {
 };
 
 }  // namespace
+
+std::optional<TaintEffect> effect_named(std::string_view name) {
+  if (name == "NoSchedule") return TaintEffect::no_schedule;
+  if (name == "PreferNoSchedule") return TaintEffect::prefer_no_schedule;
+  if (name == "NoExecute") return TaintEffect::no_execute;
+  return std::nullopt;
+}
 
 Inventory read_kubernetes(std::string_view text, Format format, const KubernetesOptions& options) {
   return NodeReader(options).read(text, format);

@@ -39,6 +39,20 @@ void check_merged(Map& held, const std::optional<Map>& given, const Listed& list
                           document::shown(listed.name()), held.size(), what, limit));
 }
 
+// Found here, it stops the load before its first batch.
+void check_devices(const DeviceCounts& devices, const Listed& listed) {
+  for (const auto& [name, count] : devices) {
+    const auto& capacity = listed.update().capacity;
+    if (!capacity || !capacity->contains(name) || capacity->at(name) == Quantity(count)) continue;
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("{}: line {}: node {} has {} devices of {}, so its capacity cannot be "
+                    "{}: --device-columns changes them",
+                    listed.inventory->file, listed.entry->line, document::shown(listed.name()),
+                    count, document::shown(name), capacity->at(name).to_string()));
+  }
+}
+
 // Counts the nodes, and refuses one that the table and the files together take past a limit.
 Loaded survey(const Table& table, std::vector<Listed> all) {
   // Within one file, names are already distinct.
@@ -57,6 +71,8 @@ Loaded survey(const Table& table, std::vector<Listed> all) {
     }
     check_merged(node.labels, listed.update().labels, listed, "labels", limits::labels);
     check_merged(node.capacity, listed.update().capacity, listed, "resources", limits::resources);
+    check_merged(node.devices, listed.update().devices, listed, "resources", limits::resources);
+    check_devices(node.devices, listed);
   }
   return loaded;
 }

@@ -28,4 +28,8 @@ BERTH_API Compiled compile_spec(std::string_view text, const std::vector<std::st
 // Its canonical form is for people: the selector in the notation of expressions.
 BERTH_API Compiled compile_selector(std::string_view text);
 
+// "free(cpu) / capacity(cpu) - 0.1 * count(rack,web)"
+BERTH_API Compiled compile_score(std::string_view text,
+                                 const std::vector<std::string>& levels = {});
+
 }  // namespace berth::inline BERTH_ABI

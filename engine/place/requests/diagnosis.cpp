@@ -18,6 +18,13 @@ using constraint::Subject;
 
 constexpr std::ptrdiff_t most_trials = 16;  // each is a search
 
+// An amount that fits wherever either does. On devices 2 may fit, and 1.5 never does.
+Quantity lower_bound_of(Quantity first, Quantity second) {
+  const std::int64_t least = std::min(first, second).thousandths();
+  const bool rounds = first != second && !table::suits_devices(least);
+  return Quantity::from_thousandths(least - (rounds ? least % table::whole_device : 0));
+}
+
 // What a container needs whichever entry it is granted by.
 std::vector<Tree> least_size(const Demand& demand) {
   std::vector<Tree> terms;
@@ -25,7 +32,7 @@ std::vector<Tree> least_size(const Demand& demand) {
     for (const Demand::Place& place : demand.places) {
       const Resources& size = place.shape->query().request().resources;
       const auto own = size.find(name);
-      least = own == size.end() ? Quantity() : std::min(least, own->second);
+      least = own == size.end() ? Quantity() : lower_bound_of(least, own->second);
     }
     if (least == Quantity()) continue;
     terms.push_back(leaf({.subject = Subject::resource, .name = name, .min = least.thousandths()}));

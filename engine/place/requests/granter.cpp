@@ -10,6 +10,7 @@
 #include "table/allocations.hpp"
 #include "table/asks.hpp"
 #include "table/classes.hpp"
+#include "table/devices.hpp"
 #include "table/leases.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
@@ -192,7 +193,8 @@ store::Ref<table::ClassRecord> Granter::pick(Transaction& trial, const Demand& d
   made.allocation.grant = {
       .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
   const auto granted = open_class(trial, query.description());
-  join_class(trial, make_trial_container(trial, node), granted);
+  made.allocation.devices = chooser_.best_devices(trial, query, spot.slot);
+  join_class(trial, make_trial_container(trial, node), granted, made.allocation.devices);
   table::count_grant(trial, demand.key, made.entries_used());
   locator_.note_grant();
   picks_.push_back(std::move(made));
@@ -207,10 +209,11 @@ std::vector<Allocation> Granter::commit(Transaction& transaction, Call& call, bo
     if (conflict) break;
     Allocation& allocation = pick.allocation;
     allocation.id = fresh_id(transaction, call.granted.allocations.size() + made.size());
-    table::add_allocation(transaction,
-                          {.id = allocation.id, .payload = {.grant = allocation.grant}},
-                          open_class(transaction, pick.spot.shape->query().description()),
-                          table::node_at(transaction, pick.spot.slot));
+    const auto added = table::add_allocation(
+        transaction, {.id = allocation.id, .payload = {.grant = allocation.grant}},
+        open_class(transaction, pick.spot.shape->query().description()),
+        table::node_at(transaction, pick.spot.slot));
+    allocation.devices = held_devices(transaction, added);
     table::count_grant(transaction, pick.demand->key, pick.entries_used());
     made.push_back(std::move(allocation));
     if (transaction.has_grown_long() && !call.table.in_batch()) break;

@@ -2,6 +2,7 @@
 
 #include "query/explain.hpp"
 #include "table/classes.hpp"
+#include "table/devices.hpp"
 
 namespace berth::roles {
 namespace {
@@ -51,9 +52,15 @@ void DraftSite::step_out(Container container) {
   leave_class(transaction_, container);
 }
 
-void DraftSite::step_in(Container container, table::Description description) {
+DeviceIndexes DraftSite::step_in(Container container, table::Description description,
+                                 const DeviceIndexes& devices) {
   ++revision_;
-  join_class(transaction_, container, open_class(transaction_, description));
+  join_class(transaction_, container, open_class(transaction_, description), devices);
+  return held_devices(transaction_, container);
+}
+
+DeviceIndexes DraftSite::claim_devices(Seat seat) {
+  return held_devices(transaction_, seated_.extract(seat).mapped());
 }
 
 bool DraftSite::holds(const engine::Plan& plan, NodeIndex node) {

@@ -27,7 +27,11 @@ class DraftSite final : public Site {
 
   // Counts one of the application's containers out, or in again.
   void step_out(Container container);
-  void step_in(Container container, table::Description description);
+  // Returns its devices: these, and any more that it needs.
+  DeviceIndexes step_in(Container container, table::Description description,
+                        const DeviceIndexes& devices = {});
+  // The devices of one that was added there, each time another's. It cannot then be removed.
+  DeviceIndexes claim_devices(Seat seat);
 
   [[nodiscard]] const store::Snapshot& view() const { return transaction_; }
   bool holds(const engine::Plan& plan, NodeIndex node);

@@ -10,7 +10,7 @@
 
 #include "table/allocations.hpp"
 #include "table/classes.hpp"
-#include "table/resources.hpp"
+#include "table/devices.hpp"
 
 namespace berth::roles {
 namespace {
@@ -71,7 +71,7 @@ class Review {
     }
     const auto comes_back = [&](const Incumbent* one) {
       if (!site_.holds(shape_of(*one).own, one->node)) return false;
-      site_.step_in(one->container, *one->description);
+      site_.step_in(one->container, *one->description, one->allocation.devices);
       return true;
     };
     while (std::erase_if(waiting, comes_back) > 0) {
@@ -102,13 +102,21 @@ class Review {
 
   void reshape(Incumbent& one) {
     site_.step_out(one.container);
-    for (const auto& [name, amount] : shape_of(one).group->resources) {
-      if (grows(one.allocation.resources, name, amount) &&
-          table::free_at(site_.view(), name, one.node) < amount.thousandths()) {
+    const Resources& needs = shape_of(one).group->resources;
+    DeviceIndexes& devices = one.allocation.devices;
+    const DeviceIndexes roomy =
+        keep_devices(site_.view(), needs, one.node, devices, table::Keep::if_they_have_room);
+    for (const auto& [name, amount] : needs) {
+      if (!grows(one.allocation.resources, name, amount)) continue;
+      if (!roomy.contains(name)) devices.erase(name);
+      if (!table::fits(site_.view(), name, one.node, amount.thousandths())) {
         one.why_leaving = fmt::format("too little {} there for its new config", name);
       }
     }
-    if (one.stays()) site_.add({*one.group, one.node});
+    if (!one.stays()) return;
+    devices = site_.step_in(
+        one.container, shape_of(one).query.description(),
+        keep_devices(site_.view(), needs, one.node, devices, table::Keep::if_possible));
   }
 
   std::span<Incumbent> incumbents_;

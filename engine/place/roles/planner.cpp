@@ -28,6 +28,7 @@ struct Addition {
   struct Instance {
     std::string id;
     std::string node;
+    DeviceIndexes devices;
   };
 
   table::OwnedDescription description;
@@ -153,7 +154,7 @@ class Planner {
                        .resources = shape.group->resources};
     Addition additions{.description = shape.query.description()};
     for (auto& [instance, incumbent] : number_instances(shape, roster)) {
-      record_changes(shape, instance, incumbent, additions);
+      record_changes(group, instance, incumbent, additions);
       plan.instances.push_back(std::move(instance));
     }
     if (!additions.instances.empty()) proposal_.additions.push_back(std::move(additions));
@@ -165,8 +166,9 @@ class Planner {
     proposal_.plan.groups.push_back(std::move(plan));
   }
 
-  void record_changes(const Shape& shape, const RoleInstance& instance, const Incumbent* incumbent,
+  void record_changes(std::size_t group, const RoleInstance& instance, const Incumbent* incumbent,
                       Addition& additions) {
+    const Shape& shape = shapes_[group];
     if (incumbent != nullptr) {
       // One that is kept is written again if it is to be judged by another selector or constraint.
       if (instance.action == RoleAction::keep &&
@@ -179,7 +181,12 @@ class Planner {
     }
     if (instance.node.empty()) return;
     check_name("the instance's id", instance.id);
-    additions.instances.push_back({.id = instance.id, .node = instance.node});
+    const Seat seat{group, slot_of(view_, table::require_node(view_, instance.node))};
+    const bool stays = incumbent != nullptr && incumbent->stays();
+    additions.instances.push_back(
+        {.id = instance.id,
+         .node = instance.node,
+         .devices = stays ? incumbent->allocation.devices : site_.claim_devices(seat)});
   }
 
   void describe_deleted_groups() {
@@ -218,8 +225,9 @@ void carry_out(store::Transaction& transaction, const Proposal& proposal) {
   }
   for (const auto& [description, instances] : proposal.additions) {
     const auto added = open_class(transaction, description);
-    for (const auto& [id, node] : instances) {
-      table::add_allocation(transaction, {.id = id}, added, table::require_node(transaction, node));
+    for (const auto& [id, node, devices] : instances) {
+      table::add_allocation(transaction, {.id = id, .devices = devices}, added,
+                            table::require_node(transaction, node));
     }
   }
 }

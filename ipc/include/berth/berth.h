@@ -82,7 +82,29 @@ berth_error* berth_query(berth_client* client, const berth_request* request, siz
 berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* const** names,
                                size_t* count);
 
-/* The client owns it, as it does text. Later releases may add fields at the end. */
+/* The best `most` of the nodes that pass, by the request's `score`, the best first. */
+berth_error* berth_top(berth_client* client, const berth_request* request, size_t most,
+                       const char* const** names, const float** scores, size_t* count);
+
+/* The containers with `tag`, such as "all/web", in a node's domain of `scope`. */
+typedef struct berth_count {
+  const char* scope;
+  const char* tag;
+} berth_count;
+
+/* The client owns these two, as it does text. Later releases may add fields at the end. */
+
+typedef struct berth_columns {
+  uint64_t version;
+  size_t rows; /* one for each node that passes, in every column */
+  const char* const* nodes;
+  size_t resource_count;
+  const char* const* resources;
+  const double* const* free; /* a column for each resource, in whole units */
+  const double* const* capacity;
+  const int64_t* const* counts; /* a column for each that was asked for */
+} berth_columns;
+
 typedef struct berth_placement {
   bool placed;
   bool gave_up; /* if not placed: the search ran out of budget, and proved nothing */
@@ -91,6 +113,12 @@ typedef struct berth_placement {
   const char* const* nodes;
   const char* explanation; /* if not: why, for people */
 } berth_placement;
+
+/* The nodes that pass, with what a scheduler needs to score them itself. `counts` may be NULL if
+ * `count_count` is 0. */
+berth_error* berth_view(berth_client* client, const berth_request* request,
+                        const berth_count* counts, size_t count_count,
+                        const berth_columns** columns);
 
 /* Places `count` containers, all or none. `ids` is NULL, or has one for each: a repeat then returns
  * the first answer. `node` is the caller's own choice, or NULL. With a `lease_ms` other than 0 they

@@ -17,6 +17,7 @@
 
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
+#include <berth/columns.hpp>
 #include <berth/compile.hpp>
 #include <berth/error.hpp>
 #include <berth/feed.hpp>

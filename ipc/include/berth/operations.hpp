@@ -41,6 +41,7 @@ class BERTH_API Operations {
 // Results of the C++ interface, as the reply lines that carry them.
 BERTH_API std::string to_json(const Error& error);
 BERTH_API std::string to_json(const NodeSet& nodes);
+BERTH_API std::string to_json(const TopNodes& top);
 BERTH_API std::string to_json(const Explanation& explanation);
 BERTH_API std::string to_json(const Outcome& outcome);
 BERTH_API std::string to_json(const Listing<NodeState>& nodes);

@@ -2,6 +2,7 @@
 
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
+#include <berth/columns.hpp>
 #include <berth/export.hpp>
 #include <berth/request.hpp>
 #include <berth/resource_request.hpp>
@@ -101,6 +102,9 @@ class BERTH_API Scheduler {
   // Many queries on one state of the table, spread over threads. The spans are of one size.
   void query(std::span<const PreparedRequest> requests, std::span<NodeSet> answers);
 
+  // The best `most` of the nodes that pass, by the request's score alone. Without one, each has 0.
+  [[nodiscard]] TopNodes top(const PreparedRequest& request, std::size_t most);
+
   // Every constraint in force and how many nodes it rejects; with `node`, also what it saw there.
   [[nodiscard]] Explanation explain(const PreparedRequest& request, std::string_view node = {});
   // For each of `nodes`, the first constraint that fails there (without `rejected`), or nothing.
@@ -110,6 +114,9 @@ class BERTH_API Scheduler {
   // choice with Member::node.
   [[nodiscard]] Listing<NodeState> view(const PreparedRequest& request,
                                         const std::vector<Count>& counts = {});
+  // The same as columns of numbers, without the nodes' labels: far cheaper.
+  void view_columns(const PreparedRequest& request, const std::vector<Count>& counts,
+                    Columns& columns);
 
   // Places all the containers or none, atomically against every other process. A count of 0
   // succeeds, and places nothing.

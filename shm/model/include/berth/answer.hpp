@@ -39,6 +39,12 @@ struct Reason {
   std::optional<Observation> on_node{};
 };
 
+// What a score, or a part of one, comes to on a node.
+struct ScoreTerm {
+  std::string text{};
+  float value = 0;
+};
+
 struct Explanation {
   Version version = 0;
   std::uint64_t total = 0;  // nodes in the table
@@ -46,10 +52,20 @@ struct Explanation {
   std::string node{};       // the one that `on_node` speaks of, if any
   std::vector<Reason> reasons{};
   std::vector<std::string> hints{};
+  // On `node`: the request's whole score, then the terms that it adds up, then what they read.
+  std::vector<ScoreTerm> score{};
 };
 
 // Several lines, for people.
 BERTH_API std::ostream& operator<<(std::ostream& out, const Explanation& explanation);
+
+// The best of the nodes that pass, the best first.
+struct TopNodes {
+  Version version = 0;
+  std::uint64_t count = 0;  // that pass
+  std::vector<std::string> nodes{};
+  std::vector<float> scores{};
+};
 
 enum class Refusal : std::uint8_t {
   impossible,  // proved: no order and no choice of nodes would do

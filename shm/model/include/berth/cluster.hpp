@@ -25,6 +25,20 @@ using Instant = std::chrono::sys_time<std::chrono::milliseconds>;
 // Kubernetes labels and YARN attributes alike. A key may have several values.
 using Labels = std::multimap<std::string, std::string, std::less<>>;
 
+// How many devices each resource comes in, such as GPUs. Each device has 1 of it.
+using DeviceCounts = std::map<std::string, std::uint32_t, std::less<>>;
+// Which devices of each resource, from 0.
+using DeviceIndexes = std::map<std::string, std::vector<std::uint32_t>, std::less<>>;
+
+// Keeps off the containers that do not tolerate it.
+struct Taint {
+  std::string key{};
+  std::string value{};
+  TaintEffect effect = TaintEffect::no_schedule;
+
+  friend auto operator<=>(const Taint&, const Taint&) = default;
+};
+
 struct Node {
   std::string name{};
   std::string rack{};       // empty: "/default-rack"
@@ -32,6 +46,13 @@ struct Node {
   Labels labels{};
   Resources capacity{};
   bool schedulable = true;
+
+  DeviceCounts devices{};  // each is also that resource's capacity
+  std::vector<Taint> taints{};
+  // No devices and no taints are taken as left out, and the known ones stay, unless these say
+  // otherwise. They are not kept.
+  bool clears_devices = false;
+  bool clears_taints = false;
 
   friend bool operator==(const Node&, const Node&) = default;
 };
@@ -44,7 +65,9 @@ struct NodeUpdate {
   std::optional<Labels> labels{};
   std::optional<Resources> capacity{};
   std::optional<bool> schedulable{};
-  bool merge_keys = false;  // labels and capacity replace only the keys that they have
+  bool merge_keys = false;  // labels, capacity and devices replace only the keys that they have
+  std::optional<DeviceCounts> devices{};
+  std::optional<std::vector<Taint>> taints{};
 };
 
 // A scope beside `node` and `rack`. A node's domain is its value for `label`: the least, if it has
@@ -130,6 +153,10 @@ struct Allocation {
   std::vector<Spread> spread{};
   std::vector<Preference> prefer{};
   Strategy strategy = Strategy::first_fit;
+  std::string score{};
+  std::vector<Toleration> tolerations{};
+
+  DeviceIndexes devices{};  // that it holds. Those that are not given are chosen
 
   // Of an allocation that the table has, no labels and precedence 0 are taken as left out, and the
   // known ones stay, unless these say otherwise. They are not kept.
@@ -146,6 +173,7 @@ struct AllocationUpdate {
   std::optional<ContainerLabels> labels{};
   std::optional<Resources> resources{};
   std::optional<std::int32_t> precedence{};
+  DeviceIndexes devices{};  // those that are not given are kept, if they are as many as it needs
 };
 
 // Selects the allocations that pass every field that is set.

@@ -6,6 +6,7 @@
 #include <berth/quantity.hpp>
 
 #include <chrono>
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -18,11 +19,35 @@ namespace berth::inline BERTH_ABI {
 // A container's own labels: one value for each key.
 using ContainerLabels = std::map<std::string, std::string, std::less<>>;
 
+enum class TaintEffect : std::uint8_t {
+  no_schedule,
+  prefer_no_schedule,  // the node is avoided, not ruled out
+  no_execute,          // as no_schedule: nothing is evicted by a taint
+};
+
+// Lets a container onto nodes with the taints that it matches, as in Kubernetes.
+struct Toleration {
+  std::string key{};    // empty, with `exists`: every key
+  bool exists = false;  // any value will do
+  std::string value{};
+  std::optional<TaintEffect> effect{};  // no value: every effect
+
+  friend auto operator<=>(const Toleration&, const Toleration&) = default;
+};
+
+// Whether a spread leaves out the nodes that fail a test, and their containers.
+enum class NodePolicy : std::uint8_t { honor, ignore };
+
 // Keeps the domains of `scope` within `max_skew` containers of each other, as Kubernetes does.
 struct Spread {
   std::string scope{};
   std::string tag{};  // any target: "web", "all/web", "all/[app=web,version=v2]"
   std::int32_t max_skew = 1;
+  bool soft = false;             // prefers the emptiest domain, and rules out no node
+  std::int32_t min_domains = 1;  // while there are fewer, the emptiest counts as 0
+  // With either, domains and counts are exactly Kubernetes', and the other has its default there.
+  std::optional<NodePolicy> node_affinity_policy{};  // by default `honor`
+  std::optional<NodePolicy> node_taints_policy{};    // by default `ignore`
 
   friend bool operator==(const Spread&, const Spread&) = default;
 };
@@ -38,9 +63,10 @@ struct Preference {
 // Decides between equally preferred nodes. A node's room is how many times the request's resources
 // fit into what it has free; with no resources requested, fewer containers count as more room.
 enum class Strategy : std::uint8_t {
-  first_fit,  // any, found as soon as possible
-  pack,       // the least room
-  balance,    // the most room
+  first_fit,    // any, found as soon as possible
+  pack,         // the least room
+  balance,      // the most room
+  least_waste,  // leaves the most room that the table's kinds of container could use
 };
 
 // One container that wants a node.
@@ -61,6 +87,8 @@ struct Request {
   Strategy strategy = Strategy::first_fit;
 
   ContainerLabels labels{};
+  std::string score{};  // arithmetic over a node, the highest first: "free(cpu) / capacity(cpu)"
+  std::vector<Toleration> tolerations{};
 
   friend bool operator==(const Request&, const Request&) = default;
 };

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace berth::engine {
+namespace berth {
 
 // Scrambles a number, or two: SplitMix64's finaliser. For tie-breaking, and for hashes that add up.
 constexpr std::uint64_t mix(std::uint64_t value) {
@@ -16,4 +16,4 @@ constexpr std::uint64_t mix(std::uint64_t first, std::uint64_t second) {
   return mix(mix(first) + second);
 }
 
-}  // namespace berth::engine
+}  // namespace berth

@@ -1,0 +1,156 @@
+#include "bytecode.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <span>
+
+#include "constraint/printer.hpp"
+
+namespace berth::score {
+namespace {
+
+struct TreeOrder {
+  bool operator()(const constraint::Tree& left, const constraint::Tree& right) const {
+    return std::is_lt(compare(left, right));
+  }
+};
+
+template <class Numbers, class Item>
+std::uint32_t intern(Numbers& numbers, std::vector<Item>& items, const Item& item) {
+  const auto [entry, is_new] = numbers.try_emplace(item, static_cast<std::uint32_t>(items.size()));
+  if (is_new) items.push_back(item);
+  return entry->second;
+}
+
+// A chain builds its value in one register, and borrows the next for each further part.
+class ScoreAssembler {
+ public:
+  Program run(const Formula& formula) && {
+    compute(formula, 0);
+    return std::move(program_);
+  }
+
+ private:
+  void compute(const Formula& formula, std::uint16_t reg) {
+    program_.registers = std::max(program_.registers, static_cast<std::uint16_t>(reg + 1));
+    switch (formula.kind) {
+      case Kind::number:
+        emit(Opcode::zero, reg);
+        return shift(formula.number);
+      case Kind::free:
+        return emit(Opcode::free, reg, number_of(formula.resource));
+      case Kind::capacity:
+        return emit(Opcode::capacity, reg, number_of(formula.resource));
+      case Kind::need:
+        return emit(Opcode::need, reg, number_of(formula.resource));
+      case Kind::count:
+        return emit(Opcode::count, reg, intern(counts_, program_.counts, formula.test.term));
+      case Kind::holds:
+        return emit(Opcode::holds, reg, intern(tests_, program_.tests, formula.test));
+      case Kind::negate:
+        compute(formula.parts[0], reg);
+        return scale(-1);
+      case Kind::abs:
+      case Kind::floor:
+        compute(formula.parts[0], reg);
+        return emit(formula.kind == Kind::abs ? Opcode::abs : Opcode::floor, reg);
+      default:
+        compute(formula.parts[0], reg);
+        for (const Formula& part : std::span(formula.parts).subspan(1))
+          join(formula.kind, part, reg);
+    }
+  }
+
+  void join(Kind chain, const Formula& part, std::uint16_t reg) {
+    if (part.kind == Kind::number && !part.inverse) {
+      if (chain == Kind::sum) return shift(part.number);
+      if (chain == Kind::product) return scale(part.number);
+    }
+    const auto scratch = static_cast<std::uint16_t>(reg + 1);
+    compute(part, scratch);
+    if (chain == Kind::sum) {
+      if (part.inverse) scale(-1);
+      emit(Opcode::add, reg, scratch);
+    } else if (chain == Kind::product) {
+      emit(part.inverse ? Opcode::divide : Opcode::multiply, reg, scratch);
+    } else {
+      emit(chain == Kind::min ? Opcode::min : Opcode::max, reg, scratch);
+    }
+  }
+
+  // Both go into the last instruction only where that rounds no differently: a difference that is
+  // exactly 0 must stay so, since it may be a divisor.
+  void scale(double factor) {
+    if (factor != -1 && (std::abs(last().scale) != 1 || last().shift != 0)) {
+      emit(Opcode::keep, last().reg);
+    }
+    last().scale *= static_cast<float>(factor);
+    last().shift *= static_cast<float>(factor);
+  }
+
+  void shift(double addend) {
+    if (last().shift != 0 || std::abs(last().scale) != 1) emit(Opcode::keep, last().reg);
+    last().shift = static_cast<float>(addend);
+  }
+
+  Instruction& last() { return program_.code.back(); }
+
+  std::uint32_t number_of(const std::string& resource) {
+    return intern(resources_, program_.resources, resource);
+  }
+
+  void emit(Opcode opcode, std::uint16_t reg, std::uint32_t operand = 0) {
+    program_.code.push_back({.opcode = opcode, .reg = reg, .operand = operand});
+  }
+
+  Program program_;
+  std::map<std::string, std::uint32_t> resources_;
+  std::map<constraint::Term, std::uint32_t> counts_;
+  std::map<constraint::Tree, std::uint32_t, TreeOrder> tests_;
+};
+
+std::string argument_text(const Program& program, const Instruction& instruction) {
+  const std::uint32_t x = instruction.operand;
+  switch (instruction.opcode) {
+    case Opcode::free:
+    case Opcode::capacity:
+    case Opcode::need:
+      return fmt::format(", {}", program.resources[x]);
+    case Opcode::count:
+      return fmt::format(", {},{}", program.counts[x].scope, target_text(program.counts[x]));
+    case Opcode::holds:
+      return fmt::format(", {}", to_text(program.tests[x]));
+    default:
+      return instruction.opcode >= Opcode::add ? fmt::format(", r{}", x) : "";
+  }
+}
+
+}  // namespace
+
+Program assemble(const Formula& formula) {
+  return ScoreAssembler().run(formula);
+}
+
+std::string listing(const Program& program) {
+  // In the order of the enumerators.
+  constexpr auto mnemonics =
+      std::to_array<std::string_view>({"zero", "free", "capacity", "need", "count", "holds", "keep",
+                                       "abs", "floor", "add", "multiply", "divide", "min", "max"});
+  std::string text;
+  for (std::size_t i = 0; i < program.code.size(); ++i) {
+    const Instruction& each = program.code[i];
+    text +=
+        fmt::format("{:>3}  {:<13} r{}{}", i, mnemonics.at(static_cast<std::size_t>(each.opcode)),
+                    each.reg, argument_text(program, each));
+    if (each.scale != 1) text += fmt::format("  times {}", each.scale);
+    if (each.shift != 0) text += fmt::format("  plus {}", each.shift);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace berth::score

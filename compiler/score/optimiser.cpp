@@ -1,0 +1,112 @@
+// Folds constants, from the leaves up. It reorders nothing but them, and leaves each last in its
+// sum or product, where the assembler gets it for nothing.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "constraint/optimiser.hpp"
+#include "formula.hpp"
+
+namespace berth::score {
+namespace {
+
+// Within the range of a float.
+Formula constant(double value) {
+  constexpr double largest = std::numeric_limits<float>::max();
+  if (std::abs(value) < std::numeric_limits<float>::min()) return number(0);
+  return number(std::clamp(value, -largest, largest));
+}
+
+bool is_number(const Formula& formula) {
+  return formula.kind == Kind::number;
+}
+
+double combined(Kind kind, double so_far, const Formula& part) {
+  switch (kind) {
+    case Kind::sum:
+      return so_far + (part.inverse ? -part.number : part.number);
+    case Kind::product:
+      if (!part.inverse) return so_far * part.number;
+      return part.number == 0 ? 0 : so_far / part.number;
+    case Kind::min:
+      return std::min(so_far, part.number);
+    default:
+      return std::max(so_far, part.number);
+  }
+}
+
+double neutral_for(Kind kind) {
+  if (kind == Kind::sum || kind == Kind::product) return kind == Kind::sum ? 0 : 1;
+  return (kind == Kind::min ? 1 : -1) * double{std::numeric_limits<float>::max()};
+}
+
+Formula fold_chain(Formula chain) {
+  const double neutral = neutral_for(chain.kind);
+  double value = neutral;
+  for (const Formula& part : chain.parts) {
+    if (is_number(part)) value = constant(combined(chain.kind, value, part)).number;
+  }
+  auto& parts = chain.parts;
+  std::erase_if(parts, is_number);
+  if (parts.empty() || (chain.kind == Kind::product && value == 0)) return number(value);
+  if (chain.kind == Kind::product && parts[0].inverse) {
+    parts.insert(parts.begin(), number(value));
+    return chain;
+  }
+  if (std::exchange(parts[0].inverse, false)) parts[0] = apply(Kind::negate, {parts[0]});
+  if (value != neutral) parts.push_back(number(value));
+  return std::move(parts.size() == 1 ? parts[0] : chain);
+}
+
+Formula fold_unary(Formula call) {
+  if (!is_number(call.parts[0])) return call;
+  const double value = call.parts[0].number;
+  if (call.kind == Kind::negate) return constant(-value);
+  return number(call.kind == Kind::abs ? std::abs(value) : std::floor(value));
+}
+
+Formula fold_test(constraint::Tree test) {
+  using TreeKind = constraint::Tree::Kind;
+  test = optimise(std::move(test));
+  if (test.kind == TreeKind::term || !test.children.empty()) return holds(std::move(test));
+  return number(test.kind == TreeKind::all_of ? 1 : 0);
+}
+
+Formula needed(const Resources& needs, const std::string& resource) {
+  const auto found = needs.find(resource);
+  return number(found == needs.end() ? 0
+                                     : static_cast<double>(found->second.thousandths()) * 0.001);
+}
+
+}  // namespace
+
+Formula simplify(Formula formula, const Resources* needs) {
+  formula.inverse = false;
+  for (Formula& part : formula.parts) {
+    const bool is_inverse = part.inverse;
+    part = simplify(std::move(part), needs);
+    part.inverse = is_inverse;
+  }
+  switch (formula.kind) {
+    case Kind::number:
+      return constant(formula.number);
+    case Kind::need:
+      return needs != nullptr ? needed(*needs, formula.resource) : formula;
+    case Kind::holds:
+      return fold_test(std::move(formula.test));
+    case Kind::sum:
+    case Kind::product:
+    case Kind::min:
+    case Kind::max:
+      return fold_chain(std::move(formula));
+    case Kind::abs:
+    case Kind::negate:
+    case Kind::floor:
+      return fold_unary(std::move(formula));
+    default:
+      return formula;
+  }
+}
+
+}  // namespace berth::score

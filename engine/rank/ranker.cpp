@@ -1,0 +1,162 @@
+#include "ranker.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <mutex>
+
+#include "arithmetic.hpp"
+
+namespace berth::engine {
+namespace {
+
+constexpr float lowest_score = std::numeric_limits<float>::lowest();
+
+// Calls `visit(tile, bits)` for each tile that has a node that passes.
+template <class Visit>
+void scan_tiles(Evaluator& evaluator, const Binding& filter, std::size_t first, std::size_t end,
+                Bitmap& slots, const Visit& visit) {
+  // Few enough that what was read to test them is still in the cache to score them.
+  constexpr std::size_t at_once = 16;
+  while (first < end) {
+    const Window window = Window::within(first, std::min(end, first + at_once));
+    evaluator.scan(filter, window, &slots[window.first_word()]);
+    for (; first < window.end_tile(); ++first) {
+      Word* bits = &slots[first * tile_words];
+      if (any_bit({bits, tile_words})) visit(first, bits);
+    }
+  }
+}
+
+bool comes_before(Scored left, Scored right) {
+  return left.score > right.score || (left.score == right.score && left.slot < right.slot);
+}
+
+// The best so far, of nodes that are offered in order of slot: a heap with the worst on top.
+class Shortlist {
+ public:
+  explicit Shortlist(std::size_t most) : most_(most) {}
+
+  void offer(std::size_t tile, const Word* passing, const float* scores) {
+    std::array<Word, tile_words> bits;
+    std::copy_n(passing, tile_words, bits.data());
+    if (heap_.size() == most_) {
+      const float above = std::nextafter(heap_[0].score, std::numeric_limits<float>::infinity());
+      if (!arithmetic::keep_from(bits.data(), scores, above)) return;
+    }
+    for_each_bit(bits, [&](Index place) {
+      // Adding zero turns -0 into 0.
+      add({.score = scores[place] + 0.0F, .slot = static_cast<Slot>((tile * tile_slots) + place)});
+    });
+  }
+
+  [[nodiscard]] const std::vector<Scored>& nodes() const { return heap_; }
+
+ private:
+  void add(Scored node) {
+    if (heap_.size() == most_) {
+      if (!comes_before(node, heap_[0])) return;
+      std::ranges::pop_heap(heap_, comes_before);
+      heap_.pop_back();
+    }
+    heap_.push_back(node);
+    std::ranges::push_heap(heap_, comes_before);
+  }
+
+  std::size_t most_;
+  std::vector<Scored> heap_;
+};
+
+}  // namespace
+
+std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, std::span<const ScorePlan> keys) {
+  bindings_.resize(std::max(bindings_.size(), keys.size()));
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    bindings_[i].bind(runner_.evaluator(), view, keys[i]);
+  return {bindings_.data(), keys.size()};
+}
+
+template <class Work>
+void Ranker::share(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots,
+                   const Work& work) {
+  // An instruction costs a tile about what this many terms do.
+  constexpr std::size_t terms_per_instruction = 8;
+  std::size_t terms = filter.operands().size();
+  for (const ScorePlan& key : keys) terms += terms_per_instruction * key.program.code.size();
+  runner_.evaluator().prepare(filter);
+  slots.resize(filter.tiles() * tile_words);
+  runner_.share(filter.tiles(), terms, std::cref(work));
+}
+
+// Leaves in `bits` the tile's best nodes, unless the lead's are better.
+void Ranker::challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::size_t tile,
+                       Word* bits, Lead& lead) {
+  bool is_ahead = lead.keys.empty();
+  lead.keys.resize(keys.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const auto key =
+        scorer.keep_highest(keys[i], tile, bits, is_ahead ? lowest_score : lead.keys[i]);
+    if (!key) return;
+    is_ahead = is_ahead || *key > lead.keys[i];
+    lead.keys[i] = *key;
+  }
+  if (is_ahead) lead.first_best = tile;
+}
+
+void Ranker::find_best(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots) {
+  if (keys.empty()) return runner_.evaluator().scan(filter, slots);
+  const auto bound = bind(filter.view(), keys);
+  std::mutex mutex;
+  std::vector<Lead> leads;
+  share(filter, keys, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
+    Lead lead{.first_tile = first, .end_tile = end, .first_best = first};
+    scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
+      challenge(worker.scorer, bound, tile, bits, lead);
+    });
+    const std::scoped_lock lock(mutex);
+    leads.push_back(std::move(lead));
+  });
+  const auto best = std::ranges::max_element(leads, {}, &Lead::keys);
+  for (const Lead& lead : leads) {
+    const std::size_t end = lead.keys == best->keys ? lead.first_best : lead.end_tile;
+    std::fill(slots.data() + (lead.first_tile * tile_words), slots.data() + (end * tile_words), 0);
+  }
+}
+
+std::vector<Scored> Ranker::top(Binding& filter, const ScorePlan& key, std::size_t most,
+                                Bitmap& slots) {
+  const ScoreBinding& bound = bind(filter.view(), {&key, 1})[0];
+  std::mutex mutex;
+  std::vector<Scored> found;
+  share(filter, {&key, 1}, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
+    Shortlist shortlist(most);
+    scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
+      if (most > 0) shortlist.offer(tile, bits, worker.scorer.run(bound, tile));
+    });
+    const std::scoped_lock lock(mutex);
+    found.insert(found.end(), shortlist.nodes().begin(), shortlist.nodes().end());
+  });
+  std::ranges::sort(found, comes_before);
+  found.resize(std::min(found.size(), most));
+  return found;
+}
+
+std::vector<float> Ranker::keys_of(const Snapshot& view, std::span<const ScorePlan> keys,
+                                   const Bitmap& slots) {
+  const auto bound = bind(view, keys);
+  std::vector<float> rows(count_bits(slots) * keys.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    std::size_t row = 0;
+    for (std::size_t tile = 0; tile < slots.size() / tile_words; ++tile) {
+      const std::span bits(&slots[tile * tile_words], tile_words);
+      if (!any_bit(bits)) continue;
+      const float* values = runner_.scorer().run(bound[i], tile);
+      for_each_bit(bits, [&](Index place) { rows[(row++ * keys.size()) + i] = values[place]; });
+    }
+  }
+  return rows;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,55 @@
+#pragma once
+
+// Orders the nodes that pass by a tuple of keys. It scores a few tiles at a time, just after they
+// are tested, and only those that have a survivor; a later key, only where the earlier ones tie.
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "query/parallel.hpp"
+#include "scorer.hpp"
+
+namespace berth::engine {
+
+struct Scored {
+  float score;
+  Slot slot;
+};
+
+// For the thread that owns the runner. In each call `filter` is bound, and has no vacant slot pass.
+class Ranker {
+ public:
+  explicit Ranker(Runner& runner) : runner_(runner) {}
+
+  // Makes `slots` the nodes that pass, and that no other which passes beats.
+  void find_best(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots);
+
+  // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
+  // that pass.
+  std::vector<Scored> top(Binding& filter, const ScorePlan& key, std::size_t most, Bitmap& slots);
+
+  // For each of `slots`, in order, its keys.
+  std::vector<float> keys_of(const Snapshot& view, std::span<const ScorePlan> keys,
+                             const Bitmap& slots);
+
+ private:
+  // The best of some tiles are those left in the tiles from `first_best` on.
+  struct Lead {
+    std::size_t first_tile = 0;
+    std::size_t end_tile = 0;
+    std::size_t first_best = 0;
+    std::vector<float> keys{};  // empty if none passes
+  };
+
+  std::span<const ScoreBinding> bind(const Snapshot& view, std::span<const ScorePlan> keys);
+  template <class Work>
+  void share(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots, const Work& work);
+  static void challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::size_t tile,
+                        Word* bits, Lead& lead);
+
+  Runner& runner_;
+  std::vector<ScoreBinding> bindings_;  // never shrinks
+};
+
+}  // namespace berth::engine
