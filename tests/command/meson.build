@@ -15,6 +15,7 @@ command_tests = [
   'requests',
   'roles',
   'safety',
+  'scores',
   'table',
   'top',
   'upgrade',

@@ -38,6 +38,8 @@ constexpr std::string_view small_cluster = R"(
 {"op":"node","name":"n1","rack":"/r1","labels":{"z":"a"},"capacity":{"cpu":8}}
 {"op":"node","name":"n2","rack":"/r1","labels":{"z":"b"},"capacity":{"cpu":8}}
 {"op":"node","name":"n3","rack":"/r2","labels":{"z":"b","n":"3"},"capacity":{"cpu":8}}
+{"op":"node","name":"g","rack":"/r2","devices":{"tpu":2},"taints":[{"key":"t","effect":"NoSchedule"}]}
+{"op":"allocate","id":"g1","app":"db","node":"g","resources":{"tpu":0.5}}
 {"op":"app","id":"db","tags":["prod"]}
 {"op":"constraint","app":"db","expression":"at-most,node,all/*,900"}
 {"op":"allocate","id":"d1","app":"db","node":"n1","tags":["x"],"resources":{"cpu":1}}
@@ -50,6 +52,7 @@ constexpr std::string_view small_cluster = R"(
 constexpr auto writes_that_take_memory = std::to_array<std::string_view>({
     R"({"op":"node","name":"n4","rack":"/r3","labels":{"n":"7"},"capacity":{"gpu":1}})",
     R"({"op":"node","name":"n3","rack":"/r4","labels":{"z":"c"},"schedulable":false})",
+    R"({"op":"node","name":"n1","devices":{"cpu":8},"taints":[{"key":"u","effect":"NoExecute"}]})",
     R"({"op":"level","name":"zone","label":"z"})",
     R"({"op":"partition","name":"gpu","exclusive":true})",
     R"({"op":"app","id":"new","tags":["test"]})",
@@ -74,6 +77,8 @@ constexpr auto writes_that_take_memory = std::to_array<std::string_view>({
 
 constexpr auto writes_that_need_no_memory = std::to_array<std::string_view>({
     R"({"op":"release","id":"d1"})",
+    R"({"op":"release","id":"g1"})",
+    R"({"op":"remove_node","name":"g"})",
     R"({"op":"release","id":"d3"})",
     R"({"op":"release","id":"w1"})",
     R"({"op":"confirm","id":"w1"})",

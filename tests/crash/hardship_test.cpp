@@ -257,6 +257,12 @@ TEST_CASE("damage to derived state is found by check and mended by repair") {
     SUBCASE("a resource") {
       set_element(transaction, cpu[&table::ResourceRecord::free], 0, 1);
     }
+    SUBCASE("a capacity") {
+      set_element(transaction, cpu[&table::ResourceRecord::narrow_capacity], 0, 1);
+    }
+    SUBCASE("the count of devices") {
+      transaction.add(table::root[&table::Root::device_sets], 1);
+    }
     SUBCASE("a list") {
       transaction.set(node[&table::NodeRecord::first_allocation], {});
     }

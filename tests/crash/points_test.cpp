@@ -171,6 +171,23 @@ TEST_CASE("a death at any store of a transaction leaves the state before or the 
   }
 }
 
+TEST_CASE("a death at any store of a change to devices or taints leaves all of it or none") {
+  const Bench bench(std::string(cluster) + R"(
+{"op":"node","name":"n1","devices":{"gpu":2},"taints":[{"key":"a","effect":"PreferNoSchedule"}]}
+{"op":"allocate","id":"g","app":"db","node":"n1","resources":{"gpu":0.5},"devices":{"gpu":[1]}}
+)");
+  for (const std::string_view operation : {
+           R"({"op":"place","app":"db","resources":{"gpu":0.3},"strategy":"least-waste"})",
+           R"({"op":"release","id":"g"})",
+           R"({"op":"node","name":"n1","rack":"/r2","devices":{"gpu":1},"taints":[]})",
+       }) {
+    CAPTURE(std::string(operation));
+    const Sweep sweep = bench.sweep(bench.start, applying(operation));
+    CHECK(sweep.undone > 10);
+    CHECK(sweep.done > 0);
+  }
+}
+
 TEST_CASE("a death at any store of a job leaves it undone, or for the next writer to finish") {
   const Bench bench;
   for (const auto operation : jobs) {

@@ -26,7 +26,7 @@ Gang random_gang(Generator& generate, Scheduler& scheduler, std::size_t size) {
     if (generate.one_in(12)) request.node = generate.some_node();
     const std::size_t count = 1 + generate.below(size - gang.containers.size());
     Request asked = to_berth(request);
-    asked.strategy = static_cast<Strategy>(generate.below(3));
+    asked.strategy = static_cast<Strategy>(generate.below(4));
     gang.members.push_back(
         {.request = scheduler.prepare(asked), .count = count, .node = request.node});
     gang.containers.insert(gang.containers.end(), count, request);
@@ -86,12 +86,16 @@ void try_random_gang(Mirror& mirror, Generator& generate, unsigned seed, Score& 
 
 TEST_CASE("a gang is placed exactly when brute force finds a valid one") {
   bool has_labels = false;
+  bool has_taints = false;
   SUBCASE("with tags") {}
   SUBCASE("with labels too") {
     has_labels = true;
   }
+  SUBCASE("with taints, and every option of a spread") {
+    has_taints = true;
+  }
   Score score;
-  for (unsigned seed = 0; seed < 300; ++seed) {
+  for (unsigned seed = 0; seed < (has_taints ? 120U : 300U); ++seed) {
     CAPTURE(seed);
     Mirror mirror;
     Generator generate(mirror, seed,
@@ -101,7 +105,8 @@ TEST_CASE("a gang is placed exactly when brute force finds a valid one") {
                         .tags = {"a", "b"},
                         .bounds = {0, 1, 1, 2, 2, 3},
                         .rarity = 14,
-                        .has_labels = has_labels});
+                        .has_labels = has_labels,
+                        .has_taints = has_taints});
     mirror.put_level("zone");
     mirror.put_application("app1", {"prod"});
     generate.add_nodes();

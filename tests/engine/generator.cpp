@@ -11,6 +11,8 @@ using Space = reference::Target::Space;
 
 const std::vector<std::string> systems = {"linux", "bsd", "plan9"};
 const std::vector<std::string> app_tags = {"prod", "batch"};
+const std::vector<std::string> taint_keys = {"gpu", "spot"};
+const std::vector<std::string> effects = {"NoSchedule", "PreferNoSchedule", "NoExecute"};
 // One key is also a tag.
 const std::map<std::string, std::vector<std::string>> container_labels = {
     {"a", {"x"}}, {"role", {"web", "db", "cache"}}, {"v", {"1", "2", "new"}}};
@@ -35,6 +37,10 @@ reference::Node Generator::node() {
   if (one_in(10)) made.labels["host"] = {numbered("n", words_.nodes)};
   if (!one_in(10)) made.capacity["cpu"] = 2 + below(7);
   if (!one_in(4)) made.capacity["memory"] = below(8);
+  for (const auto& key : taint_keys) {
+    if (words_.has_taints && one_in(4))
+      made.taints.push_back({key, one_in(3) ? "" : numbered("v", 2), pick(effects)});
+  }
   return made;
 }
 
@@ -131,6 +137,46 @@ reference::Request Generator::request() {
   while (one_in(5)) made.spreads.push_back({scope(), target(), 1 + below(2)});
   made.bootstrap = one_in(3);
   made.guard = one_in(4);
+  if (words_.has_taints) add_taint_options(made);
+  return made;
+}
+
+void Generator::add_taint_options(reference::Request& request) {
+  while (one_in(2)) {
+    reference::Taint& toleration = request.tolerations.emplace_back();
+    if (!one_in(6)) toleration.key = pick(taint_keys);
+    if (!toleration.key.empty() && one_in(2)) toleration.value = numbered("v", 2);
+    if (one_in(2)) toleration.effect = pick(effects);
+  }
+  if (one_in(2)) request.spreads.push_back({scope(), target(), 1 + below(2)});
+  for (reference::Spread& spread : request.spreads) {
+    spread.soft = one_in(3);
+    if (one_in(3)) spread.min_domains = 1 + below(5);
+    if (one_in(2)) spread.honors_affinity = one_in(2);
+    if (one_in(2)) spread.honors_taints = one_in(2);
+  }
+}
+
+reference::Score Generator::score_input(bool whole) {
+  const auto function =
+      pick(std::vector<std::string>{"", "free", "capacity", "need", "count", "count", "holds"});
+  if (function.empty()) return {.number = below(13) / (whole ? 1.0 : 10.0)};
+  if (function == "count") return {.function = function, .name = scope(), .target = target()};
+  if (function == "holds") return {.function = function, .expression = expression(1)};
+  return {.function = function,
+          .name = pick(std::vector<std::string>{"cpu", "cpu", "memory", "absent"})};
+}
+
+// A divisor is whole, or rounding could decide whether it is zero.
+reference::Score Generator::score(bool whole, int depth) {
+  if (depth == 0 || one_in(5)) return score_input(whole);
+  reference::Score made{.function = pick(std::vector<std::string>{"+", "-", "-", "*", "min", "max",
+                                                                  "abs", whole ? "+" : "/"})};
+  made.parts.push_back(score(whole, depth - 1));
+  if (made.function == "abs" || (made.function == "-" && one_in(3))) return made;
+  const bool divides = made.function == "/";
+  do made.parts.push_back(score(whole || divides, divides ? 1 : depth - 1));
+  while (made.function != "*" && one_in(4));
   return made;
 }
 

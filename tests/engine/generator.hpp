@@ -20,6 +20,7 @@ struct Vocabulary {
   std::vector<int> bounds = {0, 1, 1, 2, 2, 3, 5};
   int rarity = 6;           // one request in this many has each of the less usual fields
   bool has_labels = false;  // on containers, with selectors of them as targets
+  bool has_taints = false;  // and tolerations, and every option of a spread
 };
 
 class Generator {
@@ -38,6 +39,8 @@ class Generator {
   reference::Expression expression(int depth = 2);
   reference::Target target();
   reference::Request request();
+  // A whole one has no rounding in it.
+  reference::Score score(bool whole, int depth = 3);
   // With no constraint of its own.
   reference::Container container(const std::string& node);
   // The name of one that exists.
@@ -56,6 +59,8 @@ class Generator {
   reference::Expression attribute_term();
   reference::Requirement requirement();
   reference::Requirement container_requirement();
+  reference::Score score_input(bool whole);
+  void add_taint_options(reference::Request& request);
   void change_policy();
 
   Mirror& mirror_;

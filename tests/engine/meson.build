@@ -1,5 +1,16 @@
 # Each NAME_test.cpp runs in a process of its own, so the one that forks has started no thread.
-engine_tests = ['cost', 'gang', 'labels', 'placement', 'query', 'race', 'selector']
+engine_tests = [
+  'cost',
+  'devices',
+  'gang',
+  'labels',
+  'placement',
+  'query',
+  'race',
+  'ranking',
+  'selector',
+  'waste',
+]
 
 engine_test_sources = ['generator.cpp', 'mirror.cpp', 'site.cpp']
 foreach name : engine_tests

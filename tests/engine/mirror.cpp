@@ -22,6 +22,17 @@ Constraint to_berth(const reference::ConstraintKey& key, std::string expression)
           .expression = std::move(expression)};
 }
 
+std::optional<NodePolicy> to_policy(std::optional<bool> honors) {
+  if (!honors) return std::nullopt;
+  return *honors ? NodePolicy::honor : NodePolicy::ignore;
+}
+
+std::optional<TaintEffect> to_effect(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  if (name == "PreferNoSchedule") return TaintEffect::prefer_no_schedule;
+  return name == "NoExecute" ? TaintEffect::no_execute : TaintEffect::no_schedule;
+}
+
 }  // namespace
 
 Request to_berth(const reference::Request& request) {
@@ -34,8 +45,17 @@ Request to_berth(const reference::Request& request) {
                .guard = request.guard,
                .labels = {request.labels.begin(), request.labels.end()}};
   if (!request.partition.empty()) made.partition = request.partition;
-  for (const auto& [scope, target, max_skew] : request.spreads) {
-    made.spread.push_back({.scope = scope, .tag = target.text(), .max_skew = max_skew});
+  for (const reference::Spread& each : request.spreads) {
+    made.spread.push_back({.scope = each.scope,
+                           .tag = each.target.text(),
+                           .max_skew = each.max_skew,
+                           .soft = each.soft,
+                           .min_domains = each.min_domains,
+                           .node_affinity_policy = to_policy(each.honors_affinity),
+                           .node_taints_policy = to_policy(each.honors_taints)});
+  }
+  for (const auto& [key, value, effect] : request.tolerations) {
+    made.tolerations.push_back({key, value.empty(), value, to_effect(effect)});
   }
   return made;
 }
@@ -45,12 +65,18 @@ void Mirror::put_node(const std::string& name, const reference::Node& node) {
   for (const auto& [key, values] : node.labels) {
     for (const auto& value : values) labels.emplace(key, value);
   }
+  std::vector<Taint> taints;
+  taints.reserve(node.taints.size());
+  for (const auto& [key, value, effect] : node.taints)
+    taints.push_back({key, value, *to_effect(effect)});
   producer_.put_node({.name = name,
                       .rack = node.rack,
                       .partition = node.partition,
                       .labels = labels,
                       .capacity = to_berth(node.capacity),
-                      .schedulable = node.schedulable});
+                      .schedulable = node.schedulable,
+                      .taints = taints,
+                      .clears_taints = true});
   model_.nodes[name] = node;
 }
 
@@ -139,6 +165,8 @@ std::string Mirror::text() const {
     lines += fmt::format("\nnode {} rack '{}' partition '{}' schedulable {}", name, node.rack,
                          node.partition, node.schedulable);
     for (const auto& [key, values] : node.labels) add_names(key, values);
+    for (const auto& [key, value, effect] : node.taints)
+      lines += fmt::format(" taint {}={}:{}", key, value, effect);
     for (const auto& [key, amount] : node.capacity) lines += fmt::format(" {}={}", key, amount);
   }
   for (const auto& [id, tags] : model_.app_tags) {

@@ -6,6 +6,7 @@ fuzzers = {
   'quantity': model_dep,
   'queues': compiler_dep,
   'roles': compiler_dep,
+  'score': compiler_dep,
   'selector': compiler_dep,
   'spec': compiler_dep,
 }

@@ -205,31 +205,79 @@ Rule partition_rule(const Cluster& cluster, const Request& request) {
   return {named ? Level::request : Level::global, for_each_node(cluster, is_open), named};
 }
 
-Verdicts evaluate_spread(const Cluster& cluster, const Request& asker, const Spread& spread,
-                         const Verdicts& eligible) {
-  const Target target = resolved(spread.target, asker);
-  Tally tally = count(cluster, spread.scope, target);
-  std::optional<std::int64_t> least;
+// The request's tests of a node's labels and partition.
+Verdicts selected_nodes(const Cluster& cluster, const Request& request) {
+  Verdicts selected = partition_rule(cluster, request).verdicts;
+  for (const Requirement& requirement : request.selector) {
+    intersect(selected, evaluate_requirement(cluster, requirement));
+  }
+  for (const Expression& term : request.expression.conjuncts()) {
+    if (!term.counts_containers()) intersect(selected, evaluate(cluster, request, term));
+  }
+  return selected;
+}
+
+bool tolerates_all(const Request& request, const Node& node) {
+  return untolerated_taints(node, request, {"NoSchedule", "NoExecute"}) == 0;
+}
+
+bool has_policy(const Spread& spread) {
+  return spread.honors_affinity || spread.honors_taints;
+}
+
+Names eligible_nodes(const Cluster& cluster, const Request& asker, const Spread& spread) {
+  const Verdicts selected = selected_nodes(cluster, asker);
+  Names eligible;
   std::size_t place = 0;
   for (const auto& [name, node] : cluster.nodes) {
-    const std::string domain = domain_of(cluster, spread.scope, name);
-    if (!eligible[place++] || domain.empty()) continue;
-    least = std::min(least.value_or(no_bound), tally[domain]);
+    const bool is_selected = selected[place++];
+    bool counts = is_selected && node.schedulable && tolerates_all(asker, node);
+    if (has_policy(spread)) {
+      counts = (is_selected || !spread.honors_affinity.value_or(true)) &&
+               (tolerates_all(asker, node) || !spread.honors_taints.value_or(false));
+      for (const Spread& other : asker.spreads) {
+        if (other.soft == spread.soft && domain_of(cluster, other.scope, name).empty())
+          counts = false;
+      }
+    }
+    if (counts && !domain_of(cluster, spread.scope, name).empty()) eligible.insert(name);
   }
-  const int newcomer = matches(cluster, target, asker) ? 1 : 0;
-  return within(cluster, spread.scope, tally, 0, least.value_or(0) + spread.max_skew - newcomer);
+  return eligible;
+}
+
+Tally count(Cluster cluster, const Request& asker, const Spread& spread) {
+  const Names eligible = eligible_nodes(cluster, asker, spread);
+  std::erase_if(cluster.containers, [&](const auto& entry) {
+    return has_policy(spread) && !eligible.contains(entry.second.node);
+  });
+  return count(cluster, spread.scope, resolved(spread.target, asker));
+}
+
+Numbers by_node(const Cluster& cluster, const std::string& scope, Tally tally) {
+  Numbers counts;
+  for (const auto& [name, node] : cluster.nodes) {
+    const std::string domain = domain_of(cluster, scope, name);
+    if (!domain.empty()) counts[name] = static_cast<double>(tally[domain]);
+  }
+  return counts;
+}
+
+Verdicts evaluate_spread(const Cluster& cluster, const Request& asker, const Spread& spread) {
+  Tally tally = count(cluster, asker, spread);
+  Names domains;
+  std::int64_t least = no_bound;
+  for (const std::string& name : eligible_nodes(cluster, asker, spread)) {
+    least = std::min(least, tally[*domains.insert(domain_of(cluster, spread.scope, name)).first]);
+  }
+  if (std::ssize(domains) < spread.min_domains) least = 0;
+  const int newcomer = matches(cluster, resolved(spread.target, asker), asker) ? 1 : 0;
+  return within(cluster, spread.scope, tally, 0, least + spread.max_skew - newcomer);
 }
 
 Verdicts has_free(const Cluster& cluster, const std::string& resource, std::int64_t amount) {
-  const auto amount_in = [&](const Amounts& amounts) {
-    return amounts.contains(resource) ? amounts.at(resource) : 0;
-  };
-  Tally used;
-  for (const auto& [id, container] : cluster.containers) {
-    used[container.node] += amount_in(container.resources);
-  }
-  return for_each_node(cluster, [&](const std::string& name, const Node& node) {
-    return used[name] + amount <= amount_in(node.capacity);
+  const Numbers free = free_amounts(cluster, resource);
+  return for_each_node(cluster, [&](const std::string& name, const Node&) {
+    return free.at(name) >= static_cast<double>(amount);
   });
 }
 
@@ -252,28 +300,24 @@ Verdicts evaluate(const Cluster& cluster, const Request& asker, const Expression
 
 std::vector<Rule> rules_for(const Cluster& cluster, const Request& request) {
   std::vector<Rule> rules;
-  Verdicts eligible = everywhere(cluster, true);
-  const auto add_node_test = [&](Rule rule) {
-    intersect(eligible, rule.verdicts);
-    rules.push_back(std::move(rule));
-  };
   const auto is_schedulable = [](const std::string&, const Node& node) { return node.schedulable; };
-  add_node_test({Level::global, for_each_node(cluster, is_schedulable), false});
-  add_node_test(partition_rule(cluster, request));
+  const auto is_tolerable = [&](const std::string&, const Node& node) {
+    return tolerates_all(request, node);
+  };
+  rules.push_back({Level::global, for_each_node(cluster, is_schedulable), false});
+  rules.push_back({Level::global, for_each_node(cluster, is_tolerable), false});
+  rules.push_back(partition_rule(cluster, request));
   for (const Requirement& requirement : request.selector) {
-    add_node_test({.verdicts = evaluate_requirement(cluster, requirement)});
+    rules.push_back({.verdicts = evaluate_requirement(cluster, requirement)});
   }
   for (const auto& [level, term] : terms_for(cluster, request)) {
     rules.push_back({level, evaluate(cluster, request, term)});
-    if (level == Level::request && !term.counts_containers()) {
-      intersect(eligible, rules.back().verdicts);
-    }
   }
   for (const auto& [name, verdicts] : guards_against(cluster, request)) {
     rules.push_back({Level::global, verdicts, false});
   }
   for (const Spread& spread : request.spreads) {
-    rules.push_back({.verdicts = evaluate_spread(cluster, request, spread, eligible)});
+    if (!spread.soft) rules.push_back({.verdicts = evaluate_spread(cluster, request, spread)});
   }
   for (const auto& [name, amount] : request.resources) {
     if (amount > 0) rules.push_back({.verdicts = has_free(cluster, name, amount)});
@@ -290,6 +334,42 @@ std::vector<std::string> answer(const Cluster& cluster, const Request& request) 
     if (passing[place++] && (request.node.empty() || request.node == name)) names.push_back(name);
   }
   return names;
+}
+
+Numbers counts_for(const Cluster& cluster, const Request& asker, const std::string& scope,
+                   const Target& target) {
+  return by_node(cluster, scope, count(cluster, scope, resolved(target, asker)));
+}
+
+Numbers counts_for(const Cluster& cluster, const Request& asker, const Spread& spread) {
+  return by_node(cluster, spread.scope, count(cluster, asker, spread));
+}
+
+Numbers free_amounts(const Cluster& cluster, const std::string& resource) {
+  const auto amount_in = [&](const Amounts& amounts) {
+    return amounts.contains(resource) ? static_cast<double>(amounts.at(resource)) : 0;
+  };
+  Numbers free;
+  for (const auto& [name, node] : cluster.nodes) free[name] = amount_in(node.capacity);
+  for (const auto& [id, container] : cluster.containers) {
+    free[container.node] = std::max(free[container.node] - amount_in(container.resources), 0.0);
+  }
+  return free;
+}
+
+int untolerated_taints(const Node& node, const Request& request, const Names& effects) {
+  const auto covers = [](const std::string& told, const std::string& had) {
+    return told.empty() || told == had;
+  };
+  int found = 0;
+  for (const Taint& taint : node.taints) {
+    const bool tolerated = std::ranges::any_of(request.tolerations, [&](const Taint& each) {
+      return covers(each.key, taint.key) && covers(each.value, taint.value) &&
+             covers(each.effect, taint.effect);
+    });
+    found += effects.contains(taint.effect) && !tolerated ? 1 : 0;
+  }
+  return found;
 }
 
 bool is_violating(Cluster cluster, const std::string& id) {

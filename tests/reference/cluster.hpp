@@ -19,6 +19,7 @@ struct Node {
   std::map<std::string, Names> labels{};
   Amounts capacity{};
   bool schedulable = true;
+  std::vector<Taint> taints{};
 };
 
 // A request that has its `node`.
@@ -63,6 +64,26 @@ std::vector<std::string> answer(const Cluster& cluster, const Request& request);
 
 // Where an expression holds for this asker.
 Verdicts evaluate(const Cluster& cluster, const Request& asker, const Expression& expression);
+
+// The rest are by node.
+using Numbers = std::map<std::string, double>;
+
+// The containers that the target names in each node's domain. A node that has none is left out.
+Numbers counts_for(const Cluster& cluster, const Request& asker, const std::string& scope,
+                   const Target& target);
+// The same as a spread counts them.
+Numbers counts_for(const Cluster& cluster, const Request& asker, const Spread& spread);
+// Never negative.
+Numbers free_amounts(const Cluster& cluster, const std::string& resource);
+int untolerated_taints(const Node& node, const Request& request, const Names& effects);
+
+// With the largest magnitude on the way there, which bounds the error of any other arithmetic.
+struct Valued {
+  double value = 0;
+  double largest = 0;
+};
+std::map<std::string, Valued> evaluate(const Cluster& cluster, const Request& asker,
+                                       const Score& score);
 
 // Whether the container's own and stored constraints fail where it is, leaving it out.
 bool is_violating(Cluster cluster, const std::string& id);

@@ -1,4 +1,4 @@
 # It is given no dependency, so it cannot share code with what it judges.
 reference_dep = declare_dependency(
-  link_with: static_library('reference', 'cluster.cpp', 'gang.cpp', 'request.cpp'),
+  link_with: static_library('reference', 'cluster.cpp', 'gang.cpp', 'request.cpp', 'score.cpp'),
 )

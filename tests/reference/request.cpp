@@ -28,7 +28,7 @@ std::string bound_text(std::int64_t bound) {
 }  // namespace
 
 std::string Target::text() const {
-  const std::string name = tag.empty() ? "[" + joined(requirements, ",") + "]" : tag;
+  std::string name = tag.empty() ? "[" + joined(requirements, ",") + "]" : tag;
   switch (space) {
     case Space::self:
       return "self/" + name;
@@ -96,20 +96,36 @@ std::string Requirement::text() const {
   }
 }
 
+std::string Score::text() const {
+  if (function.empty()) return std::to_string(number);
+  if (function == "count") return "count(" + name + "," + target.text() + ")";
+  if (function == "holds") return "holds(" + expression.text() + ")";
+  if (parts.empty()) return function + "(" + name + ")";
+  if (function.size() > 1) return function + "(" + joined(parts, ",") + ")";
+  return (parts.size() == 1 ? "-(" : "(") + joined(parts, function.c_str()) + ")";
+}
+
 std::string Request::selector_text() const {
   return joined(selector, ",");
 }
 
 std::string Request::text() const {
   std::string line = "app '" + app + "' tags '" + joined(tags, ",") + "' " + expression.text();
-  for (const auto& [key, value] : labels) line += " label " + key + "=" + value;
+  for (const auto& [key, value] : labels) line.append(" label ").append(key).append("=") += value;
   if (!selector.empty()) line += " selector " + selector_text();
   for (const auto& [name, amount] : resources) line += " " + name + "=" + std::to_string(amount);
   if (!partition.empty()) line += " partition " + partition;
   if (bootstrap) line += " bootstrap";
   if (guard) line += " guard";
-  for (const auto& [scope, target, max_skew] : spreads) {
-    line += " spread " + scope + "," + target.text() + "," + std::to_string(max_skew);
+  for (const Spread& each : spreads) {
+    line +=
+        " spread " + each.scope + "," + each.target.text() + "," + std::to_string(each.max_skew);
+    line += (each.soft ? " soft" : "") + (" of " + std::to_string(each.min_domains));
+    if (each.honors_affinity) line += *each.honors_affinity ? " by affinity" : " not by affinity";
+    if (each.honors_taints) line += *each.honors_taints ? " by taints" : " not by taints";
+  }
+  for (const auto& [key, value, effect] : tolerations) {
+    line.append(" tolerates ").append(key).append("=").append(value).append(":") += effect;
   }
   return node.empty() ? line : line + " on " + node;
 }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -63,6 +64,28 @@ struct Spread {
   std::string scope{};
   Target target{};
   std::int32_t max_skew = 1;
+  bool soft = false;
+  std::int32_t min_domains = 1;
+  std::optional<bool> honors_affinity{};
+  std::optional<bool> honors_taints{};
+};
+
+// A taint, or a toleration. In that, an empty field matches any.
+struct Taint {
+  std::string key{};
+  std::string value{};
+  std::string effect{};
+};
+
+struct Score {
+  std::string function{};  // or an operator; empty for a number
+  double number = 0;
+  std::string name{};  // of a resource, or a scope
+  Target target{};
+  Expression expression{};
+  std::vector<Score> parts{};
+
+  [[nodiscard]] std::string text() const;
 };
 
 struct Request {
@@ -77,6 +100,7 @@ struct Request {
   std::vector<Spread> spreads{};
   std::string node{};  // the only one that it will take, if any
   std::map<std::string, std::string> labels{};
+  std::vector<Taint> tolerations{};
 
   [[nodiscard]] std::string owner() const { return app.empty() ? "default" : app; }
   [[nodiscard]] std::string selector_text() const;

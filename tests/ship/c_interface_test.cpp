@@ -122,3 +122,36 @@ TEST_CASE_FIXTURE(Attached, "a read-only table can be waited on but not written"
   CHECK(code(berth_release(looker, "any")) == BERTH_PERMISSION);
   berth_client_free(looker);
 }
+
+TEST_CASE_FIXTURE(Attached, "a C program gets the best nodes, and a view in columns") {
+  for (
+      const char* operation :
+      {R"({"op":"node","name":"b","capacity":{"cpu":4,"memory":8}})",
+       R"({"op":"allocate","id":"w","app":"x","node":"b","tags":["web"],"resources":{"cpu":1.5}})"}) {
+    REQUIRE(code(berth_apply(client, operation, &reply)) == 0);
+  }
+  berth_request* scored = nullptr;
+  REQUIRE(code(berth_prepare(client, R"json({"score":"free(cpu)"})json", &scored)) == 0);
+  const char* const* names = nullptr;
+  const float* scores = nullptr;
+  std::size_t count = 0;
+  REQUIRE(code(berth_top(client, scored, 2, &names, &scores, &count)) == 0);
+  CHECK(count == 2);
+  CHECK(std::string(names[0]) == "b");
+  CHECK(scores[0] == 2.5);
+
+  const berth_count web = {"rack", "all/web"};
+  const berth_columns* view = nullptr;
+  CHECK(code(berth_view(client, scored, nullptr, 1, &view)) == BERTH_INVALID_ARGUMENT);
+  REQUIRE(code(berth_view(client, scored, &web, 1, &view)) == 0);
+  berth_request_free(scored);
+  REQUIRE(view->rows == 3);
+  REQUIRE(view->resource_count == 2);
+  CHECK(std::string(view->resources[1]) == "memory");
+  for (std::size_t row = 0; row < view->rows; ++row) {
+    const std::string node = view->nodes[row];
+    CHECK(view->free[0][row] == (node == "b" ? 2.5 : 0));
+    CHECK(view->capacity[1][row] == (node == "b" ? 8 : 0));
+    CHECK(view->counts[0][row] == (node == "c" ? 0 : 1));
+  }
+}
