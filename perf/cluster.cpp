@@ -137,6 +137,14 @@ std::vector<Request> placing_requests(Strategy strategy) {
   return requests;
 }
 
+Request viewing_request() {
+  return {.resources = {{"cpu", 2}, {"memory", "4Gi"}}};
+}
+
+std::vector<Count> viewed_counts(std::size_t turn) {
+  return {{.scope = "rack", .tag = "all/" + tag_name(turn)}};
+}
+
 std::vector<PreparedRequest> prepare_all(Scheduler& scheduler,
                                          const std::vector<Request>& requests) {
   std::vector<PreparedRequest> prepared;

@@ -24,6 +24,7 @@ enum class Variant : std::uint8_t {
   standard,
   zoned,     // eight zones, and each application has one of four tags
   labelled,  // with more containers, which labels.cpp adds
+  uneven,    // with other capacities, which scores.cpp gives
   crowded,   // 95% of the nodes, at random, have no cpu left
 };
 
@@ -53,6 +54,9 @@ constexpr std::size_t first_tag(std::size_t turn) {
 std::vector<Request> rotating_requests(const char* pattern, const std::string& space = "all/");
 // Likewise, for a container with two resources that must not share a node with its own tag.
 std::vector<Request> placing_requests(Strategy strategy = Strategy::first_fit);
+// Every node passes it. The count's tag rotates.
+Request viewing_request();
+std::vector<Count> viewed_counts(std::size_t turn);
 std::vector<PreparedRequest> prepare_all(Scheduler& scheduler,
                                          const std::vector<Request>& requests);
 

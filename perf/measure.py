@@ -23,8 +23,9 @@ ALLOCATING = [
 MIXES = ["q", "pq", "p", "pp", "s", "ss"]
 VIEWED_NODES = 10_000
 VIEW_MIXES = ["v", "s", "sv"]
+VIEW = "view_records/5000"
 # Those that are held to release 1.
-COMPARED = [
+COMPARED = [VIEW] + [
     f"{name}/{NODES}"
     for name in (
         "allocate_release",

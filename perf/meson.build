@@ -1,5 +1,5 @@
-# Built on demand: `ninja perf/benchmarks perf/load`. The first links no allocator, so that perf/run
-# can give it each one in turn.
+# Built on demand: `ninja perf/benchmarks perf/load perf/replay`. The first links no allocator, so
+# that perf/run can give it each one in turn.
 cluster_lib = static_library(
   'cluster',
   'cluster.cpp',
@@ -14,6 +14,7 @@ executable(
   'queries.cpp',
   'references.cpp',
   'requests.cpp',
+  'scores.cpp',
   'walk.cpp',
   'writes.cpp',
   link_with: cluster_lib,
@@ -25,6 +26,14 @@ executable(
 executable(
   'load',
   'load.cpp',
+  link_with: cluster_lib,
+  dependencies: [berth_dep, fmt_dep, allocator_dep],
+  build_by_default: false,
+)
+
+executable(
+  'replay',
+  'replay.cpp',
   link_with: cluster_lib,
   dependencies: [berth_dep, fmt_dep, allocator_dep],
   build_by_default: false,

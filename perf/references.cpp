@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "cluster.hpp"
+#include "floor.hpp"
 #include "sizes.hpp"
 #include "walk.hpp"
 
@@ -62,13 +63,7 @@ void walk_allocate_release(benchmark::State& state) {
 }
 BENCHMARK(walk_allocate_release)->Apply(main_size);
 
-// ---- The floor. The compiler vectorises these loops, for the widest instruction set present.
-
-#ifdef __x86_64__
-#define FLOOR_LOOP [[gnu::target_clones("avx512f", "avx2", "default")]]
-#else
-#define FLOOR_LOOP
-#endif
+// ---- The floor
 
 FLOOR_LOOP void one_bitmap(std::uint64_t* __restrict out, const std::uint64_t* a,
                            std::size_t words) {

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from measure import ALLOCATING, NODES, Figures, measure
+from measure import ALLOCATING, NODES, VIEW, Figures, measure
 
 Row = list[str]
 SIZES = [1_000, 10_000, 100_000, 1_000_000]
@@ -97,6 +97,22 @@ def selector_goals(figures: Figures) -> Iterator[Row]:
         yield ratio(work, name, "× `notin`", notin, goal)
     tagged, mixed = (f"query_between_writes/{name}/{timed}" for name in ("app_tag", "mixed"))
     yield ratio("`app-tag`, between writes", tagged, "× mixed, likewise", mixed, 2)
+
+
+def score_goals(figures: Figures) -> Iterator[Row]:
+    for work, name, measure_, floor, goal in [
+        ("the best node by a score", "score_best", "× the floor, in floats", "floor_score", 3),
+        ("two resources, half fit", "query_resources", "× the floor, two arrays",
+         "floor_resources", 2),
+    ]:
+        cost, least = (figures.nanoseconds[f"{each}/{NODES}"] for each in (name, floor))
+        yield at_most(work, duration(cost), measure_, cost / least, goal)
+    before = figures.release_1.nanoseconds[VIEW]
+    for work, name, goal in [("`view_columns`", "view_columns/5000", 100), ("`view`", VIEW, 1)]:
+        cost = figures.nanoseconds[name]
+        yield at_least(
+            f"{work}, 5,000 nodes", duration(cost), "× release 1's `view`", before / cost, goal
+        )
 
 
 def release_goals(figures: Figures) -> Iterator[Row]:
@@ -195,7 +211,8 @@ def request_rows(figures: Figures) -> Iterator[Row]:
 
 
 def report(figures: Figures) -> str:
-    goals = (query_goals, selector_goals, write_goals, release_goals, process_goals, memory_goals)
+    goals = (query_goals, selector_goals, score_goals, write_goals, release_goals, process_goals,
+             memory_goals)
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
     allocators = [
         [name, *(duration(costs[benchmark]) for benchmark in ALLOCATING)]
@@ -222,10 +239,16 @@ def report(figures: Figures) -> str:
     return "\n\n".join(sections)
 
 
+def plot(script: list[str], path: Path) -> None:
+    """The script starts a multiplot."""
+    opening = f'set terminal svg size 900,380 font "sans,13" background "white"; set out "{path}"'
+    lines = [opening, *script, "unset multiplot"]
+    subprocess.run(["gnuplot"], input="\n".join(lines), text=True, check=True)
+
+
 def draw(figures: Figures, path: Path) -> None:
     charts = [("notin,node,all/t1", "notin", "one"), ("mixed", "mixed", "four")]
     script = [
-        f'set terminal svg size 900,380 font "sans,13" background "white"; set output "{path}"',
         "set multiplot layout 1,2; set logscale xy; set grid; set key top left reverse Left",
         'set xlabel "nodes"; set ylabel "microseconds a query"; set yrange [0.001:1e6]',
         'set xrange [700:1400000]; set xtics ("1,000" 1e3, "10,000" 1e4, "100,000" 1e5, "1M" 1e6)',
@@ -243,9 +266,12 @@ def draw(figures: Figures, path: Path) -> None:
                 f"{size} {figures.nanoseconds[f'{benchmark}/{size}'] / 1e3}" for size in SIZES
             ]
             script.append("e")
-    subprocess.run(
-        ["gnuplot"], input="\n".join([*script, "unset multiplot"]), text=True, check=True
-    )
+    plot(script, path)
+
+
+def replace_figures(page: Path, text: str) -> None:
+    before, _, after = re.split("<!-- /?figures -->", page.read_text())
+    page.write_text(f"{before}<!-- figures -->\n{text}\n<!-- /figures -->{after}")
 
 
 def main() -> None:
@@ -260,9 +286,7 @@ def main() -> None:
     draw(figures, arguments.build / "perf/performance.svg")
     if arguments.docs:
         draw(figures, DOCS / "performance.svg")
-        page = DOCS / "performance.md"
-        before, _, after = re.split("<!-- /?figures -->", page.read_text())
-        page.write_text(f"{before}<!-- figures -->\n{text}\n<!-- /figures -->{after}")
+        replace_figures(DOCS / "performance.md", text)
 
 
 if __name__ == "__main__":
