@@ -95,7 +95,7 @@ TEST_CASE("a gang is placed exactly when brute force finds a valid one") {
     has_taints = true;
   }
   Score score;
-  for (unsigned seed = 0; seed < (has_taints ? 120U : 300U); ++seed) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
     Mirror mirror;
     Generator generate(mirror, seed,
