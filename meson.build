@@ -17,11 +17,12 @@ project(
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wnon-virtual-dtor', language: 'cpp')
 if cpp.get_id() == 'gcc' and get_option('unity') != 'off'
-  add_project_arguments(
-    '-Wno-subobject-linkage',  # it takes each source of a unity build for a header
-    '--param=inline-unit-growth=200',  # or it stops inlining in a unit so large
-    language: 'cpp',
-  )
+  # It takes each source of a unity build for a header.
+  add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
+  if get_option('b_sanitize') == 'none'
+    # Or it stops inlining in a unit so large.
+    add_project_arguments('--param=inline-unit-growth=200', language: 'cpp')
+  endif
 endif
 # On Debian 13, an older g++ links against its own libstdc++, which lacks a symbol that libfmt needs.
 # The one that is loaded has it.
@@ -54,7 +55,7 @@ cold_options = {'override_options': get_option('optimization') == '0' ? [] : ['o
 # Under a sanitizer, optimising everything takes too long to compile and nothing too long to test.
 hot_layer_options = layer_options
 if get_option('b_sanitize') != 'none' and get_option('optimization') == '0'
-  hot_layer_options += {'override_options': ['optimization=1']}
+  hot_layer_options += {'override_options': ['optimization=g']}
 endif
 
 subdir('shm')
