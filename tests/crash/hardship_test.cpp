@@ -15,6 +15,7 @@
 #include "internals.hpp"
 #include "rig.hpp"
 #include "support/errors.hpp"
+#include "support/scale.hpp"
 #include "support/scratch_table.hpp"
 #include "table/cells.hpp"
 #include "table/classes.hpp"
@@ -182,8 +183,8 @@ TEST_CASE("a million placements with ever-new tags and applications take constan
     return table.stats();
   };
   const Stats warm = cycle(0, 1000);
-  const Stats worn = cycle(1000, 1'000'000);
-  CHECK(worn.placements == 1'000'000);
+  const Stats worn = cycle(1000, scaled(1'000'000));
+  CHECK(worn.placements == scaled(1'000'000));
   CHECK(worn.used_bytes == warm.used_bytes);
   CHECK(worn.reserved_bytes == warm.reserved_bytes);
 }

@@ -8,6 +8,7 @@
 
 #include "examiner.hpp"
 #include "generator.hpp"
+#include "support/scale.hpp"
 #include "table/topology.hpp"
 
 namespace berth::test {
@@ -71,7 +72,7 @@ TEST_CASE("the targets under test reach down to the one that every processor has
 }
 
 TEST_CASE("requests prepared along a random history are answered as the model answers them") {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < scaled(60); ++seed) {
     CAPTURE(seed);
     Mirror mirror;
     Generator generate(mirror, seed, {.nodes = 3 + static_cast<int>(seed % 30)});

@@ -5,6 +5,7 @@
 
 #include "examiner.hpp"
 #include "generator.hpp"
+#include "support/scale.hpp"
 
 namespace berth::test {
 namespace {
@@ -44,7 +45,7 @@ void compare_listing(const Mirror& mirror, const reference::Target& target) {
 }
 
 TEST_CASE("selectors are answered as the model answers them, along a random history") {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < scaled(60); ++seed) {
     CAPTURE(seed);
     Mirror mirror;
     Generator generate(mirror, seed,

@@ -6,6 +6,7 @@
 
 #include "cluster.hpp"
 #include "internals.hpp"
+#include "support/scale.hpp"
 
 namespace berth::test {
 namespace {
@@ -346,7 +347,7 @@ class Churn : public Cluster {
 
 TEST_CASE("a scheduler with a memory serves what a new one would, and leaves nothing that fits") {
   std::size_t granted = 0;
-  for (unsigned seed = 0; seed < 16; ++seed) {
+  for (unsigned seed = 0; seed < scaled(16); ++seed) {
     CAPTURE(seed);
     Churn churn(seed);
     Scheduler rival(churn.table, {.threads = 1, .seed = 2});
@@ -366,7 +367,7 @@ TEST_CASE("a scheduler with a memory serves what a new one would, and leaves not
       for (const Pending& each : fresh.pending().items) REQUIRE(each.why != Wait::scheduler);
     }
   }
-  CHECK(granted > 300);
+  CHECK(granted > scaled(300));
 }
 
 TEST_CASE("heartbeats serve what a new scheduler would, and leave nothing that fits") {

@@ -1,0 +1,15 @@
+#pragma once
+
+namespace berth::test {
+
+// A number of repetitions. AddressSanitizer makes each ten times slower, and needs only to see
+// each branch taken: so it gets a quarter of them.
+constexpr unsigned scaled(unsigned repetitions) {
+#ifdef __SANITIZE_ADDRESS__
+  return repetitions / 4;
+#else
+  return repetitions;
+#endif
+}
+
+}  // namespace berth::test
