@@ -24,6 +24,10 @@ if cpp.get_id() == 'gcc' and get_option('unity') != 'off'
     add_project_arguments('--param=inline-unit-growth=200', language: 'cpp')
   endif
 endif
+if cpp.get_id() == 'gcc' and get_option('b_sanitize') == 'thread'
+  # It cannot see fences. The reads that they order are annotated: see shm/store/shared_bytes.hpp.
+  add_project_arguments('-Wno-tsan', language: 'cpp')
+endif
 # On Debian 13, an older g++ links against its own libstdc++, which lacks a symbol that libfmt needs.
 # The one that is loaded has it.
 is_older_gcc = cpp.get_id() == 'gcc' and cpp.version().version_compare('<14')

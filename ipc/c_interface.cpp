@@ -106,6 +106,60 @@ void point_at_columns(berth_client& client, std::size_t counts) {
                  .counts = client.count_columns.data()};
 }
 
+// Every release so far has had the same fields in it.
+template <class Struct>
+void require_size(const Struct& given) {
+  if (given.size != sizeof given) {
+    throw Error(ErrorCode::invalid_argument,
+                "a struct's `size` is not its sizeof, or is that of a later release");
+  }
+}
+
+std::vector<std::string> texts_of(const char* const* texts, std::size_t count) {
+  if (count > 0) require(texts);
+  std::vector<std::string> copies;
+  for (const char* text : std::span(texts, count)) {
+    require(text);
+    copies.emplace_back(text);
+  }
+  return copies;
+}
+
+berth::Member member_of(const berth_member& given) {
+  require_size(given);
+  require(given.request);
+  return {.request = given.request->request,
+          .count = given.count,
+          .ids = texts_of(given.ids, given.ids == nullptr ? 0 : given.count),
+          .node = given.node == nullptr ? "" : given.node,
+          .min_count = given.min_count == nullptr ? std::nullopt : std::optional(*given.min_count)};
+}
+
+berth::PlaceOptions options_of(const berth_place_options& given) {
+  require_size(given);
+  berth::PlaceOptions options{.dry_run = given.dry_run,
+                              .evict = texts_of(given.evict, given.evict_count),
+                              .within = given.within == nullptr ? "" : given.within,
+                              .compact = texts_of(given.compact, given.compact_count)};
+  if (given.lease_ms != 0) options.lease = std::chrono::milliseconds(given.lease_ms);
+  return options;
+}
+
+void point_at_placement(berth_client& client, berth::Outcome outcome) {
+  client.text = outcome.explanation();
+  client.placed = std::move(outcome.allocations);
+  client.pointers.clear();
+  for (const auto& each : client.placed) client.pointers.push_back(each.id.c_str());
+  for (const auto& each : client.placed) client.pointers.push_back(each.node.c_str());
+  client.placement = {.placed = outcome.placed(),
+                      .gave_up = outcome.failure && outcome.failure->why == berth::Refusal::gave_up,
+                      .version = outcome.version,
+                      .ids = client.pointers.data(),
+                      .nodes = client.pointers.data() + client.placed.size(),
+                      .explanation = client.text.c_str(),
+                      .count = client.placed.size()};
+}
+
 }  // namespace
 
 const char* berth_library_version() {
@@ -244,29 +298,30 @@ berth_error* berth_view(berth_client* client, const berth_request* request,
 berth_error* berth_place(berth_client* client, const berth_request* request, size_t count,
                          const char* const* ids, const char* node, int64_t lease_ms,
                          const berth_placement** placement) {
+  berth_member member{};
+  member.size = sizeof member;
+  member.request = request;
+  member.count = count;
+  member.ids = ids;
+  member.node = node;
+  berth_place_options options{};
+  options.size = sizeof options;
+  options.lease_ms = lease_ms;
+  return berth_place_gang(client, &member, 1, &options, placement);
+}
+
+berth_error* berth_place_gang(berth_client* client, const berth_member* members,
+                              size_t member_count, const berth_place_options* options,
+                              const berth_placement** placement) {
   return guarded([&] {
-    require(client, request, placement);
-    std::vector<berth::Member> gang = {
-        {.request = request->request, .count = count, .node = node == nullptr ? "" : node}};
-    for (const char* id : std::span(ids, ids == nullptr ? 0 : count)) {
-      require(id);
-      gang[0].ids.emplace_back(id);
+    require(client, placement);
+    if (member_count > 0) require(members);
+    std::vector<berth::Member> gang;
+    for (const berth_member& each : std::span(members, member_count)) {
+      gang.push_back(member_of(each));
     }
-    berth::PlaceOptions options;
-    if (lease_ms != 0) options.lease = std::chrono::milliseconds(lease_ms);
-    berth::Outcome outcome = client->scheduler.place(gang, options);
-    client->text = outcome.explanation();
-    client->placed = std::move(outcome.allocations);
-    client->pointers.clear();
-    for (const auto& each : client->placed) client->pointers.push_back(each.id.c_str());
-    for (const auto& each : client->placed) client->pointers.push_back(each.node.c_str());
-    client->placement = {
-        .placed = outcome.placed(),
-        .gave_up = outcome.failure && outcome.failure->why == berth::Refusal::gave_up,
-        .version = outcome.version,
-        .ids = client->pointers.data(),
-        .nodes = client->pointers.data() + client->placed.size(),
-        .explanation = client->text.c_str()};
+    const auto chosen = options == nullptr ? berth::PlaceOptions() : options_of(*options);
+    point_at_placement(*client, client->scheduler.place(gang, chosen));
     *placement = &client->placement;
   });
 }

@@ -2,6 +2,8 @@
 
 #include <berth/error.hpp>
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <random>
 
@@ -213,10 +215,16 @@ Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& op
   std::vector<engine::Want> wants;
   wants.reserve(gang.size());
   for (const Member& member : gang) {
+    const std::size_t least = member.min_count.value_or(member.count);
+    if (least > member.count) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("min_count is {}, above the count of {}", least, member.count));
+    }
     wants.push_back({.query = &Internals::of(member.request, table),
                      .count = member.count,
                      .ids = member.ids,
-                     .node = member.node});
+                     .node = member.node,
+                     .spare = member.count - least});
   }
   return state_->placer.place(table, wants, options);
 }

@@ -1,3 +1,4 @@
+#include <berth/error.hpp>
 #include <berth/operations.hpp>
 
 #include <fmt/core.h>
@@ -21,6 +22,24 @@ std::string devices_text(const DeviceIndexes& devices) {
   return joined(resources);
 }
 
+// "worker=8", for the members that have that tag; or "8", for all.
+void set_min_count(std::string_view text, std::vector<Member>& gang) {
+  const std::size_t equals = text.rfind('=');
+  const bool names_tag = equals != std::string_view::npos;
+  const std::string_view tag = names_tag ? text.substr(0, equals) : "";
+  const std::size_t least = whole_number(names_tag ? text.substr(equals + 1) : text, UINT32_MAX);
+  bool found = false;
+  for (Member& member : gang) {
+    if (names_tag && std::ranges::count(member.request.request().tags, tag) == 0) continue;
+    member.min_count = least;
+    found = true;
+  }
+  if (!found) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("--min-count: no entry of the spec has the tag '{}'", tag));
+  }
+}
+
 class Place final : public TableCommand {
   void declare(Arguments& arguments) override {
     TableCommand::declare(arguments);
@@ -28,6 +47,11 @@ class Place final : public TableCommand {
     declare_request(arguments, common_);
     arguments.require("--app");
     declare_preferences(arguments, common_);
+    arguments.add("--within SCOPE", "Keep the gang in one domain, such as one rack",
+                  options_.within);
+    arguments.add("--compact SCOPE,...", "Keep it as close as it can be; the narrowest scope first",
+                  options_.compact);
+    arguments.add("--min-count [TAG=]N,...", "Place as many as fit, and at least N", min_counts_);
     arguments.add("--lease-ms MS", "Release them after this, unless confirmed",
                   [this](const std::string& text) {
                     options_.lease = std::chrono::milliseconds{whole_number(text, UINT32_MAX)};
@@ -38,7 +62,8 @@ class Place final : public TableCommand {
 
   Status run() override {
     Scheduler scheduler{attach(options_.dry_run)};
-    const auto gang = scheduler.prepare_spec(spec_, common_);
+    auto gang = scheduler.prepare_spec(spec_, common_);
+    for (const auto& text : min_counts_) set_min_count(text, gang);
     for (const Member& member : gang) print_warnings(member.request.warnings());
     const Outcome outcome = scheduler.place(gang, options_);
     if (json) {
@@ -68,6 +93,7 @@ class Place final : public TableCommand {
   }
 
   std::string spec_;
+  std::vector<std::string> min_counts_;
   Request common_;
   PlaceOptions options_;
 };
@@ -75,7 +101,8 @@ class Place final : public TableCommand {
 const Subcommand<Place> place{
     "place", "Place a gang of containers: all of them or none",
     "berth place prod 'zk(3),notin,node,zk:hbase(5),in,rack,zk' --app hbase\n"
-    "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run"};
+    "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run\n"
+    "berth place prod 'worker(32)' --app train --resources gpu=8 --within rack --min-count 8"};
 
 }  // namespace
 }  // namespace berth::tools

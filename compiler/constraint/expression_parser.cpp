@@ -444,8 +444,12 @@ ParsedSpec parse_spec(std::string_view text, const ParseOptions& options) {
   return Parser("placement spec", text, options).spec();
 }
 
+std::string parse_scope(std::string_view text, const ParseOptions& options) {
+  return Parser("scope", text, options).lone_scope();
+}
+
 Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
-  Term shape{.scope = Parser("scope", scope, options).lone_scope()};
+  Term shape{.scope = parse_scope(scope, options)};
   return Parser("tag", target, options).lone_target(std::move(shape));
 }
 

@@ -39,6 +39,9 @@ Parsed parse_expression(std::string_view text, const ParseOptions& options = {})
 
 ParsedSpec parse_spec(std::string_view text, const ParseOptions& options = {});
 
+// In lower case.
+std::string parse_scope(std::string_view text, const ParseOptions& options = {});
+
 // A tag term with default bounds, from a scope and a target such as "all/web" or "[app=web]".
 Term parse_target(std::string_view scope, std::string_view target,
                   const ParseOptions& options = {});

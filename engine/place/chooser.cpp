@@ -12,6 +12,13 @@ namespace berth::engine {
 
 using table::nowhere;
 
+namespace {
+
+// In a region, first-fit tests this many nodes one by one before it scans.
+constexpr std::size_t nearby_in_region = 128;
+
+}  // namespace
+
 Chooser::Chooser(Runner& runner, std::uint64_t seed)
     : evaluator_(runner.evaluator()),
       ranker_(runner),
@@ -25,10 +32,10 @@ void Chooser::move_away() {
 }
 
 std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, const Plan& plan,
-                                  Slot pinned) {
+                                  Confines confines) {
   ++searches_;
-  evaluator_.bind(binding_, view, plan);
-  if (pinned != nowhere) {
+  evaluator_.bind(binding_, view, plan, confines.region);
+  if (const Slot pinned = confines.pinned; pinned != nowhere) {
     return evaluator_.holds(binding_, pinned) ? std::optional(pinned) : std::nullopt;
   }
   const Strategy strategy = query.request().strategy;
@@ -75,16 +82,35 @@ bool Chooser::scan(Window window, const Binding* also, Word* bits) {
   return any_bit({bits, window.words()});
 }
 
-// Tries the last choice and its neighbour alone, then scans on from there in growing windows: so
-// the cost follows the distance to a free node, not the size of the cluster.
+bool Chooser::passes(Slot slot, const Binding* also) {
+  return (also == nullptr || evaluator_.holds(*also, slot)) && evaluator_.holds(binding_, slot);
+}
+
+// Of the last choice and the nodes just after it.
+std::optional<Slot> Chooser::first_nearby(const Binding* also) {
+  if (const Region* region = binding_.region()) {
+    const auto slots = region->slots();
+    const std::size_t start = std::ranges::lower_bound(slots, cursor_) - slots.begin();
+    for (std::size_t i = 0; i < std::min(slots.size(), nearby_in_region); ++i) {
+      if (const Slot slot = slots[(start + i) % slots.size()]; passes(slot, also)) return slot;
+    }
+  } else if (cursor_ < binding_.tiles() * tile_slots) {
+    for (Slot slot = cursor_; slot < cursor_ + 2; ++slot) {
+      if (passes(slot, also)) return slot;
+    }
+  }
+  return std::nullopt;
+}
+
+// Tries the nearby nodes alone, then scans on from there in growing windows: so the cost follows
+// the distance to a free node, not the size of the cluster.
 std::optional<Slot> Chooser::first_fit(Binding* also) {
+  if (const auto slot = first_nearby(also)) return cursor_ = *slot;
+  const Region* region = binding_.region();
+  if (region != nullptr && region->slots().size() <= nearby_in_region) return std::nullopt;
+
   const std::size_t tiles = binding_.tiles();
   const bool fresh = cursor_ >= tiles * tile_slots;
-  for (Slot slot = cursor_; !fresh && slot < cursor_ + 2; ++slot) {
-    if (also != nullptr && !evaluator_.holds(*also, slot)) continue;
-    if (evaluator_.holds(binding_, slot)) return cursor_ = slot;
-  }
-
   evaluator_.prepare(binding_);
   if (also != nullptr) evaluator_.prepare(*also);
   alignas(store::cache_line_bytes) std::array<Word, block_words> memory;
@@ -102,11 +128,11 @@ std::optional<Slot> Chooser::first_fit(Binding* also) {
 }
 
 std::vector<Slot> Chooser::ranked(const Snapshot& view, const Query& query, const Plan& plan,
-                                  Slot pinned) {
-  if (pinned != nowhere) {
-    return best(view, query, plan, pinned) ? std::vector{pinned} : std::vector<Slot>{};
+                                  Confines confines) {
+  if (confines.pinned != nowhere) {
+    return best(view, query, plan, confines) ? std::vector{confines.pinned} : std::vector<Slot>{};
   }
-  evaluator_.bind(binding_, view, plan);
+  evaluator_.bind(binding_, view, plan, confines.region);
   evaluator_.scan(binding_, survivors_);
   const std::size_t width = query.ranking().keys.size();
   const std::vector<float> keys = ranker_.keys_of(view, query.ranking().keys, survivors_);

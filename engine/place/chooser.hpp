@@ -15,17 +15,23 @@
 
 namespace berth::engine {
 
+// The only nodes that may be taken.
+struct Confines {
+  Slot pinned = table::nowhere;
+  const Region* region = nullptr;
+};
+
 class Chooser {
  public:
   Chooser(Runner& runner, std::uint64_t seed);
 
-  // `plan` is the query's, or a stricter one. `pinned`, unless nowhere, is the only candidate.
+  // `plan` is the query's, or a stricter one.
   std::optional<Slot> best(const Snapshot& view, const Query& query, const Plan& plan,
-                           Slot pinned = table::nowhere);
+                           Confines confines = {});
 
   // Every node that passes, the best first. Far dearer than best().
   std::vector<Slot> ranked(const Snapshot& view, const Query& query, const Plan& plan,
-                           Slot pinned = table::nowhere);
+                           Confines confines = {});
 
   // On a node that passes.
   DeviceIndexes best_devices(const Snapshot& view, const Query& query, Slot slot);
@@ -33,6 +39,8 @@ class Chooser {
   // After a conflict: another scheduler is looking where this one is, so look elsewhere.
   void move_away();
 
+  // Differs between schedulers, and after move_away().
+  [[nodiscard]] std::uint64_t salt() const { return salt_; }
   // How many times it has looked for the best node.
   [[nodiscard]] std::uint64_t searches() const { return searches_; }
   [[nodiscard]] const WasteGauge& waste() const { return waste_; }
@@ -40,6 +48,8 @@ class Chooser {
  private:
   // `also`, unless null, is bound and must hold too.
   std::optional<Slot> first_fit(Binding* also);
+  bool passes(Slot slot, const Binding* also);
+  std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
   Slot least_wasteful(const Query& query);
 

@@ -27,6 +27,11 @@ Slot pinned_slot(const Snapshot& view, const Want& want) {
   return want.node.empty() ? table::nowhere : slot_of(view, table::require_node(view, want.node));
 }
 
+bool gains_from_a_rise(const Term& term) {
+  return term.subject == constraint::Subject::tag &&
+         (term.min > 0 || term.bounds == constraint::Bounds::spread);
+}
+
 Gang::Gang(Evaluator& evaluator, const Snapshot& view, std::span<const Want> wants) {
   group(view, wants);
   if (kinds_.size() > 1) sort_by_difficulty(evaluator, view);
@@ -41,10 +46,13 @@ void Gang::group(const Snapshot& view, std::span<const Want> wants) {
     if (want.count == 0) continue;
     const auto [entry, fresh] = known.try_emplace(fingerprint(want), kinds_.size());
     if (fresh) kinds_.push_back({.query = want.query, .pinned = pinned_slot(view, want)});
+    Kind& kind = kinds_[entry->second];
     for (std::size_t copy = 0; copy < want.count; ++copy) {
-      kinds_[entry->second].containers.push_back({.member = member, .copy = copy});
+      (copy < want.least() ? kind.containers : kind.spares)
+          .push_back({.member = member, .copy = copy});
     }
-    size_ += want.count;
+    size_ += want.least();
+    has_spares_ = has_spares_ || want.spare > 0;
   }
 }
 
@@ -141,6 +149,19 @@ bool Gang::order_matters() const {
     }
   }
   return matters;
+}
+
+bool Gang::may_need_spares() const {
+  bool may = false;
+  for (const Kind& kind : kinds_) {
+    for (const Probe& probe : kind.plan().probes) {
+      // A lone kind's containers pass in turn, so any first few of them do.
+      if (may || kinds_.size() == 1 || !gains_from_a_rise(probe.term)) continue;
+      for_each_counted(probe.term,
+                       [&](std::size_t other) { may = may || !kinds_[other].spares.empty(); });
+    }
+  }
+  return may;
 }
 
 }  // namespace berth::engine

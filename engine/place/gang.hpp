@@ -25,6 +25,9 @@ struct Want {
   std::size_t count = 1;
   std::span<const std::string> ids{};
   std::string_view node{};
+  std::size_t spare = 0;  // the last of `count`, that it can do without
+
+  [[nodiscard]] std::size_t least() const { return count - spare; }
 };
 
 // One container of a placement, and where it goes.
@@ -38,11 +41,15 @@ struct Step {
 // The slot of the member's own choice of node; nowhere if it has none.
 Slot pinned_slot(const Snapshot& view, const Want& want);
 
+// Whether more of what it counts could make the term hold.
+bool gains_from_a_rise(const Term& term);
+
 struct Kind {
   const Query* query = nullptr;
   Slot pinned = table::nowhere;
   std::vector<Step> containers{};
   std::size_t placed = 0;
+  std::vector<Step> spares{};  // placed afterwards, for as long as they fit
 
   std::vector<Clause> gang_guards{};  // the other kinds' limits that bind this one
   std::optional<Plan> guarded_plan{};
@@ -61,10 +68,15 @@ class Gang {
   // The hardest to place first.
   [[nodiscard]] std::span<Kind> kinds() { return kinds_; }
   [[nodiscard]] std::span<const Kind> kinds() const { return kinds_; }
+  // Without the spares.
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool has_spares() const { return has_spares_; }
 
   // False if any valid gang is valid in every order, so that a search need try only one.
   [[nodiscard]] bool order_matters() const;
+  // Whether a spare could help another kind to pass, so that a greater gang may fit where this does
+  // not.
+  [[nodiscard]] bool may_need_spares() const;
 
   // The kinds, by index, whose containers the term counts.
   template <class Visit>
@@ -84,6 +96,7 @@ class Gang {
 
   std::vector<Kind> kinds_;
   std::size_t size_ = 0;
+  bool has_spares_ = false;
   std::map<std::string, std::vector<std::size_t>> by_anchor_;
 };
 

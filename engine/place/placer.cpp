@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
+#include "constraint/expression_parser.hpp"
 #include "names.hpp"
 #include "query/explain.hpp"
 #include "repeat.hpp"
@@ -23,7 +25,6 @@ namespace {
 
 using store::Transaction;
 
-constexpr std::uint32_t most_conflicts = 3;
 // Other writers wait for a search under the lock, so it gets this fraction of the budget.
 constexpr std::size_t locked_budget_divisor = 4;
 
@@ -37,6 +38,7 @@ std::size_t check(std::span<const Want> wants, const PlaceOptions& options) {
   if (options.lease && (options.lease->count() <= 0 || *options.lease > longest_lease)) {
     refuse("a lease is from a millisecond to a hundred years");
   }
+  check_limit("scopes in 'compact'", options.compact.size(), table::scope_limit);
   std::size_t containers = 0;
   for (const Want& want : wants) {
     check_limit("containers in a gang", want.count, limits::gang_members);
@@ -71,12 +73,31 @@ std::vector<std::string> evict(Transaction& transaction, std::span<const std::st
   return evicted;
 }
 
+Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
+  Closeness closeness;
+  if (options.within.empty() && options.compact.empty()) return closeness;
+  const auto levels = level_names(view);
+  const auto scope_of = [&](const std::string& text) {
+    return scope_named(constraint::parse_scope(text, {.levels = levels}), levels);
+  };
+  if (!options.within.empty()) closeness.within = scope_of(options.within);
+  for (const auto& text : options.compact) {
+    const Scope scope = scope_of(text);
+    if (std::ranges::count(closeness.compact, scope) > 0) {
+      refuse("'compact' has the scope " + quote(text) + " twice");
+    }
+    closeness.compact.push_back(scope);
+  }
+  return closeness;
+}
+
 // Where each member's containers start in the answer.
-std::vector<std::size_t> member_starts(std::span<const Want> wants) {
+std::vector<std::size_t> member_starts(std::size_t members, std::span<const Step> steps) {
   std::vector<std::size_t> starts;
-  if (wants.size() == 1) return starts;
-  std::size_t next = 0;
-  for (const Want& want : wants) starts.push_back(std::exchange(next, next + want.count));
+  if (members == 1) return starts;
+  starts.resize(members);
+  for (const Step& step : steps) ++starts[step.member];
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
   return starts;
 }
 
@@ -97,50 +118,31 @@ std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& rese
 
 Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
                       const PlaceOptions& options) {
-  Order order{.wants = wants,
-              .options = options,
-              .containers = check(wants, options),
-              .ids = checked_ids(wants)};
+  const std::size_t containers = check(wants, options);
+  IdSet ids = checked_ids(wants);
+  Committer committer(table, options.dry_run);
+  const Order order{wants, options, containers, std::move(ids), committer};
   std::optional<Outcome> outcome;
-  Version version = 0;
-  bool saw_job = false;  // which may yet be undone without a new version
-  table.tidy();
-  while (!outcome) {
-    const bool optimistic =
-        options.dry_run || (order.conflicts < most_conflicts && !table.in_batch());
-    if (optimistic) {
-      outcome = table.read([&](const Snapshot& view) {
-        version = table.version_of(view);
-        saw_job = table::has_job(view);
-        return decide(view, order, budget_);
-      });
-      if (outcome) break;
-    }
-    version = table.write([&](Transaction& transaction) {
-      if (!optimistic) outcome = decide(transaction, order, budget_ / locked_budget_divisor);
-      if (outcome) return;
-      const bool changed = optimistic && (saw_job || transaction.version() != version);
-      outcome = commit(transaction, order, changed);
-      if (outcome) return;
-      transaction.abort();
-      ++order.conflicts;
-      chooser_.move_away();
-    });
-  }
-  outcome->version = version;
-  outcome->conflicts = order.conflicts;
-  if (outcome->failure) outcome->failure->explanation.version = version;
+  const auto needs_write = [&](const Snapshot& view) { return !(outcome = decide(view, order)); };
+  const auto write = [&](Transaction& transaction, bool table_changed) {
+    outcome = commit(transaction, order, table_changed);
+    if (!outcome) transaction.abort();
+    return outcome.has_value();
+  };
+  while (!committer.attempt(needs_write, write)) chooser_.move_away();
+  outcome->version = committer.version();
+  outcome->conflicts = committer.conflicts();
+  if (outcome->failure) outcome->failure->explanation.version = outcome->version;
   return std::move(*outcome);
 }
 
 // The whole answer, if that needs no write. Otherwise nothing, and steps_ are to be committed.
-std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order,
-                                      std::size_t budget) {
+std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order) {
   if (auto made = first_answer(evaluator_, view, order.wants, order.options)) {
     return made;
   }
   for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
-  if (auto failure = find_nodes(view, order, budget)) return Outcome{.failure = std::move(failure)};
+  if (auto failure = find_nodes(view, order)) return Outcome{.failure = std::move(failure)};
   if (!order.options.dry_run) return std::nullopt;
   Outcome outcome{.allocations = allocations(view, order)};
   IdSet listed;
@@ -152,18 +154,19 @@ std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order,
   return outcome;
 }
 
-std::optional<Failure> Placer::find_nodes(const Snapshot& view, const Order& order,
-                                          std::size_t budget) {
-  if (order.wants.size() == 1 && order.containers == 1 && order.options.evict.empty()) {
+std::optional<Failure> Placer::find_nodes(const Snapshot& view, const Order& order) {
+  const PlaceOptions& options = order.options;
+  if (order.wants.size() == 1 && order.containers == 1 && order.wants[0].spare == 0 &&
+      options.evict.empty() && options.within.empty() && options.compact.empty()) {
     return find_one_node(view, order.wants[0]);
   }
-  draft_.reset(view);
-  Transaction trial(draft_);
-  // Counts may change only between jobs, on a draft as on the table.
-  while (table::has_job(trial)) table::advance_job(trial);
-  evict(trial, order.options.evict);
+  Trial trial(draft_, view);
+  evict(trial, options.evict);
   for (const Want& want : order.wants) want.query->refresh(trial);
-  Finding finding = search(evaluator_, chooser_, draft_, order.wants, budget);
+  const std::size_t budget =
+      order.committer.decides_under_lock() ? budget_ / locked_budget_divisor : budget_;
+  Finding finding =
+      find_gang(evaluator_, chooser_, trial, order.wants, closeness_of(trial, options), budget);
   if (auto* failure = std::get_if<Failure>(&finding)) return std::move(*failure);
   steps_ = std::get<std::vector<Step>>(std::move(finding));
   return std::nullopt;
@@ -172,7 +175,7 @@ std::optional<Failure> Placer::find_nodes(const Snapshot& view, const Order& ord
 std::optional<Failure> Placer::find_one_node(const Snapshot& view, const Want& want) {
   Query& query = *want.query;
   query.refresh(view);
-  const auto slot = chooser_.best(view, query, query.plan(), pinned_slot(view, want));
+  const auto slot = chooser_.best(view, query, query.plan(), {.pinned = pinned_slot(view, want)});
   if (!slot)
     return Failure{.wanted = 1, .explanation = explain(evaluator_, view, query, want.node)};
   steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
@@ -183,8 +186,8 @@ std::optional<Failure> Placer::find_one_node(const Snapshot& view, const Want& w
 std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& order) const {
   std::optional<Instant> expiry;
   if (order.options.lease) expiry = table::current_instant() + *order.options.lease;
-  const auto starts = member_starts(order.wants);
-  std::vector<Allocation> made(order.containers);
+  const auto starts = member_starts(order.wants.size(), steps_);
+  std::vector<Allocation> made(steps_.size());
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
     const std::size_t place = place_in_answer(step, starts);
@@ -206,12 +209,14 @@ std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& ord
     const auto is_vacant = [&](const Step& step) {
       return !table::node_at(transaction, step.slot);
     };
-    if (std::ranges::any_of(steps_, is_vacant)) return std::nullopt;
+    if (std::ranges::any_of(steps_, is_vacant) || !is_still_within(transaction, order)) {
+      return std::nullopt;
+    }
   }
   Outcome outcome{.evicted = evict(transaction, order.options.evict)};
   const IdSet evicted(outcome.evicted.begin(), outcome.evicted.end());
   outcome.allocations = allocations(transaction, order);
-  const auto starts = member_starts(order.wants);
+  const auto starts = member_starts(order.wants.size(), steps_);
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
     if (recheck && !still_passes(transaction, want, step.slot)) return std::nullopt;
@@ -227,11 +232,9 @@ std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& ord
                        table::node_at(transaction, step.slot));
     allocation.devices = held_devices(transaction, added);
   }
-  if (recheck && order.containers > 1 && !limits_still_hold(transaction, order))
-    return std::nullopt;
-  transaction.add(table::busy[&table::Busy::placements],
-                  static_cast<std::int64_t>(order.containers));
-  transaction.add(table::busy[&table::Busy::conflicts], order.conflicts);
+  if (recheck && steps_.size() > 1 && !limits_still_hold(transaction, order)) return std::nullopt;
+  transaction.add(table::busy[&table::Busy::placements], std::ssize(steps_));
+  transaction.add(table::busy[&table::Busy::conflicts], order.committer.conflicts());
   return outcome;
 }
 
@@ -241,6 +244,14 @@ bool Placer::still_passes(const Snapshot& view, const Want& want, Slot slot) {
   want.query->refresh(view);
   evaluator_.bind(binding_, view, want.query->plan());
   return evaluator_.holds(binding_, slot);
+}
+
+bool Placer::is_still_within(const Snapshot& view, const Order& order) const {
+  const std::optional<Scope> scope = closeness_of(view, order.options).within;
+  return !scope || std::ranges::all_of(steps_, [&](const Step& step) {
+    const Index domain = table::index_in(view, *scope, step.slot);
+    return domain != table::nowhere && domain == table::index_in(view, *scope, steps_[0].slot);
+  });
 }
 
 // With the whole gang on the table: a later member may have filled what an earlier one limits.

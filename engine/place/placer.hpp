@@ -1,8 +1,6 @@
 #pragma once
 
-// Check and commit. The search runs on a snapshot, outside the lock; one transaction then tests its
-// choices against the table as it now is, and makes all the allocations or none. After a few
-// conflicts the search itself runs under the lock, so that every caller finishes.
+// A placement: finds nodes for a gang, and makes all its allocations or none.
 
 #include <berth/answer.hpp>
 #include <berth/request.hpp>
@@ -15,8 +13,9 @@
 #include <vector>
 
 #include "chooser.hpp"
+#include "committer.hpp"
 #include "gang.hpp"
-#include "search.hpp"
+#include "sizing.hpp"
 #include "store/draft.hpp"
 #include "table/shared_table.hpp"
 
@@ -41,15 +40,16 @@ class Placer {
     const PlaceOptions& options;
     std::size_t containers;
     IdSet ids;  // that the members ask for
-    std::uint32_t conflicts = 0;
+    const Committer& committer;
   };
 
-  std::optional<Outcome> decide(const Snapshot& view, const Order& order, std::size_t budget);
-  std::optional<Failure> find_nodes(const Snapshot& view, const Order& order, std::size_t budget);
+  std::optional<Outcome> decide(const Snapshot& view, const Order& order);
+  std::optional<Failure> find_nodes(const Snapshot& view, const Order& order);
   std::optional<Failure> find_one_node(const Snapshot& view, const Want& want);
 
   std::optional<Outcome> commit(store::Transaction& transaction, const Order& order, bool recheck);
   bool still_passes(const Snapshot& view, const Want& want, Slot slot);
+  bool is_still_within(const Snapshot& view, const Order& order) const;
   bool limits_still_hold(const Snapshot& view, const Order& order) const;
   [[nodiscard]] std::vector<Allocation> allocations(const Snapshot& view, const Order& order) const;
 

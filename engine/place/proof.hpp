@@ -11,7 +11,9 @@
 
 namespace berth::engine {
 
-// False only means that no proof was found. Adds the look-ups that it made to `work`.
-bool is_hopeless(Evaluator& evaluator, const Snapshot& view, const Gang& gang, std::size_t& work);
+// False only means that no proof was found. The region may be null. Adds the look-ups that it made
+// to `work`.
+bool is_hopeless(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
+                 std::size_t& work);
 
 }  // namespace berth::engine

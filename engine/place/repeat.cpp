@@ -7,10 +7,9 @@
 #include <unordered_set>
 
 #include "names.hpp"
-#include "store/draft.hpp"
 #include "table/allocations.hpp"
 #include "table/classes.hpp"
-#include "table/jobs.hpp"
+#include "trial.hpp"
 
 namespace berth::engine {
 namespace {
@@ -45,9 +44,7 @@ bool is_result_of_move(const Snapshot& view, const Namesake& namesake) {
 // If its node has since been cordoned, say, the same move is meant again.
 bool could_stay(Evaluator& evaluator, const Snapshot& view, const Namesake& namesake) {
   store::Draft draft;
-  draft.reset(view);
-  store::Transaction without(draft);
-  while (table::has_job(without)) table::advance_job(without);
+  Trial without(draft, view);
   const auto record = table::allocation_index().find(without, namesake.allocation.id);
   if (!record) return false;
   leave_class(without, record);
@@ -69,6 +66,19 @@ std::vector<Namesake> find_namesakes(const Snapshot& view, std::span<const Want>
     }
   }
   return found;
+}
+
+// Whether they are some first containers of each member, and enough of them. They are in order.
+bool are_whole_gang(std::span<const Namesake> namesakes, std::span<const Want> wants) {
+  auto next = namesakes.begin();
+  for (const Want& want : wants) {
+    std::size_t found = 0;
+    for (; next != namesakes.end() && next->want == &want; ++next) {
+      if (next->allocation.id != want.ids[found++]) return false;
+    }
+    if (found < want.least() || (want.count > 0 && want.ids.empty())) return false;
+  }
+  return true;
 }
 
 // Leaves those that an earlier call made.
@@ -103,9 +113,8 @@ Outcome answer_from(const Snapshot& view, std::vector<Namesake> namesakes,
 std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
                                     std::span<const Want> wants, const PlaceOptions& options) {
   std::vector<Namesake> made = find_namesakes(view, wants, options.evict);
-  std::size_t containers = 0;
-  for (const Want& want : wants) containers += want.count;
-  if (made.size() == containers) {
+  if (made.empty()) return std::nullopt;
+  if (are_whole_gang(made, wants)) {
     drop_those_to_move(evaluator, view, made);
   } else {
     std::erase_if(made, std::mem_fn(&Namesake::is_to_be_evicted));
@@ -115,7 +124,7 @@ std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
     throw Error(ErrorCode::conflict, "allocation " + quote(other->allocation.id) +
                                          " exists and is different, or is on another node");
   }
-  if (made.size() == containers) return answer_from(view, std::move(made), options.evict);
+  if (are_whole_gang(made, wants)) return answer_from(view, std::move(made), options.evict);
   throw Error(ErrorCode::conflict, "allocation " + quote(made[0].allocation.id) +
                                        " exists but not the rest of its gang: a retry needs an id "
                                        "for every container, and none of them released");

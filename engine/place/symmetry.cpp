@@ -9,8 +9,9 @@
 
 namespace berth::engine {
 
-Symmetry::Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang, std::size_t& work)
-    : view_(view), work_(work) {
+Symmetry::Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang,
+                   const Region* region, std::size_t& work)
+    : view_(view), region_(region), work_(work) {
   const auto add = [&](const Plan& plan) {
     evaluator.bind(bindings_.emplace_back(), view, plan);
     for (const Probe& probe : plan.probes)
@@ -30,6 +31,7 @@ Symmetry::Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang,
 // A declared level's domains cut across racks, so they are told apart by index.
 std::uint64_t Symmetry::own_signature(Slot slot) {
   std::uint64_t hash = std::ranges::binary_search(pinned_, slot) ? slot : table::nowhere;
+  if (region_ != nullptr && !region_->has(slot)) hash = mix(hash);
   for (const Binding& binding : bindings_) {
     work_ += binding.operands().size();
     for (const Operand& operand : binding.operands()) {

@@ -16,8 +16,9 @@ namespace berth::engine {
 // Valid while the view does not change.
 class Symmetry {
  public:
-  // Adds the look-ups that it makes to `work`.
-  Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang, std::size_t& work);
+  // The region may be null. Adds the look-ups that it makes to `work`.
+  Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
+           std::size_t& work);
 
   // Equal for two nodes that look alike to every term, in racks whose nodes look alike, and for
   // devices on them that are as full.
@@ -28,6 +29,7 @@ class Symmetry {
   std::uint64_t rack_signature(Index rack);
 
   const Snapshot& view_;
+  const Region* region_;
   std::size_t& work_;
   std::vector<Binding> bindings_;
   std::vector<Slot> pinned_;

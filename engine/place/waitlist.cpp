@@ -3,11 +3,6 @@
 namespace berth::engine {
 namespace {
 
-bool gains_from_a_rise(const Term& term) {
-  return term.subject == constraint::Subject::tag &&
-         (term.min > 0 || term.bounds == constraint::Bounds::spread);
-}
-
 // A required affinity for containers of which there is none yet; null if the plan has no such term.
 const Term* absent_affinity(Evaluator& evaluator, const Snapshot& view, const Plan& plan) {
   Operand count;

@@ -42,8 +42,10 @@ Evaluator::Evaluator()
 
 Evaluator::~Evaluator() = default;
 
-void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan) {
+void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
+                     const Region* region) {
   binding.view_ = &view;
+  binding.region_ = region;
   binding.plan_ = &plan;
   binding.tiles_ = table::tile_count(view);
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
@@ -86,6 +88,17 @@ void Evaluator::bind_for_spread(Operand& operand, const Snapshot& view, const Pr
   }
 }
 
+// The least count cannot rise above that of a domain which no container will join.
+void Evaluator::bind_spread_at_loosest(Operand& operand, const Snapshot& view, const Probe& probe,
+                                       const SpreadPlan& spread, const Region& region) {
+  bind_for_spread(operand, view, probe, spread);
+  Bitmap& beyond = spread_->slots;
+  kernels::combine(beyond.data(), region.widened_to(view, probe.scope).data(),
+                   beyond.size() / tile_words, Combine::intersect, true);
+  const auto least = least_count(view, operand, beyond);
+  operand.set_bounds(0, least ? *least + probe.term.max : constraint::unbounded);
+}
+
 // Follows bind_for_spread.
 void Evaluator::bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand) {
   const bool has_enough =
@@ -97,6 +110,7 @@ void Evaluator::bound_spread(const Snapshot& view, const SpreadPlan& spread, Ope
 }
 
 bool Evaluator::holds(const Binding& binding, Slot slot) {
+  if (binding.region_ != nullptr && !binding.region_->has(slot)) return false;
   const auto& program = binding.plan().program;
   if (flags_.size() < program.registers) flags_.resize(program.registers);
   for (std::size_t next = 0; next < program.code.size();) {
@@ -211,13 +225,42 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
   }
 }
 
-void Evaluator::scan(const Binding& binding, Window window, Word* bits) {
+void Evaluator::scan_everywhere(const Binding& binding, Window window, Word* bits) {
   const std::size_t words = (binding.plan().program.registers - 1) * block_words;
   if (registers_.size() < words) registers_.resize(words);
   workspace_->validated([&] { execute(binding, window, bits); });
 }
 
+// Runs the program only on the runs of tiles that have some of the region.
+void Evaluator::scan_region(const Binding& binding, Window window, Word* bits) {
+  const std::span inside(&binding.region_->bits()[window.first_word()], window.words());
+  const auto has_some = [&](std::size_t tile) {
+    return tile < window.tiles && any_bit(inside.subspan(tile * tile_words, tile_words));
+  };
+  for (std::size_t first = 0, end = 0; first < window.tiles; first = ++end) {
+    while (has_some(end)) ++end;
+    if (end == first) continue;
+    scan_everywhere(binding, {.first_tile = window.first_tile + first, .tiles = end - first},
+                    bits + (first * tile_words));
+  }
+  kernels::combine(bits, inside.data(), window.tiles, Combine::intersect, false);
+}
+
+void Evaluator::scan(const Binding& binding, Window window, Word* bits) {
+  if (binding.region_ != nullptr) return scan_region(binding, window, bits);
+  scan_everywhere(binding, window, bits);
+}
+
 void Evaluator::scan(Binding& binding, Bitmap& bits) {
+  // A rack's nodes may each be in a tile of their own, so they are quicker to test one by one.
+  constexpr std::size_t few_nodes = 128;
+  if (binding.region_ != nullptr && binding.region_->slots().size() <= few_nodes) {
+    bits.assign(binding.tiles() * tile_words, 0);
+    for (const Slot slot : binding.region_->slots()) {
+      assign_bit(bits.data(), slot, holds(binding, slot));
+    }
+    return;
+  }
   prepare(binding);
   bits.resize(binding.tiles() * tile_words);
   for_each_window(0, binding.tiles(),
@@ -249,6 +292,15 @@ void Evaluator::narrow(const Snapshot& view, Operand& operand, Window window, Wo
 void Evaluator::narrow(const Snapshot& view, Operand& operand, Bitmap& bits) {
   for_each_window(0, bits.size() / tile_words, [&](Window window) {
     narrow(view, operand, window, &bits[window.first_word()]);
+  });
+}
+
+void Evaluator::limit_copies(const Snapshot& view, const Operand& resource, Portion portion,
+                             std::size_t tile, const Word* bits, Copies& copies) {
+  const Copies before = copies;
+  workspace_->validated([&] {
+    if (workspace_->copying) copies = before;
+    resource.limit_copies(view, portion, tile, bits, copies, *workspace_);
   });
 }
 

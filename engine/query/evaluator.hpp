@@ -13,6 +13,7 @@
 #include "bitmap.hpp"
 #include "operand.hpp"
 #include "plan.hpp"
+#include "region.hpp"
 #include "workspace.hpp"
 
 namespace berth::engine {
@@ -23,6 +24,7 @@ class Binding {
  public:
   [[nodiscard]] const Snapshot& view() const { return *view_; }
   [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] const Region* region() const { return region_; }
   [[nodiscard]] std::size_t tiles() const { return tiles_; }
   [[nodiscard]] std::span<Operand> operands() { return {operands_.data(), plan_->probes.size()}; }
   [[nodiscard]] std::span<const Operand> operands() const {
@@ -34,6 +36,7 @@ class Binding {
 
   const Snapshot* view_ = nullptr;
   const Plan* plan_ = nullptr;
+  const Region* region_ = nullptr;
   std::size_t tiles_ = 0;
   std::vector<Operand> operands_;  // never shrinks, as each has memory worth keeping
 };
@@ -44,13 +47,18 @@ class Evaluator {
   Evaluator();
   ~Evaluator();
 
-  void bind(Binding& binding, const Snapshot& view, const Plan& plan);
+  // With a region, which outlives the binding's use, no node outside it passes.
+  void bind(Binding& binding, const Snapshot& view, const Plan& plan,
+            const Region* region = nullptr);
   void bind(Operand& operand, const Snapshot& view, const Probe& probe) {
     operand.bind(view, probe, counter_);
   }
   // For the term of a spread: without the containers that it does not count.
   void bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
                        const SpreadPlan& spread);
+  // The same, with the loosest bounds that it can come to have while containers join only there.
+  void bind_spread_at_loosest(Operand& operand, const Snapshot& view, const Probe& probe,
+                              const SpreadPlan& spread, const Region& region);
   // Takes now the memory that the plan's broad targets need.
   void reserve(const Snapshot& view, const Plan& plan);
   [[nodiscard]] const Counter& counter() const { return counter_; }
@@ -68,6 +76,9 @@ class Evaluator {
   // Clears the bits of the window's nodes on which the operand fails.
   void narrow(const Snapshot& view, Operand& operand, Window window, Word* bits);
   void narrow(const Snapshot& view, Operand& operand, Bitmap& bits);
+  // As Operand::limit_copies.
+  void limit_copies(const Snapshot& view, const Operand& resource, Portion portion,
+                    std::size_t tile, const Word* bits, Copies& copies);
 
  private:
   struct SpreadMemory;
@@ -75,6 +86,8 @@ class Evaluator {
   void bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand);
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
+  void scan_everywhere(const Binding& binding, Window window, Word* bits);
+  void scan_region(const Binding& binding, Window window, Word* bits);
   void execute(const Binding& binding, Window window, Word* answer);
 
   std::unique_ptr<Workspace> workspace_;

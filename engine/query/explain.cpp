@@ -117,14 +117,14 @@ Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot
 }
 
 // One clause, bound by itself.
-class Trial {
+class LoneClause {
  public:
-  Trial(Evaluator& evaluator, const Snapshot& view, const Query& query, const Clause& clause)
+  LoneClause(Evaluator& evaluator, const Snapshot& view, const Query& query, const Clause& clause)
       : evaluator_(evaluator), query_(query), clause_(clause), plan_(query.plan_of(clause.tree)) {
     evaluator.bind(binding_, view, plan_);
   }
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
+  LoneClause(const LoneClause&) = delete;
+  LoneClause& operator=(const LoneClause&) = delete;
 
   [[nodiscard]] Reason reason() const {
     return {.level = clause_.level, .constraint = clause_.text, .source = clause_.source};
@@ -290,15 +290,15 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
   std::vector<Verdict> verdicts;
 
   const auto try_clause = [&](const Clause& clause) {
-    Trial trial(evaluator, view, query, clause);
+    LoneClause lone(evaluator, view, query, clause);
     Bitmap passing;
-    trial.scan(passing);
+    lone.scan(passing);
     combine(passing, present, Combine::intersect);
     combine(passing_all, passing, Combine::intersect);
-    Reason reason = trial.reason();
+    Reason reason = lone.reason();
     reason.rejected = explanation.total - count_bits(passing);
     if (is_implicit(clause) && reason.rejected == 0) return;
-    if (slot != table::nowhere) reason.on_node = trial.observe(slot);
+    if (slot != table::nowhere) reason.on_node = lone.observe(slot);
     explanation.reasons.push_back(std::move(reason));
     if (verdicts.size() < most_clauses_for_hints) verdicts.push_back({&clause, std::move(passing)});
   };
@@ -334,11 +334,11 @@ std::vector<std::optional<Reason>> objections(Evaluator& evaluator, const Snapsh
                 .on_node = Observation{.min = 1, .detail = "there is no node " + quote(nodes[i])}};
   }
   for (const Clause& clause : query.merged().clauses) {
-    Trial trial(evaluator, view, query, clause);
+    LoneClause lone(evaluator, view, query, clause);
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      if (found[i] || trial.holds(slots[i])) continue;
-      found[i] = trial.reason();
-      found[i]->on_node = trial.observe(slots[i]);
+      if (found[i] || lone.holds(slots[i])) continue;
+      found[i] = lone.reason();
+      found[i]->on_node = lone.observe(slots[i]);
     }
   }
   return found;

@@ -134,6 +134,35 @@ void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std:
   }
 }
 
+void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value) {
+  const hn::CappedTag<std::int32_t, 16> tag;
+  for (std::size_t i = 0; i < tile_words * 64; i += hn::Lanes(tag)) {
+    const Word rest = bits[i / 64] >> (i % 64);
+    const auto mask = hn::LoadMaskBits(tag, reinterpret_cast<const std::uint8_t*>(&rest));
+    hn::StoreU(hn::IfThenElseZero(mask, hn::Set(tag, value)), tag, copies + i);
+  }
+}
+
+void limit_copies(std::int32_t* copies, const Word* bits, const std::int64_t* amounts,
+                  std::int64_t taken, std::int64_t each) {
+  const Amounts tag;
+  const hn::Rebind<double, Amounts> reals;
+  const hn::Rebind<std::int32_t, Amounts> counts;
+  const auto gone = hn::Set(tag, taken);
+  // The margin outweighs the four roundings.
+  const auto per_unit = hn::Set(reals, (1 + 0x1p-50) / static_cast<double>(each));
+  const auto most = hn::Set(reals, INT32_MAX);
+  for (std::size_t word = 0; word < tile_words; ++word, amounts += 64, copies += 64) {
+    if (bits[word] == 0) continue;
+    for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
+      const auto left = hn::Sub(hn::Max(hn::LoadU(tag, amounts + i), gone), gone);
+      const auto fit = hn::Min(hn::Mul(hn::ConvertTo(reals, left), per_unit), most);
+      hn::StoreU(hn::Min(hn::DemoteTo(counts, fit), hn::LoadU(counts, copies + i)), counts,
+                 copies + i);
+    }
+  }
+}
+
 std::size_t drop_vacant(Word* cells, std::size_t count) {
   const Words tag;
   std::fill_n(cells + count, 64, 0);  // so that the last group is whole
@@ -188,6 +217,8 @@ HWY_EXPORT(within);
 HWY_EXPORT(subtract);
 HWY_EXPORT(spread_racks);
 HWY_EXPORT(keep_at_least);
+HWY_EXPORT(fill_copies);
+HWY_EXPORT(limit_copies);
 HWY_EXPORT(drop_vacant);
 HWY_EXPORT(patch);
 HWY_EXPORT(count_bits);
@@ -218,6 +249,15 @@ void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32
 
 void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least) {
   HWY_DYNAMIC_DISPATCH(keep_at_least)(bits, words, amounts, least);
+}
+
+void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value) {
+  HWY_DYNAMIC_DISPATCH(fill_copies)(copies, bits, value);
+}
+
+void limit_copies(std::int32_t* copies, const Word* bits, const std::int64_t* amounts,
+                  std::int64_t taken, std::int64_t each) {
+  HWY_DYNAMIC_DISPATCH(limit_copies)(copies, bits, amounts, taken, each);
 }
 
 std::size_t drop_vacant(Word* cells, std::size_t count) {

@@ -39,6 +39,14 @@ void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32
 // `least`.
 void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least);
 
+// For one tile: `value` where the bit is set, and elsewhere 0.
+void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value);
+
+// Lowers each of a tile's copies to (amount - taken) / each, in the words that have a bit set.
+// Rounding may leave one too many, and never too few.
+void limit_copies(std::int32_t* copies, const Word* bits, const std::int64_t* amounts,
+                  std::int64_t taken, std::int64_t each);
+
 // Closes up the cells whose high half, a count, is not zero. Returns how many there are. There is
 // room for 64 more past the end.
 std::size_t drop_vacant(Word* cells, std::size_t count);

@@ -261,6 +261,26 @@ void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& wo
   }
 }
 
+void Operand::limit_copies(const Snapshot& view, Portion portion, std::size_t tile,
+                           const Word* bits, Copies& copies, Workspace& workspace) const {
+  if (has_devices() && table::is_share(portion.each)) {
+    for_each_bit({bits, tile_words}, [&](Index place) {
+      const auto slot = static_cast<Slot>((tile * tile_slots) + place);
+      const table::DeviceRoom room = devices(view, slot);
+      const std::int64_t fit =
+          room.free().empty() ? *observe(view, slot) / portion.each : room.copies(portion.each);
+      copies[place] = static_cast<std::int32_t>(std::clamp<std::int64_t>(fit, 0, copies[place]));
+    });
+    return;
+  }
+  // A share may go on a device that is in use already.
+  const std::int64_t taken = has_devices() && table::is_share(portion.taken) ? 0 : portion.taken;
+  workspace.scan(view, resource_.free, tile * tile_slots, tile_slots,
+                 [&](const std::int64_t* free) {
+                   kernels::limit_copies(copies.data(), bits, free, taken, portion.each);
+                 });
+}
+
 // Returns a bit for each word of the tile whose amounts must be looked at.
 unsigned Operand::settle_by_summary(const Snapshot& view, std::size_t tile, Word* bits) const {
   const table::TileSummary summaries = resource_.summaries.get(view, tile);

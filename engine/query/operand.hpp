@@ -2,6 +2,7 @@
 
 // One term, bound to the columns of one snapshot. It keeps its memory from one binding to the next.
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -19,6 +20,15 @@ namespace berth::engine {
 
 // Holds a product or a sum of amounts.
 __extension__ using Wide = __int128;
+
+// How many containers each slot of a tile holds.
+using Copies = std::array<std::int32_t, tile_slots>;
+
+// Thousandths of a resource: what each container needs, and what another has taken first.
+struct Portion {
+  std::int64_t each = 0;
+  std::int64_t taken = 0;
+};
 
 class Operand {
  public:
@@ -45,6 +55,10 @@ class Operand {
   [[nodiscard]] table::DeviceRoom devices(const Snapshot& view, Slot slot) const {
     return {view, resource_.devices.get(view, slot)};
   }
+  // Lowers the copies of the tile's nodes in `bits`, and perhaps of others, to what fits there or a
+  // little more.
+  void limit_copies(const Snapshot& view, Portion portion, std::size_t tile, const Word* bits,
+                    Copies& copies, Workspace& workspace) const;
 
   // The count, or the most that one container could take, that the node sees; nothing if it has no
   // domain in the scope.

@@ -17,14 +17,6 @@ using constraint::Subject;
 using table::column_key;
 using table::ColumnKind;
 
-Scope scope_named(const std::string& name, std::span<const std::string> levels) {
-  if (name == constraint::node_scope) return table::node_scope;
-  if (name == constraint::rack_scope) return table::rack_scope;
-  const auto level = std::ranges::find(levels, name);
-  if (level == levels.end()) throw Error(ErrorCode::not_found, "there is no scope " + quote(name));
-  return table::first_level + static_cast<Scope>(level - levels.begin());
-}
-
 table::Selection select(const Term& term, table::Selection::Owners owners) {
   if (term.subject == Subject::guard) return {term.name, owners};
   return {term.name, term.requirements, owners};
@@ -80,6 +72,14 @@ void collect_required(const Tree& tree, std::vector<const Term*>& terms) {
 }
 
 }  // namespace
+
+Scope scope_named(const std::string& name, std::span<const std::string> levels) {
+  if (name == constraint::node_scope) return table::node_scope;
+  if (name == constraint::rack_scope) return table::rack_scope;
+  const auto level = std::ranges::find(levels, name);
+  if (level == levels.end()) throw Error(ErrorCode::not_found, "there is no scope " + quote(name));
+  return table::first_level + static_cast<Scope>(level - levels.begin());
+}
 
 table::Selection selection_for(const Term& term) {
   if (term.space == Namespace::app_id) return select(term, {.app = term.owner});

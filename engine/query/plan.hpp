@@ -20,6 +20,9 @@ namespace berth::engine {
 
 using store::HashedKey;
 
+// The name is in lower case.
+Scope scope_named(const std::string& name, std::span<const std::string> levels);
+
 // The containers that a resolved term counts; for not-self, before its own are taken away.
 table::Selection selection_for(const Term& term);
 

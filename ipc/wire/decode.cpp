@@ -287,6 +287,8 @@ PlaceOptions decode_place_options(const Fields& fields) {
   PlaceOptions options;
   fields.read("dry_run", options.dry_run);
   fields.read("evict", options.evict);
+  fields.read("within", options.within);
+  fields.read("compact", options.compact);
   if (const Value* lease = fields.given("lease_ms")) {
     options.lease = std::chrono::milliseconds{lease->integer(1, max_lease_ms)};
   }

@@ -23,7 +23,7 @@ inline constexpr std::string_view allocation_fields =
 inline constexpr std::string_view request_fields =
     "tags labels expression selector resources partition bootstrap spread score tolerations";
 // A member is a request and these.
-inline constexpr std::string_view member_fields = "count ids node guard prefer strategy";
+inline constexpr std::string_view member_fields = "count min_count ids node guard prefer strategy";
 
 void decode(const Value& value, Labels& labels);
 void decode(const Value& value, ContainerLabels& labels);

@@ -171,6 +171,7 @@ Member decode_member(const Fields& fields, PreparedRequest request) {
   fields.read("ids", member.ids);
   if (!member.ids.empty()) member.count = member.ids.size();
   fields.read("count", member.count);
+  fields.read("min_count", member.min_count);
   fields.read("node", member.node);
   return member;
 }
@@ -206,7 +207,7 @@ std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
     });
   }
   if (const Value* spec = fields.given("spec")) {
-    fields.forbid("count node", "spec");
+    fields.forbid("count min_count node", "spec");
     auto gang = context.scheduler.prepare_spec(spec->text(), decode_request(fields));
     deal_ids(fields.get<std::vector<std::string>>("ids"), gang);
     return gang;
@@ -265,7 +266,9 @@ constexpr auto all_operations = std::to_array<Operation>({
     {"query", query, {"app count_only top", request_fields}},
     {"view", view, {"app counts", request_fields}},
     {"explain", explain, {"app node", request_fields}},
-    {"place", place, {"app members spec dry_run lease_ms evict", request_fields, member_fields}},
+    {"place",
+     place,
+     {"app members spec dry_run lease_ms evict within compact", request_fields, member_fields}},
     {"confirm", confirm, {"id"}},
     {"allocate", allocate, {allocation_fields}},
     {"update", update, {"id tags labels resources precedence devices"}},

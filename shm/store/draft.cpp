@@ -55,6 +55,14 @@ std::uint32_t Draft::copy_of(std::uint32_t page) {
   return copy;
 }
 
+bool Draft::has_copied(Offset offset, std::size_t bytes) const {
+  if (pages_.empty()) return false;
+  for (std::uint32_t page = page_number(offset); page * page_bytes < offset + bytes; ++page) {
+    if (slots_[slot_for(page)].page != 0) return true;
+  }
+  return false;
+}
+
 void Draft::read(Offset offset, std::byte* copy, std::size_t bytes) const {
   for_each_page(offset, bytes, [&](Offset start, std::size_t length) {
     const Slot slot = slots_[slot_for(page_number(start))];

@@ -23,6 +23,8 @@ class Draft {
   void read(Offset offset, std::byte* copy, std::size_t bytes) const;
   void write(Offset offset, const std::byte* source, std::size_t bytes);
 
+  // Whether it has a page of its own for any of these bytes.
+  [[nodiscard]] bool has_copied(Offset offset, std::size_t bytes) const;
   [[nodiscard]] const Snapshot& base() const { return base_; }
   [[nodiscard]] std::uint64_t lineage() const { return lineage_; }
 

@@ -27,6 +27,10 @@ void Snapshot::read_draft(Offset offset, void* copy, std::size_t bytes) const {
   draft_->read(offset, static_cast<std::byte*>(copy), bytes);
 }
 
+const Snapshot* Snapshot::beneath_draft(Offset offset, std::size_t bytes) const {
+  return draft_->has_copied(offset, bytes) ? nullptr : &draft_->base();
+}
+
 std::uint64_t Snapshot::lineage() const {
   return draft_ != nullptr ? draft_->lineage() : lineage_;
 }

@@ -68,11 +68,11 @@ class Snapshot {
   template <class Kernel>
   [[nodiscard]] bool scan(Offset offset, std::size_t bytes, std::byte* spare,
                           const Kernel& kernel) const {
-    if (draft_ == nullptr) {
-      const std::byte* source = address_of(offset, bytes);
-      if (unchanged(offset, bytes)) [[likely]] {
+    if (const Snapshot* owner = draft_ == nullptr ? this : beneath_draft(offset, bytes)) {
+      const std::byte* source = owner->address_of(offset, bytes);
+      if (owner->unchanged(offset, bytes)) [[likely]] {
         read_in_place([&] { kernel(source); });
-        return unchanged(offset, bytes);
+        return owner->unchanged(offset, bytes);
       }
     }
     read(offset, spare, bytes);
@@ -197,6 +197,8 @@ class Snapshot {
 
   void rewind(Offset offset, std::byte* copy, std::size_t bytes) const;
   void read_draft(Offset offset, void* copy, std::size_t bytes) const;
+  // The snapshot that the draft is of; null if the draft has changed any of these bytes' pages.
+  [[nodiscard]] const Snapshot* beneath_draft(Offset offset, std::size_t bytes) const;
   [[noreturn]] static void refuse_offset();
 
   RewoundPages* rewound_ = nullptr;

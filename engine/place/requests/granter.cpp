@@ -23,7 +23,6 @@ using store::Transaction;
 
 // Bounds how long other writers wait, and how much planning one conflict can waste.
 constexpr std::size_t round_grants = 128;
-constexpr std::uint32_t most_conflicts = 3;
 
 // The containers that would help the requests which a walk has passed over.
 class Hopes {
@@ -68,48 +67,41 @@ Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& opti
             .options = options,
             .agenda = table.in_batch() ? of_batch : agenda_,
             .limit = std::min(options.limit.value_or(limits::grants), limits::grants)};
-  table.tidy();
   try {
-    while (run_round(call) && call.granted.allocations.size() < call.limit) {
+    while (run_round(call) && call.granted.size() < call.limit) {
     }
   } catch (const Error&) {
     // Earlier rounds are committed, so the caller must hear of them. The next call meets the error.
-    if (call.granted.allocations.empty() || table.in_batch()) throw;
+    if (call.granted.empty() || table.in_batch()) throw;
   }
-  return std::move(call.granted);
+  return {.version = call.committer.version(), .allocations = std::move(call.granted)};
 }
 
 // False if there is nothing more to grant.
 bool Granter::run_round(Call& call) {
-  auto& [version, allocations] = call.granted;
   const bool dry_run = call.options.dry_run;
   const std::size_t most =
-      dry_run ? call.limit : std::min(round_grants, call.limit - allocations.size());
-  const bool optimistic = dry_run || (call.conflicts < most_conflicts && !call.table.in_batch());
-  if (optimistic) {
-    version = call.table.read([&](const Snapshot& view) {
-      plan(view, call, most);
-      for (std::size_t i = 0; dry_run && i < picks_.size(); ++i) {
-        picks_[i].allocation.id = fresh_id(view, i);
-      }
-      return call.table.version_of(view);
-    });
-    if (dry_run || picks_.empty()) {
-      for (Pick& pick : picks_) allocations.push_back(std::move(pick.allocation));
-      remember_blocks(call, 0);
-      return false;
-    }
-  }
+      dry_run ? call.limit : std::min(round_grants, call.limit - call.granted.size());
   std::vector<Allocation> made;
-  bool changed = false;
-  version = call.table.write([&](Transaction& transaction) {
-    if (!optimistic) plan(transaction, call, most);
-    changed = optimistic && (saw_job_ || transaction.version() != call.granted.version);
-    made = commit(transaction, call, changed);
-  });
-  remember_blocks(call, changed ? 0 : made.size());
-  std::ranges::move(made, std::back_inserter(allocations));
-  return !picks_.empty();
+  std::size_t made_as_planned = 0;
+  call.committer.attempt(
+      [&](const Snapshot& view) {
+        plan(view, call, most);
+        for (std::size_t i = 0; dry_run && i < picks_.size(); ++i) {
+          picks_[i].allocation.id = fresh_id(view, i);
+        }
+        return !dry_run && !picks_.empty();
+      },
+      [&](Transaction& transaction, bool table_changed) {
+        const bool held = commit(transaction, call, table_changed, made);
+        made_as_planned = table_changed ? 0 : made.size();
+        return held;
+      });
+  remember_blocks(call, made_as_planned);
+  std::ranges::move(made, std::back_inserter(call.granted));
+  if (!dry_run) return !picks_.empty();
+  for (Pick& pick : picks_) call.granted.push_back(std::move(pick.allocation));
+  return false;
 }
 
 void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
@@ -119,10 +111,8 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
   if (call.options.dry_run) call.agenda.expect_grants();
   call.agenda.catch_up(evaluator_, view, now);
 
-  draft_.reset(view);
-  Transaction trial(draft_);
-  saw_job_ = table::has_job(trial);
-  while (table::has_job(trial)) table::advance_job(trial);
+  saw_job_ = table::has_job(view);
+  Trial trial(draft_, view);
   const std::string& node = call.options.node;
   locator_.start(now,
                  node.empty() ? table::nowhere : slot_of(trial, table::require_node(trial, node)));
@@ -134,7 +124,7 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
   } while (call.options.dry_run && picks_.size() > before);
 }
 
-void Granter::walk(Transaction& trial, const Call& call, std::size_t most) {
+void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
   Walk claims(call.agenda, trial, call.options.app, locator_.offered());
   std::set<const Line*> passable;  // since the last pick
   Hopes hopes(call.agenda);
@@ -181,34 +171,33 @@ void Granter::note_block(const Snapshot& view, const Agenda& agenda, Claim& clai
   blocks_.push_back(std::move(block));
 }
 
-store::Ref<table::ClassRecord> Granter::pick(Transaction& trial, const Demand& demand,
-                                             const Spot& spot) {
+store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const Demand& demand, const Spot& spot) {
   const Query& query = spot.shape->query();
-  const auto node = table::node_at(trial, spot.slot);
   Pick made{.demand = &demand,
             .spot = spot,
             .rack = rack_of(trial, spot.slot),
             .allocation = query.pattern()};
-  made.allocation.node = key_of(trial, node);
+  made.allocation.node = key_of(trial, table::node_at(trial, spot.slot));
   made.allocation.grant = {
       .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
   const auto granted = open_class(trial, query.description());
   made.allocation.devices = chooser_.best_devices(trial, query, spot.slot);
-  join_class(trial, make_trial_container(trial, node), granted, made.allocation.devices);
+  trial.add_container(granted, spot.slot, made.allocation.devices);
   table::count_grant(trial, demand.key, made.entries_used());
   locator_.note_grant();
   picks_.push_back(std::move(made));
   return granted;
 }
 
-std::vector<Allocation> Granter::commit(Transaction& transaction, Call& call, bool recheck) {
-  std::vector<Allocation> made;
+// False if it stopped at a pick that no longer holds.
+bool Granter::commit(Transaction& transaction, const Call& call, bool recheck,
+                     std::vector<Allocation>& made) {
   bool conflict = false;
   for (Pick& pick : picks_) {
     conflict = recheck && !still_holds(transaction, pick);
     if (conflict) break;
     Allocation& allocation = pick.allocation;
-    allocation.id = fresh_id(transaction, call.granted.allocations.size() + made.size());
+    allocation.id = fresh_id(transaction, call.granted.size() + made.size());
     const auto added = table::add_allocation(
         transaction, {.id = allocation.id, .payload = {.grant = allocation.grant}},
         open_class(transaction, pick.spot.shape->query().description()),
@@ -219,12 +208,11 @@ std::vector<Allocation> Granter::commit(Transaction& transaction, Call& call, bo
     if (transaction.has_grown_long() && !call.table.in_batch()) break;
   }
   transaction.add(table::busy[&table::Busy::placements], static_cast<std::int64_t>(made.size()));
-  call.conflicts = conflict ? call.conflicts + 1 : 0;
   if (conflict) {
     transaction.add(table::busy[&table::Busy::conflicts], 1);
     chooser_.move_away();
   }
-  return made;
+  return !conflict;
 }
 
 bool Granter::still_holds(const Snapshot& view, const Pick& pick) {

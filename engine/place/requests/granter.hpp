@@ -1,8 +1,7 @@
 #pragma once
 
-// Grants outstanding requests, in rounds. A round is planned on a draft of a snapshot, outside the
-// lock; one transaction then makes its grants in order, for as long as each still holds. After a
-// few conflicts the planning itself runs under the lock, so that every caller finishes.
+// Grants outstanding requests, in rounds. A round is planned on a draft; one transaction then makes
+// its grants in order, for as long as each still holds.
 
 #include <berth/resource_request.hpp>
 
@@ -13,8 +12,8 @@
 
 #include "agenda.hpp"
 #include "locality.hpp"
-#include "store/draft.hpp"
-#include "table/shared_table.hpp"
+#include "place/committer.hpp"
+#include "place/trial.hpp"
 
 namespace berth::engine {
 
@@ -40,8 +39,8 @@ class Granter {
     const ScheduleOptions& options;
     Agenda& agenda;
     std::size_t limit;
-    Granted granted{};
-    std::uint32_t conflicts = 0;  // in a row
+    Committer committer{table, options.dry_run};
+    std::vector<Allocation> granted{};
   };
 
   // One grant of a round.
@@ -64,11 +63,11 @@ class Granter {
 
   bool run_round(Call& call);
   void plan(const Snapshot& view, const Call& call, std::size_t most);
-  void walk(store::Transaction& trial, const Call& call, std::size_t most);
+  void walk(Trial& trial, const Call& call, std::size_t most);
   void note_block(const Snapshot& view, const Agenda& agenda, Claim& claim, bool whole_line);
-  store::Ref<table::ClassRecord> pick(store::Transaction& trial, const Demand& demand,
-                                      const Spot& spot);
-  std::vector<Allocation> commit(store::Transaction& transaction, Call& call, bool recheck);
+  store::Ref<table::ClassRecord> pick(Trial& trial, const Demand& demand, const Spot& spot);
+  bool commit(store::Transaction& transaction, const Call& call, bool recheck,
+              std::vector<Allocation>& made);
   bool still_holds(const Snapshot& view, const Pick& pick);
   void remember_blocks(const Call& call, std::size_t picks_in_force);
 
@@ -82,7 +81,7 @@ class Granter {
   // The last plan.
   std::vector<Pick> picks_;
   std::vector<Block> blocks_;
-  bool saw_job_ = false;  // which may yet be undone without a new version
+  bool saw_job_ = false;  // which may yet be undone
 };
 
 }  // namespace berth::engine

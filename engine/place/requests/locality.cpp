@@ -231,7 +231,7 @@ std::optional<Spot> Locator::try_area(const Snapshot& view, Demand& demand, Shap
   demand.met_affinity |= shape.has_affinity();
   Shape::Area& area = shape.area(locality == Locality::rack_local, racks);
   if (still_holds(area.barren_at, shape.has_affinity())) return std::nullopt;
-  if (const auto slot = chooser_.best(view, shape.query(), area.plan, offered_)) {
+  if (const auto slot = chooser_.best(view, shape.query(), area.plan, {.pinned = offered_})) {
     return Spot{.locality = locality, .slot = *slot, .shape = &shape};
   }
   area.barren_at = moment_;

@@ -10,6 +10,7 @@
 #include "draft_site.hpp"
 #include "incumbents.hpp"
 #include "names.hpp"
+#include "place/committer.hpp"
 #include "roster.hpp"
 #include "table/allocations.hpp"
 #include "table/classes.hpp"
@@ -20,8 +21,6 @@ namespace berth::roles {
 namespace {
 
 using store::Snapshot;
-
-constexpr int attempts_without_lock = 3;
 
 // Some new instances of one group.
 struct Addition {
@@ -210,15 +209,6 @@ class Planner {
   std::vector<Demand> demands_;
 };
 
-Proposal propose(const table::SharedTable& table, const Document& document, std::string_view app) {
-  check_name("the application's id", app);
-  return table.read([&](const Snapshot& view) {
-    Proposal proposal = Planner(view, document, app).search();
-    proposal.plan.version = table.version_of(view);
-    return proposal;
-  });
-}
-
 void carry_out(store::Transaction& transaction, const Proposal& proposal) {
   for (const auto& id : proposal.releases) {
     table::release_allocation(transaction, table::allocation_index().find(transaction, id));
@@ -235,28 +225,31 @@ void carry_out(store::Transaction& transaction, const Proposal& proposal) {
 }  // namespace
 
 RolePlan plan(const table::SharedTable& table, const Document& document, std::string_view app) {
-  return propose(table, document, app).plan;
+  check_name("the application's id", app);
+  return table.read([&](const Snapshot& view) {
+    RolePlan found = Planner(view, document, app).search().plan;
+    found.version = table.version_of(view);
+    return found;
+  });
 }
 
 RolePlan apply(table::SharedTable& table, const Document& document, std::string_view app) {
-  table.tidy();
+  check_name("the application's id", app);
   std::optional<Proposal> proposal;
-  for (int attempt = 1;; ++attempt) {
-    proposal = propose(table, document, app);
-    if (proposal->releases.empty() && proposal->additions.empty()) return std::move(proposal->plan);
-    const Version version = table.write([&](store::Transaction& transaction) {
-      if (transaction.pending_version() != proposal->plan.version) {
-        proposal = Planner(transaction, document, app).repeat(*proposal);
-      }
-      if (!proposal && attempt == attempts_without_lock) {
-        proposal = Planner(transaction, document, app).search();
-      }
-      if (proposal) carry_out(transaction, *proposal);
-    });
-    if (!proposal) continue;
-    proposal->plan.version = version;
-    return std::move(proposal->plan);
+  const auto decide = [&](const Snapshot& view) {
+    proposal = Planner(view, document, app).search();
+    return !proposal->releases.empty() || !proposal->additions.empty();
+  };
+  const auto commit = [&](store::Transaction& transaction, bool table_changed) {
+    if (table_changed) proposal = Planner(transaction, document, app).repeat(*proposal);
+    if (proposal) carry_out(transaction, *proposal);
+    return proposal.has_value();
+  };
+  engine::Committer committer(table, false);
+  while (!committer.attempt(decide, commit)) {
   }
+  proposal->plan.version = committer.version();
+  return std::move(proposal->plan);
 }
 
 }  // namespace berth::roles

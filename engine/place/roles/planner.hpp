@@ -13,8 +13,7 @@ namespace berth::roles {
 
 RolePlan plan(const table::SharedTable& table, const Document& document, std::string_view app);
 
-// Plans on a snapshot and commits under the lock. If the table has changed in between, the seats
-// are checked again there; if they are no longer right, it plans afresh, in the end under the lock.
+// If the table changes after the planning, seats that are still right are kept.
 RolePlan apply(table::SharedTable& table, const Document& document, std::string_view app);
 
 }  // namespace berth::roles

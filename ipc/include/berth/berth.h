@@ -112,6 +112,7 @@ typedef struct berth_placement {
   const char* const* ids; /* if placed: one for each container */
   const char* const* nodes;
   const char* explanation; /* if not: why, for people */
+  size_t count;            /* of `ids` and of `nodes` */
 } berth_placement;
 
 /* The nodes that pass, with what a scheduler needs to score them itself. `counts` may be NULL if
@@ -126,6 +127,37 @@ berth_error* berth_view(berth_client* client, const berth_request* request,
 berth_error* berth_place(berth_client* client, const berth_request* request, size_t count,
                          const char* const* ids, const char* node, int64_t lease_ms,
                          const berth_placement** placement);
+
+/* The caller owns these two, and sets `size` to the struct's sizeof, so that later releases can add
+ * fields at the end. Any other field may be zero. They mean what they do in the `place` operation.
+ */
+
+typedef struct berth_member {
+  size_t size;
+  const berth_request* request;
+  size_t count;
+  const size_t* min_count;
+  const char* const* ids;
+  const char* node;
+} berth_member;
+
+typedef struct berth_place_options {
+  size_t size;
+  bool dry_run;
+  int64_t lease_ms;
+  const char* const* evict;
+  size_t evict_count;
+  const char* within;
+  const char* const* compact;
+  size_t compact_count;
+} berth_place_options;
+
+/* Places a gang, all or none. Its containers are in the order of the members. `options` may be
+ * NULL. */
+berth_error* berth_place_gang(berth_client* client, const berth_member* members,
+                              size_t member_count, const berth_place_options* options,
+                              const berth_placement** placement);
+
 berth_error* berth_confirm(berth_client* client, const char* id);
 /* An unknown id is harmless. */
 berth_error* berth_release(berth_client* client, const char* id);

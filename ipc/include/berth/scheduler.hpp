@@ -68,6 +68,8 @@ struct Member {
   // returns the first answer.
   std::vector<std::string> ids{};
   std::string node{};  // the caller's own choice, checked and committed
+  // With it, as many of `count` are placed as fit, and `ids` are used in order.
+  std::optional<std::size_t> min_count{};
 };
 
 struct SchedulerOptions {

@@ -97,6 +97,11 @@ struct PlaceOptions {
   bool dry_run = false;
   std::optional<std::chrono::milliseconds> lease{};  // released after this, unless confirmed
   std::vector<std::string> evict{};  // released if, and only if, the placement succeeds
+  // A scope. The whole gang goes in one domain of it: of those that hold it, the least roomy.
+  std::string within{};
+  // Scopes, the narrowest first. The gang goes in one domain of the first that can hold it; and
+  // there, or if none can, in as few narrower ones as are found. Never a reason to refuse.
+  std::vector<std::string> compact{};
 };
 
 // The containers with `tag` ("web", "all/*", "all/[app=web]") in a node's domain of `scope`.

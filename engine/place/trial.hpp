@@ -1,0 +1,37 @@
+#pragma once
+
+// The table as a search sees it: a private draft, on which containers come and go by the same code
+// as real ones.
+
+#include "store/draft.hpp"
+#include "store/transaction.hpp"
+#include "table/classes.hpp"
+#include "table/jobs.hpp"
+#include "table/slots.hpp"
+
+namespace berth::engine {
+
+class Trial : public store::Transaction {
+ public:
+  // `draft` is working memory.
+  Trial(store::Draft& draft, const store::Snapshot& base) : Transaction(started(draft, base)) {
+    // Counts may change only between jobs, on a draft as on the table.
+    while (table::has_job(*this)) table::advance_job(*this);
+  }
+
+  void add_container(store::Ref<table::ClassRecord> of, table::Slot slot,
+                     const DeviceIndexes& devices) {
+    join_class(*this, make_trial_container(*this, table::node_at(*this, slot)), of, devices);
+  }
+
+  [[nodiscard]] store::Draft::Mark mark() const { return draft_->mark(); }
+  void undo_to(store::Draft::Mark mark) { draft_->undo_to(mark); }
+
+ private:
+  static store::Draft& started(store::Draft& draft, const store::Snapshot& base) {
+    draft.reset(base);
+    return draft;
+  }
+};
+
+}  // namespace berth::engine
