@@ -33,6 +33,25 @@ class Placing(operations_test.Cluster):
         self.assertIn("beside", self.refused("place", spec="db(1)", count=2)["error"])
         self.assertIn("members[1]", self.refused("place", members=[{}, {"evict": []}])["error"])
 
+    def test_a_gang_stays_in_one_rack_and_takes_what_fits(self):
+        apart = {"tags": ["db"], "expression": "notin,node,db", "dry_run": True}
+        self.assertEqual(sorted(self.place(**apart, count=2, compact=["rack"])), ["a", "b"])
+        nodes = self.place(**apart, count=3, min_count=1, within="rack")
+        self.assertEqual(sorted(nodes), ["a", "b"])
+        reply = self.op("place", **apart, count=3, within="rack")
+        self.assertRegex(reply["hints"][-1], r"^the roomiest rack, \S+, holds 2 of 3$")
+        self.assertIn("unknown scope", self.refused("place", within="row")["error"])
+        self.assertIn("beside", self.refused("place", spec="db(2)", min_count=1)["error"])
+
+    def test_the_command_has_within_compact_and_min_count(self):
+        words = ("place", self.table, "db(3),notin,node,db:web(2)", "--app", "shop", "--dry-run")
+        self.assertIn("holds 4 of 5", self.berth(*words, "--within", "rack", status=1).stdout)
+        for least in ("db=2", "1"):
+            reply = self.json(*words, "--within", "rack", "--compact", "node", "--min-count", least)
+            tags = [allocation["tags"] for allocation in reply["allocations"]]
+            self.assertEqual(tags, [["db"], ["db"], ["web"], ["web"]])
+        self.assertIn("'cache'", self.error(*words, "--min-count", "cache=1"))
+
     def test_refusal_is_an_answer_with_reasons(self):
         reply = self.op("place", app="shop", spec="db(3),notin,rack,db")
         self.assertEqual((reply["placed"], reply["why"], reply["fitted"]), (False, "impossible", 2))

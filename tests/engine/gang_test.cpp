@@ -6,44 +6,21 @@
 #include <algorithm>
 #include <tuple>
 
-#include "generator.hpp"
+#include "random_gang.hpp"
+#include "support/scale.hpp"
 
 namespace berth::test {
 namespace {
 
-using Requests = std::vector<reference::Request>;
-
-struct Gang {
-  std::vector<Member> members;
-  Requests containers;
-  std::string text;
-};
-
-Gang random_gang(Generator& generate, Scheduler& scheduler, std::size_t size) {
-  Gang gang;
-  while (gang.containers.size() < size) {
-    reference::Request request = generate.request();
-    if (generate.one_in(12)) request.node = generate.some_node();
-    const std::size_t count = 1 + generate.below(size - gang.containers.size());
-    Request asked = to_berth(request);
-    asked.strategy = static_cast<Strategy>(generate.below(4));
-    gang.members.push_back(
-        {.request = scheduler.prepare(asked), .count = count, .node = request.node});
-    gang.containers.insert(gang.containers.end(), count, request);
-    gang.text += "\n" + std::to_string(count) + " of " + request.text();
-  }
-  return gang;
-}
-
 struct Score {
-  int placed = 0;
-  int refused = 0;
-  int needed_backtracking = 0;
+  unsigned placed = 0;
+  unsigned refused = 0;
+  unsigned needed_backtracking = 0;
 };
 
 void try_random_gang(Mirror& mirror, Generator& generate, unsigned seed, Score& score) {
   Scheduler scheduler(mirror.table(), {.threads = 1, .seed = seed});
-  Gang gang = random_gang(generate, scheduler, 2 + generate.below(3));
+  RandomGang gang = random_gang(generate, scheduler, 2 + generate.below(3));
   PlaceOptions options;
   reference::Cluster room = mirror.model();
   if (!room.containers.empty() && generate.one_in(4)) {
@@ -95,7 +72,7 @@ TEST_CASE("a gang is placed exactly when brute force finds a valid one") {
     has_taints = true;
   }
   Score score;
-  for (unsigned seed = 0; seed < 300; ++seed) {
+  for (unsigned seed = 0; seed < scaled(300); ++seed) {
     CAPTURE(seed);
     Mirror mirror;
     Generator generate(mirror, seed,
@@ -116,9 +93,9 @@ TEST_CASE("a gang is placed exactly when brute force finds a valid one") {
     }
     REQUIRE(mirror.table().check().problems.empty());
   }
-  CHECK(score.placed > 500);
-  CHECK(score.refused > 500);
-  CHECK(score.needed_backtracking > 20);
+  CHECK(score.placed > scaled(500));
+  CHECK(score.refused > scaled(500));
+  CHECK(score.needed_backtracking > scaled(20));
 }
 
 // More is better: the weight of preferences, then being unpartitioned, then the strategy.

@@ -9,6 +9,8 @@ engine_tests = [
   'race',
   'ranking',
   'selector',
+  'together',
+  'together_property',
   'waste',
 ]
 

@@ -130,6 +130,37 @@ TEST_CASE_FIXTURE(Site, "two processes that bootstrap one group end in one rack"
   });
 }
 
+TEST_CASE_FIXTURE(Site, "a gang is not committed within a zone that a node has since left") {
+  producer.put_level({.name = "zone", .label = "zone"});
+  const auto put_in = [](Producer& writer, const char* node, const char* zone) {
+    writer.put_node({.name = node, .labels = {{"zone", zone}}});
+  };
+  put_in(producer, "a", "east");
+  const auto locked = make_inherited<std::atomic<bool>>();
+  const auto conflicts = make_inherited<std::atomic<std::uint32_t>>();
+  const auto split_or_place = [&](int number, const Table& shared, Scheduler& own) {
+    if (number == 0) {
+      Producer writer(shared);
+      shared.batch([&] {
+        put_in(writer, "b", "west");
+        *locked = true;
+        std::this_thread::sleep_for(20ms);
+      });
+      return;
+    }
+    const auto request = own.prepare(ask("w", "notin,node,w"));
+    while (!*locked) std::this_thread::yield();
+    *conflicts += own.place(request, 2, {.within = "zone"}).conflicts;
+  };
+  for (int round = 0; round < 100 && *conflicts == 0; ++round) {
+    put_in(producer, "b", "east");
+    *locked = false;
+    REQUIRE(race(*this, 2, split_or_place) == std::vector{0, 0});
+    REQUIRE(ids().empty());
+  }
+  CHECK(*conflicts == 1);
+}
+
 TEST_CASE_FIXTURE(Site, "a query beside a writer that never pauses counts one state of the table") {
   constexpr int pairs = 600;  // enough for paged columns, which kernels read in place
   const auto node = [](int pair, int side) { return fmt::format("n{}", pair + (side * pairs)); };

@@ -325,6 +325,14 @@ std::vector<Rule> rules_for(const Cluster& cluster, const Request& request) {
   return rules;
 }
 
+std::map<std::string, Names> domains_of(const Cluster& cluster, const std::string& scope) {
+  std::map<std::string, Names> domains;
+  for (const auto& [name, node] : cluster.nodes)
+    domains[domain_of(cluster, scope, name)].insert(name);
+  domains.erase("");
+  return domains;
+}
+
 std::vector<std::string> answer(const Cluster& cluster, const Request& request) {
   Verdicts passing = everywhere(cluster, true);
   for (const Rule& rule : rules_for(cluster, request)) intersect(passing, rule.verdicts);

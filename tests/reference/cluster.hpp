@@ -91,7 +91,11 @@ bool is_violating(Cluster cluster, const std::string& id);
 // Whether the container's top-level `notin` and `at-most` terms hold where it is.
 bool keeps_its_limits(const Cluster& cluster, const Container& container);
 
-// Tries every order of the members, and every node for each.
-bool has_valid_gang(Cluster cluster, const std::vector<Request>& members);
+// Tries every order of the members, and every node for each: of these, unless they are null.
+bool has_valid_gang(Cluster cluster, const std::vector<Request>& members,
+                    const Names* only = nullptr);
+
+// The nodes of each domain of the scope.
+std::map<std::string, Names> domains_of(const Cluster& cluster, const std::string& scope);
 
 }  // namespace reference

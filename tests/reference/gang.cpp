@@ -7,8 +7,8 @@ namespace {
 
 class BruteForce {
  public:
-  BruteForce(Cluster cluster, const std::vector<Request>& members)
-      : cluster_(std::move(cluster)), members_(members), nodes_(members.size()) {}
+  BruteForce(Cluster cluster, const std::vector<Request>& members, const Names* only)
+      : cluster_(std::move(cluster)), members_(members), only_(only), nodes_(members.size()) {}
 
   bool can_finish() {
     if (!seen_.insert(nodes_).second) return false;
@@ -24,6 +24,7 @@ class BruteForce {
 
   bool can_finish_with(std::size_t member) {
     for (const std::string& node : answer(cluster_, members_[member])) {
+      if (only_ != nullptr && !only_->contains(node)) continue;
       Container& container = cluster_.containers[id_of(member)] = members_[member];
       container.node = nodes_[member] = node;
       if (can_finish()) return true;
@@ -42,14 +43,15 @@ class BruteForce {
 
   Cluster cluster_;
   const std::vector<Request>& members_;
+  const Names* only_;
   std::vector<std::string> nodes_;  // of each member; empty while it has none
   std::set<std::vector<std::string>> seen_;
 };
 
 }  // namespace
 
-bool has_valid_gang(Cluster cluster, const std::vector<Request>& members) {
-  return BruteForce(std::move(cluster), members).can_finish();
+bool has_valid_gang(Cluster cluster, const std::vector<Request>& members, const Names* only) {
+  return BruteForce(std::move(cluster), members, only).can_finish();
 }
 
 }  // namespace reference

@@ -80,6 +80,33 @@ TEST_CASE_FIXTURE(Attached, "a placement with ids may be repeated") {
   }
 }
 
+TEST_CASE_FIXTURE(Attached, "a gang takes its members and options from structs") {
+  const std::size_t one = 1;
+  berth_member member{};
+  member.size = sizeof member;
+  member.request = request;
+  member.count = 3;
+  member.min_count = &one;
+  berth_place_options options{};
+  options.size = sizeof options;
+  options.dry_run = true;
+  const auto placed = [&] {
+    REQUIRE(code(berth_place_gang(client, &member, 1, &options, &placement)) == 0);
+    return placement->count;
+  };
+  CHECK(placed() == 2);
+  options.within = "rack";
+  CHECK(placed() == 1);
+  CHECK(passing().size() == 3);
+
+  const char* const scope = "row";
+  options.compact = &scope;
+  options.compact_count = 1;
+  CHECK(code(berth_place_gang(client, &member, 1, &options, &placement)) == BERTH_NOT_FOUND);
+  member.size = 0;
+  CHECK(code(berth_place_gang(client, &member, 1, nullptr, &placement)) == BERTH_INVALID_ARGUMENT);
+}
+
 TEST_CASE("the library says which release it is") {
   CHECK(std::string(berth_library_version()) == BERTH_VERSION);
 }
