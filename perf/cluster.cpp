@@ -79,7 +79,7 @@ void for_each_container(std::size_t nodes, const std::function<void(const Alloca
 
 void fill(const Table& table, std::size_t nodes, Variant variant) {
   Producer producer(table);
-  if (variant == Variant::zoned) add_zones_and_teams(producer);
+  if (variant == Variant::zoned || variant == Variant::full) add_zones_and_teams(producer);
   for_each_node(nodes, [&](const Node& node) { producer.put_node(node); });
   for_each_container(nodes, [&](const Allocation& container) { producer.allocate(container); });
   if (variant == Variant::crowded) crowd(table);

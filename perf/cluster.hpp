@@ -25,6 +25,7 @@ enum class Variant : std::uint8_t {
   zoned,     // eight zones, and each application has one of four tags
   labelled,  // with more containers, which labels.cpp adds
   uneven,    // with other capacities, which scores.cpp gives
+  full,      // zoned, and with more containers, which gangs.cpp adds
   crowded,   // 95% of the nodes, at random, have no cpu left
 };
 

@@ -45,14 +45,14 @@ Loads = dict[str, dict[str, dict[str, float]]]  # by mix, then by the kind of pr
 @dataclass
 class Results:
     nanoseconds: dict[str, float]
-    memory: dict[str, dict[str, float]]  # the counters of each benchmark of memory
+    counters: dict[str, dict[str, float]]  # of each benchmark that counts, and is not timed
 
 
 @dataclass
 class Figures:
     context: dict[str, Any]
     nanoseconds: dict[str, float]
-    memory: dict[str, dict[str, float]]
+    counters: dict[str, dict[str, float]]
     loads: Loads
     views: Loads
     allocators: dict[str, dict[str, float]]
@@ -92,8 +92,9 @@ def fastest(result: dict[str, Any]) -> dict[str, float]:
     return best
 
 
-def memory_of(result: dict[str, Any]) -> dict[str, dict[str, float]]:
-    runs = (run for run in result["benchmarks"] if run["name"].startswith("memory"))
+def counters_of(result: dict[str, Any]) -> dict[str, dict[str, float]]:
+    counting = ("memory", "gang_outcomes")
+    runs = (run for run in result["benchmarks"] if run["name"].startswith(counting))
     return {run["name"].partition("/")[0]: run for run in runs}
 
 
@@ -103,7 +104,7 @@ def in_turns(programs: list[Path], allocator: str) -> list[Results]:
     for _ in range(2):
         for program, result in zip(programs, results):
             result["benchmarks"] += benchmarks(program, allocator, COMPARED, 5)["benchmarks"]
-    return [Results(fastest(result), memory_of(result)) for result in results]
+    return [Results(fastest(result), counters_of(result)) for result in results]
 
 
 def default_allocator(build: Path) -> str:
@@ -150,7 +151,7 @@ def measure(build: Path) -> Figures:
     return Figures(
         context=main["context"],
         nanoseconds=nanoseconds,
-        memory=memory_of(main),
+        counters=counters_of(main),
         loads=load,
         views=views,
         allocators={name: fastest(benchmarks(program, name, ALLOCATING)) for name in ALLOCATORS},

@@ -9,6 +9,7 @@ cluster_lib = static_library(
 
 executable(
   'benchmarks',
+  'gangs.cpp',
   'labels.cpp',
   'main.cpp',
   'queries.cpp',

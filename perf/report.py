@@ -115,6 +115,24 @@ def score_goals(figures: Figures) -> Iterator[Row]:
         )
 
 
+def gang_goals(figures: Figures) -> Iterator[Row]:
+    for work, name, size, goal in [
+        ("64 `within` a rack", "gang_in_rack/identical", 64, 3),
+        ("the same, refused", "gang_in_rack/identical_refused", 64, 3),
+        ("the same by `bootstrap`, placed", "gang_in_rack/tied", 64, 3),
+        ("a leader and 64 `within` a rack", "gang_in_rack/led", 64, 5),
+        ("the same, refused", "gang_in_rack/led_refused", 64, 5),
+        ("1,024 `compact`, in the fewest racks", "gang_compact", 1024, 3),
+    ]:
+        cost = figures.nanoseconds[f"{name}/{NODES}"]
+        singles = figures.nanoseconds[f"gang_singles/{NODES}/{size}"]
+        yield at_most(work, duration(cost), f"× {size:,} singles", cost / singles, goal)
+    seen = figures.counters["gang_outcomes"]
+    solvable = f"% `gave_up`, of {seen['solvable']:.0f} solvable"
+    share = 100 * seen["gave_up"] / seen["solvable"]
+    yield at_most("a leader and 64, of random sizes", "", solvable, share, 1)
+
+
 def release_goals(figures: Figures) -> Iterator[Row]:
     old, new = figures.release_1, figures.beside_release_1
     for work, name, goal in [
@@ -129,7 +147,7 @@ def release_goals(figures: Figures) -> Iterator[Row]:
     work, name = "each a class of its own", f"allocate_release_of/singletons/{NODES}"
     before, cost = (each.nanoseconds[name] for each in (old, new))
     yield at_most(work, duration(cost), "× release 1's time", cost / before, 1.5)
-    before, cost = (each.memory["memory_of_singletons"]["per_allocation"] for each in (old, new))
+    before, cost = (each.counters["memory_of_singletons"]["per_allocation"] for each in (old, new))
     yield at_most(work, f"{number(cost)} bytes", "× release 1's memory", cost / before, 1.5)
 
 
@@ -173,7 +191,7 @@ def process_goals(figures: Figures) -> Iterator[Row]:
 
 
 def memory_goals(figures: Figures) -> Iterator[Row]:
-    standard, labelled = figures.memory["memory"], figures.memory["memory_with_labels"]
+    standard, labelled = figures.counters["memory"], figures.counters["memory_with_labels"]
     yield at_most("memory", "", "bytes an allocation", standard["per_allocation"], 256)
     yield at_most("memory, ten labels", "", "bytes an allocation", labelled["per_allocation"], 128)
     yield at_most("memory", "", "bytes a node, empty table included", standard["per_node"], 1024)
@@ -211,8 +229,8 @@ def request_rows(figures: Figures) -> Iterator[Row]:
 
 
 def report(figures: Figures) -> str:
-    goals = (query_goals, selector_goals, score_goals, write_goals, release_goals, process_goals,
-             memory_goals)
+    goals = (query_goals, selector_goals, score_goals, write_goals, gang_goals, release_goals,
+             process_goals, memory_goals)
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
     allocators = [
         [name, *(duration(costs[benchmark]) for benchmark in ALLOCATING)]
