@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 
+#include "table/slots.hpp"
 #include "table/topology.hpp"
 
 namespace berth::engine {
@@ -38,31 +39,62 @@ class TileDomains {
       : view_(view),
         scope_(scope),
         extent_(table::extent_of(view, scope)),
-        stored_(view.get(table::scope_record(scope)[&table::ScopeRecord::domain_of_slot])) {}
+        stored_(view.get(table::scope_record(scope)[&table::ScopeRecord::domain_of_slot])),
+        slot_map_(view.get(table::slot_map())) {}
 
-  [[nodiscard]] Scope scope() const { return scope_; }
   [[nodiscard]] std::size_t extent() const { return extent_; }
 
   void move_to(std::size_t tile) {
     first_ = static_cast<Slot>(tile * tile_slots);
-    if (scope_ != table::node_scope) stored_.read(view_, first_, tile_slots, plus_one_.data());
+    if (scope_ == table::rack_scope) {
+      first_rack_ = slot_map_.tile_family.get(view_, tile) * table::family_racks;
+      slot_map_.group_rack.read(view_, tile * racks_.size(), racks_.size(), racks_.data());
+    } else if (scope_ != table::node_scope) {
+      stored_.read(view_, first_, tile_slots, plus_one_.data());
+    }
   }
 
   // Calls `visit(domain, place)` for each node in `bits` that has a domain.
   template <class Visit>
   void for_each_node(const Word* bits, const Visit& visit) const {
     for_each_bit({bits, tile_words}, [&](Index place) {
-      const Index domain = scope_ == table::node_scope ? first_ + place : plus_one_[place] - 1;
-      if (domain < extent_) visit(domain, place);
+      if (const Index domain = domain_at(place); domain < extent_) visit(domain, place);
     });
   }
 
+  // Folds each node's value into its domain's total. Values outside `bits` must have no effect.
+  template <class Total, class Fold>
+  void fold(const Word* bits, const Copies& values, std::vector<Total>& totals, Fold both) const {
+    if (scope_ != table::rack_scope) {
+      return for_each_node(bits, [&](Index domain, Index place) {
+        totals[domain] = both(totals[domain], Total{values[place]});
+      });
+    }
+    // A group's slots are of one rack.
+    for (Index first = 0; first < tile_slots; first += table::group_slots) {
+      std::int32_t group = values[first];
+#pragma GCC unroll 8
+      for (Index i = 1; i < table::group_slots; ++i) group = both(group, values[first + i]);
+      if (const Index rack = domain_at(first); rack < extent_) {
+        totals[rack] = both(totals[rack], Total{group});
+      }
+    }
+  }
+
  private:
+  [[nodiscard]] Index domain_at(Index place) const {
+    if (scope_ == table::rack_scope) return first_rack_ + racks_[place / table::group_slots];
+    return scope_ == table::node_scope ? first_ + place : plus_one_[place] - 1;
+  }
+
   const Snapshot& view_;
   Scope scope_;
   std::size_t extent_;
   store::PagedArray<Index> stored_;
+  table::SlotMap slot_map_;
   Slot first_ = 0;
+  Index first_rack_ = 0;
+  std::array<std::uint8_t, table::tile_groups> racks_{};
   std::array<Index, tile_slots> plus_one_{};
 };
 
@@ -135,8 +167,7 @@ class SizeCount {
   void count(std::size_t tile, const TileDomains& domains) {
     kernels::fill_copies(copies_.data(), bits(tile), most_);
     if (most_ > 1) limit(tile);  // each possible node holds one
-    domains.for_each_node(bits(tile),
-                          [&](Index domain, Index place) { sums_[domain] += copies_[place]; });
+    domains.fold(bits(tile), copies_, sums_, std::plus());
     for (CapCount& cap : wide_caps_) {
       domains.for_each_node(bits(tile), [&](Index domain, Index place) {
         cap.add(domain, (tile * tile_slots) + place, copies_[place]);
@@ -149,13 +180,18 @@ class SizeCount {
     Copies left = other.copies_;
     for (const auto& [name, need] : other.needs_) {
       const auto own = needs_.find(name);
-      if (own == needs_.end()) continue;
+      if (own == needs_.end() || need.smallest == 0) continue;
       const Portion portion{.each = need.smallest, .taken = own->second.smallest};
       evaluator_.limit_copies(view_, need.free, portion, tile, bits(tile), left);
     }
-    domains.for_each_node(bits(tile), [&](Index domain, Index place) {
-      least_taken_[domain] = std::min(least_taken_[domain], other.copies_[place] - left[place]);
-    });
+    Copies taken;
+    kernels::fill_copies(taken.data(), bits(tile), 1);
+    for (std::size_t i = 0; i < tile_slots; ++i) {
+      const std::int32_t displaced = other.copies_[i] - left[i];
+      taken[i] = taken[i] == 0 ? most_copies : displaced;
+    }
+    domains.fold(bits(tile), taken, least_taken_,
+                 [](auto one, auto two) { return std::min(one, two); });
   }
 
   [[nodiscard]] std::int64_t least_taken(Index domain) const { return least_taken_[domain]; }

@@ -143,7 +143,16 @@ void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value) {
   }
 }
 
-void limit_copies(std::int32_t* copies, const Word* bits, const std::int64_t* amounts,
+HWY_INLINE std::int64_t greatest_of_64(const std::int32_t* values) {
+  const hn::CappedTag<std::int32_t, 16> tag;
+  auto greatest = hn::Zero(tag);
+  for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
+    greatest = hn::Max(greatest, hn::LoadU(tag, values + i));
+  }
+  return hn::GetLane(hn::MaxOfLanes(tag, greatest));
+}
+
+void limit_copies(std::int32_t* copies, const std::int64_t* amounts, const std::int64_t* floors,
                   std::int64_t taken, std::int64_t each) {
   const Amounts tag;
   const hn::Rebind<double, Amounts> reals;
@@ -153,7 +162,8 @@ void limit_copies(std::int32_t* copies, const Word* bits, const std::int64_t* am
   const auto per_unit = hn::Set(reals, (1 + 0x1p-50) / static_cast<double>(each));
   const auto most = hn::Set(reals, INT32_MAX);
   for (std::size_t word = 0; word < tile_words; ++word, amounts += 64, copies += 64) {
-    if (bits[word] == 0) continue;
+    // Usually one resource is the scarce one, and the others need not be read.
+    if (greatest_of_64(copies) <= (std::max(floors[word], taken) - taken) / each) continue;
     for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
       const auto left = hn::Sub(hn::Max(hn::LoadU(tag, amounts + i), gone), gone);
       const auto fit = hn::Min(hn::Mul(hn::ConvertTo(reals, left), per_unit), most);
@@ -255,9 +265,9 @@ void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value) {
   HWY_DYNAMIC_DISPATCH(fill_copies)(copies, bits, value);
 }
 
-void limit_copies(std::int32_t* copies, const Word* bits, const std::int64_t* amounts,
+void limit_copies(std::int32_t* copies, const std::int64_t* amounts, const std::int64_t* floors,
                   std::int64_t taken, std::int64_t each) {
-  HWY_DYNAMIC_DISPATCH(limit_copies)(copies, bits, amounts, taken, each);
+  HWY_DYNAMIC_DISPATCH(limit_copies)(copies, amounts, floors, taken, each);
 }
 
 std::size_t drop_vacant(Word* cells, std::size_t count) {

@@ -42,9 +42,9 @@ void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std:
 // For one tile: `value` where the bit is set, and elsewhere 0.
 void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value);
 
-// Lowers each of a tile's copies to (amount - taken) / each, in the words that have a bit set.
-// Rounding may leave one too many, and never too few.
-void limit_copies(std::int32_t* copies, const Word* bits, const std::int64_t* amounts,
+// Lowers each of a tile's copies to (amount - taken) / each, given a floor under the amounts of
+// each 64. Rounding may leave one too many, and never too few.
+void limit_copies(std::int32_t* copies, const std::int64_t* amounts, const std::int64_t* floors,
                   std::int64_t taken, std::int64_t each);
 
 // Closes up the cells whose high half, a count, is not zero. Returns how many there are. There is

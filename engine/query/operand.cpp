@@ -275,9 +275,12 @@ void Operand::limit_copies(const Snapshot& view, Portion portion, std::size_t ti
   }
   // A share may go on a device that is in use already.
   const std::int64_t taken = has_devices() && table::is_share(portion.taken) ? 0 : portion.taken;
+  std::array<std::int64_t, tile_words> floors;
+  std::ranges::transform(resource_.summaries.get(view, tile), floors.begin(),
+                         &table::FreeSummary::least);
   workspace.scan(view, resource_.free, tile * tile_slots, tile_slots,
                  [&](const std::int64_t* free) {
-                   kernels::limit_copies(copies.data(), bits, free, taken, portion.each);
+                   kernels::limit_copies(copies.data(), free, floors.data(), taken, portion.each);
                  });
 }
 

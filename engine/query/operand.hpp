@@ -26,7 +26,7 @@ using Copies = std::array<std::int32_t, tile_slots>;
 
 // Thousandths of a resource: what each container needs, and what another has taken first.
 struct Portion {
-  std::int64_t each = 0;
+  std::int64_t each = 1;  // above zero
   std::int64_t taken = 0;
 };
 
