@@ -2,10 +2,10 @@
 
 namespace berth::test {
 
-// A number of repetitions. AddressSanitizer makes each ten times slower, and needs only to see
-// each branch taken: so it gets a quarter of them.
+// A number of repetitions. A sanitizer makes each ten times slower, and needs only to see each
+// branch taken: so it gets a quarter of them.
 constexpr unsigned scaled(unsigned repetitions) {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   return repetitions / 4;
 #else
   return repetitions;
