@@ -78,9 +78,9 @@ std::vector<Taint> read_taints(const Field& list, const std::vector<std::string>
     if (taints.size() == limits::taints) {
       list.refuse("a node may have " + std::to_string(limits::taints) + " taints");
     }
-    const std::string& value = taint["value"].text();
+    const Field value = taint["value"];
     taints.push_back({.key = read_name(taint["key"]),
-                      .value = within(taint, [&] { return checked_value(value); }),
+                      .value = within(taint, [&] { return checked_value(value.text()); }),
                       .effect = effect});
   }
   return taints;
