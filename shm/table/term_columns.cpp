@@ -78,7 +78,8 @@ void drop(Transaction& transaction, Ref<TermColumn> column) {
 
 std::uint32_t broad_from(const Snapshot& view) {
   constexpr std::uint32_t fewest = 128;
-  return std::max<std::uint32_t>(tile_count(view) * (tile_slots / 8), fewest);
+  constexpr std::uint32_t most = 16'384;
+  return std::clamp<std::uint32_t>(tile_count(view) * (tile_slots / 8), fewest, most);
 }
 
 void count_in_term(Transaction& transaction, Ref<TermRecord> term, const Location& location,

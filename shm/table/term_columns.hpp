@@ -16,7 +16,9 @@
 namespace berth::table {
 
 // The members from which a term is broad. A column takes a little over a byte for each slot, so
-// this keeps it to some ten bytes a member. It goes at a quarter of that.
+// this keeps it to some ten bytes a member. The largest clusters spend more, since a scheduler has
+// room for few censuses of their size, and takes milliseconds to count one afresh. A column goes at
+// a quarter of this.
 std::uint32_t broad_from(const Snapshot& view);
 
 // `sign` is 1 for a new member, and -1 for one that leaves. `broad` is broad_from().

@@ -2,8 +2,11 @@
 
 #include <berth/limits.hpp>
 
+#include "internals.hpp"
 #include "site.hpp"
 #include "support/errors.hpp"
+#include "table/slots.hpp"
+#include "table/term_columns.hpp"
 
 namespace berth::test {
 namespace {
@@ -23,6 +26,16 @@ struct LabelledSite : Site {
 
   std::string having(const std::string& target) { return passing(ask("x", "in,node," + target)); }
 };
+
+TEST_CASE_FIXTURE(Site, "a term of 16,384 containers is broad in a cluster of any size") {
+  for (int i = 0; i < 17'000; ++i) {
+    producer.put_node({.name = "n" + std::to_string(i), .rack = "/r" + std::to_string(i)});
+  }
+  detail::Internals::of(table).read([](const store::Snapshot& view) {
+    CHECK(table::tile_count(view) * table::tile_slots / 8 > 16'384);
+    CHECK(table::broad_from(view) == 16'384);
+  });
+}
 
 TEST_CASE_FIXTURE(LabelledSite, "a selector counts the containers that match all of it") {
   run_with("1", "a", web_v2);
