@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "cover.hpp"
 #include "mix.hpp"
@@ -91,7 +92,7 @@ Region DomainSearch::region_of(const Tour& tour, std::span<const Index> domains)
 // each, and those that are then undecided get the rest, the roomiest first.
 Ending DomainSearch::in_one_domain(const Tour& tour, std::size_t allowance,
                                    const Attempt& attempt) {
-  const Survey rooms = survey(tour.scope, tour.outer);
+  Survey rooms = survey(tour.scope, tour.outer);
   const std::size_t start = search_.work();
   const auto spent = [&] { return search_.work() - start; };
   const auto search_in = [&](Index domain, std::size_t its_allowance) {
@@ -115,7 +116,7 @@ Ending DomainSearch::in_one_domain(const Tour& tour, std::size_t allowance,
       ending = Ending::gave_up;
     }
   }
-  if (tour.outer == nullptr) widest_ = rooms;
+  if (tour.outer == nullptr) widest_ = std::move(rooms);
   return ending;
 }
 

@@ -33,7 +33,7 @@ Ending Search::run(const Region* region, std::size_t allowance) {
   start(region);
   // A region is one of many to try, and is counted in a fraction of the time that it is searched.
   if (region != nullptr && is_rest_hopeless()) return Ending::impossible;
-  if (descend()) return finish();
+  if (descend()) return Ending::placed;
   if (region == nullptr) {
     retrace({});
     if (is_rest_hopeless()) return Ending::impossible;
@@ -43,7 +43,7 @@ Ending Search::run(const Region* region, std::size_t allowance) {
   work_limit_ = work_ + allowance;
   while (take_back()) {
     // A count is far cheaper than going down to the dead end and back.
-    if (!is_rest_hopeless() && descend()) return finish();
+    if (!is_rest_hopeless() && descend()) return Ending::placed;
   }
   return path_.empty() ? Ending::impossible : Ending::gave_up;
 }
@@ -51,7 +51,7 @@ Ending Search::run(const Region* region, std::size_t allowance) {
 bool Search::approach(const Region* region) {
   start(region);
   is_approach_ = true;
-  return descend() && finish() == Ending::placed;
+  return descend();
 }
 
 void Search::rewind() {
@@ -70,7 +70,7 @@ void Search::start(const Region* region) {
   furthest_.clear();
 }
 
-Ending Search::finish() {
+void Search::finish() {
   std::vector<std::size_t> done(kinds_.size());
   steps_.clear();
   steps_.reserve(path_.size());
@@ -78,7 +78,6 @@ Ending Search::finish() {
     steps_.push_back(kinds_[frame.choice.kind].containers[done[frame.choice.kind]++]);
   }
   add_spares();
-  return Ending::placed;
 }
 
 void Search::add_spares() {
@@ -143,7 +142,7 @@ bool Search::push_best(Waitlist& waitlist) {
   return false;
 }
 
-// Takes the best choice again and again. False at a dead end.
+// Takes the best choice again and again, and at the end lists the steps. False at a dead end.
 bool Search::descend() {
   Waitlist waitlist(gang_, first_unfinished_);
   while (path_.size() < gang_.size()) {
@@ -160,6 +159,7 @@ bool Search::descend() {
       return false;
     }
   }
+  finish();
   return true;
 }
 

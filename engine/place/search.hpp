@@ -71,7 +71,7 @@ class Search {
   };
 
   void start(const Region* region);
-  Ending finish();
+  void finish();
   void add_spares();
 
   void push(const Choice& choice, std::optional<std::vector<Choice>> others = {});
