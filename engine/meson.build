@@ -18,6 +18,22 @@ engine_parts = {
     'place/symmetry.cpp',
     'place/waitlist.cpp',
   ],
+  'moves': [
+    'place/moves/hop.cpp',
+    'place/moves/itinerary.cpp',
+    'place/moves/mover.cpp',
+    'place/moves/neighbourhood.cpp',
+    'place/moves/packing.cpp',
+  ],
+  'preempt': [
+    'place/preempt/appraiser.cpp',
+    'place/preempt/cheapest_node.cpp',
+    'place/preempt/clearing.cpp',
+    'place/preempt/gang_victims.cpp',
+    'place/preempt/preemptor.cpp',
+    'place/preempt/reprieve.cpp',
+    'place/preempt/tenancy.cpp',
+  ],
   'requests': [
     'place/requests/agenda.cpp',
     'place/requests/barrier.cpp',
@@ -37,6 +53,7 @@ engine_parts = {
     'place/roles/shape.cpp',
   ],
   'query': [
+    'query/budget_check.cpp',
     'query/census.cpp',
     'query/count_range.cpp',
     'query/counter.cpp',
@@ -50,6 +67,7 @@ engine_parts = {
     'query/parallel.cpp',
     'query/plan.cpp',
     'query/query.cpp',
+    'query/quota_check.cpp',
     'query/region.cpp',
     'query/violations.cpp',
     'queues/mapper.cpp',

@@ -140,7 +140,9 @@ berth::PlaceOptions options_of(const berth_place_options& given) {
   berth::PlaceOptions options{.dry_run = given.dry_run,
                               .evict = texts_of(given.evict, given.evict_count),
                               .within = given.within == nullptr ? "" : given.within,
-                              .compact = texts_of(given.compact, given.compact_count)};
+                              .compact = texts_of(given.compact, given.compact_count),
+                              .preempt = given.preempt,
+                              .may_evict = texts_of(given.may_evict, given.may_evict_count)};
   if (given.lease_ms != 0) options.lease = std::chrono::milliseconds(given.lease_ms);
   return options;
 }
@@ -148,16 +150,20 @@ berth::PlaceOptions options_of(const berth_place_options& given) {
 void point_at_placement(berth_client& client, berth::Outcome outcome) {
   client.text = outcome.explanation();
   client.placed = std::move(outcome.allocations);
+  client.names = std::move(outcome.evicted);
   client.pointers.clear();
   for (const auto& each : client.placed) client.pointers.push_back(each.id.c_str());
   for (const auto& each : client.placed) client.pointers.push_back(each.node.c_str());
+  for (const auto& id : client.names) client.pointers.push_back(id.c_str());
   client.placement = {.placed = outcome.placed(),
                       .gave_up = outcome.failure && outcome.failure->why == berth::Refusal::gave_up,
                       .version = outcome.version,
                       .ids = client.pointers.data(),
                       .nodes = client.pointers.data() + client.placed.size(),
                       .explanation = client.text.c_str(),
-                      .count = client.placed.size()};
+                      .count = client.placed.size(),
+                      .evicted = client.pointers.data() + (2 * client.placed.size()),
+                      .evicted_count = client.names.size()};
 }
 
 }  // namespace
@@ -235,8 +241,9 @@ berth_error* berth_apply(berth_client* client, const char* operation, const char
 berth_error* berth_prepare(berth_client* client, const char* json, berth_request** request) {
   return guarded([&] {
     require(client, json, request);
-    const berth::wire::Fields fields(client->reader.read(json),
-                                     {"app guard prefer strategy", berth::wire::request_fields});
+    const berth::wire::Fields fields(
+        client->reader.read(json),
+        {"app guard prefer strategy precedence", berth::wire::request_fields});
     *request = new berth_request{client->scheduler.prepare(decode_request(fields))};
   });
 }

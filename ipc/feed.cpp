@@ -57,6 +57,14 @@ void encode(const Change& change, wire::AskReply reply, std::vector<std::string>
     case Event::queue_rules:
     case Event::queue_created:
       return add(wire::operation_for(std::get<QueueState>(subject)));
+    case Event::quota:
+      return add(wire::operation_for(std::get<Quota>(subject)));
+    case Event::quota_removed:
+      return add(wire::removal_of("quota", std::get<std::string>(subject), "resources"));
+    case Event::budget:
+      return add(wire::operation_for(std::get<Budget>(subject)));
+    case Event::budget_removed:
+      return add(wire::removal_of("budget", std::get<std::string>(subject), "min_running"));
     case Event::ask:
       for (auto& part : wire::operations_for(std::get<Ask>(subject), reply)) add(std::move(part));
   }

@@ -25,9 +25,14 @@ namespace berth::inline BERTH_ABI {
 struct Table::State : table::SharedTable {
   using SharedTable::SharedTable;
 
-  // Both are used under the writer lock.
-  engine::QueueMapper mapper;
-  table::RecentReleases releases;
+  // What writes remember from one to the next.
+  struct Memos {
+    engine::QueueMapper mapper;
+    table::RecentReleases releases;
+  };
+
+  // They are the writer lock's, so a rehearsal has its own.
+  Memos memos;
 };
 
 struct PreparedRequest::State {
@@ -70,9 +75,12 @@ struct Scheduler::State {
 };
 
 struct detail::Internals {
+  static inline thread_local Table::State::Memos* rehearsal_memos = nullptr;
+
   static table::SharedTable& of(const Table& table) { return *table.state_; }
-  static engine::QueueMapper& mapper_of(const Table& table) { return table.state_->mapper; }
-  static table::RecentReleases& releases_of(const Table& table) { return table.state_->releases; }
+  static Table::State::Memos& memos_of(const Table& table) {
+    return table.state_->in_rehearsal() ? *rehearsal_memos : table.state_->memos;
+  }
   static Scheduler::State& of(Scheduler& scheduler) { return *scheduler.state_; }
 
   // A NodeSet that was moved from gets a state again.

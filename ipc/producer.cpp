@@ -8,6 +8,7 @@
 #include "internals.hpp"
 #include "names.hpp"
 #include "place/requests/intake.hpp"
+#include "query/budget_check.hpp"
 #include "query/kept_rules.hpp"
 #include "table/allocations.hpp"
 #include "table/apps.hpp"
@@ -32,11 +33,17 @@ table::Description describe(const table::SharedTable& table, const Allocation& a
           rules.of(allocation, table.context(), [&] { return table.read(engine::level_names); })};
 }
 
-table::Particulars particulars_of(const Allocation& allocation) {
+table::Particulars particulars_of(const table::SharedTable& table, const Allocation& allocation) {
   check_name("the allocation's id", allocation.id);
+  for (const auto& id : allocation.evicted) check_name("an evicted id", id);
+  table::Payload payload = table::Payload::of(allocation);
+  if (!payload.within.empty()) {
+    payload.within = table.read(
+        [&](const Snapshot& view) { return engine::scope_name(view, allocation.within); });
+  }
   return {.id = allocation.id,
           .lease_expiry = allocation.lease_expiry,
-          .payload = {.grant = allocation.grant},
+          .payload = std::move(payload),
           .clears_labels = allocation.clears_labels,
           .clears_precedence = allocation.clears_precedence,
           .devices = allocation.devices};
@@ -78,7 +85,7 @@ Admission Producer::put_application(const Application& application) {
   Admission admission;
   Application admitted = application;
   admission.version = Internals::of(table_).write([&](Transaction& transaction) {
-    admission.rejection = Internals::mapper_of(table_).admit(transaction, admitted);
+    admission.rejection = Internals::memos_of(table_).mapper.admit(transaction, admitted);
     if (admission.rejection) return;
     table::declare_app(transaction, admitted);
     admission.queue = admitted.queue;
@@ -104,7 +111,7 @@ Released Producer::remove_application(std::string_view id) {
 
 Version Producer::allocate(const Allocation& allocation) {
   table::SharedTable& table = Internals::of(table_);
-  const table::Particulars particulars = particulars_of(allocation);
+  const table::Particulars particulars = particulars_of(table, allocation);
   const table::Description description = describe(table, allocation);
   const store::Key node(allocation.node);
   return table.write([&](Transaction& transaction) {
@@ -145,12 +152,12 @@ Released Producer::sync(std::string_view node, const std::vector<Allocation>& al
                   "allocation " + quote(allocation.id) + " names another node than " + quote(node));
     }
     wanted.push_back(
-        {particulars_of(allocation), table::OwnedDescription(describe(table, allocation))});
+        {particulars_of(table, allocation), table::OwnedDescription(describe(table, allocation))});
   }
   Released released;
   released.version = table.write([&](Transaction& transaction) {
-    released.ids =
-        table::sync_allocations(transaction, node, wanted, as_of, Internals::releases_of(table_));
+    released.ids = table::sync_allocations(transaction, node, wanted, as_of,
+                                           Internals::memos_of(table_).releases);
   });
   return released;
 }
@@ -177,6 +184,27 @@ ConstraintChange Producer::remove_constraint(const Constraint& constraint) {
     change.existed = table::remove_constraint(transaction, constraint);
   });
   return change;
+}
+
+Version Producer::put_quota(const Quota& quota) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::put_quota(transaction, quota); });
+}
+
+Version Producer::put_budget(const Budget& budget) {
+  const table::StoredBudget stored = engine::parse_budget(budget);
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::put_budget(transaction, stored); });
+}
+
+Version Producer::remove_quota(std::string_view name) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::remove_quota(transaction, name); });
+}
+
+Version Producer::remove_budget(std::string_view name) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::remove_budget(transaction, name); });
 }
 
 Asked Producer::ask(std::string_view app, const std::vector<ResourceRequest>& requests) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "names.hpp"
+#include "query/budget_check.hpp"
 #include "query/kept_rules.hpp"
 #include "query/merge.hpp"
 #include "queues/mapper.hpp"
@@ -19,6 +20,7 @@
 #include "table/jobs.hpp"
 #include "table/nodes.hpp"
 #include "table/policies.hpp"
+#include "table/quotas.hpp"
 #include "table/records.hpp"
 #include "table/term_columns.hpp"
 
@@ -87,6 +89,10 @@ class Rebuilder {
         return;
       case Event::allocation:
         return restore(std::get<Allocation>(subject), record.version);
+      case Event::quota:
+        return table::put_quota(fresh_, std::get<Quota>(subject));
+      case Event::budget:
+        return table::put_budget(fresh_, engine::parse_budget(std::get<Budget>(subject)));
       case Event::ask:
         for (const auto& entry : std::get<Ask>(subject).requests) {
           table::put_ask(fresh_, std::get<Ask>(subject).app, entry);
@@ -109,7 +115,7 @@ class Rebuilder {
     const auto added = table::add_allocation(fresh_,
                                              {.id = id,
                                               .lease_expiry = allocation.lease_expiry,
-                                              .payload = {.grant = allocation.grant},
+                                              .payload = table::Payload::of(allocation),
                                               .devices = allocation.devices},
                                              open_class(fresh_, table::Description{facts_, rules}),
                                              table::require_node(fresh_, allocation.node));

@@ -10,6 +10,7 @@
 #include "constraint/expression_parser.hpp"
 #include "internals.hpp"
 #include "names.hpp"
+#include "place/moves/mover.hpp"
 #include "place/requests/pending.hpp"
 #include "query/explain.hpp"
 #include "table/nodes.hpp"
@@ -167,6 +168,8 @@ TopNodes Scheduler::top(const PreparedRequest& request, std::size_t most) {
 Explanation Scheduler::explain(const PreparedRequest& request, std::string_view node) {
   return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
     Explanation explanation = engine::explain(state_->runner.evaluator(), view, query, node);
+    engine::QuotaCheck(view).add(query.request()).add_to(explanation);
+    engine::BudgetCheck(view).add_to(explanation);
     explanation.version = Internals::of(state_->table).version_of(view);
     return explanation;
   });
@@ -229,9 +232,28 @@ Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& op
   return state_->placer.place(table, wants, options);
 }
 
+Outcome Scheduler::move(std::string_view id, const MoveOptions& options) {
+  return engine::Mover(state_->runner, Internals::of(state_->table))
+      .move(state_->placer.chooser(), id, options);
+}
+
+Moves Scheduler::drain(const DrainOptions& options) {
+  return engine::Mover(state_->runner, Internals::of(state_->table)).drain(options);
+}
+
+Moves Scheduler::rebalance(const RebalanceOptions& options) {
+  return engine::Mover(state_->runner, Internals::of(state_->table)).rebalance(options);
+}
+
 Listing<Allocation> Scheduler::schedule(const ScheduleOptions& options) {
   auto [version, allocations] = state_->granter.schedule(Internals::of(state_->table), options);
   return {.version = version, .items = std::move(allocations)};
+}
+
+std::vector<Reason> Scheduler::quotas_reached() const {
+  std::vector<Reason> reasons;
+  for (const auto& entry : state_->granter.objections()) reasons.push_back(entry.second);
+  return reasons;
 }
 
 Listing<Pending> Scheduler::pending(std::string_view app) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "internals.hpp"
+#include "query/budget_check.hpp"
 #include "query/filters.hpp"
 #include "query/violations.hpp"
 #include "table/allocations.hpp"
@@ -73,6 +74,8 @@ Stats read_stats(const Snapshot& view) {
       .conflicts = busy.conflicts,
       .used_bytes = view.get(store::arena_state).used_bytes,
       .classes = busy.classes.size,
+      .quotas = table::quota_index().size(view),
+      .budgets = table::budget_index().size(view),
   };
 }
 
@@ -155,11 +158,31 @@ Listing<Application> Table::applications() const {
 
 Listing<Allocation> Table::allocations(const AllocationFilter& filter) const {
   const auto items = [&](const Snapshot& view) {
-    auto found = read_each(view, engine::find_allocations(view, filter), table::read_allocation);
-    if (filter.violating) engine::keep_violating(view, found);
-    return found;
+    auto found = engine::find_allocations(view, filter);
+    if (filter.violating) found = engine::violating(view, found, filter.with_spread);
+    return read_each(view, found, table::read_allocation);
   };
   return sorted(list(*state_, items), &Allocation::id);
+}
+
+Listing<Violation> Table::violations(const AllocationFilter& filter) const {
+  const auto items = [&](const Snapshot& view) {
+    return engine::violations(view, engine::find_allocations(view, filter), filter.with_spread);
+  };
+  return sorted(list(*state_, items),
+                [](const Violation& each) -> const std::string& { return each.allocation.id; });
+}
+
+Listing<QuotaState> Table::quotas() const {
+  return list(*state_, [](const Snapshot& view) {
+    return read_each(view, table::quota_index().by_name(view), table::read_quota_state);
+  });
+}
+
+Listing<BudgetState> Table::budgets() const {
+  return list(*state_, [](const Snapshot& view) {
+    return read_each(view, table::budget_index().by_name(view), engine::read_budget_state);
+  });
 }
 
 Listing<Constraint> Table::constraints() const {
@@ -193,6 +216,17 @@ Version Table::wait(Version seen, std::chrono::milliseconds timeout) const {
 
 Version Table::batch(const std::function<void()>& work) const {
   return state_->batch(work);
+}
+
+void Table::dry_run(const std::function<void()>& work) const {
+  state_->rehearse([&] {
+    State::Memos memos;
+    struct Restore {
+      State::Memos* outer;
+      ~Restore() { detail::Internals::rehearsal_memos = outer; }
+    } const restore{std::exchange(detail::Internals::rehearsal_memos, &memos)};
+    work();
+  });
 }
 
 }  // namespace berth::inline BERTH_ABI

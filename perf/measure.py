@@ -93,9 +93,11 @@ def fastest(result: dict[str, Any]) -> dict[str, float]:
 
 
 def counters_of(result: dict[str, Any]) -> dict[str, dict[str, float]]:
-    counting = ("memory", "gang_outcomes")
+    counting = ("memory", "gang_outcomes", "violations_found", "packing_outcome")
     runs = (run for run in result["benchmarks"] if run["name"].startswith(counting))
-    return {run["name"].partition("/")[0]: run for run in runs}
+    # Of one that is repeated, the last to be listed is the median.
+    kept = (run for run in runs if run.get("aggregate_name", "median") == "median")
+    return {run["name"].partition("/")[0]: run for run in kept}
 
 
 def in_turns(programs: list[Path], allocator: str) -> list[Results]:

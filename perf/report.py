@@ -133,6 +133,33 @@ def gang_goals(figures: Figures) -> Iterator[Row]:
     yield at_most("a leader and 64, of random sizes", "", solvable, share, 1)
 
 
+def full_cluster_goals(figures: Figures) -> Iterator[Row]:
+    def of(name: str) -> float:
+        return figures.nanoseconds[f"{name}/manual_time"]
+
+    usual, larger = of("preempt/usual/5000"), of("preempt/usual/50000")
+    balance = of("crowd_balance/5000")
+    yield at_most("preempt, 5,000 nodes", duration(usual), "× a `balance`", usual / balance, 20)
+    yield at_most("the same at 50,000", duration(larger), "× at 5,000", larger / usual, 15)
+    seen = figures.counters["violations_found"]
+    ratio = seen["seconds"] / seen["allocating_seconds"]
+    yield at_most("`violating`", duration(seen["seconds"] * 1e9), "× allocating them", ratio, 2)
+    work, cost = f"mending {seen['violators']:.0f} of them", duration(seen["mending_seconds"] * 1e9)
+    yield at_most(work, cost, "moves each", seen["moves"] / seen["violators"], 1)
+    yield at_most(work, "", "left", seen["left"], 0)
+    seen = figures.counters["packing_outcome"]
+    work, excess = f"`pack`, {seen['moves']:,.0f} moves", 100 * (seen["used"] / seen["needed"] - 1)
+    yield at_most(work, duration(seen["seconds"] * 1e9), "% more nodes than needed", excess, 5)
+
+
+def preemption_rows(figures: Figures) -> Iterator[Row]:
+    for work, name in [
+        ("a scheduler's first", "preempt/first"),
+        ("for 40 to 48 cpu, more than the lowest precedence holds", "preempt/large"),
+    ]:
+        yield [work, duration(figures.nanoseconds[f"{name}/5000/manual_time"])]
+
+
 def release_goals(figures: Figures) -> Iterator[Row]:
     old, new = figures.release_1, figures.beside_release_1
     for work, name, goal in [
@@ -229,8 +256,8 @@ def request_rows(figures: Figures) -> Iterator[Row]:
 
 
 def report(figures: Figures) -> str:
-    goals = (query_goals, selector_goals, score_goals, write_goals, gang_goals, release_goals,
-             process_goals, memory_goals)
+    goals = (query_goals, selector_goals, score_goals, write_goals, gang_goals,
+             full_cluster_goals, release_goals, process_goals, memory_goals)
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
     allocators = [
         [name, *(duration(costs[benchmark]) for benchmark in ALLOCATING)]
@@ -247,6 +274,8 @@ def report(figures: Figures) -> str:
         table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
         "### Gangs, at 10,000 nodes",
         table(["work", "cost"], gang_rows(figures)),
+        "### Dearer preemptions, at 5,000 nodes",
+        table(["work", "cost"], preemption_rows(figures)),
         "### Asking for, granting and releasing one container",
         table(["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)),
         "### Allocators",

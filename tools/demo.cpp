@@ -119,6 +119,7 @@ struct Report {
   Seconds elapsed{};
   std::unique_ptr<Tally> tally{};
   Outcome refusal{};
+  Outcome preemption{};
   Audit audit{};
 
   [[nodiscard]] auto rows() const {
@@ -141,6 +142,11 @@ void print_report_text(const Report& report) {
   fmt::print("\n{} {}\n", styled(Style::bold, "Every no has a reason. With 3 zones, place"),
              impossible_spec);
   print_lines(report.refusal.explanation());
+  fmt::print(
+      "\n{} With every GPU busy, 8 are wanted at a higher precedence\nplaced on {}, evicting {}: "
+      "the fewest of the least important\n",
+      styled(Style::bold, "Full is not no."), report.preemption.allocations.at(0).node,
+      shortened(report.preemption.evicted));
   fmt::print("\nAudit of version {}: {}\n", grouped(report.audit.version),
              report.audit.problems.empty() ? styled(Style::green, "the table is sound")
                                            : styled(Style::red, shortened(report.audit.problems)));
@@ -161,6 +167,7 @@ void print_report_json(const Report& report) {
   }
   print(object.set("conflicts", report.tally->conflicts.get())
             .set("refusal", Json::parse(to_json(report.refusal)))
+            .set("preemption", Json::parse(to_json(report.preemption)))
             .set("problems", report.audit.problems));
 }
 
@@ -192,6 +199,7 @@ class Demo final : public Command {
     Report report{.elapsed = std::chrono::steady_clock::now() - start, .tally = total(board)};
     Scheduler scheduler{table};
     report.refusal = scheduler.place(scheduler.prepare_spec(impossible_spec, {.app = "zk"}));
+    report.preemption = preempt_in_a_full_rack(table, scheduler);
     report.audit = table.check();
     (json_ ? print_report_json : print_report_text)(report);
     return report.audit.problems.empty() ? Status::done : Status::no;

@@ -128,6 +128,23 @@ void build_cluster(const Table& table) {
   producer.put_constraint({.name = "cap", .expression = "at-most,node,all/*,8"});
 }
 
+Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler) {
+  Producer producer{table};
+  for (unsigned i = 0; i < 4; ++i) {
+    const std::string node = fmt::format("gpu{}", i);
+    producer.put_node({.name = node, .rack = "/gpus", .devices = {{"gpu", 8}}});
+    for (unsigned job = 0; job < 2 + (i % 2 * 2); ++job) {
+      producer.allocate({.id = fmt::format("{}-job{}", node, job),
+                         .app = "research",
+                         .node = node,
+                         .resources = {{"gpu", i % 2 == 0 ? 4 : 2}},
+                         .precedence = i < 2 ? 5 : 1});
+    }
+  }
+  const Request whole_node{.app = "serving", .resources = {{"gpu", 8}}, .precedence = 10};
+  return scheduler.place(scheduler.prepare(whole_node), 1, {.preempt = true});
+}
+
 void work(const Table& table, Scoreboard& board, unsigned index) {
   (index < producers ? produce : schedule)(table, board, index);
 }

@@ -64,4 +64,7 @@ void work(const Table& table, Scoreboard& board, unsigned index);
 // A gang that cannot be placed.
 inline constexpr std::string_view impossible_spec = "zk(4),notin,zone,zk";
 
+// Wants a whole node, of a rack that has just been filled with work of lower precedence.
+Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler);
+
 }  // namespace berth::tools::demo

@@ -12,14 +12,13 @@ namespace berth::tools {
 namespace {
 
 // "cpu=4/32": used, of the capacity.
-std::string usage(const NodeState& state) {
-  Resources capacity = state.node.capacity;
-  for (const auto& [name, amount] : state.used) capacity.try_emplace(name);
+std::string usage(const Resources& in_use, Resources capacity) {
+  for (const auto& [name, amount] : in_use) capacity.try_emplace(name);
   std::vector<std::string> words;
   for (const auto& [name, total] : capacity) {
-    const auto used = state.used.find(name);
+    const auto used = in_use.find(name);
     words.push_back(fmt::format("{}={}/{}", name,
-                                used == state.used.end() ? "0" : used->second.to_string(),
+                                used == in_use.end() ? "0" : used->second.to_string(),
                                 total.to_string()));
   }
   return joined(words);
@@ -46,24 +45,61 @@ TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
   for (const NodeState& state : nodes) {
     const Node& node = state.node;
     table.add({node.name, node.rack, node.partition, node.schedulable ? "ready" : "unschedulable",
-               grouped(state.allocations), usage(state), labels(node, wide ? SIZE_MAX : 3)},
+               grouped(state.allocations), usage(state.used, node.capacity),
+               labels(node, wide ? SIZE_MAX : 3)},
               node.schedulable ? Style::plain : Style::dim);
   }
   return table;
 }
 
-TextTable tabulate(const std::vector<Allocation>& allocations, bool wide) {
+// `why` is empty, or has an entry for each.
+TextTable tabulate(const std::vector<Allocation>& allocations, bool wide,
+                   const std::vector<std::string>& why = {}) {
   const bool has_labels =
       std::ranges::any_of(allocations, [](const Allocation& each) { return !each.labels.empty(); });
+  const bool has_precedence =
+      std::ranges::any_of(allocations, [](const Allocation& each) { return each.precedence != 0; });
   std::vector<std::string> cells = {"ID",        "APP",   "NODE",      "TAGS",
                                     "RESOURCES", "LEASE", "CONSTRAINT"};
   if (has_labels) cells.emplace_back("LABELS");
+  if (has_precedence) cells.emplace_back(">PRECEDENCE");
+  if (!why.empty()) cells.emplace_back("WHY");
   TextTable table{cells};
   for (const Allocation& each : allocations) {
     cells = {each.id,     each.app,       each.node, joined(each.tags), joined(each.resources),
              lease(each), each.expression};
     if (has_labels) cells.push_back(labels(each, wide ? SIZE_MAX : 3));
+    if (has_precedence) cells.push_back(std::to_string(each.precedence));
+    if (!why.empty()) cells.push_back(why[&each - allocations.data()]);
     table.add(cells);
+  }
+  return table;
+}
+
+TextTable tabulate(const std::vector<Violation>& violations, bool wide) {
+  std::vector<Allocation> allocations;
+  std::vector<std::string> why;
+  for (const auto& [allocation, reasons] : violations) {
+    allocations.push_back(allocation);
+    why.push_back(reasons_text(reasons));
+  }
+  return tabulate(allocations, wide, why);
+}
+
+TextTable tabulate(const std::vector<QuotaState>& quotas, bool) {
+  TextTable table{{"QUOTA", "APP", "APP TAG", "QUEUE", "USED/ALLOWED"}};
+  for (const auto& [quota, used] : quotas) {
+    table.add({quota.name, quota.app, quota.app_tag, quota.queue, usage(used, quota.resources)});
+  }
+  return table;
+}
+
+TextTable tabulate(const std::vector<BudgetState>& budgets, bool) {
+  TextTable table{{"BUDGET", "TARGET", ">RUNNING", ">AT LEAST", "STRICT"}};
+  for (const auto& [budget, running] : budgets) {
+    table.add({budget.name, budget.target, grouped(running), grouped(budget.min_running),
+               budget.strict ? "yes" : "no"},
+              running < budget.min_running ? Style::red : Style::plain);
   }
   return table;
 }
@@ -111,7 +147,10 @@ class Ls final : public TableCommand {
     arguments.flag("--apps", "List applications", apps_);
     arguments.flag("--constraints", "List stored constraints", constraints_);
     arguments.flag("--pending", "List resource requests, and why each waits", pending_);
-    arguments.exclusive({"--allocations", "--apps", "--constraints", "--pending"});
+    arguments.flag("--quotas", "List quotas, and what is used of each", quotas_);
+    arguments.flag("--budgets", "List budgets, and how many each has running", budgets_);
+    arguments.exclusive(
+        {"--allocations", "--apps", "--constraints", "--pending", "--quotas", "--budgets"});
     arguments.add("--app APP", "List this application's allocations", filter_.app);
     arguments.add("--node NODE", "... those on this node", filter_.node);
     arguments.add("--rack RACK", "... those in this rack", filter_.rack);
@@ -119,22 +158,28 @@ class Ls final : public TableCommand {
     arguments.add("--since VERSION", "... those made, updated or confirmed after this",
                   filter_.since);
     arguments.flag("--violating", "... those whose constraints no longer hold", filter_.violating);
+    arguments.flag("--with-spread", "... likewise, or whose spread is broken", filter_.with_spread);
     arguments.flag("--wide", "Show all labels, or all of a request's places", wide_);
   }
 
   Status run() override {
-    const auto& [app, node, rack, tag, since, violating] = filter_;
+    filter_.violating = filter_.violating || filter_.with_spread;
+    const auto& [app, node, rack, tag, since, violating, with_spread] = filter_;
     const bool narrowed = !(node + rack + tag).empty() || since != 0 || violating;
     const bool filtered = narrowed || !app.empty();
     if (pending_ && narrowed) {
       throw Error(ErrorCode::invalid_argument, "--pending can be filtered by --app alone");
     }
-    if (filtered && (apps_ || constraints_)) {
+    if (filtered && (apps_ || constraints_ || quotas_ || budgets_)) {
       throw Error(ErrorCode::invalid_argument,
-                  "only allocations can be filtered: leave out --apps and --constraints");
+                  "only allocations can be filtered: leave out --apps, --constraints, "
+                  "--quotas and --budgets");
     }
     const Table table = open_to_read();
     if (pending_) return show(Scheduler{table}.pending(app), "No outstanding requests");
+    if (violating) return show(table.violations(filter_), "No allocations");
+    if (quotas_) return show(table.quotas(), "No quotas");
+    if (budgets_) return show(table.budgets(), "No budgets");
     if (allocations_ || filtered) return show(table.allocations(filter_), "No allocations");
     if (apps_) return show(table.applications(), "No applications");
     if (constraints_) return show(table.constraints(), "No stored constraints");
@@ -158,10 +203,12 @@ class Ls final : public TableCommand {
   bool apps_ = false;
   bool constraints_ = false;
   bool pending_ = false;
+  bool quotas_ = false;
+  bool budgets_ = false;
   bool wide_ = false;
 };
 
-const Subcommand<Ls> ls{"ls", "List nodes, allocations, applications, constraints or requests",
+const Subcommand<Ls> ls{"ls", "List nodes, allocations, or what else a table holds",
                         "berth ls prod\n"
                         "berth ls prod --app hbase --violating"};
 

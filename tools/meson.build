@@ -37,6 +37,7 @@ cold_commands = static_library(
   'input.cpp',
   'load.cpp',
   'ls.cpp',
+  'moves.cpp',
   'place.cpp',
   'query.cpp',
   'queues.cpp',

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "table_command.hpp"
 #include "terminal.hpp"
@@ -20,6 +21,14 @@ std::string devices_text(const DeviceIndexes& devices) {
       text += fmt::format("{}{}", index == indexes[0] ? '=' : '+', index);
   }
   return joined(resources);
+}
+
+std::int32_t signed_number(std::string_view text) {
+  std::int32_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end()) return number;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("'{}' is not a whole number of 32 bits", text));
 }
 
 // "worker=8", for the members that have that tag; or "8", for all.
@@ -57,6 +66,12 @@ class Place final : public TableCommand {
                     options_.lease = std::chrono::milliseconds{whole_number(text, UINT32_MAX)};
                   });
     arguments.add("--evict ID,...", "Release these if, and only if, it succeeds", options_.evict);
+    arguments.add("--precedence N", "Its own: the higher may preempt the lower (0)",
+                  [this](const std::string& text) { common_.precedence = signed_number(text); });
+    arguments.flag("--preempt", "If it does not fit, evict what has a lower precedence",
+                   options_.preempt);
+    arguments.add("--may-evict ID,...", "If it does not fit, evict what it must of these",
+                  options_.may_evict);
     arguments.flag("--dry-run", "Show a placement, and change nothing", options_.dry_run);
   }
 
@@ -102,7 +117,8 @@ const Subcommand<Place> place{
     "place", "Place a gang of containers: all of them or none",
     "berth place prod 'zk(3),notin,node,zk:hbase(5),in,rack,zk' --app hbase\n"
     "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run\n"
-    "berth place prod 'worker(32)' --app train --resources gpu=8 --within rack --min-count 8"};
+    "berth place prod 'worker(32)' --app train --resources gpu=8 --within rack --min-count 8\n"
+    "berth place prod 'api(2)' --app shop --resources cpu=8 --precedence 10 --preempt"};
 
 }  // namespace
 }  // namespace berth::tools

@@ -28,6 +28,8 @@ constexpr auto figures = std::to_array<Figure>({
     {"leases", &Stats::leases, "Leases"},
     {"pending", &Stats::pending, "Pending containers"},
     {"constraints", &Stats::constraints, "Stored constraints"},
+    {"quotas", &Stats::quotas, "Quotas"},
+    {"budgets", &Stats::budgets, "Budgets"},
     {"classes", &Stats::classes, "Classes of container"},
     {"columns", &Stats::columns, "Columns"},
     {"placements", &Stats::placements, "Containers placed", true},
@@ -94,6 +96,14 @@ class Metric {
     fmt::print("{}{{table=\"{}\",{}=\"{}\"}} {}\n", name_, table_, label, label_value(text), value);
   }
 
+  void sample(const Quota& quota, const Resources& amounts) const {
+    for (const auto& [resource, amount] : amounts) {
+      fmt::print("{}{{table=\"{}\",quota=\"{}\",resource=\"{}\"}} {}\n", name_, table_,
+                 label_value(quota.name), label_value(resource),
+                 static_cast<double>(amount.thousandths()) / 1000);
+    }
+  }
+
  private:
   std::string name_;
   std::string table_;
@@ -113,6 +123,23 @@ void print_prometheus(const Stats& stats, const Usage& usage, std::string_view t
   for (const auto& rack : usage.racks) containers.sample("rack", rack.name, rack.containers);
 }
 
+void print_prometheus(const std::vector<QuotaState>& quotas, std::string_view table) {
+  if (quotas.empty()) return;
+  const Metric allowed("quota_allowed", false, "What each quota allows of a resource", table);
+  for (const QuotaState& each : quotas) allowed.sample(each.quota, each.quota.resources);
+  const Metric used("quota_used", false, "What is used of that", table);
+  for (const QuotaState& each : quotas) used.sample(each.quota, each.used);
+}
+
+void print_prometheus(const std::vector<BudgetState>& budgets, std::string_view table) {
+  if (budgets.empty()) return;
+  const Metric least("budget_min_running", false, "Containers that each budget keeps", table);
+  for (const auto& each : budgets)
+    least.sample("budget", each.budget.name, each.budget.min_running);
+  const Metric running("budget_running", false, "Containers that it covers", table);
+  for (const auto& each : budgets) running.sample("budget", each.budget.name, each.running);
+}
+
 class Stat final : public TableCommand {
   void declare(Arguments& arguments) override {
     TableCommand::declare(arguments);
@@ -127,6 +154,8 @@ class Stat final : public TableCommand {
       print_json(stats);
     } else if (prometheus_) {
       print_prometheus(stats, table.usage(tags_reported), table_name);
+      print_prometheus(table.quotas().items, table_name);
+      print_prometheus(table.budgets().items, table_name);
     } else {
       print_text(stats);
     }

@@ -96,6 +96,17 @@ Table TableCommand::attach(bool read_only) const {
   return table;
 }
 
+std::string reasons_text(const std::vector<Reason>& reasons) {
+  std::vector<std::string> parts;
+  parts.reserve(reasons.size());
+  for (const Reason& reason : reasons) {
+    parts.push_back(fmt::format(
+        "{} ({})", reason.constraint,
+        reason.on_node ? reason.on_node->detail : "rejects " + grouped(reason.rejected)));
+  }
+  return joined(parts, "; ");
+}
+
 void declare_request(Arguments& arguments, Request& request) {
   arguments.add("-l,--selector SELECTOR", "A Kubernetes label selector", request.selector);
   arguments.add("--app APP", "The application that asks", request.app);

@@ -24,6 +24,9 @@ class TableCommand : public Command {
   bool json = false;
 };
 
+// On one line: each constraint, with what it saw or else how many nodes it rejects.
+std::string reasons_text(const std::vector<Reason>& reasons);
+
 // The options that describe a container: all of a request but its expression.
 void declare_request(Arguments& arguments, Request& request);
 // Those that only a placement looks at.

@@ -16,6 +16,7 @@
 
 #include "query/evaluator.hpp"
 #include "query/query.hpp"
+#include "query/quota_check.hpp"
 
 namespace berth::engine {
 
@@ -40,6 +41,15 @@ struct Step {
 
 // The slot of the member's own choice of node; nowhere if it has none.
 Slot pinned_slot(const Snapshot& view, const Want& want);
+
+// Of the steps; and of the least gang.
+QuotaCheck quota_check(const Snapshot& view, std::span<const Want> wants,
+                       std::span<const Step> steps);
+QuotaCheck quota_check(const Snapshot& view, std::span<const Want> wants);
+
+// With the whole gang on the table: a later member may have filled what an earlier one limits.
+bool limits_hold(Evaluator& evaluator, const Snapshot& view, std::span<const Want> wants,
+                 std::span<const Step> steps);
 
 // Whether more of what it counts could make the term hold.
 bool gains_from_a_rise(const Term& term);

@@ -5,10 +5,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
+#include <set>
 
-#include "constraint/expression_parser.hpp"
 #include "names.hpp"
 #include "query/explain.hpp"
 #include "repeat.hpp"
@@ -73,12 +72,28 @@ std::vector<std::string> evict(Transaction& transaction, std::span<const std::st
   return evicted;
 }
 
+// Those of the strict budgets that the evictions would break.
+std::vector<Reason> budgets_against(const Snapshot& view, std::span<const std::string> ids) {
+  if (ids.empty() || !table::has_budgets(view)) return {};
+  std::vector<BudgetCheck::Class> stopped;
+  for (const std::string_view id : std::set<std::string_view>(ids.begin(), ids.end())) {
+    if (const auto record = table::allocation_index().find(view, id)) {
+      stopped.push_back(class_of(view, record));
+    }
+  }
+  BudgetCheck budgets(view);
+  std::vector<Reason> reasons;
+  for (const auto* broken : budgets.broken_by(stopped)) {
+    if (is_strict(broken)) reasons.push_back(broken->reason());
+  }
+  return reasons;
+}
+
 Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
   Closeness closeness;
   if (options.within.empty() && options.compact.empty()) return closeness;
-  const auto levels = level_names(view);
   const auto scope_of = [&](const std::string& text) {
-    return scope_named(constraint::parse_scope(text, {.levels = levels}), levels);
+    return scope_named(scope_name(view, text), level_names(view));
   };
   if (!options.within.empty()) closeness.within = scope_of(options.within);
   for (const auto& text : options.compact) {
@@ -151,41 +166,89 @@ std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order) 
       outcome.evicted.push_back(id);
     }
   }
+  outcome.evicted.insert(outcome.evicted.end(), warrant_.ids.begin(), warrant_.ids.end());
   return outcome;
 }
 
-std::optional<Failure> Placer::find_nodes(const Snapshot& view, const Order& order) {
-  const PlaceOptions& options = order.options;
-  if (order.wants.size() == 1 && order.containers == 1 && order.wants[0].spare == 0 &&
-      options.evict.empty() && options.within.empty() && options.compact.empty()) {
-    return find_one_node(view, order.wants[0]);
-  }
-  Trial trial(draft_, view);
-  evict(trial, options.evict);
-  for (const Want& want : order.wants) want.query->refresh(trial);
-  const std::size_t budget =
-      order.committer.decides_under_lock() ? budget_ / locked_budget_divisor : budget_;
-  Finding finding =
-      find_gang(evaluator_, chooser_, trial, order.wants, closeness_of(trial, options), budget);
-  if (auto* failure = std::get_if<Failure>(&finding)) return std::move(*failure);
-  steps_ = std::get<std::vector<Step>>(std::move(finding));
-  return std::nullopt;
+std::size_t Placer::budget_for(const Order& order) const {
+  return order.committer.decides_under_lock() ? budget_ / locked_budget_divisor : budget_;
 }
 
-std::optional<Failure> Placer::find_one_node(const Snapshot& view, const Want& want) {
-  Query& query = *want.query;
-  query.refresh(view);
+std::optional<Failure> Placer::find_nodes(const Snapshot& view, const Order& order) {
+  warrant_ = {};
+  const auto& listed = order.options.evict;
+  const bool needs_draft = !order.is_one_container() || order.may_preempt();
+  if (listed.empty() && !(needs_draft && table::has_job(view))) return find_room(view, order);
+  if (auto budgets = budgets_against(view, listed); !budgets.empty()) {
+    const std::size_t nodes = table::node_index().size(view);
+    for (Reason& reason : budgets) reason.rejected = nodes;
+    return Failure{.wanted = order.containers,
+                   .explanation = {.total = nodes, .reasons = std::move(budgets)}};
+  }
+  Trial trial(after_evict_, view);
+  evict(trial, listed);
+  return find_room(trial, order);
+}
+
+std::optional<Failure> Placer::find_room(const Snapshot& view, const Order& order) {
+  for (const Want& want : order.wants) want.query->refresh(view);
+  const Closeness closeness = closeness_of(view, order.options);
+  std::optional<Failure> failure;
+  if (!quota_check(view, order.wants).passes()) {
+    // Only a preemption can help.
+  } else if (order.is_one_container()) {
+    if (find_one_node(view, order.wants[0])) return std::nullopt;
+  } else {
+    Trial trial(draft_, view);
+    Finding finding =
+        find_gang(evaluator_, chooser_, trial, order.wants, closeness, budget_for(order));
+    if (auto* steps = std::get_if<std::vector<Step>>(&finding)) {
+      steps_ = std::move(*steps);
+      return std::nullopt;
+    }
+    failure = std::get<Failure>(std::move(finding));
+  }
+  if (!order.may_preempt()) return failure ? std::move(*failure) : refusal(view, order);
+
+  auto verdict =
+      preemptor_.find(view, {order.wants, order.options, closeness, budget_for(order)}, steps_);
+  if (auto* warrant = std::get_if<Warrant>(&verdict)) {
+    warrant_ = std::move(*warrant);
+    return std::nullopt;
+  }
+  if (!failure) failure = refusal(view, order);
+  std::get<Preemptor::Refused>(std::move(verdict)).add_to(*failure);
+  return failure;
+}
+
+bool Placer::find_one_node(const Snapshot& view, const Want& want) {
+  const Query& query = *want.query;
   const auto slot = chooser_.best(view, query, query.plan(), {.pinned = pinned_slot(view, want)});
-  if (!slot)
-    return Failure{.wanted = 1, .explanation = explain(evaluator_, view, query, want.node)};
-  steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
-  return std::nullopt;
+  if (slot) steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
+  return slot.has_value();
+}
+
+// Where no search has said why: for a lone container, or for the member that exceeds a quota.
+Failure Placer::refusal(const Snapshot& view, const Order& order) {
+  Failure failure;
+  QuotaCheck quotas(view);
+  for (const Want& want : order.wants) {
+    if (quotas.passes()) failure.member = &want - order.wants.data();
+    quotas.add(want.query->request(), want.least());
+    failure.wanted += want.least();
+  }
+  const Want& want = order.wants[failure.member];
+  failure.explanation = explain(evaluator_, view, *want.query, want.node);
+  quotas.add_to(failure.explanation);
+  return failure;
 }
 
 // What steps_ would make, in the order of the members.
 std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& order) const {
   std::optional<Instant> expiry;
   if (order.options.lease) expiry = table::current_instant() + *order.options.lease;
+  const std::string within =
+      order.options.within.empty() ? std::string() : scope_name(view, order.options.within);
   const auto starts = member_starts(order.wants.size(), steps_);
   std::vector<Allocation> made(steps_.size());
   for (const Step& step : steps_) {
@@ -196,7 +259,10 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
     made[place].node = table::name_at(view, table::node_scope, step.slot);
     made[place].lease_expiry = expiry;
     made[place].devices = step.devices;
+    made[place].within = within;
   }
+  // Without ids nobody can ask again.
+  if (!made.empty() && !order.ids.empty()) made[0].evicted = warrant_.ids;
   return made;
 }
 
@@ -209,21 +275,41 @@ std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& ord
     const auto is_vacant = [&](const Step& step) {
       return !table::node_at(transaction, step.slot);
     };
-    if (std::ranges::any_of(steps_, is_vacant) || !is_still_within(transaction, order)) {
+    if (std::ranges::any_of(steps_, is_vacant) || !is_still_within(transaction, order) ||
+        !budgets_against(transaction, order.options.evict).empty()) {
       return std::nullopt;
     }
   }
   Outcome outcome{.evicted = evict(transaction, order.options.evict)};
+  if (recheck && !may_still_evict(transaction, order)) return std::nullopt;
+  std::ranges::move(evict(transaction, warrant_.ids), std::back_inserter(outcome.evicted));
+  if (recheck && !quota_check(transaction, order.wants, steps_).passes()) return std::nullopt;
+  if (!add_all(transaction, order, recheck, outcome)) return std::nullopt;
+  transaction.add(table::busy[&table::Busy::placements], std::ssize(steps_));
+  transaction.add(table::busy[&table::Busy::conflicts], order.committer.conflicts());
+  return outcome;
+}
+
+bool Placer::may_still_evict(const Snapshot& view, const Order& order) {
+  if (warrant_.ids.empty()) return true;
+  for (const Want& want : order.wants) want.query->refresh(view);
+  const Closeness closeness = closeness_of(view, order.options);
+  return preemptor_.still_holds(view, {order.wants, order.options, closeness, 0}, steps_, warrant_);
+}
+
+// False if one of them no longer passes.
+bool Placer::add_all(Transaction& transaction, const Order& order, bool recheck, Outcome& outcome) {
   const IdSet evicted(outcome.evicted.begin(), outcome.evicted.end());
   outcome.allocations = allocations(transaction, order);
   const auto starts = member_starts(order.wants.size(), steps_);
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
-    if (recheck && !still_passes(transaction, want, step.slot)) return std::nullopt;
+    if (recheck && !still_passes(transaction, want, step.slot)) return false;
     Allocation& allocation = outcome.allocations[place_in_answer(step, starts)];
     table::Particulars particulars{.id = allocation.id,
                                    .lease_expiry = allocation.lease_expiry,
-                                   .payload = {.replaced_itself = evicted.contains(allocation.id)}};
+                                   .payload = table::Payload::of(allocation)};
+    particulars.payload.replaced_itself = evicted.contains(allocation.id);
     // If another has taken its devices meanwhile, others of the node will do.
     particulars.devices = table::keep_devices(transaction, allocation.resources, step.slot,
                                               step.devices, table::Keep::if_they_have_room);
@@ -232,10 +318,8 @@ std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& ord
                        table::node_at(transaction, step.slot));
     allocation.devices = held_devices(transaction, added);
   }
-  if (recheck && steps_.size() > 1 && !limits_still_hold(transaction, order)) return std::nullopt;
-  transaction.add(table::busy[&table::Busy::placements], std::ssize(steps_));
-  transaction.add(table::busy[&table::Busy::conflicts], order.committer.conflicts());
-  return outcome;
+  return !recheck || steps_.size() == 1 ||
+         limits_hold(evaluator_, transaction, order.wants, steps_);
 }
 
 // The slot may be another node's by now. That node will do if it passes.
@@ -252,25 +336,6 @@ bool Placer::is_still_within(const Snapshot& view, const Order& order) const {
     const Index domain = table::index_in(view, *scope, step.slot);
     return domain != table::nowhere && domain == table::index_in(view, *scope, steps_[0].slot);
   });
-}
-
-// With the whole gang on the table: a later member may have filled what an earlier one limits.
-bool Placer::limits_still_hold(const Snapshot& view, const Order& order) const {
-  std::map<table::Guard, Probe> probes;
-  Operand count;
-  for (const Step& step : steps_) {
-    const Query& query = *order.wants[step.member].query;
-    for (const table::Guard& limit : query.merged().limits) {
-      auto probe = probes.find(limit);
-      if (probe == probes.end()) {
-        probe = probes.try_emplace(limit, guarded_count(limit), query.policies().levels).first;
-      }
-      evaluator_.bind(count, view, probe->second);
-      const bool leaves_itself_out = limit.most == 0 && binds(limit, query.newcomer());
-      if (count.observe(view, step.slot) > limit.most + (leaves_itself_out ? 1 : 0)) return false;
-    }
-  }
-  return true;
 }
 
 }  // namespace berth::engine

@@ -15,6 +15,7 @@
 #include "chooser.hpp"
 #include "committer.hpp"
 #include "gang.hpp"
+#include "preempt/preemptor.hpp"
 #include "sizing.hpp"
 #include "store/draft.hpp"
 #include "table/shared_table.hpp"
@@ -27,12 +28,16 @@ using IdSet = std::unordered_set<std::string_view>;
 class Placer {
  public:
   Placer(Runner& runner, std::uint64_t seed, std::size_t budget)
-      : evaluator_(runner.evaluator()), chooser_(runner, seed), budget_(budget) {}
+      : evaluator_(runner.evaluator()),
+        chooser_(runner, seed),
+        preemptor_(evaluator_, chooser_),
+        budget_(budget) {}
 
   Outcome place(table::SharedTable& table, std::span<const Want> wants,
                 const PlaceOptions& options);
 
   [[nodiscard]] Chooser& chooser() { return chooser_; }
+  [[nodiscard]] const Preemptor& preemptor() const { return preemptor_; }
 
  private:
   struct Order {
@@ -41,24 +46,39 @@ class Placer {
     std::size_t containers;
     IdSet ids;  // that the members ask for
     const Committer& committer;
+
+    [[nodiscard]] bool is_one_container() const {
+      return wants.size() == 1 && containers == 1 && wants[0].spare == 0 &&
+             options.within.empty() && options.compact.empty();
+    }
+    [[nodiscard]] bool may_preempt() const { return options.preempt || !options.may_evict.empty(); }
   };
 
   std::optional<Outcome> decide(const Snapshot& view, const Order& order);
   std::optional<Failure> find_nodes(const Snapshot& view, const Order& order);
-  std::optional<Failure> find_one_node(const Snapshot& view, const Want& want);
+  std::optional<Failure> find_room(const Snapshot& view, const Order& order);
+  bool find_one_node(const Snapshot& view, const Want& want);
+  Failure refusal(const Snapshot& view, const Order& order);
+  [[nodiscard]] std::size_t budget_for(const Order& order) const;
 
   std::optional<Outcome> commit(store::Transaction& transaction, const Order& order, bool recheck);
+  bool may_still_evict(const Snapshot& view, const Order& order);
+  bool add_all(store::Transaction& transaction, const Order& order, bool recheck, Outcome& outcome);
   bool still_passes(const Snapshot& view, const Want& want, Slot slot);
   bool is_still_within(const Snapshot& view, const Order& order) const;
-  bool limits_still_hold(const Snapshot& view, const Order& order) const;
   [[nodiscard]] std::vector<Allocation> allocations(const Snapshot& view, const Order& order) const;
 
   Evaluator& evaluator_;
   Chooser chooser_;
+  Preemptor preemptor_;
   std::size_t budget_;
+  store::Draft after_evict_;
   store::Draft draft_;
   Binding binding_;
-  std::vector<Step> steps_;  // what the last search found
+
+  // What the last search found.
+  std::vector<Step> steps_;
+  Warrant warrant_;
 };
 
 // An id that no allocation has, that is not reserved, and that this version gives to no other

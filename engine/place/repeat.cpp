@@ -28,6 +28,7 @@ bool is_as_asked(const Namesake& namesake) {
   return known.app == owner_of(request) && known.tags == request.tags &&
          known.resources == request.resources &&
          (request.labels.empty() || known.labels == request.labels) &&
+         (request.precedence == 0 || known.precedence == request.precedence) &&
          (namesake.want->node.empty() || known.node == namesake.want->node);
 }
 
@@ -104,6 +105,9 @@ Outcome answer_from(const Snapshot& view, std::vector<Namesake> namesakes,
   for (const auto& id : evict) {
     const bool went = replaced.contains(id) || !table::allocation_index().find(view, id);
     if (went && listed.insert(id).second) outcome.evicted.push_back(id);
+  }
+  for (const Allocation& each : outcome.allocations) {
+    outcome.evicted.insert(outcome.evicted.end(), each.evicted.begin(), each.evicted.end());
   }
   return outcome;
 }

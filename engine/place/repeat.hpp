@@ -12,8 +12,9 @@
 
 namespace berth::engine {
 
-// The answer to an earlier call with the same ids, if there was one. What it evicted is what is
-// gone, or replaced. ErrorCode::conflict if the ids are in use, and not by just this placement.
+// The answer to an earlier call with the same ids, if there was one. What it evicted is what of
+// `evict` is gone or replaced, and the victims that it recorded. ErrorCode::conflict if the ids are
+// in use, and not by just this placement.
 std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
                                     std::span<const Want> wants, const PlaceOptions& options);
 

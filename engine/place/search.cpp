@@ -83,6 +83,7 @@ void Search::finish() {
 void Search::add_spares() {
   for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
     for (Step spare : kinds_[kind].spares) {
+      if (!QuotaCheck(trial_).add(kinds_[kind].query->request()).passes()) break;
       auto choice = best_choice(kind);
       if (!choice) break;
       spare.slot = choice->slot;

@@ -65,6 +65,7 @@ class Sizer {
     ++trials_;
     std::vector<Want> wants(wants_.begin(), wants_.end());
     for (std::size_t i = 0; i < wants.size(); ++i) wants[i].spare = wants[i].count - counts[i];
+    if (!quota_check(trial_, wants).passes()) return Ending::impossible;
     DomainSearch search = search_for(wants);
     const Ending ending = search.run(budget_ / trial_budget_divisor);
     if (ending == Ending::placed) keep(std::move(search.steps()));

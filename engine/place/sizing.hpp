@@ -17,7 +17,8 @@ namespace berth::engine {
 // The containers in an order in which each passes, or why there is none.
 using Finding = std::variant<std::vector<Step>, Failure>;
 
-// The queries are refreshed. `budget` is in steps. Afterwards the trial has some of the gang on it.
+// The queries are refreshed, and the least gang is within the quotas. `budget` is in steps.
+// Afterwards the trial has some of the gang on it.
 Finding find_gang(Evaluator& evaluator, Chooser& chooser, Trial& trial, std::span<const Want> wants,
                   const Closeness& closeness, std::size_t budget);
 

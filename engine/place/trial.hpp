@@ -6,6 +6,7 @@
 #include "store/draft.hpp"
 #include "store/transaction.hpp"
 #include "table/classes.hpp"
+#include "table/devices.hpp"
 #include "table/jobs.hpp"
 #include "table/slots.hpp"
 
@@ -19,9 +20,19 @@ class Trial : public store::Transaction {
     while (table::has_job(*this)) table::advance_job(*this);
   }
 
-  void add_container(store::Ref<table::ClassRecord> of, table::Slot slot,
-                     const DeviceIndexes& devices) {
-    join_class(*this, make_trial_container(*this, table::node_at(*this, slot)), of, devices);
+  store::Ref<table::AllocationRecord> add_container(store::Ref<table::ClassRecord> of,
+                                                    table::Slot slot,
+                                                    const DeviceIndexes& devices) {
+    const auto container = make_trial_container(*this, table::node_at(*this, slot));
+    join_class(*this, container, of, devices);
+    return container;
+  }
+
+  // For one that has left its class on this trial: it is again as the base has it.
+  void put_back(store::Ref<table::AllocationRecord> container) {
+    const store::Snapshot& base = draft_->base();
+    join_class(*this, container, open_class(*this, description_of(base, class_of(base, container))),
+               held_devices(base, container));
   }
 
   [[nodiscard]] store::Draft::Mark mark() const { return draft_->mark(); }

@@ -7,8 +7,10 @@
 
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
+#include "counted.hpp"
 #include "names.hpp"
 #include "rank/explain_score.hpp"
+#include "table/classes.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
 #include "taints.hpp"
@@ -116,6 +118,31 @@ Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot
   return seen;
 }
 
+// Adds the ids of those that the probe counts in the node's domain, while there are too few.
+void add_blockers(const Snapshot& view, const Probe& probe, Slot slot,
+                  std::vector<std::string>& ids) {
+  constexpr std::size_t most_blockers = 10;
+  const auto add = [&](store::Ref<table::AllocationRecord> container) {
+    std::string id = key_of(view, container);  // a search's own containers have none
+    if (!id.empty() && std::ranges::count(ids, id) == 0) ids.push_back(std::move(id));
+  };
+  Counted counted(view, probe);
+  if (probe.scope == table::node_scope) {
+    return allocations_on(table::node_at(view, slot)).for_each(view, [&](auto container) {
+      if (ids.size() < most_blockers && counted.has(class_of(view, container))) add(container);
+    });
+  }
+  const Index domain = table::index_in(view, probe.scope, slot);
+  for (const auto of : counted.classes()) {
+    if (ids.size() == most_blockers) return;
+    for_each_member(view, of, [&](table::Member member) {
+      if (ids.size() < most_blockers && table::index_in(view, probe.scope, member.slot) == domain) {
+        add(member.container);
+      }
+    });
+  }
+}
+
 // One clause, bound by itself.
 class LoneClause {
  public:
@@ -139,6 +166,17 @@ class LoneClause {
             ? observe_term(binding_.view(), binding_.operands()[0], slot, query_.request().app)
             : observe_alternatives(slot);
     seen.holds = holds(slot);
+    return seen;
+  }
+
+  Observation observe_with_blockers(Slot slot) {
+    Observation seen = observe(slot);
+    for (const Operand& operand : binding_.operands()) {
+      if (counts_containers(operand.probe().term) && operand.observe(binding_.view(), slot) > 0) {
+        add_blockers(binding_.view(), operand.probe(), slot, seen.blockers);
+      }
+    }
+    std::ranges::sort(seen.blockers);
     return seen;
   }
 
@@ -298,7 +336,7 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
     Reason reason = lone.reason();
     reason.rejected = explanation.total - count_bits(passing);
     if (is_implicit(clause) && reason.rejected == 0) return;
-    if (slot != table::nowhere) reason.on_node = lone.observe(slot);
+    if (slot != table::nowhere) reason.on_node = lone.observe_with_blockers(slot);
     explanation.reasons.push_back(std::move(reason));
     if (verdicts.size() < most_clauses_for_hints) verdicts.push_back({&clause, std::move(passing)});
   };
@@ -317,6 +355,15 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
   if (slot != table::nowhere) explanation.score = explain_score(evaluator, view, query, slot);
   if (explanation.count == 0) explanation.hints = hints(evaluator, view, query, verdicts);
   return explanation;
+}
+
+std::optional<Reason> objection(Evaluator& evaluator, const Snapshot& view, const Query& query,
+                                const Clause& clause, Slot slot) {
+  LoneClause lone(evaluator, view, query, clause);
+  if (lone.holds(slot)) return std::nullopt;
+  Reason reason = lone.reason();
+  reason.on_node = lone.observe_with_blockers(slot);
+  return reason;
 }
 
 std::vector<std::optional<Reason>> objections(Evaluator& evaluator, const Snapshot& view,

@@ -18,7 +18,11 @@ namespace berth::engine {
 Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& query,
                     std::string_view node = {}, std::span<const Clause> extras = {});
 
-// For each node, the first clause that fails on it.
+// Nothing if that clause of the query holds on the node.
+std::optional<Reason> objection(Evaluator& evaluator, const Snapshot& view, const Query& query,
+                                const Clause& clause, Slot slot);
+
+// For each node, the first clause that fails on it, without its blockers.
 std::vector<std::optional<Reason>> objections(Evaluator& evaluator, const Snapshot& view,
                                               const Query& query,
                                               std::span<const std::string> nodes);

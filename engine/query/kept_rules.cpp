@@ -5,21 +5,22 @@
 
 namespace berth::engine {
 
-Request kept_request(const Allocation& allocation) {
-  return {.app = allocation.app,
-          .tags = allocation.tags,
-          .expression = allocation.expression,
-          .selector = allocation.selector,
-          .resources = allocation.resources,
-          .partition = allocation.partition,
+Request kept_request(Allocation allocation) {
+  return {.app = std::move(allocation.app),
+          .tags = std::move(allocation.tags),
+          .expression = std::move(allocation.expression),
+          .selector = std::move(allocation.selector),
+          .resources = std::move(allocation.resources),
+          .partition = std::move(allocation.partition),
           .bootstrap = allocation.bootstrap,
-          .spread = allocation.spread,
+          .spread = std::move(allocation.spread),
           .guard = allocation.guard,
-          .prefer = allocation.prefer,
+          .prefer = std::move(allocation.prefer),
           .strategy = allocation.strategy,
-          .labels = allocation.labels,
-          .score = allocation.score,
-          .tolerations = allocation.tolerations};
+          .labels = std::move(allocation.labels),
+          .score = std::move(allocation.score),
+          .tolerations = std::move(allocation.tolerations),
+          .precedence = allocation.precedence};
 }
 
 const table::Rules* RulesMemo::find(const Allocation& allocation, std::uint64_t context) {

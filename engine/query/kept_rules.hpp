@@ -15,7 +15,7 @@
 
 namespace berth::engine {
 
-Request kept_request(const Allocation& allocation);
+Request kept_request(Allocation allocation);
 
 // Gives rules, as a producer wrote them, their stored form. They must parse, since guards and the
 // search for violations come from them. It remembers, so that a replica costs no parsing.

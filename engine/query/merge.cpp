@@ -55,15 +55,6 @@ Namespace space_of(Guard::Binds whom) {
   }
 }
 
-Guard as_guard(const Term& term) {
-  return {.binds = whom(term.space),
-          .owner = term.owner,
-          .tag = term.name,
-          .scope = term.scope,
-          .most = term.max,
-          .requirements = term.requirements};
-}
-
 // No count is under a negation, so that raising any count can only make the tree false.
 Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
   const Term no_holder{.subject = Subject::guard,
@@ -412,6 +403,10 @@ std::vector<std::string> level_names(const store::Snapshot& view) {
   return names;
 }
 
+std::string scope_name(const store::Snapshot& view, std::string_view text) {
+  return constraint::parse_scope(text, {.levels = level_names(view)});
+}
+
 Policies policies_for(const store::Snapshot& view, const Request& request,
                       std::vector<table::PolicySubject>& subjects) {
   const std::string_view app = owner_of(request);
@@ -489,6 +484,7 @@ Allocation pattern_of(const Request& request, const Merged& merged) {
           .bootstrap = request.bootstrap,
           .guard = request.guard,
           .labels = request.labels,
+          .precedence = request.precedence,
           .partition = request.partition,
           .spread = merged.spread,
           .prefer = merged.prefer,
@@ -499,6 +495,15 @@ Allocation pattern_of(const Request& request, const Merged& merged) {
 
 std::vector<std::string> guard_keys_of(const Request& request, const Merged& merged) {
   return request.guard ? table::guard_keys(merged.own_limits) : std::vector<std::string>();
+}
+
+Guard as_guard(const Term& term) {
+  return {.binds = whom(term.space),
+          .owner = term.owner,
+          .tag = term.name,
+          .scope = term.scope,
+          .most = term.max,
+          .requirements = term.requirements};
 }
 
 Term guarded_count(const Guard& guard) {

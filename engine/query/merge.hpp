@@ -94,6 +94,8 @@ std::string_view owner_of(const Request& request);
 Request normalised(Request request);
 
 std::vector<std::string> level_names(const store::Snapshot& view);
+// As it is stored. Throws unless the table has that scope.
+std::string scope_name(const store::Snapshot& view, std::string_view text);
 // Adds to `subjects` those whose change could change the answer.
 Policies policies_for(const store::Snapshot& view, const Request& request,
                       std::vector<table::PolicySubject>& subjects);
@@ -121,6 +123,8 @@ Allocation pattern_of(const Request& request, const Merged& merged);
 // The guards that it holds.
 std::vector<std::string> guard_keys_of(const Request& request, const Merged& merged);
 
+// Of a resolved term.
+table::Guard as_guard(const Term& term);
 // The containers that a guard limits.
 Term guarded_count(const table::Guard& guard);
 // Holds where the guard has nothing against one more of them.

@@ -18,8 +18,7 @@
 
 namespace berth::engine {
 
-// Holds a product or a sum of amounts.
-__extension__ using Wide = __int128;
+using table::Wide;
 
 // How many containers each slot of a tile holds.
 using Copies = std::array<std::int32_t, tile_slots>;

@@ -8,8 +8,7 @@ namespace berth::engine {
 
 bool Query::stamps_hold(const Snapshot& view) const {
   for (std::size_t i = 0; i < stamps_.size(); ++i) {
-    const std::uint64_t stamp = view.get(table::stamp_of_policy(subjects_[i]));
-    if (stamp != stamps_[i] || stamp == store::Transaction::not_unique) return false;
+    if (view.get(table::stamp_of_policy(subjects_[i])) != stamps_[i]) return false;
   }
   return !stamps_.empty();
 }

@@ -26,14 +26,14 @@ class Query {
   // compiles again only if that policy touches this request.
   void refresh(const Snapshot& view) {
     const std::uint64_t epoch = table::policy_epoch(view);
-    if (epoch == epoch_ && epoch != store::Transaction::not_unique) return;
+    if (epoch == epoch_) return;
     if (!stamps_hold(view)) merge_again(view);
     epoch_ = epoch;
   }
 
   // Epochs say nothing across tables.
   void forget_epoch() {
-    epoch_ = store::Transaction::not_unique;
+    epoch_ = store::Transaction::never_given;
     stamps_.clear();
   }
 
@@ -74,7 +74,7 @@ class Query {
   void compile();
 
   Request request_;
-  std::uint64_t epoch_ = store::Transaction::not_unique;
+  std::uint64_t epoch_ = store::Transaction::never_given;
   std::vector<table::PolicySubject> subjects_;
   std::vector<std::uint64_t> stamps_;  // of subjects_; empty until they are known to be right
   std::uint64_t revision_ = 0;

@@ -35,10 +35,25 @@ Bitmap nodes_of_domains(const Snapshot& view, Scope scope, std::span<const Index
 
 Region::Region(const Snapshot& view, Scope scope, std::span<const Index> domains,
                const Region* outer)
-    : bits_(nodes_of_domains(view, scope, domains)) {
-  if (outer != nullptr) combine(bits_, outer->bits_, Combine::intersect);
+    : Region([&] {
+        Bitmap bits = nodes_of_domains(view, scope, domains);
+        if (outer != nullptr) combine(bits, outer->bits_, Combine::intersect);
+        return bits;
+      }()) {}
+
+Region::Region(Bitmap slots) : bits_(std::move(slots)) {
   slots_.reserve(count_bits(bits_));
   for_each_bit(bits_, [&](Slot slot) { slots_.push_back(slot); });
+}
+
+void Region::add(Slot slot) {
+  if (!has(slot)) slots_.insert(std::ranges::lower_bound(slots_, slot), slot);
+  assign_bit(bits_.data(), slot, true);
+}
+
+void Region::remove(Slot slot) {
+  if (has(slot)) slots_.erase(std::ranges::lower_bound(slots_, slot));
+  assign_bit(bits_.data(), slot, false);
 }
 
 Bitmap Region::widened_to(const Snapshot& view, Scope scope) const {

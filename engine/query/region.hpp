@@ -1,6 +1,6 @@
 #pragma once
 
-// The nodes of some domains, to which a search is confined.
+// The nodes, usually of some domains, to which a search is confined.
 
 #include <span>
 #include <vector>
@@ -14,6 +14,10 @@ class Region {
  public:
   // Unless `outer` is null, only the nodes that are in that too.
   Region(const Snapshot& view, Scope scope, std::span<const Index> domains, const Region* outer);
+  explicit Region(Bitmap slots);
+
+  void add(Slot slot);
+  void remove(Slot slot);
 
   [[nodiscard]] bool has(Slot slot) const { return has_bit(bits_, slot); }
   [[nodiscard]] const Bitmap& bits() const { return bits_; }

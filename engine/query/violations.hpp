@@ -1,15 +1,66 @@
 #pragma once
 
+// A container is in violation if it could not be placed where it is, with itself left out of the
+// counts, under the expression and selector that it kept and today's stored constraints.
+
+#include <berth/answer.hpp>
 #include <berth/cluster.hpp>
 
+#include <optional>
 #include <vector>
 
-#include "store/snapshot.hpp"
+#include "evaluator.hpp"
 
 namespace berth::engine {
 
-// Keeps the allocations that could not be placed where they are, under the expression and selector
-// that they kept and today's stored constraints, with themselves left out of the counts.
-void keep_violating(const store::Snapshot& view, std::vector<Allocation>& allocations);
+// What the members of one class are judged by.
+class Obligations {
+ public:
+  // Nothing if there are none.
+  static std::optional<Obligations> of(const Snapshot& view, store::Ref<table::ClassRecord> judged,
+                                       bool with_spread);
+
+  [[nodiscard]] const Request& request() const { return request_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] bool counts_itself(std::size_t probe) const { return counts_itself_[probe]; }
+
+ private:
+  Request request_;
+  Plan plan_;
+  std::vector<bool> counts_itself_;
+};
+
+// Binds once for a class. A member is in its own domains, so leaving it out of a count is the same
+// as raising both bounds by one, wherever it is.
+class Inspector {
+ public:
+  explicit Inspector(Evaluator& evaluator) : evaluator_(evaluator) {}
+
+  // Both outlive the binding.
+  void bind(const Snapshot& view, const Obligations& obligations);
+  // For a member that is on that node.
+  bool passes(Slot slot);
+
+ private:
+  // A spread that counts only some nodes' containers, so a member on another is not to be left out.
+  struct Partial {
+    Operand* operand;
+    std::int64_t max;
+    Bitmap counted_nodes;
+  };
+
+  Evaluator& evaluator_;
+  Binding binding_;
+  Binding eligible_;
+  std::vector<Partial> partial_;
+};
+
+using Containers = std::vector<store::Ref<table::AllocationRecord>>;
+
+// Those of them that are in violation.
+Containers violating(const Snapshot& view, const Containers& containers, bool with_spread);
+// The same, and why.
+std::vector<Violation> violations(const Snapshot& view, const Containers& containers,
+                                  bool with_spread);
 
 }  // namespace berth::engine

@@ -99,6 +99,7 @@ void decode_container(const Fields& fields, Container& container) {
   fields.read("bootstrap", container.bootstrap);
   fields.read("guard", container.guard);
   fields.read("score", container.score);
+  fields.read("precedence", container.precedence);
   if (const Value* tolerations = fields.given("tolerations")) {
     container.tolerations = decode_each(*tolerations, limits::taints, decode_toleration);
   }
@@ -236,8 +237,9 @@ Allocation decode_allocation(const Fields& fields) {
   Allocation allocation{
       .id = fields.text("id"), .app = fields.text("app"), .grant = decode_grant(fields)};
   fields.read("node", allocation.node);
-  fields.read("precedence", allocation.precedence);
   fields.read("devices", allocation.devices);
+  fields.read("within", allocation.within);
+  fields.read("evicted", allocation.evicted);
   decode_container(fields, allocation);
   allocation.clears_labels = allocation.labels.empty() && fields.given("labels") != nullptr;
   allocation.clears_precedence =
@@ -273,6 +275,10 @@ AllocationFilter decode_filter(const Fields& fields) {
   fields.read("tag", filter.tag);
   fields.read("since", filter.since);
   fields.read("violating", filter.violating);
+  fields.read("with_spread", filter.with_spread);
+  if (filter.with_spread && !filter.violating) {
+    throw Error(ErrorCode::invalid_argument, "'with_spread' goes with 'violating'");
+  }
   return filter;
 }
 
@@ -289,9 +295,34 @@ PlaceOptions decode_place_options(const Fields& fields) {
   fields.read("evict", options.evict);
   fields.read("within", options.within);
   fields.read("compact", options.compact);
+  fields.read("preempt", options.preempt);
+  fields.read("may_evict", options.may_evict);
   if (const Value* lease = fields.given("lease_ms")) {
     options.lease = std::chrono::milliseconds{lease->integer(1, max_lease_ms)};
   }
+  return options;
+}
+
+Quota decode_quota(const Fields& fields) {
+  Quota quota{.name = fields.text("name")};
+  fields.read("app", quota.app);
+  fields.read("app_tag", quota.app_tag);
+  fields.read("queue", quota.queue);
+  fields.read("resources", quota.resources);
+  return quota;
+}
+
+Budget decode_budget(const Fields& fields) {
+  Budget budget{.name = fields.text("name"), .target = fields.text("target")};
+  fields.read("min_running", budget.min_running);
+  fields.read("strict", budget.strict);
+  return budget;
+}
+
+RebalanceOptions decode_rebalance_options(const Fields& fields) {
+  RebalanceOptions options{.goal = decode_enum<Goal>(fields.required("goal"), goal_names)};
+  fields.read("max_moves", options.max_moves);
+  fields.read("dry_run", options.dry_run);
   return options;
 }
 

@@ -18,12 +18,13 @@ inline constexpr std::string_view node_fields =
 inline constexpr std::string_view allocation_fields =
     "id app node tags resources expression selector bootstrap guard lease_expiry_ms locality "
     "priority request_id labels precedence partition spread prefer strategy score tolerations "
-    "devices";
+    "devices within evicted";
 // A request is these and `app`.
 inline constexpr std::string_view request_fields =
     "tags labels expression selector resources partition bootstrap spread score tolerations";
 // A member is a request and these.
-inline constexpr std::string_view member_fields = "count min_count ids node guard prefer strategy";
+inline constexpr std::string_view member_fields =
+    "count min_count ids node guard prefer strategy precedence";
 
 void decode(const Value& value, Labels& labels);
 void decode(const Value& value, ContainerLabels& labels);
@@ -43,9 +44,12 @@ Allocation decode_allocation(const Fields& fields);
 AllocationUpdate decode_update(const Fields& fields);
 NodeFilter decode_node_filter(const Fields& fields);
 AllocationFilter decode_filter(const Fields& fields);
-// With a member's `guard`, `prefer` and `strategy`, if they are there.
+// With a member's `guard`, `prefer`, `strategy` and `precedence`, if they are there.
 Request decode_request(const Fields& fields);
 PlaceOptions decode_place_options(const Fields& fields);
+Quota decode_quota(const Fields& fields);
+Budget decode_budget(const Fields& fields);
+RebalanceOptions decode_rebalance_options(const Fields& fields);
 ResourceRequest decode_resource_request(const Value& value);
 ScheduleOptions decode_schedule_options(const Fields& fields);
 

@@ -113,6 +113,18 @@ Result constraint(Context& context, const Fields& fields, Writer& out) {
   return {change.version};
 }
 
+Result quota(Context& context, const Fields& fields, Writer&) {
+  if (fields.required("resources").is_null())
+    return {context.producer.remove_quota(fields.text("name"))};
+  return {context.producer.put_quota(decode_quota(fields))};
+}
+
+Result budget(Context& context, const Fields& fields, Writer&) {
+  if (fields.required("min_running").is_null())
+    return {context.producer.remove_budget(fields.text("name"))};
+  return {context.producer.put_budget(decode_budget(fields))};
+}
+
 Result query_top(Context& context, const Fields& fields, Writer& out) {
   const auto request = context.prepare(decode_request(fields));
   const TopNodes top = context.scheduler.top(request, fields.get<std::size_t>("top"));
@@ -155,7 +167,13 @@ Result explain(Context& context, const Fields& fields, Writer& out) {
 }
 
 Result list(Context& context, const Fields& fields, Writer& out) {
-  const auto listing = context.table.allocations(decode_filter(fields));
+  const AllocationFilter filter = decode_filter(fields);
+  if (filter.violating) {
+    const auto listing = context.table.violations(filter);
+    out.objects("allocations", listing.items, encode_violation);
+    return {listing.version};
+  }
+  const auto listing = context.table.allocations(filter);
   out.objects("allocations", listing.items, encode_allocation);
   return {listing.version};
 }
@@ -227,6 +245,29 @@ Result place(Context& context, const Fields& fields, Writer& out) {
   return {.version = outcome.version, .aborts_batch = !outcome.placed()};
 }
 
+Result move(Context& context, const Fields& fields, Writer& out) {
+  const Outcome outcome = context.scheduler.move(
+      fields.text("id"),
+      {.node = fields.get<std::string>("node"), .dry_run = fields.get<bool>("dry_run")});
+  encode_outcome(out, outcome);
+  return {.version = outcome.version, .aborts_batch = !outcome.placed()};
+}
+
+Result moved(Writer& out, const Moves& moves) {
+  encode_moves(out, moves);
+  return {moves.version};
+}
+
+Result drain(Context& context, const Fields& fields, Writer& out) {
+  return moved(out, context.scheduler.drain({.node = fields.get<std::string>("node"),
+                                             .rack = fields.get<std::string>("rack"),
+                                             .dry_run = fields.get<bool>("dry_run")}));
+}
+
+Result rebalance(Context& context, const Fields& fields, Writer& out) {
+  return moved(out, context.scheduler.rebalance(decode_rebalance_options(fields)));
+}
+
 void list_outstanding(const Table& table, std::string_view app, Writer& out) {
   auto outstanding = table.asks(app);
   outstanding.items.resize(1);
@@ -251,6 +292,8 @@ Result ask(Context& context, const Fields& fields, Writer& out) {
 Result schedule(Context& context, const Fields& fields, Writer& out) {
   const auto granted = context.scheduler.schedule(decode_schedule_options(fields));
   out.objects("allocations", granted.items, encode_allocation);
+  const auto reasons = context.scheduler.quotas_reached();
+  if (!reasons.empty()) out.objects("reasons", reasons, encode_reason);
   return {granted.version};
 }
 
@@ -268,13 +311,17 @@ constexpr auto all_operations = std::to_array<Operation>({
     {"explain", explain, {"app node", request_fields}},
     {"place",
      place,
-     {"app members spec dry_run lease_ms evict within compact", request_fields, member_fields}},
+     {"app members spec dry_run lease_ms evict within compact preempt may_evict", request_fields,
+      member_fields}},
+    {"move", move, {"id node dry_run"}},
+    {"drain", drain, {"node rack dry_run"}},
+    {"rebalance", rebalance, {"goal max_moves dry_run"}},
     {"confirm", confirm, {"id"}},
     {"allocate", allocate, {allocation_fields}},
     {"update", update, {"id tags labels resources precedence devices"}},
     {"release", release, {"id"}},
     {"sync", sync, {"node allocations as_of"}},
-    {"list", list, {"app node rack tag since violating"}},
+    {"list", list, {"app node rack tag since violating with_spread"}},
     {"nodes", nodes, {"name rack selector"}},
     {"node", node, {node_fields}},
     {"remove_node", remove_node, {"name"}},
@@ -284,9 +331,11 @@ constexpr auto all_operations = std::to_array<Operation>({
     {"queues", queues, {"config rules created"}},
     {"remove_app", remove_app, {"id"}},
     {"constraint", constraint, {"app source_tags name expression"}},
+    {"quota", quota, {"name app app_tag queue resources"}},
+    {"budget", budget, {"name target min_running strict"}},
     {"ask", ask, {"app requests quiet"}},
     {"schedule", schedule, {"app node limit dry_run"}},
-    {"batch", batch, {"ops"}},
+    {"batch", batch, {"ops dry_run"}},
 });
 
 const Operation& operation_of(const Value& object) {
@@ -328,6 +377,7 @@ Result batch(Context& context, const Fields& fields, Writer& out) {
   const auto calls = decode_each(fields.required("ops"), limits::batch_operations, call_in_batch);
   std::vector<Writer> results;
   const auto run_all = [&] {
+    results.clear();
     for (const Call& call : calls) {
       try {
         if (call.run(context, results.emplace_back()).aborts_batch) throw Aborted{};
@@ -338,7 +388,14 @@ Result batch(Context& context, const Fields& fields, Writer& out) {
   };
   Version version = 0;
   try {
-    version = context.table.batch(run_all);
+    if (fields.get<bool>("dry_run")) {
+      context.table.dry_run([&] {
+        run_all();
+        version = context.table.version();
+      });
+    } else {
+      version = context.table.batch(run_all);
+    }
     out.field("committed", true);
   } catch (const Aborted&) {
     version = context.table.version();

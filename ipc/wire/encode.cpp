@@ -111,6 +111,7 @@ void encode_allocation(Writer& out, const Allocation& allocation) {
   }
   out.field_if_set("bootstrap", allocation.bootstrap).field_if_set("guard", allocation.guard);
   encode_choice_rules(out, allocation);
+  out.field_if_set("within", allocation.within).field_if_set("evicted", allocation.evicted);
   if (const auto& expiry = allocation.lease_expiry) {
     out.field("lease_expiry_ms", expiry->time_since_epoch().count());
   }
@@ -130,6 +131,21 @@ void encode_constraint_key(Writer& out, const Constraint& constraint) {
 void encode_constraint(Writer& out, const Constraint& constraint) {
   encode_constraint_key(out, constraint);
   out.field("expression", constraint.expression);
+}
+
+void encode_quota(Writer& out, const Quota& quota) {
+  out.field("name", quota.name)
+      .field_if_set("app", quota.app)
+      .field_if_set("app_tag", quota.app_tag)
+      .field_if_set("queue", quota.queue)
+      .field("resources", quota.resources);
+}
+
+void encode_budget(Writer& out, const Budget& budget) {
+  out.field("name", budget.name)
+      .field("target", budget.target)
+      .field("min_running", budget.min_running)
+      .field_if_set("strict", budget.strict);
 }
 
 void encode_resource_request(Writer& out, const ResourceRequest& entry) {

@@ -5,18 +5,6 @@
 namespace berth::wire {
 namespace {
 
-void encode_reason(Writer& out, const Reason& reason) {
-  out.field("level", to_string(reason.level))
-      .field("constraint", reason.constraint)
-      .field_if_set("source", reason.source)
-      .field("rejected", reason.rejected);
-  if (const auto& seen = reason.on_node) {
-    out.field("holds", seen->holds).field("observed", seen->observed).field("min", seen->min);
-    if (seen->max) out.field("max", *seen->max);
-    out.field("detail", seen->detail);
-  }
-}
-
 void encode_reasons(Writer& out, const Explanation& explanation) {
   out.field_if_set("node", explanation.node)
       .objects("reasons", explanation.reasons, encode_reason)
@@ -88,6 +76,32 @@ void encode_columns(Writer& out, const Columns& columns, std::size_t counts) {
       .field("counts", lists);
 }
 
+void encode_reason(Writer& out, const Reason& reason) {
+  out.field("level", to_string(reason.level))
+      .field("constraint", reason.constraint)
+      .field_if_set("source", reason.source)
+      .field("rejected", reason.rejected);
+  if (const auto& seen = reason.on_node) {
+    out.field("holds", seen->holds).field("observed", seen->observed).field("min", seen->min);
+    if (seen->max) out.field("max", *seen->max);
+    out.field("detail", seen->detail).field_if_set("blockers", seen->blockers);
+  }
+}
+
+void encode_violation(Writer& out, const Violation& violation) {
+  encode_allocation(out, violation.allocation);
+  out.objects("reasons", violation.reasons, encode_reason);
+}
+
+void encode_moves(Writer& out, const Moves& moves) {
+  out.objects("moves", moves.moves, [](Writer& item, const Move& move) {
+    item.field("id", move.id).field("from", move.from).field("to", move.to);
+  });
+  out.objects("stuck", moves.stuck, [](Writer& item, const Stuck& stuck) {
+    item.field("id", stuck.id).objects("reasons", stuck.reasons, encode_reason);
+  });
+}
+
 void encode_explanation(Writer& out, const Explanation& explanation) {
   out.field("count", explanation.count).field("total", explanation.total);
   encode_reasons(out, explanation);
@@ -134,6 +148,28 @@ std::string to_json(const Explanation& explanation) {
 
 std::string to_json(const Outcome& outcome) {
   return wire::reply_line(outcome.version, outcome, wire::encode_outcome);
+}
+
+std::string to_json(const Moves& moves) {
+  return wire::reply_line(moves.version, moves, wire::encode_moves);
+}
+
+std::string to_json(const Listing<Violation>& violations) {
+  return wire::listing_line("allocations", violations, wire::encode_violation);
+}
+
+std::string to_json(const Listing<QuotaState>& quotas) {
+  return wire::listing_line("quotas", quotas, [](wire::Writer& out, const QuotaState& state) {
+    encode_quota(out, state.quota);
+    out.field("used", state.used);
+  });
+}
+
+std::string to_json(const Listing<BudgetState>& budgets) {
+  return wire::listing_line("budgets", budgets, [](wire::Writer& out, const BudgetState& state) {
+    encode_budget(out, state.budget);
+    out.field("running", state.running);
+  });
 }
 
 std::string to_json(const Listing<NodeState>& nodes) {

@@ -78,6 +78,14 @@ std::string operation_for(const QueueState& state) {
   return line_for("queues", state, encode_queues);
 }
 
+std::string operation_for(const Quota& quota) {
+  return line_for("quota", quota, encode_quota);
+}
+
+std::string operation_for(const Budget& budget) {
+  return line_for("budget", budget, encode_budget);
+}
+
 std::vector<std::string> operations_for(const Ask& ask, AskReply reply) {
   // Some thousands of entries: far below the limits of a line and of a transaction.
   constexpr std::size_t part_bytes = 256 << 10;
@@ -112,6 +120,10 @@ std::string removal_of(const Constraint& constraint) {
   Writer out = begin("constraint");
   encode_constraint_key(out, constraint);
   return out.field("expression", nullptr).line();
+}
+
+std::string removal_of(std::string_view op, std::string_view name, std::string_view null_field) {
+  return begin(op).field("name", name).field(null_field, nullptr).line();
 }
 
 std::string operation_on(std::string_view op, std::string_view field, std::string_view subject) {

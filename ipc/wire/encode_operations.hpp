@@ -20,6 +20,8 @@ std::string operation_for(const Application& application);
 std::string operation_for(const Allocation& allocation);
 std::string operation_for(const Constraint& constraint);
 std::string operation_for(const QueueState& state);
+std::string operation_for(const Quota& quota);
+std::string operation_for(const Budget& budget);
 // Whether the reply to an `ask` lists all that its application has outstanding.
 enum class AskReply : std::uint8_t { listing, quiet };
 // As many as it takes for each to be within the limits.
@@ -27,6 +29,7 @@ std::vector<std::string> operations_for(const Ask& ask, AskReply reply);
 
 std::string update_to(const Allocation& allocation);
 std::string removal_of(const Constraint& constraint);
+std::string removal_of(std::string_view op, std::string_view name, std::string_view null_field);
 // An operation with one field, which names its subject.
 std::string operation_on(std::string_view op, std::string_view field, std::string_view subject);
 

@@ -23,7 +23,8 @@ std::size_t text_bytes(const Request& request) {
 std::size_t RequestCache::Hash::operator()(const Request& request) const {
   const std::hash<std::string> hash;
   std::size_t sum = hash(request.app) + (3 * hash(request.expression)) +
-                    (5 * hash(request.selector)) + (7 * hash(request.score));
+                    (5 * hash(request.selector)) + (7 * hash(request.score)) +
+                    static_cast<std::size_t>(request.precedence);
   for (const auto& tag : request.tags) sum += hash(tag);
   for (const auto& [key, value] : request.labels) sum += hash(value);
   for (const auto& [name, amount] : request.resources) {

@@ -18,6 +18,10 @@ void print(std::ostream& out, const Reason& reason, int number_width) {
   if (!reason.on_node) return;
   out << "    " << (reason.on_node->holds ? "holds: " : "FAILS: ")
       << printable(reason.on_node->detail) << '\n';
+  if (reason.on_node->holds || reason.on_node->blockers.empty()) return;
+  out << "    in the way:";
+  for (const auto& id : reason.on_node->blockers) out << ' ' << printable(id);
+  out << '\n';
 }
 
 }  // namespace

@@ -69,8 +69,8 @@ std::vector<ResourceRequest> requests_at(const ResourceRequest& common,
 }
 
 std::string_view to_string(Wait wait) noexcept {
-  constexpr std::array<std::string_view, 6> names{
-      "scheduler", "no_any_entry", "locality_wait", "strict_locality", "no_node", "queue"};
+  constexpr std::array<std::string_view, 7> names{
+      "scheduler", "no_any_entry", "locality_wait", "strict_locality", "no_node", "queue", "quota"};
   const auto index = static_cast<std::size_t>(wait);
   return index < names.size() ? names[index] : "unknown";
 }

@@ -21,6 +21,10 @@ std::uint64_t fresh_lineage() {
 
 }  // namespace
 
+std::uint64_t Draft::unique_number() {
+  return fresh_lineage() | (std::uint64_t{1} << 63);
+}
+
 void Draft::reset(const Snapshot& base) {
   base_ = base;
   slots_.assign(first_slots, {});
@@ -46,13 +50,21 @@ std::uint32_t Draft::copy_of(std::uint32_t page) {
   if (const Slot slot = slots_[slot_for(page)]; slot.page != 0) return slot.copy;
   if (pages_.size() * 4 >= slots_.size()) grow_slots();
   const auto copy = static_cast<std::uint32_t>(pages_.size());
-  Page& bytes = pages_.emplace_back();
-  // A draft's arena may run past the end of the real heap, and a copy's ends in mid-page.
-  if (const Offset offset = page * page_bytes; offset < base_.heap_bytes_) {
-    base_.read(offset, bytes.data(), std::min<Offset>(page_bytes, base_.heap_bytes_ - offset));
-  }
+  read_base_page(page, pages_.emplace_back());
   slots_[slot_for(page)] = {.page = page, .copy = copy};
   return copy;
+}
+
+// A draft's arena may run past the end of the real heap, and a copy's ends in mid-page.
+void Draft::read_base_page(std::uint32_t page, Page& bytes) const {
+  const Offset offset = page * page_bytes;
+  if (const Draft* below = base_.draft_) {
+    const Slot slot = below->slots_[below->slot_for(page)];
+    if (slot.page == 0) return below->read_base_page(page, bytes);
+    bytes = below->pages_[slot.copy];
+  } else if (offset < base_.heap_bytes_) {
+    base_.read(offset, bytes.data(), std::min<Offset>(page_bytes, base_.heap_bytes_ - offset));
+  }
 }
 
 bool Draft::has_copied(Offset offset, std::size_t bytes) const {

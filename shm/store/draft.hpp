@@ -17,7 +17,8 @@ class Draft {
  public:
   using Mark = std::size_t;
 
-  // Forgets every change, and keeps its memory for the next use. `base` is not itself a draft.
+  // Forgets every change, and keeps its memory for the next use. `base` may be a draft too, which
+  // then does not change meanwhile.
   void reset(const Snapshot& base);
 
   void read(Offset offset, std::byte* copy, std::size_t bytes) const;
@@ -27,6 +28,8 @@ class Draft {
   [[nodiscard]] bool has_copied(Offset offset, std::size_t bytes) const;
   [[nodiscard]] const Snapshot& base() const { return base_; }
   [[nodiscard]] std::uint64_t lineage() const { return lineage_; }
+  // Within this process, and with the top bit set.
+  static std::uint64_t unique_number();
 
   [[nodiscard]] Mark mark() const { return undo_.size(); }
   // Takes back every write since the mark.
@@ -48,6 +51,7 @@ class Draft {
 
   [[nodiscard]] std::size_t slot_for(std::uint32_t page) const;
   std::uint32_t copy_of(std::uint32_t page);
+  void read_base_page(std::uint32_t page, Page& bytes) const;
   void grow_slots();
 
   Snapshot base_{nullptr, 0};

@@ -6,10 +6,13 @@
 //
 //   a record's block:  the record, which starts with an Entry | key | payload
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "address.hpp"
 #include "paged_array.hpp"
@@ -112,6 +115,16 @@ class HashIndex {
   [[nodiscard]] std::vector<Ref<Record>> all(const Snapshot& view) const {
     std::vector<Ref<Record>> records;
     for (const auto entry : hash_table::entries(view, table_)) records.push_back({entry.word});
+    return records;
+  }
+
+  [[nodiscard]] std::vector<Ref<Record>> in_order_of_key(const Snapshot& view) const {
+    using Keyed = std::pair<std::string, Ref<Record>>;
+    std::vector<Keyed> keyed;
+    for (const auto record : all(view)) keyed.emplace_back(key_of(view, record), record);
+    std::ranges::sort(keyed, {}, &Keyed::first);
+    std::vector<Ref<Record>> records(keyed.size());
+    std::ranges::transform(keyed, records.begin(), &Keyed::second);
     return records;
   }
 

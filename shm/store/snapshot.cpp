@@ -28,7 +28,9 @@ void Snapshot::read_draft(Offset offset, void* copy, std::size_t bytes) const {
 }
 
 const Snapshot* Snapshot::beneath_draft(Offset offset, std::size_t bytes) const {
-  return draft_->has_copied(offset, bytes) ? nullptr : &draft_->base();
+  if (draft_->has_copied(offset, bytes)) return nullptr;
+  const Snapshot& base = draft_->base();
+  return base.draft_ == nullptr ? &base : base.beneath_draft(offset, bytes);
 }
 
 std::uint64_t Snapshot::lineage() const {

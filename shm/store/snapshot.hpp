@@ -197,7 +197,7 @@ class Snapshot {
 
   void rewind(Offset offset, std::byte* copy, std::size_t bytes) const;
   void read_draft(Offset offset, void* copy, std::size_t bytes) const;
-  // The snapshot that the draft is of; null if the draft has changed any of these bytes' pages.
+  // The snapshot below all drafts; null if one has changed any of these bytes' pages.
   [[nodiscard]] const Snapshot* beneath_draft(Offset offset, std::size_t bytes) const;
   [[noreturn]] static void refuse_offset();
 

@@ -37,6 +37,12 @@ Transaction::Transaction(Draft& draft) : Snapshot(draft.base()) {
   read_through(draft);
 }
 
+Transaction::Transaction(Draft& draft, const Segment& segment, std::string& events)
+    : Transaction(draft) {
+  segment_ = &segment;
+  events_ = &events;
+}
+
 Transaction::~Transaction() {
   if (head_ != start_) journal::roll_back(memory_);
 }
@@ -113,9 +119,9 @@ void Transaction::for_each_frame_after(
     std::uint64_t version,
     const std::function<void(std::uint64_t, std::string_view)>& visit) const {
   const Ledger history = get(ledger);
-  for (auto cursor = event_ring::oldest_after(memory_, history, version);
+  for (auto cursor = event_ring::oldest_after(segment_->memory(), history, version);
        cursor < history.events_end;) {
-    const auto frame = event_ring::read(memory_, cursor);
+    const auto frame = event_ring::read(segment_->memory(), cursor);
     if (!frame) return;
     visit(frame->version, frame->events);
     cursor = frame->next;

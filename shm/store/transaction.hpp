@@ -25,6 +25,8 @@ class Transaction : public Snapshot {
   Transaction(const Segment& segment, std::string& events, Unjournalled);
   // One that changes only the draft, and refuses to commit or abort.
   explicit Transaction(Draft& draft);
+  // The same for a rehearsal of a real one, which logs its events and can read the segment's.
+  Transaction(Draft& draft, const Segment& segment, std::string& events);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   // Undoes what was not committed.
@@ -58,23 +60,25 @@ class Transaction : public Snapshot {
   // Makes sure that the heap has memory up to `end`.
   void back(Offset end);
 
-  // Where to append this transaction's events; null in a draft. Having any makes it a new version.
+  // Where to append this transaction's events; null if it logs none. Any make it a new version.
   [[nodiscard]] std::string* events() { return events_; }
   // Calls `visit(version, events)` for each committed version after that one, as far back as the
   // ring reaches.
   void for_each_frame_after(
       std::uint64_t version,
       const std::function<void(std::uint64_t, std::string_view)>& visit) const;
-  [[nodiscard]] std::uint64_t change_log_bytes() const { return memory_.event_ring_bytes; }
+  [[nodiscard]] std::uint64_t change_log_bytes() const {
+    return segment_->memory().event_ring_bytes;
+  }
   // The version once this is committed, if it logs nothing more.
   [[nodiscard]] std::uint64_t pending_version() const;
 
   // A value to store that no other state of the heap has had there: unlike a counter in the heap,
-  // it does not come again after an abort. A draft has none to give, and gives `not_unique`.
+  // it does not come again after an abort. A draft's are not among any real transaction's.
   [[nodiscard]] std::uint64_t unique_number() const {
-    return draft_ == nullptr ? head_ + 1 : not_unique;
+    return draft_ == nullptr ? head_ + 1 : Draft::unique_number();
   }
-  static constexpr std::uint64_t not_unique = ~std::uint64_t{0};
+  static constexpr std::uint64_t never_given = ~std::uint64_t{0};
 
   // How many stores one transaction may make.
   [[nodiscard]] std::uint64_t capacity() const {

@@ -22,12 +22,6 @@ Ref<AppRecord> app_of(const Snapshot& view, Ref<AllocationRecord> allocation) {
   return view.get(class_of(view, allocation)[&ClassRecord::app]);
 }
 
-Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view id) {
-  if (const auto allocation = allocation_index().find(view, id)) return allocation;
-  throw Error(ErrorCode::not_found, "there is no allocation " + quote(id) +
-                                        ": it was released, or its lease has expired");
-}
-
 // So that a sync from a list made before now spares it.
 void make_newest(Transaction& transaction, Ref<AllocationRecord> allocation) {
   const auto list = allocations_of(app_of(transaction, allocation));
@@ -90,8 +84,7 @@ void for_each_candidate(const Snapshot& view, const AllocationFilter& filter, Cl
     });
   } else if (finder != nullptr) {
     for (const auto each : finder->find()) {
-      store::bag::for_each(view, view.get(each[&ClassRecord::members]),
-                           [&](Member member) { visit(member.container); });
+      for_each_member(view, each, [&](Member member) { visit(member.container); });
     }
   } else {
     for (const auto app : app_index().all(view)) of_app(app);
@@ -112,12 +105,19 @@ bool passes(const Snapshot& view, Ref<AllocationRecord> allocation, const Alloca
 
 }  // namespace
 
+Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view id) {
+  if (const auto allocation = allocation_index().find(view, id)) return allocation;
+  throw Error(ErrorCode::not_found, "there is no allocation " + quote(id) +
+                                        ": it was released, or its lease has expired");
+}
+
 Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particulars& particulars,
                Description told) {
   Allocation before;
   const auto guards_before = read_class(view, class_of(view, known), before);
-  before.grant = Payload::decode(payload_of(view, known)).grant;
-  Allocation after{.grant = particulars.payload.grant};
+  Payload::decode(payload_of(view, known)).add_to(before);
+  Allocation after;
+  Payload(particulars.payload).add_to(after);
   decode_facts(told.facts, after);
   auto guards = decode_rules(told.rules.bytes, after);
   if (after.app == before.app) {
@@ -137,13 +137,15 @@ Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particul
     keep_if_left_out(after.strategy, before.strategy);
     keep_if_left_out(after.score, before.score);
     keep_if_left_out(after.tolerations, before.tolerations);
+    keep_if_left_out(after.within, before.within);
+    keep_if_left_out(after.evicted, before.evicted);
   }
   description = {after, guards};
-  grant = after.grant;
+  payload = Payload::of(after);
   devices = devices_after(view, known, after.resources, particulars.devices);
   const OwnedDescription stored(before, guards_before);
   has_same_facts = description.facts == stored.facts && holds_devices(view, known, devices);
-  has_same_rules = description.rules == stored.rules && grant == before.grant;
+  has_same_rules = description.rules == stored.rules && payload == Payload::of(before);
 }
 
 Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars& particulars,
@@ -251,7 +253,7 @@ Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocatio
                    .node = key_of(view, record.node),
                    .lease_expiry = lease_expiry(view, allocation)};
   read_class(view, record.membership.of, value);
-  value.grant = Payload::decode(payload_of(view, allocation)).grant;
+  Payload::decode(payload_of(view, allocation)).add_to(value);
   value.devices = held_devices(view, allocation);
   return value;
 }

@@ -25,6 +25,8 @@ struct Particulars {
   DeviceIndexes devices{};
 };
 
+Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view id);
+
 // Its id is not in use.
 Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars& particulars,
                                      Ref<ClassRecord> of, Ref<NodeRecord> node);
@@ -41,7 +43,7 @@ struct Report {
          Description told);
 
   OwnedDescription description;
-  std::optional<Grant> grant;
+  Payload payload;
   DeviceIndexes devices;
   bool has_same_facts = false;  // what a producer can see of a container
   bool has_same_rules = false;  // how it came to be placed

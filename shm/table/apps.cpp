@@ -8,6 +8,7 @@
 #include "names.hpp"
 #include "policy_stamps.hpp"
 #include "queues.hpp"
+#include "quotas.hpp"
 #include "signals.hpp"
 
 namespace berth::table {
@@ -68,13 +69,15 @@ Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
   return register_app(transaction, id);
 }
 
-// Nothing is stored by an application's tags, so a change of them is as small as any other.
+// No count is stored by an application's tags, so a change of them writes as little as any other.
 void declare_app(Transaction& transaction, const Application& application) {
   const std::string details = encode_app(application);
   const auto app = register_app(transaction, application.id);
   if (transaction.text(transaction.get(app[&AppRecord::details])) == details) return;
   const auto tags_before = app_tags(transaction, app);
+  charge_quotas(transaction, app, -1);
   assign(transaction, app[&AppRecord::details], details);
+  charge_quotas(transaction, app, 1);
   if (allocations_of(app).first(transaction) && app_tags(transaction, app) != tags_before) {
     note_movement(transaction, Movement::upheaval);
     send_signal(transaction, node_changed);

@@ -13,12 +13,14 @@
 #include "asks.hpp"
 #include "audit_classes.hpp"
 #include "audit_resources.hpp"
+#include "budgets.hpp"
 #include "classes.hpp"
 #include "findings.hpp"
 #include "jobs.hpp"
 #include "names.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
+#include "quotas.hpp"
 #include "slots.hpp"
 #include "topology.hpp"
 
@@ -43,6 +45,7 @@ class Auditor : Findings {
     check_totals();
     check_leases();
     check_constraints();
+    check_allowances();
     check_request_totals();
     for (const auto domain : domain_index().all(view_)) check_domain(domain);
     for (const auto column : column_index().all(view_)) check_column(column);
@@ -201,6 +204,15 @@ class Auditor : Findings {
       if (!is_shelved(view_, constraint)) {
         report("constraint " + quote(constraint.expression), "cannot be found by its tags");
       }
+    }
+  }
+
+  void check_allowances() {
+    for (const auto& name : unsound_quotas(view_)) {
+      report("quota " + quote(name), "cannot be found, or miscounts what is used");
+    }
+    for (const auto& name : unsound_budgets(view_)) {
+      report("budget " + quote(name), "cannot be found");
     }
   }
 

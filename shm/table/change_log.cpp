@@ -4,11 +4,13 @@
 
 #include "apps.hpp"
 #include "asks.hpp"
+#include "budgets.hpp"
 #include "classes.hpp"
 #include "devices.hpp"
 #include "leases.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
+#include "quotas.hpp"
 
 namespace berth::table {
 namespace {
@@ -73,7 +75,7 @@ class Reader {
     const ClassKey key(logged.class_key);
     decode_facts(key.facts, allocation);
     decode_rules(rules_[key.rules.word], allocation);
-    allocation.grant = Payload::decode(logged.payload).grant;
+    Payload::decode(logged.payload).add_to(allocation);
     return allocation;
   }
 
@@ -99,6 +101,10 @@ class Reader {
                           .rules = decoder_.next<std::optional<std::string>>()};
       case Event::queue_created:
         return QueueState{.created = {std::move(name)}};
+      case Event::quota:
+        return decode_quota(std::move(name), decoder_.next<std::string_view>());
+      case Event::budget:
+        return decode_budget(std::move(name), decoder_.next<std::string_view>()).budget;
       default:
         return name;
     }

@@ -35,6 +35,10 @@ enum class Event : std::uint8_t {
   ask,                 // key, count (0: removed), terms
   updated,             // as `allocation`
   rules,               // Ref::word, key. Once in a frame, before the allocations that have them
+  quota,               // name, payload
+  quota_removed,       // name
+  budget,              // name, payload
+  budget_removed,      // name
 };
 
 template <class... Fields>
@@ -53,7 +57,7 @@ struct Change {
   Event event = Event::node;
   // The record as it now is; for a removal or a release, its name or its key.
   std::variant<std::string, Node, Level, Partition, Application, Allocation, Constraint, QueueState,
-               Ask>
+               Ask, Quota, Budget>
       subject;
   Version version = 0;  // from for_each_record, that of an allocation
 };

@@ -8,6 +8,7 @@
 #include "columns.hpp"
 #include "devices.hpp"
 #include "movements.hpp"
+#include "quotas.hpp"
 #include "resources.hpp"
 #include "signals.hpp"
 #include "term_columns.hpp"
@@ -84,6 +85,7 @@ void count_member(Transaction& transaction, Ref<ClassRecord> of, const Location&
   for_each_resource(transaction, of, [&](ResourceLink link) {
     add_free(transaction, link.resource, location[node_scope], -sign * link.thousandths);
   });
+  if (has_quotas(transaction)) charge_quotas(transaction, of, sign);
   signal_member(transaction, of, location[node_scope], sign);
 }
 
@@ -100,6 +102,7 @@ void ClassParts::read(Description description) {
     ends_.push_back(text_.append(1, static_cast<char>(kind)).append(name).size());
   };
   Decoder facts(description.facts);
+  facts.next<std::int32_t>();  // the precedence
   add(TermKind::any, {});
   add(TermKind::app, app = facts.next<std::string_view>());
   for (auto left = facts.next<std::size_t>(); left > 0; --left) {
@@ -193,6 +196,7 @@ void leave_class(Transaction& transaction, Ref<AllocationRecord> container) {
 
 Ref<AllocationRecord> make_trial_container(Transaction& draft, Ref<NodeRecord> node) {
   const auto container = Ref<AllocationRecord>::to(allocate(draft, sizeof(AllocationRecord)));
+  draft.set(container[&AllocationRecord::entry][&Entry::key_bytes], 0);
   draft.set(container[&AllocationRecord::node], node);
   return container;
 }
@@ -212,6 +216,13 @@ std::vector<std::string> read_class(const Snapshot& view, Ref<ClassRecord> of,
   const ClassKey key(bytes);
   decode_facts(key.facts, allocation);
   return decode_rules(key.rules ? key_of(view, key.rules) : std::string(), allocation);
+}
+
+std::int32_t precedence_of(const Snapshot& view, Ref<ClassRecord> of) {
+  // A key is at least two words long, and a number of 32 bits takes at most five bytes.
+  const auto start = view.get(
+      At<std::array<char, 5>>{of.offset() + sizeof(ClassRecord) + sizeof(Ref<RulesRecord>)});
+  return Decoder({start.data(), start.size()}).next<std::int32_t>();
 }
 
 // No facts are the start of other facts, since each field says where it ends.

@@ -43,6 +43,15 @@ inline Ref<ClassRecord> class_of(const Snapshot& view, Ref<AllocationRecord> con
   return view.get(container[&AllocationRecord::membership]).of;
 }
 
+inline std::uint32_t size_of(const Snapshot& view, Ref<ClassRecord> of) {
+  return view.get(of[&ClassRecord::members][&Bag<Member>::end]).size;
+}
+
+template <class Visit>
+void for_each_member(const Snapshot& view, Ref<ClassRecord> of, const Visit& visit) {
+  store::bag::for_each(view, view.get(of[&ClassRecord::members]), visit);
+}
+
 // Where the parts of a class's block are.
 struct ClassLinks {
   ClassLinks(Ref<ClassRecord> of, const ClassRecord& record)
@@ -92,6 +101,7 @@ struct ClassKey {
   std::string_view facts;  // and the zeros after them
 };
 
+std::int32_t precedence_of(const Snapshot& view, Ref<ClassRecord> of);
 bool has_facts(const Snapshot& view, Ref<ClassRecord> of, std::string_view facts);
 OwnedDescription description_of(const Snapshot& view, Ref<ClassRecord> of);
 // Fills in the fields that the class has. Returns the keys of its guards.

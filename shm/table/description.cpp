@@ -71,23 +71,34 @@ void encode_facts(const Allocation& allocation, std::string& facts) {
   check_labels(allocation.labels);
   facts.clear();
   Encoder encoder(facts);
-  encoder.put(allocation.app);
+  encoder.put(allocation.precedence, allocation.app);
   put_tag_set(encoder, allocation.tags);
-  encoder.put(allocation.resources, allocation.labels, allocation.precedence);
+  encoder.put(allocation.resources, allocation.labels);
 }
 
 void decode_facts(std::string_view facts, Allocation& allocation) {
-  Decoder(facts).take(allocation.app, allocation.tags, allocation.resources, allocation.labels,
-                      allocation.precedence);
+  Decoder(facts).take(allocation.precedence, allocation.app, allocation.tags, allocation.resources,
+                      allocation.labels);
+}
+
+Payload Payload::of(const Allocation& allocation) {
+  return {.grant = allocation.grant, .within = allocation.within, .evicted = allocation.evicted};
+}
+
+void Payload::add_to(Allocation& allocation) && {
+  allocation.grant = grant;
+  allocation.within = std::move(within);
+  allocation.evicted = std::move(evicted);
 }
 
 std::string Payload::bytes() const {
-  return grant || replaced_itself ? encode(grant, replaced_itself) : std::string();
+  return *this == Payload{} ? std::string() : encode(grant, replaced_itself, within, evicted);
 }
 
 Payload Payload::decode(std::string_view bytes) {
   Payload payload;
-  if (!bytes.empty()) Decoder(bytes).take(payload.grant, payload.replaced_itself);
+  if (bytes.empty()) return payload;
+  Decoder(bytes).take(payload.grant, payload.replaced_itself, payload.within, payload.evicted);
   return payload;
 }
 

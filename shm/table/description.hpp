@@ -41,6 +41,13 @@ void decode_facts(std::string_view facts, Allocation& allocation);
 struct Payload {
   std::optional<Grant> grant{};
   bool replaced_itself = false;  // its placement evicted an allocation of the same id
+  std::string within{};
+  std::vector<std::string> evicted{};
+
+  static Payload of(const Allocation& allocation);
+  void add_to(Allocation& allocation) &&;
+
+  friend bool operator==(const Payload&, const Payload&) = default;
 
   static Payload decode(std::string_view bytes);
   // Empty if every field has its default.

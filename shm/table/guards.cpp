@@ -71,13 +71,23 @@ std::vector<std::string> guard_shelf_keys(const Guard& guard) {
   return keys;
 }
 
+void for_each_guard_shelf(const Newcomer& newcomer, const std::function<void(store::Key)>& visit) {
+  std::string text;
+  const auto give = [&](Guard::Binds whom, std::string_view owner, std::string_view anchor) {
+    assign_shelf_key(text, whom, owner, anchor);
+    visit(text);
+  };
+  for (const auto& anchor : anchors_of_container(newcomer.tags, newcomer.labels)) {
+    give(Guard::Binds::all, {}, anchor);
+    give(Guard::Binds::app, newcomer.app, anchor);
+    for (const auto& app_tag : newcomer.app_tags) give(Guard::Binds::tagged_apps, app_tag, anchor);
+  }
+}
+
 std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
                                   std::vector<PolicySubject>& subjects) {
   std::vector<Guard> found;
-  std::string text;
-  const auto search = [&](Guard::Binds whom, std::string_view owner, std::string_view anchor) {
-    assign_shelf_key(text, whom, owner, anchor);
-    const store::Key key(text);
+  for_each_guard_shelf(newcomer, [&](store::Key key) {
     subjects.push_back(policy_subject(key));
     const auto shelf = term_shelf_index().find(view, key);
     if (!shelf) return;
@@ -85,13 +95,7 @@ std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer
       Guard guard = guard_from_key(key_of(view, term));
       if (binds(guard, newcomer)) found.push_back(std::move(guard));
     });
-  };
-  for (const auto& anchor : anchors_of_container(newcomer.tags, newcomer.labels)) {
-    search(Guard::Binds::all, {}, anchor);
-    search(Guard::Binds::app, newcomer.app, anchor);
-    for (const auto& app_tag : newcomer.app_tags)
-      search(Guard::Binds::tagged_apps, app_tag, anchor);
-  }
+  });
   std::ranges::sort(found);
   return found;
 }

@@ -7,6 +7,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -54,6 +55,8 @@ std::vector<std::string> guard_keys(std::span<const Guard> guards);
 Guard guard_from_key(std::string_view key);
 // The shelves on which it may stand.
 std::vector<std::string> guard_shelf_keys(const Guard& guard);
+// The shelves on which one that binds the newcomer may stand.
+void for_each_guard_shelf(const Newcomer& newcomer, const std::function<void(store::Key)>& visit);
 
 // Every guard in the table that binds the newcomer, in order. Adds the shelves that it looked for
 // to `subjects`.

@@ -42,6 +42,9 @@ inline constexpr Scope rack_scope = 1;
 inline constexpr Scope first_level = 2;
 inline constexpr Scope scope_limit = first_level + limits::levels;
 
+// Holds a product or a sum of amounts.
+__extension__ using Wide = __int128;
+
 // A node's index in each scope; `nowhere` if it has no domain there.
 using Location = std::array<Index, scope_limit>;
 
@@ -271,6 +274,28 @@ struct PartitionRecord {
   std::uint64_t exclusive = 0;
 };
 
+// ---- Quotas and budgets: see allowances.hpp
+
+struct AllowanceShelf;
+
+struct AllowanceRecord {
+  Entry entry;  // key: the name; payload: see quotas.cpp and budgets.cpp
+  Links<AllowanceRecord> on_shelf;
+  Ref<AllowanceShelf> shelf;
+  std::uint32_t unused = 0;
+};
+
+struct AllowanceShelf {
+  Entry entry;
+  Ref<AllowanceRecord> first;
+  std::uint32_t size = 0;
+};
+
+struct Allowances {
+  HashTable records;
+  HashTable shelves;
+};
+
 // ---- Queues: see queues.hpp
 
 struct CreatedQueueRecord {
@@ -416,6 +441,8 @@ struct Root {
   QueuesRecord queues;
   std::uint64_t device_sets = 0;
   std::uint64_t nodes_stamp = 0;  // changes whenever a node does, and never comes again
+  Allowances quotas;
+  Allowances budgets;
 };
 
 // See signals.hpp.

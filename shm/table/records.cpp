@@ -1,29 +1,19 @@
 #include "records.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "allocations.hpp"
 #include "apps.hpp"
 #include "asks.hpp"
+#include "budgets.hpp"
 #include "nodes.hpp"
 #include "policies.hpp"
 #include "queues.hpp"
+#include "quotas.hpp"
 #include "topology.hpp"
 
 namespace berth::table {
 namespace {
-
-template <class Record>
-std::vector<Ref<Record>> in_order_of_key(const Snapshot& view, HashIndex<Record> index) {
-  using Keyed = std::pair<std::string, Ref<Record>>;
-  std::vector<Keyed> keyed;
-  for (const auto record : index.all(view)) keyed.emplace_back(key_of(view, record), record);
-  std::ranges::sort(keyed, {}, &Keyed::first);
-  std::vector<Ref<Record>> records(keyed.size());
-  std::ranges::transform(keyed, records.begin(), &Keyed::second);
-  return records;
-}
 
 std::optional<Change> unfinished_job(const Snapshot& view) {
   const Job job = view.get(root[&Root::job]);
@@ -47,17 +37,21 @@ Remainder for_each_record(const Snapshot& view, const VisitRecord& visit) {
   };
   for (const Level& level : levels(view)) give(Event::level, level);
   for (const Partition& partition : all_partitions(view)) give(Event::partition, partition);
-  for (const auto node : in_order_of_key(view, node_index())) {
+  for (const auto node : node_index().in_order_of_key(view)) {
     give(Event::node, read_node(view, node));
   }
-  for (const auto app : in_order_of_key(view, app_index())) {
+  for (const auto app : app_index().in_order_of_key(view)) {
     if (is_declared(view, app)) give(Event::app, read_app(view, app));
   }
   for (const Constraint& constraint : all_constraints(view)) give(Event::constraint, constraint);
-  for (const auto allocation : in_order_of_key(view, allocation_index())) {
+  for (const auto allocation : allocation_index().in_order_of_key(view)) {
     visit({.event = Event::allocation,
            .subject = read_allocation(view, allocation),
            .version = view.get(allocation[&AllocationRecord::version])});
+  }
+  for (const auto quota : quota_index().by_name(view)) give(Event::quota, read_quota(view, quota));
+  for (const auto budget : budget_index().by_name(view)) {
+    give(Event::budget, read_budget(view, budget).budget);
   }
   for (Ask& ask : all_asks(view)) give(Event::ask, std::move(ask));
   // Last, since the rules would refuse what undeclared applications had before them.

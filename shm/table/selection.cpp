@@ -126,6 +126,13 @@ std::span<const Ref<ClassRecord>> ClassFinder::find() {
   return found_;
 }
 
+std::uint64_t ClassFinder::count() {
+  if (const auto term = sole_term()) return view_->get(term[&TermRecord::members]);
+  std::uint64_t members = 0;
+  for (const auto each : find()) members += size_of(*view_, each);
+  return members;
+}
+
 void ClassFinder::add_candidates(Ref<TermRecord> term) {
   const std::uint32_t wanted = selection_->signature_;
   store::bag::for_each(*view_, view_->get(term[&TermRecord::classes]), [&](Posting posting) {

@@ -76,6 +76,8 @@ class ClassFinder {
   // Valid until the next call.
   std::span<const Ref<ClassRecord>> find();
   bool matches(Ref<ClassRecord> candidate);
+  // Of the containers.
+  std::uint64_t count();
 
  private:
   // A test, with what the table has of its terms.

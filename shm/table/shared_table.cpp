@@ -94,25 +94,42 @@ Version SharedTable::finish(Transaction& transaction) {
   return version;
 }
 
+void SharedTable::run_batch(Transaction& transaction, bool is_rehearsal,
+                            const std::function<void()>& work) const {
+  Batch batch{.table = this,
+              .transaction = &transaction,
+              .outer = innermost_batch,
+              .failed = false,
+              .serial = next_serial(),
+              .scopes_before = scope_count(transaction),
+              .is_rehearsal = is_rehearsal};
+  struct Close {
+    Batch* outer;
+    ~Close() { innermost_batch = outer; }
+  } const close{batch.outer};
+  innermost_batch = &batch;
+  work();
+  if (batch.failed) {
+    throw Error(ErrorCode::invalid_argument, "a write in the batch failed, so none of it is kept");
+  }
+}
+
 Version SharedTable::batch(const std::function<void()>& work) {
   if (in_batch()) return write([&](Transaction&) { work(); });
-  return write([&](Transaction& transaction) {
-    Batch batch{.table = this,
-                .transaction = &transaction,
-                .outer = innermost_batch,
-                .failed = false,
-                .serial = next_serial(),
-                .scopes_before = scope_count(transaction)};
-    struct Close {
-      Batch* outer;
-      ~Close() { innermost_batch = outer; }
-    } const close{batch.outer};
-    innermost_batch = &batch;
-    work();
-    if (batch.failed) {
-      throw Error(ErrorCode::invalid_argument,
-                  "a write in the batch failed, so none of it is kept");
-    }
+  return write([&](Transaction& transaction) { run_batch(transaction, false, work); });
+}
+
+void SharedTable::rehearse(const std::function<void()>& work) const {
+  if (in_batch()) throw Error(ErrorCode::invalid_argument, "a batch cannot hold a dry run of one");
+  store_.read_at_length([&](const Snapshot& view) {
+    store::Draft draft;
+    draft.reset(view);
+    std::string events;
+    Transaction transaction(draft, store_.segment(), events);
+    while (has_job(transaction)) advance_job(transaction);
+    while (const auto expired = first_expired(transaction))
+      release_allocation(transaction, expired);
+    run_batch(transaction, true, work);
   });
 }
 

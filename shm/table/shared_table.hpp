@@ -55,7 +55,11 @@ class SharedTable {
 
   // Makes the reads and writes that this thread does inside `work` one transaction.
   Version batch(const std::function<void()>& work);
+  // The same on a draft, which is then dropped. As a reader may, `work` may run more than once.
+  void rehearse(const std::function<void()>& work) const;
   [[nodiscard]] bool in_batch() const { return open_batch() != nullptr; }
+  // Without the writer lock, that is.
+  [[nodiscard]] bool in_rehearsal() const { return in_batch() && open_batch()->is_rehearsal; }
 
   // The version that a reader saw, or in a batch the one that the batch will be.
   [[nodiscard]] Version version_of(const Snapshot& view) const {
@@ -86,6 +90,7 @@ class SharedTable {
     bool failed;   // a write threw part-way, so the batch must not commit
     std::uint64_t serial;
     Scope scopes_before;
+    bool is_rehearsal;
 
     [[nodiscard]] bool has_new_level() const { return scope_count(*transaction) != scopes_before; }
   };
@@ -96,6 +101,8 @@ class SharedTable {
     return batch;
   }
 
+  void run_batch(Transaction& transaction, bool is_rehearsal,
+                 const std::function<void()>& work) const;
   static void catch_up(Transaction& transaction);
   static Version finish(Transaction& transaction);
 

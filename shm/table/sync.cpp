@@ -63,7 +63,7 @@ class Sync {
     const Report report(transaction_, known, particulars, seen.description);
     if (report.has_same_facts) return;
     release_allocation(transaction_, known);
-    particulars.payload.grant = report.grant;
+    particulars.payload = report.payload;
     particulars.devices = report.devices;
     add_allocation(transaction_, particulars, open_class(transaction_, report.description), node_);
   }

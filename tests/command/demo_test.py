@@ -30,6 +30,7 @@ class Demo(CommandTest):
             self.assertLessEqual(report[kind]["p50_us"], report[kind]["p99_us"])
         self.assertTrue(report["instruction_set"])
         self.assertEqual((report["refusal"]["why"], report["refusal"]["fitted"]), ("impossible", 3))
+        self.assertEqual(report["preemption"]["evicted"], ["gpu2-job0", "gpu2-job1"])
         self.assertEqual(report["problems"], [])
 
     def test_ctrl_c_ends_it_with_a_report(self):

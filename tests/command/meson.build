@@ -5,6 +5,7 @@ command_tests = [
   'demo',
   'feed',
   'formats',
+  'full_cluster',
   'labels',
   'merging',
   'operations',

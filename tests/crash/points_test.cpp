@@ -188,6 +188,51 @@ TEST_CASE("a death at any store of a change to devices or taints leaves all of i
   }
 }
 
+TEST_CASE("a death at any store of a preemption, a move or an allowance leaves all of it or none") {
+  const Bench bench(std::string(cluster) + R"(
+{"op":"quota","name":"q","app_tag":"prod","resources":{"cpu":20}}
+{"op":"budget","name":"b","target":"all/y","min_running":1}
+{"op":"allocate","id":"lost","app":"db","node":"n1","expression":"in,node,y"}
+)");
+  for (
+      const std::string_view operation : {
+          R"({"op":"quota","name":"q","app":"db","resources":{"cpu":9,"gpu":1}})",
+          R"({"op":"quota","name":"q","resources":null})",
+          R"({"op":"budget","name":"b","target":"[k=v]","min_running":2,"strict":true})",
+          R"({"op":"budget","name":"b","min_running":null})",
+          R"({"op":"app","id":"db","tags":["test"]})",
+          R"({"op":"place","app":"db","ids":["u"],"node":"n1","resources":{"cpu":8},"precedence":1,"preempt":true})",
+          R"({"op":"move","id":"d1","node":"n2"})",
+          R"({"op":"rebalance","goal":"violations"})",
+      }) {
+    CAPTURE(std::string(operation));
+    const Sweep sweep = bench.sweep(bench.start, applying(operation));
+    CHECK(sweep.undone > 10);
+    CHECK(sweep.done > 0);
+  }
+}
+
+TEST_CASE("a death at any store of a drain loses no container, and the drain can be run again") {
+  const Bench bench;
+  constexpr std::string_view drain = R"({"op":"drain","node":"n3"})";
+  int part_way = 0;
+  for (std::uint64_t nth = 1;; ++nth) {
+    CAPTURE(nth);
+    const Table table = bench.fresh(bench.start);
+    const Fate fate = Child([&] {
+                        signal_at_store(nth, SIGKILL);
+                        run(table, drain);
+                      }).wait();
+    if (fate == Fate::finished) break;
+    REQUIRE(table.stats().allocations == 4);
+    part_way += !table.node("n3")->node.schedulable && table.node("n3")->allocations > 0 ? 1 : 0;
+    run(table, drain);
+    REQUIRE(table.node("n3")->allocations == 0);
+    REQUIRE(problems_of(table) == "");
+  }
+  CHECK(part_way > 10);
+}
+
 TEST_CASE("a death at any store of a job leaves it undone, or for the next writer to finish") {
   const Bench bench;
   for (const auto operation : jobs) {

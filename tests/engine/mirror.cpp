@@ -43,7 +43,8 @@ Request to_berth(const reference::Request& request) {
                .resources = to_berth(request.resources),
                .bootstrap = request.bootstrap,
                .guard = request.guard,
-               .labels = {request.labels.begin(), request.labels.end()}};
+               .labels = {request.labels.begin(), request.labels.end()},
+               .precedence = request.precedence};
   if (!request.partition.empty()) made.partition = request.partition;
   for (const reference::Spread& each : request.spreads) {
     made.spread.push_back({.scope = each.scope,
@@ -130,7 +131,8 @@ std::string Mirror::allocate(const reference::Container& container) {
                       .selector = container.selector_text(),
                       .bootstrap = container.bootstrap,
                       .guard = container.guard,
-                      .labels = {container.labels.begin(), container.labels.end()}});
+                      .labels = {container.labels.begin(), container.labels.end()},
+                      .precedence = container.precedence});
   model_.containers[id] = container;
   return id;
 }
@@ -154,6 +156,14 @@ void Mirror::release(const std::string& id) {
 void Mirror::adopt(const Allocation& allocation, reference::Request request) {
   request.node = allocation.node;
   model_.containers[allocation.id] = std::move(request);
+}
+
+void Mirror::adopt(const Move& move) {
+  model_.containers.at(move.id).node = move.to;
+}
+
+void Mirror::forget(const std::string& id) {
+  model_.containers.erase(id);
 }
 
 std::string Mirror::text() const {
@@ -180,7 +190,9 @@ std::string Mirror::text() const {
     lines += fmt::format("\nconstraint of '{}' {}", key.app, expression.text());
     add_names("source_tag", key.source_tags);
   }
-  for (const auto& [id, held] : model_.containers) lines += fmt::format("\n{} {}", id, held.text());
+  for (const auto& [id, held] : model_.containers) {
+    lines += fmt::format("\n{} of precedence {}: {}", id, held.precedence, held.text());
+  }
   return lines;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <berth/answer.hpp>
 #include <berth/producer.hpp>
 #include <berth/request.hpp>
 
@@ -33,6 +34,9 @@ class Mirror {
   void release(const std::string& id);
   // Tells the model of a placement that the table has already.
   void adopt(const Allocation& allocation, reference::Request request);
+  // Likewise of a move, and of an eviction.
+  void adopt(const Move& move);
+  void forget(const std::string& id);
 
   // The model's records, for the message of a failed test.
   [[nodiscard]] std::string text() const;

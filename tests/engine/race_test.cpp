@@ -115,6 +115,101 @@ TEST_CASE_FIXTURE(Site, "of two gangs that arrive together, one has all four slo
   });
 }
 
+TEST_CASE_FIXTURE(Site,
+                  "of two processes that want the last of a quota on different nodes, one wins") {
+  add_rack("/r", {"a", "b"}, {{"cpu", 8}});
+  producer.put_quota({.name = "cap", .app = "app", .resources = {{"cpu", 3}}});
+  const auto take_two = [](int number, Scheduler& own) {
+    return own.place(
+        {{.request = own.prepare(ask("x", "", {{"cpu", 2}})), .node = number ? "a" : "b"}});
+  };
+  duel(*this, take_two, [&] { CHECK(table.stats().allocations == 1); });
+}
+
+// Each node is full of one container, which is put there again for the next round.
+struct Occupied : Site {
+  Occupied() {
+    add_rack("/r", {"a", "b"}, {{"cpu", 1}});
+    occupy();
+  }
+
+  void occupy() {
+    for (const char* node : {"a", "b"}) {
+      producer.allocate(
+          {.id = node, .app = "low", .node = node, .tags = {"db"}, .resources = {{"cpu", 1}}});
+    }
+  }
+
+  static Outcome preempt_on(const char* node, Scheduler& own) {
+    Request request = ask("urgent", "", {{"cpu", 1}});
+    request.precedence = 1;
+    return own.place({{.request = own.prepare(request), .node = node}}, {.preempt = true});
+  }
+
+  void expect_one_preemption() {
+    CHECK(table.allocations({.app = "app"}).items.size() == 1);
+    CHECK(table.allocations({.app = "low"}).items.size() == 1);
+    occupy();
+  }
+};
+
+TEST_CASE_FIXTURE(Occupied, "two processes never take the room of one victim") {
+  duel(
+      *this, [](int, Scheduler& own) { return preempt_on("a", own); },
+      [&] { expect_one_preemption(); });
+}
+
+TEST_CASE_FIXTURE(Occupied, "two processes never both use a strict budget's last slack") {
+  producer.put_budget({.name = "quorum", .target = "db", .min_running = 1, .strict = true});
+  duel(
+      *this, [](int number, Scheduler& own) { return preempt_on(number ? "a" : "b", own); },
+      [&] { expect_one_preemption(); });
+}
+
+TEST_CASE_FIXTURE(Occupied, "nobody is evicted once another process has made room") {
+  const auto evict_or_release = [&](int number, Scheduler& own) {
+    if (number == 0) return preempt_on("", own);
+    // It finds room on its own node only by releasing what is there, and then needs none.
+    return own.place({{.request = own.prepare(ask("none")), .node = "b"}}, {.evict = {"b"}});
+  };
+  producer.release("b");
+  producer.allocate(
+      {.id = "b", .app = "high", .node = "b", .resources = {{"cpu", 1}}, .precedence = 5});
+  const Allocation high = *table.allocation("b");
+  duel(*this, evict_or_release, [&] {
+    const bool was_evicted = !table.allocation("a");
+    const auto urgent = table.allocations({.tag = "urgent"}).items.at(0);
+    CHECK(urgent.node == (was_evicted ? "a" : "b"));
+    // An eviction is right only if it came first.
+    if (was_evicted)
+      CHECK(table.allocations({.tag = "urgent", .since = table.version() - 1}).items.empty());
+    producer.allocate(
+        {.id = "a", .app = "low", .node = "a", .tags = {"db"}, .resources = {{"cpu", 1}}});
+    producer.allocate(high);
+  });
+}
+
+TEST_CASE_FIXTURE(Site, "two processes that rebalance at once never put two on one node") {
+  add_rack("/r", {"a", "b", "c", "d"});
+  const auto crowd = [&] {
+    for (const char* id : {"w0", "w1", "w2", "w3"}) {
+      producer.allocate(
+          {.id = id, .app = "web", .node = "a", .tags = {"web"}, .expression = "notin,node,web"});
+    }
+  };
+  crowd();
+  const auto mend = [](int number, Scheduler& own) {
+    const RebalanceOptions options{.max_moves = number == 0 ? 1 : 3};
+    const Moves foretold = own.rebalance({.max_moves = options.max_moves, .dry_run = true});
+    return Outcome{.conflicts = own.rebalance(options).moves != foretold.moves ? 1U : 0U};
+  };
+  duel(*this, mend, [&] {
+    for (const NodeState& node : table.nodes().items) CHECK(node.allocations == 1);
+    producer.remove_application("web");
+    crowd();
+  });
+}
+
 TEST_CASE_FIXTURE(Site, "two processes that bootstrap one group end in one rack") {
   add_rack("/r1", {"a"});
   add_rack("/r2", {"b"});

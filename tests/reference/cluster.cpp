@@ -392,6 +392,13 @@ bool is_violating(Cluster cluster, const std::string& id) {
   return !verdicts[std::distance(cluster.nodes.begin(), cluster.nodes.find(container.node))];
 }
 
+bool keeps_its_spreads(const Cluster& others, const Container& container) {
+  const auto place = std::distance(others.nodes.begin(), others.nodes.find(container.node));
+  return std::ranges::all_of(container.spreads, [&](const Spread& spread) -> bool {
+    return spread.soft || evaluate_spread(others, container, spread)[place];
+  });
+}
+
 bool keeps_its_limits(const Cluster& cluster, const Container& container) {
   for (const auto& [level, term] : terms_for(cluster, container)) {
     const auto limit = limit_of(term);

@@ -88,6 +88,9 @@ std::map<std::string, Valued> evaluate(const Cluster& cluster, const Request& as
 // Whether the container's own and stored constraints fail where it is, leaving it out.
 bool is_violating(Cluster cluster, const std::string& id);
 
+// Whether its spreads would let it be placed where it is, among the others.
+bool keeps_its_spreads(const Cluster& others, const Container& container);
+
 // Whether the container's top-level `notin` and `at-most` terms hold where it is.
 bool keeps_its_limits(const Cluster& cluster, const Container& container);
 

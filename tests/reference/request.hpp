@@ -101,6 +101,7 @@ struct Request {
   std::string node{};  // the only one that it will take, if any
   std::map<std::string, std::string> labels{};
   std::vector<Taint> tolerations{};
+  std::int32_t precedence = 0;
 
   [[nodiscard]] std::string owner() const { return app.empty() ? "default" : app; }
   [[nodiscard]] std::string selector_text() const;

@@ -183,6 +183,8 @@ class DocsTest(CommandTest):
             if not any("berth create prod" in example for example in examples):
                 self.shell(self.private("berth create prod"))
                 self.shell(self.private("berth load prod examples/nodes.csv nodes.json"))
+                web = '{"op":"allocate","id":"web-3","app":"shop","node":"n1"}'
+                self.berth("apply", self.private("prod"), stdin=web)
             for example in examples:
                 self.check_words(example)
                 # These take seconds, never end, or need a cluster or root.

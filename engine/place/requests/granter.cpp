@@ -62,6 +62,7 @@ std::vector<std::string_view> Granter::Pick::entries_used() const {
 }
 
 Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& options) {
+  objections_.clear();
   Agenda of_batch;  // what a batch sees may never be committed, so it must not be remembered
   Call call{.table = table,
             .options = options,
@@ -135,8 +136,15 @@ void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
       claims.skip_claim();
       continue;
     }
-    ++searches_;
-    if (const auto spot = locator_.find(trial, claim->demand)) {
+    const bool is_over_quota = claim->demand.is_over_quota(trial);
+    searches_ += is_over_quota ? 0 : 1;
+    const auto spot = is_over_quota ? std::nullopt : locator_.find(trial, claim->demand);
+    if (is_over_quota || (spot && !spot->shape->quotas(trial).passes())) {
+      note_objections((spot ? *spot->shape : *claim->demand.anywhere.shape).quotas(trial));
+      claims.skip_claim();
+      continue;
+    }
+    if (spot) {
       const auto granted = pick(trial, claim->demand, *spot);
       // A request that comes before the rest may fit now, so the order starts again.
       if (hopes.are_raised_by(trial, claim->demand, granted)) return;
@@ -157,6 +165,13 @@ void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
     } else {
       claims.skip_line();
     }
+  }
+}
+
+void Granter::note_objections(const QuotaCheck& quotas) {
+  for (Reason& reason : quotas.objections()) {
+    const std::string key = reason.constraint;
+    objections_.insert_or_assign(key, std::move(reason));
   }
 }
 
@@ -221,7 +236,7 @@ bool Granter::still_holds(const Snapshot& view, const Pick& pick) {
   const auto is_left = [&](std::string_view name) { return pick.demand->has_left(view, name); };
   return node && key_of(view, node) == pick.allocation.node && rack_of(view, slot) == pick.rack &&
          pick.demand->is_current(view) && std::ranges::all_of(pick.entries_used(), is_left) &&
-         locator_.passes(view, *pick.spot.shape, slot);
+         locator_.passes(view, *pick.spot.shape, slot) && pick.spot.shape->quotas(view).passes();
 }
 
 void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {

@@ -6,6 +6,7 @@
 #include <berth/resource_request.hpp>
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,8 @@ class Granter {
 
   Granted schedule(table::SharedTable& table, const ScheduleOptions& options);
 
+  // By their text: the quotas that held a request back in the last call.
+  [[nodiscard]] const std::map<std::string, Reason>& objections() const { return objections_; }
   // How many times it has looked for a node for a request.
   [[nodiscard]] std::uint64_t searches() const { return searches_; }
 
@@ -64,6 +67,7 @@ class Granter {
   bool run_round(Call& call);
   void plan(const Snapshot& view, const Call& call, std::size_t most);
   void walk(Trial& trial, const Call& call, std::size_t most);
+  void note_objections(const QuotaCheck& quotas);
   void note_block(const Snapshot& view, const Agenda& agenda, Claim& claim, bool whole_line);
   store::Ref<table::ClassRecord> pick(Trial& trial, const Demand& demand, const Spot& spot);
   bool commit(store::Transaction& transaction, const Call& call, bool recheck,
@@ -77,6 +81,7 @@ class Granter {
   Agenda agenda_;
   store::Draft draft_;
   std::uint64_t searches_ = 0;
+  std::map<std::string, Reason> objections_;
 
   // The last plan.
   std::vector<Pick> picks_;

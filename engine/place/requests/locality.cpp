@@ -43,8 +43,8 @@ Slot local_slot(const Snapshot& view, const Demand& demand, std::string_view hos
 
 bool Shape::refresh(const Snapshot& view) {
   const std::uint64_t epoch = table::policy_epoch(view);
-  if (epoch == epoch_ && epoch != store::Transaction::not_unique) return refusal_.empty();
-  epoch_ = store::Transaction::not_unique;
+  if (epoch == epoch_) return refusal_.empty();
+  epoch_ = store::Transaction::never_given;
   refusal_.clear();
   try {
     table::check_admitted(view, query_.request().app);
@@ -115,6 +115,13 @@ std::optional<Demand> Demand::read(const Snapshot& view, store::Ref<table::Reque
 
 bool Demand::has_left(const Snapshot& view, std::string_view name) const {
   return static_cast<bool>(table::find_ask(view, key, name));
+}
+
+bool Demand::is_over_quota(const Snapshot& view) const {
+  const auto exceeds = [&](const Place& place) {
+    return place.shape == anywhere.shape || !place.shape->quotas(view).passes();
+  };
+  return !anywhere.shape->quotas(view).passes() && std::ranges::all_of(places, exceeds);
 }
 
 bool Demand::is_current(const Snapshot& view) const {

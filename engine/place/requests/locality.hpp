@@ -16,6 +16,7 @@
 
 #include "place/chooser.hpp"
 #include "query/query.hpp"
+#include "query/quota_check.hpp"
 
 namespace berth::engine {
 
@@ -36,13 +37,16 @@ class Shape {
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
   [[nodiscard]] const Query& query() const { return query_; }
+  [[nodiscard]] QuotaCheck quotas(const Snapshot& view) const {
+    return QuotaCheck(view).add(query_.request());
+  }
   // Whether one more container on the table could let it fit where it did not.
   [[nodiscard]] bool has_affinity() const { return has_affinity_; }
   Area& area(bool inside, const std::vector<std::string>& racks);
 
  private:
   Query query_;
-  std::uint64_t epoch_ = store::Transaction::not_unique;
+  std::uint64_t epoch_ = store::Transaction::never_given;
   std::uint64_t revision_ = 0;  // of the query
   bool has_affinity_ = false;
   std::string refusal_;
@@ -77,6 +81,8 @@ struct Demand {
   [[nodiscard]] bool has_left(const Snapshot& view, std::string_view name) const;
   // Whether the table has this revision, and it still wants a container.
   [[nodiscard]] bool is_current(const Snapshot& view) const;
+  // Whether a container would exceed a quota, whichever entry granted it.
+  [[nodiscard]] bool is_over_quota(const Snapshot& view) const;
   // Null unless it names this host or rack and the entry is not used up.
   [[nodiscard]] const Place* live_place(const Snapshot& view, std::string_view name) const;
 

@@ -35,6 +35,7 @@ class Judge {
   Verdict verdict(store::Ref<table::RequestRecord> request) {
     auto demand = Demand::read(view_, request, shapes_);
     if (!demand) return {Wait::no_any_entry, "it has no '*' entry, so it wants no container"};
+    if (demand->is_over_quota(view_)) return verdict_of_quotas(*demand->anywhere.shape);
     const auto end = locator_.end_of_wait(view_, *demand);
     if (end && !locator_.find(view_, *demand)) {
       const auto left = *end - now_;
@@ -45,7 +46,7 @@ class Judge {
                 fmt::format("holding out for a better place for {} ms more", left.count())};
       }
     }
-    if (locator_.find(view_, *demand)) return {Wait::scheduler, "it fits: waiting for a scheduler"};
+    if (const auto spot = locator_.find(view_, *demand)) return verdict_of_quotas(*spot->shape);
     Shape& shape = *demand->anywhere.shape;
     if (!shape.refresh(view_)) return {Wait::queue, shape.refusal()};
     const Explanation& anywhere = explanation_of(demand->anywhere.shape);
@@ -54,6 +55,13 @@ class Judge {
   }
 
  private:
+  // Where nothing else is known to hold it back.
+  Verdict verdict_of_quotas(const Shape& shape) {
+    const auto reasons = shape.quotas(view_).objections();
+    if (reasons.empty()) return {Wait::scheduler, "it fits: waiting for a scheduler"};
+    return {Wait::quota, reasons[0].constraint + ": " + reasons[0].on_node->detail};
+  }
+
   const Explanation& explanation_of(const std::shared_ptr<Shape>& shape) {
     const auto [known, fresh] = explanations_.try_emplace(shape);
     if (fresh) known->second = explain(evaluator_, view_, shape->query());

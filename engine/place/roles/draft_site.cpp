@@ -1,29 +1,20 @@
 #include "draft_site.hpp"
 
 #include "query/explain.hpp"
+#include "query/quota_check.hpp"
 #include "table/classes.hpp"
 #include "table/devices.hpp"
 
 namespace berth::roles {
-namespace {
-
-store::Draft draft_of(const store::Snapshot& base) {
-  store::Draft draft;
-  draft.reset(base);
-  return draft;
-}
-
-}  // namespace
-
 DraftSite::DraftSite(const store::Snapshot& base, std::span<const Shape> shapes)
     : shapes_(shapes),
-      draft_(draft_of(base)),
-      transaction_(draft_),
-      present_(engine::present_nodes(base)),
+      trial_(draft_, base),
+      present_(engine::present_nodes(trial_)),
       verdicts_(shapes.size()) {}
 
 bool DraftSite::admits(Seat seat) {
   const Verdicts& verdicts = bound(seat.group);
+  if (!verdicts.is_within_quotas) return false;
   return verdicts.scanned_at == revision_ ? engine::has_bit(verdicts.nodes, seat.node)
                                           : evaluator_.holds(verdicts.binding, seat.node);
 }
@@ -33,12 +24,11 @@ bool DraftSite::admits_anywhere(std::size_t group) {
   if (std::exchange(verdicts.scanned_at, revision_) != revision_) {
     evaluator_.scan(verdicts.binding, verdicts.nodes);
   }
-  return engine::any_bit(verdicts.nodes);
+  return verdicts.is_within_quotas && engine::any_bit(verdicts.nodes);
 }
 
 void DraftSite::add(Seat seat) {
-  const Container added =
-      make_trial_container(transaction_, table::node_at(transaction_, seat.node));
+  const Container added = make_trial_container(trial_, table::node_at(trial_, seat.node));
   seated_.emplace(seat, added);
   step_in(added, shapes_[seat.group].query.description());
 }
@@ -49,28 +39,28 @@ void DraftSite::remove(Seat seat) {
 
 void DraftSite::step_out(Container container) {
   ++revision_;
-  leave_class(transaction_, container);
+  leave_class(trial_, container);
 }
 
 DeviceIndexes DraftSite::step_in(Container container, table::Description description,
                                  const DeviceIndexes& devices) {
   ++revision_;
-  join_class(transaction_, container, open_class(transaction_, description), devices);
-  return held_devices(transaction_, container);
+  join_class(trial_, container, open_class(trial_, description), devices);
+  return held_devices(trial_, container);
 }
 
 DeviceIndexes DraftSite::claim_devices(Seat seat) {
-  return held_devices(transaction_, seated_.extract(seat).mapped());
+  return held_devices(trial_, seated_.extract(seat).mapped());
 }
 
 bool DraftSite::holds(const engine::Plan& plan, NodeIndex node) {
-  evaluator_.bind(binding_, transaction_, plan);
+  evaluator_.bind(binding_, trial_, plan);
   return evaluator_.holds(binding_, node);
 }
 
 std::vector<NodeIndex> DraftSite::nodes_where(const engine::Plan& plan) {
   engine::Bitmap bits;
-  evaluator_.bind(binding_, transaction_, plan);
+  evaluator_.bind(binding_, trial_, plan);
   evaluator_.scan(binding_, bits);
   engine::combine(bits, present_, engine::Combine::intersect);
   std::vector<NodeIndex> nodes;
@@ -79,13 +69,18 @@ std::vector<NodeIndex> DraftSite::nodes_where(const engine::Plan& plan) {
 }
 
 Explanation DraftSite::explain(std::size_t group) {
-  return engine::explain(evaluator_, transaction_, shapes_[group].query, {}, shapes_[group].extras);
+  const Shape& shape = shapes_[group];
+  Explanation explanation = engine::explain(evaluator_, trial_, shape.query, {}, shape.extras);
+  engine::QuotaCheck(trial_).add(shape.query.request()).add_to(explanation);
+  return explanation;
 }
 
 DraftSite::Verdicts& DraftSite::bound(std::size_t group) {
   Verdicts& verdicts = verdicts_[group];
   if (std::exchange(verdicts.bound_at, revision_) != revision_) {
-    evaluator_.bind(verdicts.binding, transaction_, shapes_[group].admitting);
+    evaluator_.bind(verdicts.binding, trial_, shapes_[group].admitting);
+    verdicts.is_within_quotas =
+        engine::QuotaCheck(trial_).add(shapes_[group].query.request()).passes();
   }
   return verdicts;
 }

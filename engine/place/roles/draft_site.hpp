@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "assignment.hpp"
+#include "place/trial.hpp"
 #include "query/evaluator.hpp"
 #include "shape.hpp"
-#include "store/draft.hpp"
-#include "store/transaction.hpp"
 
 namespace berth::roles {
 
@@ -33,7 +32,7 @@ class DraftSite final : public Site {
   // The devices of one that was added there, each time another's. It cannot then be removed.
   DeviceIndexes claim_devices(Seat seat);
 
-  [[nodiscard]] const store::Snapshot& view() const { return transaction_; }
+  [[nodiscard]] const store::Snapshot& view() const { return trial_; }
   bool holds(const engine::Plan& plan, NodeIndex node);
   std::vector<NodeIndex> nodes_where(const engine::Plan& plan);
   Explanation explain(std::size_t group);
@@ -45,13 +44,14 @@ class DraftSite final : public Site {
     std::size_t scanned_at = 0;
     engine::Binding binding;
     engine::Bitmap nodes;
+    bool is_within_quotas = true;
   };
 
   Verdicts& bound(std::size_t group);
 
   std::span<const Shape> shapes_;
   store::Draft draft_;
-  store::Transaction transaction_;
+  engine::Trial trial_;
   engine::Evaluator evaluator_;
   engine::Binding binding_;
   engine::Bitmap present_;

@@ -130,6 +130,10 @@ std::string instance_id(std::string_view app, std::string_view group_tag, std::s
   return fmt::format("{}/{}-{}", app, group_tag, number);
 }
 
+bool is_instance(std::string id, const std::string& app, const std::vector<std::string>& tags) {
+  return tags.size() == 3 && as_instance({.id = std::move(id), .app = app, .tags = tags});
+}
+
 std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_view app,
                                        std::span<const Shape> shapes) {
   std::map<std::string, std::size_t> groups;

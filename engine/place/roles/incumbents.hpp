@@ -34,6 +34,8 @@ struct Incumbent {
 // "APP/ROLE-GROUP-N"
 std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number);
 
+bool is_instance(std::string id, const std::string& app, const std::vector<std::string>& tags);
+
 // By role, group and number.
 std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_view app,
                                        std::span<const Shape> shapes);

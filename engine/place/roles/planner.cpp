@@ -53,7 +53,7 @@ class Planner {
         proposal_{.plan = {.warnings = document.warnings}},
         shapes_(compile_shapes(view, document, app, proposal_.plan.warnings)),
         site_(view, shapes_),
-        incumbents_(find_incumbents(view, app, shapes_)),
+        incumbents_(find_incumbents(site_.view(), app, shapes_)),
         held_(shapes_.size()) {
     review(incumbents_, shapes_, site_);
     for (const Incumbent& one : incumbents_) {

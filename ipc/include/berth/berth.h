@@ -113,6 +113,8 @@ typedef struct berth_placement {
   const char* const* nodes;
   const char* explanation; /* if not: why, for people */
   size_t count;            /* of `ids` and of `nodes` */
+  const char* const* evicted;
+  size_t evicted_count;
 } berth_placement;
 
 /* The nodes that pass, with what a scheduler needs to score them itself. `counts` may be NULL if
@@ -150,6 +152,9 @@ typedef struct berth_place_options {
   const char* within;
   const char* const* compact;
   size_t compact_count;
+  bool preempt;
+  const char* const* may_evict;
+  size_t may_evict_count;
 } berth_place_options;
 
 /* Places a gang, all or none. Its containers are in the order of the members. `options` may be

@@ -79,6 +79,13 @@ class BERTH_API Producer {
   // By key: `expression` is not looked at.
   ConstraintChange remove_constraint(const Constraint& constraint);
 
+  // Each replaces the one of its name. A quota binds Scheduler::place and schedule, not allocate.
+  Version put_quota(const Quota& quota);
+  Version put_budget(const Budget& budget);
+  // An unknown name is harmless.
+  Version remove_quota(std::string_view name);
+  Version remove_budget(std::string_view name);
+
   // Leaves requests for Scheduler::schedule to grant. Each entry replaces the one that has its
   // priority, id and name. A bad one refuses them all.
   Asked ask(std::string_view app, const std::vector<ResourceRequest>& requests);

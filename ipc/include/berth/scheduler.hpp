@@ -126,10 +126,21 @@ class BERTH_API Scheduler {
                 const PlaceOptions& options = {});
   Outcome place(const std::vector<Member>& gang, const PlaceOptions& options = {});
 
+  // These three change the table, and the caller moves the real containers. A container keeps its
+  // id, and goes only where it would be placed, under all that it was placed with. None moves that
+  // a strict budget cannot spare.
+  Outcome move(std::string_view id, const MoveOptions& options = {});
+  // Cordons the nodes, and moves what can move. It commits a few moves at a time.
+  Moves drain(const DrainOptions& options);
+  // Likewise in steps. It makes no move that breaks another container's constraint.
+  Moves rebalance(const RebalanceOptions& options);
+
   // Grants outstanding resource requests until none fits, and returns the allocations in the order
   // granted. It commits a few at a time, and no other scheduler grants the same ones. Keep the
   // Scheduler from call to call: it remembers what is blocked.
   Listing<Allocation> schedule(const ScheduleOptions& options = {});
+  // The quotas that held a request back in the last schedule().
+  [[nodiscard]] std::vector<Reason> quotas_reached() const;
   // The outstanding requests of one application or all, by application, priority and id.
   [[nodiscard]] Listing<Pending> pending(std::string_view app = {});
 

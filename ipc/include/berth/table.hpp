@@ -1,5 +1,6 @@
 #pragma once
 
+#include <berth/answer.hpp>
 #include <berth/cluster.hpp>
 #include <berth/export.hpp>
 #include <berth/resource_request.hpp>
@@ -61,7 +62,11 @@ class BERTH_API Table {
   [[nodiscard]] Listing<NodeState> nodes(const NodeFilter& filter) const;
   [[nodiscard]] Listing<Application> applications() const;  // by id
   [[nodiscard]] Listing<Allocation> allocations(
-      const AllocationFilter& filter = {}) const;          // by id
+      const AllocationFilter& filter = {}) const;  // by id
+  // Those that pass the filter and are `violating`, whether or not it says so, and why.
+  [[nodiscard]] Listing<Violation> violations(const AllocationFilter& filter = {}) const;
+  [[nodiscard]] Listing<QuotaState> quotas() const;        // by name
+  [[nodiscard]] Listing<BudgetState> budgets() const;      // by name
   [[nodiscard]] Listing<Constraint> constraints() const;   // by key
   [[nodiscard]] Listing<Level> levels() const;             // as declared
   [[nodiscard]] Listing<Partition> partitions() const;     // by name
@@ -85,6 +90,10 @@ class BERTH_API Table {
   // of this attachment, one transaction. Its reads see its writes. If `work` throws, or a write in
   // it failed, nothing is kept. Other writers wait meanwhile, so keep it short.
   Version batch(const std::function<void()>& work) const;
+  // The same on a private draft: each call in `work` answers as it would in a batch, and nothing is
+  // kept. It takes no lock, and works on a read-only handle. If writers outrun it, `work` is broken
+  // off by an exception that it must let pass, and runs again from the start.
+  void dry_run(const std::function<void()>& work) const;
 
  private:
   friend struct detail::Internals;

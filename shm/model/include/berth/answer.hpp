@@ -15,7 +15,7 @@
 
 namespace berth::inline BERTH_ABI {
 
-// Who set a constraint. Guards, cordons and exclusive partitions count as global.
+// Who set a constraint. All that the table itself demands, such as a guard, counts as global.
 enum class ConstraintLevel : std::uint8_t { global, app, request };
 
 BERTH_API std::string_view to_string(ConstraintLevel level) noexcept;
@@ -27,7 +27,8 @@ struct Observation {
   std::int64_t observed = 0;
   std::int64_t min = 0;
   std::optional<std::int64_t> max{};
-  std::string detail{};  // the same in words: "rack /r1 has 2 of zk; allowed 0 to 1"
+  std::string detail{};                 // the same in words: "rack /r1 has 2 of zk; allowed 0 to 1"
+  std::vector<std::string> blockers{};  // up to ten of the containers that it counted
 };
 
 // One constraint in force. A top-level AND gives a reason for each of its terms.
@@ -92,6 +93,33 @@ struct BERTH_API Outcome {
   [[nodiscard]] bool placed() const noexcept { return !failure; }
   // Why not, in several lines for people; empty if it was placed.
   [[nodiscard]] std::string explanation() const;
+};
+
+// An allocation that could not be placed where it is, and the constraints that fail there.
+struct Violation {
+  Allocation allocation{};
+  std::vector<Reason> reasons{};  // without `rejected`
+};
+
+struct Move {
+  std::string id{};
+  std::string from{};
+  std::string to{};
+
+  friend bool operator==(const Move&, const Move&) = default;
+};
+
+// An allocation that should have moved, and could not.
+struct Stuck {
+  std::string id{};
+  std::vector<Reason> reasons{};
+};
+
+// The answer to a drain or a rebalance.
+struct Moves {
+  Version version = 0;
+  std::vector<Move> moves{};  // each is valid after those before it
+  std::vector<Stuck> stuck{};
 };
 
 }  // namespace berth::inline BERTH_ABI

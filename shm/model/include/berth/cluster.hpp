@@ -117,6 +117,37 @@ struct Constraint {
   friend bool operator==(const Constraint&, const Constraint&) = default;
 };
 
+// Caps what some applications hold together. One of `app`, `app_tag` and `queue` says which.
+struct Quota {
+  std::string name{};
+  std::string app{};
+  std::string app_tag{};
+  std::string queue{};  // with the queues below it
+  Resources resources{};
+
+  friend bool operator==(const Quota&, const Quota&) = default;
+};
+
+struct QuotaState {
+  Quota quota{};
+  Resources used{};  // of each of its resources
+};
+
+// Keeps some containers running through preemptions and moves.
+struct Budget {
+  std::string name{};
+  std::string target{};  // "all/[app=db]"
+  std::uint32_t min_running = 0;
+  bool strict = false;  // never broken, where otherwise it is as a last resort
+
+  friend bool operator==(const Budget&, const Budget&) = default;
+};
+
+struct BudgetState {
+  Budget budget{};
+  std::uint64_t running = 0;
+};
+
 enum class Locality : std::uint8_t { node_local, rack_local, off_switch };
 
 // Which resource request an allocation answered, and how well.
@@ -163,6 +194,9 @@ struct Allocation {
   bool clears_labels = false;
   bool clears_precedence = false;
 
+  std::string within{};                // the scope of which its gang shares one domain
+  std::vector<std::string> evicted{};  // by its gang's preemption, so that a repeat can say
+
   friend bool operator==(const Allocation&, const Allocation&) = default;
 };
 
@@ -181,9 +215,10 @@ struct AllocationFilter {
   std::string app{};
   std::string node{};
   std::string rack{};
-  std::string tag{};       // or any target: "all/[app=web]". `self` is `app`, or without one all
-  Version since = 0;       // made, updated or confirmed after this version
-  bool violating = false;  // whose own or stored constraints do not hold now
+  std::string tag{};         // or any target: "all/[app=web]". `self` is `app`, or without one all
+  Version since = 0;         // made, updated or confirmed after this version
+  bool violating = false;    // whose own or stored constraints do not hold now
+  bool with_spread = false;  // for `violating`: or whose spread is broken
 };
 
 // Selects the nodes that pass every field that is set.

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -89,6 +90,7 @@ struct Request {
   ContainerLabels labels{};
   std::string score{};  // arithmetic over a node, the highest first: "free(cpu) / capacity(cpu)"
   std::vector<Toleration> tolerations{};
+  std::int32_t precedence = 0;  // the higher may preempt the lower
 
   friend bool operator==(const Request&, const Request&) = default;
 };
@@ -102,6 +104,33 @@ struct PlaceOptions {
   // Scopes, the narrowest first. The gang goes in one domain of the first that can hold it; and
   // there, or if none can, in as few narrower ones as are found. Never a reason to refuse.
   std::vector<std::string> compact{};
+  // If the gang does not fit, evicts allocations of lower precedence than all its members.
+  bool preempt = false;
+  // Likewise these, whatever their precedence. Without `preempt`, only these.
+  std::vector<std::string> may_evict{};
+};
+
+struct MoveOptions {
+  std::string node{};  // empty: the best of the others
+  bool dry_run = false;
+};
+
+// One of `node` and `rack`.
+struct DrainOptions {
+  std::string node{};
+  std::string rack{};
+  bool dry_run = false;
+};
+
+enum class Goal : std::uint8_t {
+  violations,  // moves the containers whose constraints or spread no longer hold
+  pack,        // empties nodes
+};
+
+struct RebalanceOptions {
+  Goal goal = Goal::violations;
+  std::optional<std::size_t> max_moves{};
+  bool dry_run = false;
 };
 
 // The containers with `tag` ("web", "all/*", "all/[app=web]") in a node's domain of `scope`.

@@ -78,6 +78,7 @@ enum class Wait : std::uint8_t {
   strict_locality,  // no node that it allows will do
   no_node,          // no node anywhere will do
   queue,            // queue rules that came after it refuse it
+  quota,            // its next container would exceed one
 };
 
 // The enumerator's name.

@@ -59,6 +59,9 @@ struct Stats {
   std::uint64_t classes = 0;  // distinct descriptions of the containers
   // The file is of an earlier format and open read-only, so this handle reads a converted copy.
   bool is_copy = false;
+
+  std::uint64_t quotas = 0;
+  std::uint64_t budgets = 0;
 };
 
 // Where the containers are.

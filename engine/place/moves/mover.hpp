@@ -1,0 +1,42 @@
+#pragma once
+
+// Moves what already runs. A drain or a rebalance is planned whole on a draft, outside the lock, so
+// a dry run is that plan. It is then committed a few moves at a time, each tested again if another
+// process has written meanwhile. If some no longer hold, what is left is planned afresh.
+
+#include <berth/answer.hpp>
+#include <berth/request.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "itinerary.hpp"
+#include "query/parallel.hpp"
+#include "table/shared_table.hpp"
+
+namespace berth::engine {
+
+// For one call.
+class Mover {
+ public:
+  Mover(Runner& runner, table::SharedTable& table) : runner_(runner), table_(table) {}
+
+  Outcome move(Chooser& chooser, std::string_view id, const MoveOptions& options);
+  Moves drain(const DrainOptions& options);
+  Moves rebalance(const RebalanceOptions& options);
+
+ private:
+  // Is given how many moves have been made.
+  using Planner = std::function<void(Itinerary&, std::size_t)>;
+
+  Moves run(bool dry_run, bool packs, const Planner& planner);
+  std::vector<std::string> commit(std::span<const Hop> hops, Moves& made);
+
+  Runner& runner_;
+  table::SharedTable& table_;
+  bool is_as_planned_ = true;  // the table, at Moves::version
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,146 @@
+#include "reprieve.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace berth::engine {
+
+// Equals keep an order that depends only on the table.
+template <class Key>
+void Reprieve::sort_by(std::vector<Tenant>& tenants, const Key& key) {
+  ranked_.clear();
+  for (const Tenant& tenant : tenants) ranked_.push_back({key(tenant), tenant});
+  std::ranges::sort(ranked_, [](const Ranked& left, const Ranked& right) {
+    if (left.key != right.key) return left.key < right.key;
+    return left.tenant.container.word < right.tenant.container.word;
+  });
+  std::ranges::transform(ranked_, tenants.begin(), &Ranked::tenant);
+}
+
+// Of one precedence the smallest come back first, which leaves the fewest victims. Only if those
+// break a budget are other orders tried.
+std::optional<Sentence> Reprieve::judge(std::vector<Tenant>& candidates) {
+  sort_by(candidates, [&](const Tenant& tenant) {
+    return std::pair(-std::int64_t{tenant.precedence}, clearing_.weight(tenant));
+  });
+  std::optional<Sentence> best;
+  consider(candidates, best);
+  if (broken_.empty()) return best;
+  shelter_beyond_slack(candidates);
+  consider(candidates, best);
+  if (broken_.empty()) return best;
+  shelter_smallest(candidates, broken_);
+  consider(candidates, best);
+  return best;
+}
+
+void Reprieve::note_obstacle(const BudgetCheck::Standing* standing) {
+  if (std::ranges::count(obstacles_, standing) == 0) obstacles_.push_back(standing);
+}
+
+// The least important use up each budget's slack. The rest come back before all others, and those
+// of a strict budget first.
+void Reprieve::shelter_beyond_slack(std::vector<Tenant>& candidates) {
+  std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+  auto place = static_cast<double>(candidates.size());
+  std::ranges::reverse(candidates);
+  sort_by(candidates, [&](const Tenant& tenant) {
+    std::int64_t shelter = 0;
+    for (const auto* each : budgets_.over(tenant.of)) {
+      if (++drawn[each] > each->slack())
+        shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
+    }
+    return std::pair(-shelter, place--);
+  });
+}
+
+// As many as can come back of those that the broken budgets cover, whatever their precedence.
+void Reprieve::shelter_smallest(std::vector<Tenant>& candidates,
+                                const BudgetCheck::Standings& broken) {
+  double place = 0;
+  sort_by(candidates, [&](const Tenant& tenant) {
+    std::int64_t shelter = 0;
+    for (const auto* each : budgets_.over(tenant.of)) {
+      if (std::ranges::count(broken, each) > 0)
+        shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
+    }
+    return std::pair(-shelter, shelter > 0 ? clearing_.weight(tenant) : place++);
+  });
+}
+
+void Reprieve::consider(std::span<const Tenant> candidates, std::optional<Sentence>& best) {
+  broken_.clear();
+  if (!find_victims(candidates)) return;
+  Cost cost{.price = {.victims = std::ssize(victims_)}};
+  for (const Tenant& victim : victims_)
+    cost.price.top = std::max(cost.price.top, victim.precedence);
+  if (budgets_.has_budgets()) {
+    std::vector<BudgetCheck::Class> stopped(victims_.size());
+    std::ranges::transform(victims_, stopped.begin(), &Tenant::of);
+    broken_ = budgets_.broken_by(stopped);
+    cost.budgets_broken = broken_.size();
+  }
+  if (const auto strict = std::ranges::find_if(broken_, is_strict); strict != broken_.end()) {
+    return note_obstacle(*strict);
+  }
+  if (!best || cost < best->cost) best = {.victims = victims_, .cost = cost};
+}
+
+// Where company counts, one that comes back may let another that could not.
+bool Reprieve::find_victims(std::span<const Tenant> candidates) {
+  constexpr std::size_t most_tries = 256;
+  gone_.assign(candidates.begin(), candidates.end());
+  clearing_.take_off(gone_);
+  if (!clearing_.passes()) {
+    if (!clearing_.needs_company() || !clearing_.has_room()) return false;
+    std::size_t tries = most_tries;
+    if (!bring_company(tries) && !bring_all_company()) return false;
+  }
+  for (;; gone_.swap(victims_)) {
+    victims_.clear();
+    put_back(gone_);
+    if (victims_.size() == gone_.size() || clearing_.is_monotone()) return true;
+  }
+}
+
+// Tries the ways of bringing back just enough of those that its `in` terms need.
+bool Reprieve::bring_company(std::size_t& tries) {
+  std::set<std::pair<std::uint32_t, Slot>> tried;
+  for (std::size_t i = 0; i < gone_.size() && tries > 0; ++i) {
+    const Tenant tenant = gone_[i];
+    if (!tried.emplace(tenant.of.word, tenant.slot).second || !clearing_.is_missed(tenant))
+      continue;
+    --tries;
+    const auto place = static_cast<std::ptrdiff_t>(i);
+    gone_.erase(gone_.begin() + place);
+    const auto is_enough = [&] { return clearing_.passes() || bring_company(tries); };
+    if (clearing_.put_back_if({&tenant, 1}, is_enough)) return true;
+    gone_.insert(gone_.begin() + place, tenant);
+  }
+  return false;
+}
+
+bool Reprieve::bring_all_company() {
+  const auto company = std::ranges::stable_partition(
+      gone_, [&](const Tenant& tenant) { return !clearing_.is_company(tenant); });
+  if (!clearing_.put_back_if(company, [&] { return clearing_.passes(); })) return false;
+  gone_.erase(company.begin(), company.end());
+  return true;
+}
+
+// As if one by one. But where a test is dear, a run that can all come back costs only one.
+void Reprieve::put_back(std::span<const Tenant> tenants) {
+  const auto come_back = [&](std::span<const Tenant> some) {
+    return clearing_.put_back_if(some, [&] { return clearing_.passes(); });
+  };
+  if (tenants.size() <= 1 || !clearing_.has_draft()) {
+    std::ranges::copy_if(tenants, std::back_inserter(victims_),
+                         [&](const Tenant& each) { return !come_back({&each, 1}); });
+  } else if (!come_back(tenants)) {
+    put_back(tenants.first(tenants.size() / 2));
+    put_back(tenants.subspan(tenants.size() / 2));
+  }
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,102 @@
+#pragma once
+
+// A scheduler's own list of each node's containers, the lowest precedence first. Writers keep
+// nothing for it. It is made from the classes when the scheduler first preempts, and from then on
+// only the nodes that the ring of movements names are read again.
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "query/bitmap.hpp"
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+using ResourceRef = store::Ref<table::ResourceRecord>;
+
+// Of amounts that are not negative.
+inline std::int64_t saturating_sum(std::int64_t left, std::int64_t right) {
+  return left + std::min(right, std::numeric_limits<std::int64_t>::max() - left);
+}
+
+struct Tenant {
+  std::int32_t precedence = 0;
+  std::uint32_t size = 0;  // for Tenancy::amount
+  Slot slot = 0;
+  store::Ref<table::ClassRecord> of;
+  store::Ref<table::AllocationRecord> container;
+};
+
+// One thread's, for one table.
+class Tenancy {
+ public:
+  static constexpr std::int32_t highest = std::numeric_limits<std::int32_t>::max();
+
+  // What a node's tenants of its lowest precedence hold of one resource, in thousandths.
+  struct Front {
+    std::int64_t total = 0;
+    std::int64_t largest = 0;
+  };
+
+  // Makes the lists true of this state of the table.
+  void catch_up(const Snapshot& view);
+  // How often it has made them all afresh.
+  [[nodiscard]] std::uint64_t rebuilds() const { return rebuilds_; }
+
+  [[nodiscard]] std::span<const Tenant> on(Slot slot) const { return tenants_[slot]; }
+  // By slot. An empty node has `highest`.
+  [[nodiscard]] std::span<const std::int32_t> lowest() const { return lowest_; }
+  std::span<const Front> fronts(ResourceRef resource);
+  // How many tenants have each precedence.
+  [[nodiscard]] const std::map<std::int32_t, std::size_t>& precedences() const {
+    return precedences_;
+  }
+
+  // These three need no catching up. A `size` is valid until the next.
+  Tenant tenant_of(const Snapshot& view, store::Ref<table::ClassRecord> of);
+  Tenant tenant_of(const Snapshot& view, store::Ref<table::AllocationRecord> container);
+  [[nodiscard]] std::int64_t amount(const Tenant& tenant, ResourceRef resource) const {
+    for (const auto* link = &links_[tenant.size]; link->resource; ++link) {
+      if (link->resource == resource) return link->thousandths;
+    }
+    return 0;
+  }
+
+ private:
+  void follow(const Snapshot& view);
+  bool note_movements(const Snapshot& view, std::uint64_t end);
+  void rebuild(const Snapshot& view);
+  void reread(const Snapshot& view, Slot slot);
+  void cover(const Snapshot& view);
+  [[nodiscard]] Front front_of(Slot slot, ResourceRef resource) const;
+
+  std::vector<std::vector<Tenant>> tenants_;  // by slot
+  std::vector<std::int32_t> lowest_;
+  std::unordered_map<std::uint32_t, std::vector<Front>> fronts_;  // by Ref::word
+  std::map<std::int32_t, std::size_t> precedences_;
+
+  // Each distinct size once, ended by a null link.
+  std::vector<table::ResourceLink> links_;
+  std::unordered_map<std::string, std::uint32_t> sizes_;
+  std::string size_key_;
+  std::size_t most_sizes_ = 0;  // before those that nobody has any more are worth a rebuild
+
+  bool is_valid_ = false;
+  std::uint64_t movements_ = 0;  // that it has seen
+  std::vector<Slot> stale_;
+  std::uint64_t rebuilds_ = 0;
+
+  // While it is true of a state that is not committed.
+  std::uint64_t lineage_ = 0;
+  std::uint64_t committed_movements_ = 0;
+  std::uint64_t committed_rebuilds_ = 0;
+  std::vector<Slot> tentative_;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,72 @@
+// A budget's payload: target, min_running, strict and the key of a guard, encoded
+
+#include "budgets.hpp"
+
+#include "apps.hpp"
+#include "change_log.hpp"
+#include "classes.hpp"
+#include "codec.hpp"
+#include "names.hpp"
+
+namespace berth::table {
+
+void put_budget(Transaction& transaction, const StoredBudget& stored) {
+  const auto& [budget, covered] = stored;
+  check_name("the budget's name", budget.name);
+  check_utf8("the target", budget.target);
+  const std::string payload =
+      encode(budget.target, budget.min_running, budget.strict, guard_key(covered));
+  const auto replaced = budget_index().find(transaction, budget.name);
+  if (replaced) {
+    if (payload_of(transaction, replaced) == payload) return;
+    budget_index().erase(transaction, replaced);
+  }
+  budget_index().insert(transaction, budget.name, payload, guard_shelf_keys(covered));
+  log_event(transaction, Event::budget, budget.name, payload);
+}
+
+void remove_budget(Transaction& transaction, std::string_view name) {
+  const auto record = budget_index().find(transaction, name);
+  if (!record) return;
+  budget_index().erase(transaction, record);
+  log_event(transaction, Event::budget_removed, name);
+}
+
+StoredBudget decode_budget(std::string name, std::string_view payload) {
+  Budget budget{.name = std::move(name)};
+  std::string_view covered;
+  Decoder(payload).take(budget.target, budget.min_running, budget.strict, covered);
+  if (covered.empty()) store::throw_damaged("a budget covers nothing");
+  return {std::move(budget), guard_from_key(covered)};
+}
+
+StoredBudget read_budget(const Snapshot& view, Ref<AllowanceRecord> budget) {
+  return decode_budget(key_of(view, budget), payload_of(view, budget));
+}
+
+std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRecord> of) {
+  Allocation facts;
+  decode_facts(ClassKey(key_of(view, of)).facts, facts);
+  const auto tags = app_tags(view, view.get(of[&ClassRecord::app]));
+  const Newcomer container{facts.app, tags, facts.tags, facts.labels};
+  std::vector<Ref<AllowanceRecord>> found;
+  for_each_guard_shelf(container, [&](store::Key shelf) {
+    budget_index().for_each_on(view, shelf, [&](Ref<AllowanceRecord> each) {
+      if (binds(read_budget(view, each).covered, container)) found.push_back(each);
+    });
+  });
+  return found;
+}
+
+std::vector<std::string> unsound_budgets(const Snapshot& view) {
+  std::vector<std::string> names;
+  for (const auto record : budget_index().by_name(view)) {
+    const auto [budget, covered] = read_budget(view, record);
+    if (!budget_index().can_find(view, record, guard_shelf_keys(covered))) {
+      names.push_back(budget.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace berth::table

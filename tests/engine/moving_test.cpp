@@ -1,0 +1,197 @@
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+
+#include "site.hpp"
+#include "support/errors.hpp"
+
+namespace berth::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string routes(const Moves& moves) {
+  std::vector<std::string> words;
+  words.reserve(moves.moves.size());
+  for (const auto& [id, from, to] : moves.moves) words.push_back(fmt::format("{}>{}", id, to));
+  return listed(words);
+}
+
+struct MovingSite : Site {
+  void start(const std::string& id, const Request& request, const std::string& node,
+             const PlaceOptions& options = {}) {
+    REQUIRE(
+        scheduler
+            .place({{.request = scheduler.prepare(request), .ids = {id}, .node = node}}, options)
+            .placed());
+  }
+};
+
+TEST_CASE_FIXTURE(MovingSite,
+                  "a move keeps all but the node, and one that finds none changes nothing") {
+  add_rack("/r", {"a", "b", "c"}, {{"cpu", 2}});
+  Request web = ask("web", "notin,node,web", {{"cpu", 2}});
+  web.guard = true;
+  web.precedence = 3;
+  start("w0", web, "a", {.lease = 1h});
+  start("w1", web, "b");
+  Allocation expected = *table.allocation("w0");
+  expected.node = "c";
+  CHECK(scheduler.move("w0", {.dry_run = true}).allocations.at(0) == expected);
+  CHECK(table.allocation("w0")->node == "a");
+  CHECK(scheduler.move("w0").allocations.at(0) == expected);
+
+  const Version version = table.version();
+  CHECK(scheduler.move("w0", {.node = "c"}).placed());
+  CHECK(contains(scheduler.move("w0", {.node = "b"}).explanation(), "in the way: w1"));
+  CHECK(code_of([&] { scheduler.move("nobody"); }) == ErrorCode::not_found);
+  CHECK(table.version() == version);
+  producer.remove_node("a");
+  CHECK_FALSE(scheduler.move("w0").placed());
+  CHECK(table.allocation("w0") == expected);
+}
+
+TEST_CASE_FIXTURE(MovingSite,
+                  "a member of a gang that shares a rack moves inside it, or is stuck") {
+  add_rack("/r1", {"a", "b"});
+  add_rack("/r2", {"c"});
+  start("worker", ask("job"), "a", {.within = "RACK"});
+  CHECK(table.allocation("worker")->within == "rack");
+  CHECK_FALSE(scheduler.move("worker", {.node = "c"}).placed());
+  CHECK(routes(scheduler.drain({.node = "a"})) == "worker>b");
+  const Moves moves = scheduler.drain({.rack = "/r1"});
+  CHECK(moves.moves.empty());
+  CHECK(moves.stuck.at(0).reasons.back().constraint == "within rack /r1");
+  CHECK(passing({}) == "c");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a grant for a host is stuck, and one for anywhere is not") {
+  add_rack("/r", {"a", "b"});
+  producer.allocate(
+      {.id = "local", .app = "app", .node = "a", .grant = Grant{Locality::node_local}});
+  producer.allocate({.id = "any", .app = "app", .node = "a", .grant = Grant{}});
+  CHECK(scheduler.rebalance({.goal = Goal::pack}).moves.empty());
+  const Moves moves = scheduler.drain({.node = "a"});
+  CHECK(routes(moves) == "any>b");
+  CHECK(moves.stuck.at(0).id == "local");
+  CHECK_FALSE(scheduler.move("local").placed());
+  CHECK(scheduler.move("local", {.node = "b"}).allocations.at(0).grant->locality ==
+        Locality::off_switch);
+}
+
+TEST_CASE_FIXTURE(MovingSite, "nothing moves that a strict budget cannot spare for a moment") {
+  add_rack("/r", {"a", "b"});
+  for (const char* id : {"db0", "db1"}) run(id, "db", "a");
+  producer.put_budget({.name = "quorum", .target = "db", .min_running = 2, .strict = true});
+  CHECK(contains(scheduler.move("db0", {.node = "b"}).explanation(), "strict budget quorum"));
+  CHECK(scheduler.drain({.node = "a"}).stuck.size() == 2);
+  producer.put_budget({.name = "quorum", .target = "db", .min_running = 1, .strict = true});
+  CHECK(routes(scheduler.drain({.node = "a"})) == "db0>b db1>b");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a container follows the one whose company it needs") {
+  add_rack("/r", {"a", "b"});
+  start("cache", ask("cache"), "a");
+  start("web", ask("web", "in,node,cache"), "a");
+  const Moves moves = scheduler.drain({.node = "a"});
+  CHECK(moves.moves == std::vector<Move>{{"cache", "a", "b"}, {"web", "a", "b"}});
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a drain gives scarce room to the higher precedence") {
+  add_rack("/r", {"a", "b"}, {{"cpu", 2}});
+  for (const int precedence : {1, 2, 0}) {
+    producer.allocate({.id = fmt::format("p{}", precedence),
+                       .app = "app",
+                       .node = "a",
+                       .resources = {{"cpu", 2}},
+                       .precedence = precedence});
+  }
+  CHECK(routes(scheduler.drain({.node = "a"})) == "p2>b");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a long drain commits in steps, and in a batch as one") {
+  add_rack("/r", {"a", "b"});
+  for (int i = 0; i < 200; ++i) run(fmt::format("c{}", i), "x", "a");
+  const Version before = table.version();
+  CHECK(scheduler.drain({.node = "a"}).version >= before + 4);
+  producer.update_node({.name = "a", .schedulable = true});
+  const Version between = table.version();
+  table.batch([&] { CHECK(scheduler.drain({.node = "b"}).moves.size() == 200); });
+  CHECK(table.version() == between + 1);
+  CHECK(table.node("a")->allocations == 200);
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a drain of what is not there is an error, and cordons nothing") {
+  add_rack("/r", {"a"});
+  CHECK(code_of([&] { scheduler.drain({.node = "b"}); }) == ErrorCode::not_found);
+  CHECK(code_of([&] { scheduler.drain({.rack = "/b"}); }) == ErrorCode::not_found);
+  CHECK(code_of([&] { scheduler.drain({.node = "a", .rack = "/r"}); }) ==
+        ErrorCode::invalid_argument);
+  CHECK(passing({}) == "a");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "of two that must part, the one of lower precedence moves") {
+  add_rack("/r", {"a", "b"});
+  for (const int precedence : {1, 0}) {
+    producer.allocate({.id = fmt::format("p{}", precedence),
+                       .app = "app",
+                       .node = "a",
+                       .tags = {"web"},
+                       .expression = "notin,node,web",
+                       .precedence = precedence});
+  }
+  CHECK(listed(table.violations().items.at(0).reasons.at(0).on_node->blockers) == "p1");
+  CHECK(routes(scheduler.rebalance({.goal = Goal::violations})) == "p0>b");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "packing does not put a container beside one that shuns it") {
+  add_rack("/r", {"a", "b", "c"}, {{"cpu", 8}});
+  start("db", ask("db", "notin,node,batch", {{"cpu", 6}}), "a");
+  start("web", ask("web", "", {{"cpu", 4}}), "b");
+  start("batch", ask("batch", "", {{"cpu", 2}}), "c");
+  CHECK(routes(scheduler.rebalance({.goal = Goal::pack})) == "batch>b");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a dry run sees its own writes, takes no lock and keeps nothing") {
+  add_rack("/r", {"a"}, {{"cpu", 1}});
+  const Version before = table.version();
+  const Table reader = Table::open(scratch.path(), {.read_only = true});
+  Scheduler own(reader, {.threads = 1});
+  const PreparedRequest request = own.prepare(ask("x", "", {{"cpu", 1}}));
+  table.batch([&] {
+    reader.dry_run([&] {
+      Producer(reader).put_node({.name = "b", .capacity = {{"cpu", 2}}});
+      Producer(reader).put_constraint({.expression = "host=b"});
+      CHECK(nodes_of(own.place(request, 2)) == "b b");
+      CHECK(reader.version() == before + 1);
+    });
+  });
+  CHECK(table.version() == before);
+  CHECK(nodes_of(own.place(request, 1, {.dry_run = true})) == "a");
+}
+
+TEST_CASE_FIXTURE(
+    MovingSite, "a dry run that writers outrun starts again, on a state that they cannot change") {
+  add_rack("/r", {"a"});
+  Producer other(Table::open(scratch.path()));
+  int runs = 0;
+  table.dry_run([&] {
+    ++runs;
+    run("own", "x", "a");
+    const std::uint64_t start = table.stats().journal_written_bytes;
+    for (int i = 0;
+         table.stats().journal_written_bytes - start < 2 * table.stats().journal_bytes && i < 5000;
+         ++i) {
+      other.put_node(
+          {.name = fmt::format("n{}", i % 100), .labels = {{"turn", std::to_string(i)}}});
+    }
+    producer.sync("a", {{.id = "seen", .app = "app"}}, 0);
+    CHECK(scheduler.place(scheduler.prepare(ask("y")), 2).placed());
+    CHECK(table.allocations().items.size() == 4);
+  });
+  CHECK(runs == 2);
+  CHECK(ids().empty());
+}
+
+}  // namespace
+}  // namespace berth::test
