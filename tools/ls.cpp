@@ -95,9 +95,11 @@ TextTable tabulate(const std::vector<QuotaState>& quotas, bool) {
 }
 
 TextTable tabulate(const std::vector<BudgetState>& budgets, bool) {
-  TextTable table{{"BUDGET", "TARGET", ">RUNNING", ">AT LEAST", "STRICT"}};
+  TextTable table{{"BUDGET", "TARGET", ">RUNNING", ">AT LEAST", ">MAY STOP", "STRICT"}};
   for (const auto& [budget, running] : budgets) {
     table.add({budget.name, budget.target, grouped(running), grouped(budget.min_running),
+               grouped(budget.disruptions_allowed.value_or(
+                   running - std::min<std::uint64_t>(running, budget.min_running))),
                budget.strict ? "yes" : "no"},
               running < budget.min_running ? Style::red : Style::plain);
   }

@@ -10,6 +10,7 @@ if allocator != 'system' and get_option('b_sanitize') == 'none'
 endif
 
 subdir('inventory')
+subdir('kube/model')
 
 # These two wrap large header-only libraries, whose speed does not matter here.
 tools_frame = static_library(
@@ -42,11 +43,12 @@ cold_commands = static_library(
   'query.cpp',
   'queues.cpp',
   'roles.cpp',
+  'saved_cluster.cpp',
   'stat.cpp',
   'table_command.cpp',
   'top.cpp',
   'upgrade.cpp',
-  dependencies: [berth_dep, fmt_dep, inventory_dep, json_dep],
+  dependencies: [berth_dep, fmt_dep, inventory_dep, json_dep, kube_model_dep],
   kwargs: cold_options,
 )
 
@@ -69,6 +71,7 @@ if get_option('kube')
     link_whole: kube_main,
     link_with: terminal_lib,
     dependencies: [allocator_dep, kube_deps],
+    kwargs: cold_options,
     install: true,
   )
 endif

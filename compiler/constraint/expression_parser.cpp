@@ -5,6 +5,7 @@
 //              | ("in" | "notin") "," scope "," (target | attribute) {"," (target | attribute)}
 //              | "cardinality" "," scope "," target {"," target} "," bound "," bound
 //              | "at-most" "," scope "," target {"," target} "," bound
+//              | ("apart" | "with") "," scope "," target {"," target}
 //              | key ("=" | "!=") (list | value {"," value})
 //   target     = [namespace "/"] (tag | "[" selector "]")
 //   attribute  = key "=" (list | value)
@@ -147,6 +148,8 @@ class Parser {
     if (is_keyword(word, "notin")) return membership({.min = 0, .max = 0});
     if (is_keyword(word, "cardinality")) return cardinality();
     if (is_keyword(word, "at-most")) return at_most();
+    if (is_keyword(word, "apart")) return company({.min = 0, .max = 0, .bounds = Bounds::apart});
+    if (is_keyword(word, "with")) return company({.bounds = Bounds::with});
     if (scanner_.next_is("<") || scanner_.next_is(">")) {
       scanner_.fail_expecting("'=' or '!=' (only a label selector compares numbers)");
     }
@@ -213,6 +216,11 @@ class Parser {
     return tag_terms(shape, std::span(words).first(words.size() - 1));
   }
 
+  Tree company(Term shape) {
+    shape.scope = scope_between_commas();
+    return tag_terms(shape, word_list(1, "a tag"));
+  }
+
   Tree comparison(std::string_view key, Term shape) {
     if (scanner_.next_is("[")) {
       return leaf(attribute_term(std::move(shape), key, bracketed_values()));
@@ -271,7 +279,8 @@ class Parser {
     if (is_keyword(word, rack_scope)) return rack_scope;
     std::string known = "node, rack";
     for (const auto& level : options_.levels) {
-      if (is_keyword(word, level)) return lower_case(level);
+      if (is_label_scope(level) && word == level) return level;
+      if (!is_label_scope(level) && is_keyword(word, level)) return lower_case(level);
       known += ", " + level;
     }
     scanner_.fail(word, fmt::format("unknown scope {}: expected one of {}", quote(word), known),

@@ -51,6 +51,8 @@ std::string attribute_text(const Term& term, bool brackets) {
 std::string count_text(const Term& term, const std::string& targets) {
   const auto middle = term.scope + ',' + targets;
   if (term.bounds == Bounds::at_most) return "at-most," + middle + ',' + bound_text(term.max);
+  if (term.bounds == Bounds::apart) return "apart," + middle;
+  if (term.bounds == Bounds::with) return "with," + middle;
   if (term.bounds == Bounds::spread) return fmt::format("spread,{},least{:+}", middle, term.max);
   const std::string note = term.bounds == Bounds::bootstrap ? " (bootstrap)" : "";
   if (term.min == 1 && term.max == unbounded) return "in," + middle + note;
@@ -149,6 +151,8 @@ std::string to_text(const Term& term) {
       return predicate_text(term, fmt::format("{}<{}", term.name, term.number));
     case Subject::partitioned:
       return predicate_text(term, "partitioned");
+    case Subject::node:
+      return "any node";
     case Subject::schedulable:
       return predicate_text(term, "schedulable");
     case Subject::taint:

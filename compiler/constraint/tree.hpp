@@ -42,6 +42,7 @@ enum class Subject : std::uint8_t {
   rack_name,    // nodes whose rack is one of `values`. Node scope only
   partition,    // nodes whose partition is one of `values`
   partitioned,  // nodes that have a partition
+  node,         // nodes, of any kind. Node scope only
   schedulable,  // nodes that are schedulable
   taint,        // a node's taints of the sort `name`, but for those that `tolerations` match
 };
@@ -50,9 +51,12 @@ enum class Subject : std::uint8_t {
 enum class Bounds : std::uint8_t {
   fixed,
   at_most,    // `max` includes the newcomer. Merging lowers it if need be, and makes it `fixed`
-  bootstrap,  // `min` is 0 while the tag is nowhere
+  bootstrap,  // `min` is 0 while the tag is nowhere: on no node or, if `number` is not 0, in no
+              // domain of the scopes whose bits it has
   spread,     // `max` (which may be negative) is added to the least count of any eligible domain.
               // `number` says which of the request's spread rules it is
+  apart,      // a `notin` that also holds on a node with no domain. Merging spells that out
+  with,       // an `in` that merging makes `bootstrap`, if it counts the newcomer
 };
 
 // Holds where min <= count <= max. At a declared level it never holds on a node that has no domain,

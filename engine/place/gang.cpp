@@ -18,7 +18,8 @@ using table::Guard;
 std::string fingerprint(const Want& want) {
   const Request& request = want.query->request();
   const table::OwnedDescription& description = want.query->description();
-  return table::encode(want.node, request.app, description.facts, description.rules.bytes);
+  return table::encode(want.node, request.ignore_cordon, request.app, description.facts,
+                       description.rules.bytes);
 }
 
 }  // namespace

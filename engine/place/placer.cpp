@@ -37,7 +37,7 @@ std::size_t check(std::span<const Want> wants, const PlaceOptions& options) {
   if (options.lease && (options.lease->count() <= 0 || *options.lease > longest_lease)) {
     refuse("a lease is from a millisecond to a hundred years");
   }
-  check_limit("scopes in 'compact'", options.compact.size(), table::scope_limit);
+  check_limit("scopes in 'compact'", options.compact.size(), table::first_level + limits::levels);
   std::size_t containers = 0;
   for (const Want& want : wants) {
     check_limit("containers in a gang", want.count, limits::gang_members);

@@ -66,8 +66,10 @@ class Prover {
     std::unordered_set<Index> domains;
     for (Slot slot = next_bit(nodes); slot != table::nowhere; slot = next_bit(nodes, slot + 1)) {
       ++work_;
-      domains.insert(table::index_in(view_, scope, slot));
-      if (domains.size() >= needed) return true;
+      const Index domain = table::index_in(view_, scope, slot);
+      domains.insert(domain);
+      // Only `apart` passes a node that has no domain, and any number may go there.
+      if (domains.size() >= needed || domain == table::nowhere) return true;
     }
     return false;
   }

@@ -21,6 +21,10 @@ table::StoredBudget parse_budget(Budget budget) {
     throw Error(ErrorCode::invalid_argument,
                 "a budget belongs to no application, so its target cannot be not-self");
   }
+  if (budget.disruptions_allowed && budget.min_running != 0) {
+    throw Error(ErrorCode::invalid_argument,
+                "a budget has min_running or disruptions_allowed, not both");
+  }
   resolve_namespace(term, {});
   budget.target = target_text(term);
   return {.budget = std::move(budget), .covered = as_guard(term)};
@@ -35,14 +39,16 @@ BudgetState read_budget_state(const Snapshot& view, store::Ref<table::AllowanceR
 }
 
 Reason BudgetCheck::Standing::reason() const {
-  return {
-      .level = ConstraintLevel::global,
-      .constraint = fmt::format("{}budget {}: at least {} of {}", budget.strict ? "strict " : "",
-                                budget.name, budget.min_running, budget.target),
-      .on_node = Observation{.observed = static_cast<std::int64_t>(running),
-                             .min = budget.min_running,
-                             .detail = fmt::format("{} running, so {} may stop", running,
-                                                   std::max<std::int64_t>(slack(), 0))}};
+  const std::string rule = budget.disruptions_allowed
+                               ? fmt::format("{} disruptions", *budget.disruptions_allowed)
+                               : fmt::format("at least {}", budget.min_running);
+  return {.level = ConstraintLevel::global,
+          .constraint = fmt::format("{}budget {}: {} of {}", budget.strict ? "strict " : "",
+                                    budget.name, rule, budget.target),
+          .on_node = Observation{.observed = static_cast<std::int64_t>(running),
+                                 .min = budget.min_running,
+                                 .detail = fmt::format("{} running, so {} may stop", running,
+                                                       std::max<std::int64_t>(slack(), 0))}};
 }
 
 const BudgetCheck::Standings& BudgetCheck::over(Class of) {

@@ -28,6 +28,7 @@ class BudgetCheck {
   struct Standing : BudgetState {
     // How many may stop.
     [[nodiscard]] std::int64_t slack() const {
+      if (budget.disruptions_allowed) return *budget.disruptions_allowed;
       return static_cast<std::int64_t>(running) - budget.min_running;
     }
     [[nodiscard]] Reason reason() const;

@@ -162,7 +162,8 @@ class LoneClause {
 
   Observation observe(Slot slot) {
     Observation seen =
-        clause_.tree.kind == Tree::Kind::term || clause_.kind == Clause::Kind::guard
+        clause_.tree.kind == Tree::Kind::term || clause_.is_limit ||
+                clause_.kind == Clause::Kind::guard
             ? observe_term(binding_.view(), binding_.operands()[0], slot, query_.request().app)
             : observe_alternatives(slot);
     seen.holds = holds(slot);

@@ -40,7 +40,7 @@ const table::Rules& RulesMemo::add(const Allocation& allocation, std::vector<std
   none.levels = std::move(levels);
   const Merged merged = merge(request, none);
   table::Rules rules =
-      table::encode_rules(pattern_of(request, merged), guard_keys_of(request, merged));
+      table::encode_rules(pattern_of(request, merged), table::guard_keys(merged.guards));
   if (bytes_ > most_bytes) {
     known_.clear();
     bytes_ = 0;

@@ -10,6 +10,7 @@
 #include "constraint/printer.hpp"
 #include "constraint/selector_parser.hpp"
 #include "names.hpp"
+#include "plan.hpp"
 #include "score/parser.hpp"
 #include "table/apps.hpp"
 #include "table/columns.hpp"
@@ -88,6 +89,14 @@ Clause clause_against(const Guard& guard, std::string holder, Tree tree) {
           .tree = std::move(tree)};
 }
 
+Tree or_without_domain(Term term) {
+  if (term.scope == constraint::node_scope || term.scope == constraint::rack_scope) {
+    return leaf(std::move(term));
+  }
+  Tree lacks_domain{.kind = Tree::Kind::not_all, .children = {leaf(has_domain_in(term.scope))}};
+  return constraint::any_of({leaf(std::move(term)), std::move(lacks_domain)});
+}
+
 bool is_limit(const Tree& tree) {
   return tree.kind == Tree::Kind::term && tree.term.subject == Subject::tag &&
          (tree.term.bounds == Bounds::at_most || tree.term.max == 0);
@@ -148,7 +157,9 @@ class Merger {
                   .labels = request.labels} {}
 
   Merged run() && {
-    add(Clause::Kind::cordon, ConstraintLevel::global, leaf({.subject = Subject::schedulable}));
+    // Even one that ignores cordons needs a term that no vacant slot passes.
+    add(Clause::Kind::cordon, ConstraintLevel::global,
+        leaf({.subject = request_.ignore_cordon ? Subject::node : Subject::schedulable}));
     if (policies_.has_barring_taint) {
       add(Clause::Kind::taint, ConstraintLevel::global,
           leaf(untolerated(request_, table::barring)));
@@ -168,8 +179,8 @@ class Merger {
     for (const Preference& preference : request_.prefer) add_preference(preference);
     add_score();
     sort_unique(merged_.limits);
-    sort_unique(merged_.own_limits);
-    if (request_.guard && merged_.own_limits.empty()) {
+    sort_unique(merged_.guards);
+    if (request_.guard && merged_.guards.empty()) {
       merged_.warnings.emplace_back(
           "'guard' guards nothing here: only a 'notin' or an 'at-most' on containers, in the "
           "request's own expression and outside any OR, binds newcomers");
@@ -196,30 +207,50 @@ class Merger {
     for_each_leaf(tree, [&](Tree& each) { resolve_namespace(each.term, request_.app); });
   }
 
-  void count_newcomer_in(Tree& tree) const {
+  // A bit for each.
+  [[nodiscard]] std::int64_t scopes_of_with(const Tree& tree) const {
+    std::int64_t scopes = 0;
+    for_each_leaf(tree, [&](const Tree& each) {
+      if (each.term.bounds != Bounds::with) return;
+      scopes |= std::int64_t{1} << scope_named(each.term.scope, policies_.levels);
+    });
+    return scopes;
+  }
+
+  // `with_scopes` are those of the whole expression, if the tree is only a part of one.
+  void count_newcomer_in(Tree& tree, std::int64_t with_scopes = 0) const {
+    with_scopes |= scopes_of_with(tree);
     for_each_leaf(tree, [&](Tree& each) {
       Term& term = each.term;
       if (term.subject != Subject::tag) return;
-      if (term.bounds == Bounds::at_most) {
+      const Bounds written = std::exchange(term.bounds, Bounds::fixed);
+      if (written == Bounds::at_most) {
         term.max -= counts(term, newcomer_) ? 1 : 0;
-        term.bounds = Bounds::fixed;
-      } else if (request_.bootstrap && term.min == 1 && term.max == unbounded &&
+      } else if (written == Bounds::apart) {
+        each = or_without_domain(std::move(term));
+      } else if ((request_.bootstrap || written == Bounds::with) && wants_some(term) &&
                  counts(term, newcomer_)) {
         term.bounds = Bounds::bootstrap;
+        term.number = written == Bounds::with ? with_scopes : 0;
       }
     });
   }
 
+  void note_limit(const Term& term, ConstraintLevel level) {
+    const Guard& limit = merged_.limits.emplace_back(as_guard(term));
+    if (level == ConstraintLevel::request && (request_.guard || term.bounds == Bounds::apart)) {
+      merged_.guards.push_back(limit);
+    }
+  }
+
   void add_expression(Tree tree, ConstraintLevel level, const std::string& source) {
+    const std::int64_t with_scopes = scopes_of_with(tree);
     for (Tree& part : conjuncts(std::move(tree))) {
       std::string text = to_text(part);
       resolve_namespaces(part);
       const bool limit = is_limit(part);
-      if (limit) {
-        merged_.limits.push_back(as_guard(part.term));
-        if (level == ConstraintLevel::request) merged_.own_limits.push_back(merged_.limits.back());
-      }
-      count_newcomer_in(part);
+      if (limit) note_limit(part.term, level);
+      count_newcomer_in(part, with_scopes);
       add({.level = level,
            .source = source,
            .text = std::move(text),
@@ -491,10 +522,6 @@ Allocation pattern_of(const Request& request, const Merged& merged) {
           .strategy = request.strategy,
           .score = merged.score,
           .tolerations = request.tolerations};
-}
-
-std::vector<std::string> guard_keys_of(const Request& request, const Merged& merged) {
-  return request.guard ? table::guard_keys(merged.own_limits) : std::vector<std::string>();
 }
 
 Guard as_guard(const Term& term) {

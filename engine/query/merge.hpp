@@ -75,9 +75,9 @@ struct Merged {
   std::vector<Tree> preferences;
   std::vector<SpreadRule> spread_rules;   // one for each of `spread`
   std::optional<score::Formula> formula;  // of the score, with `self` and the newcomer worked in
-  // The top-level `notin` and `at-most` terms: of every level, and of the request's own expression.
+  // The top-level `notin` and `at-most` terms of every level; and those that bind newcomers.
   std::vector<table::Guard> limits;
-  std::vector<table::Guard> own_limits;
+  std::vector<table::Guard> guards;
   bool names_partition = false;
   // The request's, canonical, and in words that mean the same to its allocation.
   std::string expression;
@@ -120,8 +120,6 @@ bool counts(const Term& term, const table::Newcomer& newcomer);
 
 // What a container placed for the request is, but for its id and its node.
 Allocation pattern_of(const Request& request, const Merged& merged);
-// The guards that it holds.
-std::vector<std::string> guard_keys_of(const Request& request, const Merged& merged);
 
 // Of a resolved term.
 table::Guard as_guard(const Term& term);

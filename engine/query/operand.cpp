@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 
 #include "table/cells.hpp"
@@ -61,12 +62,17 @@ void Operand::bind(const Snapshot& view, const Probe& probe, Counter& counter) {
 }
 
 void Operand::bind_containers(const Snapshot& view, Counter& counter) {
-  if (probe_->term.bounds == constraint::Bounds::bootstrap) {
-    // Asked of the nodes, since a level does not see those that have no value for it.
-    count_containers(view, table::node_scope, counter);
-    if (is_zero_everywhere()) set_bounds(0, probe_->term.max);
-    if (probe_->scope == table::node_scope) return;
-    range_.clear();
+  const Term& term = probe_->term;
+  if (term.bounds == constraint::Bounds::bootstrap) {
+    // By default it is asked of the nodes, since a level does not see those that have no value.
+    bool is_nowhere = true;
+    auto scopes = static_cast<Word>(term.number == 0 ? 1 << table::node_scope : term.number);
+    for (; scopes != 0 && is_nowhere; scopes &= scopes - 1) {
+      count_containers(view, std::countr_zero(scopes), counter);
+      is_nowhere = is_zero_everywhere();
+      range_.clear();
+    }
+    set_bounds(is_nowhere ? 0 : term.min, term.max);
   }
   count_containers(view, probe_->scope, counter);
 }

@@ -47,6 +47,8 @@ std::vector<std::string> keys_for(const Term& term) {
       return {column_key(ColumnKind::partitioned)};
     case Subject::schedulable:
       return {column_key(ColumnKind::schedulable)};
+    case Subject::node:
+      return {column_key(ColumnKind::schedulable), column_key(ColumnKind::cordoned)};
     case Subject::taint:
       return {column_key(ColumnKind::tainted, term.name)};
     case Subject::tag:

@@ -35,7 +35,7 @@ void Query::compile() {
   plan_ = plan_with({});
   ranking_ = plan_ranking(*this);
   pattern_ = pattern_of(request_, merged_);
-  description_ = {pattern_, guard_keys_of(request_, merged_)};
+  description_ = {pattern_, table::guard_keys(merged_.guards)};
 }
 
 Tree Query::tree() const {

@@ -247,6 +247,10 @@ Allocation decode_allocation(const Fields& fields) {
   if (const Value* expiry = fields.given("lease_expiry_ms")) {
     allocation.lease_expiry = Instant{std::chrono::milliseconds{expiry->integer(1, max_expiry_ms)}};
   }
+  if (const Value* started = fields.given("started_ms")) {
+    allocation.started =
+        Instant{std::chrono::milliseconds{started->integer(-max_expiry_ms, max_expiry_ms)}};
+  }
   return allocation;
 }
 
@@ -285,6 +289,7 @@ AllocationFilter decode_filter(const Fields& fields) {
 Request decode_request(const Fields& fields) {
   Request request;
   fields.read("app", request.app);
+  fields.read("ignore_cordon", request.ignore_cordon);
   decode_container(fields, request);
   return request;
 }
@@ -297,6 +302,10 @@ PlaceOptions decode_place_options(const Fields& fields) {
   fields.read("compact", options.compact);
   fields.read("preempt", options.preempt);
   fields.read("may_evict", options.may_evict);
+  fields.read("evict_on_node_only", options.evict_on_node_only);
+  if (const Value* order = fields.given("victim_order")) {
+    options.victim_order = decode_enum<VictimOrder>(*order, victim_order_names);
+  }
   if (const Value* lease = fields.given("lease_ms")) {
     options.lease = std::chrono::milliseconds{lease->integer(1, max_lease_ms)};
   }
@@ -316,6 +325,7 @@ Budget decode_budget(const Fields& fields) {
   Budget budget{.name = fields.text("name"), .target = fields.text("target")};
   fields.read("min_running", budget.min_running);
   fields.read("strict", budget.strict);
+  fields.read("disruptions_allowed", budget.disruptions_allowed);
   return budget;
 }
 

@@ -18,10 +18,11 @@ inline constexpr std::string_view node_fields =
 inline constexpr std::string_view allocation_fields =
     "id app node tags resources expression selector bootstrap guard lease_expiry_ms locality "
     "priority request_id labels precedence partition spread prefer strategy score tolerations "
-    "devices within evicted";
+    "devices within evicted started_ms";
 // A request is these and `app`.
 inline constexpr std::string_view request_fields =
-    "tags labels expression selector resources partition bootstrap spread score tolerations";
+    "tags labels expression selector resources partition bootstrap spread score tolerations "
+    "ignore_cordon";
 // A member is a request and these.
 inline constexpr std::string_view member_fields =
     "count min_count ids node guard prefer strategy precedence";

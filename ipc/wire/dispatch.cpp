@@ -120,7 +120,7 @@ Result quota(Context& context, const Fields& fields, Writer&) {
 }
 
 Result budget(Context& context, const Fields& fields, Writer&) {
-  if (fields.required("min_running").is_null())
+  if (!fields.given("disruptions_allowed") && fields.required("min_running").is_null())
     return {context.producer.remove_budget(fields.text("name"))};
   return {context.producer.put_budget(decode_budget(fields))};
 }
@@ -311,8 +311,9 @@ constexpr auto all_operations = std::to_array<Operation>({
     {"explain", explain, {"app node", request_fields}},
     {"place",
      place,
-     {"app members spec dry_run lease_ms evict within compact preempt may_evict", request_fields,
-      member_fields}},
+     {"app members spec dry_run lease_ms evict within compact preempt may_evict "
+      "evict_on_node_only victim_order",
+      request_fields, member_fields}},
     {"move", move, {"id node dry_run"}},
     {"drain", drain, {"node rack dry_run"}},
     {"rebalance", rebalance, {"goal max_moves dry_run"}},
@@ -332,7 +333,7 @@ constexpr auto all_operations = std::to_array<Operation>({
     {"remove_app", remove_app, {"id"}},
     {"constraint", constraint, {"app source_tags name expression"}},
     {"quota", quota, {"name app app_tag queue resources"}},
-    {"budget", budget, {"name target min_running strict"}},
+    {"budget", budget, {"name target min_running strict disruptions_allowed"}},
     {"ask", ask, {"app requests quiet"}},
     {"schedule", schedule, {"app node limit dry_run"}},
     {"batch", batch, {"ops dry_run"}},

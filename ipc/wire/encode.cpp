@@ -112,6 +112,7 @@ void encode_allocation(Writer& out, const Allocation& allocation) {
   out.field_if_set("bootstrap", allocation.bootstrap).field_if_set("guard", allocation.guard);
   encode_choice_rules(out, allocation);
   out.field_if_set("within", allocation.within).field_if_set("evicted", allocation.evicted);
+  if (allocation.started) out.field("started_ms", allocation.started->time_since_epoch().count());
   if (const auto& expiry = allocation.lease_expiry) {
     out.field("lease_expiry_ms", expiry->time_since_epoch().count());
   }
@@ -146,6 +147,7 @@ void encode_budget(Writer& out, const Budget& budget) {
       .field("target", budget.target)
       .field("min_running", budget.min_running)
       .field_if_set("strict", budget.strict);
+  if (budget.disruptions_allowed) out.field("disruptions_allowed", *budget.disruptions_allowed);
 }
 
 void encode_resource_request(Writer& out, const ResourceRequest& entry) {

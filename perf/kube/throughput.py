@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""kube-scheduler's pods a second with and without berth-kube, on a real control plane.
+"""Pods a second on a real control plane: berth-kube beside kube-scheduler, or behind it.
 
-The extender serves `filter` and `bind` with `nodeCacheCapable`, and node sampling is the default.
 Each round starts a new scheduler on a queue of waiting pods, and is timed from the first tenth of
 them to the last. The set-ups take turns, so that a change in the machine's load touches them all.
+kube-scheduler's node sampling is the default, and its limit on requests a second is lifted.
 """
 
 import argparse
@@ -19,11 +19,20 @@ from typing import Any
 
 PODS = "namespaces/default/pods"
 NODES_IN_A_RACK = 40
-CREATORS = 8
-SETUPS = {
-    "off": "no extender",
-    "plain": "extender, pods without annotations",
-    "rules": "extender, each pod with an at-most rule",
+CLIENTS = 32  # as many as berth-kube has Bindings in flight
+REPLICAS = 50
+# The first of each is what the others are compared with.
+SUITES = {
+    "scheduler": {
+        "kube": "kube-scheduler, pods with anti-affinity and spread",
+        "berth": "berth-kube --scheduler-name, the same pods",
+        "bare": "a client that only posts their Bindings",
+    },
+    "extender": {
+        "off": "no extender",
+        "plain": "extender, pods without annotations",
+        "rules": "extender, each pod with an at-most rule",
+    },
 }
 
 
@@ -31,11 +40,13 @@ SETUPS = {
 class Round:
     pods_per_s: float
     costs_ms: dict[str, float]  # for each pod
+    peak_mib: float = 0  # of the scheduler
 
 
 def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="an optimised build folder")
+    parser.add_argument("--suite", choices=SUITES, default="scheduler")
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--pods", type=int, default=2000, help="in each round")
     parser.add_argument("--rounds", type=int, default=3, help="of each set-up")
@@ -55,11 +66,16 @@ def cpu_seconds(processes: dict[str, Any]) -> dict[str, float]:
     return used
 
 
+def peak_mib(process: Any) -> float:
+    status = Path(f"/proc/{process.child.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def configure(config: str, setup: str) -> str:
     # At its default of 50 requests a second, the client's own limit is all that would be measured.
     config = config.replace("  kubeconfig:", "  qps: 5000\n  burst: 5000\n  kubeconfig:")
     config = config.replace("    prioritizeVerb: prioritize\n", "")
-    if setup != "off":
+    if setup in ("plain", "rules"):
         return config
     return config[: config.index("extenders:")] + config[config.index("leaderElection:") :]
 
@@ -76,41 +92,68 @@ def call_times_ms(metrics: dict[str, float], pods: int) -> dict[str, float]:
 class Benchmark:
     def __init__(self, cluster: Any, objects: Any, nodes: int, pods: int) -> None:
         self.cluster, self.objects, self.pods = cluster, objects, pods
-        self.racks = nodes // NODES_IN_A_RACK
+        self.nodes, self.racks = nodes, nodes // NODES_IN_A_RACK
         self.port = cluster.reserve_port()
-        self.create("nodes", [objects.node(f"n{i}", f"r{i % self.racks}") for i in range(nodes)])
+        self.post([("nodes", self.node(number)) for number in range(nodes)])
 
-    def create(self, path: str, things: list[object]) -> None:
-        def post(share: list[object]) -> None:
+    def post(self, things: list[tuple[str, object]]) -> None:
+        def send(share: list[tuple[str, object]]) -> None:
             with self.cluster.connect() as connection:
-                for thing in share:
+                for path, thing in share:
                     status, text = self.cluster.send(connection, "POST", "/api/v1/" + path, thing)
                     assert status == 201, text
 
-        with ThreadPoolExecutor(CREATORS) as pool:
-            list(pool.map(post, (things[first::CREATORS] for first in range(CREATORS))))
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            list(pool.map(send, (things[first::CLIENTS] for first in range(CLIENTS))))
+
+    def node(self, number: int) -> Any:
+        name, rack = f"n{number}", number % self.racks
+        labels = {self.objects.HOST: name, self.objects.ZONE: f"z{rack % 3}"}
+        return self.objects.node(name, f"r{rack}", labels)
 
     def pod(self, number: int, setup: str) -> Any:
+        name, make = f"p{number:06}", self.objects
+        containers = [make.container(cpu="100m", memory="128Mi")]
+        if setup in SUITES["scheduler"]:
+            app = f"app{number // REPLICAS}"
+            spec = {"containers": containers, "topologySpreadConstraints": make.spread(make.ZONE, app=app)}
+            return make.loner(name, app, schedulerName="default-scheduler" if setup == "kube" else "berth", **spec)
         # Each group takes half of the places that its rule allows, so the rule does refuse nodes.
         tag = f"group{number // self.racks}"
         rules = {"tags": tag, "constraint": f"at-most,rack,{tag},2"} if setup == "rules" else {}
-        spec = {"containers": [self.objects.container(cpu="100m", memory="128Mi")]}
-        return self.objects.pod(f"p{number:06}", spec=spec, **rules)
+        return make.pod(name, spec={"containers": containers}, **rules)
+
+    def binding(self, number: int) -> tuple[str, object]:
+        name = f"p{number:06}"
+        target = {"kind": "Node", "name": f"n{number % self.nodes}"}
+        return f"{PODS}/{name}/binding", {"metadata": {"name": name}, "target": target}
+
+    def start(self, setup: str, stack: contextlib.ExitStack) -> dict[str, Any]:
+        """The scheduler is the last of the processes."""
+        if setup == "bare":
+            bindings = [self.binding(number) for number in range(self.pods)]
+            stack.enter_context(ThreadPoolExecutor(1)).submit(self.post, bindings)
+            return {}
+        if setup == "berth":
+            (self.cluster.folder / "own").unlink(missing_ok=True)
+            return {"berth-kube": stack.enter_context(self.cluster.start_berth_scheduler("own"))}
+        processes = {}
+        if setup in ("plain", "rules"):
+            processes["berth-kube"] = stack.enter_context(self.cluster.start_berth_kube(self.port))
+        scheduler = self.cluster.start_scheduler(self.port, lambda config: configure(config, setup))
+        return processes | {"kube-scheduler": stack.enter_context(scheduler)}
 
     def round(self, setup: str) -> Round:
         cluster = self.cluster
-        self.create(PODS, [self.pod(number, setup) for number in range(self.pods)])
-        processes = {"etcd": cluster.etcd, "kube-apiserver": cluster.api_server}
+        self.post([(PODS, self.pod(number, setup)) for number in range(self.pods)])
         with contextlib.ExitStack() as stack:
-            if setup != "off":
-                processes["berth-kube"] = stack.enter_context(cluster.start_berth_kube(self.port))
             bound = stack.enter_context(cluster.watch(PODS, "spec.nodeName!="))
-            processes["kube-scheduler"] = stack.enter_context(
-                cluster.start_scheduler(self.port, lambda config: configure(config, setup))
-            )
-            result = self.measure(bound, processes)
-            if setup != "off":
-                result.costs_ms |= call_times_ms(processes["berth-kube"].metrics(), self.pods)
+            started = self.start(setup, stack)
+            result = self.measure(bound, {"etcd": cluster.etcd, "kube-apiserver": cluster.api_server} | started)
+            if started:
+                result.peak_mib = peak_mib([*started.values()][-1])
+            if setup in ("plain", "rules"):
+                result.costs_ms |= call_times_ms(started["berth-kube"].metrics(), self.pods)
         cluster.api("DELETE", PODS + "?gracePeriodSeconds=0")
         return result
 
@@ -127,13 +170,15 @@ class Benchmark:
         return Round(timed / (end - start), {name: 1000 * s / timed for name, s in costs.items()})
 
 
-def report(rounds: dict[str, list[Round]]) -> None:
-    rates = {setup: statistics.median(r.pods_per_s for r in rounds[setup]) for setup in SETUPS}
-    for setup, title in SETUPS.items():
-        print(f"\n{title}: {rates[setup]:.0f} pods/s, {rates[setup] / rates['off']:.0%}")
+def report(titles: dict[str, str], rounds: dict[str, list[Round]]) -> None:
+    rates = {setup: statistics.median(r.pods_per_s for r in rounds[setup]) for setup in titles}
+    for setup, title in titles.items():
+        print(f"\n{title}: {rates[setup]:.0f} pods/s, {rates[setup] / [*rates.values()][0]:.2f} x")
         for name in rounds[setup][0].costs_ms:
             cost = statistics.median(each.costs_ms[name] for each in rounds[setup])
             print(f"  {name:24}{cost:8.2f} ms a pod")
+        if peak := statistics.median(each.peak_mib for each in rounds[setup]):
+            print(f"  {'peak memory':24}{peak:8.0f} MiB")
 
 
 def main() -> None:
@@ -145,14 +190,15 @@ def main() -> None:
     import control_plane  # type: ignore[import]
     import objects  # type: ignore[import]
 
-    rounds: dict[str, list[Round]] = {setup: [] for setup in SETUPS}
+    titles = SUITES[chosen.suite]
+    rounds: dict[str, list[Round]] = {setup: [] for setup in titles}
     with control_plane.ControlPlane() as cluster:
         benchmark = Benchmark(cluster, objects, chosen.nodes, chosen.pods)
         print(f"{chosen.nodes} nodes, {chosen.pods} pods a round, {os.cpu_count()} cores")
-        for setup in [*SETUPS] * chosen.rounds:
+        for setup in [*titles] * chosen.rounds:
             rounds[setup].append(benchmark.round(setup))
             print(f"{setup:6}{rounds[setup][-1].pods_per_s:6.0f} pods/s", flush=True)
-    report(rounds)
+    report(titles, rounds)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,10 @@ namespace berth {
 inline constexpr std::string_view default_rack = "/default-rack";
 inline constexpr std::string_view any_tag = "*";
 
+inline bool is_label_scope(std::string_view name) {
+  return name.starts_with("label/");
+}
+
 // Users' text with its control characters escaped.
 std::string printable(std::string_view text);
 // The same for a message: in single quotes, and cut short if long.

@@ -139,6 +139,7 @@ Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particul
     keep_if_left_out(after.tolerations, before.tolerations);
     keep_if_left_out(after.within, before.within);
     keep_if_left_out(after.evicted, before.evicted);
+    keep_if_left_out(after.started, before.started);
   }
   description = {after, guards};
   payload = Payload::of(after);

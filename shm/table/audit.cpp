@@ -262,7 +262,7 @@ class Auditor : Findings {
 std::vector<std::string> audit(const Snapshot& view) {
   std::vector<std::string> problems;
   try {
-    if (view.get(root[&Root::level_count]) > limits::levels ||
+    if (view.get(root[&Root::level_count]) > scope_limit - first_level ||
         extent_of(view, node_scope) > slot_limit) {
       store::throw_damaged("it has more levels or slots than can be");
     }

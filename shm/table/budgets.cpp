@@ -1,4 +1,5 @@
-// A budget's payload: target, min_running, strict and the key of a guard, encoded
+// A budget's payload: target, min_running, strict, disruptions_allowed and the key of a guard,
+// encoded
 
 #include "budgets.hpp"
 
@@ -14,8 +15,8 @@ void put_budget(Transaction& transaction, const StoredBudget& stored) {
   const auto& [budget, covered] = stored;
   check_name("the budget's name", budget.name);
   check_utf8("the target", budget.target);
-  const std::string payload =
-      encode(budget.target, budget.min_running, budget.strict, guard_key(covered));
+  const std::string payload = encode(budget.target, budget.min_running, budget.strict,
+                                     budget.disruptions_allowed, guard_key(covered));
   const auto replaced = budget_index().find(transaction, budget.name);
   if (replaced) {
     if (payload_of(transaction, replaced) == payload) return;
@@ -35,7 +36,8 @@ void remove_budget(Transaction& transaction, std::string_view name) {
 StoredBudget decode_budget(std::string name, std::string_view payload) {
   Budget budget{.name = std::move(name)};
   std::string_view covered;
-  Decoder(payload).take(budget.target, budget.min_running, budget.strict, covered);
+  Decoder(payload).take(budget.target, budget.min_running, budget.strict,
+                        budget.disruptions_allowed, covered);
   if (covered.empty()) store::throw_damaged("a budget covers nothing");
   return {std::move(budget), guard_from_key(covered)};
 }

@@ -17,6 +17,7 @@ namespace berth::table {
 
 // The first byte of a column's key. After it come `owner`, a NUL and `name`.
 enum class ColumnKind : char {
+  cordoned = 'c',
   label_key = 'k',  // nodes that have the key `owner`
   label = 'l',      // whose key `owner` has the value `name`
   partition = 'p',  // in the partition `name`
@@ -51,7 +52,7 @@ std::optional<std::string> parent_key(std::string_view key);
 // too much to take out of that many scopes in one transaction. Adding it proves nothing: fresh
 // memory costs no journal, and levels come later.
 void require_removable(const Transaction& transaction, std::size_t columns,
-                       std::size_t scopes = scope_limit);
+                       std::size_t scopes = first_level + limits::levels);
 
 // What a node adds to each column. In order of key, which has every parent before its children.
 using Tally = std::map<std::string, std::int64_t>;

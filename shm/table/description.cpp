@@ -82,23 +82,29 @@ void decode_facts(std::string_view facts, Allocation& allocation) {
 }
 
 Payload Payload::of(const Allocation& allocation) {
-  return {.grant = allocation.grant, .within = allocation.within, .evicted = allocation.evicted};
+  return {.grant = allocation.grant,
+          .within = allocation.within,
+          .evicted = allocation.evicted,
+          .started = allocation.started};
 }
 
 void Payload::add_to(Allocation& allocation) && {
   allocation.grant = grant;
   allocation.within = std::move(within);
   allocation.evicted = std::move(evicted);
+  allocation.started = started;
 }
 
 std::string Payload::bytes() const {
-  return *this == Payload{} ? std::string() : encode(grant, replaced_itself, within, evicted);
+  return *this == Payload{} ? std::string()
+                            : encode(grant, replaced_itself, within, evicted, started);
 }
 
 Payload Payload::decode(std::string_view bytes) {
   Payload payload;
   if (bytes.empty()) return payload;
-  Decoder(bytes).take(payload.grant, payload.replaced_itself, payload.within, payload.evicted);
+  Decoder(bytes).take(payload.grant, payload.replaced_itself, payload.within, payload.evicted,
+                      payload.started);
   return payload;
 }
 

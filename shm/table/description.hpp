@@ -43,6 +43,7 @@ struct Payload {
   bool replaced_itself = false;  // its placement evicted an allocation of the same id
   std::string within{};
   std::vector<std::string> evicted{};
+  std::optional<Instant> started{};
 
   static Payload of(const Allocation& allocation);
   void add_to(Allocation& allocation) &&;

@@ -70,6 +70,20 @@ void advance_app_removal(Transaction& transaction, Ref<AppRecord> app) {
 
 // ---- Levels: the slots before Job::slot have their domains
 
+void normalise_level(Level& level) {
+  if (level.name == "label/" + level.label && std::ranges::all_of(level.label, is_word_character)) {
+    return check_name("the level's label", level.label);
+  }
+  check_tag("the level", level.name);
+  check_name("the level's label", level.label);
+  for (char& letter : level.name) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  if (level.name == "node" || level.name == "rack") {
+    throw Error(ErrorCode::invalid_argument, quote(level.name) + " is a scope already");
+  }
+}
+
 void advance_level(Transaction& transaction, Slot slot) {
   const Scope scope = scope_count(transaction);
   if (slot < extent_of(transaction, node_scope)) {
@@ -111,14 +125,7 @@ std::vector<std::string> start_removing_app(Transaction& transaction, std::strin
 }
 
 void start_level(Transaction& transaction, Level level) {
-  check_tag("the level", level.name);
-  check_name("the level's label", level.label);
-  for (char& letter : level.name) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  if (level.name == "node" || level.name == "rack") {
-    throw Error(ErrorCode::invalid_argument, quote(level.name) + " is a scope already");
-  }
+  normalise_level(level);
   const auto declared = levels(transaction);
   if (const auto same = std::ranges::find(declared, level.name, &Level::name);
       same != declared.end()) {
@@ -128,7 +135,11 @@ void start_level(Transaction& transaction, Level level) {
                                          ", and cannot be changed: declare it under another name, "
                                          "or apply a corrected dump to a new table");
   }
-  check_limit("levels", declared.size() + 1, limits::levels);
+  const bool by_label = is_label_scope(level.name);
+  const auto alike = std::ranges::count(
+      declared, by_label, [](const Level& each) { return is_label_scope(each.name); });
+  check_limit(by_label ? "label scopes" : "levels", alike + 1,
+              by_label ? limits::label_scopes : limits::levels);
   stage_level(transaction, level);
   start(transaction, Job::Kind::build_level);
 }

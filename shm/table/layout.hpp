@@ -40,7 +40,7 @@ inline constexpr Index nowhere = ~Index{0};
 inline constexpr Scope node_scope = 0;
 inline constexpr Scope rack_scope = 1;
 inline constexpr Scope first_level = 2;
-inline constexpr Scope scope_limit = first_level + limits::levels;
+inline constexpr Scope scope_limit = first_level + limits::levels + limits::label_scopes;
 
 // Holds a product or a sum of amounts.
 __extension__ using Wide = __int128;
@@ -211,13 +211,13 @@ struct ConstraintRecord;
 struct RequestRecord;
 
 struct NodeRecord {
-  Entry entry;  // key: the name
-  Location location{};
+  Entry entry;                        // key: the name
   std::uint64_t seated_version = 0;   // since when it has had this slot
   std::uint64_t release_version = 0;  // when an allocation last left it
   Blob details;
   Ref<AllocationRecord> first_allocation;
   std::uint32_t allocation_count = 0;
+  Location location{};
 };
 
 // Lives while it is declared or has something.
@@ -465,8 +465,8 @@ inline constexpr At<MovementRing> movement_ring{signal_ring.offset + sizeof(Sign
 static_assert(sizeof(Busy) <= store::page_bytes && store::Storable<Busy>);
 static_assert(root.offset + sizeof(Root) <= policy_stamps.offset && store::Storable<Root>);
 static_assert(movement_ring.offset + sizeof(MovementRing) == store::first_block_offset);
-static_assert(sizeof(Cells) == 8 && sizeof(Column) == 104 && sizeof(PagedCells) == 24);
-static_assert(sizeof(NodeRecord) == 80 && sizeof(AllocationRecord) == 56);
+static_assert(sizeof(Cells) == 8 && sizeof(Column) == 296 && sizeof(PagedCells) == 24);
+static_assert(sizeof(NodeRecord) == 176 && sizeof(AllocationRecord) == 56);
 static_assert(sizeof(ClassRecord) == 40 && sizeof(TermRecord) == 64 && sizeof(Movement) == 8);
 
 inline HashIndex<NodeRecord> node_index() {

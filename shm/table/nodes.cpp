@@ -246,14 +246,13 @@ Tally own_tally(const Node& node) {
     tally[taint_key(taint)] = 1;
     tally[*parent_key(taint_key(taint))] = 1;
   }
-  if (node.schedulable) tally[column_key(ColumnKind::schedulable)] = 1;
+  tally[column_key(node.schedulable ? ColumnKind::schedulable : ColumnKind::cordoned)] = 1;
   return tally;
 }
 
 void put_node(Transaction& transaction, Node node) {
   auto record = node_index().find(transaction, node.name);
-  // A new node starts as one that adds nothing, nowhere.
-  const Node old = record ? read_node(transaction, record) : Node{.schedulable = false};
+  const Node old = record ? read_node(transaction, record) : Node();
   keep_left_out(node, old);
   normalise(node);
   if (old == node) return;
@@ -268,7 +267,8 @@ void put_node(Transaction& transaction, Node node) {
   const Location after = locate(transaction, record, node, before);
   Tally tally = own_tally(node);
   require_removable(transaction, tally.size());
-  move_counts(transaction, record, own_tally(old), std::move(tally), before, after);
+  move_counts(transaction, record, before[node_scope] == nowhere ? Tally() : own_tally(old),
+              std::move(tally), before, after);
   if (before[node_scope] != after[node_scope]) {
     for (const auto& name : resources_named(transaction, record, old.capacity)) {
       move_resource(transaction, name, before[node_scope], after[node_scope]);

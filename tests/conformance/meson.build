@@ -16,3 +16,5 @@ foreach name : conformance_suites
     timeout: 300,
   )
 endforeach
+
+test('conformance pods', python, args: [files('pods.py'), berth_command], timeout: 300)

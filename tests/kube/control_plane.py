@@ -1,7 +1,7 @@
 """The real etcd, kube-apiserver and kube-scheduler, on 127.0.0.1 and for one `with` block.
 
 No kubelet runs, so a pod is taken to run once it is bound. The RBAC rules and the scheduler's
-configuration are the very ones in docs/kubernetes.md.
+configuration are the very ones in docs/kubernetes.md and packaging/kubernetes.
 """
 
 import contextlib
@@ -135,15 +135,18 @@ class ControlPlane(contextlib.ExitStack):
             # These two wait on controllers, and none runs.
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
         )
+        self.kubeconfig = self.write_kubeconfig("kubeconfig", {"token": self.token})
+        self.api_server.until(self.is_up, "the API server", pause_s=0.2, timeout_s=2 * TIMEOUT_S)
+
+    def write_kubeconfig(self, name, user):
         cluster = {"server": self.url, "certificate-authority": str(self.ca_file)}
         config = {
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": self.token}}],
+            "users": [{"name": "test", "user": user}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
             "current-context": "test",
         }
-        self.kubeconfig = self.file("kubeconfig", json.dumps(config))
-        self.api_server.until(self.is_up, "the API server", pause_s=0.2, timeout_s=2 * TIMEOUT_S)
+        return self.file(name, json.dumps(config))
 
     def is_up(self):
         paths = "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"
@@ -154,12 +157,21 @@ class ControlPlane(contextlib.ExitStack):
         self.kubectl("create", "-f", self.file("rbac.yaml", documented("ClusterRole")))
         token = self.kubectl("create", "token", "berth-kube", "--namespace", "kube-system")
         self.token_file = self.file("token", token)
+        self.kubectl("create", "-f", ROOT / "packaging/kubernetes/scheduler.yaml")
+        token = self.kubectl("create", "token", "berth-scheduler", "--namespace", "kube-system")
+        self.scheduler_token = token.strip()
 
     def start_berth_kube(self, port):
         access = flags(server=self.url, token_file=self.token_file, ca_file=self.ca_file)
         kube = self.enter_context(Kube(self.folder / "table", *access, port=port))
         kube.wait_until_ready(pause_s=0.05)
         return kube
+
+    def start_berth_scheduler(self, table, *options):
+        """With the rights that it is shipped with."""
+        config = self.write_kubeconfig("berth.conf", {"token": self.scheduler_token})
+        own = flags(kubeconfig=config, scheduler_name="berth")
+        return self.enter_context(Kube(self.folder / table, *own, *options))
 
     def start_scheduler(self, extender_port, edit=lambda config: config):
         config = documented("KubeSchedulerConfiguration")

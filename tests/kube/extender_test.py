@@ -1,7 +1,9 @@
 import collections
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+from harness import TIMEOUT_S
 from mock_api import MockTest
 from objects import container, node, pod, zk
 
@@ -39,6 +41,13 @@ class Filter(ExtenderTest):
         self.assertIn("there is no node 'stranger'", reply["FailedNodes"]["stranger"])
         self.assertEqual(self.offer("filter", zk("x", namespace="other"))["NodeNames"], NODES)
         self.assertEqual(self.offer("filter", zk("x"), [])["NodeNames"], [])
+
+    def test_many_reasons_lose_their_details(self):
+        names = [f"n{i}" for i in range(50)]
+        self.api.put(*map(node, names), *(pod("db" + n, n, tags="db") for n in names))
+        self.start()
+        failed = self.offer("filter", pod("p", constraint="notin,node,db"), names)["FailedNodes"]
+        self.assertEqual(failed, dict.fromkeys(names, "berth: notin,node,db"))
 
     def test_it_waits_for_the_mirror_before_it_refuses_every_node(self):
         self.start()
@@ -153,13 +162,46 @@ class Bind(ExtenderTest):
     def test_a_refused_binding_releases_the_place(self):
         one = self.created(zk("one"))
         self.start()
-        for status in 403, 409, 429, 500:
+        for status in 403, 404, 429, 500:
             self.api.before_binding = lambda: status
             self.assertIn(f"answered {status}: mock says {status}", self.bind(one, "a1"))
             self.assertEqual(self.kube.pods(), {})
         self.token.unlink()
         self.assertIn("cannot read the token file", self.bind(one, "a1"))
         self.assertEqual(self.kube.pods(), {})
+
+    def test_a_conflict_keeps_the_place_since_the_pod_may_be_bound(self):
+        one, two = (self.created(pod(n, tags="db", constraint="notin,node,db")) for n in "12")
+        self.start()
+        self.api.objects["pods"]["1"]["spec"]["nodeName"] = "a1"  # and no watch has told yet
+        self.assertIn("answered 409", self.bind(one, "a1"))
+        self.assertIn("no longer fits", self.bind(two, "a1"))
+
+    def test_a_binding_that_is_turned_away_comes_back_when_it_is_told_to(self):
+        one, two = self.created(zk("one")), self.created(zk("two"))
+        self.start()
+        times = []
+        self.api.before_binding = lambda: times.append(time.monotonic()) or (len(times) != 2 and 429)
+        self.api.retry_after = 1
+        self.assertEqual(self.bind(one, "a1"), "")
+        self.assertGreaterEqual(times[1] - times[0], 1)
+        self.api.retry_after = 3600
+        self.assertIn("answered 429", self.bind(two, "a1"))
+        self.assertEqual(len(times), 3)
+
+    def test_slow_bindings_leave_room_for_probes(self):
+        pods = [self.created(pod(f"p{i}")) for i in range(140)]
+        self.start()
+        go = threading.Event()
+        self.api.before_binding = lambda: go.wait(TIMEOUT_S) and None
+        with ThreadPoolExecutor(len(pods)) as pool:
+            try:
+                calls = [pool.submit(self.bind, each, "a1") for each in pods]
+                self.expect(lambda: (len(self.api.bindings), sum(c.done() for c in calls)), (96, 44))
+                self.assertEqual(self.kube.http("/healthz")[0], 200)
+            finally:
+                go.set()
+        self.assertEqual(sum("too many Bindings" in each.result() for each in calls), 44)
 
     def test_a_pod_is_known_from_filter_before_the_mirror_has_it(self):
         self.start()
@@ -212,3 +254,21 @@ class Bind(ExtenderTest):
 
         self.api.before_binding = list_again
         self.assertEqual((self.bind(one, "a1"), meanwhile), ("", ["one"]))
+
+
+class Preempt(ExtenderTest):
+    def test_only_nodes_are_kept_where_the_evictions_would_let_the_pod_in(self):
+        pods = [zk("za", on="a1"), zk("zb", on="a2"), pod("plain", "a2"), pod("other", "b1")]
+        self.api.put(*pods)
+        self.start()
+        whole = {"a1": [pods[0]], "a2": [pods[2]], "b1": [pods[3]], "stranger": []}
+
+        def victims(form):
+            return {n: {"Pods": list(map(form, v)), "NumPDBViolations": 1} for n, v in whole.items()}
+
+        brief = victims(lambda each: {"UID": each["metadata"]["uid"]})
+        for given in {"NodeNameToMetaVictims": brief}, {"NodeNameToVictims": victims(dict)}:
+            for thing, kept in (zk("z"), ["a1", "b1"]), (pod("p"), whole), (pod("p", tags="a b"), []):
+                reply = self.kube.call("preempt", Pod=thing, **given)
+                self.assertEqual(reply, {"NodeNameToMetaVictims": {n: brief[n] for n in kept}})
+        self.assertEqual(len(self.kube.pods()), 4)

@@ -26,11 +26,11 @@ def eventually(look, what, pause_s=0.01, timeout_s=TIMEOUT_S):
 class Process:
     """A child that writes to a log, and is killed at the end of a `with`."""
 
-    def __init__(self, log, *words):
+    def __init__(self, log, *words, env=None):
         self.log_file = log
         with open(log, "wb") as out:
             self.child = subprocess.Popen(
-                list(map(str, words)), stdin=subprocess.DEVNULL, stdout=out, stderr=out
+                list(map(str, words)), stdin=subprocess.DEVNULL, stdout=out, stderr=out, env=env
             )
 
     def __enter__(self):
@@ -62,11 +62,12 @@ class Process:
 class Kube(Process):
     """berth-kube, and its table."""
 
-    def __init__(self, table, *options, port=0):
+    def __init__(self, table, *options, port=0, env=None):
         self.table = table
         super().__init__(
-            table.with_name("berth-kube.log"),
+            table.with_suffix(".log"),
             *(TOOLS / "berth-kube", table, "--listen", f"127.0.0.1:{port}", *options),
+            env=env,
         )
         try:
             self.port = int(self.logged(r"listening on 127.0.0.1:(\d+)\n")[1])

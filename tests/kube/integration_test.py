@@ -1,11 +1,11 @@
-"""One story, told against a real control plane. Run it with tests/kube/integration."""
+"""Two stories, told against a real control plane. Run them with tests/kube/integration."""
 
 import collections
 import unittest
 
 from control_plane import ControlPlane
 from harness import eventually
-from objects import node, pod, zk
+from objects import ZONE, condition, container, gang, host, loner, node, ours, pod, spread, zk
 
 PODS = "namespaces/default/pods"
 
@@ -16,7 +16,7 @@ def complaint(thing):
     return "".join(each["message"] for each in conditions if each.get("reason") == "Unschedulable")
 
 
-class Integration(unittest.TestCase):
+class Story(unittest.TestCase):
     maxDiff = None
 
     def run(self, result=None):
@@ -24,6 +24,130 @@ class Integration(unittest.TestCase):
         with ControlPlane() as self.cluster:
             return super().run(result)
 
+    def tell(self, *steps):
+        for step in steps:
+            try:
+                step()
+            except AssertionError:
+                print(self.kube.log(), self.scheduler.log()[-5000:], sep="\n")
+                raise
+            print("ok:", step.__name__.replace("_", " "), flush=True)
+
+    def create(self, *things):
+        for thing in things:
+            self.cluster.api("POST", PODS, thing)
+
+    def delete(self, name):
+        self.cluster.api("DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
+
+    def get(self, name):
+        return self.cluster.api("GET", f"{PODS}/{name}")
+
+    def running(self, prefix=""):
+        pods = self.cluster.api("GET", PODS)["items"]
+        nodes = {each["metadata"]["name"]: each["spec"].get("nodeName") for each in pods}
+        return {name: place for name, place in nodes.items() if place and name.startswith(prefix)}
+
+    def until(self, look, what):
+        return self.scheduler.until(look, what, pause_s=0.1)
+
+    def until_mirrored(self):
+        def mirrored():
+            return {name: each["node"] for name, each in self.kube.pods().items()} == self.running()
+
+        eventually(mirrored, "the table to agree with the cluster", pause_s=0.1)
+
+    def is_forbidden(self, token, method, path):
+        with self.cluster.connect() as connection:
+            return self.cluster.send(connection, method, path, token=token)[0] == 403
+
+
+class Scheduler(Story):
+    """Three zones of four nodes."""
+
+    def test_it_schedules_a_real_cluster(self):
+        for name in (zone + number for zone in "abc" for number in "1234"):
+            self.cluster.api("POST", "nodes", host(name, name[0]))
+        self.kube = self.scheduler = self.candidate("first")
+        self.tell(
+            self.rules_hold_and_the_pod_that_is_left_says_why,
+            self.a_gang_takes_one_zone_once_it_is_whole,
+            self.a_pod_preempts_and_its_room_is_held,
+            self.a_standby_goes_on_from_a_leader_that_is_killed_at_work,
+            self.the_account_may_do_nothing_else,
+        )
+
+    def candidate(self, table):
+        return self.cluster.start_berth_scheduler(table, "--leader-elect", "--timeout", "3")
+
+    def events(self):
+        found = self.cluster.api("GET", "namespaces/default/events")["items"]
+        return {(each["reason"], each["involvedObject"]["name"]) for each in found}
+
+    def until_running(self, prefix, count):
+        self.until(lambda: len(self.running(prefix)) == count, f"{count} of {prefix} to run")
+        return self.running(prefix)
+
+    def rules_hold_and_the_pod_that_is_left_says_why(self):
+        even = spread(ZONE, app="db")
+        self.create(*(loner(f"db{i:02}", topologySpreadConstraints=even) for i in range(13)))
+        self.assertEqual(len(set(self.until_running("db", 12).values())), 12)
+        self.until(lambda: "12 fail pod anti-affinity" in complaint(self.get("db12")), "a cause")
+        told = {("Scheduled", "db00"), ("FailedScheduling", "db12")}
+        self.until(lambda: told <= self.events(), "events")
+        freed = self.running()["db00"]
+        self.delete("db00")
+        self.assertEqual(self.until_running("db12", 1), {"db12": freed})
+
+    def a_gang_takes_one_zone_once_it_is_whole(self):
+        members = gang("train", 4, ZONE, cpu="30")
+        self.create(*members[:3])
+        self.until(lambda: "has 3 of its 4" in condition(self.get("train0")).get("message", ""), "a cause")
+        self.assertEqual(self.running("train"), {})
+        self.create(members[3])
+        self.assertEqual(len({place[0] for place in self.until_running("train", 4).values()}), 1)
+
+    def a_pod_preempts_and_its_room_is_held(self):
+        self.cluster.kubectl("create", "priorityclass", "high", "--value=1000")
+        self.create(ours("urgent", "32", priorityClassName="high"))
+        self.until(lambda: "making way" in complaint(self.get("urgent")), "a preemption")
+        place = self.get("urgent")["status"]["nominatedNodeName"]
+        [victim] = (name for name, its in self.running().items() if its == place)
+        self.assertIn("deletionTimestamp", self.get(victim)["metadata"])
+        self.assertEqual(condition(self.get(victim), "DisruptionTarget")["status"], "True")
+        self.create(ours("opportunist", nodeSelector={"kubernetes.io/hostname": place}))
+        self.until(lambda: "resources" in complaint(self.get("opportunist")), "a refusal")
+        self.delete(victim)  # as its kubelet would
+        self.assertEqual(self.until_running("urgent", 1), {"urgent": place})
+        self.until(lambda: ("Preempted", victim) in self.events(), "an event")
+
+    def a_standby_goes_on_from_a_leader_that_is_killed_at_work(self):
+        standby = self.candidate("second")
+        standby.logged("standing by for")
+        # Each service has a pod too many for the eleven nodes that have room.
+        for service in range(20):
+            pods = [loner(f"web{service:02}-{i}", f"web{service}", cpu="10m") for i in range(12)]
+            self.create(*pods[:6])
+            if service == 10:
+                self.kube.kill()
+            self.create(*pods[6:])
+        self.kube = self.scheduler = standby
+        places = self.until_running("web", 20 * 11)
+        self.assertEqual(len({(name[:5], place) for name, place in places.items()}), 20 * 11)
+        self.until_mirrored()
+        self.until(lambda: self.kube.metrics()["leases"] == 0, "no room to be held")
+        self.kube.berth("check")
+
+    def the_account_may_do_nothing_else(self):
+        for method, path in (
+            ("GET", "/api/v1/secrets"),
+            ("DELETE", "/api/v1/nodes/a1"),
+            ("GET", "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler"),
+        ):
+            self.assertTrue(self.is_forbidden(self.cluster.scheduler_token, method, path), path)
+
+
+class Extender(Story):
     def test_constraints_hold_in_a_real_cluster(self):
         for name in (rack + number for rack in "abc" for number in "12"):
             self.cluster.api("POST", "nodes", node(name, rack=name[0]))
@@ -33,19 +157,14 @@ class Integration(unittest.TestCase):
         self.kube = self.cluster.start_berth_kube(self.port)
         # With all eight waiting, it filters each before the last is bound.
         self.scheduler = self.cluster.start_scheduler(self.port)
-        for step in (
+        self.tell(
             self.six_of_eight_run_and_the_others_say_why,
             self.deleting_one_lets_another_in,
             self.nothing_is_lost_with_the_process_and_its_table,
             self.other_pods_are_scheduled_as_their_annotations_say,
+            self.nobody_is_evicted_for_a_node_that_berth_would_refuse,
             self.the_account_may_do_nothing_else,
-        ):
-            try:
-                step()
-            except AssertionError:
-                print(self.kube.log(), self.scheduler.log()[-5000:], sep="\n")
-                raise
-            print("ok:", step.__name__.replace("_", " "), flush=True)
+        )
 
     def six_of_eight_run_and_the_others_say_why(self):
         self.expect(waiting=2)
@@ -73,32 +192,24 @@ class Integration(unittest.TestCase):
         why = self.until(lambda: complaint(self.cluster.api("GET", PODS + "/malformed")), "a cause")
         self.assertRegex(why, "(?s)berth/constraint: .*column 16")
 
+    def nobody_is_evicted_for_a_node_that_berth_would_refuse(self):
+        self.cluster.kubectl("create", "priorityclass", "high", "--value=1000")
+        half = {"containers": [container(cpu="17")]}
+        self.create(*(pod("low-" + r + n, r + n, spec=half) for r in "abc" for n in "12"))
+        self.create(pod("urgent", spec=half | {"priorityClassName": "high"}, constraint="host=b2"))
+        place = self.until(lambda: self.get("urgent")["status"].get("nominatedNodeName"), "a node")
+        self.assertEqual(place, "b2")
+
     def the_account_may_do_nothing_else(self):
         token = self.cluster.token_file.read_text().strip()
-        with self.cluster.connect() as connection:
-            for method, path in ("GET", "nodes/a1"), ("DELETE", PODS + "/plain"):
-                status, _ = self.cluster.send(connection, method, "/api/v1/" + path, token=token)
-                self.assertEqual(status, 403, path)
-
-    def create(self, thing):
-        self.cluster.api("POST", PODS, thing)
-
-    def delete(self, name):
-        self.cluster.api("DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
+        for method, path in ("GET", "nodes/a1"), ("DELETE", PODS + "/plain"):
+            self.assertTrue(self.is_forbidden(token, method, "/api/v1/" + path), path)
 
     def restart_without_table(self, meanwhile):
         self.kube.kill()
         self.kube.table.unlink()
         meanwhile()
         self.kube = self.cluster.start_berth_kube(self.port)
-
-    def running(self):
-        pods = self.cluster.api("GET", PODS)["items"]
-        nodes = {each["metadata"]["name"]: each["spec"].get("nodeName") for each in pods}
-        return {name: place for name, place in nodes.items() if place}
-
-    def until(self, look, what):
-        return self.scheduler.until(look, what, pause_s=0.1)
 
     def expect(self, waiting):
         """Two run in each rack, never more, and the table agrees; the rest name the rule."""
@@ -113,11 +224,8 @@ class Integration(unittest.TestCase):
             told = all(each in why for why in reasons for each in full)
             return racks.total() == 6 and len(reasons) == waiting and told
 
-        def mirrored():
-            return {name: each["node"] for name, each in self.kube.pods().items()} == self.running()
-
         self.until(settled, f"six pods to run and {waiting} to say why not")
-        eventually(mirrored, "the table to agree with the cluster", pause_s=0.1)
+        self.until_mirrored()
 
 
 if __name__ == "__main__":

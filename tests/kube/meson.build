@@ -3,7 +3,7 @@ if not get_option('kube')
 endif
 
 # Against a mock API server. `integration` needs the real one, so only .ci/run calls it.
-foreach name : ['extender', 'mirror', 'serving', 'transport']
+foreach name : ['access', 'extender', 'mirror', 'scheduler', 'serving', 'transport']
   test(
     'kube ' + name,
     python,

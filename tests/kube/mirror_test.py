@@ -1,5 +1,7 @@
+import threading
 import time
 
+from harness import TIMEOUT_S
 from mock_api import MockTest, certificate
 from objects import RACK, ZONE, container, node, pod, zk
 
@@ -219,3 +221,40 @@ class Connections(MockTest):
         other = certificate("DNS:other.invalid")
         self.api.present(other)
         self.refuses_the_server(trusting=other)
+
+
+class Oddities(MockTest):
+    def test_nodes_without_a_rack_draw_one_warning(self):
+        self.api.put(node("n0", "r1"), node("n1"), node("n2"))
+        self.start()
+        self.assertEqual(self.kube.log().count("has no label " + RACK), 1)
+
+    def test_an_amount_that_is_too_large_does_not_cost_the_node(self):
+        vast = node("n1")
+        vast["status"]["allocatable"]["ephemeral-storage"] = "100Pi"
+        self.api.put(vast)
+        self.start()
+        self.assertEqual(self.kube.nodes(resources={"ephemeral-storage": "7Pi"}), ["n1"])
+
+    def test_a_list_that_is_turned_away_waits_as_long_as_it_is_told(self):
+        times = []
+
+        def refuse_the_first(resource, query):
+            if resource == "pods":
+                times.append(time.monotonic())
+                return len(times) == 1 and 429
+
+        self.api.before_get, self.api.retry_after = refuse_the_first, 1
+        self.start()
+        self.assertGreaterEqual(times[1] - times[0], 1)
+
+    def test_a_watch_that_falls_silent_ends_readiness(self):
+        self.api.ends_watches = False
+        self.start("--timeout", "1.5")
+        self.settle()
+        hang = threading.Event()
+        self.addCleanup(hang.set)
+        self.api.before_get = lambda *_: hang.wait(TIMEOUT_S) and None
+        self.kube.until(lambda: not self.kube.is_ready(), "unreadiness", timeout_s=30)
+        hang.set()
+        self.kube.wait_until_ready()

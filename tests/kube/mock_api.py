@@ -11,14 +11,22 @@ import ssl
 import subprocess
 import tempfile
 import threading
+import time
 import unittest
 import urllib.parse
 import uuid
 from pathlib import Path
 
-from harness import Kube
+from harness import TIMEOUT_S, Kube
 
 PAGE = 3
+RESOURCES = {
+    "Node": "nodes",
+    "Pod": "pods",
+    "Namespace": "namespaces",
+    "PodDisruptionBudget": "poddisruptionbudgets",
+    "Lease": "leases",
+}
 
 
 @functools.cache
@@ -41,6 +49,12 @@ def line(kind, thing):
     return json.dumps({"type": kind, "object": thing}).encode() + b"\n"
 
 
+def patched(status, patch):
+    conditions = status.get("conditions", []) + patch.get("conditions", [])
+    merged = status | patch | {"conditions": list({c["type"]: c for c in conditions}.values())}
+    return {key: value for key, value in merged.items() if value is not None}
+
+
 class MockApi(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
@@ -51,7 +65,7 @@ class MockApi(http.server.ThreadingHTTPServer):
         self.token = "first"
         self.changed = threading.Condition()  # guards all that follows
         self.version = 1
-        self.objects = {"nodes": {}, "pods": {}}
+        self.objects = {resource: {} for resource in RESOURCES.values()}
         self.history = []  # of (resource, version, bytes)
         self.oldest = 0  # that a watch may start from
         self.era = 0  # a watch is cut off when this changes
@@ -60,7 +74,12 @@ class MockApi(http.server.ThreadingHTTPServer):
         # Each is called before its request is answered, and may return a status to refuse it with.
         self.before_get = lambda resource, query: None
         self.before_binding = lambda: None
+        self.before_write = lambda method, path: None  # for all but Bindings
         self.answers_bindings = True
+        self.ends_watches = True  # when their time is up
+        self.retry_after = None  # sent with each refusal
+        self.events = []
+        self.deletions = []  # the pods' names. They stay, as terminating
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -126,7 +145,12 @@ class MockApi(http.server.ThreadingHTTPServer):
 
     @staticmethod
     def key(thing):
-        return "pods" if "containers" in thing["spec"] else "nodes", thing["metadata"]["name"]
+        kind = thing.get("kind") or ("Pod" if "containers" in thing["spec"] else "Node")
+        return RESOURCES[kind], thing["metadata"]["name"]
+
+    def stored(self, resource, name):
+        with self.changed:
+            return copy.deepcopy(self.objects[resource].get(name))
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -139,20 +163,28 @@ class Handler(http.server.BaseHTTPRequestHandler):
         data = json.dumps(body or {"kind": "Status", "message": f"mock says {status}"}).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(data)))
+        if status >= 400 and self.server.retry_after:
+            self.send_header("Retry-After", str(self.server.retry_after))
         self.end_headers()
         self.wfile.write(data)
 
     def unauthorised(self):
+        if self.connection.getpeercert():
+            return None
         return 401 if self.headers["Authorization"] != "Bearer " + self.server.token else None
 
     def do_GET(self):
         url = urllib.parse.urlsplit(self.path)
-        resource, query = url.path.removeprefix("/api/v1/"), dict(urllib.parse.parse_qsl(url.query))
+        resource, query = url.path.split("/")[-1], dict(urllib.parse.parse_qsl(url.query))
         self.server.requests.append((resource, query))
+        self.server.last_path = url.path
         if status := self.unauthorised() or self.server.before_get(resource, query):
             self.reply(status)
+        elif "/leases/" in url.path:
+            lease = self.server.stored("leases", resource)
+            self.reply(200 if lease else 404, lease)
         elif "watch" in query:
-            self.watch(resource, int(query["resourceVersion"]))
+            self.watch(resource, int(query["resourceVersion"]), int(query["timeoutSeconds"]))
         else:
             self.list(resource, query)
 
@@ -167,8 +199,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             metadata["continue"] = "+/=&" + json.dumps([version, items[PAGE:]])
         self.reply(200, {"metadata": metadata, "items": items[:PAGE]})
 
-    def watch(self, resource, seen):
+    def watch(self, resource, seen, seconds):
         api, self.close_connection = self.server, True
+        end = time.monotonic() + (seconds if api.ends_watches else TIMEOUT_S)
         with api.changed:
             era, expired = api.era, seen < api.oldest
         self.send_response(200)
@@ -177,9 +210,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if expired:
             self.chunk(line("ERROR", {"code": 410, "message": "too old resource version"}))
             return self.chunk(b"")
-        while True:
+        while (left := end - time.monotonic()) > 0:
             with api.changed:
-                api.changed.wait_for(lambda: api.era != era or api.version > seen)
+                api.changed.wait_for(lambda: api.era != era or api.version > seen, left)
                 if api.era != era:
                     return
                 data = b"".join(d for r, v, d in api.history if r == resource and v > seen)
@@ -187,12 +220,54 @@ class Handler(http.server.BaseHTTPRequestHandler):
             # Chunks need not end where events do.
             for piece in filter(None, (data[:40], data[40:])):
                 self.chunk(piece)
+        self.chunk(b"")
 
     def chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def do_POST(self):
-        binding = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if body.get("kind") == "Binding":
+            return self.take_binding(body)
+        if status := self.unauthorised() or self.server.before_write(self.command, self.path):
+            return self.reply(status)
+        with self.server.changed:
+            answer = self.write(self.path.split("/"), body)
+        self.reply(*answer)
+
+    do_PUT = do_PATCH = do_DELETE = do_POST
+
+    def write(self, path, body):
+        if path[-1] == "events":
+            self.server.events.append((body["reason"], body["regarding"]["name"]))
+            return 201, body
+        if "leases" in path:
+            return self.write_lease(body)
+        pod = self.server.stored("pods", path[6])
+        if not pod:
+            return 404, None
+        wanted = body.get("preconditions") or body["metadata"]
+        if any(pod["metadata"][key] != value for key, value in wanted.items()):
+            return 409, None
+        if self.command == "DELETE":
+            self.server.deletions.append(path[6])
+            pod["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
+        else:
+            pod["status"] = patched(pod.get("status", {}), body["status"])
+        self.server.put(pod)
+        return 200, pod
+
+    def write_lease(self, lease):
+        before = self.server.stored("leases", lease["metadata"]["name"])
+        if self.command == "PUT" and not before:
+            return 404, None
+        if before and before["metadata"]["resourceVersion"] != lease["metadata"]["resourceVersion"]:
+            return 409, None
+        lease["kind"] = "Lease"
+        self.server.put(lease)
+        return 200, lease
+
+    def take_binding(self, binding):
         self.server.bindings.append((self.path, binding))
         status = self.unauthorised() or self.server.before_binding() or self.bind(binding)
         if self.server.answers_bindings:
@@ -223,12 +298,13 @@ class MockTest(unittest.TestCase):
         self.token = self.scratch / "token"
         self.token.write_text(self.api.token + "\n")
 
-    def start(self, *options, ready=True, trusting=None):
+    def start(self, *options, ready=True, trusting=None, table="table"):
         access = ["--server", self.api.url, "--token-file", self.token]
         access += ["--ca-file", trusting or certificate()]
-        self.kube = self.enterContext(Kube(self.scratch / "table", *access, *options))
+        self.kube = self.enterContext(Kube(self.scratch / table, *access, *options))
         if ready:
             self.kube.wait_until_ready()
+        return self.kube
 
     def settle(self):
         """Waits until the mirror has taken in every event so far. No watch may have been lost."""

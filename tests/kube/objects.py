@@ -2,6 +2,8 @@
 
 RACK = "topology.kubernetes.io/rack"
 ZONE = "topology.kubernetes.io/zone"
+HOST = "kubernetes.io/hostname"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def node(name, rack=None, labels=(), **spec):
@@ -31,3 +33,43 @@ def pod(name, on=None, namespace="default", spec=(), **annotations):
 
 def zk(name, **more):
     return pod(name, tags="zk", constraint="at-most,rack,zk,2", **more)
+
+
+def host(name, rack="a", **labels):
+    """A node with the labels that real ones have."""
+    return node(name, rack, {HOST: name, ZONE: rack} | labels)
+
+
+def ours(name, cpu="1", on=None, labels=(), **spec):
+    """A pod for the scheduler named berth."""
+    made = pod(name, on, spec={"schedulerName": "berth", "containers": [container(cpu=cpu)]} | spec)
+    made["metadata"]["labels"] = dict(labels)
+    return made
+
+
+def affinity(kind, key, **labels):
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": labels}}
+    return {kind: {REQUIRED: [term]}}
+
+
+def spread(key, **labels):
+    selector = {"labelSelector": {"matchLabels": labels}}
+    return [{"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"} | selector]
+
+
+def loner(name, app="db", **more):
+    rule = affinity("podAntiAffinity", HOST, app=app)
+    return ours(name, labels={"app": app}, affinity=rule, **more)
+
+
+def gang(name, size, within=None, **more):
+    members = [ours(f"{name}{i}", labels={"berth/gang": name}, **more) for i in range(size)]
+    for each in members:
+        each["metadata"]["annotations"]["berth/gang-size"] = str(size)
+        each["metadata"]["annotations"] |= {"berth/within": within} if within else {}
+    return members
+
+
+def condition(thing, kind="PodScheduled"):
+    conditions = thing.get("status", {}).get("conditions", [])
+    return next((each for each in conditions if each["type"] == kind), {})

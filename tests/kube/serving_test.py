@@ -54,7 +54,7 @@ class Requests(MockTest):
                 self.assertEqual(status, 400)
                 self.assertIn(message, text)
         self.assertEqual(self.kube.metrics()["bad_requests_total"], len(cases))
-        self.assertEqual(self.kube.http("/preempt", OFFER)[0], 404)
+        self.assertEqual(self.kube.http("/evict", OFFER)[0], 404)
         self.assertEqual(self.api.bindings, [])
 
     def test_a_request_is_limited_in_size_however_it_is_sent(self):
@@ -104,7 +104,8 @@ class CommandLine(MockTest):
         server = "--server", self.api.url
         self.token.write_text("two words\n")
         for options, message in [
-            ((), "--server is required"),
+            ((*server, "--leader-elect"), "requires --scheduler-name"),
+            ((*server, "--scheduler-name", "a/b"), "is not a Kubernetes name"),
             (("--server", "127.0.0.1:1"), "must start with https://"),
             (("--server", "http://api.invalid"), "needs https://"),
             (("--server", self.api.url + "/prefix"), "is not HOST:PORT"),

@@ -26,6 +26,7 @@ struct KubernetesOptions {
   std::string rack_label = "topology.kubernetes.io/rack";
   std::vector<std::string> tolerate{};  // KEY[=VALUE][:EFFECT], or "*" for every taint
   bool keep_taints = false;  // but for those tolerated. Otherwise they make the node unschedulable
+  bool clamp = false;        // an amount that is too large is the most that can be, and no error
 };
 
 struct DelimitedOptions {
@@ -57,6 +58,9 @@ struct Inventory {
 // `file` is for messages.
 Inventory read(const std::string& file, std::string_view bytes, Format format,
                const Options& options = {});
+
+// Kubernetes admits amounts that a Quantity cannot hold. They become the most that it can.
+Quantity clamped_quantity(std::string_view text);
 
 // The JSON text of one Kubernetes Node, which need not have a `kind`. Its labels and capacity
 // replace the node's. Without the rack label, the update has no rack.

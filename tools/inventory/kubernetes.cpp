@@ -31,13 +31,16 @@ Labels read_labels(const Field& field) {
 }
 
 // As in the API server, `allocatable` defaults to `capacity`.
-std::optional<Resources> read_resources(const Field& status) {
+std::optional<Resources> read_resources(const Field& status, bool clamp) {
   const Field field = status[status["allocatable"].is_null() ? "capacity" : "allocatable"];
   if (field.is_null()) return std::nullopt;
   Resources resources;
   for (const Field& resource : field.entries()) {
     const std::string& amount = resource.text();
-    within(resource, [&] { resources.emplace(checked_name(resource.key()), amount); });
+    within(resource, [&] {
+      resources.emplace(checked_name(resource.key()),
+                        clamp ? clamped_quantity(amount) : Quantity(amount));
+    });
   }
   return resources;
 }
@@ -125,7 +128,7 @@ class NodeReader {
     const Field labels = node["metadata"]["labels"];
     NodeUpdate update{.name = read_name(name),
                       .labels = read_labels(labels),
-                      .capacity = read_resources(node["status"]),
+                      .capacity = read_resources(node["status"], options_.clamp),
                       .schedulable = tally_schedulable(node["spec"])};
     if (options_.keep_taints)
       update.taints = read_taints(node["spec"]["taints"], options_.tolerate);
@@ -155,6 +158,15 @@ std::optional<TaintEffect> effect_named(std::string_view name) {
   if (name == "PreferNoSchedule") return TaintEffect::prefer_no_schedule;
   if (name == "NoExecute") return TaintEffect::no_execute;
   return std::nullopt;
+}
+
+Quantity clamped_quantity(std::string_view text) {
+  try {
+    return {text};
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("is too large") == std::string_view::npos) throw;
+    return Quantity::from_thousandths(INT64_MAX);
+  }
 }
 
 Inventory read_kubernetes(std::string_view text, Format format, const KubernetesOptions& options) {

@@ -1,60 +1,46 @@
 #include "api.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <openssl/x509_vfy.h>
 #include <berth/error.hpp>
 
 #include <algorithm>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "address.hpp"
-#include "connection.hpp"
-#include "descriptor.hpp"
 #include "document.hpp"
-#include "inventory/readers.hpp"
-#include "objects.hpp"
+#include "model/objects.hpp"
 
 namespace berth::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using document::shown;
 
-constexpr std::size_t token_bytes = 16 << 10;
 constexpr std::size_t refusal_bytes = 64 << 10;
 // Well short of the API server's own limit, so that it never hangs up under a request.
 constexpr auto longest_idle = 30s;
-
-std::string read_token(const std::string& path) {
-  const std::string failure = "cannot read the token file " + shown(path);
-  const tools::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), failure);
-  std::string bytes(token_bytes, '\0');
-  bytes.resize(tools::checked(read(file.number(), bytes.data(), bytes.size()), failure));
-  const std::string_view token =
-      inventory::trimmed(bytes.erase(bytes.find_last_not_of("\r\n") + 1));
-  const auto is_visible = [](char character) { return character > ' ' && character <= '~'; };
-  if (token.empty() || bytes.size() == token_bytes || !std::ranges::all_of(token, is_visible)) {
-    throw Error(ErrorCode::invalid_argument,
-                failure + ": expected one word of ASCII, under 16 KiB, and nothing else");
-  }
-  return std::string(token);
-}
 
 bool is_success(int status) {
   return status / 100 == 2;
 }
 
-Reply refused(int status, std::string_view body) {
-  return {.status = status,
-          .failure = fmt::format("the API server answered {}: {}", status, refusal_message(body))};
+void note_refusal(Reply& reply) {
+  reply.failure =
+      fmt::format("the API server answered {}: {}", reply.status, refusal_message(reply.body));
+}
+
+// Any other status may come after the server has acted.
+bool is_turned_away(const Reply& reply) {
+  return (reply.status == 429 || reply.status == 503) && reply.retry_after > 0s;
 }
 
 Reply unanswered(Ending ending) {
   switch (ending) {
+    case Ending::too_late:
+      return {.sent = false, .failure = "not sent, as the Lease has not been renewed in time"};
     case Ending::untrusted:
       return {.sent = false,
               .failure = "the API server's certificate is not trusted, or is for another name"};
@@ -80,30 +66,65 @@ std::string target_of(const Download& download) {
 
 class Api::State {
  public:
-  explicit State(ApiOptions options) : options_(std::move(options)) {
-    std::string_view url = options_.server;
-    secure_ = url.starts_with("https://");
-    if (!secure_ && !url.starts_with("http://")) refuse_url("must start with https://");
+  State(Access access, std::chrono::milliseconds timeout)
+      : access_(std::move(access)), timeout_(timeout) {
+    std::string_view url = access_.server;
+    const bool is_secure = url.starts_with("https://");
+    if (!is_secure && !url.starts_with("http://")) refuse_url("must start with https://");
     url.remove_prefix(url.find("//") + 2);
     if (url.ends_with('/')) url.remove_suffix(1);
-    address_ = read_address(url, secure_ ? 443 : 80);
-    if (!secure_ && !address_.is_loopback()) refuse_url("needs https://, as it is not on loopback");
-    headers();
-    check_authorities();
+    Address address = read_address(url, is_secure ? 443 : 80);
+    if (!is_secure && !address.is_loopback())
+      refuse_url("needs https://, as it is not on loopback");
+    // libcurl checks the certificate against the URL's name.
+    if (is_secure && !access_.server_name.empty()) {
+      connect_to_ = address.text();
+      address.host = access_.server_name;
+    }
+    root_ = fmt::format("{}://{}{}", is_secure ? "https" : "http", address.text(), access_.prefix);
   }
 
-  // With no receivers yet. Throws if the token cannot be read.
-  [[nodiscard]] Exchange exchange(const std::string& target,
-                                  std::chrono::milliseconds patience = {}) const {
-    return {.url = fmt::format("{}://{}{}", secure_ ? "https" : "http", address_.text(), target),
+  [[nodiscard]] std::chrono::milliseconds timeout() const { return timeout_; }
+
+  // It notes the reply's head in `reply`. Throws if the token cannot be read.
+  [[nodiscard]] Exchange exchange(const std::string& target, Reply& reply) const {
+    const auto note_head = [&reply](int status, std::chrono::seconds retry_after) {
+      reply.status = status;
+      reply.retry_after = std::min<std::chrono::seconds>(retry_after, 1h);
+    };
+    return {.url = root_ + target,
             .headers = headers(),
-            .silence_time = options_.timeout + patience};
+            .connect_to = connect_to_,
+            .silence_time = timeout_,
+            .on_head = note_head};
+  }
+
+  Reply send_once(const Call& call, Clock::time_point not_after) {
+    Reply reply;
+    Exchange request;
+    try {
+      request = exchange(call.path, reply);
+    } catch (const Error& error) {
+      return {.sent = false, .failure = error.what()};
+    }
+    request.method = call.method;
+    request.headers.push_back("Content-Type: " + call.type);
+    request.body = call.body;
+    request.not_after = not_after;
+    request.on_body = [&](std::string_view piece) {
+      if (reply.body.size() < refusal_bytes) reply.body += piece;
+      return true;
+    };
+    if (const Ending ending = perform(request); ending != Ending::complete)
+      return unanswered(ending);
+    if (!is_success(reply.status)) note_refusal(reply);
+    return reply;
   }
 
   // When one connection has broken, the idle ones are likely to have gone the same way.
   Ending perform(const Exchange& exchange, const std::stop_token& stop = {}) {
     std::unique_ptr<Connection> connection = take_idle();
-    if (!connection) connection = std::make_unique<Connection>(options_.ca_file, options_.timeout);
+    if (!connection) connection = std::make_unique<Connection>(access_.tls, timeout_);
     const Ending ending = connection->perform(exchange, stop);
     const std::scoped_lock lock(mutex_);
     if (ending == Ending::complete) {
@@ -122,24 +143,14 @@ class Api::State {
 
   std::vector<std::string> headers() const {
     std::vector<std::string> all{"Accept: application/json", "User-Agent: berth-kube"};
-    if (!options_.token_file.empty()) {
-      all.push_back("Authorization: Bearer " + read_token(options_.token_file));
-    }
+    if (const auto token = bearer_token(access_); !token.empty())
+      all.push_back("Authorization: Bearer " + token);
     return all;
   }
 
   [[noreturn]] void refuse_url(std::string_view why) const {
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("the server {} {}", shown(options_.server), why));
-  }
-
-  void check_authorities() const {
-    if (options_.ca_file.empty()) return;
-    const std::unique_ptr<X509_STORE, void (*)(X509_STORE*)> store(X509_STORE_new(),
-                                                                   X509_STORE_free);
-    if (X509_STORE_load_locations(store.get(), options_.ca_file.c_str(), nullptr) == 1) return;
-    throw Error(ErrorCode::invalid_argument,
-                "cannot read a PEM certificate from the CA file " + shown(options_.ca_file));
+                fmt::format("the server {} {}", shown(access_.server), why));
   }
 
   std::unique_ptr<Connection> take_idle() {
@@ -152,56 +163,54 @@ class Api::State {
     return connection;
   }
 
-  ApiOptions options_;
-  Address address_;
-  bool secure_ = true;
+  Access access_;
+  std::chrono::milliseconds timeout_;
+  std::string root_;  // of every URL
+  std::string connect_to_;
   std::mutex mutex_;
   std::vector<Idle> idle_;
 };
 
-Api::Api(const ApiOptions& options) : state_(std::make_unique<State>(options)) {}
+Api::Api(const Access& access, std::chrono::milliseconds timeout)
+    : state_(std::make_unique<State>(access, timeout)) {}
 
 Api::~Api() = default;
 
+std::chrono::milliseconds Api::timeout() const {
+  return state_->timeout();
+}
+
 Reply Api::get(const Download& download, const std::stop_token& stop) {
-  Exchange exchange = state_->exchange(target_of(download), download.patience);
-  int status = 0;
-  std::string refusal;
-  exchange.on_head = [&](int answered) {
-    status = answered;
+  Reply reply;
+  Exchange exchange = state_->exchange(target_of(download), reply);
+  exchange.silence_time += download.patience;
+  exchange.on_head = [&, note_head = exchange.on_head](int status,
+                                                       std::chrono::seconds retry_after) {
+    note_head(status, retry_after);
     if (is_success(status) && download.opened) download.opened();
   };
   exchange.on_body = [&](std::string_view piece) {
-    if (!is_success(status)) return refusal.append(piece).size() < refusal_bytes;
+    if (!is_success(reply.status)) return reply.body.append(piece).size() < refusal_bytes;
     download.received(piece);
     return !stop.stop_requested();
   };
   const Ending ending = state_->perform(exchange, stop);
-  if (status != 0 && !is_success(status)) return refused(status, refusal);
-  Reply reply = ending == Ending::complete ? Reply{} : unanswered(ending);
-  reply.status = status;
+  if (reply.status != 0 && !is_success(reply.status)) {
+    note_refusal(reply);
+  } else if (ending != Ending::complete) {
+    reply.failure = unanswered(ending).failure;
+  }
   return reply;
 }
 
-Reply Api::post(const std::string& path, const std::string& json) {
-  Exchange exchange;
-  try {
-    exchange = state_->exchange(path);
-  } catch (const Error& error) {
-    return {.sent = false, .failure = error.what()};
+Reply Api::send(const Call& call, Clock::time_point not_after) {
+  const auto last_try = std::min(not_after, Clock::now() + timeout());
+  Reply reply = state_->send_once(call, not_after);
+  while (is_turned_away(reply) && reply.retry_after < last_try - Clock::now()) {
+    std::this_thread::sleep_for(reply.retry_after);
+    reply = state_->send_once(call, not_after);
   }
-  int status = 0;
-  std::string body;
-  exchange.headers.emplace_back("Content-Type: application/json");
-  exchange.posted = &json;
-  exchange.on_head = [&](int answered) { status = answered; };
-  exchange.on_body = [&](std::string_view piece) {
-    if (body.size() < refusal_bytes) body += piece;
-    return true;
-  };
-  const Ending ending = state_->perform(exchange);
-  if (ending != Ending::complete) return unanswered(ending);
-  return is_success(status) ? Reply{.status = status} : refused(status, body);
+  return reply;
 }
 
 }  // namespace berth::kube

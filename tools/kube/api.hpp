@@ -10,20 +10,29 @@
 #include <string>
 #include <string_view>
 
+#include "access.hpp"
+
 namespace berth::kube {
 
-struct ApiOptions {
-  std::string server{};      // https://HOST[:PORT], or http:// on loopback
-  std::string token_file{};  // read again for every request, since tokens are rotated
-  std::string ca_file{};     // empty: the system's authorities
-  std::chrono::milliseconds timeout{};
+using Clock = std::chrono::steady_clock;
+
+struct Call {
+  std::string method = "POST";
+  std::string path{};
+  std::string body{};
+  std::string type = "application/json";
 };
 
 struct Reply {
   int status = 0;         // 0: none came
   bool sent = true;       // false: the server cannot have seen the request
   std::string failure{};  // empty if, and only if, the whole of a 2xx reply came
+  std::string body{};     // of a Call; only its start, if it is long
+  std::chrono::seconds retry_after{};
 };
+
+inline constexpr int http_not_found = 404;
+inline constexpr int http_conflict = 409;
 
 struct Download {
   std::string path{};
@@ -36,12 +45,16 @@ struct Download {
 
 class Api {
  public:
-  // Throws if the URL or a file could never work.
-  explicit Api(const ApiOptions& options);
+  // Throws if the URL could never work.
+  Api(const Access& access, std::chrono::milliseconds timeout);
   ~Api();
 
   Reply get(const Download& download, const std::stop_token& stop);
-  Reply post(const std::string& path, const std::string& json);
+  // It is not sent after `not_after`. It is sent again only if the server turns it away and says
+  // when to come back, and then for no longer than the timeout.
+  Reply send(const Call& call, Clock::time_point not_after = Clock::time_point::max());
+
+  [[nodiscard]] std::chrono::milliseconds timeout() const;
 
  private:
   class State;

@@ -26,11 +26,18 @@ void set_option(CURL* easy, CURLoption option, Value value) {
   }
 }
 
-void trust(CURL* easy, const std::string& ca_file) {
-  if (!ca_file.empty()) {
-    set_option(easy, CURLOPT_CAINFO, ca_file.c_str());
-    set_option(easy, CURLOPT_CAPATH, nullptr);  // or the system's would count as well
-    return;
+void set_pem(CURL* easy, CURLoption for_file, CURLoption for_text, Pem pem) {
+  curl_blob blob{.data = pem.text.data(), .len = pem.text.size(), .flags = CURL_BLOB_COPY};
+  if (!pem.text.empty()) return set_option(easy, for_text, &blob);
+  if (!pem.file.empty()) set_option(easy, for_file, pem.file.c_str());
+}
+
+void trust(CURL* easy, const Pem& authorities) {
+  if (!authorities.empty()) {
+    // Or the system's would count as well.
+    set_option(easy, CURLOPT_CAINFO, nullptr);
+    set_option(easy, CURLOPT_CAPATH, nullptr);
+    return set_pem(easy, CURLOPT_CAINFO, CURLOPT_CAINFO_BLOB, authorities);
   }
   // These say where the system's are, to OpenSSL and to Go, but libcurl does not look.
   if (const char* file = std::getenv("SSL_CERT_FILE")) set_option(easy, CURLOPT_CAINFO, file);
@@ -63,20 +70,24 @@ class Transfer {
 
  private:
   using Clock = std::chrono::steady_clock;
+  using List = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
   void describe_request() {
-    for (const std::string& header : exchange_.headers) add_header(header.c_str());
-    add_header("Expect:");  // no round trip before the body
+    for (const std::string& header : exchange_.headers) add(headers_, header);
+    add(headers_, "Expect:");  // no round trip before the body
+    if (!exchange_.connect_to.empty()) add(routes_, "::" + exchange_.connect_to);
     set_option(easy_, CURLOPT_HTTPHEADER, headers_.get());
+    set_option(easy_, CURLOPT_CONNECT_TO, routes_.get());
     set_option(easy_, CURLOPT_URL, exchange_.url.c_str());
-    if (exchange_.posted == nullptr) return set_option(easy_, CURLOPT_HTTPGET, 1L);
-    set_option(easy_, CURLOPT_POSTFIELDSIZE, static_cast<long>(exchange_.posted->size()));
-    set_option(easy_, CURLOPT_POSTFIELDS, exchange_.posted->data());
+    set_option(easy_, CURLOPT_CUSTOMREQUEST, exchange_.method.c_str());
+    if (exchange_.body.empty()) return set_option(easy_, CURLOPT_HTTPGET, 1L);
+    set_option(easy_, CURLOPT_POSTFIELDSIZE, static_cast<long>(exchange_.body.size()));
+    set_option(easy_, CURLOPT_POSTFIELDS, exchange_.body.data());
   }
 
-  void add_header(const char* header) {
-    curl_slist* first = allocated(curl_slist_append(headers_.get(), header));
-    if (!headers_) headers_.reset(first);
+  static void add(List& list, const std::string& item) {
+    curl_slist* first = allocated(curl_slist_append(list.get(), item.c_str()));
+    if (!list) list.reset(first);
   }
 
   template <class Function>
@@ -101,8 +112,10 @@ class Transfer {
   [[nodiscard]] Ending ending(CURLcode code) const {
     if (code == CURLE_OK) return Ending::complete;
     if (sent_) return Ending::broken;
+    if (Clock::now() > exchange_.not_after) return Ending::too_late;
     if (code == CURLE_PEER_FAILED_VERIFICATION) return Ending::untrusted;
-    const bool tls = code == CURLE_SSL_CONNECT_ERROR || code == CURLE_SSL_CACERT_BADFILE;
+    const bool tls = code == CURLE_SSL_CONNECT_ERROR || code == CURLE_SSL_CACERT_BADFILE ||
+                     code == CURLE_SSL_CERTPROBLEM;
     return tls ? Ending::no_tls : Ending::unreachable;
   }
 
@@ -114,6 +127,7 @@ class Transfer {
                           int /*local_port*/) {
     auto& self = *static_cast<Transfer*>(transfer);
     self.renew_deadline();
+    if (Clock::now() > self.exchange_.not_after) return CURL_PREREQFUNC_ABORT;
     return std::exchange(self.sent_, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   }
 
@@ -121,10 +135,13 @@ class Transfer {
     auto& self = *static_cast<Transfer*>(transfer);
     long status = 0;
     curl_easy_getinfo(self.easy_, CURLINFO_RESPONSE_CODE, &status);
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(self.easy_, CURLINFO_RETRY_AFTER, &retry_after);
     const std::string_view text(line, size);
     const bool ends_head = status >= 200 && (text == "\r\n" || text == "\n");
     return self.deliver(size, [&] {
-      if (ends_head) self.exchange_.on_head(static_cast<int>(status));
+      if (ends_head)
+        self.exchange_.on_head(static_cast<int>(status), std::chrono::seconds(retry_after));
       return true;
     });
   }
@@ -150,7 +167,8 @@ class Transfer {
   CURLM* multi_;
   CURL* easy_;
   const Exchange& exchange_;
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  List headers_{nullptr, curl_slist_free_all};
+  List routes_{nullptr, curl_slist_free_all};
   Clock::time_point deadline_ = Clock::time_point::max();  // libcurl times the connecting
   bool sent_ = false;
   std::exception_ptr thrown_;
@@ -165,7 +183,7 @@ struct Connection::Handles {
   std::unique_ptr<CURL, void (*)(CURL*)> easy{allocated(curl_easy_init()), curl_easy_cleanup};
 };
 
-Connection::Connection(const std::string& ca_file, std::chrono::milliseconds connect_time) {
+Connection::Connection(const Tls& tls, std::chrono::milliseconds connect_time) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (started != CURLE_OK) throw Error(ErrorCode::system, "cannot start libcurl");
   handles_ = std::make_unique<Handles>();
@@ -175,7 +193,9 @@ Connection::Connection(const std::string& ca_file, std::chrono::milliseconds con
   set_option(easy, CURLOPT_PATH_AS_IS, 1L);
   set_option(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set_option(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(connect_time.count()));
-  trust(easy, ca_file);
+  trust(easy, tls.authorities);
+  set_pem(easy, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, tls.certificate);
+  set_pem(easy, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, tls.key);
 }
 
 Connection::~Connection() = default;

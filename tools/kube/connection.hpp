@@ -12,23 +12,40 @@
 
 namespace berth::kube {
 
+// Certificates and keys in PEM: in a file, which each new connection reads, or as they are.
+struct Pem {
+  std::string file{};
+  std::string text{};
+
+  [[nodiscard]] bool empty() const { return file.empty() && text.empty(); }
+};
+
+struct Tls {
+  Pem authorities{};  // empty: the system's
+  Pem certificate{};
+  Pem key{};
+};
+
 struct Exchange {
+  std::string method = "GET";
   std::string url{};
-  std::vector<std::string> headers{};        // "Name: value"
-  const std::string* posted = nullptr;       // null: a GET
+  std::vector<std::string> headers{};  // "Name: value"
+  std::string connect_to{};            // "HOST:PORT", if not the URL's
+  std::string_view body{};
+  std::chrono::steady_clock::time_point not_after = std::chrono::steady_clock::time_point::max();
   std::chrono::milliseconds silence_time{};  // the longest wait for more of the reply
   // These may throw. The second returns whether to go on.
-  std::function<void(int status)> on_head{};
+  std::function<void(int status, std::chrono::seconds retry_after)> on_head{};
   std::function<bool(std::string_view piece)> on_body{};
 };
 
-// With the first three, the server cannot have seen the request.
-enum class Ending { unreachable, no_tls, untrusted, broken, complete };
+// With the first four, the server cannot have seen the request.
+enum class Ending { too_late, unreachable, no_tls, untrusted, broken, complete };
 
 class Connection {
  public:
-  // It connects when it must. With no `ca_file`, it trusts the system's authorities.
-  Connection(const std::string& ca_file, std::chrono::milliseconds connect_time);
+  // It connects when it must.
+  Connection(const Tls& tls, std::chrono::milliseconds connect_time);
   ~Connection();
 
   // The request is sent at most once.

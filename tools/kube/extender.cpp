@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "document.hpp"
@@ -12,9 +13,10 @@ namespace berth::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr int top_score = 10;
+// Each holds one of the server's connections, and some must be left for other calls and probes.
+constexpr int most_binds = 96;
 constexpr std::string_view not_ready = "not ready: the mirror has not caught up with the cluster";
 
 // A pod's annotations, compiled. A malformed one throws, with its key before the parser's message.
@@ -38,13 +40,36 @@ struct Rules {
   std::optional<PreparedRequest> preferred;
 };
 
+std::string rule_in_words(const Reason& reason) {
+  if (reason.level == ConstraintLevel::request) return reason.constraint;
+  return fmt::format("{} ({}{}{})", reason.constraint, to_string(reason.level),
+                     reason.source.empty() ? "" : " ", reason.source);
+}
+
 std::string in_words(const Reason& reason) {
-  std::string text = reason.constraint;
-  if (reason.level != ConstraintLevel::request) {
-    text += fmt::format(" ({}{}{})", to_string(reason.level), reason.source.empty() ? "" : " ",
-                        reason.source);
+  const std::string rule = rule_in_words(reason);
+  return reason.on_node ? fmt::format("{}: {}", rule, reason.on_node->detail) : rule;
+}
+
+// kube-scheduler writes each distinct one into the pod's condition. So only a few have details, and
+// only a few are named at all: each running pod can bring a rule of its own.
+std::vector<std::string> in_words(const std::vector<std::optional<Reason>>& reasons) {
+  constexpr std::size_t most_distinct = 12;
+  std::vector<std::string> words;
+  std::set<std::string> distinct;
+  for (const auto& reason : reasons) {
+    words.push_back(reason ? in_words(*reason) : "");
+    if (reason && distinct.insert(words.back()).second && distinct.size() > most_distinct) break;
   }
-  return reason.on_node ? fmt::format("{}: {}", text, reason.on_node->detail) : text;
+  if (distinct.size() <= most_distinct) return words;
+  words.clear();
+  distinct.clear();
+  for (const auto& reason : reasons) {
+    std::string& rule = words.emplace_back(reason ? rule_in_words(*reason) : "");
+    if (reason && distinct.size() < most_distinct) distinct.insert(rule);
+    if (reason && !distinct.contains(rule)) rule = "other rules";
+  }
+  return words;
 }
 
 std::string in_words(const Failure& failure) {
@@ -69,12 +94,14 @@ std::string filter_to(const std::string& node, const Offer& offer) {
   return filter_reply(offer, objections);
 }
 
-// The API server reports a write that etcd was too slow to acknowledge as its own error.
-bool leaves_doubt(const Reply& reply) {
-  constexpr int gateway_timeout = 504;
-  if (reply.status == 0) return reply.sent;
-  return reply.status == gateway_timeout ||
-         (reply.status >= 500 && reply.failure.find("timed out") != std::string::npos);
+std::vector<std::string> ids_of_victims(const Table& table, const Candidate& candidate) {
+  std::vector<std::string> ids;
+  for (Allocation& each : table.allocations({.node = candidate.node}).items) {
+    if (!each.id.starts_with(pod_id_prefix)) continue;
+    if (std::ranges::count(candidate.victim_uids, PodName::of(each.id).uid) > 0)
+      ids.push_back(std::move(each.id));
+  }
+  return ids;
 }
 
 }  // namespace
@@ -104,14 +131,8 @@ Clock::time_point Grace::take() {
   return now + wait;
 }
 
-Extender::Extender(Table table, const Mirror& mirror, Api& api, Monitor& monitor,
-                   std::chrono::milliseconds lease)
-    : table_(std::move(table)),
-      producer_(table_),
-      mirror_(mirror),
-      api_(api),
-      monitor_(monitor),
-      lease_(lease) {}
+Extender::Extender(Table table, const Mirror& mirror, Binder& binder, Monitor& monitor)
+    : table_(std::move(table)), mirror_(mirror), binder_(binder), monitor_(monitor) {}
 
 std::string Extender::filter(const Offer& offer) {
   recent_.put(offer.pod);
@@ -139,10 +160,7 @@ std::string Extender::filter_by_rules(const Offer& offer) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - Clock::now());
     if (left <= 0ms || table_.wait(seen, left) == seen) break;
   }
-  std::vector<std::string> objections;
-  objections.reserve(reasons.size());
-  for (const auto& reason : reasons) objections.push_back(reason ? in_words(*reason) : "");
-  return filter_reply(offer, objections);
+  return filter_reply(offer, in_words(reasons));
 }
 
 std::string Extender::prioritize(const Offer& offer) {
@@ -162,66 +180,63 @@ std::string Extender::prioritize(const Offer& offer) {
   return prioritize_reply(offer, scores);
 }
 
-std::string Extender::bind(const Binding& binding) {
-  const std::string id = pod_id(binding.space, binding.name, binding.uid);
-  Hold hold = Hold::none;
+std::string Extender::preempt(const Proposal& proposal) {
+  if (!proposal.pod.annotated) return preempt_reply(proposal.candidates);
+  // This reply has no place for an error.
+  if (!monitor_.ready()) throw Error(ErrorCode::fell_behind, std::string(not_ready));
+  std::vector<Candidate> useful;
   try {
-    hold = hold_place(binding, id);
+    Rules rules(table_, proposal.pod);
+    std::ranges::copy_if(
+        proposal.candidates, std::back_inserter(useful), [&](const Candidate& each) {
+          return table_.node(each.node) &&
+                 rules.scheduler
+                     .place({{.request = rules.required, .node = each.node}},
+                            {.dry_run = true, .evict = ids_of_victims(table_, each)})
+                     .placed();
+        });
   } catch (const Error& error) {
-    ++monitor_.refused;
-    return error_reply(error.what());
+    if (!blames_input(error)) throw;
   }
-  const Reply reply = [&] {
-    const Timer timer(monitor_.post_binding);
-    return api_.post(
-        fmt::format("/api/v1/namespaces/{}/pods/{}/binding", binding.space, binding.name),
-        binding_object(binding));
-  }();
-  if (reply.failure.empty()) {
-    ++monitor_.bound;
-    if (hold != Hold::none) confirm(id);
-  } else if (leaves_doubt(reply)) {
-    // The lease stays. If the pod was bound after all, the mirror will confirm it.
-    ++monitor_.in_doubt;
-  } else {
-    ++monitor_.failed;
-    // After an earlier attempt, the refusal may mean that that one succeeded.
-    if (hold == Hold::fresh) release_lease(id);
-  }
-  return error_reply(reply.failure);
+  return preempt_reply(useful);
 }
 
-Extender::Hold Extender::hold_place(const Binding& binding, const std::string& id) {
+std::string Extender::bind(const Binding& binding) {
+  const auto refuse = [&](std::string_view why) {
+    ++monitor_.refused;
+    return error_reply(why);
+  };
+  const auto end_turn = [](std::atomic<int>* binds) { --*binds; };
+  const std::unique_ptr<std::atomic<int>, decltype(end_turn)> turn(&binds_);
+  if (++binds_ > most_binds) return refuse("too many Bindings are waiting for the API server");
+  Hold hold = Hold::none;
+  try {
+    hold = hold_place(binding);
+  } catch (const Error& error) {
+    return refuse(error.what());
+  }
+  return error_reply(binder_.post(binding, hold));
+}
+
+Hold Extender::hold_place(const Binding& binding) {
+  const std::string id = binding.pod.id();
   auto pod = recent_.find(id);
   if (!pod) pod = mirror_.pod(id);
   if (!pod) throw Error(ErrorCode::not_found, id + " is not known yet");
   if (!pod->annotated) return hold_unchecked(*pod, binding.node);
   if (!monitor_.ready()) throw Error(ErrorCode::fell_behind, std::string(not_ready));
-  if (renew_lease(id, binding.node)) return Hold::earlier;
+  if (const auto held = table_.allocation(id); held && held->node != binding.node) {
+    throw Error(ErrorCode::conflict, waiting_on(held->node));
+  }
+  if (binder_.renew(id)) return Hold::kept;
   place(*pod, binding.node);
   return Hold::fresh;
-}
-
-// False if the pod holds no place.
-bool Extender::renew_lease(const std::string& id, const std::string& node) {
-  if (!table_.allocation(id)) return false;
-  std::optional<Allocation> held;
-  table_.batch([&] {
-    held = table_.allocation(id);
-    if (!held) return;
-    if (held->node != node) throw Error(ErrorCode::conflict, waiting_on(held->node));
-    if (!held->lease_expiry) return;
-    held->lease_expiry = lease_expiry();
-    producer_.release(id);
-    producer_.allocate(*held);
-  });
-  return held.has_value();
 }
 
 void Extender::place(const Pod& pod, const std::string& node) {
   Rules rules(table_, pod);
   const Outcome outcome = rules.scheduler.place(
-      {{.request = rules.required, .ids = {pod.id}, .node = node}}, {.lease = lease_});
+      {{.request = rules.required, .ids = {pod.id}, .node = node}}, {.lease = binder_.lease()});
   if (!outcome.placed()) {
     throw Error(ErrorCode::conflict,
                 fmt::format("{} no longer fits: {}", node, in_words(*outcome.failure)));
@@ -234,39 +249,18 @@ void Extender::place(const Pod& pod, const std::string& node) {
 
 // Other pods' rules may count this one. But nothing here may keep it from running, and the mirror
 // will record it in any case.
-Extender::Hold Extender::hold_unchecked(const Pod& pod, const std::string& node) {
+Hold Extender::hold_unchecked(const Pod& pod, const std::string& node) {
   if (!monitor_.ready()) return Hold::none;
   try {
-    producer_.allocate({.id = pod.id,
-                        .app = pod.space,
-                        .node = node,
-                        .resources = pod.requests,
-                        .lease_expiry = lease_expiry()});
+    Producer(table_).allocate({.id = pod.id,
+                               .app = pod.space,
+                               .node = node,
+                               .resources = pod.requests,
+                               .lease_expiry = binder_.lease_expiry()});
     return Hold::fresh;
   } catch (const Error&) {
     return Hold::none;
   }
-}
-
-// The pod is bound, so from here on the mirror puts right whatever goes wrong.
-void Extender::confirm(const std::string& id) {
-  try {
-    producer_.confirm(id);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::not_found) return;  // it has been deleted already
-    log(fmt::format("cannot confirm {}: {}", id, error.what()));
-  }
-}
-
-// What is no longer a lease is the mirror's: someone else has bound the pod.
-void Extender::release_lease(const std::string& id) {
-  table_.batch([&] {
-    if (const auto held = table_.allocation(id); held && held->lease_expiry) producer_.release(id);
-  });
-}
-
-Instant Extender::lease_expiry() const {
-  return std::chrono::ceil<Instant::duration>(std::chrono::system_clock::now()) + lease_;
 }
 
 }  // namespace berth::kube

@@ -1,6 +1,6 @@
 #pragma once
 
-// The three calls of kube-scheduler's extender protocol. Any number of threads may share one.
+// The four calls of kube-scheduler's extender protocol. Any number of threads may share one.
 //
 // `filter` only advises: kube-scheduler filters the next pod before the last is bound. It is `bind`
 // that makes a rule hold, by checking it and taking the place in one transaction.
@@ -8,6 +8,7 @@
 #include <berth/producer.hpp>
 #include <berth/scheduler.hpp>
 
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <optional>
@@ -15,10 +16,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "api.hpp"
-#include "mirror.hpp"
+#include "binder.hpp"
+#include "calls.hpp"
+#include "model/mirror.hpp"
 #include "monitor.hpp"
-#include "objects.hpp"
 
 namespace berth::kube {
 
@@ -52,33 +53,25 @@ class Grace {
 
 class Extender {
  public:
-  // `lease` must outlast a request to the API server.
-  Extender(Table table, const Mirror& mirror, Api& api, Monitor& monitor,
-           std::chrono::milliseconds lease);
+  Extender(Table table, const Mirror& mirror, Binder& binder, Monitor& monitor);
 
   // Each returns the reply's JSON.
   std::string filter(const Offer& offer);
   std::string prioritize(const Offer& offer);
+  std::string preempt(const Proposal& proposal);
   std::string bind(const Binding& binding);
 
  private:
-  enum class Hold : std::uint8_t { none, fresh, earlier };
-
   std::string filter_by_rules(const Offer& offer);
-  Hold hold_place(const Binding& binding, const std::string& id);
-  bool renew_lease(const std::string& id, const std::string& node);
+  Hold hold_place(const Binding& binding);
   void place(const Pod& pod, const std::string& node);
   Hold hold_unchecked(const Pod& pod, const std::string& node);
-  void confirm(const std::string& id);
-  void release_lease(const std::string& id);
-  [[nodiscard]] Instant lease_expiry() const;
 
   Table table_;
-  Producer producer_;
   const Mirror& mirror_;
-  Api& api_;
+  Binder& binder_;
   Monitor& monitor_;
-  std::chrono::milliseconds lease_;
+  std::atomic<int> binds_ = 0;  // under way
   RecentPods recent_;
   Grace grace_;
 };

@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <iterator>
 #include <random>
+
+#include "pause.hpp"
 
 namespace berth::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr int gone = 410;
 constexpr std::size_t page_objects = 500;
@@ -19,18 +19,19 @@ constexpr std::size_t page_bytes = std::size_t{1} << 30;
 constexpr std::size_t event_bytes = 16 << 20;    // etcd's limit on an object is a tenth of this
 constexpr std::chrono::seconds page_time = 60s;  // the server's own limit
 // The server ends each watch after this long, so a longer silence is a dead connection.
-constexpr std::chrono::seconds watch_time = 60s;
+constexpr std::chrono::seconds watch_time = 5s;
 
 class Backoff {
  public:
   void reset() { next_ = shortest; }
 
+  // The next wait is at least this long.
+  void heed(std::chrono::seconds retry_after) { asked_ = retry_after; }
+
   // Jittered, so that the clients of a server that comes back do not all call at once.
-  void pause(const std::stop_token& stop) {
+  void wait(const std::stop_token& stop) {
     const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, next_ * share, [] { return false; });
+    pause(stop, std::exchange(asked_, {}) + next_ * share);
     next_ = std::min(2 * next_, longest);
   }
 
@@ -39,6 +40,7 @@ class Backoff {
   static constexpr std::chrono::milliseconds longest = 10s;
 
   std::chrono::milliseconds next_ = shortest;
+  std::chrono::seconds asked_{};
   std::minstd_rand random_{std::random_device()()};
 };
 
@@ -66,12 +68,14 @@ class Follower {
         progress_.current = false;
         report(error.what());
       }
-      backoff_.pause(stop_);
+      backoff_.wait(stop_);
     }
   }
 
  private:
-  [[nodiscard]] std::string path() const { return fmt::format("/api/v1/{}", progress_.resource); }
+  [[nodiscard]] std::string path() const {
+    return fmt::format("{}/{}", progress_.group, progress_.resource);
+  }
 
   void report(std::string_view failure) {
     if (stop_.stop_requested()) return;
@@ -88,8 +92,9 @@ class Follower {
         .received = [&](std::string_view piece) { append_within(page_bytes, body, piece); }};
     if (!next.empty()) download.parameters.emplace("continue", next);
     const Reply reply = api_.get(download, stop_);
+    backoff_.heed(reply.retry_after);
     if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
-    return read_page<Object>(body);
+    return read_page<Object>(body, mirror_.depth());
   }
 
   // Nothing is applied before the last page, since only a whole list shows what is stale.
@@ -101,16 +106,17 @@ class Follower {
       page = fetch_page(page.next);
       std::ranges::move(page.items, std::back_inserter(all));
     } while (!page.next.empty());
-    mirror_.replace(all, as_of);
+    const std::size_t listed = all.size();
+    mirror_.replace(std::move(all), as_of);
     resource_version_ = page.resource_version;
     ++progress_.lists;
     progress_.current = true;
-    log(fmt::format("{}: listed {}", progress_.resource, all.size()));
+    log(fmt::format("{}: listed {}", progress_.resource, listed));
   }
 
   // Returns whether the next watch may start at once.
   bool watch() {
-    const auto start = Clock::now();
+    const auto start = last_heard_ = Clock::now();
     unfinished_line_.clear();
     const Reply reply =
         api_.get({.path = path(),
@@ -122,20 +128,22 @@ class Follower {
                   .opened = [this] { progress_.current = true; },
                   .received = [this](std::string_view piece) { receive(piece); }},
                  stop_);
+    backoff_.heed(reply.retry_after);
     if (reply.status == gone) throw Error(ErrorCode::fell_behind, reply.failure);
     const bool opened = reply.status == 200;
     const bool lasted = opened && Clock::now() - start > 1s;
     if (lasted) backoff_.reset();
     // A watch that is resumed at once misses nothing. With any delay, the mirror may be behind.
-    if (!lasted) progress_.current = false;
+    if (!lasted || Clock::now() - last_heard_ > watch_time + 1s) progress_.current = false;
     if (!reply.failure.empty()) report(reply.failure);
     return lasted;
   }
 
   void receive(std::string_view piece) {
+    last_heard_ = Clock::now();
     for (auto end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
       append_within(event_bytes, unfinished_line_, piece.substr(0, end));
-      if (!unfinished_line_.empty()) apply(read_event<Object>(unfinished_line_));
+      if (!unfinished_line_.empty()) apply(read_event<Object>(unfinished_line_, mirror_.depth()));
       unfinished_line_.clear();
       piece.remove_prefix(end + 1);
     }
@@ -161,6 +169,7 @@ class Follower {
   Backoff backoff_;
   std::string resource_version_;  // that the mirror has reached; empty: it must list
   std::string unfinished_line_;
+  Clock::time_point last_heard_;
 };
 
 }  // namespace
@@ -172,5 +181,7 @@ void follow(const std::stop_token& stop, Api& api, Mirror& mirror, Progress& pro
 
 template void follow<NodeObject>(const std::stop_token&, Api&, Mirror&, Progress&);
 template void follow<Pod>(const std::stop_token&, Api&, Mirror&, Progress&);
+template void follow<Namespace>(const std::stop_token&, Api&, Mirror&, Progress&);
+template void follow<DisruptionBudget>(const std::stop_token&, Api&, Mirror&, Progress&);
 
 }  // namespace berth::kube

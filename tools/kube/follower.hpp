@@ -3,12 +3,12 @@
 #include <stop_token>
 
 #include "api.hpp"
-#include "mirror.hpp"
+#include "model/mirror.hpp"
 #include "monitor.hpp"
 
 namespace berth::kube {
 
-// Lists, then watches, every NodeObject or every Pod into the mirror, until it is told to stop.
+// Lists, then watches, every object of one kind into the mirror, until it is told to stop.
 // It outlasts any failure, and keeps `progress.current` true only while the mirror can be trusted.
 template <class Object>
 void follow(const std::stop_token& stop, Api& api, Mirror& mirror, Progress& progress);

@@ -18,13 +18,24 @@ void declare(CLI::App& app, berth::kube::Options& options) {
   add("TABLE", " ", options.table,
       "A shared-memory name, or a file's path if it has a slash. It is made if need be")
       ->required();
-  add("--server", "URL", options.server, "The API server: https://HOST:PORT (required)")
-      ->required();
-  add("--token-file", "FILE", options.token_file, "A bearer token, read for every request");
-  add("--ca-file", "FILE", options.ca_file,
+  auto* scheduler = add("--scheduler-name", "NAME", options.scheduler_name,
+                        "Schedule the pods that name this. Without it, extend kube-scheduler");
+  auto* elect = app.add_flag("--leader-elect", options.leader_elect,
+                             "Stand by until it holds the Lease of that name")
+                    ->needs(scheduler);
+  add("--lease-namespace", "NAME", options.lease_namespace,
+      "Where the Lease is (default: kube-system)")
+      ->needs(elect);
+  add("--kubeconfig", "FILE", options.access.kubeconfig,
+      "How to reach the API server (default: $KUBECONFIG, ~/.kube/config, or the pod's account)");
+  add("--context", "NAME", options.access.context, "Of the kubeconfig (default: its current one)");
+  add("--server", "URL", options.access.server,
+      "The API server, with no kubeconfig: https://HOST:PORT");
+  add("--token-file", "FILE", options.access.token_file, "A bearer token, read for every request");
+  add("--ca-file", "FILE", options.access.ca_file,
       "Who may sign the API server's certificate (default: the system's authorities)");
   add("--listen", "HOST:PORT", options.listen,
-      "Where kube-scheduler calls (default: 127.0.0.1:8888)");
+      "For probes, metrics and kube-scheduler's calls (default: 127.0.0.1:8888)");
   add("--rack-label", "LABEL", options.rack_label,
       "Gives a node's rack (default: topology.kubernetes.io/rack)");
   add("--level", "NAME=LABEL,...", options.levels,
@@ -42,11 +53,13 @@ void declare(CLI::App& app, berth::kube::Options& options) {
 
 int main(int argc, char** argv) {
   std::setlocale(LC_CTYPE, "C.UTF-8");
-  CLI::App app{"Mirrors a Kubernetes cluster into a table, and extends kube-scheduler with it",
-               "berth-kube"};
+  CLI::App app{
+      "Mirrors a Kubernetes cluster into a table, and schedules its pods or extends kube-scheduler",
+      "berth-kube"};
   app.set_version_flag("--version", "berth-kube " BERTH_VERSION);
   app.footer(
-      "Example:\n"
+      "Examples:\n"
+      "  berth-kube prod --scheduler-name berth\n"
       "  berth-kube prod --server https://127.0.0.1:6443 --token-file token --ca-file ca.crt");
   berth::kube::Options options;
   declare(app, options);

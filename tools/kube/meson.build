@@ -8,19 +8,29 @@ kube_main = static_library(
 )
 
 kube_sources = files(
+  '../input.cpp',
+  'access.cpp',
   'address.cpp',
   'api.cpp',
+  'binder.cpp',
+  'calls.cpp',
   'connection.cpp',
   'deadlines.cpp',
   'extender.cpp',
   'follower.cpp',
+  'kubeconfig.cpp',
   'listener.cpp',
-  'mirror.cpp',
   'monitor.cpp',
-  'objects.cpp',
   'replies.cpp',
+  'scheduler/courier.cpp',
+  'scheduler/election.cpp',
+  'scheduler/lane.cpp',
+  'scheduler/nomination.cpp',
+  'scheduler/pod_scheduler.cpp',
+  'scheduler/waiting_room.cpp',
   'server.cpp',
   'service.cpp',
+  'writes.cpp',
 )
 
 kube_deps = [
@@ -30,6 +40,7 @@ kube_deps = [
   fmt_dep,
   inventory_dep,
   json_dep,
+  kube_model_dep,
   simdjson_dep,
   threads_dep,
 ]

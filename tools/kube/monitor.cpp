@@ -61,13 +61,18 @@ std::string Histogram::text(std::string_view name, std::string_view labels) cons
                              static_cast<double>(total_ns_) / 1e9, count);
 }
 
+const Progress* Monitor::behind() const {
+  const auto found =
+      std::ranges::find_if(followed, [](const Progress* each) { return !each->current; });
+  return found == followed.end() ? nullptr : *found;
+}
+
 std::string Monitor::metrics(const Stats& table) const {
   Exposition out;
   const auto by_resource = [&](std::string_view name, std::string_view help,
                                Counter Progress::* counter) {
-    out.family(name, "counter", help)
-        .sample("resource", nodes.resource, nodes.*counter)
-        .sample("resource", pods.resource, pods.*counter);
+    out.family(name, "counter", help);
+    for (const Progress* each : followed) out.sample("resource", each->resource, each->*counter);
   };
   out.family("ready", "gauge", "Whether the mirror has caught up.").sample(ready() ? 1 : 0);
   out.family("nodes", "gauge", "Nodes in the table.").sample(table.nodes);
@@ -79,15 +84,24 @@ std::string Monitor::metrics(const Stats& table) const {
   out.family("request_seconds", "histogram", "Time to answer kube-scheduler.")
       .sample("verb", "filter", filter)
       .sample("verb", "prioritize", prioritize)
+      .sample("verb", "preempt", preempt)
       .sample("verb", "bind", bind);
   out.family("api_seconds", "histogram", "Time that the API server took to answer.")
       .sample("resource", "binding", post_binding);
-  out.family("binds_total", "counter", "Calls of bind.")
+  out.family("binds_total", "counter", "Attempts to bind a pod.")
       .sample("result", "bound", bound)
       .sample("result", "refused", refused)
       .sample("result", "failed", failed)
       .sample("result", "in_doubt", in_doubt);
   out.family("bad_requests_total", "counter", "Malformed calls.").sample(bad_requests);
+  out.family("standing_by", "gauge", "Whether it waits for the Lease.").sample(standing_by ? 1 : 0);
+  out.family("waiting_pods", "gauge", "Pods that name this scheduler and have no node.")
+      .sample(waiting);
+  out.family("scheduling_seconds", "histogram", "Time for one attempt at a pod or a gang.")
+      .sample("step", "decide", decide);
+  out.family("evictions_total", "counter", "Pods deleted to make room.").sample(evictions);
+  out.family("events_dropped_total", "counter", "Events that were not written.")
+      .sample(events_dropped);
   return out.text();
 }
 

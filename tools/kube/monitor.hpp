@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace berth::kube {
 
@@ -48,6 +49,7 @@ class Timer {
 // How the following of one kind of object is going.
 struct Progress {
   std::string_view resource{};  // as in the API's paths
+  std::string_view group = "/api/v1";
   std::atomic<bool> current = false;
   Counter lists = 0;
   Counter events = 0;
@@ -57,9 +59,13 @@ struct Progress {
 struct Monitor {
   Progress nodes{.resource = "nodes"};
   Progress pods{.resource = "pods"};
+  Progress namespaces{.resource = "namespaces"};
+  Progress budgets{.resource = "poddisruptionbudgets", .group = "/apis/policy/v1"};
+  std::vector<const Progress*> followed{&nodes, &pods};  // fixed before any thread starts
 
   Histogram filter{};
   Histogram prioritize{};
+  Histogram preempt{};
   Histogram bind{};
   Histogram post_binding{};  // the API server's share of `bind`
 
@@ -69,7 +75,16 @@ struct Monitor {
   Counter in_doubt = 0;  // the Binding may or may not have been made
   Counter bad_requests = 0;
 
-  [[nodiscard]] bool ready() const { return nodes.current && pods.current; }
+  // As a scheduler.
+  std::atomic<bool> standing_by = false;
+  Counter waiting = 0;
+  Counter evictions = 0;
+  Counter events_dropped = 0;
+  Histogram decide{};
+
+  // Null if the mirror has caught up with all that it follows.
+  [[nodiscard]] const Progress* behind() const;
+  [[nodiscard]] bool ready() const { return behind() == nullptr; }
   // In Prometheus's text format.
   [[nodiscard]] std::string metrics(const Stats& table) const;
 };

@@ -1,20 +1,12 @@
 #include "replies.hpp"
 
-#include <nlohmann/json.hpp>
-
-#include "printable_json.hpp"
+#include "json_text.hpp"
 
 namespace berth::kube {
 namespace {
 
-using Json = nlohmann::json;
-
 // A reason quotes the pod's own text, and is repeated for thousands of nodes.
 constexpr std::size_t reason_bytes = 512;
-
-std::string text_of(const Json& json) {
-  return document::printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
 
 // Among kube-scheduler's own reasons, ours say whose they are.
 std::string signed_reason(std::string_view why) {
@@ -72,14 +64,15 @@ std::string error_reply(std::string_view error) {
   return text_of({{"Error", error.empty() ? std::string() : signed_reason(error)}});
 }
 
-std::string binding_object(const Binding& binding) {
-  // With the UID, the API server refuses to bind a later pod of the same name.
-  return text_of({
-      {"apiVersion", "v1"},
-      {"kind", "Binding"},
-      {"metadata", {{"namespace", binding.space}, {"name", binding.name}, {"uid", binding.uid}}},
-      {"target", {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", binding.node}}},
-  });
+std::string preempt_reply(std::span<const Candidate> candidates) {
+  Json nodes = Json::object();
+  for (const Candidate& candidate : candidates) {
+    Json pods = Json::array();
+    for (const std::string& uid : candidate.victim_uids) pods.push_back({{"UID", uid}});
+    nodes[candidate.node] = {{"Pods", std::move(pods)},
+                             {"NumPDBViolations", candidate.budgets_broken}};
+  }
+  return text_of({{"NodeNameToMetaVictims", std::move(nodes)}});
 }
 
 }  // namespace berth::kube

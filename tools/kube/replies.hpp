@@ -1,12 +1,12 @@
 #pragma once
 
-// The JSON that berth-kube sends.
+// The JSON with which an extender answers kube-scheduler.
 
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "objects.hpp"
+#include "calls.hpp"
 
 namespace berth::kube {
 
@@ -18,8 +18,7 @@ std::string unschedulable_reply(const Offer& offer, std::string_view why);
 std::string prioritize_reply(const Offer& offer, std::span<const int> scores);
 // The whole reply to `bind`, where empty is success, or to a `filter` that has no answer yet.
 std::string error_reply(std::string_view error);
-
-// For the API server.
-std::string binding_object(const Binding& binding);
+// The nodes on which the evictions would make room.
+std::string preempt_reply(std::span<const Candidate> candidates);
 
 }  // namespace berth::kube

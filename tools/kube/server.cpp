@@ -21,6 +21,8 @@ namespace {
 // Each has a thread, and further ones wait. kube-scheduler opens one for each pod that it is
 // binding.
 constexpr int most_connections = 128;
+// Past this, callers do not keep their connections, so that a probe soon finds one free.
+constexpr int crowded_connections = 112;
 constexpr std::size_t head_bytes = 64 << 10;
 // A client may not look for the 413 until it has sent everything, so this much more is read.
 constexpr std::size_t excess_bytes = 64 << 10;
@@ -128,7 +130,7 @@ class Server::State {
       Upload& upload = *static_cast<Upload*>(*context);
       if (*unread > 0) return of(state).receive(upload, {piece, std::exchange(*unread, 0)});
       of(state).deadlines_.request_arrived(socket_of(connection));
-      return of(state).reply(connection, of(state).answer(method, path, upload));
+      return of(state).reply(connection, of(state).answer(method, path, upload), upload.bytes > 0);
     } catch (const std::exception& error) {
       log(error.what());
       return MHD_NO;
@@ -167,7 +169,7 @@ class Server::State {
     }
   }
 
-  MHD_Result reply(MHD_Connection* connection, Response response) {
+  MHD_Result reply(MHD_Connection* connection, Response response, bool is_call = false) {
     deadlines_.reply_began(socket_of(connection));
     const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> message(
         MHD_create_response_from_buffer(response.body.size(), response.body.data(),
@@ -175,7 +177,8 @@ class Server::State {
         MHD_destroy_response);
     if (!message) return MHD_NO;
     MHD_add_response_header(message.get(), "Content-Type", response.type.c_str());
-    if (ending_) MHD_add_response_header(message.get(), "Connection", "close");
+    if (ending_ || (is_call && connections_ > crowded_connections))
+      MHD_add_response_header(message.get(), "Connection", "close");
     return MHD_queue_response(connection, response.status, message.get());
   }
 

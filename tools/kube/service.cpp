@@ -9,23 +9,12 @@
 #include "document.hpp"
 #include "extender.hpp"
 #include "follower.hpp"
+#include "scheduler/election.hpp"
+#include "scheduler/pod_scheduler.hpp"
 #include "server.hpp"
 
 namespace berth::kube {
 namespace {
-
-std::vector<Level> read_levels(const std::vector<std::string>& pairs) {
-  std::vector<Level> levels;
-  for (const std::string& pair : pairs) {
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string::npos) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("--level {} is not NAME=LABEL", document::shown(pair)));
-    }
-    levels.push_back({.name = pair.substr(0, equals), .label = pair.substr(equals + 1)});
-  }
-  return levels;
-}
 
 Table open_or_create(const std::string& name) {
   try {
@@ -34,14 +23,6 @@ Table open_or_create(const std::string& name) {
     if (error.code() != ErrorCode::not_found) throw;
   }
   return Table::create(name);
-}
-
-// With none asked for, and none in the table, there is still the one that every cluster has.
-void declare_levels(const Table& table, std::vector<Level> levels) {
-  if (levels.empty() && table.levels().items.empty()) {
-    levels.push_back({.name = "zone", .label = "topology.kubernetes.io/zone"});
-  }
-  for (const Level& level : levels) Producer(table).put_level(level);
 }
 
 template <class Arguments>
@@ -60,17 +41,23 @@ Server::Handler verb(Extender& extender, std::string (Extender::*answer)(const A
   };
 }
 
-void add_routes(Server& server, Extender& extender, Monitor& monitor, const Table& table) {
+void add_verbs(Server& server, Extender& extender, Monitor& monitor) {
   Counter& malformed = monitor.bad_requests;
   server.post("/filter", verb(extender, &Extender::filter, read_offer, monitor.filter, malformed));
   server.post("/prioritize",
               verb(extender, &Extender::prioritize, read_offer, monitor.prioritize, malformed));
+  server.post("/preempt",
+              verb(extender, &Extender::preempt, read_proposal, monitor.preempt, malformed));
   server.post("/bind", verb(extender, &Extender::bind, read_binding, monitor.bind, malformed));
+}
+
+void add_probes(Server& server, const Monitor& monitor, const Table& table) {
   server.get("/healthz", [](std::string_view) { return Response{.body = "ok\n"}; });
   server.get("/readyz", [&](std::string_view) -> Response {
-    if (monitor.ready()) return {.body = "ok\n"};
-    const Progress& behind = monitor.nodes.current ? monitor.pods : monitor.nodes;
-    return {.status = 503, .body = fmt::format("not caught up with {}\n", behind.resource)};
+    if (monitor.standing_by) return {.body = "standing by\n"};
+    const Progress* behind = monitor.behind();
+    if (behind == nullptr) return {.body = "ok\n"};
+    return {.status = 503, .body = fmt::format("not caught up with {}\n", behind->resource)};
   });
   server.get("/metrics", [&](std::string_view) {
     return Response{.body = monitor.metrics(table.stats()), .type = "text/plain; version=0.0.4"};
@@ -88,50 +75,135 @@ sigset_t hold_back_signals() {
   return ending;
 }
 
-// In a quiet cluster there is no write that would release an expired lease.
-void reap_leases_until(const sigset_t& ending, const Table& table) {
-  constexpr timespec interval{.tv_sec = 0, .tv_nsec = 250'000'000};
-  while (sigtimedwait(&ending, nullptr, &interval) < 0) {
-    try {
-      table.wait(0, {});
-    } catch (const Error& error) {
-      log(error.what());
-    }
-  }
+void check_name(std::string_view option, const std::string& name) {
+  if (name.empty() || is_object_name(name)) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{} {} is not a Kubernetes name", option, document::shown(name)));
 }
+
+class Service {
+ public:
+  Service(const Options& options, Api& api, const Address& address, Table table,
+          const sigset_t& ending)
+      : options_(options),
+        api_(api),
+        address_(address),
+        table_(std::move(table)),
+        ending_(ending),
+        binder_(table_, api, monitor_) {}
+
+  void extend() {
+    Mirror mirror(table_, {.rack_label = options_.rack_label, .log = log});
+    Extender extender(table_, mirror, binder_, monitor_);
+    Server server = make_server();
+    add_verbs(server, extender, monitor_);
+    start(server);
+    if (!address_.is_loopback()) log("warning: whoever can reach that address can bind pods");
+    const std::array followers{follower<NodeObject>(mirror, monitor_.nodes),
+                               follower<Pod>(mirror, monitor_.pods)};
+    wait_for_signal([] { return false; });
+  }
+
+  void schedule() {
+    monitor_.followed.insert(monitor_.followed.end(), {&monitor_.namespaces, &monitor_.budgets});
+    monitor_.standing_by = options_.leader_elect;
+    Server server = make_server();
+    start(server);
+    if (options_.leader_elect) return schedule_when_elected();
+    lead([] { return Clock::time_point::max(); }, [] { return false; });
+  }
+
+ private:
+  [[nodiscard]] Server make_server() const {
+    return {address_,
+            {.body_bytes = std::size_t{options_.max_request_mib} << 20, .time = api_.timeout()}};
+  }
+
+  void start(Server& server) {
+    add_probes(server, monitor_, table_);
+    server.start();
+    log("listening on " + server.address().text());
+  }
+
+  template <class Object>
+  std::jthread follower(Mirror& mirror, Progress& progress) {
+    return std::jthread(
+        [&](const std::stop_token& stop) { follow<Object>(stop, api_, mirror, progress); });
+  }
+
+  // False if `is_over` ends the wait. In a quiet cluster there is no write that would release an
+  // expired lease, so this does.
+  bool wait_for_signal(const std::function<bool()>& is_over) const {
+    constexpr timespec interval{.tv_sec = 0, .tv_nsec = 100'000'000};
+    while (sigtimedwait(&ending_, nullptr, &interval) < 0) {
+      if (is_over()) return false;
+      try {
+        table_.wait(0, {});
+      } catch (const Error& error) {
+        log(error.what());
+      }
+    }
+    return true;
+  }
+
+  // With an election, no earlier Binding is in flight. Without one, some may be.
+  void lead(const Courier::Deadline& may_send_until, const std::function<bool()>& is_over) {
+    release_leftovers(table_, /*places=*/options_.leader_elect);
+    PodScheduler scheduler(table_, api_, binder_, monitor_, options_.scheduler_name,
+                           may_send_until);
+    Mirror mirror(table_, {.rack_label = options_.rack_label,
+                           .depth = Depth::whole,
+                           .log = log,
+                           .on_waiting = std::bind_front(&PodScheduler::hear, &scheduler)});
+    const std::array threads{
+        follower<NodeObject>(mirror, monitor_.nodes), follower<Pod>(mirror, monitor_.pods),
+        follower<Namespace>(mirror, monitor_.namespaces),
+        follower<DisruptionBudget>(mirror, monitor_.budgets),
+        std::jthread([&](const std::stop_token& stop) { scheduler.run(stop, mirror); })};
+    wait_for_signal(is_over);
+  }
+
+  // A standby mirrors nothing: only a list that is taken after the election is sure to be whole.
+  void schedule_when_elected() {
+    Election election(api_, options_.lease_namespace, options_.scheduler_name);
+    std::atomic<bool> is_lost = false;
+    std::jthread candidate([&](const std::stop_token& stop) {
+      if (!election.win(stop)) return;
+      monitor_.standing_by = false;
+      is_lost = !election.keep(stop);
+    });
+    if (!wait_for_signal([&] { return !monitor_.standing_by; })) {
+      lead([&] { return election.may_send_until(); }, [&] { return is_lost.load(); });
+    }
+    candidate = {};
+    if (is_lost) throw Error(ErrorCode::conflict, "the Lease is no longer ours");
+    if (!binder_.is_in_doubt()) election.resign();
+  }
+
+  const Options& options_;
+  Api& api_;
+  Address address_;
+  Table table_;
+  sigset_t ending_;
+  Monitor monitor_;
+  Binder binder_;
+};
 
 }  // namespace
 
 void serve(const Options& options) {
   const sigset_t ending = hold_back_signals();
-  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
-      std::chrono::duration<double>(options.timeout_s));
   const std::vector<Level> levels = read_levels(options.levels);
-  Api api({.server = options.server,
-           .token_file = options.token_file,
-           .ca_file = options.ca_file,
-           .timeout = timeout});
+  check_name("--scheduler-name", options.scheduler_name);
+  check_name("--lease-namespace", options.lease_namespace);
+  Api api(find_access(options.access), std::chrono::ceil<std::chrono::milliseconds>(
+                                           std::chrono::duration<double>(options.timeout_s)));
   const Address address = read_address(options.listen);
 
   const Table table = open_or_create(options.table);
   declare_levels(table, levels);
-  Monitor monitor;
-  Mirror mirror(table, options.rack_label);
-  // A Binding may take the timeout to connect, again to be sent, and again to be answered.
-  Extender extender(table, mirror, api, monitor, 4 * timeout);
-
-  Server server(address,
-                {.body_bytes = std::size_t{options.max_request_mib} << 20, .time = timeout});
-  add_routes(server, extender, monitor, table);
-  server.start();
-  log("listening on " + server.address().text());
-  if (!address.is_loopback()) log("warning: whoever can reach that address can bind pods");
-
-  const std::jthread nodes(
-      [&](const std::stop_token& stop) { follow<NodeObject>(stop, api, mirror, monitor.nodes); });
-  const std::jthread pods(
-      [&](const std::stop_token& stop) { follow<Pod>(stop, api, mirror, monitor.pods); });
-  reap_leases_until(ending, table);
+  Service service(options, api, address, table, ending);
+  options.scheduler_name.empty() ? service.extend() : service.schedule();
 }
 
 }  // namespace berth::kube

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "access.hpp"
 #include "inventory/inventory.hpp"
 
 namespace berth::kube {
@@ -10,9 +11,10 @@ namespace berth::kube {
 // As on the command line.
 struct Options {
   std::string table{};
-  std::string server{};
-  std::string token_file{};
-  std::string ca_file{};
+  AccessOptions access{};
+  std::string scheduler_name{};  // empty: it is an extender
+  bool leader_elect = false;
+  std::string lease_namespace = "kube-system";
   std::string listen = "127.0.0.1:8888";
   std::string rack_label = inventory::KubernetesOptions().rack_label;
   std::vector<std::string> levels{};  // NAME=LABEL
@@ -20,7 +22,8 @@ struct Options {
   unsigned max_request_mib = 64;
 };
 
-// Mirrors and serves until SIGINT or SIGTERM. It throws only if it cannot start.
+// Mirrors and serves until SIGINT or SIGTERM. It throws only if it cannot start, or
+// if it loses the leadership.
 void serve(const Options& options);
 
 }  // namespace berth::kube

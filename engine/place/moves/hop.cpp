@@ -24,6 +24,7 @@ Lifted::Lifted(store::Transaction& transaction, store::Ref<table::AllocationReco
     : id_(key_of(transaction, container)),
       lease_expiry_(table::lease_expiry(transaction, container)),
       payload_(table::Payload::decode(payload_of(transaction, container))) {
+  payload_.started.reset();
   if (payload_.grant) payload_.grant->locality = Locality::off_switch;
   if (!payload_.within.empty()) {
     const Scope scope = scope_named(payload_.within, level_names(transaction));

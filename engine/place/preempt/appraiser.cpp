@@ -204,11 +204,8 @@ Appraiser::Toll Appraiser::toll_of_term(std::size_t probe, Slot slot) {
   const auto seen = operand.observe(view_, slot);
   if (!seen || !counts_containers(term)) return prohibitive;
   if (*seen < operand.min()) {
-    // With all the rest of its group gone, it would be the first.
-    const auto all = obstacles(probe);
-    const bool may_be_first =
-        term.bounds == Bounds::bootstrap && all.size() == Counted(view_, operand.probe()).size();
-    return may_be_first ? Toll{.price = {.victims = std::ssize(all)}} : prohibitive;
+    // With the rest of its group gone, it would be the first.
+    return term.bounds == Bounds::bootstrap && !obstacles(probe).empty() ? Toll{} : prohibitive;
   }
   const auto in_domain = obstacles(probe, slot);
   const std::int64_t excess = *seen - operand.max();
@@ -280,7 +277,9 @@ void Appraiser::add_distant(Slot slot, std::vector<Tenant>& tenants) {
     if (!counts_containers(probe.term)) continue;
     std::span<const Obstacle> counted;
     if (probe.term.bounds == Bounds::bootstrap) {
-      if (obstacles(i).size() == Counted(view_, probe).size()) counted = obstacles(i);
+      // Only all of them together are any use, but for `with`, which does not see every node.
+      if (probe.term.number != 0 || obstacles(i).size() == Counted(view_, probe).size())
+        counted = obstacles(i);
     } else if (probe.scope != table::node_scope && probe.term.max < unbounded) {
       counted = obstacles(i, slot);
     }

@@ -56,8 +56,18 @@ class NodeAuction {
 
   // What a node must cost less than. An appraisal knows nothing of budgets.
   [[nodiscard]] Price limit() const {
-    const bool binds = best_ && best_->sentence.cost.budgets_broken == 0;
-    return binds ? best_->sentence.cost.price : Price::prohibitive();
+    if (!best_ || best_->sentence.cost.budgets_broken != 0) return Price::prohibitive();
+    const Cost& cost = best_->sentence.cost;
+    if (!is_as_kubernetes()) return {.top = cost.top, .victims = cost.victims};
+    // As many victims may be younger, and more of the lowest precedence may weigh no more.
+    const std::int64_t lightest = weight_of(unbeatable_.top);
+    return {.top = cost.top,
+            .victims =
+                lightest == 0 ? INT64_MAX : ((cost.weight - weight_of(cost.top)) / lightest) + 2};
+  }
+
+  [[nodiscard]] bool is_as_kubernetes() const {
+    return docket_.plea.options.victim_order == VictimOrder::kubernetes;
   }
 
   // Each scheduler starts at a tile of its own, so that they seldom want the same victims.
@@ -82,9 +92,12 @@ class NodeAuction {
     const bool only_room = has_bit(clear_, slot) && !docket_.clearing.needs_company();
     candidates_.clear();
     appraiser_.add_neighbours(slot, candidates_);
-    if (!only_room) appraiser_.add_distant(slot, candidates_);
-    std::erase_if(candidates_,
-                  [top = limit().top](const Tenant& each) { return each.precedence > top; });
+    if (!only_room && !docket_.plea.options.evict_on_node_only)
+      appraiser_.add_distant(slot, candidates_);
+    // These would be too dear, so they stay; but in Kubernetes' order they still draw on budgets.
+    if (const std::int32_t top = limit().top; !is_as_kubernetes()) {
+      std::erase_if(candidates_, [&](const Tenant& each) { return each.precedence > top; });
+    }
     docket_.clearing.set_steps(steps, only_room);
     auto sentence = docket_.reprieve.judge(candidates_);
     if (sentence && (!best_ || sentence->cost < best_->sentence.cost)) {

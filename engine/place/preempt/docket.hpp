@@ -45,7 +45,7 @@ struct Docket {
         licence(view, plea.wants, plea.options),
         budgets(view),
         clearing(memory.evaluator, view, memory.tenancy, memory.for_clearing, plea.wants),
-        reprieve(clearing, budgets) {}
+        reprieve(view, clearing, budgets, plea.options.victim_order) {}
 
   PreemptionMemory& memory;
   const Snapshot& view;

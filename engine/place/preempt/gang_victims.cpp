@@ -33,6 +33,11 @@ Finding search_on(Docket& docket, Trial& trial, std::span<const Want> wants, std
 
 std::optional<Eviction> sentence_for(Docket& docket, std::vector<Step> steps,
                                      std::vector<Tenant> candidates) {
+  if (docket.plea.options.evict_on_node_only) {
+    std::unordered_set<Slot> taken;
+    for (const Step& step : steps) taken.insert(step.slot);
+    std::erase_if(candidates, [&](const Tenant& each) { return !taken.contains(each.slot); });
+  }
   docket.clearing.set_steps(steps, false);
   auto sentence = docket.reprieve.judge(candidates);
   if (!sentence) return std::nullopt;
@@ -210,7 +215,8 @@ class Siege {
     std::vector<Tenant> tenants;
     sorts_[0].appraiser.add_neighbours(slot, tenants);
     for (Sort& sort : sorts_) {
-      if (has_bit(sort.nodes, slot)) sort.appraiser.add_distant(slot, tenants);
+      if (has_bit(sort.nodes, slot) && !docket_.plea.options.evict_on_node_only)
+        sort.appraiser.add_distant(slot, tenants);
     }
     for (const Tenant& tenant : tenants) take_off(trial, tenant);
   }

@@ -21,7 +21,7 @@ std::optional<Eviction> Preemptor::search(Docket& docket) {
   const bool is_lone = wants.size() == 1 && wants[0].least() == 1 && !closeness.within &&
                        quota_check(docket.view, wants).passes();
   auto eviction = is_lone ? find_cheapest_node(docket) : find_gang_victims(docket);
-  if (!eviction) return std::nullopt;
+  if (!eviction || (is_lone && options.victim_order == VictimOrder::kubernetes)) return eviction;
   // A lone container's victims are of no use to it on another node, unless it counts them there.
   const auto is_seen_afar = [&](const Tenant& each) { return docket.clearing.is_seen_afar(each); };
   if (!is_lone || std::ranges::any_of(eviction->sentence.victims, is_seen_afar)) {

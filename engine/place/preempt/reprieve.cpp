@@ -1,6 +1,7 @@
 #include "reprieve.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -21,6 +22,7 @@ void Reprieve::sort_by(std::vector<Tenant>& tenants, const Key& key) {
 // Of one precedence the smallest come back first, which leaves the fewest victims. Only if those
 // break a budget are other orders tried.
 std::optional<Sentence> Reprieve::judge(std::vector<Tenant>& candidates) {
+  if (order_ == VictimOrder::kubernetes) return judge_as_kubernetes(candidates);
   sort_by(candidates, [&](const Tenant& tenant) {
     return std::pair(-std::int64_t{tenant.precedence}, clearing_.weight(tenant));
   });
@@ -33,6 +35,41 @@ std::optional<Sentence> Reprieve::judge(std::vector<Tenant>& candidates) {
   shelter_smallest(candidates, broken_);
   consider(candidates, best);
   return best;
+}
+
+std::int64_t Reprieve::start_of(const Tenant& tenant) const {
+  const auto started = table::Payload::decode(payload_of(view_, tenant.container)).started;
+  return started.value_or(Instant::max()).time_since_epoch().count();
+}
+
+// The most important use up each budget's slack, whether or not they will be victims.
+std::optional<Sentence> Reprieve::judge_as_kubernetes(std::vector<Tenant>& candidates) {
+  sort_by(candidates, [&](const Tenant& tenant) {
+    return std::pair(-std::int64_t{tenant.precedence}, static_cast<double>(start_of(tenant)));
+  });
+  std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+  std::set<std::uint32_t> sheltered;  // by Ref::word
+  for (const Tenant& tenant : candidates) {
+    for (const auto* each : budgets_.over(tenant.of)) {
+      if (++drawn[each] > each->slack()) sheltered.insert(tenant.container.word);
+    }
+  }
+  const auto is_sheltered = [&](const Tenant& each) {
+    return sheltered.contains(each.container.word);
+  };
+  std::ranges::stable_partition(candidates, is_sheltered);
+
+  std::optional<Sentence> sentence;
+  consider(candidates, sentence);
+  if (!sentence) return std::nullopt;
+  Cost& cost = sentence->cost;
+  cost.budgets_broken = std::ranges::count_if(sentence->victims, is_sheltered);
+  cost.age = std::numeric_limits<std::int64_t>::min();
+  for (const Tenant& victim : sentence->victims) {
+    cost.weight += weight_of(victim.precedence);
+    if (victim.precedence == cost.top) cost.age = std::max(cost.age, -start_of(victim));
+  }
+  return sentence;
 }
 
 void Reprieve::note_obstacle(const BudgetCheck::Standing* standing) {
@@ -72,9 +109,8 @@ void Reprieve::shelter_smallest(std::vector<Tenant>& candidates,
 void Reprieve::consider(std::span<const Tenant> candidates, std::optional<Sentence>& best) {
   broken_.clear();
   if (!find_victims(candidates)) return;
-  Cost cost{.price = {.victims = std::ssize(victims_)}};
-  for (const Tenant& victim : victims_)
-    cost.price.top = std::max(cost.price.top, victim.precedence);
+  Cost cost{.victims = std::ssize(victims_)};
+  for (const Tenant& victim : victims_) cost.top = std::max(cost.top, victim.precedence);
   if (budgets_.has_budgets()) {
     std::vector<BudgetCheck::Class> stopped(victims_.size());
     std::ranges::transform(victims_, stopped.begin(), &Tenant::of);
@@ -93,7 +129,8 @@ bool Reprieve::find_victims(std::span<const Tenant> candidates) {
   gone_.assign(candidates.begin(), candidates.end());
   clearing_.take_off(gone_);
   if (!clearing_.passes()) {
-    if (!clearing_.needs_company() || !clearing_.has_room()) return false;
+    if (!clearing_.needs_company() || !clearing_.has_room() || order_ == VictimOrder::kubernetes)
+      return false;
     std::size_t tries = most_tries;
     if (!bring_company(tries) && !bring_all_company()) return false;
   }

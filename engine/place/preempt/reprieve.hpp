@@ -15,13 +15,20 @@
 
 namespace berth::engine {
 
-// What nodes are ranked by. The less the better.
+// What nodes are ranked by, in this order. The less the better.
 struct Cost {
-  std::size_t budgets_broken = 0;
-  Price price;
+  std::size_t budgets_broken = 0;  // in Kubernetes' order: victims that are beyond a budget
+  std::int32_t top = Price().top;
+  std::int64_t weight = 0;  // in Kubernetes' order: the sum of the precedences, each from the least
+  std::int64_t victims = 0;
+  std::int64_t age = 0;  // likewise: the start of the most important, negated
 
   friend auto operator<=>(const Cost&, const Cost&) = default;
 };
+
+inline std::int64_t weight_of(std::int32_t precedence) {
+  return std::int64_t{precedence} - Price().top;
+}
 
 struct Sentence {
   std::vector<Tenant> victims;  // the most important first. None could come back
@@ -31,7 +38,8 @@ struct Sentence {
 // For one snapshot.
 class Reprieve {
  public:
-  Reprieve(Clearing& clearing, BudgetCheck& budgets) : clearing_(clearing), budgets_(budgets) {}
+  Reprieve(const Snapshot& view, Clearing& clearing, BudgetCheck& budgets, VictimOrder order)
+      : view_(view), clearing_(clearing), budgets_(budgets), order_(order) {}
 
   // The clearing has its steps. Nothing if it finds no victims that will do and that break no
   // strict budget. It reorders the candidates.
@@ -49,6 +57,8 @@ class Reprieve {
 
   template <class Key>
   void sort_by(std::vector<Tenant>& tenants, const Key& key);
+  std::optional<Sentence> judge_as_kubernetes(std::vector<Tenant>& candidates);
+  [[nodiscard]] std::int64_t start_of(const Tenant& tenant) const;
   void shelter_beyond_slack(std::vector<Tenant>& candidates);
   void shelter_smallest(std::vector<Tenant>& candidates, const BudgetCheck::Standings& broken);
   void consider(std::span<const Tenant> candidates, std::optional<Sentence>& best);
@@ -58,8 +68,10 @@ class Reprieve {
   bool bring_all_company();
   void put_back(std::span<const Tenant> tenants);
 
+  const Snapshot& view_;
   Clearing& clearing_;
   BudgetCheck& budgets_;
+  VictimOrder order_;
   BudgetCheck::Standings obstacles_;
   BudgetCheck::Standings broken_;  // by the last victims
   std::vector<Tenant> gone_;

@@ -71,7 +71,7 @@ struct NodeUpdate {
 };
 
 // A scope beside `node` and `rack`. A node's domain is its value for `label`: the least, if it has
-// several.
+// several. One that is named "label/" and its label is a label scope, which has a limit of its own.
 struct Level {
   std::string name{};
   std::string label{};
@@ -139,6 +139,8 @@ struct Budget {
   std::string target{};  // "all/[app=db]"
   std::uint32_t min_running = 0;
   bool strict = false;  // never broken, where otherwise it is as a last resort
+  // With it, so many may stop, however many are running. Its owner keeps it up to date.
+  std::optional<std::uint32_t> disruptions_allowed{};
 
   friend bool operator==(const Budget&, const Budget&) = default;
 };
@@ -196,6 +198,7 @@ struct Allocation {
 
   std::string within{};                // the scope of which its gang shares one domain
   std::vector<std::string> evicted{};  // by its gang's preemption, so that a repeat can say
+  std::optional<Instant> started{};    // for VictimOrder::kubernetes. No value: just now
 
   friend bool operator==(const Allocation&, const Allocation&) = default;
 };

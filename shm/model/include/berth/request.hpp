@@ -91,8 +91,15 @@ struct Request {
   std::string score{};  // arithmetic over a node, the highest first: "free(cpu) / capacity(cpu)"
   std::vector<Toleration> tolerations{};
   std::int32_t precedence = 0;  // the higher may preempt the lower
+  bool ignore_cordon = false;   // unschedulable nodes pass too. Its allocations do not keep this
 
   friend bool operator==(const Request&, const Request&) = default;
+};
+
+// Which of the tenants that may go come back first, and what ranks nodes beside the top precedence.
+enum class VictimOrder : std::uint8_t {
+  fewest,      // the smallest, and a budget's only if it would break
+  kubernetes,  // exactly as kube-scheduler: the oldest, and first those beyond a budget
 };
 
 struct PlaceOptions {
@@ -108,6 +115,8 @@ struct PlaceOptions {
   bool preempt = false;
   // Likewise these, whatever their precedence. Without `preempt`, only these.
   std::vector<std::string> may_evict{};
+  bool evict_on_node_only = false;  // victims come only from the nodes that the gang takes
+  VictimOrder victim_order = VictimOrder::fewest;
 };
 
 struct MoveOptions {

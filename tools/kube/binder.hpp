@@ -1,0 +1,51 @@
+#pragma once
+
+// Posts the Binding of a pod whose place is held under a lease, and settles the lease by the
+// answer. Any number of threads may share one.
+
+#include <berth/producer.hpp>
+
+#include <atomic>
+#include <optional>
+
+#include "api.hpp"
+#include "calls.hpp"
+#include "monitor.hpp"
+
+namespace berth::kube {
+
+enum class Hold : std::uint8_t {
+  none,
+  fresh,  // released if the Binding is refused
+  kept,   // as after an earlier Binding, whose success may be why this one is refused
+};
+
+class Binder {
+ public:
+  Binder(Table table, Api& api, Monitor& monitor);
+
+  // A Binding may take the timeout to be let in, again to be sent, and again to be answered.
+  [[nodiscard]] std::chrono::milliseconds lease() const { return 4 * api_.timeout(); }
+  [[nodiscard]] Instant lease_expiry() const;
+  // The allocation, if there is one. If it is under a lease, that has most of its time left.
+  std::optional<Allocation> renew(const std::string& id);
+  // Leaves what is no longer a lease to the mirror: someone has bound the pod.
+  void release(const std::string& id);
+
+  // Returns why the pod is not known to be bound, or nothing. It is not sent after `not_after`.
+  std::string post(const Binding& binding, Hold hold,
+                   Clock::time_point not_after = Clock::time_point::max());
+  // Whether a Binding that has returned may still take effect.
+  [[nodiscard]] bool is_in_doubt() const { return Clock::now() < settled_at_.load(); }
+
+ private:
+  void confirm(const std::string& id);
+
+  Table table_;
+  Producer producer_;
+  Api& api_;
+  Monitor& monitor_;
+  std::atomic<Clock::time_point> settled_at_{};
+};
+
+}  // namespace berth::kube

@@ -1,0 +1,71 @@
+#include "calls.hpp"
+
+#include "model/objects.hpp"
+#include "model/value.hpp"
+
+namespace berth::kube {
+namespace {
+
+Pod read_pod(const Value& root) {
+  if (!root["Pod"]) root["Pod"].refuse("is missing");
+  Pod pod;
+  read_object(root["Pod"], Depth::annotations, pod);
+  return pod;
+}
+
+std::string path_segment(const Value& value) {
+  std::string name = value.required_text();
+  if (!is_object_name(name)) value.refuse("is not a Kubernetes name: " + document::shown(name));
+  return name;
+}
+
+}  // namespace
+
+Offer read_offer(std::string_view json) {
+  simdjson::dom::parser parser;
+  const Value root = parse(parser, json);
+  Offer offer{.pod = read_pod(root)};
+  if (const Value names = root["NodeNames"]) {
+    for (const Value& name : names.items()) offer.nodes.push_back(name.required_text());
+    return offer;
+  }
+  if (!root["Nodes"]) root.refuse("has neither NodeNames nor Nodes");
+  offer.whole_nodes = true;
+  for (const Value& item : root["Nodes"]["items"].items()) {
+    NodeObject node;
+    read_object(item, Depth::annotations, node);
+    offer.nodes.push_back(std::move(node.name));
+    offer.node_texts.push_back(std::move(node.json));
+  }
+  return offer;
+}
+
+Binding read_binding(std::string_view json) {
+  simdjson::dom::parser parser;
+  const Value root = parse(parser, json);
+  return {.pod = {.space = path_segment(root["PodNamespace"]),
+                  .name = path_segment(root["PodName"]),
+                  .uid = root["PodUID"].required_text()},
+          .node = root["Node"].required_text()};
+}
+
+// With `nodeCacheCapable` the victims are UIDs, and without it whole pods.
+Proposal read_proposal(std::string_view json) {
+  simdjson::dom::parser parser;
+  const Value root = parse(parser, json);
+  Proposal proposal{.pod = read_pod(root)};
+  const bool is_whole = !root["NodeNameToMetaVictims"];
+  for (const Value& node :
+       root[is_whole ? "NodeNameToVictims" : "NodeNameToMetaVictims"].entries()) {
+    Candidate candidate{.node = std::string(node.key()),
+                        .budgets_broken = node["NumPDBViolations"].number()};
+    for (const Value& victim : node["Pods"].items()) {
+      candidate.victim_uids.push_back(
+          (is_whole ? victim["metadata"]["uid"] : victim["UID"]).required_text());
+    }
+    proposal.candidates.push_back(std::move(candidate));
+  }
+  return proposal;
+}
+
+}  // namespace berth::kube

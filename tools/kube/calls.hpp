@@ -1,0 +1,45 @@
+#pragma once
+
+// What kube-scheduler sends to an extender. JSON that is malformed or of the wrong shape throws
+// ErrorCode::syntax.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/pod.hpp"
+
+namespace berth::kube {
+
+// The arguments of `filter` and `prioritize`.
+struct Offer {
+  Pod pod{};
+  std::vector<std::string> nodes{};
+  bool whole_nodes = false;               // and not just their names
+  std::vector<std::string> node_texts{};  // their JSON, if so
+};
+
+struct Binding {
+  PodName pod{};
+  std::string node{};
+};
+
+// The pods that kube-scheduler would evict from one node.
+struct Candidate {
+  std::string node{};
+  std::vector<std::string> victim_uids{};
+  std::int64_t budgets_broken = 0;
+};
+
+// The arguments of `preempt`.
+struct Proposal {
+  Pod pod{};
+  std::vector<Candidate> candidates{};
+};
+
+Offer read_offer(std::string_view json);
+Binding read_binding(std::string_view json);
+Proposal read_proposal(std::string_view json);
+
+}  // namespace berth::kube

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "access.hpp"
+
+namespace berth::kube {
+
+// Of several files, the first that has a thing gives it. An empty `context` is the current one.
+Access read_kubeconfigs(const std::vector<std::string>& paths, std::string context);
+
+}  // namespace berth::kube

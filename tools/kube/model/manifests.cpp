@@ -1,0 +1,207 @@
+#include "manifests.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "value.hpp"
+
+namespace berth::kube {
+namespace {
+
+constexpr std::int32_t most_replicas = 150'000;
+
+using ObjectVisitor = std::function<void(const std::string& kind, const Value& object)>;
+
+// The items of a typed list carry no kind, and may be read before the list's own.
+std::string kind_of(const Value& object) {
+  if (object["kind"]) return object["kind"].text();
+  if (object["spec"]["containers"]) return "Pod";
+  if (object["status"]["allocatable"] || object["status"]["capacity"]) return "Node";
+  object["kind"].refuse("is missing");
+}
+
+class ObjectReader {
+ public:
+  explicit ObjectReader(const ObjectVisitor& visit) : visit_(visit) {}
+
+  void read(std::string_view bytes) {
+    const std::string text = document::decode(bytes);
+    const document::Receiver receiver{.document = [this](const auto& value) { add(value); },
+                                      .item = [this](const auto& value) { add(value); }};
+    const std::size_t start = std::min(text.find_first_not_of(" \t\n"), text.size());
+    const bool is_json = text[start] == '{' || text[start] == '[';
+    (is_json ? document::read_json : document::read_yaml)(text, receiver);
+  }
+
+ private:
+  void add(const document::Value& value) {
+    const document::Field field(value);
+    if (field.is_null()) return;
+    if (!field.is_list() && !field.is_map())
+      field.refuse("expected a Kubernetes object, or a list of them");
+    if (field.is_list() || value.find("items") != nullptr) {
+      for (const auto& item : (field.is_list() ? field : field["items"]).items()) add(item.value());
+      return;
+    }
+    const auto place = [&] {
+      const std::string& name = field["metadata"]["name"].text();
+      return fmt::format("line {}{}", value.line, name.empty() ? "" : ", " + document::shown(name));
+    };
+    document::located(place, [&] {
+      const Value object = parse(parser_, document::to_json(value, true));
+      visit_(kind_of(object), object);
+    });
+  }
+
+  const ObjectVisitor& visit_;
+  simdjson::dom::parser parser_;
+};
+
+void for_each_object(const std::string& file, std::string_view bytes, const ObjectVisitor& visit) {
+  document::located([&] { return file; }, [&] { ObjectReader(visit).read(bytes); });
+}
+
+// The label by which its controller tells this revision's pods from the last one's.
+const char* revision_label(std::string_view kind) {
+  if (kind == "Deployment") return "pod-template-hash";
+  return kind == "StatefulSet" || kind == "DaemonSet" ? "controller-revision-hash" : nullptr;
+}
+
+std::size_t replicas_of(std::string_view kind, const Value& spec) {
+  const bool is_job = kind.ends_with("Job");
+  const Value count = spec[is_job ? "parallelism" : "replicas"];
+  const std::int32_t replicas =
+      std::min(count.number_or(1), spec["completions"].number_or(INT32_MAX));
+  if (replicas < 0 || replicas > most_replicas)
+    count.refuse(fmt::format("must be from 0 to {}", most_replicas));
+  return replicas;
+}
+
+std::optional<Workload> read_workload(const std::string& kind, const Value& object) {
+  const Value spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
+  const Value body = kind == "Pod" ? object : (kind == "PodTemplate" ? object : spec)["template"];
+  if (kind != "Pod" && !(body && body["spec"]["containers"])) return std::nullopt;
+
+  Workload workload{.is_per_node = kind == "DaemonSet"};
+  Pod& pod = workload.pod;
+  const Value metadata = object["metadata"];
+  const Value name =
+      metadata[!metadata["name"] && metadata["generateName"] ? "generateName" : "name"];
+  pod.space = label_text(metadata["namespace"], namespace_of(metadata));
+  pod.id = PodName{pod.space, label_text(name, name.required_text()), "new"}.id();
+  if (const char* label = revision_label(kind)) pod.labels[label] = "new";
+  read_pod_body(body, Depth::manifest, pod);
+  if (kind != "Pod") workload.replicas = replicas_of(kind, spec);
+  if (!spec["volumeClaimTemplates"].items().empty()) pod.rules.unchecked = "volume claims";
+  return workload;
+}
+
+void tolerate(Pod& pod, std::string_view condition, TaintEffect effect) {
+  pod.rules.tolerations.push_back(
+      {.key = fmt::format("node.kubernetes.io/{}", condition), .exists = true, .effect = effect});
+}
+
+// What the API server adds for every pod, and the controller for a DaemonSet's.
+void add_usual_tolerations(Workload& workload) {
+  Pod& pod = workload.pod;
+  for (const std::string_view condition : {"not-ready", "unreachable"}) {
+    const auto speaks_of_it = [&](const Toleration& each) {
+      return (each.key.empty() || each.key == fmt::format("node.kubernetes.io/{}", condition)) &&
+             each.effect.value_or(TaintEffect::no_execute) == TaintEffect::no_execute;
+    };
+    if (std::ranges::none_of(pod.rules.tolerations, speaks_of_it))
+      tolerate(pod, condition, TaintEffect::no_execute);
+  }
+  if (!workload.is_per_node) return;
+  for (const auto* condition :
+       {"disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"}) {
+    tolerate(pod, condition, TaintEffect::no_schedule);
+  }
+}
+
+}  // namespace
+
+void Admission::read(std::string_view kind, const Value& object) {
+  if (kind == "PriorityClass") {
+    const Priority priority{object["value"].number_or(0),
+                            object["preemptionPolicy"].text() != "Never"};
+    priorities_[object["metadata"]["name"].required_text()] = priority;
+    if (object["globalDefault"].flag()) priorities_[""] = priority;
+  } else if (kind == "RuntimeClass") {
+    std::string problem;
+    runtimes_[object["metadata"]["name"].required_text()] = {
+        .overhead = read_amounts(object["overhead"]["podFixed"], problem),
+        .node_selector = equalities(read_labels(object["scheduling"]["nodeSelector"])),
+        .tolerations = read_tolerations(object["scheduling"]["tolerations"])};
+    if (!problem.empty()) throw Error(ErrorCode::invalid_argument, problem);
+  }
+}
+
+void Admission::learn_from(const Pod& stored) {
+  if (stored.priority_class.empty() || !stored.priority) return;
+  priorities_.try_emplace(stored.priority_class, Priority{*stored.priority, stored.may_preempt});
+}
+
+void Admission::admit(Pod& pod, std::vector<std::string>& warnings) const {
+  const auto warn = [&](std::string_view kind, const std::string& name, std::string_view so) {
+    warnings.push_back(fmt::format("{}: neither file has the {} {}, so {}",
+                                   PodName::of(pod.id).text(), kind, document::shown(name), so));
+  };
+  if (!pod.priority) {
+    const auto known = priorities_.find(pod.priority_class);
+    if (known != priorities_.end()) {
+      pod.priority = known->second.value;
+      pod.may_preempt = pod.may_preempt && known->second.may_preempt;
+    } else if (!pod.priority_class.empty()) {
+      warn("PriorityClass", pod.priority_class, "its priority is taken as 0");
+    }
+  }
+  if (pod.runtime_class.empty() || pod.has_overhead) return;
+  const auto runtime = runtimes_.find(pod.runtime_class);
+  if (runtime == runtimes_.end()) return warn("RuntimeClass", pod.runtime_class, "it adds nothing");
+  const auto& [overhead, node_selector, tolerations] = runtime->second;
+  add_to(pod.requests, overhead);
+  round_up(pod.requests);
+  std::ranges::copy(node_selector, std::back_inserter(pod.rules.node_selector));
+  std::ranges::copy(tolerations, std::back_inserter(pod.rules.tolerations));
+}
+
+SavedCluster read_cluster(const std::string& file, std::string_view bytes) {
+  SavedCluster cluster;
+  for_each_object(file, bytes, [&](const std::string& kind, const Value& object) {
+    if (kind == "Node") read_object(object, Depth::manifest, cluster.nodes.emplace_back());
+    if (kind == "Namespace")
+      read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
+    if (kind == "PodDisruptionBudget")
+      read_object(object, Depth::manifest, cluster.budgets.emplace_back());
+    cluster.admission.read(kind, object);
+    if (kind != "Pod") return;
+    // One that a person wrote has not been through the API server.
+    read_object(object, object["metadata"]["uid"] ? Depth::whole : Depth::manifest,
+                cluster.pods.emplace_back());
+    cluster.admission.learn_from(cluster.pods.back());
+  });
+  if (cluster.nodes.empty()) {
+    throw Error(ErrorCode::invalid_argument, file +
+                                                 ": it has no Node. Save a cluster with 'kubectl "
+                                                 "get nodes,pods,namespaces,pdb -A -o json'");
+  }
+  return cluster;
+}
+
+std::vector<Workload> read_workloads(const std::string& file, std::string_view bytes,
+                                     SavedCluster& cluster) {
+  std::vector<Workload> workloads;
+  for_each_object(file, bytes, [&](const std::string& kind, const Value& object) {
+    if (kind == "Namespace")
+      read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
+    cluster.admission.read(kind, object);
+    auto workload = read_workload(kind, object);
+    if (workload) add_usual_tolerations(workloads.emplace_back(std::move(*workload)));
+  });
+  if (workloads.empty())
+    throw Error(ErrorCode::invalid_argument, file + ": it has no Pod, and no pod template");
+  return workloads;
+}
+
+}  // namespace berth::kube

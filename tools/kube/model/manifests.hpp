@@ -1,0 +1,65 @@
+#pragma once
+
+// Kubernetes objects in files: a saved cluster, and the pods that somebody wants to add to it.
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "objects.hpp"
+
+namespace berth::kube {
+
+// What the API server gives a new pod from other objects.
+class Admission {
+ public:
+  // Passes over any object that is neither a PriorityClass nor a RuntimeClass.
+  void read(std::string_view kind, const Value& object);
+  // A saved cluster seldom has the classes, but its pods show what they gave.
+  void learn_from(const Pod& stored);
+  // Adds a warning for a class that it does not know.
+  void admit(Pod& pod, std::vector<std::string>& warnings) const;
+
+ private:
+  struct Priority {
+    std::int32_t value = 0;
+    bool may_preempt = true;
+  };
+
+  struct Runtime {
+    Resources overhead;
+    Requirements node_selector;
+    std::vector<Toleration> tolerations;
+  };
+
+  std::map<std::string, Priority> priorities_{{"system-cluster-critical", {2'000'000'000}},
+                                              {"system-node-critical", {2'000'001'000}}};
+  std::map<std::string, Runtime> runtimes_;
+};
+
+struct SavedCluster {
+  std::vector<NodeObject> nodes{};
+  std::vector<Pod> pods{};
+  std::vector<Namespace> namespaces{};
+  std::vector<DisruptionBudget> budgets{};
+  Admission admission{};
+};
+
+// `file` is for messages. The bytes are JSON or YAML: lists, single objects, or several documents.
+SavedCluster read_cluster(const std::string& file, std::string_view bytes);
+
+// A pod, or the template of several.
+struct Workload {
+  Pod pod{};
+  std::optional<std::size_t> replicas{};  // of a template; named NAME-0, NAME-1 and so on
+  bool is_per_node = false;
+};
+
+// Objects of other kinds are passed over. Classes and namespaces are added to the cluster.
+std::vector<Workload> read_workloads(const std::string& file, std::string_view bytes,
+                                     SavedCluster& cluster);
+
+}  // namespace berth::kube

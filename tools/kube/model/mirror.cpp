@@ -1,0 +1,222 @@
+// All of the mirror but its pods.
+
+#include "mirror.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "document.hpp"
+
+namespace berth::kube {
+
+bool blames_input(const Error& error) {
+  const ErrorCode code = error.code();
+  return code == ErrorCode::invalid_argument || code == ErrorCode::syntax ||
+         code == ErrorCode::not_found || code == ErrorCode::limit;
+}
+
+std::vector<Level> read_levels(const std::vector<std::string>& pairs) {
+  std::vector<Level> levels;
+  for (const std::string& pair : pairs) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("--level {} is not NAME=LABEL", document::shown(pair)));
+    }
+    levels.push_back({.name = pair.substr(0, equals), .label = pair.substr(equals + 1)});
+  }
+  return levels;
+}
+
+void declare_levels(const Table& table, std::vector<Level> levels) {
+  if (levels.empty() && table.levels().items.empty()) {
+    levels.push_back({.name = "zone", .label = "topology.kubernetes.io/zone"});
+  }
+  for (const Level& level : levels) Producer(table).put_level(level);
+}
+
+Mirror::Mirror(Table table, MirrorOptions options)
+    : table_(std::move(table)),
+      producer_(table_),
+      options_(std::move(options)),
+      node_options_{.rack_label = options_.rack_label, .keep_taints = true, .clamp = true} {
+  if (depth() == Depth::annotations) node_options_.tolerate = {"*"};
+  for (const Level& level : table_.levels().items) around_.scopes.emplace(level.label, level.name);
+}
+
+// ---- Nodes
+
+void Mirror::put(const NodeObject& node) {
+  const std::scoped_lock lock(mutex_);
+  const auto known = table_.node(node.name);
+  NodeUpdate update;
+  try {
+    update = inventory::read_kubernetes_node(node.json, node_options_);
+    // A rack that came from the label goes with it. One from a topology file stays.
+    if (!update.rack && known && known->node.labels.contains(options_.rack_label))
+      update.rack.emplace();
+    if (depth() == Depth::annotations) update.taints.reset();
+    if (depth() != Depth::annotations && update.capacity) round_up(*update.capacity);
+    producer_.update_node(update);
+  } catch (const Error& error) {
+    if (!blames_input(error) || depth() == Depth::manifest) throw;
+    return options_.log(fmt::format("cannot mirror node {}: {}", node.name, error.what()));
+  }
+  if (!update.labels->contains(options_.rack_label)) warn_of_racks(node.name);
+  if (depth() != Depth::annotations) count_labels(node.name, *update.labels);
+  if (const auto waiting = pods_by_node_.find(node.name);
+      !known && waiting != pods_by_node_.end()) {
+    for (const std::string& id : waiting->second) record(pods_.at(id));
+  }
+}
+
+// A saved cluster is warned of only where a pod speaks of racks.
+void Mirror::warn_of_racks(const std::string& node) {
+  if (has_warned_of_racks_ || depth() == Depth::manifest) return;
+  if (table_.node(node)->node.rack != "/default-rack") return;
+  has_warned_of_racks_ = true;
+  options_.log(
+      fmt::format("warning: node {} has no label {}. All such nodes form one rack, /default-rack: "
+                  "see --rack-label",
+                  node, options_.rack_label));
+}
+
+void Mirror::remove(const NodeObject& node) {
+  const std::scoped_lock lock(mutex_);
+  if (table_.node(node.name)) producer_.remove_node(node.name);
+  count_labels(node.name, {});
+  counted_labels_.erase(node.name);
+}
+
+void Mirror::replace(std::vector<NodeObject> nodes, Version /*as_of*/) {
+  std::unordered_set<std::string> listed;
+  for (NodeObject& node : nodes) {
+    put(node);
+    listed.insert(std::move(node.name));
+  }
+  for (const NodeState& state : table_.nodes().items) {
+    if (!listed.contains(state.node.name)) remove(NodeObject{.name = state.node.name});
+  }
+}
+
+void Mirror::count_labels(const std::string& node, const Labels& labels) {
+  const Labels before = std::exchange(counted_labels_[node], labels);
+  const std::size_t keys = around_.node_labels.size();
+  for (const auto& [key, value] : labels) ++around_.node_labels[key][value];
+  const bool has_new_key = around_.node_labels.size() > keys;
+  for (const auto& [key, value] : before) {
+    Surroundings::Tally& values = around_.node_labels[key];
+    if (--values[value] == 0) values.erase(value);
+    if (values.empty()) around_.node_labels.erase(key);
+  }
+  if (has_new_key) record_again(key_awaiters_);
+}
+
+// ---- Namespaces
+
+void Mirror::put(const Namespace& space) {
+  const std::scoped_lock lock(mutex_);
+  ContainerLabels labels = space.labels;
+  labels.emplace("kubernetes.io/metadata.name", space.name);
+  const auto [known, is_new] = around_.namespaces.try_emplace(space.name);
+  if (std::exchange(known->second, labels) == labels) return;
+  ++revision_;
+  record_again(namespace_readers_);
+}
+
+// It has no pods left, so no allocation need forget it.
+void Mirror::remove(const Namespace& space) {
+  const std::scoped_lock lock(mutex_);
+  around_.namespaces.erase(space.name);
+}
+
+void Mirror::replace(std::vector<Namespace> spaces, Version /*as_of*/) {
+  const std::scoped_lock lock(mutex_);
+  around_.namespaces.clear();
+  for (Namespace& space : spaces) {
+    space.labels.emplace("kubernetes.io/metadata.name", space.name);
+    around_.namespaces.emplace(std::move(space.name), std::move(space.labels));
+  }
+  ++revision_;
+  record_again(namespace_readers_);
+}
+
+// ---- Budgets
+
+void Mirror::put(const DisruptionBudget& budget) {
+  const std::scoped_lock lock(mutex_);
+  put_budget(budget.key(), &budget);
+}
+
+void Mirror::remove(const DisruptionBudget& budget) {
+  const std::scoped_lock lock(mutex_);
+  put_budget(budget.key(), nullptr);
+}
+
+void Mirror::replace(std::vector<DisruptionBudget> budgets, Version /*as_of*/) {
+  const std::scoped_lock lock(mutex_);
+  std::set<std::string> stale;
+  const std::string prefix = budget_name("");
+  for (const BudgetState& each : table_.budgets().items) {
+    if (each.budget.name.starts_with(prefix)) stale.insert(each.budget.name.substr(prefix.size()));
+  }
+  for (DisruptionBudget& budget : budgets) {
+    stale.erase(budget.key());
+    put_budget(budget.key(), &budget);
+  }
+  for (const auto& key : stale) put_budget(key, nullptr);
+}
+
+void Mirror::put_budget(const std::string& key, const DisruptionBudget* budget) {
+  const auto translated = budget != nullptr ? translate(*budget) : std::nullopt;
+  try {
+    translated ? producer_.put_budget(*translated) : producer_.remove_budget(budget_name(key));
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
+    options_.log(fmt::format("cannot mirror the disruption budget {}: {}", key, error.what()));
+  }
+  note_paid_for(key, budget != nullptr ? budget->disrupted : std::vector<std::string>());
+}
+
+void Mirror::note_paid_for(const std::string& key, const std::vector<std::string>& names) {
+  const std::string space = key.substr(0, key.find('/'));
+  std::set<std::string> pods;  // that it had paid for, or now has
+  std::erase_if(around_.paid_for, [&](const auto& entry) {
+    return entry.second == key && pods.insert(entry.first).second;
+  });
+  for (const auto& name : names)
+    around_.paid_for.emplace(*pods.insert(PodName{space, name}.text()).first, key);
+  for (const auto& pod : pods) {
+    const std::string start = fmt::format("{}{}/", pod_id_prefix, pod);
+    for (auto next = pods_.lower_bound(start);
+         next != pods_.end() && next->first.starts_with(start); ++next) {
+      record(next->second);
+    }
+  }
+}
+
+// ---- Translating
+
+std::uint64_t Mirror::revision() const {
+  const std::scoped_lock lock(mutex_);
+  return revision_;
+}
+
+void Mirror::declare_scopes(const Translation& translation) {
+  for (const Level& level : translation.new_scopes) {
+    document::located([&] { return "the topology key " + document::shown(level.label); },
+                      [&] { return producer_.put_level(level); });
+    around_.scopes.emplace(level.label, level.name);
+  }
+}
+
+Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
+  const std::scoped_lock lock(mutex_);
+  Translation translation = translate(pod, around_, true);
+  keep_within(pod, around_, gang_has_started, translation);
+  declare_scopes(translation);
+  return translation;
+}
+
+}  // namespace berth::kube

@@ -1,0 +1,110 @@
+#pragma once
+
+// Keeps a table equal to what the API server has said. The table's nodes are the cluster's, and
+// each bound, unfinished pod on one of them is an allocation. Other schedulers' allocations are
+// left alone. Any number of threads may share a Mirror.
+//
+// An object that the table refuses is logged and passed over. Whatever is thrown is trouble with
+// the table itself, and the caller must list again.
+
+#include <berth/error.hpp>
+#include <berth/producer.hpp>
+#include <berth/table.hpp>
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "inventory/inventory.hpp"
+#include "objects.hpp"
+#include "translation.hpp"
+
+namespace berth::kube {
+
+// True if what was given to the table is at fault, and not the table.
+bool blames_input(const Error& error);
+
+// `pairs` are NAME=LABEL. With none, and none in the table, there is still `zone`.
+std::vector<Level> read_levels(const std::vector<std::string>& pairs);
+void declare_levels(const Table& table, std::vector<Level> levels);
+
+struct MirrorOptions {
+  std::string rack_label{};
+  Depth depth = Depth::annotations;
+  std::function<void(std::string_view)> log{};
+  // Told, under the mirror's lock, of each pod that waits for a node; and with null, that it no
+  // longer does.
+  std::function<void(const std::string& id, const Pod* waiting)> on_waiting{};
+};
+
+class Mirror {
+ public:
+  Mirror(Table table, MirrorOptions options);
+
+  [[nodiscard]] Depth depth() const { return options_.depth; }
+
+  void put(const NodeObject& node);
+  void put(const Pod& pod);
+  void put(const Namespace& space);
+  void put(const DisruptionBudget& budget);
+  void remove(const NodeObject& node);
+  void remove(const Pod& pod);
+  void remove(const Namespace& space);
+  void remove(const DisruptionBudget& budget);
+
+  // To be read before a list is asked for, and given to `replace` with it.
+  [[nodiscard]] Version version() const { return table_.version(); }
+  void replace(std::vector<NodeObject> nodes, Version as_of);
+  void replace(std::vector<Pod> pods, Version as_of);
+  void replace(std::vector<Namespace> spaces, Version as_of);
+  void replace(std::vector<DisruptionBudget> budgets, Version as_of);
+
+  [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
+  // With its scopes declared. `gang_has_started` if some of its gang have places.
+  Translation translation_of(const Pod& pod, bool gang_has_started = false);
+  // Counts the changes that a translation can see and the table cannot.
+  [[nodiscard]] std::uint64_t revision() const;
+
+ private:
+  // These need `mutex_` held.
+  void count_labels(const std::string& node, const Labels& labels);
+  void warn_of_racks(const std::string& node);
+  void note_paid_for(const std::string& key, const std::vector<std::string>& names);
+  void put_budget(const std::string& key, const DisruptionBudget* budget);
+  void declare_scopes(const Translation& translation);
+
+  const Pod& remember(Pod pod);
+  void forget(const std::string& id);
+  void announce(const std::string& id, const Pod* pod, bool was_waiting) const;
+  void release_stale(Version as_of);
+  void record_again(std::set<std::string>& ids);
+  Allocation allocation_of(const PodFacts& pod);
+  void record(const Pod& pod);
+  void record(const Allocation& allocation);
+
+  Table table_;
+  Producer producer_;
+  MirrorOptions options_;
+  inventory::KubernetesOptions node_options_;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Pod> pods_;  // unfinished, by id
+  // The watches keep no order between them, so a pod may be heard of before its node.
+  std::unordered_map<std::string, std::unordered_set<std::string>> pods_by_node_;
+  bool has_warned_of_racks_ = false;
+
+  Surroundings around_;
+  std::uint64_t revision_ = 0;
+  std::unordered_map<std::string, Labels> counted_labels_;  // by node
+  // The bound pods whose allocations would change with a namespace, or if a node gained a key.
+  std::set<std::string> namespace_readers_;
+  std::set<std::string> key_awaiters_;
+};
+
+}  // namespace berth::kube

@@ -1,0 +1,77 @@
+#pragma once
+
+// What the API server sends, as plain values. JSON that is malformed or of the wrong shape throws
+// ErrorCode::syntax.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pod.hpp"
+
+namespace berth::kube {
+
+struct NodeObject {
+  std::string name{};
+  std::string json{};
+};
+
+struct Namespace {
+  std::string name{};
+  ContainerLabels labels{};
+};
+
+struct DisruptionBudget {
+  std::string space{};
+  std::string name{};
+  Selector pods{};
+  std::uint32_t allowed = 0;
+  std::vector<std::string> disrupted{};  // the names of the pods that it has paid for already
+
+  [[nodiscard]] std::string key() const { return space + '/' + name; }
+  [[nodiscard]] bool selects(const Pod& pod) const {
+    return pod.space == space && pods && matches(*pods, pod.labels);
+  }
+};
+
+// Such a name needs no escaping in a path.
+bool is_object_name(std::string_view name);
+// "default", if the metadata names none.
+std::string namespace_of(const Value& metadata);
+
+void read_object(const Value& object, Depth depth, Pod& pod);
+void read_object(const Value& object, Depth depth, NodeObject& node);
+void read_object(const Value& object, Depth depth, Namespace& space);
+void read_object(const Value& object, Depth depth, DisruptionBudget& budget);
+
+// One reply to a list. `Object` is one of those four.
+template <class Object>
+struct Page {
+  std::vector<Object> items{};
+  std::string resource_version{};
+  std::string next{};  // empty on the last page
+};
+
+template <class Object>
+Page<Object> read_page(std::string_view json, Depth depth);
+
+enum class Change : std::uint8_t { put, removed, bookmark, error };
+
+// One line of a watch.
+template <class Object>
+struct Event {
+  Change change = Change::bookmark;
+  Object object{};
+  std::string resource_version{};
+  int status = 0;  // of an error, as in HTTP
+  std::string message{};
+};
+
+template <class Object>
+Event<Object> read_event(std::string_view json, Depth depth);
+
+// What the body of a refusal says: a Status object's message, or else the text itself.
+std::string refusal_message(std::string_view body);
+
+}  // namespace berth::kube

@@ -1,0 +1,132 @@
+#include "pod.hpp"
+
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <charconv>
+
+#include "value.hpp"
+
+namespace berth::kube {
+namespace {
+
+using inventory::trimmed;
+
+std::vector<std::string> split_tags(std::string_view text) {
+  std::vector<std::string> tags;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of(",\n\r"), text.size());
+    if (const auto tag = trimmed(text.substr(0, end)); !tag.empty()) tags.emplace_back(tag);
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return tags;
+}
+
+void read_gang_size(const Value& annotation, Pod& pod) {
+  const std::string whole = annotation.scalar();
+  const std::string_view text = trimmed(whole);
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), pod.gang_size);
+  if (error != std::errc() || end != text.end() || pod.gang_size < 1 ||
+      pod.gang_size > limits::gang_members) {
+    pod.problem = fmt::format("berth/gang-size must be from 1 to {}, not {}", limits::gang_members,
+                              document::shown(text));
+  }
+}
+
+void read_annotations(const Value& annotations, Depth depth, Pod& pod) {
+  const bool has_gangs = depth != Depth::annotations;
+  for (const Value& annotation : annotations.entries()) {
+    const std::string_view key = annotation.key();
+    if (!key.starts_with("berth/")) continue;
+    pod.annotated = true;
+    if (key == "berth/tags") {
+      pod.tags = split_tags(annotation.text());
+    } else if (key == "berth/constraint") {
+      pod.constraint = trimmed(annotation.text());
+    } else if (key == "berth/prefer") {
+      pod.prefer = trimmed(annotation.text());
+    } else if (key == "berth/gang-size" && has_gangs) {
+      read_gang_size(annotation, pod);
+    } else if (key == "berth/within" && has_gangs) {
+      pod.within = trimmed(annotation.text());
+    } else {
+      // Were it passed over, a slip of the keyboard would turn a rule off.
+      pod.problem = fmt::format(
+          "unknown annotation {}: there are berth/tags, berth/constraint and berth/prefer{}",
+          document::shown(key),
+          has_gangs ? ", and for a gang berth/gang-size and berth/within" : "");
+    }
+  }
+}
+
+void read_gang(Pod& pod) {
+  if (const auto label = pod.labels.find("berth/gang"); label != pod.labels.end())
+    pod.gang = label->second;
+  if (!pod.problem.empty()) return;
+  if (!pod.gang.empty() && pod.gang_size == 0) {
+    pod.problem = "the label berth/gang needs the annotation berth/gang-size";
+  } else if (pod.gang.empty() && (pod.gang_size != 0 || !pod.within.empty())) {
+    pod.problem = "berth/gang-size and berth/within need the label berth/gang";
+  }
+}
+
+void read_standing(const Value& object, Pod& pod) {
+  const Value metadata = object["metadata"];
+  const Value spec = object["spec"];
+  const Value status = object["status"];
+  if (spec["priority"]) pod.priority = spec["priority"].number_or(0);
+  pod.started = status["startTime"].time();
+  pod.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
+  pod.scheduler = spec["schedulerName"].text();
+  pod.resource_version = metadata["resourceVersion"].scalar();
+  pod.created = metadata["creationTimestamp"].time().value_or(Instant());
+  pod.gated = !spec["schedulingGates"].items().empty();
+  pod.may_preempt = spec["preemptionPolicy"].text() != "Never";
+  const auto is_daemon_set = [](const Value& owner) { return owner["kind"].text() == "DaemonSet"; };
+  pod.stays_with_node = metadata["annotations"]["kubernetes.io/config.mirror"] ||
+                        std::ranges::any_of(metadata["ownerReferences"].items(), is_daemon_set);
+  pod.priority_class = spec["priorityClassName"].text();
+  pod.runtime_class = spec["runtimeClassName"].text();
+  pod.has_overhead = static_cast<bool>(spec["overhead"]);
+  pod.nominated_node = status["nominatedNodeName"].text();
+  for (const Value& condition : status["conditions"].items()) {
+    if (condition["type"].text() == "PodScheduled") pod.complaint = condition["message"].text();
+  }
+}
+
+}  // namespace
+
+PodName PodName::of(std::string_view id) {
+  id.remove_prefix(id.find(pod_id_prefix) + pod_id_prefix.size());
+  const auto take = [&] {
+    const std::string_view part = id.substr(0, id.find('/'));
+    id.remove_prefix(std::min(part.size() + 1, id.size()));
+    return std::string(part);
+  };
+  return {.space = take(), .name = take(), .uid = std::string(id)};
+}
+
+std::string PodName::id() const {
+  return fmt::format("{}{}/{}/{}", pod_id_prefix, space, name, uid);
+}
+
+void read_pod_body(const Value& object, Depth depth, Pod& pod) {
+  pod.node = object["spec"]["nodeName"].text();
+  const std::string phase = object["status"]["phase"].text();
+  pod.finished = phase == "Succeeded" || phase == "Failed";
+  pod.requests = effective_requests(object, depth, pod.problem);
+  read_annotations(object["metadata"]["annotations"], depth, pod);
+  if (depth == Depth::annotations) return;
+  read_standing(object, pod);
+  try {
+    pod.labels.merge(read_labels(object["metadata"]["labels"]));
+    read_gang(pod);
+    pod.rules = read_rules(object["spec"], depth, pod.labels);
+  } catch (const Error& error) {
+    // A later Kubernetes may admit what this cannot read. One such pod must not stop the mirror.
+    if (depth == Depth::manifest) throw;
+    pod.problem = error.what();
+  }
+}
+
+}  // namespace berth::kube

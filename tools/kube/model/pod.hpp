@@ -1,0 +1,145 @@
+#pragma once
+
+// What a Pod says about where it may go, as plain values.
+
+#include <berth/cluster.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "selector.hpp"
+
+namespace berth::kube {
+
+// Opens the id of every pod's allocation. Those without it are some other scheduler's.
+inline constexpr std::string_view pod_id_prefix = "pod/";
+
+struct PodName {
+  std::string space{};  // its namespace
+  std::string name{};
+  std::string uid{};
+
+  // Of an id that id() gave, after any prefix.
+  static PodName of(std::string_view id);
+  // A name is used again by the pod's successor, so the id has the UID too.
+  [[nodiscard]] std::string id() const;
+  [[nodiscard]] std::string text() const { return space + '/' + name; }
+};
+
+struct AffinityTerm {
+  Selector pods{};
+  std::vector<std::string> namespaces{};
+  Selector namespace_selector{};
+  std::string key{};
+  std::int32_t weight = 0;  // of a preferred one; negative for anti-affinity
+
+  friend bool operator==(const AffinityTerm&, const AffinityTerm&) = default;
+};
+
+struct NodePreference {
+  Requirements term{};
+  std::int32_t weight = 0;
+
+  friend bool operator==(const NodePreference&, const NodePreference&) = default;
+};
+
+struct TopologySpread {
+  Selector pods{};
+  std::string key{};
+  Spread options{};  // all but the scope and the tag
+
+  friend bool operator==(const TopologySpread&, const TopologySpread&) = default;
+};
+
+struct HostPort {
+  std::string protocol{};
+  std::int32_t number = 0;
+  std::string address{};  // empty: every one
+
+  friend bool operator==(const HostPort&, const HostPort&) = default;
+};
+
+// All that kube-scheduler would test or score, beside the requests.
+struct PodRules {
+  Requirements node_selector{};
+  std::vector<Requirements> node_terms{};
+  std::vector<Toleration> tolerations{};
+  std::vector<HostPort> ports{};
+  std::vector<AffinityTerm> affinity{};
+  std::vector<AffinityTerm> anti_affinity{};
+  std::vector<TopologySpread> spread{};
+  std::vector<NodePreference> preferred_nodes{};
+  std::vector<AffinityTerm> preferred_company{};
+  std::string unchecked{};  // something that it uses, and that Berth does not test
+
+  friend bool operator==(const PodRules&, const PodRules&) = default;
+};
+
+// What a pod's allocation is made from.
+struct PodFacts {
+  std::string id{};
+  std::string space{};
+  std::string node{};     // empty until it is bound
+  bool finished = false;  // succeeded or failed
+  Resources requests{};   // as kube-scheduler adds them up, and none of them zero
+
+  bool annotated = false;  // with a rule under "berth/"
+  std::vector<std::string> tags{};
+  std::string constraint{};
+  std::string prefer{};
+  std::string problem{};  // an unknown annotation, or a field that cannot be read
+
+  // These are read only at Depth::whole.
+  ContainerLabels labels{};
+  PodRules rules{};
+  std::optional<std::int32_t> priority{};
+  std::optional<Instant> started{};
+  bool terminating = false;
+
+  friend bool operator==(const PodFacts&, const PodFacts&) = default;
+};
+
+// The rest matters only to whoever schedules it, and is read only at Depth::whole.
+struct Pod : PodFacts {
+  std::string scheduler{};
+  std::string resource_version{};
+  Instant created{};
+  bool gated = false;
+  bool may_preempt = true;
+  bool stays_with_node = false;  // a DaemonSet's, or a static pod's mirror
+  std::string priority_class{};
+  std::string runtime_class{};
+  bool has_overhead = false;
+
+  std::string gang{};
+  std::size_t gang_size = 0;
+  std::string within{};
+
+  std::string nominated_node{};
+  std::string complaint{};  // of its PodScheduled condition
+};
+
+enum class Depth : std::uint8_t {
+  annotations,  // for the extender, which leaves Kubernetes' own rules to kube-scheduler
+  whole,
+  manifest,  // whole, and with the defaults that the API server would give it
+};
+
+// Of a Pod or a template: all but its name. Labels that `pod` has already stay.
+void read_pod_body(const Value& object, Depth depth, Pod& pod);
+
+// With init containers, sidecars, resizing and overhead. What is out of range is a `problem`.
+Resources effective_requests(const Value& pod, Depth depth, std::string& problem);
+Resources read_amounts(const Value& amounts, std::string& problem);
+void add_to(Resources& sum, const Resources& more);
+// cpu to a thousandth, and all else to whole units.
+void round_up(Resources& amounts);
+
+// `labels` are the pod's own.
+PodRules read_rules(const Value& spec, Depth depth, const ContainerLabels& labels);
+std::vector<Toleration> read_tolerations(const Value& list);
+
+}  // namespace berth::kube

@@ -1,0 +1,150 @@
+#include "selector.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "value.hpp"
+
+namespace berth::kube {
+namespace {
+
+using Test = Requirement::Test;
+
+// In the order of the enumerators.
+constexpr std::array<std::string_view, 6> operator_names{"In",           "NotIn", "Exists",
+                                                         "DoesNotExist", "Gt",    "Lt"};
+
+std::optional<std::int64_t> integer_in(std::string_view text) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+Requirement read_requirement(const Value& entry, bool of_nodes) {
+  const Value name = entry["operator"];
+  const auto known = std::span(operator_names).first(of_nodes ? operator_names.size() : 4);
+  const auto found = std::ranges::find(known, name.text());
+  if (found == known.end()) name.refuse(fmt::format("must be one of {}", fmt::join(known, ", ")));
+  Requirement requirement{.key = label_text(entry["key"], entry["key"].required_text()),
+                          .test = static_cast<Test>(found - known.begin())};
+  auto& values = requirement.values;
+  for (const Value& value : entry["values"].items())
+    values.push_back(label_text(value, value.text()));
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+  if (values.empty() != (requirement.test == Test::exists || requirement.test == Test::missing)) {
+    entry["values"].refuse(
+        fmt::format("must {}be empty for {}", values.empty() ? "not " : "", *found));
+  }
+  return requirement;
+}
+
+std::string requirement_text(const Requirement& each) {
+  if (each.values.empty()) return each.test == Test::missing ? '!' + each.key : each.key;
+  const bool is_in = each.test == Test::in;
+  if (each.values.size() == 1) return each.key + (is_in ? "=" : "!=") + each.values[0];
+  return fmt::format("{} {} ({})", each.key, is_in ? "in" : "notin", fmt::join(each.values, ","));
+}
+
+std::string term_json(const Requirements& requirements) {
+  std::array<std::vector<std::string>, 2> lists;  // labels, then fields
+  for (const auto& [key, test, values, is_field] : requirements) {
+    lists.at(is_field ? 1 : 0)
+        .push_back(
+            fmt::format(R"({{"key":"{}","operator":"{}","values":[{}]}})", key,
+                        operator_names.at(static_cast<std::size_t>(test)),
+                        values.empty() ? "" : fmt::format(R"("{}")", fmt::join(values, R"(",")"))));
+  }
+  return fmt::format(R"({{"matchExpressions":[{}],"matchFields":[{}]}})", fmt::join(lists[0], ","),
+                     fmt::join(lists[1], ","));
+}
+
+}  // namespace
+
+bool Requirement::admits(const std::string* value) const {
+  if (value == nullptr) return test == Test::not_in || test == Test::missing;
+  if (test == Test::exists || test == Test::missing) return test == Test::exists;
+  if (test == Test::in || test == Test::not_in) {
+    return std::ranges::binary_search(values, *value) == (test == Test::in);
+  }
+  const auto number = integer_in(*value);
+  const auto bound = integer_in(values[0]);
+  return number && bound && (test == Test::above ? *number > *bound : *number < *bound);
+}
+
+std::string label_text(const Value& where, std::string text) {
+  const auto is_allowed = [](char each) {
+    return (each >= 'a' && each <= 'z') || (each >= 'A' && each <= 'Z') ||
+           (each >= '0' && each <= '9') ||
+           std::string_view("-_./").find(each) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_allowed)) return text;
+  where.refuse("has a character that a label cannot have: " + document::shown(text));
+}
+
+ContainerLabels read_labels(const Value& labels) {
+  ContainerLabels found;
+  for (const Value& each : labels.entries()) {
+    found.emplace(label_text(labels, std::string(each.key())), label_text(each, each.text()));
+  }
+  return found;
+}
+
+Requirements equalities(const ContainerLabels& labels) {
+  Requirements requirements;
+  for (const auto& [key, value] : labels) requirements.push_back({.key = key, .values = {value}});
+  return requirements;
+}
+
+Selector read_selector(const Value& selector) {
+  if (!selector) return std::nullopt;
+  Requirements requirements = equalities(read_labels(selector["matchLabels"]));
+  for (const Value& entry : selector["matchExpressions"].items()) {
+    requirements.push_back(read_requirement(entry, false));
+  }
+  return requirements;
+}
+
+Requirements read_node_term(const Value& term) {
+  Requirements requirements;
+  for (const bool is_field : {false, true}) {
+    for (const Value& entry : term[is_field ? "matchFields" : "matchExpressions"].items()) {
+      requirements.emplace_back(read_requirement(entry, true)).is_field = is_field;
+    }
+  }
+  return requirements;
+}
+
+bool matches(const Requirements& requirements, const ContainerLabels& labels) {
+  return std::ranges::all_of(requirements, [&](const Requirement& each) {
+    const auto label = labels.find(each.key);
+    return each.admits(label == labels.end() ? nullptr : &label->second);
+  });
+}
+
+std::string bracketed(const Requirements& requirements) {
+  std::vector<std::string> parts;
+  for (const Requirement& each : requirements) {
+    std::string text = requirement_text(each);
+    if (std::ranges::count(parts, text) == 0) parts.push_back(std::move(text));
+  }
+  return fmt::format("[{}]", fmt::join(parts, ","));
+}
+
+// An empty term matches nothing, so it must not be given the others' requirements.
+std::string node_selector_text(const Requirements& required,
+                               const std::vector<Requirements>& terms) {
+  if (terms.empty() && required.empty()) return {};
+  std::vector<std::string> texts;
+  for (Requirements term : terms) {
+    if (!term.empty()) term.insert(term.begin(), required.begin(), required.end());
+    texts.push_back(term_json(term));
+  }
+  if (terms.empty()) texts.push_back(term_json(required));
+  return fmt::format(R"({{"nodeSelectorTerms":[{}]}})", fmt::join(texts, ","));
+}
+
+}  // namespace berth::kube

@@ -1,0 +1,49 @@
+#pragma once
+
+// Kubernetes' selectors, and their spellings in Berth.
+
+#include <berth/request.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace berth::kube {
+
+class Value;
+
+// Its key and values have only the characters of labels, so they need no escaping.
+struct Requirement {
+  enum class Test : std::uint8_t { in, not_in, exists, missing, above, below };
+
+  std::string key{};
+  Test test = Test::in;
+  std::vector<std::string> values{};  // sorted, each once
+  bool is_field = false;              // of a node: `key` is metadata.name
+
+  // `value` is null if the label is missing.
+  [[nodiscard]] bool admits(const std::string* value) const;
+
+  friend bool operator==(const Requirement&, const Requirement&) = default;
+};
+
+using Requirements = std::vector<Requirement>;  // all must hold
+using Selector = std::optional<Requirements>;   // no value: it matches nothing
+
+// Throws unless it has only the characters of a label.
+std::string label_text(const Value& where, std::string text);
+ContainerLabels read_labels(const Value& labels);
+Requirements equalities(const ContainerLabels& labels);
+Selector read_selector(const Value& selector);
+Requirements read_node_term(const Value& term);
+
+bool matches(const Requirements& requirements, const ContainerLabels& labels);
+
+// "[app=web,!canary]"
+std::string bracketed(const Requirements& requirements);
+// For Request::selector: all of `required`, and one of the terms if there are any.
+std::string node_selector_text(const Requirements& required,
+                               const std::vector<Requirements>& terms);
+
+}  // namespace berth::kube

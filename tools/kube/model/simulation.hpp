@@ -1,0 +1,69 @@
+#pragma once
+
+// A saved cluster in a table of its own, on which pods can be tried.
+
+#include <berth/scheduler.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "applicants.hpp"
+#include "manifests.hpp"
+
+namespace berth::kube {
+
+// One rule, and what it does to the nodes.
+struct Objection {
+  std::string rule{};
+  std::string constraint{};
+  std::uint64_t rejected = 0;
+  std::vector<std::string> details{};   // what it saw on a few of them
+  std::vector<std::string> blockers{};  // the pods in the way there, as NAMESPACE/NAME
+};
+
+struct Verdict {
+  std::string pod{};                 // NAMESPACE/NAME
+  std::vector<std::string> nodes{};  // that pass; or the one that it took
+  std::vector<std::string> victims{};
+  std::string from{};  // the node that it is drained from
+  std::string why_not{};
+  std::vector<Objection> objections{};
+};
+
+class Simulation {
+ public:
+  Simulation(SavedCluster cluster, const std::string& rack_label, const std::vector<Level>& levels);
+
+  // With the API server's defaults, and each template as its pods.
+  std::vector<Pod> admit(std::vector<Workload> workloads);
+
+  Verdict query(const Pod& pod);
+  // The same with objections: those that `node` meets, unless it is empty.
+  Verdict explain(const Pod& pod, const std::string& node);
+  // In order of priority, and then as given. The verdicts are as given.
+  std::vector<Verdict> place(std::vector<Pod> pods, bool preempt);
+  std::vector<Verdict> drain(const std::vector<std::string>& nodes);
+
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void note_limits(const Pod& pod);
+  std::vector<std::string> nodes_for_daemon(const Pod& pod);
+  std::vector<std::string> samples(const PreparedRequest& request);
+  void place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
+                      std::span<Verdict* const> verdicts);
+  void evict(const std::string& id);
+  void warn_of_budgets(const std::vector<Pod>& leaving);
+
+  Table table_;
+  std::vector<std::string> warnings_;
+  Mirror mirror_;
+  Scheduler scheduler_;
+  Admission admission_;
+  std::vector<DisruptionBudget> budgets_;
+  std::vector<std::string> node_names_;  // in order
+};
+
+}  // namespace berth::kube

@@ -1,0 +1,322 @@
+#include "translation.hpp"
+
+#include <fmt/core.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "document.hpp"
+
+namespace berth::kube {
+namespace {
+
+using Spaces = std::optional<std::set<std::string>>;  // no value: every namespace
+
+constexpr const char* unlabelled_label = "berth/unlabelled";
+constexpr const char* no_pod = "all/[berth/no-pod]";
+
+// kube-scheduler's weights, with least-allocated worth up to 100.
+constexpr double preference_points = 200;
+constexpr double points_a_pod = 20;  // of soft spread, at a skew of 1
+
+Requirement without(std::string key) {
+  return {.key = std::move(key), .test = Requirement::Test::missing};
+}
+
+// Marks the pods that a budget has paid for. A key has at most 63 characters.
+std::string paid_label(const std::string& budget_key) {
+  return fmt::format("berth/disrupted-{:x}", std::hash<std::string>()(budget_key));
+}
+
+std::string target_of(const Spaces& spaces, Selector pods) {
+  if (!pods || (spaces && spaces->empty())) return no_pod;
+  if (spaces && spaces->size() == 1)
+    return fmt::format("app-id/{}/{}", *spaces->begin(), bracketed(*pods));
+  if (spaces) pods->push_back({.key = namespace_label, .values = {spaces->begin(), spaces->end()}});
+  return "all/" + bracketed(*pods);
+}
+
+bool tolerates_cordon(const Toleration& each) {
+  return (each.key == "node.kubernetes.io/unschedulable" || (each.key.empty() && each.exists)) &&
+         (each.exists || each.value.empty()) &&
+         each.effect.value_or(TaintEffect::no_schedule) == TaintEffect::no_schedule;
+}
+
+// Nothing if no node has the key: then there is nothing to declare yet.
+std::optional<std::string> scope_for(const std::string& key, const Surroundings& around,
+                                     Translation& made) {
+  if (!around.node_labels.contains(key)) {
+    made.absent_keys.insert(key);
+    return std::nullopt;
+  }
+  if (const auto known = around.scopes.find(key); known != around.scopes.end())
+    return known->second;
+  const Level level{.name = "label/" + key, .label = key};
+  if (std::ranges::count(made.new_scopes, level) == 0) made.new_scopes.push_back(level);
+  return level.name;
+}
+
+// Likewise, for a rule that cannot hold without it.
+std::optional<std::string> needed_scope(const std::string& key, std::string_view rule,
+                                        const Surroundings& around, Translation& made) {
+  auto scope = scope_for(key, around, made);
+  if (!scope)
+    made.obstacle =
+        fmt::format("no node has the label {}, which its {} needs", document::shown(key), rule);
+  return scope;
+}
+
+void require(Request& request, const std::string& constraint) {
+  request.expression.append(request.expression.empty() ? "" : ":").append(constraint);
+}
+
+class Translator {
+ public:
+  Translator(const PodFacts& pod, const Surroundings& around)
+      : pod_(pod), rules_(pod.rules), around_(around), request_(made_.request) {}
+
+  Translation run(bool scored) && {
+    request_ = {.app = pod_.space,
+                .tags = pod_.tags,
+                .expression = pod_.constraint,
+                .selector = node_selector_text(rules_.node_selector, rules_.node_terms),
+                .resources = pod_.requests,
+                .labels = labels(),
+                .tolerations = rules_.tolerations,
+                .precedence = pod_.priority.value_or(0),
+                .ignore_cordon = std::ranges::any_of(rules_.tolerations, tolerates_cordon)};
+    request_.resources["pods"] = 1;
+    for (const HostPort& port : rules_.ports) add_port(port);
+    add_affinity();
+    for (const AffinityTerm& term : rules_.anti_affinity) add_anti_affinity(term);
+    for (const TopologySpread& spread : rules_.spread) add_spread(spread);
+    if (scored) add_score();
+    return std::move(made_);
+  }
+
+ private:
+  [[nodiscard]] ContainerLabels labels() const {
+    ContainerLabels all = pod_.labels;
+    std::erase_if(all, [](const auto& each) {
+      return each.first.starts_with("berth/") && each.first != "berth/gang";
+    });
+    if (pod_.labels.empty()) all[unlabelled_label];
+    if (pod_.terminating) all[terminating_label];
+    all[namespace_label] = pod_.space;
+    if (around_.paid_for.empty()) return all;
+    const auto [first, end] = around_.paid_for.equal_range(PodName::of(pod_.id).text());
+    for (auto next = first; next != end; ++next) all[paid_label(next->second)];
+    return all;
+  }
+
+  // Each use has the port's tag, and one of the address or of "any".
+  void add_port(const HostPort& port) {
+    const std::string tag = fmt::format("{}{}.{}", host_port_prefix, port.protocol, port.number);
+    const std::string own = tag + '.' + (port.address.empty() ? "any" : port.address);
+    request_.tags.insert(request_.tags.end(), {tag, own});
+    require(request_, port.address.empty() ? "notin,node,all/" + tag
+                                           : fmt::format("notin,node,all/{}.any,all/{}", tag, own));
+  }
+
+  Spaces spaces_of(const AffinityTerm& term) {
+    std::set<std::string> names(term.namespaces.begin(), term.namespaces.end());
+    if (!term.namespace_selector) return names.empty() ? std::set{pod_.space} : names;
+    if (term.namespace_selector->empty()) return std::nullopt;
+    made_.reads_namespaces = true;
+    for (const auto& [name, its_labels] : around_.namespaces) {
+      if (matches(*term.namespace_selector, its_labels)) names.insert(name);
+    }
+    return names;
+  }
+
+  // Only a pod that matches all the terms counts, for any of them. One that is only nominated may
+  // never come.
+  void add_affinity() {
+    Spaces spaces;
+    Selector pods = Requirements{without(nominated_label)};
+    for (const AffinityTerm& term : rules_.affinity) {
+      const Spaces own = spaces_of(term);
+      if (own && spaces)
+        std::erase_if(*spaces, [&](const auto& name) { return !own->contains(name); });
+      if (!spaces) spaces = own;
+      if (!term.pods) pods.reset();
+      if (pods) pods->insert(pods->end(), term.pods->begin(), term.pods->end());
+    }
+    for (const AffinityTerm& term : rules_.affinity) {
+      const auto scope = needed_scope(term.key, "pod affinity", around_, made_);
+      if (scope) require(request_, fmt::format("with,{},{}", *scope, target_of(spaces, pods)));
+    }
+  }
+
+  void add_anti_affinity(const AffinityTerm& term) {
+    const std::string target = target_of(spaces_of(term), term.pods);
+    if (target == no_pod) return;
+    if (const auto scope = scope_for(term.key, around_, made_)) {
+      require(request_, fmt::format("apart,{},{}", *scope, target));
+    }
+  }
+
+  [[nodiscard]] std::string target_of_spread(Selector pods) const {
+    if (pods) pods->push_back(without(terminating_label));
+    return target_of(std::set{pod_.space}, std::move(pods));
+  }
+
+  void add_spread(const TopologySpread& spread) {
+    if (spread.options.soft) return;
+    const auto scope = needed_scope(spread.key, "topology spread", around_, made_);
+    if (!scope) return;
+    Spread& added = request_.spread.emplace_back(spread.options);
+    added.scope = *scope;
+    added.tag = target_of_spread(spread.pods);
+  }
+
+  // ---- The score
+
+  void add_score() {
+    request_.score =
+        "50*(free(cpu)-need(cpu))/capacity(cpu)+50*(free(memory)-need(memory))/capacity(memory)";
+    const double node_weights = total_weight(rules_.preferred_nodes);
+    for (const auto& [term, weight] : rules_.preferred_nodes) {
+      if (const auto test = test_of(term))
+        add_points(preference_points * weight / node_weights, *test);
+    }
+    const double pod_weights = total_weight(rules_.preferred_company);
+    for (const AffinityTerm& term : rules_.preferred_company) {
+      score_company(term, preference_points * term.weight / pod_weights);
+    }
+    for (const TopologySpread& spread : rules_.spread) {
+      if (spread.options.soft) score_spread(spread);
+    }
+    if (!pod_.prefer.empty()) request_.prefer = {{.expression = pod_.prefer}};
+  }
+
+  template <class Terms>
+  static double total_weight(const Terms& terms) {
+    double total = 0;
+    for (const auto& term : terms) total += std::abs(static_cast<double>(term.weight));
+    return std::max(total, 1.0);
+  }
+
+  void add_points(double points, const std::string& factor) {
+    request_.score += fmt::format("{:+.3f}*{}", points, factor);
+  }
+
+  // An expression tests a label only against values, so these are the ones that nodes have.
+  [[nodiscard]] std::vector<std::string> values_where(const Requirement& requirement,
+                                                      bool passes) const {
+    if (requirement.is_field) return requirement.values;
+    std::vector<std::string> values;
+    const auto known = around_.node_labels.find(requirement.key);
+    if (known == around_.node_labels.end()) return values;
+    for (const auto& [value, nodes] : known->second) {
+      if (!value.empty() && requirement.admits(&value) == passes) values.push_back(value);
+    }
+    return values;
+  }
+
+  // Nothing if it is the same on every node.
+  [[nodiscard]] std::optional<std::string> test_of(const Requirements& term) const {
+    std::vector<std::string> tests;
+    for (const Requirement& each : term) {
+      const bool is_negative = each.admits(nullptr);
+      const auto values = values_where(each, !is_negative);
+      if (values.empty() && !is_negative) return std::nullopt;
+      if (values.empty()) continue;
+      tests.push_back(fmt::format("{}{}[{}]", each.is_field ? "host" : each.key,
+                                  is_negative ? "!=" : "=", fmt::join(values, ":")));
+    }
+    if (tests.empty()) return std::nullopt;
+    return fmt::format("holds({})", fmt::join(tests, ":"));
+  }
+
+  // Company is worth less with each further pod, so that it does not heap them all on one node.
+  void score_company(const AffinityTerm& term, double points) {
+    const auto scope = scope_for(term.key, around_, made_);
+    if (!scope) return;
+    const std::string count =
+        fmt::format("count({},{})", *scope, target_of(spaces_of(term), term.pods));
+    add_points(points, points < 0 ? count : fmt::format("(2-2/(1+{}))", count));
+  }
+
+  // A node that lacks the key has no pods to count, and must not win by that.
+  void score_spread(const TopologySpread& spread) {
+    constexpr double most_pods = 1000;
+    const auto scope = scope_for(spread.key, around_, made_);
+    if (!scope) return;
+    const double points = points_a_pod / spread.options.max_skew;
+    add_points(-points, fmt::format("count({},{})", *scope, target_of_spread(spread.pods)));
+    add_points(-points * most_pods, fmt::format("(1-holds(notin,{},{}))", *scope, no_pod));
+  }
+
+  const PodFacts& pod_;
+  const PodRules& rules_;
+  const Surroundings& around_;
+  Translation made_;
+  Request& request_;
+};
+
+}  // namespace
+
+Translation translate(const PodFacts& pod, const Surroundings& around, bool scored) {
+  return Translator(pod, around).run(scored);
+}
+
+Allocation as_allocation(Request request, std::string id, std::string node) {
+  return {.id = std::move(id),
+          .app = std::move(request.app),
+          .node = std::move(node),
+          .tags = std::move(request.tags),
+          .resources = std::move(request.resources),
+          .expression = std::move(request.expression),
+          .selector = std::move(request.selector),
+          .labels = std::move(request.labels),
+          .precedence = request.precedence,
+          .spread = std::move(request.spread),
+          .tolerations = std::move(request.tolerations),
+          .clears_precedence = true};
+}
+
+std::string gang_target(const Pod& pod) {
+  return target_of(std::set{pod.space}, Requirements{{.key = "berth/gang", .values = {pod.gang}},
+                                                     without(terminating_label)});
+}
+
+void keep_within(const Pod& pod, const Surroundings& around, bool has_started,
+                 Translation& translation) {
+  if (pod.within.empty()) return;
+  const auto is_its_name = [&](const auto& entry) { return entry.second == pod.within; };
+  const bool is_scope = pod.within == "node" || pod.within == "rack" ||
+                        std::ranges::any_of(around.scopes, is_its_name);
+  const auto scope =
+      is_scope ? pod.within : needed_scope(pod.within, "berth/within", around, translation);
+  if (!scope) return;
+  if (has_started)
+    return require(translation.request, fmt::format("in,{},{}", *scope, gang_target(pod)));
+  translation.within = *scope;
+}
+
+std::string budget_name(const std::string& key) {
+  return "pdb/" + key;
+}
+
+// To kube-scheduler, one that selects everything covers nothing, and none covers a pod with no
+// label.
+std::optional<Budget> translate(const DisruptionBudget& budget) {
+  if (!budget.pods || budget.pods->empty()) return std::nullopt;
+  Requirements pods = *budget.pods;
+  if (matches(pods, {})) pods.push_back(without(unlabelled_label));
+  if (!budget.disrupted.empty()) pods.push_back(without(paid_label(budget.key())));
+  return Budget{.name = budget_name(budget.key()),
+                .target = target_of(std::set{budget.space}, pods),
+                .disruptions_allowed = budget.allowed};
+}
+
+PlaceOptions preempting(PlaceOptions options) {
+  options.preempt = true;
+  options.evict_on_node_only = true;
+  options.victim_order = VictimOrder::kubernetes;
+  return options;
+}
+
+}  // namespace berth::kube

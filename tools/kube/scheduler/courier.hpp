@@ -1,0 +1,52 @@
+#pragma once
+
+// Carries a scheduler's decisions to the API server, many at a time. Each errand ends by calling
+// `done` from another thread, with what went wrong or with nothing.
+
+#include <functional>
+
+#include "kube/writes.hpp"
+#include "lane.hpp"
+#include "nomination.hpp"
+
+namespace berth::kube {
+
+class Courier {
+ public:
+  using Done = std::function<void(const std::string& failure)>;
+  using Deadline = std::function<Clock::time_point()>;
+
+  // No Binding is sent, and no pod deleted, after what `may_send_until` then returns.
+  Courier(Api& api, Binder& binder, Monitor& monitor, std::string scheduler,
+          Deadline may_send_until);
+  ~Courier();
+
+  // Whether more decisions would only wait.
+  [[nodiscard]] bool is_full() const;
+
+  void bind(Binding binding, Hold hold, Done done);
+  // `doomed` are those of the victims that are not ending already.
+  void make_way(std::vector<Binding> places, std::vector<std::string> doomed, Done done);
+  void complain(const Pod& pod, const Complaint& complaint, Done done);
+
+ private:
+  void rush(std::function<void()> errand, Done done);
+  void post(const Binding& binding, Hold hold);
+  void evict(const PodName& victim, const PodName& heir);
+  void record(const PodName& pod, Happening what, std::string_view note);
+
+  Api& api_;
+  Binder& binder_;
+  Monitor& monitor_;
+  std::string scheduler_;
+  Deadline may_send_until_;
+  std::atomic<std::size_t> urgent_errands_ = 0;
+  std::atomic<Clock::time_point> last_urgent_{};
+  std::stop_source ending_;
+  // The later ones add to the first.
+  Lane events_{1};
+  Lane complaints_{2};
+  Lane urgent_{32};
+};
+
+}  // namespace berth::kube

@@ -1,0 +1,120 @@
+#include "election.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <random>
+
+#include "kube/model/value.hpp"
+#include "kube/monitor.hpp"
+#include "kube/pause.hpp"
+
+namespace berth::kube {
+namespace {
+
+constexpr double looks_in_a_duration = 10;
+
+// A process that is started again is another candidate: the Bindings of the first may be in flight.
+std::string fresh_identity() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  std::random_device random;
+  return fmt::format("{}_{:08x}{:08x}", host.data(), random(), random());
+}
+
+Mandate read_mandate(std::string_view json) {
+  simdjson::dom::parser parser;
+  const Value lease = parse(parser, json);
+  return {.holder = lease["spec"]["holderIdentity"].text(),
+          .duration = std::chrono::seconds(lease["spec"]["leaseDurationSeconds"].number_or(0)),
+          .transitions = lease["spec"]["leaseTransitions"].number_or(0),
+          .resource_version = lease["metadata"]["resourceVersion"].required_text()};
+}
+
+}  // namespace
+
+Election::Election(Api& api, std::string space, std::string name)
+    : api_(api),
+      space_(std::move(space)),
+      name_(std::move(name)),
+      identity_(fresh_identity()),
+      duration_(std::chrono::ceil<std::chrono::seconds>(api.timeout() * 3 / 2)) {}
+
+bool Election::win(const std::stop_token& stop) {
+  for (std::string told; !stop.stop_requested(); pause(stop, duration_ / looks_in_a_duration)) {
+    if (!look()) continue;
+    if (is_free() && write(identity_)) {
+      log(fmt::format("leading, as {}", identity_));
+      return true;
+    }
+    if (std::exchange(told, seen_.holder) != seen_.holder) log("standing by for " + seen_.holder);
+  }
+  return false;
+}
+
+// Until another is seen to hold it, nothing is lost: no Binding is sent, and the Lease may yet be
+// renewed, since a write fails if anyone else has written.
+bool Election::keep(const std::stop_token& stop) {
+  for (;;) {
+    pause(stop, duration_ / looks_in_a_duration);
+    if (stop.stop_requested()) return true;
+    if (!write(identity_) && look() && seen_.holder != identity_) return false;
+  }
+}
+
+void Election::resign() {
+  if (seen_.holder == identity_) write("");
+}
+
+// If a Lease that was seen has been deleted, its holder may not know yet.
+bool Election::is_free() const {
+  if (seen_.holder == identity_ || (seen_.holder.empty() && !seen_.resource_version.empty()))
+    return true;
+  return Clock::now() >= seen_since_ + seen_.duration;
+}
+
+bool Election::look() {
+  const Reply reply = api_.send({.method = "GET", .path = leases_path(space_) + '/' + name_});
+  Mandate now{.duration = seen_.duration};
+  try {
+    if (reply.status != http_not_found) {
+      if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
+      now = read_mandate(reply.body);
+    }
+  } catch (const Error& error) {
+    report(error.what());
+    return false;
+  }
+  if (now.resource_version != seen_.resource_version) seen_since_ = Clock::now();
+  seen_ = std::move(now);
+  return true;
+}
+
+bool Election::write(const std::string& holder) {
+  const bool is_takeover =
+      !holder.empty() && seen_.holder != holder && !seen_.resource_version.empty();
+  const Mandate wanted{.holder = holder,
+                       .duration = duration_,
+                       .transitions = seen_.transitions + (is_takeover ? 1 : 0),
+                       .resource_version = seen_.resource_version};
+  const auto begun = Clock::now();
+  const Reply reply = api_.send(mandate_call(space_, name_, wanted));
+  try {
+    if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
+    seen_ = read_mandate(reply.body);
+  } catch (const Error& error) {
+    if (reply.status != http_conflict) report(error.what());
+    return false;
+  }
+  renewed_ = begun;
+  last_failure_.clear();
+  return true;
+}
+
+void Election::report(const std::string& failure) {
+  if (std::exchange(last_failure_, failure) != failure)
+    log(fmt::format("the Lease {}/{}: {}", space_, name_, failure));
+}
+
+}  // namespace berth::kube

@@ -1,0 +1,51 @@
+#pragma once
+
+// Leadership among the schedulers of one name, on a Lease.
+//
+// A standby takes the Lease when it has stood unchanged for its duration, by the standby's own
+// clock. The leader stops sending one timeout before that could be, and asks the API server to give
+// up on a Binding after that timeout. So the list that a new leader starts from has every old
+// Binding.
+
+#include <atomic>
+#include <stop_token>
+#include <string>
+
+#include "kube/writes.hpp"
+
+namespace berth::kube {
+
+class Election {
+ public:
+  Election(Api& api, std::string space, std::string name);
+
+  // Returns when it leads, or false if it is told to stop first.
+  bool win(const std::stop_token& stop);
+  // Renews the Lease until it is told to stop, or returns false when it has lost it.
+  bool keep(const std::stop_token& stop);
+  // Lets a standby take over at once. Nothing may be in flight.
+  void resign();
+
+  // Any thread may ask.
+  [[nodiscard]] Clock::time_point may_send_until() const {
+    return renewed_.load() + duration_ - api_.timeout();
+  }
+
+ private:
+  bool look();
+  bool write(const std::string& holder);
+  [[nodiscard]] bool is_free() const;
+  void report(const std::string& failure);
+
+  Api& api_;
+  std::string space_;
+  std::string name_;
+  std::string identity_;
+  std::chrono::seconds duration_;
+  Mandate seen_;
+  Clock::time_point seen_since_;
+  std::atomic<Clock::time_point> renewed_{};  // when the last renewal that worked was begun
+  std::string last_failure_;
+};
+
+}  // namespace berth::kube

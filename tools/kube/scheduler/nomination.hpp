@@ -1,0 +1,33 @@
+#pragma once
+
+// Chooses victims for pods that do not fit, and holds the room while the victims end.
+//
+// The room is a lease beside theirs, with the pod's requests, labels, rules and priority. So only a
+// pod of higher priority can take it, by preempting in its turn.
+
+#include <optional>
+#include <span>
+
+#include "kube/binder.hpp"
+#include "kube/model/applicants.hpp"
+
+namespace berth::kube {
+
+inline constexpr std::string_view nominated_prefix = "nominated/";
+
+// Of the room that is held for a pod.
+inline std::string room_id(const std::string& pod_id) {
+  return std::string(nominated_prefix) + pod_id;
+}
+
+struct Nomination {
+  std::vector<Binding> places{};       // one for each pod
+  std::vector<std::string> victims{};  // pods' ids
+};
+
+// `applicants` are `pods`, with the rooms that they hold already to be evicted. Those are released
+// whatever comes of it. Nothing if no eviction would help.
+std::optional<Nomination> nominate(const Table& table, Scheduler& scheduler, const Binder& binder,
+                                   std::span<const Pod* const> pods, const Applicants& applicants);
+
+}  // namespace berth::kube
