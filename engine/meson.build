@@ -50,6 +50,7 @@ engine_parts = {
     'place/roles/incumbents.cpp',
     'place/roles/planner.cpp',
     'place/roles/roster.cpp',
+    'place/roles/settling.cpp',
     'place/roles/shape.cpp',
   ],
   'query': [

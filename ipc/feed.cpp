@@ -3,6 +3,7 @@
 #include <berth/feed.hpp>
 
 #include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
@@ -106,6 +107,7 @@ Version Table::dump(const std::function<void(std::string_view)>& write) const {
   const store::HeapCopy copy = state_->store().copy();
   std::vector<std::string> operations;
   table::for_each_record(copy.view(), [&](const Change& record) {
+    Progress::report("dumping");
     operations.clear();
     encode(record, wire::AskReply::listing, operations);
     for (const std::string& operation : operations) write(operation);

@@ -4,9 +4,10 @@ subdir('wire')
 
 ipc_lib = static_library(
   'ipc',
-  'feed.cpp',
-  'c_interface.cpp',
+  'c/client.cpp',
+  'c/table.cpp',
   'columns.cpp',
+  'feed.cpp',
   'node_set.cpp',
   'opening.cpp',
   'producer.cpp',
@@ -20,23 +21,28 @@ ipc_lib = static_library(
   kwargs: layer_options,
 )
 
+# The same code with nothing hidden, for Python and for tests that reach inside.
+internals_dep = declare_dependency(
+  link_with: [wire_lib, ipc_lib],
+  include_directories: [ipc_public, include_directories('.')],
+  dependencies: engine_dep,
+)
+
+subdir('python')
+if get_option('wheel')
+  subdir_done()
+endif
+
 libberth = shared_library(
   'berth',
   # The linker keeps the first copy of a template, so those that are partly cold come last.
-  link_whole: [model_lib, store_lib, table_lib, engine_libs, ipc_lib, wire_lib, compiler_libs],
+  link_whole: [text_lib, model_lib, store_lib, table_lib, engine_libs, ipc_lib, wire_lib, compiler_libs],
   dependencies: [compiler_externals, engine_externals, simdjson_dep, threads_dep],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
   version: meson.project_version(),
   soversion: '0',  # for every release, since the C interface keeps its binary form
   install: true,
-)
-
-# The same code with nothing hidden, for tests that reach inside.
-internals_dep = declare_dependency(
-  link_with: [wire_lib, ipc_lib],
-  include_directories: [ipc_public, include_directories('.')],
-  dependencies: engine_dep,
 )
 
 # All that a program outside the library sees.

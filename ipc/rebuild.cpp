@@ -1,6 +1,7 @@
 #include "rebuild.hpp"
 
 #include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
@@ -41,7 +42,9 @@ class Rebuilder {
   // Returns what is wrong with the new table.
   std::vector<std::string> run(std::uint32_t format, UnfinishedWork unfinished) {
     const auto read = format == 1 ? table::format1::for_each_record : table::for_each_record;
+    std::uint64_t records = 0;
     const table::Remainder rest = read(old_, [&](const table::Change& record) {
+      Progress::report("copying records", records++);
       restore(record);
       while (table::has_job(fresh_)) table::advance_job(fresh_);
       commit();

@@ -245,6 +245,24 @@ Moves Scheduler::rebalance(const RebalanceOptions& options) {
   return engine::Mover(state_->runner, Internals::of(state_->table)).rebalance(options);
 }
 
+std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common,
+                                            const std::vector<std::string>& ids) {
+  std::vector<Member> gang = prepare_spec(spec, common);
+  if (ids.empty()) return gang;
+  std::size_t containers = 0;
+  for (const Member& member : gang) containers += member.count;
+  if (ids.size() != containers) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} ids for the spec's {} containers", ids.size(), containers));
+  }
+  const std::string* next = ids.data();
+  for (Member& member : gang) {
+    member.ids.assign(next, next + member.count);
+    next += member.count;
+  }
+  return gang;
+}
+
 Listing<Allocation> Scheduler::schedule(const ScheduleOptions& options) {
   auto [version, allocations] = state_->granter.schedule(Internals::of(state_->table), options);
   return {.version = version, .items = std::move(allocations)};

@@ -26,6 +26,7 @@
 #include <tuple>
 
 #include "cluster.hpp"
+#include "histogram.hpp"
 
 namespace berth::perf {
 namespace {
@@ -34,32 +35,13 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t most_processes = 64;
 
-// Latencies, in buckets 2% wide.
 struct Tally {
-  static constexpr double buckets_per_doubling = 32;
-
-  void add(std::chrono::nanoseconds latency) {
-    const auto bucket = std::log2(static_cast<double>(latency.count() + 1)) * buckets_per_doubling;
-    ++buckets[static_cast<std::size_t>(bucket)];
-    ++steps;
-  }
-
   void add(const Tally& other) {
-    for (std::size_t i = 0; i < buckets.size(); ++i) buckets[i] += other.buckets[i];
-    steps += other.steps;
+    latencies.add(other.latencies);
     conflicts += other.conflicts;
   }
 
-  [[nodiscard]] double quantile(double share) const {
-    std::size_t bucket = 0;
-    for (double seen = 0;
-         (seen += static_cast<double>(buckets[bucket])) < share * static_cast<double>(steps);)
-      ++bucket;
-    return std::exp2((static_cast<double>(bucket) + 0.5) / buckets_per_doubling);
-  }
-
-  std::array<std::uint64_t, 2048> buckets{};
-  std::uint64_t steps = 0;
+  tools::Histogram latencies;
   std::uint64_t conflicts = 0;
 };
 
@@ -87,12 +69,12 @@ void measure(const Run& run, std::size_t process, const Step& step) {
     const std::uint32_t conflicts = step();
     const auto after = Clock::now();
     if (before >= start) {
-      tally.add(after - before);
+      tally.latencies.add(after - before);
       tally.conflicts += conflicts;
     }
     before = after;
   }
-  run.board->tallies[process] = tally;
+  run.board->tallies[process].add(tally);
 }
 
 void work(const Run& run, std::size_t process) {
@@ -139,11 +121,12 @@ void report(const Run& run) {
     for (std::size_t process = 0; process < run.mix.size(); ++process) {
       if (run.mix[process] == role) sum.add(run.board->tallies[process]);
     }
-    fmt::print(
-        R"(,"{}":{{"rate":{:.0f},"conflicts":{:.6f},"p50":{:.0f},"p99":{:.0f},"p999":{:.0f}}})",
-        role, static_cast<double>(sum.steps) / run.duration.count(),
-        static_cast<double>(sum.conflicts) / static_cast<double>(std::max(sum.steps, 1UL)),
-        sum.quantile(0.5), sum.quantile(0.99), sum.quantile(0.999));
+    fmt::print(R"(,"{}":{{"rate":{:.0f},"conflicts":{:.6f},"p50":{},"p99":{},"p999":{}}})", role,
+               static_cast<double>(sum.latencies.count()) / run.duration.count(),
+               static_cast<double>(sum.conflicts) /
+                   static_cast<double>(std::max(sum.latencies.count(), 1UL)),
+               sum.latencies.quantile(0.5).count(), sum.latencies.quantile(0.99).count(),
+               sum.latencies.quantile(0.999).count());
   }
   fmt::print("}}\n");
   std::fflush(stdout);

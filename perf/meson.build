@@ -28,6 +28,7 @@ executable(
 executable(
   'load',
   'load.cpp',
+  include_directories: '../tools/common',
   link_with: cluster_lib,
   dependencies: [berth_dep, fmt_dep, allocator_dep],
   build_by_default: false,
@@ -38,5 +39,12 @@ executable(
   'replay.cpp',
   link_with: cluster_lib,
   dependencies: [berth_dep, fmt_dep, allocator_dep],
+  build_by_default: false,
+)
+
+executable(
+  'python_baseline',
+  'python_baseline.cpp',
+  dependencies: [berth_dep, fmt_dep],
   build_by_default: false,
 )

@@ -26,7 +26,7 @@ void refuse_duplicates(const std::vector<Value>& entries) {
   const auto first = std::ranges::adjacent_find(sorted, {}, &Value::key);
   if (first == sorted.end()) return;
   refuse_line(first[1]->line, fmt::format("duplicate key {}, first on line {}",
-                                          shown(first[0]->key), first[0]->line));
+                                          quote(first[0]->key), first[0]->line));
 }
 
 // A map's own keys win over merged ones, and an earlier source over a later one.

@@ -30,7 +30,7 @@ void unify_line_breaks(std::string& text) {
 bool convert(std::string_view bytes, const std::string& encoding, std::string& text) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    throw Error(ErrorCode::invalid_argument, "unknown encoding " + shown(encoding));
+    throw Error(ErrorCode::invalid_argument, "unknown encoding " + quote(encoding));
   }
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   char* input = const_cast<char*>(bytes.data());
@@ -108,22 +108,30 @@ void Field::expect(Value::Kind kind, std::string_view what) const {
 std::string Field::path_to(std::string_view child) const {
   const auto visible = [](char character) { return character > ' ' && character < 0x7f; };
   const bool bare = !child.empty() && child.size() <= 100 && std::ranges::all_of(child, visible);
-  return path_ + (path_.empty() ? "" : ".") + (bare ? std::string(child) : shown(child));
+  return path_ + (path_.empty() ? "" : ".") + (bare ? std::string(child) : quote(child));
 }
 
 void refuse_line(std::size_t line, std::string_view why, ErrorCode code) {
   throw Error(code, fmt::format("line {}: {}", line, why));
 }
 
-std::string shown(std::string_view text) {
-  constexpr std::size_t longest = 100;
-  const std::string escaped = fmt::format("{:?}", text.substr(0, longest));
-  return fmt::format("'{}{}'", escaped.substr(1, escaped.size() - 2),
-                     text.size() > longest ? "..." : "");
+void refuse_yarn_service(const Field& root) {
+  const auto is_component = [](const Value& each) {
+    return std::ranges::any_of(std::array{"number_of_containers", "launch_command", "artifact"},
+                               [&](const char* key) { return each.find(key) != nullptr; });
+  };
+  const Value* components = root.value().find("components");
+  if (components == nullptr || components->kind != Value::Kind::list ||
+      std::ranges::none_of(components->children(), is_component))
+    return;
+  throw Error(ErrorCode::invalid_argument,
+              "this is a YARN service's JSON (a Yarnfile), which Berth does not read. Write each "
+              "component as a role, with "
+              "`instances` and a `constraint`, or place them with a spec: berth place TABLE "
+              "'server(3),notin,node,server'");
 }
 
 std::string decode(std::string_view bytes, const std::string& encoding) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   std::string text;
   text.reserve(bytes.size());
   const bool valid = convert(bytes, encoding, text);
@@ -133,7 +141,7 @@ std::string decode(std::string_view bytes, const std::string& encoding) {
                 fmt::format("this is not {} text: it has another encoding", encoding),
                 ErrorCode::syntax);
   }
-  while (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  text.erase(0, text.size() - without_byte_order_mark(text).size());
   return text;
 }
 

@@ -14,6 +14,8 @@
 #include <string_view>
 #include <vector>
 
+#include "text.hpp"
+
 namespace berth::document {
 
 inline constexpr std::size_t max_depth = 100;
@@ -89,8 +91,8 @@ auto within(const Field& field, const Action& action) {
 [[noreturn]] void refuse_line(std::size_t line, std::string_view why,
                               ErrorCode code = ErrorCode::invalid_argument);
 
-// Users' text for a message: in quotes, escaped, and cut short if long.
-std::string shown(std::string_view text);
+// People try one as an inventory, and as role groups.
+void refuse_yarn_service(const Field& root);
 
 // As UTF-8 with no byte-order mark, and with '\n' for every line break. `encoding` is iconv's name.
 std::string decode(std::string_view bytes, const std::string& encoding = "UTF-8");

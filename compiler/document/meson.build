@@ -1,22 +1,23 @@
-# Role groups in the library and inventories in the command are both YAML or JSON. This folder needs
-# nothing but Berth's public headers, so each links it as it would an outside dependency.
-yaml_dep = dependency('yaml-cpp')
+# YAML, JSON and XML files as trees. This folder needs nothing but Berth's public headers and its text
+# library, so the library and the command each link it as they would an outside dependency.
+document_externals = [dependency('expat', version: '>=2.4'), dependency('yaml-cpp')]
 
 document_lib = static_library(
   'document',
   'builder.cpp',
   'document.cpp',
   'json.cpp',
+  'xml.cpp',
   'yaml.cpp',
-  include_directories: model_public,
-  dependencies: [fmt_dep, json_dep, yaml_dep],
+  dependencies: [document_externals, fmt_dep, json_dep, text_dep],
   kwargs: layer_options,
 )
 
 document_dep = declare_dependency(
   link_with: document_lib,
   include_directories: include_directories('.'),
+  dependencies: text_dep,
 )
 
 compiler_libs += document_lib
-compiler_externals += yaml_dep
+compiler_externals += document_externals

@@ -60,7 +60,7 @@ class YamlEvents final : public YAML::EventHandler {
     check_indentation(mark);
     // Without quotes, the selector `!legacy` is an empty value with a tag.
     if (tag.size() > 1 && tag.starts_with('!')) {
-      refuse_line(line_of(mark), "YAML reads " + shown(tag) + " as a tag: put the value in quotes");
+      refuse_line(line_of(mark), "YAML reads " + quote(tag) + " as a tag: put the value in quotes");
     }
     const bool quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
     builder_.scalar(quoted ? Value::Kind::string : Value::Kind::plain, line_of(mark), text, anchor);

@@ -3,120 +3,17 @@
 #include <berth/limits.hpp>
 
 #include "names.hpp"
-#include "queues/xml.hpp"
+#include "queues/properties.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
-#include <map>
 
 namespace berth::queues {
 namespace {
 
 constexpr std::string_view key_prefix = "yarn.scheduler.capacity.";
-
-// As Hadoop reads them: the last of a name wins unless an earlier one is final, an empty value is
-// no value, and ${name} stands for another property.
-class Properties {
- public:
-  Properties(const XmlFile& file, Findings& findings) : findings_(findings) {
-    for (const auto element : file.root().children()) {
-      const std::string_view tag = element.name();
-      if (tag == "property") add(file, element);
-      if (tag.ends_with("include")) {
-        findings.warn(file.origin(element), "an included file is not read: merge it into this one");
-      }
-    }
-  }
-
-  // Null if it has no value. What is asked for here is what text() has.
-  const Source* get(const std::string& name) {
-    const auto entry = all_.find(name);
-    if (entry == all_.end()) return nullptr;
-    if (!used_.contains(name)) used_.emplace(name, expanded(entry->second.value));
-    return &used_.at(name);
-  }
-
-  // Without making it part of text().
-  std::optional<Source> peek(const std::string& name) {
-    const auto entry = all_.find(name);
-    return entry == all_.end() ? std::nullopt : std::optional(expanded(entry->second.value));
-  }
-
-  bool flag(const std::string& name) {
-    const Source* value = get(name);
-    if (value == nullptr || trim(value->text()).empty()) return false;
-    const auto flag = parse_flag(value->text());
-    if (!flag) {
-      findings_.warn(value->at(0), fmt::format("{} is {}, which is taken as false", quote(name),
-                                               quote(trim(value->text()))));
-    }
-    return flag.value_or(false);
-  }
-
-  [[nodiscard]] std::string text() const {
-    pugi::xml_document document;
-    auto configuration = document.append_child("configuration");
-    for (const auto& [name, value] : used_) {
-      const std::string trimmed(trim(value.text()));
-      auto property = configuration.append_child("property");
-      property.append_child("name").text() = name.c_str();
-      property.append_child("value").text() = trimmed.empty() ? " " : trimmed.c_str();
-    }
-    return to_xml(configuration);
-  }
-
- private:
-  struct Entry {
-    Source value;
-    bool final;
-  };
-
-  void add(const XmlFile& file, pugi::xml_node property) {
-    const auto part = [&](const char* tag) {
-      Source text = file.text(property.child(tag));
-      if (text.text().empty()) {
-        text.append(property.attribute(tag).value(), file.origin(property).line);
-      }
-      return text;
-    };
-    const std::string name(trim(part("name").text()));
-    Entry entry{part("value"), parse_flag(part("final").text()).value_or(false)};
-    const auto earlier = all_.find(name);
-    if (entry.value.text().empty() || (earlier != all_.end() && earlier->second.final)) return;
-    all_.insert_or_assign(name, std::move(entry));
-  }
-
-  Source expanded(const Source& value) {
-    constexpr int most_substitutions = 20;  // Hadoop's own limit
-    std::string text(value.text());
-    for (int done = 0;; ++done) {
-      const auto open = text.find("${");
-      const auto close = text.find('}', open);
-      if (close == std::string::npos) break;
-      const auto named = all_.find(text.substr(open + 2, close - open - 2));
-      if (named == all_.end()) {
-        findings_.fail(value.at(open), fmt::format("{} is not a property of this file",
-                                                   quote(text.substr(open, close - open + 1))));
-      }
-      substituted_bytes_ += named->second.value.text().size();
-      if (done == most_substitutions || substituted_bytes_ > limits::queue_file_bytes) {
-        findings_.fail(value.at(0), "${...} goes round in a circle, or makes too much text");
-      }
-      text.replace(open, close - open + 1, named->second.value.text());
-    }
-    if (text == value.text()) return value;
-    Source result(value.file());
-    result.append(text, value.line(0));
-    return result;
-  }
-
-  Findings& findings_;
-  std::map<std::string, Entry> all_;
-  std::map<std::string, Source> used_;
-  std::size_t substituted_bytes_ = 0;
-};
 
 class CapacityReader {
  public:
@@ -132,7 +29,7 @@ class CapacityReader {
       read_queue(path, pending);
     }
     if (config_.tree.find(root)->kind == QueueKind::leaf) {
-      findings_.error(file_.origin(file_.root()),
+      findings_.error(file_.origin(file_.root),
                       fmt::format("there are no queues: {}root.queues is not set", key_prefix));
     }
     config_.override_named = properties_.flag(key("queue-mappings-override.enable"));
@@ -164,9 +61,20 @@ class CapacityReader {
       queue.kind = QueueKind::auto_parent;
       read_creation_depth(path, queue);
     }
-    const Source* state = properties_.get(key(path, "state"));
-    queue.stopped = state != nullptr && trim(state->text()) == "STOPPED";
+    queue.stopped = is_stopped(path);
     read_partitions(path, queue);
+  }
+
+  bool is_stopped(const std::string& path) {
+    const Source* state = properties_.get(key(path, "state"));
+    const std::string word = state == nullptr ? "running" : lower_case(trim(state->text()));
+    if (word != "running" && word != "stopped") {
+      findings_.warn(
+          state->at(0),
+          fmt::format("the state {} of {} is taken as RUNNING. Hadoop takes only that and STOPPED",
+                      quote(trim(state->text())), quote(path)));
+    }
+    return word == "stopped";
   }
 
   void read_creation_depth(const std::string& path, Queue& queue) {
@@ -205,7 +113,7 @@ class CapacityReader {
     }
     if (access.accessible) listed_partitions_ += access.accessible->size();
     if (listed_partitions_ > 10 * limits::queues) {
-      findings_.fail(file_.origin(file_.root()), "the queues list too many node labels");
+      findings_.fail(file_.origin(file_.root), "the queues list too many node labels");
     }
     const Source* usual = properties_.get(key(path, "default-node-label-expression"));
     if (usual == nullptr) return;

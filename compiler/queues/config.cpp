@@ -20,12 +20,11 @@ namespace berth::queues {
 namespace {
 
 Source source_of(const std::string& file, std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (text.size() > limits::queue_file_bytes) {
     throw Error(ErrorCode::limit,
                 fmt::format("{} is larger than {} bytes", quote(file), limits::queue_file_bytes));
   }
-  return {file, text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0)};
+  return {file, without_byte_order_mark(text)};
 }
 
 Source file_source(const std::string& path) {
@@ -49,14 +48,18 @@ Config read_scheduler_xml(const Source& source, bool with_rules, const FileReade
                           Findings& findings) {
   constexpr std::string_view expected =
       "expected a capacity-scheduler.xml (<configuration>) or a fair-scheduler.xml (<allocations>)";
+  if (trim(source.text()).starts_with('{')) {
+    return read_capacity_xml(read_properties_json(source, findings), with_rules, read_file,
+                             findings);
+  }
   if (source.text().find('<') == std::string_view::npos) {
     findings.fail(source.at(0), fmt::format("{}; rules alone have no queue tree", expected));
   }
-  const XmlFile file(source, findings);
-  const std::string_view tag = file.root().name();
+  const XmlFile file = read_xml(source, findings);
+  const std::string_view tag = file.root.tag;
   if (tag == "configuration") return read_capacity_xml(file, with_rules, read_file, findings);
   if (tag == "allocations") return read_fair_xml(file, with_rules, findings);
-  findings.fail(file.origin(file.root()), fmt::format("{}, but found {}", expected, quote(tag)));
+  findings.fail(file.origin(file.root), fmt::format("{}, but found {}", expected, quote(tag)));
 }
 
 }  // namespace
@@ -67,7 +70,7 @@ Chain read_rules(const Source& source, Findings& findings) {
     findings.fail(source.at(0), "the rules are not UTF-8 text");
   }
 
-  if (text.starts_with('<')) return read_fair_rules(XmlFile(source, findings), findings);
+  if (text.starts_with('<')) return read_fair_rules(read_xml(source, findings), findings);
   if (text.find_first_of("{[/") == 0) return read_json_rules(source, findings);
   if (text.starts_with("rule") || text.starts_with('#')) return read_block_rules(source, findings);
   return read_string_rules(source, findings);

@@ -31,39 +31,32 @@ constexpr std::array<FairRule, 7> fair_rules = {{
     {"reject", Variable::none, false},
 }};
 
-std::string_view attribute(pugi::xml_node element, const char* name) {
-  return trim(element.attribute(name).value());
+std::string_view attribute(const Element& element, const char* name) {
+  return trim(element.attribute(name));
 }
 
-std::string_view name_of(pugi::xml_node element) {
+std::string_view name_of(const Element& element) {
   return attribute(element, "name");
-}
-
-// A copy of a <rule> or <queue> element's own tag.
-pugi::xml_node copy_tag(pugi::xml_node element, pugi::xml_node parent) {
-  auto copy = parent.append_child(element.name());
-  for (const auto each : element.attributes()) copy.append_copy(each);
-  return copy;
 }
 
 class PolicyReader {
  public:
   PolicyReader(const XmlFile& file, Findings& findings) : file_(file), findings_(findings) {}
 
-  // Copies what it reads into `kept`.
-  Chain read(pugi::xml_node policy, pugi::xml_node kept) {
+  // Copies what it reads into `kept`. `policy` may be null.
+  Chain read(const Element* policy, Element& kept) {
     Chain chain{.dialect = Dialect::fair};
-    if (policy.child("rule").empty()) return without_rules(policy);
-    auto kept_policy = kept.append_child(policy_tag);
+    if (policy == nullptr || policy->all("rule").empty()) return without_rules(policy);
+    Element& kept_policy = kept.children.emplace_back(Element{.tag = policy_tag});
     std::size_t number = 0;
-    for (const auto element : policy.children()) {
-      if (element.type() != pugi::node_element) continue;
-      if (std::string_view(element.name()) != "rule") {
+    for (const Element& element : policy->children) {
+      if (element.tag != "rule") {
         warn_not_a_rule(element, "it is ignored");
         continue;
       }
-      auto copy = copy_tag(element, kept_policy);
-      if (!element.child("rule").empty()) copy_tag(element.child("rule"), copy);
+      Element& copy = kept_policy.children.emplace_back(element.bare());
+      if (const auto inner = element.all("rule"); !inner.empty())
+        copy.children.push_back(inner[0]->bare());
       origin_ = file_.origin(element);
       origin_.rule = ++number;
       origin_.text = on_one_line(to_xml(copy));
@@ -78,23 +71,21 @@ class PolicyReader {
  private:
   void error(std::string message) { findings_.error(origin_, std::move(message)); }
 
-  void warn_not_a_rule(pugi::xml_node element, std::string_view consequence) {
+  void warn_not_a_rule(const Element& element, std::string_view consequence) {
     findings_.warn(file_.origin(element),
-                   fmt::format("element {} is not a <rule name=\"...\">, so {}",
-                               quote(element.name()), consequence));
+                   fmt::format("element {} is not a <rule name=\"...\">, so {}", quote(element.tag),
+                               consequence));
   }
 
-  Chain without_rules(pugi::xml_node policy) {
-    const auto other =
-        policy.find_child([](pugi::xml_node child) { return child.type() == pugi::node_element; });
-    if (!other.empty()) {
-      warn_not_a_rule(other, "the policy has no rule and is ignored: specified, then user, apply");
-    } else if (!policy.empty()) {
-      findings_.error(file_.origin(policy), "the queuePlacementPolicy has no rule");
+  Chain without_rules(const Element* policy) {
+    if (policy != nullptr && policy->children.empty()) {
+      findings_.error(file_.origin(*policy), "the queuePlacementPolicy has no rule");
+    } else if (policy != nullptr) {
+      warn_not_a_rule(policy->children[0],
+                      "the policy has no rule and is ignored: specified, then user, apply");
     }
     const auto implied = [&](std::size_t number, std::string_view name, Variable variable) {
-      return Rule{.origin = {file_.origin(policy).file, 0, number,
-                             fmt::format(R"(<rule name="{}"/>)", name)},
+      return Rule{.origin = {file_.name, 0, number, fmt::format(R"(<rule name="{}"/>)", name)},
                   .dialect = Dialect::fair,
                   .target = {{.variable = variable, .create = true}}};
     };
@@ -102,13 +93,13 @@ class PolicyReader {
             {implied(1, "specified", Variable::specified), implied(2, "user", Variable::user)}};
   }
 
-  Rule read_rule(pugi::xml_node element) {
+  Rule read_rule(const Element& element) {
     Rule rule{.origin = origin_, .dialect = Dialect::fair};
-    const auto parent = element.child("rule");
-    if (!parent.empty()) {
+    if (const auto inner = element.all("rule"); !inner.empty()) {
+      const Element& parent = *inner[0];
       if (name_of(parent) == "reject" || name_of(parent) == "nestedUserQueue") {
         error(fmt::format("{} cannot be nested in another rule", name_of(parent)));
-      } else if (!parent.child("rule").empty() || !parent.next_sibling("rule").empty()) {
+      } else if (!parent.all("rule").empty() || inner.size() > 1) {
         error("a rule holds one other rule at most");
       }
       rule.target.push_back(read_segment(parent));
@@ -123,7 +114,7 @@ class PolicyReader {
     return rule;
   }
 
-  Segment read_segment(pugi::xml_node element) {
+  Segment read_segment(const Element& element) {
     const std::string_view name = name_of(element);
     const auto* known = std::ranges::find(fair_rules, name, &FairRule::name);
     if (known == fair_rules.end()) {
@@ -133,11 +124,10 @@ class PolicyReader {
                       quote(name)));
       return {};
     }
-    if (!known->takes_parent && !element.child("rule").empty()) {
+    if (!known->takes_parent && !element.all("rule").empty()) {
       error(fmt::format("{} takes no rule inside it", name));
     }
-    for (const auto each : element.attributes()) {
-      const std::string_view key = each.name();
+    for (const auto& [key, value] : element.attributes) {
       if (key == "name" || key == "create" || (key == "queue" && name == "default")) continue;
       findings_.warn(origin_,
                      fmt::format("unknown attribute {} of {} is ignored", quote(key), name));
@@ -145,14 +135,14 @@ class PolicyReader {
     return {known->variable, name == "default" ? default_queue(element) : "", creates(element)};
   }
 
-  bool creates(pugi::xml_node element) {
+  bool creates(const Element& element) {
     const std::string_view text = attribute(element, "create");
     const auto flag = text.empty() ? true : parse_flag(text);
     if (!flag) findings_.warn(origin_, fmt::format("create={} is taken as false", quote(text)));
     return flag.value_or(false);
   }
 
-  std::string default_queue(pugi::xml_node element) {
+  std::string default_queue(const Element& element) {
     const std::string_view queue = attribute(element, "queue");
     const Target target =
         parse_target(under_root(queue.empty() ? "default" : queue), {.origin = origin_}, findings_);
@@ -167,65 +157,67 @@ class PolicyReader {
   Origin origin_;  // of the rule being read
 };
 
-bool is_queue(pugi::xml_node element) {
-  const std::string_view tag = element.name();
-  return tag == "queue" || tag == "pool";
-}
+class TreeReader {
+ public:
+  TreeReader(const XmlFile& file, Findings& findings) : file_(file), findings_(findings) {}
 
-// Declares the queues inside <allocations>, and copies their tags into `kept`.
-QueueTree read_tree(const XmlFile& file, pugi::xml_node kept, Findings& findings) {
-  struct Parent {
-    pugi::xml_node element;
-    pugi::xml_node copy;
-    std::string path;
-  };
-  const Queue creating{.kind = QueueKind::auto_parent, .creation_depth = limits::queue_depth};
-  QueueTree tree;
-  tree.declare(std::string(root)) = creating;
-  std::vector<Parent> pending{{file.root(), kept, std::string(root)}};
-  while (!pending.empty()) {
-    const Parent parent = std::move(pending.back());
-    pending.pop_back();
-    for (const auto element : parent.element.children()) {
-      if (!is_queue(element)) continue;
-      const bool is_root = parent.element == file.root() && name_of(element) == root;
-      auto path =
-          is_root ? parent.path
-                  : child_path(tree, parent.path, name_of(element), file.origin(element), findings);
+  // Declares the queues inside <allocations>, and copies their tags into `kept`.
+  QueueTree read(Element& kept) && {
+    tree_.declare(std::string(root)) = creating_;
+    add_children(file_.root, std::string(root), kept);
+    return std::move(tree_);
+  }
+
+ private:
+  void add_children(const Element& parent, const std::string& parent_path, Element& kept) {
+    const bool is_top = &parent == &file_.root;
+    for (const Element& element : parent.children) {
+      if (element.tag == policy_tag && !is_top) {
+        findings_.warn(file_.origin(element),
+                       "a queuePlacementPolicy inside a queue is ignored, as in Hadoop: move it "
+                       "directly under <allocations>");
+      }
+      if (element.tag != "queue" && element.tag != "pool") continue;
+      const std::string path =
+          is_top && name_of(element) == root
+              ? parent_path
+              : child_path(tree_, parent_path, name_of(element), file_.origin(element), findings_);
       if (path.empty()) continue;
-      tree.declare(parent.path) = creating;
-      Queue& queue = tree.declare(path);
-      if (attribute(element, "type") == "parent") queue = creating;
-      pending.push_back({element, copy_tag(element, parent.copy), std::move(path)});
+      tree_.declare(parent_path) = creating_;
+      Queue& queue = tree_.declare(path);
+      if (attribute(element, "type") == "parent") queue = creating_;
+      add_children(element, path, kept.children.emplace_back(element.bare()));
     }
   }
-  return tree;
-}
 
-// Of several, Hadoop takes the last.
-pugi::xml_node find_policy(const XmlFile& file) {
-  pugi::xml_node last = file.root().parent().child(policy_tag);
-  for (const auto policy : file.root().children(policy_tag)) last = policy;
-  return last;
+  const XmlFile& file_;
+  Findings& findings_;
+  Queue creating_{.kind = QueueKind::auto_parent, .creation_depth = limits::queue_depth};
+  QueueTree tree_;
+};
+
+// Of several, Hadoop takes the last. Null if there is none.
+const Element* find_policy(const XmlFile& file) {
+  if (file.root.tag == policy_tag) return &file.root;
+  const auto policies = file.root.all(policy_tag);
+  return policies.empty() ? nullptr : policies.back();
 }
 
 }  // namespace
 
 Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings) {
-  pugi::xml_document document;
-  const auto kept = document.append_child("allocations");
-  Config config{.tree = read_tree(file, kept, findings), .override_named = true};
+  Element kept{.tag = "allocations"};
+  Config config{.tree = TreeReader(file, findings).read(kept), .override_named = true};
   if (with_rules) config.chain = PolicyReader(file, findings).read(find_policy(file), kept);
   config.text.config = to_xml(kept);
   return config;
 }
 
 Chain read_fair_rules(const XmlFile& file, Findings& findings) {
-  const auto policy = find_policy(file);
-  if (policy.empty()) {
-    findings.fail(file.origin(file.root()), "rules in XML must be a <queuePlacementPolicy>");
-  }
-  pugi::xml_document unused;
+  const Element* policy = find_policy(file);
+  if (policy == nullptr)
+    findings.fail(file.origin(file.root), "rules in XML must be a <queuePlacementPolicy>");
+  Element unused;
   return PolicyReader(file, findings).read(policy, unused);
 }
 

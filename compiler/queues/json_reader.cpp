@@ -1,5 +1,6 @@
 // JSON rules. The parser's events are followed, not its tree, to know where each rule stands.
 
+#include "json_writer.hpp"
 #include "names.hpp"
 #include "queues/readers.hpp"
 
@@ -150,19 +151,11 @@ std::string write_json_rules(const std::vector<WrittenRule>& rules) {
     std::string members;
     for (const auto& [key, value, kind] : rule.fields) {
       members += fmt::format(R"({}"{}": {})", members.empty() ? "" : ", ", key,
-                             kind == Kind::flag ? value : Json(value).dump());
+                             kind == Kind::flag ? value : JsonWriter::quoted(value));
     }
     lines += fmt::format("{}\n    {{{}}}", lines.empty() ? "" : ",", members);
   }
   return fmt::format("{{\n  \"rules\": [{}{}]\n}}\n", lines, lines.empty() ? "" : "\n  ");
-}
-
-bool is_utf8(std::string_view text) {
-  try {
-    return !Json(text).dump().empty();
-  } catch (const Json::type_error&) {
-    return false;
-  }
 }
 
 }  // namespace berth::queues

@@ -1,6 +1,3 @@
-pugixml_dep = dependency('pugixml')
-
-compiler_externals += pugixml_dep
 compiler_libs += static_library(
   'queues',
   'resolve.cpp',
@@ -19,9 +16,10 @@ compiler_libs += static_library(
   'fields.cpp',
   'json_reader.cpp',
   'lint.cpp',
+  'properties.cpp',
   'string_reader.cpp',
   'text.cpp',
   'xml.cpp',
-  dependencies: [model_dep, fmt_dep, json_dep, pugixml_dep],
+  dependencies: [model_dep, fmt_dep, json_dep, document_dep],
   kwargs: compiler_options + cold_options,
 )

@@ -28,7 +28,6 @@ Chain read_rules(const Source& source, Findings& findings);
 // {"rules": [...]}, Hadoop's or extended.
 Chain read_json_rules(const Source& source, Findings& findings);
 std::string write_json_rules(const std::vector<WrittenRule>& rules);
-bool is_utf8(std::string_view text);
 
 // u:alice:root.users.alice,g:ops:root.ops, Hadoop's or extended.
 Chain read_string_rules(const Source& source, Findings& findings);

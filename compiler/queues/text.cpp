@@ -5,15 +5,13 @@
 #include <algorithm>
 #include <map>
 
+#include "names.hpp"
+
 namespace berth::queues {
 namespace {
 
 constexpr std::size_t most_findings = 4 * limits::queue_rules;
 constexpr std::size_t shown_rule_bytes = 400;
-
-bool equals_ignoring_case(std::string_view text, std::string_view lower) {
-  return std::ranges::equal(text, lower, [](char a, char b) { return a == b || a + 32 == b; });
-}
 
 }  // namespace
 
@@ -41,8 +39,8 @@ std::vector<std::string> split_list(std::string_view text) {
 }
 
 std::optional<bool> parse_flag(std::string_view text) {
-  if (equals_ignoring_case(trim(text), "true")) return true;
-  if (equals_ignoring_case(trim(text), "false")) return false;
+  if (lower_case(trim(text)) == "true") return true;
+  if (lower_case(trim(text)) == "false") return false;
   return std::nullopt;
 }
 

@@ -7,40 +7,61 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <sstream>
 
 namespace berth::queues {
+namespace {
 
-XmlFile::XmlFile(const Source& source, Findings& findings) : source_(source) {
-  // A value that is one blank is not an empty value, to Hadoop.
-  const auto result = document_.load_buffer(source.text().data(), source.text().size(),
-                                            pugi::parse_default | pugi::parse_ws_pcdata);
-  if (!result) {
-    findings.fail(source.at(static_cast<std::size_t>(result.offset)),
-                  fmt::format("malformed XML: {}", result.description()));
-  }
-  for (auto next = root().next_sibling(); !next.empty(); next = next.next_sibling()) {
-    if (next.type() != pugi::node_element) continue;
-    findings.fail(origin(next), "malformed XML: an element follows the end of the document");
+Element as_property(const document::Field& entry) {
+  const document::Field name = entry[entry["key"].is_null() ? "name" : "key"];
+  if (name.is_null()) name.refuse("is missing");
+  const auto part = [](const char* tag, const document::Field& field) {
+    return Element{.tag = tag, .line = field.line(), .texts = {{field.text(), field.line()}}};
+  };
+  return {.tag = "property",
+          .line = entry.line(),
+          .children = {part("name", name), part("value", entry["value"])}};
+}
+
+// A list of one comes without its brackets.
+void add_properties(const document::Field& top, Element& configuration) {
+  const document::Field holder = top["configuration"].is_map() ? top["configuration"] : top;
+  const document::Field list = holder[holder["properties"].is_null() ? "property" : "properties"];
+  if (!top["scheduler"].is_null())
+    top.refuse(
+        "this is the scheduler's state: its configuration is at /ws/v1/cluster/scheduler-conf");
+  if (list.is_null())
+    list.refuse("is missing, so this is not a scheduler-conf; rules alone have no queue tree");
+  for (const auto& entry : list.is_map() ? std::vector{list} : list.items())
+    configuration.children.push_back(as_property(entry));
+}
+
+}  // namespace
+
+XmlFile read_xml(const Source& source, Findings& findings) {
+  try {
+    return {.name = source.file(), .root = document::read_xml(source.text())};
+  } catch (const document::XmlError& error) {
+    findings.fail({source.file(), source.line(0) + error.line - 1}, error.what(), error.code());
   }
 }
 
-Origin XmlFile::origin(pugi::xml_node node) const {
-  return source_.at(static_cast<std::size_t>(std::max<std::ptrdiff_t>(node.offset_debug(), 0)));
+XmlFile read_properties_json(const Source& source, Findings& findings) {
+  XmlFile file{.name = source.file(), .root = {.tag = "configuration", .line = 1}};
+  try {
+    document::read_json(document::decode(source.text()),
+                        {.document = [&](const document::Value& top) {
+                          add_properties(document::Field(top), file.root);
+                        }});
+  } catch (const Error& error) {
+    findings.fail({source.file()}, error.what());
+  }
+  return file;
 }
 
-Source XmlFile::text(pugi::xml_node element) const {
-  Source text(source_.file());
-  for (const auto piece : element.children()) {
-    if (piece.type() != pugi::node_element) text.append(piece.value(), origin(piece).line);
-  }
+Source XmlFile::text(const Element& element) const {
+  Source text(name);
+  for (const Element::Text& piece : element.texts) text.append(piece.text, piece.line);
   return text;
-}
-
-std::string to_xml(pugi::xml_node node) {
-  std::ostringstream text;
-  node.print(text, "", pugi::format_raw);
-  return std::move(text).str();
 }
 
 std::string child_path(const QueueTree& tree, std::string_view parent, std::string_view name,

@@ -2,32 +2,30 @@
 
 // The two schedulers' XML files.
 
+#include "document/xml.hpp"
 #include "queues/readers.hpp"
-
-#include <pugixml.hpp>
 
 #include <string>
 #include <string_view>
 
 namespace berth::queues {
 
+using document::Element;
+
 // A parsed file, whose elements know their lines.
-class XmlFile {
- public:
-  // Throws a QueueError if it is malformed.
-  XmlFile(const Source& source, Findings& findings);
+struct XmlFile {
+  std::string name{};
+  Element root{};
 
-  [[nodiscard]] pugi::xml_node root() const { return document_.document_element(); }
-  [[nodiscard]] Origin origin(pugi::xml_node node) const;
+  [[nodiscard]] Origin origin(const Element& element) const { return {name, element.line}; }
   // The text and CDATA inside an element.
-  [[nodiscard]] Source text(pugi::xml_node element) const;
-
- private:
-  const Source& source_;
-  pugi::xml_document document_;
+  [[nodiscard]] Source text(const Element& element) const;
 };
 
-std::string to_xml(pugi::xml_node node);
+// Each throws a QueueError if the text is malformed.
+XmlFile read_xml(const Source& source, Findings& findings);
+// What a ResourceManager's scheduler-conf or /conf gives as JSON, as the same in XML.
+XmlFile read_properties_json(const Source& source, Findings& findings);
 
 // Both read the tree, and the rules if `with_rules`. Their text is what they made use of.
 Config read_capacity_xml(const XmlFile& file, bool with_rules, const FileReader& read_file,

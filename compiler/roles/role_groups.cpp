@@ -13,6 +13,7 @@
 #include "constraint/selector_parser.hpp"
 #include "document/document.hpp"
 #include "names.hpp"
+#include "stackable.hpp"
 
 namespace berth::roles {
 namespace {
@@ -134,11 +135,13 @@ Value overlay(const Value& base, const Value& top) {
 struct Inheritance {
   Group group{};
   Value config = document::make_map({});
+  StackableConfig stackable{};
 };
 
 class Reader {
  public:
-  explicit Reader(std::string_view source) : source_(source) {}
+  Reader(std::string_view source, RoleDialect dialect)
+      : source_(source), is_stackable_(dialect == RoleDialect::stackable) {}
 
   Document read(std::string_view text) && {
     const document::Receiver receiver{[this](const Value& root) { add_document(Field(root)); }};
@@ -146,7 +149,7 @@ class Reader {
     const bool json = first != std::string_view::npos && text[first] == '"' &&
                       text.substr(0, first).find('{') != std::string_view::npos;
     (json ? document::read_json : document::read_yaml)(text, receiver);
-    if (tag_lines_.empty()) {
+    if (cluster_lines_.empty()) {
       throw Error(ErrorCode::invalid_argument,
                   "there is no role: a role is a map with `selectors` or `roleGroups`, at the top "
                   "level or under `spec`");
@@ -155,20 +158,37 @@ class Reader {
   }
 
  private:
-  // A manifest may have other resources beside the one with the roles.
+  // A manifest may have other resources beside those with roles.
   void add_document(const Field& root) {
+    document::refuse_yarn_service(root);
+    if (root["items"].is_list() && !root["kind"].is_null()) {
+      for (const Field& item : root["items"].items()) add_document(item);
+      return;
+    }
     const bool under_spec = root["spec"].is_map() && !has_groups(root["spec"].value());
-    const bool had_roles = !tag_lines_.empty();
     const bool in_resource = under_spec || !root["apiVersion"].is_null();
+    tag_lines_.clear();
     for (const Field& entry : (under_spec ? root["spec"] : root).entries()) {
       if (entry.key().starts_with("x-") || entry.key().starts_with('.')) continue;
       if (!has_groups(entry.value())) {
         pass_over(entry, in_resource);
-      } else if (had_roles) {
-        entry.refuse("an earlier document has roles too: give each application its own file");
-      } else {
-        add_role(entry);
+        continue;
       }
+      if (tag_lines_.empty()) begin_cluster(in_resource ? read_identity(root) : Identity(), entry);
+      add_role(entry);
+    }
+  }
+
+  void begin_cluster(Identity identity, const Field& first_role) {
+    identity_ = std::move(identity);
+    if (!cluster_lines_.empty() && (identity_.key().empty() || cluster_lines_.contains(""))) {
+      first_role.refuse(
+          "an earlier document has roles too: give each a metadata.name, or a file of its own");
+    }
+    if (const auto [first, added] = cluster_lines_.emplace(identity_.key(), first_role.line());
+        !added) {
+      first_role.refuse(fmt::format("its resource has the kind and the name of the one on line {}",
+                                    first->second));
     }
   }
 
@@ -186,7 +206,9 @@ class Reader {
     claim_tag(field, field.key());
     Settings settings(role_keys);
     for (const Field& entry : field.entries()) settings.add(entry);
-    Inheritance role{.group = {.role = field.key()}};
+    Inheritance role{.group = {.role = field.key(), .cluster = identity_.key()}};
+    if (!role.group.cluster.empty()) role.group.labels[cluster_label] = role.group.cluster;
+    warn_of_overrides(field);
     inherit(role, settings);
     if (const Field* groups = settings.find("selectors")) {
       for (const Field& group : groups->entries()) add_group(group, role);
@@ -208,6 +230,16 @@ class Reader {
     if (const Field* cap = settings.find("instancesPerNode")) group.per_node = read_count(*cap, 1);
     inherit(inherited, settings);
     group.config = document::to_json(inherited.config, true);
+    warn_of_overrides(field);
+    if (is_stackable_) {
+      apply_stackable(field, identity_, inherited.stackable, group);
+      if (group.instances && settings.find("instancesPerNode") == nullptr)
+        group.per_node = max_instances;
+    } else if (identity_.is_stackables && !group.instances && !identity_.runs_everywhere()) {
+      warn(field,
+           "has no replicas, so it gets one on every node. With --dialect stackable it gets one in "
+           "all");
+    }
 
     instances_ += group.instances.value_or(0);
     within(field, [&] {
@@ -255,12 +287,26 @@ class Reader {
       const std::string& text = memory.text();
       heir.group.resources["memory"] = within(memory, [&] { return read_memory(text); });
     }
+    if (is_stackable_)
+      heir.stackable.overlay(
+          *config, [this](const Field& field) { return place_of(field); }, document_.warnings);
     for (const auto* key : {"affinity", "resources"}) {
-      if (const Field unused = (*config)[key]; !unused.is_null()) {
-        warn(unused, "is passed on, but only selector, constraint, cores and memory place it");
+      if (const Field unused = (*config)[key]; !unused.is_null() && !is_stackable_) {
+        warn(unused,
+             "is passed on, but only selector, constraint, cores and memory place it. With "
+             "--dialect stackable, this does too");
       }
     }
     heir.config = overlay(heir.config, config->value());
+  }
+
+  void warn_of_overrides(const Field& owner) {
+    if (!is_stackable_ || !owner["podOverrides"].is_map()) return;
+    for (const auto* key :
+         {"affinity", "nodeName", "nodeSelector", "tolerations", "topologySpreadConstraints"}) {
+      if (const Field unused = owner["podOverrides"]["spec"][key]; !unused.is_null())
+        warn(unused, "is not read, and does not place it");
+    }
   }
 
   // Role "a-b" with group "c" and role "a" with group "b-c" would share their ids.
@@ -281,16 +327,19 @@ class Reader {
   }
 
   std::string_view source_;
+  bool is_stackable_;
   Document document_;
-  std::map<std::string, std::size_t> tag_lines_;
+  std::map<std::string, std::size_t> cluster_lines_;
+  Identity identity_;                             // of the resource that is being read
+  std::map<std::string, std::size_t> tag_lines_;  // likewise
   std::size_t instances_ = 0;
 };
 
 }  // namespace
 
-Document read_document(std::string_view bytes, const std::string& source) {
+Document read_document(std::string_view bytes, const std::string& source, RoleDialect dialect) {
   return document::located([&] { return source; },
-                           [&] { return Reader(source).read(document::decode(bytes)); });
+                           [&] { return Reader(source, dialect).read(document::decode(bytes)); });
 }
 
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

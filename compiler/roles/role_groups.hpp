@@ -3,6 +3,8 @@
 // Role-group documents: the roles of an application, and for each its groups of like instances.
 
 #include <berth/quantity.hpp>
+#include <berth/request.hpp>
+#include <berth/role_plan.hpp>
 
 #include <cstddef>
 #include <optional>
@@ -25,6 +27,17 @@ struct WrittenConstraint {
   std::string place{};  // "spark.yaml: line 7: worker.constraint"
 };
 
+// A required term of pod affinity. Its scope is the level, of some table, that has its key.
+struct Affinity {
+  bool attracts = true;
+  std::string topology_key{};
+  std::string target{};
+  std::string place{};
+};
+
+// Says which resource of a file an instance is of.
+inline constexpr const char* cluster_label = "berth/cluster";
+
 // With all that it inherits from its role.
 struct Group {
   std::string role{};
@@ -36,8 +49,15 @@ struct Group {
   std::string config = "{}";  // JSON with sorted keys, so equal configs are equal text
   Resources resources{};      // of one instance
 
-  // Unique in the document, and no role's name.
-  [[nodiscard]] std::string tag() const { return role + "-" + name; }
+  std::string cluster{};      // "hive.lake", if it is of a resource that has a name
+  bool is_qualified = false;  // by its cluster, since another has a role of that name
+  ContainerLabels labels{};   // of its instances
+  std::vector<Affinity> affinities{};
+  bool spreads_role = false;  // it takes the nodes that have the fewest of its role
+
+  [[nodiscard]] std::string role_tag() const { return is_qualified ? cluster + '.' + role : role; }
+  // Unique in its cluster, and no role's name.
+  [[nodiscard]] std::string tag() const { return role_tag() + "-" + name; }
 };
 
 struct Document {
@@ -46,7 +66,8 @@ struct Document {
 };
 
 // YAML or JSON. Errors and warnings name `source`, the line and the field.
-Document read_document(std::string_view bytes, const std::string& source = "roles");
+Document read_document(std::string_view bytes, const std::string& source = "roles",
+                       RoleDialect dialect = RoleDialect::berth);
 
 // The AND of the group's constraints. Adds what they draw to `warnings`.
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

@@ -1,5 +1,7 @@
 #include "search.hpp"
 
+#include <berth/progress.hpp>
+
 #include <algorithm>
 #include <utility>
 
@@ -100,6 +102,7 @@ void Search::push(const Choice& choice, std::optional<std::vector<Choice>> other
   kind.containers[kind.placed].slot = choice.slot;
   kind.containers[kind.placed++].devices = choice.devices;
   state_ += choice.hash();
+  Progress::report("searching", path_.size(), gang_.size());
   work_ += work_per_step;
   if (path_.size() == gang_.size() && !gang_.has_spares()) return;  // nobody comes after it
   if (kind.placed == 1) kind.trial_class = open_class(trial_, kind.description);

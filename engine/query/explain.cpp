@@ -8,9 +8,11 @@
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
 #include "counted.hpp"
+#include "likeness.hpp"
 #include "names.hpp"
 #include "rank/explain_score.hpp"
 #include "table/classes.hpp"
+#include "table/columns.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
 #include "taints.hpp"
@@ -262,17 +264,42 @@ std::optional<std::string> absent_tag_hint(Evaluator& evaluator, const Snapshot&
                      quote(term.name), term.name);
 }
 
+template <class Record>
+std::vector<std::string> keys_in(const Snapshot& view, store::HashIndex<Record> index) {
+  std::vector<std::string> keys;
+  for (const auto record : index.all(view)) keys.push_back(key_of(view, record));
+  return keys;
+}
+
+std::vector<std::string> label_keys(const Snapshot& view) {
+  std::vector<std::string> keys;
+  for (const std::string& column : keys_in(view, table::column_index())) {
+    const auto [kind, owner, name] = table::split_column_key(column);
+    if (kind == table::ColumnKind::label_key) keys.emplace_back(owner);
+  }
+  return keys;
+}
+
+std::optional<std::string> unknown_app_hint(const Snapshot& view, std::string_view app) {
+  if (table::app_index().find(view, app)) return std::nullopt;
+  return "there is no application " + quote(app) +
+         did_you_mean(app, keys_in(view, table::app_index()));
+}
+
 // Usually a slip of the pen.
 std::optional<std::string> unknown_name_hint(Evaluator& evaluator, const Snapshot& view,
-                                             const Clause& clause) {
+                                             const Clause& clause, std::string_view asker) {
   const Term& term = clause.tree.term;
   if (clause.tree.kind != Tree::Kind::term || term.min < 1) return std::nullopt;
   if (term.subject == Subject::resource && !table::resource_index().find(view, term.name)) {
-    return "no node has the resource " + quote(term.name);
+    return "no node has the resource " + quote(term.name) +
+           did_you_mean(term.name, keys_in(view, table::resource_index()));
   }
-  if (term.subject == Subject::label &&
+  if (term.subject == Subject::tag && term.space == Namespace::app_id && term.owner != asker)
+    return unknown_app_hint(view, term.owner);
+  if ((term.subject == Subject::label || term.subject == Subject::label_key) &&
       is_nowhere(evaluator, view, {.subject = Subject::label_key, .name = term.name})) {
-    return "no node has the label " + quote(term.name);
+    return "no node has the label " + quote(term.name) + did_you_mean(term.name, label_keys(view));
   }
   if (term.subject == Subject::partition && term.values.size() == 1 &&
       is_nowhere(evaluator, view, term)) {
@@ -305,7 +332,8 @@ std::vector<std::string> hints(Evaluator& evaluator, const Snapshot& view, const
     const std::size_t before = found.size();
     if (auto hint = absent_tag_hint(evaluator, view, query, clause))
       found.push_back(std::move(*hint));
-    if (auto hint = unknown_name_hint(evaluator, view, clause)) found.push_back(std::move(*hint));
+    if (auto hint = unknown_name_hint(evaluator, view, clause, owner_of(query.request())))
+      found.push_back(std::move(*hint));
     for (const Verdict& other : verdicts) {
       if (auto hint = clash_hint(verdict, other)) found.push_back(std::move(*hint));
     }

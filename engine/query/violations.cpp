@@ -1,5 +1,7 @@
 #include "violations.hpp"
 
+#include <berth/progress.hpp>
+
 #include <algorithm>
 
 #include "counted.hpp"
@@ -147,6 +149,7 @@ std::vector<Violation> violations(const Snapshot& view, const Containers& contai
   std::optional<Query> query;
   std::vector<Violation> found;
   const auto explain_one = [&](const Obligations& obligations, auto container) {
+    Progress::report("explaining violations", found.size());
     if (!query || query->request() != obligations.request()) {
       query.emplace(obligations.request()).refresh(view);
     }

@@ -294,6 +294,10 @@ Request decode_request(const Fields& fields) {
   return request;
 }
 
+Request decode_lone_request(const Value& object) {
+  return decode_request({object, {"app guard prefer strategy precedence", request_fields}});
+}
+
 PlaceOptions decode_place_options(const Fields& fields) {
   PlaceOptions options;
   fields.read("dry_run", options.dry_run);
@@ -354,6 +358,10 @@ ResourceRequest decode_resource_request(const Value& value) {
     entry.execution_type = decode_enum<ExecutionType>(*type, execution_names);
   }
   return entry;
+}
+
+RoleDialect decode_dialect(const Fields& fields) {
+  return decode_choice<RoleDialect>(fields, "dialect", dialect_names).value_or(RoleDialect::berth);
 }
 
 ScheduleOptions decode_schedule_options(const Fields& fields) {

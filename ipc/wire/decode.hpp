@@ -6,6 +6,7 @@
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 #include <berth/resource_request.hpp>
+#include <berth/role_plan.hpp>
 
 #include <string_view>
 
@@ -47,11 +48,14 @@ NodeFilter decode_node_filter(const Fields& fields);
 AllocationFilter decode_filter(const Fields& fields);
 // With a member's `guard`, `prefer`, `strategy` and `precedence`, if they are there.
 Request decode_request(const Fields& fields);
+// Of an object that has nothing else.
+Request decode_lone_request(const Value& object);
 PlaceOptions decode_place_options(const Fields& fields);
 Quota decode_quota(const Fields& fields);
 Budget decode_budget(const Fields& fields);
 RebalanceOptions decode_rebalance_options(const Fields& fields);
 ResourceRequest decode_resource_request(const Value& value);
+RoleDialect decode_dialect(const Fields& fields);
 ScheduleOptions decode_schedule_options(const Fields& fields);
 
 }  // namespace berth::wire

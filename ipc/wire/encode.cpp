@@ -9,7 +9,7 @@
 namespace berth::wire {
 namespace {
 
-void encode_labels(Writer& out, const Labels& labels) {
+void encode_labels(JsonWriter& out, const Labels& labels) {
   for (auto label = labels.begin(); label != labels.end();) {
     const std::string& key = label->first;
     std::vector<std::string> values;
@@ -23,12 +23,12 @@ void encode_labels(Writer& out, const Labels& labels) {
 }
 
 template <class Enum>
-void encode_choice(Writer& out, std::string_view name, std::optional<Enum> choice,
+void encode_choice(JsonWriter& out, std::string_view name, std::optional<Enum> choice,
                    std::span<const std::string_view> names) {
   if (choice) out.field(name, names[static_cast<std::size_t>(*choice)]);
 }
 
-void encode_spread(Writer& out, const Spread& spread) {
+void encode_spread(JsonWriter& out, const Spread& spread) {
   out.field("scope", spread.scope).field("tag", spread.tag).field("max_skew", spread.max_skew);
   out.field_if_set("soft", spread.soft);
   if (spread.min_domains != 1) out.field("min_domains", spread.min_domains);
@@ -36,19 +36,19 @@ void encode_spread(Writer& out, const Spread& spread) {
   encode_choice(out, "node_taints_policy", spread.node_taints_policy, policy_names);
 }
 
-void encode_taint(Writer& out, const Taint& taint) {
+void encode_taint(JsonWriter& out, const Taint& taint) {
   out.field("key", taint.key).field_if_set("value", taint.value);
   out.field("effect", effect_names.at(static_cast<std::size_t>(taint.effect)));
 }
 
-void encode_toleration(Writer& out, const Toleration& toleration) {
+void encode_toleration(JsonWriter& out, const Toleration& toleration) {
   out.field_if_set("key", toleration.key)
       .field("operator", operator_names.at(toleration.exists ? 1 : 0))
       .field_if_set("value", toleration.value);
   encode_choice(out, "effect", toleration.effect, effect_names);
 }
 
-void encode_choice_rules(Writer& out, const Allocation& allocation) {
+void encode_choice_rules(JsonWriter& out, const Allocation& allocation) {
   if (allocation.partition) out.field("partition", *allocation.partition);
   if (!allocation.tolerations.empty()) {
     out.objects("tolerations", allocation.tolerations, encode_toleration);
@@ -56,7 +56,7 @@ void encode_choice_rules(Writer& out, const Allocation& allocation) {
   if (!allocation.spread.empty()) out.objects("spread", allocation.spread, encode_spread);
   out.field_if_set("score", allocation.score);
   if (!allocation.prefer.empty()) {
-    out.objects("prefer", allocation.prefer, [](Writer& item, const Preference& preference) {
+    out.objects("prefer", allocation.prefer, [](JsonWriter& item, const Preference& preference) {
       item.field("expression", preference.expression).field("weight", preference.weight);
     });
   }
@@ -67,7 +67,7 @@ void encode_choice_rules(Writer& out, const Allocation& allocation) {
 
 }  // namespace
 
-void encode_node(Writer& out, const Node& node) {
+void encode_node(JsonWriter& out, const Node& node) {
   out.field("name", node.name)
       .field("rack", node.rack)
       .field_if_set("partition", node.partition)
@@ -78,7 +78,15 @@ void encode_node(Writer& out, const Node& node) {
   if (!node.taints.empty() || node.clears_taints) out.objects("taints", node.taints, encode_taint);
 }
 
-void encode_application(Writer& out, const Application& application) {
+void encode_level(JsonWriter& out, const Level& level) {
+  out.field("name", level.name).field("label", level.label);
+}
+
+void encode_partition(JsonWriter& out, const Partition& partition) {
+  out.field("name", partition.name).field("exclusive", partition.exclusive);
+}
+
+void encode_application(JsonWriter& out, const Application& application) {
   out.field("id", application.id)
       .field("tags", application.tags)
       .field_if_set("user", application.user)
@@ -88,13 +96,13 @@ void encode_application(Writer& out, const Application& application) {
       .field_if_set("mapped", application.mapped);
 }
 
-void encode_queues(Writer& out, const QueueState& state) {
+void encode_queues(JsonWriter& out, const QueueState& state) {
   out.field_if_set("config", state.config);
   if (state.rules) out.field("rules", *state.rules);
   out.field_if_set("created", state.created);
 }
 
-void encode_allocation(Writer& out, const Allocation& allocation) {
+void encode_allocation(JsonWriter& out, const Allocation& allocation) {
   out.field("id", allocation.id)
       .field("app", allocation.app)
       .field("node", allocation.node)
@@ -123,18 +131,18 @@ void encode_allocation(Writer& out, const Allocation& allocation) {
   }
 }
 
-void encode_constraint_key(Writer& out, const Constraint& constraint) {
+void encode_constraint_key(JsonWriter& out, const Constraint& constraint) {
   out.field_if_set("app", constraint.app)
       .field_if_set("source_tags", constraint.source_tags)
       .field_if_set("name", constraint.name);
 }
 
-void encode_constraint(Writer& out, const Constraint& constraint) {
+void encode_constraint(JsonWriter& out, const Constraint& constraint) {
   encode_constraint_key(out, constraint);
   out.field("expression", constraint.expression);
 }
 
-void encode_quota(Writer& out, const Quota& quota) {
+void encode_quota(JsonWriter& out, const Quota& quota) {
   out.field("name", quota.name)
       .field_if_set("app", quota.app)
       .field_if_set("app_tag", quota.app_tag)
@@ -142,7 +150,7 @@ void encode_quota(Writer& out, const Quota& quota) {
       .field("resources", quota.resources);
 }
 
-void encode_budget(Writer& out, const Budget& budget) {
+void encode_budget(JsonWriter& out, const Budget& budget) {
   out.field("name", budget.name)
       .field("target", budget.target)
       .field("min_running", budget.min_running)
@@ -150,7 +158,7 @@ void encode_budget(Writer& out, const Budget& budget) {
   if (budget.disruptions_allowed) out.field("disruptions_allowed", *budget.disruptions_allowed);
 }
 
-void encode_resource_request(Writer& out, const ResourceRequest& entry) {
+void encode_resource_request(JsonWriter& out, const ResourceRequest& entry) {
   out.field("priority", entry.priority)
       .field("id", entry.id)
       .field("name", entry.name)

@@ -12,16 +12,16 @@ namespace {
 constexpr std::string_view batch_opening = R"({"op":"batch","ops":[)";
 constexpr std::string_view batch_closing = "]}";
 
-Writer begin(std::string_view op) {
-  Writer out;
+JsonWriter begin(std::string_view op) {
+  JsonWriter out;
   out.field("op", op);
   return out;
 }
 
 template <class Record>
 std::string line_for(std::string_view op, const Record& record,
-                     void (*encode)(Writer&, const Record&)) {
-  Writer out = begin(op);
+                     void (*encode)(JsonWriter&, const Record&)) {
+  JsonWriter out = begin(op);
   encode(out, record);
   return out.line();
 }
@@ -47,19 +47,22 @@ std::string batch_of(std::span<const std::string> operations) {
 }  // namespace
 
 std::string operation_for(const Node& node) {
-  Writer out = begin("node");
+  JsonWriter out = begin("node");
   encode_node(out, node);
   if (node.partition.empty()) out.field("partition", nullptr);  // left out, it would be kept
   return out.line();
 }
 
 std::string operation_for(const Level& level) {
-  return begin("level").field("name", level.name).field("label", level.label).line();
+  JsonWriter out = begin("level");
+  encode_level(out, level);
+  return out.line();
 }
 
 std::string operation_for(const Partition& partition) {
-  Writer out = begin("partition");
-  return out.field("name", partition.name).field("exclusive", partition.exclusive).line();
+  JsonWriter out = begin("partition");
+  encode_partition(out, partition);
+  return out.line();
 }
 
 std::string operation_for(const Application& application) {
@@ -91,15 +94,16 @@ std::vector<std::string> operations_for(const Ask& ask, AskReply reply) {
   constexpr std::size_t part_bytes = 256 << 10;
   std::vector<std::string> lines;
   for (auto next = ask.requests.begin(); next != ask.requests.end();) {
-    std::vector<Writer> entries;
+    std::vector<JsonWriter> entries;
     for (std::size_t bytes = 0; bytes < part_bytes && next != ask.requests.end(); ++next) {
       encode_resource_request(entries.emplace_back(), *next);
       bytes += entries.back().line().size();
     }
-    Writer out = begin("ask");
+    JsonWriter out = begin("ask");
     out.field("app", ask.app);
     if (reply == AskReply::quiet) out.field("quiet", true);
-    out.objects("requests", entries, [](Writer& item, const Writer& entry) { item.append(entry); });
+    out.objects("requests", entries,
+                [](JsonWriter& item, const JsonWriter& entry) { item.append(entry); });
     lines.push_back(out.line());
   }
   return lines;
@@ -117,7 +121,7 @@ std::string update_to(const Allocation& allocation) {
 }
 
 std::string removal_of(const Constraint& constraint) {
-  Writer out = begin("constraint");
+  JsonWriter out = begin("constraint");
   encode_constraint_key(out, constraint);
   return out.field("expression", nullptr).line();
 }

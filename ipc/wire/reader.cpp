@@ -152,8 +152,7 @@ Value Reader::read(std::string_view line) {
     throw Error(ErrorCode::limit, fmt::format("the line is longer than the limit of {} MiB",
                                               limits::line_bytes >> 20));
   }
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  line = without_byte_order_mark(line);
 
   Element root;
   if (const auto error = parser_.parse(line.empty() ? "" : line.data(), line.size()).get(root)) {

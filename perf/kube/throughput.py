@@ -96,11 +96,11 @@ class Benchmark:
         self.port = cluster.reserve_port()
         self.post([("nodes", self.node(number)) for number in range(nodes)])
 
-    def post(self, things: list[tuple[str, object]]) -> None:
+    def post(self, things: list[tuple[str, object]], token: str | None = None) -> None:
         def send(share: list[tuple[str, object]]) -> None:
             with self.cluster.connect() as connection:
                 for path, thing in share:
-                    status, text = self.cluster.send(connection, "POST", "/api/v1/" + path, thing)
+                    status, text = self.cluster.send(connection, "POST", "/api/v1/" + path, thing, token)
                     assert status == 201, text
 
         with ThreadPoolExecutor(CLIENTS) as pool:
@@ -132,7 +132,7 @@ class Benchmark:
         """The scheduler is the last of the processes."""
         if setup == "bare":
             bindings = [self.binding(number) for number in range(self.pods)]
-            stack.enter_context(ThreadPoolExecutor(1)).submit(self.post, bindings)
+            stack.enter_context(ThreadPoolExecutor(1)).submit(self.post, bindings, self.cluster.scheduler_token)
             return {}
         if setup == "berth":
             (self.cluster.folder / "own").unlink(missing_ok=True)

@@ -6,19 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <locale>
-#include <utility>
 
 namespace berth {
 namespace {
-
-constexpr bool is_control(char character) {
-  return static_cast<unsigned char>(character) < 0x20 || character == 0x7f;
-}
-
-bool continues_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
-}
 
 [[noreturn]] void refuse(std::string_view what, std::string_view text, std::string_view why) {
   throw Error(ErrorCode::invalid_argument,
@@ -33,55 +23,17 @@ void check_length(std::string_view what, std::string_view text, std::size_t limi
   }
 }
 
-bool is_utf8(std::string_view text) {
-  if (std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; })) return true;
-  const auto opens_surrogate = [](char lead, char next) {
-    return lead == '\xed' && (next & 0x20) != 0;
-  };
-  // The standard library's decoder lets surrogates by.
-  if (std::ranges::adjacent_find(text, opens_surrogate) != text.end()) return false;
-  const auto& decoder =
-      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
-  const std::u8string bytes(text.begin(), text.end());
-  std::mbstate_t state{};
-  return std::cmp_equal(
-      decoder.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size()), bytes.size());
-}
-
 }  // namespace
 
 void check_utf8(std::string_view what, std::string_view text) {
   if (!is_utf8(text)) refuse(what, text, "is not UTF-8");
 }
 
-std::string printable(std::string_view text) {
-  constexpr std::string_view hex = "0123456789abcdef";
-  std::string shown;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<unsigned char>(text[i]);
-    // Terminals also obey U+0080 to U+009F.
-    const bool wide_control = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
-    if (wide_control) byte = static_cast<unsigned char>(text[++i]);
-    if (wide_control || is_control(text[i])) {
-      shown += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
-    } else {
-      shown += text[i];
-    }
-  }
-  return shown;
-}
-
-std::string quote(std::string_view text) {
-  std::size_t shown = std::min<std::size_t>(text.size(), 120);
-  while (shown > 0 && shown < text.size() && continues_character(text[shown])) --shown;
-  return printable(text.substr(0, shown)).insert(0, 1, '\'') + (shown < text.size() ? "...'" : "'");
-}
-
 bool is_word_character(char character) {
   static constexpr auto verdicts = [] {
     std::array<bool, 256> table{};
     for (std::size_t byte = 0; byte < table.size(); ++byte)
-      table[byte] = !is_control(static_cast<char>(byte));
+      table[byte] = byte >= ' ' && byte != 0x7f;
     for (const char mark : std::string_view(" ,:;()[]=!<>")) table[mark] = false;
     return table;
   }();

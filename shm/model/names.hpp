@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "text.hpp"
+
 namespace berth {
 
 inline constexpr std::string_view default_rack = "/default-rack";
@@ -18,11 +20,6 @@ inline constexpr std::string_view any_tag = "*";
 inline bool is_label_scope(std::string_view name) {
   return name.starts_with("label/");
 }
-
-// Users' text with its control characters escaped.
-std::string printable(std::string_view text);
-// The same for a message: in single quotes, and cut short if long.
-std::string quote(std::string_view text);
 
 // False for blanks, control characters and the punctuation of expressions: ,:;()[]=!<>
 bool is_word_character(char character);

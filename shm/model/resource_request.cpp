@@ -37,7 +37,11 @@ std::weak_ordering operator<=>(const ResourceRequest& left, const ResourceReques
                              std::tie(left.priority, right.name, right.execution_type);
   if (std::is_eq(order)) order = compare_sizes(left.resources, right.resources);
   if (std::is_eq(order)) order = std::tie(left.count, left.id) <=> std::tie(right.count, right.id);
-  return order;
+  const auto rest = [](const ResourceRequest& each) {
+    return std::tie(each.resources, each.relax_locality, each.partition, each.locality_wait,
+                    each.tags, each.expression);
+  };
+  return std::is_eq(order) ? rest(left) <=> rest(right) : order;
 }
 
 std::vector<ResourceRequest> requests_at(const ResourceRequest& common,

@@ -1,6 +1,7 @@
 #include "writer_lock.hpp"
 
 #include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -107,6 +108,7 @@ std::uint64_t WriterLock::enrol() {
                               "table {} locked for {} ms",
                               quote(segment_.name()), patience_.count()));
     }
+    Progress::report("waiting for the writer lock");
     std::this_thread::sleep_for(5 * nap);
   }
   return claim_;
@@ -173,6 +175,7 @@ void WriterLock::wait(std::uint64_t claim) {
                               "ms without moving. If it is stopped, continue it or kill it",
                               process_of(seen), quote(segment_.name()), patience_.count()));
     }
+    Progress::report("waiting for the writer lock");
     futex_wait(&word_, static_cast<std::uint32_t>(seen), nap);
   }
 }

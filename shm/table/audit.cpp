@@ -1,6 +1,7 @@
 #include "audit.hpp"
 
 #include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
@@ -39,7 +40,11 @@ class Auditor : Findings {
       : Findings(view, problems), levels_(levels(view)), resources_(view, problems) {}
 
   void run() {
-    for (const auto node : node_index().all(view_)) check_node(node);
+    const auto nodes = node_index().all(view_);
+    for (const auto& node : nodes) {
+      Progress::report("checking nodes", &node - nodes.data(), nodes.size());
+      check_node(node);
+    }
     for (const auto app : app_index().all(view_)) check_app(app);
     for (const auto each : class_index().all(view_)) expect_users(each);
     check_totals();
@@ -48,7 +53,11 @@ class Auditor : Findings {
     check_allowances();
     check_request_totals();
     for (const auto domain : domain_index().all(view_)) check_domain(domain);
-    for (const auto column : column_index().all(view_)) check_column(column);
+    const auto columns = column_index().all(view_);
+    for (const auto& column : columns) {
+      Progress::report("checking columns", &column - columns.data(), columns.size());
+      check_column(column);
+    }
     for (const auto& [key, digests] : columns_) report(describe_column(key), "is missing");
     resources_.finish();
   }

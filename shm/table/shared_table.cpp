@@ -94,29 +94,42 @@ Version SharedTable::finish(Transaction& transaction) {
   return version;
 }
 
-void SharedTable::run_batch(Transaction& transaction, bool is_rehearsal,
-                            const std::function<void()>& work) const {
-  Batch batch{.table = this,
-              .transaction = &transaction,
-              .outer = innermost_batch,
-              .failed = false,
-              .serial = next_serial(),
-              .scopes_before = scope_count(transaction),
-              .is_rehearsal = is_rehearsal};
-  struct Close {
-    Batch* outer;
-    ~Close() { innermost_batch = outer; }
-  } const close{batch.outer};
-  innermost_batch = &batch;
-  work();
-  if (batch.failed) {
+SharedTable::Batch::Batch(const SharedTable& its_table, Transaction& its_transaction,
+                          bool rehearses)
+    : table(&its_table),
+      transaction(&its_transaction),
+      serial(next_serial()),
+      scopes_before(scope_count(its_transaction)),
+      is_rehearsal(rehearses),
+      outer(std::exchange(innermost_batch, this)) {}
+
+void SharedTable::Batch::require_whole() const {
+  if (failed)
     throw Error(ErrorCode::invalid_argument, "a write in the batch failed, so none of it is kept");
-  }
+}
+
+SharedTable::OpenBatch::OpenBatch(SharedTable& table) : around_(table.open_batch()) {
+  if (around_ != nullptr) return;
+  Transaction& transaction = writer_.emplace(table.store_).transaction();
+  catch_up(transaction);
+  batch_.emplace(table, transaction, false);
+}
+
+SharedTable::OpenBatch::~OpenBatch() {
+  if (around_ != nullptr) around_->failed = true;
+}
+
+Version SharedTable::OpenBatch::commit() {
+  if (around_ != nullptr) return std::exchange(around_, nullptr)->transaction->pending_version();
+  batch_->require_whole();
+  batch_.reset();
+  return finish(writer_->transaction());
 }
 
 Version SharedTable::batch(const std::function<void()>& work) {
-  if (in_batch()) return write([&](Transaction&) { work(); });
-  return write([&](Transaction& transaction) { run_batch(transaction, false, work); });
+  OpenBatch open(*this);
+  work();
+  return open.commit();
 }
 
 void SharedTable::rehearse(const std::function<void()>& work) const {
@@ -129,7 +142,9 @@ void SharedTable::rehearse(const std::function<void()>& work) const {
     while (has_job(transaction)) advance_job(transaction);
     while (const auto expired = first_expired(transaction))
       release_allocation(transaction, expired);
-    run_batch(transaction, true, work);
+    Batch batch(*this, transaction, true);  // NOLINT(misc-const-correctness): a write marks it
+    work();
+    batch.require_whole();
   });
 }
 

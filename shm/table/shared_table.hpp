@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "jobs.hpp"
 #include "layout.hpp"
@@ -53,6 +54,7 @@ class SharedTable {
     return finish(writer.transaction());
   }
 
+  class OpenBatch;
   // Makes the reads and writes that this thread does inside `work` one transaction.
   Version batch(const std::function<void()>& work);
   // The same on a draft, which is then dropped. As a reader may, `work` may run more than once.
@@ -83,15 +85,22 @@ class SharedTable {
   }
 
  private:
+  // While it lives, this thread's reads and writes go to the transaction.
   struct Batch {
+    Batch(const SharedTable& its_table, Transaction& its_transaction, bool rehearses);
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+    ~Batch() { innermost_batch = outer; }
+
     const SharedTable* table;
     Transaction* transaction;
-    Batch* outer;  // on another table
-    bool failed;   // a write threw part-way, so the batch must not commit
     std::uint64_t serial;
     Scope scopes_before;
     bool is_rehearsal;
+    Batch* outer;         // on another table
+    bool failed = false;  // a write threw part-way, so the batch must not commit
 
+    void require_whole() const;
     [[nodiscard]] bool has_new_level() const { return scope_count(*transaction) != scopes_before; }
   };
 
@@ -101,8 +110,6 @@ class SharedTable {
     return batch;
   }
 
-  void run_batch(Transaction& transaction, bool is_rehearsal,
-                 const std::function<void()>& work) const;
   static void catch_up(Transaction& transaction);
   static Version finish(Transaction& transaction);
 
@@ -110,6 +117,24 @@ class SharedTable {
 
   store::Store store_;
   std::uint64_t serial_;
+};
+
+// A batch from its construction to its end, for a caller that cannot put its work in a function.
+// One thread makes and ends it, the newest first. Without `commit`, nothing is kept: nor of a batch
+// on the same table that it is inside.
+class SharedTable::OpenBatch {
+ public:
+  explicit OpenBatch(SharedTable& table);
+  OpenBatch(const OpenBatch&) = delete;
+  OpenBatch& operator=(const OpenBatch&) = delete;
+  ~OpenBatch();
+
+  Version commit();
+
+ private:
+  Batch* around_;
+  std::optional<store::Writer> writer_;
+  std::optional<Batch> batch_;
 };
 
 }  // namespace berth::table

@@ -100,4 +100,4 @@ class LoadTest(TableTest):
         os.write(terminal, b"$")
         while not shown.endswith(b"$"):
             shown += os.read(screen, 4096)
-        self.assertIn(b"loading 2 of 2 nodes", shown)
+        self.assertIn(b"loading nodes: 2 of 2", shown)

@@ -4,8 +4,10 @@ command_tests = [
   'compile',
   'demo',
   'feed',
+  'foreign_files',
   'formats',
   'full_cluster',
+  'kubernetes_rules',
   'labels',
   'merging',
   'operations',
@@ -16,11 +18,14 @@ command_tests = [
   'requests',
   'roles',
   'safety',
+  'saved_cluster',
   'scores',
+  'stackable',
   'table',
   'top',
   'upgrade',
   'usage',
+  'verbs',
 ]
 
 foreach name : command_tests

@@ -1,7 +1,7 @@
 """The real etcd, kube-apiserver and kube-scheduler, on 127.0.0.1 and for one `with` block.
 
 No kubelet runs, so a pod is taken to run once it is bound. The RBAC rules and the scheduler's
-configuration are the very ones in docs/kubernetes.md and packaging/kubernetes.
+configuration are the very ones in docs/extender.md and packaging/kubernetes.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ def install():
 
 def documented(kind):
     """The manual's YAML block that has an object of this kind."""
-    blocks = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text())
+    blocks = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/extender.md").read_text())
     [block] = (each for each in blocks if f"\nkind: {kind}\n" in each)
     return block
 

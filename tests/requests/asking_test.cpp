@@ -1,3 +1,4 @@
+#include <set>
 #include <unordered_set>
 
 #include "cluster.hpp"
@@ -28,8 +29,18 @@ TEST_CASE("resource requests are ordered as Hadoop orders them") {
   for (std::size_t i = 0; i < rising.size(); ++i) {
     for (std::size_t j = 0; j < rising.size(); ++j) CHECK((rising[i] < rising[j]) == (i < j));
   }
-  CHECK(std::is_eq(ResourceRequest{.relax_locality = false, .partition = "gpu"} <=>
-                   ResourceRequest{}));
+}
+
+TEST_CASE("an ordered set keeps the resource requests that differ") {
+  const std::set<ResourceRequest> set{ResourceRequest{},
+                                      ResourceRequest{},
+                                      {.resources = {{"cpu", 0}}},
+                                      {.relax_locality = false},
+                                      {.partition = ""},
+                                      {.locality_wait = std::chrono::seconds(1)},
+                                      {.tags = {"a"}},
+                                      {.expression = "in,node,a"}};
+  CHECK(set.size() == 7);
 }
 
 TEST_CASE("equality and hashing tell resource requests apart") {

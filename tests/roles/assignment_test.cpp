@@ -48,7 +48,7 @@ struct Shelves final : Site {
   }
 
   std::vector<int> room;
-  std::vector<Demand> demands;
+  std::vector<GroupNeeds> demands;
   std::vector<int> sizes;
   std::vector<int> caps;
   std::map<Seat, int> held;

@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "support/errors.hpp"
 
@@ -182,3 +183,81 @@ TEST_CASE_FIXTURE(Attached, "a C program gets the best nodes, and a view in colu
     CHECK(view->counts[0][row] == (node == "c" ? 0 : 1));
   }
 }
+
+namespace {
+
+bool collect(void* lines, const char* operation) {
+  static_cast<std::vector<std::string>*>(lines)->emplace_back(operation);
+  return true;
+}
+
+TEST_CASE_FIXTURE(Attached, "a batch in C is kept whole or not at all") {
+  static bool keeps = false;
+  const berth_work place_two = [](void* self) {
+    auto& site = *static_cast<Attached*>(self);
+    const berth_placement* placement = nullptr;
+    for (const char* node : {"a", "c"}) {
+      CHECK(code(berth_place(site.client, site.request, 1, nullptr, node, 0, &placement)) == 0);
+    }
+    CHECK(site.passing().empty());
+    return keeps;
+  };
+  std::uint64_t version = 0;
+  CHECK(code(berth_table_batch(table, place_two, static_cast<Attached*>(this), &version)) ==
+        BERTH_INVALID_ARGUMENT);
+  CHECK(passing().size() == 3);
+  keeps = true;
+  CHECK(code(berth_table_batch(table, place_two, static_cast<Attached*>(this), &version)) == 0);
+  CHECK(version == 4);
+  CHECK(passing().empty());
+  CHECK(code(berth_table_batch(table, nullptr, nullptr, &version)) == BERTH_INVALID_ARGUMENT);
+}
+
+TEST_CASE_FIXTURE(Attached, "a dump and a feed in C give each change once") {
+  std::vector<std::string> lines;
+  std::uint64_t version = 0;
+  berth_feed* feed = nullptr;
+  REQUIRE(code(berth_table_dump(table, collect, &lines, &version)) == 0);
+  REQUIRE(code(berth_feed_new(table, version, &feed)) == 0);
+  CHECK(code(berth_apply(client, R"({"op":"node","name":"d"})", &reply)) == 0);
+  const berth_receiver refuse = [](void*, const char*) { return false; };
+  CHECK(code(berth_feed_next(feed, 0, refuse, nullptr, &version)) == BERTH_INVALID_ARGUMENT);
+  for (int call = 0; call < 2; ++call)
+    CHECK(code(berth_feed_next(feed, 0, collect, &lines, &version)) == 0);
+  berth_feed_free(feed);
+  REQUIRE(lines.size() == 4);
+  CHECK(contains(lines[3], R"("name":"d")"));
+  CHECK(version == 4);
+}
+
+TEST_CASE_FIXTURE(Attached, "options in C reach the table and the client") {
+  berth_table_options options{};
+  berth_table* other = nullptr;
+  const std::string second = name + "-small";
+  CHECK(code(berth_table_create_with(second.c_str(), &options, &other)) == BERTH_INVALID_ARGUMENT);
+  options.size = sizeof options;
+  options.journal_bytes = 1 << 20;
+  REQUIRE(code(berth_table_create_with(second.c_str(), &options, &other)) == 0);
+  berth_client_options two_threads{};
+  two_threads.size = sizeof two_threads;
+  two_threads.threads = 2;
+  berth_client* threaded = nullptr;
+  REQUIRE(code(berth_client_new_with(other, &two_threads, &threaded)) == 0);
+  CHECK(code(berth_apply(threaded, R"({"op":"show","what":"stats"})", &reply)) == 0);
+  CHECK(contains(reply, R"("journal_bytes":1048576)"));
+  berth_client_free(threaded);
+  berth_table_free(other);
+  CHECK(code(berth_table_destroy(second.c_str())) == 0);
+
+  std::size_t problems = 1;
+  std::uint32_t format = 0;
+  CHECK(code(berth_table_repair(name.c_str(), nullptr, &problems)) == 0);
+  CHECK(code(berth_table_upgrade(name.c_str(), nullptr, &format)) == 0);
+  CHECK(std::pair(problems, format) == std::pair<std::size_t, std::uint32_t>(0, 2));
+  const std::array<const berth_request*, 2> requests{request, request};
+  std::array<std::size_t, 2> counts{};
+  CHECK(code(berth_query_many(client, requests.data(), 2, counts.data())) == 0);
+  CHECK(counts == std::array<std::size_t, 2>{3, 3});
+}
+
+}  // namespace

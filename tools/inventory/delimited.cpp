@@ -17,7 +17,6 @@ namespace berth::inventory {
 namespace {
 
 using document::refuse_line;
-using document::shown;
 
 constexpr std::size_t max_title_rows = 50;
 constexpr auto name_headings =
@@ -88,11 +87,11 @@ Header find_header(std::string_view text, char usual_delimiter, const DelimitedO
   if (widest) return *widest;
   const std::string_view first = trimmed(text).substr(0, trimmed(text).find('\n'));
   const auto wanted =
-      options.name_column.empty() ? "name, host, hostname or node" : shown(options.name_column);
+      options.name_column.empty() ? "name, host, hostname or node" : quote(options.name_column);
   refuse_line(1 + std::ranges::count(text.substr(0, text.find(first)), '\n'),
               fmt::format("found no header with a column called {} in a file that starts with {}; "
                           "--name-column and --delimiter say how to read it",
-                          wanted, shown(first)));
+                          wanted, quote(first)));
 }
 
 // The column that names the nodes. `name` outranks its synonyms, which are then labels.
@@ -106,7 +105,7 @@ std::size_t find_name_column(const Row& header, const DelimitedOptions& options)
   if (found.size() > 1) {
     refuse_line(header.line,
                 fmt::format("either {} or {} could name the nodes: choose with --name-column",
-                            shown(header.cells[found[0]]), shown(header.cells[found[1]])));
+                            quote(header.cells[found[0]]), quote(header.cells[found[1]])));
   }
   return found.front();
 }
@@ -158,7 +157,7 @@ class Reader {
   void require_columns(std::string_view option, const std::vector<std::string>& headings) const {
     for (const auto& wanted : headings) {
       if (is_among(wanted, header_.row.cells)) continue;
-      refuse_line(header_.row.line, fmt::format("{}: the header has no {}", option, shown(wanted)));
+      refuse_line(header_.row.line, fmt::format("{}: the header has no {}", option, quote(wanted)));
     }
   }
 
@@ -175,11 +174,11 @@ class Reader {
       const bool again =
           use == Column::Use::label && lower_case(key) == lower_case(columns_[name_at_].key);
       if (again || !seen.insert(key).second) {
-        refuse_line(header_.row.line, "duplicate column " + shown(key));
+        refuse_line(header_.row.line, "duplicate column " + quote(key));
       }
       if (use == Column::Use::label && key.find_first_of(" \n,:;()[]=!<>") != std::string::npos) {
         warn(header_.row.line,
-             fmt::format("column {} is a label that no selector can name", shown(key)));
+             fmt::format("column {} is a label that no selector can name", quote(key)));
       }
     }
   }
@@ -196,7 +195,7 @@ class Reader {
     if (row.cells.size() < columns_.size() || row.width() > columns_.size()) {
       refuse_line(row.line, fmt::format("the row that starts with {} has {} cell(s), but the "
                                         "header on line {} has {}",
-                                        shown(row.cells.front()), row.cells.size(),
+                                        quote(row.cells.front()), row.cells.size(),
                                         header_.row.line, columns_.size()));
     }
     NodeUpdate update{.merge_keys = true};
@@ -205,7 +204,7 @@ class Reader {
       const auto place = [&] {
         const std::string& heading = header_.row.cells[at];
         return fmt::format("line {}: column {}", row.line,
-                           heading.empty() ? std::to_string(at + 1) : shown(heading));
+                           heading.empty() ? std::to_string(at + 1) : quote(heading));
       };
       document::located(place, [&] { set(update, columns_[at], row.cells[at]); });
     }
@@ -216,7 +215,7 @@ class Reader {
   void set(NodeUpdate& update, const Column& column, const std::string& cell) const {
     switch (column.use) {
       case Column::Use::none:
-        throw Error(ErrorCode::invalid_argument, shown(cell) + " has no heading above it");
+        throw Error(ErrorCode::invalid_argument, quote(cell) + " has no heading above it");
       case Column::Use::name:
         update.name = node_name(cell);
         break;
@@ -245,7 +244,7 @@ class Reader {
   static std::string node_name(const std::string& cell) {
     if (cell.find_first_of(" \t\n") != std::string::npos || is_among(cell, total_names)) {
       throw Error(ErrorCode::invalid_argument,
-                  shown(cell) +
+                  quote(cell) +
                       " reads like a note or a total, not a node's name: delete the row, "
                       "or write the name without blanks");
     }
@@ -259,7 +258,7 @@ class Reader {
         cell[point] == '.' && cell[0] != '0' && cell.find_last_not_of("0123456789") == point) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("{0} is ambiguous in a file with semicolons: write {1} or {1}m",
-                              shown(cell), cell.substr(0, point) + cell.substr(point + 1)));
+                              quote(cell), cell.substr(0, point) + cell.substr(point + 1)));
     }
     return cell;
   }
@@ -270,7 +269,7 @@ class Reader {
       return static_cast<std::uint32_t>(thousandths / 1000);
     }
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("{} is not a whole number of devices, from 0 to {}", shown(cell),
+                fmt::format("{} is not a whole number of devices, from 0 to {}", quote(cell),
                             limits::devices));
   }
 

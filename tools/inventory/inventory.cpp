@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <unordered_map>
 #include <utility>
 
@@ -16,14 +15,12 @@
 namespace berth::inventory {
 namespace {
 
-using document::shown;
-
 std::string checked_text(const std::string& text, std::size_t limit) {
   if (text.size() > limit) {
-    throw Error(ErrorCode::limit, fmt::format("{} is longer than {} bytes", shown(text), limit));
+    throw Error(ErrorCode::limit, fmt::format("{} is longer than {} bytes", quote(text), limit));
   }
   if (text.find('\0') != std::string::npos) {
-    throw Error(ErrorCode::invalid_argument, shown(text) + " has a NUL character");
+    throw Error(ErrorCode::invalid_argument, quote(text) + " has a NUL character");
   }
   return text;
 }
@@ -34,17 +31,41 @@ void refuse_duplicates(const std::vector<Entry>& nodes) {
   for (const auto& [update, line] : nodes) {
     if (const auto [first, added] = lines.emplace(update.name, line); !added) {
       document::refuse_line(line, fmt::format("duplicate node name {}, first on line {}",
-                                              shown(update.name), first->second));
+                                              quote(update.name), first->second));
     }
   }
 }
 
-Inventory read_text(std::string_view text, Format format, const Options& options) {
+void refuse_slurm(std::string_view text) {
+  constexpr std::array keys{
+      "switchname=", "nodename=", "blockname=", "partitionname=", "clustername=", "slurmctldhost="};
+  for (int lines = 0; lines < 1000 && !text.empty(); ++lines) {
+    const std::string line = lower_case(trimmed(take_line(text)).substr(0, 20));
+    if (std::ranges::none_of(keys, [&](const char* key) { return line.starts_with(key); }))
+      continue;
+    throw Error(
+        ErrorCode::invalid_argument,
+        "this is Slurm's configuration, which Berth does not read. For the nodes, load a CSV: "
+        "(echo name,cpu,memory; sinfo -hN -o '%N,%c,%mMi' | sort -u). For the racks, load lines of "
+        "HOST /SWITCH: "
+        "'scontrol show hostnames' spells out a switch's nodes");
+  }
+}
+
+Inventory read_text(std::string_view text, std::optional<Format> format, const Options& options) {
+  refuse_slurm(text);
+  if (!format) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("its name does not tell its format: give --format {}", format_names));
+  }
   if (trimmed(text).empty()) throw Error(ErrorCode::invalid_argument, "the file is empty");
   if (format == Format::csv) return read_delimited(text, ',', options.delimited);
   if (format == Format::tsv) return read_delimited(text, '\t', options.delimited);
-  if (format == Format::topology) return read_topology(text);
-  return read_kubernetes(text, format, options.kubernetes);
+  if (format == Format::topology) {
+    return is_kubectl_table(text) ? read_kubectl_table(text, options.kubernetes)
+                                  : read_topology(text);
+  }
+  return read_kubernetes(text, *format, options.kubernetes);
 }
 
 }  // namespace
@@ -64,6 +85,7 @@ std::optional<Format> format_named(std::string_view name) {
       {"map", Format::topology},
       {"table", Format::topology},
       {"txt", Format::topology},
+      {"xml", Format::topology},
   });
   for (const auto& [spelling, format] : formats) {
     if (spelling == lower_case(name)) return format;
@@ -71,7 +93,7 @@ std::optional<Format> format_named(std::string_view name) {
   return std::nullopt;
 }
 
-Inventory read(const std::string& file, std::string_view bytes, Format format,
+Inventory read(const std::string& file, std::string_view bytes, std::optional<Format> format,
                const Options& options) {
   const std::string text = [&] {
     try {
@@ -100,14 +122,6 @@ std::string checked_name(const std::string& text) {
 
 std::string checked_value(const std::string& text) {
   return checked_text(text, limits::tag_bytes);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return lower;
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -55,8 +55,10 @@ struct Inventory {
   std::vector<std::string> warnings{};
 };
 
-// `file` is for messages.
-Inventory read(const std::string& file, std::string_view bytes, Format format,
+inline constexpr const char* format_names = "json, yaml, csv, tsv or topology";
+
+// `file` is for messages. Without a format it is refused, if possible by saying what it is.
+Inventory read(const std::string& file, std::string_view bytes, std::optional<Format> format,
                const Options& options = {});
 
 // Kubernetes admits amounts that a Quantity cannot hold. They become the most that it can.

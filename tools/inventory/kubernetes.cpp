@@ -12,7 +12,6 @@ namespace berth::inventory {
 namespace {
 
 using document::Field;
-using document::shown;
 using document::Value;
 using document::within;
 
@@ -50,12 +49,12 @@ bool read_boolean(const Field& field) {
   const std::string text = lower_case(field.text());
   if (text == "true" || text == "yes" || text == "on") return true;
   if (field.is_null() || text == "false" || text == "no" || text == "off") return false;
-  field.refuse("expected true or false, not " + shown(field.text()));
+  field.refuse("expected true or false, not " + quote(field.text()));
 }
 
 TaintEffect read_effect(const Field& field) {
   if (const auto effect = effect_named(field.text())) return *effect;
-  field.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + shown(field.text()));
+  field.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + quote(field.text()));
 }
 
 bool is_tolerated(const Field& taint, const std::vector<std::string>& tolerate) {
@@ -107,11 +106,12 @@ class NodeReader {
     if (root.is_null()) return;
     if (root.is_list()) return add_nodes(root);
     if (!root.is_map()) root.refuse("expected a Kubernetes Node, or a list of them");
+    document::refuse_yarn_service(root);
     if (root.value().find("items") == nullptr) return add_node(root);
     // The items of a typed list carry no kind of their own.
     const std::string_view kind = root["kind"].text();
     if (!kind.empty() && kind != "List" && kind != "NodeList") {
-      root["kind"].refuse("expected a list of nodes, not " + shown(kind));
+      root["kind"].refuse("expected a list of nodes, not " + quote(kind));
     }
     add_nodes(root["items"]);
   }
@@ -122,7 +122,7 @@ class NodeReader {
 
   void add_node(const Field& node) {
     if (const std::string_view kind = node["kind"].text(); !kind.empty() && kind != "Node") {
-      node["kind"].refuse("expected a Node, not " + shown(kind));
+      node["kind"].refuse("expected a Node, not " + quote(kind));
     }
     const Field name = node["metadata"]["name"];
     const Field labels = node["metadata"]["labels"];

@@ -4,6 +4,7 @@
 #include <berth/error.hpp>
 #include <berth/limits.hpp>
 #include <berth/producer.hpp>
+#include <berth/progress.hpp>
 
 #include <algorithm>
 #include <tuple>
@@ -35,8 +36,8 @@ void check_merged(Map& held, const std::optional<Map>& given, const Listed& list
   if (held.size() <= limit) return;
   throw Error(ErrorCode::limit,
               fmt::format("{}: line {}: node {} would have {} {}, and the limit is {}",
-                          listed.inventory->file, listed.entry->line,
-                          document::shown(listed.name()), held.size(), what, limit));
+                          listed.inventory->file, listed.entry->line, quote(listed.name()),
+                          held.size(), what, limit));
 }
 
 // Found here, it stops the load before its first batch.
@@ -44,12 +45,11 @@ void check_devices(const DeviceCounts& devices, const Listed& listed) {
   for (const auto& [name, count] : devices) {
     const auto& capacity = listed.update().capacity;
     if (!capacity || !capacity->contains(name) || capacity->at(name) == Quantity(count)) continue;
-    throw Error(
-        ErrorCode::invalid_argument,
-        fmt::format("{}: line {}: node {} has {} devices of {}, so its capacity cannot be "
-                    "{}: --device-columns changes them",
-                    listed.inventory->file, listed.entry->line, document::shown(listed.name()),
-                    count, document::shown(name), capacity->at(name).to_string()));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{}: line {}: node {} has {} devices of {}, so its capacity cannot be "
+                            "{}: --device-columns changes them",
+                            listed.inventory->file, listed.entry->line, quote(listed.name()), count,
+                            quote(name), capacity->at(name).to_string()));
   }
 }
 
@@ -94,7 +94,7 @@ Version commit(const Table& table, std::span<const Listed> batch) {
 
 }  // namespace
 
-Loaded load(const Table& table, std::span<const Inventory> inventories, const Progress& progress) {
+Loaded load(const Table& table, std::span<const Inventory> inventories) {
   std::vector<Listed> all;
   for (const Inventory& inventory : inventories) {
     for (const Entry& entry : inventory.nodes) all.push_back({&inventory, &entry});
@@ -108,7 +108,7 @@ Loaded load(const Table& table, std::span<const Inventory> inventories, const Pr
     };
     loaded.version = document::located(place, [&] { return commit(table, batch); });
     done += batch.size();
-    if (progress) progress(done, all.size());
+    Progress::report("loading nodes", done, all.size());
   }
   return loaded;
 }

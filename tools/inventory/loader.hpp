@@ -3,7 +3,6 @@
 #include <berth/table.hpp>
 
 #include <cstddef>
-#include <functional>
 #include <span>
 
 #include "inventory.hpp"
@@ -16,12 +15,8 @@ struct Loaded {
   std::size_t added = 0;  // of those
 };
 
-// Called after each batch.
-using Progress = std::function<void(std::size_t done, std::size_t total)>;
-
 // Applies the inventories in order, a few hundred nodes to a transaction, so that other writers
 // are never kept waiting for long. Before the first, it checks what each node will add up to.
-Loaded load(const Table& table, std::span<const Inventory> inventories,
-            const Progress& progress = {});
+Loaded load(const Table& table, std::span<const Inventory> inventories);
 
 }  // namespace berth::inventory

@@ -2,6 +2,7 @@ inventory_lib = static_library(
   'inventory',
   'delimited.cpp',
   'inventory.cpp',
+  'kubectl_table.cpp',
   'kubernetes.cpp',
   'loader.cpp',
   'rows.cpp',
@@ -12,5 +13,5 @@ inventory_lib = static_library(
 inventory_dep = declare_dependency(
   link_with: inventory_lib,
   include_directories: include_directories('..'),
-  dependencies: [berth_dep, document_dep],
+  dependencies: [common_dep, document_dep],
 )

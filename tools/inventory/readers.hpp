@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "inventory.hpp"
 
@@ -13,14 +14,17 @@ Inventory read_kubernetes(std::string_view text, Format format, const Kubernetes
 Inventory read_delimited(std::string_view text, char usual_delimiter,
                          const DelimitedOptions& options);
 Inventory read_topology(std::string_view text);
+bool is_kubectl_table(std::string_view text);
+Inventory read_kubectl_table(std::string_view text, const KubernetesOptions& options);
 
 // These return `text` if the table would take it as a name or key, or as a label's value.
 std::string checked_name(const std::string& text);
 std::string checked_value(const std::string& text);
 
-std::string lower_case(std::string_view text);
 // Without the blanks at either end, no-break spaces included.
 std::string_view trimmed(std::string_view text);
+// Up to any that starts with '#'.
+std::vector<std::string> words_of(std::string_view line);
 // Removes the first line from `text`, and returns it with its line break.
 std::string_view take_line(std::string_view& text);
 

@@ -12,14 +12,12 @@
 
 #include "address.hpp"
 #include "descriptor.hpp"
-#include "document.hpp"
 #include "inventory/readers.hpp"
 #include "kubeconfig.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
-
-using document::shown;
 
 constexpr std::size_t token_bytes = 16 << 10;
 constexpr const char* account_folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
@@ -36,7 +34,7 @@ std::string checked_token(std::string bytes, const std::string& failure) {
 }
 
 std::string read_token(const std::string& path) {
-  const std::string failure = "cannot read the token file " + shown(path);
+  const std::string failure = "cannot read the token file " + quote(path);
   const tools::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), failure);
   std::string bytes(token_bytes, '\0');
   bytes.resize(tools::checked(read(file.number(), bytes.data(), bytes.size()), failure));
@@ -57,7 +55,7 @@ void check_pem(const Pem& pem, Object* (*parse)(BIO*, Object**, pem_password_cb*
     return discard(object);
   throw Error(ErrorCode::invalid_argument,
               fmt::format("cannot read a PEM {} from the {} {}", what, whose,
-                          is_file ? "file " + shown(pem.file) : "data"));
+                          is_file ? "file " + quote(pem.file) : "data"));
 }
 
 std::string environment(const char* name) {

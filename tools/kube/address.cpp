@@ -7,7 +7,7 @@
 #include <charconv>
 #include <cstdint>
 
-#include "document.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 
@@ -36,7 +36,7 @@ Address read_address(std::string_view text, std::optional<int> usual_port) {
   if (bracketed) host = host.substr(1, host.size() - 2);
   if (port == no_port || host.empty() ||
       host.find_first_of(bracketed ? "/?#@[] " : "/?#@[] :") != std::string_view::npos) {
-    throw Error(ErrorCode::invalid_argument, document::shown(text) + " is not HOST:PORT");
+    throw Error(ErrorCode::invalid_argument, quote(text) + " is not HOST:PORT");
   }
   return {.host = std::string(host), .port = port};
 }

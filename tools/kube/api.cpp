@@ -10,14 +10,13 @@
 #include <vector>
 
 #include "address.hpp"
-#include "document.hpp"
 #include "model/objects.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using document::shown;
 
 constexpr std::size_t refusal_bytes = 64 << 10;
 // Well short of the API server's own limit, so that it never hangs up under a request.
@@ -150,7 +149,7 @@ class Api::State {
 
   [[noreturn]] void refuse_url(std::string_view why) const {
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("the server {} {}", shown(access_.server), why));
+                fmt::format("the server {} {}", quote(access_.server), why));
   }
 
   std::unique_ptr<Connection> take_idle() {

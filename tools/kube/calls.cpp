@@ -15,7 +15,7 @@ Pod read_pod(const Value& root) {
 
 std::string path_segment(const Value& value) {
   std::string name = value.required_text();
-  if (!is_object_name(name)) value.refuse("is not a Kubernetes name: " + document::shown(name));
+  if (!is_object_name(name)) value.refuse("is not a Kubernetes name: " + quote(name));
   return name;
 }
 

@@ -54,7 +54,7 @@ void append_within(std::size_t limit, std::string& text, std::string_view more) 
 template <class Object>
 class Follower {
  public:
-  Follower(std::stop_token stop, Api& api, Mirror& mirror, Progress& progress)
+  Follower(std::stop_token stop, Api& api, Mirror& mirror, Following& progress)
       : stop_(std::move(stop)), api_(api), mirror_(mirror), progress_(progress) {}
 
   void run() {
@@ -165,7 +165,7 @@ class Follower {
   std::stop_token stop_;
   Api& api_;
   Mirror& mirror_;
-  Progress& progress_;
+  Following& progress_;
   Backoff backoff_;
   std::string resource_version_;  // that the mirror has reached; empty: it must list
   std::string unfinished_line_;
@@ -175,13 +175,13 @@ class Follower {
 }  // namespace
 
 template <class Object>
-void follow(const std::stop_token& stop, Api& api, Mirror& mirror, Progress& progress) {
+void follow(const std::stop_token& stop, Api& api, Mirror& mirror, Following& progress) {
   Follower<Object>(stop, api, mirror, progress).run();
 }
 
-template void follow<NodeObject>(const std::stop_token&, Api&, Mirror&, Progress&);
-template void follow<Pod>(const std::stop_token&, Api&, Mirror&, Progress&);
-template void follow<Namespace>(const std::stop_token&, Api&, Mirror&, Progress&);
-template void follow<DisruptionBudget>(const std::stop_token&, Api&, Mirror&, Progress&);
+template void follow<NodeObject>(const std::stop_token&, Api&, Mirror&, Following&);
+template void follow<Pod>(const std::stop_token&, Api&, Mirror&, Following&);
+template void follow<Namespace>(const std::stop_token&, Api&, Mirror&, Following&);
+template void follow<DisruptionBudget>(const std::stop_token&, Api&, Mirror&, Following&);
 
 }  // namespace berth::kube

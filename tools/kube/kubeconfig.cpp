@@ -13,7 +13,6 @@ namespace berth::kube {
 namespace {
 
 using document::Field;
-using document::shown;
 
 struct File {
   std::filesystem::path path;
@@ -65,7 +64,7 @@ void read_cluster(const File& file, const Field& cluster, Access& access) {
   refuse_if_set(cluster["proxy-url"],
                 "berth-kube calls the API server directly, and through no proxy");
   const Field unverified = cluster["insecure-skip-tls-verify"];
-  if (const auto word = inventory::lower_case(unverified.text());
+  if (const auto word = lower_case(unverified.text());
       word == "true" || word == "yes" || word == "on") {
     unverified.refuse(
         "berth-kube always verifies the server: give a certificate-authority instead");
@@ -113,7 +112,7 @@ void read_named(const std::vector<File>& files, const std::string& kind, const s
     if (is_found) return;
   }
   throw Error(ErrorCode::not_found,
-              fmt::format("the kubeconfig has no {} named {}", kind, shown(name)));
+              fmt::format("the kubeconfig has no {} named {}", kind, quote(name)));
 }
 
 }  // namespace

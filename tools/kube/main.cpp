@@ -58,7 +58,7 @@ int main(int argc, char** argv) {
       "berth-kube"};
   app.set_version_flag("--version", "berth-kube " BERTH_VERSION);
   app.footer(
-      "Examples:\n"
+      "Example:\n"
       "  berth-kube prod --scheduler-name berth\n"
       "  berth-kube prod --server https://127.0.0.1:6443 --token-file token --ca-file ca.crt");
   berth::kube::Options options;

@@ -8,7 +8,6 @@ kube_main = static_library(
 )
 
 kube_sources = files(
-  '../input.cpp',
   'access.cpp',
   'address.cpp',
   'api.cpp',
@@ -39,7 +38,6 @@ kube_deps = [
   dependency('libmicrohttpd', version: '>=0.9.75'),
   fmt_dep,
   inventory_dep,
-  json_dep,
   kube_model_dep,
   simdjson_dep,
   threads_dep,

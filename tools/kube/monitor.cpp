@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "terminal.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -26,7 +26,16 @@ class Exposition {
   }
 
   Exposition& sample(std::string_view label, std::string_view is, const Histogram& histogram) {
-    text_ += histogram.text(name_, fmt::format("{}=\"{}\"", label, is));
+    using Seconds = std::chrono::duration<double>;
+    const std::string labels = fmt::format("{}=\"{}\"", label, is);
+    for (const double bound :
+         {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0}) {
+      const auto count = histogram.count(std::chrono::round<Histogram::Duration>(Seconds(bound)));
+      text_ += fmt::format("{}_bucket{{{},le=\"{}\"}} {}\n", name_, labels, bound, count);
+    }
+    text_ +=
+        fmt::format("{0}_bucket{{{1},le=\"+Inf\"}} {2}\n{0}_sum{{{1}}} {3}\n{0}_count{{{1}}} {2}\n",
+                    name_, labels, histogram.count(), Seconds(histogram.total()).count());
     return *this;
   }
 
@@ -40,47 +49,29 @@ class Exposition {
 }  // namespace
 
 void log(std::string_view message) {
-  std::fputs(fmt::format("berth-kube: {}\n", tools::printable(message)).c_str(), stderr);
+  std::fputs(fmt::format("berth-kube: {}\n", printable(message)).c_str(), stderr);
 }
 
-void Histogram::add(std::chrono::nanoseconds took) {
-  const double seconds = std::chrono::duration<double>(took).count();
-  ++counts_[std::ranges::lower_bound(bounds_s, seconds) - bounds_s.begin()];
-  total_ns_ += took.count();
-}
-
-std::string Histogram::text(std::string_view name, std::string_view labels) const {
-  std::string lines;
-  std::uint64_t count = 0;
-  for (std::size_t i = 0; i < counts_.size(); ++i) {
-    count += counts_[i];
-    const std::string bound = i < bounds_s.size() ? fmt::format("{}", bounds_s[i]) : "+Inf";
-    lines += fmt::format("{}_bucket{{{},le=\"{}\"}} {}\n", name, labels, bound, count);
-  }
-  return lines + fmt::format("{0}_sum{{{1}}} {2}\n{0}_count{{{1}}} {3}\n", name, labels,
-                             static_cast<double>(total_ns_) / 1e9, count);
-}
-
-const Progress* Monitor::behind() const {
+const Following* Monitor::behind() const {
   const auto found =
-      std::ranges::find_if(followed, [](const Progress* each) { return !each->current; });
+      std::ranges::find_if(followed, [](const Following* each) { return !each->current; });
   return found == followed.end() ? nullptr : *found;
 }
 
 std::string Monitor::metrics(const Stats& table) const {
   Exposition out;
   const auto by_resource = [&](std::string_view name, std::string_view help,
-                               Counter Progress::* counter) {
+                               Counter Following::* counter) {
     out.family(name, "counter", help);
-    for (const Progress* each : followed) out.sample("resource", each->resource, each->*counter);
+    for (const Following* each : followed) out.sample("resource", each->resource, each->*counter);
   };
   out.family("ready", "gauge", "Whether the mirror has caught up.").sample(ready() ? 1 : 0);
   out.family("nodes", "gauge", "Nodes in the table.").sample(table.nodes);
   out.family("allocations", "gauge", "Allocations in the table.").sample(table.allocations);
   out.family("leases", "gauge", "Allocations under a lease.").sample(table.leases);
-  by_resource("lists_total", "Whole lists reconciled.", &Progress::lists);
-  by_resource("events_total", "Watch events taken in.", &Progress::events);
-  by_resource("failures_total", "Lists and watches that failed.", &Progress::failures);
+  by_resource("lists_total", "Whole lists reconciled.", &Following::lists);
+  by_resource("events_total", "Watch events taken in.", &Following::events);
+  by_resource("failures_total", "Lists and watches that failed.", &Following::failures);
   out.family("request_seconds", "histogram", "Time to answer kube-scheduler.")
       .sample("verb", "filter", filter)
       .sample("verb", "prioritize", prioritize)

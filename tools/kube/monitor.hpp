@@ -4,13 +4,14 @@
 
 #include <berth/status.hpp>
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "histogram.hpp"
 
 namespace berth::kube {
 
@@ -19,19 +20,7 @@ void log(std::string_view message);
 
 using Counter = std::atomic<std::uint64_t>;
 
-class Histogram {
- public:
-  void add(std::chrono::nanoseconds took);
-  // In Prometheus's text format.
-  [[nodiscard]] std::string text(std::string_view name, std::string_view labels) const;
-
- private:
-  static constexpr auto bounds_s = std::to_array(
-      {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0});
-
-  std::array<Counter, bounds_s.size() + 1> counts_{};
-  Counter total_ns_ = 0;
-};
+using tools::Histogram;
 
 // Adds its own lifetime to a histogram.
 class Timer {
@@ -47,7 +36,7 @@ class Timer {
 };
 
 // How the following of one kind of object is going.
-struct Progress {
+struct Following {
   std::string_view resource{};  // as in the API's paths
   std::string_view group = "/api/v1";
   std::atomic<bool> current = false;
@@ -57,11 +46,11 @@ struct Progress {
 };
 
 struct Monitor {
-  Progress nodes{.resource = "nodes"};
-  Progress pods{.resource = "pods"};
-  Progress namespaces{.resource = "namespaces"};
-  Progress budgets{.resource = "poddisruptionbudgets", .group = "/apis/policy/v1"};
-  std::vector<const Progress*> followed{&nodes, &pods};  // fixed before any thread starts
+  Following nodes{.resource = "nodes"};
+  Following pods{.resource = "pods"};
+  Following namespaces{.resource = "namespaces"};
+  Following budgets{.resource = "poddisruptionbudgets", .group = "/apis/policy/v1"};
+  std::vector<const Following*> followed{&nodes, &pods};  // fixed before any thread starts
 
   Histogram filter{};
   Histogram prioritize{};
@@ -83,7 +72,7 @@ struct Monitor {
   Histogram decide{};
 
   // Null if the mirror has caught up with all that it follows.
-  [[nodiscard]] const Progress* behind() const;
+  [[nodiscard]] const Following* behind() const;
   [[nodiscard]] bool ready() const { return behind() == nullptr; }
   // In Prometheus's text format.
   [[nodiscard]] std::string metrics(const Stats& table) const;

@@ -1,6 +1,6 @@
 #include "replies.hpp"
 
-#include "json_text.hpp"
+#include "json_writer.hpp"
 
 namespace berth::kube {
 namespace {
@@ -16,63 +16,62 @@ std::string signed_reason(std::string_view why) {
 }
 
 // Nodes go back in the form in which they came. Whole ones are JSON already, and are spliced in.
-std::string reply(const Offer& offer, std::span<const std::size_t> passed, Json fields) {
+std::string reply(const Offer& offer, std::span<const std::size_t> passed, JsonWriter fields) {
   if (!offer.whole_nodes) {
-    Json& names = fields["NodeNames"] = Json::array();
+    std::vector<std::string_view> names;
     for (const std::size_t node : passed) names.push_back(offer.nodes[node]);
-    return text_of(fields);
+    return fields.field("NodeNames", names).line();
   }
   std::string text = R"({"Nodes":{"items":[)";
   for (const std::size_t node : passed) {
     text.append(node == passed.front() ? "" : ",").append(offer.node_texts[node]);
   }
-  return text.append("]},").append(text_of(fields), 1);
+  return text.append("]},").append(fields.line(), 1);
 }
 
 }  // namespace
 
 std::string filter_reply(const Offer& offer, std::span<const std::string> objections) {
   std::vector<std::size_t> passed;
-  Json failed = Json::object();
+  JsonWriter failed;
   for (std::size_t node = 0; node < offer.nodes.size(); ++node) {
     if (objections[node].empty()) {
       passed.push_back(node);
     } else {
-      failed[offer.nodes[node]] = signed_reason(objections[node]);
+      failed.field(offer.nodes[node], signed_reason(objections[node]));
     }
   }
-  return reply(offer, passed, {{"FailedNodes", std::move(failed)}});
+  return reply(offer, passed, json_object("FailedNodes", failed));
 }
 
 std::string unschedulable_reply(const Offer& offer, std::string_view why) {
-  Json failed = Json::object();
-  for (const std::string& node : offer.nodes) failed[node] = signed_reason(why);
-  return reply(offer, {}, {{"FailedAndUnresolvableNodes", std::move(failed)}});
+  JsonWriter failed;
+  for (const std::string& node : offer.nodes) failed.field(node, signed_reason(why));
+  return reply(offer, {}, json_object("FailedAndUnresolvableNodes", failed));
 }
 
 std::string prioritize_reply(const Offer& offer, std::span<const int> scores) {
-  Json hosts = Json::array();
+  std::string list = "[";
   for (std::size_t node = 0; node < offer.nodes.size(); ++node) {
-    Json& host = hosts.emplace_back();
-    host["Host"] = offer.nodes[node];
-    host["Score"] = scores[node];
+    list.append(node == 0 ? "" : ",")
+        .append(json_object("Host", offer.nodes[node], "Score", scores[node]).line());
   }
-  return text_of(hosts);
+  return list + ']';
 }
 
 std::string error_reply(std::string_view error) {
-  return text_of({{"Error", error.empty() ? std::string() : signed_reason(error)}});
+  return json_object("Error", error.empty() ? std::string() : signed_reason(error)).line();
 }
 
 std::string preempt_reply(std::span<const Candidate> candidates) {
-  Json nodes = Json::object();
+  JsonWriter nodes;
   for (const Candidate& candidate : candidates) {
-    Json pods = Json::array();
-    for (const std::string& uid : candidate.victim_uids) pods.push_back({{"UID", uid}});
-    nodes[candidate.node] = {{"Pods", std::move(pods)},
-                             {"NumPDBViolations", candidate.budgets_broken}};
+    std::vector<JsonWriter> pods;
+    for (const std::string& uid : candidate.victim_uids) pods.push_back(json_object("UID", uid));
+    nodes.field(candidate.node,
+                json_object("Pods", pods, "NumPDBViolations", candidate.budgets_broken));
   }
-  return text_of({{"NodeNameToMetaVictims", std::move(nodes)}});
+  return json_object("NodeNameToMetaVictims", nodes).line();
 }
 
 }  // namespace berth::kube

@@ -6,12 +6,12 @@
 #include <csignal>
 #include <thread>
 
-#include "document.hpp"
 #include "extender.hpp"
 #include "follower.hpp"
 #include "scheduler/election.hpp"
 #include "scheduler/pod_scheduler.hpp"
 #include "server.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -55,7 +55,7 @@ void add_probes(Server& server, const Monitor& monitor, const Table& table) {
   server.get("/healthz", [](std::string_view) { return Response{.body = "ok\n"}; });
   server.get("/readyz", [&](std::string_view) -> Response {
     if (monitor.standing_by) return {.body = "standing by\n"};
-    const Progress* behind = monitor.behind();
+    const Following* behind = monitor.behind();
     if (behind == nullptr) return {.body = "ok\n"};
     return {.status = 503, .body = fmt::format("not caught up with {}\n", behind->resource)};
   });
@@ -78,7 +78,7 @@ sigset_t hold_back_signals() {
 void check_name(std::string_view option, const std::string& name) {
   if (name.empty() || is_object_name(name)) return;
   throw Error(ErrorCode::invalid_argument,
-              fmt::format("{} {} is not a Kubernetes name", option, document::shown(name)));
+              fmt::format("{} {} is not a Kubernetes name", option, quote(name)));
 }
 
 class Service {
@@ -126,7 +126,7 @@ class Service {
   }
 
   template <class Object>
-  std::jthread follower(Mirror& mirror, Progress& progress) {
+  std::jthread follower(Mirror& mirror, Following& progress) {
     return std::jthread(
         [&](const std::stop_token& stop) { follow<Object>(stop, api_, mirror, progress); });
   }

@@ -3,7 +3,9 @@
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 
-#include "json_text.hpp"
+#include <array>
+
+#include "json_writer.hpp"
 
 namespace berth::kube {
 namespace {
@@ -20,56 +22,54 @@ std::string path_of(const PodName& pod) {
   return fmt::format("/api/v1/namespaces/{}/pods/{}", pod.space, pod.name);
 }
 
-Call status_call(const PodName& pod, Json metadata, Json status) {
-  metadata["uid"] = pod.uid;
+JsonWriter identity_of(const PodName& pod) {
+  return json_object("namespace", pod.space, "name", pod.name, "uid", pod.uid);
+}
+
+Call status_call(const PodName& pod, JsonWriter metadata, const JsonWriter& status) {
   return {.method = "PATCH",
           .path = path_of(pod) + "/status",
-          .body = text_of({{"metadata", std::move(metadata)}, {"status", std::move(status)}}),
+          .body = json_object("metadata", metadata.field("uid", pod.uid), "status", status).line(),
           .type = "application/strategic-merge-patch+json"};
 }
 
 }  // namespace
 
 Call binding_call(const Binding& binding) {
-  const auto& [space, name, uid] = binding.pod;
+  const JsonWriter target = json_object("apiVersion", "v1", "kind", "Node", "name", binding.node);
   return {.path = path_of(binding.pod) + "/binding",
-          .body = text_of({
-              {"apiVersion", "v1"},
-              {"kind", "Binding"},
-              {"metadata", {{"namespace", space}, {"name", name}, {"uid", uid}}},
-              {"target", {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", binding.node}}},
-          })};
+          .body = json_object("apiVersion", "v1", "kind", "Binding", "metadata",
+                              identity_of(binding.pod), "target", target)
+                      .line()};
 }
 
 Call complaint_call(const Pod& pod, const Complaint& complaint) {
-  Json condition{{"type", "PodScheduled"},
-                 {"status", "False"},
-                 {"reason", complaint.is_about_room ? "Unschedulable" : "SchedulerError"},
-                 {"message", complaint.message}};
-  if (pod.complaint.empty()) condition["lastTransitionTime"] = timestamp();
-  Json status{{"conditions", Json::array({std::move(condition)})}};
-  if (!complaint.keeps_nomination) status["nominatedNodeName"] = nullptr;
-  return status_call(PodName::of(pod.id), {{"resourceVersion", pod.resource_version}},
-                     std::move(status));
+  JsonWriter condition =
+      json_object("type", "PodScheduled", "status", "False", "message", complaint.message);
+  condition.field("reason", complaint.is_about_room ? "Unschedulable" : "SchedulerError");
+  if (pod.complaint.empty()) condition.field("lastTransitionTime", timestamp());
+  JsonWriter status = json_object("conditions", std::vector{condition});
+  if (!complaint.keeps_nomination) status.field("nominatedNodeName", nullptr);
+  return status_call(PodName::of(pod.id), json_object("resourceVersion", pod.resource_version),
+                     status);
 }
 
 Call nomination_call(const PodName& pod, const std::string& node) {
-  return status_call(pod, {}, {{"nominatedNodeName", node}});
+  return status_call(pod, {}, json_object("nominatedNodeName", node));
 }
 
 Call disruption_call(const PodName& victim, const std::string& scheduler) {
-  Json condition{{"type", "DisruptionTarget"},
-                 {"status", "True"},
-                 {"reason", "PreemptionByScheduler"},
-                 {"message", scheduler + ": making room for a pod of higher priority"},
-                 {"lastTransitionTime", timestamp()}};
-  return status_call(victim, {}, {{"conditions", Json::array({std::move(condition)})}});
+  JsonWriter condition =
+      json_object("type", "DisruptionTarget", "status", "True", "reason", "PreemptionByScheduler");
+  condition.field("message", scheduler + ": making room for a pod of higher priority")
+      .field("lastTransitionTime", timestamp());
+  return status_call(victim, {}, json_object("conditions", std::vector{condition}));
 }
 
 Call deletion_call(const PodName& victim) {
   return {.method = "DELETE",
           .path = path_of(victim),
-          .body = text_of({{"preconditions", {{"uid", victim.uid}}}})};
+          .body = json_object("preconditions", json_object("uid", victim.uid)).line()};
 }
 
 Call event_call(const PodName& pod, Happening what, std::string_view note,
@@ -77,22 +77,17 @@ Call event_call(const PodName& pod, Happening what, std::string_view note,
   constexpr std::size_t note_bytes = 1000;  // the API server takes 1,024
   constexpr std::array reasons{"Scheduled", "FailedScheduling", "Preempted"};
   constexpr std::array actions{"Binding", "Scheduling", "Preempting"};
-  const auto which = static_cast<std::size_t>(what);
-  const Json regarding{{"apiVersion", "v1"},
-                       {"kind", "Pod"},
-                       {"namespace", pod.space},
-                       {"name", pod.name},
-                       {"uid", pod.uid}};
+  JsonWriter event = json_object("metadata", json_object("generateName", pod.name + '-'));
+  event.field("eventTime", timestamp())
+      .field("type", what == Happening::failed_scheduling ? "Warning" : "Normal")
+      .field("reason", reasons.at(static_cast<std::size_t>(what)))
+      .field("action", actions.at(static_cast<std::size_t>(what)))
+      .field("note", note.substr(0, note_bytes))
+      .field("regarding", json_object("apiVersion", "v1", "kind", "Pod").append(identity_of(pod)))
+      .field("reportingController", scheduler)
+      .field("reportingInstance", scheduler);
   return {.path = fmt::format("/apis/events.k8s.io/v1/namespaces/{}/events", pod.space),
-          .body = text_of({{"metadata", {{"generateName", pod.name + '-'}}},
-                           {"eventTime", timestamp()},
-                           {"type", what == Happening::failed_scheduling ? "Warning" : "Normal"},
-                           {"reason", reasons.at(which)},
-                           {"action", actions.at(which)},
-                           {"note", note.substr(0, note_bytes)},
-                           {"regarding", regarding},
-                           {"reportingController", scheduler},
-                           {"reportingInstance", scheduler}})};
+          .body = event.line()};
 }
 
 std::string leases_path(const std::string& space) {
@@ -101,15 +96,14 @@ std::string leases_path(const std::string& space) {
 
 Call mandate_call(const std::string& space, const std::string& name, const Mandate& mandate) {
   const bool is_new = mandate.resource_version.empty();
+  JsonWriter spec = json_object("holderIdentity", mandate.holder, "renewTime", timestamp());
+  spec.field("leaseDurationSeconds", mandate.duration.count())
+      .field("leaseTransitions", mandate.transitions);
+  const JsonWriter metadata =
+      json_object("name", name, "resourceVersion", mandate.resource_version);
   return {.method = is_new ? "POST" : "PUT",
           .path = leases_path(space) + (is_new ? "" : '/' + name),
-          .body = text_of(
-              {{"metadata", {{"name", name}, {"resourceVersion", mandate.resource_version}}},
-               {"spec",
-                {{"holderIdentity", mandate.holder},
-                 {"leaseDurationSeconds", mandate.duration.count()},
-                 {"leaseTransitions", mandate.transitions},
-                 {"renewTime", timestamp()}}}})};
+          .body = json_object("metadata", metadata, "spec", spec).line()};
 }
 
 }  // namespace berth::kube

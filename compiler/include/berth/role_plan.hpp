@@ -7,9 +7,11 @@
 #include <berth/export.hpp>
 #include <berth/quantity.hpp>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace berth::inline BERTH_ABI {
@@ -22,6 +24,15 @@ enum class RoleAction : std::uint8_t {
   remove,   // no longer wanted on `old_node`
   missing,  // wanted, but fits nowhere. If it has an `old_node`, it loses that
 };
+
+// The enumerator's name.
+constexpr std::string_view to_string(RoleAction action) noexcept {
+  constexpr std::array names{"keep", "add", "update", "move", "remove", "missing"};
+  return names.at(static_cast<std::size_t>(action));
+}
+
+// What a document means where Berth's own meaning and Stackable's differ.
+enum class RoleDialect : std::uint8_t { berth, stackable };
 
 struct RoleInstance {
   std::string id{};  // of its allocation: APP/ROLE-GROUP-N
@@ -38,6 +49,7 @@ struct RoleGroupPlan {
   Resources resources{};                   // of one instance
   std::vector<RoleInstance> instances{};   // by N
   std::optional<Explanation> shortfall{};  // if some are missing: why no more fit
+  std::string cluster{};                   // of a resource that has a name: "hive.lake"
 };
 
 struct RolePlan {

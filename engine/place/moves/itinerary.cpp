@@ -1,6 +1,7 @@
 #include "itinerary.hpp"
 
 #include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
@@ -113,6 +114,7 @@ void Itinerary::sort_by_difficulty(std::vector<Resident*>& residents) {
 }
 
 bool Itinerary::move(Resident& resident, Confines confines) {
+  Progress::report("planning moves", moves());
   const Query& query = query_of(resident);
   const auto before = trial_.mark();
   Lifted lifted(trial_, resident.container);

@@ -1,6 +1,7 @@
 #include "mover.hpp"
 
 #include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <algorithm>
 
@@ -204,7 +205,8 @@ Moves Mover::run(bool dry_run, bool packs, const Planner& planner) {
 // is known, so its step is aborted, and made again up to there.
 std::vector<std::string> Mover::commit(std::span<const Hop> hops, Moves& made) {
   std::vector<std::string> dropped;
-  while (!hops.empty()) {
+  for (const std::size_t planned = hops.size(); !hops.empty();) {
+    Progress::report("moving containers", planned - hops.size(), planned);
     std::size_t done = 0;
     bool has_failed = false;
     made.version = table_.write([&](Transaction& transaction) {

@@ -36,7 +36,7 @@ class Packer {
   }
 
  private:
-  struct Demand {
+  struct TotalNeed {
     table::ResourceRecord record;
     double thousandths = 0;
   };
@@ -60,7 +60,7 @@ class Packer {
     }
   }
 
-  [[nodiscard]] double share_held(const Demand& demand, Slot slot) const {
+  [[nodiscard]] double share_held(const TotalNeed& demand, Slot slot) const {
     return static_cast<double>(demand.record.capacity.get(view_, slot)) / demand.thousandths;
   }
 
@@ -123,8 +123,8 @@ class Packer {
   const Snapshot& view_;
   Neighbourhood neighbourhood_;
   std::size_t most_moves_;
-  std::map<std::string, Demand, std::less<>> demand_;  // of all containers, by resource
-  std::vector<double> bulks_;                          // by breed: its shares of that, summed
+  std::map<std::string, TotalNeed, std::less<>> demand_;  // of all containers, by resource
+  std::vector<double> bulks_;                             // by breed: its shares of that, summed
   Region occupied_;
   Region kept_;  // where a container goes if it can
   Bitmap has_received_;

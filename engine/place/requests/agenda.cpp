@@ -14,10 +14,10 @@ using table::Busy;
 // Cancelled requests are noticed only when tried, so blocked ones can pile up to this many.
 constexpr std::size_t spare_claims = 1024;
 
-void rank_party(Lane& lane, std::string_view app, Lane::Party& party, std::uint64_t turn) {
-  const auto [priority, id] = party.claims.begin()->first;
-  party.rank = {.turn = turn, .priority = priority, .id = id, .app = app};
-  lane.order.emplace(party.rank, &party);
+void rank_party(Lane& lane, std::string_view app, Lane::AppClaims& app_claims, std::uint64_t turn) {
+  const auto [priority, id] = app_claims.claims.begin()->first;
+  app_claims.rank = {.turn = turn, .priority = priority, .id = id, .app = app};
+  lane.order.emplace(app_claims.rank, &app_claims);
 }
 
 Lane& main_lane(const Claim& claim) {
@@ -25,7 +25,7 @@ Lane& main_lane(const Claim& claim) {
 }
 
 // The places outside which it takes no node. None if it is relaxed.
-std::span<const Demand::Place> strict_places(const Demand& demand) {
+std::span<const RequestCopy::Place> strict_places(const RequestCopy& demand) {
   if (demand.anywhere.relaxed) return {};
   return demand.places;
 }
@@ -38,12 +38,12 @@ Waiter* first_for(const std::set<std::pair<Signal, Waiter*>>& waiting, Signal si
 }
 
 // A diagnosis is drawn from a request's merged constraints, so it lasts no longer than they do.
-std::vector<Signal> policy_signals(const Demand& demand) {
+std::vector<Signal> policy_signals(const RequestCopy& demand) {
   // These two may be why it could not be merged at all.
   std::vector<table::PolicySubject> subjects = {table::every_request,
                                                 table::policy_subject(demand.app)};
   std::set<const Shape*> shapes = {demand.anywhere.shape.get()};
-  for (const Demand::Place& place : demand.places) shapes.insert(place.shape.get());
+  for (const RequestCopy::Place& place : demand.places) shapes.insert(place.shape.get());
   for (const Shape* shape : shapes) {
     std::ranges::copy(shape->query().subjects(), std::back_inserter(subjects));
   }
@@ -59,20 +59,20 @@ std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
 }
 
 void Lane::put(Claim& claim, std::uint64_t turn) {
-  const auto [found, fresh] = parties.try_emplace(claim.demand.app);
-  auto& [app, party] = *found;
-  if (!fresh) order.erase(party.rank);
-  party.claims[{claim.demand.priority, claim.demand.id}] = &claim;
-  rank_party(*this, app, party, turn);
+  const auto [found, fresh] = by_app.try_emplace(claim.demand.app);
+  auto& [app, app_claims] = *found;
+  if (!fresh) order.erase(app_claims.rank);
+  app_claims.claims[{claim.demand.priority, claim.demand.id}] = &claim;
+  rank_party(*this, app, app_claims, turn);
 }
 
 void Lane::remove(const Claim& claim) {
-  const auto found = parties.find(claim.demand.app);
-  auto& [app, party] = *found;
-  party.claims.erase({claim.demand.priority, claim.demand.id});
-  order.erase(party.rank);
-  if (!party.claims.empty()) return rank_party(*this, app, party, party.rank.turn);
-  parties.erase(found);
+  const auto found = by_app.find(claim.demand.app);
+  auto& [app, app_claims] = *found;
+  app_claims.claims.erase({claim.demand.priority, claim.demand.id});
+  order.erase(app_claims.rank);
+  if (!app_claims.claims.empty()) return rank_party(*this, app, app_claims, app_claims.rank.turn);
+  by_app.erase(found);
 }
 
 void Agenda::catch_up(Evaluator& evaluator, const Snapshot& view, Instant now) {
@@ -106,7 +106,7 @@ void Agenda::read_new_requests(const Snapshot& view) {
       withdraw(known->second);
       claims_.erase(known);
     }
-    auto demand = Demand::read(view, request, shapes_);
+    auto demand = RequestCopy::read(view, request, shapes_);
     if (!demand) continue;
     Claim& claim = claims_[demand->key];
     claim.demand = std::move(*demand);
@@ -121,7 +121,7 @@ void Agenda::follow_signals(Evaluator& evaluator, const Snapshot& view) {
   const auto hear = [&](Signal signal) {
     nodes_changed = nodes_changed || signal == table::node_changed;
     if (const auto slot = table::slot_released(signal)) released.push_back(*slot);
-    while (Line* line = first_for(watchers_, signal)) open(*line);
+    while (WaitingLine* line = first_for(watchers_, signal)) open(*line);
     while (Claim* claim = first_for(confined_, signal)) send_back(*claim);
     while (Claim* claim = first_for(by_policy_, signal)) send_back(*claim);
   };
@@ -149,7 +149,7 @@ void Agenda::follow_releases(Evaluator& evaluator, const Snapshot& view,
   for (const auto& [rack, slots] : by_rack) {
     auto next = rack_watchers_.lower_bound({rack, nullptr});
     while (next != rack_watchers_.end() && next->first == rack) {
-      Line& line = *next->second;
+      WaitingLine& line = *next->second;
       if (!line.barrier.may_have_room(evaluator, view, slots)) {
         ++next;
         continue;
@@ -170,11 +170,11 @@ void Agenda::follow_nodes(const Snapshot& view) {
 }
 
 void Agenda::expect_grants() {
-  std::set<Line*> hopeful;
+  std::set<WaitingLine*> hopeful;
   for (const auto& [signal, line] : watchers_) {
     if (table::comes_with_a_grant(signal)) hopeful.insert(line);
   }
-  for (Line* line : hopeful) open(*line);
+  for (WaitingLine* line : hopeful) open(*line);
   while (!confined_.empty()) send_back(*confined_.begin()->second);
 }
 
@@ -200,7 +200,7 @@ bool Agenda::awaits(Signal signal) const {
   return first_for(watchers_, signal) != nullptr || first_for(confined_, signal) != nullptr;
 }
 
-void Agenda::close(Line& line, Watch watch) {
+void Agenda::close(WaitingLine& line, Watch watch) {
   stop_watching(line);
   closed_.insert(&line);
   list_open_lanes(line);
@@ -209,14 +209,14 @@ void Agenda::close(Line& line, Watch watch) {
   for (const Index rack : line.watch.racks) rack_watchers_.emplace(rack, &line);
 }
 
-void Agenda::open(Line& line) {
+void Agenda::open(WaitingLine& line) {
   stop_watching(line);
   list_open_lanes(line);
 }
 
-void Agenda::list_open_lanes(Line& line) {
+void Agenda::list_open_lanes(WaitingLine& line) {
   const auto list = [&](Lane& lane, std::set<Lane*>& lanes) {
-    if (lane.parties.empty() || closed_.contains(&line)) {
+    if (lane.by_app.empty() || closed_.contains(&line)) {
       lanes.erase(&lane);
     } else {
       lanes.insert(&lane);
@@ -226,7 +226,7 @@ void Agenda::list_open_lanes(Line& line) {
   list(line.strict, open_strict_);
 }
 
-void Agenda::stop_watching(Line& line) {
+void Agenda::stop_watching(WaitingLine& line) {
   closed_.erase(&line);
   const Watch watch = std::exchange(line.watch, {});
   for (const Signal signal : watch.signals) watchers_.erase({signal, &line});
@@ -252,7 +252,7 @@ void Agenda::send_back(Claim& claim) {
 // It takes its place in the line's order at the next catch_up.
 void Agenda::move(Claim& claim, const Tree& barrier, std::span<const std::string> levels) {
   const auto [found, fresh] = lines_.try_emplace(barrier, barrier, levels);
-  Line& line = found->second;
+  WaitingLine& line = found->second;
   line.key = &found->first;
   ++line.members;
   if (claim.line != nullptr) withdraw(claim);
@@ -269,7 +269,7 @@ void Agenda::withdraw(Claim& claim) {
     confined_.erase({table::grant_of(claim.demand.key), &claim});
     if (confinement->end_of_wait) alarms_.erase({*confinement->end_of_wait, &claim});
   }
-  Line& line = *std::exchange(claim.line, nullptr);
+  WaitingLine& line = *std::exchange(claim.line, nullptr);
   if (--line.members > 0) return;
   stop_watching(line);
   lines_.erase(lines_.find(*line.key));
@@ -278,7 +278,7 @@ void Agenda::withdraw(Claim& claim) {
 void Agenda::join_order(Claim& claim, std::uint64_t turn) {
   claim.is_in_order = true;
   main_lane(claim).put(claim, turn);
-  for (const Demand::Place& place : strict_places(claim.demand)) {
+  for (const RequestCopy::Place& place : strict_places(claim.demand)) {
     by_place_[{place.name, place.relaxed}][claim.line].put(claim, turn);
   }
   list_open_lanes(*claim.line);
@@ -289,12 +289,12 @@ void Agenda::leave_order(Claim& claim) {
   if (!std::exchange(claim.is_in_order, false)) return;
   claim.met_in.clear();
   main_lane(claim).remove(claim);
-  for (const Demand::Place& place : strict_places(claim.demand)) {
+  for (const RequestCopy::Place& place : strict_places(claim.demand)) {
     const auto found = by_place_.find({place.name, place.relaxed});
     auto& lanes = found->second;
     Lane& lane = lanes.at(claim.line);
     lane.remove(claim);
-    if (lane.parties.empty()) lanes.erase(claim.line);
+    if (lane.by_app.empty()) lanes.erase(claim.line);
     if (lanes.empty()) by_place_.erase(found);
   }
   list_open_lanes(*claim.line);

@@ -42,12 +42,12 @@ struct Rank {
 
 std::uint64_t turn_of(const Snapshot& view, std::string_view id);
 
-struct Line;
+struct WaitingLine;
 struct Lane;
 
 struct Claim {
-  Demand demand;
-  Line* line = nullptr;
+  RequestCopy demand;
+  WaitingLine* line = nullptr;
   bool is_in_order = false;  // so it is in all its lanes, and otherwise in none
   std::set<Lane*> met_in{};  // by a walk, since its turn was last read
   std::optional<Confinement> confinement{};
@@ -57,22 +57,22 @@ struct Claim {
 // Some claims of one line, in the order of service.
 struct Lane {
   // One application's claims.
-  struct Party {
+  struct AppClaims {
     using Claims = std::map<std::pair<std::int32_t, std::int64_t>, Claim*>;
     Claims claims;
     Rank rank;  // of the first. Its turn is as last seen, so it may be too early
   };
 
-  // Adds the claim unless it is there, and gives its party this turn.
+  // Adds the claim unless it is there, and gives its application this turn.
   void put(Claim& claim, std::uint64_t turn);
   void remove(const Claim& claim);
 
-  std::map<std::string, Party, std::less<>> parties;
-  std::map<Rank, const Party*> order;
+  std::map<std::string, AppClaims, std::less<>> by_app;
+  std::map<Rank, const AppClaims*> order;
 };
 
-struct Line {
-  Line(const Tree& tree, std::span<const std::string> levels) : barrier(tree, levels) {}
+struct WaitingLine {
+  WaitingLine(const Tree& tree, std::span<const std::string> levels) : barrier(tree, levels) {}
 
   Barrier barrier;  // passes every node that any of its claims could have, and perhaps others
   Watch watch;      // while it is closed
@@ -98,7 +98,7 @@ class Agenda {
   [[nodiscard]] bool has_diagnosed(Claim& claim) const { return diagnosed_.contains(&claim); }
 
   // Both record what is true of the state that was last caught up with.
-  void close(Line& line, Watch watch);
+  void close(WaitingLine& line, Watch watch);
   void put_behind(Claim& claim, Diagnosis diagnosis);
 
  private:
@@ -119,9 +119,9 @@ class Agenda {
   void follow_releases(Evaluator& evaluator, const Snapshot& view, std::span<const Slot> released);
   void follow_nodes(const Snapshot& view);
 
-  void open(Line& line);
-  void list_open_lanes(Line& line);
-  void stop_watching(Line& line);
+  void open(WaitingLine& line);
+  void list_open_lanes(WaitingLine& line);
+  void stop_watching(WaitingLine& line);
   void send_back(Claim& claim);
   void move(Claim& claim, const Tree& barrier, std::span<const std::string> levels);
   void withdraw(Claim& claim);
@@ -130,14 +130,14 @@ class Agenda {
 
   Shapes shapes_;
   std::unordered_map<std::string, Claim> claims_;  // by the request's key
-  std::map<Tree, Line, TreeOrder> lines_;
-  std::map<PlaceKey, std::map<Line*, Lane>> by_place_;  // the strict claims
+  std::map<Tree, WaitingLine, TreeOrder> lines_;
+  std::map<PlaceKey, std::map<WaitingLine*, Lane>> by_place_;  // the strict claims
   // Of open lines, and not empty.
   std::set<Lane*> open_relaxed_;
   std::set<Lane*> open_strict_;
-  std::set<Line*> closed_;
-  std::set<std::pair<Signal, Line*>> watchers_;
-  std::set<std::pair<Index, Line*>> rack_watchers_;
+  std::set<WaitingLine*> closed_;
+  std::set<std::pair<Signal, WaitingLine*>> watchers_;
+  std::set<std::pair<Index, WaitingLine*>> rack_watchers_;
 
   std::set<Claim*> to_review_;  // moved or just served: each is put in order, or dropped
   std::set<Claim*> diagnosed_;  // so their lines may not be their first

@@ -26,10 +26,10 @@ Quantity lower_bound_of(Quantity first, Quantity second) {
 }
 
 // What a container needs whichever entry it is granted by.
-std::vector<Tree> least_size(const Demand& demand) {
+std::vector<Tree> least_size(const RequestCopy& demand) {
   std::vector<Tree> terms;
   for (auto [name, least] : demand.anywhere.shape->query().request().resources) {
-    for (const Demand::Place& place : demand.places) {
+    for (const RequestCopy::Place& place : demand.places) {
       const Resources& size = place.shape->query().request().resources;
       const auto own = size.find(name);
       least = own == size.end() ? Quantity() : lower_bound_of(least, own->second);
@@ -44,9 +44,9 @@ std::vector<Tree> least_size(const Demand& demand) {
 // left for them to find out, so that they stay true as nodes come and go.
 class Reach {
  public:
-  Reach(const Snapshot& view, const Demand& demand, Locality worst)
+  Reach(const Snapshot& view, const RequestCopy& demand, Locality worst)
       : demand_(demand), worst_(worst) {
-    for (const Demand::Place& place : demand.places) {
+    for (const RequestCopy::Place& place : demand.places) {
       if (demand.has_left(view, place.name)) left_.push_back(&place);
     }
   }
@@ -55,14 +55,15 @@ class Reach {
 
   // Whether a host or a rack that is left has a size or constraints of its own.
   [[nodiscard]] bool has_own_terms() const {
-    return std::ranges::any_of(
-        left_, [&](const Demand::Place* place) { return place->shape != demand_.anywhere.shape; });
+    return std::ranges::any_of(left_, [&](const RequestCopy::Place* place) {
+      return place->shape != demand_.anywhere.shape;
+    });
   }
 
   // Of nodes(), those that pass all the terms of an entry that allows them.
   [[nodiscard]] Tree nodes_that_suit(const Snapshot& view) const {
     std::map<Shape*, Places> by_shape;
-    for (const Demand::Place* place : left_) by_shape[place->shape.get()].push_back(place);
+    for (const RequestCopy::Place* place : left_) by_shape[place->shape.get()].push_back(place);
     Tree either = any_of({all_of({off_switch(), demand_.anywhere.shape->query().tree()})});
     for (const auto& [shape, places] : by_shape) {
       if (!shape->refresh(view)) continue;
@@ -72,11 +73,11 @@ class Reach {
   }
 
  private:
-  using Places = std::vector<const Demand::Place*>;
+  using Places = std::vector<const RequestCopy::Place*>;
 
   static Term named(Subject subject, const Places& places, std::optional<bool> relaxed = {}) {
     Term term{.subject = subject};
-    for (const Demand::Place* place : places) {
+    for (const RequestCopy::Place* place : places) {
       if (!relaxed || place->relaxed == *relaxed) term.values.push_back(place->name);
     }
     return term;
@@ -96,7 +97,7 @@ class Reach {
     return barred.values.empty() ? Tree{} : leaf(std::move(barred));
   }
 
-  const Demand& demand_;
+  const RequestCopy& demand_;
   Locality worst_;
   Places left_;
 };
@@ -132,7 +133,8 @@ bool binds_every_entry(const Clause& clause, const Reach& reach) {
 }
 
 // All that a node must pass, but for being schedulable; the commonest first.
-std::vector<Condition> conditions_of(const Snapshot& view, const Demand& demand, Locality worst) {
+std::vector<Condition> conditions_of(const Snapshot& view, const RequestCopy& demand,
+                                     Locality worst) {
   Shape& shape = *demand.anywhere.shape;
   if (!shape.refresh(view)) return {{Rarity::node_facts, any_of({})}};
   const Reach reach(view, demand, worst);
@@ -183,7 +185,7 @@ void drop_needless(std::vector<Condition>& conditions, const Blocks& blocks) {
 
 }  // namespace
 
-Tree first_barrier(const Demand& demand) {
+Tree first_barrier(const RequestCopy& demand) {
   std::vector<Tree> parts = least_size(demand);
   const auto& partition = demand.anywhere.shape->query().request().partition;
   if (partition && !partition->empty()) {
@@ -193,7 +195,7 @@ Tree first_barrier(const Demand& demand) {
 }
 
 std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
-                                  const Snapshot& view, const Demand& demand) {
+                                  const Snapshot& view, const RequestCopy& demand) {
   const Confinement confinement{.end_of_wait = locator.end_of_wait(view, demand),
                                 .holds_out_for = locator.worst_locality(view, demand)};
   Diagnosis found{.barrier = {}, .levels = level_names(view), .watch = {}, .confinement = {}};

@@ -2,6 +2,7 @@
 
 #include <berth/error.hpp>
 #include <berth/limits.hpp>
+#include <berth/progress.hpp>
 
 #include <algorithm>
 #include <set>
@@ -25,17 +26,17 @@ using store::Transaction;
 constexpr std::size_t round_grants = 128;
 
 // The containers that would help the requests which a walk has passed over.
-class Hopes {
+class AwaitedContainers {
  public:
-  explicit Hopes(const Agenda& agenda) : agenda_(agenda) {}
+  explicit AwaitedContainers(const Agenda& agenda) : agenda_(agenda) {}
 
-  void add(const Demand& demand) {
+  void add(const RequestCopy& demand) {
     add(*demand.anywhere.shape);
-    for (const Demand::Place& place : demand.places) add(*place.shape);
+    for (const RequestCopy::Place& place : demand.places) add(*place.shape);
   }
 
-  [[nodiscard]] bool are_raised_by(const Snapshot& view, const Demand& demand,
-                                   store::Ref<table::ClassRecord> granted) const {
+  [[nodiscard]] bool include(const Snapshot& view, const RequestCopy& demand,
+                             store::Ref<table::ClassRecord> granted) const {
     bool raised = agenda_.awaits(table::grant_of(demand.key));
     table::for_each_signal_subject(view, granted, [&](std::uint32_t subject) {
       const Signal rise = table::rise_of(subject);
@@ -70,6 +71,7 @@ Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& opti
             .limit = std::min(options.limit.value_or(limits::grants), limits::grants)};
   try {
     while (run_round(call) && call.granted.size() < call.limit) {
+      Progress::report("granting", call.granted.size());
     }
   } catch (const Error&) {
     // Earlier rounds are committed, so the caller must hear of them. The next call meets the error.
@@ -127,8 +129,8 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
 
 void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
   Walk claims(call.agenda, trial, call.options.app, locator_.offered());
-  std::set<const Line*> passable;  // since the last pick
-  Hopes hopes(call.agenda);
+  std::set<const WaitingLine*> passable;  // since the last pick
+  AwaitedContainers awaited(call.agenda);
   while (picks_.size() < most) {
     Claim* claim = claims.next();
     if (claim == nullptr) return;
@@ -147,12 +149,12 @@ void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
     if (spot) {
       const auto granted = pick(trial, claim->demand, *spot);
       // A request that comes before the rest may fit now, so the order starts again.
-      if (hopes.are_raised_by(trial, claim->demand, granted)) return;
+      if (awaited.include(trial, claim->demand, granted)) return;
       passable.clear();
       claims.served();
       continue;
     }
-    hopes.add(claim->demand);
+    awaited.add(claim->demand);
     const bool line_passes =
         passable.contains(claim->line) || locator_.has_node_for(trial, claim->line->barrier.plan());
     // A block is a fact about the table only if every node was on offer, and the picks are real.
@@ -186,7 +188,8 @@ void Granter::note_block(const Snapshot& view, const Agenda& agenda, Claim& clai
   blocks_.push_back(std::move(block));
 }
 
-store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const Demand& demand, const Spot& spot) {
+store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const RequestCopy& demand,
+                                             const Spot& spot) {
   const Query& query = spot.shape->query();
   Pick made{.demand = &demand,
             .spot = spot,

@@ -48,7 +48,7 @@ class Granter {
 
   // One grant of a round.
   struct Pick {
-    const Demand* demand;
+    const RequestCopy* demand;
     Spot spot;
     std::string rack;
     Allocation allocation;  // but for its id
@@ -69,7 +69,7 @@ class Granter {
   void walk(Trial& trial, const Call& call, std::size_t most);
   void note_objections(const QuotaCheck& quotas);
   void note_block(const Snapshot& view, const Agenda& agenda, Claim& claim, bool whole_line);
-  store::Ref<table::ClassRecord> pick(Trial& trial, const Demand& demand, const Spot& spot);
+  store::Ref<table::ClassRecord> pick(Trial& trial, const RequestCopy& demand, const Spot& spot);
   bool commit(store::Transaction& transaction, const Call& call, bool recheck,
               std::vector<Allocation>& made);
   bool still_holds(const Snapshot& view, const Pick& pick);

@@ -31,7 +31,7 @@ Request container_for(const std::string& app, const ResourceRequest& entry,
 }
 
 // The host's slot, if a grant there would be node-local.
-Slot local_slot(const Snapshot& view, const Demand& demand, std::string_view host) {
+Slot local_slot(const Snapshot& view, const RequestCopy& demand, std::string_view host) {
   const auto node = table::node_index().find(view, host);
   if (!node || !demand.has_left(view, host)) return nowhere;
   const Slot slot = slot_of(view, node);
@@ -89,14 +89,15 @@ std::shared_ptr<Shape> Shapes::of(Request request) {
   return known_.emplace(std::move(key), std::make_shared<Shape>(std::move(request))).first->second;
 }
 
-std::optional<Demand> Demand::read(const Snapshot& view, store::Ref<table::RequestRecord> request,
-                                   Shapes& shapes) {
+std::optional<RequestCopy> RequestCopy::read(const Snapshot& view,
+                                             store::Ref<table::RequestRecord> request,
+                                             Shapes& shapes) {
   const Ask ask = table::read_request(view, request);
   const auto any = std::ranges::find(ask.requests, any_location, &ResourceRequest::name);
   if (any == ask.requests.end()) return std::nullopt;
 
   const table::RequestRecord record = view.get(request);
-  Demand demand;
+  RequestCopy demand;
   demand.key = key_of(view, request);
   demand.revision = record.revision;
   demand.app = ask.app;
@@ -113,25 +114,26 @@ std::optional<Demand> Demand::read(const Snapshot& view, store::Ref<table::Reque
   return demand;
 }
 
-bool Demand::has_left(const Snapshot& view, std::string_view name) const {
+bool RequestCopy::has_left(const Snapshot& view, std::string_view name) const {
   return static_cast<bool>(table::find_ask(view, key, name));
 }
 
-bool Demand::is_over_quota(const Snapshot& view) const {
+bool RequestCopy::is_over_quota(const Snapshot& view) const {
   const auto exceeds = [&](const Place& place) {
     return place.shape == anywhere.shape || !place.shape->quotas(view).passes();
   };
   return !anywhere.shape->quotas(view).passes() && std::ranges::all_of(places, exceeds);
 }
 
-bool Demand::is_current(const Snapshot& view) const {
+bool RequestCopy::is_current(const Snapshot& view) const {
   const auto any = table::find_ask(view, key, any_location);
   if (!any) return false;
   const auto request = view.get(any[&table::AskRecord::request]);
   return view.get(request[&table::RequestRecord::revision]) == revision;
 }
 
-const Demand::Place* Demand::live_place(const Snapshot& view, std::string_view name) const {
+const RequestCopy::Place* RequestCopy::live_place(const Snapshot& view,
+                                                  std::string_view name) const {
   const auto place = std::ranges::lower_bound(places, name, {}, &Place::name);
   return place != places.end() && place->name == name && has_left(view, name) ? &*place : nullptr;
 }
@@ -145,9 +147,9 @@ std::string rack_of(const Snapshot& view, Slot slot) {
   return table::name_at(view, table::rack_scope, table::index_in(view, table::rack_scope, slot));
 }
 
-Locality best_locality(const Snapshot& view, const Demand& demand) {
+Locality best_locality(const Snapshot& view, const RequestCopy& demand) {
   Locality best = Locality::off_switch;
-  for (const Demand::Place& place : demand.places) {
+  for (const RequestCopy::Place& place : demand.places) {
     if (local_slot(view, demand, place.name) != nowhere) return Locality::node_local;
     if (place.relaxed && is_rack(view, place.name) && demand.has_left(view, place.name)) {
       best = Locality::rack_local;
@@ -162,19 +164,19 @@ void Locator::start(Instant now, Slot offered) {
   started_ = ++moment_;
 }
 
-std::optional<Instant> Locator::end_of_wait(const Snapshot& view, const Demand& demand) const {
+std::optional<Instant> Locator::end_of_wait(const Snapshot& view, const RequestCopy& demand) const {
   Instant end = std::max(now_, demand.anywhere.wait_ends);
-  for (const Demand::Place& place : demand.places) {
+  for (const RequestCopy::Place& place : demand.places) {
     if (place.wait_ends > end && demand.has_left(view, place.name)) end = place.wait_ends;
   }
   return end > now_ ? std::optional(end) : std::nullopt;
 }
 
-Locality Locator::worst_locality(const Snapshot& view, const Demand& demand) const {
+Locality Locator::worst_locality(const Snapshot& view, const RequestCopy& demand) const {
   return end_of_wait(view, demand) ? best_locality(view, demand) : Locality::off_switch;
 }
 
-std::optional<Spot> Locator::find(const Snapshot& view, Demand& demand) {
+std::optional<Spot> Locator::find(const Snapshot& view, RequestCopy& demand) {
   if (!still_holds(demand.searched_at, demand.met_affinity)) {
     demand.hosts_tried = demand.racks_tried = 0;
     demand.met_affinity = false;
@@ -188,7 +190,7 @@ std::optional<Spot> Locator::find(const Snapshot& view, Demand& demand) {
   return off_switch(view, demand);
 }
 
-std::optional<Spot> Locator::on_host(const Snapshot& view, Demand& demand) {
+std::optional<Spot> Locator::on_host(const Snapshot& view, RequestCopy& demand) {
   if (offered_ != nowhere) {
     return try_host(view, demand, table::name_at(view, table::node_scope, offered_));
   }
@@ -198,7 +200,7 @@ std::optional<Spot> Locator::on_host(const Snapshot& view, Demand& demand) {
   return std::nullopt;
 }
 
-std::optional<Spot> Locator::in_rack(const Snapshot& view, Demand& demand) {
+std::optional<Spot> Locator::in_rack(const Snapshot& view, RequestCopy& demand) {
   if (offered_ != nowhere) return try_rack(view, demand, rack_of(view, offered_));
   for (std::size_t& next = demand.racks_tried; next < demand.places.size(); ++next) {
     if (const auto spot = try_rack(view, demand, demand.places[next].name)) return spot;
@@ -207,17 +209,18 @@ std::optional<Spot> Locator::in_rack(const Snapshot& view, Demand& demand) {
 }
 
 // A strict rack entry bars its rack for as long as it lasts, however relaxed the `*` entry is.
-std::optional<Spot> Locator::off_switch(const Snapshot& view, Demand& demand) {
+std::optional<Spot> Locator::off_switch(const Snapshot& view, RequestCopy& demand) {
   std::vector<std::string> barred;
-  for (const Demand::Place& place : demand.places) {
+  for (const RequestCopy::Place& place : demand.places) {
     if (!place.relaxed && demand.has_left(view, place.name)) barred.push_back(place.name);
   }
   return try_area(view, demand, *demand.anywhere.shape, Locality::off_switch, barred);
 }
 
-std::optional<Spot> Locator::try_host(const Snapshot& view, Demand& demand, std::string_view name) {
+std::optional<Spot> Locator::try_host(const Snapshot& view, RequestCopy& demand,
+                                      std::string_view name) {
   const Slot slot = local_slot(view, demand, name);
-  const Demand::Place* host = slot == nowhere ? nullptr : demand.live_place(view, name);
+  const RequestCopy::Place* host = slot == nowhere ? nullptr : demand.live_place(view, name);
   if (host == nullptr) return std::nullopt;
   const bool fits = passes(view, *host->shape, slot);
   demand.met_affinity |= host->shape->has_affinity();
@@ -225,14 +228,14 @@ std::optional<Spot> Locator::try_host(const Snapshot& view, Demand& demand, std:
   return Spot{.locality = Locality::node_local, .slot = slot, .shape = host->shape.get()};
 }
 
-std::optional<Spot> Locator::try_rack(const Snapshot& view, Demand& demand,
+std::optional<Spot> Locator::try_rack(const Snapshot& view, RequestCopy& demand,
                                       const std::string& name) {
-  const Demand::Place* rack = is_rack(view, name) ? demand.live_place(view, name) : nullptr;
+  const RequestCopy::Place* rack = is_rack(view, name) ? demand.live_place(view, name) : nullptr;
   if (rack == nullptr || !rack->relaxed) return std::nullopt;
   return try_area(view, demand, *rack->shape, Locality::rack_local, {name});
 }
 
-std::optional<Spot> Locator::try_area(const Snapshot& view, Demand& demand, Shape& shape,
+std::optional<Spot> Locator::try_area(const Snapshot& view, RequestCopy& demand, Shape& shape,
                                       Locality locality, const std::vector<std::string>& racks) {
   if (!shape.refresh(view)) return std::nullopt;
   demand.met_affinity |= shape.has_affinity();

@@ -66,7 +66,7 @@ class Shapes {
 
 // A private copy of one revision of a request. Grants use up its entries without a new revision, so
 // only the table says which are left.
-struct Demand {
+struct RequestCopy {
   struct Place {
     std::string name;
     bool relaxed = true;
@@ -75,8 +75,8 @@ struct Demand {
   };
 
   // Nothing if it has no `*` entry.
-  static std::optional<Demand> read(const Snapshot& view, store::Ref<table::RequestRecord> request,
-                                    Shapes& shapes);
+  static std::optional<RequestCopy> read(const Snapshot& view,
+                                         store::Ref<table::RequestRecord> request, Shapes& shapes);
 
   [[nodiscard]] bool has_left(const Snapshot& view, std::string_view name) const;
   // Whether the table has this revision, and it still wants a container.
@@ -111,7 +111,7 @@ bool is_rack(const Snapshot& view, std::string_view name);
 std::string rack_of(const Snapshot& view, Slot slot);
 
 // The best locality that what is left of the request could have on this table.
-Locality best_locality(const Snapshot& view, const Demand& demand);
+Locality best_locality(const Snapshot& view, const RequestCopy& demand);
 
 // Remembers where it found nothing, so it must be told whenever the table that it looks at changes.
 class Locator {
@@ -124,25 +124,25 @@ class Locator {
   void note_grant() { ++moment_; }
   [[nodiscard]] Slot offered() const { return offered_; }
 
-  std::optional<Spot> find(const Snapshot& view, Demand& demand);
+  std::optional<Spot> find(const Snapshot& view, RequestCopy& demand);
   // When the longest wait of the entries that are left ends; nothing if that is past.
   [[nodiscard]] std::optional<Instant> end_of_wait(const Snapshot& view,
-                                                   const Demand& demand) const;
+                                                   const RequestCopy& demand) const;
   // The worst that its wait lets it take now.
-  [[nodiscard]] Locality worst_locality(const Snapshot& view, const Demand& demand) const;
+  [[nodiscard]] Locality worst_locality(const Snapshot& view, const RequestCopy& demand) const;
 
   // Whether any candidate passes.
   bool has_node_for(const Snapshot& view, const Plan& plan);
   bool passes(const Snapshot& view, Shape& shape, Slot slot);
 
  private:
-  std::optional<Spot> on_host(const Snapshot& view, Demand& demand);
-  std::optional<Spot> in_rack(const Snapshot& view, Demand& demand);
-  std::optional<Spot> off_switch(const Snapshot& view, Demand& demand);
+  std::optional<Spot> on_host(const Snapshot& view, RequestCopy& demand);
+  std::optional<Spot> in_rack(const Snapshot& view, RequestCopy& demand);
+  std::optional<Spot> off_switch(const Snapshot& view, RequestCopy& demand);
 
-  std::optional<Spot> try_host(const Snapshot& view, Demand& demand, std::string_view name);
-  std::optional<Spot> try_rack(const Snapshot& view, Demand& demand, const std::string& name);
-  std::optional<Spot> try_area(const Snapshot& view, Demand& demand, Shape& shape,
+  std::optional<Spot> try_host(const Snapshot& view, RequestCopy& demand, std::string_view name);
+  std::optional<Spot> try_rack(const Snapshot& view, RequestCopy& demand, const std::string& name);
+  std::optional<Spot> try_area(const Snapshot& view, RequestCopy& demand, Shape& shape,
                                Locality locality, const std::vector<std::string>& racks);
   [[nodiscard]] bool still_holds(std::uint64_t found_at, bool has_affinity) const {
     return found_at >= (has_affinity ? moment_ : started_);

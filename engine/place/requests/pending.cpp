@@ -33,14 +33,14 @@ class Judge {
   }
 
   Verdict verdict(store::Ref<table::RequestRecord> request) {
-    auto demand = Demand::read(view_, request, shapes_);
+    auto demand = RequestCopy::read(view_, request, shapes_);
     if (!demand) return {Wait::no_any_entry, "it has no '*' entry, so it wants no container"};
     if (demand->is_over_quota(view_)) return verdict_of_quotas(*demand->anywhere.shape);
     const auto end = locator_.end_of_wait(view_, *demand);
     if (end && !locator_.find(view_, *demand)) {
       const auto left = *end - now_;
       demand->anywhere.wait_ends = {};
-      for (Demand::Place& place : demand->places) place.wait_ends = {};
+      for (RequestCopy::Place& place : demand->places) place.wait_ends = {};
       if (locator_.find(view_, *demand)) {
         return {Wait::locality_wait,
                 fmt::format("holding out for a better place for {} ms more", left.count())};
@@ -69,8 +69,8 @@ class Judge {
   }
 
   // What is wrong with the first host that it names, or failing that with the first rack.
-  std::string first_objection(const Demand& demand) {
-    for (const Demand::Place& place : demand.places) {
+  std::string first_objection(const RequestCopy& demand) {
+    for (const RequestCopy::Place& place : demand.places) {
       if (is_rack(view_, place.name)) continue;
       const auto node = table::node_index().find(view_, place.name);
       if (!node) return "the table has no host or rack " + quote(place.name);
@@ -83,7 +83,7 @@ class Judge {
       const auto reason = objections(evaluator_, view_, place.shape->query(), {&place.name, 1})[0];
       if (reason) return reason->on_node->detail;
     }
-    const auto rack = std::ranges::find(demand.places, true, &Demand::Place::relaxed);
+    const auto rack = std::ranges::find(demand.places, true, &RequestCopy::Place::relaxed);
     if (rack != demand.places.end()) return "no node fits in the rack " + quote(rack->name);
     return "every node that fits is in a rack that it does not allow";
   }

@@ -25,33 +25,33 @@ class Walk {
   void skip_line();
 
  private:
-  using Party = Lane::Party;
+  using AppClaims = Lane::AppClaims;
   struct Cursor {
-    Party::Claims::const_iterator at;
-    Party::Claims::const_iterator end;
+    AppClaims::Claims::const_iterator at;
+    AppClaims::Claims::const_iterator end;
   };
   // Where an application has got to in each lane, by priority and id.
   struct Applicant {
-    std::multimap<Party::Claims::key_type, Cursor> cursors;
+    std::multimap<AppClaims::Claims::key_type, Cursor> cursors;
     std::optional<Rank> rank;
   };
-  struct Entrance {
+  struct LanePosition {
     Lane* lane;
-    std::map<Rank, const Party*>::const_iterator at;
+    std::map<Rank, const AppClaims*>::const_iterator at;
   };
 
-  void admit_next_party();
-  void admit(Lane& lane, const Party& party);
+  void admit_next_app();
+  void admit(Lane& lane, const AppClaims& app_claims);
   void rerank(Applicant& applicant);
   [[nodiscard]] Applicant& first() const { return *applicants_by_rank_.begin()->second; }
 
   Agenda& agenda_;
   const Snapshot& view_;
-  std::multimap<Rank, Entrance>
-      entrances_;  // the first party of each lane that is not yet admitted
+  std::multimap<Rank, LanePosition>
+      positions_;  // the first app_claims of each lane that is not yet admitted
   std::unordered_map<std::string_view, Applicant> applicants_;
   std::map<Rank, Applicant*> applicants_by_rank_;
-  std::set<const Line*> skipped_;
+  std::set<const WaitingLine*> skipped_;
 };
 
 }  // namespace berth::engine

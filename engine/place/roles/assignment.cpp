@@ -83,7 +83,7 @@ class Seating {
   std::size_t changes_ = 0;
 };
 
-std::vector<std::size_t> strictest_first(std::span<const Demand> demands) {
+std::vector<std::size_t> strictest_first(std::span<const GroupNeeds> demands) {
   std::vector<std::size_t> order(demands.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t group) {
@@ -93,9 +93,9 @@ std::vector<std::size_t> strictest_first(std::span<const Demand> demands) {
 }
 
 // How much each node is in demand. Attempts after the first try their luck instead.
-std::vector<double> pressure_on_nodes(std::span<const Demand> demands, unsigned attempt) {
+std::vector<double> pressure_on_nodes(std::span<const GroupNeeds> demands, unsigned attempt) {
   std::vector<double> pressure;
-  for (const Demand& demand : demands) {
+  for (const GroupNeeds& demand : demands) {
     if (demand.nodes.empty()) continue;
     pressure.resize(std::max<std::size_t>(pressure.size(), demand.nodes.back() + 1));
     const double share = static_cast<double>(demand.wanted) / demand.nodes.size();
@@ -106,13 +106,14 @@ std::vector<double> pressure_on_nodes(std::span<const Demand> demands, unsigned 
 }
 
 // Each group's nodes: first those to which others can follow it, then those that they need least.
-std::vector<std::vector<NodeIndex>> best_first(std::span<const Demand> demands, unsigned attempt) {
+std::vector<std::vector<NodeIndex>> best_first(std::span<const GroupNeeds> demands,
+                                               unsigned attempt) {
   const std::vector<double> pressure = pressure_on_nodes(demands, attempt);
   std::vector<std::vector<NodeIndex>> orders(demands.size());
   for (std::size_t group = 0; group < demands.size(); ++group) {
     if (demands[group].wanted == 0) continue;
     std::vector<int> followers(pressure.size());
-    for (const Demand& other : demands) {
+    for (const GroupNeeds& other : demands) {
       if (other.wanted == 0 || !std::ranges::binary_search(other.follows, group)) continue;
       for (const NodeIndex node : other.nodes) ++followers[node];
     }
@@ -126,13 +127,14 @@ std::vector<std::vector<NodeIndex>> best_first(std::span<const Demand> demands, 
 
 class Search {
  public:
-  Search(std::span<const Demand> demands, Site& site, unsigned attempt)
+  Search(std::span<const GroupNeeds> demands, Site& site, unsigned attempt)
       : demands_(demands),
         site_(site),
         seating_(site, demands.size()),
         order_(strictest_first(demands)),
         preferred_(best_first(demands, attempt)),
         next_preferred_(demands.size()),
+        most_kin_(demands.size()),
         sweepers_(demands.size()) {}
 
   std::vector<Seat> run() {
@@ -186,18 +188,36 @@ class Search {
     return std::ranges::binary_search(demands_[seat.group].nodes, seat.node);
   }
 
-  // Going round the nodes spreads a group before it doubles up.
+  std::size_t kin_on(Seat seat) {
+    const GroupNeeds& demand = demands_[seat.group];
+    if (demand.kin.empty()) return 0;
+    const auto running = demand.running_kin.find(seat.node);
+    const auto is_kin = [&](std::size_t tenant) {
+      return std::ranges::binary_search(demand.kin, tenant);
+    };
+    return std::ranges::count_if(seating_.tenants(seat.node), is_kin) +
+           (running == demand.running_kin.end() ? 0 : running->second);
+  }
+
+  // Going round the nodes spreads a group before it doubles up. Those with more than the fewest of
+  // its kin wait for a later round.
   bool seat_anywhere(std::size_t group) {
     const auto& nodes = preferred_[group];
-    for (std::size_t tried = 0; tried < nodes.size(); ++tried) {
-      const Seat seat{group, nodes[next_preferred_[group]++ % nodes.size()]};
-      if (site_.admits(seat)) {
-        seating_.add(seat);
-        return true;
+    for (std::size_t& most_kin = most_kin_[group];;) {
+      std::size_t next_most = SIZE_MAX;
+      for (std::size_t tried = 0; tried < nodes.size(); ++tried) {
+        const Seat seat{group, nodes[next_preferred_[group]++ % nodes.size()]};
+        if (const std::size_t kin = kin_on(seat); kin > most_kin) {
+          next_most = std::min(next_most, kin);
+        } else if (site_.admits(seat)) {
+          seating_.add(seat);
+          return true;
+        }
+        if (tried == 0 && !site_.admits_anywhere(group)) return false;
       }
-      if (tried == 0 && !site_.admits_anywhere(group)) break;
+      if (next_most == SIZE_MAX) return false;
+      most_kin = next_most;
     }
-    return false;
   }
 
   // Until none of the groups can take another seat as things stand.
@@ -298,12 +318,13 @@ class Search {
     }
   }
 
-  std::span<const Demand> demands_;
+  std::span<const GroupNeeds> demands_;
   Site& site_;
   Seating seating_;
   std::vector<std::size_t> order_;
   std::vector<std::vector<NodeIndex>> preferred_;
   std::vector<std::size_t> next_preferred_;
+  std::vector<std::size_t> most_kin_;
 
   std::vector<Seat> movable_;
   std::vector<Sweeper> sweepers_;
@@ -316,8 +337,8 @@ class Search {
 
 // Where containers are counted, an early choice can be a dead end that no single move undoes, such
 // as a rack too small for those that must gather in it. Then it pays to start again elsewhere.
-std::vector<Seat> assign(std::span<const Demand> demands, Site& site) {
-  const bool has_dead_ends = std::ranges::any_of(demands, &Demand::far_reaching);
+std::vector<Seat> assign(std::span<const GroupNeeds> demands, Site& site) {
+  const bool has_dead_ends = std::ranges::any_of(demands, &GroupNeeds::far_reaching);
   std::vector<Seat> best;
   std::vector<std::size_t> best_counts;
   std::size_t spent = 0;

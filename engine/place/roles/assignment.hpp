@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -37,16 +38,19 @@ class Site {
   ~Site() = default;
 };
 
-struct Demand {
+struct GroupNeeds {
   std::size_t wanted = 0;
   std::vector<NodeIndex> nodes{};  // sorted; it is admitted on no others, whatever is added
   std::size_t choices = 0;         // nodes that it has or could have now: the fewer, the stricter
   bool far_reaching = false;       // it has a constraint that counts containers
   bool open_ended = false;         // `wanted` is only an upper bound
   std::vector<std::size_t> follows{};  // the other groups that it has to be near, sorted
+  // It takes the nodes that have the fewest of these groups, its own among them. Sorted.
+  std::vector<std::size_t> kin{};
+  std::map<NodeIndex, std::size_t> running_kin{};
 };
 
 // The seats that were found, which the site then holds, in an order in which it admits each.
-std::vector<Seat> assign(std::span<const Demand> demands, Site& site);
+std::vector<Seat> assign(std::span<const GroupNeeds> demands, Site& site);
 
 }  // namespace berth::roles

@@ -12,6 +12,7 @@
 #include "names.hpp"
 #include "place/committer.hpp"
 #include "roster.hpp"
+#include "settling.hpp"
 #include "table/allocations.hpp"
 #include "table/classes.hpp"
 #include "table/nodes.hpp"
@@ -51,7 +52,8 @@ class Planner {
   Planner(const Snapshot& view, const Document& document, std::string_view app)
       : view_(view),
         proposal_{.plan = {.warnings = document.warnings}},
-        shapes_(compile_shapes(view, document, app, proposal_.plan.warnings)),
+        document_(settled(view, app, document)),
+        shapes_(compile_shapes(view, document_, app, proposal_.plan.warnings)),
         site_(view, shapes_),
         incumbents_(find_incumbents(site_.view(), app, shapes_)),
         held_(shapes_.size()) {
@@ -61,7 +63,7 @@ class Planner {
     }
     std::size_t total = 0;
     for (std::size_t group = 0; group < shapes_.size(); ++group) {
-      const Demand& demand = demands_.emplace_back(demand_of(group));
+      const GroupNeeds& demand = demands_.emplace_back(demand_of(group));
       proposal_.wanted.push_back(demand.wanted);
       if (!demand.open_ended) total += demand.wanted;
       check_limit("new instances", total, max_instances);
@@ -103,15 +105,26 @@ class Planner {
     return count;
   }
 
-  Demand demand_of(std::size_t group) {
+  void note_kin(const Group& group, GroupNeeds& demand) const {
+    for (std::size_t other = 0; other < shapes_.size(); ++other) {
+      if (shapes_[other].group->role != group.role ||
+          shapes_[other].group->cluster != group.cluster)
+        continue;
+      demand.kin.push_back(other);
+      for (const auto& [node, count] : held_[other]) demand.running_kin[node] += count;
+    }
+  }
+
+  GroupNeeds demand_of(std::size_t group) {
     const Shape& shape = shapes_[group];
     const auto instances = shape.group->instances;
-    Demand demand{.nodes = site_.nodes_where(shape.possible),
-                  .far_reaching = shape.counts_containers,
-                  .open_ended = !instances && shape.counts_containers,
-                  .follows = shape.follows};
+    GroupNeeds demand{.nodes = site_.nodes_where(shape.possible),
+                      .far_reaching = shape.counts_containers,
+                      .open_ended = !instances && shape.counts_containers,
+                      .follows = shape.follows};
     demand.wanted = instances ? *instances - held(group) : vacancies(group, demand.nodes);
     if (demand.open_ended) demand.wanted = std::min(demand.wanted, max_instances);
+    if (shape.group->spreads_role) note_kin(*shape.group, demand);
     const auto is_new = [&](NodeIndex node) { return !held_[group].contains(node); };
     demand.choices =
         held_[group].size() + std::ranges::count_if(site_.nodes_where(shape.admitting), is_new);
@@ -150,7 +163,8 @@ class Planner {
     RoleGroupPlan plan{.role = shape.group->role,
                        .name = shape.group->name,
                        .config = shape.group->config,
-                       .resources = shape.group->resources};
+                       .resources = shape.group->resources,
+                       .cluster = shape.group->cluster};
     Addition additions{.description = shape.query.description()};
     for (auto& [instance, incumbent] : number_instances(shape, roster)) {
       record_changes(group, instance, incumbent, additions);
@@ -202,11 +216,12 @@ class Planner {
 
   const Snapshot& view_;
   Proposal proposal_;
+  Document document_;
   std::vector<Shape> shapes_;
   DraftSite site_;
   std::vector<Incumbent> incumbents_;
   std::vector<std::map<NodeIndex, std::size_t>> held_;  // by group
-  std::vector<Demand> demands_;
+  std::vector<GroupNeeds> demands_;
 };
 
 void carry_out(store::Transaction& transaction, const Proposal& proposal) {

@@ -118,16 +118,17 @@ std::vector<Shape> compile_shapes(const store::Snapshot& view, const Document& d
     std::string config_tag = fmt::format("{}{:016x}", config_tag_prefix,
                                          XXH64(group.config.data(), group.config.size(), 0));
     engine::Query query({.app = std::string(app),
-                         .tags = {group.role, group.tag(), config_tag},
+                         .tags = {group.role_tag(), group.tag(), config_tag},
                          .expression = group.constraints.empty() ? "" : to_text(own),
                          .selector = group.selector,
                          .resources = group.resources,
-                         .bootstrap = !group.constraints.empty()});
+                         .bootstrap = !group.constraints.empty(),
+                         .labels = group.labels});
     query.refresh(view);
     shapes.push_back({&group, std::move(config_tag), std::move(query)});
   }
   for (Shape& shape : shapes) {
-    shape.extras.push_back(per_node_clause(shape));
+    if (shape.group->per_node < max_instances) shape.extras.push_back(per_node_clause(shape));
     relate(shape, shapes);
     make_plans(shape);
   }

@@ -26,6 +26,7 @@ typedef struct berth_error berth_error;
 typedef struct berth_table berth_table;
 typedef struct berth_client berth_client;
 typedef struct berth_request berth_request;
+typedef struct berth_feed berth_feed;
 
 /* Such as "0.2.0". */
 const char* berth_library_version(void);
@@ -62,9 +63,68 @@ void berth_table_free(berth_table* table);
 /* Sleeps until the table's version is past `*version`, which it updates, or until the timeout. */
 berth_error* berth_table_wait(berth_table* table, uint64_t* version, int64_t timeout_ms);
 
-/* ---- Clients. One starts no threads. */
+berth_error* berth_table_version(berth_table* table, uint64_t* version);
+
+/* The caller owns every struct that opens with `size`, and sets that to the struct's sizeof, so
+ * that later releases can add fields at the end. A field that is zero has its default. */
+
+typedef struct berth_table_options {
+  size_t size;
+  bool read_only; /* these two are for opening */
+  int64_t lock_timeout_ms;
+  unsigned mode; /* and the rest for creating */
+  const char* group;
+  uint64_t max_bytes;
+  uint64_t journal_bytes;
+  uint64_t change_log_bytes;
+} berth_table_options;
+
+/* `options` may be NULL, here and below. */
+berth_error* berth_table_create_with(const char* name, const berth_table_options* options,
+                                     berth_table** table);
+berth_error* berth_table_open_with(const char* name, const berth_table_options* options,
+                                   berth_table** table);
+/* Rebuilds a table that fails the `check` operation, or is from another boot. */
+berth_error* berth_table_repair(const char* name, const berth_table_options* options,
+                                size_t* problems);
+/* Brings a table to this format, whoever is attached. */
+berth_error* berth_table_upgrade(const char* name, const berth_table_options* options,
+                                 uint32_t* old_format);
+
+/* A callback returns whether to go on, and must not jump out. If it says no, the call that it
+ * serves fails with BERTH_INVALID_ARGUMENT. */
+typedef bool (*berth_work)(void* context);
+typedef bool (*berth_receiver)(void* context, const char* operation);
+
+/* Makes all that this thread does inside `work`, through any client of the table, one transaction.
+ * Go must lock the goroutine to its thread. */
+berth_error* berth_table_batch(berth_table* table, berth_work work, void* context,
+                               uint64_t* version);
+/* Gives each of the JSON operations that rebuild the table as it was at `*version`. */
+berth_error* berth_table_dump(berth_table* table, berth_receiver receive, void* context,
+                              uint64_t* version);
+
+/* ---- Feeds: the changes after a version, in order. One thread at a time. */
+
+berth_error* berth_feed_new(berth_table* table, uint64_t after, berth_feed** feed);
+void berth_feed_free(berth_feed* feed);
+/* Gives the operations of the next version, or none at the timeout. `*version` is the last given.
+ */
+berth_error* berth_feed_next(berth_feed* feed, int64_t timeout_ms, berth_receiver receive,
+                             void* context, uint64_t* version);
+
+/* ---- Clients. One starts no threads, unless it is told to. */
+
+typedef struct berth_client_options {
+  size_t size;
+  unsigned threads;     /* for very large tables, and berth_query_many */
+  const uint64_t* seed; /* breaks ties between nodes */
+  uint32_t backtrack_budget;
+} berth_client_options;
 
 berth_error* berth_client_new(berth_table* table, berth_client** client);
+berth_error* berth_client_new_with(berth_table* table, const berth_client_options* options,
+                                   berth_client** client);
 void berth_client_free(berth_client* client);
 
 /* Applies any JSON operation. `*reply` is its reply line, also when the operation is refused. */
@@ -72,13 +132,17 @@ berth_error* berth_apply(berth_client* client, const char* operation, const char
 
 /* ---- The fast path: no JSON after berth_prepare. */
 
-/* `json` is an object with a request's fields, and any of `guard`, `prefer` and `strategy`. */
+/* `json` is an object with a request's fields, and any of `guard`, `prefer`, `strategy` and
+ * `precedence`. */
 berth_error* berth_prepare(berth_client* client, const char* json, berth_request** request);
 void berth_request_free(berth_request* request);
 
 /* How many nodes pass. */
 berth_error* berth_query(berth_client* client, const berth_request* request, size_t* count);
-/* The names of up to `limit` of the nodes that passed the client's last query. */
+/* The same for several requests, on one state of the table. `counts` has room for each. */
+berth_error* berth_query_many(berth_client* client, const berth_request* const* requests,
+                              size_t request_count, size_t* counts);
+/* The names of up to `limit` of the nodes that passed the client's last berth_query. */
 berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* const** names,
                                size_t* count);
 
@@ -130,9 +194,7 @@ berth_error* berth_place(berth_client* client, const berth_request* request, siz
                          const char* const* ids, const char* node, int64_t lease_ms,
                          const berth_placement** placement);
 
-/* The caller owns these two, and sets `size` to the struct's sizeof, so that later releases can add
- * fields at the end. Any other field may be zero. They mean what they do in the `place` operation.
- */
+/* Their fields mean what they do in the `place` operation. */
 
 typedef struct berth_member {
   size_t size;
@@ -155,10 +217,11 @@ typedef struct berth_place_options {
   bool preempt;
   const char* const* may_evict;
   size_t may_evict_count;
+  bool evict_on_node_only;
+  bool kubernetes_victim_order;
 } berth_place_options;
 
-/* Places a gang, all or none. Its containers are in the order of the members. `options` may be
- * NULL. */
+/* Places a gang, all or none. Its containers are in the order of the members. */
 berth_error* berth_place_gang(berth_client* client, const berth_member* members,
                               size_t member_count, const berth_place_options* options,
                               const berth_placement** placement);

@@ -24,6 +24,7 @@
 #include <berth/limits.hpp>
 #include <berth/operations.hpp>
 #include <berth/producer.hpp>
+#include <berth/progress.hpp>
 #include <berth/quantity.hpp>
 #include <berth/queues.hpp>
 #include <berth/request.hpp>

@@ -6,6 +6,7 @@
 #include <berth/cluster.hpp>
 #include <berth/error.hpp>
 #include <berth/export.hpp>
+#include <berth/role_plan.hpp>
 #include <berth/scheduler.hpp>
 #include <berth/table.hpp>
 
@@ -44,6 +45,8 @@ BERTH_API std::string to_json(const NodeSet& nodes);
 BERTH_API std::string to_json(const TopNodes& top);
 BERTH_API std::string to_json(const Explanation& explanation);
 BERTH_API std::string to_json(const Outcome& outcome);
+BERTH_API std::string to_json(const Stats& stats);
+BERTH_API std::string to_json(const RolePlan& plan, bool is_applied);
 BERTH_API std::string to_json(const Moves& moves);
 BERTH_API std::string to_json(const Listing<Violation>& violations);
 BERTH_API std::string to_json(const Listing<QuotaState>& quotas);

@@ -94,6 +94,9 @@ class BERTH_API Scheduler {
   // The members of a placement spec: "zk(3),notin,node,zk:hbase(5),in,rack,zk". Each is `common`
   // with the entry's tag added and its expression ANDed.
   [[nodiscard]] std::vector<Member> prepare_spec(std::string_view spec, const Request& common);
+  // The same, and any `ids` go to the containers in the order written.
+  [[nodiscard]] std::vector<Member> prepare_spec(std::string_view spec, const Request& common,
+                                                 const std::vector<std::string>& ids);
 
   // The nodes that pass the global, application and request constraints. No lock and no system
   // call; no allocation either, unless the table has outgrown the last query's working memory or a

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "document.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 
@@ -48,7 +48,7 @@ Muster muster(const Table& table, std::span<const Pod* const> waiting) {
   const auto disagrees = [&](const Pod* each) {
     return each->gang_size != first.gang_size || each->within != first.within;
   };
-  const std::string gang = document::shown(first.gang);
+  const std::string gang = quote(first.gang);
   if (std::ranges::any_of(waiting, disagrees)) {
     return {.obstacle = fmt::format(
                 "the pods of the gang {} differ in berth/gang-size or berth/within", gang)};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "document.hpp"
 #include "value.hpp"
 
 namespace berth::kube {
@@ -45,7 +46,7 @@ class ObjectReader {
     }
     const auto place = [&] {
       const std::string& name = field["metadata"]["name"].text();
-      return fmt::format("line {}{}", value.line, name.empty() ? "" : ", " + document::shown(name));
+      return fmt::format("line {}{}", value.line, name.empty() ? "" : ", " + quote(name));
     };
     document::located(place, [&] {
       const Value object = parse(parser_, document::to_json(value, true));
@@ -145,7 +146,7 @@ void Admission::learn_from(const Pod& stored) {
 void Admission::admit(Pod& pod, std::vector<std::string>& warnings) const {
   const auto warn = [&](std::string_view kind, const std::string& name, std::string_view so) {
     warnings.push_back(fmt::format("{}: neither file has the {} {}, so {}",
-                                   PodName::of(pod.id).text(), kind, document::shown(name), so));
+                                   PodName::of(pod.id).text(), kind, quote(name), so));
   };
   if (!pod.priority) {
     const auto known = priorities_.find(pod.priority_class);

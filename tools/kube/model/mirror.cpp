@@ -22,7 +22,7 @@ std::vector<Level> read_levels(const std::vector<std::string>& pairs) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos) {
       throw Error(ErrorCode::invalid_argument,
-                  fmt::format("--level {} is not NAME=LABEL", document::shown(pair)));
+                  fmt::format("--level {} is not NAME=LABEL", quote(pair)));
     }
     levels.push_back({.name = pair.substr(0, equals), .label = pair.substr(equals + 1)});
   }
@@ -205,7 +205,7 @@ std::uint64_t Mirror::revision() const {
 
 void Mirror::declare_scopes(const Translation& translation) {
   for (const Level& level : translation.new_scopes) {
-    document::located([&] { return "the topology key " + document::shown(level.label); },
+    document::located([&] { return "the topology key " + quote(level.label); },
                       [&] { return producer_.put_level(level); });
     around_.scopes.emplace(level.label, level.name);
   }

@@ -6,7 +6,6 @@
 
 namespace berth::kube {
 
-using document::shown;
 namespace dom = simdjson::dom;
 
 bool is_object_name(std::string_view name) {
@@ -74,7 +73,7 @@ Event<Object> read_event(std::string_view json, Depth depth) {
   Event<Object> event{.resource_version = object["metadata"]["resourceVersion"].required_text()};
   if (type == "BOOKMARK") return event;
   if (type != "ADDED" && type != "MODIFIED" && type != "DELETED") {
-    root["type"].refuse("is not that of a watch event: " + shown(type));
+    root["type"].refuse("is not that of a watch event: " + quote(type));
   }
   event.change = type == "DELETED" ? Change::removed : Change::put;
   read_object(object, depth, event.object);
@@ -95,7 +94,7 @@ std::string refusal_message(std::string_view body) {
     dom::parser parser;
     return parse(parser, body)["message"].required_text();
   } catch (const Error&) {
-    return shown(inventory::trimmed(body));
+    return quote(inventory::trimmed(body));
   }
 }
 

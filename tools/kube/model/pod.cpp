@@ -29,7 +29,7 @@ void read_gang_size(const Value& annotation, Pod& pod) {
   if (error != std::errc() || end != text.end() || pod.gang_size < 1 ||
       pod.gang_size > limits::gang_members) {
     pod.problem = fmt::format("berth/gang-size must be from 1 to {}, not {}", limits::gang_members,
-                              document::shown(text));
+                              quote(text));
   }
 }
 
@@ -53,8 +53,7 @@ void read_annotations(const Value& annotations, Depth depth, Pod& pod) {
       // Were it passed over, a slip of the keyboard would turn a rule off.
       pod.problem = fmt::format(
           "unknown annotation {}: there are berth/tags, berth/constraint and berth/prefer{}",
-          document::shown(key),
-          has_gangs ? ", and for a gang berth/gang-size and berth/within" : "");
+          quote(key), has_gangs ? ", and for a gang berth/gang-size and berth/within" : "");
     }
   }
 }

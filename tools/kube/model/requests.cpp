@@ -108,7 +108,7 @@ Resources read_amounts(const Value& amounts, std::string& problem) {
     try {
       resources.emplace(amount.key(), text);
     } catch (const Error& error) {
-      problem = fmt::format("the request for {}: {}", document::shown(amount.key()), error.what());
+      problem = fmt::format("the request for {}: {}", quote(amount.key()), error.what());
     }
   }
   return resources;

@@ -27,8 +27,7 @@ std::optional<NodePolicy> read_policy(const Value& value, NodePolicy usual) {
 std::string unchecked_feature(const Value& spec) {
   for (const Value& volume : spec["volumes"].items()) {
     for (const std::string_view kind : restricting_volumes) {
-      if (volume[kind])
-        return fmt::format("the {} volume {}", kind, document::shown(volume["name"].text()));
+      if (volume[kind]) return fmt::format("the {} volume {}", kind, quote(volume["name"].text()));
     }
   }
   return spec["resourceClaims"].items().empty() ? "" : "resource claims";

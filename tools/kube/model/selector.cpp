@@ -82,7 +82,7 @@ std::string label_text(const Value& where, std::string text) {
            std::string_view("-_./").find(each) != std::string_view::npos;
   };
   if (std::ranges::all_of(text, is_allowed)) return text;
-  where.refuse("has a character that a label cannot have: " + document::shown(text));
+  where.refuse("has a character that a label cannot have: " + quote(text));
 }
 
 ContainerLabels read_labels(const Value& labels) {

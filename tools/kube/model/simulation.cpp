@@ -65,8 +65,7 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
       admission_(std::move(cluster.admission)),
       budgets_(std::move(cluster.budgets)) {
   for (const NodeObject& node : cluster.nodes) {
-    document::located([&] { return "node " + document::shown(node.name); },
-                      [&] { mirror_.put(node); });
+    document::located([&] { return "node " + quote(node.name); }, [&] { mirror_.put(node); });
     node_names_.push_back(node.name);
   }
   std::ranges::sort(node_names_);
@@ -131,7 +130,7 @@ std::vector<Pod> Simulation::admit(std::vector<Workload> workloads) {
   for (const Pod& pod : pods) {
     if (ids.insert(pod.id).second) continue;
     throw Error(ErrorCode::invalid_argument,
-                "two pods would be named " + document::shown(PodName::of(pod.id).text()));
+                "two pods would be named " + quote(PodName::of(pod.id).text()));
   }
   return pods;
 }
@@ -150,9 +149,9 @@ Verdict Simulation::query(const Pod& pod) {
                 [&](const auto& name) { return !pod.node.empty() && name != pod.node; });
   std::ranges::sort(verdict.nodes);
   if (verdict.nodes.empty()) {
-    verdict.why_not = nodes.empty() ? summary_of(scheduler_.explain(alone.members[0].request))
-                                    : fmt::format("it names the node {}, which does not pass",
-                                                  document::shown(pod.node));
+    verdict.why_not =
+        nodes.empty() ? summary_of(scheduler_.explain(alone.members[0].request))
+                      : fmt::format("it names the node {}, which does not pass", quote(pod.node));
   }
   return verdict;
 }

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "document.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -62,8 +62,7 @@ std::optional<std::string> needed_scope(const std::string& key, std::string_view
                                         const Surroundings& around, Translation& made) {
   auto scope = scope_for(key, around, made);
   if (!scope)
-    made.obstacle =
-        fmt::format("no node has the label {}, which its {} needs", document::shown(key), rule);
+    made.obstacle = fmt::format("no node has the label {}, which its {} needs", quote(key), rule);
   return scope;
 }
 

@@ -12,8 +12,8 @@
 #include <optional>
 #include <utility>
 
-#include "document.hpp"
 #include "inventory/readers.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 
@@ -51,7 +51,7 @@ class Value {
   // Kubernetes reads YAML 1.1, whose booleans have several spellings.
   [[nodiscard]] bool flag() const {
     if (element_ && element_->is_string()) {
-      const std::string word = inventory::lower_case(text());
+      const std::string word = lower_case(text());
       if (word == "true" || word == "yes" || word == "on") return true;
       if (word == "false" || word == "no" || word == "off") return false;
     }
@@ -94,7 +94,7 @@ class Value {
   }
 
   [[noreturn]] void refuse(std::string_view why) const {
-    throw Error(ErrorCode::syntax, fmt::format("{} {}", document::shown(key_), why));
+    throw Error(ErrorCode::syntax, fmt::format("{} {}", quote(key_), why));
   }
 
  private:

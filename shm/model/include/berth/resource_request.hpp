@@ -49,7 +49,8 @@ struct ResourceRequest {
 };
 
 // Hadoop's compareTo, which is not the order of service: the larger priority number first, then by
-// name, execution type, size (memory, cpu, the rest), count and id. It ignores the other fields.
+// name, execution type, size (memory, cpu, the rest), count and id. Then by the other fields, so
+// that it agrees with ==.
 BERTH_API std::weak_ordering operator<=>(const ResourceRequest& left, const ResourceRequest& right);
 
 struct Host {

@@ -1,0 +1,66 @@
+#pragma once
+
+// What every function of <berth/berth.h> shares: no exception leaves it, and no NULL gets past it.
+
+#include <berth/berth.h>
+#include <berth/error.hpp>
+#include <berth/table.hpp>
+
+struct berth_error {
+  berth::Error error;
+};
+
+struct berth_table {
+  berth::Table table;
+};
+
+namespace berth::c {
+
+static_assert(BERTH_INVALID_ARGUMENT == static_cast<int>(ErrorCode::invalid_argument) &&
+              BERTH_SYSTEM == static_cast<int>(ErrorCode::system));
+
+// For when there is no memory even for an error. It is never freed.
+inline berth_error out_of_memory{Error(ErrorCode::system, "out of memory")};
+
+template <class Work>
+berth_error* guarded(const Work& work) noexcept {
+  try {
+    try {
+      work();
+      return nullptr;
+    } catch (const Error& error) {
+      return new berth_error{error};
+    } catch (const std::exception& error) {
+      return new berth_error{Error(ErrorCode::system, error.what())};
+    }
+  } catch (...) {
+    return &out_of_memory;
+  }
+}
+
+// Every argument is checked before anything is done.
+template <class... Pointers>
+void require(const Pointers*... pointers) {
+  if ((!pointers || ...)) {
+    throw Error(ErrorCode::invalid_argument, "a required argument is NULL");
+  }
+}
+
+// Every release so far has had the same fields in it.
+template <class Struct>
+void require_size(const Struct& given) {
+  if (given.size != sizeof given) {
+    throw Error(ErrorCode::invalid_argument,
+                "a struct's `size` is not its sizeof, or is that of a later release");
+  }
+}
+
+// NULL is a struct of zeros.
+template <class Struct>
+Struct or_defaults(const Struct* given) {
+  if (given == nullptr) return {};
+  require_size(*given);
+  return *given;
+}
+
+}  // namespace berth::c

@@ -1,0 +1,105 @@
+"""Answers, as plain values."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ._operations import Fields
+
+Record = TypeVar("Record")
+
+
+def build(kind: type[Record], reply: Fields, **converted: Any) -> Record:
+    """From the fields of a reply that the class has."""
+    names = {each.name for each in dataclasses.fields(kind)}  # type: ignore
+    return kind(**{name: value for name, value in reply.items() if name in names} | converted)
+
+
+@dataclass(frozen=True)
+class Node:
+    """A node, and what runs on it. Amounts are in whole units: cores, bytes."""
+
+    name: str
+    rack: str
+    labels: dict[str, str | list[str]]
+    capacity: dict[str, float]
+    schedulable: bool
+    used: dict[str, float]
+    free: dict[str, float]
+    allocations: int
+    partition: str = ""
+    devices: dict[str, int] = field(default_factory=dict)
+    taints: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One constraint in force. The fields from `holds` on say what it saw on one node."""
+
+    level: str
+    constraint: str
+    rejected: int
+    source: str = ""
+    holds: bool | None = None
+    observed: int | None = None
+    min: int | None = None
+    max: int | None = None
+    detail: str = ""
+    blockers: list[str] = field(default_factory=list)
+
+
+def reasons_in(reply: Fields) -> list[Reason]:
+    return [build(Reason, each) for each in reply["reasons"]]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Every constraint in force: `count` of `total` nodes pass them all."""
+
+    version: int
+    count: int
+    total: int
+    reasons: list[Reason]
+    hints: list[str]
+    score: float | None = None
+    terms: list[Fields] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Move:
+    """A container that goes from one node to another."""
+
+    id: str
+    source: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Stuck:
+    """A container that should have moved, and could not."""
+
+    id: str
+    reasons: list[Reason]
+
+
+@dataclass(frozen=True)
+class Moves:
+    """The answer to a drain or a rebalance. Each move is valid after those before it."""
+
+    version: int
+    moves: list[Move]
+    stuck: list[Stuck]
+
+
+def moves_in(reply: Fields) -> Moves:
+    moves = [Move(each["id"], each["from"], each["to"]) for each in reply["moves"]]
+    stuck = [Stuck(each["id"], reasons_in(each)) for each in reply["stuck"]]
+    return Moves(reply["version"], moves, stuck)
+
+
+@dataclass(frozen=True)
+class Update:
+    """JSON operations, a line each, that bring a copy of the table to `version`."""
+
+    version: int
+    operations: list[str]

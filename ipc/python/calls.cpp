@@ -1,0 +1,66 @@
+#include "calls.hpp"
+
+#include <unistd.h>
+#include <berth/error.hpp>
+
+namespace berth::python {
+namespace {
+
+enum class Thread : std::uint8_t { free, in_call, forked_in_batch };
+thread_local Thread this_thread = Thread::free;
+
+}  // namespace
+
+void require_free_thread() {
+  if (this_thread == Thread::free) return;
+  throw Error(ErrorCode::invalid_argument,
+              this_thread == Thread::in_call
+                  ? "Berth cannot be called from code that has interrupted a call of it"
+                  : "this process was forked inside a batch, which is its parent's");
+}
+
+void forbid_thread() {
+  this_thread = Thread::forked_in_batch;
+}
+
+WithoutGil::WithoutGil()
+    : progress_([this](std::string_view, std::uint64_t, std::uint64_t) { heed_signals(); }) {
+  require_free_thread();
+  this_thread = Thread::in_call;
+  state_ = PyEval_SaveThread();
+}
+
+WithoutGil::~WithoutGil() {
+  take_gil();
+  this_thread = Thread::free;
+}
+
+// While the interpreter exits, it ends a daemon thread here by unwinding it, which our frames could
+// not survive. The thread sleeps instead, until the process goes.
+void WithoutGil::take_gil() const {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+void WithoutGil::heed_signals() {
+  const auto now = Clock::now();
+  if (heeded_ == Clock::time_point()) heeded_ = now;
+  if (now - heeded_ < slice) return;
+  take_gil();
+  std::exception_ptr raised;
+  if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(py::error_already_set());
+  state_ = PyEval_SaveThread();
+  heeded_ = Clock::now();
+  if (raised) std::rethrow_exception(raised);
+}
+
+std::unique_lock<std::timed_mutex> WithoutGil::lock(std::timed_mutex& mutex) {
+  std::unique_lock turn(mutex, std::try_to_lock);
+  while (!turn && !turn.try_lock_for(slice)) heed_signals();
+  return turn;
+}
+
+}  // namespace berth::python

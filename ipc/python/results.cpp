@@ -1,0 +1,193 @@
+// Answers that are too hot or too large to go through JSON.
+
+#include <pybind11/numpy.h>
+
+#include "bindings.hpp"
+#include "wire/encode.hpp"
+
+namespace berth::python {
+namespace {
+
+py::object parsed(const std::string& json) {
+  return py::module_::import("json").attr("loads")(json);
+}
+
+py::dict amounts_of(const Resources& resources) {
+  py::dict amounts;
+  for (const auto& [name, amount] : resources) {
+    const std::int64_t thousandths = amount.thousandths();
+    amounts[py::str(name)] = thousandths % 1000 == 0
+                                 ? py::cast(thousandths / 1000)
+                                 : py::cast(static_cast<double>(thousandths) / 1000);
+  }
+  return amounts;
+}
+
+template <class Object, class Field>
+auto field(Field Object::* member) {
+  return [member](const Held<Object>& self) { return (*self).*member; };
+}
+
+void bind_allocation(py::module_& module) {
+  using Self = const Held<Allocation>&;
+  const auto json_of = [](Self self) {
+    JsonWriter out;
+    wire::encode_allocation(out, *self);
+    return out.line();
+  };
+  Class<Allocation>(module, "Allocation", "One container on one node.")
+      .def_property_readonly("id", field(&Allocation::id))
+      .def_property_readonly("app", field(&Allocation::app))
+      .def_property_readonly("node", field(&Allocation::node))
+      .def_property_readonly("tags", field(&Allocation::tags))
+      .def_property_readonly("labels", field(&Allocation::labels))
+      .def_property_readonly("resources", [](Self self) { return amounts_of(self->resources); })
+      .def_property_readonly("devices", field(&Allocation::devices))
+      .def_property_readonly("precedence", field(&Allocation::precedence))
+      .def_property_readonly("expression", field(&Allocation::expression))
+      .def_property_readonly(
+          "lease_expiry_ms",
+          [](Self self) {
+            return self->lease_expiry
+                       ? std::optional(self->lease_expiry->time_since_epoch().count())
+                       : std::nullopt;
+          })
+      .def(
+          "as_dict", [=](Self self) { return parsed(json_of(self)); },
+          "Every field, as Producer.allocate takes them.")
+      .def(
+          "__eq__", [](Self self, Self other) { return *self == *other; }, py::is_operator())
+      .def("__repr__", [=](Self self) { return "Allocation(" + json_of(self) + ')'; });
+}
+
+void bind_outcome(py::module_& module) {
+  using Self = const Held<Outcome>&;
+  const auto is_placed = [](Self self) { return self->placed(); };
+  Class<Outcome>(module, "Outcome",
+                 "The answer to a placement or a move. It is true if it was placed.")
+      .def_property_readonly("placed", is_placed)
+      .def("__bool__", is_placed)
+      .def_property_readonly("version", field(&Outcome::version))
+      .def_property_readonly(
+          "allocations", [](Self self) { return as_list({self, &self->allocations}); },
+          "In the order of the members.")
+      .def_property_readonly("evicted", field(&Outcome::evicted))
+      .def_property_readonly("conflicts", field(&Outcome::conflicts))
+      .def_property_readonly(
+          "gave_up",
+          [](Self self) { return self->failure && self->failure->why == Refusal::gave_up; },
+          "The search ran out of budget, and proved nothing.")
+      .def(
+          "explanation", [](Self self) { return self->explanation(); },
+          "Why not, for people. Empty if it was placed.")
+      .def(
+          "as_dict", [](Self self) { return parsed(to_json(*self)); },
+          "The reply of the `place` operation.")
+      .def("__repr__", [](Self self) { return "Outcome(" + to_json(*self) + ')'; });
+}
+
+void bind_nodes(py::module_& module) {
+  using Self = const Held<Nodes>&;
+  const auto names = [](Self self, std::optional<std::size_t> limit) {
+    return without_gil([&] { return self->set.names(limit.value_or(SIZE_MAX)); });
+  };
+  Class<Nodes>(
+      module, "NodeSet",
+      "The nodes that passed a query, in no stated order. Names are looked up when asked for.")
+      .def_property_readonly("version", [](Self self) { return self->set.version(); })
+      .def("names", names, py::arg("limit") = py::none(),
+           "Those that have since left the table may be missing.")
+      .def("__len__", [](Self self) { return self->set.size(); })
+      .def("__bool__", [](Self self) { return !self->set.empty(); })
+      .def("__iter__", [=](Self self) { return py::iter(py::cast(names(self, {}))); })
+      .def("__contains__",
+           [](Self self, const std::string& node) {
+             require_free_thread();
+             return self->set.contains(node);
+           })
+      .def("__repr__",
+           [](Self self) { return "<NodeSet of " + std::to_string(self->set.size()) + '>'; });
+}
+
+// The array reads the view's own memory, and keeps the view alive.
+template <class Number>
+py::array array_over(std::span<const Number> column, const std::shared_ptr<View>& view) {
+  return py::array_t<Number>(std::ssize(column), column.data(), py::cast(view));
+}
+
+template <std::span<const double> (Columns::*Column)(std::string_view) const>
+py::dict by_resource(const Held<View>& view) {
+  py::dict arrays;
+  for (const std::string& name : view->columns.resources())
+    arrays[py::str(name)] = array_over((view->columns.*Column)(name), view);
+  return arrays;
+}
+
+struct NodeNames {
+  std::shared_ptr<View> view;
+};
+
+void bind_view(py::module_& module) {
+  Class<NodeNames>(module, "NodeNames",
+                   "A view's nodes, by row. A name becomes a string only when it is asked for.")
+      .def("__iter__",
+           [](const Held<NodeNames>& self) {
+             py::list names;
+             for (std::size_t row = 0; row < self->view->columns.size(); ++row)
+               names.append(self->view->columns.node(row));
+             return py::iter(names);
+           })
+      .def("__len__", [](const Held<NodeNames>& self) { return self->view->columns.size(); })
+      .def("__getitem__", [](const Held<NodeNames>& self, std::ptrdiff_t row) {
+        const auto rows = static_cast<std::ptrdiff_t>(self->view->columns.size());
+        if (row < -rows || row >= rows)
+          throw py::index_error("the view has no row " + std::to_string(row));
+        return self->view->columns.node(row < 0 ? row + rows : row);
+      });
+  using Self = const Held<View>&;
+  Class<View>(module, "View", "The nodes that pass a request, as NumPy arrays with a row for each.")
+      .def_property_readonly("version", [](Self self) { return self->columns.version(); })
+      .def_property_readonly("nodes",
+                             [](Self self) { return std::make_shared<NodeNames>(NodeNames{self}); })
+      .def_property_readonly("free", by_resource<&Columns::free>,
+                             "By resource, in whole units: cores, bytes.")
+      .def_property_readonly("capacity", by_resource<&Columns::capacity>)
+      .def_property_readonly(
+          "counts",
+          [](Self self) {
+            py::list arrays;
+            for (std::size_t i = 0; i < self->counts; ++i)
+              arrays.append(array_over(self->columns.counts(i), self));
+            return arrays;
+          },
+          "One for each count that was asked for.")
+      .def("__len__", [](Self self) { return self->columns.size(); });
+}
+
+}  // namespace
+
+Nodes::Nodes(std::shared_ptr<Spares> its_spares) : spares(std::move(its_spares)) {
+  if (spares->empty()) return;
+  set = std::move(spares->back());
+  spares->pop_back();
+}
+
+Nodes::~Nodes() {
+  if (spares->size() < spares->capacity()) spares->push_back(std::move(set));
+}
+
+py::list as_list(const std::shared_ptr<std::vector<Allocation>>& allocations) {
+  py::list list(allocations->size());
+  for (std::size_t i = 0; i < allocations->size(); ++i)
+    list[i] = std::shared_ptr<Allocation>(allocations, &(*allocations)[i]);
+  return list;
+}
+
+void bind_results(py::module_& module) {
+  bind_allocation(module);
+  bind_outcome(module);
+  bind_nodes(module);
+  bind_view(module);
+}
+
+}  // namespace berth::python

@@ -1,0 +1,44 @@
+#pragma once
+
+// Each operation is one function, and one line of the list at the end of its file.
+
+#include <berth/producer.hpp>
+#include <berth/scheduler.hpp>
+
+#include <array>
+#include <span>
+
+#include "decode.hpp"
+#include "encode.hpp"
+#include "request_cache.hpp"
+
+namespace berth::wire {
+
+struct Context {
+  Table table;
+  Producer producer;
+  Scheduler scheduler;
+  NodeSet nodes{};    // kept for its memory
+  Columns columns{};  // likewise
+  RequestCache requests{};
+
+  PreparedRequest prepare(const Request& request) { return requests.prepare(scheduler, request); }
+};
+
+// What an operation returns, beside the fields that it writes.
+struct Result {
+  Version version = 0;
+  bool aborts_batch = false;
+};
+
+struct Operation {
+  std::string_view name;
+  Result (*run)(Context&, const Fields&, JsonWriter&);
+  std::array<std::string_view, 3> fields;  // checked before it runs
+};
+
+std::span<const Operation> asking_operations();
+std::span<const Operation> placing_operations();
+std::span<const Operation> telling_operations();
+
+}  // namespace berth::wire

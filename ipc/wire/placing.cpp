@@ -1,0 +1,138 @@
+// The operations that choose nodes.
+
+#include <berth/limits.hpp>
+#include <berth/roles.hpp>
+
+#include <algorithm>
+
+#include "operation.hpp"
+
+namespace berth::wire {
+namespace {
+
+Member decode_member(const Fields& fields, PreparedRequest request) {
+  Member member{.request = std::move(request)};
+  fields.read("ids", member.ids);
+  if (!member.ids.empty()) member.count = member.ids.size();
+  fields.read("count", member.count);
+  fields.read("min_count", member.min_count);
+  fields.read("node", member.node);
+  return member;
+}
+
+std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
+  if (const Value* members = fields.given("members")) {
+    fields.forbid("spec", "members");
+    fields.forbid(request_fields, "members");
+    fields.forbid(member_fields, "members");
+    const auto gang_app = fields.get<std::string>("app");
+    return decode_each(*members, limits::gang_members, [&](const Value& item) {
+      const Fields member{item, {"app", request_fields, member_fields}};
+      Request request = decode_request(member);
+      if (request.app.empty()) request.app = gang_app;
+      // Compiled afresh, so that what is wrong with a member is found here, and names it.
+      return decode_member(member, context.scheduler.prepare(request));
+    });
+  }
+  if (const Value* spec = fields.given("spec")) {
+    fields.forbid("count min_count node", "spec");
+    return context.scheduler.prepare_spec(spec->text(), decode_request(fields),
+                                          fields.get<std::vector<std::string>>("ids"));
+  }
+  return {decode_member(fields, context.prepare(decode_request(fields)))};
+}
+
+Result place(Context& context, const Fields& fields, JsonWriter& out) {
+  const auto gang = prepare_gang(context, fields);
+  const Outcome outcome = context.scheduler.place(gang, decode_place_options(fields));
+  encode_outcome(out, outcome);
+  std::vector<std::string> warnings;
+  for (const Member& member : gang) {
+    std::ranges::copy(member.request.warnings(), std::back_inserter(warnings));
+  }
+  out.field_if_set("warnings", warnings);
+  return {.version = outcome.version, .aborts_batch = !outcome.placed()};
+}
+
+Result move(Context& context, const Fields& fields, JsonWriter& out) {
+  const Outcome outcome = context.scheduler.move(
+      fields.text("id"),
+      {.node = fields.get<std::string>("node"), .dry_run = fields.get<bool>("dry_run")});
+  encode_outcome(out, outcome);
+  return {.version = outcome.version, .aborts_batch = !outcome.placed()};
+}
+
+Result moved(JsonWriter& out, const Moves& moves) {
+  encode_moves(out, moves);
+  return {moves.version};
+}
+
+Result drain(Context& context, const Fields& fields, JsonWriter& out) {
+  return moved(out, context.scheduler.drain({.node = fields.get<std::string>("node"),
+                                             .rack = fields.get<std::string>("rack"),
+                                             .dry_run = fields.get<bool>("dry_run")}));
+}
+
+Result rebalance(Context& context, const Fields& fields, JsonWriter& out) {
+  return moved(out, context.scheduler.rebalance(decode_rebalance_options(fields)));
+}
+
+void list_outstanding(const Table& table, std::string_view app, JsonWriter& out) {
+  auto outstanding = table.asks(app);
+  outstanding.items.resize(1);
+  out.objects("outstanding", outstanding.items.front().requests,
+              [](JsonWriter& item, const ResourceRequest& entry) {
+                item.field("priority", entry.priority).field("id", entry.id);
+                item.field("name", entry.name).field("count", entry.count);
+              });
+}
+
+Result ask(Context& context, const Fields& fields, JsonWriter& out) {
+  const std::string app = fields.text("app");
+  const bool quiet = fields.get<bool>("quiet");
+  const Asked asked = context.producer.ask(
+      app, decode_each(fields.required("requests"), limits::ask_entries, decode_resource_request));
+  if (!quiet) list_outstanding(context.table, app, out);
+  out.field_if_set("warnings", asked.warnings);
+  // Not the listing's: `list` since this version must find every grant that the ask leads to.
+  return {asked.version};
+}
+
+Result schedule(Context& context, const Fields& fields, JsonWriter& out) {
+  const auto granted = context.scheduler.schedule(decode_schedule_options(fields));
+  out.objects("allocations", granted.items, encode_allocation);
+  const auto reasons = context.scheduler.quotas_reached();
+  if (!reasons.empty()) out.objects("reasons", reasons, encode_reason);
+  return {granted.version};
+}
+
+Result roles(Context& context, const Fields& fields, JsonWriter& out) {
+  const Roles document(fields.text("document"), "document", decode_dialect(fields));
+  const bool applies = !fields.get<bool>("dry_run");
+  const std::string app = fields.text("app");
+  const RolePlan plan =
+      applies ? document.apply(context.table, app) : document.plan(context.table, app);
+  encode_role_plan(out, plan, applies);
+  return {plan.version};
+}
+
+}  // namespace
+
+std::span<const Operation> placing_operations() {
+  static constexpr auto all = std::to_array<Operation>({
+      {"place",
+       place,
+       {"app members spec dry_run lease_ms evict within compact preempt may_evict "
+        "evict_on_node_only victim_order",
+        request_fields, member_fields}},
+      {"move", move, {"id node dry_run"}},
+      {"drain", drain, {"node rack dry_run"}},
+      {"rebalance", rebalance, {"goal max_moves dry_run"}},
+      {"ask", ask, {"app requests quiet"}},
+      {"schedule", schedule, {"app node limit dry_run"}},
+      {"roles", roles, {"app document dialect dry_run"}},
+  });
+  return all;
+}
+
+}  // namespace berth::wire

@@ -1,0 +1,27 @@
+#pragma once
+
+// Users' text: whether it is UTF-8, and how it is shown.
+
+#include <string>
+#include <string_view>
+
+namespace berth {
+
+bool is_utf8(std::string_view text);
+// Removes the first character from `text`, or the first byte if that starts none, and returns it.
+std::string_view take_character(std::string_view& text);
+// To U+001F, and from U+007F to U+009F.
+bool is_control(std::string_view character);
+std::string_view without_byte_order_mark(std::string_view text);
+
+// With \xNN for each byte of what a terminal would obey or hide, or that is not UTF-8.
+std::string printable(std::string_view text);
+// The same, but line breaks stay.
+std::string printable_lines(std::string_view text);
+// For a message: printable, in quotes, and cut short if long.
+std::string quote(std::string_view text);
+
+// Of ASCII letters alone.
+std::string lower_case(std::string_view text);
+
+}  // namespace berth

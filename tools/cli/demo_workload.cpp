@@ -1,0 +1,122 @@
+#include "demo_workload.hpp"
+
+#include <berth/producer.hpp>
+
+#include <fmt/core.h>
+
+#include <deque>
+#include <random>
+
+namespace berth::tools::demo {
+namespace {
+
+// A bucket is a duration's first five bits, and how many more it has.
+template <class Work>
+void timed(Histogram& latencies, const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  latencies.add(std::chrono::steady_clock::now() - start);
+}
+
+std::string node_name(std::size_t index) {
+  return fmt::format("n{}", index);
+}
+
+// Reports containers that start and end, as a node agent would.
+void produce(const Table& table, Scoreboard& board, unsigned index) {
+  constexpr std::uint64_t running = 5'000;
+  const std::array<std::string, 3> tags{"batch", "cache", "kafka"};
+  Producer producer{table};
+  Histogram& updates = board.tallies.at(index).updates;
+  std::minstd_rand random{index + 1};
+  const auto id = [index](std::uint64_t serial) { return fmt::format("p{}-{}", index, serial); };
+
+  for (std::uint64_t serial = 0; serial == 0 || !board.stop; ++serial) {
+    const std::string& tag = tags.at(random() % tags.size());
+    const Allocation allocation{.id = id(serial),
+                                .app = tag,
+                                .node = node_name(random() % nodes),
+                                .tags = {tag},
+                                .resources = {{"cpu", 2}}};
+    timed(updates, [&] { producer.allocate(allocation); });
+    if (serial >= running) timed(updates, [&] { producer.release(id(serial - running)); });
+  }
+}
+
+std::vector<PreparedRequest> prepare_requests(Scheduler& scheduler) {
+  const auto prepare = [&](const std::string& tag, const std::string& expression, int cpu) {
+    return scheduler.prepare(
+        {.app = "shop", .tags = {tag}, .expression = expression, .resources = {{"cpu", cpu}}});
+  };
+  return {prepare("db", "and(notin,rack,db : disk=ssd)", 16),
+          prepare("web", "and(in,rack,all/cache : at-most,node,web,2)", 2),
+          prepare("api", "notin,node,all/batch", 4)};
+}
+
+// Asks many times for each time that it places, and releases its oldest containers.
+void schedule(const Table& table, Scoreboard& board, unsigned index) {
+  constexpr std::size_t running = 150;
+  constexpr std::size_t queries_per_placement = 20;
+  Scheduler scheduler{table, {.threads = 1}};
+  Producer producer{table};
+  Tally& tally = board.tallies.at(index);
+  const auto requests = prepare_requests(scheduler);
+  NodeSet answer;
+  std::deque<std::string> placed;
+
+  for (std::size_t round = 0; round == 0 || !board.stop; ++round) {
+    const PreparedRequest& request = requests[round % requests.size()];
+    for (std::size_t i = 0; i < queries_per_placement; ++i) {
+      timed(tally.queries, [&] { scheduler.query(request, answer); });
+    }
+    const auto start = std::chrono::steady_clock::now();
+    const Outcome outcome = scheduler.place(request);
+    tally.conflicts.add(outcome.conflicts);
+    if (!outcome.placed()) continue;
+    tally.placements.add(std::chrono::steady_clock::now() - start);
+    placed.push_back(outcome.allocations.front().id);
+    if (placed.size() > running) {
+      timed(tally.updates, [&] { producer.release(placed.front()); });
+      placed.pop_front();
+    }
+  }
+}
+
+}  // namespace
+
+void build_cluster(const Table& table) {
+  Producer producer{table};
+  producer.put_level({.name = "zone", .label = "zone"});
+  for (unsigned i = 0; i < nodes; ++i) {
+    const unsigned rack = i / nodes_per_rack;
+    producer.put_node({.name = node_name(i),
+                       .rack = fmt::format("/r{}", rack),
+                       .labels = {{"zone", fmt::format("z{}", rack % zones)},
+                                  {"disk", i % 4 == 0 ? "ssd" : "hdd"}},
+                       .capacity = {{"cpu", 32}, {"memory", "128Gi"}}});
+  }
+  producer.put_constraint({.name = "cap", .expression = "at-most,node,all/*,8"});
+}
+
+Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler) {
+  Producer producer{table};
+  for (unsigned i = 0; i < 4; ++i) {
+    const std::string node = fmt::format("gpu{}", i);
+    producer.put_node({.name = node, .rack = "/gpus", .devices = {{"gpu", 8}}});
+    for (unsigned job = 0; job < 2 + (i % 2 * 2); ++job) {
+      producer.allocate({.id = fmt::format("{}-job{}", node, job),
+                         .app = "research",
+                         .node = node,
+                         .resources = {{"gpu", i % 2 == 0 ? 4 : 2}},
+                         .precedence = i < 2 ? 5 : 1});
+    }
+  }
+  const Request whole_node{.app = "serving", .resources = {{"gpu", 8}}, .precedence = 10};
+  return scheduler.place(scheduler.prepare(whole_node), 1, {.preempt = true});
+}
+
+void work(const Table& table, Scoreboard& board, unsigned index) {
+  (index < producers ? produce : schedule)(table, board, index);
+}
+
+}  // namespace berth::tools::demo

@@ -1,0 +1,58 @@
+#pragma once
+
+// The demo's sample cluster, and what its processes do to it.
+
+#include <berth/scheduler.hpp>
+#include <berth/table.hpp>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "histogram.hpp"
+
+namespace berth::tools::demo {
+
+inline constexpr unsigned nodes = 10'000;
+inline constexpr unsigned nodes_per_rack = 40;
+inline constexpr unsigned zones = 3;
+inline constexpr unsigned producers = 2;
+inline constexpr unsigned schedulers = 2;
+
+// One process adds to it, and any may read it.
+class Counter {
+ public:
+  void add(std::uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> value_;
+};
+
+struct alignas(64) Tally {
+  Histogram queries;
+  Histogram updates;
+  Histogram placements;
+  Counter conflicts;
+};
+
+// In memory that all the demo's processes share. All zeros is its first state.
+struct Scoreboard {
+  std::atomic<bool> stop;
+  std::array<Tally, producers + schedulers> tallies;
+};
+
+void build_cluster(const Table& table);
+// Works until told to stop, and for one step at least: as a producer if `index` is among the first,
+// else as a scheduler.
+void work(const Table& table, Scoreboard& board, unsigned index);
+
+// A gang that cannot be placed.
+inline constexpr std::string_view impossible_spec = "zk(4),notin,zone,zk";
+
+// Wants a whole node, of a rack that has just been filled with work of lower precedence.
+Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler);
+
+}  // namespace berth::tools::demo

@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+#include <berth/error.hpp>
+#include <berth/table.hpp>
+
+#include <optional>
+#include <set>
+
+#include "command.hpp"
+#include "input.hpp"
+#include "inventory/inventory.hpp"
+#include "inventory/loader.hpp"
+#include "json_writer.hpp"
+#include "progress_line.hpp"
+#include "table_command.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+using inventory::format_names;
+using inventory::Inventory;
+
+char read_delimiter(const std::string& text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text.size() == 1 && text != "\"" && text != "\n") return text[0];
+  throw Error(ErrorCode::invalid_argument, "expected one character, or 'tab'");
+}
+
+// What the files came to. Showing it lets people see a column that was not taken as they meant.
+struct Contents {
+  explicit Contents(const std::vector<Inventory>& inventories) {
+    std::set<std::string_view> resource_names;
+    std::set<std::string_view> label_keys;
+    for (const Inventory& inventory : inventories) {
+      cordoned += inventory.cordoned;
+      tainted += inventory.tainted;
+      warnings.insert(warnings.end(), inventory.warnings.begin(), inventory.warnings.end());
+      for (const auto& entry : inventory.nodes) {
+        add_keys(entry.update.capacity, resource_names);
+        add_keys(entry.update.devices, resource_names);
+        add_keys(entry.update.labels, label_keys);
+      }
+    }
+    resources = {resource_names.begin(), resource_names.end()};
+    labels = {label_keys.begin(), label_keys.end()};
+  }
+
+  template <class Map>
+  static void add_keys(const std::optional<Map>& map, std::set<std::string_view>& keys) {
+    if (!map) return;
+    for (const auto& pair : *map) keys.insert(pair.first);
+  }
+
+  std::size_t cordoned = 0;
+  std::size_t tainted = 0;
+  std::vector<std::string> resources;
+  std::vector<std::string> labels;
+  std::vector<std::string> warnings;
+};
+
+void print_loaded_text(const inventory::Loaded& loaded, const Contents& contents) {
+  fmt::print("loaded {} ({} new)\n", counted(loaded.nodes, "node"), grouped(loaded.added));
+  if (contents.cordoned + contents.tainted > 0) {
+    fmt::print("{} unschedulable: {} cordoned, {} tainted{}\n",
+               grouped(contents.cordoned + contents.tainted), grouped(contents.cordoned),
+               grouped(contents.tainted), contents.tainted > 0 ? " (see --tolerate)" : "");
+  }
+  if (!contents.resources.empty()) fmt::print("resources: {}\n", shortened(contents.resources));
+  if (!contents.labels.empty()) fmt::print("labels: {}\n", shortened(contents.labels));
+}
+
+void print_loaded_json(const inventory::Loaded& loaded, const Contents& contents) {
+  print(JsonWriter()
+            .field("ok", true)
+            .field("version", loaded.version)
+            .field("nodes", loaded.nodes)
+            .field("added", loaded.added)
+            .field("unschedulable", contents.cordoned + contents.tainted)
+            .field("cordoned", contents.cordoned)
+            .field("tainted", contents.tainted)
+            .field("resources", contents.resources)
+            .field("labels", contents.labels)
+            .field("warnings", contents.warnings));
+}
+
+class Load final : public TableCommand {
+ public:
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.add("FILE...", "Inventories, applied in order; - is standard input", files_);
+    arguments.add("--format FORMAT", fmt::format("{} (default: by extension)", format_names),
+                  [this](const std::string& name) {
+                    format_ = inventory::format_named(name);
+                    if (format_) return;
+                    throw Error(ErrorCode::invalid_argument,
+                                fmt::format("expected {}", format_names));
+                  });
+    arguments.add("--encoding NAME", "Such as UTF-16 or CP1252 (default: UTF-8)",
+                  options_.encoding);
+    arguments.add("--name-column COLUMN",
+                  "CSV: names the nodes (default: name, host, hostname or node)",
+                  options_.delimited.name_column);
+    arguments.add("--capacity-columns COLUMN,...", "CSV: are resources (default: cpu,memory,gpu)",
+                  options_.delimited.capacity_columns);
+    arguments.add("--device-columns COLUMN,...", "CSV: count devices, such as GPUs that are shared",
+                  options_.delimited.device_columns);
+    arguments.add(
+        "--delimiter CHARACTER", "CSV: separates cells (default: as in the header)",
+        [this](const std::string& text) { options_.delimited.delimiter = read_delimiter(text); });
+    arguments.add(
+        "--rack-label KEY",
+        fmt::format("Kubernetes: gives the rack (default: {})", options_.kubernetes.rack_label),
+        options_.kubernetes.rack_label);
+    arguments.add("--tolerate TAINT,...",
+                  "Kubernetes: taints to ignore, each KEY[=VALUE][:EFFECT], or * for all",
+                  options_.kubernetes.tolerate);
+    arguments.flag("--keep-taints", "Kubernetes: store taints, and leave their nodes schedulable",
+                   options_.kubernetes.keep_taints);
+  }
+
+  Status run() override {
+    std::vector<Inventory> inventories;
+    const inventory::Loaded loaded = load(inventories);
+    const Contents contents(inventories);
+    print_warnings(contents.warnings);
+    (json ? print_loaded_json : print_loaded_text)(loaded, contents);
+    return Status::done;
+  }
+
+ private:
+  inventory::Loaded load(std::vector<Inventory>& inventories) const {
+    const Table table = Table::open(table_name);
+    const ProgressLine progress;
+    for (const auto& file : files_) {
+      Progress::report("reading " + input_name(file));
+      const auto format =
+          format_ ? format_ : inventory::format_named(file.substr(file.find_last_of("./") + 1));
+      inventories.push_back(inventory::read(input_name(file), read_input(file), format, options_));
+    }
+    return inventory::load(table, inventories);
+  }
+
+  std::vector<std::string> files_;
+  std::optional<inventory::Format> format_;
+  inventory::Options options_;
+};
+
+const Subcommand<Load> load{"load",
+                            "Add or update nodes from kubectl output, CSV or a topology file",
+                            "berth load prod nodes.csv topology.data\n"
+                            "kubectl get nodes -o json | berth load prod - --format json"};
+
+}  // namespace
+}  // namespace berth::tools

@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+#include <berth/operations.hpp>
+#include <berth/roles.hpp>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "command.hpp"
+#include "input.hpp"
+#include "table_command.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+struct ActionWords {
+  RoleAction action;
+  const char* mark;
+  const char* planned;
+  const char* done;
+  Style style;
+};
+
+constexpr auto actions = std::to_array<ActionWords>({
+    {RoleAction::add, "+", "to add", "added", Style::green},
+    {RoleAction::update, "~", "to update", "updated", Style::yellow},
+    {RoleAction::move, ">", "to move", "moved", Style::yellow},
+    {RoleAction::remove, "-", "to remove", "removed", Style::red},
+    {RoleAction::keep, "=", "to keep", "kept", Style::plain},
+    {RoleAction::missing, "!", "missing", "missing", Style::red},
+});
+
+const ActionWords& words_for(RoleAction action) {
+  return *std::ranges::find(actions, action, &ActionWords::action);
+}
+
+std::size_t count(const RolePlan& plan, RoleAction action) {
+  std::size_t total = 0;
+  for (const auto& group : plan.groups) {
+    total += std::ranges::count(group.instances, action, &RoleInstance::action);
+  }
+  return total;
+}
+
+std::string text_of(const Explanation& explanation) {
+  std::ostringstream text;
+  text << explanation;
+  return text.str();
+}
+
+std::string whereabouts(const RoleInstance& instance) {
+  if (instance.old_node.empty()) return instance.node.empty() ? "no node" : instance.node;
+  const std::string arrow = instance.node.empty() ? "" : " -> " + instance.node;
+  return fmt::format("{}{} ({})", instance.old_node, arrow, instance.why);
+}
+
+void print_group(const RoleGroupPlan& group) {
+  fmt::print("{}  {}\n",
+             styled(Style::bold, printable((group.cluster.empty() ? "" : group.cluster + " ") +
+                                           group.role + "/" + group.name)),
+             group.config.empty() ? "(not in the document)" : printable(group.config));
+  TextTable table;
+  for (const RoleInstance& instance : group.instances) {
+    const ActionWords& words = words_for(instance.action);
+    table.add({fmt::format("  {} {}", words.mark, to_string(instance.action)), instance.id,
+               whereabouts(instance)},
+              words.style);
+  }
+  table.print();
+  if (group.shortfall) {
+    std::istringstream lines(text_of(*group.shortfall));
+    fmt::print("  why no more fit:\n");
+    for (std::string line; std::getline(lines, line);) fmt::print("    {}\n", printable(line));
+  }
+  fmt::print("\n");
+}
+
+void print_plan_text(const RolePlan& plan, bool applied) {
+  for (const auto& group : plan.groups) print_group(group);
+  std::vector<std::string> totals;
+  for (const ActionWords& words : actions) {
+    if (const std::size_t total = count(plan, words.action); total > 0) {
+      totals.push_back(grouped(total) + " " + (applied ? words.done : words.planned));
+    }
+  }
+  fmt::print("{}\n", totals.empty() ? "no instances" : joined(totals, ", "));
+}
+
+template <bool applies>
+class RolesCommand final : public TableCommand {
+ public:
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.add("FILE", "Role groups in YAML or JSON; - is standard input", file_);
+    arguments.add("--app APP", "The application that the instances belong to", app_);
+    arguments.require("--app");
+    arguments.add("--dialect NAME",
+                  "berth (the default), or stackable: as Stackable's operators read it",
+                  [this](const std::string& name) {
+                    if (name != "berth" && name != "stackable")
+                      throw Error(ErrorCode::invalid_argument, "expected berth or stackable");
+                    dialect_ = name == "berth" ? RoleDialect::berth : RoleDialect::stackable;
+                  });
+  }
+
+  Status run() override {
+    const Roles roles(read_input(file_), input_name(file_), dialect_);
+    const Table table = attach(!applies);
+    const RolePlan plan = applies ? roles.apply(table, app_) : roles.plan(table, app_);
+    print_warnings(plan.warnings);
+    json ? fmt::print("{}\n", to_json(plan, applies)) : print_plan_text(plan, applies);
+    return plan.complete() ? Status::done : Status::no;
+  }
+
+ private:
+  std::string file_;
+  std::string app_;
+  RoleDialect dialect_ = RoleDialect::berth;
+};
+
+const Group roles_group{"roles", "Place an application's role groups from a document",
+                        "berth roles plan prod spark.yaml --app spark\n"
+                        "berth roles apply prod spark.yaml --app spark"};
+
+const Subcommand<RolesCommand<false>> roles_plan{"roles plan", "Show what apply would change",
+                                                 "berth roles plan prod spark.yaml --app spark"};
+
+const Subcommand<RolesCommand<true>> roles_apply{"roles apply", "Make the table match the document",
+                                                 "berth roles apply prod spark.yaml --app spark"};
+
+}  // namespace
+}  // namespace berth::tools

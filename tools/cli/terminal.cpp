@@ -1,0 +1,151 @@
+#include "terminal.hpp"
+
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <cwchar>
+
+namespace berth::tools {
+namespace {
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    const std::string_view character = take_character(text);
+    std::mbstate_t state{};
+    wchar_t code = 0;
+    std::mbrtowc(&code, character.data(), character.size(), &state);
+    width += std::max(wcwidth(code), 0);
+  }
+  return width;
+}
+
+void print_notice(Style style, std::string_view kind, std::string_view message) {
+  std::fflush(stdout);
+  const auto line =
+      fmt::format("berth: {} {}\n", styled(style, kind, stderr), printable_lines(message));
+  std::fputs(line.c_str(), stderr);
+}
+
+}  // namespace
+
+bool has_colour(std::FILE* stream) {
+  const auto variable = [](const char* name) -> std::string_view {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+  };
+  return variable("NO_COLOR").empty() && variable("TERM") != "dumb" && isatty(fileno(stream)) != 0;
+}
+
+std::string styled(Style style, std::string_view text, std::FILE* stream) {
+  if (style == Style::plain || !has_colour(stream)) return std::string(text);
+  constexpr std::array codes{0, 1, 2, 31, 32, 33};
+  return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(style)), text);
+}
+
+void print_lines(std::string_view text) {
+  fmt::print("{}{}", printable_lines(text), text.ends_with('\n') ? "" : "\n");
+}
+
+void print(const JsonWriter& object) {
+  fmt::print("{}\n", object.line());
+}
+
+void print_error(std::string_view message) {
+  print_notice(Style::red, "error:", message);
+}
+
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const auto& warning : warnings) print_notice(Style::yellow, "warning:", warning);
+}
+
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw Error(ErrorCode::system, fmt::format("cannot write output: {}", std::strerror(errno)));
+  }
+}
+
+std::string grouped(std::uint64_t number) {
+  if (number < 1000) return std::to_string(number);
+  return fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
+}
+
+std::string counted(std::uint64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", grouped(number), noun, number == 1 ? "" : "s");
+}
+
+std::string byte_size(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
+  auto size = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}", size, units.at(unit));
+}
+
+std::string joined(const std::vector<std::string>& words, std::string_view separator) {
+  std::string text;
+  for (const auto& word : words) {
+    if (&word != words.data()) text += separator;
+    text += word;
+  }
+  return text;
+}
+
+std::string joined(const Resources& resources) {
+  std::vector<std::string> words;
+  for (const auto& [name, amount] : resources) words.push_back(name + "=" + amount.to_string());
+  return joined(words);
+}
+
+std::string shortened(const std::vector<std::string>& names, std::size_t limit, std::size_t total) {
+  const std::size_t shown = std::min(limit, names.size());
+  const std::size_t hidden = std::max(total, names.size()) - shown;
+  const auto text = printable(joined({names.data(), names.data() + shown}, ", "));
+  return hidden == 0 ? text : fmt::format("{} and {} more", text, grouped(hidden));
+}
+
+TextTable::TextTable(std::vector<std::string> headings) {
+  for (auto& heading : headings) {
+    columns_.push_back({.right = heading.starts_with('>')});
+    if (columns_.back().right) heading.erase(0, 1);
+  }
+  if (!headings.empty()) add(std::move(headings), Style::bold);
+}
+
+void TextTable::add(std::vector<std::string> cells, Style style) {
+  columns_.resize(std::max(columns_.size(), cells.size()));
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    cells[i] = cells[i].empty() ? "-" : printable(cells[i]);
+    columns_[i].width = std::max(columns_[i].width, display_width(cells[i]));
+  }
+  rows_.push_back({std::move(cells), style});
+}
+
+std::string TextTable::text() const {
+  std::string text;
+  for (const auto& [cells, style] : rows_) {
+    std::string line;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const std::string padding(columns_[i].width - display_width(cells[i]), ' ');
+      line += columns_[i].right ? padding + cells[i] : cells[i] + padding;
+      line += "  ";
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    text += styled(style, line) + '\n';
+  }
+  return text;
+}
+
+void TextTable::print() const {
+  fmt::print("{}", text());
+}
+
+}  // namespace berth::tools

@@ -1,0 +1,204 @@
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <span>
+#include <thread>
+
+#include "json_writer.hpp"
+#include "table_command.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t tags_shown = 6;
+
+struct Sample {
+  explicit Sample(const Table& table) : stats(table.stats()) {}
+
+  Stats stats;
+  Clock::time_point time = Clock::now();
+};
+
+struct Screen {
+  std::size_t columns = 80;
+  std::size_t rows = 24;
+};
+
+Screen screen_size() {
+  winsize size{};
+  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return {};
+  return {.columns = size.ws_col, .rows = size.ws_row};
+}
+
+std::string repeated(std::string_view text, std::size_t times) {
+  std::string run;
+  for (; times > 0; --times) run += text;
+  return run;
+}
+
+std::uint64_t rate_of(std::uint64_t Stats::* total, const Sample& before, const Sample& now) {
+  const double seconds = std::chrono::duration<double>(now.time - before.time).count();
+  return static_cast<std::uint64_t>(static_cast<double>(now.stats.*total - before.stats.*total) /
+                                    seconds);
+}
+
+JsonWriter json_frame(const Sample& before, const Sample& now, const Usage& usage) {
+  std::vector<JsonWriter> tags;
+  for (const auto& [name, containers] : usage.tags) {
+    tags.push_back(JsonWriter().field("name", name).field("containers", containers));
+  }
+  std::vector<JsonWriter> racks;
+  for (const auto& [name, nodes, containers] : usage.racks) {
+    racks.push_back(
+        JsonWriter().field("name", name).field("nodes", nodes).field("containers", containers));
+  }
+  return JsonWriter()
+      .field("ok", true)
+      .field("version", now.stats.version)
+      .field("updates_per_s", rate_of(&Stats::version, before, now))
+      .field("placements_per_s", rate_of(&Stats::placements, before, now))
+      .field("conflicts_per_s", rate_of(&Stats::conflicts, before, now))
+      .field("tags", tags)
+      .field("racks", racks);
+}
+
+std::string figure_lines(const Sample& before, const Sample& now) {
+  const Stats& stats = now.stats;
+  const auto rate = [&](std::uint64_t Stats::* total) { return rate_of(total, before, now); };
+  TextTable table;
+  table.add(
+      {"Cluster", fmt::format("{} in {}, {} schedulable", counted(stats.nodes, "node"),
+                              counted(stats.racks, "rack"), grouped(stats.schedulable_nodes))});
+  table.add(
+      {"Running", fmt::format("{} of {}, {} leased", counted(stats.allocations, "container"),
+                              counted(stats.applications, "application"), grouped(stats.leases))});
+  table.add({"A second", fmt::format("{}, {}, {}", counted(rate(&Stats::version), "update"),
+                                     counted(rate(&Stats::placements), "placement"),
+                                     counted(rate(&Stats::conflicts), "conflict"))});
+  table.add({"Table", fmt::format("{} in use, {} reserved, {} at most", byte_size(stats.used_bytes),
+                                  byte_size(stats.reserved_bytes), byte_size(stats.max_bytes))});
+  table.add({"Journal", fmt::format("{} a second through a ring of {}",
+                                    byte_size(rate(&Stats::journal_written_bytes)),
+                                    byte_size(stats.journal_bytes))});
+  table.add({"Writer lock",
+             fmt::format(
+                 "{}; taken over from {}",
+                 stats.lock_holder ? fmt::format("held by process {}", *stats.lock_holder) : "free",
+                 counted(stats.recoveries, "dead writer"))});
+  return table.text();
+}
+
+std::string tag_bars(const std::vector<Usage::Tag>& tags) {
+  constexpr std::size_t longest_bar = 30;
+  TextTable table({"TAG", ">CONTAINERS", " "});
+  for (const auto& [name, containers] : tags) {
+    const std::size_t length =
+        std::max<std::size_t>(longest_bar * containers / tags[0].containers, 1);
+    table.add({name, grouped(containers), repeated("■", length)});
+  }
+  return table.text();
+}
+
+double load_of(const Usage::Rack& rack) {
+  return static_cast<double>(rack.containers) / static_cast<double>(rack.nodes);
+}
+
+// The shapes alone tell the levels apart, for a terminal without colour.
+std::string heat_cell(double share) {
+  constexpr std::array<std::string_view, 8> bars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  if (share == 0) return styled(Style::dim, "·");
+  const auto level = std::min(static_cast<std::size_t>(share * bars.size()), bars.size() - 1);
+  return styled(level < 4 ? Style::green : level < 7 ? Style::yellow : Style::red, bars[level]);
+}
+
+// Where the racks outnumber the cells, a cell shows the busiest of several.
+std::string heat_map(const std::vector<Usage::Rack>& racks, Screen room) {
+  if (racks.empty()) return {};
+  const std::size_t cells = room.columns * room.rows;
+  const std::size_t per_cell = (racks.size() + cells - 1) / cells;
+  const Usage::Rack& busiest = *std::ranges::max_element(racks, {}, load_of);
+  std::string text = styled(Style::bold, "RACKS") +
+                     fmt::format("  by name, {} a cell; █ is {:.1f} containers a node, in {}\n",
+                                 per_cell, load_of(busiest), printable(busiest.name));
+  for (std::size_t first = 0; first < racks.size(); first += per_cell) {
+    const auto group = std::span(racks).subspan(first, std::min(per_cell, racks.size() - first));
+    const double highest = load_of(*std::ranges::max_element(group, {}, load_of));
+    text += heat_cell(highest == 0 ? 0 : highest / load_of(busiest));
+    if (((first / per_cell) + 1) % room.columns == 0) text += '\n';
+  }
+  return text.ends_with('\n') ? text : text + '\n';
+}
+
+class Top final : public TableCommand {
+  void declare(Arguments& arguments) override {
+    TableCommand::declare(arguments);
+    arguments.add("--interval SECONDS", "Time between frames (1)", interval_);
+    arguments.add("--frames N", "Stop after this many (on a terminal: never; otherwise: 1)",
+                  frames_);
+  }
+
+  Status run() override {
+    if (!(interval_ >= 0.01 && interval_ <= 3600)) {
+      throw Error(ErrorCode::invalid_argument, "--interval is from 0.01 to 3600 seconds");
+    }
+    const Table table = open_to_read();
+    const bool live = ::isatty(STDOUT_FILENO) != 0;
+    if (frames_ == 0 && !live) frames_ = 1;
+    Sample before(table);
+    for (std::uint64_t shown = 0; frames_ == 0 || shown < frames_; ++shown) {
+      const double pause = shown == 0 ? std::min(interval_, 0.25) : interval_;
+      std::this_thread::sleep_for(std::chrono::duration<double>(pause));
+      const Sample now(table);
+      const Usage usage = table.usage(tags_shown);
+      if (json) {
+        print(json_frame(before, now, usage));
+      } else {
+        const std::string text = frame(before, now, usage);
+        fmt::print("{}", live ? in_place(text) : text);
+      }
+      flush_output();
+      before = now;
+    }
+    return Status::done;
+  }
+
+  [[nodiscard]] std::string frame(const Sample& before, const Sample& now,
+                                  const Usage& usage) const {
+    const std::string text =
+        fmt::format("{}  version {}\n\n{}\n{}\n", styled(Style::bold, printable(table_name)),
+                    grouped(now.stats.version), figure_lines(before, now), tag_bars(usage.tags));
+    Screen room = screen_size();
+    const auto taken = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
+    room.rows = std::max(room.rows, taken + 1) - taken;
+    return text + heat_map(usage.racks, room);
+  }
+
+  // Draws over the last frame, and changes no mode: so Ctrl-C leaves the terminal as it should be.
+  static std::string in_place(std::string_view text) {
+    std::string drawn = "\x1b[H\x1b[K";
+    for (const char character : text) {
+      drawn += character;
+      if (character == '\n') drawn += "\x1b[K";
+    }
+    return drawn + "\x1b[J";
+  }
+
+  double interval_ = 1;
+  std::uint64_t frames_ = 0;
+};
+
+const Subcommand<Top> top{"top", "Watch a table's rates, memory, tags and racks",
+                          "berth top prod\n"
+                          "berth top prod --interval 5 --frames 12 > minute.txt"};
+
+}  // namespace
+}  // namespace berth::tools

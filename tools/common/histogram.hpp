@@ -1,0 +1,64 @@
+#pragma once
+
+// Durations, in buckets at most 1/32 wide. Threads may share one, and so may processes that share
+// its memory.
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstdint>
+
+namespace berth::tools {
+
+class Histogram {
+ public:
+  using Duration = std::chrono::nanoseconds;
+
+  void add(Duration duration) {
+    buckets_.at(bucket_of(duration)).fetch_add(1, std::memory_order_relaxed);
+    total_.fetch_add(duration.count(), std::memory_order_relaxed);
+  }
+
+  void add(const Histogram& other) {
+    for (std::size_t i = 0; i < buckets_.size(); ++i) buckets_[i] += other.buckets_[i];
+    total_ += other.total_;
+  }
+
+  [[nodiscard]] Duration total() const { return Duration(total_); }
+
+  // With the whole of the bucket that `most` is in.
+  [[nodiscard]] std::uint64_t count(Duration most = Duration::max()) const {
+    std::uint64_t sum = 0;
+    for (std::size_t i = 0; i <= bucket_of(most); ++i) sum += buckets_[i];
+    return sum;
+  }
+
+  // The end of the bucket that holds this share's duration; 0 if it is empty.
+  [[nodiscard]] Duration quantile(double share) const {
+    double left = share * static_cast<double>(count());
+    for (std::size_t i = 0; i < buckets_.size(); ++i) {
+      if ((left -= static_cast<double>(buckets_[i])) < 0) return end_of(i);
+    }
+    return {};
+  }
+
+ private:
+  static constexpr std::size_t per_doubling = 32;
+
+  static std::size_t bucket_of(Duration duration) {
+    const auto nanoseconds = static_cast<std::uint64_t>(duration.count());
+    const auto shift = std::bit_width(nanoseconds / (2 * per_doubling));
+    return (per_doubling * shift) + (nanoseconds >> shift);
+  }
+
+  static Duration end_of(std::size_t bucket) {
+    const std::size_t shift = bucket < 2 * per_doubling ? 0 : (bucket / per_doubling) - 1;
+    return Duration((bucket - (per_doubling * shift) + 1) << shift);
+  }
+
+  std::array<std::atomic<std::uint64_t>, 64 * per_doubling> buckets_{};
+  std::atomic<std::int64_t> total_ = 0;
+};
+
+}  // namespace berth::tools
