@@ -1,4 +1,4 @@
-# Built on demand: `ninja perf/benchmarks perf/load perf/replay`. The first links no allocator, so
+# Built on demand: `ninja perf/benchmarks`, and likewise the others. The first links no allocator, so
 # that perf/run can give it each one in turn.
 cluster_lib = static_library(
   'cluster',

@@ -183,7 +183,7 @@ class Reader {
     identity_ = std::move(identity);
     if (!cluster_lines_.empty() && (identity_.key().empty() || cluster_lines_.contains(""))) {
       first_role.refuse(
-          "an earlier document has roles too: give each a metadata.name, or a file of its own");
+          "an earlier document has roles too: give each a metadata.name, or its own file");
     }
     if (const auto [first, added] = cluster_lines_.emplace(identity_.key(), first_role.line());
         !added) {

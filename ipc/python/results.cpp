@@ -1,7 +1,5 @@
 // Answers that are too hot or too large to go through JSON.
 
-#include <pybind11/numpy.h>
-
 #include "bindings.hpp"
 #include "wire/encode.hpp"
 
@@ -109,10 +107,25 @@ void bind_nodes(py::module_& module) {
            [](Self self) { return "<NodeSet of " + std::to_string(self->set.size()) + '>'; });
 }
 
-// The array reads the view's own memory, and keeps the view alive.
+// NumPy makes an array over the view's own memory from this, and keeps it alive. That protocol
+// suits every release of NumPy, which its C interface does not.
+struct ColumnMemory {
+  std::shared_ptr<View> view;
+  std::uintptr_t address;
+  const char* type;
+};
+
+py::dict array_interface(const Held<ColumnMemory>& self) {
+  using namespace py::literals;
+  return py::dict("version"_a = 3, "shape"_a = py::make_tuple(self->view->columns.size()),
+                  "typestr"_a = self->type, "data"_a = py::make_tuple(self->address, false));
+}
+
 template <class Number>
-py::array array_over(std::span<const Number> column, const std::shared_ptr<View>& view) {
-  return py::array_t<Number>(std::ssize(column), column.data(), py::cast(view));
+py::object array_over(std::span<const Number> column, const std::shared_ptr<View>& view) {
+  const ColumnMemory memory{view, reinterpret_cast<std::uintptr_t>(column.data()),
+                            std::is_integral_v<Number> ? "=i8" : "=f8"};
+  return py::module_::import("numpy").attr("asarray")(std::make_shared<ColumnMemory>(memory));
 }
 
 template <std::span<const double> (Columns::*Column)(std::string_view) const>
@@ -128,6 +141,8 @@ struct NodeNames {
 };
 
 void bind_view(py::module_& module) {
+  Class<ColumnMemory>(module, "ColumnMemory")
+      .def_property_readonly("__array_interface__", array_interface);
   Class<NodeNames>(module, "NodeNames",
                    "A view's nodes, by row. A name becomes a string only when it is asked for.")
       .def("__iter__",

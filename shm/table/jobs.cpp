@@ -76,9 +76,7 @@ void normalise_level(Level& level) {
   }
   check_tag("the level", level.name);
   check_name("the level's label", level.label);
-  for (char& letter : level.name) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
+  level.name = lower_case(level.name);
   if (level.name == "node" || level.name == "rack") {
     throw Error(ErrorCode::invalid_argument, quote(level.name) + " is a scope already");
   }
@@ -87,7 +85,12 @@ void normalise_level(Level& level) {
 void advance_level(Transaction& transaction, Slot slot) {
   const Scope scope = scope_count(transaction);
   if (slot < extent_of(transaction, node_scope)) {
-    if (const auto node = node_at(transaction, slot)) enter_level(transaction, node, scope);
+    if (const auto node = node_at(transaction, slot)) {
+      // In a step of its own: clearing two chunks that were used before would fill the least
+      // journal.
+      if (make_room_for_slot(transaction, scope, slot)) return;
+      enter_level(transaction, node, scope);
+    }
     return transaction.set(current_job()[&Job::slot], slot + 1);
   }
   const Level level = level_at(transaction, scope);

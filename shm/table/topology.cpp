@@ -85,6 +85,13 @@ Index open_domain(Transaction& transaction, Scope scope, std::string_view name) 
   return fresh.index;
 }
 
+bool make_room_for_slot(Transaction& transaction, Scope scope, Slot slot) {
+  const auto domains = scope_record(scope)[&ScopeRecord::domain_of_slot];
+  if (transaction.get(domains).chunk_of(transaction, slot)) return false;
+  writable(transaction, domains, slot);
+  return true;
+}
+
 void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot) {
   const auto members = domain_at(transaction, scope, index)[&DomainRecord::members];
   add_count(transaction, members, node_scope, slot, 1);

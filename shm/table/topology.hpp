@@ -48,6 +48,8 @@ std::string name_at(const Snapshot& view, Scope scope, Index index);
 
 // Finds the domain or makes it. The caller gives a new one a member in the same transaction.
 Index open_domain(Transaction& transaction, Scope scope, std::string_view name);
+// Takes the memory in which the slot's domain will be noted. False if it has that already.
+bool make_room_for_slot(Transaction& transaction, Scope scope, Slot slot);
 void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
 // The domain goes with its last member.
 void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot);

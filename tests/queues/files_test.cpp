@@ -53,7 +53,7 @@ TEST_CASE("malformed JSON is pointed at, in the lines of the file that holds it"
 
 TEST_CASE("malformed XML gives its line and cause") {
   CHECK(contains(findings_of({"<configuration>\n<property>\n</configuration>"}),
-                 "config:3: error: malformed XML: Start-end tags mismatch"));
+                 "config:3: error: malformed XML: mismatched tag"));
   CHECK(contains(findings_of({"<html/>"}), "but found 'html'"));
   CHECK(contains(findings_of({""}), "expected a capacity-scheduler.xml"));
 }

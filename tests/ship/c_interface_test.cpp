@@ -195,9 +195,9 @@ TEST_CASE_FIXTURE(Attached, "a batch in C is kept whole or not at all") {
   static bool keeps = false;
   const berth_work place_two = [](void* self) {
     auto& site = *static_cast<Attached*>(self);
-    const berth_placement* placement = nullptr;
     for (const char* node : {"a", "c"}) {
-      CHECK(code(berth_place(site.client, site.request, 1, nullptr, node, 0, &placement)) == 0);
+      CHECK(code(berth_place(site.client, site.request, 1, nullptr, node, 0, &site.placement)) ==
+            0);
     }
     CHECK(site.passing().empty());
     return keeps;

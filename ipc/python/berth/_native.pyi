@@ -63,6 +63,9 @@ class NodeNames:
     def __getitem__(self, row: SupportsIndex, /) -> str: ...
     def __iter__(self) -> Iterator[str]: ...
 
+class ColumnMemory:
+    __array_interface__: dict[str, Any]
+
 class View:
     @property
     def version(self) -> int: ...

@@ -30,7 +30,8 @@ class ObjectReader {
     const document::Receiver receiver{.document = [this](const auto& value) { add(value); },
                                       .item = [this](const auto& value) { add(value); }};
     const std::size_t start = std::min(text.find_first_not_of(" \t\n"), text.size());
-    const bool is_json = text[start] == '{' || text[start] == '[';
+    const bool is_json =
+        (text[start] == '{' || text[start] == '[') && text.find("\n---") == std::string::npos;
     (is_json ? document::read_json : document::read_yaml)(text, receiver);
   }
 

@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""Time and memory for `berth kube` to load a saved cluster, at three sizes.
+
+Usage: perf/kube/saved_cluster.py BUILD. Each node has 30 pods, in services of 50 that have
+anti-affinity and spread.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PODS_ON_A_NODE = 30
+REPLICAS = 50
+
+
+def write_files(folder: Path, nodes: int) -> None:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/kube"))
+    import objects  # type: ignore[import]
+
+    def pod(number: int) -> object:
+        app = f"app{number // REPLICAS}"
+        rule = objects.spread(objects.ZONE, app=app)
+        made = objects.loner(f"p{number}", app, cpu="500m", topologySpreadConstraints=rule)
+        made["metadata"]["uid"] = str(number)
+        made["spec"]["nodeName"] = f"n{number % nodes}"
+        return made
+
+    with (folder / "cluster.json").open("w") as file:
+        file.write('{"kind": "List", "items": [')
+        file.write(",".join(json.dumps(objects.host(f"n{i}", f"z{i % 3}")) for i in range(nodes)))
+        file.writelines("," + json.dumps(pod(number)) for number in range(nodes * PODS_ON_A_NODE))
+        file.write("]}")
+    (folder / "pod.json").write_text(json.dumps(objects.loner("new", "app0")))
+
+
+def main() -> None:
+    for nodes in 1250, 2500, 5000:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            write_files(folder, nodes)
+            files = [folder / "cluster.json", folder / "pod.json"]
+            command = [str(Path(sys.argv[1], "tools/berth")), "kube", "query", *map(str, files)]
+            child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+            _, status, used = os.wait4(child.pid, 0)
+            assert status == 0, status
+            sizes = f"{nodes} nodes, {nodes * PODS_ON_A_NODE} pods, {files[0].stat().st_size >> 20} MiB"
+            print(f"{sizes}: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss >> 10} MiB")
+
+
+if __name__ == "__main__":
+    main()
