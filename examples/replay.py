@@ -30,7 +30,7 @@ def built_in(strategy: str) -> Policy:
 
 
 def evenly_used(scheduler: berth.Scheduler, needs: Row) -> berth.Outcome:
-    """Takes a full node whose cpu and memory are left in step, so that neither strands the other."""
+    """Takes a full node whose cpu and memory are in step, so that neither strands the other."""
     request = scheduler.prepare(resources=needs)
     view = scheduler.view(request)
     if not view:

@@ -31,7 +31,9 @@ def measure(build: Path, path: Path) -> dict[str, dict[str, float]]:
     producer, scheduler = berth.Producer(table), berth.Scheduler(table, seed=1)
     for number in range(NODES):
         producer.put_node(f"n{number}", rack=f"/r{number // 40}", capacity={"cpu": 32})
-    request = scheduler.prepare(app="a", tags=["t"], expression="notin,node,t", resources={"cpu": 1})
+    request = scheduler.prepare(
+        app="a", tags=["t"], expression="notin,node,t", resources={"cpu": 1}
+    )
     scheduler.place(request, count=NODES // 2)
 
     def query() -> None:
@@ -45,7 +47,9 @@ def measure(build: Path, path: Path) -> dict[str, dict[str, float]]:
     rounds = []
     for _ in range(ROUNDS):
         native = subprocess.check_output([build / "perf/python_baseline", path, str(STEPS)])
-        rounds.append((json.loads(native), {"query": nanoseconds(query), "place": nanoseconds(place)}))
+        rounds.append(
+            (json.loads(native), {"query": nanoseconds(query), "place": nanoseconds(place)})
+        )
     return {
         language: {work: min(each[side][work] for each in rounds) for work in ("query", "place")}
         for side, language in enumerate(("c++", "python"))

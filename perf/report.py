@@ -102,8 +102,13 @@ def selector_goals(figures: Figures) -> Iterator[Row]:
 def score_goals(figures: Figures) -> Iterator[Row]:
     for work, name, measure_, floor, goal in [
         ("the best node by a score", "score_best", "× the floor, in floats", "floor_score", 3),
-        ("two resources, half fit", "query_resources", "× the floor, two arrays",
-         "floor_resources", 2),
+        (
+            "two resources, half fit",
+            "query_resources",
+            "× the floor, two arrays",
+            "floor_resources",
+            2,
+        ),
     ]:
         cost, least = (figures.nanoseconds[f"{each}/{NODES}"] for each in (name, floor))
         yield at_most(work, duration(cost), measure_, cost / least, goal)
@@ -256,8 +261,17 @@ def request_rows(figures: Figures) -> Iterator[Row]:
 
 
 def report(figures: Figures) -> str:
-    goals = (query_goals, selector_goals, score_goals, write_goals, gang_goals,
-             full_cluster_goals, release_goals, process_goals, memory_goals)
+    goals = (
+        query_goals,
+        selector_goals,
+        score_goals,
+        write_goals,
+        gang_goals,
+        full_cluster_goals,
+        release_goals,
+        process_goals,
+        memory_goals,
+    )
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
     allocators = [
         [name, *(duration(costs[benchmark]) for benchmark in ALLOCATING)]

@@ -80,7 +80,7 @@ std::string node_selector_of(const StackableConfig& config) {
   const auto as_selector = [](const std::vector<JsonWriter>& terms) {
     return json_object("nodeSelectorTerms", terms).line();
   };
-  const std::string alone =
+  std::string alone =
       labels.empty() ? ""
                      : checked_selector(*config.node_selector,
                                         as_selector({json_object("matchExpressions", labels)}));

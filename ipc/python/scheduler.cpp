@@ -60,6 +60,7 @@ std::vector<std::shared_ptr<Nodes>> query_many(Self self,
   std::vector<NodeSet> sets(requests.size());
   in_turn(self->mutex, [&] {
     std::vector<PreparedRequest> prepared;
+    prepared.reserve(requests.size());
     for (const auto& each : requests) prepared.push_back(runnable(self, *each));
     self->scheduler.query(prepared, sets);
   });
@@ -80,6 +81,7 @@ std::shared_ptr<View> unused_view(SharedScheduler& self) {
 std::shared_ptr<View> view(Self self, Asked request,
                            const std::vector<std::pair<std::string, std::string>>& counts) {
   std::vector<Count> wanted;
+  wanted.reserve(counts.size());
   for (const auto& [scope, tag] : counts) wanted.push_back({.scope = scope, .tag = tag});
   auto made = unused_view(*self);
   made->counts = wanted.size();
@@ -92,6 +94,7 @@ std::vector<std::pair<std::string, float>> top(Self self, Asked request, std::si
   TopNodes best =
       in_turn(self->mutex, [&] { return self->scheduler.top(runnable(self, *request), most); });
   std::vector<std::pair<std::string, float>> pairs;
+  pairs.reserve(best.nodes.size());
   for (std::size_t i = 0; i < best.nodes.size(); ++i)
     pairs.emplace_back(std::move(best.nodes[i]), best.scores[i]);
   return pairs;
@@ -179,6 +182,7 @@ std::shared_ptr<Outcome> place_gang(
   for (std::size_t i = 0; i < members.size(); ++i) each[i].read(members[i].second);
   return std::make_shared<Outcome>(in_turn(self->mutex, [&] {
     std::vector<Member> gang;
+    gang.reserve(members.size());
     for (std::size_t i = 0; i < members.size(); ++i)
       gang.push_back(each[i].member(runnable(self, *members[i].first)));
     return self->scheduler.place(gang, given.options);

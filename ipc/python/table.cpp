@@ -72,6 +72,8 @@ class Batches {
 // ---- Operations
 
 struct SharedOperations {
+  explicit SharedOperations(const Table& table) : operations(table, {.threads = 1}) {}
+
   std::timed_mutex mutex;
   Operations operations;
 };
@@ -103,6 +105,8 @@ Version wait_for_change(TableSelf self, Version seen, std::optional<double> time
 }
 
 struct SharedFeed {
+  SharedFeed(const Table& table, Version after) : feed(table, after) {}
+
   std::timed_mutex mutex;
   Feed feed;
 };
@@ -182,15 +186,11 @@ void bind_table(py::module_& module) {
       });
   bind_names(module);
   Class<SharedOperations>(module, "Operations")
-      .def(py::init([](TableSelf table) {
-        return std::shared_ptr<SharedOperations>(
-            new SharedOperations{{}, Operations(*table, {.threads = 1})});
-      }))
+      .def(py::init([](TableSelf table) { return std::make_shared<SharedOperations>(*table); }))
       .def("apply", apply);
   Class<SharedFeed>(module, "Feed")
       .def(py::init([](TableSelf table, Version after) {
-        return without_gil(
-            [&] { return std::shared_ptr<SharedFeed>(new SharedFeed{{}, Feed(*table, after)}); });
+        return without_gil([&] { return std::make_shared<SharedFeed>(*table, after); });
       }))
       .def("next", next_update);
   Class<Producer>(module, "Producer")

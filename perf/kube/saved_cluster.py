@@ -47,7 +47,9 @@ def main() -> None:
             child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
             _, status, used = os.wait4(child.pid, 0)
             assert status == 0, status
-            sizes = f"{nodes} nodes, {nodes * PODS_ON_A_NODE} pods, {files[0].stat().st_size >> 20} MiB"
+            sizes = (
+                f"{nodes} nodes, {nodes * PODS_ON_A_NODE} pods, {files[0].stat().st_size >> 20} MiB"
+            )
             print(f"{sizes}: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss >> 10} MiB")
 
 

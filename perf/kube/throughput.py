@@ -100,7 +100,9 @@ class Benchmark:
         def send(share: list[tuple[str, object]]) -> None:
             with self.cluster.connect() as connection:
                 for path, thing in share:
-                    status, text = self.cluster.send(connection, "POST", "/api/v1/" + path, thing, token)
+                    status, text = self.cluster.send(
+                        connection, "POST", "/api/v1/" + path, thing, token
+                    )
                     assert status == 201, text
 
         with ThreadPoolExecutor(CLIENTS) as pool:
@@ -116,8 +118,13 @@ class Benchmark:
         containers = [make.container(cpu="100m", memory="128Mi")]
         if setup in SUITES["scheduler"]:
             app = f"app{number // REPLICAS}"
-            spec = {"containers": containers, "topologySpreadConstraints": make.spread(make.ZONE, app=app)}
-            return make.loner(name, app, schedulerName="default-scheduler" if setup == "kube" else "berth", **spec)
+            spec = {
+                "containers": containers,
+                "topologySpreadConstraints": make.spread(make.ZONE, app=app),
+            }
+            return make.loner(
+                name, app, schedulerName="default-scheduler" if setup == "kube" else "berth", **spec
+            )
         # Each group takes half of the places that its rule allows, so the rule does refuse nodes.
         tag = f"group{number // self.racks}"
         rules = {"tags": tag, "constraint": f"at-most,rack,{tag},2"} if setup == "rules" else {}
@@ -132,7 +139,9 @@ class Benchmark:
         """The scheduler is the last of the processes."""
         if setup == "bare":
             bindings = [self.binding(number) for number in range(self.pods)]
-            stack.enter_context(ThreadPoolExecutor(1)).submit(self.post, bindings, self.cluster.scheduler_token)
+            stack.enter_context(ThreadPoolExecutor(1)).submit(
+                self.post, bindings, self.cluster.scheduler_token
+            )
             return {}
         if setup == "berth":
             (self.cluster.folder / "own").unlink(missing_ok=True)
@@ -149,7 +158,9 @@ class Benchmark:
         with contextlib.ExitStack() as stack:
             bound = stack.enter_context(cluster.watch(PODS, "spec.nodeName!="))
             started = self.start(setup, stack)
-            result = self.measure(bound, {"etcd": cluster.etcd, "kube-apiserver": cluster.api_server} | started)
+            result = self.measure(
+                bound, {"etcd": cluster.etcd, "kube-apiserver": cluster.api_server} | started
+            )
             if started:
                 result.peak_mib = peak_mib([*started.values()][-1])
             if setup in ("plain", "rules"):

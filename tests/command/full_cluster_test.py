@@ -3,9 +3,26 @@ import json
 from harness import TableTest
 
 CLUSTER = [
-    *({"op": "node", "name": f"n{i}", "rack": f"/r{i // 2}", "capacity": {"cpu": 4}} for i in range(3)),
-    {"op": "allocate", "id": "db", "app": "store", "node": "n0", "tags": ["db"], "resources": {"cpu": 4}},
-    {"op": "allocate", "id": "job", "app": "batch", "node": "n1", "resources": {"cpu": 3}, "precedence": -1},
+    *(
+        {"op": "node", "name": f"n{i}", "rack": f"/r{i // 2}", "capacity": {"cpu": 4}}
+        for i in range(3)
+    ),
+    {
+        "op": "allocate",
+        "id": "db",
+        "app": "store",
+        "node": "n0",
+        "tags": ["db"],
+        "resources": {"cpu": 4},
+    },
+    {
+        "op": "allocate",
+        "id": "job",
+        "app": "batch",
+        "node": "n1",
+        "resources": {"cpu": 3},
+        "precedence": -1,
+    },
     {"op": "quota", "name": "cap", "app": "batch", "resources": {"cpu": 4}},
     {"op": "budget", "name": "quorum", "target": "db", "min_running": 1, "strict": True},
 ]
@@ -23,7 +40,9 @@ class FullCluster(TableTest):
         words = ("place", self.table, "api(2)", "--app", "shop", "--resources", "cpu=4")
         self.berth(*words, status=1)
         self.berth(*words, "--preempt", "--precedence", "-1", status=1)
-        self.assertIn("evicting job", self.berth(*words, "--may-evict", "db,job", "--dry-run").stdout)
+        self.assertIn(
+            "evicting job", self.berth(*words, "--may-evict", "db,job", "--dry-run").stdout
+        )
         self.assertEqual(self.json(*words, "--preempt")["evicted"], ["job"])
         self.assertIn("whole number", self.error(*words, "--precedence", "high"))
 
@@ -31,7 +50,15 @@ class FullCluster(TableTest):
         self.assertRegex(self.berth("ls", self.table, "--quotas").stdout, r"cap +batch .* cpu=3/4")
         self.assertEqual(
             self.json("ls", self.table, "--budgets")["budgets"],
-            [{"name": "quorum", "target": "all/db", "min_running": 1, "strict": True, "running": 1}],
+            [
+                {
+                    "name": "quorum",
+                    "target": "all/db",
+                    "min_running": 1,
+                    "strict": True,
+                    "running": 1,
+                }
+            ],
         )
         metrics = self.berth("stat", self.table, "--prometheus").stdout
         self.assertIn('quota="cap",resource="cpu"} 3\n', metrics)
@@ -43,7 +70,15 @@ class FullCluster(TableTest):
 
     def test_a_dump_and_a_watcher_carry_all_of_it(self):
         self.apply(
-            {"op": "place", "app": "a", "ids": ["u"], "node": "n1", "resources": {"cpu": 2}, "preempt": True, "within": "rack"},
+            {
+                "op": "place",
+                "app": "a",
+                "ids": ["u"],
+                "node": "n1",
+                "resources": {"cpu": 2},
+                "preempt": True,
+                "within": "rack",
+            },
             {"op": "quota", "name": "gone", "queue": "eng", "resources": {"gpu": 0}},
             {"op": "quota", "name": "gone", "resources": None},
             {"op": "budget", "name": "gone", "target": "[k in (a,b)]", "min_running": 0},
@@ -83,7 +118,9 @@ class FullCluster(TableTest):
 
     def test_a_roles_instance_is_stuck_and_roles_keep_to_a_quota(self):
         group = {"instances": 2, "config": {"cores": 1}}
-        roles = self.file("roles.json", json.dumps({"spec": {"worker": {"roleGroups": {"all": group}}}}))
+        roles = self.file(
+            "roles.json", json.dumps({"spec": {"worker": {"roleGroups": {"all": group}}}})
+        )
         self.op("quota", name="roles", app="zk", resources={"cpu": 1})
         text = self.berth("roles", "apply", self.table, roles, "--app", "zk", status=1).stdout
         self.assertIn("quota roles", text)
@@ -94,8 +131,13 @@ class FullCluster(TableTest):
     def test_violations_are_explained_and_mended(self):
         self.op("constraint", app="batch", expression="notin,rack,all/db")
         self.assertIn("has 1 of all/db", self.berth("ls", self.table, "--violating").stdout)
-        self.assertIn("Would move job to n2", self.berth("move", self.table, "job", "--dry-run").stdout)
-        self.assertEqual(self.json("rebalance", self.table, "--goal", "violations", "--max-moves", 0)["moves"], [])
+        self.assertIn(
+            "Would move job to n2", self.berth("move", self.table, "job", "--dry-run").stdout
+        )
+        self.assertEqual(
+            self.json("rebalance", self.table, "--goal", "violations", "--max-moves", 0)["moves"],
+            [],
+        )
         moves = self.json("rebalance", self.table, "--goal", "violations")["moves"]
         self.assertEqual(moves, [{"id": "job", "from": "n1", "to": "n2"}])
         self.assertIn("neither", self.error("rebalance", self.table, "--goal", "tidy"))
@@ -104,14 +146,36 @@ class FullCluster(TableTest):
         config = "<allocations><queue name='a'/></allocations>"
         operations = [
             {"op": "level", "name": "zone", "label": "zone"},
-            {"op": "node", "name": "new", "rack": "/r9", "labels": {"zone": "z"}, "capacity": {"cpu": 8}},
+            {
+                "op": "node",
+                "name": "new",
+                "rack": "/r9",
+                "labels": {"zone": "z"},
+                "capacity": {"cpu": 8},
+            },
             {"op": "remove_node", "name": "n2"},
             {"op": "drain", "node": "n1"},
-            {"op": "place", "app": "a", "count": 2, "resources": {"cpu": 4}, "within": "zone", "preempt": True},
-            {"op": "sync", "node": "new", "allocations": [{"id": "job", "app": "batch"}], "as_of": 1},
+            {
+                "op": "place",
+                "app": "a",
+                "count": 2,
+                "resources": {"cpu": 4},
+                "within": "zone",
+                "preempt": True,
+            },
+            {
+                "op": "sync",
+                "node": "new",
+                "allocations": [{"id": "job", "app": "batch"}],
+                "as_of": 1,
+            },
             {"op": "queues", "config": config},
             {"op": "app", "id": "b", "user": "ann", "queue": "a"},
-            {"op": "ask", "app": "b", "requests": [{"name": "*", "count": 1, "expression": "zone=z"}]},
+            {
+                "op": "ask",
+                "app": "b",
+                "requests": [{"name": "*", "count": 1, "expression": "zone=z"}],
+            },
             {"op": "schedule"},
             {"op": "list"},
         ]

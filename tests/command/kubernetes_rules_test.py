@@ -17,7 +17,9 @@ class Rules(TableTest):
         return sorted(self.op("query", expression=expression, **fields)["nodes"])
 
     def test_apart_passes_without_a_domain_and_always_guards(self):
-        self.op("place", app="x", ids=["db"], node="a1", tags=["db"], expression=f"apart,{ROW},all/web")
+        self.op(
+            "place", app="x", ids=["db"], node="a1", tags=["db"], expression=f"apart,{ROW},all/web"
+        )
         self.assertEqual(self.nodes(f"notin,{ROW},db"), ["b1"])
         self.assertEqual(self.nodes(f"apart,{ROW},db"), ["b1", "bare"])
         self.assertEqual(self.nodes(tags=["web"]), ["b1", "bare"])
@@ -49,7 +51,15 @@ class Rules(TableTest):
     def test_the_options_of_preemption(self):
         for name, started in ("old", 1), ("young", 3), ("middle", 2):
             node = {"old": "a1", "young": "a2", "middle": "b1"}[name]
-            self.op("allocate", id=name, app="x", node=node, tags=[name], resources={"cpu": 2}, started_ms=started)
+            self.op(
+                "allocate",
+                id=name,
+                app="x",
+                node=node,
+                tags=[name],
+                resources={"cpu": 2},
+                started_ms=started,
+            )
         urgent = {"app": "y", "precedence": 1, "preempt": True, "dry_run": True}
         large = urgent | {"resources": {"cpu": 2}, "selector": "row", "victim_order": "kubernetes"}
         self.assertEqual(self.op("place", **large)["evicted"], ["young"])

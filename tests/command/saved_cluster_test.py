@@ -65,7 +65,9 @@ class SavedCluster(CommandTest):
         service = {"kind": "Service", "metadata": {"name": "w"}, "spec": {}}
         places = self.places(cluster, [service, workload("Deployment", web, replicas=3)], status=1)
         self.assertEqual(({places["w-0"], places["w-1"]}, places["w-2"]), ({"a", "b"}, None))
-        self.assertEqual(self.places(cluster, [workload("DaemonSet", web)]), {"w-a": "a", "w-b": "b"})
+        self.assertEqual(
+            self.places(cluster, [workload("DaemonSet", web)]), {"w-a": "a", "w-b": "b"}
+        )
         job = workload("Job", pod(""), parallelism=5, completions=2)
         cron = {"kind": "CronJob", "metadata": {"name": "w"}, "spec": {"jobTemplate": job}}
         for each in job, cron:
@@ -74,19 +76,33 @@ class SavedCluster(CommandTest):
     def test_a_manifest_gets_the_defaults_of_the_api_server(self):
         sick = [{"key": "node.kubernetes.io/not-ready", "effect": "NoExecute"}]
         self.assertEqual(self.places([node("a", taints=sick)], [pod("p")]), {"p": "a"})
-        self.assertEqual(self.places([node("a")], [pod("p", 5, kind="limits")], status=1), {"p": None})
+        self.assertEqual(
+            self.places([node("a")], [pod("p", 5, kind="limits")], status=1), {"p": None}
+        )
         server = pod("", hostNetwork=True)
         server["spec"]["containers"][0]["ports"] = [{"containerPort": 80}]
         both = [workload("Deployment", server, replicas=2)]
         self.assertEqual(self.places([node("a")], both, status=1), {"w-0": "a", "w-1": None})
-        heavy = {"kind": "RuntimeClass", "metadata": {"name": "vm"}, "overhead": {"podFixed": {"cpu": 4}}}
-        self.assertEqual(self.places([node("a")], [heavy, pod("p", runtimeClassName="vm")], status=1), {"p": None})
+        heavy = {
+            "kind": "RuntimeClass",
+            "metadata": {"name": "vm"},
+            "overhead": {"podFixed": {"cpu": 4}},
+        }
+        self.assertEqual(
+            self.places([node("a")], [heavy, pod("p", runtimeClassName="vm")], status=1),
+            {"p": None},
+        )
 
     def test_preemption_takes_a_priority_from_its_class(self):
         cluster = [node("a"), pod("low", 4, nodeName="a")]
-        pods = [{"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9}, pod("p", priorityClassName="high")]
+        pods = [
+            {"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9},
+            pod("p", priorityClassName="high"),
+        ]
         self.assertEqual(self.places(cluster, pods, status=1), {"p": None})
-        self.assertEqual(self.ask("place", cluster, pods, "--preempt")["p"]["victims"], ["default/low"])
+        self.assertEqual(
+            self.ask("place", cluster, pods, "--preempt")["p"]["victims"], ["default/low"]
+        )
         self.ask("place", cluster, pods[1:], "--preempt", status=1)
         self.assertIn("neither file has the PriorityClass", self.reply["warnings"][0])
 
@@ -102,8 +118,15 @@ class SavedCluster(CommandTest):
         ):
             self.assertEqual(self.places(cluster, [pod("p", affinity=affinity)]), {"p": "a"})
         soft = [near | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}]
-        cluster = [node("a"), node("b"), pod("db", 0, {"app": "db"}, nodeName="b"), pod("x", nodeName="a")]
-        self.assertEqual(self.places(cluster, [pod("p", topologySpreadConstraints=soft)]), {"p": "a"})
+        cluster = [
+            node("a"),
+            node("b"),
+            pod("db", 0, {"app": "db"}, nodeName="b"),
+            pod("x", nodeName="a"),
+        ]
+        self.assertEqual(
+            self.places(cluster, [pod("p", topologySpreadConstraints=soft)]), {"p": "a"}
+        )
 
     def test_a_gang_is_placed_whole_or_not_at_all(self):
         member = pod("", 3, {"berth/gang": "g"})
@@ -111,7 +134,9 @@ class SavedCluster(CommandTest):
         gang = [workload("Job", member, parallelism=2)]
         cluster = [node("a", row="1"), node("b", row="2")]
         self.assertEqual(set(self.places(cluster, gang, status=1).values()), {None})
-        self.assertEqual(set(self.places(cluster + [node("c", row="2")], gang).values()), {"b", "c"})
+        self.assertEqual(
+            set(self.places(cluster + [node("c", row="2")], gang).values()), {"b", "c"}
+        )
 
     def test_drain_leaves_daemons_and_warns_of_budgets(self):
         daemon = pod("daemon", nodeName="a")
@@ -121,7 +146,9 @@ class SavedCluster(CommandTest):
         db = pod("db", 3, {"app": "db"}, nodeName="a", tolerations=[{"operator": "Exists"}])
         cluster = [node("a"), node("b"), daemon, db, budget]
         moved = self.ask("drain", cluster, None, "a")
-        self.assertEqual([(p, each["from"], each["node"]) for p, each in moved.items()], [("db", "a", "b")])
+        self.assertEqual(
+            [(p, each["from"], each["node"]) for p, each in moved.items()], [("db", "a", "b")]
+        )
         self.assertIn("default/q allows no disruption", self.reply["warnings"][0])
         self.assertIsNone(self.ask("drain", cluster, None, "a", "b", status=1)["db"]["node"])
         self.assertIn("'z'", self.error("kube", "drain", self.scratch / "cluster.json", "z"))
@@ -136,6 +163,10 @@ class SavedCluster(CommandTest):
         for cluster, pods, message in [
             (self.file("none.json", json.dumps(pod("p"))), good, "it has no Node"),
             (good, good, "it has no Pod"),
-            (good, self.file("bad.yaml", "\n" + json.dumps(bad)), "bad.yaml: line 2, 'p': 'operator' must be"),
+            (
+                good,
+                self.file("bad.yaml", "\n" + json.dumps(bad)),
+                "bad.yaml: line 2, 'p': 'operator' must be",
+            ),
         ]:
             self.assertIn(message, self.error("kube", "query", cluster, pods))

@@ -40,7 +40,10 @@ class Verbs(VerbTest):
     def test_update_replaces_only_what_it_is_given(self):
         self.run_verb("update", "x", "--labels", "a=1,b=2", "--precedence", "-3")
         found = self.allocations()["x"]
-        self.assertEqual((found["labels"], found["precedence"], found["tags"]), ({"a": "1", "b": "2"}, -3, ["db"]))
+        self.assertEqual(
+            (found["labels"], found["precedence"], found["tags"]),
+            ({"a": "1", "b": "2"}, -3, ["db"]),
+        )
         self.run_verb("update", "x", "--tags", "")
         self.assertEqual(self.allocations()["x"]["tags"], [])
 
@@ -53,20 +56,30 @@ class Verbs(VerbTest):
         self.assertEqual(self.run_verb("query", "--ignore-cordon", "--count").stdout, "3\n")
 
     def test_nodes_are_selected_and_show_their_devices_and_taints(self):
-        self.op("node", name="n2", devices={"gpu": 2}, taints=[{"key": "k", "effect": "NoSchedule"}])
+        self.op(
+            "node", name="n2", devices={"gpu": 2}, taints=[{"key": "k", "effect": "NoSchedule"}]
+        )
         listed = self.json("nodes", self.table, "-l", ZONE + "=a")["nodes"]
         self.assertEqual([each["name"] for each in listed], ["n1", "n2"])
-        self.assertRegex(self.run_verb("nodes", "n2").stdout, r"DEVICES +TAINTS\nn2 .* gpu=2 +k:NoSchedule\n$")
+        self.assertRegex(
+            self.run_verb("nodes", "n2").stdout, r"DEVICES +TAINTS\nn2 .* gpu=2 +k:NoSchedule\n$"
+        )
 
     def test_level_partition_and_constraint(self):
         self.run_verb("level", "zone", ZONE)
         self.run_verb("partition", "gpu", "--shared")
-        self.assertEqual(self.op("show", what="partitions")["partitions"], [{"name": "gpu", "exclusive": False}])
-        self.assertEqual(self.op("show", what="levels")["levels"], [{"name": "zone", "label": ZONE}])
+        self.assertEqual(
+            self.op("show", what="partitions")["partitions"], [{"name": "gpu", "exclusive": False}]
+        )
+        self.assertEqual(
+            self.op("show", what="levels")["levels"], [{"name": "zone", "label": ZONE}]
+        )
         key = "--app", "shop", "--source-tags", "web", "--name", "shy"
         self.assertFalse(self.json("constraint", self.table, "notin,zone,all/db", *key)["replaced"])
         self.assertEqual(self.fitting(app="shop", tags=["web"]), ["n3"])
-        self.assertIn("either an expression or --remove", self.error("constraint", self.table, *key))
+        self.assertIn(
+            "either an expression or --remove", self.error("constraint", self.table, *key)
+        )
         self.assertIn("cannot be empty", self.error("constraint", self.table, "a=b", "--app", ""))
         self.assertTrue(self.json("constraint", self.table, *key, "--remove")["removed"])
         self.assertEqual(self.op("show", what="constraints")["constraints"], [])
@@ -85,7 +98,9 @@ class Verbs(VerbTest):
 
     def test_remove(self):
         self.run_verb("place", "web(2)", "--app", "shop", "--ids", "v,w", "--node", "n3")
-        self.assertEqual(sorted(self.json("remove", "node", self.table, "n3")["released"]), ["v", "w"])
+        self.assertEqual(
+            sorted(self.json("remove", "node", self.table, "n3")["released"]), ["v", "w"]
+        )
         self.assertEqual(self.run_verb("remove app", "hbase").stdout, "Released 2 containers\n")
 
     def test_show_and_check_answer_as_the_subcommands_do(self):
@@ -110,9 +125,14 @@ class Hints(VerbTest):
                 hint = f"did you mean '{meant}'?"
                 self.assertIn(hint, self.run_verb("query", *words, status=1).stderr)
                 self.assertIn(hint, self.run_verb("explain", *words, status=1).stdout)
-        self.assertIn("'memory'?", self.run_verb("place", "a(1)", "--app", "a", "--resources", "mem=1", status=1).stdout)
+        self.assertIn(
+            "'memory'?",
+            self.run_verb("place", "a(1)", "--app", "a", "--resources", "mem=1", status=1).stdout,
+        )
         self.assertIn("'disk'?", self.run_verb("nodes", "-l", "disc=n1").stderr)
-        self.assertNotIn("did you mean", self.run_verb("query", "--resources", "fpga=1", status=1).stderr)
+        self.assertNotIn(
+            "did you mean", self.run_verb("query", "--resources", "fpga=1", status=1).stderr
+        )
 
     def test_a_new_application_draws_one_only_if_it_looks_like_a_slip(self):
         for verb in "query", "explain", "ls":
@@ -137,4 +157,6 @@ class Progress(VerbTest):
         self.assertEqual(self.run_verb("check").stderr, "")
         self.assertRegex(self.on_a_terminal("check"), r"checking nodes: 0 of 3.*\r\x1b\[K\$$")
         self.op("constraint", expression="at-most,node,all/db,1")
-        self.assertIn("moving containers: 0 of 1", self.on_a_terminal("rebalance", "--goal", "violations"))
+        self.assertIn(
+            "moving containers: 0 of 1", self.on_a_terminal("rebalance", "--goal", "violations")
+        )

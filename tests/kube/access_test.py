@@ -22,7 +22,10 @@ class Kubeconfig(MockTest):
         return kept | {"HOME": str(self.scratch)} | variables
 
     def config(self, cluster=(), user=None):
-        cluster = {"server": self.api.url, "certificate-authority-data": data(certificate())} | dict(cluster)
+        cluster = {
+            "server": self.api.url,
+            "certificate-authority-data": data(certificate()),
+        } | dict(cluster)
         return {
             "current-context": "c",
             "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
@@ -42,7 +45,9 @@ class Kubeconfig(MockTest):
 
     def refusal(self, *options):
         words = [TOOLS / "berth-kube", self.scratch / "table", *options]
-        done = subprocess.run(words, capture_output=True, text=True, timeout=TIMEOUT_S, env=self.environment())
+        done = subprocess.run(
+            words, capture_output=True, text=True, timeout=TIMEOUT_S, env=self.environment()
+        )
         self.assertEqual(done.returncode, 2, done.stderr)
         return done.stderr
 
@@ -67,7 +72,10 @@ class Kubeconfig(MockTest):
         own = certificate(owner="client")
         self.api.tls.verify_mode = ssl.CERT_REQUIRED
         self.api.tls.load_verify_locations(own)
-        inline = {"client-certificate-data": data(own), "client-key-data": data(own.with_suffix(".key"))}
+        inline = {
+            "client-certificate-data": data(own),
+            "client-key-data": data(own.with_suffix(".key")),
+        }
         self.connects("--kubeconfig", self.save(self.config(user=inline)))
         shutil.copytree(own.parent, self.scratch / "pki")
         beside = {"client-certificate": "pki/server.crt", "client-key": "pki/server.key"}
@@ -80,13 +88,19 @@ class Kubeconfig(MockTest):
         config = self.save(self.config(cluster))
         with Kube(self.scratch / "table", "--kubeconfig", config) as kube:
             kube.logged("not trusted, or is for another name")
-        self.connects("--kubeconfig", self.save(self.config(cluster | {"tls-server-name": "kubernetes.invalid"})))
+        self.connects(
+            "--kubeconfig",
+            self.save(self.config(cluster | {"tls-server-name": "kubernetes.invalid"})),
+        )
         self.assertRegex(self.api.last_path, "^/k8s/c1/api/v1/")
 
     def test_what_it_cannot_use_is_refused_by_name(self):
         own = certificate()
         for config, message in [
-            (self.config(user={"exec": {"command": "aws"}}), "user.exec: berth-kube takes only a token"),
+            (
+                self.config(user={"exec": {"command": "aws"}}),
+                "user.exec: berth-kube takes only a token",
+            ),
             (self.config(user={"auth-provider": {"name": "oidc"}}), "user.auth-provider"),
             (self.config(user={"token": "a\r\nHost: b"}), "expected one word"),
             (self.config(user={"client-certificate": str(own)}), "must have both"),

@@ -181,7 +181,9 @@ class Bind(ExtenderTest):
         one, two = self.created(zk("one")), self.created(zk("two"))
         self.start()
         times = []
-        self.api.before_binding = lambda: times.append(time.monotonic()) or (len(times) != 2 and 429)
+        self.api.before_binding = lambda: times.append(time.monotonic()) or (
+            len(times) != 2 and 429
+        )
         self.api.retry_after = 1
         self.assertEqual(self.bind(one, "a1"), "")
         self.assertGreaterEqual(times[1] - times[0], 1)
@@ -197,7 +199,9 @@ class Bind(ExtenderTest):
         with ThreadPoolExecutor(len(pods)) as pool:
             try:
                 calls = [pool.submit(self.bind, each, "a1") for each in pods]
-                self.expect(lambda: (len(self.api.bindings), sum(c.done() for c in calls)), (96, 44))
+                self.expect(
+                    lambda: (len(self.api.bindings), sum(c.done() for c in calls)), (96, 44)
+                )
                 self.assertEqual(self.kube.http("/healthz")[0], 200)
             finally:
                 go.set()
@@ -264,11 +268,17 @@ class Preempt(ExtenderTest):
         whole = {"a1": [pods[0]], "a2": [pods[2]], "b1": [pods[3]], "stranger": []}
 
         def victims(form):
-            return {n: {"Pods": list(map(form, v)), "NumPDBViolations": 1} for n, v in whole.items()}
+            return {
+                n: {"Pods": list(map(form, v)), "NumPDBViolations": 1} for n, v in whole.items()
+            }
 
         brief = victims(lambda each: {"UID": each["metadata"]["uid"]})
         for given in {"NodeNameToMetaVictims": brief}, {"NodeNameToVictims": victims(dict)}:
-            for thing, kept in (zk("z"), ["a1", "b1"]), (pod("p"), whole), (pod("p", tags="a b"), []):
+            for thing, kept in (
+                (zk("z"), ["a1", "b1"]),
+                (pod("p"), whole),
+                (pod("p", tags="a b"), []),
+            ):
                 reply = self.kube.call("preempt", Pod=thing, **given)
                 self.assertEqual(reply, {"NodeNameToMetaVictims": {n: brief[n] for n in kept}})
         self.assertEqual(len(self.kube.pods()), 4)

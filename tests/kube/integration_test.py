@@ -102,7 +102,9 @@ class Scheduler(Story):
     def a_gang_takes_one_zone_once_it_is_whole(self):
         members = gang("train", 4, ZONE, cpu="30")
         self.create(*members[:3])
-        self.until(lambda: "has 3 of its 4" in condition(self.get("train0")).get("message", ""), "a cause")
+        self.until(
+            lambda: "has 3 of its 4" in condition(self.get("train0")).get("message", ""), "a cause"
+        )
         self.assertEqual(self.running("train"), {})
         self.create(members[3])
         self.assertEqual(len({place[0] for place in self.until_running("train", 4).values()}), 1)

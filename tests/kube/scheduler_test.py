@@ -52,7 +52,9 @@ class Placing(SchedulerTest):
         del gated["spec"]["schedulingGates"]
         self.api.put(gated)
         self.place_of("gated")
-        self.expect(lambda: sorted(self.api.events), [("Scheduled", n) for n in sorted(self.places())])
+        self.expect(
+            lambda: sorted(self.api.events), [("Scheduled", n) for n in sorted(self.places())]
+        )
         self.assertEqual(self.kube.http("/filter", "{}")[0], 404)
 
     def test_priority_and_then_age_decide_who_gets_the_room(self):
@@ -161,7 +163,9 @@ class Preempting(SchedulerTest):
         self.api.put(ours("high", "32", priority=9))
         self.schedule("--timeout", "0.5")
         self.says("high", "making way")
-        self.assertEqual((sorted(self.api.deletions), self.nominee("high")), (["low1", "low2"], "n1"))
+        self.assertEqual(
+            (sorted(self.api.deletions), self.nominee("high")), (["low1", "low2"], "n1")
+        )
         why = condition(self.api.stored("pods", "low1"), "DisruptionTarget")
         self.assertEqual(why["reason"], "PreemptionByScheduler")
         self.end("low1")
@@ -180,7 +184,9 @@ class Preempting(SchedulerTest):
         self.expect(lambda: self.api.deletions, ["low2"])
 
     def test_nothing_is_evicted_in_vain_or_for_a_pod_that_forbids_it(self):
-        self.api.put(ours("never", priority=9, preemptionPolicy="Never"), ours("vast", "33", priority=9))
+        self.api.put(
+            ours("never", priority=9, preemptionPolicy="Never"), ours("vast", "33", priority=9)
+        )
         self.api.put(ours("equal", priority=1))
         self.schedule()
         for name in "never", "vast", "equal":

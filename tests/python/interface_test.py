@@ -18,19 +18,30 @@ class Placing(SiteTest):
         large = self.scheduler.prepare(resources={"cpu": np.int64(3)}, tags={"x"})
         nodes = self.scheduler.query(large)
         others = self.scheduler.query_many([self.small, large])
-        self.assertEqual((len(nodes), sorted(nodes), "n3" in nodes, "n1" in nodes), (2, ["n3", "n4"], True, False))
-        self.assertEqual((len(nodes.names(1)), nodes.version, list(map(len, others))), (1, 4, [4, 2]))
+        self.assertEqual(
+            (len(nodes), sorted(nodes), "n3" in nodes, "n1" in nodes),
+            (2, ["n3", "n4"], True, False),
+        )
+        self.assertEqual(
+            (len(nodes.names(1)), nodes.version, list(map(len, others))), (1, 4, [4, 2])
+        )
         self.assertFalse(self.scheduler.query(self.scheduler.prepare(selector="none")))
 
     def test_a_placement_and_a_refusal(self):
         outcome = self.scheduler.place(self.small, node="n2", ids=["x", "y"], lease_ms=60_000)
         first = outcome.allocations[0]
-        self.assertEqual((outcome.placed, first.id, first.node, first.resources), (True, "x", "n2", {"cpu": 1}))
+        self.assertEqual(
+            (outcome.placed, first.id, first.node, first.resources), (True, "x", "n2", {"cpu": 1})
+        )
         self.assertEqual(first, self.table.allocation("x"))
         self.producer.confirm("x")
-        self.assertEqual([each.lease_expiry_ms is None for each in self.table.allocations()], [True, False])
+        self.assertEqual(
+            [each.lease_expiry_ms is None for each in self.table.allocations()], [True, False]
+        )
         refused = self.scheduler.place(self.small, count=9)
-        self.assertEqual((bool(refused), refused.gave_up, refused.as_dict()["fitted"]), (False, False, 8))
+        self.assertEqual(
+            (bool(refused), refused.gave_up, refused.as_dict()["fitted"]), (False, False, 8)
+        )
         self.assertIn("cpu", refused.explanation())
         self.assertEqual((self.producer.release("x"), self.producer.release("x")), (True, False))
 
@@ -52,7 +63,9 @@ class Placing(SiteTest):
         self.producer.allocate("x", app="a", node="n1", tags=["t"])
         shy = self.scheduler.prepare(app="a", expression="notin,rack,t", score="free(cpu)")
         explanation = self.scheduler.explain(shy, "n3")
-        self.assertEqual((explanation.count, explanation.reasons[0].blockers, explanation.score), (2, ["x"], 3))
+        self.assertEqual(
+            (explanation.count, explanation.reasons[0].blockers, explanation.score), (2, ["x"], 3)
+        )
         self.assertEqual(self.scheduler.top(shy, 5), [("n4", 4), ("n2", 2)])
         self.producer.put_constraint("host!=n1", name="c")
         self.assertEqual(list(self.table.violations()), ["x"])
@@ -91,7 +104,9 @@ class Tables(SiteTest):
         self.scheduler.place(self.small, node="n1")
         node = self.table.node("n1")
         self.assertEqual((node.rack, node.free["cpu"], node.devices), ("/r1", 0, {"gpu": 2}))
-        self.assertEqual((self.table.quotas()[0]["used"], self.table.budgets()[0]["running"]), ({"cpu": 1}, 1))
+        self.assertEqual(
+            (self.table.quotas()[0]["used"], self.table.budgets()[0]["running"]), ({"cpu": 1}, 1)
+        )
         self.assertEqual(self.producer.sync("n1", self.table.allocations(node="n1")), [])
         self.producer.put_node("n1")
         self.assertEqual((self.table.node("n1").labels, self.table.node("n9")), ({}, None))
@@ -135,7 +150,9 @@ class Tables(SiteTest):
         self.scheduler.place(self.small, count=2)
         for line in dump.operations + next(iter(feed)).operations:
             copy.apply(line)
-        self.assertEqual((copy.dump().operations, self.table.wait(4)), (self.table.dump().operations, 5))
+        self.assertEqual(
+            (copy.dump().operations, self.table.wait(4)), (self.table.dump().operations, 5)
+        )
 
 
 class Shipping(SiteTest):
@@ -162,10 +179,16 @@ class Shipping(SiteTest):
 
     def test_the_manuals_python_runs(self):
         pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-        programs = {page.name: re.findall(r"(?s)```python\n(.*?)```", page.read_text()) for page in pages}
+        programs = {
+            page.name: re.findall(r"(?s)```python\n(.*?)```", page.read_text()) for page in pages
+        }
         for name, blocks in ((name, blocks) for name, blocks in programs.items() if blocks):
             with self.subTest(name):
-                code = "".join(blocks).replace('"prod"', '"./table"').replace('"tutorial"', '"./tutorial"')
+                code = (
+                    "".join(blocks)
+                    .replace('"prod"', '"./table"')
+                    .replace('"tutorial"', '"./tutorial"')
+                )
                 printed = self.run_python("-c", code).splitlines()
                 promised = re.findall(r"# prints: (.*)", code)
                 self.assertTrue(printed)

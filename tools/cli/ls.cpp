@@ -43,6 +43,7 @@ std::string lease(const Allocation& allocation) {
 // "gpu=yes:NoSchedule"
 std::string taints(const Node& node) {
   std::vector<std::string> words;
+  words.reserve(node.taints.size());
   for (const Taint& taint : node.taints) words.push_back(taint_text(taint));
   return joined(words);
 }

@@ -17,6 +17,7 @@ using kube::Verdict;
 
 std::vector<JsonWriter> objections_json(const Verdict& verdict) {
   std::vector<JsonWriter> list;
+  list.reserve(verdict.objections.size());
   for (const kube::Objection& each : verdict.objections) {
     list.push_back(JsonWriter()
                        .field("rule", each.rule)

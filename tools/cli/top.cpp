@@ -53,10 +53,12 @@ std::uint64_t rate_of(std::uint64_t Stats::* total, const Sample& before, const 
 
 JsonWriter json_frame(const Sample& before, const Sample& now, const Usage& usage) {
   std::vector<JsonWriter> tags;
+  tags.reserve(usage.tags.size());
   for (const auto& [name, containers] : usage.tags) {
     tags.push_back(JsonWriter().field("name", name).field("containers", containers));
   }
   std::vector<JsonWriter> racks;
+  racks.reserve(usage.racks.size());
   for (const auto& [name, nodes, containers] : usage.racks) {
     racks.push_back(
         JsonWriter().field("name", name).field("nodes", nodes).field("containers", containers));

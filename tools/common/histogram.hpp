@@ -38,7 +38,8 @@ class Histogram {
   [[nodiscard]] Duration quantile(double share) const {
     double left = share * static_cast<double>(count());
     for (std::size_t i = 0; i < buckets_.size(); ++i) {
-      if ((left -= static_cast<double>(buckets_[i])) < 0) return end_of(i);
+      left -= static_cast<double>(buckets_[i]);
+      if (left < 0) return end_of(i);
     }
     return {};
   }

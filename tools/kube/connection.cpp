@@ -82,7 +82,7 @@ class Transfer {
     set_option(easy_, CURLOPT_CUSTOMREQUEST, exchange_.method.c_str());
     if (exchange_.body.empty()) return set_option(easy_, CURLOPT_HTTPGET, 1L);
     set_option(easy_, CURLOPT_POSTFIELDSIZE, static_cast<long>(exchange_.body.size()));
-    set_option(easy_, CURLOPT_POSTFIELDS, exchange_.body.data());
+    set_option(easy_, CURLOPT_POSTFIELDS, exchange_.body.c_str());
   }
 
   static void add(List& list, const std::string& item) {

@@ -31,7 +31,7 @@ struct Exchange {
   std::string url{};
   std::vector<std::string> headers{};  // "Name: value"
   std::string connect_to{};            // "HOST:PORT", if not the URL's
-  std::string_view body{};
+  std::string body{};
   std::chrono::steady_clock::time_point not_after = std::chrono::steady_clock::time_point::max();
   std::chrono::milliseconds silence_time{};  // the longest wait for more of the reply
   // These may throw. The second returns whether to go on.

@@ -107,7 +107,7 @@ class Follower {
       std::ranges::move(page.items, std::back_inserter(all));
     } while (!page.next.empty());
     const std::size_t listed = all.size();
-    mirror_.replace(std::move(all), as_of);
+    mirror_.replace(std::exchange(all, {}), as_of);
     resource_version_ = page.resource_version;
     ++progress_.lists;
     progress_.current = true;

@@ -67,6 +67,7 @@ std::string preempt_reply(std::span<const Candidate> candidates) {
   JsonWriter nodes;
   for (const Candidate& candidate : candidates) {
     std::vector<JsonWriter> pods;
+    pods.reserve(candidate.victim_uids.size());
     for (const std::string& uid : candidate.victim_uids) pods.push_back(json_object("UID", uid));
     nodes.field(candidate.node,
                 json_object("Pods", pods, "NumPDBViolations", candidate.budgets_broken));

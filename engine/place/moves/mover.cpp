@@ -90,6 +90,7 @@ void plan_drain(Itinerary& itinerary, std::span<const std::string> names) {
   }
   auto residents = itinerary.enrol(containers);
   std::vector<Resident*> waiting;
+  waiting.reserve(residents.size());
   for (Resident& resident : residents) waiting.push_back(&resident);
   itinerary.sort_by_difficulty(waiting);
   until_none_moves(waiting,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <tuple>
 
 #include "neighbourhood.hpp"
@@ -30,8 +31,8 @@ class Packer {
     kept_ = Region(std::move(kept));
     has_received_.assign(occupied_.bits().size(), 0);
     // Those that were to be kept are tried too, last: others may have had to stay after all.
-    for (auto slot = order.rbegin(); slot != order.rend(); ++slot) {
-      if (!has_bit(has_received_, *slot)) try_emptying(*slot);
+    for (const Slot slot : std::views::reverse(order)) {
+      if (!has_bit(has_received_, slot)) try_emptying(slot);
     }
   }
 

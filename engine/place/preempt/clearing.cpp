@@ -50,7 +50,8 @@ void Clearing::set_steps(std::span<const Step> steps, bool only_room) {
   auto kept = shortages_.begin();
   for (auto next = shortages_.begin(); next != shortages_.end();) {
     Shortage sum = *next;
-    while (++next != shortages_.end() && place(*next) == place(sum)) sum.at_first += next->at_first;
+    for (++next; next != shortages_.end() && place(*next) == place(sum); ++next)
+      sum.at_first += next->at_first;
     if (sum.resource) {
       if (element(view_, sum.resource[&ResourceRecord::devices], sum.slot).count != 0) continue;
       sum.at_first -= element(view_, sum.resource[&ResourceRecord::free], sum.slot);

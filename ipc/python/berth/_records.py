@@ -1,6 +1,5 @@
 """Answers, as plain values."""
 
-import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -11,7 +10,7 @@ Record = TypeVar("Record")
 
 def build(kind: type[Record], reply: Fields, **converted: Any) -> Record:
     """From the fields of a reply that the class has."""
-    names = {each.name for each in dataclasses.fields(kind)}  # type: ignore
+    names = kind.__annotations__
     return kind(**{name: value for name, value in reply.items() if name in names} | converted)
 
 

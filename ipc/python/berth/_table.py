@@ -99,7 +99,9 @@ class Table:
 
     def apply(self, operation: str | Fields) -> Fields:
         """Applies any operation, given as JSON text or as a dict, and returns its reply."""
-        return self._operations.apply(operation if isinstance(operation, str) else encode(operation))
+        return self._operations.apply(
+            operation if isinstance(operation, str) else encode(operation)
+        )
 
     def node(self, name: str) -> Node | None:
         """The node, if there is one of that name."""

@@ -154,14 +154,14 @@ void Mirror::remove(const DisruptionBudget& budget) {
   put_budget(budget.key(), nullptr);
 }
 
-void Mirror::replace(std::vector<DisruptionBudget> budgets, Version /*as_of*/) {
+void Mirror::replace(const std::vector<DisruptionBudget>& budgets, Version /*as_of*/) {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> stale;
   const std::string prefix = budget_name("");
   for (const BudgetState& each : table_.budgets().items) {
     if (each.budget.name.starts_with(prefix)) stale.insert(each.budget.name.substr(prefix.size()));
   }
-  for (DisruptionBudget& budget : budgets) {
+  for (const DisruptionBudget& budget : budgets) {
     stale.erase(budget.key());
     put_budget(budget.key(), &budget);
   }

@@ -63,7 +63,7 @@ class Mirror {
   void replace(std::vector<NodeObject> nodes, Version as_of);
   void replace(std::vector<Pod> pods, Version as_of);
   void replace(std::vector<Namespace> spaces, Version as_of);
-  void replace(std::vector<DisruptionBudget> budgets, Version as_of);
+  void replace(const std::vector<DisruptionBudget>& budgets, Version as_of);
 
   [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
   // With its scopes declared. `gang_has_started` if some of its gang have places.

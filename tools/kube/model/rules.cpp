@@ -9,8 +9,8 @@
 namespace berth::kube {
 namespace {
 
-constexpr std::string_view required = "requiredDuringSchedulingIgnoredDuringExecution";
-constexpr std::string_view preferred = "preferredDuringSchedulingIgnoredDuringExecution";
+constexpr std::string_view required_part = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr std::string_view preferred_part = "preferredDuringSchedulingIgnoredDuringExecution";
 
 // kube-scheduler ties each to some nodes, or limits how many a node or a disk may have.
 constexpr auto restricting_volumes = std::to_array<std::string_view>(
@@ -55,11 +55,11 @@ class RulesReader {
 
  private:
   void read_node_affinity(const Value& affinity) {
-    const Value terms = affinity[required]["nodeSelectorTerms"];
+    const Value terms = affinity[required_part]["nodeSelectorTerms"];
     for (const Value& term : terms.items()) rules_.node_terms.push_back(read_node_term(term));
-    if (affinity[required] && rules_.node_terms.empty())
+    if (affinity[required_part] && rules_.node_terms.empty())
       terms.refuse("must have at least one term");
-    for (const Value& each : affinity[preferred].items()) {
+    for (const Value& each : affinity[preferred_part].items()) {
       rules_.preferred_nodes.push_back(
           {read_node_term(each["preference"]), each["weight"].number_or(0)});
     }
@@ -90,8 +90,8 @@ class RulesReader {
   }
 
   void read_pod_affinity(const Value& affinity, std::vector<AffinityTerm>& terms, int sign) {
-    for (const Value& each : affinity[required].items()) terms.push_back(read_term(each));
-    for (const Value& each : affinity[preferred].items()) {
+    for (const Value& each : affinity[required_part].items()) terms.push_back(read_term(each));
+    for (const Value& each : affinity[preferred_part].items()) {
       rules_.preferred_company.emplace_back(read_term(each["podAffinityTerm"])).weight =
           sign * std::clamp(each["weight"].number_or(0), 0, 100);
     }

@@ -74,6 +74,7 @@ std::vector<Waiter*> WaitingRoom::party_of(Waiter& waiter) {
 
 std::vector<Waiter*> WaitingRoom::gangs() {
   std::vector<Waiter*> firsts;
+  firsts.reserve(gangs_.size());
   for (const auto& [name, members] : gangs_) firsts.push_back(*members.begin());
   return firsts;
 }
