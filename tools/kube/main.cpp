@@ -7,6 +7,11 @@
 #include "monitor.hpp"
 #include "service.hpp"
 
+// Read by jemalloc. Its threads are many and mostly wait, so memory of their own would be wasted.
+extern "C" {
+const char* malloc_conf = "narenas:1,tcache_max:1024";
+}
+
 namespace {
 
 constexpr int error_status = 2;

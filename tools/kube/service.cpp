@@ -16,13 +16,15 @@
 namespace berth::kube {
 namespace {
 
-Table open_or_create(const std::string& name) {
+// A scheduler's transactions are small and its table is seldom watched, so it has smaller rings.
+Table open_or_create(const std::string& name, bool is_schedulers) {
   try {
     return Table::open(name);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
   }
-  return Table::create(name);
+  if (!is_schedulers) return Table::create(name);
+  return Table::create(name, {.journal_bytes = 8 << 20, .change_log_bytes = 1 << 20});
 }
 
 template <class Arguments>
@@ -200,7 +202,7 @@ void serve(const Options& options) {
                                            std::chrono::duration<double>(options.timeout_s)));
   const Address address = read_address(options.listen);
 
-  const Table table = open_or_create(options.table);
+  const Table table = open_or_create(options.table, !options.scheduler_name.empty());
   declare_levels(table, levels);
   Service service(options, api, address, table, ending);
   options.scheduler_name.empty() ? service.extend() : service.schedule();

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "kube/pause.hpp"
+
 namespace berth::kube {
 namespace {
 
@@ -93,19 +95,27 @@ Courier::Done PodScheduler::when_done(const Waiter& waiter,
 
 void PodScheduler::run(const std::stop_token& stop, Mirror& mirror) {
   mirror_ = &mirror;
-  bool has_begun = false;
   for (Clock::time_point until; !stop.stop_requested();) {
     // Asked first, so that the news has every pod of a list that made the mirror ready.
     const bool was_ready = monitor_.ready();
     take_news(stop, until);
-    until = Clock::now() + glance;
-    if (!was_ready || !monitor_.ready() || Clock::now() >= may_send_until_()) continue;
-    if (!std::exchange(has_begun, true)) finish_started_gangs();
-    until = std::min({Clock::now() + 1s, room_.ring_alarms(), wake_if_changed()});
-    if (courier_.is_full() || !room_.has_next()) continue;
-    take_turn(*room_.next());
-    until = {};
+    try {
+      const bool may_act = was_ready && monitor_.ready() && Clock::now() < may_send_until_();
+      until = may_act ? act() : Clock::now() + glance;
+    } catch (const Error& error) {
+      log(error.what());
+      pause(stop, 1s);
+    }
   }
+}
+
+// Gives one turn, if one is due. Returns when to act again, unless there is news.
+Clock::time_point PodScheduler::act() {
+  if (!std::exchange(has_begun_, true)) finish_started_gangs();
+  const auto next = std::min({Clock::now() + 1s, room_.ring_alarms(), wake_if_changed()});
+  if (courier_.is_full() || !room_.has_next()) return next;
+  take_turn(*room_.next());
+  return {};
 }
 
 // An earlier process was ended while it bound them, and the room that it had found is theirs.

@@ -31,6 +31,7 @@ class PodScheduler {
   Courier::Done when_done(const Waiter& waiter,
                           std::function<void(Waiter&, const std::string&)> then);
 
+  Clock::time_point act();
   void finish_started_gangs();
   Clock::time_point wake_if_changed();
   void take_turn(Waiter& first);
@@ -51,6 +52,7 @@ class PodScheduler {
   Courier::Deadline may_send_until_;
   Mirror* mirror_ = nullptr;
   WaitingRoom room_;
+  bool has_begun_ = false;
 
   std::pair<Version, std::uint64_t> seen_{};  // the table and the mirror, when the parked last woke
   Clock::time_point woke_;
