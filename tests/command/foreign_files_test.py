@@ -177,7 +177,12 @@ class Inventories(TableTest):
             "w3 NotReady <none> 1d v1 Debian disk=hdd\n"
         )
         heading = "NAME STATUS ROLES AGE VERSION OS-IMAGE LABELS\n"
-        for text in heading + rows, rows, "$ kubectl get nodes\n" + heading + rows:
+        for text in (
+            heading + rows,
+            rows,
+            "NAME STATUS\n" + rows,
+            "$ kubectl get nodes\n" + heading + rows,
+        ):
             self.assertEqual(self.load("nodes.txt", text)["w1"], "r1")
             self.assertEqual(
                 [each["schedulable"] for each in self.nodes.values()], [True, False, False]

@@ -50,7 +50,7 @@ NodeUpdate read_row(const std::vector<std::string>& words, bool has_labels,
   const bool is_cordoned = words[1].ends_with(",SchedulingDisabled");
   NodeUpdate update{.name = checked_name(words[0]), .schedulable = words[1] == "Ready"};
   if (!*update.schedulable) ++(is_cordoned ? inventory.cordoned : inventory.tainted);
-  if (!has_labels) return update;
+  if (!has_labels && words.back().find('=') == std::string::npos) return update;
   update.labels = read_label_list(words.back());
   if (const auto rack = update.labels->find(options.rack_label);
       rack != update.labels->end() && !rack->second.empty()) {
