@@ -36,6 +36,8 @@ struct Table::State : table::SharedTable {
 };
 
 struct PreparedRequest::State {
+  State(const Request& request, std::uint64_t serial) : query(request), table_serial(serial) {}
+
   engine::Query query;
   std::uint64_t table_serial;  // of the attachment that it was last used with
 };
@@ -104,8 +106,7 @@ struct detail::Internals {
   }
 
   static PreparedRequest prepared(const Request& request, const table::SharedTable& table) {
-    return PreparedRequest(std::make_shared<PreparedRequest::State>(
-        PreparedRequest::State{.query = engine::Query(request), .table_serial = table.serial()}));
+    return PreparedRequest(std::make_shared<PreparedRequest::State>(request, table.serial()));
   }
 };
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <span>
 
+#include "numbering.hpp"
 #include "printer.hpp"
 
 namespace berth::constraint {
@@ -18,17 +18,22 @@ bool is_resource(const Tree& tree) {
 // A group builds its answer in one register, and borrows the next for a part that is a group too.
 class Assembler {
  public:
-  Program run(const Tree& tree) && {
+  Program run(Tree& tree) && {
+    program_.code.reserve((2 * tree.children.size()) + 1);
+    program_.required.reserve(tree.children.size());
     compute(tree, 0);
+    program_.terms = std::move(terms_).take();
     return std::move(program_);
   }
 
  private:
-  void compute(const Tree& tree, std::uint16_t reg) {
+  void compute(Tree& tree, std::uint16_t reg) {
+    const bool was_required = is_required_;
+    is_required_ &= tree.kind == Tree::Kind::term || tree.kind == Tree::Kind::all_of;
     program_.registers = std::max(program_.registers, static_cast<std::uint16_t>(reg + 1));
     switch (tree.kind) {
       case Tree::Kind::term:
-        if (is_resource(tree)) emit(Opcode::fill, reg, 1, tree);
+        if (is_resource(tree)) emit(Opcode::fill, reg, 1);
         emit_term(is_resource(tree) ? Opcode::fit : Opcode::load, reg, tree);
         break;
       case Tree::Kind::all_of:
@@ -39,21 +44,23 @@ class Assembler {
         break;
       case Tree::Kind::not_all:
         compute_and(tree, reg);
-        emit(Opcode::invert, reg, 0, tree);
+        emit(Opcode::invert, reg, 0);
         break;
     }
+    is_required_ = was_required;
   }
 
-  void compute_and(const Tree& tree, std::uint16_t reg) {
+  void compute_and(Tree& tree, std::uint16_t reg) {
     if (tree.children.empty()) {
-      emit(Opcode::fill, reg, 1, tree);
+      emit(Opcode::fill, reg, 1);
       return;
     }
     compute(tree.children.front(), reg);
     std::vector<std::size_t> skips;
-    for (const auto& part : std::span(tree.children).subspan(1)) {
+    skips.reserve(tree.children.size());
+    for (Tree& part : std::span(tree.children).subspan(1)) {
       skips.push_back(program_.code.size());
-      emit(Opcode::skip_if_empty, reg, 0, tree);
+      emit(Opcode::skip_if_empty, reg, 0);
       if (part.kind == Tree::Kind::term) {
         emit_term(is_resource(part) ? Opcode::fit : Opcode::and_term, reg, part);
       } else {
@@ -64,13 +71,13 @@ class Assembler {
     for (const auto skip : skips) program_.code[skip].operand = end;
   }
 
-  void compute_or(const Tree& tree, std::uint16_t reg) {
+  void compute_or(Tree& tree, std::uint16_t reg) {
     if (tree.children.empty()) {
-      emit(Opcode::fill, reg, 0, tree);
+      emit(Opcode::fill, reg, 0);
       return;
     }
     compute(tree.children.front(), reg);
-    for (const auto& part : std::span(tree.children).subspan(1)) {
+    for (Tree& part : std::span(tree.children).subspan(1)) {
       if (part.kind == Tree::Kind::term && !is_resource(part)) {
         emit_term(Opcode::or_term, reg, part);
       } else {
@@ -79,25 +86,24 @@ class Assembler {
     }
   }
 
-  void compute_beside(Opcode combine, std::uint16_t reg, const Tree& part) {
+  void compute_beside(Opcode combine, std::uint16_t reg, Tree& part) {
     const auto scratch = static_cast<std::uint16_t>(reg + 1);
     compute(part, scratch);
-    emit(combine, reg, scratch, part);
+    emit(combine, reg, scratch);
   }
 
-  void emit_term(Opcode opcode, std::uint16_t reg, const Tree& leaf) {
-    const auto next = static_cast<std::uint32_t>(program_.terms.size());
-    const auto [entry, is_new] = term_numbers_.try_emplace(leaf.term, next);
-    if (is_new) program_.terms.push_back(leaf.term);
-    emit(opcode, reg, entry->second, leaf);
+  void emit_term(Opcode opcode, std::uint16_t reg, Tree& leaf) {
+    emit(opcode, reg, terms_.number_of(leaf.term));
+    if (is_required_) program_.required.push_back(program_.code.back().operand);
   }
 
-  void emit(Opcode opcode, std::uint16_t reg, std::uint32_t operand, const Tree& source) {
-    program_.code.push_back({opcode, reg, operand, source.origin});
+  void emit(Opcode opcode, std::uint16_t reg, std::uint32_t operand) {
+    program_.code.push_back({opcode, reg, operand});
   }
 
   Program program_;
-  std::map<Term, std::uint32_t> term_numbers_;
+  Numbering<Term> terms_;
+  bool is_required_ = true;  // while all that encloses the part in hand is an AND
 };
 
 std::string instruction_text(const Program& program, const Instruction& instruction) {
@@ -131,7 +137,7 @@ std::string instruction_text(const Program& program, const Instruction& instruct
 
 }  // namespace
 
-Program assemble(const Tree& tree) {
+Program assemble(Tree tree) {
   return Assembler().run(tree);
 }
 

@@ -27,18 +27,18 @@ struct Instruction {
   Opcode opcode = Opcode::fill;
   std::uint16_t reg = 0;
   std::uint32_t operand = 0;
-  std::uint32_t origin = 0;  // as in Tree
 };
-static_assert(sizeof(Instruction) == 12);
+static_assert(sizeof(Instruction) == 8);
 
 struct Program {
   std::vector<Instruction> code;
-  std::vector<Term> terms;  // each once
+  std::vector<Term> terms;              // each once
+  std::vector<std::uint32_t> required;  // the terms that are parts of the top-level AND
   std::uint16_t registers = 1;
 };
 
 // Compiles the tree as it is: optimise it first.
-Program assemble(const Tree& tree);
+Program assemble(Tree tree);
 
 // One line an instruction.
 std::string listing(const Program& program);

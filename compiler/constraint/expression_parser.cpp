@@ -30,6 +30,7 @@
 #include "printer.hpp"
 #include "scanner.hpp"
 #include "selector_parser.hpp"
+#include "text.hpp"
 
 namespace berth::constraint {
 namespace {
@@ -37,11 +38,6 @@ namespace {
 constexpr std::size_t most_warnings = 16;
 constexpr std::string_view a_constraint =
     "a constraint (in, notin, cardinality, at-most, AND, OR, key=value or key!=value)";
-
-std::string lower_case(std::string word) {
-  std::ranges::transform(word, word.begin(), lower);
-  return word;
-}
 
 bool opens_term(std::string_view word) {
   return is_keyword(word, "in") || is_keyword(word, "notin") || is_keyword(word, "cardinality") ||
@@ -106,9 +102,9 @@ class Parser {
   }
 
   Term scope_and_target() {
-    Term shape{.scope = scope()};
+    const Term shape{.scope = scope()};
     scanner_.expect(",", "',' and a tag");
-    return tag_term(std::move(shape), target("a tag"));
+    return tag_term(shape, target("a tag"));
   }
 
   ParsedSpec spec() {
@@ -124,8 +120,8 @@ class Parser {
     return name;
   }
 
-  Term lone_target(Term shape) {
-    auto term = tag_term(std::move(shape), target("a tag"));
+  Term lone_target(const Term& shape) {
+    auto term = tag_term(shape, target("a tag"));
     expect_end("the end");
     return term;
   }
@@ -277,12 +273,12 @@ class Parser {
     const auto word = scanner_.expect_word("a scope");
     if (is_keyword(word, node_scope)) return node_scope;
     if (is_keyword(word, rack_scope)) return rack_scope;
-    std::string known = "node, rack";
     for (const auto& level : options_.levels) {
       if (is_label_scope(level) && word == level) return level;
       if (!is_label_scope(level) && is_keyword(word, level)) return lower_case(level);
-      known += ", " + level;
     }
+    std::string known = "node, rack";
+    for (const auto& level : options_.levels) known += ", " + level;
     scanner_.fail(word, fmt::format("unknown scope {}: expected one of {}", quote(word), known),
                   ErrorCode::not_found);
   }
@@ -351,7 +347,8 @@ class Parser {
     return group_of(Tree::Kind::all_of, std::move(leaves));
   }
 
-  Term tag_term(Term term, const Target& target) {
+  Term tag_term(const Term& shape, const Target& target) {
+    Term term = shape;
     count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);
@@ -458,8 +455,8 @@ std::string parse_scope(std::string_view text, const ParseOptions& options) {
 }
 
 Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
-  Term shape{.scope = parse_scope(scope, options)};
-  return Parser("tag", target, options).lone_target(std::move(shape));
+  const Term shape{.scope = parse_scope(scope, options)};
+  return Parser("tag", target, options).lone_target(shape);
 }
 
 Tree parse_embedded_expression(Embedding& outer, const ParseOptions& options) {

@@ -4,14 +4,13 @@
 #include "optimiser.hpp"
 
 #include <algorithm>
-#include <iterator>
-#include <numeric>
 #include <tuple>
 
 namespace berth::constraint {
 namespace {
 
 using Kind = Tree::Kind;
+using Parts = std::vector<Tree*>;  // within the group that is being optimised
 
 Tree constant(bool value) {
   return {.kind = value ? Kind::all_of : Kind::any_of};
@@ -21,23 +20,9 @@ bool is_constant(const Tree& tree, bool value) {
   return tree.kind == (value ? Kind::all_of : Kind::any_of) && tree.children.empty();
 }
 
-// Sorts by index: a Tree is dear to move. Equal parts keep their order.
-void sort_parts(std::vector<Tree>& parts, std::strong_ordering (*rank)(const Tree&, const Tree&)) {
-  std::vector<std::size_t> order(parts.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    const auto ranked = rank(parts[a], parts[b]);
-    return std::is_eq(ranked) ? a < b : std::is_lt(ranked);
-  });
-  std::vector<Tree> sorted;
-  sorted.reserve(parts.size());
-  for (const auto index : order) sorted.push_back(std::move(parts[index]));
-  parts = std::move(sorted);
-}
-
-void sort_without_duplicates(std::vector<Tree>& parts) {
-  sort_parts(parts, compare);
-  const auto same = [](const Tree& a, const Tree& b) { return std::is_eq(compare(a, b)); };
+void sort_without_duplicates(Parts& parts) {
+  std::ranges::sort(parts, [](Tree* a, Tree* b) { return std::is_lt(compare(*a, *b)); });
+  const auto same = [](Tree* a, Tree* b) { return std::is_eq(compare(*a, *b)); };
   parts.erase(std::unique(parts.begin(), parts.end(), same), parts.end());
 }
 
@@ -56,12 +41,14 @@ bool is_any_count(std::int64_t min, std::int64_t max) {
   return min <= 0 && max >= unbounded;
 }
 
-Tree fold_term(Tree tree) {
-  if (!is_fixed_count(tree)) return tree;
+void fold_term(Tree& tree) {
+  if (!is_fixed_count(tree)) return;
   const Term& term = tree.term;
-  if (term.max < term.min || term.max < 0) return constant(false);
-  if (is_any_count(term.min, term.max) && covers_every_node(term)) return constant(true);
-  return tree;
+  if (term.max < term.min || term.max < 0) {
+    tree = constant(false);
+  } else if (is_any_count(term.min, term.max) && covers_every_node(term)) {
+    tree = constant(true);
+  }
 }
 
 auto key_of(const Term& term) {
@@ -95,18 +82,17 @@ bool unite_values(Term& kept, const Term& next) {
 }
 
 // Offers each eligible term to the eligible one before it, and drops those that it absorbs.
-void combine(std::vector<Tree>& parts, bool (*eligible)(const Tree&),
-             bool (*absorb)(Term&, const Term&)) {
-  std::vector<Tree> kept;
-  kept.reserve(parts.size());  // `previous` points into it
+void combine(Parts& parts, bool (*eligible)(const Tree&), bool (*absorb)(Term&, const Term&)) {
   Term* previous = nullptr;
-  for (auto& part : parts) {
-    const bool is_eligible = eligible(part);
-    if (is_eligible && previous != nullptr && absorb(*previous, part.term)) continue;
-    kept.push_back(std::move(part));
-    if (is_eligible) previous = &kept.back().term;
+  for (Tree*& part : parts) {
+    if (!eligible(*part)) continue;
+    if (previous != nullptr && absorb(*previous, part->term)) {
+      part = nullptr;
+    } else {
+      previous = &part->term;
+    }
   }
-  parts = std::move(kept);
+  std::erase(parts, nullptr);
 }
 
 bool is_any_of_values(const Tree& tree) {
@@ -130,57 +116,66 @@ Cost cost_of(const Tree& tree) {
   return !numeric && (wants_some(term) || wants_none(term)) ? Cost::bit : Cost::count;
 }
 
-std::strong_ordering compare_costs(const Tree& left, const Tree& right) {
-  return std::pair(cost_of(left), left.children.size()) <=>
-         std::pair(cost_of(right), right.children.size());
-}
+void optimise_in_place(Tree& tree);
 
 // A part of the group's own kind is opened: before it is optimised if it can be, so that a deep
 // nest is sorted once. Opening also drops true from an AND, and false from an OR.
-void collect_parts(Kind kind, std::vector<Tree> children, std::vector<Tree>& parts) {
-  for (auto& child : children) {
-    if (child.kind == kind) {
-      collect_parts(kind, std::move(child.children), parts);
-    } else if (auto part = optimise(std::move(child)); part.kind == kind) {
-      std::ranges::move(part.children, std::back_inserter(parts));
+void collect_parts(Tree& group, Parts& parts) {
+  for (Tree& child : group.children) {
+    if (child.kind == group.kind) {
+      collect_parts(child, parts);
+      continue;
+    }
+    optimise_in_place(child);
+    if (child.kind != group.kind) {
+      parts.push_back(&child);
     } else {
-      parts.push_back(std::move(part));
+      for (Tree& part : child.children) parts.push_back(&part);
     }
   }
 }
 
-Tree optimise_group(Kind kind, std::vector<Tree> children) {
-  const bool is_and = kind == Kind::all_of;
-  std::vector<Tree> parts;
-  collect_parts(kind, std::move(children), parts);
+// What is returned is made of the group's parts.
+Tree optimised_group(Tree& group) {
+  const bool is_and = group.kind == Kind::all_of;
+  Parts parts;
+  parts.reserve(group.children.size());
+  collect_parts(group, parts);
   sort_without_duplicates(parts);
   combine(parts, is_fixed_count, is_and ? intersect_ranges : unite_ranges);
   combine(parts, is_and ? is_none_of_values : is_any_of_values, unite_values);
-  for (auto& part : parts) {
-    normalise_values(part.term);
-    part = fold_term(std::move(part));
-    if (is_constant(part, !is_and)) return constant(!is_and);
+  for (Tree* part : parts) {
+    normalise_values(part->term);
+    fold_term(*part);
+    if (is_constant(*part, !is_and)) return constant(!is_and);
   }
-  if (parts.size() == 1) return std::move(parts.front());
-  sort_parts(parts, compare_costs);
-  return {.kind = kind, .children = std::move(parts)};
+  if (parts.size() == 1) return std::move(*parts.front());
+  std::ranges::stable_sort(
+      parts, {}, [](const Tree* part) { return std::pair(cost_of(*part), part->children.size()); });
+  std::vector<Tree> children;
+  children.reserve(parts.size());
+  for (Tree* part : parts) children.push_back(std::move(*part));
+  return {.kind = group.kind, .children = std::move(children)};
 }
 
-Tree optimise_negation(std::vector<Tree> children) {
-  auto inner = optimise_group(Kind::all_of, std::move(children));
+Tree optimised_negation(Tree& negation) {
+  negation.kind = Kind::all_of;
+  Tree inner = optimised_group(negation);
   if (is_constant(inner, true)) return constant(false);
   if (is_constant(inner, false)) return constant(true);
-  Tree negation{.kind = Kind::not_all};
-  negation.children = conjuncts(std::move(inner));
-  return negation;
+  return {.kind = Kind::not_all, .children = conjuncts(std::move(inner))};
+}
+
+void optimise_in_place(Tree& tree) {
+  if (tree.kind == Kind::term) return fold_term(tree);
+  tree = tree.kind == Kind::not_all ? optimised_negation(tree) : optimised_group(tree);
 }
 
 }  // namespace
 
 Tree optimise(Tree tree) {
-  if (tree.kind == Kind::term) return fold_term(std::move(tree));
-  if (tree.kind == Kind::not_all) return optimise_negation(std::move(tree.children));
-  return optimise_group(tree.kind, std::move(tree.children));
+  optimise_in_place(tree);
+  return tree;
 }
 
 }  // namespace berth::constraint

@@ -7,14 +7,18 @@
 #include <algorithm>
 
 #include "names.hpp"
+#include "text.hpp"
 
 namespace berth::constraint {
 namespace {
 
-constexpr std::string_view blanks = " \t\r\n";
 constexpr std::string_view ellipsis = "...";
 constexpr std::size_t bytes_before_caret = 56;
 constexpr std::size_t bytes_after_caret = 36;
+
+bool is_blank(char byte) {
+  return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
 
 bool starts_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xc0) != 0x80;
@@ -32,19 +36,10 @@ std::size_t boundary(std::string_view text, std::size_t offset) {
 }
 
 // A tab becomes one space, so that the caret lines up whatever the terminal's tab stops are.
-std::string printable(std::string_view text) {
-  std::string shown;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (character == '\t' || character == '\r') {
-      shown += ' ';
-    } else if (byte < 0x20 || byte == 0x7f) {
-      shown += fmt::format("\\x{:02x}", byte);
-    } else {
-      shown += character;
-    }
-  }
-  return shown;
+std::string for_excerpt(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace_if(spaced, is_blank, ' ');
+  return printable(spaced);
 }
 
 // Two lines: the text on either side of a place, and a caret under it.
@@ -54,9 +49,9 @@ std::string excerpt(std::string_view before, std::string_view after) {
     before.remove_prefix(boundary(before, before.size() - bytes_before_caret));
     left = ellipsis;
   }
-  left += printable(before);
+  left += for_excerpt(before);
   const auto shown = after.substr(0, boundary(after, bytes_after_caret));
-  return fmt::format("  {}{}{}\n  {}^", left, printable(shown),
+  return fmt::format("  {}{}{}\n  {}^", left, for_excerpt(shown),
                      shown.size() < after.size() ? ellipsis : "",
                      std::string(characters_in(left), ' '));
 }
@@ -108,7 +103,8 @@ std::string_view Scanner::expect_word(std::string_view expected) {
 void Scanner::fail(std::string_view where, std::string_view message, ErrorCode code) const {
   auto offset = static_cast<std::size_t>(where.data() - text_.data());
   // What is missing at the end is missing after the last token, not on a blank last line.
-  const auto trimmed = text_.substr(0, text_.find_last_not_of(blanks) + 1);
+  std::string_view trimmed = text_;
+  while (!trimmed.empty() && is_blank(trimmed.back())) trimmed.remove_suffix(1);
   offset = std::min(offset, trimmed.size());
 
   const auto earlier = trimmed.substr(0, offset);
@@ -128,7 +124,8 @@ void Scanner::fail_expecting(std::string_view where, std::string_view expected) 
 }
 
 void Scanner::advance(std::size_t bytes) {
-  rest_.remove_prefix(std::min(rest_.find_first_not_of(blanks, bytes), rest_.size()));
+  rest_.remove_prefix(bytes);
+  while (!rest_.empty() && is_blank(rest_.front())) rest_.remove_prefix(1);
 }
 
 std::string_view Scanner::word_at(std::string_view text) const {

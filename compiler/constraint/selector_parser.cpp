@@ -118,9 +118,11 @@ Term node_term(Requirement requirement) {
 
 Tree parse_selector_string(std::string_view text) {
   Scanner scanner("selector", text, is_selector_word_character);
+  auto requirements = SelectorParser(scanner, false).selector();
   Tree all;
-  for (Requirement& requirement : SelectorParser(scanner, false).selector()) {
-    all.children.push_back(leaf(node_term(std::move(requirement))));
+  all.children.reserve(requirements.size());
+  for (Requirement& requirement : requirements) {
+    all.children.push_back({.kind = Tree::Kind::term, .term = node_term(std::move(requirement))});
   }
   return all;
 }

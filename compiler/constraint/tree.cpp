@@ -5,17 +5,6 @@
 #include "names.hpp"
 
 namespace berth::constraint {
-namespace {
-
-void collect_conjuncts(Tree tree, std::vector<Tree>& found) {
-  if (tree.kind != Tree::Kind::all_of) {
-    found.push_back(std::move(tree));
-    return;
-  }
-  for (auto& child : tree.children) collect_conjuncts(std::move(child), found);
-}
-
-}  // namespace
 
 void normalise_values(Term& term) {
   sort_unique(term.values);
@@ -23,7 +12,7 @@ void normalise_values(Term& term) {
 
 std::vector<Tree> conjuncts(Tree tree) {
   std::vector<Tree> found;
-  collect_conjuncts(std::move(tree), found);
+  for_each_conjunct(tree, [&](Tree& part) { found.push_back(std::move(part)); });
   return found;
 }
 

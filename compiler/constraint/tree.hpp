@@ -97,6 +97,8 @@ inline bool counts_containers(const Term& term) {
 void normalise_values(Term& term);
 
 // A default Tree is true: the AND of nothing. The OR of nothing is false.
+//
+// Even to move one is dear beside the rest of compiling a request, so the passes work in place.
 struct Tree {
   enum class Kind : std::uint8_t {
     term,
@@ -108,10 +110,13 @@ struct Tree {
   Kind kind = Kind::all_of;
   Term term{};
   std::vector<Tree> children{};
-  std::uint32_t origin = 0;  // of a term: which of the merged constraints it came from
 };
 
-inline Tree leaf(Term term) {
+inline Tree leaf(const Term& term) {
+  return {.kind = Tree::Kind::term, .term = term};
+}
+
+inline Tree leaf(Term&& term) {
   return {.kind = Tree::Kind::term, .term = std::move(term)};
 }
 
@@ -137,10 +142,16 @@ bool has_term(const Tree& tree, const Test& test) {
   return found;
 }
 
-// Orders trees by what they say, whatever their origins.
+// Orders trees by what they say.
 std::strong_ordering compare(const Tree& left, const Tree& right);
 
-// What a tree requires outright: its nested ANDs opened, in order.
+// Calls `visit` with each part that a tree requires outright: its nested ANDs opened, in order.
+template <class Visit>
+void for_each_conjunct(Tree& tree, const Visit& visit) {
+  if (tree.kind != Tree::Kind::all_of) return visit(tree);
+  for (Tree& child : tree.children) for_each_conjunct(child, visit);
+}
+
 std::vector<Tree> conjuncts(Tree tree);
 
 }  // namespace berth::constraint

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 #include <span>
 
+#include "constraint/numbering.hpp"
 #include "constraint/printer.hpp"
 
 namespace berth::score {
@@ -19,38 +19,34 @@ struct TreeOrder {
   }
 };
 
-template <class Numbers, class Item>
-std::uint32_t intern(Numbers& numbers, std::vector<Item>& items, const Item& item) {
-  const auto [entry, is_new] = numbers.try_emplace(item, static_cast<std::uint32_t>(items.size()));
-  if (is_new) items.push_back(item);
-  return entry->second;
-}
-
 // A chain builds its value in one register, and borrows the next for each further part.
 class ScoreAssembler {
  public:
-  Program run(const Formula& formula) && {
+  Program run(Formula& formula) && {
     compute(formula, 0);
+    program_.resources = std::move(resources_).take();
+    program_.counts = std::move(counts_).take();
+    program_.tests = std::move(tests_).take();
     return std::move(program_);
   }
 
  private:
-  void compute(const Formula& formula, std::uint16_t reg) {
+  void compute(Formula& formula, std::uint16_t reg) {
     program_.registers = std::max(program_.registers, static_cast<std::uint16_t>(reg + 1));
     switch (formula.kind) {
       case Kind::number:
         emit(Opcode::zero, reg);
         return shift(formula.number);
       case Kind::free:
-        return emit(Opcode::free, reg, number_of(formula.resource));
+        return emit(Opcode::free, reg, resources_.number_of(formula.resource));
       case Kind::capacity:
-        return emit(Opcode::capacity, reg, number_of(formula.resource));
+        return emit(Opcode::capacity, reg, resources_.number_of(formula.resource));
       case Kind::need:
-        return emit(Opcode::need, reg, number_of(formula.resource));
+        return emit(Opcode::need, reg, resources_.number_of(formula.resource));
       case Kind::count:
-        return emit(Opcode::count, reg, intern(counts_, program_.counts, formula.test.term));
+        return emit(Opcode::count, reg, counts_.number_of(formula.test.term));
       case Kind::holds:
-        return emit(Opcode::holds, reg, intern(tests_, program_.tests, formula.test));
+        return emit(Opcode::holds, reg, tests_.number_of(formula.test));
       case Kind::negate:
         compute(formula.parts[0], reg);
         return scale(-1);
@@ -60,12 +56,11 @@ class ScoreAssembler {
         return emit(formula.kind == Kind::abs ? Opcode::abs : Opcode::floor, reg);
       default:
         compute(formula.parts[0], reg);
-        for (const Formula& part : std::span(formula.parts).subspan(1))
-          join(formula.kind, part, reg);
+        for (Formula& part : std::span(formula.parts).subspan(1)) join(formula.kind, part, reg);
     }
   }
 
-  void join(Kind chain, const Formula& part, std::uint16_t reg) {
+  void join(Kind chain, Formula& part, std::uint16_t reg) {
     if (part.kind == Kind::number && !part.inverse) {
       if (chain == Kind::sum) return shift(part.number);
       if (chain == Kind::product) return scale(part.number);
@@ -99,18 +94,14 @@ class ScoreAssembler {
 
   Instruction& last() { return program_.code.back(); }
 
-  std::uint32_t number_of(const std::string& resource) {
-    return intern(resources_, program_.resources, resource);
-  }
-
   void emit(Opcode opcode, std::uint16_t reg, std::uint32_t operand = 0) {
     program_.code.push_back({.opcode = opcode, .reg = reg, .operand = operand});
   }
 
   Program program_;
-  std::map<std::string, std::uint32_t> resources_;
-  std::map<constraint::Term, std::uint32_t> counts_;
-  std::map<constraint::Tree, std::uint32_t, TreeOrder> tests_;
+  constraint::Numbering<std::string> resources_;
+  constraint::Numbering<constraint::Term> counts_;
+  constraint::Numbering<constraint::Tree, TreeOrder> tests_;
 };
 
 std::string argument_text(const Program& program, const Instruction& instruction) {
@@ -131,7 +122,7 @@ std::string argument_text(const Program& program, const Instruction& instruction
 
 }  // namespace
 
-Program assemble(const Formula& formula) {
+Program assemble(Formula formula) {
   return ScoreAssembler().run(formula);
 }
 

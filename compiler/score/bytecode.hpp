@@ -47,7 +47,7 @@ struct Program {
 };
 
 // Compiles the formula as it is: simplify it first.
-Program assemble(const Formula& formula);
+Program assemble(Formula formula);
 
 // One line an instruction.
 std::string listing(const Program& program);

@@ -58,8 +58,12 @@ inline Formula count(constraint::Term term) {
   return {.kind = Kind::count, .test = leaf(std::move(term))};
 }
 
-inline Formula apply(Kind kind, std::vector<Formula> parts) {
-  return {.kind = kind, .parts = std::move(parts)};
+template <class... Parts>
+Formula apply(Kind kind, Parts&&... parts) {
+  Formula whole{.kind = kind};
+  whole.parts.reserve(sizeof...(parts));
+  (whole.parts.push_back(std::forward<Parts>(parts)), ...);
+  return whole;
 }
 
 // Calls `visit` with each part that has none of its own, of a Formula or a const Formula.

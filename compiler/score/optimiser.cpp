@@ -12,10 +12,10 @@ namespace berth::score {
 namespace {
 
 // Within the range of a float.
-Formula constant(double value) {
+double constant(double value) {
   constexpr double largest = std::numeric_limits<float>::max();
-  if (std::abs(value) < std::numeric_limits<float>::min()) return number(0);
-  return number(std::clamp(value, -largest, largest));
+  if (std::abs(value) < std::numeric_limits<float>::min()) return 0;
+  return std::clamp(value, -largest, largest);
 }
 
 bool is_number(const Formula& formula) {
@@ -41,36 +41,40 @@ double neutral_for(Kind kind) {
   return (kind == Kind::min ? 1 : -1) * double{std::numeric_limits<float>::max()};
 }
 
-Formula fold_chain(Formula chain) {
+void fold_chain(Formula& chain) {
   const double neutral = neutral_for(chain.kind);
   double value = neutral;
   for (const Formula& part : chain.parts) {
-    if (is_number(part)) value = constant(combined(chain.kind, value, part)).number;
+    if (is_number(part)) value = constant(combined(chain.kind, value, part));
   }
   auto& parts = chain.parts;
   std::erase_if(parts, is_number);
-  if (parts.empty() || (chain.kind == Kind::product && value == 0)) return number(value);
-  if (chain.kind == Kind::product && parts[0].inverse) {
+  if (parts.empty() || (chain.kind == Kind::product && value == 0)) {
+    chain = number(value);
+  } else if (chain.kind == Kind::product && parts[0].inverse) {
     parts.insert(parts.begin(), number(value));
-    return chain;
+  } else {
+    if (std::exchange(parts[0].inverse, false)) parts[0] = apply(Kind::negate, std::move(parts[0]));
+    if (value != neutral) parts.push_back(number(value));
+    if (parts.size() == 1) chain = Formula(std::move(parts[0]));
   }
-  if (std::exchange(parts[0].inverse, false)) parts[0] = apply(Kind::negate, {parts[0]});
-  if (value != neutral) parts.push_back(number(value));
-  return std::move(parts.size() == 1 ? parts[0] : chain);
 }
 
-Formula fold_unary(Formula call) {
-  if (!is_number(call.parts[0])) return call;
+void fold_unary(Formula& call) {
+  if (!is_number(call.parts[0])) return;
   const double value = call.parts[0].number;
-  if (call.kind == Kind::negate) return constant(-value);
-  return number(call.kind == Kind::abs ? std::abs(value) : std::floor(value));
+  if (call.kind == Kind::negate) {
+    call = number(constant(-value));
+  } else {
+    call = number(call.kind == Kind::abs ? std::abs(value) : std::floor(value));
+  }
 }
 
-Formula fold_test(constraint::Tree test) {
+void fold_test(Formula& call) {
   using TreeKind = constraint::Tree::Kind;
-  test = optimise(std::move(test));
-  if (test.kind == TreeKind::term || !test.children.empty()) return holds(std::move(test));
-  return number(test.kind == TreeKind::all_of ? 1 : 0);
+  call.test = optimise(std::move(call.test));
+  if (call.test.kind == TreeKind::term || !call.test.children.empty()) return;
+  call = number(call.test.kind == TreeKind::all_of ? 1 : 0);
 }
 
 Formula needed(const Resources& needs, const std::string& resource) {
@@ -79,34 +83,41 @@ Formula needed(const Resources& needs, const std::string& resource) {
                                      : static_cast<double>(found->second.thousandths()) * 0.001);
 }
 
-}  // namespace
-
-Formula simplify(Formula formula, const Resources* needs) {
+void fold(Formula& formula, const Resources* needs) {
   formula.inverse = false;
   for (Formula& part : formula.parts) {
     const bool is_inverse = part.inverse;
-    part = simplify(std::move(part), needs);
+    fold(part, needs);
     part.inverse = is_inverse;
   }
   switch (formula.kind) {
     case Kind::number:
-      return constant(formula.number);
+      formula.number = constant(formula.number);
+      return;
     case Kind::need:
-      return needs != nullptr ? needed(*needs, formula.resource) : formula;
+      if (needs != nullptr) formula = needed(*needs, formula.resource);
+      return;
     case Kind::holds:
-      return fold_test(std::move(formula.test));
+      return fold_test(formula);
     case Kind::sum:
     case Kind::product:
     case Kind::min:
     case Kind::max:
-      return fold_chain(std::move(formula));
+      return fold_chain(formula);
     case Kind::abs:
     case Kind::negate:
     case Kind::floor:
-      return fold_unary(std::move(formula));
+      return fold_unary(formula);
     default:
-      return formula;
+      return;
   }
+}
+
+}  // namespace
+
+Formula simplify(Formula formula, const Resources* needs) {
+  fold(formula, needs);
+  return formula;
 }
 
 }  // namespace berth::score

@@ -55,22 +55,24 @@ class ScoreParser {
 
   Formula chain(Kind kind, std::string_view plain, std::string_view inverted,
                 Formula (ScoreParser::*part)(std::size_t), std::size_t depth) {
-    Formula whole{.kind = kind};
-    for (bool is_inverse = false;;) {
-      whole.parts.push_back((this->*part)(depth));
-      whole.parts.back().inverse = is_inverse;
-      is_inverse = scanner_.accept(inverted);
+    Formula whole = (this->*part)(depth);
+    if (!scanner_.next_is(plain) && !scanner_.next_is(inverted)) return whole;
+    std::vector<Formula> parts;
+    parts.reserve(2);
+    parts.push_back(std::move(whole));
+    for (;;) {
+      const bool is_inverse = scanner_.accept(inverted);
       if (!is_inverse && !scanner_.accept(plain)) break;
+      parts.emplace_back((this->*part)(depth)).inverse = is_inverse;
     }
-    return std::move(whole.parts.size() == 1 ? whole.parts[0] : whole);
+    whole = {.kind = kind, .parts = std::move(parts)};
+    return whole;
   }
 
   Formula factor(std::size_t depth) {
-    Formula negation{.kind = Kind::negate};
     bool is_negative = false;
     while (scanner_.accept("-")) is_negative = !is_negative;
-    negation.parts.push_back(value(depth));
-    return std::move(is_negative ? negation : negation.parts[0]);
+    return is_negative ? apply(Kind::negate, value(depth)) : value(depth);
   }
 
   Formula value(std::size_t depth) {

@@ -12,48 +12,58 @@ bool needs_brackets(const Formula& part, Kind whole) {
          (part.kind == Kind::negate && whole == Kind::negate);
 }
 
-std::string operand_text(const Formula& part, Kind whole) {
-  return needs_brackets(part, whole) ? fmt::format("({})", to_text(part)) : to_text(part);
+void print(const Formula& formula, std::string& text);
+
+void print_operand(const Formula& part, Kind whole, std::string& text) {
+  if (!needs_brackets(part, whole)) return print(part, text);
+  print(part, text += '(');
+  text += ')';
 }
 
-std::string chain_text(const Formula& chain, std::string_view plain, std::string_view inverse) {
-  std::string text;
+void print_chain(const Formula& chain, std::string_view plain, std::string_view inverse,
+                 std::string& text) {
   for (const Formula& part : chain.parts) {
-    if (!text.empty()) text += part.inverse ? inverse : plain;
-    text += operand_text(part, chain.kind);
+    if (&part != chain.parts.data()) text += part.inverse ? inverse : plain;
+    print_operand(part, chain.kind, text);
   }
-  return text;
 }
 
-std::string arguments_text(const Formula& call) {
+void print_call(const Formula& call, std::string& text) {
+  std::string_view function = "floor";
+  for (const auto& [kind, name] : function_names) {
+    if (kind == call.kind) function = name;
+  }
+  text.append(function).append(1, '(') += call.resource;
   const constraint::Term& term = call.test.term;
-  if (call.kind == Kind::holds) return to_text(call.test);
-  if (call.kind == Kind::count) return fmt::format("{},{}", term.scope, target_text(term));
-  std::string text = call.resource;
-  for (const Formula& part : call.parts) text.append(text.empty() ? "" : ", ") += to_text(part);
-  return text;
+  if (call.kind == Kind::holds) text += to_text(call.test);
+  if (call.kind == Kind::count) text.append(term.scope).append(1, ',') += target_text(term);
+  for (const Formula& part : call.parts)
+    print(part, text += &part == call.parts.data() ? "" : ", ");
+  text += ')';
+}
+
+void print(const Formula& formula, std::string& text) {
+  switch (formula.kind) {
+    case Kind::number:
+      text += fmt::format("{}", formula.number);
+      return;
+    case Kind::sum:
+      return print_chain(formula, " + ", " - ", text);
+    case Kind::product:
+      return print_chain(formula, " * ", " / ", text);
+    case Kind::negate:
+      return print_operand(formula.parts[0], Kind::negate, text += '-');
+    default:
+      return print_call(formula, text);
+  }
 }
 
 }  // namespace
 
 std::string to_text(const Formula& formula) {
-  switch (formula.kind) {
-    case Kind::number:
-      return fmt::format("{}", formula.number);
-    case Kind::sum:
-      return chain_text(formula, " + ", " - ");
-    case Kind::product:
-      return chain_text(formula, " * ", " / ");
-    case Kind::negate:
-      return fmt::format("-{}", operand_text(formula.parts[0], Kind::negate));
-    default:
-      break;
-  }
-  std::string_view function = "floor";
-  for (const auto& [kind, name] : function_names) {
-    if (kind == formula.kind) function = name;
-  }
-  return fmt::format("{}({})", function, arguments_text(formula));
+  std::string text;
+  print(formula, text);
+  return text;
 }
 
 }  // namespace berth::score

@@ -7,6 +7,8 @@
 // tests it again if the table has changed. After a few conflicts in a row the decision too is made
 // under the lock, so that every caller finishes.
 
+#include <berth/answer.hpp>
+
 #include <cstdint>
 
 #include "table/shared_table.hpp"
@@ -49,6 +51,11 @@ class Committer {
   // That the last attempt committed, or saw.
   [[nodiscard]] Version version() const { return version_; }
   [[nodiscard]] std::uint32_t conflicts() const { return conflicts_; }
+  void stamp(Outcome& outcome) const {
+    outcome.version = version_;
+    outcome.conflicts = conflicts_;
+    if (outcome.failure) outcome.failure->explanation.version = version_;
+  }
 
  private:
   static constexpr std::uint32_t most_conflicts = 3;

@@ -145,9 +145,7 @@ Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
     return outcome.has_value();
   };
   while (!committer.attempt(needs_write, write)) chooser_.move_away();
-  outcome->version = committer.version();
-  outcome->conflicts = committer.conflicts();
-  if (outcome->failure) outcome->failure->explanation.version = outcome->version;
+  committer.stamp(*outcome);
   return std::move(*outcome);
 }
 

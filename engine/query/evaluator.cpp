@@ -111,10 +111,10 @@ void Evaluator::bound_spread(const Snapshot& view, const SpreadPlan& spread, Ope
 
 bool Evaluator::holds(const Binding& binding, Slot slot) {
   if (binding.region_ != nullptr && !binding.region_->has(slot)) return false;
-  const auto& program = binding.plan().program;
-  if (flags_.size() < program.registers) flags_.resize(program.registers);
-  for (std::size_t next = 0; next < program.code.size();) {
-    const Instruction instruction = program.code[next++];
+  const Plan& plan = binding.plan();
+  if (flags_.size() < plan.registers) flags_.resize(plan.registers);
+  for (std::size_t next = 0; next < plan.code.size();) {
+    const Instruction instruction = plan.code[next++];
     const std::uint32_t operand = instruction.operand;
     const auto term = [&] { return binding.operands_[operand].holds(binding.view(), slot); };
     bool flag = flags_[instruction.reg] != 0;
@@ -159,7 +159,7 @@ void Evaluator::prepare(Binding& binding) {
 // that are schedulable, and an affinity. This runs the three in one pass, or returns false.
 bool Evaluator::load_and_intersect(const Binding& binding, std::size_t load, Window window,
                                    Word* bits) {
-  const auto code = std::span(binding.plan().program.code).subspan(load);
+  const auto code = std::span(binding.plan().code).subspan(load);
   if (code.size() < 3 || code[1].opcode != Opcode::skip_if_empty ||
       code[2].opcode != Opcode::and_term || code[1].reg != code[0].reg ||
       code[2].reg != code[0].reg) {
@@ -180,7 +180,7 @@ bool Evaluator::load_and_intersect(const Binding& binding, std::size_t load, Win
 }
 
 void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
-  const auto& code = binding.plan().program.code;
+  const auto& code = binding.plan().code;
   const auto bits_of = [&](std::size_t number) {
     return number == 0 ? answer : &registers_[(number - 1) * block_words];
   };
@@ -226,7 +226,7 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
 }
 
 void Evaluator::scan_everywhere(const Binding& binding, Window window, Word* bits) {
-  const std::size_t words = (binding.plan().program.registers - 1) * block_words;
+  const std::size_t words = (binding.plan().registers - 1) * block_words;
   if (registers_.size() < words) registers_.resize(words);
   workspace_->validated([&] { execute(binding, window, bits); });
 }

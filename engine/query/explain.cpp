@@ -156,7 +156,7 @@ class LoneClause {
   LoneClause& operator=(const LoneClause&) = delete;
 
   [[nodiscard]] Reason reason() const {
-    return {.level = clause_.level, .constraint = clause_.text, .source = clause_.source};
+    return {.level = clause_.level, .constraint = clause_.wording(), .source = clause_.source};
   }
 
   bool holds(Slot slot) { return evaluator_.holds(binding_, slot); }
@@ -255,7 +255,7 @@ std::optional<std::string> absent_tag_hint(Evaluator& evaluator, const Snapshot&
     return fmt::format(
         "no container has {} {} yet, so '{}' cannot hold for the first one: "
         "set bootstrap",
-        what, quote(term.name), clause.text);
+        what, quote(term.name), clause.wording());
   }
   Term of_anyone = term;
   of_anyone.space = Namespace::all;
@@ -320,7 +320,8 @@ std::optional<std::string> clash_hint(const Verdict& upper, const Verdict& lower
     return std::nullopt;
   }
   return fmt::format("the {} constraint '{}' clashes with the {}'s '{}': no node passes both",
-                     to_string(first.level), first.text, to_string(second.level), second.text);
+                     to_string(first.level), first.wording(), to_string(second.level),
+                     second.wording());
 }
 
 std::vector<std::string> hints(Evaluator& evaluator, const Snapshot& view, const Query& query,
@@ -340,7 +341,7 @@ std::vector<std::string> hints(Evaluator& evaluator, const Snapshot& view, const
     if (found.size() == before && clause.kind == Clause::Kind::expression &&
         clause.level != ConstraintLevel::request && !any_bit(verdict.passing)) {
       found.push_back(fmt::format("the {} constraint '{}' rules out every node by itself",
-                                  to_string(clause.level), clause.text));
+                                  to_string(clause.level), clause.wording()));
     }
   }
   return found;

@@ -35,7 +35,8 @@ const table::Rules* RulesMemo::find(const Allocation& allocation, std::uint64_t 
 const table::Rules& RulesMemo::add(const Allocation& allocation, std::vector<std::string> levels) {
   constexpr std::size_t most_bytes = 8 << 20;
   constexpr std::size_t entry_overhead_bytes = 128;
-  const Request request = normalised(kept_request(allocation));
+  Request request = kept_request(allocation);
+  normalise(request);
   Policies none;
   none.levels = std::move(levels);
   const Merged merged = merge(request, none);

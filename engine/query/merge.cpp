@@ -65,7 +65,8 @@ Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
                        .name = guard_key(guard),
                        .min = 0,
                        .max = 0};
-  Tree tree = constraint::any_of({leaf(no_holder)});
+  Tree tree{.kind = Tree::Kind::any_of};
+  tree.children.push_back(leaf(no_holder));
   if (guard.most > 0) {
     Term has_room = guarded_count(guard);
     --has_room.max;
@@ -79,7 +80,7 @@ Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
   return tree;
 }
 
-Clause clause_against(const Guard& guard, std::string holder, Tree tree) {
+Clause clause_against(const Guard& guard, std::string holder, Tree&& tree) {
   Term limit = guarded_count(guard);
   limit.bounds = guard.most == 0 ? Bounds::fixed : Bounds::at_most;
   return {.kind = Clause::Kind::guard,
@@ -120,6 +121,7 @@ bool selects_nodes(const Clause& clause) {
 template <class Test>
 Tree clauses_where(const Merged& merged, const Test& test) {
   Tree all;
+  all.children.reserve(merged.clauses.size());
   for (const Clause& clause : merged.clauses) {
     if (test(clause)) all.children.push_back(clause.tree);
   }
@@ -157,12 +159,13 @@ class Merger {
                   .labels = request.labels} {}
 
   Merged run() && {
+    constexpr std::size_t usual_others = 6;
+    merged_.clauses.reserve(usual_others + request_.resources.size() + request_.spread.size());
     // Even one that ignores cordons needs a term that no vacant slot passes.
     add(Clause::Kind::cordon, ConstraintLevel::global,
-        leaf({.subject = request_.ignore_cordon ? Subject::node : Subject::schedulable}));
+        {.subject = request_.ignore_cordon ? Subject::node : Subject::schedulable});
     if (policies_.has_barring_taint) {
-      add(Clause::Kind::taint, ConstraintLevel::global,
-          leaf(untolerated(request_, table::barring)));
+      add(Clause::Kind::taint, ConstraintLevel::global, untolerated(request_, table::barring));
     }
     for (const Constraint& stored : policies_.constraints) {
       add_expression(parse(stored.expression).tree,
@@ -174,7 +177,6 @@ class Merger {
     add_partition();
     for (const Guard& guard : policies_.guards) add_guard(guard);
     for (const Spread& spread : request_.spread) add_spread(spread);
-    for (std::size_t i = 0; i < request_.spread.size(); ++i) find_eligible(i);
     for (const auto& [name, amount] : request_.resources) add_resource(name, amount);
     for (const Preference& preference : request_.prefer) add_preference(preference);
     add_score();
@@ -193,14 +195,10 @@ class Merger {
     return constraint::parse_expression(text, {.levels = policies_.levels});
   }
 
-  void add(Clause clause) {
-    const auto origin = static_cast<std::uint32_t>(merged_.clauses.size());
-    for_each_leaf(clause.tree, [&](Tree& each) { each.origin = origin; });
-    merged_.clauses.push_back(std::move(clause));
-  }
+  void add(Clause&& clause) { merged_.clauses.push_back(std::move(clause)); }
 
-  void add(Clause::Kind kind, ConstraintLevel level, const Tree& tree) {
-    add({.kind = kind, .level = level, .text = to_text(tree), .tree = tree});
+  void add(Clause::Kind kind, ConstraintLevel level, Term&& term) {
+    add({.kind = kind, .level = level, .tree = leaf(std::move(term))});
   }
 
   void resolve_namespaces(Tree& tree) const {
@@ -243,9 +241,9 @@ class Merger {
     }
   }
 
-  void add_expression(Tree tree, ConstraintLevel level, const std::string& source) {
+  void add_expression(Tree&& tree, ConstraintLevel level, const std::string& source) {
     const std::int64_t with_scopes = scopes_of_with(tree);
-    for (Tree& part : conjuncts(std::move(tree))) {
+    for_each_conjunct(tree, [&](Tree& part) {
       std::string text = to_text(part);
       resolve_namespaces(part);
       const bool limit = is_limit(part);
@@ -256,7 +254,7 @@ class Merger {
            .text = std::move(text),
            .tree = std::move(part),
            .is_limit = limit});
-    }
+    });
   }
 
   void add_own_expression() {
@@ -276,16 +274,16 @@ class Merger {
 
   void add_selector() {
     if (request_.selector.empty()) return;
-    for (const Tree& part : conjuncts(constraint::parse_selector(request_.selector))) {
-      add(Clause::Kind::selector, ConstraintLevel::request, part);
-    }
+    Tree selector = constraint::parse_selector(request_.selector);
+    for_each_conjunct(selector, [&](Tree& part) {
+      add({.kind = Clause::Kind::selector, .tree = std::move(part)});
+    });
   }
 
   void add_queue_clause(std::string_view property, const Term& term) {
     add({.kind = Clause::Kind::partition,
          .level = ConstraintLevel::app,
          .source = fmt::format("{} of queue {}", property, policies_.queue),
-         .text = to_text(term),
          .tree = leaf(term)});
   }
 
@@ -314,7 +312,7 @@ class Merger {
       }
       merged_.names_partition = true;
       return add(Clause::Kind::partition, ConstraintLevel::request,
-                 leaf({.subject = Subject::partition, .values = {*request_.partition}}));
+                 {.subject = Subject::partition, .values = {*request_.partition}});
     }
     merged_.names_partition = !named_partitions_.empty();
     Term closed{.subject = Subject::partition, .min = 0, .max = 0};
@@ -327,7 +325,6 @@ class Merger {
     add({.kind = Clause::Kind::exclusive,
          .level = ConstraintLevel::global,
          .source = "exclusive partitions",
-         .text = to_text(closed),
          .tree = leaf(closed)});
   }
 
@@ -351,20 +348,12 @@ class Merger {
     kept.tag = target_text(term);
     resolve_namespace(term, request_.app);
     term.bounds = Bounds::spread;
-    term.number = std::ssize(merged_.spread_rules);
+    term.number = std::ssize(merged_.spread_terms);
     term.min = 0;
     term.max = spread.max_skew - (counts(term, newcomer_) ? 1 : 0);
-    merged_.spread_rules.push_back({.term = term});
+    merged_.spread_terms.push_back(term);
     if (spread.soft) return;
     add({.kind = Clause::Kind::spread, .text = std::move(text), .tree = leaf(std::move(term))});
-  }
-
-  void find_eligible(std::size_t number) {
-    const Spread& spread = merged_.spread[number];
-    SpreadRule& rule = merged_.spread_rules[number];
-    rule.counts_only_eligible = spread.node_affinity_policy || spread.node_taints_policy;
-    rule.eligible = rule.counts_only_eligible ? eligible_under_policies(merged_, spread)
-                                              : usable_nodes(merged_);
   }
 
   void add_score() {
@@ -384,7 +373,7 @@ class Merger {
   void add_resource(const std::string& name, Quantity amount) {
     if (amount == Quantity()) return;
     add(Clause::Kind::resource, ConstraintLevel::request,
-        leaf({.subject = Subject::resource, .name = name, .min = amount.thousandths()}));
+        {.subject = Subject::resource, .name = name, .min = amount.thousandths()});
   }
 
   void add_preference(const Preference& preference) {
@@ -405,11 +394,15 @@ class Merger {
 
 }  // namespace
 
+std::string Clause::wording() const {
+  return text.empty() ? to_text(tree) : text;
+}
+
 std::string_view owner_of(const Request& request) {
   return request.app.empty() ? std::string_view("default") : request.app;
 }
 
-Request normalised(Request request) {
+void normalise(Request& request) {
   check_name("the application's id", owner_of(request));
   request.tags = tag_set("the tag", std::move(request.tags));
   table::check_resources(request.resources);
@@ -425,7 +418,6 @@ Request normalised(Request request) {
       throw Error(ErrorCode::invalid_argument, "min_domains is at least 1");
   }
   berth::normalise(request.tolerations);
-  return request;
 }
 
 std::vector<std::string> level_names(const store::Snapshot& view) {
@@ -469,6 +461,11 @@ Policies policies_for(const store::Snapshot& view, const Request& request,
 
 Merged merge(const Request& request, const Policies& policies) {
   return Merger(request, policies).run();
+}
+
+Tree eligible_nodes(const Merged& merged, const Spread& spread) {
+  return counts_only_eligible(spread) ? eligible_under_policies(merged, spread)
+                                      : usable_nodes(merged);
 }
 
 Tree usable_nodes(const Merged& merged) {

@@ -57,23 +57,18 @@ struct Clause {
   Kind kind = Kind::expression;
   ConstraintLevel level = ConstraintLevel::request;
   std::string source{};
-  std::string text{};                          // as written
+  std::string text{};                          // as written; empty if that is how the tree prints
   Tree tree{};                                 // with `self` and the newcomer worked in
   bool is_limit = false;                       // a `notin` or an `at-most` on a tag
   std::optional<table::Guard> shared_guard{};  // if it stands for that guard of every other holder
-};
 
-// A spread rule, beside its term.
-struct SpreadRule {
-  Term term;
-  Tree eligible{};  // the nodes whose domains it compares
-  bool counts_only_eligible = false;
+  [[nodiscard]] std::string wording() const;
 };
 
 struct Merged {
   std::vector<Clause> clauses;
   std::vector<Tree> preferences;
-  std::vector<SpreadRule> spread_rules;   // one for each of `spread`
+  std::vector<Term> spread_terms;         // one for each of `spread`
   std::optional<score::Formula> formula;  // of the score, with `self` and the newcomer worked in
   // The top-level `notin` and `at-most` terms of every level; and those that bind newcomers.
   std::vector<table::Guard> limits;
@@ -91,7 +86,7 @@ struct Merged {
 std::string_view owner_of(const Request& request);
 
 // Checks what can be checked without a table, and makes its tags a set.
-Request normalised(Request request);
+void normalise(Request& request);
 
 std::vector<std::string> level_names(const store::Snapshot& view);
 // As it is stored. Throws unless the table has that scope.
@@ -105,6 +100,11 @@ Merged merge(const Request& request, const Policies& policies);
 
 // The clauses that say which nodes the request may ever use, whatever runs on them.
 Tree usable_nodes(const Merged& merged);
+// The nodes whose domains a spread compares.
+Tree eligible_nodes(const Merged& merged, const Spread& spread);
+inline bool counts_only_eligible(const Spread& spread) {
+  return spread.node_affinity_policy || spread.node_taints_policy;
+}
 
 // Holds where the node has a domain in the scope.
 Term has_domain_in(const std::string& scope);

@@ -35,42 +35,36 @@ std::string value_key(const Term& term, const std::string& value) {
   }
 }
 
-std::vector<std::string> keys_for(const Term& term) {
+void add_keys(const Term& term, std::vector<HashedKey>& keys) {
+  const auto add = [&](std::string key) { keys.emplace_back(std::move(key)); };
   switch (term.subject) {
     case Subject::resource:
-      return {term.name};
+      return add(term.name);
     case Subject::label_key:
     case Subject::label_above:
     case Subject::label_below:
-      return {column_key(ColumnKind::label_key, term.name)};
+      return add(column_key(ColumnKind::label_key, term.name));
     case Subject::partitioned:
-      return {column_key(ColumnKind::partitioned)};
+      return add(column_key(ColumnKind::partitioned));
     case Subject::schedulable:
-      return {column_key(ColumnKind::schedulable)};
+      return add(column_key(ColumnKind::schedulable));
     case Subject::node:
-      return {column_key(ColumnKind::schedulable), column_key(ColumnKind::cordoned)};
+      add(column_key(ColumnKind::schedulable));
+      return add(column_key(ColumnKind::cordoned));
     case Subject::taint:
-      return {column_key(ColumnKind::tainted, term.name)};
+      return add(column_key(ColumnKind::tainted, term.name));
     case Subject::tag:
     case Subject::guard:
     case Subject::node_name:
-      return {};
+      return;
     case Subject::label:
     case Subject::host:
     case Subject::partition:
     case Subject::rack_name:
       break;
   }
-  std::vector<std::string> keys;
   keys.reserve(term.values.size());
-  for (const auto& value : term.values) keys.push_back(value_key(term, value));
-  return keys;
-}
-
-void collect_required(const Tree& tree, std::vector<const Term*>& terms) {
-  if (tree.kind == Tree::Kind::term) terms.push_back(&tree.term);
-  if (tree.kind != Tree::Kind::all_of) return;
-  for (const Tree& child : tree.children) collect_required(child, terms);
+  for (const auto& value : term.values) add(value_key(term, value));
 }
 
 }  // namespace
@@ -89,37 +83,33 @@ table::Selection selection_for(const Term& term) {
   return select(term, {});
 }
 
-Probe::Probe(Term resolved, std::span<const std::string> levels)
+Probe::Probe(Term&& resolved, std::span<const std::string> levels)
     : term(std::move(resolved)), scope(scope_named(term.scope, levels)) {
-  for (std::string& key : keys_for(term)) keys.emplace_back(std::move(key));
+  add_keys(term, keys);
   if (!counts_containers(term)) return;
   selections.push_back(selection_for(term));
   if (term.space == Namespace::not_self) selections.push_back(select(term, {.app = term.owner}));
 }
 
-Plan::Plan(const Tree& tree, std::span<const std::string> levels, SpreadPlans its_spreads)
-    : program(assemble(tree)), spreads(std::move(its_spreads)) {
-  std::vector<const Term*> required;
-  collect_required(tree, required);
-  const auto before = [](const Term* left, const Term* right) { return *left < *right; };
-  std::ranges::sort(required, before);
+Plan::Plan(Tree tree, std::span<const std::string> levels, SpreadPlans its_spreads)
+    : spreads(std::move(its_spreads)) {
+  constraint::Program program = assemble(std::move(tree));
+  code = std::move(program.code);
+  registers = program.registers;
   probes.reserve(program.terms.size());
-  for (const Term& term : program.terms) {
-    probes.emplace_back(term, levels).required =
-        std::ranges::binary_search(required, &term, before);
-  }
+  for (Term& term : program.terms) probes.emplace_back(std::move(term), levels);
+  for (const std::uint32_t number : program.required) probes[number].required = true;
 }
 
 SpreadPlans plan_spreads(const Merged& merged, std::span<const std::string> levels) {
   if (merged.spread.empty()) return {};
   auto plans = std::make_shared<std::vector<SpreadPlan>>(merged.spread.size());
   for (std::size_t i = 0; i < plans->size(); ++i) {
-    const SpreadRule& rule = merged.spread_rules[i];
     SpreadPlan& plan = (*plans)[i];
-    plan.eligible = Plan(optimise(rule.eligible), levels);
+    plan.eligible = Plan(optimise(eligible_nodes(merged, merged.spread[i])), levels);
     plan.min_domains = merged.spread[i].min_domains;
-    if (!rule.counts_only_eligible) continue;
-    Term on_nodes = rule.term;
+    if (!counts_only_eligible(merged.spread[i])) continue;
+    Term on_nodes = merged.spread_terms[i];
     on_nodes.scope = constraint::node_scope;
     plan.on_nodes.emplace(std::move(on_nodes), levels);
   }

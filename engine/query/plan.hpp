@@ -27,7 +27,7 @@ Scope scope_named(const std::string& name, std::span<const std::string> levels);
 table::Selection selection_for(const Term& term);
 
 struct Probe {
-  Probe(Term resolved, std::span<const std::string> levels);
+  Probe(Term&& resolved, std::span<const std::string> levels);
 
   Term term;
   Scope scope;
@@ -43,10 +43,11 @@ using SpreadPlans = std::shared_ptr<const std::vector<SpreadPlan>>;
 struct Plan {
   Plan() = default;
   // The tree is resolved. `its_spreads` are needed if it has a spread.
-  Plan(const Tree& tree, std::span<const std::string> levels, SpreadPlans its_spreads = {});
+  Plan(Tree tree, std::span<const std::string> levels, SpreadPlans its_spreads = {});
 
-  constraint::Program program;
-  std::vector<Probe> probes;  // for program.terms
+  std::vector<constraint::Instruction> code;
+  std::uint16_t registers = 1;
+  std::vector<Probe> probes;  // for the program's terms
   SpreadPlans spreads;
 };
 

@@ -20,7 +20,7 @@ namespace berth::engine {
 
 class Query {
  public:
-  explicit Query(Request request) : request_(normalised(std::move(request))) {}
+  explicit Query(Request request) : request_(std::move(request)) { normalise(request_); }
 
   // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
   // compiles again only if that policy touches this request.
@@ -59,7 +59,9 @@ class Query {
   // The plan of the merged constraints and these too.
   [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
   // The plan of one tree, as it stands.
-  [[nodiscard]] Plan plan_of(const Tree& tree) const { return {tree, policies_->levels, spreads_}; }
+  [[nodiscard]] Plan plan_of(Tree tree) const {
+    return {std::move(tree), policies_->levels, spreads_};
+  }
   [[nodiscard]] ScorePlan plan_of(score::Formula formula) const {
     return {simplify(std::move(formula), &request_.resources), policies_->levels, spreads_};
   }

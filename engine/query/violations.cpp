@@ -98,7 +98,7 @@ std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, b
   for (Clause& clause : merged.clauses) {
     if (is_obligation(clause)) all.children.push_back(std::move(clause.tree));
   }
-  made.plan_ = Plan(all, policies.levels, std::move(spreads));
+  made.plan_ = Plan(std::move(all), policies.levels, std::move(spreads));
   const table::Newcomer itself{request.app, policies.app_tags, request.tags, request.labels};
   for (const Probe& probe : made.plan_.probes) {
     made.counts_itself_.push_back(counts(probe.term, itself));

@@ -24,13 +24,14 @@ constexpr float largest = std::numeric_limits<float>::max();
 
 // values[i] = result(i), scaled and shifted.
 template <class Tag, class Result>
-HWY_INLINE void store_each(Tag tag, float* values, const Instruction& instruction,
+HWY_INLINE void store_each(Tag tag, Register values, const Instruction& instruction,
                            const Result& result) {
   const auto scale = hn::Set(tag, instruction.scale);
   const auto shift = hn::Set(tag, instruction.shift);
+  const std::size_t count = values.size();
 #pragma GCC unroll 4
-  for (std::size_t i = 0; i < tile; i += hn::Lanes(tag)) {
-    hn::StoreU(hn::MulAdd(result(i), scale, shift), tag, values + i);
+  for (std::size_t i = 0; i < count; i += hn::Lanes(tag)) {
+    hn::StoreU(hn::MulAdd(result(i), scale, shift), tag, &values[i]);
   }
 }
 
@@ -47,7 +48,7 @@ HWY_INLINE hn::Vec<Doubles> thousandths_at(const std::int64_t* first, const std:
 }
 
 // It rounds as table::narrow does.
-void load_amounts(float* values, const std::int64_t* first, const std::int64_t* second,
+void load_amounts(Register values, const std::int64_t* first, const std::int64_t* second,
                   const Instruction& instruction) {
   const hn::Rebind<float, Doubles> tag;
   store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
@@ -63,25 +64,25 @@ void to_units(double* units, const std::int64_t* first, const std::int64_t* seco
   }
 }
 
-void load_counts(float* values, const std::int32_t* counts, const Instruction& instruction) {
+void load_counts(Register values, const std::int32_t* counts, const Instruction& instruction) {
   const Floats tag;
   store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
     return hn::ConvertTo(tag, hn::LoadU(hn::RebindToSigned<Floats>(), counts + i));
   });
 }
 
-void load_bits(float* values, const std::uint64_t* bits, const Instruction& instruction) {
+void load_bits(Register values, const std::uint64_t* bits, const Instruction& instruction) {
   const Floats tag;
   store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
     return hn::IfThenElseZero(mask_at(bits, i), hn::Set(tag, 1));
   });
 }
 
-void compute(float* values, const float* operand, const Instruction& instruction) {
+void compute(Register values, const float* operand, const Instruction& instruction) {
   const Floats tag;
   const auto each = [&](const auto& result) HWY_ATTR {
     store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
-      return result(hn::LoadU(tag, values + i), hn::LoadU(tag, operand + i));
+      return result(hn::LoadU(tag, &values[i]), hn::LoadU(tag, operand + i));
     });
   };
   switch (instruction.opcode) {
@@ -109,13 +110,14 @@ void compute(float* values, const float* operand, const Instruction& instruction
   }
 }
 
-void make_finite(float* values) {
+void make_finite(Register values) {
   const Floats tag;
+  const std::size_t count = values.size();
 #pragma GCC unroll 4
-  for (std::size_t i = 0; i < tile; i += hn::Lanes(tag)) {
-    const auto value = hn::LoadU(tag, values + i);
+  for (std::size_t i = 0; i < count; i += hn::Lanes(tag)) {
+    const auto value = hn::LoadU(tag, &values[i]);
     const auto bounded = hn::Min(hn::Max(value, hn::Set(tag, -largest)), hn::Set(tag, largest));
-    hn::StoreU(hn::IfThenZeroElse(hn::IsNaN(value), bounded), tag, values + i);
+    hn::StoreU(hn::IfThenZeroElse(hn::IsNaN(value), bounded), tag, &values[i]);
   }
 }
 
@@ -128,25 +130,25 @@ void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sig
   }
 }
 
-float highest(const float* values, const std::uint64_t* bits) {
+float highest(std::span<const float> values, const std::uint64_t* bits) {
   const Floats tag;
   const auto none = hn::Set(tag, -largest);
   auto most = none;
-  for (std::size_t i = 0; i < tile; i += hn::Lanes(tag)) {
-    most = hn::Max(most, hn::IfThenElse(mask_at(bits, i), hn::LoadU(tag, values + i), none));
+  for (std::size_t i = 0; i < values.size(); i += hn::Lanes(tag)) {
+    most = hn::Max(most, hn::IfThenElse(mask_at(bits, i), hn::LoadU(tag, &values[i]), none));
   }
   return hn::GetLane(hn::MaxOfLanes(tag, most));
 }
 
-bool keep_from(std::uint64_t* bits, const float* values, float least) {
+bool keep_from(std::uint64_t* bits, std::span<const float> values, float least) {
   const Floats tag;
   std::uint64_t any = 0;
-  for (std::size_t word = 0; word < tile / 64; ++word, values += 64) {
+  for (std::size_t word = 0; !values.empty(); ++word, values = values.subspan(64)) {
     std::uint64_t below = 0;
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
       std::uint64_t part = 0;
-      hn::StoreMaskBits(tag, hn::Lt(hn::LoadU(tag, values + i), hn::Set(tag, least)),
+      hn::StoreMaskBits(tag, hn::Lt(hn::LoadU(tag, &values[i]), hn::Set(tag, least)),
                         reinterpret_cast<std::uint8_t*>(&part));
       below |= part << i;
     }
@@ -219,7 +221,7 @@ HWY_EXPORT(keep_from);
 HWY_EXPORT(worth);
 HWY_EXPORT(add_room);
 
-void load_amounts(float* values, const std::int64_t* first, const std::int64_t* second,
+void load_amounts(Register values, const std::int64_t* first, const std::int64_t* second,
                   const score::Instruction& instruction) {
   HWY_DYNAMIC_DISPATCH(load_amounts)(values, first, second, instruction);
 }
@@ -228,19 +230,20 @@ void to_units(double* units, const std::int64_t* first, const std::int64_t* seco
   HWY_DYNAMIC_DISPATCH(to_units)(units, first, second);
 }
 
-void load_counts(float* values, const std::int32_t* counts, const score::Instruction& instruction) {
+void load_counts(Register values, const std::int32_t* counts,
+                 const score::Instruction& instruction) {
   HWY_DYNAMIC_DISPATCH(load_counts)(values, counts, instruction);
 }
 
-void load_bits(float* values, const std::uint64_t* bits, const score::Instruction& instruction) {
+void load_bits(Register values, const std::uint64_t* bits, const score::Instruction& instruction) {
   HWY_DYNAMIC_DISPATCH(load_bits)(values, bits, instruction);
 }
 
-void compute(float* values, const float* operand, const score::Instruction& instruction) {
+void compute(Register values, const float* operand, const score::Instruction& instruction) {
   HWY_DYNAMIC_DISPATCH(compute)(values, operand, instruction);
 }
 
-void make_finite(float* values) {
+void make_finite(Register values) {
   HWY_DYNAMIC_DISPATCH(make_finite)(values);
 }
 
@@ -248,11 +251,11 @@ void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sig
   HWY_DYNAMIC_DISPATCH(add_bytes)(counts, bytes, sign);
 }
 
-float highest(const float* values, const std::uint64_t* bits) {
+float highest(std::span<const float> values, const std::uint64_t* bits) {
   return HWY_DYNAMIC_DISPATCH(highest)(values, bits);
 }
 
-bool keep_from(std::uint64_t* bits, const float* values, float least) {
+bool keep_from(std::uint64_t* bits, std::span<const float> values, float least) {
   return HWY_DYNAMIC_DISPATCH(keep_from)(bits, values, least);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 // The inner loops of ranking, compiled for every instruction set and chosen at run time. Like
-// query/kernels.hpp they work on one whole tile, need no alignment, and are safe on any bytes.
+// query/kernels.hpp they need no alignment, and are safe on any bytes. They work on a register of
+// some whole words' worth of nodes, or else on one tile.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,17 +12,20 @@
 
 namespace berth::engine::arithmetic {
 
+using Register = std::span<float>;
+
 // Each of these carries out an instruction on its register, `values`.
 // The sum of two amounts in thousandths, or 0 if that is negative.
-void load_amounts(float* values, const std::int64_t* first, const std::int64_t* second,
+void load_amounts(Register values, const std::int64_t* first, const std::int64_t* second,
                   const score::Instruction& instruction);
-void load_counts(float* values, const std::int32_t* counts, const score::Instruction& instruction);
-void load_bits(float* values, const std::uint64_t* bits, const score::Instruction& instruction);
+void load_counts(Register values, const std::int32_t* counts,
+                 const score::Instruction& instruction);
+void load_bits(Register values, const std::uint64_t* bits, const score::Instruction& instruction);
 // Any other. `operand` is a register, or for `capacity` the capacities.
-void compute(float* values, const float* operand, const score::Instruction& instruction);
+void compute(Register values, const float* operand, const score::Instruction& instruction);
 
 // What is infinite becomes the largest float, and what is not a number 0.
-void make_finite(float* values);
+void make_finite(Register values);
 
 // The sum of two amounts as the nearest double, in whole units; or 0 if that is negative.
 void to_units(double* units, const std::int64_t* first, const std::int64_t* second);
@@ -30,9 +34,9 @@ void to_units(double* units, const std::int64_t* first, const std::int64_t* seco
 void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sign);
 
 // Of the values that have a bit.
-float highest(const float* values, const std::uint64_t* bits);
+float highest(std::span<const float> values, const std::uint64_t* bits);
 // Clears the bits whose value is below `least`. False if none is left.
-bool keep_from(std::uint64_t* bits, const float* values, float least);
+bool keep_from(std::uint64_t* bits, std::span<const float> values, float least);
 
 // ---- For least-waste: see waste.hpp
 

@@ -15,7 +15,7 @@ std::vector<score::Formula> parts_to_show(const score::Formula& whole) {
   if (whole.kind == score::Kind::sum) {
     for (score::Formula part : whole.parts) {
       const bool is_subtracted = std::exchange(part.inverse, false);
-      shown.push_back(is_subtracted ? apply(score::Kind::negate, {part}) : part);
+      shown.push_back(is_subtracted ? apply(score::Kind::negate, part) : part);
     }
   }
   for_each_input(whole, [&](const score::Formula& input) {

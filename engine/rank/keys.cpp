@@ -14,7 +14,7 @@ using score::Formula;
 using Sort = score::Kind;
 
 Formula negated(Formula formula) {
-  return apply(Sort::negate, {std::move(formula)});
+  return apply(Sort::negate, std::move(formula));
 }
 
 class KeyPlanner {
@@ -45,9 +45,8 @@ class KeyPlanner {
   [[nodiscard]] Formula weighed(const Digit& digit_of) const {
     Formula sum{.kind = Sort::sum};
     for (std::size_t i = 0; i < merged_.preferences.size(); ++i) {
-      sum.parts.push_back(
-          apply(Sort::product, {score::holds(merged_.preferences[i]),
-                                score::number(digit_of(request_.prefer[i].weight))}));
+      sum.parts.push_back(apply(Sort::product, score::holds(merged_.preferences[i]),
+                                score::number(digit_of(request_.prefer[i].weight))));
     }
     return sum;
   }
@@ -60,10 +59,9 @@ class KeyPlanner {
     if (total == 0) return;
     if (total <= 1 << 24) return add(weighed([](std::int32_t weight) { return weight; }));
     const Formula low = weighed([](std::int32_t weight) { return weight & (base - 1); });
-    const Formula carry =
-        apply(Sort::floor, {apply(Sort::product, {low, score::number(1.0 / base)})});
-    add(apply(Sort::sum, {weighed([](std::int32_t weight) { return weight >> 16; }), carry}));
-    add(apply(Sort::sum, {low, inverse(apply(Sort::product, {carry, score::number(base)}))}));
+    const Formula carry = apply(Sort::floor, apply(Sort::product, low, score::number(1.0 / base)));
+    add(apply(Sort::sum, weighed([](std::int32_t weight) { return weight >> 16; }), carry));
+    add(apply(Sort::sum, low, inverse(apply(Sort::product, carry, score::number(base)))));
   }
 
   void add_avoidances() {
@@ -87,7 +85,7 @@ class KeyPlanner {
     for (std::size_t i = 0; i < merged_.spread.size(); ++i) {
       if (!merged_.spread[i].soft) continue;
       has_domains.children.push_back(leaf(has_domain_in(merged_.spread[i].scope)));
-      counts.parts.push_back(score::count(merged_.spread_rules[i].term));
+      counts.parts.push_back(score::count(merged_.spread_terms[i]));
     }
     if (counts.parts.empty()) return;
     add(score::holds(std::move(has_domains)));
@@ -98,9 +96,8 @@ class KeyPlanner {
     Formula least{.kind = Sort::min};
     for (const auto& [name, amount] : request_.resources) {
       if (amount == Quantity()) continue;
-      least.parts.push_back(
-          apply(Sort::product, {{.kind = Sort::free, .resource = name},
-                                score::inverse({.kind = Sort::need, .resource = name})}));
+      least.parts.push_back(apply(Sort::product, Formula{.kind = Sort::free, .resource = name},
+                                  score::inverse({.kind = Sort::need, .resource = name})));
     }
     plan_.ends_with_room = !least.parts.empty();
     if (plan_.ends_with_room) return least;
@@ -117,12 +114,14 @@ class KeyPlanner {
 
 }  // namespace
 
-ScorePlan::ScorePlan(const score::Formula& formula, std::span<const std::string> levels,
-                     SpreadPlans its_spreads)
-    : program(assemble(formula)), spreads(std::move(its_spreads)) {
-  for (const std::string& name : program.resources) resources.emplace_back(name);
-  for (const Term& term : program.counts) counts.emplace_back(term, levels);
-  for (const Tree& tree : program.tests) tests.emplace_back(tree, levels);
+ScorePlan::ScorePlan(Formula formula, std::span<const std::string> levels, SpreadPlans its_spreads)
+    : spreads(std::move(its_spreads)) {
+  score::Program program = assemble(std::move(formula));
+  code = std::move(program.code);
+  registers = program.registers;
+  for (std::string& name : program.resources) resources.emplace_back(std::move(name));
+  for (Term& term : program.counts) counts.emplace_back(std::move(term), levels);
+  for (Tree& tree : program.tests) tests.emplace_back(std::move(tree), levels);
 }
 
 RankingPlan plan_ranking(const Query& query) {

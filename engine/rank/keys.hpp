@@ -19,10 +19,10 @@ class Query;
 struct ScorePlan {
   ScorePlan() = default;
   // The formula is resolved and simplified.
-  ScorePlan(const score::Formula& formula, std::span<const std::string> levels,
-            SpreadPlans its_spreads);
+  ScorePlan(score::Formula formula, std::span<const std::string> levels, SpreadPlans its_spreads);
 
-  score::Program program;
+  std::vector<score::Instruction> code;
+  std::uint16_t registers = 1;
   // For the program's.
   std::vector<HashedKey> resources;
   std::vector<Probe> counts;

@@ -44,7 +44,7 @@ class Shortlist {
     std::copy_n(passing, tile_words, bits.data());
     if (heap_.size() == most_) {
       const float above = std::nextafter(heap_[0].score, std::numeric_limits<float>::infinity());
-      if (!arithmetic::keep_from(bits.data(), scores, above)) return;
+      if (!arithmetic::keep_from(bits.data(), {scores, tile_slots}, above)) return;
     }
     for_each_bit(bits, [&](Index place) {
       // Adding zero turns -0 into 0.
@@ -84,7 +84,7 @@ void Ranker::share(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slo
   // An instruction costs a tile about what this many terms do.
   constexpr std::size_t terms_per_instruction = 8;
   std::size_t terms = filter.operands().size();
-  for (const ScorePlan& key : keys) terms += terms_per_instruction * key.program.code.size();
+  for (const ScorePlan& key : keys) terms += terms_per_instruction * key.code.size();
   runner_.evaluator().prepare(filter);
   slots.resize(filter.tiles() * tile_words);
   runner_.share(filter.tiles(), terms, std::cref(work));

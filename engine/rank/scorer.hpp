@@ -3,9 +3,12 @@
 // Runs a compiled score on a snapshot, a tile of nodes at a time, so that its registers stay in the
 // L1 cache. Once its memory has grown to fit it allocates nothing.
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "count_reader.hpp"
@@ -42,12 +45,28 @@ class Scorer {
                                     float least);
 
  private:
+  // Up to here, it is quicker to gather a tile's nodes side by side than to score all its slots.
+  static constexpr std::size_t most_gathered = 128;
+
+  std::span<const float> compute(const ScoreBinding& binding, std::size_t tile);
   void execute(const ScoreBinding& binding, std::size_t tile,
                const score::Instruction& instruction);
-  float* register_at(std::size_t number) { return &registers_[number * tile_slots]; }
+  std::span<float> register_at(std::size_t number);
+  template <class T>
+  const T* chosen(const T* of_tile, std::array<T, most_gathered>& room) const;
+  const Word* chosen_bits(const Word* of_tile);
 
   std::unique_ptr<Workspace> workspace_;  // made on first use
   std::vector<float, CacheAligned<float>> registers_;
+
+  // The places in the tile that are being scored. With none, all are.
+  std::array<std::uint16_t, most_gathered> places_{};
+  std::size_t gathered_ = 0;
+  // What is read from those places.
+  std::array<std::array<std::int64_t, most_gathered>, 2> amounts_{};
+  std::array<std::uint32_t, most_gathered> capacities_{};
+  std::array<std::int32_t, most_gathered> counts_{};
+  std::array<Word, most_gathered / 64> holding_{};
 };
 
 }  // namespace berth::engine

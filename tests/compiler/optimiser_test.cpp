@@ -71,13 +71,11 @@ TEST_CASE("schedulable comes first and resources last, however large") {
   CHECK(program.terms.at(program.code.back().operand) == free_memory(8'000'000'000'000).term);
 }
 
-TEST_CASE("an instruction keeps the origin of the first term that asked for it") {
-  auto tree = parsed("in,rack,a:in,node,b:in,rack,a");
-  std::uint32_t origin = 0;
-  for_each_leaf(tree, [&origin](Tree& part) { part.origin = ++origin; });
-  const auto program = assemble(optimise(tree));
-  CHECK(program.code.front().origin == 2);
-  CHECK(program.code.back().origin == 1);
+TEST_CASE("only the terms outside every OR are required") {
+  const auto program = assemble(parsed("AND(OR(a=1:AND(b=1:c=1)):d=1):AND(a=1:e=1)"));
+  std::string names;
+  for (const auto number : program.required) names += program.terms.at(number).name;
+  CHECK(names == "dae");
 }
 
 TEST_CASE("the listing has a line for each instruction") {

@@ -180,6 +180,34 @@ TEST_CASE("the ranking leaves exactly the model's best nodes, on one thread and 
   CHECK(decided > 100);
 }
 
+TEST_CASE("the best nodes are found however many of a tile pass") {
+  constexpr int nodes = 400;
+  const auto name_of = [](int i) { return fmt::format("n{:03}", i); };
+  const auto cpu_of = [](int i) { return 1 + (i * 37 % 23); };
+  const Mirror mirror;
+  for (int i = 0; i < nodes; ++i) {
+    Producer(mirror.table())
+        .put_node({.name = name_of(i),
+                   .labels = {{"number", std::to_string(i + 1)}, {"third", std::to_string(i % 3)}},
+                   .capacity = {{"cpu", cpu_of(i)}}});
+  }
+  Scheduler scheduler(mirror.table(), {.threads = 1});
+  engine::Runner runner(1);
+  for (const int passing : {1, 63, 64, 65, 127, 128, 129, nodes}) {
+    CAPTURE(passing);
+    std::map<int, std::vector<std::string>> by_score;
+    for (int i = nodes - passing; i < nodes; ++i) {
+      by_score[(2 * cpu_of(i)) + (i % 3 == 0 ? 5 : 0)].push_back(name_of(i));
+    }
+    const auto prepared =
+        scheduler.prepare({.selector = fmt::format("number>{}", nodes - passing),
+                           .score = "free(cpu) + capacity(cpu) + 5 * holds(third=0)"});
+    on_every_target([&] {
+      CHECK(best_nodes(runner, mirror.table(), prepared) == listed(by_score.rbegin()->second));
+    });
+  }
+}
+
 TEST_CASE("a view's columns are the model's, and those of the view by records") {
   Columns columns;  // the same for every table, so that a stale name would show
   std::size_t rows = 0;

@@ -149,9 +149,7 @@ Outcome Mover::move(Chooser& chooser, std::string_view id, const MoveOptions& op
     return outcome.has_value();
   };
   while (!committer.attempt(decide, write)) chooser.move_away();
-  outcome->version = committer.version();
-  outcome->conflicts = committer.conflicts();
-  if (outcome->failure) outcome->failure->explanation.version = outcome->version;
+  committer.stamp(*outcome);
   return std::move(*outcome);
 }
 

@@ -223,8 +223,8 @@ Appraiser::Toll Appraiser::toll_of_plan(Slot slot) {
                       .victims = pick(left.price.victims, right.price.victims)},
             .distant = pick(left.distant, right.distant)};
   };
-  registers_.resize(plan_.program.registers);
-  for (const constraint::Instruction& instruction : plan_.program.code) {
+  registers_.resize(plan_.registers);
+  for (const constraint::Instruction& instruction : plan_.code) {
     Toll& toll = registers_[instruction.reg];
     const std::uint32_t operand = instruction.operand;
     switch (instruction.opcode) {

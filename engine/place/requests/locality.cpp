@@ -55,8 +55,8 @@ bool Shape::refresh(const Snapshot& view) {
   }
   if (std::exchange(revision_, query_.revision()) != query_.revision()) {
     areas_.clear();
-    has_affinity_ = std::ranges::any_of(query_.plan().program.terms, [](const Term& term) {
-      return term.subject == Subject::tag && term.min > 0;
+    has_affinity_ = std::ranges::any_of(query_.plan().probes, [](const Probe& probe) {
+      return probe.term.subject == Subject::tag && probe.term.min > 0;
     });
   }
   epoch_ = epoch;

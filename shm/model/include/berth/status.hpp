@@ -14,7 +14,7 @@
 namespace berth::inline BERTH_ABI {
 
 struct OpenOptions {
-  bool read_only = false;  // needs read permission alone, and cannot disturb the table
+  bool read_only = false;  // needs read permission alone. It changes nothing, but may pause writers
   std::chrono::milliseconds lock_timeout{10'000};  // for a writer that is alive but not moving
 };
 
