@@ -78,6 +78,16 @@ class TableTest(CommandTest):
         """The reply to one operation that must succeed."""
         return self.apply({"op": op, **fields})[0]
 
+    def assert_dump_and_feed_rebuild_it(self):
+        version, dump = self.json("stat", self.table)["version"], self.berth("dump", self.table)
+        watcher = self.start("watch", self.table, "--from", 0)
+        changes = "".join(watcher.stdout.readline() for _ in range(version))
+        for name, operations in (("restored", dump.stdout), ("standby", changes)):
+            self.berth("create", self.scratch / name)
+            self.berth("apply", self.scratch / name, stdin=operations)
+            self.assertEqual(self.berth("dump", self.scratch / name).stdout, dump.stdout)
+            self.berth("check", self.scratch / name)
+
     def refused(self, op, /, **fields):
         """The reply to one operation that must fail and change nothing."""
         look = {"op": "query", "count_only": True}

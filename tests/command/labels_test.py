@@ -23,14 +23,7 @@ class Labels(TableTest):
         first = self.op("list")["allocations"][0]
         self.assertEqual((first.get("labels"), first["tags"], first["precedence"]),
                          (None, ["old"], -3))
-        version, dump = self.json("stat", self.table)["version"], self.berth("dump", self.table)
-
-        watcher = self.start("watch", self.table, "--from", 0)
-        changes = "".join(watcher.stdout.readline() for _ in range(version))
-        for name, operations in (("restored", dump.stdout), ("standby", changes)):
-            self.berth("create", self.scratch / name)
-            self.berth("apply", self.scratch / name, stdin=operations)
-            self.assertEqual(self.berth("dump", self.scratch / name).stdout, dump.stdout)
+        self.assert_dump_and_feed_rebuild_it()
 
     def test_nodes_lists_each_with_what_is_free(self):
         self.op("allocate", id="c", app="a", node="n1", resources={"cpu": 1})

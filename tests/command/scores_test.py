@@ -85,16 +85,9 @@ class Scores(TableTest):
         self.op("node", name="n1", devices={"gpu": 3})
         self.op("node", name="n2", devices=None, taints=[])
         self.op("allocate", id="p", app="a", node="n1", resources={"gpu": 0.6})
-        version, dump = self.json("stat", self.table)["version"], self.berth("dump", self.table)
+        dump = self.berth("dump", self.table)
         self.assertEqual((dump.stdout.count('"devices"'), dump.stdout.count('"taints"')), (4, 1))
-
-        watcher = self.start("watch", self.table, "--from", 0)
-        changes = "".join(watcher.stdout.readline() for _ in range(version))
-        for name, operations in (("restored", dump.stdout), ("standby", changes)):
-            self.berth("create", self.scratch / name)
-            self.berth("apply", self.scratch / name, stdin=operations)
-            self.assertEqual(self.berth("dump", self.scratch / name).stdout, dump.stdout)
-            self.berth("check", self.scratch / name)
+        self.assert_dump_and_feed_rebuild_it()
 
     def test_role_instances_get_devices_and_keep_them_through_an_update(self):
         self.op("node", name="n1", devices={"cpu": 2})

@@ -2,43 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-#include <new>
 #include <set>
 
 #include "site.hpp"
-
-namespace {
-
-thread_local std::size_t heap_allocations = 0;
-
-void* counted(void* memory) {
-  if (memory == nullptr) throw std::bad_alloc();
-  ++heap_allocations;
-  return memory;
-}
-
-}  // namespace
-
-void* operator new(std::size_t bytes) {
-  return counted(std::malloc(bytes));
-}
-void* operator new(std::size_t bytes, std::align_val_t alignment) {
-  const auto unit = static_cast<std::size_t>(alignment);
-  return counted(std::aligned_alloc(unit, (bytes + unit - 1) / unit * unit));
-}
-void operator delete(void* memory) noexcept {
-  std::free(memory);
-}
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
-  std::free(memory);
-}
-void operator delete(void* memory, std::size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept {
-  std::free(memory);
-}
+#include "support/counted_heap.hpp"
 
 namespace berth::test {
 namespace {

@@ -8,39 +8,15 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <functional>
-#include <new>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "store/layout.hpp"
+#include "support/counted_heap.hpp"
 #include "support/errors.hpp"
 #include "support/scratch_table.hpp"
-
-namespace {
-
-thread_local std::uint64_t heap_bytes_taken = 0;
-
-}  // namespace
-
-void* operator new(std::size_t bytes) {
-  void* memory = std::malloc(bytes);
-  if (memory == nullptr) throw std::bad_alloc();
-  heap_bytes_taken += bytes;
-  return memory;
-}
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  heap_bytes_taken += bytes;
-  return std::malloc(bytes);
-}
-void operator delete(void* memory) noexcept {
-  std::free(memory);
-}
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
 
 namespace berth::test {
 namespace {

@@ -26,6 +26,7 @@ endforeach
 
 engine_test = executable(
   'engine_test',
+  '../support/counted_heap.cpp',
   engine_test_sources,
   dependencies: [test_main_dep, internals_dep, reference_dep],
   kwargs: test_options,
@@ -41,6 +42,7 @@ test(
   executable(
     'growth_test',
     'growth_test.cpp',
+    '../support/counted_heap.cpp',
     dependencies: [test_main_dep, internals_dep],
     kwargs: test_options,
   ),

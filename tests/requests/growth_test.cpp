@@ -6,34 +6,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <new>
 #include <random>
 
 #include "cluster.hpp"
 #include "internals.hpp"
-
-namespace {
-
-thread_local std::size_t heap_allocations = 0;
-
-}  // namespace
-
-void* operator new(std::size_t bytes) {
-  void* memory = std::malloc(bytes);
-  if (memory == nullptr) throw std::bad_alloc();
-  ++heap_allocations;
-  return memory;
-}
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  return std::malloc(bytes);
-}
-void operator delete(void* memory) noexcept {
-  std::free(memory);
-}
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
+#include "support/counted_heap.hpp"
 
 namespace berth::test {
 namespace {

@@ -5,6 +5,7 @@ test(
     'asking_test.cpp',
     'granting_test.cpp',
     'growth_test.cpp',
+    '../support/counted_heap.cpp',
     'sharing_test.cpp',
     dependencies: [test_main_dep, internals_dep],
     kwargs: test_options,
