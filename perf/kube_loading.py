@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Time and memory for `berth kube` to load a saved cluster, at three sizes.
 
-Usage: perf/kube/saved_cluster.py BUILD. Each node has 30 pods, in services of 50 that have
-anti-affinity and spread.
+Usage: perf/kube_loading.py BUILD [--docs]
 """
 
 import json
@@ -12,13 +11,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from pages import ROOT, Row, publish, table
+
 PODS_ON_A_NODE = 30
 REPLICAS = 50
 
 
 def write_files(folder: Path, nodes: int) -> None:
     sys.dont_write_bytecode = True
-    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/kube"))
+    sys.path.insert(0, str(ROOT / "tests/kube"))
     import objects  # type: ignore[import]
 
     def pod(number: int) -> object:
@@ -37,20 +38,30 @@ def write_files(folder: Path, nodes: int) -> None:
     (folder / "pod.json").write_text(json.dumps(objects.loner("new", "app0")))
 
 
+def measure(build: Path, nodes: int) -> Row:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_files(folder, nodes)
+        files = [folder / "cluster.json", folder / "pod.json"]
+        command = [str(build / "tools/berth"), "kube", "query", *map(str, files)]
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        _, status, used = os.wait4(child.pid, 0)
+        assert status == 0, status
+        return [
+            f"{nodes:,}",
+            f"{nodes * PODS_ON_A_NODE:,}",
+            f"{files[0].stat().st_size >> 20} MiB",
+            f"{used.ru_utime + used.ru_stime:.1f} s",
+            f"{used.ru_maxrss >> 10} MiB",
+        ]
+
+
 def main() -> None:
-    for nodes in 1250, 2500, 5000:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            write_files(folder, nodes)
-            files = [folder / "cluster.json", folder / "pod.json"]
-            command = [str(Path(sys.argv[1], "tools/berth")), "kube", "query", *map(str, files)]
-            child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-            _, status, used = os.wait4(child.pid, 0)
-            assert status == 0, status
-            sizes = (
-                f"{nodes} nodes, {nodes * PODS_ON_A_NODE} pods, {files[0].stat().st_size >> 20} MiB"
-            )
-            print(f"{sizes}: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss >> 10} MiB")
+    rows = (measure(Path(sys.argv[1]), nodes) for nodes in (1250, 2500, 5000))
+    text = table(["nodes", "pods", "file", "CPU time", "peak memory"], rows)
+    print(text)
+    if "--docs" in sys.argv:
+        publish("saved-cluster", text)
 
 
 if __name__ == "__main__":

@@ -13,9 +13,11 @@ import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
+
+from pages import ROOT, Row, number, publish, publish_headline, table
 
 PODS = "namespaces/default/pods"
 NODES_IN_A_RACK = 40
@@ -24,9 +26,9 @@ REPLICAS = 50
 # The first of each is what the others are compared with.
 SUITES = {
     "scheduler": {
-        "kube": "kube-scheduler, pods with anti-affinity and spread",
-        "berth": "berth-kube --scheduler-name, the same pods",
-        "bare": "a client that only posts their Bindings",
+        "kube": "kube-scheduler",
+        "berth": "`berth-kube --scheduler-name`",
+        "bare": "a client that only posts Bindings",
     },
     "extender": {
         "off": "no extender",
@@ -39,8 +41,8 @@ SUITES = {
 @dataclass
 class Round:
     pods_per_s: float
-    costs_ms: dict[str, float]  # for each pod
-    peak_mib: float = 0  # of the scheduler
+    cpu_ms: float  # for each pod, of the scheduler and its extender
+    peak_mib: float = 0  # likewise of both
 
 
 def read_arguments() -> argparse.Namespace:
@@ -50,6 +52,7 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--pods", type=int, default=2000, help="in each round")
     parser.add_argument("--rounds", type=int, default=3, help="of each set-up")
+    parser.add_argument("--docs", action="store_true", help="rewrite the figures in docs/")
     chosen = parser.parse_args()
     if chosen.nodes < NODES_IN_A_RACK or chosen.rounds < 1:
         parser.error(f"it needs {NODES_IN_A_RACK} nodes and a round")
@@ -58,12 +61,9 @@ def read_arguments() -> argparse.Namespace:
     return chosen
 
 
-def cpu_seconds(processes: dict[str, Any]) -> dict[str, float]:
-    used = {}
-    for name, process in processes.items():
-        fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
-        used[name] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return used
+def cpu_seconds(process: Any) -> float:
+    fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_mib(process: Any) -> float:
@@ -78,15 +78,6 @@ def configure(config: str, setup: str) -> str:
     if setup in ("plain", "rules"):
         return config
     return config[: config.index("extenders:")] + config[config.index("leaderElection:") :]
-
-
-def call_times_ms(metrics: dict[str, float], pods: int) -> dict[str, float]:
-    series = {
-        "in filter": 'request_seconds_sum{verb="filter"}',
-        "in bind": 'request_seconds_sum{verb="bind"}',
-        "of that, API server": 'api_seconds_sum{resource="binding"}',
-    }
-    return {name: 1000 * metrics[key] / pods for name, key in series.items()}
 
 
 class Benchmark:
@@ -135,22 +126,22 @@ class Benchmark:
         target = {"kind": "Node", "name": f"n{number % self.nodes}"}
         return f"{PODS}/{name}/binding", {"metadata": {"name": name}, "target": target}
 
-    def start(self, setup: str, stack: contextlib.ExitStack) -> dict[str, Any]:
-        """The scheduler is the last of the processes."""
+    def start(self, setup: str, stack: contextlib.ExitStack) -> list[Any]:
+        """Returns the processes."""
         if setup == "bare":
             bindings = [self.binding(number) for number in range(self.pods)]
             stack.enter_context(ThreadPoolExecutor(1)).submit(
                 self.post, bindings, self.cluster.scheduler_token
             )
-            return {}
+            return []
         if setup == "berth":
             (self.cluster.folder / "own").unlink(missing_ok=True)
-            return {"berth-kube": stack.enter_context(self.cluster.start_berth_scheduler("own"))}
-        processes = {}
+            return [stack.enter_context(self.cluster.start_berth_scheduler("own"))]
+        processes = []
         if setup in ("plain", "rules"):
-            processes["berth-kube"] = stack.enter_context(self.cluster.start_berth_kube(self.port))
+            processes.append(stack.enter_context(self.cluster.start_berth_kube(self.port)))
         scheduler = self.cluster.start_scheduler(self.port, lambda config: configure(config, setup))
-        return processes | {"kube-scheduler": stack.enter_context(scheduler)}
+        return [*processes, stack.enter_context(scheduler)]
 
     def round(self, setup: str) -> Round:
         cluster = self.cluster
@@ -158,38 +149,46 @@ class Benchmark:
         with contextlib.ExitStack() as stack:
             bound = stack.enter_context(cluster.watch(PODS, "spec.nodeName!="))
             started = self.start(setup, stack)
-            result = self.measure(
-                bound, {"etcd": cluster.etcd, "kube-apiserver": cluster.api_server} | started
-            )
-            if started:
-                result.peak_mib = peak_mib([*started.values()][-1])
-            if setup in ("plain", "rules"):
-                result.costs_ms |= call_times_ms(started["berth-kube"].metrics(), self.pods)
+            result = self.measure(bound, started)
+            result.peak_mib = sum(map(peak_mib, started))
         cluster.api("DELETE", PODS + "?gracePeriodSeconds=0")
         return result
 
-    def measure(self, bound: Any, processes: dict[str, Any]) -> Round:
-        def after(pods: int) -> tuple[float, dict[str, float]]:
+    def measure(self, bound: Any, processes: list[Any]) -> Round:
+        def after(pods: int) -> tuple[float, float]:
             while pods:
                 pods -= next(bound)["type"] == "ADDED"
-            return time.monotonic(), cpu_seconds(processes)
+            return time.monotonic(), sum(map(cpu_seconds, processes))
 
         timed = self.pods - self.pods // 10
         start, cpu_before = after(self.pods - timed)
         end, cpu_after = after(timed)
-        costs = {f"CPU of {name}": cpu_after[name] - cpu_before[name] for name in processes}
-        return Round(timed / (end - start), {name: 1000 * s / timed for name, s in costs.items()})
+        return Round(timed / (end - start), 1000 * (cpu_after - cpu_before) / timed)
 
 
-def report(titles: dict[str, str], rounds: dict[str, list[Round]]) -> None:
-    rates = {setup: statistics.median(r.pods_per_s for r in rounds[setup]) for setup in titles}
-    for setup, title in titles.items():
-        print(f"\n{title}: {rates[setup]:.0f} pods/s, {rates[setup] / [*rates.values()][0]:.2f} x")
-        for name in rounds[setup][0].costs_ms:
-            cost = statistics.median(each.costs_ms[name] for each in rounds[setup])
-            print(f"  {name:24}{cost:8.2f} ms a pod")
-        if peak := statistics.median(each.peak_mib for each in rounds[setup]):
-            print(f"  {'peak memory':24}{peak:8.0f} MiB")
+def middle(rounds: list[Round]) -> Round:
+    return Round(*(statistics.median(each) for each in zip(*map(astuple, rounds))))
+
+
+def report(suite: str, results: dict[str, Round], docs: bool) -> None:
+    first = next(iter(results.values()))
+
+    def row(title: str, seen: Round) -> Row:
+        costs = (
+            [f"{number(seen.cpu_ms)} ms", f"{seen.peak_mib:.0f} MiB"] if seen.peak_mib else [""] * 2
+        )
+        return [title, f"{seen.pods_per_s:.0f}", number(seen.pods_per_s / first.pods_per_s), *costs]
+
+    text = table(
+        ["set-up", "pods/s", "× the first", "CPU a pod", "peak memory"],
+        (row(title, results[setup]) for setup, title in SUITES[suite].items()),
+    )
+    print(text)
+    if docs:
+        publish(suite, text)
+    if docs and suite == "scheduler":
+        rates = results["berth"].pods_per_s, first.pods_per_s
+        publish_headline(suite, "{:.0f}, beside kube-scheduler's {:.0f}".format(*rates))
 
 
 def main() -> None:
@@ -197,7 +196,7 @@ def main() -> None:
     # The control plane is the integration test's.
     os.environ["BERTH_BUILD"] = str(chosen.build)
     sys.dont_write_bytecode = True
-    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/kube"))
+    sys.path.insert(0, str(ROOT / "tests/kube"))
     import control_plane  # type: ignore[import]
     import objects  # type: ignore[import]
 
@@ -209,7 +208,7 @@ def main() -> None:
         for setup in [*titles] * chosen.rounds:
             rounds[setup].append(benchmark.round(setup))
             print(f"{setup:6}{rounds[setup][-1].pods_per_s:6.0f} pods/s", flush=True)
-    report(titles, rounds)
+    report(chosen.suite, {setup: middle(each) for setup, each in rounds.items()}, chosen.docs)
 
 
 if __name__ == "__main__":

@@ -24,8 +24,13 @@ MIXES = ["q", "pq", "p", "pp", "s", "ss"]
 VIEWED_NODES = 10_000
 VIEW_MIXES = ["v", "s", "sv"]
 VIEW = "view_records/5000"
+FLEET = [
+    f"{name}/{nodes}"
+    for name in ("decision", "decision_unscored", "fleet_query")
+    for nodes in (5000, 50_000)
+]
 # Those that are held to release 1.
-COMPARED = [VIEW] + [
+COMPARED = [VIEW, *FLEET] + [
     f"{name}/{NODES}"
     for name in (
         "allocate_release",

@@ -9,6 +9,7 @@ cluster_lib = static_library(
 
 executable(
   'benchmarks',
+  'decision.cpp',
   'full_cluster.cpp',
   'gangs.cpp',
   'labels.cpp',

@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import mean, quantiles
 from typing import NamedTuple
 
-from report import DOCS, Row, plot, replace_figures, table
+from pages import DOCS, Row, plot, publish, publish_headline, table
 
 LISTS = ["default", "gpuspec33", "gpushare60"]
 STRATEGIES = {"first-fit": 0, "pack": 1, "least-waste": 3}  # as berth::Strategy
@@ -190,7 +190,9 @@ def main() -> None:
     print(text)
     if arguments.docs:
         draw(fillings, DOCS / "packing.svg")
-        replace_figures(DOCS / "scores.md", text)
+        publish("packing", text)
+        ends = {name: f"{curve(fillings[name, 'default'])[-1]:.1f}%" for name in STRATEGIES}
+        publish_headline("packing", "{least-waste}, against {pack} by `pack`".format_map(ends))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """What Python adds to a query and to a placement: the same loops as perf/python_baseline.cpp.
 
-Usage: perf/python_overhead.py BUILD. It prints JSON: nanoseconds a step, in C++ and in Python.
+Usage: perf/python_overhead.py BUILD [--docs]
 """
 
 import json
@@ -11,6 +11,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+from pages import duration, publish, table
 
 NODES = 5000
 STEPS = 20_000
@@ -56,6 +58,21 @@ def measure(build: Path, path: Path) -> dict[str, dict[str, float]]:
     }
 
 
-if __name__ == "__main__":
+def main() -> None:
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        print(json.dumps(measure(Path(sys.argv[1]), Path(folder, "table"))))
+        costs = measure(Path(sys.argv[1]), Path(folder, "table"))
+    works = {"query": "query", "place": "place, read the id, and release"}
+    text = table(
+        ["work", "C++", "Python"],
+        (
+            [title, *(duration(each[work]) for each in costs.values())]
+            for work, title in works.items()
+        ),
+    )
+    print(text)
+    if "--docs" in sys.argv:
+        publish("python", text)
+
+
+if __name__ == "__main__":
+    main()

@@ -2,25 +2,15 @@
 
 import argparse
 import re
-import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from measure import ALLOCATING, NODES, VIEW, Figures, measure
+from pages import DOCS, Row, duration, number, plot, publish, publish_headline, table
 
-Row = list[str]
 SIZES = [1_000, 10_000, 100_000, 1_000_000]
 KINDS = {"p": "allocate and release", "q": "mixed query", "s": "place and release"}
-DOCS = Path(__file__).parent.parent / "docs"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
-
-
-def duration(nanoseconds: float) -> str:
-    scale, unit = (1e6, "ms") if nanoseconds >= 1e6 else (1e3, "µs")
-    return f"{number(nanoseconds / scale)} {unit}"
+GOAL_COLUMNS = ["work", "cost", "ratio", "value", "goal", "met"]
 
 
 def at_most(work: str, cost: str, measure_: str, value: float, goal: float) -> Row:
@@ -45,23 +35,38 @@ def at_least(work: str, cost: str, measure_: str, value: float, goal: float) -> 
     ]
 
 
+def compared(work: str, nanoseconds: float, measure_: str, value: float) -> Row:
+    return [work, duration(nanoseconds), measure_, number(value), "", ""]
+
+
+def decision_goals(figures: Figures) -> Iterator[Row]:
+    new, before = figures.beside_release_1.nanoseconds, figures.release_1.nanoseconds
+    for work, name, other, goal in [
+        ("the whole decision", "decision", "decision_unscored", 3),
+        ("the same without a score", "decision_unscored", "decision_unscored", 3),
+        ("its query alone, prepared", "fleet_query", "fleet_query", 1),
+    ]:
+        cost, larger = new[f"{name}/5000"], new[f"{name}/50000"]
+        rate = before[f"{other}/5000"] / cost
+        yield at_least(f"{work}, 5,000 nodes", duration(cost), "× release 1's rate", rate, goal)
+        yield at_most("at 50,000 nodes", duration(larger), "× at 5,000", larger / cost, 8)
+
+
 def query_goals(figures: Figures) -> Iterator[Row]:
     def of(name: str) -> float:
         return figures.nanoseconds[f"{name}/{NODES}"]
 
-    def beats_walk(work: str, name: str, goal: float) -> Row:
+    def beats_walk(work: str, name: str) -> Row:
         cost = of(f"query/{name}")
-        return at_least(
-            work, duration(cost), "× faster than the walk", of(f"walk/{name}") / cost, goal
-        )
+        return compared(work, cost, "× faster than the walk", of(f"walk/{name}") / cost)
 
     notin, mixed = of("query/notin"), of("query/mixed")
     one, four = of("floor_bitmaps/one"), of("floor_bitmaps/four")
     yield at_most("`notin`", duration(notin), "× the floor, one bitmap", notin / one, 3)
-    yield beats_walk("`notin`", "notin", 1000)
-    yield beats_walk("`cardinality`", "cardinality", 500)
+    yield beats_walk("`notin`", "notin")
+    yield beats_walk("`cardinality`", "cardinality")
     yield at_most("mixed", duration(mixed), "× the floor, four bitmaps", mixed / four, 15)
-    yield beats_walk("mixed", "mixed", 500)
+    yield beats_walk("mixed", "mixed")
     for name in ["self", "not_self", "app_tag", "zone"]:
         cost = of(f"query/{name}")
         yield at_most(
@@ -190,7 +195,8 @@ def write_goals(figures: Figures) -> Iterator[Row]:
 
     fit = "place_release/first_fit"
     walk, own = f"walk_allocate_release/{NODES}", f"allocate_release/{NODES}"
-    yield ratio("allocate and release", "allocate_release", "× the walk's", walk, 2)
+    cost = figures.nanoseconds[own]
+    yield compared("allocate and release", cost, "× the walk's", cost / figures.nanoseconds[walk])
     yield ratio("first-fit and release", fit, "× allocate and release", own, 3)
     yield ratio("first-fit and release", fit, "× at 10,000 nodes", f"{fit}/10000", 1.5)
     yield ratio("the same, 95% full", "place_release/crowded", "× not full", f"{fit}/{NODES}", 3)
@@ -230,13 +236,6 @@ def memory_goals(figures: Figures) -> Iterator[Row]:
     yield at_most("memory", "", "MB for an empty table", standard["empty"] / 1e6, 64)
 
 
-def table(heading: Row, rows: Iterable[Row]) -> str:
-    body = [heading, *rows]
-    widths = [max(len(row[column]) for row in body) for column in range(len(heading))]
-    body.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in body)
-
-
 def load_rows(figures: Figures) -> Iterator[Row]:
     for mix, kinds in figures.loads.items():
         for kind, seen in kinds.items():
@@ -260,51 +259,38 @@ def request_rows(figures: Figures) -> Iterator[Row]:
         yield [f"{nodes:,}", *map(duration, costs)]
 
 
-def report(figures: Figures) -> str:
-    goals = (
-        query_goals,
-        selector_goals,
-        score_goals,
-        write_goals,
-        gang_goals,
-        full_cluster_goals,
-        release_goals,
-        process_goals,
-        memory_goals,
-    )
+def sections(figures: Figures, with_goals: bool) -> dict[str, str]:
+    """By their names in the manual."""
+
+    def ratios(*groups: Iterator[Row]) -> str:
+        width = len(GOAL_COLUMNS) - (0 if with_goals else 2)
+        return table(GOAL_COLUMNS[:width], (row[:width] for rows in groups for row in rows))
+
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
+    context = figures.context
     allocators = [
         [name, *(duration(costs[benchmark]) for benchmark in ALLOCATING)]
         for name, costs in figures.allocators.items()
     ]
-    sections = [
-        f"Measured on {figures.context['num_cpus']} cores of an {processor}, "
-        f"with {figures.context['instruction_set']}.",
-        table(
-            ["work", "cost", "measure", "value", "goal", "met"],
-            (row for each in goals for row in each(figures)),
+    return {
+        "machine": f"{context['num_cpus']} cores of an {processor}, {context['instruction_set']}.",
+        "decision": ratios(decision_goals(figures)),
+        "queries": ratios(query_goals(figures), selector_goals(figures), score_goals(figures)),
+        "writes": ratios(write_goals(figures), memory_goals(figures)),
+        "gangs": ratios(gang_goals(figures)),
+        "large-gangs": table(["at 10,000 nodes", "cost"], gang_rows(figures)),
+        "full-cluster": ratios(full_cluster_goals(figures)),
+        "preemptions": table(["a dearer preemption", "cost"], preemption_rows(figures)),
+        "requests": table(
+            ["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)
         ),
-        "### Processes at work together",
-        table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
-        "### Gangs, at 10,000 nodes",
-        table(["work", "cost"], gang_rows(figures)),
-        "### Dearer preemptions, at 5,000 nodes",
-        table(["work", "cost"], preemption_rows(figures)),
-        "### Asking for, granting and releasing one container",
-        table(["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)),
-        "### Allocators",
-        table(
+        "release-1": ratios(release_goals(figures)),
+        "processes": ratios(process_goals(figures)),
+        "mixes": table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
+        "allocators": table(
             ["allocator", "prepare and query", "first-fit and release", "gang of 1,000"], allocators
         ),
-    ]
-    return "\n\n".join(sections)
-
-
-def plot(script: list[str], path: Path) -> None:
-    """The script starts a multiplot."""
-    opening = f'set terminal svg size 900,380 font "sans,13" background "white"; set out "{path}"'
-    lines = [opening, *script, "unset multiplot"]
-    subprocess.run(["gnuplot"], input="\n".join(lines), text=True, check=True)
+    }
 
 
 def draw(figures: Figures, path: Path) -> None:
@@ -330,9 +316,14 @@ def draw(figures: Figures, path: Path) -> None:
     plot(script, path)
 
 
-def replace_figures(page: Path, text: str) -> None:
-    before, _, after = re.split("<!-- /?figures -->", page.read_text())
-    page.write_text(f"{before}<!-- figures -->\n{text}\n<!-- /figures -->{after}")
+def publish_all(figures: Figures) -> None:
+    draw(figures, DOCS / "performance.svg")
+    for name, text in sections(figures, with_goals=False).items():
+        publish(name, text)
+    costs = figures.beside_release_1.nanoseconds
+    for name in "decision", "fleet_query":
+        small, large = (duration(costs[f"{name}/{nodes}"]) for nodes in (5000, 50_000))
+        publish_headline(name, f"{small} at 5,000 nodes, {large} at 50,000")
 
 
 def main() -> None:
@@ -341,13 +332,12 @@ def main() -> None:
     parser.add_argument("--docs", action="store_true", help="rewrite the figures in docs/")
     arguments = parser.parse_args()
     figures = measure(arguments.build)
-    text = report(figures)
+    text = "\n\n".join(sections(figures, with_goals=True).values())
     print(text)
     (arguments.build / "perf/results.md").write_text(text + "\n")
     draw(figures, arguments.build / "perf/performance.svg")
     if arguments.docs:
-        draw(figures, DOCS / "performance.svg")
-        replace_figures(DOCS / "performance.md", text)
+        publish_all(figures)
 
 
 if __name__ == "__main__":

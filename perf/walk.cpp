@@ -6,21 +6,11 @@
 #include "cluster.hpp"
 
 namespace berth::perf {
-namespace {
-
-template <class Map>
-void add(Map& counts, typename Map::key_type key, int delta) {
-  const auto entry = counts.try_emplace(key).first;
-  entry->second += delta;
-  if (entry->second == 0) counts.erase(entry);
-}
-
-}  // namespace
 
 Walk::Walk(std::size_t nodes) {
   for_each_node(nodes, [&](const Node& node) {
     intern(host_ids_, node.name);
-    hosts_.push_back({.counts = {}, .rack = &racks_[node.rack]});
+    rack_of_.push_back(intern(rack_ids_, node.rack));
   });
   for_each_container(nodes, [&](const Allocation& container) { allocate(container); });
 }
@@ -29,19 +19,23 @@ Walk::Id Walk::intern(Names& names, const std::string& name) {
   return names.try_emplace(name, static_cast<Id>(names.size())).first->second;
 }
 
+Walk::Id Walk::tag_id(const std::string& tag) {
+  const Id id = intern(tag_ids_, tag);
+  if (id == counts_.size()) {
+    counts_.push_back({std::vector<int>(rack_of_.size()), std::vector<int>(rack_ids_.size())});
+  }
+  return id;
+}
+
 void Walk::count(const Container& container, int delta) {
-  Host& host = hosts_[container.host];
-  for (Counts* counts : {&host.counts, host.rack}) {
-    for (const Id tag : container.tags) {
-      add(counts->by_tag, tag, delta);
-      add(counts->by_app_and_tag, (std::uint64_t{container.app} << 32) | tag, delta);
-    }
+  for (const Id tag : container.tags) {
+    counts_[tag].by_node[container.host] += delta;
+    counts_[tag].by_rack[rack_of_[container.host]] += delta;
   }
 }
 
 void Walk::allocate(const Allocation& allocation) {
-  Container container{
-      .host = host_ids_.at(allocation.node), .app = intern(app_ids_, allocation.app), .tags = {}};
+  Container container{.host = host_ids_.at(allocation.node), .tags = {}};
   for (const auto& tag : allocation.tags) container.tags.push_back(tag_id(tag));
   const auto [entry, fresh] = containers_.try_emplace(allocation.id, std::move(container));
   if (fresh) count(entry->second, 1);
@@ -54,27 +48,33 @@ void Walk::release(const std::string& id) {
   containers_.erase(entry);
 }
 
-bool Walk::holds(const Expression& expression, const Host& host) {
-  const auto child_holds = [&](const Expression& child) { return holds(child, host); };
-  switch (expression.kind) {
-    case Expression::Kind::all_of:
-      return std::ranges::all_of(expression.children, child_holds);
-    case Expression::Kind::any_of:
-      return std::ranges::any_of(expression.children, child_holds);
-    default:
-      break;
+inline bool Walk::holds(const Expression& expression, Id host) const {
+  if (!expression.children.empty()) return group_holds(expression, host);
+  const Counts& counts = counts_[expression.tag];
+  const int count = expression.kind == Expression::Kind::on_node ? counts.by_node[host]
+                                                                 : counts.by_rack[rack_of_[host]];
+  // One comparison for both bounds, so that there is no branch to mispredict.
+  return static_cast<unsigned>(count - expression.min) <=
+         static_cast<unsigned>(expression.max - expression.min);
+}
+
+bool Walk::group_holds(const Expression& group, Id host) const {
+  const bool deciding = group.kind == Expression::Kind::any_of;
+  for (const Expression& child : group.children) {
+    if (holds(child, host) == deciding) return deciding;
   }
-  const auto& counts =
-      (expression.kind == Expression::Kind::on_node ? host.counts : *host.rack).by_tag;
-  const auto entry = counts.find(expression.tag);
-  const int count = entry == counts.end() ? 0 : entry->second;
-  return expression.min <= count && count <= expression.max;
+  return !deciding;
 }
 
 void Walk::query(const Expression& expression, std::vector<std::uint64_t>& bits) const {
-  bits.assign((hosts_.size() + 63) / 64, 0);
-  for (std::size_t i = 0; i < hosts_.size(); ++i) {
-    bits[i / 64] |= std::uint64_t{holds(expression, hosts_[i]) ? 1U : 0U} << (i % 64);
+  bits.resize((rack_of_.size() + 63) / 64);
+  for (Id first = 0; first < rack_of_.size(); first += 64) {
+    const Id end = std::min<Id>(first + 64, rack_of_.size());
+    std::uint64_t word = 0;
+    for (Id host = first; host < end; ++host) {
+      word |= std::uint64_t{holds(expression, host) ? 1U : 0U} << (host - first);
+    }
+    bits[first / 64] = word;
   }
 }
 

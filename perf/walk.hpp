@@ -1,7 +1,7 @@
 #pragma once
 
-// The baseline: what other schedulers do, as fast as plain C++ does it. Private hash maps with
-// interned names, no sharing and no journal; a query walks the expression's tree for each node.
+// The baseline: what other schedulers do, as fast as plain C++ does it. A query walks the
+// expression's tree for each node, over private dense arrays with no sharing and no journal.
 
 #include <berth/cluster.hpp>
 
@@ -28,7 +28,7 @@ class Walk {
   // The standard cluster of this size.
   explicit Walk(std::size_t nodes);
 
-  Id tag_id(const std::string& tag) { return intern(tag_ids_, tag); }
+  Id tag_id(const std::string& tag);
 
   void allocate(const Allocation& allocation);
   void release(const std::string& id);
@@ -39,31 +39,27 @@ class Walk {
  private:
   using Names = std::unordered_map<std::string, Id>;
 
+  // Of one tag.
   struct Counts {
-    std::unordered_map<Id, int> by_tag;
-    std::unordered_map<std::uint64_t, int> by_app_and_tag;
-  };
-
-  struct Host {
-    Counts counts;
-    Counts* rack = nullptr;
+    std::vector<int> by_node;
+    std::vector<int> by_rack;
   };
 
   struct Container {
     Id host;
-    Id app;
     std::vector<Id> tags;
   };
 
   static Id intern(Names& names, const std::string& name);
-  static bool holds(const Expression& expression, const Host& host);
+  [[nodiscard]] bool holds(const Expression& expression, Id host) const;
+  [[nodiscard]] bool group_holds(const Expression& group, Id host) const;
   void count(const Container& container, int delta);
 
   Names host_ids_;
-  Names app_ids_;
+  Names rack_ids_;
   Names tag_ids_;
-  std::vector<Host> hosts_;
-  std::unordered_map<std::string, Counts> racks_;
+  std::vector<Id> rack_of_;
+  std::vector<Counts> counts_;
   std::unordered_map<std::string, Container> containers_;
 };
 
