@@ -12,12 +12,8 @@
 #include "names.hpp"
 #include "plan.hpp"
 #include "score/parser.hpp"
-#include "table/apps.hpp"
 #include "table/columns.hpp"
-#include "table/policies.hpp"
-#include "table/queues.hpp"
 #include "table/resources.hpp"
-#include "table/topology.hpp"
 #include "taints.hpp"
 
 namespace berth::engine {
@@ -29,56 +25,6 @@ using constraint::Namespace;
 using constraint::Subject;
 using constraint::unbounded;
 using table::Guard;
-
-Guard::Binds whom(Namespace space) {
-  switch (space) {
-    case Namespace::app_id:
-      return Guard::Binds::app;
-    case Namespace::not_self:
-      return Guard::Binds::other_apps;
-    case Namespace::app_tag:
-      return Guard::Binds::tagged_apps;
-    default:
-      return Guard::Binds::all;
-  }
-}
-
-Namespace space_of(Guard::Binds whom) {
-  switch (whom) {
-    case Guard::Binds::app:
-      return Namespace::app_id;
-    case Guard::Binds::other_apps:
-      return Namespace::not_self;
-    case Guard::Binds::tagged_apps:
-      return Namespace::app_tag;
-    default:
-      return Namespace::all;
-  }
-}
-
-// No count is under a negation, so that raising any count can only make the tree false.
-Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
-  const Term no_holder{.subject = Subject::guard,
-                       .scope = guard.scope,
-                       .space = holders,
-                       .owner = std::string(app),
-                       .name = guard_key(guard),
-                       .min = 0,
-                       .max = 0};
-  Tree tree{.kind = Tree::Kind::any_of};
-  tree.children.push_back(leaf(no_holder));
-  if (guard.most > 0) {
-    Term has_room = guarded_count(guard);
-    --has_room.max;
-    tree.children.push_back(leaf(has_room));
-  }
-  if (guard.scope != constraint::node_scope && guard.scope != constraint::rack_scope) {
-    Term has_domain = no_holder;
-    has_domain.max = unbounded;
-    tree.children.push_back({.kind = Tree::Kind::not_all, .children = {leaf(has_domain)}});
-  }
-  return tree;
-}
 
 Clause clause_against(const Guard& guard, std::string holder, Tree&& tree) {
   Term limit = guarded_count(guard);
@@ -398,10 +344,6 @@ std::string Clause::wording() const {
   return text.empty() ? to_text(tree) : text;
 }
 
-std::string_view owner_of(const Request& request) {
-  return request.app.empty() ? std::string_view("default") : request.app;
-}
-
 void normalise(Request& request) {
   check_name("the application's id", owner_of(request));
   request.tags = tag_set("the tag", std::move(request.tags));
@@ -418,45 +360,6 @@ void normalise(Request& request) {
       throw Error(ErrorCode::invalid_argument, "min_domains is at least 1");
   }
   berth::normalise(request.tolerations);
-}
-
-std::vector<std::string> level_names(const store::Snapshot& view) {
-  std::vector<std::string> names;
-  for (Level& level : table::levels(view)) names.push_back(std::move(level.name));
-  return names;
-}
-
-std::string scope_name(const store::Snapshot& view, std::string_view text) {
-  return constraint::parse_scope(text, {.levels = level_names(view)});
-}
-
-Policies policies_for(const store::Snapshot& view, const Request& request,
-                      std::vector<table::PolicySubject>& subjects) {
-  const std::string_view app = owner_of(request);
-  subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
-  Policies policies;
-  policies.levels = level_names(view);
-  const auto record = table::app_index().find(view, app);
-  policies.app_tags = table::app_tags(view, record);
-  if (record && table::queue_rules_stamp(view) != 0) {
-    policies.queue = table::read_app(view, record).queue;
-    policies.access = table::queue_access(view, policies.queue);
-  }
-  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
-  policies.guards = guards_against(view,
-                                   table::Newcomer{.app = app,
-                                                   .app_tags = policies.app_tags,
-                                                   .tags = request.tags,
-                                                   .labels = request.labels},
-                                   subjects);
-  policies.partitions = table::all_partitions(view);
-  const auto has_column = [&](table::ColumnKind kind, std::string_view owner = {}) {
-    return static_cast<bool>(table::column_index().find(view, column_key(kind, owner)));
-  };
-  policies.has_partition = has_column(table::ColumnKind::partitioned);
-  policies.has_barring_taint = has_column(table::ColumnKind::tainted, table::barring);
-  policies.has_deterring_taint = has_column(table::ColumnKind::tainted, table::deterring);
-  return policies;
 }
 
 Merged merge(const Request& request, const Policies& policies) {
@@ -498,11 +401,6 @@ void resolve_namespace(Term& term, std::string_view app) {
   }
 }
 
-bool counts(const Term& term, const table::Newcomer& newcomer) {
-  return term.subject == Subject::tag && is_among(whom(term.space), term.owner, newcomer) &&
-         names_container(term.name, term.requirements, newcomer.tags, newcomer.labels);
-}
-
 Allocation pattern_of(const Request& request, const Merged& merged) {
   return {.app = std::string(owner_of(request)),
           .tags = request.tags,
@@ -519,25 +417,6 @@ Allocation pattern_of(const Request& request, const Merged& merged) {
           .strategy = request.strategy,
           .score = merged.score,
           .tolerations = request.tolerations};
-}
-
-Guard as_guard(const Term& term) {
-  return {.binds = whom(term.space),
-          .owner = term.owner,
-          .tag = term.name,
-          .scope = term.scope,
-          .most = term.max,
-          .requirements = term.requirements};
-}
-
-Term guarded_count(const Guard& guard) {
-  return {.scope = guard.scope,
-          .space = space_of(guard.binds),
-          .owner = guard.owner,
-          .name = guard.tag,
-          .min = 0,
-          .max = guard.most,
-          .requirements = guard.requirements};
 }
 
 Clause guard_clause(const Guard& guard, std::string holder) {

@@ -13,32 +13,13 @@
 #include <vector>
 
 #include "constraint/tree.hpp"
-#include "partition_access.hpp"
+#include "guard_terms.hpp"
+#include "policies.hpp"
 #include "score/formula.hpp"
 #include "table/description.hpp"
 #include "table/guards.hpp"
 
 namespace berth::engine {
-
-using constraint::Term;
-using constraint::Tree;
-
-// All that the table has to say about one request. It changes only with its policy stamps.
-struct Policies {
-  std::vector<std::string> levels;
-  std::vector<std::string> app_tags;
-  std::vector<Constraint> constraints;
-  std::vector<table::Guard> guards;
-  std::vector<Partition> partitions;
-  std::string queue;  // the application's, once there are queue rules
-  PartitionAccess access;
-  // Whether any node has one.
-  bool has_partition = false;
-  bool has_barring_taint = false;
-  bool has_deterring_taint = false;
-
-  friend bool operator==(const Policies&, const Policies&) = default;
-};
 
 // One part of the merged AND.
 struct Clause {
@@ -82,18 +63,8 @@ struct Merged {
   std::vector<std::string> warnings;
 };
 
-// The application that the request's containers will belong to.
-std::string_view owner_of(const Request& request);
-
 // Checks what can be checked without a table, and makes its tags a set.
 void normalise(Request& request);
-
-std::vector<std::string> level_names(const store::Snapshot& view);
-// As it is stored. Throws unless the table has that scope.
-std::string scope_name(const store::Snapshot& view, std::string_view text);
-// Adds to `subjects` those whose change could change the answer.
-Policies policies_for(const store::Snapshot& view, const Request& request,
-                      std::vector<table::PolicySubject>& subjects);
 
 // The request is normalised. Throws for text that does not parse.
 Merged merge(const Request& request, const Policies& policies);
@@ -115,16 +86,9 @@ Term untolerated(const Request& request, std::string_view sort);
 // Gives a tag term's namespace its owner: the application that asks, if any.
 void resolve_namespace(Term& term, std::string_view app);
 
-// Whether a resolved tag term would count the newcomer.
-bool counts(const Term& term, const table::Newcomer& newcomer);
-
 // What a container placed for the request is, but for its id and its node.
 Allocation pattern_of(const Request& request, const Merged& merged);
 
-// Of a resolved term.
-table::Guard as_guard(const Term& term);
-// The containers that a guard limits.
-Term guarded_count(const table::Guard& guard);
 // Holds where the guard has nothing against one more of them.
 Clause guard_clause(const table::Guard& guard, std::string holder);
 

@@ -1,0 +1,25 @@
+#pragma once
+
+// Between the table's guards and the terms of a tree.
+
+#include <string_view>
+
+#include "constraint/tree.hpp"
+#include "table/guards.hpp"
+
+namespace berth::engine {
+
+using constraint::Term;
+using constraint::Tree;
+
+// Whether a resolved tag term would count the newcomer.
+bool counts(const Term& term, const table::Newcomer& newcomer);
+
+// Of a resolved term.
+table::Guard as_guard(const Term& term);
+// The containers that a guard limits.
+Term guarded_count(const table::Guard& guard);
+// Holds where no container of (`holders`, `app`) has the guard against one more.
+Tree guard_tree(const table::Guard& guard, constraint::Namespace holders, std::string_view app);
+
+}  // namespace berth::engine

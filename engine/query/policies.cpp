@@ -1,0 +1,55 @@
+#include "policies.hpp"
+
+#include "constraint/expression_parser.hpp"
+#include "table/apps.hpp"
+#include "table/columns.hpp"
+#include "table/policies.hpp"
+#include "table/queues.hpp"
+#include "table/topology.hpp"
+
+namespace berth::engine {
+
+std::string_view owner_of(const Request& request) {
+  return request.app.empty() ? std::string_view("default") : request.app;
+}
+
+std::vector<std::string> level_names(const store::Snapshot& view) {
+  std::vector<std::string> names;
+  for (Level& level : table::levels(view)) names.push_back(std::move(level.name));
+  return names;
+}
+
+std::string scope_name(const store::Snapshot& view, std::string_view text) {
+  return constraint::parse_scope(text, {.levels = level_names(view)});
+}
+
+Policies policies_for(const store::Snapshot& view, const Request& request,
+                      std::vector<table::PolicySubject>& subjects) {
+  const std::string_view app = owner_of(request);
+  subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
+  Policies policies;
+  policies.levels = level_names(view);
+  const auto record = table::app_index().find(view, app);
+  policies.app_tags = table::app_tags(view, record);
+  if (record && table::queue_rules_stamp(view) != 0) {
+    policies.queue = table::read_app(view, record).queue;
+    policies.access = table::queue_access(view, policies.queue);
+  }
+  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
+  policies.guards = guards_against(view,
+                                   table::Newcomer{.app = app,
+                                                   .app_tags = policies.app_tags,
+                                                   .tags = request.tags,
+                                                   .labels = request.labels},
+                                   subjects);
+  policies.partitions = table::all_partitions(view);
+  const auto has_column = [&](table::ColumnKind kind, std::string_view owner = {}) {
+    return static_cast<bool>(table::column_index().find(view, column_key(kind, owner)));
+  };
+  policies.has_partition = has_column(table::ColumnKind::partitioned);
+  policies.has_barring_taint = has_column(table::ColumnKind::tainted, table::barring);
+  policies.has_deterring_taint = has_column(table::ColumnKind::tainted, table::deterring);
+  return policies;
+}
+
+}  // namespace berth::engine
