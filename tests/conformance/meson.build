@@ -1,3 +1,8 @@
+# They start thousands of processes, and under a sanitizer each takes a fifth of a second.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
 conformance_suites = [
   'eval',
   'fair',

@@ -8,7 +8,7 @@ using namespace berth::wire;
 namespace {
 
 void check_round_trip(const berth::Allocation& first) {
-  Writer out;
+  berth::JsonWriter out;
   encode_allocation(out, first);
   Reader reader;
   berth::Allocation second = decode_allocation({reader.read(out.line()), {allocation_fields}});
@@ -21,7 +21,7 @@ void check_round_trip(const berth::NodeUpdate& first) {
   const berth::Node node{.name = first.name,
                          .labels = first.labels.value_or(berth::Labels{}),
                          .capacity = first.capacity.value_or(berth::Resources{})};
-  Writer out;
+  berth::JsonWriter out;
   encode_node(out, node);
   Reader reader;
   const auto second = decode_node({reader.read(out.line()), {node_fields}});
