@@ -108,7 +108,7 @@ def counters_of(result: dict[str, Any]) -> dict[str, dict[str, float]]:
 def in_turns(programs: list[Path], allocator: str) -> list[Results]:
     """Two releases cannot share a process, so each has several goes, between the other's."""
     results: list[dict[str, Any]] = [{"benchmarks": []} for _ in programs]
-    for _ in range(2):
+    for _ in range(4):
         for program, result in zip(programs, results):
             result["benchmarks"] += benchmarks(program, allocator, COMPARED, 5)["benchmarks"]
     return [Results(fastest(result), counters_of(result)) for result in results]
