@@ -145,6 +145,12 @@ bool has_term(const Tree& tree, const Test& test) {
 // Orders trees by what they say.
 std::strong_ordering compare(const Tree& left, const Tree& right);
 
+struct TreeOrder {
+  bool operator()(const Tree& left, const Tree& right) const {
+    return std::is_lt(compare(left, right));
+  }
+};
+
 // Calls `visit` with each part that a tree requires outright: its nested ANDs opened, in order.
 template <class Visit>
 void for_each_conjunct(Tree& tree, const Visit& visit) {

@@ -13,12 +13,6 @@
 namespace berth::score {
 namespace {
 
-struct TreeOrder {
-  bool operator()(const constraint::Tree& left, const constraint::Tree& right) const {
-    return std::is_lt(compare(left, right));
-  }
-};
-
 // A chain builds its value in one register, and borrows the next for each further part.
 class ScoreAssembler {
  public:
@@ -101,7 +95,7 @@ class ScoreAssembler {
   Program program_;
   constraint::Numbering<std::string> resources_;
   constraint::Numbering<constraint::Term> counts_;
-  constraint::Numbering<constraint::Tree, TreeOrder> tests_;
+  constraint::Numbering<constraint::Tree, constraint::TreeOrder> tests_;
 };
 
 std::string argument_text(const Program& program, const Instruction& instruction) {

@@ -104,12 +104,6 @@ class Agenda {
  private:
   friend class Walk;
 
-  struct TreeOrder {
-    bool operator()(const Tree& left, const Tree& right) const {
-      return std::is_lt(compare(left, right));
-    }
-  };
-
   // An entry's name, and whether it is relaxed: only then can it allow a whole rack.
   using PlaceKey = std::pair<std::string, bool>;
 
@@ -130,7 +124,7 @@ class Agenda {
 
   Shapes shapes_;
   std::unordered_map<std::string, Claim> claims_;  // by the request's key
-  std::map<Tree, WaitingLine, TreeOrder> lines_;
+  std::map<Tree, WaitingLine, constraint::TreeOrder> lines_;
   std::map<PlaceKey, std::map<WaitingLine*, Lane>> by_place_;  // the strict claims
   // Of open lines, and not empty.
   std::set<Lane*> open_relaxed_;
