@@ -44,7 +44,6 @@ version_argument = '-DBERTH_VERSION="@0@"'.format(meson.project_version())
 fmt_dep = dependency('fmt')
 threads_dep = dependency('threads')
 simdjson_dep = dependency('simdjson')
-json_dep = dependency('nlohmann_json')
 
 # Every folder is a static library that sees the headers of the folders before it and no others,
 # so an include against the grain does not compile. libberth is all of them together.

@@ -1,128 +1,95 @@
-// nlohmann's event parser reads these files, not simdjson: people edit them, and simdjson cannot
-// say where an unclosed string or a stray control character is.
-
-#include <nlohmann/json.hpp>
-
-#include <iterator>
+#include <algorithm>
+#include <vector>
 
 #include "builder.hpp"
 #include "document.hpp"
+#include "json_events.hpp"
+#include "json_writer.hpp"
 
 namespace berth::document {
 namespace {
 
-using Json = nlohmann::json;
-
-// How far the parser has read.
-struct Progress {
-  std::string_view rest;
-  std::size_t line = 1;  // of the last character that was not a line break
-  std::size_t next_line = 1;
-};
-
-// The parser's way through the text. Every copy moves the same Progress; the default one is the
-// end.
-struct Cursor {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = char;
-
-  char operator*() const { return progress->rest.front(); }
-  Cursor& operator++() {
-    if (**this == '\n') {
-      ++progress->next_line;
-    } else {
-      progress->line = progress->next_line;
-    }
-    progress->rest.remove_prefix(1);
-    return *this;
-  }
-  bool operator==(const Cursor& /*end*/) const { return progress->rest.empty(); }
-
-  Progress* progress = nullptr;
-};
-
-class Events final : public Json::json_sax_t {
+class JsonBuilder final : public JsonListener {
  public:
-  Events(Builder& builder, const Progress& progress) : builder_(builder), progress_(progress) {}
+  JsonBuilder(std::string_view text, const Receiver& receiver)
+      : text_(text), builder_(receiver, text.size()) {}
 
-  bool null() override { return scalar(Value::Kind::null, {}); }
-  bool boolean(bool value) override { return plain(value ? "true" : "false"); }
-  bool number_integer(number_integer_t value) override { return plain(std::to_string(value)); }
-  bool number_unsigned(number_unsigned_t value) override { return plain(std::to_string(value)); }
-  bool number_float(number_float_t /*value*/, const string_t& text) override { return plain(text); }
-  bool string(string_t& text) override { return scalar(Value::Kind::string, text); }
-  bool binary(binary_t& /*bytes*/) override { return false; }
-  bool key(string_t& text) override { return string(text); }
-
-  bool start_object(std::size_t /*size*/) override { return open(Value::Kind::map); }
-  bool start_array(std::size_t /*size*/) override { return open(Value::Kind::list); }
-  bool end_object() override { return end_array(); }
-  bool end_array() override {
-    builder_.close();
-    return true;
+  void hear(Token token, const std::string& text, std::size_t offset) override {
+    const std::size_t line = line_at(offset);
+    switch (token) {
+      case Token::null:
+        return builder_.scalar(Value::Kind::null, line, {});
+      case Token::flag:
+      case Token::number:
+        return builder_.scalar(Value::Kind::plain, line, text);
+      case Token::string:
+      case Token::key:
+        return builder_.scalar(Value::Kind::string, line, text);
+      case Token::object:
+        return builder_.open(Value::Kind::map, line);
+      case Token::array:
+        return builder_.open(Value::Kind::list, line);
+      case Token::close:
+        return builder_.close();
+    }
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& error) override {
-    std::string_view why = error.what();
-    why = why.substr(0, why.find("; last read"));
-    if (const auto dash = why.find(" - "); dash != std::string_view::npos) {
-      why.remove_prefix(dash + 3);
-    }
-    refuse_line(progress_.line, "not valid JSON: " + std::string(why.substr(0, 200)),
-                ErrorCode::syntax);
+  void refuse(std::string_view cause, std::size_t offset) override {
+    refuse_line(line_at(offset), "not valid JSON: " + std::string(cause), ErrorCode::syntax);
   }
 
  private:
-  bool plain(const std::string& text) { return scalar(Value::Kind::plain, text); }
-  bool scalar(Value::Kind kind, const std::string& text) {
-    builder_.scalar(kind, progress_.line, text);
-    return true;
-  }
-  bool open(Value::Kind kind) {
-    builder_.open(kind, progress_.line);
-    return true;
+  // No offset is on an earlier line than the one before it.
+  std::size_t line_at(std::size_t offset) {
+    for (; counted_ < offset; ++counted_) line_ += text_[counted_] == '\n' ? 1 : 0;
+    return line_;
   }
 
-  Builder& builder_;
-  const Progress& progress_;
+  std::string_view text_;
+  Builder builder_;
+  std::size_t counted_ = 0;
+  std::size_t line_ = 1;
 };
 
-Json convert(const Value& value, bool typed) {
-  if (value.kind == Value::Kind::null) return nullptr;
-  if (value.kind == Value::Kind::list) {
-    Json list = Json::array();
-    for (const Value& item : value.children()) list.push_back(convert(item, typed));
-    return list;
+void append_json(std::string& json, const Value& value, bool typed);
+
+void append_children(std::string& json, const Value& value, bool typed) {
+  const bool is_map = value.kind == Value::Kind::map;
+  std::vector<const Value*> children;
+  for (const Value& child : value.children()) children.push_back(&child);
+  if (is_map) std::ranges::sort(children, {}, &Value::key);
+  json += is_map ? '{' : '[';
+  for (const Value*& child : children) {
+    if (&child != children.data()) json += ',';
+    if (is_map) json.append(JsonWriter::quoted(child->key)) += ':';
+    append_json(json, *child, typed);
   }
-  if (value.kind == Value::Kind::map) {
-    Json map = Json::object();
-    for (const Value& entry : value.children()) map[entry.key] = convert(entry, typed);
-    return map;
+  json += is_map ? '}' : ']';
+}
+
+void append_json(std::string& json, const Value& value, bool typed) {
+  if (value.kind == Value::Kind::null) {
+    json += "null";
+  } else if (value.kind == Value::Kind::list || value.kind == Value::Kind::map) {
+    append_children(json, value, typed);
+  } else if (typed && value.kind == Value::Kind::plain && keeps_spelling_as_json(value.text)) {
+    json += value.text;
+  } else {
+    json += JsonWriter::quoted(value.text);
   }
-  if (typed && value.kind == Value::Kind::plain) {
-    Json parsed = Json::parse(value.text, nullptr, false);
-    if ((parsed.is_number() || parsed.is_boolean()) && parsed.dump() == value.text) return parsed;
-  }
-  return value.text;
 }
 
 }  // namespace
 
 void read_json(std::string_view text, const Receiver& receiver) {
-  Builder builder(receiver, text.size());
-  Progress progress{text};
-  Events events(builder, progress);
-  while (progress.rest.find_first_not_of(" \t\r\n") != std::string_view::npos) {
-    Json::sax_parse(Cursor{&progress}, Cursor{}, &events, Json::input_format_t::json, false);
-  }
+  JsonBuilder builder(text, receiver);
+  read_json_events(text, JsonForm::several, builder);
 }
 
 std::string to_json(const Value& value, bool typed) {
-  return convert(value, typed).dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string json;
+  append_json(json, value, typed);
+  return json;
 }
 
 }  // namespace berth::document

@@ -20,6 +20,6 @@ compiler_libs += static_library(
   'string_reader.cpp',
   'text.cpp',
   'xml.cpp',
-  dependencies: [model_dep, fmt_dep, json_dep, document_dep],
+  dependencies: [model_dep, fmt_dep, document_dep],
   kwargs: compiler_options + cold_options,
 )

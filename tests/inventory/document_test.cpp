@@ -67,7 +67,8 @@ TEST_CASE("tabs may not indent YAML, but may be in brackets, comments and block 
 }
 
 TEST_CASE("malformed JSON is refused with its line") {
-  CHECK(contains(json_error("{\n\"a\": 1,\n}"), "line 3: not valid JSON"));
+  CHECK(contains(json_error("{\n\"a\": 1,\n}"), "line 2: not valid JSON: a trailing comma"));
+  CHECK(contains(json_error("{\n\u201ca\u201d: 1}"), "line 2: not valid JSON: a curly quote"));
   CHECK(contains(json_error("{\n\"a\": \"open\n}"), "line 2: not valid JSON"));
 }
 
