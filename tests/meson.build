@@ -2,12 +2,17 @@ doctest_dep = dependency('doctest')
 rapidcheck_dep = dependency('rapidcheck', method: 'cmake', modules: 'rapidcheck')
 python = find_program('python3')
 
+test_arguments = ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS']
+if get_option('b_sanitize') != 'none'
+  test_arguments += '-DBERTH_SANITIZED'
+endif
+
 # Tests spend their time in the library, so their own code is not worth optimising. Each file is
 # compiled alone, so that its helpers' names are its own.
 test_options = {
   'override_options': ['optimization=0', 'unity=off'],
   'cpp_pch': meson.current_source_dir() / '../pch/tests.hpp',
-  'cpp_args': ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
+  'cpp_args': test_arguments,
 }
 
 test_main_dep = declare_dependency(
