@@ -49,7 +49,7 @@ std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
   for (const Count& count : counts) {
     auto term = constraint::parse_target(count.scope, count.tag, {.levels = levels});
     engine::resolve_namespace(term, query.request().app);
-    probes.emplace_back(std::move(term), levels);
+    probes.emplace_back(term, levels);
   }
   return probes;
 }
@@ -150,7 +150,8 @@ void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeS
 
 TopNodes Scheduler::top(const PreparedRequest& request, std::size_t most) {
   return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
-    static const engine::ScorePlan zero({}, {}, {});
+    static const engine::RankKey zero =
+        std::make_shared<engine::ScorePlan>(score::Formula(), engine::Levels());
     const auto& [keys, score, ends_with_room, unbeatable] = query.ranking();
     state_->runner.evaluator().bind(state_->binding, view, query.plan());
     const auto best =

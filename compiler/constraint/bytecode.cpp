@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "numbering.hpp"
 #include "printer.hpp"
@@ -18,16 +19,17 @@ bool is_resource(const Tree& tree) {
 // A group builds its answer in one register, and borrows the next for a part that is a group too.
 class Assembler {
  public:
-  Program run(Tree& tree) && {
-    program_.code.reserve((2 * tree.children.size()) + 1);
-    program_.required.reserve(tree.children.size());
-    compute(tree, 0);
-    program_.terms = std::move(terms_).take();
-    return std::move(program_);
+  Assembler(Program& program, std::size_t parts) : program_(program), terms_(program.terms, parts) {
+    program_.code.reserve(program_.code.size() + (2 * parts) + 1);
+    program_.required.reserve(parts);
+  }
+
+  void require(std::span<const Conjunct> parts) {
+    program_.code.empty() ? compute_and(parts, 0) : narrow(parts, 0);
   }
 
  private:
-  void compute(Tree& tree, std::uint16_t reg) {
+  void compute(const Tree& tree, std::uint16_t reg) {
     const bool was_required = is_required_;
     is_required_ &= tree.kind == Tree::Kind::term || tree.kind == Tree::Kind::all_of;
     program_.registers = std::max(program_.registers, static_cast<std::uint16_t>(reg + 1));
@@ -37,47 +39,48 @@ class Assembler {
         emit_term(is_resource(tree) ? Opcode::fit : Opcode::load, reg, tree);
         break;
       case Tree::Kind::all_of:
-        compute_and(tree, reg);
+        compute_and(std::span(tree.children), reg);
         break;
       case Tree::Kind::any_of:
         compute_or(tree, reg);
         break;
       case Tree::Kind::not_all:
-        compute_and(tree, reg);
+        compute_and(std::span(tree.children), reg);
         emit(Opcode::invert, reg, 0);
         break;
     }
     is_required_ = was_required;
   }
 
-  void compute_and(Tree& tree, std::uint16_t reg) {
-    if (tree.children.empty()) {
-      emit(Opcode::fill, reg, 1);
-      return;
-    }
-    compute(tree.children.front(), reg);
-    std::vector<std::size_t> skips;
-    skips.reserve(tree.children.size());
-    for (Tree& part : std::span(tree.children).subspan(1)) {
-      skips.push_back(program_.code.size());
-      emit(Opcode::skip_if_empty, reg, 0);
+  template <class Part>
+  void compute_and(std::span<Part> parts, std::uint16_t reg) {
+    if (parts.empty()) return emit(Opcode::fill, reg, 1);
+    compute(parts.front(), reg);
+    narrow(parts.subspan(1), reg);
+  }
+
+  // Until the end is known, each skip's operand is the skip before it.
+  template <class Part>
+  void narrow(std::span<Part> parts, std::uint16_t reg) {
+    std::uint32_t skip = 0;
+    for (const Tree& part : parts) {
+      emit(Opcode::skip_if_empty, reg, std::exchange(skip, next_address()));
       if (part.kind == Tree::Kind::term) {
         emit_term(is_resource(part) ? Opcode::fit : Opcode::and_term, reg, part);
       } else {
         compute_beside(Opcode::and_register, reg, part);
       }
     }
-    const auto end = static_cast<std::uint32_t>(program_.code.size());
-    for (const auto skip : skips) program_.code[skip].operand = end;
+    while (skip != 0) skip = std::exchange(program_.code[skip].operand, next_address());
   }
 
-  void compute_or(Tree& tree, std::uint16_t reg) {
+  void compute_or(const Tree& tree, std::uint16_t reg) {
     if (tree.children.empty()) {
       emit(Opcode::fill, reg, 0);
       return;
     }
     compute(tree.children.front(), reg);
-    for (Tree& part : std::span(tree.children).subspan(1)) {
+    for (const Tree& part : std::span(tree.children).subspan(1)) {
       if (part.kind == Tree::Kind::term && !is_resource(part)) {
         emit_term(Opcode::or_term, reg, part);
       } else {
@@ -86,13 +89,13 @@ class Assembler {
     }
   }
 
-  void compute_beside(Opcode combine, std::uint16_t reg, Tree& part) {
+  void compute_beside(Opcode combine, std::uint16_t reg, const Tree& part) {
     const auto scratch = static_cast<std::uint16_t>(reg + 1);
     compute(part, scratch);
     emit(combine, reg, scratch);
   }
 
-  void emit_term(Opcode opcode, std::uint16_t reg, Tree& leaf) {
+  void emit_term(Opcode opcode, std::uint16_t reg, const Tree& leaf) {
     emit(opcode, reg, terms_.number_of(leaf.term));
     if (is_required_) program_.required.push_back(program_.code.back().operand);
   }
@@ -101,7 +104,11 @@ class Assembler {
     program_.code.push_back({opcode, reg, operand});
   }
 
-  Program program_;
+  [[nodiscard]] std::uint32_t next_address() const {
+    return static_cast<std::uint32_t>(program_.code.size());
+  }
+
+  Program& program_;
   Numbering<Term> terms_;
   bool is_required_ = true;  // while all that encloses the part in hand is an AND
 };
@@ -116,13 +123,13 @@ std::string instruction_text(const Program& program, const Instruction& instruct
     case Opcode::fill:
       return line("fill", x == 1 ? "every node" : "no node");
     case Opcode::load:
-      return line("load", to_text(program.terms[x]));
+      return line("load", to_text(program.terms[x].get()));
     case Opcode::and_term:
-      return line("and_term", to_text(program.terms[x]));
+      return line("and_term", to_text(program.terms[x].get()));
     case Opcode::or_term:
-      return line("or_term", to_text(program.terms[x]));
+      return line("or_term", to_text(program.terms[x].get()));
     case Opcode::fit:
-      return line("fit", to_text(program.terms[x]));
+      return line("fit", to_text(program.terms[x].get()));
     case Opcode::and_register:
       return line("and_register", fmt::format("r{}", x));
     case Opcode::or_register:
@@ -137,8 +144,15 @@ std::string instruction_text(const Program& program, const Instruction& instruct
 
 }  // namespace
 
-Program assemble(Tree tree) {
-  return Assembler().run(tree);
+Program assemble(const Tree& tree) {
+  Program program;
+  const Conjunct whole = tree;
+  extend(program, {&whole, 1});
+  return program;
+}
+
+void extend(Program& program, std::span<const Conjunct> parts) {
+  Assembler(program, parts.size()).require(parts);
 }
 
 std::string listing(const Program& program) {

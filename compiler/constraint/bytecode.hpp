@@ -3,6 +3,8 @@
 // A flat program over bitmap registers, one bit a node. The answer is left in register 0.
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,15 +32,21 @@ struct Instruction {
 };
 static_assert(sizeof(Instruction) == 8);
 
+// Its terms stay in the trees that it was made from.
 struct Program {
-  std::vector<Instruction> code;
-  std::vector<Term> terms;              // each once
-  std::vector<std::uint32_t> required;  // the terms that are parts of the top-level AND
+  std::vector<Instruction> code{};
+  std::vector<std::reference_wrapper<const Term>> terms{};
+  std::vector<std::uint32_t> required{};  // the terms that are parts of the top-level AND
   std::uint16_t registers = 1;
 };
 
-// Compiles the tree as it is: optimise it first.
-Program assemble(Tree tree);
+using Conjunct = std::reference_wrapper<const Tree>;
+
+// Both compile trees as they are: optimise them first.
+Program assemble(const Tree& tree);
+Program assemble(Tree&& tree) = delete;
+// Makes the program, which may be empty, require these too.
+void extend(Program& program, std::span<const Conjunct> parts);
 
 // One line an instruction.
 std::string listing(const Program& program);

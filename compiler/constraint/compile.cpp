@@ -12,7 +12,8 @@ namespace berth::inline BERTH_ABI {
 namespace {
 
 std::string listing_of(constraint::Tree tree) {
-  return listing(assemble(optimise(std::move(tree))));
+  tree = optimise(std::move(tree));
+  return listing(assemble(tree));
 }
 
 Compiled compiled(constraint::Tree tree, std::vector<std::string> warnings) {

@@ -61,11 +61,6 @@ std::optional<Namespace> namespace_named(std::string_view name) {
   return {};
 }
 
-Tree group_of(Tree::Kind kind, std::vector<Tree> children) {
-  if (children.size() == 1) return std::move(children.front());
-  return {.kind = kind, .children = std::move(children)};
-}
-
 // A word as it stands among targets. With requirements, it is only their namespace, or empty.
 struct Target {
   std::string_view word;
@@ -76,7 +71,7 @@ struct Target {
 class Parser {
  public:
   Parser(std::string_view what, std::string_view text, const ParseOptions& options)
-      : scanner_(what, text, is_word_character), options_(options) {}
+      : scanner_(what, text, word_characters), options_(options) {}
   Parser(const Embedding& outer, const ParseOptions& options)
       : scanner_(outer.scanner),
         options_(options),
@@ -88,17 +83,21 @@ class Parser {
   }
 
   Parsed expression() {
-    Tree tree = conjunction();
+    Parsed parsed{.tree = conjunction(), .warnings = std::move(warnings_)};
     expect_end("':' or the end");
-    return {std::move(tree), std::move(warnings_)};
+    return parsed;
   }
 
   Tree conjunction() {
     const auto start = scanner_.rest();
-    auto parts = constraints(0);
+    std::size_t parts = 0;
+    Tree tree = series(Tree::Kind::all_of, ":", [&] {
+      ++parts;
+      return constraint(0);
+    });
     // Canonical text spells this AND out, and has to parse as well.
-    if (parts.size() > 1) check_depth(start, deepest_ + 1);
-    return group_of(Tree::Kind::all_of, std::move(parts));
+    if (parts > 1) check_depth(start, deepest_ + 1);
+    return tree;
   }
 
   Term scope_and_target() {
@@ -127,11 +126,17 @@ class Parser {
   }
 
  private:
-  std::vector<Tree> constraints(std::size_t depth) {
-    std::vector<Tree> parts;
-    parts.push_back(constraint(depth));
-    while (scanner_.accept(":")) parts.push_back(constraint(depth));
-    return parts;
+  // The group of what `next()` reads between separators. A lone part is itself, and is not moved.
+  template <class Next>
+  Tree series(Tree::Kind kind, std::string_view separator, const Next& next) {
+    Tree tree = next();
+    if (scanner_.next_is(separator)) {
+      std::vector<Tree> parts;
+      parts.push_back(std::move(tree));
+      while (scanner_.accept(separator)) parts.push_back(next());
+      tree = {.kind = kind, .children = std::move(parts)};
+    }
+    return tree;
   }
 
   Tree constraint(std::size_t depth) {
@@ -155,38 +160,35 @@ class Parser {
   Tree group(std::string_view keyword, Tree::Kind kind, std::size_t depth) {
     check_depth(keyword, depth);
     scanner_.expect("(", "'('");
-    auto children = constraints(depth);
+    Tree tree = series(kind, ":", [&] { return constraint(depth); });
     scanner_.expect(")", "':' or ')'");
-    return group_of(kind, std::move(children));
+    return tree;
   }
 
   // In these, `shape` is a term with all that its targets share.
 
   Tree membership(Term shape) {
     shape.scope = scope_between_commas();
-    std::vector<Tree> leaves;
     bool after_lone_value = false;
-    for (bool more = true; more; more = scanner_.accept(",")) {
-      const Target next = target("a tag or key=value");
-      if (next.requirements) {
-        after_lone_value = false;
-        leaves.push_back(leaf(tag_term(shape, next)));
-        continue;
-      }
-      const auto word = next.word;
-      if (scanner_.next_is("!=")) scanner_.fail_expecting("'=' (notin is what negates here)");
-      if (scanner_.accept("=")) {
-        after_lone_value = !scanner_.next_is("[");
-        auto values = after_lone_value ? std::vector{value()} : bracketed_values();
-        leaves.push_back(leaf(attribute_term(shape, word, std::move(values))));
-        continue;
-      }
-      if (std::exchange(after_lone_value, false) && word.find('/') == std::string_view::npos) {
-        warn(quote(word) + " is read as a tag: a list of values is written key=[v1:v2]");
-      }
-      leaves.push_back(leaf(tag_term(shape, next)));
+    return series(Tree::Kind::all_of, ",", [&] {
+      return Tree{.kind = Tree::Kind::term, .term = member(shape, after_lone_value)};
+    });
+  }
+
+  Term member(const Term& shape, bool& after_lone_value) {
+    const Target next = target("a tag or key=value");
+    const bool follows_value = std::exchange(after_lone_value, false);
+    if (next.requirements) return tag_term(shape, next);
+    if (scanner_.next_is("!=")) scanner_.fail_expecting("'=' (notin is what negates here)");
+    if (scanner_.accept("=")) {
+      after_lone_value = !scanner_.next_is("[");
+      return attribute_term(shape, next.word,
+                            after_lone_value ? std::vector{value()} : bracketed_values());
     }
-    return group_of(Tree::Kind::all_of, std::move(leaves));
+    if (follows_value && next.word.find('/') == std::string_view::npos) {
+      warn(quote(next.word) + " is read as a tag: a list of values is written key=[v1:v2]");
+    }
+    return tag_term(shape, next);
   }
 
   Tree cardinality() {
@@ -342,9 +344,10 @@ class Parser {
   }
 
   Tree tag_terms(const Term& shape, std::span<const Target> targets) {
-    std::vector<Tree> leaves;
-    for (const Target& each : targets) leaves.push_back(leaf(tag_term(shape, each)));
-    return group_of(Tree::Kind::all_of, std::move(leaves));
+    if (targets.size() == 1) return {.kind = Tree::Kind::term, .term = tag_term(shape, targets[0])};
+    Tree all;
+    for (const Target& each : targets) all.children.push_back(leaf(tag_term(shape, each)));
+    return all;
   }
 
   Term tag_term(const Term& shape, const Target& target) {

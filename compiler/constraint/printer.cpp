@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <span>
 
+#include "text.hpp"
+
 namespace berth::constraint {
 namespace {
 
@@ -48,17 +50,18 @@ std::string attribute_text(const Term& term, bool brackets) {
 }
 
 // The keyword, scope and bounds of `term`, around `targets`.
-std::string count_text(const Term& term, const std::string& targets) {
-  const auto middle = term.scope + ',' + targets;
-  if (term.bounds == Bounds::at_most) return "at-most," + middle + ',' + bound_text(term.max);
-  if (term.bounds == Bounds::apart) return "apart," + middle;
-  if (term.bounds == Bounds::with) return "with," + middle;
-  if (term.bounds == Bounds::spread) return fmt::format("spread,{},least{:+}", middle, term.max);
-  const std::string note = term.bounds == Bounds::bootstrap ? " (bootstrap)" : "";
-  if (term.min == 1 && term.max == unbounded) return "in," + middle + note;
-  if (term.min == 0 && term.max == 0) return "notin," + middle + note;
-  return fmt::format("cardinality,{},{},{}{}", middle, bound_text(term.min), bound_text(term.max),
-                     note);
+std::string count_text(const Term& term, std::string_view targets) {
+  const auto with = [&](std::string_view keyword, std::string_view bounds = {}) {
+    const std::string_view note = term.bounds == Bounds::bootstrap ? " (bootstrap)" : "";
+    return concatenated({keyword, term.scope, ",", targets, bounds, note});
+  };
+  if (term.bounds == Bounds::at_most) return with("at-most,", ',' + bound_text(term.max));
+  if (term.bounds == Bounds::apart) return with("apart,");
+  if (term.bounds == Bounds::with) return with("with,");
+  if (term.bounds == Bounds::spread) return with("spread,", fmt::format(",least{:+}", term.max));
+  if (term.min == 1 && term.max == unbounded) return with("in,");
+  if (term.min == 0 && term.max == 0) return with("notin,");
+  return with("cardinality,", ',' + bound_text(term.min) + ',' + bound_text(term.max));
 }
 
 std::string values_text(const Term& term) {
@@ -170,13 +173,13 @@ std::string to_text(const Term& term) {
 std::string target_text(const Term& term) {
   switch (term.space) {
     case Namespace::not_self:
-      return "not-self/" + term.name;
+      return concatenated({"not-self/", term.name});
     case Namespace::all:
-      return "all/" + term.name;
+      return concatenated({"all/", term.name});
     case Namespace::app_id:
-      return "app-id/" + term.owner + '/' + term.name;
+      return concatenated({"app-id/", term.owner, "/", term.name});
     case Namespace::app_tag:
-      return "app-tag/" + term.owner + '/' + term.name;
+      return concatenated({"app-tag/", term.owner, "/", term.name});
     case Namespace::self:
       break;
   }

@@ -69,23 +69,13 @@ bool is_too_long(std::string_view text) {
   return false;
 }
 
-Scanner::Scanner(std::string_view what, std::string_view text, IsWordCharacter is_word)
-    : what_(what), text_(text), rest_(text), is_word_(is_word) {
+Scanner::Scanner(std::string_view what, std::string_view text, const Alphabet& of_words)
+    : what_(what), text_(text), rest_(text), of_words_(&of_words) {
   if (is_too_long(text)) {
     throw Error(ErrorCode::limit,
                 fmt::format("the {} is longer than {} bytes", what, limits::expression_bytes));
   }
   advance(0);
-}
-
-bool Scanner::accept(std::string_view symbol) {
-  if (!next_is(symbol)) return false;
-  advance(symbol.size());
-  return true;
-}
-
-void Scanner::expect(std::string_view symbol, std::string_view expected) {
-  if (!accept(symbol)) fail_expecting(expected);
 }
 
 std::string_view Scanner::accept_word() {
@@ -129,7 +119,8 @@ void Scanner::advance(std::size_t bytes) {
 }
 
 std::string_view Scanner::word_at(std::string_view text) const {
-  return {text.begin(), std::ranges::find_if_not(text, is_word_)};
+  return {text.begin(),
+          std::ranges::find_if_not(text, [&](char byte) { return of_words_->has(byte); })};
 }
 
 }  // namespace berth::constraint

@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "names.hpp"
+
 namespace berth::constraint {
 
 // Past limits::expression_bytes. An `all/` before a tag is not counted: the text that is kept for a
@@ -27,18 +29,22 @@ inline bool is_keyword(std::string_view word, std::string_view keyword) {
 
 class Scanner {
  public:
-  using IsWordCharacter = bool (*)(char);
-
   // `what` names the text in messages. Text that is too long is refused here.
-  Scanner(std::string_view what, std::string_view text, IsWordCharacter is_word);
+  Scanner(std::string_view what, std::string_view text, const Alphabet& of_words);
 
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
   [[nodiscard]] bool next_is(std::string_view symbol) const { return rest_.starts_with(symbol); }
   // The text from the next token on.
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
-  bool accept(std::string_view symbol);
-  void expect(std::string_view symbol, std::string_view expected);
+  bool accept(std::string_view symbol) {
+    if (!next_is(symbol)) return false;
+    advance(symbol.size());
+    return true;
+  }
+  void expect(std::string_view symbol, std::string_view expected) {
+    if (!accept(symbol)) fail_expecting(expected);
+  }
 
   // The next word, which is empty if something else comes next.
   std::string_view accept_word();
@@ -59,7 +65,7 @@ class Scanner {
   std::string_view what_;
   std::string_view text_;
   std::string_view rest_;  // never starts with a blank
-  IsWordCharacter is_word_;
+  const Alphabet* of_words_;
 };
 
 }  // namespace berth::constraint

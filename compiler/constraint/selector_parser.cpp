@@ -17,10 +17,7 @@
 namespace berth::constraint {
 namespace {
 
-bool is_selector_word_character(char character) {
-  constexpr std::string_view separators = " \t\r\n=!(),<>";
-  return separators.find(character) == std::string_view::npos;
-}
+constexpr Alphabet selector_word_characters(0, " \t\r\n=!(),<>");
 
 class SelectorParser {
  public:
@@ -117,7 +114,7 @@ Term node_term(Requirement requirement) {
 }  // namespace
 
 Tree parse_selector_string(std::string_view text) {
-  Scanner scanner("selector", text, is_selector_word_character);
+  Scanner scanner("selector", text, selector_word_characters);
   auto requirements = SelectorParser(scanner, false).selector();
   Tree all;
   all.children.reserve(requirements.size());
@@ -135,7 +132,7 @@ std::vector<Requirement> parse_bracketed_selector(Scanner& scanner) {
 }
 
 Tree parse_selector(std::string_view text) {
-  const bool is_json = Scanner("selector", text, is_selector_word_character).next_is("{");
+  const bool is_json = Scanner("selector", text, selector_word_characters).next_is("{");
   return is_json ? parse_selector_json(text) : parse_selector_string(text);
 }
 

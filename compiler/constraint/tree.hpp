@@ -152,10 +152,10 @@ struct TreeOrder {
 };
 
 // Calls `visit` with each part that a tree requires outright: its nested ANDs opened, in order.
-template <class Visit>
-void for_each_conjunct(Tree& tree, const Visit& visit) {
+template <class AnyTree, class Visit>
+void for_each_conjunct(AnyTree& tree, const Visit& visit) {
   if (tree.kind != Tree::Kind::all_of) return visit(tree);
-  for (Tree& child : tree.children) for_each_conjunct(child, visit);
+  for (auto& child : tree.children) for_each_conjunct(child, visit);
 }
 
 std::vector<Tree> conjuncts(Tree tree);

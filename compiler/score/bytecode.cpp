@@ -16,16 +16,13 @@ namespace {
 // A chain builds its value in one register, and borrows the next for each further part.
 class ScoreAssembler {
  public:
-  Program run(Formula& formula) && {
+  Program run(const Formula& formula) && {
     compute(formula, 0);
-    program_.resources = std::move(resources_).take();
-    program_.counts = std::move(counts_).take();
-    program_.tests = std::move(tests_).take();
     return std::move(program_);
   }
 
  private:
-  void compute(Formula& formula, std::uint16_t reg) {
+  void compute(const Formula& formula, std::uint16_t reg) {
     program_.registers = std::max(program_.registers, static_cast<std::uint16_t>(reg + 1));
     switch (formula.kind) {
       case Kind::number:
@@ -50,11 +47,12 @@ class ScoreAssembler {
         return emit(formula.kind == Kind::abs ? Opcode::abs : Opcode::floor, reg);
       default:
         compute(formula.parts[0], reg);
-        for (Formula& part : std::span(formula.parts).subspan(1)) join(formula.kind, part, reg);
+        for (const Formula& part : std::span(formula.parts).subspan(1))
+          join(formula.kind, part, reg);
     }
   }
 
-  void join(Kind chain, Formula& part, std::uint16_t reg) {
+  void join(Kind chain, const Formula& part, std::uint16_t reg) {
     if (part.kind == Kind::number && !part.inverse) {
       if (chain == Kind::sum) return shift(part.number);
       if (chain == Kind::product) return scale(part.number);
@@ -93,9 +91,9 @@ class ScoreAssembler {
   }
 
   Program program_;
-  constraint::Numbering<std::string> resources_;
-  constraint::Numbering<constraint::Term> counts_;
-  constraint::Numbering<constraint::Tree, constraint::TreeOrder> tests_;
+  constraint::Numbering<std::string> resources_{program_.resources, 0};
+  constraint::Numbering<constraint::Term> counts_{program_.counts, 0};
+  constraint::Numbering<constraint::Tree, constraint::TreeOrder> tests_{program_.tests, 0};
 };
 
 std::string argument_text(const Program& program, const Instruction& instruction) {
@@ -104,11 +102,11 @@ std::string argument_text(const Program& program, const Instruction& instruction
     case Opcode::free:
     case Opcode::capacity:
     case Opcode::need:
-      return fmt::format(", {}", program.resources[x]);
+      return fmt::format(", {}", program.resources[x].get());
     case Opcode::count:
-      return fmt::format(", {},{}", program.counts[x].scope, target_text(program.counts[x]));
+      return fmt::format(", {},{}", program.counts[x].get().scope, target_text(program.counts[x]));
     case Opcode::holds:
-      return fmt::format(", {}", to_text(program.tests[x]));
+      return fmt::format(", {}", to_text(program.tests[x].get()));
     default:
       return instruction.opcode >= Opcode::add ? fmt::format(", r{}", x) : "";
   }
@@ -116,7 +114,7 @@ std::string argument_text(const Program& program, const Instruction& instruction
 
 }  // namespace
 
-Program assemble(Formula formula) {
+Program assemble(const Formula& formula) {
   return ScoreAssembler().run(formula);
 }
 

@@ -3,6 +3,7 @@
 // A flat program over registers of floats, one for each node. The score is left in register 0.
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -35,19 +36,23 @@ struct Instruction {
   std::uint32_t operand = 0;
   float scale = 1;
   float shift = 0;
+
+  friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 
+// Its operands stay in the formula that it was made from.
 struct Program {
   std::vector<Instruction> code;
   // Each once.
-  std::vector<std::string> resources;
-  std::vector<constraint::Term> counts;
-  std::vector<constraint::Tree> tests;
+  std::vector<std::reference_wrapper<const std::string>> resources;
+  std::vector<std::reference_wrapper<const constraint::Term>> counts;
+  std::vector<std::reference_wrapper<const constraint::Tree>> tests;
   std::uint16_t registers = 1;
 };
 
 // Compiles the formula as it is: simplify it first.
-Program assemble(Formula formula);
+Program assemble(const Formula& formula);
+Program assemble(Formula&& formula) = delete;
 
 // One line an instruction.
 std::string listing(const Program& program);

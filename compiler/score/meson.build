@@ -6,5 +6,5 @@ compiler_libs += static_library(
   'parser.cpp',
   'printer.cpp',
   dependencies: [model_dep, fmt_dep],
-  kwargs: compiler_options + cold_options,
+  kwargs: compiler_options,
 )

@@ -37,7 +37,7 @@ bool opens_number(std::string_view text) {
 class ScoreParser {
  public:
   ScoreParser(std::string_view text, const constraint::ParseOptions& options)
-      : state_{.scanner = {"score", text, is_word_character}}, options_(options) {}
+      : state_{.scanner = {"score", text, word_characters}}, options_(options) {}
 
   ParsedScore run() && {
     Formula formula = sum(0);

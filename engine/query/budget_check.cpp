@@ -10,6 +10,7 @@
 #include "constraint/expression_parser.hpp"
 #include "constraint/printer.hpp"
 #include "plan.hpp"
+#include "resolver.hpp"
 #include "table/classes.hpp"
 #include "table/nodes.hpp"
 

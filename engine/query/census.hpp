@@ -35,7 +35,9 @@ class Census {
   // Makes column() true of this state of the table. Returns whether it counted all afresh.
   bool catch_up(const Snapshot& view, Scratch& scratch);
 
-  [[nodiscard]] const table::Selection& selection() const { return selection_; }
+  [[nodiscard]] bool is_of(const table::Selection& selection, Scope scope) const {
+    return scope == scope_ && selection == selection_;
+  }
   [[nodiscard]] const PrivateColumn& column() const { return column_; }
   [[nodiscard]] std::size_t bytes() const { return column_.bytes() + classes_.bytes(); }
 

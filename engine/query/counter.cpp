@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "mix.hpp"
+
 namespace berth::engine {
 namespace {
 
 std::uint64_t census_key(const table::Selection& selection, Scope scope) {
-  return (std::uint64_t{scope} << 32) | selection.identity().hash;
+  return mix(selection.hash(), scope);
 }
 
 }  // namespace
@@ -35,9 +37,7 @@ store::Ref<table::TermColumn> Counter::stored_column(const Snapshot& view) const
 Counter::Kept* Counter::find_census(const table::Selection& selection, Scope scope) {
   if (scratch_.finder.most_members() <= most_gathered_members) return nullptr;
   const auto found = censuses_.find(census_key(selection, scope));
-  const bool is_its_own =
-      found != censuses_.end() &&
-      found->second.census->selection().identity().text == selection.identity().text;
+  const bool is_its_own = found != censuses_.end() && found->second.census->is_of(selection, scope);
   return is_its_own ? &found->second : nullptr;
 }
 

@@ -308,11 +308,14 @@ void Evaluator::limit_copies(const Snapshot& view, const Operand& resource, Port
 // uses up `slots` and the operand's bounds.
 std::optional<std::int64_t> Evaluator::least_count(const Snapshot& view, Operand& operand,
                                                    Bitmap& slots) {
-  std::optional<std::int64_t> least;
-  operand.set_bounds(0, constraint::unbounded);
+  const Slot first = next_bit(slots);
+  if (first == table::nowhere) return std::nullopt;
+  const std::int64_t floor = operand.floor_of_counts(view);
+  std::optional<std::int64_t> least = operand.observe(view, first);
+  operand.set_bounds(0, least ? *least - 1 : constraint::unbounded);
   for_each_window(0, slots.size() / tile_words, [&](Window window) {
     const std::span bits(&slots[window.first_word()], window.words());
-    while (least != 0 && any_bit(bits)) {
+    while (least != floor && any_bit(bits)) {
       narrow(view, operand, window, bits.data());
       if (!any_bit(bits)) return;
       least = operand.observe(view, window.first_index() + next_bit(bits));

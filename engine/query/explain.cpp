@@ -236,7 +236,7 @@ struct Verdict {
 
 bool is_nowhere(Evaluator& evaluator, const Snapshot& view, Term term) {
   term.scope = constraint::node_scope;
-  const Probe probe(std::move(term), {});
+  const Probe probe(term, {});
   Operand operand;
   evaluator.bind(operand, view, probe);
   return operand.is_zero_everywhere();

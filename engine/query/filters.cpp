@@ -7,6 +7,7 @@
 #include "constraint/optimiser.hpp"
 #include "constraint/selector_parser.hpp"
 #include "evaluator.hpp"
+#include "resolver.hpp"
 #include "table/allocations.hpp"
 
 namespace berth::engine {

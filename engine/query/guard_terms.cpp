@@ -66,24 +66,24 @@ Term guarded_count(const Guard& guard) {
 
 // No count is under a negation, so that raising any count can only make the tree false.
 Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
-  const Term no_holder{.subject = Subject::guard,
-                       .scope = guard.scope,
-                       .space = holders,
-                       .owner = std::string(app),
-                       .name = guard_key(guard),
-                       .min = 0,
-                       .max = 0};
-  Tree tree{.kind = Tree::Kind::any_of};
-  tree.children.push_back(leaf(no_holder));
-  if (guard.most > 0) {
-    Term has_room = guarded_count(guard);
-    --has_room.max;
-    tree.children.push_back(leaf(has_room));
-  }
+  Tree tree{.kind = Tree::Kind::term,
+            .term = {.subject = Subject::guard,
+                     .scope = guard.scope,
+                     .space = holders,
+                     .owner = std::string(app),
+                     .name = guard_key(guard),
+                     .min = 0,
+                     .max = 0}};
+  std::vector<Tree> other_ways;
+  if (guard.most > 0) --other_ways.emplace_back(leaf(guarded_count(guard))).term.max;
   if (guard.scope != constraint::node_scope && guard.scope != constraint::rack_scope) {
-    Term has_domain = no_holder;
-    has_domain.max = unbounded;
-    tree.children.push_back({.kind = Tree::Kind::not_all, .children = {leaf(has_domain)}});
+    Tree has_domain = tree;
+    has_domain.term.max = unbounded;
+    other_ways.push_back({.kind = Tree::Kind::not_all, .children = {std::move(has_domain)}});
+  }
+  if (!other_ways.empty()) {
+    other_ways.insert(other_ways.begin(), std::move(tree));
+    tree = constraint::any_of(std::move(other_ways));
   }
   return tree;
 }

@@ -1,7 +1,6 @@
 #include "kept_rules.hpp"
 
 #include "merge.hpp"
-#include "table/codec.hpp"
 
 namespace berth::engine {
 
@@ -23,31 +22,13 @@ Request kept_request(Allocation allocation) {
           .precedence = allocation.precedence};
 }
 
-const table::Rules* RulesMemo::find(const Allocation& allocation, std::uint64_t context) {
-  if (!table::has_rules(allocation)) return &none_;
-  key_.clear();
-  table::Encoder(key_).put(context, allocation.app);
-  table::append_rule_fields(allocation, key_);
-  const auto found = known_.find(key_);
-  return found == known_.end() ? nullptr : &found->second;
-}
-
-const table::Rules& RulesMemo::add(const Allocation& allocation, std::vector<std::string> levels) {
-  constexpr std::size_t most_bytes = 8 << 20;
-  constexpr std::size_t entry_overhead_bytes = 128;
+table::Rules RulesMemo::compile(const Allocation& allocation, std::vector<std::string> levels) {
   Request request = kept_request(allocation);
   normalise(request);
   Policies none;
   none.levels = std::move(levels);
   const Merged merged = merge(request, none);
-  table::Rules rules =
-      table::encode_rules(pattern_of(request, merged), table::guard_keys(merged.guards));
-  if (bytes_ > most_bytes) {
-    known_.clear();
-    bytes_ = 0;
-  }
-  bytes_ += key_.size() + rules.bytes.size() + entry_overhead_bytes;
-  return known_.emplace(key_, std::move(rules)).first->second;
+  return table::encode_rules(merged.pattern, table::guard_keys(merged.guards));
 }
 
 }  // namespace berth::engine

@@ -5,12 +5,11 @@
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "memo.hpp"
 #include "table/description.hpp"
 
 namespace berth::engine {
@@ -26,17 +25,18 @@ class RulesMemo {
   template <class Levels>
   const table::Rules& of(const Allocation& allocation, std::uint64_t context,
                          const Levels& levels) {
-    if (const table::Rules* known = find(allocation, context)) return *known;
-    return add(allocation, levels());
+    if (!table::has_rules(allocation)) return none_;
+    fields_.clear();
+    table::append_rule_fields(allocation, fields_);
+    return known_.get([&] { return compile(allocation, levels()); }, context, allocation.app,
+                      fields_);
   }
 
  private:
-  const table::Rules* find(const Allocation& allocation, std::uint64_t context);
-  const table::Rules& add(const Allocation& allocation, std::vector<std::string> levels);
+  static table::Rules compile(const Allocation& allocation, std::vector<std::string> levels);
 
-  std::unordered_map<std::string, table::Rules> known_;
-  std::size_t bytes_ = 0;
-  std::string key_;  // that find() last looked for
+  Memo<table::Rules> known_{4 << 20};
+  std::string fields_;
   table::Rules none_;
 };
 

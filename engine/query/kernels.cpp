@@ -124,13 +124,36 @@ void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32
   }
 }
 
+void settle(Word* bits, std::size_t tiles, const std::int64_t* summaries, std::int64_t need,
+            std::uint8_t* doubtful) {
+  const Amounts tag;
+  const auto floor = hn::Set(tag, need);
+  auto* words = reinterpret_cast<std::int64_t*>(bits);
+  std::fill_n(doubtful, tiles, 0);
+  for (std::size_t i = 0; i < tiles * tile_words; i += hn::Lanes(tag)) {
+    const auto before = hn::LoadU(tag, words + i);
+    if (hn::AllTrue(tag, hn::Eq(before, hn::Zero(tag)))) continue;
+    hn::Vec<Amounts> slots;
+    hn::Vec<Amounts> least;
+    hn::Vec<Amounts> most;
+    hn::LoadInterleaved3(tag, summaries + (3 * i), slots, least, most);
+    const auto after = hn::IfThenZeroElse(hn::Lt(most, floor), hn::And(before, slots));
+    hn::StoreU(after, tag, words + i);
+    Word part = 0;
+    hn::StoreMaskBits(tag, hn::AndNot(hn::Eq(after, hn::Zero(tag)), hn::Lt(least, floor)),
+                      reinterpret_cast<std::uint8_t*>(&part));
+    doubtful[i / tile_words] |= static_cast<std::uint8_t>(part << (i % tile_words));
+  }
+}
+
 void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least) {
   const Amounts tag;
   const auto floor = hn::Set(tag, least);
-  for (std::size_t word = 0; word < tile_words; ++word, amounts += 64) {
-    if (((words >> word) & 1) == 0) continue;
-    bits[word] &= ~word_of(
-        tag, [&](std::size_t i) HWY_ATTR { return hn::Lt(hn::LoadU(tag, amounts + i), floor); });
+  for (; words != 0; words &= words - 1) {
+    const std::size_t word = std::countr_zero(words);
+    bits[word] &= ~word_of(tag, [&](std::size_t i) HWY_ATTR {
+      return hn::Lt(hn::LoadU(tag, amounts + (word * 64) + i), floor);
+    });
   }
 }
 
@@ -226,6 +249,7 @@ HWY_EXPORT(intersect);
 HWY_EXPORT(within);
 HWY_EXPORT(subtract);
 HWY_EXPORT(spread_racks);
+HWY_EXPORT(settle);
 HWY_EXPORT(keep_at_least);
 HWY_EXPORT(fill_copies);
 HWY_EXPORT(limit_copies);
@@ -255,6 +279,11 @@ void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles)
 void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
                   const Word* verdicts, std::size_t tiles) {
   HWY_DYNAMIC_DISPATCH(spread_racks)(bits, group_racks, tile_families, verdicts, tiles);
+}
+
+void settle(Word* bits, std::size_t tiles, const std::int64_t* summaries, std::int64_t need,
+            std::uint8_t* doubtful) {
+  HWY_DYNAMIC_DISPATCH(settle)(bits, tiles, summaries, need, doubtful);
 }
 
 void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least) {

@@ -35,6 +35,12 @@ void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles)
 void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
                   const Word* verdicts, std::size_t tiles);
 
+// Three words summarise the amounts of each word of bits: which are above zero, the least of those
+// and the most. This clears the bits that are certainly below `need`, which is above zero. For each
+// tile, `doubtful` gets a bit for each word that may have more such.
+void settle(Word* bits, std::size_t tiles, const std::int64_t* summaries, std::int64_t need,
+            std::uint8_t* doubtful);
+
 // Clears, in those words of one tile that have a bit in `words`, the bits whose amount is below
 // `least`.
 void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least);

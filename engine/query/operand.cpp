@@ -155,6 +155,17 @@ std::optional<std::int64_t> Operand::observe(const Snapshot& view, Slot slot) co
   return range_.count_at(view, index);
 }
 
+std::int64_t Operand::floor_of_counts(const Snapshot& view) const {
+  constexpr std::size_t worth_a_look = 8;
+  const std::size_t domains = table::extent_of(view, probe_->scope);
+  if (domains == 0 || domains > worth_a_look) return 0;
+  std::int64_t floor = range_.count_at(view, 0);
+  for (Index index = 1; index < domains; ++index) {
+    floor = std::min(floor, range_.count_at(view, index));
+  }
+  return floor;
+}
+
 bool Operand::holds(const Snapshot& view, Slot slot) const {
   const auto seen = observe(view, slot);
   return seen && range_.admits(*seen) && !(is_resource() && is_barred_by_devices(view, slot));
@@ -251,19 +262,20 @@ void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& wo
   static_assert(decltype(resource_.free)::per_chunk == tile_slots);
   const std::int64_t least = min();
   if (least == no_minimum) return;
-  for (std::size_t tile = window.first_tile; tile < window.end_tile(); ++tile, bits += tile_words) {
-    if (!any_bit({bits, tile_words})) continue;
-    if (has_devices() && !table::suits_devices(probe_->term.min)) [[unlikely]] {
-      for_each_bit({bits, tile_words}, [&](Index place) {
-        assign_bit(bits, place, !is_barred_by_devices(view, (tile * tile_slots) + place));
-      });
-    }
-    // The summaries say nothing of amounts at or below zero.
-    const unsigned doubtful = least > 0 ? settle_by_summary(view, tile, bits) : ~0U;
-    if (doubtful == 0) continue;
+  if (has_devices() && !table::suits_devices(probe_->term.min)) [[unlikely]] {
+    for_each_bit({bits, window.words()}, [&](Index place) {
+      assign_bit(bits, place, !is_barred_by_devices(view, window.first_index() + place));
+    });
+  }
+  // The summaries say nothing of amounts at or below zero.
+  std::array<std::uint8_t, block_tiles> doubtful;
+  doubtful.fill(0xff);
+  if (least > 0) settle_by_summary(view, window, bits, doubtful.data(), workspace);
+  for (std::size_t i = 0; i < window.tiles; ++i, bits += tile_words) {
+    if (doubtful[i] == 0) continue;
     workspace.scan(
-        view, resource_.free, tile * tile_slots, tile_slots,
-        [&](const std::int64_t* free) { kernels::keep_at_least(bits, doubtful, free, least); });
+        view, resource_.free, (window.first_tile + i) * tile_slots, tile_slots,
+        [&](const std::int64_t* free) { kernels::keep_at_least(bits, doubtful[i], free, least); });
   }
 }
 
@@ -290,17 +302,17 @@ void Operand::limit_copies(const Snapshot& view, Portion portion, std::size_t ti
                  });
 }
 
-// Returns a bit for each word of the tile whose amounts must be looked at.
-unsigned Operand::settle_by_summary(const Snapshot& view, std::size_t tile, Word* bits) const {
-  const table::TileSummary summaries = resource_.summaries.get(view, tile);
-  const std::int64_t need = min();
-  unsigned doubtful = 0;
-  for (std::size_t word = 0; word < tile_words; ++word) {
-    const table::FreeSummary& summary = summaries[word];
-    bits[word] &= summary.most < need ? 0 : summary.slots;
-    doubtful |= (bits[word] != 0 && summary.least < need ? 1U : 0U) << word;
+void Operand::settle_by_summary(const Snapshot& view, Window window, Word* bits,
+                                std::uint8_t* doubtful, Workspace& workspace) const {
+  constexpr std::size_t per_chunk = decltype(resource_.summaries)::per_chunk;
+  for (std::size_t done = 0, tiles = 0; done < window.tiles; done += tiles) {
+    const std::size_t first = window.first_tile + done;
+    tiles = std::min(window.tiles - done, per_chunk - (first % per_chunk));
+    workspace.scan(view, resource_.summaries, first, tiles, [&](const table::TileSummary* stored) {
+      kernels::settle(bits + (done * tile_words), tiles,
+                      reinterpret_cast<const std::int64_t*>(stored), min(), doubtful + done);
+    });
   }
-  return doubtful;
 }
 
 }  // namespace berth::engine

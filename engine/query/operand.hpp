@@ -62,6 +62,8 @@ class Operand {
   // The count, or the most that one container could take, that the node sees; nothing if it has no
   // domain in the scope.
   [[nodiscard]] std::optional<std::int64_t> observe(const Snapshot& view, Slot slot) const;
+  // No node sees a lower count.
+  [[nodiscard]] std::int64_t floor_of_counts(const Snapshot& view) const;
   [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
 
   void prefetch(const Snapshot& view) const { range_.prefetch(view); }
@@ -90,7 +92,8 @@ class Operand {
   void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void spread_domains(const Snapshot& view, Window window, Word* bits) const;
   void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
-  unsigned settle_by_summary(const Snapshot& view, std::size_t tile, Word* bits) const;
+  void settle_by_summary(const Snapshot& view, Window window, Word* bits, std::uint8_t* doubtful,
+                         Workspace& workspace) const;
   [[nodiscard]] bool is_barred_by_devices(const Snapshot& view, Slot slot) const;
 
   const Probe* probe_ = nullptr;

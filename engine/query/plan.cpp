@@ -3,8 +3,8 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
+#include <array>
 
-#include "constraint/optimiser.hpp"
 #include "names.hpp"
 #include "table/columns.hpp"
 #include "table/topology.hpp"
@@ -69,7 +69,7 @@ void add_keys(const Term& term, std::vector<HashedKey>& keys) {
 
 }  // namespace
 
-Scope scope_named(const std::string& name, std::span<const std::string> levels) {
+Scope scope_named(const std::string& name, Levels levels) {
   if (name == constraint::node_scope) return table::node_scope;
   if (name == constraint::rack_scope) return table::rack_scope;
   const auto level = std::ranges::find(levels, name);
@@ -83,37 +83,42 @@ table::Selection selection_for(const Term& term) {
   return select(term, {});
 }
 
-Probe::Probe(Term&& resolved, std::span<const std::string> levels)
-    : term(std::move(resolved)), scope(scope_named(term.scope, levels)) {
+Probe::Probe(const Term& resolved, Levels levels)
+    : term(resolved), scope(scope_named(term.scope, levels)) {
   add_keys(term, keys);
   if (!counts_containers(term)) return;
   selections.push_back(selection_for(term));
   if (term.space == Namespace::not_self) selections.push_back(select(term, {.app = term.owner}));
 }
 
-Plan::Plan(Tree tree, std::span<const std::string> levels, SpreadPlans its_spreads)
-    : spreads(std::move(its_spreads)) {
-  constraint::Program program = assemble(std::move(tree));
+Plan::Plan(const Tree& tree, Levels levels, SpreadPlans its_spreads)
+    : Plan(nullptr, std::array{Conjunct(tree)}, levels, std::move(its_spreads)) {}
+
+Plan::Plan(std::shared_ptr<const Plan> first, std::span<const Conjunct> parts, Levels levels,
+           SpreadPlans its_spreads)
+    : spreads(std::move(its_spreads)), first_(std::move(first)) {
+  constraint::Program program;
+  if (first_) {
+    program.code.reserve(first_->code.size() + (2 * parts.size()) + 1);
+    program.code = first_->code;
+    program.registers = first_->registers;
+    program.terms.reserve(first_->probes.size() + parts.size());
+    for (const Probe& probe : first_->probes) program.terms.emplace_back(probe.term);
+  }
+  const std::size_t shared = program.terms.size();
+  extend(program, parts);
   code = std::move(program.code);
   registers = program.registers;
-  probes.reserve(program.terms.size());
-  for (Term& term : program.terms) probes.emplace_back(std::move(term), levels);
-  for (const std::uint32_t number : program.required) probes[number].required = true;
-}
 
-SpreadPlans plan_spreads(const Merged& merged, std::span<const std::string> levels) {
-  if (merged.spread.empty()) return {};
-  auto plans = std::make_shared<std::vector<SpreadPlan>>(merged.spread.size());
-  for (std::size_t i = 0; i < plans->size(); ++i) {
-    SpreadPlan& plan = (*plans)[i];
-    plan.eligible = Plan(optimise(eligible_nodes(merged, merged.spread[i])), levels);
-    plan.min_domains = merged.spread[i].min_domains;
-    if (!counts_only_eligible(merged.spread[i])) continue;
-    Term on_nodes = merged.spread_terms[i];
-    on_nodes.scope = constraint::node_scope;
-    plan.on_nodes.emplace(std::move(on_nodes), levels);
+  probes.reserve(program.terms.size());
+  if (first_) probes = first_->probes;
+  if (program.terms.size() == shared) return;
+  own_ = std::make_shared<std::vector<Probe>>();
+  own_->reserve(program.terms.size() - shared);
+  for (const Term& term : std::span(program.terms).subspan(shared)) {
+    probes.emplace_back(own_->emplace_back(term, levels));
   }
-  return plans;
+  for (const std::uint32_t number : program.required) (*own_)[number - shared].required = true;
 }
 
 }  // namespace berth::engine

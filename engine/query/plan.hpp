@@ -4,6 +4,7 @@
 // in the table, so it cannot go stale: they are looked up by their hashes on each run.
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,22 +13,26 @@
 
 #include "bitmap.hpp"
 #include "constraint/bytecode.hpp"
-#include "merge.hpp"
+#include "guard_terms.hpp"
 #include "store/hash_index.hpp"
 #include "table/selection.hpp"
 
 namespace berth::engine {
 
+using constraint::Conjunct;
 using store::HashedKey;
 
+// The names of the declared levels.
+using Levels = std::span<const std::string>;
+
 // The name is in lower case.
-Scope scope_named(const std::string& name, std::span<const std::string> levels);
+Scope scope_named(const std::string& name, Levels levels);
 
 // The containers that a resolved term counts; for not-self, before its own are taken away.
 table::Selection selection_for(const Term& term);
 
 struct Probe {
-  Probe(Term&& resolved, std::span<const std::string> levels);
+  Probe(const Term& resolved, Levels levels);
 
   Term term;
   Scope scope;
@@ -40,15 +45,25 @@ struct SpreadPlan;
 // One for each of a request's spread rules.
 using SpreadPlans = std::shared_ptr<const std::vector<SpreadPlan>>;
 
-struct Plan {
+// Copies share their probes.
+class Plan {
+ public:
   Plan() = default;
-  // The tree is resolved. `its_spreads` are needed if it has a spread.
-  Plan(Tree tree, std::span<const std::string> levels, SpreadPlans its_spreads = {});
+  // The trees are resolved. `its_spreads` are needed if they have a spread.
+  Plan(const Tree& tree, Levels levels, SpreadPlans its_spreads = {});
+  // The AND of another plan, unless that is null, and the parts, in that order.
+  Plan(std::shared_ptr<const Plan> first, std::span<const Conjunct> parts, Levels levels,
+       SpreadPlans its_spreads = {});
 
   std::vector<constraint::Instruction> code;
   std::uint16_t registers = 1;
-  std::vector<Probe> probes;  // for the program's terms
+  std::vector<std::reference_wrapper<const Probe>> probes;  // for the program's terms
   SpreadPlans spreads;
+
+ private:
+  // These have the probes.
+  std::shared_ptr<const Plan> first_;
+  std::shared_ptr<std::vector<Probe>> own_;
 };
 
 struct SpreadPlan {
@@ -56,8 +71,5 @@ struct SpreadPlan {
   std::optional<Probe> on_nodes;  // its target at node scope, if only eligible nodes are counted
   std::int32_t min_domains = 1;
 };
-
-// Null if the request has no spread.
-SpreadPlans plan_spreads(const Merged& merged, std::span<const std::string> levels);
 
 }  // namespace berth::engine

@@ -13,9 +13,18 @@ std::string_view owner_of(const Request& request) {
   return request.app.empty() ? std::string_view("default") : request.app;
 }
 
+table::Newcomer newcomer_for(const Request& request, const Policies& policies) {
+  return {.app = owner_of(request),
+          .app_tags = policies.app_tags,
+          .tags = request.tags,
+          .labels = request.labels};
+}
+
 std::vector<std::string> level_names(const store::Snapshot& view) {
   std::vector<std::string> names;
-  for (Level& level : table::levels(view)) names.push_back(std::move(level.name));
+  for (table::Scope scope = table::first_level; scope < table::scope_count(view); ++scope) {
+    names.push_back(view.text(view.get(table::scope_record(scope)[&table::ScopeRecord::name])));
+  }
   return names;
 }
 
@@ -26,6 +35,8 @@ std::string scope_name(const store::Snapshot& view, std::string_view text) {
 Policies policies_for(const store::Snapshot& view, const Request& request,
                       std::vector<table::PolicySubject>& subjects) {
   const std::string_view app = owner_of(request);
+  constexpr std::size_t usual_subjects = 16;
+  subjects.reserve(usual_subjects);
   subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
   Policies policies;
   policies.levels = level_names(view);
@@ -36,19 +47,17 @@ Policies policies_for(const store::Snapshot& view, const Request& request,
     policies.access = table::queue_access(view, policies.queue);
   }
   policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
-  policies.guards = guards_against(view,
-                                   table::Newcomer{.app = app,
-                                                   .app_tags = policies.app_tags,
-                                                   .tags = request.tags,
-                                                   .labels = request.labels},
-                                   subjects);
+  policies.guards = guards_against(view, newcomer_for(request, policies), subjects);
   policies.partitions = table::all_partitions(view);
-  const auto has_column = [&](table::ColumnKind kind, std::string_view owner = {}) {
-    return static_cast<bool>(table::column_index().find(view, column_key(kind, owner)));
+  const auto has_column = [&](const store::HashedKey& key) {
+    return static_cast<bool>(table::column_index().find(view, key.get()));
   };
-  policies.has_partition = has_column(table::ColumnKind::partitioned);
-  policies.has_barring_taint = has_column(table::ColumnKind::tainted, table::barring);
-  policies.has_deterring_taint = has_column(table::ColumnKind::tainted, table::deterring);
+  static const store::HashedKey partitioned(column_key(table::ColumnKind::partitioned));
+  static const store::HashedKey barring(column_key(table::ColumnKind::tainted, table::barring));
+  static const store::HashedKey deterring(column_key(table::ColumnKind::tainted, table::deterring));
+  policies.has_partition = has_column(partitioned);
+  policies.has_barring_taint = has_column(barring);
+  policies.has_deterring_taint = has_column(deterring);
   return policies;
 }
 

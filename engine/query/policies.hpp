@@ -34,6 +34,9 @@ struct Policies {
 // The application that the request's containers will belong to.
 std::string_view owner_of(const Request& request);
 
+// It views them both.
+table::Newcomer newcomer_for(const Request& request, const Policies& policies);
+
 std::vector<std::string> level_names(const store::Snapshot& view);
 // As it is stored. Throws unless the table has that scope.
 std::string scope_name(const store::Snapshot& view, std::string_view text);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "constraint/optimiser.hpp"
+#include "planner.hpp"
 
 namespace berth::engine {
 
@@ -34,8 +34,7 @@ void Query::compile() {
   spreads_ = plan_spreads(merged_, policies_->levels);
   plan_ = plan_with({});
   ranking_ = plan_ranking(*this);
-  pattern_ = pattern_of(request_, merged_);
-  description_ = {pattern_, table::guard_keys(merged_.guards)};
+  description_ = {merged_.pattern, table::guard_keys(merged_.guards)};
 }
 
 Tree Query::tree() const {
@@ -46,9 +45,7 @@ Tree Query::tree() const {
 }
 
 Plan Query::plan_with(std::span<const Clause> extras) const {
-  Tree all = tree();
-  for (const Clause& clause : extras) all.children.push_back(clause.tree);
-  return plan_of(optimise(std::move(all)));
+  return plan_clauses(merged_, extras, policies_->levels, spreads_);
 }
 
 }  // namespace berth::engine

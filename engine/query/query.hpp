@@ -20,7 +20,8 @@ namespace berth::engine {
 
 class Query {
  public:
-  explicit Query(Request request) : request_(std::move(request)) { normalise(request_); }
+  // NOLINTNEXTLINE(modernize-pass-by-value): callers keep theirs, and a move costs much of a copy
+  explicit Query(const Request& request) : request_(request) { normalise(request_); }
 
   // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
   // compiles again only if that policy touches this request.
@@ -47,27 +48,20 @@ class Query {
   [[nodiscard]] const Merged& merged() const { return merged_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const RankingPlan& ranking() const { return ranking_; }
-  [[nodiscard]] table::Newcomer newcomer() const {
-    return {.app = owner_of(request_),
-            .app_tags = policies_->app_tags,
-            .tags = request_.tags,
-            .labels = request_.labels};
-  }
+  [[nodiscard]] table::Newcomer newcomer() const { return newcomer_for(request_, *policies_); }
 
   // The AND of the merged constraints, not optimised.
   [[nodiscard]] Tree tree() const;
   // The plan of the merged constraints and these too.
   [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
   // The plan of one tree, as it stands.
-  [[nodiscard]] Plan plan_of(Tree tree) const {
-    return {std::move(tree), policies_->levels, spreads_};
-  }
+  [[nodiscard]] Plan plan_of(const Tree& tree) const { return {tree, policies_->levels, spreads_}; }
   [[nodiscard]] ScorePlan plan_of(score::Formula formula) const {
     return {simplify(std::move(formula), &request_.resources), policies_->levels, spreads_};
   }
 
   // What a container placed for this request is, but for its id and its node; and as stored.
-  [[nodiscard]] const Allocation& pattern() const { return pattern_; }
+  [[nodiscard]] const Allocation& pattern() const { return merged_.pattern; }
   [[nodiscard]] const table::OwnedDescription& description() const { return description_; }
 
  private:
@@ -85,7 +79,6 @@ class Query {
   SpreadPlans spreads_;
   Plan plan_;
   RankingPlan ranking_;
-  Allocation pattern_;
   table::OwnedDescription description_;
 };
 

@@ -7,6 +7,7 @@
 #include "counted.hpp"
 #include "explain.hpp"
 #include "kept_rules.hpp"
+#include "planner.hpp"
 #include "query.hpp"
 #include "store/draft.hpp"
 #include "table/allocations.hpp"
@@ -92,14 +93,13 @@ std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, b
       request.spread.empty()) {
     return std::nullopt;
   }
-  Merged merged = merge(request, policies);
-  SpreadPlans spreads = plan_spreads(merged, policies.levels);
-  Tree all;
-  for (Clause& clause : merged.clauses) {
-    if (is_obligation(clause)) all.children.push_back(std::move(clause.tree));
+  const Merged merged = merge(request, policies);
+  std::vector<Conjunct> parts;
+  for (const Clause& clause : merged.clauses) {
+    if (is_obligation(clause)) parts.emplace_back(clause.tree);
   }
-  made.plan_ = Plan(std::move(all), policies.levels, std::move(spreads));
-  const table::Newcomer itself{request.app, policies.app_tags, request.tags, request.labels};
+  made.plan_ = Plan(nullptr, parts, policies.levels, plan_spreads(merged, policies.levels));
+  const table::Newcomer itself = newcomer_for(request, policies);
   for (const Probe& probe : made.plan_.probes) {
     made.counts_itself_.push_back(counts(probe.term, itself));
   }
@@ -113,7 +113,7 @@ void Inspector::bind(const Snapshot& view, const Obligations& obligations) {
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
     if (!obligations.counts_itself(i)) continue;
     Operand& operand = binding_.operands()[i];
-    const Term& term = plan.probes[i].term;
+    const Term& term = plan.probes[i].get().term;
     if (term.bounds == constraint::Bounds::spread && plan.spreads->at(term.number).on_nodes) {
       evaluator_.bind(eligible_, view, plan.spreads->at(term.number).eligible);
       partial_.push_back({.operand = &operand, .max = operand.max(), .counted_nodes = {}});

@@ -29,11 +29,11 @@ std::vector<score::Formula> parts_to_show(const score::Formula& whole) {
 std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view, const Query& query,
                                      Slot slot) {
   const Merged& merged = query.merged();
-  if (!merged.formula) return {};
+  if (!merged.score) return {};
   // The same shape twice: as the request says it, and as it is run.
-  const auto written =
-      parts_to_show(score::parse_score(merged.score, {.levels = query.policies().levels}).formula);
-  const auto resolved = parts_to_show(*merged.formula);
+  const auto written = parts_to_show(
+      score::parse_score(merged.score->canonical, {.levels = query.policies().levels}).formula);
+  const auto resolved = parts_to_show(merged.score->formula);
   std::vector<ScoreTerm> terms;
   std::unordered_set<std::string> seen;
   ScoreBinding binding;

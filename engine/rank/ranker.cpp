@@ -39,12 +39,12 @@ class Shortlist {
  public:
   explicit Shortlist(std::size_t most) : most_(most) {}
 
-  void offer(std::size_t tile, const Word* passing, const float* scores) {
+  void offer(std::size_t tile, const Word* passing, std::span<const float> scores) {
     std::array<Word, tile_words> bits;
     std::copy_n(passing, tile_words, bits.data());
     if (heap_.size() == most_) {
       const float above = std::nextafter(heap_[0].score, std::numeric_limits<float>::infinity());
-      if (!arithmetic::keep_from(bits.data(), {scores, tile_slots}, above)) return;
+      if (!arithmetic::keep_from(bits.data(), scores, above)) return;
     }
     for_each_bit(bits, [&](Index place) {
       // Adding zero turns -0 into 0.
@@ -71,20 +71,20 @@ class Shortlist {
 
 }  // namespace
 
-std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, std::span<const ScorePlan> keys) {
+std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, std::span<const RankKey> keys) {
   bindings_.resize(std::max(bindings_.size(), keys.size()));
   for (std::size_t i = 0; i < keys.size(); ++i)
-    bindings_[i].bind(runner_.evaluator(), view, keys[i]);
+    bindings_[i].bind(runner_.evaluator(), view, *keys[i]);
   return {bindings_.data(), keys.size()};
 }
 
 template <class Work>
-void Ranker::share(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots,
+void Ranker::share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots,
                    const Work& work) {
   // An instruction costs a tile about what this many terms do.
   constexpr std::size_t terms_per_instruction = 8;
   std::size_t terms = filter.operands().size();
-  for (const ScorePlan& key : keys) terms += terms_per_instruction * key.code.size();
+  for (const ScoreBinding& key : keys) terms += terms_per_instruction * key.plan().code.size();
   runner_.evaluator().prepare(filter);
   slots.resize(filter.tiles() * tile_words);
   runner_.share(filter.tiles(), terms, std::cref(work));
@@ -96,8 +96,10 @@ void Ranker::challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::
   bool is_ahead = lead.keys.empty();
   lead.keys.resize(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    const auto key =
-        scorer.keep_highest(keys[i], tile, bits, is_ahead ? lowest_score : lead.keys[i]);
+    const float least = is_ahead ? lowest_score : lead.keys[i];
+    const auto key = kept_[i].is_bound()
+                         ? keep_best(kept_[i].of_tile(scorer, tile, bits), bits, least)
+                         : scorer.keep_highest(keys[i], tile, bits, least);
     if (!key) return;
     is_ahead = is_ahead || *key > lead.keys[i];
     lead.keys[i] = *key;
@@ -105,12 +107,14 @@ void Ranker::challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::
   if (is_ahead) lead.first_best = tile;
 }
 
-void Ranker::find_best(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots) {
+void Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots) {
   if (keys.empty()) return runner_.evaluator().scan(filter, slots);
   const auto bound = bind(filter.view(), keys);
+  kept_.resize(bindings_.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) kept_[i].bind(bound[i]);
   std::mutex mutex;
   std::vector<Lead> leads;
-  share(filter, keys, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
+  share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Lead lead{.first_tile = first, .end_tile = end, .first_best = first};
     scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
       challenge(worker.scorer, bound, tile, bits, lead);
@@ -125,15 +129,15 @@ void Ranker::find_best(Binding& filter, std::span<const ScorePlan> keys, Bitmap&
   }
 }
 
-std::vector<Scored> Ranker::top(Binding& filter, const ScorePlan& key, std::size_t most,
+std::vector<Scored> Ranker::top(Binding& filter, const RankKey& key, std::size_t most,
                                 Bitmap& slots) {
-  const ScoreBinding& bound = bind(filter.view(), {&key, 1})[0];
+  const auto bound = bind(filter.view(), {&key, 1});
   std::mutex mutex;
   std::vector<Scored> found;
-  share(filter, {&key, 1}, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
+  share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Shortlist shortlist(most);
     scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
-      if (most > 0) shortlist.offer(tile, bits, worker.scorer.run(bound, tile));
+      if (most > 0) shortlist.offer(tile, bits, worker.scorer.run(bound[0], tile));
     });
     const std::scoped_lock lock(mutex);
     found.insert(found.end(), shortlist.nodes().begin(), shortlist.nodes().end());
@@ -143,7 +147,7 @@ std::vector<Scored> Ranker::top(Binding& filter, const ScorePlan& key, std::size
   return found;
 }
 
-std::vector<float> Ranker::keys_of(const Snapshot& view, std::span<const ScorePlan> keys,
+std::vector<float> Ranker::keys_of(const Snapshot& view, std::span<const RankKey> keys,
                                    const Bitmap& slots) {
   const auto bound = bind(view, keys);
   std::vector<float> rows(count_bits(slots) * keys.size());
@@ -152,7 +156,7 @@ std::vector<float> Ranker::keys_of(const Snapshot& view, std::span<const ScorePl
     for (std::size_t tile = 0; tile < slots.size() / tile_words; ++tile) {
       const std::span bits(&slots[tile * tile_words], tile_words);
       if (!any_bit(bits)) continue;
-      const float* values = runner_.scorer().run(bound[i], tile);
+      const auto values = runner_.scorer().run(bound[i], tile);
       for_each_bit(bits, [&](Index place) { rows[(row++ * keys.size()) + i] = values[place]; });
     }
   }

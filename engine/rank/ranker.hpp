@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "kept_scores.hpp"
 #include "query/parallel.hpp"
 #include "scorer.hpp"
 
@@ -23,14 +24,14 @@ class Ranker {
   explicit Ranker(Runner& runner) : runner_(runner) {}
 
   // Makes `slots` the nodes that pass, and that no other which passes beats.
-  void find_best(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots);
+  void find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots);
 
   // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
   // that pass.
-  std::vector<Scored> top(Binding& filter, const ScorePlan& key, std::size_t most, Bitmap& slots);
+  std::vector<Scored> top(Binding& filter, const RankKey& key, std::size_t most, Bitmap& slots);
 
   // For each of `slots`, in order, its keys.
-  std::vector<float> keys_of(const Snapshot& view, std::span<const ScorePlan> keys,
+  std::vector<float> keys_of(const Snapshot& view, std::span<const RankKey> keys,
                              const Bitmap& slots);
 
  private:
@@ -42,14 +43,16 @@ class Ranker {
     std::vector<float> keys{};  // empty if none passes
   };
 
-  std::span<const ScoreBinding> bind(const Snapshot& view, std::span<const ScorePlan> keys);
+  std::span<const ScoreBinding> bind(const Snapshot& view, std::span<const RankKey> keys);
   template <class Work>
-  void share(Binding& filter, std::span<const ScorePlan> keys, Bitmap& slots, const Work& work);
-  static void challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::size_t tile,
-                        Word* bits, Lead& lead);
+  void share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots, const Work& work);
+  void challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
+                 Lead& lead);
 
   Runner& runner_;
-  std::vector<ScoreBinding> bindings_;  // never shrinks
+  // One of each for each key. They never shrink.
+  std::vector<ScoreBinding> bindings_;
+  std::vector<KeptScores> kept_;
 };
 
 }  // namespace berth::engine

@@ -23,14 +23,14 @@ std::optional<float> keep_better_side(const score::Instruction& instruction, con
   return std::nullopt;
 }
 
+}  // namespace
+
 std::optional<float> keep_best(std::span<const float> values, Word* bits, float least) {
   if (!arithmetic::keep_from(bits, values, least)) return std::nullopt;
   const float highest = arithmetic::highest(values, bits);
   if (highest > least) arithmetic::keep_from(bits, values, highest);
   return highest;
 }
-
-}  // namespace
 
 void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan) {
   view_ = &view;
@@ -52,14 +52,14 @@ void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScoreP
 }
 
 std::span<float> Scorer::register_at(std::size_t number) {
-  return {&registers_[number * tile_slots],
-          gathered_ == 0 ? tile_slots : (gathered_ + 63) / 64 * 64};
+  return {&registers_[number * tile_slots], width_};
 }
 
 template <class T>
 const T* Scorer::chosen(const T* of_tile, std::array<T, most_gathered>& room) const {
   const std::size_t count = gathered_;
-  if (count == 0 || static_cast<const void*>(of_tile) == Workspace::zeros.data()) return of_tile;
+  if (count == 0) return of_tile + first_;
+  if (static_cast<const void*>(of_tile) == Workspace::zeros.data()) return of_tile;
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < count; ++i) room[i] = of_tile[places_[i]];
   return room.data();
@@ -69,7 +69,7 @@ const Word* Scorer::chosen_bits(const Word* of_tile) {
   for (std::size_t i = 0; i < gathered_; ++i) {
     assign_bit(holding_.data(), i, has_bit({of_tile, tile_words}, places_[i]));
   }
-  return gathered_ == 0 ? of_tile : holding_.data();
+  return gathered_ == 0 ? of_tile + (first_ / 64) : holding_.data();
 }
 
 void Scorer::execute(const ScoreBinding& binding, std::size_t tile,
@@ -119,9 +119,12 @@ std::span<const float> Scorer::compute(const ScoreBinding& binding, std::size_t 
   return register_at(0);
 }
 
-const float* Scorer::run(const ScoreBinding& binding, std::size_t tile) {
+std::span<const float> Scorer::run(const ScoreBinding& binding, std::size_t tile,
+                                   std::size_t first_word, std::size_t words) {
   gathered_ = 0;
-  return compute(binding, tile).data();
+  first_ = first_word * 64;
+  width_ = words * 64;
+  return compute(binding, tile);
 }
 
 std::optional<float> Scorer::keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits,
@@ -131,12 +134,12 @@ std::optional<float> Scorer::keep_highest(const ScoreBinding& binding, std::size
     return keep_better_side(code[0], &binding.tests_[0][tile * tile_words], bits, least);
   }
   const std::span nodes(bits, tile_words);
-  if (count_bits(nodes) > most_gathered)
-    return keep_best({run(binding, tile), tile_slots}, bits, least);
+  if (count_bits(nodes) > most_gathered) return keep_best(run(binding, tile), bits, least);
 
   std::size_t count = 0;
   for_each_bit(nodes, [&](Index place) { places_[count++] = static_cast<std::uint16_t>(place); });
   gathered_ = count;
+  width_ = (count + 63) / 64 * 64;
   std::array<Word, most_gathered / 64> kept{};
   std::fill_n(kept.begin(), count / 64, ~Word{0});
   if (count % 64 != 0) kept[count / 64] = (Word{1} << (count % 64)) - 1;

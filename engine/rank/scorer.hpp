@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "count_reader.hpp"
-#include "keys.hpp"
+#include "score_plan.hpp"
 
 namespace berth::engine {
 
@@ -20,6 +20,10 @@ namespace berth::engine {
 class ScoreBinding {
  public:
   void bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan);
+
+  [[nodiscard]] const Snapshot& view() const { return *view_; }
+  [[nodiscard]] const ScorePlan& plan() const { return *plan_; }
+  [[nodiscard]] std::span<const table::ResourceRecord> resources() const { return resources_; }
 
  private:
   friend class Scorer;
@@ -33,14 +37,19 @@ class ScoreBinding {
   Binding test_;
 };
 
+// Of the nodes in `bits`, leaves those with the highest value, and returns it. If that is below
+// `least`, it leaves none.
+std::optional<float> keep_best(std::span<const float> values, Word* bits, float least);
+
 // One thread's.
 class Scorer {
  public:
-  // The score of each slot of the tile, whether or not it has a node. Valid until the next call.
-  const float* run(const ScoreBinding& binding, std::size_t tile);
+  // The score of each slot of the tile, or of some words of it, whether or not the slot has a node.
+  // Valid until the next call.
+  std::span<const float> run(const ScoreBinding& binding, std::size_t tile,
+                             std::size_t first_word = 0, std::size_t words = tile_words);
 
-  // Of the tile's nodes in `bits`, leaves those with the highest score, and returns it. If that is
-  // below `least`, it leaves none.
+  // keep_best, by the scores of the tile's nodes.
   std::optional<float> keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits,
                                     float least);
 
@@ -59,9 +68,11 @@ class Scorer {
   std::unique_ptr<Workspace> workspace_;  // made on first use
   std::vector<float, CacheAligned<float>> registers_;
 
-  // The places in the tile that are being scored. With none, all are.
+  // The places in the tile that are being scored: these, or with none a run of them.
   std::array<std::uint16_t, most_gathered> places_{};
   std::size_t gathered_ = 0;
+  std::size_t first_ = 0;
+  std::size_t width_ = tile_slots;  // of a register: whole words
   // What is read from those places.
   std::array<std::array<std::int64_t, most_gathered>, 2> amounts_{};
   std::array<std::uint32_t, most_gathered> capacities_{};

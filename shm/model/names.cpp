@@ -4,7 +4,6 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
 namespace berth {
@@ -27,17 +26,6 @@ void check_length(std::string_view what, std::string_view text, std::size_t limi
 
 void check_utf8(std::string_view what, std::string_view text) {
   if (!is_utf8(text)) refuse(what, text, "is not UTF-8");
-}
-
-bool is_word_character(char character) {
-  static constexpr auto verdicts = [] {
-    std::array<bool, 256> table{};
-    for (std::size_t byte = 0; byte < table.size(); ++byte)
-      table[byte] = byte >= ' ' && byte != 0x7f;
-    for (const char mark : std::string_view(" ,:;()[]=!<>")) table[mark] = false;
-    return table;
-  }();
-  return verdicts[static_cast<unsigned char>(character)];
 }
 
 std::string_view canonical_key(std::string_view key) {

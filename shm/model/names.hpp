@@ -3,6 +3,7 @@
 // What a name may be, wherever it comes from. Not installed.
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -21,8 +22,26 @@ inline bool is_label_scope(std::string_view name) {
   return name.starts_with("label/");
 }
 
-// False for blanks, control characters and the punctuation of expressions: ,:;()[]=!<>
-bool is_word_character(char character);
+// Every byte from `first` on, but for some.
+class Alphabet {
+ public:
+  constexpr Alphabet(unsigned char first, std::string_view left_out) {
+    std::fill(members_.begin() + first, members_.end(), true);
+    for (const unsigned char byte : left_out) members_[byte] = false;
+  }
+
+  [[nodiscard]] bool has(char byte) const { return members_[static_cast<unsigned char>(byte)]; }
+
+ private:
+  std::array<bool, 256> members_{};
+};
+
+// No blank, no control character and none of the punctuation of expressions.
+inline constexpr Alphabet word_characters('!', "\x7f,:;()[]=!<>");
+
+inline bool is_word_character(char character) {
+  return word_characters.has(character);
+}
 
 // `rm.yarn.io/k` and `k` are one key; this is `k` for both.
 std::string_view canonical_key(std::string_view key);
@@ -41,6 +60,7 @@ void check_limit(std::string_view what, std::size_t count, std::size_t limit);
 
 template <class Item>
 void sort_unique(std::vector<Item>& items) {
+  if (items.size() < 2) return;
   std::ranges::sort(items);
   items.erase(std::unique(items.begin(), items.end()), items.end());
 }

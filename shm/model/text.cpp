@@ -39,7 +39,9 @@ std::string escaped(std::string_view text, bool keeps_lines) {
 
 // Nearly every name is short and ASCII, and every write checks several.
 bool is_utf8(std::string_view text) {
-  return std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; }) ||
+  constexpr std::size_t short_bytes = 24;
+  const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
+  return (text.size() <= short_bytes && std::ranges::all_of(text, is_ascii)) ||
          simdjson::validate_utf8(text);
 }
 

@@ -2,6 +2,7 @@
 
 // Users' text: whether it is UTF-8, and how it is shown.
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -23,5 +24,15 @@ std::string quote(std::string_view text);
 
 // Of ASCII letters alone.
 std::string lower_case(std::string_view text);
+
+// With one allocation at most, where each `+` may make another.
+inline std::string concatenated(std::initializer_list<std::string_view> pieces) {
+  std::size_t size = 0;
+  for (const std::string_view piece : pieces) size += piece.size();
+  std::string whole(size, '\0');
+  char* end = whole.data();
+  for (const std::string_view piece : pieces) end += piece.copy(end, piece.size());
+  return whole;
+}
 
 }  // namespace berth

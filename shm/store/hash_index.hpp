@@ -37,6 +37,7 @@ class HashedKey {
   explicit HashedKey(std::string text) : text_(std::move(text)), hash_(Key(text_).hash) {}
 
   [[nodiscard]] Key get() const { return {text_, hash_}; }
+  friend bool operator==(const HashedKey&, const HashedKey&) = default;
 
  private:
   std::string text_;

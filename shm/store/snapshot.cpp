@@ -50,6 +50,12 @@ std::string Snapshot::text(Offset offset, std::size_t bytes) const {
 }
 
 bool Snapshot::holds_text(Offset offset, std::string_view text) const {
+  if (nothing_written()) {
+    const auto* stored = reinterpret_cast<const char*>(address_of(offset, text.size()));
+    bool is_same = false;
+    read_in_place([&] { is_same = text == std::string_view(stored, text.size()); });
+    if (nothing_written()) return is_same;
+  }
   std::array<char, 128> part;
   for (std::size_t done = 0; done < text.size(); done += part.size()) {
     const auto expected = text.substr(done, part.size());

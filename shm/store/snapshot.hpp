@@ -4,6 +4,7 @@
 // writer, running, stopped or dead, can block it or show it half a transaction.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstring>
@@ -124,6 +125,16 @@ class Snapshot {
   // Whether the page of that byte has been written since an earlier commit.
   [[nodiscard]] bool is_stamped_after(Offset offset, Position commit) const {
     return journal::stamp_of(memory_, offset).load(std::memory_order_relaxed) > commit;
+  }
+
+  // The position of the last write to each page of the frame that starts there.
+  [[nodiscard]] std::array<Position, frame_bytes / page_bytes> stamps_of_frame(Offset start) const {
+    if (start % frame_bytes != 0 || start >= heap_bytes_) refuse_offset();
+    auto* stored = reinterpret_cast<Position*>(memory_.heap + stamp_offset(start));
+    std::array<Position, frame_bytes / page_bytes> stamps;
+#pragma GCC unroll 8
+    for (Position& stamp : stamps) stamp = shared(*stored++).load(std::memory_order_relaxed);
+    return stamps;
   }
 
   // For a long read. `pages` is this snapshot's alone, and outlives it and its copies.

@@ -12,6 +12,10 @@
 namespace berth::table {
 namespace {
 
+// Reserved, since growing to them would take several allocations.
+constexpr std::size_t usual_rules_bytes = 255;
+constexpr std::size_t usual_facts_bytes = 95;
+
 void put_tag_set(Encoder& encoder, const std::vector<std::string>& tags) {
   check_limit("tags", tags.size(), limits::tags);
   for (const auto& tag : tags) check_tag("the tag", tag);
@@ -45,7 +49,9 @@ Rules encode_rules(const Allocation& allocation, std::span<const std::string> gu
   check_utf8("the score", allocation.score);
   for (const Spread& spread : allocation.spread) check_utf8("the spread's tag", spread.tag);
   for (const Preference& each : allocation.prefer) check_utf8("the preference", each.expression);
-  std::string bytes = encode(guard_keys);
+  std::string bytes;
+  bytes.reserve(usual_rules_bytes);
+  Encoder(bytes).put(guard_keys);
   append_rule_fields(allocation, bytes);
   const std::uint32_t hash = store::Key(bytes).hash;
   return {.bytes = std::move(bytes), .hash = hash};
@@ -111,6 +117,7 @@ Payload Payload::decode(std::string_view bytes) {
 OwnedDescription::OwnedDescription(const Allocation& allocation,
                                    std::span<const std::string> guard_keys)
     : rules(encode_rules(allocation, guard_keys)) {
+  facts.reserve(usual_facts_bytes);
   encode_facts(allocation, facts);
 }
 

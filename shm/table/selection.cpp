@@ -5,6 +5,7 @@
 
 #include "classes.hpp"
 #include "codec.hpp"
+#include "mix.hpp"
 #include "names.hpp"
 #include "signals.hpp"
 #include "terms.hpp"
@@ -17,15 +18,13 @@ constexpr std::uint64_t unknown_size = std::numeric_limits<std::uint64_t>::max()
 }  // namespace
 
 Selection::Selection(std::string_view target, std::span<const Requirement> requirements,
-                     Owners owners)
-    : identity_(encode(TermKind::tag, target, owners.app, owners.app_tag)) {
+                     Owners owners) {
   if (!is_bracketed(target) && target != any_tag) add_term(term_key(TermKind::tag, target));
   for (const Requirement& requirement : requirements) add(requirement);
   finish(owners);
 }
 
-Selection::Selection(const std::string& guard_key, Owners owners)
-    : identity_(encode(TermKind::guard, guard_key, owners.app, owners.app_tag)) {
+Selection::Selection(const std::string& guard_key, Owners owners) {
   add_term(guard_key);
   finish(owners);
 }
@@ -61,6 +60,18 @@ void Selection::finish(Owners owners) {
       signature_ |= signature_of(test.terms[0].get());
     }
   }
+}
+
+std::uint64_t Selection::hash() const {
+  std::uint64_t hash = store::Key(app_tag_).hash;
+  for (const Test& test : tests_) {
+    hash = mix(hash, test.negated ? 1 : 0);
+    for (const store::HashedKey& term : test.terms) hash = mix(hash, term.get().hash);
+    if (test.shelf) hash = mix(hash, test.shelf->get().hash);
+    if (!test.comparison) continue;
+    hash = mix(mix(hash, test.comparison->number), static_cast<unsigned>(test.comparison->test));
+  }
+  return hash;
 }
 
 std::vector<std::uint32_t> Selection::signal_subjects() const {

@@ -27,8 +27,8 @@ class Selection {
   // The holders of a guard.
   Selection(const std::string& guard_key, Owners owners);
 
-  // Equal for selections that were made alike.
-  [[nodiscard]] store::Key identity() const { return identity_.get(); }
+  friend bool operator==(const Selection&, const Selection&) = default;
+  [[nodiscard]] std::uint64_t hash() const;
   // Bits that the signature of each of its classes has.
   [[nodiscard]] std::uint32_t signature() const { return signature_; }
   // Whenever one of its containers comes or goes, a signal about one of these is sent.
@@ -45,13 +45,13 @@ class Selection {
     bool negated = false;
 
     [[nodiscard]] bool lists_its_classes() const { return !negated && !shelf; }
+    friend bool operator==(const Test&, const Test&) = default;
   };
 
   void add(const Requirement& requirement);
   void add_term(std::string key);
   void finish(Owners owners);
 
-  store::HashedKey identity_;
   std::vector<Test> tests_;  // the application's is last
   std::uint32_t signature_ = 0;
   bool has_app_ = false;

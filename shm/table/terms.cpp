@@ -4,6 +4,7 @@
 #include "guards.hpp"
 #include "policy_stamps.hpp"
 #include "term_columns.hpp"
+#include "text.hpp"
 
 namespace berth::table {
 namespace {
@@ -44,7 +45,8 @@ void erase_term(Transaction& transaction, Ref<TermRecord> term) {
 }  // namespace
 
 std::string term_key(TermKind kind, std::string_view name) {
-  return std::string(1, static_cast<char>(kind)).append(name);
+  const auto mark = static_cast<char>(kind);
+  return concatenated({{&mark, 1}, name});
 }
 
 std::string label_term_key(std::string_view key, std::string_view value) {

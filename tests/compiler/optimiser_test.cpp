@@ -63,18 +63,19 @@ TEST_CASE("value lists merge only where a node with several values gets the same
 
 TEST_CASE("schedulable comes first and resources last, however large") {
   const auto tree =
-      all_of({free_memory(8'000'000'000'000), parsed("OR(a=1:b=2)"), parsed("in,rack,a:in,node,a"),
-              leaf({.subject = Subject::schedulable})});
-  const auto program = assemble(optimise(tree));
-  CHECK(program.terms.at(program.code.front().operand).subject == Subject::schedulable);
+      optimise(all_of({free_memory(8'000'000'000'000), parsed("OR(a=1:b=2)"),
+                       parsed("in,rack,a:in,node,a"), leaf({.subject = Subject::schedulable})}));
+  const auto program = assemble(tree);
+  CHECK(program.terms.at(program.code.front().operand).get().subject == Subject::schedulable);
   CHECK(program.code.back().opcode == Opcode::fit);
-  CHECK(program.terms.at(program.code.back().operand) == free_memory(8'000'000'000'000).term);
+  CHECK(program.terms.at(program.code.back().operand).get() == free_memory(8'000'000'000'000).term);
 }
 
 TEST_CASE("only the terms outside every OR are required") {
-  const auto program = assemble(parsed("AND(OR(a=1:AND(b=1:c=1)):d=1):AND(a=1:e=1)"));
+  const auto tree = parsed("AND(OR(a=1:AND(b=1:c=1)):d=1):AND(a=1:e=1)");
+  const auto program = assemble(tree);
   std::string names;
-  for (const auto number : program.required) names += program.terms.at(number).name;
+  for (const auto number : program.required) names += program.terms.at(number).get().name;
   CHECK(names == "dae");
 }
 
@@ -97,10 +98,13 @@ TEST_CASE("registers grow with depth, not with width") {
     hosts += "host=h" + std::to_string(i) + ':';
   }
   hosts.back() = ')';
-  const auto wide = assemble(optimise(parsed(tags)));
+  const auto all_tags = optimise(parsed(tags));
+  const auto wide = assemble(all_tags);
   CHECK(wide.registers == 1);
   CHECK(wide.terms.size() == berth::limits::expression_terms);
-  CHECK(assemble(optimise(parsed(hosts))).code.size() == 1);
-  CHECK(assemble(parsed("a=1:OR(a=1:AND(b=1:a=1))")).registers == 3);
-  CHECK(assemble(parsed("a=1:OR(a=1:AND(b=1:a=1))")).terms.size() == 2);
+  const auto any_host = optimise(parsed(hosts));
+  CHECK(assemble(any_host).code.size() == 1);
+  const auto deep = parsed("a=1:OR(a=1:AND(b=1:a=1))");
+  CHECK(assemble(deep).registers == 3);
+  CHECK(assemble(deep).terms.size() == 2);
 }

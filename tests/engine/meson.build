@@ -13,6 +13,7 @@ engine_tests = [
   'quota',
   'race',
   'ranking',
+  'reuse',
   'selector',
   'together',
   'together_property',

@@ -171,7 +171,7 @@ std::span<const Appraiser::Obstacle> Appraiser::obstacles(std::size_t probe) {
   auto& list = obstacles_[probe];
   if (list) return *list;
   list.emplace();
-  const Scope scope = plan_.probes[probe].scope;
+  const Scope scope = plan_.probes[probe].get().scope;
   for (const auto of : Counted(view_, plan_.probes[probe]).classes()) {
     Tenant tenant = tenancy_.tenant_of(view_, of);
     if (tenant.precedence >= licence_.below() && !licence_.has_list()) continue;
@@ -191,7 +191,7 @@ std::span<const Appraiser::Obstacle> Appraiser::obstacles(std::size_t probe) {
 
 // Those in the node's domain, the lowest precedence first.
 std::span<const Appraiser::Obstacle> Appraiser::obstacles(std::size_t probe, Slot slot) {
-  const Index domain = table::index_in(view_, plan_.probes[probe].scope, slot);
+  const Index domain = table::index_in(view_, plan_.probes[probe].get().scope, slot);
   const auto [first, end] =
       std::ranges::equal_range(obstacles(probe), domain, {}, &Obstacle::domain);
   return {first, end};

@@ -1,0 +1,53 @@
+#pragma once
+
+// Requests differ in their names and sizes, but their selectors, preferences and scores recur. So a
+// thread compiles each of those once, and requests share it: unless it counts containers, which
+// makes it depend on who asks.
+
+#include <berth/request.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "clause.hpp"
+#include "plan.hpp"
+#include "rank/score_plan.hpp"
+#include "resolver.hpp"
+#include "score/formula.hpp"
+
+namespace berth::engine {
+
+// Which slots pass beside a selector.
+enum class Admitted : std::uint8_t { schedulable_nodes, all_nodes, all_slots };
+
+struct SelectorPart {
+  std::vector<Clause> clauses;  // any for `Admitted` is the first
+  std::shared_ptr<const Plan> plan;
+};
+
+struct PreferencePart {
+  std::vector<Preference> canonical;
+  std::vector<RankKey> keys;
+  std::shared_ptr<const Plan> ideal;  // the nodes that no other is preferred to
+  bool counts_containers = false;
+};
+
+struct ScorePart {
+  std::string canonical;
+  std::vector<std::string> warnings;
+  score::Formula formula;  // resolved
+  RankKey key;
+  bool counts_containers = false;
+  bool reads_needs = false;
+};
+
+// Each throws for text that does not parse. The last two are null if the request has none.
+std::shared_ptr<const SelectorPart> selector_part(std::string_view text, Admitted admitted);
+std::shared_ptr<const PreferencePart> preference_part(const Resolver& resolver);
+std::shared_ptr<const ScorePart> score_part(const Resolver& resolver);
+
+}  // namespace berth::engine

@@ -1,0 +1,61 @@
+#include "kept_scores.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "table/nodes.hpp"
+
+namespace berth::engine {
+
+void KeptScores::bind(const ScoreBinding& binding) {
+  const ScorePlan& plan = binding.plan();
+  const Snapshot& view = binding.view();
+  binding_ = nullptr;
+  if (!view.is_commit() || !plan.counts.empty() || !plan.tests.empty()) return;
+  const std::uint64_t nodes_stamp = table::nodes_stamp(view);
+  if (nodes_stamp != nodes_stamp_ || plan.code != code_ || plan.resources != resources_) {
+    scored_at_.clear();
+    nodes_stamp_ = nodes_stamp;
+    code_ = plan.code;
+    resources_ = plan.resources;
+  }
+  scored_at_.resize(table::tile_count(view) * tile_words);
+  scores_.resize(scored_at_.size() * 64);
+  binding_ = &binding;
+}
+
+// While no node changes, capacities do not, and whatever changes a total that is free writes to
+// `free`. A chunk that is new, and so has no stamps, is of nodes that have none to give.
+unsigned KeptScores::stale_words(std::size_t tile, const Word* bits) const {
+  static_assert(store::page_bytes == 64 * sizeof(std::int64_t));
+  const Snapshot& view = binding_->view();
+  const store::Position* scored_at = &scored_at_[tile * tile_words];
+  unsigned wanted = 0;
+  unsigned stale = 0;
+  for (std::size_t word = 0; word < tile_words; ++word) {
+    wanted |= (bits[word] != 0 ? 1U : 0U) << word;
+    stale |= (scored_at[word] == 0 ? 1U : 0U) << word;
+  }
+  for (const table::ResourceRecord& resource : binding_->resources()) {
+    const auto chunk = resource.free.chunk_of(view, tile * tile_slots);
+    if (!chunk) continue;
+    const auto stamps = view.stamps_of_frame(chunk.offset());
+    for (std::size_t word = 0; word < tile_words; ++word) {
+      stale |= (stamps[word] > scored_at[word] ? 1U : 0U) << word;
+    }
+  }
+  return stale & wanted;
+}
+
+std::span<const float> KeptScores::of_tile(Scorer& scorer, std::size_t tile, const Word* bits) {
+  float* scores = &scores_[tile * tile_slots];
+  if (const unsigned stale = stale_words(tile, bits)) {
+    const std::size_t first = std::countr_zero(stale);
+    const std::size_t words = std::bit_width(stale) - first;
+    std::ranges::copy(scorer.run(*binding_, tile, first, words), scores + (first * 64));
+    std::fill_n(&scored_at_[(tile * tile_words) + first], words, binding_->view().position());
+  }
+  return {scores, tile_slots};
+}
+
+}  // namespace berth::engine

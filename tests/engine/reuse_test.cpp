@@ -1,0 +1,167 @@
+// What is kept from one request or placement to the next changes no answer.
+
+#include <doctest/doctest.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+#include <stdexcept>
+#include <tuple>
+
+#include "internals.hpp"
+#include "site.hpp"
+
+namespace berth::test {
+namespace {
+
+using detail::Internals;
+
+struct Reuse : Site {
+  Reuse() : Site({.max_bytes = 1 << 30}) {}
+
+  const engine::Merged& merged(const PreparedRequest& request) {
+    return Internals::of(request, Internals::of(table)).merged();
+  }
+  std::string choice(const Request& request) {
+    return nodes_of(place(request, 1, {.dry_run = true}));
+  }
+  void add_nodes(unsigned nodes) {
+    for (unsigned i = 0; i < nodes; ++i) put_node(i, 8 + (i % 5));
+  }
+  void put_node(unsigned number, unsigned cpu) {
+    producer.put_node({.name = fmt::format("n{}", number),
+                       .rack = fmt::format("/r{}", number % 16),
+                       .labels = {{"third", std::to_string(number % 3)}},
+                       .capacity = {{"cpu", std::int64_t{cpu}}}});
+  }
+};
+
+TEST_CASE_FIXTURE(Reuse, "different requests share a selector, preferences and a score") {
+  Request request{.app = "a", .selector = "os=linux", .prefer = {{"disk=ssd"}}, .score = "free(x)"};
+  const auto first = scheduler.prepare(request);
+  request.app = "b";
+  request.resources = {{"cpu", 2}};
+  const auto second = scheduler.prepare(request);
+  CHECK(merged(first).selector == merged(second).selector);
+  CHECK(merged(first).preferences == merged(second).preferences);
+  CHECK(merged(first).score == merged(second).score);
+}
+
+TEST_CASE_FIXTURE(Reuse, "a part that depends on who asks is not shared with another") {
+  add_rack("/r", {"n1", "n2"}, {{"cpu", 8}});
+  producer.allocate(
+      {.id = "1", .app = "a", .node = "n1", .tags = {"db"}, .resources = {{"cpu", 6}}});
+  producer.allocate({.id = "2", .app = "b", .node = "n2", .tags = {"db"}});
+  for (const auto& [app, node] : {std::pair{"a", "n1"}, {"b", "n2"}, {"a", "n1"}}) {
+    CHECK(choice({.app = app, .prefer = {{"in,node,db"}}}) == node);
+    CHECK(choice({.app = app, .score = "count(node,db)"}) == node);
+    CHECK(choice({.app = app, .score = "holds(in,node,db)"}) == node);
+  }
+  for (const auto& [cpu, node] : {std::pair{1, "n1"}, {2, "n2"}, {1, "n1"}}) {
+    CHECK(choice({.resources = {{"cpu", cpu}}, .score = "free(cpu) * (need(cpu) - 1.5)"}) == node);
+  }
+  producer.put_node({.name = "n2", .rack = "/r", .schedulable = false});
+  CHECK(passing({.selector = "!x"}) == "n1");
+  CHECK(passing({.selector = "!x", .ignore_cordon = true}) == "n1 n2");
+}
+
+TEST_CASE("a shared part follows the levels of the table that it is used on") {
+  for (const bool zone_is_first : {true, false}) {
+    Reuse site;
+    for (const char* level : {zone_is_first ? "zone" : "row", zone_is_first ? "row" : "zone"}) {
+      site.producer.put_level({.name = level, .label = level});
+    }
+    site.producer.put_node({.name = "lit", .labels = {{"zone", "1"}, {"row", "1"}, {"k", "v"}}});
+    site.producer.put_node({.name = "zone-mate", .labels = {{"zone", "1"}, {"row", "2"}}});
+    site.producer.put_node({.name = "row-mate", .labels = {{"zone", "2"}, {"row", "1"}}});
+    CHECK(site.choice({.selector = "!k", .prefer = {{"in,zone,k=v"}}}) == "zone-mate");
+    CHECK(site.choice({.selector = "!k", .score = "holds(in,zone,k=v)"}) == "zone-mate");
+  }
+}
+
+TEST_CASE_FIXTURE(Reuse, "a request outlives the thread's memory of its parts") {
+  add_nodes(3);
+  const auto early = scheduler.prepare({.selector = "third=1"});
+  for (int i = 0; i < 2'000; ++i)
+    std::ignore = scheduler.prepare({.selector = fmt::format("k={}", i)});
+  REQUIRE(merged(scheduler.prepare({.selector = "third=1"})).selector != merged(early).selector);
+  CHECK(nodes_of(scheduler.place(early)) == "n1");
+}
+
+TEST_CASE_FIXTURE(Reuse, "first-fit goes on from its last choice among the most preferred") {
+  add_nodes(600);
+  const Request request{.prefer = {{"third=0,1", 5}, {"third=1", -1}}};
+  const std::string first = nodes_of(place(request));
+  CHECK(std::stoi(first.substr(1)) % 3 == 0);
+  for (unsigned i = 600; i < 630; ++i) {
+    put_node(i, 1);
+    CHECK(nodes_of(place(request)) == first);
+  }
+}
+
+TEST_CASE_FIXTURE(Reuse, "only the words of slots that were written to are scored again") {
+  add_nodes(512);
+  const auto request = scheduler.prepare({.score = "free(cpu)"});
+  engine::Evaluator evaluator;
+  engine::ScoreBinding binding;
+  engine::KeptScores kept;
+  engine::Scorer scorer;
+  // Spoils the first score of each word, and counts those that had been put right.
+  const auto words_scored = [&] {
+    return Internals::of(table).read([&](const store::Snapshot& view) {
+      binding.bind(evaluator, view, *merged(request).score->key);
+      kept.bind(binding);
+      const engine::Bitmap all(engine::tile_words, ~engine::Word{0});
+      auto* scores = const_cast<float*>(kept.of_tile(scorer, 0, all.data()).data());
+      int scored = 0;
+      for (std::size_t i = 0; i < 512; i += 64) scored += std::exchange(scores[i], -1) >= 0 ? 1 : 0;
+      return scored;
+    });
+  };
+  CHECK(words_scored() == 8);
+  CHECK(words_scored() == 0);
+  producer.allocate({.id = "c", .app = "a", .node = "n7", .resources = {{"cpu", 1}}});
+  CHECK(words_scored() == 1);
+  put_node(7, 99);
+  CHECK(words_scored() == 8);
+}
+
+// `top` keeps no score.
+TEST_CASE_FIXTURE(Reuse, "a placement takes a best node, whatever has changed since the last") {
+  constexpr unsigned nodes = 1'100;
+  add_nodes(nodes);
+  std::mt19937 random(1);
+  const auto below = [&](unsigned end) { return static_cast<unsigned>(random() % end); };
+  const std::vector<std::string> scores = {"free(cpu) / capacity(cpu) - free(gpu)", "free(cpu)"};
+  std::vector<std::string> running;
+  const auto place_best = [&](const std::string& score) {
+    const auto request = scheduler.prepare({.selector = fmt::format("third!={}", below(4)),
+                                            .resources = {{"cpu", std::int64_t{1} + below(3)}},
+                                            .score = score});
+    const TopNodes top = scheduler.top(request, nodes);
+    const Allocation placed = scheduler.place(request).allocations.at(0);
+    const auto rank = std::ranges::find(top.nodes, placed.node) - top.nodes.begin();
+    REQUIRE(top.scores.at(rank) == top.scores.at(0));
+    return placed.id;
+  };
+  for (unsigned step = 0; step < 600; ++step) {
+    CAPTURE(step);
+    const std::string& score = scores[step / 50 % 2];
+    running.push_back(place_best(score));
+    const unsigned change = below(20);
+    if (change < 5) producer.release(running[below(running.size())]);
+    if (change == 5) put_node(below(nodes + 600), 4 + below(20));
+    if (change == 6)
+      producer.put_node({.name = "g", .capacity = {{"gpu", std::int64_t{below(3)}}}});
+    if (change != 7) continue;
+    const auto abandoned = [&] {
+      place_best(score);
+      place_best(score);
+      throw std::runtime_error("abandoned");
+    };
+    CHECK_THROWS_AS(table.batch(abandoned), std::runtime_error);
+  }
+}
+
+}  // namespace
+}  // namespace berth::test
