@@ -133,14 +133,24 @@ void fleet_query(benchmark::State& state) {
 BENCHMARK(fleet_query)->Arg(5'000)->Arg(50'000);
 
 #ifndef BERTH_RELEASE_1
-void decision(benchmark::State& state) {
+void decide_by(benchmark::State& state, const char* score) {
   std::vector<Request> requests = fleet_of(nodes_of(state)).requests;
-  for (Request& request : requests) {
-    request.score = "free(cpu) / capacity(cpu) + free(memory) / capacity(memory)";
-  }
+  for (Request& request : requests) request.score = score;
   decide(state, requests);
 }
+
+void decision(benchmark::State& state) {
+  decide_by(state, "free(cpu) / capacity(cpu) + free(memory) / capacity(memory)");
+}
 BENCHMARK(decision)->Arg(5'000)->Arg(50'000);
+
+// Each size makes it another program, so one placement's scores are no use to the next.
+void decision_sized(benchmark::State& state) {
+  decide_by(state,
+            "(free(cpu) - need(cpu)) / capacity(cpu) + "
+            "(free(memory) - need(memory)) / capacity(memory)");
+}
+BENCHMARK(decision_sized)->Arg(5'000)->Arg(50'000);
 #endif
 
 }  // namespace

@@ -26,7 +26,7 @@ VIEW_MIXES = ["v", "s", "sv"]
 VIEW = "view_records/5000"
 FLEET = [
     f"{name}/{nodes}"
-    for name in ("decision", "decision_unscored", "fleet_query")
+    for name in ("decision", "decision_sized", "decision_unscored", "fleet_query")
     for nodes in (5000, 50_000)
 ]
 # Those that are held to release 1.

@@ -43,6 +43,7 @@ def decision_goals(figures: Figures) -> Iterator[Row]:
     new, before = figures.beside_release_1.nanoseconds, figures.release_1.nanoseconds
     for work, name, other, goal in [
         ("the whole decision", "decision", "decision_unscored", 3),
+        ("the same with `need` in the score", "decision_sized", "decision_unscored", 3),
         ("the same without a score", "decision_unscored", "decision_unscored", 3),
         ("its query alone, prepared", "fleet_query", "fleet_query", 1),
     ]:

@@ -53,7 +53,9 @@ void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
     const Probe& probe = plan.probes[i];
     if (probe.term.bounds == constraint::Bounds::spread) {
       const SpreadPlan& spread = plan.spreads->at(probe.term.number);
-      bind_for_spread(binding.operands_[i], view, probe, spread);
+      bind(binding.operands_[i], view, probe);
+      scan_eligible(binding, i, spread.eligible);
+      leave_out_ineligible(binding.operands_[i], view, spread);
       bound_spread(view, spread, binding.operands_[i]);
     } else {
       bind(binding.operands_[i], view, probe);
@@ -67,23 +69,47 @@ void Evaluator::reserve(const Snapshot& view, const Plan& plan) {
   }
 }
 
-// Most nodes are usually eligible, so it counts them all and takes away the rest.
+// The eligible nodes' plan is often how the binding's own begins, and so is bound already.
+void Evaluator::scan_eligible(Binding& binding, std::size_t bound, const Plan& eligible) {
+  const auto address = [](const Probe& probe) { return &probe; };
+  const auto first =
+      std::span(binding.plan().probes).first(std::min(bound, eligible.probes.size()));
+  if (!std::ranges::equal(first, eligible.probes, {}, address, address)) {
+    return scan_eligible(binding.view(), eligible);
+  }
+  const Plan* plan = std::exchange(binding.plan_, &eligible);
+  const Region* region = std::exchange(binding.region_, nullptr);
+  scan(binding, spread_->slots);
+  binding.plan_ = plan;
+  binding.region_ = region;
+}
+
+void Evaluator::scan_eligible(const Snapshot& view, const Plan& eligible) {
+  bind(spread_->eligible, view, eligible);
+  scan(spread_->eligible, spread_->slots);
+}
+
 void Evaluator::bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
                                 const SpreadPlan& spread) {
-  auto& [eligible, slots, others, on_nodes, domains] = *spread_;
   bind(operand, view, probe);
-  bind(eligible, view, spread.eligible);
-  scan(eligible, slots);
+  scan_eligible(view, spread.eligible);
+  leave_out_ineligible(operand, view, spread);
+}
+
+// Most nodes are usually eligible, so all are counted and this takes away the rest.
+void Evaluator::leave_out_ineligible(Operand& operand, const Snapshot& view,
+                                     const SpreadPlan& spread) {
+  auto& [eligible, slots, others, on_nodes, domains] = *spread_;
   if (!spread.on_nodes) return;
   read_present_nodes(view, others);
   combine(slots, others, Combine::intersect);
-  kernels::combine(others.data(), slots.data(), eligible.tiles(), Combine::intersect, true);
+  kernels::combine(others.data(), slots.data(), table::tile_count(view), Combine::intersect, true);
   if (!any_bit(others)) return;
   bind(on_nodes, view, *spread.on_nodes);
   on_nodes.set_bounds(1, constraint::unbounded);
   narrow(view, on_nodes, others);
   for (Slot slot = next_bit(others); slot != table::nowhere; slot = next_bit(others, slot + 1)) {
-    const Index domain = table::index_in(view, probe.scope, slot);
+    const Index domain = table::index_in(view, operand.probe().scope, slot);
     if (domain != table::nowhere) operand.leave_out(domain, *on_nodes.observe(view, slot));
   }
 }
@@ -99,7 +125,7 @@ void Evaluator::bind_spread_at_loosest(Operand& operand, const Snapshot& view, c
   operand.set_bounds(0, least ? *least + probe.term.max : constraint::unbounded);
 }
 
-// Follows bind_for_spread.
+// The eligible nodes have been scanned.
 void Evaluator::bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand) {
   const bool has_enough =
       spread.min_domains == 1 || spans_domains(view, spread_->slots, operand.probe().scope,

@@ -83,6 +83,10 @@ class Evaluator {
  private:
   struct SpreadMemory;
 
+  // Both leave the nodes in spread_. The first `bound` operands of the binding are bound.
+  void scan_eligible(Binding& binding, std::size_t bound, const Plan& eligible);
+  void scan_eligible(const Snapshot& view, const Plan& eligible);
+  void leave_out_ineligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread);
   void bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand);
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);

@@ -32,33 +32,32 @@ class Conjunction {
  public:
   // The clause outlives this.
   void add(const Clause& clause) {
-    // Nothing could be combined with these, and they are the dearest to run.
-    const bool stands_alone = clause.kind == Clause::Kind::guard ||
-                              clause.kind == Clause::Kind::spread ||
-                              clause.kind == Clause::Kind::resource;
-    if (!stands_alone) return add(clause.tree);
-    (clause.kind == Clause::Kind::resource ? resources_ : alone_).emplace_back(clause.tree);
+    const bool combines = clause.kind != Clause::Kind::guard &&
+                          clause.kind != Clause::Kind::spread &&
+                          clause.kind != Clause::Kind::resource;
+    if (combines) return add(clause.tree);
+    constexpr std::size_t usual_parts = 12;
+    parts_.reserve(usual_parts);
+    // Resources are the dearest to run, so they stay last.
+    const bool is_resource = clause.kind == Clause::Kind::resource;
+    parts_.emplace(parts_.end() - (is_resource ? 0 : resources_), clause.tree);
+    resources_ += is_resource ? 1 : 0;
   }
 
-  void add(const Tree& tree) { mixed_.children.push_back(tree); }
+  void add(const Tree& tree) { combined_.children.push_back(tree); }
 
   Plan plan(const SelectorPart& selector, Levels levels, SpreadPlans spreads = {}) && {
-    if (mixed_.children.empty() && alone_.empty() && resources_.empty() && !spreads) {
-      return *selector.plan;
-    }
-    const Tree optimised = optimise(std::move(mixed_));
-    std::vector<Conjunct> parts;
-    parts.reserve(optimised.children.size() + 1 + alone_.size() + resources_.size());
-    for_each_conjunct(optimised, [&](const Tree& part) { parts.emplace_back(part); });
-    parts.insert(parts.end(), alone_.begin(), alone_.end());
-    parts.insert(parts.end(), resources_.begin(), resources_.end());
-    return {selector.plan, parts, levels, std::move(spreads)};
+    if (combined_.children.empty() && parts_.empty() && !spreads) return *selector.plan;
+    const Tree optimised = optimise(std::move(combined_));
+    auto next = parts_.begin();
+    for_each_conjunct(optimised, [&](const Tree& part) { next = parts_.emplace(next, part) + 1; });
+    return {selector.plan, parts_, levels, std::move(spreads)};
   }
 
  private:
-  Tree mixed_;
-  std::vector<Conjunct> alone_;
-  std::vector<Conjunct> resources_;
+  Tree combined_;                // those that the optimiser may combine with each other
+  std::vector<Conjunct> parts_;  // the others
+  std::ptrdiff_t resources_ = 0;
 };
 
 template <class Test>

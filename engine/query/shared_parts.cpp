@@ -96,6 +96,22 @@ std::shared_ptr<const PreferencePart> compile_preferences(const Resolver& resolv
   return part;
 }
 
+RankKey key_for(const Formula& formula, const Resolver& resolver) {
+  return std::make_shared<ScorePlan>(simplify(formula, &resolver.request().resources),
+                                     resolver.options().levels);
+}
+
+// Of the resources that the formula asks about.
+std::vector<Quantity> needs_in(const Formula& formula, const Resources& resources) {
+  std::vector<Quantity> needs;
+  for_each_input(formula, [&](const Formula& input) {
+    if (input.kind != Sort::need) return;
+    const auto found = resources.find(input.resource);
+    needs.push_back(found == resources.end() ? Quantity() : found->second);
+  });
+  return needs;
+}
+
 std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
   auto part = std::make_shared<ScorePart>();
   auto [formula, warnings] = score::parse_score(resolver.request().score, resolver.options());
@@ -108,8 +124,7 @@ std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
     resolver.resolve_namespaces(input.test);
     if (input.kind == Sort::holds) resolver.count_newcomer_in(input.test);
   });
-  part->key = std::make_shared<ScorePlan>(simplify(formula, &resolver.request().resources),
-                                          resolver.options().levels);
+  part->key = key_for(formula, resolver);
   part->formula = std::move(formula);
   return part;
 }
@@ -140,9 +155,15 @@ std::shared_ptr<const ScorePart> score_part(const Resolver& resolver) {
   std::shared_ptr<const ScorePart> own;
   const auto compile = [&] { return own ? own : own = compile_score(resolver); };
   const Levels levels = resolver.options().levels;
-  const auto& known = memo.get(compile, request.score, levels);
+  auto known = memo.get(compile, request.score, levels);
   if (known->counts_containers) return compile();
-  return known->reads_needs ? memo.get(compile, request.score, levels, request.resources) : known;
+  if (!known->reads_needs) return known;
+  const auto resize = [&] {
+    auto resized = std::make_shared<ScorePart>(*known);
+    resized->key = key_for(known->formula, resolver);
+    return resized;
+  };
+  return memo.get(resize, request.score, levels, needs_in(known->formula, request.resources));
 }
 
 }  // namespace berth::engine
