@@ -16,6 +16,8 @@ project(
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wnon-virtual-dtor', language: 'cpp')
+# A decision makes hundreds of calls into the C library, mostly to copy or compare a few bytes.
+add_project_arguments(cpp.get_supported_arguments('-fno-plt'), language: 'cpp')
 if cpp.get_id() == 'gcc' and get_option('unity') != 'off'
   # It takes each source of a unity build for a header.
   add_project_arguments('-Wno-subobject-linkage', language: 'cpp')

@@ -101,9 +101,10 @@ class Parser {
   }
 
   Term scope_and_target() {
-    const Term shape{.scope = scope()};
+    Term term{.scope = scope()};
     scanner_.expect(",", "',' and a tag");
-    return tag_term(shape, target("a tag"));
+    aim(term, target("a tag"));
+    return term;
   }
 
   ParsedSpec spec() {
@@ -119,10 +120,9 @@ class Parser {
     return name;
   }
 
-  Term lone_target(const Term& shape) {
-    auto term = tag_term(shape, target("a tag"));
+  void lone_target(Term& term) {
+    aim(term, target("a tag"));
     expect_end("the end");
-    return term;
   }
 
  private:
@@ -273,8 +273,8 @@ class Parser {
 
   std::string scope() {
     const auto word = scanner_.expect_word("a scope");
-    if (is_keyword(word, node_scope)) return node_scope;
-    if (is_keyword(word, rack_scope)) return rack_scope;
+    if (is_keyword(word, node_scope)) return std::string(node_scope);
+    if (is_keyword(word, rack_scope)) return std::string(rack_scope);
     for (const auto& level : options_.levels) {
       if (is_label_scope(level) && word == level) return level;
       if (!is_label_scope(level) && is_keyword(word, level)) return lower_case(level);
@@ -352,6 +352,11 @@ class Parser {
 
   Term tag_term(const Term& shape, const Target& target) {
     Term term = shape;
+    aim(term, target);
+    return term;
+  }
+
+  void aim(Term& term, const Target& target) {
     count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);
@@ -372,7 +377,6 @@ class Parser {
       warn(fmt::format("{} counts only the asking application's containers: {} counts everyone's",
                        quote(term.name), quote("all/" + term.name)));
     }
-    return term;
   }
 
   // Sets the term's namespace, and returns the rest of the target.
@@ -458,8 +462,9 @@ std::string parse_scope(std::string_view text, const ParseOptions& options) {
 }
 
 Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
-  const Term shape{.scope = parse_scope(scope, options)};
-  return Parser("tag", target, options).lone_target(shape);
+  Term term{.scope = parse_scope(scope, options)};
+  Parser("tag", target, options).lone_target(term);
+  return term;
 }
 
 Tree parse_embedded_expression(Embedding& outer, const ParseOptions& options) {

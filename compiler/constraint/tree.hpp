@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "requirement.hpp"
@@ -18,8 +19,8 @@ namespace berth::constraint {
 // Int.MAX. No count is larger, so as an upper bound it is no bound.
 inline constexpr std::int64_t unbounded = std::numeric_limits<std::int32_t>::max();
 
-inline constexpr const char* node_scope = "node";
-inline constexpr const char* rack_scope = "rack";
+inline constexpr std::string_view node_scope = "node";
+inline constexpr std::string_view rack_scope = "rack";
 
 // The keys that an expression reads as Subject::host and Subject::partition.
 inline constexpr const char* host_key = "host";
@@ -63,7 +64,7 @@ enum class Bounds : std::uint8_t {
 // whatever the bounds. Terms that count nodes have the bounds (1, unbounded) or (0, 0).
 struct Term {
   Subject subject = Subject::tag;
-  std::string scope = node_scope;  // in lower case
+  std::string scope{node_scope};  // in lower case
   Namespace space = Namespace::self;
   // The id for app_id, the tag for app_tag. After merging there is no `self`, and not_self has the
   // application that it leaves out.

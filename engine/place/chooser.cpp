@@ -49,10 +49,27 @@ std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, cons
   const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
   const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
   if (searches_room && keys.empty()) room_.take_over_fitting();
-  ranker_.find_best(binding_, keys, survivors_);
-  if (!any_bit(survivors_)) return std::nullopt;
+  const Window tiles = find_best(keys);
+  const std::span best = part_of(survivors_, tiles);
+  if (!any_bit(best)) return std::nullopt;
   if (searches_room) return room_.find(strategy, survivors_, salt_);
-  return strategy == Strategy::least_waste ? least_wasteful(query) : any_of(survivors_, mix(salt_));
+  if (strategy == Strategy::least_waste) return least_wasteful(query);
+  return tiles.first_index() + any_of(best, mix(salt_));
+}
+
+// Resources are the dearest test, and the best nodes usually pass it. If some of those that are
+// best without it do, they are the best with it. A score that packs loses this bet, so a loss rests
+// it.
+Window Chooser::find_best(std::span<const RankKey> keys) {
+  constexpr unsigned searches_to_rest = 32;
+  if (!keys.empty() && searches_ >= rests_until_ && room_.bind(binding_)) {
+    room_.take_over_fitting();
+    const Window tiles = ranker_.find_best(binding_, keys, survivors_);
+    room_.take_back_fitting(survivors_, tiles);
+    if (any_bit(part_of(survivors_, tiles))) return tiles;
+    rests_until_ = searches_ + searches_to_rest;
+  }
+  return ranker_.find_best(binding_, keys, survivors_);
 }
 
 // Ties go to the first node, whatever the seed: filling nodes in one order is part of the method.

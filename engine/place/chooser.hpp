@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "query/parallel.hpp"
@@ -51,6 +52,7 @@ class Chooser {
   bool passes(Slot slot, const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
+  Window find_best(std::span<const RankKey> keys);
   Slot least_wasteful(const Query& query);
 
   Evaluator& evaluator_;
@@ -59,7 +61,8 @@ class Chooser {
   WasteGauge waste_;
   std::uint64_t salt_;
   std::uint64_t searches_ = 0;
-  Slot cursor_ = table::nowhere;  // first-fit goes on from its last choice
+  std::uint64_t rests_until_ = 0;  // in searches: see find_best
+  Slot cursor_ = table::nowhere;   // first-fit goes on from its last choice
 
   Binding binding_;
   Binding unbeatable_;

@@ -50,8 +50,9 @@ bool ranks_nodes(const Query& query) {
 }
 
 std::string name_of_scope(const Snapshot& view, Scope scope) {
-  if (scope == table::node_scope) return constraint::node_scope;
-  return scope == table::rack_scope ? constraint::rack_scope : table::level_at(view, scope).name;
+  if (scope == table::node_scope) return std::string(constraint::node_scope);
+  return scope == table::rack_scope ? std::string(constraint::rack_scope)
+                                    : table::level_at(view, scope).name;
 }
 
 }  // namespace

@@ -123,9 +123,9 @@ void Gang::sort_by_difficulty(Evaluator& evaluator, const Snapshot& view) {
 void Gang::index_by_anchor() {
   for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
     const Request& request = kinds_[kind].query->request();
-    for (auto& anchor : anchors_of_container(request.tags, request.labels)) {
-      by_anchor_[std::move(anchor)].push_back(kind);
-    }
+    for_each_anchor(request.tags, request.labels, [&](std::string_view anchor) {
+      by_anchor_[std::string(anchor)].push_back(kind);
+    });
   }
 }
 
@@ -167,7 +167,7 @@ void Gang::guard_against_each_other() {
   }
   for (std::size_t index = 0; index < kinds_.size(); ++index) {
     Kind& kind = kinds_[index];
-    kind.description = {kind.query->pattern(), table::guard_keys(held[index])};
+    kind.description = {kind.query->traits(), table::guard_keys(held[index])};
     if (!kind.gang_guards.empty()) kind.guarded_plan = kind.query->plan_with(kind.gang_guards);
   }
 }

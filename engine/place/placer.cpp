@@ -2,7 +2,7 @@
 
 #include <berth/error.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -120,12 +120,17 @@ std::size_t place_in_answer(const Step& step, std::span<const std::size_t> start
   return (starts.empty() ? 0 : starts[step.member]) + step.copy;
 }
 
+// A batch is one version, however many placements it has.
+std::string usual_id(const Snapshot& view, std::size_t number) {
+  const fmt::format_int version(table::next_version(view));
+  const fmt::format_int count(view.get(table::busy[&table::Busy::placements]) + number);
+  return concatenated({"c", {version.data(), version.size()}, "-", {count.data(), count.size()}});
+}
+
 }  // namespace
 
 std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& reserved) {
-  std::string id = "c" + std::to_string(table::next_version(view));
-  // A batch is one version, however many placements it has.
-  id.append("-").append(std::to_string(view.get(table::busy[&table::Busy::placements]) + number));
+  std::string id = usual_id(view, number);
   // A table restored from a dump counts its versions afresh.
   while (table::allocation_index().find(view, id) || reserved.contains(id)) id += 'x';
   return id;
@@ -221,9 +226,18 @@ std::optional<Failure> Placer::find_room(const Snapshot& view, const Order& orde
 
 bool Placer::find_one_node(const Snapshot& view, const Want& want) {
   const Query& query = *want.query;
+  // The commit's cache misses are taken during the search, and so outside the lock.
+  const std::uint32_t kind = class_hash(query.description());
+  const store::Key id({}, store::Key(want.ids.empty() ? usual_id(view, 0) : want.ids[0]).hash);
+  prefetch_class_buckets(view, query.description(), kind);
+  table::allocation_index().prefetch_bucket(view, id);
   const auto slot = chooser_.best(view, query, query.plan(), {.pinned = pinned_slot(view, want)});
-  if (slot) steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
-  return slot.has_value();
+  if (!slot) return false;
+  prefetch_class_records(view, query.description(), kind);
+  table::allocation_index().prefetch_record(view, id);
+  view.prefetch(table::node_at(view, *slot).offset(), sizeof(table::NodeRecord));
+  steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
+  return true;
 }
 
 // Where no search has said why: for a lone container, or for the member that exceeds a quota.
@@ -252,7 +266,7 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
     const std::size_t place = place_in_answer(step, starts);
-    made[place] = want.query->pattern();
+    want.query->traits().copy_to(made[place]);
     made[place].id = want.ids.empty() ? fresh_id(view, place, order.ids) : want.ids[step.copy];
     made[place].node = table::name_at(view, table::node_scope, step.slot);
     made[place].lease_expiry = expiry;

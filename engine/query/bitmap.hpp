@@ -27,7 +27,7 @@ inline constexpr std::size_t block_tiles = store::chunk_bytes / sizeof(Word) / t
 inline constexpr std::size_t block_words = block_tiles * tile_words;
 static_assert(tile_words * 64 == tile_slots);
 
-// Some tiles of one block.
+// A run of tiles. One that is scanned lies in one block.
 struct Window {
   std::size_t first_tile = 0;
   std::size_t tiles = 0;
@@ -68,6 +68,10 @@ struct CacheAligned {
 };
 
 using Bitmap = std::vector<Word, CacheAligned<Word>>;
+
+inline std::span<Word> part_of(Bitmap& bits, Window window) {
+  return std::span(bits).subspan(window.first_word(), window.words());
+}
 
 inline void fill(Word* bits, Window window, bool value) {
   std::memset(bits, value ? 0xff : 0, window.words() * sizeof(Word));

@@ -3,7 +3,6 @@
 #include <berth/answer.hpp>
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "constraint/printer.hpp"
@@ -29,12 +28,14 @@ struct Clause {
   Kind kind = Kind::expression;
   ConstraintLevel level = ConstraintLevel::request;
   std::string source{};
-  std::string text{};                          // as written; empty if that is how the tree prints
-  Tree tree{};                                 // with `self` and the newcomer worked in
-  bool is_limit = false;                       // a `notin` or an `at-most` on a tag
-  std::optional<table::Guard> shared_guard{};  // if it stands for that guard of every other holder
+  std::string text{};     // as written; empty if it follows from the tree
+  Tree tree{};            // with `self` and the newcomer worked in
+  bool is_limit = false;  // a `notin` or an `at-most` on a tag
 
-  [[nodiscard]] std::string wording() const { return text.empty() ? to_text(tree) : text; }
+  [[nodiscard]] std::string wording() const {
+    if (!text.empty()) return text;
+    return kind == Kind::guard ? guard_text(guard_in(tree)) : to_text(tree);
+  }
 };
 
 }  // namespace berth::engine

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mix.hpp"
+#include "table/terms.hpp"
 
 namespace berth::engine {
 namespace {
@@ -24,9 +25,18 @@ void Counter::count(const Snapshot& view, const table::Selection& selection, Sco
 
 void Counter::reserve(const Snapshot& view, const table::Selection& selection, Scope scope) {
   scratch_.finder.bind(view, selection);
-  if (stored_column(view) || scratch_.finder.most_members() <= most_gathered_members) return;
+  if (stored_column(view)) return;
+  if (scratch_.finder.most_members() <= most_gathered_members) return prefetch_members(view);
   Counts unused;
   count(view, selection, scope, unused);
+}
+
+// Of the oldest class, which usually has most of them.
+void Counter::prefetch_members(const Snapshot& view) const {
+  const auto term = scratch_.finder.sole_term();
+  if (!term) return;
+  const auto oldest = table::first_class_with(view, term);
+  store::bag::prefetch_chunk(view, view.get(oldest[&table::ClassRecord::members]).end);
 }
 
 store::Ref<table::TermColumn> Counter::stored_column(const Snapshot& view) const {

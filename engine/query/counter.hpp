@@ -27,7 +27,8 @@ class Counter {
   // Puts them in `counts`, which is empty. It is true of the view until this is next called with
   // another.
   void count(const Snapshot& view, const table::Selection& selection, Scope scope, Counts& counts);
-  // Takes the census now, if count() would, so that it need allocate nothing.
+  // Takes the census now, if count() would, so that it need allocate nothing; or asks for the
+  // memory that it would gather from.
   void reserve(const Snapshot& view, const table::Selection& selection, Scope scope);
 
   // How often a census has counted all its containers afresh, and how often it had no need to.
@@ -43,6 +44,7 @@ class Counter {
   };
 
   [[nodiscard]] store::Ref<table::TermColumn> stored_column(const Snapshot& view) const;
+  void prefetch_members(const Snapshot& view) const;
   Kept* find_census(const table::Selection& selection, Scope scope);
   bool gather(const Snapshot& view, Scope scope, Counts& counts);
   Kept& start_census(const table::Selection& selection, Scope scope);

@@ -51,14 +51,10 @@ void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
     const Probe& probe = plan.probes[i];
+    bind(binding.operands_[i], view, probe);
     if (probe.term.bounds == constraint::Bounds::spread) {
-      const SpreadPlan& spread = plan.spreads->at(probe.term.number);
-      bind(binding.operands_[i], view, probe);
-      scan_eligible(binding, i, spread.eligible);
-      leave_out_ineligible(binding.operands_[i], view, spread);
-      bound_spread(view, spread, binding.operands_[i]);
-    } else {
-      bind(binding.operands_[i], view, probe);
+      const std::int64_t least = least_for_spread(binding, i, plan.spreads->at(probe.term.number));
+      binding.operands_[i].set_bounds(0, least + probe.term.max);
     }
   }
 }
@@ -67,21 +63,6 @@ void Evaluator::reserve(const Snapshot& view, const Plan& plan) {
   for (const Probe& probe : plan.probes) {
     for (const auto& selection : probe.selections) counter_.reserve(view, selection, probe.scope);
   }
-}
-
-// The eligible nodes' plan is often how the binding's own begins, and so is bound already.
-void Evaluator::scan_eligible(Binding& binding, std::size_t bound, const Plan& eligible) {
-  const auto address = [](const Probe& probe) { return &probe; };
-  const auto first =
-      std::span(binding.plan().probes).first(std::min(bound, eligible.probes.size()));
-  if (!std::ranges::equal(first, eligible.probes, {}, address, address)) {
-    return scan_eligible(binding.view(), eligible);
-  }
-  const Plan* plan = std::exchange(binding.plan_, &eligible);
-  const Region* region = std::exchange(binding.region_, nullptr);
-  scan(binding, spread_->slots);
-  binding.plan_ = plan;
-  binding.region_ = region;
 }
 
 void Evaluator::scan_eligible(const Snapshot& view, const Plan& eligible) {
@@ -125,19 +106,50 @@ void Evaluator::bind_spread_at_loosest(Operand& operand, const Snapshot& view, c
   operand.set_bounds(0, least ? *least + probe.term.max : constraint::unbounded);
 }
 
-// The eligible nodes have been scanned.
-void Evaluator::bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand) {
+// The binding's operands are bound as far as the spread's.
+std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
+                                         const SpreadPlan& spread) {
+  const Snapshot& view = binding.view();
+  Operand& operand = binding.operands_[number];
+  if (!spread.on_nodes && spread.min_domains == 1) {
+    const std::int64_t floor = operand.floor_of_counts();
+    if (an_eligible_node_sees(floor, binding, number, spread.eligible)) return floor;
+  }
+  scan_eligible(view, spread.eligible);
+  leave_out_ineligible(operand, view, spread);
   const bool has_enough =
       spread.min_domains == 1 || spans_domains(view, spread_->slots, operand.probe().scope,
                                                spread.min_domains, spread_->domains);
-  const std::int64_t least =
-      has_enough ? least_count(view, operand, spread_->slots).value_or(0) : 0;
-  operand.set_bounds(0, least + operand.probe().term.max);
+  return has_enough ? least_count(view, operand, spread_->slots).value_or(0) : 0;
+}
+
+// It tries a few nodes, so false proves nothing. It serves where the eligible nodes' plan is how
+// the binding's own begins, and so is bound already: as it usually is.
+bool Evaluator::an_eligible_node_sees(std::int64_t count, const Binding& binding,
+                                      std::size_t number, const Plan& eligible) {
+  constexpr std::size_t most_observed = 24;
+  constexpr std::size_t most_tested = 5;
+  const auto address = [](const Probe& probe) { return &probe; };
+  const auto first =
+      std::span(binding.plan().probes).first(std::min(number, eligible.probes.size()));
+  if (!std::ranges::equal(first, eligible.probes, {}, address, address)) return false;
+  const std::size_t slots = binding.tiles() * tile_slots;
+  for (std::size_t i = 0, tested = 0; slots > 0 && i < most_observed && tested < most_tested; ++i) {
+    const auto slot = static_cast<Slot>(((mix(i) >> 32) * slots) >> 32);
+    if (binding.operands_[number].observe(binding.view(), slot) != count) continue;
+    if (holds(eligible, binding, slot)) return true;
+    ++tested;
+  }
+  return false;
 }
 
 bool Evaluator::holds(const Binding& binding, Slot slot) {
-  if (binding.region_ != nullptr && !binding.region_->has(slot)) return false;
-  const Plan& plan = binding.plan();
+  return (binding.region_ == nullptr || binding.region_->has(slot)) &&
+         holds(binding.plan(), binding, slot);
+}
+
+// The plan's probes are the first of the binding's.
+bool Evaluator::holds(const Plan& plan, const Binding& binding, Slot slot) {
   if (flags_.size() < plan.registers) flags_.resize(plan.registers);
   for (std::size_t next = 0; next < plan.code.size();) {
     const Instruction instruction = plan.code[next++];
@@ -336,7 +348,7 @@ std::optional<std::int64_t> Evaluator::least_count(const Snapshot& view, Operand
                                                    Bitmap& slots) {
   const Slot first = next_bit(slots);
   if (first == table::nowhere) return std::nullopt;
-  const std::int64_t floor = operand.floor_of_counts(view);
+  const std::int64_t floor = operand.floor_of_counts();
   std::optional<std::int64_t> least = operand.observe(view, first);
   operand.set_bounds(0, least ? *least - 1 : constraint::unbounded);
   for_each_window(0, slots.size() / tile_words, [&](Window window) {

@@ -83,11 +83,13 @@ class Evaluator {
  private:
   struct SpreadMemory;
 
-  // Both leave the nodes in spread_. The first `bound` operands of the binding are bound.
-  void scan_eligible(Binding& binding, std::size_t bound, const Plan& eligible);
+  bool holds(const Plan& plan, const Binding& binding, Slot slot);
+  std::int64_t least_for_spread(Binding& binding, std::size_t number, const SpreadPlan& spread);
+  bool an_eligible_node_sees(std::int64_t count, const Binding& binding, std::size_t number,
+                             const Plan& eligible);
+  // It leaves the nodes in spread_.
   void scan_eligible(const Snapshot& view, const Plan& eligible);
   void leave_out_ineligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread);
-  void bound_spread(const Snapshot& view, const SpreadPlan& spread, Operand& operand);
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
   void scan_everywhere(const Binding& binding, Window window, Word* bits);

@@ -220,7 +220,7 @@ bool is_implicit(const Clause& clause) {
 std::vector<Clause> one_for_each_holder(const Snapshot& view, const Query& query,
                                         const Clause& clause) {
   std::vector<Clause> clauses;
-  table::Guard guard = *clause.shared_guard;
+  table::Guard guard = guard_in(clause.tree);
   for (std::string& app : holders_of(view, guard)) {
     if (app == owner_of(query.request())) continue;
     guard.owner = std::move(app);
@@ -372,7 +372,8 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
   };
   std::deque<std::vector<Clause>> by_holder;  // `verdicts` points into it
   for (const Clause& clause : query.merged().clauses) {
-    if (clause.shared_guard) {
+    if (clause.kind == Clause::Kind::guard &&
+        holders_in(clause.tree).space == Namespace::not_self) {
       std::ranges::for_each(by_holder.emplace_back(one_for_each_holder(view, query, clause)),
                             try_clause);
     } else {

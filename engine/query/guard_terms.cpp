@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "constraint/printer.hpp"
 #include "requirement.hpp"
 
 namespace berth::engine {
@@ -86,6 +87,20 @@ Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
     tree = constraint::any_of(std::move(other_ways));
   }
   return tree;
+}
+
+const Term& holders_in(const Tree& tree) {
+  return tree.children.empty() ? tree.term : tree.children[0].term;
+}
+
+Guard guard_in(const Tree& tree) {
+  return table::guard_from_key(holders_in(tree).name);
+}
+
+std::string guard_text(const Guard& guard) {
+  Term limit = guarded_count(guard);
+  if (guard.most != 0) limit.bounds = constraint::Bounds::at_most;
+  return to_text(limit);
 }
 
 }  // namespace berth::engine

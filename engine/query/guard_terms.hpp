@@ -2,6 +2,7 @@
 
 // Between the table's guards and the terms of a tree.
 
+#include <string>
 #include <string_view>
 
 #include "constraint/tree.hpp"
@@ -21,5 +22,10 @@ table::Guard as_guard(const Term& term);
 Term guarded_count(const table::Guard& guard);
 // Holds where no container of (`holders`, `app`) has the guard against one more.
 Tree guard_tree(const table::Guard& guard, constraint::Namespace holders, std::string_view app);
+// In such a tree, what counts the holders; and the guard, as it is stored.
+const Term& holders_in(const Tree& tree);
+table::Guard guard_in(const Tree& tree);
+// The limit, as an expression.
+std::string guard_text(const table::Guard& guard);
 
 }  // namespace berth::engine

@@ -28,7 +28,7 @@ table::Rules RulesMemo::compile(const Allocation& allocation, std::vector<std::s
   Policies none;
   none.levels = std::move(levels);
   const Merged merged = merge(request, none);
-  return table::encode_rules(merged.pattern, table::guard_keys(merged.guards));
+  return table::encode_rules(traits_of(request, merged), merged.guard_keys);
 }
 
 }  // namespace berth::engine

@@ -25,12 +25,9 @@ using table::Guard;
 
 Clause clause_against(const Guard& guard, std::string holder, Namespace holders,
                       std::string_view app) {
-  Term limit = guarded_count(guard);
-  limit.bounds = guard.most == 0 ? Bounds::fixed : Bounds::at_most;
   return {.kind = Clause::Kind::guard,
           .level = ConstraintLevel::global,
           .source = std::move(holder),
-          .text = to_text(limit),
           .tree = guard_tree(guard, holders, app)};
 }
 
@@ -44,22 +41,6 @@ std::string describe_key(const Constraint& constraint) {
   std::string_view separator = text.empty() ? "for " : " for ";
   for (const auto& tag : constraint.source_tags) text.append(std::exchange(separator, ",")) += tag;
   return text;
-}
-
-// But for the texts that merging makes canonical.
-Allocation pattern_of(const Request& request) {
-  return {.app = std::string(owner_of(request)),
-          .tags = request.tags,
-          .resources = request.resources,
-          .selector = request.selector,
-          .bootstrap = request.bootstrap,
-          .guard = request.guard,
-          .labels = request.labels,
-          .precedence = request.precedence,
-          .partition = request.partition,
-          .spread = request.spread,
-          .strategy = request.strategy,
-          .tolerations = request.tolerations};
 }
 
 class Merger {
@@ -86,13 +67,13 @@ class Merger {
                       request_.ignore_cordon ? Admitted::all_nodes : Admitted::schedulable_nodes);
     add_partition();
     for (const Guard& guard : policies_.guards) add_guard(guard);
-    for (Spread& spread : merged_.pattern.spread) add_spread(spread);
+    for (Spread& spread : merged_.spread) add_spread(spread);
     for (const auto& [name, amount] : request_.resources) add_resource(name, amount);
     add_ranking();
     list_clauses(before_selector);
     sort_unique(merged_.limits);
-    sort_unique(merged_.guards);
-    if (request_.guard && merged_.guards.empty()) {
+    sort_unique(merged_.guard_keys);
+    if (request_.guard && merged_.guard_keys.empty()) {
       merged_.warnings.emplace_back(
           "'guard' guards nothing here: only a 'notin' or an 'at-most' on containers, in the "
           "request's own expression and outside any OR, binds newcomers");
@@ -124,23 +105,24 @@ class Merger {
   void note_limit(const Term& term, ConstraintLevel level) {
     const Guard& limit = merged_.limits.emplace_back(as_guard(term));
     if (level == ConstraintLevel::request && (request_.guard || term.bounds == Bounds::apart)) {
-      merged_.guards.push_back(limit);
+      merged_.guard_keys.push_back(guard_key(limit));
     }
   }
 
-  void add_expression(Tree& tree, ConstraintLevel level, const std::string& source) {
+  // `whole` is the tree's text, if that is known.
+  void add_expression(Tree& tree, ConstraintLevel level, const std::string& source,
+                      std::string_view whole = {}) {
     const std::int64_t with_scopes = resolver_.scopes_of_with(tree);
     for_each_conjunct(tree, [&](Tree& part) {
-      std::string text = to_text(part);
+      Clause& clause = own_.emplace_back();
+      clause.level = level;
+      if (!source.empty()) clause.source = source;
+      clause.text = &part == &tree && !whole.empty() ? std::string(whole) : to_text(part);
       resolver_.resolve_namespaces(part);
-      const bool limit = is_limit(part);
-      if (limit) note_limit(part.term, level);
+      clause.is_limit = is_limit(part);
+      if (clause.is_limit) note_limit(part.term, level);
       resolver_.count_newcomer_in(part, with_scopes);
-      own_.push_back({.level = level,
-                      .source = source,
-                      .text = std::move(text),
-                      .tree = std::move(part),
-                      .is_limit = limit});
+      clause.tree = std::move(part);
     });
   }
 
@@ -155,13 +137,13 @@ class Merger {
     auto [tree, warnings] = constraint::parse_expression(request_.expression, resolver_.options());
     merged_.warnings = std::move(warnings);
     resolver_.make_storable(tree);
-    merged_.pattern.expression = to_text(tree);
+    merged_.expression = to_text(tree);
     for_each_leaf(tree, [&](const Tree& each) {
       if (each.term.subject != Subject::partition || each.term.min == 0) return;
       named_partitions_.insert(named_partitions_.end(), each.term.values.begin(),
                                each.term.values.end());
     });
-    add_expression(tree, ConstraintLevel::request, {});
+    add_expression(tree, ConstraintLevel::request, {}, merged_.expression);
   }
 
   static Term in_partition(const std::string& name) {
@@ -221,19 +203,18 @@ class Merger {
     constexpr const char* holder = "guard of a running container";
     if (!guard.is_shared()) return own_.push_back(guard_clause(guard, holder));
     own_.push_back(clause_against(guard, holder, Namespace::not_self, owner_of(request_)));
-    own_.back().shared_guard = guard;
   }
 
   // It also makes the spread canonical.
   void add_spread(Spread& spread) {
     Term term = constraint::parse_target(spread.scope, spread.tag, resolver_.options());
-    std::string text = concatenated({"spread,", term.scope, ",", target_text(term),
-                                     ",max_skew=", std::to_string(spread.max_skew)});
-    if (spread.min_domains > 1) text += fmt::format(",min_domains={}", spread.min_domains);
-    if (request_.app.empty()) resolve_namespace(term, {});
     spread.scope = term.scope;
     spread.tag = target_text(term);
+    std::string text = concatenated(
+        {"spread,", spread.scope, ",", spread.tag, ",max_skew=", std::to_string(spread.max_skew)});
+    if (spread.min_domains > 1) text += fmt::format(",min_domains={}", spread.min_domains);
     resolve_namespace(term, request_.app);
+    if (request_.app.empty()) spread.tag = target_text(term);
     term.bounds = Bounds::spread;
     term.number = std::ssize(merged_.spread_terms);
     term.min = 0;
@@ -254,10 +235,8 @@ class Merger {
 
   void add_ranking() {
     merged_.preferences = preference_part(resolver_);
-    if (merged_.preferences) merged_.pattern.prefer = merged_.preferences->canonical;
     merged_.score = score_part(resolver_);
     if (!merged_.score) return;
-    merged_.pattern.score = merged_.score->canonical;
     const auto& warnings = merged_.score->warnings;
     merged_.warnings.insert(merged_.warnings.end(), warnings.begin(), warnings.end());
   }
@@ -291,10 +270,19 @@ void normalise(Request& request) {
 }
 
 Merged merge(const Request& request, const Policies& policies) {
-  Merged merged{.own_clauses = std::make_shared<std::vector<Clause>>(),
-                .pattern = pattern_of(request)};
+  Merged merged{.own_clauses = std::make_shared<std::vector<Clause>>(), .spread = request.spread};
   Merger(request, policies, merged).run();
   return merged;
+}
+
+table::Traits traits_of(const Request& request, const Merged& merged) {
+  table::Traits traits(request);
+  traits.app = owner_of(request);
+  traits.expression = merged.expression;
+  traits.spread = merged.spread;
+  if (merged.preferences) traits.prefer = merged.preferences->canonical;
+  if (merged.score) traits.score = merged.score->canonical;
+  return traits;
 }
 
 Term untolerated(const Request& request, std::string_view sort) {

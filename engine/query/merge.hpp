@@ -27,15 +27,25 @@ struct Merged {
   std::shared_ptr<const SelectorPart> selector{};
   std::shared_ptr<const PreferencePart> preferences{};  // may be null
   std::shared_ptr<const ScorePart> score{};             // likewise
-  std::vector<Term> spread_terms{};                     // one for each of the request's spreads
+  // The request's, canonical, and in words that mean the same to an allocation.
+  std::string expression{};
+  std::vector<Spread> spread{};
+  std::vector<Term> spread_terms{};  // one for each of those
   // The top-level `notin` and `at-most` terms of every level; and those that bind newcomers.
   std::vector<table::Guard> limits{};
-  std::vector<table::Guard> guards{};
+  std::vector<std::string> guard_keys{};
   bool names_partition = false;
-  // What a container placed for the request is, but for its id and its node. Its texts are
-  // canonical, and in words that mean the same to an allocation.
-  Allocation pattern{};
   std::vector<std::string> warnings{};
+
+  // The AND of the clauses that pass the test, not optimised.
+  template <class Test>
+  [[nodiscard]] Tree tree_where(const Test& test) const {
+    Tree all;
+    for (const Clause& clause : clauses) {
+      if (test(clause)) all.children.push_back(clause.tree);
+    }
+    return all;
+  }
 };
 
 // Checks what can be checked without a table, and makes its tags a set.
@@ -43,6 +53,9 @@ void normalise(Request& request);
 
 // The request is normalised. Throws for text that does not parse.
 Merged merge(const Request& request, const Policies& policies);
+
+// What a container placed for the request is, but for its id and its node.
+table::Traits traits_of(const Request& request, const Merged& merged);
 
 // Counts a node's taints of one sort that the request does not tolerate, and allows none.
 Term untolerated(const Request& request, std::string_view sort);

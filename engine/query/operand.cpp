@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <limits>
 
 #include "table/cells.hpp"
@@ -34,6 +35,15 @@ void Operand::bind(const Snapshot& view, const Probe& probe, Counter& counter) {
   probe_ = &probe;
   range_.clear();
   set_bounds(probe.term.min, probe.term.max);
+  bind_subject(view, counter);
+  const std::size_t domains =
+      probe.scope == table::node_scope ? 0 : table::extent_of(view, probe.scope);
+  tallied_ = domains <= most_tallied ? domains : 0;
+  for (Index index = 0; index < tallied_; ++index) tally_[index] = range_.count_at(view, index);
+}
+
+void Operand::bind_subject(const Snapshot& view, Counter& counter) {
+  const Probe& probe = *probe_;
   switch (probe.term.subject) {
     case Subject::tag:
     case Subject::guard:
@@ -46,7 +56,7 @@ void Operand::bind(const Snapshot& view, const Probe& probe, Counter& counter) {
     case Subject::taint:
       return bind_taints(view);
     case Subject::resource: {
-      const auto found = table::resource_index().find(view, probe.keys[0].get());
+      const auto found = table::resource_index().find(view, probe.resource());
       resource_ = found ? view.get(found) : table::ResourceRecord{};
       return;
     }
@@ -140,6 +150,7 @@ void Operand::bind_taints(const Snapshot& view) {
 void Operand::leave_out(Index index, std::int64_t count) {
   auto& ones = range_.less().ones;
   ones.insert(ones.end(), static_cast<std::size_t>(count), index);
+  if (index < tallied_) tally_[index] -= count;
   prepared_ = false;
 }
 
@@ -152,18 +163,11 @@ std::optional<std::int64_t> Operand::observe(const Snapshot& view, Slot slot) co
   if (is_resource()) return resource_.free.get(view, slot);
   const Index index = table::index_in(view, probe_->scope, slot);
   if (index == table::nowhere) return std::nullopt;
-  return range_.count_at(view, index);
+  return index < tallied_ ? tally_[index] : range_.count_at(view, index);
 }
 
-std::int64_t Operand::floor_of_counts(const Snapshot& view) const {
-  constexpr std::size_t worth_a_look = 8;
-  const std::size_t domains = table::extent_of(view, probe_->scope);
-  if (domains == 0 || domains > worth_a_look) return 0;
-  std::int64_t floor = range_.count_at(view, 0);
-  for (Index index = 1; index < domains; ++index) {
-    floor = std::min(floor, range_.count_at(view, index));
-  }
-  return floor;
+std::int64_t Operand::floor_of_counts() const {
+  return tallied_ == 0 ? 0 : *std::min_element(tally_.begin(), tally_.begin() + tallied_);
 }
 
 bool Operand::holds(const Snapshot& view, Slot slot) const {
@@ -177,20 +181,31 @@ bool Operand::is_barred_by_devices(const Snapshot& view, Slot slot) const {
 
 void Operand::prepare(const Snapshot& view, Workspace& workspace) {
   if (prepared_ || is_resource()) return;
-  range_.prepare(view, table::extent_of(view, probe_->scope), workspace);
-  if (probe_->scope != table::node_scope) judge_domains(view, workspace);
+  const std::size_t extent = table::extent_of(view, probe_->scope);
+  if (probe_->scope == table::node_scope) {
+    range_.prepare(view, extent, workspace);
+  } else {
+    judge_domains(view, extent, workspace);
+  }
   prepared_ = true;
 }
 
-void Operand::judge_domains(const Snapshot& view, Workspace& workspace) {
-  const std::size_t domains = table::extent_of(view, probe_->scope);
+void Operand::judge_domains(const Snapshot& view, std::size_t domains, Workspace& workspace) {
   const std::size_t tiles = (domains / tile_slots) + 1;
   verdicts_.resize(tiles * tile_words);
-  for_each_window(0, tiles, [&](Window window) {
-    workspace.validated([&] {
-      range_.apply(view, window, Combine::assign, &verdicts_[window.first_word()], workspace);
+  if (tallied_ > 0) {
+    std::ranges::fill(verdicts_, 0);
+    for (Index index = 0; index < domains; ++index) {
+      assign_bit(verdicts_.data(), index, range_.admits(tally_[index]));
+    }
+  } else {
+    range_.prepare(view, domains, workspace);
+    for_each_window(0, tiles, [&](Window window) {
+      workspace.validated([&] {
+        range_.apply(view, window, Combine::assign, &verdicts_[window.first_word()], workspace);
+      });
     });
-  });
+  }
 
   few_domains_ = probe_->scope != table::rack_scope && domains <= few_domains;
   if (few_domains_) gather_members(view, domains, workspace);
@@ -198,21 +213,26 @@ void Operand::judge_domains(const Snapshot& view, Workspace& workspace) {
 
 // If every node has a domain, the domains that fail say as much as those that pass.
 void Operand::gather_members(const Snapshot& view, std::size_t domains, Workspace& workspace) {
-  std::array<Cells, few_domains> members;
+  const auto members_of = [&](Index index) {
+    const auto domain = table::domain_at(view, probe_->scope, index);
+    return domain ? view.get(domain[&DomainRecord::members]) : Cells{};
+  };
+  members_.clear();
+  std::vector<Cells>& members = members_.sum().cells;
   std::size_t nodes = 0;
   std::size_t passing = 0;
   for (Index index = 0; index < domains; ++index) {
-    const auto domain = table::domain_at(view, probe_->scope, index);
-    if (domain) members[index] = view.get(domain[&DomainRecord::members]);
-    nodes += members[index].size;
+    nodes += members.emplace_back(members_of(index)).size;
     passing += has_bit(verdicts_, index) ? 1 : 0;
   }
   const bool by_failing = passing * 2 > domains && nodes == table::node_index().size(view);
-  members_.clear();
-  members_.set_bounds(by_failing ? 0 : 1, by_failing ? 0 : constraint::unbounded);
+  std::size_t kept = 0;
   for (Index index = 0; index < domains; ++index) {
-    if (has_bit(verdicts_, index) != by_failing) members_.sum().add(members[index]);
+    if (has_bit(verdicts_, index) != by_failing && members[index].block)
+      members[kept++] = members[index];
   }
+  members.resize(kept);
+  members_.set_bounds(by_failing ? 0 : 1, by_failing ? 0 : constraint::unbounded);
   members_.prepare(view, table::extent_of(view, table::node_scope), workspace);
 }
 
@@ -272,7 +292,7 @@ void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& wo
   doubtful.fill(0xff);
   if (least > 0) settle_by_summary(view, window, bits, doubtful.data(), workspace);
   for (std::size_t i = 0; i < window.tiles; ++i, bits += tile_words) {
-    if (doubtful[i] == 0) continue;
+    if (doubtful[i] == 0 || (least <= 0 && !any_bit({bits, tile_words}))) continue;
     workspace.scan(
         view, resource_.free, (window.first_tile + i) * tile_slots, tile_slots,
         [&](const std::int64_t* free) { kernels::keep_at_least(bits, doubtful[i], free, least); });
@@ -304,6 +324,10 @@ void Operand::limit_copies(const Snapshot& view, Portion portion, std::size_t ti
 
 void Operand::settle_by_summary(const Snapshot& view, Window window, Word* bits,
                                 std::uint8_t* doubtful, Workspace& workspace) const {
+  using table::FreeSummary;
+  static_assert(offsetof(FreeSummary, slots) == 0 && offsetof(FreeSummary, least) == 8 &&
+                    offsetof(FreeSummary, most) == 16 && sizeof(FreeSummary) == 24,
+                "the kernel reads a summary as these three words");
   constexpr std::size_t per_chunk = decltype(resource_.summaries)::per_chunk;
   for (std::size_t done = 0, tiles = 0; done < window.tiles; done += tiles) {
     const std::size_t first = window.first_tile + done;

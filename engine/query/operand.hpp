@@ -63,7 +63,7 @@ class Operand {
   // domain in the scope.
   [[nodiscard]] std::optional<std::int64_t> observe(const Snapshot& view, Slot slot) const;
   // No node sees a lower count.
-  [[nodiscard]] std::int64_t floor_of_counts(const Snapshot& view) const;
+  [[nodiscard]] std::int64_t floor_of_counts() const;
   [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
 
   void prefetch(const Snapshot& view) const { range_.prefetch(view); }
@@ -80,6 +80,10 @@ class Operand {
              Workspace& workspace) const;
 
  private:
+  // A level with no more domains than this has each one's count worked out once.
+  static constexpr std::size_t most_tallied = 8;
+
+  void bind_subject(const Snapshot& view, Counter& counter);
   void bind_containers(const Snapshot& view, Counter& counter);
   void count_containers(const Snapshot& view, Scope scope, Counter& counter);
   void bind_numbers(const Snapshot& view);
@@ -87,7 +91,7 @@ class Operand {
   void bind_racks(const Snapshot& view);
   void bind_taints(const Snapshot& view);
 
-  void judge_domains(const Snapshot& view, Workspace& workspace);
+  void judge_domains(const Snapshot& view, std::size_t domains, Workspace& workspace);
   void gather_members(const Snapshot& view, std::size_t domains, Workspace& workspace);
   void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void spread_domains(const Snapshot& view, Window window, Word* bits) const;
@@ -99,6 +103,8 @@ class Operand {
   const Probe* probe_ = nullptr;
   CountRange range_;
   bool prepared_ = false;
+  std::array<std::int64_t, most_tallied> tally_{};
+  std::size_t tallied_ = 0;  // all the domains, or none
 
   Bitmap verdicts_;     // of the domains, above node scope
   CountRange members_;  // of domains, at a level that has few

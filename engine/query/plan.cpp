@@ -38,8 +38,6 @@ std::string value_key(const Term& term, const std::string& value) {
 void add_keys(const Term& term, std::vector<HashedKey>& keys) {
   const auto add = [&](std::string key) { keys.emplace_back(std::move(key)); };
   switch (term.subject) {
-    case Subject::resource:
-      return add(term.name);
     case Subject::label_key:
     case Subject::label_above:
     case Subject::label_below:
@@ -53,6 +51,7 @@ void add_keys(const Term& term, std::vector<HashedKey>& keys) {
       return add(column_key(ColumnKind::cordoned));
     case Subject::taint:
       return add(column_key(ColumnKind::tainted, term.name));
+    case Subject::resource:
     case Subject::tag:
     case Subject::guard:
     case Subject::node_name:
@@ -83,10 +82,14 @@ table::Selection selection_for(const Term& term) {
   return select(term, {});
 }
 
-Probe::Probe(const Term& resolved, Levels levels)
-    : term(resolved), scope(scope_named(term.scope, levels)) {
+Probe::Probe(const Term& resolved, Levels levels, bool kept)
+    : copy_(kept ? nullptr : std::make_shared<Term>(resolved)),
+      term(kept ? resolved : *copy_),
+      scope(scope_named(term.scope, levels)) {
+  if (term.subject == Subject::resource) name_hash_ = store::Key(term.name).hash;
   add_keys(term, keys);
   if (!counts_containers(term)) return;
+  selections.reserve(term.space == Namespace::not_self ? 2 : 1);
   selections.push_back(selection_for(term));
   if (term.space == Namespace::not_self) selections.push_back(select(term, {.app = term.owner}));
 }
@@ -95,8 +98,8 @@ Plan::Plan(const Tree& tree, Levels levels, SpreadPlans its_spreads)
     : Plan(nullptr, std::array{Conjunct(tree)}, levels, std::move(its_spreads)) {}
 
 Plan::Plan(std::shared_ptr<const Plan> first, std::span<const Conjunct> parts, Levels levels,
-           SpreadPlans its_spreads)
-    : spreads(std::move(its_spreads)), first_(std::move(first)) {
+           SpreadPlans its_spreads, std::shared_ptr<const void> keeper)
+    : spreads(std::move(its_spreads)), first_(std::move(first)), keeper_(std::move(keeper)) {
   constraint::Program program;
   if (first_) {
     program.code.reserve(first_->code.size() + (2 * parts.size()) + 1);
@@ -116,7 +119,7 @@ Plan::Plan(std::shared_ptr<const Plan> first, std::span<const Conjunct> parts, L
   own_ = std::make_shared<std::vector<Probe>>();
   own_->reserve(program.terms.size() - shared);
   for (const Term& term : std::span(program.terms).subspan(shared)) {
-    probes.emplace_back(own_->emplace_back(term, levels));
+    probes.emplace_back(own_->emplace_back(term, levels, keeper_ != nullptr));
   }
   for (const std::uint32_t number : program.required) (*own_)[number - shared].required = true;
 }

@@ -31,14 +31,23 @@ Scope scope_named(const std::string& name, Levels levels);
 // The containers that a resolved term counts; for not-self, before its own are taken away.
 table::Selection selection_for(const Term& term);
 
-struct Probe {
-  Probe(const Term& resolved, Levels levels);
+class Probe {
+  std::shared_ptr<const Term> copy_;
 
-  Term term;
+ public:
+  // It copies the term, unless that is `kept` for as long as the probe is.
+  Probe(const Term& resolved, Levels levels, bool kept = false);
+
+  [[nodiscard]] store::Key resource() const { return {term.name, name_hash_}; }
+
+  const Term& term;
   Scope scope;
-  std::vector<HashedKey> keys;               // of columns of nodes, or of racks or a resource
+  std::vector<HashedKey> keys;               // of columns of nodes, or of racks
   std::vector<table::Selection> selections;  // of containers. not-self: everyone's, then its own
   bool required = false;                     // a part of the top-level AND
+
+ private:
+  std::uint32_t name_hash_ = 0;
 };
 
 struct SpreadPlan;
@@ -51,9 +60,10 @@ class Plan {
   Plan() = default;
   // The trees are resolved. `its_spreads` are needed if they have a spread.
   Plan(const Tree& tree, Levels levels, SpreadPlans its_spreads = {});
-  // The AND of another plan, unless that is null, and the parts, in that order.
+  // The AND of another plan, unless that is null, and the parts, in that order. `keeper` owns the
+  // parts; without one, their terms are copied.
   Plan(std::shared_ptr<const Plan> first, std::span<const Conjunct> parts, Levels levels,
-       SpreadPlans its_spreads = {});
+       SpreadPlans its_spreads = {}, std::shared_ptr<const void> keeper = {});
 
   std::vector<constraint::Instruction> code;
   std::uint16_t registers = 1;
@@ -64,6 +74,7 @@ class Plan {
   // These have the probes.
   std::shared_ptr<const Plan> first_;
   std::shared_ptr<std::vector<Probe>> own_;
+  std::shared_ptr<const void> keeper_;
 };
 
 struct SpreadPlan {

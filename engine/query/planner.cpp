@@ -27,101 +27,111 @@ bool limits_usable_nodes(const Clause& clause) {
          selects_nodes(clause);
 }
 
-// The parts of an AND, as they are gathered.
+bool is_plain(const Tree& tree) {
+  return tree.kind == Tree::Kind::term && (wants_some(tree.term) || wants_none(tree.term));
+}
+
+// The parts of an AND, as they are gathered. They outlive it.
 class Conjunction {
  public:
-  // The clause outlives this.
-  void add(const Clause& clause) {
-    const bool combines = clause.kind != Clause::Kind::guard &&
-                          clause.kind != Clause::Kind::spread &&
-                          clause.kind != Clause::Kind::resource;
-    if (combines) return add(clause.tree);
-    constexpr std::size_t usual_parts = 12;
-    parts_.reserve(usual_parts);
-    // Resources are the dearest to run, so they stay last.
-    const bool is_resource = clause.kind == Clause::Kind::resource;
-    parts_.emplace(parts_.end() - (is_resource ? 0 : resources_), clause.tree);
-    resources_ += is_resource ? 1 : 0;
+  template <class Test>
+  Conjunction(const Merged& merged, const Test& test) : keeper_(merged.own_clauses) {
+    for (const Clause& clause : *merged.own_clauses) {
+      if (test(clause)) add_own(clause);
+    }
   }
 
-  void add(const Tree& tree) { combined_.children.push_back(tree); }
+  void add(const Clause& clause) {
+    keeper_.reset();
+    add_own(clause);
+  }
 
   Plan plan(const SelectorPart& selector, Levels levels, SpreadPlans spreads = {}) && {
-    if (combined_.children.empty() && parts_.empty() && !spreads) return *selector.plan;
-    const Tree optimised = optimise(std::move(combined_));
-    auto next = parts_.begin();
-    for_each_conjunct(optimised, [&](const Tree& part) { next = parts_.emplace(next, part) + 1; });
-    return {selector.plan, parts_, levels, std::move(spreads)};
+    if (parts_.empty() && !spreads) return *selector.plan;
+    if (combining_ == 0 || (combining_ == 1 && is_plain(parts_[0]))) {
+      return {selector.plan, parts_, levels, std::move(spreads), std::move(keeper_)};
+    }
+    const auto others = parts_.begin() + combining_;
+    const Tree combined = optimise(constraint::all_of({parts_.begin(), others}));
+    std::vector<Conjunct> parts;
+    for_each_conjunct(combined, [&](const Tree& part) { parts.emplace_back(part); });
+    parts.insert(parts.end(), others, parts_.end());
+    return {selector.plan, parts, levels, std::move(spreads)};
   }
 
  private:
-  Tree combined_;                // those that the optimiser may combine with each other
-  std::vector<Conjunct> parts_;  // the others
+  void add_own(const Clause& clause) {
+    constexpr std::size_t usual_parts = 12;
+    parts_.reserve(usual_parts);
+    if (clause.kind == Clause::Kind::resource) {
+      parts_.emplace_back(clause.tree);
+      ++resources_;
+    } else if (clause.kind == Clause::Kind::guard || clause.kind == Clause::Kind::spread) {
+      parts_.emplace(parts_.end() - resources_, clause.tree);
+    } else {
+      parts_.emplace(parts_.begin() + combining_++, clause.tree);
+    }
+  }
+
+  // First those that the optimiser may combine; and last the resources, which are the dearest.
+  std::vector<Conjunct> parts_;
+  std::ptrdiff_t combining_ = 0;
   std::ptrdiff_t resources_ = 0;
+  std::shared_ptr<const void> keeper_;  // of all the parts, if one has them all
 };
 
-template <class Test>
-Conjunction own_clauses_where(const Merged& merged, const Test& test) {
-  Conjunction all;
-  for (const Clause& clause : *merged.own_clauses) {
-    if (test(clause)) all.add(clause);
-  }
-  return all;
-}
-
 // As in Kubernetes, a cordon plays no part, and a node needs a domain for every rule of this sort.
-Plan eligible_under_policies(const Merged& merged, const Spread& spread, Levels levels) {
+Plan eligible_under_policies(const Request& request, const Merged& merged, const Spread& spread,
+                             Levels levels) {
   const bool by_affinity = spread.node_affinity_policy != NodePolicy::ignore;
   const bool by_taints = spread.node_taints_policy == NodePolicy::honor;
-  Conjunction all = own_clauses_where(merged, [&](const Clause& clause) {
+  Conjunction all(merged, [&](const Clause& clause) {
     return clause.kind == Clause::Kind::taint ? by_taints : by_affinity && selects_nodes(clause);
   });
-  for (const Spread& other : merged.pattern.spread) {
-    if (other.soft == spread.soft) all.add(leaf(has_domain_in(other.scope)));
+  std::vector<Clause> domains;
+  for (const Spread& other : merged.spread) {
+    if (other.soft == spread.soft) domains.push_back({.tree = leaf(has_domain_in(other.scope))});
   }
-  const std::string_view selector = by_affinity ? merged.pattern.selector : std::string_view();
+  for (const Clause& clause : domains) all.add(clause);
+  const std::string_view selector = by_affinity ? request.selector : std::string_view();
   return std::move(all).plan(*selector_part(selector, Admitted::all_slots), levels);
 }
 
-SpreadPlan plan_spread(const Merged& merged, std::size_t number, Levels levels) {
-  const Spread& spread = merged.pattern.spread[number];
+SpreadPlan plan_spread(const Request& request, const Merged& merged, std::size_t number,
+                       Levels levels) {
+  const Spread& spread = merged.spread[number];
   if (!spread.node_affinity_policy && !spread.node_taints_policy) {
-    return {
-        .eligible = own_clauses_where(merged, limits_usable_nodes).plan(*merged.selector, levels),
-        .on_nodes = {},
-        .min_domains = spread.min_domains};
+    return {.eligible = Conjunction(merged, limits_usable_nodes).plan(*merged.selector, levels),
+            .on_nodes = {},
+            .min_domains = spread.min_domains};
   }
   Term on_nodes = merged.spread_terms[number];
   on_nodes.scope = constraint::node_scope;
-  return {.eligible = eligible_under_policies(merged, spread, levels),
+  return {.eligible = eligible_under_policies(request, merged, spread, levels),
           .on_nodes = Probe(on_nodes, levels),
           .min_domains = spread.min_domains};
 }
 
 }  // namespace
 
-SpreadPlans plan_spreads(const Merged& merged, Levels levels) {
+SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels) {
   if (merged.spread_terms.empty()) return {};
   auto plans = std::make_shared<std::vector<SpreadPlan>>();
   for (std::size_t i = 0; i < merged.spread_terms.size(); ++i) {
-    plans->push_back(plan_spread(merged, i, levels));
+    plans->push_back(plan_spread(request, merged, i, levels));
   }
   return plans;
 }
 
 Plan plan_clauses(const Merged& merged, std::span<const Clause> extras, Levels levels,
                   SpreadPlans spreads) {
-  Conjunction all = own_clauses_where(merged, [](const Clause&) { return true; });
+  Conjunction all(merged, [](const Clause&) { return true; });
   for (const Clause& clause : extras) all.add(clause);
   return std::move(all).plan(*merged.selector, levels, std::move(spreads));
 }
 
 Tree usable_nodes(const Merged& merged) {
-  Tree all;
-  for (const Clause& clause : merged.clauses) {
-    if (limits_usable_nodes(clause)) all.children.push_back(clause.tree);
-  }
-  return all;
+  return merged.tree_where(limits_usable_nodes);
 }
 
 }  // namespace berth::engine

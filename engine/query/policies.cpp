@@ -1,10 +1,12 @@
 #include "policies.hpp"
 
 #include "constraint/expression_parser.hpp"
+#include "store/key_list.hpp"
 #include "table/apps.hpp"
 #include "table/columns.hpp"
 #include "table/policies.hpp"
 #include "table/queues.hpp"
+#include "table/terms.hpp"
 #include "table/topology.hpp"
 
 namespace berth::engine {
@@ -32,22 +34,18 @@ std::string scope_name(const store::Snapshot& view, std::string_view text) {
   return constraint::parse_scope(text, {.levels = level_names(view)});
 }
 
-Policies policies_for(const store::Snapshot& view, const Request& request,
-                      std::vector<table::PolicySubject>& subjects) {
-  const std::string_view app = owner_of(request);
-  constexpr std::size_t usual_subjects = 16;
-  subjects.reserve(usual_subjects);
-  subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
-  Policies policies;
-  policies.levels = level_names(view);
+namespace {
+
+void read_app(const store::Snapshot& view, store::Key app, Policies& policies) {
   const auto record = table::app_index().find(view, app);
   policies.app_tags = table::app_tags(view, record);
-  if (record && table::queue_rules_stamp(view) != 0) {
-    policies.queue = table::read_app(view, record).queue;
-    policies.access = table::queue_access(view, policies.queue);
-  }
-  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
-  policies.guards = guards_against(view, newcomer_for(request, policies), subjects);
+  if (!record || table::queue_rules_stamp(view) == 0) return;
+  policies.queue = table::read_app(view, record).queue;
+  policies.access = table::queue_access(view, policies.queue);
+}
+
+void read_cluster(const store::Snapshot& view, Policies& policies) {
+  policies.levels = level_names(view);
   policies.partitions = table::all_partitions(view);
   const auto has_column = [&](const store::HashedKey& key) {
     return static_cast<bool>(table::column_index().find(view, key.get()));
@@ -58,6 +56,44 @@ Policies policies_for(const store::Snapshot& view, const Request& request,
   policies.has_partition = has_column(partitioned);
   policies.has_barring_taint = has_column(barring);
   policies.has_deterring_taint = has_column(deterring);
+}
+
+// A request usually counts its own kind, and its container will join them.
+std::span<const store::Key> own_terms(const Request& request) {
+  thread_local store::KeyList terms;
+  terms.clear();
+  terms.add({mark_of(table::TermKind::app), owner_of(request)});
+  for (const auto& tag : request.tags) terms.add({mark_of(table::TermKind::tag), tag});
+  return terms.keys();
+}
+
+}  // namespace
+
+// What is particular to a new request is not in the cache, and is two or three loads deep. So each
+// load is asked for ahead, and what all requests share is read meanwhile.
+Policies policies_for(const store::Snapshot& view, const Request& request,
+                      std::vector<table::PolicySubject>& subjects) {
+  constexpr std::size_t usual_subjects = 16;
+  subjects.reserve(usual_subjects);
+  const store::Key app(owner_of(request));
+  table::app_index().prefetch_bucket(view, app);
+  const auto terms = own_terms(request);
+  for (const store::Key term : terms) table::term_index().prefetch_bucket(view, term);
+  subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
+
+  Policies policies;
+  read_app(view, app, policies);
+  const table::Newcomer newcomer = newcomer_for(request, policies);
+  const auto shelves = guard_shelves(newcomer);
+  for (const store::Key shelf : shelves) {
+    table::term_shelf_index().prefetch_bucket(view, shelf);
+    subjects.push_back(table::policy_subject(shelf));
+  }
+  for (const store::Key term : terms) table::term_index().prefetch_record(view, term);
+  read_cluster(view, policies);
+  for (const store::Key shelf : shelves) table::term_shelf_index().prefetch_record(view, shelf);
+  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
+  policies.guards = guards_against(view, newcomer, shelves);
   return policies;
 }
 

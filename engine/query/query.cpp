@@ -31,17 +31,14 @@ void Query::merge_again(const Snapshot& view) {
 
 void Query::compile() {
   ++revision_;
-  spreads_ = plan_spreads(merged_, policies_->levels);
+  spreads_ = plan_spreads(request_, merged_, policies_->levels);
   plan_ = plan_with({});
   ranking_ = plan_ranking(*this);
-  description_ = {merged_.pattern, table::guard_keys(merged_.guards)};
+  description_ = {traits(), merged_.guard_keys};
 }
 
 Tree Query::tree() const {
-  Tree all;
-  all.children.reserve(merged_.clauses.size());
-  for (const Clause& clause : merged_.clauses) all.children.push_back(clause.tree);
-  return all;
+  return merged_.tree_where([](const Clause&) { return true; });
 }
 
 Plan Query::plan_with(std::span<const Clause> extras) const {

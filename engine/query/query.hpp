@@ -60,7 +60,7 @@ class Query {
   }
 
   // What a container placed for this request is, but for its id and its node; and as stored.
-  [[nodiscard]] const Allocation& pattern() const { return merged_.pattern; }
+  [[nodiscard]] table::Traits traits() const { return traits_of(request_, merged_); }
   [[nodiscard]] const table::OwnedDescription& description() const { return description_; }
 
  private:

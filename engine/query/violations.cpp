@@ -98,7 +98,8 @@ std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, b
   for (const Clause& clause : merged.clauses) {
     if (is_obligation(clause)) parts.emplace_back(clause.tree);
   }
-  made.plan_ = Plan(nullptr, parts, policies.levels, plan_spreads(merged, policies.levels));
+  made.plan_ =
+      Plan(nullptr, parts, policies.levels, plan_spreads(request, merged, policies.levels));
   const table::Newcomer itself = newcomer_for(request, policies);
   for (const Probe& probe : made.plan_.probes) {
     made.counts_itself_.push_back(counts(probe.term, itself));

@@ -134,8 +134,15 @@ float highest(std::span<const float> values, const std::uint64_t* bits) {
   const Floats tag;
   const auto none = hn::Set(tag, -largest);
   auto most = none;
-  for (std::size_t i = 0; i < values.size(); i += hn::Lanes(tag)) {
-    most = hn::Max(most, hn::IfThenElse(mask_at(bits, i), hn::LoadU(tag, &values[i]), none));
+  for (; !values.empty(); ++bits, values = values.subspan(64)) {
+    if (*bits == 0) continue;
+    auto of_word = none;  // so that one word's comparisons need not wait for another's
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
+      const auto value = hn::IfThenElse(mask_at(bits, i), hn::LoadU(tag, &values[i]), none);
+      of_word = i == 0 ? value : hn::Max(of_word, value);
+    }
+    most = hn::Max(most, of_word);
   }
   return hn::GetLane(hn::MaxOfLanes(tag, most));
 }
@@ -144,6 +151,7 @@ bool keep_from(std::uint64_t* bits, std::span<const float> values, float least) 
   const Floats tag;
   std::uint64_t any = 0;
   for (std::size_t word = 0; !values.empty(); ++word, values = values.subspan(64)) {
+    if (bits[word] == 0) continue;
     std::uint64_t below = 0;
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {

@@ -19,41 +19,32 @@ void KeptScores::bind(const ScoreBinding& binding) {
     code_ = plan.code;
     resources_ = plan.resources;
   }
-  scored_at_.resize(table::tile_count(view) * tile_words);
-  scores_.resize(scored_at_.size() * 64);
+  scored_at_.resize(table::tile_count(view));
+  scores_.resize(scored_at_.size() * tile_slots);
   binding_ = &binding;
 }
 
 // While no node changes, capacities do not, and whatever changes a total that is free writes to
 // `free`. A chunk that is new, and so has no stamps, is of nodes that have none to give.
-unsigned KeptScores::stale_words(std::size_t tile, const Word* bits) const {
+unsigned KeptScores::stale_words(std::size_t tile) const {
   static_assert(store::page_bytes == 64 * sizeof(std::int64_t));
+  if (scored_at_[tile] == 0) return (1U << tile_words) - 1;
   const Snapshot& view = binding_->view();
-  const store::Position* scored_at = &scored_at_[tile * tile_words];
-  unsigned wanted = 0;
   unsigned stale = 0;
-  for (std::size_t word = 0; word < tile_words; ++word) {
-    wanted |= (bits[word] != 0 ? 1U : 0U) << word;
-    stale |= (scored_at[word] == 0 ? 1U : 0U) << word;
-  }
   for (const table::ResourceRecord& resource : binding_->resources()) {
     const auto chunk = resource.free.chunk_of(view, tile * tile_slots);
-    if (!chunk) continue;
-    const auto stamps = view.stamps_of_frame(chunk.offset());
-    for (std::size_t word = 0; word < tile_words; ++word) {
-      stale |= (stamps[word] > scored_at[word] ? 1U : 0U) << word;
-    }
+    if (chunk) stale |= view.pages_stamped_after(chunk.offset(), scored_at_[tile]);
   }
-  return stale & wanted;
+  return stale;
 }
 
-std::span<const float> KeptScores::of_tile(Scorer& scorer, std::size_t tile, const Word* bits) {
+std::span<const float> KeptScores::of_tile(Scorer& scorer, std::size_t tile) {
   float* scores = &scores_[tile * tile_slots];
-  if (const unsigned stale = stale_words(tile, bits)) {
+  if (const unsigned stale = stale_words(tile)) {
     const std::size_t first = std::countr_zero(stale);
     const std::size_t words = std::bit_width(stale) - first;
     std::ranges::copy(scorer.run(*binding_, tile, first, words), scores + (first * 64));
-    std::fill_n(&scored_at_[(tile * tile_words) + first], words, binding_->view().position());
+    scored_at_[tile] = binding_->view().position();
   }
   return {scores, tile_slots};
 }

@@ -21,12 +21,11 @@ class KeptScores {
   // False if the program reads more than resources, or the state is not a committed one.
   [[nodiscard]] bool is_bound() const { return binding_ != nullptr; }
 
-  // Of each slot of the tile, but right only for those in `bits`. Threads may ask for different
-  // tiles at once.
-  std::span<const float> of_tile(Scorer& scorer, std::size_t tile, const Word* bits);
+  // Of each slot of the tile. Threads may ask for different tiles at once.
+  std::span<const float> of_tile(Scorer& scorer, std::size_t tile);
 
  private:
-  [[nodiscard]] unsigned stale_words(std::size_t tile, const Word* bits) const;
+  [[nodiscard]] unsigned stale_words(std::size_t tile) const;
 
   const ScoreBinding* binding_ = nullptr;
   // What the scores are of.
@@ -35,7 +34,7 @@ class KeptScores {
   std::uint64_t nodes_stamp_ = 0;
 
   std::vector<float, CacheAligned<float>> scores_;
-  std::vector<store::Position> scored_at_;  // for each 64 slots; 0 if they have not been
+  std::vector<store::Position> scored_at_;  // for each tile; 0 if it has not been
 };
 
 }  // namespace berth::engine

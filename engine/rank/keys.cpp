@@ -64,7 +64,7 @@ class KeyPlanner {
 
   // The least count of any domain is the same for every node, so the least count is the least skew.
   void add_soft_spread() {
-    const auto& spreads = merged_.pattern.spread;
+    const auto& spreads = merged_.spread;
     if (std::ranges::none_of(spreads, &Spread::soft)) return;
     Tree has_domains;
     Formula counts{.kind = Sort::sum};

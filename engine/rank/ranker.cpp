@@ -97,36 +97,50 @@ void Ranker::challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::
   lead.keys.resize(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const float least = is_ahead ? lowest_score : lead.keys[i];
-    const auto key = kept_[i].is_bound()
-                         ? keep_best(kept_[i].of_tile(scorer, tile, bits), bits, least)
-                         : scorer.keep_highest(keys[i], tile, bits, least);
+    const auto key = kept_[i].is_bound() ? keep_best(kept_[i].of_tile(scorer, tile), bits, least)
+                                         : scorer.keep_highest(keys[i], tile, bits, least);
     if (!key) return;
     is_ahead = is_ahead || *key > lead.keys[i];
     lead.keys[i] = *key;
   }
   if (is_ahead) lead.first_best = tile;
+  lead.end_best = tile + 1;
 }
 
-void Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots) {
-  if (keys.empty()) return runner_.evaluator().scan(filter, slots);
+Window Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots) {
+  if (keys.empty()) {
+    runner_.evaluator().scan(filter, slots);
+    return {.first_tile = 0, .tiles = filter.tiles()};
+  }
   const auto bound = bind(filter.view(), keys);
   kept_.resize(bindings_.size());
   for (std::size_t i = 0; i < keys.size(); ++i) kept_[i].bind(bound[i]);
   std::mutex mutex;
-  std::vector<Lead> leads;
+  leads_.clear();
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
-    Lead lead{.first_tile = first, .end_tile = end, .first_best = first};
+    Lead lead{.first_tile = first, .end_tile = end, .first_best = first, .end_best = first};
     scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
       challenge(worker.scorer, bound, tile, bits, lead);
     });
     const std::scoped_lock lock(mutex);
-    leads.push_back(std::move(lead));
+    leads_.push_back(std::move(lead));
   });
-  const auto best = std::ranges::max_element(leads, {}, &Lead::keys);
-  for (const Lead& lead : leads) {
-    const std::size_t end = lead.keys == best->keys ? lead.first_best : lead.end_tile;
-    std::fill(slots.data() + (lead.first_tile * tile_words), slots.data() + (end * tile_words), 0);
+  return drop_beaten(slots);
+}
+
+Window Ranker::drop_beaten(Bitmap& slots) const {
+  const auto best = std::ranges::max_element(leads_, {}, &Lead::keys);
+  std::size_t first = best->first_best;
+  std::size_t end = best->end_best;
+  for (const Lead& lead : leads_) {
+    const bool ties = lead.keys == best->keys;
+    std::fill(slots.data() + (lead.first_tile * tile_words),
+              slots.data() + ((ties ? lead.first_best : lead.end_tile) * tile_words), 0);
+    if (!ties) continue;
+    first = std::min(first, lead.first_best);
+    end = std::max(end, lead.end_best);
   }
+  return {.first_tile = first, .tiles = end - first};
 }
 
 std::vector<Scored> Ranker::top(Binding& filter, const RankKey& key, std::size_t most,

@@ -23,8 +23,9 @@ class Ranker {
  public:
   explicit Ranker(Runner& runner) : runner_(runner) {}
 
-  // Makes `slots` the nodes that pass, and that no other which passes beats.
-  void find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots);
+  // Makes `slots` the nodes that pass, and that no other which passes beats. Returns tiles that
+  // have them all, so that the rest need not be looked at again.
+  Window find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots);
 
   // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
   // that pass.
@@ -35,11 +36,12 @@ class Ranker {
                              const Bitmap& slots);
 
  private:
-  // The best of some tiles are those left in the tiles from `first_best` on.
+  // The best of some tiles are those left in the tiles from `first_best` up to `end_best`.
   struct Lead {
     std::size_t first_tile = 0;
     std::size_t end_tile = 0;
     std::size_t first_best = 0;
+    std::size_t end_best = 0;
     std::vector<float> keys{};  // empty if none passes
   };
 
@@ -48,11 +50,13 @@ class Ranker {
   void share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots, const Work& work);
   void challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
                  Lead& lead);
+  Window drop_beaten(Bitmap& slots) const;
 
   Runner& runner_;
   // One of each for each key. They never shrink.
   std::vector<ScoreBinding> bindings_;
   std::vector<KeptScores> kept_;
+  std::vector<Lead> leads_;
 };
 
 }  // namespace berth::engine

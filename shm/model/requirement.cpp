@@ -38,15 +38,14 @@ bool names_container(std::string_view target, std::span<const Requirement> requi
   });
 }
 
-std::vector<std::string> anchors_of_container(std::span<const std::string> tags,
-                                              const ContainerLabels& labels) {
-  std::vector<std::string> anchors{std::string(any_tag)};
-  anchors.insert(anchors.end(), tags.begin(), tags.end());
+void for_each_anchor(std::span<const std::string> tags, const ContainerLabels& labels,
+                     const std::function<void(std::string_view)>& visit) {
+  visit(any_tag);
+  for (const auto& tag : tags) visit(tag);
   for (const auto& [key, value] : labels) {
-    if (key != any_tag && !std::ranges::binary_search(tags, key)) anchors.push_back(key);
-    anchors.push_back(pair_anchor(key, value));
+    if (key != any_tag && !std::ranges::binary_search(tags, key)) visit(key);
+    visit(pair_anchor(key, value));
   }
-  return anchors;
 }
 
 std::vector<std::string> anchors_of_target(std::string_view target,

@@ -6,6 +6,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -44,8 +45,8 @@ bool names_container(std::string_view target, std::span<const Requirement> requi
 
 // An anchor is something that a container has, by which to look up the targets that may name it:
 // "*", a tag or a label's key, or a key with its value.
-std::vector<std::string> anchors_of_container(std::span<const std::string> tags,
-                                              const ContainerLabels& labels);
+void for_each_anchor(std::span<const std::string> tags, const ContainerLabels& labels,
+                     const std::function<void(std::string_view)>& visit);
 // Every container that the target names has all of these. There is at least one.
 std::vector<std::string> anchors_of_target(std::string_view target,
                                            std::span<const Requirement> requirements);

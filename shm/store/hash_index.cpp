@@ -10,7 +10,7 @@
 
 namespace berth::store {
 
-Key::Key(std::string_view key_text)
+[[gnu::flatten]] Key::Key(std::string_view key_text)
     : text(key_text), hash(static_cast<std::uint32_t>(XXH3_64bits(text.data(), text.size()))) {}
 
 namespace hash_table {
@@ -20,7 +20,7 @@ namespace {
 constexpr std::uint32_t buckets_per_entry = 2;
 
 std::uint32_t bucket_of(std::uint32_t hash, std::uint32_t bucket_count) {
-  const std::uint32_t mask = std::bit_ceil(bucket_count) - 1;
+  const std::uint32_t mask = bucket_count <= 1 ? 0 : ~0U >> std::countl_zero(bucket_count - 1);
   return (hash & mask) < bucket_count ? hash & mask : hash & (mask >> 1);
 }
 

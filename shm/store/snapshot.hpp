@@ -108,8 +108,9 @@ class Snapshot {
   [[nodiscard]] bool holds_text(Offset offset, std::string_view text) const;
 
   // Says that these bytes will be needed soon. Any offset will do.
-  void prefetch(Offset offset, std::size_t bytes = 1) const {
-    for (Offset line = offset & ~(cache_line_bytes - 1); line < offset + bytes;
+  [[gnu::always_inline]] void prefetch(Offset offset, std::size_t bytes = 1) const {
+    __builtin_prefetch(memory_.heap + offset);
+    for (Offset line = (offset | (cache_line_bytes - 1)) + 1; bytes > 1 && line < offset + bytes;
          line += cache_line_bytes) {
       __builtin_prefetch(memory_.heap + line);
     }
@@ -127,14 +128,16 @@ class Snapshot {
     return journal::stamp_of(memory_, offset).load(std::memory_order_relaxed) > commit;
   }
 
-  // The position of the last write to each page of the frame that starts there.
-  [[nodiscard]] std::array<Position, frame_bytes / page_bytes> stamps_of_frame(Offset start) const {
+  // The same for each page of the frame that starts there, a bit for each.
+  [[nodiscard]] unsigned pages_stamped_after(Offset start, Position commit) const {
     if (start % frame_bytes != 0 || start >= heap_bytes_) refuse_offset();
-    auto* stored = reinterpret_cast<Position*>(memory_.heap + stamp_offset(start));
-    std::array<Position, frame_bytes / page_bytes> stamps;
+    auto* stamps = reinterpret_cast<Position*>(memory_.heap + stamp_offset(start));
+    unsigned pages = 0;
 #pragma GCC unroll 8
-    for (Position& stamp : stamps) stamp = shared(*stored++).load(std::memory_order_relaxed);
-    return stamps;
+    for (std::size_t page = frame_bytes / page_bytes; page-- > 0;) {
+      pages += pages + (commit < shared(stamps[page]).load(std::memory_order_relaxed) ? 1 : 0);
+    }
+    return pages;
   }
 
   // For a long read. `pages` is this snapshot's alone, and outlives it and its copies.
@@ -158,6 +161,13 @@ class Snapshot {
     return memory_.heap + offset;
   }
 
+  template <Storable T>
+  [[nodiscard, gnu::noinline, gnu::flatten]] T get_with_care(At<T> at) const {
+    T value;
+    read(at.offset, &value, sizeof value);
+    return value;
+  }
+
   void read_through(Draft& draft) {
     draft_ = &draft;
     quiet_bytes_ = 0;
@@ -171,6 +181,8 @@ class Snapshot {
   std::uint64_t heap_bytes_;
   Draft* draft_ = nullptr;
   std::uint64_t lineage_ = 0;
+  // The heap's size; or 0 in a draft, and once a writer has been seen.
+  mutable std::uint64_t quiet_bytes_ = heap_bytes_;
 
  private:
   friend class Draft;
@@ -190,13 +202,6 @@ class Snapshot {
     return false;
   }
 
-  template <Storable T>
-  [[nodiscard, gnu::noinline, gnu::flatten]] T get_with_care(At<T> at) const {
-    T value;
-    read(at.offset, &value, sizeof value);
-    return value;
-  }
-
   [[nodiscard]] bool unchanged(Offset offset, std::size_t bytes) const {
     if (nothing_written()) return true;
     Position newest = 0;
@@ -214,8 +219,6 @@ class Snapshot {
 
   RewoundPages* rewound_ = nullptr;
   const std::atomic<Position>* watched_head_ = &no_other_writer;
-  // The heap's size; or 0 in a draft, and once a writer has been seen.
-  mutable std::uint64_t quiet_bytes_ = heap_bytes_;
 };
 
 inline constexpr std::string_view damage_remedy = ": run 'berth check --repair' on it";

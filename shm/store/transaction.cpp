@@ -13,7 +13,7 @@
 namespace berth::store {
 namespace {
 
-[[noreturn]] void refuse_size(const Memory& memory) {
+[[noreturn, gnu::noinline]] void refuse_size(const Memory& memory) {
   throw Error(ErrorCode::limit,
               fmt::format("too much for one transaction: it would change more than {} words. Split "
                           "it, or create the table with a larger journal",
@@ -68,16 +68,33 @@ void Transaction::begin() {
 }
 
 // The word is within the heap, and has another value.
-void Transaction::store(Offset offset, Word value) {
-  const auto word = shared_at<Word>(memory_.heap + offset);
+[[gnu::always_inline]] inline void Transaction::store(const Memory& memory, Offset offset,
+                                                      Word value) {
+  const auto word = shared_at<Word>(memory.heap + offset);
   if (offset >= never_committed_) {
     word.store(value, std::memory_order_relaxed);
     crash_point();
     return;
   }
-  if (head_ + 1 - start_ >= memory_.journal_records) refuse_size(memory_);
-  __builtin_prefetch(&journal::record_at(memory_, head_ + 32), 1);
-  journal::store(memory_, head_++, offset, word.load(std::memory_order_relaxed), value);
+  if (head_ + 1 - start_ >= memory.journal_records) refuse_size(memory_);
+  __builtin_prefetch(&journal::record_at(memory, head_ + 32), 1);
+  journal::store(memory, head_++, offset, word.load(std::memory_order_relaxed), value);
+}
+
+// The compiler reads a member again after each atomic store, but not a copy.
+void Transaction::store(Offset offset, Word value) {
+  store(Memory(memory_), offset, value);
+}
+
+// The offset is a word's.
+void Transaction::write_words(Offset offset, const std::byte* source, std::size_t words) {
+  const Memory memory = memory_;
+  const auto* stored = reinterpret_cast<const Word*>(address_of(offset, words * word_bytes));
+  for (std::size_t i = 0; i < words; ++i) {
+    Word value = 0;
+    std::memcpy(&value, source + (i * word_bytes), word_bytes);
+    if (stored[i] != value) store(memory, offset + (i * word_bytes), value);
+  }
 }
 
 void Transaction::write_draft(Offset offset, Word bits, std::size_t bytes) {
@@ -88,13 +105,12 @@ void Transaction::write(Offset offset, const void* source, std::size_t bytes) {
   const auto* from = static_cast<const std::byte*>(source);
   if (draft_ != nullptr) return draft_->write(offset, from, bytes);
   for (const Offset end = offset + bytes; offset < end;) {
-    const std::size_t length = std::min(word_bytes - (offset % word_bytes), end - offset);
-    Word bits = 0;
+    std::size_t length = std::min(word_bytes - (offset % word_bytes), end - offset);
     if (length == word_bytes) {
-      std::memcpy(&bits, from, word_bytes);
-      if (*reinterpret_cast<const Word*>(address_of(offset, word_bytes)) != bits)
-        store(offset, bits);
+      length = (end - offset) / word_bytes * word_bytes;
+      write_words(offset, from, length / word_bytes);
     } else {
+      Word bits = 0;
       std::memcpy(&bits, from, length);
       write_within_word(offset, bits, length);
     }

@@ -32,6 +32,22 @@ class Transaction : public Snapshot {
   // Undoes what was not committed.
   ~Transaction();
 
+  // As a snapshot's, but there is no other writer to look out for.
+  template <Storable T>
+  [[nodiscard, gnu::always_inline]] T get(At<T> at) const {
+    if (at.offset + sizeof(T) > quiet_bytes_) [[unlikely]] {
+      return get_with_care(at);
+    }
+    T value;
+    std::memcpy(&value, memory_.heap + at.offset, sizeof value);
+    return value;
+  }
+
+  template <Storable T>
+  [[nodiscard, gnu::always_inline]] T get(Ref<T> ref) const {
+    return get(ref.at());
+  }
+
   template <Storable T>
   void set(At<T> at, const std::type_identity_t<T>& value) {
     if constexpr (sizeof(T) <= word_bytes) {
@@ -39,6 +55,12 @@ class Transaction : public Snapshot {
         Word bits = 0;
         std::memcpy(&bits, &value, sizeof value);
         return write_within_word(at.offset, bits, sizeof value);
+      }
+    }
+    if constexpr (sizeof(T) % word_bytes == 0) {
+      if (at.offset % word_bytes == 0 && draft_ == nullptr) {
+        return write_words(at.offset, reinterpret_cast<const std::byte*>(&value),
+                           sizeof value / word_bytes);
       }
     }
     write(at.offset, &value, sizeof value);
@@ -105,7 +127,9 @@ class Transaction : public Snapshot {
   void require_real() const;
   void begin();
   void write_draft(Offset offset, Word bits, std::size_t bytes);
+  void write_words(Offset offset, const std::byte* source, std::size_t words);
   void store(Offset offset, Word value);
+  void store(const Memory& memory, Offset offset, Word value);
 
   [[gnu::always_inline]] void write_within_word(Offset offset, Word bits, std::size_t bytes) {
     if (draft_ != nullptr) return write_draft(offset, bits, bytes);

@@ -52,11 +52,11 @@ std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRe
   const auto tags = app_tags(view, view.get(of[&ClassRecord::app]));
   const Newcomer container{facts.app, tags, facts.tags, facts.labels};
   std::vector<Ref<AllowanceRecord>> found;
-  for_each_guard_shelf(container, [&](store::Key shelf) {
+  for (const store::Key shelf : guard_shelves(container)) {
     budget_index().for_each_on(view, shelf, [&](Ref<AllowanceRecord> each) {
       if (binds(read_budget(view, each).covered, container)) found.push_back(each);
     });
-  });
+  }
   return found;
 }
 

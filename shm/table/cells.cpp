@@ -183,7 +183,9 @@ void prefetch_count(const Snapshot& view, Cells cells, Index index) {
 
 void add_everywhere(Transaction& transaction, At<std::array<Cells, scope_limit>> cells,
                     const Location& location, std::int64_t delta) {
-  for (Scope scope = 0; scope < scope_limit; ++scope) {
+  // A level that is being declared comes just after those in force.
+  const Scope end = std::min<Scope>(scope_count(transaction) + 1, scope_limit);
+  for (Scope scope = 0; scope < end; ++scope) {
     if (location[scope] == nowhere) continue;
     add_count(transaction, cells[scope], scope, location[scope], delta);
   }

@@ -61,15 +61,25 @@ Ref<ClassRecord> make_class(Transaction& transaction, store::Key key, Descriptio
   return made;
 }
 
-void erase_class(Transaction& transaction, Ref<ClassRecord> erased) {
-  for_each_term(transaction, erased, [&](TermLink link) {
-    transaction.prefetch(link.posting.offset());
-    store::bag::prefetch_last(transaction, link.term[&TermRecord::classes]);
+Ref<RulesRecord> rules_of(const Snapshot& view, Ref<ClassRecord> of) {
+  return view.get(At<Ref<RulesRecord>>{stored_key(view, of).offset});
+}
+
+void prefetch_erasure(const Snapshot& view, Ref<ClassRecord> erased) {
+  view.prefetch(rules_of(view, erased).offset(), sizeof(RulesRecord));
+  class_index().prefetch_bucket(view, {{}, hash_of(view, erased)});
+  for_each_term(view, erased, [&](TermLink link) {
+    view.prefetch(link.posting.offset());
+    store::bag::prefetch_last(view, link.term[&TermRecord::classes]);
   });
+}
+
+void erase_class(Transaction& transaction, Ref<ClassRecord> erased) {
+  const auto rules = rules_of(transaction, erased);
+  if (rules) rules_index().prefetch_bucket(transaction, {{}, hash_of(transaction, rules)});
   for_each_term(transaction, erased, [&](TermLink link) { unpost_class(transaction, link); });
   for_each_resource(transaction, erased,
                     [&](ResourceLink link) { stop_using(transaction, link.resource); });
-  const auto rules = transaction.get(At<Ref<RulesRecord>>{stored_key(transaction, erased).offset});
   if (rules && transaction.add(rules[&RulesRecord::users], -1) == 0) {
     rules_index().erase(transaction, rules);
   }
@@ -96,14 +106,11 @@ Location location_of(const Snapshot& view, Ref<AllocationRecord> container) {
 }  // namespace
 
 void ClassParts::read(Description description) {
-  text_.clear();
-  ends_.clear();
-  const auto add = [&](TermKind kind, std::string_view name) {
-    ends_.push_back(text_.append(1, static_cast<char>(kind)).append(name).size());
-  };
+  terms_.clear();
+  const auto add = [&](TermKind kind, auto... pieces) { terms_.add({mark_of(kind), pieces...}); };
   Decoder facts(description.facts);
   facts.next<std::int32_t>();  // the precedence
-  add(TermKind::any, {});
+  add(TermKind::any);
   add(TermKind::app, app = facts.next<std::string_view>());
   for (auto left = facts.next<std::size_t>(); left > 0; --left) {
     add(TermKind::tag, facts.next<std::string_view>());
@@ -114,20 +121,14 @@ void ClassParts::read(Description description) {
     facts.take(name, amount);
   }
   for (auto left = facts.next<std::size_t>(); left > 0; --left) {
-    add(TermKind::label, facts.next<std::string_view>());
-    ends_.back() = text_.append(1, '\0').append(facts.next<std::string_view>()).size();
-  }
-
-  terms.clear();
-  std::size_t start = 0;
-  for (const std::size_t end : ends_) {
-    terms.emplace_back(std::string_view(text_).substr(start, end - start));
-    start = end;
+    const auto key = facts.next<std::string_view>();
+    add(TermKind::label, key, nul, facts.next<std::string_view>());
   }
   Decoder rules(description.rules.bytes);
   for (auto left = rules.done() ? 0 : rules.next<std::size_t>(); left > 0; --left) {
-    terms.emplace_back(rules.next<std::string_view>());
+    terms_.add({rules.next<std::string_view>()});
   }
+  terms = terms_.keys();
 }
 
 ClassKey::ClassKey(std::string_view key) {
@@ -151,8 +152,20 @@ Ref<ClassRecord> open_class(Transaction& transaction, Description description, s
   return found ? found : make_class(transaction, key, description);
 }
 
+void prefetch_class_buckets(const Snapshot& view, Description description, std::uint32_t hash) {
+  rules_index().prefetch_bucket(view, {{}, description.rules.hash});
+  class_index().prefetch_bucket(view, {{}, hash});
+}
+
+void prefetch_class_records(const Snapshot& view, Description description, std::uint32_t hash) {
+  rules_index().prefetch_record(view, {{}, description.rules.hash});
+  class_index().prefetch_record(view, {{}, hash});
+}
+
 void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Location& location) {
   store::bag::prefetch_last(view, of[&ClassRecord::members]);
+  for_each_term(view, of,
+                [&](TermLink link) { view.prefetch(link.term.offset(), sizeof(TermRecord)); });
   for_each_resource(view, of, [&](ResourceLink link) {
     prefetch_free(view, link.resource, location[node_scope]);
   });
@@ -184,6 +197,7 @@ void leave_class(Transaction& transaction, Ref<AllocationRecord> container) {
   const auto moved = store::bag::remove(transaction, members, place);
   if (moved) transaction.prefetch(moved->container[&AllocationRecord::membership].offset);
   const bool was_last = transaction.get(members[&Bag<Member>::end]).size == 0;
+  if (was_last) prefetch_erasure(transaction, left);
   note_movement(transaction, was_last ? Movement::dissolved : Movement::left, left,
                 location[node_scope]);
   count_member(transaction, left, location, -1);

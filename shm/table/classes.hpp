@@ -9,12 +9,14 @@
 // Its terms are, in order: any, its application, then its tags, labels and guards.
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "description.hpp"
 #include "layout.hpp"
+#include "store/key_list.hpp"
 
 namespace berth::table {
 
@@ -25,6 +27,10 @@ Ref<ClassRecord> open_class(Transaction& transaction, Description description, s
 inline Ref<ClassRecord> open_class(Transaction& transaction, Description description) {
   return open_class(transaction, description, class_hash(description));
 }
+
+// Ask for what open_class will look at: first, and a while later next.
+void prefetch_class_buckets(const Snapshot& view, Description description, std::uint32_t hash);
+void prefetch_class_records(const Snapshot& view, Description description, std::uint32_t hash);
 
 // Asks for all that a member's joining or leaving will touch, so that the cache misses overlap.
 void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Location& location);
@@ -86,12 +92,11 @@ class ClassParts {
   void read(Description description);
 
   std::string_view app;
-  std::vector<store::Key> terms;
+  std::span<const store::Key> terms;
   std::vector<std::pair<std::string_view, std::int64_t>> resources;
 
  private:
-  std::string text_;
-  std::vector<std::size_t> ends_;
+  store::KeyList terms_;
 };
 
 struct ClassKey {

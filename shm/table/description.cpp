@@ -16,43 +16,55 @@ namespace {
 constexpr std::size_t usual_rules_bytes = 255;
 constexpr std::size_t usual_facts_bytes = 95;
 
-void put_tag_set(Encoder& encoder, const std::vector<std::string>& tags) {
-  check_limit("tags", tags.size(), limits::tags);
-  for (const auto& tag : tags) check_tag("the tag", tag);
-  if (std::ranges::adjacent_find(tags, std::greater_equal()) == tags.end())
-    return encoder.put(tags);
-  thread_local std::vector<std::string_view> ordered;
-  ordered.assign(tags.begin(), tags.end());
-  sort_unique(ordered);
-  encoder.put(ordered);
+template <class Tags>
+void put_facts(const Traits& traits, const Tags& tag_set, std::string& facts) {
+  Encoder(facts).put(traits.precedence, traits.app, tag_set, traits.resources, traits.labels);
 }
 
 }  // namespace
 
-bool has_rules(const Allocation& allocation) {
-  return !allocation.expression.empty() || !allocation.selector.empty() || allocation.bootstrap ||
-         allocation.guard || allocation.partition || !allocation.spread.empty() ||
-         !allocation.prefer.empty() || allocation.strategy != Strategy::first_fit ||
-         !allocation.score.empty() || !allocation.tolerations.empty();
+void Traits::copy_to(Allocation& allocation) const {
+  allocation.app = app;
+  allocation.tags = tags;
+  allocation.resources = resources;
+  allocation.labels = labels;
+  allocation.precedence = precedence;
+  allocation.expression = expression;
+  allocation.selector = selector;
+  allocation.bootstrap = bootstrap;
+  allocation.guard = guard;
+  allocation.partition = partition;
+  allocation.spread.assign(spread.begin(), spread.end());
+  allocation.prefer.assign(prefer.begin(), prefer.end());
+  allocation.strategy = strategy;
+  allocation.score = score;
+  allocation.tolerations.assign(tolerations.begin(), tolerations.end());
 }
 
-void append_rule_fields(const Allocation& allocation, std::string& bytes) {
-  Encoder(bytes).put(allocation.expression, allocation.selector, allocation.bootstrap,
-                     allocation.guard, allocation.partition, allocation.spread, allocation.prefer,
-                     allocation.strategy, allocation.score, allocation.tolerations);
+bool has_rules(const Traits& traits) {
+  return !traits.expression.empty() || !traits.selector.empty() || traits.bootstrap ||
+         traits.guard || traits.partition || !traits.spread.empty() || !traits.prefer.empty() ||
+         traits.strategy != Strategy::first_fit || !traits.score.empty() ||
+         !traits.tolerations.empty();
 }
 
-Rules encode_rules(const Allocation& allocation, std::span<const std::string> guard_keys) {
-  if (guard_keys.empty() && !has_rules(allocation)) return {};
-  check_utf8("the expression", allocation.expression);
-  check_utf8("the selector", allocation.selector);
-  check_utf8("the score", allocation.score);
-  for (const Spread& spread : allocation.spread) check_utf8("the spread's tag", spread.tag);
-  for (const Preference& each : allocation.prefer) check_utf8("the preference", each.expression);
+void append_rule_fields(const Traits& traits, std::string& bytes) {
+  Encoder(bytes).put(traits.expression, traits.selector, traits.bootstrap, traits.guard,
+                     traits.partition, traits.spread, traits.prefer, traits.strategy, traits.score,
+                     traits.tolerations);
+}
+
+Rules encode_rules(const Traits& traits, std::span<const std::string> guard_keys) {
+  if (guard_keys.empty() && !has_rules(traits)) return {};
+  check_utf8("the expression", traits.expression);
+  check_utf8("the selector", traits.selector);
+  check_utf8("the score", traits.score);
+  for (const Spread& spread : traits.spread) check_utf8("the spread's tag", spread.tag);
+  for (const Preference& each : traits.prefer) check_utf8("the preference", each.expression);
   std::string bytes;
   bytes.reserve(usual_rules_bytes);
   Encoder(bytes).put(guard_keys);
-  append_rule_fields(allocation, bytes);
+  append_rule_fields(traits, bytes);
   const std::uint32_t hash = store::Key(bytes).hash;
   return {.bytes = std::move(bytes), .hash = hash};
 }
@@ -75,11 +87,17 @@ void encode_facts(const Allocation& allocation, std::string& facts) {
   check_name("the application's id", allocation.app);
   check_resources(allocation.resources);
   check_labels(allocation.labels);
+  const auto& tags = allocation.tags;
+  check_limit("tags", tags.size(), limits::tags);
+  for (const auto& tag : tags) check_tag("the tag", tag);
   facts.clear();
-  Encoder encoder(facts);
-  encoder.put(allocation.precedence, allocation.app);
-  put_tag_set(encoder, allocation.tags);
-  encoder.put(allocation.resources, allocation.labels);
+  if (std::ranges::adjacent_find(tags, std::greater_equal()) == tags.end()) {
+    return put_facts(allocation, tags, facts);
+  }
+  thread_local std::vector<std::string_view> ordered;
+  ordered.assign(tags.begin(), tags.end());
+  sort_unique(ordered);
+  put_facts(allocation, ordered, facts);
 }
 
 void decode_facts(std::string_view facts, Allocation& allocation) {
@@ -119,6 +137,12 @@ OwnedDescription::OwnedDescription(const Allocation& allocation,
     : rules(encode_rules(allocation, guard_keys)) {
   facts.reserve(usual_facts_bytes);
   encode_facts(allocation, facts);
+}
+
+OwnedDescription::OwnedDescription(const Traits& traits, std::span<const std::string> guard_keys)
+    : rules(encode_rules(traits, guard_keys)) {
+  facts.reserve(usual_facts_bytes);
+  put_facts(traits, traits.tags, facts);
 }
 
 }  // namespace berth::table

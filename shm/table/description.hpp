@@ -24,11 +24,51 @@ struct Rules {
   friend bool operator==(const Rules&, const Rules&) = default;
 };
 
-// Only the allocation's rules are looked at.
-Rules encode_rules(const Allocation& allocation, std::span<const std::string> guard_keys);
+// A description before it is encoded. It only views its parts.
+struct Traits {
+  // Of an Allocation or a Request.
+  template <class Source>
+  Traits(const Source& of)
+      : app(of.app),
+        tags(of.tags),
+        resources(of.resources),
+        labels(of.labels),
+        precedence(of.precedence),
+        expression(of.expression),
+        selector(of.selector),
+        bootstrap(of.bootstrap),
+        guard(of.guard),
+        partition(of.partition),
+        spread(of.spread),
+        prefer(of.prefer),
+        strategy(of.strategy),
+        score(of.score),
+        tolerations(of.tolerations) {}
+
+  void copy_to(Allocation& allocation) const;
+
+  std::string_view app;
+  const std::vector<std::string>& tags;
+  const Resources& resources;
+  const ContainerLabels& labels;
+  std::int32_t precedence;
+
+  std::string_view expression;
+  std::string_view selector;
+  bool bootstrap;
+  bool guard;
+  const std::optional<std::string>& partition;
+  std::span<const Spread> spread;
+  std::span<const Preference> prefer;
+  Strategy strategy;
+  std::string_view score;
+  std::span<const Toleration> tolerations;
+};
+
+Rules encode_rules(const Traits& traits, std::span<const std::string> guard_keys);
 // As they stand, unchecked.
-void append_rule_fields(const Allocation& allocation, std::string& bytes);
-bool has_rules(const Allocation& allocation);
+void append_rule_fields(const Traits& traits, std::string& bytes);
+bool has_rules(const Traits& traits);
 // Returns the keys of the guards.
 std::vector<std::string> decode_rules(std::string_view bytes, Allocation& allocation);
 
@@ -68,6 +108,8 @@ struct OwnedDescription {
   OwnedDescription() = default;
   explicit OwnedDescription(Description viewed) : facts(viewed.facts), rules(viewed.rules) {}
   OwnedDescription(const Allocation& allocation, std::span<const std::string> guard_keys);
+  // Its facts have been checked, and its tags are a set.
+  OwnedDescription(const Traits& traits, std::span<const std::string> guard_keys);
 
   operator Description() const { return {facts, rules}; }
   friend bool operator==(const OwnedDescription&, const OwnedDescription&) = default;

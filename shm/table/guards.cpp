@@ -5,6 +5,7 @@
 
 #include "codec.hpp"
 #include "names.hpp"
+#include "store/key_list.hpp"
 #include "terms.hpp"
 
 namespace berth::table {
@@ -12,13 +13,12 @@ namespace {
 
 // A newcomer cannot list the applications that are not its own, so their guards stand with those
 // that bind all.
-void assign_shelf_key(std::string& key, Guard::Binds whom, std::string_view owner,
-                      std::string_view anchor) {
-  key.assign(1, static_cast<char>(TermKind::guard));
+void add_shelf(store::KeyList& shelves, Guard::Binds whom, std::string_view owner,
+               std::string_view anchor) {
   if (whom == Guard::Binds::app || whom == Guard::Binds::tagged_apps) {
-    key.append(1, static_cast<char>(whom)).append(owner);
+    return shelves.add({mark_of(TermKind::guard), mark_of(whom), owner, nul, anchor});
   }
-  key.append(1, '\0').append(anchor);
+  shelves.add({mark_of(TermKind::guard), nul, anchor});
 }
 
 }  // namespace
@@ -43,8 +43,11 @@ bool binds(const Guard& guard, const Newcomer& newcomer) {
 }
 
 std::string guard_key(const Guard& guard) {
-  std::string key = term_key(TermKind::guard);
-  Encoder(key).put(guard.binds, guard.is_shared() ? std::string() : guard.owner, guard.tag,
+  constexpr std::size_t usual_bytes = 63;
+  std::string key;
+  key.reserve(usual_bytes);
+  key.push_back(static_cast<char>(TermKind::guard));
+  Encoder(key).put(guard.binds, guard.is_shared() ? std::string_view() : guard.owner, guard.tag,
                    guard.scope, guard.most, guard.requirements);
   return key;
 }
@@ -64,38 +67,42 @@ Guard guard_from_key(std::string_view key) {
 }
 
 std::vector<std::string> guard_shelf_keys(const Guard& guard) {
-  std::vector<std::string> keys;
+  store::KeyList shelves;
   for (const auto& anchor : anchors_of_target(guard.tag, guard.requirements)) {
-    assign_shelf_key(keys.emplace_back(), guard.binds, guard.owner, anchor);
+    add_shelf(shelves, guard.binds, guard.owner, anchor);
   }
+  std::vector<std::string> keys;
+  for (const store::Key key : shelves.keys()) keys.emplace_back(key.text);
   return keys;
 }
 
-void for_each_guard_shelf(const Newcomer& newcomer, const std::function<void(store::Key)>& visit) {
-  std::string text;
-  const auto give = [&](Guard::Binds whom, std::string_view owner, std::string_view anchor) {
-    assign_shelf_key(text, whom, owner, anchor);
-    visit(text);
-  };
-  for (const auto& anchor : anchors_of_container(newcomer.tags, newcomer.labels)) {
-    give(Guard::Binds::all, {}, anchor);
-    give(Guard::Binds::app, newcomer.app, anchor);
-    for (const auto& app_tag : newcomer.app_tags) give(Guard::Binds::tagged_apps, app_tag, anchor);
-  }
+std::span<const store::Key> guard_shelves(const Newcomer& newcomer) {
+  thread_local store::KeyList shelves;
+  shelves.clear();
+  for_each_anchor(newcomer.tags, newcomer.labels, [&](std::string_view anchor) {
+    add_shelf(shelves, Guard::Binds::all, {}, anchor);
+    add_shelf(shelves, Guard::Binds::app, newcomer.app, anchor);
+    for (const auto& tag : newcomer.app_tags) {
+      add_shelf(shelves, Guard::Binds::tagged_apps, tag, anchor);
+    }
+  });
+  return shelves.keys();
 }
 
 std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
-                                  std::vector<PolicySubject>& subjects) {
+                                  std::span<const store::Key> shelves) {
   std::vector<Guard> found;
-  for_each_guard_shelf(newcomer, [&](store::Key key) {
-    subjects.push_back(policy_subject(key));
+  for (const store::Key key : shelves) {
     const auto shelf = term_shelf_index().find(view, key);
-    if (!shelf) return;
+    if (!shelf) continue;
     terms_on(shelf).for_each(view, [&](Ref<TermRecord> term) {
-      Guard guard = guard_from_key(key_of(view, term));
-      if (binds(guard, newcomer)) found.push_back(std::move(guard));
+      // Whoever asks will look for its holders next.
+      view.prefetch(first_class_with(view, term).offset(), sizeof(ClassRecord));
+      term_index().prefetch_bucket(view, {{}, hash_of(view, term)});
+      found.push_back(guard_from_key(key_of(view, term)));
+      if (!binds(found.back(), newcomer)) found.pop_back();
     });
-  });
+  }
   std::ranges::sort(found);
   return found;
 }

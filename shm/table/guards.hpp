@@ -7,7 +7,6 @@
 
 #include <compare>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -55,13 +54,12 @@ std::vector<std::string> guard_keys(std::span<const Guard> guards);
 Guard guard_from_key(std::string_view key);
 // The shelves on which it may stand.
 std::vector<std::string> guard_shelf_keys(const Guard& guard);
-// The shelves on which one that binds the newcomer may stand.
-void for_each_guard_shelf(const Newcomer& newcomer, const std::function<void(store::Key)>& visit);
+// The shelves on which one that binds the newcomer may stand. Valid until the thread's next call.
+std::span<const store::Key> guard_shelves(const Newcomer& newcomer);
 
-// Every guard in the table that binds the newcomer, in order. Adds the shelves that it looked for
-// to `subjects`.
+// Every guard on the shelves that binds the newcomer, in order.
 std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
-                                  std::vector<PolicySubject>& subjects);
+                                  std::span<const store::Key> shelves);
 
 // The applications that hold the guard, in order.
 std::vector<std::string> holders_of(const Snapshot& view, const Guard& guard);

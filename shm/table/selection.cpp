@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "classes.hpp"
 #include "codec.hpp"
@@ -19,13 +20,12 @@ constexpr std::uint64_t unknown_size = std::numeric_limits<std::uint64_t>::max()
 
 Selection::Selection(std::string_view target, std::span<const Requirement> requirements,
                      Owners owners) {
-  if (!is_bracketed(target) && target != any_tag) add_term(term_key(TermKind::tag, target));
+  if (!is_bracketed(target) && target != any_tag) term_.emplace(term_key(TermKind::tag, target));
   for (const Requirement& requirement : requirements) add(requirement);
   finish(owners);
 }
 
-Selection::Selection(const std::string& guard_key, Owners owners) {
-  add_term(guard_key);
+Selection::Selection(const std::string& guard_key, Owners owners) : term_(guard_key) {
   finish(owners);
 }
 
@@ -43,18 +43,14 @@ void Selection::add(const Requirement& requirement) {
   }
 }
 
-void Selection::add_term(std::string key) {
-  tests_.emplace_back().terms.emplace_back(std::move(key));
-}
-
 void Selection::finish(Owners owners) {
-  app_tag_ = owners.app_tag;
-  has_app_ = !owners.app.empty();
-  if (has_app_) {
-    add_term(term_key(TermKind::app, owners.app));
-  } else if (std::ranges::all_of(tests_, &Test::negated)) {
-    add_term(term_key(TermKind::any));
+  if (!owners.app_tag.empty()) app_tag_ = owners.app_tag;
+  if (!owners.app.empty()) {
+    signature_ = signature_of(app_.emplace(term_key(TermKind::app, owners.app)).get());
+  } else if (!term_ && std::ranges::all_of(tests_, &Test::negated)) {
+    term_.emplace(term_key(TermKind::any));
   }
+  if (term_) signature_ |= signature_of(term_->get());
   for (const Test& test : tests_) {
     if (test.lists_its_classes() && test.terms.size() == 1) {
       signature_ |= signature_of(test.terms[0].get());
@@ -64,6 +60,7 @@ void Selection::finish(Owners owners) {
 
 std::uint64_t Selection::hash() const {
   std::uint64_t hash = store::Key(app_tag_).hash;
+  for (const auto* term : {&term_, &app_}) hash = mix(hash, *term ? (*term)->get().hash : 0);
   for (const Test& test : tests_) {
     hash = mix(hash, test.negated ? 1 : 0);
     for (const store::HashedKey& term : test.terms) hash = mix(hash, term.get().hash);
@@ -75,15 +72,25 @@ std::uint64_t Selection::hash() const {
 }
 
 std::vector<std::uint32_t> Selection::signal_subjects() const {
+  const auto subject_of = [&](const store::HashedKey& term) {
+    return app_ ? term_in_app(term.get().hash, app_->get().hash) : term.get().hash;
+  };
+  if (term_) return {subject_of(*term_)};
   const auto test = std::ranges::find_if(tests_, &Test::lists_its_classes);
-  if (test == tests_.end()) return {store::Key(term_key(TermKind::any)).hash};
-  const bool within_app = has_app_ && &*test != &tests_.back();
-  std::vector<std::uint32_t> subjects;
-  for (const store::HashedKey& term : test->terms) {
-    const std::uint32_t hash = term.get().hash;
-    subjects.push_back(within_app ? term_in_app(hash, tests_.back().terms[0].get().hash) : hash);
+  if (test == tests_.end()) {
+    return {app_ ? app_->get().hash : store::Key(term_key(TermKind::any)).hash};
   }
+  std::vector<std::uint32_t> subjects(test->terms.size());
+  std::ranges::transform(test->terms, subjects.begin(), subject_of);
   return subjects;
+}
+
+ClassFinder::Bound ClassFinder::look_up(std::span<const store::HashedKey> terms) {
+  const std::size_t first = terms_.size();
+  for (const store::HashedKey& key : terms) {
+    if (const auto term = term_index().find(*view_, key.get())) terms_.push_back(term);
+  }
+  return {.first = first, .end = terms_.size()};
 }
 
 void ClassFinder::bind(const Snapshot& view, const Selection& selection) {
@@ -91,23 +98,23 @@ void ClassFinder::bind(const Snapshot& view, const Selection& selection) {
   selection_ = &selection;
   terms_.clear();
   tests_.clear();
+  if (selection.term_) tests_.push_back(look_up({&*selection.term_, 1}));
   for (const Selection::Test& test : selection.tests_) {
-    Bound bound{.test = &test, .first = terms_.size(), .end = 0, .shelf = {}};
-    for (const store::HashedKey& key : test.terms) {
-      if (const auto term = term_index().find(view, key.get())) terms_.push_back(term);
-    }
-    bound.end = terms_.size();
+    Bound bound = look_up(test.terms);
     if (test.shelf) bound.shelf = term_shelf_index().find(view, test.shelf->get());
+    if (test.comparison) bound.comparison = &*test.comparison;
+    bound.negated = test.negated;
     if (!test.negated || bound.end > bound.first || bound.shelf) tests_.push_back(bound);
   }
+  if (selection.app_) tests_.push_back(look_up({&*selection.app_, 1}));
   choose_driver();
 }
 
 // The test that the fewest classes pass. A shelf does not say how many that is.
 void ClassFinder::choose_driver() {
-  driver_ = {};
+  bool is_first = true;
   for (const Bound& bound : tests_) {
-    if (bound.test->negated) continue;
+    if (bound.negated) continue;
     std::uint64_t classes = 0;
     std::uint64_t members = 0;
     for (std::size_t i = bound.first; i < bound.end; ++i) {
@@ -115,9 +122,8 @@ void ClassFinder::choose_driver() {
       members += view_->get(terms_[i][&TermRecord::members]);
     }
     if (bound.shelf) classes = members = unknown_size;
-    const bool is_first = driver_.test == nullptr;
     most_members_ = is_first ? members : std::min(most_members_, members);
-    if (!is_first && classes >= most_classes_) continue;
+    if (!std::exchange(is_first, false) && classes >= most_classes_) continue;
     most_classes_ = classes;
     driver_ = bound;
   }
@@ -159,7 +165,7 @@ bool ClassFinder::matches(Ref<ClassRecord> candidate) {
   links_.resize(record.terms);
   view_->read(ClassLinks(candidate, record).terms.offset, links_.data(),
               links_.size() * sizeof(TermLink));
-  const auto holds = [&](const Bound& bound) { return passes(bound) != bound.test->negated; };
+  const auto holds = [&](const Bound& bound) { return passes(bound) != bound.negated; };
   return std::ranges::all_of(tests_, holds) &&
          (selection_->app_tag_.empty() || has_app_tag(record.app));
 }
@@ -174,9 +180,9 @@ bool ClassFinder::passes(const Bound& bound) {
 
 bool ClassFinder::is_from_shelf(const Bound& bound, Ref<TermRecord> term) {
   if (view_->get(term[&TermRecord::shelf]) != bound.shelf) return false;
-  if (!bound.test->comparison) return true;
+  if (!bound.comparison) return true;
   const std::string_view key = copy_of(stored_key(*view_, term));
-  return bound.test->comparison->admits_number(key.substr(key.find('\0') + 1));
+  return bound.comparison->admits_number(key.substr(key.find('\0') + 1));
 }
 
 bool ClassFinder::has_app_tag(Ref<AppRecord> app) {

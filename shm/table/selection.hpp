@@ -49,12 +49,13 @@ class Selection {
   };
 
   void add(const Requirement& requirement);
-  void add_term(std::string key);
   void finish(Owners owners);
 
-  std::vector<Test> tests_;  // the application's is last
+  // A class has both of these, and passes all the tests.
+  std::optional<store::HashedKey> term_;  // a tag or a guard; or any, if nothing else lists classes
+  std::optional<store::HashedKey> app_;
+  std::vector<Test> tests_;
   std::uint32_t signature_ = 0;
-  bool has_app_ = false;
   std::string app_tag_;
 };
 
@@ -82,12 +83,14 @@ class ClassFinder {
  private:
   // A test, with what the table has of its terms.
   struct Bound {
-    const Selection::Test* test = nullptr;
     std::size_t first = 0;  // in terms_
     std::size_t end = 0;
-    Ref<TermShelf> shelf;
+    Ref<TermShelf> shelf{};
+    const Requirement* comparison = nullptr;
+    bool negated = false;
   };
 
+  Bound look_up(std::span<const store::HashedKey> terms);
   void choose_driver();
   void add_candidates(Ref<TermRecord> term);
   bool passes(const Bound& bound);

@@ -45,12 +45,11 @@ void erase_term(Transaction& transaction, Ref<TermRecord> term) {
 }  // namespace
 
 std::string term_key(TermKind kind, std::string_view name) {
-  const auto mark = static_cast<char>(kind);
-  return concatenated({{&mark, 1}, name});
+  return concatenated({mark_of(kind), name});
 }
 
 std::string label_term_key(std::string_view key, std::string_view value) {
-  return term_key(TermKind::label, key).append(1, '\0').append(value);
+  return concatenated({mark_of(TermKind::label), key, nul, value});
 }
 
 std::string label_shelf_key(std::string_view key) {

@@ -24,6 +24,14 @@ enum class TermKind : char {
   guard = 'g',  // see guards.hpp
 };
 
+// An enumerator that is a character of a key, as text.
+template <class Mark>
+std::string_view mark_of(const Mark& mark) {
+  static_assert(sizeof mark == 1);
+  return {reinterpret_cast<const char*>(&mark), 1};
+}
+inline constexpr std::string_view nul("\0", 1);
+
 std::string term_key(TermKind kind, std::string_view name = {});
 std::string label_term_key(std::string_view key, std::string_view value);
 std::string label_shelf_key(std::string_view key);
@@ -40,6 +48,10 @@ inline std::uint32_t signature_of(store::Key term) {
 
 // The keys of the shelves on which the term may stand, if it stands on any.
 std::vector<std::string> shelves_for_term(std::string_view key);
+
+inline Ref<ClassRecord> first_class_with(const Snapshot& view, Ref<TermRecord> term) {
+  return view.get(term[&TermRecord::classes][&Bag<Posting>::first]).holder;
+}
 
 // Makes the term if need be.
 TermLink post_class(Transaction& transaction, store::Key term, const Posting& posting);

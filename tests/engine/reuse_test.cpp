@@ -111,8 +111,7 @@ TEST_CASE_FIXTURE(Reuse, "only the words of slots that were written to are score
     return Internals::of(table).read([&](const store::Snapshot& view) {
       binding.bind(evaluator, view, *merged(request).score->key);
       kept.bind(binding);
-      const engine::Bitmap all(engine::tile_words, ~engine::Word{0});
-      auto* scores = const_cast<float*>(kept.of_tile(scorer, 0, all.data()).data());
+      auto* scores = const_cast<float*>(kept.of_tile(scorer, 0).data());
       int scored = 0;
       for (std::size_t i = 0; i < 512; i += 64) scored += std::exchange(scores[i], -1) >= 0 ? 1 : 0;
       return scored;

@@ -66,11 +66,11 @@ const std::vector<Neighbourhood::Watcher>& Neighbourhood::watchers_of(std::size_
   watchers.emplace();
   const Allocation& pattern = itinerary_.pattern(breed);
   const table::Newcomer container{pattern.app, app_tags_[breed], pattern.tags, pattern.labels};
-  for (const auto& anchor : anchors_of_container(pattern.tags, pattern.labels)) {
-    for (auto [next, end] = by_anchor_.equal_range(anchor); next != end; ++next) {
+  for_each_anchor(pattern.tags, pattern.labels, [&](std::string_view anchor) {
+    for (auto [next, end] = by_anchor_.equal_range(std::string(anchor)); next != end; ++next) {
       if (counts(next->second.probe->term, container)) watchers->push_back(next->second);
     }
-  }
+  });
   return *watchers;
 }
 

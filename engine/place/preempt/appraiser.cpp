@@ -26,7 +26,7 @@ Appraiser::Appraiser(Evaluator& evaluator, const Snapshot& view, Tenancy& tenanc
   evaluator.bind(binding_, view, plan_);
   for (Operand& operand : binding_.operands()) {
     if (!operand.is_resource()) continue;
-    const auto resource = table::resource_index().find(view, operand.probe().keys[0].get());
+    const auto resource = table::resource_index().find(view, operand.probe().resource());
     needs_the_unknown_ = needs_the_unknown_ || !resource;
     needs_.push_back({.operand = &operand, .resource = resource, .thousandths = operand.min()});
     operand.set_bounds(Operand::no_minimum, 0);

@@ -24,7 +24,7 @@ Clearing::Clearing(Evaluator& evaluator, const Snapshot& view, const Tenancy& te
       needs_company_ = needs_company_ || (counts_containers(term) && term.min > 0);
       gains_from_a_rise_ = gains_from_a_rise_ || gains_from_a_rise(term);
       if (term.subject != constraint::Subject::resource) continue;
-      const auto resource = table::resource_index().find(view, probe.keys[0].get());
+      const auto resource = table::resource_index().find(view, probe.resource());
       needs.emplace_back(resource, term.min);
       if (resource && view.get(resource[&ResourceRecord::devices]).capacity != 0 &&
           std::ranges::count(device_resources_, resource) == 0) {

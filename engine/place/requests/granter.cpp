@@ -191,10 +191,8 @@ void Granter::note_block(const Snapshot& view, const Agenda& agenda, Claim& clai
 store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const RequestCopy& demand,
                                              const Spot& spot) {
   const Query& query = spot.shape->query();
-  Pick made{.demand = &demand,
-            .spot = spot,
-            .rack = rack_of(trial, spot.slot),
-            .allocation = query.pattern()};
+  Pick made{.demand = &demand, .spot = spot, .rack = rack_of(trial, spot.slot), .allocation = {}};
+  query.traits().copy_to(made.allocation);
   made.allocation.node = key_of(trial, table::node_at(trial, spot.slot));
   made.allocation.grant = {
       .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};

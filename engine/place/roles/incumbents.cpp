@@ -65,7 +65,7 @@ class Review {
     std::vector<Incumbent*> waiting;
     for (Incumbent& one : incumbents_) {
       if (!one.stays() || !shape_of(one).counts_containers) continue;
-      if (one.allocation.expression == shape_of(one).query.pattern().expression) continue;
+      if (one.allocation.expression == shape_of(one).query.merged().expression) continue;
       site_.step_out(one.container);
       waiting.push_back(&one);
     }

@@ -31,16 +31,12 @@ bool is_own(const Clause& clause) {
 
 template <class Test>
 engine::Plan plan_where(const engine::Query& query, const Test& test) {
-  Tree chosen;
-  for (const Clause& clause : query.merged().clauses) {
-    if (test(clause)) chosen.children.push_back(clause.tree);
-  }
-  return query.plan_of(optimise(std::move(chosen)));
+  return query.plan_of(optimise(query.merged().tree_where(test)));
 }
 
 // Counts the group's instances in a domain of `scope`.
-Term instances_of(const Shape& shape, const std::string& scope, std::int64_t max) {
-  return {.scope = scope,
+Term instances_of(const Shape& shape, std::string_view scope, std::int64_t max) {
+  return {.scope = std::string(scope),
           .space = constraint::Namespace::app_id,
           .owner = shape.query.request().app,
           .name = shape.group->tag(),
@@ -60,6 +56,7 @@ Clause per_node_clause(const Shape& shape) {
 Clause limit_clause(const Shape& holder, const table::Guard& limit) {
   Clause clause = engine::guard_clause(limit, "binds the neighbours of " + holder.group->tag());
   clause.level = ConstraintLevel::request;
+  clause.text = engine::guard_text(limit);
   for_each_leaf(clause.tree, [&](Tree& leaf) {
     if (leaf.term.subject != Subject::guard) return;
     leaf.term = instances_of(holder, limit.scope, leaf.term.max);
