@@ -63,6 +63,7 @@ engine_parts = {
     'query/filters.cpp',
     'query/gatherer.cpp',
     'query/guard_terms.cpp',
+    'query/hints.cpp',
     'query/kept_rules.cpp',
     'query/merge.cpp',
     'query/operand.cpp',

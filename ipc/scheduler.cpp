@@ -152,10 +152,10 @@ TopNodes Scheduler::top(const PreparedRequest& request, std::size_t most) {
   return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
     static const engine::RankKey zero =
         std::make_shared<engine::ScorePlan>(score::Formula(), engine::Levels());
-    const auto& [keys, score, ends_with_room, unbeatable] = query.ranking();
+    const engine::RankingPlan& ranking = query.ranking();
+    const engine::RankKey& key = ranking.score ? ranking.keys[*ranking.score] : zero;
     state_->runner.evaluator().bind(state_->binding, view, query.plan());
-    const auto best =
-        state_->ranker.top(state_->binding, score ? keys[*score] : zero, most, state_->slots);
+    const auto best = state_->ranker.top(state_->binding, key, most, state_->slots);
     TopNodes found{.version = Internals::of(state_->table).version_of(view),
                    .count = engine::count_bits(state_->slots)};
     for (const engine::Scored each : best) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "numbering.hpp"
@@ -15,6 +16,17 @@ namespace {
 bool is_resource(const Tree& tree) {
   return tree.kind == Tree::Kind::term && tree.term.subject == Subject::resource;
 }
+
+// Numbers come before texts, since they are quicker to compare and usually differ.
+struct TermOrder {
+  bool operator()(const Term& left, const Term& right) const {
+    const auto numbers = [](const Term& term) {
+      return std::tuple(term.subject, term.bounds, term.min, term.max, term.name.size());
+    };
+    const auto order = numbers(left) <=> numbers(right);
+    return std::is_neq(order) ? std::is_lt(order) : left < right;
+  }
+};
 
 // A group builds its answer in one register, and borrows the next for a part that is a group too.
 class Assembler {
@@ -109,7 +121,7 @@ class Assembler {
   }
 
   Program& program_;
-  Numbering<Term> terms_;
+  Numbering<Term, TermOrder> terms_;
   bool is_required_ = true;  // while all that encloses the part in hand is an AND
 };
 

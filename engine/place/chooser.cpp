@@ -41,15 +41,16 @@ std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, cons
   const Strategy strategy = query.request().strategy;
   const RankingPlan& ranking = query.ranking();
   if (strategy == Strategy::first_fit && ranking.keys.empty()) return first_fit(nullptr);
-  if (strategy == Strategy::first_fit && ranking.unbeatable) {
-    evaluator_.bind(unbeatable_, view, *ranking.unbeatable);
-    if (const auto slot = first_fit(&unbeatable_)) return slot;
+  if (strategy == Strategy::first_fit && ranking.wishes == ranking.keys.size()) {
+    evaluator_.bind(ideal_, view, *ranking.ideal);
+    if (const auto slot = first_fit(&ideal_)) return slot;
   }
 
   const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
   const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
   if (searches_room && keys.empty()) room_.take_over_fitting();
-  const Window tiles = find_best(keys);
+  const auto guessed = guess_best(ranking, keys);
+  const Window tiles = guessed ? *guessed : ranker_.find_best(binding_, keys, survivors_);
   const std::span best = part_of(survivors_, tiles);
   if (!any_bit(best)) return std::nullopt;
   if (searches_room) return room_.find(strategy, survivors_, salt_);
@@ -57,19 +58,26 @@ std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, cons
   return tiles.first_index() + any_of(best, mix(salt_));
 }
 
-// Resources are the dearest test, and the best nodes usually pass it. If some of those that are
-// best without it do, they are the best with it. A score that packs loses this bet, so a loss rests
-// it.
-Window Chooser::find_best(std::span<const RankKey> keys) {
-  constexpr unsigned searches_to_rest = 32;
-  if (!keys.empty() && searches_ >= rests_until_ && room_.bind(binding_)) {
-    room_.take_over_fitting();
-    const Window tiles = ranker_.find_best(binding_, keys, survivors_);
-    room_.take_back_fitting(survivors_, tiles);
-    if (any_bit(part_of(survivors_, tiles))) return tiles;
-    rests_until_ = searches_ + searches_to_rest;
+// Usually some node that passes is ideal, and the best nodes have room. So this ranks only the
+// ideal ones, by the other keys, and tests resources last. If any is left, those are exactly the
+// best. A score that packs makes the guess fail, so after a failure it is not tried for a while.
+std::optional<Window> Chooser::guess_best(const RankingPlan& ranking,
+                                          std::span<const RankKey> keys) {
+  constexpr unsigned searches_to_wait = 32;
+  if (keys.empty() || !guesses()) return std::nullopt;
+  const bool fits_last = room_.bind(binding_);
+  if (!fits_last && !ranking.ideal) return std::nullopt;
+  if (fits_last) room_.take_over_fitting();
+  if (ranking.ideal) {
+    evaluator_.bind(ideal_, binding_.view(), *ranking.ideal, binding_.region());
+    evaluator_.scan(ideal_, ideal_slots_);
   }
-  return ranker_.find_best(binding_, keys, survivors_);
+  const Window tiles = ranker_.find_best(binding_, keys.subspan(ranking.wishes), survivors_,
+                                         ranking.ideal ? &ideal_slots_ : nullptr);
+  if (fits_last) room_.take_back_fitting(survivors_, tiles);
+  if (any_bit(part_of(survivors_, tiles))) return tiles;
+  guesses_from_ = searches_ + searches_to_wait;
+  return std::nullopt;
 }
 
 // Ties go to the first node, whatever the seed: filling nodes in one order is part of the method.

@@ -44,6 +44,8 @@ class Chooser {
   [[nodiscard]] std::uint64_t salt() const { return salt_; }
   // How many times it has looked for the best node.
   [[nodiscard]] std::uint64_t searches() const { return searches_; }
+  // False for a while after a guess at the best nodes has failed.
+  [[nodiscard]] bool guesses() const { return searches_ >= guesses_from_; }
   [[nodiscard]] const WasteGauge& waste() const { return waste_; }
 
  private:
@@ -52,7 +54,7 @@ class Chooser {
   bool passes(Slot slot, const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
-  Window find_best(std::span<const RankKey> keys);
+  std::optional<Window> guess_best(const RankingPlan& ranking, std::span<const RankKey> keys);
   Slot least_wasteful(const Query& query);
 
   Evaluator& evaluator_;
@@ -61,11 +63,12 @@ class Chooser {
   WasteGauge waste_;
   std::uint64_t salt_;
   std::uint64_t searches_ = 0;
-  std::uint64_t rests_until_ = 0;  // in searches: see find_best
-  Slot cursor_ = table::nowhere;   // first-fit goes on from its last choice
+  std::uint64_t guesses_from_ = 0;  // that search on
+  Slot cursor_ = table::nowhere;    // first-fit goes on from its last choice
 
   Binding binding_;
-  Binding unbeatable_;
+  Binding ideal_;
+  Bitmap ideal_slots_;
   Bitmap survivors_;
 };
 

@@ -21,7 +21,7 @@ Symmetry::Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang,
     if (kind.left() == 0) continue;
     add(kind.plan());
     if (const SpreadPlans& spreads = kind.plan().spreads) {
-      for (const SpreadPlan& spread : *spreads) add(spread.eligible);
+      for (const SpreadPlan& spread : *spreads) add(*spread.eligible);
     }
     pinned_.push_back(kind.pinned);
   }

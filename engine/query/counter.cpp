@@ -28,6 +28,7 @@ void Counter::reserve(const Snapshot& view, const table::Selection& selection, S
   if (stored_column(view)) return;
   if (scratch_.finder.most_members() <= most_gathered_members) return prefetch_members(view);
   Counts unused;
+  begin();
   count(view, selection, scope, unused);
 }
 

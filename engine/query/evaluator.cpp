@@ -49,9 +49,10 @@ void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
   binding.plan_ = &plan;
   binding.tiles_ = table::tile_count(view);
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
+  counter_.begin();
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
     const Probe& probe = plan.probes[i];
-    bind(binding.operands_[i], view, probe);
+    binding.operands_[i].bind(view, probe, counter_);
     if (probe.term.bounds == constraint::Bounds::spread) {
       const std::int64_t least = least_for_spread(binding, i, plan.spreads->at(probe.term.number));
       binding.operands_[i].set_bounds(0, least + probe.term.max);
@@ -73,7 +74,7 @@ void Evaluator::scan_eligible(const Snapshot& view, const Plan& eligible) {
 void Evaluator::bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
                                 const SpreadPlan& spread) {
   bind(operand, view, probe);
-  scan_eligible(view, spread.eligible);
+  scan_eligible(view, *spread.eligible);
   leave_out_ineligible(operand, view, spread);
 }
 
@@ -113,9 +114,9 @@ std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
   Operand& operand = binding.operands_[number];
   if (!spread.on_nodes && spread.min_domains == 1) {
     const std::int64_t floor = operand.floor_of_counts();
-    if (an_eligible_node_sees(floor, binding, number, spread.eligible)) return floor;
+    if (an_eligible_node_sees(floor, binding, number, *spread.eligible)) return floor;
   }
-  scan_eligible(view, spread.eligible);
+  scan_eligible(view, *spread.eligible);
   leave_out_ineligible(operand, view, spread);
   const bool has_enough =
       spread.min_domains == 1 || spans_domains(view, spread_->slots, operand.probe().scope,

@@ -18,8 +18,9 @@ class Memo {
   explicit Memo(std::size_t most_bytes) : most_bytes_(most_bytes) {}
 
   // `make()` depends on nothing but the key, and does not use this memo. Valid until the next call.
+  // Out of line, since a thread's memo would otherwise be looked up again for each of its members.
   template <class Make, class... Fields>
-  const Value& get(const Make& make, const Fields&... key) {
+  [[gnu::noinline]] const Value& get(const Make& make, const Fields&... key) {
     key_.clear();
     table::Encoder(key_).put(key...);
     if (const auto found = known_.find(key_); found != known_.end()) return found->second;

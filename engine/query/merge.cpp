@@ -216,11 +216,10 @@ class Merger {
     resolve_namespace(term, request_.app);
     if (request_.app.empty()) spread.tag = target_text(term);
     term.bounds = Bounds::spread;
-    term.number = std::ssize(merged_.spread_terms);
+    term.number = &spread - merged_.spread.data();
     term.min = 0;
     term.max = spread.max_skew - (counts(term, resolver_.newcomer()) ? 1 : 0);
-    merged_.spread_terms.push_back(term);
-    if (spread.soft) return;
+    if (spread.soft) return merged_.soft_spreads.push_back(std::move(term));
     add(Clause::Kind::spread, ConstraintLevel::request) = std::move(term);
     own_.back().text = std::move(text);
   }

@@ -30,7 +30,7 @@ struct Merged {
   // The request's, canonical, and in words that mean the same to an allocation.
   std::string expression{};
   std::vector<Spread> spread{};
-  std::vector<Term> spread_terms{};  // one for each of those
+  std::vector<Term> soft_spreads{};  // the terms of those that are no clause
   // The top-level `notin` and `at-most` terms of every level; and those that bind newcomers.
   std::vector<table::Guard> limits{};
   std::vector<std::string> guard_keys{};

@@ -17,9 +17,19 @@ using constraint::Subject;
 using table::column_key;
 using table::ColumnKind;
 
-table::Selection select(const Term& term, table::Selection::Owners owners) {
-  if (term.subject == Subject::guard) return {term.name, owners};
-  return {term.name, term.requirements, owners};
+table::Selection::Owners owners_of(const Term& term) {
+  if (term.space == Namespace::app_id) return {.app = term.owner};
+  if (term.space == Namespace::app_tag) return {.app_tag = term.owner};
+  return {};
+}
+
+void select(const Term& term, table::Selection::Owners owners,
+            std::vector<table::Selection>& selections) {
+  if (term.subject == Subject::guard) {
+    selections.emplace_back(term.name, owners);
+  } else {
+    selections.emplace_back(term.name, term.requirements, owners);
+  }
 }
 
 std::string value_key(const Term& term, const std::string& value) {
@@ -77,9 +87,7 @@ Scope scope_named(const std::string& name, Levels levels) {
 }
 
 table::Selection selection_for(const Term& term) {
-  if (term.space == Namespace::app_id) return select(term, {.app = term.owner});
-  if (term.space == Namespace::app_tag) return select(term, {.app_tag = term.owner});
-  return select(term, {});
+  return {term.name, term.requirements, owners_of(term)};
 }
 
 Probe::Probe(const Term& resolved, Levels levels, bool kept)
@@ -90,8 +98,8 @@ Probe::Probe(const Term& resolved, Levels levels, bool kept)
   add_keys(term, keys);
   if (!counts_containers(term)) return;
   selections.reserve(term.space == Namespace::not_self ? 2 : 1);
-  selections.push_back(selection_for(term));
-  if (term.space == Namespace::not_self) selections.push_back(select(term, {.app = term.owner}));
+  select(term, owners_of(term), selections);
+  if (term.space == Namespace::not_self) select(term, {.app = term.owner}, selections);
 }
 
 Plan::Plan(const Tree& tree, Levels levels, SpreadPlans its_spreads)

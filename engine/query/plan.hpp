@@ -28,7 +28,7 @@ using Levels = std::span<const std::string>;
 // The name is in lower case.
 Scope scope_named(const std::string& name, Levels levels);
 
-// The containers that a resolved term counts; for not-self, before its own are taken away.
+// The containers that a resolved tag term counts; for not-self, before its own are taken away.
 table::Selection selection_for(const Term& term);
 
 class Probe {
@@ -78,7 +78,7 @@ class Plan {
 };
 
 struct SpreadPlan {
-  Plan eligible;
+  std::shared_ptr<const Plan> eligible;
   std::optional<Probe> on_nodes;  // its target at node scope, if only eligible nodes are counted
   std::int32_t min_domains = 1;
 };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "constraint/expression_parser.hpp"
 #include "constraint/optimiser.hpp"
 
 namespace berth::engine {
@@ -46,8 +47,12 @@ class Conjunction {
     add_own(clause);
   }
 
+  std::shared_ptr<const Plan> shared_plan(const SelectorPart& selector, Levels levels) && {
+    if (parts_.empty()) return selector.plan;
+    return std::make_shared<Plan>(std::move(*this).plan(selector, levels));
+  }
+
   Plan plan(const SelectorPart& selector, Levels levels, SpreadPlans spreads = {}) && {
-    if (parts_.empty() && !spreads) return *selector.plan;
     if (combining_ == 0 || (combining_ == 1 && is_plain(parts_[0]))) {
       return {selector.plan, parts_, levels, std::move(spreads), std::move(keeper_)};
     }
@@ -81,8 +86,8 @@ class Conjunction {
 };
 
 // As in Kubernetes, a cordon plays no part, and a node needs a domain for every rule of this sort.
-Plan eligible_under_policies(const Request& request, const Merged& merged, const Spread& spread,
-                             Levels levels) {
+std::shared_ptr<const Plan> eligible_under_policies(const Request& request, const Merged& merged,
+                                                    const Spread& spread, Levels levels) {
   const bool by_affinity = spread.node_affinity_policy != NodePolicy::ignore;
   const bool by_taints = spread.node_taints_policy == NodePolicy::honor;
   Conjunction all(merged, [&](const Clause& clause) {
@@ -94,19 +99,19 @@ Plan eligible_under_policies(const Request& request, const Merged& merged, const
   }
   for (const Clause& clause : domains) all.add(clause);
   const std::string_view selector = by_affinity ? request.selector : std::string_view();
-  return std::move(all).plan(*selector_part(selector, Admitted::all_slots), levels);
+  return std::move(all).shared_plan(*selector_part(selector, Admitted::all_slots), levels);
 }
 
-SpreadPlan plan_spread(const Request& request, const Merged& merged, std::size_t number,
+SpreadPlan plan_spread(const Request& request, const Merged& merged, const Spread& spread,
                        Levels levels) {
-  const Spread& spread = merged.spread[number];
   if (!spread.node_affinity_policy && !spread.node_taints_policy) {
-    return {.eligible = Conjunction(merged, limits_usable_nodes).plan(*merged.selector, levels),
-            .on_nodes = {},
-            .min_domains = spread.min_domains};
+    return {
+        .eligible = Conjunction(merged, limits_usable_nodes).shared_plan(*merged.selector, levels),
+        .on_nodes = {},
+        .min_domains = spread.min_domains};
   }
-  Term on_nodes = merged.spread_terms[number];
-  on_nodes.scope = constraint::node_scope;
+  Term on_nodes = constraint::parse_target(constraint::node_scope, spread.tag);
+  resolve_namespace(on_nodes, request.app);
   return {.eligible = eligible_under_policies(request, merged, spread, levels),
           .on_nodes = Probe(on_nodes, levels),
           .min_domains = spread.min_domains};
@@ -115,11 +120,11 @@ SpreadPlan plan_spread(const Request& request, const Merged& merged, std::size_t
 }  // namespace
 
 SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels) {
-  if (merged.spread_terms.empty()) return {};
+  if (merged.spread.empty()) return {};
   auto plans = std::make_shared<std::vector<SpreadPlan>>();
-  for (std::size_t i = 0; i < merged.spread_terms.size(); ++i) {
-    plans->push_back(plan_spread(request, merged, i, levels));
-  }
+  plans->reserve(merged.spread.size());
+  for (const Spread& spread : merged.spread)
+    plans->push_back(plan_spread(request, merged, spread, levels));
   return plans;
 }
 

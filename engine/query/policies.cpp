@@ -62,8 +62,8 @@ void read_cluster(const store::Snapshot& view, Policies& policies) {
 std::span<const store::Key> own_terms(const Request& request) {
   thread_local store::KeyList terms;
   terms.clear();
-  terms.add({mark_of(table::TermKind::app), owner_of(request)});
-  for (const auto& tag : request.tags) terms.add({mark_of(table::TermKind::tag), tag});
+  terms.add(mark_of(table::TermKind::app), owner_of(request));
+  for (const auto& tag : request.tags) terms.add(mark_of(table::TermKind::tag), tag);
   return terms.keys();
 }
 

@@ -129,6 +129,16 @@ std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
   return part;
 }
 
+// What was first compiled from a text says whether it depends on who asks.
+template <class Part, class Text, class Compile>
+std::shared_ptr<const Part> shared_if_possible(PartMemo<Part>& memo, const Text& text,
+                                               const Compile& compile, const Resolver& resolver) {
+  std::shared_ptr<const Part> own;
+  const auto compile_once = [&] { return own ? own : own = compile(resolver); };
+  const auto& known = memo.get(compile_once, text, resolver.options().levels);
+  return known->counts_containers ? compile_once() : known;
+}
+
 }  // namespace
 
 std::shared_ptr<const SelectorPart> selector_part(std::string_view text, Admitted admitted) {
@@ -136,34 +146,25 @@ std::shared_ptr<const SelectorPart> selector_part(std::string_view text, Admitte
   return memo.get([&] { return compile_selector(text, admitted); }, text, admitted);
 }
 
-// In these two, what is first found for a text says what else the part depends on.
-
 std::shared_ptr<const PreferencePart> preference_part(const Resolver& resolver) {
   thread_local PartMemo<PreferencePart> memo(remembered_bytes);
-  const Request& request = resolver.request();
-  if (request.prefer.empty()) return {};
-  std::shared_ptr<const PreferencePart> own;
-  const auto compile = [&] { return own ? own : own = compile_preferences(resolver); };
-  const auto& known = memo.get(compile, request.prefer, resolver.options().levels);
-  return known->counts_containers ? compile() : known;
+  const auto& prefer = resolver.request().prefer;
+  return prefer.empty() ? nullptr : shared_if_possible(memo, prefer, compile_preferences, resolver);
 }
 
 std::shared_ptr<const ScorePart> score_part(const Resolver& resolver) {
   thread_local PartMemo<ScorePart> memo(remembered_bytes);
   const Request& request = resolver.request();
   if (request.score.empty()) return {};
-  std::shared_ptr<const ScorePart> own;
-  const auto compile = [&] { return own ? own : own = compile_score(resolver); };
-  const Levels levels = resolver.options().levels;
-  auto known = memo.get(compile, request.score, levels);
-  if (known->counts_containers) return compile();
-  if (!known->reads_needs) return known;
+  auto known = shared_if_possible(memo, request.score, compile_score, resolver);
+  if (known->counts_containers || !known->reads_needs) return known;
   const auto resize = [&] {
     auto resized = std::make_shared<ScorePart>(*known);
     resized->key = key_for(known->formula, resolver);
     return resized;
   };
-  return memo.get(resize, request.score, levels, needs_in(known->formula, request.resources));
+  return memo.get(resize, request.score, resolver.options().levels,
+                  needs_in(known->formula, request.resources));
 }
 
 }  // namespace berth::engine

@@ -116,7 +116,7 @@ void Inspector::bind(const Snapshot& view, const Obligations& obligations) {
     Operand& operand = binding_.operands()[i];
     const Term& term = plan.probes[i].get().term;
     if (term.bounds == constraint::Bounds::spread && plan.spreads->at(term.number).on_nodes) {
-      evaluator_.bind(eligible_, view, plan.spreads->at(term.number).eligible);
+      evaluator_.bind(eligible_, view, *plan.spreads->at(term.number).eligible);
       partial_.push_back({.operand = &operand, .max = operand.max(), .counted_nodes = {}});
       evaluator_.scan(eligible_, partial_.back().counted_nodes);
       continue;

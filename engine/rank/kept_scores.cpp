@@ -40,7 +40,7 @@ unsigned KeptScores::stale_words(std::size_t tile) const {
 
 std::span<const float> KeptScores::of_tile(Scorer& scorer, std::size_t tile) {
   float* scores = &scores_[tile * tile_slots];
-  if (const unsigned stale = stale_words(tile)) {
+  if (const unsigned stale = stale_words(tile)) [[unlikely]] {
     const std::size_t first = std::countr_zero(stale);
     const std::size_t words = std::bit_width(stale) - first;
     std::ranges::copy(scorer.run(*binding_, tile, first, words), scores + (first * 64));

@@ -1,7 +1,5 @@
 #include "keys.hpp"
 
-#include <algorithm>
-
 #include "names.hpp"
 #include "query/query.hpp"
 #include "table/columns.hpp"
@@ -22,9 +20,14 @@ class KeyPlanner {
       : query_(query), request_(query.request()), merged_(query.merged()) {}
 
   RankingPlan run() && {
-    if (merged_.preferences) plan_.keys = merged_.preferences->keys;
+    constexpr std::size_t usual_keys = 4;
+    if (merged_.preferences) {
+      plan_.keys.reserve(usual_keys);
+      plan_.keys = merged_.preferences->keys;
+    }
     add_avoidances();
-    const std::size_t with_an_ideal = plan_.keys.size();
+    plan_.wishes = plan_.keys.size();
+    if (plan_.wishes > 0) plan_.ideal = ideal();
     add_soft_spread();
     if (merged_.score) {
       plan_.score = plan_.keys.size();
@@ -32,7 +35,6 @@ class KeyPlanner {
     }
     if (request_.strategy == Strategy::pack) add(negated(room()));
     if (request_.strategy == Strategy::balance) add(room());
-    if (with_an_ideal > 0 && with_an_ideal == plan_.keys.size()) plan_.unbeatable = ideal();
     return std::move(plan_);
   }
 
@@ -64,14 +66,12 @@ class KeyPlanner {
 
   // The least count of any domain is the same for every node, so the least count is the least skew.
   void add_soft_spread() {
-    const auto& spreads = merged_.spread;
-    if (std::ranges::none_of(spreads, &Spread::soft)) return;
+    if (merged_.soft_spreads.empty()) return;
     Tree has_domains;
     Formula counts{.kind = Sort::sum};
-    for (std::size_t i = 0; i < spreads.size(); ++i) {
-      if (!spreads[i].soft) continue;
-      has_domains.children.push_back(leaf(has_domain_in(spreads[i].scope)));
-      counts.parts.push_back(score::count(merged_.spread_terms[i]));
+    for (const Term& term : merged_.soft_spreads) {
+      has_domains.children.push_back(leaf(has_domain_in(term.scope)));
+      counts.parts.push_back(score::count(term));
     }
     add(score::holds(std::move(has_domains)));
     add(negated(std::move(counts)));

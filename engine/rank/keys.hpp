@@ -19,8 +19,9 @@ struct RankingPlan {
   std::vector<RankKey> keys;
   std::optional<std::size_t> score;  // which of them
   bool ends_with_room = false;       // for resources, by `pack` or `balance`
-  // If the keys only say what to prefer and to avoid: the nodes that none can beat. Otherwise null.
-  std::shared_ptr<const Plan> unbeatable;
+  // The first keys only say what to prefer and to avoid. No node beats an ideal one by those.
+  std::size_t wishes = 0;
+  std::shared_ptr<const Plan> ideal;  // null if there are none
 };
 
 // The query is merged.

@@ -16,13 +16,18 @@ constexpr float lowest_score = std::numeric_limits<float>::lowest();
 
 // Calls `visit(tile, bits)` for each tile that has a node that passes.
 template <class Visit>
-void scan_tiles(Evaluator& evaluator, const Binding& filter, std::size_t first, std::size_t end,
-                Bitmap& slots, const Visit& visit) {
+void scan_tiles(Evaluator& evaluator, const Binding& filter, const Bitmap* among, std::size_t first,
+                std::size_t end, Bitmap& slots, const Visit& visit) {
   // Few enough that what was read to test them is still in the cache to score them.
   constexpr std::size_t at_once = 16;
   while (first < end) {
     const Window window = Window::within(first, std::min(end, first + at_once));
-    evaluator.scan(filter, window, &slots[window.first_word()]);
+    Word* passing = &slots[window.first_word()];
+    evaluator.scan(filter, window, passing);
+    if (among != nullptr) {
+      kernels::combine(passing, &(*among)[window.first_word()], window.tiles, Combine::intersect,
+                       false);
+    }
     for (; first < window.end_tile(); ++first) {
       Word* bits = &slots[first * tile_words];
       if (any_bit({bits, tile_words})) visit(first, bits);
@@ -107,9 +112,11 @@ void Ranker::challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::
   lead.end_best = tile + 1;
 }
 
-Window Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots) {
+Window Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots,
+                         const Bitmap* among) {
   if (keys.empty()) {
     runner_.evaluator().scan(filter, slots);
+    if (among != nullptr) combine(slots, *among, Combine::intersect);
     return {.first_tile = 0, .tiles = filter.tiles()};
   }
   const auto bound = bind(filter.view(), keys);
@@ -119,9 +126,9 @@ Window Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap&
   leads_.clear();
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Lead lead{.first_tile = first, .end_tile = end, .first_best = first, .end_best = first};
-    scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
-      challenge(worker.scorer, bound, tile, bits, lead);
-    });
+    scan_tiles(
+        worker.evaluator, filter, among, first, end, slots,
+        [&](std::size_t tile, Word* bits) { challenge(worker.scorer, bound, tile, bits, lead); });
     const std::scoped_lock lock(mutex);
     leads_.push_back(std::move(lead));
   });
@@ -150,9 +157,10 @@ std::vector<Scored> Ranker::top(Binding& filter, const RankKey& key, std::size_t
   std::vector<Scored> found;
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Shortlist shortlist(most);
-    scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
-      if (most > 0) shortlist.offer(tile, bits, worker.scorer.run(bound[0], tile));
-    });
+    scan_tiles(worker.evaluator, filter, nullptr, first, end, slots,
+               [&](std::size_t tile, Word* bits) {
+                 if (most > 0) shortlist.offer(tile, bits, worker.scorer.run(bound[0], tile));
+               });
     const std::scoped_lock lock(mutex);
     found.insert(found.end(), shortlist.nodes().begin(), shortlist.nodes().end());
   });

@@ -24,8 +24,10 @@ class Ranker {
   explicit Ranker(Runner& runner) : runner_(runner) {}
 
   // Makes `slots` the nodes that pass, and that no other which passes beats. Returns tiles that
-  // have them all, so that the rest need not be looked at again.
-  Window find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots);
+  // have them all, so that the rest need not be looked at again. With `among`, no other node
+  // passes.
+  Window find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots,
+                   const Bitmap* among = nullptr);
 
   // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
   // that pass.

@@ -12,6 +12,7 @@ namespace {
 using Size = std::uint32_t;
 
 constexpr std::size_t frame_overhead = (2 * sizeof(Size)) + sizeof(Frame::version);
+constexpr std::size_t usual_frame_bytes = 384;
 
 inline Cursor put(const Memory& memory, Cursor cursor, const void* source, std::size_t bytes) {
   const std::size_t start = cursor & (memory.event_ring_bytes - 1);
@@ -67,7 +68,13 @@ Cursor append(const Memory& memory, const Ledger& history, std::string_view even
   Cursor cursor = put(memory, history.events_end, &size, sizeof size);
   cursor = put(memory, cursor, &history.version, sizeof history.version);
   cursor = put(memory, cursor, events.data(), events.size());
-  return put(memory, cursor, &size, sizeof size);
+  cursor = put(memory, cursor, &size, sizeof size);
+  // The next frame's cache misses would otherwise be waited for as the lock is given up.
+  for (std::size_t ahead = cache_line_bytes; ahead <= usual_frame_bytes;
+       ahead += cache_line_bytes) {
+    __builtin_prefetch(memory.events + ((cursor + ahead) & (memory.event_ring_bytes - 1)), 1);
+  }
+  return cursor;
 }
 
 std::optional<Frame> read(const Memory& memory, Cursor cursor) {

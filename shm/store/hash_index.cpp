@@ -107,7 +107,7 @@ Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_by
 void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key) {
   const HashTable shape = view.get(table);
   const Ref<Entry> first = shape.buckets.get(view, bucket_of(key.hash, shape.bucket_count));
-  view.prefetch(first.offset(), record_bytes + key.text.size());
+  if (first) view.prefetch(first.offset(), record_bytes + key.text.size());
 }
 
 void prefetch_bucket(const Snapshot& view, At<HashTable> table, Key key) {

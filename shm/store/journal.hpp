@@ -42,6 +42,7 @@ inline void store(const Memory& memory, Position head, Offset offset, Word old_v
   const Position distance = std::min(head + 1 - stamp.load(relaxed), furthest);
 
   UndoRecord& record = record_at(memory, head);
+  __builtin_prefetch(&record + 32, 1);  // past its end, the ring is followed by the events
   shared(record.word).store(static_cast<std::uint32_t>(offset / word_bytes), relaxed);
   shared(record.distance).store(static_cast<std::uint32_t>(distance), relaxed);
   shared(record.old_value).store(old_value, relaxed);

@@ -3,9 +3,9 @@
 // Keys that are put together one after another. It keeps its memory from one list to the next.
 
 #include <cstddef>
-#include <initializer_list>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "hash_index.hpp"
@@ -19,14 +19,13 @@ class KeyList {
     used_ = 0;
   }
 
-  void add(std::initializer_list<std::string_view> pieces) {
-    std::size_t size = 0;
-    for (const std::string_view piece : pieces) size += piece.size();
+  template <class... Pieces>
+  void add(const Pieces&... pieces) {
+    const std::size_t size = (std::string_view(pieces).size() + ...);
     if (used_ + size > text_.size()) grow(2 * (used_ + size));
-    const char* start = text_.data() + used_;
-    for (const std::string_view piece : pieces) {
-      used_ += piece.copy(text_.data() + used_, piece.size());
-    }
+    char* const start = text_.data() + std::exchange(used_, used_ + size);
+    char* end = start;
+    ((end += std::string_view(pieces).copy(end, std::string_view::npos)), ...);
     keys_.emplace_back(std::string_view(start, size));
   }
 

@@ -62,6 +62,7 @@ void Transaction::abort() {
 
 void Transaction::begin() {
   start_ = head_;
+  full_at_ = start_ + memory_.journal_records - 1;
   lineage_ = (start_ << 1) | 1;
   never_committed_ = journalled_ ? get(arena_state[&ArenaState::top]) : 0;
   events_->clear();
@@ -76,8 +77,7 @@ void Transaction::begin() {
     crash_point();
     return;
   }
-  if (head_ + 1 - start_ >= memory.journal_records) refuse_size(memory_);
-  __builtin_prefetch(&journal::record_at(memory, head_ + 32), 1);
+  if (head_ == full_at_) refuse_size(memory_);
   journal::store(memory, head_++, offset, word.load(std::memory_order_relaxed), value);
 }
 

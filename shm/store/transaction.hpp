@@ -145,6 +145,7 @@ class Transaction : public Snapshot {
   std::string* events_ = nullptr;
   Position start_ = 0;
   Position head_ = 0;
+  Position full_at_ = 0;        // the journal has no room for a record there
   Offset never_committed_ = 0;  // from here on there is nothing to undo, and no reader to protect
   bool journalled_ = true;
 };

@@ -17,22 +17,21 @@
 namespace berth::table {
 namespace {
 
-// Valid until the thread's next call.
-std::string_view class_key(Ref<RulesRecord> rules, std::string_view facts) {
-  thread_local std::string key;
+// One thread's, so that opening a class allocates nothing.
+struct Scratch {
+  std::string key;
+  std::string zeros;
+  ClassParts parts;
+};
+
+void assign_class_key(std::string& key, Ref<RulesRecord> rules, std::string_view facts) {
   key.assign(reinterpret_cast<const char*>(&rules), sizeof rules).append(facts);
-  return key.append((0 - key.size()) % store::word_bytes, '\0');
+  key.append((0 - key.size()) % store::word_bytes, '\0');
 }
 
-// Its links are zeros.
-Ref<ClassRecord> insert_class(Transaction& transaction, store::Key key, const ClassRecord& record) {
-  thread_local std::string zeros;
-  zeros.resize((record.terms * sizeof(TermLink)) + (record.resources * sizeof(ResourceLink)));
-  return class_index().insert(transaction, key, record, zeros);
-}
-
-Ref<ClassRecord> make_class(Transaction& transaction, store::Key key, Description description) {
-  thread_local ClassParts parts;
+[[gnu::noinline]] Ref<ClassRecord> make_class(Transaction& transaction, store::Key key,
+                                              Description description, Scratch& scratch) {
+  ClassParts& parts = scratch.parts;
   parts.read(description);
   require_removable(transaction, parts.terms.size());
   std::uint32_t signature = 0;
@@ -45,7 +44,9 @@ Ref<ClassRecord> make_class(Transaction& transaction, store::Key key, Descriptio
   record.app = register_app(transaction, parts.app);
   record.terms = static_cast<std::uint16_t>(parts.terms.size());
   record.resources = static_cast<std::uint16_t>(parts.resources.size());
-  const auto made = insert_class(transaction, key, record);
+  scratch.zeros.resize((record.terms * sizeof(TermLink)) +
+                       (record.resources * sizeof(ResourceLink)));
+  const auto made = class_index().insert(transaction, key, record, scratch.zeros);
   if (const auto rules = ClassKey(key.text).rules) transaction.add(rules[&RulesRecord::users], 1);
 
   const ClassLinks links(made, transaction.get(made));
@@ -107,7 +108,7 @@ Location location_of(const Snapshot& view, Ref<AllocationRecord> container) {
 
 void ClassParts::read(Description description) {
   terms_.clear();
-  const auto add = [&](TermKind kind, auto... pieces) { terms_.add({mark_of(kind), pieces...}); };
+  const auto add = [&](TermKind kind, auto... pieces) { terms_.add(mark_of(kind), pieces...); };
   Decoder facts(description.facts);
   facts.next<std::int32_t>();  // the precedence
   add(TermKind::any);
@@ -126,7 +127,7 @@ void ClassParts::read(Description description) {
   }
   Decoder rules(description.rules.bytes);
   for (auto left = rules.done() ? 0 : rules.next<std::size_t>(); left > 0; --left) {
-    terms_.add({rules.next<std::string_view>()});
+    terms_.add(rules.next<std::string_view>());
   }
   terms = terms_.keys();
 }
@@ -147,9 +148,11 @@ Ref<ClassRecord> open_class(Transaction& transaction, Description description, s
   if (const auto& [bytes, rules_hash] = description.rules; !bytes.empty()) {
     rules = rules_index().find_or_insert(transaction, {bytes, rules_hash});
   }
-  const store::Key key(class_key(rules, description.facts), hash);
+  thread_local Scratch scratch;
+  assign_class_key(scratch.key, rules, description.facts);
+  const store::Key key(scratch.key, hash);
   const auto found = class_index().find(transaction, key);
-  return found ? found : make_class(transaction, key, description);
+  return found ? found : make_class(transaction, key, description, scratch);
 }
 
 void prefetch_class_buckets(const Snapshot& view, Description description, std::uint32_t hash) {

@@ -6,6 +6,8 @@
 #include <berth/cluster.hpp>
 #include <berth/quantity.hpp>
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -40,48 +42,64 @@ class Encoder {
 
   template <class... Values>
   void put(const Values&... values) {
-    (write(values), ...);
+    write_all(values...);
+    flush();
   }
 
  private:
+  template <class... Values>
+  void write_all(const Values&... values) {
+    (write(values), ...);
+  }
+
+  void flush() { bytes_.append(pending_.data(), std::exchange(used_, 0)); }
+
   template <Number T>
   void write(T number) {
+    constexpr std::size_t longest = 10;
+    if (used_ + longest > pending_.size()) flush();
     const auto value = static_cast<std::int64_t>(number);
     auto rest = (static_cast<std::uint64_t>(value) << 1) ^ static_cast<std::uint64_t>(value >> 63);
-    for (; rest >= 0x80; rest >>= 7) bytes_.push_back(static_cast<char>(rest | 0x80));
-    bytes_.push_back(static_cast<char>(rest));
+    std::size_t next = used_;
+    for (; rest >= 0x80; rest >>= 7) pending_[next++] = static_cast<char>(rest | 0x80);
+    pending_[next] = static_cast<char>(rest);
+    used_ = next + 1;
   }
 
-  void write(std::string_view text) {
-    write(text.size());
-    bytes_.append(text);
+  // Writes a text's size, and returns room for the text.
+  char* begin_text(std::size_t size) {
+    write(size);
+    if (used_ + size <= pending_.size())
+      return pending_.data() + std::exchange(used_, used_ + size);
+    flush();
+    bytes_.resize(bytes_.size() + size);
+    return bytes_.data() + bytes_.size() - size;
   }
 
+  void write(std::string_view text) { text.copy(begin_text(text.size()), text.size()); }
   void write(const std::string& text) { write(std::string_view(text)); }
   void write(Quantity quantity) { write(quantity.thousandths()); }
   void write(Instant instant) { write(instant.time_since_epoch().count()); }
-  void write(const Grant& grant) { put(grant.locality, grant.priority, grant.request_id); }
+  void write(const Grant& grant) { write_all(grant.locality, grant.priority, grant.request_id); }
   void write(const Spread& spread) {
-    put(spread.scope, spread.tag, spread.max_skew, spread.soft, spread.min_domains,
-        spread.node_affinity_policy, spread.node_taints_policy);
+    write_all(spread.scope, spread.tag, spread.max_skew, spread.soft, spread.min_domains,
+              spread.node_affinity_policy, spread.node_taints_policy);
   }
-  void write(const Taint& taint) { put(taint.key, taint.value, taint.effect); }
-  void write(const Toleration& each) { put(each.key, each.exists, each.value, each.effect); }
-  void write(const Preference& preference) { put(preference.expression, preference.weight); }
+  void write(const Taint& taint) { write_all(taint.key, taint.value, taint.effect); }
+  void write(const Toleration& each) { write_all(each.key, each.exists, each.value, each.effect); }
+  void write(const Preference& preference) { write_all(preference.expression, preference.weight); }
   void write(const Requirement& each) {
-    put(each.key, each.test, each.negated, each.values, each.number);
+    write_all(each.key, each.test, each.negated, each.values, each.number);
   }
 
   void write(const Copied& copied) {
     const auto [offset, size] = copied.text;
-    write(size);
-    bytes_.resize(bytes_.size() + size);
-    copied.view.read(offset, bytes_.data() + bytes_.size() - size, size);
+    copied.view.read(offset, begin_text(size), size);
   }
 
   template <class First, class Second>
   void write(const std::pair<First, Second>& pair) {
-    put(pair.first, pair.second);
+    write_all(pair.first, pair.second);
   }
 
   template <class T>
@@ -97,6 +115,8 @@ class Encoder {
   }
 
   std::string& bytes_;
+  std::array<char, 384> pending_;  // a string is slow to grow a byte at a time
+  std::size_t used_ = 0;
 };
 
 // A std::string_view that is taken points into the bytes. Collections are empty beforehand.

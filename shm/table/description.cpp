@@ -12,9 +12,12 @@
 namespace berth::table {
 namespace {
 
-// Reserved, since growing to them would take several allocations.
-constexpr std::size_t usual_rules_bytes = 255;
-constexpr std::size_t usual_facts_bytes = 95;
+template <class... First>
+void put_rules(const Traits& traits, std::string& bytes, const First&... first) {
+  Encoder(bytes).put(first..., traits.expression, traits.selector, traits.bootstrap, traits.guard,
+                     traits.partition, traits.spread, traits.prefer, traits.strategy, traits.score,
+                     traits.tolerations);
+}
 
 template <class Tags>
 void put_facts(const Traits& traits, const Tags& tag_set, std::string& facts) {
@@ -49,9 +52,7 @@ bool has_rules(const Traits& traits) {
 }
 
 void append_rule_fields(const Traits& traits, std::string& bytes) {
-  Encoder(bytes).put(traits.expression, traits.selector, traits.bootstrap, traits.guard,
-                     traits.partition, traits.spread, traits.prefer, traits.strategy, traits.score,
-                     traits.tolerations);
+  put_rules(traits, bytes);
 }
 
 Rules encode_rules(const Traits& traits, std::span<const std::string> guard_keys) {
@@ -62,9 +63,7 @@ Rules encode_rules(const Traits& traits, std::span<const std::string> guard_keys
   for (const Spread& spread : traits.spread) check_utf8("the spread's tag", spread.tag);
   for (const Preference& each : traits.prefer) check_utf8("the preference", each.expression);
   std::string bytes;
-  bytes.reserve(usual_rules_bytes);
-  Encoder(bytes).put(guard_keys);
-  append_rule_fields(traits, bytes);
+  put_rules(traits, bytes, guard_keys);
   const std::uint32_t hash = store::Key(bytes).hash;
   return {.bytes = std::move(bytes), .hash = hash};
 }
@@ -135,13 +134,11 @@ Payload Payload::decode(std::string_view bytes) {
 OwnedDescription::OwnedDescription(const Allocation& allocation,
                                    std::span<const std::string> guard_keys)
     : rules(encode_rules(allocation, guard_keys)) {
-  facts.reserve(usual_facts_bytes);
   encode_facts(allocation, facts);
 }
 
 OwnedDescription::OwnedDescription(const Traits& traits, std::span<const std::string> guard_keys)
     : rules(encode_rules(traits, guard_keys)) {
-  facts.reserve(usual_facts_bytes);
   put_facts(traits, traits.tags, facts);
 }
 

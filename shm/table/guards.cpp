@@ -16,9 +16,9 @@ namespace {
 void add_shelf(store::KeyList& shelves, Guard::Binds whom, std::string_view owner,
                std::string_view anchor) {
   if (whom == Guard::Binds::app || whom == Guard::Binds::tagged_apps) {
-    return shelves.add({mark_of(TermKind::guard), mark_of(whom), owner, nul, anchor});
+    return shelves.add(mark_of(TermKind::guard), mark_of(whom), owner, nul, anchor);
   }
-  shelves.add({mark_of(TermKind::guard), nul, anchor});
+  shelves.add(mark_of(TermKind::guard), nul, anchor);
 }
 
 }  // namespace
@@ -43,10 +43,7 @@ bool binds(const Guard& guard, const Newcomer& newcomer) {
 }
 
 std::string guard_key(const Guard& guard) {
-  constexpr std::size_t usual_bytes = 63;
-  std::string key;
-  key.reserve(usual_bytes);
-  key.push_back(static_cast<char>(TermKind::guard));
+  std::string key(mark_of(TermKind::guard));
   Encoder(key).put(guard.binds, guard.is_shared() ? std::string_view() : guard.owner, guard.tag,
                    guard.scope, guard.most, guard.requirements);
   return key;
