@@ -15,6 +15,7 @@ engine_tests = [
   'ranking',
   'reuse',
   'selector',
+  'shortcuts',
   'together',
   'together_property',
   'waste',

@@ -133,7 +133,7 @@ TEST_CASE("clusters that end at the edge of a word, a tile, a family, a chunk or
   }
 }
 
-TEST_CASE("a large cluster whose racks were joined in shuffled order, through a random history") {
+TEST_CASE("a large cluster joined in shuffled order, through a history, on one thread and on two") {
   Mirror mirror;
   Generator generate(mirror, 1,
                      {.nodes = 1500, .racks = 300, .shelves = 400, .bounds = {0, 1, 2, 4, 9, 300}});

@@ -125,6 +125,26 @@ TEST_CASE_FIXTURE(Reuse, "only the words of slots that were written to are score
   CHECK(words_scored() == 8);
 }
 
+TEST_CASE_FIXTURE(Reuse, "scores that are kept on two threads follow each placement") {
+  add_nodes(1'100);
+  const auto request = scheduler.prepare({.resources = {{"cpu", 1}}, .score = "free(cpu)"});
+  const engine::Query& query = Internals::of(request, Internals::of(table));
+  engine::Runner two(2, {.batch_work = 0, .scan_work = 0, .scan_tiles = 0});
+  engine::Ranker ranker(two);
+  engine::Binding binding;
+  engine::Bitmap slots;
+  for (std::size_t largest_left = 220; largest_left > 200; --largest_left) {
+    Internals::of(table).read([&](const store::Snapshot& view) {
+      two.evaluator().bind(binding, view, query.plan());
+      const engine::Window tiles = ranker.find_best(binding, query.ranking().keys, slots);
+      CHECK(engine::count_bits(slots) == largest_left);
+      CHECK(engine::count_bits(part_of(slots, tiles)) == largest_left);
+    });
+    scheduler.place(request);
+  }
+  CHECK(two.has_used_threads());
+}
+
 // `top` keeps no score.
 TEST_CASE_FIXTURE(Reuse, "a placement takes a best node, whatever has changed since the last") {
   constexpr unsigned nodes = 1'100;

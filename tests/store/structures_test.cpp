@@ -8,6 +8,7 @@
 
 #include "scratch_store.hpp"
 #include "store/hash_index.hpp"
+#include "store/key_list.hpp"
 #include "support/errors.hpp"
 
 namespace berth::store {
@@ -95,6 +96,16 @@ TEST_CASE("an index agrees with a map as it grows and shrinks") {
   for (const auto item : items.all(view)) stored[key_of(view, item)] = payload_of(view, item);
   CHECK(stored == model);
   CHECK(items.size(view) > PagedArray<Ref<Entry>>::per_chunk);
+}
+
+TEST_CASE("a list's keys stay whole as it grows") {
+  KeyList list;
+  for (std::size_t size = 0; size < 200; ++size) list.add("k", std::string(size, 'v'));
+  for (std::size_t size = 0; size < 200; ++size) {
+    const std::string text = std::string(size, 'v').insert(0, 1, 'k');
+    CHECK(list.keys()[size].text == text);
+    CHECK(list.keys()[size].hash == Key(text).hash);
+  }
 }
 
 TEST_CASE("keys with one hash stay apart") {
