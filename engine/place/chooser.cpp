@@ -41,7 +41,9 @@ std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, cons
   const Strategy strategy = query.request().strategy;
   const RankingPlan& ranking = query.ranking();
   if (strategy == Strategy::first_fit && ranking.keys.empty()) return first_fit(nullptr);
-  if (strategy == Strategy::first_fit && ranking.wishes == ranking.keys.size()) {
+  const bool any_ideal_will_do =
+      strategy == Strategy::first_fit && ranking.wishes == ranking.keys.size();
+  if (any_ideal_will_do) {
     evaluator_.bind(ideal_, view, *ranking.ideal);
     if (const auto slot = first_fit(&ideal_)) return slot;
   }
@@ -49,7 +51,7 @@ std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, cons
   const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
   const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
   if (searches_room && keys.empty()) room_.take_over_fitting();
-  const auto guessed = guess_best(ranking, keys);
+  const auto guessed = any_ideal_will_do ? std::nullopt : guess_best(ranking, keys);
   const Window tiles = guessed ? *guessed : ranker_.find_best(binding_, keys, survivors_);
   const std::span best = part_of(survivors_, tiles);
   if (!any_bit(best)) return std::nullopt;

@@ -7,7 +7,6 @@
 
 #include "constraint/printer.hpp"
 #include "guard_terms.hpp"
-#include "table/guards.hpp"
 
 namespace berth::engine {
 

@@ -32,7 +32,7 @@ void Counter::reserve(const Snapshot& view, const table::Selection& selection, S
   count(view, selection, scope, unused);
 }
 
-// Of the oldest class, which usually has most of them.
+// Of the first class alone, which is often the only one.
 void Counter::prefetch_members(const Snapshot& view) const {
   const auto term = scratch_.finder.sole_term();
   if (!term) return;

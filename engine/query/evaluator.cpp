@@ -1,6 +1,7 @@
 #include "evaluator.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "table/topology.hpp"
@@ -35,6 +36,12 @@ bool spans_domains(const Snapshot& view, const Bitmap& slots, Scope scope, std::
   return false;
 }
 
+bool begins_with(std::span<const std::reference_wrapper<const Probe>> probes, const Plan& plan) {
+  const auto address = [](const Probe& probe) { return &probe; };
+  return std::ranges::equal(probes.first(std::min(probes.size(), plan.probes.size())), plan.probes,
+                            {}, address, address);
+}
+
 }  // namespace
 
 Evaluator::Evaluator()
@@ -66,15 +73,11 @@ void Evaluator::reserve(const Snapshot& view, const Plan& plan) {
   }
 }
 
-void Evaluator::scan_eligible(const Snapshot& view, const Plan& eligible) {
-  bind(spread_->eligible, view, eligible);
-  scan(spread_->eligible, spread_->slots);
-}
-
 void Evaluator::bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
                                 const SpreadPlan& spread) {
   bind(operand, view, probe);
-  scan_eligible(view, *spread.eligible);
+  bind(spread_->eligible, view, *spread.eligible);
+  scan(spread_->eligible, spread_->slots);
   leave_out_ineligible(operand, view, spread);
 }
 
@@ -112,11 +115,16 @@ std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
                                          const SpreadPlan& spread) {
   const Snapshot& view = binding.view();
   Operand& operand = binding.operands_[number];
-  if (!spread.on_nodes && spread.min_domains == 1) {
-    const std::int64_t floor = operand.floor_of_counts();
-    if (an_eligible_node_sees(floor, binding, number, *spread.eligible)) return floor;
+  const Plan& eligible = *spread.eligible;
+  // The eligible nodes' plan is often how the binding's own begins, and so is bound already.
+  const bool is_bound = begins_with(std::span(binding.plan().probes).first(number), eligible);
+  if (!is_bound) bind(spread_->eligible, view, eligible);
+  if (!spread.on_nodes && spread.min_domains == 1 &&
+      some_node_sees_floor(operand, eligible, is_bound ? binding : spread_->eligible)) {
+    return operand.floor_of_counts();
   }
-  scan_eligible(view, *spread.eligible);
+  if (is_bound) bind(spread_->eligible, view, eligible);
+  scan(spread_->eligible, spread_->slots);
   leave_out_ineligible(operand, view, spread);
   const bool has_enough =
       spread.min_domains == 1 || spans_domains(view, spread_->slots, operand.probe().scope,
@@ -124,21 +132,17 @@ std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
   return has_enough ? least_count(view, operand, spread_->slots).value_or(0) : 0;
 }
 
-// It tries a few nodes, so false proves nothing. It serves where the eligible nodes' plan is how
-// the binding's own begins, and so is bound already: as it usually is.
-bool Evaluator::an_eligible_node_sees(std::int64_t count, const Binding& binding,
-                                      std::size_t number, const Plan& eligible) {
+// Of those that pass the plan. It tries only a few, so false proves nothing.
+bool Evaluator::some_node_sees_floor(const Operand& operand, const Plan& plan,
+                                     const Binding& binding) {
   constexpr std::size_t most_observed = 24;
   constexpr std::size_t most_tested = 5;
-  const auto address = [](const Probe& probe) { return &probe; };
-  const auto first =
-      std::span(binding.plan().probes).first(std::min(number, eligible.probes.size()));
-  if (!std::ranges::equal(first, eligible.probes, {}, address, address)) return false;
+  const std::int64_t floor = operand.floor_of_counts();
   const std::size_t slots = binding.tiles() * tile_slots;
   for (std::size_t i = 0, tested = 0; slots > 0 && i < most_observed && tested < most_tested; ++i) {
     const auto slot = static_cast<Slot>(((mix(i) >> 32) * slots) >> 32);
-    if (binding.operands_[number].observe(binding.view(), slot) != count) continue;
-    if (holds(eligible, binding, slot)) return true;
+    if (operand.observe(binding.view(), slot) != floor) continue;
+    if (holds(plan, binding, slot)) return true;
     ++tested;
   }
   return false;

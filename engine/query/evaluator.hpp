@@ -86,10 +86,8 @@ class Evaluator {
 
   bool holds(const Plan& plan, const Binding& binding, Slot slot);
   std::int64_t least_for_spread(Binding& binding, std::size_t number, const SpreadPlan& spread);
-  bool an_eligible_node_sees(std::int64_t count, const Binding& binding, std::size_t number,
-                             const Plan& eligible);
-  // It leaves the nodes in spread_.
-  void scan_eligible(const Snapshot& view, const Plan& eligible);
+  bool some_node_sees_floor(const Operand& operand, const Plan& plan, const Binding& binding);
+  // The eligible nodes are in spread_.
   void leave_out_ineligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread);
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);

@@ -11,6 +11,7 @@
 
 #include "partition_access.hpp"
 #include "table/guards.hpp"
+#include "table/policy_stamps.hpp"
 
 namespace berth::engine {
 

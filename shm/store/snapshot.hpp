@@ -4,7 +4,6 @@
 // writer, running, stopped or dead, can block it or show it half a transaction.
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstring>

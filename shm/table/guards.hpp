@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "layout.hpp"
-#include "policy_stamps.hpp"
 #include "requirement.hpp"
 
 namespace berth::table {

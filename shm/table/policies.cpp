@@ -44,7 +44,6 @@ std::vector<std::string> shelf_keys(const Constraint& constraint) {
 
 void shelve(Transaction& transaction, Ref<ConstraintRecord> record, const Constraint& constraint) {
   const std::string key = emptiest_shelf(transaction, shelf_index(), shelf_keys(constraint));
-  if (shelf_index().size(transaction) == 0) note_policy_change(transaction, first_constraint);
   const auto shelf = shelf_index().find_or_insert(transaction, key);
   constraints_on(shelf).push(transaction, record);
   transaction.add(shelf[&ConstraintShelf::size], 1);
@@ -117,10 +116,6 @@ std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view a
                                         std::span<const std::string> tags,
                                         std::vector<PolicySubject>& subjects) {
   std::vector<Constraint> found;
-  if (shelf_index().size(view) == 0) {
-    subjects.push_back(first_constraint);
-    return found;
-  }
   const auto search = [&](std::string_view owner, std::string_view tag) {
     const std::string text = shelf_key(owner, tag);
     const store::Key key(text);

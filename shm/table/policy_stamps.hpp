@@ -19,8 +19,6 @@ using PolicySubject = std::uint32_t;
 
 // Levels, partitions and queue rules, which concern every request.
 inline constexpr PolicySubject every_request = 0;
-// Stands for all the shelves of constraints, to a request that found the table without any.
-inline constexpr PolicySubject first_constraint = 1;
 
 inline PolicySubject policy_subject(store::Key key) {
   return key.hash;

@@ -83,7 +83,10 @@ TEST_CASE_FIXTURE(Shortcuts, "an empty zone sets a spread's least count only if 
   CHECK(count(request) == 262);
   request.selector = "zone!=c";
   CHECK(count(request) == 150);
-  request.selector = "zone=a";
+  request.selector = {};
+  request.expression = "zone!=c";
+  CHECK(count(request) == 150);
+  request.expression = "zone=a";
   CHECK(count(request) == 100);
 }
 
@@ -95,20 +98,6 @@ TEST_CASE_FIXTURE(Shortcuts, "the members of a class are gathered again for each
   run("2", "web", "n2");
   producer.release("1");
   CHECK(passing(apart) == "n1 n3");
-}
-
-TEST_CASE_FIXTURE(Shortcuts, "a request prepared before any constraint follows the first") {
-  add_rack("/r", {"n1", "n2"});
-  const auto request = scheduler.prepare(ask("web"));
-  NodeSet nodes;
-  for (int time = 0; time < 2; ++time) {
-    producer.put_constraint({.expression = "host=n2"});
-    scheduler.query(request, nodes);
-    CHECK(nodes.names() == std::vector<std::string>{"n2"});
-    producer.remove_constraint({});
-    scheduler.query(request, nodes);
-    CHECK(nodes.size() == 2);
-  }
 }
 
 TEST_CASE("encoded values come back, wherever they fall in the encoder's buffer") {
