@@ -28,7 +28,6 @@ void Counter::reserve(const Snapshot& view, const table::Selection& selection, S
   if (stored_column(view)) return;
   if (scratch_.finder.most_members() <= most_gathered_members) return prefetch_members(view);
   Counts unused;
-  begin();
   count(view, selection, scope, unused);
 }
 
@@ -36,8 +35,8 @@ void Counter::reserve(const Snapshot& view, const table::Selection& selection, S
 void Counter::prefetch_members(const Snapshot& view) const {
   const auto term = scratch_.finder.sole_term();
   if (!term) return;
-  const auto oldest = table::first_class_with(view, term);
-  store::bag::prefetch_chunk(view, view.get(oldest[&table::ClassRecord::members]).end);
+  const auto first = table::first_class_with(view, term);
+  store::bag::prefetch_chunk(view, view.get(first[&table::ClassRecord::members]).end);
 }
 
 store::Ref<table::TermColumn> Counter::stored_column(const Snapshot& view) const {

@@ -24,8 +24,6 @@ class Counter {
   // Of all its censuses. The one that has gone unused for longest makes way.
   static constexpr std::size_t most_bytes = 64 << 20;
 
-  // Comes before the first count() of a state.
-  void begin() { scratch_.gatherer.forget(); }
   // Puts them in `counts`, which is empty. It is true of the view until this is next called with
   // another.
   void count(const Snapshot& view, const table::Selection& selection, Scope scope, Counts& counts);

@@ -56,10 +56,9 @@ void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
   binding.plan_ = &plan;
   binding.tiles_ = table::tile_count(view);
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
-  counter_.begin();
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
     const Probe& probe = plan.probes[i];
-    binding.operands_[i].bind(view, probe, counter_);
+    bind(binding.operands_[i], view, probe);
     if (probe.term.bounds == constraint::Bounds::spread) {
       const std::int64_t least = least_for_spread(binding, i, plan.spreads->at(probe.term.number));
       binding.operands_[i].set_bounds(0, least + probe.term.max);
@@ -357,7 +356,7 @@ std::optional<std::int64_t> Evaluator::least_count(const Snapshot& view, Operand
   std::optional<std::int64_t> least = operand.observe(view, first);
   operand.set_bounds(0, least ? *least - 1 : constraint::unbounded);
   for_each_window(0, slots.size() / tile_words, [&](Window window) {
-    const std::span bits(&slots[window.first_word()], window.words());
+    const std::span bits = part_of(slots, window);
     while (least != floor && any_bit(bits)) {
       narrow(view, operand, window, bits.data());
       if (!any_bit(bits)) return;

@@ -51,7 +51,6 @@ class Evaluator {
   void bind(Binding& binding, const Snapshot& view, const Plan& plan,
             const Region* region = nullptr);
   void bind(Operand& operand, const Snapshot& view, const Probe& probe) {
-    counter_.begin();
     operand.bind(view, probe, counter_);
   }
   // For the term of a spread: without the containers that it does not count.

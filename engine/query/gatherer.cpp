@@ -35,35 +35,28 @@ void turn_into_domains(const Snapshot& view, Scope scope, std::vector<Index>& sl
 
 std::size_t Gatherer::start(const Snapshot& view,
                             std::span<const store::Ref<table::ClassRecord>> classes) {
-  if (!classes.empty() && std::ranges::equal(classes, classes_)) return members_;
-  classes_.clear();
-  slots_.clear();
+  first_members_.clear();
   other_members_.clear();
   members_ = 0;
   for (const auto each : classes) {
     const auto [first, end] = view.get(each[&table::ClassRecord::members]);
     if (end.size == 0) store::throw_damaged("a class has no members");
     store::bag::prefetch_chunk(view, end);
-    slots_.push_back(first.slot);
+    first_members_.push_back(first.slot);
     other_members_.push_back(end);
     members_ += end.size;
   }
   if (members_ > table::allocation_index().size(view) && view.lineage() == 0) {
     store::throw_damaged("a class has more members than the table");
   }
-  classes_.assign(classes.begin(), classes.end());
   return members_;
 }
 
 void Gatherer::finish(const Snapshot& view, Scope scope, std::vector<Index>& indexes) {
-  if (slots_.size() < members_) {
-    const std::size_t firsts = slots_.size();
-    slots_.resize(members_);
-    Slot* next = slots_.data() + firsts;
-    store::bag::for_each_in_chunks<table::Member>(
-        view, other_members_, [&](table::Member member) { *next++ = member.slot; });
-  }
-  indexes.assign(slots_.begin(), slots_.end());
+  indexes.resize(members_);
+  Index* next = std::ranges::copy(first_members_, indexes.data()).out;
+  store::bag::for_each_in_chunks<table::Member>(
+      view, other_members_, [&](table::Member member) { *next++ = member.slot; });
   if (scope == table::rack_scope) {
     turn_into_racks(view, indexes);
   } else if (scope != table::node_scope) {

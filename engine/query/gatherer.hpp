@@ -15,18 +15,13 @@ namespace berth::engine {
 // It keeps its memory from one use to the next.
 class Gatherer {
  public:
-  // Comes before a use on a state that may have changed. Until then, a target that has the same
-  // classes as the last, as a request's own tag often does, is not gathered again.
-  void forget() { classes_.clear(); }
-
   // Returns how many members they have.
   std::size_t start(const Snapshot& view, std::span<const store::Ref<table::ClassRecord>> classes);
   // Makes `indexes` one for each of those members whose node has a domain in the scope.
   void finish(const Snapshot& view, Scope scope, std::vector<Index>& indexes);
 
  private:
-  std::vector<store::Ref<table::ClassRecord>> classes_;
-  std::vector<Slot> slots_;  // of their members; until finish(), of each one's first
+  std::vector<Slot> first_members_;
   std::vector<store::BagEnd> other_members_;
   std::size_t members_ = 0;
 };

@@ -213,26 +213,21 @@ void Operand::judge_domains(const Snapshot& view, std::size_t domains, Workspace
 
 // If every node has a domain, the domains that fail say as much as those that pass.
 void Operand::gather_members(const Snapshot& view, std::size_t domains, Workspace& workspace) {
-  const auto members_of = [&](Index index) {
-    const auto domain = table::domain_at(view, probe_->scope, index);
-    return domain ? view.get(domain[&DomainRecord::members]) : Cells{};
-  };
-  members_.clear();
-  std::vector<Cells>& members = members_.sum().cells;
+  std::array<Cells, few_domains> members;
   std::size_t nodes = 0;
   std::size_t passing = 0;
   for (Index index = 0; index < domains; ++index) {
-    nodes += members.emplace_back(members_of(index)).size;
+    const auto domain = table::domain_at(view, probe_->scope, index);
+    if (domain) members[index] = view.get(domain[&DomainRecord::members]);
+    nodes += members[index].size;
     passing += has_bit(verdicts_, index) ? 1 : 0;
   }
   const bool by_failing = passing * 2 > domains && nodes == table::node_index().size(view);
-  std::size_t kept = 0;
-  for (Index index = 0; index < domains; ++index) {
-    if (has_bit(verdicts_, index) != by_failing && members[index].block)
-      members[kept++] = members[index];
-  }
-  members.resize(kept);
+  members_.clear();
   members_.set_bounds(by_failing ? 0 : 1, by_failing ? 0 : constraint::unbounded);
+  for (Index index = 0; index < domains; ++index) {
+    if (has_bit(verdicts_, index) != by_failing) members_.sum().add(members[index]);
+  }
   members_.prepare(view, table::extent_of(view, table::node_scope), workspace);
 }
 

@@ -87,7 +87,7 @@ std::optional<Slot> RoomSearch::find(Strategy strategy, Bitmap& slots, std::uint
   for (std::size_t done = 0; done < windows; ++done) {
     const std::size_t first = ((seed % windows) + done) % windows * judged_tiles;
     const Window window = Window::within(first, std::min(tiles, first + judged_tiles));
-    const std::span bits(&slots[window.first_word()], window.words());
+    const std::span bits = part_of(slots, window);
     for (bool fitting = false; any_bit(bits); fitting = true) {
       if (best) keep_beating(room, strategy, window, bits.data());
       if (!fitting && any_bit(bits)) keep_fitting(window, bits.data());

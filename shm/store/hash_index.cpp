@@ -20,7 +20,7 @@ namespace {
 constexpr std::uint32_t buckets_per_entry = 2;
 
 std::uint32_t bucket_of(std::uint32_t hash, std::uint32_t bucket_count) {
-  const std::uint32_t mask = bucket_count <= 1 ? 0 : ~0U >> std::countl_zero(bucket_count - 1);
+  const std::uint32_t mask = std::bit_ceil(bucket_count) - 1;
   return (hash & mask) < bucket_count ? hash & mask : hash & (mask >> 1);
 }
 

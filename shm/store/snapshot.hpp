@@ -107,9 +107,8 @@ class Snapshot {
   [[nodiscard]] bool holds_text(Offset offset, std::string_view text) const;
 
   // Says that these bytes will be needed soon. Any offset will do.
-  [[gnu::always_inline]] void prefetch(Offset offset, std::size_t bytes = 1) const {
-    __builtin_prefetch(memory_.heap + offset);
-    for (Offset line = (offset | (cache_line_bytes - 1)) + 1; bytes > 1 && line < offset + bytes;
+  void prefetch(Offset offset, std::size_t bytes = 1) const {
+    for (Offset line = offset & ~(cache_line_bytes - 1); line < offset + bytes;
          line += cache_line_bytes) {
       __builtin_prefetch(memory_.heap + line);
     }

@@ -121,7 +121,7 @@ void log_allocation(Transaction& transaction, Event event, Ref<AllocationRecord>
   const auto copied = [&](store::Stored text) { return Copied{transaction, text}; };
   const AllocationRecord record = transaction.get(allocation);
   const store::Stored class_key = stored_key(transaction, record.membership.of);
-  const auto rules = transaction.get(At<Ref<RulesRecord>>{class_key.offset});
+  const auto rules = rules_of(transaction, record.membership.of);
   if (rules && transaction.get(rules[&RulesRecord::logged_in]) != transaction.lineage()) {
     transaction.set(rules[&RulesRecord::logged_in], transaction.lineage());
     log_event(transaction, Event::rules, rules.word, copied(stored_key(transaction, rules)));

@@ -62,10 +62,6 @@ void assign_class_key(std::string& key, Ref<RulesRecord> rules, std::string_view
   return made;
 }
 
-Ref<RulesRecord> rules_of(const Snapshot& view, Ref<ClassRecord> of) {
-  return view.get(At<Ref<RulesRecord>>{stored_key(view, of).offset});
-}
-
 void prefetch_erasure(const Snapshot& view, Ref<ClassRecord> erased) {
   view.prefetch(rules_of(view, erased).offset(), sizeof(RulesRecord));
   class_index().prefetch_bucket(view, {{}, hash_of(view, erased)});

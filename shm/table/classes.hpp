@@ -49,6 +49,10 @@ inline Ref<ClassRecord> class_of(const Snapshot& view, Ref<AllocationRecord> con
   return view.get(container[&AllocationRecord::membership]).of;
 }
 
+inline Ref<RulesRecord> rules_of(const Snapshot& view, Ref<ClassRecord> of) {
+  return view.get(At<Ref<RulesRecord>>{stored_key(view, of).offset});
+}
+
 inline std::uint32_t size_of(const Snapshot& view, Ref<ClassRecord> of) {
   return view.get(of[&ClassRecord::members][&Bag<Member>::end]).size;
 }
