@@ -9,6 +9,8 @@
 #include <tuple>
 #include <vector>
 
+#include "dealer.hpp"
+
 namespace berth::engine {
 namespace {
 
@@ -21,7 +23,8 @@ struct Runner::Pool {
   explicit Pool(unsigned threads)
       : arena(threads == 0 ? tbb::task_arena::automatic
                            : static_cast<int>(std::min(threads, 1024U))),
-        workers(static_cast<std::size_t>(arena.max_concurrency())) {}
+        workers(static_cast<std::size_t>(arena.max_concurrency())),
+        dealer(workers.size()) {}
 
   // Calls `work(worker, first, end)` for ranges that make up [0, count).
   template <class Work, class Partitioner>
@@ -48,6 +51,7 @@ struct Runner::Pool {
 
   tbb::task_arena arena;
   std::vector<Worker> workers;
+  Dealer dealer;
 };
 
 Runner::Runner(unsigned threads, ParallelThresholds thresholds)
@@ -65,6 +69,12 @@ void Runner::Worker::run(const Snapshot& view, Task task) {
   evaluator.scan(binding, *task.answer);
 }
 
+const Binding& Runner::Worker::prepared(const Snapshot& view, const Plan& plan) {
+  evaluator.bind(binding, view, plan);
+  evaluator.prepare(binding);
+  return binding;
+}
+
 bool Runner::is_worth_sharing(std::size_t tiles, std::size_t terms) const {
   return threads_ != 1 && tiles >= thresholds_.scan_tiles && tiles * terms >= thresholds_.scan_work;
 }
@@ -78,15 +88,22 @@ void Runner::share(std::size_t tiles, std::size_t terms, const TileWork& work) {
 void Runner::run(const Snapshot& view, Task task) {
   const std::size_t tiles = table::tile_count(view);
   if (!is_worth_sharing(tiles, task.plan->probes.size())) return own_.run(view, task);
-  own_.evaluator.bind(own_.binding, view, *task.plan);
-  own_.evaluator.prepare(own_.binding);
+  // A thread makes a binding sooner than it fetches one from another core, unless it would have to
+  // take a census.
+  const bool keeps_a_census = own_.evaluator.counter().bytes() > 0;
+  const Binding* common = keeps_a_census ? &own_.prepared(view, *task.plan) : nullptr;
   Bitmap& bits = *task.answer;
   bits.resize(tiles * tile_words);
-  share(tiles, task.plan->probes.size(), [&](Worker& worker, std::size_t first, std::size_t end) {
-    for_each_window(first, end, [&](Window window) {
-      worker.evaluator.scan(own_.binding, window, &bits[window.first_word()]);
+  Dealer& dealer = pool().dealer;
+  dealer.deal(tiles);
+  const auto scan = [&](Worker& worker, std::size_t thread, std::size_t /*end*/) {
+    const Binding* binding = common;
+    dealer.take_all(thread, [&](Window window) {
+      if (binding == nullptr) binding = &worker.prepared(view, *task.plan);
+      worker.evaluator.scan(*binding, window, &bits[window.first_word()]);
     });
-  });
+  };
+  pool().for_ranges(pool().workers.size(), tbb::static_partitioner(), scan);
 }
 
 void Runner::run(const Snapshot& view, std::span<const Task> tasks) {

@@ -32,6 +32,7 @@ class Runner {
  public:
   struct Worker {
     void run(const Snapshot& view, Task task);
+    const Binding& prepared(const Snapshot& view, const Plan& plan);
 
     Evaluator evaluator;
     Binding binding;
