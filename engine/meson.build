@@ -64,6 +64,7 @@ engine_parts = {
     'query/gatherer.cpp',
     'query/guard_terms.cpp',
     'query/hints.cpp',
+    'query/kept_nodes.cpp',
     'query/kept_rules.cpp',
     'query/merge.cpp',
     'query/operand.cpp',

@@ -22,6 +22,7 @@ constexpr std::size_t nearby_in_region = 128;
 Chooser::Chooser(Runner& runner, std::uint64_t seed)
     : evaluator_(runner.evaluator()),
       ranker_(runner),
+      kept_(evaluator_),
       room_(evaluator_),
       waste_(evaluator_),
       salt_(mix(seed)) {}
@@ -34,24 +35,45 @@ void Chooser::move_away() {
 std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, const Plan& plan,
                                   Confines confines) {
   ++searches_;
-  evaluator_.bind(binding_, view, plan, confines.region);
   if (const Slot pinned = confines.pinned; pinned != nowhere) {
+    evaluator_.bind(binding_, view, plan, confines.region);
     return evaluator_.holds(binding_, pinned) ? std::optional(pinned) : std::nullopt;
   }
+  const RankingPlan& ranking = query.ranking();
+  if (query.request().strategy != Strategy::first_fit || ranking.keys.size() > ranking.wishes) {
+    bind_for_ranking(view, plan, confines.region);
+    return best_ranked(query, true);
+  }
+  evaluator_.bind(binding_, view, plan, confines.region);
+  if (ranking.keys.empty()) return first_fit(nullptr);
+  evaluator_.bind(ideal_, view, *ranking.ideal);
+  const auto ideal = first_fit(&ideal_);
+  return ideal ? ideal : best_ranked(query, false);
+}
+
+// A ranking looks at every node anyway, so it loses nothing when what was kept is out of date.
+void Chooser::bind_for_ranking(const Snapshot& view, const Plan& plan, const Region* region) {
+  if (region != nullptr || !plan.first() || !plan.first()->reads_only_nodes()) {
+    return evaluator_.bind(binding_, view, plan, region);
+  }
+  evaluator_.bind_rest(binding_, view, plan, kept_.passing(view, plan.first()));
+}
+
+const Bitmap& Chooser::ideal_nodes(const std::shared_ptr<const Plan>& ideal) {
+  const Snapshot& view = binding_.view();
+  if (binding_.region() == nullptr && ideal->reads_only_nodes()) return kept_.passing(view, ideal);
+  evaluator_.bind(ideal_, view, *ideal, binding_.region());
+  evaluator_.scan(ideal_, ideal_slots_);
+  return ideal_slots_;
+}
+
+std::optional<Slot> Chooser::best_ranked(const Query& query, bool may_be_ideal) {
   const Strategy strategy = query.request().strategy;
   const RankingPlan& ranking = query.ranking();
-  if (strategy == Strategy::first_fit && ranking.keys.empty()) return first_fit(nullptr);
-  const bool any_ideal_will_do =
-      strategy == Strategy::first_fit && ranking.wishes == ranking.keys.size();
-  if (any_ideal_will_do) {
-    evaluator_.bind(ideal_, view, *ranking.ideal);
-    if (const auto slot = first_fit(&ideal_)) return slot;
-  }
-
   const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
   const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
   if (searches_room && keys.empty()) room_.take_over_fitting();
-  const auto guessed = any_ideal_will_do ? std::nullopt : guess_best(ranking, keys);
+  const auto guessed = may_be_ideal ? guess_best(ranking, keys) : std::nullopt;
   const Window tiles = guessed ? *guessed : ranker_.find_best(binding_, keys, survivors_);
   const std::span best = part_of(survivors_, tiles);
   if (!any_bit(best)) return std::nullopt;
@@ -70,12 +92,8 @@ std::optional<Window> Chooser::guess_best(const RankingPlan& ranking,
   const bool fits_last = room_.bind(binding_);
   if (!fits_last && !ranking.ideal) return std::nullopt;
   if (fits_last) room_.take_over_fitting();
-  if (ranking.ideal) {
-    evaluator_.bind(ideal_, binding_.view(), *ranking.ideal, binding_.region());
-    evaluator_.scan(ideal_, ideal_slots_);
-  }
   const Window tiles = ranker_.find_best(binding_, keys.subspan(ranking.wishes), survivors_,
-                                         ranking.ideal ? &ideal_slots_ : nullptr);
+                                         ranking.ideal ? &ideal_nodes(ranking.ideal) : nullptr);
   if (fits_last) room_.take_back_fitting(survivors_, tiles);
   if (any_bit(part_of(survivors_, tiles))) return tiles;
   guesses_from_ = searches_ + searches_to_wait;

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "query/kept_nodes.hpp"
 #include "query/parallel.hpp"
 #include "query/query.hpp"
 #include "rank/ranker.hpp"
@@ -47,6 +48,7 @@ class Chooser {
   // False for a while after a guess at the best nodes has failed.
   [[nodiscard]] bool guesses() const { return searches_ >= guesses_from_; }
   [[nodiscard]] const WasteGauge& waste() const { return waste_; }
+  [[nodiscard]] const KeptNodes& kept_nodes() const { return kept_; }
 
  private:
   // `also`, unless null, is bound and must hold too.
@@ -54,11 +56,15 @@ class Chooser {
   bool passes(Slot slot, const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
+  void bind_for_ranking(const Snapshot& view, const Plan& plan, const Region* region);
+  const Bitmap& ideal_nodes(const std::shared_ptr<const Plan>& ideal);
+  std::optional<Slot> best_ranked(const Query& query, bool may_be_ideal);
   std::optional<Window> guess_best(const RankingPlan& ranking, std::span<const RankKey> keys);
   Slot least_wasteful(const Query& query);
 
   Evaluator& evaluator_;
   Ranker ranker_;
+  KeptNodes kept_;
   RoomSearch room_;
   WasteGauge waste_;
   std::uint64_t salt_;

@@ -1,7 +1,6 @@
 #include "evaluator.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "table/topology.hpp"
@@ -36,12 +35,6 @@ bool spans_domains(const Snapshot& view, const Bitmap& slots, Scope scope, std::
   return false;
 }
 
-bool begins_with(std::span<const std::reference_wrapper<const Probe>> probes, const Plan& plan) {
-  const auto address = [](const Probe& probe) { return &probe; };
-  return std::ranges::equal(probes.first(std::min(probes.size(), plan.probes.size())), plan.probes,
-                            {}, address, address);
-}
-
 }  // namespace
 
 Evaluator::Evaluator()
@@ -51,12 +44,25 @@ Evaluator::~Evaluator() = default;
 
 void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
                      const Region* region) {
+  bind(binding, view, plan, region, {});
+}
+
+void Evaluator::bind_rest(Binding& binding, const Snapshot& view, const Plan& plan,
+                          const Bitmap& passing) {
+  const Plan& first = *plan.first();
+  bind(binding, view, plan, nullptr,
+       {.passing = &passing, .probes = first.probes.size(), .instructions = first.code.size()});
+}
+
+void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan, const Region* region,
+                     Binding::Given given) {
   binding.view_ = &view;
+  binding.given_ = given;
   binding.region_ = region;
   binding.plan_ = &plan;
   binding.tiles_ = table::tile_count(view);
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
-  for (std::size_t i = 0; i < plan.probes.size(); ++i) {
+  for (std::size_t i = given.probes; i < plan.probes.size(); ++i) {
     const Probe& probe = plan.probes[i];
     bind(binding.operands_[i], view, probe);
     if (probe.term.bounds == constraint::Bounds::spread) {
@@ -116,7 +122,7 @@ std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
   Operand& operand = binding.operands_[number];
   const Plan& eligible = *spread.eligible;
   // The eligible nodes' plan is often how the binding's own begins, and so is bound already.
-  const bool is_bound = begins_with(std::span(binding.plan().probes).first(number), eligible);
+  const bool is_bound = binding.plan().first() == spread.eligible;
   if (!is_bound) bind(spread_->eligible, view, eligible);
   if (!spread.on_nodes && spread.min_domains == 1 &&
       some_node_sees_floor(operand, eligible, is_bound ? binding : spread_->eligible)) {
@@ -155,7 +161,8 @@ bool Evaluator::holds(const Binding& binding, Slot slot) {
 // The plan's probes are the first of the binding's.
 bool Evaluator::holds(const Plan& plan, const Binding& binding, Slot slot) {
   if (flags_.size() < plan.registers) flags_.resize(plan.registers);
-  for (std::size_t next = 0; next < plan.code.size();) {
+  if (const Bitmap* passing = binding.given_.passing) flags_[0] = has_bit(*passing, slot) ? 1 : 0;
+  for (std::size_t next = binding.given_.instructions; next < plan.code.size();) {
     const Instruction instruction = plan.code[next++];
     const std::uint32_t operand = instruction.operand;
     const auto term = [&] { return binding.operands_[operand].holds(binding.view(), slot); };
@@ -226,7 +233,10 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
   const auto bits_of = [&](std::size_t number) {
     return number == 0 ? answer : &registers_[(number - 1) * block_words];
   };
-  for (std::size_t next = 0; next < code.size();) {
+  if (const Bitmap* passing = binding.given_.passing) {
+    std::copy_n(&(*passing)[window.first_word()], window.words(), answer);
+  }
+  for (std::size_t next = binding.given_.instructions; next < code.size();) {
     const Instruction instruction = code[next++];
     const std::uint32_t operand = instruction.operand;
     Word* bits = bits_of(instruction.reg);

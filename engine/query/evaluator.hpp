@@ -26,15 +26,26 @@ class Binding {
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] const Region* region() const { return region_; }
   [[nodiscard]] std::size_t tiles() const { return tiles_; }
-  [[nodiscard]] std::span<Operand> operands() { return {operands_.data(), plan_->probes.size()}; }
+  // One for each probe, but for those whose answer was given.
+  [[nodiscard]] std::span<Operand> operands() {
+    return std::span(operands_).first(plan_->probes.size()).subspan(given_.probes);
+  }
   [[nodiscard]] std::span<const Operand> operands() const {
-    return {operands_.data(), plan_->probes.size()};
+    return std::span(operands_).first(plan_->probes.size()).subspan(given_.probes);
   }
 
  private:
   friend class Evaluator;
 
+  // The start of the plan, if its answer is known.
+  struct Given {
+    const Bitmap* passing = nullptr;
+    std::size_t probes = 0;
+    std::size_t instructions = 0;
+  };
+
   const Snapshot* view_ = nullptr;
+  Given given_;
   const Plan* plan_ = nullptr;
   const Region* region_ = nullptr;
   std::size_t tiles_ = 0;
@@ -50,6 +61,8 @@ class Evaluator {
   // With a region, which outlives the binding's use, no node outside it passes.
   void bind(Binding& binding, const Snapshot& view, const Plan& plan,
             const Region* region = nullptr);
+  // For a plan whose first() is known to pass those nodes, which outlive the binding's use.
+  void bind_rest(Binding& binding, const Snapshot& view, const Plan& plan, const Bitmap& passing);
   void bind(Operand& operand, const Snapshot& view, const Probe& probe) {
     operand.bind(view, probe, counter_);
   }
@@ -83,6 +96,8 @@ class Evaluator {
  private:
   struct SpreadMemory;
 
+  void bind(Binding& binding, const Snapshot& view, const Plan& plan, const Region* region,
+            Binding::Given given);
   bool holds(const Plan& plan, const Binding& binding, Slot slot);
   std::int64_t least_for_spread(Binding& binding, std::size_t number, const SpreadPlan& spread);
   bool some_node_sees_floor(const Operand& operand, const Plan& plan, const Binding& binding);

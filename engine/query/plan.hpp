@@ -65,6 +65,11 @@ class Plan {
   Plan(std::shared_ptr<const Plan> first, std::span<const Conjunct> parts, Levels levels,
        SpreadPlans its_spreads = {}, std::shared_ptr<const void> keeper = {});
 
+  // Its code and its probes begin this plan's. It may be null.
+  [[nodiscard]] const std::shared_ptr<const Plan>& first() const { return first_; }
+  // Whether a node's verdict stays the same for as long as no node changes.
+  [[nodiscard]] bool reads_only_nodes() const;
+
   std::vector<constraint::Instruction> code;
   std::uint16_t registers = 1;
   std::vector<std::reference_wrapper<const Probe>> probes;  // for the program's terms

@@ -25,6 +25,7 @@ struct Reuse : Site {
   std::string choice(const Request& request) {
     return nodes_of(place(request, 1, {.dry_run = true}));
   }
+  std::uint64_t scans() { return Internals::of(scheduler).placer.chooser().kept_nodes().scans(); }
   void add_nodes(unsigned nodes) {
     for (unsigned i = 0; i < nodes; ++i) put_node(i, 8 + (i % 5));
   }
@@ -97,6 +98,69 @@ TEST_CASE_FIXTURE(Reuse, "first-fit goes on from its last choice among the most 
     put_node(i, 1);
     CHECK(nodes_of(place(request)) == first);
   }
+}
+
+TEST_CASE_FIXTURE(Reuse, "the nodes of a selector and of a preference are found once") {
+  add_nodes(30);
+  for (const char* app : {"a", "b", "c"}) {
+    const Outcome outcome = place({.app = app,
+                                   .selector = "third!=0",
+                                   .resources = {{"cpu", 1}},
+                                   .prefer = {{"third=2"}},
+                                   .score = "free(cpu)"});
+    CHECK(std::stoi(nodes_of(outcome).substr(1)) % 3 == 2);
+  }
+  CHECK(scans() == 2);
+}
+
+TEST_CASE_FIXTURE(Reuse, "the nodes that are kept follow every change to a node") {
+  add_nodes(5);
+  const Request request{.selector = "!broken", .prefer = {{"old!=yes"}}, .score = "free(cpu)"};
+  using Labels = decltype(Node::labels);
+  const auto relabel = [&](const char* node, const Labels& labels) {
+    producer.update_node({.name = node, .labels = labels});
+  };
+  CHECK(choice(request) == "n4");
+  relabel("n4", {{"broken", "yes"}});
+  CHECK(choice(request) == "n3");
+  relabel("n3", {{"old", "yes"}});
+  CHECK(choice(request) == "n2");
+  producer.update_node({.name = "n2", .schedulable = false});
+  CHECK(choice(request) == "n1");
+  producer.remove_node("n1");
+  CHECK(choice(request) == "n0");
+  producer.put_node({.name = "n5", .rack = "/new", .capacity = {{"cpu", 20}}});
+  CHECK(choice(request) == "n5");
+  const auto abandoned = [&] {
+    relabel("n5", {{"broken", "yes"}});
+    CHECK(choice(request) == "n0");
+    throw std::runtime_error("abandoned");
+  };
+  CHECK_THROWS_AS(table.batch(abandoned), std::runtime_error);
+  CHECK(choice(request) == "n5");
+}
+
+TEST_CASE_FIXTURE(Reuse, "a preference that counts containers is not kept") {
+  add_nodes(5);
+  const auto request = scheduler.prepare(
+      {.app = "a", .tags = {"db"}, .prefer = {{"notin,node,db"}}, .score = "capacity(cpu)"});
+  for (const char* node : {"n4", "n3", "n2"}) CHECK(nodes_of(scheduler.place(request)) == node);
+}
+
+TEST_CASE_FIXTURE(Reuse, "the selector that has gone unused for longest makes way") {
+  add_nodes(5);
+  const auto choose = [&](std::size_t number) {
+    CHECK(choice({.selector = fmt::format("third={},!k{}", number % 3, number),
+                  .score = "-capacity(cpu)"}) == fmt::format("n{}", number % 3));
+  };
+  constexpr std::size_t others = 2 * engine::KeptNodes::most_plans;
+  for (std::size_t i = 1; i <= others; ++i) {
+    choose(0);
+    choose(i);
+  }
+  CHECK(scans() == others + 1);
+  choose(1);
+  CHECK(scans() == others + 2);
 }
 
 TEST_CASE_FIXTURE(Reuse, "only the words of slots that were written to are scored again") {
