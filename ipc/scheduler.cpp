@@ -42,6 +42,17 @@ auto read_for(const Table& handle, const PreparedRequest& request, const Reader&
   });
 }
 
+// A request that has waited in a queue is not in the cache. Copied part by part, each would be
+// waited for in turn. It is inlined because gcc drops a call that only prefetches.
+[[gnu::always_inline]] inline void prefetch_parts(const Request& request) {
+  for (const void* part : std::initializer_list<const void*>{
+           request.tags.data(), request.expression.data(), request.selector.data(),
+           request.spread.data(), request.prefer.data(), request.score.data()}) {
+    __builtin_prefetch(part);
+  }
+  for (const auto& resource : request.resources) __builtin_prefetch(&resource.second);
+}
+
 std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
                                       const engine::Query& query) {
   const auto& levels = query.policies().levels;
@@ -94,6 +105,7 @@ Scheduler& Scheduler::operator=(Scheduler&& other) noexcept = default;
 Scheduler::~Scheduler() = default;
 
 PreparedRequest Scheduler::prepare(const Request& request) {
+  prefetch_parts(request);
   auto prepared = Internals::prepared(request, Internals::of(state_->table));
   read_for(state_->table, prepared, [&](const Snapshot& view, const engine::Query& query) {
     state_->runner.evaluator().reserve(view, query.plan());

@@ -127,6 +127,34 @@ std::string usual_id(const Snapshot& view, std::size_t number) {
   return concatenated({"c", {version.data(), version.size()}, "-", {count.data(), count.size()}});
 }
 
+// What the commit of a lone container will look up.
+class Arrival {
+ public:
+  Arrival(const Snapshot& view, const Want& want)
+      : view_(view),
+        description_(want.query->description()),
+        kind_(class_hash(description_)),
+        id_({}, store::Key(want.ids.empty() ? usual_id(view, 0) : want.ids[0]).hash) {}
+
+  void prefetch_buckets() const {
+    prefetch_class_buckets(view_, description_, kind_);
+    table::allocation_index().prefetch_bucket(view_, id_);
+  }
+
+  // A while later.
+  void prefetch_records(Slot slot) const {
+    prefetch_class_records(view_, description_, kind_);
+    table::allocation_index().prefetch_record(view_, id_);
+    view_.prefetch(table::node_at(view_, slot).offset(), sizeof(table::NodeRecord));
+  }
+
+ private:
+  const Snapshot& view_;
+  table::Description description_;
+  std::uint32_t kind_;
+  store::Key id_;
+};
+
 }  // namespace
 
 std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& reserved) {
@@ -200,7 +228,7 @@ std::optional<Failure> Placer::find_room(const Snapshot& view, const Order& orde
   if (!quota_check(view, order.wants).passes()) {
     // Only a preemption can help.
   } else if (order.is_one_container()) {
-    if (find_one_node(view, order.wants[0])) return std::nullopt;
+    if (find_one_node(view, order)) return std::nullopt;
   } else {
     Trial trial(draft_, view);
     Finding finding =
@@ -224,18 +252,15 @@ std::optional<Failure> Placer::find_room(const Snapshot& view, const Order& orde
   return failure;
 }
 
-bool Placer::find_one_node(const Snapshot& view, const Want& want) {
+bool Placer::find_one_node(const Snapshot& view, const Order& order) {
+  const Want& want = order.wants[0];
   const Query& query = *want.query;
   // The commit's cache misses are taken during the search, and so outside the lock.
-  const std::uint32_t kind = class_hash(query.description());
-  const store::Key id({}, store::Key(want.ids.empty() ? usual_id(view, 0) : want.ids[0]).hash);
-  prefetch_class_buckets(view, query.description(), kind);
-  table::allocation_index().prefetch_bucket(view, id);
+  std::optional<Arrival> arrival;
+  if (!order.options.dry_run) arrival.emplace(view, want).prefetch_buckets();
   const auto slot = chooser_.best(view, query, query.plan(), {.pinned = pinned_slot(view, want)});
   if (!slot) return false;
-  prefetch_class_records(view, query.description(), kind);
-  table::allocation_index().prefetch_record(view, id);
-  view.prefetch(table::node_at(view, *slot).offset(), sizeof(table::NodeRecord));
+  if (arrival) arrival->prefetch_records(*slot);
   steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
   return true;
 }
@@ -312,6 +337,11 @@ bool Placer::may_still_evict(const Snapshot& view, const Order& order) {
 // False if one of them no longer passes.
 bool Placer::add_all(Transaction& transaction, const Order& order, bool recheck, Outcome& outcome) {
   const IdSet evicted(outcome.evicted.begin(), outcome.evicted.end());
+  // A transaction asks for the pages' stamps as well, which the search had no use for.
+  if (order.is_one_container()) {
+    const table::Description description = order.wants[0].query->description();
+    prefetch_class_buckets(transaction, description, class_hash(description));
+  }
   outcome.allocations = allocations(transaction, order);
   const auto starts = member_starts(order.wants.size(), steps_);
   for (const Step& step : steps_) {

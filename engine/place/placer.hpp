@@ -57,7 +57,7 @@ class Placer {
   std::optional<Outcome> decide(const Snapshot& view, const Order& order);
   std::optional<Failure> find_nodes(const Snapshot& view, const Order& order);
   std::optional<Failure> find_room(const Snapshot& view, const Order& order);
-  bool find_one_node(const Snapshot& view, const Want& want);
+  bool find_one_node(const Snapshot& view, const Order& order);
   Failure refusal(const Snapshot& view, const Order& order);
   [[nodiscard]] std::size_t budget_for(const Order& order) const;
 

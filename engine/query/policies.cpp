@@ -79,20 +79,21 @@ Policies policies_for(const store::Snapshot& view, const Request& request,
   table::app_index().prefetch_bucket(view, app);
   const auto terms = own_terms(request);
   for (const store::Key term : terms) table::term_index().prefetch_bucket(view, term);
-  subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
-
   Policies policies;
+  auto shelves = guard_shelves(newcomer_for(request, policies));
+  for (const store::Key shelf : shelves) table::term_shelf_index().prefetch_bucket(view, shelf);
+
+  read_cluster(view, policies);
+  table::app_index().prefetch_record(view, app);
+  for (const store::Key shelf : shelves) table::term_shelf_index().prefetch_record(view, shelf);
+  for (const store::Key term : terms) table::term_index().prefetch_record(view, term);
+
+  subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
+  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
   read_app(view, app, policies);
   const table::Newcomer newcomer = newcomer_for(request, policies);
-  const auto shelves = guard_shelves(newcomer);
-  for (const store::Key shelf : shelves) {
-    table::term_shelf_index().prefetch_bucket(view, shelf);
-    subjects.push_back(table::policy_subject(shelf));
-  }
-  for (const store::Key term : terms) table::term_index().prefetch_record(view, term);
-  read_cluster(view, policies);
-  for (const store::Key shelf : shelves) table::term_shelf_index().prefetch_record(view, shelf);
-  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
+  if (!policies.app_tags.empty()) shelves = guard_shelves(newcomer);
+  for (const store::Key shelf : shelves) subjects.push_back(table::policy_subject(shelf));
   policies.guards = guards_against(view, newcomer, shelves);
   return policies;
 }

@@ -34,7 +34,7 @@ void Query::compile() {
   spreads_ = plan_spreads(request_, merged_, policies_->levels);
   plan_ = plan_with({});
   ranking_ = plan_ranking(*this);
-  description_ = {traits(), merged_.guard_keys};
+  description_ = table::OwnedDescription::of_normalised(traits(), merged_.guard_keys);
 }
 
 Tree Query::tree() const {

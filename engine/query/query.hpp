@@ -20,7 +20,8 @@ namespace berth::engine {
 
 class Query {
  public:
-  explicit Query(Request request) : request_(std::move(request)) { normalise(request_); }
+  explicit Query(const Request& request) : request_(request) { normalise(request_); }
+  explicit Query(Request&& request) : request_(std::move(request)) { normalise(request_); }
 
   // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
   // compiles again only if that policy touches this request.

@@ -43,7 +43,8 @@ std::span<const float> KeptScores::of_tile(Scorer& scorer, std::size_t tile) {
   if (const unsigned stale = stale_words(tile)) [[unlikely]] {
     const std::size_t first = std::countr_zero(stale);
     const std::size_t words = std::bit_width(stale) - first;
-    std::ranges::copy(scorer.run(*binding_, tile, first, words), scores + (first * 64));
+    std::copy_n(scorer.run(*binding_, tile, first, words).data(), words * 64,
+                scores + (first * 64));
     scored_at_[tile] = binding_->view().position();
   }
   return {scores, tile_slots};

@@ -25,13 +25,6 @@ std::optional<float> keep_better_side(const score::Instruction& instruction, con
 
 }  // namespace
 
-std::optional<float> keep_best(std::span<const float> values, Word* bits, float least) {
-  const float highest = arithmetic::highest(values, bits);
-  if (highest >= least && arithmetic::keep_from(bits, values, highest)) return highest;
-  std::fill_n(bits, values.size() / 64, 0);
-  return std::nullopt;
-}
-
 void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan) {
   view_ = &view;
   plan_ = &plan;

@@ -3,6 +3,7 @@
 // Runs a compiled score on a snapshot, a tile of nodes at a time, so that its registers stay in the
 // L1 cache. Once its memory has grown to fit it allocates nothing.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <span>
 #include <vector>
 
+#include "arithmetic.hpp"
 #include "count_reader.hpp"
 #include "score_plan.hpp"
 
@@ -39,7 +41,12 @@ class ScoreBinding {
 
 // Of the nodes in `bits`, leaves those with the highest value, and returns it. If that is below
 // `least`, it leaves none.
-std::optional<float> keep_best(std::span<const float> values, Word* bits, float least);
+inline std::optional<float> keep_best(std::span<const float> values, Word* bits, float least) {
+  const float highest = arithmetic::highest(values, bits);
+  if (highest >= least && arithmetic::keep_from(bits, values, highest)) return highest;
+  std::fill_n(bits, values.size() / 64, 0);
+  return std::nullopt;
+}
 
 // One thread's.
 class Scorer {

@@ -87,7 +87,8 @@ void write_block(Transaction& transaction, Offset block,
 
 }  // namespace
 
-Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key) {
+Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_bytes,
+                const Key& key) {
   const HashTable shape = view.get(table);
   if (shape.size == 0) return {};
   Ref<Entry> ref = shape.buckets.get(view, bucket_of(key.hash, shape.bucket_count));
@@ -104,19 +105,20 @@ Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_by
   return ref;
 }
 
-void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key) {
+void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes,
+                     const Key& key) {
   const HashTable shape = view.get(table);
   const Ref<Entry> first = shape.buckets.get(view, bucket_of(key.hash, shape.bucket_count));
   if (first) view.prefetch(first.offset(), record_bytes + key.text.size());
 }
 
-void prefetch_bucket(const Snapshot& view, At<HashTable> table, Key key) {
+void prefetch_bucket(const Snapshot& view, At<HashTable> table, const Key& key) {
   const HashTable shape = view.get(table);
   shape.buckets.prefetch(view, bucket_of(key.hash, shape.bucket_count));
 }
 
 Ref<Entry> insert(Transaction& transaction, At<HashTable> table, const void* record,
-                  std::size_t record_bytes, Key key, std::string_view payload) {
+                  std::size_t record_bytes, const Key& key, std::string_view payload) {
   const std::uint32_t size = transaction.add(table[&HashTable::size], 1);
   std::uint32_t bucket_count = transaction.get(table[&HashTable::bucket_count]);
   while (bucket_count < size * buckets_per_entry) split(transaction, table, bucket_count++);

@@ -60,15 +60,17 @@ struct HashTable {
 // The same for every kind of record but for its size.
 namespace hash_table {
 
-Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key);
+Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_bytes,
+                const Key& key);
 Ref<Entry> insert(Transaction& transaction, At<HashTable> table, const void* record,
-                  std::size_t record_bytes, Key key, std::string_view payload);
+                  std::size_t record_bytes, const Key& key, std::string_view payload);
 void erase(Transaction& transaction, At<HashTable> table, std::size_t record_bytes,
            Ref<Entry> entry);
 // In no order.
 std::vector<Ref<Entry>> entries(const Snapshot& view, At<HashTable> table);
-void prefetch_bucket(const Snapshot& view, At<HashTable> table, Key key);
-void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes, Key key);
+void prefetch_bucket(const Snapshot& view, At<HashTable> table, const Key& key);
+void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes,
+                     const Key& key);
 
 }  // namespace hash_table
 
@@ -78,27 +80,27 @@ class HashIndex {
  public:
   explicit constexpr HashIndex(At<HashTable> table) : table_(table) {}
 
-  [[nodiscard]] Ref<Record> find(const Snapshot& view, Key key) const {
+  [[nodiscard]] Ref<Record> find(const Snapshot& view, const Key& key) const {
     return {hash_table::find(view, table_, sizeof(Record), key).word};
   }
 
   // Before a find: the first if the key is probably absent, the second if it is probably there.
-  void prefetch_bucket(const Snapshot& view, Key key) const {
+  void prefetch_bucket(const Snapshot& view, const Key& key) const {
     hash_table::prefetch_bucket(view, table_, key);
   }
-  void prefetch_record(const Snapshot& view, Key key, std::size_t payload_bytes = 0) const {
+  void prefetch_record(const Snapshot& view, const Key& key, std::size_t payload_bytes = 0) const {
     hash_table::prefetch_record(view, table_, sizeof(Record) + payload_bytes, key);
   }
 
   // The key is not there yet. The payload is kept with it, and cannot change.
-  Ref<Record> insert(Transaction& transaction, Key key, const Record& record = {},
+  Ref<Record> insert(Transaction& transaction, const Key& key, const Record& record = {},
                      std::string_view payload = {}) const {
     static_assert(Storable<Record> && offsetof(Record, entry) == 0 &&
                   sizeof(Record) % word_bytes == 0);
     return {hash_table::insert(transaction, table_, &record, sizeof record, key, payload).word};
   }
 
-  Ref<Record> find_or_insert(Transaction& transaction, Key key) const {
+  Ref<Record> find_or_insert(Transaction& transaction, const Key& key) const {
     const auto found = find(transaction, key);
     return found ? found : insert(transaction, key);
   }

@@ -29,12 +29,18 @@ struct PagedArray {
   // Null if the chunk is all zeros.
   [[nodiscard, gnu::always_inline]] Ref<T> chunk_of(const Snapshot& view, std::size_t index) const {
     const std::size_t chunk = index / per_chunk;
-    return chunk < capacity ? view.get(chunks.at() + chunk) : Ref<T>{};
+    if (chunk >= capacity) [[unlikely]] {
+      return {};
+    }
+    return view.get(chunks.at() + chunk);
   }
 
   [[nodiscard, gnu::always_inline]] T get(const Snapshot& view, std::size_t index) const {
     const Ref<T> chunk = chunk_of(view, index);
-    return chunk ? view.get(chunk.at() + (index % per_chunk)) : T{};
+    if (!chunk) [[unlikely]] {
+      return {};
+    }
+    return view.get(chunk.at() + (index % per_chunk));
   }
 
   void prefetch(const Snapshot& view, std::size_t index) const {

@@ -108,9 +108,9 @@ class Snapshot {
 
   // Says that these bytes will be needed soon. Any offset will do.
   void prefetch(Offset offset, std::size_t bytes = 1) const {
-    for (Offset line = offset & ~(cache_line_bytes - 1); line < offset + bytes;
-         line += cache_line_bytes) {
-      __builtin_prefetch(memory_.heap + line);
+    __builtin_prefetch(memory_.heap + offset);
+    for (std::size_t done = 1; done < bytes; done += cache_line_bytes) {
+      __builtin_prefetch(memory_.heap + offset + std::min(done + cache_line_bytes, bytes) - 1);
     }
     if (position_ == exclusive || !nothing_written()) {
       __builtin_prefetch(memory_.heap + stamp_offset(offset));

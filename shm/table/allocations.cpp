@@ -155,6 +155,7 @@ Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars
   const auto app = transaction.get(of[&ClassRecord::app]);
   transaction.prefetch(host.first_allocation[&AllocationRecord::on_node].offset);
   prefetch_footprint(transaction, of, host.location);
+  transaction.prefetch(allocations_of(app).first(transaction)[&AllocationRecord::in_app].offset);
   check_admitted(transaction, app);
 
   AllocationRecord record;

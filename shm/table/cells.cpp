@@ -195,9 +195,12 @@ void add_count(Transaction& transaction, At<Cells> cells, Scope scope, Index ind
                std::int64_t delta) {
   Cells counts = transaction.get(cells);
   if (!counts.block && delta < 0) store::throw_damaged("a count is missing");
-  if (delta > 0 && !has_room(counts)) counts = outgrow(transaction, counts, scope);
-  counts.size += is_paged(counts) ? add_paged(transaction, paged_part(counts), index, delta)
-                                  : add_sparse(transaction, counts, index, delta);
+  const bool grows = delta > 0 && !has_room(counts);
+  if (grows) counts = outgrow(transaction, counts, scope);
+  const int more = is_paged(counts) ? add_paged(transaction, paged_part(counts), index, delta)
+                                    : add_sparse(transaction, counts, index, delta);
+  if (more == 0 && !grows) return;
+  counts.size += more;
   if (counts.size == 0) {
     free_block(transaction, counts);
     counts = {};

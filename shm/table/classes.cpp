@@ -20,13 +20,42 @@ namespace {
 // One thread's, so that opening a class allocates nothing.
 struct Scratch {
   std::string key;
-  std::string zeros;
+  std::string links;
+  std::vector<Ref<TermRecord>> terms;
   ClassParts parts;
 };
+
+// Out of line, since it would otherwise be looked up again for each of its members.
+[[gnu::noinline]] Scratch& this_threads_scratch() {
+  thread_local Scratch scratch;
+  return scratch;
+}
 
 void assign_class_key(std::string& key, Ref<RulesRecord> rules, std::string_view facts) {
   key.assign(reinterpret_cast<const char*>(&rules), sizeof rules).append(facts);
   key.append((0 - key.size()) % store::word_bytes, '\0');
+}
+
+// It also asks for what a new class of theirs will touch.
+void open_terms(Transaction& transaction, std::span<const store::Key> keys,
+                std::vector<Ref<TermRecord>>& terms) {
+  terms.clear();
+  for (const store::Key key : keys) {
+    const auto term = terms.emplace_back(open_term(transaction, key));
+    store::bag::prefetch_last(transaction, term[&TermRecord::classes]);
+    if (const auto column = transaction.get(term[&TermRecord::column])) {
+      transaction.prefetch(column.offset());
+    }
+  }
+}
+
+// The links to terms are left blank: they are made when the class has an address.
+void link_resources(Transaction& transaction, const ClassParts& parts, std::string& links) {
+  links.assign(parts.terms.size() * sizeof(TermLink), '\0');
+  for (const auto& [name, amount] : parts.resources) {
+    const ResourceLink link{.resource = use_resource(transaction, name), .thousandths = amount};
+    links.append(reinterpret_cast<const char*>(&link), sizeof link);
+  }
 }
 
 [[gnu::noinline]] Ref<ClassRecord> make_class(Transaction& transaction, store::Key key,
@@ -44,20 +73,15 @@ void assign_class_key(std::string& key, Ref<RulesRecord> rules, std::string_view
   record.app = register_app(transaction, parts.app);
   record.terms = static_cast<std::uint16_t>(parts.terms.size());
   record.resources = static_cast<std::uint16_t>(parts.resources.size());
-  scratch.zeros.resize((record.terms * sizeof(TermLink)) +
-                       (record.resources * sizeof(ResourceLink)));
-  const auto made = class_index().insert(transaction, key, record, scratch.zeros);
+  open_terms(transaction, parts.terms, scratch.terms);
+  link_resources(transaction, parts, scratch.links);
+  const auto made = class_index().insert(transaction, key, record, scratch.links);
   if (const auto rules = ClassKey(key.text).rules) transaction.add(rules[&RulesRecord::users], 1);
 
   const ClassLinks links(made, transaction.get(made));
-  for (std::size_t i = 0; i < parts.terms.size(); ++i) {
-    transaction.set(links.terms + i, post_class(transaction, parts.terms[i],
+  for (std::size_t i = 0; i < scratch.terms.size(); ++i) {
+    transaction.set(links.terms + i, post_class(transaction, scratch.terms[i],
                                                 {.holder = made, .signature = signature}));
-  }
-  for (std::size_t i = 0; i < parts.resources.size(); ++i) {
-    const auto [name, amount] = parts.resources[i];
-    transaction.set(links.resources + i,
-                    {.resource = use_resource(transaction, name), .thousandths = amount});
   }
   return made;
 }
@@ -71,15 +95,25 @@ void prefetch_erasure(const Snapshot& view, Ref<ClassRecord> erased) {
   });
 }
 
+// The last class of each term's list takes the place of the one that goes.
+void prefetch_successors(const Snapshot& view, Ref<ClassRecord> erased) {
+  for_each_term(view, erased, [&](TermLink link) {
+    const auto classes = link.term[&TermRecord::classes];
+    const Posting last = view.get(store::bag::last(classes, view.get(classes[&Bag<Posting>::end])));
+    if (last.holder != erased) view.prefetch(last.holder.offset(), 3 * store::cache_line_bytes);
+  });
+}
+
 void erase_class(Transaction& transaction, Ref<ClassRecord> erased) {
   const auto rules = rules_of(transaction, erased);
   if (rules) rules_index().prefetch_bucket(transaction, {{}, hash_of(transaction, rules)});
-  for_each_term(transaction, erased, [&](TermLink link) { unpost_class(transaction, link); });
+  prefetch_successors(transaction, erased);
   for_each_resource(transaction, erased,
                     [&](ResourceLink link) { stop_using(transaction, link.resource); });
   if (rules && transaction.add(rules[&RulesRecord::users], -1) == 0) {
     rules_index().erase(transaction, rules);
   }
+  for_each_term(transaction, erased, [&](TermLink link) { unpost_class(transaction, link); });
   class_index().erase(transaction, erased);
 }
 
@@ -144,7 +178,7 @@ Ref<ClassRecord> open_class(Transaction& transaction, Description description, s
   if (const auto& [bytes, rules_hash] = description.rules; !bytes.empty()) {
     rules = rules_index().find_or_insert(transaction, {bytes, rules_hash});
   }
-  thread_local Scratch scratch;
+  Scratch& scratch = this_threads_scratch();
   assign_class_key(scratch.key, rules, description.facts);
   const store::Key key(scratch.key, hash);
   const auto found = class_index().find(transaction, key);

@@ -137,9 +137,12 @@ OwnedDescription::OwnedDescription(const Allocation& allocation,
   encode_facts(allocation, facts);
 }
 
-OwnedDescription::OwnedDescription(const Traits& traits, std::span<const std::string> guard_keys)
-    : rules(encode_rules(traits, guard_keys)) {
-  put_facts(traits, traits.tags, facts);
+OwnedDescription OwnedDescription::of_normalised(const Traits& traits,
+                                                 std::span<const std::string> guard_keys) {
+  OwnedDescription description;
+  description.rules = encode_rules(traits, guard_keys);
+  put_facts(traits, traits.tags, description.facts);
+  return description;
 }
 
 }  // namespace berth::table

@@ -109,7 +109,8 @@ struct OwnedDescription {
   explicit OwnedDescription(Description viewed) : facts(viewed.facts), rules(viewed.rules) {}
   OwnedDescription(const Allocation& allocation, std::span<const std::string> guard_keys);
   // Its facts have been checked, and its tags are a set.
-  OwnedDescription(const Traits& traits, std::span<const std::string> guard_keys);
+  static OwnedDescription of_normalised(const Traits& traits,
+                                        std::span<const std::string> guard_keys);
 
   operator Description() const { return {facts, rules}; }
   friend bool operator==(const OwnedDescription&, const OwnedDescription&) = default;

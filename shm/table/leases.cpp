@@ -63,8 +63,7 @@ std::optional<Instant> soonest_expiry(const Snapshot& view) {
 }
 
 Ref<AllocationRecord> first_expired(const Snapshot& view) {
-  const auto expiry = soonest_expiry(view);
-  if (!expiry || *expiry > current_instant()) return {};
+  if (view.get(busy[&Busy::lease_count]) == 0 || expiry_at(view, 1) > current_instant()) return {};
   return lease_at(view, 1).allocation;
 }
 

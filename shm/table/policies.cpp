@@ -116,9 +116,7 @@ std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view a
                                         std::span<const std::string> tags,
                                         std::vector<PolicySubject>& subjects) {
   std::vector<Constraint> found;
-  const auto search = [&](std::string_view owner, std::string_view tag) {
-    const std::string text = shelf_key(owner, tag);
-    const store::Key key(text);
+  const auto search = [&](const store::Key& key) {
     subjects.push_back(policy_subject(key));
     const auto shelf = shelf_index().find(view, key);
     if (!shelf) return;
@@ -128,12 +126,13 @@ std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view a
         found.push_back(std::move(constraint));
     });
   };
-  const auto search_owner = [&](std::string_view owner) {
-    search(owner, {});
-    for (const auto& tag : tags) search(owner, tag);
-  };
-  search_owner({});
-  if (!app.empty()) search_owner(app);
+  static const store::HashedKey for_all(shelf_key({}, {}));
+  search(for_all.get());
+  for (const auto& tag : tags) search(shelf_key({}, tag));
+  if (!app.empty()) {
+    search(shelf_key(app, {}));
+    for (const auto& tag : tags) search(shelf_key(app, tag));
+  }
   sort_by_key(found);
   return found;
 }

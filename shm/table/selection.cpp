@@ -85,12 +85,14 @@ std::vector<std::uint32_t> Selection::signal_subjects() const {
   return subjects;
 }
 
-ClassFinder::Bound ClassFinder::look_up(std::span<const store::HashedKey> terms) {
-  const std::size_t first = terms_.size();
+ClassFinder::Bound& ClassFinder::add_test(std::span<const store::HashedKey> terms) {
+  Bound& bound = tests_.emplace_back();
+  bound.first = terms_.size();
   for (const store::HashedKey& key : terms) {
     if (const auto term = term_index().find(*view_, key.get())) terms_.push_back(term);
   }
-  return {.first = first, .end = terms_.size()};
+  bound.end = terms_.size();
+  return bound;
 }
 
 void ClassFinder::bind(const Snapshot& view, const Selection& selection) {
@@ -98,15 +100,15 @@ void ClassFinder::bind(const Snapshot& view, const Selection& selection) {
   selection_ = &selection;
   terms_.clear();
   tests_.clear();
-  if (selection.term_) tests_.push_back(look_up({&*selection.term_, 1}));
+  if (selection.term_) add_test({&*selection.term_, 1});
   for (const Selection::Test& test : selection.tests_) {
-    Bound bound = look_up(test.terms);
+    Bound& bound = add_test(test.terms);
     if (test.shelf) bound.shelf = term_shelf_index().find(view, test.shelf->get());
     if (test.comparison) bound.comparison = &*test.comparison;
     bound.negated = test.negated;
-    if (!test.negated || bound.end > bound.first || bound.shelf) tests_.push_back(bound);
+    if (test.negated && bound.end == bound.first && !bound.shelf) tests_.pop_back();
   }
-  if (selection.app_) tests_.push_back(look_up({&*selection.app_, 1}));
+  if (selection.app_) add_test({&*selection.app_, 1});
   choose_driver();
 }
 

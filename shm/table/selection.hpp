@@ -90,7 +90,7 @@ class ClassFinder {
     bool negated = false;
   };
 
-  Bound look_up(std::span<const store::HashedKey> terms);
+  Bound& add_test(std::span<const store::HashedKey> terms);
   void choose_driver();
   void add_candidates(Ref<TermRecord> term);
   bool passes(const Bound& bound);

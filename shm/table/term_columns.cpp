@@ -5,6 +5,7 @@
 #include "cells.hpp"
 #include "classes.hpp"
 #include "slots.hpp"
+#include "topology.hpp"
 
 namespace berth::table {
 namespace {
@@ -96,8 +97,8 @@ void count_in_term(Transaction& transaction, Ref<TermRecord> term, const Locatio
 void prefetch_column(const Snapshot& view, Ref<TermRecord> term, const Location& location) {
   const auto column = view.get(term[&TermRecord::column]);
   if (!column) return;
-  for (const Scope scope : {node_scope, rack_scope}) {
-    prefetch_count(view, view.get(column[scope]), location[scope]);
+  for (Scope scope = 0, end = scope_count(view); scope < end; ++scope) {
+    if (location[scope] != nowhere) prefetch_count(view, view.get(column[scope]), location[scope]);
   }
 }
 

@@ -62,11 +62,14 @@ std::vector<std::string> shelves_for_term(std::string_view key) {
   return {label_shelf_key(key.substr(1, key.find('\0') - 1))};
 }
 
-TermLink post_class(Transaction& transaction, store::Key term, const Posting& posting) {
-  auto record = term_index().find(transaction, term);
-  if (!record) record = make_term(transaction, term);
-  return {.term = record,
-          .posting = store::bag::push(transaction, record[&TermRecord::classes], posting)};
+Ref<TermRecord> open_term(Transaction& transaction, store::Key key) {
+  const auto term = term_index().find(transaction, key);
+  return term ? term : make_term(transaction, key);
+}
+
+TermLink post_class(Transaction& transaction, Ref<TermRecord> term, const Posting& posting) {
+  return {.term = term,
+          .posting = store::bag::push(transaction, term[&TermRecord::classes], posting)};
 }
 
 void unpost_class(Transaction& transaction, TermLink link) {

@@ -53,8 +53,9 @@ inline Ref<ClassRecord> first_class_with(const Snapshot& view, Ref<TermRecord> t
   return view.get(term[&TermRecord::classes][&Bag<Posting>::first]).holder;
 }
 
-// Makes the term if need be.
-TermLink post_class(Transaction& transaction, store::Key term, const Posting& posting);
+// Finds the term or makes it. The caller posts a class on a new one in the same transaction.
+Ref<TermRecord> open_term(Transaction& transaction, store::Key key);
+TermLink post_class(Transaction& transaction, Ref<TermRecord> term, const Posting& posting);
 // The class has no members.
 void unpost_class(Transaction& transaction, TermLink link);
 
