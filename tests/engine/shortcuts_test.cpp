@@ -83,6 +83,8 @@ TEST_CASE_FIXTURE(Shortcuts, "an empty zone sets a spread's least count only if 
   CHECK(count(request) == 262);
   request.selector = "zone!=c";
   CHECK(count(request) == 150);
+  request.score = "count(node,web)";
+  CHECK(choice(request) == "n100");
   request.selector = {};
   request.expression = "zone!=c";
   CHECK(count(request) == 150);
