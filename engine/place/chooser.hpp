@@ -56,10 +56,11 @@ class Chooser {
   bool passes(Slot slot, const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
-  void bind_for_ranking(const Snapshot& view, const Plan& plan, const Region* region);
-  const Bitmap& ideal_nodes(const std::shared_ptr<const Plan>& ideal);
+  void bind_for_ranking(Binding& binding, const Snapshot& view, const Plan& plan,
+                        const Region* region);
+  const Bitmap& ideal_nodes(const Query& query);
   std::optional<Slot> best_ranked(const Query& query, bool may_be_ideal);
-  std::optional<Window> guess_best(const RankingPlan& ranking, std::span<const RankKey> keys);
+  std::optional<Window> guess_best(const Query& query, std::span<const RankKey> keys);
   Slot least_wasteful(const Query& query);
 
   Evaluator& evaluator_;

@@ -26,7 +26,7 @@ class Binding {
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] const Region* region() const { return region_; }
   [[nodiscard]] std::size_t tiles() const { return tiles_; }
-  // One for each probe, but for those whose answer was given.
+  // One for each probe, in order. After bind_rest, they start after those of the plan's first().
   [[nodiscard]] std::span<Operand> operands() {
     return std::span(operands_).first(plan_->probes.size()).subspan(given_.probes);
   }

@@ -11,7 +11,9 @@ const Bitmap& KeptNodes::passing(const Snapshot& view, const std::shared_ptr<con
   if (kept == kept_.end()) kept = std::ranges::min_element(kept_, {}, &Kept::last_used);
   kept->last_used = ++uses_;
   const std::uint64_t nodes_stamp = table::nodes_stamp(view);
-  if (kept->plan == plan && kept->nodes_stamp == nodes_stamp) return kept->nodes;
+  // Only in a damaged table can the size alone differ.
+  const bool has_its_size = kept->nodes.size() == table::tile_count(view) * tile_words;
+  if (kept->plan == plan && kept->nodes_stamp == nodes_stamp && has_its_size) return kept->nodes;
 
   ++scans_;
   kept->plan.reset();  // since any read may throw

@@ -20,7 +20,7 @@ class KeptNodes {
 
   explicit KeptNodes(Evaluator& evaluator) : evaluator_(evaluator) {}
 
-  // The plan reads only nodes. Valid while the view is, for `most_plans - 1` further calls.
+  // The plan reads only nodes. Valid for `most_plans - 1` further calls on the same state.
   const Bitmap& passing(const Snapshot& view, const std::shared_ptr<const Plan>& plan);
 
   // How often it has had to run a plan.

@@ -79,6 +79,13 @@ bool Runner::is_worth_sharing(std::size_t tiles, std::size_t terms) const {
   return threads_ != 1 && tiles >= thresholds_.scan_tiles && tiles * terms >= thresholds_.scan_work;
 }
 
+bool Runner::keeps_a_census() const {
+  const auto keeps_one = [](const Worker& worker) {
+    return worker.evaluator.counter().bytes() > 0;
+  };
+  return keeps_one(own_) || (pool_ && std::ranges::any_of(pool_->workers, keeps_one));
+}
+
 void Runner::share(std::size_t tiles, std::size_t terms, const TileWork& work) {
   if (!is_worth_sharing(tiles, terms)) return work(own_, 0, tiles);
   // A static split gives each thread the same part each time, which is then still in its cache.
@@ -88,10 +95,9 @@ void Runner::share(std::size_t tiles, std::size_t terms, const TileWork& work) {
 void Runner::run(const Snapshot& view, Task task) {
   const std::size_t tiles = table::tile_count(view);
   if (!is_worth_sharing(tiles, task.plan->probes.size())) return own_.run(view, task);
-  // A thread makes a binding sooner than it fetches one from another core, unless it would have to
-  // take a census.
-  const bool keeps_a_census = own_.evaluator.counter().bytes() > 0;
-  const Binding* common = keeps_a_census ? &own_.prepared(view, *task.plan) : nullptr;
+  // A thread makes a binding sooner than it fetches one from another core. But a census is worth
+  // taking only once.
+  const Binding* common = keeps_a_census() ? &own_.prepared(view, *task.plan) : nullptr;
   Bitmap& bits = *task.answer;
   bits.resize(tiles * tile_words);
   Dealer& dealer = pool().dealer;

@@ -60,6 +60,7 @@ class Runner {
 
   Pool& pool();
   [[nodiscard]] bool is_worth_sharing(std::size_t tiles, std::size_t terms) const;
+  [[nodiscard]] bool keeps_a_census() const;
 
   unsigned threads_;
   ParallelThresholds thresholds_;

@@ -108,12 +108,13 @@ void erase_class(Transaction& transaction, Ref<ClassRecord> erased) {
   const auto rules = rules_of(transaction, erased);
   if (rules) rules_index().prefetch_bucket(transaction, {{}, hash_of(transaction, rules)});
   prefetch_successors(transaction, erased);
-  for_each_resource(transaction, erased,
-                    [&](ResourceLink link) { stop_using(transaction, link.resource); });
   if (rules && transaction.add(rules[&RulesRecord::users], -1) == 0) {
     rules_index().erase(transaction, rules);
   }
   for_each_term(transaction, erased, [&](TermLink link) { unpost_class(transaction, link); });
+  // After the terms, since it may use whatever is left of half the journal.
+  for_each_resource(transaction, erased,
+                    [&](ResourceLink link) { stop_using(transaction, link.resource); });
   class_index().erase(transaction, erased);
 }
 

@@ -78,6 +78,7 @@ void log_node(Transaction& transaction, Node node, const Node& old) {
   log_event(transaction, Event::node, node.name, encode_node(node));
 }
 
+// It comes before the change, since a batch can still read one that has failed part-way.
 void announce_node_change(Transaction& transaction) {
   transaction.set(root[&Root::nodes_stamp], transaction.unique_number());
   send_signal(transaction, node_changed);
@@ -256,6 +257,7 @@ void put_node(Transaction& transaction, Node node) {
   keep_left_out(node, old);
   normalise(node);
   if (old == node) return;
+  announce_node_change(transaction);
   if (!record) {
     NodeRecord fresh;
     fresh.location.fill(nowhere);
@@ -278,7 +280,6 @@ void put_node(Transaction& transaction, Node node) {
   transaction.set(record[&NodeRecord::location], after);
   change_resources(transaction, record, old, node);
   assign(transaction, record[&NodeRecord::details], encode_node(node));
-  announce_node_change(transaction);
   log_node(transaction, std::move(node), old);
 }
 
@@ -315,13 +316,13 @@ void update_node(Transaction& transaction, const NodeUpdate& update) {
 void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
   const Node value = read_node(transaction, node);
   const Location location = transaction.get(node[&NodeRecord::location]);
+  announce_node_change(transaction);
   remove_tally(transaction, own_tally(value), location);
   change_resources(transaction, node, value, {});
   resettle(transaction, location, only_in(node_scope, nowhere));
   assign(transaction, node[&NodeRecord::details], {});
   node_index().erase(transaction, node);
   note_movement(transaction, Movement::upheaval);
-  announce_node_change(transaction);
   log_event(transaction, Event::node_removed, value.name);
 }
 

@@ -97,7 +97,8 @@ void count_in_term(Transaction& transaction, Ref<TermRecord> term, const Locatio
 void prefetch_column(const Snapshot& view, Ref<TermRecord> term, const Location& location) {
   const auto column = view.get(term[&TermRecord::column]);
   if (!column) return;
-  for (Scope scope = 0, end = scope_count(view); scope < end; ++scope) {
+  const Scope end = std::min<Scope>(scope_count(view), scope_limit);
+  for (Scope scope = 0; scope < end; ++scope) {
     if (location[scope] != nowhere) prefetch_count(view, view.get(column[scope]), location[scope]);
   }
 }

@@ -359,6 +359,24 @@ TEST_CASE("a small journal takes the last member of a column, and the last user 
   CHECK(problems_of(scratch.table()) == "");
 }
 
+TEST_CASE("a small journal releases a resource's last user that has many labels") {
+  const ScratchTable scratch({.max_bytes = 64 << 20, .journal_bytes = 8 << 10});
+  Producer producer(scratch.table());
+  const auto put_nodes = [&](const Resources& capacity) {
+    for (int i = 0; i < 4'000; ++i) {
+      const std::string name = std::to_string(i);
+      producer.put_node({.name = name, .rack = "/" + name, .capacity = capacity});
+    }
+  };
+  Allocation last{.id = "last", .app = "a", .node = "0", .resources = {{"cpu", 1}}};
+  for (int i = 0; i < 24; ++i) last.labels.emplace(fmt::format("k{}", i), "v");
+  put_nodes({{"cpu", 1}});
+  producer.allocate(last);
+  put_nodes({});
+  CHECK(producer.release("last").ids.size() == 1);
+  CHECK(problems_of(scratch.table()) == "");
+}
+
 // Returns their ids.
 std::vector<std::string> fill_with_ids_of(const Table& table, std::size_t bytes) {
   Producer producer(table);

@@ -82,7 +82,13 @@ TEST_CASE("a query on two threads uses the census that its scheduler has") {
   engine::Runner two(2, {.batch_work = 0, .scan_work = 0, .scan_tiles = 0});
   engine::Bitmap passing;
   table.read([&](const store::Snapshot& view) {
-    two.evaluator().reserve(view, plan);
+    SUBCASE("taken when the request was prepared") {
+      two.evaluator().reserve(view, plan);
+    }
+    SUBCASE("taken once a thread has needed one") {
+      two.run(view, {&plan, &passing});
+      two.run(view, {&plan, &passing});
+    }
     two.run(view, {&plan, &passing});
   });
   CHECK(engine::count_bits(passing) == 990);

@@ -10,6 +10,7 @@
 
 #include "internals.hpp"
 #include "site.hpp"
+#include "table/nodes.hpp"
 
 namespace berth::test {
 namespace {
@@ -138,6 +139,38 @@ TEST_CASE_FIXTURE(Reuse, "the nodes that are kept follow every change to a node"
   };
   CHECK_THROWS_AS(table.batch(abandoned), std::runtime_error);
   CHECK(choice(request) == "n5");
+}
+
+TEST_CASE("nothing is kept from a change to a node that failed part-way") {
+  Site site({.journal_bytes = 64 << 10});
+  const auto request = site.scheduler.prepare({.score = "free(cpu)"});
+  const auto scans_after_placing = [&] {
+    CHECK(site.scheduler.place(request, 1, {.dry_run = true}).failure.has_value());
+    return Internals::of(site.scheduler).placer.chooser().kept_nodes().scans();
+  };
+  Node crowded{.name = "crowded"};
+  for (int i = 0; i < 60; ++i) crowded.labels.emplace(fmt::format("k{}", i), "v");
+  CHECK(scans_after_placing() == 1);
+  const auto spoilt = [&] {
+    const table::SharedTable& table = Internals::of(site.table);
+    const std::uint64_t stamp = table.read(table::nodes_stamp);
+    CHECK_THROWS_AS(site.producer.put_node(crowded), Error);
+    REQUIRE(table.read(table::tile_count) == 1);
+    REQUIRE(table.read(table::nodes_stamp) != stamp);
+    CHECK(scans_after_placing() == 2);
+  };
+  CHECK_THROWS_AS(site.table.batch(spoilt), Error);
+  CHECK(scans_after_placing() == 3);
+}
+
+TEST_CASE_FIXTURE(Reuse, "a request that avoids a partition shares its preference's nodes") {
+  add_nodes(5);
+  producer.put_partition({.name = "spare", .exclusive = false});
+  producer.update_node({.name = "n4", .partition = "spare"});
+  for (const char* app : {"a", "b", "c"}) {
+    CHECK(choice({.app = app, .prefer = {{"third=1"}}, .score = "free(cpu)"}) == "n1");
+  }
+  CHECK(scans() == 2);
 }
 
 TEST_CASE_FIXTURE(Reuse, "a preference that counts containers is not kept") {
