@@ -31,6 +31,7 @@ struct View {
 // Each keeps the whole list alive, and copies nothing.
 py::list as_list(const std::shared_ptr<std::vector<Allocation>>& allocations);
 
+void bind_batch(py::module_& module);
 void bind_results(py::module_& module);
 void bind_scheduler(py::module_& module);
 void bind_table(py::module_& module);

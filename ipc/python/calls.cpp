@@ -19,6 +19,10 @@ void require_free_thread() {
                   : "this process was forked inside a batch, which is its parent's");
 }
 
+bool is_thread_free() {
+  return this_thread == Thread::free;
+}
+
 void forbid_thread() {
   this_thread = Thread::forked_in_batch;
 }
@@ -55,12 +59,6 @@ void WithoutGil::heed_signals() {
   state_ = PyEval_SaveThread();
   heeded_ = Clock::now();
   if (raised) std::rethrow_exception(raised);
-}
-
-std::unique_lock<std::timed_mutex> WithoutGil::lock(std::timed_mutex& mutex) {
-  std::unique_lock turn(mutex, std::try_to_lock);
-  while (!turn && !turn.try_lock_for(slice)) heed_signals();
-  return turn;
 }
 
 }  // namespace berth::python

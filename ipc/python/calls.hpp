@@ -10,8 +10,9 @@
 #include <chrono>
 #include <cmath>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace berth::python {
 
@@ -22,6 +23,7 @@ namespace py = pybind11;
 // something.
 void require_free_thread();
 void forbid_thread();
+bool is_thread_free();
 
 // While it lives, no Python object may be touched.
 class WithoutGil {
@@ -33,9 +35,6 @@ class WithoutGil {
 
   // Runs Python's signal handlers, if it has not lately, and throws what they raise.
   void heed_signals();
-  // A long wait for it can be interrupted too.
-  std::unique_lock<std::timed_mutex> lock(std::timed_mutex& mutex);
-
   // Calls `step` with short times until what it returns is true, or `seconds` have passed.
   template <class Step>
   void wait(std::optional<double> seconds, const Step& step) {
@@ -65,21 +64,47 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-// The same for what one thread at a time may use.
-template <class Work>
-auto in_turn(std::timed_mutex& mutex, const Work& work) {
-  WithoutGil call;
-  const auto turn = call.lock(mutex);
-  return work();
-}
+// Lends one call an object that only one thread at a time may use. The call takes an idle one, or
+// has another made, so it never waits for a thread that may be waiting for it in turn, or that a
+// fork has left behind. The GIL guards the idle ones, so a loan begins and ends with it held.
+template <class Object>
+class Loan {
+ public:
+  using Idle = std::vector<std::unique_ptr<Object>>;
+
+  template <class Make>
+  Loan(Idle& idle, const Make& make) : idle_(idle) {
+    require_free_thread();
+    if (idle.empty()) idle.push_back(std::make_unique<Object>(make()));
+    object_ = std::move(idle.back());
+    idle.pop_back();
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() { idle_.push_back(std::move(object_)); }
+
+  Object& operator*() const { return *object_; }
+  Object* operator->() const { return object_.get(); }
+
+ private:
+  Idle& idle_;
+  std::unique_ptr<Object> object_;
+};
 
 // An argument that is one of our objects. pybind11's own reference would let in one that __new__
 // made and nothing initialised.
 template <class Object>
 struct Held : std::shared_ptr<Object> {};
 
+// Our objects cannot be pickled. They must say so, or the older protocols abort the interpreter.
 template <class Object>
-using Class = py::class_<Object, std::shared_ptr<Object>>;
+py::class_<Object, std::shared_ptr<Object>> bind_class(py::module_& module, const char* name,
+                                                       const char* help = "") {
+  return py::class_<Object, std::shared_ptr<Object>>(module, name, help)
+      .def("__reduce__", [name](py::handle) {
+        throw py::type_error(std::string("cannot pickle a berth.") + name);
+      });
+}
 
 }  // namespace berth::python
 

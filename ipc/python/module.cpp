@@ -36,5 +36,6 @@ PYBIND11_MODULE(_native, module) {
   berth::python::bind_error(module);
   berth::python::bind_results(module);
   berth::python::bind_table(module);
+  berth::python::bind_batch(module);
   berth::python::bind_scheduler(module);
 }

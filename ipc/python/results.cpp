@@ -33,7 +33,7 @@ void bind_allocation(py::module_& module) {
     wire::encode_allocation(out, *self);
     return out.line();
   };
-  Class<Allocation>(module, "Allocation", "One container on one node.")
+  bind_class<Allocation>(module, "Allocation", "One container on one node.")
       .def_property_readonly("id", field(&Allocation::id))
       .def_property_readonly("app", field(&Allocation::app))
       .def_property_readonly("node", field(&Allocation::node))
@@ -61,8 +61,8 @@ void bind_allocation(py::module_& module) {
 void bind_outcome(py::module_& module) {
   using Self = const Held<Outcome>&;
   const auto is_placed = [](Self self) { return self->placed(); };
-  Class<Outcome>(module, "Outcome",
-                 "The answer to a placement or a move. It is true if it was placed.")
+  bind_class<Outcome>(module, "Outcome",
+                      "The answer to a placement or a move. It is true if it was placed.")
       .def_property_readonly("placed", is_placed)
       .def("__bool__", is_placed)
       .def_property_readonly("version", field(&Outcome::version))
@@ -89,7 +89,7 @@ void bind_nodes(py::module_& module) {
   const auto names = [](Self self, std::optional<std::size_t> limit) {
     return without_gil([&] { return self->set.names(limit.value_or(SIZE_MAX)); });
   };
-  Class<Nodes>(
+  bind_class<Nodes>(
       module, "NodeSet",
       "The nodes that passed a query, in no stated order. Names are looked up when asked for.")
       .def_property_readonly("version", [](Self self) { return self->set.version(); })
@@ -123,9 +123,11 @@ py::dict array_interface(const Held<ColumnMemory>& self) {
 
 template <class Number>
 py::object array_over(std::span<const Number> column, const std::shared_ptr<View>& view) {
-  const ColumnMemory memory{view, reinterpret_cast<std::uintptr_t>(column.data()),
-                            std::is_integral_v<Number> ? "=i8" : "=f8"};
-  return py::module_::import("numpy").attr("asarray")(std::make_shared<ColumnMemory>(memory));
+  const char* type = std::is_integral_v<Number> ? "=i8" : "=f8";
+  const py::module_ numpy = py::module_::import("numpy");
+  if (column.empty()) return numpy.attr("empty")(0, type);  // it may have no address
+  const ColumnMemory memory{view, reinterpret_cast<std::uintptr_t>(column.data()), type};
+  return numpy.attr("asarray")(std::make_shared<ColumnMemory>(memory));
 }
 
 template <std::span<const double> (Columns::*Column)(std::string_view) const>
@@ -141,10 +143,11 @@ struct NodeNames {
 };
 
 void bind_view(py::module_& module) {
-  Class<ColumnMemory>(module, "ColumnMemory")
+  bind_class<ColumnMemory>(module, "ColumnMemory")
       .def_property_readonly("__array_interface__", array_interface);
-  Class<NodeNames>(module, "NodeNames",
-                   "A view's nodes, by row. A name becomes a string only when it is asked for.")
+  bind_class<NodeNames>(
+      module, "NodeNames",
+      "A view's nodes, by row. A name becomes a string only when it is asked for.")
       .def("__iter__",
            [](const Held<NodeNames>& self) {
              py::list names;
@@ -160,7 +163,8 @@ void bind_view(py::module_& module) {
         return self->view->columns.node(row < 0 ? row + rows : row);
       });
   using Self = const Held<View>&;
-  Class<View>(module, "View", "The nodes that pass a request, as NumPy arrays with a row for each.")
+  bind_class<View>(module, "View",
+                   "The nodes that pass a request, as NumPy arrays with a row for each.")
       .def_property_readonly("version", [](Self self) { return self->columns.version(); })
       .def_property_readonly("nodes",
                              [](Self self) { return std::make_shared<NodeNames>(NodeNames{self}); })

@@ -1,69 +1,101 @@
 #include "bindings.hpp"
+
+#include <unordered_map>
 #include "wire/decode.hpp"
 
 namespace berth::python {
 namespace {
 
-// Python's threads may share it: they take turns.
+// Python's threads may share a scheduler and its requests: each call borrows what it needs.
 struct SharedScheduler {
-  SharedScheduler(const Table& table, const SchedulerOptions& options) : scheduler(table, options) {
+  struct Worker {
+    Scheduler scheduler;
+    wire::Reader reader{};
+  };
+
+  SharedScheduler(Table its_table, const SchedulerOptions& its_options)
+      : table(std::move(its_table)), options(its_options) {
     spare_sets->reserve(2);
   }
 
-  std::timed_mutex mutex;
-  Scheduler scheduler;
-  wire::Reader reader;
-  // These need the GIL instead.
+  Loan<Worker> borrow() {
+    return {idle, [&] {
+              Worker made{Scheduler(table, options)};
+              if (options.seed) ++*options.seed;  // or two at work together would collide
+              return made;
+            }};
+  }
+
+  Table table;
+  SchedulerOptions options;
+  Loan<Worker>::Idle idle;
   std::shared_ptr<Nodes::Spares> spare_sets = std::make_shared<Nodes::Spares>();
   std::array<std::shared_ptr<View>, 2> views;
 };
 
-// Its program is rebuilt in place, so only its own scheduler may run it.
-struct OwnedRequest {
-  std::shared_ptr<SharedScheduler> owner;
-  PreparedRequest prepared;
+// A PreparedRequest is compiled again in place when a policy changes, so it too is lent.
+struct SharedRequest {
+  explicit SharedRequest(const PreparedRequest& prepared)
+      : first(prepared), warnings(prepared.warnings()) {
+    idle.push_back(std::make_unique<PreparedRequest>(prepared));
+  }
+
+  PreparedRequest first;  // only for its request(), which never changes
   std::vector<std::string> warnings;
+  Loan<PreparedRequest>::Idle idle;
+};
+
+class BorrowedRequest : public Loan<PreparedRequest> {
+ public:
+  BorrowedRequest(SharedRequest& request, Scheduler& scheduler)
+      : Loan(request.idle, [&] { return scheduler.prepare(request.first.request()); }) {}
+};
+
+// The requests of one call, which may name the same one many times.
+class BorrowedRequests {
+ public:
+  const PreparedRequest& add(SharedRequest& request, Scheduler& scheduler) {
+    return *loans_.try_emplace(&request, request, scheduler).first->second;
+  }
+
+ private:
+  std::unordered_map<const SharedRequest*, BorrowedRequest> loans_;
 };
 
 using Self = const Held<SharedScheduler>&;
-using Asked = const Held<OwnedRequest>&;
+using Asked = const Held<SharedRequest>&;
 
-// In the scheduler's turn.
-PreparedRequest runnable(Self self, const OwnedRequest& request) {
-  return request.owner == self ? request.prepared
-                               : self->scheduler.prepare(request.prepared.request());
+// Calls `work(scheduler, prepared)` without the GIL.
+template <class Work>
+auto with_request(Self self, Asked request, const Work& work) {
+  const auto worker = self->borrow();
+  const BorrowedRequest prepared(*request, worker->scheduler);
+  return without_gil([&] { return work(worker->scheduler, *prepared); });
 }
 
-std::shared_ptr<OwnedRequest> prepare(Self self, const std::string& json) {
-  return in_turn(self->mutex, [&] {
-    const PreparedRequest prepared =
-        self->scheduler.prepare(decode_lone_request(self->reader.read(json)));
-    return std::make_shared<OwnedRequest>(OwnedRequest{self, prepared, prepared.warnings()});
-  });
+std::shared_ptr<SharedRequest> prepare(Self self, const std::string& json) {
+  const auto worker = self->borrow();
+  return std::make_shared<SharedRequest>(without_gil(
+      [&] { return worker->scheduler.prepare(decode_lone_request(worker->reader.read(json))); }));
 }
 
-// A query is over sooner than another thread could wake, so it keeps the GIL unless it must wait.
+// A query is over sooner than another thread could wake, so it keeps the GIL.
 std::shared_ptr<Nodes> query(Self self, Asked request) {
   auto nodes = std::make_shared<Nodes>(self->spare_sets);
-  const auto run = [&] { self->scheduler.query(runnable(self, *request), nodes->set); };
-  require_free_thread();
-  if (const std::unique_lock turn(self->mutex, std::try_to_lock); turn) {
-    run();
-  } else {
-    in_turn(self->mutex, run);
-  }
+  const auto worker = self->borrow();
+  worker->scheduler.query(*BorrowedRequest(*request, worker->scheduler), nodes->set);
   return nodes;
 }
 
 std::vector<std::shared_ptr<Nodes>> query_many(Self self,
-                                               const std::vector<Held<OwnedRequest>>& requests) {
+                                               const std::vector<Held<SharedRequest>>& requests) {
+  const auto worker = self->borrow();
+  BorrowedRequests borrowed;
+  std::vector<PreparedRequest> prepared;
+  prepared.reserve(requests.size());
+  for (const auto& each : requests) prepared.push_back(borrowed.add(*each, worker->scheduler));
   std::vector<NodeSet> sets(requests.size());
-  in_turn(self->mutex, [&] {
-    std::vector<PreparedRequest> prepared;
-    prepared.reserve(requests.size());
-    for (const auto& each : requests) prepared.push_back(runnable(self, *each));
-    self->scheduler.query(prepared, sets);
-  });
+  without_gil([&] { worker->scheduler.query(prepared, sets); });
   std::vector<std::shared_ptr<Nodes>> answers;
   for (NodeSet& set : sets)
     answers.emplace_back(std::make_shared<Nodes>(self->spare_sets))->set = std::move(set);
@@ -85,14 +117,17 @@ std::shared_ptr<View> view(Self self, Asked request,
   for (const auto& [scope, tag] : counts) wanted.push_back({.scope = scope, .tag = tag});
   auto made = unused_view(*self);
   made->counts = wanted.size();
-  in_turn(self->mutex,
-          [&] { self->scheduler.view_columns(runnable(self, *request), wanted, made->columns); });
+  with_request(self, request, [&](Scheduler& scheduler, const PreparedRequest& prepared) {
+    scheduler.view_columns(prepared, wanted, made->columns);
+  });
   return made;
 }
 
 std::vector<std::pair<std::string, float>> top(Self self, Asked request, std::size_t most) {
   TopNodes best =
-      in_turn(self->mutex, [&] { return self->scheduler.top(runnable(self, *request), most); });
+      with_request(self, request, [&](Scheduler& scheduler, const PreparedRequest& prepared) {
+        return scheduler.top(prepared, most);
+      });
   std::vector<std::pair<std::string, float>> pairs;
   pairs.reserve(best.nodes.size());
   for (std::size_t i = 0; i < best.nodes.size(); ++i)
@@ -166,61 +201,66 @@ std::shared_ptr<Outcome> place_one(Self self, Asked request, std::optional<std::
   Keywords given;
   given.count = count;
   given.read(keywords);
-  return std::make_shared<Outcome>(in_turn(self->mutex, [&] {
-    return self->scheduler.place({given.member(runnable(self, *request))}, given.options);
-  }));
+  return std::make_shared<Outcome>(
+      with_request(self, request, [&](Scheduler& scheduler, const PreparedRequest& prepared) {
+        return scheduler.place({given.member(prepared)}, given.options);
+      }));
 }
 
 std::shared_ptr<Outcome> place_gang(
-    Self self, const std::vector<std::pair<Held<OwnedRequest>, py::dict>>& members,
+    Self self, const std::vector<std::pair<Held<SharedRequest>, py::dict>>& members,
     const py::dict& keywords) {
   Keywords given;
   given.read(keywords);
   if (given.has_members_field)
     throw py::type_error("count, min_count, ids and node belong to a Member");
-  std::vector<Keywords> each(members.size());
-  for (std::size_t i = 0; i < members.size(); ++i) each[i].read(members[i].second);
-  return std::make_shared<Outcome>(in_turn(self->mutex, [&] {
-    std::vector<Member> gang;
-    gang.reserve(members.size());
-    for (std::size_t i = 0; i < members.size(); ++i)
-      gang.push_back(each[i].member(runnable(self, *members[i].first)));
-    return self->scheduler.place(gang, given.options);
-  }));
+  const auto worker = self->borrow();
+  BorrowedRequests borrowed;
+  std::vector<Member> gang;
+  gang.reserve(members.size());
+  for (const auto& [request, fields] : members) {
+    Keywords own;
+    own.read(fields);
+    gang.push_back(own.member(borrowed.add(*request, worker->scheduler)));
+  }
+  return std::make_shared<Outcome>(
+      without_gil([&] { return worker->scheduler.place(gang, given.options); }));
 }
 
 std::shared_ptr<Outcome> move_one(Self self, const std::string& id,
                                   const std::optional<std::string>& node, bool dry_run) {
-  return std::make_shared<Outcome>(in_turn(self->mutex, [&] {
-    return self->scheduler.move(id, {.node = node.value_or(""), .dry_run = dry_run});
-  }));
+  const auto worker = self->borrow();
+  return std::make_shared<Outcome>(without_gil(
+      [&] { return worker->scheduler.move(id, {.node = node.value_or(""), .dry_run = dry_run}); }));
 }
 
 // ---- What Python reads from JSON
 
 py::list schedule(Self self, const std::string& json) {
-  return as_list(std::make_shared<std::vector<Allocation>>(in_turn(self->mutex, [&] {
-    return self->scheduler
+  const auto worker = self->borrow();
+  return as_list(std::make_shared<std::vector<Allocation>>(without_gil([&] {
+    return worker->scheduler
         .schedule(
-            wire::decode_schedule_options({self->reader.read(json), {"app node limit dry_run"}}))
+            wire::decode_schedule_options({worker->reader.read(json), {"app node limit dry_run"}}))
         .items;
   })));
 }
 
 std::string explain(Self self, Asked request, const std::string& node) {
-  return in_turn(self->mutex,
-                 [&] { return to_json(self->scheduler.explain(runnable(self, *request), node)); });
+  return with_request(self, request, [&](Scheduler& scheduler, const PreparedRequest& prepared) {
+    return to_json(scheduler.explain(prepared, node));
+  });
 }
 
 }  // namespace
 
 void bind_scheduler(py::module_& module) {
   using namespace py::literals;
-  Class<OwnedRequest>(
+  bind_class<SharedRequest>(
       module, "Request",
       "A request, compiled by Scheduler.prepare. It stays right however the table changes.")
       .def_property_readonly("warnings", [](Asked self) { return self->warnings; });
-  Class<SharedScheduler>(module, "Scheduler")
+  bind_class<SharedScheduler>(module, "Scheduler")
       .def(py::init([](const Held<Table>& table, unsigned threads,
                        std::optional<std::uint64_t> seed, std::uint32_t backtrack_budget) {
         return std::make_shared<SharedScheduler>(*table,

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -15,9 +16,9 @@ from site_test_case import SiteTest
 
 
 @contextlib.contextmanager
-def interrupted(handler=signal.default_int_handler):
+def interrupted(handler=signal.default_int_handler, seconds=0.1):
     previous = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
     finally:
@@ -26,6 +27,29 @@ def interrupted(handler=signal.default_int_handler):
 
 
 class Lifetimes(SiteTest):
+    def test_an_empty_view_has_empty_arrays(self):
+        view = self.scheduler.view(self.scheduler.prepare(resources={"cpu": 9}), [("rack", "t")])
+        columns = view.free["cpu"], view.capacity["cpu"], view.counts[0]
+        self.assertEqual([(each.shape, each.dtype.kind) for each in columns],
+                         [((0,), "f"), ((0,), "f"), ((0,), "i")])
+
+    def test_names_are_those_of_a_batch_that_was_undone(self):
+        with self.table.batch(dry_run=True):
+            before = self.scheduler.query(self.small)
+            self.producer.put_node("imagined", rack="/new", capacity={"cpu": 8})
+            after = self.scheduler.query(self.small)
+        self.producer.put_node("without-cpu", rack="/new")
+        self.assertEqual(sorted(before), ["n1", "n2", "n3", "n4"])
+        self.assertEqual(sorted(after), ["imagined", "n1", "n2", "n3", "n4"])
+        self.assertNotIn("without-cpu", after)
+
+    def test_pickling_is_refused_with_every_protocol(self):
+        outcome, view = self.scheduler.place(self.small), self.scheduler.view(self.small)
+        for each in (self.small, outcome, outcome.allocations[0], view, view.nodes, self.scheduler,
+                     self.producer, self.table.batch(), self.scheduler.query(self.small)):
+            for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+                self.assertRaisesRegex(TypeError, "cannot pickle", pickle.dumps, each, protocol)
+
     def test_results_and_requests_outlive_all_that_made_them(self):
         nodes, view = self.scheduler.query(self.small), self.scheduler.view(self.small).nodes
         container = self.scheduler.place(self.small, node="n1").allocations[0]
@@ -80,6 +104,44 @@ class Threads(SiteTest):
             self.assertEqual(written.result(), 6)
             self.assertGreater(waited.result(), 4)
 
+    def test_a_batch_may_use_a_scheduler_that_is_waiting_for_the_batch(self):
+        with ThreadPoolExecutor(1) as pool, self.table.batch():
+            waiting = pool.submit(self.scheduler.place, self.small)
+            time.sleep(0.2)
+            self.assertTrue(self.scheduler.place(self.small))
+            self.assertFalse(waiting.done())
+        self.assertTrue(waiting.result())
+
+    def test_a_child_may_use_what_another_thread_was_using_at_the_fork(self):
+        feed, blocker = berth.Feed(self.table), berth.Table.open(self.path)
+        forked = threading.Event()
+
+        def block():
+            with blocker.batch():
+                forked.wait()
+
+        with ThreadPoolExecutor(3) as pool:
+            calls = [pool.submit(block)]
+            time.sleep(0.1)
+            calls += [pool.submit(self.scheduler.place, self.small), pool.submit(feed.next, 60)]
+            time.sleep(0.2)
+            self.assertFalse(any(call.done() for call in calls))
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                feed.next()
+                os._exit(len(self.scheduler.query(self.small)))
+            status = os.waitpid(child, 0)[1]
+            forked.set()
+        self.assertEqual(os.waitstatus_to_exitcode(status), 4)
+
+    def test_threads_that_share_a_feed_get_each_version_once(self):
+        feed = berth.Feed(self.table)
+        with ThreadPoolExecutor(3) as pool:
+            takers = [pool.submit(feed.next, 60) for _ in range(3)]
+            time.sleep(0.1)
+            written = [self.producer.put_node(f"m{number}") for number in range(3)]
+        self.assertEqual(sorted(taker.result().version for taker in takers), written)
+
     def test_a_batch_ends_only_in_its_own_thread_and_in_turn(self):
         outer, inner = self.table.batch().__enter__(), self.table.batch().__enter__()
         self.producer.put_node("n9")
@@ -87,7 +149,8 @@ class Threads(SiteTest):
             pool.submit(inner.__exit__, None).result()
         with self.raises("invalid_argument", "neither is kept"):
             outer.__exit__(None)
-        thread = threading.Thread(target=lambda: self.table.batch().__enter__())
+        kept = []
+        thread = threading.Thread(target=lambda: kept.append(self.table.batch().__enter__()))
         thread.start()
         thread.join()
         self.assertEqual(self.producer.put_node("n8"), 5)
@@ -113,7 +176,7 @@ class Threads(SiteTest):
                     table.allocations()
             for target in look, lambda: table.wait(99):
                 threading.Thread(target=target, daemon=True).start()
-            table.batch().__enter__()
+            batch = table.batch().__enter__()
             berth.Producer(table).put_node("n9")
             time.sleep(0.1)
         """
@@ -132,6 +195,22 @@ class Signals(SiteTest):
         with self.table.batch(), self.assertRaises(KeyboardInterrupt), interrupted():
             patient.put_node("n9")
         self.assertEqual(patient.put_node("n9"), 5)
+
+    def test_an_interruption_at_any_moment_leaves_no_batch_open(self):
+        def plain():
+            with self.table.batch():
+                pass
+
+        def stacked():
+            with contextlib.ExitStack() as stack:
+                stack.enter_context(self.table.batch())
+
+        onlooker = berth.Table.open(self.path)
+        for turn in range(600):
+            with self.assertRaises(KeyboardInterrupt), interrupted(seconds=(500 + turn) / 1e6):
+                while True:
+                    stacked() if turn % 2 else plain()
+            self.assertEqual(self.producer.put_node(f"m{turn}"), onlooker.version())
 
     def test_a_long_search_is_interrupted_and_the_scheduler_goes_on(self):
         # No two of these nodes are alike, and even sizes can never fill their odd ones.

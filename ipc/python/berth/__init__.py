@@ -4,12 +4,12 @@ Keyword arguments are the fields of the JSON operations. Misuse and bad input ra
 change nothing; "no node fits" is a result. Threads may share any of these objects.
 """
 
-from ._native import Allocation, Error, NodeSet, Outcome, Request, View
+from ._native import Allocation, Batch, Error, NodeSet, Outcome, Request, View
 from ._native import version as __version__
 from ._producer import Producer
 from ._records import Explanation, Move, Moves, Node, Reason, Stuck, Update
 from ._scheduler import Member, Scheduler
-from ._table import Batch, Feed, Table
+from ._table import Feed, Table
 
 __all__ = [
     "Allocation",

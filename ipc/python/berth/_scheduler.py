@@ -25,7 +25,7 @@ class Member:
 class Scheduler(_native.Scheduler):
     """Asks where containers may go, and takes places.
 
-    Threads that share one take turns, so give each its own. `seed` breaks ties between nodes.
+    Threads may share one. `seed` breaks ties between nodes.
     `threads` is for very large tables; 0 is one for each core, and none survives a fork.
     """
 

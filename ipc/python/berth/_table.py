@@ -16,29 +16,6 @@ def _name(name: Name) -> bytes:
     return os.fsencode(name if isinstance(name, str) else os.path.abspath(name))
 
 
-class Batch:
-    """Makes all that this thread does to the table in a `with` one transaction.
-
-    Its reads see its writes. If the block raises, or a write in it failed, nothing is kept. Other
-    writers wait meanwhile, so keep it short, and do not `await` or `yield` in it.
-    """
-
-    def __init__(self, attachment: _native.Attachment, dry_run: bool) -> None:
-        self._attachment, self._dry_run = attachment, dry_run
-        self._tickets: list[int] = []
-        self.version: int | None = None  # that has its effect, once it is committed
-
-    def __enter__(self) -> "Batch":
-        self._tickets.append(self._attachment.begin())
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        commits = kind is None and not self._dry_run
-        version = self._attachment.end(self._tickets[-1], commits)
-        self._tickets.pop()
-        self.version = version if commits else None
-
-
 class Table:
     """An attachment to a table. Every read sees one committed state, and takes no lock.
 
@@ -93,9 +70,9 @@ class Table:
         """Sleeps until the version is past `seen`, and returns it; or `seen`, after the seconds."""
         return self._attachment.wait(seen, timeout)
 
-    def batch(self, *, dry_run: bool = False) -> Batch:
+    def batch(self, *, dry_run: bool = False) -> _native.Batch:
         """For a `with`: one transaction. With `dry_run` it is undone at the end."""
-        return Batch(self._attachment, dry_run)
+        return _native.Batch(self._attachment, dry_run)
 
     def apply(self, operation: str | Fields) -> Fields:
         """Applies any operation, given as JSON text or as a dict, and returns its reply."""

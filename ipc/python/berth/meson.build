@@ -2,6 +2,7 @@
 python_package = [
   interpreter.extension_module(
     '_native',
+    '../batch.cpp',
     '../calls.cpp',
     '../module.cpp',
     '../results.cpp',
