@@ -91,9 +91,10 @@ class Parser {
   Tree conjunction() {
     const auto start = scanner_.rest();
     std::size_t parts = 0;
-    Tree tree = series(Tree::Kind::all_of, ":", [&] {
+    Tree tree;
+    series(tree, Tree::Kind::all_of, ":", [&](Tree& part) {
       ++parts;
-      return constraint(0);
+      constraint(part, 0);
     });
     // Canonical text spells this AND out, and has to parse as well.
     if (parts > 1) check_depth(start, deepest_ + 1);
@@ -126,25 +127,38 @@ class Parser {
   }
 
  private:
-  // The group of what `next()` reads between separators. A lone part is itself, and is not moved.
-  template <class Next>
-  Tree series(Tree::Kind kind, std::string_view separator, const Next& next) {
-    Tree tree = next();
-    if (scanner_.next_is(separator)) {
-      std::vector<Tree> parts;
-      parts.push_back(std::move(tree));
-      while (scanner_.accept(separator)) parts.push_back(next());
-      tree = {.kind = kind, .children = std::move(parts)};
-    }
-    return tree;
+  // Makes `tree`, which is empty, the group of what `read` reads between separators. A lone part is
+  // itself. The functions that recurse hold no tree, so that the deepest text needs little stack.
+  template <class Read>
+  void series(Tree& tree, Tree::Kind kind, std::string_view separator, const Read& read) {
+    read(tree);
+    if (scanner_.next_is(separator)) enclose(tree, kind);
+    while (scanner_.accept(separator)) read(tree.children.emplace_back());
   }
 
-  Tree constraint(std::size_t depth) {
+  [[gnu::noinline]] static void enclose(Tree& tree, Tree::Kind kind) {
+    Tree first = std::exchange(tree, {.kind = kind});
+    tree.children.push_back(std::move(first));
+  }
+
+  void constraint(Tree& tree, std::size_t depth) {
     const auto word = scanner_.expect_word(a_constraint);
+    const bool is_and = is_keyword(word, "and");
+    if ((!is_and && !is_keyword(word, "or")) || scanner_.next_is("=") || scanner_.next_is("!=")) {
+      return read_terms(tree, word);
+    }
+    check_depth(word, depth + 1);
+    scanner_.expect("(", "'('");
+    series(tree, is_and ? Tree::Kind::all_of : Tree::Kind::any_of, ":",
+           [&](Tree& part) { constraint(part, depth + 1); });
+    scanner_.expect(")", "':' or ')'");
+  }
+
+  [[gnu::noinline]] void read_terms(Tree& tree, std::string_view word) { tree = terms(word); }
+
+  Tree terms(std::string_view word) {
     if (scanner_.accept("=")) return comparison(word, {});
     if (scanner_.accept("!=")) return comparison(word, {.min = 0, .max = 0});
-    if (is_keyword(word, "and")) return group(word, Tree::Kind::all_of, depth + 1);
-    if (is_keyword(word, "or")) return group(word, Tree::Kind::any_of, depth + 1);
     if (is_keyword(word, "in")) return membership({});
     if (is_keyword(word, "notin")) return membership({.min = 0, .max = 0});
     if (is_keyword(word, "cardinality")) return cardinality();
@@ -157,22 +171,17 @@ class Parser {
     scanner_.fail_expecting(word, a_constraint);
   }
 
-  Tree group(std::string_view keyword, Tree::Kind kind, std::size_t depth) {
-    check_depth(keyword, depth);
-    scanner_.expect("(", "'('");
-    Tree tree = series(kind, ":", [&] { return constraint(depth); });
-    scanner_.expect(")", "':' or ')'");
-    return tree;
-  }
-
   // In these, `shape` is a term with all that its targets share.
 
   Tree membership(Term shape) {
     shape.scope = scope_between_commas();
     bool after_lone_value = false;
-    return series(Tree::Kind::all_of, ",", [&] {
-      return Tree{.kind = Tree::Kind::term, .term = member(shape, after_lone_value)};
+    Tree tree;
+    series(tree, Tree::Kind::all_of, ",", [&](Tree& part) {
+      part.kind = Tree::Kind::term;
+      part.term = member(shape, after_lone_value);
     });
+    return tree;
   }
 
   Term member(const Term& shape, bool& after_lone_value) {
@@ -242,7 +251,10 @@ class Parser {
     SpecEntry parsed{.tag = std::string(tag), .count = container_count(), .expression = {}};
     scanner_.expect(")", "')'");
     if (parsed.count == 0) warn(quote(tag) + " has a count of 0, and places nothing");
-    if (scanner_.accept(",")) parsed.expression = to_text(constraint(0));
+    if (Tree tree; scanner_.accept(",")) {
+      constraint(tree, 0);
+      parsed.expression = to_text(tree);
+    }
     return parsed;
   }
 

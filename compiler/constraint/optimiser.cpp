@@ -41,7 +41,7 @@ bool is_any_count(std::int64_t min, std::int64_t max) {
   return min <= 0 && max >= unbounded;
 }
 
-void fold_term(Tree& tree) {
+[[gnu::noinline]] void fold_term(Tree& tree) {
   if (!is_fixed_count(tree)) return;
   const Term& term = tree.term;
   if (term.max < term.min || term.max < 0) {
@@ -135,12 +135,9 @@ void collect_parts(Tree& group, Parts& parts) {
   }
 }
 
-// What is returned is made of the group's parts.
-Tree optimised_group(Tree& group) {
-  const bool is_and = group.kind == Kind::all_of;
-  Parts parts;
-  parts.reserve(group.children.size());
-  collect_parts(group, parts);
+// The parts are optimised, and what is returned is made of them.
+Tree combined(Kind kind, Parts& parts) {
+  const bool is_and = kind == Kind::all_of;
   sort_without_duplicates(parts);
   combine(parts, is_fixed_count, is_and ? intersect_ranges : unite_ranges);
   combine(parts, is_and ? is_none_of_values : is_any_of_values, unite_values);
@@ -155,20 +152,29 @@ Tree optimised_group(Tree& group) {
   std::vector<Tree> children;
   children.reserve(parts.size());
   for (Tree* part : parts) children.push_back(std::move(*part));
-  return {.kind = group.kind, .children = std::move(children)};
+  return {.kind = kind, .children = std::move(children)};
 }
 
-Tree optimised_negation(Tree& negation) {
-  negation.kind = Kind::all_of;
-  Tree inner = optimised_group(negation);
+Tree negation_of(Tree inner) {
   if (is_constant(inner, true)) return constant(false);
   if (is_constant(inner, false)) return constant(true);
   return {.kind = Kind::not_all, .children = conjuncts(std::move(inner))};
 }
 
+// Out of line, so that the functions which recurse hold no tree and need little stack.
+[[gnu::noinline]] void replace_by_parts(Tree& group, Parts& parts, bool is_negated) {
+  Tree whole = combined(group.kind, parts);
+  group = is_negated ? negation_of(std::move(whole)) : std::move(whole);
+}
+
 void optimise_in_place(Tree& tree) {
   if (tree.kind == Kind::term) return fold_term(tree);
-  tree = tree.kind == Kind::not_all ? optimised_negation(tree) : optimised_group(tree);
+  const bool is_negated = tree.kind == Kind::not_all;
+  if (is_negated) tree.kind = Kind::all_of;
+  Parts parts;
+  parts.reserve(tree.children.size());
+  collect_parts(tree, parts);
+  replace_by_parts(tree, parts, is_negated);
 }
 
 }  // namespace

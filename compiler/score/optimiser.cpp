@@ -83,13 +83,8 @@ Formula needed(const Resources& needs, const std::string& resource) {
                                      : static_cast<double>(found->second.thousandths()) * 0.001);
 }
 
-void fold(Formula& formula, const Resources* needs) {
-  formula.inverse = false;
-  for (Formula& part : formula.parts) {
-    const bool is_inverse = part.inverse;
-    fold(part, needs);
-    part.inverse = is_inverse;
-  }
+// Its parts are folded. It is out of line, so that the function which recurses needs little stack.
+[[gnu::noinline]] void fold_whole(Formula& formula, const Resources* needs) {
   switch (formula.kind) {
     case Kind::number:
       formula.number = constant(formula.number);
@@ -111,6 +106,16 @@ void fold(Formula& formula, const Resources* needs) {
     default:
       return;
   }
+}
+
+void fold(Formula& formula, const Resources* needs) {
+  formula.inverse = false;
+  for (Formula& part : formula.parts) {
+    const bool is_inverse = part.inverse;
+    fold(part, needs);
+    part.inverse = is_inverse;
+  }
+  fold_whole(formula, needs);
 }
 
 }  // namespace

@@ -40,62 +40,56 @@ class ScoreParser {
       : state_{.scanner = {"score", text, word_characters}}, options_(options) {}
 
   ParsedScore run() && {
-    Formula formula = sum(0);
+    Formula formula;
+    sum(formula, 0);
     if (!scanner_.at_end()) scanner_.fail_expecting("'+', '-', '*', '/' or the end");
     return {std::move(formula), std::move(state_.warnings)};
   }
 
  private:
-  Formula sum(std::size_t depth) {
-    return chain(Kind::sum, "+", "-", &ScoreParser::product, depth);
-  }
-  Formula product(std::size_t depth) {
-    return chain(Kind::product, "*", "/", &ScoreParser::factor, depth);
-  }
+  // Each of these fills in an empty formula. None holds one, so the deepest text needs little
+  // stack.
+  void sum(Formula& whole, std::size_t depth) { chain(whole, Kind::sum, "+", "-", depth); }
 
-  Formula chain(Kind kind, std::string_view plain, std::string_view inverted,
-                Formula (ScoreParser::*part)(std::size_t), std::size_t depth) {
-    Formula whole = (this->*part)(depth);
-    if (!scanner_.next_is(plain) && !scanner_.next_is(inverted)) return whole;
-    std::vector<Formula> parts;
-    parts.reserve(2);
-    parts.push_back(std::move(whole));
-    for (;;) {
-      const bool is_inverse = scanner_.accept(inverted);
-      if (!is_inverse && !scanner_.accept(plain)) break;
-      parts.emplace_back((this->*part)(depth)).inverse = is_inverse;
+  void chain(Formula& whole, Kind kind, std::string_view plain, std::string_view inverted,
+             std::size_t depth) {
+    for (bool is_first = true;; is_first = false) {
+      const bool is_inverse = !is_first && scanner_.accept(inverted);
+      if (!is_first && !is_inverse && !scanner_.accept(plain)) return;
+      Formula& part = is_first ? whole : whole.parts.emplace_back();
+      kind == Kind::sum ? chain(part, Kind::product, "*", "/", depth) : factor(part, depth);
+      part.inverse = is_inverse;
+      if (is_first && (scanner_.next_is(plain) || scanner_.next_is(inverted))) enclose(whole, kind);
     }
-    whole = {.kind = kind, .parts = std::move(parts)};
-    return whole;
   }
 
-  Formula factor(std::size_t depth) {
+  [[gnu::noinline]] static void enclose(Formula& formula, Kind kind) {
+    formula = apply(kind, std::move(formula));
+  }
+
+  void factor(Formula& whole, std::size_t depth) {
     bool is_negative = false;
     while (scanner_.accept("-")) is_negative = !is_negative;
-    return is_negative ? apply(Kind::negate, value(depth)) : value(depth);
-  }
-
-  Formula value(std::size_t depth) {
     const std::string_view start = scanner_.rest();
     if (scanner_.accept("(")) {
-      Formula inner = nested(start, depth);
+      nested(whole, start, depth);
       scanner_.expect(")", "an operator or ')'");
-      return inner;
+    } else if (++state_.terms > limits::expression_terms) {
+      past_limit(start, limits::expression_terms, "terms");
+    } else if (opens_number(start)) {
+      whole.number = literal();
+    } else {
+      call(whole, depth);
     }
-    if (++state_.terms > limits::expression_terms) {
-      past_limit(start, fmt::format("{} terms", limits::expression_terms));
-    }
-    return opens_number(start) ? literal() : call(depth);
+    if (is_negative) enclose(whole, Kind::negate);
   }
 
-  Formula nested(std::string_view where, std::size_t depth) {
-    if (depth == limits::expression_depth) {
-      past_limit(where, fmt::format("{} levels of brackets", limits::expression_depth));
-    }
-    return sum(depth + 1);
+  void nested(Formula& whole, std::string_view where, std::size_t depth) {
+    if (depth == limits::expression_depth) past_limit(where, depth, "levels of brackets");
+    sum(whole, depth + 1);
   }
 
-  Formula literal() {
+  [[gnu::noinline]] double literal() {
     const std::string_view text = scanner_.rest();
     double parsed = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), parsed);
@@ -105,10 +99,10 @@ class ScoreParser {
                     ErrorCode::limit);
     }
     scanner_.accept({text.begin(), end});
-    return number(parsed);
+    return parsed;
   }
 
-  Formula call(std::size_t depth) {
+  void call(Formula& made, std::size_t depth) {
     const std::string_view start = scanner_.rest();
     const std::string_view name(start.begin(), std::ranges::find_if_not(start, is_letter));
     const auto* function = std::ranges::find_if(function_names, [&](const auto& each) {
@@ -117,44 +111,42 @@ class ScoreParser {
     if (function == function_names.end()) scanner_.fail_expecting(a_value);
     scanner_.accept(name);
     scanner_.expect("(", "'('");
-    Formula made{.kind = function->first};
+    made.kind = function->first;
     read_arguments(made, start, depth);
     scanner_.expect(")", made.parts.empty() ? "')'" : "an operator or ')'");
-    return made;
   }
 
   void read_arguments(Formula& made, std::string_view start, std::size_t depth) {
-    switch (made.kind) {
-      case Kind::count:
-        made.test = leaf(parse_embedded_target(state_, options_));
-        return;
-      case Kind::holds:
-        made.test = parse_embedded_expression(state_, options_);
-        return;
-      case Kind::abs:
-        return made.parts.push_back(nested(start, depth));
-      case Kind::min:
-      case Kind::max:
-        made.parts.push_back(nested(start, depth));
-        scanner_.expect(",", "an operator, or ',' and another value");
-        do made.parts.push_back(nested(start, depth));
-        while (scanner_.accept(","));
-        return;
-      default:
-        made.resource = resource();
+    if (made.kind != Kind::abs && made.kind != Kind::min && made.kind != Kind::max)
+      return read_input(made);
+    nested(made.parts.emplace_back(), start, depth);
+    if (made.kind == Kind::abs) return;
+    scanner_.expect(",", "an operator, or ',' and another value");
+    do nested(made.parts.emplace_back(), start, depth);
+    while (scanner_.accept(","));
+  }
+
+  [[gnu::noinline]] void read_input(Formula& made) {
+    if (made.kind == Kind::count) {
+      made.test = leaf(parse_embedded_target(state_, options_));
+    } else if (made.kind == Kind::holds) {
+      made.test = parse_embedded_expression(state_, options_);
+    } else {
+      made.resource = resource();
     }
   }
 
   std::string_view resource() {
     const std::string_view name = scanner_.expect_word("a resource's name");
     if (name.size() > limits::name_bytes) {
-      past_limit(name, fmt::format("{} bytes in a name", limits::name_bytes));
+      past_limit(name, limits::name_bytes, "bytes in a name");
     }
     return name;
   }
 
-  [[noreturn]] void past_limit(std::string_view where, std::string_view limit) const {
-    scanner_.fail(where, fmt::format("expected at most {}", limit), ErrorCode::limit);
+  [[noreturn, gnu::noinline]] void past_limit(std::string_view where, std::size_t limit,
+                                              std::string_view units) const {
+    scanner_.fail(where, fmt::format("expected at most {} {}", limit, units), ErrorCode::limit);
   }
 
   constraint::Embedding state_;
