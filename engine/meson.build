@@ -24,6 +24,7 @@ engine_parts = {
     'place/moves/mover.cpp',
     'place/moves/neighbourhood.cpp',
     'place/moves/packing.cpp',
+    'place/moves/violation_checker.cpp',
   ],
   'preempt': [
     'place/preempt/appraiser.cpp',

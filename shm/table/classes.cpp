@@ -174,6 +174,16 @@ std::uint32_t class_hash(Description description) {
   return store::Key(description.facts).hash ^ description.rules.hash;
 }
 
+Ref<ClassRecord> find_class(const Snapshot& view, Description description) {
+  const auto& [bytes, rules_hash] = description.rules;
+  const auto rules =
+      bytes.empty() ? Ref<RulesRecord>{} : rules_index().find(view, {bytes, rules_hash});
+  if (!bytes.empty() && !rules) return {};
+  std::string& key = this_threads_scratch().key;
+  assign_class_key(key, rules, description.facts);
+  return class_index().find(view, {key, class_hash(description)});
+}
+
 Ref<ClassRecord> open_class(Transaction& transaction, Description description, std::uint32_t hash) {
   Ref<RulesRecord> rules;
   if (const auto& [bytes, rules_hash] = description.rules; !bytes.empty()) {

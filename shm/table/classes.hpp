@@ -22,6 +22,9 @@ namespace berth::table {
 
 std::uint32_t class_hash(Description description);
 
+// Null if no container has that description.
+Ref<ClassRecord> find_class(const Snapshot& view, Description description);
+
 // Finds the class or makes it. The caller gives a new one a member in the same transaction.
 Ref<ClassRecord> open_class(Transaction& transaction, Description description, std::uint32_t hash);
 inline Ref<ClassRecord> open_class(Transaction& transaction, Description description) {

@@ -443,6 +443,7 @@ struct Root {
   std::uint64_t nodes_stamp = 0;  // changes whenever a node does, and never comes again
   Allowances quotas;
   Allowances budgets;
+  std::uint64_t constraints_stamp = 0;  // changes whenever a stored constraint does
 };
 
 // See signals.hpp.

@@ -42,13 +42,18 @@ std::vector<std::string> shelf_keys(const Constraint& constraint) {
   return keys;
 }
 
+void note_constraint_change(Transaction& transaction, PolicySubject shelf) {
+  transaction.set(root[&Root::constraints_stamp], transaction.unique_number());
+  note_policy_change(transaction, shelf);
+}
+
 void shelve(Transaction& transaction, Ref<ConstraintRecord> record, const Constraint& constraint) {
   const std::string key = emptiest_shelf(transaction, shelf_index(), shelf_keys(constraint));
   const auto shelf = shelf_index().find_or_insert(transaction, key);
   constraints_on(shelf).push(transaction, record);
   transaction.add(shelf[&ConstraintShelf::size], 1);
   transaction.set(record[&ConstraintRecord::shelf], shelf);
-  note_policy_change(transaction, policy_subject(key));
+  note_constraint_change(transaction, policy_subject(key));
 }
 
 Constraint read_constraint(const Snapshot& view, Ref<ConstraintRecord> record) {
@@ -63,7 +68,7 @@ void sort_by_key(std::vector<Constraint>& constraints) {
 
 void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::string_view key) {
   const auto shelf = transaction.get(record[&ConstraintRecord::shelf]);
-  note_policy_change(transaction, hash_of(transaction, shelf));
+  note_constraint_change(transaction, hash_of(transaction, shelf));
   constraints_on(shelf).remove(transaction, record);
   if (transaction.add(shelf[&ConstraintShelf::size], -1) == 0) {
     shelf_index().erase(transaction, shelf);

@@ -1,6 +1,9 @@
 #include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <fmt/core.h>
+
+#include <functional>
 
 #include "site.hpp"
 #include "support/errors.hpp"
@@ -49,6 +52,53 @@ TEST_CASE_FIXTURE(MovingSite,
   producer.remove_node("a");
   CHECK_FALSE(scheduler.move("w0").placed());
   CHECK(table.allocation("w0") == expected);
+}
+
+TEST_CASE("a rebalance that is overtaken puts no other container in violation") {
+  using Overtaker = std::function<void(MovingSite&)>;
+  const auto newcomer = [](const char* expression, const char* node) -> Overtaker {
+    return [=](MovingSite& site) { site.start("new", Site::ask("new", expression), node); };
+  };
+  const Overtaker new_constraint = [](MovingSite& site) {
+    site.producer.put_constraint({.source_tags = {"old"}, .expression = "notin,node,mover"});
+  };
+  const Overtaker lapping = [&](MovingSite& site) {
+    newcomer("notin,rack,mover", "beside")(site);
+    for (int i = 0; i < 5000; ++i) {
+      site.run("passing", "other", "beside");
+      site.producer.release("passing");
+    }
+  };
+  const Overtaker harmless = newcomer("notin,rack,other", "beside");
+  for (const Goal goal : {Goal::violations, Goal::pack}) {
+    for (const auto& [overtake, moves] : std::initializer_list<std::pair<Overtaker, bool>>{
+             {newcomer("notin,node,mover", "large"), false},
+             {newcomer("notin,rack,mover", "beside"), false},
+             {newcomer("in,node,mover", "small"), false},
+             {new_constraint, false},
+             {lapping, false},
+             {harmless, true}}) {
+      MovingSite site;
+      site.producer.put_node(
+          {.name = "large", .rack = "/r1", .labels = {{"disk", "ssd"}}, .capacity = {{"cpu", 16}}});
+      site.add_rack("/r1", {"beside"});
+      site.add_rack("/r2", {"small"}, {{"cpu", 8}});
+      site.start("old", Site::ask("old", {}, {{"cpu", 9}}), "large");
+      site.producer.allocate({.id = "mover",
+                              .app = "app",
+                              .node = "small",
+                              .tags = {"mover"},
+                              .resources = {{"cpu", 1}},
+                              .selector = "disk=ssd"});
+      bool is_overtaken = false;
+      const Progress hook([&](std::string_view doing, std::uint64_t, std::uint64_t) {
+        if (doing == "moving containers" && !std::exchange(is_overtaken, true)) overtake(site);
+      });
+      site.scheduler.rebalance({.goal = goal, .max_moves = 1});
+      REQUIRE(is_overtaken);
+      CHECK(site.ids({.violating = true}) == (moves ? "" : "mover"));
+    }
+  }
 }
 
 TEST_CASE_FIXTURE(MovingSite,

@@ -109,8 +109,8 @@ void give_up_mending(Itinerary& itinerary, Resident& resident) {
                                                "each move that was tried would break one")});
 }
 
-void plan_mending(Itinerary& itinerary, std::size_t most_moves) {
-  Neighbourhood neighbourhood(itinerary);
+void plan_mending(Itinerary& itinerary, ViolationChecker& checker, std::size_t most_moves) {
+  Neighbourhood neighbourhood(itinerary, checker);
   std::vector<Resident*> waiting = neighbourhood.violators();
   itinerary.sort_by_difficulty(waiting);
   // Where either of two could move, the less important does.
@@ -167,8 +167,10 @@ Moves Mover::drain(const DrainOptions& options) {
 
 Moves Mover::rebalance(const RebalanceOptions& options) {
   const bool packs = options.goal == Goal::pack;
+  checker_.emplace(runner_.evaluator());
   return run(options.dry_run, packs, [&](Itinerary& itinerary, std::size_t made) {
-    (packs ? plan_packing : plan_mending)(itinerary, options.max_moves.value_or(SIZE_MAX) - made);
+    (packs ? plan_packing : plan_mending)(itinerary, *checker_,
+                                          options.max_moves.value_or(SIZE_MAX) - made);
   });
 }
 
@@ -179,6 +181,7 @@ Moves Mover::run(bool dry_run, bool packs, const Planner& planner) {
     MovePlan plan = table_.read_at_length([&](const Snapshot& view) {
       made.version = table_.version_of(view);
       is_as_planned_ = !table::has_job(view);
+      if (checker_) checker_->catch_up(view);
       Chooser chooser(runner_, plans);  // the same in every process, so that a dry run foretells
       Itinerary itinerary(runner_.evaluator(), chooser, view, packs);
       planner(itinerary, made.moves.size());
@@ -200,22 +203,38 @@ Moves Mover::run(bool dry_run, bool packs, const Planner& planner) {
   }
 }
 
+bool Mover::carry_out_harmlessly(Transaction& transaction, const Hop& hop) {
+  const auto violators = [&] {
+    return checker_ && !is_as_planned_ ? checker_->violators_around(transaction, hop.move)
+                                       : ViolationChecker::Violators();
+  };
+  const auto before = violators();
+  return carry_out(runner_.evaluator(), transaction, hop, !is_as_planned_) &&
+         !ViolationChecker::first_harmed(before, violators());
+}
+
 // Returns the ids of those that no longer hold. Such a one has been released by the time that this
 // is known, so its step is aborted, and made again up to there.
 std::vector<std::string> Mover::commit(std::span<const Hop> hops, Moves& made) {
   std::vector<std::string> dropped;
   for (const std::size_t planned = hops.size(); !hops.empty();) {
     Progress::report("moving containers", planned - hops.size(), planned);
+    // Most of the catching up is done outside the lock.
+    const auto catch_up = [&](const Snapshot& view) {
+      if (checker_ && !table_.in_batch()) checker_->catch_up(view);
+    };
+    table_.read(catch_up);
     std::size_t done = 0;
     bool has_failed = false;
     made.version = table_.write([&](Transaction& transaction) {
       is_as_planned_ =
           is_as_planned_ && (table_.in_batch() || transaction.version() == made.version);
+      if (!is_as_planned_) catch_up(transaction);
       const auto is_step_over = [&] {
         return !table_.in_batch() && (done == step_size || transaction.has_grown_long());
       };
       for (; done < hops.size() && !is_step_over(); ++done) {
-        has_failed = !carry_out(runner_.evaluator(), transaction, hops[done], !is_as_planned_);
+        has_failed = !carry_out_harmlessly(transaction, hops[done]);
         if (has_failed) break;
       }
       if (!has_failed) return;

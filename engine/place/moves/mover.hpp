@@ -9,12 +9,14 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "itinerary.hpp"
 #include "query/parallel.hpp"
 #include "table/shared_table.hpp"
+#include "violation_checker.hpp"
 
 namespace berth::engine {
 
@@ -33,10 +35,12 @@ class Mover {
 
   Moves run(bool dry_run, bool packs, const Planner& planner);
   std::vector<std::string> commit(std::span<const Hop> hops, Moves& made);
+  bool carry_out_harmlessly(store::Transaction& transaction, const Hop& hop);
 
   Runner& runner_;
   table::SharedTable& table_;
-  bool is_as_planned_ = true;  // the table, at Moves::version
+  std::optional<ViolationChecker> checker_;  // of a rebalance
+  bool is_as_planned_ = true;                // the table, at Moves::version
 };
 
 }  // namespace berth::engine

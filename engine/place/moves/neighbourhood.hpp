@@ -1,32 +1,30 @@
 #pragma once
 
-// A constraint binds only its own container, so a valid move can still break another's. Nobody
-// asked for a rebalance's moves one by one, and it makes none of that kind.
+// What a rebalance plans with. Nobody asked for its moves one by one, so it makes none that puts
+// another container in violation.
 
 #include <cstddef>
-#include <map>
-#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "itinerary.hpp"
 #include "query/violations.hpp"
+#include "violation_checker.hpp"
 
 namespace berth::engine {
 
-// Every container of the table, and what each is obliged to.
+// Every container of the table.
 class Neighbourhood {
  public:
-  // Enrols them all.
-  explicit Neighbourhood(Itinerary& itinerary);
+  // Enrols them all. The checker has caught up with the state that the itinerary starts from.
+  Neighbourhood(Itinerary& itinerary, ViolationChecker& checker);
 
   // Class by class.
   [[nodiscard]] std::span<Resident> residents() { return residents_; }
   // Those that were there at first.
   [[nodiscard]] std::span<Resident* const> natives_of(Slot slot) const { return natives_[slot]; }
 
-  // As the table now is. Before any move, all of them can be asked for at once.
+  // Of those that have not moved, as the table now is.
   bool is_in_violation(const Resident& resident);
   std::vector<Resident*> violators();
 
@@ -34,34 +32,11 @@ class Neighbourhood {
   bool move(Resident& resident, const Region* region);
 
  private:
-  // A term of a breed's obligations.
-  struct Watcher {
-    std::size_t breed;
-    const Probe* probe;
-  };
-
-  // A container that fails, and the scope in which a move has changed what it sees.
-  struct Complaint {
-    const Resident* resident;
-    Scope scope;
-  };
-
-  [[nodiscard]] std::span<Resident> of_breed(std::size_t breed);
-  const std::vector<Watcher>& watchers_of(std::size_t breed);
-  void add_witnesses(const Resident& mover, const Watcher& watcher,
-                     std::vector<const Resident*>& found);
-  std::vector<Complaint> complaints_about(const Resident& mover);
-
   Itinerary& itinerary_;
-  Inspector inspector_;
-  std::vector<Resident> residents_;
-  std::vector<std::size_t> first_of_breed_;              // and last, the end
-  std::vector<std::optional<Obligations>> obligations_;  // by breed
-  std::vector<std::vector<std::string>> app_tags_;       // likewise
-  std::multimap<std::string, Watcher> by_anchor_;
-  std::vector<std::optional<std::vector<Watcher>>> watchers_;  // of each breed's containers
-  std::vector<std::vector<Resident*>> natives_;                // by slot
-  std::vector<std::vector<const Resident*>> arrivals_;         // some of which have gone back
+  ViolationChecker& checker_;
+  Containers containers_;
+  std::vector<Resident> residents_;              // one for each of those
+  std::vector<std::vector<Resident*>> natives_;  // by slot
 };
 
 }  // namespace berth::engine

@@ -12,10 +12,10 @@ namespace {
 
 class Packer {
  public:
-  Packer(Itinerary& itinerary, std::size_t most_moves)
+  Packer(Itinerary& itinerary, ViolationChecker& checker, std::size_t most_moves)
       : itinerary_(itinerary),
         view_(itinerary.trial()),
-        neighbourhood_(itinerary),
+        neighbourhood_(itinerary, checker),
         most_moves_(most_moves),
         occupied_(Bitmap(table::tile_count(view_) * tile_words)),
         kept_(occupied_) {}
@@ -133,8 +133,8 @@ class Packer {
 
 }  // namespace
 
-void plan_packing(Itinerary& itinerary, std::size_t most_moves) {
-  Packer(itinerary, most_moves).run();
+void plan_packing(Itinerary& itinerary, ViolationChecker& checker, std::size_t most_moves) {
+  Packer(itinerary, checker, most_moves).run();
 }
 
 }  // namespace berth::engine

@@ -6,10 +6,11 @@
 #include <cstddef>
 
 #include "itinerary.hpp"
+#include "violation_checker.hpp"
 
 namespace berth::engine {
 
 // The itinerary packs.
-void plan_packing(Itinerary& itinerary, std::size_t most_moves);
+void plan_packing(Itinerary& itinerary, ViolationChecker& checker, std::size_t most_moves);
 
 }  // namespace berth::engine
