@@ -9,6 +9,9 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
+#include <span>
 
 #include "internals.hpp"
 #include "names.hpp"
@@ -66,24 +69,39 @@ void encode(const Change& change, wire::AskReply reply, std::vector<std::string>
       return add(wire::operation_for(std::get<Budget>(subject)));
     case Event::budget_removed:
       return add(wire::removal_of("budget", std::get<std::string>(subject), "min_running"));
+    case Event::served:
+      return add(wire::operation_on("served", "app", std::get<std::string>(subject)));
     case Event::ask:
       for (auto& part : wire::operations_for(std::get<Ask>(subject), reply)) add(std::move(part));
   }
 }
 
 // The log has an event for each entry, and a batch holds only so many operations, so they replay as
-// one `ask` for each application. No change but an allocation is moved past.
+// one `ask` for each application, and then its last `served`. No change but an allocation is moved
+// past.
 std::vector<Change> with_asks_gathered(std::vector<Change> changes) {
   std::vector<Change> gathered;
   std::map<std::string, std::vector<ResourceRequest>> asks;
+  std::vector<Change> served;
   const auto flush = [&] {
     for (auto& [app, entries] : std::exchange(asks, {})) {
       gathered.push_back({.event = Event::ask, .subject = Ask{app, std::move(entries)}});
     }
+    std::set<std::string> later;
+    const std::size_t first = gathered.size();
+    for (const Change& each : std::views::reverse(served)) {
+      if (later.insert(std::get<std::string>(each.subject)).second) gathered.push_back(each);
+    }
+    std::ranges::reverse(std::span(gathered).subspan(first));
+    served.clear();
   };
   for (Change& change : changes) {
     if (auto* ask = std::get_if<Ask>(&change.subject)) {
       std::ranges::move(ask->requests, std::back_inserter(asks[ask->app]));
+      continue;
+    }
+    if (change.event == Event::served) {
+      served.push_back(std::move(change));
       continue;
     }
     if (change.event != Event::allocation) flush();

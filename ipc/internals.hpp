@@ -46,7 +46,9 @@ struct NodeSet::State {
   std::optional<Table> table;
   engine::Bitmap slots;
   Version version = 0;
-  std::optional<store::Position> position;        // of the snapshot, unless that was a batch's
+  // The commit from which names are looked up later. A private copy of the heap has no position.
+  Version committed_version = 0;
+  std::optional<store::Position> position;
   std::optional<std::vector<std::string>> names;  // if the query looked them up
 
   [[nodiscard, gnu::visibility("hidden")]] std::vector<std::string> read_names(

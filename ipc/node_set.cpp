@@ -61,7 +61,7 @@ bool NodeSet::contains(std::string_view node) const {
   if (const auto& names = state_->names) return std::ranges::find(*names, node) != names->end();
   return read_back(*state_->table, state_->position, [&](const Snapshot& view) {
     const auto record = table::node_index().find(view, node);
-    return was_seated(view, record, state_->version) &&
+    return was_seated(view, record, state_->committed_version) &&
            engine::has_bit(state_->slots, slot_of(view, record));
   });
 }
@@ -81,7 +81,7 @@ std::vector<std::string> NodeSet::State::read_names(const Snapshot& view, std::s
   for (auto slot = engine::next_bit(slots); slot != table::nowhere && found.size() < limit;
        slot = engine::next_bit(slots, slot + 1)) {
     const auto node = table::node_at(view, slot);
-    if (was_seated(view, node, version)) found.push_back(key_of(view, node));
+    if (was_seated(view, node, committed_version)) found.push_back(key_of(view, node));
   }
   return found;
 }

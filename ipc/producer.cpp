@@ -3,6 +3,8 @@
 #include <berth/error.hpp>
 #include <berth/queues.hpp>
 
+#include <algorithm>
+
 #include "constraint/expression_parser.hpp"
 #include "constraint/printer.hpp"
 #include "internals.hpp"
@@ -33,6 +35,12 @@ table::Description describe(const table::SharedTable& table, const Allocation& a
           rules.of(allocation, table.context(), [&] { return table.read(engine::level_names); })};
 }
 
+// The table's own lists follow its history, which a restored dump does not share.
+Released in_order(Released released) {
+  std::ranges::sort(released.ids);
+  return released;
+}
+
 table::Particulars particulars_of(const table::SharedTable& table, const Allocation& allocation) {
   check_name("the allocation's id", allocation.id);
   for (const auto& id : allocation.evicted) check_name("an evicted id", id);
@@ -41,11 +49,13 @@ table::Particulars particulars_of(const table::SharedTable& table, const Allocat
     payload.within = table.read(
         [&](const Snapshot& view) { return engine::scope_name(view, allocation.within); });
   }
+  std::vector<std::string> clears = allocation.clears;
+  if (allocation.clears_labels) clears.emplace_back("labels");
+  if (allocation.clears_precedence) clears.emplace_back("precedence");
   return {.id = allocation.id,
           .lease_expiry = allocation.lease_expiry,
           .payload = std::move(payload),
-          .clears_labels = allocation.clears_labels,
-          .clears_precedence = allocation.clears_precedence,
+          .clears = std::move(clears),
           .devices = allocation.devices};
 }
 
@@ -68,7 +78,7 @@ Released Producer::remove_node(std::string_view name) {
   released.version = Internals::of(table_).write([&](Transaction& transaction) {
     released.ids = table::start_removing_node(transaction, name);
   });
-  return released;
+  return in_order(std::move(released));
 }
 
 Version Producer::put_level(const Level& level) {
@@ -106,7 +116,7 @@ Released Producer::remove_application(std::string_view id) {
   Released released;
   released.version = Internals::of(table_).write(
       [&](Transaction& transaction) { released.ids = table::start_removing_app(transaction, id); });
-  return released;
+  return in_order(std::move(released));
 }
 
 Version Producer::allocate(const Allocation& allocation) {
@@ -159,7 +169,7 @@ Released Producer::sync(std::string_view node, const std::vector<Allocation>& al
     released.ids = table::sync_allocations(transaction, node, wanted, as_of,
                                            Internals::memos_of(table_).releases);
   });
-  return released;
+  return in_order(std::move(released));
 }
 
 ConstraintChange Producer::put_constraint(const Constraint& constraint) {
@@ -217,6 +227,13 @@ Asked Producer::ask(std::string_view app, const std::vector<ResourceRequest>& re
     for (const auto& entry : checked.entries) table::put_ask(transaction, app, entry);
   });
   return asked;
+}
+
+Version Producer::mark_served(std::string_view app) {
+  return Internals::of(table_).write([&](Transaction& transaction) {
+    if (const auto record = table::app_index().find(transaction, app))
+      table::mark_served(transaction, record);
+  });
 }
 
 Asked Producer::ask_at(std::string_view app, const ResourceRequest& common,

@@ -101,6 +101,9 @@ class Rebuilder {
           table::put_ask(fresh_, std::get<Ask>(subject).app, entry);
         }
         return;
+      case Event::served:
+        return table::mark_served(fresh_,
+                                  table::app_index().find(fresh_, std::get<std::string>(subject)));
       case Event::queue_rules:
       case Event::queue_created:
         return engine::QueueChange(std::get<QueueState>(subject)).apply(fresh_);

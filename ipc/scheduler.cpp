@@ -21,14 +21,24 @@ namespace {
 using detail::Internals;
 using store::Snapshot;
 
-// Notes which state of which table the answer is about.
-void label(NodeSet& nodes, const Table& handle, const Snapshot& view, Version version) {
+enum class Names : std::uint8_t { now, when_asked };
+
+// Notes which state of which table the answer is about. A batch's changes to nodes may never be
+// committed, so after one the names cannot be looked up later.
+void label(NodeSet& nodes, const Table& handle, const Snapshot& view, Names names) {
   auto& answer = Internals::of(nodes);
-  if (!answer.table || &Internals::of(*answer.table) != &Internals::of(handle))
-    answer.table = handle;
-  answer.version = version;
+  const table::SharedTable& table = Internals::of(handle);
+  if (!answer.table || &Internals::of(*answer.table) != &table) answer.table = handle;
+  answer.version = answer.committed_version = table.version_of(view);
   answer.names.reset();
-  answer.position = view.is_commit() ? std::optional(view.position()) : std::nullopt;
+  answer.position = view.position();
+  if (!view.is_commit()) {
+    const Snapshot committed = view.last_commit();
+    if (table::nodes_stamp(committed) != table::nodes_stamp(view)) names = Names::now;
+    if (names == Names::when_asked) answer.committed_version = committed.version();
+    answer.position = committed.is_commit() ? std::optional(committed.position()) : std::nullopt;
+  }
+  if (names == Names::now) answer.names = answer.read_names(view, SIZE_MAX);
 }
 
 // Calls `reader(view, query)` with the query refreshed.
@@ -135,10 +145,8 @@ void Scheduler::query(const PreparedRequest& request, NodeSet& nodes) {
 
 void Scheduler::query_with_names(const PreparedRequest& request, NodeSet& nodes) {
   read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
-    auto& answer = Internals::of(nodes);
-    label(nodes, state_->table, view, Internals::of(state_->table).version_of(view));
-    state_->runner.run(view, {.plan = &query.plan(), .answer = &answer.slots});
-    answer.names = answer.read_names(view, SIZE_MAX);
+    state_->runner.run(view, {.plan = &query.plan(), .answer = &Internals::of(nodes).slots});
+    label(nodes, state_->table, view, Names::now);
   });
 }
 
@@ -148,15 +156,15 @@ void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeS
   }
   const table::SharedTable& table = Internals::of(state_->table);
   table.read([&](const Snapshot& view) {
-    const Version version = table.version_of(view);
     state_->tasks.clear();
     for (std::size_t i = 0; i < requests.size(); ++i) {
       engine::Query& query = Internals::of(requests[i], table);
       query.refresh(view);
-      label(answers[i], state_->table, view, version);
+
       state_->tasks.push_back({.plan = &query.plan(), .answer = &Internals::of(answers[i]).slots});
     }
     state_->runner.run(view, state_->tasks);
+    for (NodeSet& answer : answers) label(answer, state_->table, view, Names::when_asked);
   });
 }
 

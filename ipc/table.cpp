@@ -202,7 +202,9 @@ std::optional<QueueState> Table::queues() const {
 }
 
 Listing<Ask> Table::asks(std::string_view app) const {
-  return list(*state_, [&](const Snapshot& view) { return table::all_asks(view, app); });
+  return list(*state_, [&](const Snapshot& view) {
+    return table::all_asks(view, app, table::Times::left_out);
+  });
 }
 
 Audit Table::check() const {

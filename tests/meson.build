@@ -5,6 +5,8 @@ python = find_program('python3')
 test_arguments = ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS']
 if get_option('b_sanitize') != 'none'
   test_arguments += '-DBERTH_SANITIZED'
+elif get_option('optimization') in ['2', '3']
+  test_arguments += '-DBERTH_OPTIMISED'
 endif
 
 # Tests spend their time in the library, so their own code is not worth optimising. Each file is

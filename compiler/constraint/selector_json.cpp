@@ -190,6 +190,12 @@ Tree selector(const Value& root) {
 
 }  // namespace
 
+std::string stored_selector(std::string_view text) {
+  if (text.find('{') == std::string_view::npos) return std::string(text);
+  simdjson::dom::parser parser;
+  return simdjson::minify(parser.parse(text.data(), text.size()).value());
+}
+
 Tree parse_selector_json(std::string_view text) {
   check_limit("bytes in the selector", text.size(), limits::expression_bytes);
   simdjson::dom::parser parser;

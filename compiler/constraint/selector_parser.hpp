@@ -2,6 +2,7 @@
 
 // Kubernetes' label selectors, validated as its API server does.
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,5 +23,8 @@ Tree parse_selector_json(std::string_view text);
 
 // JSON if it opens with '{', and otherwise a selector string.
 Tree parse_selector(std::string_view text);
+
+// The text that is stored for a selector which parses. JSON is as an operation would deliver it.
+std::string stored_selector(std::string_view text);
 
 }  // namespace berth::constraint

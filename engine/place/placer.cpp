@@ -50,6 +50,13 @@ std::size_t check(std::span<const Want> wants, const PlaceOptions& options) {
   return containers;
 }
 
+void check_size_of_answer(std::span<const Want> wants) {
+  std::size_t bytes = 0;
+  for (const Want& want : wants) bytes += want.count * want.query->allocation_bytes();
+  check_limit("bytes in a gang's allocations, which each repeat their request", bytes,
+              limits::answer_bytes);
+}
+
 IdSet checked_ids(std::span<const Want> wants) {
   IdSet ids;
   for (const Want& want : wants) {
@@ -190,7 +197,7 @@ std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order) 
   for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
   if (auto failure = find_nodes(view, order)) return Outcome{.failure = std::move(failure)};
   if (!order.options.dry_run) return std::nullopt;
-  Outcome outcome{.allocations = allocations(view, order)};
+  Outcome outcome;
   IdSet listed;
   for (const auto& id : order.options.evict) {
     if (table::allocation_index().find(view, id) && listed.insert(id).second) {
@@ -198,6 +205,7 @@ std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order) 
     }
   }
   outcome.evicted.insert(outcome.evicted.end(), warrant_.ids.begin(), warrant_.ids.end());
+  outcome.allocations = allocations(view, order, outcome.evicted);
   return outcome;
 }
 
@@ -223,6 +231,7 @@ std::optional<Failure> Placer::find_nodes(const Snapshot& view, const Order& ord
 
 std::optional<Failure> Placer::find_room(const Snapshot& view, const Order& order) {
   for (const Want& want : order.wants) want.query->refresh(view);
+  check_size_of_answer(order.wants);
   const Closeness closeness = closeness_of(view, order.options);
   std::optional<Failure> failure;
   if (!quota_check(view, order.wants).passes()) {
@@ -281,7 +290,9 @@ Failure Placer::refusal(const Snapshot& view, const Order& order) {
 }
 
 // What steps_ would make, in the order of the members.
-std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& order) const {
+std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& order,
+                                            std::span<const std::string> evicted) const {
+  const IdSet gone(evicted.begin(), evicted.end());
   std::optional<Instant> expiry;
   if (order.options.lease) expiry = table::current_instant() + *order.options.lease;
   const std::string within =
@@ -297,6 +308,7 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
     made[place].lease_expiry = expiry;
     made[place].devices = step.devices;
     made[place].within = within;
+    made[place].replaced_itself = !want.ids.empty() && gone.contains(made[place].id);
   }
   // Without ids nobody can ask again.
   if (!made.empty() && !order.ids.empty()) made[0].evicted = warrant_.ids;
@@ -336,13 +348,12 @@ bool Placer::may_still_evict(const Snapshot& view, const Order& order) {
 
 // False if one of them no longer passes.
 bool Placer::add_all(Transaction& transaction, const Order& order, bool recheck, Outcome& outcome) {
-  const IdSet evicted(outcome.evicted.begin(), outcome.evicted.end());
   // A transaction asks for the pages' stamps as well, which the search had no use for.
   if (order.is_one_container()) {
     const table::Description description = order.wants[0].query->description();
     prefetch_class_buckets(transaction, description, class_hash(description));
   }
-  outcome.allocations = allocations(transaction, order);
+  outcome.allocations = allocations(transaction, order, outcome.evicted);
   const auto starts = member_starts(order.wants.size(), steps_);
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
@@ -351,7 +362,7 @@ bool Placer::add_all(Transaction& transaction, const Order& order, bool recheck,
     table::Particulars particulars{.id = allocation.id,
                                    .lease_expiry = allocation.lease_expiry,
                                    .payload = table::Payload::of(allocation)};
-    particulars.payload.replaced_itself = evicted.contains(allocation.id);
+
     // If another has taken its devices meanwhile, others of the node will do.
     particulars.devices = table::keep_devices(transaction, allocation.resources, step.slot,
                                               step.devices, table::Keep::if_they_have_room);

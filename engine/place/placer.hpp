@@ -66,7 +66,8 @@ class Placer {
   bool add_all(store::Transaction& transaction, const Order& order, bool recheck, Outcome& outcome);
   bool still_passes(const Snapshot& view, const Want& want, Slot slot);
   bool is_still_within(const Snapshot& view, const Order& order) const;
-  [[nodiscard]] std::vector<Allocation> allocations(const Snapshot& view, const Order& order) const;
+  [[nodiscard]] std::vector<Allocation> allocations(const Snapshot& view, const Order& order,
+                                                    std::span<const std::string> evicted) const;
 
   Evaluator& evaluator_;
   Chooser chooser_;

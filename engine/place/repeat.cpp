@@ -22,24 +22,29 @@ struct Namesake {
   bool is_to_be_evicted;
 };
 
+// A repeat may leave out a field if the first answer is then still a right one. Tolerations and a
+// partition let a container onto nodes, so they cannot be left out.
 bool is_as_asked(const Namesake& namesake) {
-  const Request& request = namesake.want->query->request();
+  Allocation asked{.node = std::string(namesake.want->node)};
+  namesake.want->query->traits().copy_to(asked);
   const Allocation& known = namesake.allocation;
-  return known.app == owner_of(request) && known.tags == request.tags &&
-         known.resources == request.resources &&
-         (request.labels.empty() || known.labels == request.labels) &&
-         (request.precedence == 0 || known.precedence == request.precedence) &&
-         (namesake.want->node.empty() || known.node == namesake.want->node);
+  const auto same = [&](auto... fields) { return ((asked.*fields == known.*fields) && ...); };
+  const auto same_if_given = [&]<class... Fields>(Fields Allocation::*... fields) {
+    return ((asked.*fields == Fields{} || same(fields)) && ...);
+  };
+  using Of = Allocation;
+  return same(&Of::app, &Of::tags, &Of::resources, &Of::tolerations, &Of::partition) &&
+         same_if_given(&Of::node, &Of::labels, &Of::precedence, &Of::expression, &Of::selector,
+                       &Of::bootstrap, &Of::guard, &Of::spread, &Of::prefer, &Of::strategy,
+                       &Of::score);
 }
 
 // A move evicts the id that it places, so the id is there both before and after. Afterwards it has
 // the mark of a move, and exactly what was asked for.
 bool is_result_of_move(const Snapshot& view, const Namesake& namesake) {
-  if (!table::Payload::decode(payload_of(view, namesake.record)).replaced_itself) return false;
-  Query& query = *namesake.want->query;
-  query.refresh(view);
-  return is_as_asked(namesake) &&
-         description_of(view, class_of(view, namesake.record)) == query.description();
+  return namesake.allocation.replaced_itself && is_as_asked(namesake) &&
+         description_of(view, class_of(view, namesake.record)) ==
+             namesake.want->query->description();
 }
 
 // If its node has since been cordoned, say, the same move is meant again.
@@ -118,13 +123,19 @@ std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
                                     std::span<const Want> wants, const PlaceOptions& options) {
   std::vector<Namesake> made = find_namesakes(view, wants, options.evict);
   if (made.empty()) return std::nullopt;
+  for (const Want& want : wants) want.query->refresh(view);
   if (are_whole_gang(made, wants)) {
     drop_those_to_move(evaluator, view, made);
   } else {
     std::erase_if(made, std::mem_fn(&Namesake::is_to_be_evicted));
   }
   if (made.empty()) return std::nullopt;
-  if (const auto other = std::ranges::find_if_not(made, is_as_asked); other != made.end()) {
+  const std::string within =
+      options.within.empty() ? std::string() : scope_name(view, options.within);
+  const auto differs = [&](const Namesake& each) {
+    return !is_as_asked(each) || (!within.empty() && each.allocation.within != within);
+  };
+  if (const auto other = std::ranges::find_if(made, differs); other != made.end()) {
     throw Error(ErrorCode::conflict, "allocation " + quote(other->allocation.id) +
                                          " exists and is different, or is on another node");
   }

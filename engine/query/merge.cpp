@@ -118,7 +118,10 @@ class Merger {
       clause.level = level;
       if (!source.empty()) clause.source = source;
       clause.text = &part == &tree && !whole.empty() ? std::string(whole) : to_text(part);
-      resolver_.resolve_namespaces(part);
+      // A stored constraint must mean to a request what it will mean to the request's containers.
+      const std::string_view asker =
+          level == ConstraintLevel::request ? std::string_view(request_.app) : owner_of(request_);
+      for_each_leaf(part, [&](Tree& each) { resolve_namespace(each.term, asker); });
       clause.is_limit = is_limit(part);
       if (clause.is_limit) note_limit(part.term, level);
       resolver_.count_newcomer_in(part, with_scopes);
@@ -278,6 +281,7 @@ table::Traits traits_of(const Request& request, const Merged& merged) {
   table::Traits traits(request);
   traits.app = owner_of(request);
   traits.expression = merged.expression;
+  traits.selector = merged.selector->canonical;
   traits.spread = merged.spread;
   if (merged.preferences) traits.prefer = merged.preferences->canonical;
   if (merged.score) traits.score = merged.score->canonical;

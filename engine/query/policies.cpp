@@ -89,7 +89,7 @@ Policies policies_for(const store::Snapshot& view, const Request& request,
   for (const store::Key term : terms) table::term_index().prefetch_record(view, term);
 
   subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
-  policies.constraints = table::constraints_for(view, request.app, request.tags, subjects);
+  policies.constraints = table::constraints_for(view, owner_of(request), request.tags, subjects);
   read_app(view, app, policies);
   const table::Newcomer newcomer = newcomer_for(request, policies);
   if (!policies.app_tags.empty()) shelves = guard_shelves(newcomer);

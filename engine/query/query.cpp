@@ -20,7 +20,12 @@ void Query::merge_again(const Snapshot& view) {
   if (policies != policies_) {
     merged_ = merge(request_, policies);
     policies_ = std::move(policies);
-    compile();
+    try {
+      compile();
+    } catch (...) {
+      policies_.reset();  // or the next refresh would take the old plan for these policies' own
+      throw;
+    }
   }
   std::vector<std::uint64_t> stamps(subjects_.size());
   std::ranges::transform(subjects_, stamps.begin(), [&](table::PolicySubject subject) {
@@ -35,6 +40,14 @@ void Query::compile() {
   plan_ = plan_with({});
   ranking_ = plan_ranking(*this);
   description_ = table::OwnedDescription::of_normalised(traits(), merged_.guard_keys);
+}
+
+std::size_t Query::allocation_bytes() const {
+  constexpr std::size_t entry_bytes = 96;  // of a list or a map, beside its text
+  const std::size_t entries = request_.tags.size() + request_.labels.size() +
+                              request_.resources.size() + request_.spread.size() +
+                              request_.prefer.size() + request_.tolerations.size();
+  return description_.facts.size() + description_.rules.bytes.size() + (entries * entry_bytes);
 }
 
 Tree Query::tree() const {

@@ -64,6 +64,9 @@ class Query {
   [[nodiscard]] table::Traits traits() const { return traits_of(request_, merged_); }
   [[nodiscard]] const table::OwnedDescription& description() const { return description_; }
 
+  // About how much memory one of its allocations takes in an answer.
+  [[nodiscard]] std::size_t allocation_bytes() const;
+
  private:
   [[nodiscard]] bool stamps_hold(const Snapshot& view) const;
   void merge_again(const Snapshot& view);

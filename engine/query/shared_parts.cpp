@@ -33,6 +33,7 @@ std::shared_ptr<const SelectorPart> compile_selector(std::string_view text, Admi
   for (Tree& tree : conjuncts(constraint::parse_selector(text))) {
     part->clauses.push_back({.kind = Clause::Kind::selector, .tree = std::move(tree)});
   }
+  part->canonical = constraint::stored_selector(text);
   Tree all;
   for (const Clause& clause : part->clauses) all.children.push_back(clause.tree);
   part->plan = std::make_shared<Plan>(optimise(std::move(all)), Levels());

@@ -25,6 +25,7 @@ namespace berth::engine {
 enum class Admitted : std::uint8_t { schedulable_nodes, all_nodes, all_slots };
 
 struct SelectorPart {
+  std::string canonical;
   std::vector<Clause> clauses;  // any for `Admitted` is the first
   std::shared_ptr<const Plan> plan;
 };

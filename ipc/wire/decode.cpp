@@ -13,8 +13,6 @@
 namespace berth::wire {
 namespace {
 
-// Some 270 years, so that every time is also a count of nanoseconds in 64 bits.
-constexpr std::int64_t max_expiry_ms = 8'500'000'000'000;
 constexpr std::int64_t max_lease_ms = 1'000'000'000'000;
 
 template <class Enum>
@@ -112,6 +110,13 @@ void decode_container(const Fields& fields, Container& container) {
   if (const Value* strategy = fields.given("strategy")) {
     container.strategy = decode_enum<Strategy>(*strategy, strategy_names);
   }
+}
+
+std::optional<Instant> decode_instant(const Fields& fields, std::string_view name,
+                                      std::int64_t earliest_ms = -latest_ms) {
+  const Value* value = fields.given(name);
+  if (value == nullptr) return std::nullopt;
+  return Instant{std::chrono::milliseconds{value->integer(earliest_ms, latest_ms)}};
 }
 
 std::optional<Grant> decode_grant(const Fields& fields) {
@@ -239,18 +244,18 @@ Allocation decode_allocation(const Fields& fields) {
   fields.read("node", allocation.node);
   fields.read("devices", allocation.devices);
   fields.read("within", allocation.within);
-  fields.read("evicted", allocation.evicted);
+  if (const Value* evicted = fields.given("evicted")) {
+    // A preemption may have more victims than any list that a caller writes.
+    for (const Value& id : evicted->items(SIZE_MAX)) allocation.evicted.emplace_back(id.text());
+  }
   decode_container(fields, allocation);
-  allocation.clears_labels = allocation.labels.empty() && fields.given("labels") != nullptr;
-  allocation.clears_precedence =
-      allocation.precedence == 0 && fields.given("precedence") != nullptr;
-  if (const Value* expiry = fields.given("lease_expiry_ms")) {
-    allocation.lease_expiry = Instant{std::chrono::milliseconds{expiry->integer(1, max_expiry_ms)}};
+  fields.read("replaced_itself", allocation.replaced_itself);
+  allocation.clears = fields.blank_names();
+  if (allocation.strategy == Strategy::first_fit && fields.given("strategy") != nullptr) {
+    allocation.clears.emplace_back("strategy");
   }
-  if (const Value* started = fields.given("started_ms")) {
-    allocation.started =
-        Instant{std::chrono::milliseconds{started->integer(-max_expiry_ms, max_expiry_ms)}};
-  }
+  allocation.lease_expiry = decode_instant(fields, "lease_expiry_ms", 1);
+  allocation.started = decode_instant(fields, "started_ms");
   return allocation;
 }
 
@@ -343,7 +348,7 @@ RebalanceOptions decode_rebalance_options(const Fields& fields) {
 ResourceRequest decode_resource_request(const Value& value) {
   const Fields fields{value,
                       {"name count priority id resources relax_locality locality_wait_ms",
-                       "partition execution_type tags expression"}};
+                       "partition execution_type tags expression asked_ms"}};
   ResourceRequest entry{.name = fields.text("name")};
   entry.count = static_cast<std::int32_t>(fields.required("count").integer(0, INT32_MAX));
   fields.read("priority", entry.priority);
@@ -353,6 +358,7 @@ ResourceRequest decode_resource_request(const Value& value) {
   fields.read("partition", entry.partition);
   fields.read("tags", entry.tags);
   fields.read("expression", entry.expression);
+  entry.asked = decode_instant(fields, "asked_ms");
   entry.locality_wait = std::chrono::milliseconds{fields.get<std::int64_t>("locality_wait_ms")};
   if (const Value* type = fields.given("execution_type")) {
     entry.execution_type = decode_enum<ExecutionType>(*type, execution_names);

@@ -19,7 +19,7 @@ inline constexpr std::string_view node_fields =
 inline constexpr std::string_view allocation_fields =
     "id app node tags resources expression selector bootstrap guard lease_expiry_ms locality "
     "priority request_id labels precedence partition spread prefer strategy score tolerations "
-    "devices within evicted started_ms";
+    "devices within evicted started_ms replaced_itself";
 // A request is these and `app`.
 inline constexpr std::string_view request_fields =
     "tags labels expression selector resources partition bootstrap spread score tolerations "

@@ -122,6 +122,11 @@ Reply Operations::apply(std::string_view line) {
     return {.ok = true, .line = wire::reply_header(result.version).append(body).line()};
   } catch (const Error& error) {
     return {.ok = false, .line = to_json(error), .error = error};
+  } catch (const std::bad_alloc&) {
+    const Error error(ErrorCode::system,
+                      "this process ran out of memory. If that was for the reply alone, the "
+                      "operation has taken effect");
+    return {.ok = false, .line = to_json(error), .error = error};
   }
 }
 

@@ -1,5 +1,6 @@
 #include "encode.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -26,6 +27,13 @@ template <class Enum>
 void encode_choice(JsonWriter& out, std::string_view name, std::optional<Enum> choice,
                    std::span<const std::string_view> names) {
   if (choice) out.field(name, names[static_cast<std::size_t>(*choice)]);
+}
+
+// C++ can store a time that JSON would refuse, such as Instant::max(), and a dump must restore.
+void encode_instant(JsonWriter& out, std::string_view name, std::optional<Instant> instant,
+                    std::int64_t earliest_ms = -latest_ms) {
+  if (instant)
+    out.field(name, std::clamp(instant->time_since_epoch().count(), earliest_ms, latest_ms));
 }
 
 void encode_spread(JsonWriter& out, const Spread& spread) {
@@ -120,10 +128,9 @@ void encode_allocation(JsonWriter& out, const Allocation& allocation) {
   out.field_if_set("bootstrap", allocation.bootstrap).field_if_set("guard", allocation.guard);
   encode_choice_rules(out, allocation);
   out.field_if_set("within", allocation.within).field_if_set("evicted", allocation.evicted);
-  if (allocation.started) out.field("started_ms", allocation.started->time_since_epoch().count());
-  if (const auto& expiry = allocation.lease_expiry) {
-    out.field("lease_expiry_ms", expiry->time_since_epoch().count());
-  }
+  out.field_if_set("replaced_itself", allocation.replaced_itself);
+  encode_instant(out, "started_ms", allocation.started);
+  encode_instant(out, "lease_expiry_ms", allocation.lease_expiry, 1);
   if (const auto& grant = allocation.grant) {
     out.field("locality", locality_names.at(static_cast<std::size_t>(grant->locality)))
         .field("priority", grant->priority)
@@ -172,6 +179,7 @@ void encode_resource_request(JsonWriter& out, const ResourceRequest& entry) {
   out.field_if_set("locality_wait_ms", entry.locality_wait.count())
       .field_if_set("tags", entry.tags)
       .field_if_set("expression", entry.expression);
+  encode_instant(out, "asked_ms", entry.asked);
 }
 
 }  // namespace berth::wire

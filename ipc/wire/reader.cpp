@@ -50,6 +50,14 @@ std::string_view describe(simdjson::error_code error) {
   }
 }
 
+bool is_blank(Element element) {
+  if (element.is_array()) return element.get_array().size() == 0;
+  if (element.is_object()) return element.get_object().size() == 0;
+  if (element.is_string()) return element.get_string_length().value() == 0;
+  if (element.is_number()) return element.get_double().value() == 0;
+  return element.is_bool() && !element.get_bool().value();
+}
+
 bool has_word(std::string_view words, std::string_view word) {
   while (!words.empty()) {
     const std::size_t size = std::min(words.find(' '), words.size());
@@ -198,6 +206,14 @@ const Value* Fields::given(std::string_view name) const {
 const Value& Fields::required(std::string_view name) const {
   if (const Value* value = find(name)) return *value;
   throw Error(ErrorCode::invalid_argument, fmt::format("the field '{}' is missing", name));
+}
+
+std::vector<std::string> Fields::blank_names() const {
+  std::vector<std::string> names;
+  for (const Value& value : values_) {
+    if (is_blank(value.element())) names.emplace_back(value.name());
+  }
+  return names;
 }
 
 void Fields::forbid(std::string_view names, std::string_view other) const {

@@ -92,6 +92,9 @@ class Fields {
   [[nodiscard]] const Value* find(std::string_view name) const;
   [[nodiscard]] const Value* given(std::string_view name) const;
   [[nodiscard]] const Value& required(std::string_view name) const;
+  // The fields that are given as false, 0, "", [] or {}.
+  [[nodiscard]] std::vector<std::string> blank_names() const;
+
   // Throws if any of `names` is given, since `other` is.
   void forbid(std::string_view names, std::string_view other) const;
 

@@ -3,9 +3,13 @@
 // How values are spelled on the wire, for decoder and encoder alike.
 
 #include <array>
+#include <cstdint>
 #include <string_view>
 
 namespace berth::wire {
+
+// Some 270 years, so that every time is also a count of nanoseconds in 64 bits.
+inline constexpr std::int64_t latest_ms = 8'500'000'000'000;
 
 // In the order of the enumerators.
 inline constexpr std::array<std::string_view, 3> locality_names{"NODE_LOCAL", "RACK_LOCAL",

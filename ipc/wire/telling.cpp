@@ -86,6 +86,10 @@ Result constraint(Context& context, const Fields& fields, JsonWriter& out) {
   return {change.version};
 }
 
+Result served(Context& context, const Fields& fields, JsonWriter&) {
+  return {context.producer.mark_served(fields.text("app"))};
+}
+
 Result quota(Context& context, const Fields& fields, JsonWriter&) {
   if (fields.required("resources").is_null())
     return {context.producer.remove_quota(fields.text("name"))};
@@ -115,6 +119,7 @@ std::span<const Operation> telling_operations() {
       {"queues", queues, {"config rules created"}},
       {"remove_app", remove_app, {"id"}},
       {"constraint", constraint, {"app source_tags name expression"}},
+      {"served", served, {"app"}},
       {"quota", quota, {"name app app_tag queue resources"}},
       {"budget", budget, {"name target min_running strict disruptions_allowed"}},
   });

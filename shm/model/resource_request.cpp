@@ -39,7 +39,7 @@ std::weak_ordering operator<=>(const ResourceRequest& left, const ResourceReques
   if (std::is_eq(order)) order = std::tie(left.count, left.id) <=> std::tie(right.count, right.id);
   const auto rest = [](const ResourceRequest& each) {
     return std::tie(each.resources, each.relax_locality, each.partition, each.locality_wait,
-                    each.tags, each.expression);
+                    each.tags, each.expression, each.asked);
   };
   return std::is_eq(order) ? rest(left) <=> rest(right) : order;
 }

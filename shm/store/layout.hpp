@@ -23,7 +23,7 @@ namespace berth::store {
 using Position = std::uint64_t;
 
 inline constexpr std::array<char, 8> magic = {'B', 'E', 'R', 'T', 'H', '\0', '\r', '\n'};
-inline constexpr std::uint32_t format_version = 2;
+inline constexpr std::uint32_t format_version = 3;
 inline constexpr std::uint32_t oldest_format_version = 1;
 
 inline constexpr std::size_t cache_line_bytes = 64;

@@ -82,9 +82,10 @@ class Store {
   std::unique_ptr<Origin> origin_;
   WriterLock lock_;
   std::string events_;  // the open transaction's; guarded by the writer lock
-  // Where the journal was when this attachment last wrote, and last looked for a brake.
+  // Where the journal was when this attachment last wrote, and last looked for a brake. They start
+  // far apart, so that the first write looks.
   std::atomic<Position> wrote_at_ = 0;
-  std::atomic<Position> looked_at_ = 0;
+  std::atomic<Position> looked_at_ = ~Position{0};
 };
 
 // Holds the writer lock, with a transaction open.

@@ -36,19 +36,35 @@ bool is_repeat(const Snapshot& view, Ref<AllocationRecord> known, const Particul
   if (particulars.lease_expiry && particulars.lease_expiry != lease_expiry(view, known)) {
     return false;
   }
-  const Report report(view, known, particulars, description);
-  return report.has_same_facts && report.has_same_rules;
+  return Report(view, known, particulars, description).is_as_known;
 }
 
-// A producer that reports a placed container need not know what it was placed under.
-bool says_how_it_was_placed(const Allocation& told) {
-  return !told.expression.empty() || !told.selector.empty() || told.bootstrap || told.guard ||
-         told.grant;
-}
-
-template <class Field>
-void keep_if_left_out(Field& told, const Field& known) {
-  if (told == Field{}) told = known;
+// A producer that reports a placed container need not know what it was placed under. Returns
+// whether the expression and its guard are the known ones.
+bool keep_what_is_left_out(Allocation& told, const Allocation& known,
+                           std::span<const std::string> clears) {
+  const auto keep = [&]<class Field>(std::string_view name, Field Allocation::* field) {
+    if (told.*field == Field{} && std::ranges::count(clears, name) == 0) told.*field = known.*field;
+  };
+  keep("labels", &Allocation::labels);
+  keep("precedence", &Allocation::precedence);
+  keep("selector", &Allocation::selector);
+  keep("bootstrap", &Allocation::bootstrap);
+  keep("locality", &Allocation::grant);
+  keep("partition", &Allocation::partition);
+  keep("spread", &Allocation::spread);
+  keep("prefer", &Allocation::prefer);
+  keep("strategy", &Allocation::strategy);
+  keep("score", &Allocation::score);
+  keep("tolerations", &Allocation::tolerations);
+  keep("within", &Allocation::within);
+  keep("evicted", &Allocation::evicted);
+  keep("started_ms", &Allocation::started);
+  keep("replaced_itself", &Allocation::replaced_itself);
+  keep("expression", &Allocation::expression);
+  if (told.expression != known.expression) return false;
+  keep("guard", &Allocation::guard);
+  return told.guard == known.guard;
 }
 
 // Those that are told, and of other resources those that it has, if they still make sense.
@@ -120,33 +136,14 @@ Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particul
   Payload(particulars.payload).add_to(after);
   decode_facts(told.facts, after);
   auto guards = decode_rules(told.rules.bytes, after);
-  if (after.app == before.app) {
-    if (!says_how_it_was_placed(after)) {
-      after.expression = before.expression;
-      after.selector = before.selector;
-      after.bootstrap = before.bootstrap;
-      after.guard = before.guard;
-      after.grant = before.grant;
-      guards = guards_before;
-    }
-    if (!particulars.clears_labels) keep_if_left_out(after.labels, before.labels);
-    if (!particulars.clears_precedence) keep_if_left_out(after.precedence, before.precedence);
-    keep_if_left_out(after.partition, before.partition);
-    keep_if_left_out(after.spread, before.spread);
-    keep_if_left_out(after.prefer, before.prefer);
-    keep_if_left_out(after.strategy, before.strategy);
-    keep_if_left_out(after.score, before.score);
-    keep_if_left_out(after.tolerations, before.tolerations);
-    keep_if_left_out(after.within, before.within);
-    keep_if_left_out(after.evicted, before.evicted);
-    keep_if_left_out(after.started, before.started);
+  if (after.app == before.app && keep_what_is_left_out(after, before, particulars.clears)) {
+    guards = guards_before;
   }
   description = {after, guards};
   payload = Payload::of(after);
   devices = devices_after(view, known, after.resources, particulars.devices);
-  const OwnedDescription stored(before, guards_before);
-  has_same_facts = description.facts == stored.facts && holds_devices(view, known, devices);
-  has_same_rules = description.rules == stored.rules && payload == Payload::of(before);
+  is_as_known = description == OwnedDescription(before, guards_before) &&
+                payload == Payload::of(before) && holds_devices(view, known, devices);
 }
 
 Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars& particulars,

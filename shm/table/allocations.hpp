@@ -20,8 +20,7 @@ struct Particulars {
   store::Key id;
   std::optional<Instant> lease_expiry{};
   Payload payload{};
-  bool clears_labels = false;
-  bool clears_precedence = false;
+  std::vector<std::string> clears{};  // as in Allocation
   DeviceIndexes devices{};
 };
 
@@ -45,8 +44,7 @@ struct Report {
   OwnedDescription description;
   Payload payload;
   DeviceIndexes devices;
-  bool has_same_facts = false;  // what a producer can see of a container
-  bool has_same_rules = false;  // how it came to be placed
+  bool is_as_known = false;
 };
 
 Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocation);

@@ -15,6 +15,14 @@ std::string ask_key(std::string_view request, std::string_view name) {
   return std::string(request) + encode(name);
 }
 
+bool holds_out(const ResourceRequest& entry) {
+  return entry.locality_wait.count() > 0;
+}
+
+Instant asked_at(const Snapshot& view, Ref<RequestRecord> request) {
+  return Instant(Instant::duration(view.get(request[&RequestRecord::asked_ms])));
+}
+
 Ref<RequestRecord> open_request(Transaction& transaction, std::string_view app,
                                 std::string_view key) {
   if (const auto request = request_index().find(transaction, key)) return request;
@@ -54,10 +62,11 @@ void unlink_entry(Transaction& transaction, Ref<AskRecord> entry) {
 }
 
 // At zero the entry goes, and the request with its last entry. The application is left open.
-void set_count(Transaction& transaction, Ref<AskRecord> entry, std::int64_t count) {
+void set_count(Transaction& transaction, Ref<AskRecord> entry, std::int64_t count,
+               std::optional<Instant> asked = {}) {
   const AskRecord record = transaction.get(entry);
   log_event(transaction, Event::ask, key_of(transaction, entry), count,
-            payload_of(transaction, entry));
+            payload_of(transaction, entry), asked);
   if (count > 0) {
     if (record.is_any != 0) transaction.add(busy[&Busy::wanted], count - record.count);
     return transaction.set(entry[&AskRecord::count], count);
@@ -90,20 +99,30 @@ void put_ask(Transaction& transaction, std::string_view app, const ResourceReque
   }
   const std::string terms = encode_terms(entry);
   const bool same_terms = stored && payload_of(transaction, stored) == terms;
-  if (same_terms && transaction.get(stored[&AskRecord::count]) == entry.count) return;
+  if (same_terms && transaction.get(stored[&AskRecord::count]) == entry.count &&
+      (!entry.asked || entry.asked == asked_at(transaction, transaction.get(stored).request))) {
+    return;
+  }
 
   const auto request = open_request(transaction, app, key);
   const bool is_any = entry.name == any_location;
-  if (is_any && !stored) {
+  const bool starts_waiting = entry.asked || (is_any && !stored);
+  if (starts_waiting) {
     transaction.set(request[&RequestRecord::asked_ms],
-                    current_instant().time_since_epoch().count());
+                    entry.asked.value_or(current_instant()).time_since_epoch().count());
   }
   if (!same_terms) {
     if (stored) unlink_entry(transaction, stored);
     stored = link_entry(transaction, request, ask_key(key, entry.name), terms, is_any);
   }
   revise(transaction, request);
-  set_count(transaction, stored, entry.count);
+  // A standby must end the wait when this table does.
+  const bool tells_time =
+      entry.asked || holds_out(entry) ||
+      (starts_waiting &&
+       std::ranges::any_of(read_request(transaction, request).requests, holds_out));
+  set_count(transaction, stored, entry.count,
+            tells_time ? std::optional(asked_at(transaction, request)) : std::nullopt);
 }
 
 void erase_ask(Transaction& transaction, Ref<AskRecord> entry) {
@@ -118,10 +137,27 @@ Ref<AskRecord> find_ask(const Snapshot& view, std::string_view request, std::str
   return ask_index().find(view, ask_key(request, name));
 }
 
+void mark_served(Transaction& transaction, Ref<AppRecord> app) {
+  const std::uint64_t turn = transaction.get(app[&AppRecord::turn]);
+  if (turn != 0 && turn == transaction.get(busy[&Busy::turns])) return;
+  transaction.set(app[&AppRecord::turn], transaction.add(busy[&Busy::turns], 1));
+  log_event(transaction, Event::served, Copied{transaction, stored_key(transaction, app)});
+}
+
+std::vector<std::string> served_apps(const Snapshot& view) {
+  auto apps = app_index().all(view);
+  const auto turn_of = [&](Ref<AppRecord> app) { return view.get(app[&AppRecord::turn]); };
+  std::erase_if(apps, [&](Ref<AppRecord> app) { return turn_of(app) == 0; });
+  std::ranges::sort(apps, {}, turn_of);
+  std::vector<std::string> ids(apps.size());
+  std::ranges::transform(apps, ids.begin(), [&](Ref<AppRecord> app) { return key_of(view, app); });
+  return ids;
+}
+
 void count_grant(Transaction& transaction, std::string_view request,
                  std::span<const std::string_view> names) {
   const auto app = transaction.get(request_index().find(transaction, request)[&RequestRecord::app]);
-  transaction.set(app[&AppRecord::turn], transaction.add(busy[&Busy::turns], 1));
+  mark_served(transaction, app);
   send_signal(transaction, grant_of(request));
   for (const auto name : names) {
     const auto entry = find_ask(transaction, request, name);
@@ -160,7 +196,9 @@ Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms)
 Ask take_ask(Decoder& decoder) {
   const auto key = decoder.next<std::string_view>();
   const auto count = decoder.next<std::int32_t>();
-  return decode_ask(key, count, decoder.next<std::string_view>());
+  Ask ask = decode_ask(key, count, decoder.next<std::string_view>());
+  decoder.take(ask.requests[0].asked);
+  return ask;
 }
 
 std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_view app) {
@@ -182,10 +220,13 @@ std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_
   return requests;
 }
 
-std::vector<Ask> all_asks(const Snapshot& view, std::string_view app) {
+std::vector<Ask> all_asks(const Snapshot& view, std::string_view app, Times times) {
   std::vector<Ask> asks;
   for (const auto request : find_requests(view, app)) {
     Ask part = read_request(view, request);
+    if (times == Times::included && std::ranges::any_of(part.requests, holds_out)) {
+      for (ResourceRequest& entry : part.requests) entry.asked = asked_at(view, request);
+    }
     if (asks.empty() || asks.back().app != part.app) asks.push_back({.app = part.app});
     std::ranges::move(part.requests, std::back_inserter(asks.back().requests));
   }

@@ -28,6 +28,11 @@ void erase_ask(Transaction& transaction, Ref<AskRecord> entry);
 // `request` is its key.
 Ref<AskRecord> find_ask(const Snapshot& view, std::string_view request, std::string_view name);
 
+// Sends the application to the back of the order of service.
+void mark_served(Transaction& transaction, Ref<AppRecord> app);
+// The applications that have been served, the longest ago first.
+std::vector<std::string> served_apps(const Snapshot& view);
+
 // Takes one from each of the request's named entries, and sends its application to the back of the
 // queue. The caller gives the application an allocation in the same transaction.
 void count_grant(Transaction& transaction, std::string_view request,
@@ -42,7 +47,8 @@ Ask take_ask(Decoder& decoder);
 
 // Of one application, or with no id of all; by application, priority and id.
 std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_view app);
-// Likewise, with one Ask for each application.
-std::vector<Ask> all_asks(const Snapshot& view, std::string_view app = {});
+// Likewise, with one Ask for each application. The times are ResourceRequest::asked.
+enum class Times : std::uint8_t { left_out, included };
+std::vector<Ask> all_asks(const Snapshot& view, std::string_view app, Times times);
 
 }  // namespace berth::table

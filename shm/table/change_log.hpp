@@ -32,13 +32,14 @@ enum class Event : std::uint8_t {
   constraint_removed,  // key
   queue_rules,         // config, rules
   queue_created,       // path
-  ask,                 // key, count (0: removed), terms
+  ask,                 // key, count (0: removed), terms, when it was asked for if that matters
   updated,             // as `allocation`
   rules,               // Ref::word, key. Once in a frame, before the allocations that have them
   quota,               // name, payload
   quota_removed,       // name
   budget,              // name, payload
   budget_removed,      // name
+  served,              // the application's id
 };
 
 template <class... Fields>

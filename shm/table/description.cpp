@@ -106,6 +106,7 @@ void decode_facts(std::string_view facts, Allocation& allocation) {
 
 Payload Payload::of(const Allocation& allocation) {
   return {.grant = allocation.grant,
+          .replaced_itself = allocation.replaced_itself,
           .within = allocation.within,
           .evicted = allocation.evicted,
           .started = allocation.started};
@@ -113,6 +114,7 @@ Payload Payload::of(const Allocation& allocation) {
 
 void Payload::add_to(Allocation& allocation) && {
   allocation.grant = grant;
+  allocation.replaced_itself = replaced_itself;
   allocation.within = std::move(within);
   allocation.evicted = std::move(evicted);
   allocation.started = started;

@@ -36,7 +36,7 @@ template <class List>
 std::vector<std::string> ids_in(const Snapshot& view, const List& list) {
   std::vector<std::string> ids;
   list.for_each(view, [&](Ref<AllocationRecord> record) { ids.push_back(key_of(view, record)); });
-  std::ranges::reverse(ids);
+
   return ids;
 }
 

@@ -53,7 +53,8 @@ Remainder for_each_record(const Snapshot& view, const VisitRecord& visit) {
   for (const auto budget : budget_index().by_name(view)) {
     give(Event::budget, read_budget(view, budget).budget);
   }
-  for (Ask& ask : all_asks(view)) give(Event::ask, std::move(ask));
+  for (Ask& ask : all_asks(view, {}, Times::included)) give(Event::ask, std::move(ask));
+  for (std::string& app : served_apps(view)) give(Event::served, std::move(app));
   // Last, since the rules would refuse what undeclared applications had before them.
   if (auto queues = queue_state(view)) {
     const std::vector<std::string> created = std::exchange(queues->created, {});

@@ -50,19 +50,29 @@ class Sync {
     return record.lease != 0 || (as_of_ && record.version > *as_of_);
   }
 
+  // Most reports repeat the facts and leave out the rest, which shows without decoding anything.
+  [[nodiscard]] bool is_plainly_known(Ref<AllocationRecord> known, const Sighting& seen) const {
+    const auto is_a_fact = [](const std::string& name) {
+      return name == "tags" || name == "resources" || name == "labels" || name == "precedence";
+    };
+    const Particulars& told = seen.particulars;
+    return seen.description.rules.bytes.empty() && told.payload == Payload{} &&
+           std::ranges::all_of(told.clears, is_a_fact) &&
+           has_facts(transaction_, class_of(transaction_, known), seen.description.facts) &&
+           holds_devices(transaction_, known, told.devices);
+  }
+
   void correct(Ref<AllocationRecord> known, const Sighting& seen) {
     Particulars particulars = seen.particulars;
     if (const auto other = transaction_.get(known[&AllocationRecord::node]); other != node_) {
       throw Error(ErrorCode::conflict, "allocation " + quote(particulars.id.text) + " is on node " +
                                            quote(key_of(transaction_, other)));
     }
-    if (has_facts(transaction_, class_of(transaction_, known), seen.description.facts) &&
-        holds_devices(transaction_, known, particulars.devices)) {
-      return;
-    }
+    if (is_plainly_known(known, seen)) return;
     const Report report(transaction_, known, particulars, seen.description);
-    if (report.has_same_facts) return;
+    if (report.is_as_known) return;
     release_allocation(transaction_, known);
+    particulars.lease_expiry.reset();  // it has been confirmed since the producer saw that
     particulars.payload = report.payload;
     particulars.devices = report.devices;
     add_allocation(transaction_, particulars, open_class(transaction_, report.description), node_);

@@ -2,6 +2,7 @@
 command_tests = [
   'apply',
   'compile',
+  'copies',
   'demo',
   'feed',
   'foreign_files',
@@ -15,6 +16,7 @@ command_tests = [
   'load',
   'queues',
   'queues_load',
+  'repeats',
   'requests',
   'roles',
   'safety',

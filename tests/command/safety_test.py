@@ -126,7 +126,9 @@ class Limits(TableTest):
             "gang_members": {"op": "place", "count": 20_001},
             "gang_members in a spec": {"op": "place", "app": "a", "spec": "x(2000000000)"},
             "batch_operations": {"op": "batch", "ops": [query] * 100_001},
-            "line_bytes": node | {"rack": "r" * 2**24},
+            "line_bytes": node | {"rack": "r" * 2**26},
+            "answer_bytes": {"op": "place", "count": 20_000,
+                             "labels": dict.fromkeys(names(256), "v" * 1000)},
             "queue_file_bytes": {"op": "queues", "config": "<allocations/>" + " " * 2**23},
             "queue_rules": {"op": "queues", "config": "<configuration/>",
                             "rules": json.dumps(rules)},
@@ -154,6 +156,14 @@ class Names(TableTest):
             text = self.berth(words[0], self.table, *words[1:], stdin=b"").stdout.decode()
             self.assertIn(r"\x1b", text, words)
             self.assertNotRegex(text, "[\x1b\x07\r\x9b]", words)
+
+    def test_an_unknown_name_cannot_forge_a_line(self):
+        name = "a\nerror: forged\x1b[2J"
+        self.op("node", name="n")
+        for words in (["release", name], ["confirm", name], ["move", name], ["drain", name],
+                      ["query", "--app", name], ["explain", "--node", name]):
+            said = self.start(words[0], self.table, *words[1:]).communicate()
+            self.assertNotRegex("".join(said), "\nerror: forged|\x1b", words)
 
     def test_json_has_no_raw_control_character(self):
         name = "a\x1b\x7f\x80\x9b\x9f\xa0"

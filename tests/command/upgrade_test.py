@@ -43,7 +43,7 @@ class Upgrade(TableTest):
 
     def assert_settles(self, name):
         self.op("release", id="nothing")
-        self.assertEqual(self.json("stat", self.table)["format"], 2)
+        self.assertEqual(self.json("stat", self.table)["format"], 3)
         self.assertEqual(self.dump(), recorded(name, "settled"))
         self.berth("check", self.table)
         self.assertNotIn("n4", self.op("query", tags=["batch"], partition="gpu")["nodes"])
@@ -82,7 +82,7 @@ class Upgrade(TableTest):
         self.table.chmod(0o640)
         before = self.json("stat", self.table)
         reply = self.json("upgrade", self.table)
-        self.assertEqual((reply["upgraded"], reply["format"]), (True, 2))
+        self.assertEqual((reply["upgraded"], reply["format"]), (True, 3))
         after = self.json("stat", self.table)
         for figure in ("version", "placements", "leases", "pending"):
             self.assertEqual(after[figure], before[figure], figure)
@@ -91,7 +91,7 @@ class Upgrade(TableTest):
         self.assertEqual(self.table.stat().st_mode & 0o777, 0o640)
         newest = self.op("list", since=before["version"] - 2)["allocations"]
         self.assertEqual([each["id"] for each in newest], ["g1"])
-        self.assertIn("format 2 already", self.berth("upgrade", self.table).stdout)
+        self.assertIn("format 3 already", self.berth("upgrade", self.table).stdout)
 
     def test_only_upgrade_cuts_off_a_writer_of_release_1(self):
         stored = self.restore()

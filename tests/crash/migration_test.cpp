@@ -45,7 +45,7 @@ TEST_CASE("a migration that is killed at any store leaves one whole table, and c
     restore(path, image);
     const std::string seen = dump_of(Table::open(path, {.read_only = true}));
     const std::string settled = settled_dump(path);
-    std::array<int, 3> deaths_by_format{};
+    std::array<int, store::format_version + 1> deaths_by_format{};
     for (std::uint64_t nth = 1;; nth += stride) {
       CAPTURE(nth);
       restore(path, image);
@@ -62,7 +62,7 @@ TEST_CASE("a migration that is killed at any store leaves one whole table, and c
       REQUIRE(settled_dump(path) == settled);
     }
     CHECK(deaths_by_format[1] > 20);
-    CHECK((stride > 1 || deaths_by_format[2] > 0));
+    CHECK((stride > 1 || deaths_by_format.back() > 0));
   }
 }
 

@@ -15,6 +15,7 @@ engine_tests = [
   'race',
   'ranking',
   'reuse',
+  'scarcity',
   'selector',
   'shortcuts',
   'together',

@@ -253,7 +253,7 @@ TEST_CASE_FIXTURE(Attached, "options in C reach the table and the client") {
   std::uint32_t format = 0;
   CHECK(code(berth_table_repair(name.c_str(), nullptr, &problems)) == 0);
   CHECK(code(berth_table_upgrade(name.c_str(), nullptr, &format)) == 0);
-  CHECK(std::pair(problems, format) == std::pair<std::size_t, std::uint32_t>(0, 2));
+  CHECK(std::pair(problems, format) == std::pair<std::size_t, std::uint32_t>(0, 3));
   const std::array<const berth_request*, 2> requests{request, request};
   std::array<std::size_t, 2> counts{};
   CHECK(code(berth_query_many(client, requests.data(), 2, counts.data())) == 0);

@@ -176,6 +176,21 @@ TEST_CASE("a journal of rubbish is rolled back without leaving the heap") {
   CHECK(store.snapshot().get(root_word) == 1);
 }
 
+TEST_CASE("a new attachment's first write waits for a brake") {
+  ScratchStore store;
+  std::atomic<bool> has_written = false;
+  std::optional<Brake> brake(std::in_place, store.segment(), Brake::longest);
+  std::jthread writer([&] {
+    const Writer first(store);
+    has_written = true;
+  });
+  std::this_thread::sleep_for(100ms);
+  CHECK(!has_written);
+  brake.reset();
+  writer.join();
+  CHECK(has_written);
+}
+
 TEST_CASE("a reader that is too slow for a writer that never pauses brakes it, and finishes") {
   ScratchStore store(small_journal);
   const std::jthread writer([&](const std::stop_token& stop) {

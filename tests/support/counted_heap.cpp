@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace {
 
@@ -12,6 +13,8 @@ void* counted(void* memory, std::size_t bytes) {
 }
 
 void* required(void* memory) {
+  if (berth::test::heap_allocations == berth::test::failing_allocation)
+    std::free(std::exchange(memory, nullptr));
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }

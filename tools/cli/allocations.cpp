@@ -25,7 +25,7 @@ class Release final : public TableCommand {
       for (const auto& id : ids_) {
         const bool is_known = !Producer(table).release(id).ids.empty();
         is_known ? released.push_back(id)
-                 : warnings.push_back(fmt::format("there is no allocation '{}'", id));
+                 : warnings.push_back("there is no allocation " + quote(id));
       }
     });
     print_warnings(warnings);

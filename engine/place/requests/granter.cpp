@@ -70,7 +70,8 @@ Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& opti
             .agenda = table.in_batch() ? of_batch : agenda_,
             .limit = std::min(options.limit.value_or(limits::grants), limits::grants)};
   try {
-    while (run_round(call) && call.granted.size() < call.limit) {
+    while (run_round(call) && call.granted.size() < call.limit &&
+           call.bytes < limits::answer_bytes) {
       Progress::report("granting", call.granted.size());
     }
   } catch (const Error&) {
@@ -101,6 +102,7 @@ bool Granter::run_round(Call& call) {
         return held;
       });
   remember_blocks(call, made_as_planned);
+  call.bytes += planned_bytes_;
   std::ranges::move(made, std::back_inserter(call.granted));
   if (!dry_run) return !picks_.empty();
   for (Pick& pick : picks_) call.granted.push_back(std::move(pick.allocation));
@@ -109,6 +111,7 @@ bool Granter::run_round(Call& call) {
 
 void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
   picks_.clear();
+  planned_bytes_ = 0;
   blocks_.clear();
   const Instant now = table::current_instant();
   if (call.options.dry_run) call.agenda.expect_grants();
@@ -131,7 +134,7 @@ void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
   Walk claims(call.agenda, trial, call.options.app, locator_.offered());
   std::set<const WaitingLine*> passable;  // since the last pick
   AwaitedContainers awaited(call.agenda);
-  while (picks_.size() < most) {
+  while (picks_.size() < most && planned_bytes_ < limits::answer_bytes) {
     Claim* claim = claims.next();
     if (claim == nullptr) return;
     if (!claim->demand.is_current(trial)) {
@@ -201,6 +204,7 @@ store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const RequestCopy& de
   trial.add_container(granted, spot.slot, made.allocation.devices);
   table::count_grant(trial, demand.key, made.entries_used());
   locator_.note_grant();
+  planned_bytes_ += query.allocation_bytes();
   picks_.push_back(std::move(made));
   return granted;
 }

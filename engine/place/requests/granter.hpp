@@ -44,6 +44,7 @@ class Granter {
     std::size_t limit;
     Committer committer{table, options.dry_run};
     std::vector<Allocation> granted{};
+    std::size_t bytes = 0;  // of those
   };
 
   // One grant of a round.
@@ -85,6 +86,7 @@ class Granter {
 
   // The last plan.
   std::vector<Pick> picks_;
+  std::size_t planned_bytes_ = 0;
   std::vector<Block> blocks_;
   bool saw_job_ = false;  // which may yet be undone
 };

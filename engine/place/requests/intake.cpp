@@ -15,6 +15,7 @@
 #include "locality.hpp"
 #include "names.hpp"
 #include "table/asks.hpp"
+#include "table/leases.hpp"
 #include "table/policies.hpp"
 #include "table/resources.hpp"
 #include "table/topology.hpp"
@@ -129,6 +130,9 @@ class Intake {
     if (entry.count < 0) refuse("the count is negative");
     if (entry.locality_wait.count() < 0 || entry.locality_wait > longest_wait) {
       refuse("a locality wait is from zero to a hundred years");
+    }
+    if (entry.asked && *entry.asked > table::current_instant() + longest_wait) {
+      refuse("it cannot have been asked for more than a hundred years from now");
     }
     if (entry.execution_type > ExecutionType::opportunistic) refuse("unknown execution type");
     table::check_resources(entry.resources);

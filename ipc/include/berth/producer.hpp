@@ -92,6 +92,9 @@ class BERTH_API Producer {
   // Asks for what requests_at gives, with each host's rack looked up in the table.
   Asked ask_at(std::string_view app, const ResourceRequest& common,
                const std::vector<std::string>& hosts, const std::vector<std::string>& racks = {});
+  // Sends the application to the back of the order of service, as a grant does. Dumps and feeds
+  // carry the order in this way. An unknown application is harmless.
+  Version mark_served(std::string_view app);
 
   // From now on put_application asks these rules, and a write must name a declared application.
   // Applications keep their queues, and created queues stay.

@@ -191,14 +191,17 @@ struct Allocation {
 
   DeviceIndexes devices{};  // that it holds. Those that are not given are chosen
 
-  // Of an allocation that the table has, no labels and precedence 0 are taken as left out, and the
-  // known ones stay, unless these say otherwise. They are not kept.
+  // If the table has the allocation, a field with its default value is taken as left out, and the
+  // known value stays. These say that the default is meant: `clears` for any field, by its name in
+  // JSON. They are not stored.
   bool clears_labels = false;
   bool clears_precedence = false;
 
   std::string within{};                // the scope of which its gang shares one domain
   std::vector<std::string> evicted{};  // by its gang's preemption, so that a repeat can say
   std::optional<Instant> started{};    // for VictimOrder::kubernetes. No value: just now
+  bool replaced_itself = false;        // its placement evicted an allocation of the same id
+  std::vector<std::string> clears{};
 
   friend bool operator==(const Allocation&, const Allocation&) = default;
 };

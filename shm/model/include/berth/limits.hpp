@@ -26,8 +26,11 @@ inline constexpr std::size_t ask_entries = 100'000;
 inline constexpr std::size_t ask_tags = tags / 2;
 inline constexpr std::size_t ask_expression_bytes = 16'000;
 inline constexpr std::size_t grants = 250'000;  // one `schedule` stops here, and is not refused
+// Of the allocations that one call returns. A gang is refused past it, and `schedule` stops there.
+inline constexpr std::size_t answer_bytes = 128 << 20;
 inline constexpr std::size_t batch_operations = 100'000;
-inline constexpr std::size_t line_bytes = 16 << 20;  // one JSON operation
+// Of one JSON operation. The largest record fits even if its every byte is escaped, in six.
+inline constexpr std::size_t line_bytes = 64 << 20;
 inline constexpr std::size_t queue_file_bytes = 8 << 20;
 inline constexpr std::size_t queue_rules = 10'000;
 inline constexpr std::size_t queue_depth = 64;

@@ -44,6 +44,9 @@ struct ResourceRequest {
   // As in Request. Those of the `*` entry apply to the other entries too.
   std::vector<std::string> tags{};
   std::string expression{};
+  // When the request was first made, from which its locality wait counts. No value: when it gets
+  // its `*` entry. Listings leave it out; dumps and feeds have it for a request that holds out.
+  std::optional<Instant> asked{};
 
   friend bool operator==(const ResourceRequest&, const ResourceRequest&) = default;
 };
