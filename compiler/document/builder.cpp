@@ -110,7 +110,9 @@ void Builder::add(Measured child, Anchor anchor) {
 void Builder::add_to_map(Unfinished& map, Value value) {
   if (!map.key) {
     if (value.kind != Value::Kind::plain && value.kind != Value::Kind::string) {
-      refuse_line(value.line, "a key must be text, not null, a list or a map");
+      refuse_line(value.line,
+                  "a key must be text, not null, a list or a map. If this is a template's {{ "
+                  "placeholder }}, render it first");
     }
     map.key = std::move(value);
     return;
