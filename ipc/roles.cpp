@@ -9,9 +9,8 @@ struct Roles::State {
   roles::Document document;
 };
 
-Roles::Roles(std::string_view text, std::string_view source, RoleDialect dialect)
-    : state_(std::make_shared<State>(
-          State{roles::read_document(text, std::string(source), dialect)})) {}
+Roles::Roles(std::string_view text, std::string_view source)
+    : state_(std::make_shared<State>(State{roles::read_document(text, std::string(source))})) {}
 
 RolePlan Roles::plan(const Table& table, std::string_view app) const {
   return roles::plan(detail::Internals::of(table), state_->document, app);

@@ -1,5 +1,6 @@
 compiler_libs += static_library(
   'role_groups',
+  'pod_template.cpp',
   'role_groups.cpp',
   'stackable.cpp',
   dependencies: [model_dep, fmt_dep],

@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "constraint/expression_parser.hpp"
@@ -27,10 +28,13 @@ constexpr auto role_keys =
     std::to_array<std::string_view>({"selectors", "roleGroups", "config", "constraint"});
 constexpr auto group_keys = std::to_array<std::string_view>(
     {"selector", "config", "instances", "replicas", "instancesPerNode", "constraint"});
-// What Stackable's resources also have, and what has no bearing on placement.
+// What Stackable's resources also have. Only their own reading looks inside these.
 constexpr auto operator_keys =
     std::to_array<std::string_view>({"configOverrides", "envOverrides", "cliOverrides",
                                      "podOverrides", "jvmArgumentOverrides", "roleConfig"});
+// The parts of a Stackable group's `config` that replace its role's whole.
+constexpr auto stackable_rules = std::to_array<MergeRule>(
+    {{"nodeSelector"}, {"nodeAffinity"}, {"podAffinity"}, {"podAntiAffinity"}, {"selectors"}});
 
 bool is_among(std::string_view key, Keys keys) {
   return std::ranges::find(keys, key) != keys.end();
@@ -85,22 +89,6 @@ class Settings {
   std::map<std::string, Field> fields_;
 };
 
-std::size_t read_count(const Field& field, std::size_t least) {
-  std::string_view text = field.text();
-  if (text.ends_with(".0")) text.remove_suffix(2);
-  std::size_t count = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), count);
-  if (failure == std::errc::result_out_of_range || count > max_instances) {
-    field.refuse(fmt::format("the limit is {}", max_instances), ErrorCode::limit);
-  }
-  // YAML 1.1 reads a leading zero as octal, and 1.2 does not.
-  const bool padded = text.size() > 1 && text.starts_with('0');
-  if (failure != std::errc() || end != text.end() || count < least || padded) {
-    field.refuse(fmt::format("expected a whole number from {} up, not {}", least, quote(text)));
-  }
-  return count;
-}
-
 // In lower case, k, m, g and t are the JVM's binary units. The rest is as in Kubernetes.
 Quantity read_memory(std::string_view text) {
   constexpr std::string_view jvm_units = "kmgt";
@@ -112,36 +100,17 @@ Quantity read_memory(std::string_view text) {
   return std::string(bare.substr(0, unit)) + "KMGT"[power] + "i";
 }
 
-// Key by key, at every depth. Null changes nothing.
-Value overlay(const Value& base, const Value& top) {
-  if (top.kind == Value::Kind::null) return base;
-  if (base.kind != Value::Kind::map || top.kind != Value::Kind::map) return top;
-  std::map<std::string_view, Value> merged;
-  for (const Value& entry : base.children()) merged.emplace(entry.key, entry);
-  for (const Value& entry : top.children()) {
-    if (const auto [held, added] = merged.emplace(entry.key, entry); !added) {
-      held->second = overlay(held->second, entry);
-    }
-  }
-  std::vector<Value> entries;
-  entries.reserve(merged.size());
-  for (auto& entry : merged) entries.push_back(std::move(entry.second));
-  Value map = document::make_map(std::move(entries));
-  map.key = top.key;
-  return map;
-}
-
 // What a role hands down, or a group ends up with.
 struct Inheritance {
   Group group{};
   Value config = document::make_map({});
-  StackableConfig stackable{};
+  Value plain_config = config;
+  bool is_stackable = false;
 };
 
 class Reader {
  public:
-  Reader(std::string_view source, RoleDialect dialect)
-      : source_(source), is_stackable_(dialect == RoleDialect::stackable) {}
+  explicit Reader(const std::string& source) : document_{.source = source} {}
 
   Document read(std::string_view text) && {
     const document::Receiver receiver{[this](const Value& root) { add_document(Field(root)); }};
@@ -154,6 +123,8 @@ class Reader {
                   "there is no role: a role is a map with `selectors` or `roleGroups`, at the top "
                   "level or under `spec`");
     }
+    std::set<std::string> seen;  // a role's fields are read again for each of its groups
+    std::erase_if(document_.warnings, [&](const auto& each) { return !seen.insert(each).second; });
     return std::move(document_);
   }
 
@@ -168,14 +139,15 @@ class Reader {
     const bool under_spec = root["spec"].is_map() && !has_groups(root["spec"].value());
     const bool in_resource = under_spec || !root["apiVersion"].is_null();
     tag_lines_.clear();
-    for (const Field& entry : (under_spec ? root["spec"] : root).entries()) {
+    const Field spec = under_spec ? root["spec"] : root;
+    for (const Field& entry : spec.entries()) {
       if (entry.key().starts_with("x-") || entry.key().starts_with('.')) continue;
       if (!has_groups(entry.value())) {
         pass_over(entry, in_resource);
         continue;
       }
       if (tag_lines_.empty()) begin_cluster(in_resource ? read_identity(root) : Identity(), entry);
-      add_role(entry);
+      add_role(spec, entry);
     }
   }
 
@@ -193,29 +165,30 @@ class Reader {
   }
 
   void pass_over(const Field& entry, bool in_resource) {
-    if (entry.value().anchored) return;
+    if (entry.value().anchored || entry.key() == "objectOverrides") return;
     if (!in_resource || entry.value().find("config") != nullptr) {
-      warn(entry, "is not a role, as it has no `selectors` or `roleGroups`: ignored");
+      document_.warn(entry, "is not a role, as it has no `selectors` or `roleGroups`: ignored");
     }
     if (resembles_role(entry.value())) {
       entry.refuse("a role's groups go under `selectors` or `roleGroups`");
     }
   }
 
-  void add_role(const Field& field) {
+  void add_role(const Field& spec, const Field& field) {
     claim_tag(field, field.key());
     Settings settings(role_keys);
     for (const Field& entry : field.entries()) settings.add(entry);
-    Inheritance role{.group = {.role = field.key(), .cluster = identity_.key()}};
+    Inheritance role{
+        .group = {.role = field.key(), .cluster = identity_.key()},
+        .is_stackable = identity_.is_stackables && field.value().find("roleGroups") != nullptr};
     if (!role.group.cluster.empty()) role.group.labels[cluster_label] = role.group.cluster;
-    warn_of_overrides(field);
     inherit(role, settings);
     if (const Field* groups = settings.find("selectors")) {
-      for (const Field& group : groups->entries()) add_group(group, role);
+      for (const Field& group : groups->entries()) add_group(spec, field, group, role);
     }
   }
 
-  void add_group(const Field& field, Inheritance inherited) {
+  void add_group(const Field& spec, const Field& role, const Field& field, Inheritance inherited) {
     Group& group = inherited.group;
     group.name = field.key();
     within(field, [&] { check_tag("a group's name", group.name); });
@@ -230,15 +203,11 @@ class Reader {
     if (const Field* cap = settings.find("instancesPerNode")) group.per_node = read_count(*cap, 1);
     inherit(inherited, settings);
     group.config = document::to_json(inherited.config, true);
-    warn_of_overrides(field);
-    if (is_stackable_) {
-      apply_stackable(field, identity_, inherited.stackable, group);
+    group.plain_config = document::to_json(inherited.plain_config, true);
+    if (inherited.is_stackable) {
+      apply_stackable({identity_, spec, role, field, inherited.config}, document_, group);
       if (group.instances && settings.find("instancesPerNode") == nullptr)
         group.per_node = max_instances;
-    } else if (identity_.is_stackables && !group.instances && !identity_.runs_everywhere()) {
-      warn(field,
-           "has no replicas, so it gets one on every node. With --dialect stackable it gets one in "
-           "all");
     }
 
     instances_ += group.instances.value_or(0);
@@ -264,7 +233,8 @@ class Reader {
         settings.add(entry);
         strays += (strays.empty() ? "" : ", ") + entry.key();
       }
-      if (!strays.empty()) warn(field, "has " + strays + " indented under it: read as the group's");
+      if (!strays.empty())
+        document_.warn(field, "has " + strays + " indented under it: read as the group's");
       text = document::to_json(document::make_map(std::move(own)), false);
     } else {
       text = field.text();
@@ -275,38 +245,24 @@ class Reader {
 
   void inherit(Inheritance& heir, const Settings& settings) {
     if (const Field* constraint = settings.find("constraint")) {
-      heir.group.constraints.push_back({constraint->text(), place_of(*constraint)});
+      heir.group.constraints.push_back({constraint->text(), document_.place_of(*constraint)});
     }
     const Field* config = settings.find("config");
     if (config == nullptr) return;
-    if (const Field cores = (*config)["cores"]; !cores.is_null()) {
-      const std::string& text = cores.text();
-      heir.group.resources["cpu"] = within(cores, [&] { return Quantity(text); });
-    }
+    read_amount((*config)["cores"], "cpu", heir.group.resources);
     if (const Field memory = (*config)["memory"]; !memory.is_null()) {
       const std::string& text = memory.text();
       heir.group.resources["memory"] = within(memory, [&] { return read_memory(text); });
     }
-    if (is_stackable_)
-      heir.stackable.overlay(
-          *config, [this](const Field& field) { return place_of(field); }, document_.warnings);
     for (const auto* key : {"affinity", "resources"}) {
-      if (const Field unused = (*config)[key]; !unused.is_null() && !is_stackable_) {
-        warn(unused,
-             "is passed on, but only selector, constraint, cores and memory place it. With "
-             "--dialect stackable, this does too");
+      if (const Field unused = (*config)[key]; !unused.is_null() && !heir.is_stackable) {
+        document_.warn(unused,
+                       "is only passed on: this is not a Stackable resource's `roleGroups`");
       }
     }
-    heir.config = overlay(heir.config, config->value());
-  }
-
-  void warn_of_overrides(const Field& owner) {
-    if (!is_stackable_ || !owner["podOverrides"].is_map()) return;
-    for (const auto* key :
-         {"affinity", "nodeName", "nodeSelector", "tolerations", "topologySpreadConstraints"}) {
-      if (const Field unused = owner["podOverrides"]["spec"][key]; !unused.is_null())
-        warn(unused, "is not read, and does not place it");
-    }
+    heir.plain_config = overlay(heir.plain_config, config->value());
+    heir.config = heir.is_stackable ? overlay(heir.config, config->value(), stackable_rules)
+                                    : heir.plain_config;
   }
 
   // Role "a-b" with group "c" and role "a" with group "b-c" would share their ids.
@@ -318,16 +274,6 @@ class Reader {
     }
   }
 
-  [[nodiscard]] std::string place_of(const Field& field) const {
-    return fmt::format("{}: {}", source_, field.place());
-  }
-
-  void warn(const Field& field, const std::string& what) {
-    document_.warnings.push_back(place_of(field) + ": " + what);
-  }
-
-  std::string_view source_;
-  bool is_stackable_;
   Document document_;
   std::map<std::string, std::size_t> cluster_lines_;
   Identity identity_;                             // of the resource that is being read
@@ -337,9 +283,56 @@ class Reader {
 
 }  // namespace
 
-Document read_document(std::string_view bytes, const std::string& source, RoleDialect dialect) {
+std::size_t read_count(const Field& field, std::size_t least) {
+  std::string_view text = field.text();
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  std::size_t count = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), count);
+  if (failure == std::errc::result_out_of_range || count > max_instances) {
+    field.refuse(fmt::format("the limit is {}", max_instances), ErrorCode::limit);
+  }
+  // YAML 1.1 reads a leading zero as octal, and 1.2 does not.
+  const bool padded = text.size() > 1 && text.starts_with('0');
+  if (failure != std::errc() || end != text.end() || count < least || padded) {
+    field.refuse(fmt::format("expected a whole number from {} up, not {}", least, quote(text)));
+  }
+  return count;
+}
+
+void read_amount(const Field& field, const std::string& resource, Resources& amounts) {
+  if (field.is_null()) return;
+  const std::string& text = field.text();
+  amounts[resource] = within(field, [&] { return Quantity(text); });
+}
+
+Value overlay(const Value& base, const Value& top, std::span<const MergeRule> rules) {
+  if (top.kind == Value::Kind::null) return base;
+  const auto rule = std::ranges::find(rules, top.key, &MergeRule::key);
+  const bool by_key = rule == rules.end() && top.kind == Value::Kind::map;
+  const bool by_item =
+      rule != rules.end() && !rule->item_key.empty() && top.kind == Value::Kind::list;
+  if (base.kind != top.kind || !(by_key || by_item)) return top;
+  std::vector<Value> children;
+  std::map<std::string, std::size_t> positions;
+  for (const Value* layer : {&base, &top}) {
+    for (const Value& child : layer->children()) {
+      const auto [at, added] = positions.emplace(
+          by_key ? child.key : Field(child)[rule->item_key].text(), children.size());
+      if (added) {
+        children.push_back(child);
+      } else {
+        children[at->second] = overlay(children[at->second], child, rules);
+      }
+    }
+  }
+  Value merged = top;
+  merged.shared_children = std::make_shared<const std::vector<Value>>(std::move(children));
+  return merged;
+}
+
+Document read_document(std::string_view bytes, const std::string& source) {
   return document::located([&] { return source; },
-                           [&] { return Reader(source, dialect).read(document::decode(bytes)); });
+                           [&] { return Reader(source).read(document::decode(bytes)); });
 }
 
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

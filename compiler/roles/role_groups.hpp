@@ -4,7 +4,6 @@
 
 #include <berth/quantity.hpp>
 #include <berth/request.hpp>
-#include <berth/role_plan.hpp>
 
 #include <cstddef>
 #include <optional>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "constraint/tree.hpp"
+#include "document/document.hpp"
 
 namespace berth::roles {
 
@@ -33,10 +33,14 @@ struct Affinity {
   std::string topology_key{};
   std::string target{};
   std::string place{};
+  std::string loose_target{};  // the containers that count because they have no namespace
 };
 
 // Says which resource of a file an instance is of.
 inline constexpr const char* cluster_label = "berth/cluster";
+// An instance of a Stackable resource has these two, as a pod that berth-kube places would.
+inline constexpr const char* namespace_label = "berth/namespace";
+inline constexpr const char* product_label = "app.kubernetes.io/name";
 
 // With all that it inherits from its role.
 struct Group {
@@ -48,11 +52,14 @@ struct Group {
   std::size_t per_node = 1;
   std::string config = "{}";  // JSON with sorted keys, so equal configs are equal text
   Resources resources{};      // of one instance
+  // The config as merged key by key. Release 0.2.0 marked every instance with a hash of this.
+  std::string plain_config = "{}";
 
   std::string cluster{};      // "hive.lake", if it is of a resource that has a name
   bool is_qualified = false;  // by its cluster, since another has a role of that name
   ContainerLabels labels{};   // of its instances
   std::vector<Affinity> affinities{};
+  std::vector<Toleration> tolerations{};
   bool spreads_role = false;  // it takes the nodes that have the fewest of its role
 
   [[nodiscard]] std::string role_tag() const { return is_qualified ? cluster + '.' + role : role; }
@@ -63,11 +70,31 @@ struct Group {
 struct Document {
   std::vector<Group> groups{};  // as listed
   std::vector<std::string> warnings{};
+  std::string source{};
+
+  [[nodiscard]] std::string place_of(const document::Field& field) const {
+    return source + ": " + field.place();
+  }
+  void warn(const document::Field& field, const std::string& what) {
+    warnings.push_back(place_of(field) + ": " + what);
+  }
 };
 
 // YAML or JSON. Errors and warnings name `source`, the line and the field.
-Document read_document(std::string_view bytes, const std::string& source = "roles",
-                       RoleDialect dialect = RoleDialect::berth);
+Document read_document(std::string_view bytes, const std::string& source = "roles");
+
+std::size_t read_count(const document::Field& field, std::size_t least);
+void read_amount(const document::Field& field, const std::string& resource, Resources& amounts);
+
+// The list under `key` merges by its items' `item_key`. With none, the value is replaced whole.
+struct MergeRule {
+  std::string_view key{};
+  std::string_view item_key{};
+};
+
+// Merges maps key by key, at every depth, but where a rule says otherwise. Null changes nothing.
+document::Value overlay(const document::Value& base, const document::Value& top,
+                        std::span<const MergeRule> rules = {});
 
 // The AND of the group's constraints. Adds what they draw to `warnings`.
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

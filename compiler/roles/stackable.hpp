@@ -2,12 +2,8 @@
 
 // What Stackable's operators make of a role group.
 
-#include <functional>
-#include <optional>
 #include <string>
-#include <vector>
 
-#include "document/document.hpp"
 #include "role_groups.hpp"
 
 namespace berth::roles {
@@ -21,28 +17,20 @@ struct Identity {
 
   // "hive.lake", or "hive.NAMESPACE.lake". Empty if it has no name.
   [[nodiscard]] std::string key() const;
-  // Its operator makes a DaemonSet.
-  [[nodiscard]] bool runs_everywhere() const { return product == "opa"; }
 };
 
 Identity read_identity(const document::Field& resource);
 
-// What in a `config` decides placement. A group's replaces each of these whole.
-struct StackableConfig {
-  using Place = std::function<std::string(const document::Field&)>;
-
-  void overlay(const document::Field& config, const Place& place,
-               std::vector<std::string>& warnings);
-
-  std::optional<document::Field> node_selector{};
-  std::optional<document::Field> node_terms{};
-  std::vector<Affinity> affinity{};
-  std::vector<Affinity> anti_affinity{};
-  Resources resources{};  // each by itself
+// A group, and what it is part of.
+struct StackableGroup {
+  Identity identity;
+  document::Field spec;
+  document::Field role;
+  document::Field group;
+  document::Value config;  // the role's, overlaid with the group's
 };
 
-// `field` is the group's, and `group` has all that it means in Berth's own dialect.
-void apply_stackable(const document::Field& field, const Identity& identity,
-                     const StackableConfig& config, Group& group);
+// `group` has all that it would mean under `selectors`.
+void apply_stackable(const StackableGroup& written, Document& out, Group& group);
 
 }  // namespace berth::roles

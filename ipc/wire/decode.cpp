@@ -360,10 +360,6 @@ ResourceRequest decode_resource_request(const Value& value) {
   return entry;
 }
 
-RoleDialect decode_dialect(const Fields& fields) {
-  return decode_choice<RoleDialect>(fields, "dialect", dialect_names).value_or(RoleDialect::berth);
-}
-
 ScheduleOptions decode_schedule_options(const Fields& fields) {
   ScheduleOptions options;
   fields.read("app", options.app);

@@ -6,7 +6,6 @@
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 #include <berth/resource_request.hpp>
-#include <berth/role_plan.hpp>
 
 #include <string_view>
 
@@ -55,7 +54,6 @@ Quota decode_quota(const Fields& fields);
 Budget decode_budget(const Fields& fields);
 RebalanceOptions decode_rebalance_options(const Fields& fields);
 ResourceRequest decode_resource_request(const Value& value);
-RoleDialect decode_dialect(const Fields& fields);
 ScheduleOptions decode_schedule_options(const Fields& fields);
 
 }  // namespace berth::wire

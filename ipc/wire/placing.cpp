@@ -107,7 +107,7 @@ Result schedule(Context& context, const Fields& fields, JsonWriter& out) {
 }
 
 Result roles(Context& context, const Fields& fields, JsonWriter& out) {
-  const Roles document(fields.text("document"), "document", decode_dialect(fields));
+  const Roles document(fields.text("document"), "document");
   const bool applies = !fields.get<bool>("dry_run");
   const std::string app = fields.text("app");
   const RolePlan plan =
@@ -130,7 +130,7 @@ std::span<const Operation> placing_operations() {
       {"rebalance", rebalance, {"goal max_moves dry_run"}},
       {"ask", ask, {"app requests quiet"}},
       {"schedule", schedule, {"app node limit dry_run"}},
-      {"roles", roles, {"app document dialect dry_run"}},
+      {"roles", roles, {"app document dry_run"}},
   });
   return all;
 }

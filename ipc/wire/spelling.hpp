@@ -12,7 +12,6 @@ inline constexpr std::array<std::string_view, 3> locality_names{"NODE_LOCAL", "R
                                                                 "OFF_SWITCH"};
 inline constexpr std::array<std::string_view, 4> strategy_names{"first-fit", "pack", "balance",
                                                                 "least-waste"};
-inline constexpr std::array<std::string_view, 2> dialect_names{"berth", "stackable"};
 inline constexpr std::array<std::string_view, 2> victim_order_names{"fewest", "kubernetes"};
 inline constexpr std::array<std::string_view, 2> goal_names{"violations", "pack"};
 inline constexpr std::array<std::string_view, 2> policy_names{"Honor", "Ignore"};

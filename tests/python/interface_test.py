@@ -75,7 +75,7 @@ class Placing(SiteTest):
         self.producer.ask("a", [{"name": "*", "count": 2, "resources": {"cpu": 4}}])
         self.assertEqual([each.node for each in self.scheduler.schedule()], ["n4"])
         self.assertEqual(self.scheduler.pending()[0]["why"], "no_node")
-        plan = self.scheduler.apply_roles("b", "w: {roleGroups: {g: {}}}", dialect="stackable")
+        plan = self.scheduler.apply_roles("b", "w: {roleGroups: {g: {replicas: 1}}}")
         self.assertEqual([each["id"] for each in plan["instances"]], ["b/w-g-0"])
 
     def test_a_view_is_arrays_that_outlive_it_and_later_views(self):

@@ -95,17 +95,10 @@ class RolesCommand final : public TableCommand {
     arguments.add("FILE", "Role groups in YAML or JSON; - is standard input", file_);
     arguments.add("--app APP", "The application that the instances belong to", app_);
     arguments.require("--app");
-    arguments.add("--dialect NAME",
-                  "berth (the default), or stackable: as Stackable's operators read it",
-                  [this](const std::string& name) {
-                    if (name != "berth" && name != "stackable")
-                      throw Error(ErrorCode::invalid_argument, "expected berth or stackable");
-                    dialect_ = name == "berth" ? RoleDialect::berth : RoleDialect::stackable;
-                  });
   }
 
   Status run() override {
-    const Roles roles(read_input(file_), input_name(file_), dialect_);
+    const Roles roles(read_input(file_), input_name(file_));
     const Table table = attach(!applies);
     const RolePlan plan = applies ? roles.apply(table, app_) : roles.plan(table, app_);
     print_warnings(plan.warnings);
@@ -116,7 +109,6 @@ class RolesCommand final : public TableCommand {
  private:
   std::string file_;
   std::string app_;
-  RoleDialect dialect_ = RoleDialect::berth;
 };
 
 const Group roles_group{"roles", "Place an application's role groups from a document",

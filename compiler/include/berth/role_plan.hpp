@@ -31,9 +31,6 @@ constexpr std::string_view to_string(RoleAction action) noexcept {
   return names.at(static_cast<std::size_t>(action));
 }
 
-// What a document means where Berth's own meaning and Stackable's differ.
-enum class RoleDialect : std::uint8_t { berth, stackable };
-
 struct RoleInstance {
   std::string id{};  // of its allocation: APP/ROLE-GROUP-N
   RoleAction action = RoleAction::keep;

@@ -60,18 +60,21 @@ class Review {
     }
   }
 
-  // Those with a new constraint step out, and come back in any order in which it holds.
+  // Those with a new constraint step out, and come back in any order in which it holds. New labels
+  // are taken first, since the constraints may count by them.
   void check_new_constraints() {
     std::vector<Incumbent*> waiting;
     for (Incumbent& one : incumbents_) {
-      if (!one.stays() || !shape_of(one).counts_containers) continue;
-      if (one.allocation.expression == shape_of(one).query.merged().expression) continue;
+      if (one.stays() && has_new_labels(one)) reshape(one);
+      if (!one.stays() || !shape_of(one).counts_containers || !has_new_constraint(one)) continue;
       site_.step_out(one.container);
       waiting.push_back(&one);
     }
     const auto comes_back = [&](const Incumbent* one) {
       if (!site_.holds(shape_of(*one).own, one->node)) return false;
-      site_.step_in(one->container, *one->description, one->allocation.devices);
+      site_.step_in(one->container,
+                    has_new_labels(*one) ? shape_of(*one).query.description() : *one->description,
+                    one->allocation.devices);
       return true;
     };
     while (std::erase_if(waiting, comes_back) > 0) {
@@ -99,6 +102,19 @@ class Review {
 
  private:
   [[nodiscard]] const Shape& shape_of(const Incumbent& one) const { return shapes_[*one.group]; }
+
+  [[nodiscard]] bool has_new_labels(const Incumbent& one) const {
+    return one.allocation.labels != shape_of(one).group->labels;
+  }
+
+  // Release 0.2.0 spelt affinities in other words, and checked them if it gave the right labels.
+  [[nodiscard]] bool has_new_constraint(const Incumbent& one) const {
+    const Allocation& old = one.allocation;
+    const bool is_respelt = one.is_inherited && !old.expression.empty() &&
+                            old.labels.contains(product_label) &&
+                            std::ranges::includes(shape_of(one).group->labels, old.labels);
+    return !is_respelt && old.expression != shape_of(one).query.merged().expression;
+  }
 
   void reshape(Incumbent& one) {
     site_.step_out(one.container);
@@ -154,6 +170,10 @@ std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_
     one->node = table::slot_of(view, view.get(record[&table::AllocationRecord::node]));
     if (const auto found = groups.find(one->role + "-" + one->name); found != groups.end()) {
       one->group = found->second;
+      const Shape& shape = shapes[found->second];
+      one->is_inherited = shape.group->labels.contains(namespace_label) &&
+                          !one->allocation.labels.contains(namespace_label) &&
+                          std::ranges::count(one->allocation.tags, shape.plain_config_tag) > 0;
     }
     incumbents.push_back(std::move(*one));
   }

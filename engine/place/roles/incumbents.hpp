@@ -27,6 +27,8 @@ struct Incumbent {
   std::size_t number = 0;
   std::optional<std::size_t> group{};  // if the document still has it
   std::string why_leaving{};
+  // Release 0.2.0 placed it, from a Stackable resource whose config has not changed since.
+  bool is_inherited = false;
 
   [[nodiscard]] bool stays() const { return why_leaving.empty(); }
 };

@@ -40,6 +40,7 @@ struct Proposal {
   RolePlan plan{};
   std::vector<std::string> releases{};
   std::vector<Addition> additions{};
+  std::string stranded{};  // the id of an inherited instance that must leave, and fits nowhere
 
   // Enough to check it against a later state, in which slots may have changed hands.
   std::vector<std::size_t> wanted{};
@@ -188,6 +189,8 @@ class Planner {
           *incumbent->description == shape.query.description())
         return;
       proposal_.releases.push_back(instance.id);
+      if (incumbent->is_inherited && instance.action == RoleAction::missing)
+        proposal_.stranded = instance.id;
     } else if (table::allocation_index().find(view_, instance.id)) {
       throw Error(ErrorCode::conflict, "allocation " + quote(instance.id) +
                                            " exists and is not a role instance: release it first");
@@ -225,6 +228,11 @@ class Planner {
 };
 
 void carry_out(store::Transaction& transaction, const Proposal& proposal) {
+  if (!proposal.stranded.empty()) {
+    throw Error(ErrorCode::conflict, quote(proposal.stranded) +
+                                         " was placed by release 0.2.0, and now fits nowhere. See "
+                                         "why with 'berth roles plan'; make room, or release it");
+  }
   for (const auto& id : proposal.releases) {
     table::release_allocation(transaction, table::allocation_index().find(transaction, id));
   }

@@ -68,9 +68,12 @@ Document settled(const store::Snapshot& view, std::string_view app, Document doc
     qualify_roles(view, app, document.groups);
   for (Group& group : document.groups) {
     for (const Affinity& each : group.affinities) {
-      group.constraints.push_back({fmt::format("{},{},{}", each.attracts ? "in" : "notin",
-                                               scope_of(view, each), each.target),
-                                   each.place});
+      const std::string scope = scope_of(view, each);
+      group.constraints.push_back(
+          {each.attracts
+               ? fmt::format("OR(with,{0},{1}:in,{0},{2})", scope, each.target, each.loose_target)
+               : fmt::format("apart,{},{},{}", scope, each.target, each.loose_target),
+           each.place});
     }
   }
   return document;

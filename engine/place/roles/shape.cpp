@@ -91,6 +91,10 @@ void relate(Shape& shape, std::span<const Shape> all) {
   }
 }
 
+std::string tag_of(const std::string& config) {
+  return fmt::format("{}{:016x}", config_tag_prefix, XXH64(config.data(), config.size(), 0));
+}
+
 void make_plans(Shape& shape) {
   const engine::Query& query = shape.query;
   shape.counts_containers = std::ranges::any_of(query.merged().clauses, counts_containers);
@@ -112,17 +116,16 @@ std::vector<Shape> compile_shapes(const store::Snapshot& view, const Document& d
   std::vector<Shape> shapes;
   for (const Group& group : document.groups) {
     const Tree own = parse_constraints(group, levels, warnings);
-    std::string config_tag = fmt::format("{}{:016x}", config_tag_prefix,
-                                         XXH64(group.config.data(), group.config.size(), 0));
     engine::Query query({.app = std::string(app),
-                         .tags = {group.role_tag(), group.tag(), config_tag},
+                         .tags = {group.role_tag(), group.tag(), tag_of(group.config)},
                          .expression = group.constraints.empty() ? "" : to_text(own),
                          .selector = group.selector,
                          .resources = group.resources,
                          .bootstrap = !group.constraints.empty(),
-                         .labels = group.labels});
+                         .labels = group.labels,
+                         .tolerations = group.tolerations});
     query.refresh(view);
-    shapes.push_back({&group, std::move(config_tag), std::move(query)});
+    shapes.push_back({&group, tag_of(group.config), tag_of(group.plain_config), std::move(query)});
   }
   for (Shape& shape : shapes) {
     if (shape.group->per_node < max_instances) shape.extras.push_back(per_node_clause(shape));

@@ -19,6 +19,7 @@ inline constexpr std::string_view config_tag_prefix = "role-config.";
 struct Shape {
   const Group* group;
   std::string config_tag;
+  std::string plain_config_tag;
   engine::Query query;
   // What the document adds to the query: instancesPerNode, and other groups' limits on this one.
   std::vector<engine::Clause> extras{};

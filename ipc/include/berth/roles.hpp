@@ -16,8 +16,7 @@ namespace berth::inline BERTH_ABI {
 class BERTH_API Roles {
  public:
   // `text` is YAML or JSON. Messages about it begin with `source`, such as its file's name.
-  explicit Roles(std::string_view text, std::string_view source = "roles",
-                 RoleDialect dialect = RoleDialect::berth);
+  explicit Roles(std::string_view text, std::string_view source = "roles");
 
   // What apply() would do to this state of the table. It takes no lock.
   [[nodiscard]] RolePlan plan(const Table& table, std::string_view app) const;

@@ -72,5 +72,5 @@ class Scheduler(_native.Scheduler):
         return list(self._apply("show", what="pending", app=app)["pending"])
 
     def apply_roles(self, app: str, document: str, **options: Any) -> Fields:
-        """Makes the table match role groups in YAML or JSON. It takes `dialect` and `dry_run`."""
+        """Makes the table match role groups in YAML or JSON. It takes `dry_run`."""
         return self._apply("roles", app=app, document=document, **options)
