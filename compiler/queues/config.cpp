@@ -13,21 +13,25 @@
 
 #include <array>
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
 #include <system_error>
 
 namespace berth::queues {
 namespace {
 
+void check_size(const std::string& file, std::size_t bytes) {
+  if (bytes <= limits::queue_file_bytes) return;
+  throw Error(ErrorCode::limit,
+              fmt::format("{} is larger than {} bytes", quote(file), limits::queue_file_bytes));
+}
+
 Source source_of(const std::string& file, std::string_view text) {
-  if (text.size() > limits::queue_file_bytes) {
-    throw Error(ErrorCode::limit,
-                fmt::format("{} is larger than {} bytes", quote(file), limits::queue_file_bytes));
-  }
+  check_size(file, text.size());
   return {file, without_byte_order_mark(text)};
 }
 
-Source file_source(const std::string& path) {
+std::string file_text(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text;
   std::array<char, 1 << 14> block{};
@@ -41,28 +45,74 @@ Source file_source(const std::string& path) {
         cause == ENOENT ? ErrorCode::not_found : ErrorCode::system,
         fmt::format("cannot read {}: {}", quote(path), std::system_category().message(cause)));
   }
-  return source_of(path, text);
+  return text;
 }
 
-Config read_scheduler_xml(const Source& source, bool with_rules, const FileReader& read_file,
+Config read_scheduler_xml(const Source& source, bool with_rules, const Files& files,
                           Findings& findings) {
   constexpr std::string_view expected =
       "expected a capacity-scheduler.xml (<configuration>) or a fair-scheduler.xml (<allocations>)";
-  if (trim(source.text()).starts_with('{')) {
-    return read_capacity_xml(read_properties_json(source, findings), with_rules, read_file,
-                             findings);
+  refuse_fence(source, findings);
+  if (trim(source.text()).find_first_of("{[") == 0) {
+    return read_capacity_xml(read_properties_json(source, findings), with_rules, files, findings);
   }
   if (source.text().find('<') == std::string_view::npos) {
     findings.fail(source.at(0), fmt::format("{}; rules alone have no queue tree", expected));
   }
   const XmlFile file = read_xml(source, findings);
   const std::string_view tag = file.root.tag;
-  if (tag == "configuration") return read_capacity_xml(file, with_rules, read_file, findings);
+  if (tag == "configuration") return read_capacity_xml(file, with_rules, files, findings);
   if (tag == "allocations") return read_fair_xml(file, with_rules, findings);
   findings.fail(file.origin(file.root), fmt::format("{}, but found {}", expected, quote(tag)));
 }
 
+// `rules` replace those that `config` has or names.
+Config read_sources(const Source& config, const std::optional<Source>& rules, const Files& files,
+                    Findings findings) {
+  Config result = read_scheduler_xml(config, !rules, files, findings);
+  // JSON and the environment can hold characters that the stored XML could not.
+  try {
+    document::read_xml(result.text.config);
+  } catch (const document::XmlError&) {
+    findings.fail({config.file()},
+                  "a queue or a rule is not UTF-8 text, or has a control character");
+  }
+  if (rules) replace_rules(result, *rules, findings);
+  lint(result, findings);
+  if (findings.errors() > 0) throw QueueError(findings.sorted());
+  result.warnings = findings.sorted();
+  return result;
+}
+
 }  // namespace
+
+Source Files::open(const std::string& path) const {
+  if (!read) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} is not opened from here: give its text as the rules", quote(path)));
+  }
+  // A reader may take in a whole file, and a device may never end.
+  std::error_code unknown;
+  if (std::filesystem::is_character_file(path, unknown))
+    throw Error(ErrorCode::invalid_argument, quote(path) + " is a device, not a file");
+  if (const auto bytes = std::filesystem::file_size(path, unknown); !unknown)
+    check_size(path, bytes);
+  return source_of(path, read(path));
+}
+
+std::string beside(const std::string& from, std::string_view path) {
+  return (path.starts_with('/') ? "" : from.substr(0, from.rfind('/') + 1)).append(path);
+}
+
+void refuse_fence(const Source& source, Findings& findings) {
+  const std::string_view text = trim(source.text());
+  // In XML, JSON and blocks, a later fence can only be in a comment.
+  const bool has_comments = text.find_first_of("<{[/#") == 0 || text.starts_with("rule");
+  if (text.starts_with("```") || (!has_comments && text.find("\n```") != std::string_view::npos)) {
+    findings.fail(source.at(source.text().find("```")),
+                  "this is a Markdown code fence: keep only the text between the ``` lines");
+  }
+}
 
 Chain read_rules(const Source& source, Findings& findings) {
   const std::string_view text = trim(source.text());
@@ -70,39 +120,36 @@ Chain read_rules(const Source& source, Findings& findings) {
     findings.fail(source.at(0), "the rules are not UTF-8 text");
   }
 
+  refuse_fence(source, findings);
   if (text.starts_with('<')) return read_fair_rules(read_xml(source, findings), findings);
   if (text.find_first_of("{[/") == 0) return read_json_rules(source, findings);
   if (text.starts_with("rule") || text.starts_with('#')) return read_block_rules(source, findings);
   return read_string_rules(source, findings);
 }
 
-Config read_config(const Source& config, const std::optional<Source>& rules,
-                   const FileReader& read_file) {
-  Findings findings;
-  Config result = read_scheduler_xml(config, !rules, read_file, findings);
-  if (!is_utf8(result.text.config)) {
-    findings.fail({config.file()}, "a queue or a rule is not UTF-8 text");
+void replace_rules(Config& config, const Source& rules, Findings& findings) {
+  const std::size_t errors = findings.errors();
+  config.chain = read_rules(rules, findings);
+  config.text.rules = trim(rules.text());
+  if (config.chain.rules.empty() && findings.errors() == errors &&
+      config.text.rules->find_first_of("{/") != 0) {
+    findings.error_unless_stored({rules.file()},
+                                 R"(it is empty: to have no rules, write {"rules": []})");
   }
-  if (rules) {
-    if (trim(rules->text()).empty())
-      findings.warn({rules->file()}, "it is empty: there are no rules");
-    result.chain = read_rules(*rules, findings);
-    result.text.rules = trim(rules->text());
-  }
-  lint(result, findings);
-  if (findings.errors() > 0) throw QueueError(findings.sorted());
-  result.warnings = findings.sorted();
-  return result;
 }
 
-Config read_config(const QueueText& text) {
+Config read_config(const QueueText& text, Provenance provenance) {
   const auto rules = text.rules ? std::optional(source_of("rules", *text.rules)) : std::nullopt;
-  return read_config(
-      source_of("config", text.config), rules, [](const std::string& path) -> Source {
-        throw Error(
-            ErrorCode::invalid_argument,
-            fmt::format("{} is not opened from here: give its text as the rules", quote(path)));
-      });
+  return read_sources(source_of("config", text.config), rules, {}, Findings(provenance));
+}
+
+Config read_config_to_store(const QueueText& text) {
+  Config config = read_config(text, Provenance::stored);
+  // Release 0.1 escaped some characters differently, so the XML is written again to be compared.
+  const bool is_stored = config.text.rules == text.rules && text.config.starts_with('<') &&
+                         config.text.config == to_xml(document::read_xml(text.config));
+  if (is_stored) return config;
+  return read_config(text, Provenance::user);
 }
 
 }  // namespace berth::queues
@@ -154,20 +201,18 @@ QueueError::QueueError(std::vector<QueueFinding> findings, ErrorCode code)
 
 QueueRules::QueueRules(std::shared_ptr<const queues::Config> config) : config_(std::move(config)) {}
 
-QueueRules QueueRules::read(const std::string& config_path, const std::string& rules_path) {
-  const auto config = queues::file_source(config_path);
-  const auto rules =
-      rules_path.empty() ? std::nullopt : std::optional(queues::file_source(rules_path));
-  const auto beside_config = [&](const std::string& path) {
-    const std::string folder = config_path.substr(0, config_path.rfind('/') + 1);
-    return queues::file_source(path.starts_with('/') ? path : folder + path);
-  };
-  return QueueRules(
-      std::make_shared<queues::Config>(queues::read_config(config, rules, beside_config)));
+QueueRules QueueRules::read(const std::string& config_path, const std::string& rules_path,
+                            const FileReader& reader) {
+  const queues::Files files{reader ? reader : queues::file_text, reader != nullptr};
+  const auto config = files.open(config_path);
+  const auto rules = rules_path.empty() ? std::nullopt : std::optional(files.open(rules_path));
+  return QueueRules(std::make_shared<queues::Config>(
+      queues::read_sources(config, rules, files, queues::Findings())));
 }
 
 QueueRules QueueRules::parse(const QueueText& text) {
-  return QueueRules(std::make_shared<queues::Config>(queues::read_config(text)));
+  return QueueRules(
+      std::make_shared<queues::Config>(queues::read_config(text, queues::Provenance::user)));
 }
 
 const std::vector<QueueFinding>& QueueRules::warnings() const noexcept {

@@ -39,6 +39,31 @@ std::string_view name_of(const Element& element) {
   return attribute(element, "name");
 }
 
+bool is_rule(const Element& element) {
+  return lower_case(element.tag) == "rule";
+}
+
+std::vector<const Element*> rules_in(const Element& parent) {
+  std::vector<const Element*> rules;
+  for (const Element& child : parent.children) {
+    if (is_rule(child)) rules.push_back(&child);
+  }
+  return rules;
+}
+
+bool is_queue(const Element& element) {
+  return element.tag == "queue" || element.tag == "pool";
+}
+
+// Hadoop passes over an include in this file, so what its writer meant would be lost.
+void refuse_includes(const XmlFile& file, const Element& element, Findings& findings) {
+  if (local_name(element) == "include") {
+    findings.fail(file.origin(element),
+                  "the Fair Scheduler follows no xi:include: merge the file into this one");
+  }
+  for (const Element& child : element.children) refuse_includes(file, child, findings);
+}
+
 class PolicyReader {
  public:
   PolicyReader(const XmlFile& file, Findings& findings) : file_(file), findings_(findings) {}
@@ -46,16 +71,16 @@ class PolicyReader {
   // Copies what it reads into `kept`. `policy` may be null.
   Chain read(const Element* policy, Element& kept) {
     Chain chain{.dialect = Dialect::fair};
-    if (policy == nullptr || policy->all("rule").empty()) return without_rules(policy);
+    if (policy == nullptr || rules_in(*policy).empty()) return without_rules(policy);
     Element& kept_policy = kept.children.emplace_back(Element{.tag = policy_tag});
     std::size_t number = 0;
     for (const Element& element : policy->children) {
-      if (element.tag != "rule") {
+      if (!is_rule(element)) {
         warn_not_a_rule(element, "it is ignored");
         continue;
       }
       Element& copy = kept_policy.children.emplace_back(element.bare());
-      if (const auto inner = element.all("rule"); !inner.empty())
+      if (const auto inner = rules_in(element); !inner.empty())
         copy.children.push_back(inner[0]->bare());
       origin_ = file_.origin(element);
       origin_.rule = ++number;
@@ -95,11 +120,11 @@ class PolicyReader {
 
   Rule read_rule(const Element& element) {
     Rule rule{.origin = origin_, .dialect = Dialect::fair};
-    if (const auto inner = element.all("rule"); !inner.empty()) {
+    if (const auto inner = rules_in(element); !inner.empty()) {
       const Element& parent = *inner[0];
       if (name_of(parent) == "reject" || name_of(parent) == "nestedUserQueue") {
         error(fmt::format("{} cannot be nested in another rule", name_of(parent)));
-      } else if (!parent.all("rule").empty() || inner.size() > 1) {
+      } else if (!rules_in(parent).empty() || inner.size() > 1) {
         error("a rule holds one other rule at most");
       }
       rule.target.push_back(read_segment(parent));
@@ -124,7 +149,7 @@ class PolicyReader {
                       quote(name)));
       return {};
     }
-    if (!known->takes_parent && !element.all("rule").empty()) {
+    if (!known->takes_parent && !rules_in(element).empty()) {
       error(fmt::format("{} takes no rule inside it", name));
     }
     for (const auto& [key, value] : element.attributes) {
@@ -177,7 +202,12 @@ class TreeReader {
                        "a queuePlacementPolicy inside a queue is ignored, as in Hadoop: move it "
                        "directly under <allocations>");
       }
-      if (element.tag != "queue" && element.tag != "pool") continue;
+      if (!is_queue(element)) continue;
+      if (is_top && lower_case(name_of(element)) == root &&
+          std::ranges::count_if(parent.children, is_queue) > 1) {
+        findings_.error_unless_stored(file_.origin(element),
+                                      "no queue can stand beside root: move the others inside it");
+      }
       const std::string path =
           is_top && name_of(element) == root
               ? parent_path
@@ -186,8 +216,18 @@ class TreeReader {
       tree_.declare(parent_path) = creating_;
       Queue& queue = tree_.declare(path);
       if (attribute(element, "type") == "parent") queue = creating_;
-      add_children(element, path, kept.children.emplace_back(element.bare()));
+      Element& copy = kept.children.emplace_back(element.bare());
+      add_children(element, path, copy);
+      if (!element.all("reservation").empty()) make_reservable(element, queue, copy);
     }
+  }
+
+  void make_reservable(const Element& element, Queue& queue, Element& kept) {
+    if (queue.kind != QueueKind::leaf)
+      findings_.error(file_.origin(element), "a parent queue cannot have a <reservation>");
+    queue = creating_;
+    queue.reservable = true;
+    kept.children.push_back({.tag = "reservation"});
   }
 
   const XmlFile& file_;
@@ -206,6 +246,7 @@ const Element* find_policy(const XmlFile& file) {
 }  // namespace
 
 Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings) {
+  refuse_includes(file, file.root, findings);
   Element kept{.tag = "allocations"};
   Config config{.tree = TreeReader(file, findings).read(kept), .override_named = true};
   if (with_rules) config.chain = PolicyReader(file, findings).read(find_policy(file), kept);
@@ -214,6 +255,7 @@ Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings) {
 }
 
 Chain read_fair_rules(const XmlFile& file, Findings& findings) {
+  refuse_includes(file, file.root, findings);
   const Element* policy = find_policy(file);
   if (policy == nullptr)
     findings.fail(file.origin(file.root), "rules in XML must be a <queuePlacementPolicy>");

@@ -120,10 +120,24 @@ class RuleCollector final : public document::JsonListener {
   std::vector<WrittenRule> rules_;
 };
 
+// Where the first comment of well-formed JSON starts, or npos.
+std::size_t find_comment(std::string_view json) {
+  bool in_string = false;
+  for (std::size_t at = 0; at < json.size(); at += json[at] == '\\' ? 2 : 1) {
+    if (json[at] == '"') in_string = !in_string;
+    if (json[at] == '/' && !in_string) return at;
+  }
+  return std::string_view::npos;
+}
+
 }  // namespace
 
 Chain read_json_rules(const Source& source, Findings& findings) {
+  refuse_fence(source, findings);
   const auto written = RuleCollector(source, findings).collect();
+  const std::size_t comment = find_comment(source.text());
+  if (comment != std::string_view::npos && dialect_of(written) == Dialect::capacity)
+    findings.warn(source.at(comment), "Hadoop refuses JSON rules that have a comment");
   return compile_rules(written, dialect_of(written), findings);
 }
 

@@ -31,8 +31,9 @@ std::string prefix_fault(const QueueTree& tree, const Target& prefix) {
 void check_extended_target(const QueueTree& tree, const Rule& rule, const Target& target,
                            Findings& findings) {
   if (target.empty() || (target.front().create && !is_fixed(target))) return;
-  const std::string fault =
-      is_fixed(target) ? tree.leaf(path_of(target), true).failure : load_fault(tree, target);
+  const std::string fault = is_fixed(target)
+                                ? tree.leaf(path_of(target), Asker::extended_rule).failure
+                                : load_fault(tree, target);
   if (!fault.empty()) findings.warn(rule.origin, fault);
 }
 
@@ -143,7 +144,7 @@ std::string load_fault(const QueueTree& tree, const Target& target) {
   if (prefix.empty()) return {};
   if (prefix.size() < target.size()) return prefix_fault(tree, prefix);
   for (auto& segment : prefix) segment.create = true;
-  return tree.leaf(path_of(prefix), false).failure;
+  return tree.leaf(path_of(prefix), Asker::rule).failure;
 }
 
 void lint(const Config& config, Findings& findings) {

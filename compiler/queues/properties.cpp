@@ -4,23 +4,66 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <charconv>
 #include <cstdlib>
+#include <filesystem>
 
 namespace berth::queues {
 
-Properties::Properties(const XmlFile& file, Findings& findings) : findings_(findings) {
+Properties::Properties(const XmlFile& file, const Files& files, Findings& findings)
+    : files_(files), findings_(findings) {
   add_all(file, file.root);
 }
 
-void Properties::add_all(const XmlFile& file, const Element& parent) {
-  for (const Element& element : parent.children) {
-    if (element.tag.ends_with("include")) {
-      findings_.warn(file.origin(element), "an included file is not read: merge it into this one");
-      continue;
-    }
-    if (element.tag == "property") add(file, element);
-    add_all(file, element);
+void Properties::add_all(const XmlFile& file, const Element& element) {
+  if (local_name(element) == "include") return include(file, element);
+  if (local_name(element) == "property") add(file, element);
+  for (const Element& child : element.children) add_all(file, child);
+}
+
+void Properties::include(const XmlFile& file, const Element& element) {
+  const Origin origin = file.origin(element);
+  const std::string_view href = element.attribute("href");
+  if (!files_.follows_includes)
+    findings_.fail(origin, "only the command follows an xi:include: merge the file into this one");
+  if (href.empty() || href.find(':') < href.find('/'))
+    findings_.fail(origin, "an xi:include needs a path as its href, and no URL is ever fetched");
+  const std::string path = beside(file.name, href);
+  const auto fallback = std::ranges::find(element.children, "fallback", local_name);
+  std::error_code cause;
+  const auto type = std::filesystem::status(path, cause).type();
+  if (type == std::filesystem::file_type::not_found && fallback != element.children.end())
+    return add_all(file, *fallback);
+  if (type != std::filesystem::file_type::regular) {
+    findings_.fail(origin, fmt::format("cannot include {}: {}", quote(path),
+                                       cause ? cause.message() : "it is not a regular file"));
   }
+  ++include_depth_;
+  const XmlFile included = open_included(path, origin);
+  add_all(included, included.root);
+  --include_depth_;
+}
+
+XmlFile Properties::open_included(const std::string& path, const Origin& origin) {
+  constexpr std::size_t most_depth = 16;
+  constexpr std::size_t most_files = 1000;
+  if (include_depth_ > most_depth) {
+    findings_.fail(
+        origin, fmt::format("the includes go round in a circle, or nest over {} deep", most_depth),
+        ErrorCode::limit);
+  }
+  const Source source = files_.open(path);
+  XmlFile included = read_xml(source, findings_);
+  // Entities can make a file larger than its text.
+  included_bytes_ += std::max(source.text().size(), to_xml(included.root).size());
+  if (++included_files_ > most_files || included_bytes_ > limits::queue_file_bytes) {
+    findings_.fail(origin,
+                   fmt::format("the includes are past the limit of {} files or {} bytes in all",
+                               most_files, limits::queue_file_bytes),
+                   ErrorCode::limit);
+  }
+  return included;
 }
 
 void Properties::add(const XmlFile& file, const Element& property) {
@@ -67,6 +110,17 @@ bool Properties::flag(const std::string& name) {
                                              quote(trim(value->text()))));
   }
   return flag.value_or(false);
+}
+
+std::optional<std::size_t> Properties::number(const std::string& name) {
+  const Source* value = get(name);
+  if (value == nullptr) return std::nullopt;
+  const std::string_view digits = trim(value->text());
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+  if (error != std::errc() || end != digits.end())
+    findings_.fail(value->at(0), fmt::format("{} is not a number: {}", name, quote(digits)));
+  return number;
 }
 
 std::string Properties::text() const {

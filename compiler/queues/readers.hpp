@@ -6,24 +6,37 @@
 #include "queues/fields.hpp"
 #include "queues/rules.hpp"
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace berth::queues {
 
-// Gives the contents of a file that a configuration names, or throws an Error.
-using FileReader = std::function<Source(const std::string& path)>;
+// How the files that a configuration names are reached.
+struct Files {
+  QueueRules::FileReader read{};  // empty: no file is opened
+  bool follows_includes = false;
 
-// A checked configuration, or a QueueError. `rules` replace those that `config` has or names.
-Config read_config(const Source& config, const std::optional<Source>& rules,
-                   const FileReader& read_file);
-// The same from text alone, opening no file.
-Config read_config(const QueueText& text);
+  // Throws an Error if the file cannot be read, or is too large.
+  [[nodiscard]] Source open(const std::string& path) const;
+};
+
+// Where `path` leads when the file `from` names it.
+std::string beside(const std::string& from, std::string_view path);
+
+// A checked configuration from text alone, or a QueueError. It opens no file.
+Config read_config(const QueueText& text, Provenance provenance);
+// The same for text that is to be stored. A dump or a standby hands back exactly what a table
+// holds, so text in that form counts as stored, and any other as a user's.
+Config read_config_to_store(const QueueText& text);
 
 // Rules in whichever format they are.
 Chain read_rules(const Source& source, Findings& findings);
+
+// Puts rules that come apart from the configuration in place of its own.
+void replace_rules(Config& config, const Source& rules, Findings& findings);
+// Fails if the text was pasted with the Markdown fence around it.
+void refuse_fence(const Source& source, Findings& findings);
 
 // {"rules": [...]}, Hadoop's or extended.
 Chain read_json_rules(const Source& source, Findings& findings);

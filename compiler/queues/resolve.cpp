@@ -231,7 +231,7 @@ class Resolver {
       if (path.size() > limits::queue_depth) return failed("the queue's path is too deep");
     }
     if (rule.action == Action::set_default) return {spelling(path)};
-    return tree_.leaf(path, rule.dialect == Dialect::extended);
+    return tree_.leaf(path, rule.dialect == Dialect::extended ? Asker::extended_rule : Asker::rule);
   }
 
   // Each segment is a rule of its own, whose result is the parent of the next one's.
@@ -263,7 +263,9 @@ class Resolver {
 
   // What the scheduler does after the rules.
 
-  void admit(const std::string& path) {
+  void admit(std::string path) {
+    if (const Queue* queue = tree_.find(path); queue != nullptr && queue->reservable)
+      path += '.' + reservation_default(path);
     if (auto why = tree_.refusal(path); !why.empty()) {
       result_.rejection = std::move(why);
       return;
@@ -292,16 +294,16 @@ class Resolver {
   [[nodiscard]] Lookup submitted_queue(std::string_view name) const {
     Path path;
     extend(path, name, true);
-    Lookup queue = tree_.leaf(path, false);
+    if (path.size() > limits::queue_depth) return failed("the queue's path is too deep");
+    Lookup queue = tree_.leaf(path, Asker::application);
     if (!queue.found()) return queue;
     if (tree_.find_declared(queue.path) != nullptr && path.size() > 1 && path[0].text != root) {
       return failed(fmt::format("{} is a partial path: write {}", quote(name), quote(queue.path)));
     }
-    const Queue* parent = tree_.find(parent_of(queue.path));
-    if (tree_.find(queue.path) == nullptr && parent != nullptr &&
-        parent->kind == QueueKind::managed_parent) {
-      return failed(fmt::format("queue {} is missing, and only a rule can create it there",
-                                quote(queue.path)));
+    const std::string_view declared = tree_.declared_ancestor(queue.path);
+    if (declared != queue.path && tree_.find(declared)->kind == QueueKind::managed_parent) {
+      return failed(fmt::format("only a rule can send an application to {}, since {} manages it",
+                                quote(queue.path), quote(declared)));
     }
     return queue;
   }

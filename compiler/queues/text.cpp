@@ -77,6 +77,7 @@ Origin Source::rule(std::size_t number, std::string_view part) const {
 }
 
 void Findings::add(bool error, const Origin& origin, std::string message) {
+  if (!error && provenance_ == Provenance::stored) return;
   findings_.push_back(
       {error, origin.file, origin.line, origin.rule, origin.text, std::move(message)});
   errors_ += error ? 1 : 0;

@@ -5,6 +5,7 @@
 #include <berth/queues.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -58,10 +59,19 @@ class Source {
 // `text` on one line, with each run of white space as one blank.
 std::string on_one_line(std::string_view text);
 
+// Stored text is what a table holds. An earlier release may have accepted more than this one does.
+enum class Provenance : std::uint8_t { user, stored };
+
 class Findings {
  public:
+  explicit Findings(Provenance provenance = Provenance::user) : provenance_(provenance) {}
+
   void error(const Origin& origin, std::string message) { add(true, origin, std::move(message)); }
   void warn(const Origin& origin, std::string message) { add(false, origin, std::move(message)); }
+  // For a fault that an earlier release let into tables. The caller goes on as that release did.
+  void error_unless_stored(const Origin& origin, std::string message) {
+    if (provenance_ == Provenance::user) error(origin, std::move(message));
+  }
   // For an error after which nothing more can be read: throws all that was found.
   [[noreturn]] void fail(const Origin& origin, std::string message,
                          ErrorCode code = ErrorCode::syntax);
@@ -73,6 +83,7 @@ class Findings {
  private:
   void add(bool error, const Origin& origin, std::string message);
 
+  Provenance provenance_;
   std::vector<QueueFinding> findings_;
   std::size_t errors_ = 0;
 };

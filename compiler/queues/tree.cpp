@@ -12,10 +12,6 @@
 namespace berth::queues {
 namespace {
 
-std::string_view short_name(std::string_view path) {
-  return path.substr(path.rfind('.') + 1);
-}
-
 std::string is_parent(std::string_view path) {
   return fmt::format("queue {} is a parent, and only a leaf takes applications", quote(path));
 }
@@ -42,6 +38,18 @@ std::string_view parent_of(std::string_view path) {
   return path.substr(0, dot == std::string_view::npos ? 0 : dot);
 }
 
+std::string_view short_name(std::string_view path) {
+  return path.substr(path.rfind('.') + 1);
+}
+
+std::size_t depth_of(std::string_view path) {
+  return static_cast<std::size_t>(std::ranges::count(path, '.')) + 1;
+}
+
+std::string reservation_default(std::string_view path) {
+  return fmt::format("{}-default", short_name(path));
+}
+
 std::string name_fault(std::string_view name) {
   if (name.empty()) return "a segment of the name is empty";
   const bool has_control = std::ranges::any_of(
@@ -55,6 +63,7 @@ std::string name_fault(std::string_view name) {
 Queue& QueueTree::declare(const std::string& path) {
   const auto [entry, added] = queues_.try_emplace(path);
   if (added) by_short_name_.emplace(short_name(path), path);
+  if (added) ++child_counts_[std::string(parent_of(path))];
   return entry->second;
 }
 
@@ -68,8 +77,26 @@ bool QueueTree::create(std::string_view path) {
 }
 
 void QueueTree::forget_created() {
+  for (const auto& [path, queue] : queues_) {
+    if (queue.created) --child_counts_[std::string(parent_of(path))];
+  }
   std::erase_if(by_short_name_, [&](const auto& entry) { return find(entry.second)->created; });
   std::erase_if(queues_, [](const auto& entry) { return entry.second.created; });
+}
+
+void QueueTree::set_settings(const std::string& path, SubtreeSettings settings) {
+  settings_.insert_or_assign(path, std::move(settings));
+}
+
+const Settings& QueueTree::settings_of(std::string_view path) const {
+  static const Settings open;
+  for (std::size_t level = 0; !path.empty(); path = parent_of(path), ++level) {
+    const auto entry = settings_.find(path);
+    if (entry == settings_.end()) continue;
+    const auto& [own, below] = entry->second;
+    return level == 0 ? own : below[std::min(level, below.size()) - 1];
+  }
+  return open;
 }
 
 const Queue* QueueTree::find(std::string_view path) const {
@@ -105,7 +132,8 @@ Lookup QueueTree::expand(const Path& path) const {
   return {begin->second + text.substr(first.size())};
 }
 
-Lookup QueueTree::leaf(const Path& path, bool extended) const {
+Lookup QueueTree::leaf(const Path& path, Asker asker) const {
+  const bool extended = asker == Asker::extended_rule;
   Lookup full = expand(path);
   if (!full.found() && extended && !path.empty() && path.front().create &&
       !by_short_name_.contains(path.front().text)) {
@@ -113,13 +141,15 @@ Lookup QueueTree::leaf(const Path& path, bool extended) const {
   }
   if (!full.found()) return full;
   if (const Queue* queue = find(full.path)) {
-    return queue->kind == QueueKind::leaf ? full : failed(is_parent(full.path));
+    const bool takes_it = queue->reservable && asker == Asker::application;
+    return queue->kind == QueueKind::leaf || takes_it ? full : failed(is_parent(full.path));
   }
 
   std::string_view ancestor = full.path;
   std::size_t levels = 0;
   for (; find(ancestor) == nullptr; ancestor = parent_of(ancestor), ++levels) {
-    if (levels == 2) return failed(missing(full.path, "a rule creates two levels at most"));
+    if (levels == 2 && asker != Asker::application)
+      return failed(missing(full.path, "a rule creates two levels at most"));
     const Name& name = path.at(path.size() - 1 - levels);
     if (!name.create) return failed(missing(ancestor, "the rule may not create it"));
     if (auto fault = name_fault(name.text); !fault.empty()) return failed(std::move(fault));
@@ -128,7 +158,7 @@ Lookup QueueTree::leaf(const Path& path, bool extended) const {
   if (!parent.creates()) {
     return failed(missing(full.path, quote(ancestor) + " does not create queues"));
   }
-  if (levels == 2 && parent.kind == QueueKind::managed_parent && !extended) {
+  if (levels >= 2 && parent.kind == QueueKind::managed_parent && !extended) {
     return failed(missing(full.path, quote(ancestor) + " creates one level only"));
   }
   return full;
@@ -158,16 +188,17 @@ std::string QueueTree::creation_fault(std::string_view path) const {
 }
 
 std::string QueueTree::refusal(std::string_view path) const {
-  const Queue* queue = find(path);
-  if (queue == nullptr) {
-    if (auto fault = creation_fault(path); !fault.empty()) return fault;
-  } else if (queue->kind != QueueKind::leaf) {
-    return is_parent(path);
-  }
-  for (auto above = declared_ancestor(path); !above.empty(); above = parent_of(above)) {
-    if (find(above)->stopped) return fmt::format("queue {} is stopped", quote(above));
-  }
-  return {};
+  const Settings& settings = settings_of(path);
+  if (!settings.stopped.empty()) return fmt::format("queue {} is stopped", quote(settings.stopped));
+  if (const Queue* queue = find(path)) return queue->kind == QueueKind::leaf ? "" : is_parent(path);
+  if (auto fault = creation_fault(path); !fault.empty()) return fault;
+  if (!settings.fault.empty()) return missing(path, settings.fault);
+  std::string_view parent = path;
+  while (find(parent) == nullptr) parent = parent_of(parent);
+  const auto most = find(parent)->most_children;
+  const auto count = child_counts_.find(parent);
+  if (!most || (count == child_counts_.end() ? 0 : count->second) < *most) return {};
+  return missing(path, fmt::format("{} has reached its max-queues of {}", quote(parent), *most));
 }
 
 }  // namespace berth::queues

@@ -22,13 +22,19 @@ struct XmlFile {
   [[nodiscard]] Source text(const Element& element) const;
 };
 
+// Hadoop knows an xi:include and its xi:fallback by name alone, whatever their prefix.
+inline std::string_view local_name(const Element& element) {
+  return std::string_view(element.tag).substr(element.tag.find(':') + 1);
+}
+
 // Each throws a QueueError if the text is malformed.
 XmlFile read_xml(const Source& source, Findings& findings);
-// What a ResourceManager's scheduler-conf or /conf gives as JSON, as the same in XML.
+// A ResourceManager's scheduler-conf or /conf in JSON, or a managed cluster's list of
+// classifications, as the same properties in XML.
 XmlFile read_properties_json(const Source& source, Findings& findings);
 
 // Both read the tree, and the rules if `with_rules`. Their text is what they made use of.
-Config read_capacity_xml(const XmlFile& file, bool with_rules, const FileReader& read_file,
+Config read_capacity_xml(const XmlFile& file, bool with_rules, const Files& files,
                          Findings& findings);
 Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings);
 

@@ -12,15 +12,23 @@
 namespace berth::engine {
 namespace {
 
+std::vector<PartitionAccess> access_below(const queues::SubtreeSettings& settings) {
+  std::vector<PartitionAccess> levels;
+  for (const auto& level : settings.below) levels.push_back(level.access);
+  while (levels.size() > 1 && levels.back() == levels[levels.size() - 2]) levels.pop_back();
+  return levels;
+}
+
 // Only the queues that differ from what their parent gives, which in most trees is none.
 std::vector<table::AccessEntry> access_entries(const queues::QueueTree& tree) {
-  const PartitionAccess open;
   std::vector<table::AccessEntry> entries;
-  for (const auto& [path, queue] : tree.queues()) {
-    const queues::Queue* parent = tree.find(queues::parent_of(path));
-    const PartitionAccess& implied = parent == nullptr ? open : parent->access_of_created;
-    if (queue.access == implied && queue.access_of_created == implied) continue;
-    entries.push_back({path, queue.access, queue.access_of_created});
+  for (const auto& [path, settings] : tree.settings()) {
+    const auto parent = tree.settings().find(queues::parent_of(path));
+    const auto implied = parent == tree.settings().end() ? std::vector<PartitionAccess>(1)
+                                                         : access_below(parent->second);
+    auto below = access_below(settings);
+    if (implied == std::vector{settings.own.access} && implied == below) continue;
+    entries.push_back({path, settings.own.access, std::move(below)});
   }
   return entries;
 }
@@ -40,7 +48,7 @@ QueueChange::QueueChange(QueueState state) : state_(std::move(state)) {
                 "the created queue " + quote(path) + " must be a full path, from 'root.'");
   }
   if (state_.config.empty() && !state_.rules && !state_.created.empty()) return;
-  queues::Config config = queues::read_config({state_.config, state_.rules});
+  queues::Config config = queues::read_config_to_store({state_.config, state_.rules});
   state_.config = std::move(config.text.config);
   state_.rules = std::move(config.text.rules);
   access_ = access_entries(config.tree);
@@ -84,7 +92,8 @@ void QueueMapper::catch_up(const store::Snapshot& view) {
   const std::uint64_t stamp = table::queue_rules_stamp(view);
   if (std::exchange(rules_stamp_, 0) != stamp) {
     const QueueState stored = table::queue_rules(view);
-    config_ = std::make_unique<queues::Config>(queues::read_config({stored.config, stored.rules}));
+    config_ = std::make_unique<queues::Config>(
+        queues::read_config({stored.config, stored.rules}, queues::Provenance::stored));
     created_stamp_ = 0;
   }
   const auto created = table::created_queues_since(view, created_stamp_);

@@ -33,11 +33,16 @@ void put_queue_rules(Transaction& transaction, const std::string& config,
                      const std::optional<std::string>& rules,
                      const std::vector<AccessEntry>& access) {
   const std::string text = encode(config, rules);
-  if (transaction.text(transaction.get(queues()[&QueuesRecord::text])) == text) return;
   std::string entries;
   for (const auto& [queue, own, below] : access) {
-    Encoder(entries).put(queue, encode_access(own), encode_access(below));
+    std::string levels;
+    for (const auto& level : below) levels += encode_access(level);
+    Encoder(entries).put(queue, encode_access(own), levels);
   }
+  // An earlier release may have derived other access from the same text.
+  if (transaction.text(transaction.get(queues()[&QueuesRecord::text])) == text &&
+      transaction.text(transaction.get(queues()[&QueuesRecord::access])) == entries)
+    return;
   store::assign(transaction, queues()[&QueuesRecord::text], text);
   store::assign(transaction, queues()[&QueuesRecord::access], entries);
   transaction.set(queues()[&QueuesRecord::stamp], transaction.unique_number());
@@ -83,16 +88,21 @@ CreatedQueues created_queues_since(const Snapshot& view, std::uint64_t stamp) {
 PartitionAccess queue_access(const Snapshot& view, std::string_view queue) {
   const std::string entries = view.text(view.get(queues()[&QueuesRecord::access]));
   std::string_view nearest;
+  std::ptrdiff_t levels = 1;
   for (Decoder decoder(entries); !decoder.done();) {
     std::string_view path;
     std::string_view own;
     std::string_view below;
     decoder.take(path, own, below);
-    if (queue == path) nearest = own;
-    if (is_below(queue, path)) nearest = below;
+    if (queue != path && !is_below(queue, path)) continue;
+    nearest = queue == path ? own : below;
+    levels = std::max<std::ptrdiff_t>(std::ranges::count(queue.substr(path.size()), '.'), 1);
   }
   PartitionAccess access;
-  if (!nearest.empty()) Decoder(nearest).take(access.default_partition, access.accessible);
+  for (Decoder decoder(nearest); levels > 0 && !decoder.done(); --levels) {
+    access = {};
+    decoder.take(access.default_partition, access.accessible);
+  }
   return access;
 }
 

@@ -20,7 +20,7 @@ namespace berth::table {
 struct AccessEntry {
   std::string queue{};
   PartitionAccess own{};
-  PartitionAccess below{};
+  std::vector<PartitionAccess> below{};  // by level; the last also holds for every deeper level
 };
 
 // Replaces the rules, and keeps the created queues. In `access`, a parent precedes its children.

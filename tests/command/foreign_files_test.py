@@ -37,9 +37,6 @@ class HadoopFiles(CommandTest):
             self.assertEqual(
                 self.resolve(configuration(f"<{wrapper}>{mapping('day')}</{wrapper}>")), "root.day"
             )
-        fallback = f"<xi:include href='x'><xi:fallback>{mapping('day')}</xi:fallback></xi:include>"
-        self.assertEqual(self.resolve(configuration(fallback)), "root.default")
-        self.assertIn("included file", self.warnings)
 
     def test_only_the_very_word_true_is_final(self):
         for word, queue in (
@@ -61,11 +58,8 @@ class HadoopFiles(CommandTest):
                     configuration(mapping("day"), setting("root.day.state", state)), status=1
                 )
             )
-        self.assertEqual(
-            self.resolve(configuration(mapping("day"), setting("root.day.state", "off"))),
-            "root.day",
-        )
-        self.assertIn("taken as RUNNING", self.warnings)
+        unknown = configuration(mapping("day"), setting("root.day.state", "off"))
+        self.assertIn("RUNNING or STOPPED", self.refusal(unknown))
 
     def test_entities_are_expanded_within_a_bound_and_never_fetched(self):
         def doctype(*entities):

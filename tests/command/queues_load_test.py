@@ -1,3 +1,5 @@
+import os
+
 from harness import ROOT, TableTest, lines
 
 EXAMPLES = ROOT / "examples/queues"
@@ -76,6 +78,11 @@ class QueuesLoadTest(TableTest):
         self.assertIn("malformed XML", self.refused("queues", config="<configuration>")["error"])
         self.assertEqual(self.queue("a", "bob"), "root.users.bob")
 
+    def test_blank_rules_do_not_replace_those_of_the_configuration(self):
+        for rules in "", " \n":
+            reply = self.refused("queues", config=CAPACITY.read_text(), rules=rules)
+            self.assertIn("it is empty", reply["error"])
+
     def test_loading_the_same_rules_changes_nothing(self):
         first = self.json("queues", "load", self.table, CAPACITY)["version"]
         self.assertEqual(self.op("queues", config=CAPACITY.read_text())["version"], first)
@@ -145,3 +152,115 @@ class QueueLabelsTest(TableTest):
         look = {"op": "query", "app": "train"}
         before, _, after = self.apply(look, {"op": "queues", "config": config}, look)
         self.assertEqual((before["nodes"], after["nodes"]), (["gpu"], ["fpga"]))
+
+
+def include(href, fallback=None):
+    inside = "" if fallback is None else f"<xi:fallback>{fallback}</xi:fallback>"
+    return f'<xi:include href="{href}">{inside}</xi:include>'
+
+
+def mapping(queue):
+    return capacity({"queue-mappings": "u:%user:" + queue})
+
+
+class IncludesTest(TableTest):
+    def config(self, *parts):
+        tree = capacity({"root.queues": "default,day,night"})
+        return self.file("config.xml", f"<configuration>{tree}{''.join(parts)}</configuration>")
+
+    def queue(self, *parts):
+        return self.json("queues", "resolve", self.config(*parts), "--user", "ann")["queue"]
+
+    def refusal(self, *parts):
+        return self.error("queues", "check", self.config(*parts))
+
+    def test_a_file_counts_in_the_place_of_its_include(self):
+        path = self.file("day.xml", mapping("day"))
+        self.assertEqual(self.queue(mapping("night"), include(path)), "root.day")
+        self.assertEqual(self.queue(include("day.xml") * 2, mapping("night")), "root.night")
+
+    def test_a_fallback_counts_only_when_the_file_is_missing(self):
+        self.assertIn("day.xml': No such file", self.refusal(include("day.xml")))
+        self.assertEqual(self.queue(include("day.xml", mapping("night"))), "root.night")
+        self.file("day.xml", mapping("day"))
+        self.assertEqual(self.queue(include("day.xml", mapping("night"))), "root.day")
+
+    def test_a_finding_names_the_included_file(self):
+        self.file("bad.xml", "\n" + mapping("nosuch"))
+        self.assertIn("bad.xml:2: error", self.refusal(include("bad.xml")))
+
+    def test_the_table_needs_neither_the_files_nor_the_environment(self):
+        (self.scratch / "site").mkdir()
+        outer = self.file("site/outer.xml", include("inner.xml"))
+        inner = self.file("site/inner.xml", mapping("${env.SHIFT:-day}"))
+        config = self.config(include("site/outer.xml"))
+        self.berth("queues", "load", self.table, config, env=os.environ | {"SHIFT": "night"})
+        outer.unlink()
+        inner.unlink()
+        self.assertEqual(self.op("app", id="a", user="ann")["queue"], "root.night")
+        self.assert_dump_and_feed_rebuild_it()
+
+    def test_only_the_command_follows_one_and_only_to_a_local_file(self):
+        path = self.file("day.xml", mapping("day"))
+        reply = self.refused("queues", config=self.config(include(path)).read_text())
+        self.assertIn("only the command", reply["error"])
+        self.assertIn("no URL", self.refusal(include(path.as_uri(), "")))
+        os.mkfifo(self.scratch / "pipe")
+        self.assertIn("not a regular file", self.refusal(include("pipe")))
+        fair = self.file("fair.xml", f"<allocations>{include(path)}</allocations>")
+        self.assertIn("follows no xi:include", self.error("queues", "check", fair))
+
+    def test_includes_are_bounded(self):
+        self.assertIn("circle", self.refusal(include("config.xml")))
+        self.file("small.xml", "<a/>")
+        self.assertIn("past the limit", self.refusal(include("small.xml") * 1001))
+        self.file("large.xml", "<a/>" + " " * 2**22)
+        self.assertIn("past the limit", self.refusal(include("large.xml") * 2))
+
+
+def as_stored(properties):
+    entries = "".join(
+        f"<property><name>yarn.scheduler.capacity.{name}</name><value>{value}</value></property>"
+        for name, value in sorted(properties.items())
+    )
+    return f"<configuration>{entries}</configuration>"
+
+
+class EarlierReleaseTest(TableTest):
+    """Release 0.2.0 stored and dumped these texts, which a user can no longer load."""
+
+    def assert_is_served(self, **stored):
+        by_hand = stored | {"config": stored["config"].replace("><", ">\n<")}
+        self.refused("queues", **by_hand)
+        self.op("node", name="gpu", partition="gpu")
+        self.op("queues", **stored)
+        self.assertEqual(self.op("app", id="a", user="ann", queue="root.a.b")["queue"], "root.a.b")
+        self.assertTrue(self.op("place", app="a", partition="gpu")["placed"])
+        self.assertIn(lines([stored["config"]]).strip(), self.berth("dump", self.table).stdout)
+        self.assert_dump_and_feed_rebuild_it()
+
+    def test_labels_and_states_that_hadoop_refuses(self):
+        properties = {
+            "root.queues": "a,off",
+            "root.a.queues": "b",
+            "root.a.accessible-node-labels": "ssd",
+            "root.a.b.accessible-node-labels": "gpu",
+            "root.a.b.state": "DRAINING",
+            "root.a.auto-queue-creation-v2.enabled": "true",
+            "root.a.auto-queue-creation-v2.maximum-queue-depth": "0",
+            "root.a.auto-queue-creation-v2.template.accessible-node-labels": "overridden",
+            "root.a.auto-queue-creation-v2.leaf-template.accessible-node-labels": "ssd",
+            "root.off.queues": "on",
+            "root.off.state": "STOPPED",
+            "root.off.on.state": "RUNNING",
+        }
+        self.assert_is_served(config=as_stored(properties))
+        self.assertIn("is stopped", self.op("app", id="b", user="ann", queue="on")["reason"])
+
+    def test_a_queue_beside_root(self):
+        queues = '<queue name="root"/><queue name="a"><queue name="b"/></queue>'
+        self.assert_is_served(config=f"<allocations>{queues}</allocations>")
+
+    def test_empty_rules(self):
+        config = as_stored({"root.queues": "a", "root.a.queues": "b"})
+        self.assert_is_served(config=config, rules="")

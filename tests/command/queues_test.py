@@ -56,9 +56,20 @@ class QueuesTest(CommandTest):
         )
         end = "</configuration>"
         config = self.file("config.xml", CAPACITY.read_text().replace(end, named + end))
-        self.assertIn("rules.json': No such file", self.error("queues", "check", config))
+        self.assertIn("rules.json: No such file", self.error("queues", "check", config))
+        self.file("rules.json", "\n")
+        self.assertIn("it is empty", self.error("queues", "check", config))
         self.file("rules.json", (EXAMPLES / "rules.json").read_text())
         self.resolve(config, "guest", status=1)
+
+    def test_empty_rules_are_refused(self):
+        for rules in self.file("rules", ""), "":
+            self.assertIn("is empty", self.error("queues", "check", CAPACITY, "--rules", rules))
+
+    def test_a_file_past_the_limit_is_refused(self):
+        with self.file("large", "").open("wb") as large:
+            large.truncate(2**36)
+        self.assertIn("is larger than", self.error("queues", "check", large.name))
 
     def test_every_word_in_the_schema_is_one_that_berth_reads(self):
         schema = json.loads((ROOT / "docs/queue-rules.schema.json").read_text())

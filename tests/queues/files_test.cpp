@@ -78,8 +78,57 @@ TEST_CASE("rules in the format that is not chosen draw a warning") {
                  "ignored, because mapping-rule-format is legacy"));
 }
 
-TEST_CASE("an empty rules file draws a warning") {
-  CHECK(contains(findings(" \n"), "rules: warning: it is empty"));
+TEST_CASE("rules that are empty are an error, unless they say so in JSON") {
+  for (const std::string empty : {"", " \r\n", "\xef\xbb\xbf", ",", "# later\n"}) {
+    CHECK(contains(findings(empty), "rules: error: it is empty"));
+  }
+  CHECK(findings(R"({"rules": []})").empty());
+  CHECK(findings_of({capacity(property("queue-mappings", " "))}).empty());
+}
+
+TEST_CASE("a Markdown fence is named as the cause") {
+  const auto fenced = [](const std::string& text) { return "```json\n" + text + "\n```\n"; };
+  const std::string rules = json(R"("policy": "user")");
+  CHECK(contains(findings(fenced(rules)), "rules:1: error: this is a Markdown code fence"));
+  CHECK(contains(findings("Try these:\n" + fenced(rules)), "rules:2: error: this is a Markdown"));
+  CHECK(contains(findings_of({with_json(fenced(rules))}), "Markdown"));
+  CHECK(contains(findings_of({fenced(capacity())}), "Markdown"));
+  CHECK(findings_of({capacity("<!--\n" + fenced(rules) + "-->")}).empty());
+}
+
+TEST_CASE("a comment draws a warning in Hadoop's JSON alone") {
+  CHECK(contains(findings(json("\"policy\": \"user\"\n// why\n")), "rules:2: warning: Hadoop"));
+  CHECK(findings(json(R"("queue": "tmp" /* why */)")).empty());
+  CHECK(findings(R"({"rules": [{"type": "user", "matches": "\"//\\", "policy": "reject"}]})")
+            .empty());
+}
+
+TEST_CASE("classifications are read in each form that tools write") {
+  const std::string values = R"({"yarn.scheduler.capacity.root.queues": "default,a",
+                                 "yarn.scheduler.capacity.queue-mappings": "u:bob:a"})";
+  const std::string one =
+      R"({"Classification": "capacity-scheduler", "Properties": )" + values + "}";
+  for (const std::string& text :
+       {one, R"({"Configurations": [)" + one + "]}",
+        R"([{"classification": "capacity-scheduler", "properties": )" + values + "}]",
+        "[" + one + R"(, {"Classification": "yarn-site",
+                          "Properties": {"yarn.scheduler.capacity.queue-mappings": " "}}])"}) {
+    CHECK(answer_of({text}, by("bob")) == "root.a");
+  }
+  CHECK(contains(findings_of({R"([{"Classification": "spark", "Properties": )" + values + "}]"}),
+                 "there are no queues"));
+}
+
+TEST_CASE("a value that the stored text could not hold is refused") {
+  CHECK(contains(findings_of({R"({"property": [
+      {"name": "yarn.scheduler.capacity.root.queues", "value": "a"},
+      {"name": "yarn.scheduler.capacity.root.a.accessible-node-labels", "value": "x\u0001"}]})"}),
+                 "control character"));
+}
+
+TEST_CASE("a Fair Scheduler rule's tag may be in any case") {
+  CHECK(answer_of({fair(R"(<Rule name="nestedUserQueue"><RULE name="primaryGroup"/></Rule>)")},
+                  by("zed", {"ops"})) == "root.ops.zed");
 }
 
 TEST_CASE("application-name mappings follow the others") {
@@ -121,6 +170,8 @@ TEST_CASE("text alone never opens a file") {
   const auto config = capacity(property("mapping-rule-format", "json") +
                                property("mapping-rule-json-file", "rules.json"));
   CHECK(contains(findings_of({config}), "'rules.json' is not opened from here"));
+  CHECK(contains(findings_of({capacity("<xi:include href='more.xml'/>")}),
+                 "error: only the command"));
 }
 
 TEST_CASE("a default label must be accessible") {

@@ -9,6 +9,8 @@ namespace {
 
 using Outcome = QueueStep::Outcome;
 
+constexpr const char* no_rules = R"({"rules": []})";
+
 TEST_CASE("plain strings place in the queue, or else in the default queue") {
   CHECK(answer("u:%user:%user", by("alice")) == "root.users.alice");
   CHECK(answer("u:%user:%user", by("zed")) == "root.default");
@@ -203,7 +205,7 @@ TEST_CASE("no queue is ever named after a variable") {
   CHECK(contains(findings("u:%user:root.auto.%usr"), "error: rule 1"));
   CHECK(contains(findings("u:%usr:tmp"), "unknown variable '%usr'"));
   CHECK(answer("u:%user:root.auto.%user", by("%user")) == "root.default");
-  CHECK(answer("", by("zed", {}, "root.auto.%user")) == "rejected");
+  CHECK(answer(no_rules, by("zed", {}, "root.auto.%user")) == "rejected");
   CHECK(answer_of({fair(R"(<rule name="specified"/><rule name="default"/>)")},
                   by("zed", {}, "%x")) == "root.default");
 }
@@ -225,11 +227,11 @@ TEST_CASE("a secondary group is found after a short name, and in a default") {
 }
 
 TEST_CASE("what no rule placed goes to the queue that it names") {
-  CHECK(answer("", by("zed", {}, "jobs")) == "root.users.jobs");
-  CHECK(answer("", by("zed", {}, "root.auto.a.b")) == "root.auto.a.b");
+  CHECK(answer(no_rules, by("zed", {}, "jobs")) == "root.users.jobs");
+  CHECK(answer(no_rules, by("zed", {}, "root.auto.a.b")) == "root.auto.a.b");
   for (const std::string refused :
        {"users", "users.jobs", "root.users.x", "root.auto.a.b.c", "x"}) {
-    CHECK(answer("", by("zed", {}, refused)) == "rejected");
+    CHECK(answer(no_rules, by("zed", {}, refused)) == "rejected");
   }
 }
 

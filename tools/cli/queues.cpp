@@ -2,6 +2,7 @@
 #include <berth/queues.hpp>
 
 #include "command.hpp"
+#include "input.hpp"
 #include "json_writer.hpp"
 #include "terminal.hpp"
 
@@ -31,16 +32,22 @@ class QueuesCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.add("CONFIG",
-                  "A capacity-scheduler.xml, a fair-scheduler.xml, or scheduler-conf's JSON",
+                  "A capacity-scheduler.xml, a fair-scheduler.xml, or the same properties in JSON",
                   config_path_);
-    arguments.add("--rules FILE", "Rules in any format, in place of those in CONFIG", rules_path_);
+    arguments.add("--rules FILE", "Rules in any format, in place of those in CONFIG",
+                  [this](const std::string& path) {
+                    if (path.empty())
+                      throw Error(ErrorCode::invalid_argument, "the file's name is empty");
+                    rules_path_ = path;
+                  });
     arguments.flag("--strict", "Treat warnings as errors", strict_);
     arguments.json(json_);
   }
 
   Status run() final {
     try {
-      const auto rules = QueueRules::read(config_path_, rules_path_);
+      const auto rules = QueueRules::read(config_path_, rules_path_,
+                                          [](const std::string& path) { return read_input(path); });
       add_warnings(rules.warnings());
       const Status status = use(rules);
       report(true);

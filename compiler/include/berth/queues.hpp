@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -87,7 +88,7 @@ struct QueueConversion {
 
 struct QueueText {
   std::string config{};                // a capacity-scheduler.xml or a fair-scheduler.xml
-  std::optional<std::string> rules{};  // in any format; they replace those in `config`
+  std::optional<std::string> rules{};  // in any format, not blank; they replace config's
 
   friend bool operator==(const QueueText&, const QueueText&) = default;
 };
@@ -95,8 +96,13 @@ struct QueueText {
 // A queue tree and its rules. Immutable: copies share it, and any number of threads may use it.
 class BERTH_API QueueRules {
  public:
-  // Both throw QueueError for bad contents. Only `read` opens a file that the configuration names.
-  static QueueRules read(const std::string& config_path, const std::string& rules_path = {});
+  // Gives the text of the file at a path, or throws an Error.
+  using FileReader = std::function<std::string(const std::string& path)>;
+
+  // All throw QueueError for bad contents. Only `read` opens a mapping-rule-json-file, and only
+  // with a `reader`, which then reads every file, does it follow an xi:include of a local file.
+  static QueueRules read(const std::string& config_path, const std::string& rules_path = {},
+                         const FileReader& reader = {});
   static QueueRules parse(const QueueText& text);
 
   [[nodiscard]] const std::vector<QueueFinding>& warnings() const noexcept;
