@@ -53,7 +53,7 @@ Config read_scheduler_xml(const Source& source, bool with_rules, const Files& fi
   constexpr std::string_view expected =
       "expected a capacity-scheduler.xml (<configuration>) or a fair-scheduler.xml (<allocations>)";
   refuse_fence(source, findings);
-  if (trim(source.text()).find_first_of("{[") == 0) {
+  if (trim(source.text()).find_first_of("{[/") == 0) {
     return read_capacity_xml(read_properties_json(source, findings), with_rules, files, findings);
   }
   if (source.text().find('<') == std::string_view::npos) {

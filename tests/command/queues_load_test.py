@@ -4,6 +4,7 @@ from harness import ROOT, TableTest, lines
 
 EXAMPLES = ROOT / "examples/queues"
 CAPACITY = EXAMPLES / "capacity-scheduler.xml"
+BOOT_ID_OFFSET = 12
 
 
 def capacity(properties):
@@ -238,6 +239,15 @@ class EarlierReleaseTest(TableTest):
         self.assertTrue(self.op("place", app="a", partition="gpu")["placed"])
         self.assertIn(lines([stored["config"]]).strip(), self.berth("dump", self.table).stdout)
         self.assert_dump_and_feed_rebuild_it()
+        self.assert_repairs_whole()
+
+    def assert_repairs_whole(self):
+        dump = self.berth("dump", self.table).stdout
+        with self.table.open("r+b") as table:
+            table.seek(BOOT_ID_OFFSET)
+            table.write(b"another boot")
+        self.assertTrue(self.json("check", self.table, "--repair")["repaired"])
+        self.assertEqual(self.berth("dump", self.table).stdout, dump)
 
     def test_labels_and_states_that_hadoop_refuses(self):
         properties = {

@@ -117,6 +117,7 @@ TEST_CASE("classifications are read in each form that tools write") {
   }
   CHECK(contains(findings_of({R"([{"Classification": "spark", "Properties": )" + values + "}]"}),
                  "there are no queues"));
+  CHECK(contains(findings_of({"// ours\n" + one}), "line 1: not valid JSON"));
 }
 
 TEST_CASE("a value that the stored text could not hold is refused") {
