@@ -2,6 +2,8 @@
 
 #include <berth/limits.hpp>
 
+#include "names.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view labels_key = "accessible-node-labels";
 constexpr std::string_view default_label_key = "default-node-label-expression";
 constexpr std::string_view state_key = "state";
-constexpr std::size_t most_work = 40 * limits::queues;  // in labels copied and names looked up
+constexpr std::size_t most_work = 40 * limits::queues;  // in labels and segments of names
 
 // Whether `wide` reaches every label that `narrow` does. Both lists are sorted.
 bool covers(const PartitionAccess& wide, const PartitionAccess& narrow) {
@@ -114,7 +114,8 @@ class SettingsReader {
       set_labels(settings, *list, path);
     set_default_label(settings, find(sources, default_label_key), path, is_leaf);
     if (const Source* state = find(sources, state_key)) set_state(settings, *state, path);
-    spend(sources.size() + (settings.access.accessible ? settings.access.accessible->size() : 0));
+    spend(sources.size() * (most_wildcards_ + 1));
+    if (settings.access.accessible) spend(settings.access.accessible->size());
     return settings;
   }
 

@@ -14,6 +14,7 @@ namespace {
 
 std::vector<PartitionAccess> access_below(const queues::SubtreeSettings& settings) {
   std::vector<PartitionAccess> levels;
+  levels.reserve(settings.below.size());
   for (const auto& level : settings.below) levels.push_back(level.access);
   while (levels.size() > 1 && levels.back() == levels[levels.size() - 2]) levels.pop_back();
   return levels;

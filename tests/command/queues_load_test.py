@@ -239,15 +239,15 @@ class EarlierReleaseTest(TableTest):
         self.assertTrue(self.op("place", app="a", partition="gpu")["placed"])
         self.assertIn(lines([stored["config"]]).strip(), self.berth("dump", self.table).stdout)
         self.assert_dump_and_feed_rebuild_it()
-        self.assert_repairs_whole()
+        self.assert_repairs_whole(self.scratch / "restored")
 
-    def assert_repairs_whole(self):
-        dump = self.berth("dump", self.table).stdout
-        with self.table.open("r+b") as table:
-            table.seek(BOOT_ID_OFFSET)
-            table.write(b"another boot")
-        self.assertTrue(self.json("check", self.table, "--repair")["repaired"])
-        self.assertEqual(self.berth("dump", self.table).stdout, dump)
+    def assert_repairs_whole(self, table):
+        dump = self.berth("dump", table).stdout
+        with table.open("r+b") as stored:
+            stored.seek(BOOT_ID_OFFSET)
+            stored.write(b"another boot")
+        self.assertTrue(self.json("check", table, "--repair")["repaired"])
+        self.assertEqual(self.berth("dump", table).stdout, dump)
 
     def test_labels_and_states_that_hadoop_refuses(self):
         properties = {
