@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -12,17 +13,16 @@
 
 namespace berth::document {
 
-// Names a value for later aliases.
-using Anchor = std::size_t;
-inline constexpr Anchor no_anchor = 0;
+// Names a value for later aliases, unless it is empty.
+using Anchor = std::string_view;
 
 class Builder {
  public:
   Builder(const Receiver& receiver, std::size_t text_bytes);
 
   // In a map, keys and values take turns.
-  void scalar(Value::Kind kind, std::size_t line, std::string text, Anchor anchor = no_anchor);
-  void open(Value::Kind kind, std::size_t line, Anchor anchor = no_anchor);
+  void scalar(Value::Kind kind, std::size_t line, std::string text, Anchor anchor = {});
+  void open(Value::Kind kind, std::size_t line, Anchor anchor = {});
   void close();
   void alias(std::size_t line, Anchor anchor);
 
@@ -35,21 +35,24 @@ class Builder {
   };
   struct Unfinished {
     Measured whole;
-    Anchor anchor = no_anchor;
+    std::string anchor{};
     std::vector<Value> children{};
-    std::optional<Value> key{};     // that waits for its value
-    std::optional<Value> merged{};  // the value of `<<`
+    std::optional<Value> key{};  // that waits for its value
+    bool has_merge = false;
   };
 
   void add(Measured child, Anchor anchor);
   void check_depth(std::size_t line, std::size_t depth) const;
   [[nodiscard]] bool in_streamed_items() const;
-  static void add_to_map(Unfinished& map, Value value);
+  void add_to_map(Unfinished& map, Value value) const;
+  [[nodiscard]] Value as_key(Value value) const;
+  void settle_repeats(std::vector<Value>& entries) const;
+  void report_repeat(const Value& earlier, const Value& later) const;
 
   const Receiver& receiver_;
   std::size_t alias_bytes_left_;
   std::vector<Unfinished> unfinished_;  // outermost first
-  std::unordered_map<Anchor, Measured> anchors_;
+  std::unordered_map<std::string, Measured> anchors_;
 };
 
 }  // namespace berth::document

@@ -1,11 +1,9 @@
 #include "document.hpp"
 
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
 namespace berth::document {
 namespace {
@@ -15,34 +13,6 @@ const Value missing{};
 std::string_view describe(Value::Kind kind) {
   if (kind == Value::Kind::map) return "a map";
   return kind == Value::Kind::list ? "a list" : "a single value";
-}
-
-void unify_line_breaks(std::string& text) {
-  std::size_t size = std::min(text.find('\r'), text.size());
-  for (std::size_t at = size; at < text.size(); ++at) {
-    if (text[at] == '\r' && text[at + 1] == '\n') continue;
-    text[size++] = text[at] == '\r' ? '\n' : text[at];
-  }
-  text.resize(size);
-}
-
-// Appends as much as is valid, and says whether that was everything.
-bool convert(std::string_view bytes, const std::string& encoding, std::string& text) {
-  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    throw Error(ErrorCode::invalid_argument, "unknown encoding " + quote(encoding));
-  }
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  char* input = const_cast<char*>(bytes.data());
-  std::array<char, 1 << 14> buffer{};
-  for (std::size_t left = bytes.size(); left > 0;) {
-    char* output = buffer.data();
-    std::size_t room = buffer.size();
-    const bool invalid = iconv(opened, &input, &left, &output, &room) == SIZE_MAX && errno != E2BIG;
-    text.append(buffer.data(), output);
-    if (invalid) return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -129,20 +99,6 @@ void refuse_yarn_service(const Field& root) {
               "component as a role, with "
               "`instances` and a `constraint`, or place them with a spec: berth place TABLE "
               "'server(3),notin,node,server'");
-}
-
-std::string decode(std::string_view bytes, const std::string& encoding) {
-  std::string text;
-  text.reserve(bytes.size());
-  const bool valid = convert(bytes, encoding, text);
-  unify_line_breaks(text);
-  if (const auto end = std::ranges::find(text, '\0'); !valid || end != text.end()) {
-    refuse_line(1 + std::count(text.begin(), end, '\n'),
-                fmt::format("this is not {} text: it has another encoding", encoding),
-                ErrorCode::syntax);
-  }
-  text.erase(0, text.size() - without_byte_order_mark(text).size());
-  return text;
 }
 
 }  // namespace berth::document

@@ -1,7 +1,7 @@
 #pragma once
 
-// YAML and JSON as one kind of tree that remembers its lines. Aliases and `<<` are resolved and
-// duplicate keys refused on the way in, so no reader of a format has to think about them.
+// YAML and JSON as one kind of tree that remembers its lines. Aliases, `<<` and repeated keys are
+// dealt with on the way in, so no reader of a format has to think about them.
 
 #include <berth/error.hpp>
 
@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,7 @@ struct Value {
 
   Kind kind = Kind::null;
   bool anchored = false;                                        // so perhaps only a template
+  bool merged = false;                                          // into its map, by `<<`
   std::size_t line = 0;                                         // of its key, if it has one
   std::string key{};                                            // under which its map holds it
   std::string text{};                                           // of a scalar, as written
@@ -94,21 +96,29 @@ auto within(const Field& field, const Action& action) {
 // People try one as an inventory, and as role groups.
 void refuse_yarn_service(const Field& root);
 
-// As UTF-8 with no byte-order mark, and with '\n' for every line break. `encoding` is iconv's name.
-std::string decode(std::string_view bytes, const std::string& encoding = "UTF-8");
-
 struct Receiver {
   std::function<void(const Value&)> document{};
-  // If set, it may be given members of a document's `items` list as they are read, which are then
-  // left out of the document: a long list need not be in memory all at once.
-  std::function<void(const Value&)> item{};
+  // If set, it is offered the members of a document's `items` list as they are read, with the
+  // entries that came before that list. Those that it takes are left out of the document, so a
+  // long list need not be in memory all at once. Once it declines one, it is offered no more.
+  std::function<bool(const Value& item, std::span<const Value> earlier)> item{};
+  // If set, maps are read as kubectl reads them, and what may surprise is noted here: the last of
+  // a repeated key wins, even if it comes from `<<`. Otherwise a repeated key is an error, and a
+  // map's own keys win over merged ones.
+  std::vector<std::string>* kubectl_warnings = nullptr;
 };
 
-// `text` is from decode(), and may hold several documents.
+// `text` is UTF-8, and may hold several documents.
 void read_yaml(std::string_view text, const Receiver& receiver);
 void read_json(std::string_view text, const Receiver& receiver);
 
 // Plain scalars become numbers and booleans if `typed`, and if that keeps their spelling.
 std::string to_json(const Value& value, bool typed);
+
+// The boolean or the number that kubectl reads in a plain scalar, as JSON: `yes` is true, and
+// `010` is 8. There is none if kubectl reads text.
+std::optional<std::string> kubectl_literal(const Value& value);
+// What kubectl would send to the API server.
+std::string to_kubectl_json(const Value& value);
 
 }  // namespace berth::document

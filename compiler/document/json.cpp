@@ -51,9 +51,17 @@ class JsonBuilder final : public JsonListener {
   std::size_t line_ = 1;
 };
 
-void append_json(std::string& json, const Value& value, bool typed);
+// Gives the JSON of a scalar that is to be a number or a boolean.
+using Literal = std::optional<std::string> (*)(const Value&);
 
-void append_children(std::string& json, const Value& value, bool typed) {
+std::optional<std::string> literal_as_spelled(const Value& value) {
+  const bool is_literal = value.kind == Value::Kind::plain && keeps_spelling_as_json(value.text);
+  return is_literal ? std::optional(value.text) : std::nullopt;
+}
+
+void append_json(std::string& json, const Value& value, Literal literal);
+
+void append_children(std::string& json, const Value& value, Literal literal) {
   const bool is_map = value.kind == Value::Kind::map;
   std::vector<const Value*> children;
   for (const Value& child : value.children()) children.push_back(&child);
@@ -62,18 +70,18 @@ void append_children(std::string& json, const Value& value, bool typed) {
   for (const Value*& child : children) {
     if (&child != children.data()) json += ',';
     if (is_map) json.append(JsonWriter::quoted(child->key)) += ':';
-    append_json(json, *child, typed);
+    append_json(json, *child, literal);
   }
   json += is_map ? '}' : ']';
 }
 
-void append_json(std::string& json, const Value& value, bool typed) {
+void append_json(std::string& json, const Value& value, Literal literal) {
   if (value.kind == Value::Kind::null) {
     json += "null";
   } else if (value.kind == Value::Kind::list || value.kind == Value::Kind::map) {
-    append_children(json, value, typed);
-  } else if (typed && value.kind == Value::Kind::plain && keeps_spelling_as_json(value.text)) {
-    json += value.text;
+    append_children(json, value, literal);
+  } else if (const auto typed = literal != nullptr ? literal(value) : std::nullopt) {
+    json += *typed;
   } else {
     json += JsonWriter::quoted(value.text);
   }
@@ -88,7 +96,13 @@ void read_json(std::string_view text, const Receiver& receiver) {
 
 std::string to_json(const Value& value, bool typed) {
   std::string json;
-  append_json(json, value, typed);
+  append_json(json, value, typed ? literal_as_spelled : nullptr);
+  return json;
+}
+
+std::string to_kubectl_json(const Value& value) {
+  std::string json;
+  append_json(json, value, kubectl_literal);
   return json;
 }
 

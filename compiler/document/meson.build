@@ -1,6 +1,6 @@
 # YAML, JSON and XML files as trees. This folder needs nothing but Berth's public headers and its text
 # library, so the library and the command each link it as they would an outside dependency.
-document_externals = [dependency('expat', version: '>=2.4'), dependency('yaml-cpp')]
+document_externals = [dependency('expat', version: '>=2.4'), dependency('yaml-0.1')]
 
 document_lib = static_library(
   'document',

@@ -1,10 +1,10 @@
-#include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/exceptions.h>
-#include <yaml-cpp/parser.h>
+#include <fmt/core.h>
+#include <yaml.h>
 
 #include <algorithm>
-#include <sstream>
-#include <vector>
+#include <array>
+#include <charconv>
+#include <memory>
 
 #include "builder.hpp"
 #include "document.hpp"
@@ -12,109 +12,116 @@
 namespace berth::document {
 namespace {
 
-std::size_t line_of(const YAML::Mark& mark) {
-  return static_cast<std::size_t>(std::max(mark.line, 0)) + 1;
+std::string_view chars(const yaml_char_t* text) {
+  return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
-std::vector<std::size_t> lines_indented_with_tabs(std::string_view text) {
-  std::vector<std::size_t> lines;
-  std::size_t line = 1;
-  bool indenting = true;
-  for (const char character : text) {
-    if (character == '\t' && indenting) lines.push_back(line);
-    if (character == '\n') ++line;
-    indenting = character == '\n' || (indenting && character == ' ');
+Value::Kind kind_of_scalar(const yaml_event_t& event, std::string_view text) {
+  const std::string_view tag = chars(event.data.scalar.tag);
+  // Without quotes, the selector `!legacy` is an empty value with a tag.
+  if ((tag.size() > 1 && tag.starts_with('!')) || tag == "tag:yaml.org,2002:binary") {
+    refuse_line(event.start_mark.line + 1,
+                "YAML reads " + quote(tag) + " as a tag: put the value in quotes");
   }
-  return lines;
+  const bool is_text = tag.empty() ? event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE
+                                   : tag == "!" || tag == YAML_STR_TAG;
+  if (is_text) return Value::Kind::string;
+  const bool is_null =
+      text.empty() || text == "~" || text == "null" || text == "Null" || text == "NULL";
+  return is_null ? Value::Kind::null : Value::Kind::plain;
 }
 
-class YamlEvents final : public YAML::EventHandler {
- public:
-  YamlEvents(Builder& builder, std::string_view text)
-      : builder_(builder), tab_lines_(lines_indented_with_tabs(text)) {}
-
-  // YAML forbids tabs as indentation outside brackets. yaml-cpp would often just nest them wrongly.
-  void check_indentation(const YAML::Mark& mark) const {
-    if (open_brackets_ == 0 && std::ranges::binary_search(tab_lines_, line_of(mark))) {
-      refuse_line(line_of(mark), "not valid YAML: indent with spaces, not tabs", ErrorCode::syntax);
+void add_event(const yaml_event_t& event, Builder& builder) {
+  const std::size_t line = event.start_mark.line + 1;
+  const auto& data = event.data;
+  switch (event.type) {
+    case YAML_SCALAR_EVENT: {
+      const std::string_view text(reinterpret_cast<const char*>(data.scalar.value),
+                                  data.scalar.length);
+      const Value::Kind kind = kind_of_scalar(event, text);
+      return builder.scalar(kind, line, std::string(kind == Value::Kind::null ? "" : text),
+                            chars(data.scalar.anchor));
     }
+    case YAML_ALIAS_EVENT:
+      return builder.alias(line, chars(data.alias.anchor));
+    case YAML_SEQUENCE_START_EVENT:
+      return builder.open(Value::Kind::list, line, chars(data.sequence_start.anchor));
+    case YAML_MAPPING_START_EVENT:
+      return builder.open(Value::Kind::map, line, chars(data.mapping_start.anchor));
+    case YAML_SEQUENCE_END_EVENT:
+    case YAML_MAPPING_END_EVENT:
+      return builder.close();
+    default:
+      return;
   }
+}
 
-  void OnDocumentStart(const YAML::Mark& mark) override {
-    // At a stray ',' yaml-cpp yields empty documents for ever.
-    if (mark.pos == document_start_) {
-      refuse_line(line_of(mark), "not valid YAML: unexpected character", ErrorCode::syntax);
-    }
-    document_start_ = mark.pos;
+[[noreturn]] void refuse_yaml(const yaml_parser_t& parser, std::string_view text) {
+  if (parser.error == YAML_MEMORY_ERROR) throw std::bad_alloc();
+  // For a character that YAML forbids, libyaml gives an offset and no line.
+  const std::size_t line = parser.error == YAML_READER_ERROR
+                               ? std::ranges::count(text.substr(0, parser.problem_offset), '\n')
+                               : parser.problem_mark.line;
+  std::string why = parser.problem;
+  if (parser.context != nullptr) {
+    why += fmt::format(" {} from line {}", parser.context, parser.context_mark.line + 1);
   }
-  void OnDocumentEnd() override {}
+  if (parser.error == YAML_SCANNER_ERROR && *parser.buffer.pointer == '\t') {
+    why = "indent with spaces, not tabs";
+  }
+  refuse_line(line + 1, "not valid YAML: " + why, ErrorCode::syntax);
+}
 
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    builder_.scalar(Value::Kind::null, line_of(mark), {}, anchor);
-  }
-  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    builder_.alias(line_of(mark), anchor);
-  }
-  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
-                const std::string& text) override {
-    check_indentation(mark);
-    // Without quotes, the selector `!legacy` is an empty value with a tag.
-    if (tag.size() > 1 && tag.starts_with('!')) {
-      refuse_line(line_of(mark), "YAML reads " + quote(tag) + " as a tag: put the value in quotes");
-    }
-    const bool quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
-    builder_.scalar(quoted ? Value::Kind::string : Value::Kind::plain, line_of(mark), text, anchor);
-  }
+// kubectl's parser has the booleans and the octal numbers of YAML 1.1, but no numbers in base 60.
+constexpr auto true_words = std::to_array<std::string_view>(
+    {"y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE"});
+constexpr auto false_words = std::to_array<std::string_view>(
+    {"n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE"});
 
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                       YAML::EmitterStyle::value style) override {
-    open(Value::Kind::list, mark, anchor, style);
-  }
-  void OnSequenceEnd() override { close(); }
+template <class Number, class... Base>
+std::optional<std::string> respelled(std::string_view digits, Base... base) {
+  Number number{};
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base...);
+  if (error != std::errc() || end != digits.end()) return std::nullopt;
+  return fmt::format("{}", number);
+}
 
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                  YAML::EmitterStyle::value style) override {
-    open(Value::Kind::map, mark, anchor, style);
-  }
-  void OnMapEnd() override { close(); }
-
- private:
-  void open(Value::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor,
-            YAML::EmitterStyle::value style) {
-    if (open_brackets_ > 0 || style == YAML::EmitterStyle::Flow) ++open_brackets_;
-    check_indentation(mark);
-    builder_.open(kind, line_of(mark), anchor);
-  }
-
-  void close() {
-    if (open_brackets_ > 0) --open_brackets_;
-    builder_.close();
-  }
-
-  Builder& builder_;
-  std::vector<std::size_t> tab_lines_;
-  std::size_t open_brackets_ = 0;
-  int document_start_ = -1;
-};
+std::optional<std::string> unsigned_number(std::string_view digits) {
+  if (digits.find_first_of("0123456789.") != 0) return std::nullopt;
+  const std::string prefix = lower_case(digits.substr(0, 2));
+  if (prefix == "0x") return respelled<std::uint64_t>(digits.substr(2), 16);
+  if (prefix == "0o") return respelled<std::uint64_t>(digits.substr(2), 8);
+  if (prefix == "0b") return respelled<std::uint64_t>(digits.substr(2), 2);
+  const auto whole = respelled<std::uint64_t>(digits, digits[0] == '0' ? 8 : 10);
+  return whole ? whole : respelled<double>(digits);
+}
 
 }  // namespace
 
+std::optional<std::string> kubectl_literal(const Value& value) {
+  if (value.kind != Value::Kind::plain) return std::nullopt;
+  if (std::ranges::count(true_words, value.text) > 0) return "true";
+  if (std::ranges::count(false_words, value.text) > 0) return "false";
+  if (value.text.find_first_of("+-.0123456789") != 0) return std::nullopt;
+  std::string digits = value.text.substr(value.text.find_first_of("+-") == 0 ? 1 : 0);
+  std::erase(digits, '_');
+  const auto number = unsigned_number(digits);
+  return number && value.text[0] == '-' ? '-' + *number : number;
+}
+
 void read_yaml(std::string_view text, const Receiver& receiver) {
-  // yaml-cpp lets a quote that is never closed swallow the rest of a file that ends in a line
-  // break. A closing comment makes it notice.
-  std::istringstream stream(std::string(text) + (text.ends_with('\n') ? "#" : ""));
+  yaml_parser_t parser;
+  if (yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();
+  const std::unique_ptr<yaml_parser_t, void (*)(yaml_parser_t*)> owner(&parser, yaml_parser_delete);
+  yaml_parser_set_input_string(
+      &parser, reinterpret_cast<const yaml_char_t*>(text.empty() ? "" : text.data()), text.size());
   Builder builder(receiver, text.size());
-  YamlEvents events(builder, text);
-  try {
-    for (YAML::Parser parser(stream); parser.HandleNextDocument(events);) {
-    }
-  } catch (const YAML::Exception& error) {
-    events.check_indentation(error.mark);
-    const bool unclosed = error.msg == YAML::ErrorMsg::EOF_IN_SCALAR;
-    refuse_line(line_of(error.mark),
-                "not valid YAML: " + (unclosed ? "a quote above is never closed" : error.msg),
-                ErrorCode::syntax);
+  for (yaml_event_t event; yaml_parser_parse(&parser, &event) != 0;) {
+    const std::unique_ptr<yaml_event_t, void (*)(yaml_event_t*)> held(&event, yaml_event_delete);
+    if (event.type == YAML_STREAM_END_EVENT) return;
+    add_event(event, builder);
   }
+  refuse_yaml(parser, text);
 }
 
 }  // namespace berth::document

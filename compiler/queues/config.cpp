@@ -27,7 +27,8 @@ Source source_of(const std::string& file, std::string_view text) {
   return {file, without_byte_order_mark(text)};
 }
 
-Source file_source(const std::string& path) {
+Source file_source(const std::string& path, std::string (*read_text)(const std::string&)) {
+  if (read_text != nullptr) return source_of(path, read_text(path));
   std::ifstream file(path, std::ios::binary);
   std::string text;
   std::array<char, 1 << 14> block{};
@@ -154,13 +155,14 @@ QueueError::QueueError(std::vector<QueueFinding> findings, ErrorCode code)
 
 QueueRules::QueueRules(std::shared_ptr<const queues::Config> config) : config_(std::move(config)) {}
 
-QueueRules QueueRules::read(const std::string& config_path, const std::string& rules_path) {
-  const auto config = queues::file_source(config_path);
+QueueRules QueueRules::read(const std::string& config_path, const std::string& rules_path,
+                            std::string (*read_text)(const std::string&)) {
+  const auto config = queues::file_source(config_path, read_text);
   const auto rules =
-      rules_path.empty() ? std::nullopt : std::optional(queues::file_source(rules_path));
+      rules_path.empty() ? std::nullopt : std::optional(queues::file_source(rules_path, read_text));
   const auto beside_config = [&](const std::string& path) {
     const std::string folder = config_path.substr(0, config_path.rfind('/') + 1);
-    return queues::file_source(path.starts_with('/') ? path : folder + path);
+    return queues::file_source(path.starts_with('/') ? path : folder + path, read_text);
   };
   return QueueRules(
       std::make_shared<queues::Config>(queues::read_config(config, rules, beside_config)));

@@ -48,8 +48,7 @@ XmlFile read_xml(const Source& source, Findings& findings) {
 XmlFile read_properties_json(const Source& source, Findings& findings) {
   XmlFile file{.name = source.file(), .root = {.tag = "configuration", .line = 1}};
   try {
-    document::read_json(document::decode(source.text()),
-                        {.document = [&](const document::Value& top) {
+    document::read_json(source.text(), {.document = [&](const document::Value& top) {
                           add_properties(document::Field(top), file.root);
                         }});
   } catch (const Error& error) {

@@ -339,7 +339,7 @@ class Reader {
 
 Document read_document(std::string_view bytes, const std::string& source, RoleDialect dialect) {
   return document::located([&] { return source; },
-                           [&] { return Reader(source, dialect).read(document::decode(bytes)); });
+                           [&] { return Reader(source, dialect).read(bytes); });
 }
 
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

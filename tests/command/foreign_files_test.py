@@ -194,6 +194,12 @@ class Inventories(TableTest):
             "line 2", self.error("load", self.table, self.file("n.txt", heading + "a=b,c=d\n"))
         )
 
+    def test_only_the_columns_of_labels_in_kubectls_table_draw_a_warning(self):
+        table = "NAME STATUS ROLES AGE VERSION INTERNAL-IP ZONE\nnode/w1 Ready <none> 1d v1 ::1 a\n"
+        self.assertEqual(list(self.load("nodes.txt", table)), ["w1"])
+        self.assertRegex(self.warnings, "'ZONE' is not loaded.*--show-labels")
+        self.assertNotIn("INTERNAL-IP", self.warnings)
+
     def test_what_is_not_read_is_named(self):
         for name, text in ("topology.conf", "# x\nSwitchName=s Nodes=c[1-4]\n"), (
             "nodes.txt",

@@ -35,15 +35,29 @@ class LoadTest(TableTest):
         self.assertEqual(self.nodes(selector="new=y,!old"), ["a"])
         self.assertEqual(self.nodes(expression="in,rack,new=y"), ["a", "b"])
 
-    def test_the_summary_counts_unschedulable_nodes(self):
+    def test_the_summary_counts_cordoned_and_tainted_nodes(self):
         taints = [{"key": "gpu", "effect": "NoSchedule"}]
         nodes = [kubernetes_node("a", unschedulable=True), kubernetes_node("b", taints=taints)]
         path = self.file("nodes.json", json.dumps({"items": nodes}))
         summary = self.berth("load", self.table, path).stdout
-        self.assertIn("2 unschedulable: 1 cordoned, 1 tainted", summary)
+        self.assertIn("\n1 cordoned, 1 tainted\n", summary)
         self.assertEqual(self.nodes(), [])
         self.berth("load", self.table, path, "--tolerate", "gpu")
         self.assertEqual(self.nodes(), ["b"])
+
+    def test_a_taint_that_was_taken_off_goes(self):
+        taints = [{"key": "gpu", "effect": "NoSchedule"}]
+        loaded = self.load("a.json", json.dumps(kubernetes_node("a", taints=taints)))
+        self.assertEqual((loaded["unschedulable"], loaded["tainted"]), (0, 1))
+        self.load("a.json", json.dumps(kubernetes_node("a")))
+        self.assertEqual(self.nodes(), ["a"])
+
+    def test_a_node_that_kubernetes_cordoned_can_be_uncordoned(self):
+        taints = [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]
+        self.load("a.json", json.dumps(kubernetes_node("a", unschedulable=True, taints=taints)))
+        self.assertEqual(self.nodes(), [])
+        self.berth("uncordon", self.table, "a")
+        self.assertEqual(self.nodes(), ["a"])
 
     def test_kubectl_yaml_says_what_its_json_says(self):
         first = self.json("load", self.table, VECTORS / "nodes.json")
@@ -79,12 +93,6 @@ class LoadTest(TableTest):
         self.assertIn("--format", self.error("load", self.table, "-", stdin="name\na\n"))
         self.berth("load", self.table, "-", "--format", "csv", stdin="name\na\n")
         self.assertEqual(self.nodes(), ["a"])
-
-    def test_another_encoding_must_be_named(self):
-        path = self.file("nodes.csv", "name\nzürich\n".encode("utf-16"))
-        self.assertIn("--encoding", self.error("load", self.table, path))
-        self.berth("load", self.table, path, "--encoding", "UTF-16")
-        self.assertEqual(self.nodes(), ["zürich"])
 
     def test_a_missing_file_is_named(self):
         self.assertIn("gone.csv", self.error("load", self.table, self.scratch / "gone.csv"))

@@ -3,6 +3,7 @@ command_tests = [
   'apply',
   'compile',
   'demo',
+  'encoding',
   'feed',
   'foreign_files',
   'formats',

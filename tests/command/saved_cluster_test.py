@@ -170,3 +170,83 @@ class SavedCluster(CommandTest):
             ),
         ]:
             self.assertIn(message, self.error("kube", "query", cluster, pods))
+
+
+# As `kubectl cluster-info dump -o yaml` prints it: a list's kind is last, and logs are any bytes.
+DUMP = b"""items:
+- metadata: {name: a}
+  status: {allocatable: {cpu: "4", pods: "9"}}
+- metadata: {name: b}
+  status: {allocatable: {cpu: "4", pods: "9"}}
+kind: NodeList
+---
+items:
+- metadata: {name: volume}
+  status: {capacity: {storage: 1Gi}}
+kind: PersistentVolumeClaimList
+==== START logs for container c of pod kube-system/p ====
+---
+{"kind": "Node", "metadata": {"name": "logged"}}
+==== END logs for container other of pod kube-system/p ====
+caf\xe9\0==== END logs for container c of pod kube-system/p ====
+---
+items:
+- metadata: {name: old}
+  spec: {nodeName: a, containers: [{resources: {requests: {cpu: "4"}}}]}
+kind: PodList
+"""
+
+
+class Files(CommandTest):
+    def query(self, cluster, pods):
+        self.reply = self.json("kube", "query", cluster, pods)
+        return {each["name"].removeprefix("default/"): each["nodes"] for each in self.reply["pods"]}
+
+    def test_a_dump_is_read_without_its_logs(self):
+        new = self.file("new.json", json.dumps(pod("p")))
+        self.assertEqual(self.query(self.file("dump", DUMP), new), {"p": ["b"]})
+        bad = self.file("bad", DUMP.replace(b"nodeName: a", b"nodeName: []"))
+        self.assertIn("line 19, 'old'", self.error("kube", "query", bad, new))
+        short = self.file("short", DUMP.partition(b"caf")[0])
+        self.assertIn("not valid YAML", self.error("kube", "query", short, new))
+
+    def test_a_clusters_folder_is_read_whole_and_a_manifests_folder_as_kubectl_reads_it(self):
+        for folder in "dump/default/old", "manifests/attic":
+            (self.scratch / folder).mkdir(parents=True)
+        self.file("dump/nodes.json", json.dumps([node("a"), node("b")]))
+        self.file("dump/default/pods.json", json.dumps(pod("old", 4, nodeName="a")))
+        self.file("dump/default/old/logs.txt", b"\xff")
+        for name in "two.YML", "one.json", "attic/three.yaml", "four.yaml.bak":
+            self.file("manifests/" + name, json.dumps(pod(name.partition(".")[0])))
+        folders = self.scratch / "dump", self.scratch / "manifests"
+        self.assertEqual(list(self.query(*folders).items()), [("one", ["b"]), ("two", ["b"])])
+        self.assertIn("attic: as in kubectl", self.reply["warnings"][0])
+        self.file("manifests/kustomization.yaml", "kind: Kustomization\nnamespace: other\n")
+        self.assertIn("kubectl kustomize", self.error("kube", "query", *folders))
+
+    def test_a_manifest_is_read_as_kubectl_reads_it(self):
+        nodes = [node("a", 8, gpu="yes"), node("b", 8, gpu="no")]
+        cluster = self.file("cluster.json", json.dumps(nodes))
+        chart = """kind: ConfigMap
+data:
+  slurm.conf: |
+    NodeName=c[1-4]
+---
+kind: Pod
+metadata: {name: p}
+spec:
+  hostNetwork: no
+  nodeSelector: {gpu: 'yes'}
+  nodeSelector: {gpu: 'no'}
+  containers: [{resources: {requests: {cpu: 010}}}]
+"""
+        self.assertEqual(self.query(cluster, self.file("chart.yaml", chart)), {"p": ["b"]})
+        self.assertIn("chart.yaml: line 11: duplicate key", self.reply["warnings"][0])
+
+    def test_what_is_not_a_saved_cluster_is_named(self):
+        for text, message in [
+            ("Name:   a\nRoles:  <none>\n", "kubectl describe.*-o json"),
+            ("NAME STATUS\na Ready\n", "-o json"),
+            ('{"components": [{"launch_command": "x"}]}', "YARN service"),
+        ]:
+            self.assertRegex(self.error("kube", "drain", self.file("cluster", text), "a"), message)

@@ -116,11 +116,10 @@ class Scores(TableTest):
             self.assertIn("line 3", self.error("load", self.table, wrong, *flags))
         self.assertEqual(self.json("stat", self.table)["version"], version)
 
-    def test_load_stores_taints_only_when_asked(self):
+    def test_load_stores_the_taints_that_are_not_tolerated(self):
         taints = [SPOT, {"key": "ignored", "effect": "NoExecute"}]
         nodes = self.file("nodes.json", json.dumps(
             {"kind": "Node", "metadata": {"name": "k"}, "spec": {"taints": taints}}))
-        for flags, expected in (([], (False, None)), (["--keep-taints"], (True, [SPOT]))):
-            self.berth("load", self.table, nodes, "--tolerate", "ignored", *flags)
-            [node] = self.op("nodes", name="k")["nodes"]
-            self.assertEqual((node["schedulable"], node.get("taints")), expected)
+        self.berth("load", self.table, nodes, "--tolerate", "ignored")
+        [node] = self.op("nodes", name="k")["nodes"]
+        self.assertEqual((node["schedulable"], node["taints"]), (True, [SPOT]))

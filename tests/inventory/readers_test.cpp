@@ -19,6 +19,8 @@ std::string describe(const NodeUpdate& node) {
   for (const auto& [key, value] : node.labels.value_or(Labels())) {
     text += fmt::format(" {}={}", key, value);
   }
+  for (const Taint& taint : node.taints.value_or(std::vector<Taint>()))
+    text += " taint:" + taint.key;
   return text + (node.schedulable.value_or(true) ? ";" : " unschedulable;");
 }
 
@@ -46,7 +48,9 @@ TEST_CASE("CSV columns are known in any case, and the rest are labels") {
 TEST_CASE("CSV as people save it reads as the clean file does") {
   for (const char* text : {
            "name,cpu,tier\na,8,web\nb,4,db",
-           "\ufeffname,cpu,tier\r\na,8,web\r\nb,4,db\r\n",
+           "# sizes,\"in inches\nname,cpu,tier\na,8,web\n# 19\" racks, \"old\nb,4,db\n",
+           "# in order: rack,name,cpu\nname,cpu,tier\na,8,web\nb,4,db\n",
+           "# of CPUs,name,tier\n8,a,web\n4,b,db\n",
            "\n\nname,cpu,tier\n,,\na,8,web\n \nb,4,db\n\n",
            " name , cpu , tier \n a , \"8\" , web\u00a0\nb,4,db\n",
            "sep=;\nname;cpu;tier\na;8;web\nb;4;db\n",
@@ -60,6 +64,31 @@ TEST_CASE("CSV as people save it reads as the clean file does") {
     CAPTURE(text);
     CHECK(csv(text) == "a cpu:8 tier=web;b cpu:4 tier=db;");
   }
+}
+
+TEST_CASE("a heading may name a resource in other words, and give its unit") {
+  for (const char* text : {
+           "name,vCPUs,RAM (GB),GPUs\na,8,16,1\n",
+           "name,cpu,RAM\u00a0\uff08GiB\uff09,gpu\na,8,16,1\n",
+           "name,cpu_milli,memory_mib,num_gpus\na,8000,16384,1\n",
+           "name,CPU cores,Total memory [KiB],gpu_count\na,8,16777216,1\n",
+           "name,CPU (millicores),memoryBytes,gpu_milli\na,8000,17179869184,1000\n",
+           "name,Number of CPUs,Mem in MB,GPU\na,8,16Gi,1\n",
+       }) {
+    CAPTURE(text);
+    CHECK(csv(text) == "a cpu:8 gpu:1 memory:16Gi;");
+  }
+  CHECK(csv("name,cpu,cpus,cpu_model,gpu_memory,mem%\na,8,2,x,80,5\n") ==
+        "a cpu:8 cpu_model=x cpus=2 gpu_memory=80 mem%=5;");
+  CHECK(csv("name,cores\na,20\n") == "a cpu:20 cores=20;");
+  check_refused(Format::csv, "name,vcpus,cores\na,8,4\n", "duplicate column 'cpu'");
+  CHECK(read("f", "name,mem_gib\na,1\n", Format::csv).warnings.empty());
+  CHECK(read("f", "name,mem_gb\na,1\n", Format::csv).warnings ==
+        std::vector<std::string>{"f: line 1: column 'mem_gb' is taken to be in GiB"});
+}
+
+TEST_CASE("a label in the first column may start with '#'") {
+  CHECK(csv("colour,name\n#f00,a\n# the 19\" racks\n#0f0,b\n") == "a colour=#f00;b colour=#0f0;");
 }
 
 TEST_CASE("options override the columns and the delimiter") {
@@ -101,10 +130,30 @@ TEST_CASE("a title, memory without a unit and an unusable heading each draw a wa
 }
 
 TEST_CASE("a topology table maps hosts to racks") {
-  CHECK(nodes(Format::topology, "# racks\nhost rack\n\n a \t/dc/r1 # new\r\n10.0.0.2 /r2") ==
+  CHECK(nodes(Format::topology, "# racks\nhost rack\n\n a \t/dc/r1 # new\n10.0.0.2 /r2") ==
         "a rack:/dc/r1;10.0.0.2 rack:/r2;");
   check_refused(Format::topology, "a /r1\nb\n", "line 2: expected a host and its rack");
   check_refused(Format::topology, "/r1 a\n", "does not start with '/'");
+}
+
+TEST_CASE("racks may all lack their slash, unless a line looks like something else") {
+  CHECK(nodes(Format::topology, "master\u00a0r1\nw1 r1\nw2 dc/r2\n") ==
+        "master rack:/r1;w1 rack:/r1;w2 rack:/dc/r2;");
+  for (const char* text : {"Our racks\nw1 r1\n", "w1 r1\nw2 /r2\n", "r1 192.0.2.1\n", "/r1 w1\n",
+                           "192.0.2.1 w1.example.org\n"}) {
+    check_refused(Format::topology, text, "line 1: expected a host and its rack");
+  }
+}
+
+TEST_CASE("a plain table's addresses go only if they match its names in every rack") {
+  CHECK(nodes(Format::topology, "w1 /a\nw1.x.org /a\n192.0.2.1 /a\nw2 /b\n192.0.2.2 /b\n") ==
+        "w1.x.org rack:/a;w2 rack:/b;");
+  const Inventory uneven = read("f", "w1 /a\n192.0.2.9 /a\nw2 /b\n", Format::topology);
+  CHECK(uneven.nodes.size() == 3);
+  CHECK(contains(uneven.warnings.at(0), "rack '/a' has both addresses and names"));
+  CHECK(
+      read("f", "192.0.2.1 w1 /a\n192.0.2.2 w2 /a\n192.0.2.3 /a\n192.0.2.4 /a\n", Format::topology)
+          .nodes.size() == 4);
 }
 
 TEST_CASE("Kubernetes nodes come as a list, alone or as several documents") {
@@ -131,20 +180,40 @@ items:
         "a rack:x cpu:7500m cores=20 row=x worker=;b rack:y cpu:8 cores=20 row=y worker=;");
 }
 
-TEST_CASE("cordons and taints that are not tolerated make a node unschedulable") {
+TEST_CASE("a cordon makes a node unschedulable, and its taints are kept unless tolerated") {
   const char* text = R"(
 - {metadata: {name: a}, spec: {unschedulable: true}}
 - {metadata: {name: b}, spec: {taints: [{key: k, value: v, effect: NoExecute}]}}
 - {metadata: {name: c}, spec: {taints: [{key: k, effect: PreferNoSchedule}]}}
 )";
-  CHECK(nodes(Format::yaml, text) == "a unschedulable;b unschedulable;c;");
+  CHECK(nodes(Format::yaml, text) == "a unschedulable;b taint:k;c taint:k;");
   for (const char* taint : {"k", "k=v", "k:NoExecute", "k=v:NoExecute", "*"}) {
-    CHECK(nodes(Format::yaml, text, {.kubernetes = {.tolerate = {taint}}}) ==
-          "a unschedulable;b;c;");
+    CHECK(contains(nodes(Format::yaml, text, {.kubernetes = {.tolerate = {taint}}}), ";b;"));
   }
   for (const char* taint : {"v", "k=w", "k:NoSchedule"}) {
-    CHECK(read("f", text, Format::yaml, {.kubernetes = {.tolerate = {taint}}}).tainted == 1);
+    CHECK(contains(nodes(Format::yaml, text, {.kubernetes = {.tolerate = {taint}}}), "b taint:k"));
   }
+}
+
+TEST_CASE("a node's amounts are read as kubectl reads them, and its labels as they are written") {
+  CHECK(
+      nodes(Format::yaml,
+            "metadata: {name: a, labels: {k: 010}}\nstatus: {capacity: {cpu: 010, gpu: '010'}}") ==
+      "a cpu:8 gpu:10 k=010;");
+}
+
+TEST_CASE("other kinds are left out, but not one that is a slip for Node") {
+  const std::string node = "kind: Node\nmetadata: {name: a}\n---\nkind: ";
+  CHECK(read("f", node + "Pod", Format::yaml).warnings.at(0) ==
+        "f: only nodes are loaded, not 'Pod'");
+  for (const char* kind : {"node", "NODE", "Node.", "' Node'"}) {
+    check_refused(Format::yaml, node + kind, "line 4: kind: Kubernetes has no kind");
+  }
+}
+
+TEST_CASE("objects that were joined without a separator are refused") {
+  check_refused(Format::yaml, "kind: Node\nmetadata: {name: a}\nkind: Node\nmetadata: {name: b}\n",
+                "line 3: duplicate key 'kind', first on line 1: put a line of ---");
 }
 
 TEST_CASE("one Node can be read with its taints ignored") {
@@ -161,7 +230,7 @@ TEST_CASE("a bad Kubernetes node is refused with its file, line and field") {
                 "f: line 3: status.allocatable.cpu: quantity '-1'");
   check_refused(Format::yaml, "kind: Node\nmetadata: {}\n", "line 2: metadata.name: the name is");
   check_refused(Format::yaml, "kind: Pod\nmetadata: {name: a}\n", "expected a Node, not 'Pod'");
-  check_refused(Format::yaml, "items: [{metadata: {name: a}}]\nkind: PodList\n", "not 'PodList'");
+  check_refused(Format::yaml, "items: [{metadata: {name: a}}]\nkind: PodList\n", "not 'Pod'");
   check_refused(Format::yaml, "metadata: {name: a, labels: [x]}", "expected a map, not a list");
   check_refused(Format::yaml, "metadata: {name: a}\nspec: {unschedulable: 2}", "true or false");
 }

@@ -1,79 +1,48 @@
 #include <berth/limits.hpp>
 #include <berth/operations.hpp>
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <cstdio>
 
-#include "descriptor.hpp"
+#include "input.hpp"
 #include "table_command.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
 
-// Lines of input, which no library call gives with both a bound on their size and a say in when to
-// wait: standard output is flushed first, so a caller that waits for its reply gets it.
-class LineReader {
- public:
-  explicit LineReader(int descriptor) : descriptor_(descriptor) {}
-
-  // False at the end. Of a line past the limit, only enough is kept to show that it is.
-  bool next(std::string& line) {
-    line.clear();
-    while (!unread_.empty() || refill()) {
-      const std::size_t end = unread_.find('\n');
-      line += unread_.substr(0, std::min(end, limits::line_bytes + 1 - line.size()));
-      if (end != std::string_view::npos) {
-        unread_.remove_prefix(end + 1);
-        return true;
-      }
-      unread_ = {};
-    }
-    return !line.empty();
+// False at the end. Of a line past the limit, only enough is kept to show that it is.
+bool read_line(TextReader& input, std::string& line) {
+  line.clear();
+  for (std::string_view piece; (piece = input.next()) != "\n";) {
+    if (piece.empty()) return !line.empty();
+    line += piece.substr(0, limits::line_bytes + 1 - line.size());
   }
-
- private:
-  bool refill() {
-    if (ended_) return false;
-    flush_output();
-    const auto size =
-        checked(read(descriptor_, buffer_.data(), buffer_.size()), "cannot read the operations");
-    unread_ = {buffer_.data(), static_cast<std::size_t>(size)};
-    ended_ = size == 0;
-    return !ended_;
-  }
-
-  int descriptor_;
-  std::vector<char> buffer_ = std::vector<char>(1 << 16);
-  std::string_view unread_;
-  bool ended_ = false;
-};
+  return true;
+}
 
 bool is_blank(std::string_view line) {
-  if (line.size() > limits::line_bytes) return false;
-  line = without_byte_order_mark(line);
-  return line.find_first_not_of(" \t\r") == std::string_view::npos;
+  return line.size() <= limits::line_bytes &&
+         line.find_first_not_of(" \t") == std::string_view::npos;
 }
 
 class Apply final : public TableCommand {
   void declare(Arguments& arguments) override {
     TableCommand::declare(arguments);
     arguments.add("[FILE]", "One JSON operation a line (standard input by default)", file_);
+    arguments.encoding();
     arguments.flag("--read-only", "Refuse the operations that write", read_only_);
   }
 
   Status run() override {
     Operations operations{open_table()};
-    const Descriptor input{file_ == "-" ? dup(STDIN_FILENO) : open(file_.c_str(), O_RDONLY),
-                           fmt::format("cannot open '{}'", file_)};
-    LineReader reader{input.number()};
+    // The output is flushed before each wait, so a caller that waits for its reply gets it.
+    TextReader input{file_, flush_output};
     Status status = Status::done;
-    for (std::string line; reader.next(line);) {
+    for (std::string line; read_line(input, line);) {
       if (is_blank(line)) continue;
-      const Reply reply = operations.apply(line);
+      const Reply reply = line.find('\0') == std::string::npos
+                              ? operations.apply(line)
+                              : Reply{.line = to_json(Error(ErrorCode::syntax, input.complaint()))};
       std::puts(reply.line.c_str());
       if (!reply.ok) status = Status::error;
     }

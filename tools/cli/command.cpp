@@ -7,6 +7,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "input.hpp"
+
 namespace berth::tools {
 
 std::vector<Registration>& registrations() {
@@ -29,6 +31,11 @@ std::uint64_t whole_number(std::string_view text, std::uint64_t max, int base) {
 
 void Arguments::table(std::string& name) {
   add("TABLE", "A shared-memory name, or a file's path if it has a slash", name);
+}
+
+void Arguments::encoding() {
+  add("--encoding [FILE=]NAME,...",
+      "Of every file, or of that one: such as UTF-16 or CP1252 (default: UTF-8)", choose_encoding);
 }
 
 void Arguments::add(std::string_view usage, std::string_view help, std::string& value) {

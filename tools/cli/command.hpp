@@ -40,6 +40,8 @@ class Arguments {
   virtual void json(bool& value) = 0;
 
   void table(std::string& name);
+  // Adds --encoding, for a subcommand that reads files through input.hpp.
+  void encoding();
   void add(std::string_view usage, std::string_view help, std::string& value);
   void add(std::string_view usage, std::string_view help, std::vector<std::string>& values);
   void add(std::string_view usage, std::string_view help, double& value);

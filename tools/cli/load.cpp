@@ -2,6 +2,7 @@
 #include <berth/error.hpp>
 #include <berth/table.hpp>
 
+#include <algorithm>
 #include <optional>
 #include <set>
 
@@ -9,6 +10,7 @@
 #include "input.hpp"
 #include "inventory/inventory.hpp"
 #include "inventory/loader.hpp"
+#include "inventory/objects.hpp"
 #include "json_writer.hpp"
 #include "progress_line.hpp"
 #include "table_command.hpp"
@@ -32,10 +34,9 @@ struct Contents {
     std::set<std::string_view> resource_names;
     std::set<std::string_view> label_keys;
     for (const Inventory& inventory : inventories) {
-      cordoned += inventory.cordoned;
-      tainted += inventory.tainted;
       warnings.insert(warnings.end(), inventory.warnings.begin(), inventory.warnings.end());
       for (const auto& entry : inventory.nodes) {
+        count(entry.update);
         add_keys(entry.update.capacity, resource_names);
         add_keys(entry.update.devices, resource_names);
         add_keys(entry.update.labels, label_keys);
@@ -43,6 +44,17 @@ struct Contents {
     }
     resources = {resource_names.begin(), resource_names.end()};
     labels = {label_keys.begin(), label_keys.end()};
+  }
+
+  void count(const NodeUpdate& node) {
+    const auto bars = [](const Taint& each) {
+      return each.effect != TaintEffect::prefer_no_schedule;
+    };
+    if (node.schedulable == false) {
+      ++cordoned;
+    } else if (node.taints && std::ranges::any_of(*node.taints, bars)) {
+      ++tainted;
+    }
   }
 
   template <class Map>
@@ -61,9 +73,7 @@ struct Contents {
 void print_loaded_text(const inventory::Loaded& loaded, const Contents& contents) {
   fmt::print("loaded {} ({} new)\n", counted(loaded.nodes, "node"), grouped(loaded.added));
   if (contents.cordoned + contents.tainted > 0) {
-    fmt::print("{} unschedulable: {} cordoned, {} tainted{}\n",
-               grouped(contents.cordoned + contents.tainted), grouped(contents.cordoned),
-               grouped(contents.tainted), contents.tainted > 0 ? " (see --tolerate)" : "");
+    fmt::print("{} cordoned, {} tainted\n", grouped(contents.cordoned), grouped(contents.tainted));
   }
   if (!contents.resources.empty()) fmt::print("resources: {}\n", shortened(contents.resources));
   if (!contents.labels.empty()) fmt::print("labels: {}\n", shortened(contents.labels));
@@ -75,7 +85,7 @@ void print_loaded_json(const inventory::Loaded& loaded, const Contents& contents
             .field("version", loaded.version)
             .field("nodes", loaded.nodes)
             .field("added", loaded.added)
-            .field("unschedulable", contents.cordoned + contents.tainted)
+            .field("unschedulable", contents.cordoned)
             .field("cordoned", contents.cordoned)
             .field("tainted", contents.tainted)
             .field("resources", contents.resources)
@@ -95,8 +105,7 @@ class Load final : public TableCommand {
                     throw Error(ErrorCode::invalid_argument,
                                 fmt::format("expected {}", format_names));
                   });
-    arguments.add("--encoding NAME", "Such as UTF-16 or CP1252 (default: UTF-8)",
-                  options_.encoding);
+    arguments.encoding();
     arguments.add("--name-column COLUMN",
                   "CSV: names the nodes (default: name, host, hostname or node)",
                   options_.delimited.name_column);
@@ -112,10 +121,8 @@ class Load final : public TableCommand {
         fmt::format("Kubernetes: gives the rack (default: {})", options_.kubernetes.rack_label),
         options_.kubernetes.rack_label);
     arguments.add("--tolerate TAINT,...",
-                  "Kubernetes: taints to ignore, each KEY[=VALUE][:EFFECT], or * for all",
+                  "Kubernetes: taints not to store, each KEY[=VALUE][:EFFECT], or * for all",
                   options_.kubernetes.tolerate);
-    arguments.flag("--keep-taints", "Kubernetes: store taints, and leave their nodes schedulable",
-                   options_.kubernetes.keep_taints);
   }
 
   Status run() override {
@@ -135,14 +142,16 @@ class Load final : public TableCommand {
       Progress::report("reading " + input_name(file));
       const auto format =
           format_ ? format_ : inventory::format_named(file.substr(file.find_last_of("./") + 1));
-      inventories.push_back(inventory::read(input_name(file), read_input(file), format, options_));
+      const std::string text = read_input(file, inventory::cut_logs);
+      inventories.push_back(inventory::read(input_name(file), text, format, options_));
     }
     return inventory::load(table, inventories);
   }
 
   std::vector<std::string> files_;
   std::optional<inventory::Format> format_;
-  inventory::Options options_;
+  // Kubernetes repeats a cordon as this taint, which would outlast `berth uncordon`.
+  inventory::Options options_{.kubernetes = {.tolerate = {"node.kubernetes.io/unschedulable"}}};
 };
 
 const Subcommand<Load> load{"load",

@@ -1,7 +1,9 @@
+#include <berth/limits.hpp>
 #include <berth/producer.hpp>
 #include <berth/queues.hpp>
 
 #include "command.hpp"
+#include "input.hpp"
 #include "json_writer.hpp"
 #include "terminal.hpp"
 
@@ -34,13 +36,16 @@ class QueuesCommand : public Command {
                   "A capacity-scheduler.xml, a fair-scheduler.xml, or scheduler-conf's JSON",
                   config_path_);
     arguments.add("--rules FILE", "Rules in any format, in place of those in CONFIG", rules_path_);
+    arguments.encoding();
     arguments.flag("--strict", "Treat warnings as errors", strict_);
     arguments.json(json_);
   }
 
   Status run() final {
     try {
-      const auto rules = QueueRules::read(config_path_, rules_path_);
+      const auto rules = QueueRules::read(config_path_, rules_path_, [](const std::string& path) {
+        return read_input(path, {}, limits::queue_file_bytes);
+      });
       add_warnings(rules.warnings());
       const Status status = use(rules);
       report(true);

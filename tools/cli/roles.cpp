@@ -93,6 +93,7 @@ class RolesCommand final : public TableCommand {
   void declare(Arguments& arguments) override {
     TableCommand::declare(arguments);
     arguments.add("FILE", "Role groups in YAML or JSON; - is standard input", file_);
+    arguments.encoding();
     arguments.add("--app APP", "The application that the instances belong to", app_);
     arguments.require("--app");
     arguments.add("--dialect NAME",

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "command.hpp"
-#include "input.hpp"
 #include "json_writer.hpp"
 #include "kube/model/simulation.hpp"
 #include "terminal.hpp"
@@ -32,24 +31,27 @@ std::vector<JsonWriter> objections_json(const Verdict& verdict) {
 class KubeCommand : public Command {
  protected:
   void declare(Arguments& arguments) override {
-    arguments.add("CLUSTER", "What 'kubectl get nodes,pods,namespaces,pdb -A -o json' prints, or -",
+    arguments.add("CLUSTER",
+                  "What 'kubectl get nodes,pods,namespaces,pdb -A -o json' prints, a folder, or -",
                   cluster_file_);
     arguments.add("--rack-label LABEL", "Gives a node's rack, for berth/ annotations", rack_label_);
     arguments.add("--level NAME=LABEL,...", "Their other scopes (zone=topology.kubernetes.io/zone)",
                   levels_);
+    arguments.encoding();
     arguments.json(json_);
   }
 
   void declare_file(Arguments& arguments) {
-    arguments.add("FILE", "Pods, or workloads that have a pod template, or -", pods_file_);
+    arguments.add("FILE", "Pods, or workloads that have a pod template; a folder of them; or -",
+                  pods_file_);
   }
 
   // With the pods of FILE, if there is one.
   std::vector<kube::Pod> load() {
-    auto cluster = kube::read_cluster(input_name(cluster_file_), read_input(cluster_file_));
+    auto cluster = kube::read_cluster(cluster_file_);
     std::vector<kube::Workload> workloads;
-    if (!pods_file_.empty())
-      workloads = read_workloads(input_name(pods_file_), read_input(pods_file_), cluster);
+    if (!pods_file_.empty()) workloads = read_workloads(pods_file_, cluster);
+    file_warnings_ = std::move(cluster.warnings);
     simulation.emplace(std::move(cluster), rack_label_, kube::read_levels(levels_));
     return simulation->admit(std::move(workloads));
   }
@@ -58,7 +60,9 @@ class KubeCommand : public Command {
   template <class Describe, class Print>
   Status report(const std::vector<Verdict>& verdicts, const Describe& describe,
                 const Print& print_text) const {
-    print_warnings(simulation->warnings());
+    std::vector<std::string> warnings = file_warnings_;
+    std::ranges::copy(simulation->warnings(), std::back_inserter(warnings));
+    print_warnings(warnings);
     if (json_) {
       std::vector<JsonWriter> pods;
       for (const Verdict& verdict : verdicts) {
@@ -67,7 +71,7 @@ class KubeCommand : public Command {
         if (!verdict.why_not.empty()) entry.field("message", verdict.why_not);
         pods.push_back(std::move(entry));
       }
-      print(JsonWriter().field("pods", pods).field("warnings", simulation->warnings()));
+      print(JsonWriter().field("pods", pods).field("warnings", warnings));
     } else {
       print_text();
     }
@@ -103,6 +107,7 @@ class KubeCommand : public Command {
   std::string pods_file_;
   std::string rack_label_ = inventory::KubernetesOptions().rack_label;
   std::vector<std::string> levels_;
+  std::vector<std::string> file_warnings_;
   bool json_ = false;
 };
 

@@ -3,22 +3,98 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 
-#include "descriptor.hpp"
+#include "text.hpp"
 
 namespace berth::tools {
+namespace {
 
-std::string read_input(const std::string& path) {
-  const std::string failure = "cannot read " + input_name(path);
-  const Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
-                        failure);
-  std::string bytes;
-  std::array<char, 1 << 16> buffer{};
-  while (const auto size = checked(read(file.number(), buffer.data(), buffer.size()), failure)) {
-    bytes.append(buffer.data(), static_cast<std::size_t>(size));
+// The key is a path, or empty for every other file.
+std::map<std::string, std::string>& encodings() {
+  static std::map<std::string, std::string> chosen{{"", "UTF-8"}};
+  return chosen;
+}
+
+iconv_t open_converter(const std::string& encoding) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) != -1) return opened;
+  throw Error(ErrorCode::invalid_argument,
+              "unknown encoding " + quote(encoding) + ": 'iconv -l' lists the names");
+}
+
+}  // namespace
+
+void choose_encoding(const std::string& choice) {
+  const std::size_t equals = choice.rfind('=');
+  encodings()[equals == std::string::npos ? "" : choice.substr(0, equals)] =
+      choice.substr(equals + 1);
+}
+
+TextReader::TextReader(const std::string& path, void (*before_waiting)())
+    : failure_("cannot read " + (path == "-" ? input_name(path) : '\'' + path + '\'')),
+      before_waiting_(before_waiting),
+      encoding_(encodings().at(encodings().contains(path) ? path : "")),
+      file_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC), failure_),
+      converter_(open_converter(encoding_), iconv_close) {}
+
+std::string_view TextReader::next() {
+  const auto is_break = [](char each) { return each == '\n' || each == '\r'; };
+  while (!unread_.empty() || !ended_) {
+    if (unread_.empty()) refill();
+    if (is_break(last_)) unread_ = without_byte_order_mark(unread_);
+    if (unread_.empty()) continue;
+    const std::string_view piece(unread_.begin(), std::ranges::find_if(unread_, is_break));
+    const char before = std::exchange(last_, unread_[0]);
+    unread_.remove_prefix(std::max<std::size_t>(piece.size(), 1));
+    if (!piece.empty()) return piece;
+    if (before != '\r' || last_ != '\n') return "\n";
   }
-  return bytes;
+  return {};
+}
+
+std::string TextReader::complaint() const {
+  return "this is not " + encoding_ + " text: give --encoding, such as UTF-16 or CP1252";
+}
+
+void TextReader::refill() {
+  if (before_waiting_ != nullptr) before_waiting_();
+  std::array<char, 1 << 16> block{};
+  const auto size = checked(read(file_.number(), block.data(), block.size()), failure_);
+  ended_ = size == 0;
+  char* input = bytes_.append(block.data(), static_cast<std::size_t>(size)).data();
+  std::size_t left = bytes_.size();
+  for (text_.clear(); left > 0;) {
+    char* output = block.data();
+    std::size_t room = block.size();
+    const int cause =
+        iconv(converter_.get(), &input, &left, &output, &room) == SIZE_MAX ? errno : 0;
+    text_.append(block.data(), output);
+    if (cause == EINVAL && !ended_) break;  // The rest of a character is still to come.
+    if (cause == 0 || cause == E2BIG) continue;
+    text_ += '\0';
+    ++input;
+    --left;
+  }
+  bytes_.erase(0, bytes_.size() - left);
+  unread_ = text_;
+}
+
+std::string read_input(const std::string& path, const std::function<void(std::string&)>& cut,
+                       std::size_t limit) {
+  TextReader reader(path);
+  std::string text;
+  for (std::string_view piece; text.size() <= limit && !(piece = reader.next()).empty();)
+    text += piece;
+  if (cut) cut(text);
+  const std::size_t bad = text.find('\0');
+  if (bad == std::string::npos) return text;
+  const auto line = 1 + std::count(text.data(), text.data() + bad, '\n');
+  throw Error(ErrorCode::syntax,
+              input_name(path) + ": line " + std::to_string(line) + ": " + reader.complaint());
 }
 
 std::string input_name(const std::string& path) {

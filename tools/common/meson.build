@@ -1,5 +1,7 @@
+common_deps = [berth_dep, text_dep]
+
 common_dep = declare_dependency(
-  link_with: static_library('common', 'input.cpp', dependencies: berth_dep, kwargs: cold_options),
+  link_with: static_library('common', 'input.cpp', dependencies: common_deps, kwargs: cold_options),
   include_directories: include_directories('.'),
-  dependencies: [berth_dep, text_dep],
+  dependencies: common_deps,
 )

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 #include <unordered_set>
 #include <utility>
 
@@ -62,7 +63,7 @@ std::optional<Header> find_header_with(char delimiter, std::string_view text,
     const auto row = rows.next();
     if (!row) break;
     if (has_name(*row) && (row->width() > title_width || title_width == 1) &&
-        (!found || row->width() > found->row.width())) {
+        (!found || row->width() > found->row.width() || is_comment(found->row))) {
       found = Header{*row, delimiter, title_line};
     } else if (found) {
       break;
@@ -114,9 +115,30 @@ struct Column {
   enum class Use : std::uint8_t { none, name, rack, partition, resource, devices, label };
   Use use = Use::none;
   std::string key{};
+  std::string suffix{};  // makes a quantity of a bare number
 };
 
-Column interpret(const std::string& heading, const DelimitedOptions& options) {
+// Reads headings such as "vCPUs", "cpu_milli", "# of GPUs" and "RAM (GB)". Memory is built and sold
+// in powers of two, so its GB is taken for GiB.
+std::optional<Column> resource_column(const std::string& heading) {
+  static const std::regex form(
+      "(?:total|num|number)?(?:of)?(?:"
+      "(v?cpus?|v?cores|gpus?)(?:total|count|v?cores|(m|millis?|millicores))?|"
+      "(?:mem|memory|ram)(?:total|size)?(?:in)?(?:bytes|([kmgt])i?b?)?)");
+  static const std::regex punctuation("[-\\s_.,/#()[\\]]|\u00a0|\uff08|\uff09");
+  const std::string words = std::regex_replace(lower_case(heading.substr(0, 100)), punctuation, "");
+  std::smatch parts;
+  if (!std::regex_match(words, parts, form)) return std::nullopt;
+  if (parts[1].matched) {
+    return Column{Column::Use::resource, parts.str(1).starts_with('g') ? "gpu" : "cpu",
+                  parts[2].matched ? "m" : ""};
+  }
+  const char size = parts[3].matched ? static_cast<char>(std::toupper(parts.str(3)[0])) : '\0';
+  return Column{Column::Use::resource, "memory", size == '\0' ? "" : std::string{size, 'i'}};
+}
+
+// A column called just cpu, memory or gpu outranks its synonyms, which are then labels.
+Column interpret(const std::string& heading, const Row& header, const DelimitedOptions& options) {
   const std::string lower = lower_case(heading);
   const bool usual = is_among(heading, usual_resources);
   if (heading.empty()) return {};
@@ -125,6 +147,8 @@ Column interpret(const std::string& heading, const DelimitedOptions& options) {
   if (options.capacity_columns.empty() ? usual : is_among(heading, options.capacity_columns)) {
     return {Column::Use::resource, usual ? lower : heading};
   }
+  const auto named = options.capacity_columns.empty() ? resource_column(heading) : std::nullopt;
+  if (named && !is_among(named->key, header.cells)) return *named;
   if (lower == "rack") return {Column::Use::rack, lower};
   if (lower == "partition") return {Column::Use::partition, lower};
   return {Column::Use::label, heading};
@@ -137,7 +161,13 @@ class Reader {
     header_.row.cells.resize(header_.row.width());
     require_columns("--capacity-columns", options.capacity_columns);
     require_columns("--device-columns", options.device_columns);
-    for (const auto& heading : header_.row.cells) columns_.push_back(interpret(heading, options));
+    for (const auto& heading : header_.row.cells) {
+      const std::string unit =
+          columns_.emplace_back(interpret(heading, header_.row, options)).suffix;
+      if (!unit.ends_with('i') || lower_case(heading).find(lower_case(unit)) != std::string::npos)
+        continue;
+      warn(header_.row.line, fmt::format("column {} is taken to be in {}B", quote(heading), unit));
+    }
     columns_[name_at_] = {Column::Use::name, header_.row.cells[name_at_]};
     check_columns();
   }
@@ -145,9 +175,10 @@ class Reader {
   Inventory read(std::string_view text) && {
     Rows rows(text, header_.delimiter, header_.row.line, true);
     rows.next();
+    const bool hash_is_data = name_at_ != 0 && columns_[0].use == Column::Use::label;
+    if (!hash_is_data) rows.skip_comments();
     while (const auto row = rows.next()) {
-      const bool commented = is_comment(*row) && (name_at_ == 0 || row->width() == 1 ||
-                                                  columns_[0].use != Column::Use::label);
+      const bool commented = is_comment(*row) && (!hash_is_data || row->width() == 1);
       if (!commented && !repeats_header(*row)) add(*row);
     }
     return std::move(inventory_);
@@ -167,14 +198,14 @@ class Reader {
            fmt::format("passed over as a title: the header is on line {}", header_.row.line));
     }
     std::unordered_set<std::string> seen;
-    for (const auto& [use, key] : columns_) {
+    for (const auto& [use, key, suffix] : columns_) {
       if (use == Column::Use::none) continue;
       document::located([&] { return fmt::format("line {}", header_.row.line); },
                         [&name = key] { checked_name(name); });
       const bool again =
           use == Column::Use::label && lower_case(key) == lower_case(columns_[name_at_].key);
       if (again || !seen.insert(key).second) {
-        refuse_line(header_.row.line, "duplicate column " + quote(key));
+        refuse_line(header_.row.line, "duplicate column " + quote(key) + ": rename one of the two");
       }
       if (use == Column::Use::label && key.find_first_of(" \n,:;()[]=!<>") != std::string::npos) {
         warn(header_.row.line,
@@ -207,6 +238,10 @@ class Reader {
                            heading.empty() ? std::to_string(at + 1) : quote(heading));
       };
       document::located(place, [&] { set(update, columns_[at], row.cells[at]); });
+      // Role groups often select their nodes by this label.
+      if (header_.row.cells[at] == "cores" && columns_[at].key == "cpu") {
+        set(update, {Column::Use::label, "cores"}, row.cells[at]);
+      }
     }
     notice_unitless_memory(update, row.line);
     inventory_.nodes.push_back({std::move(update), row.line});
@@ -227,7 +262,7 @@ class Reader {
         break;
       case Column::Use::resource:
         if (!update.capacity) update.capacity.emplace();
-        update.capacity->emplace(column.key, amount(cell));
+        update.capacity->emplace(column.key, amount(cell, column.suffix));
         break;
       case Column::Use::devices:
         if (!update.devices) update.devices.emplace();
@@ -251,7 +286,7 @@ class Reader {
     return checked_name(cell);
   }
 
-  [[nodiscard]] Quantity amount(const std::string& cell) const {
+  [[nodiscard]] Quantity amount(const std::string& cell, std::string_view suffix = {}) const {
     // Where spreadsheets save with semicolons, a point often groups thousands.
     const auto point = cell.find_first_not_of("0123456789");
     if (header_.delimiter == ';' && point >= 1 && point <= 3 && cell.size() == point + 4 &&
@@ -260,7 +295,8 @@ class Reader {
                   fmt::format("{0} is ambiguous in a file with semicolons: write {1} or {1}m",
                               quote(cell), cell.substr(0, point) + cell.substr(point + 1)));
     }
-    return cell;
+    const bool is_bare = cell.find_first_not_of("0123456789.") == std::string::npos;
+    return is_bare ? cell + std::string(suffix) : cell;
   }
 
   [[nodiscard]] std::uint32_t device_count(const std::string& cell) const {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "document.hpp"
+#include "objects.hpp"
 #include "readers.hpp"
 
 namespace berth::inventory {
@@ -36,24 +37,8 @@ void refuse_duplicates(const std::vector<Entry>& nodes) {
   }
 }
 
-void refuse_slurm(std::string_view text) {
-  constexpr std::array keys{
-      "switchname=", "nodename=", "blockname=", "partitionname=", "clustername=", "slurmctldhost="};
-  for (int lines = 0; lines < 1000 && !text.empty(); ++lines) {
-    const std::string line = lower_case(trimmed(take_line(text)).substr(0, 20));
-    if (std::ranges::none_of(keys, [&](const char* key) { return line.starts_with(key); }))
-      continue;
-    throw Error(
-        ErrorCode::invalid_argument,
-        "this is Slurm's configuration, which Berth does not read. For the nodes, load a CSV: "
-        "(echo name,cpu,memory; sinfo -hN -o '%N,%c,%mMi' | sort -u). For the racks, load lines of "
-        "HOST /SWITCH: "
-        "'scontrol show hostnames' spells out a switch's nodes");
-  }
-}
-
 Inventory read_text(std::string_view text, std::optional<Format> format, const Options& options) {
-  refuse_slurm(text);
+  refuse_other_formats(text);
   if (!format) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("its name does not tell its format: give --format {}", format_names));
@@ -65,7 +50,7 @@ Inventory read_text(std::string_view text, std::optional<Format> format, const O
     return is_kubectl_table(text) ? read_kubectl_table(text, options.kubernetes)
                                   : read_topology(text);
   }
-  return read_kubernetes(text, *format, options.kubernetes);
+  return read_kubernetes(text, format == Format::json || looks_like_json(text), options.kubernetes);
 }
 
 }  // namespace
@@ -93,16 +78,8 @@ std::optional<Format> format_named(std::string_view name) {
   return std::nullopt;
 }
 
-Inventory read(const std::string& file, std::string_view bytes, std::optional<Format> format,
+Inventory read(const std::string& file, std::string_view text, std::optional<Format> format,
                const Options& options) {
-  const std::string text = [&] {
-    try {
-      return document::decode(bytes, options.encoding);
-    } catch (const Error& error) {
-      throw Error(error.code(), fmt::format("{}: {}; give --encoding, such as UTF-16 or CP1252",
-                                            file, error.what()));
-    }
-  }();
   const auto read_whole = [&] {
     Inventory whole = read_text(text, format, options);
     refuse_duplicates(whole.nodes);
@@ -113,6 +90,30 @@ Inventory read(const std::string& file, std::string_view bytes, std::optional<Fo
   if (inventory.nodes.empty()) inventory.warnings.emplace_back("it lists no nodes");
   for (auto& warning : inventory.warnings) warning.insert(0, file + ": ");
   return inventory;
+}
+
+// Only the start of a line counts, since a manifest may carry a whole slurm.conf, indented.
+void refuse_other_formats(std::string_view text) {
+  constexpr std::array slurm_keys{
+      "switchname=", "nodename=", "blockname=", "partitionname=", "clustername=", "slurmctldhost="};
+  bool follows_name = false;
+  for (int lines = 0; lines < 1000 && !text.empty(); ++lines) {
+    const std::string_view line = take_line(text);
+    if (follows_name && (line.starts_with("Roles:") || line.starts_with("Namespace:"))) {
+      throw Error(ErrorCode::invalid_argument,
+                  "this is what 'kubectl describe' prints, which is for people to read: save "
+                  "'kubectl get' with -o json or -o yaml");
+    }
+    follows_name = line.starts_with("Name:");
+    const std::string start = lower_case(line.substr(0, 20));
+    if (std::ranges::any_of(slurm_keys, [&](const char* key) { return start.starts_with(key); })) {
+      throw Error(
+          ErrorCode::invalid_argument,
+          "this is Slurm's configuration, which Berth does not read. For the nodes, load a "
+          "CSV: (echo name,cpu,memory; sinfo -hN -o '%N,%c,%mMi' | sort -u). For the racks, "
+          "load lines of HOST /SWITCH: 'scontrol show hostnames' spells out a switch's nodes");
+    }
+  }
 }
 
 std::string checked_name(const std::string& text) {

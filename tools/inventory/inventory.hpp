@@ -24,20 +24,18 @@ std::optional<TaintEffect> effect_named(std::string_view name);
 
 struct KubernetesOptions {
   std::string rack_label = "topology.kubernetes.io/rack";
-  std::vector<std::string> tolerate{};  // KEY[=VALUE][:EFFECT], or "*" for every taint
-  bool keep_taints = false;  // but for those tolerated. Otherwise they make the node unschedulable
-  bool clamp = false;        // an amount that is too large is the most that can be, and no error
+  std::vector<std::string> tolerate{};  // taints to leave out: KEY[=VALUE][:EFFECT], or "*"
+  bool clamp = false;  // an amount that is too large is the most that can be, and no error
 };
 
 struct DelimitedOptions {
   std::string name_column{};                    // empty: name, host, hostname or node
-  std::vector<std::string> capacity_columns{};  // none: cpu, memory and gpu
+  std::vector<std::string> capacity_columns{};  // none: those that name cpu, memory or gpu
   std::optional<char> delimiter{};              // no value: whichever the header has
   std::vector<std::string> device_columns{};
 };
 
 struct Options {
-  std::string encoding = "UTF-8";
   KubernetesOptions kubernetes{};
   DelimitedOptions delimited{};
 };
@@ -50,15 +48,14 @@ struct Entry {
 struct Inventory {
   std::string file{};
   std::vector<Entry> nodes{};  // each name once
-  std::size_t cordoned = 0;
-  std::size_t tainted = 0;  // and not cordoned
   std::vector<std::string> warnings{};
 };
 
 inline constexpr const char* format_names = "json, yaml, csv, tsv or topology";
 
-// `file` is for messages. Without a format it is refused, if possible by saying what it is.
-Inventory read(const std::string& file, std::string_view bytes, std::optional<Format> format,
+// `file` is for messages, and `text` is from read_input(). Without a format it is refused, if
+// possible by saying what it is.
+Inventory read(const std::string& file, std::string_view text, std::optional<Format> format,
                const Options& options = {});
 
 // Kubernetes admits amounts that a Quantity cannot hold. They become the most that it can.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "document.hpp"
 #include "readers.hpp"
@@ -40,16 +41,27 @@ Labels read_label_list(std::string_view text) {
   return labels;
 }
 
-// A node that is not ready has a taint that says so.
+// `-L` heads a column with only the end of a label's key, in capitals, so the key is not known.
+void warn_of_label_columns(const std::vector<std::string>& headings, Inventory& inventory) {
+  constexpr std::array wide{"INTERNAL-IP", "EXTERNAL-IP", "OS-IMAGE", "KERNEL-VERSION",
+                            "CONTAINER-RUNTIME"};
+  for (std::size_t at = 5; at < headings.size(); ++at) {
+    if (std::ranges::count(wide, headings[at]) > 0) continue;
+    inventory.warnings.push_back("the column " + quote(headings[at]) +
+                                 " is not loaded, since -L hides a label's key: use --show-labels");
+  }
+}
+
+// The table shows no taints, so a node that is not ready is cordoned. Where kubectl lists several
+// kinds, it prints node/NAME.
 NodeUpdate read_row(const std::vector<std::string>& words, bool has_labels,
-                    const KubernetesOptions& options, Inventory& inventory) {
+                    const KubernetesOptions& options) {
   if (words.size() < 2 || !is_status(words[1])) {
     throw Error(ErrorCode::syntax,
                 "expected a node's name and status. If a line was wrapped, join it again");
   }
-  const bool is_cordoned = words[1].ends_with(",SchedulingDisabled");
-  NodeUpdate update{.name = checked_name(words[0]), .schedulable = words[1] == "Ready"};
-  if (!*update.schedulable) ++(is_cordoned ? inventory.cordoned : inventory.tainted);
+  NodeUpdate update{.name = checked_name(words[0].substr(words[0].starts_with("node/") ? 5 : 0)),
+                    .schedulable = words[1] == "Ready"};
   if (!has_labels && words.back().find('=') == std::string::npos) return update;
   update.labels = read_label_list(words.back());
   if (const auto rack = update.labels->find(options.rack_label);
@@ -79,13 +91,13 @@ Inventory read_kubectl_table(std::string_view text, const KubernetesOptions& opt
     if (words.empty() || (!has_labels && is_prompt(words))) continue;
     if (is_heading(words)) {
       has_labels = words.back() == "LABELS";
+      if (!*has_labels) warn_of_label_columns(words, inventory);
       continue;
     }
     if (!has_labels) has_labels = words.back().find('=') != std::string::npos;
     const auto place = [&] { return fmt::format("line {}", line); };
     inventory.nodes.push_back(
-        {document::located(place, [&] { return read_row(words, *has_labels, options, inventory); }),
-         line});
+        {document::located(place, [&] { return read_row(words, *has_labels, options); }), line});
   }
   return inventory;
 }

@@ -1,18 +1,20 @@
-// What `kubectl get nodes` prints as JSON or YAML: a list, one node, or several documents.
+// The Nodes among what kubectl prints as JSON or YAML.
 
+#include <fmt/ranges.h>
 #include <berth/error.hpp>
 #include <berth/limits.hpp>
 
 #include <algorithm>
+#include <set>
 
 #include "document.hpp"
+#include "objects.hpp"
 #include "readers.hpp"
 
 namespace berth::inventory {
 namespace {
 
 using document::Field;
-using document::Value;
 using document::within;
 
 std::string read_name(const Field& field) {
@@ -35,7 +37,8 @@ std::optional<Resources> read_resources(const Field& status, bool clamp) {
   if (field.is_null()) return std::nullopt;
   Resources resources;
   for (const Field& resource : field.entries()) {
-    const std::string& amount = resource.text();
+    const std::string amount =
+        document::kubectl_literal(resource.value()).value_or(resource.text());
     within(resource, [&] {
       resources.emplace(checked_name(resource.key()),
                         clamp ? clamped_quantity(amount) : Quantity(amount));
@@ -44,11 +47,11 @@ std::optional<Resources> read_resources(const Field& status, bool clamp) {
   return resources;
 }
 
-// Kubernetes reads YAML 1.1, whose booleans have several spellings.
+// Its spellings in YAML are taken in quotes too.
 bool read_boolean(const Field& field) {
-  const std::string text = lower_case(field.text());
-  if (text == "true" || text == "yes" || text == "on") return true;
-  if (field.is_null() || text == "false" || text == "no" || text == "off") return false;
+  const auto literal =
+      document::kubectl_literal({.kind = document::Value::Kind::plain, .text = field.text()});
+  if (field.is_null() || literal == "true" || literal == "false") return literal == "true";
   field.refuse("expected true or false, not " + quote(field.text()));
 }
 
@@ -67,11 +70,6 @@ bool is_tolerated(const Field& taint, const std::vector<std::string>& tolerate) 
   });
 }
 
-bool keeps_pods_out(const Field& taint, const std::vector<std::string>& tolerate) {
-  return read_effect(taint["effect"]) != TaintEffect::prefer_no_schedule &&
-         !is_tolerated(taint, tolerate);
-}
-
 std::vector<Taint> read_taints(const Field& list, const std::vector<std::string>& tolerate) {
   std::vector<Taint> taints;
   for (const Field& taint : list.items()) {
@@ -88,68 +86,16 @@ std::vector<Taint> read_taints(const Field& list, const std::vector<std::string>
   return taints;
 }
 
-class NodeReader {
- public:
-  explicit NodeReader(const KubernetesOptions& options) : options_(options) {}
-
-  Inventory read(std::string_view text, Format format) && {
-    const document::Receiver receiver{
-        .document = [this](const Value& value) { add_document(Field(value)); },
-        .item = [this](const Value& value) { add_node(Field(value)); },
-    };
-    (format == Format::json ? document::read_json : document::read_yaml)(text, receiver);
-    return std::move(inventory_);
-  }
-
- private:
-  void add_document(const Field& root) {
-    if (root.is_null()) return;
-    if (root.is_list()) return add_nodes(root);
-    if (!root.is_map()) root.refuse("expected a Kubernetes Node, or a list of them");
-    document::refuse_yarn_service(root);
-    if (root.value().find("items") == nullptr) return add_node(root);
-    // The items of a typed list carry no kind of their own.
-    const std::string_view kind = root["kind"].text();
-    if (!kind.empty() && kind != "List" && kind != "NodeList") {
-      root["kind"].refuse("expected a list of nodes, not " + quote(kind));
-    }
-    add_nodes(root["items"]);
-  }
-
-  void add_nodes(const Field& list) {
-    for (const Field& node : list.items()) add_node(node);
-  }
-
-  void add_node(const Field& node) {
-    if (const std::string_view kind = node["kind"].text(); !kind.empty() && kind != "Node") {
-      node["kind"].refuse("expected a Node, not " + quote(kind));
-    }
-    const Field name = node["metadata"]["name"];
-    const Field labels = node["metadata"]["labels"];
-    NodeUpdate update{.name = read_name(name),
-                      .labels = read_labels(labels),
-                      .capacity = read_resources(node["status"], options_.clamp),
-                      .schedulable = tally_schedulable(node["spec"])};
-    if (options_.keep_taints)
-      update.taints = read_taints(node["spec"]["taints"], options_.tolerate);
-    if (const std::string_view rack = labels[options_.rack_label].text(); !rack.empty())
-      update.rack = rack;
-    inventory_.nodes.push_back({std::move(update), name.line()});
-  }
-
-  bool tally_schedulable(const Field& spec) {
-    bool tainted = false;
-    for (const Field& taint : spec["taints"].items()) {
-      tainted |= keeps_pods_out(taint, options_.tolerate) && !options_.keep_taints;
-    }
-    const bool cordoned = read_boolean(spec["unschedulable"]);
-    if (cordoned || tainted) ++(cordoned ? inventory_.cordoned : inventory_.tainted);
-    return !cordoned && !tainted;
-  }
-
-  const KubernetesOptions& options_;
-  Inventory inventory_;
-};
+NodeUpdate read_node(const Field& node, const KubernetesOptions& options) {
+  const Field labels = node["metadata"]["labels"];
+  NodeUpdate update{.name = read_name(node["metadata"]["name"]),
+                    .labels = read_labels(labels),
+                    .capacity = read_resources(node["status"], options.clamp),
+                    .schedulable = !read_boolean(node["spec"]["unschedulable"])};
+  update.taints = read_taints(node["spec"]["taints"], options.tolerate);
+  if (const std::string rack = labels[options.rack_label].text(); !rack.empty()) update.rack = rack;
+  return update;
+}
 
 }  // namespace
 
@@ -169,12 +115,29 @@ Quantity clamped_quantity(std::string_view text) {
   }
 }
 
-Inventory read_kubernetes(std::string_view text, Format format, const KubernetesOptions& options) {
-  return NodeReader(options).read(text, format);
+Inventory read_kubernetes(std::string_view text, bool is_json, const KubernetesOptions& options) {
+  Inventory inventory;
+  std::set<std::string> other_kinds;
+  inventory.warnings =
+      for_each_object(text, is_json, [&](const std::string& kind, const Field& object) {
+        if (kind.empty() || kind == "Node") {
+          inventory.nodes.push_back(
+              {read_node(object, options), object["metadata"]["name"].line()});
+        } else {
+          other_kinds.insert(quote(kind));
+        }
+      });
+  if (other_kinds.empty()) return inventory;
+  const std::string others = fmt::format("{}", fmt::join(other_kinds, ", "));
+  if (inventory.nodes.empty()) {
+    throw Error(ErrorCode::invalid_argument, "expected a Node, not " + others);
+  }
+  inventory.warnings.push_back("only nodes are loaded, not " + others);
+  return inventory;
 }
 
 NodeUpdate read_kubernetes_node(std::string_view json, const KubernetesOptions& options) {
-  Inventory inventory = read_kubernetes(json, Format::json, options);
+  Inventory inventory = read_kubernetes(json, true, options);
   if (inventory.nodes.size() != 1) throw Error(ErrorCode::invalid_argument, "expected one Node");
   return std::move(inventory.nodes.front().update);
 }

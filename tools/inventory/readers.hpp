@@ -10,12 +10,15 @@
 
 namespace berth::inventory {
 
-Inventory read_kubernetes(std::string_view text, Format format, const KubernetesOptions& options);
+Inventory read_kubernetes(std::string_view text, bool is_json, const KubernetesOptions& options);
 Inventory read_delimited(std::string_view text, char usual_delimiter,
                          const DelimitedOptions& options);
 Inventory read_topology(std::string_view text);
 bool is_kubectl_table(std::string_view text);
 Inventory read_kubectl_table(std::string_view text, const KubernetesOptions& options);
+
+// Throws if the text is one of the files that people mistake for an inventory or a saved cluster.
+void refuse_other_formats(std::string_view text);
 
 // These return `text` if the table would take it as a name or key, or as a label's value.
 std::string checked_name(const std::string& text);

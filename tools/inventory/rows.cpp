@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "document.hpp"
@@ -16,7 +17,7 @@ std::size_t Row::width() const {
 }
 
 Rows::Rows(std::string_view text, char delimiter, std::size_t first_line, bool strict)
-    : rest_(text), line_(first_line) {
+    : rest_(text), line_(first_line), is_strict_(strict) {
   for (std::size_t line = 1; line < first_line; ++line) take_line(rest_);
   csv_init(&parser_, CSV_REPALL_NL | (strict ? CSV_STRICT | CSV_STRICT_FINI : 0));
   csv_set_delim(&parser_, delimiter);
@@ -29,10 +30,23 @@ Rows::~Rows() {
 
 std::optional<Row> Rows::next() {
   while (!rest_.empty()) {
+    if (std::string_view after = rest_; is_comment(take_line(after))) {
+      rest_ = after;
+      ++line_;
+      continue;
+    }
     read_row();
     if (row_.width() > 0) return std::move(row_);
   }
   return std::nullopt;
+}
+
+// A comment is not CSV, so a quote in it opens nothing. But a heading or a cell may start with '#'.
+bool Rows::is_comment(std::string_view line) {
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  return line.starts_with('#') &&
+         (skips_comments_ || std::ranges::count(line, csv_get_delim(&parser_)) == 0 ||
+          (!is_strict_ && std::ranges::count(line, '"') % 2 == 1));
 }
 
 // libcsv knows no line numbers, so it is fed a line at a time.

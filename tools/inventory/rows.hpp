@@ -30,13 +30,18 @@ class Rows {
 
   // The next row that is not blank, if any.
   std::optional<Row> next();
+  // From now on, a line that starts with '#' is passed over even if it has a delimiter.
+  void skip_comments() { skips_comments_ = true; }
 
  private:
+  bool is_comment(std::string_view line);
   void read_row();
 
   csv_parser parser_{};
   std::string_view rest_;
   std::size_t line_;
+  bool is_strict_;
+  bool skips_comments_ = false;
   Row row_;
   bool row_ended_ = false;
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -22,15 +23,6 @@ bool is_address(const std::string& host) {
          inet_pton(AF_INET6, host.c_str(), &room) == 1;
 }
 
-// Hadoop demands the slash too, and it tells a mapping from a title or from swapped columns.
-NodeUpdate mapping(const std::string& host, const std::string& rack) {
-  if (!rack.starts_with('/')) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("rack {} does not start with '/'", quote(rack)));
-  }
-  return {.name = checked_name(host), .rack = checked_name(rack)};
-}
-
 // Beside an address, any further words are names of the same host, as in /etc/hosts.
 NodeUpdate read_mapping(const std::vector<std::string>& words) {
   const std::span hosts(words.begin(), words.end() - 1);
@@ -45,23 +37,80 @@ NodeUpdate read_mapping(const std::vector<std::string>& words) {
                             "Hadoop topology table, give --format",
                             words.size()));
   }
-  return mapping(name == hosts.end() ? hosts[0] : *name, words.back());
+  return {.name = checked_name(name == hosts.end() ? hosts[0] : *name),
+          .rack = checked_name(words.back())};
 }
 
-// Ambari and Cloudera list each host twice, and do not say which address is whose. In a rack that
-// has more addresses than names, some host has no name, and all must stay.
-void drop_addresses(Inventory& inventory) {
-  std::map<std::string, std::ptrdiff_t> spare_names;
-  for (const auto& [update, line] : inventory.nodes)
-    spare_names[*update.rack] += is_address(update.name) ? -1 : 1;
-  std::erase_if(inventory.nodes, [&](const Entry& each) {
-    return is_address(each.update.name) && spare_names[*each.update.rack] >= 0;
-  });
+// A rack script may add the slash itself, and then no rack has one. The slash is also what tells a
+// mapping from a title or from swapped columns, so a rack without it needs a host that looks real.
+void add_slashes(Inventory& inventory) {
+  const auto has_slash = [](const Entry& each) { return each.update.rack->starts_with('/'); };
+  const bool has_slashes = std::ranges::any_of(inventory.nodes, has_slash);
+  std::set<std::string> likely_racks;
   for (const auto& [update, line] : inventory.nodes) {
-    if (is_address(update.name) || std::exchange(spare_names[*update.rack], 0) >= 0) continue;
-    inventory.warnings.push_back(fmt::format(
-        "rack {} has more addresses than names, so each is a node, and a host may be there twice",
-        quote(*update.rack)));
+    if (!has_slashes && update.name.find_first_of(".0123456789") != std::string::npos &&
+        !update.name.starts_with('/') && update.rack->find_first_of(".:=") == std::string::npos) {
+      likely_racks.insert(*update.rack);
+    }
+  }
+  for (Entry& each : inventory.nodes) {
+    if (has_slash(each)) continue;
+    if (!likely_racks.contains(*each.update.rack)) {
+      document::refuse_line(
+          each.line, fmt::format("expected a host and its rack, but {} does not start with '/'",
+                                 quote(*each.update.rack)));
+    }
+    each.update.rack = checked_name('/' + *each.update.rack);
+  }
+  if (likely_racks.empty()) return;
+  inventory.warnings.push_back("no rack starts with '/', so each is given one, as in " +
+                               quote(*inventory.nodes.front().update.rack));
+}
+
+// Hadoop looks a host up by whatever it is called, so tables list `w1` beside `w1.example.com`.
+void drop_short_names(Inventory& inventory) {
+  std::set<std::pair<std::string, std::string>> shortened;
+  for (const auto& [update, line] : inventory.nodes) {
+    const std::size_t dot = update.name.find('.');
+    if (dot == std::string::npos || is_address(update.name)) continue;
+    shortened.emplace(update.name.substr(0, dot), *update.rack);
+  }
+  const auto dropped = std::erase_if(inventory.nodes, [&](const Entry& each) {
+    return shortened.contains({each.update.name, *each.update.rack});
+  });
+  if (dropped == 0) return;
+  inventory.warnings.emplace_back("hosts are listed by short and by full name: the full one stays");
+}
+
+// Ambari and Cloudera always list a host by name and by address, and do not say which address is
+// whose. In a rack that has more addresses than names, some host has no name, and all must stay.
+// Any other table is taken to do the same if the counts agree in every rack, for two hosts or more.
+void drop_addresses(Inventory& inventory, bool lists_both) {
+  struct Tally {
+    std::size_t names = 0;
+    std::size_t addresses = 0;
+  };
+  std::map<std::string, Tally> racks;
+  for (const auto& [update, line] : inventory.nodes) {
+    ++(is_address(update.name) ? racks[*update.rack].addresses : racks[*update.rack].names);
+  }
+  const auto is_even = [](const auto& rack) { return rack.second.names == rack.second.addresses; };
+  if (!lists_both && inventory.nodes.size() > 2 && std::ranges::all_of(racks, is_even)) {
+    lists_both = true;
+    inventory.warnings.emplace_back(
+        "every rack has as many addresses as names, so they are taken for the same hosts");
+  }
+  const auto keeps_addresses = [&](const Tally& tally) {
+    return tally.addresses > (lists_both ? tally.names : 0);
+  };
+  std::erase_if(inventory.nodes, [&](const Entry& each) {
+    return is_address(each.update.name) && !keeps_addresses(racks[*each.update.rack]);
+  });
+  for (const auto& [rack, tally] : racks) {
+    if (tally.names == 0 || !keeps_addresses(tally)) continue;
+    inventory.warnings.push_back(
+        fmt::format("rack {} has {}, so each is a node, and a host may be there twice", quote(rack),
+                    lists_both ? "more addresses than names" : "both addresses and names"));
   }
 }
 
@@ -87,7 +136,9 @@ Inventory read_cloudera(std::string_view text) {
                 {std::string(trimmed(node.attribute("name"))),
                  std::string(trimmed(node.attribute("rack")))});
   }
-  drop_addresses(inventory);
+  add_slashes(inventory);
+  drop_short_names(inventory);
+  drop_addresses(inventory, true);
   return inventory;
 }
 
@@ -96,7 +147,8 @@ Inventory read_cloudera(std::string_view text) {
 std::vector<std::string> words_of(std::string_view line) {
   std::vector<std::string> words;
   for (line = trimmed(line); !line.empty() && !line.starts_with('#');) {
-    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+    std::string_view word = line.substr(0, line.find_first_of(" \t"));
+    word = word.substr(0, word.find("\u00a0"));
     words.emplace_back(trimmed(word));
     line = trimmed(line.substr(word.size()));
   }
@@ -107,6 +159,7 @@ Inventory read_topology(std::string_view text) {
   if (trimmed(text).starts_with('<')) return read_cloudera(text);
   Inventory inventory;
   bool is_ambaris = false;
+  bool has_columns = false;
   for (std::size_t line = 1; !text.empty(); ++line) {
     std::string row(take_line(text));
     auto words = words_of(row);
@@ -121,10 +174,15 @@ Inventory read_topology(std::string_view text) {
       if (words.empty()) words = {"="};
     }
     const bool is_header = inventory.nodes.empty() && words.size() <= 3 && words.size() >= 2 &&
-                           lower_case(words.back()) == "rack";
-    if (!is_header) add_mapping(inventory, line, words);
+                           lower_case(words.back()) == "rack" && !is_address(words[0]);
+    if (is_header) continue;
+    add_mapping(inventory, line, words);
+    has_columns = has_columns || words.size() > 2;
   }
-  if (is_ambaris) drop_addresses(inventory);
+  add_slashes(inventory);
+  drop_short_names(inventory);
+  // Where a line pairs a name with its address, an address on its own line is another host.
+  if (!has_columns) drop_addresses(inventory, is_ambaris);
   return inventory;
 }
 

@@ -20,13 +20,12 @@ struct File {
 };
 
 File read_file(const std::string& path) {
-  const std::string bytes = tools::read_input(path);
+  const std::string text = tools::read_input(path);
   std::vector<document::Value> documents;
   document::located([&] { return path; },
                     [&] {
                       document::read_yaml(
-                          document::decode(bytes),
-                          {.document = [&](const auto& each) { documents.push_back(each); }});
+                          text, {.document = [&](const auto& each) { documents.push_back(each); }});
                     });
   return {.path = path, .root = documents.empty() ? document::Value() : documents[0]};
 }

@@ -4,6 +4,7 @@
 
 #include <clocale>
 
+#include "input.hpp"
 #include "monitor.hpp"
 #include "service.hpp"
 
@@ -33,6 +34,9 @@ void declare(CLI::App& app, berth::kube::Options& options) {
       ->needs(elect);
   add("--kubeconfig", "FILE", options.access.kubeconfig,
       "How to reach the API server (default: $KUBECONFIG, ~/.kube/config, or the pod's account)");
+  app.add_option_function<std::string>("--encoding", berth::tools::choose_encoding,
+                                       "Of the kubeconfig (default: UTF-8)")
+      ->option_text("NAME");
   add("--context", "NAME", options.access.context, "Of the kubeconfig (default: its current one)");
   add("--server", "URL", options.access.server,
       "The API server, with no kubeconfig: https://HOST:PORT");

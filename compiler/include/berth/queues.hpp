@@ -96,7 +96,9 @@ struct QueueText {
 class BERTH_API QueueRules {
  public:
   // Both throw QueueError for bad contents. Only `read` opens a file that the configuration names.
-  static QueueRules read(const std::string& config_path, const std::string& rules_path = {});
+  // `read_text`, if there is one, is given each path and returns that file as UTF-8.
+  static QueueRules read(const std::string& config_path, const std::string& rules_path = {},
+                         std::string (*read_text)(const std::string& path) = nullptr);
   static QueueRules parse(const QueueText& text);
 
   [[nodiscard]] const std::vector<QueueFinding>& warnings() const noexcept;

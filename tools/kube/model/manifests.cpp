@@ -1,9 +1,13 @@
 #include "manifests.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
+#include <set>
 
 #include "document.hpp"
+#include "input.hpp"
+#include "inventory/objects.hpp"
 #include "value.hpp"
 
 namespace berth::kube {
@@ -13,54 +17,66 @@ constexpr std::int32_t most_replicas = 150'000;
 
 using ObjectVisitor = std::function<void(const std::string& kind, const Value& object)>;
 
-// The items of a typed list carry no kind, and may be read before the list's own.
-std::string kind_of(const Value& object) {
-  if (object["kind"]) return object["kind"].text();
-  if (object["spec"]["containers"]) return "Pod";
-  if (object["status"]["allocatable"] || object["status"]["capacity"]) return "Node";
-  object["kind"].refuse("is missing");
+// A person may leave out the kind of a Pod or a Node.
+std::string guess_kind(const document::Field& object) {
+  if (!object["spec"]["containers"].is_null()) return "Pod";
+  const document::Field status = object["status"];
+  if (!status["allocatable"].is_null() || !status["capacity"].is_null()) return "Node";
+  throw Error(ErrorCode::syntax, "'kind' is missing");
 }
 
-class ObjectReader {
- public:
-  explicit ObjectReader(const ObjectVisitor& visit) : visit_(visit) {}
+// A Node's labels and taints stay as they were written, as they do in `berth load`.
+std::string json_of(std::string_view kind, const document::Field& object) {
+  if (kind != "Node") return document::to_kubectl_json(object.value());
+  return fmt::format(R"({{"metadata":{},"spec":{},"status":{}}})",
+                     document::to_json(object["metadata"].value(), true),
+                     document::to_json(object["spec"].value(), true),
+                     document::to_kubectl_json(object["status"].value()));
+}
 
-  void read(std::string_view bytes) {
-    const std::string text = document::decode(bytes);
-    const document::Receiver receiver{.document = [this](const auto& value) { add(value); },
-                                      .item = [this](const auto& value) { add(value); }};
-    const std::size_t start = std::min(text.find_first_not_of(" \t\n"), text.size());
-    const bool is_json =
-        (text[start] == '{' || text[start] == '[') && text.find("\n---") == std::string::npos;
-    (is_json ? document::read_json : document::read_yaml)(text, receiver);
-  }
-
- private:
-  void add(const document::Value& value) {
-    const document::Field field(value);
-    if (field.is_null()) return;
-    if (!field.is_list() && !field.is_map())
-      field.refuse("expected a Kubernetes object, or a list of them");
-    if (field.is_list() || value.find("items") != nullptr) {
-      for (const auto& item : (field.is_list() ? field : field["items"]).items()) add(item.value());
-      return;
-    }
+void read_file(const std::string& path, std::vector<std::string>& warnings,
+               const ObjectVisitor& visit) {
+  simdjson::dom::parser parser;
+  const auto convert = [&](const std::string& given_kind, const document::Field& object) {
     const auto place = [&] {
-      const std::string& name = field["metadata"]["name"].text();
-      return fmt::format("line {}{}", value.line, name.empty() ? "" : ", " + quote(name));
+      const std::string name = object["metadata"]["name"].text();
+      return fmt::format("line {}{}", object.line(), name.empty() ? "" : ", " + quote(name));
     };
     document::located(place, [&] {
-      const Value object = parse(parser_, document::to_json(value, true));
-      visit_(kind_of(object), object);
+      const std::string kind = given_kind.empty() ? guess_kind(object) : given_kind;
+      visit(kind, parse(parser, json_of(kind, object)));
     });
+  };
+  const std::string name = tools::input_name(path);
+  const std::string text = tools::read_input(path, inventory::cut_logs);
+  const auto read = [&] {
+    return inventory::for_each_object(text, inventory::looks_like_json(text), convert);
+  };
+  for (const std::string& warning : document::located([&] { return std::string(name); }, read)) {
+    warnings.push_back(fmt::format("{}: {}", name, warning));
   }
+}
 
-  const ObjectVisitor& visit_;
-  simdjson::dom::parser parser_;
-};
-
-void for_each_object(const std::string& file, std::string_view bytes, const ObjectVisitor& visit) {
-  document::located([&] { return file; }, [&] { ObjectReader(visit).read(bytes); });
+void read_path(const std::string& path, bool is_recursive, std::vector<std::string>& warnings,
+               const ObjectVisitor& visit) {
+  namespace fs = std::filesystem;
+  std::error_code unreachable;
+  if (path == "-" || !fs::is_directory(path, unreachable)) return read_file(path, warnings, visit);
+  for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(path), {})) {
+    const std::string extension = lower_case(entry.extension().string());
+    const bool is_manifest = extension == ".json" || extension == ".yaml" || extension == ".yml";
+    if (!fs::is_directory(fs::symlink_status(entry))) {
+      if (is_manifest && lower_case(entry.stem().string()) == "kustomization") {
+        throw Error(ErrorCode::invalid_argument,
+                    entry.string() + " changes what is beside it: pipe in 'kubectl kustomize'");
+      }
+      if (is_manifest) read_file(entry, warnings, visit);
+    } else if (is_recursive) {
+      read_path(entry, true, warnings, visit);
+    } else {
+      warnings.push_back(entry.string() + ": as in kubectl, a folder inside a folder is not read");
+    }
+  }
 }
 
 // The label by which its controller tells this revision's pods from the last one's.
@@ -168,9 +184,9 @@ void Admission::admit(Pod& pod, std::vector<std::string>& warnings) const {
   std::ranges::copy(tolerations, std::back_inserter(pod.rules.tolerations));
 }
 
-SavedCluster read_cluster(const std::string& file, std::string_view bytes) {
+SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
-  for_each_object(file, bytes, [&](const std::string& kind, const Value& object) {
+  read_path(path, true, cluster.warnings, [&](const std::string& kind, const Value& object) {
     if (kind == "Node") read_object(object, Depth::manifest, cluster.nodes.emplace_back());
     if (kind == "Namespace")
       read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
@@ -184,26 +200,25 @@ SavedCluster read_cluster(const std::string& file, std::string_view bytes) {
     cluster.admission.learn_from(cluster.pods.back());
   });
   if (cluster.nodes.empty()) {
-    throw Error(ErrorCode::invalid_argument, file +
+    throw Error(ErrorCode::invalid_argument, tools::input_name(path) +
                                                  ": it has no Node. Save a cluster with 'kubectl "
                                                  "get nodes,pods,namespaces,pdb -A -o json'");
   }
   return cluster;
 }
 
-std::vector<Workload> read_workloads(const std::string& file, std::string_view bytes,
-                                     SavedCluster& cluster) {
+std::vector<Workload> read_workloads(const std::string& path, SavedCluster& cluster) {
   std::vector<Workload> workloads;
-  for_each_object(file, bytes, [&](const std::string& kind, const Value& object) {
+  read_path(path, false, cluster.warnings, [&](const std::string& kind, const Value& object) {
     if (kind == "Namespace")
       read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
     cluster.admission.read(kind, object);
     auto workload = read_workload(kind, object);
     if (workload) add_usual_tolerations(workloads.emplace_back(std::move(*workload)));
   });
-  if (workloads.empty())
-    throw Error(ErrorCode::invalid_argument, file + ": it has no Pod, and no pod template");
-  return workloads;
+  if (!workloads.empty()) return workloads;
+  throw Error(ErrorCode::invalid_argument,
+              tools::input_name(path) + ": it has no Pod, and no pod template");
 }
 
 }  // namespace berth::kube

@@ -46,10 +46,11 @@ struct SavedCluster {
   std::vector<Namespace> namespaces{};
   std::vector<DisruptionBudget> budgets{};
   Admission admission{};
+  std::vector<std::string> warnings{};  // about how the files were read
 };
 
-// `file` is for messages. The bytes are JSON or YAML: lists, single objects, or several documents.
-SavedCluster read_cluster(const std::string& file, std::string_view bytes);
+// `path` is a file of JSON or YAML, "-" for standard input, or a folder of such files at any depth.
+SavedCluster read_cluster(const std::string& path);
 
 // A pod, or the template of several.
 struct Workload {
@@ -58,8 +59,8 @@ struct Workload {
   bool is_per_node = false;
 };
 
-// Objects of other kinds are passed over. Classes and namespaces are added to the cluster.
-std::vector<Workload> read_workloads(const std::string& file, std::string_view bytes,
-                                     SavedCluster& cluster);
+// Objects of other kinds are passed over. Classes and namespaces are added to the cluster. As with
+// `kubectl apply -f`, the folders inside a folder are not read.
+std::vector<Workload> read_workloads(const std::string& path, SavedCluster& cluster);
 
 }  // namespace berth::kube

@@ -40,7 +40,7 @@ Mirror::Mirror(Table table, MirrorOptions options)
     : table_(std::move(table)),
       producer_(table_),
       options_(std::move(options)),
-      node_options_{.rack_label = options_.rack_label, .keep_taints = true, .clamp = true} {
+      node_options_{.rack_label = options_.rack_label, .clamp = true} {
   if (depth() == Depth::annotations) node_options_.tolerate = {"*"};
   for (const Level& level : table_.levels().items) around_.scopes.emplace(level.label, level.name);
 }

@@ -48,15 +48,7 @@ class Value {
     return element_ && element_->is_number() ? json() : text();
   }
 
-  // Kubernetes reads YAML 1.1, whose booleans have several spellings.
-  [[nodiscard]] bool flag() const {
-    if (element_ && element_->is_string()) {
-      const std::string word = lower_case(text());
-      if (word == "true" || word == "yes" || word == "on") return true;
-      if (word == "false" || word == "no" || word == "off") return false;
-    }
-    return element_ && as<bool>("true or false");
-  }
+  [[nodiscard]] bool flag() const { return element_ && as<bool>("true or false"); }
 
   [[nodiscard]] std::int32_t number_or(std::int32_t usual) const {
     if (!std::in_range<std::int32_t>(number())) refuse("is out of range");
