@@ -51,7 +51,8 @@ class Encodings(TableTest):
     def test_characters_and_line_breaks_may_straddle_two_reads(self):
         rows = "".join(f"€{n:05}\r\n" for n in range(70_000))
         path = self.file("n.csv", f"name\r\n{rows}€00000\r\n")
-        self.assertIn("line 70002: duplicate node name '€00000'", self.error("load", self.table, path))
+        message = self.error("load", self.table, path)
+        self.assertIn("line 70002: duplicate node name '€00000'", message)
 
     def test_apply_answers_each_line_of_another_encoding_as_it_comes(self):
         process = self.start("apply", self.table, "--encoding", "UTF-16LE")

@@ -49,7 +49,7 @@ TEST_CASE("CSV as people save it reads as the clean file does") {
   for (const char* text : {
            "name,cpu,tier\na,8,web\nb,4,db",
            "# sizes,\"in inches\nname,cpu,tier\na,8,web\n# 19\" racks, \"old\nb,4,db\n",
-           "# in order: rack,name,cpu\nname,cpu,tier\na,8,web\nb,4,db\n",
+           "# in order: rack,name,cpu\n# by rack\nname,cpu,tier\na,8,web\nb,4,db\n",
            "# of CPUs,name,tier\n8,a,web\n4,b,db\n",
            "\n\nname,cpu,tier\n,,\na,8,web\n \nb,4,db\n\n",
            " name , cpu , tier \n a , \"8\" , web\u00a0\nb,4,db\n",

@@ -62,13 +62,16 @@ std::optional<Header> find_header_with(char delimiter, std::string_view text,
   for (std::size_t count = 0; count < max_title_rows; ++count) {
     const auto row = rows.next();
     if (!row) break;
+    // A heading may start with '#', but any header below shows that line to be a comment.
+    if (is_comment(*row)) {
+      if (!found && has_name(*row)) found = Header{*row, delimiter, title_line};
+      continue;
+    }
     if (has_name(*row) && (row->width() > title_width || title_width == 1) &&
         (!found || row->width() > found->row.width() || is_comment(found->row))) {
       found = Header{*row, delimiter, title_line};
-    } else if (found) {
+    } else if (found && (!is_comment(found->row) || row->width() >= found->row.width())) {
       break;
-    } else if (is_comment(*row)) {
-      continue;
     }
     if (title_line == 0) title_line = row->line;
     title_width = std::max(title_width, row->width());
