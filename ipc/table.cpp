@@ -90,7 +90,11 @@ Table Table::create(std::string_view name, const CreateOptions& options) {
 }
 
 void Table::destroy(std::string_view name) {
-  store::Segment::destroy(name);
+  store::Segment::destroy(name, false);
+}
+
+void Table::retire(std::string_view name) {
+  store::Segment::destroy(name, true);
 }
 
 Version Table::version() const {

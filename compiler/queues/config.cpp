@@ -13,22 +13,16 @@
 
 #include <array>
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
 #include <system_error>
 
 namespace berth::queues {
 namespace {
 
-void check_size(const std::string& file, std::size_t bytes) {
-  if (bytes <= limits::queue_file_bytes) return;
+Source source_of(const std::string& file, std::string_view text) {
+  if (text.size() <= limits::queue_file_bytes) return {file, without_byte_order_mark(text)};
   throw Error(ErrorCode::limit,
               fmt::format("{} is larger than {} bytes", quote(file), limits::queue_file_bytes));
-}
-
-Source source_of(const std::string& file, std::string_view text) {
-  check_size(file, text.size());
-  return {file, without_byte_order_mark(text)};
 }
 
 std::string file_text(const std::string& path) {
@@ -91,12 +85,6 @@ Source Files::open(const std::string& path) const {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("{} is not opened from here: give its text as the rules", quote(path)));
   }
-  // A reader may take in a whole file, and a device may never end.
-  std::error_code unknown;
-  if (std::filesystem::is_character_file(path, unknown))
-    throw Error(ErrorCode::invalid_argument, quote(path) + " is a device, not a file");
-  if (const auto bytes = std::filesystem::file_size(path, unknown); !unknown)
-    check_size(path, bytes);
   return source_of(path, read(path));
 }
 

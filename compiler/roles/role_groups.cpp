@@ -331,8 +331,7 @@ Value overlay(const Value& base, const Value& top, std::span<const MergeRule> ru
 }
 
 Document read_document(std::string_view bytes, const std::string& source) {
-  return document::located([&] { return source; },
-                           [&] { return Reader(source).read(document::decode(bytes)); });
+  return document::located([&] { return source; }, [&] { return Reader(source).read(bytes); });
 }
 
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,

@@ -15,11 +15,10 @@ using document::Field;
 constexpr auto pod_rules = std::to_array<MergeRule>(
     {{"nodeSelector"}, {"containers", "name"}, {"initContainers", "name"}});
 
-// The words are those of YAML 1.1, which kubectl reads.
 bool is_true(const Field& field) {
-  const std::string word = lower_case(field.text());
-  if (word == "true" || word == "yes" || word == "y" || word == "on") return true;
-  if (word.empty() || word == "false" || word == "no" || word == "n" || word == "off") return false;
+  const auto literal =
+      document::kubectl_literal({.kind = document::Value::Kind::plain, .text = field.text()});
+  if (field.is_null() || literal == "true" || literal == "false") return literal == "true";
   field.refuse("expected true or false, not " + quote(field.text()));
 }
 

@@ -80,7 +80,7 @@ struct Header {
   alignas(cache_line_bytes) std::atomic<std::uint64_t> backed_heap_bytes;
   std::atomic<std::uint64_t> recoveries;
   std::atomic<std::uint32_t> next_token;
-  std::atomic<std::uint32_t> retired;  // a rebuilt table is taking its name, or it is a copy
+  std::atomic<std::uint32_t> retired;  // it has been rebuilt or destroyed, or it is a copy
 };
 static_assert(sizeof(Header) == 384 && std::atomic<std::uint64_t>::is_always_lock_free);
 

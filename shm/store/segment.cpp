@@ -239,10 +239,14 @@ Segment Segment::open(std::string_view name, Access access, Boot boot) {
   return segment;
 }
 
-void Segment::destroy(std::string_view name) {
-  const auto file = open_table_file(name, O_RDONLY);
-  if (::unlink(path_of(name).c_str()) != 0) {
-    throw_system_error(errno, "cannot destroy table " + quote(name));
+void Segment::destroy(std::string_view name, bool cuts_off) {
+  const auto file = open_table_file(name, cuts_off ? O_RDWR : O_RDONLY);
+  const std::string failure = "cannot destroy table " + quote(name);
+  if (::unlink(path_of(name).c_str()) != 0) throw_system_error(errno, failure);
+  if (!cuts_off || status_of(file.path()).st_nlink > 0) return;  // it may have another name
+  const std::uint32_t retired = 1;
+  if (::pwrite(file.number(), &retired, sizeof retired, offsetof(Header, retired)) < 0) {
+    throw_system_error(errno, failure);
   }
 }
 

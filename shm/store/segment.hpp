@@ -26,7 +26,7 @@ class Segment {
   static Segment create(std::string_view name, const CreateOptions& options);
   // It may be of an earlier format: see format().
   static Segment open(std::string_view name, Access access, Boot boot = Boot::current);
-  static void destroy(std::string_view name);
+  static void destroy(std::string_view name, bool cuts_off);
 
   Segment(Segment&& other) noexcept;
   ~Segment();

@@ -45,10 +45,11 @@ HeapCopy Store::copy() const {
 
 void Store::check_retired() const {
   if (origin_) return origin_->require_unchanged();
-  throw Error(ErrorCode::bad_table, "table " + quote(segment_.name()) +
-                                        " has been rebuilt: open it again. If that does not help, "
-                                        "the repair was cut short" +
-                                        std::string(damage_remedy));
+  throw Error(ErrorCode::bad_table,
+              "table " + quote(segment_.name()) +
+                  " has been rebuilt or destroyed: open it again. If that does not help, "
+                  "the repair was cut short" +
+                  std::string(damage_remedy));
 }
 
 void Store::brake_after(int laps, std::optional<Brake>& brake) const {

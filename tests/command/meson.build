@@ -4,6 +4,7 @@ command_tests = [
   'compile',
   'copies',
   'demo',
+  'encoding',
   'feed',
   'foreign_files',
   'formats',

@@ -17,6 +17,19 @@ class Lifecycle(CommandTest):
         self.berth("destroy", name)
         self.assertIn("berth create", self.error("stat", name))
 
+    def test_a_process_cannot_go_on_writing_to_a_table_that_was_destroyed(self):
+        table = self.scratch / "table"
+        self.berth("create", table)
+        writer = self.start("apply", table)
+
+        def write():
+            print('{"op":"node","name":"n"}', file=writer.stdin, flush=True)
+            return writer.stdout.readline()
+
+        self.assertIn('"ok":true', write())
+        self.berth("destroy", table)
+        self.assertIn('"code":"bad_table"', write())
+
     def test_mode_is_private_unless_shared(self):
         options = {0o600: [], 0o644: ["--mode", "644"], 0o660: ["--group", os.getgid()]}
         for mode, words in options.items():

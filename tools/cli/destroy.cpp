@@ -11,7 +11,7 @@ namespace {
 
 class Destroy final : public TableCommand {
   Status run() override {
-    Table::destroy(table_name);
+    Table::retire(table_name);
     if (json) {
       print(JsonWriter().field("ok", true));
     } else {

@@ -1,3 +1,4 @@
+#include <berth/limits.hpp>
 #include <berth/producer.hpp>
 #include <berth/queues.hpp>
 
@@ -40,14 +41,16 @@ class QueuesCommand : public Command {
                       throw Error(ErrorCode::invalid_argument, "the file's name is empty");
                     rules_path_ = path;
                   });
+    arguments.encoding();
     arguments.flag("--strict", "Treat warnings as errors", strict_);
     arguments.json(json_);
   }
 
   Status run() final {
     try {
-      const auto rules = QueueRules::read(config_path_, rules_path_,
-                                          [](const std::string& path) { return read_input(path); });
+      const auto rules = QueueRules::read(config_path_, rules_path_, [](const std::string& path) {
+        return read_input(path, {}, limits::queue_file_bytes);
+      });
       add_warnings(rules.warnings());
       const Status status = use(rules);
       report(true);
