@@ -47,6 +47,11 @@ def ours(name, cpu="1", on=None, labels=(), **spec):
     return made
 
 
+def many(count):
+    """So many labels."""
+    return {f"k{i}": "x" for i in range(count)}
+
+
 def affinity(kind, key, **labels):
     term = {"topologyKey": key, "labelSelector": {"matchLabels": labels}}
     return {kind: {REQUIRED: [term]}}

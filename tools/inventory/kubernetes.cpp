@@ -78,7 +78,8 @@ std::vector<Taint> read_taints(const Field& list, const std::vector<std::string>
     const TaintEffect effect = read_effect(taint["effect"]);
     if (is_tolerated(taint, tolerate)) continue;
     if (taints.size() == limits::taints) {
-      list.refuse("a node may have " + std::to_string(limits::taints) + " taints");
+      list.refuse("a node may have " + std::to_string(limits::taints) + " taints",
+                  ErrorCode::limit);
     }
     const Field value = taint["value"];
     taints.push_back({.key = read_name(taint["key"]),

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
@@ -21,11 +22,12 @@ constexpr std::string_view not_ready = "not ready: the mirror has not caught up 
 
 // A pod's annotations, compiled. A malformed one throws, with its key before the parser's message.
 struct Rules {
-  Rules(const Table& table, const Pod& pod)
+  Rules(const Table& table, Mirror& mirror, const Pod& pod)
       : scheduler(table, {.threads = 1, .seed = 0}), required(prepare(pod, "berth/tags", {})) {
     if (!pod.problem.empty()) throw Error(ErrorCode::invalid_argument, pod.problem);
     if (!pod.constraint.empty()) required = prepare(pod, "berth/constraint", pod.constraint);
     if (!pod.prefer.empty()) preferred = prepare(pod, "berth/prefer", pod.prefer);
+    mirror.expose_to(std::array{required, preferred.value_or(required)});
   }
 
   PreparedRequest prepare(const Pod& pod, const char* key, const std::string& expression) {
@@ -131,7 +133,7 @@ Clock::time_point Grace::take() {
   return now + wait;
 }
 
-Extender::Extender(Table table, const Mirror& mirror, Binder& binder, Monitor& monitor)
+Extender::Extender(Table table, Mirror& mirror, Binder& binder, Monitor& monitor)
     : table_(std::move(table)), mirror_(mirror), binder_(binder), monitor_(monitor) {}
 
 std::string Extender::filter(const Offer& offer) {
@@ -150,7 +152,7 @@ std::string Extender::filter(const Offer& offer) {
 }
 
 std::string Extender::filter_by_rules(const Offer& offer) {
-  Rules rules(table_, offer.pod);
+  Rules rules(table_, mirror_, offer.pod);
   std::vector<std::optional<Reason>> reasons;
   for (std::optional<Clock::time_point> deadline;;) {
     const Version seen = table_.version();
@@ -167,7 +169,7 @@ std::string Extender::prioritize(const Offer& offer) {
   NodeSet preferred;
   if (!offer.pod.prefer.empty() && monitor_.ready()) {
     try {
-      Rules rules(table_, offer.pod);
+      Rules rules(table_, mirror_, offer.pod);
       rules.scheduler.query(*rules.preferred, preferred);
     } catch (const Error& error) {
       // This reply has no place for a message, and `filter` has given it.
@@ -186,7 +188,7 @@ std::string Extender::preempt(const Proposal& proposal) {
   if (!monitor_.ready()) throw Error(ErrorCode::fell_behind, std::string(not_ready));
   std::vector<Candidate> useful;
   try {
-    Rules rules(table_, proposal.pod);
+    Rules rules(table_, mirror_, proposal.pod);
     std::ranges::copy_if(
         proposal.candidates, std::back_inserter(useful), [&](const Candidate& each) {
           return table_.node(each.node) &&
@@ -234,7 +236,7 @@ Hold Extender::hold_place(const Binding& binding) {
 }
 
 void Extender::place(const Pod& pod, const std::string& node) {
-  Rules rules(table_, pod);
+  Rules rules(table_, mirror_, pod);
   const Outcome outcome = rules.scheduler.place(
       {{.request = rules.required, .ids = {pod.id}, .node = node}}, {.lease = binder_.lease()});
   if (!outcome.placed()) {

@@ -53,7 +53,7 @@ class Grace {
 
 class Extender {
  public:
-  Extender(Table table, const Mirror& mirror, Binder& binder, Monitor& monitor);
+  Extender(Table table, Mirror& mirror, Binder& binder, Monitor& monitor);
 
   // Each returns the reply's JSON.
   std::string filter(const Offer& offer);
@@ -68,7 +68,7 @@ class Extender {
   Hold hold_unchecked(const Pod& pod, const std::string& node);
 
   Table table_;
-  const Mirror& mirror_;
+  Mirror& mirror_;
   Binder& binder_;
   Monitor& monitor_;
   std::atomic<int> binds_ = 0;  // under way

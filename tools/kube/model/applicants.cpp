@@ -18,6 +18,7 @@ Applicants prepare_applicants(Mirror& mirror, Scheduler& scheduler,
                               std::span<const Pod* const> pods, bool gang_has_started) {
   Applicants made;
   std::optional<Request> previous;
+  std::vector<PreparedRequest> requests;
   for (const Pod* pod : pods) {
     try {
       if (!pod->problem.empty()) throw Error(ErrorCode::invalid_argument, pod->problem);
@@ -28,6 +29,8 @@ Applicants prepare_applicants(Mirror& mirror, Scheduler& scheduler,
                                                   : scheduler.prepare(translation.request),
                               .ids = {pod->id},
                               .node = pod->node});
+      if (!is_alike) requests.push_back(made.members.back().request);
+      if (pod == pods.back()) mirror.expose_to(requests);
       previous = std::move(translation.request);
       made.options.within = std::move(translation.within);
       made.may_preempt = made.may_preempt && pod->may_preempt;
@@ -67,6 +70,7 @@ std::string_view rule_of(const Reason& reason) {
   if (reason.source.starts_with("guard")) return "a running pod's anti-affinity";
   if (text == "schedulable") return "cordon";
   if (text == "no untolerated taint") return "taints";
+  if (text.starts_with(std::string("free ") + feature_prefix)) return "declared features";
   if (text.starts_with("free ")) return "resources";
   if (text.starts_with("apart,")) return "pod anti-affinity";
   if (text.starts_with("with,")) return "pod affinity";

@@ -3,12 +3,34 @@
 #include "mirror.hpp"
 
 #include <fmt/core.h>
+#include <berth/limits.hpp>
 
 #include <algorithm>
 
 #include "document.hpp"
+#include "value.hpp"
 
 namespace berth::kube {
+namespace {
+
+// The words of a rule include every key that it names, and every tag without its namespace.
+void add_words(std::string_view rule, std::set<std::string>& words) {
+  while (!rule.empty()) {
+    const std::string_view word = rule.substr(0, rule.find_first_of(" \t\r\n,:;()[]=!<>"));
+    words.emplace(word);
+    words.emplace(word.substr(word.rfind('/') + 1));
+    rule.remove_prefix(std::min(word.size() + 1, rule.size()));
+  }
+}
+
+void add_words(Request request, std::set<std::string>& words) {
+  std::ranges::replace(request.selector, '"', ' ');  // the selector is JSON
+  add_words(request.selector + ' ' + request.expression + ' ' + request.score, words);
+  for (const Spread& each : request.spread) add_words(each.tag, words);
+  for (const Preference& each : request.prefer) add_words(each.expression, words);
+}
+
+}  // namespace
 
 bool blames_input(const Error& error) {
   const ErrorCode code = error.code();
@@ -50,6 +72,8 @@ Mirror::Mirror(Table table, MirrorOptions options)
 void Mirror::put(const NodeObject& node) {
   const std::scoped_lock lock(mutex_);
   const auto known = table_.node(node.name);
+  simdjson::dom::parser parser;
+  const Value object = parse(parser, node.json);
   NodeUpdate update;
   try {
     update = inventory::read_kubernetes_node(node.json, node_options_);
@@ -57,11 +81,23 @@ void Mirror::put(const NodeObject& node) {
     if (!update.rack && known && known->node.labels.contains(options_.rack_label))
       update.rack.emplace();
     if (depth() == Depth::annotations) update.taints.reset();
-    if (depth() != Depth::annotations && update.capacity) round_up(*update.capacity);
+    if (depth() != Depth::annotations && update.capacity) {
+      round_up(*update.capacity);
+      for (const Value& each : object["status"]["declaredFeatures"].items())
+        (*update.capacity)[feature_prefix + each.text()] = Quantity("1M");  // enough for any pods
+    }
     producer_.update_node(update);
+    abridged_nodes_.erase(node.name);
   } catch (const Error& error) {
-    if (!blames_input(error) || depth() == Depth::manifest) throw;
-    return options_.log(fmt::format("cannot mirror node {}: {}", node.name, error.what()));
+    const bool is_malformed = !node.is_stored && error.code() != ErrorCode::limit;
+    if (!blames_input(error) || (is_malformed && depth() == Depth::manifest)) throw;
+    options_.log(fmt::format("cannot mirror node {} whole, so it takes no new pod: {}", node.name,
+                             error.what()));
+    ContainerLabels& labels = abridged_nodes_[node.name] = {};
+    for (const Value& each : object["metadata"]["labels"].entries())
+      labels.emplace(each.key(), each.scalar());
+    update.labels.emplace(labels.begin(), labels.end());
+    put_abridged(node.name);
   }
   if (!update.labels->contains(options_.rack_label)) warn_of_racks(node.name);
   if (depth() != Depth::annotations) count_labels(node.name, *update.labels);
@@ -69,6 +105,20 @@ void Mirror::put(const NodeObject& node) {
       !known && waiting != pods_by_node_.end()) {
     for (const std::string& id : waiting->second) record(pods_.at(id));
   }
+}
+
+// The node stays in the table, since the pods that run there count in its rack and its zone.
+void Mirror::put_abridged(const std::string& node) {
+  const ContainerLabels& all = abridged_nodes_.at(node);
+  const ContainerLabels kept = only_named(all);
+  NodeUpdate update{.name = node,
+                    .labels = Labels(kept.begin(), kept.end()),
+                    .capacity = Resources(),
+                    .schedulable = false,
+                    .taints = std::vector<Taint>()};
+  if (const auto rack = all.find(options_.rack_label); rack != all.end())
+    update.rack = rack->second;
+  producer_.update_node(update);
 }
 
 // A saved cluster is warned of only where a pod speaks of racks.
@@ -87,6 +137,7 @@ void Mirror::remove(const NodeObject& node) {
   if (table_.node(node.name)) producer_.remove_node(node.name);
   count_labels(node.name, {});
   counted_labels_.erase(node.name);
+  abridged_nodes_.erase(node.name);
 }
 
 void Mirror::replace(std::vector<NodeObject> nodes, Version /*as_of*/) {
@@ -217,6 +268,50 @@ Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
   keep_within(pod, around_, gang_has_started, translation);
   declare_scopes(translation);
   return translation;
+}
+
+// ---- What is abridged
+
+// `room` is how many more may be kept.
+bool Mirror::hide_unless_named(const std::string& word, std::size_t& room) {
+  if (room > 0 && named_.contains(word)) {
+    --room;
+    return false;
+  }
+  hidden_.insert(word);
+  return true;
+}
+
+ContainerLabels Mirror::only_named(ContainerLabels labels) {
+  std::size_t room = limits::container_labels;
+  std::erase_if(labels, [&](const auto& each) { return hide_unless_named(each.first, room); });
+  return labels;
+}
+
+void Mirror::expose_to(std::span<const PreparedRequest> requests) {
+  const std::scoped_lock lock(mutex_);
+  if (abridged_pods_.empty() && abridged_nodes_.empty()) return;
+  std::set<std::string> needed{"berth/gang", terminating_label};
+  for (const PreparedRequest& each : requests) add_words(each.request(), needed);
+  for (const auto& [label, scope] : around_.scopes) needed.insert(label);
+  for (const Constraint& each : table_.constraints().items) add_words(each.expression, needed);
+  std::set<std::string> wanted = needed;
+  for (const BudgetState& each : table_.budgets().items) add_words(each.budget.target, wanted);
+  const auto is_hidden = [this](const std::string& word) { return hidden_.contains(word); };
+  // What budgets and earlier requests name is kept too, unless that leaves no room.
+  for (const bool starts_afresh : {false, true}) {
+    const auto& words = starts_afresh ? needed : wanted;
+    if (std::ranges::none_of(words, is_hidden)) return;
+    if (starts_afresh) named_.clear();
+    named_.insert(words.begin(), words.end());
+    hidden_.clear();
+    for (const auto& [node, labels] : abridged_nodes_) put_abridged(node);
+    for (const auto& id : std::set(abridged_pods_)) record(pods_.at(id));
+  }
+  if (std::ranges::any_of(needed, is_hidden)) {
+    throw Error(ErrorCode::limit,
+                "its rules name more labels or tags of one pod or node than a table can hold");
+  }
 }
 
 }  // namespace berth::kube

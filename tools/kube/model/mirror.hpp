@@ -4,11 +4,13 @@
 // each bound, unfinished pod on one of them is an allocation. Other schedulers' allocations are
 // left alone. Any number of threads may share a Mirror.
 //
-// An object that the table refuses is logged and passed over. Whatever is thrown is trouble with
-// the table itself, and the caller must list again.
+// A pod or a node that the table refuses is logged and *abridged*: it is kept in a smaller form
+// that lets in no pod that the whole would keep out. Whatever is thrown is trouble with the table
+// itself, and the caller must list again.
 
 #include <berth/error.hpp>
 #include <berth/producer.hpp>
+#include <berth/scheduler.hpp>
 #include <berth/table.hpp>
 
 #include <functional>
@@ -16,6 +18,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -68,15 +71,23 @@ class Mirror {
   [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
   // With its scopes declared. `gang_has_started` if some of its gang have places.
   Translation translation_of(const Pod& pod, bool gang_has_started = false);
+  // Gives the abridged pods and nodes the labels and tags that these requests may ask about. It
+  // must come before they are answered, and throws if the table cannot hold so many.
+  void expose_to(std::span<const PreparedRequest> requests);
   // Counts the changes that a translation can see and the table cannot.
   [[nodiscard]] std::uint64_t revision() const;
 
  private:
+  enum class Abridgement : std::uint8_t;
+
   // These need `mutex_` held.
+  void put_abridged(const std::string& node);
   void count_labels(const std::string& node, const Labels& labels);
   void warn_of_racks(const std::string& node);
   void note_paid_for(const std::string& key, const std::vector<std::string>& names);
   void put_budget(const std::string& key, const DisruptionBudget* budget);
+  bool hide_unless_named(const std::string& word, std::size_t& room);
+  ContainerLabels only_named(ContainerLabels labels);
   void declare_scopes(const Translation& translation);
 
   const Pod& remember(Pod pod);
@@ -86,6 +97,7 @@ class Mirror {
   void record_again(std::set<std::string>& ids);
   Allocation allocation_of(const PodFacts& pod);
   void record(const Pod& pod);
+  void record(PodFacts pod, Abridgement abridgement);
   void record(const Allocation& allocation);
 
   Table table_;
@@ -105,6 +117,13 @@ class Mirror {
   // The bound pods whose allocations would change with a namespace, or if a node gained a key.
   std::set<std::string> namespace_readers_;
   std::set<std::string> key_awaiters_;
+
+  std::set<std::string> abridged_pods_;
+  std::map<std::string, ContainerLabels> abridged_nodes_;  // with all their labels
+  // A label or a tag that no rule names cannot change an answer, so what is abridged has only
+  // those in `named_`. Gangs and nominations look up two labels without a request.
+  std::set<std::string> named_{"berth/gang", terminating_label};
+  std::set<std::string> hidden_;
 };
 
 }  // namespace berth::kube

@@ -1,41 +1,33 @@
 // The mirror's pods.
 
 #include <fmt/core.h>
+#include <berth/limits.hpp>
 
+#include <algorithm>
 #include <array>
 
 #include "mirror.hpp"
 
 namespace berth::kube {
-namespace {
 
 // A pod that runs must be counted, whatever is wrong with it. So if the table refuses its
-// allocation, these are tried in turn.
-struct Parts {
-  bool constraint;
-  bool tags;
-  bool requests;
-  bool rules;
-  std::string_view left_out;
+// allocation, these are tried in turn. Each does what those before it do, too.
+enum class Mirror::Abridgement : std::uint8_t {
+  none,
+  // It has only the rules that bind other pods, and the labels and tags that rules have named.
+  filtered,
+  // Its node takes no other pod. It loses its requests, and the terms whose keys have no scope.
+  closed,
+  // Its anti-affinity keeps every pod out of each domain.
+  widened,
 };
 
-constexpr auto attempts = std::to_array<Parts>({
-    {true, true, true, true, ""},
-    {false, true, true, true, "constraint"},
-    {false, false, true, true, "tags"},
-    {false, true, false, true, "requests"},
-    {false, false, false, true, "tags and requests"},
-    {false, false, true, false, "rules"},
-    {false, false, false, false, "rules and requests"},
-});
+namespace {
 
-PodFacts only(const Parts& parts, PodFacts pod) {
-  if (!parts.constraint) pod.constraint.clear();
-  if (!parts.tags) pod.tags.clear();
-  if (!parts.requests) pod.requests.clear();
-  if (!parts.rules) pod.rules = {};
-  return pod;
-}
+// In the order of the abridgements.
+constexpr std::array left_out{"what cannot be read", "its tags and labels until a rule names them",
+                              "its requests", "its requests and its anti-affinity's selectors"};
+constexpr const char* closed_node = "apart,node,all/*";
 
 bool is_waiting(const Pod& pod) {
   return pod.node.empty() && !pod.terminating;
@@ -76,6 +68,7 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   pods_by_node_.clear();
   namespace_readers_.clear();
   key_awaiters_.clear();
+  abridged_pods_.clear();
   for (Pod& pod : pods) {
     if (!pod.finished) remember(std::move(pod));
   }
@@ -111,6 +104,7 @@ void Mirror::forget(const std::string& id) {
   if (!known) return;
   namespace_readers_.erase(id);
   key_awaiters_.erase(id);
+  abridged_pods_.erase(id);
   const auto neighbours = pods_by_node_.find(known.mapped().node);
   if (neighbours == pods_by_node_.end()) return;
   neighbours->second.erase(id);
@@ -158,22 +152,64 @@ Allocation Mirror::allocation_of(const PodFacts& pod) {
 }
 
 void Mirror::record(const Pod& pod) {
-  if (pod.node.empty()) return;
-  if (!table_.node(pod.node)) return;
+  if (pod.node.empty() || !table_.node(pod.node)) return;
+  const bool was_abridged = abridged_pods_.erase(pod.id) > 0;
   std::string why;
-  for (const Parts& parts : attempts) {
-    try {
-      record(allocation_of(only(parts, pod)));
-    } catch (const Error& error) {
-      if (!blames_input(error)) throw;
-      why = error.what();
-      continue;
+  using enum Abridgement;
+  for (const Abridgement abridgement : {none, filtered, closed, widened}) {
+    // A berth/constraint that is malformed is no rule, and one that is not may bind other pods.
+    for (const std::string& constraint : {pod.constraint, std::string()}) {
+      PodFacts facts = pod;
+      facts.constraint = constraint;
+      try {
+        record(std::move(facts), abridgement);
+      } catch (const Error& error) {
+        if (!blames_input(error)) throw;
+        if (why.empty()) why = error.what();
+        continue;
+      }
+      if (abridgement != none) abridged_pods_.insert(pod.id);
+      if (why.empty()) why = pod.problem;
+      if (why.empty() || was_abridged) return;
+      const bool is_closed = pod.closes_node || abridgement >= closed;
+      return options_.log(fmt::format("{} is counted without {}{}: {}", pod.id,
+                                      left_out.at(static_cast<std::size_t>(abridgement)),
+                                      is_closed ? ", so its node takes no new pod" : "", why));
     }
-    if (why.empty()) return;
-    return options_.log(
-        fmt::format("{} is counted without its {}: {}", pod.id, parts.left_out, why));
   }
-  options_.log(fmt::format("cannot mirror {}: {}", pod.id, why));
+  throw Error(ErrorCode::limit, fmt::format("cannot mirror {}: {}", pod.id, why));
+}
+
+void Mirror::record(PodFacts pod, Abridgement abridgement) {
+  auto& terms = pod.rules.anti_affinity;
+  if (abridgement >= Abridgement::filtered)
+    pod.rules = {.ports = pod.rules.ports, .anti_affinity = terms};
+  if (abridgement >= Abridgement::closed) {
+    pod.closes_node = true;
+    pod.requests.clear();
+    std::erase_if(terms, [&](const auto& term) { return !around_.scopes.contains(term.key); });
+  }
+  if (abridgement >= Abridgement::widened) {
+    for (const AffinityTerm& term : std::exchange(terms, {})) {
+      if (std::ranges::count(terms, term.key, &AffinityTerm::key) == 0)
+        terms.push_back(against_all(term.key));
+    }
+  }
+  if (pod.closes_node)
+    pod.constraint += (pod.constraint.empty() ? "" : ":") + std::string(closed_node);
+  Allocation allocation = allocation_of(pod);
+  if (abridgement >= Abridgement::filtered) {
+    allocation.labels = only_named(std::move(allocation.labels));
+    std::size_t room = limits::tags;
+    std::set<std::string> seen;
+    std::erase_if(allocation.tags, [&](const std::string& tag) {
+      const bool is_valid =
+          tag != "*" && tag.find('/') == std::string::npos && tag.size() <= limits::tag_bytes;
+      return !is_valid || !seen.insert(tag).second || hide_unless_named(tag, room);
+    });
+    allocation.clears_labels = true;
+  }
+  record(allocation);
 }
 
 // Each way is one transaction, so that no scheduler finds the pod's place free in between.

@@ -28,6 +28,7 @@ void read_object(const Value& object, Depth depth, Pod& pod) {
 void read_object(const Value& object, Depth /*depth*/, NodeObject& node) {
   node.name = object["metadata"]["name"].required_text();
   node.json = object.json();
+  node.is_stored = static_cast<bool>(object["metadata"]["uid"]);
 }
 
 void read_object(const Value& object, Depth /*depth*/, Namespace& space) {

@@ -15,6 +15,7 @@ namespace berth::kube {
 struct NodeObject {
   std::string name{};
   std::string json{};
+  bool is_stored = false;  // it has a UID, so it has been through the API server
 };
 
 struct Namespace {

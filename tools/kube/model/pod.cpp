@@ -33,29 +33,43 @@ void read_gang_size(const Value& annotation, Pod& pod) {
   }
 }
 
-void read_annotations(const Value& annotations, Depth depth, Pod& pod) {
+void read_annotation(const Value& annotation, Depth depth, Pod& pod) {
   const bool has_gangs = depth != Depth::annotations;
-  for (const Value& annotation : annotations.entries()) {
-    const std::string_view key = annotation.key();
-    if (!key.starts_with("berth/")) continue;
-    pod.annotated = true;
-    if (key == "berth/tags") {
-      pod.tags = split_tags(annotation.text());
-    } else if (key == "berth/constraint") {
-      pod.constraint = trimmed(annotation.text());
-    } else if (key == "berth/prefer") {
-      pod.prefer = trimmed(annotation.text());
-    } else if (key == "berth/gang-size" && has_gangs) {
-      read_gang_size(annotation, pod);
-    } else if (key == "berth/within" && has_gangs) {
-      pod.within = trimmed(annotation.text());
-    } else {
-      // Were it passed over, a slip of the keyboard would turn a rule off.
-      pod.problem = fmt::format(
-          "unknown annotation {}: there are berth/tags, berth/constraint and berth/prefer{}",
-          quote(key), has_gangs ? ", and for a gang berth/gang-size and berth/within" : "");
-    }
+  const std::string_view key = annotation.key();
+  if (!key.starts_with("berth/")) return;
+  pod.annotated = true;
+  if (key == "berth/tags") {
+    pod.tags = split_tags(annotation.text());
+  } else if (key == "berth/constraint") {
+    pod.constraint = trimmed(annotation.text());
+  } else if (key == "berth/prefer") {
+    pod.prefer = trimmed(annotation.text());
+  } else if (key == "berth/gang-size" && has_gangs) {
+    read_gang_size(annotation, pod);
+  } else if (key == "berth/within" && has_gangs) {
+    pod.within = trimmed(annotation.text());
+  } else {
+    // Were it passed over, a slip of the keyboard would turn a rule off.
+    pod.problem = fmt::format(
+        "unknown annotation {}: there are berth/tags, berth/constraint and berth/prefer{}",
+        quote(key), has_gangs ? ", and for a gang berth/gang-size and berth/within" : "");
   }
+}
+
+// Other pods' rules may depend on any entry of this map of the metadata.
+void read_entries(const Value& metadata, std::string_view map, Depth depth, Pod& pod,
+                  const std::function<void(const Value&)>& read) {
+  std::vector<Value> entries;
+  pod.closes_node |= !try_reading(depth, pod, [&] { entries = metadata[map].entries(); });
+  for (const Value& entry : entries)
+    pod.closes_node |= !try_reading(depth, pod, [&] { read(entry); });
+}
+
+void read_requests(const Value& object, Depth depth, Pod& pod) {
+  std::string problem;
+  const auto read = [&] { pod.requests = effective_requests(object, depth, problem); };
+  pod.closes_node |= !try_reading(depth, pod, read) || !problem.empty();
+  if (!problem.empty()) pod.problem = problem;
 }
 
 void read_gang(Pod& pod) {
@@ -69,15 +83,16 @@ void read_gang(Pod& pod) {
   }
 }
 
+// What can fail here matters only to a pod that is to be placed, and its `problem` keeps it
+// waiting.
 void read_standing(const Value& object, Pod& pod) {
   const Value metadata = object["metadata"];
   const Value spec = object["spec"];
-  const Value status = object["status"];
-  if (spec["priority"]) pod.priority = spec["priority"].number_or(0);
-  pod.started = status["startTime"].time();
   pod.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
   pod.scheduler = spec["schedulerName"].text();
   pod.resource_version = metadata["resourceVersion"].scalar();
+  const Value status = object["status"];
+  pod.started = status["startTime"].time();
   pod.created = metadata["creationTimestamp"].time().value_or(Instant());
   pod.gated = !spec["schedulingGates"].items().empty();
   pod.may_preempt = spec["preemptionPolicy"].text() != "Never";
@@ -109,23 +124,39 @@ std::string PodName::id() const {
   return fmt::format("{}{}/{}/{}", pod_id_prefix, space, name, uid);
 }
 
-void read_pod_body(const Value& object, Depth depth, Pod& pod) {
-  pod.node = object["spec"]["nodeName"].text();
-  const std::string phase = object["status"]["phase"].text();
-  pod.finished = phase == "Succeeded" || phase == "Failed";
-  pod.requests = effective_requests(object, depth, pod.problem);
-  read_annotations(object["metadata"]["annotations"], depth, pod);
-  if (depth == Depth::annotations) return;
-  read_standing(object, pod);
+bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read) {
   try {
-    pod.labels.merge(read_labels(object["metadata"]["labels"]));
-    read_gang(pod);
-    pod.rules = read_rules(object["spec"], depth, pod.labels);
+    read();
+    return true;
   } catch (const Error& error) {
-    // A later Kubernetes may admit what this cannot read. One such pod must not stop the mirror.
     if (depth == Depth::manifest) throw;
     pod.problem = error.what();
+    return false;
   }
+}
+
+void read_pod_body(const Value& object, Depth depth, Pod& pod) {
+  const Value metadata = object["metadata"];
+  const Value spec = object["spec"];
+  pod.node = spec["nodeName"].text();
+  try_reading(depth, pod, [&] {
+    const std::string phase = object["status"]["phase"].text();
+    pod.finished = phase == "Succeeded" || phase == "Failed";
+  });
+  read_requests(object, depth, pod);
+  read_entries(metadata, "annotations", depth, pod,
+               [&](const Value& each) { read_annotation(each, depth, pod); });
+  if (depth == Depth::annotations) return;
+  read_entries(metadata, "labels", depth, pod,
+               [&](const Value& each) { pod.labels.insert(read_label(each)); });
+  // A pod whose priority is not known must be nobody's victim.
+  if (spec["priority"]) pod.priority = INT32_MAX;
+  try_reading(depth, pod, [&] {
+    if (spec["priority"]) pod.priority = spec["priority"].number_or(0);
+  });
+  try_reading(depth, pod, [&] { read_standing(object, pod); });
+  read_gang(pod);
+  read_rules(spec, depth, pod);
 }
 
 }  // namespace berth::kube

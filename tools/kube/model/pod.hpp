@@ -5,7 +5,9 @@
 #include <berth/cluster.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +40,11 @@ struct AffinityTerm {
 
   friend bool operator==(const AffinityTerm&, const AffinityTerm&) = default;
 };
+
+// The term that matches every pod of every namespace.
+inline AffinityTerm against_all(std::string key) {
+  return {.pods = Requirements(), .namespace_selector = Requirements(), .key = std::move(key)};
+}
 
 struct NodePreference {
   Requirements term{};
@@ -73,7 +80,8 @@ struct PodRules {
   std::vector<TopologySpread> spread{};
   std::vector<NodePreference> preferred_nodes{};
   std::vector<AffinityTerm> preferred_company{};
-  std::string unchecked{};  // something that it uses, and that Berth does not test
+  std::set<std::string> features{};  // that its node must declare
+  std::string unchecked{};           // something that it uses, and that Berth does not test
 
   friend bool operator==(const PodRules&, const PodRules&) = default;
 };
@@ -91,6 +99,8 @@ struct PodFacts {
   std::string constraint{};
   std::string prefer{};
   std::string problem{};  // an unknown annotation, or a field that cannot be read
+  // Berth cannot tell all that the pod holds or forbids, so no other pod may join it on its node.
+  bool closes_node = false;
 
   // These are read only at Depth::whole.
   ContainerLabels labels{};
@@ -131,15 +141,22 @@ enum class Depth : std::uint8_t {
 // Of a Pod or a template: all but its name. Labels that `pod` has already stay.
 void read_pod_body(const Value& object, Depth depth, Pod& pod);
 
-// With init containers, sidecars, resizing and overhead. What is out of range is a `problem`.
+// Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
+// and that must cost a pod none of its other fields. So an error becomes the pod's `problem`, and
+// is thrown only for a manifest.
+bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read);
+
+// With init containers, sidecars, claims, resizing and overhead. An amount that cannot be read is
+// left out, and `problem` says why.
 Resources effective_requests(const Value& pod, Depth depth, std::string& problem);
 Resources read_amounts(const Value& amounts, std::string& problem);
 void add_to(Resources& sum, const Resources& more);
 // cpu to a thousandth, and all else to whole units.
 void round_up(Resources& amounts);
 
-// `labels` are the pod's own.
-PodRules read_rules(const Value& spec, Depth depth, const ContainerLabels& labels);
+// The pod's labels must have been read.
+void read_rules(const Value& spec, Depth depth, Pod& pod);
+// It leaves out those that compare numbers.
 std::vector<Toleration> read_tolerations(const Value& list);
 
 }  // namespace berth::kube

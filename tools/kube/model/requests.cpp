@@ -22,17 +22,29 @@ bool is_resize_infeasible(const Value& status) {
   });
 }
 
+// Kubernetes admits amounts that a Quantity cannot hold. One such pod must not stop the mirror.
+Resources read_amount(std::string_view name, const Value& amount, std::string& problem) {
+  const std::string text = amount.scalar();
+  try {
+    return {{std::string(name), Quantity(text)}};
+  } catch (const Error& error) {
+    problem = fmt::format("the request for {}: {}", quote(name), error.what());
+    return {};
+  }
+}
+
 class RequestReader {
  public:
   RequestReader(const Value& pod, Depth depth, std::string& problem)
-      : spec_(pod["spec"]), is_manifest_(depth == Depth::manifest), problem_(problem) {
-    const Value status = pod["status"];
+      : spec_(pod["spec"]),
+        status_(pod["status"]),
+        is_manifest_(depth == Depth::manifest),
+        problem_(problem) {
     for (const auto* list : {"containerStatuses", "initContainerStatuses"}) {
-      for (const Value& each : status[list].items()) {
+      for (const Value& each : status_[list].items()) {
         if (each["resources"]) resized_.emplace(each["name"].text(), each);
       }
     }
-    ignores_spec_ = !resized_.empty() && is_resize_infeasible(status);
   }
 
   // Init containers run one at a time, each beside the sidecars that come before it. Sidecars stay.
@@ -48,8 +60,9 @@ class RequestReader {
     }
     for (const Value& container : spec_["containers"].items()) add_to(total, held_by(container));
     raise_to(total, peak);
-    if (is_manifest_) total.merge(amounts(spec_["resources"]["limits"]));
-    for (const auto& [name, amount] : amounts(spec_["resources"]["requests"])) total[name] = amount;
+    for (const Value& claim : status_["nodeAllocatableResourceClaimStatuses"].items())
+      add_claim(claim, total);
+    apply_pod_level(total);
     add_to(total, amounts(spec_["overhead"]));
     std::erase_if(total, [](const auto& entry) { return entry.second == Quantity(); });
     round_up(total);
@@ -66,20 +79,55 @@ class RequestReader {
   }
 
   // While it is being resized, the largest of what it asks for, was given and uses.
+  Resources held(Resources asked, const Value& status) {
+    if (!status["resources"]) return asked;
+    if (is_resize_infeasible(status_)) asked.clear();
+    raise_to(asked, amounts(status["resources"]["requests"]));
+    raise_to(asked, amounts(status["allocatedResources"]));
+    return asked;
+  }
+
   Resources held_by(const Value& container) {
     const auto status = resized_.find(container["name"].text());
-    if (status == resized_.end()) return asked_by(container);
-    Resources held = ignores_spec_ ? Resources() : asked_by(container);
-    raise_to(held, amounts(status->second["resources"]["requests"]));
-    raise_to(held, amounts(status->second["allocatedResources"]));
-    return held;
+    return status == resized_.end() ? asked_by(container)
+                                    : held(asked_by(container), status->second);
+  }
+
+  // Kubernetes 1.36 reports `resources`, and later releases `mapping` and `overhead`.
+  void add_claim(const Value& claim, Resources& total) {
+    const auto add = [&](const Value& entry, std::string_view field) {
+      if (entry[field]) add_to(total, read_amount(entry["name"].text(), entry[field], problem_));
+    };
+    add_to(total, amounts(claim["resources"]));
+    for (const Value& entry : claim["mapping"].items()) add(entry, "quantity");
+    for (const Value& entry : claim["overhead"].items()) {
+      add(entry, "perPod");
+      for (auto left = claim["containers"].items().size(); left > 0; --left)
+        add(entry, "perContainer");
+    }
+  }
+
+  // A limit stands in for a request that no container makes, and always for one of huge pages.
+  void apply_pod_level(Resources& total) {
+    Resources asked = amounts(spec_["resources"]["requests"]);
+    if (is_manifest_) {
+      for (const auto& limit : amounts(spec_["resources"]["limits"])) {
+        if (limit.first.starts_with("hugepages-") || !total.contains(limit.first))
+          asked.insert(limit);
+      }
+    }
+    if (asked.empty()) return;
+    for (const auto& [name, amount] : held(asked, status_)) {
+      const bool is_pod_level = name == "cpu" || name == "memory" || name.starts_with("hugepages-");
+      if (is_pod_level || asked.contains(name)) total[name] = amount;
+    }
   }
 
   Value spec_;
+  Value status_;
   bool is_manifest_;
   std::string& problem_;
   std::map<std::string, Value> resized_;  // the containers' statuses, by name
-  bool ignores_spec_ = false;
 };
 
 }  // namespace
@@ -100,17 +148,10 @@ void round_up(Resources& amounts) {
   }
 }
 
-// Kubernetes admits amounts that a Quantity cannot hold. One such pod must not stop the mirror.
 Resources read_amounts(const Value& amounts, std::string& problem) {
   Resources resources;
-  for (const Value& amount : amounts.entries()) {
-    const std::string text = amount.scalar();
-    try {
-      resources.emplace(amount.key(), text);
-    } catch (const Error& error) {
-      problem = fmt::format("the request for {}: {}", quote(amount.key()), error.what());
-    }
-  }
+  for (const Value& amount : amounts.entries())
+    resources.merge(read_amount(amount.key(), amount, problem));
   return resources;
 }
 

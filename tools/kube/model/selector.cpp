@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <set>
 
 #include "value.hpp"
 
@@ -23,7 +24,15 @@ std::optional<std::int64_t> integer_in(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
-Requirement read_requirement(const Value& entry, bool of_nodes) {
+bool has_label_characters(std::string_view text) {
+  return std::ranges::all_of(text, [](char each) {
+    return (each >= 'a' && each <= 'z') || (each >= 'A' && each <= 'Z') ||
+           (each >= '0' && each <= '9') ||
+           std::string_view("-_./").find(each) != std::string_view::npos;
+  });
+}
+
+Requirement read_requirement(const Value& entry, bool of_nodes, bool is_stored) {
   const Value name = entry["operator"];
   const auto known = std::span(operator_names).first(of_nodes ? operator_names.size() : 4);
   const auto found = std::ranges::find(known, name.text());
@@ -31,8 +40,10 @@ Requirement read_requirement(const Value& entry, bool of_nodes) {
   Requirement requirement{.key = label_text(entry["key"], entry["key"].required_text()),
                           .test = static_cast<Test>(found - known.begin())};
   auto& values = requirement.values;
-  for (const Value& value : entry["values"].items())
-    values.push_back(label_text(value, value.text()));
+  for (const Value& value : entry["values"].items()) {
+    const bool is_impossible = is_stored && !has_label_characters(value.text());
+    values.push_back(is_impossible ? "berth.no-such-value" : label_text(value, value.text()));
+  }
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
   if (values.empty() != (requirement.test == Test::exists || requirement.test == Test::missing)) {
@@ -76,20 +87,18 @@ bool Requirement::admits(const std::string* value) const {
 }
 
 std::string label_text(const Value& where, std::string text) {
-  const auto is_allowed = [](char each) {
-    return (each >= 'a' && each <= 'z') || (each >= 'A' && each <= 'Z') ||
-           (each >= '0' && each <= '9') ||
-           std::string_view("-_./").find(each) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(text, is_allowed)) return text;
+  if (has_label_characters(text)) return text;
   where.refuse("has a character that a label cannot have: " + quote(text));
+}
+
+ContainerLabels::value_type read_label(const Value& entry) {
+  return {label_text(entry, inventory::checked_name(std::string(entry.key()))),
+          label_text(entry, inventory::checked_value(entry.text()))};
 }
 
 ContainerLabels read_labels(const Value& labels) {
   ContainerLabels found;
-  for (const Value& each : labels.entries()) {
-    found.emplace(label_text(labels, std::string(each.key())), label_text(each, each.text()));
-  }
+  for (const Value& each : labels.entries()) found.insert(read_label(each));
   return found;
 }
 
@@ -99,20 +108,20 @@ Requirements equalities(const ContainerLabels& labels) {
   return requirements;
 }
 
-Selector read_selector(const Value& selector) {
+Selector read_selector(const Value& selector, bool is_stored) {
   if (!selector) return std::nullopt;
   Requirements requirements = equalities(read_labels(selector["matchLabels"]));
   for (const Value& entry : selector["matchExpressions"].items()) {
-    requirements.push_back(read_requirement(entry, false));
+    requirements.push_back(read_requirement(entry, false, is_stored));
   }
   return requirements;
 }
 
-Requirements read_node_term(const Value& term) {
+Requirements read_node_term(const Value& term, bool is_stored) {
   Requirements requirements;
   for (const bool is_field : {false, true}) {
     for (const Value& entry : term[is_field ? "matchFields" : "matchExpressions"].items()) {
-      requirements.emplace_back(read_requirement(entry, true)).is_field = is_field;
+      requirements.emplace_back(read_requirement(entry, true, is_stored)).is_field = is_field;
     }
   }
   return requirements;
@@ -127,9 +136,10 @@ bool matches(const Requirements& requirements, const ContainerLabels& labels) {
 
 std::string bracketed(const Requirements& requirements) {
   std::vector<std::string> parts;
+  std::set<std::string> seen;
   for (const Requirement& each : requirements) {
     std::string text = requirement_text(each);
-    if (std::ranges::count(parts, text) == 0) parts.push_back(std::move(text));
+    if (seen.insert(text).second) parts.push_back(std::move(text));
   }
   return fmt::format("[{}]", fmt::join(parts, ","));
 }

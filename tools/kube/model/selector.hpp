@@ -33,10 +33,13 @@ using Selector = std::optional<Requirements>;   // no value: it matches nothing
 
 // Throws unless it has only the characters of a label.
 std::string label_text(const Value& where, std::string text);
+ContainerLabels::value_type read_label(const Value& entry);
 ContainerLabels read_labels(const Value& labels);
 Requirements equalities(const ContainerLabels& labels);
-Selector read_selector(const Value& selector);
-Requirements read_node_term(const Value& term);
+// The API server lets a stored pod name values that no label can have. With `is_stored` they match
+// nothing, and otherwise they are errors.
+Selector read_selector(const Value& selector, bool is_stored = false);
+Requirements read_node_term(const Value& term, bool is_stored);
 
 bool matches(const Requirements& requirements, const ContainerLabels& labels);
 

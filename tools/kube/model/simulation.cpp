@@ -74,9 +74,6 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
   std::vector<std::string> unheeded;
   for (Pod& pod : cluster.pods) {
     admission_.admit(pod, unheeded);
-    if (!pod.problem.empty() && !pod.node.empty()) {
-      warnings_.push_back(fmt::format("{}: {}", PodName::of(pod.id).text(), pod.problem));
-    }
     mirror_.put(std::exchange(pod, {}));
   }
 }
@@ -101,10 +98,10 @@ void Simulation::note_limits(const Pod& pod) {
 std::vector<std::string> Simulation::nodes_for_daemon(const Pod& pod) {
   const Request request = mirror_.translation_of(pod).request;
   NodeSet nodes;
-  scheduler_.query(scheduler_.prepare({.selector = request.selector,
-                                       .tolerations = request.tolerations,
-                                       .ignore_cordon = true}),
-                   nodes);
+  const PreparedRequest prepared = scheduler_.prepare(
+      {.selector = request.selector, .tolerations = request.tolerations, .ignore_cordon = true});
+  mirror_.expose_to(std::array{prepared});
+  scheduler_.query(prepared, nodes);
   auto names = nodes.names();
   std::ranges::sort(names);
   return names;

@@ -29,8 +29,21 @@ std::string paid_label(const std::string& budget_key) {
   return fmt::format("berth/disrupted-{:x}", std::hash<std::string>()(budget_key));
 }
 
-std::string target_of(const Spaces& spaces, Selector pods) {
+// A pod may have a label of the same name as one that Berth adds. The pod's is renamed, wherever it
+// is had or selected.
+std::string own_key(const std::string& key) {
+  for (const char* added : {namespace_label, terminating_label, nominated_label, unlabelled_label,
+                            "berth/no-pod", "berth/disrupted-"}) {
+    if (key.find(added) != std::string::npos) return "own." + key;
+  }
+  return key;
+}
+
+// `pods` selects by the pods' own labels, and `marks` by those that Berth adds.
+std::string target_of(const Spaces& spaces, Selector pods, const Requirements& marks = {}) {
   if (!pods || (spaces && spaces->empty())) return no_pod;
+  for (Requirement& each : *pods) each.key = own_key(each.key);
+  pods->insert(pods->end(), marks.begin(), marks.end());
   if (spaces && spaces->size() == 1)
     return fmt::format("app-id/{}/{}", *spaces->begin(), bracketed(*pods));
   if (spaces) pods->push_back({.key = namespace_label, .values = {spaces->begin(), spaces->end()}});
@@ -75,7 +88,7 @@ class Translator {
   Translator(const PodFacts& pod, const Surroundings& around)
       : pod_(pod), rules_(pod.rules), around_(around), request_(made_.request) {}
 
-  Translation run(bool scored) && {
+  Translation run(bool is_newcomer) && {
     request_ = {.app = pod_.space,
                 .tags = pod_.tags,
                 .expression = pod_.constraint,
@@ -86,20 +99,21 @@ class Translator {
                 .precedence = pod_.priority.value_or(0),
                 .ignore_cordon = std::ranges::any_of(rules_.tolerations, tolerates_cordon)};
     request_.resources["pods"] = 1;
-    for (const HostPort& port : rules_.ports) add_port(port);
+    for (const HostPort& port : rules_.ports) add_port(port, is_newcomer);
     add_affinity();
     for (const AffinityTerm& term : rules_.anti_affinity) add_anti_affinity(term);
     for (const TopologySpread& spread : rules_.spread) add_spread(spread);
-    if (scored) add_score();
+    if (is_newcomer) {
+      for (const auto& feature : rules_.features) request_.resources[feature_prefix + feature] = 1;
+      add_score();
+    }
     return std::move(made_);
   }
 
  private:
   [[nodiscard]] ContainerLabels labels() const {
-    ContainerLabels all = pod_.labels;
-    std::erase_if(all, [](const auto& each) {
-      return each.first.starts_with("berth/") && each.first != "berth/gang";
-    });
+    ContainerLabels all;
+    for (const auto& [key, value] : pod_.labels) all.emplace(own_key(key), value);
     if (pod_.labels.empty()) all[unlabelled_label];
     if (pod_.terminating) all[terminating_label];
     all[namespace_label] = pod_.space;
@@ -110,10 +124,11 @@ class Translator {
   }
 
   // Each use has the port's tag, and one of the address or of "any".
-  void add_port(const HostPort& port) {
+  void add_port(const HostPort& port, bool is_newcomer) {
     const std::string tag = fmt::format("{}{}.{}", host_port_prefix, port.protocol, port.number);
     const std::string own = tag + '.' + (port.address.empty() ? "any" : port.address);
     request_.tags.insert(request_.tags.end(), {tag, own});
+    if (!is_newcomer) return;
     require(request_, port.address.empty() ? "notin,node,all/" + tag
                                            : fmt::format("notin,node,all/{}.any,all/{}", tag, own));
   }
@@ -133,7 +148,7 @@ class Translator {
   // never come.
   void add_affinity() {
     Spaces spaces;
-    Selector pods = Requirements{without(nominated_label)};
+    Selector pods = Requirements();
     for (const AffinityTerm& term : rules_.affinity) {
       const Spaces own = spaces_of(term);
       if (own && spaces)
@@ -142,9 +157,11 @@ class Translator {
       if (!term.pods) pods.reset();
       if (pods) pods->insert(pods->end(), term.pods->begin(), term.pods->end());
     }
+    if (rules_.affinity.empty()) return;
+    const std::string target = target_of(spaces, pods, {without(nominated_label)});
     for (const AffinityTerm& term : rules_.affinity) {
       const auto scope = needed_scope(term.key, "pod affinity", around_, made_);
-      if (scope) require(request_, fmt::format("with,{},{}", *scope, target_of(spaces, pods)));
+      if (scope) require(request_, fmt::format("with,{},{}", *scope, target));
     }
   }
 
@@ -157,8 +174,7 @@ class Translator {
   }
 
   [[nodiscard]] std::string target_of_spread(Selector pods) const {
-    if (pods) pods->push_back(without(terminating_label));
-    return target_of(std::set{pod_.space}, std::move(pods));
+    return target_of(std::set{pod_.space}, std::move(pods), {without(terminating_label)});
   }
 
   void add_spread(const TopologySpread& spread) {
@@ -257,8 +273,8 @@ class Translator {
 
 }  // namespace
 
-Translation translate(const PodFacts& pod, const Surroundings& around, bool scored) {
-  return Translator(pod, around).run(scored);
+Translation translate(const PodFacts& pod, const Surroundings& around, bool is_newcomer) {
+  return Translator(pod, around).run(is_newcomer);
 }
 
 Allocation as_allocation(Request request, std::string id, std::string node) {
@@ -277,8 +293,8 @@ Allocation as_allocation(Request request, std::string id, std::string node) {
 }
 
 std::string gang_target(const Pod& pod) {
-  return target_of(std::set{pod.space}, Requirements{{.key = "berth/gang", .values = {pod.gang}},
-                                                     without(terminating_label)});
+  return target_of(std::set{pod.space}, Requirements{{.key = "berth/gang", .values = {pod.gang}}},
+                   {without(terminating_label)});
 }
 
 void keep_within(const Pod& pod, const Surroundings& around, bool has_started,
@@ -303,11 +319,11 @@ std::string budget_name(const std::string& key) {
 // label.
 std::optional<Budget> translate(const DisruptionBudget& budget) {
   if (!budget.pods || budget.pods->empty()) return std::nullopt;
-  Requirements pods = *budget.pods;
-  if (matches(pods, {})) pods.push_back(without(unlabelled_label));
-  if (!budget.disrupted.empty()) pods.push_back(without(paid_label(budget.key())));
+  Requirements marks;
+  if (matches(*budget.pods, {})) marks.push_back(without(unlabelled_label));
+  if (!budget.disrupted.empty()) marks.push_back(without(paid_label(budget.key())));
   return Budget{.name = budget_name(budget.key()),
-                .target = target_of(std::set{budget.space}, pods),
+                .target = target_of(std::set{budget.space}, budget.pods, marks),
                 .disruptions_allowed = budget.allowed};
 }
 

@@ -23,6 +23,9 @@ inline constexpr const char* terminating_label = "berth/terminating";
 // Marks room that is held for a pod while others make way.
 inline constexpr const char* nominated_label = "berth/nominated";
 inline constexpr std::string_view host_port_prefix = "host-port.";
+// A feature that a node declares is a resource. As a label it would also change which nodes are
+// eligible for a spread, which it does not in Kubernetes.
+inline constexpr const char* feature_prefix = "berth/feature.";
 
 // What a pod's meaning depends on, beside the pod.
 struct Surroundings {
@@ -45,8 +48,8 @@ struct Translation {
   std::set<std::string> absent_keys{};  // that no node has
 };
 
-// With `scored` it has the pod's preferences too, and not only its rules.
-Translation translate(const PodFacts& pod, const Surroundings& around, bool scored);
+// A newcomer's request also has its preferences, and what it needs free of host ports and features.
+Translation translate(const PodFacts& pod, const Surroundings& around, bool is_newcomer);
 // The rules stay with it, and the preferences do not.
 Allocation as_allocation(Request request, std::string id, std::string node);
 // Adds to a translation what keeps a gang in one domain.
