@@ -162,7 +162,7 @@ class Bind(ExtenderTest):
     def test_a_refused_binding_releases_the_place(self):
         one = self.created(zk("one"))
         self.start()
-        for status in 403, 404, 429, 500:
+        for status in 403, 404, 429:
             self.api.before_binding = lambda: status
             self.assertIn(f"answered {status}: mock says {status}", self.bind(one, "a1"))
             self.assertEqual(self.kube.pods(), {})
@@ -189,7 +189,14 @@ class Bind(ExtenderTest):
         self.assertGreaterEqual(times[1] - times[0], 1)
         self.api.retry_after = 3600
         self.assertIn("answered 429", self.bind(two, "a1"))
+        self.assertIn("answered 429", self.bind(two, "a1"))
         self.assertEqual(len(times), 3)
+
+    def test_a_tag_counts_beside_one_that_the_table_refuses(self):
+        self.created(pod("old", "a1", tags="db, not a tag"))
+        self.start()
+        new = pod("new", constraint="notin,node,db")
+        self.assertEqual(list(self.offer("filter", new)["FailedNodes"]), ["a1"])
 
     def test_slow_bindings_leave_room_for_probes(self):
         pods = [self.created(pod(f"p{i}")) for i in range(140)]
@@ -227,7 +234,7 @@ class Bind(ExtenderTest):
     def test_a_binding_in_doubt_keeps_its_place_and_is_retried_there(self):
         one = self.created(pod("one", tags="db", constraint="notin,node,db"))
         self.start()
-        for status in 504, 409:
+        for status in 500, 502, 503, 504, 409:
             self.api.before_binding = lambda: status
             self.assertIn(str(status), self.bind(one, "a1"))
             self.assertEqual(self.leases(), 1)

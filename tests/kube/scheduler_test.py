@@ -6,7 +6,8 @@ import time
 
 from harness import TIMEOUT_S
 from mock_api import MockTest
-from objects import HOST, REQUIRED, ZONE, affinity, condition, gang, host, loner, ours, pod, spread
+from objects import HOST, REQUIRED, ZONE, affinity, condition, gang, host, loner, many, ours
+from objects import pod, spread
 
 
 class SchedulerTest(MockTest):
@@ -148,6 +149,131 @@ class Placing(SchedulerTest):
         self.api.before_binding = lambda: None
         self.schedule()
         self.assertEqual(self.place_of("one"), self.api.bindings[0][1]["target"]["name"])
+
+
+class FailingClosed(SchedulerTest):
+    def test_a_running_pod_past_a_limit_keeps_its_room_its_rules_and_its_labels(self):
+        guard = affinity("podAntiAffinity", HOST, app="web")
+        old = ours("old", "30", "n1", many(300), affinity=guard, tolerations=[{"operator": "New"}])
+        shy = ours("shy", affinity=affinity("podAntiAffinity", HOST, k299="x"))
+        self.api.put(host("n1"), old, shy, ours("big", "3"), ours("web", labels={"app": "web"}))
+        self.api.put(ours("small"))
+        self.schedule()
+        self.says("shy", "fails pod anti-affinity")
+        self.says("big", "fails resources")
+        self.says("web", "a running pod's anti-affinity")
+        self.expect(self.places, {"old": "n1", "small": "n1"})
+        del old["metadata"]["labels"]["k299"]
+        self.api.put(old)
+        self.place_of("shy")
+
+    def test_a_pod_that_cannot_be_read_stops_no_other(self):
+        odd = ours("odd", on="n1") | {"status": {"containerStatuses": 1}}
+        self.api.put(host("n1"), odd, ours("late", priority="high"), ours("one"))
+        self.schedule()
+        self.says("late", "'priority' must be a number")
+        self.says("one", "0/1 nodes")
+        self.api.delete(odd)
+        self.expect(self.places, {"one": "n1"})
+
+    def test_a_node_takes_no_pod_while_it_cannot_be_read(self):
+        self.api.put(host("n1"))
+        self.schedule()
+        tainted = host("n1")
+        tainted["spec"]["taints"] = [{"key": "k", "effect": "Later"}]
+        self.api.put(tainted)
+        self.kube.logged("cannot mirror node n1")
+        self.api.put(ours("one"))
+        self.says("one", "0/1 nodes")
+        self.api.put(host("n1"))
+        self.place_of("one")
+
+    def test_a_pod_waits_until_a_node_declares_its_feature(self):
+        node = host("n1")
+        self.api.put(node, ours("one", hostNetwork=True, hostUsers=False))
+        self.schedule()
+        self.assertEqual(self.says("one", "declared features")["reason"], "Unschedulable")
+        node["status"]["declaredFeatures"] = ["UserNamespacesHostNetworkSupport"]
+        self.api.put(node)
+        self.place_of("one")
+
+
+class BusyServer(SchedulerTest):
+    def refuse_bindings(self, *statuses):
+        """Returns the list that gets the time of each Binding."""
+        times, answers = [], iter(statuses)
+        self.api.before_binding = lambda: times.append(time.monotonic()) or next(answers, None)
+        return times
+
+    def test_a_binding_that_lands_after_a_5xx_has_kept_its_room(self):
+        self.api.put(host("n1"), ours("one", "32"))
+        self.api.retry_after = 3600
+        self.refuse_bindings(500)
+        self.schedule("--timeout", "0.5")
+        self.says("one", "answered 500")
+        self.api.put(ours("rival", "32", priority=1, preemptionPolicy="Never"))
+        self.says("rival", "resources")
+        time.sleep(3)  # longer than a lease
+        self.api.put(ours("other", "0"))
+        self.place_of("other")
+        landed = self.api.stored("pods", "one")
+        landed["spec"]["nodeName"] = "n1"
+        self.api.put(landed)
+        self.expect(lambda: self.kube.metrics()["leases"], 0)
+        self.assertEqual([b["metadata"]["name"] for _, b in self.api.bindings], ["one", "other"])
+        self.assertEqual(self.kube.metrics()['binds_total{result="in_doubt"}'], 1)
+
+    def test_a_refusal_does_not_settle_an_earlier_doubt(self):
+        self.api.put(host("n1"), ours("one"))
+        self.api.retry_after = 1
+        self.refuse_bindings(503, *[403] * 100)
+        self.schedule()
+        self.says("one", "answered 403")
+        self.assertEqual(list(self.kube.pods()), ["one"])
+
+    def test_a_place_is_held_while_the_mirror_is_behind(self):
+        self.api.put(host("n1"), ours("one"))
+        self.api.before_binding = lambda: 504
+        self.schedule("--timeout", "0.5")
+        self.says("one", "504")
+        self.api.before_get = lambda *_: 503
+        self.api.drop()
+        self.kube.until(lambda: not self.kube.is_ready(), "unreadiness")
+        time.sleep(3)  # longer than a lease
+        self.assertEqual(list(self.kube.pods()), ["one"])
+
+    def test_a_binding_waits_longer_than_the_timeout_if_it_is_told_to(self):
+        self.api.put(host("n1"), ours("one"))
+        self.api.retry_after = 2
+        times = self.refuse_bindings(429, 503)
+        self.schedule("--timeout", "0.5")
+        self.place_of("one")
+        self.assertGreaterEqual(min(times[1] - times[0], times[2] - times[1]), 2)
+
+    def test_an_eviction_in_doubt_keeps_its_room_and_waits_as_it_is_told(self):
+        self.api.put(host("n1"), ours("low", "16", "n1"), ours("high", "32", priority=9))
+        tries = []
+        self.api.before_write = lambda method, path: method == "DELETE" and (tries.append(1) or 500)
+        self.api.retry_after = 10**15
+        self.schedule("--timeout", "0.5")
+        self.says("high", "evicting default/low: the API server answered 500")
+        self.api.put(ours("opportunist", "16"))
+        self.says("opportunist", "resources")
+        time.sleep(7)  # the pauses between tries grow longer than a lease
+        self.assertEqual((tries, self.api.bindings), ([1], []))
+
+    def test_a_wait_delays_neither_the_lease_nor_the_end(self):
+        self.api.put(host("n1"), ours("one"))
+        self.api.retry_after = 9
+        times = self.refuse_bindings(429)
+        self.schedule("--leader-elect", "--timeout", "20")
+        self.kube.until(lambda: times, "a Binding")
+        before = self.api.stored("leases", "berth")
+        self.kube.until(lambda: self.api.stored("leases", "berth") != before, "a renewal")
+        self.kube.child.terminate()
+        self.assertEqual(self.kube.child.wait(TIMEOUT_S), 0)
+        self.assertLess(time.monotonic() - times[0], 9)
+        self.assertEqual(self.api.stored("leases", "berth")["spec"]["holderIdentity"], "")
 
 
 class Preempting(SchedulerTest):
@@ -331,6 +457,34 @@ class Electing(SchedulerTest):
         self.assertEqual(leader.child.wait(TIMEOUT_S), 0)
         self.assertNotEqual(self.api.stored("leases", "berth")["spec"]["holderIdentity"], identity)
         standby.logged("leading")
+
+    def test_the_lease_keeps_its_other_fields(self):
+        metadata = {"name": "berth", "labels": {"a": "b"}, "annotations": {"n": "é" * 100_000}}
+        metadata["ownerReferences"] = [{"kind": "Deployment", "name": "berth"}]
+        spec = {"strategy": "OldestEmulationVersion", "acquireTime": "2020-01-01T00:00:00.000000Z"}
+        self.api.put({"kind": "Lease", "metadata": metadata, "spec": spec})
+        leader = self.candidate("first")
+        leader.logged("leading")
+        taken = self.api.stored("leases", "berth")
+        leader.until(lambda: self.api.stored("leases", "berth") != taken, "a renewal")
+        leader.child.terminate()
+        leader.child.wait(TIMEOUT_S)
+        lease = self.api.stored("leases", "berth")
+        del metadata["resourceVersion"], lease["metadata"]["resourceVersion"]
+        self.assertTrue(lease["metadata"] == metadata, list(lease["metadata"]))
+        self.assertEqual(lease["spec"]["strategy"], spec["strategy"])
+        self.assertEqual(lease["spec"]["acquireTime"], taken["spec"]["acquireTime"])
+        self.assertGreater(lease["spec"]["acquireTime"], spec["acquireTime"])
+
+    def test_a_renewal_that_is_turned_away_waits_as_it_is_told(self):
+        self.candidate("first").logged("leading")
+        times = []
+        self.api.retry_after = 2
+        self.api.before_write = lambda *_: times.append(time.monotonic()) or len(times) == 1 and 429
+        self.kube.until(lambda: len(times) > 1, "another renewal")
+        self.assertGreaterEqual(times[1] - times[0], 2)
+        self.api.put(ours("one"))
+        self.place_of("one")
 
     def test_a_leader_that_cannot_renew_sends_nothing_and_ends_once_replaced(self):
         leader = self.candidate("first")

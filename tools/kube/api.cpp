@@ -5,12 +5,12 @@
 
 #include <algorithm>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "address.hpp"
 #include "model/objects.hpp"
+#include "pause.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -18,7 +18,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr int http_too_many_requests = 429;
 constexpr std::size_t refusal_bytes = 64 << 10;
+constexpr std::size_t object_bytes = 16 << 20;  // etcd's limit is a tenth of this
+constexpr std::chrono::years forever{100};      // and yet the clock can count it
 // Well short of the API server's own limit, so that it never hangs up under a request.
 constexpr auto longest_idle = 30s;
 
@@ -29,11 +32,6 @@ bool is_success(int status) {
 void note_refusal(Reply& reply) {
   reply.failure =
       fmt::format("the API server answered {}: {}", reply.status, refusal_message(reply.body));
-}
-
-// Any other status may come after the server has acted.
-bool is_turned_away(const Reply& reply) {
-  return (reply.status == 429 || reply.status == 503) && reply.retry_after > 0s;
 }
 
 Reply unanswered(Ending ending) {
@@ -89,7 +87,7 @@ class Api::State {
   [[nodiscard]] Exchange exchange(const std::string& target, Reply& reply) const {
     const auto note_head = [&reply](int status, std::chrono::seconds retry_after) {
       reply.status = status;
-      reply.retry_after = std::min<std::chrono::seconds>(retry_after, 1h);
+      reply.retry_after = std::clamp<std::chrono::seconds>(retry_after, 0s, forever);
     };
     return {.url = root_ + target,
             .headers = headers(),
@@ -111,13 +109,25 @@ class Api::State {
     request.body = call.body;
     request.not_after = not_after;
     request.on_body = [&](std::string_view piece) {
-      if (reply.body.size() < refusal_bytes) reply.body += piece;
+      if (reply.body.size() < (is_success(reply.status) ? object_bytes : refusal_bytes))
+        reply.body += piece;
       return true;
     };
-    if (const Ending ending = perform(request); ending != Ending::complete)
-      return unanswered(ending);
+    const Ending ending = perform(request);
     if (!is_success(reply.status)) note_refusal(reply);
-    return reply;
+    if (!is_success(reply.status) && reply.retry_after > 0s) defer(call, reply);
+    return ending == Ending::complete ? reply : unanswered(ending);
+  }
+
+  struct Deferral {
+    Clock::time_point until{};
+    std::string failure{};  // of the reply that asked for it
+  };
+
+  Deferral deferral_of(const Call& call) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = deferrals_.find(call.path);
+    return found == deferrals_.end() ? Deferral() : found->second;
   }
 
   // When one connection has broken, the idle ones are likely to have gone the same way.
@@ -139,6 +149,13 @@ class Api::State {
     std::unique_ptr<Connection> connection;
     Clock::time_point since;
   };
+
+  void defer(const Call& call, const Reply& reply) {
+    const std::scoped_lock lock(mutex_);
+    const auto now = Clock::now();
+    std::erase_if(deferrals_, [&](const auto& entry) { return entry.second.until < now; });
+    deferrals_[call.path] = {now + reply.retry_after, reply.failure};
+  }
 
   std::vector<std::string> headers() const {
     std::vector<std::string> all{"Accept: application/json", "User-Agent: berth-kube"};
@@ -168,6 +185,7 @@ class Api::State {
   std::string connect_to_;
   std::mutex mutex_;
   std::vector<Idle> idle_;
+  std::map<std::string, Deferral> deferrals_;  // by path
 };
 
 Api::Api(const Access& access, std::chrono::milliseconds timeout)
@@ -204,12 +222,15 @@ Reply Api::get(const Download& download, const std::stop_token& stop) {
 
 Reply Api::send(const Call& call, Clock::time_point not_after) {
   const auto last_try = std::min(not_after, Clock::now() + timeout());
-  Reply reply = state_->send_once(call, not_after);
-  while (is_turned_away(reply) && reply.retry_after < last_try - Clock::now()) {
-    std::this_thread::sleep_for(reply.retry_after);
-    reply = state_->send_once(call, not_after);
+  for (;;) {
+    const auto [until, failure] = state_->deferral_of(call);
+    if (until > Clock::now() && until < last_try)
+      pause(stopping_.get_token(), until - Clock::now());
+    if (until > Clock::now()) return {.sent = false, .failure = failure};
+    Reply reply = state_->send_once(call, not_after);
+    // Any other status may come after the server has acted, and the caller must hear of it.
+    if (reply.status != http_too_many_requests || reply.retry_after == 0s) return reply;
   }
-  return reply;
 }
 
 }  // namespace berth::kube

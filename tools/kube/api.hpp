@@ -50,15 +50,18 @@ class Api {
   ~Api();
 
   Reply get(const Download& download, const std::stop_token& stop);
-  // It is not sent after `not_after`. It is sent again only if the server turns it away and says
-  // when to come back, and then for no longer than the timeout.
+  // It is not sent after `not_after`, nor before a Retry-After for the same path has passed. If
+  // that is further off than the timeout it fails at once. It is sent again only after a 429.
   Reply send(const Call& call, Clock::time_point not_after = Clock::time_point::max());
+  // From now on, a call fails at once where it would wait for a Retry-After.
+  void stop_waiting() { stopping_.request_stop(); }
 
   [[nodiscard]] std::chrono::milliseconds timeout() const;
 
  private:
   class State;
   std::unique_ptr<State> state_;
+  std::stop_source stopping_;
 };
 
 }  // namespace berth::kube

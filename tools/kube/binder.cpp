@@ -8,13 +8,11 @@
 namespace berth::kube {
 namespace {
 
-// The API server reports a write that etcd was too slow to acknowledge as its own error. And it
-// answers 409 for a pod that is bound already, perhaps to this very node.
+// A 5xx may come after etcd has taken the write, from the API server or from a proxy before it. And
+// 409 is the answer for a pod that is bound already, perhaps to this very node.
 bool leaves_doubt(const Reply& reply) {
-  constexpr int gateway_timeout = 504;
   if (reply.status == 0) return reply.sent;
-  return reply.status == gateway_timeout || reply.status == http_conflict ||
-         (reply.status >= 500 && reply.failure.find("timed out") != std::string::npos);
+  return reply.status >= 500 || reply.status == http_conflict;
 }
 
 Instant wall_time() {

@@ -145,6 +145,7 @@ class Service {
         log(error.what());
       }
     }
+    api_.stop_waiting();
     return true;
   }
 

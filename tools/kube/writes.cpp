@@ -3,9 +3,11 @@
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "json_writer.hpp"
+#include "model/value.hpp"
 
 namespace berth::kube {
 namespace {
@@ -31,6 +33,14 @@ Call status_call(const PodName& pod, JsonWriter metadata, const JsonWriter& stat
           .path = path_of(pod) + "/status",
           .body = json_object("metadata", metadata.field("uid", pod.uid), "status", status).line(),
           .type = "application/strategic-merge-patch+json"};
+}
+
+JsonWriter fields_except(const Value& object, const std::vector<std::string_view>& keys) {
+  JsonWriter fields;
+  for (const Value& each : object.entries()) {
+    if (each && std::ranges::count(keys, each.key()) == 0) fields.embedded(each.key(), each.json());
+  }
+  return fields;
 }
 
 }  // namespace
@@ -96,11 +106,20 @@ std::string leases_path(const std::string& space) {
 
 Call mandate_call(const std::string& space, const std::string& name, const Mandate& mandate) {
   const bool is_new = mandate.resource_version.empty();
-  JsonWriter spec = json_object("holderIdentity", mandate.holder, "renewTime", timestamp());
-  spec.field("leaseDurationSeconds", mandate.duration.count())
+  simdjson::dom::parser parser;
+  const Value lease = parse(parser, mandate.json);
+  const bool is_acquired =
+      !mandate.holder.empty() && mandate.holder != lease["spec"]["holderIdentity"].text();
+  JsonWriter spec =
+      fields_except(lease["spec"], {"holderIdentity", "renewTime", "leaseDurationSeconds",
+                                    "leaseTransitions", is_acquired ? "acquireTime" : ""});
+  if (is_acquired) spec.field("acquireTime", timestamp());
+  spec.field("holderIdentity", mandate.holder)
+      .field("renewTime", timestamp())
+      .field("leaseDurationSeconds", mandate.duration.count())
       .field("leaseTransitions", mandate.transitions);
   const JsonWriter metadata =
-      json_object("name", name, "resourceVersion", mandate.resource_version);
+      is_new ? json_object("name", name) : fields_except(lease["metadata"], {});
   return {.method = is_new ? "POST" : "PUT",
           .path = leases_path(space) + (is_new ? "" : '/' + name),
           .body = json_object("metadata", metadata, "spec", spec).line()};

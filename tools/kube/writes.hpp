@@ -37,6 +37,7 @@ struct Mandate {
   std::chrono::seconds duration{};
   std::int64_t transitions = 0;
   std::string resource_version{};  // empty: there is no such Lease yet
+  std::string json = "{}";         // the Lease as it was read, whose other fields a write keeps
 };
 std::string leases_path(const std::string& space);
 Call mandate_call(const std::string& space, const std::string& name, const Mandate& mandate);

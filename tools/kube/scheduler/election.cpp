@@ -29,7 +29,8 @@ Mandate read_mandate(std::string_view json) {
   return {.holder = lease["spec"]["holderIdentity"].text(),
           .duration = std::chrono::seconds(lease["spec"]["leaseDurationSeconds"].number_or(0)),
           .transitions = lease["spec"]["leaseTransitions"].number_or(0),
-          .resource_version = lease["metadata"]["resourceVersion"].required_text()};
+          .resource_version = lease["metadata"]["resourceVersion"].required_text(),
+          .json = std::string(json)};
 }
 
 }  // namespace
@@ -97,7 +98,8 @@ bool Election::write(const std::string& holder) {
   const Mandate wanted{.holder = holder,
                        .duration = duration_,
                        .transitions = seen_.transitions + (is_takeover ? 1 : 0),
-                       .resource_version = seen_.resource_version};
+                       .resource_version = seen_.resource_version,
+                       .json = seen_.json};
   const auto begun = Clock::now();
   const Reply reply = api_.send(mandate_call(space_, name_, wanted));
   try {

@@ -71,6 +71,7 @@ void PodScheduler::hear(const std::string& id, const Pod* waiting) {
   if (waiting == nullptr) {
     post([this, id] {
       room_.remove(id);
+      leases_.erase(id);
       try {
         binder_.release(room_id(id));
       } catch (const Error& error) {
@@ -98,8 +99,9 @@ void PodScheduler::run(const std::stop_token& stop, Mirror& mirror) {
   for (Clock::time_point until; !stop.stop_requested();) {
     // Asked first, so that the news has every pod of a list that made the mirror ready.
     const bool was_ready = monitor_.ready();
-    take_news(stop, until);
+    take_news(stop, std::min(until, renewal_due_));
     try {
+      if (Clock::now() >= renewal_due_) renew_leases();
       const bool may_act = was_ready && monitor_.ready() && Clock::now() < may_send_until_();
       until = may_act ? act() : Clock::now() + glance;
     } catch (const Error& error) {
@@ -107,6 +109,16 @@ void PodScheduler::run(const std::stop_token& stop, Mirror& mirror) {
       pause(stop, 1s);
     }
   }
+}
+
+// A write that is in doubt may have taken effect. Its room is held until the mirror or another try
+// tells, however long the API server is away.
+void PodScheduler::renew_leases() {
+  renewal_due_ = Clock::now() + binder_.lease() / 4;
+  std::erase_if(leases_, [this](const std::string& id) {
+    const auto held = binder_.renew(id);
+    return !held || !held->lease_expiry;
+  });
 }
 
 // Gives one turn, if one is due. Returns when to act again, unless there is news.
@@ -207,6 +219,7 @@ void PodScheduler::place(Party party, bool has_started) {
 void PodScheduler::bind(Waiter& waiter, std::string node, Hold hold) {
   waiter.is_busy = true;
   waiter.victims.clear();
+  leases_.insert(waiter.pod.id);
   courier_.bind({.pod = PodName::of(waiter.pod.id), .node = std::move(node)}, hold,
                 when_done(waiter, [this](Waiter& done, const std::string& failure) {
                   done.is_busy = false;
@@ -229,7 +242,6 @@ bool PodScheduler::awaits_victims(Party party) {
 void PodScheduler::preempt(Party party, const Applicants& applicants, const std::string& why) {
   Waiter& first = *party[0];
   if (awaits_victims(party)) {
-    room_.set_alarm(first, Clock::now() + binder_.lease() / 2);
     return refuse(party, {.message = why + ". Pods of lower priority are making way",
                           .keeps_nomination = true});
   }
@@ -240,6 +252,7 @@ void PodScheduler::preempt(Party party, const Applicants& applicants, const std:
   if (!nomination) return refuse(party, {.message = why});
   first.victims = nomination->victims;
   first.is_busy = true;
+  for (const Waiter* each : party) leases_.insert(room_id(each->pod.id));
   std::erase_if(nomination->victims, [this](const std::string& id) {
     const auto victim = mirror_->pod(id);
     return !victim || victim->terminating;
@@ -264,6 +277,7 @@ void PodScheduler::back_off(Waiter& waiter, const std::string& failure) {
 
 void PodScheduler::refuse(Party party, const Complaint& complaint) {
   for (Waiter* each : party) {
+    if (!complaint.keeps_nomination) leases_.erase(room_id(each->pod.id));
     room_.park(*each);
     tell(*each, complaint);
   }

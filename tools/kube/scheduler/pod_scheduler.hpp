@@ -31,6 +31,7 @@ class PodScheduler {
   Courier::Done when_done(const Waiter& waiter,
                           std::function<void(Waiter&, const std::string&)> then);
 
+  void renew_leases();
   Clock::time_point act();
   void finish_started_gangs();
   Clock::time_point wake_if_changed();
@@ -53,6 +54,8 @@ class PodScheduler {
   Mirror* mirror_ = nullptr;
   WaitingRoom room_;
   bool has_begun_ = false;
+  std::set<std::string> leases_;  // of places and rooms for which the API server has been called
+  Clock::time_point renewal_due_;
 
   std::pair<Version, std::uint64_t> seen_{};  // the table and the mirror, when the parked last woke
   Clock::time_point woke_;
