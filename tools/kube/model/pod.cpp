@@ -129,7 +129,7 @@ bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read) {
     read();
     return true;
   } catch (const Error& error) {
-    if (depth == Depth::manifest) throw;
+    if (depth == Depth::manifest || (depth == Depth::annotations && pod.node.empty())) throw;
     pod.problem = error.what();
     return false;
   }

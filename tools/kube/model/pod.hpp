@@ -142,8 +142,8 @@ enum class Depth : std::uint8_t {
 void read_pod_body(const Value& object, Depth depth, Pod& pod);
 
 // Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
-// and that must cost a pod none of its other fields. So an error becomes the pod's `problem`, and
-// is thrown only for a manifest.
+// and that must cost a pod none of its other fields. So an error becomes the pod's `problem`. It is
+// thrown only for a manifest, and for an unbound pod that the extender is given.
 bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read);
 
 // With init containers, sidecars, claims, resizing and overhead. An amount that cannot be read is
