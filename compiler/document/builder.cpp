@@ -40,9 +40,9 @@ void Builder::scalar(Value::Kind kind, std::size_t line, std::string text, Ancho
 void Builder::open(Value::Kind kind, std::size_t line, Anchor anchor) {
   check_depth(line, 1);
   if (!anchor.empty()) anchors_.erase(std::string(anchor));
-  unfinished_.push_back(
-      {.whole = {.value = {.kind = kind, .line = line}, .bytes = bytes_per_value, .depth = 1},
-       .anchor = std::string(anchor)});
+  Unfinished& opened = unfinished_.emplace_back();
+  opened.whole = {.value = {.kind = kind, .line = line}, .bytes = bytes_per_value, .depth = 1};
+  opened.anchor = anchor;
 }
 
 void Builder::close() {

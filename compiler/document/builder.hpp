@@ -34,7 +34,7 @@ class Builder {
     std::size_t depth = 0;
   };
   struct Unfinished {
-    Measured whole;
+    Measured whole{};
     std::string anchor{};
     std::vector<Value> children{};
     std::optional<Value> key{};  // that waits for its value

@@ -36,6 +36,11 @@ bool is_limit(const Tree& tree) {
          (tree.term.bounds == Bounds::at_most || tree.term.max == 0);
 }
 
+bool needs_own_company(const Term& term) {
+  return term.subject == Subject::tag && term.min > 0 &&
+         (term.space == Namespace::self || term.space == Namespace::not_self);
+}
+
 std::string describe_key(const Constraint& constraint) {
   std::string text = constraint.name;
   std::string_view separator = text.empty() ? "for " : " for ";
@@ -114,18 +119,27 @@ class Merger {
                       std::string_view whole = {}) {
     const std::int64_t with_scopes = resolver_.scopes_of_with(tree);
     for_each_conjunct(tree, [&](Tree& part) {
-      Clause& clause = own_.emplace_back();
-      clause.level = level;
-      if (!source.empty()) clause.source = source;
-      clause.text = &part == &tree && !whole.empty() ? std::string(whole) : to_text(part);
-      // A stored constraint must mean to a request what it will mean to the request's containers.
-      const std::string_view asker =
-          level == ConstraintLevel::request ? std::string_view(request_.app) : owner_of(request_);
-      for_each_leaf(part, [&](Tree& each) { resolve_namespace(each.term, asker); });
-      clause.is_limit = is_limit(part);
-      if (clause.is_limit) note_limit(part.term, level);
-      resolver_.count_newcomer_in(part, with_scopes);
-      clause.tree = std::move(part);
+      const std::string text =
+          &part == &tree && !whole.empty() ? std::string(whole) : to_text(part);
+      const auto add_as_read_by = [&](Tree read, std::string_view asker) {
+        for_each_leaf(read, [&](Tree& each) { resolve_namespace(each.term, asker); });
+        const bool limits = is_limit(read);
+        if (limits) note_limit(read.term, level);
+        resolver_.count_newcomer_in(read, with_scopes);
+        own_.push_back({.level = level,
+                        .source = source,
+                        .text = text,
+                        .tree = std::move(read),
+                        .is_limit = limits});
+      };
+      // A request with no application reads `self` as `all`. Its containers will be judged as those
+      // of "default", which asks more of them wherever a global constraint has a lower bound.
+      if (level == ConstraintLevel::global && request_.app.empty() &&
+          has_term(part, needs_own_company)) {
+        add_as_read_by(part, owner_of(request_));
+      }
+      add_as_read_by(std::move(part),
+                     level == ConstraintLevel::app ? owner_of(request_) : request_.app);
     });
   }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import TIMEOUT_S, TableTest
 
 NODE = b'{"op":"node","name":"a"}'
-LINE_LIMIT = 16 << 20
+LINE_LIMIT = 64 << 20
 
 
 class Lines(TableTest):
@@ -53,12 +53,12 @@ class Lines(TableTest):
 
     def test_overlong_line_is_not_held_in_memory(self):
         process = self.start("apply", self.table)
-        for _ in range(32):
+        for _ in range(8):
             process.stdin.write("x" * LINE_LIMIT)
         self.assertEqual(self.exchange(process, "\n")["code"], "limit")
         status = Path(f"/proc/{process.pid}/status").read_text()
         peak_bytes = int(status.partition("VmHWM:")[2].split()[0]) * 1024
-        self.assertLess(peak_bytes, 16 * LINE_LIMIT)
+        self.assertLess(peak_bytes, 4 * LINE_LIMIT)
         self.assertTrue(self.exchange(process, NODE.decode() + "\n")["ok"])
 
     def test_read_only_answers_questions_and_refuses_writes(self):

@@ -127,9 +127,9 @@ class FeedTest(TableTest):
 
     def test_a_version_too_long_for_a_line_is_several_batches(self):
         self.table = self.scratch / "roomy"
-        self.berth("create", self.table, "--change-log-size", "8Mi")
+        self.berth("create", self.table, "--change-log-size", "32Mi")
         self.op("node", name="n1")
-        self.op("place", app="\x01" * 1000, count=3000)  # six bytes each in JSON
+        self.op("place", app="\x01" * 1000, count=12_000)  # six bytes each in JSON
         text = self.changes(0)
         self.assertEqual(len(text.splitlines()), 3)
         self.assertEqual(self.dump(self.restored(text)), self.dump())

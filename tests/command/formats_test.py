@@ -5,6 +5,7 @@ A new format version adds a pair of files to tests/fixtures. No pair is ever cha
 
 import json
 import lzma
+import re
 from pathlib import Path
 
 from harness import ROOT, TableTest
@@ -22,6 +23,7 @@ class FormatOne(TableTest):
     def assert_whole(self):
         self.berth("check", self.table)
         dumped = self.berth("dump", self.table).stdout
+        dumped = re.sub(r',"asked_ms":\d+', "", dumped)  # which that release's dump did not keep
         self.assertEqual(*([*map(json.loads, text.splitlines())] for text in (dumped, self.dump)))
         for request, nodes in [
             ({"expression": "cardinality,node,all/small,260,260"}, ["n007"]),

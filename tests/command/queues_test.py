@@ -56,7 +56,7 @@ class QueuesTest(CommandTest):
         )
         end = "</configuration>"
         config = self.file("config.xml", CAPACITY.read_text().replace(end, named + end))
-        self.assertIn("rules.json: No such file", self.error("queues", "check", config))
+        self.assertIn("rules.json': No such file", self.error("queues", "check", config))
         self.file("rules.json", "\n")
         self.assertIn("it is empty", self.error("queues", "check", config))
         self.file("rules.json", (EXAMPLES / "rules.json").read_text())

@@ -71,6 +71,7 @@ class Nameless(TableTest):
         for key, expression, first, second in (
             ({"app": "default"}, "notin,node,*", True, False),
             ({}, "in,node,db", False, False),
+            ({}, "notin,node,db", False, False),
             ({}, "in,node,not-self/db", True, True),
         ):
             self.op("constraint", **key, source_tags=["web"], expression=expression)

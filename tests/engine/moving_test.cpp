@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <utility>
 
 #include "site.hpp"
 #include "support/errors.hpp"

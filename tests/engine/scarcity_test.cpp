@@ -108,7 +108,8 @@ TEST_CASE_FIXTURE(Site, "a request whose compiling failed does not go on with it
 TEST_CASE_FIXTURE(Site, "an operation that runs out of memory gets a reply") {
   add_rack("/r", {"a"});
   Operations operations(table);
-  failing_allocation = heap_allocations + 5;
+  REQUIRE(operations.apply(R"({"op":"query"})").ok);
+  failing_allocation = heap_allocations + 1;
   const Reply reply = operations.apply(R"({"op":"place"})");
   failing_allocation = 0;
   CHECK(reply.line.find("ran out of memory") != std::string::npos);
@@ -123,6 +124,7 @@ TEST_CASE_FIXTURE(Site, "schedule stops when its answer is as large as one may b
   producer.ask("app", {large});
   for (const bool dry_run : {true, false}) {
     const std::size_t granted = scheduler.schedule({.dry_run = dry_run}).items.size();
+    CAPTURE(granted);
     CHECK((granted > 1000 && granted < limits::answer_bytes / (limits::ask_tags * 250)));
   }
 }

@@ -51,7 +51,7 @@ Verdicts within(const Cluster& cluster, const std::string& scope, Tally tally, s
 
 // Puts the asker's name in the place of `self`.
 Target resolved(Target target, const Request& asker) {
-  if (target.space > Space::not_self) return target;
+  if (target.space > Space::not_self || !target.owner.empty()) return target;
   if (target.space != Space::not_self) target.space = Space::app_id;
   if (asker.app.empty()) target.space = Space::all;
   target.owner = asker.app;
@@ -140,6 +140,20 @@ Verdicts evaluate_requirement(const Cluster& cluster, const Requirement& require
   });
 }
 
+bool needs_own_company(const Expression& term) {
+  const bool has_a_least =
+      term.kind == Kind::in || (term.kind == Kind::cardinality && term.min > 0);
+  const auto is_own = [](const Target& target) { return target.space <= Space::not_self; };
+  return (has_a_least && std::ranges::any_of(term.targets, is_own)) ||
+         std::ranges::any_of(term.parts, needs_own_company);
+}
+
+Expression as_read_by_default(Expression expression) {
+  for (Target& target : expression.targets) target = resolved(target, {.app = "default"});
+  for (Expression& part : expression.parts) part = as_read_by_default(part);
+  return expression;
+}
+
 // The top-level terms of the stored constraints that apply, and of the request's own expression.
 std::vector<std::pair<Level, Expression>> terms_for(const Cluster& cluster, const Request& asker) {
   std::vector<std::pair<Level, Expression>> terms;
@@ -147,9 +161,18 @@ std::vector<std::pair<Level, Expression>> terms_for(const Cluster& cluster, cons
     for (Expression& term : expression.conjuncts()) terms.emplace_back(level, std::move(term));
   };
   for (const auto& [key, expression] : cluster.constraints) {
-    if (!key.app.empty() && key.app != asker.app) continue;
+    const std::string owner = asker.app.empty() ? "default" : asker.app;
+    if (!key.app.empty() && key.app != owner) continue;
     if (!std::ranges::includes(asker.tags, key.source_tags)) continue;
-    add(key.app.empty() ? Level::global : Level::app, expression);
+    if (!key.app.empty()) {
+      add(Level::app, asker.app.empty() ? as_read_by_default(expression) : expression);
+      continue;
+    }
+    for (const Expression& term : expression.conjuncts()) {
+      if (asker.app.empty() && needs_own_company(term))
+        add(Level::global, as_read_by_default(term));
+      add(Level::global, term);
+    }
   }
   add(Level::request, asker.expression);
   return terms;

@@ -225,6 +225,7 @@ TEST_CASE("a brake that is never released holds a writer until it lapses") {
 
 TEST_CASE("a writer that a brake holds does not hold the lock") {
   ScratchStore store(small_journal);
+  store.write([](Transaction&) {});  // so that its next look for a brake is in mid-stream
   std::optional<Brake> brake(std::in_place, store.segment(), Brake::longest);
   const std::jthread writer([&] { count_up(store, small_records); });
   const auto written = [&] { return store.snapshot().position(); };

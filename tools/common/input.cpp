@@ -89,6 +89,7 @@ std::string read_input(const std::string& path, const std::function<void(std::st
   std::string text;
   for (std::string_view piece; text.size() <= limit && !(piece = reader.next()).empty();)
     text += piece;
+  if (text.size() > limit) return text;
   if (cut) cut(text);
   const std::size_t bad = text.find('\0');
   if (bad == std::string::npos) return text;

@@ -70,8 +70,7 @@ Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& opti
             .agenda = table.in_batch() ? of_batch : agenda_,
             .limit = std::min(options.limit.value_or(limits::grants), limits::grants)};
   try {
-    while (run_round(call) && call.granted.size() < call.limit &&
-           call.bytes < limits::answer_bytes) {
+    while (run_round(call) && call.granted.size() < call.limit) {
       Progress::report("granting", call.granted.size());
     }
   } catch (const Error&) {
@@ -102,7 +101,8 @@ bool Granter::run_round(Call& call) {
         return held;
       });
   remember_blocks(call, made_as_planned);
-  call.bytes += planned_bytes_;
+  for (const Pick& pick : std::span(picks_).first(made.size()))
+    call.bytes += pick.spot.shape->query().allocation_bytes();
   std::ranges::move(made, std::back_inserter(call.granted));
   if (!dry_run) return !picks_.empty();
   for (Pick& pick : picks_) call.granted.push_back(std::move(pick.allocation));
@@ -134,7 +134,7 @@ void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
   Walk claims(call.agenda, trial, call.options.app, locator_.offered());
   std::set<const WaitingLine*> passable;  // since the last pick
   AwaitedContainers awaited(call.agenda);
-  while (picks_.size() < most && planned_bytes_ < limits::answer_bytes) {
+  while (picks_.size() < most && call.bytes + planned_bytes_ < limits::answer_bytes) {
     Claim* claim = claims.next();
     if (claim == nullptr) return;
     if (!claim->demand.is_current(trial)) {
