@@ -63,6 +63,20 @@ auto read_for(const Table& handle, const PreparedRequest& request, const Reader&
   for (const auto& resource : request.resources) __builtin_prefetch(&resource.second);
 }
 
+void deal_ids(const std::vector<std::string>& ids, std::vector<Member>& gang) {
+  std::size_t containers = 0;
+  for (const Member& member : gang) containers += member.count;
+  if (ids.size() != containers) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} ids for the spec's {} containers", ids.size(), containers));
+  }
+  const std::string* next = ids.data();
+  for (Member& member : gang) {
+    member.ids.assign(next, next + member.count);
+    next += member.count;
+  }
+}
+
 std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
                                       const engine::Query& query) {
   const auto& levels = query.policies().levels;
@@ -73,25 +87,6 @@ std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
     probes.emplace_back(term, levels);
   }
   return probes;
-}
-
-std::vector<NodeState> read_states(engine::Evaluator& evaluator, const Snapshot& view,
-                                   const engine::Bitmap& slots,
-                                   const std::vector<engine::Probe>& probes) {
-  std::vector<table::Slot> rows;
-  engine::for_each_bit(slots, [&](table::Slot slot) { rows.push_back(slot); });
-  std::vector<NodeState> states;
-  states.reserve(rows.size());
-  table::NodeStateReader nodes(view);
-  for (const table::Slot slot : rows) states.push_back(nodes.read(table::node_at(view, slot)));
-  engine::CountReader reader;
-  std::vector<std::int64_t> counts;
-  for (const engine::Probe& probe : probes) {
-    reader.bind(evaluator, view, probe);
-    read_counts(reader, view, rows, counts);
-    for (std::size_t row = 0; row < rows.size(); ++row) states[row].counts.push_back(counts[row]);
-  }
-  return states;
 }
 
 }  // namespace
@@ -123,7 +118,8 @@ PreparedRequest Scheduler::prepare(const Request& request) {
   return prepared;
 }
 
-std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common) {
+std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common,
+                                            const std::vector<std::string>& ids) {
   const auto levels = Internals::of(state_->table).read(engine::level_names);
   // Parsed alone first, so that an error points into the caller's own text.
   if (!common.expression.empty())
@@ -136,6 +132,7 @@ std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request
     request.expression += entry.expression;
     members.push_back({.request = prepare(request), .count = entry.count});
   }
+  if (!ids.empty()) deal_ids(ids, members);
   return members;
 }
 
@@ -203,17 +200,6 @@ std::vector<std::optional<Reason>> Scheduler::objections(const PreparedRequest& 
   });
 }
 
-Listing<NodeState> Scheduler::view(const PreparedRequest& request,
-                                   const std::vector<Count>& counts) {
-  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
-    engine::Bitmap slots;
-    state_->runner.run(view, {.plan = &query.plan(), .answer = &slots});
-    return Listing<NodeState>{
-        .version = Internals::of(state_->table).version_of(view),
-        .items = read_states(state_->runner.evaluator(), view, slots, probes_for(counts, query))};
-  });
-}
-
 void Scheduler::view_columns(const PreparedRequest& request, const std::vector<Count>& counts,
                              Columns& columns) {
   check_limit("counts", counts.size(), limits::counts);
@@ -264,24 +250,6 @@ Moves Scheduler::drain(const DrainOptions& options) {
 
 Moves Scheduler::rebalance(const RebalanceOptions& options) {
   return engine::Mover(state_->runner, Internals::of(state_->table)).rebalance(options);
-}
-
-std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common,
-                                            const std::vector<std::string>& ids) {
-  std::vector<Member> gang = prepare_spec(spec, common);
-  if (ids.empty()) return gang;
-  std::size_t containers = 0;
-  for (const Member& member : gang) containers += member.count;
-  if (ids.size() != containers) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("{} ids for the spec's {} containers", ids.size(), containers));
-  }
-  const std::string* next = ids.data();
-  for (Member& member : gang) {
-    member.ids.assign(next, next + member.count);
-    next += member.count;
-  }
-  return gang;
 }
 
 Listing<Allocation> Scheduler::schedule(const ScheduleOptions& options) {

@@ -138,10 +138,6 @@ std::optional<Allocation> Table::allocation(std::string_view id) const {
   return find(*state_, table::allocation_index(), id, table::read_allocation);
 }
 
-Listing<NodeState> Table::nodes() const {
-  return nodes({});
-}
-
 Listing<NodeState> Table::nodes(const NodeFilter& filter) const {
   const auto items = [&](const Snapshot& view) {
     table::NodeStateReader reader(view);

@@ -132,7 +132,6 @@ void fleet_query(benchmark::State& state) {
 }
 BENCHMARK(fleet_query)->Arg(5'000)->Arg(50'000);
 
-#ifndef BERTH_RELEASE_1
 void decide_by(benchmark::State& state, const char* score) {
   std::vector<Request> requests = fleet_of(nodes_of(state)).requests;
   for (Request& request : requests) request.score = score;
@@ -151,7 +150,6 @@ void decision_sized(benchmark::State& state) {
             "(free(memory) - need(memory)) / capacity(memory)");
 }
 BENCHMARK(decision_sized)->Arg(5'000)->Arg(50'000);
-#endif
 
 }  // namespace
 }  // namespace berth::perf

@@ -4,7 +4,7 @@
 //
 // It creates the table and leaves it, so that `berth top` and others can look at it.
 // A mix has a letter for each process: `p` allocates and releases, `q` runs the mixed query, `s`
-// places and releases, and `v` views every node. For each mix it prints a JSON line with each
+// places and releases, and `v` lists every node. For each mix it prints a JSON line with each
 // letter's steps a second, conflicts, and latency in nanoseconds.
 
 #include <fmt/core.h>
@@ -90,8 +90,7 @@ void work(const Run& run, std::size_t process) {
   }
   Scheduler scheduler(table, {.threads = 1});
   if (run.mix[process] == 'v') {
-    const auto anywhere = scheduler.prepare({});
-    return measure(run, process, [&] { return std::ignore = scheduler.view(anywhere), 0U; });
+    return measure(run, process, [&] { return std::ignore = table.nodes(), 0U; });
   }
   const auto requests = prepare_all(scheduler, rotating_requests(mixed));
   NodeSet nodes;

@@ -23,34 +23,10 @@ ALLOCATING = [
 MIXES = ["q", "pq", "p", "pp", "s", "ss"]
 VIEWED_NODES = 10_000
 VIEW_MIXES = ["v", "s", "sv"]
-VIEW = "view_records/5000"
-FLEET = [
-    f"{name}/{nodes}"
-    for name in ("decision", "decision_sized", "decision_unscored", "fleet_query")
-    for nodes in (5000, 50_000)
-]
-# Those that are held to release 1.
-COMPARED = [VIEW, *FLEET] + [
-    f"{name}/{NODES}"
-    for name in (
-        "allocate_release",
-        "allocate_release_of/replicas",
-        "allocate_release_of/singletons",
-        "place_release/first_fit",
-        "query/notin",
-        "query/mixed",
-        "memory_of_singletons",
-    )
-]
+
 ROUNDS = 9
 
 Loads = dict[str, dict[str, dict[str, float]]]  # by mix, then by the kind of process
-
-
-@dataclass
-class Results:
-    nanoseconds: dict[str, float]
-    counters: dict[str, dict[str, float]]  # of each benchmark that counts, and is not timed
 
 
 @dataclass
@@ -61,8 +37,6 @@ class Figures:
     loads: Loads
     views: Loads
     allocators: dict[str, dict[str, float]]
-    release_1: Results
-    beside_release_1: Results
 
 
 def benchmarks(
@@ -105,15 +79,6 @@ def counters_of(result: dict[str, Any]) -> dict[str, dict[str, float]]:
     return {run["name"].partition("/")[0]: run for run in kept}
 
 
-def in_turns(programs: list[Path], allocator: str) -> list[Results]:
-    """Two releases cannot share a process, so each has several goes, between the other's."""
-    results: list[dict[str, Any]] = [{"benchmarks": []} for _ in programs]
-    for _ in range(4):
-        for program, result in zip(programs, results):
-            result["benchmarks"] += benchmarks(program, allocator, COMPARED, 5)["benchmarks"]
-    return [Results(fastest(result), counters_of(result)) for result in results]
-
-
 def default_allocator(build: Path) -> str:
     options = json.loads((build / "meson-info/intro-buildoptions.json").read_text())
     return str(next(option["value"] for option in options if option["name"] == "allocator"))
@@ -149,7 +114,6 @@ def loads(build: Path, table: str, nodes: int, mixes: list[str]) -> Loads:
 def measure(build: Path) -> Figures:
     program, allocator = build / "perf/benchmarks", default_allocator(build)
     main = benchmarks(program, allocator, [])
-    old, new = in_turns([build / "perf/benchmarks-release-1", program], allocator)
     nanoseconds = fastest(main)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         load = loads(build, f"{folder}/table", NODES, MIXES)
@@ -162,6 +126,4 @@ def measure(build: Path) -> Figures:
         loads=load,
         views=views,
         allocators={name: fastest(benchmarks(program, name, ALLOCATING)) for name in ALLOCATORS},
-        release_1=old,
-        beside_release_1=new,
     )

@@ -53,15 +53,6 @@ void query_batch(benchmark::State& state) {
 }
 BENCHMARK(query_batch)->ArgsProduct({{100'000}, {1, 2}});
 
-void view_records(benchmark::State& state) {
-  Scheduler scheduler(cluster(nodes_of(state)), {.threads = 1});
-  const auto request = scheduler.prepare(viewing_request());
-  std::size_t turn = 0;
-  for ([[maybe_unused]] auto _ : state)
-    benchmark::DoNotOptimize(scheduler.view(request, viewed_counts(turn++)));
-}
-BENCHMARK(view_records)->Arg(5'000);
-
 // What a request costs the first time that it is seen.
 void prepare_and_query(benchmark::State& state) {
   Scheduler scheduler(cluster(nodes_of(state)), {.threads = 1});

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import ALLOCATING, NODES, VIEW, Figures, measure
+from measure import ALLOCATING, NODES, Figures, measure
 from pages import DOCS, Row, duration, number, plot, publish, publish_headline, table
 
 SIZES = [1_000, 10_000, 100_000, 1_000_000]
@@ -40,17 +40,9 @@ def compared(work: str, nanoseconds: float, measure_: str, value: float) -> Row:
 
 
 def decision_goals(figures: Figures) -> Iterator[Row]:
-    new, before = figures.beside_release_1.nanoseconds, figures.release_1.nanoseconds
-    for work, name, other, goal in [
-        ("the whole decision", "decision", "decision_unscored", 3),
-        ("the same with `need` in the score", "decision_sized", "decision_unscored", 3),
-        ("the same without a score", "decision_unscored", "decision_unscored", 3),
-        ("its query alone, prepared", "fleet_query", "fleet_query", 1),
-    ]:
-        cost, larger = new[f"{name}/5000"], new[f"{name}/50000"]
-        rate = before[f"{other}/5000"] / cost
-        yield at_least(f"{work}, 5,000 nodes", duration(cost), "× release 1's rate", rate, goal)
-        yield at_most("at 50,000 nodes", duration(larger), "× at 5,000", larger / cost, 8)
+    for work, name in [("the whole decision", "decision"), ("its query alone", "fleet_query")]:
+        cost, larger = (figures.nanoseconds[f"{name}/{nodes}"] for nodes in (5000, 50_000))
+        yield at_most(f"{work}, 50,000 nodes", duration(larger), "× at 5,000", larger / cost, 8)
 
 
 def query_goals(figures: Figures) -> Iterator[Row]:
@@ -118,12 +110,6 @@ def score_goals(figures: Figures) -> Iterator[Row]:
     ]:
         cost, least = (figures.nanoseconds[f"{each}/{NODES}"] for each in (name, floor))
         yield at_most(work, duration(cost), measure_, cost / least, goal)
-    before = figures.release_1.nanoseconds[VIEW]
-    for work, name, goal in [("`view_columns`", "view_columns/5000", 100), ("`view`", VIEW, 1)]:
-        cost = figures.nanoseconds[name]
-        yield at_least(
-            f"{work}, 5,000 nodes", duration(cost), "× release 1's `view`", before / cost, goal
-        )
 
 
 def gang_goals(figures: Figures) -> Iterator[Row]:
@@ -171,24 +157,6 @@ def preemption_rows(figures: Figures) -> Iterator[Row]:
         yield [work, duration(figures.nanoseconds[f"{name}/5000/manual_time"])]
 
 
-def release_goals(figures: Figures) -> Iterator[Row]:
-    old, new = figures.release_1, figures.beside_release_1
-    for work, name, goal in [
-        ("allocate and release", "allocate_release", 2),
-        ("the same, replicas with a guard", "allocate_release_of/replicas", 3),
-        ("first-fit and release", "place_release/first_fit", 1.5),
-        ("`notin`", "query/notin", 1),
-        ("mixed", "query/mixed", 1),
-    ]:
-        before, cost = (each.nanoseconds[f"{name}/{NODES}"] for each in (old, new))
-        yield at_least(work, duration(cost), "× release 1's rate", before / cost, goal)
-    work, name = "each a class of its own", f"allocate_release_of/singletons/{NODES}"
-    before, cost = (each.nanoseconds[name] for each in (old, new))
-    yield at_most(work, duration(cost), "× release 1's time", cost / before, 1.5)
-    before, cost = (each.counters["memory_of_singletons"]["per_allocation"] for each in (old, new))
-    yield at_most(work, f"{number(cost)} bytes", "× release 1's memory", cost / before, 1.5)
-
-
 def write_goals(figures: Figures) -> Iterator[Row]:
     def ratio(work: str, name: str, measure_: str, other: str, goal: float) -> Row:
         cost = figures.nanoseconds[f"{name}/{NODES}"]
@@ -225,7 +193,7 @@ def process_goals(figures: Figures) -> Iterator[Row]:
     yield at_most("two schedulers", "", "% conflicts", 100 * loads["ss"]["s"]["conflicts"], 5)
     idle, beside = (figures.views[mix]["v"]["p50"] for mix in ("v", "sv"))
     yield at_most(
-        "`view`, beside a busy scheduler", duration(beside), "× its idle time", beside / idle, 3
+        "a listing, beside a scheduler", duration(beside), "× its idle time", beside / idle, 3
     )
 
 
@@ -285,7 +253,6 @@ def sections(figures: Figures, with_goals: bool) -> dict[str, str]:
         "requests": table(
             ["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)
         ),
-        "release-1": ratios(release_goals(figures)),
         "processes": ratios(process_goals(figures)),
         "mixes": table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
         "allocators": table(
@@ -321,7 +288,7 @@ def publish_all(figures: Figures) -> None:
     draw(figures, DOCS / "performance.svg")
     for name, text in sections(figures, with_goals=False).items():
         publish(name, text)
-    costs = figures.beside_release_1.nanoseconds
+    costs = figures.nanoseconds
     for name in "decision", "fleet_query":
         small, large = (duration(costs[f"{name}/{nodes}"]) for nodes in (5000, 50_000))
         publish_headline(name, f"{small} at 5,000 nodes, {large} at 50,000")

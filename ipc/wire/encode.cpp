@@ -82,8 +82,8 @@ void encode_node(JsonWriter& out, const Node& node) {
       .object("labels", [&] { encode_labels(out, node.labels); })
       .field("capacity", node.capacity)
       .field("schedulable", node.schedulable);
-  if (!node.devices.empty() || node.clears_devices) out.field("devices", node.devices);
-  if (!node.taints.empty() || node.clears_taints) out.objects("taints", node.taints, encode_taint);
+  if (!node.devices.empty()) out.field("devices", node.devices);
+  if (!node.taints.empty()) out.objects("taints", node.taints, encode_taint);
 }
 
 void encode_level(JsonWriter& out, const Level& level) {

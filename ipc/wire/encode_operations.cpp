@@ -50,6 +50,8 @@ std::string operation_for(const Node& node) {
   JsonWriter out = begin("node");
   encode_node(out, node);
   if (node.partition.empty()) out.field("partition", nullptr);  // left out, it would be kept
+  if (node.devices.empty()) out.field("devices", nullptr);
+  if (node.taints.empty()) out.field("taints", nullptr);
   return out.line();
 }
 

@@ -54,28 +54,9 @@ void normalise(Node& node) {
   node.labels = Labels(ordered.begin(), ordered.end());
 }
 
-// Fields at the end are left out while they have their defaults, as format 1 has none of them.
 std::string encode_node(const Node& node) {
-  std::string details =
-      encode(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
-  if (!node.devices.empty() || !node.taints.empty() || node.clears_devices || node.clears_taints) {
-    Encoder(details).put(node.devices, node.taints, node.clears_devices, node.clears_taints);
-  }
-  return details;
-}
-
-// Takes from the known node what the new one leaves out.
-void keep_left_out(Node& node, const Node& known) {
-  if (!std::exchange(node.clears_devices, false) && node.devices.empty())
-    node.devices = known.devices;
-  if (!std::exchange(node.clears_taints, false) && node.taints.empty()) node.taints = known.taints;
-}
-
-// So that a table that replays the event does not keep what has gone.
-void log_node(Transaction& transaction, Node node, const Node& old) {
-  node.clears_devices = node.devices.empty() && !old.devices.empty();
-  node.clears_taints = node.taints.empty() && !old.taints.empty();
-  log_event(transaction, Event::node, node.name, encode_node(node));
+  return encode(node.rack, node.partition, node.labels, node.capacity, node.schedulable,
+                node.devices, node.taints);
 }
 
 // It comes before the change, since a batch can still read one that has failed part-way.
@@ -181,8 +162,7 @@ Node decode_node(std::string name, std::string_view details) {
   Node node{.name = std::move(name)};
   Decoder decoder(details);
   decoder.take(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
-  if (!decoder.done())
-    decoder.take(node.devices, node.taints, node.clears_devices, node.clears_taints);
+  if (!decoder.done()) decoder.take(node.devices, node.taints);
   return node;
 }
 
@@ -254,7 +234,7 @@ Tally own_tally(const Node& node) {
 void put_node(Transaction& transaction, Node node) {
   auto record = node_index().find(transaction, node.name);
   const Node old = record ? read_node(transaction, record) : Node();
-  keep_left_out(node, old);
+
   normalise(node);
   if (old == node) return;
   announce_node_change(transaction);
@@ -280,7 +260,7 @@ void put_node(Transaction& transaction, Node node) {
   transaction.set(record[&NodeRecord::location], after);
   change_resources(transaction, record, old, node);
   assign(transaction, record[&NodeRecord::details], encode_node(node));
-  log_node(transaction, std::move(node), old);
+  log_event(transaction, Event::node, node.name, encode_node(node));
 }
 
 void update_node(Transaction& transaction, const NodeUpdate& update) {
@@ -305,7 +285,7 @@ void update_node(Transaction& transaction, const NodeUpdate& update) {
     }
   }
   node.taints = update.taints.value_or(node.taints);
-  node.clears_devices = node.clears_taints = true;
+
   if (update.capacity) {
     if (!update.merge_keys) node.capacity.clear();
     for (const auto& [name, amount] : *update.capacity) node.capacity[name] = amount;

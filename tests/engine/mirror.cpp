@@ -76,8 +76,7 @@ void Mirror::put_node(const std::string& name, const reference::Node& node) {
                       .labels = labels,
                       .capacity = to_berth(node.capacity),
                       .schedulable = node.schedulable,
-                      .taints = taints,
-                      .clears_taints = true});
+                      .taints = taints});
   model_.nodes[name] = node;
 }
 

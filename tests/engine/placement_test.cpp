@@ -361,12 +361,13 @@ TEST_CASE_FIXTURE(Site, "a scheduler scores a view itself, and its choice is che
   producer.allocate(
       {.id = "w1", .app = "other", .node = "a", .tags = {"web"}, .resources = {{"cpu", 3}}});
   const Request web = ask("web", "host=a", {{"cpu", 1}});
-  const auto view = scheduler.view(scheduler.prepare(web), {{"rack", "all/web"}, {"node", "web"}});
-  REQUIRE(view.items.size() == 1);
-  CHECK(view.version == table.version());
-  CHECK(view.items[0].free.at("cpu") == Quantity(1));
-  CHECK(view.items[0].counts == std::vector<std::int64_t>{1, 0});
-
+  Columns view;
+  scheduler.view_columns(scheduler.prepare(web), {{"rack", "all/web"}, {"node", "web"}}, view);
+  REQUIRE(view.size() == 1);
+  CHECK(view.version() == table.version());
+  CHECK(view.free("cpu")[0] == 1);
+  CHECK(view.counts(0)[0] == 1);
+  CHECK(view.counts(1)[0] == 0);
   CHECK(nodes_of(scheduler.place({member(web, 1, "a")})) == "a");
   CHECK(contains(scheduler.place({member(web, 1, "a")}).explanation(), "has 0 of cpu free"));
   CHECK(code_of([&] { scheduler.place({member(web, 1, "nowhere")}); }) == ErrorCode::not_found);

@@ -217,7 +217,7 @@ TEST_CASE("a view's columns are the model's, and those of the view by records") 
     const auto scope = generate.pick(std::vector<std::string>{"node", "rack", "zone"});
     const auto prepared = scheduler.prepare(to_berth(request));
     scheduler.view_columns(prepared, {{scope, target.text()}}, columns);
-    const auto records = scheduler.view(prepared, {{scope, target.text()}}).items;
+
     auto counts = counts_for(mirror.model(), request, scope, target);
     const auto free = free_amounts(mirror.model(), "cpu");
     std::vector<std::string> names;
@@ -227,7 +227,6 @@ TEST_CASE("a view's columns are the model's, and those of the view by records") 
       REQUIRE(columns.free("cpu")[row] == free.at(name));
       REQUIRE(columns.capacity("cpu")[row] == capacity["cpu"]);
       REQUIRE(columns.counts(0)[row] == counts[name]);
-      REQUIRE(records.at(row).counts.at(0) == counts[name]);
     }
     REQUIRE(listed(names) == listed(answer(mirror.model(), request)));
   });

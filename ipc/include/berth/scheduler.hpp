@@ -92,11 +92,10 @@ class BERTH_API Scheduler {
 
   [[nodiscard]] PreparedRequest prepare(const Request& request);
   // The members of a placement spec: "zk(3),notin,node,zk:hbase(5),in,rack,zk". Each is `common`
-  // with the entry's tag added and its expression ANDed.
-  [[nodiscard]] std::vector<Member> prepare_spec(std::string_view spec, const Request& common);
-  // The same, and any `ids` go to the containers in the order written.
+  // with the entry's tag added and its expression ANDed. Any `ids` go to the containers in the
+  // order written.
   [[nodiscard]] std::vector<Member> prepare_spec(std::string_view spec, const Request& common,
-                                                 const std::vector<std::string>& ids);
+                                                 const std::vector<std::string>& ids = {});
 
   // The nodes that pass the global, application and request constraints. No lock and no system
   // call; no allocation either, unless the table has outgrown the last query's working memory or a
@@ -117,9 +116,6 @@ class BERTH_API Scheduler {
                                                               std::span<const std::string> nodes);
   // The nodes that pass, with what a scheduler needs to score them itself. It then commits its
   // choice with Member::node.
-  [[nodiscard]] Listing<NodeState> view(const PreparedRequest& request,
-                                        const std::vector<Count>& counts = {});
-  // The same as columns of numbers, without the nodes' labels: far cheaper.
   void view_columns(const PreparedRequest& request, const std::vector<Count>& counts,
                     Columns& columns);
 

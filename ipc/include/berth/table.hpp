@@ -61,9 +61,8 @@ class BERTH_API Table {
   [[nodiscard]] std::optional<Application> application(std::string_view id) const;
   [[nodiscard]] std::optional<Allocation> allocation(std::string_view id) const;
 
-  [[nodiscard]] Listing<NodeState> nodes() const;  // by name
-  [[nodiscard]] Listing<NodeState> nodes(const NodeFilter& filter) const;
-  [[nodiscard]] Listing<Application> applications() const;  // by id
+  [[nodiscard]] Listing<NodeState> nodes(const NodeFilter& filter = {}) const;  // by name
+  [[nodiscard]] Listing<Application> applications() const;                      // by id
   [[nodiscard]] Listing<Allocation> allocations(
       const AllocationFilter& filter = {}) const;  // by id
   // Those that pass the filter and are `violating`, whether or not it says so, and why.

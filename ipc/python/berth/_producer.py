@@ -7,7 +7,7 @@ from . import _native
 from ._operations import Fields
 from ._table import Table
 
-_CLEARED = dict.fromkeys(("rack", "partition", "labels", "capacity", "schedulable"))
+_CLEARED = dict.fromkeys("rack partition labels capacity schedulable devices taints".split())
 
 
 class Producer(_native.Producer):
@@ -21,7 +21,7 @@ class Producer(_native.Producer):
         self._apply = table._operations
 
     def put_node(self, name: str, **fields: Any) -> int:
-        """Creates the node, or replaces it. Its containers stay, as do devices and taints."""
+        """Creates the node, or replaces every field of it. Its containers stay."""
         return self.update_node(name, **_CLEARED | fields)
 
     def update_node(self, name: str, **fields: Any) -> int:

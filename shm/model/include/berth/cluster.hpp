@@ -49,10 +49,6 @@ struct Node {
 
   DeviceCounts devices{};  // each is also that resource's capacity
   std::vector<Taint> taints{};
-  // No devices and no taints are taken as left out, and the known ones stay, unless these say
-  // otherwise. They are not kept.
-  bool clears_devices = false;
-  bool clears_taints = false;
 
   friend bool operator==(const Node&, const Node&) = default;
 };
@@ -240,7 +236,6 @@ struct NodeState {
   Resources used{};
   Resources free{};  // capacity less used, or zero where overcommitted
   std::uint64_t allocations = 0;
-  std::vector<std::int64_t> counts{};  // one for each Count that Scheduler::view was given
 };
 
 }  // namespace berth::inline BERTH_ABI
