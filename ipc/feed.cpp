@@ -15,65 +15,31 @@
 
 #include "internals.hpp"
 #include "names.hpp"
+#include "records.hpp"
 #include "store/event_ring.hpp"
-#include "table/records.hpp"
-#include "wire/encode_operations.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {
 
 using detail::Internals;
 using table::Change;
-using table::Event;
+using table::Turn;
 
-void encode(const Change& change, wire::AskReply reply, std::vector<std::string>& operations) {
-  const auto add = [&](std::string operation) { operations.push_back(std::move(operation)); };
-  const auto& subject = change.subject;
-  switch (change.event) {
-    case Event::node:
-      return add(wire::operation_for(std::get<Node>(subject)));
-    case Event::node_removed:
-      return add(wire::operation_on("remove_node", "name", std::get<std::string>(subject)));
-    case Event::level:
-      return add(wire::operation_for(std::get<Level>(subject)));
-    case Event::partition:
-      return add(wire::operation_for(std::get<Partition>(subject)));
-    case Event::app:
-      return add(wire::operation_for(std::get<Application>(subject)));
-    case Event::app_removed:
-      return add(wire::operation_on("remove_app", "id", std::get<std::string>(subject)));
-    case Event::allocation:
-      return add(wire::operation_for(std::get<Allocation>(subject)));
-    case Event::released:
-      return add(wire::operation_on("release", "id", std::get<std::string>(subject)));
-    case Event::confirmed:
-      // A standby that lags has let the lease expire. To any other, `allocate` is a repeat.
-      add(wire::operation_for(std::get<Allocation>(subject)));
-      return add(wire::operation_on("confirm", "id", std::get<Allocation>(subject).id));
-    case Event::updated:
-      return add(wire::update_to(std::get<Allocation>(subject)));
-    case Event::rules:
-      return;  // part of the allocations that follow
-    case Event::constraint:
-      return add(wire::operation_for(std::get<Constraint>(subject)));
-    case Event::constraint_removed:
-      return add(wire::removal_of(std::get<Constraint>(subject)));
-    case Event::queue_rules:
-    case Event::queue_created:
-      return add(wire::operation_for(std::get<QueueState>(subject)));
-    case Event::quota:
-      return add(wire::operation_for(std::get<Quota>(subject)));
-    case Event::quota_removed:
-      return add(wire::removal_of("quota", std::get<std::string>(subject), "resources"));
-    case Event::budget:
-      return add(wire::operation_for(std::get<Budget>(subject)));
-    case Event::budget_removed:
-      return add(wire::removal_of("budget", std::get<std::string>(subject), "min_running"));
-    case Event::served:
-      return add(wire::operation_on("served", "app", std::get<std::string>(subject)));
-    case Event::ask:
-      for (auto& part : wire::operations_for(std::get<Ask>(subject), reply)) add(std::move(part));
+// Joins the operations into the fewest lines that the limits on a line and on a batch allow.
+std::vector<std::string> batched(std::vector<std::string> operations) {
+  constexpr std::string_view opening = R"({"op":"batch","ops":[)";
+  std::vector<std::string> lines;
+  for (auto next = operations.begin(); next != operations.end();) {
+    std::string line = std::move(*next++);
+    std::size_t count = 1;
+    for (; next != operations.end() && count < limits::batch_operations &&
+           opening.size() + line.size() + next->size() + 3 <= limits::line_bytes;
+         ++count) {
+      line.append(1, ',').append(*next++);
+    }
+    lines.push_back(count == 1 ? std::move(line) : concatenated({opening, line, "]}"}));
   }
+  return lines;
 }
 
 // The log has an event for each entry, and a batch holds only so many operations, so they replay as
@@ -85,26 +51,27 @@ std::vector<Change> with_asks_gathered(std::vector<Change> changes) {
   std::vector<Change> served;
   const auto flush = [&] {
     for (auto& [app, entries] : std::exchange(asks, {})) {
-      gathered.push_back({.event = Event::ask, .subject = Ask{app, std::move(entries)}});
+      gathered.push_back({Ask{app, std::move(entries)}});
     }
     std::set<std::string> later;
     const std::size_t first = gathered.size();
     for (const Change& each : std::views::reverse(served)) {
-      if (later.insert(std::get<std::string>(each.subject)).second) gathered.push_back(each);
+      if (later.insert(std::get<Turn>(each.record).app).second) gathered.push_back(each);
     }
     std::ranges::reverse(std::span(gathered).subspan(first));
     served.clear();
   };
   for (Change& change : changes) {
-    if (auto* ask = std::get_if<Ask>(&change.subject)) {
+    if (auto* ask = std::get_if<Ask>(&change.record)) {
       std::ranges::move(ask->requests, std::back_inserter(asks[ask->app]));
       continue;
     }
-    if (change.event == Event::served) {
+    if (std::holds_alternative<Turn>(change.record)) {
       served.push_back(std::move(change));
       continue;
     }
-    if (change.event != Event::allocation) flush();
+    if (!std::holds_alternative<Allocation>(change.record) || change.verb != table::Verb::put)
+      flush();
     gathered.push_back(std::move(change));
   }
   flush();
@@ -124,10 +91,10 @@ std::vector<Change> with_asks_gathered(std::vector<Change> changes) {
 Version Table::dump(const std::function<void(std::string_view)>& write) const {
   const store::HeapCopy copy = state_->store().copy();
   std::vector<std::string> operations;
-  table::for_each_record(copy.view(), [&](const Change& record) {
+  for_each_record(copy.view(), [&](const Change& record) {
     Progress::report("dumping");
     operations.clear();
-    encode(record, wire::AskReply::listing, operations);
+    add_operations(record, Audience::dump, operations);
     for (const std::string& operation : operations) write(operation);
   });
   return copy.view().version();
@@ -157,9 +124,9 @@ std::optional<Update> Feed::next(std::chrono::milliseconds timeout) {
 
   std::vector<std::string> operations;
   for (const Change& change : with_asks_gathered(table::decode_changes(frame->events))) {
-    encode(change, wire::AskReply::quiet, operations);
+    add_operations(change, Audience::feed, operations);
   }
-  Update update{.version = frame->version, .operations = wire::batched(std::move(operations))};
+  Update update{.version = frame->version, .operations = batched(std::move(operations))};
   version_ = frame->version;
   cursor_ = frame->next;
   return update;

@@ -1,6 +1,6 @@
 ipc_public = include_directories('include')
 
-subdir('wire')
+subdir('json')
 
 ipc_lib = static_library(
   'ipc',
@@ -12,6 +12,7 @@ ipc_lib = static_library(
   'opening.cpp',
   'producer.cpp',
   'rebuild.cpp',
+  'records.cpp',
   'roles.cpp',
   'scheduler.cpp',
   'table.cpp',
@@ -23,7 +24,7 @@ ipc_lib = static_library(
 
 # The same code with nothing hidden, for Python and for tests that reach inside.
 internals_dep = declare_dependency(
-  link_with: [wire_lib, ipc_lib],
+  link_with: [json_lib, ipc_lib],
   include_directories: [ipc_public, include_directories('.')],
   dependencies: engine_dep,
 )
@@ -36,7 +37,7 @@ endif
 libberth = shared_library(
   'berth',
   # The linker keeps the first copy of a template, so those that are partly cold come last.
-  link_whole: [text_lib, model_lib, store_lib, table_lib, engine_libs, ipc_lib, wire_lib, compiler_libs],
+  link_whole: [text_lib, model_lib, store_lib, table_lib, engine_libs, ipc_lib, json_lib, compiler_libs],
   dependencies: [compiler_externals, engine_externals, simdjson_dep, threads_dep],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',

@@ -28,11 +28,8 @@ using store::Transaction;
 
 // Valid until the thread's next call.
 table::Description describe(const table::SharedTable& table, const Allocation& allocation) {
-  thread_local std::string facts;
-  thread_local engine::RulesMemo rules;
-  table::encode_facts(allocation, facts);
-  return {facts,
-          rules.of(allocation, table.context(), [&] { return table.read(engine::level_names); })};
+  return engine::describe(allocation, table.context(),
+                          [&] { return table.read(engine::level_names); });
 }
 
 // The table's own lists follow its history, which a restored dump does not share.
@@ -44,10 +41,12 @@ Released in_order(Released released) {
 table::Particulars particulars_of(const table::SharedTable& table, const Allocation& allocation) {
   check_name("the allocation's id", allocation.id);
   for (const auto& id : allocation.evicted) check_name("an evicted id", id);
-  table::Payload payload = table::Payload::of(allocation);
-  if (!payload.within.empty()) {
-    payload.within = table.read(
+  std::string payload = table::encode_payload(allocation);
+  if (!allocation.within.empty()) {
+    Allocation canonical = allocation;
+    canonical.within = table.read(
         [&](const Snapshot& view) { return engine::scope_name(view, allocation.within); });
+    payload = table::encode_payload(canonical);
   }
   std::vector<std::string> clears = allocation.clears;
   if (allocation.clears_labels) clears.emplace_back("labels");

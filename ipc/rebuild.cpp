@@ -8,21 +8,10 @@
 #include <algorithm>
 
 #include "names.hpp"
-#include "query/budget_check.hpp"
-#include "query/kept_rules.hpp"
-#include "query/merge.hpp"
-#include "queues/mapper.hpp"
-#include "table/allocations.hpp"
-#include "table/apps.hpp"
-#include "table/asks.hpp"
+#include "records.hpp"
 #include "table/audit.hpp"
 #include "table/classes.hpp"
-#include "table/format1.hpp"
 #include "table/jobs.hpp"
-#include "table/nodes.hpp"
-#include "table/policies.hpp"
-#include "table/quotas.hpp"
-#include "table/records.hpp"
 #include "table/term_columns.hpp"
 
 namespace berth {
@@ -32,7 +21,6 @@ using store::Segment;
 using store::Snapshot;
 using store::Transaction;
 using table::AllocationRecord;
-using table::Event;
 
 class Rebuilder {
  public:
@@ -41,11 +29,15 @@ class Rebuilder {
 
   // Returns what is wrong with the new table.
   std::vector<std::string> run(std::uint32_t format, UnfinishedWork unfinished) {
-    const auto read = format == 1 ? table::format1::for_each_record : table::for_each_record;
+    const auto read = format == 1 ? table::format1::for_each_record : for_each_record;
     std::uint64_t records = 0;
     const table::Remainder rest = read(old_, [&](const table::Change& record) {
       Progress::report("copying records", records++);
-      restore(record);
+      restore(fresh_, record);
+      if (const auto* allocation = std::get_if<Allocation>(&record.record)) {
+        dated_.emplace_back(std::min(record.version, old_.version()),
+                            table::allocation_index().find(fresh_, allocation->id));
+      }
       while (table::has_job(fresh_)) table::advance_job(fresh_);
       commit();
     });
@@ -58,7 +50,7 @@ class Rebuilder {
     fresh_.set(table::busy[&table::Busy::placements], rest.placements);
     fresh_.set(table::busy[&table::Busy::conflicts], rest.conflicts);
     // A job is left for the next writer to finish, as it would have on the old table.
-    if (rest.unfinished && unfinished == UnfinishedWork::resume) restore(*rest.unfinished);
+    if (rest.unfinished && unfinished == UnfinishedWork::resume) restore(fresh_, *rest.unfinished);
     fresh_.commit();
     return table::audit(fresh_);
   }
@@ -68,64 +60,6 @@ class Rebuilder {
   void commit() {
     events_.clear();
     fresh_.commit();
-  }
-
-  void restore(const table::Change& record) {
-    const auto& subject = record.subject;
-    switch (record.event) {
-      case Event::level:
-        return table::start_level(fresh_, std::get<Level>(subject));
-      case Event::partition:
-        return table::put_partition(fresh_, std::get<Partition>(subject));
-      case Event::node:
-        return table::put_node(fresh_, std::get<Node>(subject));
-      case Event::node_removed:
-        table::start_removing_node(fresh_, std::get<std::string>(subject));
-        return;
-      case Event::app:
-        return table::declare_app(fresh_, std::get<Application>(subject));
-      case Event::app_removed:
-        table::start_removing_app(fresh_, std::get<std::string>(subject));
-        return;
-      case Event::constraint:
-        table::put_constraint(fresh_, std::get<Constraint>(subject));
-        return;
-      case Event::allocation:
-        return restore(std::get<Allocation>(subject), record.version);
-      case Event::quota:
-        return table::put_quota(fresh_, std::get<Quota>(subject));
-      case Event::budget:
-        return table::put_budget(fresh_, engine::parse_budget(std::get<Budget>(subject)));
-      case Event::ask:
-        for (const auto& entry : std::get<Ask>(subject).requests) {
-          table::put_ask(fresh_, std::get<Ask>(subject).app, entry);
-        }
-        return;
-      case Event::served:
-        return table::mark_served(fresh_,
-                                  table::app_index().find(fresh_, std::get<std::string>(subject)));
-      case Event::queue_rules:
-      case Event::queue_created:
-        return engine::QueueChange(std::get<QueueState>(subject)).apply(fresh_);
-      default:
-        store::throw_damaged("a record is of no known kind");
-    }
-  }
-
-  void restore(const Allocation& allocation, Version version) {
-    table::encode_facts(allocation, facts_);
-    const table::Rules& rules =
-        rules_.of(allocation, 0, [&] { return engine::level_names(fresh_); });
-    const store::Key id(allocation.id);
-    if (table::allocation_index().find(fresh_, id)) store::throw_damaged("an id is there twice");
-    const auto added = table::add_allocation(fresh_,
-                                             {.id = id,
-                                              .lease_expiry = allocation.lease_expiry,
-                                              .payload = table::Payload::of(allocation),
-                                              .devices = allocation.devices},
-                                             open_class(fresh_, table::Description{facts_, rules}),
-                                             table::require_node(fresh_, allocation.node));
-    dated_.emplace_back(std::min(version, old_.version()), added);
   }
 
   // `since` and `as_of` go by these, and each application's list is in their order.
@@ -145,8 +79,7 @@ class Rebuilder {
   const Snapshot& old_;
   std::string events_;
   Transaction fresh_;
-  engine::RulesMemo rules_;
-  std::string facts_;
+
   std::vector<Dated> dated_;
 };
 

@@ -224,9 +224,10 @@ std::optional<Failure> DomainSearch::explain(Ending ending) {
                                    .rejected = explanation.total - region.slots().size()});
   }
   if (failure.fitted > 0) {
-    explanation.hints.push_back(fmt::format("the roomiest {}, {}, holds {} of {}", scope_name,
-                                            table::name_at(trial_, *scope, roomiest),
-                                            failure.fitted, failure.wanted));
+    failure.search_hints.push_back(fmt::format("the roomiest {}, {}, holds {} of {}", scope_name,
+                                               table::name_at(trial_, *scope, roomiest),
+                                               failure.fitted, failure.wanted));
+    explanation.hints.push_back(failure.search_hints.back());
   }
   return failure;
 }

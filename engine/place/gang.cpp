@@ -167,8 +167,8 @@ void Gang::guard_against_each_other() {
   }
   for (std::size_t index = 0; index < kinds_.size(); ++index) {
     Kind& kind = kinds_[index];
-    kind.description = table::OwnedDescription::of_normalised(kind.query->traits(),
-                                                              table::guard_keys(held[index]));
+    kind.description =
+        describe(kind.query->request(), kind.query->merged(), table::guard_keys(held[index]));
     if (!kind.gang_guards.empty()) kind.guarded_plan = kind.query->plan_with(kind.gang_guards);
   }
 }

@@ -302,7 +302,7 @@ std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& o
   for (const Step& step : steps_) {
     const Want& want = order.wants[step.member];
     const std::size_t place = place_in_answer(step, starts);
-    want.query->traits().copy_to(made[place]);
+    want.query->describe_in(made[place]);
     made[place].id = want.ids.empty() ? fresh_id(view, place, order.ids) : want.ids[step.copy];
     made[place].node = table::name_at(view, table::node_scope, step.slot);
     made[place].lease_expiry = expiry;
@@ -361,7 +361,7 @@ bool Placer::add_all(Transaction& transaction, const Order& order, bool recheck,
     Allocation& allocation = outcome.allocations[place_in_answer(step, starts)];
     table::Particulars particulars{.id = allocation.id,
                                    .lease_expiry = allocation.lease_expiry,
-                                   .payload = table::Payload::of(allocation)};
+                                   .payload = table::encode_payload(allocation)};
 
     // If another has taken its devices meanwhile, others of the node will do.
     particulars.devices = table::keep_devices(transaction, allocation.resources, step.slot,

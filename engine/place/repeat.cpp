@@ -6,6 +6,7 @@
 #include <functional>
 #include <unordered_set>
 
+#include "fields.hpp"
 #include "names.hpp"
 #include "table/allocations.hpp"
 #include "table/classes.hpp"
@@ -22,21 +23,17 @@ struct Namesake {
   bool is_to_be_evicted;
 };
 
-// A repeat may leave out a field if the first answer is then still a right one. Tolerations and a
-// partition let a container onto nodes, so they cannot be left out.
+// A repeat may leave out a field if the first answer is then still a right one.
 bool is_as_asked(const Namesake& namesake) {
-  Allocation asked{.node = std::string(namesake.want->node)};
-  namesake.want->query->traits().copy_to(asked);
-  const Allocation& known = namesake.allocation;
-  const auto same = [&](auto... fields) { return ((asked.*fields == known.*fields) && ...); };
-  const auto same_if_given = [&]<class... Fields>(Fields Allocation::*... fields) {
-    return ((asked.*fields == Fields{} || same(fields)) && ...);
+  Allocation asked;
+  namesake.want->query->describe_in(asked);
+  bool is_same = namesake.want->node.empty() || namesake.want->node == namesake.allocation.node;
+  const auto compare = [&]<class Value>(const Field& field, const Value& now, const Value& before) {
+    is_same =
+        is_same && (now == before || (now == Value{} && !field.is_shown && !field.admits_nodes));
   };
-  using Of = Allocation;
-  return same(&Of::app, &Of::tags, &Of::resources, &Of::tolerations, &Of::partition) &&
-         same_if_given(&Of::node, &Of::labels, &Of::precedence, &Of::expression, &Of::selector,
-                       &Of::bootstrap, &Of::guard, &Of::spread, &Of::prefer, &Of::strategy,
-                       &Of::score);
+  for_each_field<part::facts | part::rules>(compare, asked, namesake.allocation);
+  return is_same;
 }
 
 // A move evicts the id that it places, so the id is there both before and after. Afterwards it has

@@ -49,7 +49,8 @@ Reason BudgetCheck::Standing::reason() const {
           .on_node = Observation{.observed = static_cast<std::int64_t>(running),
                                  .min = budget.min_running,
                                  .detail = fmt::format("{} running, so {} may stop", running,
-                                                       std::max<std::int64_t>(slack(), 0))}};
+                                                       std::max<std::int64_t>(slack(), 0))},
+          .kind = ReasonKind::budget};
 }
 
 const BudgetCheck::Standings& BudgetCheck::over(Class of) {

@@ -12,17 +12,7 @@ namespace berth::engine {
 
 // One part of the AND that a node must pass.
 struct Clause {
-  enum class Kind : std::uint8_t {
-    expression,
-    selector,
-    partition,
-    resource,
-    spread,
-    cordon,
-    taint,
-    exclusive,
-    guard,
-  };
+  using Kind = ReasonKind;
 
   Kind kind = Kind::expression;
   ConstraintLevel level = ConstraintLevel::request;
@@ -30,6 +20,7 @@ struct Clause {
   std::string text{};     // as written; empty if it follows from the tree
   Tree tree{};            // with `self` and the newcomer worked in
   bool is_limit = false;  // a `notin` or an `at-most` on a tag
+  constraint::Bounds bounds = constraint::Bounds::fixed;  // As written, if it is one term.
 
   [[nodiscard]] std::string wording() const {
     if (!text.empty()) return text;

@@ -151,7 +151,18 @@ class LoneClause {
   LoneClause& operator=(const LoneClause&) = delete;
 
   [[nodiscard]] Reason reason() const {
-    return {.level = clause_.level, .constraint = clause_.wording(), .source = clause_.source};
+    Reason made{.level = clause_.level,
+                .constraint = clause_.wording(),
+                .source = clause_.source,
+                .kind = clause_.kind};
+    if (clause_.bounds == constraint::Bounds::with) made.kind = ReasonKind::with;
+    if (clause_.bounds == constraint::Bounds::apart) made.kind = ReasonKind::apart;
+    for (const Probe& probe : plan_.probes) {
+      const Subject subject = probe.term.subject;
+      if (made.subject.empty() && (subject == Subject::tag || subject == Subject::resource))
+        made.subject = probe.term.name;
+    }
+    return made;
   }
 
   bool holds(Slot slot) { return evaluator_.holds(binding_, slot); }

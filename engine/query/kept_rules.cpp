@@ -1,34 +1,27 @@
 #include "kept_rules.hpp"
 
+#include "memo.hpp"
 #include "merge.hpp"
 
 namespace berth::engine {
 
-Request kept_request(Allocation allocation) {
-  return {.app = std::move(allocation.app),
-          .tags = std::move(allocation.tags),
-          .expression = std::move(allocation.expression),
-          .selector = std::move(allocation.selector),
-          .resources = std::move(allocation.resources),
-          .partition = std::move(allocation.partition),
-          .bootstrap = allocation.bootstrap,
-          .spread = std::move(allocation.spread),
-          .guard = allocation.guard,
-          .prefer = std::move(allocation.prefer),
-          .strategy = allocation.strategy,
-          .labels = std::move(allocation.labels),
-          .score = std::move(allocation.score),
-          .tolerations = std::move(allocation.tolerations),
-          .precedence = allocation.precedence};
-}
-
-table::Rules RulesMemo::compile(const Allocation& allocation, std::vector<std::string> levels) {
-  Request request = kept_request(allocation);
-  normalise(request);
-  Policies none;
-  none.levels = std::move(levels);
-  const Merged merged = merge(request, none);
-  return table::encode_rules(traits_of(request, merged), merged.guard_keys);
+table::Description describe(const Allocation& allocation, std::uint64_t context,
+                            const std::function<std::vector<std::string>()>& levels) {
+  static const table::Rules none;
+  thread_local Memo<table::Rules> known(4 << 20);
+  thread_local std::string facts;
+  thread_local std::string written;
+  table::encode_facts(allocation, facts);
+  written.clear();
+  table::Encoder(written).put(table::only<part::rules>(allocation));
+  if (table::are_defaults(written)) return {facts, none};
+  const auto compile = [&] {
+    Request request = table::request_of(allocation);
+    normalise(request);
+    const Merged merged = merge(request, {.levels = levels()});
+    return describe(request, merged, merged.guard_keys).rules;
+  };
+  return {facts, known.get(compile, context, allocation.app, written)};
 }
 
 }  // namespace berth::engine

@@ -124,13 +124,15 @@ class Merger {
       const auto add_as_read_by = [&](Tree read, std::string_view asker) {
         for_each_leaf(read, [&](Tree& each) { resolve_namespace(each.term, asker); });
         const bool limits = is_limit(read);
+        const Bounds written = read.term.bounds;
         if (limits) note_limit(read.term, level);
         resolver_.count_newcomer_in(read, with_scopes);
         own_.push_back({.level = level,
                         .source = source,
                         .text = text,
                         .tree = std::move(read),
-                        .is_limit = limits});
+                        .is_limit = limits,
+                        .bounds = written});
       };
       // A request with no application reads `self` as `all`. Its containers will be judged as those
       // of "default", which asks more of them wherever a global constraint has a lower bound.
@@ -291,15 +293,16 @@ Merged merge(const Request& request, const Policies& policies) {
   return merged;
 }
 
-table::Traits traits_of(const Request& request, const Merged& merged) {
-  table::Traits traits(request);
-  traits.app = owner_of(request);
-  traits.expression = merged.expression;
-  traits.selector = merged.selector->canonical;
-  traits.spread = merged.spread;
-  if (merged.preferences) traits.prefer = merged.preferences->canonical;
-  if (merged.score) traits.score = merged.score->canonical;
-  return traits;
+table::OwnedDescription describe(const Request& request, const Merged& merged,
+                                 std::span<const std::string> guard_keys) {
+  const table::CanonicalFields canonical{
+      .app = owner_of(request),
+      .expression = merged.expression,
+      .selector = merged.selector->canonical,
+      .spread = merged.spread,
+      .prefer = merged.preferences ? merged.preferences->canonical : std::span<const Preference>(),
+      .score = merged.score ? merged.score->canonical : std::string_view()};
+  return {request, canonical, guard_keys};
 }
 
 Term untolerated(const Request& request, std::string_view sort) {

@@ -55,7 +55,8 @@ void normalise(Request& request);
 Merged merge(const Request& request, const Policies& policies);
 
 // What a container placed for the request is, but for its id and its node.
-table::Traits traits_of(const Request& request, const Merged& merged);
+table::OwnedDescription describe(const Request& request, const Merged& merged,
+                                 std::span<const std::string> guard_keys);
 
 // Counts a node's taints of one sort that the request does not tolerate, and allows none.
 Term untolerated(const Request& request, std::string_view sort);

@@ -17,13 +17,13 @@ namespace berth::engine {
 
 // All that the table has to say about one request. It changes only with its policy stamps.
 struct Policies {
-  std::vector<std::string> levels;
-  std::vector<std::string> app_tags;
-  std::vector<Constraint> constraints;
-  std::vector<table::Guard> guards;
-  std::vector<Partition> partitions;
-  std::string queue;  // the application's, once there are queue rules
-  PartitionAccess access;
+  std::vector<std::string> levels{};
+  std::vector<std::string> app_tags{};
+  std::vector<Constraint> constraints{};
+  std::vector<table::Guard> guards{};
+  std::vector<Partition> partitions{};
+  std::string queue{};  // the application's, once there are queue rules
+  PartitionAccess access{};
   // Whether any node has one.
   bool has_partition = false;
   bool has_barring_taint = false;

@@ -39,7 +39,7 @@ void Query::compile() {
   spreads_ = plan_spreads(request_, merged_, policies_->levels);
   plan_ = plan_with({});
   ranking_ = plan_ranking(*this);
-  description_ = table::OwnedDescription::of_normalised(traits(), merged_.guard_keys);
+  description_ = describe(request_, merged_, merged_.guard_keys);
 }
 
 std::size_t Query::allocation_bytes() const {

@@ -61,7 +61,9 @@ class Query {
   }
 
   // What a container placed for this request is, but for its id and its node; and as stored.
-  [[nodiscard]] table::Traits traits() const { return traits_of(request_, merged_); }
+  void describe_in(Allocation& allocation) const {
+    table::decode_description(description_.facts, description_.rules.bytes, allocation);
+  }
   [[nodiscard]] const table::OwnedDescription& description() const { return description_; }
 
   // About how much memory one of its allocations takes in an answer.

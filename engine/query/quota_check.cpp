@@ -66,12 +66,14 @@ Reason QuotaCheck::reason_for(const Charge& charge) const {
           .constraint = fmt::format("quota {}: {}<={}", quota.name, resource, wide_text(most)),
           .source = subject_of(quota),
           .rejected = charge.fits() ? 0 : table::node_index().size(view_),
-          .on_node = Observation{
-              .holds = charge.fits(),
-              .observed = clamped(used),
-              .max = most,
-              .detail = fmt::format("{} of {} is used, of {}; needs {} more", wide_text(used),
-                                    resource, wide_text(most), wide_text(charge.wanted))}};
+          .on_node = Observation{.holds = charge.fits(),
+                                 .observed = clamped(used),
+                                 .max = most,
+                                 .detail = fmt::format("{} of {} is used, of {}; needs {} more",
+                                                       wide_text(used), resource, wide_text(most),
+                                                       wide_text(charge.wanted))},
+          .kind = ReasonKind::quota,
+          .subject = resource};
 }
 
 std::vector<Reason> QuotaCheck::objections() const {

@@ -6,7 +6,6 @@
 
 #include "counted.hpp"
 #include "explain.hpp"
-#include "kept_rules.hpp"
 #include "planner.hpp"
 #include "query.hpp"
 #include "store/draft.hpp"
@@ -28,7 +27,7 @@ bool is_obligation(const Clause& clause) {
 Request judged_request(const Snapshot& view, Class of, bool with_spread) {
   Allocation allocation;
   read_class(view, of, allocation);
-  Request request = kept_request(std::move(allocation));
+  Request request = table::request_of(std::move(allocation));
   request.resources.clear();
   request.prefer.clear();
   request.score.clear();

@@ -72,7 +72,7 @@ std::optional<std::string> QueueMapper::admit(store::Transaction& transaction,
   if (application.mapped || table::queue_rules_stamp(transaction) == 0) return std::nullopt;
   // Bad input is an error, whatever the rules would make of it.
   check_name("the application's id", application.id);
-  table::encode_app(application);
+  table::normalise_app(application);
   const auto record = table::app_index().find(transaction, application.id);
   const Application before = record ? table::read_app(transaction, record) : Application{};
   if (keeps_queue(before, application)) {

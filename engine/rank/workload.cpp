@@ -12,7 +12,6 @@
 
 #include "constraint/optimiser.hpp"
 #include "mix.hpp"
-#include "query/kept_rules.hpp"
 #include "query/planner.hpp"
 #include "table/classes.hpp"
 #include "table/codec.hpp"

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "boundary.hpp"
-#include "wire/decode.hpp"
+#include "json/decode.hpp"
 
 struct berth_request {
   berth::PreparedRequest request;
@@ -19,7 +19,7 @@ struct berth_client {
   berth::Producer producer;
   berth::Scheduler scheduler;
   berth::Operations operations;
-  berth::wire::Reader reader;
+  berth::json::Reader reader;
   berth::NodeSet nodes;
   std::vector<berth::NodeSet> answers;  // kept for their memory
 
@@ -160,8 +160,8 @@ berth_error* berth_apply(berth_client* client, const char* operation, const char
 berth_error* berth_prepare(berth_client* client, const char* json, berth_request** request) {
   return guarded([&] {
     require(client, json, request);
-    *request = new berth_request{
-        client->scheduler.prepare(decode_lone_request(client->reader.read(json)))};
+    *request = new berth_request{client->scheduler.prepare(
+        berth::json::decode_object<berth::Request>(client->reader.read(json)))};
   });
 }
 

@@ -1,13 +1,13 @@
 // Answers that are too hot or too large to go through JSON.
 
 #include "bindings.hpp"
-#include "wire/encode.hpp"
+#include "json/encode.hpp"
 
 namespace berth::python {
 namespace {
 
-py::object parsed(const std::string& json) {
-  return py::module_::import("json").attr("loads")(json);
+py::object parsed(const std::string& text) {
+  return py::module_::import("json").attr("loads")(text);
 }
 
 py::dict amounts_of(const Resources& resources) {
@@ -30,7 +30,7 @@ void bind_allocation(py::module_& module) {
   using Self = const Held<Allocation>&;
   const auto json_of = [](Self self) {
     JsonWriter out;
-    wire::encode_allocation(out, *self);
+    json::encode(out, *self);
     return out.line();
   };
   bind_class<Allocation>(module, "Allocation", "One container on one node.")

@@ -1,7 +1,7 @@
 #include "bindings.hpp"
 
 #include <unordered_map>
-#include "wire/decode.hpp"
+#include "json/decode.hpp"
 
 namespace berth::python {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 struct SharedScheduler {
   struct Worker {
     Scheduler scheduler;
-    wire::Reader reader{};
+    json::Reader reader{};
   };
 
   SharedScheduler(Table its_table, const SchedulerOptions& its_options)
@@ -73,10 +73,11 @@ auto with_request(Self self, Asked request, const Work& work) {
   return without_gil([&] { return work(worker->scheduler, *prepared); });
 }
 
-std::shared_ptr<SharedRequest> prepare(Self self, const std::string& json) {
+std::shared_ptr<SharedRequest> prepare(Self self, const std::string& text) {
   const auto worker = self->borrow();
-  return std::make_shared<SharedRequest>(without_gil(
-      [&] { return worker->scheduler.prepare(decode_lone_request(worker->reader.read(json))); }));
+  return std::make_shared<SharedRequest>(without_gil([&] {
+    return worker->scheduler.prepare(json::decode_object<Request>(worker->reader.read(text)));
+  }));
 }
 
 // A query is over sooner than another thread could wake, so it keeps the GIL.
@@ -138,42 +139,39 @@ std::vector<std::pair<std::string, float>> top(Self self, Asked request, std::si
 // ---- Placing. Keywords are read by hand: pybind11 would look up each one that was not given.
 
 template <class Target>
-bool take(std::string_view name, py::handle value, std::string_view wanted, Target& target) {
-  if (name != wanted) return false;
-  try {
-    if (!value.is_none()) target = value.cast<Target>();
-  } catch (const py::cast_error&) {
-    throw py::type_error(std::string(name) + " cannot be " + py::repr(value).cast<std::string>());
+void cast_into(py::handle value, Target& target) {
+  if constexpr (std::is_enum_v<Target>) {
+    const auto* found = std::ranges::find(spellings<Target>, value.cast<std::string>());
+    if (found == spellings<Target>.end())
+      throw Error(ErrorCode::invalid_argument,
+                  "no option is spelled " + py::repr(value).cast<std::string>());
+    target = static_cast<Target>(found - spellings<Target>.begin());
+  } else if constexpr (std::is_same_v<Target, std::optional<std::chrono::milliseconds>>) {
+    target.emplace(value.cast<std::int64_t>());
+  } else {
+    target = value.cast<Target>();
   }
-  return true;
 }
 
 struct Keywords {
-  void read(std::string_view name, py::handle value) {
-    const auto is = [&](std::string_view wanted, auto& target) {
-      return take(name, value, wanted, target);
-    };
-    const bool is_members =
-        is("node", node) || is("ids", ids) || is("count", count) || is("min_count", min_count);
-    has_members_field = has_members_field || is_members;
-    if (is_members || is("dry_run", options.dry_run) || is("lease_ms", lease_ms) ||
-        is("evict", options.evict) || is("within", options.within) ||
-        is("compact", options.compact) || is("preempt", options.preempt) ||
-        is("may_evict", options.may_evict) ||
-        is("evict_on_node_only", options.evict_on_node_only) || is("victim_order", victim_order)) {
-      return;
-    }
-    throw py::type_error("unexpected keyword argument '" + std::string(name) + "'");
+  explicit Keywords(const py::dict& all) {
+    for (const auto& [name, value] : all) read(name.cast<std::string>(), value);
   }
 
-  void read(const py::dict& all) {
-    for (const auto& [name, value] : all) read(name.cast<std::string>(), value);
-    if (lease_ms) options.lease = std::chrono::milliseconds(*lease_ms);
-    if (victim_order == "kubernetes") {
-      options.victim_order = VictimOrder::kubernetes;
-    } else if (victim_order != "fewest") {
-      throw Error(ErrorCode::invalid_argument, "victim_order is 'fewest' or 'kubernetes'");
-    }
+  void read(const std::string& name, py::handle value) try {
+    const auto is = [&](std::string_view wanted, auto& target) {
+      if (name == wanted && !value.is_none()) cast_into(value, target);
+      return name == wanted;
+    };
+    bool is_known =
+        is("node", node) || is("ids", ids) || is("count", count) || is("min_count", min_count);
+    has_members_field = has_members_field || is_known;
+    for_each_field(
+        [&](const Field& field, auto& option) { is_known = is_known || is(field.name, option); },
+        options);
+    if (!is_known) throw py::type_error("unexpected keyword argument '" + name + "'");
+  } catch (const py::cast_error&) {
+    throw py::type_error(name + " cannot be " + py::repr(value).cast<std::string>());
   }
 
   Member member(PreparedRequest request) {
@@ -192,15 +190,12 @@ struct Keywords {
   bool has_members_field = false;
 
   PlaceOptions options;
-  std::optional<std::int64_t> lease_ms;
-  std::string victim_order = "fewest";
 };
 
 std::shared_ptr<Outcome> place_one(Self self, Asked request, std::optional<std::size_t> count,
                                    const py::kwargs& keywords) {
-  Keywords given;
+  Keywords given(keywords);
   given.count = count;
-  given.read(keywords);
   return std::make_shared<Outcome>(
       with_request(self, request, [&](Scheduler& scheduler, const PreparedRequest& prepared) {
         return scheduler.place({given.member(prepared)}, given.options);
@@ -210,8 +205,7 @@ std::shared_ptr<Outcome> place_one(Self self, Asked request, std::optional<std::
 std::shared_ptr<Outcome> place_gang(
     Self self, const std::vector<std::pair<Held<SharedRequest>, py::dict>>& members,
     const py::dict& keywords) {
-  Keywords given;
-  given.read(keywords);
+  const Keywords given(keywords);
   if (given.has_members_field)
     throw py::type_error("count, min_count, ids and node belong to a Member");
   const auto worker = self->borrow();
@@ -219,9 +213,7 @@ std::shared_ptr<Outcome> place_gang(
   std::vector<Member> gang;
   gang.reserve(members.size());
   for (const auto& [request, fields] : members) {
-    Keywords own;
-    own.read(fields);
-    gang.push_back(own.member(borrowed.add(*request, worker->scheduler)));
+    gang.push_back(Keywords(fields).member(borrowed.add(*request, worker->scheduler)));
   }
   return std::make_shared<Outcome>(
       without_gil([&] { return worker->scheduler.place(gang, given.options); }));
@@ -236,12 +228,11 @@ std::shared_ptr<Outcome> move_one(Self self, const std::string& id,
 
 // ---- What Python reads from JSON
 
-py::list schedule(Self self, const std::string& json) {
+py::list schedule(Self self, const std::string& text) {
   const auto worker = self->borrow();
   return as_list(std::make_shared<std::vector<Allocation>>(without_gil([&] {
     return worker->scheduler
-        .schedule(
-            wire::decode_schedule_options({worker->reader.read(json), {"app node limit dry_run"}}))
+        .schedule(json::decode_object<ScheduleOptions>(worker->reader.read(text)))
         .items;
   })));
 }

@@ -1,6 +1,5 @@
-
 #include "bindings.hpp"
-#include "wire/decode.hpp"
+#include "json/decode.hpp"
 
 namespace berth::python {
 namespace {
@@ -17,12 +16,12 @@ py::bytes apply(const Held<Operations>& self, const std::string& line) {
   return reply.line;
 }
 
-py::list list_allocations(TableSelf self, const std::string& json) {
+py::list list_allocations(TableSelf self, const std::string& text) {
   return as_list(std::make_shared<std::vector<Allocation>>(without_gil([&] {
-    wire::Reader reader;
+    json::Reader reader;
     return self
-        ->allocations(wire::decode_filter(
-            {reader.read(json), {"app node rack tag since violating with_spread"}}))
+        ->allocations(
+            json::decode_filter({reader.read(text), {json::names_of<AllocationFilter>()}}))
         .items;
   })));
 }

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "field_table.hpp"
+
 namespace berth {
 
 struct Requirement {
@@ -33,6 +35,9 @@ struct Requirement {
 
   friend auto operator<=>(const Requirement&, const Requirement&) = default;
 };
+
+BERTH_FIELDS(Requirement, BERTH_FIELD(key), BERTH_FIELD(test), BERTH_FIELD(negated),
+             BERTH_FIELD(values), BERTH_FIELD(number));
 
 // A target, without its namespace, is a tag, "*", or the canonical text of some requirements.
 inline bool is_bracketed(std::string_view target) {

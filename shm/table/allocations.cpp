@@ -43,28 +43,14 @@ bool is_repeat(const Snapshot& view, Ref<AllocationRecord> known, const Particul
 // whether the expression and its guard are the known ones.
 bool keep_what_is_left_out(Allocation& told, const Allocation& known,
                            std::span<const std::string> clears) {
-  const auto keep = [&]<class Field>(std::string_view name, Field Allocation::* field) {
-    if (told.*field == Field{} && std::ranges::count(clears, name) == 0) told.*field = known.*field;
+  const bool told_guard = told.guard;
+  const auto keep = [&]<class Value>(const Field& field, Value& value, const Value& known_value) {
+    if (!field.is_shown && value == Value{} && std::ranges::count(clears, field.name) == 0)
+      value = known_value;
   };
-  keep("labels", &Allocation::labels);
-  keep("precedence", &Allocation::precedence);
-  keep("selector", &Allocation::selector);
-  keep("bootstrap", &Allocation::bootstrap);
-  keep("locality", &Allocation::grant);
-  keep("partition", &Allocation::partition);
-  keep("spread", &Allocation::spread);
-  keep("prefer", &Allocation::prefer);
-  keep("strategy", &Allocation::strategy);
-  keep("score", &Allocation::score);
-  keep("tolerations", &Allocation::tolerations);
-  keep("within", &Allocation::within);
-  keep("evicted", &Allocation::evicted);
-  keep("started_ms", &Allocation::started);
-  keep("replaced_itself", &Allocation::replaced_itself);
-  keep("expression", &Allocation::expression);
-  if (told.expression != known.expression) return false;
-  keep("guard", &Allocation::guard);
-  return told.guard == known.guard;
+  for_each_field<part::facts | part::rules | part::own>(keep, told, known);
+  if (told.expression != known.expression) told.guard = told_guard;
+  return told.expression == known.expression && told.guard == known.guard;
 }
 
 // Those that are told, and of other resources those that it has, if they still make sense.
@@ -129,21 +115,18 @@ Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view 
 
 Report::Report(const Snapshot& view, Ref<AllocationRecord> known, const Particulars& particulars,
                Description told) {
-  Allocation before;
+  Allocation before = read_payload(view, known);
   const auto guards_before = read_class(view, class_of(view, known), before);
-  Payload::decode(payload_of(view, known)).add_to(before);
-  Allocation after;
-  Payload(particulars.payload).add_to(after);
-  decode_facts(told.facts, after);
-  auto guards = decode_rules(told.rules.bytes, after);
+  Allocation after = decode<part::own>(Allocation(), particulars.payload);
+  auto guards = decode_description(told.facts, told.rules.bytes, after);
   if (after.app == before.app && keep_what_is_left_out(after, before, particulars.clears)) {
     guards = guards_before;
   }
   description = {after, guards};
-  payload = Payload::of(after);
+  payload = encode_payload(after);
   devices = devices_after(view, known, after.resources, particulars.devices);
   is_as_known = description == OwnedDescription(before, guards_before) &&
-                payload == Payload::of(before) && holds_devices(view, known, devices);
+                payload == encode_payload(before) && holds_devices(view, known, devices);
 }
 
 Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars& particulars,
@@ -159,13 +142,13 @@ Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars
   record.node = node;
   record.version = next_version(transaction);
   const auto added =
-      allocation_index().insert(transaction, particulars.id, record, particulars.payload.bytes());
+      allocation_index().insert(transaction, particulars.id, record, particulars.payload);
   allocations_of(app).push(transaction, added);
   transaction.add(node[&NodeRecord::allocation_count], 1);
   if (particulars.lease_expiry) start_lease(transaction, added, *particulars.lease_expiry);
   join_class(transaction, added, of, particulars.devices);
   allocations_on(node).push(transaction, added);
-  log_allocation(transaction, Event::allocation, added);
+  log_allocation(transaction, Verb::put, added);
   return added;
 }
 
@@ -201,7 +184,7 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
     transaction.prefetch(neighbour[&AllocationRecord::in_app].offset, 2 * sizeof record.in_app);
   }
   prefetch_deallocation(transaction, allocation.offset());
-  log_event(transaction, Event::released, Copied{transaction, stored_key(transaction, allocation)});
+  log_allocation(transaction, Verb::remove, allocation);
   end_lease(transaction, allocation);
 
   const auto app = transaction.get(of[&ClassRecord::app]);
@@ -219,17 +202,18 @@ void confirm_allocation(Transaction& transaction, std::string_view id) {
   const auto allocation = require_allocation(transaction, id);
   if (!end_lease(transaction, allocation)) return;
   make_newest(transaction, allocation);
-  log_allocation(transaction, Event::confirmed, allocation);
+  log_allocation(transaction, Verb::confirm, allocation);
 }
 
 void update_allocation(Transaction& transaction, const AllocationUpdate& update) {
   const auto allocation = require_allocation(transaction, update.id);
   Allocation value;
   const auto guards = read_class(transaction, class_of(transaction, allocation), value);
-  value.tags = update.tags.value_or(value.tags);
-  value.labels = update.labels.value_or(value.labels);
-  value.resources = update.resources.value_or(value.resources);
-  value.precedence = update.precedence.value_or(value.precedence);
+  const auto change = []<class Value>(const Field&, Value& field,
+                                      const std::optional<Value>& given) {
+    if (given) field = *given;
+  };
+  for_each_field<part::facts>(change, value, update);
   // Opened first, so that the terms and guards that both classes have stay as they are.
   const auto joined = open_class(transaction, OwnedDescription(value, guards));
   const auto devices = devices_after(transaction, allocation, value.resources, update.devices);
@@ -243,16 +227,20 @@ void update_allocation(Transaction& transaction, const AllocationUpdate& update)
     return;
   }
   make_newest(transaction, allocation);
-  log_allocation(transaction, Event::updated, allocation);
+  log_allocation(transaction, Verb::update, allocation);
+}
+
+Allocation read_payload(const Snapshot& view, Ref<AllocationRecord> allocation) {
+  return decode<part::own>(Allocation(), payload_of(view, allocation));
 }
 
 Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocation) {
   const AllocationRecord record = view.get(allocation);
-  Allocation value{.id = key_of(view, allocation),
-                   .node = key_of(view, record.node),
-                   .lease_expiry = lease_expiry(view, allocation)};
+  Allocation value = read_payload(view, allocation);
+  value.id = key_of(view, allocation);
+  value.node = key_of(view, record.node);
+  value.lease_expiry = lease_expiry(view, allocation);
   read_class(view, record.membership.of, value);
-  Payload::decode(payload_of(view, allocation)).add_to(value);
   value.devices = held_devices(view, allocation);
   return value;
 }

@@ -19,7 +19,7 @@ namespace berth::table {
 struct Particulars {
   store::Key id;
   std::optional<Instant> lease_expiry{};
-  Payload payload{};
+  std::string payload{};              // as encode_payload gives it
   std::vector<std::string> clears{};  // as in Allocation
   DeviceIndexes devices{};
 };
@@ -42,12 +42,14 @@ struct Report {
          Description told);
 
   OwnedDescription description;
-  Payload payload;
+  std::string payload;
   DeviceIndexes devices;
   bool is_as_known = false;
 };
 
 Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocation);
+// The same with only the fields of its payload, which is far cheaper.
+Allocation read_payload(const Snapshot& view, Ref<AllocationRecord> allocation);
 
 // Those that pass the filter, in no order. `selection` stands for its tag, and `violating` is not
 // looked at.

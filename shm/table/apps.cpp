@@ -13,25 +13,17 @@
 
 namespace berth::table {
 
-std::string encode_app(const Application& app) {
+void normalise_app(Application& app) {
   check_limit("groups", app.groups.size(), limits::labels);
   for (const auto& group : app.groups) check_name("a group", group);
   if (!app.user.empty()) check_name("the user", app.user);
   if (!app.name.empty()) check_name("the application's name", app.name);
   if (app.mapped || !app.queue.empty()) check_name("the queue", app.queue);
-  return encode(tag_set("the application tag", app.tags), app.user, app.groups, app.name, app.queue,
-                app.mapped);
-}
-
-Application decode_app(std::string id, std::string_view details) {
-  Application app{.id = std::move(id)};
-  if (details.empty()) return app;
-  Decoder(details).take(app.tags, app.user, app.groups, app.name, app.queue, app.mapped);
-  return app;
+  app.tags = tag_set("the application tag", std::move(app.tags));
 }
 
 Application read_app(const Snapshot& view, Ref<AppRecord> app) {
-  return decode_app(key_of(view, app), view.text(view.get(app[&AppRecord::details])));
+  return decode(Application{key_of(view, app)}, view.text(view.get(app[&AppRecord::details])));
 }
 
 bool is_declared(const Snapshot& view, Ref<AppRecord> app) {
@@ -70,8 +62,9 @@ Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
 }
 
 // No count is stored by an application's tags, so a change of them writes as little as any other.
-void declare_app(Transaction& transaction, const Application& application) {
-  const std::string details = encode_app(application);
+void declare_app(Transaction& transaction, Application application) {
+  normalise_app(application);
+  const std::string details = encode(only<part::value>(application));
   const auto app = register_app(transaction, application.id);
   if (transaction.text(transaction.get(app[&AppRecord::details])) == details) return;
   const auto tags_before = app_tags(transaction, app);
@@ -83,7 +76,7 @@ void declare_app(Transaction& transaction, const Application& application) {
     send_signal(transaction, node_changed);
   }
   note_policy_change(transaction, policy_subject(application.id));
-  log_event(transaction, Event::app, application.id, details);
+  log_put(transaction, application);
 }
 
 bool is_idle(const Snapshot& view, Ref<AppRecord> app) {

@@ -12,10 +12,8 @@
 
 namespace berth::table {
 
-// Checks it, and gives the bytes of AppRecord::details, which are never empty.
-std::string encode_app(const Application& app);
-Application decode_app(std::string id, std::string_view details);
-
+// Checks the application, and makes its tags a set.
+void normalise_app(Application& app);
 Application read_app(const Snapshot& view, Ref<AppRecord> app);
 bool is_declared(const Snapshot& view, Ref<AppRecord> app);
 
@@ -29,7 +27,7 @@ void check_admitted(const Snapshot& view, Ref<AppRecord> app);
 Ref<AppRecord> register_app(Transaction& transaction, std::string_view id);
 // The same, if it is admitted.
 Ref<AppRecord> open_app(Transaction& transaction, std::string_view id);
-void declare_app(Transaction& transaction, const Application& application);
+void declare_app(Transaction& transaction, Application application);
 // Not declared, with nothing, and not being removed.
 bool is_idle(const Snapshot& view, Ref<AppRecord> app);
 // To be called after taking something from it.

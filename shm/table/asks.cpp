@@ -65,8 +65,12 @@ void unlink_entry(Transaction& transaction, Ref<AskRecord> entry) {
 void set_count(Transaction& transaction, Ref<AskRecord> entry, std::int64_t count,
                std::optional<Instant> asked = {}) {
   const AskRecord record = transaction.get(entry);
-  log_event(transaction, Event::ask, key_of(transaction, entry), count,
-            payload_of(transaction, entry), asked);
+  if (transaction.events() != nullptr) {
+    Ask ask = decode_ask(key_of(transaction, entry), static_cast<std::int32_t>(count),
+                         payload_of(transaction, entry));
+    ask.requests[0].asked = asked;
+    log_put(transaction, ask);
+  }
   if (count > 0) {
     if (record.is_any != 0) transaction.add(busy[&Busy::wanted], count - record.count);
     return transaction.set(entry[&AskRecord::count], count);
@@ -85,11 +89,6 @@ std::string request_key(std::string_view app, std::int32_t priority, std::int64_
   return encode(app, priority, id);
 }
 
-std::string encode_terms(const ResourceRequest& entry) {
-  return encode(entry.resources, entry.relax_locality, entry.partition, entry.execution_type,
-                entry.locality_wait.count(), entry.tags, entry.expression);
-}
-
 void put_ask(Transaction& transaction, std::string_view app, const ResourceRequest& entry) {
   const std::string key = request_key(app, entry.priority, entry.id);
   auto stored = find_ask(transaction, key, entry.name);
@@ -97,7 +96,7 @@ void put_ask(Transaction& transaction, std::string_view app, const ResourceReque
     if (stored) erase_ask(transaction, stored);
     return;
   }
-  const std::string terms = encode_terms(entry);
+  const std::string terms = encode(only<part::value>(entry));
   const bool same_terms = stored && payload_of(transaction, stored) == terms;
   if (same_terms && transaction.get(stored[&AskRecord::count]) == entry.count &&
       (!entry.asked || entry.asked == asked_at(transaction, transaction.get(stored).request))) {
@@ -141,17 +140,17 @@ void mark_served(Transaction& transaction, Ref<AppRecord> app) {
   const std::uint64_t turn = transaction.get(app[&AppRecord::turn]);
   if (turn != 0 && turn == transaction.get(busy[&Busy::turns])) return;
   transaction.set(app[&AppRecord::turn], transaction.add(busy[&Busy::turns], 1));
-  log_event(transaction, Event::served, Copied{transaction, stored_key(transaction, app)});
+  log_put(transaction, Turn{key_of(transaction, app)});
 }
 
-std::vector<std::string> served_apps(const Snapshot& view) {
+std::vector<Turn> turns(const Snapshot& view) {
   auto apps = app_index().all(view);
   const auto turn_of = [&](Ref<AppRecord> app) { return view.get(app[&AppRecord::turn]); };
   std::erase_if(apps, [&](Ref<AppRecord> app) { return turn_of(app) == 0; });
   std::ranges::sort(apps, {}, turn_of);
-  std::vector<std::string> ids(apps.size());
-  std::ranges::transform(apps, ids.begin(), [&](Ref<AppRecord> app) { return key_of(view, app); });
-  return ids;
+  std::vector<Turn> order(apps.size());
+  std::ranges::transform(apps, order.begin(), [&](auto app) { return Turn{key_of(view, app)}; });
+  return order;
 }
 
 void count_grant(Transaction& transaction, std::string_view request,
@@ -182,22 +181,8 @@ Ask read_request(const Snapshot& view, Ref<RequestRecord> request) {
 }
 
 Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms) {
-  Ask ask;
-  ResourceRequest& entry = ask.requests.emplace_back();
-  Decoder(key).take(ask.app, entry.priority, entry.id, entry.name);
-  entry.count = count;
-  std::int64_t wait_ms = 0;
-  Decoder(terms).take(entry.resources, entry.relax_locality, entry.partition, entry.execution_type,
-                      wait_ms, entry.tags, entry.expression);
-  entry.locality_wait = std::chrono::milliseconds(wait_ms);
-  return ask;
-}
-
-Ask take_ask(Decoder& decoder) {
-  const auto key = decoder.next<std::string_view>();
-  const auto count = decoder.next<std::int32_t>();
-  Ask ask = decode_ask(key, count, decoder.next<std::string_view>());
-  decoder.take(ask.requests[0].asked);
+  Ask ask{.requests = {decode(ResourceRequest{.count = count}, terms)}};
+  Decoder(key).take(ask.app, only<part::key>(ask.requests[0]));
   return ask;
 }
 

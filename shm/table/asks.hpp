@@ -11,15 +11,13 @@
 #include <string_view>
 #include <vector>
 
+#include "change_log.hpp"
 #include "codec.hpp"
 #include "layout.hpp"
 
 namespace berth::table {
 
 std::string request_key(std::string_view app, std::int32_t priority, std::int64_t id);
-
-// All of an entry but its key and its count.
-std::string encode_terms(const ResourceRequest& entry);
 
 // Replaces the entry, which the caller has checked, or with a count of zero removes it.
 void put_ask(Transaction& transaction, std::string_view app, const ResourceRequest& entry);
@@ -31,7 +29,7 @@ Ref<AskRecord> find_ask(const Snapshot& view, std::string_view request, std::str
 // Sends the application to the back of the order of service.
 void mark_served(Transaction& transaction, Ref<AppRecord> app);
 // The applications that have been served, the longest ago first.
-std::vector<std::string> served_apps(const Snapshot& view);
+std::vector<Turn> turns(const Snapshot& view);
 
 // Takes one from each of the request's named entries, and sends its application to the back of the
 // queue. The caller gives the application an allocation in the same transaction.
@@ -42,8 +40,6 @@ Ask read_entry(const Snapshot& view, Ref<AskRecord> entry);
 // The entries by name.
 Ask read_request(const Snapshot& view, Ref<RequestRecord> request);
 Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms);
-// The fields of an Event::ask.
-Ask take_ask(Decoder& decoder);
 
 // Of one application, or with no id of all; by application, priority and id.
 std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_view app);

@@ -1,5 +1,4 @@
-// A budget's payload: target, min_running, strict, disruptions_allowed and the key of a guard,
-// encoded
+// A budget's payload is its fields, and then the key of a guard.
 
 #include "budgets.hpp"
 
@@ -15,40 +14,33 @@ void put_budget(Transaction& transaction, const StoredBudget& stored) {
   const auto& [budget, covered] = stored;
   check_name("the budget's name", budget.name);
   check_utf8("the target", budget.target);
-  const std::string payload = encode(budget.target, budget.min_running, budget.strict,
-                                     budget.disruptions_allowed, guard_key(covered));
+  const std::string payload = encode(only<part::value>(budget), guard_key(covered));
   const auto replaced = budget_index().find(transaction, budget.name);
   if (replaced) {
     if (payload_of(transaction, replaced) == payload) return;
     budget_index().erase(transaction, replaced);
   }
   budget_index().insert(transaction, budget.name, payload, guard_shelf_keys(covered));
-  log_event(transaction, Event::budget, budget.name, payload);
+  log_put(transaction, budget);
 }
 
 void remove_budget(Transaction& transaction, std::string_view name) {
   const auto record = budget_index().find(transaction, name);
   if (!record) return;
   budget_index().erase(transaction, record);
-  log_event(transaction, Event::budget_removed, name);
+  log_removal(transaction, Budget{std::string(name)});
 }
 
-StoredBudget decode_budget(std::string name, std::string_view payload) {
-  Budget budget{.name = std::move(name)};
-  std::string_view covered;
-  Decoder(payload).take(budget.target, budget.min_running, budget.strict,
-                        budget.disruptions_allowed, covered);
+StoredBudget read_budget(const Snapshot& view, Ref<AllowanceRecord> record) {
+  Budget budget{.name = key_of(view, record)};
+  std::string covered;
+  Decoder(payload_of(view, record)).take(only<part::value>(budget), covered);
   if (covered.empty()) store::throw_damaged("a budget covers nothing");
   return {std::move(budget), guard_from_key(covered)};
 }
 
-StoredBudget read_budget(const Snapshot& view, Ref<AllowanceRecord> budget) {
-  return decode_budget(key_of(view, budget), payload_of(view, budget));
-}
-
 std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRecord> of) {
-  Allocation facts;
-  decode_facts(ClassKey(key_of(view, of)).facts, facts);
+  const auto facts = decode<part::facts>(Allocation(), ClassKey(key_of(view, of)).facts);
   const auto tags = app_tags(view, view.get(of[&ClassRecord::app]));
   const Newcomer container{facts.app, tags, facts.tags, facts.labels};
   std::vector<Ref<AllowanceRecord>> found;

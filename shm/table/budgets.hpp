@@ -26,8 +26,7 @@ inline bool has_budgets(const Snapshot& view) {
 void put_budget(Transaction& transaction, const StoredBudget& stored);
 void remove_budget(Transaction& transaction, std::string_view name);
 
-StoredBudget decode_budget(std::string name, std::string_view payload);
-StoredBudget read_budget(const Snapshot& view, Ref<AllowanceRecord> budget);
+StoredBudget read_budget(const Snapshot& view, Ref<AllowanceRecord> record);
 
 // Those that cover the class's containers.
 std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRecord> of);

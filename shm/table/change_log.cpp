@@ -2,23 +2,20 @@
 
 #include <unordered_map>
 
-#include "apps.hpp"
-#include "asks.hpp"
-#include "budgets.hpp"
 #include "classes.hpp"
 #include "devices.hpp"
 #include "leases.hpp"
-#include "nodes.hpp"
-#include "policies.hpp"
-#include "quotas.hpp"
 
 namespace berth::table {
 namespace {
 
-// The fields of an event about an allocation.
-struct Logged {
-  explicit Logged(Decoder& decoder) {
-    decoder.take(id, node, lease_expiry, payload, class_key, devices);
+constexpr std::size_t allocation_kind = number_of_kind<Allocation>();
+
+// The fields of an event about an allocation that is not removed. Rules may be long, so only the
+// first event of a version that refers to them has their bytes.
+struct LoggedAllocation {
+  explicit LoggedAllocation(Decoder& decoder) {
+    decoder.take(id, node, lease_expiry, payload, class_key, rules, devices);
   }
 
   std::string_view id;
@@ -26,118 +23,85 @@ struct Logged {
   std::optional<Instant> lease_expiry;
   std::string_view payload;
   std::string_view class_key;
+  std::string_view rules;
   DeviceIndexes devices;
 };
 
-bool is_about_an_allocation(Event event) {
-  return event == Event::allocation || event == Event::confirmed || event == Event::updated;
+template <std::size_t Number = 0>
+Record decode_record(std::size_t kind, Verb verb, Decoder& decoder) {
+  if constexpr (Number == std::variant_size_v<Record>) {
+    store::throw_damaged("a change is of no known kind");
+  } else {
+    if (kind != Number) return decode_record<Number + 1>(kind, verb, decoder);
+    std::variant_alternative_t<Number, Record> record;
+    verb == Verb::remove ? decoder.take(only<part::key>(record)) : decoder.take(record);
+    return record;
+  }
 }
 
-class Reader {
- public:
-  explicit Reader(std::string_view events) : decoder_(events) {}
-
-  std::vector<Change> changes() {
-    std::vector<Change> found;
-    while (const auto event = next()) found.push_back({.event = *event, .subject = take(*event)});
-    return found;
-  }
-
-  std::vector<std::string> released_ids() {
-    std::vector<std::string> ids;
-    while (const auto event = next()) {
-      if (is_about_an_allocation(*event)) {
-        std::ignore = Logged(decoder_);
-      } else if (auto subject = take(*event); event == Event::released) {
-        ids.push_back(std::get<std::string>(std::move(subject)));
-      }
-    }
-    return ids;
-  }
-
- private:
-  std::optional<Event> next() {
-    while (!decoder_.done()) {
-      const auto event = decoder_.next<Event>();
-      if (event != Event::rules) return event;
-      const auto word = decoder_.next<std::uint32_t>();
-      decoder_.take(rules_[word]);
-    }
-    return std::nullopt;
-  }
-
-  Allocation take_allocation() {
-    const Logged logged(decoder_);
-    Allocation allocation{.id = std::string(logged.id),
-                          .node = std::string(logged.node),
-                          .lease_expiry = logged.lease_expiry,
-                          .devices = logged.devices};
-    const ClassKey key(logged.class_key);
-    decode_facts(key.facts, allocation);
-    decode_rules(rules_[key.rules.word], allocation);
-    Payload::decode(logged.payload).add_to(allocation);
-    return allocation;
-  }
-
-  decltype(Change::subject) take(Event event) {
-    if (is_about_an_allocation(event)) return take_allocation();
-    if (event == Event::ask) return take_ask(decoder_);
-    auto name = decoder_.next<std::string>();
-    switch (event) {
-      case Event::node:
-        return decode_node(std::move(name), decoder_.next<std::string_view>());
-      case Event::level:
-        return Level{.name = std::move(name), .label = decoder_.next<std::string>()};
-      case Event::partition:
-        return Partition{.name = std::move(name), .exclusive = decoder_.next<bool>()};
-      case Event::app:
-        return decode_app(std::move(name), decoder_.next<std::string_view>());
-      case Event::constraint:
-        return decode_constraint(name, decoder_.next<std::string>());
-      case Event::constraint_removed:
-        return decode_constraint(name, {});
-      case Event::queue_rules:
-        return QueueState{.config = std::move(name),
-                          .rules = decoder_.next<std::optional<std::string>>()};
-      case Event::queue_created:
-        return QueueState{.created = {std::move(name)}};
-      case Event::quota:
-        return decode_quota(std::move(name), decoder_.next<std::string_view>());
-      case Event::budget:
-        return decode_budget(std::move(name), decoder_.next<std::string_view>()).budget;
-      default:
-        return name;
-    }
-  }
-
-  Decoder decoder_;
-  std::unordered_map<std::uint32_t, std::string_view> rules_;  // by their Ref::word
-};
+// `rules` has those of the version's earlier events, by their Ref::word.
+Allocation decode_allocation(LoggedAllocation logged,
+                             std::unordered_map<std::uint32_t, std::string_view>& rules) {
+  const ClassKey key(logged.class_key);
+  if (!logged.rules.empty()) rules[key.rules.word] = logged.rules;
+  Allocation allocation{.id = std::string(logged.id),
+                        .node = std::string(logged.node),
+                        .lease_expiry = logged.lease_expiry,
+                        .devices = std::move(logged.devices)};
+  decode_description(key.facts, rules[key.rules.word], allocation);
+  return decode<part::own>(std::move(allocation), logged.payload);
+}
 
 }  // namespace
 
-void log_allocation(Transaction& transaction, Event event, Ref<AllocationRecord> allocation) {
+void log_allocation(Transaction& transaction, Verb verb, Ref<AllocationRecord> allocation) {
   if (transaction.events() == nullptr) return;
+  Encoder events(*transaction.events());
   const auto copied = [&](store::Stored text) { return Copied{transaction, text}; };
+  const Copied id = copied(stored_key(transaction, allocation));
+  if (verb == Verb::remove) return events.put(allocation_kind, verb, id);
+
   const AllocationRecord record = transaction.get(allocation);
-  const store::Stored class_key = stored_key(transaction, record.membership.of);
   const auto rules = rules_of(transaction, record.membership.of);
+  store::Stored new_rules{};
   if (rules && transaction.get(rules[&RulesRecord::logged_in]) != transaction.lineage()) {
     transaction.set(rules[&RulesRecord::logged_in], transaction.lineage());
-    log_event(transaction, Event::rules, rules.word, copied(stored_key(transaction, rules)));
+    new_rules = stored_key(transaction, rules);
   }
-  log_event(transaction, event, copied(stored_key(transaction, allocation)),
-            copied(stored_key(transaction, record.node)), lease_expiry(transaction, allocation),
-            copied(stored_payload(transaction, allocation)), copied(class_key),
-            held_devices(transaction, allocation));
+  events.put(allocation_kind, verb, id, copied(stored_key(transaction, record.node)),
+             lease_expiry(transaction, allocation), copied(stored_payload(transaction, allocation)),
+             copied(stored_key(transaction, record.membership.of)), copied(new_rules),
+             held_devices(transaction, allocation));
 }
 
 std::vector<Change> decode_changes(std::string_view events) {
-  return Reader(events).changes();
+  std::vector<Change> changes;
+  std::unordered_map<std::uint32_t, std::string_view> rules;
+  for (Decoder decoder(events); !decoder.done();) {
+    const auto kind = decoder.next<std::size_t>();
+    const auto verb = decoder.next<Verb>();
+    const bool is_stored_form = kind == allocation_kind && verb != Verb::remove;
+    changes.push_back({is_stored_form ? decode_allocation(LoggedAllocation(decoder), rules)
+                                      : decode_record(kind, verb, decoder),
+                       verb});
+  }
+  return changes;
 }
 
 std::vector<std::string> released_ids(std::string_view events) {
-  return Reader(events).released_ids();
+  std::vector<std::string> ids;
+  for (Decoder decoder(events); !decoder.done();) {
+    const auto kind = decoder.next<std::size_t>();
+    const auto verb = decoder.next<Verb>();
+    if (kind != allocation_kind) {
+      decode_record(kind, verb, decoder);
+    } else if (verb == Verb::remove) {
+      ids.push_back(decoder.next<std::string>());
+    } else {
+      std::ignore = LoggedAllocation(decoder);
+    }
+  }
+  return ids;
 }
 
 }  // namespace berth::table

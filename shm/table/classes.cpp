@@ -272,8 +272,7 @@ std::vector<std::string> read_class(const Snapshot& view, Ref<ClassRecord> of,
                                     Allocation& allocation) {
   const std::string bytes = key_of(view, of);
   const ClassKey key(bytes);
-  decode_facts(key.facts, allocation);
-  return decode_rules(key.rules ? key_of(view, key.rules) : std::string(), allocation);
+  return decode_description(key.facts, key.rules ? key_of(view, key.rules) : "", allocation);
 }
 
 std::int32_t precedence_of(const Snapshot& view, Ref<ClassRecord> of) {

@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "fields.hpp"
 #include "requirement.hpp"
 #include "store/hash_index.hpp"
 #include "store/snapshot.hpp"
@@ -28,6 +29,16 @@ concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
 template <class T>
 concept Collection =
     requires(T items) { items.begin(); } && !std::is_convertible_v<T, std::string_view>;
+
+// The fields of a record that are stored in those parts, to encode or to decode.
+template <unsigned Parts, class Record>
+struct Only {
+  Record& record;
+};
+template <unsigned Parts, class Record>
+Only<Parts, Record> only(Record& record) {
+  return {record};
+}
 
 // Text that is encoded straight from the table.
 struct Copied {
@@ -80,18 +91,12 @@ class Encoder {
   void write(const std::string& text) { write(std::string_view(text)); }
   void write(Quantity quantity) { write(quantity.thousandths()); }
   void write(Instant instant) { write(instant.time_since_epoch().count()); }
-  void write(const Grant& grant) { write_all(grant.locality, grant.priority, grant.request_id); }
-  void write(const Spread& spread) {
-    write_all(spread.scope, spread.tag, spread.max_skew, spread.soft, spread.min_domains,
-              spread.node_affinity_policy, spread.node_taints_policy);
+  void write(std::chrono::milliseconds time) { write(time.count()); }
+  template <unsigned Parts, class Record>
+  void write(Only<Parts, Record> fields) {
+    for_each_field<Parts>([&](const Field&, const auto& value) { write(value); }, fields.record);
   }
-  void write(const Taint& taint) { write_all(taint.key, taint.value, taint.effect); }
-  void write(const Toleration& each) { write_all(each.key, each.exists, each.value, each.effect); }
-  void write(const Preference& preference) { write_all(preference.expression, preference.weight); }
-  void write(const Requirement& each) {
-    write_all(each.key, each.test, each.negated, each.values, each.number);
-  }
-
+  void write(const Described auto& record) { write(only<part::any>(record)); }
   void write(const Copied& copied) {
     const auto [offset, size] = copied.text;
     copied.view.read(offset, begin_text(size), size);
@@ -125,7 +130,7 @@ class Decoder {
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
 
   template <class... Values>
-  void take(Values&... values) {
+  void take(Values&&... values) {
     (read(values), ...);
   }
 
@@ -162,18 +167,20 @@ class Decoder {
   void read(std::string& text) { text = next<std::string_view>(); }
   void read(Quantity& quantity) { quantity = Quantity::from_thousandths(next<std::int64_t>()); }
   void read(Instant& instant) { instant = Instant(Instant::duration(next<std::int64_t>())); }
-  void read(Grant& grant) { take(grant.locality, grant.priority, grant.request_id); }
-  void read(Spread& spread) {
-    take(spread.scope, spread.tag, spread.max_skew, spread.soft, spread.min_domains,
-         spread.node_affinity_policy, spread.node_taints_policy);
+  void read(std::chrono::milliseconds& time) {
+    time = std::chrono::milliseconds(next<std::int64_t>());
   }
-  void read(Taint& taint) { take(taint.key, taint.value, taint.effect); }
-  void read(Toleration& each) { take(each.key, each.exists, each.value, each.effect); }
-  void read(Preference& preference) { take(preference.expression, preference.weight); }
-  void read(Requirement& each) {
-    take(each.key, each.test, each.negated, each.values, each.number);
+  // An earlier format did not have the last fields.
+  template <unsigned Parts, class Record>
+  void read(Only<Parts, Record> fields) {
+    const auto read_one = [&](const Field&, auto& value) {
+      if (!done()) read(value);
+    };
+    for_each_field<Parts>(read_one, fields.record);
   }
-
+  void read(Described auto& record) {
+    for_each_field([&](const Field&, auto& value) { read(value); }, record);
+  }
   template <class T>
   void read(std::optional<T>& value) {
     if (next<bool>()) read(value.emplace());
@@ -201,6 +208,13 @@ std::string encode(const Values&... values) {
   std::string bytes;
   Encoder(bytes).put(values...);
   return bytes;
+}
+
+// `record`, with the fields of those parts taken from the bytes.
+template <unsigned Parts = part::value, class Record>
+Record decode(Record record, std::string_view bytes) {
+  Decoder(bytes).take(only<Parts>(record));
+  return record;
 }
 
 }  // namespace berth::table

@@ -3,78 +3,65 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
-#include <functional>
 
 #include "codec.hpp"
 #include "names.hpp"
 #include "resources.hpp"
+#include "text.hpp"
 
 namespace berth::table {
 namespace {
 
-template <class... First>
-void put_rules(const Traits& traits, std::string& bytes, const First&... first) {
-  Encoder(bytes).put(first..., traits.expression, traits.selector, traits.bootstrap, traits.guard,
-                     traits.partition, traits.spread, traits.prefer, traits.strategy, traits.score,
-                     traits.tolerations);
+template <class Value>
+void check_text_in(std::string_view field, const Value& value) {
+  if constexpr (std::is_convertible_v<Value, std::string_view>) {
+    if (!is_utf8(value)) check_utf8(concatenated({"the ", field}), value);
+  } else if constexpr (Described<Value>) {
+    for_each_field([&](const Field&, const auto& member) { check_text_in(field, member); }, value);
+  } else if constexpr (Collection<Value>) {
+    for (const auto& item : value) check_text_in(field, item);
+  }
 }
 
-template <class Tags>
-void put_facts(const Traits& traits, const Tags& tag_set, std::string& facts) {
-  Encoder(facts).put(traits.precedence, traits.app, tag_set, traits.resources, traits.labels);
+// Encodes the record's fields of that part, but takes those that `overrides` has from there.
+template <unsigned Part, class Record, class Overrides>
+void put_fields(std::string& bytes, const Record& record, const Overrides& overrides) {
+  Encoder encoder(bytes);
+  for_each_row<Record, Part>([&](const auto& row) {
+    const auto put = [&](const auto& value) {
+      if constexpr (Part == part::rules) check_text_in(row.field.name, value);
+      encoder.put(value);
+    };
+    if constexpr (std::remove_cvref_t<decltype(row)>::template is_of<Overrides>) {
+      put(row.of(overrides));
+    } else {
+      put(row.of(record));
+    }
+  });
 }
 
-}  // namespace
-
-void Traits::copy_to(Allocation& allocation) const {
-  allocation.app = app;
-  allocation.tags = tags;
-  allocation.resources = resources;
-  allocation.labels = labels;
-  allocation.precedence = precedence;
-  allocation.expression = expression;
-  allocation.selector = selector;
-  allocation.bootstrap = bootstrap;
-  allocation.guard = guard;
-  allocation.partition = partition;
-  allocation.spread.assign(spread.begin(), spread.end());
-  allocation.prefer.assign(prefer.begin(), prefer.end());
-  allocation.strategy = strategy;
-  allocation.score = score;
-  allocation.tolerations.assign(tolerations.begin(), tolerations.end());
-}
-
-bool has_rules(const Traits& traits) {
-  return !traits.expression.empty() || !traits.selector.empty() || traits.bootstrap ||
-         traits.guard || traits.partition || !traits.spread.empty() || !traits.prefer.empty() ||
-         traits.strategy != Strategy::first_fit || !traits.score.empty() ||
-         !traits.tolerations.empty();
-}
-
-void append_rule_fields(const Traits& traits, std::string& bytes) {
-  put_rules(traits, bytes);
-}
-
-Rules encode_rules(const Traits& traits, std::span<const std::string> guard_keys) {
-  if (guard_keys.empty() && !has_rules(traits)) return {};
-  check_utf8("the expression", traits.expression);
-  check_utf8("the selector", traits.selector);
-  check_utf8("the score", traits.score);
-  for (const Spread& spread : traits.spread) check_utf8("the spread's tag", spread.tag);
-  for (const Preference& each : traits.prefer) check_utf8("the preference", each.expression);
-  std::string bytes;
-  put_rules(traits, bytes, guard_keys);
+template <class Record, class Overrides>
+Rules encode_rules(const Record& record, const Overrides& overrides,
+                   std::span<const std::string> guard_keys) {
+  std::string bytes = encode(guard_keys);
+  put_fields<part::rules>(bytes, record, overrides);
+  if (are_defaults(bytes)) return {};
   const std::uint32_t hash = store::Key(bytes).hash;
   return {.bytes = std::move(bytes), .hash = hash};
 }
 
-std::vector<std::string> decode_rules(std::string_view bytes, Allocation& allocation) {
-  std::vector<std::string> guard_keys;
-  if (bytes.empty()) return guard_keys;
-  Decoder(bytes).take(guard_keys, allocation.expression, allocation.selector, allocation.bootstrap,
-                      allocation.guard, allocation.partition, allocation.spread, allocation.prefer,
-                      allocation.strategy, allocation.score, allocation.tolerations);
-  return guard_keys;
+}  // namespace
+
+OwnedDescription::OwnedDescription(const Allocation& allocation,
+                                   std::span<const std::string> guard_keys)
+    : rules(encode_rules(allocation, allocation, guard_keys)) {
+  encode_facts(allocation, facts);
+}
+
+OwnedDescription::OwnedDescription(const Request& request, const CanonicalFields& canonical,
+                                   std::span<const std::string> guard_keys)
+    : rules(encode_rules(request, canonical, guard_keys)) {
+  put_fields<part::facts>(facts, request, canonical);
 }
 
 void check_labels(const ContainerLabels& labels) {
@@ -86,65 +73,37 @@ void encode_facts(const Allocation& allocation, std::string& facts) {
   check_name("the application's id", allocation.app);
   check_resources(allocation.resources);
   check_labels(allocation.labels);
-  const auto& tags = allocation.tags;
-  check_limit("tags", tags.size(), limits::tags);
-  for (const auto& tag : tags) check_tag("the tag", tag);
+  check_limit("tags", allocation.tags.size(), limits::tags);
+  for (const auto& tag : allocation.tags) check_tag("the tag", tag);
+
+  thread_local struct {
+    std::vector<std::string_view> tags;
+  } sorted;
+  sorted.tags.assign(allocation.tags.begin(), allocation.tags.end());
+  sort_unique(sorted.tags);
   facts.clear();
-  if (std::ranges::adjacent_find(tags, std::greater_equal()) == tags.end()) {
-    return put_facts(allocation, tags, facts);
-  }
-  thread_local std::vector<std::string_view> ordered;
-  ordered.assign(tags.begin(), tags.end());
-  sort_unique(ordered);
-  put_facts(allocation, ordered, facts);
+  put_fields<part::facts>(facts, allocation, sorted);
 }
 
-void decode_facts(std::string_view facts, Allocation& allocation) {
-  Decoder(facts).take(allocation.precedence, allocation.app, allocation.tags, allocation.resources,
-                      allocation.labels);
+std::vector<std::string> decode_description(std::string_view facts, std::string_view rules,
+                                            Allocation& allocation) {
+  std::vector<std::string> guard_keys;
+  Decoder(facts).take(only<part::facts>(allocation));
+  if (!rules.empty()) Decoder(rules).take(guard_keys, only<part::rules>(allocation));
+  return guard_keys;
 }
 
-Payload Payload::of(const Allocation& allocation) {
-  return {.grant = allocation.grant,
-          .replaced_itself = allocation.replaced_itself,
-          .within = allocation.within,
-          .evicted = allocation.evicted,
-          .started = allocation.started};
-}
-
-void Payload::add_to(Allocation& allocation) && {
-  allocation.grant = grant;
-  allocation.replaced_itself = replaced_itself;
-  allocation.within = std::move(within);
-  allocation.evicted = std::move(evicted);
-  allocation.started = started;
-}
-
-std::string Payload::bytes() const {
-  return *this == Payload{} ? std::string()
-                            : encode(grant, replaced_itself, within, evicted, started);
-}
-
-Payload Payload::decode(std::string_view bytes) {
-  Payload payload;
-  if (bytes.empty()) return payload;
-  Decoder(bytes).take(payload.grant, payload.replaced_itself, payload.within, payload.evicted,
-                      payload.started);
+std::string encode_payload(const Allocation& allocation) {
+  std::string payload = encode(only<part::own>(allocation));
+  if (are_defaults(payload)) payload.clear();
   return payload;
 }
 
-OwnedDescription::OwnedDescription(const Allocation& allocation,
-                                   std::span<const std::string> guard_keys)
-    : rules(encode_rules(allocation, guard_keys)) {
-  encode_facts(allocation, facts);
-}
-
-OwnedDescription OwnedDescription::of_normalised(const Traits& traits,
-                                                 std::span<const std::string> guard_keys) {
-  OwnedDescription description;
-  description.rules = encode_rules(traits, guard_keys);
-  put_facts(traits, traits.tags, description.facts);
-  return description;
+Request request_of(Allocation allocation) {
+  Request request;
+  for_each_field([](const Field&, auto& to, auto& from) { to = std::move(from); }, request,
+                 allocation);
+  return request;
 }
 
 }  // namespace berth::table

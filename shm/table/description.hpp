@@ -1,13 +1,11 @@
 #pragma once
 
-// All that replicas have in common, in its stored form. Equal descriptions are one class.
-//
-// Both parts only ever gain fields at their end, and a field that is not there has its default.
+// A description is all that replicas have in common, in its stored form: their facts and their
+// rules, as fields.hpp divides them. Containers with equal descriptions are of one class.
 
 #include <berth/cluster.hpp>
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,87 +13,14 @@
 
 namespace berth::table {
 
-// What a container was placed under, and the keys of the guards that follow from that. It may be
-// long, so classes share it.
+// The keys of a container's guards, and then what it was placed under. Rules may be long, so
+// classes share them.
 struct Rules {
-  std::string bytes;  // empty if there are none
+  std::string bytes;  // It is empty if every field has its default.
   std::uint32_t hash = 0;
 
   friend bool operator==(const Rules&, const Rules&) = default;
 };
-
-// A description before it is encoded. It only views its parts.
-struct Traits {
-  // Of an Allocation or a Request.
-  template <class Source>
-  Traits(const Source& of)
-      : app(of.app),
-        tags(of.tags),
-        resources(of.resources),
-        labels(of.labels),
-        precedence(of.precedence),
-        expression(of.expression),
-        selector(of.selector),
-        bootstrap(of.bootstrap),
-        guard(of.guard),
-        partition(of.partition),
-        spread(of.spread),
-        prefer(of.prefer),
-        strategy(of.strategy),
-        score(of.score),
-        tolerations(of.tolerations) {}
-
-  void copy_to(Allocation& allocation) const;
-
-  std::string_view app;
-  const std::vector<std::string>& tags;
-  const Resources& resources;
-  const ContainerLabels& labels;
-  std::int32_t precedence;
-
-  std::string_view expression;
-  std::string_view selector;
-  bool bootstrap;
-  bool guard;
-  const std::optional<std::string>& partition;
-  std::span<const Spread> spread;
-  std::span<const Preference> prefer;
-  Strategy strategy;
-  std::string_view score;
-  std::span<const Toleration> tolerations;
-};
-
-Rules encode_rules(const Traits& traits, std::span<const std::string> guard_keys);
-// As they stand, unchecked.
-void append_rule_fields(const Traits& traits, std::string& bytes);
-bool has_rules(const Traits& traits);
-// Returns the keys of the guards.
-std::vector<std::string> decode_rules(std::string_view bytes, Allocation& allocation);
-
-// Checks the application, tags, labels, resources and precedence, and makes `facts` their stored
-// form. It allocates nothing once `facts` has grown to fit.
-void encode_facts(const Allocation& allocation, std::string& facts);
-void decode_facts(std::string_view facts, Allocation& allocation);
-
-// What an allocation has to itself, beside its id, node and lease. It too may gain fields.
-struct Payload {
-  std::optional<Grant> grant{};
-  bool replaced_itself = false;  // its placement evicted an allocation of the same id
-  std::string within{};
-  std::vector<std::string> evicted{};
-  std::optional<Instant> started{};
-
-  static Payload of(const Allocation& allocation);
-  void add_to(Allocation& allocation) &&;
-
-  friend bool operator==(const Payload&, const Payload&) = default;
-
-  static Payload decode(std::string_view bytes);
-  // Empty if every field has its default.
-  [[nodiscard]] std::string bytes() const;
-};
-
-void check_labels(const ContainerLabels& labels);
 
 // It only views its parts.
 struct Description {
@@ -103,14 +28,23 @@ struct Description {
   const Rules& rules;
 };
 
-// One that owns them.
+// The canonical form of some fields of a request, which is stored in place of what was written.
+struct CanonicalFields {
+  std::string_view app;
+  std::string_view expression;
+  std::string_view selector;
+  std::span<const Spread> spread;
+  std::span<const Preference> prefer;
+  std::string_view score;
+};
+
 struct OwnedDescription {
   OwnedDescription() = default;
   explicit OwnedDescription(Description viewed) : facts(viewed.facts), rules(viewed.rules) {}
   OwnedDescription(const Allocation& allocation, std::span<const std::string> guard_keys);
-  // Its facts have been checked, and its tags are a set.
-  static OwnedDescription of_normalised(const Traits& traits,
-                                        std::span<const std::string> guard_keys);
+  // The request has been checked, and its tags are a set.
+  OwnedDescription(const Request& request, const CanonicalFields& canonical,
+                   std::span<const std::string> guard_keys);
 
   operator Description() const { return {facts, rules}; }
   friend bool operator==(const OwnedDescription&, const OwnedDescription&) = default;
@@ -118,5 +52,23 @@ struct OwnedDescription {
   std::string facts;
   Rules rules;
 };
+
+// Checks the allocation's facts, and makes `facts` their stored form. It allocates nothing once
+// `facts` has grown to fit.
+void encode_facts(const Allocation& allocation, std::string& facts);
+void check_labels(const ContainerLabels& labels);
+// Fills in the fields that the description has, and returns the keys of its guards.
+std::vector<std::string> decode_description(std::string_view facts, std::string_view rules,
+                                            Allocation& allocation);
+
+// The payload of an allocation's record is its own fields, and empty if they have their defaults.
+std::string encode_payload(const Allocation& allocation);
+// Whether encoded fields all have their defaults, which are all stored as zeros.
+inline bool are_defaults(std::string_view fields) {
+  return fields.find_first_not_of('\0') == std::string_view::npos;
+}
+
+// The request that would place a container like this one.
+Request request_of(Allocation allocation);
 
 }  // namespace berth::table

@@ -6,10 +6,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "apps.hpp"
 #include "asks.hpp"
-#include "nodes.hpp"
-#include "policies.hpp"
 
 namespace berth::table::format1 {
 namespace {
@@ -126,16 +123,14 @@ class OldReader {
       : view_(view), visit_(visit), root_(view.get(stored_root)), busy_(view.get(stored_busy)) {}
 
   Remainder run() {
-    for (std::size_t i = 0; i < root_.level_count; ++i) give(Event::level, level(i));
+    for (std::size_t i = 0; i < root_.level_count; ++i) give(level(i));
     give_nodes_and_policies();
     for (const auto each : all<StoredAllocation>(stored_busy[&StoredBusy::allocations])) {
-      visit_({.event = Event::allocation,
-              .subject = allocation(each),
-              .version = view_.get(each).version});
+      visit_({.record = allocation(each), .version = view_.get(each).version});
     }
     for (const auto each : all<StoredAsk>(stored_busy[&StoredBusy::asks])) {
       const auto count = static_cast<std::int32_t>(view_.get(each).count);
-      give(Event::ask, decode_ask(key_of(view_, each), count, payload_of(view_, each)));
+      give(decode_ask(key_of(view_, each), count, payload_of(view_, each)));
     }
     if (root_.queues_stamp != 0) give_queues();
     return {.placements = busy_.placements,
@@ -145,15 +140,12 @@ class OldReader {
   }
 
  private:
-  template <class Record>
-  [[nodiscard]] std::vector<Ref<Record>> all(At<HashTable> index) const {
-    return HashIndex<Record>(index).all(view_);
+  template <class Stored>
+  [[nodiscard]] std::vector<Ref<Stored>> all(At<HashTable> index) const {
+    return HashIndex<Stored>(index).all(view_);
   }
 
-  template <class Record>
-  void give(Event event, Record record) const {
-    visit_({.event = event, .subject = std::move(record)});
-  }
+  void give(Record record) const { visit_({std::move(record)}); }
 
   [[nodiscard]] Level level(std::size_t index) const {
     if (index >= root_.levels.size()) store::throw_damaged("it has more levels than can be");
@@ -163,19 +155,20 @@ class OldReader {
 
   void give_nodes_and_policies() {
     for (const auto each : all<StoredPartition>(stored_root[&StoredRoot::partitions])) {
-      give(Event::partition, Partition{key_of(view_, each), view_.get(each).exclusive != 0});
+      give(Partition{key_of(view_, each), view_.get(each).exclusive != 0});
     }
     for (const auto each : all<StoredNode>(stored_root[&StoredRoot::nodes])) {
-      Node node = decode_node(key_of(view_, each), view_.text(view_.get(each).details));
+      Node node = decode(Node{key_of(view_, each)}, view_.text(view_.get(each).details));
       if (!node.partition.empty()) partitions_[each.word] = node.partition;
-      give(Event::node, std::move(node));
+      give(std::move(node));
     }
     for (const auto each : all<StoredApp>(stored_root[&StoredRoot::apps])) {
       const std::string details = view_.text(view_.get(each).details);
-      if (!details.empty()) give(Event::app, decode_app(key_of(view_, each), details));
+      if (!details.empty()) give(decode(Application{key_of(view_, each)}, details));
     }
     for (const auto each : all<StoredConstraint>(stored_root[&StoredRoot::constraints])) {
-      give(Event::constraint, decode_constraint(key_of(view_, each), payload_of(view_, each)));
+      give(decode<part::key>(Constraint{.expression = payload_of(view_, each)},
+                             key_of(view_, each)));
     }
   }
 
@@ -203,30 +196,27 @@ class OldReader {
   }
 
   void give_queues() const {
-    QueueState rules;
-    Decoder(view_.text(root_.queues_text)).take(rules.config, rules.rules);
-    give(Event::queue_rules, std::move(rules));
+    give(decode(QueueState(), view_.text(root_.queues_text)));
     std::vector<std::string> created;
     for (auto each = root_.newest_queue; each; each = view_.get(each).previous) {
       if (created.size() == root_.created_queues.size) store::throw_damaged("a list is broken");
       created.push_back(key_of(view_, each));
     }
     std::ranges::reverse(created);
-    for (const auto& path : created) give(Event::queue_created, QueueState{.created = {path}});
+    for (const auto& path : created) give(QueueState{.created = {path}});
   }
 
   [[nodiscard]] std::optional<Change> unfinished() const {
     const StoredJob job = root_.job;
     switch (job.kind) {
       case StoredJob::remove_node:
-        return Change{.event = Event::node_removed, .subject = key_of(view_, job.node)};
+        return Change{Node{key_of(view_, job.node)}, Verb::remove};
       case StoredJob::remove_app:
-        return Change{.event = Event::app_removed, .subject = view_.text(job.details)};
+        return Change{Application{view_.text(job.details)}, Verb::remove};
       case StoredJob::build_level:
-        return Change{.event = Event::level, .subject = level(root_.level_count)};
+        return Change{level(root_.level_count)};
       case StoredJob::count_app_tags:
-        return Change{.event = Event::app,
-                      .subject = decode_app(key_of(view_, job.app), view_.text(job.details))};
+        return Change{decode(Application{key_of(view_, job.app)}, view_.text(job.details))};
       default:
         return std::nullopt;  // the others change only what is derived
     }

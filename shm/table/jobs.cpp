@@ -65,7 +65,7 @@ void advance_app_removal(Transaction& transaction, Ref<AppRecord> app) {
   finish(transaction);
   close_app_if_idle(transaction, app);
   note_policy_change(transaction, policy_subject(id));
-  log_event(transaction, Event::app_removed, id);
+  log_removal(transaction, Application{id});
 }
 
 // ---- Levels: the slots before Job::slot have their domains
@@ -97,7 +97,7 @@ void advance_level(Transaction& transaction, Slot slot) {
   transaction.add(root[&Root::level_count], 1);
   note_policy_change(transaction, every_request);
   note_movement(transaction, Movement::upheaval);
-  log_event(transaction, Event::level, level.name, level.label);
+  log_put(transaction, level);
   finish(transaction);
 }
 

@@ -25,7 +25,7 @@ table_lib = static_library(
   'policy_stamps.cpp',
   'queues.cpp',
   'quotas.cpp',
-  'records.cpp',
+  
   'resources.cpp',
   'selection.cpp',
   'shared_table.cpp',

@@ -54,11 +54,6 @@ void normalise(Node& node) {
   node.labels = Labels(ordered.begin(), ordered.end());
 }
 
-std::string encode_node(const Node& node) {
-  return encode(node.rack, node.partition, node.labels, node.capacity, node.schedulable,
-                node.devices, node.taints);
-}
-
 // It comes before the change, since a batch can still read one that has failed part-way.
 void announce_node_change(Transaction& transaction) {
   transaction.set(root[&Root::nodes_stamp], transaction.unique_number());
@@ -158,16 +153,8 @@ void move_counts(Transaction& transaction, Ref<NodeRecord> record, Tally old_tal
 
 }  // namespace
 
-Node decode_node(std::string name, std::string_view details) {
-  Node node{.name = std::move(name)};
-  Decoder decoder(details);
-  decoder.take(node.rack, node.partition, node.labels, node.capacity, node.schedulable);
-  if (!decoder.done()) decoder.take(node.devices, node.taints);
-  return node;
-}
-
 Node read_node(const Snapshot& view, Ref<NodeRecord> node) {
-  return decode_node(key_of(view, node), view.text(view.get(node[&NodeRecord::details])));
+  return decode(Node{key_of(view, node)}, view.text(view.get(node[&NodeRecord::details])));
 }
 
 NodeStateReader::NodeStateReader(const Snapshot& view)
@@ -185,7 +172,7 @@ NodeState NodeStateReader::read(Ref<NodeRecord> node) {
   const NodeRecord record = view_.get(node);
   details_.resize(record.details.size);
   view_.read(record.details.bytes.offset(), details_.data(), details_.size());
-  NodeState state{.node = decode_node(key_of(view_, node), details_),
+  NodeState state{.node = decode(Node{key_of(view_, node)}, details_),
                   .allocations = record.allocation_count};
   const Resources& capacity = state.node.capacity;
   const auto account = [&](const std::string& name, std::int64_t whole) {
@@ -259,8 +246,8 @@ void put_node(Transaction& transaction, Node node) {
   resettle(transaction, before, after);
   transaction.set(record[&NodeRecord::location], after);
   change_resources(transaction, record, old, node);
-  assign(transaction, record[&NodeRecord::details], encode_node(node));
-  log_event(transaction, Event::node, node.name, encode_node(node));
+  assign(transaction, record[&NodeRecord::details], encode(only<part::value>(node)));
+  log_put(transaction, node);
 }
 
 void update_node(Transaction& transaction, const NodeUpdate& update) {
@@ -303,7 +290,7 @@ void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
   assign(transaction, node[&NodeRecord::details], {});
   node_index().erase(transaction, node);
   note_movement(transaction, Movement::upheaval);
-  log_event(transaction, Event::node_removed, value.name);
+  log_removal(transaction, value);
 }
 
 void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {

@@ -14,7 +14,6 @@
 
 namespace berth::table {
 
-Node decode_node(std::string name, std::string_view details);
 Node read_node(const Snapshot& view, Ref<NodeRecord> node);
 
 // Reads nodes with what runs on them. It looks each resource up once.

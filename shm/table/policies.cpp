@@ -57,7 +57,8 @@ void shelve(Transaction& transaction, Ref<ConstraintRecord> record, const Constr
 }
 
 Constraint read_constraint(const Snapshot& view, Ref<ConstraintRecord> record) {
-  return decode_constraint(key_of(view, record), payload_of(view, record));
+  return decode<part::key>(Constraint{.expression = payload_of(view, record)},
+                           key_of(view, record));
 }
 
 void sort_by_key(std::vector<Constraint>& constraints) {
@@ -73,7 +74,7 @@ void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::strin
   if (transaction.add(shelf[&ConstraintShelf::size], -1) == 0) {
     shelf_index().erase(transaction, shelf);
   }
-  if (const auto app = app_index().find(transaction, decode_constraint(key, {}).app)) {
+  if (const auto app = app_index().find(transaction, decode<part::key>(Constraint(), key).app)) {
     constraints_of(app).remove(transaction, record);
     close_app_if_idle(transaction, app);
   }
@@ -81,12 +82,6 @@ void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::strin
 }
 
 }  // namespace
-
-Constraint decode_constraint(std::string_view key, std::string expression) {
-  Constraint constraint{.expression = std::move(expression)};
-  Decoder(key).take(constraint.app, constraint.source_tags, constraint.name);
-  return constraint;
-}
 
 bool put_constraint(Transaction& transaction, const Constraint& constraint) {
   check_utf8("the expression", constraint.expression);
@@ -101,7 +96,7 @@ bool put_constraint(Transaction& transaction, const Constraint& constraint) {
   if (!constraint.app.empty()) {
     constraints_of(open_app(transaction, constraint.app)).push(transaction, record);
   }
-  log_event(transaction, Event::constraint, key, constraint.expression);
+  log_put(transaction, read_constraint(transaction, record));
   return static_cast<bool>(replaced);
 }
 
@@ -114,7 +109,7 @@ bool remove_constraint(Transaction& transaction, const Constraint& constraint) {
 void erase_constraint(Transaction& transaction, Ref<ConstraintRecord> record) {
   const std::string key = key_of(transaction, record);
   unshelve(transaction, record, key);
-  log_event(transaction, Event::constraint_removed, key);
+  log_removal(transaction, decode<part::key>(Constraint(), key));
 }
 
 std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view app,
@@ -172,7 +167,7 @@ void put_partition(Transaction& transaction, const Partition& partition) {
   if (!record) record = partition_index().insert(transaction, partition.name);
   transaction.set(record[&PartitionRecord::exclusive], exclusive);
   note_policy_change(transaction, every_request);
-  log_event(transaction, Event::partition, partition.name, partition.exclusive);
+  log_put(transaction, partition);
 }
 
 bool is_declared_partition(const Snapshot& view, std::string_view name) {

@@ -15,8 +15,6 @@
 
 namespace berth::table {
 
-Constraint decode_constraint(std::string_view key, std::string expression);
-
 // Both return whether the key was in use.
 bool put_constraint(Transaction& transaction, const Constraint& constraint);
 bool remove_constraint(Transaction& transaction, const Constraint& constraint);

@@ -47,7 +47,7 @@ void put_queue_rules(Transaction& transaction, const std::string& config,
   store::assign(transaction, queues()[&QueuesRecord::access], entries);
   transaction.set(queues()[&QueuesRecord::stamp], transaction.unique_number());
   note_policy_change(transaction, every_request);
-  log_event(transaction, Event::queue_rules, config, rules);
+  log_put(transaction, QueueState{config, rules});
 }
 
 void add_created_queue(Transaction& transaction, const std::string& path) {
@@ -57,13 +57,11 @@ void add_created_queue(Transaction& transaction, const std::string& path) {
   const CreatedQueueRecord record{
       .entry = {}, .stamp = transaction.unique_number(), .previous = transaction.get(newest)};
   transaction.set(newest, created_index().insert(transaction, path, record));
-  log_event(transaction, Event::queue_created, path);
+  log_put(transaction, QueueState{.created = {path}});
 }
 
 QueueState queue_rules(const Snapshot& view) {
-  QueueState state;
-  Decoder(view.text(view.get(queues()[&QueuesRecord::text]))).take(state.config, state.rules);
-  return state;
+  return decode(QueueState(), view.text(view.get(queues()[&QueuesRecord::text])));
 }
 
 std::optional<QueueState> queue_state(const Snapshot& view) {

@@ -115,8 +115,8 @@ void put_quota(Transaction& transaction, const Quota& quota) {
     if (read_quota(transaction, replaced) == quota) return;
     quota_index().erase(transaction, replaced);
   }
-  std::string payload = encode(quota.app, quota.app_tag, quota.queue, quota.resources);
-  log_event(transaction, Event::quota, quota.name, payload);
+  std::string payload = encode(only<part::value>(quota));
+  log_put(transaction, quota);
   payload.append(quota.resources.size() * sizeof(Wide), '\0');
   charge(transaction,
          quota_index().insert(transaction, quota.name, payload, {shelf_of_quota(quota)}),
@@ -127,17 +127,11 @@ void remove_quota(Transaction& transaction, std::string_view name) {
   const auto record = quota_index().find(transaction, name);
   if (!record) return;
   quota_index().erase(transaction, record);
-  log_event(transaction, Event::quota_removed, name);
-}
-
-Quota decode_quota(std::string name, std::string_view payload) {
-  Quota quota{.name = std::move(name)};
-  Decoder(payload).take(quota.app, quota.app_tag, quota.queue, quota.resources);
-  return quota;
+  log_removal(transaction, Quota{std::string(name)});
 }
 
 Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota) {
-  return decode_quota(key_of(view, quota), payload_of(view, quota));
+  return decode(Quota{key_of(view, quota)}, payload_of(view, quota));
 }
 
 std::vector<QuotaLine> quota_lines(const Snapshot& view, Ref<AllowanceRecord> quota) {

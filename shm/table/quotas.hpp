@@ -27,7 +27,6 @@ inline bool has_quotas(const Snapshot& view) {
 void put_quota(Transaction& transaction, const Quota& quota);
 void remove_quota(Transaction& transaction, std::string_view name);
 
-Quota decode_quota(std::string name, std::string_view payload);
 Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota);
 std::vector<QuotaLine> quota_lines(const Snapshot& view, Ref<AllowanceRecord> quota);
 QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> quota);

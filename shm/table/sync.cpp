@@ -53,10 +53,13 @@ class Sync {
   // Most reports repeat the facts and leave out the rest, which shows without decoding anything.
   [[nodiscard]] bool is_plainly_known(Ref<AllocationRecord> known, const Sighting& seen) const {
     const auto is_a_fact = [](const std::string& name) {
-      return name == "tags" || name == "resources" || name == "labels" || name == "precedence";
+      bool found = false;
+      for_each_row<Allocation, part::facts>(
+          [&](const auto& row) { found = found || row.field.name == name; });
+      return found;
     };
     const Particulars& told = seen.particulars;
-    return seen.description.rules.bytes.empty() && told.payload == Payload{} &&
+    return seen.description.rules.bytes.empty() && told.payload.empty() &&
            std::ranges::all_of(told.clears, is_a_fact) &&
            has_facts(transaction_, class_of(transaction_, known), seen.description.facts) &&
            holds_devices(transaction_, known, told.devices);

@@ -2,7 +2,7 @@
 fuzzers = {
   'expression': compiler_dep,
   'inventory': [inventory_dep, model_dep],
-  'operation': [wire_dep, berth_dep],
+  'operation': [internals_dep],
   'quantity': model_dep,
   'queues': compiler_dep,
   'roles': compiler_dep,

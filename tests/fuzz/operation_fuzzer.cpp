@@ -1,17 +1,18 @@
-#include "decode.hpp"
-#include "encode.hpp"
 #include "fuzz.hpp"
+#include "json/decode.hpp"
+#include "json/encode.hpp"
 
 using namespace berth::fuzz;
-using namespace berth::wire;
+using namespace berth::json;
 
 namespace {
 
 void check_round_trip(const berth::Allocation& first) {
   berth::JsonWriter out;
-  encode_allocation(out, first);
+  encode(out, first);
   Reader reader;
-  berth::Allocation second = decode_allocation({reader.read(out.line()), {allocation_fields}});
+  berth::Allocation second =
+      decode_allocation({reader.read(out.line()), {names_of<berth::Allocation>()}});
   // A selector object that is not valid, which the library would refuse, may be respelled.
   if (first.selector.starts_with('{')) second.selector = first.selector;
   require(second == first, "an allocation reads back as it was written");
@@ -22,9 +23,9 @@ void check_round_trip(const berth::NodeUpdate& first) {
                          .labels = first.labels.value_or(berth::Labels{}),
                          .capacity = first.capacity.value_or(berth::Resources{})};
   berth::JsonWriter out;
-  encode_node(out, node);
+  encode(out, node);
   Reader reader;
-  const auto second = decode_node({reader.read(out.line()), {node_fields}});
+  const auto second = decode_node({reader.read(out.line()), {names_of<berth::Node>()}});
   require(
       second.name == node.name && second.labels == node.labels && second.capacity == node.capacity,
       "a node reads back as it was written");
@@ -36,7 +37,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Reader reader;
   const auto fields = unless_refused([&] {
     return Fields{reader.read(as_text(data, size)),
-                  {node_fields, allocation_fields, request_fields, member_fields,
+                  {names_of<berth::Node>(), names_of<berth::Allocation>(), query_fields(),
                    "op user groups queue source_tags tag since violating dry_run lease_ms evict"}};
   });
   if (!fields) return 0;
@@ -46,10 +47,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   };
   if (const auto allocation = attempt(decode_allocation)) check_round_trip(*allocation);
   if (const auto node = attempt(decode_node)) check_round_trip(*node);
-  attempt(decode_application);
-  attempt(decode_constraint_key);
+  attempt(decode_fields<berth::Application>);
+  attempt(decode_fields<berth::Constraint>);
   attempt(decode_filter);
   attempt(decode_request);
-  attempt(decode_place_options);
+  attempt(decode_fields<berth::PlaceOptions>);
   return 0;
 }

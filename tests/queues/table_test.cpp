@@ -65,9 +65,9 @@ TEST_CASE("loaded rules and created queues are in the change log") {
     changes = table::decode_changes(*transaction.events());
   });
   REQUIRE(changes.size() == 2);
-  CHECK(std::get<QueueState>(changes[0].subject) ==
+  CHECK(std::get<QueueState>(changes[0].record) ==
         QueueState{.config = "config", .rules = "rules"});
-  CHECK(std::get<QueueState>(changes[1].subject) == QueueState{.created = {"root.a"}});
+  CHECK(std::get<QueueState>(changes[1].record) == QueueState{.created = {"root.a"}});
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ bool is_as_planned(const Snapshot& view, store::Ref<table::AllocationRecord> con
 Lifted::Lifted(store::Transaction& transaction, store::Ref<table::AllocationRecord> container)
     : id_(key_of(transaction, container)),
       lease_expiry_(table::lease_expiry(transaction, container)),
-      payload_(table::Payload::decode(payload_of(transaction, container))) {
+      payload_(read_payload(transaction, container)) {
   payload_.started.reset();
   if (payload_.grant) payload_.grant->locality = Locality::off_switch;
   if (!payload_.within.empty()) {
@@ -40,7 +40,7 @@ store::Ref<table::AllocationRecord> Lifted::set_down(store::Transaction& transac
   const table::Particulars particulars{
       .id = id_,
       .lease_expiry = lease_expiry_,
-      .payload = payload_,
+      .payload = table::encode_payload(payload_),
       .devices = table::keep_devices(transaction, breed.pattern.resources, slot, devices,
                                      table::Keep::if_they_have_room)};
   return add_allocation(transaction, particulars, open_class(transaction, breed.description),

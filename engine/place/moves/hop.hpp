@@ -46,7 +46,7 @@ class Lifted {
  private:
   std::string id_;
   std::optional<Instant> lease_expiry_;
-  table::Payload payload_;
+  Allocation payload_;
   std::optional<Home> home_;
 };
 

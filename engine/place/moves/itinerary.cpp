@@ -12,7 +12,6 @@
 #include "place/roles/incumbents.hpp"
 #include "query/budget_check.hpp"
 #include "query/explain.hpp"
-#include "query/kept_rules.hpp"
 #include "table/allocations.hpp"
 #include "table/apps.hpp"
 #include "table/topology.hpp"
@@ -54,7 +53,7 @@ std::vector<Resident> Itinerary::enrol(
 Query& Itinerary::query_of(const Resident& resident) {
   Breed& breed = *breeds_[resident.breed];
   if (!breed.query) {
-    Request request = kept_request(breed.pattern);
+    Request request = table::request_of(breed.pattern);
     if (packs_) {
       request.strategy = Strategy::least_waste;
       request.score.clear();
@@ -82,7 +81,7 @@ const std::optional<Reason>& Itinerary::bar(const Resident& resident) {
 
 std::optional<Reason> Itinerary::pin(const Resident& resident) {
   if (const auto& reason = bar(resident)) return reason;
-  const auto grant = table::Payload::decode(payload_of(trial_, resident.container)).grant;
+  const auto grant = read_payload(trial_, resident.container).grant;
   if (grant && grant->locality != Locality::off_switch) {
     return plain_reason(trial_, "locality",
                         "it was granted for a host or a rack: ask for it again");
@@ -150,7 +149,7 @@ void Itinerary::undo_to(Mark mark) {
 Explanation Itinerary::explain(const Resident& resident, std::string_view node) {
   const Query& query = query_of(resident);
   const auto before = trial_.mark();
-  const std::string within = table::Payload::decode(payload_of(trial_, resident.container)).within;
+  const std::string within = read_payload(trial_, resident.container).within;
   const Lifted lifted(trial_, resident.container);
   Explanation explanation = engine::explain(evaluator_, trial_, query, node);
   if (const auto& home = lifted.home()) {

@@ -6,6 +6,7 @@
 #include "query/guard_terms.hpp"
 #include "table/apps.hpp"
 #include "table/classes.hpp"
+#include "table/codec.hpp"
 #include "table/movements.hpp"
 #include "table/slots.hpp"
 #include "table/topology.hpp"

@@ -11,9 +11,10 @@ namespace berth::engine {
 void Preemptor::Refused::add_to(Failure& failure) && {
   if (why == Refusal::gave_up) failure.why = why;
   std::ranges::move(budgets, std::back_inserter(failure.explanation.reasons));
-  failure.explanation.hints.emplace_back(why == Refusal::gave_up
-                                             ? "no way was found to make room by evicting"
-                                             : "evicting what may go would not make room");
+  failure.search_hints.emplace_back(why == Refusal::gave_up
+                                        ? "no way was found to make room by evicting"
+                                        : "evicting what may go would not make room");
+  failure.explanation.hints.push_back(failure.search_hints.back());
 }
 
 std::optional<Eviction> Preemptor::search(Docket& docket) {

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "table/allocations.hpp"
+
 namespace berth::engine {
 
 // Equals keep an order that depends only on the table.
@@ -38,7 +40,7 @@ std::optional<Sentence> Reprieve::judge(std::vector<Tenant>& candidates) {
 }
 
 std::int64_t Reprieve::start_of(const Tenant& tenant) const {
-  const auto started = table::Payload::decode(payload_of(view_, tenant.container)).started;
+  const auto started = read_payload(view_, tenant.container).started;
   return started.value_or(Instant::max()).time_since_epoch().count();
 }
 

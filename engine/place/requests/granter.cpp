@@ -195,7 +195,7 @@ store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const RequestCopy& de
                                              const Spot& spot) {
   const Query& query = spot.shape->query();
   Pick made{.demand = &demand, .spot = spot, .rack = rack_of(trial, spot.slot), .allocation = {}};
-  query.traits().copy_to(made.allocation);
+  query.describe_in(made.allocation);
   made.allocation.node = key_of(trial, table::node_at(trial, spot.slot));
   made.allocation.grant = {
       .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
@@ -219,7 +219,7 @@ bool Granter::commit(Transaction& transaction, const Call& call, bool recheck,
     Allocation& allocation = pick.allocation;
     allocation.id = fresh_id(transaction, call.granted.size() + made.size());
     const auto added = table::add_allocation(
-        transaction, {.id = allocation.id, .payload = {.grant = allocation.grant}},
+        transaction, {.id = allocation.id, .payload = table::encode_payload(allocation)},
         open_class(transaction, pick.spot.shape->query().description()),
         table::node_at(transaction, pick.spot.slot));
     allocation.devices = held_devices(transaction, added);

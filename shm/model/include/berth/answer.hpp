@@ -31,6 +31,24 @@ struct Observation {
   std::vector<std::string> blockers{};  // up to ten of the containers that it counted
 };
 
+// What sort of thing a Reason speaks of, for programs that word it in their own way.
+enum class ReasonKind : std::uint8_t {
+  expression,
+  selector,
+  partition,
+  resource,
+  spread,
+  cordon,
+  taint,
+  exclusive,  // Some partitions are closed to requests that do not name them.
+  guard,      // A running container's rule binds newcomers.
+  with,       // An expression that is one `with`.
+  apart,      // An expression that is one `apart`.
+  quota,
+  budget,
+  other,
+};
+
 // One constraint in force. A top-level AND gives a reason for each of its terms.
 struct Reason {
   ConstraintLevel level = ConstraintLevel::request;
@@ -38,6 +56,8 @@ struct Reason {
   std::string source{};        // which stored constraint it is part of, if that has a name or tags
   std::uint64_t rejected = 0;  // nodes that it alone would rule out
   std::optional<Observation> on_node{};
+  ReasonKind kind = ReasonKind::other;
+  std::string subject{};  // The resource that it needs, or the first target that it counts.
 };
 
 // What a score, or a part of one, comes to on a node.
@@ -80,6 +100,8 @@ struct Failure {
   std::size_t fitted = 0;  // containers that had found one
   std::size_t wanted = 0;
   Explanation explanation{};
+  // Those of its hints that tell of the search, and not of a constraint.
+  std::vector<std::string> search_hints{};
 };
 
 // The answer to a placement.

@@ -2,7 +2,7 @@
 
 #include "operation.hpp"
 
-namespace berth::wire {
+namespace berth::json {
 namespace {
 
 Result query_top(Context& context, const Fields& fields, JsonWriter& out) {
@@ -54,12 +54,12 @@ Result list(Context& context, const Fields& fields, JsonWriter& out) {
     return {listing.version};
   }
   const auto listing = context.table.allocations(filter);
-  out.objects("allocations", listing.items, encode_allocation);
+  out.objects("allocations", listing.items, encode<Allocation>);
   return {listing.version};
 }
 
 Result nodes(Context& context, const Fields& fields, JsonWriter& out) {
-  const auto listing = context.table.nodes(decode_node_filter(fields));
+  const auto listing = context.table.nodes(decode_fields<NodeFilter>(fields));
   out.objects("nodes", listing.items, encode_node_state);
   return {listing.version};
 }
@@ -78,12 +78,12 @@ Result show(Context& context, const Fields& fields, JsonWriter& out) {
     return listed(out, what, context.scheduler.pending(fields.get<std::string>("app")),
                   encode_pending);
   fields.forbid("app", "what");
-  if (what == "apps") return listed(out, what, table.applications(), encode_application);
-  if (what == "constraints") return listed(out, what, table.constraints(), encode_constraint);
+  if (what == "apps") return listed(out, what, table.applications(), encode<Application>);
+  if (what == "constraints") return listed(out, what, table.constraints(), encode<Constraint>);
   if (what == "quotas") return listed(out, what, table.quotas(), encode_quota_state);
   if (what == "budgets") return listed(out, what, table.budgets(), encode_budget_state);
-  if (what == "levels") return listed(out, what, table.levels(), encode_level);
-  if (what == "partitions") return listed(out, what, table.partitions(), encode_partition);
+  if (what == "levels") return listed(out, what, table.levels(), encode<Level>);
+  if (what == "partitions") return listed(out, what, table.partitions(), encode<Partition>);
   if (what != "stats") {
     fields.required("what").reject(
         "one of apps, budgets, constraints, levels, partitions, pending, quotas, stats");
@@ -102,16 +102,16 @@ Result check(Context& context, const Fields&, JsonWriter& out) {
 }  // namespace
 
 std::span<const Operation> asking_operations() {
-  static constexpr auto all = std::to_array<Operation>({
-      {"query", query, {"app count_only top", request_fields}},
-      {"view", view, {"app counts", request_fields}},
-      {"explain", explain, {"app node", request_fields}},
-      {"list", list, {"app node rack tag since violating with_spread"}},
-      {"nodes", nodes, {"name rack selector"}},
-      {"show", show, {"what app"}},
+  static const auto all = std::to_array<Operation>({
+      {"query", query, "app count_only top " + query_fields()},
+      {"view", view, "app counts " + query_fields()},
+      {"explain", explain, "app node " + query_fields()},
+      {"list", list, names_of<AllocationFilter>()},
+      {"nodes", nodes, names_of<NodeFilter>()},
+      {"show", show, "what app"},
       {"check", check, {}},
   });
   return all;
 }
 
-}  // namespace berth::wire
+}  // namespace berth::json

@@ -10,7 +10,7 @@
 
 #include "names.hpp"
 
-namespace berth::wire {
+namespace berth::json {
 
 namespace {
 
@@ -171,19 +171,6 @@ Value Reader::read(std::string_view line) {
   return operation;
 }
 
-void decode(const Value& value, bool& flag) {
-  flag = value.boolean();
-}
-
-void decode(const Value& value, std::string& text) {
-  text = value.text();
-}
-
-void decode(const Value& value, std::vector<std::string>& texts) {
-  // The longest lists are a gang's ids. The library holds the others to their own limits.
-  for (const Value& item : value.items(limits::gang_members)) texts.emplace_back(item.text());
-}
-
 Fields::Fields(const Value& object, std::initializer_list<std::string_view> known)
     : values_(object.members(limits::labels)) {
   for (const Value& value : values_) {
@@ -233,4 +220,4 @@ Error error_in(std::string_view list, std::size_t index, const Error& error) {
   return {error.code(), fmt::format("{}[{}]: {}", list, index, error.what())};
 }
 
-}  // namespace berth::wire
+}  // namespace berth::json

@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-namespace berth::wire {
+namespace berth::json {
 
 using Element = simdjson::dom::element;
 
@@ -64,25 +64,6 @@ class Reader {
   simdjson::dom::parser parser_;
 };
 
-// A scalar, a string or a list of strings. Decoders of other types add their own overloads.
-void decode(const Value& value, bool& flag);
-void decode(const Value& value, std::string& text);
-void decode(const Value& value, std::vector<std::string>& texts);
-
-template <std::integral Number>
-void decode(const Value& value, Number& number) {
-  using Limits = std::numeric_limits<Number>;
-  constexpr std::int64_t max = std::in_range<std::int64_t>(Limits::max())
-                                   ? static_cast<std::int64_t>(Limits::max())
-                                   : INT64_MAX;
-  number = static_cast<Number>(value.integer(Limits::min(), max));
-}
-
-template <class Inner>
-void decode(const Value& value, std::optional<Inner>& optional) {
-  decode(value, optional.emplace());
-}
-
 // An object whose fields have fixed names. A null field counts as absent, except to find().
 class Fields {
  public:
@@ -98,19 +79,11 @@ class Fields {
   // Throws if any of `names` is given, since `other` is.
   void forbid(std::string_view names, std::string_view other) const;
 
-  // Leaves `target` alone if the field is absent.
+  // These two are in decode.hpp. The first leaves `target` alone if the field is absent.
   template <class Target>
-  void read(std::string_view name, Target& target) const {
-    if (const Value* value = given(name)) decode(*value, target);
-  }
-
+  void read(std::string_view name, Target& target) const;
   template <class Target>
-  [[nodiscard]] Target get(std::string_view name) const {
-    Target target{};
-    read(name, target);
-    return target;
-  }
-
+  [[nodiscard]] Target get(std::string_view name) const;
   [[nodiscard]] std::string text(std::string_view name) const {
     return std::string(required(name).text());
   }
@@ -138,4 +111,4 @@ auto decode_each(const Value& list, std::size_t limit, const Decoder& decode_ite
   return results;
 }
 
-}  // namespace berth::wire
+}  // namespace berth::json

@@ -8,7 +8,7 @@
 #include "names.hpp"
 #include "operation.hpp"
 
-namespace berth::wire {
+namespace berth::json {
 namespace {
 
 Result batch(Context& context, const Fields& fields, JsonWriter& out);
@@ -19,7 +19,7 @@ const std::vector<Operation>& all_operations() {
     for (const auto group : {asking_operations(), placing_operations(), telling_operations()}) {
       joined.insert(joined.end(), group.begin(), group.end());
     }
-    joined.push_back({"batch", batch, {"ops dry_run"}});
+    joined.push_back({"batch", batch, "ops dry_run"});
     return joined;
   }();
   return all;
@@ -42,8 +42,7 @@ const Operation& operation_of(const Value& object) {
 // An operation whose fields are all known.
 struct Call {
   explicit Call(const Value& object)
-      : operation(&operation_of(object)),
-        fields(object, {"op", operation->fields[0], operation->fields[1], operation->fields[2]}) {}
+      : operation(&operation_of(object)), fields(object, {"op", operation->fields}) {}
 
   Result run(Context& context, JsonWriter& out) const {
     return operation->run(context, fields, out);
@@ -97,7 +96,7 @@ Result batch(Context& context, const Fields& fields, JsonWriter& out) {
 }
 
 }  // namespace
-}  // namespace berth::wire
+}  // namespace berth::json
 
 namespace berth::inline BERTH_ABI {
 
@@ -105,8 +104,8 @@ struct Operations::State {
   State(const Table& table, const SchedulerOptions& options)
       : context{table, Producer{table}, Scheduler{table, options}} {}
 
-  wire::Context context;
-  wire::Reader reader;
+  json::Context context;
+  json::Reader reader;
 };
 
 Operations::Operations(Table table, const SchedulerOptions& options)
@@ -118,8 +117,8 @@ Operations::~Operations() = default;
 Reply Operations::apply(std::string_view line) {
   try {
     JsonWriter body;
-    const auto result = wire::Call{state_->reader.read(line)}.run(state_->context, body);
-    return {.ok = true, .line = wire::reply_header(result.version).append(body).line()};
+    const auto result = json::Call{state_->reader.read(line)}.run(state_->context, body);
+    return {.ok = true, .line = json::reply_header(result.version).append(body).line()};
   } catch (const Error& error) {
     return {.ok = false, .line = to_json(error), .error = error};
   } catch (const std::bad_alloc&) {

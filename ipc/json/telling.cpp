@@ -4,7 +4,7 @@
 
 #include "operation.hpp"
 
-namespace berth::wire {
+namespace berth::json {
 namespace {
 
 Result released(JsonWriter& out, const Released& gone) {
@@ -21,16 +21,15 @@ Result remove_node(Context& context, const Fields& fields, JsonWriter& out) {
 }
 
 Result level(Context& context, const Fields& fields, JsonWriter&) {
-  return {context.producer.put_level({.name = fields.text("name"), .label = fields.text("label")})};
+  return {context.producer.put_level(decode_fields<Level>(fields))};
 }
 
 Result partition(Context& context, const Fields& fields, JsonWriter&) {
-  return {context.producer.put_partition(
-      {.name = fields.text("name"), .exclusive = fields.required("exclusive").boolean()})};
+  return {context.producer.put_partition(decode_fields<Partition>(fields))};
 }
 
 Result app(Context& context, const Fields& fields, JsonWriter& out) {
-  const Admission admission = context.producer.put_application(decode_application(fields));
+  const Admission admission = context.producer.put_application(decode_fields<Application>(fields));
   if (admission.rejection) {
     out.field("rejected", true).field("reason", *admission.rejection);
   } else {
@@ -40,7 +39,7 @@ Result app(Context& context, const Fields& fields, JsonWriter& out) {
 }
 
 Result queues(Context& context, const Fields& fields, JsonWriter&) {
-  return {context.producer.put_queues(decode_queues(fields))};
+  return {context.producer.put_queues(decode_fields<QueueState>(fields))};
 }
 
 Result remove_app(Context& context, const Fields& fields, JsonWriter& out) {
@@ -54,7 +53,7 @@ Result allocate(Context& context, const Fields& fields, JsonWriter&) {
 }
 
 Result update(Context& context, const Fields& fields, JsonWriter&) {
-  return {context.producer.update(decode_update(fields))};
+  return {context.producer.update(decode_fields<AllocationUpdate>(fields))};
 }
 
 Result release(Context& context, const Fields& fields, JsonWriter& out) {
@@ -66,21 +65,26 @@ Result confirm(Context& context, const Fields& fields, JsonWriter&) {
 }
 
 Result sync(Context& context, const Fields& fields, JsonWriter& out) {
+  static const std::string names = names_of<Allocation>();
   const auto allocations =
       decode_each(fields.required("allocations"), limits::batch_operations,
-                  [](const Value& item) { return decode_allocation({item, {allocation_fields}}); });
+                  [](const Value& item) { return decode_allocation({item, {names}}); });
   const auto as_of = fields.get<std::optional<Version>>("as_of");
   return released(out, context.producer.sync(fields.text("node"), allocations, as_of));
 }
 
 Result constraint(Context& context, const Fields& fields, JsonWriter& out) {
-  Constraint stored = decode_constraint_key(fields);
+  // An unset variable in a script must not turn into a rule for the whole cluster.
+  if (const Value* app = fields.given("app"); app != nullptr && app->text().empty()) {
+    app->reject("an application's id, or absent for a global constraint");
+  }
+  const auto stored = decode_fields<Constraint>(fields);
   if (fields.required("expression").is_null()) {
     const auto change = context.producer.remove_constraint(stored);
     out.field("removed", change.existed);
     return {change.version};
   }
-  stored.expression = fields.text("expression");
+
   const auto change = context.producer.put_constraint(stored);
   out.field("replaced", change.existed).field("warnings", change.warnings);
   return {change.version};
@@ -93,37 +97,37 @@ Result served(Context& context, const Fields& fields, JsonWriter&) {
 Result quota(Context& context, const Fields& fields, JsonWriter&) {
   if (fields.required("resources").is_null())
     return {context.producer.remove_quota(fields.text("name"))};
-  return {context.producer.put_quota(decode_quota(fields))};
+  return {context.producer.put_quota(decode_fields<Quota>(fields))};
 }
 
 Result budget(Context& context, const Fields& fields, JsonWriter&) {
   if (!fields.given("disruptions_allowed") && fields.required("min_running").is_null())
     return {context.producer.remove_budget(fields.text("name"))};
-  return {context.producer.put_budget(decode_budget(fields))};
+  return {context.producer.put_budget(decode_fields<Budget>(fields))};
 }
 
 }  // namespace
 
 std::span<const Operation> telling_operations() {
-  static constexpr auto all = std::to_array<Operation>({
-      {"confirm", confirm, {"id"}},
-      {"allocate", allocate, {allocation_fields}},
-      {"update", update, {"id tags labels resources precedence devices"}},
-      {"release", release, {"id"}},
-      {"sync", sync, {"node allocations as_of"}},
-      {"node", node, {node_fields}},
-      {"remove_node", remove_node, {"name"}},
-      {"level", level, {"name label"}},
-      {"partition", partition, {"name exclusive"}},
-      {"app", app, {"id tags user groups name queue mapped"}},
-      {"queues", queues, {"config rules created"}},
-      {"remove_app", remove_app, {"id"}},
-      {"constraint", constraint, {"app source_tags name expression"}},
-      {"served", served, {"app"}},
-      {"quota", quota, {"name app app_tag queue resources"}},
-      {"budget", budget, {"name target min_running strict disruptions_allowed"}},
+  static const auto all = std::to_array<Operation>({
+      {"confirm", confirm, "id"},
+      {"allocate", allocate, names_of<Allocation>()},
+      {"update", update, names_of<AllocationUpdate>()},
+      {"release", release, "id"},
+      {"sync", sync, "node allocations as_of"},
+      {"node", node, names_of<Node>()},
+      {"remove_node", remove_node, "name"},
+      {"level", level, names_of<Level>()},
+      {"partition", partition, names_of<Partition>()},
+      {"app", app, names_of<Application>()},
+      {"queues", queues, names_of<QueueState>()},
+      {"remove_app", remove_app, "id"},
+      {"constraint", constraint, names_of<Constraint>()},
+      {"served", served, "app"},
+      {"quota", quota, names_of<Quota>()},
+      {"budget", budget, names_of<Budget>()},
   });
   return all;
 }
 
-}  // namespace berth::wire
+}  // namespace berth::json

@@ -1,9 +1,12 @@
+#include "encode.hpp"
+
 #include <berth/operations.hpp>
 
-#include "encode.hpp"
+#include <algorithm>
+
 #include "figures.hpp"
 
-namespace berth::wire {
+namespace berth::json {
 namespace {
 
 void encode_reasons(JsonWriter& out, const Explanation& explanation) {
@@ -29,7 +32,82 @@ std::string listing_line(std::string_view name, const Listing<Item>& listing, En
   return reply_header(listing.version).objects(name, listing.items, encode).line();
 }
 
+void encode_labels(JsonWriter& out, const Labels& labels) {
+  for (auto label = labels.begin(); label != labels.end();) {
+    const std::string& key = label->first;
+    std::vector<std::string> values;
+    for (; label != labels.end() && label->first == key; ++label) values.push_back(label->second);
+    if (values.size() == 1) {
+      out.field(key, values.front());
+    } else {
+      out.field(key, values);
+    }
+  }
+}
+
+struct GroupedInstance {
+  const RoleGroupPlan* group;
+  const RoleInstance* instance;
+};
+
+void encode_instance(JsonWriter& out, const GroupedInstance& each) {
+  const auto [group, instance] = each;
+  out.field("id", instance->id)
+      .field_if_set("cluster", group->cluster)
+      .field("role", group->role)
+      .field("group", group->name);
+  out.field("action", to_string(instance->action));
+  if (!instance->node.empty()) out.field("node", instance->node).embedded("config", group->config);
+  if (!instance->old_node.empty())
+    out.field("old_node", instance->old_node).field("why", instance->why);
+}
+
+void encode_shortfall(JsonWriter& out, const RoleGroupPlan* group) {
+  out.field_if_set("cluster", group->cluster)
+      .field("role", group->role)
+      .field("group", group->name);
+  out.field("missing",
+            std::ranges::count(group->instances, RoleAction::missing, &RoleInstance::action));
+  out.objects("reasons", group->shortfall->reasons, encode_reason)
+      .field("hints", group->shortfall->hints);
+}
+
 }  // namespace
+
+void encode_field(JsonWriter& out, const Field& field, bool flag) {
+  field.form == Field::Form::exists ? out.field(field.name, spellings<bool>.at(flag ? 1 : 0))
+                                    : out.field(field.name, flag);
+}
+
+void encode_field(JsonWriter& out, const Field& field, const std::string& text) {
+  const bool is_object = field.form == Field::Form::selector && is_json_selector(text);
+  is_object ? out.embedded(field.name, text) : out.field(field.name, text);
+}
+
+void encode_field(JsonWriter& out, const Field& field, const Labels& labels) {
+  out.object(field.name, [&] { encode_labels(out, labels); });
+}
+
+void encode_role_plan(JsonWriter& out, const RolePlan& plan, bool is_applied) {
+  std::vector<GroupedInstance> placed;
+  std::vector<GroupedInstance> removed;
+  std::vector<GroupedInstance> missing;
+  std::vector<const RoleGroupPlan*> short_groups;
+  for (const RoleGroupPlan& group : plan.groups) {
+    for (const RoleInstance& instance : group.instances) {
+      auto& absent = instance.action == RoleAction::missing ? missing : removed;
+      (instance.node.empty() ? absent : placed).push_back({&group, &instance});
+    }
+    if (group.shortfall) short_groups.push_back(&group);
+  }
+  out.field("applied", is_applied)
+      .field("complete", plan.complete())
+      .objects("instances", placed, encode_instance)
+      .objects("removed", removed, encode_instance)
+      .objects("missing", missing, encode_instance)
+      .objects("shortfalls", short_groups, encode_shortfall)
+      .field("warnings", plan.warnings);
+}
 
 JsonWriter reply_header(Version version) {
   JsonWriter out;
@@ -38,7 +116,7 @@ JsonWriter reply_header(Version version) {
 }
 
 void encode_node_state(JsonWriter& out, const NodeState& state) {
-  encode_node(out, state.node);
+  encode(out, state.node);
   out.field("used", state.used).field("free", state.free).field("allocations", state.allocations);
 }
 
@@ -49,16 +127,16 @@ void encode_pending(JsonWriter& out, const Pending& pending) {
       .field("count", pending.count)
       .field("why", to_string(pending.why))
       .field("detail", pending.detail)
-      .objects("requests", pending.entries, encode_resource_request);
+      .objects("requests", pending.entries, encode<ResourceRequest>);
 }
 
 void encode_quota_state(JsonWriter& out, const QuotaState& state) {
-  encode_quota(out, state.quota);
+  encode(out, state.quota);
   out.field("used", state.used);
 }
 
 void encode_budget_state(JsonWriter& out, const BudgetState& state) {
-  encode_budget(out, state.budget);
+  encode(out, state.budget);
   out.field("running", state.running);
 }
 
@@ -109,7 +187,7 @@ void encode_reason(JsonWriter& out, const Reason& reason) {
 }
 
 void encode_violation(JsonWriter& out, const Violation& violation) {
-  encode_allocation(out, violation.allocation);
+  encode(out, violation.allocation);
   out.objects("reasons", violation.reasons, encode_reason);
 }
 
@@ -136,13 +214,13 @@ void encode_outcome(JsonWriter& out, const Outcome& outcome) {
         .field("wanted", failure->wanted);
     encode_reasons(out, failure->explanation);
   } else {
-    out.objects("allocations", outcome.allocations, encode_allocation)
+    out.objects("allocations", outcome.allocations, encode<Allocation>)
         .field_if_set("evicted", outcome.evicted);
   }
   out.field_if_set("conflicts", outcome.conflicts);
 }
 
-}  // namespace berth::wire
+}  // namespace berth::json
 
 namespace berth::inline BERTH_ABI {
 
@@ -155,65 +233,65 @@ std::string to_json(const Error& error) {
 }
 
 std::string to_json(const NodeSet& nodes) {
-  return wire::reply_line(nodes.version(), nodes, wire::encode_node_set);
+  return json::reply_line(nodes.version(), nodes, json::encode_node_set);
 }
 
 std::string to_json(const TopNodes& top) {
-  return wire::reply_line(top.version, top, wire::encode_top);
+  return json::reply_line(top.version, top, json::encode_top);
 }
 
 std::string to_json(const Explanation& explanation) {
-  return wire::reply_line(explanation.version, explanation, wire::encode_explanation);
+  return json::reply_line(explanation.version, explanation, json::encode_explanation);
 }
 
 std::string to_json(const Outcome& outcome) {
-  return wire::reply_line(outcome.version, outcome, wire::encode_outcome);
+  return json::reply_line(outcome.version, outcome, json::encode_outcome);
 }
 
 std::string to_json(const Stats& stats) {
-  return wire::reply_line(stats.version, stats, wire::encode_stats);
+  return json::reply_line(stats.version, stats, json::encode_stats);
 }
 
 std::string to_json(const RolePlan& plan, bool is_applied) {
-  return wire::reply_line(plan.version, plan, [&](JsonWriter& out, const RolePlan&) {
-    wire::encode_role_plan(out, plan, is_applied);
+  return json::reply_line(plan.version, plan, [&](JsonWriter& out, const RolePlan&) {
+    json::encode_role_plan(out, plan, is_applied);
   });
 }
 
 std::string to_json(const Moves& moves) {
-  return wire::reply_line(moves.version, moves, wire::encode_moves);
+  return json::reply_line(moves.version, moves, json::encode_moves);
 }
 
 std::string to_json(const Listing<Violation>& violations) {
-  return wire::listing_line("allocations", violations, wire::encode_violation);
+  return json::listing_line("allocations", violations, json::encode_violation);
 }
 
 std::string to_json(const Listing<QuotaState>& quotas) {
-  return wire::listing_line("quotas", quotas, wire::encode_quota_state);
+  return json::listing_line("quotas", quotas, json::encode_quota_state);
 }
 
 std::string to_json(const Listing<BudgetState>& budgets) {
-  return wire::listing_line("budgets", budgets, wire::encode_budget_state);
+  return json::listing_line("budgets", budgets, json::encode_budget_state);
 }
 
 std::string to_json(const Listing<NodeState>& nodes) {
-  return wire::listing_line("nodes", nodes, wire::encode_node_state);
+  return json::listing_line("nodes", nodes, json::encode_node_state);
 }
 
 std::string to_json(const Listing<Application>& applications) {
-  return wire::listing_line("apps", applications, wire::encode_application);
+  return json::listing_line("apps", applications, json::encode<Application>);
 }
 
 std::string to_json(const Listing<Allocation>& allocations) {
-  return wire::listing_line("allocations", allocations, wire::encode_allocation);
+  return json::listing_line("allocations", allocations, json::encode<Allocation>);
 }
 
 std::string to_json(const Listing<Constraint>& constraints) {
-  return wire::listing_line("constraints", constraints, wire::encode_constraint);
+  return json::listing_line("constraints", constraints, json::encode<Constraint>);
 }
 
 std::string to_json(const Listing<Pending>& pending) {
-  return wire::listing_line("pending", pending, wire::encode_pending);
+  return json::listing_line("pending", pending, json::encode_pending);
 }
 
 }  // namespace berth::inline BERTH_ABI

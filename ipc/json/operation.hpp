@@ -12,7 +12,7 @@
 #include "encode.hpp"
 #include "request_cache.hpp"
 
-namespace berth::wire {
+namespace berth::json {
 
 struct Context {
   Table table;
@@ -34,11 +34,11 @@ struct Result {
 struct Operation {
   std::string_view name;
   Result (*run)(Context&, const Fields&, JsonWriter&);
-  std::array<std::string_view, 3> fields;  // checked before it runs
+  std::string fields;  // The names that it takes, separated by spaces.
 };
 
 std::span<const Operation> asking_operations();
 std::span<const Operation> placing_operations();
 std::span<const Operation> telling_operations();
 
-}  // namespace berth::wire
+}  // namespace berth::json

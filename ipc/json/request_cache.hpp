@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <unordered_map>
 
-namespace berth::wire {
+namespace berth::json {
 
 class RequestCache {
  public:
@@ -22,4 +22,4 @@ class RequestCache {
   std::unordered_map<Request, PreparedRequest, Hash> kept_;
 };
 
-}  // namespace berth::wire
+}  // namespace berth::json

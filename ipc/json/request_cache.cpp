@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace berth::wire {
+namespace berth::json {
 namespace {
 
 // Together they bound its memory.
@@ -40,4 +40,4 @@ PreparedRequest RequestCache::prepare(Scheduler& scheduler, const Request& reque
   return kept_.emplace(request, scheduler.prepare(request)).first->second;
 }
 
-}  // namespace berth::wire
+}  // namespace berth::json

@@ -7,8 +7,12 @@
 
 #include "operation.hpp"
 
-namespace berth::wire {
+namespace berth::json {
 namespace {
+
+std::string member_fields() {
+  return query_fields() + " count min_count ids node " + placing_fields();
+}
 
 Member decode_member(const Fields& fields, PreparedRequest request) {
   Member member{.request = std::move(request)};
@@ -23,11 +27,11 @@ Member decode_member(const Fields& fields, PreparedRequest request) {
 std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
   if (const Value* members = fields.given("members")) {
     fields.forbid("spec", "members");
-    fields.forbid(request_fields, "members");
-    fields.forbid(member_fields, "members");
+    static const std::string of_member = member_fields();
+    fields.forbid(of_member, "members");
     const auto gang_app = fields.get<std::string>("app");
     return decode_each(*members, limits::gang_members, [&](const Value& item) {
-      const Fields member{item, {"app", request_fields, member_fields}};
+      const Fields member{item, {"app", of_member}};
       Request request = decode_request(member);
       if (request.app.empty()) request.app = gang_app;
       // Compiled afresh, so that what is wrong with a member is found here, and names it.
@@ -44,7 +48,7 @@ std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
 
 Result place(Context& context, const Fields& fields, JsonWriter& out) {
   const auto gang = prepare_gang(context, fields);
-  const Outcome outcome = context.scheduler.place(gang, decode_place_options(fields));
+  const Outcome outcome = context.scheduler.place(gang, decode_fields<PlaceOptions>(fields));
   encode_outcome(out, outcome);
   std::vector<std::string> warnings;
   for (const Member& member : gang) {
@@ -55,9 +59,8 @@ Result place(Context& context, const Fields& fields, JsonWriter& out) {
 }
 
 Result move(Context& context, const Fields& fields, JsonWriter& out) {
-  const Outcome outcome = context.scheduler.move(
-      fields.text("id"),
-      {.node = fields.get<std::string>("node"), .dry_run = fields.get<bool>("dry_run")});
+  const Outcome outcome =
+      context.scheduler.move(fields.text("id"), decode_fields<MoveOptions>(fields));
   encode_outcome(out, outcome);
   return {.version = outcome.version, .aborts_batch = !outcome.placed()};
 }
@@ -68,13 +71,11 @@ Result moved(JsonWriter& out, const Moves& moves) {
 }
 
 Result drain(Context& context, const Fields& fields, JsonWriter& out) {
-  return moved(out, context.scheduler.drain({.node = fields.get<std::string>("node"),
-                                             .rack = fields.get<std::string>("rack"),
-                                             .dry_run = fields.get<bool>("dry_run")}));
+  return moved(out, context.scheduler.drain(decode_fields<DrainOptions>(fields)));
 }
 
 Result rebalance(Context& context, const Fields& fields, JsonWriter& out) {
-  return moved(out, context.scheduler.rebalance(decode_rebalance_options(fields)));
+  return moved(out, context.scheduler.rebalance(decode_fields<RebalanceOptions>(fields)));
 }
 
 void list_outstanding(const Table& table, std::string_view app, JsonWriter& out) {
@@ -88,10 +89,9 @@ void list_outstanding(const Table& table, std::string_view app, JsonWriter& out)
 }
 
 Result ask(Context& context, const Fields& fields, JsonWriter& out) {
-  const std::string app = fields.text("app");
   const bool quiet = fields.get<bool>("quiet");
-  const Asked asked = context.producer.ask(
-      app, decode_each(fields.required("requests"), limits::ask_entries, decode_resource_request));
+  const auto [app, requests] = decode_fields<Ask>(fields);
+  const Asked asked = context.producer.ask(app, requests);
   if (!quiet) list_outstanding(context.table, app, out);
   out.field_if_set("warnings", asked.warnings);
   // Not the listing's: `list` since this version must find every grant that the ask leads to.
@@ -99,8 +99,8 @@ Result ask(Context& context, const Fields& fields, JsonWriter& out) {
 }
 
 Result schedule(Context& context, const Fields& fields, JsonWriter& out) {
-  const auto granted = context.scheduler.schedule(decode_schedule_options(fields));
-  out.objects("allocations", granted.items, encode_allocation);
+  const auto granted = context.scheduler.schedule(decode_fields<ScheduleOptions>(fields));
+  out.objects("allocations", granted.items, encode<Allocation>);
   const auto reasons = context.scheduler.quotas_reached();
   if (!reasons.empty()) out.objects("reasons", reasons, encode_reason);
   return {granted.version};
@@ -119,20 +119,16 @@ Result roles(Context& context, const Fields& fields, JsonWriter& out) {
 }  // namespace
 
 std::span<const Operation> placing_operations() {
-  static constexpr auto all = std::to_array<Operation>({
-      {"place",
-       place,
-       {"app members spec dry_run lease_ms evict within compact preempt may_evict "
-        "evict_on_node_only victim_order",
-        request_fields, member_fields}},
-      {"move", move, {"id node dry_run"}},
-      {"drain", drain, {"node rack dry_run"}},
-      {"rebalance", rebalance, {"goal max_moves dry_run"}},
-      {"ask", ask, {"app requests quiet"}},
-      {"schedule", schedule, {"app node limit dry_run"}},
-      {"roles", roles, {"app document dry_run"}},
+  static const auto all = std::to_array<Operation>({
+      {"place", place, "app members spec " + names_of<PlaceOptions>() + " " + member_fields()},
+      {"move", move, "id " + names_of<MoveOptions>()},
+      {"drain", drain, names_of<DrainOptions>()},
+      {"rebalance", rebalance, names_of<RebalanceOptions>()},
+      {"ask", ask, names_of<Ask>() + " quiet"},
+      {"schedule", schedule, names_of<ScheduleOptions>()},
+      {"roles", roles, "app document dry_run"},
   });
   return all;
 }
 
-}  // namespace berth::wire
+}  // namespace berth::json

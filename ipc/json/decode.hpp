@@ -1,0 +1,140 @@
+#pragma once
+
+// From JSON to the library's plain values, by their tables of fields. Only types are checked here:
+// what a name or an expression may be is for the library to say.
+
+#include <algorithm>
+#include <limits>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "fields.hpp"
+#include "reader.hpp"
+
+namespace berth::json {
+
+// Some 270 years, so that every time is also a count of nanoseconds in 64 bits.
+inline constexpr std::int64_t latest_ms = 8'500'000'000'000;
+
+// The library takes both kinds of selector as text. In JSON one is a string and one an object.
+bool is_json_selector(std::string_view selector);
+
+// The names of the record's fields that pass the test, separated by spaces.
+template <class Record, class Test = bool (*)(const Field&)>
+std::string names_of(Test test = [](const Field&) { return true; }) {
+  std::string names;
+  for_each_row<Record>([&](const auto& row) {
+    if (!test(row.field)) return;
+    const bool is_grant = row.field.form == Field::Form::flattened;
+    names.append(names.empty() ? "" : " ").append(is_grant ? names_of<Grant>() : row.field.name);
+  });
+  // Kubernetes' times say when to evict, which a taint never does here. They are not kept.
+  if (std::is_same_v<Record, Taint>) names += " timeAdded";
+  if (std::is_same_v<Record, Toleration>) names += " tolerationSeconds";
+  return names;
+}
+
+// The fields of a request that a query takes, but for `app`; and those that only a placement does.
+const std::string& query_fields();
+const std::string& placing_fields();
+
+template <Described Record>
+Record decode_fields(const Fields& given);
+
+// Decodes an object that has no other fields.
+template <Described Record>
+Record decode_object(const Value& value) {
+  static const std::string names = names_of<Record>();
+  return decode_fields<Record>({value, {names}});
+}
+
+// Returns the place of the value among the spellings.
+std::size_t decode_choice(const Value& value, std::span<const std::string_view> spellings);
+
+void decode(const Value& value, bool& flag, const Field& field);
+void decode(const Value& value, std::string& text, const Field& field);
+void decode(const Value& value, Labels& labels, const Field& field);
+
+template <class Target>
+void decode(const Value& value, Target& target, const Field& field) {
+  if constexpr (std::is_enum_v<Target>) {
+    target = static_cast<Target>(decode_choice(value, spellings<Target>));
+  } else if constexpr (std::is_integral_v<Target>) {
+    using Limits = std::numeric_limits<Target>;
+    const auto most = static_cast<std::int64_t>(std::min<std::uint64_t>(Limits::max(), INT64_MAX));
+    target = static_cast<Target>(
+        value.integer(std::max<std::int64_t>(Limits::min(), field.least), most));
+  } else if constexpr (std::is_same_v<Target, Quantity>) {
+    target = value.quantity();
+  } else if constexpr (Described<Target>) {
+    target = decode_object<Target>(value);
+  } else {
+    target = Target(
+        std::chrono::milliseconds(value.integer(std::max(field.least, -latest_ms), latest_ms)));
+  }
+}
+
+template <class Item>
+void decode(const Value& value, std::vector<Item>& items, const Field& field) {
+  if constexpr (Described<Item>) {
+    items = decode_each(value, field.limit, decode_object<Item>);
+  } else {
+    for (const Value& item : value.items(field.limit)) decode(item, items.emplace_back(), field);
+  }
+}
+
+template <class Item>
+void decode(const Value& value, std::map<std::string, Item, std::less<>>& items,
+            const Field& field) {
+  for (const Value& member : value.members(field.limit)) {
+    const auto [entry, is_new] = items.try_emplace(std::string(member.name()));
+    if (!is_new) reject_repeated(member);
+    decode(member, entry->second, field);
+  }
+}
+
+// As in Kubernetes, an empty string is no choice.
+template <class Inner>
+void decode(const Value& value, std::optional<Inner>& optional, const Field& field) {
+  if (!std::is_enum_v<Inner> || !value.text().empty()) decode(value, optional.emplace(), field);
+}
+
+template <Described Record>
+Record decode_fields(const Fields& given) {
+  Record record;
+  const auto decode_one = [&]<class Member>(const Field& field, Member& member) {
+    if constexpr (std::is_same_v<Member, std::optional<Grant>>) {
+      bool has_any = false;
+      for_each_row<Grant>(
+          [&](const auto& row) { has_any = has_any || given.given(row.field.name); });
+      if (has_any) member = decode_fields<Grant>(given);
+    } else if (field.is_required) {
+      decode(given.required(field.name), member, field);
+    } else if (const Value* value = given.given(field.name)) {
+      decode(*value, member, field);
+    }
+  };
+  for_each_field(decode_one, record);
+  return record;
+}
+
+template <class Target>
+void Fields::read(std::string_view name, Target& target) const {
+  if (const Value* value = given(name)) decode(*value, target, Field());
+}
+
+template <class Target>
+Target Fields::get(std::string_view name) const {
+  Target target{};
+  read(name, target);
+  return target;
+}
+
+// These add what a table of fields cannot say. An allocation's `node` may be absent.
+Request decode_request(const Fields& fields);
+Allocation decode_allocation(const Fields& fields);
+NodeUpdate decode_node(const Fields& fields);
+AllocationFilter decode_filter(const Fields& fields);
+
+}  // namespace berth::json
