@@ -5,6 +5,7 @@ engine_externals = [dependency('libhwy'), dependency('tbb')]
 engine_parts = {
   'place': [
     'place/chooser.cpp',
+    'place/commit.cpp',
     'place/cover.cpp',
     'place/domain_search.cpp',
     'place/gang.cpp',

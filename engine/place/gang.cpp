@@ -44,25 +44,6 @@ QuotaCheck quota_check(const Snapshot& view, std::span<const Want> wants) {
   return check;
 }
 
-bool limits_hold(Evaluator& evaluator, const Snapshot& view, std::span<const Want> wants,
-                 std::span<const Step> steps) {
-  std::map<Guard, Probe> probes;
-  Operand count;
-  for (const Step& step : steps) {
-    const Query& query = *wants[step.member].query;
-    for (const Guard& limit : query.merged().limits) {
-      auto probe = probes.find(limit);
-      if (probe == probes.end()) {
-        probe = probes.try_emplace(limit, guarded_count(limit), query.policies().levels).first;
-      }
-      evaluator.bind(count, view, probe->second);
-      const bool leaves_itself_out = limit.most == 0 && binds(limit, query.newcomer());
-      if (count.observe(view, step.slot) > limit.most + (leaves_itself_out ? 1 : 0)) return false;
-    }
-  }
-  return true;
-}
-
 bool gains_from_a_rise(const Term& term) {
   return term.subject == constraint::Subject::tag &&
          (term.min > 0 || term.bounds == constraint::Bounds::spread);

@@ -47,10 +47,6 @@ QuotaCheck quota_check(const Snapshot& view, std::span<const Want> wants,
                        std::span<const Step> steps);
 QuotaCheck quota_check(const Snapshot& view, std::span<const Want> wants);
 
-// With the whole gang on the table: a later member may have filled what an earlier one limits.
-bool limits_hold(Evaluator& evaluator, const Snapshot& view, std::span<const Want> wants,
-                 std::span<const Step> steps);
-
 // Whether more of what it counts could make the term hold.
 bool gains_from_a_rise(const Term& term);
 

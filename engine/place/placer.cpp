@@ -2,11 +2,11 @@
 
 #include <berth/error.hpp>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
-#include <set>
+#include <unordered_set>
 
 #include "names.hpp"
 #include "query/explain.hpp"
@@ -15,14 +15,10 @@
 #include "table/apps.hpp"
 #include "table/change_log.hpp"
 #include "table/classes.hpp"
-#include "table/devices.hpp"
-#include "table/leases.hpp"
 #include "table/topology.hpp"
 
 namespace berth::engine {
 namespace {
-
-using store::Transaction;
 
 // Other writers wait for a search under the lock, so it gets this fraction of the budget.
 constexpr std::size_t locked_budget_divisor = 4;
@@ -57,43 +53,38 @@ void check_size_of_answer(std::span<const Want> wants) {
               limits::answer_bytes);
 }
 
-IdSet checked_ids(std::span<const Want> wants) {
-  IdSet ids;
+void check_ids(std::span<const Want> wants) {
+  std::unordered_set<std::string_view> ids;
   for (const Want& want : wants) {
     for (const auto& id : want.ids) {
       check_name("the allocation's id", id);
       if (!ids.insert(id).second) refuse("the id " + quote(id) + " is given twice");
     }
   }
-  return ids;
 }
 
-std::vector<std::string> evict(Transaction& transaction, std::span<const std::string> ids) {
-  std::vector<std::string> evicted;
+// Those of the ids that the table has, each once.
+std::vector<std::string> existing(const Snapshot& view, std::span<const std::string> ids) {
+  std::vector<std::string> found;
+  std::unordered_set<std::string_view> seen;
   for (const auto& id : ids) {
-    const auto record = table::allocation_index().find(transaction, id);
-    if (!record) continue;
-    release_allocation(transaction, record);
-    evicted.push_back(id);
+    if (table::allocation_index().find(view, id) && seen.insert(id).second) found.push_back(id);
   }
-  return evicted;
+  return found;
 }
 
-// Those of the strict budgets that the evictions would break.
-std::vector<Reason> budgets_against(const Snapshot& view, std::span<const std::string> ids) {
-  if (ids.empty() || !table::has_budgets(view)) return {};
-  std::vector<BudgetCheck::Class> stopped;
-  for (const std::string_view id : std::set<std::string_view>(ids.begin(), ids.end())) {
-    if (const auto record = table::allocation_index().find(view, id)) {
-      stopped.push_back(class_of(view, record));
+// A budget that allows so many disruptions has that many fewer for the victims of a preemption.
+void evict(Trial& trial, std::span<const std::string> ids) {
+  for (const auto& id : ids) {
+    const auto container = table::require_allocation(trial, id);
+    for (const auto record : budgets_over(trial, class_of(trial, container))) {
+      table::StoredBudget stored = read_budget(trial, record);
+      if (stored.budget.disruptions_allowed.value_or(0) == 0) continue;
+      --*stored.budget.disruptions_allowed;
+      put_budget(trial, stored);
     }
+    release_allocation(trial, container);
   }
-  BudgetCheck budgets(view);
-  std::vector<Reason> reasons;
-  for (const auto* broken : budgets.broken_by(stopped)) {
-    if (is_strict(broken)) reasons.push_back(broken->reason());
-  }
-  return reasons;
 }
 
 Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
@@ -113,123 +104,108 @@ Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
   return closeness;
 }
 
-// Where each member's containers start in the answer.
-std::vector<std::size_t> member_starts(std::size_t members, std::span<const Step> steps) {
-  std::vector<std::size_t> starts;
-  if (members == 1) return starts;
-  starts.resize(members);
+// The answer lists the containers member by member.
+void add_arrivals(const Snapshot& view, std::span<const Want> wants, std::span<const Step> steps,
+                  Decision& decision) {
+  std::vector<std::size_t> starts(wants.size());
   for (const Step& step : steps) ++starts[step.member];
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
-  return starts;
-}
-
-std::size_t place_in_answer(const Step& step, std::span<const std::size_t> starts) {
-  return (starts.empty() ? 0 : starts[step.member]) + step.copy;
-}
-
-// A batch is one version, however many placements it has.
-std::string usual_id(const Snapshot& view, std::size_t number) {
-  const fmt::format_int version(table::next_version(view));
-  const fmt::format_int count(view.get(table::busy[&table::Busy::placements]) + number);
-  return concatenated({"c", {version.data(), version.size()}, "-", {count.data(), count.size()}});
-}
-
-// What the commit of a lone container will look up.
-class Arrival {
- public:
-  Arrival(const Snapshot& view, const Want& want)
-      : view_(view),
-        description_(want.query->description()),
-        kind_(class_hash(description_)),
-        id_({}, store::Key(want.ids.empty() ? usual_id(view, 0) : want.ids[0]).hash) {}
-
-  void prefetch_buckets() const {
-    prefetch_class_buckets(view_, description_, kind_);
-    table::allocation_index().prefetch_bucket(view_, id_);
+  decision.arrivals.reserve(steps.size());
+  for (const Step& step : steps) {
+    const Want& want = wants[step.member];
+    decision.arrivals.push_back({.query = want.query,
+                                 .slot = step.slot,
+                                 .node = table::name_at(view, table::node_scope, step.slot),
+                                 .id = want.ids.empty() ? "" : want.ids[step.copy],
+                                 .number = starts[step.member] + step.copy,
+                                 .devices = step.devices});
   }
-
-  // A while later.
-  void prefetch_records(Slot slot) const {
-    prefetch_class_records(view_, description_, kind_);
-    table::allocation_index().prefetch_record(view_, id_);
-    view_.prefetch(table::node_at(view_, slot).offset(), sizeof(table::NodeRecord));
-  }
-
- private:
-  const Snapshot& view_;
-  table::Description description_;
-  std::uint32_t kind_;
-  store::Key id_;
-};
-
-}  // namespace
-
-std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& reserved) {
-  std::string id = usual_id(view, number);
-  // A table restored from a dump counts its versions afresh.
-  while (table::allocation_index().find(view, id) || reserved.contains(id)) id += 'x';
-  return id;
 }
 
-Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
-                      const PlaceOptions& options) {
-  const std::size_t containers = check(wants, options);
-  IdSet ids = checked_ids(wants);
-  Committer committer(table, options.dry_run);
-  const Order order{wants, options, containers, std::move(ids), committer};
-  std::optional<Outcome> outcome;
-  const auto needs_write = [&](const Snapshot& view) { return !(outcome = decide(view, order)); };
-  const auto write = [&](Transaction& transaction, bool table_changed) {
-    outcome = commit(transaction, order, table_changed);
-    if (!outcome) transaction.abort();
-    return outcome.has_value();
-  };
-  while (!committer.attempt(needs_write, write)) chooser_.move_away();
-  committer.stamp(*outcome);
-  return std::move(*outcome);
+// Payloads keep what a move and a repeat need to know. Without ids, nobody can ask again.
+void add_payloads(const std::string& within, std::span<const std::string> victims,
+                  Decision& decision) {
+  if (within.empty() && decision.departures.empty()) return;
+  const std::unordered_set<std::string_view> gone(decision.departures.begin(),
+                                                  decision.departures.end());
+  const bool has_ids =
+      std::ranges::any_of(decision.arrivals, [](const Arrival& each) { return !each.id.empty(); });
+  for (Arrival& arrival : decision.arrivals) {
+    Allocation own{.within = within, .replaced_itself = gone.contains(arrival.id)};
+    if (arrival.number == 0 && has_ids) own.evicted.assign(victims.begin(), victims.end());
+    arrival.payload = table::encode_payload(own);
+  }
 }
 
-// The whole answer, if that needs no write. Otherwise nothing, and steps_ are to be committed.
-std::optional<Outcome> Placer::decide(const Snapshot& view, const Order& order) {
-  if (auto made = first_answer(evaluator_, view, order.wants, order.options)) {
-    return made;
-  }
-  for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
-  if (auto failure = find_nodes(view, order)) return Outcome{.failure = std::move(failure)};
-  if (!order.options.dry_run) return std::nullopt;
-  Outcome outcome;
-  IdSet listed;
-  for (const auto& id : order.options.evict) {
-    if (table::allocation_index().find(view, id) && listed.insert(id).second) {
-      outcome.evicted.push_back(id);
-    }
-  }
-  outcome.evicted.insert(outcome.evicted.end(), warrant_.ids.begin(), warrant_.ids.end());
-  outcome.allocations = allocations(view, order, outcome.evicted);
+bool shares_one_domain(const Snapshot& view, Scope scope, std::span<const Step> steps) {
+  return std::ranges::all_of(steps, [&](const Step& step) {
+    const Index domain = table::index_in(view, scope, step.slot);
+    return domain != table::nowhere && domain == table::index_in(view, scope, steps[0].slot);
+  });
+}
+
+Outcome outcome_of(Decision decision) {
+  Outcome outcome{.allocations = std::vector<Allocation>(decision.arrivals.size()),
+                  .evicted = std::move(decision.departures)};
+  for (const Arrival& arrival : decision.arrivals)
+    outcome.allocations[arrival.number] = arrival.allocation();
   return outcome;
 }
 
-std::size_t Placer::budget_for(const Order& order) const {
-  return order.committer.decides_under_lock() ? budget_ / locked_budget_divisor : budget_;
+}  // namespace
+
+Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
+                      const PlaceOptions& options) {
+  Order order{wants, options, check(wants, options)};
+  check_ids(wants);
+  Committer committer(table, evaluator_, options.dry_run);
+  for (;; chooser_.move_away()) {
+    order.search_budget =
+        committer.decides_under_lock() ? budget_ / locked_budget_divisor : budget_;
+    auto decided = committer.decide([&](const Snapshot& view) { return decide(view, order); });
+    auto* decision = std::get_if<Decision>(&decided);
+    if (decision == nullptr) return committer.stamped(std::get<Outcome>(std::move(decided)));
+    if (options.dry_run || committer.commit(*decision))
+      return committer.stamped(outcome_of(std::move(*decision)));
+  }
 }
 
-std::optional<Failure> Placer::find_nodes(const Snapshot& view, const Order& order) {
-  warrant_ = {};
-  const auto& listed = order.options.evict;
-  const bool needs_draft = !order.is_one_container() || order.may_preempt();
-  if (listed.empty() && !(needs_draft && table::has_job(view))) return find_room(view, order);
+// Returns the whole answer if that needs no write: a refusal, or the answer to an earlier call.
+std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order& order) {
+  const PlaceOptions& options = order.options;
+  if (auto earlier = first_answer(evaluator_, view, order.wants, options))
+    return std::move(*earlier);
+  for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
+  std::vector<std::string> listed = existing(view, options.evict);
   if (auto budgets = budgets_against(view, listed); !budgets.empty()) {
     const std::size_t nodes = table::node_index().size(view);
     for (Reason& reason : budgets) reason.rejected = nodes;
-    return Failure{.wanted = order.containers,
-                   .explanation = {.total = nodes, .reasons = std::move(budgets)}};
+    return Outcome{.failure =
+                       Failure{.wanted = order.containers,
+                               .explanation = {.total = nodes, .reasons = std::move(budgets)}}};
   }
-  Trial trial(after_evict_, view);
-  evict(trial, listed);
-  return find_room(trial, order);
+
+  std::optional<Trial> trial;
+  const bool needs_draft = !order.is_one_container() || order.may_preempt();
+  if (!listed.empty() || (needs_draft && table::has_job(view))) {
+    trial.emplace(after_evict_, view);
+    evict(*trial, existing(*trial, listed));
+  }
+  auto found = find_room(trial ? *trial : view, order);
+  if (auto* failure = std::get_if<Failure>(&found)) return Outcome{.failure = std::move(*failure)};
+
+  Warrant& plan = std::get<Warrant>(found);
+  Decision decision{.departures = listed, .lease = options.lease};
+  decision.departures.insert(decision.departures.end(), plan.ids.begin(), plan.ids.end());
+  add_arrivals(view, order.wants, plan.steps, decision);
+  add_payloads(options.within.empty() ? "" : scope_name(view, options.within), plan.ids, decision);
+  if (options.dry_run) complete(decision, view);
+  decision.premise = [this, &order, listed = std::move(listed), plan = std::move(plan)](
+                         const Snapshot& now) { return still_stands(now, order, listed, plan); };
+  return decision;
 }
 
-std::optional<Failure> Placer::find_room(const Snapshot& view, const Order& order) {
+std::variant<Warrant, Failure> Placer::find_room(const Snapshot& view, const Order& order) {
   for (const Want& want : order.wants) want.query->refresh(view);
   check_size_of_answer(order.wants);
   const Closeness closeness = closeness_of(view, order.options);
@@ -237,41 +213,31 @@ std::optional<Failure> Placer::find_room(const Snapshot& view, const Order& orde
   if (!quota_check(view, order.wants).passes()) {
     // Only a preemption can help.
   } else if (order.is_one_container()) {
-    if (find_one_node(view, order)) return std::nullopt;
+    if (auto step = find_one_node(view, order.wants[0]))
+      return Warrant{.steps = {std::move(*step)}};
   } else {
     Trial trial(draft_, view);
     Finding finding =
-        find_gang(evaluator_, chooser_, trial, order.wants, closeness, budget_for(order));
-    if (auto* steps = std::get_if<std::vector<Step>>(&finding)) {
-      steps_ = std::move(*steps);
-      return std::nullopt;
-    }
+        find_gang(evaluator_, chooser_, trial, order.wants, closeness, order.search_budget);
+    if (auto* steps = std::get_if<std::vector<Step>>(&finding))
+      return Warrant{.steps = std::move(*steps)};
     failure = std::get<Failure>(std::move(finding));
   }
   if (!order.may_preempt()) return failure ? std::move(*failure) : refusal(view, order);
 
   auto verdict =
-      preemptor_.find(view, {order.wants, order.options, closeness, budget_for(order)}, steps_);
-  if (auto* warrant = std::get_if<Warrant>(&verdict)) {
-    warrant_ = std::move(*warrant);
-    return std::nullopt;
-  }
+      preemptor_.find(view, {order.wants, order.options, closeness, order.search_budget});
+  if (auto* plan = std::get_if<Warrant>(&verdict)) return std::move(*plan);
   if (!failure) failure = refusal(view, order);
   std::get<Preemptor::Refused>(std::move(verdict)).add_to(*failure);
-  return failure;
+  return std::move(*failure);
 }
 
-bool Placer::find_one_node(const Snapshot& view, const Order& order) {
-  const Want& want = order.wants[0];
+std::optional<Step> Placer::find_one_node(const Snapshot& view, const Want& want) {
   const Query& query = *want.query;
-  // The commit's cache misses are taken during the search, and so outside the lock.
-  std::optional<Arrival> arrival;
-  if (!order.options.dry_run) arrival.emplace(view, want).prefetch_buckets();
   const auto slot = chooser_.best(view, query, query.plan(), {.pinned = pinned_slot(view, want)});
-  if (!slot) return false;
-  if (arrival) arrival->prefetch_records(*slot);
-  steps_.assign(1, {.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)});
-  return true;
+  if (!slot) return std::nullopt;
+  return Step{.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)};
 }
 
 // Where no search has said why: for a lone container, or for the member that exceeds a quota.
@@ -289,106 +255,20 @@ Failure Placer::refusal(const Snapshot& view, const Order& order) {
   return failure;
 }
 
-// What steps_ would make, in the order of the members.
-std::vector<Allocation> Placer::allocations(const Snapshot& view, const Order& order,
-                                            std::span<const std::string> evicted) const {
-  const IdSet gone(evicted.begin(), evicted.end());
-  std::optional<Instant> expiry;
-  if (order.options.lease) expiry = table::current_instant() + *order.options.lease;
-  const std::string within =
-      order.options.within.empty() ? std::string() : scope_name(view, order.options.within);
-  const auto starts = member_starts(order.wants.size(), steps_);
-  std::vector<Allocation> made(steps_.size());
-  for (const Step& step : steps_) {
-    const Want& want = order.wants[step.member];
-    const std::size_t place = place_in_answer(step, starts);
-    want.query->describe_in(made[place]);
-    made[place].id = want.ids.empty() ? fresh_id(view, place, order.ids) : want.ids[step.copy];
-    made[place].node = table::name_at(view, table::node_scope, step.slot);
-    made[place].lease_expiry = expiry;
-    made[place].devices = step.devices;
-    made[place].within = within;
-    made[place].replaced_itself = !want.ids.empty() && gone.contains(made[place].id);
-  }
-  // Without ids nobody can ask again.
-  if (!made.empty() && !order.ids.empty()) made[0].evicted = warrant_.ids;
-  return made;
-}
-
-// Nothing if the table has changed against the steps: the transaction is then to be aborted.
-std::optional<Outcome> Placer::commit(Transaction& transaction, const Order& order, bool recheck) {
-  if (recheck) {
-    if (auto made = first_answer(evaluator_, transaction, order.wants, order.options)) {
-      return made;
-    }
-    const auto is_vacant = [&](const Step& step) {
-      return !table::node_at(transaction, step.slot);
-    };
-    if (std::ranges::any_of(steps_, is_vacant) || !is_still_within(transaction, order) ||
-        !budgets_against(transaction, order.options.evict).empty()) {
-      return std::nullopt;
-    }
-  }
-  Outcome outcome{.evicted = evict(transaction, order.options.evict)};
-  if (recheck && !may_still_evict(transaction, order)) return std::nullopt;
-  std::ranges::move(evict(transaction, warrant_.ids), std::back_inserter(outcome.evicted));
-  if (recheck && !quota_check(transaction, order.wants, steps_).passes()) return std::nullopt;
-  if (!add_all(transaction, order, recheck, outcome)) return std::nullopt;
-  transaction.add(table::busy[&table::Busy::placements], std::ssize(steps_));
-  transaction.add(table::busy[&table::Busy::conflicts], order.committer.conflicts());
-  return outcome;
-}
-
-bool Placer::may_still_evict(const Snapshot& view, const Order& order) {
-  if (warrant_.ids.empty()) return true;
-  for (const Want& want : order.wants) want.query->refresh(view);
+// Tests what the commit cannot know that a decision relied on.
+bool Placer::still_stands(const Snapshot& view, const Order& order,
+                          std::span<const std::string> listed, const Warrant& plan) {
+  if (first_answer(evaluator_, view, order.wants, order.options) ||
+      !std::ranges::equal(existing(view, order.options.evict), listed))
+    return false;
   const Closeness closeness = closeness_of(view, order.options);
-  return preemptor_.still_holds(view, {order.wants, order.options, closeness, 0}, steps_, warrant_);
-}
-
-// False if one of them no longer passes.
-bool Placer::add_all(Transaction& transaction, const Order& order, bool recheck, Outcome& outcome) {
-  // A transaction asks for the pages' stamps as well, which the search had no use for.
-  if (order.is_one_container()) {
-    const table::Description description = order.wants[0].query->description();
-    prefetch_class_buckets(transaction, description, class_hash(description));
-  }
-  outcome.allocations = allocations(transaction, order, outcome.evicted);
-  const auto starts = member_starts(order.wants.size(), steps_);
-  for (const Step& step : steps_) {
-    const Want& want = order.wants[step.member];
-    if (recheck && !still_passes(transaction, want, step.slot)) return false;
-    Allocation& allocation = outcome.allocations[place_in_answer(step, starts)];
-    table::Particulars particulars{.id = allocation.id,
-                                   .lease_expiry = allocation.lease_expiry,
-                                   .payload = table::encode_payload(allocation)};
-
-    // If another has taken its devices meanwhile, others of the node will do.
-    particulars.devices = table::keep_devices(transaction, allocation.resources, step.slot,
-                                              step.devices, table::Keep::if_they_have_room);
-    const auto added =
-        add_allocation(transaction, particulars, open_class(transaction, want.query->description()),
-                       table::node_at(transaction, step.slot));
-    allocation.devices = held_devices(transaction, added);
-  }
-  return !recheck || steps_.size() == 1 ||
-         limits_hold(evaluator_, transaction, order.wants, steps_);
-}
-
-// The slot may be another node's by now. That node will do if it passes.
-bool Placer::still_passes(const Snapshot& view, const Want& want, Slot slot) {
-  if (!want.node.empty() && pinned_slot(view, want) != slot) return false;
-  want.query->refresh(view);
-  evaluator_.bind(binding_, view, want.query->plan());
-  return evaluator_.holds(binding_, slot);
-}
-
-bool Placer::is_still_within(const Snapshot& view, const Order& order) const {
-  const std::optional<Scope> scope = closeness_of(view, order.options).within;
-  return !scope || std::ranges::all_of(steps_, [&](const Step& step) {
-    const Index domain = table::index_in(view, *scope, step.slot);
-    return domain != table::nowhere && domain == table::index_in(view, *scope, steps_[0].slot);
-  });
+  if (closeness.within && !shares_one_domain(view, *closeness.within, plan.steps)) return false;
+  if (plan.ids.empty()) return true;
+  std::optional<Trial> trial;
+  if (!listed.empty()) evict(trial.emplace(after_evict_, view), listed);
+  const Snapshot& after = trial ? *trial : view;
+  for (const Want& want : order.wants) want.query->refresh(after);
+  return preemptor_.still_holds(after, {order.wants, order.options, closeness, 0}, plan);
 }
 
 }  // namespace berth::engine

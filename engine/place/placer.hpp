@@ -9,11 +9,11 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <unordered_set>
+#include <variant>
 #include <vector>
 
 #include "chooser.hpp"
-#include "committer.hpp"
+#include "commit.hpp"
 #include "gang.hpp"
 #include "preempt/preemptor.hpp"
 #include "sizing.hpp"
@@ -21,8 +21,6 @@
 #include "table/shared_table.hpp"
 
 namespace berth::engine {
-
-using IdSet = std::unordered_set<std::string_view>;
 
 // One thread's.
 class Placer {
@@ -44,8 +42,7 @@ class Placer {
     std::span<const Want> wants;
     const PlaceOptions& options;
     std::size_t containers;
-    IdSet ids;  // that the members ask for
-    const Committer& committer;
+    std::size_t search_budget = 0;
 
     [[nodiscard]] bool is_one_container() const {
       return wants.size() == 1 && containers == 1 && wants[0].spare == 0 &&
@@ -54,20 +51,12 @@ class Placer {
     [[nodiscard]] bool may_preempt() const { return options.preempt || !options.may_evict.empty(); }
   };
 
-  std::optional<Outcome> decide(const Snapshot& view, const Order& order);
-  std::optional<Failure> find_nodes(const Snapshot& view, const Order& order);
-  std::optional<Failure> find_room(const Snapshot& view, const Order& order);
-  bool find_one_node(const Snapshot& view, const Order& order);
+  std::variant<Decision, Outcome> decide(const Snapshot& view, const Order& order);
+  std::variant<Warrant, Failure> find_room(const Snapshot& view, const Order& order);
+  std::optional<Step> find_one_node(const Snapshot& view, const Want& want);
   Failure refusal(const Snapshot& view, const Order& order);
-  [[nodiscard]] std::size_t budget_for(const Order& order) const;
-
-  std::optional<Outcome> commit(store::Transaction& transaction, const Order& order, bool recheck);
-  bool may_still_evict(const Snapshot& view, const Order& order);
-  bool add_all(store::Transaction& transaction, const Order& order, bool recheck, Outcome& outcome);
-  bool still_passes(const Snapshot& view, const Want& want, Slot slot);
-  bool is_still_within(const Snapshot& view, const Order& order) const;
-  [[nodiscard]] std::vector<Allocation> allocations(const Snapshot& view, const Order& order,
-                                                    std::span<const std::string> evicted) const;
+  bool still_stands(const Snapshot& view, const Order& order, std::span<const std::string> listed,
+                    const Warrant& plan);
 
   Evaluator& evaluator_;
   Chooser chooser_;
@@ -75,15 +64,6 @@ class Placer {
   std::size_t budget_;
   store::Draft after_evict_;
   store::Draft draft_;
-  Binding binding_;
-
-  // What the last search found.
-  std::vector<Step> steps_;
-  Warrant warrant_;
 };
-
-// An id that no allocation has, that is not reserved, and that this version gives to no other
-// `number`.
-std::string fresh_id(const Snapshot& view, std::size_t number, const IdSet& reserved = {});
 
 }  // namespace berth::engine

@@ -52,9 +52,8 @@ bool could_stay(Evaluator& evaluator, const Snapshot& view, const Namesake& name
   if (!record) return false;
   leave_class(without, record);
   namesake.want->query->refresh(without);
-  Binding binding;
-  evaluator.bind(binding, without, namesake.want->query->plan());
-  return evaluator.holds(binding, slot_of(without, without.get(record).node));
+  return evaluator.holds(without, namesake.want->query->plan(),
+                         slot_of(without, without.get(record).node));
 }
 
 std::vector<Namesake> find_namesakes(const Snapshot& view, std::span<const Want> wants,

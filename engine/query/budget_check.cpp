@@ -11,6 +11,7 @@
 #include "constraint/printer.hpp"
 #include "plan.hpp"
 #include "resolver.hpp"
+#include "table/allocations.hpp"
 #include "table/classes.hpp"
 #include "table/nodes.hpp"
 
@@ -37,6 +38,14 @@ BudgetState read_budget_state(const Snapshot& view, store::Ref<table::AllowanceR
   table::ClassFinder finder;
   finder.bind(view, selection);
   return {.budget = std::move(budget), .running = finder.count()};
+}
+
+std::vector<BudgetCheck::Class> classes_of(const Snapshot& view, std::span<const std::string> ids) {
+  std::vector<BudgetCheck::Class> classes(ids.size());
+  std::ranges::transform(ids, classes.begin(), [&](const std::string& id) {
+    return class_of(view, table::require_allocation(view, id));
+  });
+  return classes;
 }
 
 Reason BudgetCheck::Standing::reason() const {

@@ -77,6 +77,11 @@ class Evaluator {
   [[nodiscard]] const Counter& counter() const { return counter_; }
 
   [[nodiscard]] bool holds(const Binding& binding, Slot slot);
+  // The same for a plan that is tested once, which it binds in memory of its own.
+  [[nodiscard]] bool holds(const Snapshot& view, const Plan& plan, Slot slot) {
+    bind(once_, view, plan);
+    return holds(once_, slot);
+  }
 
   // Comes before scanning windows. After it, threads may share the binding.
   void prepare(Binding& binding);
@@ -111,6 +116,7 @@ class Evaluator {
 
   std::unique_ptr<Workspace> workspace_;
   Counter counter_;
+  Binding once_;
   Bitmap registers_;
   std::vector<std::uint8_t> flags_;  // the registers, for one node
   std::unique_ptr<SpreadMemory> spread_;

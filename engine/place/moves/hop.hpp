@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 
+#include "place/commit.hpp"
 #include "query/evaluator.hpp"
 #include "query/query.hpp"
 #include "store/transaction.hpp"
@@ -22,37 +23,24 @@ struct Breed {
 };
 
 struct Hop {
-  Move move;
+  std::string from;
   std::shared_ptr<Breed> breed;
-  DeviceIndexes devices;
+  Arrival arrival;
+
+  [[nodiscard]] Move move() const { return {.id = arrival.id, .from = from, .to = arrival.node}; }
+  // The decision refers to this, which must outlive it.
+  [[nodiscard]] Decision decision() const;
 };
 
-// A container between two nodes: released, with all that it takes to add it again.
-class Lifted {
- public:
-  Lifted(store::Transaction& transaction, store::Ref<table::AllocationRecord> container);
+// The container as it will arrive on another node, but for that node and its devices.
+Arrival arrival_of(const Snapshot& view, store::Ref<table::AllocationRecord> container,
+                   Breed& breed);
 
-  // Of the scope that it must stay in; nothing if it need not.
-  struct Home {
-    Scope scope;
-    Index domain;
-  };
-  [[nodiscard]] const std::optional<Home>& home() const { return home_; }
-  [[nodiscard]] const std::string& id() const { return id_; }
-
-  store::Ref<table::AllocationRecord> set_down(store::Transaction& transaction, const Breed& breed,
-                                               Slot slot, const DeviceIndexes& devices);
-
- private:
-  std::string id_;
-  std::optional<Instant> lease_expiry_;
-  Allocation payload_;
-  std::optional<Home> home_;
+// The domain that a container must stay in, because its gang was placed `within` one.
+struct Home {
+  Scope scope;
+  Index domain;
 };
-
-// Makes the move, and returns the allocation. With `recheck` it is null if the move is no longer
-// valid: the transaction is then to be aborted.
-store::Ref<table::AllocationRecord> carry_out(Evaluator& evaluator, store::Transaction& transaction,
-                                              const Hop& hop, bool recheck);
+std::optional<Home> home_of(const Snapshot& view, store::Ref<table::AllocationRecord> container);
 
 }  // namespace berth::engine

@@ -116,9 +116,11 @@ bool Itinerary::move(Resident& resident, Confines confines) {
   Progress::report("planning moves", moves());
   const Query& query = query_of(resident);
   const auto before = trial_.mark();
-  Lifted lifted(trial_, resident.container);
+  Arrival arrival = arrival_of(trial_, resident.container, *breeds_[resident.breed]);
+  const auto home = home_of(trial_, resident.container);
+  release_allocation(trial_, resident.container);
   std::optional<Region> at_home;
-  if (const auto& home = lifted.home()) {
+  if (home) {
     confines.region =
         &at_home.emplace(trial_, home->scope, std::span(&home->domain, 1), confines.region);
   }
@@ -127,12 +129,13 @@ bool Itinerary::move(Resident& resident, Confines confines) {
     trial_.undo_to(before);
     return false;
   }
-  const auto name_of = [&](Slot node) { return table::name_at(trial_, table::node_scope, node); };
-  const Hop& hop = plan_.hops.emplace_back(
-      Hop{.move = {.id = lifted.id(), .from = name_of(resident.origin), .to = name_of(*slot)},
-          .breed = breeds_[resident.breed],
-          .devices = chooser_.best_devices(trial_, query, *slot)});
-  lifted.set_down(trial_, *hop.breed, *slot, hop.devices);
+  arrival.slot = *slot;
+  arrival.node = table::name_at(trial_, table::node_scope, *slot);
+  arrival.devices = chooser_.best_devices(trial_, query, *slot);
+  add_arrival(trial_, arrival);
+  plan_.hops.push_back({.from = table::name_at(trial_, table::node_scope, resident.origin),
+                        .breed = breeds_[resident.breed],
+                        .arrival = std::move(arrival)});
   resident.slot = *slot;
   moved_.push_back(&resident);
   return true;
@@ -150,9 +153,10 @@ Explanation Itinerary::explain(const Resident& resident, std::string_view node) 
   const Query& query = query_of(resident);
   const auto before = trial_.mark();
   const std::string within = read_payload(trial_, resident.container).within;
-  const Lifted lifted(trial_, resident.container);
+  const auto home = home_of(trial_, resident.container);
+  release_allocation(trial_, resident.container);
   Explanation explanation = engine::explain(evaluator_, trial_, query, node);
-  if (const auto& home = lifted.home()) {
+  if (home) {
     const std::string domain = table::name_at(trial_, home->scope, home->domain);
     Reason& reason = explanation.reasons.emplace_back(
         plain_reason(trial_, fmt::format("within {} {}", within, domain),

@@ -67,7 +67,7 @@ class Itinerary {
   [[nodiscard]] Mark mark() const { return {trial_.mark(), plan_.hops.size()}; }
   void undo_to(Mark mark);
   [[nodiscard]] std::size_t moves() const { return plan_.hops.size(); }
-  [[nodiscard]] const Move& last_move() const { return plan_.hops.back().move; }
+  [[nodiscard]] Move last_move() const { return plan_.hops.back().move(); }
 
   // Lists it as stuck, for its pin or for what rules nodes out; or for this.
   void give_up_on(const Resident& resident);

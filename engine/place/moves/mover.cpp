@@ -8,7 +8,6 @@
 #include "names.hpp"
 #include "neighbourhood.hpp"
 #include "packing.hpp"
-#include "place/committer.hpp"
 #include "query/filters.hpp"
 #include "table/allocations.hpp"
 #include "table/nodes.hpp"
@@ -126,31 +125,18 @@ void plan_mending(Itinerary& itinerary, ViolationChecker& checker, std::size_t m
 }  // namespace
 
 Outcome Mover::move(Chooser& chooser, std::string_view id, const MoveOptions& options) {
-  Committer committer(table_, options.dry_run);
-  std::optional<Outcome> outcome;
-  MovePlan plan;
-  const auto decide = [&](const Snapshot& view) {
-    Itinerary itinerary(runner_.evaluator(), chooser, view);
-    outcome = plan_move(itinerary, id, options.node);
-    plan = itinerary.take_plan();
-    if (!outcome && options.dry_run) {
-      const Trial& trial = itinerary.trial();
-      outcome = {.allocations = {read_allocation(trial, table::require_allocation(trial, id))}};
-    }
-    return !outcome;
-  };
-  const auto write = [&](Transaction& transaction, bool table_changed) {
-    const auto moved = carry_out(runner_.evaluator(), transaction, plan.hops[0], table_changed);
-    if (moved) {
-      outcome = {.allocations = {read_allocation(transaction, moved)}};
-    } else {
-      transaction.abort();
-    }
-    return outcome.has_value();
-  };
-  while (!committer.attempt(decide, write)) chooser.move_away();
-  committer.stamp(*outcome);
-  return std::move(*outcome);
+  Committer committer(table_, runner_.evaluator(), options.dry_run);
+  for (;; chooser.move_away()) {
+    auto [answer, plan] = committer.decide([&](const Snapshot& view) {
+      Itinerary itinerary(runner_.evaluator(), chooser, view);
+      auto whole = plan_move(itinerary, id, options.node);
+      return std::pair(std::move(whole), itinerary.take_plan());
+    });
+    if (answer) return committer.stamped(std::move(*answer));
+    Decision decision = plan.hops[0].decision();
+    if (options.dry_run || committer.commit(decision))
+      return committer.stamped({.allocations = {decision.arrivals[0].allocation()}});
+  }
 }
 
 Moves Mover::drain(const DrainOptions& options) {
@@ -177,22 +163,21 @@ Moves Mover::rebalance(const RebalanceOptions& options) {
 Moves Mover::run(bool dry_run, bool packs, const Planner& planner) {
   Moves made;
   for (std::size_t plans = 1;; ++plans) {
-    table_.tidy();
-    MovePlan plan = table_.read_at_length([&](const Snapshot& view) {
-      made.version = table_.version_of(view);
-      is_as_planned_ = !table::has_job(view);
+    Committer committer(table_, runner_.evaluator(), dry_run);
+    MovePlan plan = committer.decide_at_length([&](const Snapshot& view) {
       if (checker_) checker_->catch_up(view);
       Chooser chooser(runner_, plans);  // the same in every process, so that a dry run foretells
       Itinerary itinerary(runner_.evaluator(), chooser, view, packs);
       planner(itinerary, made.moves.size());
       return itinerary.take_plan();
     });
+    made.version = committer.version();
     made.stuck = std::move(plan.stuck);
     if (dry_run) {
-      for (Hop& hop : plan.hops) made.moves.push_back(std::move(hop.move));
+      for (const Hop& hop : plan.hops) made.moves.push_back(hop.move());
       return made;
     }
-    auto dropped = commit(plan.hops, made);
+    auto dropped = commit(committer, plan.hops, made);
     if (!dropped.empty() && plans < most_plans) continue;
     for (auto& id : dropped) {
       const Reason reason{.level = ConstraintLevel::global,
@@ -203,47 +188,39 @@ Moves Mover::run(bool dry_run, bool packs, const Planner& planner) {
   }
 }
 
-bool Mover::carry_out_harmlessly(Transaction& transaction, const Hop& hop) {
-  const auto violators = [&] {
-    return checker_ && !is_as_planned_ ? checker_->violators_around(transaction, hop.move)
-                                       : ViolationChecker::Violators();
+// On a table that has changed, a rebalance looks again for containers that the move would harm.
+Decision Mover::harmless_decision(const Hop& hop) {
+  Decision decision = hop.decision();
+  if (!checker_) return decision;
+  const auto before = std::make_shared<std::optional<ViolationChecker::Violators>>();
+  decision.premise = [this, &hop, before, is_as_planned = decision.premise](const Snapshot& view) {
+    checker_->catch_up(view);
+    *before = checker_->violators_around(view, hop.move());
+    return is_as_planned(view);
   };
-  const auto before = violators();
-  return carry_out(runner_.evaluator(), transaction, hop, !is_as_planned_) &&
-         !ViolationChecker::first_harmed(before, violators());
+  decision.conclusion = [this, &hop, before](const Transaction& view) {
+    const auto violators = std::exchange(*before, std::nullopt);
+    return !violators || !ViolationChecker::first_harmed(
+                             *violators, checker_->violators_around(view, hop.move()));
+  };
+  return decision;
 }
 
-// Returns the ids of those that no longer hold. Such a one has been released by the time that this
-// is known, so its step is aborted, and made again up to there.
-std::vector<std::string> Mover::commit(std::span<const Hop> hops, Moves& made) {
+// Returns the ids of the containers whose moves no longer hold.
+std::vector<std::string> Mover::commit(Committer& committer, std::span<const Hop> hops,
+                                       Moves& made) {
   std::vector<std::string> dropped;
   for (const std::size_t planned = hops.size(); !hops.empty();) {
     Progress::report("moving containers", planned - hops.size(), planned);
-    // Most of the catching up is done outside the lock.
-    const auto catch_up = [&](const Snapshot& view) {
-      if (checker_ && !table_.in_batch()) checker_->catch_up(view);
-    };
-    table_.read(catch_up);
-    std::size_t done = 0;
-    bool has_failed = false;
-    made.version = table_.write([&](Transaction& transaction) {
-      is_as_planned_ =
-          is_as_planned_ && (table_.in_batch() || transaction.version() == made.version);
-      if (!is_as_planned_) catch_up(transaction);
-      const auto is_step_over = [&] {
-        return !table_.in_batch() && (done == step_size || transaction.has_grown_long());
-      };
-      for (; done < hops.size() && !is_step_over(); ++done) {
-        has_failed = !carry_out_harmlessly(transaction, hops[done]);
-        if (has_failed) break;
-      }
-      if (!has_failed) return;
-      transaction.abort();
-      for (const Hop& hop : hops.first(done))
-        carry_out(runner_.evaluator(), transaction, hop, false);
-    });
-    for (const Hop& hop : hops.first(done)) made.moves.push_back(hop.move);
-    if (has_failed) dropped.push_back(hops[done++].move.id);
+    // Most of the catching up is done here, outside the lock.
+    if (checker_) table_.read([&](const Snapshot& view) { checker_->catch_up(view); });
+    std::vector<Decision> step;
+    for (const Hop& hop : hops.first(std::min(hops.size(), step_size)))
+      step.push_back(harmless_decision(hop));
+    auto [done, has_conflict] = committer.commit(step);
+    made.version = committer.version();
+    for (const Hop& hop : hops.first(done)) made.moves.push_back(hop.move());
+    if (has_conflict) dropped.push_back(hops[done++].arrival.id);
     hops = hops.subspan(done);
   }
   return dropped;

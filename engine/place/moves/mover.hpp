@@ -34,13 +34,12 @@ class Mover {
   using Planner = std::function<void(Itinerary&, std::size_t)>;
 
   Moves run(bool dry_run, bool packs, const Planner& planner);
-  std::vector<std::string> commit(std::span<const Hop> hops, Moves& made);
-  bool carry_out_harmlessly(store::Transaction& transaction, const Hop& hop);
+  std::vector<std::string> commit(Committer& committer, std::span<const Hop> hops, Moves& made);
+  Decision harmless_decision(const Hop& hop);
 
   Runner& runner_;
   table::SharedTable& table_;
   std::optional<ViolationChecker> checker_;  // of a rebalance
-  bool is_as_planned_ = true;                // the table, at Moves::version
 };
 
 }  // namespace berth::engine

@@ -57,17 +57,7 @@ class NodeAuction {
   // What a node must cost less than. An appraisal knows nothing of budgets.
   [[nodiscard]] Price limit() const {
     if (!best_ || best_->sentence.cost.budgets_broken != 0) return Price::prohibitive();
-    const Cost& cost = best_->sentence.cost;
-    if (!is_as_kubernetes()) return {.top = cost.top, .victims = cost.victims};
-    // As many victims may be younger, and more of the lowest precedence may weigh no more.
-    const std::int64_t lightest = weight_of(unbeatable_.top);
-    return {.top = cost.top,
-            .victims =
-                lightest == 0 ? INT64_MAX : ((cost.weight - weight_of(cost.top)) / lightest) + 2};
-  }
-
-  [[nodiscard]] bool is_as_kubernetes() const {
-    return docket_.plea.options.victim_order == VictimOrder::kubernetes;
+    return docket_.reprieve->limit_after(best_->sentence.cost, unbeatable_);
   }
 
   // Each scheduler starts at a tile of its own, so that they seldom want the same victims.
@@ -94,12 +84,9 @@ class NodeAuction {
     appraiser_.add_neighbours(slot, candidates_);
     if (!only_room && !docket_.plea.options.evict_on_node_only)
       appraiser_.add_distant(slot, candidates_);
-    // These would be too dear, so they stay; but in Kubernetes' order they still draw on budgets.
-    if (const std::int32_t top = limit().top; !is_as_kubernetes()) {
-      std::erase_if(candidates_, [&](const Tenant& each) { return each.precedence > top; });
-    }
+    docket_.reprieve->drop_dearer(candidates_, limit());
     docket_.clearing.set_steps(steps, only_room);
-    auto sentence = docket_.reprieve.judge(candidates_);
+    auto sentence = docket_.reprieve->judge(candidates_);
     if (sentence && (!best_ || sentence->cost < best_->sentence.cost)) {
       best_ = {.steps = {steps[0]}, .sentence = std::move(*sentence)};
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "place/commit.hpp"
 #include "table/topology.hpp"
 
 namespace berth::engine {
@@ -150,13 +151,16 @@ bool Clearing::rules_hold() {
   if (!quota_check(trial, wants_, steps_).passes()) return *(verdict_ = false);
   if (steps_.size() == 1) return *(verdict_ = step_passes(trial, steps_[0]));
   const auto mark = trial.mark();
-  verdict_ = std::ranges::all_of(steps_,
-                                 [&](const Step& step) {
-                                   if (!step_passes(trial, step)) return false;
-                                   add_step(trial, wants_[step.member], step);
-                                   return true;
-                                 }) &&
-             limits_hold(evaluator_, trial, wants_, steps_);
+  verdict_ = std::ranges::all_of(steps_, [&](const Step& step) {
+    if (!step_passes(trial, step)) return false;
+    add_step(trial, wants_[step.member], step);
+    return true;
+  });
+  LimitCheck limits(evaluator_, trial);
+  const auto is_within_limits = [&](const Step& step) {
+    return limits.holds(*wants_[step.member].query, step.slot);
+  };
+  verdict_ = *verdict_ && std::ranges::all_of(steps_, is_within_limits);
   trial.undo_to(mark);
   return *verdict_;
 }

@@ -45,7 +45,7 @@ struct Docket {
         licence(view, plea.wants, plea.options),
         budgets(view),
         clearing(memory.evaluator, view, memory.tenancy, memory.for_clearing, plea.wants),
-        reprieve(view, clearing, budgets, plea.options.victim_order) {}
+        reprieve(Reprieve::of(plea.options.victim_order, view, clearing, budgets)) {}
 
   PreemptionMemory& memory;
   const Snapshot& view;
@@ -53,7 +53,7 @@ struct Docket {
   const Licence licence;
   BudgetCheck budgets;
   Clearing clearing;
-  Reprieve reprieve;
+  std::unique_ptr<Reprieve> reprieve;
   bool is_in_doubt = false;  // a failure to find victims does not prove that there are none
 };
 

@@ -39,7 +39,7 @@ std::optional<Eviction> sentence_for(Docket& docket, std::vector<Step> steps,
     std::erase_if(candidates, [&](const Tenant& each) { return !taken.contains(each.slot); });
   }
   docket.clearing.set_steps(steps, false);
-  auto sentence = docket.reprieve.judge(candidates);
+  auto sentence = docket.reprieve->judge(candidates);
   if (!sentence) return std::nullopt;
   return Eviction{.steps = std::move(steps), .sentence = std::move(*sentence)};
 }
@@ -234,7 +234,7 @@ class Siege {
 
   bool draw_on_budgets(const Tenant& tenant) {
     if (const auto* forbidding = docket_.budgets.forbidding(tenant.of)) {
-      docket_.reprieve.note_obstacle(forbidding);
+      docket_.reprieve->note_obstacle(forbidding);
       return false;
     }
     const auto& standings = docket_.budgets.over(tenant.of);

@@ -22,7 +22,7 @@ std::optional<Eviction> Preemptor::search(Docket& docket) {
   const bool is_lone = wants.size() == 1 && wants[0].least() == 1 && !closeness.within &&
                        quota_check(docket.view, wants).passes();
   auto eviction = is_lone ? find_cheapest_node(docket) : find_gang_victims(docket);
-  if (!eviction || (is_lone && options.victim_order == VictimOrder::kubernetes)) return eviction;
+  if (!eviction || (is_lone && !docket.reprieve->tries_other_nodes())) return eviction;
   // A lone container's victims are of no use to it on another node, unless it counts them there.
   const auto is_seen_afar = [&](const Tenant& each) { return docket.clearing.is_seen_afar(each); };
   if (!is_lone || std::ranges::any_of(eviction->sentence.victims, is_seen_afar)) {
@@ -55,22 +55,20 @@ void Preemptor::complete_steps(const Docket& docket, Eviction& eviction) {
   }
 }
 
-std::variant<Warrant, Preemptor::Refused> Preemptor::find(const Snapshot& view, const Plea& plea,
-                                                          std::vector<Step>& steps) {
+std::variant<Warrant, Preemptor::Refused> Preemptor::find(const Snapshot& view, const Plea& plea) {
   memory_.tenancy.catch_up(view);
   Docket docket(memory_, view, plea);
   auto eviction = search(docket);
   if (!eviction) {
     constexpr std::size_t most_named = 10;
     Refused refused{.why = docket.is_in_doubt ? Refusal::gave_up : Refusal::impossible};
-    for (const auto* each : docket.reprieve.obstacles()) {
+    for (const auto* each : docket.reprieve->obstacles()) {
       if (refused.budgets.size() < most_named) refused.budgets.push_back(each->reason());
     }
     return refused;
   }
   complete_steps(docket, *eviction);
-  steps = std::move(eviction->steps);
-  Warrant warrant{.cost = eviction->sentence.cost};
+  Warrant warrant{.steps = std::move(eviction->steps), .cost = eviction->sentence.cost};
   for (const Tenant& victim : eviction->sentence.victims) {
     warrant.ids.push_back(key_of(view, victim.container));
   }
@@ -78,8 +76,8 @@ std::variant<Warrant, Preemptor::Refused> Preemptor::find(const Snapshot& view, 
   return warrant;
 }
 
-bool Preemptor::still_holds(const Snapshot& view, const Plea& plea, std::span<const Step> steps,
-                            const Warrant& warrant) {
+bool Preemptor::still_holds(const Snapshot& view, const Plea& plea, const Warrant& warrant) {
+  const std::span steps(warrant.steps);
   if (steps.size() == 1 && plea.wants[steps[0].member].node.empty() && !plea.closeness.within &&
       quota_check(view, plea.wants).passes()) {
     Binding binding;
@@ -95,7 +93,7 @@ bool Preemptor::still_holds(const Snapshot& view, const Plea& plea, std::span<co
     if (!docket.licence.covers(victims.back())) return false;
   }
   docket.clearing.set_steps(steps, false);
-  const auto sentence = docket.reprieve.judge(victims);
+  const auto sentence = docket.reprieve->judge(victims);
   return sentence && sentence->victims.size() == victims.size() && sentence->cost <= warrant.cost;
 }
 

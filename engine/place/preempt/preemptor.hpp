@@ -14,9 +14,10 @@
 
 namespace berth::engine {
 
-// A decision, in terms that outlast its snapshot.
+// Where a gang goes and whom it evicts, in terms that outlast the snapshot.
 struct Warrant {
-  std::vector<std::string> ids{};  // in order
+  std::vector<Step> steps{};
+  std::vector<std::string> ids{};  // The victims, in alphabetical order.
   Cost cost{};
 };
 
@@ -33,12 +34,9 @@ class Preemptor {
     void add_to(Failure& failure) &&;
   };
 
-  // If it finds victims, `steps` become the gang's.
-  std::variant<Warrant, Refused> find(const Snapshot& view, const Plea& plea,
-                                      std::vector<Step>& steps);
+  std::variant<Warrant, Refused> find(const Snapshot& view, const Plea& plea);
   // On a table that has changed: whether they may all still go, must, and cost no more.
-  bool still_holds(const Snapshot& view, const Plea& plea, std::span<const Step> steps,
-                   const Warrant& warrant);
+  bool still_holds(const Snapshot& view, const Plea& plea, const Warrant& warrant);
 
   [[nodiscard]] const Tenancy& tenancy() const { return memory_.tenancy; }
 

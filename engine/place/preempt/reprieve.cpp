@@ -21,22 +21,129 @@ void Reprieve::sort_by(std::vector<Tenant>& tenants, const Key& key) {
   std::ranges::transform(ranked_, tenants.begin(), &Ranked::tenant);
 }
 
-// Of one precedence the smallest come back first, which leaves the fewest victims. Only if those
-// break a budget are other orders tried.
-std::optional<Sentence> Reprieve::judge(std::vector<Tenant>& candidates) {
-  if (order_ == VictimOrder::kubernetes) return judge_as_kubernetes(candidates);
-  sort_by(candidates, [&](const Tenant& tenant) {
-    return std::pair(-std::int64_t{tenant.precedence}, clearing_.weight(tenant));
-  });
-  std::optional<Sentence> best;
-  consider(candidates, best);
-  if (broken_.empty()) return best;
-  shelter_beyond_slack(candidates);
-  consider(candidates, best);
-  if (broken_.empty()) return best;
-  shelter_smallest(candidates, broken_);
-  consider(candidates, best);
-  return best;
+namespace {
+
+class FewestVictims final : public Reprieve {
+ public:
+  using Reprieve::Reprieve;
+
+  // Of one precedence the smallest come back first, which leaves the fewest victims. Only if those
+  // break a budget are other orders tried.
+  std::optional<Sentence> judge(std::vector<Tenant>& candidates) override {
+    sort_by(candidates, [&](const Tenant& tenant) {
+      return std::pair(-std::int64_t{tenant.precedence}, clearing_.weight(tenant));
+    });
+    std::optional<Sentence> best;
+    consider(candidates, Company::kept, best);
+    if (broken_.empty()) return best;
+    shelter_beyond_slack(candidates);
+    consider(candidates, Company::kept, best);
+    if (broken_.empty()) return best;
+    shelter_smallest(candidates, broken_);
+    consider(candidates, Company::kept, best);
+    return best;
+  }
+
+  [[nodiscard]] Price limit_after(const Cost& best, Price /*cheapest*/) const override {
+    return {.top = best.top, .victims = best.victims};
+  }
+
+  void drop_dearer(std::vector<Tenant>& candidates, Price limit) const override {
+    std::erase_if(candidates, [&](const Tenant& each) { return each.precedence > limit.top; });
+  }
+
+  [[nodiscard]] bool tries_other_nodes() const override { return true; }
+
+ private:
+  // The least important use up each budget's slack. The rest come back before all others, and those
+  // of a strict budget first.
+  void shelter_beyond_slack(std::vector<Tenant>& candidates) {
+    std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+    auto place = static_cast<double>(candidates.size());
+    std::ranges::reverse(candidates);
+    sort_by(candidates, [&](const Tenant& tenant) {
+      std::int64_t shelter = 0;
+      for (const auto* each : budgets_.over(tenant.of)) {
+        if (++drawn[each] > each->slack())
+          shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
+      }
+      return std::pair(-shelter, place--);
+    });
+  }
+
+  // As many as can come back of those that the broken budgets cover, whatever their precedence.
+  void shelter_smallest(std::vector<Tenant>& candidates, const BudgetCheck::Standings& broken) {
+    double place = 0;
+    sort_by(candidates, [&](const Tenant& tenant) {
+      std::int64_t shelter = 0;
+      for (const auto* each : budgets_.over(tenant.of)) {
+        if (std::ranges::count(broken, each) > 0)
+          shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
+      }
+      return std::pair(-shelter, shelter > 0 ? clearing_.weight(tenant) : place++);
+    });
+  }
+};
+
+class KubernetesVictims final : public Reprieve {
+ public:
+  using Reprieve::Reprieve;
+
+  // The most important use up each budget's slack, whether or not they will be victims.
+  std::optional<Sentence> judge(std::vector<Tenant>& candidates) override {
+    sort_by(candidates, [&](const Tenant& tenant) {
+      return std::pair(-std::int64_t{tenant.precedence}, static_cast<double>(start_of(tenant)));
+    });
+    std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+    std::set<std::uint32_t> sheltered;  // by Ref::word
+    for (const Tenant& tenant : candidates) {
+      for (const auto* each : budgets_.over(tenant.of)) {
+        if (++drawn[each] > each->slack()) sheltered.insert(tenant.container.word);
+      }
+    }
+    const auto is_sheltered = [&](const Tenant& each) {
+      return sheltered.contains(each.container.word);
+    };
+    std::ranges::stable_partition(candidates, is_sheltered);
+
+    std::optional<Sentence> sentence;
+    consider(candidates, Company::evicted, sentence);
+    if (!sentence) return std::nullopt;
+    Cost& cost = sentence->cost;
+    cost.budgets_broken = std::ranges::count_if(sentence->victims, is_sheltered);
+    cost.age = std::numeric_limits<std::int64_t>::min();
+    for (const Tenant& victim : sentence->victims) {
+      cost.weight += weight_of(victim.precedence);
+      if (victim.precedence == cost.top) cost.age = std::max(cost.age, -start_of(victim));
+    }
+    return sentence;
+  }
+
+  // As many victims may be younger, and more of the lowest precedence may weigh no more.
+  [[nodiscard]] Price limit_after(const Cost& best, Price cheapest) const override {
+    const std::int64_t lightest = weight_of(cheapest.top);
+    return {.top = best.top,
+            .victims =
+                lightest == 0 ? INT64_MAX : ((best.weight - weight_of(best.top)) / lightest) + 2};
+  }
+
+  // Even candidates that will stay draw on the budgets.
+  void drop_dearer(std::vector<Tenant>& /*candidates*/, Price /*limit*/) const override {}
+  [[nodiscard]] bool tries_other_nodes() const override { return false; }
+
+ private:
+  static std::int64_t weight_of(std::int32_t precedence) {
+    return std::int64_t{precedence} - Price().top;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Reprieve> Reprieve::of(VictimOrder order, const Snapshot& view, Clearing& clearing,
+                                       BudgetCheck& budgets) {
+  if (order == VictimOrder::kubernetes)
+    return std::make_unique<KubernetesVictims>(view, clearing, budgets);
+  return std::make_unique<FewestVictims>(view, clearing, budgets);
 }
 
 std::int64_t Reprieve::start_of(const Tenant& tenant) const {
@@ -44,73 +151,14 @@ std::int64_t Reprieve::start_of(const Tenant& tenant) const {
   return started.value_or(Instant::max()).time_since_epoch().count();
 }
 
-// The most important use up each budget's slack, whether or not they will be victims.
-std::optional<Sentence> Reprieve::judge_as_kubernetes(std::vector<Tenant>& candidates) {
-  sort_by(candidates, [&](const Tenant& tenant) {
-    return std::pair(-std::int64_t{tenant.precedence}, static_cast<double>(start_of(tenant)));
-  });
-  std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
-  std::set<std::uint32_t> sheltered;  // by Ref::word
-  for (const Tenant& tenant : candidates) {
-    for (const auto* each : budgets_.over(tenant.of)) {
-      if (++drawn[each] > each->slack()) sheltered.insert(tenant.container.word);
-    }
-  }
-  const auto is_sheltered = [&](const Tenant& each) {
-    return sheltered.contains(each.container.word);
-  };
-  std::ranges::stable_partition(candidates, is_sheltered);
-
-  std::optional<Sentence> sentence;
-  consider(candidates, sentence);
-  if (!sentence) return std::nullopt;
-  Cost& cost = sentence->cost;
-  cost.budgets_broken = std::ranges::count_if(sentence->victims, is_sheltered);
-  cost.age = std::numeric_limits<std::int64_t>::min();
-  for (const Tenant& victim : sentence->victims) {
-    cost.weight += weight_of(victim.precedence);
-    if (victim.precedence == cost.top) cost.age = std::max(cost.age, -start_of(victim));
-  }
-  return sentence;
-}
-
 void Reprieve::note_obstacle(const BudgetCheck::Standing* standing) {
   if (std::ranges::count(obstacles_, standing) == 0) obstacles_.push_back(standing);
 }
 
-// The least important use up each budget's slack. The rest come back before all others, and those
-// of a strict budget first.
-void Reprieve::shelter_beyond_slack(std::vector<Tenant>& candidates) {
-  std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
-  auto place = static_cast<double>(candidates.size());
-  std::ranges::reverse(candidates);
-  sort_by(candidates, [&](const Tenant& tenant) {
-    std::int64_t shelter = 0;
-    for (const auto* each : budgets_.over(tenant.of)) {
-      if (++drawn[each] > each->slack())
-        shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
-    }
-    return std::pair(-shelter, place--);
-  });
-}
-
-// As many as can come back of those that the broken budgets cover, whatever their precedence.
-void Reprieve::shelter_smallest(std::vector<Tenant>& candidates,
-                                const BudgetCheck::Standings& broken) {
-  double place = 0;
-  sort_by(candidates, [&](const Tenant& tenant) {
-    std::int64_t shelter = 0;
-    for (const auto* each : budgets_.over(tenant.of)) {
-      if (std::ranges::count(broken, each) > 0)
-        shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
-    }
-    return std::pair(-shelter, shelter > 0 ? clearing_.weight(tenant) : place++);
-  });
-}
-
-void Reprieve::consider(std::span<const Tenant> candidates, std::optional<Sentence>& best) {
+void Reprieve::consider(std::span<const Tenant> candidates, Company company,
+                        std::optional<Sentence>& best) {
   broken_.clear();
-  if (!find_victims(candidates)) return;
+  if (!find_victims(candidates, company)) return;
   Cost cost{.victims = std::ssize(victims_)};
   for (const Tenant& victim : victims_) cost.top = std::max(cost.top, victim.precedence);
   if (budgets_.has_budgets()) {
@@ -126,12 +174,12 @@ void Reprieve::consider(std::span<const Tenant> candidates, std::optional<Senten
 }
 
 // Where company counts, one that comes back may let another that could not.
-bool Reprieve::find_victims(std::span<const Tenant> candidates) {
+bool Reprieve::find_victims(std::span<const Tenant> candidates, Company company) {
   constexpr std::size_t most_tries = 256;
   gone_.assign(candidates.begin(), candidates.end());
   clearing_.take_off(gone_);
   if (!clearing_.passes()) {
-    if (!clearing_.needs_company() || !clearing_.has_room() || order_ == VictimOrder::kubernetes)
+    if (!clearing_.needs_company() || !clearing_.has_room() || company == Company::evicted)
       return false;
     std::size_t tries = most_tries;
     if (!bring_company(tries) && !bring_all_company()) return false;

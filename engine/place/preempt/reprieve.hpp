@@ -5,6 +5,7 @@
 
 #include <compare>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -26,28 +27,48 @@ struct Cost {
   friend auto operator<=>(const Cost&, const Cost&) = default;
 };
 
-inline std::int64_t weight_of(std::int32_t precedence) {
-  return std::int64_t{precedence} - Price().top;
-}
-
 struct Sentence {
   std::vector<Tenant> victims;  // the most important first. None could come back
   Cost cost;
 };
 
-// For one snapshot.
+// It serves one snapshot. Each VictimOrder is a class that derives from it.
 class Reprieve {
  public:
-  Reprieve(const Snapshot& view, Clearing& clearing, BudgetCheck& budgets, VictimOrder order)
-      : view_(view), clearing_(clearing), budgets_(budgets), order_(order) {}
+  static std::unique_ptr<Reprieve> of(VictimOrder order, const Snapshot& view, Clearing& clearing,
+                                      BudgetCheck& budgets);
+  Reprieve(const Snapshot& view, Clearing& clearing, BudgetCheck& budgets)
+      : view_(view), clearing_(clearing), budgets_(budgets) {}
+  virtual ~Reprieve() = default;
 
-  // The clearing has its steps. Nothing if it finds no victims that will do and that break no
-  // strict budget. It reorders the candidates.
-  std::optional<Sentence> judge(std::vector<Tenant>& candidates);
+  // The clearing has its steps. Returns nothing if it finds no victims that will do and that break
+  // no strict budget. It reorders the candidates.
+  virtual std::optional<Sentence> judge(std::vector<Tenant>& candidates) = 0;
+  // The price that a node must be below to beat the best so far. No node is below `cheapest`.
+  [[nodiscard]] virtual Price limit_after(const Cost& best, Price cheapest) const = 0;
+  // Drops the candidates that cannot matter to a node which is below the limit.
+  virtual void drop_dearer(std::vector<Tenant>& candidates, Price limit) const = 0;
+  // Whether a lone container's victims may be spared by placing it elsewhere.
+  [[nodiscard]] virtual bool tries_other_nodes() const = 0;
 
   // The strict budgets that have stood in its way.
   [[nodiscard]] const BudgetCheck::Standings& obstacles() const { return obstacles_; }
   void note_obstacle(const BudgetCheck::Standing* standing);
+
+ protected:
+  // Whether candidates that a container needs beside it may be kept from the start.
+  enum class Company : std::uint8_t { kept, evicted };
+
+  template <class Key>
+  void sort_by(std::vector<Tenant>& tenants, const Key& key);
+  // Brings the candidates back in their order, and makes the rest `best` if they cost less.
+  void consider(std::span<const Tenant> candidates, Company company, std::optional<Sentence>& best);
+  [[nodiscard]] std::int64_t start_of(const Tenant& tenant) const;
+
+  const Snapshot& view_;
+  Clearing& clearing_;
+  BudgetCheck& budgets_;
+  BudgetCheck::Standings broken_;  // The budgets that the last victims would break.
 
  private:
   struct Ranked {
@@ -55,25 +76,13 @@ class Reprieve {
     Tenant tenant;
   };
 
-  template <class Key>
-  void sort_by(std::vector<Tenant>& tenants, const Key& key);
-  std::optional<Sentence> judge_as_kubernetes(std::vector<Tenant>& candidates);
-  [[nodiscard]] std::int64_t start_of(const Tenant& tenant) const;
-  void shelter_beyond_slack(std::vector<Tenant>& candidates);
-  void shelter_smallest(std::vector<Tenant>& candidates, const BudgetCheck::Standings& broken);
-  void consider(std::span<const Tenant> candidates, std::optional<Sentence>& best);
-
-  bool find_victims(std::span<const Tenant> candidates);
+  bool find_victims(std::span<const Tenant> candidates, Company company);
   bool bring_company(std::size_t& tries);
   bool bring_all_company();
   void put_back(std::span<const Tenant> tenants);
 
-  const Snapshot& view_;
-  Clearing& clearing_;
-  BudgetCheck& budgets_;
-  VictimOrder order_;
   BudgetCheck::Standings obstacles_;
-  BudgetCheck::Standings broken_;  // by the last victims
+
   std::vector<Tenant> gone_;
   std::vector<Tenant> victims_;
   std::vector<Ranked> ranked_;

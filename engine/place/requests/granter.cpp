@@ -7,11 +7,8 @@
 #include <algorithm>
 #include <set>
 
-#include "place/placer.hpp"
-#include "table/allocations.hpp"
 #include "table/asks.hpp"
 #include "table/classes.hpp"
-#include "table/devices.hpp"
 #include "table/leases.hpp"
 #include "table/nodes.hpp"
 #include "table/topology.hpp"
@@ -57,7 +54,7 @@ class AwaitedContainers {
 }  // namespace
 
 std::vector<std::string_view> Granter::Pick::entries_used() const {
-  if (spot.locality == Locality::node_local) return {allocation.node, rack, any_location};
+  if (spot.locality == Locality::node_local) return {node, rack, any_location};
   if (spot.locality == Locality::rack_local) return {rack, any_location};
   return {any_location};
 }
@@ -65,10 +62,10 @@ std::vector<std::string_view> Granter::Pick::entries_used() const {
 Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& options) {
   objections_.clear();
   Agenda of_batch;  // what a batch sees may never be committed, so it must not be remembered
-  Call call{.table = table,
-            .options = options,
+  Call call{.options = options,
             .agenda = table.in_batch() ? of_batch : agenda_,
-            .limit = std::min(options.limit.value_or(limits::grants), limits::grants)};
+            .limit = std::min(options.limit.value_or(limits::grants), limits::grants),
+            .committer = {table, evaluator_, options.dry_run}};
   try {
     while (run_round(call) && call.granted.size() < call.limit) {
       Progress::report("granting", call.granted.size());
@@ -85,28 +82,22 @@ bool Granter::run_round(Call& call) {
   const bool dry_run = call.options.dry_run;
   const std::size_t most =
       dry_run ? call.limit : std::min(round_grants, call.limit - call.granted.size());
-  std::vector<Allocation> made;
-  std::size_t made_as_planned = 0;
-  call.committer.attempt(
-      [&](const Snapshot& view) {
-        plan(view, call, most);
-        for (std::size_t i = 0; dry_run && i < picks_.size(); ++i) {
-          picks_[i].allocation.id = fresh_id(view, i);
-        }
-        return !dry_run && !picks_.empty();
-      },
-      [&](Transaction& transaction, bool table_changed) {
-        const bool held = commit(transaction, call, table_changed, made);
-        made_as_planned = table_changed ? 0 : made.size();
-        return held;
-      });
-  remember_blocks(call, made_as_planned);
-  for (const Pick& pick : std::span(picks_).first(made.size()))
-    call.bytes += pick.spot.shape->query().allocation_bytes();
-  std::ranges::move(made, std::back_inserter(call.granted));
-  if (!dry_run) return !picks_.empty();
-  for (Pick& pick : picks_) call.granted.push_back(std::move(pick.allocation));
-  return false;
+  call.committer.decide([&](const Snapshot& view) {
+    plan(view, call, most);
+    for (std::size_t i = 0; dry_run && i < picks_.size(); ++i) {
+      picks_[i].arrivals[0].number = i;
+      complete(picks_[i], view);
+    }
+  });
+  Committer::Committed committed{picks_.size()};
+  if (!dry_run && !picks_.empty()) committed = call.committer.commit(picks_);
+  if (committed.has_conflict) chooser_.move_away();
+  remember_blocks(call, !dry_run && call.committer.is_as_decided() ? committed.count : 0);
+  for (const Decision& each : std::span(picks_).first(committed.count)) {
+    call.bytes += each.arrivals[0].query->allocation_bytes();
+    call.granted.push_back(each.arrivals[0].allocation());
+  }
+  return !dry_run && !picks_.empty();
 }
 
 void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
@@ -193,55 +184,41 @@ void Granter::note_block(const Snapshot& view, const Agenda& agenda, Claim& clai
 
 store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const RequestCopy& demand,
                                              const Spot& spot) {
-  const Query& query = spot.shape->query();
-  Pick made{.demand = &demand, .spot = spot, .rack = rack_of(trial, spot.slot), .allocation = {}};
-  query.describe_in(made.allocation);
-  made.allocation.node = key_of(trial, table::node_at(trial, spot.slot));
-  made.allocation.grant = {
-      .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
-  const auto granted = open_class(trial, query.description());
-  made.allocation.devices = chooser_.best_devices(trial, query, spot.slot);
-  trial.add_container(granted, spot.slot, made.allocation.devices);
+  const Pick made{.demand = &demand,
+                  .spot = spot,
+                  .node = table::name_at(trial, table::node_scope, spot.slot),
+                  .rack = rack_of(trial, spot.slot)};
+  const Arrival& arrival = picks_.emplace_back(decision_for(trial, made)).arrivals[0];
+  const auto granted = open_class(trial, *arrival.description);
+  trial.add_container(granted, spot.slot, arrival.devices);
   table::count_grant(trial, demand.key, made.entries_used());
   locator_.note_grant();
-  planned_bytes_ += query.allocation_bytes();
-  picks_.push_back(std::move(made));
+  planned_bytes_ += arrival.query->allocation_bytes();
   return granted;
 }
 
-// False if it stopped at a pick that no longer holds.
-bool Granter::commit(Transaction& transaction, const Call& call, bool recheck,
-                     std::vector<Allocation>& made) {
-  bool conflict = false;
-  for (Pick& pick : picks_) {
-    conflict = recheck && !still_holds(transaction, pick);
-    if (conflict) break;
-    Allocation& allocation = pick.allocation;
-    allocation.id = fresh_id(transaction, call.granted.size() + made.size());
-    const auto added = table::add_allocation(
-        transaction, {.id = allocation.id, .payload = table::encode_payload(allocation)},
-        open_class(transaction, pick.spot.shape->query().description()),
-        table::node_at(transaction, pick.spot.slot));
-    allocation.devices = held_devices(transaction, added);
-    table::count_grant(transaction, pick.demand->key, pick.entries_used());
-    made.push_back(std::move(allocation));
-    if (transaction.has_grown_long() && !call.table.in_batch()) break;
-  }
-  transaction.add(table::busy[&table::Busy::placements], static_cast<std::int64_t>(made.size()));
-  if (conflict) {
-    transaction.add(table::busy[&table::Busy::conflicts], 1);
-    chooser_.move_away();
-  }
-  return !conflict;
+Decision Granter::decision_for(const Snapshot& view, const Pick& pick) {
+  Query& query = pick.spot.shape->query();
+  const Grant grant{.locality = pick.spot.locality,
+                    .priority = pick.demand->priority,
+                    .request_id = pick.demand->id};
+  return {.arrivals = {{.query = &query,
+                        .slot = pick.spot.slot,
+                        .node = pick.node,
+                        .devices = chooser_.best_devices(view, query, pick.spot.slot),
+                        .payload = table::encode_payload({.grant = grant})}},
+          .premise = [pick](const Snapshot& now) { return pick.is_still_wanted(now); },
+          .conclusion =
+              [pick](Transaction& transaction) {
+                table::count_grant(transaction, pick.demand->key, pick.entries_used());
+                return true;
+              }};
 }
 
-bool Granter::still_holds(const Snapshot& view, const Pick& pick) {
-  const Slot slot = pick.spot.slot;
-  const auto node = table::node_at(view, slot);
-  const auto is_left = [&](std::string_view name) { return pick.demand->has_left(view, name); };
-  return node && key_of(view, node) == pick.allocation.node && rack_of(view, slot) == pick.rack &&
-         pick.demand->is_current(view) && std::ranges::all_of(pick.entries_used(), is_left) &&
-         locator_.passes(view, *pick.spot.shape, slot) && pick.spot.shape->quotas(view).passes();
+bool Granter::Pick::is_still_wanted(const Snapshot& view) const {
+  const auto is_left = [&](std::string_view name) { return demand->has_left(view, name); };
+  return rack_of(view, spot.slot) == rack && demand->is_current(view) &&
+         std::ranges::all_of(entries_used(), is_left) && spot.shape->refresh(view);
 }
 
 void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {

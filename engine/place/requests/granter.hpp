@@ -13,7 +13,7 @@
 
 #include "agenda.hpp"
 #include "locality.hpp"
-#include "place/committer.hpp"
+#include "place/commit.hpp"
 #include "place/trial.hpp"
 
 namespace berth::engine {
@@ -38,11 +38,10 @@ class Granter {
 
  private:
   struct Call {
-    table::SharedTable& table;
     const ScheduleOptions& options;
     Agenda& agenda;
     std::size_t limit;
-    Committer committer{table, options.dry_run};
+    Committer committer;
     std::vector<Allocation> granted{};
     std::size_t bytes = 0;  // of those
   };
@@ -51,10 +50,11 @@ class Granter {
   struct Pick {
     const RequestCopy* demand;
     Spot spot;
+    std::string node;
     std::string rack;
-    Allocation allocation;  // but for its id
 
     [[nodiscard]] std::vector<std::string_view> entries_used() const;
+    [[nodiscard]] bool is_still_wanted(const Snapshot& view) const;
   };
 
   // A claim that found no node.
@@ -71,9 +71,7 @@ class Granter {
   void note_objections(const QuotaCheck& quotas);
   void note_block(const Snapshot& view, const Agenda& agenda, Claim& claim, bool whole_line);
   store::Ref<table::ClassRecord> pick(Trial& trial, const RequestCopy& demand, const Spot& spot);
-  bool commit(store::Transaction& transaction, const Call& call, bool recheck,
-              std::vector<Allocation>& made);
-  bool still_holds(const Snapshot& view, const Pick& pick);
+  Decision decision_for(const Snapshot& view, const Pick& pick);
   void remember_blocks(const Call& call, std::size_t picks_in_force);
 
   Evaluator& evaluator_;
@@ -85,7 +83,7 @@ class Granter {
   std::map<std::string, Reason> objections_;
 
   // The last plan.
-  std::vector<Pick> picks_;
+  std::vector<Decision> picks_;
   std::size_t planned_bytes_ = 0;
   std::vector<Block> blocks_;
   bool saw_job_ = false;  // which may yet be undone

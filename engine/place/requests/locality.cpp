@@ -256,8 +256,7 @@ bool Locator::has_node_for(const Snapshot& view, const Plan& plan) {
 
 bool Locator::passes(const Snapshot& view, Shape& shape, Slot slot) {
   if (!shape.refresh(view)) return false;
-  evaluator_.bind(binding_, view, shape.query().plan());
-  return evaluator_.holds(binding_, slot);
+  return evaluator_.holds(view, shape.query().plan(), slot);
 }
 
 }  // namespace berth::engine

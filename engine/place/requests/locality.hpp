@@ -37,6 +37,7 @@ class Shape {
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
   [[nodiscard]] const Query& query() const { return query_; }
+  [[nodiscard]] Query& query() { return query_; }
   [[nodiscard]] QuotaCheck quotas(const Snapshot& view) const {
     return QuotaCheck(view).add(query_.request());
   }

@@ -6,9 +6,11 @@
 #include "table/devices.hpp"
 
 namespace berth::roles {
-DraftSite::DraftSite(const store::Snapshot& base, std::span<const Shape> shapes)
+DraftSite::DraftSite(engine::Evaluator& evaluator, const store::Snapshot& base,
+                     std::span<const Shape> shapes)
     : shapes_(shapes),
       trial_(draft_, base),
+      evaluator_(evaluator),
       present_(engine::present_nodes(trial_)),
       verdicts_(shapes.size()) {}
 
@@ -54,8 +56,7 @@ DeviceIndexes DraftSite::claim_devices(Seat seat) {
 }
 
 bool DraftSite::holds(const engine::Plan& plan, NodeIndex node) {
-  evaluator_.bind(binding_, trial_, plan);
-  return evaluator_.holds(binding_, node);
+  return evaluator_.holds(trial_, plan, node);
 }
 
 std::vector<NodeIndex> DraftSite::nodes_where(const engine::Plan& plan) {

@@ -17,7 +17,8 @@ using Container = store::Ref<table::AllocationRecord>;
 
 class DraftSite final : public Site {
  public:
-  DraftSite(const store::Snapshot& base, std::span<const Shape> shapes);
+  DraftSite(engine::Evaluator& evaluator, const store::Snapshot& base,
+            std::span<const Shape> shapes);
 
   bool admits(Seat seat) override;
   bool admits_anywhere(std::size_t group) override;
@@ -52,7 +53,7 @@ class DraftSite final : public Site {
   std::span<const Shape> shapes_;
   store::Draft draft_;
   engine::Trial trial_;
-  engine::Evaluator evaluator_;
+  engine::Evaluator& evaluator_;
   engine::Binding binding_;
   engine::Bitmap present_;
   std::multimap<Seat, Container> seated_;

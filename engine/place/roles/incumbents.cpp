@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "query/budget_check.hpp"
 #include "table/allocations.hpp"
 #include "table/classes.hpp"
 #include "table/devices.hpp"
@@ -41,20 +42,21 @@ bool grows(const Resources& before, std::string_view name, Quantity amount) {
 // Where two instances compete to stay, the lower number does.
 class Review {
  public:
-  Review(std::span<Incumbent> incumbents, std::span<const Shape> shapes, DraftSite& site)
-      : incumbents_(incumbents), shapes_(shapes), site_(site) {}
+  Review(const store::Snapshot& view, std::span<Incumbent> incumbents,
+         std::span<const Shape> shapes, DraftSite& site)
+      : view_(view), budgets_(view), incumbents_(incumbents), shapes_(shapes), site_(site) {}
 
   void dismiss_unwanted() {
     std::map<Seat, std::size_t> seated;
     for (Incumbent& one : incumbents_) {
       if (!one.group) {
-        one.why_leaving = "its group was deleted";
+        dismiss(one, "its group was deleted");
       } else if (one.number >= shape_of(one).group->instances.value_or(SIZE_MAX)) {
-        one.why_leaving = "scaled down";
+        dismiss(one, "scaled down");
       } else if (!site_.holds(shape_of(one).matching, one.node)) {
-        one.why_leaving = "the node no longer matches";
+        dismiss(one, "the node no longer matches");
       } else if (++seated[{*one.group, one.node}] > shape_of(one).group->per_node) {
-        one.why_leaving = "over instancesPerNode";
+        dismiss(one, "over instancesPerNode");
       }
       if (!one.stays()) site_.step_out(one.container);
     }
@@ -65,8 +67,9 @@ class Review {
   void check_new_constraints() {
     std::vector<Incumbent*> waiting;
     for (Incumbent& one : incumbents_) {
-      if (one.stays() && has_new_labels(one)) reshape(one);
-      if (!one.stays() || !shape_of(one).counts_containers || !has_new_constraint(one)) continue;
+      if (one.is_under_review() && has_new_labels(one)) reshape(one);
+      if (!one.is_under_review() || !shape_of(one).counts_containers || !has_new_constraint(one))
+        continue;
       site_.step_out(one.container);
       waiting.push_back(&one);
     }
@@ -79,14 +82,14 @@ class Review {
     };
     while (std::erase_if(waiting, comes_back) > 0) {
     }
-    for (Incumbent* one : waiting) one->why_leaving = "its new constraint fails there";
+    for (Incumbent* one : waiting) dismiss_absent(*one, "its new constraint fails there");
   }
 
   // Those that shrink go first, as they may leave room for those that grow.
   void take_new_shapes() {
     std::vector<Incumbent*> growing;
     for (Incumbent& one : incumbents_) {
-      if (!one.stays() || *one.description == shape_of(one).query.description()) continue;
+      if (!one.is_under_review() || *one.description == shape_of(one).query.description()) continue;
       const bool larger =
           std::ranges::any_of(shape_of(one).group->resources, [&](const auto& pair) {
             return grows(one.allocation.resources, pair.first, pair.second);
@@ -101,6 +104,27 @@ class Review {
   }
 
  private:
+  // All that leave do so in one transaction, so they draw on the budgets together.
+  void dismiss(Incumbent& one, std::string why) {
+    const auto& budgets = budgets_.over(class_of(view_, one.container));
+    const auto spent = std::ranges::find_if(budgets, [&](const auto* each) {
+      return engine::is_strict(each) && drawn_[each] >= each->slack();
+    });
+    if (spent != budgets.end()) {
+      one.held_by = (*spent)->reason().constraint;
+      return;
+    }
+    for (const auto* each : budgets) ++drawn_[each];
+    one.why_leaving = std::move(why);
+  }
+
+  // The same for one that has stepped out of the site, and must step in again if it is held.
+  void dismiss_absent(Incumbent& one, std::string why) {
+    dismiss(one, std::move(why));
+    if (one.stays())
+      site_.step_in(one.container, *one.description, held_devices(view_, one.container));
+  }
+
   [[nodiscard]] const Shape& shape_of(const Incumbent& one) const { return shapes_[*one.group]; }
 
   [[nodiscard]] bool has_new_labels(const Incumbent& one) const {
@@ -119,22 +143,24 @@ class Review {
   void reshape(Incumbent& one) {
     site_.step_out(one.container);
     const Resources& needs = shape_of(one).group->resources;
-    DeviceIndexes& devices = one.allocation.devices;
+    DeviceIndexes devices = one.allocation.devices;
     const DeviceIndexes roomy =
         keep_devices(site_.view(), needs, one.node, devices, table::Keep::if_they_have_room);
     for (const auto& [name, amount] : needs) {
       if (!grows(one.allocation.resources, name, amount)) continue;
       if (!roomy.contains(name)) devices.erase(name);
       if (!table::fits(site_.view(), name, one.node, amount.thousandths())) {
-        one.why_leaving = fmt::format("too little {} there for its new config", name);
+        return dismiss_absent(one, fmt::format("too little {} there for its new config", name));
       }
     }
-    if (!one.stays()) return;
-    devices = site_.step_in(
+    one.allocation.devices = site_.step_in(
         one.container, shape_of(one).query.description(),
         keep_devices(site_.view(), needs, one.node, devices, table::Keep::if_possible));
   }
 
+  const store::Snapshot& view_;
+  engine::BudgetCheck budgets_;
+  std::map<const engine::BudgetCheck::Standing*, std::int64_t> drawn_;
   std::span<Incumbent> incumbents_;
   std::span<const Shape> shapes_;
   DraftSite& site_;
@@ -182,8 +208,9 @@ std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_
   return incumbents;
 }
 
-void review(std::span<Incumbent> incumbents, std::span<const Shape> shapes, DraftSite& site) {
-  Review review(incumbents, shapes, site);
+void review(const store::Snapshot& view, std::span<Incumbent> incumbents,
+            std::span<const Shape> shapes, DraftSite& site) {
+  Review review(view, incumbents, shapes, site);
   review.dismiss_unwanted();
   review.check_new_constraints();
   review.take_new_shapes();

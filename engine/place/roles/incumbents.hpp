@@ -27,10 +27,12 @@ struct Incumbent {
   std::size_t number = 0;
   std::optional<std::size_t> group{};  // if the document still has it
   std::string why_leaving{};
+  std::string held_by{};  // It should leave, but this strict budget cannot spare it.
   // Release 0.2.0 placed it, from a Stackable resource whose config has not changed since.
   bool is_inherited = false;
 
   [[nodiscard]] bool stays() const { return why_leaving.empty(); }
+  [[nodiscard]] bool is_under_review() const { return stays() && held_by.empty(); }
 };
 
 // "APP/ROLE-GROUP-N"
@@ -43,6 +45,7 @@ std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_
                                        std::span<const Shape> shapes);
 
 // Decides which must leave. The site then has only the others, each as its group now is.
-void review(std::span<Incumbent> incumbents, std::span<const Shape> shapes, DraftSite& site);
+void review(const store::Snapshot& view, std::span<Incumbent> incumbents,
+            std::span<const Shape> shapes, DraftSite& site);
 
 }  // namespace berth::roles

@@ -10,7 +10,7 @@
 #include "draft_site.hpp"
 #include "incumbents.hpp"
 #include "names.hpp"
-#include "place/committer.hpp"
+#include "place/commit.hpp"
 #include "roster.hpp"
 #include "settling.hpp"
 #include "table/allocations.hpp"
@@ -23,23 +23,13 @@ namespace {
 
 using store::Snapshot;
 
-// Some new instances of one group.
-struct Addition {
-  struct Instance {
-    std::string id;
-    std::string node;
-    DeviceIndexes devices;
-  };
-
-  table::OwnedDescription description;
-  std::vector<Instance> instances{};
-};
+using engine::Arrival;
 
 // A plan, and how to carry it out.
 struct Proposal {
   RolePlan plan{};
-  std::vector<std::string> releases{};
-  std::vector<Addition> additions{};
+  engine::Decision decision{};
+  std::shared_ptr<std::vector<Shape>> shapes{};  // The decision refers to their queries.
   std::string stranded{};  // the id of an inherited instance that must leave, and fits nowhere
 
   // Enough to check it against a later state, in which slots may have changed hands.
@@ -50,17 +40,22 @@ struct Proposal {
 // For one state of the table, and one use.
 class Planner {
  public:
-  Planner(const Snapshot& view, const Document& document, std::string_view app)
+  Planner(engine::Evaluator& evaluator, const Snapshot& view, const Document& document,
+          std::string_view app)
       : view_(view),
         proposal_{.plan = {.warnings = document.warnings}},
         document_(settled(view, app, document)),
-        shapes_(compile_shapes(view, document_, app, proposal_.plan.warnings)),
-        site_(view, shapes_),
+        shapes_(*(proposal_.shapes = std::make_shared<std::vector<Shape>>(compile_shapes(
+                      evaluator.cache(), view, document_, app, proposal_.plan.warnings)))),
+        site_(evaluator, view, shapes_),
         incumbents_(find_incumbents(site_.view(), app, shapes_)),
         held_(shapes_.size()) {
-    review(incumbents_, shapes_, site_);
+    review(view, incumbents_, shapes_, site_);
     for (const Incumbent& one : incumbents_) {
-      if (one.stays()) ++held_[*one.group][one.node];
+      if (one.stays() && one.group) ++held_[*one.group][one.node];
+      if (!one.held_by.empty())
+        proposal_.plan.warnings.push_back(quote(one.allocation.id) +
+                                          " stays as it is, because of the " + one.held_by);
     }
     std::size_t total = 0;
     for (std::size_t group = 0; group < shapes_.size(); ++group) {
@@ -95,14 +90,16 @@ class Planner {
   [[nodiscard]] std::size_t vacancies(std::size_t group, std::span<const NodeIndex> nodes) const {
     std::size_t count = nodes.size() * shapes_[group].group->per_node;
     for (const auto& [node, held] : held_[group]) {
-      if (std::ranges::binary_search(nodes, node)) count -= held;
+      if (std::ranges::binary_search(nodes, node))
+        count -= std::min(held, shapes_[group].group->per_node);
     }
     return count;
   }
 
-  [[nodiscard]] std::size_t held(std::size_t group) const {
-    std::size_t count = 0;
-    for (const auto& pair : held_[group]) count += pair.second;
+  // How many more than it has the group asks for. A budget may hold it above that.
+  [[nodiscard]] std::size_t lacking(std::size_t group) const {
+    std::size_t count = *shapes_[group].group->instances;
+    for (const auto& [node, held] : held_[group]) count -= std::min(count, held);
     return count;
   }
 
@@ -123,7 +120,7 @@ class Planner {
                       .far_reaching = shape.counts_containers,
                       .open_ended = !instances && shape.counts_containers,
                       .follows = shape.follows};
-    demand.wanted = instances ? *instances - held(group) : vacancies(group, demand.nodes);
+    demand.wanted = instances ? lacking(group) : vacancies(group, demand.nodes);
     if (demand.open_ended) demand.wanted = std::min(demand.wanted, max_instances);
     if (shape.group->spreads_role) note_kin(*shape.group, demand);
     const auto is_new = [&](NodeIndex node) { return !held_[group].contains(node); };
@@ -135,7 +132,7 @@ class Planner {
   // A group without `instances` wants every node that it would have but for lack of room.
   std::size_t missing(std::size_t group) {
     const Shape& shape = shapes_[group];
-    if (shape.group->instances) return *shape.group->instances - held(group);
+    if (shape.group->instances) return lacking(group);
     const std::size_t count = vacancies(group, site_.nodes_where(shape.inviting));
     check_limit("new instances", count, max_instances);
     return count;
@@ -145,6 +142,7 @@ class Planner {
     std::vector<Roster> rosters(shapes_.size());
     for (const auto [group, node] : seats) {
       ++held_[group][node];
+      turns_.emplace(Seat{group, node}, turns_.size() + 1);
       rosters[group].new_nodes.push_back(table::name_at(view_, table::node_scope, node));
       proposal_.seats.emplace_back(group, rosters[group].new_nodes.back());
     }
@@ -156,6 +154,7 @@ class Planner {
       describe_group(group, rosters[group]);
     }
     describe_deleted_groups();
+    std::ranges::stable_sort(proposal_.decision.arrivals, {}, &Arrival::number);
     return std::move(proposal_);
   }
 
@@ -166,12 +165,12 @@ class Planner {
                        .config = shape.group->config,
                        .resources = shape.group->resources,
                        .cluster = shape.group->cluster};
-    Addition additions{.description = shape.query.description()};
+
     for (auto& [instance, incumbent] : number_instances(shape, roster)) {
-      record_changes(group, instance, incumbent, additions);
+      record_changes(group, instance, incumbent);
       plan.instances.push_back(std::move(instance));
     }
-    if (!additions.instances.empty()) proposal_.additions.push_back(std::move(additions));
+
     if (!shape.group->instances && plan.instances.empty()) {
       proposal_.plan.warnings.push_back("the group " + quote(shape.group->tag()) +
                                         " matches no schedulable node, so it has no instances");
@@ -180,15 +179,15 @@ class Planner {
     proposal_.plan.groups.push_back(std::move(plan));
   }
 
-  void record_changes(std::size_t group, const RoleInstance& instance, const Incumbent* incumbent,
-                      Addition& additions) {
-    const Shape& shape = shapes_[group];
+  void record_changes(std::size_t group, const RoleInstance& instance, const Incumbent* incumbent) {
+    engine::Query& query = shapes_[group].query;
+    const bool stays = incumbent != nullptr && instance.node == incumbent->allocation.node;
     if (incumbent != nullptr) {
       // One that is kept is written again if it is to be judged by another selector or constraint.
-      if (instance.action == RoleAction::keep &&
-          *incumbent->description == shape.query.description())
+      if (!incumbent->held_by.empty() ||
+          (instance.action == RoleAction::keep && *incumbent->description == query.description()))
         return;
-      proposal_.releases.push_back(instance.id);
+      if (!stays) proposal_.decision.departures.push_back(instance.id);
       if (incumbent->is_inherited && instance.action == RoleAction::missing)
         proposal_.stranded = instance.id;
     } else if (table::allocation_index().find(view_, instance.id)) {
@@ -198,11 +197,15 @@ class Planner {
     if (instance.node.empty()) return;
     check_name("the instance's id", instance.id);
     const Seat seat{group, slot_of(view_, table::require_node(view_, instance.node))};
-    const bool stays = incumbent != nullptr && incumbent->stays();
-    additions.instances.push_back(
-        {.id = instance.id,
+    const bool is_seated = incumbent == nullptr || !incumbent->stays();
+    proposal_.decision.arrivals.push_back(
+        {.query = &query,
+         .slot = seat.node,
          .node = instance.node,
-         .devices = stays ? incumbent->allocation.devices : site_.claim_devices(seat)});
+         .id = instance.id,
+         .number = is_seated ? turns_.extract(seat).mapped() : 0,
+         .devices = is_seated ? site_.claim_devices(seat) : incumbent->allocation.devices,
+         .kind = stays ? Arrival::Kind::rewritten : Arrival::Kind::fresh});
   }
 
   void describe_deleted_groups() {
@@ -212,45 +215,37 @@ class Planner {
       if (groups.empty() || groups.back().role != one.role || groups.back().name != one.name) {
         groups.push_back({.role = one.role, .name = one.name});
       }
-      groups.back().instances.push_back(leaving(one, RoleAction::remove));
-      proposal_.releases.push_back(one.allocation.id);
+      const RoleInstance kept{
+          .id = one.allocation.id, .action = RoleAction::keep, .node = one.allocation.node};
+      groups.back().instances.push_back(one.stays() ? kept : leaving(one, RoleAction::remove));
+      if (!one.stays()) proposal_.decision.departures.push_back(one.allocation.id);
     }
   }
 
   const Snapshot& view_;
   Proposal proposal_;
   Document document_;
-  std::vector<Shape> shapes_;
+  std::vector<Shape>& shapes_;
   DraftSite site_;
   std::vector<Incumbent> incumbents_;
   std::vector<std::map<NodeIndex, std::size_t>> held_;  // by group
   std::vector<GroupNeeds> demands_;
+  std::multimap<Seat, std::size_t> turns_;  // The order in which the site admitted the new seats.
 };
 
-void carry_out(store::Transaction& transaction, const Proposal& proposal) {
-  if (!proposal.stranded.empty()) {
-    throw Error(ErrorCode::conflict, quote(proposal.stranded) +
-                                         " was placed by release 0.2.0, and now fits nowhere. See "
-                                         "why with 'berth roles plan'; make room, or release it");
-  }
-  for (const auto& id : proposal.releases) {
-    table::release_allocation(transaction, table::allocation_index().find(transaction, id));
-  }
-  for (const auto& [description, instances] : proposal.additions) {
-    const auto added = open_class(transaction, description);
-    for (const auto& [id, node, devices] : instances) {
-      table::add_allocation(transaction, {.id = id, .devices = devices}, added,
-                            table::require_node(transaction, node));
-    }
-  }
+bool makes_the_same_changes(const engine::Decision& left, const engine::Decision& right) {
+  const auto change = [](const Arrival& each) { return std::tie(each.id, each.slot, each.kind); };
+  return left.departures == right.departures &&
+         std::ranges::equal(left.arrivals, right.arrivals, {}, change, change);
 }
 
 }  // namespace
 
 RolePlan plan(const table::SharedTable& table, const Document& document, std::string_view app) {
   check_name("the application's id", app);
+  engine::Evaluator evaluator;
   return table.read([&](const Snapshot& view) {
-    RolePlan found = Planner(view, document, app).search().plan;
+    RolePlan found = Planner(evaluator, view, document, app).search().plan;
     found.version = table.version_of(view);
     return found;
   });
@@ -258,21 +253,27 @@ RolePlan plan(const table::SharedTable& table, const Document& document, std::st
 
 RolePlan apply(table::SharedTable& table, const Document& document, std::string_view app) {
   check_name("the application's id", app);
-  std::optional<Proposal> proposal;
-  const auto decide = [&](const Snapshot& view) {
-    proposal = Planner(view, document, app).search();
-    return !proposal->releases.empty() || !proposal->additions.empty();
-  };
-  const auto commit = [&](store::Transaction& transaction, bool table_changed) {
-    if (table_changed) proposal = Planner(transaction, document, app).repeat(*proposal);
-    if (proposal) carry_out(transaction, *proposal);
-    return proposal.has_value();
-  };
-  engine::Committer committer(table, false);
-  while (!committer.attempt(decide, commit)) {
+  engine::Evaluator evaluator;
+  for (engine::Committer committer(table, evaluator, false);;) {
+    Proposal proposal = committer.decide(
+        [&](const Snapshot& view) { return Planner(evaluator, view, document, app).search(); });
+    if (!proposal.stranded.empty()) {
+      throw Error(ErrorCode::conflict,
+                  quote(proposal.stranded) +
+                      " was placed by release 0.2.0, and now fits nowhere. See "
+                      "why with 'berth roles plan'; make room, or release it");
+    }
+    engine::Decision& decision = proposal.decision;
+    decision.premise = [&](const Snapshot& view) {
+      auto again = Planner(evaluator, view, document, app).repeat(proposal);
+      if (again) proposal.plan = std::move(again->plan);
+      return again && makes_the_same_changes(again->decision, decision);
+    };
+    const bool changes_nothing = decision.departures.empty() && decision.arrivals.empty();
+    if (!changes_nothing && !committer.commit(decision)) continue;
+    proposal.plan.version = committer.version();
+    return std::move(proposal.plan);
   }
-  proposal->plan.version = committer.version();
-  return std::move(proposal->plan);
 }
 
 }  // namespace berth::roles

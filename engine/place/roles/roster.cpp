@@ -10,7 +10,8 @@ namespace {
 RoleInstance staying(const Shape& shape, const Incumbent& one) {
   const bool same_config = std::ranges::count(one.allocation.tags, shape.config_tag) > 0;
   return {.id = one.allocation.id,
-          .action = same_config || one.is_inherited ? RoleAction::keep : RoleAction::update,
+          .action = same_config || one.is_inherited || !one.held_by.empty() ? RoleAction::keep
+                                                                            : RoleAction::update,
           .node = one.allocation.node};
 }
 

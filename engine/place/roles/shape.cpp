@@ -110,8 +110,9 @@ void make_plans(Shape& shape) {
 
 }  // namespace
 
-std::vector<Shape> compile_shapes(const store::Snapshot& view, const Document& document,
-                                  std::string_view app, std::vector<std::string>& warnings) {
+std::vector<Shape> compile_shapes(engine::Cache& cache, const store::Snapshot& view,
+                                  const Document& document, std::string_view app,
+                                  std::vector<std::string>& warnings) {
   const auto levels = engine::level_names(view);
   std::vector<Shape> shapes;
   for (const Group& group : document.groups) {
@@ -123,7 +124,8 @@ std::vector<Shape> compile_shapes(const store::Snapshot& view, const Document& d
                          .resources = group.resources,
                          .bootstrap = !group.constraints.empty(),
                          .labels = group.labels,
-                         .tolerations = group.tolerations});
+                         .tolerations = group.tolerations},
+                        cache);
     query.refresh(view);
     shapes.push_back({&group, tag_of(group.config), tag_of(group.plain_config), std::move(query)});
   }

@@ -34,7 +34,8 @@ struct Shape {
 };
 
 // One for each group of the document. Adds what their constraints draw to `warnings`.
-std::vector<Shape> compile_shapes(const store::Snapshot& view, const Document& document,
-                                  std::string_view app, std::vector<std::string>& warnings);
+std::vector<Shape> compile_shapes(engine::Cache& cache, const store::Snapshot& view,
+                                  const Document& document, std::string_view app,
+                                  std::vector<std::string>& warnings);
 
 }  // namespace berth::roles
