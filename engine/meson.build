@@ -66,7 +66,7 @@ engine_parts = {
     'query/gatherer.cpp',
     'query/guard_terms.cpp',
     'query/hints.cpp',
-    'query/kept_nodes.cpp',
+    'query/follower.cpp',
     'query/kept_rules.cpp',
     'query/merge.cpp',
     'query/operand.cpp',
@@ -86,7 +86,7 @@ engine_parts = {
     'rank/columns.cpp',
     'rank/count_reader.cpp',
     'rank/explain_score.cpp',
-    'rank/kept_scores.cpp',
+    
     'rank/keys.cpp',
     'rank/ranker.cpp',
     'rank/room_search.cpp',

@@ -36,10 +36,11 @@ struct Table::State : table::SharedTable {
 };
 
 struct PreparedRequest::State {
-  State(const Request& request, std::uint64_t serial) : query(request), table_serial(serial) {}
+  State(const Request& request, engine::Cache& cache) : query(request, cache) {}
+  [[nodiscard]] std::size_t bytes() const { return query.bytes(); }
 
   engine::Query query;
-  std::uint64_t table_serial;  // of the attachment that it was last used with
+  std::uint64_t table_serial = 0;  // of the attachment that it was last used with
 };
 
 struct NodeSet::State {
@@ -98,17 +99,23 @@ struct detail::Internals {
     return *columns.state_;
   }
 
-  // To be refreshed before use.
-  static engine::Query& of(const PreparedRequest& request, const table::SharedTable& table) {
+  // The query is to be refreshed before use. A request may pass from one scheduler to another.
+  static engine::Query& of(const PreparedRequest& request, Scheduler::State& scheduler) {
     PreparedRequest::State& state = *request.state_;
-    if (std::exchange(state.table_serial, table.serial()) != table.serial()) {
-      state.query.forget_epoch();
-    }
+    const std::uint64_t serial = of(scheduler.table).serial();
+    if (std::exchange(state.table_serial, serial) != serial) state.query.forget_epoch();
+    state.query.use(scheduler.runner.evaluator().cache());
     return state.query;
   }
 
-  static PreparedRequest prepared(const Request& request, const table::SharedTable& table) {
-    return PreparedRequest(std::make_shared<PreparedRequest::State>(request, table.serial()));
+  static PreparedRequest prepared(const Request& request, engine::Cache& cache) {
+    return PreparedRequest(std::make_shared<PreparedRequest::State>(request, cache));
+  }
+
+  static PreparedRequest prepared_once(Scheduler& scheduler, const Request& request) {
+    const auto prepare = [&] { return scheduler.prepare(request).state_; };
+    return PreparedRequest(
+        of(scheduler).runner.evaluator().cache().get<PreparedRequest::State>(prepare, request));
   }
 };
 

@@ -9,6 +9,7 @@
 
 #include "constraint/expression_parser.hpp"
 #include "internals.hpp"
+#include "json/operation.hpp"
 #include "names.hpp"
 #include "place/moves/mover.hpp"
 #include "place/requests/pending.hpp"
@@ -43,24 +44,13 @@ void label(NodeSet& nodes, const Table& handle, const Snapshot& view, Names name
 
 // Calls `reader(view, query)` with the query refreshed.
 template <class Reader>
-auto read_for(const Table& handle, const PreparedRequest& request, const Reader& reader) {
-  const table::SharedTable& table = Internals::of(handle);
-  engine::Query& query = Internals::of(request, table);
+auto read_for(auto& scheduler, const PreparedRequest& request, const Reader& reader) {
+  const table::SharedTable& table = Internals::of(scheduler.table);
+  engine::Query& query = Internals::of(request, scheduler);
   return table.read_at_length([&](const Snapshot& view) {
     query.refresh(view);
     return reader(view, query);
   });
-}
-
-// A request that has waited in a queue is not in the cache. Copied part by part, each would be
-// waited for in turn. It is inlined because gcc drops a call that only prefetches.
-[[gnu::always_inline]] inline void prefetch_parts(const Request& request) {
-  for (const void* part : std::initializer_list<const void*>{
-           request.tags.data(), request.expression.data(), request.selector.data(),
-           request.spread.data(), request.prefer.data(), request.score.data()}) {
-    __builtin_prefetch(part);
-  }
-  for (const auto& resource : request.resources) __builtin_prefetch(&resource.second);
 }
 
 void deal_ids(const std::vector<std::string>& ids, std::vector<Member>& gang) {
@@ -110,12 +100,15 @@ Scheduler& Scheduler::operator=(Scheduler&& other) noexcept = default;
 Scheduler::~Scheduler() = default;
 
 PreparedRequest Scheduler::prepare(const Request& request) {
-  prefetch_parts(request);
-  auto prepared = Internals::prepared(request, Internals::of(state_->table));
-  read_for(state_->table, prepared, [&](const Snapshot& view, const engine::Query& query) {
+  auto prepared = Internals::prepared(request, state_->runner.evaluator().cache());
+  read_for(*state_, prepared, [&](const Snapshot& view, const engine::Query& query) {
     state_->runner.evaluator().reserve(view, query.plan());
   });
   return prepared;
+}
+
+PreparedRequest prepare_cached(Scheduler& scheduler, const Request& request) {
+  return Internals::prepared_once(scheduler, request);
 }
 
 std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common,
@@ -141,7 +134,7 @@ void Scheduler::query(const PreparedRequest& request, NodeSet& nodes) {
 }
 
 void Scheduler::query_with_names(const PreparedRequest& request, NodeSet& nodes) {
-  read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+  read_for(*state_, request, [&](const Snapshot& view, const engine::Query& query) {
     state_->runner.run(view, {.plan = &query.plan(), .answer = &Internals::of(nodes).slots});
     label(nodes, state_->table, view, Names::now);
   });
@@ -155,7 +148,7 @@ void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeS
   table.read([&](const Snapshot& view) {
     state_->tasks.clear();
     for (std::size_t i = 0; i < requests.size(); ++i) {
-      engine::Query& query = Internals::of(requests[i], table);
+      engine::Query& query = Internals::of(requests[i], *state_);
       query.refresh(view);
 
       state_->tasks.push_back({.plan = &query.plan(), .answer = &Internals::of(answers[i]).slots});
@@ -166,7 +159,7 @@ void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeS
 }
 
 TopNodes Scheduler::top(const PreparedRequest& request, std::size_t most) {
-  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+  return read_for(*state_, request, [&](const Snapshot& view, const engine::Query& query) {
     static const engine::RankKey zero =
         std::make_shared<engine::ScorePlan>(score::Formula(), engine::Levels());
     const engine::RankingPlan& ranking = query.ranking();
@@ -184,7 +177,7 @@ TopNodes Scheduler::top(const PreparedRequest& request, std::size_t most) {
 }
 
 Explanation Scheduler::explain(const PreparedRequest& request, std::string_view node) {
-  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+  return read_for(*state_, request, [&](const Snapshot& view, const engine::Query& query) {
     Explanation explanation = engine::explain(state_->runner.evaluator(), view, query, node);
     engine::QuotaCheck(view).add(query.request()).add_to(explanation);
     engine::BudgetCheck(view).add_to(explanation);
@@ -195,7 +188,7 @@ Explanation Scheduler::explain(const PreparedRequest& request, std::string_view 
 
 std::vector<std::optional<Reason>> Scheduler::objections(const PreparedRequest& request,
                                                          std::span<const std::string> nodes) {
-  return read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+  return read_for(*state_, request, [&](const Snapshot& view, const engine::Query& query) {
     return engine::objections(state_->runner.evaluator(), view, query, nodes);
   });
 }
@@ -204,7 +197,7 @@ void Scheduler::view_columns(const PreparedRequest& request, const std::vector<C
                              Columns& columns) {
   check_limit("counts", counts.size(), limits::counts);
   const table::SharedTable& table = Internals::of(state_->table);
-  read_for(state_->table, request, [&](const Snapshot& view, const engine::Query& query) {
+  read_for(*state_, request, [&](const Snapshot& view, const engine::Query& query) {
     const auto probes = probes_for(counts, query);
     state_->runner.run(view, {.plan = &query.plan(), .answer = &state_->slots});
     auto& filled = Internals::of(columns);
@@ -216,7 +209,7 @@ void Scheduler::view_columns(const PreparedRequest& request, const std::vector<C
 Outcome Scheduler::place(const PreparedRequest& request, std::size_t count,
                          const PlaceOptions& options) {
   table::SharedTable& table = Internals::of(state_->table);
-  const engine::Want want{.query = &Internals::of(request, table), .count = count};
+  const engine::Want want{.query = &Internals::of(request, *state_), .count = count};
   return state_->placer.place(table, {&want, 1}, options);
 }
 
@@ -230,7 +223,7 @@ Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& op
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("min_count is {}, above the count of {}", least, member.count));
     }
-    wants.push_back({.query = &Internals::of(member.request, table),
+    wants.push_back({.query = &Internals::of(member.request, *state_),
                      .count = member.count,
                      .ids = member.ids,
                      .node = member.node,

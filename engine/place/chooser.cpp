@@ -22,7 +22,7 @@ constexpr std::size_t nearby_in_region = 128;
 Chooser::Chooser(Runner& runner, std::uint64_t seed)
     : evaluator_(runner.evaluator()),
       ranker_(runner),
-      kept_(evaluator_),
+
       room_(evaluator_),
       waste_(evaluator_),
       salt_(mix(seed)) {}
@@ -34,77 +34,30 @@ void Chooser::move_away() {
 
 std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, const Plan& plan,
                                   Confines confines) {
-  ++searches_;
-  if (const Slot pinned = confines.pinned; pinned != nowhere) {
-    evaluator_.bind(binding_, view, plan, confines.region);
-    return evaluator_.holds(binding_, pinned) ? std::optional(pinned) : std::nullopt;
-  }
-  const RankingPlan& ranking = query.ranking();
-  if (query.request().strategy != Strategy::first_fit || ranking.keys.size() > ranking.wishes) {
-    bind_for_ranking(binding_, view, plan, confines.region);
-    return best_ranked(query, true);
-  }
   evaluator_.bind(binding_, view, plan, confines.region);
+  if (const Slot pinned = confines.pinned; pinned != nowhere)
+    return evaluator_.holds(binding_, pinned) ? std::optional(pinned) : std::nullopt;
+  const RankingPlan& ranking = query.ranking();
+  if (query.request().strategy != Strategy::first_fit || ranking.keys.size() > ranking.wishes)
+    return best_ranked(query);
   if (ranking.keys.empty()) return first_fit(nullptr);
   evaluator_.bind(ideal_, view, *ranking.ideal);
   const auto ideal = first_fit(&ideal_);
-  return ideal ? ideal : best_ranked(query, false);
+  return ideal ? ideal : best_ranked(query);
 }
 
-// A ranking looks at every node anyway, so it loses little when what was kept is out of date.
-void Chooser::bind_for_ranking(Binding& binding, const Snapshot& view, const Plan& plan,
-                               const Region* region) {
-  if (region != nullptr || !plan.first() || !plan.first()->reads_only_nodes()) {
-    return evaluator_.bind(binding, view, plan, region);
-  }
-  evaluator_.bind_rest(binding, view, plan, kept_.passing(view, plan.first()));
-}
-
-// Only the preferences' plan is worth keeping: one that also avoids something is the query's own.
-const Bitmap& Chooser::ideal_nodes(const Query& query) {
-  const auto& ideal = query.ranking().ideal;
-  const auto& preferences = query.merged().preferences;
-  const Snapshot& view = binding_.view();
-  const bool is_shared = preferences && ideal == preferences->ideal;
-  if (is_shared && binding_.region() == nullptr && ideal->reads_only_nodes()) {
-    return kept_.passing(view, ideal);
-  }
-  bind_for_ranking(ideal_, view, *ideal, binding_.region());
-  evaluator_.scan(ideal_, ideal_slots_);
-  return ideal_slots_;
-}
-
-std::optional<Slot> Chooser::best_ranked(const Query& query, bool may_be_ideal) {
+std::optional<Slot> Chooser::best_ranked(const Query& query) {
   const Strategy strategy = query.request().strategy;
   const RankingPlan& ranking = query.ranking();
   const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
   const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
   if (searches_room && keys.empty()) room_.take_over_fitting();
-  const auto guessed = may_be_ideal ? guess_best(query, keys) : std::nullopt;
-  const Window tiles = guessed ? *guessed : ranker_.find_best(binding_, keys, survivors_);
+  const Window tiles = ranker_.find_best(binding_, keys, survivors_);
   const std::span best = part_of(survivors_, tiles);
   if (!any_bit(best)) return std::nullopt;
   if (searches_room) return room_.find(strategy, survivors_, salt_);
   if (strategy == Strategy::least_waste) return least_wasteful(query);
   return tiles.first_index() + any_of(best, mix(salt_));
-}
-
-// Usually some node that passes is ideal, and the best nodes have room. So this ranks only the
-// ideal ones, by the other keys, and tests resources last. If any is left, those are exactly the
-// best. A score that packs makes the guess fail, so after a failure it is not tried for a while.
-std::optional<Window> Chooser::guess_best(const Query& query, std::span<const RankKey> keys) {
-  constexpr unsigned searches_to_wait = 32;
-  if (keys.empty() || !guesses()) return std::nullopt;
-  const RankingPlan& ranking = query.ranking();
-  const bool fits_last = room_.bind(binding_);
-  if (!fits_last && !ranking.ideal) return std::nullopt;
-  if (fits_last) room_.take_over_fitting();
-  const Window tiles = ranker_.find_best(binding_, keys.subspan(ranking.wishes), survivors_,
-                                         ranking.ideal ? &ideal_nodes(query) : nullptr);
-  if (fits_last) room_.take_back_fitting(survivors_, tiles);
-  if (any_bit(part_of(survivors_, tiles))) return tiles;
-  guesses_from_ = searches_ + searches_to_wait;
-  return std::nullopt;
 }
 
 // Ties go to the first node, whatever the seed: filling nodes in one order is part of the method.

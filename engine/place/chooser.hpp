@@ -8,7 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "query/kept_nodes.hpp"
 #include "query/parallel.hpp"
 #include "query/query.hpp"
 #include "rank/ranker.hpp"
@@ -43,12 +42,7 @@ class Chooser {
 
   // Differs between schedulers, and after move_away().
   [[nodiscard]] std::uint64_t salt() const { return salt_; }
-  // How many times it has looked for the best node.
-  [[nodiscard]] std::uint64_t searches() const { return searches_; }
-  // False for a while after a guess at the best nodes has failed.
-  [[nodiscard]] bool guesses() const { return searches_ >= guesses_from_; }
   [[nodiscard]] const WasteGauge& waste() const { return waste_; }
-  [[nodiscard]] const KeptNodes& kept_nodes() const { return kept_; }
 
  private:
   // `also`, unless null, is bound and must hold too.
@@ -56,26 +50,20 @@ class Chooser {
   bool passes(Slot slot, const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
-  void bind_for_ranking(Binding& binding, const Snapshot& view, const Plan& plan,
-                        const Region* region);
-  const Bitmap& ideal_nodes(const Query& query);
-  std::optional<Slot> best_ranked(const Query& query, bool may_be_ideal);
-  std::optional<Window> guess_best(const Query& query, std::span<const RankKey> keys);
+  std::optional<Slot> best_ranked(const Query& query);
   Slot least_wasteful(const Query& query);
 
   Evaluator& evaluator_;
   Ranker ranker_;
-  KeptNodes kept_;
+
   RoomSearch room_;
   WasteGauge waste_;
   std::uint64_t salt_;
-  std::uint64_t searches_ = 0;
-  std::uint64_t guesses_from_ = 0;  // that search on
-  Slot cursor_ = table::nowhere;    // first-fit goes on from its last choice
+  Slot cursor_ = table::nowhere;  // first-fit goes on from its last choice
 
   Binding binding_;
   Binding ideal_;
-  Bitmap ideal_slots_;
+
   Bitmap survivors_;
 };
 

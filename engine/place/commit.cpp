@@ -8,6 +8,7 @@
 #include "query/budget_check.hpp"
 #include "query/quota_check.hpp"
 #include "table/allocations.hpp"
+#include "table/change_log.hpp"
 #include "table/classes.hpp"
 #include "table/codec.hpp"
 #include "table/devices.hpp"

@@ -123,12 +123,6 @@ std::int64_t CountRange::planes_count_at(const Snapshot& view, Index index) cons
   return less_plane_ ? count - less_plane_->count_at(view, index) : count;
 }
 
-void CountRange::prefetch(const Snapshot& view) const {
-  constexpr std::size_t enough_to_start_a_stream = 512;
-  if (sum_.cells.empty() || sum_.cells[0].order == 0) return;
-  view.prefetch(sum_.cells[0].block.offset(), enough_to_start_a_stream);
-}
-
 void CountRange::prepare(const Snapshot& view, std::size_t extent, Workspace& workspace) {
   planes_.clear();
   less_plane_.reset();

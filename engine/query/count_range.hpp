@@ -60,8 +60,6 @@ class CountRange {
   [[nodiscard]] bool is_zero_everywhere() const { return sum_.is_empty(); }
   [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
 
-  // Asks for the sparse cells that prepare() will read.
-  void prefetch(const Snapshot& view) const;
   // After the last change, and before apply(). Every index is below `extent`.
   void prepare(const Snapshot& view, std::size_t extent, Workspace& workspace);
   [[nodiscard]] const std::optional<StoredBits>& stored_bits() const { return stored_bits_; }

@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <unordered_map>
 
+#include "cache.hpp"
 #include "census.hpp"
 #include "count_range.hpp"
 
@@ -21,38 +21,25 @@ class Counter {
   // Beyond either, gathering costs more than scanning a column of 100,000 nodes does.
   static constexpr std::size_t most_gathered_members = 512;
   static constexpr std::size_t most_searched_classes = 1024;
-  // Of all its censuses. The one that has gone unused for longest makes way.
-  static constexpr std::size_t most_bytes = 64 << 20;
+
+  explicit Counter(Cache& cache) : cache_(cache) {}
 
   // Puts them in `counts`, which is empty. It is true of the view until this is next called with
   // another.
   void count(const Snapshot& view, const table::Selection& selection, Scope scope, Counts& counts);
-  // Takes the census now, if count() would, so that it need allocate nothing; or asks for the
-  // memory that it would gather from.
+  // Takes the census now, if count() would, so that count() need allocate nothing.
   void reserve(const Snapshot& view, const table::Selection& selection, Scope scope);
 
   // How often a census has counted all its containers afresh, and how often it had no need to.
   [[nodiscard]] std::uint64_t recounts() const { return recounts_; }
   [[nodiscard]] std::uint64_t replays() const { return replays_; }
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
-  struct Kept {
-    std::shared_ptr<Census> census;
-    std::size_t bytes = 0;
-    std::uint64_t last_used = 0;
-  };
-
   [[nodiscard]] store::Ref<table::TermColumn> stored_column(const Snapshot& view) const;
-  void prefetch_members(const Snapshot& view) const;
-  Kept* find_census(const table::Selection& selection, Scope scope);
   bool gather(const Snapshot& view, Scope scope, Counts& counts);
-  Kept& start_census(const table::Selection& selection, Scope scope);
-  std::shared_ptr<const PrivateColumn> consult(const Snapshot& view, Kept& kept);
 
+  Cache& cache_;
   Census::Scratch scratch_;
-  std::unordered_map<std::uint64_t, Kept> censuses_;  // by the selection's hash and the scope
-  std::size_t bytes_ = 0;
   std::uint64_t recounts_ = 0;
   std::uint64_t replays_ = 0;
 };

@@ -44,25 +44,13 @@ Evaluator::~Evaluator() = default;
 
 void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
                      const Region* region) {
-  bind(binding, view, plan, region, {});
-}
-
-void Evaluator::bind_rest(Binding& binding, const Snapshot& view, const Plan& plan,
-                          const Bitmap& passing) {
-  const Plan& first = *plan.first();
-  bind(binding, view, plan, nullptr,
-       {.passing = &passing, .probes = first.probes.size(), .instructions = first.code.size()});
-}
-
-void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan, const Region* region,
-                     Binding::Given given) {
   binding.view_ = &view;
-  binding.given_ = given;
+
   binding.region_ = region;
   binding.plan_ = &plan;
   binding.tiles_ = table::tile_count(view);
   if (binding.operands_.size() < plan.probes.size()) binding.operands_.resize(plan.probes.size());
-  for (std::size_t i = given.probes; i < plan.probes.size(); ++i) {
+  for (std::size_t i = 0; i < plan.probes.size(); ++i) {
     const Probe& probe = plan.probes[i];
     bind(binding.operands_[i], view, probe);
     if (probe.term.bounds == constraint::Bounds::spread) {
@@ -161,8 +149,8 @@ bool Evaluator::holds(const Binding& binding, Slot slot) {
 // The plan's probes are the first of the binding's.
 bool Evaluator::holds(const Plan& plan, const Binding& binding, Slot slot) {
   if (flags_.size() < plan.registers) flags_.resize(plan.registers);
-  if (const Bitmap* passing = binding.given_.passing) flags_[0] = has_bit(*passing, slot) ? 1 : 0;
-  for (std::size_t next = binding.given_.instructions; next < plan.code.size();) {
+
+  for (std::size_t next = 0; next < plan.code.size();) {
     const Instruction instruction = plan.code[next++];
     const std::uint32_t operand = instruction.operand;
     const auto term = [&] { return binding.operands_[operand].holds(binding.view(), slot); };
@@ -200,7 +188,6 @@ bool Evaluator::holds(const Plan& plan, const Binding& binding, Slot slot) {
 }
 
 void Evaluator::prepare(Binding& binding) {
-  for (const Operand& operand : binding.operands()) operand.prefetch(binding.view());
   for (Operand& operand : binding.operands()) operand.prepare(binding.view(), *workspace_);
 }
 
@@ -233,10 +220,7 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
   const auto bits_of = [&](std::size_t number) {
     return number == 0 ? answer : &registers_[(number - 1) * block_words];
   };
-  if (const Bitmap* passing = binding.given_.passing) {
-    std::copy_n(&(*passing)[window.first_word()], window.words(), answer);
-  }
-  for (std::size_t next = binding.given_.instructions; next < code.size();) {
+  for (std::size_t next = 0; next < code.size();) {
     const Instruction instruction = code[next++];
     const std::uint32_t operand = instruction.operand;
     Word* bits = bits_of(instruction.reg);

@@ -26,26 +26,17 @@ class Binding {
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] const Region* region() const { return region_; }
   [[nodiscard]] std::size_t tiles() const { return tiles_; }
-  // One for each probe, in order. After bind_rest, they start after those of the plan's first().
-  [[nodiscard]] std::span<Operand> operands() {
-    return std::span(operands_).first(plan_->probes.size()).subspan(given_.probes);
-  }
+  // There is one for each probe, in order.
+  [[nodiscard]] std::span<Operand> operands() { return {operands_.data(), plan_->probes.size()}; }
   [[nodiscard]] std::span<const Operand> operands() const {
-    return std::span(operands_).first(plan_->probes.size()).subspan(given_.probes);
+    return {operands_.data(), plan_->probes.size()};
   }
 
  private:
   friend class Evaluator;
 
-  // The start of the plan, if its answer is known.
-  struct Given {
-    const Bitmap* passing = nullptr;
-    std::size_t probes = 0;
-    std::size_t instructions = 0;
-  };
-
   const Snapshot* view_ = nullptr;
-  Given given_;
+
   const Plan* plan_ = nullptr;
   const Region* region_ = nullptr;
   std::size_t tiles_ = 0;
@@ -61,8 +52,6 @@ class Evaluator {
   // With a region, which outlives the binding's use, no node outside it passes.
   void bind(Binding& binding, const Snapshot& view, const Plan& plan,
             const Region* region = nullptr);
-  // For a plan whose first() is known to pass those nodes, which outlive the binding's use.
-  void bind_rest(Binding& binding, const Snapshot& view, const Plan& plan, const Bitmap& passing);
   void bind(Operand& operand, const Snapshot& view, const Probe& probe) {
     operand.bind(view, probe, counter_);
   }
@@ -74,6 +63,7 @@ class Evaluator {
                               const SpreadPlan& spread, const Region& region);
   // Takes now the memory that the plan's broad targets need.
   void reserve(const Snapshot& view, const Plan& plan);
+  [[nodiscard]] Cache& cache() { return cache_; }
   [[nodiscard]] const Counter& counter() const { return counter_; }
 
   [[nodiscard]] bool holds(const Binding& binding, Slot slot);
@@ -101,8 +91,6 @@ class Evaluator {
  private:
   struct SpreadMemory;
 
-  void bind(Binding& binding, const Snapshot& view, const Plan& plan, const Region* region,
-            Binding::Given given);
   bool holds(const Plan& plan, const Binding& binding, Slot slot);
   std::int64_t least_for_spread(Binding& binding, std::size_t number, const SpreadPlan& spread);
   bool some_node_sees_floor(const Operand& operand, const Plan& plan, const Binding& binding);
@@ -115,7 +103,8 @@ class Evaluator {
   void execute(const Binding& binding, Window window, Word* answer);
 
   std::unique_ptr<Workspace> workspace_;
-  Counter counter_;
+  Cache cache_;
+  Counter counter_{cache_};
   Binding once_;
   Bitmap registers_;
   std::vector<std::uint8_t> flags_;  // the registers, for one node

@@ -50,10 +50,10 @@ std::string describe_key(const Constraint& constraint) {
 
 class Merger {
  public:
-  Merger(const Request& request, const Policies& policies, Merged& merged)
+  Merger(const Request& request, const Policies& policies, Cache& cache, Merged& merged)
       : request_(request),
         policies_(policies),
-        resolver_(request, policies),
+        resolver_(request, policies, cache),
         merged_(merged),
         own_(*merged.own_clauses) {}
 
@@ -68,7 +68,7 @@ class Merger {
     const std::size_t before_selector = own_.size();
     // Even one that ignores cordons needs a term that no vacant slot passes.
     merged_.selector =
-        selector_part(request_.selector,
+        selector_part(resolver_.cache(), request_.selector,
                       request_.ignore_cordon ? Admitted::all_nodes : Admitted::schedulable_nodes);
     add_partition();
     for (const Guard& guard : policies_.guards) add_guard(guard);
@@ -287,9 +287,9 @@ void normalise(Request& request) {
   berth::normalise(request.tolerations);
 }
 
-Merged merge(const Request& request, const Policies& policies) {
+Merged merge(const Request& request, const Policies& policies, Cache& cache) {
   Merged merged{.own_clauses = std::make_shared<std::vector<Clause>>(), .spread = request.spread};
-  Merger(request, policies, merged).run();
+  Merger(request, policies, cache, merged).run();
   return merged;
 }
 

@@ -52,7 +52,7 @@ struct Merged {
 void normalise(Request& request);
 
 // The request is normalised. Throws for text that does not parse.
-Merged merge(const Request& request, const Policies& policies);
+Merged merge(const Request& request, const Policies& policies, Cache& cache);
 
 // What a container placed for the request is, but for its id and its node.
 table::OwnedDescription describe(const Request& request, const Merged& merged,

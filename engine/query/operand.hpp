@@ -66,7 +66,6 @@ class Operand {
   [[nodiscard]] std::int64_t floor_of_counts() const;
   [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
 
-  void prefetch(const Snapshot& view) const { range_.prefetch(view); }
   // Does the work that every window shares, such as judging each rack. Cheap to repeat.
   void prepare(const Snapshot& view, Workspace& workspace);
   // Null unless, once prepared, its verdicts on the nodes are these.

@@ -9,8 +9,6 @@
 #include <tuple>
 #include <vector>
 
-#include "dealer.hpp"
-
 namespace berth::engine {
 namespace {
 
@@ -23,12 +21,11 @@ struct Runner::Pool {
   explicit Pool(unsigned threads)
       : arena(threads == 0 ? tbb::task_arena::automatic
                            : static_cast<int>(std::min(threads, 1024U))),
-        workers(static_cast<std::size_t>(arena.max_concurrency())),
-        dealer(workers.size()) {}
+        workers(static_cast<std::size_t>(arena.max_concurrency())) {}
 
   // Calls `work(worker, first, end)` for ranges that make up [0, count).
   template <class Work, class Partitioner>
-  void for_ranges(std::size_t count, const Partitioner& partitioner, const Work& work) {
+  void for_ranges(std::size_t count, Partitioner&& partitioner, const Work& work) {
 #ifdef BERTH_THREAD_SANITIZER
     // It cannot see how oneTBB, built without it, hands work over. Plain threads share the same
     // data.
@@ -51,7 +48,9 @@ struct Runner::Pool {
 
   tbb::task_arena arena;
   std::vector<Worker> workers;
-  Dealer dealer;
+  // It gives each thread the same tiles each time, which are then still in its cache, and lets a
+  // quick thread take some from a slow one.
+  tbb::affinity_partitioner by_affinity;
 };
 
 Runner::Runner(unsigned threads, ParallelThresholds thresholds)
@@ -81,15 +80,14 @@ bool Runner::is_worth_sharing(std::size_t tiles, std::size_t terms) const {
 
 bool Runner::keeps_a_census() const {
   const auto keeps_one = [](const Worker& worker) {
-    return worker.evaluator.counter().bytes() > 0;
+    return worker.evaluator.counter().recounts() > 0;
   };
   return keeps_one(own_) || (pool_ && std::ranges::any_of(pool_->workers, keeps_one));
 }
 
 void Runner::share(std::size_t tiles, std::size_t terms, const TileWork& work) {
   if (!is_worth_sharing(tiles, terms)) return work(own_, 0, tiles);
-  // A static split gives each thread the same part each time, which is then still in its cache.
-  pool().for_ranges(tiles, tbb::static_partitioner(), work);
+  pool().for_ranges(tiles, pool().by_affinity, work);
 }
 
 void Runner::run(const Snapshot& view, Task task) {
@@ -100,16 +98,16 @@ void Runner::run(const Snapshot& view, Task task) {
   const Binding* common = keeps_a_census() ? &own_.prepared(view, *task.plan) : nullptr;
   Bitmap& bits = *task.answer;
   bits.resize(tiles * tile_words);
-  Dealer& dealer = pool().dealer;
-  dealer.deal(tiles);
-  const auto scan = [&](Worker& worker, std::size_t thread, std::size_t /*end*/) {
-    const Binding* binding = common;
-    dealer.take_all(thread, [&](Window window) {
-      if (binding == nullptr) binding = &worker.prepared(view, *task.plan);
-      worker.evaluator.scan(*binding, window, &bits[window.first_word()]);
-    });
-  };
-  pool().for_ranges(pool().workers.size(), tbb::static_partitioner(), scan);
+  for (Worker& worker : pool().workers) worker.is_bound = false;
+  pool().for_ranges(tiles, pool().by_affinity,
+                    [&](Worker& worker, std::size_t first, std::size_t end) {
+                      if (common == nullptr && !std::exchange(worker.is_bound, true))
+                        worker.prepared(view, *task.plan);
+                      for_each_window(first, end, [&](Window window) {
+                        worker.evaluator.scan(common != nullptr ? *common : worker.binding, window,
+                                              &bits[window.first_word()]);
+                      });
+                    });
 }
 
 void Runner::run(const Snapshot& view, std::span<const Task> tasks) {

@@ -11,7 +11,6 @@
 #include "bitmap.hpp"
 #include "evaluator.hpp"
 #include "plan.hpp"
-#include "rank/scorer.hpp"
 
 namespace berth::engine {
 
@@ -36,7 +35,7 @@ class Runner {
 
     Evaluator evaluator;
     Binding binding;
-    Scorer scorer;
+    bool is_bound = false;  // The binding is of the query that the threads are sharing.
   };
   using TileWork = std::function<void(Worker&, std::size_t first_tile, std::size_t end_tile)>;
 
@@ -52,7 +51,7 @@ class Runner {
   void share(std::size_t tiles, std::size_t terms, const TileWork& work);
 
   [[nodiscard]] Evaluator& evaluator() { return own_.evaluator; }
-  [[nodiscard]] Scorer& scorer() { return own_.scorer; }
+
   [[nodiscard]] bool has_used_threads() const { return pool_ != nullptr; }
 
  private:

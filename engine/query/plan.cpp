@@ -132,11 +132,4 @@ Plan::Plan(std::shared_ptr<const Plan> first, std::span<const Conjunct> parts, L
   for (const std::uint32_t number : program.required) (*own_)[number - shared].required = true;
 }
 
-bool Plan::reads_only_nodes() const {
-  return std::ranges::all_of(probes, [](const Probe& probe) {
-    return probe.scope == table::node_scope && !counts_containers(probe.term) &&
-           probe.term.subject != Subject::resource;
-  });
-}
-
 }  // namespace berth::engine

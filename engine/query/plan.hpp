@@ -31,6 +31,9 @@ Scope scope_named(const std::string& name, Levels levels);
 // The containers that a resolved tag term counts; for not-self, before its own are taken away.
 table::Selection selection_for(const Term& term);
 
+// A compiled term takes about this much memory, with its clause.
+inline constexpr std::size_t term_bytes = 1024;
+
 class Probe {
   std::shared_ptr<const Term> copy_;
 
@@ -67,8 +70,6 @@ class Plan {
 
   // Its code and its probes begin this plan's. It may be null.
   [[nodiscard]] const std::shared_ptr<const Plan>& first() const { return first_; }
-  // Whether a node's verdict stays the same for as long as no node changes.
-  [[nodiscard]] bool reads_only_nodes() const;
 
   std::vector<constraint::Instruction> code;
   std::uint16_t registers = 1;

@@ -87,7 +87,8 @@ class Conjunction {
 
 // As in Kubernetes, a cordon plays no part, and a node needs a domain for every rule of this sort.
 std::shared_ptr<const Plan> eligible_under_policies(const Request& request, const Merged& merged,
-                                                    const Spread& spread, Levels levels) {
+                                                    const Spread& spread, Levels levels,
+                                                    Cache& cache) {
   const bool by_affinity = spread.node_affinity_policy != NodePolicy::ignore;
   const bool by_taints = spread.node_taints_policy == NodePolicy::honor;
   Conjunction all(merged, [&](const Clause& clause) {
@@ -99,11 +100,11 @@ std::shared_ptr<const Plan> eligible_under_policies(const Request& request, cons
   }
   for (const Clause& clause : domains) all.add(clause);
   const std::string_view selector = by_affinity ? request.selector : std::string_view();
-  return std::move(all).shared_plan(*selector_part(selector, Admitted::all_slots), levels);
+  return std::move(all).shared_plan(*selector_part(cache, selector, Admitted::all_slots), levels);
 }
 
 SpreadPlan plan_spread(const Request& request, const Merged& merged, const Spread& spread,
-                       Levels levels) {
+                       Levels levels, Cache& cache) {
   if (!spread.node_affinity_policy && !spread.node_taints_policy) {
     return {
         .eligible = Conjunction(merged, limits_usable_nodes).shared_plan(*merged.selector, levels),
@@ -112,19 +113,20 @@ SpreadPlan plan_spread(const Request& request, const Merged& merged, const Sprea
   }
   Term on_nodes = constraint::parse_target(constraint::node_scope, spread.tag);
   resolve_namespace(on_nodes, request.app);
-  return {.eligible = eligible_under_policies(request, merged, spread, levels),
+  return {.eligible = eligible_under_policies(request, merged, spread, levels, cache),
           .on_nodes = Probe(on_nodes, levels),
           .min_domains = spread.min_domains};
 }
 
 }  // namespace
 
-SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels) {
+SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels,
+                         Cache& cache) {
   if (merged.spread.empty()) return {};
   auto plans = std::make_shared<std::vector<SpreadPlan>>();
   plans->reserve(merged.spread.size());
   for (const Spread& spread : merged.spread)
-    plans->push_back(plan_spread(request, merged, spread, levels));
+    plans->push_back(plan_spread(request, merged, spread, levels, cache));
   return plans;
 }
 

@@ -10,7 +10,7 @@
 namespace berth::engine {
 
 // Null if the request has no spread.
-SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels);
+SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels, Cache& cache);
 
 // Of all its clauses, and these too.
 Plan plan_clauses(const Merged& merged, std::span<const Clause> extras, Levels levels,

@@ -58,41 +58,20 @@ void read_cluster(const store::Snapshot& view, Policies& policies) {
   policies.has_deterring_taint = has_column(deterring);
 }
 
-// A request usually counts its own kind, and its container will join them.
-std::span<const store::Key> own_terms(const Request& request) {
-  thread_local store::KeyList terms;
-  terms.clear();
-  terms.add(mark_of(table::TermKind::app), owner_of(request));
-  for (const auto& tag : request.tags) terms.add(mark_of(table::TermKind::tag), tag);
-  return terms.keys();
-}
-
 }  // namespace
 
-// What is particular to a new request is not in the cache, and is two or three loads deep. So each
-// load is asked for ahead, and what all requests share is read meanwhile.
 Policies policies_for(const store::Snapshot& view, const Request& request,
                       std::vector<table::PolicySubject>& subjects) {
   constexpr std::size_t usual_subjects = 16;
   subjects.reserve(usual_subjects);
   const store::Key app(owner_of(request));
-  table::app_index().prefetch_bucket(view, app);
-  const auto terms = own_terms(request);
-  for (const store::Key term : terms) table::term_index().prefetch_bucket(view, term);
   Policies policies;
-  auto shelves = guard_shelves(newcomer_for(request, policies));
-  for (const store::Key shelf : shelves) table::term_shelf_index().prefetch_bucket(view, shelf);
-
   read_cluster(view, policies);
-  table::app_index().prefetch_record(view, app);
-  for (const store::Key shelf : shelves) table::term_shelf_index().prefetch_record(view, shelf);
-  for (const store::Key term : terms) table::term_index().prefetch_record(view, term);
-
   subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
   policies.constraints = table::constraints_for(view, owner_of(request), request.tags, subjects);
   read_app(view, app, policies);
   const table::Newcomer newcomer = newcomer_for(request, policies);
-  if (!policies.app_tags.empty()) shelves = guard_shelves(newcomer);
+  const auto shelves = guard_shelves(newcomer);
   for (const store::Key shelf : shelves) subjects.push_back(table::policy_subject(shelf));
   policies.guards = guards_against(view, newcomer, shelves);
   return policies;

@@ -18,7 +18,7 @@ void Query::merge_again(const Snapshot& view) {
   subjects_.clear();
   Policies policies = policies_for(view, request_, subjects_);
   if (policies != policies_) {
-    merged_ = merge(request_, policies);
+    merged_ = merge(request_, policies, *cache_);
     policies_ = std::move(policies);
     try {
       compile();
@@ -36,7 +36,7 @@ void Query::merge_again(const Snapshot& view) {
 
 void Query::compile() {
   ++revision_;
-  spreads_ = plan_spreads(request_, merged_, policies_->levels);
+  spreads_ = plan_spreads(request_, merged_, policies_->levels, *cache_);
   plan_ = plan_with({});
   ranking_ = plan_ranking(*this);
   description_ = describe(request_, merged_, merged_.guard_keys);

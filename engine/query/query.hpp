@@ -20,8 +20,11 @@ namespace berth::engine {
 
 class Query {
  public:
-  explicit Query(const Request& request) : request_(request) { normalise(request_); }
-  explicit Query(Request&& request) : request_(std::move(request)) { normalise(request_); }
+  // It compiles with that cache, until it is given another.
+  Query(Request request, Cache& cache) : request_(std::move(request)), cache_(&cache) {
+    normalise(request_);
+  }
+  void use(Cache& cache) { cache_ = &cache; }
 
   // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
   // compiles again only if that policy touches this request.
@@ -68,6 +71,11 @@ class Query {
 
   // About how much memory one of its allocations takes in an answer.
   [[nodiscard]] std::size_t allocation_bytes() const;
+  // About how much memory it takes itself.
+  [[nodiscard]] std::size_t bytes() const {
+    return ((plan_.probes.size() + merged_.clauses.size() + 1) * term_bytes) +
+           (16 * allocation_bytes());
+  }
 
  private:
   [[nodiscard]] bool stamps_hold(const Snapshot& view) const;
@@ -75,6 +83,7 @@ class Query {
   void compile();
 
   Request request_;
+  Cache* cache_;
   std::uint64_t epoch_ = store::Transaction::never_given;
   std::vector<table::PolicySubject> subjects_;
   std::vector<std::uint64_t> stamps_;  // of subjects_; empty until they are known to be right

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "cache.hpp"
 #include "constraint/expression_parser.hpp"
 #include "guard_terms.hpp"
 #include "policies.hpp"
@@ -17,9 +18,13 @@ namespace berth::engine {
 // The request and the policies outlive it.
 class Resolver {
  public:
-  Resolver(const Request& request, const Policies& policies)
-      : request_(request), policies_(policies), newcomer_(newcomer_for(request, policies)) {}
+  Resolver(const Request& request, const Policies& policies, Cache& cache)
+      : cache_(cache),
+        request_(request),
+        policies_(policies),
+        newcomer_(newcomer_for(request, policies)) {}
 
+  [[nodiscard]] Cache& cache() const { return cache_; }
   [[nodiscard]] const Request& request() const { return request_; }
   [[nodiscard]] const table::Newcomer& newcomer() const { return newcomer_; }
   [[nodiscard]] constraint::ParseOptions options() const { return {.levels = policies_.levels}; }
@@ -38,6 +43,7 @@ class Resolver {
   void count_newcomer_in(Tree& tree, std::int64_t with_scopes = 0) const;
 
  private:
+  Cache& cache_;
   const Request& request_;
   const Policies& policies_;
   table::Newcomer newcomer_;

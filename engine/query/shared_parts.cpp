@@ -6,7 +6,6 @@
 
 #include "constraint/optimiser.hpp"
 #include "constraint/selector_parser.hpp"
-#include "memo.hpp"
 #include "score/parser.hpp"
 
 namespace berth::engine {
@@ -14,12 +13,6 @@ namespace {
 
 using score::Formula;
 using Sort = score::Kind;
-
-// Of their texts: a few hundred parts of each kind.
-constexpr std::size_t remembered_bytes = 32 << 10;
-
-template <class Part>
-using PartMemo = Memo<std::shared_ptr<const Part>>;
 
 std::shared_ptr<const SelectorPart> compile_selector(std::string_view text, Admitted admitted) {
   auto part = std::make_shared<SelectorPart>();
@@ -132,40 +125,41 @@ std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
 
 // What was first compiled from a text says whether it depends on who asks.
 template <class Part, class Text, class Compile>
-std::shared_ptr<const Part> shared_if_possible(PartMemo<Part>& memo, const Text& text,
-                                               const Compile& compile, const Resolver& resolver) {
+std::shared_ptr<const Part> shared_if_possible(const Text& text, const Compile& compile,
+                                               const Resolver& resolver) {
   std::shared_ptr<const Part> own;
   const auto compile_once = [&] { return own ? own : own = compile(resolver); };
-  const auto& known = memo.get(compile_once, text, resolver.options().levels);
+  const auto known =
+      resolver.cache().get<const Part>(compile_once, text, resolver.options().levels);
   return known->counts_containers ? compile_once() : known;
 }
 
 }  // namespace
 
-std::shared_ptr<const SelectorPart> selector_part(std::string_view text, Admitted admitted) {
-  thread_local PartMemo<SelectorPart> memo(remembered_bytes);
-  return memo.get([&] { return compile_selector(text, admitted); }, text, admitted);
+std::shared_ptr<const SelectorPart> selector_part(Cache& cache, std::string_view text,
+                                                  Admitted admitted) {
+  return cache.get<const SelectorPart>([&] { return compile_selector(text, admitted); }, text,
+                                       admitted);
 }
 
 std::shared_ptr<const PreferencePart> preference_part(const Resolver& resolver) {
-  thread_local PartMemo<PreferencePart> memo(remembered_bytes);
   const auto& prefer = resolver.request().prefer;
-  return prefer.empty() ? nullptr : shared_if_possible(memo, prefer, compile_preferences, resolver);
+  return prefer.empty() ? nullptr
+                        : shared_if_possible<PreferencePart>(prefer, compile_preferences, resolver);
 }
 
 std::shared_ptr<const ScorePart> score_part(const Resolver& resolver) {
-  thread_local PartMemo<ScorePart> memo(remembered_bytes);
   const Request& request = resolver.request();
   if (request.score.empty()) return {};
-  auto known = shared_if_possible(memo, request.score, compile_score, resolver);
+  auto known = shared_if_possible<ScorePart>(request.score, compile_score, resolver);
   if (known->counts_containers || !known->reads_needs) return known;
   const auto resize = [&] {
     auto resized = std::make_shared<ScorePart>(*known);
     resized->key = key_for(known->formula, resolver);
     return resized;
   };
-  return memo.get(resize, request.score, resolver.options().levels,
-                  needs_in(known->formula, request.resources));
+  return resolver.cache().get<const ScorePart>(resize, request.score, resolver.options().levels,
+                                               needs_in(known->formula, request.resources));
 }
 
 }  // namespace berth::engine

@@ -1,7 +1,7 @@
 #pragma once
 
 // Requests differ in their names and sizes, but their selectors, preferences and scores recur. So a
-// thread compiles each of those once, and requests share it: unless it counts containers, which
+// scheduler compiles each of those once, and requests share it: unless it counts containers, which
 // makes it depend on who asks.
 
 #include <berth/request.hpp>
@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cache.hpp"
 #include "clause.hpp"
 #include "plan.hpp"
 #include "rank/score_plan.hpp"
@@ -28,6 +29,10 @@ struct SelectorPart {
   std::string canonical;
   std::vector<Clause> clauses;  // any for `Admitted` is the first
   std::shared_ptr<const Plan> plan;
+
+  [[nodiscard]] std::size_t bytes() const {
+    return (plan->probes.size() * term_bytes) + (16 * canonical.size());
+  }
 };
 
 struct PreferencePart {
@@ -35,6 +40,10 @@ struct PreferencePart {
   std::vector<RankKey> keys;
   std::shared_ptr<const Plan> ideal;  // the nodes that no other is preferred to
   bool counts_containers = false;
+
+  [[nodiscard]] std::size_t bytes() const {
+    return 2 * (ideal->probes.size() + canonical.size()) * term_bytes;
+  }
 };
 
 struct ScorePart {
@@ -44,10 +53,15 @@ struct ScorePart {
   RankKey key;
   bool counts_containers = false;
   bool reads_needs = false;
+
+  [[nodiscard]] std::size_t bytes() const {
+    return (key->code.size() * term_bytes) + (16 * canonical.size());
+  }
 };
 
 // Each throws for text that does not parse. The last two are null if the request has none.
-std::shared_ptr<const SelectorPart> selector_part(std::string_view text, Admitted admitted);
+std::shared_ptr<const SelectorPart> selector_part(Cache& cache, std::string_view text,
+                                                  Admitted admitted);
 std::shared_ptr<const PreferencePart> preference_part(const Resolver& resolver);
 std::shared_ptr<const ScorePart> score_part(const Resolver& resolver);
 

@@ -75,7 +75,7 @@ void for_each_violator(Evaluator& evaluator, const Snapshot& view, const Contain
   std::uint32_t bound = 0;
   for (const auto [of, node, container] : all) {
     if (std::exchange(bound, of) != of) {
-      obligations = Obligations::of(view, Class{of}, with_spread);
+      obligations = Obligations::of(view, Class{of}, with_spread, evaluator.cache());
       if (obligations) inspector.bind(view, *obligations);
     }
     if (obligations && !inspector.passes(slot_of(view, node))) visit(*obligations, container);
@@ -84,7 +84,8 @@ void for_each_violator(Evaluator& evaluator, const Snapshot& view, const Contain
 
 }  // namespace
 
-std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, bool with_spread) {
+std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, bool with_spread,
+                                           Cache& cache) {
   Obligations made;
   Request& request = made.request_ = judged_request(view, judged, with_spread);
   const Policies policies = judging_policies(view, judged, request);
@@ -92,13 +93,13 @@ std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, b
       request.spread.empty()) {
     return std::nullopt;
   }
-  const Merged merged = merge(request, policies);
+  const Merged merged = merge(request, policies, cache);
   std::vector<Conjunct> parts;
   for (const Clause& clause : merged.clauses) {
     if (is_obligation(clause)) parts.emplace_back(clause.tree);
   }
   made.plan_ =
-      Plan(nullptr, parts, policies.levels, plan_spreads(request, merged, policies.levels));
+      Plan(nullptr, parts, policies.levels, plan_spreads(request, merged, policies.levels, cache));
   const table::Newcomer itself = newcomer_for(request, policies);
   for (const Probe& probe : made.plan_.probes) {
     made.counts_itself_.push_back(counts(probe.term, itself));
@@ -151,7 +152,7 @@ std::vector<Violation> violations(const Snapshot& view, const Containers& contai
   const auto explain_one = [&](const Obligations& obligations, auto container) {
     Progress::report("explaining violations", found.size());
     if (!query || query->request() != obligations.request()) {
-      query.emplace(obligations.request()).refresh(view);
+      query.emplace(obligations.request(), evaluator.cache()).refresh(view);
     }
     draft.reset(view);
     store::Transaction without(draft);

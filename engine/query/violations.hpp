@@ -18,7 +18,7 @@ class Obligations {
  public:
   // Nothing if there are none.
   static std::optional<Obligations> of(const Snapshot& view, store::Ref<table::ClassRecord> judged,
-                                       bool with_spread);
+                                       bool with_spread, Cache& cache);
 
   [[nodiscard]] const Request& request() const { return request_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }

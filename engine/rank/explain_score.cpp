@@ -37,13 +37,13 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
   std::vector<ScoreTerm> terms;
   std::unordered_set<std::string> seen;
   ScoreBinding binding;
-  Scorer scorer;
+
   for (std::size_t i = 0; i < written.size(); ++i) {
     std::string text = to_text(written[i]);
     if (!seen.insert(text).second) continue;
     const ScorePlan plan = query.plan_of(resolved.at(i));
     binding.bind(evaluator, view, plan);
-    const float value = scorer.run(binding, slot / tile_slots)[slot % tile_slots];
+    const float value = Scorer::of_this_thread().run(binding, slot / tile_slots)[slot % tile_slots];
     terms.push_back({.text = std::move(text), .value = value + 0.0F});  // never -0
   }
   return terms;

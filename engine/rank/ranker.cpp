@@ -16,18 +16,13 @@ constexpr float lowest_score = std::numeric_limits<float>::lowest();
 
 // Calls `visit(tile, bits)` for each tile that has a node that passes.
 template <class Visit>
-void scan_tiles(Evaluator& evaluator, const Binding& filter, const Bitmap* among, std::size_t first,
-                std::size_t end, Bitmap& slots, const Visit& visit) {
+void scan_tiles(Evaluator& evaluator, const Binding& filter, std::size_t first, std::size_t end,
+                Bitmap& slots, const Visit& visit) {
   // Few enough that what was read to test them is still in the cache to score them.
   constexpr std::size_t at_once = 16;
   while (first < end) {
     const Window window = Window::within(first, std::min(end, first + at_once));
-    Word* passing = &slots[window.first_word()];
-    evaluator.scan(filter, window, passing);
-    if (among != nullptr) {
-      kernels::combine(passing, &(*among)[window.first_word()], window.tiles, Combine::intersect,
-                       false);
-    }
+    evaluator.scan(filter, window, &slots[window.first_word()]);
     for (; first < window.end_tile(); ++first) {
       Word* bits = &slots[first * tile_words];
       if (any_bit({bits, tile_words})) visit(first, bits);
@@ -96,14 +91,13 @@ void Ranker::share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& 
 }
 
 // Leaves in `bits` the tile's best nodes, unless the lead's are better.
-void Ranker::challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::size_t tile,
-                       Word* bits, Lead& lead) {
+void Ranker::challenge(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
+                       Lead& lead) {
   bool is_ahead = lead.keys.empty();
   lead.keys.resize(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const float least = is_ahead ? lowest_score : lead.keys[i];
-    const auto key = kept_[i].is_bound() ? keep_best(kept_[i].of_tile(scorer, tile), bits, least)
-                                         : scorer.keep_highest(keys[i], tile, bits, least);
+    const auto key = Scorer::of_this_thread().keep_highest(keys[i], tile, bits, least);
     if (!key) return;
     is_ahead = is_ahead || *key > lead.keys[i];
     lead.keys[i] = *key;
@@ -112,23 +106,19 @@ void Ranker::challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::
   lead.end_best = tile + 1;
 }
 
-Window Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots,
-                         const Bitmap* among) {
+Window Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots) {
   if (keys.empty()) {
     runner_.evaluator().scan(filter, slots);
-    if (among != nullptr) combine(slots, *among, Combine::intersect);
+
     return {.first_tile = 0, .tiles = filter.tiles()};
   }
   const auto bound = bind(filter.view(), keys);
-  kept_.resize(bindings_.size());
-  for (std::size_t i = 0; i < keys.size(); ++i) kept_[i].bind(bound[i]);
   std::mutex mutex;
   leads_.clear();
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Lead lead{.first_tile = first, .end_tile = end, .first_best = first, .end_best = first};
-    scan_tiles(
-        worker.evaluator, filter, among, first, end, slots,
-        [&](std::size_t tile, Word* bits) { challenge(worker.scorer, bound, tile, bits, lead); });
+    scan_tiles(worker.evaluator, filter, first, end, slots,
+               [&](std::size_t tile, Word* bits) { challenge(bound, tile, bits, lead); });
     const std::scoped_lock lock(mutex);
     leads_.push_back(std::move(lead));
   });
@@ -157,10 +147,9 @@ std::vector<Scored> Ranker::top(Binding& filter, const RankKey& key, std::size_t
   std::vector<Scored> found;
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Shortlist shortlist(most);
-    scan_tiles(worker.evaluator, filter, nullptr, first, end, slots,
-               [&](std::size_t tile, Word* bits) {
-                 if (most > 0) shortlist.offer(tile, bits, worker.scorer.run(bound[0], tile));
-               });
+    scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
+      if (most > 0) shortlist.offer(tile, bits, Scorer::of_this_thread().run(bound[0], tile));
+    });
     const std::scoped_lock lock(mutex);
     found.insert(found.end(), shortlist.nodes().begin(), shortlist.nodes().end());
   });
@@ -178,7 +167,7 @@ std::vector<float> Ranker::keys_of(const Snapshot& view, std::span<const RankKey
     for (std::size_t tile = 0; tile < slots.size() / tile_words; ++tile) {
       const std::span bits(&slots[tile * tile_words], tile_words);
       if (!any_bit(bits)) continue;
-      const auto values = runner_.scorer().run(bound[i], tile);
+      const auto values = Scorer::of_this_thread().run(bound[i], tile);
       for_each_bit(bits, [&](Index place) { rows[(row++ * keys.size()) + i] = values[place]; });
     }
   }

@@ -7,7 +7,6 @@
 #include <span>
 #include <vector>
 
-#include "kept_scores.hpp"
 #include "query/parallel.hpp"
 #include "scorer.hpp"
 
@@ -24,10 +23,8 @@ class Ranker {
   explicit Ranker(Runner& runner) : runner_(runner) {}
 
   // Makes `slots` the nodes that pass, and that no other which passes beats. Returns tiles that
-  // have them all, so that the rest need not be looked at again. With `among`, no other node
-  // passes.
-  Window find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots,
-                   const Bitmap* among = nullptr);
+  // have them all, so that the rest need not be looked at again.
+  Window find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots);
 
   // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
   // that pass.
@@ -50,14 +47,14 @@ class Ranker {
   std::span<const ScoreBinding> bind(const Snapshot& view, std::span<const RankKey> keys);
   template <class Work>
   void share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots, const Work& work);
-  void challenge(Scorer& scorer, std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
-                 Lead& lead);
+  static void challenge(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
+                        Lead& lead);
   Window drop_beaten(Bitmap& slots) const;
 
   Runner& runner_;
-  // One of each for each key. They never shrink.
+  // There is one for each key. It never shrinks.
   std::vector<ScoreBinding> bindings_;
-  std::vector<KeptScores> kept_;
+
   std::vector<Lead> leads_;
 };
 

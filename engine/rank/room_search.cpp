@@ -47,22 +47,6 @@ void RoomSearch::keep_fitting(Window window, Word* bits) {
   }
 }
 
-void RoomSearch::take_back_fitting(Bitmap& slots, Window tiles) {
-  constexpr std::size_t tested_one_by_one = 16;
-  for (Operand* resource : resources_) resource->set_bounds(resource->probe().term.min, 0);
-  const std::span bits = part_of(slots, tiles);
-  if (count_bits(bits) > tested_one_by_one) {
-    return for_each_window(tiles.first_tile, tiles.end_tile(), [&](Window window) {
-      keep_fitting(window, &slots[window.first_word()]);
-    });
-  }
-  for_each_bit(bits, [&](Index place) {
-    const Slot slot = tiles.first_index() + place;
-    const auto fits = [&](const Operand* resource) { return resource->holds(*view_, slot); };
-    assign_bit(bits.data(), place, std::ranges::all_of(resources_, fits));
-  });
-}
-
 // A node has more room if it has more of every resource, and less if it has less of any: both are
 // comparisons with a threshold, which the kernels do without dividing.
 void RoomSearch::keep_beating(Room room, Strategy strategy, Window window, Word* bits) {

@@ -20,8 +20,6 @@ class RoomSearch {
   bool bind(Binding& binding);
   // Has the binding pass nodes whatever they have free: find() tests that in the same pass.
   void take_over_fitting();
-  // Undoes that, and leaves in those tiles of `slots` the nodes that have room.
-  void take_back_fitting(Bitmap& slots, Window tiles);
   // Of `slots`, which it uses up.
   std::optional<Slot> find(Strategy strategy, Bitmap& slots, std::uint64_t seed);
 

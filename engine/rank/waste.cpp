@@ -192,7 +192,7 @@ void WasteGauge::renew_if_stale() {
   if (!shapes_are_stale && nodes_stamp_ == table::nodes_stamp(*view_)) return find_resources();
 
   surveyed_at_.reset();  // until all is consistent again, as any read may throw
-  if (shapes_are_stale) workload_ = survey_workload(*view_);
+  if (shapes_are_stale) workload_ = survey_workload(*view_, evaluator_.cache());
   find_resources();
   if (!workload_.sizes.empty()) {
     lay_out_sizes();

@@ -88,7 +88,8 @@ std::vector<std::string> scarcest_resources(const Snapshot& view,
 // Numbers the different sets of nodes that containers may use.
 class FilterBook {
  public:
-  FilterBook(const Snapshot& view, std::vector<Plan>& plans) : plans_(plans) {
+  FilterBook(const Snapshot& view, Cache& cache, std::vector<Plan>& plans)
+      : cache_(cache), plans_(plans) {
     policies_.levels = level_names(view);
     policies_.has_barring_taint = true;
   }
@@ -107,7 +108,7 @@ class FilterBook {
                           .selector = container.selector,
                           .partition = container.partition,
                           .tolerations = container.tolerations};
-    Tree tree = optimise(usable_nodes(merge(request, policies_)));
+    Tree tree = optimise(usable_nodes(merge(request, policies_, cache_)));
     for (std::size_t i = 0; i < trees_.size(); ++i) {
       if (std::is_eq(compare(trees_[i], tree))) return i;
     }
@@ -118,6 +119,7 @@ class FilterBook {
   }
 
   Policies policies_;
+  Cache& cache_;
   std::vector<Plan>& plans_;
   std::vector<Tree> trees_;
   std::unordered_map<std::string, std::optional<std::size_t>> by_text_;
@@ -134,7 +136,7 @@ std::vector<std::int64_t> Workload::size_of(const Resources& needs) const {
   return size;
 }
 
-Workload survey_workload(const Snapshot& view) {
+Workload survey_workload(const Snapshot& view, Cache& cache) {
   const std::vector<Family> families = families_in(view);
   Workload workload;
   if (const auto any = table::term_index().find(view, term_key(table::TermKind::any))) {
@@ -142,7 +144,7 @@ Workload survey_workload(const Snapshot& view) {
   }
   workload.resources = scarcest_resources(view, families);
   if (workload.resources.empty()) return workload;
-  FilterBook filters(view, workload.filters);
+  FilterBook filters(view, cache, workload.filters);
   std::map<std::vector<std::int64_t>, std::size_t> size_numbers;
   std::map<std::pair<std::size_t, std::size_t>, std::uint64_t> counts;
   for (const Family& family : families) {

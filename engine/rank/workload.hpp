@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "query/cache.hpp"
 #include "query/plan.hpp"
 
 namespace berth::engine {
@@ -38,6 +39,6 @@ struct Workload {
 };
 
 // It visits every class.
-Workload survey_workload(const Snapshot& view);
+Workload survey_workload(const Snapshot& view, Cache& cache);
 
 }  // namespace berth::engine

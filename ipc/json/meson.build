@@ -7,7 +7,7 @@ json_lib = static_library(
   'encode.cpp',
   'placing.cpp',
   'reader.cpp',
-  'request_cache.cpp',
+  
   'telling.cpp',
   include_directories: [compiler_public, ipc_public],
   dependencies: [model_dep, fmt_dep, simdjson_dep],

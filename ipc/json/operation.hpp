@@ -10,7 +10,12 @@
 
 #include "decode.hpp"
 #include "encode.hpp"
-#include "request_cache.hpp"
+
+namespace berth::inline BERTH_ABI {
+// A program that speaks JSON cannot keep a PreparedRequest, and asks the same few things again and
+// again. So the scheduler's cache keeps the compiled form for it.
+PreparedRequest prepare_cached(Scheduler& scheduler, const Request& request);
+}  // namespace berth::inline BERTH_ABI
 
 namespace berth::json {
 
@@ -20,9 +25,8 @@ struct Context {
   Scheduler scheduler;
   NodeSet nodes{};    // kept for its memory
   Columns columns{};  // likewise
-  RequestCache requests{};
 
-  PreparedRequest prepare(const Request& request) { return requests.prepare(scheduler, request); }
+  PreparedRequest prepare(const Request& request) { return prepare_cached(scheduler, request); }
 };
 
 // What an operation returns, beside the fields that it writes.

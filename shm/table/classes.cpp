@@ -196,16 +196,6 @@ Ref<ClassRecord> open_class(Transaction& transaction, Description description, s
   return found ? found : make_class(transaction, key, description, scratch);
 }
 
-void prefetch_class_buckets(const Snapshot& view, Description description, std::uint32_t hash) {
-  rules_index().prefetch_bucket(view, {{}, description.rules.hash});
-  class_index().prefetch_bucket(view, {{}, hash});
-}
-
-void prefetch_class_records(const Snapshot& view, Description description, std::uint32_t hash) {
-  rules_index().prefetch_record(view, {{}, description.rules.hash});
-  class_index().prefetch_record(view, {{}, hash});
-}
-
 void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Location& location) {
   store::bag::prefetch_last(view, of[&ClassRecord::members]);
   for_each_term(view, of,

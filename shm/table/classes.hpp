@@ -31,10 +31,6 @@ inline Ref<ClassRecord> open_class(Transaction& transaction, Description descrip
   return open_class(transaction, description, class_hash(description));
 }
 
-// Ask for what open_class will look at: first, and a while later next.
-void prefetch_class_buckets(const Snapshot& view, Description description, std::uint32_t hash);
-void prefetch_class_records(const Snapshot& view, Description description, std::uint32_t hash);
-
 // Asks for all that a member's joining or leaving will touch, so that the cache misses overlap.
 void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Location& location);
 

@@ -93,9 +93,6 @@ std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer
     const auto shelf = term_shelf_index().find(view, key);
     if (!shelf) continue;
     terms_on(shelf).for_each(view, [&](Ref<TermRecord> term) {
-      // Whoever asks will look for its holders next.
-      view.prefetch(first_class_with(view, term).offset(), sizeof(ClassRecord));
-      term_index().prefetch_bucket(view, {{}, hash_of(view, term)});
       found.push_back(guard_from_key(key_of(view, term)));
       if (!binds(found.back(), newcomer)) found.pop_back();
     });

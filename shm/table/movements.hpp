@@ -20,15 +20,9 @@ inline void note_movement(Transaction& transaction, Movement::Kind kind, Ref<Cla
                   {.of = of, .slot = slot & Movement::slot_mask, .kind = kind});
 }
 
-// Calls `visit` with the entries from `first` up to `end`, which the ring still has, until it
-// returns false. Returns whether it never did.
-template <class Visit>
-bool for_each_movement(const Snapshot& view, std::uint64_t first, std::uint64_t end,
-                       const Visit& visit) {
-  for (; first < end; ++first) {
-    if (!visit(view.get(movement_ring[first % remembered_movements]))) return false;
-  }
-  return true;
+// The ring has only the last `remembered_movements`.
+inline Movement movement_at(const Snapshot& view, std::uint64_t number) {
+  return view.get(movement_ring[number % remembered_movements]);
 }
 
 }  // namespace berth::table

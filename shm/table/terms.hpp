@@ -49,10 +49,6 @@ inline std::uint32_t signature_of(store::Key term) {
 // The keys of the shelves on which the term may stand, if it stands on any.
 std::vector<std::string> shelves_for_term(std::string_view key);
 
-inline Ref<ClassRecord> first_class_with(const Snapshot& view, Ref<TermRecord> term) {
-  return view.get(term[&TermRecord::classes][&Bag<Posting>::first]).holder;
-}
-
 // Finds the term or makes it. The caller posts a class on a new one in the same transaction.
 Ref<TermRecord> open_term(Transaction& transaction, store::Key key);
 TermLink post_class(Transaction& transaction, Ref<TermRecord> term, const Posting& posting);

@@ -72,7 +72,7 @@ class Examiner {
  private:
   void compare_other_paths(const PreparedRequest& request, const engine::Bitmap& expected) {
     const table::SharedTable& table = Internals::of(mirror_.table());
-    const engine::Plan& plan = Internals::of(request, table).plan();
+    const engine::Plan& plan = Internals::of(request, Internals::of(scheduler_)).plan();
     table.read([&](const store::Snapshot& view) {
       on_every_target([&] {
         // Stale bits show a word that no kernel wrote.

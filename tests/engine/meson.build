@@ -1,7 +1,6 @@
 # Each NAME_test.cpp runs in a process of its own, so the one that forks has started no thread.
 engine_tests = [
   'cost',
-  'dealer',
   'devices',
   'gang',
   'labels',

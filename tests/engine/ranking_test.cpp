@@ -136,7 +136,7 @@ std::string best_nodes(engine::Runner& runner, const Table& handle,
                        const PreparedRequest& request) {
   const table::SharedTable& table = Internals::of(handle);
   return table.read([&](const store::Snapshot& view) {
-    const engine::Query& query = Internals::of(request, table);
+    const engine::Query& query = Internals::of(request, Internals::of(scheduler));
     engine::Binding binding;
     engine::Bitmap slots;
     runner.evaluator().bind(binding, view, query.plan());
@@ -173,7 +173,7 @@ TEST_CASE("the ranking leaves exactly the model's best nodes, on one thread and 
     REQUIRE(best_nodes(one, mirror.table(), prepared) == listed(best));
     REQUIRE(best_nodes(two, mirror.table(), prepared) == listed(best));
     REQUIRE(two.has_used_threads() ==
-            !Internals::of(prepared, Internals::of(mirror.table())).ranking().keys.empty());
+            !Internals::of(prepared, Internals::of(scheduler)).ranking().keys.empty());
     const Outcome outcome = scheduler.place(prepared, 1, {.dry_run = true});
     REQUIRE(merits.at(outcome.allocations.at(0).node) == most);
   });

@@ -21,12 +21,12 @@ struct Reuse : Site {
   Reuse() : Site({.max_bytes = 1 << 30}) {}
 
   const engine::Merged& merged(const PreparedRequest& request) {
-    return Internals::of(request, Internals::of(table)).merged();
+    return Internals::of(request, Internals::of(scheduler)).merged();
   }
   std::string choice(const Request& request) {
     return nodes_of(place(request, 1, {.dry_run = true}));
   }
-  std::uint64_t scans() { return Internals::of(scheduler).placer.chooser().kept_nodes().scans(); }
+
   void add_nodes(unsigned nodes) {
     for (unsigned i = 0; i < nodes; ++i) put_node(i, 8 + (i % 5));
   }
@@ -81,13 +81,35 @@ TEST_CASE("a shared part follows the levels of the table that it is used on") {
   }
 }
 
-TEST_CASE_FIXTURE(Reuse, "a request outlives the thread's memory of its parts") {
+TEST_CASE_FIXTURE(Reuse, "a request outlives the cache's memory of its parts") {
   add_nodes(3);
   const auto early = scheduler.prepare({.selector = "third=1"});
   for (int i = 0; i < 2'000; ++i)
-    std::ignore = scheduler.prepare({.selector = fmt::format("k={}", i)});
+    std::ignore = scheduler.prepare({.selector = fmt::format("k={}{:4000}", i, "")});
   REQUIRE(merged(scheduler.prepare({.selector = "third=1"})).selector != merged(early).selector);
   CHECK(nodes_of(scheduler.place(early)) == "n1");
+}
+
+TEST_CASE("a cache keeps within its budget, and drops what has gone unused for longest") {
+  struct Value {
+    std::size_t size;
+    [[nodiscard]] std::size_t bytes() const { return size; }
+  };
+  engine::Cache cache(100'000);
+  std::size_t made = 0;
+  const auto get = [&](int key) {
+    return cache.get<Value>([&] { return ++made, std::make_shared<Value>(Value{10'000}); }, key);
+  };
+  for (int key = 1; key <= 50; ++key) {
+    get(0);
+    get(key);
+    REQUIRE(cache.bytes() <= 100'000);
+  }
+  CHECK(made == 51);
+  CHECK(!cache.find<Value>(1));
+  get(0)->size = 95'000;
+  CHECK(get(0)->size == 95'000);
+  CHECK(!cache.find<Value>(50));
 }
 
 TEST_CASE_FIXTURE(Reuse, "first-fit goes on from its last choice among the most preferred") {
@@ -101,20 +123,7 @@ TEST_CASE_FIXTURE(Reuse, "first-fit goes on from its last choice among the most 
   }
 }
 
-TEST_CASE_FIXTURE(Reuse, "the nodes of a selector and of a preference are found once") {
-  add_nodes(30);
-  for (const char* app : {"a", "b", "c"}) {
-    const Outcome outcome = place({.app = app,
-                                   .selector = "third!=0",
-                                   .resources = {{"cpu", 1}},
-                                   .prefer = {{"third=2"}},
-                                   .score = "free(cpu)"});
-    CHECK(std::stoi(nodes_of(outcome).substr(1)) % 3 == 2);
-  }
-  CHECK(scans() == 2);
-}
-
-TEST_CASE_FIXTURE(Reuse, "the nodes that are kept follow every change to a node") {
+TEST_CASE_FIXTURE(Reuse, "a choice follows every change to a node") {
   add_nodes(5);
   const Request request{.selector = "!broken", .prefer = {{"old!=yes"}}, .score = "free(cpu)"};
   using Labels = decltype(Node::labels);
@@ -141,91 +150,26 @@ TEST_CASE_FIXTURE(Reuse, "the nodes that are kept follow every change to a node"
   CHECK(choice(request) == "n5");
 }
 
-TEST_CASE("nothing is kept from a change to a node that failed part-way") {
-  Site site({.journal_bytes = 64 << 10});
-  const auto request = site.scheduler.prepare({.score = "free(cpu)"});
-  const auto scans_after_placing = [&] {
-    CHECK(site.scheduler.place(request, 1, {.dry_run = true}).failure.has_value());
-    return Internals::of(site.scheduler).placer.chooser().kept_nodes().scans();
-  };
-  Node crowded{.name = "crowded"};
-  for (int i = 0; i < 60; ++i) crowded.labels.emplace(fmt::format("k{}", i), "v");
-  CHECK(scans_after_placing() == 1);
-  const auto spoilt = [&] {
-    const table::SharedTable& table = Internals::of(site.table);
-    const std::uint64_t stamp = table.read(table::nodes_stamp);
-    CHECK_THROWS_AS(site.producer.put_node(crowded), Error);
-    REQUIRE(table.read(table::tile_count) == 1);
-    REQUIRE(table.read(table::nodes_stamp) != stamp);
-    CHECK(scans_after_placing() == 2);
-  };
-  CHECK_THROWS_AS(site.table.batch(spoilt), Error);
-  CHECK(scans_after_placing() == 3);
-}
-
-TEST_CASE_FIXTURE(Reuse, "a request that avoids a partition shares its preference's nodes") {
+TEST_CASE_FIXTURE(Reuse, "a preference outranks the avoidance of a partition") {
   add_nodes(5);
   producer.put_partition({.name = "spare", .exclusive = false});
   producer.update_node({.name = "n4", .partition = "spare"});
   for (const char* app : {"a", "b", "c"}) {
     CHECK(choice({.app = app, .prefer = {{"third=1"}}, .score = "free(cpu)"}) == "n1");
   }
-  CHECK(scans() == 2);
 }
 
-TEST_CASE_FIXTURE(Reuse, "a preference that counts containers is not kept") {
+TEST_CASE_FIXTURE(Reuse, "a preference that counts containers follows each placement") {
   add_nodes(5);
   const auto request = scheduler.prepare(
       {.app = "a", .tags = {"db"}, .prefer = {{"notin,node,db"}}, .score = "capacity(cpu)"});
   for (const char* node : {"n4", "n3", "n2"}) CHECK(nodes_of(scheduler.place(request)) == node);
 }
 
-TEST_CASE_FIXTURE(Reuse, "the selector that has gone unused for longest makes way") {
-  add_nodes(5);
-  const auto choose = [&](std::size_t number) {
-    CHECK(choice({.selector = fmt::format("third={},!k{}", number % 3, number),
-                  .score = "-capacity(cpu)"}) == fmt::format("n{}", number % 3));
-  };
-  constexpr std::size_t others = 2 * engine::KeptNodes::most_plans;
-  for (std::size_t i = 1; i <= others; ++i) {
-    choose(0);
-    choose(i);
-  }
-  CHECK(scans() == others + 1);
-  choose(1);
-  CHECK(scans() == others + 2);
-}
-
-TEST_CASE_FIXTURE(Reuse, "only the words of slots that were written to are scored again") {
-  add_nodes(512);
-  const auto request = scheduler.prepare({.score = "free(cpu)"});
-  engine::Evaluator evaluator;
-  engine::ScoreBinding binding;
-  engine::KeptScores kept;
-  engine::Scorer scorer;
-  // Spoils the first score of each word, and counts those that had been put right.
-  const auto words_scored = [&] {
-    return Internals::of(table).read([&](const store::Snapshot& view) {
-      binding.bind(evaluator, view, *merged(request).score->key);
-      kept.bind(binding);
-      auto* scores = const_cast<float*>(kept.of_tile(scorer, 0).data());
-      int scored = 0;
-      for (std::size_t i = 0; i < 512; i += 64) scored += std::exchange(scores[i], -1) >= 0 ? 1 : 0;
-      return scored;
-    });
-  };
-  CHECK(words_scored() == 8);
-  CHECK(words_scored() == 0);
-  producer.allocate({.id = "c", .app = "a", .node = "n7", .resources = {{"cpu", 1}}});
-  CHECK(words_scored() == 1);
-  put_node(7, 99);
-  CHECK(words_scored() == 8);
-}
-
-TEST_CASE_FIXTURE(Reuse, "scores that are kept on two threads follow each placement") {
+TEST_CASE_FIXTURE(Reuse, "scores on two threads follow each placement") {
   add_nodes(1'100);
   const auto request = scheduler.prepare({.resources = {{"cpu", 1}}, .score = "free(cpu)"});
-  const engine::Query& query = Internals::of(request, Internals::of(table));
+  const engine::Query& query = Internals::of(request, Internals::of(scheduler));
   engine::Runner two(2, {.batch_work = 0, .scan_work = 0, .scan_tiles = 0});
   engine::Ranker ranker(two);
   engine::Binding binding;
@@ -277,6 +221,35 @@ TEST_CASE_FIXTURE(Reuse, "a placement takes a best node, whatever has changed si
     };
     CHECK_THROWS_AS(table.batch(abandoned), std::runtime_error);
   }
+}
+
+TEST_CASE("a query on two threads uses the census that its scheduler has") {
+  Site site({.max_bytes = 1 << 30});
+  for (int i = 0; i < 1'100; ++i) {
+    const std::string node = fmt::format("n{}", i);
+    site.producer.put_node({.name = node});
+    site.producer.allocate(
+        {.id = node, .app = i % 10 == 0 ? "b" : "a", .node = node, .tags = {"t"}});
+  }
+  const auto request = site.scheduler.prepare({.app = "a", .expression = "in,node,t"});
+  const table::SharedTable& table = Internals::of(site.table);
+  const engine::Plan& plan = Internals::of(request, Internals::of(site.scheduler)).plan();
+  engine::Runner two(2, {.batch_work = 0, .scan_work = 0, .scan_tiles = 0});
+  engine::Bitmap passing;
+  table.read([&](const store::Snapshot& view) {
+    SUBCASE("taken when the request was prepared") {
+      two.evaluator().reserve(view, plan);
+    }
+    SUBCASE("taken once a thread has needed one") {
+      two.run(view, {&plan, &passing});
+      two.run(view, {&plan, &passing});
+    }
+    two.run(view, {&plan, &passing});
+  });
+  CHECK(engine::count_bits(passing) == 990);
+  CHECK(two.has_used_threads());
+  CHECK(two.evaluator().counter().recounts() == 1);
+  CHECK(two.evaluator().counter().replays() == 1);
 }
 
 }  // namespace

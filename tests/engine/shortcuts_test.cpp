@@ -26,7 +26,6 @@ struct Shortcuts : Site {
     scheduler.query(scheduler.prepare(request), nodes);
     return nodes.size();
   }
-  bool guesses() { return detail::Internals::of(scheduler).placer.chooser().guesses(); }
 };
 
 TEST_CASE_FIXTURE(Shortcuts, "of the best nodes by a score, one that has room is taken") {
@@ -41,17 +40,12 @@ TEST_CASE_FIXTURE(Shortcuts, "of the best nodes by a score, one that has room is
   put_node(equals, 4, "b");
   CHECK(choice({.resources = {{"cpu", 2}}, .score = "holds(zone=a)"}) ==
         fmt::format("n{}", equals - 2));
-  CHECK(guesses());
 }
 
 TEST_CASE_FIXTURE(Shortcuts, "if the best nodes have no room, the next best is taken") {
   for (int i = 1; i <= 5; ++i) put_node(i, i);
   const Request packing{.resources = {{"cpu", 3}}, .score = "-free(cpu)"};
   CHECK(choice(packing) == "n3");
-  CHECK(!guesses());
-  int searches = 0;
-  for (; searches < 100 && !guesses(); ++searches) CHECK(choice({.score = "free(cpu)"}) == "n5");
-  CHECK(searches == 32);
 }
 
 TEST_CASE_FIXTURE(Shortcuts, "a preference outranks the score, whether or not a node is ideal") {
@@ -60,7 +54,6 @@ TEST_CASE_FIXTURE(Shortcuts, "a preference outranks the score, whether or not a 
   put_node(3, 3, "b");
   put_node(4, 4, "c");
   CHECK(choice({.prefer = {{"zone=a"}}, .score = "free(cpu)"}) == "n2");
-  CHECK(guesses());
   Request request{.prefer = {{"zone=a", 9}, {"zone=b", 1}}, .score = "free(cpu)"};
   std::string best = "n2";
   SUBCASE("no node has all that is preferred") {}
@@ -69,7 +62,6 @@ TEST_CASE_FIXTURE(Shortcuts, "a preference outranks the score, whether or not a 
     best = "n3";
   }
   CHECK(choice(request) == best);
-  CHECK(!guesses());
 }
 
 // The nodes fill their tile, so that whichever slots are tried have one.

@@ -59,7 +59,7 @@ Query& Itinerary::query_of(const Resident& resident) {
       request.score.clear();
       std::erase_if(request.spread, [](const Spread& each) { return each.soft; });
     }
-    breed.query.emplace(std::move(request));
+    breed.query.emplace(std::move(request), evaluator_.cache());
   }
   breed.query->refresh(trial_);
   return *breed.query;

@@ -1,13 +1,11 @@
 #include "violation_checker.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "query/guard_terms.hpp"
 #include "table/apps.hpp"
 #include "table/classes.hpp"
 #include "table/codec.hpp"
-#include "table/movements.hpp"
 #include "table/slots.hpp"
 #include "table/topology.hpp"
 
@@ -24,36 +22,18 @@ std::uint32_t order_of(const ViolationChecker::Violator& violator) {
 
 }  // namespace
 
-void ViolationChecker::catch_up(const Snapshot& view) {
-  const std::uint64_t stamp = view.get(table::root[&table::Root::constraints_stamp]);
-  auto fresh = stamp == constraints_stamp_ ? classes_founded_since(view) : std::nullopt;
-  movements_.reset();  // since any read may throw
-  if (!fresh) {
-    watchers_.clear();
-    counted_on_nodes_.clear();
-    known_.clear();
-    fresh = table::class_index().all(view);
-  }
-  for (const Class of : *fresh) rules_for(view, of);
-  constraints_stamp_ = stamp;
-  movements_ = table::movements_made(view);
+void ViolationChecker::rebuild(const Snapshot& view) {
+  watchers_.clear();
+  counted_on_nodes_.clear();
+  known_.clear();
+  for (const Class of : table::class_index().all(view)) rules_for(view, of);
+  constraints_stamp_ = view.get(table::root[&table::Root::constraints_stamp]);
 }
 
-// Nothing if the ring of movements cannot say, or if what is known may be out of date.
-std::optional<std::vector<ViolationChecker::Class>> ViolationChecker::classes_founded_since(
-    const Snapshot& view) const {
-  const std::uint64_t end = table::movements_made(view);
-  if (!movements_ || end - *movements_ > table::remembered_movements) return std::nullopt;
-  std::unordered_set<std::uint32_t> words;
-  const bool is_whole = table::for_each_movement(view, *movements_, end, [&](table::Movement each) {
-    if (each.kind == table::Movement::founded) words.insert(each.of.word);
-    if (each.kind == table::Movement::dissolved) words.erase(each.of.word);
-    return each.kind != table::Movement::upheaval;
-  });
-  if (!is_whole) return std::nullopt;
-  std::vector<Class> founded(words.size());
-  std::ranges::transform(words, founded.begin(), [](std::uint32_t word) { return Class{word}; });
-  return founded;
+bool ViolationChecker::replay(const Snapshot& view, News& news) {
+  if (view.get(table::root[&table::Root::constraints_stamp]) != constraints_stamp_) return false;
+  for (const Class of : news.founded) rules_for(view, of);
+  return true;
 }
 
 const ViolationChecker::Rules& ViolationChecker::rules_for(const Snapshot& view, Class of) {
@@ -62,7 +42,7 @@ const ViolationChecker::Rules& ViolationChecker::rules_for(const Snapshot& view,
                                   stored_rules ? key_of(view, stored_rules) : std::string());
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
 
-  Rules read{table::description_of(view, of), Obligations::of(view, of, true)};
+  Rules read{table::description_of(view, of), Obligations::of(view, of, true, cache_)};
   const Rules& rules = known_.emplace(std::move(key), std::move(read)).first->second;
   if (!rules.obligations) return rules;
   for (const Probe& probe : rules.obligations->plan().probes) {

@@ -13,12 +13,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "query/follower.hpp"
 #include "query/violations.hpp"
 
 namespace berth::engine {
 
 // It knows classes by their descriptions, since a class's record goes with its last member.
-class ViolationChecker {
+class ViolationChecker : public Follower {
  public:
   // A container that is in violation, and the scope in which it sees the one that moves.
   struct Violator {
@@ -27,11 +28,10 @@ class ViolationChecker {
   };
   using Violators = std::vector<Violator>;
 
-  explicit ViolationChecker(Evaluator& evaluator) : inspector_(evaluator) {}
-
-  // Learns the rules of the classes that the table has gained since the last call. The other calls
-  // are right for that state, and for any that differs from it only by moves.
-  void catch_up(const Snapshot& view);
+  // It knows the rules of the state that it has caught up with, and so is right for that state and
+  // for any that differs from it only by moves.
+  explicit ViolationChecker(Evaluator& evaluator)
+      : cache_(evaluator.cache()), inspector_(evaluator) {}
 
   bool is_in_violation(const Snapshot& view, store::Ref<table::AllocationRecord> container);
 
@@ -61,18 +61,18 @@ class ViolationChecker {
   };
 
   const Rules& rules_for(const Snapshot& view, Class of);
-  std::optional<std::vector<Class>> classes_founded_since(const Snapshot& view) const;
+  void rebuild(const Snapshot& view) override;
+  bool replay(const Snapshot& view, News& news) override;
   void add_neighbours(const Snapshot& view, const Mover& mover, Violators& found);
   void add_members(const Snapshot& view, const Mover& mover, Watcher watcher, Violators& found);
 
+  Cache& cache_;
   Inspector inspector_;
   std::unordered_map<std::string, Rules> known_;  // by the description's bytes
   // Both are by an anchor that every container has which the term counts.
   std::multimap<std::string, Watcher, std::less<>> watchers_;
   std::set<std::string, std::less<>> counted_on_nodes_;
 
-  // The state of the table that it last caught up with.
-  std::optional<std::uint64_t> movements_;
   std::uint64_t constraints_stamp_ = 0;
 };
 

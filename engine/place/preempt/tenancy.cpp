@@ -2,71 +2,31 @@
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_set>
 
 #include "names.hpp"
 #include "table/classes.hpp"
-#include "table/movements.hpp"
 
 namespace berth::engine {
 
-void Tenancy::catch_up(const Snapshot& view) {
-  if (lineage_ != 0 && lineage_ != view.lineage()) {
-    is_valid_ = is_valid_ && rebuilds_ == committed_rebuilds_;
-    stale_ = std::exchange(tentative_, {});
-    movements_ = committed_movements_;
-    lineage_ = 0;
-  }
-  if (lineage_ != view.lineage()) {
-    follow(view.last_commit());
-    committed_movements_ = movements_;
-    committed_rebuilds_ = rebuilds_;
-    lineage_ = view.lineage();
-  }
-  follow(view);
-}
-
-void Tenancy::follow(const Snapshot& view) {
+bool Tenancy::replay(const Snapshot& view, News& news) {
   // Reading a node's records costs about what listing this many nodes from the classes does.
   constexpr std::size_t cost_of_rereading = 8;
-  const std::uint64_t end = table::movements_made(view);
-  // Not valid meanwhile, since any read may throw.
-  const bool knows_changes = std::exchange(is_valid_, false) && note_movements(view, end);
+  for (const table::Movement movement : news.movements) stale_.push_back(movement.slot);
+  for (const auto of : news.founded) {
+    for_each_member(view, of, [&](table::Member member) { stale_.push_back(member.slot); });
+  }
   sort_unique(stale_);
   cover(view);
-  if (knows_changes && stale_.size() * cost_of_rereading <= tenants_.size() &&
-      sizes_.size() <= most_sizes_) {
-    for (const Slot slot : stale_) reread(view, slot);
-    if (lineage_ != 0) tentative_.insert(tentative_.end(), stale_.begin(), stale_.end());
-  } else {
-    rebuild(view);
-  }
+  if (stale_.size() * cost_of_rereading > tenants_.size() || sizes_.size() > most_sizes_)
+    return false;
+  for (const Slot slot : stale_) reread(view, slot);
+  if (is_tentative()) tentative_.insert(tentative_.end(), stale_.begin(), stale_.end());
   stale_.clear();
-  movements_ = end;
-  is_valid_ = true;
+  return true;
 }
 
-// Adds to stale_. A founding names no slot, so its class is asked, if that is still there.
-bool Tenancy::note_movements(const Snapshot& view, std::uint64_t end) {
-  using table::Movement;
-  if (end < movements_ || end - movements_ > table::remembered_movements) return false;
-  std::unordered_set<std::uint32_t> founded;
-  const bool is_whole = table::for_each_movement(view, movements_, end, [&](Movement movement) {
-    if (movement.kind == Movement::upheaval) return false;
-    if (movement.kind == Movement::dissolved) founded.erase(movement.of.word);
-    if (movement.kind == Movement::founded) {
-      founded.insert(movement.of.word);
-    } else {
-      stale_.push_back(movement.slot);
-    }
-    return true;
-  });
-  if (!is_whole) return false;
-  for (const std::uint32_t word : founded) {
-    for_each_member(view, store::Ref<table::ClassRecord>{word},
-                    [&](table::Member member) { stale_.push_back(member.slot); });
-  }
-  return true;
+void Tenancy::take_back(bool /*undoes*/) {
+  stale_ = std::exchange(tentative_, {});
 }
 
 void Tenancy::cover(const Snapshot& view) {
@@ -80,6 +40,8 @@ void Tenancy::cover(const Snapshot& view) {
 void Tenancy::rebuild(const Snapshot& view) {
   constexpr std::size_t spare_sizes = 4096;
   ++rebuilds_;
+  stale_.clear();
+  cover(view);
   for (auto& list : tenants_) list.clear();
   fronts_.clear();
   precedences_.clear();

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "query/bitmap.hpp"
+#include "query/follower.hpp"
 #include "table/layout.hpp"
 
 namespace berth::engine {
@@ -34,7 +35,7 @@ struct Tenant {
 };
 
 // One thread's, for one table.
-class Tenancy {
+class Tenancy : public Follower {
  public:
   static constexpr std::int32_t highest = std::numeric_limits<std::int32_t>::max();
 
@@ -44,8 +45,6 @@ class Tenancy {
     std::int64_t largest = 0;
   };
 
-  // Makes the lists true of this state of the table.
-  void catch_up(const Snapshot& view);
   // How often it has made them all afresh.
   [[nodiscard]] std::uint64_t rebuilds() const { return rebuilds_; }
 
@@ -69,9 +68,9 @@ class Tenancy {
   }
 
  private:
-  void follow(const Snapshot& view);
-  bool note_movements(const Snapshot& view, std::uint64_t end);
-  void rebuild(const Snapshot& view);
+  void rebuild(const Snapshot& view) override;
+  bool replay(const Snapshot& view, News& news) override;
+  void take_back(bool undoes) override;
   void reread(const Snapshot& view, Slot slot);
   void cover(const Snapshot& view);
   [[nodiscard]] Front front_of(Slot slot, ResourceRef resource) const;
@@ -87,16 +86,9 @@ class Tenancy {
   std::string size_key_;
   std::size_t most_sizes_ = 0;  // before those that nobody has any more are worth a rebuild
 
-  bool is_valid_ = false;
-  std::uint64_t movements_ = 0;  // that it has seen
-  std::vector<Slot> stale_;
   std::uint64_t rebuilds_ = 0;
-
-  // While it is true of a state that is not committed.
-  std::uint64_t lineage_ = 0;
-  std::uint64_t committed_movements_ = 0;
-  std::uint64_t committed_rebuilds_ = 0;
-  std::vector<Slot> tentative_;
+  std::vector<Slot> stale_;      // These nodes are to be read again.
+  std::vector<Slot> tentative_;  // These have been read in a state that is not committed.
 };
 
 }  // namespace berth::engine

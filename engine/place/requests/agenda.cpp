@@ -77,7 +77,7 @@ void Lane::remove(const Claim& claim) {
 
 void Agenda::catch_up(Evaluator& evaluator, const Snapshot& view, Instant now) {
   if (claims_.size() > (2 * table::request_index().size(view)) + spare_claims) *this = {};
-  read_new_requests(view);
+  read_new_requests(evaluator.cache(), view);
   follow_signals(evaluator, view);
   while (!alarms_.empty() && alarms_.begin()->first <= now) send_back(*alarms_.begin()->second);
   while (!to_review_.empty()) review(view, **to_review_.begin());
@@ -96,7 +96,7 @@ void Agenda::review(const Snapshot& view, Claim& claim) {
   to_review_.erase(&claim);
 }
 
-void Agenda::read_new_requests(const Snapshot& view) {
+void Agenda::read_new_requests(Cache& cache, const Snapshot& view) {
   const auto list = table::newest_requests();
   for (auto request = list.first(view); request; request = list.next(view, request)) {
     const std::uint64_t revision = view.get(request[&table::RequestRecord::revision]);
@@ -106,7 +106,7 @@ void Agenda::read_new_requests(const Snapshot& view) {
       withdraw(known->second);
       claims_.erase(known);
     }
-    auto demand = RequestCopy::read(view, request, shapes_);
+    auto demand = RequestCopy::read(view, request, cache);
     if (!demand) continue;
     Claim& claim = claims_[demand->key];
     claim.demand = std::move(*demand);

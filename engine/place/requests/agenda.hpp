@@ -108,7 +108,7 @@ class Agenda {
   using PlaceKey = std::pair<std::string, bool>;
 
   void review(const Snapshot& view, Claim& claim);
-  void read_new_requests(const Snapshot& view);
+  void read_new_requests(Cache& cache, const Snapshot& view);
   void follow_signals(Evaluator& evaluator, const Snapshot& view);
   void follow_releases(Evaluator& evaluator, const Snapshot& view, std::span<const Slot> released);
   void follow_nodes(const Snapshot& view);
@@ -122,7 +122,6 @@ class Agenda {
   void join_order(Claim& claim, std::uint64_t turn);
   void leave_order(Claim& claim);
 
-  Shapes shapes_;
   std::unordered_map<std::string, Claim> claims_;  // by the request's key
   std::map<Tree, WaitingLine, constraint::TreeOrder> lines_;
   std::map<PlaceKey, std::map<WaitingLine*, Lane>> by_place_;  // the strict claims

@@ -139,7 +139,8 @@ class Intake {
     check_partition(view_, entry);
     if (entry.count > 0 && entry.partition && reachable_.insert(*entry.partition).second) {
       // Merging refuses a partition that the application's queue may not use.
-      Query({.app = std::string(app_), .partition = entry.partition}).refresh(view_);
+      Cache cache;
+      Query({.app = std::string(app_), .partition = entry.partition}, cache).refresh(view_);
     }
     entry.tags = tag_set("the tag", std::move(entry.tags));
     check_limit("tags", entry.tags.size(), limits::ask_tags);

@@ -78,20 +78,9 @@ Shape::Area& Shape::area(bool inside, const std::vector<std::string>& racks) {
   return areas_.emplace(std::move(key), std::move(area)).first->second;
 }
 
-std::shared_ptr<Shape> Shapes::of(Request request) {
-  std::string key = table::encode(request.app, request.tags, request.expression, request.resources,
-                                  request.partition);
-  if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  if (known_.size() >= sweep_at_) {
-    std::erase_if(known_, [](const auto& shape) { return shape.second.use_count() == 1; });
-    sweep_at_ = (2 * known_.size()) + spare;
-  }
-  return known_.emplace(std::move(key), std::make_shared<Shape>(std::move(request))).first->second;
-}
-
 std::optional<RequestCopy> RequestCopy::read(const Snapshot& view,
                                              store::Ref<table::RequestRecord> request,
-                                             Shapes& shapes) {
+                                             Cache& cache) {
   const Ask ask = table::read_request(view, request);
   const auto any = std::ranges::find(ask.requests, any_location, &ResourceRequest::name);
   if (any == ask.requests.end()) return std::nullopt;
@@ -109,7 +98,9 @@ std::optional<RequestCopy> RequestCopy::read(const Snapshot& view,
     place.name = entry.name;
     place.relaxed = entry.relax_locality;
     if (entry.locality_wait.count() > 0) place.wait_ends = asked + entry.locality_wait;
-    place.shape = shapes.of(container_for(ask.app, entry, *any));
+    const Request container = container_for(ask.app, entry, *any);
+    place.shape =
+        cache.get<Shape>([&] { return std::make_shared<Shape>(container, cache); }, container);
   }
   return demand;
 }

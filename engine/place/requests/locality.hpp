@@ -29,7 +29,8 @@ class Shape {
     std::uint64_t barren_at = 0;  // the Locator's moment at which no node passed
   };
 
-  explicit Shape(Request request) : query_(std::move(request)) {}
+  Shape(Request request, Cache& cache) : query_(std::move(request), cache) {}
+  [[nodiscard]] std::size_t bytes() const { return (areas_.size() + 4) * query_.bytes(); }
 
   // Makes the rest valid for this snapshot. False if queue rules that came after the request refuse
   // it: that blocks this request, and must not fail the others.
@@ -54,17 +55,6 @@ class Shape {
   std::map<std::pair<bool, std::vector<std::string>>, Area> areas_;
 };
 
-class Shapes {
- public:
-  std::shared_ptr<Shape> of(Request request);
-
- private:
-  static constexpr std::size_t spare = 256;
-
-  std::unordered_map<std::string, std::shared_ptr<Shape>> known_;
-  std::size_t sweep_at_ = spare;
-};
-
 // A private copy of one revision of a request. Grants use up its entries without a new revision, so
 // only the table says which are left.
 struct RequestCopy {
@@ -77,7 +67,7 @@ struct RequestCopy {
 
   // Nothing if it has no `*` entry.
   static std::optional<RequestCopy> read(const Snapshot& view,
-                                         store::Ref<table::RequestRecord> request, Shapes& shapes);
+                                         store::Ref<table::RequestRecord> request, Cache& cache);
 
   [[nodiscard]] bool has_left(const Snapshot& view, std::string_view name) const;
   // Whether the table has this revision, and it still wants a container.

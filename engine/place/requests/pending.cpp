@@ -33,7 +33,7 @@ class Judge {
   }
 
   Verdict verdict(store::Ref<table::RequestRecord> request) {
-    auto demand = RequestCopy::read(view_, request, shapes_);
+    auto demand = RequestCopy::read(view_, request, evaluator_.cache());
     if (!demand) return {Wait::no_any_entry, "it has no '*' entry, so it wants no container"};
     if (demand->is_over_quota(view_)) return verdict_of_quotas(*demand->anywhere.shape);
     const auto end = locator_.end_of_wait(view_, *demand);
@@ -92,7 +92,7 @@ class Judge {
   const Snapshot& view_;
   const Instant now_ = table::current_instant();
   Locator locator_;
-  Shapes shapes_;
+
   std::map<std::shared_ptr<Shape>, Explanation> explanations_;
 };
 
