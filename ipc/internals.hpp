@@ -10,15 +10,15 @@
 #include <optional>
 #include <vector>
 
-#include "place/placer.hpp"
-#include "place/requests/granter.hpp"
-#include "query/parallel.hpp"
-#include "query/query.hpp"
-#include "queues/mapper.hpp"
-#include "rank/columns.hpp"
-#include "rank/ranker.hpp"
+#include "granter.hpp"
+#include "mapper.hpp"
+#include "node_columns.hpp"
+#include "placer.hpp"
+#include "query.hpp"
+#include "ranker.hpp"
+#include "runner.hpp"
+#include "table/records/sync.hpp"
 #include "table/shared_table.hpp"
-#include "table/sync.hpp"
 
 namespace berth::inline BERTH_ABI {
 

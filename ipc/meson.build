@@ -4,16 +4,14 @@ subdir('json')
 
 ipc_lib = static_library(
   'ipc',
+  'answers.cpp',
   'c/client.cpp',
   'c/table.cpp',
-  'columns.cpp',
   'feed.cpp',
-  'node_set.cpp',
   'opening.cpp',
   'producer.cpp',
   'rebuild.cpp',
   'records.cpp',
-  'roles.cpp',
   'scheduler.cpp',
   'table.cpp',
   cpp_args: version_argument,

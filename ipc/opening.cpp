@@ -12,9 +12,9 @@
 
 #include "internals.hpp"
 #include "names.hpp"
-#include "rebuild.hpp"
+#include "records.hpp"
 #include "store/lock_bytes.hpp"
-#include "table/audit.hpp"
+#include "table/audit/audit.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

@@ -5,19 +5,19 @@
 
 #include <algorithm>
 
+#include "allowance_checks.hpp"
 #include "constraint/expression_parser.hpp"
 #include "constraint/printer.hpp"
+#include "intake.hpp"
 #include "internals.hpp"
 #include "names.hpp"
-#include "place/requests/intake.hpp"
-#include "query/budget_check.hpp"
-#include "query/kept_rules.hpp"
-#include "table/allocations.hpp"
-#include "table/apps.hpp"
-#include "table/asks.hpp"
-#include "table/jobs.hpp"
-#include "table/nodes.hpp"
-#include "table/policies.hpp"
+#include "query.hpp"
+#include "table/bulk_work.hpp"
+#include "table/records/allocations.hpp"
+#include "table/records/apps.hpp"
+#include "table/records/asks.hpp"
+#include "table/records/nodes.hpp"
+#include "table/records/policies.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

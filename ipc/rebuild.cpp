@@ -1,4 +1,4 @@
-#include "rebuild.hpp"
+#include "records.hpp"
 
 #include <berth/error.hpp>
 #include <berth/progress.hpp>
@@ -8,11 +8,10 @@
 #include <algorithm>
 
 #include "names.hpp"
-#include "records.hpp"
-#include "table/audit.hpp"
-#include "table/classes.hpp"
-#include "table/jobs.hpp"
-#include "table/term_columns.hpp"
+#include "table/audit/audit.hpp"
+#include "table/bulk_work.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/terms.hpp"
 
 namespace berth {
 namespace {
@@ -38,7 +37,7 @@ class Rebuilder {
         dated_.emplace_back(std::min(record.version, old_.version()),
                             table::allocation_index().find(fresh_, allocation->id));
       }
-      while (table::has_job(fresh_)) table::advance_job(fresh_);
+      while (table::has_bulk_work(fresh_)) table::advance_bulk_work(fresh_);
       commit();
     });
     // These are reached through their requests' lists, which may have lost some.
@@ -49,7 +48,7 @@ class Rebuilder {
     restore_versions();
     fresh_.set(table::busy[&table::Busy::placements], rest.placements);
     fresh_.set(table::busy[&table::Busy::conflicts], rest.conflicts);
-    // A job is left for the next writer to finish, as it would have on the old table.
+    // Bulk work is left for the next writer to finish, as it would have on the old table.
     if (rest.unfinished && unfinished == UnfinishedWork::resume) restore(fresh_, *rest.unfinished);
     fresh_.commit();
     return table::audit(fresh_);

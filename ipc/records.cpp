@@ -1,19 +1,19 @@
 #include "records.hpp"
 
+#include "allowance_checks.hpp"
 #include "json/encode.hpp"
-#include "query/budget_check.hpp"
-#include "query/kept_rules.hpp"
-#include "query/policies.hpp"
-#include "queues/mapper.hpp"
-#include "table/allocations.hpp"
-#include "table/apps.hpp"
-#include "table/asks.hpp"
-#include "table/classes.hpp"
-#include "table/jobs.hpp"
-#include "table/nodes.hpp"
-#include "table/policies.hpp"
-#include "table/quotas.hpp"
-#include "table/topology.hpp"
+#include "mapper.hpp"
+#include "policies.hpp"
+#include "query.hpp"
+#include "table/bulk_work.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/topology.hpp"
+#include "table/records/allocations.hpp"
+#include "table/records/allowances.hpp"
+#include "table/records/apps.hpp"
+#include "table/records/asks.hpp"
+#include "table/records/nodes.hpp"
+#include "table/records/policies.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {
@@ -136,13 +136,13 @@ template <class Record>
 constexpr const Kind<Record>& kind_of = std::get<table::number_of_kind<Record>()>(kinds);
 
 std::optional<Change> unfinished_work(const Snapshot& view) {
-  const table::Job job = view.get(table::root[&table::Root::job]);
-  switch (job.kind) {
-    case table::Job::Kind::remove_node:
-      return Change{Node{key_of(view, job.node)}, Verb::remove};
-    case table::Job::Kind::remove_app:
-      return Change{Application{key_of(view, job.app)}, Verb::remove};
-    case table::Job::Kind::build_level:
+  const table::BulkWork work = view.get(table::root[&table::Root::bulk_work]);
+  switch (work.kind) {
+    case table::BulkWork::Kind::remove_node:
+      return Change{Node{key_of(view, work.node)}, Verb::remove};
+    case table::BulkWork::Kind::remove_app:
+      return Change{Application{key_of(view, work.app)}, Verb::remove};
+    case table::BulkWork::Kind::build_level:
       return Change{table::level_at(view, table::scope_count(view))};
     default:
       return std::nullopt;

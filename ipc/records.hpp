@@ -3,10 +3,14 @@
 // All that can change a later answer is in a record. One table of the kinds of record drives the
 // dump, the feed and the rebuild.
 
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "table/format1.hpp"
+#include "store/segment.hpp"
+#include "store/snapshot.hpp"
+#include "table/formats/formats.hpp"
 
 namespace berth::inline BERTH_ABI {
 
@@ -25,3 +29,17 @@ void add_operations(const table::Change& change, Audience audience,
                     std::vector<std::string>& operations);
 
 }  // namespace berth::inline BERTH_ABI
+namespace berth {
+
+// Repair and migration never change a table in place. They write its records to a new one, by the
+// code that wrote them first.
+
+enum class UnfinishedWork : std::uint8_t { resume, leave_out };
+
+// `old` is a committed state of `source`, of any format. `make_empty` is given a maximum size for
+// the heap: the source's, and then more if the records do not fit in that.
+store::Segment rebuild(const store::Segment& source, const store::Snapshot& old,
+                       UnfinishedWork unfinished,
+                       const std::function<store::Segment(std::uint64_t)>& make_empty);
+
+}  // namespace berth

@@ -8,13 +8,13 @@
 #include <random>
 
 #include "constraint/expression_parser.hpp"
+#include "explain.hpp"
+#include "granter.hpp"
 #include "internals.hpp"
 #include "json/operation.hpp"
+#include "mover.hpp"
 #include "names.hpp"
-#include "place/moves/mover.hpp"
-#include "place/requests/pending.hpp"
-#include "query/explain.hpp"
-#include "table/nodes.hpp"
+#include "table/records/nodes.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {
@@ -209,27 +209,27 @@ void Scheduler::view_columns(const PreparedRequest& request, const std::vector<C
 Outcome Scheduler::place(const PreparedRequest& request, std::size_t count,
                          const PlaceOptions& options) {
   table::SharedTable& table = Internals::of(state_->table);
-  const engine::Want want{.query = &Internals::of(request, *state_), .count = count};
-  return state_->placer.place(table, {&want, 1}, options);
+  const engine::Member member{.query = &Internals::of(request, *state_), .count = count};
+  return state_->placer.place(table, {&member, 1}, options);
 }
 
 Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& options) {
   table::SharedTable& table = Internals::of(state_->table);
-  std::vector<engine::Want> wants;
-  wants.reserve(gang.size());
+  std::vector<engine::Member> members;
+  members.reserve(gang.size());
   for (const Member& member : gang) {
     const std::size_t least = member.min_count.value_or(member.count);
     if (least > member.count) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("min_count is {}, above the count of {}", least, member.count));
     }
-    wants.push_back({.query = &Internals::of(member.request, *state_),
-                     .count = member.count,
-                     .ids = member.ids,
-                     .node = member.node,
-                     .spare = member.count - least});
+    members.push_back({.query = &Internals::of(member.request, *state_),
+                       .count = member.count,
+                       .ids = member.ids,
+                       .node = member.node,
+                       .spare = member.count - least});
   }
-  return state_->placer.place(table, wants, options);
+  return state_->placer.place(table, members, options);
 }
 
 Outcome Scheduler::move(std::string_view id, const MoveOptions& options) {

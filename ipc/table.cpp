@@ -1,21 +1,22 @@
+#include <berth/roles.hpp>
 #include <berth/table.hpp>
 
 #include <algorithm>
 
+#include "allowance_checks.hpp"
+#include "filters.hpp"
 #include "internals.hpp"
-#include "query/budget_check.hpp"
-#include "query/filters.hpp"
-#include "query/violations.hpp"
-#include "table/allocations.hpp"
-#include "table/apps.hpp"
-#include "table/asks.hpp"
-#include "table/audit.hpp"
-#include "table/columns.hpp"
-#include "table/nodes.hpp"
-#include "table/policies.hpp"
-#include "table/queues.hpp"
-#include "table/topology.hpp"
-#include "table/usage.hpp"
+#include "role_planner.hpp"
+#include "table/audit/audit.hpp"
+#include "table/index/columns.hpp"
+#include "table/index/topology.hpp"
+#include "table/records/allocations.hpp"
+#include "table/records/apps.hpp"
+#include "table/records/asks.hpp"
+#include "table/records/nodes.hpp"
+#include "table/records/policies.hpp"
+#include "table/records/queues.hpp"
+#include "violations.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {
@@ -229,6 +230,24 @@ void Table::dry_run(const std::function<void()>& work) const {
     } const restore{std::exchange(detail::Internals::rehearsal_memos, &memos)};
     work();
   });
+}
+
+}  // namespace berth::inline BERTH_ABI
+namespace berth::inline BERTH_ABI {
+
+struct Roles::State {
+  roles::Document document;
+};
+
+Roles::Roles(std::string_view text, std::string_view source)
+    : state_(std::make_shared<State>(State{roles::read_document(text, std::string(source))})) {}
+
+RolePlan Roles::plan(const Table& table, std::string_view app) const {
+  return roles::plan(detail::Internals::of(table), state_->document, app);
+}
+
+RolePlan Roles::apply(const Table& table, std::string_view app) const {
+  return roles::apply(detail::Internals::of(table), state_->document, app);
 }
 
 }  // namespace berth::inline BERTH_ABI

@@ -8,14 +8,13 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "explain.hpp"
 #include "names.hpp"
-#include "query/explain.hpp"
-#include "repeat.hpp"
-#include "table/allocations.hpp"
-#include "table/apps.hpp"
-#include "table/change_log.hpp"
-#include "table/classes.hpp"
-#include "table/topology.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/topology.hpp"
+#include "table/log/change_log.hpp"
+#include "table/records/allocations.hpp"
+#include "table/records/apps.hpp"
 
 namespace berth::engine {
 namespace {
@@ -28,35 +27,35 @@ constexpr std::size_t locked_budget_divisor = 4;
 }
 
 // Returns the number of containers.
-std::size_t check(std::span<const Want> wants, const PlaceOptions& options) {
+std::size_t check(std::span<const Member> members, const PlaceOptions& options) {
   constexpr std::chrono::hours longest_lease(24 * 365 * 100);
   if (options.lease && (options.lease->count() <= 0 || *options.lease > longest_lease)) {
     refuse("a lease is from a millisecond to a hundred years");
   }
   check_limit("scopes in 'compact'", options.compact.size(), table::first_level + limits::levels);
   std::size_t containers = 0;
-  for (const Want& want : wants) {
-    check_limit("containers in a gang", want.count, limits::gang_members);
-    containers += want.count;
-    if (!want.ids.empty() && want.ids.size() != want.count) {
-      refuse(fmt::format("a member has {} ids for {} containers", want.ids.size(), want.count));
+  for (const Member& member : members) {
+    check_limit("containers in a gang", member.count, limits::gang_members);
+    containers += member.count;
+    if (!member.ids.empty() && member.ids.size() != member.count) {
+      refuse(fmt::format("a member has {} ids for {} containers", member.ids.size(), member.count));
     }
   }
   check_limit("containers in a gang", containers, limits::gang_members);
   return containers;
 }
 
-void check_size_of_answer(std::span<const Want> wants) {
+void check_size_of_answer(std::span<const Member> members) {
   std::size_t bytes = 0;
-  for (const Want& want : wants) bytes += want.count * want.query->allocation_bytes();
+  for (const Member& member : members) bytes += member.count * member.query->allocation_bytes();
   check_limit("bytes in a gang's allocations, which each repeat their request", bytes,
               limits::answer_bytes);
 }
 
-void check_ids(std::span<const Want> wants) {
+void check_ids(std::span<const Member> members) {
   std::unordered_set<std::string_view> ids;
-  for (const Want& want : wants) {
-    for (const auto& id : want.ids) {
+  for (const Member& member : members) {
+    for (const auto& id : member.ids) {
       check_name("the allocation's id", id);
       if (!ids.insert(id).second) refuse("the id " + quote(id) + " is given twice");
     }
@@ -105,20 +104,20 @@ Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
 }
 
 // The answer lists the containers member by member.
-void add_arrivals(const Snapshot& view, std::span<const Want> wants, std::span<const Step> steps,
-                  Decision& decision) {
-  std::vector<std::size_t> starts(wants.size());
-  for (const Step& step : steps) ++starts[step.member];
+void add_arrivals(const Snapshot& view, std::span<const Member> members,
+                  std::span<const Assignment> assignments, Decision& decision) {
+  std::vector<std::size_t> starts(members.size());
+  for (const Assignment& assignment : assignments) ++starts[assignment.member];
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
-  decision.arrivals.reserve(steps.size());
-  for (const Step& step : steps) {
-    const Want& want = wants[step.member];
-    decision.arrivals.push_back({.query = want.query,
-                                 .slot = step.slot,
-                                 .node = table::name_at(view, table::node_scope, step.slot),
-                                 .id = want.ids.empty() ? "" : want.ids[step.copy],
-                                 .number = starts[step.member] + step.copy,
-                                 .devices = step.devices});
+  decision.arrivals.reserve(assignments.size());
+  for (const Assignment& assignment : assignments) {
+    const Member& member = members[assignment.member];
+    decision.arrivals.push_back({.query = member.query,
+                                 .slot = assignment.slot,
+                                 .node = table::name_at(view, table::node_scope, assignment.slot),
+                                 .id = member.ids.empty() ? "" : member.ids[assignment.copy],
+                                 .number = starts[assignment.member] + assignment.copy,
+                                 .devices = assignment.devices});
   }
 }
 
@@ -137,10 +136,10 @@ void add_payloads(const std::string& within, std::span<const std::string> victim
   }
 }
 
-bool shares_one_domain(const Snapshot& view, Scope scope, std::span<const Step> steps) {
-  return std::ranges::all_of(steps, [&](const Step& step) {
-    const Index domain = table::index_in(view, scope, step.slot);
-    return domain != table::nowhere && domain == table::index_in(view, scope, steps[0].slot);
+bool shares_one_domain(const Snapshot& view, Scope scope, std::span<const Assignment> assignments) {
+  return std::ranges::all_of(assignments, [&](const Assignment& assignment) {
+    const Index domain = table::index_in(view, scope, assignment.slot);
+    return domain != table::nowhere && domain == table::index_in(view, scope, assignments[0].slot);
   });
 }
 
@@ -154,10 +153,10 @@ Outcome outcome_of(Decision decision) {
 
 }  // namespace
 
-Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
+Outcome Placer::place(table::SharedTable& table, std::span<const Member> members,
                       const PlaceOptions& options) {
-  Order order{wants, options, check(wants, options)};
-  check_ids(wants);
+  Order order{members, options, check(members, options)};
+  check_ids(members);
   Committer committer(table, evaluator_, options.dry_run);
   for (;; chooser_.move_away()) {
     order.search_budget =
@@ -173,9 +172,10 @@ Outcome Placer::place(table::SharedTable& table, std::span<const Want> wants,
 // Returns the whole answer if that needs no write: a refusal, or the answer to an earlier call.
 std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order& order) {
   const PlaceOptions& options = order.options;
-  if (auto earlier = first_answer(evaluator_, view, order.wants, options))
+  if (auto earlier = first_answer(evaluator_, view, order.members, options))
     return std::move(*earlier);
-  for (const Want& want : order.wants) table::check_admitted(view, owner_of(want.query->request()));
+  for (const Member& member : order.members)
+    table::check_admitted(view, owner_of(member.query->request()));
   std::vector<std::string> listed = existing(view, options.evict);
   if (auto budgets = budgets_against(view, listed); !budgets.empty()) {
     const std::size_t nodes = table::node_index().size(view);
@@ -187,17 +187,17 @@ std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order
 
   std::optional<Trial> trial;
   const bool needs_draft = !order.is_one_container() || order.may_preempt();
-  if (!listed.empty() || (needs_draft && table::has_job(view))) {
+  if (!listed.empty() || (needs_draft && table::has_bulk_work(view))) {
     trial.emplace(after_evict_, view);
     evict(*trial, existing(*trial, listed));
   }
   auto found = find_room(trial ? *trial : view, order);
   if (auto* failure = std::get_if<Failure>(&found)) return Outcome{.failure = std::move(*failure)};
 
-  Warrant& plan = std::get<Warrant>(found);
+  PlacementPlan& plan = std::get<PlacementPlan>(found);
   Decision decision{.departures = listed, .lease = options.lease};
   decision.departures.insert(decision.departures.end(), plan.ids.begin(), plan.ids.end());
-  add_arrivals(view, order.wants, plan.steps, decision);
+  add_arrivals(view, order.members, plan.assignments, decision);
   add_payloads(options.within.empty() ? "" : scope_name(view, options.within), plan.ids, decision);
   if (options.dry_run) complete(decision, view);
   decision.premise = [this, &order, listed = std::move(listed), plan = std::move(plan)](
@@ -205,70 +205,71 @@ std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order
   return decision;
 }
 
-std::variant<Warrant, Failure> Placer::find_room(const Snapshot& view, const Order& order) {
-  for (const Want& want : order.wants) want.query->refresh(view);
-  check_size_of_answer(order.wants);
+std::variant<PlacementPlan, Failure> Placer::find_room(const Snapshot& view, const Order& order) {
+  for (const Member& member : order.members) member.query->refresh(view);
+  check_size_of_answer(order.members);
   const Closeness closeness = closeness_of(view, order.options);
   std::optional<Failure> failure;
-  if (!quota_check(view, order.wants).passes()) {
+  if (!quota_check(view, order.members).passes()) {
     // Only a preemption can help.
   } else if (order.is_one_container()) {
-    if (auto step = find_one_node(view, order.wants[0]))
-      return Warrant{.steps = {std::move(*step)}};
+    if (auto assignment = find_one_node(view, order.members[0]))
+      return PlacementPlan{.assignments = {std::move(*assignment)}};
   } else {
     Trial trial(draft_, view);
     Finding finding =
-        find_gang(evaluator_, chooser_, trial, order.wants, closeness, order.search_budget);
-    if (auto* steps = std::get_if<std::vector<Step>>(&finding))
-      return Warrant{.steps = std::move(*steps)};
+        find_gang(evaluator_, chooser_, trial, order.members, closeness, order.search_budget);
+    if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding))
+      return PlacementPlan{.assignments = std::move(*assignments)};
     failure = std::get<Failure>(std::move(finding));
   }
   if (!order.may_preempt()) return failure ? std::move(*failure) : refusal(view, order);
 
   auto verdict =
-      preemptor_.find(view, {order.wants, order.options, closeness, order.search_budget});
-  if (auto* plan = std::get_if<Warrant>(&verdict)) return std::move(*plan);
+      preemptor_.find(view, {order.members, order.options, closeness, order.search_budget});
+  if (auto* plan = std::get_if<PlacementPlan>(&verdict)) return std::move(*plan);
   if (!failure) failure = refusal(view, order);
   std::get<Preemptor::Refused>(std::move(verdict)).add_to(*failure);
   return std::move(*failure);
 }
 
-std::optional<Step> Placer::find_one_node(const Snapshot& view, const Want& want) {
-  const Query& query = *want.query;
-  const auto slot = chooser_.best(view, query, query.plan(), {.pinned = pinned_slot(view, want)});
+std::optional<Assignment> Placer::find_one_node(const Snapshot& view, const Member& member) {
+  const Query& query = *member.query;
+  const auto slot = chooser_.best(view, query, query.plan(), {.pinned = pinned_slot(view, member)});
   if (!slot) return std::nullopt;
-  return Step{.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)};
+  return Assignment{.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)};
 }
 
 // Where no search has said why: for a lone container, or for the member that exceeds a quota.
 Failure Placer::refusal(const Snapshot& view, const Order& order) {
   Failure failure;
   QuotaCheck quotas(view);
-  for (const Want& want : order.wants) {
-    if (quotas.passes()) failure.member = &want - order.wants.data();
-    quotas.add(want.query->request(), want.least());
-    failure.wanted += want.least();
+  for (const Member& member : order.members) {
+    if (quotas.passes()) failure.member = &member - order.members.data();
+    quotas.add(member.query->request(), member.least());
+    failure.wanted += member.least();
   }
-  const Want& want = order.wants[failure.member];
-  failure.explanation = explain(evaluator_, view, *want.query, want.node);
+  const Member& member = order.members[failure.member];
+  failure.explanation = explain(evaluator_, view, *member.query, member.node);
   quotas.add_to(failure.explanation);
   return failure;
 }
 
 // Tests what the commit cannot know that a decision relied on.
 bool Placer::still_stands(const Snapshot& view, const Order& order,
-                          std::span<const std::string> listed, const Warrant& plan) {
-  if (first_answer(evaluator_, view, order.wants, order.options) ||
+                          std::span<const std::string> listed, const PlacementPlan& plan) {
+  if (first_answer(evaluator_, view, order.members, order.options) ||
       !std::ranges::equal(existing(view, order.options.evict), listed))
     return false;
   const Closeness closeness = closeness_of(view, order.options);
-  if (closeness.within && !shares_one_domain(view, *closeness.within, plan.steps)) return false;
+  if (closeness.within && !shares_one_domain(view, *closeness.within, plan.assignments))
+    return false;
   if (plan.ids.empty()) return true;
   std::optional<Trial> trial;
   if (!listed.empty()) evict(trial.emplace(after_evict_, view), listed);
   const Snapshot& after = trial ? *trial : view;
-  for (const Want& want : order.wants) want.query->refresh(after);
-  return preemptor_.still_holds(after, {order.wants, order.options, closeness, 0}, plan);
+  for (const Member& member : order.members) member.query->refresh(after);
+  return preemptor_.still_holds(after, {order.members, order.options, closeness, 0}, plan);
 }
 
 }  // namespace berth::engine

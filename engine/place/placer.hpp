@@ -14,13 +14,21 @@
 
 #include "chooser.hpp"
 #include "commit.hpp"
+#include "domain_search.hpp"
 #include "gang.hpp"
-#include "preempt/preemptor.hpp"
-#include "sizing.hpp"
+#include "preemptor.hpp"
 #include "store/draft.hpp"
 #include "table/shared_table.hpp"
 
 namespace berth::engine {
+
+// Telling a repeated placement from a new one, by its ids.
+
+// The answer to an earlier call with the same ids, if there was one. What it evicted is what of
+// `evict` is gone or replaced, and the victims that it recorded. ErrorCode::conflict if the ids are
+// in use, and not by just this placement.
+std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
+                                    std::span<const Member> members, const PlaceOptions& options);
 
 // One thread's.
 class Placer {
@@ -31,7 +39,7 @@ class Placer {
         preemptor_(evaluator_, chooser_),
         budget_(budget) {}
 
-  Outcome place(table::SharedTable& table, std::span<const Want> wants,
+  Outcome place(table::SharedTable& table, std::span<const Member> members,
                 const PlaceOptions& options);
 
   [[nodiscard]] Chooser& chooser() { return chooser_; }
@@ -39,24 +47,24 @@ class Placer {
 
  private:
   struct Order {
-    std::span<const Want> wants;
+    std::span<const Member> members;
     const PlaceOptions& options;
     std::size_t containers;
     std::size_t search_budget = 0;
 
     [[nodiscard]] bool is_one_container() const {
-      return wants.size() == 1 && containers == 1 && wants[0].spare == 0 &&
+      return members.size() == 1 && containers == 1 && members[0].spare == 0 &&
              options.within.empty() && options.compact.empty();
     }
     [[nodiscard]] bool may_preempt() const { return options.preempt || !options.may_evict.empty(); }
   };
 
   std::variant<Decision, Outcome> decide(const Snapshot& view, const Order& order);
-  std::variant<Warrant, Failure> find_room(const Snapshot& view, const Order& order);
-  std::optional<Step> find_one_node(const Snapshot& view, const Want& want);
+  std::variant<PlacementPlan, Failure> find_room(const Snapshot& view, const Order& order);
+  std::optional<Assignment> find_one_node(const Snapshot& view, const Member& member);
   Failure refusal(const Snapshot& view, const Order& order);
   bool still_stands(const Snapshot& view, const Order& order, std::span<const std::string> listed,
-                    const Warrant& plan);
+                    const PlacementPlan& plan);
 
   Evaluator& evaluator_;
   Chooser chooser_;

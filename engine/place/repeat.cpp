@@ -1,4 +1,4 @@
-#include "repeat.hpp"
+#include "placer.hpp"
 
 #include <berth/error.hpp>
 
@@ -8,8 +8,8 @@
 
 #include "fields.hpp"
 #include "names.hpp"
-#include "table/allocations.hpp"
-#include "table/classes.hpp"
+#include "table/index/classes.hpp"
+#include "table/records/allocations.hpp"
 #include "trial.hpp"
 
 namespace berth::engine {
@@ -17,7 +17,7 @@ namespace {
 
 // An allocation that has one of the placement's ids.
 struct Namesake {
-  const Want* want;
+  const Member* member;
   store::Ref<table::AllocationRecord> record;
   Allocation allocation;
   bool is_to_be_evicted;
@@ -26,8 +26,8 @@ struct Namesake {
 // A repeat may leave out a field if the first answer is then still a right one.
 bool is_as_asked(const Namesake& namesake) {
   Allocation asked;
-  namesake.want->query->describe_in(asked);
-  bool is_same = namesake.want->node.empty() || namesake.want->node == namesake.allocation.node;
+  namesake.member->query->describe_in(asked);
+  bool is_same = namesake.member->node.empty() || namesake.member->node == namesake.allocation.node;
   const auto compare = [&]<class Value>(const Field& field, const Value& now, const Value& before) {
     is_same =
         is_same && (now == before || (now == Value{} && !field.is_shown && !field.admits_nodes));
@@ -41,7 +41,7 @@ bool is_as_asked(const Namesake& namesake) {
 bool is_result_of_move(const Snapshot& view, const Namesake& namesake) {
   return namesake.allocation.replaced_itself && is_as_asked(namesake) &&
          description_of(view, class_of(view, namesake.record)) ==
-             namesake.want->query->description();
+             namesake.member->query->description();
 }
 
 // If its node has since been cordoned, say, the same move is meant again.
@@ -51,34 +51,34 @@ bool could_stay(Evaluator& evaluator, const Snapshot& view, const Namesake& name
   const auto record = table::allocation_index().find(without, namesake.allocation.id);
   if (!record) return false;
   leave_class(without, record);
-  namesake.want->query->refresh(without);
-  return evaluator.holds(without, namesake.want->query->plan(),
+  namesake.member->query->refresh(without);
+  return evaluator.holds(without, namesake.member->query->plan(),
                          slot_of(without, without.get(record).node));
 }
 
-std::vector<Namesake> find_namesakes(const Snapshot& view, std::span<const Want> wants,
+std::vector<Namesake> find_namesakes(const Snapshot& view, std::span<const Member> members,
                                      std::span<const std::string> evict) {
   std::vector<Namesake> found;
   const std::unordered_set<std::string_view> to_evict(evict.begin(), evict.end());
-  for (const Want& want : wants) {
-    for (const auto& id : want.ids) {
+  for (const Member& member : members) {
+    for (const auto& id : member.ids) {
       const auto record = table::allocation_index().find(view, id);
       if (!record) continue;
-      found.push_back({&want, record, read_allocation(view, record), to_evict.contains(id)});
+      found.push_back({&member, record, read_allocation(view, record), to_evict.contains(id)});
     }
   }
   return found;
 }
 
 // Whether they are some first containers of each member, and enough of them. They are in order.
-bool are_whole_gang(std::span<const Namesake> namesakes, std::span<const Want> wants) {
+bool are_whole_gang(std::span<const Namesake> namesakes, std::span<const Member> members) {
   auto next = namesakes.begin();
-  for (const Want& want : wants) {
+  for (const Member& member : members) {
     std::size_t found = 0;
-    for (; next != namesakes.end() && next->want == &want; ++next) {
-      if (next->allocation.id != want.ids[found++]) return false;
+    for (; next != namesakes.end() && next->member == &member; ++next) {
+      if (next->allocation.id != member.ids[found++]) return false;
     }
-    if (found < want.least() || (want.count > 0 && want.ids.empty())) return false;
+    if (found < member.least() || (member.count > 0 && member.ids.empty())) return false;
   }
   return true;
 }
@@ -116,11 +116,11 @@ Outcome answer_from(const Snapshot& view, std::vector<Namesake> namesakes,
 }  // namespace
 
 std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
-                                    std::span<const Want> wants, const PlaceOptions& options) {
-  std::vector<Namesake> made = find_namesakes(view, wants, options.evict);
+                                    std::span<const Member> members, const PlaceOptions& options) {
+  std::vector<Namesake> made = find_namesakes(view, members, options.evict);
   if (made.empty()) return std::nullopt;
-  for (const Want& want : wants) want.query->refresh(view);
-  if (are_whole_gang(made, wants)) {
+  for (const Member& member : members) member.query->refresh(view);
+  if (are_whole_gang(made, members)) {
     drop_those_to_move(evaluator, view, made);
   } else {
     std::erase_if(made, std::mem_fn(&Namesake::is_to_be_evicted));
@@ -135,7 +135,7 @@ std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
     throw Error(ErrorCode::conflict, "allocation " + quote(other->allocation.id) +
                                          " exists and is different, or is on another node");
   }
-  if (are_whole_gang(made, wants)) return answer_from(view, std::move(made), options.evict);
+  if (are_whole_gang(made, members)) return answer_from(view, std::move(made), options.evict);
   throw Error(ErrorCode::conflict, "allocation " + quote(made[0].allocation.id) +
                                        " exists but not the rest of its gang: a retry needs an id "
                                        "for every container, and none of them released");

@@ -4,7 +4,7 @@
 
 // Highway includes this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "rank/arithmetic.cpp"
+#define HWY_TARGET_INCLUDE "arithmetic.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

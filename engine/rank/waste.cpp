@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "mix.hpp"
-#include "table/movements.hpp"
-#include "table/nodes.hpp"
-#include "table/resources.hpp"
+#include "table/index/resources.hpp"
+#include "table/log/movements.hpp"
+#include "table/records/nodes.hpp"
 
 namespace berth::engine {
 namespace {

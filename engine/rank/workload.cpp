@@ -1,4 +1,4 @@
-#include "workload.hpp"
+#include "waste.hpp"
 
 #include <algorithm>
 #include <array>
@@ -12,11 +12,11 @@
 
 #include "constraint/optimiser.hpp"
 #include "mix.hpp"
-#include "query/planner.hpp"
-#include "table/classes.hpp"
+#include "planner.hpp"
 #include "table/codec.hpp"
-#include "table/terms.hpp"
-#include "table/topology.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/terms.hpp"
+#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {

@@ -378,9 +378,9 @@ struct SlotMap {
   std::uint32_t unused = 0;
 };
 
-// ---- Work that goes in steps: see jobs.hpp
+// ---- Work that goes in steps: see bulk_work.hpp
 
-struct Job {
+struct BulkWork {
   enum class Kind : std::uint32_t {  // NOLINT(performance-enum-size): stored without padding
     none,
     remove_node,
@@ -423,7 +423,7 @@ struct Busy {
 struct Root {
   std::uint64_t policy_epoch = 0;  // see policy_stamps.hpp
   std::uint64_t level_count = 0;   // in force
-  Job job;
+  BulkWork bulk_work;
   ColumnWork column_work;
   std::uint64_t term_columns = 0;  // that their terms refer to
   HashTable nodes;

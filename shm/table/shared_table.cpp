@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <atomic>
 
-#include "allocations.hpp"
-#include "leases.hpp"
-#include "term_columns.hpp"
+#include "table/index/terms.hpp"
+#include "table/records/allocations.hpp"
+#include "table/records/leases.hpp"
 
 namespace berth::table {
 namespace {
@@ -42,19 +42,20 @@ void end_step_if_long(Transaction& transaction) {
   settle_columns(transaction);
 }
 
-Version run_job(Transaction& transaction) {
-  while (has_job(transaction)) {
+Version run_bulk_work(Transaction& transaction) {
+  while (has_bulk_work(transaction)) {
     end_step_if_long(transaction);
-    advance_job(transaction);
+    advance_bulk_work(transaction);
   }
   return transaction.commit();
 }
 
-// After a step failed. False if nothing of the job had been committed, or it cannot be undone.
-bool undo_job(Transaction& transaction) {
+// After a step failed. False if nothing of the bulk work had been committed, or it cannot be
+// undone.
+bool undo_bulk_work(Transaction& transaction) {
   transaction.abort();
-  if (!reverse_job(transaction)) return false;
-  run_job(transaction);
+  if (!reverse_bulk_work(transaction)) return false;
+  run_bulk_work(transaction);
   return true;
 }
 
@@ -66,11 +67,11 @@ SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_
 
 void SharedTable::catch_up(Transaction& transaction) {
   settle_columns(transaction);
-  if (has_job(transaction)) {
+  if (has_bulk_work(transaction)) {
     try {
-      run_job(transaction);
+      run_bulk_work(transaction);
     } catch (const Error&) {
-      if (!undo_job(transaction)) throw;
+      if (!undo_bulk_work(transaction)) throw;
     }
     settle_columns(transaction);
   }
@@ -85,9 +86,9 @@ void SharedTable::catch_up(Transaction& transaction) {
 Version SharedTable::finish(Transaction& transaction) {
   Version version = 0;
   try {
-    version = run_job(transaction);
+    version = run_bulk_work(transaction);
   } catch (const Error&) {
-    undo_job(transaction);
+    undo_bulk_work(transaction);
     throw;
   }
   settle_columns(transaction);
@@ -139,7 +140,7 @@ void SharedTable::rehearse(const std::function<void()>& work) const {
     draft.reset(view);
     std::string events;
     Transaction transaction(draft, store_.segment(), events);
-    while (has_job(transaction)) advance_job(transaction);
+    while (has_bulk_work(transaction)) advance_bulk_work(transaction);
     while (const auto expired = first_expired(transaction))
       release_allocation(transaction, expired);
     Batch batch(*this, transaction, true);  // NOLINT(misc-const-correctness): a write marks it
@@ -150,7 +151,7 @@ void SharedTable::rehearse(const std::function<void()>& work) const {
 
 void SharedTable::tidy() {
   if (store_.segment().access() == store::Access::read_only || in_batch()) return;
-  if (read([](const Snapshot& view) { return has_job(view) || first_expired(view); })) {
+  if (read([](const Snapshot& view) { return has_bulk_work(view) || first_expired(view); })) {
     write([](Transaction&) {});
   }
 }

@@ -10,10 +10,10 @@
 #include <memory>
 #include <optional>
 
-#include "jobs.hpp"
+#include "bulk_work.hpp"
 #include "layout.hpp"
 #include "store/store.hpp"
-#include "topology.hpp"
+#include "table/index/topology.hpp"
 
 namespace berth::table {
 
@@ -37,14 +37,14 @@ class SharedTable {
     return in_batch() ? read(reader) : store_.read_at_length(reader);
   }
 
-  // Calls `change` once with a transaction, finishes any job that it starts, and commits. Before
-  // that it finishes a dead writer's job and releases the leases that have expired.
+  // Calls `change` once with a transaction, finishes any bulk work that it starts, and commits.
+  // Before that it finishes a dead writer's bulk work and releases the leases that have expired.
   template <class Change>
   Version write(const Change& change) {
     if (Batch* batch = open_batch()) {
       const bool failed_before = std::exchange(batch->failed, true);
       change(*batch->transaction);
-      while (has_job(*batch->transaction)) advance_job(*batch->transaction);
+      while (has_bulk_work(*batch->transaction)) advance_bulk_work(*batch->transaction);
       batch->failed = failed_before;
       return batch->transaction->pending_version();
     }

@@ -17,9 +17,9 @@
 #include "support/errors.hpp"
 #include "support/scale.hpp"
 #include "support/scratch_table.hpp"
-#include "table/cells.hpp"
-#include "table/classes.hpp"
-#include "table/terms.hpp"
+#include "table/index/cells.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/terms.hpp"
 
 namespace berth::test {
 namespace {

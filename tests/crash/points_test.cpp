@@ -13,7 +13,7 @@
 #include "store/arena.hpp"
 #include "support/errors.hpp"
 #include "support/scratch_table.hpp"
-#include "table/term_columns.hpp"
+#include "table/index/terms.hpp"
 
 namespace berth::test {
 namespace {
@@ -47,7 +47,7 @@ Action applying(std::string_view operation) {
 
 bool is_mid_job(const Table& table) {
   return detail::Internals::of(table).read([](const store::Snapshot& view) {
-    return table::has_job(view) || table::has_column_work(view);
+    return table::has_bulk_work(view) || table::has_column_work(view);
   });
 }
 

@@ -5,8 +5,8 @@
 #include "internals.hpp"
 #include "site.hpp"
 #include "support/errors.hpp"
-#include "table/slots.hpp"
-#include "table/term_columns.hpp"
+#include "table/index/terms.hpp"
+#include "table/index/topology.hpp"
 
 namespace berth::test {
 namespace {

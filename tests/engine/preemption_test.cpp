@@ -34,7 +34,7 @@ struct FullSite : Site {
   }
 
   std::uint64_t rebuilds() {
-    return detail::Internals::of(scheduler).placer.preemptor().tenancy().rebuilds();
+    return detail::Internals::of(scheduler).placer.preemptor().occupancy().rebuilds();
   }
 };
 

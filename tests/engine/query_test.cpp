@@ -9,7 +9,7 @@
 #include "examiner.hpp"
 #include "generator.hpp"
 #include "support/scale.hpp"
-#include "table/topology.hpp"
+#include "table/index/topology.hpp"
 
 namespace berth::test {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "internals.hpp"
 #include "site.hpp"
-#include "table/nodes.hpp"
+#include "table/records/nodes.hpp"
 
 namespace berth::test {
 namespace {

@@ -6,7 +6,7 @@
 #include "queues/configs.hpp"
 #include "support/errors.hpp"
 #include "support/scratch_table.hpp"
-#include "table/queues.hpp"
+#include "table/records/queues.hpp"
 
 #include <doctest/doctest.h>
 

@@ -3,8 +3,8 @@
 #include "internals.hpp"
 #include "queues/configs.hpp"
 #include "support/scratch_table.hpp"
-#include "table/change_log.hpp"
-#include "table/queues.hpp"
+#include "table/log/change_log.hpp"
+#include "table/records/queues.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include "place/roles/assignment.hpp"
+#include "assignment.hpp"
 
 #include <doctest/doctest.h>
 

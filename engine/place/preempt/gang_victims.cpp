@@ -1,13 +1,13 @@
-#include "gang_victims.hpp"
+#include "preemptor.hpp"
 
 #include <algorithm>
 #include <deque>
 #include <map>
 #include <unordered_set>
 
+#include "domain_search.hpp"
 #include "names.hpp"
-#include "place/sizing.hpp"
-#include "table/topology.hpp"
+#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {
@@ -15,51 +15,52 @@ namespace {
 // Every search but one that could prove the gang hopeless gets this fraction of the budget.
 constexpr std::size_t probing_divisor = 64;
 
-std::vector<Want> least_gang(std::span<const Want> wants) {
-  std::vector<Want> least(wants.begin(), wants.end());
-  for (Want& want : least) want.count -= std::exchange(want.spare, 0);
+std::vector<Member> least_gang(std::span<const Member> members) {
+  std::vector<Member> least(members.begin(), members.end());
+  for (Member& member : least) member.count -= std::exchange(member.spare, 0);
   return least;
 }
 
 // It leaves the trial as it was.
-Finding search_on(Docket& docket, Trial& trial, std::span<const Want> wants, std::size_t budget) {
-  if (!quota_check(trial, wants).passes()) return Failure{};
+Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Member> members,
+                  std::size_t budget) {
+  if (!quota_check(trial, members).passes()) return Failure{};
   const auto mark = trial.mark();
-  Finding finding = find_gang(docket.memory.evaluator, docket.memory.chooser, trial, wants,
-                              docket.plea.closeness, budget);
+  Finding finding = find_gang(context.memory.evaluator, context.memory.chooser, trial, members,
+                              context.request.closeness, budget);
   trial.undo_to(mark);
   return finding;
 }
 
-std::optional<Eviction> sentence_for(Docket& docket, std::vector<Step> steps,
-                                     std::vector<Tenant> candidates) {
-  if (docket.plea.options.evict_on_node_only) {
+std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assignment> assignments,
+                                   std::vector<Candidate> candidates) {
+  if (context.request.options.evict_on_node_only) {
     std::unordered_set<Slot> taken;
-    for (const Step& step : steps) taken.insert(step.slot);
-    std::erase_if(candidates, [&](const Tenant& each) { return !taken.contains(each.slot); });
+    for (const Assignment& assignment : assignments) taken.insert(assignment.slot);
+    std::erase_if(candidates, [&](const Candidate& each) { return !taken.contains(each.slot); });
   }
-  docket.clearing.set_steps(steps, false);
-  auto sentence = docket.reprieve->judge(candidates);
-  if (!sentence) return std::nullopt;
-  return Eviction{.steps = std::move(steps), .sentence = std::move(*sentence)};
+  context.eviction_trial.set_assignments(assignments, false);
+  auto choice = context.selector->select(candidates);
+  if (!choice) return std::nullopt;
+  return Eviction{.assignments = std::move(assignments), .choice = std::move(*choice)};
 }
 
-class Siege {
+class GangVictimSearch {
  public:
-  explicit Siege(Docket& docket)
-      : docket_(docket),
-        view_(docket.view),
-        wants_(least_gang(docket.plea.wants)),
-        quotas_(quota_check(view_, wants_)) {
-    std::map<std::pair<std::string_view, std::string_view>, Sort*> known;
-    for (const Want& want : wants_) {
-      if (want.count == 0) continue;
-      const table::OwnedDescription& description = want.query->description();
-      Sort*& sort = known[{description.facts, description.rules.bytes}];
-      if (sort == nullptr) sort = &sorts_.emplace_back(docket, *want.query);
-      sort->count += static_cast<std::int64_t>(want.count);
-      sort->is_free = sort->is_free || want.node.empty();
-      if (!want.node.empty()) sort->pinned.push_back(pinned_slot(view_, want));
+  explicit GangVictimSearch(PreemptionContext& context)
+      : context_(context),
+        view_(context.view),
+        members_(least_gang(context.request.members)),
+        quotas_(quota_check(view_, members_)) {
+    std::map<std::pair<std::string_view, std::string_view>, MemberClass*> known;
+    for (const Member& member : members_) {
+      if (member.count == 0) continue;
+      const table::OwnedDescription& description = member.query->description();
+      MemberClass*& sort = known[{description.facts, description.rules.bytes}];
+      if (sort == nullptr) sort = &sorts_.emplace_back(context, *member.query);
+      sort->count += static_cast<std::int64_t>(member.count);
+      sort->is_free = sort->is_free || member.node.empty();
+      if (!member.node.empty()) sort->pinned.push_back(pinned_slot(view_, member));
     }
   }
 
@@ -82,17 +83,17 @@ class Siege {
 
  private:
   // Members that are alike.
-  struct Sort {
-    Sort(Docket& docket, const Query& query)
-        : appraiser(docket.memory.evaluator, docket.view, docket.memory.tenancy, docket.licence,
-                    query),
-          nodes(appraiser.possible_nodes(true)) {}
+  struct MemberClass {
+    MemberClass(PreemptionContext& context, const Query& query)
+        : estimator(context.memory.evaluator, context.view, context.memory.occupancy,
+                    context.filter, query),
+          nodes(estimator.possible_nodes(true)) {}
 
     [[nodiscard]] bool may_take(Slot slot) const {
       return is_free || std::ranges::count(pinned, slot) > 0;
     }
 
-    Appraiser appraiser;
+    CostEstimator estimator;
     Bitmap nodes;
     std::int64_t count = 0;
     bool is_free = false;  // some may take any node
@@ -119,8 +120,8 @@ class Siege {
   [[nodiscard]] std::vector<std::int32_t> tops() const {
     constexpr std::size_t most_tops = 8;
     std::vector<std::int32_t> all;
-    for (const auto& entry : docket_.memory.tenancy.precedences()) {
-      if (entry.first < docket_.licence.below() || docket_.licence.has_list())
+    for (const auto& entry : context_.memory.occupancy.precedences()) {
+      if (entry.first < context_.filter.below() || context_.filter.has_list())
         all.push_back(entry.first);
     }
     std::vector<std::int32_t> some(std::min(all.size(), most_tops));
@@ -131,21 +132,21 @@ class Siege {
 
   // Those that could help, the cheapest first. None if counting shows that the gang will not fit.
   std::vector<Site> sites() {
-    const std::optional<Scope> within = docket_.plea.closeness.within;
+    const std::optional<Scope> within = context_.request.closeness.within;
     std::map<Index, Site> by_domain;
     std::map<Index, std::size_t> sorts_held;
-    for (Sort& sort : sorts_) {
+    for (MemberClass& sort : sorts_) {
       std::map<Index, std::int64_t> copies;
       for_each_bit(sort.nodes, [&](Slot slot) {
         const Index domain = table::index_in(view_, within.value_or(table::node_scope), slot);
         if (domain == table::nowhere || !sort.may_take(slot)) return;
-        const Price price = sort.appraiser.price_of_room(slot);
+        const Price price = sort.estimator.price_of_room(slot);
         if (price == Price::prohibitive() || price.top > terms_.top) return;
         Site& site = by_domain[domain];
         site.slots.push_back(slot);
         site.price = std::min(site.price, price);
         site.fit_now += within && price.victims == 0 ? 1 : 0;
-        copies[within ? domain : 0] += sort.appraiser.copies(slot, terms_.top);
+        copies[within ? domain : 0] += sort.estimator.copies(slot, terms_.top);
       });
       for (const auto& [domain, held] : copies) sorts_held[domain] += held >= sort.count ? 1 : 0;
     }
@@ -162,7 +163,7 @@ class Siege {
   std::optional<Eviction> attempt(bool is_for_everyone) {
     const std::vector<Site> all = sites();
     if (all.empty()) return std::nullopt;
-    Trial trial(docket_.memory.for_search, view_);
+    Trial trial(context_.memory.for_search, view_);
     gone_.clear();
     seen_.clear();
     drawn_.clear();
@@ -180,64 +181,65 @@ class Siege {
   }
 
   std::optional<Eviction> search(Trial& trial, bool is_last) {
-    const std::size_t budget = docket_.plea.search_budget / (is_last ? 1 : probing_divisor);
-    Finding finding = search_on(docket_, trial, wants_, budget);
-    if (auto* steps = std::get_if<std::vector<Step>>(&finding)) {
-      docket_.is_in_doubt = true;  // other nodes might have had victims that a strict budget allows
-      return sentence_for(docket_, std::move(*steps), gone_);
+    const std::size_t budget = context_.request.search_budget / (is_last ? 1 : probing_divisor);
+    Finding finding = search_on(context_, trial, members_, budget);
+    if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding)) {
+      context_.is_in_doubt =
+          true;  // other nodes might have had victims that a strict budget allows
+      return choice_for(context_, std::move(*assignments), gone_);
     }
     if (is_last && (std::get<Failure>(finding).why == Refusal::gave_up || kept_company_ ||
-                    (!gone_.empty() && !docket_.clearing.is_monotone()))) {
-      docket_.is_in_doubt = true;
+                    (!gone_.empty() && !context_.eviction_trial.is_monotone()))) {
+      context_.is_in_doubt = true;
     }
     return std::nullopt;
   }
 
   void free_quota(Trial& trial) {
-    std::vector<Tenant> tenants;
+    std::vector<Candidate> candidates;
     for (const auto of : table::class_index().all(view_)) {
-      Tenant tenant = docket_.memory.tenancy.tenant_of(view_, of);
-      if (tenant.precedence > terms_.top || !quotas_.is_relieved_by(of)) continue;
+      Candidate candidate = context_.memory.occupancy.candidate_of(view_, of);
+      if (candidate.precedence > terms_.top || !quotas_.is_relieved_by(of)) continue;
       for_each_member(view_, of, [&](table::Member member) {
-        tenant.slot = member.slot;
-        tenant.container = member.container;
-        if (docket_.licence.covers(tenant)) tenants.push_back(tenant);
+        candidate.slot = member.slot;
+        candidate.container = member.container;
+        if (context_.filter.covers(candidate)) candidates.push_back(candidate);
       });
     }
-    std::ranges::stable_sort(tenants, {}, &Tenant::precedence);
-    for (const Tenant& tenant : tenants) {
-      if (quota_check(trial, wants_).passes()) return;
-      take_off(trial, tenant);
+    std::ranges::stable_sort(candidates, {}, &Candidate::precedence);
+    for (const Candidate& candidate : candidates) {
+      if (quota_check(trial, members_).passes()) return;
+      take_off(trial, candidate);
     }
   }
 
   void clear(Trial& trial, Slot slot) {
-    std::vector<Tenant> tenants;
-    sorts_[0].appraiser.add_neighbours(slot, tenants);
-    for (Sort& sort : sorts_) {
-      if (has_bit(sort.nodes, slot) && !docket_.plea.options.evict_on_node_only)
-        sort.appraiser.add_distant(slot, tenants);
+    std::vector<Candidate> candidates;
+    sorts_[0].estimator.add_neighbours(slot, candidates);
+    for (MemberClass& sort : sorts_) {
+      if (has_bit(sort.nodes, slot) && !context_.request.options.evict_on_node_only)
+        sort.estimator.add_distant(slot, candidates);
     }
-    for (const Tenant& tenant : tenants) take_off(trial, tenant);
+    for (const Candidate& candidate : candidates) take_off(trial, candidate);
   }
 
-  void take_off(Trial& trial, const Tenant& tenant) {
-    if (tenant.precedence > terms_.top || !seen_.insert(tenant.container.word).second) return;
-    if (terms_.keeps_company && docket_.clearing.is_company(tenant)) {
+  void take_off(Trial& trial, const Candidate& candidate) {
+    if (candidate.precedence > terms_.top || !seen_.insert(candidate.container.word).second) return;
+    if (terms_.keeps_company && context_.eviction_trial.is_company(candidate)) {
       kept_company_ = true;
       return;
     }
-    if (!draw_on_budgets(tenant)) return;
-    leave_class(trial, tenant.container);
-    gone_.push_back(tenant);
+    if (!draw_on_budgets(candidate)) return;
+    leave_class(trial, candidate.container);
+    gone_.push_back(candidate);
   }
 
-  bool draw_on_budgets(const Tenant& tenant) {
-    if (const auto* forbidding = docket_.budgets.forbidding(tenant.of)) {
-      docket_.reprieve->note_obstacle(forbidding);
+  bool draw_on_budgets(const Candidate& candidate) {
+    if (const auto* forbidding = context_.budgets.forbidding(candidate.of)) {
+      context_.selector->note_obstacle(forbidding);
       return false;
     }
-    const auto& standings = docket_.budgets.over(tenant.of);
+    const auto& standings = context_.budgets.over(candidate.of);
     const auto is_spent = [&](const BudgetCheck::Standing* each) {
       return terms_.respect <= (is_strict(each) ? Respect::strict_budgets : Respect::all_budgets) &&
              drawn_[each] >= each->slack();
@@ -250,47 +252,47 @@ class Siege {
     return true;
   }
 
-  Docket& docket_;
+  PreemptionContext& context_;
   const Snapshot& view_;
-  const std::vector<Want> wants_;
+  const std::vector<Member> members_;
   const QuotaCheck quotas_;
-  std::deque<Sort> sorts_;
+  std::deque<MemberClass> sorts_;
   bool held_back_ = false;  // somebody, for a budget's sake
   bool kept_company_ = false;
 
   // Of one attempt.
   Terms terms_;
-  std::vector<Tenant> gone_;
+  std::vector<Candidate> gone_;
   std::unordered_set<std::uint32_t> seen_;  // by Ref::word
   std::map<const BudgetCheck::Standing*, std::int64_t> drawn_;
 };
 
 }  // namespace
 
-std::optional<Eviction> find_gang_victims(Docket& docket) {
-  return Siege(docket).run();
+std::optional<Eviction> find_gang_victims(PreemptionContext& context) {
+  return GangVictimSearch(context).run();
 }
 
 // A search costs at least a step for each container, and the budget is for all of them together.
-void spare_by_searching(Docket& docket, Eviction& eviction) {
-  const std::vector<Want> wants = least_gang(docket.plea.wants);
-  std::size_t searches = (docket.plea.search_budget / eviction.steps.size()) + 1;
+void spare_by_searching(PreemptionContext& context, Eviction& eviction) {
+  const std::vector<Member> members = least_gang(context.request.members);
+  std::size_t searches = (context.request.search_budget / eviction.assignments.size()) + 1;
   const auto spare_one = [&] {
-    const std::vector<Tenant>& victims = eviction.sentence.victims;
+    const std::vector<Candidate>& victims = eviction.choice.victims;
     const std::size_t budget =
-        docket.plea.search_budget / std::max(probing_divisor, victims.size());
-    Trial trial(docket.memory.for_search, docket.view);
-    for (const Tenant& victim : victims) leave_class(trial, victim.container);
+        context.request.search_budget / std::max(probing_divisor, victims.size());
+    Trial trial(context.memory.for_search, context.view);
+    for (const Candidate& victim : victims) leave_class(trial, victim.container);
     const auto mark = trial.mark();
     for (std::size_t i = 0; i < victims.size() && searches > 0; ++i, --searches) {
       trial.put_back(victims[i].container);
-      Finding finding = search_on(docket, trial, wants, budget);
+      Finding finding = search_on(context, trial, members, budget);
       trial.undo_to(mark);
-      auto* steps = std::get_if<std::vector<Step>>(&finding);
-      if (steps == nullptr) continue;
-      std::vector<Tenant> fewer = victims;
+      auto* assignments = std::get_if<std::vector<Assignment>>(&finding);
+      if (assignments == nullptr) continue;
+      std::vector<Candidate> fewer = victims;
       fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
-      if (auto better = sentence_for(docket, std::move(*steps), std::move(fewer))) {
+      if (auto better = choice_for(context, std::move(*assignments), std::move(fewer))) {
         eviction = std::move(*better);
         return true;
       }

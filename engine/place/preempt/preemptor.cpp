@@ -1,12 +1,114 @@
 #include "preemptor.hpp"
 
 #include <algorithm>
+#include <array>
 
-#include "cheapest_node.hpp"
-#include "gang_victims.hpp"
-#include "place/sizing.hpp"
+#include "domain_search.hpp"
 
 namespace berth::engine {
+namespace {
+
+class NodeSearch {
+ public:
+  explicit NodeSearch(PreemptionContext& context)
+      : context_(context),
+        estimator_(context.memory.evaluator, context.view, context.memory.occupancy, context.filter,
+                   *context.request.members[0].query),
+        clear_(estimator_.clear_nodes()),
+        crowded_(estimator_.possible_nodes(false)),
+        tiles_(clear_.size() / tile_words) {
+    if (const Slot pinned = pinned_slot(context.view, context.request.members[0]);
+        pinned != table::nowhere) {
+      keep_only(clear_, pinned);
+      keep_only(crowded_, pinned);
+    }
+    kernels::combine(crowded_.data(), clear_.data(), tiles_, Combine::intersect, true);
+    const auto& precedences = context.memory.occupancy.precedences();
+    if (!precedences.empty()) unbeatable_ = {.top = precedences.begin()->first, .victims = 1};
+  }
+
+  std::optional<Eviction> run() {
+    for_each_promising(clear_, [&](Slot slot) {
+      if (estimator_.price_of_room(slot) < limit()) try_node(slot);
+    });
+    // These are dear to try, and may share their victims: so the cheapest go first.
+    std::vector<Estimate> estimates;
+    for_each_promising(crowded_, [&](Slot slot) {
+      if (estimator_.price_of_room(slot) >= limit()) return;
+      estimates.push_back({std::max(estimator_.price_of_all(slot), unbeatable_), slot});
+    });
+    std::ranges::stable_sort(estimates, {}, &Estimate::price);
+    for (const auto [price, slot] : estimates) {
+      if (price < limit()) try_node(slot);
+    }
+    return std::move(best_);
+  }
+
+ private:
+  struct Estimate {
+    Price price;
+    Slot slot;
+  };
+
+  static void keep_only(Bitmap& nodes, Slot slot) {
+    const bool has_it = has_bit(nodes, slot);
+    std::ranges::fill(nodes, 0);
+    assign_bit(nodes.data(), slot, has_it);
+  }
+
+  // What a node must cost less than. An appraisal knows nothing of budgets.
+  [[nodiscard]] Price limit() const {
+    if (!best_ || best_->choice.cost.budgets_broken != 0) return Price::prohibitive();
+    return context_.selector->limit_after(best_->choice.cost, unbeatable_);
+  }
+
+  // Each scheduler starts at a tile of its own, so that they seldom want the same victims.
+  template <class Visit>
+  void for_each_promising(Bitmap& nodes, const Visit& visit) {
+    for (std::size_t i = 0; i < tiles_ && limit() > unbeatable_; ++i) {
+      const std::size_t tile = ((context_.memory.chooser.salt() % tiles_) + i) % tiles_;
+      const std::span bits(&nodes[tile * tile_words], tile_words);
+      std::optional<Price> applied;
+      for (Index place = 0; limit() > unbeatable_; ++place) {
+        if (applied != limit() && any_bit(bits))
+          estimator_.keep_promising(tile, *(applied = limit()), bits.data());
+        place = next_bit(bits, place);
+        if (place == table::nowhere) break;
+        visit(static_cast<Slot>((tile * tile_slots) + place));
+      }
+    }
+  }
+
+  void try_node(Slot slot) {
+    const std::array assignments{Assignment{.slot = slot}};
+    const bool only_room = has_bit(clear_, slot) && !context_.eviction_trial.needs_company();
+    candidates_.clear();
+    estimator_.add_neighbours(slot, candidates_);
+    if (!only_room && !context_.request.options.evict_on_node_only)
+      estimator_.add_distant(slot, candidates_);
+    context_.selector->drop_dearer(candidates_, limit());
+    context_.eviction_trial.set_assignments(assignments, only_room);
+    auto choice = context_.selector->select(candidates_);
+    if (choice && (!best_ || choice->cost < best_->choice.cost)) {
+      best_ = {.assignments = {assignments[0]}, .choice = std::move(*choice)};
+    }
+  }
+
+  PreemptionContext& context_;
+  CostEstimator estimator_;
+  Bitmap clear_;    // the nodes that lack only room
+  Bitmap crowded_;  // the others that might do
+  std::size_t tiles_;
+  Price unbeatable_ = Price::prohibitive();
+  std::vector<Candidate> candidates_;
+  std::optional<Eviction> best_;
+};
+
+}  // namespace
+
+std::optional<Eviction> find_cheapest_node(PreemptionContext& context) {
+  return NodeSearch(context).run();
+}
 
 void Preemptor::Refused::add_to(Failure& failure) && {
   if (why == Refusal::gave_up) failure.why = why;
@@ -17,84 +119,90 @@ void Preemptor::Refused::add_to(Failure& failure) && {
   failure.explanation.hints.push_back(failure.search_hints.back());
 }
 
-std::optional<Eviction> Preemptor::search(Docket& docket) {
-  const auto& [wants, options, closeness, budget] = docket.plea;
-  const bool is_lone = wants.size() == 1 && wants[0].least() == 1 && !closeness.within &&
-                       quota_check(docket.view, wants).passes();
-  auto eviction = is_lone ? find_cheapest_node(docket) : find_gang_victims(docket);
-  if (!eviction || (is_lone && !docket.reprieve->tries_other_nodes())) return eviction;
+std::optional<Eviction> Preemptor::search(PreemptionContext& context) {
+  const auto& [members, options, closeness, budget] = context.request;
+  const bool is_lone = members.size() == 1 && members[0].least() == 1 && !closeness.within &&
+                       quota_check(context.view, members).passes();
+  auto eviction = is_lone ? find_cheapest_node(context) : find_gang_victims(context);
+  if (!eviction || (is_lone && !context.selector->tries_other_nodes())) return eviction;
   // A lone container's victims are of no use to it on another node, unless it counts them there.
-  const auto is_seen_afar = [&](const Tenant& each) { return docket.clearing.is_seen_afar(each); };
-  if (!is_lone || std::ranges::any_of(eviction->sentence.victims, is_seen_afar)) {
-    spare_by_searching(docket, *eviction);
+  const auto is_seen_afar = [&](const Candidate& each) {
+    return context.eviction_trial.is_seen_afar(each);
+  };
+  if (!is_lone || std::ranges::any_of(eviction->choice.victims, is_seen_afar)) {
+    spare_by_searching(context, *eviction);
   }
   return eviction;
 }
 
 // Containers beyond the least gang evict nobody, but take what room is left. Devices are settled
 // only now that it is known who stays.
-void Preemptor::complete_steps(const Docket& docket, Eviction& eviction) {
-  const auto& [wants, options, closeness, budget] = docket.plea;
+void Preemptor::complete_assignments(const PreemptionContext& context, Eviction& eviction) {
+  const auto& [members, options, closeness, budget] = context.request;
   const bool has_spares =
-      std::ranges::any_of(wants, [](const Want& each) { return each.spare > 0; });
-  if (!has_spares && !table::has_devices(docket.view)) return;
-  Trial trial(memory_.for_search, docket.view);
-  for (const Tenant& victim : eviction.sentence.victims) leave_class(trial, victim.container);
+      std::ranges::any_of(members, [](const Member& each) { return each.spare > 0; });
+  if (!has_spares && !table::has_devices(context.view)) return;
+  Trial trial(memory_.for_search, context.view);
+  for (const Candidate& victim : eviction.choice.victims) leave_class(trial, victim.container);
   if (has_spares) {
     const auto mark = trial.mark();
     Finding finding =
-        find_gang(memory_.evaluator, memory_.chooser, trial, wants, closeness, budget);
-    if (auto* steps = std::get_if<std::vector<Step>>(&finding)) eviction.steps = std::move(*steps);
+        find_gang(memory_.evaluator, memory_.chooser, trial, members, closeness, budget);
+    if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding))
+      eviction.assignments = std::move(*assignments);
     trial.undo_to(mark);
   }
-  for (Step& step : eviction.steps) {
-    const Want& want = wants[step.member];
-    if (step.devices.empty())
-      step.devices = memory_.chooser.best_devices(trial, *want.query, step.slot);
-    step.devices = add_step(trial, want, step);
+  for (Assignment& assignment : eviction.assignments) {
+    const Member& member = members[assignment.member];
+    if (assignment.devices.empty())
+      assignment.devices = memory_.chooser.best_devices(trial, *member.query, assignment.slot);
+    assignment.devices = add_assignment(trial, member, assignment);
   }
 }
 
-std::variant<Warrant, Preemptor::Refused> Preemptor::find(const Snapshot& view, const Plea& plea) {
-  memory_.tenancy.catch_up(view);
-  Docket docket(memory_, view, plea);
-  auto eviction = search(docket);
+std::variant<PlacementPlan, Preemptor::Refused> Preemptor::find(const Snapshot& view,
+                                                                const PreemptionRequest& request) {
+  memory_.occupancy.catch_up(view);
+  PreemptionContext context(memory_, view, request);
+  auto eviction = search(context);
   if (!eviction) {
     constexpr std::size_t most_named = 10;
-    Refused refused{.why = docket.is_in_doubt ? Refusal::gave_up : Refusal::impossible};
-    for (const auto* each : docket.reprieve->obstacles()) {
+    Refused refused{.why = context.is_in_doubt ? Refusal::gave_up : Refusal::impossible};
+    for (const auto* each : context.selector->obstacles()) {
       if (refused.budgets.size() < most_named) refused.budgets.push_back(each->reason());
     }
     return refused;
   }
-  complete_steps(docket, *eviction);
-  Warrant warrant{.steps = std::move(eviction->steps), .cost = eviction->sentence.cost};
-  for (const Tenant& victim : eviction->sentence.victims) {
-    warrant.ids.push_back(key_of(view, victim.container));
+  complete_assignments(context, *eviction);
+  PlacementPlan plan{.assignments = std::move(eviction->assignments),
+                     .cost = eviction->choice.cost};
+  for (const Candidate& victim : eviction->choice.victims) {
+    plan.ids.push_back(key_of(view, victim.container));
   }
-  std::ranges::sort(warrant.ids);
-  return warrant;
+  std::ranges::sort(plan.ids);
+  return plan;
 }
 
-bool Preemptor::still_holds(const Snapshot& view, const Plea& plea, const Warrant& warrant) {
-  const std::span steps(warrant.steps);
-  if (steps.size() == 1 && plea.wants[steps[0].member].node.empty() && !plea.closeness.within &&
-      quota_check(view, plea.wants).passes()) {
+bool Preemptor::still_holds(const Snapshot& view, const PreemptionRequest& request,
+                            const PlacementPlan& plan) {
+  const std::span assignments(plan.assignments);
+  if (assignments.size() == 1 && request.members[assignments[0].member].node.empty() &&
+      !request.closeness.within && quota_check(view, request.members).passes()) {
     Binding binding;
-    memory_.evaluator.bind(binding, view, plea.wants[steps[0].member].query->plan());
+    memory_.evaluator.bind(binding, view, request.members[assignments[0].member].query->plan());
     if (memory_.evaluator.holds_anywhere(binding)) return false;
   }
-  Docket docket(memory_, view, plea);
-  std::vector<Tenant> victims;
-  for (const auto& id : warrant.ids) {
+  PreemptionContext context(memory_, view, request);
+  std::vector<Candidate> victims;
+  for (const auto& id : plan.ids) {
     const auto container = table::allocation_index().find(view, id);
     if (!container) return false;
-    victims.push_back(memory_.tenancy.tenant_of(view, container));
-    if (!docket.licence.covers(victims.back())) return false;
+    victims.push_back(memory_.occupancy.candidate_of(view, container));
+    if (!context.filter.covers(victims.back())) return false;
   }
-  docket.clearing.set_steps(steps, false);
-  const auto sentence = docket.reprieve->judge(victims);
-  return sentence && sentence->victims.size() == victims.size() && sentence->cost <= warrant.cost;
+  context.eviction_trial.set_assignments(assignments, false);
+  const auto choice = context.selector->select(victims);
+  return choice && choice->victims.size() == victims.size() && choice->cost <= plan.cost;
 }
 
 }  // namespace berth::engine

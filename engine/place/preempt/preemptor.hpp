@@ -3,20 +3,93 @@
 // Finds whom to evict for a placement that does not fit.
 
 #include <berth/answer.hpp>
+#include <berth/request.hpp>
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "docket.hpp"
+#include "chooser.hpp"
+#include "domain_search.hpp"
+#include "occupancy.hpp"
+#include "victim_selector.hpp"
 
 namespace berth::engine {
 
+// What the searches for victims share, for one placement on one snapshot.
+
+// A scheduler's, kept from one placement to the next.
+struct PreemptionMemory {
+  Evaluator& evaluator;
+  Chooser& chooser;
+  NodeOccupancy occupancy{};
+  store::Draft for_eviction_trial{};
+  store::Draft for_search{};
+};
+
+// A placement that does not fit. Its queries are refreshed.
+struct PreemptionRequest {
+  std::span<const Member> members;
+  const PlaceOptions& options;
+  const Closeness& closeness;
+  std::size_t search_budget;
+};
+
+struct Eviction {
+  std::vector<Assignment> assignments;
+  VictimSet choice;
+};
+
+struct PreemptionContext {
+  PreemptionContext(PreemptionMemory& its_memory, const Snapshot& its_view,
+                    const PreemptionRequest& its_request)
+      : memory(its_memory),
+        view(its_view),
+        request(its_request),
+        filter(view, request.members, request.options),
+        budgets(view),
+        eviction_trial(memory.evaluator, view, memory.occupancy, memory.for_eviction_trial,
+                       request.members),
+        selector(VictimSelector::of(request.options.victim_order, view, eviction_trial, budgets)) {}
+
+  PreemptionMemory& memory;
+  const Snapshot& view;
+  const PreemptionRequest& request;
+  const VictimFilter filter;
+  BudgetCheck budgets;
+  EvictionTrial eviction_trial;
+  std::unique_ptr<VictimSelector> selector;
+  bool is_in_doubt = false;  // a failure to find victims does not prove that there are none
+};
+
+// Preemption for one container: the node whose victims cost the least.
+//
+// It is a branch and bound. A node is tried only if two bounds say that it could beat the best so
+// far: one from columns, which rules out nearly all, and then its appraisal.
+
+// The container is within its quotas.
+std::optional<Eviction> find_cheapest_node(PreemptionContext& context);
+
+// Preemption for a gang, by the same search as any gang's, on a draft from which candidates are
+// taken.
+//
+// It clears the cheapest nodes, twice as many each time, until the gang fits: first of the lowest
+// precedence alone, and of those that a budget would miss only in the end. Then candidates come
+// back.
+
+// For the least gang.
+std::optional<Eviction> find_gang_victims(PreemptionContext& context);
+
+// Spares each victim without whom the gang fits somehow, on these nodes or others.
+void spare_by_searching(PreemptionContext& context, Eviction& eviction);
+
 // Where a gang goes and whom it evicts, in terms that outlast the snapshot.
-struct Warrant {
-  std::vector<Step> steps{};
+struct PlacementPlan {
+  std::vector<Assignment> assignments{};
   std::vector<std::string> ids{};  // The victims, in alphabetical order.
   Cost cost{};
 };
@@ -34,15 +107,16 @@ class Preemptor {
     void add_to(Failure& failure) &&;
   };
 
-  std::variant<Warrant, Refused> find(const Snapshot& view, const Plea& plea);
+  std::variant<PlacementPlan, Refused> find(const Snapshot& view, const PreemptionRequest& request);
   // On a table that has changed: whether they may all still go, must, and cost no more.
-  bool still_holds(const Snapshot& view, const Plea& plea, const Warrant& warrant);
+  bool still_holds(const Snapshot& view, const PreemptionRequest& request,
+                   const PlacementPlan& plan);
 
-  [[nodiscard]] const Tenancy& tenancy() const { return memory_.tenancy; }
+  [[nodiscard]] const NodeOccupancy& occupancy() const { return memory_.occupancy; }
 
  private:
-  std::optional<Eviction> search(Docket& docket);
-  void complete_steps(const Docket& docket, Eviction& eviction);
+  std::optional<Eviction> search(PreemptionContext& context);
+  void complete_assignments(const PreemptionContext& context, Eviction& eviction);
 
   PreemptionMemory memory_;
 };

@@ -1,0 +1,204 @@
+#include "commit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "allowance_checks.hpp"
+#include "table/bulk_work.hpp"
+#include "table/codec.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/devices.hpp"
+#include "table/log/change_log.hpp"
+#include "table/records/allocations.hpp"
+#include "table/records/leases.hpp"
+#include "text.hpp"
+
+namespace berth::engine {
+namespace {
+
+using store::Transaction;
+
+constexpr std::uint32_t most_conflicts = 3;
+
+// A batch is one version, however many placements it has, so the id counts those too.
+std::string usual_id(const Snapshot& view, std::size_t number) {
+  const fmt::format_int version(table::next_version(view));
+  const fmt::format_int count(view.get(table::busy[&table::Busy::placements]) + number);
+  return concatenated({"c", {version.data(), version.size()}, "-", {count.data(), count.size()}});
+}
+
+bool finds_all_in_place(const Snapshot& view, const Decision& decision) {
+  const auto exists = [&](const std::string& id) {
+    return static_cast<bool>(table::allocation_index().find(view, id));
+  };
+  const auto has_its_node = [&](const Arrival& arrival) {
+    const auto node = table::node_at(view, arrival.slot);
+    return node && key_of(view, node) == arrival.node;
+  };
+  return std::ranges::all_of(decision.departures, exists) &&
+         std::ranges::all_of(decision.arrivals, has_its_node);
+}
+
+bool is_within_quotas(const Snapshot& view, const Decision& decision) {
+  QuotaCheck quotas(view);
+  for (const Arrival& arrival : decision.arrivals) {
+    if (arrival.kind == Arrival::Kind::fresh) quotas.add(arrival.query->request());
+  }
+  return quotas.passes();
+}
+
+void release_departures(Transaction& transaction, const Decision& decision) {
+  const auto release = [&](const std::string& id) {
+    release_allocation(transaction, table::require_allocation(transaction, id));
+  };
+  std::ranges::for_each(decision.departures, release);
+  for (const Arrival& arrival : decision.arrivals) {
+    if (arrival.kind == Arrival::Kind::rewritten) release(arrival.id);
+  }
+}
+
+}  // namespace
+
+Allocation Arrival::allocation() const {
+  Allocation made{.id = id, .node = node, .lease_expiry = lease_expiry, .devices = devices};
+  table::decode_description(description->facts, description->rules.bytes, made);
+  table::Decoder(payload).take(table::only<part::own>(made));
+  return made;
+}
+
+void complete(Decision& decision, const Snapshot& view) {
+  std::unordered_set<std::string_view> given;
+  for (Arrival& arrival : decision.arrivals) {
+    if (decision.lease) arrival.lease_expiry = table::current_instant() + *decision.lease;
+    if (!arrival.id.empty() && decision.arrivals.size() > 1) given.insert(arrival.id);
+  }
+  for (Arrival& arrival : decision.arrivals) {
+    if (!arrival.id.empty()) continue;
+    arrival.id = usual_id(view, arrival.number);
+    // A table that was restored from a dump counts its versions afresh.
+    while (table::allocation_index().find(view, arrival.id) || given.contains(arrival.id))
+      arrival.id += 'x';
+  }
+}
+
+void add_arrival(Transaction& transaction, Arrival& arrival) {
+  table::Particulars particulars{
+      .id = arrival.id, .lease_expiry = arrival.lease_expiry, .payload = arrival.payload};
+  const auto keep = arrival.kind == Arrival::Kind::rewritten ? table::Keep::if_possible
+                                                             : table::Keep::if_they_have_room;
+  particulars.devices = table::keep_devices(transaction, arrival.query->request().resources,
+                                            arrival.slot, arrival.devices, keep);
+  const auto added =
+      add_allocation(transaction, particulars, open_class(transaction, *arrival.description),
+                     table::node_at(transaction, arrival.slot));
+  arrival.devices = held_devices(transaction, added);
+}
+
+std::vector<Reason> budgets_against(const Snapshot& view, std::span<const std::string> ids) {
+  if (ids.empty() || !table::has_budgets(view)) return {};
+  BudgetCheck budgets(view);
+  std::vector<Reason> reasons;
+  for (const auto* broken : budgets.broken_by(classes_of(view, ids))) {
+    if (is_strict(broken)) reasons.push_back(broken->reason());
+  }
+  return reasons;
+}
+
+bool LimitCheck::holds(const Query& query, Slot slot) {
+  return std::ranges::all_of(query.merged().limits, [&](const table::Guard& limit) {
+    auto probe = probes_.find(limit);
+    if (probe == probes_.end())
+      probe = probes_.try_emplace(limit, guarded_count(limit), query.policies().levels).first;
+    evaluator_.bind(count_, view_, probe->second);
+    const bool leaves_itself_out = limit.most == 0 && binds(limit, query.newcomer());
+    return count_.observe(view_, slot) <= limit.most + (leaves_itself_out ? 1 : 0);
+  });
+}
+
+Committer::Committer(table::SharedTable& table, Evaluator& evaluator, bool dry_run)
+    : table_(table),
+      evaluator_(evaluator),
+      dry_run_(dry_run),
+      is_in_callers_batch_(table.in_batch()) {
+  table.tidy();
+}
+
+bool Committer::decides_under_lock() const {
+  return !dry_run_ && (conflicts_in_a_row_ >= most_conflicts || is_in_callers_batch_);
+}
+
+// Work in steps that a snapshot shows part-way may yet be undone without a new version.
+const Snapshot& Committer::noted(const Snapshot& view) {
+  version_ = table_.version_of(view);
+  is_as_decided_ = !table::has_bulk_work(view);
+  return view;
+}
+
+Committer::Committed Committer::commit(std::span<Decision> decisions) {
+  Committed committed;
+  version_ = table_.write([&](Transaction& transaction) {
+    if (!table_.in_batch() && transaction.version() != version_) is_as_decided_ = false;
+    committed = carry_out(transaction, decisions);
+    if (committed.count > 0)
+      transaction.add(table::busy[&table::Busy::conflicts], std::exchange(conflicts_in_a_row_, 0));
+  });
+  if (lock_) version_ = lock_->commit();
+  lock_.reset();
+  conflicts_ += committed.has_conflict ? 1 : 0;
+  conflicts_in_a_row_ += committed.has_conflict ? 1 : 0;
+  return committed;
+}
+
+// A decision that fails may be part-way, so the transaction is made again up to there.
+Committer::Committed Committer::carry_out(Transaction& transaction, std::span<Decision> decisions) {
+  for (std::size_t count = 0; count < decisions.size(); ++count) {
+    if (count > 0 && transaction.has_grown_long() && !is_in_callers_batch_) return {count};
+    if (carry_out(transaction, decisions[count], !is_as_decided_)) continue;
+    transaction.abort();
+    for (Decision& decision : decisions.first(count)) carry_out(transaction, decision, false);
+    return {.count = count, .has_conflict = true};
+  }
+  return {decisions.size()};
+}
+
+bool Committer::carry_out(Transaction& transaction, Decision& decision, bool is_tested) {
+  if (is_tested && !(finds_all_in_place(transaction, decision) &&
+                     (!decision.premise || decision.premise(transaction)) &&
+                     budgets_against(transaction, decision.departures).empty())) {
+    return false;
+  }
+  release_departures(transaction, decision);
+  if (is_tested && !is_within_quotas(transaction, decision)) return false;
+  complete(decision, transaction);
+  for (Arrival& arrival : decision.arrivals) {
+    if (is_tested && !passes(transaction, arrival)) return false;
+    add_arrival(transaction, arrival);
+  }
+  if (is_tested && decision.arrivals.size() > 1) {
+    LimitCheck limits(evaluator_, transaction);
+    const auto holds = [&](const Arrival& each) {
+      return each.kind == Arrival::Kind::rewritten || limits.holds(*each.query, each.slot);
+    };
+    if (!std::ranges::all_of(decision.arrivals, holds)) return false;
+  }
+  transaction.add(table::busy[&table::Busy::placements],
+                  std::ranges::count(decision.arrivals, Arrival::Kind::fresh, &Arrival::kind));
+  return !decision.conclusion || decision.conclusion(transaction);
+}
+
+bool Committer::passes(const Snapshot& view, const Arrival& arrival) {
+  if (arrival.kind == Arrival::Kind::rewritten) return true;
+  arrival.query->refresh(view);
+  return evaluator_.holds(view, arrival.query->plan(), arrival.slot);
+}
+
+Outcome Committer::stamped(Outcome outcome) const {
+  outcome.version = version_;
+  outcome.conflicts = conflicts_;
+  if (outcome.failure) outcome.failure->explanation.version = version_;
+  return outcome;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,128 @@
+#pragma once
+
+// Gangs, grants, moves and role groups all change the table in one way. A decision is made on a
+// snapshot, outside the lock. One transaction then carries it out, and tests it again if the table
+// has changed. After a few conflicts in a row the decision too is made under the lock, so that
+// every caller finishes.
+
+#include <berth/answer.hpp>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "evaluator.hpp"
+#include "query.hpp"
+#include "table/shared_table.hpp"
+
+namespace berth::engine {
+
+// A container that a decision puts on a node.
+struct Arrival {
+  enum class Kind : std::uint8_t {
+    fresh,
+    moved,      // It departs in the same decision, so no quota is tested.
+    rewritten,  // It stays on its node and gets a new description, so nothing is tested.
+  };
+
+  Query* query = nullptr;  // It has the rules that the container must pass.
+  const table::OwnedDescription* description = &query->description();
+  Slot slot = table::nowhere;
+  std::string node{};
+  std::string id{};        // If it is empty, the commit makes one up.
+  std::size_t number = 0;  // Its place among the decision's arrivals, as the caller lists them.
+  DeviceIndexes devices{};
+  std::optional<Instant> lease_expiry{};
+  std::string payload{};
+  Kind kind = Kind::fresh;
+
+  [[nodiscard]] Allocation allocation() const;
+};
+
+// What goes, what comes, and what else the decision relied on.
+struct Decision {
+  std::vector<std::string> departures{};
+  std::vector<Arrival> arrivals{};  // They are in an order in which each passes.
+  std::optional<std::chrono::milliseconds> lease{};
+  // If the table has changed, this is asked before anything is done.
+  std::function<bool(const Snapshot&)> premise{};
+  // This is called when all is done. It may write more, or refuse the result.
+  std::function<bool(store::Transaction&)> conclusion{};
+};
+
+// Gives the arrivals the ids and leases that they would get in this state of the table.
+void complete(Decision& decision, const Snapshot& view);
+// Adds the allocation with no test. It gets other devices of its node if its own have been taken.
+void add_arrival(store::Transaction& transaction, Arrival& arrival);
+
+// The strict budgets that would be broken if these allocations stopped.
+std::vector<Reason> budgets_against(const Snapshot& view, std::span<const std::string> ids);
+
+// Tests a container's `notin` and `at-most` terms when the whole of its gang is on the table, since
+// a later container may have filled what an earlier one limits.
+class LimitCheck {
+ public:
+  LimitCheck(Evaluator& evaluator, const Snapshot& view) : evaluator_(evaluator), view_(view) {}
+  bool holds(const Query& query, Slot slot);
+
+ private:
+  Evaluator& evaluator_;
+  const Snapshot& view_;
+  std::map<table::Guard, Probe> probes_;
+  Operand count_;
+};
+
+// It serves one call.
+class Committer {
+ public:
+  Committer(table::SharedTable& table, Evaluator& evaluator, bool dry_run);
+
+  // Returns `make(view)`, which may be called more than once.
+  template <class Make>
+  auto decide(const Make& make) {
+    if (decides_under_lock() && !table_.in_batch()) lock_.emplace(table_);
+    return table_.read([&](const Snapshot& view) { return make(noted(view)); });
+  }
+  // The same for work that is too long ever to be done under the lock.
+  template <class Make>
+  auto decide_at_length(const Make& make) {
+    return table_.read_at_length([&](const Snapshot& view) { return make(noted(view)); });
+  }
+
+  struct Committed {
+    std::size_t count = 0;
+    bool has_conflict = false;  // The next decision no longer holds.
+  };
+  // Carries out as many of the first decisions as still hold and as suit one transaction. This is
+  // the one place that tests rules, devices, quotas and budgets before it writes.
+  Committed commit(std::span<Decision> decisions);
+  bool commit(Decision& decision) { return commit({&decision, 1}).count == 1; }
+
+  [[nodiscard]] bool decides_under_lock() const;
+  // Whether the table is as the last decisions expected: nobody else has written, and none failed.
+  [[nodiscard]] bool is_as_decided() const { return is_as_decided_; }
+  // The version that it last committed, or saw.
+  [[nodiscard]] Version version() const { return version_; }
+  [[nodiscard]] Outcome stamped(Outcome outcome) const;
+
+ private:
+  const Snapshot& noted(const Snapshot& view);
+  Committed carry_out(store::Transaction& transaction, std::span<Decision> decisions);
+  bool carry_out(store::Transaction& transaction, Decision& decision, bool is_tested);
+  bool passes(const Snapshot& view, const Arrival& arrival);
+
+  table::SharedTable& table_;
+  Evaluator& evaluator_;
+  bool dry_run_;
+  bool is_in_callers_batch_;
+  std::optional<table::SharedTable::OpenBatch> lock_;
+  Version version_ = 0;
+  bool is_as_decided_ = true;
+  std::uint32_t conflicts_ = 0;
+  std::uint32_t conflicts_in_a_row_ = 0;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,192 @@
+#include "allowance_checks.hpp"
+
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "constraint/expression_parser.hpp"
+#include "constraint/printer.hpp"
+#include "merge.hpp"
+#include "plan.hpp"
+#include "resolver.hpp"
+#include "table/index/classes.hpp"
+#include "table/records/allocations.hpp"
+#include "table/records/nodes.hpp"
+
+namespace berth::engine {
+namespace {
+
+std::int64_t clamped(table::Wide thousandths) {
+  return static_cast<std::int64_t>(std::clamp<table::Wide>(thousandths, 0, INT64_MAX));
+}
+
+std::string wide_text(table::Wide thousandths) {
+  return Quantity::from_thousandths(clamped(thousandths)).to_string();
+}
+
+std::string subject_of(const Quota& quota) {
+  if (!quota.app.empty()) return "application " + quota.app;
+  return quota.queue.empty() ? "applications tagged " + quota.app_tag : "queue " + quota.queue;
+}
+
+}  // namespace
+
+void QuotaCheck::charge(const Request& request, std::size_t count) {
+  for (const auto quota : table::quotas_over(view_, owner_of(request))) {
+    if (std::ranges::count(charges_, quota, &Charge::quota) == 0) {
+      for (auto& line : table::quota_lines(view_, quota)) {
+        charges_.push_back({.quota = quota, .line = std::move(line)});
+      }
+    }
+    for (Charge& each : charges_) {
+      if (each.quota != quota) continue;
+      const auto need = request.resources.find(each.line.resource);
+      if (need == request.resources.end()) continue;
+      each.wanted += table::Wide{need->second.thousandths()} * count;
+    }
+  }
+}
+
+bool QuotaCheck::passes() const {
+  return std::ranges::all_of(charges_, &Charge::fits);
+}
+
+bool QuotaCheck::is_relieved_by(store::Ref<table::ClassRecord> of) const {
+  if (passes()) return false;
+  const auto app = view_.get(of[&table::ClassRecord::app]);
+  const auto quotas = table::quotas_over(view_, key_of(view_, app));
+  bool relieves = false;
+  table::for_each_resource(view_, of, [&](table::ResourceLink link) {
+    relieves = relieves || std::ranges::any_of(charges_, [&](const Charge& each) {
+                 return !each.fits() && std::ranges::count(quotas, each.quota) > 0 &&
+                        key_of(view_, link.resource) == each.line.resource;
+               });
+  });
+  return relieves;
+}
+
+Reason QuotaCheck::reason_for(const Charge& charge) const {
+  const Quota quota = table::read_quota(view_, charge.quota);
+  const auto& [resource, most, used] = charge.line;
+  return {.level = ConstraintLevel::global,
+          .constraint = fmt::format("quota {}: {}<={}", quota.name, resource, wide_text(most)),
+          .source = subject_of(quota),
+          .rejected = charge.fits() ? 0 : table::node_index().size(view_),
+          .on_node = Observation{.holds = charge.fits(),
+                                 .observed = clamped(used),
+                                 .max = most,
+                                 .detail = fmt::format("{} of {} is used, of {}; needs {} more",
+                                                       wide_text(used), resource, wide_text(most),
+                                                       wide_text(charge.wanted))},
+          .kind = ReasonKind::quota,
+          .subject = resource};
+}
+
+std::vector<Reason> QuotaCheck::objections() const {
+  std::vector<Reason> reasons;
+  for (const Charge& each : charges_) {
+    if (!each.fits()) reasons.push_back(reason_for(each));
+  }
+  return reasons;
+}
+
+void QuotaCheck::add_to(Explanation& explanation) const {
+  for (const Charge& each : charges_) {
+    if (each.wanted != 0) explanation.reasons.push_back(reason_for(each));
+  }
+  if (!passes()) explanation.count = 0;
+}
+
+table::StoredBudget parse_budget(Budget budget) {
+  Term term = constraint::parse_target(constraint::node_scope, budget.target);
+  if (term.space == constraint::Namespace::not_self) {
+    throw Error(ErrorCode::invalid_argument,
+                "a budget belongs to no application, so its target cannot be not-self");
+  }
+  if (budget.disruptions_allowed && budget.min_running != 0) {
+    throw Error(ErrorCode::invalid_argument,
+                "a budget has min_running or disruptions_allowed, not both");
+  }
+  resolve_namespace(term, {});
+  budget.target = target_text(term);
+  return {.budget = std::move(budget), .covered = as_guard(term)};
+}
+
+BudgetState read_budget_state(const Snapshot& view, store::Ref<table::AllowanceRecord> record) {
+  auto [budget, covered] = table::read_budget(view, record);
+  const table::Selection selection = selection_for(guarded_count(covered));
+  table::ClassFinder finder;
+  finder.bind(view, selection);
+  return {.budget = std::move(budget), .running = finder.count()};
+}
+
+std::vector<BudgetCheck::Class> classes_of(const Snapshot& view, std::span<const std::string> ids) {
+  std::vector<BudgetCheck::Class> classes(ids.size());
+  std::ranges::transform(ids, classes.begin(), [&](const std::string& id) {
+    return class_of(view, table::require_allocation(view, id));
+  });
+  return classes;
+}
+
+Reason BudgetCheck::Standing::reason() const {
+  const std::string rule = budget.disruptions_allowed
+                               ? fmt::format("{} disruptions", *budget.disruptions_allowed)
+                               : fmt::format("at least {}", budget.min_running);
+  return {.level = ConstraintLevel::global,
+          .constraint = fmt::format("{}budget {}: {} of {}", budget.strict ? "strict " : "",
+                                    budget.name, rule, budget.target),
+          .on_node = Observation{.observed = static_cast<std::int64_t>(running),
+                                 .min = budget.min_running,
+                                 .detail = fmt::format("{} running, so {} may stop", running,
+                                                       std::max<std::int64_t>(slack(), 0))},
+          .kind = ReasonKind::budget};
+}
+
+const BudgetCheck::Standings& BudgetCheck::over(Class of) {
+  static const Standings none;
+  if (!has_budgets_) return none;
+  const auto [entry, fresh] = by_class_.try_emplace(of.word);
+  if (!fresh) return entry->second;
+  for (const auto record : table::budgets_over(view_, of)) {
+    const auto [standing, unread] = standings_.try_emplace(record.word);
+    if (unread) standing->second = {read_budget_state(view_, record)};
+    entry->second.push_back(&standing->second);
+  }
+  return entry->second;
+}
+
+const BudgetCheck::Standing* BudgetCheck::forbidding(Class of) {
+  for (const Standing* each : over(of)) {
+    if (is_strict(each) && each->slack() <= 0) return each;
+  }
+  return nullptr;
+}
+
+BudgetCheck::Standings BudgetCheck::broken_by(std::span<const Class> stopped) {
+  Standings broken;
+  std::map<const Standing*, std::int64_t> drawn;
+  for (const Class of : stopped) {
+    for (const Standing* each : over(of)) {
+      if (drawn[each]++ == std::max<std::int64_t>(each->slack(), 0)) broken.push_back(each);
+    }
+  }
+  return broken;
+}
+
+void BudgetCheck::add_to(Explanation& explanation) {
+  if (!has_budgets_ || explanation.node.empty()) return;
+  std::map<std::string_view, const Standing*> by_name;
+  allocations_on(table::require_node(view_, explanation.node)).for_each(view_, [&](auto container) {
+    for (const Standing* each : over(class_of(view_, container))) by_name[each->budget.name] = each;
+  });
+  for (const auto& [name, standing] : by_name) {
+    const Reason reason = standing->reason();
+    explanation.hints.push_back(fmt::format("containers here are under the {} ({})",
+                                            reason.constraint, reason.on_node->detail));
+  }
+}
+
+}  // namespace berth::engine

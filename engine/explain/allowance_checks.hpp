@@ -1,0 +1,105 @@
+#pragma once
+
+// What stopping some containers would do to the budgets.
+
+#include <berth/answer.hpp>
+#include <berth/cluster.hpp>
+#include <berth/request.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "table/records/allowances.hpp"
+
+namespace berth::engine {
+
+// Whether some more containers would be within the quotas. A quota is no test of a node, so it is
+// no part of a plan: whatever places containers asks here.
+
+class QuotaCheck {
+ public:
+  explicit QuotaCheck(const store::Snapshot& view) : view_(view) {}
+
+  QuotaCheck& add(const Request& request, std::size_t count = 1) {
+    if (count > 0 && table::has_quotas(view_)) charge(request, count);
+    return *this;
+  }
+
+  [[nodiscard]] bool passes() const;
+  // Whether a container of the class holds some of what is lacking.
+  [[nodiscard]] bool is_relieved_by(store::Ref<table::ClassRecord> of) const;
+
+  // One for each resource of each quota that would be exceeded.
+  [[nodiscard]] std::vector<Reason> objections() const;
+  // Adds a reason for each that the containers draw on. No node fits if one would be exceeded.
+  void add_to(Explanation& explanation) const;
+
+ private:
+  struct Charge {
+    store::Ref<table::AllowanceRecord> quota;
+    table::QuotaLine line;
+    table::Wide wanted = 0;
+
+    [[nodiscard]] bool fits() const { return wanted == 0 || line.used + wanted <= line.most; }
+  };
+
+  void charge(const Request& request, std::size_t count);
+  [[nodiscard]] Reason reason_for(const Charge& charge) const;
+
+  const store::Snapshot& view_;
+  std::vector<Charge> charges_;
+};
+
+// Checks the budget, and parses its target.
+table::StoredBudget parse_budget(Budget budget);
+BudgetState read_budget_state(const store::Snapshot& view,
+                              store::Ref<table::AllowanceRecord> record);
+
+// For one snapshot. It reads a budget, and counts what it covers, when it first meets it.
+class BudgetCheck {
+ public:
+  using Class = store::Ref<table::ClassRecord>;
+
+  struct Standing : BudgetState {
+    // How many may stop.
+    [[nodiscard]] std::int64_t slack() const {
+      if (budget.disruptions_allowed) return *budget.disruptions_allowed;
+      return static_cast<std::int64_t>(running) - budget.min_running;
+    }
+    [[nodiscard]] Reason reason() const;
+  };
+  using Standings = std::vector<const Standing*>;
+
+  explicit BudgetCheck(const store::Snapshot& view)
+      : view_(view), has_budgets_(table::has_budgets(view)) {}
+
+  [[nodiscard]] bool has_budgets() const { return has_budgets_; }
+  const Standings& over(Class of);
+  // A strict budget that lets none of the class's containers stop, or null.
+  const Standing* forbidding(Class of);
+  // Those that are broken if one container stops for each entry.
+  Standings broken_by(std::span<const Class> stopped);
+
+  // Says which budgets cover the node's containers.
+  void add_to(Explanation& explanation);
+
+ private:
+  const store::Snapshot& view_;
+  bool has_budgets_;
+  // Both by Ref::word.
+  std::unordered_map<std::uint32_t, Standing> standings_;
+  std::unordered_map<std::uint32_t, Standings> by_class_;
+};
+
+// The class of each of these allocations.
+std::vector<BudgetCheck::Class> classes_of(const store::Snapshot& view,
+                                           std::span<const std::string> ids);
+
+inline bool is_strict(const BudgetCheck::Standing* standing) {
+  return standing->budget.strict;
+}
+
+}  // namespace berth::engine

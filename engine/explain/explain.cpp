@@ -1,0 +1,356 @@
+#include "explain.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <unordered_set>
+#include <utility>
+
+#include "constraint/printer.hpp"
+#include "counter.hpp"
+#include "names.hpp"
+#include "score/parser.hpp"
+#include "scorer.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/topology.hpp"
+#include "table/records/nodes.hpp"
+#include "taints.hpp"
+
+namespace berth::engine {
+namespace {
+
+// The whole, the terms that it adds up, and what they read.
+std::vector<score::Formula> parts_to_show(const score::Formula& whole) {
+  std::vector<score::Formula> shown = {whole};
+  if (whole.kind == score::Kind::sum) {
+    for (score::Formula part : whole.parts) {
+      const bool is_subtracted = std::exchange(part.inverse, false);
+      shown.push_back(is_subtracted ? apply(score::Kind::negate, part) : part);
+    }
+  }
+  for_each_input(whole, [&](const score::Formula& input) {
+    if (input.kind != score::Kind::number) shown.push_back(input);
+  });
+  return shown;
+}
+
+std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view, const Query& query,
+                                     Slot slot) {
+  const Merged& merged = query.merged();
+  if (!merged.score) return {};
+  // The same shape twice: as the request says it, and as it is run.
+  const auto written = parts_to_show(
+      score::parse_score(merged.score->canonical, {.levels = query.policies().levels}).formula);
+  const auto resolved = parts_to_show(merged.score->formula);
+  std::vector<ScoreTerm> terms;
+  std::unordered_set<std::string> seen;
+  ScoreBinding binding;
+
+  for (std::size_t i = 0; i < written.size(); ++i) {
+    std::string text = to_text(written[i]);
+    if (!seen.insert(text).second) continue;
+    const ScorePlan plan = query.plan_of(resolved.at(i));
+    binding.bind(evaluator, view, plan);
+    const float value = Scorer::of_this_thread().run(binding, slot / tile_slots)[slot % tile_slots];
+    terms.push_back({.text = std::move(text), .value = value + 0.0F});  // never -0
+  }
+  return terms;
+}
+
+}  // namespace
+namespace {
+
+using constraint::Namespace;
+using constraint::Subject;
+using constraint::unbounded;
+
+std::string amount_text(std::int64_t thousandths) {
+  return Quantity::from_thousandths(std::max<std::int64_t>(thousandths, 0)).to_string();
+}
+
+std::string bounds_text(std::int64_t min, std::int64_t max) {
+  if (max < min) return "no number would do";
+  if (max >= unbounded) return fmt::format("needs at least {}", min);
+  if (max == 0) return "allowed none";
+  return fmt::format("allowed {} to {}", min, max);
+}
+
+std::string count_text(const Term& term, std::int64_t count) {
+  switch (term.subject) {
+    case Subject::tag:
+      return fmt::format("has {} of {}", count, target_text(term));
+    case Subject::guard:
+      return fmt::format("has {} holding this guard", count);
+    case Subject::schedulable:
+      return count == 0 ? "is unschedulable" : "is schedulable";
+    default:
+      break;
+  }
+  Term wanted = term;
+  wanted.scope = constraint::node_scope;
+  wanted.min = 1;
+  wanted.max = unbounded;
+  if (term.scope != constraint::node_scope) {
+    return fmt::format("has {} of nodes with {}", count, to_text(wanted));
+  }
+  return fmt::format("{} {}", count == 0 ? "does not have" : "has", to_text(wanted));
+}
+
+std::string devices_text(const table::DeviceRoom& room, std::int64_t need) {
+  const auto units = [](std::int64_t thousandths) {
+    return static_cast<double>(thousandths) / 1000;
+  };
+  const std::string in_all = fmt::format("{} free in all", units(room.usable()));
+  if (!table::suits_devices(need)) {
+    return fmt::format("{}; needs {}, which is neither a share of one device nor whole devices",
+                       in_all, units(need));
+  }
+  if (need > table::whole_device) {
+    return fmt::format("{}, {} of {} devices idle; needs {}", in_all, room.idle(),
+                       room.free().size(), units(need));
+  }
+  return fmt::format("{}, at most {} on one device; needs {}", in_all,
+                     units(table::burden_of(room.largest_piece())), units(need));
+}
+
+std::string taints_text(const Snapshot& view, const Term& term, Slot slot) {
+  std::string text;
+  for (const Taint& taint : read_node(view, table::node_at(view, slot)).taints) {
+    if (taint.effect == TaintEffect::prefer_no_schedule ||
+        tolerates(term.tolerations, taint.key, taint.value, taint.effect)) {
+      continue;
+    }
+    text.append(text.empty() ? "has the untolerated taint " : ", ") += taint_text(taint);
+  }
+  return text.empty() ? "has no untolerated taint" : text;
+}
+
+Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot,
+                         std::string_view asker) {
+  const Probe& probe = operand.probe();
+  Term term = probe.term;
+  if (term.space == Namespace::app_id && term.owner == asker) term.space = Namespace::self;
+  const auto count = operand.observe(view, slot);
+  Observation seen{.observed = count.value_or(0), .min = operand.min()};
+  if (!operand.is_resource() && operand.max() < unbounded) seen.max = operand.max();
+  if (!count) {
+    seen.detail =
+        fmt::format("node {} has no {}", table::name_at(view, table::node_scope, slot), term.scope);
+    return seen;
+  }
+  seen.detail =
+      fmt::format("{} {} ", term.scope,
+                  table::name_at(view, probe.scope, table::index_in(view, probe.scope, slot)));
+  if (term.subject == Subject::taint) {
+    seen.detail += taints_text(view, term, slot);
+  } else if (operand.is_resource() && !operand.devices(view, slot).free().empty()) {
+    seen.detail += fmt::format("has devices of {}: {}", term.name,
+                               devices_text(operand.devices(view, slot), term.min));
+  } else if (operand.is_resource()) {
+    seen.detail += fmt::format("has {} of {} free; needs {}", amount_text(*count), term.name,
+                               amount_text(term.min));
+  } else {
+    seen.detail += count_text(term, *count);
+    if (term.subject == Subject::tag)
+      seen.detail += "; " + bounds_text(operand.min(), operand.max());
+  }
+  return seen;
+}
+
+// Adds the ids of those that the probe counts in the node's domain, while there are too few.
+void add_blockers(const Snapshot& view, const Probe& probe, Slot slot,
+                  std::vector<std::string>& ids) {
+  constexpr std::size_t most_blockers = 10;
+  const auto add = [&](store::Ref<table::AllocationRecord> container) {
+    std::string id = key_of(view, container);  // a search's own containers have none
+    if (!id.empty() && std::ranges::count(ids, id) == 0) ids.push_back(std::move(id));
+  };
+  Counted counted(view, probe);
+  if (probe.scope == table::node_scope) {
+    return allocations_on(table::node_at(view, slot)).for_each(view, [&](auto container) {
+      if (ids.size() < most_blockers && counted.has(class_of(view, container))) add(container);
+    });
+  }
+  const Index domain = table::index_in(view, probe.scope, slot);
+  for (const auto of : counted.classes()) {
+    if (ids.size() == most_blockers) return;
+    for_each_member(view, of, [&](table::Member member) {
+      if (ids.size() < most_blockers && table::index_in(view, probe.scope, member.slot) == domain) {
+        add(member.container);
+      }
+    });
+  }
+}
+
+// One clause, bound by itself.
+class LoneClause {
+ public:
+  LoneClause(Evaluator& evaluator, const Snapshot& view, const Query& query, const Clause& clause)
+      : evaluator_(evaluator), query_(query), clause_(clause), plan_(query.plan_of(clause.tree)) {
+    evaluator.bind(binding_, view, plan_);
+  }
+  LoneClause(const LoneClause&) = delete;
+  LoneClause& operator=(const LoneClause&) = delete;
+
+  [[nodiscard]] Reason reason() const {
+    Reason made{.level = clause_.level,
+                .constraint = clause_.wording(),
+                .source = clause_.source,
+                .kind = clause_.kind};
+    if (clause_.bounds == constraint::Bounds::with) made.kind = ReasonKind::with;
+    if (clause_.bounds == constraint::Bounds::apart) made.kind = ReasonKind::apart;
+    for (const Probe& probe : plan_.probes) {
+      const Subject subject = probe.term.subject;
+      if (made.subject.empty() && (subject == Subject::tag || subject == Subject::resource))
+        made.subject = probe.term.name;
+    }
+    return made;
+  }
+
+  bool holds(Slot slot) { return evaluator_.holds(binding_, slot); }
+  void scan(Bitmap& bits) { evaluator_.scan(binding_, bits); }
+
+  Observation observe(Slot slot) {
+    Observation seen =
+        clause_.tree.kind == Tree::Kind::term || clause_.is_limit ||
+                clause_.kind == Clause::Kind::guard
+            ? observe_term(binding_.view(), binding_.operands()[0], slot, query_.request().app)
+            : observe_alternatives(slot);
+    seen.holds = holds(slot);
+    return seen;
+  }
+
+  Observation observe_with_blockers(Slot slot) {
+    Observation seen = observe(slot);
+    for (const Operand& operand : binding_.operands()) {
+      if (counts_containers(operand.probe().term) && operand.observe(binding_.view(), slot) > 0) {
+        add_blockers(binding_.view(), operand.probe(), slot, seen.blockers);
+      }
+    }
+    std::ranges::sort(seen.blockers);
+    return seen;
+  }
+
+ private:
+  Observation observe_alternatives(Slot slot) {
+    constexpr std::size_t most_shown = 4;
+    Observation seen{.min = 1};
+    Binding binding;
+    for (const Tree& alternative : clause_.tree.children) {
+      const Plan plan = query_.plan_of(alternative);
+      evaluator_.bind(binding, binding_.view(), plan);
+      seen.observed += evaluator_.holds(binding, slot) ? 1 : 0;
+    }
+    seen.detail =
+        fmt::format("{} of {} alternatives hold", seen.observed, clause_.tree.children.size());
+    const auto operands = binding_.operands();
+    for (const Operand& operand : operands.first(std::min(operands.size(), most_shown))) {
+      seen.detail += fmt::format(
+          " ({})", observe_term(binding_.view(), operand, slot, query_.request().app).detail);
+    }
+    return seen;
+  }
+
+  Evaluator& evaluator_;
+  const Query& query_;
+  const Clause& clause_;
+  Plan plan_;
+  Binding binding_;
+};
+
+// What the table itself demands is worth a line only where it rules something out.
+bool is_implicit(const Clause& clause) {
+  return clause.kind == Clause::Kind::cordon || clause.kind == Clause::Kind::exclusive ||
+         clause.kind == Clause::Kind::taint || clause.kind == Clause::Kind::guard;
+}
+
+// A guard that several applications share is explained for each of them.
+std::vector<Clause> one_for_each_holder(const Snapshot& view, const Query& query,
+                                        const Clause& clause) {
+  std::vector<Clause> clauses;
+  table::Guard guard = guard_in(clause.tree);
+  for (std::string& app : holders_of(view, guard)) {
+    if (app == owner_of(query.request())) continue;
+    guard.owner = std::move(app);
+    clauses.push_back(guard_clause(guard, clause.source));
+  }
+  return clauses;
+}
+
+}  // namespace
+
+Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& query,
+                    std::string_view node, std::span<const Clause> extras) {
+  const Slot slot = node.empty() ? table::nowhere : slot_of(view, table::require_node(view, node));
+  const Bitmap present = present_nodes(view);
+  Explanation explanation{.total = count_bits(present), .node = std::string(node)};
+  Bitmap passing_all = present;
+  std::vector<Verdict> verdicts;
+
+  const auto try_clause = [&](const Clause& clause) {
+    LoneClause lone(evaluator, view, query, clause);
+    Bitmap passing;
+    lone.scan(passing);
+    combine(passing, present, Combine::intersect);
+    combine(passing_all, passing, Combine::intersect);
+    Reason reason = lone.reason();
+    reason.rejected = explanation.total - count_bits(passing);
+    if (is_implicit(clause) && reason.rejected == 0) return;
+    if (slot != table::nowhere) reason.on_node = lone.observe_with_blockers(slot);
+    explanation.reasons.push_back(std::move(reason));
+    if (verdicts.size() < most_clauses_for_hints) verdicts.push_back({&clause, std::move(passing)});
+  };
+  std::deque<std::vector<Clause>> by_holder;  // `verdicts` points into it
+  for (const Clause& clause : query.merged().clauses) {
+    if (clause.kind == Clause::Kind::guard &&
+        holders_in(clause.tree).space == Namespace::not_self) {
+      std::ranges::for_each(by_holder.emplace_back(one_for_each_holder(view, query, clause)),
+                            try_clause);
+    } else {
+      try_clause(clause);
+    }
+  }
+  std::ranges::for_each(extras, try_clause);
+
+  explanation.count = count_bits(passing_all);
+  if (slot != table::nowhere) explanation.score = explain_score(evaluator, view, query, slot);
+  if (explanation.count == 0) explanation.hints = hints(evaluator, view, query, verdicts);
+  return explanation;
+}
+
+std::optional<Reason> objection(Evaluator& evaluator, const Snapshot& view, const Query& query,
+                                const Clause& clause, Slot slot) {
+  LoneClause lone(evaluator, view, query, clause);
+  if (lone.holds(slot)) return std::nullopt;
+  Reason reason = lone.reason();
+  reason.on_node = lone.observe_with_blockers(slot);
+  return reason;
+}
+
+std::vector<std::optional<Reason>> objections(Evaluator& evaluator, const Snapshot& view,
+                                              const Query& query,
+                                              std::span<const std::string> nodes) {
+  std::vector<std::optional<Reason>> found(nodes.size());
+  std::vector<Slot> slots(nodes.size());
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (const auto node = table::node_index().find(view, nodes[i])) {
+      slots[i] = slot_of(view, node);
+      continue;
+    }
+    found[i] = {.level = ConstraintLevel::global,
+                .constraint = "known node",
+                .on_node = Observation{.min = 1, .detail = "there is no node " + quote(nodes[i])}};
+  }
+  for (const Clause& clause : query.merged().clauses) {
+    LoneClause lone(evaluator, view, query, clause);
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      if (found[i] || lone.holds(slots[i])) continue;
+      found[i] = lone.reason();
+      found[i]->on_node = lone.observe(slots[i]);
+    }
+  }
+  return found;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,109 @@
+#pragma once
+
+// A gang, as its search sees it: identical containers are one kind, whichever members list them.
+//
+// A gang is valid if its containers have an order in which each passes when it is placed, and each
+// one's top-level `notin` and `at-most` still hold at the end. The second part is what a guard
+// does, so during the search each container guards itself against the later ones.
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "allowance_checks.hpp"
+#include "evaluator.hpp"
+#include "query.hpp"
+
+namespace berth::engine {
+
+// A member of a placement.
+struct Member {
+  Query* query = nullptr;
+  std::size_t count = 1;
+  std::span<const std::string> ids{};
+  std::string_view node{};
+  std::size_t spare = 0;  // the last of `count`, that it can do without
+
+  [[nodiscard]] std::size_t least() const { return count - spare; }
+};
+
+// One container of a placement, and where it goes.
+struct Assignment {
+  std::size_t member = 0;
+  std::size_t copy = 0;  // within the member
+  Slot slot = table::nowhere;
+  DeviceIndexes devices{};
+};
+
+// The slot of the member's own choice of node; nowhere if it has none.
+Slot pinned_slot(const Snapshot& view, const Member& member);
+
+// Of the steps; and of the least gang.
+QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members,
+                       std::span<const Assignment> assignments);
+QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members);
+
+// Whether more of what it counts could make the term hold.
+bool gains_from_a_rise(const Term& term);
+
+struct Kind {
+  const Query* query = nullptr;
+  Slot pinned = table::nowhere;
+  std::vector<Assignment> containers{};
+  std::size_t placed = 0;
+  std::vector<Assignment> spares{};  // placed afterwards, for as long as they fit
+
+  std::vector<Clause> gang_guards{};  // the other kinds' limits that bind this one
+  std::optional<Plan> guarded_plan{};
+  table::OwnedDescription description{};         // on the draft
+  store::Ref<table::ClassRecord> trial_class{};  // while some are placed
+
+  [[nodiscard]] const Plan& plan() const { return guarded_plan ? *guarded_plan : query->plan(); }
+  [[nodiscard]] std::size_t left() const { return containers.size() - placed; }
+};
+
+class Gang {
+ public:
+  // The queries are refreshed.
+  Gang(Evaluator& evaluator, const Snapshot& view, std::span<const Member> members);
+
+  // The hardest to place first.
+  [[nodiscard]] std::span<Kind> kinds() { return kinds_; }
+  [[nodiscard]] std::span<const Kind> kinds() const { return kinds_; }
+  // Without the spares.
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool has_spares() const { return has_spares_; }
+
+  // False if any valid gang is valid in every order, so that a search need try only one.
+  [[nodiscard]] bool order_matters() const;
+  // Whether a spare could help another kind to pass, so that a greater gang may fit where this does
+  // not.
+  [[nodiscard]] bool may_need_spares() const;
+
+  // The kinds, by index, whose containers the term counts.
+  template <class Visit>
+  void for_each_counted(const Term& term, const Visit& visit) const {
+    if (term.subject != constraint::Subject::tag) return;
+    for (const std::size_t kind : candidates_for(term)) {
+      if (counts(term, kinds_[kind].query->newcomer())) visit(kind);
+    }
+  }
+
+ private:
+  void group(const Snapshot& view, std::span<const Member> members);
+  void sort_by_difficulty(Evaluator& evaluator, const Snapshot& view);
+  void index_by_anchor();
+  [[nodiscard]] std::span<const std::size_t> candidates_for(const Term& term) const;
+  void guard_against_each_other();
+
+  std::vector<Kind> kinds_;
+  std::size_t size_ = 0;
+  bool has_spares_ = false;
+  std::map<std::string, std::vector<std::size_t>> by_anchor_;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,77 @@
+#pragma once
+
+// What the rest of a gang could ever use, and what it is sure to need: the bounds by which a proof
+// and a survey count. A valid way to place the rest is always within them, with spares or without.
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "evaluator.hpp"
+#include "gang.hpp"
+
+namespace berth::engine {
+
+// Proves, by counting, that the rest of a gang cannot be placed: the nodes that some kinds could
+// ever use have too little of a resource, or too few domains with room under a limit that they
+// share.
+
+// False only means that no proof was found. The region may be null. Adds the look-ups that it made
+// to `work`.
+bool is_hopeless(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
+                 std::size_t& work);
+
+// Some kinds that have containers left, by index and in order.
+using Pool = std::vector<std::size_t>;
+
+// What a pool wants of one resource.
+struct Need {
+  Operand free;
+  std::int64_t smallest = 0;  // of one container; zero if some container does without
+  Wide total = 0;
+};
+
+using Needs = std::map<std::string_view, Need>;
+
+// Valid while the view does not change.
+class GangBounds {
+ public:
+  // The region may be null. Adds the look-ups that it makes to `work`.
+  GangBounds(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
+             std::size_t& work);
+
+  [[nodiscard]] const Pool& everyone() const { return everyone_; }
+  // For each cap, the kinds that must pass it and that use it up.
+  [[nodiscard]] const std::map<Term, Pool>& capped() const { return capped_; }
+
+  [[nodiscard]] std::size_t containers_left(const Pool& pool) const;
+  // Where some kind of the pool might ever pass.
+  Bitmap possible_nodes(const Pool& pool);
+  // The counts that each of the pool's containers raises, and must keep within a bound.
+  [[nodiscard]] std::vector<Operand> shared_caps(const Pool& pool) const;
+  [[nodiscard]] Needs needs(const Pool& pool) const;
+
+ private:
+  void bind_at_loosest(std::size_t kind);
+
+  Evaluator& evaluator_;
+  const Snapshot& view_;
+  const Gang& gang_;
+  std::span<const Kind> kinds_;
+  const Region* region_;
+  std::size_t& work_;
+  Pool everyone_;
+  std::map<Term, Pool> capped_;
+  Binding binding_;
+  Bitmap passing_;
+};
+
+// How many more the cap admits in the slot's domain: it admits one while the count before it is at
+// most `max`.
+inline std::int64_t room_under(const Snapshot& view, const Operand& cap, Slot slot) {
+  return cap.max() + 1 - cap.observe(view, slot).value_or(cap.max() + 1);
+}
+
+}  // namespace berth::engine

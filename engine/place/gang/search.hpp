@@ -1,0 +1,115 @@
+#pragma once
+
+// Finds nodes for a whole gang, on a draft of the table.
+//
+// It goes depth first, and its first descent is the greedy one, which costs what the single
+// placements would. Only at a dead end does it do more: it looks for a proof that the gang is
+// hopeless, and then takes choices back, passing over states that it has seen, nodes that are
+// interchangeable with one that failed, and states that are provably hopeless. None of that loses a
+// solution, so running out of choices is a proof too.
+
+#include <berth/answer.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "chooser.hpp"
+#include "gang.hpp"
+#include "pruning.hpp"
+#include "trial.hpp"
+
+namespace berth::engine {
+
+// Work is counted in look-ups of a count. One step of a search takes about as long as this many.
+inline constexpr std::size_t work_per_step = 128;
+
+enum class Ending : std::uint8_t { placed, impossible, gave_up };
+
+// It may run again and again, each time from the trial as it was at first.
+class Search {
+ public:
+  // The queries are refreshed.
+  Search(Evaluator& evaluator, Chooser& chooser, Trial& trial, std::span<const Member> members);
+
+  // Among the nodes of the region, or with null among all. `allowance` bounds the work after the
+  // first dead end.
+  Ending run(const Region* region, std::size_t allowance);
+  // Goes as far as it can without taking a choice back. True if that places the gang.
+  bool approach(const Region* region);
+
+  // Of the last run that placed it: the containers, in an order in which each passes.
+  [[nodiscard]] std::vector<Assignment>& assignments() { return assignments_; }
+  // Of the last run, which did not.
+  Failure failure(Refusal why);
+
+  // Takes the gang off the trial again.
+  void rewind();
+
+  // If not, each run that failed was refuted by counting.
+  [[nodiscard]] bool has_backtracked() const { return has_backtracked_; }
+  [[nodiscard]] const Gang& gang() const { return gang_; }
+  [[nodiscard]] std::size_t& work() { return work_; }
+
+ private:
+  struct Choice {
+    std::size_t kind;
+    Slot slot;
+    DeviceIndexes devices;
+
+    // A state is a multiset of choices, and its hash is their sum.
+    [[nodiscard]] std::uint64_t hash() const;
+  };
+
+  struct Frame {
+    store::Draft::Mark mark;  // before the choice
+    Choice choice;
+    std::optional<std::vector<Choice>> others;  // listed when first needed; the best is last
+  };
+
+  void start(const Region* region);
+  void finish();
+  void add_spares();
+
+  void push(const Choice& choice, std::optional<std::vector<Choice>> others = {});
+  Frame pop();
+  void retrace(std::span<const Choice> choices);
+
+  [[nodiscard]] Confines confines_of(const Kind& kind) const { return {kind.pinned, region_}; }
+  std::optional<Choice> best_choice(std::size_t kind);
+  bool push_best(Waitlist& waitlist);
+  bool descend();
+  bool is_rest_hopeless();
+  [[nodiscard]] bool has_one_kind_to_go() const;
+
+  std::vector<DeviceIndexes> device_options(const Kind& kind, Slot slot);
+  std::vector<Choice> other_choices(const Choice& failed);
+  bool take_back();
+
+  Evaluator& evaluator_;
+  Chooser& chooser_;
+  Trial& trial_;
+  store::Draft::Mark start_;
+  std::span<const Member> members_;
+  Gang gang_;
+  std::span<Kind> kinds_;
+  bool order_matters_;
+  std::vector<Assignment> assignments_;
+  std::size_t work_ = 0;
+  bool has_backtracked_ = false;
+
+  // Of one run.
+  const Region* region_ = nullptr;
+  bool is_approach_ = false;
+  std::vector<Frame> path_;
+  std::uint64_t state_ = 0;
+  std::size_t first_unfinished_ = 0;  // no earlier kind has a container left
+  std::unordered_set<std::uint64_t> exhausted_;
+  std::vector<Choice> furthest_;  // the longest path to a dead end
+  std::size_t work_limit_ = 0;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,102 @@
+#pragma once
+
+// The least that one container could cost on a node, from a NodeOccupancy and with no record read.
+// It is never too high, so a node whose appraisal is no better than the best so far need not be
+// tried.
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "evaluator.hpp"
+#include "occupancy.hpp"
+#include "query.hpp"
+
+namespace berth::engine {
+
+// Of some victims. The less the better.
+struct Price {
+  std::int32_t top = std::numeric_limits<std::int32_t>::min();  // the highest precedence
+  std::int64_t victims = 0;
+
+  static constexpr Price prohibitive() {
+    return {.top = NodeOccupancy::highest, .victims = std::numeric_limits<std::int64_t>::max()};
+  }
+
+  friend auto operator<=>(const Price&, const Price&) = default;
+};
+
+// For one snapshot, with which the occupancy has caught up.
+class CostEstimator {
+ public:
+  // The query is refreshed.
+  CostEstimator(Evaluator& evaluator, const Snapshot& view, NodeOccupancy& occupancy,
+                const VictimFilter& filter, const Query& query);
+
+  // The nodes that would pass if they had the room.
+  Bitmap clear_nodes();
+  // Those that would if, besides, no count were too high; and with `any_count`, none too low.
+  Bitmap possible_nodes(bool any_count);
+
+  // Clears the tile's nodes that cannot cost less than `limit`. It reads only columns.
+  void keep_promising(std::size_t tile, Price limit, Word* bits);
+  // Of making room, with no victim's precedence taken to be below `floor`.
+  Price price_of_room(Slot slot, std::int32_t floor = Price().top);
+  // Of that, and of lowering the counts that are too high.
+  Price price_of_all(Slot slot);
+  // At most how many such containers the node holds, if those up to a precedence go.
+  std::int64_t copies(Slot slot, std::int32_t top);
+
+  // Adds those that may go from the node; and from other nodes, that it counts against the node.
+  void add_neighbours(Slot slot, std::vector<Candidate>& candidates) const;
+  void add_distant(Slot slot, std::vector<Candidate>& candidates);
+
+ private:
+  struct Need {
+    const Operand* operand;
+    ResourceRef resource;
+    std::int64_t thousandths;
+    std::int64_t missing = 0;  // on the node in hand
+    bool is_of_devices = false;
+  };
+
+  // A candidate that may go, and that a term counts.
+  struct Obstacle {
+    Index domain;
+    Candidate candidate;
+  };
+
+  // What lowering some counts takes at the least.
+  struct CountCost {
+    Price price;
+    std::int64_t distant = 0;  // of the victims, on other nodes
+  };
+  static const CountCost prohibitive;
+
+  bool measure_needs(Slot slot);
+  [[nodiscard]] std::int64_t yield(const Candidate& candidate, const Need& need) const;
+  std::optional<std::int32_t> least_top(Slot slot);
+  std::int64_t fewest_victims(Slot slot, const Need& need, std::int32_t top);
+
+  std::span<const Obstacle> obstacles(std::size_t probe);
+  std::span<const Obstacle> obstacles(std::size_t probe, Slot slot);
+  CountCost cost_of_term(std::size_t probe, Slot slot);
+  CountCost cost_of_plan(Slot slot);
+
+  Evaluator& evaluator_;
+  const Snapshot& view_;
+  NodeOccupancy& occupancy_;
+  const VictimFilter& filter_;
+  const Plan& plan_;
+  Binding binding_;  // which asks nothing of resources
+  std::vector<Need> needs_;
+  bool needs_the_unknown_ = false;  // a resource that nothing in the table names
+  std::vector<std::optional<std::vector<Obstacle>>> obstacles_;  // by probe; in order of domain
+  std::vector<std::int64_t> amounts_;
+  std::vector<CountCost> registers_;
+};
+
+}  // namespace berth::engine

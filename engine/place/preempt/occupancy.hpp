@@ -1,0 +1,133 @@
+#pragma once
+
+// Whom a placement may evict, budgets apart.
+
+#include <berth/request.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "bitmap.hpp"
+#include "follower.hpp"
+#include "gang.hpp"
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+// A scheduler's own list of each node's containers, the lowest precedence first. Writers keep
+// nothing for it. It is made from the classes when the scheduler first preempts, and from then on
+// only the nodes that the ring of movements names are read again.
+
+using ResourceRef = store::Ref<table::ResourceRecord>;
+
+// Of amounts that are not negative.
+inline std::int64_t saturating_sum(std::int64_t left, std::int64_t right) {
+  return left + std::min(right, std::numeric_limits<std::int64_t>::max() - left);
+}
+
+struct Candidate {
+  std::int32_t precedence = 0;
+  std::uint32_t size = 0;  // for NodeOccupancy::amount
+  Slot slot = 0;
+  store::Ref<table::ClassRecord> of;
+  store::Ref<table::AllocationRecord> container;
+};
+
+// One thread's, for one table.
+class NodeOccupancy : public Follower {
+ public:
+  static constexpr std::int32_t highest = std::numeric_limits<std::int32_t>::max();
+
+  // What a node's candidates of its lowest precedence hold of one resource, in thousandths.
+  struct Front {
+    std::int64_t total = 0;
+    std::int64_t largest = 0;
+  };
+
+  // How often it has made them all afresh.
+  [[nodiscard]] std::uint64_t rebuilds() const { return rebuilds_; }
+
+  [[nodiscard]] std::span<const Candidate> on(Slot slot) const { return candidates_[slot]; }
+  // By slot. An empty node has `highest`.
+  [[nodiscard]] std::span<const std::int32_t> lowest() const { return lowest_; }
+  std::span<const Front> fronts(ResourceRef resource);
+  // How many candidates have each precedence.
+  [[nodiscard]] const std::map<std::int32_t, std::size_t>& precedences() const {
+    return precedences_;
+  }
+
+  // These three need no catching up. A `size` is valid until the next.
+  Candidate candidate_of(const Snapshot& view, store::Ref<table::ClassRecord> of);
+  Candidate candidate_of(const Snapshot& view, store::Ref<table::AllocationRecord> container);
+  [[nodiscard]] std::int64_t amount(const Candidate& candidate, ResourceRef resource) const {
+    for (const auto* link = &links_[candidate.size]; link->resource; ++link) {
+      if (link->resource == resource) return link->thousandths;
+    }
+    return 0;
+  }
+
+ private:
+  void rebuild(const Snapshot& view) override;
+  bool replay(const Snapshot& view, News& news) override;
+  void take_back(bool undoes) override;
+  void reread(const Snapshot& view, Slot slot);
+  void cover(const Snapshot& view);
+  [[nodiscard]] Front front_of(Slot slot, ResourceRef resource) const;
+
+  std::vector<std::vector<Candidate>> candidates_;  // by slot
+  std::vector<std::int32_t> lowest_;
+  std::unordered_map<std::uint32_t, std::vector<Front>> fronts_;  // by Ref::word
+  std::map<std::int32_t, std::size_t> precedences_;
+
+  // Each distinct size once, ended by a null link.
+  std::vector<table::ResourceLink> links_;
+  std::unordered_map<std::string, std::uint32_t> sizes_;
+  std::string size_key_;
+  std::size_t most_sizes_ = 0;  // before those that nobody has any more are worth a rebuild
+
+  std::uint64_t rebuilds_ = 0;
+  std::vector<Slot> stale_;      // These nodes are to be read again.
+  std::vector<Slot> tentative_;  // These have been read in a state that is not committed.
+};
+
+// For one snapshot.
+class VictimFilter {
+ public:
+  VictimFilter(const Snapshot& view, std::span<const Member> members, const PlaceOptions& options) {
+    if (options.preempt) below_ = NodeOccupancy::highest;
+    for (const Member& member : members) {
+      if (member.count > 0) below_ = std::min(below_, member.query->request().precedence);
+    }
+    for (const auto& id : options.may_evict) {
+      const auto container = table::allocation_index().find(view, id);
+      if (!container) continue;
+      listed_.insert(container.word);
+      listed_slots_.insert(slot_of(view, view.get(container).node));
+    }
+  }
+
+  // Every precedence below this one may go.
+  [[nodiscard]] std::int32_t below() const { return below_; }
+  [[nodiscard]] bool has_list() const { return !listed_.empty(); }
+  [[nodiscard]] bool lists_some_on(Slot slot) const {
+    return has_list() && listed_slots_.contains(slot);
+  }
+  [[nodiscard]] bool covers(const Candidate& candidate) const {
+    return candidate.precedence < below_ ||
+           (has_list() && listed_.contains(candidate.container.word));
+  }
+
+ private:
+  std::int32_t below_ = std::numeric_limits<std::int32_t>::min();
+  std::unordered_set<std::uint32_t> listed_;  // by Ref::word
+  std::unordered_set<Slot> listed_slots_;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,237 @@
+#include "victim_selector.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "table/records/allocations.hpp"
+
+namespace berth::engine {
+
+// Equals keep an order that depends only on the table.
+template <class Key>
+void VictimSelector::sort_by(std::vector<Candidate>& candidates, const Key& key) {
+  ranked_.clear();
+  for (const Candidate& candidate : candidates) ranked_.push_back({key(candidate), candidate});
+  std::ranges::sort(ranked_, [](const Ranked& left, const Ranked& right) {
+    if (left.key != right.key) return left.key < right.key;
+    return left.candidate.container.word < right.candidate.container.word;
+  });
+  std::ranges::transform(ranked_, candidates.begin(), &Ranked::candidate);
+}
+
+namespace {
+
+class FewestVictims final : public VictimSelector {
+ public:
+  using VictimSelector::VictimSelector;
+
+  // Of one precedence the smallest come back first, which leaves the fewest victims. Only if those
+  // break a budget are other orders tried.
+  std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
+    sort_by(candidates, [&](const Candidate& candidate) {
+      return std::pair(-std::int64_t{candidate.precedence}, eviction_trial_.weight(candidate));
+    });
+    std::optional<VictimSet> best;
+    consider(candidates, Company::kept, best);
+    if (broken_.empty()) return best;
+    shelter_beyond_slack(candidates);
+    consider(candidates, Company::kept, best);
+    if (broken_.empty()) return best;
+    shelter_smallest(candidates, broken_);
+    consider(candidates, Company::kept, best);
+    return best;
+  }
+
+  [[nodiscard]] Price limit_after(const Cost& best, Price /*cheapest*/) const override {
+    return {.top = best.top, .victims = best.victims};
+  }
+
+  void drop_dearer(std::vector<Candidate>& candidates, Price limit) const override {
+    std::erase_if(candidates, [&](const Candidate& each) { return each.precedence > limit.top; });
+  }
+
+  [[nodiscard]] bool tries_other_nodes() const override { return true; }
+
+ private:
+  // The least important use up each budget's slack. The rest come back before all others, and those
+  // of a strict budget first.
+  void shelter_beyond_slack(std::vector<Candidate>& candidates) {
+    std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+    auto place = static_cast<double>(candidates.size());
+    std::ranges::reverse(candidates);
+    sort_by(candidates, [&](const Candidate& candidate) {
+      std::int64_t shelter = 0;
+      for (const auto* each : budgets_.over(candidate.of)) {
+        if (++drawn[each] > each->slack())
+          shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
+      }
+      return std::pair(-shelter, place--);
+    });
+  }
+
+  // As many as can come back of those that the broken budgets cover, whatever their precedence.
+  void shelter_smallest(std::vector<Candidate>& candidates, const BudgetCheck::Standings& broken) {
+    double place = 0;
+    sort_by(candidates, [&](const Candidate& candidate) {
+      std::int64_t shelter = 0;
+      for (const auto* each : budgets_.over(candidate.of)) {
+        if (std::ranges::count(broken, each) > 0)
+          shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
+      }
+      return std::pair(-shelter, shelter > 0 ? eviction_trial_.weight(candidate) : place++);
+    });
+  }
+};
+
+class KubernetesVictims final : public VictimSelector {
+ public:
+  using VictimSelector::VictimSelector;
+
+  // The most important use up each budget's slack, whether or not they will be victims.
+  std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
+    sort_by(candidates, [&](const Candidate& candidate) {
+      return std::pair(-std::int64_t{candidate.precedence},
+                       static_cast<double>(start_of(candidate)));
+    });
+    std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+    std::set<std::uint32_t> sheltered;  // by Ref::word
+    for (const Candidate& candidate : candidates) {
+      for (const auto* each : budgets_.over(candidate.of)) {
+        if (++drawn[each] > each->slack()) sheltered.insert(candidate.container.word);
+      }
+    }
+    const auto is_sheltered = [&](const Candidate& each) {
+      return sheltered.contains(each.container.word);
+    };
+    std::ranges::stable_partition(candidates, is_sheltered);
+
+    std::optional<VictimSet> choice;
+    consider(candidates, Company::evicted, choice);
+    if (!choice) return std::nullopt;
+    Cost& cost = choice->cost;
+    cost.budgets_broken = std::ranges::count_if(choice->victims, is_sheltered);
+    cost.age = std::numeric_limits<std::int64_t>::min();
+    for (const Candidate& victim : choice->victims) {
+      cost.weight += weight_of(victim.precedence);
+      if (victim.precedence == cost.top) cost.age = std::max(cost.age, -start_of(victim));
+    }
+    return choice;
+  }
+
+  // As many victims may be younger, and more of the lowest precedence may weigh no more.
+  [[nodiscard]] Price limit_after(const Cost& best, Price cheapest) const override {
+    const std::int64_t lightest = weight_of(cheapest.top);
+    return {.top = best.top,
+            .victims =
+                lightest == 0 ? INT64_MAX : ((best.weight - weight_of(best.top)) / lightest) + 2};
+  }
+
+  // Even candidates that will stay draw on the budgets.
+  void drop_dearer(std::vector<Candidate>& /*candidates*/, Price /*limit*/) const override {}
+  [[nodiscard]] bool tries_other_nodes() const override { return false; }
+
+ private:
+  static std::int64_t weight_of(std::int32_t precedence) {
+    return std::int64_t{precedence} - Price().top;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<VictimSelector> VictimSelector::of(VictimOrder order, const Snapshot& view,
+                                                   EvictionTrial& eviction_trial,
+                                                   BudgetCheck& budgets) {
+  if (order == VictimOrder::kubernetes)
+    return std::make_unique<KubernetesVictims>(view, eviction_trial, budgets);
+  return std::make_unique<FewestVictims>(view, eviction_trial, budgets);
+}
+
+std::int64_t VictimSelector::start_of(const Candidate& candidate) const {
+  const auto started = read_payload(view_, candidate.container).started;
+  return started.value_or(Instant::max()).time_since_epoch().count();
+}
+
+void VictimSelector::note_obstacle(const BudgetCheck::Standing* standing) {
+  if (std::ranges::count(obstacles_, standing) == 0) obstacles_.push_back(standing);
+}
+
+void VictimSelector::consider(std::span<const Candidate> candidates, Company company,
+                              std::optional<VictimSet>& best) {
+  broken_.clear();
+  if (!find_victims(candidates, company)) return;
+  Cost cost{.victims = std::ssize(victims_)};
+  for (const Candidate& victim : victims_) cost.top = std::max(cost.top, victim.precedence);
+  if (budgets_.has_budgets()) {
+    std::vector<BudgetCheck::Class> stopped(victims_.size());
+    std::ranges::transform(victims_, stopped.begin(), &Candidate::of);
+    broken_ = budgets_.broken_by(stopped);
+    cost.budgets_broken = broken_.size();
+  }
+  if (const auto strict = std::ranges::find_if(broken_, is_strict); strict != broken_.end()) {
+    return note_obstacle(*strict);
+  }
+  if (!best || cost < best->cost) best = {.victims = victims_, .cost = cost};
+}
+
+// Where company counts, one that comes back may let another that could not.
+bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company company) {
+  constexpr std::size_t most_tries = 256;
+  gone_.assign(candidates.begin(), candidates.end());
+  eviction_trial_.take_off(gone_);
+  if (!eviction_trial_.passes()) {
+    if (!eviction_trial_.needs_company() || !eviction_trial_.has_room() ||
+        company == Company::evicted)
+      return false;
+    std::size_t tries = most_tries;
+    if (!bring_company(tries) && !bring_all_company()) return false;
+  }
+  for (;; gone_.swap(victims_)) {
+    victims_.clear();
+    put_back(gone_);
+    if (victims_.size() == gone_.size() || eviction_trial_.is_monotone()) return true;
+  }
+}
+
+// Tries the ways of bringing back just enough of those that its `in` terms need.
+bool VictimSelector::bring_company(std::size_t& tries) {
+  std::set<std::pair<std::uint32_t, Slot>> tried;
+  for (std::size_t i = 0; i < gone_.size() && tries > 0; ++i) {
+    const Candidate candidate = gone_[i];
+    if (!tried.emplace(candidate.of.word, candidate.slot).second ||
+        !eviction_trial_.is_missed(candidate))
+      continue;
+    --tries;
+    const auto place = static_cast<std::ptrdiff_t>(i);
+    gone_.erase(gone_.begin() + place);
+    const auto is_enough = [&] { return eviction_trial_.passes() || bring_company(tries); };
+    if (eviction_trial_.put_back_if({&candidate, 1}, is_enough)) return true;
+    gone_.insert(gone_.begin() + place, candidate);
+  }
+  return false;
+}
+
+bool VictimSelector::bring_all_company() {
+  const auto company = std::ranges::stable_partition(
+      gone_, [&](const Candidate& candidate) { return !eviction_trial_.is_company(candidate); });
+  if (!eviction_trial_.put_back_if(company, [&] { return eviction_trial_.passes(); })) return false;
+  gone_.erase(company.begin(), company.end());
+  return true;
+}
+
+// As if one by one. But where a test is dear, a run that can all come back costs only one.
+void VictimSelector::put_back(std::span<const Candidate> candidates) {
+  const auto come_back = [&](std::span<const Candidate> some) {
+    return eviction_trial_.put_back_if(some, [&] { return eviction_trial_.passes(); });
+  };
+  if (candidates.size() <= 1 || !eviction_trial_.has_draft()) {
+    std::ranges::copy_if(candidates, std::back_inserter(victims_),
+                         [&](const Candidate& each) { return !come_back({&each, 1}); });
+  } else if (!come_back(candidates)) {
+    put_back(candidates.first(candidates.size() / 2));
+    put_back(candidates.subspan(candidates.size() / 2));
+  }
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,86 @@
+#include "query.hpp"
+
+#include <algorithm>
+
+#include "cache.hpp"
+#include "merge.hpp"
+#include "planner.hpp"
+
+namespace berth::engine {
+
+table::Description describe(const Allocation& allocation, std::uint64_t context,
+                            const std::function<std::vector<std::string>()>& levels) {
+  static const table::Rules none;
+  struct Compiled : table::Rules {
+    [[nodiscard]] std::size_t bytes() const { return 2 * Rules::bytes.size(); }
+  };
+  // Threads share a Producer, so each has a cache of its own.
+  thread_local Cache cache(8 << 20);
+  thread_local std::string facts;
+  thread_local std::string written;
+  table::encode_facts(allocation, facts);
+  written.clear();
+  table::Encoder(written).put(table::only<part::rules>(allocation));
+  if (table::are_defaults(written)) return {facts, none};
+  const auto compile = [&] {
+    Request request = table::request_of(allocation);
+    normalise(request);
+    const Merged merged = merge(request, {.levels = levels()}, cache);
+    return std::make_shared<Compiled>(Compiled{describe(request, merged, merged.guard_keys).rules});
+  };
+  return {facts, *cache.get<Compiled>(compile, context, allocation.app, written)};
+}
+
+bool Query::stamps_hold(const Snapshot& view) const {
+  for (std::size_t i = 0; i < stamps_.size(); ++i) {
+    if (view.get(table::stamp_of_policy(subjects_[i])) != stamps_[i]) return false;
+  }
+  return !stamps_.empty();
+}
+
+void Query::merge_again(const Snapshot& view) {
+  forget_epoch();
+  subjects_.clear();
+  Policies policies = policies_for(view, request_, subjects_);
+  if (policies != policies_) {
+    merged_ = merge(request_, policies, *cache_);
+    policies_ = std::move(policies);
+    try {
+      compile();
+    } catch (...) {
+      policies_.reset();  // or the next refresh would take the old plan for these policies' own
+      throw;
+    }
+  }
+  std::vector<std::uint64_t> stamps(subjects_.size());
+  std::ranges::transform(subjects_, stamps.begin(), [&](table::PolicySubject subject) {
+    return view.get(table::stamp_of_policy(subject));
+  });
+  stamps_ = std::move(stamps);
+}
+
+void Query::compile() {
+  ++revision_;
+  spreads_ = plan_spreads(request_, merged_, policies_->levels, *cache_);
+  plan_ = plan_with({});
+  ranking_ = plan_ranking(*this);
+  description_ = describe(request_, merged_, merged_.guard_keys);
+}
+
+std::size_t Query::allocation_bytes() const {
+  constexpr std::size_t entry_bytes = 96;  // of a list or a map, beside its text
+  const std::size_t entries = request_.tags.size() + request_.labels.size() +
+                              request_.resources.size() + request_.spread.size() +
+                              request_.prefer.size() + request_.tolerations.size();
+  return description_.facts.size() + description_.rules.bytes.size() + (entries * entry_bytes);
+}
+
+Tree Query::tree() const {
+  return merged_.tree_where([](const Clause&) { return true; });
+}
+
+Plan Query::plan_with(std::span<const Clause> extras) const {
+  return plan_clauses(merged_, extras, policies_->levels, spreads_);
+}
+
+}  // namespace berth::engine

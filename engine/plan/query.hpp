@@ -1,0 +1,109 @@
+#pragma once
+
+// A request, kept merged with the table's policies and compiled.
+
+#include <berth/request.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "merge.hpp"
+#include "plan.hpp"
+#include "planner.hpp"
+#include "table/layout.hpp"
+#include "table/records/description.hpp"
+
+namespace berth::engine {
+
+// A producer records containers with their rules as someone wrote them. Those must parse, since
+// guards and the search for violations come from them, and are stored in canonical form.
+
+// The result is valid until the thread's next call. A replica costs no parsing. `levels` gives the
+// names of the table's levels, and those that it has given under one `context` stay.
+table::Description describe(const Allocation& allocation, std::uint64_t context,
+                            const std::function<std::vector<std::string>()>& levels);
+
+class Query {
+ public:
+  // It compiles with that cache, until it is given another.
+  Query(Request request, Cache& cache) : request_(std::move(request)), cache_(&cache) {
+    normalise(request_);
+  }
+  void use(Cache& cache) { cache_ = &cache; }
+
+  // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
+  // compiles again only if that policy touches this request.
+  void refresh(const Snapshot& view) {
+    const std::uint64_t epoch = table::policy_epoch(view);
+    if (epoch == epoch_) return;
+    if (!stamps_hold(view)) merge_again(view);
+    epoch_ = epoch;
+  }
+
+  // Epochs say nothing across tables.
+  void forget_epoch() {
+    epoch_ = store::Transaction::never_given;
+    stamps_.clear();
+  }
+
+  // Counts the times that it has been compiled.
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
+  // What it looked up when it was last merged.
+  [[nodiscard]] const std::vector<table::PolicySubject>& subjects() const { return subjects_; }
+
+  [[nodiscard]] const Request& request() const { return request_; }
+  [[nodiscard]] const Policies& policies() const { return *policies_; }
+  [[nodiscard]] const Merged& merged() const { return merged_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const RankingPlan& ranking() const { return ranking_; }
+  [[nodiscard]] table::Newcomer newcomer() const { return newcomer_for(request_, *policies_); }
+
+  // The AND of the merged constraints, not optimised.
+  [[nodiscard]] Tree tree() const;
+  // The plan of the merged constraints and these too.
+  [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
+  // The plan of one tree, as it stands.
+  [[nodiscard]] Plan plan_of(const Tree& tree) const { return {tree, policies_->levels, spreads_}; }
+  [[nodiscard]] ScorePlan plan_of(score::Formula formula) const {
+    return {simplify(std::move(formula), &request_.resources), policies_->levels, spreads_};
+  }
+
+  // What a container placed for this request is, but for its id and its node; and as stored.
+  void describe_in(Allocation& allocation) const {
+    table::decode_description(description_.facts, description_.rules.bytes, allocation);
+  }
+  [[nodiscard]] const table::OwnedDescription& description() const { return description_; }
+
+  // About how much memory one of its allocations takes in an answer.
+  [[nodiscard]] std::size_t allocation_bytes() const;
+  // About how much memory it takes itself.
+  [[nodiscard]] std::size_t bytes() const {
+    return ((plan_.probes.size() + merged_.clauses.size() + 1) * term_bytes) +
+           (16 * allocation_bytes());
+  }
+
+ private:
+  [[nodiscard]] bool stamps_hold(const Snapshot& view) const;
+  void merge_again(const Snapshot& view);
+  void compile();
+
+  Request request_;
+  Cache* cache_;
+  std::uint64_t epoch_ = store::Transaction::never_given;
+  std::vector<table::PolicySubject> subjects_;
+  std::vector<std::uint64_t> stamps_;  // of subjects_; empty until they are known to be right
+  std::uint64_t revision_ = 0;
+  std::optional<Policies> policies_;
+  Merged merged_;
+  SpreadPlans spreads_;
+  Plan plan_;
+  RankingPlan ranking_;
+  table::OwnedDescription description_;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,170 @@
+#include "resolver.hpp"
+
+#include <string>
+#include <utility>
+
+#include "constraint/printer.hpp"
+#include "plan.hpp"
+#include "requirement.hpp"
+
+namespace berth::engine {
+namespace {
+
+using constraint::Namespace;
+using constraint::Subject;
+using constraint::unbounded;
+using table::Guard;
+
+Guard::Binds whom(Namespace space) {
+  switch (space) {
+    case Namespace::app_id:
+      return Guard::Binds::app;
+    case Namespace::not_self:
+      return Guard::Binds::other_apps;
+    case Namespace::app_tag:
+      return Guard::Binds::tagged_apps;
+    default:
+      return Guard::Binds::all;
+  }
+}
+
+Namespace space_of(Guard::Binds whom) {
+  switch (whom) {
+    case Guard::Binds::app:
+      return Namespace::app_id;
+    case Guard::Binds::other_apps:
+      return Namespace::not_self;
+    case Guard::Binds::tagged_apps:
+      return Namespace::app_tag;
+    default:
+      return Namespace::all;
+  }
+}
+
+}  // namespace
+
+bool counts(const Term& term, const table::Newcomer& newcomer) {
+  return term.subject == Subject::tag && is_among(whom(term.space), term.owner, newcomer) &&
+         names_container(term.name, term.requirements, newcomer.tags, newcomer.labels);
+}
+
+Guard as_guard(const Term& term) {
+  return {.binds = whom(term.space),
+          .owner = term.owner,
+          .tag = term.name,
+          .scope = term.scope,
+          .most = term.max,
+          .requirements = term.requirements};
+}
+
+Term guarded_count(const Guard& guard) {
+  return {.scope = guard.scope,
+          .space = space_of(guard.binds),
+          .owner = guard.owner,
+          .name = guard.tag,
+          .min = 0,
+          .max = guard.most,
+          .requirements = guard.requirements};
+}
+
+// No count is under a negation, so that raising any count can only make the tree false.
+Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
+  Tree tree{.kind = Tree::Kind::term,
+            .term = {.subject = Subject::guard,
+                     .scope = guard.scope,
+                     .space = holders,
+                     .owner = std::string(app),
+                     .name = guard_key(guard),
+                     .min = 0,
+                     .max = 0}};
+  std::vector<Tree> other_ways;
+  if (guard.most > 0) --other_ways.emplace_back(leaf(guarded_count(guard))).term.max;
+  if (guard.scope != constraint::node_scope && guard.scope != constraint::rack_scope) {
+    Tree has_domain = tree;
+    has_domain.term.max = unbounded;
+    other_ways.push_back({.kind = Tree::Kind::not_all, .children = {std::move(has_domain)}});
+  }
+  if (!other_ways.empty()) {
+    other_ways.insert(other_ways.begin(), std::move(tree));
+    tree = constraint::any_of(std::move(other_ways));
+  }
+  return tree;
+}
+
+const Term& holders_in(const Tree& tree) {
+  return tree.children.empty() ? tree.term : tree.children[0].term;
+}
+
+Guard guard_in(const Tree& tree) {
+  return table::guard_from_key(holders_in(tree).name);
+}
+
+std::string guard_text(const Guard& guard) {
+  Term limit = guarded_count(guard);
+  if (guard.most != 0) limit.bounds = constraint::Bounds::at_most;
+  return to_text(limit);
+}
+
+namespace {
+
+using constraint::Bounds;
+using constraint::Namespace;
+using constraint::Subject;
+
+Tree or_without_domain(Term term) {
+  if (term.scope == constraint::node_scope || term.scope == constraint::rack_scope) {
+    return leaf(std::move(term));
+  }
+  Tree lacks_domain{.kind = Tree::Kind::not_all, .children = {leaf(has_domain_in(term.scope))}};
+  return constraint::any_of({leaf(std::move(term)), std::move(lacks_domain)});
+}
+
+}  // namespace
+
+void Resolver::resolve_namespaces(Tree& tree) const {
+  for_each_leaf(tree, [&](Tree& each) { resolve_namespace(each.term, request_.app); });
+}
+
+std::int64_t Resolver::scopes_of_with(const Tree& tree) const {
+  std::int64_t scopes = 0;
+  for_each_leaf(tree, [&](const Tree& each) {
+    if (each.term.bounds != Bounds::with) return;
+    scopes |= std::int64_t{1} << scope_named(each.term.scope, policies_.levels);
+  });
+  return scopes;
+}
+
+void Resolver::count_newcomer_in(Tree& tree, std::int64_t with_scopes) const {
+  with_scopes |= scopes_of_with(tree);
+  for_each_leaf(tree, [&](Tree& each) {
+    Term& term = each.term;
+    if (term.subject != Subject::tag) return;
+    const Bounds written = std::exchange(term.bounds, Bounds::fixed);
+    if (written == Bounds::at_most) {
+      term.max -= counts(term, newcomer_) ? 1 : 0;
+    } else if (written == Bounds::apart) {
+      each = or_without_domain(std::move(term));
+    } else if ((request_.bootstrap || written == Bounds::with) && wants_some(term) &&
+               counts(term, newcomer_)) {
+      term.bounds = Bounds::bootstrap;
+      term.number = written == Bounds::with ? with_scopes : 0;
+    }
+  });
+}
+
+void resolve_namespace(Term& term, std::string_view app) {
+  if (term.subject != Subject::tag) return;
+  if (term.space != Namespace::self && term.space != Namespace::not_self) return;
+  term.owner = app;
+  if (app.empty()) {
+    term.space = Namespace::all;
+  } else if (term.space == Namespace::self) {
+    term.space = Namespace::app_id;
+  }
+}
+
+Term has_domain_in(const std::string& scope) {
+  return {.subject = Subject::schedulable, .scope = scope, .min = 0};
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,79 @@
+#pragma once
+
+// Works into a tree what depends on who asks: `self`, and whether a term counts the newcomer.
+
+#include <berth/request.hpp>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "cache.hpp"
+#include "constraint/expression_parser.hpp"
+#include "constraint/tree.hpp"
+#include "policies.hpp"
+#include "table/index/guards.hpp"
+
+namespace berth::engine {
+
+// Between the table's guards and the terms of a tree.
+
+using constraint::Term;
+using constraint::Tree;
+
+// Whether a resolved tag term would count the newcomer.
+bool counts(const Term& term, const table::Newcomer& newcomer);
+
+// Of a resolved term.
+table::Guard as_guard(const Term& term);
+// The containers that a guard limits.
+Term guarded_count(const table::Guard& guard);
+// Holds where no container of (`holders`, `app`) has the guard against one more.
+Tree guard_tree(const table::Guard& guard, constraint::Namespace holders, std::string_view app);
+// In such a tree, what counts the holders; and the guard, as it is stored.
+const Term& holders_in(const Tree& tree);
+table::Guard guard_in(const Tree& tree);
+// The limit, as an expression.
+std::string guard_text(const table::Guard& guard);
+
+// The request and the policies outlive it.
+class Resolver {
+ public:
+  Resolver(const Request& request, const Policies& policies, Cache& cache)
+      : cache_(cache),
+        request_(request),
+        policies_(policies),
+        newcomer_(newcomer_for(request, policies)) {}
+
+  [[nodiscard]] Cache& cache() const { return cache_; }
+  [[nodiscard]] const Request& request() const { return request_; }
+  [[nodiscard]] const table::Newcomer& newcomer() const { return newcomer_; }
+  [[nodiscard]] constraint::ParseOptions options() const { return {.levels = policies_.levels}; }
+
+  void resolve_namespaces(Tree& tree) const;
+  // Before its text is kept with an allocation, which has an application even if the request has
+  // none.
+  void make_storable(Tree& tree) const {
+    if (request_.app.empty()) resolve_namespaces(tree);
+  }
+
+  // A bit for each.
+  [[nodiscard]] std::int64_t scopes_of_with(const Tree& tree) const;
+  // The namespaces are resolved. `with_scopes` are those of the whole expression, if the tree is
+  // only a part of one.
+  void count_newcomer_in(Tree& tree, std::int64_t with_scopes = 0) const;
+
+ private:
+  Cache& cache_;
+  const Request& request_;
+  const Policies& policies_;
+  table::Newcomer newcomer_;
+};
+
+// Gives a tag term's namespace its owner: the application that asks, if any.
+void resolve_namespace(Term& term, std::string_view app);
+
+// Holds where the node has a domain in the scope.
+Term has_domain_in(const std::string& scope);
+
+}  // namespace berth::engine

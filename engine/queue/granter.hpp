@@ -1,0 +1,101 @@
+#pragma once
+
+// Grants outstanding requests, in rounds. A round is planned on a draft; one transaction then makes
+// its grants in order, for as long as each still holds.
+
+#include <berth/resource_request.hpp>
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chooser.hpp"
+#include "commit.hpp"
+#include "locality.hpp"
+#include "scheduling_queue.hpp"
+#include "trial.hpp"
+
+namespace berth::engine {
+
+// Why each outstanding request has not been granted.
+
+// Of one application, or with no id of all. Each is judged as if it were served first.
+std::vector<Pending> pending(Evaluator& evaluator, Chooser& chooser, const Snapshot& view,
+                             std::string_view app);
+
+struct Granted {
+  Version version = 0;
+  std::vector<Allocation> allocations{};
+};
+
+// One thread's.
+class Granter {
+ public:
+  Granter(Evaluator& evaluator, Chooser& chooser)
+      : evaluator_(evaluator), chooser_(chooser), locator_(evaluator, chooser) {}
+
+  Granted schedule(table::SharedTable& table, const ScheduleOptions& options);
+
+  // By their text: the quotas that held a request back in the last call.
+  [[nodiscard]] const std::map<std::string, Reason>& objections() const { return objections_; }
+  // How many times it has looked for a node for a request.
+  [[nodiscard]] std::uint64_t searches() const { return searches_; }
+
+ private:
+  struct Call {
+    const ScheduleOptions& options;
+    SchedulingQueue& queue;
+    std::size_t limit;
+    Committer committer;
+    std::vector<Allocation> granted{};
+    std::size_t bytes = 0;  // of those
+  };
+
+  // One grant of a round.
+  struct Pick {
+    const RequestCopy* demand;
+    Spot spot;
+    std::string node;
+    std::string rack;
+
+    [[nodiscard]] std::vector<std::string_view> entries_used() const;
+    [[nodiscard]] bool is_still_wanted(const Snapshot& view) const;
+  };
+
+  // A waiter that found no node.
+  struct Block {
+    PendingRequest* waiter;
+    std::size_t after_picks;
+    std::optional<Watch> watch{};  // if no node passes the condition of its line
+    std::optional<Diagnosis> diagnosis{};
+  };
+
+  bool run_round(Call& call);
+  void plan(const Snapshot& view, const Call& call, std::size_t most);
+  void walk(Trial& trial, const Call& call, std::size_t most);
+  void note_objections(const QuotaCheck& quotas);
+  void note_block(const Snapshot& view, const SchedulingQueue& queue, PendingRequest& waiter,
+                  bool whole_line);
+  store::Ref<table::ClassRecord> pick(Trial& trial, const RequestCopy& demand, const Spot& spot);
+  Decision decision_for(const Snapshot& view, const Pick& pick);
+  void remember_blocks(const Call& call, std::size_t picks_in_force);
+
+  Evaluator& evaluator_;
+  Chooser& chooser_;
+  Locator locator_;
+  SchedulingQueue queue_;
+  store::Draft draft_;
+  std::uint64_t searches_ = 0;
+  std::map<std::string, Reason> objections_;
+
+  // The last plan.
+  std::vector<Decision> picks_;
+  std::size_t planned_bytes_ = 0;
+  std::vector<Block> blocks_;
+  bool saw_bulk_work_ = false;  // which may yet be undone
+};
+
+}  // namespace berth::engine

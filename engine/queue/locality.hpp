@@ -1,0 +1,151 @@
+#pragma once
+
+// Where a resource request's next container goes: a host that it names, else a rack that it names,
+// else anywhere. The counting is Hadoop's: a host is used only while its rack's entry lasts.
+
+#include <berth/resource_request.hpp>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "allowance_checks.hpp"
+#include "chooser.hpp"
+#include "query.hpp"
+
+namespace berth::engine {
+
+// The container that an entry asks for, compiled. Entries that ask for the same one share it.
+class Shape {
+ public:
+  // The query's plan, confined to some racks or kept out of them.
+  struct Area {
+    Plan plan;
+    std::uint64_t barren_at = 0;  // the Locator's moment at which no node passed
+  };
+
+  Shape(Request request, Cache& cache) : query_(std::move(request), cache) {}
+  [[nodiscard]] std::size_t bytes() const { return (areas_.size() + 4) * query_.bytes(); }
+
+  // Makes the rest valid for this snapshot. False if queue rules that came after the request refuse
+  // it: that blocks this request, and must not fail the others.
+  [[nodiscard]] bool refresh(const Snapshot& view);
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+  [[nodiscard]] const Query& query() const { return query_; }
+  [[nodiscard]] Query& query() { return query_; }
+  [[nodiscard]] QuotaCheck quotas(const Snapshot& view) const {
+    return QuotaCheck(view).add(query_.request());
+  }
+  // Whether one more container on the table could let it fit where it did not.
+  [[nodiscard]] bool has_affinity() const { return has_affinity_; }
+  Area& area(bool inside, const std::vector<std::string>& racks);
+
+ private:
+  Query query_;
+  std::uint64_t epoch_ = store::Transaction::never_given;
+  std::uint64_t revision_ = 0;  // of the query
+  bool has_affinity_ = false;
+  std::string refusal_;
+  std::map<std::pair<bool, std::vector<std::string>>, Area> areas_;
+};
+
+// A private copy of one revision of a request. Grants use up its entries without a new revision, so
+// only the table says which are left.
+struct RequestCopy {
+  struct Place {
+    std::string name;
+    bool relaxed = true;
+    Instant wait_ends;  // the epoch if it has no wait
+    std::shared_ptr<Shape> shape;
+  };
+
+  // Nothing if it has no `*` entry.
+  static std::optional<RequestCopy> read(const Snapshot& view,
+                                         store::Ref<table::RequestRecord> request, Cache& cache);
+
+  [[nodiscard]] bool has_left(const Snapshot& view, std::string_view name) const;
+  // Whether the table has this revision, and it still wants a container.
+  [[nodiscard]] bool is_current(const Snapshot& view) const;
+  // Whether a container would exceed a quota, whichever entry granted it.
+  [[nodiscard]] bool is_over_quota(const Snapshot& view) const;
+  // Null unless it names this host or rack and the entry is not used up.
+  [[nodiscard]] const Place* live_place(const Snapshot& view, std::string_view name) const;
+
+  std::string key;
+  std::uint64_t revision = 0;
+  std::string app;
+  std::int32_t priority = 0;
+  std::int64_t id = -1;
+  Place anywhere;
+  std::vector<Place> places;  // the hosts and racks, by name
+
+  // How many of `places` are known to be no use as hosts, and as racks, at a Locator's moment.
+  std::uint64_t searched_at = 0;
+  std::size_t hosts_tried = 0;
+  std::size_t racks_tried = 0;
+  bool met_affinity = false;  // in a shape that was tried, so that any grant may change the answer
+};
+
+struct Spot {
+  Locality locality = Locality::off_switch;
+  Slot slot = table::nowhere;
+  Shape* shape = nullptr;
+};
+
+bool is_rack(const Snapshot& view, std::string_view name);
+std::string rack_of(const Snapshot& view, Slot slot);
+
+// The best locality that what is left of the request could have on this table.
+Locality best_locality(const Snapshot& view, const RequestCopy& demand);
+
+// Remembers where it found nothing, so it must be told whenever the table that it looks at changes.
+class Locator {
+ public:
+  Locator(Evaluator& evaluator, Chooser& chooser) : evaluator_(evaluator), chooser_(chooser) {}
+
+  // For a new state of the table. `offered`, unless nowhere, is the only candidate.
+  void start(Instant now, Slot offered = table::nowhere);
+  // For the same state with one more container, which closes places and seldom opens one.
+  void note_grant() { ++moment_; }
+  [[nodiscard]] Slot offered() const { return offered_; }
+
+  std::optional<Spot> find(const Snapshot& view, RequestCopy& demand);
+  // When the longest wait of the entries that are left ends; nothing if that is past.
+  [[nodiscard]] std::optional<Instant> end_of_wait(const Snapshot& view,
+                                                   const RequestCopy& demand) const;
+  // The worst that its wait lets it take now.
+  [[nodiscard]] Locality worst_locality(const Snapshot& view, const RequestCopy& demand) const;
+
+  // Whether any candidate passes.
+  bool has_node_for(const Snapshot& view, const Plan& plan);
+  bool passes(const Snapshot& view, Shape& shape, Slot slot);
+
+ private:
+  std::optional<Spot> on_host(const Snapshot& view, RequestCopy& demand);
+  std::optional<Spot> in_rack(const Snapshot& view, RequestCopy& demand);
+  std::optional<Spot> off_switch(const Snapshot& view, RequestCopy& demand);
+
+  std::optional<Spot> try_host(const Snapshot& view, RequestCopy& demand, std::string_view name);
+  std::optional<Spot> try_rack(const Snapshot& view, RequestCopy& demand, const std::string& name);
+  std::optional<Spot> try_area(const Snapshot& view, RequestCopy& demand, Shape& shape,
+                               Locality locality, const std::vector<std::string>& racks);
+  [[nodiscard]] bool still_holds(std::uint64_t found_at, bool has_affinity) const {
+    return found_at >= (has_affinity ? moment_ : started_);
+  }
+
+  Evaluator& evaluator_;
+  Chooser& chooser_;
+  Binding binding_;
+  Instant now_;
+  Slot offered_ = table::nowhere;
+  std::uint64_t moment_ = 0;  // counts starts and grants
+  std::uint64_t started_ = 0;
+};
+
+}  // namespace berth::engine

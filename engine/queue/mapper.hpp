@@ -1,0 +1,52 @@
+#pragma once
+
+// Gives applications their queues by the rules in the table.
+
+#include <berth/cluster.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "table/records/queues.hpp"
+
+namespace berth::queues {
+struct Config;
+}
+
+namespace berth::engine {
+
+// A change to the table's queues, parsed and checked before the writer lock is taken.
+class QueueChange {
+ public:
+  explicit QueueChange(QueueState state);
+
+  void apply(store::Transaction& transaction) const;
+
+ private:
+  QueueState state_;
+  std::vector<table::AccessEntry> access_;
+};
+
+// Keeps the rules parsed for as long as the table has the same ones. The writer lock guards it: it
+// is used only inside a transaction.
+class QueueMapper {
+ public:
+  QueueMapper();
+  ~QueueMapper();
+
+  // Sets the application's queue, and creates that if need be. Or changes nothing, and returns why
+  // the application is rejected.
+  std::optional<std::string> admit(store::Transaction& transaction, Application& application);
+
+ private:
+  void catch_up(const store::Snapshot& view);
+
+  std::unique_ptr<queues::Config> config_;
+  std::uint64_t rules_stamp_ = 0;
+  std::uint64_t created_stamp_ = 0;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,383 @@
+#include "scheduling_queue.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "table/index/topology.hpp"
+#include "table/records/asks.hpp"
+
+namespace berth::engine {
+namespace {
+
+using table::Busy;
+
+// Cancelled requests are noticed only when tried, so blocked ones can pile up to this many.
+constexpr std::size_t spare_waiters = 1024;
+
+void rank_party(Lane& lane, std::string_view app, Lane::AppRequests& app_requests,
+                std::uint64_t turn) {
+  const auto [priority, id] = app_requests.waiters.begin()->first;
+  app_requests.rank = {.turn = turn, .priority = priority, .id = id, .app = app};
+  lane.order.emplace(app_requests.rank, &app_requests);
+}
+
+Lane& main_lane(const PendingRequest& waiter) {
+  return waiter.demand.anywhere.relaxed ? waiter.line->relaxed : waiter.line->strict;
+}
+
+// The places outside which it takes no node. None if it is relaxed.
+std::span<const RequestCopy::Place> strict_places(const RequestCopy& demand) {
+  if (demand.anywhere.relaxed) return {};
+  return demand.places;
+}
+
+// Null if none waits for it.
+template <class Waiter>
+Waiter* first_for(const std::set<std::pair<Signal, Waiter*>>& waiting, Signal signal) {
+  const auto first = waiting.lower_bound({signal, nullptr});
+  return first != waiting.end() && first->first == signal ? first->second : nullptr;
+}
+
+// A diagnosis is drawn from a request's merged constraints, so it lasts no longer than they do.
+std::vector<Signal> policy_signals(const RequestCopy& demand) {
+  // These two may be why it could not be merged at all.
+  std::vector<table::PolicySubject> subjects = {table::every_request,
+                                                table::policy_subject(demand.app)};
+  std::set<const Shape*> shapes = {demand.anywhere.shape.get()};
+  for (const RequestCopy::Place& place : demand.places) shapes.insert(place.shape.get());
+  for (const Shape* shape : shapes) {
+    std::ranges::copy(shape->query().subjects(), std::back_inserter(subjects));
+  }
+  std::ranges::transform(subjects, subjects.begin(), table::change_of_policy);
+  return subjects;
+}
+
+}  // namespace
+
+std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
+  const auto app = table::app_index().find(view, id);
+  return app ? view.get(app[&table::AppRecord::turn]) : 0;
+}
+
+void Lane::put(PendingRequest& waiter, std::uint64_t turn) {
+  const auto [found, fresh] = by_app.try_emplace(waiter.demand.app);
+  auto& [app, app_requests] = *found;
+  if (!fresh) order.erase(app_requests.rank);
+  app_requests.waiters[{waiter.demand.priority, waiter.demand.id}] = &waiter;
+  rank_party(*this, app, app_requests, turn);
+}
+
+void Lane::remove(const PendingRequest& waiter) {
+  const auto found = by_app.find(waiter.demand.app);
+  auto& [app, app_requests] = *found;
+  app_requests.waiters.erase({waiter.demand.priority, waiter.demand.id});
+  order.erase(app_requests.rank);
+  if (!app_requests.waiters.empty())
+    return rank_party(*this, app, app_requests, app_requests.rank.turn);
+  by_app.erase(found);
+}
+
+void SchedulingQueue::catch_up(Evaluator& evaluator, const Snapshot& view, Instant now) {
+  if (waiters_.size() > (2 * table::request_index().size(view)) + spare_waiters) *this = {};
+  read_new_requests(evaluator.cache(), view);
+  follow_signals(evaluator, view);
+  while (!alarms_.empty() && alarms_.begin()->first <= now) send_back(*alarms_.begin()->second);
+  while (!to_review_.empty()) review(view, **to_review_.begin());
+}
+
+void SchedulingQueue::review(const Snapshot& view, PendingRequest& waiter) {
+  if (!waiter.demand.is_current(view)) {
+    withdraw(waiter);
+    waiters_.erase(waiters_.find(waiter.demand.key));
+    return;
+  }
+  const std::uint64_t turn = turn_of(view, waiter.demand.app);
+  if (!waiter.is_in_order) join_order(waiter, turn);
+  // Not in all its lanes, or a grant would cost as much as the request has places.
+  for (Lane* lane : std::exchange(waiter.met_in, {})) lane->put(waiter, turn);
+  to_review_.erase(&waiter);
+}
+
+void SchedulingQueue::read_new_requests(Cache& cache, const Snapshot& view) {
+  const auto list = table::newest_requests();
+  for (auto request = list.first(view); request; request = list.next(view, request)) {
+    const std::uint64_t revision = view.get(request[&table::RequestRecord::revision]);
+    if (revision <= revisions_) break;
+    if (const auto known = waiters_.find(key_of(view, request)); known != waiters_.end()) {
+      if (known->second.demand.revision == revision) continue;
+      withdraw(known->second);
+      waiters_.erase(known);
+    }
+    auto demand = RequestCopy::read(view, request, cache);
+    if (!demand) continue;
+    PendingRequest& waiter = waiters_[demand->key];
+    waiter.demand = std::move(*demand);
+    send_back(waiter);
+  }
+  revisions_ = view.get(table::busy[&Busy::revisions]);
+}
+
+void SchedulingQueue::follow_signals(Evaluator& evaluator, const Snapshot& view) {
+  bool nodes_changed = false;
+  std::vector<Slot> released;
+  const auto hear = [&](Signal signal) {
+    nodes_changed = nodes_changed || signal == table::node_changed;
+    if (const auto slot = table::slot_released(signal)) released.push_back(*slot);
+    while (WaitingLine* line = first_for(watchers_, signal)) open(*line);
+    while (PendingRequest* waiter = first_for(confined_, signal)) send_back(*waiter);
+    while (PendingRequest* waiter = first_for(by_policy_, signal)) send_back(*waiter);
+  };
+  const bool any_waits = !closed_.empty() || !diagnosed_.empty();
+  if (any_waits && !table::for_each_signal(view, signals_, hear)) {
+    while (!diagnosed_.empty()) send_back(**diagnosed_.begin());
+    nodes_changed = true;
+  }
+  if (nodes_changed) {
+    follow_nodes(view);
+  } else if (!released.empty()) {
+    follow_releases(evaluator, view, released);
+  }
+  signals_ = table::signals_sent(view);
+}
+
+// Only the nodes that lost a container are looked at, so the size of the cluster plays no part.
+void SchedulingQueue::follow_releases(Evaluator& evaluator, const Snapshot& view,
+                                      std::span<const Slot> released) {
+  std::map<Index, std::vector<Slot>> by_rack;
+  for (const Slot slot : released) {
+    by_rack[table::index_in(view, table::rack_scope, slot)].push_back(slot);
+    by_rack[any_rack].push_back(slot);
+  }
+  for (const auto& [rack, slots] : by_rack) {
+    auto next = rack_watchers_.lower_bound({rack, nullptr});
+    while (next != rack_watchers_.end() && next->first == rack) {
+      WaitingLine& line = *next->second;
+      if (!line.condition.may_have_room(evaluator, view, slots)) {
+        ++next;
+        continue;
+      }
+      open(line);
+      next = rack_watchers_.upper_bound({rack, &line});
+    }
+  }
+}
+
+void SchedulingQueue::follow_nodes(const Snapshot& view) {
+  while (!closed_.empty()) open(**closed_.begin());
+  // Nobody holds out for a host that has gone.
+  for (auto next = alarms_.begin(); next != alarms_.end();) {
+    PendingRequest& waiter = *(next++)->second;
+    if (best_locality(view, waiter.demand) != waiter.confinement->holds_out_for) send_back(waiter);
+  }
+}
+
+void SchedulingQueue::expect_grants() {
+  std::set<WaitingLine*> hopeful;
+  for (const auto& [signal, line] : watchers_) {
+    if (table::comes_with_a_grant(signal)) hopeful.insert(line);
+  }
+  for (WaitingLine* line : hopeful) open(*line);
+  while (!confined_.empty()) send_back(*confined_.begin()->second);
+}
+
+std::vector<Lane*> SchedulingQueue::lanes_for(const Snapshot& view, Slot offered) {
+  std::vector<Lane*> lanes(open_relaxed_.begin(), open_relaxed_.end());
+  if (offered == table::nowhere) {
+    lanes.insert(lanes.end(), open_strict_.begin(), open_strict_.end());
+    return lanes;
+  }
+  const std::string host = table::name_at(view, table::node_scope, offered);
+  for (const PlaceKey& key :
+       {PlaceKey(host, false), PlaceKey(host, true), PlaceKey(rack_of(view, offered), true)}) {
+    const auto place = by_place_.find(key);
+    if (place == by_place_.end()) continue;
+    for (auto& [line, lane] : place->second) {
+      if (!closed_.contains(line)) lanes.push_back(&lane);
+    }
+  }
+  return lanes;
+}
+
+bool SchedulingQueue::awaits(Signal signal) const {
+  return first_for(watchers_, signal) != nullptr || first_for(confined_, signal) != nullptr;
+}
+
+void SchedulingQueue::close(WaitingLine& line, Watch watch) {
+  stop_watching(line);
+  closed_.insert(&line);
+  list_open_lanes(line);
+  line.watch = std::move(watch);
+  for (const Signal signal : line.watch.signals) watchers_.emplace(signal, &line);
+  for (const Index rack : line.watch.racks) rack_watchers_.emplace(rack, &line);
+}
+
+void SchedulingQueue::open(WaitingLine& line) {
+  stop_watching(line);
+  list_open_lanes(line);
+}
+
+void SchedulingQueue::list_open_lanes(WaitingLine& line) {
+  const auto list = [&](Lane& lane, std::set<Lane*>& lanes) {
+    if (lane.by_app.empty() || closed_.contains(&line)) {
+      lanes.erase(&lane);
+    } else {
+      lanes.insert(&lane);
+    }
+  };
+  list(line.relaxed, open_relaxed_);
+  list(line.strict, open_strict_);
+}
+
+void SchedulingQueue::stop_watching(WaitingLine& line) {
+  closed_.erase(&line);
+  const Watch watch = std::exchange(line.watch, {});
+  for (const Signal signal : watch.signals) watchers_.erase({signal, &line});
+  for (const Index rack : watch.racks) rack_watchers_.erase({rack, &line});
+}
+
+void SchedulingQueue::put_behind(PendingRequest& waiter, Diagnosis diagnosis) {
+  move(waiter, diagnosis.condition, diagnosis.levels);
+  close(*waiter.line, std::move(diagnosis.watch));
+  diagnosed_.insert(&waiter);
+  waiter.policies = policy_signals(waiter.demand);
+  for (const Signal signal : waiter.policies) by_policy_.emplace(signal, &waiter);
+  waiter.confinement = diagnosis.confinement;
+  if (!waiter.confinement) return;
+  confined_.emplace(table::grant_of(waiter.demand.key), &waiter);
+  if (const auto end = waiter.confinement->end_of_wait) alarms_.emplace(*end, &waiter);
+}
+
+void SchedulingQueue::send_back(PendingRequest& waiter) {
+  move(waiter, first_condition(waiter.demand), {});
+}
+
+// It takes its place in the line's order at the next catch_up.
+void SchedulingQueue::move(PendingRequest& waiter, const Tree& condition,
+                           std::span<const std::string> levels) {
+  const auto [found, fresh] = lines_.try_emplace(condition, condition, levels);
+  WaitingLine& line = found->second;
+  line.key = &found->first;
+  ++line.members;
+  if (waiter.line != nullptr) withdraw(waiter);
+  waiter.line = &line;
+  to_review_.insert(&waiter);
+}
+
+// From everything that points to it.
+void SchedulingQueue::withdraw(PendingRequest& waiter) {
+  leave_order(waiter);
+  diagnosed_.erase(&waiter);
+  for (const Signal signal : std::exchange(waiter.policies, {}))
+    by_policy_.erase({signal, &waiter});
+  if (const auto confinement = std::exchange(waiter.confinement, {})) {
+    confined_.erase({table::grant_of(waiter.demand.key), &waiter});
+    if (confinement->end_of_wait) alarms_.erase({*confinement->end_of_wait, &waiter});
+  }
+  WaitingLine& line = *std::exchange(waiter.line, nullptr);
+  if (--line.members > 0) return;
+  stop_watching(line);
+  lines_.erase(lines_.find(*line.key));
+}
+
+void SchedulingQueue::join_order(PendingRequest& waiter, std::uint64_t turn) {
+  waiter.is_in_order = true;
+  main_lane(waiter).put(waiter, turn);
+  for (const RequestCopy::Place& place : strict_places(waiter.demand)) {
+    by_place_[{place.name, place.relaxed}][waiter.line].put(waiter, turn);
+  }
+  list_open_lanes(*waiter.line);
+}
+
+void SchedulingQueue::leave_order(PendingRequest& waiter) {
+  to_review_.erase(&waiter);
+  if (!std::exchange(waiter.is_in_order, false)) return;
+  waiter.met_in.clear();
+  main_lane(waiter).remove(waiter);
+  for (const RequestCopy::Place& place : strict_places(waiter.demand)) {
+    const auto found = by_place_.find({place.name, place.relaxed});
+    auto& lanes = found->second;
+    Lane& lane = lanes.at(waiter.line);
+    lane.remove(waiter);
+    if (lane.by_app.empty()) lanes.erase(waiter.line);
+    if (lanes.empty()) by_place_.erase(found);
+  }
+  list_open_lanes(*waiter.line);
+}
+
+Walk::Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, Slot offered)
+    : queue_(queue), view_(view) {
+  for (Lane* lane : queue.lanes_for(view, offered)) {
+    if (app.empty()) {
+      positions_.emplace(lane->order.begin()->first, LanePosition{lane, lane->order.begin()});
+    } else if (const auto app_requests = lane->by_app.find(app);
+               app_requests != lane->by_app.end()) {
+      admit(*lane, app_requests->second);
+    }
+  }
+}
+
+PendingRequest* Walk::next() {
+  for (;;) {
+    // A application's true rank is never before the one that it has in its lane.
+    while (!positions_.empty() &&
+           (app_positions_by_rank_.empty() ||
+            positions_.begin()->first < app_positions_by_rank_.begin()->first)) {
+      admit_next_app();
+    }
+    if (app_positions_by_rank_.empty()) return nullptr;
+    PendingRequest* waiter = first().cursors.begin()->second.at->second;
+    if (!skipped_.contains(waiter->line)) {
+      queue_.to_review_.insert(waiter);
+      return waiter;
+    }
+    skip_line();
+  }
+}
+
+void Walk::served() {
+  rerank(first());
+}
+
+void Walk::skip_waiter() {
+  AppPosition& position = first();
+  Cursor cursor = position.cursors.extract(position.cursors.begin()).mapped();
+  if (++cursor.at != cursor.end) position.cursors.emplace(cursor.at->first, cursor);
+  rerank(position);
+}
+
+void Walk::skip_line() {
+  AppPosition& position = first();
+  skipped_.insert(position.cursors.extract(position.cursors.begin()).mapped().at->second->line);
+  rerank(position);
+}
+
+void Walk::admit_next_app() {
+  auto [lane, at] = positions_.extract(positions_.begin()).mapped();
+  const AppRequests& app_requests = *at->second;
+  if (skipped_.contains(app_requests.waiters.begin()->second->line)) return;
+  admit(*lane, app_requests);
+  if (++at != lane->order.end()) positions_.emplace(at->first, LanePosition{lane, at});
+}
+
+void Walk::admit(Lane& lane, const AppRequests& app_requests) {
+  const auto head = app_requests.waiters.begin();
+  queue_.to_review_.insert(head->second);  // which will bring the app_requests's turn up to date
+  head->second->met_in.insert(&lane);
+  AppPosition& position = app_positions_[app_requests.rank.app];
+  position.cursors.emplace(head->first, Cursor{head, app_requests.waiters.end()});
+  rerank(position);
+}
+
+void Walk::rerank(AppPosition& position) {
+  if (const auto old = std::exchange(position.rank, {})) app_positions_by_rank_.erase(*old);
+  if (position.cursors.empty()) return;
+  const RequestCopy& demand = position.cursors.begin()->second.at->second->demand;
+  position.rank = {.turn = turn_of(view_, demand.app),
+                   .priority = demand.priority,
+                   .id = demand.id,
+                   .app = demand.app};
+  app_positions_by_rank_.emplace(*position.rank, &position);
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,165 @@
+#include "chooser.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
+
+#include "mix.hpp"
+#include "table/index/devices.hpp"
+
+namespace berth::engine {
+
+using table::nowhere;
+
+namespace {
+
+// In a region, first-fit tests this many nodes one by one before it scans.
+constexpr std::size_t nearby_in_region = 128;
+
+}  // namespace
+
+Chooser::Chooser(Runner& runner, std::uint64_t seed)
+    : evaluator_(runner.evaluator()),
+      ranker_(runner),
+
+      room_(evaluator_),
+      waste_(evaluator_),
+      salt_(mix(seed)) {}
+
+void Chooser::move_away() {
+  salt_ = mix(salt_);
+  cursor_ = nowhere;
+}
+
+std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, const Plan& plan,
+                                  Confines confines) {
+  evaluator_.bind(binding_, view, plan, confines.region);
+  if (const Slot pinned = confines.pinned; pinned != nowhere)
+    return evaluator_.holds(binding_, pinned) ? std::optional(pinned) : std::nullopt;
+  const RankingPlan& ranking = query.ranking();
+  if (query.request().strategy != Strategy::first_fit || ranking.keys.size() > ranking.wishes)
+    return best_ranked(query);
+  if (ranking.keys.empty()) return first_fit(nullptr);
+  evaluator_.bind(ideal_, view, *ranking.ideal);
+  const auto ideal = first_fit(&ideal_);
+  return ideal ? ideal : best_ranked(query);
+}
+
+std::optional<Slot> Chooser::best_ranked(const Query& query) {
+  const Strategy strategy = query.request().strategy;
+  const RankingPlan& ranking = query.ranking();
+  const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
+  const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
+  if (searches_room && keys.empty()) room_.take_over_fitting();
+  const Window tiles = ranker_.find_best(binding_, keys, survivors_);
+  const std::span best = part_of(survivors_, tiles);
+  if (!any_bit(best)) return std::nullopt;
+  if (searches_room) return room_.find(strategy, survivors_, salt_);
+  if (strategy == Strategy::least_waste) return least_wasteful(query);
+  return tiles.first_index() + any_of(best, mix(salt_));
+}
+
+// Ties go to the first node, whatever the seed: filling nodes in one order is part of the method.
+Slot Chooser::least_wasteful(const Query& query) {
+  waste_.bind(binding_.view(), query.request().resources);
+  const auto falls = waste_.falls(survivors_);
+  return nth_bit(survivors_, std::ranges::find(falls, std::ranges::min(falls)) - falls.begin());
+}
+
+DeviceIndexes Chooser::best_devices(const Snapshot& view, const Query& query, Slot slot) {
+  if (!table::has_devices(view)) return {};
+  DeviceIndexes devices = table::choose_devices(view, query.request().resources, slot);
+  if (!devices.empty() && query.request().strategy == Strategy::least_waste) {
+    waste_.bind(view, query.request().resources);
+    waste_.choose_device(slot, devices);
+  }
+  return devices;
+}
+
+bool Chooser::scan(Window window, const Binding* also, Word* bits) {
+  evaluator_.scan(binding_, window, bits);
+  if (also != nullptr) {
+    alignas(store::cache_line_bytes) std::array<Word, block_words> holding;
+    evaluator_.scan(*also, window, holding.data());
+    kernels::combine(bits, holding.data(), window.tiles, Combine::intersect, false);
+  }
+  return any_bit({bits, window.words()});
+}
+
+bool Chooser::passes(Slot slot, const Binding* also) {
+  return (also == nullptr || evaluator_.holds(*also, slot)) && evaluator_.holds(binding_, slot);
+}
+
+// Of the last choice and the nodes just after it.
+std::optional<Slot> Chooser::first_nearby(const Binding* also) {
+  if (const Region* region = binding_.region()) {
+    const auto slots = region->slots();
+    const std::size_t start = std::ranges::lower_bound(slots, cursor_) - slots.begin();
+    for (std::size_t i = 0; i < std::min(slots.size(), nearby_in_region); ++i) {
+      if (const Slot slot = slots[(start + i) % slots.size()]; passes(slot, also)) return slot;
+    }
+  } else if (cursor_ < binding_.tiles() * tile_slots) {
+    for (Slot slot = cursor_; slot < cursor_ + 2; ++slot) {
+      if (passes(slot, also)) return slot;
+    }
+  }
+  return std::nullopt;
+}
+
+// Tries the nearby nodes alone, then scans on from there in growing windows: so the cost follows
+// the distance to a free node, not the size of the cluster.
+std::optional<Slot> Chooser::first_fit(Binding* also) {
+  if (const auto slot = first_nearby(also)) return cursor_ = *slot;
+  const Region* region = binding_.region();
+  if (region != nullptr && region->slots().size() <= nearby_in_region) return std::nullopt;
+
+  const std::size_t tiles = binding_.tiles();
+  const bool fresh = cursor_ >= tiles * tile_slots;
+  evaluator_.prepare(binding_);
+  if (also != nullptr) evaluator_.prepare(*also);
+  alignas(store::cache_line_bytes) std::array<Word, block_words> memory;
+  const std::size_t start = fresh ? salt_ : cursor_ / tile_slots;
+  for (std::size_t done = 0, stride = 1; done < tiles; stride = std::min(stride * 4, block_tiles)) {
+    const std::size_t first = ((start % tiles) + done) % tiles;
+    const Window window =
+        Window::within(first, std::min(tiles, first + std::min(stride, tiles - done)));
+    done += window.tiles;
+    if (!scan(window, also, memory.data())) continue;
+    const std::span bits(memory.data(), window.words());
+    return cursor_ = window.first_index() + (fresh ? any_of(bits, mix(salt_)) : next_bit(bits));
+  }
+  return std::nullopt;
+}
+
+std::vector<Slot> Chooser::ranked(const Snapshot& view, const Query& query, const Plan& plan,
+                                  Confines confines) {
+  if (confines.pinned != nowhere) {
+    return best(view, query, plan, confines) ? std::vector{confines.pinned} : std::vector<Slot>{};
+  }
+  evaluator_.bind(binding_, view, plan, confines.region);
+  evaluator_.scan(binding_, survivors_);
+  const std::size_t width = query.ranking().keys.size();
+  const std::vector<float> keys = ranker_.keys_of(view, query.ranking().keys, survivors_);
+  std::span<const float> falls;
+  if (query.request().strategy == Strategy::least_waste) {
+    waste_.bind(view, query.request().resources);
+    falls = waste_.falls(survivors_);
+  }
+
+  std::vector<Slot> slots;
+  for_each_bit(survivors_, [&](Slot slot) { slots.push_back(slot); });
+  std::vector<Slot> order(slots.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
+    for (std::size_t i = 0; i < width; ++i) {
+      const float difference = keys[(left * width) + i] - keys[(right * width) + i];
+      if (difference != 0) return difference > 0;
+    }
+    return falls.empty() || falls[left] == falls[right] ? left < right : falls[left] < falls[right];
+  });
+  for (Slot& each : order) each = slots[each];
+  return order;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,69 @@
+#pragma once
+
+// Picks one of the nodes that pass: by the request's ranking, of which the strategy is the last
+// key. Ties are broken from a seed, so that schedulers differ.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "query.hpp"
+#include "ranker.hpp"
+#include "runner.hpp"
+#include "waste.hpp"
+
+namespace berth::engine {
+
+// The only nodes that may be taken.
+struct Confines {
+  Slot pinned = table::nowhere;
+  const Region* region = nullptr;
+};
+
+class Chooser {
+ public:
+  Chooser(Runner& runner, std::uint64_t seed);
+
+  // `plan` is the query's, or a stricter one.
+  std::optional<Slot> best(const Snapshot& view, const Query& query, const Plan& plan,
+                           Confines confines = {});
+
+  // Every node that passes, the best first. Far dearer than best().
+  std::vector<Slot> ranked(const Snapshot& view, const Query& query, const Plan& plan,
+                           Confines confines = {});
+
+  // On a node that passes.
+  DeviceIndexes best_devices(const Snapshot& view, const Query& query, Slot slot);
+
+  // After a conflict: another scheduler is looking where this one is, so look elsewhere.
+  void move_away();
+
+  // Differs between schedulers, and after move_away().
+  [[nodiscard]] std::uint64_t salt() const { return salt_; }
+  [[nodiscard]] const WasteGauge& waste() const { return waste_; }
+
+ private:
+  // `also`, unless null, is bound and must hold too.
+  std::optional<Slot> first_fit(Binding* also);
+  bool passes(Slot slot, const Binding* also);
+  std::optional<Slot> first_nearby(const Binding* also);
+  bool scan(Window window, const Binding* also, Word* bits);
+  std::optional<Slot> best_ranked(const Query& query);
+  Slot least_wasteful(const Query& query);
+
+  Evaluator& evaluator_;
+  Ranker ranker_;
+
+  RoomSearch room_;
+  WasteGauge waste_;
+  std::uint64_t salt_;
+  Slot cursor_ = table::nowhere;  // first-fit goes on from its last choice
+
+  Binding binding_;
+  Binding ideal_;
+
+  Bitmap survivors_;
+};
+
+}  // namespace berth::engine

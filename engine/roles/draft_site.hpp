@@ -1,0 +1,95 @@
+#pragma once
+
+// A private draft of the table as the site of a search. Nodes are known by their slots.
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "assignment.hpp"
+#include "evaluator.hpp"
+#include "query.hpp"
+#include "roles/role_groups.hpp"
+#include "trial.hpp"
+
+namespace berth::roles {
+
+// A role group compiled for one table: what its instances are, and the questions asked about them.
+
+// Opens the tag that marks an allocation as an instance. A hash of its config follows.
+inline constexpr std::string_view config_tag_prefix = "role-config.";
+
+struct Shape {
+  const Group* group;
+  std::string config_tag;
+  std::string plain_config_tag;
+  engine::Query query;
+  // What the document adds to the query: instancesPerNode, and other groups' limits on this one.
+  std::vector<engine::Clause> extras{};
+  std::vector<std::size_t> follows{};
+  bool counts_containers = false;
+
+  engine::Plan matching{};   // its selector, and what its constraint asks of the node itself
+  engine::Plan own{};        // its selector and all of its constraint
+  engine::Plan possible{};   // every clause that no placement can change
+  engine::Plan inviting{};   // every clause but for resources
+  engine::Plan admitting{};  // every clause, and the extras
+};
+
+// One for each group of the document. Adds what their constraints draw to `warnings`.
+std::vector<Shape> compile_shapes(engine::Cache& cache, const store::Snapshot& view,
+                                  const Document& document, std::string_view app,
+                                  std::vector<std::string>& warnings);
+
+using Container = store::Ref<table::AllocationRecord>;
+
+class DraftSite final : public Site {
+ public:
+  DraftSite(engine::Evaluator& evaluator, const store::Snapshot& base,
+            std::span<const Shape> shapes);
+
+  bool admits(Seat seat) override;
+  bool admits_anywhere(std::size_t group) override;
+  void add(Seat seat) override;
+  void remove(Seat seat) override;
+
+  // Counts one of the application's containers out, or in again.
+  void step_out(Container container);
+  // Returns its devices: these, and any more that it needs.
+  DeviceIndexes step_in(Container container, table::Description description,
+                        const DeviceIndexes& devices = {});
+  // The devices of one that was added there, each time another's. It cannot then be removed.
+  DeviceIndexes claim_devices(Seat seat);
+
+  [[nodiscard]] const store::Snapshot& view() const { return trial_; }
+  bool holds(const engine::Plan& plan, NodeIndex node);
+  std::vector<NodeIndex> nodes_where(const engine::Plan& plan);
+  Explanation explain(std::size_t group);
+
+ private:
+  // What is known about a group's admission, until the next change.
+  struct Verdicts {
+    std::size_t bound_at = 0;
+    std::size_t scanned_at = 0;
+    engine::Binding binding;
+    engine::Bitmap nodes;
+    bool is_within_quotas = true;
+  };
+
+  Verdicts& bound(std::size_t group);
+
+  std::span<const Shape> shapes_;
+  store::Draft draft_;
+  engine::Trial trial_;
+  engine::Evaluator& evaluator_;
+  engine::Binding binding_;
+  engine::Bitmap present_;
+  std::multimap<Seat, Container> seated_;
+  std::vector<Verdicts> verdicts_;
+  std::size_t revision_ = 1;
+};
+
+}  // namespace berth::roles

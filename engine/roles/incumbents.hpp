@@ -1,0 +1,71 @@
+#pragma once
+
+// The instances that an application has already, and which of them can stay where they are.
+
+#include <berth/cluster.hpp>
+#include <berth/role_plan.hpp>
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "draft_site.hpp"
+
+namespace berth::roles {
+
+struct Incumbent {
+  Allocation allocation{};
+  Container container{};
+  std::shared_ptr<const table::OwnedDescription> description{};  // one for each class
+  NodeIndex node = 0;
+  std::string role{};
+  std::string name{};  // of its group
+  std::size_t number = 0;
+  std::optional<std::size_t> group{};  // if the document still has it
+  std::string why_leaving{};
+  std::string held_by{};  // It should leave, but this strict budget cannot spare it.
+  // Release 0.2.0 placed it, from a Stackable resource whose config has not changed since.
+  bool is_inherited = false;
+
+  [[nodiscard]] bool stays() const { return why_leaving.empty(); }
+  [[nodiscard]] bool is_under_review() const { return stays() && held_by.empty(); }
+};
+
+// "APP/ROLE-GROUP-N"
+std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number);
+
+bool is_instance(std::string id, const std::string& app, const std::vector<std::string>& tags);
+
+// By role, group and number.
+std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_view app,
+                                       std::span<const Shape> shapes);
+
+// Decides which must leave. The site then has only the others, each as its group now is.
+void review(const store::Snapshot& view, std::span<Incumbent> incumbents,
+            std::span<const Shape> shapes, DraftSite& site);
+
+// The search finds nodes for a group; this says which instance goes to which.
+
+struct Roster {
+  std::map<std::size_t, const Incumbent*> incumbents{};  // by number
+  std::vector<std::string> new_nodes{};                  // one for each seat that was found
+  std::size_t missing = 0;
+};
+
+struct Numbered {
+  RoleInstance instance{};
+  const Incumbent* incumbent = nullptr;  // that has its id now
+};
+
+// In order of number. Seats go first to instances that had to leave theirs, then to the lowest
+// numbers that are free.
+std::vector<Numbered> number_instances(const Shape& shape, const Roster& roster);
+
+RoleInstance leaving(const Incumbent& one, RoleAction action, std::string new_node = {});
+
+}  // namespace berth::roles

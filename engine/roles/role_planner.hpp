@@ -1,0 +1,26 @@
+#pragma once
+
+// From a role-group document and a table to the changes that make them agree.
+
+#include <berth/role_plan.hpp>
+
+#include <string_view>
+
+#include "roles/role_groups.hpp"
+#include "store/snapshot.hpp"
+#include "table/shared_table.hpp"
+
+namespace berth::roles {
+
+// The parts of a document that only a table can decide.
+
+// Turns affinities into constraints, and qualifies the roles whose names two clusters share. A role
+// that has instances keeps the name that they have, whichever clusters come and go beside it.
+Document settled(const store::Snapshot& view, std::string_view app, Document document);
+
+RolePlan plan(const table::SharedTable& table, const Document& document, std::string_view app);
+
+// If the table changes after the planning, seats that are still right are kept.
+RolePlan apply(table::SharedTable& table, const Document& document, std::string_view app);
+
+}  // namespace berth::roles

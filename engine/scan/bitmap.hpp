@@ -1,0 +1,139 @@
+#pragma once
+
+// Sets of slots, and the windows in which they are computed.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "kernels.hpp"
+#include "mix.hpp"
+#include "table/index/topology.hpp"
+
+namespace berth::engine {
+
+using store::Snapshot;
+using table::Index;
+using table::Scope;
+using table::Slot;
+using table::tile_slots;
+
+// One chunk of a stored bitmap: 32,768 slots. A few registers of this size fit in the L1 cache.
+inline constexpr std::size_t block_tiles = store::chunk_bytes / sizeof(Word) / tile_words;
+inline constexpr std::size_t block_words = block_tiles * tile_words;
+static_assert(tile_words * 64 == tile_slots);
+
+// A run of tiles. One that is scanned lies in one block.
+struct Window {
+  std::size_t first_tile = 0;
+  std::size_t tiles = 0;
+
+  // As many as it can be, from `first` up to `end`.
+  static Window within(std::size_t first, std::size_t end) {
+    return {.first_tile = first,
+            .tiles = std::min(end - first, block_tiles - (first % block_tiles))};
+  }
+
+  [[nodiscard]] std::size_t end_tile() const { return first_tile + tiles; }
+  [[nodiscard]] std::size_t first_word() const { return first_tile * tile_words; }
+  [[nodiscard]] std::size_t words() const { return tiles * tile_words; }
+  [[nodiscard]] Index first_index() const { return static_cast<Index>(first_tile * tile_slots); }
+  [[nodiscard]] Index indexes() const { return static_cast<Index>(tiles * tile_slots); }
+};
+
+template <class Visit>
+void for_each_window(std::size_t first_tile, std::size_t end_tile, const Visit& visit) {
+  while (first_tile < end_tile) {
+    const Window window = Window::within(first_tile, end_tile);
+    visit(window);
+    first_tile = window.end_tile();
+  }
+}
+
+// A vector access that straddles two cache lines costs twice as much.
+template <class T>
+struct CacheAligned {
+  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
+  static constexpr std::align_val_t alignment{store::cache_line_bytes};
+
+  static T* allocate(std::size_t count) {
+    return static_cast<T*>(::operator new(count * sizeof(T), alignment));
+  }
+  static void deallocate(T* memory, std::size_t /*count*/) { ::operator delete(memory, alignment); }
+  friend bool operator==(CacheAligned, CacheAligned) = default;
+};
+
+using Bitmap = std::vector<Word, CacheAligned<Word>>;
+
+inline std::span<Word> part_of(Bitmap& bits, Window window) {
+  return std::span(bits).subspan(window.first_word(), window.words());
+}
+
+inline void fill(Word* bits, Window window, bool value) {
+  std::memset(bits, value ? 0xff : 0, window.words() * sizeof(Word));
+}
+
+inline bool has_bit(std::span<const Word> bits, std::size_t index) {
+  return index / 64 < bits.size() && ((bits[index / 64] >> (index % 64)) & 1) != 0;
+}
+
+inline void assign_bit(Word* bits, std::size_t index, bool value) {
+  const unsigned shift = index % 64;
+  bits[index / 64] = (bits[index / 64] & ~(Word{1} << shift)) | (Word{value ? 1U : 0U} << shift);
+}
+
+// The first set bit at or after `from`; table::nowhere if there is none.
+inline Index next_bit(std::span<const Word> bits, std::size_t from = 0) {
+  Word mask = ~Word{0} << (from % 64);
+  for (std::size_t word = from / 64; word < bits.size(); ++word, mask = ~Word{0}) {
+    if (const Word rest = bits[word] & mask) {
+      return static_cast<Index>((word * 64) + std::countr_zero(rest));
+    }
+  }
+  return table::nowhere;
+}
+
+inline bool any_bit(std::span<const Word> bits) {
+  return next_bit(bits) != table::nowhere;
+}
+
+inline std::size_t count_bits(std::span<const Word> bits) {
+  return kernels::count_bits(bits.data(), bits.size());
+}
+
+// The set bit that has `skip` others before it. There is one, and the bits are whole tiles.
+inline Index nth_bit(std::span<const Word> bits, std::size_t skip) {
+  std::size_t word = 0;
+  for (std::size_t here = 0; skip >= (here = count_bits(bits.subspan(word, tile_words)));) {
+    skip -= here;
+    word += tile_words;
+  }
+  Index index = next_bit(bits, word * 64);
+  for (; skip > 0; --skip) index = next_bit(bits, index + 1);
+  return index;
+}
+
+// There is a set bit. The answer depends only on the bits and the seed.
+inline Index any_of(std::span<const Word> bits, std::uint64_t seed) {
+  return nth_bit(bits, mix(seed) % count_bits(bits));
+}
+
+template <class Visit>
+void for_each_bit(std::span<const Word> bits, const Visit& visit) {
+  for (std::size_t word = 0; word < bits.size(); ++word) {
+    for (Word rest = bits[word]; rest != 0; rest &= rest - 1) {
+      visit(static_cast<Index>((word * 64) + std::countr_zero(rest)));
+    }
+  }
+}
+
+// For two bitmaps of one size.
+inline void combine(Bitmap& bits, const Bitmap& other, Combine mode) {
+  kernels::combine(bits.data(), other.data(), bits.size() / tile_words, mode, false);
+}
+
+}  // namespace berth::engine

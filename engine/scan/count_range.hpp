@@ -1,0 +1,103 @@
+#pragma once
+
+// "Is this count between two bounds?", for every index of one scope. The count is a sum of parts,
+// less some others. Its planes are scanned by kernels; then the few indexes that its sparse parts
+// touch are patched with their exact verdicts.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "bitmap.hpp"
+#include "plane.hpp"
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+// Some parts of a count.
+class Counts {
+ public:
+  void clear();
+  void add(table::Cells added) {
+    if (added.block) cells.push_back(added);
+  }
+
+  [[nodiscard]] bool is_empty() const {
+    return cells.empty() && ones.empty() && (!own || own->total() == 0);
+  }
+  [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
+
+  std::vector<table::Cells> cells;
+  std::shared_ptr<const PrivateColumn> own;
+  mutable std::vector<Index> ones;  // one count each. Sorted once they are often looked up
+
+ private:
+  mutable std::size_t lookups_ = 0;
+};
+
+// Verdicts that are simply a plane's bitmap, or its opposite.
+struct StoredBits {
+  Plane plane;
+  bool inverted = false;
+};
+
+class CountRange {
+ public:
+  void clear();
+  [[nodiscard]] Counts& sum() { return sum_; }
+  // A subset of the sum, with at most one plane.
+  [[nodiscard]] Counts& less() { return less_; }
+  [[nodiscard]] const Counts& sum() const { return sum_; }
+  [[nodiscard]] const Counts& less() const { return less_; }
+  void set_bounds(std::int64_t min, std::int64_t max);
+
+  [[nodiscard]] std::int64_t min() const { return min_; }
+  [[nodiscard]] std::int64_t max() const { return max_; }
+  [[nodiscard]] bool admits(std::int64_t count) const { return min_ <= count && count <= max_; }
+  [[nodiscard]] bool is_zero_everywhere() const { return sum_.is_empty(); }
+  [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
+
+  // After the last change, and before apply(). Every index is below `extent`.
+  void prepare(const Snapshot& view, std::size_t extent, Workspace& workspace);
+  [[nodiscard]] const std::optional<StoredBits>& stored_bits() const { return stored_bits_; }
+  // bits = bits (mode) the window's verdicts.
+  void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
+             Workspace& workspace) const;
+
+ private:
+  // Whether a bit for each index decides, patches apart: all counts above zero have one verdict.
+  [[nodiscard]] bool presence_decides() const;
+  [[nodiscard]] bool has_planes() const { return !planes_.empty() || less_plane_; }
+  [[nodiscard]] std::int64_t planes_count_at(const Snapshot& view, Index index) const;
+
+  void make_patches(const Snapshot& view, std::size_t places, std::size_t extent,
+                    Workspace& workspace);
+  std::span<Word> gather_sparse(const Snapshot& view);
+  // Both return how many patches they made.
+  std::size_t patch_presence(const Snapshot& view);
+  std::size_t patch_counts(const Snapshot& view, std::span<const Word> addends);
+  void apply_patches(Window window, Word* bits) const;
+
+  void scan_planes(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+  void scan_presence(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+  void scan_bytes(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+
+  Counts sum_;
+  Counts less_;
+  std::int64_t min_ = 0;
+  std::int64_t max_ = 0;
+
+  // Made by prepare().
+  std::vector<Plane> planes_;
+  std::optional<Plane> less_plane_;
+  std::optional<StoredBits> stored_bits_;
+  // These three never shrink, so that a warm query allocates nothing.
+  std::vector<Word> addends_;           // the sparse counts; those of `less_` are negated
+  std::vector<std::uint32_t> patches_;  // see kernels::patch
+  std::vector<std::uint8_t> lows_;      // of the plane, where the addends are
+  std::size_t patch_groups_ = 0;
+};
+
+}  // namespace berth::engine

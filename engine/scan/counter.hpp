@@ -1,0 +1,153 @@
+#pragma once
+
+// Where the containers that a target names are, by the cheapest of three ways:
+//  - the table's column, if the target is one broad term;
+//  - their slots, gathered from their classes, if they are few;
+//  - otherwise a census, which is kept for the next time.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "bitmap.hpp"
+#include "cache.hpp"
+#include "count_range.hpp"
+#include "follower.hpp"
+#include "plan.hpp"
+#include "plane.hpp"
+#include "table/index/selection.hpp"
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+// From classes to the nodes or domains that their members are in.
+
+// It keeps its memory from one use to the next.
+class Gatherer {
+ public:
+  // Returns how many members they have.
+  std::size_t start(const Snapshot& view, std::span<const store::Ref<table::ClassRecord>> classes);
+  // Makes `indexes` one for each of those members whose node has a domain in the scope.
+  void finish(const Snapshot& view, Scope scope, std::vector<Index>& indexes);
+
+ private:
+  std::vector<Slot> first_members_;
+  std::vector<store::BagEnd> other_members_;
+  std::size_t members_ = 0;
+};
+
+// A scheduler's own column for a target that has too many containers to gather for each query, and
+// no column in the table. It is counted once, and then kept current from the ring of movements.
+
+class Census : public Follower {
+ public:
+  // The working memory that a thread's censuses share.
+  struct Scratch {
+    table::ClassFinder finder;
+    Gatherer gatherer;
+    std::vector<Index> indexes;
+  };
+
+  Census(table::Selection selection, Scope scope, Scratch& scratch)
+      : Follower(selection.signature()),
+        selection_(std::move(selection)),
+        scope_(scope),
+        scratch_(scratch) {}
+
+  [[nodiscard]] bool is_of(const table::Selection& selection, Scope scope) const {
+    return scope == scope_ && selection == selection_;
+  }
+  [[nodiscard]] const PrivateColumn& column() const { return column_; }
+  [[nodiscard]] std::size_t bytes() const { return column_.bytes() + classes_.bytes(); }
+
+ private:
+  struct Count {
+    Index index;
+    int sign;
+  };
+
+  void rebuild(const Snapshot& view) override;
+  bool replay(const Snapshot& view, News& news) override;
+  void take_back(bool undoes) override;
+  // A movement costs about what a member does, and clearing the column about a thousand.
+  [[nodiscard]] std::size_t most_movements() const override {
+    return 1024 + column_.total() + (8 * classes_.size());
+  }
+  void admit(const Snapshot& view, std::span<const ClassSet::Item> classes);
+  void count(Index index, int sign);
+  void toggle(ClassSet::Item of);
+
+  table::Selection selection_;
+  Scope scope_;
+  Scratch& scratch_;
+  PrivateColumn column_;
+  ClassSet classes_;
+  std::vector<Count> tentative_counts_;
+  std::vector<ClassSet::Item> tentative_classes_;  // Each was added or removed.
+};
+
+// The containers that one term counts, one by one.
+
+class Counted {
+ public:
+  using Class = store::Ref<table::ClassRecord>;
+
+  // The probe counts containers. It and the snapshot outlive this.
+  Counted(const Snapshot& view, const Probe& probe)
+      : leaves_some_out_(probe.selections.size() > 1) {
+    all_.bind(view, probe.selections[0]);
+    if (leaves_some_out_) left_out_.bind(view, probe.selections[1]);
+  }
+
+  bool has(Class of) { return all_.matches(of) && !is_left_out(of); }
+
+  std::vector<Class> classes() {
+    const auto found = all_.find();
+    std::vector<Class> kept(found.begin(), found.end());
+    std::erase_if(kept, [&](Class of) { return is_left_out(of); });
+    return kept;
+  }
+
+  std::uint64_t size() { return all_.count() - (leaves_some_out_ ? left_out_.count() : 0); }
+
+ private:
+  bool is_left_out(Class of) { return leaves_some_out_ && left_out_.matches(of); }
+
+  table::ClassFinder all_;
+  table::ClassFinder left_out_;
+  bool leaves_some_out_;
+};
+
+// One thread's, for one table.
+class Counter {
+ public:
+  // Beyond either, gathering costs more than scanning a column of 100,000 nodes does.
+  static constexpr std::size_t most_gathered_members = 512;
+  static constexpr std::size_t most_searched_classes = 1024;
+
+  explicit Counter(Cache& cache) : cache_(cache) {}
+
+  // Puts them in `counts`, which is empty. It is true of the view until this is next called with
+  // another.
+  void count(const Snapshot& view, const table::Selection& selection, Scope scope, Counts& counts);
+  // Takes the census now, if count() would, so that count() need allocate nothing.
+  void reserve(const Snapshot& view, const table::Selection& selection, Scope scope);
+
+  // How often a census has counted all its containers afresh, and how often it had no need to.
+  [[nodiscard]] std::uint64_t recounts() const { return recounts_; }
+  [[nodiscard]] std::uint64_t replays() const { return replays_; }
+
+ private:
+  [[nodiscard]] store::Ref<table::TermColumn> stored_column(const Snapshot& view) const;
+  bool gather(const Snapshot& view, Scope scope, Counts& counts);
+
+  Cache& cache_;
+  Census::Scratch scratch_;
+  std::uint64_t recounts_ = 0;
+  std::uint64_t replays_ = 0;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,68 @@
+#include "follower.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "table/log/movements.hpp"
+
+namespace berth::engine {
+
+bool Follower::catch_up(const store::Snapshot& view) {
+  if (lineage_ != 0 && lineage_ != view.lineage()) {
+    position_ = position_ ? committed_position_ : std::nullopt;
+    committed_position_.reset();
+    lineage_ = 0;
+    take_back(position_.has_value());
+  }
+  bool is_rebuilt = false;
+  if (lineage_ != view.lineage()) {
+    is_rebuilt = follow(view.last_commit());
+    committed_position_ = position_;
+    lineage_ = view.lineage();
+  }
+  return follow(view) || is_rebuilt;
+}
+
+bool Follower::follow(const store::Snapshot& view) {
+  thread_local News news;
+  const std::uint64_t end = table::movements_made(view);
+  // It is not valid meanwhile, since any read may throw.
+  const auto first = std::exchange(position_, std::nullopt);
+  const bool is_replayed =
+      first && end - *first <= std::min(most_movements(), table::remembered_movements) &&
+      read_news(view, *first, end, news) && replay(view, news);
+  if (!is_replayed) {
+    committed_position_.reset();
+    rebuild(view);
+  }
+  position_ = end;
+  return !is_replayed;
+}
+
+// Returns false after an upheaval, which the ring does not describe.
+bool Follower::read_news(const store::Snapshot& view, std::uint64_t first, std::uint64_t end,
+                         News& news) const {
+  using table::Movement;
+  thread_local ClassSet newborn;
+  newborn.clear();
+  news.movements.clear();
+  news.founded.clear();
+  const std::uint32_t wanted = signature_ & Movement::slot_mask;
+  for (; first < end; ++first) {
+    const Movement movement = table::movement_at(view, first);
+    if (movement.kind == Movement::upheaval) return false;
+    if (movement.kind == Movement::founded) {
+      if ((movement.slot & wanted) != wanted) continue;
+      newborn.insert(movement.of);
+      news.founded.push_back(movement.of);
+    } else if (news.founded.empty() || !newborn.contains(movement.of)) {
+      news.movements.push_back(movement);
+    } else if (movement.kind == Movement::dissolved) {
+      newborn.erase(movement.of);
+    }
+  }
+  std::erase_if(news.founded, [&](ClassSet::Item each) { return !newborn.erase(each); });
+  return true;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,115 @@
+#pragma once
+
+// The table has a ring of the latest movements: a container joined a class or left it. A follower
+// keeps something of its own current from that ring, and starts afresh when the ring cannot help.
+//
+// What a batch or a draft adds is taken back when another state is asked about, so nothing that was
+// never committed outlasts its transaction.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+// A set of classes that allocates only when it outgrows its largest size so far.
+
+// Open addressing with linear probing; at most a quarter full, since most lookups miss.
+class ClassSet {
+ public:
+  using Item = store::Ref<table::ClassRecord>;
+
+  [[nodiscard]] bool contains(Item item) const { return places_[probe(item)] == item; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t bytes() const { return places_.size() * sizeof(Item); }
+
+  void clear() {
+    if (std::exchange(size_, 0) != 0) std::ranges::fill(places_, Item{});
+  }
+
+  // It is not there.
+  void insert(Item item) {
+    if (++size_ * 4 > places_.size()) {
+      for (const Item each : std::exchange(places_, std::vector<Item>(places_.size() * 2))) {
+        if (each) places_[probe(each)] = each;
+      }
+    }
+    places_[probe(item)] = item;
+  }
+
+  // Returns whether it was there. Later items move back over the gap.
+  bool erase(Item item) {
+    std::size_t gap = probe(item);
+    if (!places_[gap]) return false;
+    for (std::size_t place = wrap(gap + 1); places_[place]; place = wrap(place + 1)) {
+      if (wrap(place - home(places_[place])) < wrap(place - gap)) continue;
+      places_[std::exchange(gap, place)] = places_[place];
+    }
+    places_[gap] = {};
+    --size_;
+    return true;
+  }
+
+ private:
+  [[nodiscard]] std::size_t wrap(std::size_t place) const { return place & (places_.size() - 1); }
+  [[nodiscard]] std::size_t home(Item item) const {
+    return wrap((item.word * 0x9e37'79b9'7f4a'7c15) >> 32);
+  }
+
+  [[nodiscard]] std::size_t probe(Item item) const {
+    std::size_t place = home(item);
+    while (places_[place] && places_[place] != item) place = wrap(place + 1);
+    return place;
+  }
+
+  std::vector<Item> places_ = std::vector<Item>(64);
+  std::size_t size_ = 0;
+};
+
+class Follower {
+ public:
+  virtual ~Follower() = default;
+
+  // Makes what is kept true of this state of the table. Returns whether it started afresh.
+  bool catch_up(const store::Snapshot& view);
+
+ protected:
+  // A class that was founded since the last state may be gone again, and its block be anything. So
+  // such a class is listed only if it is still there, and its own movements are left out.
+  struct News {
+    std::vector<table::Movement> movements;
+    std::vector<ClassSet::Item> founded;
+  };
+
+  // It hears of the founding only of classes whose signature has these bits.
+  explicit Follower(std::uint32_t signature = 0) : signature_(signature) {}
+
+  // Whether what `replay` now changes may have to be taken back.
+  [[nodiscard]] bool is_tentative() const { return committed_position_.has_value(); }
+
+ private:
+  virtual void rebuild(const store::Snapshot& view) = 0;
+  // Returns false if it wants to be rebuilt instead.
+  virtual bool replay(const store::Snapshot& view, News& news) = 0;
+  // Forgets the tentative changes, and undoes them if what is kept is still of use.
+  virtual void take_back(bool /*undoes*/) {}
+  // A rebuild is cheaper than replaying more movements than this.
+  [[nodiscard]] virtual std::size_t most_movements() const { return table::remembered_movements; }
+
+  bool follow(const store::Snapshot& view);
+  bool read_news(const store::Snapshot& view, std::uint64_t first, std::uint64_t end,
+                 News& news) const;
+
+  std::uint32_t signature_;
+  std::optional<std::uint64_t> position_;  // The movements that it has seen, while it is valid.
+  std::optional<std::uint64_t> committed_position_;
+  std::uint64_t lineage_ = 0;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,116 @@
+#pragma once
+
+// One term, bound to the columns of one snapshot. It keeps its memory from one binding to the next.
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "bitmap.hpp"
+#include "count_range.hpp"
+#include "counter.hpp"
+#include "plan.hpp"
+#include "plane.hpp"
+#include "table/index/devices.hpp"
+#include "table/layout.hpp"
+
+namespace berth::engine {
+
+using table::Wide;
+
+// How many containers each slot of a tile holds.
+using Copies = std::array<std::int32_t, tile_slots>;
+
+// Thousandths of a resource: what each container needs, and what another has taken first.
+struct Portion {
+  std::int64_t each = 1;  // above zero
+  std::int64_t taken = 0;
+};
+
+class Operand {
+ public:
+  // The probe outlives the binding.
+  void bind(const Snapshot& view, const Probe& probe, Counter& counter);
+  // For a resource only `min` matters, and with `no_minimum` it is not even looked at.
+  static constexpr std::int64_t no_minimum = std::numeric_limits<std::int64_t>::min();
+  void set_bounds(std::int64_t min, std::int64_t max);
+
+  [[nodiscard]] const Probe& probe() const { return *probe_; }
+  [[nodiscard]] bool is_resource() const {
+    return probe_->term.subject == constraint::Subject::resource;
+  }
+  [[nodiscard]] std::int64_t min() const { return range_.min(); }
+  [[nodiscard]] std::int64_t max() const { return range_.max(); }
+  [[nodiscard]] bool is_zero_everywhere() const { return range_.is_zero_everywhere(); }
+
+  [[nodiscard]] const CountRange& range() const { return range_; }
+  // Of containers: no longer counts that many of those at the index.
+  void leave_out(Index index, std::int64_t count);
+
+  // Of a resource.
+  [[nodiscard]] bool has_devices() const { return resource_.devices.capacity != 0; }
+  [[nodiscard]] table::DeviceRoom devices(const Snapshot& view, Slot slot) const {
+    return {view, resource_.devices.get(view, slot)};
+  }
+  // Lowers the copies of the tile's nodes in `bits`, and perhaps of others, to what fits there or a
+  // little more.
+  void limit_copies(const Snapshot& view, Portion portion, std::size_t tile, const Word* bits,
+                    Copies& copies, Workspace& workspace) const;
+
+  // The count, or the most that one container could take, that the node sees; nothing if it has no
+  // domain in the scope.
+  [[nodiscard]] std::optional<std::int64_t> observe(const Snapshot& view, Slot slot) const;
+  // No node sees a lower count.
+  [[nodiscard]] std::int64_t floor_of_counts() const;
+  [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
+
+  // Does the work that every window shares, such as judging each rack. Cheap to repeat.
+  void prepare(const Snapshot& view, Workspace& workspace);
+  // Null unless, once prepared, its verdicts on the nodes are these.
+  [[nodiscard]] const StoredBits* stored_bits() const {
+    const bool as_stored =
+        probe_->scope == table::node_scope && !is_resource() && range_.stored_bits();
+    return as_stored ? &*range_.stored_bits() : nullptr;
+  }
+  // bits = bits (mode) the window's verdicts. Vacant slots get any verdict. Threads may share this.
+  void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
+             Workspace& workspace) const;
+
+ private:
+  // A level with no more domains than this has each one's count worked out once.
+  static constexpr std::size_t most_tallied = 8;
+
+  void bind_subject(const Snapshot& view, Counter& counter);
+  void bind_containers(const Snapshot& view, Counter& counter);
+  void count_containers(const Snapshot& view, Scope scope, Counter& counter);
+  void bind_numbers(const Snapshot& view);
+  void bind_names(const Snapshot& view);
+  void bind_racks(const Snapshot& view);
+  void bind_taints(const Snapshot& view);
+
+  void judge_domains(const Snapshot& view, std::size_t domains, Workspace& workspace);
+  void gather_members(const Snapshot& view, std::size_t domains, Workspace& workspace);
+  void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+  void spread_domains(const Snapshot& view, Window window, Word* bits) const;
+  void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
+  void settle_by_summary(const Snapshot& view, Window window, Word* bits, std::uint8_t* doubtful,
+                         Workspace& workspace) const;
+  [[nodiscard]] bool is_barred_by_devices(const Snapshot& view, Slot slot) const;
+
+  const Probe* probe_ = nullptr;
+  CountRange range_;
+  bool prepared_ = false;
+  std::array<std::int64_t, most_tallied> tally_{};
+  std::size_t tallied_ = 0;  // all the domains, or none
+
+  Bitmap verdicts_;     // of the domains, above node scope
+  CountRange members_;  // of domains, at a level that has few
+  bool few_domains_ = false;
+
+  table::ResourceRecord resource_;
+  std::string key_;  // of the taint that is being looked at
+};
+
+}  // namespace berth::engine

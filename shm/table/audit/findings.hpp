@@ -1,0 +1,138 @@
+#pragma once
+
+// What the parts of an audit share: its list of problems, and its ways of reading what may be
+// damaged.
+
+#include <berth/cluster.hpp>
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "table/index/devices.hpp"
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+// Stands for an array of counts or amounts: the sum of each times a hash of its index. It is built
+// in any order, in constant memory, and arrays that differ all but never have the same one.
+class Digest {
+ public:
+  void add(Index index, std::int64_t amount) {
+    std::uint64_t hash = (index + 1ULL) * 0x9e37'79b9'7f4a'7c15;
+    hash = (hash ^ (hash >> 31)) * 0xbf58'476d'1ce4'e5b9;
+    sum_ += ((hash ^ (hash >> 29)) | 1) * static_cast<std::uint64_t>(amount);
+  }
+  friend bool operator==(Digest, Digest) = default;
+
+ private:
+  std::uint64_t sum_ = 0;
+};
+
+// The same for a column.
+struct ColumnDigest {
+  void add(const Location& location) {
+    for (Scope scope = 0; scope < scope_limit; ++scope) {
+      if (location[scope] != nowhere) scopes[scope].add(location[scope], 1);
+    }
+  }
+
+  std::array<Digest, scope_limit> scopes;
+};
+
+class Findings {
+ protected:
+  Findings(const Snapshot& view, std::vector<std::string>& problems)
+      : view_(view), problems_(problems) {}
+
+  void report(std::string_view subject, std::string_view problem);
+
+  // Walks a list that may be damaged, and returns its length.
+  template <class Record, Links<Record> Record::* Thread, class Visit>
+  std::size_t walk(store::List<Record, Thread> list, const Visit& visit) {
+    std::size_t length = 0;
+    Ref<Record> previous;
+    list.for_each(view_, [&](Ref<Record> record) {
+      if (view_.get(record[Thread]).previous != previous) store::throw_damaged("a list is broken");
+      previous = record;
+      ++length;
+      visit(record);
+    });
+    return length;
+  }
+
+  // Calls `visit(first index, elements)` for each chunk that has memory.
+  template <class T, class Visit>
+  void for_each_chunk(const PagedArray<T>& array, const Visit& visit) const {
+    std::array<T, PagedArray<T>::per_chunk> elements;
+    for (std::size_t first = 0; first < array.capacity * elements.size();
+         first += elements.size()) {
+      if (!array.chunk_of(view_, first)) continue;
+      array.read(view_, first, elements.size(), elements.data());
+      visit(first, elements);
+    }
+  }
+
+  // Whether the cells have the counts that were digested, by every way of reading them.
+  [[nodiscard]] bool has_counts(Cells cells, Digest expected) const;
+  void check_counts(std::string_view subject, const std::array<Cells, scope_limit>& cells,
+                    const ColumnDigest& expected);
+
+  const Snapshot& view_;
+
+ private:
+  std::vector<std::string>& problems_;
+};
+
+// The part of an audit that recomputes free amounts, capacities and devices from the records.
+
+class ResourceAudit : Findings {
+ public:
+  ResourceAudit(const Snapshot& view, std::vector<std::string>& problems)
+      : Findings(view, problems) {}
+
+  // For each node: the first, then the second for each of its allocations, then the third.
+  void start_node(const Node& node, Slot slot);
+  void add_allocation(const Allocation& allocation);
+  void finish_node();
+
+  void add_class(const Resources& resources);
+  void finish();
+
+ private:
+  struct Expected {
+    Digest free;
+    Digest scattered;
+    Digest capacity;
+    Digest narrow_capacity;
+    Digest device_counts;
+    std::uint64_t users = 0;
+
+    friend bool operator==(const Expected&, const Expected&) = default;
+  };
+
+  struct NodeDevices {
+    DeviceRoom room;
+    std::int64_t total_free;
+  };
+
+  void check_resource(Ref<ResourceRecord> resource);
+
+  std::unordered_map<std::string, Expected> resources_;
+  std::uint64_t device_sets_ = 0;
+  std::uint64_t holdings_ = 0;
+
+  std::string node_name_;
+  Slot slot_ = 0;
+  std::map<std::string, NodeDevices> devices_;
+};
+
+// The part of the audit that recomputes, from each allocation's description and node, the classes'
+// members and links, the terms, their shelves and their columns.
+void audit_classes(const Snapshot& view, std::vector<std::string>& problems);
+
+}  // namespace berth::table

@@ -1,0 +1,27 @@
+#pragma once
+
+// Readers of the tables of earlier formats, which give their records for a migration.
+
+#include <functional>
+#include <optional>
+
+#include "table/log/change_log.hpp"
+
+namespace berth::table {
+
+// What a table holds beside its records, and a table that is rebuilt from them must have too.
+struct Remainder {
+  std::uint64_t placements = 0;
+  std::uint64_t conflicts = 0;
+  std::size_t asks = 0;                // The entries of requests, as their index counts them.
+  std::optional<Change> unfinished{};  // The work that a dead writer left part-way.
+};
+
+using VisitRecord = std::function<void(const Change&)>;
+
+namespace format1 {
+// Each record comes after those that it needs.
+Remainder for_each_record(const Snapshot& view, const VisitRecord& visit);
+}  // namespace format1
+
+}  // namespace berth::table

@@ -1,0 +1,319 @@
+#include "devices.hpp"
+
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "classes.hpp"
+#include "mix.hpp"
+#include "names.hpp"
+#include "resources.hpp"
+#include "table/codec.hpp"
+#include "topology.hpp"
+
+namespace berth::table {
+
+DeviceRoom::DeviceRoom(const Snapshot& view, DeviceSet stored) : count_(stored.count) {
+  if (count_ > free_.size()) store::throw_damaged("a node has more devices than can be");
+  if (count_ > 0) view.read(stored.free.offset(), free_.data(), count_ * sizeof free_[0]);
+}
+
+DeviceRoom::DeviceRoom(std::size_t count) : count_(count) {
+  free_.fill(whole_device);
+}
+
+std::int64_t DeviceRoom::largest_piece() const {
+  std::int64_t largest = idle() * whole_device;
+  for (const std::int64_t amount : free()) largest = std::max(largest, amount);
+  return largest;
+}
+
+std::int64_t DeviceRoom::usable() const {
+  std::int64_t sum = 0;
+  for (const std::int64_t amount : free()) sum += std::max<std::int64_t>(amount, 0);
+  return sum;
+}
+
+std::int64_t DeviceRoom::copies(std::int64_t amount) const {
+  if (!is_share(amount)) return idle() * whole_device / amount;
+  std::int64_t sum = 0;
+  for (const std::int64_t each : free()) sum += std::max<std::int64_t>(each, 0) / amount;
+  return sum;
+}
+
+std::uint64_t DeviceRoom::digest() const {
+  std::uint64_t sum = 0;
+  for (const std::int64_t amount : free()) sum += mix(amount);
+  return sum;
+}
+
+std::size_t DeviceRoom::held_by(std::int64_t amount) const {
+  const auto rounded_up = (amount / whole_device) + (amount % whole_device != 0 ? 1 : 0);
+  return std::min(static_cast<std::size_t>(rounded_up), count_);
+}
+
+bool DeviceRoom::accepts(std::span<const std::uint32_t> devices, std::int64_t amount) const {
+  std::uint64_t seen = 0;
+  for (const std::uint32_t device : devices) {
+    if (device >= count_ || ((seen >> device) & 1) != 0) return false;
+    seen |= std::uint64_t{1} << device;
+  }
+  return devices.size() == held_by(amount);
+}
+
+bool DeviceRoom::has_room(std::span<const std::uint32_t> devices, std::int64_t amount) const {
+  return accepts(devices, amount) && std::ranges::all_of(devices, [&](std::uint32_t device) {
+           return free_[device] >= burden_of(amount);
+         });
+}
+
+std::vector<std::uint32_t> DeviceRoom::choose(std::int64_t amount) const {
+  std::vector<std::uint32_t> devices(count_);
+  std::iota(devices.begin(), devices.end(), 0);
+  std::ranges::sort(devices, {}, [&](std::uint32_t device) {
+    const bool fits = free_[device] >= burden_of(amount);
+    return std::tuple(!fits, fits ? free_[device] : -free_[device], device);
+  });
+  devices.resize(held_by(amount));
+  std::sort(devices.begin(), devices.end());
+  return devices;
+}
+
+std::optional<std::uint32_t> DeviceRoom::fullest_with(std::int64_t amount) const {
+  std::optional<std::uint32_t> fullest;
+  for (std::uint32_t device = 0; device < count_; ++device) {
+    if (free_[device] >= amount && (!fullest || free_[device] < free_[*fullest])) fullest = device;
+  }
+  return fullest;
+}
+
+void DeviceRoom::take_idle(std::size_t devices) {
+  for (std::size_t device = 0; device < count_ && devices > 0; ++device) {
+    if (free_[device] != whole_device) continue;
+    free_[device] = 0;
+    --devices;
+  }
+}
+
+void DeviceRoom::add(std::span<const std::uint32_t> devices, std::int64_t thousandths) {
+  for (const std::uint32_t device : devices) {
+    if (device >= count_) store::throw_damaged("a container holds a device that is not there");
+    free_[device] += thousandths;
+  }
+}
+
+namespace {
+
+std::string_view holding_key(const Ref<AllocationRecord>& container) {
+  return {reinterpret_cast<const char*>(&container), sizeof container};
+}
+
+Slot slot_of_container(const Snapshot& view, Ref<AllocationRecord> container) {
+  return slot_of(view, view.get(container[&AllocationRecord::node]));
+}
+
+DeviceSet device_set(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot) {
+  return element(view, resource[&ResourceRecord::devices], slot);
+}
+
+// The node has that many devices already.
+void store_room(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                const DeviceRoom& room) {
+  DeviceSet set = device_set(transaction, resource, slot);
+  transaction.write(set.free.offset(), room.free().data(), room.free().size_bytes());
+  set.digest = room.short_digest();
+  set_element(transaction, resource[&ResourceRecord::devices], slot, set);
+  set_largest_piece(transaction, resource, slot, room.largest_piece());
+}
+
+void store_holding(Transaction& transaction, Ref<AllocationRecord> container,
+                   const DeviceIndexes& devices) {
+  if (const auto old = holding_index().find(transaction, holding_key(container))) {
+    holding_index().erase(transaction, old);
+  }
+  if (!devices.empty())
+    holding_index().insert(transaction, holding_key(container), {}, encode(devices));
+}
+
+std::vector<std::uint32_t> in_order(std::vector<std::uint32_t> devices) {
+  std::sort(devices.begin(), devices.end());
+  return devices;
+}
+
+[[noreturn]] void refuse_devices(std::string_view resource, std::string_view why) {
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("the allocation's devices of {} cannot be: {}", quote(resource), why));
+}
+
+std::vector<std::uint32_t> checked_devices(const DeviceRoom& room, std::string_view resource,
+                                           const std::vector<std::uint32_t>& devices,
+                                           std::int64_t amount) {
+  if (room.accepts(devices, amount)) return in_order(devices);
+  refuse_devices(resource, fmt::format("an amount of {} holds {}, each once, from 0 to {}",
+                                       static_cast<double>(amount) / whole_device,
+                                       room.held_by(amount), room.free().size() - 1));
+}
+
+// A container that uses the resource whose devices change.
+struct Holder {
+  Ref<AllocationRecord> container;
+  std::string id;
+  std::int64_t amount;
+  DeviceIndexes held;
+};
+
+// The largest first.
+std::vector<Holder> holders_on(const Snapshot& view, Ref<NodeRecord> node,
+                               Ref<ResourceRecord> resource) {
+  std::vector<Holder> holders;
+  allocations_on(node).for_each(view, [&](Ref<AllocationRecord> each) {
+    for_each_resource(view, class_of(view, each), [&](ResourceLink link) {
+      if (link.resource != resource || link.thousandths == 0) return;
+      holders.push_back({each, key_of(view, each), link.thousandths, held_devices(view, each)});
+    });
+  });
+  std::ranges::sort(holders, [](const Holder& left, const Holder& right) {
+    return std::tie(right.amount, left.id) < std::tie(left.amount, right.id);
+  });
+  return holders;
+}
+
+// Those that can keep their devices go first.
+void deal(std::vector<Holder>& holders, const std::string& resource, DeviceRoom& room) {
+  std::vector<Holder*> displaced;
+  for (Holder& holder : holders) {
+    const auto& devices = holder.held[resource];
+    if (room.accepts(devices, holder.amount)) {
+      room.add(devices, -burden_of(holder.amount));
+    } else {
+      displaced.push_back(&holder);
+    }
+  }
+  for (Holder* holder : displaced) {
+    room.add(holder->held[resource] = room.choose(holder->amount), -burden_of(holder->amount));
+  }
+}
+
+void resize_device_set(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                       std::uint32_t count) {
+  const DeviceSet old = device_set(transaction, resource, slot);
+  if (old.count > 0) deallocate(transaction, old.free, old.count);
+  DeviceSet fresh;
+  if (count > 0) fresh.free = store::allocate_zeroed<std::int64_t>(transaction, count);
+  fresh.count = count;
+  set_element(transaction, resource[&ResourceRecord::devices], slot, fresh);
+  transaction.add(root[&Root::device_sets], (count > 0 ? 1 : 0) - (old.count > 0 ? 1 : 0));
+}
+
+}  // namespace
+
+DeviceRoom device_room(const Snapshot& view, std::string_view resource, Slot slot) {
+  const auto record = resource_index().find(view, resource);
+  return {view, record ? device_set(view, record, slot) : DeviceSet{}};
+}
+
+bool fits(const Snapshot& view, std::string_view resource, Slot slot, std::int64_t amount) {
+  const auto record = resource_index().find(view, resource);
+  return record && element(view, record[&ResourceRecord::free], slot) >= amount &&
+         (suits_devices(amount) || device_set(view, record, slot).count == 0);
+}
+
+DeviceIndexes held_devices(const Snapshot& view, Ref<AllocationRecord> container) {
+  if (holding_index().size(view) == 0) return {};
+  const auto holding = holding_index().find(view, holding_key(container));
+  return holding ? Decoder(payload_of(view, holding)).next<DeviceIndexes>() : DeviceIndexes{};
+}
+
+bool holds_devices(const Snapshot& view, Ref<AllocationRecord> container,
+                   const DeviceIndexes& devices) {
+  if (devices.empty()) return true;
+  DeviceIndexes held = held_devices(view, container);
+  return std::ranges::all_of(devices, [&](const auto& entry) {
+    return entry.second.empty() || held[entry.first] == in_order(entry.second);
+  });
+}
+
+DeviceIndexes choose_devices(const Snapshot& view, const Resources& resources, Slot slot) {
+  DeviceIndexes chosen;
+  for (const auto& [name, amount] : resources) {
+    const DeviceRoom room = device_room(view, name, slot);
+    if (room.held_by(amount.thousandths()) > 0) chosen[name] = room.choose(amount.thousandths());
+  }
+  return chosen;
+}
+
+DeviceIndexes keep_devices(const Snapshot& view, const Resources& resources, Slot slot,
+                           DeviceIndexes devices, Keep keep) {
+  std::erase_if(devices, [&](const auto& entry) {
+    const auto needed = resources.find(entry.first);
+    if (needed == resources.end()) return true;
+    const DeviceRoom room = device_room(view, entry.first, slot);
+    const std::int64_t amount = needed->second.thousandths();
+    return keep == Keep::if_possible ? !room.accepts(entry.second, amount)
+                                     : !room.has_room(entry.second, amount);
+  });
+  return devices;
+}
+
+void take_devices(Transaction& transaction, Ref<AllocationRecord> container,
+                  const DeviceIndexes& wanted) {
+  const Slot slot = slot_of_container(transaction, container);
+  DeviceIndexes held;
+  for_each_resource(transaction, class_of(transaction, container), [&](ResourceLink link) {
+    DeviceRoom room(transaction, device_set(transaction, link.resource, slot));
+    if (room.held_by(link.thousandths) == 0) return;
+    const std::string name = key_of(transaction, link.resource);
+    const auto told = wanted.find(name);
+    const auto& devices = held[name] =
+        told == wanted.end() || told->second.empty()
+            ? room.choose(link.thousandths)
+            : checked_devices(room, name, told->second, link.thousandths);
+    room.add(devices, -burden_of(link.thousandths));
+    store_room(transaction, link.resource, slot, room);
+  });
+  for (const auto& [name, devices] : wanted) {
+    if (devices.empty() || held.contains(name)) continue;
+    refuse_devices(name, device_room(transaction, name, slot).free().empty()
+                             ? "its node has none"
+                             : "its resources have none of that");
+  }
+  if (!held.empty()) store_holding(transaction, container, held);
+}
+
+void give_back_devices(Transaction& transaction, Ref<AllocationRecord> container) {
+  const DeviceIndexes held = held_devices(transaction, container);
+  if (held.empty()) return;
+  const Slot slot = slot_of_container(transaction, container);
+  for_each_resource(transaction, class_of(transaction, container), [&](ResourceLink link) {
+    const auto devices = held.find(key_of(transaction, link.resource));
+    if (devices == held.end()) return;
+    DeviceRoom room(transaction, device_set(transaction, link.resource, slot));
+    room.add(devices->second, burden_of(link.thousandths));
+    store_room(transaction, link.resource, slot, room);
+  });
+  store_holding(transaction, container, {});
+}
+
+void set_device_count(Transaction& transaction, Ref<NodeRecord> node, std::string_view resource,
+                      std::uint32_t count) {
+  const auto record = resource_index().find(transaction, resource);
+  const Slot slot = slot_of(transaction, node);
+  if (device_set(transaction, record, slot).count == count) return;
+  const std::string name(resource);
+  DeviceRoom room(count);
+  std::vector<Holder> holders = holders_on(transaction, node, record);
+  deal(holders, name, room);
+  for (Holder& holder : holders) {
+    if (count == 0) holder.held.erase(name);
+    store_holding(transaction, holder.container, holder.held);
+  }
+  resize_device_set(transaction, record, slot, count);
+  if (count > 0) return store_room(transaction, record, slot, room);
+  set_largest_piece(transaction, record, slot, total_free(transaction, record, slot));
+}
+
+}  // namespace berth::table

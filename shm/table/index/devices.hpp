@@ -1,0 +1,118 @@
+#pragma once
+
+// Resources that come in devices: who holds which. A container's holding is a record, and what each
+// device has free is derived. The largest amount that fits goes into the resource's `free`, so a
+// query tests devices as it tests any amount.
+
+#include <berth/cluster.hpp>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+// What one node's devices of one resource have free, and the arithmetic of using them.
+//
+// An amount up to 1 is a share of one device, and a whole number is that many idle devices. Any
+// other amount never fits; recorded as a fact, it holds whole devices, rounded up.
+
+inline constexpr std::int64_t whole_device = 1000;  // thousandths
+
+constexpr bool is_share(std::int64_t amount) {
+  return amount < whole_device;
+}
+
+constexpr bool suits_devices(std::int64_t amount) {
+  return is_share(amount) || amount % whole_device == 0;
+}
+
+// What the amount takes from each device that it holds.
+constexpr std::int64_t burden_of(std::int64_t amount) {
+  return std::min(amount, whole_device);
+}
+
+class DeviceRoom {
+ public:
+  DeviceRoom(const Snapshot& view, DeviceSet stored);
+  // All idle.
+  explicit DeviceRoom(std::size_t count);
+
+  // Thousandths, negative where overcommitted. Empty if the node has no devices.
+  [[nodiscard]] std::span<const std::int64_t> free() const { return {free_.data(), count_}; }
+  [[nodiscard]] std::int64_t idle() const { return std::ranges::count(free(), whole_device); }
+  // An amount that suits devices fits if, and only if, it is no more than this.
+  [[nodiscard]] std::int64_t largest_piece() const;
+  [[nodiscard]] std::int64_t usable() const;
+  // The most containers that fit, if each takes at least `amount`, which is not 0.
+  [[nodiscard]] std::int64_t copies(std::int64_t amount) const;
+  // The same in whatever order the devices are.
+  [[nodiscard]] std::uint64_t digest() const;
+  [[nodiscard]] std::uint32_t short_digest() const { return digest() >> 40; }  // for a DeviceSet
+
+  [[nodiscard]] std::size_t held_by(std::int64_t amount) const;
+  // Whether a container of that amount could be said to hold these; and whether they have the room.
+  [[nodiscard]] bool accepts(std::span<const std::uint32_t> devices, std::int64_t amount) const;
+  [[nodiscard]] bool has_room(std::span<const std::uint32_t> devices, std::int64_t amount) const;
+  // For a share, the fullest device that has the room. Otherwise the emptiest.
+  [[nodiscard]] std::vector<std::uint32_t> choose(std::int64_t amount) const;
+  // Calls `visit` with one device for each amount free that holds the share, the fullest first.
+  template <class Visit>
+  void for_each_unlike_device(std::int64_t share, const Visit& visit) const {
+    for (auto device = fullest_with(share); device; device = fullest_with(free_[*device] + 1)) {
+      visit(*device);
+    }
+  }
+
+  void add(std::span<const std::uint32_t> devices, std::int64_t thousandths);
+  void take_idle(std::size_t devices);
+
+ private:
+  [[nodiscard]] std::optional<std::uint32_t> fullest_with(std::int64_t amount) const;
+
+  std::array<std::int64_t, limits::devices> free_;
+  std::size_t count_;
+};
+
+inline bool has_devices(const Snapshot& view) {
+  return view.get(root[&Root::device_sets]) != 0;
+}
+
+DeviceRoom device_room(const Snapshot& view, std::string_view resource, Slot slot);
+// Whether the node has that much free, on its devices if it has any.
+bool fits(const Snapshot& view, std::string_view resource, Slot slot, std::int64_t amount);
+
+DeviceIndexes held_devices(const Snapshot& view, Ref<AllocationRecord> container);
+// Whether it holds these, of the resources that they name.
+bool holds_devices(const Snapshot& view, Ref<AllocationRecord> container,
+                   const DeviceIndexes& devices);
+
+// What a container with these resources would be given on the node.
+DeviceIndexes choose_devices(const Snapshot& view, const Resources& resources, Slot slot);
+
+// `devices`, less the resources for which such a container could not hold them there; or for which
+// they lack the room.
+enum class Keep : std::uint8_t { if_possible, if_they_have_room };
+DeviceIndexes keep_devices(const Snapshot& view, const Resources& resources, Slot slot,
+                           DeviceIndexes devices, Keep keep);
+
+// These follow the change to the free amounts when a container joins its class, and leaves it.
+// Devices that `wanted` leaves out are chosen. ErrorCode::invalid_argument if it cannot hold them.
+void take_devices(Transaction& transaction, Ref<AllocationRecord> container,
+                  const DeviceIndexes& wanted);
+void give_back_devices(Transaction& transaction, Ref<AllocationRecord> container);
+
+// Gives the node that many devices of the resource, which exists. Its containers keep theirs where
+// they can. The result depends on the records alone, so a table that replays the change agrees.
+void set_device_count(Transaction& transaction, Ref<NodeRecord> node, std::string_view resource,
+                      std::uint32_t count);
+
+}  // namespace berth::table

@@ -1,0 +1,46 @@
+#pragma once
+
+// Free amounts of each resource, by slot, with a summary of each 64 slots so that a scan looks only
+// where some fit and some do not. A node that lacks a resource has zero of it.
+
+#include <berth/quantity.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+FreeSummary summarise(std::span<const std::int64_t, 64> amounts);
+
+void check_resources(const Resources& resources);
+
+// For a node or a class that now names the resource, and for one that no longer does. It goes with
+// its last user.
+Ref<ResourceRecord> use_resource(Transaction& transaction, std::string_view name);
+void stop_using(Transaction& transaction, Ref<ResourceRecord> resource);
+
+// Both leave the node's devices, if it has any, to the caller.
+void add_free(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+              std::int64_t thousandths);
+void set_capacity(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                  std::int64_t thousandths);
+void prefetch_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot);
+
+// Says how much of what is free one container could take. The rest is scattered.
+void set_largest_piece(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
+                       std::int64_t thousandths);
+
+void move_resource(Transaction& transaction, std::string_view resource, Slot from, Slot to);
+
+// Capacity less use.
+std::int64_t total_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot);
+
+// In whole units. Scores get every amount in this way, so that equal amounts cancel exactly.
+inline float narrow(std::int64_t thousandths) {
+  return static_cast<float>(static_cast<double>(thousandths) * 0.001);
+}
+
+}  // namespace berth::table

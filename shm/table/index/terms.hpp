@@ -1,0 +1,97 @@
+#pragma once
+
+// A term is one thing that containers can have: an application, a tag, a label, a guard. It lists
+// the classes that have it, counts their members, and goes with the last.
+//
+// Terms that are searched together stand on one shelf: the values of a label's key, or the guards
+// that a newcomer finds by one of its anchors.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+// The first byte of a term's key.
+enum class TermKind : char {
+  any = '*',  // every container has it
+  app = 'a',
+  tag = 't',
+  label = 'l',  // the key, a NUL and the value
+  guard = 'g',  // see guards.hpp
+};
+
+// An enumerator that is a character of a key, as text.
+template <class Mark>
+std::string_view mark_of(const Mark& mark) {
+  static_assert(sizeof mark == 1);
+  return {reinterpret_cast<const char*>(&mark), 1};
+}
+inline constexpr std::string_view nul("\0", 1);
+
+std::string term_key(TermKind kind, std::string_view name = {});
+std::string label_term_key(std::string_view key, std::string_view value);
+std::string label_shelf_key(std::string_view key);
+
+inline TermKind kind_of_term(std::string_view key) {
+  return static_cast<TermKind>(key.at(0));
+}
+
+// The bits that a term sets in Posting::signature.
+inline std::uint32_t signature_of(store::Key term) {
+  if (kind_of_term(term.text) == TermKind::any) return 0;
+  return (1U << (term.hash >> 27)) | (1U << ((term.hash >> 22) % 32));
+}
+
+// The keys of the shelves on which the term may stand, if it stands on any.
+std::vector<std::string> shelves_for_term(std::string_view key);
+
+// Finds the term or makes it. The caller posts a class on a new one in the same transaction.
+Ref<TermRecord> open_term(Transaction& transaction, store::Key key);
+TermLink post_class(Transaction& transaction, Ref<TermRecord> term, const Posting& posting);
+// The class has no members.
+void unpost_class(Transaction& transaction, TermLink link);
+
+// Only a broad term has a count column: one with too many containers to gather for each query.
+// Answers are the same with it and without it.
+//
+// A write that takes a term across the threshold only puts it under review. After the commit its
+// writer builds or drops the column, in steps whose progress is in Root::column_work. A column is
+// out of its term's reach meanwhile, so readers and drafts pay the work no heed; a real writer
+// finishes it before it changes anything.
+
+// The members from which a term is broad. A column takes a little over a byte for each slot, so
+// this keeps it to some ten bytes a member. The largest clusters spend more, since a scheduler has
+// room for few censuses of their size, and takes milliseconds to count one afresh. A column goes at
+// a quarter of this.
+std::uint32_t broad_from(const Snapshot& view);
+
+// `sign` is 1 for a new member, and -1 for one that leaves. `broad` is broad_from().
+void count_in_term(Transaction& transaction, Ref<TermRecord> term, const Location& location,
+                   int sign, std::uint32_t broad);
+void prefetch_column(const Snapshot& view, Ref<TermRecord> term, const Location& location);
+
+// For a term that has no members, and is about to go.
+void forget_column(Transaction& transaction, Ref<TermRecord> term);
+
+// What the containers on one node add to the terms' columns, by Ref::word.
+using TermTally = std::map<std::uint32_t, std::int64_t>;
+TermTally term_tally(const Snapshot& view, Ref<NodeRecord> node);
+void add_tally(Transaction& transaction, const TermTally& tally, const Location& location,
+               int sign);
+
+inline bool has_column_work(const Snapshot& view) {
+  const ColumnWork work = view.get(root[&Root::column_work]);
+  return work.first_under_review || work.column;
+}
+
+// Does a small piece of it.
+void advance_column_work(Transaction& transaction);
+// After a piece failed. The term does without a column until it has twice the members.
+void give_up_column(Transaction& transaction);
+
+}  // namespace berth::table

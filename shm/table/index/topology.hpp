@@ -1,0 +1,98 @@
+#pragma once
+
+// Scopes and their domains: which rack, and which value of each declared level, a slot belongs to.
+
+#include <berth/cluster.hpp>
+#include <berth/status.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+// Gives each node a slot, so that a verdict on racks becomes a bitmap of nodes at little cost,
+// whatever the order in which nodes join.
+//
+// A group is 8 slots, one byte of a bitmap, and belongs to one rack. A tile is 64 groups, one cache
+// line, and belongs to one family of 128 consecutive racks. A family's verdicts are 16 bytes, so a
+// byte shuffle looks up a whole vector of groups at once. Empty groups and tiles are given back.
+
+inline constexpr std::size_t group_slots = 8;
+inline constexpr std::size_t tile_groups = 64;
+inline constexpr std::size_t tile_slots = group_slots * tile_groups;
+inline constexpr std::size_t family_racks = 128;
+inline constexpr std::size_t slot_limit = std::size_t{1} << 26;
+
+inline At<SlotMap> slot_map() {
+  return root[&Root::slots];
+}
+
+inline std::uint32_t tile_count(const Snapshot& view) {
+  return view.get(slot_map()[&SlotMap::tiles]);
+}
+
+// Null if the slot is vacant.
+inline Ref<NodeRecord> node_at(const Snapshot& view, Slot slot) {
+  return element(view, slot_map()[&SlotMap::nodes], slot);
+}
+
+inline Slot slot_of(const Snapshot& view, Ref<NodeRecord> node) {
+  return view.get(node[&NodeRecord::location][node_scope]);
+}
+
+Slot take_slot(Transaction& transaction, Index rack, Ref<NodeRecord> node);
+void give_back_slot(Transaction& transaction, Index rack, Slot slot);
+
+inline At<ScopeRecord> scope_record(Scope scope) {
+  return root[&Root::scopes][scope];
+}
+
+// One past the last scope in force.
+inline Scope scope_count(const Snapshot& view) {
+  return first_level + static_cast<Scope>(view.get(root[&Root::level_count]));
+}
+
+// One past the greatest index that the scope has used.
+std::size_t extent_of(const Snapshot& view, Scope scope);
+
+// The slot's index in the scope, or `nowhere`.
+inline Index index_in(const Snapshot& view, Scope scope, Slot slot) {
+  if (scope == node_scope) return slot;
+  return element(view, scope_record(scope)[&ScopeRecord::domain_of_slot], slot) - 1;
+}
+
+// A location in one scope alone.
+Location only_in(Scope scope, Index index);
+
+Level level_at(const Snapshot& view, Scope scope);
+// Those in force, in the order of their scopes.
+std::vector<Level> levels(const Snapshot& view);
+
+// The name of the node's domain at a level.
+std::optional<std::string_view> domain_name(const Node& node, const Level& level);
+
+std::string domain_key(Scope scope, std::string_view name);
+Ref<DomainRecord> domain_at(const Snapshot& view, Scope scope, Index index);
+// Of a domain, or at node scope of a node.
+std::string name_at(const Snapshot& view, Scope scope, Index index);
+
+// Finds the domain or makes it. The caller gives a new one a member in the same transaction.
+Index open_domain(Transaction& transaction, Scope scope, std::string_view name);
+// Takes the memory in which the slot's domain will be noted. False if it has that already.
+bool make_room_for_slot(Transaction& transaction, Scope scope, Slot slot);
+void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
+// The domain goes with its last member.
+void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
+
+// Names the scope after the last in force, or with an empty Level frees what it has.
+void stage_level(Transaction& transaction, const Level& level);
+
+// As Table::usage. It reads counts, not allocations.
+Usage read_usage(const Snapshot& view, std::size_t most_tags);
+
+}  // namespace berth::table

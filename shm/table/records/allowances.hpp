@@ -1,0 +1,113 @@
+#pragma once
+
+// Quotas and budgets are each found in two ways: by name, and on a shelf that the containers which
+// they cover look up. So a table may have any number, and a container pays only for its own.
+
+#include <berth/cluster.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "table/index/guards.hpp"
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+class AllowanceIndex {
+ public:
+  explicit AllowanceIndex(At<Allowances> at)
+      : records_(at[&Allowances::records]), shelves_(at[&Allowances::shelves]) {}
+
+  [[nodiscard]] std::uint32_t size(const Snapshot& view) const { return records_.size(view); }
+  [[nodiscard]] Ref<AllowanceRecord> find(const Snapshot& view, std::string_view name) const {
+    return records_.find(view, name);
+  }
+  [[nodiscard]] std::vector<Ref<AllowanceRecord>> by_name(const Snapshot& view) const;
+
+  // The name is not in use. It stands on one of `shelves`.
+  Ref<AllowanceRecord> insert(Transaction& transaction, std::string_view name,
+                              std::string_view payload, std::vector<std::string> shelves) const;
+  void erase(Transaction& transaction, Ref<AllowanceRecord> record) const;
+
+  template <class Visit>
+  void for_each_on(const Snapshot& view, store::Key shelf_key, const Visit& visit) const {
+    if (const auto shelf = shelves_.find(view, shelf_key)) list_of(shelf).for_each(view, visit);
+  }
+
+  // For an audit: whether it can be found by its name, and on one of `shelves`.
+  [[nodiscard]] bool can_find(const Snapshot& view, Ref<AllowanceRecord> record,
+                              const std::vector<std::string>& shelves) const;
+
+ private:
+  using List = store::List<AllowanceRecord, &AllowanceRecord::on_shelf>;
+  static List list_of(Ref<AllowanceShelf> shelf) { return List(shelf[&AllowanceShelf::first]); }
+
+  HashIndex<AllowanceRecord> records_;
+  HashIndex<AllowanceShelf> shelves_;
+};
+
+inline AllowanceIndex quota_index() {
+  return AllowanceIndex(root[&Root::quotas]);
+}
+
+inline AllowanceIndex budget_index() {
+  return AllowanceIndex(root[&Root::budgets]);
+}
+
+// Quotas, each with what is used of it. That changes with every container that it covers, in the
+// same transaction, so checking one costs the same however many there are.
+
+// One resource of a quota, in thousandths.
+struct QuotaLine {
+  std::string resource;
+  std::int64_t most = 0;
+  Wide used = 0;
+};
+
+inline bool has_quotas(const Snapshot& view) {
+  return quota_index().size(view) != 0;
+}
+
+void put_quota(Transaction& transaction, const Quota& quota);
+void remove_quota(Transaction& transaction, std::string_view name);
+
+Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota);
+std::vector<QuotaLine> quota_lines(const Snapshot& view, Ref<AllowanceRecord> quota);
+QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> quota);
+
+// Those that cover an application, which need not exist.
+std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, std::string_view app);
+
+// For a class that has gained or lost so many members.
+void charge_quotas(Transaction& transaction, Ref<ClassRecord> of, std::int64_t members);
+// For all that the application has: -1 before its tags or queue change, and 1 after.
+void charge_quotas(Transaction& transaction, Ref<AppRecord> app, int sign);
+
+// The names of those that cannot be found, or that miscount what is used.
+std::vector<std::string> unsound_quotas(const Snapshot& view);
+
+// Budgets. One names its containers as a guard does, and stands on the same sort of shelf. How many
+// of them are running is counted when it is needed.
+
+struct StoredBudget {
+  Budget budget;
+  Guard covered;  // its target, parsed
+};
+
+inline bool has_budgets(const Snapshot& view) {
+  return budget_index().size(view) != 0;
+}
+
+void put_budget(Transaction& transaction, const StoredBudget& stored);
+void remove_budget(Transaction& transaction, std::string_view name);
+
+StoredBudget read_budget(const Snapshot& view, Ref<AllowanceRecord> record);
+
+// Those that cover the class's containers.
+std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRecord> of);
+
+// The names of those that cannot be found.
+std::vector<std::string> unsound_budgets(const Snapshot& view);
+
+}  // namespace berth::table

@@ -1,0 +1,50 @@
+#pragma once
+
+// Outstanding resource requests. A request is an application's entries with one priority and id.
+// No entry has a count of zero, and no request is without an entry.
+
+#include <berth/resource_request.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "table/codec.hpp"
+#include "table/layout.hpp"
+#include "table/log/change_log.hpp"
+
+namespace berth::table {
+
+std::string request_key(std::string_view app, std::int32_t priority, std::int64_t id);
+
+// Replaces the entry, which the caller has checked, or with a count of zero removes it.
+void put_ask(Transaction& transaction, std::string_view app, const ResourceRequest& entry);
+void erase_ask(Transaction& transaction, Ref<AskRecord> entry);
+
+// `request` is its key.
+Ref<AskRecord> find_ask(const Snapshot& view, std::string_view request, std::string_view name);
+
+// Sends the application to the back of the order of service.
+void mark_served(Transaction& transaction, Ref<AppRecord> app);
+// The applications that have been served, the longest ago first.
+std::vector<Turn> turns(const Snapshot& view);
+
+// Takes one from each of the request's named entries, and sends its application to the back of the
+// queue. The caller gives the application an allocation in the same transaction.
+void count_grant(Transaction& transaction, std::string_view request,
+                 std::span<const std::string_view> names);
+
+Ask read_entry(const Snapshot& view, Ref<AskRecord> entry);
+// The entries by name.
+Ask read_request(const Snapshot& view, Ref<RequestRecord> request);
+Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms);
+
+// Of one application, or with no id of all; by application, priority and id.
+std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_view app);
+// Likewise, with one Ask for each application. The times are ResourceRequest::asked.
+enum class Times : std::uint8_t { left_out, included };
+std::vector<Ask> all_asks(const Snapshot& view, std::string_view app, Times times);
+
+}  // namespace berth::table

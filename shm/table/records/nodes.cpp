@@ -1,0 +1,318 @@
+#include "nodes.hpp"
+
+#include <berth/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "names.hpp"
+#include "table/codec.hpp"
+#include "table/index/classes.hpp"
+#include "table/index/devices.hpp"
+#include "table/index/resources.hpp"
+#include "table/index/terms.hpp"
+#include "table/index/topology.hpp"
+#include "table/log/change_log.hpp"
+#include "table/log/movements.hpp"
+#include "table/log/signals.hpp"
+#include "taints.hpp"
+
+namespace berth::table {
+namespace {
+
+void count_devices_as_capacity(Node& node) {
+  for (const auto& [name, count] : node.devices) {
+    check_limit("devices of one resource", count, limits::devices);
+    const Quantity whole = Quantity::from_thousandths(count * whole_device);
+    if (const Quantity told = node.capacity.try_emplace(name, whole).first->second; told != whole) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("node {} has {} devices of {}, so its capacity cannot be {}: give "
+                              "'devices' to change them",
+                              quote(node.name), count, quote(name), told.to_string()));
+    }
+  }
+}
+
+// Checks the node, and gives it the one form that equal nodes share.
+void normalise(Node& node) {
+  check_name("the node's name", node.name);
+  if (node.rack.empty()) node.rack = default_rack;
+  check_name("the rack", node.rack);
+  if (!node.partition.empty()) check_name("the partition", node.partition);
+  count_devices_as_capacity(node);
+  check_resources(node.capacity);
+  berth::normalise(node.taints);
+  check_limit("labels", node.labels.size(), limits::labels);
+  for (const auto& [key, value] : node.labels) check_label(key, value);
+  const std::set<std::pair<std::string, std::string>> ordered(node.labels.begin(),
+                                                              node.labels.end());
+  node.labels = Labels(ordered.begin(), ordered.end());
+}
+
+// It comes before the change, since a batch can still read one that has failed part-way.
+void announce_node_change(Transaction& transaction) {
+  transaction.set(root[&Root::nodes_stamp], transaction.unique_number());
+  send_signal(transaction, node_changed);
+}
+
+// Every resource that the node or an allocation on it names.
+std::set<std::string> resources_named(const Snapshot& view, Ref<NodeRecord> node,
+                                      const Resources& capacity) {
+  std::set<std::string> names;
+  for (const auto& [name, amount] : capacity) names.insert(name);
+  allocations_on(node).for_each(view, [&](Ref<AllocationRecord> container) {
+    for_each_resource(view, class_of(view, container),
+                      [&](ResourceLink link) { names.insert(key_of(view, link.resource)); });
+  });
+  return names;
+}
+
+void change_resources(Transaction& transaction, Ref<NodeRecord> record, const Node& before,
+                      const Node& after) {
+  const Slot slot = slot_of(transaction, record);
+  for (const auto& [name, count] : before.devices) {
+    if (!after.devices.contains(name)) set_device_count(transaction, record, name, 0);
+  }
+  for (const auto& [name, amount] : after.capacity) {
+    const auto resource = before.capacity.contains(name) ? resource_index().find(transaction, name)
+                                                         : use_resource(transaction, name);
+    set_capacity(transaction, resource, slot, amount.thousandths());
+  }
+  for (const auto& [name, amount] : before.capacity) {
+    if (after.capacity.contains(name)) continue;
+    const auto resource = resource_index().find(transaction, name);
+    set_capacity(transaction, resource, slot, 0);
+    stop_using(transaction, resource);
+  }
+  for (const auto& [name, count] : after.devices)
+    set_device_count(transaction, record, name, count);
+}
+
+Index open_level_domain(Transaction& transaction, const Node& node, Scope scope) {
+  const auto name = domain_name(node, level_at(transaction, scope));
+  return name ? open_domain(transaction, scope, *name) : nowhere;
+}
+
+// Where the node now belongs. It keeps its slot unless its rack is another.
+Location locate(Transaction& transaction, Ref<NodeRecord> record, const Node& node,
+                const Location& before) {
+  Location after = only_in(rack_scope, open_domain(transaction, rack_scope, node.rack));
+  after[node_scope] = before[node_scope];
+  if (after[rack_scope] != before[rack_scope]) {
+    after[node_scope] = take_slot(transaction, after[rack_scope], record);
+    transaction.set(record[&NodeRecord::seated_version], next_version(transaction));
+  }
+  for (Scope scope = first_level; scope < scope_count(transaction); ++scope) {
+    after[scope] = open_level_domain(transaction, node, scope);
+  }
+  return after;
+}
+
+// Moves the node's memberships, and gives back the slot that it has left.
+void resettle(Transaction& transaction, const Location& before, const Location& after) {
+  const Slot from = before[node_scope];
+  const Slot to = after[node_scope];
+  for (Scope scope = rack_scope; scope < scope_limit; ++scope) {
+    if (from == to && before[scope] == after[scope]) continue;
+    // A domain must not lose its last member on the way; one slot has only one domain at a time.
+    const bool leaves = before[scope] != nowhere;
+    if (leaves && from == to) leave_domain(transaction, scope, before[scope], from);
+    if (after[scope] != nowhere) join_domain(transaction, scope, after[scope], to);
+    if (leaves && from != to) leave_domain(transaction, scope, before[scope], from);
+  }
+  if (from != to && from != nowhere) give_back_slot(transaction, before[rack_scope], from);
+}
+
+void move_containers(Transaction& transaction, Ref<NodeRecord> node, const Location& before,
+                     const Location& after) {
+  const TermTally tally = term_tally(transaction, node);
+  add_tally(transaction, tally, after, 1);
+  add_tally(transaction, tally, before, -1);
+  allocations_on(node).for_each(transaction, [&](Ref<AllocationRecord> container) {
+    const auto place = transaction.get(container[&AllocationRecord::membership]).place;
+    transaction.set(place[&Member::slot], after[node_scope]);
+  });
+  note_movement(transaction, Movement::upheaval);
+}
+
+void move_counts(Transaction& transaction, Ref<NodeRecord> record, Tally old_tally, Tally new_tally,
+                 const Location& before, const Location& after) {
+  if (before == after) {
+    std::erase_if(old_tally, [&](const auto& entry) { return new_tally.erase(entry.first) != 0; });
+  } else if (before[node_scope] != nowhere) {
+    move_containers(transaction, record, before, after);
+  }
+  add_tally(transaction, new_tally, after);
+  remove_tally(transaction, old_tally, before);
+}
+
+}  // namespace
+
+Node read_node(const Snapshot& view, Ref<NodeRecord> node) {
+  return decode(Node{key_of(view, node)}, view.text(view.get(node[&NodeRecord::details])));
+}
+
+NodeStateReader::NodeStateReader(const Snapshot& view)
+    : view_(view), resource_count_(resource_index().size(view)) {}
+
+std::int64_t NodeStateReader::free_at(const std::string& name, Slot slot) {
+  const auto [known, fresh] = resources_.try_emplace(name);
+  if (fresh) {
+    if (const auto record = resource_index().find(view_, name)) known->second = view_.get(record);
+  }
+  return known->second.free.get(view_, slot) + known->second.scattered.get(view_, slot);
+}
+
+NodeState NodeStateReader::read(Ref<NodeRecord> node) {
+  const NodeRecord record = view_.get(node);
+  details_.resize(record.details.size);
+  view_.read(record.details.bytes.offset(), details_.data(), details_.size());
+  NodeState state{.node = decode(Node{key_of(view_, node)}, details_),
+                  .allocations = record.allocation_count};
+  const Resources& capacity = state.node.capacity;
+  const auto account = [&](const std::string& name, std::int64_t whole) {
+    const std::int64_t free = free_at(name, record.location[node_scope]);
+    if (whole == 0 && free == 0 && !capacity.contains(name)) return;
+    std::int64_t used = 0;
+    if (__builtin_sub_overflow(whole, free, &used)) used = std::numeric_limits<std::int64_t>::max();
+    state.used.emplace_hint(state.used.end(), name, Quantity::from_thousandths(used));
+    state.free.emplace_hint(state.free.end(), name,
+                            Quantity::from_thousandths(std::max<std::int64_t>(free, 0)));
+  };
+  for (const auto& [name, amount] : capacity) account(name, amount.thousandths());
+  // An allocation may use what the node lacks.
+  if (resource_count_ > capacity.size() && state.allocations != 0) {
+    for (const auto& name : resources_named(view_, node, {})) {
+      if (!capacity.contains(name)) account(name, 0);
+    }
+  }
+  return state;
+}
+
+Ref<NodeRecord> require_node(const Snapshot& view, store::Key name) {
+  const auto node = node_index().find(view, name);
+  if (!node) throw Error(ErrorCode::not_found, "there is no node " + quote(name.text));
+  return node;
+}
+
+Tally own_tally(const Node& node) {
+  Tally tally;
+  for (const auto& [key, value] : node.labels) {
+    tally[column_key(ColumnKind::label_key, canonical_key(key))] = 1;
+    tally[column_key(ColumnKind::label, canonical_key(key), value)] = 1;
+  }
+  if (!node.partition.empty()) {
+    tally[column_key(ColumnKind::partition, {}, node.partition)] = 1;
+    tally[column_key(ColumnKind::partitioned)] = 1;
+  }
+  for (const Taint& taint : node.taints) {
+    tally[taint_key(taint)] = 1;
+    tally[*parent_key(taint_key(taint))] = 1;
+  }
+  tally[column_key(node.schedulable ? ColumnKind::schedulable : ColumnKind::cordoned)] = 1;
+  return tally;
+}
+
+void put_node(Transaction& transaction, Node node) {
+  auto record = node_index().find(transaction, node.name);
+  const Node old = record ? read_node(transaction, record) : Node();
+
+  normalise(node);
+  if (old == node) return;
+  announce_node_change(transaction);
+  if (!record) {
+    NodeRecord fresh;
+    fresh.location.fill(nowhere);
+    fresh.release_version = next_version(transaction);  // it may have been here before
+    record = node_index().insert(transaction, node.name, fresh);
+  }
+
+  const Location before = transaction.get(record[&NodeRecord::location]);
+  const Location after = locate(transaction, record, node, before);
+  Tally tally = own_tally(node);
+  require_removable(transaction, tally.size());
+  move_counts(transaction, record, before[node_scope] == nowhere ? Tally() : own_tally(old),
+              std::move(tally), before, after);
+  if (before[node_scope] != after[node_scope]) {
+    for (const auto& name : resources_named(transaction, record, old.capacity)) {
+      move_resource(transaction, name, before[node_scope], after[node_scope]);
+    }
+  }
+  resettle(transaction, before, after);
+  transaction.set(record[&NodeRecord::location], after);
+  change_resources(transaction, record, old, node);
+  assign(transaction, record[&NodeRecord::details], encode(only<part::value>(node)));
+  log_put(transaction, node);
+}
+
+void update_node(Transaction& transaction, const NodeUpdate& update) {
+  const auto record = node_index().find(transaction, update.name);
+  Node node = record ? read_node(transaction, record) : Node{.name = update.name};
+  node.rack = update.rack.value_or(node.rack);
+  node.partition = update.partition.value_or(node.partition);
+  node.schedulable = update.schedulable.value_or(node.schedulable);
+  if (update.labels) {
+    std::set<std::string_view> replaced;
+    for (const auto& [key, value] : *update.labels) replaced.insert(canonical_key(key));
+    std::erase_if(node.labels, [&](const auto& label) {
+      return !update.merge_keys || replaced.contains(canonical_key(label.first));
+    });
+    node.labels.insert(update.labels->begin(), update.labels->end());
+  }
+  if (update.devices) {
+    if (!update.merge_keys) node.devices.clear();
+    for (const auto& [name, count] : *update.devices) {
+      node.devices[name] = count;
+      node.capacity.erase(name);
+    }
+  }
+  node.taints = update.taints.value_or(node.taints);
+
+  if (update.capacity) {
+    if (!update.merge_keys) node.capacity.clear();
+    for (const auto& [name, amount] : *update.capacity) node.capacity[name] = amount;
+  }
+  put_node(transaction, std::move(node));
+}
+
+void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
+  const Node value = read_node(transaction, node);
+  const Location location = transaction.get(node[&NodeRecord::location]);
+  announce_node_change(transaction);
+  remove_tally(transaction, own_tally(value), location);
+  change_resources(transaction, node, value, {});
+  resettle(transaction, location, only_in(node_scope, nowhere));
+  assign(transaction, node[&NodeRecord::details], {});
+  node_index().erase(transaction, node);
+  note_movement(transaction, Movement::upheaval);
+  log_removal(transaction, value);
+}
+
+void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
+  const Node value = read_node(transaction, node);
+  const Index domain = open_level_domain(transaction, value, scope);
+  if (domain == nowhere) return;
+  const Tally own = own_tally(value);
+  const TermTally of_containers = term_tally(transaction, node);
+  // If a later node fails, this must be undone: twice over, for the domain and the step's start.
+  require_removable(transaction, own.size() + of_containers.size(), 2);
+  join_domain(transaction, scope, domain, slot_of(transaction, node));
+  add_tally(transaction, own, only_in(scope, domain));
+  add_tally(transaction, of_containers, only_in(scope, domain), 1);
+  transaction.set(node[&NodeRecord::location][scope], domain);
+}
+
+void leave_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
+  const Index domain = transaction.get(node[&NodeRecord::location][scope]);
+  if (domain == nowhere) return;
+  add_tally(transaction, term_tally(transaction, node), only_in(scope, domain), -1);
+  remove_tally(transaction, own_tally(read_node(transaction, node)), only_in(scope, domain));
+  leave_domain(transaction, scope, domain, slot_of(transaction, node));
+  transaction.set(node[&NodeRecord::location][scope], nowhere);
+}
+
+}  // namespace berth::table

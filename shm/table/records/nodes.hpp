@@ -1,0 +1,54 @@
+#pragma once
+
+// Nodes, and keeping the derived state with them as they change and move.
+
+#include <berth/cluster.hpp>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "table/index/columns.hpp"
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+Node read_node(const Snapshot& view, Ref<NodeRecord> node);
+
+// Reads nodes with what runs on them. It looks each resource up once.
+class NodeStateReader {
+ public:
+  explicit NodeStateReader(const Snapshot& view);
+
+  NodeState read(Ref<NodeRecord> node);
+
+ private:
+  std::int64_t free_at(const std::string& name, Slot slot);
+
+  const Snapshot& view_;
+  std::size_t resource_count_;
+  std::map<std::string, ResourceRecord> resources_;
+  std::string details_;
+};
+
+inline std::uint64_t nodes_stamp(const Snapshot& view) {
+  return view.get(root[&Root::nodes_stamp]);
+}
+
+// ErrorCode::not_found if there is none.
+Ref<NodeRecord> require_node(const Snapshot& view, store::Key name);
+
+// What the node itself adds to columns: its labels, its partition, its taints, being schedulable.
+Tally own_tally(const Node& node);
+
+void put_node(Transaction& transaction, Node node);
+void update_node(Transaction& transaction, const NodeUpdate& update);
+// It has no allocations.
+void erase_node(Transaction& transaction, Ref<NodeRecord> node);
+
+// Gives the node its domain at a level that is being built, or takes it away again.
+void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope);
+void leave_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope);
+
+}  // namespace berth::table

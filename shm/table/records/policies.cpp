@@ -1,0 +1,187 @@
+#include "policies.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "apps.hpp"
+#include "names.hpp"
+#include "table/codec.hpp"
+#include "table/log/change_log.hpp"
+
+namespace berth::table {
+namespace {
+
+HashIndex<ConstraintShelf> shelf_index() {
+  return HashIndex<ConstraintShelf>(root[&Root::constraint_shelves]);
+}
+
+HashIndex<PartitionRecord> partition_index() {
+  return HashIndex<PartitionRecord>(root[&Root::partitions]);
+}
+
+auto constraints_on(Ref<ConstraintShelf> shelf) {
+  return store::List<ConstraintRecord, &ConstraintRecord::on_shelf>(shelf[&ConstraintShelf::first]);
+}
+
+std::string key_for(const Constraint& constraint) {
+  if (!constraint.name.empty()) check_name("the constraint's name", constraint.name);
+  return encode(constraint.app, tag_set("the source tag", constraint.source_tags), constraint.name);
+}
+
+std::string shelf_key(std::string_view app, std::string_view tag) {
+  return encode(app, tag);
+}
+
+// The shelves on which it may stand.
+std::vector<std::string> shelf_keys(const Constraint& constraint) {
+  std::vector<std::string> keys;
+  for (const auto& tag : tag_set("the source tag", constraint.source_tags)) {
+    keys.push_back(shelf_key(constraint.app, tag));
+  }
+  if (keys.empty()) keys.push_back(shelf_key(constraint.app, {}));
+  return keys;
+}
+
+void note_constraint_change(Transaction& transaction, PolicySubject shelf) {
+  transaction.set(root[&Root::constraints_stamp], transaction.unique_number());
+  note_policy_change(transaction, shelf);
+}
+
+void shelve(Transaction& transaction, Ref<ConstraintRecord> record, const Constraint& constraint) {
+  const std::string key = emptiest_shelf(transaction, shelf_index(), shelf_keys(constraint));
+  const auto shelf = shelf_index().find_or_insert(transaction, key);
+  constraints_on(shelf).push(transaction, record);
+  transaction.add(shelf[&ConstraintShelf::size], 1);
+  transaction.set(record[&ConstraintRecord::shelf], shelf);
+  note_constraint_change(transaction, policy_subject(key));
+}
+
+Constraint read_constraint(const Snapshot& view, Ref<ConstraintRecord> record) {
+  return decode<part::key>(Constraint{.expression = payload_of(view, record)},
+                           key_of(view, record));
+}
+
+void sort_by_key(std::vector<Constraint>& constraints) {
+  std::ranges::sort(constraints, {}, [](const Constraint& constraint) {
+    return std::tie(constraint.app, constraint.source_tags, constraint.name);
+  });
+}
+
+void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::string_view key) {
+  const auto shelf = transaction.get(record[&ConstraintRecord::shelf]);
+  note_constraint_change(transaction, hash_of(transaction, shelf));
+  constraints_on(shelf).remove(transaction, record);
+  if (transaction.add(shelf[&ConstraintShelf::size], -1) == 0) {
+    shelf_index().erase(transaction, shelf);
+  }
+  if (const auto app = app_index().find(transaction, decode<part::key>(Constraint(), key).app)) {
+    constraints_of(app).remove(transaction, record);
+    close_app_if_idle(transaction, app);
+  }
+  constraint_index().erase(transaction, record);
+}
+
+}  // namespace
+
+bool put_constraint(Transaction& transaction, const Constraint& constraint) {
+  check_utf8("the expression", constraint.expression);
+  const std::string key = key_for(constraint);
+  const auto replaced = constraint_index().find(transaction, key);
+  if (replaced) {
+    if (payload_of(transaction, replaced) == constraint.expression) return true;
+    unshelve(transaction, replaced, key);
+  }
+  const auto record = constraint_index().insert(transaction, key, {}, constraint.expression);
+  shelve(transaction, record, constraint);
+  if (!constraint.app.empty()) {
+    constraints_of(open_app(transaction, constraint.app)).push(transaction, record);
+  }
+  log_put(transaction, read_constraint(transaction, record));
+  return static_cast<bool>(replaced);
+}
+
+bool remove_constraint(Transaction& transaction, const Constraint& constraint) {
+  const auto record = constraint_index().find(transaction, key_for(constraint));
+  if (record) erase_constraint(transaction, record);
+  return static_cast<bool>(record);
+}
+
+void erase_constraint(Transaction& transaction, Ref<ConstraintRecord> record) {
+  const std::string key = key_of(transaction, record);
+  unshelve(transaction, record, key);
+  log_removal(transaction, decode<part::key>(Constraint(), key));
+}
+
+std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view app,
+                                        std::span<const std::string> tags,
+                                        std::vector<PolicySubject>& subjects) {
+  std::vector<Constraint> found;
+  const auto search = [&](const store::Key& key) {
+    subjects.push_back(policy_subject(key));
+    const auto shelf = shelf_index().find(view, key);
+    if (!shelf) return;
+    constraints_on(shelf).for_each(view, [&](Ref<ConstraintRecord> record) {
+      Constraint constraint = read_constraint(view, record);
+      if (std::ranges::includes(tags, constraint.source_tags))
+        found.push_back(std::move(constraint));
+    });
+  };
+  static const store::HashedKey for_all(shelf_key({}, {}));
+  search(for_all.get());
+  for (const auto& tag : tags) search(shelf_key({}, tag));
+  if (!app.empty()) {
+    search(shelf_key(app, {}));
+    for (const auto& tag : tags) search(shelf_key(app, tag));
+  }
+  sort_by_key(found);
+  return found;
+}
+
+bool is_shelved(const Snapshot& view, const Constraint& constraint) {
+  const auto record = constraint_index().find(view, key_for(constraint));
+  if (!record) return false;
+  const auto shelf = view.get(record[&ConstraintRecord::shelf]);
+  const auto is_its_shelf = [&](const std::string& key) {
+    return shelf && shelf_index().find(view, key) == shelf;
+  };
+  if (std::ranges::none_of(shelf_keys(constraint), is_its_shelf)) return false;
+  const auto before = view.get(record[&ConstraintRecord::on_shelf]).previous;
+  const auto list = constraints_on(shelf);
+  return (before ? list.next(view, before) : list.first(view)) == record;
+}
+
+std::vector<Constraint> all_constraints(const Snapshot& view) {
+  std::vector<Constraint> found;
+  for (const auto record : constraint_index().all(view)) {
+    found.push_back(read_constraint(view, record));
+  }
+  sort_by_key(found);
+  return found;
+}
+
+void put_partition(Transaction& transaction, const Partition& partition) {
+  check_name("the partition", partition.name);
+  const std::uint64_t exclusive = partition.exclusive ? 1 : 0;
+  auto record = partition_index().find(transaction, partition.name);
+  if (record && transaction.get(record[&PartitionRecord::exclusive]) == exclusive) return;
+  if (!record) record = partition_index().insert(transaction, partition.name);
+  transaction.set(record[&PartitionRecord::exclusive], exclusive);
+  note_policy_change(transaction, every_request);
+  log_put(transaction, partition);
+}
+
+bool is_declared_partition(const Snapshot& view, std::string_view name) {
+  return static_cast<bool>(partition_index().find(view, name));
+}
+
+std::vector<Partition> all_partitions(const Snapshot& view) {
+  std::vector<Partition> found;
+  for (const auto record : partition_index().all(view)) {
+    found.push_back({.name = key_of(view, record),
+                     .exclusive = view.get(record[&PartitionRecord::exclusive]) != 0});
+  }
+  std::ranges::sort(found, {}, &Partition::name);
+  return found;
+}
+
+}  // namespace berth::table

@@ -1,0 +1,107 @@
+#include "queues.hpp"
+
+#include <algorithm>
+
+#include "names.hpp"
+#include "store/arena.hpp"
+#include "table/codec.hpp"
+#include "table/log/change_log.hpp"
+#include "table/log/signals.hpp"
+
+namespace berth::table {
+namespace {
+
+At<QueuesRecord> queues() {
+  return root[&Root::queues];
+}
+
+HashIndex<CreatedQueueRecord> created_index() {
+  return HashIndex<CreatedQueueRecord>(queues()[&QueuesRecord::created]);
+}
+
+std::string encode_access(const PartitionAccess& access) {
+  return encode(access.default_partition, access.accessible);
+}
+
+bool is_below(std::string_view queue, std::string_view parent) {
+  return queue.starts_with(parent) && queue.substr(parent.size()).starts_with('.');
+}
+
+}  // namespace
+
+void put_queue_rules(Transaction& transaction, const std::string& config,
+                     const std::optional<std::string>& rules,
+                     const std::vector<AccessEntry>& access) {
+  const std::string text = encode(config, rules);
+  std::string entries;
+  for (const auto& [queue, own, below] : access) {
+    std::string levels;
+    for (const auto& level : below) levels += encode_access(level);
+    Encoder(entries).put(queue, encode_access(own), levels);
+  }
+  // An earlier release may have derived other access from the same text.
+  if (transaction.text(transaction.get(queues()[&QueuesRecord::text])) == text &&
+      transaction.text(transaction.get(queues()[&QueuesRecord::access])) == entries)
+    return;
+  store::assign(transaction, queues()[&QueuesRecord::text], text);
+  store::assign(transaction, queues()[&QueuesRecord::access], entries);
+  transaction.set(queues()[&QueuesRecord::stamp], transaction.unique_number());
+  note_policy_change(transaction, every_request);
+  log_put(transaction, QueueState{config, rules});
+}
+
+void add_created_queue(Transaction& transaction, const std::string& path) {
+  check_name("the queue", path);
+  if (created_index().find(transaction, path)) return;
+  const auto newest = queues()[&QueuesRecord::newest];
+  const CreatedQueueRecord record{
+      .entry = {}, .stamp = transaction.unique_number(), .previous = transaction.get(newest)};
+  transaction.set(newest, created_index().insert(transaction, path, record));
+  log_put(transaction, QueueState{.created = {path}});
+}
+
+QueueState queue_rules(const Snapshot& view) {
+  return decode(QueueState(), view.text(view.get(queues()[&QueuesRecord::text])));
+}
+
+std::optional<QueueState> queue_state(const Snapshot& view) {
+  if (queue_rules_stamp(view) == 0) return std::nullopt;
+  QueueState state = queue_rules(view);
+  state.created = created_queues_since(view, 0).paths;
+  return state;
+}
+
+CreatedQueues created_queues_since(const Snapshot& view, std::uint64_t stamp) {
+  CreatedQueues found;
+  auto record = view.get(queues()[&QueuesRecord::newest]);
+  if (record) found.stamp = view.get(record).stamp;
+  for (; record && view.get(record).stamp != stamp; record = view.get(record).previous) {
+    found.paths.push_back(key_of(view, record));
+  }
+  std::ranges::reverse(found.paths);
+  found.from_start = !record;
+  return found;
+}
+
+PartitionAccess queue_access(const Snapshot& view, std::string_view queue) {
+  const std::string entries = view.text(view.get(queues()[&QueuesRecord::access]));
+  std::string_view nearest;
+  std::ptrdiff_t levels = 1;
+  for (Decoder decoder(entries); !decoder.done();) {
+    std::string_view path;
+    std::string_view own;
+    std::string_view below;
+    decoder.take(path, own, below);
+    if (queue != path && !is_below(queue, path)) continue;
+    nearest = queue == path ? own : below;
+    levels = std::max<std::ptrdiff_t>(std::ranges::count(queue.substr(path.size()), '.'), 1);
+  }
+  PartitionAccess access;
+  for (Decoder decoder(nearest); levels > 0 && !decoder.done(); --levels) {
+    access = {};
+    decoder.take(access.default_partition, access.accessible);
+  }
+  return access;
+}
+
+}  // namespace berth::table
