@@ -1,6 +1,7 @@
 #include "draft_site.hpp"
 
 #include <fmt/core.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <algorithm>
@@ -11,8 +12,6 @@
 #include "explain.hpp"
 #include "table/index/classes.hpp"
 #include "table/index/devices.hpp"
-
-#define XXH_INLINE_ALL
 
 namespace berth::roles {
 namespace {
