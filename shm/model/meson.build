@@ -3,6 +3,7 @@ model_public = include_directories('include')
 # Names, messages and JSON text. It keeps no state and exports nothing, so the commands link a copy.
 text_lib = static_library(
   'text',
+  'json_reader.cpp',
   'json_writer.cpp',
   'likeness.cpp',
   'names.cpp',

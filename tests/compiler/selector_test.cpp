@@ -131,6 +131,20 @@ TEST_CASE("an error in a structured selector names the field") {
   CHECK(contains(error(R"({"matchLabels": {"a": "1", "a": "2"}})"), "'a' is given twice"));
 }
 
+TEST_CASE("the path in an error tells like items apart, and leads to fields that are absent") {
+  const auto second = [](const std::string& item) {
+    const std::string list = R"({"matchExpressions": [{"key": "a", "operator": "Exists"})";
+    return error(R"({"nodeSelectorTerms": [)" + list + "]}, " + list + ", " + item + "]}]}");
+  };
+  const std::string path = "selector.nodeSelectorTerms[1].matchExpressions[1]";
+  CHECK(second("7") == path + ": expected an object");
+  CHECK(second(R"({"key": "a", "operator": "In"})") ==
+        path + ".values: In needs at least one value");
+  CHECK(second(R"({"key": "a", "operator": "In", "values": ["x", 1]})") ==
+        path + ".values[1]: expected a string, in quotes");
+  CHECK(second("null").starts_with(path + ".key: expected a label key"));
+}
+
 TEST_CASE("a selector past a limit is refused") {
   std::string string = "k";
   std::string json = R"({"matchLabels": {"k": "")";

@@ -1,20 +1,21 @@
 #include "calls.hpp"
 
+#include "json_reader.hpp"
 #include "model/objects.hpp"
-#include "model/value.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
 
-Pod read_pod(const Value& root) {
+Pod read_pod(const JsonValue& root) {
   if (!root["Pod"]) root["Pod"].refuse("is missing");
   Pod pod;
   read_object(root["Pod"], Depth::annotations, pod);
   return pod;
 }
 
-std::string path_segment(const Value& value) {
-  std::string name = value.required_text();
+std::string path_segment(const JsonValue& value) {
+  std::string name = value.required_string();
   if (!is_object_name(name)) value.refuse("is not a Kubernetes name: " + quote(name));
   return name;
 }
@@ -23,15 +24,15 @@ std::string path_segment(const Value& value) {
 
 Offer read_offer(std::string_view json) {
   simdjson::dom::parser parser;
-  const Value root = parse(parser, json);
+  const JsonValue root = JsonValue::parse(parser, json);
   Offer offer{.pod = read_pod(root)};
-  if (const Value names = root["NodeNames"]) {
-    for (const Value& name : names.items()) offer.nodes.push_back(name.required_text());
+  if (const JsonValue names = root["NodeNames"]) {
+    for (const JsonValue& name : names.items()) offer.nodes.push_back(name.required_string());
     return offer;
   }
   if (!root["Nodes"]) root.refuse("has neither NodeNames nor Nodes");
   offer.whole_nodes = true;
-  for (const Value& item : root["Nodes"]["items"].items()) {
+  for (const JsonValue& item : root["Nodes"]["items"].items()) {
     NodeObject node;
     read_object(item, Depth::annotations, node);
     offer.nodes.push_back(std::move(node.name));
@@ -42,26 +43,26 @@ Offer read_offer(std::string_view json) {
 
 Binding read_binding(std::string_view json) {
   simdjson::dom::parser parser;
-  const Value root = parse(parser, json);
+  const JsonValue root = JsonValue::parse(parser, json);
   return {.pod = {.space = path_segment(root["PodNamespace"]),
                   .name = path_segment(root["PodName"]),
-                  .uid = root["PodUID"].required_text()},
-          .node = root["Node"].required_text()};
+                  .uid = root["PodUID"].required_string()},
+          .node = root["Node"].required_string()};
 }
 
 // With `nodeCacheCapable` the victims are UIDs, and without it whole pods.
 Proposal read_proposal(std::string_view json) {
   simdjson::dom::parser parser;
-  const Value root = parse(parser, json);
+  const JsonValue root = JsonValue::parse(parser, json);
   Proposal proposal{.pod = read_pod(root)};
   const bool is_whole = !root["NodeNameToMetaVictims"];
-  for (const Value& node :
-       root[is_whole ? "NodeNameToVictims" : "NodeNameToMetaVictims"].entries()) {
-    Candidate candidate{.node = std::string(node.key()),
-                        .budgets_broken = node["NumPDBViolations"].number()};
-    for (const Value& victim : node["Pods"].items()) {
+  for (const JsonValue& node :
+       root[is_whole ? "NodeNameToVictims" : "NodeNameToMetaVictims"].members()) {
+    Candidate candidate{.node = std::string(node.name()),
+                        .budgets_broken = node["NumPDBViolations"].int64()};
+    for (const JsonValue& victim : node["Pods"].items()) {
       candidate.victim_uids.push_back(
-          (is_whole ? victim["metadata"]["uid"] : victim["UID"]).required_text());
+          (is_whole ? victim["metadata"]["uid"] : victim["UID"]).required_string());
     }
     proposal.candidates.push_back(std::move(candidate));
   }

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "json_reader.hpp"
 #include "json_writer.hpp"
-#include "model/value.hpp"
 
 namespace berth::kube {
 namespace {
@@ -35,10 +35,11 @@ Call status_call(const PodName& pod, JsonWriter metadata, const JsonWriter& stat
           .type = "application/strategic-merge-patch+json"};
 }
 
-JsonWriter fields_except(const Value& object, const std::vector<std::string_view>& keys) {
+JsonWriter fields_except(const JsonValue& object, const std::vector<std::string_view>& keys) {
   JsonWriter fields;
-  for (const Value& each : object.entries()) {
-    if (each && std::ranges::count(keys, each.key()) == 0) fields.embedded(each.key(), each.json());
+  for (const JsonValue& each : object.members()) {
+    if (each && std::ranges::count(keys, each.name()) == 0)
+      fields.embedded(each.name(), each.json());
   }
   return fields;
 }
@@ -107,9 +108,9 @@ std::string leases_path(const std::string& space) {
 Call mandate_call(const std::string& space, const std::string& name, const Mandate& mandate) {
   const bool is_new = mandate.resource_version.empty();
   simdjson::dom::parser parser;
-  const Value lease = parse(parser, mandate.json);
+  const JsonValue lease = JsonValue::parse(parser, mandate.json);
   const bool is_acquired =
-      !mandate.holder.empty() && mandate.holder != lease["spec"]["holderIdentity"].text();
+      !mandate.holder.empty() && mandate.holder != lease["spec"]["holderIdentity"].string();
   JsonWriter spec =
       fields_except(lease["spec"], {"holderIdentity", "renewTime", "leaseDurationSeconds",
                                     "leaseTransitions", is_acquired ? "acquireTime" : ""});

@@ -1,5 +1,7 @@
 #include "manifests.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <functional>
@@ -8,14 +10,15 @@
 #include "document.hpp"
 #include "input.hpp"
 #include "inventory/objects.hpp"
-#include "value.hpp"
+#include "inventory/readers.hpp"
+#include "json_reader.hpp"
 
 namespace berth::kube {
 namespace {
 
 constexpr std::int32_t most_replicas = 150'000;
 
-using ObjectVisitor = std::function<void(const std::string& kind, const Value& object)>;
+using ObjectVisitor = std::function<void(const std::string& kind, const JsonValue& object)>;
 
 // A person may leave out the kind of a Pod or a Node.
 std::string guess_kind(const document::Field& object) {
@@ -44,7 +47,7 @@ void read_file(const std::string& path, std::vector<std::string>& warnings,
     };
     document::located(place, [&] {
       const std::string kind = given_kind.empty() ? guess_kind(object) : given_kind;
-      visit(kind, parse(parser, json_of(kind, object)));
+      visit(kind, JsonValue::parse(parser, json_of(kind, object)));
     });
   };
   const std::string name = tools::input_name(path);
@@ -85,28 +88,29 @@ const char* revision_label(std::string_view kind) {
   return kind == "StatefulSet" || kind == "DaemonSet" ? "controller-revision-hash" : nullptr;
 }
 
-std::size_t replicas_of(std::string_view kind, const Value& spec) {
+std::size_t replicas_of(std::string_view kind, const JsonValue& spec) {
   const bool is_job = kind.ends_with("Job");
-  const Value count = spec[is_job ? "parallelism" : "replicas"];
+  const JsonValue count = spec[is_job ? "parallelism" : "replicas"];
   const std::int32_t replicas =
-      std::min(count.number_or(1), spec["completions"].number_or(INT32_MAX));
+      std::min(count.int32_or(1), spec["completions"].int32_or(INT32_MAX));
   if (replicas < 0 || replicas > most_replicas)
     count.refuse(fmt::format("must be from 0 to {}", most_replicas));
   return replicas;
 }
 
-std::optional<Workload> read_workload(const std::string& kind, const Value& object) {
-  const Value spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
-  const Value body = kind == "Pod" ? object : (kind == "PodTemplate" ? object : spec)["template"];
+std::optional<Workload> read_workload(const std::string& kind, const JsonValue& object) {
+  const JsonValue spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
+  const JsonValue body =
+      kind == "Pod" ? object : (kind == "PodTemplate" ? object : spec)["template"];
   if (kind != "Pod" && !(body && body["spec"]["containers"])) return std::nullopt;
 
   Workload workload{.is_per_node = kind == "DaemonSet"};
   Pod& pod = workload.pod;
-  const Value metadata = object["metadata"];
-  const Value name =
+  const JsonValue metadata = object["metadata"];
+  const JsonValue name =
       metadata[!metadata["name"] && metadata["generateName"] ? "generateName" : "name"];
   pod.space = label_text(metadata["namespace"], namespace_of(metadata));
-  pod.id = PodName{pod.space, label_text(name, name.required_text()), "new"}.id();
+  pod.id = PodName{pod.space, label_text(name, name.required_string()), "new"}.id();
   if (const char* label = revision_label(kind)) pod.labels[label] = "new";
   read_pod_body(body, Depth::manifest, pod);
   if (kind != "Pod") workload.replicas = replicas_of(kind, spec);
@@ -139,15 +143,15 @@ void add_usual_tolerations(Workload& workload) {
 
 }  // namespace
 
-void Admission::read(std::string_view kind, const Value& object) {
+void Admission::read(std::string_view kind, const JsonValue& object) {
   if (kind == "PriorityClass") {
-    const Priority priority{object["value"].number_or(0),
+    const Priority priority{object["value"].int32_or(0),
                             object["preemptionPolicy"].text() != "Never"};
-    priorities_[object["metadata"]["name"].required_text()] = priority;
-    if (object["globalDefault"].flag()) priorities_[""] = priority;
+    priorities_[object["metadata"]["name"].required_string()] = priority;
+    if (object["globalDefault"].boolean()) priorities_[""] = priority;
   } else if (kind == "RuntimeClass") {
     std::string problem;
-    runtimes_[object["metadata"]["name"].required_text()] = {
+    runtimes_[object["metadata"]["name"].required_string()] = {
         .overhead = read_amounts(object["overhead"]["podFixed"], problem),
         .node_selector = equalities(read_labels(object["scheduling"]["nodeSelector"])),
         .tolerations = read_tolerations(object["scheduling"]["tolerations"])};
@@ -186,7 +190,7 @@ void Admission::admit(Pod& pod, std::vector<std::string>& warnings) const {
 
 SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
-  read_path(path, true, cluster.warnings, [&](const std::string& kind, const Value& object) {
+  read_path(path, true, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
     if (kind == "Node") read_object(object, Depth::manifest, cluster.nodes.emplace_back());
     if (kind == "Namespace")
       read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
@@ -209,7 +213,7 @@ SavedCluster read_cluster(const std::string& path) {
 
 std::vector<Workload> read_workloads(const std::string& path, SavedCluster& cluster) {
   std::vector<Workload> workloads;
-  read_path(path, false, cluster.warnings, [&](const std::string& kind, const Value& object) {
+  read_path(path, false, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
     if (kind == "Namespace")
       read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
     cluster.admission.read(kind, object);

@@ -17,7 +17,7 @@ namespace berth::kube {
 class Admission {
  public:
   // Passes over any object that is neither a PriorityClass nor a RuntimeClass.
-  void read(std::string_view kind, const Value& object);
+  void read(std::string_view kind, const JsonValue& object);
   // A saved cluster seldom has the classes, but its pods show what they gave.
   void learn_from(const Pod& stored);
   // Adds a warning for a class that it does not know.

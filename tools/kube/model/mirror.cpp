@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "document.hpp"
-#include "value.hpp"
+#include "json_reader.hpp"
 
 namespace berth::kube {
 namespace {
@@ -73,7 +73,7 @@ void Mirror::put(const NodeObject& node) {
   const std::scoped_lock lock(mutex_);
   const auto known = table_.node(node.name);
   simdjson::dom::parser parser;
-  const Value object = parse(parser, node.json);
+  const JsonValue object = JsonValue::parse(parser, node.json);
   NodeUpdate update;
   try {
     update = inventory::read_kubernetes_node(node.json, node_options_);
@@ -83,8 +83,8 @@ void Mirror::put(const NodeObject& node) {
     if (depth() == Depth::annotations) update.taints.reset();
     if (depth() != Depth::annotations && update.capacity) {
       round_up(*update.capacity);
-      for (const Value& each : object["status"]["declaredFeatures"].items())
-        (*update.capacity)[feature_prefix + each.text()] = Quantity("1M");  // enough for any pods
+      for (const JsonValue& each : object["status"]["declaredFeatures"].items())
+        (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // enough for any pods
     }
     producer_.update_node(update);
     abridged_nodes_.erase(node.name);
@@ -94,8 +94,8 @@ void Mirror::put(const NodeObject& node) {
     options_.log(fmt::format("cannot mirror node {} whole, so it takes no new pod: {}", node.name,
                              error.what()));
     ContainerLabels& labels = abridged_nodes_[node.name] = {};
-    for (const Value& each : object["metadata"]["labels"].entries())
-      labels.emplace(each.key(), each.scalar());
+    for (const JsonValue& each : object["metadata"]["labels"].members())
+      labels.emplace(each.name(), each.scalar());
     update.labels.emplace(labels.begin(), labels.end());
     put_abridged(node.name);
   }

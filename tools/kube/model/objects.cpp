@@ -1,8 +1,12 @@
 #include "objects.hpp"
 
+#include <berth/error.hpp>
+
 #include <algorithm>
 
-#include "value.hpp"
+#include "inventory/readers.hpp"
+#include "json_reader.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 
@@ -13,35 +17,35 @@ bool is_object_name(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string_view::npos;
 }
 
-std::string namespace_of(const Value& metadata) {
-  const std::string space = metadata["namespace"].text();
+std::string namespace_of(const JsonValue& metadata) {
+  const std::string space = metadata["namespace"].string();
   return space.empty() ? "default" : space;
 }
 
-void read_object(const Value& object, Depth depth, Pod& pod) {
-  const Value metadata = object["metadata"];
+void read_object(const JsonValue& object, Depth depth, Pod& pod) {
+  const JsonValue metadata = object["metadata"];
   pod.space = namespace_of(metadata);
-  pod.id = PodName{pod.space, metadata["name"].required_text(), metadata["uid"].text()}.id();
+  pod.id = PodName{pod.space, metadata["name"].required_string(), metadata["uid"].string()}.id();
   read_pod_body(object, depth, pod);
 }
 
-void read_object(const Value& object, Depth /*depth*/, NodeObject& node) {
-  node.name = object["metadata"]["name"].required_text();
+void read_object(const JsonValue& object, Depth /*depth*/, NodeObject& node) {
+  node.name = object["metadata"]["name"].required_string();
   node.json = object.json();
   node.is_stored = static_cast<bool>(object["metadata"]["uid"]);
 }
 
-void read_object(const Value& object, Depth /*depth*/, Namespace& space) {
-  space.name = object["metadata"]["name"].required_text();
+void read_object(const JsonValue& object, Depth /*depth*/, Namespace& space) {
+  space.name = object["metadata"]["name"].required_string();
   space.labels = read_labels(object["metadata"]["labels"]);
 }
 
-void read_object(const Value& object, Depth depth, DisruptionBudget& budget) {
+void read_object(const JsonValue& object, Depth depth, DisruptionBudget& budget) {
   budget.space = namespace_of(object["metadata"]);
-  budget.name = object["metadata"]["name"].required_text();
-  budget.allowed = std::max(object["status"]["disruptionsAllowed"].number_or(0), 0);
-  for (const Value& pod : object["status"]["disruptedPods"].entries())
-    budget.disrupted.emplace_back(pod.key());
+  budget.name = object["metadata"]["name"].required_string();
+  budget.allowed = std::max(object["status"]["disruptionsAllowed"].int32_or(0), 0);
+  for (const JsonValue& pod : object["status"]["disruptedPods"].members())
+    budget.disrupted.emplace_back(pod.name());
   try {
     budget.pods = read_selector(object["spec"]["selector"]);
   } catch (const Error&) {
@@ -52,10 +56,10 @@ void read_object(const Value& object, Depth depth, DisruptionBudget& budget) {
 template <class Object>
 Page<Object> read_page(std::string_view json, Depth depth) {
   dom::parser parser;
-  const Value root = parse(parser, json);
-  Page<Object> page{.resource_version = root["metadata"]["resourceVersion"].required_text(),
-                    .next = root["metadata"]["continue"].text()};
-  for (const Value& item : root["items"].items())
+  const JsonValue root = JsonValue::parse(parser, json);
+  Page<Object> page{.resource_version = root["metadata"]["resourceVersion"].required_string(),
+                    .next = root["metadata"]["continue"].string()};
+  for (const JsonValue& item : root["items"].items())
     read_object(item, depth, page.items.emplace_back());
   return page;
 }
@@ -63,15 +67,15 @@ Page<Object> read_page(std::string_view json, Depth depth) {
 template <class Object>
 Event<Object> read_event(std::string_view json, Depth depth) {
   dom::parser parser;
-  const Value root = parse(parser, json);
-  const Value object = root["object"];
-  const std::string type = root["type"].text();
+  const JsonValue root = JsonValue::parse(parser, json);
+  const JsonValue object = root["object"];
+  const std::string type = root["type"].string();
   if (type == "ERROR") {
     return {.change = Change::error,
-            .status = static_cast<int>(object["code"].number()),
-            .message = object["message"].text()};
+            .status = static_cast<int>(object["code"].int64()),
+            .message = object["message"].string()};
   }
-  Event<Object> event{.resource_version = object["metadata"]["resourceVersion"].required_text()};
+  Event<Object> event{.resource_version = object["metadata"]["resourceVersion"].required_string()};
   if (type == "BOOKMARK") return event;
   if (type != "ADDED" && type != "MODIFIED" && type != "DELETED") {
     root["type"].refuse("is not that of a watch event: " + quote(type));
@@ -93,7 +97,7 @@ template Event<DisruptionBudget> read_event(std::string_view, Depth);
 std::string refusal_message(std::string_view body) {
   try {
     dom::parser parser;
-    return parse(parser, body)["message"].required_text();
+    return JsonValue::parse(parser, body)["message"].required_string();
   } catch (const Error&) {
     return quote(inventory::trimmed(body));
   }

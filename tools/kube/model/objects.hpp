@@ -39,12 +39,12 @@ struct DisruptionBudget {
 // Such a name needs no escaping in a path.
 bool is_object_name(std::string_view name);
 // "default", if the metadata names none.
-std::string namespace_of(const Value& metadata);
+std::string namespace_of(const JsonValue& metadata);
 
-void read_object(const Value& object, Depth depth, Pod& pod);
-void read_object(const Value& object, Depth depth, NodeObject& node);
-void read_object(const Value& object, Depth depth, Namespace& space);
-void read_object(const Value& object, Depth depth, DisruptionBudget& budget);
+void read_object(const JsonValue& object, Depth depth, Pod& pod);
+void read_object(const JsonValue& object, Depth depth, NodeObject& node);
+void read_object(const JsonValue& object, Depth depth, Namespace& space);
+void read_object(const JsonValue& object, Depth depth, DisruptionBudget& budget);
 
 // One reply to a list. `Object` is one of those four.
 template <class Object>

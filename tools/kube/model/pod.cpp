@@ -1,11 +1,16 @@
 #include "pod.hpp"
 
+#include <fmt/core.h>
+#include <berth/error.hpp>
 #include <berth/limits.hpp>
 
 #include <algorithm>
 #include <charconv>
+#include <ctime>
 
-#include "value.hpp"
+#include "inventory/readers.hpp"
+#include "json_reader.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -22,7 +27,16 @@ std::vector<std::string> split_tags(std::string_view text) {
   return tags;
 }
 
-void read_gang_size(const Value& annotation, Pod& pod) {
+// Reads a time such as "2026-01-31T12:00:00Z".
+std::optional<Instant> read_time(const JsonValue& value) {
+  if (!value) return std::nullopt;
+  std::tm parts{};
+  if (strptime(value.string().c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr)
+    value.refuse("is not a time");
+  return Instant(std::chrono::seconds(timegm(&parts)));
+}
+
+void read_gang_size(const JsonValue& annotation, Pod& pod) {
   const std::string whole = annotation.scalar();
   const std::string_view text = trimmed(whole);
   const auto [end, error] = std::from_chars(text.begin(), text.end(), pod.gang_size);
@@ -33,9 +47,9 @@ void read_gang_size(const Value& annotation, Pod& pod) {
   }
 }
 
-void read_annotation(const Value& annotation, Depth depth, Pod& pod) {
+void read_annotation(const JsonValue& annotation, Depth depth, Pod& pod) {
   const bool has_gangs = depth != Depth::annotations;
-  const std::string_view key = annotation.key();
+  const std::string_view key = annotation.name();
   if (!key.starts_with("berth/")) return;
   pod.annotated = true;
   if (key == "berth/tags") {
@@ -57,15 +71,15 @@ void read_annotation(const Value& annotation, Depth depth, Pod& pod) {
 }
 
 // Other pods' rules may depend on any entry of this map of the metadata.
-void read_entries(const Value& metadata, std::string_view map, Depth depth, Pod& pod,
-                  const std::function<void(const Value&)>& read) {
-  std::vector<Value> entries;
-  pod.closes_node |= !try_reading(depth, pod, [&] { entries = metadata[map].entries(); });
-  for (const Value& entry : entries)
+void read_entries(const JsonValue& metadata, std::string_view map, Depth depth, Pod& pod,
+                  const std::function<void(const JsonValue&)>& read) {
+  std::vector<JsonValue> entries;
+  pod.closes_node |= !try_reading(depth, pod, [&] { entries = metadata[map].members(); });
+  for (const JsonValue& entry : entries)
     pod.closes_node |= !try_reading(depth, pod, [&] { read(entry); });
 }
 
-void read_requests(const Value& object, Depth depth, Pod& pod) {
+void read_requests(const JsonValue& object, Depth depth, Pod& pod) {
   std::string problem;
   const auto read = [&] { pod.requests = effective_requests(object, depth, problem); };
   pod.closes_node |= !try_reading(depth, pod, read) || !problem.empty();
@@ -85,26 +99,28 @@ void read_gang(Pod& pod) {
 
 // What can fail here matters only to a pod that is to be placed, and its `problem` keeps it
 // waiting.
-void read_standing(const Value& object, Pod& pod) {
-  const Value metadata = object["metadata"];
-  const Value spec = object["spec"];
+void read_standing(const JsonValue& object, Pod& pod) {
+  const JsonValue metadata = object["metadata"];
+  const JsonValue spec = object["spec"];
   pod.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
-  pod.scheduler = spec["schedulerName"].text();
+  pod.scheduler = spec["schedulerName"].string();
   pod.resource_version = metadata["resourceVersion"].scalar();
-  const Value status = object["status"];
-  pod.started = status["startTime"].time();
-  pod.created = metadata["creationTimestamp"].time().value_or(Instant());
+  const JsonValue status = object["status"];
+  pod.started = read_time(status["startTime"]);
+  pod.created = read_time(metadata["creationTimestamp"]).value_or(Instant());
   pod.gated = !spec["schedulingGates"].items().empty();
   pod.may_preempt = spec["preemptionPolicy"].text() != "Never";
-  const auto is_daemon_set = [](const Value& owner) { return owner["kind"].text() == "DaemonSet"; };
+  const auto is_daemon_set = [](const JsonValue& owner) {
+    return owner["kind"].text() == "DaemonSet";
+  };
   pod.stays_with_node = metadata["annotations"]["kubernetes.io/config.mirror"] ||
                         std::ranges::any_of(metadata["ownerReferences"].items(), is_daemon_set);
-  pod.priority_class = spec["priorityClassName"].text();
-  pod.runtime_class = spec["runtimeClassName"].text();
+  pod.priority_class = spec["priorityClassName"].string();
+  pod.runtime_class = spec["runtimeClassName"].string();
   pod.has_overhead = static_cast<bool>(spec["overhead"]);
-  pod.nominated_node = status["nominatedNodeName"].text();
-  for (const Value& condition : status["conditions"].items()) {
-    if (condition["type"].text() == "PodScheduled") pod.complaint = condition["message"].text();
+  pod.nominated_node = status["nominatedNodeName"].string();
+  for (const JsonValue& condition : status["conditions"].items()) {
+    if (condition["type"].text() == "PodScheduled") pod.complaint = condition["message"].string();
   }
 }
 
@@ -135,24 +151,24 @@ bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read) {
   }
 }
 
-void read_pod_body(const Value& object, Depth depth, Pod& pod) {
-  const Value metadata = object["metadata"];
-  const Value spec = object["spec"];
-  pod.node = spec["nodeName"].text();
+void read_pod_body(const JsonValue& object, Depth depth, Pod& pod) {
+  const JsonValue metadata = object["metadata"];
+  const JsonValue spec = object["spec"];
+  pod.node = spec["nodeName"].string();
   try_reading(depth, pod, [&] {
-    const std::string phase = object["status"]["phase"].text();
+    const std::string_view phase = object["status"]["phase"].text();
     pod.finished = phase == "Succeeded" || phase == "Failed";
   });
   read_requests(object, depth, pod);
   read_entries(metadata, "annotations", depth, pod,
-               [&](const Value& each) { read_annotation(each, depth, pod); });
+               [&](const JsonValue& each) { read_annotation(each, depth, pod); });
   if (depth == Depth::annotations) return;
   read_entries(metadata, "labels", depth, pod,
-               [&](const Value& each) { pod.labels.insert(read_label(each)); });
+               [&](const JsonValue& each) { pod.labels.insert(read_label(each)); });
   // A pod whose priority is not known must be nobody's victim.
   if (spec["priority"]) pod.priority = INT32_MAX;
   try_reading(depth, pod, [&] {
-    if (spec["priority"]) pod.priority = spec["priority"].number_or(0);
+    if (spec["priority"]) pod.priority = spec["priority"].int32_or(0);
   });
   try_reading(depth, pod, [&] { read_standing(object, pod); });
   read_gang(pod);

@@ -139,7 +139,7 @@ enum class Depth : std::uint8_t {
 };
 
 // Of a Pod or a template: all but its name. Labels that `pod` has already stay.
-void read_pod_body(const Value& object, Depth depth, Pod& pod);
+void read_pod_body(const JsonValue& object, Depth depth, Pod& pod);
 
 // Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
 // and that must cost a pod none of its other fields. So an error becomes the pod's `problem`. It is
@@ -148,15 +148,15 @@ bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read);
 
 // With init containers, sidecars, claims, resizing and overhead. An amount that cannot be read is
 // left out, and `problem` says why.
-Resources effective_requests(const Value& pod, Depth depth, std::string& problem);
-Resources read_amounts(const Value& amounts, std::string& problem);
+Resources effective_requests(const JsonValue& pod, Depth depth, std::string& problem);
+Resources read_amounts(const JsonValue& amounts, std::string& problem);
 void add_to(Resources& sum, const Resources& more);
 // cpu to a thousandth, and all else to whole units.
 void round_up(Resources& amounts);
 
 // The pod's labels must have been read.
-void read_rules(const Value& spec, Depth depth, Pod& pod);
+void read_rules(const JsonValue& spec, Depth depth, Pod& pod);
 // It leaves out those that compare numbers.
-std::vector<Toleration> read_tolerations(const Value& list);
+std::vector<Toleration> read_tolerations(const JsonValue& list);
 
 }  // namespace berth::kube

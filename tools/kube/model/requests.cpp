@@ -1,11 +1,15 @@
 // What a pod takes from its node.
 
+#include <fmt/core.h>
+#include <berth/error.hpp>
+
 #include <algorithm>
 #include <limits>
 #include <map>
 
+#include "json_reader.hpp"
 #include "pod.hpp"
-#include "value.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -16,14 +20,14 @@ void raise_to(Resources& peak, const Resources& other) {
   for (const auto& [name, amount] : other) peak[name] = std::max(peak[name], amount);
 }
 
-bool is_resize_infeasible(const Value& status) {
-  return std::ranges::any_of(status["conditions"].items(), [](const Value& each) {
+bool is_resize_infeasible(const JsonValue& status) {
+  return std::ranges::any_of(status["conditions"].items(), [](const JsonValue& each) {
     return each["type"].text() == "PodResizePending" && each["reason"].text() == "Infeasible";
   });
 }
 
 // Kubernetes admits amounts that a Quantity cannot hold. One such pod must not stop the mirror.
-Resources read_amount(std::string_view name, const Value& amount, std::string& problem) {
+Resources read_amount(std::string_view name, const JsonValue& amount, std::string& problem) {
   const std::string text = amount.scalar();
   try {
     return {{std::string(name), Quantity(text)}};
@@ -35,14 +39,14 @@ Resources read_amount(std::string_view name, const Value& amount, std::string& p
 
 class RequestReader {
  public:
-  RequestReader(const Value& pod, Depth depth, std::string& problem)
+  RequestReader(const JsonValue& pod, Depth depth, std::string& problem)
       : spec_(pod["spec"]),
         status_(pod["status"]),
         is_manifest_(depth == Depth::manifest),
         problem_(problem) {
     for (const auto* list : {"containerStatuses", "initContainerStatuses"}) {
-      for (const Value& each : status_[list].items()) {
-        if (each["resources"]) resized_.emplace(each["name"].text(), each);
+      for (const JsonValue& each : status_[list].items()) {
+        if (each["resources"]) resized_.emplace(each["name"].string(), each);
       }
     }
   }
@@ -51,16 +55,17 @@ class RequestReader {
   Resources run() {
     Resources total;
     Resources peak;
-    for (const Value& container : spec_["initContainers"].items()) {
+    for (const JsonValue& container : spec_["initContainers"].items()) {
       const bool is_sidecar = container["restartPolicy"].text() == "Always";
       Resources meanwhile = total;
       add_to(meanwhile, is_sidecar ? held_by(container) : asked_by(container));
       raise_to(peak, meanwhile);
       if (is_sidecar) total = std::move(meanwhile);
     }
-    for (const Value& container : spec_["containers"].items()) add_to(total, held_by(container));
+    for (const JsonValue& container : spec_["containers"].items())
+      add_to(total, held_by(container));
     raise_to(total, peak);
-    for (const Value& claim : status_["nodeAllocatableResourceClaimStatuses"].items())
+    for (const JsonValue& claim : status_["nodeAllocatableResourceClaimStatuses"].items())
       add_claim(claim, total);
     apply_pod_level(total);
     add_to(total, amounts(spec_["overhead"]));
@@ -70,16 +75,16 @@ class RequestReader {
   }
 
  private:
-  Resources amounts(const Value& list) { return read_amounts(list, problem_); }
+  Resources amounts(const JsonValue& list) { return read_amounts(list, problem_); }
 
-  Resources asked_by(const Value& container) {
+  Resources asked_by(const JsonValue& container) {
     Resources asked = amounts(container["resources"]["requests"]);
     if (is_manifest_) asked.merge(amounts(container["resources"]["limits"]));
     return asked;
   }
 
   // While it is being resized, the largest of what it asks for, was given and uses.
-  Resources held(Resources asked, const Value& status) {
+  Resources held(Resources asked, const JsonValue& status) {
     if (!status["resources"]) return asked;
     if (is_resize_infeasible(status_)) asked.clear();
     raise_to(asked, amounts(status["resources"]["requests"]));
@@ -87,20 +92,20 @@ class RequestReader {
     return asked;
   }
 
-  Resources held_by(const Value& container) {
-    const auto status = resized_.find(container["name"].text());
+  Resources held_by(const JsonValue& container) {
+    const auto status = resized_.find(container["name"].string());
     return status == resized_.end() ? asked_by(container)
                                     : held(asked_by(container), status->second);
   }
 
   // Kubernetes 1.36 reports `resources`, and later releases `mapping` and `overhead`.
-  void add_claim(const Value& claim, Resources& total) {
-    const auto add = [&](const Value& entry, std::string_view field) {
+  void add_claim(const JsonValue& claim, Resources& total) {
+    const auto add = [&](const JsonValue& entry, std::string_view field) {
       if (entry[field]) add_to(total, read_amount(entry["name"].text(), entry[field], problem_));
     };
     add_to(total, amounts(claim["resources"]));
-    for (const Value& entry : claim["mapping"].items()) add(entry, "quantity");
-    for (const Value& entry : claim["overhead"].items()) {
+    for (const JsonValue& entry : claim["mapping"].items()) add(entry, "quantity");
+    for (const JsonValue& entry : claim["overhead"].items()) {
       add(entry, "perPod");
       for (auto left = claim["containers"].items().size(); left > 0; --left)
         add(entry, "perContainer");
@@ -123,11 +128,11 @@ class RequestReader {
     }
   }
 
-  Value spec_;
-  Value status_;
+  JsonValue spec_;
+  JsonValue status_;
   bool is_manifest_;
   std::string& problem_;
-  std::map<std::string, Value> resized_;  // the containers' statuses, by name
+  std::map<std::string, JsonValue> resized_;  // the containers' statuses, by name
 };
 
 }  // namespace
@@ -148,14 +153,14 @@ void round_up(Resources& amounts) {
   }
 }
 
-Resources read_amounts(const Value& amounts, std::string& problem) {
+Resources read_amounts(const JsonValue& amounts, std::string& problem) {
   Resources resources;
-  for (const Value& amount : amounts.entries())
-    resources.merge(read_amount(amount.key(), amount, problem));
+  for (const JsonValue& amount : amounts.members())
+    resources.merge(read_amount(amount.name(), amount, problem));
   return resources;
 }
 
-Resources effective_requests(const Value& pod, Depth depth, std::string& problem) {
+Resources effective_requests(const JsonValue& pod, Depth depth, std::string& problem) {
   return RequestReader(pod, depth, problem).run();
 }
 

@@ -1,11 +1,15 @@
 // Reads the fields of a pod's spec that say where it may go.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 
+#include "inventory/readers.hpp"
+#include "json_reader.hpp"
 #include "pod.hpp"
-#include "value.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -20,44 +24,45 @@ constexpr auto restricting_volumes = std::to_array<std::string_view>(
     {"persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "azureDisk", "cinder",
      "gcePersistentDisk", "iscsi", "portworxVolume", "rbd", "vsphereVolume"});
 
-std::optional<NodePolicy> read_policy(const Value& value, NodePolicy usual) {
-  const std::string name = value.text();
+std::optional<NodePolicy> read_policy(const JsonValue& value, NodePolicy usual) {
+  const std::string name = value.string();
   if (name != "Honor" && name != "Ignore" && !name.empty()) value.refuse("must be Honor or Ignore");
   if (name.empty()) return usual;
   return name == "Honor" ? NodePolicy::honor : NodePolicy::ignore;
 }
 
-std::string topology_key(const Value& rule) {
-  return label_text(rule["topologyKey"], rule["topologyKey"].required_text());
+std::string topology_key(const JsonValue& rule) {
+  return label_text(rule["topologyKey"], rule["topologyKey"].required_string());
 }
 
-bool compares_numbers(const Value& toleration) {
+bool compares_numbers(const JsonValue& toleration) {
   return toleration["operator"].text() == "Gt" || toleration["operator"].text() == "Lt";
 }
 
-std::string unchecked_feature(const Value& spec) {
+std::string unchecked_feature(const JsonValue& spec) {
   if (std::ranges::any_of(spec["tolerations"].items(), compares_numbers))
     return "tolerations with Gt or Lt";
-  for (const Value& volume : spec["volumes"].items()) {
+  for (const JsonValue& volume : spec["volumes"].items()) {
     for (const std::string_view kind : restricting_volumes) {
-      if (volume[kind]) return fmt::format("the {} volume {}", kind, quote(volume["name"].text()));
+      if (volume[kind])
+        return fmt::format("the {} volume {}", kind, quote(volume["name"].string()));
     }
   }
   return spec["resourceClaims"].items().empty() ? "" : "resource claims";
 }
 
 // What kube-scheduler infers from a pod, by the names that nodes have in `declaredFeatures`.
-std::set<std::string> needed_features(const Value& spec) {
+std::set<std::string> needed_features(const JsonValue& spec) {
   std::set<std::string> features;
-  if (spec["hostNetwork"].flag() && spec["hostUsers"] && !spec["hostUsers"].flag())
+  if (spec["hostNetwork"].boolean() && spec["hostUsers"] && !spec["hostUsers"].boolean())
     features.insert("UserNamespacesHostNetworkSupport");
   for (const auto* list : {"initContainers", "containers"}) {
-    for (const Value& container : spec[list].items()) {
-      for (const Value& rule : container["restartPolicyRules"].items()) {
+    for (const JsonValue& container : spec[list].items()) {
+      for (const JsonValue& rule : container["restartPolicyRules"].items()) {
         if (rule["action"].text() == "RestartAllContainers")
           features.insert("RestartAllContainersOnContainerExits");
       }
-      for (const Value& mount : container["volumeMounts"].items()) {
+      for (const JsonValue& mount : container["volumeMounts"].items()) {
         if (!mount["bindMountOptions"].items().empty()) features.insert("VolumeBindMountOptions");
       }
     }
@@ -67,21 +72,21 @@ std::set<std::string> needed_features(const Value& spec) {
 
 class RulesReader {
  public:
-  RulesReader(const Value& spec, Depth depth, Pod& pod)
+  RulesReader(const JsonValue& spec, Depth depth, Pod& pod)
       : spec_(spec), depth_(depth), pod_(pod), rules_(pod.rules) {}
 
   // Anti-affinity and host ports bind other pods, so each is read by itself.
   void run() {
     try_reading(depth_, pod_, [&] { read_own_rules(); });
     read_or_close([&] {
-      for (const Value& term : spec_["affinity"]["podAntiAffinity"][required_part].items())
+      for (const JsonValue& term : spec_["affinity"]["podAntiAffinity"][required_part].items())
         read_or_close([&] { read_anti_affinity(term); });
     });
     read_or_close([&] {
-      for (const Value& container : spec_["initContainers"].items()) {
+      for (const JsonValue& container : spec_["initContainers"].items()) {
         if (container["restartPolicy"].text() == "Always") read_ports(container);
       }
-      for (const Value& container : spec_["containers"].items()) read_ports(container);
+      for (const JsonValue& container : spec_["containers"].items()) read_ports(container);
     });
   }
 
@@ -94,52 +99,52 @@ class RulesReader {
 
   // These say only where the pod itself may go.
   void read_own_rules() {
-    const Value affinity = spec_["affinity"];
+    const JsonValue affinity = spec_["affinity"];
     rules_.node_selector = equalities(read_labels(spec_["nodeSelector"]));
     rules_.tolerations = read_tolerations(spec_["tolerations"]);
     read_node_affinity(affinity["nodeAffinity"]);
-    for (const Value& each : affinity["podAffinity"][required_part].items())
+    for (const JsonValue& each : affinity["podAffinity"][required_part].items())
       rules_.affinity.push_back(read_term(each));
     read_preferred_company(affinity["podAffinity"], 1);
     read_preferred_company(affinity["podAntiAffinity"], -1);
-    for (const Value& each : spec_["topologySpreadConstraints"].items()) read_spread(each);
+    for (const JsonValue& each : spec_["topologySpreadConstraints"].items()) read_spread(each);
     rules_.features = needed_features(spec_);
     rules_.unchecked = unchecked_feature(spec_);
   }
 
   // A term that cannot be read keeps every pod out of its domain.
-  void read_anti_affinity(const Value& value) {
+  void read_anti_affinity(const JsonValue& value) {
     AffinityTerm term = against_all(topology_key(value));
     try_reading(depth_, pod_, [&] { term = read_term(value); });
     rules_.anti_affinity.push_back(std::move(term));
   }
 
-  void read_node_affinity(const Value& affinity) {
-    const Value terms = affinity[required_part]["nodeSelectorTerms"];
-    for (const Value& term : terms.items())
+  void read_node_affinity(const JsonValue& affinity) {
+    const JsonValue terms = affinity[required_part]["nodeSelectorTerms"];
+    for (const JsonValue& term : terms.items())
       rules_.node_terms.push_back(read_node_term(term, is_stored()));
     if (affinity[required_part] && rules_.node_terms.empty())
       terms.refuse("must have at least one term");
-    for (const Value& each : affinity[preferred_part].items()) {
+    for (const JsonValue& each : affinity[preferred_part].items()) {
       rules_.preferred_nodes.push_back(
-          {read_node_term(each["preference"], is_stored()), each["weight"].number_or(0)});
+          {read_node_term(each["preference"], is_stored()), each["weight"].int32_or(0)});
     }
   }
 
-  void add_own_labels(const Value& keys, Requirement::Test test, Selector& selector) const {
-    for (const Value& key : keys.items()) {
-      const auto own = pod_.labels.find(key.text());
+  void add_own_labels(const JsonValue& keys, Requirement::Test test, Selector& selector) const {
+    for (const JsonValue& key : keys.items()) {
+      const auto own = pod_.labels.find(key.string());
       if (!selector || own == pod_.labels.end()) continue;
       selector->push_back({.key = own->first, .test = test, .values = {own->second}});
     }
   }
 
-  [[nodiscard]] AffinityTerm read_term(const Value& value) const {
+  [[nodiscard]] AffinityTerm read_term(const JsonValue& value) const {
     AffinityTerm term{.pods = read_selector(value["labelSelector"], is_stored()),
                       .namespace_selector = read_selector(value["namespaceSelector"], is_stored()),
                       .key = topology_key(value)};
-    for (const Value& each : value["namespaces"].items()) {
-      term.namespaces.push_back(label_text(each, each.text()));
+    for (const JsonValue& each : value["namespaces"].items()) {
+      term.namespaces.push_back(label_text(each, each.string()));
     }
     // A stored pod has these in its selector already, with the values that it had then.
     if (!is_stored()) {
@@ -149,15 +154,15 @@ class RulesReader {
     return term;
   }
 
-  void read_preferred_company(const Value& affinity, int sign) {
-    for (const Value& each : affinity[preferred_part].items()) {
+  void read_preferred_company(const JsonValue& affinity, int sign) {
+    for (const JsonValue& each : affinity[preferred_part].items()) {
       rules_.preferred_company.emplace_back(read_term(each["podAffinityTerm"])).weight =
-          sign * std::clamp(each["weight"].number_or(0), 0, 100);
+          sign * std::clamp(each["weight"].int32_or(0), 0, 100);
     }
   }
 
-  void read_spread(const Value& value) {
-    const Value when = value["whenUnsatisfiable"];
+  void read_spread(const JsonValue& value) {
+    const JsonValue when = value["whenUnsatisfiable"];
     const bool is_soft = when.text() == "ScheduleAnyway";
     if (!is_soft && when.text() != "DoNotSchedule")
       when.refuse("must be DoNotSchedule or ScheduleAnyway");
@@ -165,9 +170,9 @@ class RulesReader {
         .pods = read_selector(value["labelSelector"], is_stored()),
         .key = topology_key(value),
         .options = {
-            .max_skew = value["maxSkew"].number_or(0),
+            .max_skew = value["maxSkew"].int32_or(0),
             .soft = is_soft,
-            .min_domains = value["minDomains"].number_or(1),
+            .min_domains = value["minDomains"].int32_or(1),
             .node_affinity_policy = read_policy(value["nodeAffinityPolicy"], NodePolicy::honor),
             .node_taints_policy = read_policy(value["nodeTaintsPolicy"], NodePolicy::ignore)}};
     if (spread.options.max_skew < 1) value["maxSkew"].refuse("must be at least 1");
@@ -176,13 +181,13 @@ class RulesReader {
     rules_.spread.push_back(std::move(spread));
   }
 
-  void read_ports(const Value& container) {
-    const bool is_hosts_own = !is_stored() && spec_["hostNetwork"].flag();
-    for (const Value& each : container["ports"].items()) {
-      HostPort port{.protocol = each["protocol"].text(),
-                    .number = each["hostPort"].number_or(0),
-                    .address = each["hostIP"].text()};
-      if (port.number == 0 && is_hosts_own) port.number = each["containerPort"].number_or(0);
+  void read_ports(const JsonValue& container) {
+    const bool is_hosts_own = !is_stored() && spec_["hostNetwork"].boolean();
+    for (const JsonValue& each : container["ports"].items()) {
+      HostPort port{.protocol = each["protocol"].string(),
+                    .number = each["hostPort"].int32_or(0),
+                    .address = each["hostIP"].string()};
+      if (port.number == 0 && is_hosts_own) port.number = each["containerPort"].int32_or(0);
       if (port.protocol.empty()) port.protocol = "TCP";
       if (port.address == "0.0.0.0") port.address.clear();
       // The API server takes any text as an address, and this one will be part of a tag.
@@ -195,7 +200,7 @@ class RulesReader {
     }
   }
 
-  Value spec_;
+  JsonValue spec_;
   Depth depth_;
   Pod& pod_;
   PodRules& rules_;
@@ -203,17 +208,17 @@ class RulesReader {
 
 }  // namespace
 
-std::vector<Toleration> read_tolerations(const Value& list) {
+std::vector<Toleration> read_tolerations(const JsonValue& list) {
   std::vector<Toleration> tolerations;
-  for (const Value& each : list.items()) {
+  for (const JsonValue& each : list.items()) {
     if (compares_numbers(each)) continue;
-    const std::string test = each["operator"].text();
+    const std::string test = each["operator"].string();
     if (!test.empty() && test != "Equal" && test != "Exists")
       each["operator"].refuse("must be Equal or Exists");
-    const std::string effect = each["effect"].text();
-    tolerations.push_back({.key = each["key"].text(),
+    const std::string effect = each["effect"].string();
+    tolerations.push_back({.key = each["key"].string(),
                            .exists = test == "Exists",
-                           .value = each["value"].text(),
+                           .value = each["value"].string(),
                            .effect = inventory::effect_named(effect)});
     if (!effect.empty() && !tolerations.back().effect)
       each["effect"].refuse("is not that of a taint");
@@ -221,7 +226,7 @@ std::vector<Toleration> read_tolerations(const Value& list) {
   return tolerations;
 }
 
-void read_rules(const Value& spec, Depth depth, Pod& pod) {
+void read_rules(const JsonValue& spec, Depth depth, Pod& pod) {
   RulesReader(spec, depth, pod).run();
 }
 

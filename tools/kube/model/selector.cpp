@@ -7,7 +7,9 @@
 #include <charconv>
 #include <set>
 
-#include "value.hpp"
+#include "inventory/readers.hpp"
+#include "json_reader.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -32,17 +34,17 @@ bool has_label_characters(std::string_view text) {
   });
 }
 
-Requirement read_requirement(const Value& entry, bool of_nodes, bool is_stored) {
-  const Value name = entry["operator"];
+Requirement read_requirement(const JsonValue& entry, bool of_nodes, bool is_stored) {
+  const JsonValue name = entry["operator"];
   const auto known = std::span(operator_names).first(of_nodes ? operator_names.size() : 4);
   const auto found = std::ranges::find(known, name.text());
   if (found == known.end()) name.refuse(fmt::format("must be one of {}", fmt::join(known, ", ")));
-  Requirement requirement{.key = label_text(entry["key"], entry["key"].required_text()),
+  Requirement requirement{.key = label_text(entry["key"], entry["key"].required_string()),
                           .test = static_cast<Test>(found - known.begin())};
   auto& values = requirement.values;
-  for (const Value& value : entry["values"].items()) {
+  for (const JsonValue& value : entry["values"].items()) {
     const bool is_impossible = is_stored && !has_label_characters(value.text());
-    values.push_back(is_impossible ? "berth.no-such-value" : label_text(value, value.text()));
+    values.push_back(is_impossible ? "berth.no-such-value" : label_text(value, value.string()));
   }
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
@@ -86,19 +88,19 @@ bool Requirement::admits(const std::string* value) const {
   return number && bound && (test == Test::above ? *number > *bound : *number < *bound);
 }
 
-std::string label_text(const Value& where, std::string text) {
+std::string label_text(const JsonValue& where, std::string text) {
   if (has_label_characters(text)) return text;
   where.refuse("has a character that a label cannot have: " + quote(text));
 }
 
-ContainerLabels::value_type read_label(const Value& entry) {
-  return {label_text(entry, inventory::checked_name(std::string(entry.key()))),
-          label_text(entry, inventory::checked_value(entry.text()))};
+ContainerLabels::value_type read_label(const JsonValue& entry) {
+  return {label_text(entry, inventory::checked_name(std::string(entry.name()))),
+          label_text(entry, inventory::checked_value(entry.string()))};
 }
 
-ContainerLabels read_labels(const Value& labels) {
+ContainerLabels read_labels(const JsonValue& labels) {
   ContainerLabels found;
-  for (const Value& each : labels.entries()) found.insert(read_label(each));
+  for (const JsonValue& each : labels.members()) found.insert(read_label(each));
   return found;
 }
 
@@ -108,19 +110,19 @@ Requirements equalities(const ContainerLabels& labels) {
   return requirements;
 }
 
-Selector read_selector(const Value& selector, bool is_stored) {
+Selector read_selector(const JsonValue& selector, bool is_stored) {
   if (!selector) return std::nullopt;
   Requirements requirements = equalities(read_labels(selector["matchLabels"]));
-  for (const Value& entry : selector["matchExpressions"].items()) {
+  for (const JsonValue& entry : selector["matchExpressions"].items()) {
     requirements.push_back(read_requirement(entry, false, is_stored));
   }
   return requirements;
 }
 
-Requirements read_node_term(const Value& term, bool is_stored) {
+Requirements read_node_term(const JsonValue& term, bool is_stored) {
   Requirements requirements;
   for (const bool is_field : {false, true}) {
-    for (const Value& entry : term[is_field ? "matchFields" : "matchExpressions"].items()) {
+    for (const JsonValue& entry : term[is_field ? "matchFields" : "matchExpressions"].items()) {
       requirements.emplace_back(read_requirement(entry, true, is_stored)).is_field = is_field;
     }
   }

@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
-namespace berth::kube {
+namespace berth {
+class JsonValue;
+}
 
-class Value;
+namespace berth::kube {
 
 // Its key and values have only the characters of labels, so they need no escaping.
 struct Requirement {
@@ -32,14 +34,14 @@ using Requirements = std::vector<Requirement>;  // all must hold
 using Selector = std::optional<Requirements>;   // no value: it matches nothing
 
 // Throws unless it has only the characters of a label.
-std::string label_text(const Value& where, std::string text);
-ContainerLabels::value_type read_label(const Value& entry);
-ContainerLabels read_labels(const Value& labels);
+std::string label_text(const JsonValue& where, std::string text);
+ContainerLabels::value_type read_label(const JsonValue& entry);
+ContainerLabels read_labels(const JsonValue& labels);
 Requirements equalities(const ContainerLabels& labels);
 // The API server lets a stored pod name values that no label can have. With `is_stored` they match
 // nothing, and otherwise they are errors.
-Selector read_selector(const Value& selector, bool is_stored = false);
-Requirements read_node_term(const Value& term, bool is_stored);
+Selector read_selector(const JsonValue& selector, bool is_stored = false);
+Requirements read_node_term(const JsonValue& term, bool is_stored);
 
 bool matches(const Requirements& requirements, const ContainerLabels& labels);
 

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 #include <unistd.h>
+#include <berth/error.hpp>
 
 #include <array>
 #include <random>
 
-#include "kube/model/value.hpp"
+#include "json_reader.hpp"
 #include "kube/monitor.hpp"
 #include "kube/pause.hpp"
 
@@ -25,11 +26,11 @@ std::string fresh_identity() {
 
 Mandate read_mandate(std::string_view json) {
   simdjson::dom::parser parser;
-  const Value lease = parse(parser, json);
-  return {.holder = lease["spec"]["holderIdentity"].text(),
-          .duration = std::chrono::seconds(lease["spec"]["leaseDurationSeconds"].number_or(0)),
-          .transitions = lease["spec"]["leaseTransitions"].number_or(0),
-          .resource_version = lease["metadata"]["resourceVersion"].required_text(),
+  const JsonValue lease = JsonValue::parse(parser, json);
+  return {.holder = lease["spec"]["holderIdentity"].string(),
+          .duration = std::chrono::seconds(lease["spec"]["leaseDurationSeconds"].int32_or(0)),
+          .transitions = lease["spec"]["leaseTransitions"].int32_or(0),
+          .resource_version = lease["metadata"]["resourceVersion"].required_string(),
           .json = std::string(json)};
 }
 
