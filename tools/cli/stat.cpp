@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 #include <berth/operations.hpp>
 
-#include <array>
-
 #include "figures.hpp"
+#include "prometheus.hpp"
 #include "table_command.hpp"
 #include "terminal.hpp"
 
@@ -24,87 +23,48 @@ void print_text(const Stats& stats) {
   table.print();
 }
 
-void print_json(const Stats& stats) {
-  fmt::print("{}\n", to_json(stats));
+void add_usage(PrometheusWriter& out, const Usage& usage) {
+  out.gauge("tag_containers", "Containers with each of the commonest tags");
+  for (const auto& tag : usage.tags) out.sample(tag.containers, {{"tag", tag.name}});
+  out.gauge("rack_nodes", "Nodes in each rack");
+  for (const auto& rack : usage.racks) out.sample(rack.nodes, {{"rack", rack.name}});
+  out.gauge("rack_containers", "Containers in each rack");
+  for (const auto& rack : usage.racks) out.sample(rack.containers, {{"rack", rack.name}});
 }
 
-// A name that only looks escaped must not share a series with the one that it looks like.
-std::string distinctly_printable(std::string_view name) {
-  std::string text(name);
-  for (auto at = text.find("\\x"); at != std::string::npos; at = text.find("\\x", at + 1)) {
-    text.insert(at + 1, "x5c");
-  }
-  return printable(text);
-}
-
-std::string label_value(std::string_view text) {
-  std::string escaped;
-  for (const char character : distinctly_printable(text)) {
-    if (character == '"' || character == '\\') escaped += '\\';
-    escaped += character;
-  }
-  return escaped;
-}
-
-// One metric: its heading, then a line for each sample.
-class Metric {
- public:
-  Metric(std::string_view name, bool is_counter, std::string_view help, std::string_view table)
-      : name_(fmt::format("berth_{}{}", name, is_counter ? "_total" : "")),
-        table_(label_value(table)) {
-    fmt::print("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, is_counter ? "counter" : "gauge");
-  }
-
-  void sample(std::uint64_t value) const {
-    fmt::print("{}{{table=\"{}\"}} {}\n", name_, table_, value);
-  }
-
-  void sample(std::string_view label, std::string_view text, std::uint64_t value) const {
-    fmt::print("{}{{table=\"{}\",{}=\"{}\"}} {}\n", name_, table_, label, label_value(text), value);
-  }
-
-  void sample(const Quota& quota, const Resources& amounts) const {
-    for (const auto& [resource, amount] : amounts) {
-      fmt::print("{}{{table=\"{}\",quota=\"{}\",resource=\"{}\"}} {}\n", name_, table_,
-                 label_value(quota.name), label_value(resource),
-                 static_cast<double>(amount.thousandths()) / 1000);
-    }
-  }
-
- private:
-  std::string name_;
-  std::string table_;
-};
-
-void print_prometheus(const Stats& stats, const Usage& usage, std::string_view table) {
-  for (const Figure& figure : figures) {
-    Metric(figure.name, figure.only_grows, figure.label, table).sample(stats.*figure.value);
-  }
-  Metric("lock_holder_pid", false, "The process that holds the writer lock, or 0", table)
-      .sample(stats.lock_holder.value_or(0));
-  const Metric tags("tag_containers", false, "Containers with each of the commonest tags", table);
-  for (const auto& tag : usage.tags) tags.sample("tag", tag.name, tag.containers);
-  const Metric nodes("rack_nodes", false, "Nodes in each rack", table);
-  for (const auto& rack : usage.racks) nodes.sample("rack", rack.name, rack.nodes);
-  const Metric containers("rack_containers", false, "Containers in each rack", table);
-  for (const auto& rack : usage.racks) containers.sample("rack", rack.name, rack.containers);
-}
-
-void print_prometheus(const std::vector<QuotaState>& quotas, std::string_view table) {
+void add_quotas(PrometheusWriter& out, const std::vector<QuotaState>& quotas) {
   if (quotas.empty()) return;
-  const Metric allowed("quota_allowed", false, "What each quota allows of a resource", table);
-  for (const QuotaState& each : quotas) allowed.sample(each.quota, each.quota.resources);
-  const Metric used("quota_used", false, "What is used of that", table);
-  for (const QuotaState& each : quotas) used.sample(each.quota, each.used);
+  const auto add = [&](const Quota& quota, const Resources& amounts) {
+    for (const auto& [resource, amount] : amounts) {
+      out.sample(static_cast<double>(amount.thousandths()) / 1000,
+                 {{"quota", quota.name}, {"resource", resource}});
+    }
+  };
+  out.gauge("quota_allowed", "What each quota allows of a resource");
+  for (const auto& [quota, used] : quotas) add(quota, quota.resources);
+  out.gauge("quota_used", "What is used of that");
+  for (const auto& [quota, used] : quotas) add(quota, used);
 }
 
-void print_prometheus(const std::vector<BudgetState>& budgets, std::string_view table) {
+void add_budgets(PrometheusWriter& out, const std::vector<BudgetState>& budgets) {
   if (budgets.empty()) return;
-  const Metric least("budget_min_running", false, "Containers that each budget keeps", table);
+  out.gauge("budget_min_running", "Containers that each budget keeps");
   for (const auto& each : budgets)
-    least.sample("budget", each.budget.name, each.budget.min_running);
-  const Metric running("budget_running", false, "Containers that it covers", table);
-  for (const auto& each : budgets) running.sample("budget", each.budget.name, each.running);
+    out.sample(each.budget.min_running, {{"budget", each.budget.name}});
+  out.gauge("budget_running", "Containers that it covers");
+  for (const auto& each : budgets) out.sample(each.running, {{"budget", each.budget.name}});
+}
+
+std::string metrics(const Table& table, const Stats& stats, std::string_view table_name) {
+  PrometheusWriter out("berth_", {{"table", table_name}});
+  for (const auto& [name, value, label, only_grows] : figures)
+    (only_grows ? out.counter(name, label) : out.gauge(name, label)).sample(stats.*value);
+  out.gauge("lock_holder_pid", "The process that holds the writer lock, or 0")
+      .sample(stats.lock_holder.value_or(0));
+  add_usage(out, table.usage(tags_reported));
+  add_quotas(out, table.quotas().items);
+  add_budgets(out, table.budgets().items);
+  return out.text();
 }
 
 class Stat final : public TableCommand {
@@ -118,11 +78,9 @@ class Stat final : public TableCommand {
     const Table table = open_to_read();
     const Stats stats = table.stats();
     if (json) {
-      print_json(stats);
+      fmt::print("{}\n", to_json(stats));
     } else if (prometheus_) {
-      print_prometheus(stats, table.usage(tags_reported), table_name);
-      print_prometheus(table.quotas().items, table_name);
-      print_prometheus(table.budgets().items, table_name);
+      fmt::print("{}", metrics(table, stats, table_name));
     } else {
       print_text(stats);
     }
