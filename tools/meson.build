@@ -11,7 +11,7 @@ endif
 
 subdir('common')
 subdir('inventory')
-subdir('kube/model')
+subdir('kube')
 subdir('cli')
 
 berth_command = executable(
@@ -23,7 +23,6 @@ berth_command = executable(
 )
 
 if get_option('kube')
-  subdir('kube')
   berth_kube = executable(
     'berth-kube',
     kube_sources,

@@ -6,7 +6,7 @@
 
 #include "command.hpp"
 #include "json_writer.hpp"
-#include "kube/model/simulation.hpp"
+#include "kube/mirror/simulation.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {

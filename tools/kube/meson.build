@@ -1,35 +1,60 @@
+# The folders, each of which includes only those before it: model, mirror, client, scheduler, serve.
+# The first two need no network, and `berth kube` uses them too.
+kube_model_lib = static_library(
+  'kube_model',
+  'mirror/mirror.cpp',
+  'mirror/mirror_pods.cpp',
+  'mirror/prepared_pods.cpp',
+  'mirror/simulation.cpp',
+  'model/manifests.cpp',
+  'model/objects.cpp',
+  'model/pod.cpp',
+  'model/requests.cpp',
+  'model/rules.cpp',
+  'model/selector.cpp',
+  'model/translation.cpp',
+  dependencies: [fmt_dep, inventory_dep, simdjson_dep],
+  kwargs: cold_options,
+)
+
+kube_model_dep = declare_dependency(link_with: kube_model_lib, dependencies: inventory_dep)
+
+if not get_option('kube')
+  subdir_done()
+endif
+
 # CLI11 is large, and its speed does not matter.
 kube_main = static_library(
   'kube_main',
-  'main.cpp',
+  'serve/main.cpp',
   cpp_args: version_argument,
   dependencies: [inventory_dep, dependency('CLI11')],
   override_options: ['optimization=0'],
 )
 
 kube_sources = files(
-  'access.cpp',
-  'address.cpp',
-  'api.cpp',
-  'binder.cpp',
-  'calls.cpp',
-  'connection.cpp',
-  'deadlines.cpp',
-  'extender.cpp',
-  'follower.cpp',
-  'kubeconfig.cpp',
-  'listener.cpp',
+  'client/address.cpp',
+  'client/api.cpp',
+  'client/client_config.cpp',
+  'client/connection.cpp',
+  'client/kubeconfig.cpp',
+  'client/reflector.cpp',
+  'client/writes.cpp',
   'monitor.cpp',
-  'replies.cpp',
-  'scheduler/courier.cpp',
-  'scheduler/election.cpp',
-  'scheduler/lane.cpp',
+  'scheduler/api_dispatcher.cpp',
+  'scheduler/binder.cpp',
+  'scheduler/leader_elector.cpp',
   'scheduler/nomination.cpp',
   'scheduler/pod_scheduler.cpp',
-  'scheduler/waiting_room.cpp',
-  'server.cpp',
-  'service.cpp',
-  'writes.cpp',
+  'scheduler/scheduling_queue.cpp',
+  'scheduler/worker_pool.cpp',
+  'serve/calls.cpp',
+  'serve/deadlines.cpp',
+  'serve/extender.cpp',
+  'serve/listener.cpp',
+  'serve/replies.cpp',
+  'serve/server.cpp',
+  'serve/service.cpp',
 )
 
 kube_deps = [
@@ -37,7 +62,6 @@ kube_deps = [
   dependency('libcurl', version: '>=7.82'),
   dependency('libmicrohttpd', version: '>=0.9.75'),
   fmt_dep,
-  inventory_dep,
   kube_model_dep,
   simdjson_dep,
   threads_dep,

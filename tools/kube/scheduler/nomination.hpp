@@ -8,8 +8,8 @@
 #include <optional>
 #include <span>
 
-#include "kube/binder.hpp"
-#include "kube/model/applicants.hpp"
+#include "binder.hpp"
+#include "kube/mirror/prepared_pods.hpp"
 
 namespace berth::kube {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "kube/pause.hpp"
+#include "kube/client/pause.hpp"
 
 namespace berth::kube {
 namespace {

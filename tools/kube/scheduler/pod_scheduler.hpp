@@ -7,8 +7,8 @@
 #include <functional>
 #include <mutex>
 
-#include "courier.hpp"
-#include "waiting_room.hpp"
+#include "api_dispatcher.hpp"
+#include "scheduling_queue.hpp"
 
 namespace berth::kube {
 

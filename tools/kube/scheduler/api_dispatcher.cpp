@@ -1,8 +1,8 @@
-#include "courier.hpp"
+#include "api_dispatcher.hpp"
 
 #include <fmt/core.h>
 
-#include "kube/pause.hpp"
+#include "kube/client/pause.hpp"
 
 namespace berth::kube {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "access.hpp"
+#include "client_config.hpp"
 
 namespace berth::kube {
 

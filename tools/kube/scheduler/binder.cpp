@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <berth/error.hpp>
 
-#include "writes.hpp"
-
 namespace berth::kube {
 namespace {
 

@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "extender.hpp"
-#include "follower.hpp"
-#include "scheduler/election.hpp"
-#include "scheduler/pod_scheduler.hpp"
+#include "kube/client/reflector.hpp"
+#include "kube/scheduler/leader_elector.hpp"
+#include "kube/scheduler/pod_scheduler.hpp"
 #include "server.hpp"
 #include "text.hpp"
 

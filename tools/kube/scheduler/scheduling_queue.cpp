@@ -1,4 +1,4 @@
-#include "waiting_room.hpp"
+#include "scheduling_queue.hpp"
 
 #include <tuple>
 

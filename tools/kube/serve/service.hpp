@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "access.hpp"
 #include "inventory/inventory.hpp"
+#include "kube/client/client_config.hpp"
 
 namespace berth::kube {
 

@@ -8,9 +8,8 @@
 #include <atomic>
 #include <optional>
 
-#include "api.hpp"
-#include "calls.hpp"
-#include "monitor.hpp"
+#include "kube/client/writes.hpp"
+#include "kube/monitor.hpp"
 
 namespace berth::kube {
 

@@ -1,4 +1,4 @@
-#include "follower.hpp"
+#include "reflector.hpp"
 
 #include <fmt/core.h>
 

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "deadlines.hpp"
+#include "kube/monitor.hpp"
 #include "listener.hpp"
-#include "monitor.hpp"
 
 namespace berth::kube {
 namespace {

@@ -16,10 +16,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "binder.hpp"
 #include "calls.hpp"
-#include "model/mirror.hpp"
-#include "monitor.hpp"
+#include "kube/mirror/mirror.hpp"
+#include "kube/monitor.hpp"
+#include "kube/scheduler/binder.hpp"
 
 namespace berth::kube {
 

@@ -8,9 +8,14 @@
 #include <string_view>
 
 #include "api.hpp"
-#include "calls.hpp"
+#include "kube/model/pod.hpp"
 
 namespace berth::kube {
+
+struct Binding {
+  PodName pod{};
+  std::string node{};
+};
 
 // Why a pod waits, for its PodScheduled condition.
 struct Complaint {

@@ -3,8 +3,8 @@
 #include <stop_token>
 
 #include "api.hpp"
-#include "model/mirror.hpp"
-#include "monitor.hpp"
+#include "kube/mirror/mirror.hpp"
+#include "kube/monitor.hpp"
 
 namespace berth::kube {
 

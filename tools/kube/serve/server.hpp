@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "address.hpp"
+#include "kube/client/address.hpp"
 
 namespace berth::kube {
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "applicants.hpp"
-#include "manifests.hpp"
+#include "kube/model/manifests.hpp"
+#include "prepared_pods.hpp"
 
 namespace berth::kube {
 

@@ -1,4 +1,4 @@
-#include "applicants.hpp"
+#include "prepared_pods.hpp"
 
 #include <fmt/core.h>
 

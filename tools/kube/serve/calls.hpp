@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/pod.hpp"
+#include "kube/client/writes.hpp"
 
 namespace berth::kube {
 
@@ -18,11 +18,6 @@ struct Offer {
   std::vector<std::string> nodes{};
   bool whole_nodes = false;               // and not just their names
   std::vector<std::string> node_texts{};  // their JSON, if so
-};
-
-struct Binding {
-  PodName pod{};
-  std::string node{};
 };
 
 // The pods that kube-scheduler would evict from one node.

@@ -5,9 +5,9 @@
 
 #include <functional>
 
-#include "kube/writes.hpp"
-#include "lane.hpp"
+#include "kube/client/writes.hpp"
 #include "nomination.hpp"
+#include "worker_pool.hpp"
 
 namespace berth::kube {
 

@@ -1,4 +1,4 @@
-#include "access.hpp"
+#include "client_config.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

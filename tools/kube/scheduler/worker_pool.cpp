@@ -1,4 +1,4 @@
-#include "lane.hpp"
+#include "worker_pool.hpp"
 
 #include "kube/monitor.hpp"
 

@@ -1,7 +1,7 @@
 #include "calls.hpp"
 
 #include "json_reader.hpp"
-#include "model/objects.hpp"
+#include "kube/model/objects.hpp"
 #include "text.hpp"
 
 namespace berth::kube {

@@ -25,8 +25,8 @@
 #include <vector>
 
 #include "inventory/inventory.hpp"
-#include "objects.hpp"
-#include "translation.hpp"
+#include "kube/model/objects.hpp"
+#include "kube/model/translation.hpp"
 
 namespace berth::kube {
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "access.hpp"
+#include "client_config.hpp"
 
 namespace berth::kube {
 

@@ -5,7 +5,7 @@
 #include <clocale>
 
 #include "input.hpp"
-#include "monitor.hpp"
+#include "kube/monitor.hpp"
 #include "service.hpp"
 
 // Read by jemalloc. Its threads are many and mostly wait, so memory of their own would be wasted.

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <optional>
 
-#include "address.hpp"
 #include "descriptor.hpp"
+#include "kube/client/address.hpp"
 
 namespace berth::kube {
 

@@ -1,4 +1,4 @@
-#include "election.hpp"
+#include "leader_elector.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -8,8 +8,8 @@
 #include <random>
 
 #include "json_reader.hpp"
+#include "kube/client/pause.hpp"
 #include "kube/monitor.hpp"
-#include "kube/pause.hpp"
 
 namespace berth::kube {
 namespace {

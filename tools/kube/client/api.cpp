@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "address.hpp"
-#include "model/objects.hpp"
+#include "kube/model/objects.hpp"
 #include "pause.hpp"
 #include "text.hpp"
 

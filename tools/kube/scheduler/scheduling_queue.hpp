@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "kube/api.hpp"
+#include "kube/client/api.hpp"
 #include "kube/model/pod.hpp"
 
 namespace berth::kube {

@@ -11,7 +11,7 @@
 #include <stop_token>
 #include <string>
 
-#include "kube/writes.hpp"
+#include "kube/client/writes.hpp"
 
 namespace berth::kube {
 
