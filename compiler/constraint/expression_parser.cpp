@@ -104,7 +104,7 @@ class Parser {
   Term scope_and_target() {
     Term term{.scope = scope()};
     scanner_.expect(",", "',' and a tag");
-    aim(term, target("a tag"));
+    set_target(term, target("a tag"));
     return term;
   }
 
@@ -122,7 +122,7 @@ class Parser {
   }
 
   void lone_target(Term& term) {
-    aim(term, target("a tag"));
+    set_target(term, target("a tag"));
     expect_end("the end");
   }
 
@@ -163,8 +163,9 @@ class Parser {
     if (is_keyword(word, "notin")) return membership({.min = 0, .max = 0});
     if (is_keyword(word, "cardinality")) return cardinality();
     if (is_keyword(word, "at-most")) return at_most();
-    if (is_keyword(word, "apart")) return company({.min = 0, .max = 0, .bounds = Bounds::apart});
-    if (is_keyword(word, "with")) return company({.bounds = Bounds::with});
+    if (is_keyword(word, "apart"))
+      return pod_affinity({.min = 0, .max = 0, .bounds = Bounds::apart});
+    if (is_keyword(word, "with")) return pod_affinity({.bounds = Bounds::with});
     if (scanner_.next_is("<") || scanner_.next_is(">")) {
       scanner_.fail_expecting("'=' or '!=' (only a label selector compares numbers)");
     }
@@ -223,7 +224,7 @@ class Parser {
     return tag_terms(shape, std::span(words).first(words.size() - 1));
   }
 
-  Tree company(Term shape) {
+  Tree pod_affinity(Term shape) {
     shape.scope = scope_between_commas();
     return tag_terms(shape, word_list(1, "a tag"));
   }
@@ -364,11 +365,11 @@ class Parser {
 
   Term tag_term(const Term& shape, const Target& target) {
     Term term = shape;
-    aim(term, target);
+    set_target(term, target);
     return term;
   }
 
-  void aim(Term& term, const Target& target) {
+  void set_target(Term& term, const Target& target) {
     count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);

@@ -14,7 +14,7 @@ class JsonBuilder final : public JsonListener {
   JsonBuilder(std::string_view text, const Receiver& receiver)
       : text_(text), builder_(receiver, text.size()) {}
 
-  void hear(Token token, const std::string& text, std::size_t offset) override {
+  void on_token(Token token, const std::string& text, std::size_t offset) override {
     const std::size_t line = line_at(offset);
     switch (token) {
       case Token::null:

@@ -58,20 +58,20 @@ class Events final : public Json::json_sax_t {
                     /*ignore_comments=*/is_alone);
   }
 
-  bool null() override { return tell(Token::null, "null"); }
-  bool boolean(bool value) override { return tell(Token::flag, value ? "true" : "false"); }
+  bool null() override { return emit(Token::null, "null"); }
+  bool boolean(bool value) override { return emit(Token::flag, value ? "true" : "false"); }
   bool number_integer(number_integer_t value) override { return number(std::to_string(value)); }
   bool number_unsigned(number_unsigned_t value) override { return number(std::to_string(value)); }
   bool number_float(number_float_t /*value*/, const string_t& text) override {
     return number(text);
   }
-  bool string(string_t& text) override { return tell(Token::string, text); }
+  bool string(string_t& text) override { return emit(Token::string, text); }
   bool binary(binary_t& /*bytes*/) override { return false; }
-  bool key(string_t& text) override { return tell(Token::key, text); }
-  bool start_object(std::size_t /*size*/) override { return tell(Token::object); }
-  bool start_array(std::size_t /*size*/) override { return tell(Token::array); }
-  bool end_object() override { return tell(Token::close); }
-  bool end_array() override { return tell(Token::close); }
+  bool key(string_t& text) override { return emit(Token::key, text); }
+  bool start_object(std::size_t /*size*/) override { return emit(Token::object); }
+  bool start_array(std::size_t /*size*/) override { return emit(Token::array); }
+  bool end_object() override { return emit(Token::close); }
+  bool end_array() override { return emit(Token::close); }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const Json::exception& error) override {
@@ -92,9 +92,9 @@ class Events final : public Json::json_sax_t {
   [[nodiscard]] std::size_t offset() const {
     return std::max<std::size_t>(text_.size() - rest_.size(), 1) - 1;
   }
-  bool number(const std::string& text) { return tell(Token::number, text); }
-  bool tell(Token token, const std::string& text = {}) {
-    listener_.hear(token, text, offset());
+  bool number(const std::string& text) { return emit(Token::number, text); }
+  bool emit(Token token, const std::string& text = {}) {
+    listener_.on_token(token, text, offset());
     return true;
   }
 

@@ -20,7 +20,7 @@ class JsonListener {
   virtual ~JsonListener() = default;
 
   // `text` is empty for an object, an array and their close.
-  virtual void hear(Token token, const std::string& text, std::size_t offset) = 0;
+  virtual void on_token(Token token, const std::string& text, std::size_t offset) = 0;
   // It throws.
   virtual void refuse(std::string_view cause, std::size_t offset) = 0;
 };

@@ -29,7 +29,7 @@ class RuleCollector final : public document::JsonListener {
     return std::move(rules_);
   }
 
-  void hear(Token token, const std::string& text, std::size_t offset) override {
+  void on_token(Token token, const std::string& text, std::size_t offset) override {
     offset_ = offset;
     switch (token) {
       case Token::null:

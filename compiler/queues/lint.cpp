@@ -32,7 +32,7 @@ void check_extended_target(const QueueTree& tree, const Rule& rule, const Target
                            Findings& findings) {
   if (target.empty() || (target.front().create && !is_fixed(target))) return;
   const std::string fault = is_fixed(target)
-                                ? tree.leaf(path_of(target), Asker::extended_rule).failure
+                                ? tree.leaf(path_of(target), Requester::extended_rule).failure
                                 : load_fault(tree, target);
   if (!fault.empty()) findings.warn(rule.origin, fault);
 }
@@ -144,7 +144,7 @@ std::string load_fault(const QueueTree& tree, const Target& target) {
   if (prefix.empty()) return {};
   if (prefix.size() < target.size()) return prefix_fault(tree, prefix);
   for (auto& segment : prefix) segment.create = true;
-  return tree.leaf(path_of(prefix), Asker::rule).failure;
+  return tree.leaf(path_of(prefix), Requester::rule).failure;
 }
 
 void lint(const Config& config, Findings& findings) {

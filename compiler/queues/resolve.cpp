@@ -231,7 +231,8 @@ class Resolver {
       if (path.size() > limits::queue_depth) return failed("the queue's path is too deep");
     }
     if (rule.action == Action::set_default) return {spelling(path)};
-    return tree_.leaf(path, rule.dialect == Dialect::extended ? Asker::extended_rule : Asker::rule);
+    return tree_.leaf(
+        path, rule.dialect == Dialect::extended ? Requester::extended_rule : Requester::rule);
   }
 
   // Each segment is a rule of its own, whose result is the parent of the next one's.
@@ -295,7 +296,7 @@ class Resolver {
     Path path;
     extend(path, name, true);
     if (path.size() > limits::queue_depth) return failed("the queue's path is too deep");
-    Lookup queue = tree_.leaf(path, Asker::application);
+    Lookup queue = tree_.leaf(path, Requester::application);
     if (!queue.found()) return queue;
     if (tree_.find_declared(queue.path) != nullptr && path.size() > 1 && path[0].text != root) {
       return failed(fmt::format("{} is a partial path: write {}", quote(name), quote(queue.path)));

@@ -132,8 +132,8 @@ Lookup QueueTree::expand(const Path& path) const {
   return {begin->second + text.substr(first.size())};
 }
 
-Lookup QueueTree::leaf(const Path& path, Asker asker) const {
-  const bool extended = asker == Asker::extended_rule;
+Lookup QueueTree::leaf(const Path& path, Requester requester) const {
+  const bool extended = requester == Requester::extended_rule;
   Lookup full = expand(path);
   if (!full.found() && extended && !path.empty() && path.front().create &&
       !by_short_name_.contains(path.front().text)) {
@@ -141,14 +141,14 @@ Lookup QueueTree::leaf(const Path& path, Asker asker) const {
   }
   if (!full.found()) return full;
   if (const Queue* queue = find(full.path)) {
-    const bool takes_it = queue->reservable && asker == Asker::application;
+    const bool takes_it = queue->reservable && requester == Requester::application;
     return queue->kind == QueueKind::leaf || takes_it ? full : failed(is_parent(full.path));
   }
 
   std::string_view ancestor = full.path;
   std::size_t levels = 0;
   for (; find(ancestor) == nullptr; ancestor = parent_of(ancestor), ++levels) {
-    if (levels == 2 && asker != Asker::application)
+    if (levels == 2 && requester != Requester::application)
       return failed(missing(full.path, "a rule creates two levels at most"));
     const Name& name = path.at(path.size() - 1 - levels);
     if (!name.create) return failed(missing(ancestor, "the rule may not create it"));

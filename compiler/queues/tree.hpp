@@ -50,7 +50,7 @@ struct SubtreeSettings {
 };
 
 // Who asks for a leaf. Each may create different queues.
-enum class Asker : std::uint8_t {
+enum class Requester : std::uint8_t {
   rule,           // two levels, or one under a managed parent
   extended_rule,  // two levels under either kind of parent, and an unknown first name under root
   application,    // as deep as the tree allows
@@ -110,7 +110,7 @@ class QueueTree {
   // The full path, once a short name at the front is replaced. The queue need not exist.
   [[nodiscard]] Lookup expand(const Path& path) const;
   // The Capacity Scheduler's leaf that `asker` would take or create.
-  [[nodiscard]] Lookup leaf(const Path& path, Asker asker) const;
+  [[nodiscard]] Lookup leaf(const Path& path, Requester requester) const;
   // Why the queue at a full path, existing or to be created, takes no application; empty if it
   // does.
   [[nodiscard]] std::string refusal(std::string_view path) const;

@@ -40,9 +40,10 @@ class Apply final : public TableCommand {
     Status status = Status::done;
     for (std::string line; read_line(input, line);) {
       if (is_blank(line)) continue;
-      const Reply reply = line.find('\0') == std::string::npos
-                              ? operations.apply(line)
-                              : Reply{.line = to_json(Error(ErrorCode::syntax, input.complaint()))};
+      const Reply reply =
+          line.find('\0') == std::string::npos
+              ? operations.apply(line)
+              : Reply{.line = to_json(Error(ErrorCode::syntax, input.encoding_error()))};
       std::puts(reply.line.c_str());
       if (!reply.ok) status = Status::error;
     }

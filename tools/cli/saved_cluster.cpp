@@ -12,12 +12,12 @@
 namespace berth::tools {
 namespace {
 
-using kube::Verdict;
+using kube::PodResult;
 
-std::vector<JsonWriter> objections_json(const Verdict& verdict) {
+std::vector<JsonWriter> objections_json(const PodResult& result) {
   std::vector<JsonWriter> list;
-  list.reserve(verdict.objections.size());
-  for (const kube::Objection& each : verdict.objections) {
+  list.reserve(result.objections.size());
+  for (const kube::Objection& each : result.objections) {
     list.push_back(JsonWriter()
                        .field("rule", each.rule)
                        .field("constraint", each.constraint)
@@ -58,45 +58,45 @@ class KubeCommand : public Command {
 
   // `describe` adds a verdict's own fields.
   template <class Describe, class Print>
-  Status report(const std::vector<Verdict>& verdicts, const Describe& describe,
+  Status report(const std::vector<PodResult>& results, const Describe& describe,
                 const Print& print_text) const {
     std::vector<std::string> warnings = file_warnings_;
     std::ranges::copy(simulation->warnings(), std::back_inserter(warnings));
     print_warnings(warnings);
     if (json_) {
       std::vector<JsonWriter> pods;
-      for (const Verdict& verdict : verdicts) {
-        JsonWriter entry = JsonWriter().field("name", verdict.pod);
-        describe(verdict, entry);
-        if (!verdict.why_not.empty()) entry.field("message", verdict.why_not);
+      for (const PodResult& result : results) {
+        JsonWriter entry = JsonWriter().field("name", result.pod);
+        describe(result, entry);
+        if (!result.why_not.empty()) entry.field("message", result.why_not);
         pods.push_back(std::move(entry));
       }
       print(JsonWriter().field("pods", pods).field("warnings", warnings));
     } else {
       print_text();
     }
-    const auto has_none = [](const Verdict& verdict) { return verdict.nodes.empty(); };
-    return std::ranges::any_of(verdicts, has_none) ? Status::no : Status::done;
+    const auto has_none = [](const PodResult& result) { return result.nodes.empty(); };
+    return std::ranges::any_of(results, has_none) ? Status::no : Status::done;
   }
 
-  [[nodiscard]] Status report_placements(const std::vector<Verdict>& verdicts) const {
-    const auto describe = [](const Verdict& verdict, JsonWriter& entry) {
-      if (!verdict.from.empty()) entry.field("from", verdict.from);
-      verdict.nodes.empty() ? entry.field("node", nullptr) : entry.field("node", verdict.nodes[0]);
-      entry.field("victims", verdict.victims);
+  [[nodiscard]] Status report_placements(const std::vector<PodResult>& results) const {
+    const auto describe = [](const PodResult& result, JsonWriter& entry) {
+      if (!result.from.empty()) entry.field("from", result.from);
+      result.nodes.empty() ? entry.field("node", nullptr) : entry.field("node", result.nodes[0]);
+      entry.field("victims", result.victims);
     };
-    return report(verdicts, describe, [&] {
+    return report(results, describe, [&] {
       TextTable table{{"POD", "NODE", "NOTE"}};
       std::size_t placed = 0;
-      for (const Verdict& each : verdicts) {
+      for (const PodResult& each : results) {
         placed += each.nodes.size();
         const std::string note =
             each.victims.empty() ? each.why_not : "evicting " + shortened(each.victims);
         table.add({each.pod, joined(each.nodes), note},
                   each.nodes.empty() ? Style::red : Style::plain);
       }
-      if (!verdicts.empty()) table.print();
-      fmt::print("{} of {} would fit\n", grouped(placed), counted(verdicts.size(), "pod"));
+      if (!results.empty()) table.print();
+      fmt::print("{} of {} would fit\n", grouped(placed), counted(results.size(), "pod"));
     });
   }
 
@@ -111,13 +111,13 @@ class KubeCommand : public Command {
   bool json_ = false;
 };
 
-void print_nodes(const Verdict& verdict) {
-  const std::size_t count = verdict.nodes.size();
-  fmt::print("{}: {}\n", styled(Style::bold, printable(verdict.pod)),
-             count == 0 ? printable(verdict.why_not)
+void print_nodes(const PodResult& result) {
+  const std::size_t count = result.nodes.size();
+  fmt::print("{}: {}\n", styled(Style::bold, printable(result.pod)),
+             count == 0 ? printable(result.why_not)
                         : fmt::format("{} fit{}: {}", counted(count, "node"), count == 1 ? "s" : "",
-                                      shortened(verdict.nodes)));
-  for (const kube::Objection& each : verdict.objections) {
+                                      shortened(result.nodes)));
+  for (const kube::Objection& each : result.objections) {
     fmt::print("  {} rejects {}: {}\n", each.rule, grouped(each.rejected),
                printable(each.constraint));
     for (const auto& detail : each.details) fmt::print("    {}\n", printable(detail));
@@ -134,15 +134,15 @@ class KubeQuery final : public KubeCommand {
   }
 
   Status run() override {
-    std::vector<Verdict> verdicts;
+    std::vector<PodResult> results;
     for (const kube::Pod& pod : load()) {
-      verdicts.push_back(Explains ? simulation->explain(pod, node_) : simulation->query(pod));
+      results.push_back(Explains ? simulation->explain(pod, node_) : simulation->query(pod));
     }
-    const auto describe = [](const Verdict& verdict, JsonWriter& entry) {
-      entry.field("nodes", verdict.nodes);
-      if (Explains) entry.field("reasons", objections_json(verdict));
+    const auto describe = [](const PodResult& result, JsonWriter& entry) {
+      entry.field("nodes", result.nodes);
+      if (Explains) entry.field("reasons", objections_json(result));
     };
-    return report(verdicts, describe, [&] { std::ranges::for_each(verdicts, print_nodes); });
+    return report(results, describe, [&] { std::ranges::for_each(results, print_nodes); });
   }
 
   std::string node_;

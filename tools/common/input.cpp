@@ -56,7 +56,7 @@ std::string_view TextReader::next() {
   return {};
 }
 
-std::string TextReader::complaint() const {
+std::string TextReader::encoding_error() const {
   return "this is not " + encoding_ + " text: give --encoding, such as UTF-16 or CP1252";
 }
 
@@ -95,7 +95,7 @@ std::string read_input(const std::string& path, const std::function<void(std::st
   if (bad == std::string::npos) return text;
   const auto line = 1 + std::count(text.data(), text.data() + bad, '\n');
   throw Error(ErrorCode::syntax,
-              input_name(path) + ": line " + std::to_string(line) + ": " + reader.complaint());
+              input_name(path) + ": line " + std::to_string(line) + ": " + reader.encoding_error());
 }
 
 std::string input_name(const std::string& path) {

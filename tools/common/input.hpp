@@ -27,7 +27,7 @@ class TextReader {
   // that the encoding does not allow becomes a NUL, which no text has.
   std::string_view next();
   // Says why text that has a NUL is refused.
-  [[nodiscard]] std::string complaint() const;
+  [[nodiscard]] std::string encoding_error() const;
 
  private:
   void refill();

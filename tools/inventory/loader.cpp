@@ -54,7 +54,7 @@ void check_devices(const DeviceCounts& devices, const Listed& listed) {
 }
 
 // Counts the nodes, and refuses one that the table and the files together take past a limit.
-Loaded survey(const Table& table, std::vector<Listed> all) {
+Loaded check_nodes(const Table& table, std::vector<Listed> all) {
   // Within one file, names are already distinct.
   if (!all.empty() && all.front().inventory != all.back().inventory) {
     std::ranges::sort(all, {},
@@ -99,7 +99,7 @@ Loaded load(const Table& table, std::span<const Inventory> inventories) {
   for (const Inventory& inventory : inventories) {
     for (const Entry& entry : inventory.nodes) all.push_back({&inventory, &entry});
   }
-  Loaded loaded = survey(table, all);
+  Loaded loaded = check_nodes(table, all);
   for (std::size_t done = 0; done < all.size();) {
     const auto batch = std::span(all).subspan(done, std::min(batch_nodes, all.size() - done));
     const auto place = [&] {

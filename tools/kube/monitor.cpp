@@ -14,27 +14,27 @@ void log(std::string_view message) {
   std::fputs(fmt::format("berth-kube: {}\n", printable(message)).c_str(), stderr);
 }
 
-const Following* Monitor::behind() const {
+const WatchStatus* Monitor::behind() const {
   const auto found =
-      std::ranges::find_if(followed, [](const Following* each) { return !each->current; });
-  return found == followed.end() ? nullptr : *found;
+      std::ranges::find_if(watched, [](const WatchStatus* each) { return !each->current; });
+  return found == watched.end() ? nullptr : *found;
 }
 
 std::string Monitor::metrics(const Stats& table) const {
   tools::PrometheusWriter out("berth_kube_");
   const auto by_resource = [&](std::string_view name, std::string_view help,
-                               Counter Following::* counter) {
+                               Counter WatchStatus::* counter) {
     out.counter(name, help);
-    for (const Following* each : followed)
+    for (const WatchStatus* each : watched)
       out.sample(each->*counter, {{"resource", each->resource}});
   };
   out.gauge("ready", "Whether the mirror has caught up.").sample(ready());
   out.gauge("nodes", "Nodes in the table.").sample(table.nodes);
   out.gauge("allocations", "Allocations in the table.").sample(table.allocations);
   out.gauge("leases", "Allocations under a lease.").sample(table.leases);
-  by_resource("lists", "Whole lists reconciled.", &Following::lists);
-  by_resource("events", "Watch events taken in.", &Following::events);
-  by_resource("failures", "Lists and watches that failed.", &Following::failures);
+  by_resource("lists", "Whole lists reconciled.", &WatchStatus::lists);
+  by_resource("events", "Watch events taken in.", &WatchStatus::events);
+  by_resource("failures", "Lists and watches that failed.", &WatchStatus::failures);
   out.histogram("request_seconds", "Time to answer kube-scheduler.")
       .sample(filter, {{"verb", "filter"}})
       .sample(prioritize, {{"verb", "prioritize"}})

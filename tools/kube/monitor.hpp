@@ -36,7 +36,7 @@ class Timer {
 };
 
 // How the following of one kind of object is going.
-struct Following {
+struct WatchStatus {
   std::string_view resource{};  // as in the API's paths
   std::string_view group = "/api/v1";
   std::atomic<bool> current = false;
@@ -46,11 +46,11 @@ struct Following {
 };
 
 struct Monitor {
-  Following nodes{.resource = "nodes"};
-  Following pods{.resource = "pods"};
-  Following namespaces{.resource = "namespaces"};
-  Following budgets{.resource = "poddisruptionbudgets", .group = "/apis/policy/v1"};
-  std::vector<const Following*> followed{&nodes, &pods};  // fixed before any thread starts
+  WatchStatus nodes{.resource = "nodes"};
+  WatchStatus pods{.resource = "pods"};
+  WatchStatus namespaces{.resource = "namespaces"};
+  WatchStatus budgets{.resource = "poddisruptionbudgets", .group = "/apis/policy/v1"};
+  std::vector<const WatchStatus*> watched{&nodes, &pods};  // fixed before any thread starts
 
   Histogram filter{};
   Histogram prioritize{};
@@ -72,7 +72,7 @@ struct Monitor {
   Histogram decide{};
 
   // Null if the mirror has caught up with all that it follows.
-  [[nodiscard]] const Following* behind() const;
+  [[nodiscard]] const WatchStatus* behind() const;
   [[nodiscard]] bool ready() const { return behind() == nullptr; }
   // In Prometheus's text format.
   [[nodiscard]] std::string metrics(const Stats& table) const;

@@ -34,26 +34,26 @@ void note_refusal(Reply& reply) {
       fmt::format("the API server answered {}: {}", reply.status, refusal_message(reply.body));
 }
 
-Reply unanswered(Ending ending) {
-  switch (ending) {
-    case Ending::too_late:
+Reply unanswered(TransferResult result) {
+  switch (result) {
+    case TransferResult::too_late:
       return {.sent = false, .failure = "not sent, as the Lease has not been renewed in time"};
-    case Ending::untrusted:
+    case TransferResult::untrusted:
       return {.sent = false,
               .failure = "the API server's certificate is not trusted, or is for another name"};
-    case Ending::no_tls:
+    case TransferResult::no_tls:
       return {.sent = false, .failure = "cannot set up TLS with the API server"};
-    case Ending::unreachable:
+    case TransferResult::unreachable:
       return {.sent = false, .failure = "cannot connect to the API server"};
     default:
       return {.failure = "the connection to the API server broke, or timed out"};
   }
 }
 
-std::string target_of(const Download& download) {
-  std::string target = download.path;
+std::string target_of(const StreamedGet& get_call) {
+  std::string target = get_call.path;
   char separator = '?';
-  for (const auto& [name, value] : download.parameters) {
+  for (const auto& [name, value] : get_call.parameters) {
     target += fmt::format("{}{}={}", std::exchange(separator, '&'), name, url_escaped(value));
   }
   return target;
@@ -63,9 +63,9 @@ std::string target_of(const Download& download) {
 
 class Api::State {
  public:
-  State(Access access, std::chrono::milliseconds timeout)
-      : access_(std::move(access)), timeout_(timeout) {
-    std::string_view url = access_.server;
+  State(ClientConfig config, std::chrono::milliseconds timeout)
+      : config_(std::move(config)), timeout_(timeout) {
+    std::string_view url = config_.server;
     const bool is_secure = url.starts_with("https://");
     if (!is_secure && !url.starts_with("http://")) refuse_url("must start with https://");
     url.remove_prefix(url.find("//") + 2);
@@ -74,17 +74,17 @@ class Api::State {
     if (!is_secure && !address.is_loopback())
       refuse_url("needs https://, as it is not on loopback");
     // libcurl checks the certificate against the URL's name.
-    if (is_secure && !access_.server_name.empty()) {
+    if (is_secure && !config_.server_name.empty()) {
       connect_to_ = address.text();
-      address.host = access_.server_name;
+      address.host = config_.server_name;
     }
-    root_ = fmt::format("{}://{}{}", is_secure ? "https" : "http", address.text(), access_.prefix);
+    root_ = fmt::format("{}://{}{}", is_secure ? "https" : "http", address.text(), config_.prefix);
   }
 
   [[nodiscard]] std::chrono::milliseconds timeout() const { return timeout_; }
 
   // It notes the reply's head in `reply`. Throws if the token cannot be read.
-  [[nodiscard]] Exchange exchange(const std::string& target, Reply& reply) const {
+  [[nodiscard]] HttpRequest request_for(const std::string& target, Reply& reply) const {
     const auto note_head = [&reply](int status, std::chrono::seconds retry_after) {
       reply.status = status;
       reply.retry_after = std::clamp<std::chrono::seconds>(retry_after, 0s, forever);
@@ -98,9 +98,9 @@ class Api::State {
 
   Reply send_once(const Call& call, Clock::time_point not_after) {
     Reply reply;
-    Exchange request;
+    HttpRequest request;
     try {
-      request = exchange(call.path, reply);
+      request = request_for(call.path, reply);
     } catch (const Error& error) {
       return {.sent = false, .failure = error.what()};
     }
@@ -113,10 +113,10 @@ class Api::State {
         reply.body += piece;
       return true;
     };
-    const Ending ending = perform(request);
+    const TransferResult result = perform(request);
     if (!is_success(reply.status)) note_refusal(reply);
     if (!is_success(reply.status) && reply.retry_after > 0s) defer(call, reply);
-    return ending == Ending::complete ? reply : unanswered(ending);
+    return result == TransferResult::complete ? reply : unanswered(result);
   }
 
   struct Deferral {
@@ -131,17 +131,17 @@ class Api::State {
   }
 
   // When one connection has broken, the idle ones are likely to have gone the same way.
-  Ending perform(const Exchange& exchange, const std::stop_token& stop = {}) {
+  TransferResult perform(const HttpRequest& request, const std::stop_token& stop = {}) {
     std::unique_ptr<Connection> connection = take_idle();
-    if (!connection) connection = std::make_unique<Connection>(access_.tls, timeout_);
-    const Ending ending = connection->perform(exchange, stop);
+    if (!connection) connection = std::make_unique<Connection>(config_.tls, timeout_);
+    const TransferResult result = connection->perform(request, stop);
     const std::scoped_lock lock(mutex_);
-    if (ending == Ending::complete) {
+    if (result == TransferResult::complete) {
       idle_.push_back({std::move(connection), Clock::now()});
     } else {
       idle_.clear();
     }
-    return ending;
+    return result;
   }
 
  private:
@@ -159,14 +159,14 @@ class Api::State {
 
   std::vector<std::string> headers() const {
     std::vector<std::string> all{"Accept: application/json", "User-Agent: berth-kube"};
-    if (const auto token = bearer_token(access_); !token.empty())
+    if (const auto token = bearer_token(config_); !token.empty())
       all.push_back("Authorization: Bearer " + token);
     return all;
   }
 
   [[noreturn]] void refuse_url(std::string_view why) const {
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("the server {} {}", quote(access_.server), why));
+                fmt::format("the server {} {}", quote(config_.server), why));
   }
 
   std::unique_ptr<Connection> take_idle() {
@@ -179,7 +179,7 @@ class Api::State {
     return connection;
   }
 
-  Access access_;
+  ClientConfig config_;
   std::chrono::milliseconds timeout_;
   std::string root_;  // of every URL
   std::string connect_to_;
@@ -188,8 +188,8 @@ class Api::State {
   std::map<std::string, Deferral> deferrals_;  // by path
 };
 
-Api::Api(const Access& access, std::chrono::milliseconds timeout)
-    : state_(std::make_unique<State>(access, timeout)) {}
+Api::Api(const ClientConfig& config, std::chrono::milliseconds timeout)
+    : state_(std::make_unique<State>(config, timeout)) {}
 
 Api::~Api() = default;
 
@@ -197,25 +197,24 @@ std::chrono::milliseconds Api::timeout() const {
   return state_->timeout();
 }
 
-Reply Api::get(const Download& download, const std::stop_token& stop) {
+Reply Api::get(const StreamedGet& get_call, const std::stop_token& stop) {
   Reply reply;
-  Exchange exchange = state_->exchange(target_of(download), reply);
-  exchange.silence_time += download.patience;
-  exchange.on_head = [&, note_head = exchange.on_head](int status,
-                                                       std::chrono::seconds retry_after) {
+  HttpRequest request = state_->request_for(target_of(get_call), reply);
+  request.silence_time += get_call.extra_timeout;
+  request.on_head = [&, note_head = request.on_head](int status, std::chrono::seconds retry_after) {
     note_head(status, retry_after);
-    if (is_success(status) && download.opened) download.opened();
+    if (is_success(status) && get_call.opened) get_call.opened();
   };
-  exchange.on_body = [&](std::string_view piece) {
+  request.on_body = [&](std::string_view piece) {
     if (!is_success(reply.status)) return reply.body.append(piece).size() < refusal_bytes;
-    download.received(piece);
+    get_call.received(piece);
     return !stop.stop_requested();
   };
-  const Ending ending = state_->perform(exchange, stop);
+  const TransferResult result = state_->perform(request, stop);
   if (reply.status != 0 && !is_success(reply.status)) {
     note_refusal(reply);
-  } else if (ending != Ending::complete) {
-    reply.failure = unanswered(ending).failure;
+  } else if (result != TransferResult::complete) {
+    reply.failure = unanswered(result).failure;
   }
   return reply;
 }

@@ -34,10 +34,10 @@ struct Reply {
 inline constexpr int http_not_found = 404;
 inline constexpr int http_conflict = 409;
 
-struct Download {
+struct StreamedGet {
   std::string path{};
   std::multimap<std::string, std::string> parameters{};
-  std::chrono::milliseconds patience{};  // silence to put up with, beyond the timeout
+  std::chrono::milliseconds extra_timeout{};  // silence to put up with, beyond the timeout
   // Called once the server has said yes, then with each piece of the body. They may throw.
   std::function<void()> opened{};
   std::function<void(std::string_view)> received{};
@@ -46,10 +46,10 @@ struct Download {
 class Api {
  public:
   // Throws if the URL could never work.
-  Api(const Access& access, std::chrono::milliseconds timeout);
+  Api(const ClientConfig& config, std::chrono::milliseconds timeout);
   ~Api();
 
-  Reply get(const Download& download, const std::stop_token& stop);
+  Reply get(const StreamedGet& get_call, const std::stop_token& stop);
   // It is not sent after `not_after`, nor before a Retry-After for the same path has passed. If
   // that is further off than the timeout it fails at once. It is sent again only after a 429.
   Reply send(const Call& call, Clock::time_point not_after = Clock::time_point::max());

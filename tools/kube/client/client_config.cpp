@@ -74,7 +74,7 @@ std::vector<std::string> usual_kubeconfigs() {
   return found;
 }
 
-Access as_a_pod() {
+ClientConfig in_cluster_config() {
   const std::string host = environment("KUBERNETES_SERVICE_HOST");
   if (host.empty()) {
     throw Error(ErrorCode::invalid_argument,
@@ -88,34 +88,34 @@ Access as_a_pod() {
           .tls = {.authorities = {.file = std::string(account_folder) + "ca.crt"}}};
 }
 
-Access look_for_access(const AccessOptions& options) {
+ClientConfig find_client_config(const ConfigOverrides& options) {
   if (!options.kubeconfig.empty()) return read_kubeconfigs({options.kubeconfig}, options.context);
   if (!options.server.empty() && options.context.empty()) return {};
   const auto paths = usual_kubeconfigs();
-  return paths.empty() && options.context.empty() ? as_a_pod()
+  return paths.empty() && options.context.empty() ? in_cluster_config()
                                                   : read_kubeconfigs(paths, options.context);
 }
 
 }  // namespace
 
-Access find_access(const AccessOptions& options) {
-  Access access = look_for_access(options);
+ClientConfig load_client_config(const ConfigOverrides& options) {
+  ClientConfig config = find_client_config(options);
   if (!options.server.empty())
-    std::tie(access.server, access.prefix) = std::pair(options.server, "");
-  if (!options.token_file.empty()) access.token_file = options.token_file;
-  if (!options.ca_file.empty()) access.tls.authorities = {.file = options.ca_file};
-  bearer_token(access);
-  check_pem(access.tls.authorities, PEM_read_bio_X509_AUX, X509_free, "certificate", "CA");
-  check_pem(access.tls.certificate, PEM_read_bio_X509, X509_free, "certificate",
+    std::tie(config.server, config.prefix) = std::pair(options.server, "");
+  if (!options.token_file.empty()) config.token_file = options.token_file;
+  if (!options.ca_file.empty()) config.tls.authorities = {.file = options.ca_file};
+  bearer_token(config);
+  check_pem(config.tls.authorities, PEM_read_bio_X509_AUX, X509_free, "certificate", "CA");
+  check_pem(config.tls.certificate, PEM_read_bio_X509, X509_free, "certificate",
             "client-certificate");
-  check_pem(access.tls.key, PEM_read_bio_PrivateKey, EVP_PKEY_free, "key with no password",
+  check_pem(config.tls.key, PEM_read_bio_PrivateKey, EVP_PKEY_free, "key with no password",
             "client-key");
-  return access;
+  return config;
 }
 
-std::string bearer_token(const Access& access) {
-  if (!access.token_file.empty()) return read_token(access.token_file);
-  return access.token.empty() ? "" : checked_token(access.token, "the kubeconfig's token");
+std::string bearer_token(const ClientConfig& config) {
+  if (!config.token_file.empty()) return read_token(config.token_file);
+  return config.token.empty() ? "" : checked_token(config.token, "the kubeconfig's token");
 }
 
 }  // namespace berth::kube

@@ -8,7 +8,7 @@
 
 namespace berth::kube {
 
-struct Access {
+struct ClientConfig {
   std::string server{};       // https://HOST[:PORT], or http:// on loopback
   std::string prefix{};       // of every path, behind a gateway
   std::string server_name{};  // that its certificate has, if not HOST
@@ -18,7 +18,7 @@ struct Access {
 };
 
 // As on the command line.
-struct AccessOptions {
+struct ConfigOverrides {
   std::string kubeconfig{};
   std::string context{};
   std::string server{};
@@ -29,9 +29,9 @@ struct AccessOptions {
 // As kubectl finds it: in `kubeconfig`, in $KUBECONFIG or ~/.kube/config, or as a pod of the
 // cluster. The other options override what is found. With `server` and no `kubeconfig` nothing is
 // looked for. Throws if a file could never work.
-Access find_access(const AccessOptions& options);
+ClientConfig load_client_config(const ConfigOverrides& options);
 
 // Empty if there is none.
-std::string bearer_token(const Access& access);
+std::string bearer_token(const ClientConfig& config);
 
 }  // namespace berth::kube

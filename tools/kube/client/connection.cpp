@@ -47,8 +47,8 @@ void trust(CURL* easy, const Pem& authorities) {
 // One request, from its start until it is destroyed.
 class Transfer {
  public:
-  Transfer(CURLM* multi, CURL* easy, const Exchange& exchange)
-      : multi_(multi), easy_(easy), exchange_(exchange) {
+  Transfer(CURLM* multi, CURL* easy, const HttpRequest& request)
+      : multi_(multi), easy_(easy), request_(request) {
     describe_request();
     set_callback(CURLOPT_PREREQFUNCTION, CURLOPT_PREREQDATA, on_connected);
     set_callback(CURLOPT_HEADERFUNCTION, CURLOPT_HEADERDATA, on_header);
@@ -59,13 +59,13 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { curl_multi_remove_handle(multi_, easy_); }
 
-  Ending run(const std::stop_token& stop) {
+  TransferResult run(const std::stop_token& stop) {
     const std::stop_callback interrupt(stop, [this] { curl_multi_wakeup(multi_); });
     while (!stop.stop_requested() && advance() && Clock::now() < deadline_) wait();
     if (thrown_) std::rethrow_exception(thrown_);
     int others = 0;
     const CURLMsg* done = curl_multi_info_read(multi_, &others);
-    return ending(done == nullptr ? CURLE_OPERATION_TIMEDOUT : done->data.result);
+    return result_of(done == nullptr ? CURLE_OPERATION_TIMEDOUT : done->data.result);
   }
 
  private:
@@ -73,16 +73,16 @@ class Transfer {
   using List = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
   void describe_request() {
-    for (const std::string& header : exchange_.headers) add(headers_, header);
+    for (const std::string& header : request_.headers) add(headers_, header);
     add(headers_, "Expect:");  // no round trip before the body
-    if (!exchange_.connect_to.empty()) add(routes_, "::" + exchange_.connect_to);
+    if (!request_.connect_to.empty()) add(routes_, "::" + request_.connect_to);
     set_option(easy_, CURLOPT_HTTPHEADER, headers_.get());
     set_option(easy_, CURLOPT_CONNECT_TO, routes_.get());
-    set_option(easy_, CURLOPT_URL, exchange_.url.c_str());
-    set_option(easy_, CURLOPT_CUSTOMREQUEST, exchange_.method.c_str());
-    if (exchange_.body.empty()) return set_option(easy_, CURLOPT_HTTPGET, 1L);
-    set_option(easy_, CURLOPT_POSTFIELDSIZE, static_cast<long>(exchange_.body.size()));
-    set_option(easy_, CURLOPT_POSTFIELDS, exchange_.body.c_str());
+    set_option(easy_, CURLOPT_URL, request_.url.c_str());
+    set_option(easy_, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+    if (request_.body.empty()) return set_option(easy_, CURLOPT_HTTPGET, 1L);
+    set_option(easy_, CURLOPT_POSTFIELDSIZE, static_cast<long>(request_.body.size()));
+    set_option(easy_, CURLOPT_POSTFIELDS, request_.body.c_str());
   }
 
   static void add(List& list, const std::string& item) {
@@ -109,17 +109,17 @@ class Transfer {
     curl_multi_poll(multi_, nullptr, 0, static_cast<int>(time.count()), nullptr);
   }
 
-  [[nodiscard]] Ending ending(CURLcode code) const {
-    if (code == CURLE_OK) return Ending::complete;
-    if (sent_) return Ending::broken;
-    if (Clock::now() > exchange_.not_after) return Ending::too_late;
-    if (code == CURLE_PEER_FAILED_VERIFICATION) return Ending::untrusted;
+  [[nodiscard]] TransferResult result_of(CURLcode code) const {
+    if (code == CURLE_OK) return TransferResult::complete;
+    if (sent_) return TransferResult::broken;
+    if (Clock::now() > request_.not_after) return TransferResult::too_late;
+    if (code == CURLE_PEER_FAILED_VERIFICATION) return TransferResult::untrusted;
     const bool tls = code == CURLE_SSL_CONNECT_ERROR || code == CURLE_SSL_CACERT_BADFILE ||
                      code == CURLE_SSL_CERTPROBLEM;
-    return tls ? Ending::no_tls : Ending::unreachable;
+    return tls ? TransferResult::no_tls : TransferResult::unreachable;
   }
 
-  void renew_deadline() { deadline_ = Clock::now() + exchange_.silence_time; }
+  void renew_deadline() { deadline_ = Clock::now() + request_.silence_time; }
 
   // libcurl sends a request again if a kept connection dies without a reply. The second Binding
   // would be refused if the first had worked, and that would pass for a refusal of the first.
@@ -127,7 +127,7 @@ class Transfer {
                           int /*local_port*/) {
     auto& self = *static_cast<Transfer*>(transfer);
     self.renew_deadline();
-    if (Clock::now() > self.exchange_.not_after) return CURL_PREREQFUNC_ABORT;
+    if (Clock::now() > self.request_.not_after) return CURL_PREREQFUNC_ABORT;
     return std::exchange(self.sent_, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   }
 
@@ -141,14 +141,14 @@ class Transfer {
     const bool ends_head = status >= 200 && (text == "\r\n" || text == "\n");
     return self.deliver(size, [&] {
       if (ends_head)
-        self.exchange_.on_head(static_cast<int>(status), std::chrono::seconds(retry_after));
+        self.request_.on_head(static_cast<int>(status), std::chrono::seconds(retry_after));
       return true;
     });
   }
 
   static std::size_t on_body(char* piece, std::size_t /*one*/, std::size_t size, void* transfer) {
     auto& self = *static_cast<Transfer*>(transfer);
-    return self.deliver(size, [&] { return self.exchange_.on_body({piece, size}); });
+    return self.deliver(size, [&] { return self.request_.on_body({piece, size}); });
   }
 
   // Returns the bytes taken: fewer than `size` ends the transfer. libcurl cannot be unwound.
@@ -166,7 +166,7 @@ class Transfer {
 
   CURLM* multi_;
   CURL* easy_;
-  const Exchange& exchange_;
+  const HttpRequest& request_;
   List headers_{nullptr, curl_slist_free_all};
   List routes_{nullptr, curl_slist_free_all};
   Clock::time_point deadline_ = Clock::time_point::max();  // libcurl times the connecting
@@ -200,8 +200,8 @@ Connection::Connection(const Tls& tls, std::chrono::milliseconds connect_time) {
 
 Connection::~Connection() = default;
 
-Ending Connection::perform(const Exchange& exchange, const std::stop_token& stop) {
-  return Transfer(handles_->multi.get(), handles_->easy.get(), exchange).run(stop);
+TransferResult Connection::perform(const HttpRequest& request, const std::stop_token& stop) {
+  return Transfer(handles_->multi.get(), handles_->easy.get(), request).run(stop);
 }
 
 std::string url_escaped(std::string_view text) {

@@ -26,7 +26,7 @@ struct Tls {
   Pem key{};
 };
 
-struct Exchange {
+struct HttpRequest {
   std::string method = "GET";
   std::string url{};
   std::vector<std::string> headers{};  // "Name: value"
@@ -40,7 +40,7 @@ struct Exchange {
 };
 
 // With the first four, the server cannot have seen the request.
-enum class Ending { too_late, unreachable, no_tls, untrusted, broken, complete };
+enum class TransferResult { too_late, unreachable, no_tls, untrusted, broken, complete };
 
 class Connection {
  public:
@@ -49,7 +49,7 @@ class Connection {
   ~Connection();
 
   // The request is sent at most once.
-  Ending perform(const Exchange& exchange, const std::stop_token& stop);
+  TransferResult perform(const HttpRequest& request, const std::stop_token& stop);
 
  private:
   struct Handles;

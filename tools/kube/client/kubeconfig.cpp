@@ -59,7 +59,7 @@ void refuse_if_set(const Field& field, std::string_view why) {
   if (field.is_map() || !field.text().empty()) field.refuse(why);
 }
 
-void read_cluster(const File& file, const Field& cluster, Access& access) {
+void read_cluster(const File& file, const Field& cluster, ClientConfig& config) {
   refuse_if_set(cluster["proxy-url"],
                 "berth-kube calls the API server directly, and through no proxy");
   const Field unverified = cluster["insecure-skip-tls-verify"];
@@ -72,23 +72,23 @@ void read_cluster(const File& file, const Field& cluster, Access& access) {
   if (url.empty()) cluster["server"].refuse("is missing");
   if (url.ends_with('/')) url.pop_back();
   const std::size_t path = std::min(url.find('/', url.find("//") + 2), url.size());
-  access.server = url.substr(0, path);
-  access.prefix = url.substr(path);
-  access.server_name = cluster["tls-server-name"].text();
-  access.tls.authorities = read_pem(file, cluster, "certificate-authority");
+  config.server = url.substr(0, path);
+  config.prefix = url.substr(path);
+  config.server_name = cluster["tls-server-name"].text();
+  config.tls.authorities = read_pem(file, cluster, "certificate-authority");
 }
 
-void read_user(const File& file, const Field& user, Access& access) {
+void read_user(const File& file, const Field& user, ClientConfig& config) {
   for (const char* key : {"exec", "auth-provider", "username", "as"}) {
     refuse_if_set(
         user[key],
         "berth-kube takes only a token or a client certificate. 'kubectl create token' makes one");
   }
-  access.token = user["token"].text();
-  access.token_file = path_in(file, user["tokenFile"]);
-  access.tls.certificate = read_pem(file, user, "client-certificate");
-  access.tls.key = read_pem(file, user, "client-key");
-  if (access.tls.certificate.empty() != access.tls.key.empty()) {
+  config.token = user["token"].text();
+  config.token_file = path_in(file, user["tokenFile"]);
+  config.tls.certificate = read_pem(file, user, "client-certificate");
+  config.tls.key = read_pem(file, user, "client-key");
+  if (config.tls.certificate.empty() != config.tls.key.empty()) {
     user.refuse("must have both a client-certificate and a client-key, or neither");
   }
 }
@@ -116,7 +116,7 @@ void read_named(const std::vector<File>& files, const std::string& kind, const s
 
 }  // namespace
 
-Access read_kubeconfigs(const std::vector<std::string>& paths, std::string context) {
+ClientConfig read_kubeconfigs(const std::vector<std::string>& paths, std::string context) {
   std::vector<File> files;
   for (const std::string& path : paths) {
     const Field root(files.emplace_back(read_file(path)).root);
@@ -132,13 +132,13 @@ Access read_kubeconfigs(const std::vector<std::string>& paths, std::string conte
     cluster = found["cluster"].text();
     user = found["user"].text();
   });
-  Access access;
+  ClientConfig config;
   read_named(files, "cluster", cluster,
-             [&](const File& file, const Field& found) { read_cluster(file, found, access); });
-  if (user.empty()) return access;
+             [&](const File& file, const Field& found) { read_cluster(file, found, config); });
+  if (user.empty()) return config;
   read_named(files, "user", user,
-             [&](const File& file, const Field& found) { read_user(file, found, access); });
-  return access;
+             [&](const File& file, const Field& found) { read_user(file, found, config); });
+  return config;
 }
 
 }  // namespace berth::kube

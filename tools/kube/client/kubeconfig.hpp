@@ -8,6 +8,6 @@
 namespace berth::kube {
 
 // Of several files, the first that has a thing gives it. An empty `context` is the current one.
-Access read_kubeconfigs(const std::vector<std::string>& paths, std::string context);
+ClientConfig read_kubeconfigs(const std::vector<std::string>& paths, std::string context);
 
 }  // namespace berth::kube

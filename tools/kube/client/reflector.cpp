@@ -52,9 +52,9 @@ void append_within(std::size_t limit, std::string& text, std::string_view more) 
 }
 
 template <class Object>
-class Follower {
+class Reflector {
  public:
-  Follower(std::stop_token stop, Api& api, Mirror& mirror, Following& progress)
+  Reflector(std::stop_token stop, Api& api, Mirror& mirror, WatchStatus& progress)
       : stop_(std::move(stop)), api_(api), mirror_(mirror), progress_(progress) {}
 
   void run() {
@@ -85,16 +85,16 @@ class Follower {
 
   Page<Object> fetch_page(const std::string& next) {
     std::string body;
-    Download download{
+    StreamedGet get_call{
         .path = path(),
         .parameters = {{"limit", std::to_string(page_objects)}},
-        .patience = page_time,
+        .extra_timeout = page_time,
         .received = [&](std::string_view piece) { append_within(page_bytes, body, piece); }};
-    if (!next.empty()) download.parameters.emplace("continue", next);
-    const Reply reply = api_.get(download, stop_);
+    if (!next.empty()) get_call.parameters.emplace("continue", next);
+    const Reply reply = api_.get(get_call, stop_);
     backoff_.heed(reply.retry_after);
     if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
-    return read_page<Object>(body, mirror_.depth());
+    return read_page<Object>(body, mirror_.mode());
   }
 
   // Nothing is applied before the last page, since only a whole list shows what is stale.
@@ -124,7 +124,7 @@ class Follower {
                                  {"allowWatchBookmarks", "true"},
                                  {"resourceVersion", resource_version_},
                                  {"timeoutSeconds", std::to_string(watch_time.count())}},
-                  .patience = watch_time,
+                  .extra_timeout = watch_time,
                   .opened = [this] { progress_.current = true; },
                   .received = [this](std::string_view piece) { receive(piece); }},
                  stop_);
@@ -143,7 +143,7 @@ class Follower {
     last_heard_ = Clock::now();
     for (auto end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
       append_within(event_bytes, unfinished_line_, piece.substr(0, end));
-      if (!unfinished_line_.empty()) apply(read_event<Object>(unfinished_line_, mirror_.depth()));
+      if (!unfinished_line_.empty()) apply(read_event<Object>(unfinished_line_, mirror_.mode()));
       unfinished_line_.clear();
       piece.remove_prefix(end + 1);
     }
@@ -165,7 +165,7 @@ class Follower {
   std::stop_token stop_;
   Api& api_;
   Mirror& mirror_;
-  Following& progress_;
+  WatchStatus& progress_;
   Backoff backoff_;
   std::string resource_version_;  // that the mirror has reached; empty: it must list
   std::string unfinished_line_;
@@ -175,13 +175,13 @@ class Follower {
 }  // namespace
 
 template <class Object>
-void follow(const std::stop_token& stop, Api& api, Mirror& mirror, Following& progress) {
-  Follower<Object>(stop, api, mirror, progress).run();
+void reflect(const std::stop_token& stop, Api& api, Mirror& mirror, WatchStatus& progress) {
+  Reflector<Object>(stop, api, mirror, progress).run();
 }
 
-template void follow<NodeObject>(const std::stop_token&, Api&, Mirror&, Following&);
-template void follow<Pod>(const std::stop_token&, Api&, Mirror&, Following&);
-template void follow<Namespace>(const std::stop_token&, Api&, Mirror&, Following&);
-template void follow<DisruptionBudget>(const std::stop_token&, Api&, Mirror&, Following&);
+template void reflect<NodeObject>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
+template void reflect<Pod>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
+template void reflect<Namespace>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
+template void reflect<DisruptionBudget>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
 
 }  // namespace berth::kube

@@ -11,6 +11,6 @@ namespace berth::kube {
 // Lists, then watches, every object of one kind into the mirror, until it is told to stop.
 // It outlasts any failure, and keeps `progress.current` true only while the mirror can be trusted.
 template <class Object>
-void follow(const std::stop_token& stop, Api& api, Mirror& mirror, Following& progress);
+void reflect(const std::stop_token& stop, Api& api, Mirror& mirror, WatchStatus& progress);
 
 }  // namespace berth::kube

@@ -54,13 +54,13 @@ Call binding_call(const Binding& binding) {
                       .line()};
 }
 
-Call complaint_call(const Pod& pod, const Complaint& complaint) {
-  JsonWriter condition =
-      json_object("type", "PodScheduled", "status", "False", "message", complaint.message);
-  condition.field("reason", complaint.is_about_room ? "Unschedulable" : "SchedulerError");
-  if (pod.complaint.empty()) condition.field("lastTransitionTime", timestamp());
-  JsonWriter status = json_object("conditions", std::vector{condition});
-  if (!complaint.keeps_nomination) status.field("nominatedNodeName", nullptr);
+Call condition_call(const Pod& pod, const PodCondition& condition) {
+  JsonWriter scheduled =
+      json_object("type", "PodScheduled", "status", "False", "message", condition.message);
+  scheduled.field("reason", condition.is_unschedulable ? "Unschedulable" : "SchedulerError");
+  if (pod.condition_message.empty()) scheduled.field("lastTransitionTime", timestamp());
+  JsonWriter status = json_object("conditions", std::vector{scheduled});
+  if (!condition.keeps_nomination) status.field("nominatedNodeName", nullptr);
   return status_call(PodName::of(pod.id), json_object("resourceVersion", pod.resource_version),
                      status);
 }
@@ -83,14 +83,14 @@ Call deletion_call(const PodName& victim) {
           .body = json_object("preconditions", json_object("uid", victim.uid)).line()};
 }
 
-Call event_call(const PodName& pod, Happening what, std::string_view note,
+Call event_call(const PodName& pod, EventReason what, std::string_view note,
                 const std::string& scheduler) {
   constexpr std::size_t note_bytes = 1000;  // the API server takes 1,024
   constexpr std::array reasons{"Scheduled", "FailedScheduling", "Preempted"};
   constexpr std::array actions{"Binding", "Scheduling", "Preempting"};
   JsonWriter event = json_object("metadata", json_object("generateName", pod.name + '-'));
   event.field("eventTime", timestamp())
-      .field("type", what == Happening::failed_scheduling ? "Warning" : "Normal")
+      .field("type", what == EventReason::failed_scheduling ? "Warning" : "Normal")
       .field("reason", reasons.at(static_cast<std::size_t>(what)))
       .field("action", actions.at(static_cast<std::size_t>(what)))
       .field("note", note.substr(0, note_bytes))
@@ -105,20 +105,20 @@ std::string leases_path(const std::string& space) {
   return fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases", space);
 }
 
-Call mandate_call(const std::string& space, const std::string& name, const Mandate& mandate) {
-  const bool is_new = mandate.resource_version.empty();
+Call lease_call(const std::string& space, const std::string& name, const LeaseRecord& record) {
+  const bool is_new = record.resource_version.empty();
   simdjson::dom::parser parser;
-  const JsonValue lease = JsonValue::parse(parser, mandate.json);
+  const JsonValue lease = JsonValue::parse(parser, record.json);
   const bool is_acquired =
-      !mandate.holder.empty() && mandate.holder != lease["spec"]["holderIdentity"].string();
+      !record.holder.empty() && record.holder != lease["spec"]["holderIdentity"].string();
   JsonWriter spec =
       fields_except(lease["spec"], {"holderIdentity", "renewTime", "leaseDurationSeconds",
                                     "leaseTransitions", is_acquired ? "acquireTime" : ""});
   if (is_acquired) spec.field("acquireTime", timestamp());
-  spec.field("holderIdentity", mandate.holder)
+  spec.field("holderIdentity", record.holder)
       .field("renewTime", timestamp())
-      .field("leaseDurationSeconds", mandate.duration.count())
-      .field("leaseTransitions", mandate.transitions);
+      .field("leaseDurationSeconds", record.duration.count())
+      .field("leaseTransitions", record.transitions);
   const JsonWriter metadata =
       is_new ? json_object("name", name) : fields_except(lease["metadata"], {});
   return {.method = is_new ? "POST" : "PUT",

@@ -63,8 +63,8 @@ Mirror::Mirror(Table table, MirrorOptions options)
       producer_(table_),
       options_(std::move(options)),
       node_options_{.rack_label = options_.rack_label, .clamp = true} {
-  if (depth() == Depth::annotations) node_options_.tolerate = {"*"};
-  for (const Level& level : table_.levels().items) around_.scopes.emplace(level.label, level.name);
+  if (mode() == ReadMode::annotations) node_options_.tolerate = {"*"};
+  for (const Level& level : table_.levels().items) cluster_.scopes.emplace(level.label, level.name);
 }
 
 // ---- Nodes
@@ -80,8 +80,8 @@ void Mirror::put(const NodeObject& node) {
     // A rack that came from the label goes with it. One from a topology file stays.
     if (!update.rack && known && known->node.labels.contains(options_.rack_label))
       update.rack.emplace();
-    if (depth() == Depth::annotations) update.taints.reset();
-    if (depth() != Depth::annotations && update.capacity) {
+    if (mode() == ReadMode::annotations) update.taints.reset();
+    if (mode() != ReadMode::annotations && update.capacity) {
       round_up(*update.capacity);
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
         (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // enough for any pods
@@ -90,7 +90,7 @@ void Mirror::put(const NodeObject& node) {
     abridged_nodes_.erase(node.name);
   } catch (const Error& error) {
     const bool is_malformed = !node.is_stored && error.code() != ErrorCode::limit;
-    if (!blames_input(error) || (is_malformed && depth() == Depth::manifest)) throw;
+    if (!blames_input(error) || (is_malformed && mode() == ReadMode::manifest)) throw;
     options_.log(fmt::format("cannot mirror node {} whole, so it takes no new pod: {}", node.name,
                              error.what()));
     ContainerLabels& labels = abridged_nodes_[node.name] = {};
@@ -100,7 +100,7 @@ void Mirror::put(const NodeObject& node) {
     put_abridged(node.name);
   }
   if (!update.labels->contains(options_.rack_label)) warn_of_racks(node.name);
-  if (depth() != Depth::annotations) count_labels(node.name, *update.labels);
+  if (mode() != ReadMode::annotations) count_labels(node.name, *update.labels);
   if (const auto waiting = pods_by_node_.find(node.name);
       !known && waiting != pods_by_node_.end()) {
     for (const std::string& id : waiting->second) record(pods_.at(id));
@@ -123,7 +123,7 @@ void Mirror::put_abridged(const std::string& node) {
 
 // A saved cluster is warned of only where a pod speaks of racks.
 void Mirror::warn_of_racks(const std::string& node) {
-  if (has_warned_of_racks_ || depth() == Depth::manifest) return;
+  if (has_warned_of_racks_ || mode() == ReadMode::manifest) return;
   if (table_.node(node)->node.rack != "/default-rack") return;
   has_warned_of_racks_ = true;
   options_.log(
@@ -153,15 +153,15 @@ void Mirror::replace(std::vector<NodeObject> nodes, Version /*as_of*/) {
 
 void Mirror::count_labels(const std::string& node, const Labels& labels) {
   const Labels before = std::exchange(counted_labels_[node], labels);
-  const std::size_t keys = around_.node_labels.size();
-  for (const auto& [key, value] : labels) ++around_.node_labels[key][value];
-  const bool has_new_key = around_.node_labels.size() > keys;
+  const std::size_t keys = cluster_.node_labels.size();
+  for (const auto& [key, value] : labels) ++cluster_.node_labels[key][value];
+  const bool has_new_key = cluster_.node_labels.size() > keys;
   for (const auto& [key, value] : before) {
-    Surroundings::Tally& values = around_.node_labels[key];
+    ClusterFacts::NodeCounts& values = cluster_.node_labels[key];
     if (--values[value] == 0) values.erase(value);
-    if (values.empty()) around_.node_labels.erase(key);
+    if (values.empty()) cluster_.node_labels.erase(key);
   }
-  if (has_new_key) record_again(key_awaiters_);
+  if (has_new_key) record_again(pods_awaiting_keys_);
 }
 
 // ---- Namespaces
@@ -170,27 +170,27 @@ void Mirror::put(const Namespace& space) {
   const std::scoped_lock lock(mutex_);
   ContainerLabels labels = space.labels;
   labels.emplace("kubernetes.io/metadata.name", space.name);
-  const auto [known, is_new] = around_.namespaces.try_emplace(space.name);
+  const auto [known, is_new] = cluster_.namespaces.try_emplace(space.name);
   if (std::exchange(known->second, labels) == labels) return;
   ++revision_;
-  record_again(namespace_readers_);
+  record_again(pods_reading_namespaces_);
 }
 
 // It has no pods left, so no allocation need forget it.
 void Mirror::remove(const Namespace& space) {
   const std::scoped_lock lock(mutex_);
-  around_.namespaces.erase(space.name);
+  cluster_.namespaces.erase(space.name);
 }
 
 void Mirror::replace(std::vector<Namespace> spaces, Version /*as_of*/) {
   const std::scoped_lock lock(mutex_);
-  around_.namespaces.clear();
+  cluster_.namespaces.clear();
   for (Namespace& space : spaces) {
     space.labels.emplace("kubernetes.io/metadata.name", space.name);
-    around_.namespaces.emplace(std::move(space.name), std::move(space.labels));
+    cluster_.namespaces.emplace(std::move(space.name), std::move(space.labels));
   }
   ++revision_;
-  record_again(namespace_readers_);
+  record_again(pods_reading_namespaces_);
 }
 
 // ---- Budgets
@@ -227,17 +227,17 @@ void Mirror::put_budget(const std::string& key, const DisruptionBudget* budget) 
     if (!blames_input(error)) throw;
     options_.log(fmt::format("cannot mirror the disruption budget {}: {}", key, error.what()));
   }
-  note_paid_for(key, budget != nullptr ? budget->disrupted : std::vector<std::string>());
+  note_disrupted(key, budget != nullptr ? budget->disrupted : std::vector<std::string>());
 }
 
-void Mirror::note_paid_for(const std::string& key, const std::vector<std::string>& names) {
+void Mirror::note_disrupted(const std::string& key, const std::vector<std::string>& names) {
   const std::string space = key.substr(0, key.find('/'));
   std::set<std::string> pods;  // that it had paid for, or now has
-  std::erase_if(around_.paid_for, [&](const auto& entry) {
+  std::erase_if(cluster_.disrupted_pods, [&](const auto& entry) {
     return entry.second == key && pods.insert(entry.first).second;
   });
   for (const auto& name : names)
-    around_.paid_for.emplace(*pods.insert(PodName{space, name}.text()).first, key);
+    cluster_.disrupted_pods.emplace(*pods.insert(PodName{space, name}.text()).first, key);
   for (const auto& pod : pods) {
     const std::string start = fmt::format("{}{}/", pod_id_prefix, pod);
     for (auto next = pods_.lower_bound(start);
@@ -258,14 +258,14 @@ void Mirror::declare_scopes(const Translation& translation) {
   for (const Level& level : translation.new_scopes) {
     document::located([&] { return "the topology key " + quote(level.label); },
                       [&] { return producer_.put_level(level); });
-    around_.scopes.emplace(level.label, level.name);
+    cluster_.scopes.emplace(level.label, level.name);
   }
 }
 
 Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
   const std::scoped_lock lock(mutex_);
-  Translation translation = translate(pod, around_, true);
-  keep_within(pod, around_, gang_has_started, translation);
+  Translation translation = translate(pod, cluster_, true);
+  keep_within(pod, cluster_, gang_has_started, translation);
   declare_scopes(translation);
   return translation;
 }
@@ -293,7 +293,7 @@ void Mirror::expose_to(std::span<const PreparedRequest> requests) {
   if (abridged_pods_.empty() && abridged_nodes_.empty()) return;
   std::set<std::string> needed{"berth/gang", terminating_label};
   for (const PreparedRequest& each : requests) add_words(each.request(), needed);
-  for (const auto& [label, scope] : around_.scopes) needed.insert(label);
+  for (const auto& [label, scope] : cluster_.scopes) needed.insert(label);
   for (const Constraint& each : table_.constraints().items) add_words(each.expression, needed);
   std::set<std::string> wanted = needed;
   for (const BudgetState& each : table_.budgets().items) add_words(each.budget.target, wanted);

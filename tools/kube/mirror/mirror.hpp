@@ -39,7 +39,7 @@ void declare_levels(const Table& table, std::vector<Level> levels);
 
 struct MirrorOptions {
   std::string rack_label{};
-  Depth depth = Depth::annotations;
+  ReadMode mode = ReadMode::annotations;
   std::function<void(std::string_view)> log{};
   // Told, under the mirror's lock, of each pod that waits for a node; and with null, that it no
   // longer does.
@@ -50,7 +50,7 @@ class Mirror {
  public:
   Mirror(Table table, MirrorOptions options);
 
-  [[nodiscard]] Depth depth() const { return options_.depth; }
+  [[nodiscard]] ReadMode mode() const { return options_.mode; }
 
   void put(const NodeObject& node);
   void put(const Pod& pod);
@@ -84,7 +84,7 @@ class Mirror {
   void put_abridged(const std::string& node);
   void count_labels(const std::string& node, const Labels& labels);
   void warn_of_racks(const std::string& node);
-  void note_paid_for(const std::string& key, const std::vector<std::string>& names);
+  void note_disrupted(const std::string& key, const std::vector<std::string>& names);
   void put_budget(const std::string& key, const DisruptionBudget* budget);
   bool hide_unless_named(const std::string& word, std::size_t& room);
   ContainerLabels only_named(ContainerLabels labels);
@@ -111,12 +111,12 @@ class Mirror {
   std::unordered_map<std::string, std::unordered_set<std::string>> pods_by_node_;
   bool has_warned_of_racks_ = false;
 
-  Surroundings around_;
+  ClusterFacts cluster_;
   std::uint64_t revision_ = 0;
   std::unordered_map<std::string, Labels> counted_labels_;  // by node
   // The bound pods whose allocations would change with a namespace, or if a node gained a key.
-  std::set<std::string> namespace_readers_;
-  std::set<std::string> key_awaiters_;
+  std::set<std::string> pods_reading_namespaces_;
+  std::set<std::string> pods_awaiting_keys_;
 
   std::set<std::string> abridged_pods_;
   std::map<std::string, ContainerLabels> abridged_nodes_;  // with all their labels

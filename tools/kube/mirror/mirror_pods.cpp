@@ -67,8 +67,8 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   }
   pods_.clear();
   pods_by_node_.clear();
-  namespace_readers_.clear();
-  key_awaiters_.clear();
+  pods_reading_namespaces_.clear();
+  pods_awaiting_keys_.clear();
   abridged_pods_.clear();
   for (Pod& pod : pods) {
     if (!pod.finished) remember(std::move(pod));
@@ -103,8 +103,8 @@ const Pod& Mirror::remember(Pod pod) {
 void Mirror::forget(const std::string& id) {
   const auto known = pods_.extract(id);
   if (!known) return;
-  namespace_readers_.erase(id);
-  key_awaiters_.erase(id);
+  pods_reading_namespaces_.erase(id);
+  pods_awaiting_keys_.erase(id);
   abridged_pods_.erase(id);
   const auto neighbours = pods_by_node_.find(known.mapped().node);
   if (neighbours == pods_by_node_.end()) return;
@@ -142,10 +142,10 @@ Allocation Mirror::allocation_of(const PodFacts& pod) {
                         .tags = pod.tags,
                         .resources = pod.requests,
                         .expression = pod.constraint};
-  if (depth() == Depth::annotations) return allocation;
-  Translation translation = translate(pod, around_, false);
-  if (translation.reads_namespaces) namespace_readers_.insert(pod.id);
-  if (!translation.absent_keys.empty()) key_awaiters_.insert(pod.id);
+  if (mode() == ReadMode::annotations) return allocation;
+  Translation translation = translate(pod, cluster_, false);
+  if (translation.reads_namespaces) pods_reading_namespaces_.insert(pod.id);
+  if (!translation.absent_keys.empty()) pods_awaiting_keys_.insert(pod.id);
   declare_scopes(translation);
   allocation = as_allocation(std::move(translation.request), pod.id, pod.node);
   allocation.started = pod.started;
@@ -188,7 +188,7 @@ void Mirror::record(PodFacts pod, Abridgement abridgement) {
   if (abridgement >= Abridgement::closed) {
     pod.closes_node = true;
     pod.requests.clear();
-    std::erase_if(terms, [&](const auto& term) { return !around_.scopes.contains(term.key); });
+    std::erase_if(terms, [&](const auto& term) { return !cluster_.scopes.contains(term.key); });
   }
   if (abridgement >= Abridgement::widened) {
     for (const AffinityTerm& term : std::exchange(terms, {})) {

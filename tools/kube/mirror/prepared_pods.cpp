@@ -14,9 +14,9 @@ std::size_t placed_of_gang(const Table& table, const Pod& pod) {
       [](const Allocation& each) { return each.id.starts_with(pod_id_prefix); });
 }
 
-Applicants prepare_applicants(Mirror& mirror, Scheduler& scheduler,
-                              std::span<const Pod* const> pods, bool gang_has_started) {
-  Applicants made;
+PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const Pod* const> pods,
+                          bool gang_has_started) {
+  PreparedPods made;
   std::optional<Request> previous;
   std::vector<PreparedRequest> requests;
   for (const Pod* pod : pods) {
@@ -45,7 +45,7 @@ Applicants prepare_applicants(Mirror& mirror, Scheduler& scheduler,
 }
 
 // Pods get places only once their whole gang is there. So if some have, the rest wait for nobody.
-Muster muster(const Table& table, std::span<const Pod* const> waiting) {
+GangQuorum check_quorum(const Table& table, std::span<const Pod* const> waiting) {
   const Pod& first = *waiting[0];
   if (first.gang.empty() || first.gang_size == 0) return {.count = 1};
   const auto disagrees = [&](const Pod* each) {

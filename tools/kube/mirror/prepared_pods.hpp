@@ -12,7 +12,7 @@
 
 namespace berth::kube {
 
-struct Applicants {
+struct PreparedPods {
   std::vector<Member> members{};  // one for each pod, with its id
   PlaceOptions options{};
   bool may_preempt = true;
@@ -24,16 +24,16 @@ struct Applicants {
 std::size_t placed_of_gang(const Table& table, const Pod& pod);
 
 // `gang_has_started` as for Mirror::translation_of.
-Applicants prepare_applicants(Mirror& mirror, Scheduler& scheduler,
-                              std::span<const Pod* const> pods, bool gang_has_started = false);
+PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const Pod* const> pods,
+                          bool gang_has_started = false);
 
 // Of some pods of one gang that wait, how many are to be placed together next, or why none are.
-struct Muster {
+struct GangQuorum {
   std::size_t count = 0;
   bool has_started = false;
   std::string obstacle{};
 };
-Muster muster(const Table& table, std::span<const Pod* const> waiting);
+GangQuorum check_quorum(const Table& table, std::span<const Pod* const> waiting);
 
 // A rule that has kept a pod off some nodes, in Kubernetes' words: "pod anti-affinity".
 std::string_view rule_of(const Reason& reason);

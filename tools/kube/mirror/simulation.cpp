@@ -30,7 +30,7 @@ void add_once(std::vector<std::string>& list, std::string item, std::size_t most
   if (list.size() < most && std::ranges::count(list, item) == 0) list.push_back(std::move(item));
 }
 
-void note_sighting(const Observation& seen, Objection& objection) {
+void add_observation(const Observation& seen, Objection& objection) {
   add_once(objection.details, seen.detail, most_details);
   // Company that it needs, and has too little of, is not in its way.
   if (seen.observed < seen.min) return;
@@ -60,7 +60,7 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
                        const std::vector<Level>& levels)
     : table_(nameless_table(levels)),
       mirror_(table_, {.rack_label = rack_label,
-                       .depth = Depth::manifest,
+                       .mode = ReadMode::manifest,
                        .log = [this](std::string_view text) { warnings_.emplace_back(text); }}),
       scheduler_(table_, {.threads = 1, .seed = 0}),
       admission_(std::move(cluster.admission)),
@@ -72,9 +72,9 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
   std::ranges::sort(node_names_);
   mirror_.replace(all_namespaces(cluster), 0);
   mirror_.replace(budgets_, 0);
-  std::vector<std::string> unheeded;
+  std::vector<std::string> ignored;
   for (Pod& pod : cluster.pods) {
-    admission_.admit(pod, unheeded);
+    admission_.admit(pod, ignored);
     mirror_.put(std::exchange(pod, {}));
   }
 }
@@ -135,23 +135,23 @@ std::vector<Pod> Simulation::admit(std::vector<Workload> workloads) {
 
 // ---- Asking
 
-Verdict Simulation::query(const Pod& pod) {
-  Verdict verdict{.pod = PodName::of(pod.id).text()};
-  const Applicants alone = prepare_applicants(mirror_, scheduler_, std::array{&pod});
-  verdict.why_not = alone.obstacle;
-  if (alone.members.empty()) return verdict;
+PodResult Simulation::query(const Pod& pod) {
+  PodResult result{.pod = PodName::of(pod.id).text()};
+  const PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
+  result.why_not = alone.obstacle;
+  if (alone.members.empty()) return result;
   NodeSet nodes;
   scheduler_.query(alone.members[0].request, nodes);
-  verdict.nodes = nodes.names();
-  std::erase_if(verdict.nodes,
+  result.nodes = nodes.names();
+  std::erase_if(result.nodes,
                 [&](const auto& name) { return !pod.node.empty() && name != pod.node; });
-  std::ranges::sort(verdict.nodes);
-  if (verdict.nodes.empty()) {
-    verdict.why_not =
+  std::ranges::sort(result.nodes);
+  if (result.nodes.empty()) {
+    result.why_not =
         nodes.empty() ? summary_of(scheduler_.explain(alone.members[0].request))
                       : fmt::format("it names the node {}, which does not pass", quote(pod.node));
   }
-  return verdict;
+  return result;
 }
 
 // A few nodes for each rule that is the first to fail on some.
@@ -166,10 +166,10 @@ std::vector<std::string> Simulation::samples(const PreparedRequest& request) {
   return nodes;
 }
 
-Verdict Simulation::explain(const Pod& pod, const std::string& node) {
-  Verdict verdict = query(pod);
-  const Applicants alone = prepare_applicants(mirror_, scheduler_, std::array{&pod});
-  if (alone.members.empty()) return verdict;
+PodResult Simulation::explain(const Pod& pod, const std::string& node) {
+  PodResult result = query(pod);
+  const PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
+  if (alone.members.empty()) return result;
   const PreparedRequest& request = alone.members[0].request;
   const std::string& only = node.empty() ? pod.node : node;
   std::map<std::size_t, Objection> objections;  // by the reason's place
@@ -181,11 +181,11 @@ Verdict Simulation::explain(const Pod& pod, const std::string& node) {
       const Objection fresh{.rule = std::string(rule_of(reason)),
                             .constraint = reason.constraint,
                             .rejected = reason.rejected};
-      note_sighting(*reason.on_node, objections.try_emplace(i, fresh).first->second);
+      add_observation(*reason.on_node, objections.try_emplace(i, fresh).first->second);
     }
   }
-  for (auto& entry : objections) verdict.objections.push_back(std::move(entry.second));
-  return verdict;
+  for (auto& entry : objections) result.objections.push_back(std::move(entry.second));
+  return result;
 }
 
 // ---- Placing
@@ -202,35 +202,35 @@ void Simulation::evict(const std::string& id) {
 }
 
 void Simulation::place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
-                                std::span<Verdict* const> verdicts) {
-  Applicants applicants = prepare_applicants(mirror_, scheduler_, pods, has_started);
+                                std::span<PodResult* const> results) {
+  PreparedPods prepared = prepare_pods(mirror_, scheduler_, pods, has_started);
   Outcome outcome;
-  if (applicants.obstacle.empty()) {
-    const PlaceOptions& options = applicants.options;
-    outcome = scheduler_.place(applicants.members,
-                               preempt && applicants.may_preempt ? preempting(options) : options);
-    if (!outcome.placed()) applicants.obstacle = summary_of(*outcome.failure);
+  if (prepared.obstacle.empty()) {
+    const PlaceOptions& options = prepared.options;
+    outcome = scheduler_.place(prepared.members,
+                               preempt && prepared.may_preempt ? preempting(options) : options);
+    if (!outcome.placed()) prepared.obstacle = summary_of(*outcome.failure);
   }
-  for (Verdict* verdict : verdicts) verdict->why_not = applicants.obstacle;
+  for (PodResult* result : results) result->why_not = prepared.obstacle;
   for (const auto& id : outcome.evicted) {
-    verdicts[0]->victims.push_back(PodName::of(id).text());
+    results[0]->victims.push_back(PodName::of(id).text());
     evict(id);
   }
   for (std::size_t i = 0; i < outcome.allocations.size(); ++i) {
     Pod bound = *pods[i];
-    verdicts[i]->nodes = {bound.node = outcome.allocations[i].node};
+    results[i]->nodes = {bound.node = outcome.allocations[i].node};
     mirror_.put(bound);
   }
 }
 
-std::vector<Verdict> Simulation::place(std::vector<Pod> pods, bool preempt) {
-  std::vector<Verdict> verdicts(pods.size());
+std::vector<PodResult> Simulation::place(std::vector<Pod> pods, bool preempt) {
+  std::vector<PodResult> results(pods.size());
   std::vector<const Pod*> queue;
   for (const Pod& pod : pods) {
-    verdicts[queue.size()].pod = PodName::of(pod.id).text();
+    results[queue.size()].pod = PodName::of(pod.id).text();
     queue.push_back(&pod);
   }
-  const auto verdict_of = [&](const Pod* pod) { return &verdicts[pod - pods.data()]; };
+  const auto result_of = [&](const Pod* pod) { return &results[pod - pods.data()]; };
   std::ranges::stable_sort(queue, std::greater(),
                            [](const Pod* each) { return each->priority.value_or(0); });
   // A pod may need one that comes after it, so those that are refused get another turn.
@@ -242,19 +242,20 @@ std::vector<Verdict> Simulation::place(std::vector<Pod> pods, bool preempt) {
     for (const Pod* pod : queue) {
       auto& waiting = gangs[{pod->space, pod->gang.empty() ? pod->id : pod->gang}];
       if (waiting.empty() || waiting[0] != pod) continue;
-      const auto [count, has_started, obstacle] = muster(table_, waiting);
-      std::vector<Verdict*> theirs;
-      for (const Pod* each : waiting) theirs.emplace_back(verdict_of(each))->why_not = obstacle;
+      const auto [count, has_started, obstacle] = check_quorum(table_, waiting);
+      std::vector<PodResult*> theirs;
+      for (const Pod* each : waiting) theirs.emplace_back(result_of(each))->why_not = obstacle;
       if (count == 0) continue;
       place_together(std::span(waiting).first(count), has_started, preempt,
                      std::span(theirs).first(count));
-      for (Verdict* beyond : std::span(theirs).subspan(count)) beyond->why_not = theirs[0]->why_not;
+      for (PodResult* beyond : std::span(theirs).subspan(count))
+        beyond->why_not = theirs[0]->why_not;
       if (!theirs[0]->nodes.empty())
         waiting.erase(waiting.begin(), waiting.begin() + static_cast<std::ptrdiff_t>(count));
     }
-    std::erase_if(queue, [&](const Pod* pod) { return !verdict_of(pod)->nodes.empty(); });
+    std::erase_if(queue, [&](const Pod* pod) { return !result_of(pod)->nodes.empty(); });
   }
-  return verdicts;
+  return results;
 }
 
 // ---- Draining
@@ -270,7 +271,7 @@ void Simulation::warn_of_budgets(const std::vector<Pod>& leaving) {
   }
 }
 
-std::vector<Verdict> Simulation::drain(const std::vector<std::string>& nodes) {
+std::vector<PodResult> Simulation::drain(const std::vector<std::string>& nodes) {
   std::vector<Pod> leaving;
   std::vector<std::string> origins;
   for (const auto& node : std::set(nodes.begin(), nodes.end())) {
@@ -290,9 +291,9 @@ std::vector<Verdict> Simulation::drain(const std::vector<std::string>& nodes) {
   }
   warn_of_budgets(leaving);
   for (const Pod& pod : leaving) mirror_.remove(pod);
-  std::vector<Verdict> verdicts = place(std::move(leaving), false);
-  for (std::size_t i = 0; i < verdicts.size(); ++i) verdicts[i].from = origins[i];
-  return verdicts;
+  std::vector<PodResult> results = place(std::move(leaving), false);
+  for (std::size_t i = 0; i < results.size(); ++i) results[i].from = origins[i];
+  return results;
 }
 
 }  // namespace berth::kube

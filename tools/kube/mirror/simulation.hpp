@@ -23,7 +23,7 @@ struct Objection {
   std::vector<std::string> blockers{};  // the pods in the way there, as NAMESPACE/NAME
 };
 
-struct Verdict {
+struct PodResult {
   std::string pod{};                 // NAMESPACE/NAME
   std::vector<std::string> nodes{};  // that pass; or the one that it took
   std::vector<std::string> victims{};
@@ -39,12 +39,12 @@ class Simulation {
   // With the API server's defaults, and each template as its pods.
   std::vector<Pod> admit(std::vector<Workload> workloads);
 
-  Verdict query(const Pod& pod);
+  PodResult query(const Pod& pod);
   // The same with objections: those that `node` meets, unless it is empty.
-  Verdict explain(const Pod& pod, const std::string& node);
+  PodResult explain(const Pod& pod, const std::string& node);
   // In order of priority, and then as given. The verdicts are as given.
-  std::vector<Verdict> place(std::vector<Pod> pods, bool preempt);
-  std::vector<Verdict> drain(const std::vector<std::string>& nodes);
+  std::vector<PodResult> place(std::vector<Pod> pods, bool preempt);
+  std::vector<PodResult> drain(const std::vector<std::string>& nodes);
 
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -53,7 +53,7 @@ class Simulation {
   std::vector<std::string> nodes_for_daemon(const Pod& pod);
   std::vector<std::string> samples(const PreparedRequest& request);
   void place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
-                      std::span<Verdict* const> verdicts);
+                      std::span<PodResult* const> results);
   void evict(const std::string& id);
   void warn_of_budgets(const std::vector<Pod>& leaving);
 

@@ -112,7 +112,7 @@ std::optional<Workload> read_workload(const std::string& kind, const JsonValue& 
   pod.space = label_text(metadata["namespace"], namespace_of(metadata));
   pod.id = PodName{pod.space, label_text(name, name.required_string()), "new"}.id();
   if (const char* label = revision_label(kind)) pod.labels[label] = "new";
-  read_pod_body(body, Depth::manifest, pod);
+  read_pod_body(body, ReadMode::manifest, pod);
   if (kind != "Pod") workload.replicas = replicas_of(kind, spec);
   if (!spec["volumeClaimTemplates"].items().empty()) pod.rules.unchecked = "volume claims";
   return workload;
@@ -191,15 +191,15 @@ void Admission::admit(Pod& pod, std::vector<std::string>& warnings) const {
 SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
   read_path(path, true, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
-    if (kind == "Node") read_object(object, Depth::manifest, cluster.nodes.emplace_back());
+    if (kind == "Node") read_object(object, ReadMode::manifest, cluster.nodes.emplace_back());
     if (kind == "Namespace")
-      read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
+      read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
     if (kind == "PodDisruptionBudget")
-      read_object(object, Depth::manifest, cluster.budgets.emplace_back());
+      read_object(object, ReadMode::manifest, cluster.budgets.emplace_back());
     cluster.admission.read(kind, object);
     if (kind != "Pod") return;
     // One that a person wrote has not been through the API server.
-    read_object(object, object["metadata"]["uid"] ? Depth::whole : Depth::manifest,
+    read_object(object, object["metadata"]["uid"] ? ReadMode::whole : ReadMode::manifest,
                 cluster.pods.emplace_back());
     cluster.admission.learn_from(cluster.pods.back());
   });
@@ -215,7 +215,7 @@ std::vector<Workload> read_workloads(const std::string& path, SavedCluster& clus
   std::vector<Workload> workloads;
   read_path(path, false, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
     if (kind == "Namespace")
-      read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
+      read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
     cluster.admission.read(kind, object);
     auto workload = read_workload(kind, object);
     if (workload) add_usual_tolerations(workloads.emplace_back(std::move(*workload)));

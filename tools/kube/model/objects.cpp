@@ -22,25 +22,25 @@ std::string namespace_of(const JsonValue& metadata) {
   return space.empty() ? "default" : space;
 }
 
-void read_object(const JsonValue& object, Depth depth, Pod& pod) {
+void read_object(const JsonValue& object, ReadMode mode, Pod& pod) {
   const JsonValue metadata = object["metadata"];
   pod.space = namespace_of(metadata);
   pod.id = PodName{pod.space, metadata["name"].required_string(), metadata["uid"].string()}.id();
-  read_pod_body(object, depth, pod);
+  read_pod_body(object, mode, pod);
 }
 
-void read_object(const JsonValue& object, Depth /*depth*/, NodeObject& node) {
+void read_object(const JsonValue& object, ReadMode /*mode*/, NodeObject& node) {
   node.name = object["metadata"]["name"].required_string();
   node.json = object.json();
   node.is_stored = static_cast<bool>(object["metadata"]["uid"]);
 }
 
-void read_object(const JsonValue& object, Depth /*depth*/, Namespace& space) {
+void read_object(const JsonValue& object, ReadMode /*mode*/, Namespace& space) {
   space.name = object["metadata"]["name"].required_string();
   space.labels = read_labels(object["metadata"]["labels"]);
 }
 
-void read_object(const JsonValue& object, Depth depth, DisruptionBudget& budget) {
+void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budget) {
   budget.space = namespace_of(object["metadata"]);
   budget.name = object["metadata"]["name"].required_string();
   budget.allowed = std::max(object["status"]["disruptionsAllowed"].int32_or(0), 0);
@@ -49,23 +49,24 @@ void read_object(const JsonValue& object, Depth depth, DisruptionBudget& budget)
   try {
     budget.pods = read_selector(object["spec"]["selector"]);
   } catch (const Error&) {
-    if (depth == Depth::manifest) throw;  // kube-scheduler too passes over one that it cannot read
+    if (mode == ReadMode::manifest)
+      throw;  // kube-scheduler too passes over one that it cannot read
   }
 }
 
 template <class Object>
-Page<Object> read_page(std::string_view json, Depth depth) {
+Page<Object> read_page(std::string_view json, ReadMode mode) {
   dom::parser parser;
   const JsonValue root = JsonValue::parse(parser, json);
   Page<Object> page{.resource_version = root["metadata"]["resourceVersion"].required_string(),
                     .next = root["metadata"]["continue"].string()};
   for (const JsonValue& item : root["items"].items())
-    read_object(item, depth, page.items.emplace_back());
+    read_object(item, mode, page.items.emplace_back());
   return page;
 }
 
 template <class Object>
-Event<Object> read_event(std::string_view json, Depth depth) {
+Event<Object> read_event(std::string_view json, ReadMode mode) {
   dom::parser parser;
   const JsonValue root = JsonValue::parse(parser, json);
   const JsonValue object = root["object"];
@@ -81,18 +82,18 @@ Event<Object> read_event(std::string_view json, Depth depth) {
     root["type"].refuse("is not that of a watch event: " + quote(type));
   }
   event.change = type == "DELETED" ? Change::removed : Change::put;
-  read_object(object, depth, event.object);
+  read_object(object, mode, event.object);
   return event;
 }
 
-template Page<NodeObject> read_page(std::string_view, Depth);
-template Page<Pod> read_page(std::string_view, Depth);
-template Page<Namespace> read_page(std::string_view, Depth);
-template Page<DisruptionBudget> read_page(std::string_view, Depth);
-template Event<NodeObject> read_event(std::string_view, Depth);
-template Event<Pod> read_event(std::string_view, Depth);
-template Event<Namespace> read_event(std::string_view, Depth);
-template Event<DisruptionBudget> read_event(std::string_view, Depth);
+template Page<NodeObject> read_page(std::string_view, ReadMode);
+template Page<Pod> read_page(std::string_view, ReadMode);
+template Page<Namespace> read_page(std::string_view, ReadMode);
+template Page<DisruptionBudget> read_page(std::string_view, ReadMode);
+template Event<NodeObject> read_event(std::string_view, ReadMode);
+template Event<Pod> read_event(std::string_view, ReadMode);
+template Event<Namespace> read_event(std::string_view, ReadMode);
+template Event<DisruptionBudget> read_event(std::string_view, ReadMode);
 
 std::string refusal_message(std::string_view body) {
   try {

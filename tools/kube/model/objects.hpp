@@ -41,10 +41,10 @@ bool is_object_name(std::string_view name);
 // "default", if the metadata names none.
 std::string namespace_of(const JsonValue& metadata);
 
-void read_object(const JsonValue& object, Depth depth, Pod& pod);
-void read_object(const JsonValue& object, Depth depth, NodeObject& node);
-void read_object(const JsonValue& object, Depth depth, Namespace& space);
-void read_object(const JsonValue& object, Depth depth, DisruptionBudget& budget);
+void read_object(const JsonValue& object, ReadMode mode, Pod& pod);
+void read_object(const JsonValue& object, ReadMode mode, NodeObject& node);
+void read_object(const JsonValue& object, ReadMode mode, Namespace& space);
+void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budget);
 
 // One reply to a list. `Object` is one of those four.
 template <class Object>
@@ -55,7 +55,7 @@ struct Page {
 };
 
 template <class Object>
-Page<Object> read_page(std::string_view json, Depth depth);
+Page<Object> read_page(std::string_view json, ReadMode mode);
 
 enum class Change : std::uint8_t { put, removed, bookmark, error };
 
@@ -70,7 +70,7 @@ struct Event {
 };
 
 template <class Object>
-Event<Object> read_event(std::string_view json, Depth depth);
+Event<Object> read_event(std::string_view json, ReadMode mode);
 
 // What the body of a refusal says: a Status object's message, or else the text itself.
 std::string refusal_message(std::string_view body);

@@ -47,8 +47,8 @@ void read_gang_size(const JsonValue& annotation, Pod& pod) {
   }
 }
 
-void read_annotation(const JsonValue& annotation, Depth depth, Pod& pod) {
-  const bool has_gangs = depth != Depth::annotations;
+void read_annotation(const JsonValue& annotation, ReadMode mode, Pod& pod) {
+  const bool has_gangs = mode != ReadMode::annotations;
   const std::string_view key = annotation.name();
   if (!key.starts_with("berth/")) return;
   pod.annotated = true;
@@ -71,18 +71,18 @@ void read_annotation(const JsonValue& annotation, Depth depth, Pod& pod) {
 }
 
 // Other pods' rules may depend on any entry of this map of the metadata.
-void read_entries(const JsonValue& metadata, std::string_view map, Depth depth, Pod& pod,
+void read_entries(const JsonValue& metadata, std::string_view map, ReadMode mode, Pod& pod,
                   const std::function<void(const JsonValue&)>& read) {
   std::vector<JsonValue> entries;
-  pod.closes_node |= !try_reading(depth, pod, [&] { entries = metadata[map].members(); });
+  pod.closes_node |= !try_reading(mode, pod, [&] { entries = metadata[map].members(); });
   for (const JsonValue& entry : entries)
-    pod.closes_node |= !try_reading(depth, pod, [&] { read(entry); });
+    pod.closes_node |= !try_reading(mode, pod, [&] { read(entry); });
 }
 
-void read_requests(const JsonValue& object, Depth depth, Pod& pod) {
+void read_requests(const JsonValue& object, ReadMode mode, Pod& pod) {
   std::string problem;
-  const auto read = [&] { pod.requests = effective_requests(object, depth, problem); };
-  pod.closes_node |= !try_reading(depth, pod, read) || !problem.empty();
+  const auto read = [&] { pod.requests = effective_requests(object, mode, problem); };
+  pod.closes_node |= !try_reading(mode, pod, read) || !problem.empty();
   if (!problem.empty()) pod.problem = problem;
 }
 
@@ -99,7 +99,7 @@ void read_gang(Pod& pod) {
 
 // What can fail here matters only to a pod that is to be placed, and its `problem` keeps it
 // waiting.
-void read_standing(const JsonValue& object, Pod& pod) {
+void read_scheduling_fields(const JsonValue& object, Pod& pod) {
   const JsonValue metadata = object["metadata"];
   const JsonValue spec = object["spec"];
   pod.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
@@ -120,7 +120,8 @@ void read_standing(const JsonValue& object, Pod& pod) {
   pod.has_overhead = static_cast<bool>(spec["overhead"]);
   pod.nominated_node = status["nominatedNodeName"].string();
   for (const JsonValue& condition : status["conditions"].items()) {
-    if (condition["type"].text() == "PodScheduled") pod.complaint = condition["message"].string();
+    if (condition["type"].text() == "PodScheduled")
+      pod.condition_message = condition["message"].string();
   }
 }
 
@@ -140,39 +141,39 @@ std::string PodName::id() const {
   return fmt::format("{}{}/{}/{}", pod_id_prefix, space, name, uid);
 }
 
-bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read) {
+bool try_reading(ReadMode mode, Pod& pod, const std::function<void()>& read) {
   try {
     read();
     return true;
   } catch (const Error& error) {
-    if (depth == Depth::manifest || (depth == Depth::annotations && pod.node.empty())) throw;
+    if (mode == ReadMode::manifest || (mode == ReadMode::annotations && pod.node.empty())) throw;
     pod.problem = error.what();
     return false;
   }
 }
 
-void read_pod_body(const JsonValue& object, Depth depth, Pod& pod) {
+void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod) {
   const JsonValue metadata = object["metadata"];
   const JsonValue spec = object["spec"];
   pod.node = spec["nodeName"].string();
-  try_reading(depth, pod, [&] {
+  try_reading(mode, pod, [&] {
     const std::string_view phase = object["status"]["phase"].text();
     pod.finished = phase == "Succeeded" || phase == "Failed";
   });
-  read_requests(object, depth, pod);
-  read_entries(metadata, "annotations", depth, pod,
-               [&](const JsonValue& each) { read_annotation(each, depth, pod); });
-  if (depth == Depth::annotations) return;
-  read_entries(metadata, "labels", depth, pod,
+  read_requests(object, mode, pod);
+  read_entries(metadata, "annotations", mode, pod,
+               [&](const JsonValue& each) { read_annotation(each, mode, pod); });
+  if (mode == ReadMode::annotations) return;
+  read_entries(metadata, "labels", mode, pod,
                [&](const JsonValue& each) { pod.labels.insert(read_label(each)); });
   // A pod whose priority is not known must be nobody's victim.
   if (spec["priority"]) pod.priority = INT32_MAX;
-  try_reading(depth, pod, [&] {
+  try_reading(mode, pod, [&] {
     if (spec["priority"]) pod.priority = spec["priority"].int32_or(0);
   });
-  try_reading(depth, pod, [&] { read_standing(object, pod); });
+  try_reading(mode, pod, [&] { read_scheduling_fields(object, pod); });
   read_gang(pod);
-  read_rules(spec, depth, pod);
+  read_rules(spec, mode, pod);
 }
 
 }  // namespace berth::kube

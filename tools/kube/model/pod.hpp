@@ -79,7 +79,7 @@ struct PodRules {
   std::vector<AffinityTerm> anti_affinity{};
   std::vector<TopologySpread> spread{};
   std::vector<NodePreference> preferred_nodes{};
-  std::vector<AffinityTerm> preferred_company{};
+  std::vector<AffinityTerm> preferred_affinity{};
   std::set<std::string> features{};  // that its node must declare
   std::string unchecked{};           // something that it uses, and that Berth does not test
 
@@ -102,7 +102,7 @@ struct PodFacts {
   // Berth cannot tell all that the pod holds or forbids, so no other pod may join it on its node.
   bool closes_node = false;
 
-  // These are read only at Depth::whole.
+  // These are read only at ReadMode::whole.
   ContainerLabels labels{};
   PodRules rules{};
   std::optional<std::int32_t> priority{};
@@ -112,7 +112,7 @@ struct PodFacts {
   friend bool operator==(const PodFacts&, const PodFacts&) = default;
 };
 
-// The rest matters only to whoever schedules it, and is read only at Depth::whole.
+// The rest matters only to whoever schedules it, and is read only at ReadMode::whole.
 struct Pod : PodFacts {
   std::string scheduler{};
   std::string resource_version{};
@@ -129,33 +129,33 @@ struct Pod : PodFacts {
   std::string within{};
 
   std::string nominated_node{};
-  std::string complaint{};  // of its PodScheduled condition
+  std::string condition_message{};  // of its PodScheduled condition
 };
 
-enum class Depth : std::uint8_t {
+enum class ReadMode : std::uint8_t {
   annotations,  // for the extender, which leaves Kubernetes' own rules to kube-scheduler
   whole,
   manifest,  // whole, and with the defaults that the API server would give it
 };
 
 // Of a Pod or a template: all but its name. Labels that `pod` has already stay.
-void read_pod_body(const JsonValue& object, Depth depth, Pod& pod);
+void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
 
 // Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
 // and that must cost a pod none of its other fields. So an error becomes the pod's `problem`. It is
 // thrown only for a manifest, and for an unbound pod that the extender is given.
-bool try_reading(Depth depth, Pod& pod, const std::function<void()>& read);
+bool try_reading(ReadMode mode, Pod& pod, const std::function<void()>& read);
 
 // With init containers, sidecars, claims, resizing and overhead. An amount that cannot be read is
 // left out, and `problem` says why.
-Resources effective_requests(const JsonValue& pod, Depth depth, std::string& problem);
+Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem);
 Resources read_amounts(const JsonValue& amounts, std::string& problem);
 void add_to(Resources& sum, const Resources& more);
 // cpu to a thousandth, and all else to whole units.
 void round_up(Resources& amounts);
 
 // The pod's labels must have been read.
-void read_rules(const JsonValue& spec, Depth depth, Pod& pod);
+void read_rules(const JsonValue& spec, ReadMode mode, Pod& pod);
 // It leaves out those that compare numbers.
 std::vector<Toleration> read_tolerations(const JsonValue& list);
 

@@ -39,10 +39,10 @@ Resources read_amount(std::string_view name, const JsonValue& amount, std::strin
 
 class RequestReader {
  public:
-  RequestReader(const JsonValue& pod, Depth depth, std::string& problem)
+  RequestReader(const JsonValue& pod, ReadMode mode, std::string& problem)
       : spec_(pod["spec"]),
         status_(pod["status"]),
-        is_manifest_(depth == Depth::manifest),
+        is_manifest_(mode == ReadMode::manifest),
         problem_(problem) {
     for (const auto* list : {"containerStatuses", "initContainerStatuses"}) {
       for (const JsonValue& each : status_[list].items()) {
@@ -160,8 +160,8 @@ Resources read_amounts(const JsonValue& amounts, std::string& problem) {
   return resources;
 }
 
-Resources effective_requests(const JsonValue& pod, Depth depth, std::string& problem) {
-  return RequestReader(pod, depth, problem).run();
+Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem) {
+  return RequestReader(pod, mode, problem).run();
 }
 
 }  // namespace berth::kube

@@ -72,12 +72,12 @@ std::set<std::string> needed_features(const JsonValue& spec) {
 
 class RulesReader {
  public:
-  RulesReader(const JsonValue& spec, Depth depth, Pod& pod)
-      : spec_(spec), depth_(depth), pod_(pod), rules_(pod.rules) {}
+  RulesReader(const JsonValue& spec, ReadMode mode, Pod& pod)
+      : spec_(spec), mode_(mode), pod_(pod), rules_(pod.rules) {}
 
   // Anti-affinity and host ports bind other pods, so each is read by itself.
   void run() {
-    try_reading(depth_, pod_, [&] { read_own_rules(); });
+    try_reading(mode_, pod_, [&] { read_own_rules(); });
     read_or_close([&] {
       for (const JsonValue& term : spec_["affinity"]["podAntiAffinity"][required_part].items())
         read_or_close([&] { read_anti_affinity(term); });
@@ -91,10 +91,10 @@ class RulesReader {
   }
 
  private:
-  [[nodiscard]] bool is_stored() const { return depth_ != Depth::manifest; }
+  [[nodiscard]] bool is_stored() const { return mode_ != ReadMode::manifest; }
 
   void read_or_close(const std::function<void()>& read) {
-    pod_.closes_node |= !try_reading(depth_, pod_, read);
+    pod_.closes_node |= !try_reading(mode_, pod_, read);
   }
 
   // These say only where the pod itself may go.
@@ -105,8 +105,8 @@ class RulesReader {
     read_node_affinity(affinity["nodeAffinity"]);
     for (const JsonValue& each : affinity["podAffinity"][required_part].items())
       rules_.affinity.push_back(read_term(each));
-    read_preferred_company(affinity["podAffinity"], 1);
-    read_preferred_company(affinity["podAntiAffinity"], -1);
+    read_preferred_affinity(affinity["podAffinity"], 1);
+    read_preferred_affinity(affinity["podAntiAffinity"], -1);
     for (const JsonValue& each : spec_["topologySpreadConstraints"].items()) read_spread(each);
     rules_.features = needed_features(spec_);
     rules_.unchecked = unchecked_feature(spec_);
@@ -115,7 +115,7 @@ class RulesReader {
   // A term that cannot be read keeps every pod out of its domain.
   void read_anti_affinity(const JsonValue& value) {
     AffinityTerm term = against_all(topology_key(value));
-    try_reading(depth_, pod_, [&] { term = read_term(value); });
+    try_reading(mode_, pod_, [&] { term = read_term(value); });
     rules_.anti_affinity.push_back(std::move(term));
   }
 
@@ -154,9 +154,9 @@ class RulesReader {
     return term;
   }
 
-  void read_preferred_company(const JsonValue& affinity, int sign) {
+  void read_preferred_affinity(const JsonValue& affinity, int sign) {
     for (const JsonValue& each : affinity[preferred_part].items()) {
-      rules_.preferred_company.emplace_back(read_term(each["podAffinityTerm"])).weight =
+      rules_.preferred_affinity.emplace_back(read_term(each["podAffinityTerm"])).weight =
           sign * std::clamp(each["weight"].int32_or(0), 0, 100);
     }
   }
@@ -201,7 +201,7 @@ class RulesReader {
   }
 
   JsonValue spec_;
-  Depth depth_;
+  ReadMode mode_;
   Pod& pod_;
   PodRules& rules_;
 };
@@ -226,8 +226,8 @@ std::vector<Toleration> read_tolerations(const JsonValue& list) {
   return tolerations;
 }
 
-void read_rules(const JsonValue& spec, Depth depth, Pod& pod) {
-  RulesReader(spec, depth, pod).run();
+void read_rules(const JsonValue& spec, ReadMode mode, Pod& pod) {
+  RulesReader(spec, mode, pod).run();
 }
 
 }  // namespace berth::kube

@@ -25,7 +25,7 @@ Requirement without(std::string key) {
 }
 
 // Marks the pods that a budget has paid for. A key has at most 63 characters.
-std::string paid_label(const std::string& budget_key) {
+std::string disrupted_label(const std::string& budget_key) {
   return fmt::format("berth/disrupted-{:x}", std::hash<std::string>()(budget_key));
 }
 
@@ -57,13 +57,13 @@ bool tolerates_cordon(const Toleration& each) {
 }
 
 // Nothing if no node has the key: then there is nothing to declare yet.
-std::optional<std::string> scope_for(const std::string& key, const Surroundings& around,
+std::optional<std::string> scope_for(const std::string& key, const ClusterFacts& cluster,
                                      Translation& made) {
-  if (!around.node_labels.contains(key)) {
+  if (!cluster.node_labels.contains(key)) {
     made.absent_keys.insert(key);
     return std::nullopt;
   }
-  if (const auto known = around.scopes.find(key); known != around.scopes.end())
+  if (const auto known = cluster.scopes.find(key); known != cluster.scopes.end())
     return known->second;
   const Level level{.name = "label/" + key, .label = key};
   if (std::ranges::count(made.new_scopes, level) == 0) made.new_scopes.push_back(level);
@@ -72,8 +72,8 @@ std::optional<std::string> scope_for(const std::string& key, const Surroundings&
 
 // Likewise, for a rule that cannot hold without it.
 std::optional<std::string> needed_scope(const std::string& key, std::string_view rule,
-                                        const Surroundings& around, Translation& made) {
-  auto scope = scope_for(key, around, made);
+                                        const ClusterFacts& cluster, Translation& made) {
+  auto scope = scope_for(key, cluster, made);
   if (!scope)
     made.obstacle = fmt::format("no node has the label {}, which its {} needs", quote(key), rule);
   return scope;
@@ -85,8 +85,8 @@ void require(Request& request, const std::string& constraint) {
 
 class Translator {
  public:
-  Translator(const PodFacts& pod, const Surroundings& around)
-      : pod_(pod), rules_(pod.rules), around_(around), request_(made_.request) {}
+  Translator(const PodFacts& pod, const ClusterFacts& cluster)
+      : pod_(pod), rules_(pod.rules), cluster_(cluster), request_(made_.request) {}
 
   Translation run(bool is_newcomer) && {
     request_ = {.app = pod_.space,
@@ -117,9 +117,9 @@ class Translator {
     if (pod_.labels.empty()) all[unlabelled_label];
     if (pod_.terminating) all[terminating_label];
     all[namespace_label] = pod_.space;
-    if (around_.paid_for.empty()) return all;
-    const auto [first, end] = around_.paid_for.equal_range(PodName::of(pod_.id).text());
-    for (auto next = first; next != end; ++next) all[paid_label(next->second)];
+    if (cluster_.disrupted_pods.empty()) return all;
+    const auto [first, end] = cluster_.disrupted_pods.equal_range(PodName::of(pod_.id).text());
+    for (auto next = first; next != end; ++next) all[disrupted_label(next->second)];
     return all;
   }
 
@@ -138,7 +138,7 @@ class Translator {
     if (!term.namespace_selector) return names.empty() ? std::set{pod_.space} : names;
     if (term.namespace_selector->empty()) return std::nullopt;
     made_.reads_namespaces = true;
-    for (const auto& [name, its_labels] : around_.namespaces) {
+    for (const auto& [name, its_labels] : cluster_.namespaces) {
       if (matches(*term.namespace_selector, its_labels)) names.insert(name);
     }
     return names;
@@ -160,7 +160,7 @@ class Translator {
     if (rules_.affinity.empty()) return;
     const std::string target = target_of(spaces, pods, {without(nominated_label)});
     for (const AffinityTerm& term : rules_.affinity) {
-      const auto scope = needed_scope(term.key, "pod affinity", around_, made_);
+      const auto scope = needed_scope(term.key, "pod affinity", cluster_, made_);
       if (scope) require(request_, fmt::format("with,{},{}", *scope, target));
     }
   }
@@ -168,7 +168,7 @@ class Translator {
   void add_anti_affinity(const AffinityTerm& term) {
     const std::string target = target_of(spaces_of(term), term.pods);
     if (target == no_pod) return;
-    if (const auto scope = scope_for(term.key, around_, made_)) {
+    if (const auto scope = scope_for(term.key, cluster_, made_)) {
       require(request_, fmt::format("apart,{},{}", *scope, target));
     }
   }
@@ -179,7 +179,7 @@ class Translator {
 
   void add_spread(const TopologySpread& spread) {
     if (spread.options.soft) return;
-    const auto scope = needed_scope(spread.key, "topology spread", around_, made_);
+    const auto scope = needed_scope(spread.key, "topology spread", cluster_, made_);
     if (!scope) return;
     Spread& added = request_.spread.emplace_back(spread.options);
     added.scope = *scope;
@@ -196,9 +196,9 @@ class Translator {
       if (const auto test = test_of(term))
         add_points(preference_points * weight / node_weights, *test);
     }
-    const double pod_weights = total_weight(rules_.preferred_company);
-    for (const AffinityTerm& term : rules_.preferred_company) {
-      score_company(term, preference_points * term.weight / pod_weights);
+    const double pod_weights = total_weight(rules_.preferred_affinity);
+    for (const AffinityTerm& term : rules_.preferred_affinity) {
+      score_affinity(term, preference_points * term.weight / pod_weights);
     }
     for (const TopologySpread& spread : rules_.spread) {
       if (spread.options.soft) score_spread(spread);
@@ -222,8 +222,8 @@ class Translator {
                                                       bool passes) const {
     if (requirement.is_field) return requirement.values;
     std::vector<std::string> values;
-    const auto known = around_.node_labels.find(requirement.key);
-    if (known == around_.node_labels.end()) return values;
+    const auto known = cluster_.node_labels.find(requirement.key);
+    if (known == cluster_.node_labels.end()) return values;
     for (const auto& [value, nodes] : known->second) {
       if (!value.empty() && requirement.admits(&value) == passes) values.push_back(value);
     }
@@ -246,8 +246,8 @@ class Translator {
   }
 
   // Company is worth less with each further pod, so that it does not heap them all on one node.
-  void score_company(const AffinityTerm& term, double points) {
-    const auto scope = scope_for(term.key, around_, made_);
+  void score_affinity(const AffinityTerm& term, double points) {
+    const auto scope = scope_for(term.key, cluster_, made_);
     if (!scope) return;
     const std::string count =
         fmt::format("count({},{})", *scope, target_of(spaces_of(term), term.pods));
@@ -257,7 +257,7 @@ class Translator {
   // A node that lacks the key has no pods to count, and must not win by that.
   void score_spread(const TopologySpread& spread) {
     constexpr double most_pods = 1000;
-    const auto scope = scope_for(spread.key, around_, made_);
+    const auto scope = scope_for(spread.key, cluster_, made_);
     if (!scope) return;
     const double points = points_a_pod / spread.options.max_skew;
     add_points(-points, fmt::format("count({},{})", *scope, target_of_spread(spread.pods)));
@@ -266,15 +266,15 @@ class Translator {
 
   const PodFacts& pod_;
   const PodRules& rules_;
-  const Surroundings& around_;
+  const ClusterFacts& cluster_;
   Translation made_;
   Request& request_;
 };
 
 }  // namespace
 
-Translation translate(const PodFacts& pod, const Surroundings& around, bool is_newcomer) {
-  return Translator(pod, around).run(is_newcomer);
+Translation translate(const PodFacts& pod, const ClusterFacts& cluster, bool is_newcomer) {
+  return Translator(pod, cluster).run(is_newcomer);
 }
 
 Allocation as_allocation(Request request, std::string id, std::string node) {
@@ -297,14 +297,14 @@ std::string gang_target(const Pod& pod) {
                    {without(terminating_label)});
 }
 
-void keep_within(const Pod& pod, const Surroundings& around, bool has_started,
+void keep_within(const Pod& pod, const ClusterFacts& cluster, bool has_started,
                  Translation& translation) {
   if (pod.within.empty()) return;
   const auto is_its_name = [&](const auto& entry) { return entry.second == pod.within; };
   const bool is_scope = pod.within == "node" || pod.within == "rack" ||
-                        std::ranges::any_of(around.scopes, is_its_name);
+                        std::ranges::any_of(cluster.scopes, is_its_name);
   const auto scope =
-      is_scope ? pod.within : needed_scope(pod.within, "berth/within", around, translation);
+      is_scope ? pod.within : needed_scope(pod.within, "berth/within", cluster, translation);
   if (!scope) return;
   if (has_started)
     return require(translation.request, fmt::format("in,{},{}", *scope, gang_target(pod)));
@@ -321,7 +321,7 @@ std::optional<Budget> translate(const DisruptionBudget& budget) {
   if (!budget.pods || budget.pods->empty()) return std::nullopt;
   Requirements marks;
   if (matches(*budget.pods, {})) marks.push_back(without(unlabelled_label));
-  if (!budget.disrupted.empty()) marks.push_back(without(paid_label(budget.key())));
+  if (!budget.disrupted.empty()) marks.push_back(without(disrupted_label(budget.key())));
   return Budget{.name = budget_name(budget.key()),
                 .target = target_of(std::set{budget.space}, budget.pods, marks),
                 .disruptions_allowed = budget.allowed};

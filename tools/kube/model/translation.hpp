@@ -28,13 +28,13 @@ inline constexpr std::string_view host_port_prefix = "host-port.";
 inline constexpr const char* feature_prefix = "berth/feature.";
 
 // What a pod's meaning depends on, beside the pod.
-struct Surroundings {
-  using Tally = std::map<std::string, std::size_t>;
+struct ClusterFacts {
+  using NodeCounts = std::map<std::string, std::size_t>;
 
   std::map<std::string, ContainerLabels> namespaces{};
-  std::map<std::string, Tally> node_labels{};          // how many nodes have each value of each key
-  std::map<std::string, std::string> scopes{};         // the table's levels, by their labels
-  std::multimap<std::string, std::string> paid_for{};  // budgets' keys, by "NAMESPACE/POD"
+  std::map<std::string, NodeCounts> node_labels{};  // how many nodes have each value of each key
+  std::map<std::string, std::string> scopes{};      // the table's levels, by their labels
+  std::multimap<std::string, std::string> disrupted_pods{};  // budgets' keys, by "NAMESPACE/POD"
 };
 
 struct Translation {
@@ -49,11 +49,11 @@ struct Translation {
 };
 
 // A newcomer's request also has its preferences, and what it needs free of host ports and features.
-Translation translate(const PodFacts& pod, const Surroundings& around, bool is_newcomer);
+Translation translate(const PodFacts& pod, const ClusterFacts& cluster, bool is_newcomer);
 // The rules stay with it, and the preferences do not.
 Allocation as_allocation(Request request, std::string id, std::string node);
 // Adds to a translation what keeps a gang in one domain.
-void keep_within(const Pod& pod, const Surroundings& around, bool has_started,
+void keep_within(const Pod& pod, const ClusterFacts& cluster, bool has_started,
                  Translation& translation);
 // The pods of its gang that hold a place.
 std::string gang_target(const Pod& pod);

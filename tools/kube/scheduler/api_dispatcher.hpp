@@ -11,42 +11,42 @@
 
 namespace berth::kube {
 
-class Courier {
+class ApiDispatcher {
  public:
   using Done = std::function<void(const std::string& failure)>;
   using Deadline = std::function<Clock::time_point()>;
 
   // No Binding is sent, and no pod deleted, after what `may_send_until` then returns.
-  Courier(Api& api, Binder& binder, Monitor& monitor, std::string scheduler,
-          Deadline may_send_until);
-  ~Courier();
+  ApiDispatcher(Api& api, Binder& binder, Monitor& monitor, std::string scheduler,
+                Deadline may_send_until);
+  ~ApiDispatcher();
 
   // Whether more decisions would only wait.
   [[nodiscard]] bool is_full() const;
 
   void bind(Binding binding, Hold hold, Done done);
   // `doomed` are those of the victims that are not ending already.
-  void make_way(std::vector<Binding> places, std::vector<std::string> doomed, Done done);
-  void complain(const Pod& pod, const Complaint& complaint, Done done);
+  void preempt(std::vector<Binding> places, std::vector<std::string> victims, Done done);
+  void set_condition(const Pod& pod, const PodCondition& condition, Done done);
 
  private:
-  void rush(std::function<void()> errand, Done done);
+  void dispatch_urgent(std::function<void()> calls, Done done);
   void post(const Binding& binding, Hold hold);
-  void evict(const PodName& victim, const PodName& heir);
-  void record(const PodName& pod, Happening what, std::string_view note);
+  void evict(const PodName& victim, const PodName& preemptor);
+  void record_event(const PodName& pod, EventReason what, std::string_view note);
 
   Api& api_;
   Binder& binder_;
   Monitor& monitor_;
   std::string scheduler_;
   Deadline may_send_until_;
-  std::atomic<std::size_t> urgent_errands_ = 0;
+  std::atomic<std::size_t> urgent_calls_ = 0;
   std::atomic<Clock::time_point> last_urgent_{};
   std::stop_source ending_;
   // The later ones add to the first.
-  Lane events_{1};
-  Lane complaints_{2};
-  Lane urgent_{32};
+  WorkerPool events_{1};
+  WorkerPool conditions_{2};
+  WorkerPool urgent_{32};
 };
 
 }  // namespace berth::kube

@@ -14,7 +14,7 @@
 namespace berth::kube {
 namespace {
 
-constexpr double looks_in_a_duration = 10;
+constexpr double tries_per_duration = 10;
 
 // A process that is started again is another candidate: the Bindings of the first may be in flight.
 std::string fresh_identity() {
@@ -24,7 +24,7 @@ std::string fresh_identity() {
   return fmt::format("{}_{:08x}{:08x}", host.data(), random(), random());
 }
 
-Mandate read_mandate(std::string_view json) {
+LeaseRecord read_lease(std::string_view json) {
   simdjson::dom::parser parser;
   const JsonValue lease = JsonValue::parse(parser, json);
   return {.holder = lease["spec"]["holderIdentity"].string(),
@@ -36,16 +36,16 @@ Mandate read_mandate(std::string_view json) {
 
 }  // namespace
 
-Election::Election(Api& api, std::string space, std::string name)
+LeaderElector::LeaderElector(Api& api, std::string space, std::string name)
     : api_(api),
       space_(std::move(space)),
       name_(std::move(name)),
       identity_(fresh_identity()),
       duration_(std::chrono::ceil<std::chrono::seconds>(api.timeout() * 3 / 2)) {}
 
-bool Election::win(const std::stop_token& stop) {
-  for (std::string told; !stop.stop_requested(); pause(stop, duration_ / looks_in_a_duration)) {
-    if (!look()) continue;
+bool LeaderElector::acquire(const std::stop_token& stop) {
+  for (std::string told; !stop.stop_requested(); pause(stop, duration_ / tries_per_duration)) {
+    if (!read()) continue;
     if (is_free() && write(identity_)) {
       log(fmt::format("leading, as {}", identity_));
       return true;
@@ -57,32 +57,32 @@ bool Election::win(const std::stop_token& stop) {
 
 // Until another is seen to hold it, nothing is lost: no Binding is sent, and the Lease may yet be
 // renewed, since a write fails if anyone else has written.
-bool Election::keep(const std::stop_token& stop) {
+bool LeaderElector::keep_renewing(const std::stop_token& stop) {
   for (;;) {
-    pause(stop, duration_ / looks_in_a_duration);
+    pause(stop, duration_ / tries_per_duration);
     if (stop.stop_requested()) return true;
-    if (!write(identity_) && look() && seen_.holder != identity_) return false;
+    if (!write(identity_) && read() && seen_.holder != identity_) return false;
   }
 }
 
-void Election::resign() {
+void LeaderElector::release() {
   if (seen_.holder == identity_) write("");
 }
 
 // If a Lease that was seen has been deleted, its holder may not know yet.
-bool Election::is_free() const {
+bool LeaderElector::is_free() const {
   if (seen_.holder == identity_ || (seen_.holder.empty() && !seen_.resource_version.empty()))
     return true;
   return Clock::now() >= seen_since_ + seen_.duration;
 }
 
-bool Election::look() {
+bool LeaderElector::read() {
   const Reply reply = api_.send({.method = "GET", .path = leases_path(space_) + '/' + name_});
-  Mandate now{.duration = seen_.duration};
+  LeaseRecord now{.duration = seen_.duration};
   try {
     if (reply.status != http_not_found) {
       if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
-      now = read_mandate(reply.body);
+      now = read_lease(reply.body);
     }
   } catch (const Error& error) {
     report(error.what());
@@ -93,19 +93,19 @@ bool Election::look() {
   return true;
 }
 
-bool Election::write(const std::string& holder) {
+bool LeaderElector::write(const std::string& holder) {
   const bool is_takeover =
       !holder.empty() && seen_.holder != holder && !seen_.resource_version.empty();
-  const Mandate wanted{.holder = holder,
-                       .duration = duration_,
-                       .transitions = seen_.transitions + (is_takeover ? 1 : 0),
-                       .resource_version = seen_.resource_version,
-                       .json = seen_.json};
+  const LeaseRecord wanted{.holder = holder,
+                           .duration = duration_,
+                           .transitions = seen_.transitions + (is_takeover ? 1 : 0),
+                           .resource_version = seen_.resource_version,
+                           .json = seen_.json};
   const auto begun = Clock::now();
-  const Reply reply = api_.send(mandate_call(space_, name_, wanted));
+  const Reply reply = api_.send(lease_call(space_, name_, wanted));
   try {
     if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
-    seen_ = read_mandate(reply.body);
+    seen_ = read_lease(reply.body);
   } catch (const Error& error) {
     if (reply.status != http_conflict) report(error.what());
     return false;
@@ -115,7 +115,7 @@ bool Election::write(const std::string& holder) {
   return true;
 }
 
-void Election::report(const std::string& failure) {
+void LeaderElector::report(const std::string& failure) {
   if (std::exchange(last_failure_, failure) != failure)
     log(fmt::format("the Lease {}/{}: {}", space_, name_, failure));
 }

@@ -15,16 +15,16 @@
 
 namespace berth::kube {
 
-class Election {
+class LeaderElector {
  public:
-  Election(Api& api, std::string space, std::string name);
+  LeaderElector(Api& api, std::string space, std::string name);
 
   // Returns when it leads, or false if it is told to stop first.
-  bool win(const std::stop_token& stop);
+  bool acquire(const std::stop_token& stop);
   // Renews the Lease until it is told to stop, or returns false when it has lost it.
-  bool keep(const std::stop_token& stop);
+  bool keep_renewing(const std::stop_token& stop);
   // Lets a standby take over at once. Nothing may be in flight.
-  void resign();
+  void release();
 
   // Any thread may ask.
   [[nodiscard]] Clock::time_point may_send_until() const {
@@ -32,7 +32,7 @@ class Election {
   }
 
  private:
-  bool look();
+  bool read();
   bool write(const std::string& holder);
   [[nodiscard]] bool is_free() const;
   void report(const std::string& failure);
@@ -42,7 +42,7 @@ class Election {
   std::string name_;
   std::string identity_;
   std::chrono::seconds duration_;
-  Mandate seen_;
+  LeaseRecord seen_;
   Clock::time_point seen_since_;
   std::atomic<Clock::time_point> renewed_{};  // when the last renewal that worked was begun
   std::string last_failure_;

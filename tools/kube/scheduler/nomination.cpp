@@ -9,15 +9,15 @@ bool is_ours(const std::string& id) {
   return id.starts_with(pod_id_prefix) || id.starts_with(nominated_prefix);
 }
 
-class Search {
+class VictimSearch {
  public:
-  Search(const Table& table, Scheduler& scheduler, std::span<const Pod* const> pods,
-         const Applicants& applicants)
+  VictimSearch(const Table& table, Scheduler& scheduler, std::span<const Pod* const> pods,
+               const PreparedPods& prepared)
       : table_(table),
         scheduler_(scheduler),
         pods_(pods),
-        members_(applicants.members),
-        options_(preempting(applicants.options)) {
+        members_(prepared.members),
+        options_(preempting(prepared.options)) {
     options_.dry_run = true;
     for (const Pod* pod : pods) priority_ = std::min(priority_, pod->priority.value_or(0));
   }
@@ -72,20 +72,20 @@ class Search {
 }  // namespace
 
 std::optional<Nomination> nominate(const Table& table, Scheduler& scheduler, const Binder& binder,
-                                   std::span<const Pod* const> pods, const Applicants& applicants) {
-  const Outcome plan = Search(table, scheduler, pods, applicants).run();
-  if (!plan.placed() && applicants.options.evict.empty()) return std::nullopt;
+                                   std::span<const Pod* const> pods, const PreparedPods& prepared) {
+  const Outcome plan = VictimSearch(table, scheduler, pods, prepared).run();
+  if (!plan.placed() && prepared.options.evict.empty()) return std::nullopt;
   Nomination nomination;
   Producer producer(table);
   table.batch([&] {
-    for (const auto& id : applicants.options.evict) producer.release(id);
+    for (const auto& id : prepared.options.evict) producer.release(id);
     for (const auto& id : plan.evicted) {
       if (id.starts_with(pod_id_prefix)) nomination.victims.push_back(id);
       if (id.starts_with(nominated_prefix)) producer.release(id);
     }
     for (std::size_t i = 0; i < plan.allocations.size(); ++i) {
-      Allocation room = as_allocation(applicants.members[i].request.request(), room_id(pods[i]->id),
-                                      plan.allocations[i].node);
+      Allocation room = as_allocation(prepared.members[i].request.request(),
+                                      nomination_id(pods[i]->id), plan.allocations[i].node);
       room.labels[nominated_label];
       room.lease_expiry = binder.lease_expiry();
       producer.allocate(room);

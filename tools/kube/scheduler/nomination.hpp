@@ -16,7 +16,7 @@ namespace berth::kube {
 inline constexpr std::string_view nominated_prefix = "nominated/";
 
 // Of the room that is held for a pod.
-inline std::string room_id(const std::string& pod_id) {
+inline std::string nomination_id(const std::string& pod_id) {
   return std::string(nominated_prefix) + pod_id;
 }
 
@@ -28,6 +28,6 @@ struct Nomination {
 // `applicants` are `pods`, with the rooms that they hold already to be evicted. Those are released
 // whatever comes of it. Nothing if no eviction would help.
 std::optional<Nomination> nominate(const Table& table, Scheduler& scheduler, const Binder& binder,
-                                   std::span<const Pod* const> pods, const Applicants& applicants);
+                                   std::span<const Pod* const> pods, const PreparedPods& prepared);
 
 }  // namespace berth::kube

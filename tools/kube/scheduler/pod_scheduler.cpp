@@ -12,11 +12,11 @@ namespace {
 using namespace std::chrono_literals;
 
 // Any process may change the table, and none of them tells us.
-constexpr auto glance = 20ms;
+constexpr auto poll_interval = 20ms;
 
-std::vector<const Pod*> pods_of(std::span<Waiter* const> party) {
+std::vector<const Pod*> pods_of(std::span<QueuedPod* const> gang) {
   std::vector<const Pod*> pods;
-  for (const Waiter* each : party) pods.push_back(&each->pod);
+  for (const QueuedPod* each : gang) pods.push_back(&each->pod);
   return pods;
 }
 
@@ -40,54 +40,54 @@ void release_leftovers(const Table& table, bool places) {
 }
 
 PodScheduler::PodScheduler(Table table, Api& api, Binder& binder, Monitor& monitor,
-                           std::string name, Courier::Deadline may_send_until)
+                           std::string name, ApiDispatcher::Deadline may_send_until)
     : table_(std::move(table)),
       scheduler_(table_, {.threads = 1}),
       binder_(binder),
       monitor_(monitor),
       name_(std::move(name)),
       may_send_until_(std::move(may_send_until)),
-      courier_(api, binder, monitor, name_, may_send_until_) {}
+      dispatcher_(api, binder, monitor, name_, may_send_until_) {}
 
 // ---- News from other threads
 
-void PodScheduler::post(std::function<void()> news) {
+void PodScheduler::post(std::function<void()> task) {
   const std::scoped_lock lock(mutex_);
-  news_.push_back(std::move(news));
+  inbox_.push_back(std::move(task));
   posted_.notify_one();
 }
 
-void PodScheduler::take_news(const std::stop_token& stop, Clock::time_point until) {
+void PodScheduler::run_inbox(const std::stop_token& stop, Clock::time_point until) {
   std::unique_lock lock(mutex_);
   if (until > Clock::now())
-    posted_.wait_until(lock, stop, until, [this] { return !news_.empty(); });
-  const auto all = std::exchange(news_, {});
+    posted_.wait_until(lock, stop, until, [this] { return !inbox_.empty(); });
+  const auto all = std::exchange(inbox_, {});
   lock.unlock();
-  for (const auto& news : all) news();
-  monitor_.waiting = room_.size();
+  for (const auto& task : all) task();
+  monitor_.waiting = queue_.size();
 }
 
-void PodScheduler::hear(const std::string& id, const Pod* waiting) {
+void PodScheduler::on_pod_change(const std::string& id, const Pod* waiting) {
   if (waiting == nullptr) {
     post([this, id] {
-      room_.remove(id);
+      queue_.remove(id);
       leases_.erase(id);
       try {
-        binder_.release(room_id(id));
+        binder_.release(nomination_id(id));
       } catch (const Error& error) {
         log(error.what());  // the lease will run out
       }
     });
   } else if (waiting->scheduler == name_ && !waiting->gated) {
-    post([this, pod = *waiting] { room_.put(pod); });
+    post([this, pod = *waiting] { queue_.put(pod); });
   }
 }
 
-Courier::Done PodScheduler::when_done(const Waiter& waiter,
-                                      std::function<void(Waiter&, const std::string&)> then) {
-  return [this, id = waiter.pod.id, then = std::move(then)](const std::string& failure) {
+ApiDispatcher::Done PodScheduler::when_done(
+    const QueuedPod& queued, std::function<void(QueuedPod&, const std::string&)> then) {
+  return [this, id = queued.pod.id, then = std::move(then)](const std::string& failure) {
     post([this, id, then, failure] {
-      if (Waiter* still = room_.find(id)) then(*still, failure);
+      if (QueuedPod* still = queue_.find(id)) then(*still, failure);
     });
   };
 }
@@ -99,11 +99,11 @@ void PodScheduler::run(const std::stop_token& stop, Mirror& mirror) {
   for (Clock::time_point until; !stop.stop_requested();) {
     // Asked first, so that the news has every pod of a list that made the mirror ready.
     const bool was_ready = monitor_.ready();
-    take_news(stop, std::min(until, renewal_due_));
+    run_inbox(stop, std::min(until, renewal_due_));
     try {
       if (Clock::now() >= renewal_due_) renew_leases();
-      const bool may_act = was_ready && monitor_.ready() && Clock::now() < may_send_until_();
-      until = may_act ? act() : Clock::now() + glance;
+      const bool may_schedule = was_ready && monitor_.ready() && Clock::now() < may_send_until_();
+      until = may_schedule ? step() : Clock::now() + poll_interval;
     } catch (const Error& error) {
       log(error.what());
       pause(stop, 1s);
@@ -122,73 +122,74 @@ void PodScheduler::renew_leases() {
 }
 
 // Gives one turn, if one is due. Returns when to act again, unless there is news.
-Clock::time_point PodScheduler::act() {
+Clock::time_point PodScheduler::step() {
   if (!std::exchange(has_begun_, true)) finish_started_gangs();
-  const auto next = std::min({Clock::now() + 1s, room_.ring_alarms(), wake_if_changed()});
-  if (courier_.is_full() || !room_.has_next()) return next;
-  take_turn(*room_.next());
+  const auto next = std::min({Clock::now() + 1s, queue_.activate_due(), activate_if_changed()});
+  if (dispatcher_.is_full() || !queue_.has_active()) return next;
+  schedule_one(*queue_.pop());
   return {};
 }
 
 // An earlier process was ended while it bound them, and the room that it had found is theirs.
 void PodScheduler::finish_started_gangs() {
-  for (Waiter* first : room_.gangs()) {
-    if (placed_of_gang(table_, first->pod) > 0) take_turn(*first);
+  for (QueuedPod* first : queue_.gangs()) {
+    if (placed_of_gang(table_, first->pod) > 0) schedule_one(*first);
   }
 }
 
 // Any change might help some pod, and a try is cheap. So all get one, but for at most a fifth of
 // the time. Returns when to look again.
-Clock::time_point PodScheduler::wake_if_changed() {
-  if (!room_.has_parked()) return Clock::time_point::max();
+Clock::time_point PodScheduler::activate_if_changed() {
+  if (!queue_.has_unschedulable()) return Clock::time_point::max();
   const auto now = Clock::now();
-  const auto allowed = woke_ + std::max<Clock::duration>(glance, 5 * spent_in_vain_);
+  const auto allowed =
+      activated_at_ + std::max<Clock::duration>(poll_interval, 5 * time_on_failures_);
   if (now < allowed) return allowed;
   const std::pair state(table_.version(), mirror_->revision());
   if (std::exchange(seen_, state) != state) {
-    room_.wake_parked();
-    woke_ = now;
-    spent_in_vain_ = {};
+    queue_.activate_unschedulable();
+    activated_at_ = now;
+    time_on_failures_ = {};
   }
-  return now + glance;
+  return now + poll_interval;
 }
 
 // ---- One turn
 
-void PodScheduler::take_turn(Waiter& first) {
+void PodScheduler::schedule_one(QueuedPod& first) {
   const auto start = Clock::now();
-  const std::vector<Waiter*> party = room_.party_of(first);
+  const std::vector<QueuedPod*> gang = queue_.pop_gang(first);
   try {
-    const std::vector<Waiter*> waiting = still_to_place(party);
+    const std::vector<QueuedPod*> waiting = still_to_place(gang);
     if (waiting.empty()) return;
     const Timer timer(monitor_.decide);
-    const auto [count, has_started, obstacle] = muster(table_, pods_of(waiting));
-    if (count == 0) return refuse(waiting, {.message = obstacle, .is_about_room = false});
+    const auto [count, has_started, obstacle] = check_quorum(table_, pods_of(waiting));
+    if (count == 0) return refuse(waiting, {.message = obstacle, .is_unschedulable = false});
     place(std::span(waiting).first(count), has_started);
     const bool is_placed = waiting[0]->is_busy && waiting[0]->victims.empty();
-    if (!is_placed) spent_in_vain_ += Clock::now() - start;
+    if (!is_placed) time_on_failures_ += Clock::now() - start;
     if (count == waiting.size()) return;
-    if (is_placed) return room_.wake(*waiting[count]);
+    if (is_placed) return queue_.activate(*waiting[count]);
     refuse(std::span(waiting).subspan(count), {.message = "it waits for earlier pods of its gang"});
   } catch (const Error& error) {
-    for (Waiter* each : party) back_off(*each, error.what());
+    for (QueuedPod* each : gang) back_off(*each, error.what());
   }
 }
 
 // A pod that holds a place may be bound there already, so it can go nowhere else.
-std::vector<Waiter*> PodScheduler::still_to_place(Party party) {
-  std::vector<Waiter*> waiting;
+std::vector<QueuedPod*> PodScheduler::still_to_place(QueuedPods gang) {
+  std::vector<QueuedPod*> waiting;
   bool must_wait = false;
-  for (Waiter* each : party) {
-    const bool is_resting = Clock::now() < each->after_failure.until();
-    if (is_resting) room_.set_alarm(*each, each->after_failure.until());
+  for (QueuedPod* each : gang) {
+    const bool is_backing_off = Clock::now() < each->failure_backoff.until();
+    if (is_backing_off) queue_.retry_at(*each, each->failure_backoff.until());
     const auto held = table_.allocation(each->pod.id);
     if (!held) {
       waiting.push_back(each);
-      must_wait = must_wait || is_resting || each->is_busy;
+      must_wait = must_wait || is_backing_off || each->is_busy;
     } else if (!held->lease_expiry) {
-      room_.set_alarm(*each, Clock::now() + binder_.lease());  // the mirror is about to say so
-    } else if (!each->is_busy && !is_resting) {
+      queue_.retry_at(*each, Clock::now() + binder_.lease());  // the mirror is about to say so
+    } else if (!each->is_busy && !is_backing_off) {
       bind(*each, held->node, Hold::kept);
     }
   }
@@ -196,110 +197,114 @@ std::vector<Waiter*> PodScheduler::still_to_place(Party party) {
   return waiting;
 }
 
-void PodScheduler::place(Party party, bool has_started) {
-  const std::vector<const Pod*> pods = pods_of(party);
-  Applicants applicants{.obstacle = unchecked_in(pods)};
-  if (applicants.obstacle.empty())
-    applicants = prepare_applicants(*mirror_, scheduler_, pods, has_started);
-  if (!applicants.obstacle.empty()) {
-    for (const Pod* pod : pods) binder_.release(room_id(pod->id));
-    return refuse(party, {.message = applicants.obstacle, .is_about_room = applicants.lacks_nodes});
+void PodScheduler::place(QueuedPods gang, bool has_started) {
+  const std::vector<const Pod*> pods = pods_of(gang);
+  PreparedPods prepared{.obstacle = unchecked_in(pods)};
+  if (prepared.obstacle.empty()) prepared = prepare_pods(*mirror_, scheduler_, pods, has_started);
+  if (!prepared.obstacle.empty()) {
+    for (const Pod* pod : pods) binder_.release(nomination_id(pod->id));
+    return refuse(gang, {.message = prepared.obstacle, .is_unschedulable = prepared.lacks_nodes});
   }
-  applicants.options.lease = binder_.lease();
+  prepared.options.lease = binder_.lease();
   for (const Pod* pod : pods) {
-    if (binder_.renew(room_id(pod->id))) applicants.options.evict.push_back(room_id(pod->id));
+    if (binder_.renew(nomination_id(pod->id)))
+      prepared.options.evict.push_back(nomination_id(pod->id));
   }
-  const Outcome outcome = scheduler_.place(applicants.members, applicants.options);
-  if (!outcome.placed()) return preempt(party, applicants, summary_of(*outcome.failure));
+  const Outcome outcome = scheduler_.place(prepared.members, prepared.options);
+  if (!outcome.placed()) return preempt(gang, prepared, summary_of(*outcome.failure));
   // The others of a gang cannot be unbound, so a member that is refused keeps its place.
   const Hold hold = pods[0]->gang.empty() ? Hold::fresh : Hold::kept;
-  for (std::size_t i = 0; i < party.size(); ++i) bind(*party[i], outcome.allocations[i].node, hold);
+  for (std::size_t i = 0; i < gang.size(); ++i) bind(*gang[i], outcome.allocations[i].node, hold);
 }
 
-void PodScheduler::bind(Waiter& waiter, std::string node, Hold hold) {
-  waiter.is_busy = true;
-  waiter.victims.clear();
-  leases_.insert(waiter.pod.id);
-  courier_.bind({.pod = PodName::of(waiter.pod.id), .node = std::move(node)}, hold,
-                when_done(waiter, [this](Waiter& done, const std::string& failure) {
-                  done.is_busy = false;
-                  if (!failure.empty()) return back_off(done, failure);
-                  room_.set_alarm(done, Clock::now() + binder_.lease());
-                }));
+void PodScheduler::bind(QueuedPod& queued, std::string node, Hold hold) {
+  queued.is_busy = true;
+  queued.victims.clear();
+  leases_.insert(queued.pod.id);
+  dispatcher_.bind({.pod = PodName::of(queued.pod.id), .node = std::move(node)}, hold,
+                   when_done(queued, [this](QueuedPod& done, const std::string& failure) {
+                     done.is_busy = false;
+                     if (!failure.empty()) return back_off(done, failure);
+                     queue_.retry_at(done, Clock::now() + binder_.lease());
+                   }));
 }
 
 // ---- Preempting
 
-bool PodScheduler::awaits_victims(Party party) {
+bool PodScheduler::awaits_victims(QueuedPods gang) {
   const auto is_in_table = [this](const std::string& id) {
     return table_.allocation(id).has_value();
   };
   return std::ranges::all_of(
-             party, [&](const Waiter* each) { return is_in_table(room_id(each->pod.id)); }) &&
-         std::ranges::any_of(party[0]->victims, is_in_table);
+             gang,
+             [&](const QueuedPod* each) { return is_in_table(nomination_id(each->pod.id)); }) &&
+         std::ranges::any_of(gang[0]->victims, is_in_table);
 }
 
-void PodScheduler::preempt(Party party, const Applicants& applicants, const std::string& why) {
-  Waiter& first = *party[0];
-  if (awaits_victims(party)) {
-    return refuse(party, {.message = why + ". Pods of lower priority are making way",
-                          .keeps_nomination = true});
+void PodScheduler::preempt(QueuedPods gang, const PreparedPods& prepared, const std::string& why) {
+  QueuedPod& first = *gang[0];
+  if (awaits_victims(gang)) {
+    return refuse(gang, {.message = why + ". Pods of lower priority are making way",
+                         .keeps_nomination = true});
   }
   first.victims.clear();
   std::optional<Nomination> nomination;
-  if (applicants.may_preempt)
-    nomination = nominate(table_, scheduler_, binder_, pods_of(party), applicants);
-  if (!nomination) return refuse(party, {.message = why});
+  if (prepared.may_preempt)
+    nomination = nominate(table_, scheduler_, binder_, pods_of(gang), prepared);
+  if (!nomination) return refuse(gang, {.message = why});
   first.victims = nomination->victims;
   first.is_busy = true;
-  for (const Waiter* each : party) leases_.insert(room_id(each->pod.id));
+  for (const QueuedPod* each : gang) leases_.insert(nomination_id(each->pod.id));
   std::erase_if(nomination->victims, [this](const std::string& id) {
     const auto victim = mirror_->pod(id);
     return !victim || victim->terminating;
   });
-  courier_.make_way(std::move(nomination->places), std::move(nomination->victims),
-                    when_done(first, [this](Waiter& done, const std::string& failure) {
-                      done.is_busy = false;
-                      if (failure.empty()) return room_.wake(done);
-                      done.victims.clear();
-                      back_off(done, failure);
-                    }));
+  dispatcher_.preempt(std::move(nomination->places), std::move(nomination->victims),
+                      when_done(first, [this](QueuedPod& done, const std::string& failure) {
+                        done.is_busy = false;
+                        if (failure.empty()) return queue_.activate(done);
+                        done.victims.clear();
+                        back_off(done, failure);
+                      }));
 }
 
 // ---- Saying no
 
-void PodScheduler::back_off(Waiter& waiter, const std::string& failure) {
-  log(fmt::format("{}: {}", PodName::of(waiter.pod.id).text(), failure));
-  waiter.after_failure.wait_again();
-  room_.set_alarm(waiter, waiter.after_failure.until());
-  tell(waiter, {.message = failure, .is_about_room = false, .keeps_nomination = true});
+void PodScheduler::back_off(QueuedPod& queued, const std::string& failure) {
+  log(fmt::format("{}: {}", PodName::of(queued.pod.id).text(), failure));
+  queued.failure_backoff.extend();
+  queue_.retry_at(queued, queued.failure_backoff.until());
+  update_condition(queued,
+                   {.message = failure, .is_unschedulable = false, .keeps_nomination = true});
 }
 
-void PodScheduler::refuse(Party party, const Complaint& complaint) {
-  for (Waiter* each : party) {
-    if (!complaint.keeps_nomination) leases_.erase(room_id(each->pod.id));
-    room_.park(*each);
-    tell(*each, complaint);
+void PodScheduler::refuse(QueuedPods gang, const PodCondition& condition) {
+  for (QueuedPod* each : gang) {
+    if (!condition.keeps_nomination) leases_.erase(nomination_id(each->pod.id));
+    queue_.add_unschedulable(*each);
+    update_condition(*each, condition);
   }
 }
 
 // In a busy cluster the numbers in a message never stop changing, so a pod is told ever more
 // seldom.
-void PodScheduler::tell(Waiter& waiter, const Complaint& complaint) {
-  const Pod& pod = waiter.pod;
-  if (pod.complaint == complaint.message &&
-      (complaint.keeps_nomination || pod.nominated_node.empty()))
+void PodScheduler::update_condition(QueuedPod& queued, const PodCondition& condition) {
+  const Pod& pod = queued.pod;
+  if (pod.condition_message == condition.message &&
+      (condition.keeps_nomination || pod.nominated_node.empty()))
     return;
-  if (!waiter.is_telling && Clock::now() >= waiter.after_telling.until()) {
-    waiter.is_telling = true;
-    courier_.complain(pod, complaint, when_done(waiter, [this](Waiter& done, const std::string&) {
-                        done.is_telling = false;
-                        done.after_telling.wait_again();
-                        // By then it will be known whether that was heard, and is still true.
-                        room_.set_alarm(done, done.after_telling.until());
-                      }));
-  } else if (!waiter.is_telling) {
-    room_.set_alarm(waiter, waiter.after_telling.until());
+  if (!queued.is_updating_condition && Clock::now() >= queued.condition_backoff.until()) {
+    queued.is_updating_condition = true;
+    dispatcher_.set_condition(pod, condition,
+                              when_done(queued, [this](QueuedPod& done, const std::string&) {
+                                done.is_updating_condition = false;
+                                done.condition_backoff.extend();
+                                // By then it will be known whether that was heard, and is still
+                                // true.
+                                queue_.retry_at(done, done.condition_backoff.until());
+                              }));
+  } else if (!queued.is_updating_condition) {
+    queue_.retry_at(queued, queued.condition_backoff.until());
   }
 }
 

@@ -15,56 +15,56 @@ namespace berth::kube {
 class PodScheduler {
  public:
   PodScheduler(Table table, Api& api, Binder& binder, Monitor& monitor, std::string name,
-               Courier::Deadline may_send_until);
+               ApiDispatcher::Deadline may_send_until);
 
   // For MirrorOptions::on_waiting.
-  void hear(const std::string& id, const Pod* waiting);
+  void on_pod_change(const std::string& id, const Pod* waiting);
   // Until it is told to stop.
   void run(const std::stop_token& stop, Mirror& mirror);
 
  private:
-  using Party = std::span<Waiter* const>;
+  using QueuedPods = std::span<QueuedPod* const>;
 
-  void post(std::function<void()> news);
-  void take_news(const std::stop_token& stop, Clock::time_point until);
+  void post(std::function<void()> task);
+  void run_inbox(const std::stop_token& stop, Clock::time_point until);
   // What a courier calls: it has this thread call `then`, if the pod still waits.
-  Courier::Done when_done(const Waiter& waiter,
-                          std::function<void(Waiter&, const std::string&)> then);
+  ApiDispatcher::Done when_done(const QueuedPod& queued,
+                                std::function<void(QueuedPod&, const std::string&)> then);
 
   void renew_leases();
-  Clock::time_point act();
+  Clock::time_point step();
   void finish_started_gangs();
-  Clock::time_point wake_if_changed();
-  void take_turn(Waiter& first);
-  std::vector<Waiter*> still_to_place(Party party);
-  void place(Party party, bool has_started);
-  void preempt(Party party, const Applicants& applicants, const std::string& why);
-  bool awaits_victims(Party party);
-  void bind(Waiter& waiter, std::string node, Hold hold);
-  void back_off(Waiter& waiter, const std::string& failure);
-  void refuse(Party party, const Complaint& complaint);
-  void tell(Waiter& waiter, const Complaint& complaint);
+  Clock::time_point activate_if_changed();
+  void schedule_one(QueuedPod& first);
+  std::vector<QueuedPod*> still_to_place(QueuedPods gang);
+  void place(QueuedPods gang, bool has_started);
+  void preempt(QueuedPods gang, const PreparedPods& prepared, const std::string& why);
+  bool awaits_victims(QueuedPods gang);
+  void bind(QueuedPod& queued, std::string node, Hold hold);
+  void back_off(QueuedPod& queued, const std::string& failure);
+  void refuse(QueuedPods gang, const PodCondition& condition);
+  void update_condition(QueuedPod& queued, const PodCondition& condition);
 
   Table table_;
   Scheduler scheduler_;
   Binder& binder_;
   Monitor& monitor_;
   std::string name_;
-  Courier::Deadline may_send_until_;
+  ApiDispatcher::Deadline may_send_until_;
   Mirror* mirror_ = nullptr;
-  WaitingRoom room_;
+  SchedulingQueue queue_;
   bool has_begun_ = false;
   std::set<std::string> leases_;  // of places and rooms for which the API server has been called
   Clock::time_point renewal_due_;
 
   std::pair<Version, std::uint64_t> seen_{};  // the table and the mirror, when the parked last woke
-  Clock::time_point woke_;
-  Clock::duration spent_in_vain_{};  // since then
+  Clock::time_point activated_at_;
+  Clock::duration time_on_failures_{};  // since then
 
   std::mutex mutex_;  // for the news alone
   std::condition_variable_any posted_;
-  std::vector<std::function<void()>> news_;
-  Courier courier_;  // last, since its threads post news
+  std::vector<std::function<void()>> inbox_;
+  ApiDispatcher dispatcher_;  // last, since its threads post news
 };
 
 // Releases the rooms that an earlier process held for nominated pods; and with `places`, the leases

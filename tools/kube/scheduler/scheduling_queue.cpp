@@ -13,7 +13,7 @@ bool asks_the_same(const Pod& before, const Pod& now) {
 
 }  // namespace
 
-bool WaitingRoom::Earlier::operator()(const Waiter* left, const Waiter* right) const {
+bool SchedulingQueue::Earlier::operator()(const QueuedPod* left, const QueuedPod* right) const {
   const auto rank = [](const Pod& pod) {
     return std::tuple(-std::int64_t{pod.priority.value_or(0)}, pod.created,
                       std::string_view(pod.id));
@@ -21,76 +21,76 @@ bool WaitingRoom::Earlier::operator()(const Waiter* left, const Waiter* right) c
   return rank(left->pod) < rank(right->pod);
 }
 
-void WaitingRoom::put(Pod pod) {
-  const auto [entry, is_new] = waiters_.try_emplace(pod.id);
-  Waiter& waiter = entry->second;
-  if (!is_new && asks_the_same(waiter.pod, pod) && waiter.pod.created == pod.created) {
-    waiter.pod = std::move(pod);
+void SchedulingQueue::put(Pod pod) {
+  const auto [entry, is_new] = pods_.try_emplace(pod.id);
+  QueuedPod& queued = entry->second;
+  if (!is_new && asks_the_same(queued.pod, pod) && queued.pod.created == pod.created) {
+    queued.pod = std::move(pod);
     return;
   }
-  if (!is_new) unlist(waiter);
-  waiter.pod = std::move(pod);
-  if (!waiter.pod.gang.empty()) gangs_[{waiter.pod.space, waiter.pod.gang}].insert(&waiter);
-  wake(waiter);
+  if (!is_new) unlist(queued);
+  queued.pod = std::move(pod);
+  if (!queued.pod.gang.empty()) gangs_[{queued.pod.space, queued.pod.gang}].insert(&queued);
+  activate(queued);
 }
 
-void WaitingRoom::remove(const std::string& id) {
-  if (Waiter* waiter = find(id)) unlist(*waiter);
-  waiters_.erase(id);
+void SchedulingQueue::remove(const std::string& id) {
+  if (QueuedPod* queued = find(id)) unlist(*queued);
+  pods_.erase(id);
 }
 
-void WaitingRoom::unlist(Waiter& waiter) {
-  turns_.erase(&waiter);
-  parked_.erase(&waiter);
-  alarms_.erase({std::exchange(waiter.alarm, Clock::time_point::max()), &waiter});
-  const auto gang = gangs_.find({waiter.pod.space, waiter.pod.gang});
-  if (gang == gangs_.end()) return;
-  gang->second.erase(&waiter);
+void SchedulingQueue::unlist(QueuedPod& queued) {
+  active_.erase(&queued);
+  unschedulable_.erase(&queued);
+  retries_.erase({std::exchange(queued.retry_time, Clock::time_point::max()), &queued});
+  const auto found = gangs_.find({queued.pod.space, queued.pod.gang});
+  if (found == gangs_.end()) return;
+  found->second.erase(&queued);
   // It may have been what kept the others waiting.
-  if (!gang->second.empty()) return wake(**gang->second.begin());
-  gangs_.erase(gang);
+  if (!found->second.empty()) return activate(**found->second.begin());
+  gangs_.erase(found);
 }
 
-Waiter* WaitingRoom::find(const std::string& id) {
-  const auto found = waiters_.find(id);
-  return found == waiters_.end() ? nullptr : &found->second;
+QueuedPod* SchedulingQueue::find(const std::string& id) {
+  const auto found = pods_.find(id);
+  return found == pods_.end() ? nullptr : &found->second;
 }
 
-Waiter* WaitingRoom::next() {
-  return turns_.empty() ? nullptr : turns_.extract(turns_.begin()).value();
+QueuedPod* SchedulingQueue::pop() {
+  return active_.empty() ? nullptr : active_.extract(active_.begin()).value();
 }
 
-std::vector<Waiter*> WaitingRoom::party_of(Waiter& waiter) {
-  std::vector<Waiter*> party{&waiter};
-  if (const auto gang = gangs_.find({waiter.pod.space, waiter.pod.gang}); gang != gangs_.end()) {
-    party.assign(gang->second.begin(), gang->second.end());
+std::vector<QueuedPod*> SchedulingQueue::pop_gang(QueuedPod& queued) {
+  std::vector<QueuedPod*> gang{&queued};
+  if (const auto found = gangs_.find({queued.pod.space, queued.pod.gang}); found != gangs_.end()) {
+    gang.assign(found->second.begin(), found->second.end());
   }
-  for (Waiter* each : party) {
-    turns_.erase(each);
-    parked_.erase(each);
+  for (QueuedPod* each : gang) {
+    active_.erase(each);
+    unschedulable_.erase(each);
   }
-  return party;
+  return gang;
 }
 
-std::vector<Waiter*> WaitingRoom::gangs() {
-  std::vector<Waiter*> firsts;
+std::vector<QueuedPod*> SchedulingQueue::gangs() {
+  std::vector<QueuedPod*> firsts;
   firsts.reserve(gangs_.size());
   for (const auto& [name, members] : gangs_) firsts.push_back(*members.begin());
   return firsts;
 }
 
-void WaitingRoom::set_alarm(Waiter& waiter, Clock::time_point when) {
-  if (when >= waiter.alarm) return;
-  alarms_.erase({std::exchange(waiter.alarm, when), &waiter});
-  alarms_.emplace(when, &waiter);
+void SchedulingQueue::retry_at(QueuedPod& queued, Clock::time_point when) {
+  if (when >= queued.retry_time) return;
+  retries_.erase({std::exchange(queued.retry_time, when), &queued});
+  retries_.emplace(when, &queued);
 }
 
-Clock::time_point WaitingRoom::ring_alarms() {
-  for (const auto now = Clock::now(); !alarms_.empty(); alarms_.erase(alarms_.begin())) {
-    const auto [when, waiter] = *alarms_.begin();
+Clock::time_point SchedulingQueue::activate_due() {
+  for (const auto now = Clock::now(); !retries_.empty(); retries_.erase(retries_.begin())) {
+    const auto [when, queued] = *retries_.begin();
     if (when > now) return when;
-    waiter->alarm = Clock::time_point::max();
-    wake(*waiter);
+    queued->retry_time = Clock::time_point::max();
+    activate(*queued);
   }
   return Clock::time_point::max();
 }

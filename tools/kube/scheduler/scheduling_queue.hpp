@@ -15,12 +15,12 @@
 namespace berth::kube {
 
 // Waits that double: the first is 0.1 s.
-class Patience {
+class PodBackoff {
  public:
-  explicit Patience(Clock::duration longest) : longest_(longest) {}
+  explicit PodBackoff(Clock::duration longest) : longest_(longest) {}
 
   [[nodiscard]] Clock::time_point until() const { return until_; }
-  void wait_again() {
+  void extend() {
     last_ = std::min<Clock::duration>(
         std::max<Clock::duration>(2 * last_, std::chrono::milliseconds(100)), longest_);
     until_ = Clock::now() + last_;
@@ -32,55 +32,55 @@ class Patience {
   Clock::time_point until_;
 };
 
-struct Waiter {
+struct QueuedPod {
   Pod pod{};
-  bool is_busy = false;     // with a Binding, or with evictions
-  bool is_telling = false;  // with its condition
-  Patience after_failure{std::chrono::seconds(10)};
-  Patience after_telling{std::chrono::seconds(60)};
-  std::vector<std::string> victims{};                  // whose end it waits for
-  Clock::time_point alarm = Clock::time_point::max();  // the room's own
+  bool is_busy = false;                // with a Binding, or with evictions
+  bool is_updating_condition = false;  // with its condition
+  PodBackoff failure_backoff{std::chrono::seconds(10)};
+  PodBackoff condition_backoff{std::chrono::seconds(60)};
+  std::vector<std::string> victims{};                       // whose end it waits for
+  Clock::time_point retry_time = Clock::time_point::max();  // the room's own
 };
 
-class WaitingRoom {
+class SchedulingQueue {
  public:
   // It gets a turn, unless nothing that matters has changed.
   void put(Pod pod);
   void remove(const std::string& id);
-  [[nodiscard]] Waiter* find(const std::string& id);
-  [[nodiscard]] std::size_t size() const { return waiters_.size(); }
+  [[nodiscard]] QueuedPod* find(const std::string& id);
+  [[nodiscard]] std::size_t size() const { return pods_.size(); }
 
   // Of those that have a turn, the first by priority and then by age; or null. Its turn is used.
-  Waiter* next();
-  [[nodiscard]] bool has_next() const { return !turns_.empty(); }
+  QueuedPod* pop();
+  [[nodiscard]] bool has_active() const { return !active_.empty(); }
   // It and the rest of its gang, in order. Their turns are used.
-  std::vector<Waiter*> party_of(Waiter& waiter);
+  std::vector<QueuedPod*> pop_gang(QueuedPod& queued);
   // One of each.
-  std::vector<Waiter*> gangs();
+  std::vector<QueuedPod*> gangs();
 
   // Each gives it another turn: now, when the cluster changes, or by some time.
-  void wake(Waiter& waiter) { turns_.insert(&waiter); }
-  void park(Waiter& waiter) { parked_.insert(&waiter); }
-  void set_alarm(Waiter& waiter, Clock::time_point when);
+  void activate(QueuedPod& queued) { active_.insert(&queued); }
+  void add_unschedulable(QueuedPod& queued) { unschedulable_.insert(&queued); }
+  void retry_at(QueuedPod& queued, Clock::time_point when);
 
-  [[nodiscard]] bool has_parked() const { return !parked_.empty(); }
-  void wake_parked() { turns_.merge(std::exchange(parked_, {})); }
+  [[nodiscard]] bool has_unschedulable() const { return !unschedulable_.empty(); }
+  void activate_unschedulable() { active_.merge(std::exchange(unschedulable_, {})); }
   // Returns when the next will ring.
-  Clock::time_point ring_alarms();
+  Clock::time_point activate_due();
 
  private:
   struct Earlier {
-    bool operator()(const Waiter* left, const Waiter* right) const;
+    bool operator()(const QueuedPod* left, const QueuedPod* right) const;
   };
-  using Queue = std::set<Waiter*, Earlier>;
+  using Queue = std::set<QueuedPod*, Earlier>;
 
-  void unlist(Waiter& waiter);
+  void unlist(QueuedPod& queued);
 
-  std::unordered_map<std::string, Waiter> waiters_;             // by id
+  std::unordered_map<std::string, QueuedPod> pods_;             // by id
   std::map<std::pair<std::string, std::string>, Queue> gangs_;  // by namespace and name
-  Queue turns_;
-  Queue parked_;
-  std::set<std::pair<Clock::time_point, Waiter*>> alarms_;
+  Queue active_;
+  Queue unschedulable_;
+  std::set<std::pair<Clock::time_point, QueuedPod*>> retries_;
 };
 
 }  // namespace berth::kube

@@ -4,16 +4,16 @@
 
 namespace berth::kube {
 
-Lane::Lane(unsigned threads) {
+WorkerPool::WorkerPool(unsigned threads) {
   while (threads_.size() < threads)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
-Lane::~Lane() {
+WorkerPool::~WorkerPool() {
   for (std::jthread& thread : threads_) thread.request_stop();
 }
 
-void Lane::add(std::function<void()> job) {
+void WorkerPool::add(std::function<void()> job) {
   ++load_;
   {
     const std::scoped_lock lock(mutex_);
@@ -22,7 +22,7 @@ void Lane::add(std::function<void()> job) {
   added_.notify_one();
 }
 
-void Lane::work(const std::stop_token& stop) {
+void WorkerPool::work(const std::stop_token& stop) {
   for (;; --load_) {
     std::unique_lock lock(mutex_);
     added_.wait(lock, stop, [this] { return !jobs_.empty(); });

@@ -11,11 +11,11 @@
 
 namespace berth::kube {
 
-class Lane {
+class WorkerPool {
  public:
-  explicit Lane(unsigned threads);
+  explicit WorkerPool(unsigned threads);
   // Finishes the jobs that have begun, and drops the rest.
-  ~Lane();
+  ~WorkerPool();
 
   // What it throws is logged.
   void add(std::function<void()> job);

@@ -10,7 +10,7 @@ namespace {
 Pod read_pod(const JsonValue& root) {
   if (!root["Pod"]) root["Pod"].refuse("is missing");
   Pod pod;
-  read_object(root["Pod"], Depth::annotations, pod);
+  read_object(root["Pod"], ReadMode::annotations, pod);
   return pod;
 }
 
@@ -22,23 +22,23 @@ std::string path_segment(const JsonValue& value) {
 
 }  // namespace
 
-Offer read_offer(std::string_view json) {
+ExtenderArgs read_extender_args(std::string_view json) {
   simdjson::dom::parser parser;
   const JsonValue root = JsonValue::parse(parser, json);
-  Offer offer{.pod = read_pod(root)};
+  ExtenderArgs args{.pod = read_pod(root)};
   if (const JsonValue names = root["NodeNames"]) {
-    for (const JsonValue& name : names.items()) offer.nodes.push_back(name.required_string());
-    return offer;
+    for (const JsonValue& name : names.items()) args.nodes.push_back(name.required_string());
+    return args;
   }
   if (!root["Nodes"]) root.refuse("has neither NodeNames nor Nodes");
-  offer.whole_nodes = true;
+  args.whole_nodes = true;
   for (const JsonValue& item : root["Nodes"]["items"].items()) {
     NodeObject node;
-    read_object(item, Depth::annotations, node);
-    offer.nodes.push_back(std::move(node.name));
-    offer.node_texts.push_back(std::move(node.json));
+    read_object(item, ReadMode::annotations, node);
+    args.nodes.push_back(std::move(node.name));
+    args.node_texts.push_back(std::move(node.json));
   }
-  return offer;
+  return args;
 }
 
 Binding read_binding(std::string_view json) {
@@ -51,10 +51,10 @@ Binding read_binding(std::string_view json) {
 }
 
 // With `nodeCacheCapable` the victims are UIDs, and without it whole pods.
-Proposal read_proposal(std::string_view json) {
+PreemptionArgs read_preemption_args(std::string_view json) {
   simdjson::dom::parser parser;
   const JsonValue root = JsonValue::parse(parser, json);
-  Proposal proposal{.pod = read_pod(root)};
+  PreemptionArgs args{.pod = read_pod(root)};
   const bool is_whole = !root["NodeNameToMetaVictims"];
   for (const JsonValue& node :
        root[is_whole ? "NodeNameToVictims" : "NodeNameToMetaVictims"].members()) {
@@ -64,9 +64,9 @@ Proposal read_proposal(std::string_view json) {
       candidate.victim_uids.push_back(
           (is_whole ? victim["metadata"]["uid"] : victim["UID"]).required_string());
     }
-    proposal.candidates.push_back(std::move(candidate));
+    args.candidates.push_back(std::move(candidate));
   }
-  return proposal;
+  return args;
 }
 
 }  // namespace berth::kube

@@ -13,7 +13,7 @@
 namespace berth::kube {
 
 // The arguments of `filter` and `prioritize`.
-struct Offer {
+struct ExtenderArgs {
   Pod pod{};
   std::vector<std::string> nodes{};
   bool whole_nodes = false;               // and not just their names
@@ -28,13 +28,13 @@ struct Candidate {
 };
 
 // The arguments of `preempt`.
-struct Proposal {
+struct PreemptionArgs {
   Pod pod{};
   std::vector<Candidate> candidates{};
 };
 
-Offer read_offer(std::string_view json);
+ExtenderArgs read_extender_args(std::string_view json);
 Binding read_binding(std::string_view json);
-Proposal read_proposal(std::string_view json);
+PreemptionArgs read_preemption_args(std::string_view json);
 
 }  // namespace berth::kube

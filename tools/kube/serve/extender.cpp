@@ -86,14 +86,14 @@ std::string waiting_on(std::string_view node) {
 }
 
 // A second place for the pod would not be safe, and its first would count against it.
-std::string filter_to(const std::string& node, const Offer& offer) {
-  if (std::ranges::count(offer.nodes, node) == 0) return error_reply(waiting_on(node));
+std::string filter_to(const std::string& node, const ExtenderArgs& args) {
+  if (std::ranges::count(args.nodes, node) == 0) return error_reply(waiting_on(node));
   std::vector<std::string> objections;
-  objections.reserve(offer.nodes.size());
-  for (const std::string& offered : offer.nodes) {
+  objections.reserve(args.nodes.size());
+  for (const std::string& offered : args.nodes) {
     objections.push_back(offered == node ? "" : waiting_on(node));
   }
-  return filter_reply(offer, objections);
+  return filter_reply(args, objections);
 }
 
 std::vector<std::string> ids_of_victims(const Table& table, const Candidate& candidate) {
@@ -122,7 +122,7 @@ std::optional<Pod> RecentPods::find(const std::string& id) {
   return std::nullopt;
 }
 
-Clock::time_point Grace::take() {
+Clock::time_point RefusalDelay::take() {
   constexpr auto wait = 50ms;
   constexpr auto earned_in = 1s;
   constexpr int most_saved = 20;
@@ -136,40 +136,39 @@ Clock::time_point Grace::take() {
 Extender::Extender(Table table, Mirror& mirror, Binder& binder, Monitor& monitor)
     : table_(std::move(table)), mirror_(mirror), binder_(binder), monitor_(monitor) {}
 
-std::string Extender::filter(const Offer& offer) {
-  recent_.put(offer.pod);
-  if (!offer.pod.annotated)
-    return filter_reply(offer, std::vector<std::string>(offer.nodes.size()));
+std::string Extender::filter(const ExtenderArgs& args) {
+  recent_.put(args.pod);
+  if (!args.pod.annotated) return filter_reply(args, std::vector<std::string>(args.nodes.size()));
   // kube-scheduler soon tries again after an error, but not after a refusal.
   if (!monitor_.ready()) return error_reply(not_ready);
   try {
-    const auto held = table_.allocation(offer.pod.id);
-    return held ? filter_to(held->node, offer) : filter_by_rules(offer);
+    const auto held = table_.allocation(args.pod.id);
+    return held ? filter_to(held->node, args) : filter_by_rules(args);
   } catch (const Error& error) {
-    return blames_input(error) ? unschedulable_reply(offer, error.what())
+    return blames_input(error) ? unschedulable_reply(args, error.what())
                                : error_reply(error.what());
   }
 }
 
-std::string Extender::filter_by_rules(const Offer& offer) {
-  Rules rules(table_, mirror_, offer.pod);
+std::string Extender::filter_by_rules(const ExtenderArgs& args) {
+  Rules rules(table_, mirror_, args.pod);
   std::vector<std::optional<Reason>> reasons;
   for (std::optional<Clock::time_point> deadline;;) {
     const Version seen = table_.version();
-    reasons = rules.scheduler.objections(rules.required, offer.nodes);
+    reasons = rules.scheduler.objections(rules.required, args.nodes);
     if (!std::ranges::all_of(reasons, &std::optional<Reason>::has_value)) break;
-    if (!deadline) deadline = grace_.take();
+    if (!deadline) deadline = refusal_delay_.take();
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - Clock::now());
     if (left <= 0ms || table_.wait(seen, left) == seen) break;
   }
-  return filter_reply(offer, in_words(reasons));
+  return filter_reply(args, in_words(reasons));
 }
 
-std::string Extender::prioritize(const Offer& offer) {
+std::string Extender::prioritize(const ExtenderArgs& args) {
   NodeSet preferred;
-  if (!offer.pod.prefer.empty() && monitor_.ready()) {
+  if (!args.pod.prefer.empty() && monitor_.ready()) {
     try {
-      Rules rules(table_, mirror_, offer.pod);
+      Rules rules(table_, mirror_, args.pod);
       rules.scheduler.query(*rules.preferred, preferred);
     } catch (const Error& error) {
       // This reply has no place for a message, and `filter` has given it.
@@ -177,26 +176,25 @@ std::string Extender::prioritize(const Offer& offer) {
     }
   }
   std::vector<int> scores;
-  scores.reserve(offer.nodes.size());
-  for (const auto& node : offer.nodes) scores.push_back(preferred.contains(node) ? top_score : 0);
-  return prioritize_reply(offer, scores);
+  scores.reserve(args.nodes.size());
+  for (const auto& node : args.nodes) scores.push_back(preferred.contains(node) ? top_score : 0);
+  return prioritize_reply(args, scores);
 }
 
-std::string Extender::preempt(const Proposal& proposal) {
-  if (!proposal.pod.annotated) return preempt_reply(proposal.candidates);
+std::string Extender::preempt(const PreemptionArgs& args) {
+  if (!args.pod.annotated) return preempt_reply(args.candidates);
   // This reply has no place for an error.
   if (!monitor_.ready()) throw Error(ErrorCode::fell_behind, std::string(not_ready));
   std::vector<Candidate> useful;
   try {
-    Rules rules(table_, mirror_, proposal.pod);
-    std::ranges::copy_if(
-        proposal.candidates, std::back_inserter(useful), [&](const Candidate& each) {
-          return table_.node(each.node) &&
-                 rules.scheduler
-                     .place({{.request = rules.required, .node = each.node}},
-                            {.dry_run = true, .evict = ids_of_victims(table_, each)})
-                     .placed();
-        });
+    Rules rules(table_, mirror_, args.pod);
+    std::ranges::copy_if(args.candidates, std::back_inserter(useful), [&](const Candidate& each) {
+      return table_.node(each.node) &&
+             rules.scheduler
+                 .place({{.request = rules.required, .node = each.node}},
+                        {.dry_run = true, .evict = ids_of_victims(table_, each)})
+                 .placed();
+    });
   } catch (const Error& error) {
     if (!blames_input(error)) throw;
   }

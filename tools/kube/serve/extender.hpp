@@ -41,7 +41,7 @@ class RecentPods {
 // kube-scheduler tries a waiting pod again when it hears of a change, which may be a moment before
 // the mirror does. A stale "no" would then stand for minutes. So `filter` waits a little before it
 // refuses every node, but for no more than a small share of the time: other pods wait behind it.
-class Grace {
+class RefusalDelay {
  public:
   // Until when this call may wait.
   std::chrono::steady_clock::time_point take();
@@ -56,13 +56,13 @@ class Extender {
   Extender(Table table, Mirror& mirror, Binder& binder, Monitor& monitor);
 
   // Each returns the reply's JSON.
-  std::string filter(const Offer& offer);
-  std::string prioritize(const Offer& offer);
-  std::string preempt(const Proposal& proposal);
+  std::string filter(const ExtenderArgs& args);
+  std::string prioritize(const ExtenderArgs& args);
+  std::string preempt(const PreemptionArgs& args);
   std::string bind(const Binding& binding);
 
  private:
-  std::string filter_by_rules(const Offer& offer);
+  std::string filter_by_rules(const ExtenderArgs& args);
   Hold hold_place(const Binding& binding);
   void place(const Pod& pod, const std::string& node);
   Hold hold_unchecked(const Pod& pod, const std::string& node);
@@ -73,7 +73,7 @@ class Extender {
   Monitor& monitor_;
   std::atomic<int> binds_ = 0;  // under way
   RecentPods recent_;
-  Grace grace_;
+  RefusalDelay refusal_delay_;
 };
 
 }  // namespace berth::kube

@@ -66,15 +66,15 @@ Listener::Listener(Address address) : address_(std::move(address)) {
   address_.port = port_of(socket_->number());
 }
 
-std::optional<Client> Listener::accept(std::chrono::milliseconds patience) const {
+std::optional<Client> Listener::accept(std::chrono::milliseconds timeout) const {
   pollfd wanted{.fd = socket_->number(), .events = POLLIN, .revents = 0};
-  if (poll(&wanted, 1, static_cast<int>(patience.count())) <= 0) return std::nullopt;
+  if (poll(&wanted, 1, static_cast<int>(timeout.count())) <= 0) return std::nullopt;
   Client client;
   client.socket = accept4(socket_->number(), reinterpret_cast<sockaddr*>(&client.address),
                           &client.address_size, SOCK_CLOEXEC | SOCK_NONBLOCK);
   if (client.socket != -1) return client;
   // Out of descriptors, most likely, and trying again at once would spin.
-  if (errno != EAGAIN && errno != ECONNABORTED) std::this_thread::sleep_for(patience);
+  if (errno != EAGAIN && errno != ECONNABORTED) std::this_thread::sleep_for(timeout);
   return std::nullopt;
 }
 

@@ -23,7 +23,7 @@ class Listener {
   explicit Listener(Address address);
 
   // The next client, if one comes in that time.
-  [[nodiscard]] std::optional<Client> accept(std::chrono::milliseconds patience) const;
+  [[nodiscard]] std::optional<Client> accept(std::chrono::milliseconds timeout) const;
   // From now on, clients are refused.
   void refuse() const;
 

@@ -32,16 +32,16 @@ void declare(CLI::App& app, berth::kube::Options& options) {
   add("--lease-namespace", "NAME", options.lease_namespace,
       "Where the Lease is (default: kube-system)")
       ->needs(elect);
-  add("--kubeconfig", "FILE", options.access.kubeconfig,
+  add("--kubeconfig", "FILE", options.config.kubeconfig,
       "How to reach the API server (default: $KUBECONFIG, ~/.kube/config, or the pod's account)");
   app.add_option_function<std::string>("--encoding", berth::tools::choose_encoding,
                                        "Of the kubeconfig (default: UTF-8)")
       ->option_text("NAME");
-  add("--context", "NAME", options.access.context, "Of the kubeconfig (default: its current one)");
-  add("--server", "URL", options.access.server,
+  add("--context", "NAME", options.config.context, "Of the kubeconfig (default: its current one)");
+  add("--server", "URL", options.config.server,
       "The API server, with no kubeconfig: https://HOST:PORT");
-  add("--token-file", "FILE", options.access.token_file, "A bearer token, read for every request");
-  add("--ca-file", "FILE", options.access.ca_file,
+  add("--token-file", "FILE", options.config.token_file, "A bearer token, read for every request");
+  add("--ca-file", "FILE", options.config.ca_file,
       "Who may sign the API server's certificate (default: the system's authorities)");
   add("--listen", "HOST:PORT", options.listen,
       "For probes, metrics and kube-scheduler's calls (default: 127.0.0.1:8888)");

@@ -16,45 +16,46 @@ std::string signed_reason(std::string_view why) {
 }
 
 // Nodes go back in the form in which they came. Whole ones are JSON already, and are spliced in.
-std::string reply(const Offer& offer, std::span<const std::size_t> passed, JsonWriter fields) {
-  if (!offer.whole_nodes) {
+std::string reply(const ExtenderArgs& args, std::span<const std::size_t> passed,
+                  JsonWriter fields) {
+  if (!args.whole_nodes) {
     std::vector<std::string_view> names;
-    for (const std::size_t node : passed) names.push_back(offer.nodes[node]);
+    for (const std::size_t node : passed) names.push_back(args.nodes[node]);
     return fields.field("NodeNames", names).line();
   }
   std::string text = R"({"Nodes":{"items":[)";
   for (const std::size_t node : passed) {
-    text.append(node == passed.front() ? "" : ",").append(offer.node_texts[node]);
+    text.append(node == passed.front() ? "" : ",").append(args.node_texts[node]);
   }
   return text.append("]},").append(fields.line(), 1);
 }
 
 }  // namespace
 
-std::string filter_reply(const Offer& offer, std::span<const std::string> objections) {
+std::string filter_reply(const ExtenderArgs& args, std::span<const std::string> objections) {
   std::vector<std::size_t> passed;
   JsonWriter failed;
-  for (std::size_t node = 0; node < offer.nodes.size(); ++node) {
+  for (std::size_t node = 0; node < args.nodes.size(); ++node) {
     if (objections[node].empty()) {
       passed.push_back(node);
     } else {
-      failed.field(offer.nodes[node], signed_reason(objections[node]));
+      failed.field(args.nodes[node], signed_reason(objections[node]));
     }
   }
-  return reply(offer, passed, json_object("FailedNodes", failed));
+  return reply(args, passed, json_object("FailedNodes", failed));
 }
 
-std::string unschedulable_reply(const Offer& offer, std::string_view why) {
+std::string unschedulable_reply(const ExtenderArgs& args, std::string_view why) {
   JsonWriter failed;
-  for (const std::string& node : offer.nodes) failed.field(node, signed_reason(why));
-  return reply(offer, {}, json_object("FailedAndUnresolvableNodes", failed));
+  for (const std::string& node : args.nodes) failed.field(node, signed_reason(why));
+  return reply(args, {}, json_object("FailedAndUnresolvableNodes", failed));
 }
 
-std::string prioritize_reply(const Offer& offer, std::span<const int> scores) {
+std::string prioritize_reply(const ExtenderArgs& args, std::span<const int> scores) {
   std::string list = "[";
-  for (std::size_t node = 0; node < offer.nodes.size(); ++node) {
+  for (std::size_t node = 0; node < args.nodes.size(); ++node) {
     list.append(node == 0 ? "" : ",")
-        .append(json_object("Host", offer.nodes[node], "Score", scores[node]).line());
+        .append(json_object("Host", args.nodes[node], "Score", scores[node]).line());
   }
   return list + ']';
 }

@@ -11,11 +11,11 @@
 namespace berth::kube {
 
 // `objections` has one for each offered node, empty where it passes.
-std::string filter_reply(const Offer& offer, std::span<const std::string> objections);
+std::string filter_reply(const ExtenderArgs& args, std::span<const std::string> objections);
 // No node passes, and evicting other pods would not help.
-std::string unschedulable_reply(const Offer& offer, std::string_view why);
+std::string unschedulable_reply(const ExtenderArgs& args, std::string_view why);
 // `scores` has one for each offered node.
-std::string prioritize_reply(const Offer& offer, std::span<const int> scores);
+std::string prioritize_reply(const ExtenderArgs& args, std::span<const int> scores);
 // The whole reply to `bind`, where empty is success, or to a `filter` that has no answer yet.
 std::string error_reply(std::string_view error);
 // The nodes on which the evictions would make room.

@@ -70,7 +70,7 @@ class Server::State {
         MHD_OPTION_END));
     // clang-format on
     if (!daemon_) throw Error(ErrorCode::system, "cannot start the HTTP server");
-    doorkeeper_ = std::jthread([this](const std::stop_token& stop) {
+    acceptor_ = std::jthread([this](const std::stop_token& stop) {
       while (!stop.stop_requested()) admit_one();
       finish_requests();
     });
@@ -190,7 +190,7 @@ class Server::State {
   std::atomic<bool> ending_ = false;
   // These go first, since their threads use the rest.
   std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_{nullptr, MHD_stop_daemon};
-  std::jthread doorkeeper_;
+  std::jthread acceptor_;
 };
 
 Server::Server(const Address& address, const RequestLimits& limits)

@@ -45,11 +45,12 @@ Server::Handler verb(Extender& extender, std::string (Extender::*answer)(const A
 
 void add_verbs(Server& server, Extender& extender, Monitor& monitor) {
   Counter& malformed = monitor.bad_requests;
-  server.post("/filter", verb(extender, &Extender::filter, read_offer, monitor.filter, malformed));
-  server.post("/prioritize",
-              verb(extender, &Extender::prioritize, read_offer, monitor.prioritize, malformed));
+  server.post("/filter",
+              verb(extender, &Extender::filter, read_extender_args, monitor.filter, malformed));
+  server.post("/prioritize", verb(extender, &Extender::prioritize, read_extender_args,
+                                  monitor.prioritize, malformed));
   server.post("/preempt",
-              verb(extender, &Extender::preempt, read_proposal, monitor.preempt, malformed));
+              verb(extender, &Extender::preempt, read_preemption_args, monitor.preempt, malformed));
   server.post("/bind", verb(extender, &Extender::bind, read_binding, monitor.bind, malformed));
 }
 
@@ -57,7 +58,7 @@ void add_probes(Server& server, const Monitor& monitor, const Table& table) {
   server.get("/healthz", [](std::string_view) { return Response{.body = "ok\n"}; });
   server.get("/readyz", [&](std::string_view) -> Response {
     if (monitor.standing_by) return {.body = "standing by\n"};
-    const Following* behind = monitor.behind();
+    const WatchStatus* behind = monitor.behind();
     if (behind == nullptr) return {.body = "ok\n"};
     return {.status = 503, .body = fmt::format("not caught up with {}\n", behind->resource)};
   });
@@ -101,13 +102,13 @@ class Service {
     add_verbs(server, extender, monitor_);
     start(server);
     if (!address_.is_loopback()) log("warning: whoever can reach that address can bind pods");
-    const std::array followers{follower<NodeObject>(mirror, monitor_.nodes),
-                               follower<Pod>(mirror, monitor_.pods)};
+    const std::array reflectors{reflector<NodeObject>(mirror, monitor_.nodes),
+                                reflector<Pod>(mirror, monitor_.pods)};
     wait_for_signal([] { return false; });
   }
 
   void schedule() {
-    monitor_.followed.insert(monitor_.followed.end(), {&monitor_.namespaces, &monitor_.budgets});
+    monitor_.watched.insert(monitor_.watched.end(), {&monitor_.namespaces, &monitor_.budgets});
     monitor_.standing_by = options_.leader_elect;
     Server server = make_server();
     start(server);
@@ -128,9 +129,9 @@ class Service {
   }
 
   template <class Object>
-  std::jthread follower(Mirror& mirror, Following& progress) {
+  std::jthread reflector(Mirror& mirror, WatchStatus& progress) {
     return std::jthread(
-        [&](const std::stop_token& stop) { follow<Object>(stop, api_, mirror, progress); });
+        [&](const std::stop_token& stop) { reflect<Object>(stop, api_, mirror, progress); });
   }
 
   // False if `is_over` ends the wait. In a quiet cluster there is no write that would release an
@@ -150,37 +151,38 @@ class Service {
   }
 
   // With an election, no earlier Binding is in flight. Without one, some may be.
-  void lead(const Courier::Deadline& may_send_until, const std::function<bool()>& is_over) {
+  void lead(const ApiDispatcher::Deadline& may_send_until, const std::function<bool()>& is_over) {
     release_leftovers(table_, /*places=*/options_.leader_elect);
     PodScheduler scheduler(table_, api_, binder_, monitor_, options_.scheduler_name,
                            may_send_until);
-    Mirror mirror(table_, {.rack_label = options_.rack_label,
-                           .depth = Depth::whole,
-                           .log = log,
-                           .on_waiting = std::bind_front(&PodScheduler::hear, &scheduler)});
+    Mirror mirror(table_,
+                  {.rack_label = options_.rack_label,
+                   .mode = ReadMode::whole,
+                   .log = log,
+                   .on_waiting = std::bind_front(&PodScheduler::on_pod_change, &scheduler)});
     const std::array threads{
-        follower<NodeObject>(mirror, monitor_.nodes), follower<Pod>(mirror, monitor_.pods),
-        follower<Namespace>(mirror, monitor_.namespaces),
-        follower<DisruptionBudget>(mirror, monitor_.budgets),
+        reflector<NodeObject>(mirror, monitor_.nodes), reflector<Pod>(mirror, monitor_.pods),
+        reflector<Namespace>(mirror, monitor_.namespaces),
+        reflector<DisruptionBudget>(mirror, monitor_.budgets),
         std::jthread([&](const std::stop_token& stop) { scheduler.run(stop, mirror); })};
     wait_for_signal(is_over);
   }
 
   // A standby mirrors nothing: only a list that is taken after the election is sure to be whole.
   void schedule_when_elected() {
-    Election election(api_, options_.lease_namespace, options_.scheduler_name);
+    LeaderElector elector(api_, options_.lease_namespace, options_.scheduler_name);
     std::atomic<bool> is_lost = false;
     std::jthread candidate([&](const std::stop_token& stop) {
-      if (!election.win(stop)) return;
+      if (!elector.acquire(stop)) return;
       monitor_.standing_by = false;
-      is_lost = !election.keep(stop);
+      is_lost = !elector.keep_renewing(stop);
     });
     if (!wait_for_signal([&] { return !monitor_.standing_by; })) {
-      lead([&] { return election.may_send_until(); }, [&] { return is_lost.load(); });
+      lead([&] { return elector.may_send_until(); }, [&] { return is_lost.load(); });
     }
     candidate = {};
     if (is_lost) throw Error(ErrorCode::conflict, "the Lease is no longer ours");
-    if (!binder_.is_in_doubt()) election.resign();
+    if (!binder_.is_in_doubt()) elector.release();
   }
 
   const Options& options_;
@@ -199,8 +201,9 @@ void serve(const Options& options) {
   const std::vector<Level> levels = read_levels(options.levels);
   check_name("--scheduler-name", options.scheduler_name);
   check_name("--lease-namespace", options.lease_namespace);
-  Api api(find_access(options.access), std::chrono::ceil<std::chrono::milliseconds>(
-                                           std::chrono::duration<double>(options.timeout_s)));
+  Api api(load_client_config(options.config),
+          std::chrono::ceil<std::chrono::milliseconds>(
+              std::chrono::duration<double>(options.timeout_s)));
   const Address address = read_address(options.listen);
 
   const Table table = open_or_create(options.table, !options.scheduler_name.empty());

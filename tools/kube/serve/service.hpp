@@ -11,7 +11,7 @@ namespace berth::kube {
 // As on the command line.
 struct Options {
   std::string table{};
-  AccessOptions access{};
+  ConfigOverrides config{};
   std::string scheduler_name{};  // empty: it is an extender
   bool leader_elect = false;
   std::string lease_namespace = "kube-system";
