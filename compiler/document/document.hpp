@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "text.hpp"
@@ -74,20 +75,25 @@ class Field {
   std::string path_;
 };
 
-// Calls `action`, and puts what `place` returns in front of any Error that it throws.
+// Calls `action`, and puts a place in front of any Error that it throws. The place is text, a
+// line's number, a Field, or a function that gives text.
 template <class Place, class Action>
-auto located(const Place& place, const Action& action) {
+auto within(const Place& place, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    throw Error(error.code(), std::invoke(place) + ": " + error.what());
+    std::string text;
+    if constexpr (std::is_same_v<Place, Field>) {
+      text = place.place();
+    } else if constexpr (std::is_integral_v<Place>) {
+      text = "line " + std::to_string(place);
+    } else if constexpr (std::is_invocable_v<Place>) {
+      text = place();
+    } else {
+      text = place;
+    }
+    throw Error(error.code(), text + ": " + error.what());
   }
-}
-
-// The same for a field.
-template <class Action>
-auto within(const Field& field, const Action& action) {
-  return located([&] { return field.place(); }, action);
 }
 
 [[noreturn]] void refuse_line(std::size_t line, std::string_view why,

@@ -331,16 +331,16 @@ Value overlay(const Value& base, const Value& top, std::span<const MergeRule> ru
 }
 
 Document read_document(std::string_view bytes, const std::string& source) {
-  return document::located([&] { return source; }, [&] { return Reader(source).read(bytes); });
+  return document::within(source, [&] { return Reader(source).read(bytes); });
 }
 
 constraint::Tree parse_constraints(const Group& group, std::span<const std::string> levels,
                                    std::vector<std::string>& warnings) {
   constraint::Tree all;
   for (const WrittenConstraint& written : group.constraints) {
-    auto parsed = document::located(
-        [&] { return written.place; },
-        [&] { return constraint::parse_expression(written.text, {.levels = levels}); });
+    auto parsed = document::within(written.place, [&] {
+      return constraint::parse_expression(written.text, {.levels = levels});
+    });
     for (const auto& warning : parsed.warnings) {
       std::string placed = written.place + ": " + warning;
       if (std::ranges::count(warnings, placed) == 0) warnings.push_back(std::move(placed));

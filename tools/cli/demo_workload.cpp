@@ -10,12 +10,10 @@
 namespace berth::tools::demo {
 namespace {
 
-// A bucket is a duration's first five bits, and how many more it has.
 template <class Work>
 void timed(Histogram& latencies, const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
+  const Timer timer(latencies);
   work();
-  latencies.add(std::chrono::steady_clock::now() - start);
 }
 
 std::string node_name(std::size_t index) {

@@ -62,4 +62,17 @@ class Histogram {
   std::atomic<std::int64_t> total_ = 0;
 };
 
+// Adds its own lifetime to a histogram.
+class Timer {
+ public:
+  explicit Timer(Histogram& histogram) : histogram_(histogram) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer() { histogram_.add(std::chrono::steady_clock::now() - start_); }
+
+ private:
+  Histogram& histogram_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
 }  // namespace berth::tools

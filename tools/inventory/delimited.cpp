@@ -203,8 +203,7 @@ class Reader {
     std::unordered_set<std::string> seen;
     for (const auto& [use, key, suffix] : columns_) {
       if (use == Column::Use::none) continue;
-      document::located([&] { return fmt::format("line {}", header_.row.line); },
-                        [&name = key] { checked_name(name); });
+      document::within(header_.row.line, [&name = key] { checked_name(name); });
       const bool again =
           use == Column::Use::label && lower_case(key) == lower_case(columns_[name_at_].key);
       if (again || !seen.insert(key).second) {
@@ -240,7 +239,7 @@ class Reader {
         return fmt::format("line {}: column {}", row.line,
                            heading.empty() ? std::to_string(at + 1) : quote(heading));
       };
-      document::located(place, [&] { set(update, columns_[at], row.cells[at]); });
+      document::within(place, [&] { set(update, columns_[at], row.cells[at]); });
       // Role groups often select their nodes by this label.
       if (header_.row.cells[at] == "cores" && columns_[at].key == "cpu") {
         set(update, {Column::Use::label, "cores"}, row.cells[at]);

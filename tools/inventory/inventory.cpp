@@ -85,7 +85,7 @@ Inventory read(const std::string& file, std::string_view text, std::optional<For
     refuse_duplicates(whole.nodes);
     return whole;
   };
-  Inventory inventory = document::located([&] { return file; }, read_whole);
+  Inventory inventory = document::within(file, read_whole);
   inventory.file = file;
   if (inventory.nodes.empty()) inventory.warnings.emplace_back("it lists no nodes");
   for (auto& warning : inventory.warnings) warning.insert(0, file + ": ");

@@ -95,9 +95,8 @@ Inventory read_kubectl_table(std::string_view text, const KubernetesOptions& opt
       continue;
     }
     if (!has_labels) has_labels = words.back().find('=') != std::string::npos;
-    const auto place = [&] { return fmt::format("line {}", line); };
     inventory.nodes.push_back(
-        {document::located(place, [&] { return read_row(words, *has_labels, options); }), line});
+        {document::within(line, [&] { return read_row(words, *has_labels, options); }), line});
   }
   return inventory;
 }

@@ -106,7 +106,7 @@ Loaded load(const Table& table, std::span<const Inventory> inventories) {
       return fmt::format("{}: stopped at the batch from line {}, with {} nodes loaded before it",
                          batch.front().inventory->file, batch.front().entry->line, done);
     };
-    loaded.version = document::located(place, [&] { return commit(table, batch); });
+    loaded.version = document::within(place, [&] { return commit(table, batch); });
     done += batch.size();
     Progress::report("loading nodes", done, all.size());
   }

@@ -115,8 +115,7 @@ void drop_addresses(Inventory& inventory, bool lists_both) {
 }
 
 void add_mapping(Inventory& inventory, std::size_t line, const std::vector<std::string>& words) {
-  const auto place = [&] { return fmt::format("line {}", line); };
-  inventory.nodes.push_back({document::located(place, [&] { return read_mapping(words); }), line});
+  inventory.nodes.push_back({document::within(line, [&] { return read_mapping(words); }), line});
 }
 
 Inventory read_cloudera(std::string_view text) {

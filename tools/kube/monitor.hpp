@@ -21,19 +21,7 @@ void log(std::string_view message);
 using Counter = std::atomic<std::uint64_t>;
 
 using tools::Histogram;
-
-// Adds its own lifetime to a histogram.
-class Timer {
- public:
-  explicit Timer(Histogram& histogram) : histogram_(histogram) {}
-  Timer(const Timer&) = delete;
-  Timer& operator=(const Timer&) = delete;
-  ~Timer() { histogram_.add(std::chrono::steady_clock::now() - start_); }
-
- private:
-  Histogram& histogram_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
+using tools::Timer;
 
 // How the following of one kind of object is going.
 struct WatchStatus {

@@ -13,6 +13,10 @@
 namespace berth::kube {
 namespace {
 
+constexpr std::size_t refusal_bytes = 64 << 10;
+constexpr std::size_t object_bytes = 16 << 20;  // etcd's limit is a tenth of this.
+constexpr std::chrono::years forever{100};      // The clock can still count this far.
+
 template <class Type>
 Type* allocated(Type* pointer) {
   if (pointer == nullptr) throw std::bad_alloc();
@@ -47,42 +51,51 @@ void trust(CURL* easy, const Pem& authorities) {
 // One request, from its start until it is destroyed.
 class Transfer {
  public:
-  Transfer(CURLM* multi, CURL* easy, const HttpRequest& request)
-      : multi_(multi), easy_(easy), request_(request) {
-    describe_request();
+  Transfer(CURLM* multi, CURL* easy, const Endpoint& endpoint, const Call& call,
+           const std::string& token, Clock::time_point not_after, std::stop_token stop)
+      : multi_(multi),
+        easy_(easy),
+        call_(call),
+        longest_silence_(endpoint.timeout + call.extra_timeout),
+        not_after_(not_after),
+        stop_(std::move(stop)) {
+    describe_request(endpoint, token);
     set_callback(CURLOPT_PREREQFUNCTION, CURLOPT_PREREQDATA, on_connected);
-    set_callback(CURLOPT_HEADERFUNCTION, CURLOPT_HEADERDATA, on_header);
-    set_callback(CURLOPT_WRITEFUNCTION, CURLOPT_WRITEDATA, on_body);
+    set_callback(CURLOPT_HEADERFUNCTION, CURLOPT_HEADERDATA, deliver<&Transfer::read_header>);
+    set_callback(CURLOPT_WRITEFUNCTION, CURLOPT_WRITEDATA, deliver<&Transfer::read_body>);
     curl_multi_add_handle(multi_, easy_);
   }
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { curl_multi_remove_handle(multi_, easy_); }
 
-  TransferResult run(const std::stop_token& stop) {
-    const std::stop_callback interrupt(stop, [this] { curl_multi_wakeup(multi_); });
-    while (!stop.stop_requested() && advance() && Clock::now() < deadline_) wait();
+  Reply run() {
+    const std::stop_callback interrupt(stop_, [this] { curl_multi_wakeup(multi_); });
+    while (!stop_.stop_requested() && advance() && Clock::now() < deadline_) wait();
     if (thrown_) std::rethrow_exception(thrown_);
     int others = 0;
     const CURLMsg* done = curl_multi_info_read(multi_, &others);
-    return result_of(done == nullptr ? CURLE_OPERATION_TIMEDOUT : done->data.result);
+    reply_.failure = failure_of(done == nullptr ? CURLE_OPERATION_TIMEDOUT : done->data.result);
+    return std::move(reply_);
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
   using List = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
-  void describe_request() {
-    for (const std::string& header : request_.headers) add(headers_, header);
-    add(headers_, "Expect:");  // no round trip before the body
-    if (!request_.connect_to.empty()) add(routes_, "::" + request_.connect_to);
+  void describe_request(const Endpoint& endpoint, const std::string& token) {
+    add(headers_, "Accept: application/json");
+    add(headers_, "User-Agent: berth-kube");
+    if (!token.empty()) add(headers_, "Authorization: Bearer " + token);
+    if (!call_.received) add(headers_, "Content-Type: " + call_.type);
+    add(headers_, "Expect:");  // This saves a round trip before the body.
+    if (!endpoint.connect_to.empty()) add(routes_, "::" + endpoint.connect_to);
     set_option(easy_, CURLOPT_HTTPHEADER, headers_.get());
     set_option(easy_, CURLOPT_CONNECT_TO, routes_.get());
-    set_option(easy_, CURLOPT_URL, request_.url.c_str());
-    set_option(easy_, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
-    if (request_.body.empty()) return set_option(easy_, CURLOPT_HTTPGET, 1L);
-    set_option(easy_, CURLOPT_POSTFIELDSIZE, static_cast<long>(request_.body.size()));
-    set_option(easy_, CURLOPT_POSTFIELDS, request_.body.c_str());
+    set_option(easy_, CURLOPT_URL, (endpoint.root + call_.path).c_str());
+    set_option(easy_, CURLOPT_CUSTOMREQUEST, call_.method.c_str());
+    if (call_.body.empty()) return set_option(easy_, CURLOPT_HTTPGET, 1L);
+    set_option(easy_, CURLOPT_POSTFIELDSIZE, static_cast<long>(call_.body.size()));
+    set_option(easy_, CURLOPT_POSTFIELDS, call_.body.c_str());
   }
 
   static void add(List& list, const std::string& item) {
@@ -109,17 +122,18 @@ class Transfer {
     curl_multi_poll(multi_, nullptr, 0, static_cast<int>(time.count()), nullptr);
   }
 
-  [[nodiscard]] TransferResult result_of(CURLcode code) const {
-    if (code == CURLE_OK) return TransferResult::complete;
-    if (sent_) return TransferResult::broken;
-    if (Clock::now() > request_.not_after) return TransferResult::too_late;
-    if (code == CURLE_PEER_FAILED_VERIFICATION) return TransferResult::untrusted;
+  [[nodiscard]] const char* failure_of(CURLcode code) const {
+    if (code == CURLE_OK) return "";
+    if (reply_.sent) return "the connection to the API server broke, or timed out";
+    if (Clock::now() > not_after_) return "not sent, as the Lease has not been renewed in time";
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+      return "the API server's certificate is not trusted, or is for another name";
     const bool tls = code == CURLE_SSL_CONNECT_ERROR || code == CURLE_SSL_CACERT_BADFILE ||
                      code == CURLE_SSL_CERTPROBLEM;
-    return tls ? TransferResult::no_tls : TransferResult::unreachable;
+    return tls ? "cannot set up TLS with the API server" : "cannot connect to the API server";
   }
 
-  void renew_deadline() { deadline_ = Clock::now() + request_.silence_time; }
+  void renew_deadline() { deadline_ = Clock::now() + longest_silence_; }
 
   // libcurl sends a request again if a kept connection dies without a reply. The second Binding
   // would be refused if the first had worked, and that would pass for a refusal of the first.
@@ -127,50 +141,58 @@ class Transfer {
                           int /*local_port*/) {
     auto& self = *static_cast<Transfer*>(transfer);
     self.renew_deadline();
-    if (Clock::now() > self.request_.not_after) return CURL_PREREQFUNC_ABORT;
-    return std::exchange(self.sent_, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+    if (Clock::now() > self.not_after_) return CURL_PREREQFUNC_ABORT;
+    return std::exchange(self.reply_.sent, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   }
 
-  static std::size_t on_header(char* line, std::size_t /*one*/, std::size_t size, void* transfer) {
-    auto& self = *static_cast<Transfer*>(transfer);
+  // Each of these two returns whether the transfer is to go on.
+  bool read_header(std::string_view line) {
     long status = 0;
-    curl_easy_getinfo(self.easy_, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &status);
+    if (status < 200 || (line != "\r\n" && line != "\n")) return true;
     curl_off_t retry_after = 0;
-    curl_easy_getinfo(self.easy_, CURLINFO_RETRY_AFTER, &retry_after);
-    const std::string_view text(line, size);
-    const bool ends_head = status >= 200 && (text == "\r\n" || text == "\n");
-    return self.deliver(size, [&] {
-      if (ends_head)
-        self.request_.on_head(static_cast<int>(status), std::chrono::seconds(retry_after));
-      return true;
-    });
+    curl_easy_getinfo(easy_, CURLINFO_RETRY_AFTER, &retry_after);
+    reply_.status = static_cast<int>(status);
+    reply_.retry_after =
+        std::clamp<std::chrono::seconds>(std::chrono::seconds(retry_after), {}, forever);
+    if (reply_.has_success_status() && call_.opened) call_.opened();
+    return true;
   }
 
-  static std::size_t on_body(char* piece, std::size_t /*one*/, std::size_t size, void* transfer) {
-    auto& self = *static_cast<Transfer*>(transfer);
-    return self.deliver(size, [&] { return self.request_.on_body({piece, size}); });
+  bool read_body(std::string_view piece) {
+    if (reply_.has_success_status() && call_.received) {
+      call_.received(piece);
+      return !stop_.stop_requested();
+    }
+    const std::size_t limit = reply_.has_success_status() ? object_bytes : refusal_bytes;
+    if (reply_.body.size() < limit) reply_.body += piece;
+    return reply_.body.size() < limit || !call_.received;
   }
 
   // Returns the bytes taken: fewer than `size` ends the transfer. libcurl cannot be unwound.
-  template <class Receiver>
-  std::size_t deliver(std::size_t size, const Receiver& receive) {
+  template <bool (Transfer::*Read)(std::string_view)>
+  static std::size_t deliver(char* bytes, std::size_t /*one*/, std::size_t size, void* transfer) {
+    auto& self = *static_cast<Transfer*>(transfer);
     try {
-      if (!receive()) return 0;
+      if (!(self.*Read)({bytes, size})) return 0;
     } catch (...) {
-      thrown_ = std::current_exception();
+      self.thrown_ = std::current_exception();
       return 0;
     }
-    renew_deadline();
+    self.renew_deadline();
     return size;
   }
 
   CURLM* multi_;
   CURL* easy_;
-  const HttpRequest& request_;
+  const Call& call_;
+  std::chrono::milliseconds longest_silence_;
+  Clock::time_point not_after_;
+  std::stop_token stop_;
   List headers_{nullptr, curl_slist_free_all};
   List routes_{nullptr, curl_slist_free_all};
   Clock::time_point deadline_ = Clock::time_point::max();  // libcurl times the connecting
-  bool sent_ = false;
+  Reply reply_{.sent = false};
   std::exception_ptr thrown_;
 };
 
@@ -183,7 +205,7 @@ struct Connection::Handles {
   std::unique_ptr<CURL, void (*)(CURL*)> easy{allocated(curl_easy_init()), curl_easy_cleanup};
 };
 
-Connection::Connection(const Tls& tls, std::chrono::milliseconds connect_time) {
+Connection::Connection(const Endpoint& endpoint) : endpoint_(endpoint) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (started != CURLE_OK) throw Error(ErrorCode::system, "cannot start libcurl");
   handles_ = std::make_unique<Handles>();
@@ -192,16 +214,19 @@ Connection::Connection(const Tls& tls, std::chrono::milliseconds connect_time) {
   set_option(easy, CURLOPT_PROXY, "");  // whatever https_proxy and its like say
   set_option(easy, CURLOPT_PATH_AS_IS, 1L);
   set_option(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  set_option(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(connect_time.count()));
-  trust(easy, tls.authorities);
-  set_pem(easy, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, tls.certificate);
-  set_pem(easy, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, tls.key);
+  set_option(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(endpoint.timeout.count()));
+  trust(easy, endpoint.tls.authorities);
+  set_pem(easy, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, endpoint.tls.certificate);
+  set_pem(easy, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, endpoint.tls.key);
 }
 
 Connection::~Connection() = default;
 
-TransferResult Connection::perform(const HttpRequest& request, const std::stop_token& stop) {
-  return Transfer(handles_->multi.get(), handles_->easy.get(), request).run(stop);
+Reply Connection::perform(const Call& call, const std::string& token, Clock::time_point not_after,
+                          const std::stop_token& stop) {
+  Transfer transfer(handles_->multi.get(), handles_->easy.get(), endpoint_, call, token, not_after,
+                    stop);
+  return transfer.run();
 }
 
 std::string url_escaped(std::string_view text) {

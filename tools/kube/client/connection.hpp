@@ -2,13 +2,16 @@
 
 // One HTTP/1.1 connection to a server, kept open between requests. The only user of libcurl.
 
+#include <berth/error.hpp>
+
 #include <chrono>
 #include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "backoff.hpp"
 
 namespace berth::kube {
 
@@ -26,33 +29,53 @@ struct Tls {
   Pem key{};
 };
 
-struct HttpRequest {
-  std::string method = "GET";
-  std::string url{};
-  std::vector<std::string> headers{};  // "Name: value"
-  std::string connect_to{};            // "HOST:PORT", if not the URL's
-  std::string body{};
-  std::chrono::steady_clock::time_point not_after = std::chrono::steady_clock::time_point::max();
-  std::chrono::milliseconds silence_time{};  // the longest wait for more of the reply
-  // These may throw. The second returns whether to go on.
-  std::function<void(int status, std::chrono::seconds retry_after)> on_head{};
-  std::function<bool(std::string_view piece)> on_body{};
+struct Endpoint {
+  std::string root{};        // Every URL starts with this.
+  std::string connect_to{};  // The "HOST:PORT" to call, if it is not the URL's.
+  Tls tls{};
+  std::chrono::milliseconds timeout{};  // This bounds the connecting, and then each silence.
 };
 
-// With the first four, the server cannot have seen the request.
-enum class TransferResult { too_late, unreachable, no_tls, untrusted, broken, complete };
+struct Call {
+  std::string method = "POST";
+  std::string path{};
+  std::string body{};
+  std::string type = "application/json";
+
+  // A list or a watch is streamed: `opened` is called once the server has said yes, and `received`
+  // with each piece of the body. Both may throw.
+  std::function<void()> opened{};
+  std::function<void(std::string_view)> received{};
+  std::chrono::milliseconds extra_timeout{};
+};
+
+struct Reply {
+  int status = 0;         // The status is 0 if no reply came.
+  bool sent = true;       // If this is false, the server cannot have seen the request.
+  std::string failure{};  // This is empty only if all went well.
+  std::string body{};     // A long body is cut short, and one that was streamed is not kept.
+  std::chrono::seconds retry_after{};
+
+  [[nodiscard]] bool has_success_status() const { return status / 100 == 2; }
+  void throw_if_failed() const {
+    if (!failure.empty()) throw Error(ErrorCode::system, failure);
+  }
+};
 
 class Connection {
  public:
-  // It connects when it must.
-  Connection(const Tls& tls, std::chrono::milliseconds connect_time);
+  // The socket is opened by the first call that needs it.
+  explicit Connection(const Endpoint& endpoint);
   ~Connection();
 
-  // The request is sent at most once.
-  TransferResult perform(const HttpRequest& request, const std::stop_token& stop);
+  // Sends the call at most once, and not after `not_after`. The reply has a failure only if it did
+  // not come whole, whatever its status.
+  Reply perform(const Call& call, const std::string& token, Clock::time_point not_after,
+                const std::stop_token& stop);
 
  private:
   struct Handles;
+  const Endpoint& endpoint_;
   std::unique_ptr<Handles> handles_;
 };
 

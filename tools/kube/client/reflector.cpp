@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <iterator>
 #include <random>
+#include <type_traits>
+#include <utility>
 
-#include "pause.hpp"
+#include "json_reader.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -20,29 +21,6 @@ constexpr std::size_t event_bytes = 16 << 20;    // etcd's limit on an object is
 constexpr std::chrono::seconds page_time = 60s;  // the server's own limit
 // The server ends each watch after this long, so a longer silence is a dead connection.
 constexpr std::chrono::seconds watch_time = 5s;
-
-class Backoff {
- public:
-  void reset() { next_ = shortest; }
-
-  // The next wait is at least this long.
-  void heed(std::chrono::seconds retry_after) { asked_ = retry_after; }
-
-  // Jittered, so that the clients of a server that comes back do not all call at once.
-  void wait(const std::stop_token& stop) {
-    const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
-    pause(stop, std::exchange(asked_, {}) + next_ * share);
-    next_ = std::min(2 * next_, longest);
-  }
-
- private:
-  static constexpr std::chrono::milliseconds shortest = 100ms;
-  static constexpr std::chrono::milliseconds longest = 10s;
-
-  std::chrono::milliseconds next_ = shortest;
-  std::chrono::seconds asked_{};
-  std::minstd_rand random_{std::random_device()()};
-};
 
 void append_within(std::size_t limit, std::string& text, std::string_view more) {
   if (text.size() + more.size() > limit) {
@@ -68,47 +46,57 @@ class Reflector {
         progress_.current = false;
         report(error.what());
       }
-      backoff_.wait(stop_);
+      back_off();
     }
   }
 
  private:
-  [[nodiscard]] std::string path() const {
-    return fmt::format("{}/{}", progress_.group, progress_.resource);
-  }
-
   void report(std::string_view failure) {
     if (stop_.stop_requested()) return;
     ++progress_.failures;
     log(fmt::format("{}: {}", progress_.resource, failure));
   }
 
-  Page<Object> fetch_page(const std::string& next) {
+  // Jittered, so that the clients of a server that comes back do not all call at once.
+  void back_off() {
+    const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
+    pause(stop_, std::exchange(retry_after_, {}) + backoff_.extend() * share);
+  }
+
+  Reply get(const std::string& query, Call call) {
+    call.method = "GET";
+    call.path = fmt::format("{}/{}?{}", progress_.group, progress_.resource, query);
+    Reply reply = api_.stream(call, stop_);
+    retry_after_ = reply.retry_after;
+    return reply;
+  }
+
+  std::string fetch_page(const std::string& token) {
     std::string body;
-    StreamedGet get_call{
-        .path = path(),
-        .parameters = {{"limit", std::to_string(page_objects)}},
-        .extra_timeout = page_time,
-        .received = [&](std::string_view piece) { append_within(page_bytes, body, piece); }};
-    if (!next.empty()) get_call.parameters.emplace("continue", next);
-    const Reply reply = api_.get(get_call, stop_);
-    backoff_.heed(reply.retry_after);
-    if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
-    return read_page<Object>(body, mirror_.mode());
+    const Reply reply =
+        get(fmt::format("{}limit={}", token.empty() ? "" : "continue=" + url_escaped(token) + '&',
+                        page_objects),
+            {.received = [&](std::string_view piece) { append_within(page_bytes, body, piece); },
+             .extra_timeout = page_time});
+    reply.throw_if_failed();
+    return body;
   }
 
   // Nothing is applied before the last page, since only a whole list shows what is stale.
   void list() {
     const Version as_of = mirror_.version();
     std::vector<Object> all;
-    Page<Object> page;
+    std::string token;  // It leads to the next page, and is empty after the last.
     do {
-      page = fetch_page(page.next);
-      std::ranges::move(page.items, std::back_inserter(all));
-    } while (!page.next.empty());
+      simdjson::dom::parser parser;
+      const JsonValue page = JsonValue::parse(parser, fetch_page(token));
+      resource_version_ = page["metadata"]["resourceVersion"].required_string();
+      token = page["metadata"]["continue"].text();
+      for (const JsonValue& item : page["items"].items())
+        read_object(item, mirror_.mode(), all.emplace_back());
+    } while (!token.empty());
     const std::size_t listed = all.size();
     mirror_.replace(std::exchange(all, {}), as_of);
-    resource_version_ = page.resource_version;
     ++progress_.lists;
     progress_.current = true;
     log(fmt::format("{}: listed {}", progress_.resource, listed));
@@ -119,16 +107,11 @@ class Reflector {
     const auto start = last_heard_ = Clock::now();
     unfinished_line_.clear();
     const Reply reply =
-        api_.get({.path = path(),
-                  .parameters = {{"watch", "true"},
-                                 {"allowWatchBookmarks", "true"},
-                                 {"resourceVersion", resource_version_},
-                                 {"timeoutSeconds", std::to_string(watch_time.count())}},
-                  .extra_timeout = watch_time,
-                  .opened = [this] { progress_.current = true; },
-                  .received = [this](std::string_view piece) { receive(piece); }},
-                 stop_);
-    backoff_.heed(reply.retry_after);
+        get(fmt::format("allowWatchBookmarks=true&resourceVersion={}&timeoutSeconds={}&watch=true",
+                        url_escaped(resource_version_), watch_time.count()),
+            {.opened = [this] { progress_.current = true; },
+             .received = [this](std::string_view piece) { receive(piece); },
+             .extra_timeout = watch_time});
     if (reply.status == gone) throw Error(ErrorCode::fell_behind, reply.failure);
     const bool opened = reply.status == 200;
     const bool lasted = opened && Clock::now() - start > 1s;
@@ -143,21 +126,31 @@ class Reflector {
     last_heard_ = Clock::now();
     for (auto end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
       append_within(event_bytes, unfinished_line_, piece.substr(0, end));
-      if (!unfinished_line_.empty()) apply(read_event<Object>(unfinished_line_, mirror_.mode()));
+      if (!unfinished_line_.empty()) apply(unfinished_line_);
       unfinished_line_.clear();
       piece.remove_prefix(end + 1);
     }
     append_within(event_bytes, unfinished_line_, piece);
   }
 
-  void apply(const Event<Object>& event) {
-    if (event.change == Change::error) {
+  void apply(std::string_view line) {
+    simdjson::dom::parser parser;
+    const JsonValue event = JsonValue::parse(parser, line);
+    const JsonValue json = event["object"];
+    const std::string_view type = event["type"].text();
+    if (type == "ERROR") {
+      const std::int64_t status = json["code"].int64();
       throw Error(ErrorCode::fell_behind,
-                  fmt::format("the watch ended with {}: {}", event.status, event.message));
+                  fmt::format("the watch ended with {}: {}", status, json["message"].text()));
     }
-    if (event.change == Change::put) mirror_.put(event.object);
-    if (event.change == Change::removed) mirror_.remove(event.object);
-    resource_version_ = event.resource_version;
+    resource_version_ = json["metadata"]["resourceVersion"].required_string();
+    if (type == "ADDED" || type == "MODIFIED" || type == "DELETED") {
+      Object object;
+      read_object(json, mirror_.mode(), object);
+      type == "DELETED" ? mirror_.remove(object) : mirror_.put(object);
+    } else if (type != "BOOKMARK") {
+      event["type"].refuse("is not that of a watch event: " + quote(type));
+    }
     ++progress_.events;
     backoff_.reset();
   }
@@ -166,7 +159,9 @@ class Reflector {
   Api& api_;
   Mirror& mirror_;
   WatchStatus& progress_;
-  Backoff backoff_;
+  Backoff backoff_{10s};
+  std::chrono::seconds retry_after_{};
+  std::minstd_rand random_{std::random_device()()};
   std::string resource_version_;  // that the mirror has reached; empty: it must list
   std::string unfinished_line_;
   Clock::time_point last_heard_;
@@ -174,14 +169,19 @@ class Reflector {
 
 }  // namespace
 
-template <class Object>
-void reflect(const std::stop_token& stop, Api& api, Mirror& mirror, WatchStatus& progress) {
-  Reflector<Object>(stop, api, mirror, progress).run();
+std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor) {
+  std::vector<std::jthread> threads;
+  const auto start = [&]<class Object>(std::type_identity<Object>, WatchStatus& progress) {
+    threads.emplace_back([&api, &mirror, &progress](const std::stop_token& stop) {
+      Reflector<Object>(stop, api, mirror, progress).run();
+    });
+  };
+  start(std::type_identity<NodeObject>(), monitor.nodes);
+  start(std::type_identity<Pod>(), monitor.pods);
+  if (mirror.mode() == ReadMode::annotations) return threads;
+  start(std::type_identity<Namespace>(), monitor.namespaces);
+  start(std::type_identity<DisruptionBudget>(), monitor.budgets);
+  return threads;
 }
-
-template void reflect<NodeObject>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
-template void reflect<Pod>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
-template void reflect<Namespace>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
-template void reflect<DisruptionBudget>(const std::stop_token&, Api&, Mirror&, WatchStatus&);
 
 }  // namespace berth::kube

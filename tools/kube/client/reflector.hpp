@@ -1,6 +1,7 @@
 #pragma once
 
-#include <stop_token>
+#include <thread>
+#include <vector>
 
 #include "api.hpp"
 #include "kube/mirror/mirror.hpp"
@@ -8,9 +9,9 @@
 
 namespace berth::kube {
 
-// Lists, then watches, every object of one kind into the mirror, until it is told to stop.
-// It outlasts any failure, and keeps `progress.current` true only while the mirror can be trusted.
-template <class Object>
-void reflect(const std::stop_token& stop, Api& api, Mirror& mirror, WatchStatus& progress);
+// Starts a thread for each kind of object that the mirror needs, which lists and then watches that
+// kind. A thread outlasts any failure, and keeps its WatchStatus `current` only while the mirror
+// can be trusted.
+std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor);
 
 }  // namespace berth::kube

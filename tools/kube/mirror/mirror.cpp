@@ -256,8 +256,8 @@ std::uint64_t Mirror::revision() const {
 
 void Mirror::declare_scopes(const Translation& translation) {
   for (const Level& level : translation.new_scopes) {
-    document::located([&] { return "the topology key " + quote(level.label); },
-                      [&] { return producer_.put_level(level); });
+    document::within([&] { return "the topology key " + quote(level.label); },
+                     [&] { return producer_.put_level(level); });
     cluster_.scopes.emplace(level.label, level.name);
   }
 }

@@ -66,7 +66,7 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
       admission_(std::move(cluster.admission)),
       budgets_(std::move(cluster.budgets)) {
   for (const NodeObject& node : cluster.nodes) {
-    document::located([&] { return "node " + quote(node.name); }, [&] { mirror_.put(node); });
+    document::within([&] { return "node " + quote(node.name); }, [&] { mirror_.put(node); });
     node_names_.push_back(node.name);
   }
   std::ranges::sort(node_names_);

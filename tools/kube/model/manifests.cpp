@@ -45,7 +45,7 @@ void read_file(const std::string& path, std::vector<std::string>& warnings,
       const std::string name = object["metadata"]["name"].text();
       return fmt::format("line {}{}", object.line(), name.empty() ? "" : ", " + quote(name));
     };
-    document::located(place, [&] {
+    document::within(place, [&] {
       const std::string kind = given_kind.empty() ? guess_kind(object) : given_kind;
       visit(kind, JsonValue::parse(parser, json_of(kind, object)));
     });
@@ -55,7 +55,7 @@ void read_file(const std::string& path, std::vector<std::string>& warnings,
   const auto read = [&] {
     return inventory::for_each_object(text, inventory::looks_like_json(text), convert);
   };
-  for (const std::string& warning : document::located([&] { return std::string(name); }, read)) {
+  for (const std::string& warning : document::within(name, read)) {
     warnings.push_back(fmt::format("{}: {}", name, warning));
   }
 }

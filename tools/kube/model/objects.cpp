@@ -4,13 +4,9 @@
 
 #include <algorithm>
 
-#include "inventory/readers.hpp"
 #include "json_reader.hpp"
-#include "text.hpp"
 
 namespace berth::kube {
-
-namespace dom = simdjson::dom;
 
 bool is_object_name(std::string_view name) {
   return !name.empty() && name.size() <= 253 && name.front() != '.' &&
@@ -51,56 +47,6 @@ void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budge
   } catch (const Error&) {
     if (mode == ReadMode::manifest)
       throw;  // kube-scheduler too passes over one that it cannot read
-  }
-}
-
-template <class Object>
-Page<Object> read_page(std::string_view json, ReadMode mode) {
-  dom::parser parser;
-  const JsonValue root = JsonValue::parse(parser, json);
-  Page<Object> page{.resource_version = root["metadata"]["resourceVersion"].required_string(),
-                    .next = root["metadata"]["continue"].string()};
-  for (const JsonValue& item : root["items"].items())
-    read_object(item, mode, page.items.emplace_back());
-  return page;
-}
-
-template <class Object>
-Event<Object> read_event(std::string_view json, ReadMode mode) {
-  dom::parser parser;
-  const JsonValue root = JsonValue::parse(parser, json);
-  const JsonValue object = root["object"];
-  const std::string type = root["type"].string();
-  if (type == "ERROR") {
-    return {.change = Change::error,
-            .status = static_cast<int>(object["code"].int64()),
-            .message = object["message"].string()};
-  }
-  Event<Object> event{.resource_version = object["metadata"]["resourceVersion"].required_string()};
-  if (type == "BOOKMARK") return event;
-  if (type != "ADDED" && type != "MODIFIED" && type != "DELETED") {
-    root["type"].refuse("is not that of a watch event: " + quote(type));
-  }
-  event.change = type == "DELETED" ? Change::removed : Change::put;
-  read_object(object, mode, event.object);
-  return event;
-}
-
-template Page<NodeObject> read_page(std::string_view, ReadMode);
-template Page<Pod> read_page(std::string_view, ReadMode);
-template Page<Namespace> read_page(std::string_view, ReadMode);
-template Page<DisruptionBudget> read_page(std::string_view, ReadMode);
-template Event<NodeObject> read_event(std::string_view, ReadMode);
-template Event<Pod> read_event(std::string_view, ReadMode);
-template Event<Namespace> read_event(std::string_view, ReadMode);
-template Event<DisruptionBudget> read_event(std::string_view, ReadMode);
-
-std::string refusal_message(std::string_view body) {
-  try {
-    dom::parser parser;
-    return JsonValue::parse(parser, body)["message"].required_string();
-  } catch (const Error&) {
-    return quote(inventory::trimmed(body));
   }
 }
 

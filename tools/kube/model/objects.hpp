@@ -46,33 +46,4 @@ void read_object(const JsonValue& object, ReadMode mode, NodeObject& node);
 void read_object(const JsonValue& object, ReadMode mode, Namespace& space);
 void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budget);
 
-// One reply to a list. `Object` is one of those four.
-template <class Object>
-struct Page {
-  std::vector<Object> items{};
-  std::string resource_version{};
-  std::string next{};  // empty on the last page
-};
-
-template <class Object>
-Page<Object> read_page(std::string_view json, ReadMode mode);
-
-enum class Change : std::uint8_t { put, removed, bookmark, error };
-
-// One line of a watch.
-template <class Object>
-struct Event {
-  Change change = Change::bookmark;
-  Object object{};
-  std::string resource_version{};
-  int status = 0;  // of an error, as in HTTP
-  std::string message{};
-};
-
-template <class Object>
-Event<Object> read_event(std::string_view json, ReadMode mode);
-
-// What the body of a refusal says: a Status object's message, or else the text itself.
-std::string refusal_message(std::string_view body);
-
 }  // namespace berth::kube

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "kube/client/pause.hpp"
-
 namespace berth::kube {
 namespace {
 
@@ -13,10 +11,6 @@ using namespace std::chrono_literals;
 constexpr std::size_t most_urgent_calls = 128;
 constexpr std::size_t most_events = 20'000;
 constexpr auto quiet_time = 50ms;
-
-void throw_if_failed(const Reply& reply) {
-  if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
-}
 
 }  // namespace
 
@@ -74,7 +68,7 @@ void ApiDispatcher::preempt(std::vector<Binding> places, std::vector<std::string
                             Done done) {
   const auto calls = [this, places = std::move(places), victims = std::move(victims)] {
     for (const auto& [pod, node] : places)
-      throw_if_failed(api_.send(nomination_call(pod, node), may_send_until_()));
+      api_.send(nomination_call(pod, node), may_send_until_()).throw_if_failed();
     for (const auto& id : victims) evict(PodName::of(id), places[0].pod);
   };
   dispatch_urgent(calls, std::move(done));

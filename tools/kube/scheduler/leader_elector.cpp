@@ -8,7 +8,6 @@
 #include <random>
 
 #include "json_reader.hpp"
-#include "kube/client/pause.hpp"
 #include "kube/monitor.hpp"
 
 namespace berth::kube {
@@ -81,7 +80,7 @@ bool LeaderElector::read() {
   LeaseRecord now{.duration = seen_.duration};
   try {
     if (reply.status != http_not_found) {
-      if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
+      reply.throw_if_failed();
       now = read_lease(reply.body);
     }
   } catch (const Error& error) {
@@ -104,7 +103,7 @@ bool LeaderElector::write(const std::string& holder) {
   const auto begun = Clock::now();
   const Reply reply = api_.send(lease_call(space_, name_, wanted));
   try {
-    if (!reply.failure.empty()) throw Error(ErrorCode::system, reply.failure);
+    reply.throw_if_failed();
     seen_ = read_lease(reply.body);
   } catch (const Error& error) {
     if (reply.status != http_conflict) report(error.what());

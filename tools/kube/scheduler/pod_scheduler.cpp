@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "kube/client/pause.hpp"
-
 namespace berth::kube {
 namespace {
 

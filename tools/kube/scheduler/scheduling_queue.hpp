@@ -9,35 +9,17 @@
 #include <utility>
 #include <vector>
 
-#include "kube/client/api.hpp"
+#include "kube/client/backoff.hpp"
 #include "kube/model/pod.hpp"
 
 namespace berth::kube {
-
-// Waits that double: the first is 0.1 s.
-class PodBackoff {
- public:
-  explicit PodBackoff(Clock::duration longest) : longest_(longest) {}
-
-  [[nodiscard]] Clock::time_point until() const { return until_; }
-  void extend() {
-    last_ = std::min<Clock::duration>(
-        std::max<Clock::duration>(2 * last_, std::chrono::milliseconds(100)), longest_);
-    until_ = Clock::now() + last_;
-  }
-
- private:
-  Clock::duration longest_;
-  Clock::duration last_{};
-  Clock::time_point until_;
-};
 
 struct QueuedPod {
   Pod pod{};
   bool is_busy = false;                // with a Binding, or with evictions
   bool is_updating_condition = false;  // with its condition
-  PodBackoff failure_backoff{std::chrono::seconds(10)};
-  PodBackoff condition_backoff{std::chrono::seconds(60)};
+  Backoff failure_backoff{std::chrono::seconds(10)};
+  Backoff condition_backoff{std::chrono::seconds(60)};
   std::vector<std::string> victims{};                       // whose end it waits for
   Clock::time_point retry_time = Clock::time_point::max();  // the room's own
 };

@@ -3,6 +3,10 @@
 // When each connection of a server must be cut off. libmicrohttpd limits only a silence, so a
 // client that trickles would hold a thread for ever. Any thread may call these.
 
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -15,17 +19,48 @@ class Deadlines {
   // `time` is for a request to arrive, and again for its reply to be taken.
   explicit Deadlines(std::chrono::milliseconds time) : time_(time) {}
 
-  // The life of a socket, in order. The middle four repeat for each request.
-  void opened(int socket);
-  void request_began(int socket);
-  void request_arrived(int socket);
-  void reply_began(int socket);
-  void reply_ended(int socket);
-  void closing(int socket);  // before its number can be used again
+  // These six are the life of a socket, in order. The middle four repeat for each request.
+  void opened(int socket) { set(socket, {.deadline = Clock::now() + time_, .idle = true}); }
+
+  void request_began(int socket) {
+    const std::scoped_lock lock(mutex_);
+    Watch& watch = watches_[socket];
+    if (watch.idle) watch = {.deadline = Clock::now() + time_};
+  }
+
+  void request_arrived(int socket) { set(socket, {.deadline = Clock::time_point::max()}); }
+
+  void reply_began(int socket) { set(socket, {.deadline = Clock::now() + time_}); }
+
+  void reply_ended(int socket) {
+    set(socket, {.deadline = Clock::now() + longest_between_requests,
+                 .idle = true,
+                 .bytes_received = bytes_received(socket)});
+  }
+
+  // This must come before the socket's number can be used again.
+  void closing(int socket) {
+    const std::scoped_lock lock(mutex_);
+    watches_.erase(socket);
+  }
 
   // Shuts down each socket that is overdue; if `ending`, also each that is between requests.
-  void enforce(bool ending);
-  [[nodiscard]] bool empty() const;
+  void enforce(bool ending) {
+    const std::scoped_lock lock(mutex_);
+    const auto now = Clock::now();
+    for (auto& [socket, watch] : watches_) {
+      // The server hears of a request only once its first line is whole, and that too may trickle.
+      if (watch.idle && bytes_received(socket) != watch.bytes_received) {
+        watch = {.deadline = now + time_};
+      }
+      if (now >= watch.deadline || (ending && watch.idle)) shutdown(socket, SHUT_RDWR);
+    }
+  }
+
+  [[nodiscard]] bool empty() const {
+    const std::scoped_lock lock(mutex_);
+    return watches_.empty();
+  }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -36,7 +71,22 @@ class Deadlines {
     std::uint64_t bytes_received = 0;  // when it fell idle
   };
 
-  void set(int socket, const Watch& watch);
+  // Longer than kube-scheduler keeps an idle connection: it does not repeat a call that was cut
+  // off.
+  static constexpr std::chrono::seconds longest_between_requests{120};
+
+  // Always 0 where the kernel does not count them.
+  static std::uint64_t bytes_received(int socket) {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+    return info.tcpi_bytes_received;
+  }
+
+  void set(int socket, const Watch& watch) {
+    const std::scoped_lock lock(mutex_);
+    watches_[socket] = watch;
+  }
 
   std::chrono::milliseconds time_;
   mutable std::mutex mutex_;

@@ -2,18 +2,20 @@
 
 #include <fmt/core.h>
 #include <microhttpd.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
 #include <berth/error.hpp>
 
 #include <atomic>
 #include <cstdlib>
-#include <map>
 #include <stop_token>
 #include <thread>
 #include <utility>
 
 #include "deadlines.hpp"
+#include "descriptor.hpp"
 #include "kube/monitor.hpp"
-#include "listener.hpp"
 
 namespace berth::kube {
 namespace {
@@ -33,6 +35,43 @@ struct Upload {
   std::size_t bytes = 0;  // may be more than were kept
 };
 
+// -1, with errno set, if it cannot.
+int listen_at(const addrinfo& place) {
+  const int number = socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (number == -1) return -1;
+  const int on = 1;
+  const int off = 0;
+  setsockopt(number, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (place.ai_family == AF_INET6) setsockopt(number, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  if (bind(number, place.ai_addr, place.ai_addrlen) == 0 && listen(number, SOMAXCONN) == 0) {
+    return number;
+  }
+  const int cause = errno;
+  close(number);
+  errno = cause;
+  return -1;
+}
+
+int listen_on(const Address& address, const std::string& failure) {
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  const std::string port = std::to_string(address.port);
+  if (const int error = getaddrinfo(address.host.c_str(), port.c_str(), &wanted, &found))
+    throw Error(ErrorCode::system, failure + ": " + gai_strerror(error));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  int number = -1;
+  for (; found != nullptr && number == -1; found = found->ai_next) number = listen_at(*found);
+  return tools::checked(number, failure);
+}
+
+int port_of(int socket) {
+  sockaddr_in6 address{};  // the port is at the same place in an IPv4 address
+  socklen_t size = sizeof address;
+  getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
+}
+
 int socket_of(MHD_Connection* connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
@@ -50,15 +89,13 @@ std::size_t declared_body_size(MHD_Connection* connection) {
 
 class Server::State {
  public:
-  State(const Address& address, const RequestLimits& limits)
-      : listener_(address), body_bytes_(limits.body_bytes), deadlines_(limits.time) {}
-
-  void route(const std::string& method, const std::string& path, Handler handler) {
-    routes_[{method, path}] = std::move(handler);
-  }
-
   // The sockets are accepted here, since libmicrohttpd hangs up on those past its limit.
-  void start() {
+  State(const Address& address, const RequestLimits& limits, Routes routes)
+      : listener_(listen_on(address, "cannot listen on " + address.text()), {}),
+        address_{.host = address.host, .port = port_of(listener_.number())},
+        body_bytes_(limits.body_bytes),
+        routes_(std::move(routes)),
+        deadlines_(limits.time) {
     const unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION |
                            MHD_USE_ITC | MHD_USE_NO_LISTEN_SOCKET;
     // clang-format off
@@ -76,23 +113,29 @@ class Server::State {
     });
   }
 
-  [[nodiscard]] const Address& address() const { return listener_.address(); }
+  [[nodiscard]] const Address& address() const { return address_; }
 
  private:
   void admit_one() {
     deadlines_.enforce(/*ending=*/false);
     if (connections_ >= most_connections) return std::this_thread::sleep_for(deadline_precision);
-    const auto client = listener_.accept(deadline_precision);
-    if (!client) return;
-    const auto* peer = reinterpret_cast<const sockaddr*>(&client->address);
-    if (MHD_add_connection(daemon_.get(), client->socket, peer, client->address_size) == MHD_YES) {
-      ++connections_;
+    pollfd wanted{.fd = listener_.number(), .events = POLLIN, .revents = 0};
+    if (poll(&wanted, 1, static_cast<int>(deadline_precision.count())) <= 0) return;
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* peer = reinterpret_cast<sockaddr*>(&storage);
+    const int client = accept4(listener_.number(), peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (client != -1) {
+      if (MHD_add_connection(daemon_.get(), client, peer, size) == MHD_YES) ++connections_;
+    } else if (errno != EAGAIN && errno != ECONNABORTED) {
+      // The process is most likely out of descriptors, and trying again at once would spin.
+      std::this_thread::sleep_for(deadline_precision);
     }
   }
 
   void finish_requests() {
     ending_ = true;
-    listener_.refuse();
+    shutdown(listener_.number(), SHUT_RDWR);
     while (!deadlines_.empty()) {
       deadlines_.enforce(/*ending=*/true);
       std::this_thread::sleep_for(deadline_precision);
@@ -157,9 +200,9 @@ class Server::State {
     return upload.bytes <= body_bytes_ + excess_bytes ? MHD_YES : MHD_NO;
   }
 
-  Response answer(const char* method, const char* path, const Upload& upload) const {
+  Response answer(std::string_view method, const char* path, const Upload& upload) const {
     if (upload.bytes > body_bytes_) return {.status = 413};
-    const auto found = routes_.find({method, path});
+    const auto found = routes_.find({std::string(method == "HEAD" ? "GET" : method), path});
     if (found == routes_.end()) return {.status = 404};
     try {
       return found->second(upload.body);
@@ -182,9 +225,10 @@ class Server::State {
     return MHD_queue_response(connection, response.status, message.get());
   }
 
-  Listener listener_;
+  tools::Descriptor listener_;
+  Address address_;
   std::size_t body_bytes_;
-  std::map<std::pair<std::string, std::string>, Handler> routes_;  // by method and path
+  Routes routes_;
   Deadlines deadlines_;
   std::atomic<int> connections_ = 0;
   std::atomic<bool> ending_ = false;
@@ -193,23 +237,10 @@ class Server::State {
   std::jthread acceptor_;
 };
 
-Server::Server(const Address& address, const RequestLimits& limits)
-    : state_(std::make_unique<State>(address, limits)) {}
+Server::Server(const Address& address, const RequestLimits& limits, Routes routes)
+    : state_(std::make_unique<State>(address, limits, std::move(routes))) {}
 
 Server::~Server() = default;
-
-void Server::get(const std::string& path, Handler handler) {
-  state_->route("HEAD", path, handler);
-  state_->route("GET", path, std::move(handler));
-}
-
-void Server::post(const std::string& path, Handler handler) {
-  state_->route("POST", path, std::move(handler));
-}
-
-void Server::start() {
-  state_->start();
-}
 
 const Address& Server::address() const {
   return state_->address();

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -24,20 +25,17 @@ struct Response {
   std::string type = "text/plain; charset=utf-8";
 };
 
+// The key is a method and a path, and a route for GET serves HEAD too. A handler is called from
+// many threads. If it throws, the status is 500.
+using Routes =
+    std::map<std::pair<std::string, std::string>, std::function<Response(std::string_view body)>>;
+
 class Server {
  public:
-  // It is called from many threads. If it throws, the status is 500.
-  using Handler = std::function<Response(std::string_view body)>;
-
-  // Takes the port: any free one, for 0.
-  Server(const Address& address, const RequestLimits& limits);
-  // Finishes the requests that it has begun.
+  // Takes the port, or any free one for 0, and serves from threads of its own.
+  Server(const Address& address, const RequestLimits& limits, Routes routes);
+  // Finishes the requests that have begun.
   ~Server();
-
-  void get(const std::string& path, Handler handler);
-  void post(const std::string& path, Handler handler);
-  // Serves from threads of its own.
-  void start();
 
   [[nodiscard]] const Address& address() const;
 

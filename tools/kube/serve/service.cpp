@@ -27,44 +27,17 @@ Table open_or_create(const std::string& name, bool is_schedulers) {
   return Table::create(name, {.journal_bytes = 8 << 20, .change_log_bytes = 1 << 20});
 }
 
-template <class Arguments>
-Server::Handler verb(Extender& extender, std::string (Extender::*answer)(const Arguments&),
-                     Arguments (*read)(std::string_view), Histogram& times, Counter& malformed) {
-  return [&, answer, read](std::string_view body) -> Response {
-    const Timer timer(times);
-    Arguments arguments;
-    try {
-      arguments = read(body);
-    } catch (const Error& error) {
-      ++malformed;
-      return {.status = 400, .body = fmt::format("{}\n", error.what())};
-    }
-    return {.body = (extender.*answer)(arguments), .type = "application/json"};
-  };
-}
-
-void add_verbs(Server& server, Extender& extender, Monitor& monitor) {
-  Counter& malformed = monitor.bad_requests;
-  server.post("/filter",
-              verb(extender, &Extender::filter, read_extender_args, monitor.filter, malformed));
-  server.post("/prioritize", verb(extender, &Extender::prioritize, read_extender_args,
-                                  monitor.prioritize, malformed));
-  server.post("/preempt",
-              verb(extender, &Extender::preempt, read_preemption_args, monitor.preempt, malformed));
-  server.post("/bind", verb(extender, &Extender::bind, read_binding, monitor.bind, malformed));
-}
-
-void add_probes(Server& server, const Monitor& monitor, const Table& table) {
-  server.get("/healthz", [](std::string_view) { return Response{.body = "ok\n"}; });
-  server.get("/readyz", [&](std::string_view) -> Response {
+void add_probes(Routes& routes, const Monitor& monitor, const Table& table) {
+  routes[{"GET", "/healthz"}] = [](std::string_view) { return Response{.body = "ok\n"}; };
+  routes[{"GET", "/readyz"}] = [&](std::string_view) -> Response {
     if (monitor.standing_by) return {.body = "standing by\n"};
     const WatchStatus* behind = monitor.behind();
     if (behind == nullptr) return {.body = "ok\n"};
     return {.status = 503, .body = fmt::format("not caught up with {}\n", behind->resource)};
-  });
-  server.get("/metrics", [&](std::string_view) {
+  };
+  routes[{"GET", "/metrics"}] = [&](std::string_view) {
     return Response{.body = monitor.metrics(table.stats()), .type = "text/plain; version=0.0.4"};
-  });
+  };
 }
 
 // Threads inherit the mask, so this comes before any is started.
@@ -97,41 +70,28 @@ class Service {
 
   void extend() {
     Mirror mirror(table_, {.rack_label = options_.rack_label, .log = log});
-    Extender extender(table_, mirror, binder_, monitor_);
-    Server server = make_server();
-    add_verbs(server, extender, monitor_);
-    start(server);
+    const auto server = start_server(extender_routes(table_, mirror, binder_, monitor_));
     if (!address_.is_loopback()) log("warning: whoever can reach that address can bind pods");
-    const std::array reflectors{reflector<NodeObject>(mirror, monitor_.nodes),
-                                reflector<Pod>(mirror, monitor_.pods)};
+    const auto reflectors = start_reflectors(api_, mirror, monitor_);
     wait_for_signal([] { return false; });
   }
 
   void schedule() {
     monitor_.watched.insert(monitor_.watched.end(), {&monitor_.namespaces, &monitor_.budgets});
     monitor_.standing_by = options_.leader_elect;
-    Server server = make_server();
-    start(server);
+    const auto server = start_server({});
     if (options_.leader_elect) return schedule_when_elected();
     lead([] { return Clock::time_point::max(); }, [] { return false; });
   }
 
  private:
-  [[nodiscard]] Server make_server() const {
-    return {address_,
-            {.body_bytes = std::size_t{options_.max_request_mib} << 20, .time = api_.timeout()}};
-  }
-
-  void start(Server& server) {
-    add_probes(server, monitor_, table_);
-    server.start();
-    log("listening on " + server.address().text());
-  }
-
-  template <class Object>
-  std::jthread reflector(Mirror& mirror, WatchStatus& progress) {
-    return std::jthread(
-        [&](const std::stop_token& stop) { reflect<Object>(stop, api_, mirror, progress); });
+  std::unique_ptr<Server> start_server(Routes routes) const {
+    add_probes(routes, monitor_, table_);
+    const RequestLimits limits{.body_bytes = std::size_t{options_.max_request_mib} << 20,
+                               .time = api_.timeout()};
+    auto server = std::make_unique<Server>(address_, limits, std::move(routes));
+    log("listening on " + server->address().text());
+    return server;
   }
 
   // False if `is_over` ends the wait. In a quiet cluster there is no write that would release an
@@ -160,11 +120,8 @@ class Service {
                    .mode = ReadMode::whole,
                    .log = log,
                    .on_waiting = std::bind_front(&PodScheduler::on_pod_change, &scheduler)});
-    const std::array threads{
-        reflector<NodeObject>(mirror, monitor_.nodes), reflector<Pod>(mirror, monitor_.pods),
-        reflector<Namespace>(mirror, monitor_.namespaces),
-        reflector<DisruptionBudget>(mirror, monitor_.budgets),
-        std::jthread([&](const std::stop_token& stop) { scheduler.run(stop, mirror); })};
+    const auto reflectors = start_reflectors(api_, mirror, monitor_);
+    const std::jthread deciding([&](const std::stop_token& stop) { scheduler.run(stop, mirror); });
     wait_for_signal(is_over);
   }
 
