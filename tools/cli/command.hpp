@@ -1,96 +1,129 @@
 #pragma once
 
-// What a subcommand is. Each has a file that ends with its registration:
+// A subcommand is a function that declares its arguments, parses them, and does its work. Its file
+// registers it:
 //
-//   const Subcommand<Check> check{"check", "Audit a table", "berth check prod"};
-//
-// A name of two words, "roles plan", goes under the Group of the first.
+//   const Subcommand check_command{"check", run_check, "Audit a table", "berth check prod"};
+
+#include <berth/table.hpp>
 
 #include <concepts>
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "json_writer.hpp"
 
 namespace berth::tools {
 
 // The exit status. A thrown exception is Status::error.
 enum class Status : std::uint8_t { done = 0, no = 1, error = 2 };
 
-// Where a subcommand declares its arguments. It keeps CLI11, which is slow to compile, in main.cpp.
-//
-// A `usage` is spelled as in a manual. Positional: "TABLE", "[FILE]", "FILE...". Options:
-// "--app APP", "-l,--selector TEXT". A list, "--tags TAG,...", is split at commas and may be given
-// several times.
-class Arguments {
- public:
-  // Called for each value. It may throw berth::Error.
-  using Reader = std::function<void(const std::string&)>;
-
-  virtual void add(std::string_view usage, std::string_view help, Reader read) = 0;
-  virtual void flag(std::string_view name, std::string_view help, bool& value) = 0;
-  // Makes an option that has been added, such as "--app", compulsory.
-  virtual void require(std::string_view name) = 0;
-  // At most one of these options, which have been added, may be given.
-  virtual void exclusive(const std::vector<std::string>& names) = 0;
-  // Adds --json. With it, an error is printed as JSON too.
-  virtual void json(bool& value) = 0;
-
-  void table(std::string& name);
-  // Adds --encoding, for a subcommand that reads files through input.hpp.
-  void encoding();
-  void add(std::string_view usage, std::string_view help, std::string& value);
-  void add(std::string_view usage, std::string_view help, std::vector<std::string>& values);
-  void add(std::string_view usage, std::string_view help, double& value);
-  template <std::integral Number>
-  void add(std::string_view usage, std::string_view help, Number& value);
-
- protected:
-  ~Arguments() = default;
-};
+inline Status done_if(bool is_yes) {
+  return is_yes ? Status::done : Status::no;
+}
 
 // Throws unless `text` is a whole number from 0 to `max`.
 std::uint64_t whole_number(std::string_view text, std::uint64_t max, int base = 10);
 
-template <std::integral Number>
-void Arguments::add(std::string_view usage, std::string_view help, Number& value) {
-  add(usage, help, [&value](const std::string& text) {
-    value = static_cast<Number>(whole_number(text, std::numeric_limits<Number>::max()));
-  });
-}
+// This keeps CLI11, which is slow to compile, in main.cpp.
+struct CommandLine;
 
+// A `usage` is spelled as in a manual. Positional: "TABLE", "[FILE]", "FILE...". Options:
+// "--app APP", "-l,--selector TEXT". A list, "--tags TAG,...", is split at commas and may be given
+// several times.
 class Command {
  public:
-  virtual ~Command() = default;
-  virtual void declare(Arguments& arguments) = 0;
-  virtual Status run() = 0;
+  // A reader is called with each value. It may throw berth::Error.
+  using Reader = std::function<void(const std::string&)>;
+
+  explicit Command(CommandLine& line) : line_(line) {}
+
+  void add(std::string_view usage, std::string_view help, Reader read);
+  void add(std::string_view usage, std::string_view help, std::string& value);
+  void add(std::string_view usage, std::string_view help, std::vector<std::string>& values);
+  void add(std::string_view usage, std::string_view help, double& value);
+  template <std::integral Number>
+  void add(std::string_view usage, std::string_view help, Number& value) {
+    add(usage, help, [&value](const std::string& text) { value = number_in<Number>(text); });
+  }
+  template <std::integral Number>
+  void add(std::string_view usage, std::string_view help, std::optional<Number>& value) {
+    add(usage, help, [&value](const std::string& text) { value = number_in<Number>(text); });
+  }
+  void flag(std::string_view name, std::string_view help, bool& value);
+  void add_table();
+  // Adds --json. With it, an error is printed as JSON too.
+  void add_json() { flag("--json", "Print JSON, for programs", json); }
+  // Adds --encoding, for a subcommand that reads files through input.hpp.
+  void add_encoding();
+  // Makes an option that has been added, such as "--app", compulsory.
+  void require(std::string_view name);
+  // At most one of these options, which have been added, may be given.
+  void exclusive(const std::vector<std::string>& names);
+
+  // Sets all that has been added. It throws for --help and for a mistake, so it must come before
+  // any work.
+  void parse();
+
+  // Opens TABLE, and warns if `app` looks like a slip for one of its applications.
+  [[nodiscard]] Table open(bool read_only, const std::string& app = {}) const;
+  [[nodiscard]] Table open_to_read(const std::string& app = {}) const { return open(true, app); }
+  [[nodiscard]] Table open_to_write(const std::string& app = {}) const { return open(false, app); }
+  // Prints whichever of the two --json asks for.
+  [[nodiscard]] Status report(const JsonWriter& for_programs, const std::string& for_people) const;
+
+  std::string table_name;
+  bool json = false;
+
+ private:
+  template <class Number>
+  static Number number_in(std::string_view text) {
+    return static_cast<Number>(whole_number(text, std::numeric_limits<Number>::max()));
+  }
+
+  CommandLine& line_;
 };
 
-struct Registration {
-  std::string_view name{};
-  std::string_view summary{};            // empty: not listed by --help
-  std::string_view examples{};           // one a line
-  std::unique_ptr<Command> (*make)(){};  // none for a group
+// Most subcommands start with TABLE and --json.
+struct TableCommand : Command {
+  explicit TableCommand(CommandLine& line) : Command(line) {
+    add_table();
+    add_json();
+  }
 };
 
-std::vector<Registration>& registrations();
+// Returns the fields that open the reply to a change.
+inline JsonWriter reply(Version version) {
+  return json_object("ok", true, "version", version);
+}
 
-template <std::derived_from<Command> Kind>
 struct Subcommand {
-  Subcommand(std::string_view name, std::string_view summary, std::string_view examples) {
-    registrations().push_back({name, summary, examples, []() -> std::unique_ptr<Command> {
-                                 return std::make_unique<Kind>();
-                               }});
+  template <std::derived_from<Command> Kind>
+  Subcommand(std::string_view words, Status (*function)(Kind&), std::string_view about,
+             std::string_view lines)
+      : Subcommand(words, about, lines) {
+    run = [function](CommandLine& line) {
+      Kind command(line);
+      return function(command);
+    };
   }
-};
+  // This makes a group, such as "roles", under which "roles plan" goes.
+  Subcommand(std::string_view words, std::string_view about, std::string_view lines)
+      : name(words), summary(about), examples(lines) {
+    all().push_back(this);
+  }
 
-struct Group {
-  Group(std::string_view name, std::string_view summary, std::string_view examples) {
-    registrations().push_back({name, summary, examples});
-  }
+  static std::vector<const Subcommand*>& all();
+
+  std::string_view name;
+  std::string_view summary;   // Without a summary, --help does not list the subcommand.
+  std::string_view examples;  // Each example is a line.
+  std::function<Status(CommandLine&)> run;
 };
 
 }  // namespace berth::tools

@@ -17,7 +17,6 @@
 #include "command.hpp"
 #include "demo_workload.hpp"
 #include "descriptor.hpp"
-#include "json_writer.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools::demo {
@@ -98,7 +97,7 @@ std::unique_ptr<Tally> total(const Scoreboard& board) {
     sum->queries.add(tally.queries);
     sum->updates.add(tally.updates);
     sum->placements.add(tally.placements);
-    sum->conflicts.add(tally.conflicts.get());
+    sum->conflicts += tally.conflicts;
   }
   return sum;
 }
@@ -142,7 +141,7 @@ void print_report_text(const Report& report) {
   }
   fmt::print("{}\n{}{} (another process took the node first, and the search ran again)\n",
              has_colour() ? "\n" : "", table.text(),
-             counted(report.tally->conflicts.get(), "conflict"));
+             counted(report.tally->conflicts.load(), "conflict"));
   fmt::print("\n{} {}\n", styled(Style::bold, "Every no has a reason. With 3 zones, place"),
              impossible_spec);
   print_lines(report.refusal.explanation());
@@ -169,99 +168,89 @@ void print_report_json(const Report& report) {
                            .field("p50_us", microseconds(latencies.quantile(0.5)))
                            .field("p99_us", microseconds(latencies.quantile(0.99))));
   }
-  print(object.field("conflicts", report.tally->conflicts.get())
+  print(object.field("conflicts", report.tally->conflicts.load())
             .embedded("refusal", to_json(report.refusal))
             .embedded("preemption", to_json(report.preemption))
             .field("problems", report.audit.problems));
 }
 
-class Demo final : public Command {
-  void declare(Arguments& arguments) override {
-    arguments.add("--seconds S", "How long it runs (5); Ctrl-C ends it sooner", seconds_);
-    arguments.json(json_);
+void introduce() {
+  fmt::print("{} nodes in {} racks and {} zones, in one shared-memory table\n", grouped(nodes),
+             nodes / nodes_per_rack, zones);
+  fmt::print("{} producer and {} scheduler processes; queries run on {}\n\n", producers, schedulers,
+             styled(Style::bold, instruction_set()));
+  flush_output();
+}
+
+void watch(const Scoreboard& board, const Interruption& interruption,
+           std::chrono::steady_clock::time_point start, Seconds limit, bool json) {
+  const Seconds tick{has_colour() ? 0.25 : 1.0};
+  auto before = std::make_unique<Tally>();
+  for (Seconds elapsed{}; elapsed < limit;) {
+    if (interruption.within(std::min(tick, limit - elapsed))) return;
+    const Seconds previous = std::exchange(elapsed, std::chrono::steady_clock::now() - start);
+    auto now = total(board);
+    if (!json) print_progress(*before, *now, elapsed - previous, elapsed);
+    before = std::move(now);
   }
+}
 
-  Status run() override {
-    const Interruption interruption;
-    const Descriptor table_file = create_nameless_table();
-    const Descriptor board_file{memfd_create("berth-demo", 0), "cannot make the scoreboard"};
-    checked(ftruncate(board_file.number(), sizeof(Scoreboard)), "cannot size the scoreboard");
-    Scoreboard& board = map_scoreboard(board_file.number());
-    const Table table = open_table(table_file.number());
-    if (!json_) introduce();
-    build_cluster(table);
+Status run_demo(Command& command) {
+  double seconds = 5;
+  command.add("--seconds S", "How long it runs (5); Ctrl-C ends it sooner", seconds);
+  command.add_json();
+  command.parse();
 
-    const auto start = std::chrono::steady_clock::now();
-    std::vector<pid_t> workers(board.tallies.size());
-    for (unsigned i = 0; i < workers.size(); ++i) {
-      workers[i] = start_worker(table_file.number(), board_file.number(), i);
-    }
-    watch(board, interruption, start);
-    board.stop = true;
-    wait_for(workers);
+  const Interruption interruption;
+  const Descriptor table_file = create_nameless_table();
+  const Descriptor board_file{memfd_create("berth-demo", 0), "cannot make the scoreboard"};
+  checked(ftruncate(board_file.number(), sizeof(Scoreboard)), "cannot size the scoreboard");
+  Scoreboard& board = map_scoreboard(board_file.number());
+  const Table table = open_table(table_file.number());
+  if (!command.json) introduce();
+  build_cluster(table);
 
-    Report report{.elapsed = std::chrono::steady_clock::now() - start, .tally = total(board)};
-    Scheduler scheduler{table};
-    report.refusal = scheduler.place(scheduler.prepare_spec(impossible_spec, {.app = "zk"}));
-    report.preemption = preempt_in_a_full_rack(table, scheduler);
-    report.audit = table.check();
-    (json_ ? print_report_json : print_report_text)(report);
-    return report.audit.problems.empty() ? Status::done : Status::no;
+  const auto start = std::chrono::steady_clock::now();
+  std::vector<pid_t> workers(board.tallies.size());
+  for (unsigned i = 0; i < workers.size(); ++i) {
+    workers[i] = start_worker(table_file.number(), board_file.number(), i);
   }
+  watch(board, interruption, start, Seconds(seconds), command.json);
+  board.stop = true;
+  wait_for(workers);
 
-  static void introduce() {
-    fmt::print("{} nodes in {} racks and {} zones, in one shared-memory table\n", grouped(nodes),
-               nodes / nodes_per_rack, zones);
-    fmt::print("{} producer and {} scheduler processes; queries run on {}\n\n", producers,
-               schedulers, styled(Style::bold, instruction_set()));
-    flush_output();
-  }
+  Report report{.elapsed = std::chrono::steady_clock::now() - start, .tally = total(board)};
+  Scheduler scheduler{table};
+  report.refusal = scheduler.place(scheduler.prepare_spec(impossible_spec, {.app = "zk"}));
+  report.preemption = preempt_in_a_full_rack(table, scheduler);
+  report.audit = table.check();
+  (command.json ? print_report_json : print_report_text)(report);
+  return done_if(report.audit.problems.empty());
+}
 
-  void watch(const Scoreboard& board, const Interruption& interruption,
-             std::chrono::steady_clock::time_point start) const {
-    const Seconds limit{seconds_};
-    const Seconds tick{has_colour() ? 0.25 : 1.0};
-    auto before = std::make_unique<Tally>();
-    for (Seconds elapsed{}; elapsed < limit;) {
-      if (interruption.within(std::min(tick, limit - elapsed))) return;
-      const Seconds previous = std::exchange(elapsed, std::chrono::steady_clock::now() - start);
-      auto now = total(board);
-      if (!json_) print_progress(*before, *now, elapsed - previous, elapsed);
-      before = std::move(now);
-    }
-  }
+Status run_demo_worker(Command& command) {
+  pid_t parent = 0;
+  int table = 0;
+  int scoreboard = 0;
+  unsigned index = 0;
+  command.add("PARENT", "The demo's process id", parent);
+  command.add("TABLE", "An inherited descriptor", table);
+  command.add("SCOREBOARD", "An inherited descriptor", scoreboard);
+  command.add("INDEX", "Which worker this is", index);
+  command.parse();
 
-  double seconds_ = 5;
-  bool json_ = false;
-};
+  prctl(PR_SET_NAME, "berth");
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The parent may have died before that took effect.
+  if (getppid() != parent) return Status::error;
+  work(open_table(table), map_scoreboard(scoreboard), index);
+  return Status::done;
+}
 
-class Worker final : public Command {
-  void declare(Arguments& arguments) override {
-    arguments.add("PARENT", "The demo's process id", parent_);
-    arguments.add("TABLE", "An inherited descriptor", table_);
-    arguments.add("SCOREBOARD", "An inherited descriptor", scoreboard_);
-    arguments.add("INDEX", "Which worker this is", index_);
-  }
-
-  Status run() override {
-    prctl(PR_SET_NAME, "berth");
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    // The parent may have died before that took effect.
-    if (getppid() != parent_) return Status::error;
-    const Table table = open_table(table_);
-    work(table, map_scoreboard(scoreboard_), index_);
-    return Status::done;
-  }
-
-  pid_t parent_ = 0;
-  int table_ = 0;
-  int scoreboard_ = 0;
-  unsigned index_ = 0;
-};
-
-const Subcommand<Demo> demo{"demo", "Watch producers and schedulers at work on a sample cluster",
-                            "berth demo --seconds 10"};
-const Subcommand<Worker> worker{"demo-worker", "", "berth demo"};
+const Subcommand demo_command{"demo", run_demo,
+                              "Watch producers and schedulers at work on a sample cluster",
+                              "berth demo --seconds 10"};
+const Subcommand demo_worker_command{"demo-worker", run_demo_worker, "", "berth demo"};
 
 }  // namespace
 }  // namespace berth::tools::demo

@@ -69,7 +69,7 @@ void schedule(const Table& table, Scoreboard& board, unsigned index) {
     }
     const auto start = std::chrono::steady_clock::now();
     const Outcome outcome = scheduler.place(request);
-    tally.conflicts.add(outcome.conflicts);
+    tally.conflicts += outcome.conflicts;
     if (!outcome.placed()) continue;
     tally.placements.add(std::chrono::steady_clock::now() - start);
     placed.push_back(outcome.allocations.front().id);

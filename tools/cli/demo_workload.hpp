@@ -21,21 +21,11 @@ inline constexpr unsigned zones = 3;
 inline constexpr unsigned producers = 2;
 inline constexpr unsigned schedulers = 2;
 
-// One process adds to it, and any may read it.
-class Counter {
- public:
-  void add(std::uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
-  [[nodiscard]] std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<std::uint64_t> value_;
-};
-
 struct alignas(64) Tally {
   Histogram queries;
   Histogram updates;
   Histogram placements;
-  Counter conflicts;
+  std::atomic<std::uint64_t> conflicts;
 };
 
 // In memory that all the demo's processes share. All zeros is its first state.

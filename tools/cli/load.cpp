@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 #include <berth/error.hpp>
-#include <berth/table.hpp>
+#include <berth/progress.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -11,9 +11,6 @@
 #include "inventory/inventory.hpp"
 #include "inventory/loader.hpp"
 #include "inventory/objects.hpp"
-#include "json_writer.hpp"
-#include "progress_line.hpp"
-#include "table_command.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
@@ -80,9 +77,7 @@ void print_loaded_text(const inventory::Loaded& loaded, const Contents& contents
 }
 
 void print_loaded_json(const inventory::Loaded& loaded, const Contents& contents) {
-  print(JsonWriter()
-            .field("ok", true)
-            .field("version", loaded.version)
+  print(reply(loaded.version)
             .field("nodes", loaded.nodes)
             .field("added", loaded.added)
             .field("unschedulable", contents.cordoned)
@@ -93,71 +88,63 @@ void print_loaded_json(const inventory::Loaded& loaded, const Contents& contents
             .field("warnings", contents.warnings));
 }
 
-class Load final : public TableCommand {
- public:
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("FILE...", "Inventories, applied in order; - is standard input", files_);
-    arguments.add("--format FORMAT", fmt::format("{} (default: by extension)", format_names),
-                  [this](const std::string& name) {
-                    format_ = inventory::format_named(name);
-                    if (format_) return;
-                    throw Error(ErrorCode::invalid_argument,
-                                fmt::format("expected {}", format_names));
-                  });
-    arguments.encoding();
-    arguments.add("--name-column COLUMN",
-                  "CSV: names the nodes (default: name, host, hostname or node)",
-                  options_.delimited.name_column);
-    arguments.add("--capacity-columns COLUMN,...", "CSV: are resources (default: cpu,memory,gpu)",
-                  options_.delimited.capacity_columns);
-    arguments.add("--device-columns COLUMN,...", "CSV: count devices, such as GPUs that are shared",
-                  options_.delimited.device_columns);
-    arguments.add(
-        "--delimiter CHARACTER", "CSV: separates cells (default: as in the header)",
-        [this](const std::string& text) { options_.delimited.delimiter = read_delimiter(text); });
-    arguments.add(
-        "--rack-label KEY",
-        fmt::format("Kubernetes: gives the rack (default: {})", options_.kubernetes.rack_label),
-        options_.kubernetes.rack_label);
-    arguments.add("--tolerate TAINT,...",
-                  "Kubernetes: taints not to store, each KEY[=VALUE][:EFFECT], or * for all",
-                  options_.kubernetes.tolerate);
-  }
+void declare_readers(Command& command, inventory::Options& options) {
+  command.add("--name-column COLUMN",
+              "CSV: names the nodes (default: name, host, hostname or node)",
+              options.delimited.name_column);
+  command.add("--capacity-columns COLUMN,...", "CSV: are resources (default: cpu,memory,gpu)",
+              options.delimited.capacity_columns);
+  command.add("--device-columns COLUMN,...", "CSV: count devices, such as GPUs that are shared",
+              options.delimited.device_columns);
+  command.add("--delimiter CHARACTER", "CSV: separates cells (default: as in the header)",
+              [&](const std::string& text) { options.delimited.delimiter = read_delimiter(text); });
+  command.add(
+      "--rack-label KEY",
+      fmt::format("Kubernetes: gives the rack (default: {})", options.kubernetes.rack_label),
+      options.kubernetes.rack_label);
+  command.add("--tolerate TAINT,...",
+              "Kubernetes: taints not to store, each KEY[=VALUE][:EFFECT], or * for all",
+              options.kubernetes.tolerate);
+}
 
-  Status run() override {
-    std::vector<Inventory> inventories;
-    const inventory::Loaded loaded = load(inventories);
-    const Contents contents(inventories);
-    print_warnings(contents.warnings);
-    (json ? print_loaded_json : print_loaded_text)(loaded, contents);
-    return Status::done;
-  }
+Status run_load(TableCommand& command) {
+  std::vector<std::string> files;
+  std::optional<inventory::Format> format;
+  // Kubernetes repeats a cordon as this taint, which would outlast `berth uncordon`.
+  inventory::Options options{.kubernetes = {.tolerate = {"node.kubernetes.io/unschedulable"}}};
+  command.add("FILE...", "Inventories, applied in order; - is standard input", files);
+  command.add("--format FORMAT", fmt::format("{} (default: by extension)", format_names),
+              [&](const std::string& name) {
+                format = inventory::format_named(name);
+                if (format) return;
+                throw Error(ErrorCode::invalid_argument, fmt::format("expected {}", format_names));
+              });
+  command.add_encoding();
+  declare_readers(command, options);
+  command.parse();
 
- private:
-  inventory::Loaded load(std::vector<Inventory>& inventories) const {
-    const Table table = Table::open(table_name);
-    const ProgressLine progress;
-    for (const auto& file : files_) {
+  const Table table = Table::open(command.table_name);
+  std::vector<Inventory> inventories;
+  const inventory::Loaded loaded = with_progress([&] {
+    for (const auto& file : files) {
       Progress::report("reading " + input_name(file));
-      const auto format =
-          format_ ? format_ : inventory::format_named(file.substr(file.find_last_of("./") + 1));
+      const auto by_name = inventory::format_named(file.substr(file.find_last_of("./") + 1));
       const std::string text = read_input(file, inventory::cut_logs);
-      inventories.push_back(inventory::read(input_name(file), text, format, options_));
+      inventories.push_back(
+          inventory::read(input_name(file), text, format ? format : by_name, options));
     }
     return inventory::load(table, inventories);
-  }
+  });
+  const Contents contents(inventories);
+  print_warnings(contents.warnings);
+  (command.json ? print_loaded_json : print_loaded_text)(loaded, contents);
+  return Status::done;
+}
 
-  std::vector<std::string> files_;
-  std::optional<inventory::Format> format_;
-  // Kubernetes repeats a cordon as this taint, which would outlast `berth uncordon`.
-  inventory::Options options_{.kubernetes = {.tolerate = {"node.kubernetes.io/unschedulable"}}};
-};
-
-const Subcommand<Load> load{"load",
-                            "Add or update nodes from kubectl output, CSV or a topology file",
-                            "berth load prod nodes.csv topology.data\n"
-                            "kubectl get nodes -o json | berth load prod - --format json"};
+const Subcommand load_command{"load", run_load,
+                              "Add or update nodes from kubectl output, CSV or a topology file",
+                              "berth load prod nodes.csv topology.data\n"
+                              "kubectl get nodes -o json | berth load prod - --format json"};
 
 }  // namespace
 }  // namespace berth::tools

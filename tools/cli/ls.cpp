@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "table_command.hpp"
+#include "command.hpp"
 #include "taints.hpp"
 #include "terminal.hpp"
 
@@ -25,12 +25,12 @@ std::string usage(const Resources& in_use, Resources capacity) {
   return joined(words);
 }
 
-template <class Labelled>
-std::string labels(const Labelled& labelled, std::size_t limit) {
+template <class Map>
+std::vector<std::string> pairs(const Map& map) {
   std::vector<std::string> words;
-  for (const auto& [key, value] : labelled.labels)
-    words.push_back(fmt::format("{}={}", key, value));
-  return shortened(words, limit);
+  words.reserve(map.size());
+  for (const auto& [key, value] : map) words.push_back(fmt::format("{}={}", key, value));
+  return words;
 }
 
 std::string lease(const Allocation& allocation) {
@@ -48,58 +48,32 @@ std::string taints(const Node& node) {
   return joined(words);
 }
 
-std::string devices(const Node& node) {
-  std::vector<std::string> words;
-  for (const auto& [name, count] : node.devices) words.push_back(fmt::format("{}={}", name, count));
-  return joined(words);
-}
-
 TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
-  const bool has_devices =
-      std::ranges::any_of(nodes, [](const auto& each) { return !each.node.devices.empty(); });
-  const bool has_taints =
-      std::ranges::any_of(nodes, [](const auto& each) { return !each.node.taints.empty(); });
-  std::vector<std::string> cells{"NODE",         "RACK",          "PARTITION", "STATE",
-                                 ">ALLOCATIONS", "USED/CAPACITY", "LABELS"};
-  if (has_devices) cells.emplace_back("DEVICES");
-  if (has_taints) cells.emplace_back("TAINTS");
-  TextTable table{cells};
+  TextTable table{{"NODE", "RACK", "PARTITION", "STATE", ">ALLOCATIONS", "USED/CAPACITY", "LABELS",
+                   "DEVICES?", "TAINTS?"}};
   for (const NodeState& state : nodes) {
     const Node& node = state.node;
-    cells = {node.name,
-             node.rack,
-             node.partition,
-             node.schedulable ? "ready" : "unschedulable",
-             grouped(state.allocations),
-             usage(state.used, node.capacity),
-             labels(node, wide ? SIZE_MAX : 3)};
-    if (has_devices) cells.push_back(devices(node));
-    if (has_taints) cells.push_back(taints(node));
-    table.add(cells, node.schedulable ? Style::plain : Style::dim);
+    table.add({node.name, node.rack, node.partition, node.schedulable ? "ready" : "unschedulable",
+               grouped(state.allocations), usage(state.used, node.capacity),
+               shortened(pairs(node.labels), wide ? SIZE_MAX : 3), joined(pairs(node.devices)),
+               taints(node)},
+              node.schedulable ? Style::plain : Style::dim);
   }
   return table;
 }
 
-// `why` is empty, or has an entry for each.
+// `why` is empty, or has an entry for each allocation.
 TextTable tabulate(const std::vector<Allocation>& allocations, bool wide,
                    const std::vector<std::string>& why = {}) {
-  const bool has_labels =
-      std::ranges::any_of(allocations, [](const Allocation& each) { return !each.labels.empty(); });
   const bool has_precedence =
       std::ranges::any_of(allocations, [](const Allocation& each) { return each.precedence != 0; });
-  std::vector<std::string> cells = {"ID",        "APP",   "NODE",      "TAGS",
-                                    "RESOURCES", "LEASE", "CONSTRAINT"};
-  if (has_labels) cells.emplace_back("LABELS");
-  if (has_precedence) cells.emplace_back(">PRECEDENCE");
-  if (!why.empty()) cells.emplace_back("WHY");
-  TextTable table{cells};
+  TextTable table{{"ID", "APP", "NODE", "TAGS", "RESOURCES", "LEASE", "CONSTRAINT", "LABELS?",
+                   ">PRECEDENCE?", why.empty() ? "WHY?" : "WHY"}};
   for (const Allocation& each : allocations) {
-    cells = {each.id,     each.app,       each.node, joined(each.tags), joined(each.resources),
-             lease(each), each.expression};
-    if (has_labels) cells.push_back(labels(each, wide ? SIZE_MAX : 3));
-    if (has_precedence) cells.push_back(std::to_string(each.precedence));
-    if (!why.empty()) cells.push_back(why[&each - allocations.data()]);
-    table.add(cells);
+    table.add({each.id, each.app, each.node, joined(each.tags), joined(each.resources), lease(each),
+               each.expression, shortened(pairs(each.labels), wide ? SIZE_MAX : 3),
+               has_precedence ? std::to_string(each.precedence) : "",
+               why.empty() ? "" : why[&each - allocations.data()]});
   }
   return table;
 }
@@ -170,12 +144,13 @@ TextTable tabulate(const std::vector<Pending>& requests, bool wide) {
   return table;
 }
 
-class Lister : public TableCommand {
- protected:
+struct Lister : TableCommand {
+  using TableCommand::TableCommand;
+
   template <class Item>
   [[nodiscard]] Status show(const Listing<Item>& listing, std::string_view if_empty) const {
     if (json) {
-      fmt::print("{}\n", to_json(listing));
+      print(to_json(listing));
     } else if (listing.items.empty()) {
       fmt::print(stderr, "{}\n", if_empty);
     } else {
@@ -187,90 +162,78 @@ class Lister : public TableCommand {
   bool wide = false;
 };
 
-class Ls final : public Lister {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.flag("--allocations", "List allocations", allocations_);
-    arguments.flag("--apps", "List applications", apps_);
-    arguments.flag("--constraints", "List stored constraints", constraints_);
-    arguments.flag("--pending", "List resource requests, and why each waits", pending_);
-    arguments.flag("--quotas", "List quotas, and what is used of each", quotas_);
-    arguments.flag("--budgets", "List budgets, and how many each has running", budgets_);
-    arguments.exclusive(
-        {"--allocations", "--apps", "--constraints", "--pending", "--quotas", "--budgets"});
-    arguments.add("--app APP", "List this application's allocations", filter_.app);
-    arguments.add("--node NODE", "... those on this node", filter_.node);
-    arguments.add("--rack RACK", "... those in this rack", filter_.rack);
-    arguments.add("--tag TAG", "... those with this tag, or that match '[app=web]'", filter_.tag);
-    arguments.add("--since VERSION", "... those made, updated or confirmed after this",
-                  filter_.since);
-    arguments.flag("--violating", "... those whose constraints no longer hold", filter_.violating);
-    arguments.flag("--with-spread", "... likewise, or whose spread is broken", filter_.with_spread);
-    arguments.flag("--wide", "Show all labels, or all of a request's places", wide);
+Status run_ls(Lister& command) {
+  AllocationFilter filter;
+  bool allocations = false;
+  bool apps = false;
+  bool constraints = false;
+  bool pending = false;
+  bool quotas = false;
+  bool budgets = false;
+  command.flag("--allocations", "List allocations", allocations);
+  command.flag("--apps", "List applications", apps);
+  command.flag("--constraints", "List stored constraints", constraints);
+  command.flag("--pending", "List resource requests, and why each waits", pending);
+  command.flag("--quotas", "List quotas, and what is used of each", quotas);
+  command.flag("--budgets", "List budgets, and how many each has running", budgets);
+  command.exclusive(
+      {"--allocations", "--apps", "--constraints", "--pending", "--quotas", "--budgets"});
+  command.add("--app APP", "List this application's allocations", filter.app);
+  command.add("--node NODE", "... those on this node", filter.node);
+  command.add("--rack RACK", "... those in this rack", filter.rack);
+  command.add("--tag TAG", "... those with this tag, or that match '[app=web]'", filter.tag);
+  command.add("--since VERSION", "... those made, updated or confirmed after this", filter.since);
+  command.flag("--violating", "... those whose constraints no longer hold", filter.violating);
+  command.flag("--with-spread", "... likewise, or whose spread is broken", filter.with_spread);
+  command.flag("--wide", "Show all labels, or all of a request's places", command.wide);
+  command.parse();
+
+  filter.violating = filter.violating || filter.with_spread;
+  const auto& [app, node, rack, tag, since, violating, with_spread] = filter;
+  const bool narrowed = !(node + rack + tag).empty() || since != 0 || violating;
+  const bool filtered = narrowed || !app.empty();
+  if (pending && narrowed) {
+    throw Error(ErrorCode::invalid_argument, "--pending can be filtered by --app alone");
   }
-
-  Status run() override {
-    filter_.violating = filter_.violating || filter_.with_spread;
-    const auto& [app, node, rack, tag, since, violating, with_spread] = filter_;
-    const bool narrowed = !(node + rack + tag).empty() || since != 0 || violating;
-    const bool filtered = narrowed || !app.empty();
-    if (pending_ && narrowed) {
-      throw Error(ErrorCode::invalid_argument, "--pending can be filtered by --app alone");
-    }
-    if (filtered && (apps_ || constraints_ || quotas_ || budgets_)) {
-      throw Error(ErrorCode::invalid_argument,
-                  "only allocations can be filtered: leave out --apps, --constraints, "
-                  "--quotas and --budgets");
-    }
-    const Table table = open_to_read();
-    warn_of_unknown_app(table, app);
-    if (pending_) return show(Scheduler{table}.pending(app), "No outstanding requests");
-    if (violating) return show(table.violations(filter_), "No allocations");
-    if (quotas_) return show(table.quotas(), "No quotas");
-    if (budgets_) return show(table.budgets(), "No budgets");
-    if (allocations_ || filtered) return show(table.allocations(filter_), "No allocations");
-    if (apps_) return show(table.applications(), "No applications");
-    if (constraints_) return show(table.constraints(), "No stored constraints");
-    return show(table.nodes(), "No nodes. Add some with 'berth load' or 'berth apply'.");
+  if (filtered && (apps || constraints || quotas || budgets)) {
+    throw Error(ErrorCode::invalid_argument,
+                "only allocations can be filtered: leave out --apps, --constraints, "
+                "--quotas and --budgets");
   }
+  const Table table = command.open_to_read(app);
+  if (pending) return command.show(Scheduler{table}.pending(app), "No outstanding requests");
+  if (violating) return command.show(table.violations(filter), "No allocations");
+  if (quotas) return command.show(table.quotas(), "No quotas");
+  if (budgets) return command.show(table.budgets(), "No budgets");
+  if (allocations || filtered) return command.show(table.allocations(filter), "No allocations");
+  if (apps) return command.show(table.applications(), "No applications");
+  if (constraints) return command.show(table.constraints(), "No stored constraints");
+  return command.show(table.nodes(), "No nodes. Add some with 'berth load' or 'berth apply'.");
+}
 
-  AllocationFilter filter_;
-  bool allocations_ = false;
-  bool apps_ = false;
-  bool constraints_ = false;
-  bool pending_ = false;
-  bool quotas_ = false;
-  bool budgets_ = false;
-};
+Status run_nodes(Lister& command) {
+  NodeFilter filter;
+  command.add("[NAME]", "Only this node", filter.name);
+  command.add("-l,--selector SELECTOR", "Those that a Kubernetes label selector selects",
+              filter.selector);
+  command.add("--rack RACK", "Those in this rack", filter.rack);
+  command.flag("--wide", "Show all labels", command.wide);
+  command.parse();
 
-class Nodes final : public Lister {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("[NAME]", "Only this node", filter_.name);
-    arguments.add("-l,--selector SELECTOR", "Those that a Kubernetes label selector selects",
-                  filter_.selector);
-    arguments.add("--rack RACK", "Those in this rack", filter_.rack);
-    arguments.flag("--wide", "Show all labels", wide);
+  const Table table = command.open_to_read();
+  const auto listing = table.nodes(filter);
+  if (listing.items.empty() && !filter.selector.empty()) {
+    Scheduler scheduler{table};
+    print_warnings(scheduler.explain(scheduler.prepare({.selector = filter.selector})).hints);
   }
+  return command.show(listing, "No nodes");
+}
 
-  Status run() override {
-    const Table table = open_to_read();
-    const auto listing = table.nodes(filter_);
-    if (listing.items.empty() && !filter_.selector.empty()) {
-      Scheduler scheduler{table};
-      print_warnings(scheduler.explain(scheduler.prepare({.selector = filter_.selector})).hints);
-    }
-    return show(listing, "No nodes");
-  }
-
-  NodeFilter filter_;
-};
-
-const Subcommand<Nodes> nodes_command{"nodes", "List nodes, with what they have in use",
-                                      "berth nodes prod -l disk=ssd"};
-const Subcommand<Ls> ls{"ls", "List nodes, allocations, or what else a table holds",
-                        "berth ls prod\n"
-                        "berth ls prod --app hbase --violating"};
+const Subcommand nodes_command{"nodes", run_nodes, "List nodes, with what they have in use",
+                               "berth nodes prod -l disk=ssd"};
+const Subcommand ls_command{"ls", run_ls, "List nodes, allocations, or what else a table holds",
+                            "berth ls prod\n"
+                            "berth ls prod --app hbase --violating"};
 
 }  // namespace
 }  // namespace berth::tools

@@ -11,14 +11,19 @@
 #include <csignal>
 #include <cstdio>
 #include <iostream>
-#include <list>
 #include <sstream>
 
 #include "command.hpp"
-#include "json_writer.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
+
+struct CommandLine {
+  CLI::App& root;
+  CLI::App& app;  // This is the chosen subcommand's, or else the root.
+  std::vector<std::string> words;
+};
+
 namespace {
 
 constexpr std::string_view first_steps =
@@ -45,102 +50,41 @@ std::string examples_section(std::string_view examples) {
   return text;
 }
 
-// One subcommand, tied to its part of the command line.
-class Binding final : public Arguments {
- public:
-  Binding(CLI::App& app, std::unique_ptr<Command> command)
-      : app_(app), command_(std::move(command)) {
-    command_->declare(*this);
-  }
+using Choices = std::vector<std::pair<CLI::App*, const Subcommand*>>;
 
-  void add(std::string_view usage, std::string_view help, Reader read) override {
-    const bool positional = !usage.starts_with('-');
-    const std::string name = name_in(usage);
-    auto* option = app_.add_option(name, CLI::callback_t{}, std::string(help));
-    option->each([read = std::move(read)](const std::string& text) {
-      try {
-        read(text);
-      } catch (const Error& error) {
-        throw CLI::ValidationError(error.what());
-      }
-    });
-    const bool several = usage.find("...") != std::string_view::npos;
-    if (positional) {
-      option->required(!usage.starts_with('['))->option_text(" ");
-      if (several) option->expected(1, -1)->allow_extra_args();
-    } else {
-      option->option_text(std::string(usage.substr(name.size() + 1)));
-      if (several) option->delimiter(',')->take_all();
-    }
-  }
-
-  void flag(std::string_view name, std::string_view help, bool& value) override {
-    app_.add_flag_callback(
-            std::string(name), [&value] { value = true; }, std::string(help))
-        ->option_text(" ");
-  }
-
-  void require(std::string_view name) override {
-    auto* option = app_.get_option(std::string(name));
-    option->required()->description(option->get_description() + " (required)");
-  }
-
-  void exclusive(const std::vector<std::string>& names) override {
-    for (const auto& name : names) {
-      for (const auto& other : names) {
-        if (name < other) app_.get_option(name)->excludes(other);
-      }
-    }
-  }
-
-  void json(bool& value) override { flag("--json", "Print JSON, for programs", value); }
-
-  [[nodiscard]] bool chosen() const { return app_.parsed(); }
-
-  Status run() {
-    try {
-      const Status status = command_->run();
-      flush_output();
-      return status;
-    } catch (const Error& error) {
-      return fail(error.code(), error.what());
-    } catch (const std::exception& error) {
-      return fail(ErrorCode::system, error.what());
-    }
-  }
-
- private:
-  Status fail(ErrorCode code, std::string_view message) {
-    const auto* json = app_.get_option_no_throw("--json");
-    if (json != nullptr && !json->empty()) {
-      const auto reply = JsonWriter()
-                             .field("ok", false)
-                             .field("error", message)
-                             .field("code", to_string(code))
-                             .line();
-      std::puts(reply.c_str());
-    }
-    print_error(message);
-    return Status::error;
-  }
-
-  CLI::App& app_;
-  std::unique_ptr<Command> command_;
-};
-
-std::list<Binding> bind_subcommands(CLI::App& root) {
-  // By name, which also puts a group before its members.
-  std::ranges::sort(registrations(), {}, &Registration::name);
-  std::list<Binding> bindings;
-  for (const auto& entry : registrations()) {
-    const auto words = pieces(entry.name, ' ');
+// Returns the subcommands that can be run. None has its arguments yet.
+Choices add_subcommands(CLI::App& root) {
+  // Sorting by name also puts a group before its members.
+  std::ranges::sort(Subcommand::all(), {}, &Subcommand::name);
+  Choices added;
+  for (const Subcommand* each : Subcommand::all()) {
+    const auto words = pieces(each->name, ' ');
     auto* parent = words.size() > 1 ? root.get_subcommand(words.front()) : &root;
-    auto* app = parent->add_subcommand(words.back(), std::string(entry.summary));
-    app->footer(examples_section(entry.examples));
-    if (entry.summary.empty()) app->group("");
-    if (entry.make != nullptr) bindings.emplace_back(*app, entry.make());
+    auto* app = parent->add_subcommand(words.back(), std::string(each->summary));
+    app->footer(examples_section(each->examples));
+    if (each->summary.empty()) app->group("");
+    if (each->run) added.emplace_back(app, each);
   }
-  return bindings;
+  return added;
+}
+
+// A first, rough parse finds the subcommand. Its own parse reports any mistake.
+Choices::value_type find_subcommand(CLI::App& root, const Choices& choices,
+                                    std::vector<std::string> words) {
+  try {
+    root.parse(words);
+  } catch (const CLI::ParseError&) {  // NOLINT(bugprone-empty-catch)
+  }
+  const auto found = std::ranges::find_if(choices, [](auto each) { return each.first->parsed(); });
+  return found == choices.end() ? Choices::value_type(&root, nullptr) : *found;
+}
+
+Status failure(const CLI::App& app, ErrorCode code, std::string_view message) {
+  const auto* json = app.get_option_no_throw("--json");
+  if (json != nullptr && !json->empty())
+    std::puts(json_object("ok", false, "error", message, "code", to_string(code)).line().c_str());
+  print_error(message);
+  return Status::error;
 }
 
 Status usage_error(const CLI::App& root, std::string problem) {
@@ -151,7 +95,7 @@ Status usage_error(const CLI::App& root, std::string problem) {
     words += " " + app->get_name();
   }
   if (const auto extra = app->remaining(); !extra.empty()) {
-    const bool has_subcommands = app == &root || !app->get_subcommands({}).empty();
+    const bool has_subcommands = !app->get_subcommands({}).empty();
     const auto* kind = has_subcommands ? "unknown subcommand" : "unexpected argument";
     problem = fmt::format("{} '{}'", extra.front().starts_with('-') ? "unknown option" : kind,
                           extra.front());
@@ -180,23 +124,76 @@ Status run(int argc, char** argv) {
   root.footer(examples_section(first_steps));
   root.require_subcommand(0, 1);
   root.get_formatter()->column_width(32);
-  auto bindings = bind_subcommands(root);
+  const std::vector<std::string> words = words_for_parser(argc, argv);
+  const auto [app, chosen] = find_subcommand(root, add_subcommands(root), words);
+  CommandLine line{.root = root, .app = *app, .words = words};
   try {
-    root.parse(words_for_parser(argc, argv));
+    if (chosen != nullptr) {
+      const Status status = chosen->run(line);
+      flush_output();
+      return status;
+    }
+    Command(line).parse();
+    root.exit(CLI::CallForHelp(), std::cerr);
+    return Status::error;
   } catch (const CLI::Success& help) {
     root.exit(help);
     return Status::done;
   } catch (const CLI::ParseError& error) {
     return usage_error(root, error.what());
+  } catch (const Error& error) {
+    return failure(line.app, error.code(), error.what());
+  } catch (const std::exception& error) {
+    return failure(line.app, ErrorCode::system, error.what());
   }
-  for (auto& binding : bindings) {
-    if (binding.chosen()) return binding.run();
-  }
-  root.exit(CLI::CallForHelp(), std::cerr);
-  return Status::error;
 }
 
 }  // namespace
+
+void Command::add(std::string_view usage, std::string_view help, Reader read) {
+  const bool positional = !usage.starts_with('-');
+  const std::string name = name_in(usage);
+  auto* option = line_.app.add_option(name, CLI::callback_t{}, std::string(help));
+  option->each([read = std::move(read)](const std::string& text) {
+    try {
+      read(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(error.what());
+    }
+  });
+  const bool several = usage.find("...") != std::string_view::npos;
+  if (positional) {
+    option->required(!usage.starts_with('['))->option_text(" ");
+    if (several) option->expected(1, -1)->allow_extra_args();
+  } else {
+    option->option_text(std::string(usage.substr(name.size() + 1)));
+    if (several) option->delimiter(',')->take_all();
+  }
+}
+
+void Command::flag(std::string_view name, std::string_view help, bool& value) {
+  line_.app.add_flag_callback(
+               std::string(name), [&value] { value = true; }, std::string(help))
+      ->option_text(" ");
+}
+
+void Command::require(std::string_view name) {
+  auto* option = line_.app.get_option(std::string(name));
+  option->required()->description(option->get_description() + " (required)");
+}
+
+void Command::exclusive(const std::vector<std::string>& names) {
+  for (const auto& name : names) {
+    for (const auto& other : names) {
+      if (name < other) line_.app.get_option(name)->excludes(other);
+    }
+  }
+}
+
+void Command::parse() {
+  line_.root.parse(line_.words);
+}
+
 }  // namespace berth::tools
 
 int main(int argc, char** argv) {

@@ -10,33 +10,25 @@ tools_frame = static_library(
 # Each subcommand's file registers it: see command.hpp.
 cold_commands = static_library(
   'commands',
-  'allocations.cpp',
-  'check.cpp',
   'command.cpp',
-  'compile.cpp',
-  'create.cpp',
   'demo.cpp',
-  'destroy.cpp',
-  'dump.cpp',
-  'explain.cpp',
   'load.cpp',
   'ls.cpp',
   'moves.cpp',
   'place.cpp',
   'policies.cpp',
-  'progress_line.cpp',
   'query.cpp',
   'queues.cpp',
+  'request_options.cpp',
   'roles.cpp',
   'saved_cluster.cpp',
   'stat.cpp',
-  'table_command.cpp',
+  'tables.cpp',
   'terminal.cpp',
   'top.cpp',
-  'topology.cpp',
-  'upgrade.cpp',
+  'updates.cpp',
   dependencies: [berth_dep, fmt_dep, inventory_dep, kube_model_dep],
   kwargs: cold_options,
 )
 
-cli_sources = files('apply.cpp', 'demo_workload.cpp', 'watch.cpp')
+cli_sources = files('demo_workload.cpp', 'operations.cpp')

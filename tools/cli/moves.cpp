@@ -5,8 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "progress_line.hpp"
-#include "table_command.hpp"
+#include "command.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
@@ -27,55 +26,41 @@ void print_moves(const Moves& moves, bool dry_run) {
 }
 
 Status report_moves(const Moves& moves, bool dry_run, bool json) {
-  if (json) {
-    fmt::print("{}\n", to_json(moves));
-  } else {
-    print_moves(moves, dry_run);
-  }
-  return moves.stuck.empty() ? Status::done : Status::no;
+  json ? print(to_json(moves)) : print_moves(moves, dry_run);
+  return done_if(moves.stuck.empty());
 }
 
-class MoveOne final : public TableCommand {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("ID", "The allocation", id_);
-    arguments.add("[NODE]", "Where to; by default, the best of the other nodes", options_.node);
-    arguments.flag("--dry-run", "Show where it would go, and change nothing", options_.dry_run);
+Status run_move(TableCommand& command) {
+  std::string id;
+  MoveOptions options;
+  command.add("ID", "The allocation", id);
+  command.add("[NODE]", "Where to; by default, the best of the other nodes", options.node);
+  command.flag("--dry-run", "Show where it would go, and change nothing", options.dry_run);
+  command.parse();
+
+  const Outcome outcome = Scheduler{command.open(options.dry_run)}.move(id, options);
+  if (command.json) {
+    print(to_json(outcome));
+  } else if (outcome.placed()) {
+    fmt::print("{} {} to {}\n", styled(Style::green, options.dry_run ? "Would move" : "Moved"),
+               printable(id), printable(outcome.allocations[0].node));
+  } else {
+    print_lines(outcome.explanation());
   }
+  return done_if(outcome.placed());
+}
 
-  Status run() override {
-    const Outcome outcome = Scheduler{attach(options_.dry_run)}.move(id_, options_);
-    if (json) {
-      fmt::print("{}\n", to_json(outcome));
-    } else if (outcome.placed()) {
-      fmt::print("{} {} to {}\n", styled(Style::green, options_.dry_run ? "Would move" : "Moved"),
-                 printable(id_), printable(outcome.allocations[0].node));
-    } else {
-      print_lines(outcome.explanation());
-    }
-    return outcome.placed() ? Status::done : Status::no;
-  }
+Status run_drain(TableCommand& command) {
+  DrainOptions options;
+  command.add("[NODE]", "The node to empty", options.node);
+  command.add("--rack RACK", "Empty every node of this rack instead", options.rack);
+  command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
+  command.parse();
 
-  std::string id_;
-  MoveOptions options_;
-};
-
-class Drain final : public TableCommand {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("[NODE]", "The node to empty", options_.node);
-    arguments.add("--rack RACK", "Empty every node of this rack instead", options_.rack);
-    arguments.flag("--dry-run", "Show the moves, and change nothing", options_.dry_run);
-  }
-
-  Status run() override {
-    Scheduler scheduler{attach(options_.dry_run)};
-    return report_moves(with_progress([&] { return scheduler.drain(options_); }), options_.dry_run,
-                        json);
-  }
-
-  DrainOptions options_;
-};
+  Scheduler scheduler{command.open(options.dry_run)};
+  return report_moves(with_progress([&] { return scheduler.drain(options); }), options.dry_run,
+                      command.json);
+}
 
 Goal parse_goal(std::string_view text) {
   if (text == "violations") return Goal::violations;
@@ -84,37 +69,32 @@ Goal parse_goal(std::string_view text) {
               fmt::format("'{}' is neither violations nor pack", text));
 }
 
-class Rebalance final : public TableCommand {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("--goal GOAL", "violations, to mend broken constraints; or pack, to empty nodes",
-                  [this](const std::string& text) { options_.goal = parse_goal(text); });
-    arguments.require("--goal");
-    arguments.add(
-        "--max-moves N", "Move no more containers than this",
-        [this](const std::string& text) { options_.max_moves = whole_number(text, UINT32_MAX); });
-    arguments.flag("--dry-run", "Show the moves, and change nothing", options_.dry_run);
-  }
+Status run_rebalance(TableCommand& command) {
+  RebalanceOptions options;
+  command.add("--goal GOAL", "violations, to mend broken constraints; or pack, to empty nodes",
+              [&](const std::string& text) { options.goal = parse_goal(text); });
+  command.require("--goal");
+  command.add("--max-moves N", "Move no more containers than this",
+              [&](const std::string& text) { options.max_moves = whole_number(text, UINT32_MAX); });
+  command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
+  command.parse();
 
-  Status run() override {
-    Scheduler scheduler{attach(options_.dry_run)};
-    return report_moves(with_progress([&] { return scheduler.rebalance(options_); }),
-                        options_.dry_run, json);
-  }
+  Scheduler scheduler{command.open(options.dry_run)};
+  return report_moves(with_progress([&] { return scheduler.rebalance(options); }), options.dry_run,
+                      command.json);
+}
 
-  RebalanceOptions options_;
-};
-
-const Subcommand<MoveOne> move_one{"move", "Place a container again, on another node",
-                                   "berth move prod web-3 --dry-run\n"
-                                   "berth move prod web-3 n17"};
-const Subcommand<Drain> drain{"drain", "Cordon a node or a rack, and move what can move",
-                              "berth drain prod n17 --dry-run\n"
-                              "berth drain prod --rack /r1"};
-const Subcommand<Rebalance> rebalance{"rebalance",
-                                      "Move containers to mend constraints, or to empty nodes",
-                                      "berth rebalance prod --goal violations\n"
-                                      "berth rebalance prod --goal pack --max-moves 100 --dry-run"};
+const Subcommand move_command{"move", run_move, "Place a container again, on another node",
+                              "berth move prod web-3 --dry-run\n"
+                              "berth move prod web-3 n17"};
+const Subcommand drain_command{"drain", run_drain,
+                               "Cordon a node or a rack, and move what can move",
+                               "berth drain prod n17 --dry-run\n"
+                               "berth drain prod --rack /r1"};
+const Subcommand rebalance_command{"rebalance", run_rebalance,
+                                   "Move containers to mend constraints, or to empty nodes",
+                                   "berth rebalance prod --goal violations\n"
+                                   "berth rebalance prod --goal pack --max-moves 100 --dry-run"};
 
 }  // namespace
 }  // namespace berth::tools

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "table_command.hpp"
+#include "request_options.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
@@ -40,79 +40,60 @@ void set_min_count(std::string_view text, std::vector<Member>& gang) {
   }
 }
 
-class Place final : public TableCommand {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("SPEC", "TAG(COUNT),EXPRESSION entries, separated by colons", spec_);
-    declare_request(arguments, common_);
-    arguments.require("--app");
-    declare_preferences(arguments, common_);
-    arguments.add("--within SCOPE", "Keep the gang in one domain, such as one rack",
-                  options_.within);
-    arguments.add("--compact SCOPE,...", "Keep it as close as it can be; the narrowest scope first",
-                  options_.compact);
-    arguments.add("--min-count [TAG=]N,...", "Place as many as fit, and at least N", min_counts_);
-    arguments.add("--lease-ms MS", "Release them after this, unless confirmed",
-                  [this](const std::string& text) {
-                    options_.lease = std::chrono::milliseconds{whole_number(text, UINT32_MAX)};
-                  });
-    arguments.add("--evict ID,...", "Release these if, and only if, it succeeds", options_.evict);
-    arguments.add("--precedence N", "Its own: the higher may preempt the lower (0)",
-                  [this](const std::string& text) { common_.precedence = signed_number(text); });
-    arguments.flag("--preempt", "If it does not fit, evict what has a lower precedence",
-                   options_.preempt);
-    arguments.add("--may-evict ID,...", "If it does not fit, evict what it must of these",
-                  options_.may_evict);
-    arguments.add("--ids ID,...", "One for each container. A repeat then changes nothing", ids_);
-    arguments.add("--node NODE", "Take this node, if it passes", node_);
-    arguments.flag("--dry-run", "Show a placement, and change nothing", options_.dry_run);
-  }
+void print_placed(const Outcome& outcome, bool dry_run) {
+  if (!outcome.placed()) return print_lines(outcome.explanation());
+  TextTable table{{"ID", "NODE", "TAGS", "DEVICES?"}};
+  for (const Allocation& each : outcome.allocations)
+    table.add({each.id, each.node, joined(each.tags), devices_text(each.devices)});
+  table.print();
+  fmt::print("{} {}{}\n", styled(Style::green, dry_run ? "Would place" : "Placed"),
+             counted(outcome.allocations.size(), "container"),
+             outcome.evicted.empty() ? "" : ", evicting " + shortened(outcome.evicted));
+}
 
-  Status run() override {
-    const Table table = attach(options_.dry_run);
-    warn_of_unknown_app(table, common_.app);
-    Scheduler scheduler{table};
-    auto gang = scheduler.prepare_spec(spec_, common_, ids_);
-    for (Member& member : gang) member.node = node_;
-    for (const auto& text : min_counts_) set_min_count(text, gang);
-    for (const Member& member : gang) print_warnings(member.request.warnings());
-    const Outcome outcome = scheduler.place(gang, options_);
-    if (json) {
-      fmt::print("{}\n", to_json(outcome));
-    } else if (outcome.placed()) {
-      show(outcome);
-    } else {
-      print_lines(outcome.explanation());
-    }
-    return outcome.placed() ? Status::done : Status::no;
-  }
+Status run_place(TableCommand& command) {
+  std::string spec;
+  std::vector<std::string> min_counts;
+  std::vector<std::string> ids;
+  std::string node;
+  Request common;
+  PlaceOptions options;
+  command.add("SPEC", "TAG(COUNT),EXPRESSION entries, separated by colons", spec);
+  declare_request(command, common);
+  command.require("--app");
+  declare_preferences(command, common);
+  command.add("--within SCOPE", "Keep the gang in one domain, such as one rack", options.within);
+  command.add("--compact SCOPE,...", "Keep it as close as it can be; the narrowest scope first",
+              options.compact);
+  command.add("--min-count [TAG=]N,...", "Place as many as fit, and at least N", min_counts);
+  command.add("--lease-ms MS", "Release them after this, unless confirmed",
+              [&](const std::string& text) {
+                options.lease = std::chrono::milliseconds{whole_number(text, UINT32_MAX)};
+              });
+  command.add("--evict ID,...", "Release these if, and only if, it succeeds", options.evict);
+  command.add("--precedence N", "Its own: the higher may preempt the lower (0)",
+              [&](const std::string& text) { common.precedence = signed_number(text); });
+  command.flag("--preempt", "If it does not fit, evict what has a lower precedence",
+               options.preempt);
+  command.add("--may-evict ID,...", "If it does not fit, evict what it must of these",
+              options.may_evict);
+  command.add("--ids ID,...", "One for each container. A repeat then changes nothing", ids);
+  command.add("--node NODE", "Take this node, if it passes", node);
+  command.flag("--dry-run", "Show a placement, and change nothing", options.dry_run);
+  command.parse();
 
-  void show(const Outcome& outcome) const {
-    const auto has_devices = [](const Allocation& each) { return !each.devices.empty(); };
-    std::vector<std::string> headings = {"ID", "NODE", "TAGS"};
-    if (std::ranges::any_of(outcome.allocations, has_devices)) headings.emplace_back("DEVICES");
-    TextTable table{headings};
-    for (const Allocation& each : outcome.allocations) {
-      std::vector cells = {each.id, each.node, joined(each.tags), devices_text(each.devices)};
-      cells.resize(headings.size());
-      table.add(std::move(cells));
-    }
-    table.print();
-    fmt::print("{} {}{}\n", styled(Style::green, options_.dry_run ? "Would place" : "Placed"),
-               counted(outcome.allocations.size(), "container"),
-               outcome.evicted.empty() ? "" : ", evicting " + shortened(outcome.evicted));
-  }
+  Scheduler scheduler{command.open(options.dry_run, common.app)};
+  auto gang = scheduler.prepare_spec(spec, common, ids);
+  for (Member& member : gang) member.node = node;
+  for (const auto& text : min_counts) set_min_count(text, gang);
+  for (const Member& member : gang) print_warnings(member.request.warnings());
+  const Outcome outcome = scheduler.place(gang, options);
+  command.json ? print(to_json(outcome)) : print_placed(outcome, options.dry_run);
+  return done_if(outcome.placed());
+}
 
-  std::string spec_;
-  std::vector<std::string> min_counts_;
-  std::vector<std::string> ids_;
-  std::string node_;
-  Request common_;
-  PlaceOptions options_;
-};
-
-const Subcommand<Place> place{
-    "place", "Place a gang of containers: all of them or none",
+const Subcommand place_command{
+    "place", run_place, "Place a gang of containers: all of them or none",
     "berth place prod 'zk(3),notin,node,zk:hbase(5),in,rack,zk' --app hbase\n"
     "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run\n"
     "berth place prod 'worker(32)' --app train --resources gpu=8 --within rack --min-count 8\n"

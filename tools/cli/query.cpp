@@ -1,19 +1,20 @@
-#include <berth/operations.hpp>
+// The subcommands that ask about a request, and change nothing.
 
 #include <fmt/core.h>
+#include <berth/compile.hpp>
+#include <berth/operations.hpp>
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
+#include <sstream>
 
-#include "json_writer.hpp"
-#include "table_command.hpp"
+#include "request_options.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
 
-// With n2 before n10.
+// The order has n2 before n10.
 std::vector<std::string> sorted_names(const NodeSet& nodes) {
   auto names = nodes.names();
   std::sort(names.begin(), names.end(), [](const std::string& left, const std::string& right) {
@@ -34,84 +35,119 @@ void print_summary(const NodeSet& nodes) {
              nodes.size() > shown ? " (--all lists them)" : "");
 }
 
-class Query final : public TableCommand {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("[EXPRESSION]", "A constraint expression", request_.expression);
-    declare_request(arguments, request_);
-    arguments.flag("--all", "Print every name, one a line, and nothing else", all_);
-    arguments.flag("--count", "Print only how many nodes fit", count_);
-    arguments.add("--top N", "Show the best N by --score, with their scores",
-                  [this](const std::string& text) { top_ = whole_number(text, UINT32_MAX); });
-    arguments.exclusive({"--all", "--count", "--top"});
+void print_top(const TopNodes& top) {
+  if (top.count == 0) return print_summary({});
+  TextTable table{{"NODE", ">SCORE"}};
+  for (std::size_t i = 0; i < top.nodes.size(); ++i)
+    table.add({top.nodes[i], fmt::format("{:g}", top.scores[i])});
+  table.print();
+}
+
+// Each of these two prints the answer, and returns whether any node fits.
+bool show_top(const TopNodes& top, bool json) {
+  json ? print(to_json(top)) : print_top(top);
+  return top.count != 0;
+}
+
+bool show_nodes(const NodeSet& nodes, bool json, bool count, bool all) {
+  if (json) {
+    print(count ? reply(nodes.version()).field("count", nodes.size()).line() : to_json(nodes));
+  } else if (count) {
+    print(std::to_string(nodes.size()));
+  } else if (all) {
+    for (const auto& name : sorted_names(nodes)) print(printable(name));
+  } else {
+    print_summary(nodes);
   }
+  return !nodes.empty();
+}
 
-  Status run() override {
-    const Table table = open_to_read();
-    warn_of_unknown_app(table, request_.app);
-    Scheduler scheduler{table};
-    const auto request = scheduler.prepare(request_);
-    print_warnings(request.warnings());
-    const Status status =
-        top_ ? show_top(scheduler.top(request, *top_)) : show_all(scheduler, request);
-    if (status == Status::no) print_hints(scheduler.explain(request).hints);
-    return status;
+Status run_query(TableCommand& command) {
+  Request request;
+  std::optional<std::uint32_t> top;
+  bool all = false;
+  bool count = false;
+  command.add("[EXPRESSION]", "A constraint expression", request.expression);
+  declare_request(command, request);
+  command.flag("--all", "Print every name, one a line, and nothing else", all);
+  command.flag("--count", "Print only how many nodes fit", count);
+  command.add("--top N", "Show the best N by --score, with their scores", top);
+  command.exclusive({"--all", "--count", "--top"});
+  command.parse();
+
+  Scheduler scheduler{command.open_to_read(request.app)};
+  const auto prepared = scheduler.prepare(request);
+  print_warnings(prepared.warnings());
+  NodeSet nodes;
+  if (!top) count ? scheduler.query(prepared, nodes) : scheduler.query_with_names(prepared, nodes);
+  const bool fits = top ? show_top(scheduler.top(prepared, *top), command.json)
+                        : show_nodes(nodes, command.json, count, all);
+  if (fits) return Status::done;
+  const auto hints = scheduler.explain(prepared).hints;
+  flush_output();
+  for (const auto& hint : hints) fmt::print(stderr, "hint: {}\n", printable(hint));
+  return Status::no;
+}
+
+Status run_explain(TableCommand& command) {
+  Request request;
+  std::string node;
+  command.add("[EXPRESSION]", "A constraint expression", request.expression);
+  declare_request(command, request);
+  command.add("--node NODE", "Also show what each constraint sees on this node", node);
+  command.parse();
+
+  Scheduler scheduler{command.open_to_read(request.app)};
+  const auto prepared = scheduler.prepare(request);
+  print_warnings(prepared.warnings());
+  const Explanation explanation = scheduler.explain(prepared, node);
+  command.json ? print(to_json(explanation))
+               : print_lines((std::ostringstream{} << explanation).str());
+  const auto fails = [](const Reason& reason) { return reason.on_node && !reason.on_node->holds; };
+  return done_if(explanation.count != 0 && std::ranges::none_of(explanation.reasons, fails));
+}
+
+Status run_compile(Command& command) {
+  std::string text;
+  std::vector<std::string> levels;
+  bool spec = false;
+  bool selector = false;
+  bool score = false;
+  command.add("EXPRESSION", "A constraint expression", text);
+  command.flag("--spec", "It is a placement spec", spec);
+  command.flag("-l,--selector", "It is a Kubernetes label selector", selector);
+  command.flag("--score", "It is a score", score);
+  command.exclusive({"--spec", "--selector", "--score"});
+  command.add("--level NAME,...", "Scopes that the table has beside node and rack", levels);
+  command.add_json();
+  command.parse();
+
+  const auto compile = score ? compile_score : spec ? compile_spec : compile_expression;
+  const auto [canonical, listing, warnings] =
+      selector ? compile_selector(text) : compile(text, levels);
+  if (command.json) {
+    print(
+        json_object("ok", true, "canonical", canonical, "listing", listing, "warnings", warnings));
+  } else {
+    print_warnings(warnings);
+    fmt::print("{}\n\n", styled(Style::bold, printable(canonical)));
+    print_lines(listing);
   }
+  return Status::done;
+}
 
-  static void print_hints(const std::vector<std::string>& hints) {
-    flush_output();
-    for (const auto& hint : hints) fmt::print(stderr, "hint: {}\n", printable(hint));
-  }
-
-  Status show_all(Scheduler& scheduler, const PreparedRequest& request) const {
-    NodeSet nodes;
-    count_ ? scheduler.query(request, nodes) : scheduler.query_with_names(request, nodes);
-    show(nodes);
-    return nodes.empty() ? Status::no : Status::done;
-  }
-
-  [[nodiscard]] Status show_top(const TopNodes& top) const {
-    if (json) {
-      fmt::print("{}\n", to_json(top));
-    } else if (top.count == 0) {
-      print_summary({});
-    } else {
-      TextTable table{{"NODE", ">SCORE"}};
-      for (std::size_t i = 0; i < top.nodes.size(); ++i) {
-        table.add({top.nodes[i], fmt::format("{:g}", top.scores[i])});
-      }
-      table.print();
-    }
-    return top.count == 0 ? Status::no : Status::done;
-  }
-
-  void show(const NodeSet& nodes) const {
-    if (json && count_) {
-      print(JsonWriter()
-                .field("ok", true)
-                .field("version", nodes.version())
-                .field("count", nodes.size()));
-    } else if (json) {
-      fmt::print("{}\n", to_json(nodes));
-    } else if (count_) {
-      fmt::print("{}\n", nodes.size());
-    } else if (all_) {
-      for (const auto& name : sorted_names(nodes)) fmt::print("{}\n", printable(name));
-    } else {
-      print_summary(nodes);
-    }
-  }
-
-  Request request_;
-  std::optional<std::size_t> top_;
-  bool all_ = false;
-  bool count_ = false;
-};
-
-const Subcommand<Query> query{"query", "Find the nodes where a container may go",
-                              "berth query prod 'notin,rack,zk' --app zk --tags zk\n"
-                              "berth query prod -l 'disk=ssd' --resources cpu=2,memory=4Gi\n"
-                              "berth query prod --score 'free(cpu) / capacity(cpu)' --top 5"};
+const Subcommand query_command{"query", run_query, "Find the nodes where a container may go",
+                               "berth query prod 'notin,rack,zk' --app zk --tags zk\n"
+                               "berth query prod -l 'disk=ssd' --resources cpu=2,memory=4Gi\n"
+                               "berth query prod --score 'free(cpu) / capacity(cpu)' --top 5"};
+const Subcommand explain_command{"explain", run_explain,
+                                 "Show every constraint in force, and how many nodes it rejects",
+                                 "berth explain prod 'notin,rack,zk' --app zk --tags zk\n"
+                                 "berth explain prod --app hbase --resources cpu=8 --node n17"};
+const Subcommand compile_command{"compile", run_compile,
+                                 "Check a constraint; show its canonical form and bytecode",
+                                 "berth compile 'and(notin,zone,zk : disk=ssd)' --level zone\n"
+                                 "berth compile --spec 'zk(3),notin,node,zk:hbase(5),in,rack,zk'"};
 
 }  // namespace
 }  // namespace berth::tools

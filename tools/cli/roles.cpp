@@ -8,7 +8,6 @@
 
 #include "command.hpp"
 #include "input.hpp"
-#include "table_command.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
@@ -43,12 +42,6 @@ std::size_t count(const RolePlan& plan, RoleAction action) {
   return total;
 }
 
-std::string text_of(const Explanation& explanation) {
-  std::ostringstream text;
-  text << explanation;
-  return text.str();
-}
-
 std::string whereabouts(const RoleInstance& instance) {
   if (instance.old_node.empty()) return instance.node.empty() ? "no node" : instance.node;
   const std::string arrow = instance.node.empty() ? "" : " -> " + instance.node;
@@ -69,7 +62,7 @@ void print_group(const RoleGroupPlan& group) {
   }
   table.print();
   if (group.shortfall) {
-    std::istringstream lines(text_of(*group.shortfall));
+    std::istringstream lines((std::ostringstream{} << *group.shortfall).str());
     fmt::print("  why no more fit:\n");
     for (std::string line; std::getline(lines, line);) fmt::print("    {}\n", printable(line));
   }
@@ -88,39 +81,31 @@ void print_plan_text(const RolePlan& plan, bool applied) {
 }
 
 template <bool applies>
-class RolesCommand final : public TableCommand {
- public:
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("FILE", "Role groups in YAML or JSON; - is standard input", file_);
-    arguments.encoding();
-    arguments.add("--app APP", "The application that the instances belong to", app_);
-    arguments.require("--app");
-  }
+Status run_roles(TableCommand& command) {
+  std::string file;
+  std::string app;
+  command.add("FILE", "Role groups in YAML or JSON; - is standard input", file);
+  command.add_encoding();
+  command.add("--app APP", "The application that the instances belong to", app);
+  command.require("--app");
+  command.parse();
 
-  Status run() override {
-    const Roles roles(read_input(file_), input_name(file_));
-    const Table table = attach(!applies);
-    const RolePlan plan = applies ? roles.apply(table, app_) : roles.plan(table, app_);
-    print_warnings(plan.warnings);
-    json ? fmt::print("{}\n", to_json(plan, applies)) : print_plan_text(plan, applies);
-    return plan.complete() ? Status::done : Status::no;
-  }
+  const Roles roles(read_input(file), input_name(file));
+  const Table table = command.open(!applies);
+  const RolePlan plan = applies ? roles.apply(table, app) : roles.plan(table, app);
+  print_warnings(plan.warnings);
+  command.json ? print(to_json(plan, applies)) : print_plan_text(plan, applies);
+  return done_if(plan.complete());
+}
 
- private:
-  std::string file_;
-  std::string app_;
-};
-
-const Group roles_group{"roles", "Place an application's role groups from a document",
-                        "berth roles plan prod spark.yaml --app spark\n"
-                        "berth roles apply prod spark.yaml --app spark"};
-
-const Subcommand<RolesCommand<false>> roles_plan{"roles plan", "Show what apply would change",
-                                                 "berth roles plan prod spark.yaml --app spark"};
-
-const Subcommand<RolesCommand<true>> roles_apply{"roles apply", "Make the table match the document",
-                                                 "berth roles apply prod spark.yaml --app spark"};
+const Subcommand roles_group{"roles", "Place an application's role groups from a document",
+                             "berth roles plan prod spark.yaml --app spark\n"
+                             "berth roles apply prod spark.yaml --app spark"};
+const Subcommand roles_plan_command{"roles plan", run_roles<false>, "Show what apply would change",
+                                    "berth roles plan prod spark.yaml --app spark"};
+const Subcommand roles_apply_command{"roles apply", run_roles<true>,
+                                     "Make the table match the document",
+                                     "berth roles apply prod spark.yaml --app spark"};
 
 }  // namespace
 }  // namespace berth::tools

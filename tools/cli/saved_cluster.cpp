@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "command.hpp"
-#include "json_writer.hpp"
 #include "kube/mirror/simulation.hpp"
 #include "terminal.hpp"
 
@@ -14,40 +13,24 @@ namespace {
 
 using kube::PodResult;
 
-std::vector<JsonWriter> objections_json(const PodResult& result) {
-  std::vector<JsonWriter> list;
-  list.reserve(result.objections.size());
-  for (const kube::Objection& each : result.objections) {
-    list.push_back(JsonWriter()
-                       .field("rule", each.rule)
-                       .field("constraint", each.constraint)
-                       .field("rejected", each.rejected)
-                       .field("details", each.details)
-                       .field("blockers", each.blockers));
-  }
-  return list;
-}
-
 class KubeCommand : public Command {
- protected:
-  void declare(Arguments& arguments) override {
-    arguments.add("CLUSTER",
-                  "What 'kubectl get nodes,pods,namespaces,pdb -A -o json' prints, a folder, or -",
-                  cluster_file_);
-    arguments.add("--rack-label LABEL", "Gives a node's rack, for berth/ annotations", rack_label_);
-    arguments.add("--level NAME=LABEL,...", "Their other scopes (zone=topology.kubernetes.io/zone)",
-                  levels_);
-    arguments.encoding();
-    arguments.json(json_);
+ public:
+  explicit KubeCommand(CommandLine& line) : Command(line) {
+    add("CLUSTER", "What 'kubectl get nodes,pods,namespaces,pdb -A -o json' prints, a folder, or -",
+        cluster_file_);
+    add("--rack-label LABEL", "Gives a node's rack, for berth/ annotations", rack_label_);
+    add("--level NAME=LABEL,...", "Their other scopes (zone=topology.kubernetes.io/zone)", levels_);
+    add_encoding();
+    add_json();
   }
 
-  void declare_file(Arguments& arguments) {
-    arguments.add("FILE", "Pods, or workloads that have a pod template; a folder of them; or -",
-                  pods_file_);
+  void add_file() {
+    add("FILE", "Pods, or workloads that have a pod template; a folder of them; or -", pods_file_);
   }
 
-  // With the pods of FILE, if there is one.
+  // Parses the arguments, reads the cluster, and returns the pods of FILE, if there is one.
   std::vector<kube::Pod> load() {
+    parse();
     auto cluster = kube::read_cluster(cluster_file_);
     std::vector<kube::Workload> workloads;
     if (!pods_file_.empty()) workloads = read_workloads(pods_file_, cluster);
@@ -56,48 +39,21 @@ class KubeCommand : public Command {
     return simulation->admit(std::move(workloads));
   }
 
-  // `describe` adds a verdict's own fields.
+  // `describe` writes a result's own fields, and `print_text` prints them all for people.
   template <class Describe, class Print>
-  Status report(const std::vector<PodResult>& results, const Describe& describe,
-                const Print& print_text) const {
+  Status show(const std::vector<PodResult>& results, const Describe& describe,
+              const Print& print_text) const {
     std::vector<std::string> warnings = file_warnings_;
     std::ranges::copy(simulation->warnings(), std::back_inserter(warnings));
     print_warnings(warnings);
-    if (json_) {
-      std::vector<JsonWriter> pods;
-      for (const PodResult& result : results) {
-        JsonWriter entry = JsonWriter().field("name", result.pod);
-        describe(result, entry);
-        if (!result.why_not.empty()) entry.field("message", result.why_not);
-        pods.push_back(std::move(entry));
-      }
-      print(JsonWriter().field("pods", pods).field("warnings", warnings));
-    } else {
-      print_text();
-    }
-    const auto has_none = [](const PodResult& result) { return result.nodes.empty(); };
-    return std::ranges::any_of(results, has_none) ? Status::no : Status::done;
-  }
-
-  [[nodiscard]] Status report_placements(const std::vector<PodResult>& results) const {
-    const auto describe = [](const PodResult& result, JsonWriter& entry) {
-      if (!result.from.empty()) entry.field("from", result.from);
-      result.nodes.empty() ? entry.field("node", nullptr) : entry.field("node", result.nodes[0]);
-      entry.field("victims", result.victims);
+    const auto write = [&](JsonWriter& entry, const PodResult& result) {
+      describe(entry.field("name", result.pod), result);
+      entry.field_if_set("message", result.why_not);
     };
-    return report(results, describe, [&] {
-      TextTable table{{"POD", "NODE", "NOTE"}};
-      std::size_t placed = 0;
-      for (const PodResult& each : results) {
-        placed += each.nodes.size();
-        const std::string note =
-            each.victims.empty() ? each.why_not : "evicting " + shortened(each.victims);
-        table.add({each.pod, joined(each.nodes), note},
-                  each.nodes.empty() ? Style::red : Style::plain);
-      }
-      if (!results.empty()) table.print();
-      fmt::print("{} of {} would fit\n", grouped(placed), counted(results.size(), "pod"));
-    });
+    json ? print(JsonWriter().objects("pods", results, write).field("warnings", warnings))
+         : print_text(results);
+    const auto has_none = [](const PodResult& result) { return result.nodes.empty(); };
+    return done_if(std::ranges::none_of(results, has_none));
   }
 
   std::optional<kube::Simulation> simulation;
@@ -108,8 +64,34 @@ class KubeCommand : public Command {
   std::string rack_label_ = inventory::KubernetesOptions().rack_label;
   std::vector<std::string> levels_;
   std::vector<std::string> file_warnings_;
-  bool json_ = false;
 };
+
+void write_placement(JsonWriter& entry, const PodResult& result) {
+  entry.field_if_set("from", result.from);
+  result.nodes.empty() ? entry.field("node", nullptr) : entry.field("node", result.nodes[0]);
+  entry.field("victims", result.victims);
+}
+
+void print_placements(const std::vector<PodResult>& results) {
+  TextTable table{{"POD", "NODE", "NOTE"}};
+  std::size_t placed = 0;
+  for (const PodResult& each : results) {
+    placed += each.nodes.size();
+    const std::string note =
+        each.victims.empty() ? each.why_not : "evicting " + shortened(each.victims);
+    table.add({each.pod, joined(each.nodes), note}, each.nodes.empty() ? Style::red : Style::plain);
+  }
+  if (!results.empty()) table.print();
+  fmt::print("{} of {} would fit\n", grouped(placed), counted(results.size(), "pod"));
+}
+
+void write_objection(JsonWriter& entry, const kube::Objection& objection) {
+  entry.field("rule", objection.rule)
+      .field("constraint", objection.constraint)
+      .field("rejected", objection.rejected)
+      .field("details", objection.details)
+      .field("blockers", objection.blockers);
+}
 
 void print_nodes(const PodResult& result) {
   const std::size_t count = result.nodes.size();
@@ -126,70 +108,54 @@ void print_nodes(const PodResult& result) {
 }
 
 template <bool Explains>
-class KubeQuery final : public KubeCommand {
-  void declare(Arguments& arguments) override {
-    KubeCommand::declare(arguments);
-    declare_file(arguments);
-    if (Explains) arguments.add("--node NODE", "Show only what keeps it off this node", node_);
-  }
+Status run_kube_query(KubeCommand& command) {
+  std::string node;
+  command.add_file();
+  if (Explains) command.add("--node NODE", "Show only what keeps it off this node", node);
+  std::vector<PodResult> results;
+  for (const kube::Pod& pod : command.load())
+    results.push_back(Explains ? command.simulation->explain(pod, node)
+                               : command.simulation->query(pod));
+  const auto describe = [](JsonWriter& entry, const PodResult& result) {
+    entry.field("nodes", result.nodes);
+    if (Explains) entry.objects("reasons", result.objections, write_objection);
+  };
+  return command.show(results, describe,
+                      [](const auto& all) { std::ranges::for_each(all, print_nodes); });
+}
 
-  Status run() override {
-    std::vector<PodResult> results;
-    for (const kube::Pod& pod : load()) {
-      results.push_back(Explains ? simulation->explain(pod, node_) : simulation->query(pod));
-    }
-    const auto describe = [](const PodResult& result, JsonWriter& entry) {
-      entry.field("nodes", result.nodes);
-      if (Explains) entry.field("reasons", objections_json(result));
-    };
-    return report(results, describe, [&] { std::ranges::for_each(results, print_nodes); });
-  }
+Status run_kube_place(KubeCommand& command) {
+  bool preempt = false;
+  command.add_file();
+  command.flag("--preempt", "Evict pods of lower priority, as kube-scheduler would", preempt);
+  auto pods = command.load();
+  return command.show(command.simulation->place(std::move(pods), preempt), write_placement,
+                      print_placements);
+}
 
-  std::string node_;
-};
+Status run_kube_drain(KubeCommand& command) {
+  std::vector<std::string> nodes;
+  command.add("NODE...", "The nodes to do without", nodes);
+  command.load();
+  return command.show(command.simulation->drain(nodes), write_placement, print_placements);
+}
 
-class KubePlace final : public KubeCommand {
-  void declare(Arguments& arguments) override {
-    KubeCommand::declare(arguments);
-    declare_file(arguments);
-    arguments.flag("--preempt", "Evict pods of lower priority, as kube-scheduler would", preempt_);
-  }
-
-  Status run() override {
-    auto pods = load();
-    return report_placements(simulation->place(std::move(pods), preempt_));
-  }
-
-  bool preempt_ = false;
-};
-
-class KubeDrain final : public KubeCommand {
-  void declare(Arguments& arguments) override {
-    KubeCommand::declare(arguments);
-    arguments.add("NODE...", "The nodes to do without", nodes_);
-  }
-
-  Status run() override {
-    load();
-    return report_placements(simulation->drain(nodes_));
-  }
-
-  std::vector<std::string> nodes_;
-};
-
-const Group kube_group{"kube", "Ask about a saved Kubernetes cluster, with no table and no server",
-                       "berth kube explain cluster.yaml deployment.yaml"};
-const Subcommand<KubeQuery<false>> kube_query{"kube query",
-                                              "Name the nodes where each pod may go, judged alone",
-                                              "berth kube query cluster.yaml deployment.yaml"};
-const Subcommand<KubeQuery<true>> kube_explain{
-    "kube explain", "Name the rules that keep each pod off nodes, and the pods in its way",
+const Subcommand kube_group{"kube",
+                            "Ask about a saved Kubernetes cluster, with no table and no server",
+                            "berth kube explain cluster.yaml deployment.yaml"};
+const Subcommand kube_query_command{"kube query", run_kube_query<false>,
+                                    "Name the nodes where each pod may go, judged alone",
+                                    "berth kube query cluster.yaml deployment.yaml"};
+const Subcommand kube_explain_command{
+    "kube explain", run_kube_query<true>,
+    "Name the rules that keep each pod off nodes, and the pods in its way",
     "berth kube explain cluster.yaml deployment.yaml --node n18"};
-const Subcommand<KubePlace> kube_place{"kube place", "Place pods in turn, as a scheduler would",
-                                       "berth kube place cluster.yaml deployment.yaml --preempt"};
-const Subcommand<KubeDrain> kube_drain{"kube drain",
-                                       "Say whether the pods of some nodes would fit on the rest",
-                                       "berth kube drain cluster.yaml n17"};
+const Subcommand kube_place_command{"kube place", run_kube_place,
+                                    "Place pods in turn, as a scheduler would",
+                                    "berth kube place cluster.yaml deployment.yaml --preempt"};
+const Subcommand kube_drain_command{"kube drain", run_kube_drain,
+                                    "Say whether the pods of some nodes would fit on the rest",
+                                    "berth kube drain cluster.yaml n17"};
 
 }  // namespace
 }  // namespace berth::tools

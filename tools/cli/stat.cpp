@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 #include <berth/operations.hpp>
 
+#include "command.hpp"
 #include "figures.hpp"
 #include "prometheus.hpp"
-#include "table_command.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
@@ -67,32 +67,27 @@ std::string metrics(const Table& table, const Stats& stats, std::string_view tab
   return out.text();
 }
 
-class Stat final : public TableCommand {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.flag("--prometheus", "Print Prometheus' text format", prometheus_);
-    arguments.exclusive({"--json", "--prometheus"});
+Status run_stat(TableCommand& command) {
+  bool prometheus = false;
+  command.flag("--prometheus", "Print Prometheus' text format", prometheus);
+  command.exclusive({"--json", "--prometheus"});
+  command.parse();
+
+  const Table table = command.open_to_read();
+  const Stats stats = table.stats();
+  if (command.json) {
+    print(to_json(stats));
+  } else if (prometheus) {
+    fmt::print("{}", metrics(table, stats, command.table_name));
+  } else {
+    print_text(stats);
   }
+  return Status::done;
+}
 
-  Status run() override {
-    const Table table = open_to_read();
-    const Stats stats = table.stats();
-    if (json) {
-      fmt::print("{}\n", to_json(stats));
-    } else if (prometheus_) {
-      fmt::print("{}", metrics(table, stats, table_name));
-    } else {
-      print_text(stats);
-    }
-    return Status::done;
-  }
-
-  bool prometheus_ = false;
-};
-
-const Subcommand<Stat> stat{"stat", "Show a table's counts, memory and writer lock",
-                            "berth stat prod\n"
-                            "berth stat prod --prometheus > berth.prom"};
+const Subcommand stat_command{"stat", run_stat, "Show a table's counts, memory and writer lock",
+                              "berth stat prod\n"
+                              "berth stat prod --prometheus > berth.prom"};
 
 }  // namespace
 }  // namespace berth::tools

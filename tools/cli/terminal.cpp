@@ -1,13 +1,14 @@
 #include "terminal.hpp"
 
-#include <berth/error.hpp>
-
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
+#include <berth/error.hpp>
+#include <berth/progress.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <cwchar>
@@ -34,6 +35,30 @@ void print_notice(Style style, std::string_view kind, std::string_view message) 
   std::fputs(line.c_str(), stderr);
 }
 
+class ProgressLine {
+ public:
+  ~ProgressLine() {
+    if (!step_.empty()) std::fputs(wipe_line, stderr);
+  }
+
+  void show(std::string_view step, std::uint64_t done, std::uint64_t total) {
+    const auto now = std::chrono::steady_clock::now();
+    if (step == step_ && now - shown_at_ < std::chrono::milliseconds(100)) return;
+    step_ = step;
+    shown_at_ = now;
+    std::string text = wipe_line + printable(step);
+    if (done != 0 || total != 0) text += ": " + grouped(done);
+    if (total != 0) text += " of " + grouped(total);
+    std::fputs(text.c_str(), stderr);
+  }
+
+ private:
+  static constexpr const char* wipe_line = "\r\033[K";
+
+  std::string step_;
+  std::chrono::steady_clock::time_point shown_at_;
+};
+
 }  // namespace
 
 bool has_colour(std::FILE* stream) {
@@ -54,8 +79,12 @@ void print_lines(std::string_view text) {
   fmt::print("{}{}", printable_lines(text), text.ends_with('\n') ? "" : "\n");
 }
 
+void print(std::string_view line) {
+  fmt::print("{}\n", line);
+}
+
 void print(const JsonWriter& object) {
-  fmt::print("{}\n", object.line());
+  print(object.line());
 }
 
 void print_error(std::string_view message) {
@@ -91,12 +120,7 @@ std::string byte_size(std::uint64_t bytes) {
 }
 
 std::string joined(const std::vector<std::string>& words, std::string_view separator) {
-  std::string text;
-  for (const auto& word : words) {
-    if (&word != words.data()) text += separator;
-    text += word;
-  }
-  return text;
+  return fmt::format("{}", fmt::join(words, separator));
 }
 
 std::string joined(const Resources& resources) {
@@ -112,17 +136,32 @@ std::string shortened(const std::vector<std::string>& names, std::size_t limit, 
   return hidden == 0 ? text : fmt::format("{} and {} more", text, grouped(hidden));
 }
 
+std::string reasons_text(const std::vector<Reason>& reasons) {
+  std::vector<std::string> parts;
+  parts.reserve(reasons.size());
+  for (const Reason& reason : reasons) {
+    parts.push_back(fmt::format(
+        "{} ({})", reason.constraint,
+        reason.on_node ? reason.on_node->detail : "rejects " + grouped(reason.rejected)));
+  }
+  return joined(parts, "; ");
+}
+
 TextTable::TextTable(std::vector<std::string> headings) {
   for (auto& heading : headings) {
-    columns_.push_back({.right = heading.starts_with('>')});
-    if (columns_.back().right) heading.erase(0, 1);
+    Column& column = columns_.emplace_back();
+    column = {.right = heading.starts_with('>'), .hidden = heading.ends_with('?')};
+    if (column.right) heading.erase(0, 1);
+    if (column.hidden) heading.pop_back();
+    column.width = display_width(heading);
   }
-  if (!headings.empty()) add(std::move(headings), Style::bold);
+  if (!headings.empty()) rows_.push_back({std::move(headings), Style::bold});
 }
 
 void TextTable::add(std::vector<std::string> cells, Style style) {
   columns_.resize(std::max(columns_.size(), cells.size()));
   for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (!cells[i].empty()) columns_[i].hidden = false;
     cells[i] = cells[i].empty() ? "-" : printable(cells[i]);
     columns_[i].width = std::max(columns_[i].width, display_width(cells[i]));
   }
@@ -134,6 +173,7 @@ std::string TextTable::text() const {
   for (const auto& [cells, style] : rows_) {
     std::string line;
     for (std::size_t i = 0; i < cells.size(); ++i) {
+      if (columns_[i].hidden) continue;
       const std::string padding(columns_[i].width - display_width(cells[i]), ' ');
       line += columns_[i].right ? padding + cells[i] : cells[i] + padding;
       line += "  ";
@@ -146,6 +186,13 @@ std::string TextTable::text() const {
 
 void TextTable::print() const {
   fmt::print("{}", text());
+}
+
+void show_progress(const std::function<void()>& work) {
+  if (isatty(STDERR_FILENO) != 1) return work();
+  ProgressLine line;
+  const Progress progress(std::bind_front(&ProgressLine::show, &line));
+  work();
 }
 
 }  // namespace berth::tools

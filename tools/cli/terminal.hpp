@@ -3,11 +3,13 @@
 // Output for people. Whatever a user named goes through printable() on its way to a terminal; the
 // helpers here do that themselves.
 
+#include <berth/answer.hpp>
 #include <berth/quantity.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,7 +28,8 @@ std::string styled(Style style, std::string_view text, std::FILE* stream = stdou
 
 // Text of several lines, such as an explanation.
 void print_lines(std::string_view text);
-// As one line of standard output.
+// Each prints one line to standard output. The text must be printable already.
+void print(std::string_view line);
 void print(const JsonWriter& object);
 // To standard error.
 void print_error(std::string_view message);
@@ -45,10 +48,14 @@ std::string joined(const Resources& resources);  // "cpu=2,memory=4Gi"
 std::string shortened(const std::vector<std::string>& names, std::size_t limit = 10,
                       std::size_t total = 0);
 
+// Gives each constraint on one line, with what it saw or else how many nodes it rejects.
+std::string reasons_text(const std::vector<Reason>& reasons);
+
 // Aligned columns.
 class TextTable {
  public:
-  // A heading that starts with '>' aligns its column to the right. With none, no heading is shown.
+  // A heading that starts with '>' aligns its column to the right. One that ends with '?' leaves
+  // its column out if every cell is empty. Without headings, the first row is like any other.
   explicit TextTable(std::vector<std::string> headings = {});
 
   // An empty cell shows as "-".
@@ -65,9 +72,21 @@ class TextTable {
   struct Column {
     std::size_t width = 0;
     bool right = false;
+    bool hidden = false;
   };
   std::vector<Row> rows_;
   std::vector<Column> columns_;
 };
+
+// Runs `work`, and meanwhile shows what the library reports on one line of standard error, which
+// is wiped at the end. Nothing is shown unless that is a terminal.
+void show_progress(const std::function<void()>& work);
+
+template <class Work>
+auto with_progress(const Work& work) {
+  decltype(work()) result{};
+  show_progress([&] { result = work(); });
+  return result;
+}
 
 }  // namespace berth::tools

@@ -10,8 +10,7 @@
 #include <span>
 #include <thread>
 
-#include "json_writer.hpp"
-#include "table_command.hpp"
+#include "command.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {
@@ -52,25 +51,18 @@ std::uint64_t rate_of(std::uint64_t Stats::* total, const Sample& before, const 
 }
 
 JsonWriter json_frame(const Sample& before, const Sample& now, const Usage& usage) {
-  std::vector<JsonWriter> tags;
-  tags.reserve(usage.tags.size());
-  for (const auto& [name, containers] : usage.tags) {
-    tags.push_back(JsonWriter().field("name", name).field("containers", containers));
-  }
-  std::vector<JsonWriter> racks;
-  racks.reserve(usage.racks.size());
-  for (const auto& [name, nodes, containers] : usage.racks) {
-    racks.push_back(
-        JsonWriter().field("name", name).field("nodes", nodes).field("containers", containers));
-  }
-  return JsonWriter()
-      .field("ok", true)
-      .field("version", now.stats.version)
+  const auto write_tag = [](JsonWriter& out, const Usage::Tag& tag) {
+    out.field("name", tag.name).field("containers", tag.containers);
+  };
+  const auto write_rack = [](JsonWriter& out, const Usage::Rack& rack) {
+    out.field("name", rack.name).field("nodes", rack.nodes).field("containers", rack.containers);
+  };
+  return reply(now.stats.version)
       .field("updates_per_s", rate_of(&Stats::version, before, now))
       .field("placements_per_s", rate_of(&Stats::placements, before, now))
       .field("conflicts_per_s", rate_of(&Stats::conflicts, before, now))
-      .field("tags", tags)
-      .field("racks", racks);
+      .objects("tags", usage.tags, write_tag)
+      .objects("racks", usage.racks, write_rack);
 }
 
 std::string figure_lines(const Sample& before, const Sample& now) {
@@ -140,67 +132,61 @@ std::string heat_map(const std::vector<Usage::Rack>& racks, Screen room) {
   return text.ends_with('\n') ? text : text + '\n';
 }
 
-class Top final : public TableCommand {
-  void declare(Arguments& arguments) override {
-    TableCommand::declare(arguments);
-    arguments.add("--interval SECONDS", "Time between frames (1)", interval_);
-    arguments.add("--frames N", "Stop after this many (on a terminal: never; otherwise: 1)",
-                  frames_);
-  }
+std::string frame(const std::string& table_name, const Sample& before, const Sample& now,
+                  const Usage& usage) {
+  const std::string text =
+      fmt::format("{}  version {}\n\n{}\n{}\n", styled(Style::bold, printable(table_name)),
+                  grouped(now.stats.version), figure_lines(before, now), tag_bars(usage.tags));
+  Screen room = screen_size();
+  const auto taken = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
+  room.rows = std::max(room.rows, taken + 1) - taken;
+  return text + heat_map(usage.racks, room);
+}
 
-  Status run() override {
-    if (!(interval_ >= 0.01 && interval_ <= 3600)) {
-      throw Error(ErrorCode::invalid_argument, "--interval is from 0.01 to 3600 seconds");
+// Draws over the last frame, and changes no mode: so Ctrl-C leaves the terminal as it should be.
+std::string in_place(std::string_view text) {
+  std::string drawn = "\x1b[H\x1b[K";
+  for (const char character : text) {
+    drawn += character;
+    if (character == '\n') drawn += "\x1b[K";
+  }
+  return drawn + "\x1b[J";
+}
+
+Status run_top(TableCommand& command) {
+  double interval = 1;
+  std::uint64_t frames = 0;
+  command.add("--interval SECONDS", "Time between frames (1)", interval);
+  command.add("--frames N", "Stop after this many (on a terminal: never; otherwise: 1)", frames);
+  command.parse();
+
+  if (!(interval >= 0.01 && interval <= 3600)) {
+    throw Error(ErrorCode::invalid_argument, "--interval is from 0.01 to 3600 seconds");
+  }
+  const Table table = command.open_to_read();
+  const bool live = ::isatty(STDOUT_FILENO) != 0;
+  if (frames == 0 && !live) frames = 1;
+  Sample before(table);
+  for (std::uint64_t shown = 0; frames == 0 || shown < frames; ++shown) {
+    const double pause = shown == 0 ? std::min(interval, 0.25) : interval;
+    std::this_thread::sleep_for(std::chrono::duration<double>(pause));
+    const Sample now(table);
+    const Usage usage = table.usage(tags_shown);
+    if (command.json) {
+      print(json_frame(before, now, usage));
+    } else {
+      const std::string text = frame(command.table_name, before, now, usage);
+      fmt::print("{}", live ? in_place(text) : text);
     }
-    const Table table = open_to_read();
-    const bool live = ::isatty(STDOUT_FILENO) != 0;
-    if (frames_ == 0 && !live) frames_ = 1;
-    Sample before(table);
-    for (std::uint64_t shown = 0; frames_ == 0 || shown < frames_; ++shown) {
-      const double pause = shown == 0 ? std::min(interval_, 0.25) : interval_;
-      std::this_thread::sleep_for(std::chrono::duration<double>(pause));
-      const Sample now(table);
-      const Usage usage = table.usage(tags_shown);
-      if (json) {
-        print(json_frame(before, now, usage));
-      } else {
-        const std::string text = frame(before, now, usage);
-        fmt::print("{}", live ? in_place(text) : text);
-      }
-      flush_output();
-      before = now;
-    }
-    return Status::done;
+    flush_output();
+    before = now;
   }
+  return Status::done;
+}
 
-  [[nodiscard]] std::string frame(const Sample& before, const Sample& now,
-                                  const Usage& usage) const {
-    const std::string text =
-        fmt::format("{}  version {}\n\n{}\n{}\n", styled(Style::bold, printable(table_name)),
-                    grouped(now.stats.version), figure_lines(before, now), tag_bars(usage.tags));
-    Screen room = screen_size();
-    const auto taken = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
-    room.rows = std::max(room.rows, taken + 1) - taken;
-    return text + heat_map(usage.racks, room);
-  }
-
-  // Draws over the last frame, and changes no mode: so Ctrl-C leaves the terminal as it should be.
-  static std::string in_place(std::string_view text) {
-    std::string drawn = "\x1b[H\x1b[K";
-    for (const char character : text) {
-      drawn += character;
-      if (character == '\n') drawn += "\x1b[K";
-    }
-    return drawn + "\x1b[J";
-  }
-
-  double interval_ = 1;
-  std::uint64_t frames_ = 0;
-};
-
-const Subcommand<Top> top{"top", "Watch a table's rates, memory, tags and racks",
-                          "berth top prod\n"
-                          "berth top prod --interval 5 --frames 12 > minute.txt"};
+const Subcommand top_command{"top", run_top, "Watch a table's rates, memory, tags and racks",
+                             "berth top prod\n"
+                             "berth top prod --interval 5 --frames 12 > minute.txt"};
 
 }  // namespace
 }  // namespace berth::tools
