@@ -13,6 +13,13 @@ subdir('document')
 subdir('roles')
 subdir('queues')
 
+compiler_libs += static_library(
+  'compile',
+  'compile.cpp',
+  dependencies: [model_dep, fmt_dep],
+  kwargs: compiler_options,
+)
+
 compiler_dep = declare_dependency(
   link_with: compiler_libs,
   include_directories: [compiler_public, compiler_private],

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <tuple>
 #include <utility>
 
-#include "numbering.hpp"
 #include "printer.hpp"
 
 namespace berth::constraint {
@@ -125,33 +125,21 @@ class Assembler {
   bool is_required_ = true;  // while all that encloses the part in hand is an AND
 };
 
-std::string instruction_text(const Program& program, const Instruction& instruction) {
-  const auto x = instruction.operand;
-  const auto line = [&](std::string_view mnemonic, const std::string& operand) {
-    return fmt::format("{:<13} r{}{}{}", mnemonic, instruction.reg, operand.empty() ? "" : ", ",
-                       operand);
-  };
+std::string operand_text(const Program& program, const Instruction& instruction) {
+  const std::uint32_t x = instruction.operand;
   switch (instruction.opcode) {
     case Opcode::fill:
-      return line("fill", x == 1 ? "every node" : "no node");
-    case Opcode::load:
-      return line("load", to_text(program.terms[x].get()));
-    case Opcode::and_term:
-      return line("and_term", to_text(program.terms[x].get()));
-    case Opcode::or_term:
-      return line("or_term", to_text(program.terms[x].get()));
-    case Opcode::fit:
-      return line("fit", to_text(program.terms[x].get()));
+      return x == 1 ? ", every node" : ", no node";
     case Opcode::and_register:
-      return line("and_register", fmt::format("r{}", x));
     case Opcode::or_register:
-      return line("or_register", fmt::format("r{}", x));
+      return fmt::format(", r{}", x);
     case Opcode::invert:
-      return line("invert", "");
+      return "";
     case Opcode::skip_if_empty:
-      break;
+      return x == program.code.size() ? ", to the end" : fmt::format(", to {}", x);
+    default:
+      return ", " + to_text(program.terms[x].get());
   }
-  return line("skip_if_empty", x == program.code.size() ? "to the end" : fmt::format("to {}", x));
 }
 
 }  // namespace
@@ -168,9 +156,15 @@ void extend(Program& program, std::span<const Conjunct> parts) {
 }
 
 std::string listing(const Program& program) {
+  // These are in the order of the enumerators.
+  constexpr std::array mnemonics{"fill",         "load",        "and_term", "or_term",      "fit",
+                                 "and_register", "or_register", "invert",   "skip_if_empty"};
   std::string text;
   for (std::size_t i = 0; i < program.code.size(); ++i) {
-    text += fmt::format("{:>3}  {}\n", i, instruction_text(program, program.code[i]));
+    const Instruction& each = program.code[i];
+    text +=
+        fmt::format("{:>3}  {:<13} r{}{}\n", i, mnemonics.at(static_cast<std::size_t>(each.opcode)),
+                    each.reg, operand_text(program, each));
   }
   return text;
 }

@@ -265,7 +265,8 @@ class Parser {
     const auto count = whole_number(word);
     if (!count) scanner_.fail_expecting(word, expected);
     containers_ += static_cast<std::size_t>(*count);
-    if (containers_ > limits::gang_members) past_limit(word, limits::gang_members, "containers");
+    if (containers_ > limits::gang_members)
+      scanner_.fail_past_limit(word, limits::gang_members, "containers");
     return static_cast<std::size_t>(*count);
   }
 
@@ -352,7 +353,7 @@ class Parser {
       term.name = key;
     }
     term.values = std::move(values);
-    normalise_values(term);
+    sort_unique(term.values);
     return term;
   }
 
@@ -425,23 +426,20 @@ class Parser {
   }
 
   void count_term(std::string_view where) {
-    if (++terms_ > limits::expression_terms) past_limit(where, limits::expression_terms, "terms");
+    if (++terms_ > limits::expression_terms)
+      scanner_.fail_past_limit(where, limits::expression_terms, "terms");
   }
 
   void check_depth(std::string_view where, std::size_t depth) {
     deepest_ = std::max(deepest_, depth);
     if (depth > limits::expression_depth) {
-      past_limit(where, limits::expression_depth, "levels of AND and OR");
+      scanner_.fail_past_limit(where, limits::expression_depth, "levels of AND and OR");
     }
   }
 
   void check_length(std::string_view word, std::string_view what, std::size_t limit) const {
-    if (word.size() > limit) past_limit(word, limit, fmt::format("bytes in {}", what));
-  }
-
-  [[noreturn]] void past_limit(std::string_view where, std::size_t limit,
-                               std::string_view units) const {
-    scanner_.fail(where, fmt::format("expected at most {} {}", limit, units), ErrorCode::limit);
+    if (word.size() > limit)
+      scanner_.fail_past_limit(word, limit, fmt::format("bytes in {}", what));
   }
 
   Scanner scanner_;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "names.hpp"
+
 namespace berth::constraint {
 namespace {
 
@@ -142,7 +144,7 @@ Tree combined(Kind kind, Parts& parts) {
   combine(parts, is_fixed_count, is_and ? intersect_ranges : unite_ranges);
   combine(parts, is_and ? is_none_of_values : is_any_of_values, unite_values);
   for (Tree* part : parts) {
-    normalise_values(part->term);
+    sort_unique(part->term.values);
     fold_term(*part);
     if (is_constant(*part, !is_and)) return constant(!is_and);
   }

@@ -113,6 +113,11 @@ void Scanner::fail_expecting(std::string_view where, std::string_view expected) 
   fail(where, fmt::format("expected {}, found {}", expected, found));
 }
 
+void Scanner::fail_past_limit(std::string_view where, std::size_t limit,
+                              std::string_view units) const {
+  fail(where, fmt::format("expected at most {} {}", limit, units), ErrorCode::limit);
+}
+
 void Scanner::advance(std::size_t bytes) {
   rest_.remove_prefix(bytes);
   while (!rest_.empty() && is_blank(rest_.front())) rest_.remove_prefix(1);

@@ -57,6 +57,8 @@ class Scanner {
   [[noreturn]] void fail_expecting(std::string_view expected) const {
     fail_expecting(rest_, expected);
   }
+  [[noreturn]] void fail_past_limit(std::string_view where, std::size_t limit,
+                                    std::string_view units) const;
 
  private:
   void advance(std::size_t bytes);

@@ -18,10 +18,8 @@ Tree parse_selector_string(std::string_view text);
 // "[app=web,!canary]", a selector of containers, where it comes next. A bare word may be a tag.
 std::vector<Requirement> parse_bracketed_selector(Scanner& scanner);
 
-// The JSON text of a LabelSelector or of {"nodeSelectorTerms": [...]}.
-Tree parse_selector_json(std::string_view text);
-
-// JSON if it opens with '{', and otherwise a selector string.
+// Text that opens with '{' is the JSON of a LabelSelector or of {"nodeSelectorTerms": [...]}. Any
+// other is a selector string.
 Tree parse_selector(std::string_view text);
 
 // The text that is stored for a selector which parses. JSON is as an operation would deliver it.

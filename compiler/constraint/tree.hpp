@@ -5,6 +5,7 @@
 
 #include <berth/request.hpp>
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <limits>
@@ -94,9 +95,6 @@ inline bool counts_containers(const Term& term) {
   return term.subject == Subject::tag || term.subject == Subject::guard;
 }
 
-// Sorts a term's values and keeps each once.
-void normalise_values(Term& term);
-
 // A default Tree is true: the AND of nothing. The OR of nothing is false.
 //
 // Even to move one is dear beside the rest of compiling a request, so the passes work in place.
@@ -144,7 +142,13 @@ bool has_term(const Tree& tree, const Test& test) {
 }
 
 // Orders trees by what they say.
-std::strong_ordering compare(const Tree& left, const Tree& right);
+inline std::strong_ordering compare(const Tree& left, const Tree& right) {
+  if (left.kind != right.kind) return left.kind <=> right.kind;
+  if (left.kind == Tree::Kind::term) return left.term <=> right.term;
+  return std::lexicographical_compare_three_way(left.children.begin(), left.children.end(),
+                                                right.children.begin(), right.children.end(),
+                                                compare);
+}
 
 struct TreeOrder {
   bool operator()(const Tree& left, const Tree& right) const {
@@ -159,6 +163,10 @@ void for_each_conjunct(AnyTree& tree, const Visit& visit) {
   for (auto& child : tree.children) for_each_conjunct(child, visit);
 }
 
-std::vector<Tree> conjuncts(Tree tree);
+inline std::vector<Tree> conjuncts(Tree tree) {
+  std::vector<Tree> found;
+  for_each_conjunct(tree, [&](Tree& part) { found.push_back(std::move(part)); });
+  return found;
+}
 
 }  // namespace berth::constraint

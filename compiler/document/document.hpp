@@ -124,6 +124,8 @@ std::string to_json(const Value& value, bool typed);
 // The boolean or the number that kubectl reads in a plain scalar, as JSON: `yes` is true, and
 // `010` is 8. There is none if kubectl reads text.
 std::optional<std::string> kubectl_literal(const Value& value);
+// Takes any of kubectl's spellings of a boolean, in quotes too. Null is false.
+bool kubectl_boolean(const Field& field);
 // What kubectl would send to the API server.
 std::string to_kubectl_json(const Value& value);
 

@@ -1,4 +1,7 @@
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "builder.hpp"
@@ -8,6 +11,101 @@
 
 namespace berth::document {
 namespace {
+
+using Json = nlohmann::json;
+using Token = JsonListener::Token;
+
+constexpr std::string_view json_blanks = " \t\r\n";
+
+// The parser's way through the text. Every copy moves the same `rest`; the default one is the end.
+struct Cursor {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = std::ptrdiff_t;
+  using pointer = const char*;
+  using reference = char;
+
+  char operator*() const { return rest->front(); }
+  Cursor& operator++() {
+    rest->remove_prefix(1);
+    return *this;
+  }
+  bool operator==(const Cursor& /*end*/) const { return rest->empty(); }
+
+  std::string_view* rest = nullptr;
+};
+
+std::string_view cause_of(const Json::exception& error) {
+  std::string_view cause = error.what();
+  cause = cause.substr(0, cause.find("; last read"));
+  if (const auto dash = cause.find(" - "); dash != std::string_view::npos) {
+    cause.remove_prefix(dash + 3);
+  }
+  return cause.substr(0, 200);
+}
+
+bool opens_with_curly_quote(std::string_view text) {
+  return text.starts_with("\u201c") || text.starts_with("\u201d") || text.starts_with("\u2018") ||
+         text.starts_with("\u2019");
+}
+
+class Events final : public Json::json_sax_t {
+ public:
+  Events(std::string_view text, JsonListener& listener)
+      : text_(text), rest_(text), listener_(listener) {}
+
+  [[nodiscard]] bool has_more() const {
+    return rest_.find_first_not_of(json_blanks) != std::string_view::npos;
+  }
+  void read_value(bool is_alone) {
+    Json::sax_parse(Cursor{&rest_}, Cursor{}, this, Json::input_format_t::json, /*strict=*/is_alone,
+                    /*ignore_comments=*/is_alone);
+  }
+
+  bool null() override { return emit(Token::null, "null"); }
+  bool boolean(bool value) override { return emit(Token::flag, value ? "true" : "false"); }
+  bool number_integer(number_integer_t value) override { return number(std::to_string(value)); }
+  bool number_unsigned(number_unsigned_t value) override { return number(std::to_string(value)); }
+  bool number_float(number_float_t /*value*/, const string_t& text) override {
+    return number(text);
+  }
+  bool string(string_t& text) override { return emit(Token::string, text); }
+  bool binary(binary_t& /*bytes*/) override { return false; }
+  bool key(string_t& text) override { return emit(Token::key, text); }
+  bool start_object(std::size_t /*size*/) override { return emit(Token::object); }
+  bool start_array(std::size_t /*size*/) override { return emit(Token::array); }
+  bool end_object() override { return emit(Token::close); }
+  bool end_array() override { return emit(Token::close); }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    const std::size_t at = offset();
+    const std::string_view rest = text_.substr(at);
+    const std::size_t before = text_.substr(0, at).find_last_not_of(json_blanks);
+    if ((rest.starts_with('}') || rest.starts_with(']')) && before < at && text_[before] == ',') {
+      listener_.refuse("a trailing comma", before);
+    } else if (opens_with_curly_quote(rest)) {
+      listener_.refuse("a curly quote, where JSON needs a straight \"", at);
+    } else {
+      listener_.refuse(cause_of(error), at);
+    }
+    return false;
+  }
+
+ private:
+  [[nodiscard]] std::size_t offset() const {
+    return std::max<std::size_t>(text_.size() - rest_.size(), 1) - 1;
+  }
+  bool number(const std::string& text) { return emit(Token::number, text); }
+  bool emit(Token token, const std::string& text = {}) {
+    listener_.on_token(token, text, offset());
+    return true;
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+  JsonListener& listener_;
+};
 
 class JsonBuilder final : public JsonListener {
  public:
@@ -55,7 +153,10 @@ class JsonBuilder final : public JsonListener {
 using Literal = std::optional<std::string> (*)(const Value&);
 
 std::optional<std::string> literal_as_spelled(const Value& value) {
-  const bool is_literal = value.kind == Value::Kind::plain && keeps_spelling_as_json(value.text);
+  if (value.kind != Value::Kind::plain) return std::nullopt;
+  const Json parsed = Json::parse(value.text, nullptr, false);
+  const bool is_literal =
+      (parsed.is_number() || parsed.is_boolean()) && parsed.dump() == value.text;
   return is_literal ? std::optional(value.text) : std::nullopt;
 }
 
@@ -88,6 +189,12 @@ void append_json(std::string& json, const Value& value, Literal literal) {
 }
 
 }  // namespace
+
+void read_json_events(std::string_view text, JsonForm form, JsonListener& listener) {
+  Events events(text, listener);
+  if (form == JsonForm::one_with_comments) return events.read_value(true);
+  while (events.has_more()) events.read_value(false);
+}
 
 void read_json(std::string_view text, const Receiver& receiver) {
   JsonBuilder builder(text, receiver);

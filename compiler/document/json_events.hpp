@@ -29,7 +29,4 @@ enum class JsonForm : std::uint8_t { one_with_comments, several };
 
 void read_json_events(std::string_view text, JsonForm form, JsonListener& listener);
 
-// Whether the text is a number or a boolean that would be written back just so.
-bool keeps_spelling_as_json(const std::string& text);
-
 }  // namespace berth::document

@@ -7,7 +7,6 @@ document_lib = static_library(
   'builder.cpp',
   'document.cpp',
   'json.cpp',
-  'json_events.cpp',
   'xml.cpp',
   'yaml.cpp',
   dependencies: [document_externals, fmt_dep, dependency('nlohmann_json'), text_dep],

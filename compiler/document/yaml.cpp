@@ -109,6 +109,12 @@ std::optional<std::string> kubectl_literal(const Value& value) {
   return number && value.text[0] == '-' ? '-' + *number : number;
 }
 
+bool kubectl_boolean(const Field& field) {
+  const auto literal = kubectl_literal({.kind = Value::Kind::plain, .text = field.text()});
+  if (field.is_null() || literal == "true" || literal == "false") return literal == "true";
+  field.refuse("expected true or false, not " + quote(field.text()));
+}
+
 void read_yaml(std::string_view text, const Receiver& receiver) {
   yaml_parser_t parser;
   if (yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();

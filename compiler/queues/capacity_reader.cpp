@@ -1,12 +1,199 @@
 // capacity-scheduler.xml: a flat list of properties, from which the tree is read top down.
 
-#include "names.hpp"
-#include "queues/settings.hpp"
-
 #include <fmt/core.h>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+
+#include "names.hpp"
+#include "queues/properties.hpp"
 
 namespace berth::queues {
 namespace {
+
+constexpr std::string_view labels_key = "accessible-node-labels";
+constexpr std::string_view default_label_key = "default-node-label-expression";
+constexpr std::string_view state_key = "state";
+constexpr std::size_t most_work = 40 * limits::queues;  // in labels and segments of names
+
+// Whether `wide` reaches every label that `narrow` does. Both lists are sorted.
+bool covers(const PartitionAccess& wide, const PartitionAccess& narrow) {
+  return !wide.accessible ||
+         (narrow.accessible && std::ranges::includes(*wide.accessible, *narrow.accessible));
+}
+
+// Returns how many levels of queues may be created below `path`.
+std::size_t creation_depth(Properties& properties, std::string_view path) {
+  constexpr std::string_view name = "auto-queue-creation-v2.maximum-queue-depth";
+  auto depth = properties.number(capacity_key(path, name));
+  if (!depth) depth = properties.number(capacity_key(name));
+  return depth.value_or(Queue().creation_depth);
+}
+
+// Gives node labels and a state to the declared queues, and to all that could be created. A queue
+// takes them from its own properties, from a template if it is created, or else from its parent.
+class SettingsReader {
+ public:
+  SettingsReader(Properties& properties, QueueTree& tree, const Origin& file, Findings& findings)
+      : properties_(properties), tree_(tree), file_(file), findings_(findings) {}
+
+  void read() && {
+    for (const auto& entry : tree_.queues()) parents_.try_emplace(entry.first);
+    for (const auto& entry : properties_.all()) note_owner(entry.first);
+    for (auto& [path, as_parent] : parents_) {
+      const Settings above = path == root ? Settings() : parents_.at(std::string(parent_of(path)));
+      const Queue* declared = tree_.find(path);
+      as_parent = derive(above, path, declared != nullptr && declared->kind == QueueKind::leaf);
+      tree_.set_settings(path, {declared != nullptr ? as_parent : derive(above, path, true),
+                                created_below(path, as_parent)});
+    }
+  }
+
+ private:
+  void spend(std::size_t work) {
+    work_ += work;
+    if (work_ <= most_work) return;
+    findings_.fail(file_, "the queues have too many node labels or templates", ErrorCode::limit);
+  }
+
+  // A property may name a queue that is not declared, and then applies once that is created.
+  void note_owner(std::string_view name) {
+    const std::string_view setting = short_name(name);
+    if (setting != labels_key && setting != default_label_key && setting != state_key) return;
+    if (!name.starts_with(capacity_key("root.")) || name.size() > 2 * limits::name_bytes) return;
+    std::string_view path = parent_of(name).substr(capacity_key("").size());
+    most_wildcards_ = std::max<std::size_t>(most_wildcards_, std::ranges::count(path, '*'));
+    for (const char* rest : {".*", ".auto-queue-creation-v2.", ".leaf-queue-template"})
+      path = path.substr(0, path.find(rest));
+    const Queue* ancestor = tree_.find(tree_.declared_ancestor(path));
+    if (ancestor == nullptr || !ancestor->creates()) return;
+    for (; parents_.try_emplace(std::string(path)).second; path = parent_of(path))
+      spend(path.size());
+  }
+
+  // The settings of a leaf with no properties of its own, at each level below `path`. Two levels
+  // past the last wildcard no template applies, so deeper levels are all alike.
+  std::vector<Settings> created_below(std::string path, Settings parent) {
+    const std::string ancestor(tree_.declared_ancestor(path));
+    const Queue& creator = *tree_.find(ancestor);
+    if (!creator.creates()) return {parent};
+    std::vector<Settings> levels;
+    for (;;) {
+      path += ".%new";
+      levels.push_back(derive(parent, path, true));
+      if (depth_of(path) - depth_of(ancestor) >= creator.creation_depth ||
+          levels.size() == most_wildcards_ + 2)
+        return levels;
+      parent = derive(parent, path, false);
+    }
+  }
+
+  // The paths and templates whose properties apply to a queue, the strongest first.
+  std::vector<std::string> owners(const std::string& path, bool is_leaf) {
+    const std::string_view ancestor = tree_.declared_ancestor(path);
+    if (ancestor == path) return {path};
+    if (tree_.find(ancestor)->kind == QueueKind::managed_parent)
+      return {fmt::format("{}.leaf-queue-template", ancestor), path};
+    const std::string_view parent = parent_of(path);
+    const std::size_t most =
+        std::min({most_wildcards_, depth_of(parent) - 1, creation_depth(properties_, parent)});
+    std::vector<std::string> found{path};
+    for (const char* kind : {is_leaf ? "leaf-template" : "parent-template", "template"}) {
+      std::string stars;
+      for (auto named = parent; stars.size() <= 2 * most; named = parent_of(named), stars += ".*")
+        found.push_back(fmt::format("{}{}.auto-queue-creation-v2.{}", named, stars, kind));
+    }
+    return found;
+  }
+
+  // Every owner is asked, so that the stored text also keeps the values that are overridden.
+  const Source* find(const std::vector<std::string>& owners, std::string_view setting) {
+    const Source* strongest = nullptr;
+    for (const auto& owner : owners) {
+      const Source* value = properties_.get(capacity_key(owner, setting));
+      if (strongest == nullptr) strongest = value;
+    }
+    return strongest;
+  }
+
+  Settings derive(const Settings& parent, const std::string& path, bool is_leaf) {
+    const auto sources = owners(path, is_leaf);
+    Settings settings = parent;
+    // The root reaches every label, whatever it lists.
+    if (const Source* list = path == root ? nullptr : find(sources, labels_key))
+      set_labels(settings, *list, path);
+    set_default_label(settings, find(sources, default_label_key), path, is_leaf);
+    if (const Source* state = find(sources, state_key)) set_state(settings, *state, path);
+    spend(sources.size() * (most_wildcards_ + 1));
+    if (settings.access.accessible) spend(settings.access.accessible->size());
+    return settings;
+  }
+
+  void set_labels(Settings& settings, const Source& list, const std::string& path) {
+    const auto names = split_list(list.text());
+    const std::set<std::string> sorted(names.begin(), names.end());
+    PartitionAccess own;
+    if (!sorted.contains("*")) own.accessible.emplace(sorted.begin(), sorted.end());
+    if (covers(own, settings.access)) own.default_partition = settings.access.default_partition;
+    if (!covers(settings.access, own)) {
+      refuse(
+          settings, path, list.at(0),
+          fmt::format("the accessible-node-labels of {} must be among its parent's", quote(path)));
+    }
+    settings.access = std::move(own);
+  }
+
+  void set_default_label(Settings& settings, const Source* value, const std::string& path,
+                         bool is_leaf) {
+    std::string& label = settings.access.default_partition;
+    if (value != nullptr) label = trim(value->text());
+    const Origin origin = value != nullptr ? value->at(0) : file_;
+    if (label.find("&&") != std::string::npos || label.size() > limits::name_bytes) {
+      findings_.fail(origin,
+                     fmt::format("the {} of {} must be one label", default_label_key, quote(path)));
+    }
+    if (!is_leaf || settings.access.allows(label)) return;
+    const std::string why = fmt::format("the default label {} of {} is not in its {}", quote(label),
+                                        quote(path), labels_key);
+    if (tree_.find(path) != nullptr) return findings_.error(origin, why);
+    refuse(settings, path, origin, why);
+    label
+        .clear();  // The queue may have been created under earlier rules, and must still be served.
+  }
+
+  void set_state(Settings& settings, const Source& state, const std::string& path) {
+    const std::string word = lower_case(trim(state.text()));
+    if (word == "stopped") {
+      settings.stopped = path;
+    } else if (word != "running") {
+      refuse(settings, path, state.at(0),
+             fmt::format("the state of {} is {}: it must be RUNNING or STOPPED", quote(path),
+                         quote(trim(state.text()))));
+    } else if (!settings.stopped.empty()) {
+      refuse(settings, path, state.at(0),
+             fmt::format("{} cannot be RUNNING while {} is STOPPED: remove its state", quote(path),
+                         quote(settings.stopped)));
+    }
+  }
+
+  // Hadoop refuses the whole file for a declared queue. Any other queue just fails to be created.
+  void refuse(Settings& settings, const std::string& path, const Origin& origin,
+              const std::string& why) {
+    if (tree_.find(path) != nullptr) return findings_.error_unless_stored(origin, why);
+    if (warned_.emplace(origin.file, origin.line).second)
+      findings_.warn(origin, why + ", so such a queue cannot be created");
+    settings.fault = why;
+  }
+
+  Properties& properties_;
+  QueueTree& tree_;
+  const Origin& file_;
+  Findings& findings_;
+  std::map<std::string, Settings> parents_;  // what each queue passes on; a parent sorts first
+  std::set<std::pair<std::string, std::size_t>> warned_;
+  std::size_t most_wildcards_ = 0;
+  std::size_t work_ = 0;
+};
 
 class CapacityReader {
  public:
@@ -25,7 +212,7 @@ class CapacityReader {
       findings_.error(file_.origin(file_.root), fmt::format("there are no queues: {} is not set",
                                                             capacity_key("root.queues")));
     }
-    read_settings(properties_, config_.tree, file_.origin(file_.root), findings_);
+    SettingsReader(properties_, config_.tree, file_.origin(file_.root), findings_).read();
     config_.override_named = properties_.flag(capacity_key("queue-mappings-override.enable"));
     if (with_rules) read_chain();
     config_.text.config = properties_.text();

@@ -4,13 +4,12 @@
 #include <berth/queues.hpp>
 
 #include "names.hpp"
-#include "queues/convert.hpp"
-#include "queues/lint.hpp"
 #include "queues/resolve.hpp"
 #include "queues/xml.hpp"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <fstream>
@@ -164,23 +163,9 @@ std::string to_string(const QueueFinding& finding) {
 }
 
 std::string_view to_string(QueueStep::Outcome outcome) noexcept {
-  switch (outcome) {
-    case QueueStep::Outcome::bypassed:
-      return "bypassed";
-    case QueueStep::Outcome::did_not_match:
-      return "did_not_match";
-    case QueueStep::Outcome::set_default:
-      return "set_default";
-    case QueueStep::Outcome::fell_through:
-      return "fell_through";
-    case QueueStep::Outcome::fell_back:
-      return "fell_back";
-    case QueueStep::Outcome::chosen:
-      return "chosen";
-    case QueueStep::Outcome::rejected:
-      break;
-  }
-  return "rejected";
+  constexpr std::array names{"bypassed",  "did_not_match", "set_default", "fell_through",
+                             "fell_back", "chosen",        "rejected"};
+  return names[std::min(static_cast<std::size_t>(outcome), names.size() - 1)];
 }
 
 QueueError::QueueError(std::vector<QueueFinding> findings, ErrorCode code)

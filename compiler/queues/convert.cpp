@@ -1,7 +1,4 @@
-#include "queues/convert.hpp"
-
 #include "names.hpp"
-#include "queues/lint.hpp"
 #include "queues/readers.hpp"
 
 #include <fmt/core.h>

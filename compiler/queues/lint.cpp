@@ -1,6 +1,5 @@
-#include "queues/lint.hpp"
-
 #include "names.hpp"
+#include "queues/readers.hpp"
 
 #include <fmt/core.h>
 

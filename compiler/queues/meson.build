@@ -17,7 +17,6 @@ compiler_libs += static_library(
   'json_reader.cpp',
   'lint.cpp',
   'properties.cpp',
-  'settings.cpp',
   'string_reader.cpp',
   'text.cpp',
   'xml.cpp',

@@ -1,7 +1,7 @@
 #pragma once
 
-// One reader a format. Each reports every fault that it can, and leaves out the rules that have
-// one.
+// What reads, checks and converts a configuration. Each format has a reader, which reports every
+// fault that it can, and leaves out the rules that have one.
 
 #include "queues/fields.hpp"
 #include "queues/rules.hpp"
@@ -49,5 +49,15 @@ void append_application_rules(const Source& source, Chain& chain, Findings& find
 
 // rule: type=user matches=* queue=%user
 Chain read_block_rules(const Source& source, Findings& findings);
+
+// Checks the rules against the tree and against each other.
+void lint(const Config& config, Findings& findings);
+
+// Why the Capacity Scheduler would refuse to load a rule with this target; empty if it would not.
+std::string load_fault(const QueueTree& tree, const Target& target);
+
+// The rules as Hadoop's JSON. Over the same tree, and with the flag that a warning about no one
+// rule asks for, they give the same final answer wherever no rule that was tried has a warning.
+QueueConversion convert(const Config& config);
 
 }  // namespace berth::queues

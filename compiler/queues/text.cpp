@@ -3,7 +3,6 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
-#include <map>
 
 #include "names.hpp"
 
@@ -92,11 +91,8 @@ void Findings::fail(const Origin& origin, std::string message, ErrorCode code) {
 }
 
 std::vector<QueueFinding> Findings::sorted() const {
-  std::multimap<std::size_t, const QueueFinding*> by_rule;
-  for (const auto& finding : findings_) by_rule.emplace(finding.rule, &finding);
-  std::vector<QueueFinding> findings;
-  findings.reserve(by_rule.size());
-  for (const auto& entry : by_rule) findings.push_back(*entry.second);
+  std::vector<QueueFinding> findings = findings_;
+  std::ranges::stable_sort(findings, {}, &QueueFinding::rule);
   return findings;
 }
 

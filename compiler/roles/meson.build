@@ -1,6 +1,5 @@
 compiler_libs += static_library(
   'role_groups',
-  'pod_template.cpp',
   'role_groups.cpp',
   'stackable.cpp',
   dependencies: [model_dep, fmt_dep],

@@ -1,6 +1,6 @@
 #include "role_groups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <berth/error.hpp>
 
 #include <algorithm>
@@ -64,11 +64,8 @@ class Settings {
 
   void add(const Field& field) {
     if (is_among(field.key(), operator_keys)) return;
-    if (!is_among(field.key(), known_)) {
-      std::string expected;
-      for (const auto key : known_) expected += (expected.empty() ? "" : ", ") + std::string(key);
-      field.refuse("unknown field; expected one of " + expected);
-    }
+    if (!is_among(field.key(), known_))
+      field.refuse(fmt::format("unknown field; expected one of {}", fmt::join(known_, ", ")));
     std::string key = field.key();
     if (key == "replicas") key = "instances";
     if (key == "roleGroups") key = "selectors";

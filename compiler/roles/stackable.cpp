@@ -1,26 +1,243 @@
 #include "stackable.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
-#include "pod_template.hpp"
+#include "constraint/selector_parser.hpp"
+#include "json_writer.hpp"
+#include "names.hpp"
+#include "taints.hpp"
 
 namespace berth::roles {
 namespace {
 
+// ---- The parts of a pod template that decide where it may go
+
 using document::Field;
+using document::within;
+using Texts = std::vector<std::string>;
+
+constexpr std::string_view required_terms = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr std::string_view preferred_terms = "preferredDuringSchedulingIgnoredDuringExecution";
+
+Field either(const Field& first, const Field& otherwise) {
+  return first.is_null() ? otherwise : first;
+}
+
+void refuse_others(const Field& map, const std::vector<std::string_view>& keys) {
+  for (const Field& entry : map.entries()) {
+    if (std::ranges::count(keys, entry.key()) == 0)
+      entry.refuse(fmt::format("unknown field; expected one of {}", fmt::join(keys, ", ")));
+  }
+}
+
+Texts texts_in(const Field& list) {
+  Texts texts;
+  for (const Field& item : list.items()) texts.push_back(item.text());
+  return texts;
+}
+
+Resources with_amounts(Resources amounts, const Field& map) {
+  for (const Field& entry : map.entries()) read_amount(entry, entry.key(), amounts);
+  return amounts;
+}
+
+// A limit stands for a request that is missing.
+Resources plus_requests(Resources total, const Field& container) {
+  const Field sizes = container["resources"];
+  const Resources requests = with_amounts(with_amounts({}, sizes["limits"]), sizes["requests"]);
+  for (const auto& [name, amount] : requests) {
+    const auto held = std::min(total[name].thousandths(), INT64_MAX - amount.thousandths());
+    total[name] = Quantity::from_thousandths(held + amount.thousandths());
+  }
+  return total;
+}
+
+// As Kubernetes counts a pod: its containers and sidecars together, or an init container with the
+// sidecars before it if that is more. `total` starts as the requests of the product's container.
+Resources pod_requests(const Field& spec, const std::string& product, Resources total) {
+  auto containers = spec["containers"].items();
+  std::erase_if(containers, [&](const Field& each) {
+    if (each["name"].text() != product) return false;
+    // The operator always requests cpu and memory, so a limit does not stand for those.
+    Resources limits = with_amounts({}, each["resources"]["limits"]);
+    for (const char* name : {"cpu", "memory"}) limits.erase(name);
+    total.merge(limits);
+    total = with_amounts(total, each["resources"]["requests"]);
+    return true;
+  });
+  Resources sidecars;
+  Resources peak;
+  for (const Field& each : spec["initContainers"].items()) {
+    for (const auto& [name, amount] : plus_requests(sidecars, each))
+      peak[name] = std::max(peak[name], amount);
+    if (each["restartPolicy"].text() != "Always") continue;
+    sidecars = plus_requests(sidecars, each);
+    containers.push_back(each);
+  }
+  for (const Field& each : containers) total = plus_requests(total, each);
+  for (const auto& [name, amount] : peak) total[name] = std::max(total[name], amount);
+  return with_amounts(total, spec["resources"]["requests"]);
+}
+
+std::string checked_selector(const Field& field, std::string json) {
+  within(field, [&] { constraint::parse_selector(json); });
+  return json;
+}
+
+JsonWriter requirement(const std::string& key, const std::string& test, const Texts& values) {
+  return json_object("key", key, "operator", test, "values", values);
+}
+
+std::vector<JsonWriter> requirements_in(const Field& list) {
+  std::vector<JsonWriter> all;
+  for (const Field& at : list.items())
+    all.push_back(requirement(at["key"].text(), at["operator"].text(), texts_in(at["values"])));
+  return all;
+}
+
+// The labels go into each of the terms, which are alternatives. An empty term matches nothing.
+std::string node_selector_of(const Field& labels, const Field& required) {
+  std::vector<JsonWriter> by_label;
+  for (const Field& label : labels.entries())
+    by_label.push_back(requirement(label.key(), "In", {label.text()}));
+  if (!required.is_null()) checked_selector(required, document::to_json(required.value(), false));
+  std::vector<JsonWriter> terms;
+  for (const Field& term : required["nodeSelectorTerms"].items()) {
+    auto expressions = requirements_in(term["matchExpressions"]);
+    const auto fields = requirements_in(term["matchFields"]);
+    if (!expressions.empty() || !fields.empty())
+      expressions.insert(expressions.end(), by_label.begin(), by_label.end());
+    terms.push_back(json_object("matchExpressions", expressions, "matchFields", fields));
+  }
+  if (terms.empty() && !required.is_null()) required["nodeSelectorTerms"].refuse("is missing");
+  if (terms.empty() && by_label.empty()) return "";
+  if (terms.empty()) terms.push_back(json_object("matchExpressions", by_label));
+  return checked_selector(labels, json_object("nodeSelectorTerms", terms).line());
+}
+
+Toleration read_toleration(const Field& field) {
+  const std::string test = field["operator"].text();
+  if (!test.empty() && test != "Equal" && test != "Exists")
+    field["operator"].refuse("expected Equal or Exists");
+  Toleration toleration{field["key"].text(), test == "Exists", field["value"].text()};
+  if (field["effect"].text().empty()) return toleration;
+  const auto* effect = std::ranges::find(effect_names, field["effect"].text());
+  if (effect == effect_names.end()) field["effect"].refuse("is not the effect of a taint");
+  toleration.effect = static_cast<TaintEffect>(effect - effect_names.begin());
+  return toleration;
+}
+
+// "k in (a,b)". Once it is checked, it has only the characters of labels.
+std::string label_test(const Field& field, const std::string& key, const std::string& test,
+                       const Texts& values) {
+  checked_selector(
+      field, json_object("matchExpressions", std::vector{requirement(key, test, values)}).line());
+  if (values.empty()) return (test == "Exists" ? "" : "!") + key;
+  return fmt::format("{} {} ({})", key, lower_case(test), fmt::join(values, ","));
+}
+
+// What a term asks of other pods' labels, given the pod's own.
+Texts label_tests(const Field& term, const ContainerLabels& own) {
+  const Field selector = term["labelSelector"];
+  if (selector.is_null()) selector.refuse("is missing");
+  checked_selector(selector, document::to_json(selector.value(), false));
+  Texts tests;
+  for (const Field& label : selector["matchLabels"].entries())
+    tests.push_back(label_test(label, label.key(), "In", {label.text()}));
+  for (const Field& each : selector["matchExpressions"].items()) {
+    tests.push_back(
+        label_test(each, each["key"].text(), each["operator"].text(), texts_in(each["values"])));
+  }
+  for (const auto& [list, test] :
+       {std::pair{"matchLabelKeys", "In"}, {"mismatchLabelKeys", "NotIn"}}) {
+    for (const Field& key : term[list].items()) {
+      if (const auto label = own.find(key.text()); label != own.end())
+        tests.push_back(label_test(key, label->first, test, {label->second}));
+    }
+  }
+  return tests;
+}
+
+std::string target_of(Texts tests, const Texts& more) {
+  tests.insert(tests.end(), more.begin(), more.end());
+  return fmt::format("all/[{}]", fmt::join(tests, ","));
+}
+
+// Each of the terms counts only the pods that match them all, in the namespaces where all look.
+void add_affinities(const std::vector<Field>& terms, bool attracts, Document& out, Group& group) {
+  check_limit("terms of pod affinity", terms.size(), 64);  // each repeats the tests of all
+  Texts tests;
+  Texts spaces;
+  for (const Field& term : terms) {
+    std::ranges::move(label_tests(term, group.labels), std::back_inserter(tests));
+    Texts names = texts_in(term["namespaces"]);
+    if (names.empty()) names = {group.labels.at(namespace_label)};
+    const Field selector = term["namespaceSelector"];
+    if (selector.is_null()) spaces.push_back(label_test(term, namespace_label, "In", names));
+    if (!selector.entries().empty())
+      out.warn(selector, "selects every namespace, since a table does not have their labels");
+  }
+  for (const Field& term : terms) {
+    if (term["topologyKey"].text().empty()) term["topologyKey"].refuse("is missing");
+    group.affinities.push_back({attracts, term["topologyKey"].text(), target_of(tests, spaces),
+                                out.place_of(term),
+                                target_of(tests, {std::string("!") + namespace_label})});
+  }
+}
+
+// To pass over these would place instances where Kubernetes does not.
+void refuse_unread_rules(const Field& spec) {
+  constexpr const char* why = "is a rule that role groups cannot keep: say it as an affinity";
+  if (!spec["nodeName"].text().empty()) spec["nodeName"].refuse(why);
+  for (const Field& rule : spec["topologySpreadConstraints"].items()) {
+    if (rule["whenUnsatisfiable"].text() != "ScheduleAnyway") rule.refuse(why);
+  }
+}
+
+// Gives the group, which has the operator's labels, its pods' other labels, resources and rules.
+// `config` sizes the container named `product`, and the pod template `overrides` is laid over that.
+void apply_pod_template(const Field& config, const Field& overrides, const std::string& product,
+                        Document& out, Group& group) {
+  const Field spec = overrides["spec"];
+  refuse_unread_rules(spec);
+  for (const Field& label : overrides["metadata"]["labels"].entries()) {
+    if (!label.key().starts_with("berth/")) group.labels[label.key()] = label.text();
+  }
+  // The product asks for its least cpu, and for all the memory that it may use.
+  read_amount(config["resources"]["cpu"]["min"], "cpu", group.resources);
+  read_amount(config["resources"]["memory"]["limit"], "memory", group.resources);
+  group.resources = pod_requests(spec, product, group.resources);
+
+  const Field affinity = config["affinity"];
+  refuse_others(affinity, {"nodeSelector", "nodeAffinity", "podAffinity", "podAntiAffinity"});
+  const auto required = [&](std::string_view key) {
+    for (const Field& part : {affinity[key], spec["affinity"][key]}) {
+      refuse_others(part, {required_terms, preferred_terms});
+      if (!part[preferred_terms].items().empty())
+        out.warn(part[preferred_terms], "a preference does not place it");
+    }
+    return either(spec["affinity"][key][required_terms], affinity[key][required_terms]);
+  };
+  const std::string selector = node_selector_of(
+      either(spec["nodeSelector"], affinity["nodeSelector"]), required("nodeAffinity"));
+  if (!selector.empty() && !std::exchange(group.selector, selector).empty())
+    either(affinity, spec).refuse("selects nodes, as does `selector`: say it all there");
+  for (const Field& each : spec["tolerations"].items())
+    group.tolerations.push_back(read_toleration(each));
+  add_affinities(required("podAffinity").items(), true, out, group);
+  for (const Field& term : required("podAntiAffinity").items())
+    add_affinities({term}, false, out, group);
+}
+
+// ---- What the operators add
 
 // How the operators lay one pod template over another, as far as that bears on placement.
 constexpr auto pod_rules = std::to_array<MergeRule>(
     {{"nodeSelector"}, {"containers", "name"}, {"initContainers", "name"}});
-
-bool is_true(const Field& field) {
-  const auto literal =
-      document::kubectl_literal({.kind = document::Value::Kind::plain, .text = field.text()});
-  if (field.is_null() || literal == "true" || literal == "false") return literal == "true";
-  field.refuse("expected true or false, not " + quote(field.text()));
-}
 
 // "nameNodes" has pods that are labelled "namenode".
 std::string component_of(const std::string& product, const std::string& role) {
@@ -77,13 +294,13 @@ void apply_stackable(const StackableGroup& written, Document& out, Group& group)
   // Superset's operator has these under `clusterConfig`.
   const Field operation =
       (spec["clusterOperation"].is_null() ? spec["clusterConfig"] : spec)["clusterOperation"];
-  if (const Field paused = operation["reconciliationPaused"]; is_true(paused))
+  if (const Field paused = operation["reconciliationPaused"]; kubectl_boolean(paused))
     paused.refuse("is true, so the operator would change nothing, and neither does Berth");
   const bool is_daemon_set =
       product == "opa" && role["roleConfig"]["workloadKind"].text() != "Deployment";
   group.instances = is_daemon_set ? std::nullopt : std::optional(group.instances.value_or(1));
   if (product == "superset" && component == "beat" && group.instances > 1U) group.instances = 1;
-  if (is_true(operation["stopped"])) group.instances = 0;
+  if (kubectl_boolean(operation["stopped"])) group.instances = 0;
   group.spreads_role = !is_daemon_set;
 
   auto pod = overlay(role["podOverrides"].value(), field["podOverrides"].value(), pod_rules);

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <span>
 
-#include "constraint/numbering.hpp"
+#include "constraint/bytecode.hpp"
 #include "constraint/printer.hpp"
 
 namespace berth::score {

@@ -1,4 +1,5 @@
-// Recursive descent, no deeper than limits::expression_depth, over this grammar:
+// Reads and prints scores. Recursive descent goes no deeper than limits::expression_depth, over
+// this grammar:
 //
 //   sum     = product {("+" | "-") product}
 //   product = factor {("*" | "/") factor}
@@ -9,19 +10,30 @@
 
 #include "parser.hpp"
 
+#include <fmt/core.h>
 #include <berth/limits.hpp>
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 
+#include "constraint/printer.hpp"
 #include "names.hpp"
-#include "spelling.hpp"
 
 namespace berth::score {
 namespace {
+
+constexpr auto function_names = std::to_array<std::pair<Kind, std::string_view>>({
+    {Kind::free, "free"},
+    {Kind::capacity, "capacity"},
+    {Kind::need, "need"},
+    {Kind::count, "count"},
+    {Kind::holds, "holds"},
+    {Kind::min, "min"},
+    {Kind::max, "max"},
+    {Kind::abs, "abs"},
+});
 
 constexpr std::string_view a_value =
     "a number, '(' or a function (free, capacity, need, count, holds, min, max or abs)";
@@ -75,7 +87,7 @@ class ScoreParser {
       nested(whole, start, depth);
       scanner_.expect(")", "an operator or ')'");
     } else if (++state_.terms > limits::expression_terms) {
-      past_limit(start, limits::expression_terms, "terms");
+      scanner_.fail_past_limit(start, limits::expression_terms, "terms");
     } else if (opens_number(start)) {
       whole.number = literal();
     } else {
@@ -85,7 +97,8 @@ class ScoreParser {
   }
 
   void nested(Formula& whole, std::string_view where, std::size_t depth) {
-    if (depth == limits::expression_depth) past_limit(where, depth, "levels of brackets");
+    if (depth == limits::expression_depth)
+      scanner_.fail_past_limit(where, depth, "levels of brackets");
     sum(whole, depth + 1);
   }
 
@@ -139,20 +152,66 @@ class ScoreParser {
   std::string_view resource() {
     const std::string_view name = scanner_.expect_word("a resource's name");
     if (name.size() > limits::name_bytes) {
-      past_limit(name, limits::name_bytes, "bytes in a name");
+      scanner_.fail_past_limit(name, limits::name_bytes, "bytes in a name");
     }
     return name;
-  }
-
-  [[noreturn, gnu::noinline]] void past_limit(std::string_view where, std::size_t limit,
-                                              std::string_view units) const {
-    scanner_.fail(where, fmt::format("expected at most {} {}", limit, units), ErrorCode::limit);
   }
 
   constraint::Embedding state_;
   constraint::Scanner& scanner_ = state_.scanner;
   constraint::ParseOptions options_;
 };
+
+bool needs_brackets(const Formula& part, Kind whole) {
+  return part.kind == Kind::sum || (part.kind == Kind::product && whole != Kind::sum) ||
+         (part.kind == Kind::negate && whole == Kind::negate);
+}
+
+void print(const Formula& formula, std::string& text);
+
+void print_operand(const Formula& part, Kind whole, std::string& text) {
+  if (!needs_brackets(part, whole)) return print(part, text);
+  print(part, text += '(');
+  text += ')';
+}
+
+void print_chain(const Formula& chain, std::string_view plain, std::string_view inverse,
+                 std::string& text) {
+  for (const Formula& part : chain.parts) {
+    if (&part != chain.parts.data()) text += part.inverse ? inverse : plain;
+    print_operand(part, chain.kind, text);
+  }
+}
+
+void print_call(const Formula& call, std::string& text) {
+  std::string_view function = "floor";
+  for (const auto& [kind, name] : function_names) {
+    if (kind == call.kind) function = name;
+  }
+  text.append(function).append(1, '(') += call.resource;
+  const constraint::Term& term = call.test.term;
+  if (call.kind == Kind::holds) text += to_text(call.test);
+  if (call.kind == Kind::count) text.append(term.scope).append(1, ',') += target_text(term);
+  for (const Formula& part : call.parts)
+    print(part, text += &part == call.parts.data() ? "" : ", ");
+  text += ')';
+}
+
+void print(const Formula& formula, std::string& text) {
+  switch (formula.kind) {
+    case Kind::number:
+      text += fmt::format("{}", formula.number);
+      return;
+    case Kind::sum:
+      return print_chain(formula, " + ", " - ", text);
+    case Kind::product:
+      return print_chain(formula, " * ", " / ", text);
+    case Kind::negate:
+      return print_operand(formula.parts[0], Kind::negate, text += '-');
+    default:
+      return print_call(formula, text);
+  }
+}
 
 }  // namespace
 
@@ -166,6 +225,12 @@ ParsedScore parse_score(std::string_view text, const constraint::ParseOptions& o
     }
   }
   return parsed;
+}
+
+std::string to_text(const Formula& formula) {
+  std::string text;
+  print(formula, text);
+  return text;
 }
 
 }  // namespace berth::score

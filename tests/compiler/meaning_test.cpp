@@ -10,6 +10,7 @@
 #include "constraint/expression_parser.hpp"
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
+#include "names.hpp"
 #include "support/property.hpp"
 
 using namespace berth::constraint;
@@ -121,7 +122,7 @@ Term any_term(Vocabulary vocabulary) {
     term.subject = Subject::label;
     term.name = one_of<std::string>({"k", "k", "l"});
     term.values = {std::to_string(below(3)), std::to_string(below(3))};
-    normalise_values(term);
+    berth::sort_unique(term.values);
     if (below(2) == 0) term.min = term.max = 0;
     return term;
   }

@@ -47,14 +47,6 @@ std::optional<Resources> read_resources(const Field& status, bool clamp) {
   return resources;
 }
 
-// Its spellings in YAML are taken in quotes too.
-bool read_boolean(const Field& field) {
-  const auto literal =
-      document::kubectl_literal({.kind = document::Value::Kind::plain, .text = field.text()});
-  if (field.is_null() || literal == "true" || literal == "false") return literal == "true";
-  field.refuse("expected true or false, not " + quote(field.text()));
-}
-
 TaintEffect read_effect(const Field& field) {
   if (const auto effect = effect_named(field.text())) return *effect;
   field.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + quote(field.text()));
@@ -92,7 +84,7 @@ NodeUpdate read_node(const Field& node, const KubernetesOptions& options) {
   NodeUpdate update{.name = read_name(node["metadata"]["name"]),
                     .labels = read_labels(labels),
                     .capacity = read_resources(node["status"], options.clamp),
-                    .schedulable = !read_boolean(node["spec"]["unschedulable"])};
+                    .schedulable = !kubectl_boolean(node["spec"]["unschedulable"])};
   update.taints = read_taints(node["spec"]["taints"], options.tolerate);
   if (const std::string rack = labels[options.rack_label].text(); !rack.empty()) update.rack = rack;
   return update;

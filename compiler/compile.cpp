@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "bytecode.hpp"
-#include "expression_parser.hpp"
-#include "optimiser.hpp"
-#include "printer.hpp"
-#include "selector_parser.hpp"
+#include "constraint/bytecode.hpp"
+#include "constraint/expression_parser.hpp"
+#include "constraint/optimiser.hpp"
+#include "constraint/printer.hpp"
+#include "constraint/selector_parser.hpp"
+#include "score/bytecode.hpp"
+#include "score/parser.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {
@@ -47,6 +49,13 @@ Compiled compile_spec(std::string_view text, const std::vector<std::string>& lev
 
 Compiled compile_selector(std::string_view text) {
   return compiled(constraint::parse_selector(text), {});
+}
+
+Compiled compile_score(std::string_view text, const std::vector<std::string>& levels) {
+  auto [formula, warnings] = score::parse_score(text, {.levels = levels});
+  std::string canonical = to_text(formula);
+  formula = simplify(std::move(formula));
+  return {std::move(canonical), listing(assemble(formula)), std::move(warnings)};
 }
 
 }  // namespace berth::inline BERTH_ABI
