@@ -8,9 +8,7 @@
 
 #include "command.hpp"
 #include "input.hpp"
-#include "inventory/inventory.hpp"
-#include "inventory/loader.hpp"
-#include "inventory/objects.hpp"
+#include "inventory/readers.hpp"
 #include "terminal.hpp"
 
 namespace berth::tools {

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "document.hpp"
-#include "objects.hpp"
 #include "readers.hpp"
 
 namespace berth::inventory {

@@ -4,10 +4,12 @@
 // else is an Error that names the line and the field.
 
 #include <berth/cluster.hpp>
+#include <berth/table.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,11 +60,18 @@ inline constexpr const char* format_names = "json, yaml, csv, tsv or topology";
 Inventory read(const std::string& file, std::string_view text, std::optional<Format> format,
                const Options& options = {});
 
-// Kubernetes admits amounts that a Quantity cannot hold. They become the most that it can.
-Quantity clamped_quantity(std::string_view text);
-
 // The JSON text of one Kubernetes Node, which need not have a `kind`. Its labels and capacity
 // replace the node's. Without the rack label, the update has no rack.
 NodeUpdate read_kubernetes_node(std::string_view json, const KubernetesOptions& options = {});
+
+struct Loaded {
+  Version version = 0;
+  std::size_t nodes = 0;  // each counted once, however many files list it
+  std::size_t added = 0;  // of those
+};
+
+// Applies the inventories in order, a few hundred nodes to a transaction, so that other writers
+// are never kept waiting for long. Before the first, it checks what each node will add up to.
+Loaded load(const Table& table, std::span<const Inventory> inventories);
 
 }  // namespace berth::inventory

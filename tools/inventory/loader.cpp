@@ -1,4 +1,4 @@
-#include "loader.hpp"
+// Applies inventories to a table.
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "document.hpp"
+#include "inventory.hpp"
 
 namespace berth::inventory {
 namespace {

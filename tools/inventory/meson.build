@@ -5,8 +5,6 @@ inventory_lib = static_library(
   'kubectl_table.cpp',
   'kubernetes.cpp',
   'loader.cpp',
-  'objects.cpp',
-  'rows.cpp',
   'topology.cpp',
   dependencies: [berth_dep, document_dep, fmt_dep, cpp.find_library('csv')],
 )

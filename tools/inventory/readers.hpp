@@ -2,10 +2,12 @@
 
 // One reader a format, and what they share. Each takes decoded text.
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "document.hpp"
 #include "inventory.hpp"
 
 namespace berth::inventory {
@@ -30,5 +32,21 @@ std::string_view trimmed(std::string_view text);
 std::vector<std::string> words_of(std::string_view line);
 // Removes the first line from `text`, and returns it with its line break.
 std::string_view take_line(std::string_view& text);
+
+// ---- The objects in a file, as kubectl reads them. `berth kube` uses these too.
+
+// `kind` is the object's own, or else that of its typed list, or else empty.
+using ObjectVisitor = std::function<void(const std::string& kind, const document::Field& object)>;
+
+// The text has objects and lists of them, in one document or several. Returns the warnings.
+std::vector<std::string> for_each_object(std::string_view text, bool is_json,
+                                         const ObjectVisitor& visit);
+
+// YAML may start with a brace too, but a bare word or a comment follows it.
+bool looks_like_json(std::string_view text);
+
+// `kubectl cluster-info dump` prints containers' logs between its lists, and a log may hold any
+// bytes. This leaves only their line breaks, so that messages still name the right lines.
+void cut_logs(std::string& text);
 
 }  // namespace berth::inventory

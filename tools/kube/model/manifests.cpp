@@ -9,7 +9,6 @@
 
 #include "document.hpp"
 #include "input.hpp"
-#include "inventory/objects.hpp"
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
 
