@@ -33,7 +33,6 @@ kube_main = static_library(
 )
 
 kube_sources = files(
-  'client/address.cpp',
   'client/api.cpp',
   'client/client_config.cpp',
   'client/connection.cpp',

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "address.hpp"
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
 #include "text.hpp"

@@ -11,7 +11,6 @@
 #include <filesystem>
 #include <sstream>
 
-#include "address.hpp"
 #include "descriptor.hpp"
 #include "document.hpp"
 #include "input.hpp"

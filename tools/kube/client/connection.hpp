@@ -7,6 +7,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -14,6 +15,17 @@
 #include "backoff.hpp"
 
 namespace berth::kube {
+
+struct Address {
+  std::string host{};  // an IPv6 address has no brackets
+  int port = 0;
+
+  [[nodiscard]] bool is_loopback() const;
+  [[nodiscard]] std::string text() const;
+};
+
+// "HOST:PORT" or "[IPV6]:PORT". The port may be left out if there is a `usual_port`.
+Address read_address(std::string_view text, std::optional<int> usual_port = {});
 
 // Certificates and keys in PEM: in a file, which each new connection reads, or as they are.
 struct Pem {

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "kube/client/address.hpp"
+#include "kube/client/connection.hpp"
 
 namespace berth::kube {
 
