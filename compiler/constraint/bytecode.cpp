@@ -122,7 +122,7 @@ class Assembler {
 
   Program& program_;
   Numbering<Term, TermOrder> terms_;
-  bool is_required_ = true;  // while all that encloses the part in hand is an AND
+  bool is_required_ = true;  // It holds while all that encloses this part is an AND.
 };
 
 std::string operand_text(const Program& program, const Instruction& instruction) {

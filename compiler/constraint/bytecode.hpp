@@ -1,6 +1,6 @@
 #pragma once
 
-// A flat program over bitmap registers, one bit a node. The answer is left in register 0.
+// A program is flat, and its registers have a bit for each node. Register 0 ends with the answer.
 
 #include <algorithm>
 #include <cstddef>
@@ -34,11 +34,11 @@ struct Instruction {
 };
 static_assert(sizeof(Instruction) == 8);
 
-// Its terms stay in the trees that it was made from.
+// A program's terms stay in the trees that it was made from.
 struct Program {
   std::vector<Instruction> code{};
   std::vector<std::reference_wrapper<const Term>> terms{};
-  std::vector<std::uint32_t> required{};  // the terms that are parts of the top-level AND
+  std::vector<std::uint32_t> required{};  // These terms are parts of the top-level AND.
   std::uint16_t registers = 1;
 };
 
@@ -50,7 +50,6 @@ Program assemble(Tree&& tree) = delete;
 // Makes the program, which may be empty, require these too.
 void extend(Program& program, std::span<const Conjunct> parts);
 
-// One line an instruction.
 std::string listing(const Program& program);
 
 // Numbers the distinct operands of a program, in the order of their first use. It only refers to

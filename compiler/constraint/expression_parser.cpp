@@ -1,4 +1,4 @@
-// Recursive descent, no deeper than limits::expression_depth, over this grammar:
+// The parser descends no deeper than limits::expression_depth, over this grammar:
 //
 //   expression = constraint {":" constraint}
 //   constraint = ("AND" | "OR") "(" constraint {":" constraint} ")"
@@ -44,7 +44,7 @@ bool opens_term(std::string_view word) {
          is_keyword(word, "at-most");
 }
 
-// Digits alone, up to Int.MAX.
+// Reads a word of digits alone, up to Int.MAX.
 std::optional<std::int64_t> whole_number(std::string_view word) {
   std::uint32_t value = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
@@ -61,10 +61,10 @@ std::optional<Namespace> namespace_named(std::string_view name) {
   return {};
 }
 
-// A word as it stands among targets. With requirements, it is only their namespace, or empty.
+// A target is one word of a term's list. With requirements, it is only their namespace, or empty.
 struct Target {
   std::string_view word;
-  std::string_view start;  // the text from there on
+  std::string_view start;  // This is the text from the target on.
   std::optional<std::vector<Requirement>> requirements{};
 };
 

@@ -12,7 +12,7 @@ namespace berth::constraint {
 namespace {
 
 using Kind = Tree::Kind;
-using Parts = std::vector<Tree*>;  // within the group that is being optimised
+using Parts = std::vector<Tree*>;  // They point into the group that is being optimised.
 
 Tree constant(bool value) {
   return {.kind = value ? Kind::all_of : Kind::any_of};
@@ -105,7 +105,7 @@ bool is_none_of_values(const Tree& tree) {
   return is_fixed_count(tree) && !tree.term.values.empty() && wants_none(tree.term);
 }
 
-// What a part costs for each node, cheapest first.
+// These are the costs of a part for each node, cheapest first.
 enum class Cost : std::uint8_t { schedulable, bit, count, domain, group, resource };
 
 Cost cost_of(const Tree& tree) {
@@ -163,7 +163,7 @@ Tree negation_of(Tree inner) {
   return {.kind = Kind::not_all, .children = conjuncts(std::move(inner))};
 }
 
-// Out of line, so that the functions which recurse hold no tree and need little stack.
+// This is out of line, so that the functions which recurse hold no tree and need little stack.
 [[gnu::noinline]] void replace_by_parts(Tree& group, Parts& parts, bool is_negated) {
   Tree whole = combined(group.kind, parts);
   group = is_negated ? negation_of(std::move(whole)) : std::move(whole);

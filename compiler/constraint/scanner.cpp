@@ -28,7 +28,7 @@ std::size_t characters_in(std::string_view text) {
   return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
 }
 
-// The nearest place at or after `offset` where a cut splits no character.
+// Returns the nearest place at or after `offset` where a cut splits no character.
 std::size_t boundary(std::string_view text, std::size_t offset) {
   const std::size_t last = std::min(text.size(), offset + 3);
   while (offset < last && !starts_character(text[offset])) ++offset;
@@ -42,7 +42,7 @@ std::string for_excerpt(std::string_view text) {
   return printable(spaced);
 }
 
-// Two lines: the text on either side of a place, and a caret under it.
+// Returns two lines: the text on either side of a place, and a caret under it.
 std::string excerpt(std::string_view before, std::string_view after) {
   std::string left;
   if (before.size() > bytes_before_caret) {

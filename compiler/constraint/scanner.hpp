@@ -1,6 +1,6 @@
 #pragma once
 
-// A cursor over users' text, and the errors that point into it. Blanks only separate tokens.
+// A Scanner is a cursor over users' text, whose errors point into it. Blanks only separate tokens.
 
 #include <berth/error.hpp>
 
@@ -13,8 +13,8 @@
 
 namespace berth::constraint {
 
-// Past limits::expression_bytes. An `all/` before a tag is not counted: the text that is kept for a
-// request without an application gains one on each, and must parse again.
+// Tests limits::expression_bytes. An `all/` before a tag is not counted: the text that is kept for
+// a request without an application gains one on each, and must parse again.
 bool is_too_long(std::string_view text);
 
 inline char lower(char character) {
@@ -34,7 +34,7 @@ class Scanner {
 
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
   [[nodiscard]] bool next_is(std::string_view symbol) const { return rest_.starts_with(symbol); }
-  // The text from the next token on.
+  // Returns the text from the next token on.
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
   bool accept(std::string_view symbol) {
@@ -46,7 +46,7 @@ class Scanner {
     if (!accept(symbol)) fail_expecting(expected);
   }
 
-  // The next word, which is empty if something else comes next.
+  // Takes the next word, which is empty if something else comes next.
   std::string_view accept_word();
   std::string_view expect_word(std::string_view expected);
 
@@ -66,7 +66,7 @@ class Scanner {
 
   std::string_view what_;
   std::string_view text_;
-  std::string_view rest_;  // never starts with a blank
+  std::string_view rest_;  // This never starts with a blank.
   const Alphabet* of_words_;
 };
 

@@ -1,4 +1,5 @@
-// Kubernetes' rules for labels, and selectors as strings and as JSON. A string has this grammar:
+// Reads selectors from strings and JSON, by Kubernetes' rules for labels. A string has this
+// grammar:
 //
 //   selector    = [requirement {"," requirement}]
 //   requirement = key | "!" key | key ("=" | "==" | "!=") [value] | key ("<" | ">") integer
@@ -37,7 +38,7 @@ bool is_letter_or_digit(char character) {
   return is_lower_or_digit(character) || (character >= 'A' && character <= 'Z');
 }
 
-// Plain characters, with `punctuation` allowed between the first and the last.
+// The text must be plain characters, with `punctuation` allowed between the first and the last.
 bool is_made_of(std::string_view text, bool (*is_plain)(char), std::string_view punctuation) {
   return !text.empty() && is_plain(text.front()) && is_plain(text.back()) &&
          std::ranges::all_of(text, [&](char character) {
@@ -107,7 +108,7 @@ constexpr Alphabet selector_word_characters(0, " \t\r\n=!(),<>");
 
 class SelectorParser {
  public:
-  // In brackets it is a selector of containers, whose bare words may be tags.
+  // A selector in brackets selects containers, and its bare words may be tags.
   SelectorParser(Scanner& scanner, bool in_brackets)
       : scanner_(scanner), in_brackets_(in_brackets) {}
 
@@ -197,8 +198,7 @@ Term node_term(Requirement requirement) {
                     negated ? Wanted::absent : Wanted::present, std::move(values));
 }
 
-// ---- Structured selectors. An error names its place by a path, such as
-// matchExpressions[1].values.
+// ---- Selectors in JSON
 
 [[noreturn]] void refuse_text(const JsonValue& where, std::string_view expected,
                               std::string_view found) {
@@ -222,7 +222,7 @@ void check_fields(const JsonValue& object, std::initializer_list<std::string_vie
   }
 }
 
-// Where a requirement stands, which decides what it may say.
+// The place where a requirement stands decides what it may say.
 enum class Context : std::uint8_t { label_selector, node_selector };
 
 std::string label_value(const JsonValue& value) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Kubernetes' label selectors, validated as its API server does.
+// Parses Kubernetes' label selectors, and validates them as its API server does.
 
 #include <string>
 #include <string_view>
@@ -12,17 +12,17 @@
 
 namespace berth::constraint {
 
-// "tier in (cache), !legacy". A blank selector matches everything.
+// Reads "tier in (cache), !legacy". A blank selector matches everything.
 Tree parse_selector_string(std::string_view text);
 
-// "[app=web,!canary]", a selector of containers, where it comes next. A bare word may be a tag.
+// Reads a selector of containers, "[app=web,!canary]", which comes next. A bare word may be a tag.
 std::vector<Requirement> parse_bracketed_selector(Scanner& scanner);
 
 // Text that opens with '{' is the JSON of a LabelSelector or of {"nodeSelectorTerms": [...]}. Any
 // other is a selector string.
 Tree parse_selector(std::string_view text);
 
-// The text that is stored for a selector which parses. JSON is as an operation would deliver it.
+// Returns the text to store for a selector which parses. JSON is as an operation would deliver it.
 std::string stored_selector(std::string_view text);
 
 }  // namespace berth::constraint

@@ -1,7 +1,7 @@
 #pragma once
 
-// The one form that every front end yields: expressions, label selectors, partitions, resources,
-// locality and guards. Each leaf asks the same question: is some count between two bounds?
+// Every front end yields a Tree: expressions, label selectors, partitions, resources, locality and
+// guards. Each leaf asks the same question: is some count between two bounds?
 
 #include <berth/request.hpp>
 
@@ -17,20 +17,20 @@
 
 namespace berth::constraint {
 
-// Int.MAX. No count is larger, so as an upper bound it is no bound.
+// This is Int.MAX. No count is larger, so as an upper bound it is no bound.
 inline constexpr std::int64_t unbounded = std::numeric_limits<std::int32_t>::max();
 
 inline constexpr std::string_view node_scope = "node";
 inline constexpr std::string_view rack_scope = "rack";
 
-// The keys that an expression reads as Subject::host and Subject::partition.
+// An expression reads these keys as Subject::host and Subject::partition.
 inline constexpr const char* host_key = "host";
 inline constexpr const char* partition_key = "yarn_node_partition/";
 
-// Whose containers are counted.
+// A namespace says whose containers are counted.
 enum class Namespace : std::uint8_t { self, not_self, all, app_id, app_tag };
 
-// What is counted, on the node or in its domain.
+// A subject says what is counted, on the node or in its domain.
 enum class Subject : std::uint8_t {
   tag,          // containers of (`space`, `owner`) that the target `name` names
   guard,        // containers of (`space`, `owner`) that hold the guard whose key is `name`
@@ -49,7 +49,7 @@ enum class Subject : std::uint8_t {
   taint,        // a node's taints of the sort `name`, but for those that `tolerations` match
 };
 
-// How a tag term's bounds are read. The optimiser combines only terms that are `fixed`.
+// These are the ways to read a tag term's bounds. The optimiser combines only `fixed` terms.
 enum class Bounds : std::uint8_t {
   fixed,
   at_most,    // `max` includes the newcomer. Merging lowers it if need be, and makes it `fixed`
@@ -61,28 +61,28 @@ enum class Bounds : std::uint8_t {
   with,       // an `in` that merging makes `bootstrap`, if it counts the newcomer
 };
 
-// Holds where min <= count <= max. At a declared level it never holds on a node that has no domain,
-// whatever the bounds. Terms that count nodes have the bounds (1, unbounded) or (0, 0).
+// A term holds where min <= count <= max. At a declared level it never holds on a node that has no
+// domain, whatever the bounds. Terms that count nodes have the bounds (1, unbounded) or (0, 0).
 struct Term {
   Subject subject = Subject::tag;
-  std::string scope{node_scope};  // in lower case
+  std::string scope{node_scope};  // The scope is in lower case.
   Namespace space = Namespace::self;
-  // The id for app_id, the tag for app_tag. After merging there is no `self`, and not_self has the
-  // application that it leaves out.
+  // The owner is the id for app_id, and the tag for app_tag. After merging there is no `self`, and
+  // not_self has the application that it leaves out.
   std::string owner{};
-  std::string name{};                 // a key is in its canonical form
-  std::vector<std::string> values{};  // sorted, each once
+  std::string name{};                 // A key is in its canonical form.
+  std::vector<std::string> values{};  // The values are sorted and distinct.
   std::int64_t number = 0;
   std::int64_t min = 1;
   std::int64_t max = unbounded;
   Bounds bounds = Bounds::fixed;
-  std::vector<Requirement> requirements{};  // of a target in brackets, whose text is `name`
+  std::vector<Requirement> requirements{};  // A target in brackets has these; `name` is its text.
   std::vector<Toleration> tolerations{};
 
   friend auto operator<=>(const Term&, const Term&) = default;
 };
 
-// The bounds of `in` and of `notin`.
+// These two test for the bounds of `in` and of `notin`.
 inline bool wants_some(const Term& term) {
   return term.bounds == Bounds::fixed && term.min == 1 && term.max == unbounded;
 }
@@ -103,7 +103,7 @@ struct Tree {
     term,
     all_of,
     any_of,
-    not_all,  // the opposite of all_of. It has no spelling: guards need it
+    not_all,  // This negates all_of. It has no spelling, but guards need it.
   };
 
   Kind kind = Kind::all_of;

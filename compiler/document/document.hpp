@@ -1,7 +1,7 @@
 #pragma once
 
-// YAML and JSON as one kind of tree that remembers its lines. Aliases, `<<` and repeated keys are
-// dealt with on the way in, so no reader of a format has to think about them.
+// YAML and JSON are read into one kind of tree that remembers its lines. Aliases, `<<` and repeated
+// keys are dealt with on the way in, so no reader of a format has to think about them.
 
 #include <berth/error.hpp>
 
@@ -27,12 +27,12 @@ struct Value {
   enum class Kind : std::uint8_t { null, plain, string, list, map };
 
   Kind kind = Kind::null;
-  bool anchored = false;                                        // so perhaps only a template
-  bool merged = false;                                          // into its map, by `<<`
-  std::size_t line = 0;                                         // of its key, if it has one
-  std::string key{};                                            // under which its map holds it
-  std::string text{};                                           // of a scalar, as written
-  std::shared_ptr<const std::vector<Value>> shared_children{};  // so that an alias costs nothing
+  bool anchored = false;                                        // It may be only a template.
+  bool merged = false;                                          // A `<<` put it into its map.
+  std::size_t line = 0;                                         // This is its key's line, if any.
+  std::string key{};                                            // Its map holds it under this.
+  std::string text{};                                           // A scalar is kept as written.
+  std::shared_ptr<const std::vector<Value>> shared_children{};  // An alias shares them.
 
   [[nodiscard]] std::span<const Value> children() const;
   [[nodiscard]] const Value* find(std::string_view wanted) const;
@@ -40,7 +40,7 @@ struct Value {
 
 Value make_map(std::vector<Value> entries);
 
-// A value and the way to it, for messages such as "line 7: spec.taints[0].key: is missing".
+// A Field is a value and the way to it, for messages like "line 7: spec.taints[0].key: is missing".
 // A missing field reads as null. Each accessor throws if the value is of another shape.
 class Field {
  public:
@@ -59,7 +59,7 @@ class Field {
   [[nodiscard]] std::vector<Field> items() const;
   [[nodiscard]] const std::string& text() const;
 
-  // "line 7: spec.taints"
+  // Returns a place such as "line 7: spec.taints".
   [[nodiscard]] std::string place() const;
   [[noreturn]] void refuse(std::string_view why,
                            ErrorCode code = ErrorCode::invalid_argument) const;
@@ -99,7 +99,7 @@ auto within(const Place& place, const Action& action) {
 [[noreturn]] void refuse_line(std::size_t line, std::string_view why,
                               ErrorCode code = ErrorCode::invalid_argument);
 
-// People try one as an inventory, and as role groups.
+// People try a YARN service's file as an inventory, and as role groups.
 void refuse_yarn_service(const Field& root);
 
 struct Receiver {
@@ -121,12 +121,12 @@ void read_json(std::string_view text, const Receiver& receiver);
 // Plain scalars become numbers and booleans if `typed`, and if that keeps their spelling.
 std::string to_json(const Value& value, bool typed);
 
-// The boolean or the number that kubectl reads in a plain scalar, as JSON: `yes` is true, and
-// `010` is 8. There is none if kubectl reads text.
+// Returns the boolean or the number that kubectl reads in a plain scalar, as JSON: `yes` is true,
+// and `010` is 8. There is none if kubectl reads text.
 std::optional<std::string> kubectl_literal(const Value& value);
 // Takes any of kubectl's spellings of a boolean, in quotes too. Null is false.
 bool kubectl_boolean(const Field& field);
-// What kubectl would send to the API server.
+// Returns what kubectl would send to the API server.
 std::string to_kubectl_json(const Value& value);
 
 }  // namespace berth::document

@@ -17,7 +17,7 @@ using Token = JsonListener::Token;
 
 constexpr std::string_view json_blanks = " \t\r\n";
 
-// The parser's way through the text. Every copy moves the same `rest`; the default one is the end.
+// The parser reads through this. Every copy moves the same `rest`; the default one is the end.
 struct Cursor {
   using iterator_category = std::input_iterator_tag;
   using value_type = char;

@@ -1,6 +1,6 @@
 #pragma once
 
-// JSON that people edit, as events that say where they are.
+// Reads JSON that people edit, as events that say where they are.
 //
 // nlohmann's event parser reads it, not simdjson, which reads all that programs write: simdjson
 // takes no comments, and cannot say where an unclosed string or a stray control character is.
@@ -21,7 +21,7 @@ class JsonListener {
 
   // `text` is empty for an object, an array and their close.
   virtual void on_token(Token token, const std::string& text, std::size_t offset) = 0;
-  // It throws.
+  // This must throw.
   virtual void refuse(std::string_view cause, std::size_t offset) = 0;
 };
 

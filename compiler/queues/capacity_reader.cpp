@@ -1,4 +1,4 @@
-// capacity-scheduler.xml: a flat list of properties, from which the tree is read top down.
+// A capacity-scheduler.xml is a flat list of properties, from which the tree is read top down.
 
 #include <fmt/core.h>
 #include <berth/limits.hpp>
@@ -14,9 +14,9 @@ namespace {
 constexpr std::string_view labels_key = "accessible-node-labels";
 constexpr std::string_view default_label_key = "default-node-label-expression";
 constexpr std::string_view state_key = "state";
-constexpr std::size_t most_work = 40 * limits::queues;  // in labels and segments of names
+constexpr std::size_t most_work = 40 * limits::queues;  // Work counts labels and segments.
 
-// Whether `wide` reaches every label that `narrow` does. Both lists are sorted.
+// Says whether `wide` reaches every label that `narrow` does. Both lists are sorted.
 bool covers(const PartitionAccess& wide, const PartitionAccess& narrow) {
   return !wide.accessible ||
          (narrow.accessible && std::ranges::includes(*wide.accessible, *narrow.accessible));
@@ -71,8 +71,8 @@ class SettingsReader {
       spend(path.size());
   }
 
-  // The settings of a leaf with no properties of its own, at each level below `path`. Two levels
-  // past the last wildcard no template applies, so deeper levels are all alike.
+  // Returns the settings of a leaf with no properties of its own, at each level below `path`. Two
+  // levels past the last wildcard no template applies, so deeper levels are all alike.
   std::vector<Settings> created_below(std::string path, Settings parent) {
     const std::string ancestor(tree_.declared_ancestor(path));
     const Queue& creator = *tree_.find(ancestor);
@@ -88,7 +88,7 @@ class SettingsReader {
     }
   }
 
-  // The paths and templates whose properties apply to a queue, the strongest first.
+  // Returns the paths and templates whose properties apply to a queue, the strongest first.
   std::vector<std::string> owners(const std::string& path, bool is_leaf) {
     const std::string_view ancestor = tree_.declared_ancestor(path);
     if (ancestor == path) return {path};
@@ -157,8 +157,8 @@ class SettingsReader {
                                         quote(path), labels_key);
     if (tree_.find(path) != nullptr) return findings_.error(origin, why);
     refuse(settings, path, origin, why);
-    label
-        .clear();  // The queue may have been created under earlier rules, and must still be served.
+    // The queue may have been created under earlier rules, and must still be served.
+    label.clear();
   }
 
   void set_state(Settings& settings, const Source& state, const std::string& path) {
@@ -189,7 +189,7 @@ class SettingsReader {
   QueueTree& tree_;
   const Origin& file_;
   Findings& findings_;
-  std::map<std::string, Settings> parents_;  // what each queue passes on; a parent sorts first
+  std::map<std::string, Settings> parents_;  // Each queue passes these on. A parent sorts first.
   std::set<std::pair<std::string, std::size_t>> warned_;
   std::size_t most_wildcards_ = 0;
   std::size_t work_ = 0;

@@ -1,4 +1,4 @@
-// From files or text to a checked configuration, and the public face of one.
+// Reads files or text into a checked configuration, and shows that as QueueRules.
 
 #include <berth/limits.hpp>
 #include <berth/queues.hpp>

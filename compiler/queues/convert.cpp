@@ -8,14 +8,14 @@
 namespace berth::queues {
 namespace {
 
-// What one of Hadoop's rules does, less whom it matches.
+// An effect is what one of Hadoop's rules does, less whom it matches.
 using Effect = std::vector<Field>;
 
 Effect rejection() {
   return {{"policy", "reject"}};
 }
 
-// By the policy made for this target, if there is one.
+// Uses the policy that Hadoop made for this target, if there is one.
 Effect policy_for(const Target& target, bool create) {
   const std::string text = spelling(target);
   const std::string parent = spelling(fixed_prefix(target));
@@ -43,7 +43,7 @@ Effect placement(const Target& target, Fallback fallback) {
   return effect;
 }
 
-// Whether a variable in it can stand for several segments.
+// Says whether a variable in the target can stand for several segments.
 bool has_path_variable(const Target& target) {
   return uses(target, Variable::specified) || uses(target, Variable::default_queue);
 }
@@ -53,7 +53,7 @@ Target without_last(Target target, std::size_t count) {
   return target;
 }
 
-// A Fair Scheduler target as a full path.
+// Returns a Fair Scheduler target as a full path.
 Target rooted(const Target& fair) {
   Target target;
   if (fair.front().variable != Variable::none && fair.front().variable != Variable::specified) {
@@ -109,7 +109,7 @@ class Converter {
     }
   }
 
-  // One rule for each name, as Hadoop has no lists.
+  // Writes one rule for each name, as Hadoop has no lists.
   void emit(const Rule& rule, const Effect& effect) {
     const auto add = [&](std::string type, std::string matches) {
       written_.push_back({.fields = {{"type", std::move(type)}, {"matches", std::move(matches)}}});
@@ -159,7 +159,7 @@ class Converter {
     if (rule.fallback == Fallback::skip) {
       emit_if_loadable(rule, rule.target, Fallback::skip);
     } else if (!rule.default_queue.empty()) {
-      // A second rule, since setDefaultQueue would change %default for the rules after it too.
+      // The default gets a second rule: setDefaultQueue would change %default for later rules too.
       emit_if_loadable(rule, rule.target, Fallback::skip);
       if (!emit_if_loadable(rule, rule.default_queue, Fallback::reject)) emit(rule, rejection());
     } else if (!emit_if_loadable(rule, rule.target, Fallback::place_default)) {
@@ -167,7 +167,7 @@ class Converter {
     }
   }
 
-  // The declared queue that a target without variables names.
+  // Returns the declared queue that a target without variables names.
   [[nodiscard]] const Queue* fixed_queue(const Target& target) const {
     if (fixed_prefix(target).size() < target.size()) return nullptr;
     return tree_.find(tree_.expand(path_of(target)).path);
@@ -255,7 +255,7 @@ class Converter {
   bool has_creating_ = false;
   bool rules_create_ = false;
   std::string_view second_level_parent_;
-  std::map<std::string_view, std::string_view> holds_parent_;  // a queue, and a parent within it
+  std::map<std::string_view, std::string_view> holds_parent_;  // It maps a queue to a child parent.
   Findings findings_;
   std::vector<WrittenRule> written_;
 };

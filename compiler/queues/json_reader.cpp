@@ -1,4 +1,4 @@
-// JSON rules. The parser's events are followed, not its tree, to know where each rule stands.
+// Reads JSON rules. It follows the parser's events, not its tree, to know where each rule stands.
 
 #include "document/json_events.hpp"
 #include "json_writer.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 using Kind = Field::Kind;
 
-// How many objects and arrays are open around a value.
+// These count the objects and arrays that are open around a value.
 constexpr std::size_t in_document = 1;
 constexpr std::size_t in_list = 2;
 constexpr std::size_t in_rule = 3;
@@ -120,7 +120,7 @@ class RuleCollector final : public document::JsonListener {
   std::vector<WrittenRule> rules_;
 };
 
-// Where the first comment of well-formed JSON starts, or npos.
+// Returns where the first comment of well-formed JSON starts, or npos.
 std::size_t find_comment(std::string_view json) {
   bool in_string = false;
   for (std::size_t at = 0; at < json.size(); at += json[at] == '\\' ? 2 : 1) {

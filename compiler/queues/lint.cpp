@@ -55,7 +55,7 @@ void check_targets(const Config& config, const Rule& rule, Findings& findings) {
   }
 }
 
-// For each name, the first rule that ends the chain for all who have it.
+// Keeps, for each name, the first rule that ends the chain for all who have it.
 class Coverage {
  public:
   void add(const Rule& rule) {
@@ -67,7 +67,7 @@ class Coverage {
     }
   }
 
-  // The rule by which all that `rule` matches has been decided; 0 if some of it has not.
+  // Returns the rule by which all that `rule` matches has been decided, or 0 if some has not.
   [[nodiscard]] std::size_t covering(const Rule& rule) const {
     if (const auto all = first_.find({Subject::everyone, ""}); all != first_.end()) {
       return all->second;
@@ -116,7 +116,7 @@ void check_reachable(const Config& config, Findings& findings) {
   }
 }
 
-// The Fair Scheduler's own notion, which does not look at the tree.
+// This is the Fair Scheduler's own notion, which does not look at the tree.
 bool is_terminal(const Rule& rule) {
   return rule.action == Action::stop ||
          (std::ranges::all_of(rule.target, &Segment::create) &&
@@ -130,7 +130,7 @@ void check_fair_order(const std::vector<Rule>& rules, Findings& findings) {
       findings.error(rule->origin,
                      fmt::format("unreachable: rule {} is terminal", terminal->origin.rule));
     }
-  } else if (findings.errors() == 0) {  // or the real last rule may have been left out
+  } else if (findings.errors() == 0) {  // An error may have left out the real last rule.
     findings.error(rules.back().origin,
                    "the last rule must be terminal: end with reject, or a rule that creates");
   }

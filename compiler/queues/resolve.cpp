@@ -14,7 +14,7 @@ namespace {
 using Mapping = QueueResolution::Mapping;
 using Outcome = QueueStep::Outcome;
 
-// A name as one segment of a path.
+// Returns a name as one segment of a path.
 std::string without_dots(std::string_view name) {
   std::string segment;
   for (const char character : name) {
@@ -23,7 +23,7 @@ std::string without_dots(std::string_view name) {
   return segment;
 }
 
-// Replaces each variable inside `text`. Nothing if one of them has no value.
+// Replaces each variable inside `text`, or returns nothing if one of them has no value.
 template <class ValueOf>
 std::optional<std::string> substitute(std::string_view text, const ValueOf& value_of) {
   std::string result;
@@ -38,7 +38,7 @@ std::optional<std::string> substitute(std::string_view text, const ValueOf& valu
   return result;
 }
 
-// One application's way down the chain.
+// Takes one application down the chain.
 class Resolver {
  public:
   Resolver(const Config& config, const Application& application, Trace trace)
@@ -80,7 +80,7 @@ class Resolver {
     return rule.subject == Subject::everyone ||
            std::ranges::any_of(rule.names, [&](const std::string& name) {
              if (name.find('%') == std::string::npos) return has_name(rule.subject, name);
-             // The usual way to match every application, named or not.
+             // This is the usual way to match every application, named or not.
              if (rule.subject == Subject::application && name == "%application") return true;
              const auto wanted = substitute(name, [&](Variable v) { return raw_value(v); });
              return wanted && has_name(rule.subject, *wanted);
@@ -94,7 +94,7 @@ class Resolver {
     return name == (subject == Subject::user ? application_.user : application_.name);
   }
 
-  // Applies a rule that matches. False if the chain goes on.
+  // Applies a rule that matches, and returns false if the chain goes on.
   bool decides(const Rule& rule) {
     if (rule.action == Action::reject || rule.action == Action::stop) {
       return reject(rule, "it is a reject rule");
@@ -148,9 +148,9 @@ class Resolver {
     result_.trace.push_back({rule.origin.rule, rule.origin.text, outcome, std::move(detail)});
   }
 
-  // Values.
+  // ---- Values
 
-  // As submitted; empty if there is none.
+  // Returns the value as it was submitted, which is empty if there is none.
   [[nodiscard]] std::string_view raw_value(Variable variable) const {
     const auto group = [&](std::size_t index) {
       return index < application_.groups.size() ? application_.groups[index] : std::string_view();
@@ -174,7 +174,7 @@ class Resolver {
     return {};
   }
 
-  // As part of a path. A secondary group counts only if `has_queue` says so.
+  // Returns the value as part of a path. A secondary group counts only if `has_queue` says so.
   template <class HasQueue>
   [[nodiscard]] std::string value(Variable variable, const HasQueue& has_queue) const {
     const std::string_view raw = raw_value(variable);
@@ -208,7 +208,7 @@ class Resolver {
     return failed(fmt::format("{} has no value{}", spelling(segment.variable), why));
   }
 
-  // Targets.
+  // ---- Targets
 
   [[nodiscard]] Lookup capacity_queue(const Rule& rule, const Target& target) const {
     Path path;
@@ -262,7 +262,7 @@ class Resolver {
     return {path};
   }
 
-  // What the scheduler does after the rules.
+  // ---- What the scheduler does after the rules
 
   void admit(std::string path) {
     if (const Queue* queue = tree_.find(path); queue != nullptr && queue->reservable)

@@ -1,6 +1,6 @@
 #pragma once
 
-// The queues, declared and created, and how a name leads to one.
+// The tree holds the queues, declared and created, and says which one a name leads to.
 
 #include <cstddef>
 #include <cstdint>
@@ -20,15 +20,15 @@ inline constexpr std::string_view root = "root";
 enum class QueueKind : std::uint8_t {
   leaf,
   parent,
-  managed_parent,  // auto-create-child-queue: creates leaves
-  auto_parent,     // auto-queue-creation-v2, and every Fair Scheduler parent: creates parents too
+  managed_parent,  // It has auto-create-child-queue, and creates leaves.
+  auto_parent,     // It has auto-queue-creation-v2 or is a Fair parent, and creates parents too.
 };
 
 struct Queue {
   QueueKind kind = QueueKind::leaf;
   bool created = false;
-  bool reservable = false;         // a parent whose applications go to its reservation_default()
-  std::size_t creation_depth = 2;  // how many levels may be created below a declared queue
+  bool reservable = false;         // Its applications go to its reservation_default().
+  std::size_t creation_depth = 2;  // A declared queue may create this many levels below it.
   std::optional<std::size_t> most_children{};
 
   [[nodiscard]] bool creates() const {
@@ -36,27 +36,27 @@ struct Queue {
   }
 };
 
-// What a configuration says of the applications in one queue.
+// These are what a configuration says of the applications in one queue.
 struct Settings {
   PartitionAccess access{};
-  std::string stopped{};  // the stopped queue at or above this one; empty if there is none
-  std::string fault{};    // why the queue cannot be created; empty if it can
+  std::string stopped{};  // This names the stopped queue at or above this one, if any.
+  std::string fault{};    // This says why the queue cannot be created, if it cannot.
 };
 
-// The settings of a queue, and of the leaves below it that have none of their own.
+// These are the settings of a queue, and of the leaves below it that have none of their own.
 struct SubtreeSettings {
   Settings own{};
-  std::vector<Settings> below{};  // by level; the last also holds for every deeper level
+  std::vector<Settings> below{};  // There is one a level, and the last holds for all deeper.
 };
 
-// Who asks for a leaf. Each may create different queues.
+// Each of those who ask for a leaf may create different queues.
 enum class Requester : std::uint8_t {
-  rule,           // two levels, or one under a managed parent
-  extended_rule,  // two levels under either kind of parent, and an unknown first name under root
-  application,    // as deep as the tree allows
+  rule,           // It creates two levels, or one under a managed parent.
+  extended_rule,  // It creates two under any parent, and an unknown first name under root.
+  application,    // It creates as deep as the tree allows.
 };
 
-// A path whose variables have been replaced.
+// A Path is a target whose variables have been replaced.
 struct Name {
   std::string text{};
   bool create = false;
@@ -66,17 +66,17 @@ using Path = std::vector<Name>;
 // Appends each dot-separated part of `text`.
 void extend(Path& path, std::string_view text, bool create);
 std::string spelling(const Path& path);
-// Empty for the root.
+// The root's parent is empty.
 std::string_view parent_of(std::string_view path);
 std::string_view short_name(std::string_view path);
-// The root's is 1.
+// The root's depth is 1.
 std::size_t depth_of(std::string_view path);
-// The name of the leaf that takes a reservable queue's applications when they have no reservation.
+// Names the leaf that takes a reservable queue's applications when they have no reservation.
 std::string reservation_default(std::string_view path);
-// Why no queue can have this as a segment; empty if one can.
+// Says why no queue can have this as a segment, or nothing if one can.
 std::string name_fault(std::string_view name);
 
-// A full path, or why there is none.
+// A lookup gives a full path, or says why there is none.
 struct Lookup {
   std::string path{};
   std::string failure{};
@@ -94,25 +94,25 @@ class QueueTree {
 
   // The parent must have been declared. Declaring a queue again returns it as it is.
   Queue& declare(const std::string& path);
-  // Adds a leaf and its missing parents. False, adding nothing, if it exists or has no place here.
+  // Adds a leaf and its missing parents, or returns false if it exists or has no place here.
   bool create(std::string_view path);
   void forget_created();
   void set_settings(const std::string& path, SubtreeSettings settings);
 
   [[nodiscard]] const Queues& queues() const { return queues_; }
-  // By path, so a parent precedes its children.
+  // The settings are in order of path, so a parent precedes its children.
   [[nodiscard]] const auto& settings() const { return settings_; }
   [[nodiscard]] const Queue* find(std::string_view path) const;
   [[nodiscard]] const Queue* find_declared(std::string_view path) const;
-  // The nearest declared queue at or above `path`.
+  // Returns the nearest declared queue at or above `path`.
   [[nodiscard]] std::string_view declared_ancestor(std::string_view path) const;
 
-  // The full path, once a short name at the front is replaced. The queue need not exist.
+  // Returns the full path, with a short name at the front replaced. The queue need not exist.
   [[nodiscard]] Lookup expand(const Path& path) const;
-  // The Capacity Scheduler's leaf that `asker` would take or create.
+  // Returns the Capacity Scheduler's leaf that `requester` would take or create.
   [[nodiscard]] Lookup leaf(const Path& path, Requester requester) const;
-  // Why the queue at a full path, existing or to be created, takes no application; empty if it
-  // does.
+  // Says why the queue at a full path, existing or to be created, takes no application, or nothing
+  // if it does.
   [[nodiscard]] std::string refusal(std::string_view path) const;
 
  private:

@@ -28,11 +28,11 @@ constexpr auto role_keys =
     std::to_array<std::string_view>({"selectors", "roleGroups", "config", "constraint"});
 constexpr auto group_keys = std::to_array<std::string_view>(
     {"selector", "config", "instances", "replicas", "instancesPerNode", "constraint"});
-// What Stackable's resources also have. Only their own reading looks inside these.
+// Stackable's resources also have these keys. Only their own reading looks inside them.
 constexpr auto operator_keys =
     std::to_array<std::string_view>({"configOverrides", "envOverrides", "cliOverrides",
                                      "podOverrides", "jvmArgumentOverrides", "roleConfig"});
-// The parts of a Stackable group's `config` that replace its role's whole.
+// These parts of a Stackable group's `config` replace its role's whole.
 constexpr auto stackable_rules = std::to_array<MergeRule>(
     {{"nodeSelector"}, {"nodeAffinity"}, {"podAffinity"}, {"podAntiAffinity"}, {"selectors"}});
 
@@ -44,8 +44,8 @@ bool has_groups(const Value& value) {
   return value.find("selectors") != nullptr || value.find("roleGroups") != nullptr;
 }
 
-// True of what would be a role but for the key above its groups. Passing over a misspelt role
-// would release its instances.
+// Finds what would be a role but for the key above its groups. Passing over a misspelt role would
+// release its instances.
 bool resembles_role(const Value& value) {
   const auto is_group = [](const Value& group) {
     return !group.anchored && std::ranges::any_of(group.children(), [](const Value& entry) {
@@ -57,7 +57,7 @@ bool resembles_role(const Value& value) {
   });
 }
 
-// The entries of a role or a group by key, each known and each once.
+// Holds the entries of a role or a group by key, each known and each once.
 class Settings {
  public:
   explicit Settings(Keys known) : known_(known) {}
@@ -97,7 +97,7 @@ Quantity read_memory(std::string_view text) {
   return std::string(bare.substr(0, unit)) + "KMGT"[power] + "i";
 }
 
-// What a role hands down, or a group ends up with.
+// This is what a role hands down, or a group ends up with.
 struct Inheritance {
   Group group{};
   Value config = document::make_map({});
@@ -120,7 +120,7 @@ class Reader {
                   "there is no role: a role is a map with `selectors` or `roleGroups`, at the top "
                   "level or under `spec`");
     }
-    std::set<std::string> seen;  // a role's fields are read again for each of its groups
+    std::set<std::string> seen;  // A role's fields are read again for each of its groups.
     std::erase_if(document_.warnings, [&](const auto& each) { return !seen.insert(each).second; });
     return std::move(document_);
   }
@@ -273,8 +273,8 @@ class Reader {
 
   Document document_;
   std::map<std::string, std::size_t> cluster_lines_;
-  Identity identity_;                             // of the resource that is being read
-  std::map<std::string, std::size_t> tag_lines_;  // likewise
+  Identity identity_;  // These two are of the resource that is being read.
+  std::map<std::string, std::size_t> tag_lines_;
   std::size_t instances_ = 0;
 };
 

@@ -56,8 +56,8 @@ Resources plus_requests(Resources total, const Field& container) {
   return total;
 }
 
-// As Kubernetes counts a pod: its containers and sidecars together, or an init container with the
-// sidecars before it if that is more. `total` starts as the requests of the product's container.
+// Counts a pod as Kubernetes does: its containers and sidecars together, or an init container with
+// the sidecars before it if that is more. `total` starts as the product's container's requests.
 Resources pod_requests(const Field& spec, const std::string& product, Resources total) {
   auto containers = spec["containers"].items();
   std::erase_if(containers, [&](const Field& each) {
@@ -131,7 +131,7 @@ Toleration read_toleration(const Field& field) {
   return toleration;
 }
 
-// "k in (a,b)". Once it is checked, it has only the characters of labels.
+// Returns "k in (a,b)". Once it is checked, it has only the characters of labels.
 std::string label_test(const Field& field, const std::string& key, const std::string& test,
                        const Texts& values) {
   checked_selector(
@@ -140,7 +140,7 @@ std::string label_test(const Field& field, const std::string& key, const std::st
   return fmt::format("{} {} ({})", key, lower_case(test), fmt::join(values, ","));
 }
 
-// What a term asks of other pods' labels, given the pod's own.
+// Returns what a term asks of other pods' labels, given the pod's own.
 Texts label_tests(const Field& term, const ContainerLabels& own) {
   const Field selector = term["labelSelector"];
   if (selector.is_null()) selector.refuse("is missing");
@@ -169,7 +169,7 @@ std::string target_of(Texts tests, const Texts& more) {
 
 // Each of the terms counts only the pods that match them all, in the namespaces where all look.
 void add_affinities(const std::vector<Field>& terms, bool attracts, Document& out, Group& group) {
-  check_limit("terms of pod affinity", terms.size(), 64);  // each repeats the tests of all
+  check_limit("terms of pod affinity", terms.size(), 64);  // Each repeats the tests of all.
   Texts tests;
   Texts spaces;
   for (const Field& term : terms) {
@@ -235,7 +235,7 @@ void apply_pod_template(const Field& config, const Field& overrides, const std::
 
 // ---- What the operators add
 
-// How the operators lay one pod template over another, as far as that bears on placement.
+// The operators lay one pod template over another by these rules, as far as placement goes.
 constexpr auto pod_rules = std::to_array<MergeRule>(
     {{"nodeSelector"}, {"containers", "name"}, {"initContainers", "name"}});
 

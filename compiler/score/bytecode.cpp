@@ -119,7 +119,7 @@ Program assemble(const Formula& formula) {
 }
 
 std::string listing(const Program& program) {
-  // In the order of the enumerators.
+  // These are in the order of the enumerators.
   constexpr auto mnemonics =
       std::to_array<std::string_view>({"zero", "free", "capacity", "need", "count", "holds", "keep",
                                        "abs", "floor", "add", "multiply", "divide", "min", "max"});

@@ -20,7 +20,7 @@
 
 namespace berth::tools {
 
-// The exit status. A thrown exception is Status::error.
+// This is the exit status. A thrown exception is Status::error.
 enum class Status : std::uint8_t { done = 0, no = 1, error = 2 };
 
 inline Status done_if(bool is_yes) {
@@ -33,9 +33,9 @@ std::uint64_t whole_number(std::string_view text, std::uint64_t max, int base = 
 // This keeps CLI11, which is slow to compile, in main.cpp.
 struct CommandLine;
 
-// A `usage` is spelled as in a manual. Positional: "TABLE", "[FILE]", "FILE...". Options:
-// "--app APP", "-l,--selector TEXT". A list, "--tags TAG,...", is split at commas and may be given
-// several times.
+// A `usage` is spelled as in a manual. "TABLE", "[FILE]" and "FILE..." are positional; "--app APP"
+// and "-l,--selector TEXT" are options. A list, "--tags TAG,...", is split at commas and may be
+// given several times.
 class Command {
  public:
   // A reader is called with each value. It may throw berth::Error.

@@ -41,7 +41,7 @@ Descriptor create_nameless_table() {
   return {descriptor, "cannot open the demo's table"};
 }
 
-// It stays mapped until the process ends.
+// The scoreboard stays mapped until the process ends.
 Scoreboard& map_scoreboard(int descriptor) {
   void* memory =
       mmap(nullptr, sizeof(Scoreboard), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -58,7 +58,7 @@ class Interruption {
     sigprocmask(SIG_BLOCK, &signals_, nullptr);
   }
 
-  // Sleeps, and is true as soon as the user has had enough.
+  // Sleeps for `time`, but returns true as soon as the user interrupts.
   [[nodiscard]] bool within(Seconds time) const {
     const auto ns = std::chrono::duration_cast<std::chrono::nanoseconds>(time).count();
     const timespec timeout{.tv_sec = ns / 1'000'000'000, .tv_nsec = ns % 1'000'000'000};
@@ -70,7 +70,7 @@ class Interruption {
   sigset_t signals_{};
 };
 
-// By exec, since a library's threads do not survive fork.
+// A worker is started by exec, since a library's threads do not survive fork.
 pid_t start_worker(int table, int scoreboard, unsigned index) {
   std::vector<std::string> words{"berth", "demo-worker"};
   for (const long number : {long{getpid()}, long{table}, long{scoreboard}, long{index}}) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The demo's sample cluster, and what its processes do to it.
+// These build the demo's sample cluster, and are the work of its processes.
 
 #include <berth/scheduler.hpp>
 #include <berth/table.hpp>
@@ -28,7 +28,7 @@ struct alignas(64) Tally {
   std::atomic<std::uint64_t> conflicts;
 };
 
-// In memory that all the demo's processes share. All zeros is its first state.
+// All the demo's processes share the scoreboard's memory, which starts as zeros.
 struct Scoreboard {
   std::atomic<bool> stop;
   std::array<Tally, producers + schedulers> tallies;
@@ -39,10 +39,10 @@ void build_cluster(const Table& table);
 // else as a scheduler.
 void work(const Table& table, Scoreboard& board, unsigned index);
 
-// A gang that cannot be placed.
+// This gang cannot be placed.
 inline constexpr std::string_view impossible_spec = "zk(4),notin,zone,zk";
 
-// Wants a whole node, of a rack that has just been filled with work of lower precedence.
+// Fills a rack with work of low precedence, and then asks for a whole node of it.
 Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler);
 
 }  // namespace berth::tools::demo

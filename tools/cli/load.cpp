@@ -23,7 +23,7 @@ char read_delimiter(const std::string& text) {
   throw Error(ErrorCode::invalid_argument, "expected one character, or 'tab'");
 }
 
-// What the files came to. Showing it lets people see a column that was not taken as they meant.
+// This sums up the files. Showing it lets people see a column that was not taken as they meant.
 struct Contents {
   explicit Contents(const std::vector<Inventory>& inventories) {
     std::set<std::string_view> resource_names;

@@ -12,7 +12,7 @@
 namespace berth::tools {
 namespace {
 
-// "cpu=4/32": used, of the capacity.
+// Returns what is used of each capacity, as "cpu=4/32".
 std::string usage(const Resources& in_use, Resources capacity) {
   for (const auto& [name, amount] : in_use) capacity.try_emplace(name);
   std::vector<std::string> words;
@@ -40,7 +40,6 @@ std::string lease(const Allocation& allocation) {
   return left > 0 ? fmt::format("{} s left", left) : "expired";
 }
 
-// "gpu=yes:NoSchedule"
 std::string taints(const Node& node) {
   std::vector<std::string> words;
   words.reserve(node.taints.size());

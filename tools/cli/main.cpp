@@ -1,5 +1,5 @@
-// The berth command: turns the registered subcommands into a command line, and errors into an exit
-// status. The only file that includes CLI11.
+// Turns the registered subcommands into the berth command's line, and errors into an exit status.
+// No other file of the command includes CLI11.
 
 #include <berth/error.hpp>
 
@@ -38,7 +38,7 @@ std::vector<std::string> pieces(std::string_view text, char separator) {
   return all;
 }
 
-// "FILE" of "[FILE...]", and "--app" of "--app NAME".
+// Returns "FILE" of "[FILE...]", and "--app" of "--app NAME".
 std::string name_in(std::string_view usage) {
   if (usage.starts_with('[')) usage.remove_prefix(1);
   return std::string(usage.substr(0, usage.find_first_of(" ].")));
@@ -107,7 +107,7 @@ Status usage_error(const CLI::App& root, std::string problem) {
   return Status::error;
 }
 
-// CLI11 takes them last first. `berth help query` is `berth query --help`.
+// CLI11 takes the words last first. `berth help query` is `berth query --help`.
 std::vector<std::string> words_for_parser(int argc, char** argv) {
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
   if (!words.empty() && words.front() == "help") {

@@ -1,4 +1,4 @@
-// The subcommands that read and print JSON operations.
+// These subcommands read and print JSON operations.
 
 #include <poll.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-// The subcommands that place containers, and move those that run.
+// These subcommands place containers, and move those that run.
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
@@ -12,7 +12,7 @@
 namespace berth::tools {
 namespace {
 
-// "gpu=0+1"
+// Returns the devices as "gpu=0+1".
 std::string devices_text(const DeviceIndexes& devices) {
   std::vector<std::string> resources;
   for (const auto& [name, indexes] : devices) {
@@ -23,7 +23,7 @@ std::string devices_text(const DeviceIndexes& devices) {
   return joined(resources);
 }
 
-// "worker=8", for the members that have that tag; or "8", for all.
+// The text is "worker=8", for the members that have that tag, or "8", for all.
 void set_min_count(std::string_view text, std::vector<Member>& gang) {
   const std::size_t equals = text.rfind('=');
   const bool names_tag = equals != std::string_view::npos;

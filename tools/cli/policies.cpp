@@ -1,4 +1,4 @@
-// The subcommands that store rules: constraints, quotas and budgets.
+// These subcommands store rules: constraints, quotas and budgets.
 
 #include <berth/error.hpp>
 #include <berth/producer.hpp>

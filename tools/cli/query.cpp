@@ -1,4 +1,4 @@
-// The subcommands that ask about a request, and change nothing.
+// These subcommands ask about a request, and change nothing.
 
 #include <fmt/core.h>
 #include <berth/compile.hpp>

@@ -119,7 +119,7 @@ Status run_queues_convert(Command& command) {
     const QueueConversion conversion = rules.convert();
     config.add_warnings(conversion.warnings);
     if (command.json) {
-      const std::string_view object = conversion.json;  // {"rules": [...]}
+      const std::string_view object = conversion.json;  // It is {"rules": [...]}.
       reply.embedded("rules",
                      object.substr(object.find('['), object.rfind(']') + 1 - object.find('[')));
     } else {

@@ -51,7 +51,7 @@ void add_spread(std::vector<Spread>& spreads, std::string text, bool soft) {
   spreads.back().soft = soft;
 }
 
-// KEY[=VALUE][:EFFECT], where the key * is every key.
+// Reads KEY[=VALUE][:EFFECT], where the key * is every key.
 Toleration parse_toleration(std::string_view text) {
   Toleration toleration;
   if (const auto colon = text.rfind(':'); colon != std::string_view::npos) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The options that describe a container.
+// These options describe a container.
 
 #include <berth/request.hpp>
 

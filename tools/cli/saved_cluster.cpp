@@ -1,4 +1,4 @@
-// `berth kube`: questions about a Kubernetes cluster that has been saved to a file.
+// `berth kube` answers questions about a Kubernetes cluster that has been saved to a file.
 
 #include <fmt/core.h>
 

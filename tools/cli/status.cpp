@@ -1,4 +1,4 @@
-// The subcommands that show a table's figures: once, as metrics, or live.
+// These subcommands show a table's figures: once, as metrics, or live.
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-// The subcommands that make, audit, upgrade and remove a whole table.
+// These subcommands make, audit, upgrade and remove a whole table.
 
 #include <fmt/core.h>
 

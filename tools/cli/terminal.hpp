@@ -1,7 +1,7 @@
 #pragma once
 
-// Output for people. Whatever a user named goes through printable() on its way to a terminal; the
-// helpers here do that themselves.
+// These print for people. Whatever a user named goes through printable() on its way to a terminal;
+// the helpers here do that themselves.
 
 #include <berth/answer.hpp>
 #include <berth/quantity.hpp>
@@ -21,17 +21,16 @@ namespace berth::tools {
 
 enum class Style : std::uint8_t { plain, bold, dim, red, green, yellow };
 
-// True for a terminal, unless NO_COLOR is set or TERM is "dumb".
+// A terminal has colour, unless NO_COLOR is set or TERM is "dumb".
 bool has_colour(std::FILE* stream = stdout);
 // `text` must be printable already.
 std::string styled(Style style, std::string_view text, std::FILE* stream = stdout);
 
-// Text of several lines, such as an explanation.
 void print_lines(std::string_view text);
 // Each prints one line to standard output. The text must be printable already.
 void print(std::string_view line);
 void print(const JsonWriter& object);
-// To standard error.
+// These two print to standard error.
 void print_error(std::string_view message);
 void print_warnings(const std::vector<std::string>& warnings);
 // Throws if standard output could not take what was printed.
@@ -43,15 +42,14 @@ std::string byte_size(std::uint64_t bytes);                        // "1.5 MiB"
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ",");
 std::string joined(const Resources& resources);  // "cpu=2,memory=4Gi"
 
-// "n1, n2, n3 and 997 more": the first `limit` of `names`, which may themselves be only the first
-// of `total`.
+// Returns "n1, n2, n3 and 997 more": the first `limit` of `names`, which may themselves be only the
+// first of `total`.
 std::string shortened(const std::vector<std::string>& names, std::size_t limit = 10,
                       std::size_t total = 0);
 
 // Gives each constraint on one line, with what it saw or else how many nodes it rejects.
 std::string reasons_text(const std::vector<Reason>& reasons);
 
-// Aligned columns.
 class TextTable {
  public:
   // A heading that starts with '>' aligns its column to the right. One that ends with '?' leaves

@@ -1,4 +1,4 @@
-// The subcommands that change allocations, nodes, and how nodes are grouped.
+// These subcommands change allocations, nodes, and how nodes are grouped.
 
 #include <fmt/core.h>
 #include <berth/error.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-// Durations, in buckets at most 1/32 wide. Threads may share one, and so may processes that share
-// its memory.
+// A histogram counts durations, in buckets at most 1/32 wide. Threads may share one, and so may
+// processes that share its memory.
 
 #include <array>
 #include <atomic>
@@ -27,14 +27,14 @@ class Histogram {
 
   [[nodiscard]] Duration total() const { return Duration(total_); }
 
-  // With the whole of the bucket that `most` is in.
+  // The count includes the whole of the bucket that `most` is in.
   [[nodiscard]] std::uint64_t count(Duration most = Duration::max()) const {
     std::uint64_t sum = 0;
     for (std::size_t i = 0; i <= bucket_of(most); ++i) sum += buckets_[i];
     return sum;
   }
 
-  // The end of the bucket that holds this share's duration; 0 if it is empty.
+  // Returns the end of the bucket that holds this share's duration, or 0 if there is none.
   [[nodiscard]] Duration quantile(double share) const {
     double left = share * static_cast<double>(count());
     for (std::size_t i = 0; i < buckets_.size(); ++i) {

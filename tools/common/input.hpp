@@ -1,6 +1,6 @@
 #pragma once
 
-// The one place where a command turns a file into text: UTF-8, with '\n' for every line break, and
+// Commands turn a file into text only here. The text is UTF-8, with '\n' for every line break, and
 // without the byte-order marks that start a file, or a line where files were joined.
 
 #include <iconv.h>
@@ -23,8 +23,8 @@ class TextReader {
  public:
   explicit TextReader(const std::string& path, void (*before_waiting)() = nullptr);
 
-  // The next line break, or else all or part of a line, or nothing at the end of the file. A byte
-  // that the encoding does not allow becomes a NUL, which no text has.
+  // Returns the next line break, or else all or part of a line, or nothing at the end of the file.
+  // A byte that the encoding does not allow becomes a NUL, which no text has.
   std::string_view next();
   // Says why text that has a NUL is refused.
   [[nodiscard]] std::string encoding_error() const;
@@ -37,19 +37,19 @@ class TextReader {
   std::string encoding_;
   Descriptor file_;
   std::unique_ptr<void, int (*)(iconv_t)> converter_;
-  std::string bytes_;  // read, and not yet converted
+  std::string bytes_;  // These have been read, and not yet converted.
   std::string text_;
-  std::string_view unread_;  // of that text
+  std::string_view unread_;  // This is the rest of `text_`.
   char last_ = '\n';
   bool ended_ = false;
 };
 
-// The whole text of a file. Only what `cut` leaves of it has to be in the encoding. Of a file
-// past `limit`, only enough is read to show that it is.
+// Returns the whole text of a file. Only what `cut` leaves of it has to be in the encoding. Of a
+// file past `limit`, only enough is read to show that it is.
 std::string read_input(const std::string& path, const std::function<void(std::string&)>& cut = {},
                        std::size_t limit = SIZE_MAX);
 
-// What messages call it.
+// Returns what messages call the file.
 std::string input_name(const std::string& path);
 
 }  // namespace berth::tools

@@ -35,7 +35,7 @@ class PrometheusWriter {
 
   template <class Number>
   PrometheusWriter& sample(const Number& value, const Labels& labels = {}) {
-    return line("", with_labels(common_, labels), +value);  // `+` reads an atomic or a bool
+    return line("", with_labels(common_, labels), +value);  // The + reads an atomic or a bool.
   }
 
   PrometheusWriter& sample(const Histogram& times, const Labels& labels) {

@@ -1,4 +1,4 @@
-// CSV and TSV: a header that names the columns, then a node on each row.
+// Reads CSV and TSV: a header that names the columns, then a node on each row.
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
@@ -44,10 +44,10 @@ bool is_comment(const Row& row) {
 struct Header {
   Row row;
   char delimiter = ',';
-  std::size_t title_line = 0;  // the first above it that is not blank or a comment, if any
+  std::size_t title_line = 0;  // This is the first line above that has a title, if any.
 };
 
-// The first row that has a name column, unless a wider one follows at once. What is above it must
+// Finds the first row with a name column, unless a wider one follows at once. What is above it must
 // be narrower to pass for a title: otherwise that is the header, and this a node called "node".
 std::optional<Header> find_header_with(char delimiter, std::string_view text,
                                        const DelimitedOptions& options) {
@@ -98,7 +98,7 @@ Header find_header(std::string_view text, char usual_delimiter, const DelimitedO
                           wanted, quote(first)));
 }
 
-// The column that names the nodes. `name` outranks its synonyms, which are then labels.
+// Finds the column that names the nodes. `name` outranks its synonyms, which are then labels.
 std::size_t find_name_column(const Row& header, const DelimitedOptions& options) {
   std::vector<std::size_t> found;
   for (std::size_t at = 0; at < header.cells.size(); ++at) {
@@ -118,7 +118,7 @@ struct Column {
   enum class Use : std::uint8_t { none, name, rack, partition, resource, devices, label };
   Use use = Use::none;
   std::string key{};
-  std::string suffix{};  // makes a quantity of a bare number
+  std::string suffix{};  // This makes a quantity of a bare number.
 };
 
 // Reads headings such as "vCPUs", "cpu_milli", "# of GPUs" and "RAM (GB)". Memory is built and sold
@@ -216,7 +216,7 @@ class Reader {
     }
   }
 
-  // As where exports were joined end to end.
+  // The header comes again where exports were joined end to end.
   [[nodiscard]] bool repeats_header(const Row& row) const {
     const auto& headings = header_.row.cells;
     return row.width() == headings.size() &&

@@ -1,6 +1,6 @@
 #pragma once
 
-// Files that list nodes, read into NodeUpdates. What a reader returns, the table accepts; anything
+// Reads files that list nodes into NodeUpdates. What a reader returns, the table accepts; anything
 // else is an Error that names the line and the field.
 
 #include <berth/cluster.hpp>
@@ -18,22 +18,22 @@ namespace berth::inventory {
 
 enum class Format : std::uint8_t { json, yaml, csv, tsv, topology };
 
-// By a format's name, or by a file extension that stands for it. In any letter case.
+// Takes a format's name, or a file extension that stands for it, in any letter case.
 std::optional<Format> format_named(std::string_view name);
 
-// As Kubernetes spells it.
+// Takes the name as Kubernetes spells it.
 std::optional<TaintEffect> effect_named(std::string_view name);
 
 struct KubernetesOptions {
   std::string rack_label = "topology.kubernetes.io/rack";
-  std::vector<std::string> tolerate{};  // taints to leave out: KEY[=VALUE][:EFFECT], or "*"
-  bool clamp = false;  // an amount that is too large is the most that can be, and no error
+  std::vector<std::string> tolerate{};  // Taints like these are left out: KEY[=VALUE][:EFFECT], *.
+  bool clamp = false;  // An amount that is too large becomes the most that can be, and no error.
 };
 
 struct DelimitedOptions {
-  std::string name_column{};                    // empty: name, host, hostname or node
-  std::vector<std::string> capacity_columns{};  // none: those that name cpu, memory or gpu
-  std::optional<char> delimiter{};              // no value: whichever the header has
+  std::string name_column{};                    // The default is name, host, hostname or node.
+  std::vector<std::string> capacity_columns{};  // The defaults name cpu, memory or gpu.
+  std::optional<char> delimiter{};              // The default is whichever the header has.
   std::vector<std::string> device_columns{};
 };
 
@@ -49,7 +49,7 @@ struct Entry {
 
 struct Inventory {
   std::string file{};
-  std::vector<Entry> nodes{};  // each name once
+  std::vector<Entry> nodes{};  // Each name comes once.
   std::vector<std::string> warnings{};
 };
 
@@ -60,14 +60,14 @@ inline constexpr const char* format_names = "json, yaml, csv, tsv or topology";
 Inventory read(const std::string& file, std::string_view text, std::optional<Format> format,
                const Options& options = {});
 
-// The JSON text of one Kubernetes Node, which need not have a `kind`. Its labels and capacity
+// Reads the JSON text of one Kubernetes Node, which need not have a `kind`. Its labels and capacity
 // replace the node's. Without the rack label, the update has no rack.
 NodeUpdate read_kubernetes_node(std::string_view json, const KubernetesOptions& options = {});
 
 struct Loaded {
   Version version = 0;
-  std::size_t nodes = 0;  // each counted once, however many files list it
-  std::size_t added = 0;  // of those
+  std::size_t nodes = 0;  // Each node counts once, however many files list it.
+  std::size_t added = 0;  // This many of them are new.
 };
 
 // Applies the inventories in order, a few hundred nodes to a transaction, so that other writers

@@ -1,4 +1,4 @@
-// What `kubectl get nodes --show-labels` prints, with `-o wide` or `--no-headers` too.
+// Reads what `kubectl get nodes --show-labels` prints, with `-o wide` or `--no-headers` too.
 
 #include <fmt/core.h>
 
@@ -11,7 +11,7 @@
 namespace berth::inventory {
 namespace {
 
-// "Ready,SchedulingDisabled"
+// A status may have several parts, as in "Ready,SchedulingDisabled".
 bool is_status(std::string_view word) {
   const std::string_view health = word.substr(0, word.find(','));
   return health == "Ready" || health == "NotReady" || health == "Unknown";
@@ -21,7 +21,7 @@ bool is_heading(const std::vector<std::string>& words) {
   return words.size() >= 2 && words[0] == "NAME" && words[1] == "STATUS";
 }
 
-// From a terminal, the command often comes too.
+// Text that was copied from a terminal often has the command too.
 bool is_prompt(const std::vector<std::string>& words) {
   return std::ranges::count(words, "kubectl") > 0;
 }

@@ -20,7 +20,7 @@ using document::Field;
 using document::Value;
 using document::within;
 
-// "Pod" for a PodList, and nothing for a List.
+// Returns "Pod" for a PodList, and nothing for a List.
 std::string kind_of_items(const std::string& list_kind) {
   return list_kind.ends_with("List") ? list_kind.substr(0, list_kind.size() - 4) : "";
 }

@@ -41,7 +41,7 @@ void check_merged(Map& held, const std::optional<Map>& given, const Listed& list
                           held.size(), what, limit));
 }
 
-// Found here, it stops the load before its first batch.
+// A mismatch that is found here stops the load before its first batch.
 void check_devices(const DeviceCounts& devices, const Listed& listed) {
   for (const auto& [name, count] : devices) {
     const auto& capacity = listed.update().capacity;

@@ -1,6 +1,6 @@
 #pragma once
 
-// One reader a format, and what they share. Each takes decoded text.
+// Each format has a reader, which takes decoded text. The rest is what they share.
 
 #include <functional>
 #include <string>
@@ -26,9 +26,9 @@ void refuse_other_formats(std::string_view text);
 std::string checked_name(const std::string& text);
 std::string checked_value(const std::string& text);
 
-// Without the blanks at either end, no-break spaces included.
+// Returns the text without the blanks at either end, no-break spaces included.
 std::string_view trimmed(std::string_view text);
-// Up to any that starts with '#'.
+// Returns the words before any that starts with '#'.
 std::vector<std::string> words_of(std::string_view line);
 // Removes the first line from `text`, and returns it with its line break.
 std::string_view take_line(std::string_view& text);

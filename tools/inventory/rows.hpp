@@ -1,6 +1,6 @@
 #pragma once
 
-// Delimited text as rows of trimmed cells, each row with its line.
+// Reads delimited text as rows of trimmed cells, each row with its line.
 
 #include <csv.h>
 #include <fmt/core.h>
@@ -18,10 +18,10 @@
 namespace berth::inventory {
 
 struct Row {
-  std::size_t line = 0;  // on which it starts
+  std::size_t line = 0;  // The row starts on this line.
   std::vector<std::string> cells{};
 
-  // Up to the last cell that is not empty.
+  // Counts the cells up to the last that is not empty.
   [[nodiscard]] std::size_t width() const {
     std::size_t count = cells.size();
     while (count > 0 && cells[count - 1].empty()) --count;
@@ -44,7 +44,7 @@ class Rows {
   Rows& operator=(const Rows&) = delete;
   ~Rows() { csv_free(&parser_); }
 
-  // The next row that is not blank, if any.
+  // Returns the next row that is not blank, if any.
   std::optional<Row> next() {
     while (!rest_.empty()) {
       if (std::string_view after = rest_; is_comment(take_line(after))) {

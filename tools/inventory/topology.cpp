@@ -1,5 +1,5 @@
-// Which rack each host is in: Hadoop's table, a rack script's three columns, Ambari's
-// topology_mappings.data and Cloudera's topology.map.
+// Reads which rack each host is in, from Hadoop's table, a rack script's three columns, Ambari's
+// topology_mappings.data or Cloudera's topology.map.
 
 #include <arpa/inet.h>
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-// What berth-kube tells its operator: a log, its readiness, and metrics.
+// berth-kube tells its operator three things: a log, its readiness, and metrics.
 
 #include <berth/status.hpp>
 
@@ -15,7 +15,7 @@
 
 namespace berth::kube {
 
-// One line to standard error.
+// Writes one line to standard error.
 void log(std::string_view message);
 
 using Counter = std::atomic<std::uint64_t>;
@@ -23,9 +23,9 @@ using Counter = std::atomic<std::uint64_t>;
 using tools::Histogram;
 using tools::Timer;
 
-// How the following of one kind of object is going.
+// This says how the watch of one kind of object is going.
 struct WatchStatus {
-  std::string_view resource{};  // as in the API's paths
+  std::string_view resource{};  // It is spelled as in the API's paths.
   std::string_view group = "/api/v1";
   std::atomic<bool> current = false;
   Counter lists = 0;
@@ -38,31 +38,30 @@ struct Monitor {
   WatchStatus pods{.resource = "pods"};
   WatchStatus namespaces{.resource = "namespaces"};
   WatchStatus budgets{.resource = "poddisruptionbudgets", .group = "/apis/policy/v1"};
-  std::vector<const WatchStatus*> watched{&nodes, &pods};  // fixed before any thread starts
+  std::vector<const WatchStatus*> watched{&nodes, &pods};  // It is set before any thread starts.
 
   Histogram filter{};
   Histogram prioritize{};
   Histogram preempt{};
   Histogram bind{};
-  Histogram post_binding{};  // the API server's share of `bind`
+  Histogram post_binding{};  // This is the API server's share of `bind`.
 
   Counter bound = 0;
-  Counter refused = 0;   // by Berth
-  Counter failed = 0;    // by the API server
-  Counter in_doubt = 0;  // the Binding may or may not have been made
+  Counter refused = 0;   // Berth refused these.
+  Counter failed = 0;    // The API server refused these.
+  Counter in_doubt = 0;  // These Bindings may or may not have been made.
   Counter bad_requests = 0;
 
-  // As a scheduler.
+  // Only a scheduler sets these.
   std::atomic<bool> standing_by = false;
   Counter waiting = 0;
   Counter evictions = 0;
   Counter events_dropped = 0;
   Histogram decide{};
 
-  // Null if the mirror has caught up with all that it follows.
+  // Returns null if the mirror has caught up with all that it watches.
   [[nodiscard]] const WatchStatus* behind() const;
   [[nodiscard]] bool ready() const { return behind() == nullptr; }
-  // In Prometheus's text format.
   [[nodiscard]] std::string metrics(const Stats& table) const;
 };
 

@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int http_too_many_requests = 429;
-// Well short of the API server's own limit, so that it never hangs up under a request.
+// This is well short of the API server's own limit, so that it never hangs up under a request.
 constexpr auto longest_idle = 30s;
 
 // A refusal's body is a Status object, unless a proxy wrote it.

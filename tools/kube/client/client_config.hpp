@@ -1,6 +1,6 @@
 #pragma once
 
-// Where the API server is, and who we are to it.
+// A ClientConfig says where the API server is, and who we are to it.
 
 #include <string>
 
@@ -9,15 +9,15 @@
 namespace berth::kube {
 
 struct ClientConfig {
-  std::string server{};       // https://HOST[:PORT], or http:// on loopback
-  std::string prefix{};       // of every path, behind a gateway
-  std::string server_name{};  // that its certificate has, if not HOST
+  std::string server{};       // It is https://HOST[:PORT], or http:// on loopback.
+  std::string prefix{};       // Behind a gateway, every path starts with this.
+  std::string server_name{};  // The server's certificate has this name, if not HOST.
   std::string token{};
-  std::string token_file{};  // read again for every request, since tokens are rotated
+  std::string token_file{};  // It is read for every request, since tokens are rotated.
   Tls tls{};
 };
 
-// As on the command line.
+// These are the options of the command line.
 struct ConfigOverrides {
   std::string kubeconfig{};
   std::string context{};
@@ -26,12 +26,12 @@ struct ConfigOverrides {
   std::string ca_file{};
 };
 
-// As kubectl finds it: in `kubeconfig`, in $KUBECONFIG or ~/.kube/config, or as a pod of the
-// cluster. The other options override what is found. With `server` and no `kubeconfig` nothing is
+// Looks where kubectl does: in `kubeconfig`, in $KUBECONFIG or ~/.kube/config, or in the pod's own
+// account. The other options override what is found. With `server` and no `kubeconfig` nothing is
 // looked for. Throws if a file could never work.
 ClientConfig load_client_config(const ConfigOverrides& options);
 
-// Empty if there is none.
+// The token is empty if there is none.
 std::string bearer_token(const ClientConfig& config);
 
 }  // namespace berth::kube

@@ -43,7 +43,7 @@ void set_pem(CURL* easy, CURLoption for_file, CURLoption for_text, Pem pem) {
 
 void trust(CURL* easy, const Pem& authorities) {
   if (!authorities.empty()) {
-    // Or the system's would count as well.
+    // The system's authorities would otherwise count as well.
     set_option(easy, CURLOPT_CAINFO, nullptr);
     set_option(easy, CURLOPT_CAPATH, nullptr);
     return set_pem(easy, CURLOPT_CAINFO, CURLOPT_CAINFO_BLOB, authorities);
@@ -53,7 +53,7 @@ void trust(CURL* easy, const Pem& authorities) {
   if (const char* folder = std::getenv("SSL_CERT_DIR")) set_option(easy, CURLOPT_CAPATH, folder);
 }
 
-// One request, from its start until it is destroyed.
+// A transfer is one request, from its start until it is destroyed.
 class Transfer {
  public:
   Transfer(CURLM* multi, CURL* easy, const Endpoint& endpoint, const Call& call,
@@ -114,7 +114,7 @@ class Transfer {
     set_option(easy_, its_argument, this);
   }
 
-  // Whether there is more to do.
+  // Returns whether there is more to do.
   bool advance() {
     int running = 0;
     return curl_multi_perform(multi_, &running) == CURLM_OK && running > 0;
@@ -196,7 +196,7 @@ class Transfer {
   std::stop_token stop_;
   List headers_{nullptr, curl_slist_free_all};
   List routes_{nullptr, curl_slist_free_all};
-  Clock::time_point deadline_ = Clock::time_point::max();  // libcurl times the connecting
+  Clock::time_point deadline_ = Clock::time_point::max();  // libcurl times the connecting.
   Reply reply_{.sent = false};
   std::exception_ptr thrown_;
 };
@@ -246,7 +246,7 @@ Connection::Connection(const Endpoint& endpoint) : endpoint_(endpoint) {
   handles_ = std::make_unique<Handles>();
   CURL* easy = handles_->easy.get();
   set_option(easy, CURLOPT_NOSIGNAL, 1L);
-  set_option(easy, CURLOPT_PROXY, "");  // whatever https_proxy and its like say
+  set_option(easy, CURLOPT_PROXY, "");  // This overrides https_proxy and its like.
   set_option(easy, CURLOPT_PATH_AS_IS, 1L);
   set_option(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set_option(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(endpoint.timeout.count()));
@@ -265,7 +265,7 @@ Reply Connection::perform(const Call& call, const std::string& token, Clock::tim
 }
 
 std::string url_escaped(std::string_view text) {
-  if (text.empty()) return {};  // to libcurl, a size of 0 means "measure it"
+  if (text.empty()) return {};  // To libcurl, a size of 0 means "measure it".
   const std::unique_ptr<char, void (*)(void*)> escaped(
       allocated(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size()))), curl_free);
   return escaped.get();

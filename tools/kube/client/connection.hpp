@@ -1,6 +1,6 @@
 #pragma once
 
-// One HTTP/1.1 connection to a server, kept open between requests. The only user of libcurl.
+// A Connection speaks HTTP/1.1 to one server, and stays open between calls. It alone uses libcurl.
 
 #include <berth/error.hpp>
 
@@ -17,17 +17,17 @@
 namespace berth::kube {
 
 struct Address {
-  std::string host{};  // an IPv6 address has no brackets
+  std::string host{};  // An IPv6 address has no brackets.
   int port = 0;
 
   [[nodiscard]] bool is_loopback() const;
   [[nodiscard]] std::string text() const;
 };
 
-// "HOST:PORT" or "[IPV6]:PORT". The port may be left out if there is a `usual_port`.
+// Reads "HOST:PORT" or "[IPV6]:PORT". The port may be left out if there is a `usual_port`.
 Address read_address(std::string_view text, std::optional<int> usual_port = {});
 
-// Certificates and keys in PEM: in a file, which each new connection reads, or as they are.
+// Certificates and keys in PEM are in a file, which each new connection reads, or in the text.
 struct Pem {
   std::string file{};
   std::string text{};
@@ -36,14 +36,14 @@ struct Pem {
 };
 
 struct Tls {
-  Pem authorities{};  // empty: the system's
+  Pem authorities{};  // If it is empty, the system's count.
   Pem certificate{};
   Pem key{};
 };
 
 struct Endpoint {
   std::string root{};        // Every URL starts with this.
-  std::string connect_to{};  // The "HOST:PORT" to call, if it is not the URL's.
+  std::string connect_to{};  // This "HOST:PORT" is called in place of the URL's.
   Tls tls{};
   std::chrono::milliseconds timeout{};  // This bounds the connecting, and then each silence.
 };
@@ -91,7 +91,6 @@ class Connection {
   std::unique_ptr<Handles> handles_;
 };
 
-// For a URL's query.
 std::string url_escaped(std::string_view text);
 
 }  // namespace berth::kube

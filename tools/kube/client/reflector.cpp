@@ -17,8 +17,8 @@ using namespace std::chrono_literals;
 constexpr int gone = 410;
 constexpr std::size_t page_objects = 500;
 constexpr std::size_t page_bytes = std::size_t{1} << 30;
-constexpr std::size_t event_bytes = 16 << 20;    // etcd's limit on an object is a tenth of this
-constexpr std::chrono::seconds page_time = 60s;  // the server's own limit
+constexpr std::size_t event_bytes = 16 << 20;    // etcd's limit on an object is a tenth of this.
+constexpr std::chrono::seconds page_time = 60s;  // This is the server's own limit.
 // The server ends each watch after this long, so a longer silence is a dead connection.
 constexpr std::chrono::seconds watch_time = 5s;
 
@@ -57,7 +57,7 @@ class Reflector {
     log(fmt::format("{}: {}", progress_.resource, failure));
   }
 
-  // Jittered, so that the clients of a server that comes back do not all call at once.
+  // The wait is jittered, so that the clients of a server that comes back do not all call at once.
   void back_off() {
     const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
     pause(stop_, std::exchange(retry_after_, {}) + backoff_.extend() * share);
@@ -162,7 +162,7 @@ class Reflector {
   Backoff backoff_{10s};
   std::chrono::seconds retry_after_{};
   std::minstd_rand random_{std::random_device()()};
-  std::string resource_version_;  // that the mirror has reached; empty: it must list
+  std::string resource_version_;  // The mirror has reached this. Without one, it must list.
   std::string unfinished_line_;
   Clock::time_point last_heard_;
 };

@@ -85,7 +85,7 @@ Call deletion_call(const PodName& victim) {
 
 Call event_call(const PodName& pod, EventReason what, std::string_view note,
                 const std::string& scheduler) {
-  constexpr std::size_t note_bytes = 1000;  // the API server takes 1,024
+  constexpr std::size_t note_bytes = 1000;  // The API server takes 1,024.
   constexpr std::array reasons{"Scheduled", "FailedScheduling", "Preempted"};
   constexpr std::array actions{"Binding", "Scheduling", "Preempting"};
   JsonWriter event = json_object("metadata", json_object("generateName", pod.name + '-'));

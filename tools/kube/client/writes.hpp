@@ -1,7 +1,7 @@
 #pragma once
 
-// Every change that berth-kube asks of the API server. Each names a pod's UID, so that it cannot
-// touch a later pod of the same name.
+// These are all the changes that berth-kube asks of the API server. Each names a pod's UID, so that
+// it cannot touch a later pod of the same name.
 
 #include <chrono>
 #include <string>
@@ -17,18 +17,18 @@ struct Binding {
   std::string node{};
 };
 
-// Why a pod waits, for its PodScheduled condition.
+// A pod's PodScheduled condition says why it waits.
 struct PodCondition {
   std::string message{};
-  bool is_unschedulable = true;  // so that more nodes might help, which an autoscaler wants to know
+  bool is_unschedulable = true;  // More nodes might help, which an autoscaler wants to know.
   bool keeps_nomination = false;
 };
 
 Call binding_call(const Binding& binding);
-// It fails if the pod has changed since it was read: it may have been bound.
+// The call fails if the pod has changed since it was read, as it may have been bound.
 Call condition_call(const Pod& pod, const PodCondition& condition);
 Call nomination_call(const PodName& pod, const std::string& node);
-// Says why it is about to be deleted, which a Job's failure policy reads.
+// Says why the victim is about to be deleted, which a Job's failure policy reads.
 Call disruption_call(const PodName& victim, const std::string& scheduler);
 Call deletion_call(const PodName& victim);
 
@@ -36,13 +36,13 @@ enum class EventReason : std::uint8_t { scheduled, failed_scheduling, preempted 
 Call event_call(const PodName& pod, EventReason what, std::string_view note,
                 const std::string& scheduler);
 
-// A Lease of Kubernetes, by which schedulers elect a leader.
+// This is a Lease of Kubernetes, by which schedulers elect a leader.
 struct LeaseRecord {
-  std::string holder{};  // empty: nobody
+  std::string holder{};  // It is empty if nobody leads.
   std::chrono::seconds duration{};
   std::int64_t transitions = 0;
-  std::string resource_version{};  // empty: there is no such Lease yet
-  std::string json = "{}";         // the Lease as it was read, whose other fields a write keeps
+  std::string resource_version{};  // It is empty if there is no such Lease yet.
+  std::string json = "{}";         // A write keeps the other fields of the Lease as read.
 };
 std::string leases_path(const std::string& space);
 Call lease_call(const std::string& space, const std::string& name, const LeaseRecord& record);

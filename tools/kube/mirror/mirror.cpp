@@ -1,4 +1,4 @@
-// All of the mirror but its pods.
+// This is all of the mirror but its pods.
 
 #include "mirror.hpp"
 
@@ -24,7 +24,7 @@ void add_words(std::string_view rule, std::set<std::string>& words) {
 }
 
 void add_words(Request request, std::set<std::string>& words) {
-  std::ranges::replace(request.selector, '"', ' ');  // the selector is JSON
+  std::ranges::replace(request.selector, '"', ' ');  // The selector is JSON.
   add_words(request.selector + ' ' + request.expression + ' ' + request.score, words);
   for (const Spread& each : request.spread) add_words(each.tag, words);
   for (const Preference& each : request.prefer) add_words(each.expression, words);
@@ -84,7 +84,7 @@ void Mirror::put(const NodeObject& node) {
     if (mode() != ReadMode::annotations && update.capacity) {
       round_up(*update.capacity);
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
-        (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // enough for any pods
+        (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // No node runs out.
     }
     producer_.update_node(update);
     abridged_nodes_.erase(node.name);
@@ -176,7 +176,7 @@ void Mirror::put(const Namespace& space) {
   record_again(pods_reading_namespaces_);
 }
 
-// It has no pods left, so no allocation need forget it.
+// The namespace has no pods left, so no allocation need forget it.
 void Mirror::remove(const Namespace& space) {
   const std::scoped_lock lock(mutex_);
   cluster_.namespaces.erase(space.name);
@@ -232,7 +232,7 @@ void Mirror::put_budget(const std::string& key, const DisruptionBudget* budget) 
 
 void Mirror::note_disrupted(const std::string& key, const std::vector<std::string>& names) {
   const std::string space = key.substr(0, key.find('/'));
-  std::set<std::string> pods;  // that it had paid for, or now has
+  std::set<std::string> pods;  // The budget listed these before, or does now.
   std::erase_if(cluster_.disrupted_pods, [&](const auto& entry) {
     return entry.second == key && pods.insert(entry.first).second;
   });

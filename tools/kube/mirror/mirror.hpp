@@ -30,7 +30,7 @@
 
 namespace berth::kube {
 
-// True if what was given to the table is at fault, and not the table.
+// Says true if what was given to the table is at fault, and not the table.
 bool blames_input(const Error& error);
 
 // `pairs` are NAME=LABEL. With none, and none in the table, there is still `zone`.
@@ -41,8 +41,8 @@ struct MirrorOptions {
   std::string rack_label{};
   ReadMode mode = ReadMode::annotations;
   std::function<void(std::string_view)> log{};
-  // Told, under the mirror's lock, of each pod that waits for a node; and with null, that it no
-  // longer does.
+  // This is called, under the mirror's lock, with each pod that waits for a node, and with null
+  // once it no longer does.
   std::function<void(const std::string& id, const Pod* waiting)> on_waiting{};
 };
 
@@ -61,7 +61,7 @@ class Mirror {
   void remove(const Namespace& space);
   void remove(const DisruptionBudget& budget);
 
-  // To be read before a list is asked for, and given to `replace` with it.
+  // The version is to be read before a list is asked for, and given to `replace` with it.
   [[nodiscard]] Version version() const { return table_.version(); }
   void replace(std::vector<NodeObject> nodes, Version as_of);
   void replace(std::vector<Pod> pods, Version as_of);
@@ -69,7 +69,7 @@ class Mirror {
   void replace(const std::vector<DisruptionBudget>& budgets, Version as_of);
 
   [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
-  // With its scopes declared. `gang_has_started` if some of its gang have places.
+  // Declares the scopes that the pod needs. A gang has started if some of its pods have places.
   Translation translation_of(const Pod& pod, bool gang_has_started = false);
   // Gives the abridged pods and nodes the labels and tags that these requests may ask about. It
   // must come before they are answered, and throws if the table cannot hold so many.
@@ -106,20 +106,20 @@ class Mirror {
   inventory::KubernetesOptions node_options_;
 
   mutable std::mutex mutex_;
-  std::map<std::string, Pod> pods_;  // unfinished, by id
+  std::map<std::string, Pod> pods_;  // It has the unfinished pods, by id.
   // The watches keep no order between them, so a pod may be heard of before its node.
   std::unordered_map<std::string, std::unordered_set<std::string>> pods_by_node_;
   bool has_warned_of_racks_ = false;
 
   ClusterFacts cluster_;
   std::uint64_t revision_ = 0;
-  std::unordered_map<std::string, Labels> counted_labels_;  // by node
-  // The bound pods whose allocations would change with a namespace, or if a node gained a key.
+  std::unordered_map<std::string, Labels> counted_labels_;  // The key is a node.
+  // These bound pods' allocations would change with a namespace, or if a node gained a key.
   std::set<std::string> pods_reading_namespaces_;
   std::set<std::string> pods_awaiting_keys_;
 
   std::set<std::string> abridged_pods_;
-  std::map<std::string, ContainerLabels> abridged_nodes_;  // with all their labels
+  std::map<std::string, ContainerLabels> abridged_nodes_;  // It keeps all their labels.
   // A label or a tag that no rule names cannot change an answer, so what is abridged has only
   // those in `named_`. Gangs and nominations look up two labels without a request.
   std::set<std::string> named_{"berth/gang", terminating_label};

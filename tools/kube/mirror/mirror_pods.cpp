@@ -1,4 +1,4 @@
-// The mirror's pods.
+// This is the part of the mirror that keeps pods.
 
 #include <fmt/core.h>
 #include <berth/limits.hpp>
@@ -15,7 +15,7 @@ namespace berth::kube {
 // allocation, these are tried in turn. Each does what those before it do, too.
 enum class Mirror::Abridgement : std::uint8_t {
   none,
-  // It has only the rules that bind other pods, and the labels and tags that rules have named.
+  // The pod has only the rules that bind other pods, and the labels and tags that rules have named.
   filtered,
   // Its node takes no other pod. It loses its requests, and the terms whose keys have no scope.
   closed,
@@ -25,7 +25,7 @@ enum class Mirror::Abridgement : std::uint8_t {
 
 namespace {
 
-// In the order of the abridgements.
+// These are in the order of the abridgements.
 constexpr std::array left_out{"what cannot be read", "its tags and labels until a rule names them",
                               "its requests", "its requests and its anti-affinity's selectors"};
 constexpr const char* closed_node = "apart,node,all/*";
@@ -130,7 +130,7 @@ void Mirror::release_stale(Version as_of) {
   }
 }
 
-// Those that still belong among them are added again.
+// The pods that still belong in `ids` are added again.
 void Mirror::record_again(std::set<std::string>& ids) {
   for (const auto& id : std::exchange(ids, {})) record(pods_.at(id));
 }

@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t most_details = 3;
 constexpr std::size_t most_blockers = 10;
 
-// Nobody else can open it, and it goes with the process. Nobody watches it either.
+// Nobody else can open or watch this table, and it goes with the process.
 Table nameless_table(const std::vector<Level>& levels) {
   const std::string name = fmt::format("berth-kube-{}-{:x}", getpid(), std::random_device()());
   Table table = Table::create(name, {.journal_bytes = 4 << 20, .change_log_bytes = 1 << 20});
@@ -32,7 +32,7 @@ void add_once(std::vector<std::string>& list, std::string item, std::size_t most
 
 void add_observation(const Observation& seen, Objection& objection) {
   add_once(objection.details, seen.detail, most_details);
-  // Company that it needs, and has too little of, is not in its way.
+  // Pods that an affinity needs more of are not in the way.
   if (seen.observed < seen.min) return;
   for (const auto& id : seen.blockers)
     add_once(objection.blockers, PodName::of(id).text(), most_blockers);
@@ -45,7 +45,7 @@ Pod renamed(Pod pod, const std::string& suffix) {
   return pod;
 }
 
-// Every namespace that has a pod, since a cluster may have been saved without them.
+// Adds every namespace that has a pod, since a cluster may have been saved without them.
 std::vector<Namespace> all_namespaces(SavedCluster& cluster) {
   std::set<std::string> unlisted;
   for (const Pod& pod : cluster.pods) unlisted.insert(pod.space);
@@ -95,7 +95,7 @@ void Simulation::note_limits(const Pod& pod) {
   }
 }
 
-// As its controller chooses them: by its selectors and tolerations alone.
+// A DaemonSet's controller chooses nodes by the pod's selectors and tolerations alone.
 std::vector<std::string> Simulation::nodes_for_daemon(const Pod& pod) {
   const Request request = mirror_.translation_of(pod).request;
   NodeSet nodes;
@@ -154,7 +154,7 @@ PodResult Simulation::query(const Pod& pod) {
   return result;
 }
 
-// A few nodes for each rule that is the first to fail on some.
+// Returns a few nodes for each rule that is the first to fail on some.
 std::vector<std::string> Simulation::samples(const PreparedRequest& request) {
   const auto objections = scheduler_.objections(request, node_names_);
   std::map<std::string, std::size_t> taken;
@@ -172,7 +172,7 @@ PodResult Simulation::explain(const Pod& pod, const std::string& node) {
   if (alone.members.empty()) return result;
   const PreparedRequest& request = alone.members[0].request;
   const std::string& only = node.empty() ? pod.node : node;
-  std::map<std::size_t, Objection> objections;  // by the reason's place
+  std::map<std::size_t, Objection> objections;  // The key is the reason's position.
   for (const auto& name : only.empty() ? samples(request) : std::vector{only}) {
     const auto reasons = scheduler_.explain(request, name).reasons;
     for (std::size_t i = 0; i < reasons.size(); ++i) {
@@ -190,7 +190,7 @@ PodResult Simulation::explain(const Pod& pod, const std::string& node) {
 
 // ---- Placing
 
-// Its budgets then allow one fewer, as their controller would soon say.
+// The victim's budgets then allow one fewer, as their controller would soon say.
 void Simulation::evict(const std::string& id) {
   const Pod victim = *mirror_.pod(id);
   mirror_.remove(victim);
@@ -282,7 +282,7 @@ std::vector<PodResult> Simulation::drain(const std::vector<std::string>& nodes) 
       origins.push_back(std::exchange(pod.node, {}));
       leaving.push_back(std::move(pod));
     }
-    // They do not come back here, whatever they tolerate.
+    // The pods do not come back here, whatever they tolerate.
     auto taints = table_.node(node)->node.taints;
     const Taint cordon{.key = "node.kubernetes.io/unschedulable"};
     if (std::ranges::count(taints, cordon) == 0) taints.push_back(cordon);

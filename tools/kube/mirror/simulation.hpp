@@ -1,6 +1,6 @@
 #pragma once
 
-// A saved cluster in a table of its own, on which pods can be tried.
+// A simulation keeps a saved cluster in a table of its own, on which pods can be tried.
 
 #include <berth/scheduler.hpp>
 
@@ -14,20 +14,20 @@
 
 namespace berth::kube {
 
-// One rule, and what it does to the nodes.
+// An objection is one rule, and what it does to the nodes.
 struct Objection {
   std::string rule{};
   std::string constraint{};
   std::uint64_t rejected = 0;
-  std::vector<std::string> details{};   // what it saw on a few of them
-  std::vector<std::string> blockers{};  // the pods in the way there, as NAMESPACE/NAME
+  std::vector<std::string> details{};   // The rule saw these on a few of them.
+  std::vector<std::string> blockers{};  // These pods, as NAMESPACE/NAME, are in the way there.
 };
 
 struct PodResult {
-  std::string pod{};                 // NAMESPACE/NAME
-  std::vector<std::string> nodes{};  // that pass; or the one that it took
+  std::string pod{};                 // It is NAMESPACE/NAME.
+  std::vector<std::string> nodes{};  // These pass, or the pod took this one.
   std::vector<std::string> victims{};
-  std::string from{};  // the node that it is drained from
+  std::string from{};  // The pod is drained from this node.
   std::string why_not{};
   std::vector<Objection> objections{};
 };
@@ -36,13 +36,13 @@ class Simulation {
  public:
   Simulation(SavedCluster cluster, const std::string& rack_label, const std::vector<Level>& levels);
 
-  // With the API server's defaults, and each template as its pods.
+  // Gives pods the API server's defaults, and turns each template into its pods.
   std::vector<Pod> admit(std::vector<Workload> workloads);
 
   PodResult query(const Pod& pod);
-  // The same with objections: those that `node` meets, unless it is empty.
+  // Adds objections to what query() gives: only those that `node` meets, unless it is empty.
   PodResult explain(const Pod& pod, const std::string& node);
-  // In order of priority, and then as given. The verdicts are as given.
+  // Places the pods by priority, and then as given. The results are in the order given.
   std::vector<PodResult> place(std::vector<Pod> pods, bool preempt);
   std::vector<PodResult> drain(const std::vector<std::string>& nodes);
 
@@ -63,7 +63,7 @@ class Simulation {
   Scheduler scheduler_;
   Admission admission_;
   std::vector<DisruptionBudget> budgets_;
-  std::vector<std::string> node_names_;  // in order
+  std::vector<std::string> node_names_;  // The names are sorted.
 };
 
 }  // namespace berth::kube

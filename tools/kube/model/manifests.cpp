@@ -81,7 +81,7 @@ void read_path(const std::string& path, bool is_recursive, std::vector<std::stri
   }
 }
 
-// The label by which its controller tells this revision's pods from the last one's.
+// Returns the label by which a controller tells this revision's pods from the last one's.
 const char* revision_label(std::string_view kind) {
   if (kind == "Deployment") return "pod-template-hash";
   return kind == "StatefulSet" || kind == "DaemonSet" ? "controller-revision-hash" : nullptr;
@@ -122,7 +122,7 @@ void tolerate(Pod& pod, std::string_view condition, TaintEffect effect) {
       {.key = fmt::format("node.kubernetes.io/{}", condition), .exists = true, .effect = effect});
 }
 
-// What the API server adds for every pod, and the controller for a DaemonSet's.
+// Adds what the API server does for every pod, and the controller for a DaemonSet's.
 void add_usual_tolerations(Workload& workload) {
   Pod& pod = workload.pod;
   for (const std::string_view condition : {"not-ready", "unreachable"}) {
@@ -197,7 +197,7 @@ SavedCluster read_cluster(const std::string& path) {
       read_object(object, ReadMode::manifest, cluster.budgets.emplace_back());
     cluster.admission.read(kind, object);
     if (kind != "Pod") return;
-    // One that a person wrote has not been through the API server.
+    // A pod that a person wrote has not been through the API server.
     read_object(object, object["metadata"]["uid"] ? ReadMode::whole : ReadMode::manifest,
                 cluster.pods.emplace_back());
     cluster.admission.learn_from(cluster.pods.back());

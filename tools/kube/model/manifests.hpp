@@ -1,6 +1,6 @@
 #pragma once
 
-// Kubernetes objects in files: a saved cluster, and the pods that somebody wants to add to it.
+// Reads Kubernetes objects from files: a saved cluster, and the pods that somebody wants to add.
 
 #include <cstddef>
 #include <map>
@@ -13,7 +13,7 @@
 
 namespace berth::kube {
 
-// What the API server gives a new pod from other objects.
+// Gives a new pod what the API server would, from other objects.
 class Admission {
  public:
   // Passes over any object that is neither a PriorityClass nor a RuntimeClass.
@@ -46,16 +46,16 @@ struct SavedCluster {
   std::vector<Namespace> namespaces{};
   std::vector<DisruptionBudget> budgets{};
   Admission admission{};
-  std::vector<std::string> warnings{};  // about how the files were read
+  std::vector<std::string> warnings{};  // These say how the files were read.
 };
 
 // `path` is a file of JSON or YAML, "-" for standard input, or a folder of such files at any depth.
 SavedCluster read_cluster(const std::string& path);
 
-// A pod, or the template of several.
+// A workload is a pod, or the template of several.
 struct Workload {
   Pod pod{};
-  std::optional<std::size_t> replicas{};  // of a template; named NAME-0, NAME-1 and so on
+  std::optional<std::size_t> replicas{};  // A template's pods are NAME-0, NAME-1 and so on.
   bool is_per_node = false;
 };
 

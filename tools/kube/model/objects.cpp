@@ -46,7 +46,7 @@ void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budge
     budget.pods = read_selector(object["spec"]["selector"]);
   } catch (const Error&) {
     if (mode == ReadMode::manifest)
-      throw;  // kube-scheduler too passes over one that it cannot read
+      throw;  // kube-scheduler too passes over a budget that it cannot read.
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the API server sends, as plain values. JSON that is malformed or of the wrong shape throws
-// ErrorCode::syntax.
+// Reads what the API server sends into plain values. JSON that is malformed or of the wrong shape
+// throws ErrorCode::syntax.
 
 #include <cstdint>
 #include <string>
@@ -15,7 +15,7 @@ namespace berth::kube {
 struct NodeObject {
   std::string name{};
   std::string json{};
-  bool is_stored = false;  // it has a UID, so it has been through the API server
+  bool is_stored = false;  // It has a UID, so it has been through the API server.
 };
 
 struct Namespace {
@@ -28,7 +28,7 @@ struct DisruptionBudget {
   std::string name{};
   Selector pods{};
   std::uint32_t allowed = 0;
-  std::vector<std::string> disrupted{};  // the names of the pods that it has paid for already
+  std::vector<std::string> disrupted{};  // The budget has counted these pods' evictions already.
 
   [[nodiscard]] std::string key() const { return space + '/' + name; }
   [[nodiscard]] bool selects(const Pod& pod) const {
@@ -38,7 +38,7 @@ struct DisruptionBudget {
 
 // Such a name needs no escaping in a path.
 bool is_object_name(std::string_view name);
-// "default", if the metadata names none.
+// The namespace is "default" if the metadata names none.
 std::string namespace_of(const JsonValue& metadata);
 
 void read_object(const JsonValue& object, ReadMode mode, Pod& pod);

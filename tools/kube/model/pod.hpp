@@ -1,6 +1,6 @@
 #pragma once
 
-// What a Pod says about where it may go, as plain values.
+// These plain values are what a Pod says about where it may go.
 
 #include <berth/cluster.hpp>
 
@@ -16,15 +16,15 @@
 
 namespace berth::kube {
 
-// Opens the id of every pod's allocation. Those without it are some other scheduler's.
+// This opens the id of every pod's allocation. Those without it are some other scheduler's.
 inline constexpr std::string_view pod_id_prefix = "pod/";
 
 struct PodName {
-  std::string space{};  // its namespace
+  std::string space{};  // This is the pod's namespace.
   std::string name{};
   std::string uid{};
 
-  // Of an id that id() gave, after any prefix.
+  // Takes apart an id that id() gave, after any prefix.
   static PodName of(std::string_view id);
   // A name is used again by the pod's successor, so the id has the UID too.
   [[nodiscard]] std::string id() const;
@@ -36,12 +36,12 @@ struct AffinityTerm {
   std::vector<std::string> namespaces{};
   Selector namespace_selector{};
   std::string key{};
-  std::int32_t weight = 0;  // of a preferred one; negative for anti-affinity
+  std::int32_t weight = 0;  // A preferred term has one, which is negative for anti-affinity.
 
   friend bool operator==(const AffinityTerm&, const AffinityTerm&) = default;
 };
 
-// The term that matches every pod of every namespace.
+// Returns the term that matches every pod of every namespace.
 inline AffinityTerm against_all(std::string key) {
   return {.pods = Requirements(), .namespace_selector = Requirements(), .key = std::move(key)};
 }
@@ -56,7 +56,7 @@ struct NodePreference {
 struct TopologySpread {
   Selector pods{};
   std::string key{};
-  Spread options{};  // all but the scope and the tag
+  Spread options{};  // Its scope and tag are not set.
 
   friend bool operator==(const TopologySpread&, const TopologySpread&) = default;
 };
@@ -64,12 +64,12 @@ struct TopologySpread {
 struct HostPort {
   std::string protocol{};
   std::int32_t number = 0;
-  std::string address{};  // empty: every one
+  std::string address{};  // An empty address is every one.
 
   friend bool operator==(const HostPort&, const HostPort&) = default;
 };
 
-// All that kube-scheduler would test or score, beside the requests.
+// These are all that kube-scheduler would test or score, beside the requests.
 struct PodRules {
   Requirements node_selector{};
   std::vector<Requirements> node_terms{};
@@ -80,25 +80,25 @@ struct PodRules {
   std::vector<TopologySpread> spread{};
   std::vector<NodePreference> preferred_nodes{};
   std::vector<AffinityTerm> preferred_affinity{};
-  std::set<std::string> features{};  // that its node must declare
-  std::string unchecked{};           // something that it uses, and that Berth does not test
+  std::set<std::string> features{};  // The pod's node must declare these.
+  std::string unchecked{};           // The pod uses this, and Berth does not test it.
 
   friend bool operator==(const PodRules&, const PodRules&) = default;
 };
 
-// What a pod's allocation is made from.
+// A pod's allocation is made from these.
 struct PodFacts {
   std::string id{};
   std::string space{};
-  std::string node{};     // empty until it is bound
-  bool finished = false;  // succeeded or failed
-  Resources requests{};   // as kube-scheduler adds them up, and none of them zero
+  std::string node{};     // It is empty until the pod is bound.
+  bool finished = false;  // The pod has succeeded or failed.
+  Resources requests{};   // They are summed as kube-scheduler does, and none is zero.
 
-  bool annotated = false;  // with a rule under "berth/"
+  bool annotated = false;  // The pod has a rule under "berth/".
   std::vector<std::string> tags{};
   std::string constraint{};
   std::string prefer{};
-  std::string problem{};  // an unknown annotation, or a field that cannot be read
+  std::string problem{};  // This names an unknown annotation, or a field that cannot be read.
   // Berth cannot tell all that the pod holds or forbids, so no other pod may join it on its node.
   bool closes_node = false;
 
@@ -119,7 +119,7 @@ struct Pod : PodFacts {
   Instant created{};
   bool gated = false;
   bool may_preempt = true;
-  bool stays_with_node = false;  // a DaemonSet's, or a static pod's mirror
+  bool stays_with_node = false;  // It is a DaemonSet's, or a static pod's mirror.
   std::string priority_class{};
   std::string runtime_class{};
   bool has_overhead = false;
@@ -129,16 +129,16 @@ struct Pod : PodFacts {
   std::string within{};
 
   std::string nominated_node{};
-  std::string condition_message{};  // of its PodScheduled condition
+  std::string condition_message{};  // Its PodScheduled condition says this.
 };
 
 enum class ReadMode : std::uint8_t {
-  annotations,  // for the extender, which leaves Kubernetes' own rules to kube-scheduler
+  annotations,  // The extender leaves Kubernetes' own rules to kube-scheduler.
   whole,
-  manifest,  // whole, and with the defaults that the API server would give it
+  manifest,  // The object is read whole, with the defaults that the API server would give it.
 };
 
-// Of a Pod or a template: all but its name. Labels that `pod` has already stay.
+// Reads all but the name of a Pod or a template. Labels that `pod` has already stay.
 void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
 
 // Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
@@ -146,17 +146,17 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
 // thrown only for a manifest, and for an unbound pod that the extender is given.
 bool try_reading(ReadMode mode, Pod& pod, const std::function<void()>& read);
 
-// With init containers, sidecars, claims, resizing and overhead. An amount that cannot be read is
-// left out, and `problem` says why.
+// The sum has init containers, sidecars, claims, resizing and overhead. An amount that cannot be
+// read is left out, and `problem` says why.
 Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem);
 Resources read_amounts(const JsonValue& amounts, std::string& problem);
 void add_to(Resources& sum, const Resources& more);
-// cpu to a thousandth, and all else to whole units.
+// Rounds cpu to a thousandth, and all else to whole units.
 void round_up(Resources& amounts);
 
 // The pod's labels must have been read.
 void read_rules(const JsonValue& spec, ReadMode mode, Pod& pod);
-// It leaves out those that compare numbers.
+// Tolerations that compare numbers are left out.
 std::vector<Toleration> read_tolerations(const JsonValue& list);
 
 }  // namespace berth::kube

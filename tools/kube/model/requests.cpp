@@ -1,4 +1,4 @@
-// What a pod takes from its node.
+// Works out what a pod takes from its node.
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
@@ -83,7 +83,7 @@ class RequestReader {
     return asked;
   }
 
-  // While it is being resized, the largest of what it asks for, was given and uses.
+  // A container that is being resized holds the most of what it asks for, was given and uses.
   Resources held(Resources asked, const JsonValue& status) {
     if (!status["resources"]) return asked;
     if (is_resize_infeasible(status_)) asked.clear();
@@ -132,7 +132,7 @@ class RequestReader {
   JsonValue status_;
   bool is_manifest_;
   std::string& problem_;
-  std::map<std::string, JsonValue> resized_;  // the containers' statuses, by name
+  std::map<std::string, JsonValue> resized_;  // It has the containers' statuses, by name.
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ std::string unchecked_feature(const JsonValue& spec) {
   return spec["resourceClaims"].items().empty() ? "" : "resource claims";
 }
 
-// What kube-scheduler infers from a pod, by the names that nodes have in `declaredFeatures`.
+// Returns what kube-scheduler infers from a pod, by the names in nodes' `declaredFeatures`.
 std::set<std::string> needed_features(const JsonValue& spec) {
   std::set<std::string> features;
   if (spec["hostNetwork"].boolean() && spec["hostUsers"] && !spec["hostUsers"].boolean())
@@ -177,7 +177,7 @@ class RulesReader {
             .node_taints_policy = read_policy(value["nodeTaintsPolicy"], NodePolicy::ignore)}};
     if (spread.options.max_skew < 1) value["maxSkew"].refuse("must be at least 1");
     add_own_labels(value["matchLabelKeys"], Requirement::Test::in, spread.pods);
-    if (spread.pods && spread.pods->empty()) spread.pods.reset();  // here, {} counts no pod
+    if (spread.pods && spread.pods->empty()) spread.pods.reset();  // Here, {} counts no pod.
     rules_.spread.push_back(std::move(spread));
   }
 

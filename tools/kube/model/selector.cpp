@@ -16,7 +16,7 @@ namespace {
 
 using Test = Requirement::Test;
 
-// In the order of the enumerators.
+// These are in the order of the enumerators.
 constexpr std::array<std::string_view, 6> operator_names{"In",           "NotIn", "Exists",
                                                          "DoesNotExist", "Gt",    "Lt"};
 
@@ -63,7 +63,7 @@ std::string requirement_text(const Requirement& each) {
 }
 
 std::string term_json(const Requirements& requirements) {
-  std::array<std::vector<std::string>, 2> lists;  // labels, then fields
+  std::array<std::vector<std::string>, 2> lists;  // The first has labels, and the second fields.
   for (const auto& [key, test, values, is_field] : requirements) {
     lists.at(is_field ? 1 : 0)
         .push_back(

@@ -1,6 +1,6 @@
 #pragma once
 
-// Kubernetes' selectors, and their spellings in Berth.
+// Reads Kubernetes' selectors, and spells them for Berth.
 
 #include <berth/request.hpp>
 
@@ -15,14 +15,14 @@ class JsonValue;
 
 namespace berth::kube {
 
-// Its key and values have only the characters of labels, so they need no escaping.
+// A requirement's key and values have only the characters of labels, so they need no escaping.
 struct Requirement {
   enum class Test : std::uint8_t { in, not_in, exists, missing, above, below };
 
   std::string key{};
   Test test = Test::in;
-  std::vector<std::string> values{};  // sorted, each once
-  bool is_field = false;              // of a node: `key` is metadata.name
+  std::vector<std::string> values{};  // The values are sorted and distinct.
+  bool is_field = false;              // `key` is a node's metadata.name.
 
   // `value` is null if the label is missing.
   [[nodiscard]] bool admits(const std::string* value) const;
@@ -30,10 +30,10 @@ struct Requirement {
   friend bool operator==(const Requirement&, const Requirement&) = default;
 };
 
-using Requirements = std::vector<Requirement>;  // all must hold
-using Selector = std::optional<Requirements>;   // no value: it matches nothing
+using Requirements = std::vector<Requirement>;  // All of them must hold.
+using Selector = std::optional<Requirements>;   // Without a value, it matches nothing.
 
-// Throws unless it has only the characters of a label.
+// Throws unless the text has only the characters of a label.
 std::string label_text(const JsonValue& where, std::string text);
 ContainerLabels::value_type read_label(const JsonValue& entry);
 ContainerLabels read_labels(const JsonValue& labels);
@@ -45,9 +45,9 @@ Requirements read_node_term(const JsonValue& term, bool is_stored);
 
 bool matches(const Requirements& requirements, const ContainerLabels& labels);
 
-// "[app=web,!canary]"
+// Returns a target such as "[app=web,!canary]".
 std::string bracketed(const Requirements& requirements);
-// For Request::selector: all of `required`, and one of the terms if there are any.
+// Returns a Request::selector for all of `required`, and one of the terms if there are any.
 std::string node_selector_text(const Requirements& required,
                                const std::vector<Requirements>& terms);
 

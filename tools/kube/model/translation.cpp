@@ -11,20 +11,20 @@
 namespace berth::kube {
 namespace {
 
-using Spaces = std::optional<std::set<std::string>>;  // no value: every namespace
+using Spaces = std::optional<std::set<std::string>>;  // Without a value, it is every namespace.
 
 constexpr const char* unlabelled_label = "berth/unlabelled";
 constexpr const char* no_pod = "all/[berth/no-pod]";
 
-// kube-scheduler's weights, with least-allocated worth up to 100.
+// These are kube-scheduler's weights, with least-allocated worth up to 100.
 constexpr double preference_points = 200;
-constexpr double points_a_pod = 20;  // of soft spread, at a skew of 1
+constexpr double points_a_pod = 20;  // A soft spread gives this, at a skew of 1.
 
 Requirement without(std::string key) {
   return {.key = std::move(key), .test = Requirement::Test::missing};
 }
 
-// Marks the pods that a budget has paid for. A key has at most 63 characters.
+// This label marks the pods that a budget lists as disrupted. A key has at most 63 characters.
 std::string disrupted_label(const std::string& budget_key) {
   return fmt::format("berth/disrupted-{:x}", std::hash<std::string>()(budget_key));
 }
@@ -56,7 +56,7 @@ bool tolerates_cordon(const Toleration& each) {
          each.effect.value_or(TaintEffect::no_schedule) == TaintEffect::no_schedule;
 }
 
-// Nothing if no node has the key: then there is nothing to declare yet.
+// Returns nothing if no node has the key: then there is nothing to declare yet.
 std::optional<std::string> scope_for(const std::string& key, const ClusterFacts& cluster,
                                      Translation& made) {
   if (!cluster.node_labels.contains(key)) {
@@ -70,7 +70,7 @@ std::optional<std::string> scope_for(const std::string& key, const ClusterFacts&
   return level.name;
 }
 
-// Likewise, for a rule that cannot hold without it.
+// Does the same for a rule that cannot hold without the key.
 std::optional<std::string> needed_scope(const std::string& key, std::string_view rule,
                                         const ClusterFacts& cluster, Translation& made) {
   auto scope = scope_for(key, cluster, made);
@@ -230,7 +230,7 @@ class Translator {
     return values;
   }
 
-  // Nothing if it is the same on every node.
+  // Returns nothing if the term is the same on every node.
   [[nodiscard]] std::optional<std::string> test_of(const Requirements& term) const {
     std::vector<std::string> tests;
     for (const Requirement& each : term) {
@@ -245,7 +245,7 @@ class Translator {
     return fmt::format("holds({})", fmt::join(tests, ":"));
   }
 
-  // Company is worth less with each further pod, so that it does not heap them all on one node.
+  // Each further pod is worth less, so that affinity does not heap them all on one node.
   void score_affinity(const AffinityTerm& term, double points) {
     const auto scope = scope_for(term.key, cluster_, made_);
     if (!scope) return;
@@ -315,7 +315,7 @@ std::string budget_name(const std::string& key) {
   return "pdb/" + key;
 }
 
-// To kube-scheduler, one that selects everything covers nothing, and none covers a pod with no
+// To kube-scheduler, a budget that selects everything covers nothing, and none covers a pod with no
 // label.
 std::optional<Budget> translate(const DisruptionBudget& budget) {
   if (!budget.pods || budget.pods->empty()) return std::nullopt;

@@ -1,6 +1,6 @@
 #pragma once
 
-// From Kubernetes' objects to Berth's, through the public interface. It reads no table.
+// Turns Kubernetes' objects into Berth's, through the public interface. It reads no table.
 //
 // A pod's namespace is its application. What else a rule can ask about a pod is among its labels,
 // under "berth/", and a host port is a tag.
@@ -20,49 +20,49 @@ namespace berth::kube {
 
 inline constexpr const char* namespace_label = "berth/namespace";
 inline constexpr const char* terminating_label = "berth/terminating";
-// Marks room that is held for a pod while others make way.
+// This marks room that is held for a pod while others make way.
 inline constexpr const char* nominated_label = "berth/nominated";
 inline constexpr std::string_view host_port_prefix = "host-port.";
 // A feature that a node declares is a resource. As a label it would also change which nodes are
 // eligible for a spread, which it does not in Kubernetes.
 inline constexpr const char* feature_prefix = "berth/feature.";
 
-// What a pod's meaning depends on, beside the pod.
+// A pod's meaning also depends on these.
 struct ClusterFacts {
   using NodeCounts = std::map<std::string, std::size_t>;
 
   std::map<std::string, ContainerLabels> namespaces{};
-  std::map<std::string, NodeCounts> node_labels{};  // how many nodes have each value of each key
-  std::map<std::string, std::string> scopes{};      // the table's levels, by their labels
-  std::multimap<std::string, std::string> disrupted_pods{};  // budgets' keys, by "NAMESPACE/POD"
+  std::map<std::string, NodeCounts> node_labels{};           // It counts nodes, by key and value.
+  std::map<std::string, std::string> scopes{};               // It has the table's levels, by label.
+  std::multimap<std::string, std::string> disrupted_pods{};  // "NAMESPACE/POD" maps to budgets.
 };
 
 struct Translation {
   Request request{};
-  std::string within{};             // the scope of its gang
-  std::vector<Level> new_scopes{};  // to be declared first
-  std::string obstacle{};           // why no node could pass, if that is plain already
+  std::string within{};             // The pod's gang keeps to one domain of this scope.
+  std::vector<Level> new_scopes{};  // These must be declared first.
+  std::string obstacle{};           // This says why no node could pass, if that is plain.
 
   // When these change, so may the translation.
   bool reads_namespaces = false;
-  std::set<std::string> absent_keys{};  // that no node has
+  std::set<std::string> absent_keys{};  // No node has these keys.
 };
 
 // A newcomer's request also has its preferences, and what it needs free of host ports and features.
 Translation translate(const PodFacts& pod, const ClusterFacts& cluster, bool is_newcomer);
-// The rules stay with it, and the preferences do not.
+// The allocation keeps the request's rules, and not its preferences.
 Allocation as_allocation(Request request, std::string id, std::string node);
 // Adds to a translation what keeps a gang in one domain.
 void keep_within(const Pod& pod, const ClusterFacts& cluster, bool has_started,
                  Translation& translation);
-// The pods of its gang that hold a place.
+// Returns a target for the pods of this one's gang that hold a place.
 std::string gang_target(const Pod& pod);
 
-// Nothing if it covers no pod.
+// Returns nothing if the budget covers no pod.
 std::optional<Budget> translate(const DisruptionBudget& budget);
 std::string budget_name(const std::string& key);
 
-// The options with which one pod preempts as under kube-scheduler.
+// Returns the options with which one pod preempts as under kube-scheduler.
 PlaceOptions preempting(PlaceOptions options);
 
 }  // namespace berth::kube

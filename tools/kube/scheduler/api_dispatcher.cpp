@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Enough to keep the API server busy, and few enough that a pod of high priority is soon next.
+// So many keep the API server busy, and yet a pod of high priority is soon next.
 constexpr std::size_t most_urgent_calls = 128;
 constexpr std::size_t most_events = 20'000;
 constexpr auto quiet_time = 50ms;
@@ -50,7 +50,7 @@ void ApiDispatcher::bind(Binding binding, Hold hold, Done done) {
                   std::move(done));
 }
 
-// The errand may have waited for long, and the pod or its node may have gone meanwhile.
+// The call may have waited for long, and the pod or its node may have gone meanwhile.
 void ApiDispatcher::post(const Binding& binding, Hold hold) {
   const auto held = binder_.renew(binding.pod.id());
   if (!held)
@@ -75,7 +75,7 @@ void ApiDispatcher::preempt(std::vector<Binding> places, std::vector<std::string
 }
 
 void ApiDispatcher::evict(const PodName& victim, const PodName& preemptor) {
-  constexpr int unprocessable = 422;  // a patch with another pod's UID
+  constexpr int unprocessable = 422;  // A patch with another pod's UID gets this.
   for (const Call& call : {disruption_call(victim, scheduler_), deletion_call(victim)}) {
     const Reply reply = api_.send(call, may_send_until_());
     if (reply.status == http_not_found || reply.status == http_conflict ||
@@ -86,7 +86,7 @@ void ApiDispatcher::evict(const PodName& victim, const PodName& preemptor) {
     }
   }
   ++monitor_.evictions;
-  // By UID alone, as the victim's owner may have no right to see the other's name.
+  // The note has only a UID, as the victim's owner may have no right to see the other's name.
   record_event(victim, EventReason::preempted, "Preempted by the pod " + preemptor.uid);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Carries a scheduler's decisions to the API server, many at a time. Each errand ends by calling
-// `done` from another thread, with what went wrong or with nothing.
+// Carries a scheduler's decisions to the API server, many at a time. Each ends by calling `done`
+// from another thread, with what went wrong or with nothing.
 
 #include <functional>
 
@@ -21,11 +21,11 @@ class ApiDispatcher {
                 Deadline may_send_until);
   ~ApiDispatcher();
 
-  // Whether more decisions would only wait.
+  // The dispatcher is full when more decisions would only wait.
   [[nodiscard]] bool is_full() const;
 
   void bind(Binding binding, Hold hold, Done done);
-  // `doomed` are those of the victims that are not ending already.
+  // `victims` leaves out the pods that are ending already.
   void preempt(std::vector<Binding> places, std::vector<std::string> victims, Done done);
   void set_condition(const Pod& pod, const PodCondition& condition, Done done);
 
@@ -43,7 +43,7 @@ class ApiDispatcher {
   std::atomic<std::size_t> urgent_calls_ = 0;
   std::atomic<Clock::time_point> last_urgent_{};
   std::stop_source ending_;
-  // The later ones add to the first.
+  // The other pools add to this one, so it must outlive them.
   WorkerPool events_{1};
   WorkerPool conditions_{2};
   WorkerPool urgent_{32};

@@ -77,7 +77,7 @@ void Binder::confirm(const std::string& id) {
   try {
     producer_.confirm(id);
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::not_found) return;  // it has been deleted already
+    if (error.code() == ErrorCode::not_found) return;  // The pod has been deleted already.
     log(fmt::format("cannot confirm {}: {}", id, error.what()));
   }
 }

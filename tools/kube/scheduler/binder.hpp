@@ -15,8 +15,8 @@ namespace berth::kube {
 
 enum class Hold : std::uint8_t {
   none,
-  fresh,  // released if the Binding is refused
-  kept,   // as after an earlier Binding, whose success may be why this one is refused
+  fresh,  // The place is released if the Binding is refused.
+  kept,   // The place stays: an earlier Binding's success may be why this one is refused.
 };
 
 class Binder {
@@ -26,7 +26,7 @@ class Binder {
   // A Binding may take the timeout to be let in, again to be sent, and again to be answered.
   [[nodiscard]] std::chrono::milliseconds lease() const { return 4 * api_.timeout(); }
   [[nodiscard]] Instant lease_expiry() const;
-  // The allocation, if there is one. If it is under a lease, that has most of its time left.
+  // Returns the allocation, if there is one. A lease on it then has most of its time left.
   std::optional<Allocation> renew(const std::string& id);
   // Leaves what is no longer a lease to the mirror: someone has bound the pod.
   void release(const std::string& id);
@@ -34,7 +34,7 @@ class Binder {
   // Returns why the pod is not known to be bound, or nothing. It is not sent after `not_after`.
   std::string post(const Binding& binding, Hold hold,
                    Clock::time_point not_after = Clock::time_point::max());
-  // Whether a Binding that has returned may still take effect.
+  // Says whether a Binding that has returned may still take effect.
   [[nodiscard]] bool is_in_doubt() const { return Clock::now() < settled_at_.load(); }
 
  private:

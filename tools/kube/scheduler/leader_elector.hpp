@@ -1,6 +1,6 @@
 #pragma once
 
-// Leadership among the schedulers of one name, on a Lease.
+// Elects a leader among the schedulers of one name, on a Lease.
 //
 // A standby takes the Lease when it has stood unchanged for its duration, by the standby's own
 // clock. The leader stops sending one timeout before that could be, and asks the API server to give
@@ -19,7 +19,7 @@ class LeaderElector {
  public:
   LeaderElector(Api& api, std::string space, std::string name);
 
-  // Returns when it leads, or false if it is told to stop first.
+  // Returns true once this process leads, or false if it is told to stop first.
   bool acquire(const std::stop_token& stop);
   // Renews the Lease until it is told to stop, or returns false when it has lost it.
   bool keep_renewing(const std::stop_token& stop);
@@ -44,7 +44,7 @@ class LeaderElector {
   std::chrono::seconds duration_;
   LeaseRecord seen_;
   Clock::time_point seen_since_;
-  std::atomic<Clock::time_point> renewed_{};  // when the last renewal that worked was begun
+  std::atomic<Clock::time_point> renewed_{};  // The last renewal that worked began then.
   std::string last_failure_;
 };
 

@@ -15,18 +15,18 @@ namespace berth::kube {
 
 inline constexpr std::string_view nominated_prefix = "nominated/";
 
-// Of the room that is held for a pod.
+// Returns the id of the room that is held for a pod.
 inline std::string nomination_id(const std::string& pod_id) {
   return std::string(nominated_prefix) + pod_id;
 }
 
 struct Nomination {
-  std::vector<Binding> places{};       // one for each pod
-  std::vector<std::string> victims{};  // pods' ids
+  std::vector<Binding> places{};       // Each pod has one.
+  std::vector<std::string> victims{};  // These are pods' ids.
 };
 
-// `applicants` are `pods`, with the rooms that they hold already to be evicted. Those are released
-// whatever comes of it. Nothing if no eviction would help.
+// `prepared` is made from `pods`, and evicts the rooms that they hold already. Those are released
+// whatever comes of it. Returns nothing if no eviction would help.
 std::optional<Nomination> nominate(const Table& table, Scheduler& scheduler, const Binder& binder,
                                    std::span<const Pod* const> pods, const PreparedPods& prepared);
 

@@ -18,7 +18,7 @@ std::vector<const Pod*> pods_of(std::span<QueuedPod* const> gang) {
   return pods;
 }
 
-// Empty if Berth checks all that they use.
+// Returns nothing if Berth checks all that the pods use.
 std::string unchecked_in(std::span<const Pod* const> pods) {
   const auto found =
       std::ranges::find_if(pods, [](const Pod* pod) { return !pod->rules.unchecked.empty(); });
@@ -47,7 +47,7 @@ PodScheduler::PodScheduler(Table table, Api& api, Binder& binder, Monitor& monit
       may_send_until_(std::move(may_send_until)),
       dispatcher_(api, binder, monitor, name_, may_send_until_) {}
 
-// ---- News from other threads
+// ---- Work from other threads
 
 void PodScheduler::post(std::function<void()> task) {
   const std::scoped_lock lock(mutex_);
@@ -73,7 +73,7 @@ void PodScheduler::on_pod_change(const std::string& id, const Pod* waiting) {
       try {
         binder_.release(nomination_id(id));
       } catch (const Error& error) {
-        log(error.what());  // the lease will run out
+        log(error.what());  // The lease will run out.
       }
     });
   } else if (waiting->scheduler == name_ && !waiting->gated) {
@@ -90,12 +90,12 @@ ApiDispatcher::Done PodScheduler::when_done(
   };
 }
 
-// ---- Whose turn it is
+// ---- The loop
 
 void PodScheduler::run(const std::stop_token& stop, Mirror& mirror) {
   mirror_ = &mirror;
   for (Clock::time_point until; !stop.stop_requested();) {
-    // Asked first, so that the news has every pod of a list that made the mirror ready.
+    // This is asked first, so that the inbox has every pod of a list that made the mirror ready.
     const bool was_ready = monitor_.ready();
     run_inbox(stop, std::min(until, renewal_due_));
     try {
@@ -119,7 +119,7 @@ void PodScheduler::renew_leases() {
   });
 }
 
-// Gives one turn, if one is due. Returns when to act again, unless there is news.
+// Schedules one pod or gang, if one is due. Returns when to step again, unless the inbox has work.
 Clock::time_point PodScheduler::step() {
   if (!std::exchange(has_begun_, true)) finish_started_gangs();
   const auto next = std::min({Clock::now() + 1s, queue_.activate_due(), activate_if_changed()});
@@ -128,7 +128,7 @@ Clock::time_point PodScheduler::step() {
   return {};
 }
 
-// An earlier process was ended while it bound them, and the room that it had found is theirs.
+// An earlier process was ended while it bound these gangs, and the room that it found is theirs.
 void PodScheduler::finish_started_gangs() {
   for (QueuedPod* first : queue_.gangs()) {
     if (placed_of_gang(table_, first->pod) > 0) schedule_one(*first);
@@ -152,7 +152,7 @@ Clock::time_point PodScheduler::activate_if_changed() {
   return now + poll_interval;
 }
 
-// ---- One turn
+// ---- One pod or gang
 
 void PodScheduler::schedule_one(QueuedPod& first) {
   const auto start = Clock::now();
@@ -186,7 +186,7 @@ std::vector<QueuedPod*> PodScheduler::still_to_place(QueuedPods gang) {
       waiting.push_back(each);
       must_wait = must_wait || is_backing_off || each->is_busy;
     } else if (!held->lease_expiry) {
-      queue_.retry_at(*each, Clock::now() + binder_.lease());  // the mirror is about to say so
+      queue_.retry_at(*each, Clock::now() + binder_.lease());  // The mirror is about to say so.
     } else if (!each->is_busy && !is_backing_off) {
       bind(*each, held->node, Hold::kept);
     }
@@ -284,8 +284,8 @@ void PodScheduler::refuse(QueuedPods gang, const PodCondition& condition) {
   }
 }
 
-// In a busy cluster the numbers in a message never stop changing, so a pod is told ever more
-// seldom.
+// In a busy cluster the numbers in a message never stop changing, so a pod's condition is written
+// ever more seldom.
 void PodScheduler::update_condition(QueuedPod& queued, const PodCondition& condition) {
   const Pod& pod = queued.pod;
   if (pod.condition_message == condition.message &&

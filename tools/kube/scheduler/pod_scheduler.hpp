@@ -17,9 +17,8 @@ class PodScheduler {
   PodScheduler(Table table, Api& api, Binder& binder, Monitor& monitor, std::string name,
                ApiDispatcher::Deadline may_send_until);
 
-  // For MirrorOptions::on_waiting.
+  // This is for MirrorOptions::on_waiting.
   void on_pod_change(const std::string& id, const Pod* waiting);
-  // Until it is told to stop.
   void run(const std::stop_token& stop, Mirror& mirror);
 
  private:
@@ -27,7 +26,7 @@ class PodScheduler {
 
   void post(std::function<void()> task);
   void run_inbox(const std::stop_token& stop, Clock::time_point until);
-  // What a courier calls: it has this thread call `then`, if the pod still waits.
+  // Returns a callback for the dispatcher that has this thread call `then` if the pod still waits.
   ApiDispatcher::Done when_done(const QueuedPod& queued,
                                 std::function<void(QueuedPod&, const std::string&)> then);
 
@@ -54,17 +53,17 @@ class PodScheduler {
   Mirror* mirror_ = nullptr;
   SchedulingQueue queue_;
   bool has_begun_ = false;
-  std::set<std::string> leases_;  // of places and rooms for which the API server has been called
+  std::set<std::string> leases_;  // The API server has been called for these places and rooms.
   Clock::time_point renewal_due_;
 
-  std::pair<Version, std::uint64_t> seen_{};  // the table and the mirror, when the parked last woke
+  std::pair<Version, std::uint64_t> seen_{};  // Table and mirror were so at `activated_at_`.
   Clock::time_point activated_at_;
-  Clock::duration time_on_failures_{};  // since then
+  Clock::duration time_on_failures_{};  // This too counts from `activated_at_`.
 
-  std::mutex mutex_;  // for the news alone
+  std::mutex mutex_;  // It guards the inbox alone.
   std::condition_variable_any posted_;
   std::vector<std::function<void()>> inbox_;
-  ApiDispatcher dispatcher_;  // last, since its threads post news
+  ApiDispatcher dispatcher_;  // It comes last, since its threads post to the inbox.
 };
 
 // Releases the rooms that an earlier process held for nominated pods; and with `places`, the leases

@@ -46,7 +46,7 @@ void SchedulingQueue::unlist(QueuedPod& queued) {
   const auto found = gangs_.find({queued.pod.space, queued.pod.gang});
   if (found == gangs_.end()) return;
   found->second.erase(&queued);
-  // It may have been what kept the others waiting.
+  // The pod may have been what kept the rest of its gang waiting.
   if (!found->second.empty()) return activate(**found->second.begin());
   gangs_.erase(found);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// The pods that wait for this scheduler, and whose turn it is. One thread at a time.
+// The queue holds the pods that wait for this scheduler. As in kube-scheduler, an active pod is due
+// a try, and an unschedulable one waits for the cluster to change. Threads may not share it.
 
 #include <map>
 #include <set>
@@ -16,38 +17,38 @@ namespace berth::kube {
 
 struct QueuedPod {
   Pod pod{};
-  bool is_busy = false;                // with a Binding, or with evictions
-  bool is_updating_condition = false;  // with its condition
+  bool is_busy = false;  // Its Binding or its evictions are under way.
+  bool is_updating_condition = false;
   Backoff failure_backoff{std::chrono::seconds(10)};
   Backoff condition_backoff{std::chrono::seconds(60)};
-  std::vector<std::string> victims{};                       // whose end it waits for
-  Clock::time_point retry_time = Clock::time_point::max();  // the room's own
+  std::vector<std::string> victims{};                       // The pod waits for these to end.
+  Clock::time_point retry_time = Clock::time_point::max();  // Only the queue sets it.
 };
 
 class SchedulingQueue {
  public:
-  // It gets a turn, unless nothing that matters has changed.
+  // The pod becomes active, unless nothing that matters has changed.
   void put(Pod pod);
   void remove(const std::string& id);
   [[nodiscard]] QueuedPod* find(const std::string& id);
   [[nodiscard]] std::size_t size() const { return pods_.size(); }
 
-  // Of those that have a turn, the first by priority and then by age; or null. Its turn is used.
+  // Takes the first active pod, by priority and then by age, or returns null.
   QueuedPod* pop();
   [[nodiscard]] bool has_active() const { return !active_.empty(); }
-  // It and the rest of its gang, in order. Their turns are used.
+  // Takes the pod and the rest of its gang, in order. None of them stays active.
   std::vector<QueuedPod*> pop_gang(QueuedPod& queued);
-  // One of each.
+  // Returns the first pod of each gang.
   std::vector<QueuedPod*> gangs();
 
-  // Each gives it another turn: now, when the cluster changes, or by some time.
+  // Each gives the pod another try: now, when the cluster changes, or by some time.
   void activate(QueuedPod& queued) { active_.insert(&queued); }
   void add_unschedulable(QueuedPod& queued) { unschedulable_.insert(&queued); }
   void retry_at(QueuedPod& queued, Clock::time_point when);
 
   [[nodiscard]] bool has_unschedulable() const { return !unschedulable_.empty(); }
   void activate_unschedulable() { active_.merge(std::exchange(unschedulable_, {})); }
-  // Returns when the next will ring.
+  // Activates the pods whose retry has come, and returns the time of the next.
   Clock::time_point activate_due();
 
  private:
@@ -58,8 +59,8 @@ class SchedulingQueue {
 
   void unlist(QueuedPod& queued);
 
-  std::unordered_map<std::string, QueuedPod> pods_;             // by id
-  std::map<std::pair<std::string, std::string>, Queue> gangs_;  // by namespace and name
+  std::unordered_map<std::string, QueuedPod> pods_;             // The key is the id.
+  std::map<std::pair<std::string, std::string>, Queue> gangs_;  // The key is namespace and name.
   Queue active_;
   Queue unschedulable_;
   std::set<std::pair<Clock::time_point, QueuedPod*>> retries_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Threads that run jobs in the order given, so that whoever gives them never waits for the network.
+// A pool runs jobs in the order given, so that whoever gives them never waits for the network.
 
 #include <condition_variable>
 #include <deque>

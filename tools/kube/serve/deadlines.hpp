@@ -1,6 +1,6 @@
 #pragma once
 
-// When each connection of a server must be cut off. libmicrohttpd limits only a silence, so a
+// Knows when each connection of a server must be cut off. libmicrohttpd limits only a silence, so a
 // client that trickles would hold a thread for ever. Any thread may call these.
 
 #include <linux/tcp.h>
@@ -68,14 +68,13 @@ class Deadlines {
   struct Watch {
     Clock::time_point deadline;
     bool idle = false;
-    std::uint64_t bytes_received = 0;  // when it fell idle
+    std::uint64_t bytes_received = 0;  // The socket had this many when it fell idle.
   };
 
-  // Longer than kube-scheduler keeps an idle connection: it does not repeat a call that was cut
-  // off.
+  // kube-scheduler drops an idle connection sooner: it does not repeat a call that was cut off.
   static constexpr std::chrono::seconds longest_between_requests{120};
 
-  // Always 0 where the kernel does not count them.
+  // The count is always 0 where the kernel does not keep one.
   static std::uint64_t bytes_received(int socket) {
     tcp_info info{};
     socklen_t size = sizeof info;

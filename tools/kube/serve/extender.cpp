@@ -18,11 +18,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int top_score = 10;
-// Each holds one of the server's connections, and some must be left for other calls and probes.
+// Each bind holds one of the server's connections, and other calls and probes need some too.
 constexpr int most_binds = 96;
 constexpr std::string_view not_ready = "not ready: the mirror has not caught up with the cluster";
 
-// A pod's annotations, compiled. A malformed one throws, with its key before the parser's message.
+// Compiles a pod's annotations. A malformed one throws, with its key before the parser's message.
 struct Rules {
   Rules(const Table& table, Mirror& mirror, const Pod& pod)
       : scheduler(table, {.threads = 1, .seed = 0}), required(prepare(pod, "berth/tags", {})) {
@@ -54,8 +54,8 @@ std::string in_words(const Reason& reason) {
   return reason.on_node ? fmt::format("{}: {}", rule, reason.on_node->detail) : rule;
 }
 
-// kube-scheduler writes each distinct one into the pod's condition. So only a few have details, and
-// only a few are named at all: each running pod can bring a rule of its own.
+// kube-scheduler writes each distinct reason into the pod's condition. So only a few have details,
+// and only a few are named at all: each running pod can bring a rule of its own.
 std::vector<std::string> in_words(const std::vector<std::optional<Reason>>& reasons) {
   constexpr std::size_t most_distinct = 12;
   std::vector<std::string> words;

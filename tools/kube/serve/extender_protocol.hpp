@@ -13,22 +13,21 @@
 
 namespace berth::kube {
 
-// The arguments of `filter` and `prioritize`.
+// These are the arguments of `filter` and `prioritize`.
 struct ExtenderArgs {
   Pod pod{};
   std::vector<std::string> nodes{};
-  bool whole_nodes = false;               // and not just their names
-  std::vector<std::string> node_texts{};  // their JSON, if so
+  bool whole_nodes = false;               // The nodes came as objects, not as names.
+  std::vector<std::string> node_texts{};  // Whole nodes keep their JSON here.
 };
 
-// The pods that kube-scheduler would evict from one node.
+// A candidate is a node, with the pods that kube-scheduler would evict from it.
 struct Candidate {
   std::string node{};
   std::vector<std::string> victim_uids{};
   std::int64_t budgets_broken = 0;
 };
 
-// The arguments of `preempt`.
 struct PreemptionArgs {
   Pod pod{};
   std::vector<Candidate> candidates{};
@@ -44,9 +43,9 @@ std::string filter_reply(const ExtenderArgs& args, std::span<const std::string> 
 std::string unschedulable_reply(const ExtenderArgs& args, std::string_view why);
 // `scores` has one for each offered node.
 std::string prioritize_reply(const ExtenderArgs& args, std::span<const int> scores);
-// The whole reply to `bind`, where empty is success, or to a `filter` that has no answer yet.
+// This is the whole reply to `bind`, where empty is success, or to a `filter` with no answer yet.
 std::string error_reply(std::string_view error);
-// The nodes on which the evictions would make room.
+// `candidates` are the nodes on which the evictions would make room.
 std::string preempt_reply(std::span<const Candidate> candidates);
 
 }  // namespace berth::kube

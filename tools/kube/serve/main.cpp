@@ -1,4 +1,4 @@
-// The command line of berth-kube.
+// This is the command line of berth-kube.
 
 #include <CLI/CLI.hpp>
 
@@ -8,7 +8,7 @@
 #include "kube/monitor.hpp"
 #include "service.hpp"
 
-// Read by jemalloc. Its threads are many and mostly wait, so memory of their own would be wasted.
+// jemalloc reads this. Our threads are many and mostly wait, so arenas of their own would be waste.
 extern "C" {
 const char* malloc_conf = "narenas:1,tcache_max:1024";
 }

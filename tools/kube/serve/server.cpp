@@ -20,8 +20,8 @@
 namespace berth::kube {
 namespace {
 
-// Each has a thread, and further ones wait. kube-scheduler opens one for each pod that it is
-// binding.
+// Each connection has a thread, and further ones wait. kube-scheduler opens one for each pod that
+// it is binding.
 constexpr int most_connections = 128;
 // Past this, callers do not keep their connections, so that a probe soon finds one free.
 constexpr int crowded_connections = 112;
@@ -32,10 +32,10 @@ constexpr std::chrono::milliseconds deadline_precision{50};
 
 struct Upload {
   std::string body;
-  std::size_t bytes = 0;  // may be more than were kept
+  std::size_t bytes = 0;  // More may have come than were kept.
 };
 
-// -1, with errno set, if it cannot.
+// Returns -1, with errno set, if it cannot listen there.
 int listen_at(const addrinfo& place) {
   const int number = socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (number == -1) return -1;
@@ -66,7 +66,7 @@ int listen_on(const Address& address, const std::string& failure) {
 }
 
 int port_of(int socket) {
-  sockaddr_in6 address{};  // the port is at the same place in an IPv4 address
+  sockaddr_in6 address{};  // The port is at the same place in an IPv4 address.
   socklen_t size = sizeof address;
   getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
   return ntohs(address.sin6_port);
@@ -100,7 +100,7 @@ class Server::State {
                            MHD_USE_ITC | MHD_USE_NO_LISTEN_SOCKET;
     // clang-format off
     daemon_.reset(MHD_start_daemon(flags, 0, nullptr, nullptr, on_progress, this,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, 2 * head_bytes,  // the head, and room to parse it
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, 2 * head_bytes,  // Parsing needs room too.
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
         MHD_OPTION_URI_LOG_CALLBACK, on_first_line, this,
         MHD_OPTION_NOTIFY_COMPLETED, on_completion, this,
@@ -160,8 +160,8 @@ class Server::State {
     return nullptr;
   }
 
-  // Called once with the head, then with each piece of the body, then once with nothing. MHD_NO
-  // closes the connection.
+  // This is called once with the head, then with each piece of the body, then once with nothing.
+  // MHD_NO closes the connection.
   static MHD_Result on_progress(void* state, MHD_Connection* connection, const char* path,
                                 const char* method, const char* /*version*/, const char* piece,
                                 std::size_t* unread, void** context) noexcept {
@@ -232,7 +232,7 @@ class Server::State {
   Deadlines deadlines_;
   std::atomic<int> connections_ = 0;
   std::atomic<bool> ending_ = false;
-  // These go first, since their threads use the rest.
+  // These are destroyed first, since their threads use the rest.
   std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_{nullptr, MHD_stop_daemon};
   std::jthread acceptor_;
 };

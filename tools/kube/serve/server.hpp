@@ -1,6 +1,6 @@
 #pragma once
 
-// An HTTP server that bounds the size and the time of each request.
+// This HTTP server bounds the size and the time of each request.
 
 #include <chrono>
 #include <cstddef>
@@ -16,7 +16,7 @@ namespace berth::kube {
 
 struct RequestLimits {
   std::size_t body_bytes = 0;
-  std::chrono::milliseconds time{};  // to send the whole request; the same to take the reply
+  std::chrono::milliseconds time{};  // A client has this long to send, and again to take the reply.
 };
 
 struct Response {

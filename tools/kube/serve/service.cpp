@@ -94,8 +94,8 @@ class Service {
     return server;
   }
 
-  // False if `is_over` ends the wait. In a quiet cluster there is no write that would release an
-  // expired lease, so this does.
+  // Returns false if `is_over` ends the wait. In a quiet cluster there is no write that would
+  // release an expired lease, so this does.
   bool wait_for_signal(const std::function<bool()>& is_over) const {
     constexpr timespec interval{.tv_sec = 0, .tv_nsec = 100'000'000};
     while (sigtimedwait(&ending_, nullptr, &interval) < 0) {

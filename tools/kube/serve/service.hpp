@@ -8,16 +8,16 @@
 
 namespace berth::kube {
 
-// As on the command line.
+// These are the options of the command line.
 struct Options {
   std::string table{};
   ConfigOverrides config{};
-  std::string scheduler_name{};  // empty: it is an extender
+  std::string scheduler_name{};  // Without a name, berth-kube is an extender.
   bool leader_elect = false;
   std::string lease_namespace = "kube-system";
   std::string listen = "127.0.0.1:8888";
   std::string rack_label = inventory::KubernetesOptions().rack_label;
-  std::vector<std::string> levels{};  // NAME=LABEL
+  std::vector<std::string> levels{};  // Each is NAME=LABEL.
   double timeout_s = 10;
   unsigned max_request_mib = 64;
 };
