@@ -1,5 +1,4 @@
-// Reads selectors from strings and JSON, by Kubernetes' rules for labels. A string has this
-// grammar:
+// Reads selectors, as strings or JSON, by Kubernetes' rules for labels. A string has this grammar:
 //
 //   selector    = [requirement {"," requirement}]
 //   requirement = key | "!" key | key ("=" | "==" | "!=") [value] | key ("<" | ">") integer
