@@ -1,4 +1,4 @@
-// Recursive descent, no deeper than limits::expression_depth, over this grammar:
+// The parser descends no deeper than limits::expression_depth, over this grammar:
 //
 //   expression = constraint {":" constraint}
 //   constraint = ("AND" | "OR") "(" constraint {":" constraint} ")"
@@ -44,7 +44,7 @@ bool opens_term(std::string_view word) {
          is_keyword(word, "at-most");
 }
 
-// Digits alone, up to Int.MAX.
+// Reads a word of digits alone, up to Int.MAX.
 std::optional<std::int64_t> whole_number(std::string_view word) {
   std::uint32_t value = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
@@ -61,10 +61,10 @@ std::optional<Namespace> namespace_named(std::string_view name) {
   return {};
 }
 
-// A word as it stands among targets. With requirements, it is only their namespace, or empty.
+// A target is one word of a term's list. With requirements, it is only their namespace, or empty.
 struct Target {
   std::string_view word;
-  std::string_view start;  // the text from there on
+  std::string_view start;  // This is the text from the target on.
   std::optional<std::vector<Requirement>> requirements{};
 };
 
@@ -104,7 +104,7 @@ class Parser {
   Term scope_and_target() {
     Term term{.scope = scope()};
     scanner_.expect(",", "',' and a tag");
-    aim(term, target("a tag"));
+    set_target(term, target("a tag"));
     return term;
   }
 
@@ -122,7 +122,7 @@ class Parser {
   }
 
   void lone_target(Term& term) {
-    aim(term, target("a tag"));
+    set_target(term, target("a tag"));
     expect_end("the end");
   }
 
@@ -163,8 +163,9 @@ class Parser {
     if (is_keyword(word, "notin")) return membership({.min = 0, .max = 0});
     if (is_keyword(word, "cardinality")) return cardinality();
     if (is_keyword(word, "at-most")) return at_most();
-    if (is_keyword(word, "apart")) return company({.min = 0, .max = 0, .bounds = Bounds::apart});
-    if (is_keyword(word, "with")) return company({.bounds = Bounds::with});
+    if (is_keyword(word, "apart"))
+      return pod_affinity({.min = 0, .max = 0, .bounds = Bounds::apart});
+    if (is_keyword(word, "with")) return pod_affinity({.bounds = Bounds::with});
     if (scanner_.next_is("<") || scanner_.next_is(">")) {
       scanner_.fail_expecting("'=' or '!=' (only a label selector compares numbers)");
     }
@@ -223,7 +224,7 @@ class Parser {
     return tag_terms(shape, std::span(words).first(words.size() - 1));
   }
 
-  Tree company(Term shape) {
+  Tree pod_affinity(Term shape) {
     shape.scope = scope_between_commas();
     return tag_terms(shape, word_list(1, "a tag"));
   }
@@ -264,7 +265,8 @@ class Parser {
     const auto count = whole_number(word);
     if (!count) scanner_.fail_expecting(word, expected);
     containers_ += static_cast<std::size_t>(*count);
-    if (containers_ > limits::gang_members) past_limit(word, limits::gang_members, "containers");
+    if (containers_ > limits::gang_members)
+      scanner_.fail_past_limit(word, limits::gang_members, "containers");
     return static_cast<std::size_t>(*count);
   }
 
@@ -351,7 +353,7 @@ class Parser {
       term.name = key;
     }
     term.values = std::move(values);
-    normalise_values(term);
+    sort_unique(term.values);
     return term;
   }
 
@@ -364,11 +366,11 @@ class Parser {
 
   Term tag_term(const Term& shape, const Target& target) {
     Term term = shape;
-    aim(term, target);
+    set_target(term, target);
     return term;
   }
 
-  void aim(Term& term, const Target& target) {
+  void set_target(Term& term, const Target& target) {
     count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);
@@ -424,23 +426,20 @@ class Parser {
   }
 
   void count_term(std::string_view where) {
-    if (++terms_ > limits::expression_terms) past_limit(where, limits::expression_terms, "terms");
+    if (++terms_ > limits::expression_terms)
+      scanner_.fail_past_limit(where, limits::expression_terms, "terms");
   }
 
   void check_depth(std::string_view where, std::size_t depth) {
     deepest_ = std::max(deepest_, depth);
     if (depth > limits::expression_depth) {
-      past_limit(where, limits::expression_depth, "levels of AND and OR");
+      scanner_.fail_past_limit(where, limits::expression_depth, "levels of AND and OR");
     }
   }
 
   void check_length(std::string_view word, std::string_view what, std::size_t limit) const {
-    if (word.size() > limit) past_limit(word, limit, fmt::format("bytes in {}", what));
-  }
-
-  [[noreturn]] void past_limit(std::string_view where, std::size_t limit,
-                               std::string_view units) const {
-    scanner_.fail(where, fmt::format("expected at most {} {}", limit, units), ErrorCode::limit);
+    if (word.size() > limit)
+      scanner_.fail_past_limit(word, limit, fmt::format("bytes in {}", what));
   }
 
   Scanner scanner_;

@@ -28,7 +28,7 @@ std::size_t characters_in(std::string_view text) {
   return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
 }
 
-// The nearest place at or after `offset` where a cut splits no character.
+// Returns the nearest place at or after `offset` where a cut splits no character.
 std::size_t boundary(std::string_view text, std::size_t offset) {
   const std::size_t last = std::min(text.size(), offset + 3);
   while (offset < last && !starts_character(text[offset])) ++offset;
@@ -42,7 +42,7 @@ std::string for_excerpt(std::string_view text) {
   return printable(spaced);
 }
 
-// Two lines: the text on either side of a place, and a caret under it.
+// Returns two lines: the text on either side of a place, and a caret under it.
 std::string excerpt(std::string_view before, std::string_view after) {
   std::string left;
   if (before.size() > bytes_before_caret) {
@@ -111,6 +111,11 @@ void Scanner::fail_expecting(std::string_view where, std::string_view expected) 
   const auto word = word_at(where);
   const auto found = where.empty() ? "the end" : quote(word.empty() ? where.substr(0, 1) : word);
   fail(where, fmt::format("expected {}, found {}", expected, found));
+}
+
+void Scanner::fail_past_limit(std::string_view where, std::size_t limit,
+                              std::string_view units) const {
+  fail(where, fmt::format("expected at most {} {}", limit, units), ErrorCode::limit);
 }
 
 void Scanner::advance(std::size_t bytes) {

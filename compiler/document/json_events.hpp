@@ -1,6 +1,6 @@
 #pragma once
 
-// JSON that people edit, as events that say where they are.
+// Reads JSON that people edit, as events that say where they are.
 //
 // nlohmann's event parser reads it, not simdjson, which reads all that programs write: simdjson
 // takes no comments, and cannot say where an unclosed string or a stray control character is.
@@ -20,16 +20,13 @@ class JsonListener {
   virtual ~JsonListener() = default;
 
   // `text` is empty for an object, an array and their close.
-  virtual void hear(Token token, const std::string& text, std::size_t offset) = 0;
-  // It throws.
+  virtual void on_token(Token token, const std::string& text, std::size_t offset) = 0;
+  // This must throw.
   virtual void refuse(std::string_view cause, std::size_t offset) = 0;
 };
 
 enum class JsonForm : std::uint8_t { one_with_comments, several };
 
 void read_json_events(std::string_view text, JsonForm form, JsonListener& listener);
-
-// Whether the text is a number or a boolean that would be written back just so.
-bool keeps_spelling_as_json(const std::string& text);
 
 }  // namespace berth::document

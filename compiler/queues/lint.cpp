@@ -1,6 +1,5 @@
-#include "queues/lint.hpp"
-
 #include "names.hpp"
+#include "queues/readers.hpp"
 
 #include <fmt/core.h>
 
@@ -32,7 +31,7 @@ void check_extended_target(const QueueTree& tree, const Rule& rule, const Target
                            Findings& findings) {
   if (target.empty() || (target.front().create && !is_fixed(target))) return;
   const std::string fault = is_fixed(target)
-                                ? tree.leaf(path_of(target), Asker::extended_rule).failure
+                                ? tree.leaf(path_of(target), Requester::extended_rule).failure
                                 : load_fault(tree, target);
   if (!fault.empty()) findings.warn(rule.origin, fault);
 }
@@ -56,7 +55,7 @@ void check_targets(const Config& config, const Rule& rule, Findings& findings) {
   }
 }
 
-// For each name, the first rule that ends the chain for all who have it.
+// Keeps, for each name, the first rule that ends the chain for all who have it.
 class Coverage {
  public:
   void add(const Rule& rule) {
@@ -68,7 +67,7 @@ class Coverage {
     }
   }
 
-  // The rule by which all that `rule` matches has been decided; 0 if some of it has not.
+  // Returns the rule by which all that `rule` matches has been decided, or 0 if some has not.
   [[nodiscard]] std::size_t covering(const Rule& rule) const {
     if (const auto all = first_.find({Subject::everyone, ""}); all != first_.end()) {
       return all->second;
@@ -117,7 +116,7 @@ void check_reachable(const Config& config, Findings& findings) {
   }
 }
 
-// The Fair Scheduler's own notion, which does not look at the tree.
+// This is the Fair Scheduler's own notion, which does not look at the tree.
 bool is_terminal(const Rule& rule) {
   return rule.action == Action::stop ||
          (std::ranges::all_of(rule.target, &Segment::create) &&
@@ -131,7 +130,7 @@ void check_fair_order(const std::vector<Rule>& rules, Findings& findings) {
       findings.error(rule->origin,
                      fmt::format("unreachable: rule {} is terminal", terminal->origin.rule));
     }
-  } else if (findings.errors() == 0) {  // or the real last rule may have been left out
+  } else if (findings.errors() == 0) {  // An error may have left out the real last rule.
     findings.error(rules.back().origin,
                    "the last rule must be terminal: end with reject, or a rule that creates");
   }
@@ -144,7 +143,7 @@ std::string load_fault(const QueueTree& tree, const Target& target) {
   if (prefix.empty()) return {};
   if (prefix.size() < target.size()) return prefix_fault(tree, prefix);
   for (auto& segment : prefix) segment.create = true;
-  return tree.leaf(path_of(prefix), Asker::rule).failure;
+  return tree.leaf(path_of(prefix), Requester::rule).failure;
 }
 
 void lint(const Config& config, Findings& findings) {

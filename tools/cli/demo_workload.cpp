@@ -10,12 +10,10 @@
 namespace berth::tools::demo {
 namespace {
 
-// A bucket is a duration's first five bits, and how many more it has.
 template <class Work>
 void timed(Histogram& latencies, const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
+  const Timer timer(latencies);
   work();
-  latencies.add(std::chrono::steady_clock::now() - start);
 }
 
 std::string node_name(std::size_t index) {
@@ -71,7 +69,7 @@ void schedule(const Table& table, Scoreboard& board, unsigned index) {
     }
     const auto start = std::chrono::steady_clock::now();
     const Outcome outcome = scheduler.place(request);
-    tally.conflicts.add(outcome.conflicts);
+    tally.conflicts += outcome.conflicts;
     if (!outcome.placed()) continue;
     tally.placements.add(std::chrono::steady_clock::now() - start);
     placed.push_back(outcome.allocations.front().id);

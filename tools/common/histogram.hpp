@@ -1,7 +1,7 @@
 #pragma once
 
-// Durations, in buckets at most 1/32 wide. Threads may share one, and so may processes that share
-// its memory.
+// A histogram counts durations, in buckets at most 1/32 wide. Threads may share one, and so may
+// processes that share its memory.
 
 #include <array>
 #include <atomic>
@@ -27,14 +27,14 @@ class Histogram {
 
   [[nodiscard]] Duration total() const { return Duration(total_); }
 
-  // With the whole of the bucket that `most` is in.
+  // The count includes the whole of the bucket that `most` is in.
   [[nodiscard]] std::uint64_t count(Duration most = Duration::max()) const {
     std::uint64_t sum = 0;
     for (std::size_t i = 0; i <= bucket_of(most); ++i) sum += buckets_[i];
     return sum;
   }
 
-  // The end of the bucket that holds this share's duration; 0 if it is empty.
+  // Returns the end of the bucket that holds this share's duration, or 0 if there is none.
   [[nodiscard]] Duration quantile(double share) const {
     double left = share * static_cast<double>(count());
     for (std::size_t i = 0; i < buckets_.size(); ++i) {
@@ -60,6 +60,19 @@ class Histogram {
 
   std::array<std::atomic<std::uint64_t>, 64 * per_doubling> buckets_{};
   std::atomic<std::int64_t> total_ = 0;
+};
+
+// Adds its own lifetime to a histogram.
+class Timer {
+ public:
+  explicit Timer(Histogram& histogram) : histogram_(histogram) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer() { histogram_.add(std::chrono::steady_clock::now() - start_); }
+
+ private:
+  Histogram& histogram_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace berth::tools

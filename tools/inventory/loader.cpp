@@ -1,4 +1,4 @@
-#include "loader.hpp"
+// Applies inventories to a table.
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "document.hpp"
+#include "inventory.hpp"
 
 namespace berth::inventory {
 namespace {
@@ -40,7 +41,7 @@ void check_merged(Map& held, const std::optional<Map>& given, const Listed& list
                           held.size(), what, limit));
 }
 
-// Found here, it stops the load before its first batch.
+// A mismatch that is found here stops the load before its first batch.
 void check_devices(const DeviceCounts& devices, const Listed& listed) {
   for (const auto& [name, count] : devices) {
     const auto& capacity = listed.update().capacity;
@@ -54,7 +55,7 @@ void check_devices(const DeviceCounts& devices, const Listed& listed) {
 }
 
 // Counts the nodes, and refuses one that the table and the files together take past a limit.
-Loaded survey(const Table& table, std::vector<Listed> all) {
+Loaded check_nodes(const Table& table, std::vector<Listed> all) {
   // Within one file, names are already distinct.
   if (!all.empty() && all.front().inventory != all.back().inventory) {
     std::ranges::sort(all, {},
@@ -99,14 +100,14 @@ Loaded load(const Table& table, std::span<const Inventory> inventories) {
   for (const Inventory& inventory : inventories) {
     for (const Entry& entry : inventory.nodes) all.push_back({&inventory, &entry});
   }
-  Loaded loaded = survey(table, all);
+  Loaded loaded = check_nodes(table, all);
   for (std::size_t done = 0; done < all.size();) {
     const auto batch = std::span(all).subspan(done, std::min(batch_nodes, all.size() - done));
     const auto place = [&] {
       return fmt::format("{}: stopped at the batch from line {}, with {} nodes loaded before it",
                          batch.front().inventory->file, batch.front().entry->line, done);
     };
-    loaded.version = document::located(place, [&] { return commit(table, batch); });
+    loaded.version = document::within(place, [&] { return commit(table, batch); });
     done += batch.size();
     Progress::report("loading nodes", done, all.size());
   }

@@ -1,5 +1,5 @@
-// Which rack each host is in: Hadoop's table, a rack script's three columns, Ambari's
-// topology_mappings.data and Cloudera's topology.map.
+// Reads which rack each host is in, from Hadoop's table, a rack script's three columns, Ambari's
+// topology_mappings.data or Cloudera's topology.map.
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -115,8 +115,7 @@ void drop_addresses(Inventory& inventory, bool lists_both) {
 }
 
 void add_mapping(Inventory& inventory, std::size_t line, const std::vector<std::string>& words) {
-  const auto place = [&] { return fmt::format("line {}", line); };
-  inventory.nodes.push_back({document::located(place, [&] { return read_mapping(words); }), line});
+  inventory.nodes.push_back({document::within(line, [&] { return read_mapping(words); }), line});
 }
 
 Inventory read_cloudera(std::string_view text) {

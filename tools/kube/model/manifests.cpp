@@ -1,5 +1,7 @@
 #include "manifests.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <functional>
@@ -7,15 +9,15 @@
 
 #include "document.hpp"
 #include "input.hpp"
-#include "inventory/objects.hpp"
-#include "value.hpp"
+#include "inventory/readers.hpp"
+#include "json_reader.hpp"
 
 namespace berth::kube {
 namespace {
 
 constexpr std::int32_t most_replicas = 150'000;
 
-using ObjectVisitor = std::function<void(const std::string& kind, const Value& object)>;
+using ObjectVisitor = std::function<void(const std::string& kind, const JsonValue& object)>;
 
 // A person may leave out the kind of a Pod or a Node.
 std::string guess_kind(const document::Field& object) {
@@ -42,9 +44,9 @@ void read_file(const std::string& path, std::vector<std::string>& warnings,
       const std::string name = object["metadata"]["name"].text();
       return fmt::format("line {}{}", object.line(), name.empty() ? "" : ", " + quote(name));
     };
-    document::located(place, [&] {
+    document::within(place, [&] {
       const std::string kind = given_kind.empty() ? guess_kind(object) : given_kind;
-      visit(kind, parse(parser, json_of(kind, object)));
+      visit(kind, JsonValue::parse(parser, json_of(kind, object)));
     });
   };
   const std::string name = tools::input_name(path);
@@ -52,7 +54,7 @@ void read_file(const std::string& path, std::vector<std::string>& warnings,
   const auto read = [&] {
     return inventory::for_each_object(text, inventory::looks_like_json(text), convert);
   };
-  for (const std::string& warning : document::located([&] { return std::string(name); }, read)) {
+  for (const std::string& warning : document::within(name, read)) {
     warnings.push_back(fmt::format("{}: {}", name, warning));
   }
 }
@@ -79,36 +81,37 @@ void read_path(const std::string& path, bool is_recursive, std::vector<std::stri
   }
 }
 
-// The label by which its controller tells this revision's pods from the last one's.
+// Returns the label by which a controller tells this revision's pods from the last one's.
 const char* revision_label(std::string_view kind) {
   if (kind == "Deployment") return "pod-template-hash";
   return kind == "StatefulSet" || kind == "DaemonSet" ? "controller-revision-hash" : nullptr;
 }
 
-std::size_t replicas_of(std::string_view kind, const Value& spec) {
+std::size_t replicas_of(std::string_view kind, const JsonValue& spec) {
   const bool is_job = kind.ends_with("Job");
-  const Value count = spec[is_job ? "parallelism" : "replicas"];
+  const JsonValue count = spec[is_job ? "parallelism" : "replicas"];
   const std::int32_t replicas =
-      std::min(count.number_or(1), spec["completions"].number_or(INT32_MAX));
+      std::min(count.int32_or(1), spec["completions"].int32_or(INT32_MAX));
   if (replicas < 0 || replicas > most_replicas)
     count.refuse(fmt::format("must be from 0 to {}", most_replicas));
   return replicas;
 }
 
-std::optional<Workload> read_workload(const std::string& kind, const Value& object) {
-  const Value spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
-  const Value body = kind == "Pod" ? object : (kind == "PodTemplate" ? object : spec)["template"];
+std::optional<Workload> read_workload(const std::string& kind, const JsonValue& object) {
+  const JsonValue spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
+  const JsonValue body =
+      kind == "Pod" ? object : (kind == "PodTemplate" ? object : spec)["template"];
   if (kind != "Pod" && !(body && body["spec"]["containers"])) return std::nullopt;
 
   Workload workload{.is_per_node = kind == "DaemonSet"};
   Pod& pod = workload.pod;
-  const Value metadata = object["metadata"];
-  const Value name =
+  const JsonValue metadata = object["metadata"];
+  const JsonValue name =
       metadata[!metadata["name"] && metadata["generateName"] ? "generateName" : "name"];
   pod.space = label_text(metadata["namespace"], namespace_of(metadata));
-  pod.id = PodName{pod.space, label_text(name, name.required_text()), "new"}.id();
+  pod.id = PodName{pod.space, label_text(name, name.required_string()), "new"}.id();
   if (const char* label = revision_label(kind)) pod.labels[label] = "new";
-  read_pod_body(body, Depth::manifest, pod);
+  read_pod_body(body, ReadMode::manifest, pod);
   if (kind != "Pod") workload.replicas = replicas_of(kind, spec);
   if (!spec["volumeClaimTemplates"].items().empty()) pod.rules.unchecked = "volume claims";
   return workload;
@@ -119,7 +122,7 @@ void tolerate(Pod& pod, std::string_view condition, TaintEffect effect) {
       {.key = fmt::format("node.kubernetes.io/{}", condition), .exists = true, .effect = effect});
 }
 
-// What the API server adds for every pod, and the controller for a DaemonSet's.
+// Adds what the API server does for every pod, and the controller for a DaemonSet's.
 void add_usual_tolerations(Workload& workload) {
   Pod& pod = workload.pod;
   for (const std::string_view condition : {"not-ready", "unreachable"}) {
@@ -139,15 +142,15 @@ void add_usual_tolerations(Workload& workload) {
 
 }  // namespace
 
-void Admission::read(std::string_view kind, const Value& object) {
+void Admission::read(std::string_view kind, const JsonValue& object) {
   if (kind == "PriorityClass") {
-    const Priority priority{object["value"].number_or(0),
+    const Priority priority{object["value"].int32_or(0),
                             object["preemptionPolicy"].text() != "Never"};
-    priorities_[object["metadata"]["name"].required_text()] = priority;
-    if (object["globalDefault"].flag()) priorities_[""] = priority;
+    priorities_[object["metadata"]["name"].required_string()] = priority;
+    if (object["globalDefault"].boolean()) priorities_[""] = priority;
   } else if (kind == "RuntimeClass") {
     std::string problem;
-    runtimes_[object["metadata"]["name"].required_text()] = {
+    runtimes_[object["metadata"]["name"].required_string()] = {
         .overhead = read_amounts(object["overhead"]["podFixed"], problem),
         .node_selector = equalities(read_labels(object["scheduling"]["nodeSelector"])),
         .tolerations = read_tolerations(object["scheduling"]["tolerations"])};
@@ -186,16 +189,16 @@ void Admission::admit(Pod& pod, std::vector<std::string>& warnings) const {
 
 SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
-  read_path(path, true, cluster.warnings, [&](const std::string& kind, const Value& object) {
-    if (kind == "Node") read_object(object, Depth::manifest, cluster.nodes.emplace_back());
+  read_path(path, true, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
+    if (kind == "Node") read_object(object, ReadMode::manifest, cluster.nodes.emplace_back());
     if (kind == "Namespace")
-      read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
+      read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
     if (kind == "PodDisruptionBudget")
-      read_object(object, Depth::manifest, cluster.budgets.emplace_back());
+      read_object(object, ReadMode::manifest, cluster.budgets.emplace_back());
     cluster.admission.read(kind, object);
     if (kind != "Pod") return;
-    // One that a person wrote has not been through the API server.
-    read_object(object, object["metadata"]["uid"] ? Depth::whole : Depth::manifest,
+    // A pod that a person wrote has not been through the API server.
+    read_object(object, object["metadata"]["uid"] ? ReadMode::whole : ReadMode::manifest,
                 cluster.pods.emplace_back());
     cluster.admission.learn_from(cluster.pods.back());
   });
@@ -209,9 +212,9 @@ SavedCluster read_cluster(const std::string& path) {
 
 std::vector<Workload> read_workloads(const std::string& path, SavedCluster& cluster) {
   std::vector<Workload> workloads;
-  read_path(path, false, cluster.warnings, [&](const std::string& kind, const Value& object) {
+  read_path(path, false, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
     if (kind == "Namespace")
-      read_object(object, Depth::manifest, cluster.namespaces.emplace_back());
+      read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
     cluster.admission.read(kind, object);
     auto workload = read_workload(kind, object);
     if (workload) add_usual_tolerations(workloads.emplace_back(std::move(*workload)));

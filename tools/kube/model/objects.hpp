@@ -1,7 +1,7 @@
 #pragma once
 
-// What the API server sends, as plain values. JSON that is malformed or of the wrong shape throws
-// ErrorCode::syntax.
+// Reads what the API server sends into plain values. JSON that is malformed or of the wrong shape
+// throws ErrorCode::syntax.
 
 #include <cstdint>
 #include <string>
@@ -15,7 +15,7 @@ namespace berth::kube {
 struct NodeObject {
   std::string name{};
   std::string json{};
-  bool is_stored = false;  // it has a UID, so it has been through the API server
+  bool is_stored = false;  // It has a UID, so it has been through the API server.
 };
 
 struct Namespace {
@@ -28,7 +28,7 @@ struct DisruptionBudget {
   std::string name{};
   Selector pods{};
   std::uint32_t allowed = 0;
-  std::vector<std::string> disrupted{};  // the names of the pods that it has paid for already
+  std::vector<std::string> disrupted{};  // The budget has counted these pods' evictions already.
 
   [[nodiscard]] std::string key() const { return space + '/' + name; }
   [[nodiscard]] bool selects(const Pod& pod) const {
@@ -38,41 +38,12 @@ struct DisruptionBudget {
 
 // Such a name needs no escaping in a path.
 bool is_object_name(std::string_view name);
-// "default", if the metadata names none.
-std::string namespace_of(const Value& metadata);
+// The namespace is "default" if the metadata names none.
+std::string namespace_of(const JsonValue& metadata);
 
-void read_object(const Value& object, Depth depth, Pod& pod);
-void read_object(const Value& object, Depth depth, NodeObject& node);
-void read_object(const Value& object, Depth depth, Namespace& space);
-void read_object(const Value& object, Depth depth, DisruptionBudget& budget);
-
-// One reply to a list. `Object` is one of those four.
-template <class Object>
-struct Page {
-  std::vector<Object> items{};
-  std::string resource_version{};
-  std::string next{};  // empty on the last page
-};
-
-template <class Object>
-Page<Object> read_page(std::string_view json, Depth depth);
-
-enum class Change : std::uint8_t { put, removed, bookmark, error };
-
-// One line of a watch.
-template <class Object>
-struct Event {
-  Change change = Change::bookmark;
-  Object object{};
-  std::string resource_version{};
-  int status = 0;  // of an error, as in HTTP
-  std::string message{};
-};
-
-template <class Object>
-Event<Object> read_event(std::string_view json, Depth depth);
-
-// What the body of a refusal says: a Status object's message, or else the text itself.
-std::string refusal_message(std::string_view body);
+void read_object(const JsonValue& object, ReadMode mode, Pod& pod);
+void read_object(const JsonValue& object, ReadMode mode, NodeObject& node);
+void read_object(const JsonValue& object, ReadMode mode, Namespace& space);
+void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budget);
 
 }  // namespace berth::kube

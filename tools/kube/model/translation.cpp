@@ -11,21 +11,21 @@
 namespace berth::kube {
 namespace {
 
-using Spaces = std::optional<std::set<std::string>>;  // no value: every namespace
+using Spaces = std::optional<std::set<std::string>>;  // Without a value, it is every namespace.
 
 constexpr const char* unlabelled_label = "berth/unlabelled";
 constexpr const char* no_pod = "all/[berth/no-pod]";
 
-// kube-scheduler's weights, with least-allocated worth up to 100.
+// These are kube-scheduler's weights, with least-allocated worth up to 100.
 constexpr double preference_points = 200;
-constexpr double points_a_pod = 20;  // of soft spread, at a skew of 1
+constexpr double points_a_pod = 20;  // A soft spread gives this, at a skew of 1.
 
 Requirement without(std::string key) {
   return {.key = std::move(key), .test = Requirement::Test::missing};
 }
 
-// Marks the pods that a budget has paid for. A key has at most 63 characters.
-std::string paid_label(const std::string& budget_key) {
+// This label marks the pods that a budget lists as disrupted. A key has at most 63 characters.
+std::string disrupted_label(const std::string& budget_key) {
   return fmt::format("berth/disrupted-{:x}", std::hash<std::string>()(budget_key));
 }
 
@@ -56,24 +56,24 @@ bool tolerates_cordon(const Toleration& each) {
          each.effect.value_or(TaintEffect::no_schedule) == TaintEffect::no_schedule;
 }
 
-// Nothing if no node has the key: then there is nothing to declare yet.
-std::optional<std::string> scope_for(const std::string& key, const Surroundings& around,
+// Returns nothing if no node has the key: then there is nothing to declare yet.
+std::optional<std::string> scope_for(const std::string& key, const ClusterFacts& cluster,
                                      Translation& made) {
-  if (!around.node_labels.contains(key)) {
+  if (!cluster.node_labels.contains(key)) {
     made.absent_keys.insert(key);
     return std::nullopt;
   }
-  if (const auto known = around.scopes.find(key); known != around.scopes.end())
+  if (const auto known = cluster.scopes.find(key); known != cluster.scopes.end())
     return known->second;
   const Level level{.name = "label/" + key, .label = key};
   if (std::ranges::count(made.new_scopes, level) == 0) made.new_scopes.push_back(level);
   return level.name;
 }
 
-// Likewise, for a rule that cannot hold without it.
+// Does the same for a rule that cannot hold without the key.
 std::optional<std::string> needed_scope(const std::string& key, std::string_view rule,
-                                        const Surroundings& around, Translation& made) {
-  auto scope = scope_for(key, around, made);
+                                        const ClusterFacts& cluster, Translation& made) {
+  auto scope = scope_for(key, cluster, made);
   if (!scope)
     made.obstacle = fmt::format("no node has the label {}, which its {} needs", quote(key), rule);
   return scope;
@@ -85,8 +85,8 @@ void require(Request& request, const std::string& constraint) {
 
 class Translator {
  public:
-  Translator(const PodFacts& pod, const Surroundings& around)
-      : pod_(pod), rules_(pod.rules), around_(around), request_(made_.request) {}
+  Translator(const PodFacts& pod, const ClusterFacts& cluster)
+      : pod_(pod), rules_(pod.rules), cluster_(cluster), request_(made_.request) {}
 
   Translation run(bool is_newcomer) && {
     request_ = {.app = pod_.space,
@@ -117,9 +117,9 @@ class Translator {
     if (pod_.labels.empty()) all[unlabelled_label];
     if (pod_.terminating) all[terminating_label];
     all[namespace_label] = pod_.space;
-    if (around_.paid_for.empty()) return all;
-    const auto [first, end] = around_.paid_for.equal_range(PodName::of(pod_.id).text());
-    for (auto next = first; next != end; ++next) all[paid_label(next->second)];
+    if (cluster_.disrupted_pods.empty()) return all;
+    const auto [first, end] = cluster_.disrupted_pods.equal_range(PodName::of(pod_.id).text());
+    for (auto next = first; next != end; ++next) all[disrupted_label(next->second)];
     return all;
   }
 
@@ -138,7 +138,7 @@ class Translator {
     if (!term.namespace_selector) return names.empty() ? std::set{pod_.space} : names;
     if (term.namespace_selector->empty()) return std::nullopt;
     made_.reads_namespaces = true;
-    for (const auto& [name, its_labels] : around_.namespaces) {
+    for (const auto& [name, its_labels] : cluster_.namespaces) {
       if (matches(*term.namespace_selector, its_labels)) names.insert(name);
     }
     return names;
@@ -160,7 +160,7 @@ class Translator {
     if (rules_.affinity.empty()) return;
     const std::string target = target_of(spaces, pods, {without(nominated_label)});
     for (const AffinityTerm& term : rules_.affinity) {
-      const auto scope = needed_scope(term.key, "pod affinity", around_, made_);
+      const auto scope = needed_scope(term.key, "pod affinity", cluster_, made_);
       if (scope) require(request_, fmt::format("with,{},{}", *scope, target));
     }
   }
@@ -168,7 +168,7 @@ class Translator {
   void add_anti_affinity(const AffinityTerm& term) {
     const std::string target = target_of(spaces_of(term), term.pods);
     if (target == no_pod) return;
-    if (const auto scope = scope_for(term.key, around_, made_)) {
+    if (const auto scope = scope_for(term.key, cluster_, made_)) {
       require(request_, fmt::format("apart,{},{}", *scope, target));
     }
   }
@@ -179,7 +179,7 @@ class Translator {
 
   void add_spread(const TopologySpread& spread) {
     if (spread.options.soft) return;
-    const auto scope = needed_scope(spread.key, "topology spread", around_, made_);
+    const auto scope = needed_scope(spread.key, "topology spread", cluster_, made_);
     if (!scope) return;
     Spread& added = request_.spread.emplace_back(spread.options);
     added.scope = *scope;
@@ -196,9 +196,9 @@ class Translator {
       if (const auto test = test_of(term))
         add_points(preference_points * weight / node_weights, *test);
     }
-    const double pod_weights = total_weight(rules_.preferred_company);
-    for (const AffinityTerm& term : rules_.preferred_company) {
-      score_company(term, preference_points * term.weight / pod_weights);
+    const double pod_weights = total_weight(rules_.preferred_affinity);
+    for (const AffinityTerm& term : rules_.preferred_affinity) {
+      score_affinity(term, preference_points * term.weight / pod_weights);
     }
     for (const TopologySpread& spread : rules_.spread) {
       if (spread.options.soft) score_spread(spread);
@@ -222,15 +222,15 @@ class Translator {
                                                       bool passes) const {
     if (requirement.is_field) return requirement.values;
     std::vector<std::string> values;
-    const auto known = around_.node_labels.find(requirement.key);
-    if (known == around_.node_labels.end()) return values;
+    const auto known = cluster_.node_labels.find(requirement.key);
+    if (known == cluster_.node_labels.end()) return values;
     for (const auto& [value, nodes] : known->second) {
       if (!value.empty() && requirement.admits(&value) == passes) values.push_back(value);
     }
     return values;
   }
 
-  // Nothing if it is the same on every node.
+  // Returns nothing if the term is the same on every node.
   [[nodiscard]] std::optional<std::string> test_of(const Requirements& term) const {
     std::vector<std::string> tests;
     for (const Requirement& each : term) {
@@ -245,9 +245,9 @@ class Translator {
     return fmt::format("holds({})", fmt::join(tests, ":"));
   }
 
-  // Company is worth less with each further pod, so that it does not heap them all on one node.
-  void score_company(const AffinityTerm& term, double points) {
-    const auto scope = scope_for(term.key, around_, made_);
+  // Each further pod is worth less, so that affinity does not heap them all on one node.
+  void score_affinity(const AffinityTerm& term, double points) {
+    const auto scope = scope_for(term.key, cluster_, made_);
     if (!scope) return;
     const std::string count =
         fmt::format("count({},{})", *scope, target_of(spaces_of(term), term.pods));
@@ -257,7 +257,7 @@ class Translator {
   // A node that lacks the key has no pods to count, and must not win by that.
   void score_spread(const TopologySpread& spread) {
     constexpr double most_pods = 1000;
-    const auto scope = scope_for(spread.key, around_, made_);
+    const auto scope = scope_for(spread.key, cluster_, made_);
     if (!scope) return;
     const double points = points_a_pod / spread.options.max_skew;
     add_points(-points, fmt::format("count({},{})", *scope, target_of_spread(spread.pods)));
@@ -266,15 +266,15 @@ class Translator {
 
   const PodFacts& pod_;
   const PodRules& rules_;
-  const Surroundings& around_;
+  const ClusterFacts& cluster_;
   Translation made_;
   Request& request_;
 };
 
 }  // namespace
 
-Translation translate(const PodFacts& pod, const Surroundings& around, bool is_newcomer) {
-  return Translator(pod, around).run(is_newcomer);
+Translation translate(const PodFacts& pod, const ClusterFacts& cluster, bool is_newcomer) {
+  return Translator(pod, cluster).run(is_newcomer);
 }
 
 Allocation as_allocation(Request request, std::string id, std::string node) {
@@ -297,14 +297,14 @@ std::string gang_target(const Pod& pod) {
                    {without(terminating_label)});
 }
 
-void keep_within(const Pod& pod, const Surroundings& around, bool has_started,
+void keep_within(const Pod& pod, const ClusterFacts& cluster, bool has_started,
                  Translation& translation) {
   if (pod.within.empty()) return;
   const auto is_its_name = [&](const auto& entry) { return entry.second == pod.within; };
   const bool is_scope = pod.within == "node" || pod.within == "rack" ||
-                        std::ranges::any_of(around.scopes, is_its_name);
+                        std::ranges::any_of(cluster.scopes, is_its_name);
   const auto scope =
-      is_scope ? pod.within : needed_scope(pod.within, "berth/within", around, translation);
+      is_scope ? pod.within : needed_scope(pod.within, "berth/within", cluster, translation);
   if (!scope) return;
   if (has_started)
     return require(translation.request, fmt::format("in,{},{}", *scope, gang_target(pod)));
@@ -315,13 +315,13 @@ std::string budget_name(const std::string& key) {
   return "pdb/" + key;
 }
 
-// To kube-scheduler, one that selects everything covers nothing, and none covers a pod with no
+// To kube-scheduler, a budget that selects everything covers nothing, and none covers a pod with no
 // label.
 std::optional<Budget> translate(const DisruptionBudget& budget) {
   if (!budget.pods || budget.pods->empty()) return std::nullopt;
   Requirements marks;
   if (matches(*budget.pods, {})) marks.push_back(without(unlabelled_label));
-  if (!budget.disrupted.empty()) marks.push_back(without(paid_label(budget.key())));
+  if (!budget.disrupted.empty()) marks.push_back(without(disrupted_label(budget.key())));
   return Budget{.name = budget_name(budget.key()),
                 .target = target_of(std::set{budget.space}, budget.pods, marks),
                 .disruptions_allowed = budget.allowed};

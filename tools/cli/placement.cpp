@@ -1,0 +1,188 @@
+// These subcommands place containers, and move those that run.
+
+#include <fmt/core.h>
+#include <berth/error.hpp>
+#include <berth/operations.hpp>
+
+#include <algorithm>
+
+#include "request_options.hpp"
+#include "terminal.hpp"
+
+namespace berth::tools {
+namespace {
+
+// Returns the devices as "gpu=0+1".
+std::string devices_text(const DeviceIndexes& devices) {
+  std::vector<std::string> resources;
+  for (const auto& [name, indexes] : devices) {
+    std::string& text = resources.emplace_back(name);
+    for (const auto& index : indexes)
+      text += fmt::format("{}{}", index == indexes[0] ? '=' : '+', index);
+  }
+  return joined(resources);
+}
+
+// The text is "worker=8", for the members that have that tag, or "8", for all.
+void set_min_count(std::string_view text, std::vector<Member>& gang) {
+  const std::size_t equals = text.rfind('=');
+  const bool names_tag = equals != std::string_view::npos;
+  const std::string_view tag = names_tag ? text.substr(0, equals) : "";
+  const std::size_t least = whole_number(names_tag ? text.substr(equals + 1) : text, UINT32_MAX);
+  bool found = false;
+  for (Member& member : gang) {
+    if (names_tag && std::ranges::count(member.request.request().tags, tag) == 0) continue;
+    member.min_count = least;
+    found = true;
+  }
+  if (!found) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("--min-count: no entry of the spec has the tag '{}'", tag));
+  }
+}
+
+void print_placed(const Outcome& outcome, bool dry_run) {
+  if (!outcome.placed()) return print_lines(outcome.explanation());
+  TextTable table{{"ID", "NODE", "TAGS", "DEVICES?"}};
+  for (const Allocation& each : outcome.allocations)
+    table.add({each.id, each.node, joined(each.tags), devices_text(each.devices)});
+  table.print();
+  fmt::print("{} {}{}\n", styled(Style::green, dry_run ? "Would place" : "Placed"),
+             counted(outcome.allocations.size(), "container"),
+             outcome.evicted.empty() ? "" : ", evicting " + shortened(outcome.evicted));
+}
+
+Status run_place(TableCommand& command) {
+  std::string spec;
+  std::vector<std::string> min_counts;
+  std::vector<std::string> ids;
+  std::string node;
+  Request common;
+  PlaceOptions options;
+  command.add("SPEC", "TAG(COUNT),EXPRESSION entries, separated by colons", spec);
+  declare_request(command, common);
+  command.require("--app");
+  declare_preferences(command, common);
+  command.add("--within SCOPE", "Keep the gang in one domain, such as one rack", options.within);
+  command.add("--compact SCOPE,...", "Keep it as close as it can be; the narrowest scope first",
+              options.compact);
+  command.add("--min-count [TAG=]N,...", "Place as many as fit, and at least N", min_counts);
+  command.add("--lease-ms MS", "Release them after this, unless confirmed",
+              [&](const std::string& text) {
+                options.lease = std::chrono::milliseconds{whole_number(text, UINT32_MAX)};
+              });
+  command.add("--evict ID,...", "Release these if, and only if, it succeeds", options.evict);
+  command.add("--precedence N", "Its own: the higher may preempt the lower (0)",
+              [&](const std::string& text) { common.precedence = signed_number(text); });
+  command.flag("--preempt", "If it does not fit, evict what has a lower precedence",
+               options.preempt);
+  command.add("--may-evict ID,...", "If it does not fit, evict what it must of these",
+              options.may_evict);
+  command.add("--ids ID,...", "One for each container. A repeat then changes nothing", ids);
+  command.add("--node NODE", "Take this node, if it passes", node);
+  command.flag("--dry-run", "Show a placement, and change nothing", options.dry_run);
+  command.parse();
+
+  Scheduler scheduler{command.open(options.dry_run, common.app)};
+  auto gang = scheduler.prepare_spec(spec, common, ids);
+  for (Member& member : gang) member.node = node;
+  for (const auto& text : min_counts) set_min_count(text, gang);
+  for (const Member& member : gang) print_warnings(member.request.warnings());
+  const Outcome outcome = scheduler.place(gang, options);
+  command.json ? print(to_json(outcome)) : print_placed(outcome, options.dry_run);
+  return done_if(outcome.placed());
+}
+
+void print_moves(const Moves& moves, bool dry_run) {
+  TextTable moved{{"ID", "FROM", "TO"}};
+  for (const auto& [id, from, to] : moves.moves) moved.add({id, from, to});
+  if (!moves.moves.empty()) moved.print();
+  TextTable stuck{{"STUCK", "WHY"}};
+  for (const auto& [id, reasons] : moves.stuck) stuck.add({id, reasons_text(reasons)});
+  if (!moves.stuck.empty()) stuck.print();
+  fmt::print("{} {}{}\n", styled(Style::green, dry_run ? "Would move" : "Moved"),
+             counted(moves.moves.size(), "container"),
+             moves.stuck.empty()
+                 ? ""
+                 : styled(Style::red, fmt::format("; {} stuck", grouped(moves.stuck.size()))));
+}
+
+Status report_moves(const Moves& moves, bool dry_run, bool json) {
+  json ? print(to_json(moves)) : print_moves(moves, dry_run);
+  return done_if(moves.stuck.empty());
+}
+
+Status run_move(TableCommand& command) {
+  std::string id;
+  MoveOptions options;
+  command.add("ID", "The allocation", id);
+  command.add("[NODE]", "Where to; by default, the best of the other nodes", options.node);
+  command.flag("--dry-run", "Show where it would go, and change nothing", options.dry_run);
+  command.parse();
+
+  const Outcome outcome = Scheduler{command.open(options.dry_run)}.move(id, options);
+  if (command.json) {
+    print(to_json(outcome));
+  } else if (outcome.placed()) {
+    fmt::print("{} {} to {}\n", styled(Style::green, options.dry_run ? "Would move" : "Moved"),
+               printable(id), printable(outcome.allocations[0].node));
+  } else {
+    print_lines(outcome.explanation());
+  }
+  return done_if(outcome.placed());
+}
+
+Status run_drain(TableCommand& command) {
+  DrainOptions options;
+  command.add("[NODE]", "The node to empty", options.node);
+  command.add("--rack RACK", "Empty every node of this rack instead", options.rack);
+  command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
+  command.parse();
+
+  Scheduler scheduler{command.open(options.dry_run)};
+  return report_moves(with_progress([&] { return scheduler.drain(options); }), options.dry_run,
+                      command.json);
+}
+
+Goal parse_goal(std::string_view text) {
+  if (text == "violations") return Goal::violations;
+  if (text == "pack") return Goal::pack;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("'{}' is neither violations nor pack", text));
+}
+
+Status run_rebalance(TableCommand& command) {
+  RebalanceOptions options;
+  command.add("--goal GOAL", "violations, to mend broken constraints; or pack, to empty nodes",
+              [&](const std::string& text) { options.goal = parse_goal(text); });
+  command.require("--goal");
+  command.add("--max-moves N", "Move no more containers than this",
+              [&](const std::string& text) { options.max_moves = whole_number(text, UINT32_MAX); });
+  command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
+  command.parse();
+
+  Scheduler scheduler{command.open(options.dry_run)};
+  return report_moves(with_progress([&] { return scheduler.rebalance(options); }), options.dry_run,
+                      command.json);
+}
+
+const Subcommand place_command{
+    "place", run_place, "Place a gang of containers: all of them or none",
+    "berth place prod 'zk(3),notin,node,zk:hbase(5),in,rack,zk' --app hbase\n"
+    "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run\n"
+    "berth place prod 'worker(32)' --app train --resources gpu=8 --within rack --min-count 8\n"
+    "berth place prod 'api(2)' --app shop --resources cpu=8 --precedence 10 --preempt"};
+const Subcommand move_command{"move", run_move, "Place a container again, on another node",
+                              "berth move prod web-3 --dry-run\n"
+                              "berth move prod web-3 n17"};
+const Subcommand drain_command{"drain", run_drain,
+                               "Cordon a node or a rack, and move what can move",
+                               "berth drain prod n17 --dry-run\n"
+                               "berth drain prod --rack /r1"};
+const Subcommand rebalance_command{"rebalance", run_rebalance,
+                                   "Move containers to mend constraints, or to empty nodes",
+                                   "berth rebalance prod --goal violations\n"
+                                   "berth rebalance prod --goal pack --max-moves 100 --dry-run"};
+
+}  // namespace
+}  // namespace berth::tools

@@ -1,0 +1,187 @@
+#include "reflector.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+#include <type_traits>
+#include <utility>
+
+#include "json_reader.hpp"
+#include "text.hpp"
+
+namespace berth::kube {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int gone = 410;
+constexpr std::size_t page_objects = 500;
+constexpr std::size_t page_bytes = std::size_t{1} << 30;
+constexpr std::size_t event_bytes = 16 << 20;    // etcd's limit on an object is a tenth of this.
+constexpr std::chrono::seconds page_time = 60s;  // This is the server's own limit.
+// The server ends each watch after this long, so a longer silence is a dead connection.
+constexpr std::chrono::seconds watch_time = 5s;
+
+void append_within(std::size_t limit, std::string& text, std::string_view more) {
+  if (text.size() + more.size() > limit) {
+    throw Error(ErrorCode::limit, fmt::format("the API server sent over {} MiB", limit >> 20));
+  }
+  text += more;
+}
+
+template <class Object>
+class Reflector {
+ public:
+  Reflector(std::stop_token stop, Api& api, Mirror& mirror, WatchStatus& progress)
+      : stop_(std::move(stop)), api_(api), mirror_(mirror), progress_(progress) {}
+
+  void run() {
+    while (!stop_.stop_requested()) {
+      try {
+        if (resource_version_.empty()) list();
+        if (watch()) continue;
+      } catch (const std::exception& error) {
+        // Part of a list or an event may have been applied, or missed.
+        resource_version_.clear();
+        progress_.current = false;
+        report(error.what());
+      }
+      back_off();
+    }
+  }
+
+ private:
+  void report(std::string_view failure) {
+    if (stop_.stop_requested()) return;
+    ++progress_.failures;
+    log(fmt::format("{}: {}", progress_.resource, failure));
+  }
+
+  // The wait is jittered, so that the clients of a server that comes back do not all call at once.
+  void back_off() {
+    const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
+    pause(stop_, std::exchange(retry_after_, {}) + backoff_.extend() * share);
+  }
+
+  Reply get(const std::string& query, Call call) {
+    call.method = "GET";
+    call.path = fmt::format("{}/{}?{}", progress_.group, progress_.resource, query);
+    Reply reply = api_.stream(call, stop_);
+    retry_after_ = reply.retry_after;
+    return reply;
+  }
+
+  std::string fetch_page(const std::string& token) {
+    std::string body;
+    const Reply reply =
+        get(fmt::format("{}limit={}", token.empty() ? "" : "continue=" + url_escaped(token) + '&',
+                        page_objects),
+            {.received = [&](std::string_view piece) { append_within(page_bytes, body, piece); },
+             .extra_timeout = page_time});
+    reply.throw_if_failed();
+    return body;
+  }
+
+  // Nothing is applied before the last page, since only a whole list shows what is stale.
+  void list() {
+    const Version as_of = mirror_.version();
+    std::vector<Object> all;
+    std::string token;  // It leads to the next page, and is empty after the last.
+    do {
+      simdjson::dom::parser parser;
+      const JsonValue page = JsonValue::parse(parser, fetch_page(token));
+      resource_version_ = page["metadata"]["resourceVersion"].required_string();
+      token = page["metadata"]["continue"].text();
+      for (const JsonValue& item : page["items"].items())
+        read_object(item, mirror_.mode(), all.emplace_back());
+    } while (!token.empty());
+    const std::size_t listed = all.size();
+    mirror_.replace(std::exchange(all, {}), as_of);
+    ++progress_.lists;
+    progress_.current = true;
+    log(fmt::format("{}: listed {}", progress_.resource, listed));
+  }
+
+  // Returns whether the next watch may start at once.
+  bool watch() {
+    const auto start = last_heard_ = Clock::now();
+    unfinished_line_.clear();
+    const Reply reply =
+        get(fmt::format("allowWatchBookmarks=true&resourceVersion={}&timeoutSeconds={}&watch=true",
+                        url_escaped(resource_version_), watch_time.count()),
+            {.opened = [this] { progress_.current = true; },
+             .received = [this](std::string_view piece) { receive(piece); },
+             .extra_timeout = watch_time});
+    if (reply.status == gone) throw Error(ErrorCode::fell_behind, reply.failure);
+    const bool opened = reply.status == 200;
+    const bool lasted = opened && Clock::now() - start > 1s;
+    if (lasted) backoff_.reset();
+    // A watch that is resumed at once misses nothing. With any delay, the mirror may be behind.
+    if (!lasted || Clock::now() - last_heard_ > watch_time + 1s) progress_.current = false;
+    if (!reply.failure.empty()) report(reply.failure);
+    return lasted;
+  }
+
+  void receive(std::string_view piece) {
+    last_heard_ = Clock::now();
+    for (auto end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
+      append_within(event_bytes, unfinished_line_, piece.substr(0, end));
+      if (!unfinished_line_.empty()) apply(unfinished_line_);
+      unfinished_line_.clear();
+      piece.remove_prefix(end + 1);
+    }
+    append_within(event_bytes, unfinished_line_, piece);
+  }
+
+  void apply(std::string_view line) {
+    simdjson::dom::parser parser;
+    const JsonValue event = JsonValue::parse(parser, line);
+    const JsonValue json = event["object"];
+    const std::string_view type = event["type"].text();
+    if (type == "ERROR") {
+      const std::int64_t status = json["code"].int64();
+      throw Error(ErrorCode::fell_behind,
+                  fmt::format("the watch ended with {}: {}", status, json["message"].text()));
+    }
+    resource_version_ = json["metadata"]["resourceVersion"].required_string();
+    if (type == "ADDED" || type == "MODIFIED" || type == "DELETED") {
+      Object object;
+      read_object(json, mirror_.mode(), object);
+      type == "DELETED" ? mirror_.remove(object) : mirror_.put(object);
+    } else if (type != "BOOKMARK") {
+      event["type"].refuse("is not that of a watch event: " + quote(type));
+    }
+    ++progress_.events;
+    backoff_.reset();
+  }
+
+  std::stop_token stop_;
+  Api& api_;
+  Mirror& mirror_;
+  WatchStatus& progress_;
+  Backoff backoff_{10s};
+  std::chrono::seconds retry_after_{};
+  std::minstd_rand random_{std::random_device()()};
+  std::string resource_version_;  // The mirror has reached this. Without one, it must list.
+  std::string unfinished_line_;
+  Clock::time_point last_heard_;
+};
+
+}  // namespace
+
+std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor) {
+  std::vector<std::jthread> threads;
+  const auto start = [&]<class Object>(std::type_identity<Object>, WatchStatus& progress) {
+    threads.emplace_back([&api, &mirror, &progress](const std::stop_token& stop) {
+      Reflector<Object>(stop, api, mirror, progress).run();
+    });
+  };
+  start(std::type_identity<NodeObject>(), monitor.nodes);
+  start(std::type_identity<Pod>(), monitor.pods);
+  if (mirror.mode() == ReadMode::annotations) return threads;
+  start(std::type_identity<Namespace>(), monitor.namespaces);
+  start(std::type_identity<DisruptionBudget>(), monitor.budgets);
+  return threads;
+}
+
+}  // namespace berth::kube

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <thread>
+#include <vector>
+
+#include "api.hpp"
+#include "kube/mirror/mirror.hpp"
+#include "kube/monitor.hpp"
+
+namespace berth::kube {
+
+// Starts a thread for each kind of object that the mirror needs, which lists and then watches that
+// kind. A thread outlasts any failure, and keeps its WatchStatus `current` only while the mirror
+// can be trusted.
+std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor);
+
+}  // namespace berth::kube

@@ -1,0 +1,129 @@
+#include "writes.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "json_reader.hpp"
+#include "json_writer.hpp"
+
+namespace berth::kube {
+namespace {
+
+// Some fields must have microseconds, and the others drop them.
+std::string timestamp() {
+  using namespace std::chrono;
+  const auto time = system_clock::now();
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(system_clock::to_time_t(time)),
+                     duration_cast<microseconds>(time.time_since_epoch() % 1s).count());
+}
+
+std::string path_of(const PodName& pod) {
+  return fmt::format("/api/v1/namespaces/{}/pods/{}", pod.space, pod.name);
+}
+
+JsonWriter identity_of(const PodName& pod) {
+  return json_object("namespace", pod.space, "name", pod.name, "uid", pod.uid);
+}
+
+Call status_call(const PodName& pod, JsonWriter metadata, const JsonWriter& status) {
+  return {.method = "PATCH",
+          .path = path_of(pod) + "/status",
+          .body = json_object("metadata", metadata.field("uid", pod.uid), "status", status).line(),
+          .type = "application/strategic-merge-patch+json"};
+}
+
+JsonWriter fields_except(const JsonValue& object, const std::vector<std::string_view>& keys) {
+  JsonWriter fields;
+  for (const JsonValue& each : object.members()) {
+    if (each && std::ranges::count(keys, each.name()) == 0)
+      fields.embedded(each.name(), each.json());
+  }
+  return fields;
+}
+
+}  // namespace
+
+Call binding_call(const Binding& binding) {
+  const JsonWriter target = json_object("apiVersion", "v1", "kind", "Node", "name", binding.node);
+  return {.path = path_of(binding.pod) + "/binding",
+          .body = json_object("apiVersion", "v1", "kind", "Binding", "metadata",
+                              identity_of(binding.pod), "target", target)
+                      .line()};
+}
+
+Call condition_call(const Pod& pod, const PodCondition& condition) {
+  JsonWriter scheduled =
+      json_object("type", "PodScheduled", "status", "False", "message", condition.message);
+  scheduled.field("reason", condition.is_unschedulable ? "Unschedulable" : "SchedulerError");
+  if (pod.condition_message.empty()) scheduled.field("lastTransitionTime", timestamp());
+  JsonWriter status = json_object("conditions", std::vector{scheduled});
+  if (!condition.keeps_nomination) status.field("nominatedNodeName", nullptr);
+  return status_call(PodName::of(pod.id), json_object("resourceVersion", pod.resource_version),
+                     status);
+}
+
+Call nomination_call(const PodName& pod, const std::string& node) {
+  return status_call(pod, {}, json_object("nominatedNodeName", node));
+}
+
+Call disruption_call(const PodName& victim, const std::string& scheduler) {
+  JsonWriter condition =
+      json_object("type", "DisruptionTarget", "status", "True", "reason", "PreemptionByScheduler");
+  condition.field("message", scheduler + ": making room for a pod of higher priority")
+      .field("lastTransitionTime", timestamp());
+  return status_call(victim, {}, json_object("conditions", std::vector{condition}));
+}
+
+Call deletion_call(const PodName& victim) {
+  return {.method = "DELETE",
+          .path = path_of(victim),
+          .body = json_object("preconditions", json_object("uid", victim.uid)).line()};
+}
+
+Call event_call(const PodName& pod, EventReason what, std::string_view note,
+                const std::string& scheduler) {
+  constexpr std::size_t note_bytes = 1000;  // The API server takes 1,024.
+  constexpr std::array reasons{"Scheduled", "FailedScheduling", "Preempted"};
+  constexpr std::array actions{"Binding", "Scheduling", "Preempting"};
+  JsonWriter event = json_object("metadata", json_object("generateName", pod.name + '-'));
+  event.field("eventTime", timestamp())
+      .field("type", what == EventReason::failed_scheduling ? "Warning" : "Normal")
+      .field("reason", reasons.at(static_cast<std::size_t>(what)))
+      .field("action", actions.at(static_cast<std::size_t>(what)))
+      .field("note", note.substr(0, note_bytes))
+      .field("regarding", json_object("apiVersion", "v1", "kind", "Pod").append(identity_of(pod)))
+      .field("reportingController", scheduler)
+      .field("reportingInstance", scheduler);
+  return {.path = fmt::format("/apis/events.k8s.io/v1/namespaces/{}/events", pod.space),
+          .body = event.line()};
+}
+
+std::string leases_path(const std::string& space) {
+  return fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases", space);
+}
+
+Call lease_call(const std::string& space, const std::string& name, const LeaseRecord& record) {
+  const bool is_new = record.resource_version.empty();
+  simdjson::dom::parser parser;
+  const JsonValue lease = JsonValue::parse(parser, record.json);
+  const bool is_acquired =
+      !record.holder.empty() && record.holder != lease["spec"]["holderIdentity"].string();
+  JsonWriter spec =
+      fields_except(lease["spec"], {"holderIdentity", "renewTime", "leaseDurationSeconds",
+                                    "leaseTransitions", is_acquired ? "acquireTime" : ""});
+  if (is_acquired) spec.field("acquireTime", timestamp());
+  spec.field("holderIdentity", record.holder)
+      .field("renewTime", timestamp())
+      .field("leaseDurationSeconds", record.duration.count())
+      .field("leaseTransitions", record.transitions);
+  const JsonWriter metadata =
+      is_new ? json_object("name", name) : fields_except(lease["metadata"], {});
+  return {.method = is_new ? "POST" : "PUT",
+          .path = leases_path(space) + (is_new ? "" : '/' + name),
+          .body = json_object("metadata", metadata, "spec", spec).line()};
+}
+
+}  // namespace berth::kube

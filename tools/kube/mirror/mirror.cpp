@@ -1,0 +1,317 @@
+// This is all of the mirror but its pods.
+
+#include "mirror.hpp"
+
+#include <fmt/core.h>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+
+#include "document.hpp"
+#include "json_reader.hpp"
+
+namespace berth::kube {
+namespace {
+
+// The words of a rule include every key that it names, and every tag without its namespace.
+void add_words(std::string_view rule, std::set<std::string>& words) {
+  while (!rule.empty()) {
+    const std::string_view word = rule.substr(0, rule.find_first_of(" \t\r\n,:;()[]=!<>"));
+    words.emplace(word);
+    words.emplace(word.substr(word.rfind('/') + 1));
+    rule.remove_prefix(std::min(word.size() + 1, rule.size()));
+  }
+}
+
+void add_words(Request request, std::set<std::string>& words) {
+  std::ranges::replace(request.selector, '"', ' ');  // The selector is JSON.
+  add_words(request.selector + ' ' + request.expression + ' ' + request.score, words);
+  for (const Spread& each : request.spread) add_words(each.tag, words);
+  for (const Preference& each : request.prefer) add_words(each.expression, words);
+}
+
+}  // namespace
+
+bool blames_input(const Error& error) {
+  const ErrorCode code = error.code();
+  return code == ErrorCode::invalid_argument || code == ErrorCode::syntax ||
+         code == ErrorCode::not_found || code == ErrorCode::limit;
+}
+
+std::vector<Level> read_levels(const std::vector<std::string>& pairs) {
+  std::vector<Level> levels;
+  for (const std::string& pair : pairs) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("--level {} is not NAME=LABEL", quote(pair)));
+    }
+    levels.push_back({.name = pair.substr(0, equals), .label = pair.substr(equals + 1)});
+  }
+  return levels;
+}
+
+void declare_levels(const Table& table, std::vector<Level> levels) {
+  if (levels.empty() && table.levels().items.empty()) {
+    levels.push_back({.name = "zone", .label = "topology.kubernetes.io/zone"});
+  }
+  for (const Level& level : levels) Producer(table).put_level(level);
+}
+
+Mirror::Mirror(Table table, MirrorOptions options)
+    : table_(std::move(table)),
+      producer_(table_),
+      options_(std::move(options)),
+      node_options_{.rack_label = options_.rack_label, .clamp = true} {
+  if (mode() == ReadMode::annotations) node_options_.tolerate = {"*"};
+  for (const Level& level : table_.levels().items) cluster_.scopes.emplace(level.label, level.name);
+}
+
+// ---- Nodes
+
+void Mirror::put(const NodeObject& node) {
+  const std::scoped_lock lock(mutex_);
+  const auto known = table_.node(node.name);
+  simdjson::dom::parser parser;
+  const JsonValue object = JsonValue::parse(parser, node.json);
+  NodeUpdate update;
+  try {
+    update = inventory::read_kubernetes_node(node.json, node_options_);
+    // A rack that came from the label goes with it. One from a topology file stays.
+    if (!update.rack && known && known->node.labels.contains(options_.rack_label))
+      update.rack.emplace();
+    if (mode() == ReadMode::annotations) update.taints.reset();
+    if (mode() != ReadMode::annotations && update.capacity) {
+      round_up(*update.capacity);
+      for (const JsonValue& each : object["status"]["declaredFeatures"].items())
+        (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // No node runs out.
+    }
+    producer_.update_node(update);
+    abridged_nodes_.erase(node.name);
+  } catch (const Error& error) {
+    const bool is_malformed = !node.is_stored && error.code() != ErrorCode::limit;
+    if (!blames_input(error) || (is_malformed && mode() == ReadMode::manifest)) throw;
+    options_.log(fmt::format("cannot mirror node {} whole, so it takes no new pod: {}", node.name,
+                             error.what()));
+    ContainerLabels& labels = abridged_nodes_[node.name] = {};
+    for (const JsonValue& each : object["metadata"]["labels"].members())
+      labels.emplace(each.name(), each.scalar());
+    update.labels.emplace(labels.begin(), labels.end());
+    put_abridged(node.name);
+  }
+  if (!update.labels->contains(options_.rack_label)) warn_of_racks(node.name);
+  if (mode() != ReadMode::annotations) count_labels(node.name, *update.labels);
+  if (const auto waiting = pods_by_node_.find(node.name);
+      !known && waiting != pods_by_node_.end()) {
+    for (const std::string& id : waiting->second) record(pods_.at(id));
+  }
+}
+
+// The node stays in the table, since the pods that run there count in its rack and its zone.
+void Mirror::put_abridged(const std::string& node) {
+  const ContainerLabels& all = abridged_nodes_.at(node);
+  const ContainerLabels kept = only_named(all);
+  NodeUpdate update{.name = node,
+                    .labels = Labels(kept.begin(), kept.end()),
+                    .capacity = Resources(),
+                    .schedulable = false,
+                    .taints = std::vector<Taint>()};
+  if (const auto rack = all.find(options_.rack_label); rack != all.end())
+    update.rack = rack->second;
+  producer_.update_node(update);
+}
+
+// A saved cluster is warned of only where a pod speaks of racks.
+void Mirror::warn_of_racks(const std::string& node) {
+  if (has_warned_of_racks_ || mode() == ReadMode::manifest) return;
+  if (table_.node(node)->node.rack != "/default-rack") return;
+  has_warned_of_racks_ = true;
+  options_.log(
+      fmt::format("warning: node {} has no label {}. All such nodes form one rack, /default-rack: "
+                  "see --rack-label",
+                  node, options_.rack_label));
+}
+
+void Mirror::remove(const NodeObject& node) {
+  const std::scoped_lock lock(mutex_);
+  if (table_.node(node.name)) producer_.remove_node(node.name);
+  count_labels(node.name, {});
+  counted_labels_.erase(node.name);
+  abridged_nodes_.erase(node.name);
+}
+
+void Mirror::replace(std::vector<NodeObject> nodes, Version /*as_of*/) {
+  std::unordered_set<std::string> listed;
+  for (NodeObject& node : nodes) {
+    put(node);
+    listed.insert(std::move(node.name));
+  }
+  for (const NodeState& state : table_.nodes().items) {
+    if (!listed.contains(state.node.name)) remove(NodeObject{.name = state.node.name});
+  }
+}
+
+void Mirror::count_labels(const std::string& node, const Labels& labels) {
+  const Labels before = std::exchange(counted_labels_[node], labels);
+  const std::size_t keys = cluster_.node_labels.size();
+  for (const auto& [key, value] : labels) ++cluster_.node_labels[key][value];
+  const bool has_new_key = cluster_.node_labels.size() > keys;
+  for (const auto& [key, value] : before) {
+    ClusterFacts::NodeCounts& values = cluster_.node_labels[key];
+    if (--values[value] == 0) values.erase(value);
+    if (values.empty()) cluster_.node_labels.erase(key);
+  }
+  if (has_new_key) record_again(pods_awaiting_keys_);
+}
+
+// ---- Namespaces
+
+void Mirror::put(const Namespace& space) {
+  const std::scoped_lock lock(mutex_);
+  ContainerLabels labels = space.labels;
+  labels.emplace("kubernetes.io/metadata.name", space.name);
+  const auto [known, is_new] = cluster_.namespaces.try_emplace(space.name);
+  if (std::exchange(known->second, labels) == labels) return;
+  ++revision_;
+  record_again(pods_reading_namespaces_);
+}
+
+// The namespace has no pods left, so no allocation need forget it.
+void Mirror::remove(const Namespace& space) {
+  const std::scoped_lock lock(mutex_);
+  cluster_.namespaces.erase(space.name);
+}
+
+void Mirror::replace(std::vector<Namespace> spaces, Version /*as_of*/) {
+  const std::scoped_lock lock(mutex_);
+  cluster_.namespaces.clear();
+  for (Namespace& space : spaces) {
+    space.labels.emplace("kubernetes.io/metadata.name", space.name);
+    cluster_.namespaces.emplace(std::move(space.name), std::move(space.labels));
+  }
+  ++revision_;
+  record_again(pods_reading_namespaces_);
+}
+
+// ---- Budgets
+
+void Mirror::put(const DisruptionBudget& budget) {
+  const std::scoped_lock lock(mutex_);
+  put_budget(budget.key(), &budget);
+}
+
+void Mirror::remove(const DisruptionBudget& budget) {
+  const std::scoped_lock lock(mutex_);
+  put_budget(budget.key(), nullptr);
+}
+
+void Mirror::replace(const std::vector<DisruptionBudget>& budgets, Version /*as_of*/) {
+  const std::scoped_lock lock(mutex_);
+  std::set<std::string> stale;
+  const std::string prefix = budget_name("");
+  for (const BudgetState& each : table_.budgets().items) {
+    if (each.budget.name.starts_with(prefix)) stale.insert(each.budget.name.substr(prefix.size()));
+  }
+  for (const DisruptionBudget& budget : budgets) {
+    stale.erase(budget.key());
+    put_budget(budget.key(), &budget);
+  }
+  for (const auto& key : stale) put_budget(key, nullptr);
+}
+
+void Mirror::put_budget(const std::string& key, const DisruptionBudget* budget) {
+  const auto translated = budget != nullptr ? translate(*budget) : std::nullopt;
+  try {
+    translated ? producer_.put_budget(*translated) : producer_.remove_budget(budget_name(key));
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
+    options_.log(fmt::format("cannot mirror the disruption budget {}: {}", key, error.what()));
+  }
+  note_disrupted(key, budget != nullptr ? budget->disrupted : std::vector<std::string>());
+}
+
+void Mirror::note_disrupted(const std::string& key, const std::vector<std::string>& names) {
+  const std::string space = key.substr(0, key.find('/'));
+  std::set<std::string> pods;  // The budget listed these before, or does now.
+  std::erase_if(cluster_.disrupted_pods, [&](const auto& entry) {
+    return entry.second == key && pods.insert(entry.first).second;
+  });
+  for (const auto& name : names)
+    cluster_.disrupted_pods.emplace(*pods.insert(PodName{space, name}.text()).first, key);
+  for (const auto& pod : pods) {
+    const std::string start = fmt::format("{}{}/", pod_id_prefix, pod);
+    for (auto next = pods_.lower_bound(start);
+         next != pods_.end() && next->first.starts_with(start); ++next) {
+      record(next->second);
+    }
+  }
+}
+
+// ---- Translating
+
+std::uint64_t Mirror::revision() const {
+  const std::scoped_lock lock(mutex_);
+  return revision_;
+}
+
+void Mirror::declare_scopes(const Translation& translation) {
+  for (const Level& level : translation.new_scopes) {
+    document::within([&] { return "the topology key " + quote(level.label); },
+                     [&] { return producer_.put_level(level); });
+    cluster_.scopes.emplace(level.label, level.name);
+  }
+}
+
+Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
+  const std::scoped_lock lock(mutex_);
+  Translation translation = translate(pod, cluster_, true);
+  keep_within(pod, cluster_, gang_has_started, translation);
+  declare_scopes(translation);
+  return translation;
+}
+
+// ---- What is abridged
+
+// `room` is how many more may be kept.
+bool Mirror::hide_unless_named(const std::string& word, std::size_t& room) {
+  if (room > 0 && named_.contains(word)) {
+    --room;
+    return false;
+  }
+  hidden_.insert(word);
+  return true;
+}
+
+ContainerLabels Mirror::only_named(ContainerLabels labels) {
+  std::size_t room = limits::container_labels;
+  std::erase_if(labels, [&](const auto& each) { return hide_unless_named(each.first, room); });
+  return labels;
+}
+
+void Mirror::expose_to(std::span<const PreparedRequest> requests) {
+  const std::scoped_lock lock(mutex_);
+  if (abridged_pods_.empty() && abridged_nodes_.empty()) return;
+  std::set<std::string> needed{"berth/gang", terminating_label};
+  for (const PreparedRequest& each : requests) add_words(each.request(), needed);
+  for (const auto& [label, scope] : cluster_.scopes) needed.insert(label);
+  for (const Constraint& each : table_.constraints().items) add_words(each.expression, needed);
+  std::set<std::string> wanted = needed;
+  for (const BudgetState& each : table_.budgets().items) add_words(each.budget.target, wanted);
+  const auto is_hidden = [this](const std::string& word) { return hidden_.contains(word); };
+  // What budgets and earlier requests name is kept too, unless that leaves no room.
+  for (const bool starts_afresh : {false, true}) {
+    const auto& words = starts_afresh ? needed : wanted;
+    if (std::ranges::none_of(words, is_hidden)) return;
+    if (starts_afresh) named_.clear();
+    named_.insert(words.begin(), words.end());
+    hidden_.clear();
+    for (const auto& [node, labels] : abridged_nodes_) put_abridged(node);
+    for (const auto& id : std::set(abridged_pods_)) record(pods_.at(id));
+  }
+  if (std::ranges::any_of(needed, is_hidden)) {
+    throw Error(ErrorCode::limit,
+                "its rules name more labels or tags of one pod or node than a table can hold");
+  }
+}
+
+}  // namespace berth::kube

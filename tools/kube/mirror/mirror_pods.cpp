@@ -1,0 +1,239 @@
+// This is the part of the mirror that keeps pods.
+
+#include <fmt/core.h>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "mirror.hpp"
+
+namespace berth::kube {
+
+// A pod that runs must be counted, whatever is wrong with it. So if the table refuses its
+// allocation, these are tried in turn. Each does what those before it do, too.
+enum class Mirror::Abridgement : std::uint8_t {
+  none,
+  // The pod has only the rules that bind other pods, and the labels and tags that rules have named.
+  filtered,
+  // Its node takes no other pod. It loses its requests, and the terms whose keys have no scope.
+  closed,
+  // Its anti-affinity keeps every pod out of each domain.
+  widened,
+};
+
+namespace {
+
+// These are in the order of the abridgements.
+constexpr std::array left_out{"what cannot be read", "its tags and labels until a rule names them",
+                              "its requests", "its requests and its anti-affinity's selectors"};
+constexpr const char* closed_node = "apart,node,all/*";
+
+bool is_waiting(const Pod& pod) {
+  return pod.node.empty() && !pod.terminating;
+}
+
+}  // namespace
+
+void Mirror::put(const Pod& pod) {
+  if (pod.finished) return remove(pod);
+  const std::scoped_lock lock(mutex_);
+  const auto known = pods_.find(pod.id);
+  const bool was_waiting = known != pods_.end() && is_waiting(known->second);
+  // Most events are about a status that means nothing to the table.
+  if (known != pods_.end() && static_cast<const PodFacts&>(known->second) == pod) {
+    known->second = pod;
+  } else {
+    record(remember(pod));
+  }
+  announce(pod.id, &pod, was_waiting);
+}
+
+void Mirror::remove(const Pod& pod) {
+  const std::scoped_lock lock(mutex_);
+  const auto known = pods_.find(pod.id);
+  const bool was_waiting = known != pods_.end() && is_waiting(known->second);
+  forget(pod.id);
+  producer_.release(pod.id);
+  announce(pod.id, nullptr, was_waiting);
+}
+
+void Mirror::replace(std::vector<Pod> pods, Version as_of) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> were_waiting;
+  for (const auto& [id, pod] : pods_) {
+    if (is_waiting(pod)) were_waiting.push_back(id);
+  }
+  pods_.clear();
+  pods_by_node_.clear();
+  pods_reading_namespaces_.clear();
+  pods_awaiting_keys_.clear();
+  abridged_pods_.clear();
+  for (Pod& pod : pods) {
+    if (!pod.finished) remember(std::move(pod));
+  }
+  for (const auto& id : were_waiting) {
+    const auto now = pods_.find(id);
+    if (now == pods_.end() || !is_waiting(now->second)) announce(id, nullptr, true);
+  }
+  for (const auto& [id, pod] : pods_) announce(id, &pod, false);
+  for (const auto& [id, pod] : pods_) record(pod);
+  release_stale(as_of);
+}
+
+void Mirror::announce(const std::string& id, const Pod* pod, bool was_waiting) const {
+  const bool waits = pod != nullptr && is_waiting(*pod);
+  if (options_.on_waiting && (waits || was_waiting)) options_.on_waiting(id, waits ? pod : nullptr);
+}
+
+std::optional<Pod> Mirror::pod(const std::string& id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto known = pods_.find(id);
+  return known == pods_.end() ? std::nullopt : std::optional(known->second);
+}
+
+const Pod& Mirror::remember(Pod pod) {
+  forget(pod.id);
+  if (!pod.node.empty()) pods_by_node_[pod.node].insert(pod.id);
+  const std::string id = pod.id;
+  return pods_.emplace(id, std::move(pod)).first->second;
+}
+
+void Mirror::forget(const std::string& id) {
+  const auto known = pods_.extract(id);
+  if (!known) return;
+  pods_reading_namespaces_.erase(id);
+  pods_awaiting_keys_.erase(id);
+  abridged_pods_.erase(id);
+  const auto neighbours = pods_by_node_.find(known.mapped().node);
+  if (neighbours == pods_by_node_.end()) return;
+  neighbours->second.erase(id);
+  if (neighbours->second.empty()) pods_by_node_.erase(neighbours);
+}
+
+// A bind that was under way when the list was taken has its pod listed as unbound, and either
+// holds a lease still or has confirmed it since. The order of the two reads misses neither.
+void Mirror::release_stale(Version as_of) {
+  const auto all = table_.allocations();
+  std::unordered_set<std::string> recent;
+  for (auto& allocation : table_.allocations({.since = as_of}).items) {
+    recent.insert(std::move(allocation.id));
+  }
+  for (const Allocation& allocation : all.items) {
+    if (!allocation.id.starts_with(pod_id_prefix)) continue;
+    const auto listed = pods_.find(allocation.id);
+    const bool live =
+        listed != pods_.end() && (listed->second.node == allocation.node ||
+                                  allocation.lease_expiry || recent.contains(allocation.id));
+    if (!live) producer_.release(allocation.id);
+  }
+}
+
+// The pods that still belong in `ids` are added again.
+void Mirror::record_again(std::set<std::string>& ids) {
+  for (const auto& id : std::exchange(ids, {})) record(pods_.at(id));
+}
+
+Allocation Mirror::allocation_of(const PodFacts& pod) {
+  Allocation allocation{.id = pod.id,
+                        .app = pod.space,
+                        .node = pod.node,
+                        .tags = pod.tags,
+                        .resources = pod.requests,
+                        .expression = pod.constraint};
+  if (mode() == ReadMode::annotations) return allocation;
+  Translation translation = translate(pod, cluster_, false);
+  if (translation.reads_namespaces) pods_reading_namespaces_.insert(pod.id);
+  if (!translation.absent_keys.empty()) pods_awaiting_keys_.insert(pod.id);
+  declare_scopes(translation);
+  allocation = as_allocation(std::move(translation.request), pod.id, pod.node);
+  allocation.started = pod.started;
+  return allocation;
+}
+
+void Mirror::record(const Pod& pod) {
+  if (pod.node.empty() || !table_.node(pod.node)) return;
+  const bool was_abridged = abridged_pods_.erase(pod.id) > 0;
+  std::string why;
+  using enum Abridgement;
+  for (const Abridgement abridgement : {none, filtered, closed, widened}) {
+    // A berth/constraint that is malformed is no rule, and one that is not may bind other pods.
+    for (const std::string& constraint : {pod.constraint, std::string()}) {
+      PodFacts facts = pod;
+      facts.constraint = constraint;
+      try {
+        record(std::move(facts), abridgement);
+      } catch (const Error& error) {
+        if (!blames_input(error)) throw;
+        if (why.empty()) why = error.what();
+        continue;
+      }
+      if (abridgement != none) abridged_pods_.insert(pod.id);
+      if (why.empty()) why = pod.problem;
+      if (why.empty() || was_abridged) return;
+      const bool is_closed = pod.closes_node || abridgement >= closed;
+      return options_.log(fmt::format("{} is counted without {}{}: {}", pod.id,
+                                      left_out.at(static_cast<std::size_t>(abridgement)),
+                                      is_closed ? ", so its node takes no new pod" : "", why));
+    }
+  }
+  throw Error(ErrorCode::limit, fmt::format("cannot mirror {}: {}", pod.id, why));
+}
+
+void Mirror::record(PodFacts pod, Abridgement abridgement) {
+  auto& terms = pod.rules.anti_affinity;
+  if (abridgement >= Abridgement::filtered)
+    pod.rules = {.ports = pod.rules.ports, .anti_affinity = terms};
+  if (abridgement >= Abridgement::closed) {
+    pod.closes_node = true;
+    pod.requests.clear();
+    std::erase_if(terms, [&](const auto& term) { return !cluster_.scopes.contains(term.key); });
+  }
+  if (abridgement >= Abridgement::widened) {
+    for (const AffinityTerm& term : std::exchange(terms, {})) {
+      if (std::ranges::count(terms, term.key, &AffinityTerm::key) == 0)
+        terms.push_back(against_all(term.key));
+    }
+  }
+  if (pod.closes_node)
+    pod.constraint += (pod.constraint.empty() ? "" : ":") + std::string(closed_node);
+  Allocation allocation = allocation_of(pod);
+  if (abridgement >= Abridgement::filtered) {
+    allocation.labels = only_named(std::move(allocation.labels));
+    std::size_t room = limits::tags;
+    std::set<std::string> seen;
+    std::erase_if(allocation.tags, [&](const std::string& tag) {
+      const bool is_valid =
+          tag != "*" && tag.find('/') == std::string::npos && tag.size() <= limits::tag_bytes;
+      return !is_valid || !seen.insert(tag).second || hide_unless_named(tag, room);
+    });
+    allocation.clears_labels = true;
+  }
+  record(allocation);
+}
+
+// Each way is one transaction, so that no scheduler finds the pod's place free in between.
+void Mirror::record(const Allocation& allocation) {
+  const auto known = table_.allocation(allocation.id);
+  // The table would take an allocation that has only lost a rule for a repeat.
+  const bool has_lost_none = known && known->expression.empty() == allocation.expression.empty() &&
+                             known->spread.empty() == allocation.spread.empty();
+  if (!known || has_lost_none) {
+    try {
+      table_.batch([&] {
+        producer_.allocate(allocation);
+        producer_.confirm(allocation.id);
+      });
+      return;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::conflict) throw;
+    }
+  }
+  table_.batch([&] {
+    producer_.release(allocation.id);
+    producer_.allocate(allocation);
+  });
+}
+
+}  // namespace berth::kube

@@ -1,0 +1,69 @@
+#pragma once
+
+// A simulation keeps a saved cluster in a table of its own, on which pods can be tried.
+
+#include <berth/scheduler.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kube/model/manifests.hpp"
+#include "prepared_pods.hpp"
+
+namespace berth::kube {
+
+// An objection is one rule, and what it does to the nodes.
+struct Objection {
+  std::string rule{};
+  std::string constraint{};
+  std::uint64_t rejected = 0;
+  std::vector<std::string> details{};   // The rule saw these on a few of them.
+  std::vector<std::string> blockers{};  // These pods, as NAMESPACE/NAME, are in the way there.
+};
+
+struct PodResult {
+  std::string pod{};                 // It is NAMESPACE/NAME.
+  std::vector<std::string> nodes{};  // These pass, or the pod took this one.
+  std::vector<std::string> victims{};
+  std::string from{};  // The pod is drained from this node.
+  std::string why_not{};
+  std::vector<Objection> objections{};
+};
+
+class Simulation {
+ public:
+  Simulation(SavedCluster cluster, const std::string& rack_label, const std::vector<Level>& levels);
+
+  // Gives pods the API server's defaults, and turns each template into its pods.
+  std::vector<Pod> admit(std::vector<Workload> workloads);
+
+  PodResult query(const Pod& pod);
+  // Adds objections to what query() gives: only those that `node` meets, unless it is empty.
+  PodResult explain(const Pod& pod, const std::string& node);
+  // Places the pods by priority, and then as given. The results are in the order given.
+  std::vector<PodResult> place(std::vector<Pod> pods, bool preempt);
+  std::vector<PodResult> drain(const std::vector<std::string>& nodes);
+
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void note_limits(const Pod& pod);
+  std::vector<std::string> nodes_for_daemon(const Pod& pod);
+  std::vector<std::string> samples(const PreparedRequest& request);
+  void place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
+                      std::span<PodResult* const> results);
+  void evict(const std::string& id);
+  void warn_of_budgets(const std::vector<Pod>& leaving);
+
+  Table table_;
+  std::vector<std::string> warnings_;
+  Mirror mirror_;
+  Scheduler scheduler_;
+  Admission admission_;
+  std::vector<DisruptionBudget> budgets_;
+  std::vector<std::string> node_names_;  // The names are sorted.
+};
+
+}  // namespace berth::kube

@@ -1,0 +1,98 @@
+#include "scheduling_queue.hpp"
+
+#include <tuple>
+
+namespace berth::kube {
+namespace {
+
+// Our own writes to a pod's status come back as changes too.
+bool asks_the_same(const Pod& before, const Pod& now) {
+  return static_cast<const PodFacts&>(before) == now && before.gang_size == now.gang_size &&
+         before.within == now.within;
+}
+
+}  // namespace
+
+bool SchedulingQueue::Earlier::operator()(const QueuedPod* left, const QueuedPod* right) const {
+  const auto rank = [](const Pod& pod) {
+    return std::tuple(-std::int64_t{pod.priority.value_or(0)}, pod.created,
+                      std::string_view(pod.id));
+  };
+  return rank(left->pod) < rank(right->pod);
+}
+
+void SchedulingQueue::put(Pod pod) {
+  const auto [entry, is_new] = pods_.try_emplace(pod.id);
+  QueuedPod& queued = entry->second;
+  if (!is_new && asks_the_same(queued.pod, pod) && queued.pod.created == pod.created) {
+    queued.pod = std::move(pod);
+    return;
+  }
+  if (!is_new) unlist(queued);
+  queued.pod = std::move(pod);
+  if (!queued.pod.gang.empty()) gangs_[{queued.pod.space, queued.pod.gang}].insert(&queued);
+  activate(queued);
+}
+
+void SchedulingQueue::remove(const std::string& id) {
+  if (QueuedPod* queued = find(id)) unlist(*queued);
+  pods_.erase(id);
+}
+
+void SchedulingQueue::unlist(QueuedPod& queued) {
+  active_.erase(&queued);
+  unschedulable_.erase(&queued);
+  retries_.erase({std::exchange(queued.retry_time, Clock::time_point::max()), &queued});
+  const auto found = gangs_.find({queued.pod.space, queued.pod.gang});
+  if (found == gangs_.end()) return;
+  found->second.erase(&queued);
+  // The pod may have been what kept the rest of its gang waiting.
+  if (!found->second.empty()) return activate(**found->second.begin());
+  gangs_.erase(found);
+}
+
+QueuedPod* SchedulingQueue::find(const std::string& id) {
+  const auto found = pods_.find(id);
+  return found == pods_.end() ? nullptr : &found->second;
+}
+
+QueuedPod* SchedulingQueue::pop() {
+  return active_.empty() ? nullptr : active_.extract(active_.begin()).value();
+}
+
+std::vector<QueuedPod*> SchedulingQueue::pop_gang(QueuedPod& queued) {
+  std::vector<QueuedPod*> gang{&queued};
+  if (const auto found = gangs_.find({queued.pod.space, queued.pod.gang}); found != gangs_.end()) {
+    gang.assign(found->second.begin(), found->second.end());
+  }
+  for (QueuedPod* each : gang) {
+    active_.erase(each);
+    unschedulable_.erase(each);
+  }
+  return gang;
+}
+
+std::vector<QueuedPod*> SchedulingQueue::gangs() {
+  std::vector<QueuedPod*> firsts;
+  firsts.reserve(gangs_.size());
+  for (const auto& [name, members] : gangs_) firsts.push_back(*members.begin());
+  return firsts;
+}
+
+void SchedulingQueue::retry_at(QueuedPod& queued, Clock::time_point when) {
+  if (when >= queued.retry_time) return;
+  retries_.erase({std::exchange(queued.retry_time, when), &queued});
+  retries_.emplace(when, &queued);
+}
+
+Clock::time_point SchedulingQueue::activate_due() {
+  for (const auto now = Clock::now(); !retries_.empty(); retries_.erase(retries_.begin())) {
+    const auto [when, queued] = *retries_.begin();
+    if (when > now) return when;
+    queued->retry_time = Clock::time_point::max();
+    activate(*queued);
+  }
+  return Clock::time_point::max();
+}
+
+}  // namespace berth::kube

@@ -1,0 +1,69 @@
+#pragma once
+
+// The queue holds the pods that wait for this scheduler. As in kube-scheduler, an active pod is due
+// a try, and an unschedulable one waits for the cluster to change. Threads may not share it.
+
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "kube/client/backoff.hpp"
+#include "kube/model/pod.hpp"
+
+namespace berth::kube {
+
+struct QueuedPod {
+  Pod pod{};
+  bool is_busy = false;  // Its Binding or its evictions are under way.
+  bool is_updating_condition = false;
+  Backoff failure_backoff{std::chrono::seconds(10)};
+  Backoff condition_backoff{std::chrono::seconds(60)};
+  std::vector<std::string> victims{};                       // The pod waits for these to end.
+  Clock::time_point retry_time = Clock::time_point::max();  // Only the queue sets it.
+};
+
+class SchedulingQueue {
+ public:
+  // The pod becomes active, unless nothing that matters has changed.
+  void put(Pod pod);
+  void remove(const std::string& id);
+  [[nodiscard]] QueuedPod* find(const std::string& id);
+  [[nodiscard]] std::size_t size() const { return pods_.size(); }
+
+  // Takes the first active pod, by priority and then by age, or returns null.
+  QueuedPod* pop();
+  [[nodiscard]] bool has_active() const { return !active_.empty(); }
+  // Takes the pod and the rest of its gang, in order. None of them stays active.
+  std::vector<QueuedPod*> pop_gang(QueuedPod& queued);
+  // Returns the first pod of each gang.
+  std::vector<QueuedPod*> gangs();
+
+  // Each gives the pod another try: now, when the cluster changes, or by some time.
+  void activate(QueuedPod& queued) { active_.insert(&queued); }
+  void add_unschedulable(QueuedPod& queued) { unschedulable_.insert(&queued); }
+  void retry_at(QueuedPod& queued, Clock::time_point when);
+
+  [[nodiscard]] bool has_unschedulable() const { return !unschedulable_.empty(); }
+  void activate_unschedulable() { active_.merge(std::exchange(unschedulable_, {})); }
+  // Activates the pods whose retry has come, and returns the time of the next.
+  Clock::time_point activate_due();
+
+ private:
+  struct Earlier {
+    bool operator()(const QueuedPod* left, const QueuedPod* right) const;
+  };
+  using Queue = std::set<QueuedPod*, Earlier>;
+
+  void unlist(QueuedPod& queued);
+
+  std::unordered_map<std::string, QueuedPod> pods_;             // The key is the id.
+  std::map<std::pair<std::string, std::string>, Queue> gangs_;  // The key is namespace and name.
+  Queue active_;
+  Queue unschedulable_;
+  std::set<std::pair<Clock::time_point, QueuedPod*>> retries_;
+};
+
+}  // namespace berth::kube
