@@ -3,16 +3,88 @@
 // From JSON to the library's plain values, by their tables of fields. Only types are checked here:
 // what a name or an expression may be is for the library to say.
 
+#include <berth/error.hpp>
+#include <berth/quantity.hpp>
+
+#include <simdjson.h>
+
 #include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "fields.hpp"
-#include "reader.hpp"
+#include "json_reader.hpp"
 
 namespace berth::json {
+
+// Typed access to one line of JSON. A value of the wrong type throws an Error that names its field.
+
+using Value = JsonValue;
+
+class Reader {
+ public:
+  // Throws unless the line is one JSON object.
+  Value read(std::string_view line);
+
+ private:
+  simdjson::dom::parser parser_;
+};
+
+// An object whose fields have fixed names. A null field counts as absent, except to find().
+class Fields {
+ public:
+  // Throws for a field that comes twice or is not `known`: lists of names, separated by spaces.
+  Fields(const Value& object, std::initializer_list<std::string_view> known);
+
+  [[nodiscard]] const Value* find(std::string_view name) const;
+  [[nodiscard]] const Value* given(std::string_view name) const;
+  [[nodiscard]] const Value& required(std::string_view name) const;
+  // The fields that are given as false, 0, "", [] or {}.
+  [[nodiscard]] std::vector<std::string> blank_names() const;
+
+  // Throws if any of `names` is given, since `other` is.
+  void forbid(std::string_view names, std::string_view other) const;
+
+  // This leaves `target` alone if the field is absent.
+  template <class Target>
+  void read(std::string_view name, Target& target) const;
+  template <class Target>
+  [[nodiscard]] Target get(std::string_view name) const;
+  [[nodiscard]] std::string text(std::string_view name) const {
+    return std::string(required(name).text());
+  }
+
+ private:
+  std::vector<Value> values_;
+};
+
+[[noreturn]] void reject_repeated(const Value& member);
+
+// The same error, said of one item of a list: "ops[2]: ...".
+Error error_in(std::string_view list, std::size_t index, const Error& error);
+
+// What `decode_item` makes of each item of a list.
+template <class Decoder>
+auto decode_each(const Value& list, std::size_t limit, const Decoder& decode_item) {
+  std::vector<decltype(decode_item(list))> results;
+  for (const Value& item : list.items(limit)) {
+    try {
+      results.push_back(decode_item(item));
+    } catch (const Error& error) {
+      throw error_in(list.name(), results.size(), error);
+    }
+  }
+  return results;
+}
 
 // Some 270 years, so that every time is also a count of nanoseconds in 64 bits.
 inline constexpr std::int64_t latest_ms = 8'500'000'000'000;

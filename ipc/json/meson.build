@@ -6,7 +6,7 @@ json_lib = static_library(
   'dispatch.cpp',
   'encode.cpp',
   'placing.cpp',
-  'reader.cpp',
+  
   
   'telling.cpp',
   include_directories: [compiler_public, ipc_public],

@@ -74,7 +74,7 @@ std::optional<std::int64_t> shift_up(std::string_view digits, long tens) {
   return value;
 }
 
-std::int64_t read_thousandths(std::string_view text) {
+std::int64_t read_thousandths(std::string_view text, bool saturates = false) {
   if (text.size() > longest_text) refuse(text, "is too long");
   const bool negative = text.starts_with('-');
   const auto unsigned_text = text.substr(negative || text.starts_with('+') ? 1 : 0);
@@ -91,8 +91,9 @@ std::int64_t read_thousandths(std::string_view text) {
 
   const auto value = shift_up(digits, scale->tens + 3);
   if (negative && value != 0) refuse(text, "is negative");
-  if (!value) refuse(text, "is too large: the most is 9223372036854775807m, about 8Pi");
-  return *value;
+  if (!value && !saturates)
+    refuse(text, "is too large: the most is 9223372036854775807m, about 8Pi");
+  return value.value_or(INT64_MAX);
 }
 
 // Going through the shortest decimal form makes 0.1 mean 100m, not a hair more.
@@ -112,6 +113,10 @@ Quantity Quantity::from_thousandths(std::int64_t thousandths) {
   Quantity quantity;
   quantity.thousandths_ = thousandths;
   return quantity;
+}
+
+Quantity Quantity::saturating(std::string_view text) {
+  return from_thousandths(read_thousandths(text, true));
 }
 
 std::string Quantity::to_string() const {

@@ -70,16 +70,6 @@ Labels read_labels(const Field& field) {
   return labels;
 }
 
-// Kubernetes admits amounts that a Quantity cannot hold. They become the most that it can.
-Quantity clamped_quantity(std::string_view text) {
-  try {
-    return {text};
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).find("is too large") == std::string_view::npos) throw;
-    return Quantity::from_thousandths(INT64_MAX);
-  }
-}
-
 // As in the API server, `allocatable` defaults to `capacity`.
 std::optional<Resources> read_resources(const Field& status, bool clamp) {
   const Field field = status[status["allocatable"].is_null() ? "capacity" : "allocatable"];
@@ -90,7 +80,7 @@ std::optional<Resources> read_resources(const Field& status, bool clamp) {
         document::kubectl_literal(resource.value()).value_or(resource.text());
     within(resource, [&] {
       resources.emplace(checked_name(resource.key()),
-                        clamp ? clamped_quantity(amount) : Quantity(amount));
+                        clamp ? Quantity::saturating(amount) : Quantity(amount));
     });
   }
   return resources;

@@ -66,20 +66,29 @@ GangQuorum check_quorum(const Table& table, std::span<const Pod* const> waiting)
 }
 
 std::string_view rule_of(const Reason& reason) {
-  const std::string_view text = reason.constraint;
-  if (reason.source.starts_with("guard")) return "a running pod's anti-affinity";
-  if (text == "schedulable") return "cordon";
-  if (text == "no untolerated taint") return "taints";
-  if (text.starts_with(std::string("free ") + feature_prefix)) return "declared features";
-  if (text.starts_with("free ")) return "resources";
-  if (text.starts_with("apart,")) return "pod anti-affinity";
-  if (text.starts_with("with,")) return "pod affinity";
-  if (text.starts_with("spread,")) return "topology spread";
-  if (text.starts_with("quota ")) return "quota";
-  if (text.find(host_port_prefix) != std::string_view::npos) return "host port";
-  if (reason.level != ConstraintLevel::request) return "a stored constraint";
-  const auto has = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
-  return has("in,") || has("at-most,") || has("cardinality,") ? "constraint" : "node selector";
+  switch (reason.kind) {
+    case ReasonKind::cordon:
+      return "cordon";
+    case ReasonKind::taint:
+      return "taints";
+    case ReasonKind::resource:
+      return reason.subject.starts_with(feature_prefix) ? "declared features" : "resources";
+    case ReasonKind::apart:
+      return "pod anti-affinity";
+    case ReasonKind::with:
+      return "pod affinity";
+    case ReasonKind::spread:
+      return "topology spread";
+    case ReasonKind::quota:
+      return "quota";
+    default:
+      break;
+  }
+  const bool is_its_own = reason.level == ConstraintLevel::request;
+  if (reason.kind == ReasonKind::guard && !is_its_own) return "a running pod's anti-affinity";
+  if (reason.subject.find(host_port_prefix) != std::string::npos) return "host port";
+  if (!is_its_own) return "a stored constraint";
+  return reason.subject.empty() ? "node selector" : "constraint";
 }
 
 std::string summary_of(const Explanation& explanation) {
@@ -103,10 +112,7 @@ std::string summary_of(const Failure& failure) {
     text.insert(0, fmt::format("only {} of the gang's {} pods fit together, and for the next ",
                                failure.fitted, failure.wanted));
   }
-  for (const auto& hint : failure.explanation.hints) {
-    if (hint.starts_with("the roomiest") || hint.find("evicting") != std::string::npos)
-      text += ". " + hint;
-  }
+  for (const auto& hint : failure.search_hints) text += ". " + hint;
   return text;
 }
 

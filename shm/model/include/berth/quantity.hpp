@@ -28,6 +28,9 @@ class BERTH_API Quantity {
   Quantity(char) = delete;  // '2' would be 50
 
   static Quantity from_thousandths(std::int64_t thousandths);
+  // Kubernetes admits amounts that are too large for a Quantity. This makes them the most that it
+  // holds.
+  static Quantity saturating(std::string_view text);
 
   [[nodiscard]] constexpr std::int64_t thousandths() const noexcept { return thousandths_; }
 
