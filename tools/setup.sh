@@ -10,7 +10,7 @@ packages=(
   dpkg-dev  # without it, meson installs into lib64, where CMake and ldconfig do not look
   cmake g++ meson ninja-build pkgconf python3
   doctest-dev libbenchmark-dev librapidcheck-dev
-  libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
+  libboost-dev libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
   libcli11-dev libcsv-dev libexpat1-dev libfmt-dev libsimdjson-dev
   libyaml-dev nlohmann-json3-dev
   libcurl4-openssl-dev libmicrohttpd-dev libssl-dev openssl

@@ -19,6 +19,7 @@ store_sources = files(
   'writer_lock.cpp',
 )
 store_externals = [
+  dependency('boost', version: '>=1.74'),  # Interprocess, which is only headers
   dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
   fmt_dep,
   threads_dep,

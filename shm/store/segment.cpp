@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <boost/interprocess/mapped_region.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -24,9 +24,21 @@
 namespace berth::store {
 namespace {
 
+namespace interprocess = boost::interprocess;
+
 constexpr std::uint64_t growth_bytes = 256 << 10;
 constexpr std::uint64_t smallest_ring_bytes = 4096;
 constexpr std::uint64_t largest_ring_bytes = 1 << 30;
+
+// Boost's file_mapping opens a file by name, but a table must be mapped through the descriptor that
+// was checked and locked, and a staged file has no name.
+struct MappableFile {
+  [[nodiscard]] interprocess::mapping_handle_t get_mapping_handle() const {
+    return {.handle = descriptor, .is_xsi = false};
+  }
+
+  int descriptor;
+};
 
 // A shared-memory object is a file there, and only as a file can it be given its name atomically.
 std::string path_of(std::string_view name) {
@@ -163,23 +175,24 @@ Identity read_identity(std::string_view name, const Descriptor& file) {
 
 }  // namespace
 
-void Segment::Unmap::operator()(std::byte* base) const {
-  ::munmap(base, bytes);
-}
+class Segment::Mapping : public interprocess::mapped_region {
+  using mapped_region::mapped_region;
+};
 
 Segment::Segment(std::string_view name, Descriptor file, const Identity& identity, Access access)
-    : name_(name), access_(access), file_(std::move(file)), mapping_(nullptr, {0}) {
-  const int protection = access == Access::read_only ? PROT_READ : PROT_READ | PROT_WRITE;
+    : name_(name), access_(access), file_(std::move(file)) {
+  const auto mode =
+      access == Access::read_only ? interprocess::read_only : interprocess::read_write;
   const auto bytes = heap_start(identity) + identity.max_heap_bytes;
-  void* mapped = ::mmap(nullptr, bytes, protection, MAP_SHARED, file_.number(), 0);
-  if (mapped == MAP_FAILED) {
-    const int failure = errno;
-    throw_system_error(failure, fmt::format("cannot map table {}, whose maximum size takes {} MiB "
-                                            "of address space",
-                                            quote(name), bytes >> 20));
+  try {
+    mapping_ = std::make_unique<Mapping>(MappableFile{file_.number()}, mode, 0, bytes);
+  } catch (const interprocess::interprocess_exception& error) {
+    throw_system_error(error.get_native_error(),
+                       fmt::format("cannot map table {}, whose maximum size takes {} MiB of "
+                                   "address space",
+                                   quote(name), bytes >> 20));
   }
-  auto* base = static_cast<std::byte*>(mapped);
-  mapping_ = {base, {bytes}};
+  auto* base = static_cast<std::byte*>(mapping_->get_address());
   memory_ = {.header = reinterpret_cast<Header*>(base),
              .journal = reinterpret_cast<UndoRecord*>(base + header_bytes),
              .journal_records = identity.journal_bytes / sizeof(UndoRecord),

@@ -57,10 +57,7 @@ class Segment {
   [[nodiscard]] std::uint64_t max_file_bytes() const;
 
  private:
-  struct Unmap {
-    std::size_t bytes;
-    void operator()(std::byte* base) const;
-  };
+  class Mapping;
 
   static Segment lay_out(std::string_view name, Descriptor file, Identity identity);
   static Segment stage(std::string_view name, std::unique_ptr<StagedFile> staged,
@@ -71,7 +68,7 @@ class Segment {
   Access access_;
   Descriptor file_;
   std::unique_ptr<StagedFile> staged_;  // until it is published
-  std::unique_ptr<std::byte, Unmap> mapping_;
+  std::unique_ptr<Mapping> mapping_;
   Memory memory_;
   bool of_this_boot_ = true;
 };

@@ -5,6 +5,7 @@ test(
     'store_test',
     'journal_test.cpp',
     'long_read_test.cpp',
+    'segment_test.cpp',
     'structures_test.cpp',
     dependencies: [test_main_dep, store_dep],
     kwargs: test_options,
