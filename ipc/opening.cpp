@@ -13,7 +13,7 @@
 #include "internals.hpp"
 #include "names.hpp"
 #include "rebuild.hpp"
-#include "store/lock_bytes.hpp"
+#include "store/layout.hpp"
 #include "table/audit.hpp"
 
 namespace berth::inline BERTH_ABI {

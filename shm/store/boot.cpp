@@ -16,8 +16,6 @@
 #include <string>
 #include <tuple>
 
-#include "lock_bytes.hpp"
-
 namespace berth::store {
 namespace {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "crash_point.hpp"
 #include "shared_bytes.hpp"
 
 namespace berth::store::event_ring {

@@ -15,7 +15,6 @@
 #include <cstddef>
 #include <limits>
 
-#include "crash_point.hpp"
 #include "layout.hpp"
 #include "shared_bytes.hpp"
 

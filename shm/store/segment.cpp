@@ -18,8 +18,8 @@
 #include <vector>
 
 #include "boot.hpp"
-#include "crash_point.hpp"
 #include "names.hpp"
+#include "shared_bytes.hpp"
 
 namespace berth::store {
 namespace {

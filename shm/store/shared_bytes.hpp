@@ -20,6 +20,14 @@ extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
 
 namespace berth::store {
 
+// A crash point follows each store to shared memory. The crash tests build the store with a
+// definition of their own, which kills or stops the process at the Nth call.
+#ifdef BERTH_CRASH_POINTS
+void crash_point();
+#else
+inline void crash_point() {}
+#endif
+
 template <class T>
 std::atomic_ref<T> shared(T& value) {
   return std::atomic_ref<T>(value);

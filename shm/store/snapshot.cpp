@@ -5,7 +5,7 @@
 #include <array>
 
 #include "draft.hpp"
-#include "rewound_pages.hpp"
+#include "long_read.hpp"
 
 namespace berth::store {
 

@@ -12,8 +12,8 @@
 #include <random>
 #include <tuple>
 
-#include "crash_point.hpp"
-#include "lock_bytes.hpp"
+#include "layout.hpp"
+#include "shared_bytes.hpp"
 
 namespace berth::store {
 namespace {

@@ -2,10 +2,11 @@
 
 #include <berth/error.hpp>
 
+#include <fmt/core.h>
+
 #include <climits>
 #include <thread>
 
-#include "crash_point.hpp"
 #include "names.hpp"
 
 namespace berth::store {
@@ -23,6 +24,17 @@ constexpr std::chrono::nanoseconds longest_sleep = 1s;
 constexpr std::chrono::nanoseconds read_only_sleep = 5ms;
 
 }  // namespace
+
+void Origin::require_unchanged() const {
+  const Header& header = *segment_.memory().header;
+  const bool has_changed =
+      header.committed != copied_ || (header.retired != 0 && !segment_.has_its_name());
+  if (!has_changed || std::chrono::steady_clock::now() < made_ + std::chrono::seconds(1)) return;
+  throw Error(ErrorCode::bad_table,
+              fmt::format("table {} has changed since it was opened, and one of format {} is read "
+                          "from a copy: run 'berth upgrade' on it, and open it again",
+                          quote(segment_.name()), segment_.format()));
+}
 
 Store::Store(Segment segment, std::chrono::milliseconds lock_timeout,
              std::unique_ptr<Origin> origin)

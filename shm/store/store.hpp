@@ -9,16 +9,32 @@
 #include <optional>
 #include <string>
 
-#include "brake.hpp"
-#include "heap_copy.hpp"
-#include "origin.hpp"
-#include "rewound_pages.hpp"
+#include "long_read.hpp"
 #include "segment.hpp"
 #include "snapshot.hpp"
 #include "transaction.hpp"
 #include "writer_lock.hpp"
 
 namespace berth::store {
+
+// The table of an earlier format that a private segment was converted from. The copy cannot follow
+// that table, so it must not go on answering for long once the table has changed.
+class Origin {
+ public:
+  // `copied` is the commit that the copy has.
+  Origin(Segment segment, Position copied) : segment_(std::move(segment)), copied_(copied) {}
+
+  // ErrorCode::bad_table if the table has changed. For its first second a copy answers regardless,
+  // so that one command can finish beside a busy writer.
+  void require_unchanged() const;
+
+  [[nodiscard]] const Segment& segment() const { return segment_; }
+
+ private:
+  Segment segment_;
+  Position copied_;
+  std::chrono::steady_clock::time_point made_ = std::chrono::steady_clock::now();
+};
 
 class Store {
  public:

@@ -6,7 +6,6 @@
 
 #include <array>
 
-#include "crash_point.hpp"
 #include "event_ring.hpp"
 #include "journal.hpp"
 

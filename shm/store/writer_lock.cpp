@@ -15,9 +15,8 @@
 #include <utility>
 #include <vector>
 
-#include "crash_point.hpp"
-#include "lock_bytes.hpp"
 #include "names.hpp"
+#include "shared_bytes.hpp"
 
 namespace berth::store {
 namespace {

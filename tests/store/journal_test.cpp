@@ -11,7 +11,6 @@
 
 #include "scratch_store.hpp"
 #include "store/event_ring.hpp"
-#include "store/lock_bytes.hpp"
 #include "support/errors.hpp"
 
 namespace berth::store {
