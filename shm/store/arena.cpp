@@ -52,7 +52,7 @@ class Runs {
  public:
   explicit Runs(Transaction& transaction) : transaction_(transaction) {}
 
-  // `bytes` of them are about to be written.
+  // The caller is about to write `bytes` of these frames.
   FrameNumber take(FrameNumber frames, std::size_t bytes) {
     FrameNumber run = transaction_.wants_fresh_memory(bytes) ? 0 : find(frames);
     if (run == 0) run = raise_top(frames);
@@ -98,7 +98,7 @@ class Runs {
   }
   FrameList bin_for(FrameNumber frames) { return bin(std::bit_width(frames) - 1); }
 
-  // Any run of a later bin is long enough. Of its own bin, only the first few are tried.
+  // Any run of a later bin is long enough. In the length's own bin, only the first few are tried.
   FrameNumber find(FrameNumber frames) {
     const FrameList own = bin_for(frames);
     FrameNumber run = own.first();
@@ -151,7 +151,7 @@ struct SlabSize {
 
 constexpr std::size_t largest_small_bytes = frame_bytes / 2;
 
-// Every multiple of a word up to 256 bytes; then the largest of which a frame holds 15, 14 ... 2.
+// Sizes go up by a word to 256 bytes. After that, a frame holds 15, 14 ... 2 blocks of each size.
 constexpr SlabSize slab_size_for(std::uint32_t bytes) {
   constexpr std::size_t finest_words = 32;
   constexpr std::uint32_t frame_words = frame_bytes / word_bytes;

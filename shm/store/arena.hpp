@@ -21,7 +21,7 @@ inline constexpr std::size_t largest_block_bytes = region_bytes / 8 * 7;
 // The block has whatever it last held. One whose size is a power of two is aligned to that size, up
 // to a frame.
 Offset allocate(Transaction& transaction, std::size_t bytes);
-// `bytes` is what was asked for. It needs no memory.
+// `bytes` is the size that was asked for. Freeing a block needs no memory.
 void deallocate(Transaction& transaction, Offset block, std::size_t bytes);
 
 // Says that the block will soon be freed.

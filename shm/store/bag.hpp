@@ -51,7 +51,7 @@ constexpr Place place_of(std::uint32_t index) {
           .chunk_words = largest_chunk_items + 1};
 }
 
-// There is one.
+// Where the last item lies. The bag must not be empty.
 template <class T>
 At<T> last(At<Bag<T>> bag, BagEnd end) {
   if (end.size == 1) return bag[&Bag<T>::first];
@@ -111,7 +111,7 @@ inline void prefetch_chunk(const Snapshot& view, BagEnd end) {
   view.prefetch(end.chunk.offset(), (place_of(end.size - 1).in_chunk + 1) * word_bytes);
 }
 
-// Calls `visit` with each item of the last chunk, and returns the rest. There is a chunk.
+// Calls `visit` with each item of the last chunk, which must exist, and returns the rest.
 template <class T, class Visit>
 BagEnd for_each_in_chunk(const Snapshot& view, BagEnd end, const Visit& visit) {
   if (!end.chunk) throw_damaged("a list is shorter than it says");
@@ -130,8 +130,8 @@ void for_each(const Snapshot& view, const Bag<T>& bag, const Visit& visit) {
   if (bag.end.size > 0) visit(bag.first);
 }
 
-// The same for the chunks of many bags, one of each in turn, so that their cache misses overlap.
-// It uses up `ends`.
+// Visits the items in the chunks of many bags, a chunk of each in turn, so that their cache misses
+// overlap. The call overwrites `ends`.
 template <class T, class Visit>
 void for_each_in_chunks(const Snapshot& view, std::span<BagEnd> ends, const Visit& visit) {
   while (!ends.empty()) {

@@ -21,14 +21,14 @@ namespace {
 
 using BootId = decltype(Identity::boot_id);
 
-// All zeros if /proc does not show it.
+// Returns all zeros if /proc does not show the boot id.
 BootId current_boot_id() {
   BootId id{};
   const auto file = Descriptor::try_open("/proc/sys/kernel/random/boot_id", O_RDONLY);
   return file && ::read(file.number(), id.data(), id.size()) > 0 ? id : BootId{};
 }
 
-// A step of the system clock moves it, so it is only the last resort.
+// A step of the system clock moves the time of boot, so that time is only the last resort.
 std::int64_t boot_time_s() {
   timespec up{};
   ::clock_gettime(CLOCK_BOOTTIME, &up);
@@ -53,7 +53,7 @@ std::string inode_identity(const Descriptor& file) {
   return {memory.data() + sizeof(file_handle), handle->handle_bytes};
 }
 
-// It covers the boot id too, so that it vouches only for the header that it was written with.
+// A birthmark covers the boot id, so that it vouches only for the header that it was written with.
 std::uint64_t birthmark_of(const Descriptor& file, const BootId& boot_id) {
   std::string facts = inode_identity(file);
   if (facts.empty()) return 0;

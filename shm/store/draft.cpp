@@ -13,7 +13,7 @@ std::uint32_t page_number(Offset offset) {
   return static_cast<std::uint32_t>(offset / page_bytes);
 }
 
-// Even, as those of real transactions are odd.
+// A draft's lineage is even, since a real transaction's is odd.
 std::uint64_t fresh_lineage() {
   static std::atomic<std::uint64_t> last = 0;
   return last.fetch_add(2, std::memory_order_relaxed) + 2;

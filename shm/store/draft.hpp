@@ -17,18 +17,18 @@ class Draft {
  public:
   using Mark = std::size_t;
 
-  // Forgets every change, and keeps its memory for the next use. `base` may be a draft too, which
-  // then does not change meanwhile.
+  // Forgets every change, and keeps its memory for the next use. `base` may be another draft,
+  // which must not change while this one is in use.
   void reset(const Snapshot& base);
 
   void read(Offset offset, std::byte* copy, std::size_t bytes) const;
   void write(Offset offset, const std::byte* source, std::size_t bytes);
 
-  // Whether it has a page of its own for any of these bytes.
+  // Whether the draft has a page of its own for any of these bytes.
   [[nodiscard]] bool has_copied(Offset offset, std::size_t bytes) const;
   [[nodiscard]] const Snapshot& base() const { return base_; }
   [[nodiscard]] std::uint64_t lineage() const { return lineage_; }
-  // Within this process, and with the top bit set.
+  // Returns a number that no other call in this process returns. Its top bit is set.
   static std::uint64_t unique_number();
 
   [[nodiscard]] Mark mark() const { return undo_.size(); }

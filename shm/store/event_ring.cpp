@@ -26,7 +26,7 @@ inline Cursor put(const Memory& memory, Cursor cursor, const void* source, std::
   return cursor + bytes;
 }
 
-// False if the bytes have been overwritten. `bytes` is no more than the ring holds.
+// Returns false if the bytes have been overwritten. `bytes` is no more than the ring holds.
 bool take(const Memory& memory, Cursor cursor, void* copy, std::size_t bytes) {
   const std::size_t start = cursor & (memory.event_ring_bytes - 1);
   const std::size_t first = std::min(bytes, memory.event_ring_bytes - start);

@@ -17,7 +17,7 @@
 
 namespace berth::store::event_ring {
 
-// Counts the bytes ever appended.
+// A cursor counts the bytes ever appended.
 using Cursor = std::uint64_t;
 
 struct Frame {
@@ -29,12 +29,12 @@ struct Frame {
 // Writes the frame of `history.version` at `history.events_end`, and returns its end.
 Cursor append(const Memory& memory, const Ledger& history, std::string_view events);
 
-// The frame at `cursor`, which is before a committed events_end. Nothing if it is overwritten.
+// Returns the frame at `cursor`, which is before a committed events_end, unless it is overwritten.
 std::optional<Frame> read(const Memory& memory, Cursor cursor);
 
-// Where the frames after `version` start. Nothing if some of them are overwritten.
+// Returns where the frames after `version` start, unless some of them are overwritten.
 std::optional<Cursor> seek(const Memory& memory, const Ledger& history, std::uint64_t version);
-// The same for those of them that are left. The caller holds the writer lock.
+// Returns where the surviving frames after `version` start. The caller holds the writer lock.
 Cursor oldest_after(const Memory& memory, const Ledger& history, std::uint64_t version);
 
 }  // namespace berth::store::event_ring

@@ -45,7 +45,7 @@ void split(Transaction& transaction, At<HashTable> table, std::uint32_t added) {
   }
 }
 
-// The opposite, for the last bucket.
+// Removes the last bucket, and moves its entries back to the bucket that it was split from.
 void merge(Transaction& transaction, At<HashTable> table, std::uint32_t removed) {
   const auto source = chain(transaction, table, removed);
   const auto target = chain(transaction, table, removed - std::bit_floor(removed));
@@ -59,7 +59,7 @@ void merge(Transaction& transaction, At<HashTable> table, std::uint32_t removed)
   }
 }
 
-// Twice as many buckets as growing gives, so that a size which wavers moves none.
+// Shrinking leaves twice the buckets that growing gives, so that a size which wavers moves none.
 void shrink(Transaction& transaction, At<HashTable> table, std::uint32_t size) {
   constexpr std::uint32_t always_kept = PagedArray<Ref<Entry>>::per_chunk;
   std::uint32_t bucket_count = transaction.get(table[&HashTable::bucket_count]);

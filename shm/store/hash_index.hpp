@@ -1,8 +1,7 @@
 #pragma once
 
-// Records found by a key of bytes. The index is chained through the records, and grows and
-// shrinks by linear hashing, a few buckets at a time, so no transaction ever rehashes the whole of
-// it.
+// Records found by a key of bytes. The index is chained through the records. It grows and shrinks
+// by linear hashing, a few buckets at a time, so that no transaction rehashes all of it.
 //
 //   a record's block:  the record, which starts with an Entry | key | payload
 
@@ -31,7 +30,7 @@ struct Key {
   std::uint32_t hash;
 };
 
-// One that owns its text.
+// A key that owns its text.
 class HashedKey {
  public:
   explicit HashedKey(std::string text) : text_(std::move(text)), hash_(Key(text_).hash) {}
@@ -57,7 +56,7 @@ struct HashTable {
   std::uint32_t size = 0;
 };
 
-// The same for every kind of record but for its size.
+// These functions serve every kind of record, since they need to know only its size.
 namespace hash_table {
 
 Ref<Entry> find(const Snapshot& view, At<HashTable> table, std::size_t record_bytes,
@@ -66,7 +65,7 @@ Ref<Entry> insert(Transaction& transaction, At<HashTable> table, const void* rec
                   std::size_t record_bytes, const Key& key, std::string_view payload);
 void erase(Transaction& transaction, At<HashTable> table, std::size_t record_bytes,
            Ref<Entry> entry);
-// In no order.
+// The entries come in no order.
 std::vector<Ref<Entry>> entries(const Snapshot& view, At<HashTable> table);
 void prefetch_bucket(const Snapshot& view, At<HashTable> table, const Key& key);
 void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes,
@@ -84,7 +83,7 @@ class HashIndex {
     return {hash_table::find(view, table_, sizeof(Record), key).word};
   }
 
-  // Before a find: the first if the key is probably absent, the second if it is probably there.
+  // Before a find, prefetch the bucket if the key is probably absent, and otherwise the record.
   void prefetch_bucket(const Snapshot& view, const Key& key) const {
     hash_table::prefetch_bucket(view, table_, key);
   }
@@ -92,7 +91,7 @@ class HashIndex {
     hash_table::prefetch_record(view, table_, sizeof(Record) + payload_bytes, key);
   }
 
-  // The key is not there yet. The payload is kept with it, and cannot change.
+  // The key must not be in the index yet. The payload is stored with the key, and cannot change.
   Ref<Record> insert(Transaction& transaction, const Key& key, const Record& record = {},
                      std::string_view payload = {}) const {
     static_assert(Storable<Record> && offsetof(Record, entry) == 0 &&
@@ -105,7 +104,7 @@ class HashIndex {
     return found ? found : insert(transaction, key);
   }
 
-  // Frees its block too.
+  // Erasing a record also frees its block.
   void erase(Transaction& transaction, Ref<Record> record) const {
     hash_table::erase(transaction, table_, sizeof(Record), {record.word});
   }
@@ -114,7 +113,7 @@ class HashIndex {
     return view.get(table_[&HashTable::size]);
   }
 
-  // In no order.
+  // The records come in no order.
   [[nodiscard]] std::vector<Ref<Record>> all(const Snapshot& view) const {
     std::vector<Ref<Record>> records;
     for (const auto entry : hash_table::entries(view, table_)) records.push_back({entry.word});

@@ -20,7 +20,7 @@
 
 namespace berth::store {
 
-// Thrown by a read whose records have been overwritten. Store::read starts again.
+// A read throws this if its undo records have been overwritten. Store::read then starts again.
 struct Lapped {};
 
 namespace journal {
@@ -58,7 +58,7 @@ inline void store(const Memory& memory, Position head, Offset offset, Word old_v
 // Undoes whatever is not committed. The caller holds the writer lock.
 void roll_back(const Memory& memory) noexcept;
 
-// `copy` has the bytes at `offset`, read in place. Makes them what they were at `snapshot`.
+// Turns `copy`, which was read in place from `offset`, into what those bytes were at `snapshot`.
 void rewind(const Memory& memory, Position snapshot, Offset offset, std::byte* copy,
             std::size_t bytes);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Keys that are put together one after another. It keeps its memory from one list to the next.
+// A list of keys that are each put together from pieces. Clearing the list keeps its memory.
 
 #include <cstddef>
 #include <span>
@@ -29,7 +29,7 @@ class KeyList {
     keys_.emplace_back(std::string_view(start, size));
   }
 
-  // Valid until the next change.
+  // The keys are valid until the list next changes.
   [[nodiscard]] std::span<const Key> keys() const { return keys_; }
 
  private:

@@ -19,7 +19,7 @@
 
 namespace berth::store {
 
-// Counts the journal records ever written. It never moves back.
+// A position counts the journal records ever written, and never moves back.
 using Position = std::uint64_t;
 
 inline constexpr std::array<char, 8> magic = {'B', 'E', 'R', 'T', 'H', '\0', '\r', '\n'};
@@ -48,7 +48,7 @@ void for_each_page(Offset offset, std::size_t bytes, const Visit& visit) {
   }
 }
 
-// Written once, before the table has a name.
+// The identity is written once, before the table has a name.
 struct Identity {
   std::array<char, 8> magic{};
   std::uint32_t format = 0;
@@ -56,7 +56,7 @@ struct Identity {
   std::uint64_t journal_bytes = 0;
   std::uint64_t event_ring_bytes = 0;
   std::uint64_t max_heap_bytes = 0;
-  // See boot.hpp. Zero if unknown.
+  // These two tell boots apart (see boot.hpp), and are zero if unknown.
   std::uint64_t birthmark = 0;
   std::int64_t boot_time_s = 0;
 };
@@ -80,7 +80,7 @@ struct Header {
   alignas(cache_line_bytes) std::atomic<std::uint64_t> backed_heap_bytes;
   std::atomic<std::uint64_t> recoveries;
   std::atomic<std::uint32_t> next_token;
-  std::atomic<std::uint32_t> retired;  // it has been rebuilt or destroyed, or it is a copy
+  std::atomic<std::uint32_t> retired;  // the table was rebuilt or destroyed, or is a copy
 };
 static_assert(sizeof(Header) == 384 && std::atomic<std::uint64_t>::is_always_lock_free);
 

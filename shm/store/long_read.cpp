@@ -70,7 +70,7 @@ void HeapCopy::catch_up_with(const Snapshot& source) {
   if (lapped) throw Lapped();
 }
 
-// With room to spare, or a heap that keeps growing would make every pass a long one.
+// The copy grows with room to spare, or a heap that keeps growing would make every pass a long one.
 void HeapCopy::grow_to(std::size_t size) {
   if (size > capacity_) {
     capacity_ = size + (size / 2);

@@ -20,7 +20,7 @@ namespace berth::store {
 // the read's cost quadratic. Threads may share these pages.
 class RewoundPages {
  public:
-  // As journal::rewind. `snapshot` is the same in every call.
+  // Does what journal::rewind does. `snapshot` must be the same in every call.
   void rewind(const Memory& memory, Position snapshot, Offset offset, std::byte* copy,
               std::size_t bytes);
 
@@ -39,7 +39,7 @@ class RewoundPages {
 class HeapCopy {
  public:
   HeapCopy() = default;
-  // Of a heap that nobody is changing.
+  // Copies, in one pass, a heap that nobody is changing.
   explicit HeapCopy(const Snapshot& source);
 
   // Makes one pass. If it throws Lapped there is no view(), until a later commit's pass succeeds.
@@ -64,7 +64,7 @@ class Brake {
  public:
   static constexpr std::chrono::milliseconds longest{4000};
 
-  // On until it is destroyed, or for `duration`.
+  // The brake stays on until it is destroyed, or for at most `duration`.
   Brake(const Segment& segment, std::chrono::milliseconds duration);
 
   // Waits while any brake is on, for at most `longest`.

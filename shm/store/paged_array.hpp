@@ -26,7 +26,7 @@ struct PagedArray {
   Ref<Ref<T>> chunks;
   std::uint32_t capacity = 0;  // of `chunks`
 
-  // Null if the chunk is all zeros.
+  // Returns null if the chunk of that element is all zeros.
   [[nodiscard, gnu::always_inline]] Ref<T> chunk_of(const Snapshot& view, std::size_t index) const {
     const std::size_t chunk = index / per_chunk;
     if (chunk >= capacity) [[unlikely]] {
@@ -127,7 +127,7 @@ void drop_chunk(Transaction& transaction, At<PagedArray<T>> at, std::size_t inde
   transaction.set(array.chunks.at() + (index / array.per_chunk), {});
 }
 
-// Frees one chunk, which makes it all zeros again. False if there was none.
+// Frees one chunk, which makes it all zeros again. Returns false if the array had none.
 template <class T>
 bool shed_chunk(Transaction& transaction, At<PagedArray<T>> at) {
   const PagedArray<T> array = transaction.get(at);
@@ -139,7 +139,7 @@ bool shed_chunk(Transaction& transaction, At<PagedArray<T>> at) {
   return false;
 }
 
-// Frees all its memory, which makes it all zeros again.
+// Frees all the array's memory, which makes it all zeros again.
 template <class T>
 void clear(Transaction& transaction, At<PagedArray<T>> at) {
   const PagedArray<T> array = transaction.get(at);

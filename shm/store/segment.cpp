@@ -40,7 +40,7 @@ struct MappableFile {
   int descriptor;
 };
 
-// A shared-memory object is a file there, and only as a file can it be given its name atomically.
+// A shared-memory object is a file in /dev/shm, and only as a file can it be named atomically.
 std::string path_of(std::string_view name) {
   if (name.empty() || name.find('\0') != std::string_view::npos) {
     throw Error(ErrorCode::invalid_argument, "the table's name is empty, or has a NUL character");

@@ -22,24 +22,24 @@ enum class Boot : std::uint8_t { current, any };
 
 class Segment {
  public:
-  // An empty segment, which takes its name at publish().
+  // Makes an empty segment, which takes its name at publish().
   static Segment create(std::string_view name, const CreateOptions& options);
-  // It may be of an earlier format: see format().
+  // The segment that this opens may be of an earlier format: see format().
   static Segment open(std::string_view name, Access access, Boot boot = Boot::current);
   static void destroy(std::string_view name, bool cuts_off);
 
   Segment(Segment&& other) noexcept;
   ~Segment();
 
-  // Fails if the name is taken.
+  // Gives a new segment its name, or throws if the name is taken.
   void publish();
 
-  // An empty segment that is not published, with this one's rings and permissions.
+  // Makes an empty segment that is not yet published, with this one's rings and permissions.
   [[nodiscard]] Segment create_successor(std::uint64_t max_heap_bytes) const;
-  // The same in private memory. Once it is filled, seal() makes it read-only.
+  // Makes an empty segment in private memory. Once that is filled, seal() makes it read-only.
   [[nodiscard]] Segment create_private(std::uint64_t max_heap_bytes) const;
   void seal();
-  // Retires this one, whose writer lock the caller holds, and gives its name to the successor.
+  // Retires this segment, whose writer lock the caller holds, and gives its name to the successor.
   void hand_over_to(Segment& successor) const;
 
   // Backs at least this much of the heap. The caller holds the writer lock.
@@ -50,7 +50,7 @@ class Segment {
   [[nodiscard]] const Descriptor& file() const { return file_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }
   [[nodiscard]] std::uint32_t format() const { return memory_.header->identity.format; }
-  // False once it has been destroyed or replaced.
+  // A segment loses its name when its table is destroyed or replaced.
   [[nodiscard]] bool has_its_name() const;
   [[nodiscard]] bool is_of_this_boot() const { return of_this_boot_; }
   [[nodiscard]] std::uint64_t file_bytes() const;

@@ -24,7 +24,7 @@ class RewoundPages;
 // Any read may throw Lapped. Threads may share a snapshot.
 class Snapshot {
  public:
-  // Of the newest commit.
+  // Takes a snapshot of the newest commit.
   explicit Snapshot(const Memory& memory)
       : Snapshot(memory, memory.header->committed.load(std::memory_order_acquire)) {}
   Snapshot(const Memory& memory, Position position)
@@ -32,7 +32,7 @@ class Snapshot {
         position_(position),
         heap_bytes_(memory.header->backed_heap_bytes.load(std::memory_order_acquire)),
         watched_head_(position == exclusive ? &no_other_writer : &memory.header->head) {}
-  // Of a private copy of the heap, which nobody changes.
+  // Views a private copy of the heap, which nobody changes.
   Snapshot(std::byte* heap, std::size_t bytes)
       : memory_{.heap = heap}, position_(exclusive), heap_bytes_(bytes) {}
 
@@ -63,8 +63,8 @@ class Snapshot {
     }
   }
 
-  // Gives `kernel` the bytes in place, or in `spare` if they are known to have changed. False if
-  // they changed while it ran: its output is then rubbish, and the caller must read() instead.
+  // Gives `kernel` the bytes in place, or in `spare` if they are known to have changed. Returns
+  // false if they changed under the kernel: its output is then rubbish, and the caller must read().
   template <class Kernel>
   [[nodiscard]] bool scan(Offset offset, std::size_t bytes, std::byte* spare,
                           const Kernel& kernel) const {
@@ -80,7 +80,7 @@ class Snapshot {
     return true;
   }
 
-  // Reads as the heap now is. What it gets may be anything, but it never leaves the heap.
+  // A reader of the heap as it now is. What it gets may be anything, but it never leaves the heap.
   struct Unvalidated {
     template <Storable T>
     [[nodiscard, gnu::always_inline]] T get(At<T> at) const {
@@ -93,8 +93,8 @@ class Snapshot {
     std::uint64_t bytes;
   };
 
-  // Gives `reads` an Unvalidated. False if anything has been written since the snapshot: what it
-  // got is then rubbish, and the caller must get() it instead.
+  // Gives `reads` an Unvalidated. Returns false if anything has been written since the snapshot:
+  // what was read is then rubbish, and the caller must get() it instead.
   template <class Reads>
   [[nodiscard]] bool read_unvalidated(const Reads& reads) const {
     if (!nothing_written()) return false;
@@ -118,7 +118,7 @@ class Snapshot {
   }
 
   [[nodiscard]] std::uint64_t version() const { return get(ledger[&Ledger::version]); }
-  // False inside a transaction or a draft, which cannot be returned to.
+  // A transaction or a draft is not a commit, and a reader cannot return to its state.
   [[nodiscard]] bool is_commit() const { return position_ != exclusive && draft_ == nullptr; }
   [[nodiscard]] Position position() const { return position_; }
   // Whether the page of that byte has been written since an earlier commit.
@@ -126,7 +126,7 @@ class Snapshot {
     return journal::stamp_of(memory_, offset).load(std::memory_order_relaxed) > commit;
   }
 
-  // The same for each page of the frame that starts there, a bit for each.
+  // Returns a bit for each page of the frame at `start`, set if it was written since that commit.
   [[nodiscard]] unsigned pages_stamped_after(Offset start, Position commit) const {
     if (start % frame_bytes != 0 || start >= heap_bytes_) refuse_offset();
     auto* stamps = reinterpret_cast<Position*>(memory_.heap + stamp_offset(start));
@@ -138,17 +138,17 @@ class Snapshot {
     return pages;
   }
 
-  // For a long read. `pages` is this snapshot's alone, and outlives it and its copies.
+  // A long read calls this. `pages` must serve this snapshot alone, and outlive it and its copies.
   void keep_rewound_in(RewoundPages& pages) { rewound_ = &pages; }
 
-  // For one who keeps what it has read. Zero for a committed state. Otherwise it is the same for
-  // two states only if the later has all the changes of the earlier.
+  // The lineage tells a cache whether what it has read still holds. A committed state's is zero.
+  // Two other states have the same one only if the later has all the changes of the earlier.
   [[nodiscard]] std::uint64_t lineage() const;
   // The committed state that this one is, or has changed.
   [[nodiscard]] Snapshot last_commit() const;
 
  protected:
-  // The position of one who has the heap to itself, and so has nothing to validate.
+  // The position of a snapshot that has the heap to itself, and so has nothing to validate.
   static constexpr Position exclusive = std::numeric_limits<Position>::max();
 
   // Only a damaged table fails this test, and without it that would be a crash.
@@ -171,7 +171,7 @@ class Snapshot {
     quiet_bytes_ = 0;
   }
 
-  // For a transaction that has grown the heap.
+  // A transaction calls this when it has grown the heap.
   void extend(std::uint64_t heap_bytes) { heap_bytes_ = quiet_bytes_ = heap_bytes; }
 
   Memory memory_;
@@ -179,7 +179,7 @@ class Snapshot {
   std::uint64_t heap_bytes_;
   Draft* draft_ = nullptr;
   std::uint64_t lineage_ = 0;
-  // The heap's size; or 0 in a draft, and once a writer has been seen.
+  // The end of get()'s fast path: the heap's size, or 0 in a draft and once a writer has been seen.
   mutable std::uint64_t quiet_bytes_ = heap_bytes_;
 
  private:
@@ -221,7 +221,7 @@ class Snapshot {
 
 inline constexpr std::string_view damage_remedy = ": run 'berth check --repair' on it";
 
-// For a record that cannot be what it claims to be.
+// Throws ErrorCode::bad_table, for a record that cannot be what it claims to be.
 [[noreturn]] void throw_damaged(std::string_view what);
 
 }  // namespace berth::store

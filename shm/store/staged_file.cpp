@@ -41,7 +41,7 @@ StagedFile::~StagedFile() {
 
 void StagedFile::create_hidden() {
   remove_abandoned();
-  // Until it is locked, another maker may take it for abandoned.
+  // Until the file is locked, another maker may take it for abandoned.
   do {
     hidden_path_ = fresh_hidden_path();
     file_ = Descriptor::open(hidden_path_, O_CREAT | O_EXCL | O_RDWR, what_);

@@ -16,7 +16,7 @@ namespace berth::store {
 
 class StagedFile {
  public:
-  // In the folder of `path`. `what` opens the message of any failure.
+  // Makes the file in the folder of `path`. `what` opens the message of any failure.
   StagedFile(std::string path, std::string what);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
@@ -24,9 +24,9 @@ class StagedFile {
 
   [[nodiscard]] const Descriptor& file() const { return file_; }
 
-  // ErrorCode::conflict if the name is taken.
+  // Gives the file its name, or throws ErrorCode::conflict if the name is taken.
   void publish();
-  // Whatever has the name loses it.
+  // Gives the file its name, in place of any file that has it.
   void replace();
 
  private:

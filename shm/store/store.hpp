@@ -24,8 +24,8 @@ class Origin {
   // `copied` is the commit that the copy has.
   Origin(Segment segment, Position copied) : segment_(std::move(segment)), copied_(copied) {}
 
-  // ErrorCode::bad_table if the table has changed. For its first second a copy answers regardless,
-  // so that one command can finish beside a busy writer.
+  // Throws ErrorCode::bad_table if the table has changed. For its first second a copy answers
+  // regardless, so that one command can finish beside a busy writer.
   void require_unchanged() const;
 
   [[nodiscard]] const Segment& segment() const { return segment_; }
@@ -38,7 +38,7 @@ class Origin {
 
 class Store {
  public:
-  // `origin` is for a sealed segment.
+  // Only a sealed segment has an `origin`.
   Store(Segment segment, std::chrono::milliseconds lock_timeout,
         std::unique_ptr<Origin> origin = {});
 
@@ -55,7 +55,7 @@ class Store {
     }
   }
 
-  // For a reader of much of the table. If it is lapped it runs again on a copy.
+  // Calls a `reader` of much of the table, and again on a private copy if writers lap it.
   template <class Reader>
   auto read_at_length(const Reader& reader) const {
     try {
@@ -79,7 +79,7 @@ class Store {
   void sleep_after(Position seen, std::chrono::nanoseconds timeout) const;
 
   [[nodiscard]] const Segment& segment() const { return segment_; }
-  // Null unless the segment is a copy.
+  // The origin is null unless the segment is a copy.
   [[nodiscard]] const Origin* origin() const { return origin_.get(); }
 
  private:
@@ -104,7 +104,7 @@ class Store {
   std::atomic<Position> looked_at_ = ~Position{0};
 };
 
-// Holds the writer lock, with a transaction open.
+// A writer holds the writer lock, with a transaction open.
 class Writer {
  public:
   explicit Writer(Store& store) : hold_(store), transaction_(store.segment_, store.events_) {

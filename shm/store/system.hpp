@@ -22,10 +22,10 @@ class Descriptor {
   Descriptor& operator=(Descriptor&& other) noexcept;
   ~Descriptor();
 
-  // `what` is for the message if it fails.
+  // These two throw if they fail, with a message that opens with `what`.
   static Descriptor open(const std::string& path, int flags, std::string_view what);
   static Descriptor in_memory(std::string_view what);
-  // One that is false if it fails.
+  // Returns a descriptor that is false if the file cannot be opened.
   static Descriptor try_open(const std::string& path, int flags);
 
   explicit operator bool() const { return number_ >= 0; }
@@ -36,11 +36,11 @@ class Descriptor {
   [[nodiscard]] Descriptor reopen(int flags) const;
 
   // Byte locks belong to the open file description, and the kernel drops them when it is closed.
-  // `type` is F_RDLCK or F_WRLCK. False if another description is in the way.
+  // `type` is F_RDLCK or F_WRLCK. Returns false if another description is in the way.
   [[nodiscard]] bool try_lock_byte(short type, std::int64_t byte) const;
   // Whether a lock of that type would find another in its way.
   [[nodiscard]] bool is_barred(short type, std::int64_t first_byte, std::int64_t bytes) const;
-  // Whether another has locked just one of these, unlike a backup that locks the whole file.
+  // Whether another description has locked just one of these bytes. A backup locks the whole file.
   [[nodiscard]] bool has_byte_locked_alone(std::int64_t first_byte, std::int64_t bytes) const;
 
  private:

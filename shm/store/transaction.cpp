@@ -67,7 +67,7 @@ void Transaction::begin() {
   events_->clear();
 }
 
-// The word is within the heap, and has another value.
+// The caller has checked that the word is within the heap, and that `value` changes it.
 [[gnu::always_inline]] inline void Transaction::store(const Memory& memory, Offset offset,
                                                       Word value) {
   const auto word = shared_at<Word>(memory.heap + offset);
@@ -85,7 +85,7 @@ void Transaction::store(Offset offset, Word value) {
   store(Memory(memory_), offset, value);
 }
 
-// The offset is a word's.
+// `offset` must be the start of a word.
 void Transaction::write_words(Offset offset, const std::byte* source, std::size_t words) {
   const Memory memory = memory_;
   const auto* stored = reinterpret_cast<const Word*>(address_of(offset, words * word_bytes));
@@ -143,7 +143,7 @@ void Transaction::for_each_frame_after(
   }
 }
 
-// Only near the end of the journal, and only so far, or large transactions would grow it for ever.
+// Only a nearly full journal gets fresh memory, and within a bound, or the heap would only grow.
 bool Transaction::wants_fresh_memory(std::size_t bytes) const {
   const std::uint64_t after_filling_it = head_ - start_ + (bytes / word_bytes);
   if (draft_ != nullptr || after_filling_it < memory_.journal_records / 4 * 3) return false;

@@ -17,22 +17,22 @@ namespace berth::store {
 
 class Transaction : public Snapshot {
  public:
-  // A real one, for the holder of the writer lock. `events` is working memory.
+  // Begins a real transaction, for the holder of the writer lock. `events` is working memory.
   Transaction(const Segment& segment, std::string& events);
-  // For a segment that nobody else can see yet. It journals nothing, so it has no limit of size and
-  // cannot be undone.
+  // An unjournalled transaction fills a segment that nobody else can see yet. It has no limit of
+  // size, and cannot be undone.
   struct Unjournalled {};
   Transaction(const Segment& segment, std::string& events, Unjournalled);
-  // One that changes only the draft, and refuses to commit or abort.
+  // Begins a transaction that changes only the draft, and refuses to commit or abort.
   explicit Transaction(Draft& draft);
-  // The same for a rehearsal of a real one, which logs its events and can read the segment's.
+  // Begins a rehearsal: a transaction on a draft that logs its events and can read the segment's.
   Transaction(Draft& draft, const Segment& segment, std::string& events);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   // Undoes what was not committed.
   ~Transaction();
 
-  // As a snapshot's, but there is no other writer to look out for.
+  // This get() is shorter than a snapshot's, since there is no other writer to look out for.
   template <Storable T>
   [[nodiscard, gnu::always_inline]] T get(At<T> at) const {
     if (at.offset + sizeof(T) > quiet_bytes_) [[unlikely]] {
@@ -74,15 +74,14 @@ class Transaction : public Snapshot {
     return value;
   }
 
-  // Words that already have the right value cost no record. ErrorCode::limit if the journal is
-  // full.
+  // A word that already has its value costs no record. A full journal throws ErrorCode::limit.
   void write(Offset offset, const void* source, std::size_t bytes);
   void zero(Offset offset, std::size_t bytes);
 
   // Makes sure that the heap has memory up to `end`.
   void back(Offset end);
 
-  // Where to append this transaction's events; null if it logs none. Any make it a new version.
+  // Where to append events, or null if none are logged. A commit with events is a new version.
   [[nodiscard]] std::string* events() { return events_; }
   // Calls `visit(version, events)` for each committed version after that one, as far back as the
   // ring reaches.
@@ -92,7 +91,7 @@ class Transaction : public Snapshot {
   [[nodiscard]] std::uint64_t change_log_bytes() const {
     return segment_->memory().event_ring_bytes;
   }
-  // The version once this is committed, if it logs nothing more.
+  // The table's version once this transaction commits, if it logs nothing more.
   [[nodiscard]] std::uint64_t pending_version() const;
 
   // A value to store that no other state of the heap has had there: unlike a counter in the heap,

@@ -39,8 +39,8 @@ std::int32_t process_of(std::uint64_t word) {
   return static_cast<std::int32_t>(word >> 32);
 }
 
-// Asked through the segment's own description, which holds no token and so sees ours too. Only a
-// write lock counts: another program's read lock must not keep a dead owner alive.
+// The kernel is asked through the segment's own description, which holds no token and so sees ours.
+// Only a write lock counts: another program's read lock must not keep a dead owner alive.
 bool is_alive(const Segment& segment, std::uint64_t owner) {
   return segment.file().is_barred(F_RDLCK, token_of(owner), 1);
 }
@@ -113,7 +113,7 @@ std::uint64_t WriterLock::enrol() {
   return claim_;
 }
 
-// False if another program's lock is in the way.
+// Returns false if another program's lock is in the way.
 bool WriterLock::try_to_enrol() {
   const std::lock_guard guard(ForkWatch::instance().mutex);
   if (claim_ != 0) return true;
@@ -138,7 +138,7 @@ void WriterLock::lock() {
   crash_point();
 }
 
-// For about as long as an ordinary transaction takes.
+// A waiter spins for about as long as an ordinary transaction takes.
 bool WriterLock::spin(std::uint64_t claim) {
   for (int look = 0; look < looks_while_spinning; ++look) {
     relax();

@@ -44,7 +44,7 @@ class WriterLock {
   std::atomic<std::uint64_t> claim_ = 0;  // what we put in the word; 0 until enrolled
 };
 
-// The process id of a living owner.
+// Returns the process id of the lock's owner, if it has one that is alive.
 std::optional<std::int32_t> lock_holder(const Segment& segment);
 // Whether any process that has written to the table is still attached to it.
 bool has_writers(const Segment& segment);
