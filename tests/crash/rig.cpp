@@ -3,7 +3,6 @@
 #include <berth/operations.hpp>
 #include <berth/producer.hpp>
 
-#include <doctest/doctest.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -18,6 +17,7 @@
 #include "store/arena.hpp"
 #include "store/layout.hpp"
 #include "support/errors.hpp"
+#include "support/skip.hpp"
 
 namespace berth::test {
 
@@ -60,7 +60,7 @@ bool may_unshare(int namespaces) {
   if (Child([&] { ::_exit(::unshare(namespaces) == 0 ? 0 : 1); }).wait() == Child::Fate::finished) {
     return true;
   }
-  MESSAGE("skipped: this needs the privilege to make namespaces");
+  report_skip("it needs the privilege to make namespaces");
   return false;
 }
 

@@ -38,7 +38,7 @@ class Child {
   bool ended_ = false;
 };
 
-// Whether a child may have these namespaces. If not, says that the test is skipped.
+// Whether a child may have these namespaces. If not, the case is reported as skipped.
 bool may_unshare(int namespaces);
 
 // For a child, whose doctest assertions nobody would see.
