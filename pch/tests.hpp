@@ -1,3 +1,5 @@
+// Precompiled for the tests, in a build with -Dunity=off.
+
 #include <doctest/doctest.h>
 
 #include <random>

@@ -9,13 +9,13 @@ elif get_option('optimization') in ['2', '3']
   test_arguments += '-DBERTH_OPTIMISED'
 endif
 
-# Tests spend their time in the library, so their own code is not worth optimising. Each file is
-# compiled alone, so that its helpers' names are its own.
-test_options = {
-  'override_options': ['optimization=0', 'unity=off'],
-  'cpp_pch': meson.current_source_dir() / '../pch/tests.hpp',
-  'cpp_args': test_arguments,
-}
+# Tests spend their time in the library, so their own code is not worth optimising. A program's
+# sources are compiled together, as a library's are. A source whose helpers' names clash with
+# another's takes a namespace of its own, such as berth::test::query_test.
+test_options = {'override_options': ['optimization=0'], 'cpp_args': test_arguments}
+if get_option('unity') == 'off'
+  test_options += {'cpp_pch': meson.current_source_dir() / '../pch/tests.hpp'}
+endif
 
 test_main_dep = declare_dependency(
   link_with: static_library(
@@ -28,20 +28,118 @@ test_main_dep = declare_dependency(
   dependencies: [doctest_dep, fmt_dep, model_dep],
 )
 
-subdir('model')
-subdir('compiler')
-subdir('fuzz')
-subdir('queues')
+subdir('reference')
+
+# A test is the cases of some sources, each FOLDER/NAME_test.cpp. It runs in a process of its own, so
+# one that forks has started no thread.
+compiler_tests = {
+  'model': ['model/quantity'],
+  'constraint': [
+    'compiler/expression',
+    'compiler/meaning',
+    'compiler/optimiser',
+    'compiler/score',
+    'compiler/selector',
+  ],
+  'queues': ['queues/convert', 'queues/files', 'queues/rules', 'queues/settings', 'queues/table'],
+  'roles': ['roles/assignment', 'roles/planner', 'roles/role_groups'],
+}
+
+engine_tests = {}
+foreach name : [
+  'cost',
+  'dealer',
+  'devices',
+  'gang',
+  'growth',
+  'labels',
+  'moving',
+  'moving_property',
+  'placement',
+  'preemption',
+  'preemption_property',
+  'query',
+  'quota',
+  'race',
+  'ranking',
+  'reuse',
+  'scarcity',
+  'selector',
+  'shortcuts',
+  'together',
+  'together_property',
+  'waste',
+]
+  engine_tests += {'engine ' + name: ['engine' / name]}
+endforeach
+engine_tests += {
+  'requests': ['requests/asking', 'requests/granting', 'requests/growth', 'requests/sharing'],
+  'store': ['store/journal', 'store/long_read', 'store/segment', 'store/structures'],
+}
+
+crash_tests = {}
+foreach name : ['containers', 'exhaustion', 'hardship', 'migration', 'points', 'storm']
+  crash_tests += {'crash ' + name: ['crash' / name]}
+endforeach
+subdir('crash')
+
+public_tests = {
+  'c interface': ['ship/c_interface'],
+  'inventory': ['inventory/document', 'inventory/readers'],
+}
+
+# There is one program for each way of linking.
+programs = {
+  # It leaves operator new alone, for AddressSanitizer to check.
+  'compiler_test': {'tests': compiler_tests, 'dependencies': [internals_dep, rapidcheck_dep]},
+  # It replaces operator new, to count what is taken from the heap.
+  'engine_test': {
+    'tests': engine_tests,
+    'helpers': [
+      'engine/generator.cpp',
+      'engine/mirror.cpp',
+      'engine/site.cpp',
+      'support/counted_heap.cpp',
+    ],
+    'dependencies': [internals_dep, reference_dep],
+  },
+  # Its store has crash points.
+  'crash_test': {
+    'tests': crash_tests,
+    'helpers': ['crash/rig.cpp'],
+    'dependencies': [crash_dep, internals_dep],
+  },
+  # It links the shared library, as a user's program does.
+  'public_test': {
+    'tests': public_tests,
+    'dependencies': [inventory_dep, declare_dependency(compile_args: version_argument)],
+  },
+}
+
+foreach program_name, program : programs
+  sources = []
+  foreach name, stems : program['tests']
+    foreach stem : stems
+      sources += stem + '_test.cpp'
+    endforeach
+  endforeach
+  built = executable(
+    program_name,
+    sources + program.get('helpers', []),
+    dependencies: [test_main_dep, program['dependencies']],
+    kwargs: test_options,
+  )
+  foreach name, stems : program['tests']
+    filter = '--source-file=*/@0@_test.cpp'.format('_test.cpp,*/'.join(stems))
+    # The longest tests are among these, so they start before the command's.
+    test(name, built, args: filter, priority: 1, timeout: name in crash_tests ? 900 : 300)
+  endforeach
+endforeach
+
+subdir('cases')
 subdir('command')
 subdir('conformance')
-subdir('cases')
-subdir('inventory')
+subdir('fuzz')
 subdir('kube')
-subdir('roles')
-subdir('reference')
-subdir('engine')
-subdir('requests')
-subdir('store')
-subdir('crash')
-subdir('ship')
 subdir('python')
+subdir('ship')

@@ -5,7 +5,7 @@
 
 #include "support/errors.hpp"
 
-namespace berth::test {
+namespace berth::test::score_test {
 namespace {
 
 std::string error_in(const std::string& score) {
@@ -86,4 +86,4 @@ TEST_CASE("the limits of an expression apply to a score") {
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::score_test

@@ -12,6 +12,7 @@ using berth::test::code_of;
 using berth::test::contains;
 using berth::test::message_of;
 
+namespace selector_test {
 namespace {
 
 std::string meaning(std::string_view text) {
@@ -143,3 +144,5 @@ TEST_CASE("a selector past a limit is refused") {
   CHECK(code(std::string(berth::limits::expression_bytes + 1, ' ')) == ErrorCode::limit);
   CHECK(code(R"({"matchLabels": )" + std::string(100'000, '[') + "}") == ErrorCode::syntax);
 }
+
+}  // namespace selector_test

@@ -21,33 +21,12 @@ foreach name : ['killed-writer', 'remove-app']
     ],
   )
 endforeach
-unpacked_fixtures_dep = declare_dependency(
-  sources: unpacked_fixtures,
-  compile_args: '-DBERTH_UNPACKED_FIXTURES="@0@"'.format(meson.current_build_dir()),
-)
 
-crash_test = executable(
-  'crash_test',
-  'containers_test.cpp',
-  'crash_point.cpp',
-  'exhaustion_test.cpp',
-  'hardship_test.cpp',
-  'migration_test.cpp',
-  'points_test.cpp',
-  'rig.cpp',
-  'storm_test.cpp',
+crash_dep = declare_dependency(
   link_whole: crashing_store,
-  dependencies: [test_main_dep, internals_dep, unpacked_fixtures_dep],
-  kwargs: test_options,
+  sources: unpacked_fixtures,
+  compile_args: [
+    '-DBERTH_CRASH_POINTS',
+    '-DBERTH_UNPACKED_FIXTURES="@0@"'.format(meson.current_build_dir()),
+  ],
 )
-
-# The longest tests of all, so they start first.
-foreach part : ['containers', 'exhaustion', 'hardship', 'migration', 'points', 'storm']
-  test(
-    'crash ' + part,
-    crash_test,
-    args: '--source-file=*/@0@_test.cpp'.format(part),
-    priority: 1,
-    timeout: 900,
-  )
-endforeach

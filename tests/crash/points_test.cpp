@@ -15,7 +15,7 @@
 #include "support/scratch_table.hpp"
 #include "table/term_columns.hpp"
 
-namespace berth::test {
+namespace berth::test::points_test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -411,4 +411,4 @@ TEST_CASE("a standby that starts in the middle of a job ends as its primary does
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::points_test

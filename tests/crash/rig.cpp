@@ -16,10 +16,28 @@
 #include "internals.hpp"
 #include "store/arena.hpp"
 #include "store/layout.hpp"
+#include "store/shared_bytes.hpp"
 #include "support/errors.hpp"
 #include "support/skip.hpp"
 
+namespace {
+
+std::uint64_t stores_left = 0;
+int signal_to_send = 0;
+
+}  // namespace
+
+void berth::store::crash_point() {
+  if (stores_left == 0) return;
+  if (--stores_left == 0) ::kill(::getpid(), signal_to_send);
+}
+
 namespace berth::test {
+
+void signal_at_store(std::uint64_t nth, int signal) {
+  stores_left = nth;
+  signal_to_send = signal;
+}
 
 Child::Child(const std::function<void()>& work) : id_(::fork()) {
   expect(id_ >= 0, "fork succeeds");

@@ -18,7 +18,7 @@
 #include "support/errors.hpp"
 #include "support/scratch_table.hpp"
 
-namespace berth::test {
+namespace berth::test::growth_test {
 namespace {
 
 constexpr int small_size = 100;
@@ -275,4 +275,4 @@ TEST_CASE_FIXTURE(Growth, "a request pays nothing for constraints that only shar
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::growth_test

@@ -11,7 +11,7 @@
 #include "support/scale.hpp"
 #include "table/topology.hpp"
 
-namespace berth::test {
+namespace berth::test::query_test {
 namespace {
 
 using reference::Expression;
@@ -241,4 +241,4 @@ TEST_CASE("a prepared request follows a tag that appears, vanishes and gives up 
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::query_test

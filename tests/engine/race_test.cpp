@@ -17,7 +17,7 @@
 
 #include "site.hpp"
 
-namespace berth::test {
+namespace berth::test::race_test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -459,4 +459,4 @@ TEST_CASE_FIXTURE(Site, "eight processes make 100,000 placements and break no ru
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::race_test

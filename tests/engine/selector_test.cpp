@@ -7,7 +7,7 @@
 #include "generator.hpp"
 #include "support/scale.hpp"
 
-namespace berth::test {
+namespace berth::test::selector_test {
 namespace {
 
 using Kind = reference::Expression::Kind;
@@ -219,4 +219,4 @@ TEST_CASE("a set of classes agrees with std::set") {
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::selector_test

@@ -9,7 +9,7 @@
 #include "random_gang.hpp"
 #include "support/scale.hpp"
 
-namespace berth::test {
+namespace berth::test::together_property_test {
 namespace {
 
 using Containers = std::vector<reference::Request>;
@@ -203,4 +203,4 @@ TEST_CASE("with min_count, as many are placed as fit") {
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::together_property_test

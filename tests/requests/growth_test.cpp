@@ -12,7 +12,7 @@
 #include "internals.hpp"
 #include "support/counted_heap.hpp"
 
-namespace berth::test {
+namespace berth::test::requests_growth_test {
 namespace {
 
 constexpr int base_size = 50;
@@ -327,4 +327,4 @@ TEST_CASE("a role's host list does not cut a watcher off") {
 }
 
 }  // namespace
-}  // namespace berth::test
+}  // namespace berth::test::requests_growth_test

@@ -1,13 +1,3 @@
-test(
-  'c interface',
-  executable(
-    'c_interface_test',
-    'c_interface_test.cpp',
-    dependencies: [test_main_dep, berth_dep, declare_dependency(compile_args: version_argument)],
-    kwargs: test_options,
-  ),
-)
-
 # Some of these load the library into programs that no sanitizer knows about.
 foreach name : get_option('b_sanitize') == 'none' ? ['docs', 'examples', 'install'] : []
   test(

@@ -8,7 +8,7 @@
 
 #include "scratch_store.hpp"
 
-namespace berth::store {
+namespace berth::store::long_read_test {
 namespace {
 
 constexpr std::uint64_t small_journal = 4096;
@@ -97,4 +97,4 @@ TEST_CASE_FIXTURE(Churned, "a pass copies only the pages that were written since
 }
 
 }  // namespace
-}  // namespace berth::store
+}  // namespace berth::store::long_read_test
