@@ -1,52 +1,41 @@
-"""Tables that release 1 left in mid-write, and what becomes of its processes at an upgrade.
+"""Tables that a release left in mid-write, and what becomes of its processes at an upgrade.
 
-Each of tests/fixtures/format-1-interrupted was left by a writer of release 1 that was killed.
-Beside it are that release's own dumps: as a reader saw it then, and after the next write.
+Each table in tests/fixtures/format-N-interrupted was left by a writer that was killed. Beside it
+are that release's own dumps: as a reader saw the table then, and after the next write.
 """
 
 import fcntl
 import json
-import lzma
 import struct
 import time
-from pathlib import Path
 
-from harness import ROOT, TableTest, lines
+from fixtures import ANOTHER_BOOT, THIS_BOOT, FixtureTest, parsed, read
+from harness import lines
 
-FIXTURES = ROOT / "tests/fixtures/format-1-interrupted"
-NAMES = ["killed-writer", "remove-app", "remove-node", "level", "app-tags"]
-BOOT_ID = slice(12, 48)
 HEAD_OFFSET, COMMITTED_OFFSET, RETIRED_OFFSET = 192, 256, 340
-THIS_BOOT = Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
+LEAST_JOURNAL_BYTES = 64 << 10  # of a migrated table
 
 
-def recorded(name, state):
-    """With the one thing that a migration adds."""
-    text = (FIXTURES / f"{name}.{state}.jsonl").read_text()
-    operations = [json.loads(line) for line in text.splitlines()]
-    for each in operations:
-        if each["op"] == "allocate" and each["node"] == "n4":
-            each["partition"] = "gpu"
-    return operations
+class AnyFormat:
+    """A subclass gives the facts of its fixtures."""
 
+    def fixture(self, name):
+        return f"format-{self.format}-interrupted/{name}"
 
-class Upgrade(TableTest):
     def restore(self, name="killed-writer", boot_id=THIS_BOOT):
-        stored = bytearray(lzma.decompress((FIXTURES / f"{name}.table.xz").read_bytes()))
-        stored[BOOT_ID] = boot_id
-        self.table.unlink()
-        self.table.write_bytes(stored)
-        return bytes(stored)
+        return self.restore_table(self.fixture(name), boot_id)
 
-    def dump(self):
-        return [json.loads(line) for line in self.berth("dump", self.table).stdout.splitlines()]
+    def recorded(self, name, state):
+        return parsed(read(f"{self.fixture(name)}.{state}.jsonl"))
 
     def assert_settles(self, name):
         self.op("release", id="nothing")
         self.assertEqual(self.json("stat", self.table)["format"], 3)
-        self.assertEqual(self.dump(), recorded(name, "settled"))
+        self.assert_dump_is(self.recorded(name, "settled"))
         self.berth("check", self.table)
-        self.assertNotIn("n4", self.op("query", tags=["batch"], partition="gpu")["nodes"])
+        guarded_node, request = self.guard
+        self.assertIn(guarded_node, self.op("query", **request)["nodes"])
+        self.assertNotIn(guarded_node, self.op("query", **request, tags=["batch"])["nodes"])
 
     def test_the_killed_writer_left_half_a_transaction(self):
         stored = self.restore()
@@ -54,25 +43,25 @@ class Upgrade(TableTest):
         self.assertNotEqual(head, committed)
 
     def test_a_reader_sees_what_it_saw_and_changes_nothing(self):
-        for name in NAMES:
+        for name in self.names:
             with self.subTest(name):
                 stored = self.restore(name)
-                self.assertEqual(self.dump(), recorded(name, "seen"))
+                self.assert_dump_is(self.recorded(name, "seen"))
                 self.assertIn("berth upgrade", self.berth("query", self.table).stderr)
-                self.assertEqual(self.json("stat", self.table)["format"], 1)
+                self.assertEqual(self.json("stat", self.table)["format"], self.format)
                 self.assertFalse(self.json("check", self.table, "--repair")["repaired"])
                 self.assertTrue(self.table.read_bytes() == stored)
 
     def test_a_writer_migrates_it_and_finishes_its_work(self):
-        for name in NAMES:
+        for name in self.names:
             with self.subTest(name):
                 self.restore(name)
                 self.assert_settles(name)
 
     def test_one_of_another_boot_is_migrated_by_repair_alone(self):
-        for name in NAMES:
+        for name in self.names:
             with self.subTest(name):
-                self.restore(name, boot_id=b"0" * 36)
+                self.restore(name, boot_id=ANOTHER_BOOT)
                 self.assertIn("check --repair", self.error("upgrade", self.table))
                 self.assertTrue(self.json("check", self.table, "--repair")["repaired"])
                 self.assert_settles(name)
@@ -86,14 +75,17 @@ class Upgrade(TableTest):
         after = self.json("stat", self.table)
         for figure in ("version", "placements", "leases", "pending"):
             self.assertEqual(after[figure], before[figure], figure)
-        self.assertEqual((before["journal_bytes"], after["journal_bytes"]), (16 << 10, 64 << 10))
-        self.assertEqual(after["max_bytes"], before["max_bytes"] + (48 << 10))
+        self.assertEqual(before["journal_bytes"], self.journal_bytes)
+        self.assertEqual(after["journal_bytes"], LEAST_JOURNAL_BYTES)
+        self.assertEqual(after["max_bytes"],
+                         before["max_bytes"] + LEAST_JOURNAL_BYTES - self.journal_bytes)
         self.assertEqual(self.table.stat().st_mode & 0o777, 0o640)
-        newest = self.op("list", since=before["version"] - 2)["allocations"]
-        self.assertEqual([each["id"] for each in newest], ["g1"])
+        newest_id, versions_ago = self.newest
+        newest = self.op("list", since=before["version"] - versions_ago)["allocations"]
+        self.assertEqual([each["id"] for each in newest], [newest_id])
         self.assertIn("format 3 already", self.berth("upgrade", self.table).stdout)
 
-    def test_only_upgrade_cuts_off_a_writer_of_release_1(self):
+    def test_only_upgrade_cuts_off_a_writer_of_the_earlier_release(self):
         stored = self.restore()
         with open(self.table, "r+b") as old:
             fcntl.lockf(old, fcntl.LOCK_EX, 1, 77)  # its token
@@ -125,3 +117,31 @@ class Upgrade(TableTest):
         self.assertEqual(ask()["code"], "bad_table")
         self.assertEqual(watcher.wait(timeout=30), 2)
         self.assertIn("berth upgrade", watcher.stderr.read())
+
+
+class FormatOne(AnyFormat, FixtureTest):
+    format = 1
+    names = ["killed-writer", "remove-app", "remove-node", "level", "app-tags"]
+    journal_bytes = 16 << 10
+    guard = "n4", {"partition": "gpu"}
+    newest = "g1", 2
+
+    def recorded(self, name, state):
+        """With the one thing that a migration adds."""
+        operations = super().recorded(name, state)
+        for each in operations:
+            if each["op"] == "allocate" and each["node"] == "n4":
+                each["partition"] = "gpu"
+        return operations
+
+
+class FormatTwo(AnyFormat, FixtureTest):
+    format = 2
+    names = ["killed-writer", "remove-app", "remove-node", "level", "column"]
+    journal_bytes = 64 << 10
+    guard = "gpu2", {"tolerations": [{"operator": "Exists"}]}
+    newest = "in-queue", 10
+
+    def assert_settles(self, name):
+        super().assert_settles(name)
+        self.assert_history(self.fixture(name))

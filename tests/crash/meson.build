@@ -8,18 +8,15 @@ crashing_store = static_library(
 )
 
 unpacked_fixtures = []
-foreach name : ['killed-writer', 'remove-app']
-  unpacked_fixtures += custom_target(
-    input: '../fixtures/format-1-interrupted' / name + '.table.xz',
-    output: '@BASENAME@',
-    command: [
-      python,
-      '-c',
-      'import lzma, sys; open(sys.argv[2], "wb").write(lzma.open(sys.argv[1]).read())',
-      '@INPUT@',
-      '@OUTPUT@',
-    ],
-  )
+unpack = 'import lzma, sys; open(sys.argv[2], "wb").write(lzma.open(sys.argv[1]).read())'
+foreach format : [1, 2]
+  foreach name : ['killed-writer', 'remove-app']
+    unpacked_fixtures += custom_target(
+      input: f'../fixtures/format-@format@-interrupted/@name@.table.xz',
+      output: f'@name@-@format@.table',
+      command: [python, '-c', unpack, '@INPUT@', '@OUTPUT@'],
+    )
+  endforeach
 endforeach
 
 crash_dep = declare_dependency(
