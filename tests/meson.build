@@ -73,7 +73,8 @@ foreach name : [
   engine_tests += {'engine ' + name: ['engine' / name]}
 endforeach
 engine_tests += {
-  'requests': ['requests/asking', 'requests/granting', 'requests/growth', 'requests/sharing'],
+  'requests': ['requests/asking', 'requests/granting', 'requests/sharing'],
+  'requests growth': ['requests/growth'],
   'store': ['store/journal', 'store/long_read', 'store/segment', 'store/structures'],
 }
 
@@ -99,6 +100,7 @@ programs = {
       'engine/generator.cpp',
       'engine/mirror.cpp',
       'engine/site.cpp',
+      'support/counted_blocks.cpp',
       'support/counted_heap.cpp',
     ],
     'dependencies': [internals_dep, reference_dep],
@@ -116,6 +118,18 @@ programs = {
   },
 }
 
+# The growth tests count basic blocks: see support/counted_blocks.hpp. Valgrind must neither join
+# blocks nor unroll loops.
+valgrind = find_program('valgrind', required: false)
+can_count_blocks = valgrind.found() and get_option('b_sanitize') == 'none'
+valgrind_arguments = [
+  '--quiet',
+  '--tool=none',
+  '--log-file=%q{BERTH_VALGRIND_LOG}',
+  '--vex-guest-chase=no',
+  '--vex-iropt-unroll-thresh=0',
+]
+
 foreach program_name, program : programs
   sources = []
   foreach name, stems : program['tests']
@@ -132,7 +146,13 @@ foreach program_name, program : programs
   foreach name, stems : program['tests']
     filter = '--source-file=*/@0@_test.cpp'.format('_test.cpp,*/'.join(stems))
     # The longest tests are among these, so they start before the command's.
-    test(name, built, args: filter, priority: 1, timeout: name in crash_tests ? 900 : 300)
+    options = {'priority': 1, 'timeout': name in crash_tests ? 900 : 300}
+    if name.endswith(' growth') and can_count_blocks
+      log = {'BERTH_VALGRIND_LOG': meson.current_build_dir() / name.underscorify() + '.log'}
+      test(name, valgrind, args: [valgrind_arguments, built, filter], env: log, kwargs: options)
+    else
+      test(name, built, args: filter, kwargs: options)
+    endif
   endforeach
 endforeach
 

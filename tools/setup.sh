@@ -9,7 +9,7 @@ options=()  # for meson setup
 packages=(
   dpkg-dev  # without it, meson installs into lib64, where CMake and ldconfig do not look
   cmake g++ meson ninja-build pkgconf python3
-  doctest-dev libbenchmark-dev librapidcheck-dev
+  doctest-dev libbenchmark-dev librapidcheck-dev valgrind
   libboost-dev libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
   libcli11-dev libcsv-dev libexpat1-dev libfmt-dev libsimdjson-dev
   libyaml-dev nlohmann-json3-dev

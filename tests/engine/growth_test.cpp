@@ -1,5 +1,6 @@
 // How the work of each operation grows from a table of size n to one of 8n. It is counted and never
-// timed: journal records for what it writes, and bytes from the process's heap for what it reads.
+// timed: the journal records that it writes, the bytes that it takes from the process's heap, and
+// the basic blocks that it runs.
 
 #include <berth/operations.hpp>
 
@@ -8,12 +9,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "store/layout.hpp"
+#include "support/counted_blocks.hpp"
 #include "support/counted_heap.hpp"
 #include "support/errors.hpp"
 #include "support/scratch_table.hpp"
@@ -21,12 +25,13 @@
 namespace berth::test::growth_test {
 namespace {
 
-constexpr int small_size = 100;
+constexpr int small_size = 200;
 constexpr int large_size = 8 * small_size;
 
 struct Work {
   std::uint64_t records = 0;
   std::uint64_t heap_bytes = 0;
+  std::uint64_t blocks = 0;
 };
 
 // '#' becomes the number, in so many digits that whoever reads the name must use the heap.
@@ -47,48 +52,62 @@ constexpr std::string_view bystander = R"({"op":"batch","ops":[
  "resources":{"cpu":1},"expression":"notin,node,all/enemy#","guard":true},
 {"op":"allocate","id":"l#","app":"a#","node":"n#","lease_expiry_ms":8000000000000}]})";
 
+// Valgrind is slow, so the table of each size is filled once, and every case gets a copy.
+Table copy_of_crowded_table(int size, const std::string& path) {
+  static std::map<int, ScratchTable> originals;
+  const CreateOptions options{.max_bytes = 1 << 30, .journal_bytes = 4 << 20};
+  const auto [original, is_new] = originals.try_emplace(size, options);
+  if (is_new) {
+    Operations session(original->second.table(), {.threads = 1, .seed = 1});
+    for (int number = 0; number < size; ++number) {
+      REQUIRE(session.apply(numbered(bystander, number)).ok);
+    }
+  }
+  std::filesystem::remove(path);
+  std::filesystem::copy_file(original->second.path(), path);
+  return Table::open(path);
+}
+
 class Crowd {
  public:
-  explicit Crowd(int count) : size(count) { for_each(bystander); }
+  explicit Crowd(int count) : size(count) {}
 
   // The reply must have `expected` in it.
   Work apply(std::string_view operation, std::string_view expected = {}) {
-    const std::uint64_t records_before = records();
-    const std::uint64_t bytes_before = heap_bytes_taken;
-    const Reply reply = session_.apply(operation);
-    const std::uint64_t bytes = heap_bytes_taken - bytes_before;
-    const bool is_refusal = contains(reply.line, R"("placed":false)");
-    if (!reply.ok || is_refusal != contains(expected, R"("placed":false)") ||
-        !contains(reply.line, expected)) {
-      FAIL(std::string(operation), " gave ", reply.line);
-    }
-    return {.records = records() - records_before, .heap_bytes = bytes};
+    Reply reply;
+    const Work work = work_of([&] { reply = session_.apply(operation); });
+    check_reply(operation, reply, expected);
+    return work;
   }
 
   // The total, for each number below the size.
   Work for_each(std::string_view pattern, std::string_view expected = {}) {
-    Work total;
+    std::vector<std::string> operations;
+    for (int number = 0; number < size; ++number) operations.push_back(numbered(pattern, number));
+    std::vector<Reply> replies(size);
+    const Work total = work_of([&] {
+      for (int number = 0; number < size; ++number) {
+        replies[number] = session_.apply(operations[number]);
+      }
+    });
     for (int number = 0; number < size; ++number) {
-      const Work work = apply(numbered(pattern, number), numbered(expected, number));
-      total.records += work.records;
-      total.heap_bytes += work.heap_bytes;
+      check_reply(operations[number], replies[number], numbered(expected, number));
     }
     return total;
   }
 
   // The median of a few, since the first warms the session and any may be the one to grow an index.
   Work typical(std::string_view pattern, std::string_view expected = {}) {
-    constexpr int samples = 15;
-    std::vector<std::uint64_t> records;
-    std::vector<std::uint64_t> bytes;
-    for (int number = 0; number < samples; ++number) {
-      const Work work = apply(numbered(pattern, number), numbered(expected, number));
-      records.push_back(work.records);
-      bytes.push_back(work.heap_bytes);
+    std::vector<Work> samples;
+    for (int number = 0; number < 15; ++number) {
+      samples.push_back(apply(numbered(pattern, number), numbered(expected, number)));
     }
-    std::ranges::sort(records);
-    std::ranges::sort(bytes);
-    return {.records = records[samples / 2], .heap_bytes = bytes[samples / 2]};
+    Work median;
+    for (const auto count : {&Work::records, &Work::heap_bytes, &Work::blocks}) {
+      std::ranges::sort(samples, {}, count);
+      median.*count = samples[samples.size() / 2].*count;
+    }
+    return median;
   }
 
   // With commas between them.
@@ -98,7 +117,7 @@ class Crowd {
     return list;
   }
 
-  [[nodiscard]] const Table& table() const { return scratch_.table(); }
+  [[nodiscard]] const Table& table() const { return table_; }
 
   const int size;
 
@@ -107,16 +126,40 @@ class Crowd {
     return table().stats().journal_written_bytes / sizeof(store::UndoRecord);
   }
 
-  ScratchTable scratch_{{.max_bytes = 1 << 30, .journal_bytes = 4 << 20}};
+  Work work_of(const std::function<void()>& action) const {
+    const std::uint64_t records_before = records();
+    Work work;
+    work.blocks = blocks_entered_by([&] {
+      const std::uint64_t bytes_before = heap_bytes_taken;
+      action();
+      work.heap_bytes = heap_bytes_taken - bytes_before;
+    });
+    work.records = records() - records_before;
+    return work;
+  }
+
+  static void check_reply(std::string_view operation, const Reply& reply,
+                          std::string_view expected) {
+    const bool is_refusal = contains(reply.line, R"("placed":false)");
+    if (!reply.ok || is_refusal != contains(expected, R"("placed":false)") ||
+        !contains(reply.line, expected)) {
+      FAIL(std::string(operation), " gave ", reply.line);
+    }
+  }
+
+  ScratchTable scratch_;
+  Table table_ = copy_of_crowded_table(size, scratch_.path());
   Operations session_{table(), {.threads = 1, .seed = 1}};
 };
 
 struct Growth {
   using Measure = std::function<Work(Crowd&)>;
 
-  void check_flat(const Measure& measure) { check_within(2, measure); }
+  // A scan of the records adds only a few blocks for each, so the bound on blocks is tight. It
+  // leaves room for a query's pass over the bitmaps, which adds up to a tenth.
+  void check_flat(const Measure& measure) { check_within(2, 1.2, measure); }
   // Quadratic work would grow 64 times.
-  void check_linear(const Measure& measure) { check_within(16, measure); }
+  void check_linear(const Measure& measure) { check_within(16, 16, measure); }
 
   void check_flat(std::string_view pattern, std::string_view expected = {}) {
     CAPTURE(std::string(pattern));
@@ -141,12 +184,13 @@ struct Growth {
     });
   }
 
-  void check_within(std::uint64_t factor, const Measure& measure) {
+  void check_within(std::uint64_t factor, double block_factor, const Measure& measure) {
     const Work little = measure(small);
     const Work much = measure(large);
     CHECK(little.records + little.heap_bytes > 0);
     CHECK(much.records <= factor * little.records);
     CHECK(much.heap_bytes <= factor * little.heap_bytes);
+    CHECK(much.blocks <= block_factor * little.blocks);
   }
 
   Crowd small{small_size};

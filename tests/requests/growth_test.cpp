@@ -6,10 +6,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <random>
 
 #include "cluster.hpp"
 #include "internals.hpp"
+#include "support/counted_blocks.hpp"
 #include "support/counted_heap.hpp"
 
 namespace berth::test::requests_growth_test {
@@ -17,24 +19,39 @@ namespace {
 
 constexpr int base_size = 50;
 
-// `work_at(size)` is a count. In proportion it grows 8 times, and with the square 64 times.
-void check_linear(const auto& work_at) {
-  const std::size_t small = work_at(base_size);
-  REQUIRE(small > 0);
-  CHECK(work_at(8 * base_size) <= 12 * small);
+struct Work {
+  std::uint64_t count = 0;  // of allocations from the heap, unless a case counts something else
+  std::uint64_t blocks = 0;
+};
+
+Work work_of(const std::function<void()>& action) {
+  Work work;
+  work.blocks = blocks_entered_by([&] {
+    const std::size_t before = heap_allocations;
+    action();
+    work.count = heap_allocations - before;
+  });
+  return work;
 }
 
-void check_flat(const auto& work_at) {
-  const std::size_t small = work_at(base_size);
-  REQUIRE(small > 0);
-  CHECK(work_at(8 * base_size) <= small + (small / 2));
+using WorkAtSize = std::function<Work(int)>;
+
+// Work in proportion to the size grows 8 times, and work with its square 64 times.
+void check_linear(const WorkAtSize& work_at) {
+  const Work little = work_at(base_size);
+  const Work much = work_at(8 * base_size);
+  REQUIRE(little.count > 0);
+  CHECK(much.count <= 12 * little.count);
+  CHECK(much.blocks <= 12 * little.blocks);
 }
 
-// Whatever reads an entry or tries a request takes from the heap.
-std::size_t heap_allocations_by(const auto& work) {
-  const std::size_t before = heap_allocations;
-  work();
-  return heap_allocations - before;
+void check_flat(const WorkAtSize& work_at) {
+  const Work little = work_at(base_size);
+  const Work much = work_at(8 * base_size);
+  REQUIRE(little.count > 0);
+  CHECK(much.count <= little.count + (little.count / 2));
+  // A scan adds only a few blocks for each request, so their bound must be tight to show one.
+  CHECK(much.blocks <= little.blocks + (little.blocks / 20));
 }
 
 std::string host(int number) {
@@ -100,7 +117,7 @@ TEST_CASE("building a request a host at a time costs in proportion to its hosts"
   }
   check_linear([&](int hosts) {
     Racks site(hosts);
-    return heap_allocations_by([&] {
+    return work_of([&] {
       for (int i = 0; i < hosts; ++i) {
         site.producer.ask("a", {{.count = i + 1, .relax_locality = relaxed}});
         const Asked asked = site.producer.ask(
@@ -115,7 +132,7 @@ TEST_CASE("building a strict request that allows no node costs in proportion to 
   check_linear([](int size) {
     Racks site(10);
     site.producer.ask("a", {{.relax_locality = false}});
-    return heap_allocations_by([&] {
+    return work_of([&] {
       for (int i = 0; i < 4 * size; ++i) {
         REQUIRE(!site.producer.ask("a", {{.name = host(10 + i)}}).warnings.empty());
       }
@@ -164,7 +181,7 @@ TEST_CASE("replaying a grant costs the same however much is outstanding") {
     site.producer.ask("a", asked);
     Standby standby(site.table);
     for (int i = 0; i < 10; ++i) REQUIRE(site.nodes_granted({.limit = 1}).size() == 1);
-    const std::size_t work = heap_allocations_by([&] { standby.catch_up(); });
+    const Work work = work_of([&] { standby.catch_up(); });
     CHECK(dump_of(standby.scratch.table()) == dump_of(site.table));
     return work;
   });
@@ -202,7 +219,7 @@ TEST_CASE("a heartbeat costs the same beside any number of requests strictly for
       for (int i = 10; i < 10 + requests; ++i) site.producer.release(host(i));
     }
     REQUIRE(site.nodes_granted({.node = host(0)}).empty());
-    return heap_allocations_by([&] {
+    return work_of([&] {
       for (int i = 0; i < 10; ++i) REQUIRE(site.nodes_granted({.node = host(i)}).empty());
       CHECK(site.nodes_granted({.node = host(10)}) == Words{host(10)});
     });
@@ -222,7 +239,7 @@ TEST_CASE("a heartbeat costs the same however many requests wait strictly for it
       site.producer.release(granted[0].id);
     };
     for (int i = 0; i < requests; ++i) grant_and_release();  // so that every turn has changed
-    return heap_allocations_by([&] {
+    return work_of([&] {
       for (int i = 0; i < 10; ++i) grant_and_release();
     });
   });
@@ -276,7 +293,7 @@ TEST_CASE("a chain of gang members costs in proportion to its length, in any ord
     REQUIRE(site.scheduler.place(gang, {.dry_run = true}).placed());
     std::ranges::shuffle(gang, std::mt19937(1));
     REQUIRE(site.scheduler.place(gang).placed());
-    return detail::Internals::of(site.scheduler).placer.chooser().searches();
+    return Work{.count = detail::Internals::of(site.scheduler).placer.chooser().searches()};
   });
 }
 
@@ -287,7 +304,7 @@ TEST_CASE("a new application costs the same beside any number of blocked request
       site.producer.ask(host(i), {{.resources = cpus(2), .expression = "disk=ssd"}});
     }
     for (int i = 0; i < 3; ++i) REQUIRE(site.nodes_granted({}).empty());
-    const std::size_t work = heap_allocations_by([&] {
+    const Work work = work_of([&] {
       site.producer.put_application({.id = "new", .tags = {"t"}});
       REQUIRE(site.nodes_granted({}).empty());
     });
@@ -313,7 +330,7 @@ TEST_CASE("a role's host list is stored once, not for each instance") {
     const Racks site(hosts);
     const std::uint64_t before = site.table.stats().used_bytes;
     apply_host_list_role(site.table, hosts);
-    return site.table.stats().used_bytes - before;
+    return Work{.count = site.table.stats().used_bytes - before};
   });
 }
 

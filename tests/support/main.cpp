@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdio>
+#include <utility>
 
 #include "skip.hpp"
 
@@ -9,18 +10,19 @@ namespace {
 
 constexpr int meson_skip_status = 77;
 
-bool has_skipped = false;
+const doctest::detail::TestCase* last_skipped = nullptr;
 
 }  // namespace
 
 // tools/test repeats these lines in its summary.
 void berth::test::report_skip(const char* reason) {
-  has_skipped = true;
-  std::printf("skipped: %s (%s)\n", doctest::getContextOptions()->currentTest->m_name, reason);
+  const auto* current = doctest::getContextOptions()->currentTest;
+  if (std::exchange(last_skipped, current) == current) return;
+  std::printf("skipped: %s (%s)\n", current->m_name, reason);
   std::fflush(stdout);
 }
 
 int main(int count, char** arguments) {
   const int status = doctest::Context(count, arguments).run();
-  return status == 0 && has_skipped ? meson_skip_status : status;
+  return status == 0 && last_skipped != nullptr ? meson_skip_status : status;
 }
