@@ -57,6 +57,11 @@ endif
 # For code that no query, write, load or JSON operation runs: it compiles much sooner.
 cold_options = {'override_options': get_option('optimization') == '0' ? [] : ['optimization=g']}
 
+# For the tests and CLI11, whose own speed hardly matters. Their copy of a template is the one that
+# the whole program links, so with no optimisation at all they would slow everything else.
+is_debugging = get_option('optimization') == '0' and get_option('b_sanitize') == 'none'
+light_options = {'override_options': is_debugging ? [] : ['optimization=g']}
+
 # Under a sanitizer, optimising everything takes too long to compile and nothing too long to test.
 hot_layer_options = layer_options
 if get_option('b_sanitize') != 'none' and get_option('optimization') == '0'

@@ -9,10 +9,9 @@ elif get_option('optimization') in ['2', '3']
   test_arguments += '-DBERTH_OPTIMISED'
 endif
 
-# Tests spend their time in the library, so their own code is not worth optimising. A program's
-# sources are compiled together, as a library's are. A source whose helpers' names clash with
-# another's takes a namespace of its own, such as berth::test::query_test.
-test_options = {'override_options': ['optimization=0'], 'cpp_args': test_arguments}
+# A program's sources are compiled together, as a library's are. A source whose helpers' names clash
+# with another's takes a namespace of its own, such as berth::test::query_test.
+test_options = light_options + {'cpp_args': test_arguments}
 if get_option('unity') == 'off'
   test_options += {'cpp_pch': meson.current_source_dir() / '../pch/tests.hpp'}
 endif
@@ -22,10 +21,15 @@ test_main_dep = declare_dependency(
     'test_main',
     'support/main.cpp',
     dependencies: doctest_dep,
-    kwargs: test_options + {'cpp_pch': []},  # it configures doctest.h before including it
+    override_options: ['optimization=0'],
   ),
   include_directories: include_directories('.'),
   dependencies: [doctest_dep, fmt_dep, model_dep],
+)
+
+# It is compiled alone, or the compiler would inline its operator new and see malloc.
+counted_heap_dep = declare_dependency(
+  link_whole: static_library('counted_heap', 'support/counted_heap.cpp'),
 )
 
 subdir('reference')
@@ -89,10 +93,8 @@ public_tests = {
   'inventory': ['inventory/document', 'inventory/readers'],
 }
 
-# There is one program for each way of linking.
+# There is one program for each way of linking. The slowest to compile comes first, to start first.
 programs = {
-  # It leaves operator new alone, for AddressSanitizer to check.
-  'compiler_test': {'tests': compiler_tests, 'dependencies': [internals_dep, rapidcheck_dep]},
   # It replaces operator new, to count what is taken from the heap.
   'engine_test': {
     'tests': engine_tests,
@@ -101,10 +103,11 @@ programs = {
       'engine/mirror.cpp',
       'engine/site.cpp',
       'support/counted_blocks.cpp',
-      'support/counted_heap.cpp',
     ],
-    'dependencies': [internals_dep, reference_dep],
+    'dependencies': [counted_heap_dep, internals_dep, reference_dep],
   },
+  # It leaves operator new alone, for AddressSanitizer to check.
+  'compiler_test': {'tests': compiler_tests, 'dependencies': [internals_dep, rapidcheck_dep]},
   # Its store has crash points.
   'crash_test': {
     'tests': crash_tests,

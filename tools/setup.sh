@@ -5,6 +5,12 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${BERTH_BUILD:-$root/build}
 options=()  # for meson setup
 
+# Some tests mostly wait, so one more runs than there are cores.
+export MESON_TESTTHREADS=${MESON_TESTTHREADS:-$(($(nproc) + 1))}
+# Meson uses ccache if it is installed. Without this, ccache passes over a precompiled header and
+# every source that uses one.
+export CCACHE_SLOPPINESS=${CCACHE_SLOPPINESS:-pch_defines,time_macros}
+
 # All that the build and the tests need. Debian 12 and 13 and Ubuntu 24.04 share these names.
 packages=(
   dpkg-dev  # without it, meson installs into lib64, where CMake and ldconfig do not look

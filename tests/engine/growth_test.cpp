@@ -102,12 +102,13 @@ class Crowd {
     for (int number = 0; number < 15; ++number) {
       samples.push_back(apply(numbered(pattern, number), numbered(expected, number)));
     }
-    Work median;
-    for (const auto count : {&Work::records, &Work::heap_bytes, &Work::blocks}) {
+    const auto median = [&](std::uint64_t Work::* count) {
       std::ranges::sort(samples, {}, count);
-      median.*count = samples[samples.size() / 2].*count;
-    }
-    return median;
+      return samples[samples.size() / 2].*count;
+    };
+    return {.records = median(&Work::records),
+            .heap_bytes = median(&Work::heap_bytes),
+            .blocks = median(&Work::blocks)};
   }
 
   // With commas between them.

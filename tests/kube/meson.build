@@ -11,6 +11,7 @@ foreach name : ['access', 'extender', 'mirror', 'saved_pods', 'scheduler', 'serv
     workdir: meson.current_source_dir(),
     env: {'BERTH_BUILD': meson.project_build_root()},
     depends: [berth_command, berth_kube],
+    priority: 2,  # they mostly wait, so they start first and others run meanwhile
     timeout: 300,
   )
 endforeach

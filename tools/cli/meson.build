@@ -1,10 +1,10 @@
-# CLI11 is large, and its speed does not matter.
+# CLI11 is large, and runs only as the command starts.
 tools_frame = static_library(
   'frame',
   'main.cpp',
   cpp_args: version_argument,
   dependencies: [common_dep, fmt_dep, dependency('CLI11')],
-  override_options: ['optimization=0'],
+  kwargs: light_options,
 )
 
 # Each subcommand's file registers it: see command.hpp.
