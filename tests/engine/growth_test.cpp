@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -82,8 +83,8 @@ class Crowd {
 
   // The total, for each number below the size.
   Work for_each(std::string_view pattern, std::string_view expected = {}) {
-    std::vector<std::string> operations;
-    for (int number = 0; number < size; ++number) operations.push_back(numbered(pattern, number));
+    std::vector<std::string> operations(size);
+    for (int number = 0; number < size; ++number) operations[number] = numbered(pattern, number);
     std::vector<Reply> replies(size);
     const Work total = work_of([&] {
       for (int number = 0; number < size; ++number) {
@@ -98,9 +99,9 @@ class Crowd {
 
   // The median of a few, since the first warms the session and any may be the one to grow an index.
   Work typical(std::string_view pattern, std::string_view expected = {}) {
-    std::vector<Work> samples;
-    for (int number = 0; number < 15; ++number) {
-      samples.push_back(apply(numbered(pattern, number), numbered(expected, number)));
+    std::array<Work, 15> samples;
+    for (int number = 0; number < std::ssize(samples); ++number) {
+      samples[number] = apply(numbered(pattern, number), numbered(expected, number));
     }
     const auto median = [&](std::uint64_t Work::* count) {
       std::ranges::sort(samples, {}, count);
@@ -156,9 +157,8 @@ class Crowd {
 struct Growth {
   using Measure = std::function<Work(Crowd&)>;
 
-  // A scan of the records adds only a few blocks for each, so the bound on blocks is tight. It
-  // leaves room for a query's pass over the bitmaps, which adds up to a tenth.
-  void check_flat(const Measure& measure) { check_within(2, 1.2, measure); }
+  // A scan of the records adds only a few blocks for each, so the bound on blocks is tight.
+  void check_flat(const Measure& measure) { check_within(2, 1.125, measure); }
   // Quadratic work would grow 64 times.
   void check_linear(const Measure& measure) { check_within(16, 16, measure); }
 
@@ -191,7 +191,9 @@ struct Growth {
     CHECK(little.records + little.heap_bytes > 0);
     CHECK(much.records <= factor * little.records);
     CHECK(much.heap_bytes <= factor * little.heap_bytes);
-    CHECK(much.blocks <= block_factor * little.blocks);
+    // A query's passes over the bitmaps do grow, but by less than a visit to each node would.
+    const std::uint64_t leeway = (large_size - small_size) * blocks_to_visit_a_record;
+    CHECK(much.blocks <= (block_factor * little.blocks) + leeway);
   }
 
   Crowd small{small_size};

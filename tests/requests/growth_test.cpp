@@ -51,7 +51,9 @@ void check_flat(const WorkAtSize& work_at) {
   REQUIRE(little.count > 0);
   CHECK(much.count <= little.count + (little.count / 2));
   // A scan adds only a few blocks for each request, so their bound must be tight to show one.
-  CHECK(much.blocks <= little.blocks + (little.blocks / 20));
+  // Searches of a tree do grow, but by less than a visit to each request would.
+  const std::uint64_t leeway = 7 * base_size * blocks_to_visit_a_record;
+  CHECK(much.blocks <= little.blocks + (little.blocks / 20) + leeway);
 }
 
 std::string host(int number) {

@@ -10,6 +10,13 @@
 
 namespace berth::test {
 
+// A scan enters at least about this many blocks for each record. With no inlining it enters many.
+#ifdef BERTH_OPTIMISED
+inline constexpr std::uint64_t blocks_to_visit_a_record = 1;
+#else
+inline constexpr std::uint64_t blocks_to_visit_a_record = 30;
+#endif
+
 // Without Valgrind this runs the work, reports a skip and returns zero.
 std::uint64_t blocks_entered_by(const std::function<void()>& work);
 
