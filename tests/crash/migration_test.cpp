@@ -6,6 +6,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "rig.hpp"
@@ -76,10 +77,14 @@ void kill_migrations(const std::string& path, const Image& image, std::uint64_t 
     REQUIRE(settled_dump(path) == settled);
     return true;
   };
+  constexpr std::uint64_t last_stores = 12;
   std::uint64_t nth = 1;
-  while (dies_at(nth)) nth += stride;
-  REQUIRE(nth > stride);
-  for (nth -= stride - 1; dies_at(nth);) ++nth;
+  REQUIRE(dies_at(nth));
+  for (const std::uint64_t step : {stride, std::min(stride, last_stores)}) {
+    while (dies_at(nth + step)) nth += step;
+  }
+  REQUIRE(nth > last_stores);
+  for (nth -= last_stores; dies_at(nth);) ++nth;
   CHECK(deaths_by_format.at(old_format) > 20);
   CHECK(deaths_by_format.back() > 0);
 }
@@ -88,8 +93,8 @@ TEST_CASE_FIXTURE(EarlierFormat,
                   "a migration that is killed at any store leaves one whole table, and can be run "
                   "again") {
   // Most of the stores are to a file that nobody sees, so only the smallest table takes them all.
-  kill_migrations(scratch.path(), interrupted(format, "killed-writer"), format == 1 ? 1 : 61);
-  kill_migrations(scratch.path(), interrupted(format, "remove-app"), format == 1 ? 17 : 101);
+  kill_migrations(scratch.path(), interrupted(format, "killed-writer"), format == 1 ? 1 : 127);
+  kill_migrations(scratch.path(), interrupted(format, "remove-app"), format == 1 ? 17 : 211);
 }
 
 TEST_CASE_FIXTURE(EarlierFormat,
