@@ -29,7 +29,7 @@ test_main_dep = declare_dependency(
 
 # It is compiled alone, or the compiler would inline its operator new and see malloc.
 counted_heap_dep = declare_dependency(
-  link_whole: static_library('counted_heap', 'support/counted_heap.cpp'),
+  link_whole: static_library('counted_heap', 'support/counted_heap.cpp', kwargs: light_options),
 )
 
 subdir('reference')
