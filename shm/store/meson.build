@@ -2,14 +2,11 @@
 store_sources = files(
   'arena.cpp',
   'boot.cpp',
-  'brake.cpp',
   'draft.cpp',
   'event_ring.cpp',
   'hash_index.cpp',
-  'heap_copy.cpp',
   'journal.cpp',
-  'origin.cpp',
-  'rewound_pages.cpp',
+  'long_read.cpp',
   'segment.cpp',
   'snapshot.cpp',
   'staged_file.cpp',
@@ -19,6 +16,7 @@ store_sources = files(
   'writer_lock.cpp',
 )
 store_externals = [
+  dependency('boost', version: '>=1.74'),  # Interprocess, which is only headers
   dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
   fmt_dep,
   threads_dep,

@@ -9,10 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "brake.hpp"
-#include "heap_copy.hpp"
-#include "origin.hpp"
-#include "rewound_pages.hpp"
+#include "long_read.hpp"
 #include "segment.hpp"
 #include "snapshot.hpp"
 #include "transaction.hpp"
@@ -20,9 +17,28 @@
 
 namespace berth::store {
 
+// The table of an earlier format that a private segment was converted from. The copy cannot follow
+// that table, so it must not go on answering for long once the table has changed.
+class Origin {
+ public:
+  // `copied` is the commit that the copy has.
+  Origin(Segment segment, Position copied) : segment_(std::move(segment)), copied_(copied) {}
+
+  // Throws ErrorCode::bad_table if the table has changed. For its first second a copy answers
+  // regardless, so that one command can finish beside a busy writer.
+  void require_unchanged() const;
+
+  [[nodiscard]] const Segment& segment() const { return segment_; }
+
+ private:
+  Segment segment_;
+  Position copied_;
+  std::chrono::steady_clock::time_point made_ = std::chrono::steady_clock::now();
+};
+
 class Store {
  public:
-  // `origin` is for a sealed segment.
+  // Only a sealed segment has an `origin`.
   Store(Segment segment, std::chrono::milliseconds lock_timeout,
         std::unique_ptr<Origin> origin = {});
 
@@ -39,7 +55,7 @@ class Store {
     }
   }
 
-  // For a reader of much of the table. If it is lapped it runs again on a copy.
+  // Calls a `reader` of much of the table, and again on a private copy if writers lap it.
   template <class Reader>
   auto read_at_length(const Reader& reader) const {
     try {
@@ -63,7 +79,7 @@ class Store {
   void sleep_after(Position seen, std::chrono::nanoseconds timeout) const;
 
   [[nodiscard]] const Segment& segment() const { return segment_; }
-  // Null unless the segment is a copy.
+  // The origin is null unless the segment is a copy.
   [[nodiscard]] const Origin* origin() const { return origin_.get(); }
 
  private:
@@ -88,7 +104,7 @@ class Store {
   std::atomic<Position> looked_at_ = ~Position{0};
 };
 
-// Holds the writer lock, with a transaction open.
+// A writer holds the writer lock, with a transaction open.
 class Writer {
  public:
   explicit Writer(Store& store) : hold_(store), transaction_(store.segment_, store.events_) {
