@@ -200,7 +200,8 @@ class LoneClause {
                 .kind = clause_.kind};
     if (clause_.bounds == constraint::Bounds::with) made.kind = ReasonKind::with;
     if (clause_.bounds == constraint::Bounds::apart) made.kind = ReasonKind::apart;
-    if (clause_.kind == ReasonKind::guard) made.subject = guard_in(clause_.tree).tag;
+    if (clause_.kind == ReasonKind::guard && holders_in(clause_.tree).subject == Subject::guard)
+      made.subject = guard_in(clause_.tree).tag;
     for (const Probe& probe : plan_.probes) {
       const Subject subject = probe.term.subject;
       if (made.subject.empty() && (subject == Subject::tag || subject == Subject::resource))

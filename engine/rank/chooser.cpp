@@ -34,6 +34,7 @@ void Chooser::move_away() {
 
 std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, const Plan& plan,
                                   Confines confines) {
+  ++searches_;
   evaluator_.bind(binding_, view, plan, confines.region);
   if (const Slot pinned = confines.pinned; pinned != nowhere)
     return evaluator_.holds(binding_, pinned) ? std::optional(pinned) : std::nullopt;

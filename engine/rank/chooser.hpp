@@ -41,6 +41,8 @@ class Chooser {
 
   // Differs between schedulers, and after move_away().
   [[nodiscard]] std::uint64_t salt() const { return salt_; }
+  // How many times it has looked for the best node.
+  [[nodiscard]] std::uint64_t searches() const { return searches_; }
   [[nodiscard]] const WasteGauge& waste() const { return waste_; }
 
  private:
@@ -58,6 +60,7 @@ class Chooser {
   RoomSearch room_;
   WasteGauge waste_;
   std::uint64_t salt_;
+  std::uint64_t searches_ = 0;
   Slot cursor_ = table::nowhere;  // first-fit goes on from its last choice
 
   Binding binding_;

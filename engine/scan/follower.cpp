@@ -25,6 +25,7 @@ bool Follower::catch_up(const store::Snapshot& view) {
 
 bool Follower::follow(const store::Snapshot& view) {
   thread_local News news;
+  news.movements.reserve(table::remembered_movements);  // A warm query allocates nothing.
   const std::uint64_t end = table::movements_made(view);
   // It is not valid meanwhile, since any read may throw.
   const auto first = std::exchange(position_, std::nullopt);

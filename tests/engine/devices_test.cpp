@@ -166,8 +166,9 @@ TEST_CASE("devices that an allocation cannot hold are refused, and nothing chang
   CHECK(refusal(Lab::holding("a", 2000, {1, 1})) == ErrorCode::invalid_argument);
   CHECK(refusal(Lab::holding("a", 0, {0})) == ErrorCode::invalid_argument);
   CHECK(code_of([&] { lab.set_devices(65); }) == ErrorCode::limit);
-  CHECK(code_of([&] { lab.producer.put_node({.name = "n", .capacity = {{"gpu", 3}}}); }) ==
-        ErrorCode::invalid_argument);
+  CHECK(code_of([&] {
+          lab.producer.update_node({.name = "n", .capacity = Resources{{"gpu", 3}}});
+        }) == ErrorCode::invalid_argument);
   CHECK(lab.table.version() == 1);
 }
 
@@ -175,7 +176,7 @@ TEST_CASE("a producer that knows nothing of devices or taints erases neither") {
   Lab lab(2);
   lab.producer.update_node({.name = "n", .taints = std::vector<Taint>{{.key = "gpu"}}});
   lab.producer.allocate(Lab::holding("a", 500, {1}));
-  lab.producer.put_node({.name = "n", .rack = "/elsewhere", .capacity = {{"cpu", 4}}});
+  lab.producer.update_node({.name = "n", .rack = "/elsewhere", .capacity = Resources{{"cpu", 4}}});
   const Version version = lab.table.version();
   Allocation plain{.id = "a", .app = "app", .node = "n", .resources = gpu(500)};
   CHECK(lab.producer.allocate(plain) == version);
@@ -185,6 +186,14 @@ TEST_CASE("a producer that knows nothing of devices or taints erases neither") {
   CHECK(lab.table.node("n")->node.devices.at("gpu") == 2);
   CHECK(lab.table.node("n")->node.taints.size() == 1);
   CHECK(lab.table.node("n")->free.at("gpu") == Quantity(1.5));
+}
+
+TEST_CASE("put_node replaces the whole node, so its devices and taints go if it has none") {
+  Lab lab(2);
+  lab.producer.update_node({.name = "n", .taints = std::vector<Taint>{{.key = "gpu"}}});
+  const Node plain{.name = "n", .rack = "/r", .capacity = {{"gpu", 3}}};
+  lab.producer.put_node(plain);
+  CHECK(lab.table.node("n")->node == plain);
 }
 
 TEST_CASE("other devices are a conflict for allocate, and a correction for sync and update") {

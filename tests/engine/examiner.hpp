@@ -162,7 +162,8 @@ inline void compare_violations(const Mirror& mirror) {
 enum class Way : std::uint8_t { gathered, census, column };
 
 inline Way way_of(const Table& table, const table::Selection& selection) {
-  engine::Counter counter;
+  engine::Cache cache;
+  engine::Counter counter(cache);
   engine::Counts counts;
   Internals::of(table).read([&](const store::Snapshot& view) {
     counter.count(view, selection, table::node_scope, counts);

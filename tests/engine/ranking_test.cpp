@@ -132,9 +132,9 @@ reference::Score add_preferences(Generator& generate, Request& asked) {
   return weights;
 }
 
-std::string best_nodes(engine::Runner& runner, const Table& handle,
+std::string best_nodes(engine::Runner& runner, Scheduler& scheduler,
                        const PreparedRequest& request) {
-  const table::SharedTable& table = Internals::of(handle);
+  const table::SharedTable& table = Internals::of(Internals::of(scheduler).table);
   return table.read([&](const store::Snapshot& view) {
     const engine::Query& query = Internals::of(request, Internals::of(scheduler));
     engine::Binding binding;
@@ -170,8 +170,8 @@ TEST_CASE("the ranking leaves exactly the model's best nodes, on one thread and 
     const auto prepared = scheduler.prepare(asked);
     engine::Runner one(1);
     engine::Runner two(2, {.batch_work = 0, .scan_work = 0, .scan_tiles = 0});
-    REQUIRE(best_nodes(one, mirror.table(), prepared) == listed(best));
-    REQUIRE(best_nodes(two, mirror.table(), prepared) == listed(best));
+    REQUIRE(best_nodes(one, scheduler, prepared) == listed(best));
+    REQUIRE(best_nodes(two, scheduler, prepared) == listed(best));
     REQUIRE(two.has_used_threads() ==
             !Internals::of(prepared, Internals::of(scheduler)).ranking().keys.empty());
     const Outcome outcome = scheduler.place(prepared, 1, {.dry_run = true});
@@ -203,7 +203,7 @@ TEST_CASE("the best nodes are found however many of a tile pass") {
         scheduler.prepare({.selector = fmt::format("number>{}", nodes - passing),
                            .score = "free(cpu) + capacity(cpu) + 5 * holds(third=0)"});
     on_every_target([&] {
-      CHECK(best_nodes(runner, mirror.table(), prepared) == listed(by_score.rbegin()->second));
+      CHECK(best_nodes(runner, scheduler, prepared) == listed(by_score.rbegin()->second));
     });
   }
 }
