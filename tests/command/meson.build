@@ -1,6 +1,7 @@
 # One test for each NAME_test.py.
 command_tests = [
   'apply',
+  'budgets',
   'compile',
   'copies',
   'demo',
