@@ -18,7 +18,7 @@ engine_folders = {
     'allowance_checks.cpp', 'explain.cpp', 'hints.cpp', 'violations.cpp',
   ],
   'commit': [
-    'commit.cpp',
+    'commit.cpp', 'recheck.cpp',
   ],
   'place/gang': [
     'domain_capacity.cpp', 'domain_search.cpp', 'gang.cpp', 'gang_bounds.cpp', 'pruning.cpp',

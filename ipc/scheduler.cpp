@@ -165,7 +165,8 @@ TopNodes Scheduler::top(const PreparedRequest& request, std::size_t most) {
     const engine::RankingPlan& ranking = query.ranking();
     const engine::RankKey& key = ranking.score ? ranking.keys[*ranking.score] : zero;
     state_->runner.evaluator().bind(state_->binding, view, query.plan());
-    const auto best = state_->ranker.top(state_->binding, key, most, state_->slots);
+    const auto best = state_->ranker.top(state_->binding, {{&key, 1}, query.request().resources},
+                                         most, state_->slots);
     TopNodes found{.version = Internals::of(state_->table).version_of(view),
                    .count = engine::count_bits(state_->slots)};
     for (const engine::Scored each : best) {

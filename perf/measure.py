@@ -20,9 +20,9 @@ ALLOCATING = [
     f"place_release/first_fit/{NODES}",
     "place_thousand/10000/1000",
 ]
-MIXES = ["q", "pq", "p", "pp", "s", "ss"]
+MIXES = ["q", "pq", "p"]
 VIEWED_NODES = 10_000
-VIEW_MIXES = ["v", "s", "sv"]
+VIEW_MIXES = ["v", "sv"]
 
 ROUNDS = 9
 

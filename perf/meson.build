@@ -9,7 +9,6 @@ cluster_lib = static_library(
 
 executable(
   'benchmarks',
-  'decision.cpp',
   'full_cluster.cpp',
   'gangs.cpp',
   'labels.cpp',
@@ -23,6 +22,25 @@ executable(
   link_with: cluster_lib,
   dependencies: [berth_dep, fmt_dep, dependency('benchmark'), dependency('dl')],
   override_options: ['optimization=3', 'unity=off'],
+  build_by_default: false,
+)
+
+executable(
+  'live',
+  'live.cpp',
+  link_with: [
+    cluster_lib,
+    # The floor is given all that the compiler can do for it.
+    static_library(
+      'live_floor',
+      'live_floor.cpp',
+      dependencies: berth_dep,
+      cpp_args: cpp.get_supported_arguments('-march=native', '-ffast-math'),
+      override_options: ['optimization=3'],
+      build_by_default: false,
+    ),
+  ],
+  dependencies: [berth_dep, fmt_dep, allocator_dep],
   build_by_default: false,
 )
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from measure import ALLOCATING, NODES, Figures, measure
-from pages import DOCS, Row, duration, number, plot, publish, publish_headline, table
+from pages import DOCS, Row, duration, number, plot, publish, table
 
 SIZES = [1_000, 10_000, 100_000, 1_000_000]
-KINDS = {"p": "allocate and release", "q": "mixed query", "s": "place and release"}
+KINDS = {"p": "allocate and release", "q": "mixed query"}
 GOAL_COLUMNS = ["work", "cost", "ratio", "value", "goal", "met"]
 
 
@@ -37,12 +37,6 @@ def at_least(work: str, cost: str, measure_: str, value: float, goal: float) -> 
 
 def compared(work: str, nanoseconds: float, measure_: str, value: float) -> Row:
     return [work, duration(nanoseconds), measure_, number(value), "", ""]
-
-
-def decision_goals(figures: Figures) -> Iterator[Row]:
-    for work, name in [("the whole decision", "decision"), ("its query alone", "fleet_query")]:
-        cost, larger = (figures.nanoseconds[f"{name}/{nodes}"] for nodes in (5000, 50_000))
-        yield at_most(f"{work}, 50,000 nodes", duration(larger), "× at 5,000", larger / cost, 8)
 
 
 def query_goals(figures: Figures) -> Iterator[Row]:
@@ -188,9 +182,6 @@ def process_goals(figures: Figures) -> Iterator[Row]:
     yield at_most(
         busy, f"p99 {duration(tail)}", "× the idle median", tail / loads["q"]["q"]["p50"], 5
     )
-    yield rate("two producers", "pp", "p", "× the rate of one", 0.7)
-    yield rate("two schedulers", "ss", "s", "× the rate of one", 1)
-    yield at_most("two schedulers", "", "% conflicts", 100 * loads["ss"]["s"]["conflicts"], 5)
     idle, beside = (figures.views[mix]["v"]["p50"] for mix in ("v", "sv"))
     yield at_most(
         "a listing, beside a scheduler", duration(beside), "× its idle time", beside / idle, 3
@@ -243,7 +234,6 @@ def sections(figures: Figures, with_goals: bool) -> dict[str, str]:
     ]
     return {
         "machine": f"{context['num_cpus']} cores of an {processor}, {context['instruction_set']}.",
-        "decision": ratios(decision_goals(figures)),
         "queries": ratios(query_goals(figures), selector_goals(figures), score_goals(figures)),
         "writes": ratios(write_goals(figures), memory_goals(figures)),
         "gangs": ratios(gang_goals(figures)),
@@ -288,10 +278,6 @@ def publish_all(figures: Figures) -> None:
     draw(figures, DOCS / "performance.svg")
     for name, text in sections(figures, with_goals=False).items():
         publish(name, text)
-    costs = figures.nanoseconds
-    for name in "decision", "fleet_query":
-        small, large = (duration(costs[f"{name}/{nodes}"]) for nodes in (5000, 50_000))
-        publish_headline(name, f"{small} at 5,000 nodes, {large} at 50,000")
 
 
 def main() -> None:

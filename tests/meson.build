@@ -65,6 +65,7 @@ foreach name : [
   'quota',
   'race',
   'ranking',
+  'recheck',
   'reuse',
   'scarcity',
   'selector',
@@ -78,7 +79,13 @@ endforeach
 engine_tests += {
   'requests': ['requests/asking', 'requests/granting', 'requests/sharing'],
   'requests growth': ['requests/growth'],
-  'store': ['store/journal', 'store/long_read', 'store/segment', 'store/structures'],
+  'store': [
+    'store/journal',
+    'store/long_read',
+    'store/pacer',
+    'store/segment',
+    'store/structures',
+  ],
 }
 
 crash_tests = {}

@@ -186,9 +186,9 @@ class Parser {
   }
 
   Term member(const Term& shape, bool& after_lone_value) {
-    const Target next = target("a tag or key=value");
+    Target next = target("a tag or key=value");
     const bool follows_value = std::exchange(after_lone_value, false);
-    if (next.requirements) return tag_term(shape, next);
+    if (next.requirements) return tag_term(shape, std::move(next));
     if (scanner_.next_is("!=")) scanner_.fail_expecting("'=' (notin is what negates here)");
     if (scanner_.accept("=")) {
       after_lone_value = !scanner_.next_is("[");
@@ -364,13 +364,13 @@ class Parser {
     return all;
   }
 
-  Term tag_term(const Term& shape, const Target& target) {
+  Term tag_term(const Term& shape, Target target) {
     Term term = shape;
-    set_target(term, target);
+    set_target(term, std::move(target));
     return term;
   }
 
-  void set_target(Term& term, const Target& target) {
+  void set_target(Term& term, Target target) {
     count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);
@@ -378,7 +378,7 @@ class Parser {
       scanner_.fail(tag.substr(slash), "expected the end of the tag, which may not have a '/'");
     }
     if (target.requirements) {
-      term.requirements = *target.requirements;
+      term.requirements = std::move(*target.requirements);
       for (std::size_t i = 1; i < term.requirements.size(); ++i) count_term(target.start);
       term.name =
           term.requirements.empty() ? std::string(any_tag) : bracketed_text(term.requirements);

@@ -108,28 +108,29 @@ std::string group_text(Tree::Kind kind, std::span<const Tree> parts) {
   return text;
 }
 
-std::string requirement_text(const Requirement& requirement) {
+void print(const Requirement& requirement, std::string& text) {
   const auto& [key, test, negated, values, number] = requirement;
-  switch (test) {
-    case Requirement::Test::word:
-      return negated ? '!' + key : key;
-    case Requirement::Test::above:
-      return fmt::format("{}>{}", key, number);
-    case Requirement::Test::below:
-      return fmt::format("{}<{}", key, number);
-    case Requirement::Test::values:
-      break;
+  if (test == Requirement::Test::word && negated) text += '!';
+  text += key;
+  if (test == Requirement::Test::above || test == Requirement::Test::below) {
+    text.append(test == Requirement::Test::above ? ">" : "<") += std::to_string(number);
+  } else if (values.size() == 1) {
+    text.append(negated ? "!=" : "=") += values[0];
+  } else if (test == Requirement::Test::values) {
+    text.append(negated ? " notin (" : " in (").append(joined(values, ',')) += ')';
   }
-  if (values.size() == 1) return fmt::format("{}{}{}", key, negated ? "!=" : "=", values[0]);
-  return fmt::format("{} {} ({})", key, negated ? "notin" : "in", joined(values, ','));
 }
 
 }  // namespace
 
 std::string bracketed_text(const std::vector<Requirement>& requirements) {
-  std::vector<std::string> parts(requirements.size());
-  std::ranges::transform(requirements, parts.begin(), requirement_text);
-  return fmt::format("[{}]", joined(parts, ','));
+  std::string text = "[";
+  for (const Requirement& each : requirements) {
+    if (text.size() > 1) text += ',';
+    print(each, text);
+  }
+  text += ']';
+  return text;
 }
 
 std::string to_text(const Tree& tree) {

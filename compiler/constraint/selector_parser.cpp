@@ -112,7 +112,9 @@ class SelectorParser {
       : scanner_(scanner), in_brackets_(in_brackets) {}
 
   std::vector<Requirement> selector() {
+    constexpr std::size_t usual_requirements = 3;
     std::vector<Requirement> requirements;
+    requirements.reserve(usual_requirements);
     for (bool more = !at_close(); more; more = scanner_.accept(",")) {
       check_limit("terms in the selector", requirements.size() + 1, limits::expression_terms);
       requirements.push_back(requirement());

@@ -17,7 +17,7 @@ enum class Opcode : std::uint8_t {
   zero,      // r = 0
   free,      // r = what is free of resources[x]
   capacity,  // r = the capacity of resources[x]
-  need,      // r = the request's resources[x]. Only listed: with a request it is a constant
+  need,      // r = the request's resources[x]
   count,     // r = counts[x]
   holds,     // r = 1 where tests[x] holds, else 0
   keep,      // r = r

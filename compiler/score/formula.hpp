@@ -76,7 +76,7 @@ void for_each_input(AnyFormula& formula, const Visit& visit) {
 // Its canonical text, which parses back to the same.
 std::string to_text(const Formula& formula);
 
-// Works out all that is the same on every node. With `needs`, that includes need().
-Formula simplify(Formula formula, const Resources* needs = nullptr);
+// Works out all that is the same on every node, and for every request.
+Formula simplify(Formula formula);
 
 }  // namespace berth::score

@@ -77,20 +77,11 @@ void fold_test(Formula& call) {
   call = number(call.test.kind == TreeKind::all_of ? 1 : 0);
 }
 
-Formula needed(const Resources& needs, const std::string& resource) {
-  const auto found = needs.find(resource);
-  return number(found == needs.end() ? 0
-                                     : static_cast<double>(found->second.thousandths()) * 0.001);
-}
-
 // Its parts are folded. It is out of line, so that the function which recurses needs little stack.
-[[gnu::noinline]] void fold_whole(Formula& formula, const Resources* needs) {
+[[gnu::noinline]] void fold_whole(Formula& formula) {
   switch (formula.kind) {
     case Kind::number:
       formula.number = constant(formula.number);
-      return;
-    case Kind::need:
-      if (needs != nullptr) formula = needed(*needs, formula.resource);
       return;
     case Kind::holds:
       return fold_test(formula);
@@ -108,20 +99,20 @@ Formula needed(const Resources& needs, const std::string& resource) {
   }
 }
 
-void fold(Formula& formula, const Resources* needs) {
+void fold(Formula& formula) {
   formula.inverse = false;
   for (Formula& part : formula.parts) {
     const bool is_inverse = part.inverse;
-    fold(part, needs);
+    fold(part);
     part.inverse = is_inverse;
   }
-  fold_whole(formula, needs);
+  fold_whole(formula);
 }
 
 }  // namespace
 
-Formula simplify(Formula formula, const Resources* needs) {
-  fold(formula, needs);
+Formula simplify(Formula formula) {
+  fold(formula);
   return formula;
 }
 

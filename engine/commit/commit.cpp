@@ -130,10 +130,9 @@ bool Committer::decides_under_lock() const {
 }
 
 // Work in steps that a snapshot shows part-way may yet be undone without a new version.
-const Snapshot& Committer::noted(const Snapshot& view) {
+void Committer::note(const Snapshot& view) {
   version_ = table_.version_of(view);
   is_as_decided_ = !table::has_bulk_work(view);
-  return view;
 }
 
 Committer::Committed Committer::commit(std::span<Decision> decisions) {
@@ -173,7 +172,9 @@ bool Committer::carry_out(Transaction& transaction, Decision& decision, bool is_
   if (is_tested && !is_within_quotas(transaction, decision)) return false;
   complete(decision, transaction);
   for (Arrival& arrival : decision.arrivals) {
-    if (is_tested && !passes(transaction, arrival)) return false;
+    if (is_tested && arrival.kind != Arrival::Kind::rewritten &&
+        !recheck_.passes(transaction, *arrival.query, arrival.slot, arrival.basis))
+      return false;
     add_arrival(transaction, arrival);
   }
   if (is_tested && decision.arrivals.size() > 1) {
@@ -186,12 +187,6 @@ bool Committer::carry_out(Transaction& transaction, Decision& decision, bool is_
   transaction.add(table::busy[&table::Busy::placements],
                   std::ranges::count(decision.arrivals, Arrival::Kind::fresh, &Arrival::kind));
   return !decision.conclusion || decision.conclusion(transaction);
-}
-
-bool Committer::passes(const Snapshot& view, const Arrival& arrival) {
-  if (arrival.kind == Arrival::Kind::rewritten) return true;
-  arrival.query->refresh(view);
-  return evaluator_.holds(view, arrival.query->plan(), arrival.slot);
 }
 
 Outcome Committer::stamped(Outcome outcome) const {

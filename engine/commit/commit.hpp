@@ -16,6 +16,7 @@
 
 #include "evaluator.hpp"
 #include "query.hpp"
+#include "recheck.hpp"
 #include "table/shared_table.hpp"
 
 namespace berth::engine {
@@ -38,6 +39,7 @@ struct Arrival {
   std::optional<Instant> lease_expiry{};
   std::string payload{};
   Kind kind = Kind::fresh;
+  std::optional<Basis> basis{};
 
   [[nodiscard]] Allocation allocation() const;
 };
@@ -84,12 +86,18 @@ class Committer {
   template <class Make>
   auto decide(const Make& make) {
     if (decides_under_lock() && !table_.in_batch()) lock_.emplace(table_);
-    return table_.read([&](const Snapshot& view) { return make(noted(view)); });
+    return table_.read([&](const Snapshot& view) {
+      note(view);
+      return make(view);
+    });
   }
   // The same for work that is too long ever to be done under the lock.
   template <class Make>
   auto decide_at_length(const Make& make) {
-    return table_.read_at_length([&](const Snapshot& view) { return make(noted(view)); });
+    return table_.read_at_length([&](const Snapshot& view) {
+      note(view);
+      return make(view);
+    });
   }
 
   struct Committed {
@@ -109,13 +117,13 @@ class Committer {
   [[nodiscard]] Outcome stamped(Outcome outcome) const;
 
  private:
-  const Snapshot& noted(const Snapshot& view);
+  void note(const Snapshot& view);
   Committed carry_out(store::Transaction& transaction, std::span<Decision> decisions);
   bool carry_out(store::Transaction& transaction, Decision& decision, bool is_tested);
-  bool passes(const Snapshot& view, const Arrival& arrival);
 
   table::SharedTable& table_;
   Evaluator& evaluator_;
+  Recheck recheck_{evaluator_};
   bool dry_run_;
   bool is_in_callers_batch_;
   std::optional<table::SharedTable::OpenBatch> lock_;

@@ -46,13 +46,17 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
   std::vector<ScoreTerm> terms;
   std::unordered_set<std::string> seen;
   ScoreBinding binding;
+  std::array<Word, tile_words> bits{};
+  assign_bit(bits.data(), slot % tile_slots, true);
 
   for (std::size_t i = 0; i < written.size(); ++i) {
     std::string text = to_text(written[i]);
     if (!seen.insert(text).second) continue;
     const ScorePlan plan = query.plan_of(resolved.at(i));
-    binding.bind(evaluator, view, plan);
-    const float value = Scorer::of_this_thread().run(binding, slot / tile_slots)[slot % tile_slots];
+    binding.bind(evaluator, view, plan, query.request().resources);
+    const float value = Scorer::of_this_thread()
+                            .scores(binding, slot / tile_slots, bits.data())
+                            .values[slot % tile_slots];
     terms.push_back({.text = std::move(text), .value = value + 0.0F});  // never -0
   }
   return terms;

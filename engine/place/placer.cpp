@@ -199,6 +199,8 @@ std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order
   decision.departures.insert(decision.departures.end(), plan.ids.begin(), plan.ids.end());
   add_arrivals(view, order.members, plan.assignments, decision);
   add_payloads(options.within.empty() ? "" : scope_name(view, options.within), plan.ids, decision);
+  if (decision.arrivals.size() == 1 && decision.departures.empty())
+    decision.arrivals[0].basis = Basis::of(view, *decision.arrivals[0].query);
   if (options.dry_run) complete(decision, view);
   decision.premise = [this, &order, listed = std::move(listed), plan = std::move(plan)](
                          const Snapshot& now) { return still_stands(now, order, listed, plan); };

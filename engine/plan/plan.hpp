@@ -98,6 +98,8 @@ struct ScorePlan {
   // The formula is resolved and simplified.
   ScorePlan(const score::Formula& formula, Levels levels, SpreadPlans its_spreads = {});
 
+  [[nodiscard]] std::size_t bytes() const { return code.size() * term_bytes; }
+
   std::vector<score::Instruction> code;
   std::uint16_t registers = 1;
   // For the program's.

@@ -18,6 +18,20 @@ Formula negated(Formula formula) {
   return apply(Sort::negate, std::move(formula));
 }
 
+// How many times a request fits. Without resources, fewer containers count as more room.
+Formula room(std::span<const std::string_view> resources) {
+  if (resources.empty())
+    return negated(
+        score::count({.space = constraint::Namespace::all, .name = std::string(any_tag)}));
+  Formula least{.kind = Sort::min};
+  for (const std::string_view name : resources) {
+    least.parts.push_back(
+        apply(Sort::product, Formula{.kind = Sort::free, .resource = std::string(name)},
+              score::inverse({.kind = Sort::need, .resource = std::string(name)})));
+  }
+  return least;
+}
+
 class KeyPlanner {
  public:
   explicit KeyPlanner(const Query& query)
@@ -37,8 +51,7 @@ class KeyPlanner {
       plan_.score = plan_.keys.size();
       plan_.keys.push_back(merged_.score->key);
     }
-    if (request_.strategy == Strategy::pack) add(negated(room()));
-    if (request_.strategy == Strategy::balance) add(room());
+    if (request_.strategy == Strategy::pack || request_.strategy == Strategy::balance) add_room();
     return std::move(plan_);
   }
 
@@ -81,17 +94,20 @@ class KeyPlanner {
     add(negated(std::move(counts)));
   }
 
-  Formula room() {
-    Formula least{.kind = Sort::min};
+  // Requests for the same resources share this key, whatever their amounts.
+  void add_room() {
+    std::vector<std::string_view> resources;
     for (const auto& [name, amount] : request_.resources) {
-      if (amount == Quantity()) continue;
-      least.parts.push_back(apply(Sort::product, Formula{.kind = Sort::free, .resource = name},
-                                  score::inverse({.kind = Sort::need, .resource = name})));
+      if (amount != Quantity()) resources.push_back(name);
     }
-    plan_.ends_with_room = !least.parts.empty();
-    if (plan_.ends_with_room) return least;
-    return negated(
-        score::count({.space = constraint::Namespace::all, .name = std::string(any_tag)}));
+    const auto compile = [&] {
+      const Formula key =
+          request_.strategy == Strategy::pack ? negated(room(resources)) : room(resources);
+      return std::make_shared<ScorePlan>(simplify(key), Levels());
+    };
+    plan_.ends_with_room = !resources.empty();
+    plan_.keys.push_back(
+        query_.cache().get<const ScorePlan>(compile, request_.strategy, resources));
   }
 
   const Query& query_;

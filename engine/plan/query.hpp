@@ -35,6 +35,7 @@ class Query {
     normalise(request_);
   }
   void use(Cache& cache) { cache_ = &cache; }
+  [[nodiscard]] Cache& cache() const { return *cache_; }
 
   // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
   // compiles again only if that policy touches this request.
@@ -70,7 +71,7 @@ class Query {
   // The plan of one tree, as it stands.
   [[nodiscard]] Plan plan_of(const Tree& tree) const { return {tree, policies_->levels, spreads_}; }
   [[nodiscard]] ScorePlan plan_of(score::Formula formula) const {
-    return {simplify(std::move(formula), &request_.resources), policies_->levels, spreads_};
+    return {simplify(std::move(formula)), policies_->levels, spreads_};
   }
 
   // What a container placed for this request is, but for its id and its node; and as stored.

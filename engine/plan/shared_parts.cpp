@@ -90,22 +90,6 @@ std::shared_ptr<const PreferencePart> compile_preferences(const Resolver& resolv
   return part;
 }
 
-RankKey key_for(const Formula& formula, const Resolver& resolver) {
-  return std::make_shared<ScorePlan>(simplify(formula, &resolver.request().resources),
-                                     resolver.options().levels);
-}
-
-// Of the resources that the formula asks about.
-std::vector<Quantity> needs_in(const Formula& formula, const Resources& resources) {
-  std::vector<Quantity> needs;
-  for_each_input(formula, [&](const Formula& input) {
-    if (input.kind != Sort::need) return;
-    const auto found = resources.find(input.resource);
-    needs.push_back(found == resources.end() ? Quantity() : found->second);
-  });
-  return needs;
-}
-
 std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
   auto part = std::make_shared<ScorePart>();
   auto [formula, warnings] = score::parse_score(resolver.request().score, resolver.options());
@@ -114,11 +98,11 @@ std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
   part->canonical = to_text(formula);
   for_each_input(formula, [&](Formula& input) {
     part->counts_containers |= has_term(input.test, constraint::counts_containers);
-    part->reads_needs |= input.kind == Sort::need;
+
     resolver.resolve_namespaces(input.test);
     if (input.kind == Sort::holds) resolver.count_newcomer_in(input.test);
   });
-  part->key = key_for(formula, resolver);
+  part->key = std::make_shared<ScorePlan>(simplify(formula), resolver.options().levels);
   part->formula = std::move(formula);
   return part;
 }
@@ -149,17 +133,8 @@ std::shared_ptr<const PreferencePart> preference_part(const Resolver& resolver) 
 }
 
 std::shared_ptr<const ScorePart> score_part(const Resolver& resolver) {
-  const Request& request = resolver.request();
-  if (request.score.empty()) return {};
-  auto known = shared_if_possible<ScorePart>(request.score, compile_score, resolver);
-  if (known->counts_containers || !known->reads_needs) return known;
-  const auto resize = [&] {
-    auto resized = std::make_shared<ScorePart>(*known);
-    resized->key = key_for(known->formula, resolver);
-    return resized;
-  };
-  return resolver.cache().get<const ScorePart>(resize, request.score, resolver.options().levels,
-                                               needs_in(known->formula, request.resources));
+  const std::string& score = resolver.request().score;
+  return score.empty() ? nullptr : shared_if_possible<ScorePart>(score, compile_score, resolver);
 }
 
 }  // namespace berth::engine

@@ -70,11 +70,8 @@ struct ScorePart {
   score::Formula formula;  // resolved
   RankKey key;
   bool counts_containers = false;
-  bool reads_needs = false;
 
-  [[nodiscard]] std::size_t bytes() const {
-    return (key->code.size() * term_bytes) + (16 * canonical.size());
-  }
+  [[nodiscard]] std::size_t bytes() const { return key->bytes() + (16 * canonical.size()); }
 };
 
 // Each throws for text that does not parse. The last two are null if the request has none.

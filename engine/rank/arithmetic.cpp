@@ -1,5 +1,7 @@
 #include "arithmetic.hpp"
 
+#include <array>
+#include <bit>
 #include <limits>
 
 // Highway includes this file again for each instruction set.
@@ -22,103 +24,177 @@ using Vector = hn::Vec<Floats>;
 constexpr std::size_t tile = 512;
 constexpr float largest = std::numeric_limits<float>::max();
 
-// values[i] = result(i), scaled and shifted.
-template <class Tag, class Result>
-HWY_INLINE void store_each(Tag tag, Register values, const Instruction& instruction,
-                           const Result& result) {
-  const auto scale = hn::Set(tag, instruction.scale);
-  const auto shift = hn::Set(tag, instruction.shift);
-  const std::size_t count = values.size();
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < count; i += hn::Lanes(tag)) {
-    hn::StoreU(hn::MulAdd(result(i), scale, shift), tag, &values[i]);
+// No vector of scores is wider than a group of slots.
+constexpr std::size_t group = 8;
+using Scores = hn::CappedTag<float, group>;
+using Score = hn::Vec<Scores>;
+
+// Calls `visit` with the first slot of each vector of the groups.
+template <class Visit>
+HWY_INLINE void for_each_vector(std::uint64_t groups, const Visit& visit) {
+  for (; groups != 0; groups &= groups - 1) {
+    const std::size_t first = std::countr_zero(groups) * group;
+    for (std::size_t i = 0; i < group; i += hn::Lanes(Scores())) visit(first + i);
   }
 }
 
-// Of the lanes that start at bit `i`.
-HWY_INLINE hn::Mask<Floats> mask_at(const std::uint64_t* bits, std::size_t i) {
-  const std::uint64_t rest = bits[i / 64] >> (i % 64);
-  return hn::LoadMaskBits(Floats(), reinterpret_cast<const std::uint8_t*>(&rest));
+// values[i] = result(i), scaled and shifted.
+template <class Result>
+HWY_INLINE void store_each(Register target, const Instruction& instruction, const Result& result) {
+  const auto scale = hn::Set(Scores(), instruction.scale);
+  const auto shift = hn::Set(Scores(), instruction.shift);
+  for_each_vector(target.groups, [&](std::size_t i) HWY_ATTR {
+    hn::StoreU(hn::MulAdd(result(i), scale, shift), Scores(), target.values + i);
+  });
 }
 
-HWY_INLINE hn::Vec<Doubles> thousandths_at(const std::int64_t* first, const std::int64_t* second) {
-  const hn::RebindToSigned<Doubles> whole;
-  const auto sum = hn::Add(hn::LoadU(whole, first), hn::LoadU(whole, second));
-  return hn::Max(hn::ConvertTo(Doubles(), sum), hn::Zero(Doubles()));
+// Returns the mask of the lanes that start at bit `i`.
+HWY_INLINE hn::Mask<Scores> mask_at(const std::uint64_t* bits, std::size_t i) {
+  const std::uint64_t rest = bits[i / 64] >> (i % 64);
+  return hn::LoadMaskBits(Scores(), reinterpret_cast<const std::uint8_t*>(&rest));
+}
+
+template <class Tag>
+HWY_INLINE std::uint64_t bits_of(Tag tag, hn::Mask<Tag> mask) {
+  std::uint64_t bits = 0;
+  hn::StoreMaskBits(tag, mask, reinterpret_cast<std::uint8_t*>(&bits));
+  return bits;
+}
+
+std::uint64_t groups_of(const std::uint64_t* bits) {
+  const hn::CappedTag<std::uint8_t, tile / group> tag;
+  const auto* groups = reinterpret_cast<const std::uint8_t*>(bits);
+  std::uint64_t empty = 0;
+  for (std::size_t i = 0; i < tile / group; i += hn::Lanes(tag))
+    empty |= bits_of(tag, hn::Eq(hn::LoadU(tag, groups + i), hn::Zero(tag))) << i;
+  return ~empty;
+}
+
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> thousandths_at(Tag tag, Amounts amounts, std::size_t i) {
+  const hn::RebindToSigned<Tag> whole;
+  auto sum = hn::LoadU(whole, amounts.first + i);
+  if (amounts.second != nullptr) sum = hn::Add(sum, hn::LoadU(whole, amounts.second + i));
+  return hn::Max(hn::ConvertTo(tag, sum), hn::Zero(tag));
 }
 
 // It rounds as table::narrow does.
-void load_amounts(Register values, const std::int64_t* first, const std::int64_t* second,
-                  const Instruction& instruction) {
-  const hn::Rebind<float, Doubles> tag;
-  store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
-    return hn::DemoteTo(tag,
-                        hn::Mul(thousandths_at(first + i, second + i), hn::Set(Doubles(), 0.001)));
+HWY_INLINE Score units_at(Amounts amounts, std::size_t i) {
+  const auto part = [&](auto tag, std::size_t first) HWY_ATTR {
+    const hn::Rebind<double, decltype(tag)> wide;
+    return hn::DemoteTo(tag, hn::Mul(thousandths_at(wide, amounts, first), hn::Set(wide, 0.001)));
+  };
+#if HWY_TARGET == HWY_SCALAR
+  return part(Scores(), i);
+#else
+  const hn::Half<Scores> half;
+  return hn::Combine(Scores(), part(half, i + hn::Lanes(half)), part(half, i));
+#endif
+}
+
+HWY_INLINE Score quotient(Score dividend, Score divisor) {
+  return hn::IfThenZeroElse(hn::Eq(divisor, hn::Zero(Scores())), hn::Div(dividend, divisor));
+}
+
+void load_amounts(Register target, Amounts amounts, const Instruction& instruction) {
+  store_each(target, instruction, [&](std::size_t i) HWY_ATTR { return units_at(amounts, i); });
+}
+
+void load_fraction(Register target, Amounts amounts, const float* capacities,
+                   const Instruction& free, const Instruction& divide) {
+  const auto scale = hn::Set(Scores(), free.scale);
+  const auto shift = hn::Set(Scores(), free.shift);
+  store_each(target, divide, [&](std::size_t i) HWY_ATTR {
+    return quotient(hn::MulAdd(units_at(amounts, i), scale, shift),
+                    hn::LoadU(Scores(), capacities + i));
   });
 }
 
 void to_units(double* units, const std::int64_t* first, const std::int64_t* second) {
   const Doubles tag;
   for (std::size_t i = 0; i < tile; i += hn::Lanes(tag)) {
-    hn::StoreU(hn::Div(thousandths_at(first + i, second + i), hn::Set(tag, 1000)), tag, units + i);
+    hn::StoreU(hn::Div(thousandths_at(tag, {first, second}, i), hn::Set(tag, 1000)), tag,
+               units + i);
   }
 }
 
-void load_counts(Register values, const std::int32_t* counts, const Instruction& instruction) {
-  const Floats tag;
-  store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
-    return hn::ConvertTo(tag, hn::LoadU(hn::RebindToSigned<Floats>(), counts + i));
+void load_counts(Register target, const std::int32_t* counts, const Instruction& instruction) {
+  store_each(target, instruction, [&](std::size_t i) HWY_ATTR {
+    return hn::ConvertTo(Scores(), hn::LoadU(hn::RebindToSigned<Scores>(), counts + i));
   });
 }
 
-void load_bits(Register values, const std::uint64_t* bits, const Instruction& instruction) {
-  const Floats tag;
-  store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
-    return hn::IfThenElseZero(mask_at(bits, i), hn::Set(tag, 1));
+void load_bits(Register target, const std::uint64_t* bits, const Instruction& instruction) {
+  store_each(target, instruction, [&](std::size_t i) HWY_ATTR {
+    return hn::IfThenElseZero(mask_at(bits, i), hn::Set(Scores(), 1));
   });
 }
 
-void compute(Register values, const float* operand, const Instruction& instruction) {
-  const Floats tag;
+void compute(Register target, const float* operand, const Instruction& instruction) {
+  const Scores tag;
   const auto each = [&](const auto& result) HWY_ATTR {
-    store_each(tag, values, instruction, [&](std::size_t i) HWY_ATTR {
-      return result(hn::LoadU(tag, &values[i]), hn::LoadU(tag, operand + i));
+    store_each(target, instruction, [&](std::size_t i) HWY_ATTR {
+      return result(hn::LoadU(tag, target.values + i), hn::LoadU(tag, operand + i));
     });
   };
   switch (instruction.opcode) {
     case Opcode::capacity:
     case Opcode::keep:
-      return each([](Vector, Vector x) HWY_ATTR { return x; });
+      return each([](Score, Score x) HWY_ATTR { return x; });
     case Opcode::abs:
-      return each([](Vector r, Vector) HWY_ATTR { return hn::Abs(r); });
+      return each([](Score r, Score) HWY_ATTR { return hn::Abs(r); });
     case Opcode::floor:
-      return each([](Vector r, Vector) HWY_ATTR { return hn::Floor(r); });
+      return each([](Score r, Score) HWY_ATTR { return hn::Floor(r); });
     case Opcode::add:
-      return each([](Vector r, Vector x) HWY_ATTR { return hn::Add(r, x); });
+      return each([](Score r, Score x) HWY_ATTR { return hn::Add(r, x); });
     case Opcode::multiply:
-      return each([](Vector r, Vector x) HWY_ATTR { return hn::Mul(r, x); });
+      return each([](Score r, Score x) HWY_ATTR { return hn::Mul(r, x); });
     case Opcode::divide:
-      return each([&](Vector r, Vector x) HWY_ATTR {
-        return hn::IfThenZeroElse(hn::Eq(x, hn::Zero(tag)), hn::Div(r, x));
-      });
+      return each([](Score r, Score x) HWY_ATTR { return quotient(r, x); });
     case Opcode::min:
-      return each([](Vector r, Vector x) HWY_ATTR { return hn::Min(r, x); });
+      return each([](Score r, Score x) HWY_ATTR { return hn::Min(r, x); });
     case Opcode::max:
-      return each([](Vector r, Vector x) HWY_ATTR { return hn::Max(r, x); });
+      return each([](Score r, Score x) HWY_ATTR { return hn::Max(r, x); });
     default:
-      return each([&](Vector, Vector) HWY_ATTR { return hn::Zero(tag); });
+      return each([&](Score, Score) HWY_ATTR { return hn::Zero(tag); });
   }
 }
 
-void make_finite(Register values) {
-  const Floats tag;
-  const std::size_t count = values.size();
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < count; i += hn::Lanes(tag)) {
-    const auto value = hn::LoadU(tag, &values[i]);
-    const auto bounded = hn::Min(hn::Max(value, hn::Set(tag, -largest)), hn::Set(tag, largest));
-    hn::StoreU(hn::IfThenZeroElse(hn::IsNaN(value), bounded), tag, &values[i]);
-  }
+HWY_INLINE Score finite_at(const float* values, std::size_t i) {
+  const Scores tag;
+  const auto value = hn::LoadU(tag, values + i);
+  const auto bounded = hn::Min(hn::Max(value, hn::Set(tag, -largest)), hn::Set(tag, largest));
+  return hn::IfThenZeroElse(hn::IsNaN(value), bounded);
+}
+
+void make_finite(Register target) {
+  for_each_vector(target.groups, [&](std::size_t i) HWY_ATTR {
+    hn::StoreU(finite_at(target.values, i), Scores(), target.values + i);
+  });
+}
+
+float highest(Register scores, const std::uint64_t* bits) {
+  const auto none = hn::Set(Scores(), -largest);
+  auto most = none;
+  for_each_vector(scores.groups, [&](std::size_t i) HWY_ATTR {
+    most = hn::Max(most, hn::IfThenElse(mask_at(bits, i), finite_at(scores.values, i), none));
+  });
+  return hn::GetLane(hn::MaxOfLanes(Scores(), most));
+}
+
+void split(Register scores, float level, std::uint64_t* bits, std::uint64_t* above) {
+  const Scores tag;
+  const auto bar = hn::Set(tag, level);
+  std::array<std::uint64_t, tile / 64> equal{};
+  for_each_vector(scores.groups, [&](std::size_t i) HWY_ATTR {
+    // Nearly every value is plainly below the level.
+    if (level > -largest && hn::AllTrue(tag, hn::Lt(hn::LoadU(tag, scores.values + i), bar)))
+      return;
+    const auto value = finite_at(scores.values, i);
+    equal[i / 64] |= bits_of(tag, hn::Eq(value, bar)) << (i % 64);
+    above[i / 64] |= bits[i / 64] & (bits_of(tag, hn::Gt(value, bar)) << (i % 64));
+  });
+  for (std::size_t word = 0; word < equal.size(); ++word) bits[word] &= equal[word];
 }
 
 void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sign) {
@@ -128,41 +204,6 @@ void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sig
     const auto added = hn::Mul(hn::PromoteTo(tag, hn::LoadU(small, bytes + i)), hn::Set(tag, sign));
     hn::StoreU(hn::Add(hn::LoadU(tag, counts + i), added), tag, counts + i);
   }
-}
-
-float highest(std::span<const float> values, const std::uint64_t* bits) {
-  const Floats tag;
-  const auto none = hn::Set(tag, -largest);
-  auto most = none;
-  for (; !values.empty(); ++bits, values = values.subspan(64)) {
-    if (*bits == 0) continue;
-    auto of_word = none;  // so that one word's comparisons need not wait for another's
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
-      const auto value = hn::IfThenElse(mask_at(bits, i), hn::LoadU(tag, &values[i]), none);
-      of_word = i == 0 ? value : hn::Max(of_word, value);
-    }
-    most = hn::Max(most, of_word);
-  }
-  return hn::GetLane(hn::MaxOfLanes(tag, most));
-}
-
-bool keep_from(std::uint64_t* bits, std::span<const float> values, float least) {
-  const Floats tag;
-  std::uint64_t any = 0;
-  for (std::size_t word = 0; !values.empty(); ++word, values = values.subspan(64)) {
-    if (bits[word] == 0) continue;
-    std::uint64_t below = 0;
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < 64; i += hn::Lanes(tag)) {
-      std::uint64_t part = 0;
-      hn::StoreMaskBits(tag, hn::Lt(hn::LoadU(tag, &values[i]), hn::Set(tag, least)),
-                        reinterpret_cast<std::uint8_t*>(&part));
-      below |= part << i;
-    }
-    any |= bits[word] &= ~below;
-  }
-  return any != 0;
 }
 
 // Of the sizes from `i` on. `usable` is how much of the principal resource the others could serve.
@@ -217,7 +258,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace berth::engine::arithmetic {
 
+HWY_EXPORT(groups_of);
 HWY_EXPORT(load_amounts);
+HWY_EXPORT(load_fraction);
 HWY_EXPORT(to_units);
 HWY_EXPORT(load_counts);
 HWY_EXPORT(load_bits);
@@ -225,46 +268,54 @@ HWY_EXPORT(compute);
 HWY_EXPORT(make_finite);
 HWY_EXPORT(add_bytes);
 HWY_EXPORT(highest);
-HWY_EXPORT(keep_from);
+HWY_EXPORT(split);
 HWY_EXPORT(worth);
 HWY_EXPORT(add_room);
 
-void load_amounts(Register values, const std::int64_t* first, const std::int64_t* second,
-                  const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(load_amounts)(values, first, second, instruction);
+std::uint64_t groups_of(const std::uint64_t* bits) {
+  return HWY_DYNAMIC_DISPATCH(groups_of)(bits);
+}
+
+void load_amounts(Register target, Amounts amounts, const score::Instruction& instruction) {
+  HWY_DYNAMIC_DISPATCH(load_amounts)(target, amounts, instruction);
+}
+
+void load_fraction(Register target, Amounts amounts, const float* capacities,
+                   const score::Instruction& free, const score::Instruction& divide) {
+  HWY_DYNAMIC_DISPATCH(load_fraction)(target, amounts, capacities, free, divide);
 }
 
 void to_units(double* units, const std::int64_t* first, const std::int64_t* second) {
   HWY_DYNAMIC_DISPATCH(to_units)(units, first, second);
 }
 
-void load_counts(Register values, const std::int32_t* counts,
+void load_counts(Register target, const std::int32_t* counts,
                  const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(load_counts)(values, counts, instruction);
+  HWY_DYNAMIC_DISPATCH(load_counts)(target, counts, instruction);
 }
 
-void load_bits(Register values, const std::uint64_t* bits, const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(load_bits)(values, bits, instruction);
+void load_bits(Register target, const std::uint64_t* bits, const score::Instruction& instruction) {
+  HWY_DYNAMIC_DISPATCH(load_bits)(target, bits, instruction);
 }
 
-void compute(Register values, const float* operand, const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(compute)(values, operand, instruction);
+void compute(Register target, const float* operand, const score::Instruction& instruction) {
+  HWY_DYNAMIC_DISPATCH(compute)(target, operand, instruction);
 }
 
-void make_finite(Register values) {
-  HWY_DYNAMIC_DISPATCH(make_finite)(values);
+void make_finite(Register target) {
+  HWY_DYNAMIC_DISPATCH(make_finite)(target);
 }
 
 void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sign) {
   HWY_DYNAMIC_DISPATCH(add_bytes)(counts, bytes, sign);
 }
 
-float highest(std::span<const float> values, const std::uint64_t* bits) {
-  return HWY_DYNAMIC_DISPATCH(highest)(values, bits);
+float highest(Register scores, const std::uint64_t* bits) {
+  return HWY_DYNAMIC_DISPATCH(highest)(scores, bits);
 }
 
-bool keep_from(std::uint64_t* bits, std::span<const float> values, float least) {
-  return HWY_DYNAMIC_DISPATCH(keep_from)(bits, values, least);
+void split(Register scores, float level, std::uint64_t* bits, std::uint64_t* above) {
+  HWY_DYNAMIC_DISPATCH(split)(scores, level, bits, above);
 }
 
 float worth(const Sizes& sizes, const Supply& supply, const float* weights, float stranding) {

@@ -53,7 +53,7 @@ std::optional<Slot> Chooser::best_ranked(const Query& query) {
   const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
   const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
   if (searches_room && keys.empty()) room_.take_over_fitting();
-  const Window tiles = ranker_.find_best(binding_, keys, survivors_);
+  const Window tiles = ranker_.find_best(binding_, {keys, query.request().resources}, survivors_);
   const std::span best = part_of(survivors_, tiles);
   if (!any_bit(best)) return std::nullopt;
   if (searches_room) return room_.find(strategy, survivors_, salt_);
@@ -141,7 +141,8 @@ std::vector<Slot> Chooser::ranked(const Snapshot& view, const Query& query, cons
   evaluator_.bind(binding_, view, plan, confines.region);
   evaluator_.scan(binding_, survivors_);
   const std::size_t width = query.ranking().keys.size();
-  const std::vector<float> keys = ranker_.keys_of(view, query.ranking().keys, survivors_);
+  const std::vector<float> keys =
+      ranker_.keys_of(view, {query.ranking().keys, query.request().resources}, survivors_);
   std::span<const float> falls;
   if (query.request().strategy == Strategy::least_waste) {
     waste_.bind(view, query.request().resources);

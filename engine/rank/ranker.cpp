@@ -91,7 +91,14 @@ std::optional<Slot> RoomSearch::find(Strategy strategy, Bitmap& slots, std::uint
 
 namespace {
 
-constexpr float lowest_score = std::numeric_limits<float>::lowest();
+// Clears the bits of the nodes that rank below these values of the keys.
+void drop_behind(std::span<const ScoreBinding> keys, std::span<const float> values,
+                 std::size_t tile, Word* bits) {
+  std::array<Word, tile_words> ahead{};
+  for (std::size_t i = 0; i < values.size() && any_bit({bits, tile_words}); ++i)
+    Scorer::of_this_thread().split(keys[i], tile, values[i], bits, ahead.data());
+  for (std::size_t word = 0; word < tile_words; ++word) bits[word] |= ahead[word];
+}
 
 // Calls `visit(tile, bits)` for each tile that has a node that passes.
 template <class Visit>
@@ -118,16 +125,17 @@ class Shortlist {
  public:
   explicit Shortlist(std::size_t most) : most_(most) {}
 
-  void offer(std::size_t tile, const Word* passing, std::span<const float> scores) {
+  void offer(std::size_t tile, const Word* passing, arithmetic::Register scores) {
     std::array<Word, tile_words> bits;
     std::copy_n(passing, tile_words, bits.data());
     if (heap_.size() == most_) {
-      const float above = std::nextafter(heap_[0].score, std::numeric_limits<float>::infinity());
-      if (!arithmetic::keep_from(bits.data(), scores, above)) return;
+      auto others = std::exchange(bits, {});
+      split(scores, heap_[0].score, others.data(), bits.data());
     }
     for_each_bit(bits, [&](Index place) {
       // Adding zero turns -0 into 0.
-      add({.score = scores[place] + 0.0F, .slot = static_cast<Slot>((tile * tile_slots) + place)});
+      add({.score = scores.values[place] + 0.0F,
+           .slot = static_cast<Slot>((tile * tile_slots) + place)});
     });
   }
 
@@ -150,11 +158,39 @@ class Shortlist {
 
 }  // namespace
 
-std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, std::span<const RankKey> keys) {
-  bindings_.resize(std::max(bindings_.size(), keys.size()));
-  for (std::size_t i = 0; i < keys.size(); ++i)
-    bindings_[i].bind(runner_.evaluator(), view, *keys[i]);
-  return {bindings_.data(), keys.size()};
+std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, Keys keys) {
+  bindings_.resize(std::max(bindings_.size(), keys.plans.size()));
+  for (std::size_t i = 0; i < keys.plans.size(); ++i)
+    bindings_[i].bind(runner_.evaluator(), view, *keys.plans[i], keys.needs);
+  return {bindings_.data(), keys.plans.size()};
+}
+
+void Ranker::take_over_fitting(Binding& filter) {
+  resource_count_ = 0;
+  for (Operand& operand : filter.operands()) {
+    if (!operand.is_resource() || !operand.probe().required) continue;
+    if (resource_count_ == resources_.size()) resources_.emplace_back();
+    runner_.evaluator().bind(resources_[resource_count_++], filter.view(), operand.probe());
+    operand.set_bounds(Operand::no_minimum, 0);
+  }
+}
+
+void Ranker::keep_fitting(Evaluator& evaluator, const Snapshot& view, std::size_t tile,
+                          Word* bits) {
+  constexpr std::size_t few_nodes = 8;  // So many are quicker to test one by one.
+  const Window window{.first_tile = tile, .tiles = 1};
+  const std::span nodes(bits, tile_words);
+  const std::span resources(resources_.data(), resource_count_);
+  if (count_bits(nodes) > few_nodes) {
+    for (Operand& resource : resources) evaluator.narrow(view, resource, window, bits);
+    return;
+  }
+  for_each_bit(nodes, [&](Index place) {
+    const auto has = [&](const Operand& each) {
+      return each.holds(view, window.first_index() + place);
+    };
+    assign_bit(bits, place, std::ranges::all_of(resources, has));
+  });
 }
 
 template <class Work>
@@ -169,35 +205,38 @@ void Ranker::share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& 
   runner_.share(filter.tiles(), terms, std::cref(work));
 }
 
-// Leaves in `bits` the tile's best nodes, unless the lead's are better.
-void Ranker::challenge(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
+// Leaves in `bits` the best of its nodes, which all equal the lead or beat it.
+void Ranker::take_lead(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
                        Lead& lead) {
   bool is_ahead = lead.keys.empty();
   lead.keys.resize(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    const float least = is_ahead ? lowest_score : lead.keys[i];
-    const auto key = Scorer::of_this_thread().keep_highest(keys[i], tile, bits, least);
-    if (!key) return;
-    is_ahead = is_ahead || *key > lead.keys[i];
-    lead.keys[i] = *key;
+    const float key = Scorer::of_this_thread().keep_highest(keys[i], tile, bits);
+    is_ahead = is_ahead || key != lead.keys[i];
+    lead.keys[i] = key;
   }
   if (is_ahead) lead.first_best = tile;
   lead.end_best = tile + 1;
 }
 
-Window Ranker::find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots) {
-  if (keys.empty()) {
+Window Ranker::find_best(Binding& filter, Keys keys, Bitmap& slots) {
+  if (keys.plans.empty()) {
     runner_.evaluator().scan(filter, slots);
 
     return {.first_tile = 0, .tiles = filter.tiles()};
   }
   const auto bound = bind(filter.view(), keys);
+  take_over_fitting(filter);
   std::mutex mutex;
   leads_.clear();
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Lead lead{.first_tile = first, .end_tile = end, .first_best = first, .end_best = first};
-    scan_tiles(worker.evaluator, filter, first, end, slots,
-               [&](std::size_t tile, Word* bits) { challenge(bound, tile, bits, lead); });
+    scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
+      drop_behind(bound, lead.keys, tile, bits);
+      if (!any_bit({bits, tile_words})) return;
+      keep_fitting(worker.evaluator, filter.view(), tile, bits);
+      if (any_bit({bits, tile_words})) take_lead(bound, tile, bits, lead);
+    });
     const std::scoped_lock lock(mutex);
     leads_.push_back(std::move(lead));
   });
@@ -219,15 +258,15 @@ Window Ranker::drop_beaten(Bitmap& slots) const {
   return {.first_tile = first, .tiles = end - first};
 }
 
-std::vector<Scored> Ranker::top(Binding& filter, const RankKey& key, std::size_t most,
-                                Bitmap& slots) {
-  const auto bound = bind(filter.view(), {&key, 1});
+std::vector<Scored> Ranker::top(Binding& filter, Keys key, std::size_t most, Bitmap& slots) {
+  const auto bound = bind(filter.view(), key);
   std::mutex mutex;
   std::vector<Scored> found;
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Shortlist shortlist(most);
     scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
-      if (most > 0) shortlist.offer(tile, bits, Scorer::of_this_thread().run(bound[0], tile));
+      if (most > 0)
+        shortlist.offer(tile, bits, Scorer::of_this_thread().scores(bound[0], tile, bits));
     });
     const std::scoped_lock lock(mutex);
     found.insert(found.end(), shortlist.nodes().begin(), shortlist.nodes().end());
@@ -237,17 +276,16 @@ std::vector<Scored> Ranker::top(Binding& filter, const RankKey& key, std::size_t
   return found;
 }
 
-std::vector<float> Ranker::keys_of(const Snapshot& view, std::span<const RankKey> keys,
-                                   const Bitmap& slots) {
+std::vector<float> Ranker::keys_of(const Snapshot& view, Keys keys, const Bitmap& slots) {
   const auto bound = bind(view, keys);
-  std::vector<float> rows(count_bits(slots) * keys.size());
-  for (std::size_t i = 0; i < keys.size(); ++i) {
+  std::vector<float> rows(count_bits(slots) * bound.size());
+  for (std::size_t i = 0; i < bound.size(); ++i) {
     std::size_t row = 0;
     for (std::size_t tile = 0; tile < slots.size() / tile_words; ++tile) {
       const std::span bits(&slots[tile * tile_words], tile_words);
       if (!any_bit(bits)) continue;
-      const auto values = Scorer::of_this_thread().run(bound[i], tile);
-      for_each_bit(bits, [&](Index place) { rows[(row++ * keys.size()) + i] = values[place]; });
+      const float* values = Scorer::of_this_thread().scores(bound[i], tile, bits.data()).values;
+      for_each_bit(bits, [&](Index place) { rows[(row++ * bound.size()) + i] = values[place]; });
     }
   }
   return rows;

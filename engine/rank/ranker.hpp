@@ -1,7 +1,8 @@
 #pragma once
 
 // Orders the nodes that pass by a tuple of keys. It scores a few tiles at a time, just after they
-// are tested, and only those that have a survivor; a later key, only where the earlier ones tie.
+// are tested, and only the nodes that survive; a later key, only where the earlier ones tie. Only a
+// node that would take or share the lead is tested for room.
 
 #include <cstddef>
 #include <cstdint>
@@ -54,19 +55,24 @@ struct Scored {
 // For the thread that owns the runner. In each call `filter` is bound, and has no vacant slot pass.
 class Ranker {
  public:
+  // What to rank by, for a request that needs those resources.
+  struct Keys {
+    std::span<const RankKey> plans;
+    const Resources& needs;
+  };
+
   explicit Ranker(Runner& runner) : runner_(runner) {}
 
   // Makes `slots` the nodes that pass, and that no other which passes beats. Returns tiles that
-  // have them all, so that the rest need not be looked at again.
-  Window find_best(Binding& filter, std::span<const RankKey> keys, Bitmap& slots);
+  // have them all, so that the rest need not be looked at again. It uses up the filter's bounds.
+  Window find_best(Binding& filter, Keys keys, Bitmap& slots);
 
   // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
   // that pass.
-  std::vector<Scored> top(Binding& filter, const RankKey& key, std::size_t most, Bitmap& slots);
+  std::vector<Scored> top(Binding& filter, Keys key, std::size_t most, Bitmap& slots);
 
   // For each of `slots`, in order, its keys.
-  std::vector<float> keys_of(const Snapshot& view, std::span<const RankKey> keys,
-                             const Bitmap& slots);
+  std::vector<float> keys_of(const Snapshot& view, Keys keys, const Bitmap& slots);
 
  private:
   // The best of some tiles are those left in the tiles from `first_best` up to `end_best`.
@@ -78,10 +84,12 @@ class Ranker {
     std::vector<float> keys{};  // empty if none passes
   };
 
-  std::span<const ScoreBinding> bind(const Snapshot& view, std::span<const RankKey> keys);
+  std::span<const ScoreBinding> bind(const Snapshot& view, Keys keys);
+  void take_over_fitting(Binding& filter);
+  void keep_fitting(Evaluator& evaluator, const Snapshot& view, std::size_t tile, Word* bits);
   template <class Work>
   void share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots, const Work& work);
-  static void challenge(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
+  static void take_lead(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
                         Lead& lead);
   Window drop_beaten(Bitmap& slots) const;
 
@@ -90,6 +98,8 @@ class Ranker {
   std::vector<ScoreBinding> bindings_;
 
   std::vector<Lead> leads_;
+  std::vector<Operand> resources_;  // They are the filter's, and the vector never shrinks either.
+  std::size_t resource_count_ = 0;
 };
 
 }  // namespace berth::engine

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "arithmetic.hpp"
+#include "table/index/resources.hpp"
 #include "table/index/topology.hpp"
 
 namespace berth::engine {
@@ -107,24 +109,55 @@ void CountReader::read(const Snapshot& view, std::size_t tile, TileCounts& count
 
 namespace {
 
-// For a score that has one value where a test holds and another where it does not.
-std::optional<float> keep_better_side(const score::Instruction& instruction, const Word* holding,
-                                      Word* bits, float least) {
-  const float where_true = instruction.scale + instruction.shift;
-  const bool false_is_better = where_true < instruction.shift;
-  std::array<Word, tile_words> better;
-  kernels::intersect(better.data(), bits, holding, 1, false_is_better);
-  const bool has_better = any_bit(better) && where_true != instruction.shift;
-  if (has_better) std::ranges::copy(better, bits);
-  const float value = has_better == false_is_better ? instruction.shift : where_true;
-  if (value >= least) return value;
-  std::fill_n(bits, tile_words, 0);
-  return std::nullopt;
+using score::Instruction;
+using score::Opcode;
+
+bool is_plain(const Instruction& instruction) {
+  return instruction.scale == 1 && instruction.shift == 0;
+}
+
+// Appends an instruction. One that adds a constant goes into the instruction before, as the
+// assembler does with the constants that it knows, and where that rounds no differently.
+void append(std::vector<Instruction>& code, const Instruction& next) {
+  const std::size_t size = code.size();
+  if (next.opcode != Opcode::add || size < 2 || code[size - 1].opcode != Opcode::zero ||
+      std::abs(code[size - 2].scale) != 1 || code[size - 2].shift != 0) {
+    return code.push_back(next);
+  }
+  code[size - 2].shift = code[size - 1].shift;
+  code.back() = next;
+  code.back().opcode = Opcode::keep;
+  if (is_plain(next)) code.pop_back();
+}
+
+Instruction as_constant(Instruction need, std::string_view resource, const Resources& needs) {
+  const auto found = needs.find(resource);
+  const float amount = found == needs.end() ? 0 : table::narrow(found->second.thousandths());
+  return {.opcode = Opcode::zero, .reg = need.reg, .shift = (amount * need.scale) + need.shift};
+}
+
+// Nearly every score divides what is free, or would be left, by a capacity.
+bool opens_with_fraction(std::span<const Instruction> code) {
+  return code.size() >= 3 && code[0].opcode == Opcode::free && code[1].opcode == Opcode::capacity &&
+         is_plain(code[1]) && code[2].opcode == Opcode::divide && code[2].reg == code[0].reg;
+}
+
+// A lone preference has one value where its test holds and another where it does not, so its
+// nodes are sorted by their bits alone.
+bool is_one_test(std::span<const Instruction> code) {
+  return code.size() == 1 && code[0].opcode == Opcode::holds;
 }
 
 }  // namespace
 
-void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan) {
+void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan,
+                        const Resources& needs) {
+  code_.clear();
+  for (const Instruction& each : plan.code) {
+    const bool is_need = each.opcode == Opcode::need;
+    append(code_,
+           is_need ? as_constant(each, plan.resources[each.operand].get().text, needs) : each);
+  }
   view_ = &view;
   plan_ = &plan;
   resources_.clear();
@@ -148,62 +181,103 @@ Scorer& Scorer::of_this_thread() {
   return *scorer;
 }
 
-void Scorer::execute(const ScoreBinding& binding, std::size_t tile,
-                     const score::Instruction& instruction) {
-  const Snapshot& view = *binding.view_;
-  const std::uint32_t operand = instruction.operand;
-  const std::span values = register_at(instruction.reg);
-  const auto scan = [&](const auto& array, std::size_t depth, const auto& kernel) {
-    workspace_.scan(view, array, tile * tile_slots, tile_slots, kernel, depth);
-  };
-  switch (instruction.opcode) {
-    case score::Opcode::free:
-      return scan(binding.resources_[operand].free, 0, [&](const std::int64_t* free) {
-        scan(binding.resources_[operand].scattered, 1, [&](const std::int64_t* scattered) {
-          arithmetic::load_amounts(values, free, scattered, instruction);
-        });
-      });
-    case score::Opcode::capacity:
-      return scan(binding.resources_[operand].narrow_capacity, 0, [&](const std::uint32_t* bits) {
-        arithmetic::compute(values, reinterpret_cast<const float*>(bits), instruction);
-      });
-    case score::Opcode::count: {
-      alignas(store::cache_line_bytes) TileCounts counts;
-      binding.counts_[operand].read(view, tile, counts);
-      return arithmetic::load_counts(values, counts.data(), instruction);
-    }
-    case score::Opcode::holds:
-      return arithmetic::load_bits(values, &binding.tests_[operand][tile * tile_words],
-                                   instruction);
-    default:
-      const bool is_binary = instruction.opcode >= score::Opcode::add;
-      return arithmetic::compute(values, (is_binary ? register_at(operand) : values).data(),
-                                 instruction);
-  }
-}
-
-std::span<const float> Scorer::run(const ScoreBinding& binding, std::size_t tile) {
-  const ScorePlan& plan = *binding.plan_;
-
-  registers_.resize(std::max(registers_.size(), plan.registers * tile_slots));
-  workspace_.validated([&] {
-    for (const score::Instruction& instruction : plan.code) execute(binding, tile, instruction);
+template <class Kernel>
+void Scorer::scan_free(Step step, std::uint32_t resource, const Kernel& kernel) {
+  const Snapshot& view = *step.binding.view_;
+  const table::ResourceRecord& record = step.binding.resources_[resource];
+  const std::size_t first = step.tile * tile_slots;
+  workspace_.scan(view, record.free, first, tile_slots, [&](const std::int64_t* free) {
+    if (record.scattered.capacity == 0) return kernel(arithmetic::Amounts{free, nullptr});
+    const auto with_scattered = [&](const std::int64_t* more) {
+      kernel(arithmetic::Amounts{free, more});
+    };
+    workspace_.scan(view, record.scattered, first, tile_slots, with_scattered, 1);
   });
-  arithmetic::make_finite(register_at(0));
-  return register_at(0);
 }
 
-std::optional<float> Scorer::keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits,
-                                          float least) {
-  const auto& code = binding.plan_->code;
-  if (code.size() == 1 && code[0].opcode == score::Opcode::holds) {
-    return keep_better_side(code[0], &binding.tests_[0][tile * tile_words], bits, least);
+template <class Kernel>
+void Scorer::scan_capacity(Step step, std::uint32_t resource, const Kernel& kernel) {
+  const auto as_floats = [&](const std::uint32_t* bits) {
+    kernel(reinterpret_cast<const float*>(bits));
+  };
+  workspace_.scan(*step.binding.view_, step.binding.resources_[resource].narrow_capacity,
+                  step.tile * tile_slots, tile_slots, as_floats, 2);
+}
+
+std::size_t Scorer::execute(Step step, std::span<const Instruction> code) {
+  const Instruction& first = code[0];
+  const arithmetic::Register target{.values = register_at(first.reg), .groups = step.groups};
+  if (opens_with_fraction(code)) {
+    scan_free(step, first.operand, [&](arithmetic::Amounts amounts) {
+      scan_capacity(step, code[1].operand, [&](const float* capacities) {
+        load_fraction(target, amounts, capacities, first, code[2]);
+      });
+    });
+    return 3;
   }
-  const auto scores = run(binding, tile);
-  const float highest = arithmetic::highest(scores, bits);
-  if (highest >= least && arithmetic::keep_from(bits, scores, highest)) return highest;
-  std::fill_n(bits, tile_words, 0);
-  return std::nullopt;
+  if (first.opcode == Opcode::free) {
+    scan_free(step, first.operand,
+              [&](arithmetic::Amounts each) { load_amounts(target, each, first); });
+  } else if (first.opcode == Opcode::capacity) {
+    scan_capacity(step, first.operand, [&](const float* each) { compute(target, each, first); });
+  } else if (first.opcode == Opcode::count) {
+    alignas(store::cache_line_bytes) TileCounts counts;
+    step.binding.counts_[first.operand].read(*step.binding.view_, step.tile, counts);
+    load_counts(target, counts.data(), first);
+  } else if (first.opcode == Opcode::holds) {
+    load_bits(target, &step.binding.tests_[first.operand][step.tile * tile_words], first);
+  } else {
+    compute(target, register_at(first.opcode >= Opcode::add ? first.operand : first.reg), first);
+  }
+  return 1;
+}
+
+arithmetic::Register Scorer::run(const ScoreBinding& binding, std::size_t tile, const Word* bits) {
+  const Step step{.binding = binding, .tile = tile, .groups = arithmetic::groups_of(bits)};
+  registers_.resize(std::max(registers_.size(), binding.plan_->registers * tile_slots));
+  workspace_.validated([&] {
+    for (std::span code(binding.code_); !code.empty();) code = code.subspan(execute(step, code));
+  });
+  return {.values = register_at(0), .groups = step.groups};
+}
+
+arithmetic::Register Scorer::scores(const ScoreBinding& binding, std::size_t tile,
+                                    const Word* bits) {
+  const arithmetic::Register result = run(binding, tile, bits);
+  make_finite(result);
+  return result;
+}
+
+float Scorer::keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits) {
+  std::array<Word, tile_words> above{};
+  if (is_one_test(binding.code_)) {
+    const float where_false = binding.code_[0].shift;
+    const float where_true = binding.code_[0].scale + where_false;
+    split(binding, tile, std::min(where_false, where_true), bits, above.data());
+    if (!any_bit(above)) return std::min(where_false, where_true);
+    std::ranges::copy(above, bits);
+    return std::max(where_false, where_true);
+  }
+  const arithmetic::Register result = run(binding, tile, bits);
+  const float most = highest(result, bits);
+  arithmetic::split(result, most, bits, above.data());
+  return most;
+}
+
+void Scorer::split(const ScoreBinding& binding, std::size_t tile, float level, Word* bits,
+                   Word* above) {
+  if (!is_one_test(binding.code_))
+    return arithmetic::split(run(binding, tile, bits), level, bits, above);
+  const float where_false = binding.code_[0].shift;
+  const float where_true = binding.code_[0].scale + where_false;
+  const Word* holding = &binding.tests_[0][tile * tile_words];
+  for (std::size_t word = 0; word < tile_words; ++word) {
+    const auto where = [&](bool if_true, bool if_false) {
+      return bits[word] & ((if_true ? holding[word] : 0) | (if_false ? ~holding[word] : 0));
+    };
+    above[word] |= where(where_true > level, where_false > level);
+    bits[word] = where(where_true == level, where_false == level);
+  }
 }
 
 }  // namespace berth::engine

@@ -63,7 +63,9 @@ class CountReader {
 // A score's inputs, bound to one snapshot, on the same terms as a Binding. Threads may share it.
 class ScoreBinding {
  public:
-  void bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan);
+  // One plan serves requests of every size, so their `needs` are bound here too.
+  void bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan,
+            const Resources& needs);
 
   [[nodiscard]] const ScorePlan& plan() const { return *plan_; }
 
@@ -72,6 +74,7 @@ class ScoreBinding {
 
   const Snapshot* view_ = nullptr;
   const ScorePlan* plan_ = nullptr;
+  std::vector<score::Instruction> code_;  // It is the plan's, with the needs as constants.
   std::vector<table::ResourceRecord> resources_;
   // These two never shrink, as each has memory worth keeping.
   std::vector<CountReader> counts_;
@@ -84,20 +87,29 @@ class Scorer {
  public:
   static Scorer& of_this_thread();
 
-  // Returns the score of each slot of the tile, whether or not the slot has a node. The scores are
-  // valid until the next call.
-  std::span<const float> run(const ScoreBinding& binding, std::size_t tile);
-  // Of the tile's nodes in `bits`, leaves those with the highest score, and returns it. If that is
-  // below `least`, it leaves none.
-  std::optional<float> keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits,
-                                    float least);
+  // Each of these is about the tile's nodes in `bits`.
+  // Returns their scores, by slot. They are valid until the next call.
+  arithmetic::Register scores(const ScoreBinding& binding, std::size_t tile, const Word* bits);
+  // Leaves those with the highest score, and returns it.
+  float keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits);
+  // Moves to `above` those that score more than `level`, and leaves those that score just that.
+  void split(const ScoreBinding& binding, std::size_t tile, float level, Word* bits, Word* above);
 
  private:
-  void execute(const ScoreBinding& binding, std::size_t tile,
-               const score::Instruction& instruction);
-  std::span<float> register_at(std::size_t number) {
-    return {&registers_[number * tile_slots], tile_slots};
-  }
+  struct Step {
+    const ScoreBinding& binding;
+    std::size_t tile;
+    std::uint64_t groups;
+  };
+
+  arithmetic::Register run(const ScoreBinding& binding, std::size_t tile, const Word* bits);
+  // Returns how many of the first instructions it carried out.
+  std::size_t execute(Step step, std::span<const score::Instruction> code);
+  template <class Kernel>
+  void scan_free(Step step, std::uint32_t resource, const Kernel& kernel);
+  template <class Kernel>
+  void scan_capacity(Step step, std::uint32_t resource, const Kernel& kernel);
+  float* register_at(std::size_t number) { return &registers_[number * tile_slots]; }
 
   Workspace workspace_;
   std::vector<float, CacheAligned<float>> registers_;

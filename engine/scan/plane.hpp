@@ -19,7 +19,7 @@ namespace berth::engine {
 
 struct Workspace {
   // Calls `kernel(elements)` for a run of an array that lies in one chunk. A kernel that scans
-  // a second array does so at `depth` 1.
+  // another array does so at the next `depth`.
   template <class T, class Kernel>
   void scan(const Snapshot& view, store::PagedArray<T> array, std::size_t first, std::size_t count,
             const Kernel& kernel, std::size_t depth = 0) {
@@ -55,7 +55,7 @@ struct Workspace {
   using Chunk = std::array<std::byte, store::chunk_bytes>;
   alignas(store::cache_line_bytes) static constexpr Chunk zeros{};
 
-  alignas(store::cache_line_bytes) std::array<Chunk, 2> spares;
+  alignas(store::cache_line_bytes) std::array<Chunk, 3> spares;
   alignas(store::cache_line_bytes)
       std::array<Word, block_words> term;  // one term's verdicts, on their way to a register
   std::array<std::uint8_t, store::chunk_bytes> counts;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "names.hpp"
+#include "text.hpp"
 
 namespace berth {
 namespace {
@@ -20,7 +21,7 @@ bool passes_test(const Requirement& requirement, std::span<const std::string> ta
 }
 
 std::string pair_anchor(const std::string& key, const std::string& value) {
-  return key + '\0' + value;
+  return concatenated({key, {"\0", 1}, value});
 }
 
 }  // namespace

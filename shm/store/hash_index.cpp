@@ -112,9 +112,9 @@ void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t reco
   if (first) view.prefetch(first.offset(), record_bytes + key.text.size());
 }
 
-void prefetch_bucket(const Snapshot& view, At<HashTable> table, const Key& key) {
+void prefetch_buckets(const Snapshot& view, At<HashTable> table, std::span<const Key> keys) {
   const HashTable shape = view.get(table);
-  shape.buckets.prefetch(view, bucket_of(key.hash, shape.bucket_count));
+  for (const Key& key : keys) shape.buckets.prefetch(view, bucket_of(key.hash, shape.bucket_count));
 }
 
 Ref<Entry> insert(Transaction& transaction, At<HashTable> table, const void* record,

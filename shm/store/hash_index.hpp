@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -67,7 +68,7 @@ void erase(Transaction& transaction, At<HashTable> table, std::size_t record_byt
            Ref<Entry> entry);
 // The entries come in no order.
 std::vector<Ref<Entry>> entries(const Snapshot& view, At<HashTable> table);
-void prefetch_bucket(const Snapshot& view, At<HashTable> table, const Key& key);
+void prefetch_buckets(const Snapshot& view, At<HashTable> table, std::span<const Key> keys);
 void prefetch_record(const Snapshot& view, At<HashTable> table, std::size_t record_bytes,
                      const Key& key);
 
@@ -85,7 +86,10 @@ class HashIndex {
 
   // Before a find, prefetch the bucket if the key is probably absent, and otherwise the record.
   void prefetch_bucket(const Snapshot& view, const Key& key) const {
-    hash_table::prefetch_bucket(view, table_, key);
+    prefetch_buckets(view, {&key, 1});
+  }
+  void prefetch_buckets(const Snapshot& view, std::span<const Key> keys) const {
+    hash_table::prefetch_buckets(view, table_, keys);
   }
   void prefetch_record(const Snapshot& view, const Key& key, std::size_t payload_bytes = 0) const {
     hash_table::prefetch_record(view, table_, sizeof(Record) + payload_bytes, key);

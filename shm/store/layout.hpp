@@ -71,6 +71,7 @@ struct Header {
   alignas(cache_line_bytes) std::atomic<std::uint64_t> lock;  // see WriterLock
   std::atomic<std::uint32_t> sleepers;                        // see Store::sleep_after
   std::atomic<std::uint32_t> bell;
+  std::atomic<std::int64_t> booked_until;  // see Pacer
 
   alignas(cache_line_bytes) std::atomic<Position> head;
   std::atomic<std::uint64_t> events_claimed;  // see event_ring.hpp

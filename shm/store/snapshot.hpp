@@ -21,6 +21,13 @@ namespace berth::store {
 class Draft;
 class RewoundPages;
 
+// What a later state needs to tell whether a word has been written since a commit. Memory past the
+// arena's top is first written without a stamp.
+struct Watermark {
+  Position position = 0;
+  Offset top = 0;
+};
+
 // Any read may throw Lapped. Threads may share a snapshot.
 class Snapshot {
  public:
@@ -126,16 +133,12 @@ class Snapshot {
     return journal::stamp_of(memory_, offset).load(std::memory_order_relaxed) > commit;
   }
 
-  // Returns a bit for each page of the frame at `start`, set if it was written since that commit.
-  [[nodiscard]] unsigned pages_stamped_after(Offset start, Position commit) const {
-    if (start % frame_bytes != 0 || start >= heap_bytes_) refuse_offset();
-    auto* stamps = reinterpret_cast<Position*>(memory_.heap + stamp_offset(start));
-    unsigned pages = 0;
-#pragma GCC unroll 8
-    for (std::size_t page = frame_bytes / page_bytes; page-- > 0;) {
-      pages += pages + (commit < shared(stamps[page]).load(std::memory_order_relaxed) ? 1 : 0);
-    }
-    return pages;
+  [[nodiscard]] Watermark watermark() const {
+    return {.position = position_, .top = get(arena_state[&ArenaState::top])};
+  }
+  // Whether that word is sure to have been left alone since an earlier commit. Not for a draft.
+  [[nodiscard]] bool is_unwritten_since(Offset word, Watermark commit) const {
+    return word < commit.top && !is_stamped_after(word, commit.position);
   }
 
   // A long read calls this. `pages` must serve this snapshot alone, and outlive it and its copies.

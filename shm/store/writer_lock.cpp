@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "names.hpp"
+#include "pacer.hpp"
 #include "shared_bytes.hpp"
 
 namespace berth::store {
@@ -30,6 +31,18 @@ constexpr std::uint32_t token_mask = lock_bytes::tokens;
 
 constexpr std::chrono::milliseconds nap{2};
 constexpr int looks_while_spinning = 1000;
+
+thread_local constinit Pacer pacer;
+// When the thread took the lock, if its pacer was watching then.
+thread_local constinit Clock::time_point held_since;
+
+void await_turn(Header& header) {
+  held_since = Clock::now();
+  const auto turn = pacer.arrive(held_since, header.booked_until);
+  if (turn == held_since) return;
+  std::this_thread::sleep_until(turn);
+  pacer.begin_period(held_since = Clock::now());
+}
 
 std::uint32_t token_of(std::uint64_t word) {
   return static_cast<std::uint32_t>(word) >> 1;
@@ -133,8 +146,13 @@ bool WriterLock::try_to_enrol() {
 void WriterLock::lock() {
   std::uint64_t claim = claim_.load(std::memory_order_acquire);
   if (claim == 0) claim = enrol();
-  std::uint64_t free = 0;
-  if (!word_.compare_exchange_strong(free, claim) && !spin(claim)) wait(claim);
+  if (pacer.is_watching()) await_turn(*segment_.memory().header);
+  if (std::uint64_t free = 0; !word_.compare_exchange_strong(free, claim)) {
+    const auto start = Clock::now();
+    if (!spin(claim)) wait(claim);
+    held_since = Clock::now();
+    pacer.meet_rival(held_since, held_since - start);
+  }
   crash_point();
 }
 
@@ -182,7 +200,11 @@ void WriterLock::wait(std::uint64_t claim) {
 void WriterLock::unlock() noexcept {
   const std::uint64_t held = word_.exchange(0);
   crash_point();
-  if ((held & sleeper_bit) != 0) futex_wake(&word_, 1);
+  if (pacer.is_watching()) pacer.hold(Clock::now() - held_since);
+  if ((held & sleeper_bit) == 0) return;
+  futex_wake(&word_, 1);
+  // A holder that comes straight back would otherwise keep the lock from a sleeper for ever.
+  pacer.meet_rival(Clock::now(), Pacer::slice / 8);
 }
 
 bool has_writers(const Segment& segment) {

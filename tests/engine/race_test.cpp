@@ -15,6 +15,7 @@
 #include <thread>
 #include <utility>
 
+#include "recheck.hpp"
 #include "site.hpp"
 
 namespace berth::test::race_test {
@@ -358,6 +359,8 @@ struct Event {
 
 struct Log {
   std::atomic<std::uint32_t> size = 0;
+  std::atomic<std::uint64_t> narrow_tests = 0;
+  std::atomic<std::uint64_t> full_tests = 0;
   std::array<Event, 2 * racers*(placements_each + 1)> events;
 
   void add(Version version, Role role, const Allocation& allocation, int change) {
@@ -433,9 +436,17 @@ TEST_CASE_FIXTURE(Site, "eight processes make 100,000 placements and break no ru
                        .labels = {{"zone", std::to_string(node / zone_nodes)}},
                        .capacity = {{"cpu", node_cpu}}});
   }
+  // Each role's term gets a page to itself, or a write to one would seem a write to all.
+  for (int i = 0; i < 16 * role_count; ++i) {
+    const std::string tag = i % 16 == 0 ? role_requests()[i / 16].tags[0] : fmt::format("t{}", i);
+    producer.allocate({.id = tag, .app = "idle", .node = "0", .tags = {tag}});
+  }
   const auto log = make_inherited<Log>();
   REQUIRE(race(*this, racers, [&](int number, const Table& own_table, Scheduler& own) {
+            engine::Recheck::narrow_tests = engine::Recheck::full_tests = 0;
             place_and_release(number, own_table, own, *log);
+            log->narrow_tests += engine::Recheck::narrow_tests;
+            log->full_tests += engine::Recheck::full_tests;
           }) == std::vector<int>(racers));
 
   const std::span events(log->events.data(), log->size);
@@ -453,8 +464,10 @@ TEST_CASE_FIXTURE(Site, "eight processes make 100,000 placements and break no ru
   }
   CHECK(placed >= 100'000);
   CHECK(table.stats().placements == placed);
-  CHECK(table.stats().allocations == placed - (events.size() - placed));
+  CHECK(table.allocations({.app = "app"}).items.size() == placed - (events.size() - placed));
   CHECK(table.stats().conflicts > 0);
+  CHECK(log->narrow_tests > 0);
+  CHECK(log->full_tests > 0);
   CHECK(table.check().problems.empty());
 }
 

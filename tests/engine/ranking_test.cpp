@@ -140,7 +140,8 @@ std::string best_nodes(engine::Runner& runner, Scheduler& scheduler,
     engine::Binding binding;
     engine::Bitmap slots;
     runner.evaluator().bind(binding, view, query.plan());
-    engine::Ranker(runner).find_best(binding, query.ranking().keys, slots);
+    engine::Ranker(runner).find_best(binding, {query.ranking().keys, query.request().resources},
+                                     slots);
     std::vector<std::string> names;
     engine::for_each_bit(slots, [&](table::Slot slot) {
       names.push_back(key_of(view, table::node_at(view, slot)));

@@ -177,7 +177,8 @@ TEST_CASE_FIXTURE(Reuse, "scores on two threads follow each placement") {
   for (std::size_t largest_left = 220; largest_left > 200; --largest_left) {
     Internals::of(table).read([&](const store::Snapshot& view) {
       two.evaluator().bind(binding, view, query.plan());
-      const engine::Window tiles = ranker.find_best(binding, query.ranking().keys, slots);
+      const engine::Window tiles =
+          ranker.find_best(binding, {query.ranking().keys, query.request().resources}, slots);
       CHECK(engine::count_bits(slots) == largest_left);
       CHECK(engine::count_bits(part_of(slots, tiles)) == largest_left);
     });

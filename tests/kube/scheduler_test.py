@@ -223,6 +223,14 @@ class BusyServer(SchedulerTest):
         self.assertEqual([b["metadata"]["name"] for _, b in self.api.bindings], ["one", "other"])
         self.assertEqual(self.kube.metrics()['binds_total{result="in_doubt"}'], 1)
 
+    def test_only_an_overloaded_server_can_ask_for_a_wait(self):
+        self.api.put(host("n1"), ours("one"))
+        self.api.retry_after = 3600
+        times = self.refuse_bindings(403)
+        self.schedule()
+        self.place_of("one")
+        self.assertEqual(len(times), 2)
+
     def test_a_refusal_does_not_settle_an_earlier_doubt(self):
         self.api.put(host("n1"), ours("one"))
         self.api.retry_after = 1

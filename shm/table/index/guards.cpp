@@ -88,6 +88,9 @@ std::span<const store::Key> guard_shelves(const Newcomer& newcomer) {
 
 std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
                                   std::span<const store::Key> shelves) {
+  // Most of the shelves do not exist, and each would be a cache miss of its own to rule out.
+  term_shelf_index().prefetch_buckets(view, shelves);
+  for (const store::Key key : shelves) term_shelf_index().prefetch_record(view, key);
   std::vector<Guard> found;
   for (const store::Key key : shelves) {
     const auto shelf = term_shelf_index().find(view, key);

@@ -21,6 +21,7 @@ constexpr std::uint64_t unknown_size = std::numeric_limits<std::uint64_t>::max()
 Selection::Selection(std::string_view target, std::span<const Requirement> requirements,
                      Owners owners) {
   if (!is_bracketed(target) && target != any_tag) term_.emplace(term_key(TermKind::tag, target));
+  tests_.reserve(requirements.size());
   for (const Requirement& requirement : requirements) add(requirement);
   finish(owners);
 }
@@ -92,6 +93,7 @@ ClassFinder::Bound& ClassFinder::add_test(std::span<const store::HashedKey> term
     if (const auto term = term_index().find(*view_, key.get())) terms_.push_back(term);
   }
   bound.end = terms_.size();
+  bound.lacks_terms = bound.end - bound.first < terms.size();
   return bound;
 }
 
@@ -150,6 +152,19 @@ std::uint64_t ClassFinder::count() {
   std::uint64_t members = 0;
   for (const auto each : find()) members += size_of(*view_, each);
   return members;
+}
+
+// Each container that comes or goes rewrites the count of members in each of its terms. A term that
+// the table lacks may have had members then, so it vouches for nothing.
+bool ClassFinder::is_unchanged_since(store::Watermark commit) const {
+  const auto is_unwritten = [&](Ref<TermRecord> term) {
+    return view_->is_unwritten_since(term[&TermRecord::members].offset, commit);
+  };
+  const auto vouches = [&](const Bound& bound) {
+    return !bound.negated && !bound.shelf && !bound.lacks_terms &&
+           std::all_of(terms_.data() + bound.first, terms_.data() + bound.end, is_unwritten);
+  };
+  return selection_->app_tag_.empty() && std::ranges::any_of(tests_, vouches);
 }
 
 void ClassFinder::add_candidates(Ref<TermRecord> term) {

@@ -77,8 +77,10 @@ class ClassFinder {
   // Valid until the next call.
   std::span<const Ref<ClassRecord>> find();
   bool matches(Ref<ClassRecord> candidate);
-  // Of the containers.
+  // Returns how many containers it has.
   std::uint64_t count();
+  // Whether none of its containers has come or gone since that commit. False proves nothing.
+  [[nodiscard]] bool is_unchanged_since(store::Watermark commit) const;
 
  private:
   // A test, with what the table has of its terms.
@@ -88,6 +90,7 @@ class ClassFinder {
     Ref<TermShelf> shelf{};
     const Requirement* comparison = nullptr;
     bool negated = false;
+    bool lacks_terms = false;
   };
 
   Bound& add_test(std::span<const store::HashedKey> terms);

@@ -99,7 +99,9 @@ Reply Api::send_once(const Call& call, Clock::time_point not_after) {
   }
   Reply reply = perform(call, token, not_after, {});
   const std::string refusal = reply.has_success_status() ? "" : refusal_text(reply);
-  if (!refusal.empty() && reply.retry_after > 0s) {
+  // As in client-go, only these statuses can ask for a wait.
+  const bool is_overloaded = reply.status == http_too_many_requests || reply.status >= 500;
+  if (is_overloaded && reply.retry_after > 0s) {
     const std::scoped_lock lock(mutex_);
     const auto now = Clock::now();
     std::erase_if(waits_by_path_, [&](const auto& entry) { return entry.second.until < now; });
