@@ -165,6 +165,8 @@ def write_goals(figures: Figures) -> Iterator[Row]:
     yield ratio("the same, 95% full", "place_release/crowded", "× not full", f"{fit}/{NODES}", 3)
     floor = f"floor_resources/{NODES}"
     yield ratio("`pack` and release", "place_release/pack", "× the floor, two arrays", floor, 2)
+    few, many = (figures.nanoseconds[f"place_wide/{nodes}"] for nodes in (1000, 10_000))
+    yield at_most("200 resources, 10,000 nodes", duration(many), "× at 1,000", many / few, 2)
 
 
 def process_goals(figures: Figures) -> Iterator[Row]:

@@ -33,6 +33,26 @@ BENCHMARK_CAPTURE(place_release, crowded, Strategy::first_fit, Variant::crowded)
 BENCHMARK_CAPTURE(place_release, pack, Strategy::pack)->Apply(main_size);
 BENCHMARK_CAPTURE(place_release, balance, Strategy::balance)->Apply(main_size);
 
+// The nodes are equal, so nearly all tie. The cost should not follow the size of the cluster times
+// the number of resources.
+void place_wide(benchmark::State& state) {
+  Request request{.score = "free(r0)"};
+  Resources capacity;
+  for (int number = 0; number < 200; ++number) {
+    request.resources["r" + std::to_string(number)] = 1;
+    capacity["r" + std::to_string(number)] = 100;
+  }
+  const Table table = anonymous_table();
+  Producer producer(table);
+  for (std::size_t node = 0; node < nodes_of(state); ++node)
+    producer.put_node({.name = node_name(node), .capacity = capacity});
+  Scheduler scheduler(table, {.threads = 1});
+  const PreparedRequest prepared = scheduler.prepare(request);
+  for ([[maybe_unused]] auto _ : state)
+    producer.release(scheduler.place(prepared).allocations.at(0).id);
+}
+BENCHMARK(place_wide)->Arg(1'000)->Arg(10'000);
+
 // 1,000 containers that may not share a node, in gangs of the second argument.
 void place_thousand(benchmark::State& state) {
   const Table& table = cluster(nodes_of(state));

@@ -51,14 +51,15 @@ std::optional<Slot> Chooser::best_ranked(const Query& query) {
   const Strategy strategy = query.request().strategy;
   const RankingPlan& ranking = query.ranking();
   const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
-  const std::span keys(ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0));
-  if (searches_room && keys.empty()) room_.take_over_fitting();
-  const Window tiles = ranker_.find_best(binding_, {keys, query.request().resources}, survivors_);
-  const std::span best = part_of(survivors_, tiles);
-  if (!any_bit(best)) return std::nullopt;
-  if (searches_room) return room_.find(strategy, survivors_, salt_);
-  if (strategy == Strategy::least_waste) return least_wasteful(query);
-  return tiles.first_index() + any_of(best, mix(salt_));
+  const Ranker::Keys keys{
+      .plans = {ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0)},
+      .needs = query.request().resources};
+  if (!searches_room && strategy != Strategy::least_waste)
+    return ranker_.any_best(binding_, keys, survivors_, mix(salt_));
+  if (searches_room && keys.plans.empty()) room_.take_over_fitting();
+  if (!any_bit(part_of(survivors_, ranker_.find_best(binding_, keys, survivors_))))
+    return std::nullopt;
+  return searches_room ? room_.find(strategy, survivors_, salt_) : least_wasteful(query);
 }
 
 // Ties go to the first node, whatever the seed: filling nodes in one order is part of the method.

@@ -91,13 +91,16 @@ std::optional<Slot> RoomSearch::find(Strategy strategy, Bitmap& slots, std::uint
 
 namespace {
 
-// Clears the bits of the nodes that rank below these values of the keys.
-void drop_behind(std::span<const ScoreBinding> keys, std::span<const float> values,
+// Clears the bits of the nodes that rank below these values of the keys. Returns whether any ranks
+// above them.
+bool drop_behind(std::span<const ScoreBinding> keys, std::span<const float> values,
                  std::size_t tile, Word* bits) {
+  Scorer& scorer = Scorer::of_this_thread();
   std::array<Word, tile_words> ahead{};
   for (std::size_t i = 0; i < values.size() && any_bit({bits, tile_words}); ++i)
-    Scorer::of_this_thread().split(keys[i], tile, values[i], bits, ahead.data());
+    scorer.split(keys[i], tile, values[i], bits, ahead.data());
   for (std::size_t word = 0; word < tile_words; ++word) bits[word] |= ahead[word];
+  return any_bit(ahead);
 }
 
 // Calls `visit(tile, bits)` for each tile that has a node that passes.
@@ -166,7 +169,6 @@ std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, Keys keys) {
 }
 
 void Ranker::take_over_fitting(Binding& filter) {
-  resource_count_ = 0;
   for (Operand& operand : filter.operands()) {
     if (!operand.is_resource() || !operand.probe().required) continue;
     if (resource_count_ == resources_.size()) resources_.emplace_back();
@@ -175,21 +177,23 @@ void Ranker::take_over_fitting(Binding& filter) {
   }
 }
 
+bool Ranker::has_room(const Snapshot& view, Slot slot) const {
+  return std::all_of(resources_.data(), resources_.data() + resource_count_,
+                     [&](const Operand& each) { return each.holds(view, slot); });
+}
+
 void Ranker::keep_fitting(Evaluator& evaluator, const Snapshot& view, std::size_t tile,
                           Word* bits) {
   constexpr std::size_t few_nodes = 8;  // So many are quicker to test one by one.
   const Window window{.first_tile = tile, .tiles = 1};
   const std::span nodes(bits, tile_words);
-  const std::span resources(resources_.data(), resource_count_);
   if (count_bits(nodes) > few_nodes) {
-    for (Operand& resource : resources) evaluator.narrow(view, resource, window, bits);
+    for (Operand& each : std::span(resources_).first(resource_count_))
+      evaluator.narrow(view, each, window, bits);
     return;
   }
   for_each_bit(nodes, [&](Index place) {
-    const auto has = [&](const Operand& each) {
-      return each.holds(view, window.first_index() + place);
-    };
-    assign_bit(bits, place, std::ranges::all_of(resources, has));
+    assign_bit(bits, place, has_room(view, window.first_index() + place));
   });
 }
 
@@ -219,7 +223,32 @@ void Ranker::take_lead(std::span<const ScoreBinding> keys, std::size_t tile, Wor
   lead.end_best = tile + 1;
 }
 
+void Ranker::keep_fitting(const Snapshot& view, Window tiles, Bitmap& slots) {
+  for (std::size_t tile = tiles.first_tile; tile < tiles.end_tile(); ++tile)
+    keep_fitting(runner_.evaluator(), view, tile, &slots[tile * tile_words]);
+}
+
 Window Ranker::find_best(Binding& filter, Keys keys, Bitmap& slots) {
+  const Window tiles = find_leaders(filter, keys, slots);
+  keep_fitting(filter.view(), tiles, slots);
+  return tiles;
+}
+
+// Equal nodes may tie by the thousand, and nearly always the first that is tried has room.
+std::optional<Slot> Ranker::any_best(Binding& filter, Keys keys, Bitmap& slots,
+                                     std::uint64_t seed) {
+  const Window tiles = find_leaders(filter, keys, slots);
+  const std::span leaders = part_of(slots, tiles);
+  if (!any_bit(leaders)) return std::nullopt;
+  if (const Slot slot = tiles.first_index() + any_of(leaders, seed); has_room(filter.view(), slot))
+    return slot;
+  keep_fitting(filter.view(), tiles, slots);
+  return tiles.first_index() + any_of(leaders, seed);
+}
+
+// Leaves the best nodes in `slots`, and with them any that tie with those but lack the room.
+Window Ranker::find_leaders(Binding& filter, Keys keys, Bitmap& slots) {
+  resource_count_ = 0;
   if (keys.plans.empty()) {
     runner_.evaluator().scan(filter, slots);
 
@@ -232,8 +261,10 @@ Window Ranker::find_best(Binding& filter, Keys keys, Bitmap& slots) {
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
     Lead lead{.first_tile = first, .end_tile = end, .first_best = first, .end_best = first};
     scan_tiles(worker.evaluator, filter, first, end, slots, [&](std::size_t tile, Word* bits) {
-      drop_behind(bound, lead.keys, tile, bits);
-      if (!any_bit({bits, tile_words})) return;
+      if (!lead.keys.empty() && !drop_behind(bound, lead.keys, tile, bits)) {
+        if (any_bit({bits, tile_words})) lead.end_best = tile + 1;
+        return;
+      }
       keep_fitting(worker.evaluator, filter.view(), tile, bits);
       if (any_bit({bits, tile_words})) take_lead(bound, tile, bits, lead);
     });

@@ -2,7 +2,7 @@
 
 // Orders the nodes that pass by a tuple of keys. It scores a few tiles at a time, just after they
 // are tested, and only the nodes that survive; a later key, only where the earlier ones tie. Only a
-// node that would take or share the lead is tested for room.
+// node that would take the lead, or be chosen, is tested for room.
 
 #include <cstddef>
 #include <cstdint>
@@ -66,6 +66,8 @@ class Ranker {
   // Makes `slots` the nodes that pass, and that no other which passes beats. Returns tiles that
   // have them all, so that the rest need not be looked at again. It uses up the filter's bounds.
   Window find_best(Binding& filter, Keys keys, Bitmap& slots);
+  // Returns one of those nodes, by the seed. `slots` is working memory.
+  std::optional<Slot> any_best(Binding& filter, Keys keys, Bitmap& slots, std::uint64_t seed);
 
   // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
   // that pass.
@@ -85,7 +87,10 @@ class Ranker {
   };
 
   std::span<const ScoreBinding> bind(const Snapshot& view, Keys keys);
+  Window find_leaders(Binding& filter, Keys keys, Bitmap& slots);
   void take_over_fitting(Binding& filter);
+  [[nodiscard]] bool has_room(const Snapshot& view, Slot slot) const;
+  void keep_fitting(const Snapshot& view, Window tiles, Bitmap& slots);
   void keep_fitting(Evaluator& evaluator, const Snapshot& view, std::size_t tile, Word* bits);
   template <class Work>
   void share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots, const Work& work);

@@ -19,7 +19,7 @@ namespace berth::store {
 class Pacer {
  public:
   using Clock = std::chrono::steady_clock;
-  static constexpr Clock::duration slice = std::chrono::milliseconds(1);
+  static constexpr Clock::duration slice = std::chrono::milliseconds(2);
   // A later booking is from another clock, as a time namespace has, and is ignored.
   static constexpr Clock::duration longest_wait = 256 * slice;
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <boost/interprocess/mapped_region.hpp>
@@ -346,6 +347,10 @@ void Segment::grow(std::uint64_t heap_bytes) const {
   }
   crash_point();
   header.backed_heap_bytes.store(wanted, std::memory_order_release);
+}
+
+void Segment::populate(std::uint64_t offset, std::uint64_t bytes) const {
+  ::madvise(static_cast<std::byte*>(mapping_->get_address()) + offset, bytes, MADV_POPULATE_READ);
 }
 
 std::uint64_t Segment::file_bytes() const {

@@ -45,6 +45,9 @@ class Segment {
   // Backs at least this much of the heap. The caller holds the writer lock.
   void grow(std::uint64_t heap_bytes) const;
 
+  // Asks the kernel to map these bytes of the file now. One before Linux 5.14 does nothing.
+  void populate(std::uint64_t offset, std::uint64_t bytes) const;
+
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Access access() const { return access_; }
   [[nodiscard]] const Descriptor& file() const { return file_; }

@@ -89,6 +89,7 @@ class ForkWatch {
     for (WriterLock* lock : instance().locks) {
       lock->proof_of_life_ = Descriptor();
       lock->claim_ = 0;
+      lock->holds_ = 0;
     }
     instance().mutex.unlock();
   }
@@ -143,9 +144,22 @@ bool WriterLock::try_to_enrol() {
   }
 }
 
+// A process takes a page fault at its first touch of each page, and with the lock held every other
+// writer waits for that too. So one that keeps writing maps the file first, a piece at a time.
+void WriterLock::map_ahead() {
+  constexpr std::uint64_t few_holds = 64;
+  constexpr std::uint64_t piece_bytes = 512 << 10;
+  const std::uint64_t holds = holds_.load(std::memory_order_relaxed);
+  const std::uint64_t end = holds < few_holds ? 0 : (holds - few_holds + 1) * piece_bytes;
+  if (end > segment_.file_bytes()) return;
+  holds_.store(holds + 1, std::memory_order_relaxed);
+  if (end > 0) segment_.populate(end - piece_bytes, piece_bytes);
+}
+
 void WriterLock::lock() {
   std::uint64_t claim = claim_.load(std::memory_order_acquire);
   if (claim == 0) claim = enrol();
+  map_ahead();
   if (pacer.is_watching()) await_turn(*segment_.memory().header);
   if (std::uint64_t free = 0; !word_.compare_exchange_strong(free, claim)) {
     const auto start = Clock::now();

@@ -34,6 +34,7 @@ class WriterLock {
 
   std::uint64_t enrol();
   bool try_to_enrol();
+  void map_ahead();
   bool spin(std::uint64_t claim);
   void wait(std::uint64_t claim);
 
@@ -42,6 +43,7 @@ class WriterLock {
   std::chrono::milliseconds patience_;
   Descriptor proof_of_life_;              // never mapped, as a mapping would keep its byte locked
   std::atomic<std::uint64_t> claim_ = 0;  // what we put in the word; 0 until enrolled
+  std::atomic<std::uint64_t> holds_ = 0;  // It counts up while there is more to map.
 };
 
 // Returns the process id of the lock's owner, if it has one that is alive.

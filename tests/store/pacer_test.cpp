@@ -29,7 +29,7 @@ struct Writer {
 // Each writer has a core, and the lock goes to them in the order in which they ask.
 void run(std::vector<Writer>& writers, Clock::rep booked = 0) {
   std::atomic<Clock::rep> booked_until = booked;
-  for (Clock::time_point free_at; free_at < Clock::time_point(1h + 200ms);) {
+  for (Clock::time_point free_at; free_at < Clock::time_point(1h + 200 * Pacer::slice);) {
     Writer& writer = *std::ranges::min_element(writers, {}, &Writer::next);
     const auto now = writer.next;
     if (std::exchange(writer.is_asleep, false)) writer.pacer.begin_period(now);
