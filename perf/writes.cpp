@@ -39,8 +39,9 @@ void place_wide(benchmark::State& state) {
   Request request{.score = "free(r0)"};
   Resources capacity;
   for (int number = 0; number < 200; ++number) {
-    request.resources["r" + std::to_string(number)] = 1;
-    capacity["r" + std::to_string(number)] = 100;
+    const std::string name = std::string("r").append(std::to_string(number));
+    request.resources[name] = 1;
+    capacity[name] = 100;
   }
   const Table table = anonymous_table();
   Producer producer(table);

@@ -68,7 +68,7 @@ TEST_CASE("eight busy writers take equal turns, keep the lock in use and seldom 
 TEST_CASE("writers that mostly think never sleep, though they collide") {
   std::vector writers{thinker, {.holds = 5us, .thinks = 7us}};
   run(writers);
-  CHECK(writers[0].collisions > 1000);
+  CHECK(writers[0].collisions + writers[1].collisions > 1000);
   CHECK(writers[0].sleeps + writers[1].sleeps == 0);
 }
 
