@@ -18,22 +18,32 @@ engine_folders = {
     'allowance_checks.cpp', 'explain.cpp', 'hints.cpp', 'violations.cpp',
   ],
   'commit': [
-    'commit.cpp', 'recheck.cpp',
+    'commit.cpp',
+    'held_room.cpp', 'recheck.cpp',
   ],
   'place/gang': [
     'domain_capacity.cpp', 'domain_search.cpp', 'gang.cpp', 'gang_bounds.cpp', 'pruning.cpp',
     'search.cpp', 'sizing.cpp',
   ],
   'place/preempt': [
-    'cost_estimator.cpp', 'eviction_trial.cpp', 'gang_victims.cpp', 'occupancy.cpp',
-    'preemptor.cpp', 'victim_selector.cpp',
+    'cost_estimator.cpp', 'eviction_trial.cpp', 'gang_victims.cpp', 'legal_victims.cpp',
+    'occupancy.cpp',
+    'preemptor.cpp', 'victim_filter.cpp',
+    'victim_selector.cpp',
   ],
   'place': [
     'placer.cpp', 'repeat.cpp',
   ],
   'queue': [
-    'blocking.cpp', 'granter.cpp', 'intake.cpp', 'locality.cpp', 'mapper.cpp', 'pending.cpp',
+    'blocking.cpp', 'granter.cpp', 'intake.cpp',
+    'job_pass.cpp',
+    'job_queue.cpp',
+    'job_starter.cpp', 'locality.cpp', 'mapper.cpp', 'pending.cpp',
+    'reclaim.cpp',
+    'reservation_planner.cpp',
+    'room.cpp',
     'scheduling_queue.cpp',
+    'share_order.cpp',
   ],
   'roles': [
     'assignment.cpp', 'draft_site.cpp', 'incumbents.cpp', 'role_planner.cpp', 'settling.cpp',

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "granter.hpp"
+#include "job_starter.hpp"
 #include "mapper.hpp"
 #include "node_columns.hpp"
 #include "placer.hpp"
@@ -66,13 +67,15 @@ struct Scheduler::State {
         runner(options.threads),
         ranker(runner),
         placer(runner, seed, options.backtrack_budget),
-        granter(runner.evaluator(), placer.chooser()) {}
+        granter(runner.evaluator(), placer.chooser()),
+        starter(runner, placer, granter) {}
 
   Table table;
   engine::Runner runner;
   engine::Ranker ranker;
   engine::Placer placer;
   engine::Granter granter;
+  engine::JobStarter starter;
   // Kept for their memory.
   std::vector<engine::Task> tasks;
   engine::Binding binding;

@@ -41,6 +41,9 @@ Released in_order(Released released) {
 table::Particulars particulars_of(const table::SharedTable& table, const Allocation& allocation) {
   check_name("the allocation's id", allocation.id);
   for (const auto& id : allocation.evicted) check_name("an evicted id", id);
+  if (!allocation.job.empty()) check_name("the job's name", allocation.job);
+  if (allocation.limit && allocation.limit->count() < 0)
+    throw Error(ErrorCode::invalid_argument, "a limit cannot be negative");
   std::string payload = table::encode_payload(allocation);
   if (!allocation.within.empty()) {
     Allocation canonical = allocation;
@@ -146,6 +149,15 @@ Released Producer::release(std::string_view id) {
   return released;
 }
 
+Released Producer::release_job(std::string_view name) {
+  Released released;
+  released.version = Internals::of(table_).write([&](Transaction& transaction) {
+    if (const auto job = table::job_index().find(transaction, name))
+      released.ids = table::release_job(transaction, job, table::Leaving::ends_job);
+  });
+  return in_order(std::move(released));
+}
+
 Version Producer::confirm(std::string_view id) {
   return Internals::of(table_).write(
       [&](Transaction& transaction) { table::confirm_allocation(transaction, id); });
@@ -226,6 +238,25 @@ Asked Producer::ask(std::string_view app, const std::vector<ResourceRequest>& re
     for (const auto& entry : checked.entries) table::put_ask(transaction, app, entry);
   });
   return asked;
+}
+
+Asked Producer::submit(const Job& job) {
+  table::SharedTable& table = Internals::of(table_);
+  Job checked = job;
+  Asked asked{.warnings = table.read(
+                  [&](const Snapshot& view) { return engine::check_job(view, checked); })};
+  const auto store = [&] {
+    return table.write([&](Transaction& transaction) { table::put_job(transaction, checked); });
+  };
+  if (job.options.dry_run) table.rehearse(store);
+  asked.version = job.options.dry_run ? table_.version() : store();
+  return asked;
+}
+
+Version Producer::reserve(const Reservation& reservation) {
+  const Reservation checked = engine::check_reservation(reservation);
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::put_reservation(transaction, checked); });
 }
 
 Version Producer::mark_served(std::string_view app) {

@@ -99,10 +99,20 @@ constexpr std::tuple kinds{
     .for_each = give_all<table::all_constraints>,
     .put = [](Transaction& to, const Constraint& each) { table::put_constraint(to, each); }},
 
-  Kind<Allocation>{.op = "allocate", .removal_op = "release", .for_each = give_allocations,
+  Kind<Job>{.op = "submit", .removal_op = "release",
+        .for_each = [](const Snapshot& view, const VisitRecord& visit) {
+          for (auto each : table::job_index().in_order_of_key(view)) {
+            if (is_submitted(view, each)) visit({read_job(view, each)});
+          }
+        },
+        .put = [](Transaction& to, const Job& job) { table::put_job(to, job); }},
+    Kind<Allocation>{.op = "allocate", .removal_op = "release", .for_each = give_allocations,
     .put = restore_allocation},
 
-  Kind<Quota>{.op = "quota", .null_field = "resources",
+  Kind<Reservation>{.op = "reserve", .null_field = "job",
+        .for_each = give_all<table::all_reservations>,
+        .put = table::put_reservation},
+    Kind<Quota>{.op = "quota", .null_field = "resources",
     .for_each = [](const Snapshot& view, const VisitRecord& visit) {
       for (auto each : table::quota_index().by_name(view)) visit({read_quota(view, each)});
     },
@@ -180,6 +190,14 @@ class OperationWriter {
     if (node.partition.empty()) out.field("partition", nullptr);
     if (audience_ == Audience::feed && node.devices.empty()) out.field("devices", nullptr);
     if (audience_ == Audience::feed && node.taints.empty()) out.field("taints", nullptr);
+    add(out);
+  }
+
+  // The operation needs `resources` unless it has a guarantee.
+  void put(std::string_view op, const Quota& quota) {
+    JsonWriter out = operation(op, quota);
+    if (quota.resources.empty() && !quota.resources_percent)
+      out.field("resources", quota.resources);
     add(out);
   }
 

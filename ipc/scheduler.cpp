@@ -219,16 +219,11 @@ Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& op
   std::vector<engine::Member> members;
   members.reserve(gang.size());
   for (const Member& member : gang) {
-    const std::size_t least = member.min_count.value_or(member.count);
-    if (least > member.count) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("min_count is {}, above the count of {}", least, member.count));
-    }
     members.push_back({.query = &Internals::of(member.request, *state_),
                        .count = member.count,
                        .ids = member.ids,
                        .node = member.node,
-                       .spare = member.count - least});
+                       .spare = engine::spares_of(member.count, member.min_count)});
   }
   return state_->placer.place(table, members, options);
 }
@@ -246,9 +241,16 @@ Moves Scheduler::rebalance(const RebalanceOptions& options) {
   return engine::Mover(state_->runner, Internals::of(state_->table)).rebalance(options);
 }
 
-Listing<Allocation> Scheduler::schedule(const ScheduleOptions& options) {
-  auto [version, allocations] = state_->granter.schedule(Internals::of(state_->table), options);
-  return {.version = version, .items = std::move(allocations)};
+Scheduled Scheduler::schedule(const ScheduleOptions& options) {
+  auto [granted, started, reserved] =
+      state_->starter.schedule(Internals::of(state_->table), options);
+  return {
+      {granted.version, std::move(granted.allocations)}, std::move(started), std::move(reserved)};
+}
+
+Listing<JobState> Scheduler::jobs(std::string_view app) {
+  return list(Internals::of(state_->table),
+              [&](const Snapshot& view) { return state_->starter.jobs(view, app); });
 }
 
 std::vector<Reason> Scheduler::quotas_reached() const {
@@ -261,6 +263,14 @@ Listing<Pending> Scheduler::pending(std::string_view app) {
   return list(Internals::of(state_->table), [&](const Snapshot& view) {
     return engine::pending(state_->runner.evaluator(), state_->placer.chooser(), view, app);
   });
+}
+
+std::vector<JobMember> job_members(const std::vector<Member>& gang) {
+  std::vector<JobMember> members;
+  members.reserve(gang.size());
+  for (const Member& each : gang)
+    members.push_back({each.request.request(), each.count, each.ids, each.node, each.min_count});
+  return members;
 }
 
 std::string_view instruction_set() {

@@ -77,6 +77,8 @@ Stats read_stats(const Snapshot& view) {
       .classes = busy.classes.size,
       .quotas = table::quota_index().size(view),
       .budgets = table::budget_index().size(view),
+      .running_jobs = busy.jobs.records.size - busy.jobs.waiting,
+      .waiting_jobs = busy.jobs.waiting,
   };
 }
 
@@ -180,6 +182,10 @@ Listing<QuotaState> Table::quotas() const {
   });
 }
 
+Listing<QueueShare> Table::shares() const {
+  return list(*state_, engine::queue_shares);
+}
+
 Listing<BudgetState> Table::budgets() const {
   return list(*state_, [](const Snapshot& view) {
     return read_each(view, table::budget_index().by_name(view), engine::read_budget_state);
@@ -222,6 +228,8 @@ Version Table::batch(const std::function<void()>& work) const {
 }
 
 void Table::dry_run(const std::function<void()>& work) const {
+  if (state_->in_batch())
+    throw Error(ErrorCode::invalid_argument, "a batch cannot hold a dry run of one");
   state_->rehearse([&] {
     State::Memos memos;
     struct Restore {

@@ -7,6 +7,7 @@
 
 #include "names.hpp"
 #include "queues/properties.hpp"
+#include "sizes.hpp"
 
 namespace berth::queues {
 namespace {
@@ -215,6 +216,7 @@ class CapacityReader {
     SettingsReader(properties_, config_.tree, file_.origin(file_.root), findings_).read();
     config_.override_named = properties_.flag(capacity_key("queue-mappings-override.enable"));
     if (with_rules) read_chain();
+    read_sizes();
     config_.text.config = properties_.text();
     return std::move(config_);
   }
@@ -242,6 +244,35 @@ class CapacityReader {
       queue.creation_depth = creation_depth(properties_, path);
     }
     if (properties_.flag(capacity_key(path, "reservable"))) make_reservable(path, queue);
+  }
+
+  // It comes last, since it warns of the properties that nothing has read.
+  void read_sizes() {
+    SizeReader sizes(findings_);
+    for (const auto& entry : config_.tree.queues()) {
+      const std::string& path = entry.first;
+      if (const Source* value = properties_.get(capacity_key(path, "capacity")))
+        sizes.read_capacity(path, *value);
+      if (const Source* value = properties_.get(capacity_key(path, "maximum-capacity")))
+        sizes.read_maximum_capacity(path, *value);
+    }
+    const std::string prefix = capacity_key("");
+    for (const auto& [name, value] : properties_.all()) {
+      if (!name.starts_with(prefix) || properties_.has_read(name)) continue;
+      if (const std::string kind = kind_of(std::string_view(name).substr(prefix.size()));
+          !kind.starts_with("mapping-rule") && !kind.starts_with("queue-mappings"))
+        sizes.note_unapplied(kind, value.at(0));
+    }
+    config_.sizes = std::move(sizes).finish();
+  }
+
+  // Returns a property's name without the queue and the label that it is for.
+  [[nodiscard]] std::string kind_of(std::string_view name) const {
+    const std::string_view queue = config_.tree.declared_ancestor(parent_of(name));
+    const std::string_view rest = name.substr(queue.empty() ? 0 : queue.size() + 1);
+    return rest.starts_with(labels_key) && depth_of(rest) > 2
+               ? fmt::format("{}.LABEL.{}", labels_key, short_name(rest))
+               : std::string(rest);
   }
 
   void make_reservable(const std::string& path, Queue& queue) {

@@ -5,6 +5,7 @@
 #include "names.hpp"
 #include "queues/resolve.hpp"
 #include "queues/xml.hpp"
+#include "sizes.hpp"
 
 #include <fmt/core.h>
 
@@ -187,10 +188,10 @@ class TreeReader {
   TreeReader(const XmlFile& file, Findings& findings) : file_(file), findings_(findings) {}
 
   // Declares the queues inside <allocations>, and copies their tags into `kept`.
-  QueueTree read(Element& kept) && {
+  Config read(Element& kept) && {
     tree_.declare(std::string(root)) = creating_;
     add_children(file_.root, std::string(root), kept);
-    return std::move(tree_);
+    return {.tree = std::move(tree_), .override_named = true, .sizes = std::move(sizes_).finish()};
   }
 
  private:
@@ -202,7 +203,10 @@ class TreeReader {
                        "a queuePlacementPolicy inside a queue is ignored, as in Hadoop: move it "
                        "directly under <allocations>");
       }
-      if (!is_queue(element)) continue;
+      if (!is_queue(element)) {
+        read_setting(element, is_top ? "" : parent_path, kept);
+        continue;
+      }
       if (is_top && lower_case(name_of(element)) == root &&
           std::ranges::count_if(parent.children, is_queue) > 1) {
         findings_.error_unless_stored(file_.origin(element),
@@ -218,7 +222,25 @@ class TreeReader {
       if (attribute(element, "type") == "parent") queue = creating_;
       Element& copy = kept.children.emplace_back(element.bare());
       add_children(element, path, copy);
+      // Release 0.2 stored no weights, and to read them all as 1 would invent guarantees.
+      if (element.all("weight").empty() && findings_.provenance() == Provenance::user)
+        read_setting({.tag = "weight", .texts = {{"1"}}}, path, copy);
       if (!element.all("reservation").empty()) make_reservable(element, queue, copy);
+    }
+  }
+
+  // `path` is empty for a setting that is no queue's.
+  void read_setting(const Element& element, const std::string& path, Element& kept) {
+    const auto read = element.tag == "weight"         ? &SizeReader::read_weight
+                      : element.tag == "minResources" ? &SizeReader::read_min_resources
+                      : element.tag == "maxResources" ? &SizeReader::read_max_resources
+                                                      : nullptr;
+    if (read != nullptr && !path.empty()) {
+      const Source value = file_.text(element);
+      (sizes_.*read)(path, value);
+      kept.children.push_back({.tag = element.tag, .texts = {{std::string(trim(value.text()))}}});
+    } else if (element.tag != policy_tag && element.tag != "reservation") {
+      sizes_.note_unapplied(element.tag, file_.origin(element));
     }
   }
 
@@ -234,6 +256,7 @@ class TreeReader {
   Findings& findings_;
   Queue creating_{.kind = QueueKind::auto_parent, .creation_depth = limits::queue_depth};
   QueueTree tree_;
+  SizeReader sizes_{findings_};
 };
 
 // Of several, Hadoop takes the last. Null if there is none.
@@ -248,7 +271,7 @@ const Element* find_policy(const XmlFile& file) {
 Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings) {
   refuse_includes(file, file.root, findings);
   Element kept{.tag = "allocations"};
-  Config config{.tree = TreeReader(file, findings).read(kept), .override_named = true};
+  Config config = TreeReader(file, findings).read(kept);
   if (with_rules) config.chain = PolicyReader(file, findings).read(find_policy(file), kept);
   config.text.config = to_xml(kept);
   return config;

@@ -17,6 +17,7 @@ compiler_libs += static_library(
   'json_reader.cpp',
   'lint.cpp',
   'properties.cpp',
+  'sizes.cpp',
   'string_reader.cpp',
   'text.cpp',
   'xml.cpp',

@@ -33,6 +33,7 @@ class Properties {
   std::optional<std::size_t> number(const std::string& name);
 
   [[nodiscard]] const std::map<std::string, Source>& all() const { return all_; }
+  [[nodiscard]] bool has_read(const std::string& name) const { return used_.contains(name); }
   [[nodiscard]] std::string text() const;
 
  private:

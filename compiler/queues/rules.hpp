@@ -4,6 +4,7 @@
 
 #include <berth/queues.hpp>
 
+#include "queue_size.hpp"
 #include "queues/text.hpp"
 #include "queues/tree.hpp"
 
@@ -89,6 +90,7 @@ struct Config {
   Chain chain{};
   QueueText text{};
   std::vector<QueueFinding> warnings{};
+  QueueSizes sizes{};
 };
 
 // Reads a dotted target. `[create]` marks are read in the extended dialect, and refused in others.

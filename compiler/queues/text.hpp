@@ -76,6 +76,7 @@ class Findings {
   [[noreturn]] void fail(const Origin& origin, std::string message,
                          ErrorCode code = ErrorCode::syntax);
 
+  [[nodiscard]] Provenance provenance() const { return provenance_; }
   [[nodiscard]] std::size_t errors() const { return errors_; }
   // In the order of the rules.
   [[nodiscard]] std::vector<QueueFinding> sorted() const;

@@ -49,9 +49,27 @@ bool is_within_quotas(const Snapshot& view, const Decision& decision) {
   return quotas.passes();
 }
 
+void name_job(Decision& decision, const Snapshot& view) {
+  std::string name = std::ranges::min_element(decision.arrivals, {}, &Arrival::number)->id;
+  const auto stays = [&](store::Ref<table::AllocationRecord> container) {
+    return std::ranges::count(decision.departures, key_of(view, container)) == 0;
+  };
+  // An earlier job may run on without the container that it is named after.
+  for (auto job = table::job_index().find(view, name);
+       job && (is_submitted(view, job) || std::ranges::any_of(containers_of(view, job), stays));
+       job = table::job_index().find(view, name))
+    name += 'x';
+  for (Arrival& arrival : decision.arrivals) {
+    auto own = table::decode<part::own>(Allocation(), arrival.payload);
+    own.job = name;
+    arrival.payload = table::encode_payload(own);
+  }
+}
+
 void release_departures(Transaction& transaction, const Decision& decision) {
   const auto release = [&](const std::string& id) {
-    release_allocation(transaction, table::require_allocation(transaction, id));
+    release_allocation(transaction, table::require_allocation(transaction, id),
+                       table::Leaving::returns_job);
   };
   std::ranges::for_each(decision.departures, release);
   for (const Arrival& arrival : decision.arrivals) {
@@ -81,6 +99,7 @@ void complete(Decision& decision, const Snapshot& view) {
     while (table::allocation_index().find(view, arrival.id) || given.contains(arrival.id))
       arrival.id += 'x';
   }
+  if (decision.names_job) name_job(decision, view);
 }
 
 void add_arrival(Transaction& transaction, Arrival& arrival) {

@@ -53,6 +53,8 @@ struct Decision {
   std::function<bool(const Snapshot&)> premise{};
   // This is called when all is done. It may write more, or refuse the result.
   std::function<bool(store::Transaction&)> conclusion{};
+  // The arrivals are a job that is named after the first of them, whose id may not be known yet.
+  bool names_job = false;
 };
 
 // Gives the arrivals the ids and leases that they would get in this state of the table.
@@ -110,6 +112,7 @@ class Committer {
   bool commit(Decision& decision) { return commit({&decision, 1}).count == 1; }
 
   [[nodiscard]] bool decides_under_lock() const;
+  [[nodiscard]] bool holds_lock() const { return lock_.has_value(); }
   // Whether the table is as the last decisions expected: nobody else has written, and none failed.
   [[nodiscard]] bool is_as_decided() const { return is_as_decided_; }
   // The version that it last committed, or saw.

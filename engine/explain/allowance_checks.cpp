@@ -27,26 +27,17 @@ std::string wide_text(table::Wide thousandths) {
   return Quantity::from_thousandths(clamped(thousandths)).to_string();
 }
 
-std::string subject_of(const Quota& quota) {
-  if (!quota.app.empty()) return "application " + quota.app;
-  return quota.queue.empty() ? "applications tagged " + quota.app_tag : "queue " + quota.queue;
-}
-
 }  // namespace
 
 void QuotaCheck::charge(const Request& request, std::size_t count) {
-  for (const auto quota : table::quotas_over(view_, owner_of(request))) {
-    if (std::ranges::count(charges_, quota, &Charge::quota) == 0) {
-      for (auto& line : table::quota_lines(view_, quota)) {
-        charges_.push_back({.quota = quota, .line = std::move(line)});
-      }
-    }
-    for (Charge& each : charges_) {
-      if (each.quota != quota) continue;
-      const auto need = request.resources.find(each.line.resource);
-      if (need == request.resources.end()) continue;
-      each.wanted += table::Wide{need->second.thousandths()} * count;
-    }
+  for (table::QuotaLine& line : table::quota_lines_over(view_, owner_of(request))) {
+    const auto need = request.resources.find(line.resource);
+    if (need == request.resources.end()) continue;
+    auto known = std::ranges::find_if(charges_, [&](const Charge& each) {
+      return each.line.key() == line.key() && each.line.most == line.most;
+    });
+    if (known == charges_.end()) known = charges_.insert(known, {std::move(line)});
+    known->wanted += table::Wide{need->second.thousandths()} * count;
   }
 }
 
@@ -57,27 +48,28 @@ bool QuotaCheck::passes() const {
 bool QuotaCheck::is_relieved_by(store::Ref<table::ClassRecord> of) const {
   if (passes()) return false;
   const auto app = view_.get(of[&table::ClassRecord::app]);
-  const auto quotas = table::quotas_over(view_, key_of(view_, app));
+  const auto lines = table::quota_lines_over(view_, key_of(view_, app));
   bool relieves = false;
   table::for_each_resource(view_, of, [&](table::ResourceLink link) {
     relieves = relieves || std::ranges::any_of(charges_, [&](const Charge& each) {
-                 return !each.fits() && std::ranges::count(quotas, each.quota) > 0 &&
-                        key_of(view_, link.resource) == each.line.resource;
+                 return !each.fits() && key_of(view_, link.resource) == each.line.resource &&
+                        std::ranges::count(lines, each.line.key(), &table::QuotaLine::key) > 0;
                });
   });
   return relieves;
 }
 
 Reason QuotaCheck::reason_for(const Charge& charge) const {
-  const Quota quota = table::read_quota(view_, charge.quota);
-  const auto& [resource, most, used] = charge.line;
+  const auto& [quota, subject, resource, most, used, is_of_queue] = charge.line;
   return {.level = ConstraintLevel::global,
-          .constraint = fmt::format("quota {}: {}<={}", quota.name, resource, wide_text(most)),
-          .source = subject_of(quota),
+          .constraint =
+              fmt::format("{}: {}<={}", quota.empty() ? "ceiling of " + subject : "quota " + quota,
+                          resource, wide_text(most)),
+          .source = subject,
           .rejected = charge.fits() ? 0 : table::node_index().size(view_),
           .on_node = Observation{.holds = charge.fits(),
                                  .observed = clamped(used),
-                                 .max = most,
+                                 .max = clamped(most),
                                  .detail = fmt::format("{} of {} is used, of {}; needs {} more",
                                                        wide_text(used), resource, wide_text(most),
                                                        wide_text(charge.wanted))},

@@ -37,15 +37,17 @@ class QuotaCheck {
   // Adds a reason for each that the containers draw on. No node fits if one would be exceeded.
   void add_to(Explanation& explanation) const;
 
- private:
+  // What the containers want of one resource of one quota.
   struct Charge {
-    store::Ref<table::AllowanceRecord> quota;
     table::QuotaLine line;
     table::Wide wanted = 0;
 
     [[nodiscard]] bool fits() const { return wanted == 0 || line.used + wanted <= line.most; }
   };
 
+  [[nodiscard]] const std::vector<Charge>& charges() const { return charges_; }
+
+ private:
   void charge(const Request& request, std::size_t count);
   [[nodiscard]] Reason reason_for(const Charge& charge) const;
 

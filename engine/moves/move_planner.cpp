@@ -44,7 +44,8 @@ Decision PlannedMove::decision() const {
 Arrival arrival_of(const Snapshot& view, store::Ref<table::AllocationRecord> container,
                    ReplicaGroup& group) {
   Allocation own = read_payload(view, container);
-  own.started.reset();
+  // A limit goes on counting from the start of its job.
+  if (own.job.empty() && !own.limit) own.started.reset();
   if (own.grant) own.grant->locality = Locality::off_switch;
   return {.query = &*group.query,
           .description = &group.description,

@@ -160,7 +160,10 @@ class Packer {
     occupied_.remove(slot);
     kept_.remove(slot);
     const auto before = planner_.mark();
-    const auto is_pinned = [&](const Movable* each) { return planner_.pin(*each).has_value(); };
+    const auto is_pinned = [&](const Movable* each) {
+      // To restart one member of a job is to restart them all, which packing is not worth.
+      return planner_.pin(*each).has_value() || tenure_of(view_, each->container).job;
+    };
     const auto finds_room = [&](Movable* each) {
       return mover_.move(*each, &kept_) || mover_.move(*each, &occupied_);
     };

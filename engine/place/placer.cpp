@@ -15,6 +15,8 @@
 #include "table/log/change_log.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
+#include "table/records/leases.hpp"
+#include "table/records/nodes.hpp"
 
 namespace berth::engine {
 namespace {
@@ -43,13 +45,6 @@ std::size_t check(std::span<const Member> members, const PlaceOptions& options) 
   }
   check_limit("containers in a gang", containers, limits::gang_members);
   return containers;
-}
-
-void check_size_of_answer(std::span<const Member> members) {
-  std::size_t bytes = 0;
-  for (const Member& member : members) bytes += member.count * member.query->allocation_bytes();
-  check_limit("bytes in a gang's allocations, which each repeat their request", bytes,
-              limits::answer_bytes);
 }
 
 void check_ids(std::span<const Member> members) {
@@ -86,23 +81,6 @@ void evict(Trial& trial, std::span<const std::string> ids) {
   }
 }
 
-Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
-  Closeness closeness;
-  if (options.within.empty() && options.compact.empty()) return closeness;
-  const auto scope_of = [&](const std::string& text) {
-    return scope_named(scope_name(view, text), level_names(view));
-  };
-  if (!options.within.empty()) closeness.within = scope_of(options.within);
-  for (const auto& text : options.compact) {
-    const Scope scope = scope_of(text);
-    if (std::ranges::count(closeness.compact, scope) > 0) {
-      refuse("'compact' has the scope " + quote(text) + " twice");
-    }
-    closeness.compact.push_back(scope);
-  }
-  return closeness;
-}
-
 // The answer lists the containers member by member.
 void add_arrivals(const Snapshot& view, std::span<const Member> members,
                   std::span<const Assignment> assignments, Decision& decision) {
@@ -121,19 +99,43 @@ void add_arrivals(const Snapshot& view, std::span<const Member> members,
   }
 }
 
-// Payloads keep what a move and a repeat need to know. Without ids, nobody can ask again.
-void add_payloads(const std::string& within, std::span<const std::string> victims,
-                  Decision& decision) {
-  if (within.empty() && decision.departures.empty()) return;
+// Payloads keep what a move, a preemption and a repeat need to know. Without ids, nobody can ask
+// again. `common` has what all the containers share.
+void add_payloads(const Allocation& common, std::span<const Member> members,
+                  const PlacementPlan& plan, Decision& decision) {
   const std::unordered_set<std::string_view> gone(decision.departures.begin(),
                                                   decision.departures.end());
   const bool has_ids =
       std::ranges::any_of(decision.arrivals, [](const Arrival& each) { return !each.id.empty(); });
+  const bool is_job = decision.names_job || !common.job.empty();
+  const Assignment* assignment = plan.assignments.data();
   for (Arrival& arrival : decision.arrivals) {
-    Allocation own{.within = within, .replaced_itself = gone.contains(arrival.id)};
-    if (arrival.number == 0 && has_ids) own.evicted.assign(victims.begin(), victims.end());
+    Allocation own = common;
+    own.replaced_itself = gone.contains(arrival.id);
+    own.spare = is_job && assignment->copy >= members[assignment->member].least();
+    if (arrival.number == 0 && has_ids) own.evicted = plan.ids;
     arrival.payload = table::encode_payload(own);
+    ++assignment;
   }
+}
+
+// The name is free if all of the job that has it is to be evicted, as when a gang is replaced.
+void check_job_is_new(const Snapshot& view, const PlaceOptions& options) {
+  const auto job =
+      options.job ? table::job_index().find(view, *options.job) : store::Ref<table::JobRecord>{};
+  if (!job) return;
+  const std::unordered_set<std::string_view> evicted(options.evict.begin(), options.evict.end());
+  const auto containers = containers_of(view, job);
+  const auto goes = [&](auto container) { return evicted.contains(key_of(view, container)); };
+  if (containers.empty() || !std::ranges::all_of(containers, goes))
+    throw Error(ErrorCode::conflict, "job " + quote(*options.job) + " exists: release it first");
+}
+
+bool takes_held_node(const Snapshot& view, std::span<const Reservation> held,
+                     std::span<const Assignment> assignments) {
+  return !held.empty() && std::ranges::any_of(assignments, [&](const Assignment& each) {
+    return holds_room_on(held, table::name_at(view, table::node_scope, each.slot));
+  });
 }
 
 bool shares_one_domain(const Snapshot& view, Scope scope, std::span<const Assignment> assignments) {
@@ -141,6 +143,25 @@ bool shares_one_domain(const Snapshot& view, Scope scope, std::span<const Assign
     const Index domain = table::index_in(view, scope, assignment.slot);
     return domain != table::nowhere && domain == table::index_in(view, scope, assignments[0].slot);
   });
+}
+
+}  // namespace
+
+Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
+  Closeness closeness;
+  if (options.within.empty() && options.compact.empty()) return closeness;
+  const auto scope_of = [&](const std::string& text) {
+    return scope_named(scope_name(view, text), level_names(view));
+  };
+  if (!options.within.empty()) closeness.within = scope_of(options.within);
+  for (const auto& text : options.compact) {
+    const Scope scope = scope_of(text);
+    if (std::ranges::count(closeness.compact, scope) > 0) {
+      refuse("'compact' has the scope " + quote(text) + " twice");
+    }
+    closeness.compact.push_back(scope);
+  }
+  return closeness;
 }
 
 Outcome outcome_of(Decision decision) {
@@ -151,12 +172,30 @@ Outcome outcome_of(Decision decision) {
   return outcome;
 }
 
-}  // namespace
+void check_size_of_answer(std::span<const Member> members) {
+  std::size_t bytes = 0;
+  for (const Member& member : members) bytes += member.count * member.query->allocation_bytes();
+  check_limit("bytes in a gang's allocations, which each repeat their request", bytes,
+              limits::answer_bytes);
+}
+
+std::size_t spares_of(std::size_t count, std::optional<std::size_t> min_count) {
+  if (min_count > count)
+    refuse(fmt::format("min_count is {}, above the count of {}", *min_count, count));
+  return count - min_count.value_or(count);
+}
+
+std::size_t check_placement(std::span<const Member> members, const PlaceOptions& options) {
+  const std::size_t containers = check(members, options);
+  check_ids(members);
+  if (options.job && !options.job->empty()) check_name("the job's name", *options.job);
+  if (options.limit && options.limit->count() < 0) refuse("a limit cannot be negative");
+  return containers;
+}
 
 Outcome Placer::place(table::SharedTable& table, std::span<const Member> members,
                       const PlaceOptions& options) {
-  Order order{members, options, check(members, options)};
-  check_ids(members);
+  Order order{members, options, check_placement(members, options)};
   Committer committer(table, evaluator_, options.dry_run);
   for (;; chooser_.move_away()) {
     order.search_budget =
@@ -176,6 +215,7 @@ std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order
     return std::move(*earlier);
   for (const Member& member : order.members)
     table::check_admitted(view, owner_of(member.query->request()));
+  check_job_is_new(view, options);
   std::vector<std::string> listed = existing(view, options.evict);
   if (auto budgets = budgets_against(view, listed); !budgets.empty()) {
     const std::size_t nodes = table::node_index().size(view);
@@ -185,54 +225,119 @@ std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order
                                .explanation = {.total = nodes, .reasons = std::move(budgets)}}};
   }
 
-  std::optional<Trial> trial;
-  const bool needs_draft = !order.is_one_container() || order.may_preempt();
-  if (!listed.empty() || (needs_draft && table::has_bulk_work(view))) {
-    trial.emplace(after_evict_, view);
-    evict(*trial, existing(*trial, listed));
-  }
-  auto found = find_room(trial ? *trial : view, order);
+  auto found = plan(view, order, listed);
   if (auto* failure = std::get_if<Failure>(&found)) return Outcome{.failure = std::move(*failure)};
 
-  PlacementPlan& plan = std::get<PlacementPlan>(found);
-  Decision decision{.departures = listed, .lease = options.lease};
-  decision.departures.insert(decision.departures.end(), plan.ids.begin(), plan.ids.end());
-  add_arrivals(view, order.members, plan.assignments, decision);
-  add_payloads(options.within.empty() ? "" : scope_name(view, options.within), plan.ids, decision);
+  auto& chosen = std::get<PlacementPlan>(found);
+  Decision decision = decision_for(view, order, listed, chosen);
   if (decision.arrivals.size() == 1 && decision.departures.empty())
     decision.arrivals[0].basis = Basis::of(view, *decision.arrivals[0].query);
   if (options.dry_run) complete(decision, view);
-  decision.premise = [this, &order, listed = std::move(listed), plan = std::move(plan)](
-                         const Snapshot& now) { return still_stands(now, order, listed, plan); };
+  decision.premise = [this, &order, listed = std::move(listed), chosen = std::move(chosen)](
+                         const Snapshot& now) { return still_stands(now, order, listed, chosen); };
   return decision;
 }
 
-std::variant<PlacementPlan, Failure> Placer::find_room(const Snapshot& view, const Order& order) {
+std::optional<Decision> Placer::start(const Snapshot& view, std::span<const Member> members,
+                                      const PlaceOptions& options, const TurnTerms& turn) {
+  const Order order{members, options, check(members, options), budget_ / locked_budget_divisor,
+                    &turn};
+  const std::vector<std::string> listed = existing(view, options.evict);
+  if (!budgets_against(view, listed).empty()) return std::nullopt;
+  auto found = plan(view, order, listed);
+  auto* chosen = std::get_if<PlacementPlan>(&found);
+  if (chosen == nullptr) return std::nullopt;
+  Decision decision = decision_for(view, order, listed, *chosen);
+  const bool needs_no_change =
+      !decision.departures.empty() || takes_held_node(view, turn.held, chosen->assignments);
+  decision.premise = [needs_no_change, nodes = table::nodes_stamp(view)](const Snapshot& now) {
+    return !needs_no_change && table::nodes_stamp(now) == nodes;
+  };
+  return decision;
+}
+
+Decision Placer::decision_for(const Snapshot& view, const Order& order,
+                              std::span<const std::string> listed, const PlacementPlan& plan) {
+  const PlaceOptions& options = order.options;
+  Decision decision{.departures = {listed.begin(), listed.end()}, .lease = options.lease};
+  decision.departures.insert(decision.departures.end(), plan.ids.begin(), plan.ids.end());
+  add_arrivals(view, order.members, plan.assignments, decision);
+  const bool is_close = !options.within.empty() || !options.compact.empty();
+  if (!is_close && !options.job && !options.limit && decision.departures.empty()) return decision;
+
+  decision.names_job = !options.job && is_close && decision.arrivals.size() > 1;
+  Allocation common{.within = options.within.empty() ? "" : scope_name(view, options.within),
+                    .job = options.job.value_or(""),
+                    .limit = options.limit};
+  if (decision.names_job || !common.job.empty() || common.limit)
+    common.started = order.turn != nullptr ? order.turn->now : table::current_instant();
+  add_payloads(common, order.members, plan, decision);
+  return decision;
+}
+
+std::vector<Reservation> Placer::held_against(const Snapshot& view, const Order& order) {
+  if (order.turn != nullptr) return {order.turn->held.begin(), order.turn->held.end()};
+  if (!table::has_reservations(view)) return {};
+  return reservations_against(view, precedence_of(order.members),
+                              end_of(table::current_instant(), order.options.limit));
+}
+
+std::variant<PlacementPlan, Failure> Placer::plan(const Snapshot& view, const Order& order,
+                                                  std::span<const std::string> listed) {
+  const std::vector<Reservation> held = held_against(view, order);
+  std::optional<Trial> trial;
+  const auto prepare = [&](Endings endings) {
+    trial.emplace(after_evict_, view);
+    evict(*trial, existing(*trial, listed));
+    withhold(*trial, held, endings);
+  };
+  const bool needs_draft = !order.is_one_container() || order.may_preempt();
+  if (!listed.empty() || !held.empty() || (needs_draft && table::has_bulk_work(view)))
+    prepare(Endings::counted_on);
+  const auto state = [&]() -> const Snapshot& { return trial ? *trial : view; };
+
+  auto found = find_idle_room(state(), order);
+  if (auto* idle = std::get_if<PlacementPlan>(&found)) return std::move(*idle);
+  std::optional<Preemptor::Refused> refused;
+  if (order.may_preempt()) {
+    if (!held.empty()) prepare(Endings::ignored);
+    auto verdict = preemptor_.find(
+        state(), {order.members, order.options, closeness_of(state(), order.options),
+                  order.search_budget, order.turn != nullptr ? order.turn->rule : nullptr});
+    if (auto* chosen = std::get_if<PlacementPlan>(&verdict)) return std::move(*chosen);
+    refused = std::get<Preemptor::Refused>(std::move(verdict));
+  }
+  if (order.turn != nullptr) return Failure();
+
+  auto& searched = std::get<std::optional<Failure>>(found);
+  Failure failure = searched ? std::move(*searched) : refusal(state(), order);
+  if (refused) std::move(*refused).add_to(failure);
+  for (const Reservation& each : held) {
+    failure.search_hints.push_back(
+        fmt::format("room on {} nodes is held for the job {}", each.holds.size(), quote(each.job)));
+    failure.explanation.hints.push_back(failure.search_hints.back());
+  }
+  return failure;
+}
+
+// Only a gang's search says why it failed.
+std::variant<PlacementPlan, std::optional<Failure>> Placer::find_idle_room(const Snapshot& view,
+                                                                           const Order& order) {
   for (const Member& member : order.members) member.query->refresh(view);
   check_size_of_answer(order.members);
   const Closeness closeness = closeness_of(view, order.options);
-  std::optional<Failure> failure;
-  if (!quota_check(view, order.members).passes()) {
-    // Only a preemption can help.
-  } else if (order.is_one_container()) {
-    if (auto assignment = find_one_node(view, order.members[0]))
-      return PlacementPlan{.assignments = {std::move(*assignment)}};
-  } else {
-    Trial trial(draft_, view);
-    Finding finding =
-        find_gang(evaluator_, chooser_, trial, order.members, closeness, order.search_budget);
-    if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding))
-      return PlacementPlan{.assignments = std::move(*assignments)};
-    failure = std::get<Failure>(std::move(finding));
+  if (!quota_check(view, order.members).passes()) return std::nullopt;
+  if (order.is_one_container()) {
+    auto assignment = find_one_node(view, order.members[0]);
+    if (!assignment) return std::nullopt;
+    return PlacementPlan{.assignments = {std::move(*assignment)}};
   }
-  if (!order.may_preempt()) return failure ? std::move(*failure) : refusal(view, order);
-
-  auto verdict =
-      preemptor_.find(view, {order.members, order.options, closeness, order.search_budget});
-  if (auto* plan = std::get_if<PlacementPlan>(&verdict)) return std::move(*plan);
-  if (!failure) failure = refusal(view, order);
-  std::get<Preemptor::Refused>(std::move(verdict)).add_to(*failure);
-  return std::move(*failure);
+  Trial trial(draft_, view);
+  Finding finding =
+      find_gang(evaluator_, chooser_, trial, order.members, closeness, order.search_budget);
+  if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding))
+    return PlacementPlan{.assignments = std::move(*assignments)};
+  return std::get<Failure>(std::move(finding));
 }
 
 std::optional<Assignment> Placer::find_one_node(const Snapshot& view, const Member& member) {
@@ -263,6 +368,8 @@ bool Placer::still_stands(const Snapshot& view, const Order& order,
   if (first_answer(evaluator_, view, order.members, order.options) ||
       !std::ranges::equal(existing(view, order.options.evict), listed))
     return false;
+  check_job_is_new(view, order.options);
+  if (takes_held_node(view, held_against(view, order), plan.assignments)) return false;
   const Closeness closeness = closeness_of(view, order.options);
   if (closeness.within && !shares_one_domain(view, *closeness.within, plan.assignments))
     return false;

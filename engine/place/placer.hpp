@@ -16,6 +16,7 @@
 #include "commit.hpp"
 #include "domain_search.hpp"
 #include "gang.hpp"
+#include "held_room.hpp"
 #include "preemptor.hpp"
 #include "store/draft.hpp"
 #include "table/shared_table.hpp"
@@ -30,6 +31,23 @@ namespace berth::engine {
 std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
                                     std::span<const Member> members, const PlaceOptions& options);
 
+// Throws for what can be refused without a table, and returns the number of containers.
+std::size_t check_placement(std::span<const Member> members, const PlaceOptions& options);
+// The queries are refreshed.
+void check_size_of_answer(std::span<const Member> members);
+std::size_t spares_of(std::size_t count, std::optional<std::size_t> min_count);
+Closeness closeness_of(const Snapshot& view, const PlaceOptions& options);
+// The answer to a placement that has been committed or completed.
+Outcome outcome_of(Decision decision);
+
+// What the queue says of a job whose turn it is.
+struct TurnTerms {
+  Instant now;
+  std::span<const Reservation> held{};  // It keeps off these, and not off the stored ones.
+  VictimRule* rule = nullptr;
+  bool may_evict = false;
+};
+
 // One thread's.
 class Placer {
  public:
@@ -42,6 +60,12 @@ class Placer {
   Outcome place(table::SharedTable& table, std::span<const Member> members,
                 const PlaceOptions& options);
 
+  // Decides the start of a submitted job, or returns nothing if it does not fit. Unless the table
+  // is as it was, the decision holds only if it evicts nobody and takes no node with held room.
+  std::optional<Decision> start(const Snapshot& view, std::span<const Member> members,
+                                const PlaceOptions& options, const TurnTerms& turn);
+
+  [[nodiscard]] std::size_t budget() const { return budget_; }
   [[nodiscard]] Chooser& chooser() { return chooser_; }
   [[nodiscard]] const Preemptor& preemptor() const { return preemptor_; }
 
@@ -51,16 +75,25 @@ class Placer {
     const PlaceOptions& options;
     std::size_t containers;
     std::size_t search_budget = 0;
+    const TurnTerms* turn = nullptr;
 
     [[nodiscard]] bool is_one_container() const {
       return members.size() == 1 && containers == 1 && members[0].spare == 0 &&
              options.within.empty() && options.compact.empty();
     }
-    [[nodiscard]] bool may_preempt() const { return options.preempt || !options.may_evict.empty(); }
+    [[nodiscard]] bool may_preempt() const {
+      return turn != nullptr ? turn->may_evict : options.preempt || !options.may_evict.empty();
+    }
   };
 
   std::variant<Decision, Outcome> decide(const Snapshot& view, const Order& order);
-  std::variant<PlacementPlan, Failure> find_room(const Snapshot& view, const Order& order);
+  std::variant<PlacementPlan, Failure> plan(const Snapshot& view, const Order& order,
+                                            std::span<const std::string> listed);
+  std::variant<PlacementPlan, std::optional<Failure>> find_idle_room(const Snapshot& view,
+                                                                     const Order& order);
+  static std::vector<Reservation> held_against(const Snapshot& view, const Order& order);
+  static Decision decision_for(const Snapshot& view, const Order& order,
+                               std::span<const std::string> listed, const PlacementPlan& plan);
   std::optional<Assignment> find_one_node(const Snapshot& view, const Member& member);
   Failure refusal(const Snapshot& view, const Order& order);
   bool still_stands(const Snapshot& view, const Order& order, std::span<const std::string> listed,

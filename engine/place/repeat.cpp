@@ -129,7 +129,9 @@ std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
   const std::string within =
       options.within.empty() ? std::string() : scope_name(view, options.within);
   const auto differs = [&](const Namesake& each) {
-    return !is_as_asked(each) || (!within.empty() && each.allocation.within != within);
+    return !is_as_asked(each) || (!within.empty() && each.allocation.within != within) ||
+           (options.job && each.allocation.job != *options.job) ||
+           (options.limit && each.allocation.limit != options.limit);
   };
   if (const auto other = std::ranges::find_if(made, differs); other != made.end()) {
     throw Error(ErrorCode::conflict, "allocation " + quote(other->allocation.id) +

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <set>
 
+#include "held_room.hpp"
 #include "scheduling_queue.hpp"
 #include "table/index/classes.hpp"
 #include "table/index/topology.hpp"
@@ -59,13 +60,15 @@ std::vector<std::string_view> Granter::Pick::entries_used() const {
   return {any_location};
 }
 
-Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& options) {
+Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& options,
+                          const std::string* before) {
   objections_.clear();
   SchedulingQueue
       of_batch;  // what a batch sees may never be committed, so it must not be remembered
   Call call{.options = options,
             .queue = table.in_batch() ? of_batch : queue_,
             .limit = std::min(options.limit.value_or(limits::grants), limits::grants),
+            .before = before,
             .committer = {table, evaluator_, options.dry_run}};
   try {
     while (run_round(call) && call.granted.size() < call.limit) {
@@ -109,8 +112,11 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
   if (call.options.dry_run) call.queue.expect_grants();
   call.queue.catch_up(evaluator_, view, now);
 
-  saw_bulk_work_ = table::has_bulk_work(view);
+  const auto held = reservations_against(view, 0);
+  blocks_may_pass_ = table::has_bulk_work(view) || !held.empty();
   Trial trial(draft_, view);
+  withhold(trial, held, Endings::counted_on);
+  shares_.catch_up(trial);
   const std::string& node = call.options.node;
   locator_.start(now,
                  node.empty() ? table::nowhere : slot_of(trial, table::require_node(trial, node)));
@@ -123,12 +129,13 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
 }
 
 void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
-  Walk waiters(call.queue, trial, call.options.app, locator_.offered());
+  Walk waiters(call.queue, trial, call.options.app, locator_.offered(), shares_);
   std::set<const WaitingLine*> passable;  // since the last pick
   AwaitedContainers awaited(call.queue);
   while (picks_.size() < most && call.bytes + planned_bytes_ < limits::answer_bytes) {
     PendingRequest* waiter = waiters.next();
-    if (waiter == nullptr) return;
+    if (waiter == nullptr || (call.before != nullptr && !waiters.comes_before(*call.before)))
+      return;
     if (!waiter->demand.is_current(trial)) {
       waiters.skip_waiter();
       continue;
@@ -153,7 +160,8 @@ void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
     const bool line_passes = passable.contains(waiter->line) ||
                              locator_.has_node_for(trial, waiter->line->condition.plan());
     // A block is a fact about the table only if every node was on offer, and the picks are real.
-    if (!saw_bulk_work_ && call.options.node.empty() && (!call.options.dry_run || picks_.empty())) {
+    if (!blocks_may_pass_ && call.options.node.empty() &&
+        (!call.options.dry_run || picks_.empty())) {
       note_block(trial, call.queue, *waiter, !line_passes);
     }
     if (line_passes) {
@@ -218,8 +226,9 @@ Decision Granter::decision_for(const Snapshot& view, const Pick& pick) {
 
 bool Granter::Pick::is_still_wanted(const Snapshot& view) const {
   const auto is_left = [&](std::string_view name) { return demand->has_left(view, name); };
-  return rack_of(view, spot.slot) == rack && demand->is_current(view) &&
-         std::ranges::all_of(entries_used(), is_left) && spot.shape->refresh(view);
+  return !holds_room_on(reservations_against(view, 0), node) && rack_of(view, spot.slot) == rack &&
+         demand->is_current(view) && std::ranges::all_of(entries_used(), is_left) &&
+         spot.shape->refresh(view);
 }
 
 void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {

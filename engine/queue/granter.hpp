@@ -37,7 +37,9 @@ class Granter {
   Granter(Evaluator& evaluator, Chooser& chooser)
       : evaluator_(evaluator), chooser_(chooser), locator_(evaluator, chooser) {}
 
-  Granted schedule(table::SharedTable& table, const ScheduleOptions& options);
+  // With `before`, a queue's path, it stops when that queue's turn has come.
+  Granted schedule(table::SharedTable& table, const ScheduleOptions& options,
+                   const std::string* before = nullptr);
 
   // By their text: the quotas that held a request back in the last call.
   [[nodiscard]] const std::map<std::string, Reason>& objections() const { return objections_; }
@@ -49,6 +51,7 @@ class Granter {
     const ScheduleOptions& options;
     SchedulingQueue& queue;
     std::size_t limit;
+    const std::string* before;
     Committer committer;
     std::vector<Allocation> granted{};
     std::size_t bytes = 0;  // of those
@@ -87,6 +90,7 @@ class Granter {
   Chooser& chooser_;
   Locator locator_;
   SchedulingQueue queue_;
+  ShareOrder shares_;
   store::Draft draft_;
   std::uint64_t searches_ = 0;
   std::map<std::string, Reason> objections_;
@@ -95,7 +99,8 @@ class Granter {
   std::vector<Decision> picks_;
   std::size_t planned_bytes_ = 0;
   std::vector<Block> blocks_;
-  bool saw_bulk_work_ = false;  // which may yet be undone
+  // Bulk work may yet be undone, and held room be let go, with no signal.
+  bool blocks_may_pass_ = false;
 };
 
 }  // namespace berth::engine

@@ -142,6 +142,9 @@ class Intake {
       Cache cache;
       Query({.app = std::string(app_), .partition = entry.partition}, cache).refresh(view_);
     }
+    Request tolerant{.tolerations = std::move(entry.tolerations)};
+    normalise(tolerant);
+    entry.tolerations = std::move(tolerant.tolerations);
     entry.tags = tag_set("the tag", std::move(entry.tags));
     check_limit("tags", entry.tags.size(), limits::ask_tags);
     if (!entry.expression.empty()) {

@@ -17,8 +17,11 @@ using table::nowhere;
 // The size is the entry's own. The `*` entry's partition, tags and expression govern them all.
 Request container_for(const std::string& app, const ResourceRequest& entry,
                       const ResourceRequest& any) {
-  Request request{
-      .app = app, .tags = any.tags, .expression = any.expression, .partition = any.partition};
+  Request request{.app = app,
+                  .tags = any.tags,
+                  .expression = any.expression,
+                  .partition = any.partition,
+                  .tolerations = any.tolerations};
   if (entry.execution_type == ExecutionType::guaranteed &&
       any.execution_type == ExecutionType::guaranteed) {
     request.resources = entry.resources.empty() ? any.resources : entry.resources;

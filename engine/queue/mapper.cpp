@@ -53,11 +53,12 @@ QueueChange::QueueChange(QueueState state) : state_(std::move(state)) {
   state_.config = std::move(config.text.config);
   state_.rules = std::move(config.text.rules);
   access_ = access_entries(config.tree);
+  sizes_ = std::move(config.sizes);
 }
 
 void QueueChange::apply(store::Transaction& transaction) const {
   if (!state_.config.empty()) {
-    table::put_queue_rules(transaction, state_.config, state_.rules, access_);
+    table::put_queue_rules(transaction, state_.config, state_.rules, access_, sizes_);
   } else if (table::queue_rules_stamp(transaction) == 0) {
     throw Error(ErrorCode::not_found, "the table has no queue rules to add created queues to");
   }

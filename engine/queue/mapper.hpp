@@ -28,6 +28,7 @@ class QueueChange {
  private:
   QueueState state_;
   std::vector<table::AccessEntry> access_;
+  QueueSizes sizes_;
 };
 
 // Keeps the rules parsed for as long as the table has the same ones. The writer lock guards it: it

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "explain.hpp"
+#include "held_room.hpp"
 #include "locality.hpp"
 #include "names.hpp"
 #include "table/index/topology.hpp"
@@ -101,10 +102,22 @@ class WaitExplainer {
 std::vector<Pending> pending(Evaluator& evaluator, Chooser& chooser, const Snapshot& view,
                              std::string_view app) {
   WaitExplainer explainer(evaluator, chooser, view);
+  const auto held = reservations_against(view, 0);
+  store::Draft draft;
+  std::optional<Trial> trial;
+  std::optional<WaitExplainer> beside_held;
+  if (!held.empty()) {
+    withhold(trial.emplace(draft, view), held, Endings::counted_on);
+    beside_held.emplace(evaluator, chooser, *trial);
+  }
   std::vector<Pending> found;
   for (const auto request : table::find_requests(view, app)) {
     auto [owner, entries] = table::read_request(view, request);
     auto [why, detail] = explainer.verdict(request);
+    if (why == Wait::scheduler && beside_held && beside_held->verdict(request).first != why) {
+      why = Wait::reserved;
+      detail = "it fits only in room that is held for the job " + quote(held[0].job);
+    }
     const auto any = std::ranges::find(entries, any_location, &ResourceRequest::name);
     found.push_back({.app = std::move(owner),
                      .priority = entries.front().priority,

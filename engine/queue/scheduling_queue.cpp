@@ -305,8 +305,9 @@ void SchedulingQueue::leave_order(PendingRequest& waiter) {
   list_open_lanes(*waiter.line);
 }
 
-Walk::Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, Slot offered)
-    : queue_(queue), view_(view) {
+Walk::Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, Slot offered,
+           const ShareOrder& shares)
+    : queue_(queue), view_(view), shares_(shares) {
   for (Lane* lane : queue.lanes_for(view, offered)) {
     if (app.empty()) {
       positions_.emplace(lane->order.begin()->first, LanePosition{lane, lane->order.begin()});
@@ -319,13 +320,14 @@ Walk::Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, S
 
 PendingRequest* Walk::next() {
   for (;;) {
-    // A application's true rank is never before the one that it has in its lane.
+    // An application's true rank is never before the one that it has in its lane. But a lane knows
+    // nothing of shares, so with several queues every application is admitted at once.
     while (!positions_.empty() &&
-           (app_positions_by_rank_.empty() ||
-            positions_.begin()->first < app_positions_by_rank_.begin()->first)) {
+           (shares_.has_queues() || queues_.empty() ||
+            positions_.begin()->first < queues_.begin()->second.apps.begin()->first))
       admit_next_app();
-    }
-    if (app_positions_by_rank_.empty()) return nullptr;
+    if (queues_.empty()) return nullptr;
+    choose_queue();
     PendingRequest* waiter = first().cursors.begin()->second.at->second;
     if (!skipped_.contains(waiter->line)) {
       queue_.to_review_.insert(waiter);
@@ -335,7 +337,31 @@ PendingRequest* Walk::next() {
   }
 }
 
+// Of queues with equal shares, the one whose application's turn it is goes first.
+void Walk::choose_queue() {
+  current_ = nullptr;
+  for (auto& [word, position] : queues_) {
+    if (!position.key) position.key = shares_.key(view_, QueueRef{word});
+    if (current_ == nullptr || std::tie(position.key, position.apps.begin()->first) <
+                                   std::tie(current_->key, current_->apps.begin()->first))
+      current_ = &position;
+  }
+}
+
+bool Walk::comes_before(const std::string& path) const {
+  return current_->key < shares_.key(view_, table::queue_index().find(view_, path));
+}
+
+// A grant changes the shares of its queue's ancestors, and so the keys of the queues below them.
 void Walk::served() {
+  const auto top_of = [&](QueueRef queue) {
+    while (shares_.parent(shares_.parent(queue))) queue = shares_.parent(queue);
+    return queue;
+  };
+  const QueueRef top = top_of(first().queue);
+  for (auto& [word, position] : queues_) {
+    if (!top || top_of(QueueRef{word}) == top) position.key.reset();
+  }
   rerank(first());
 }
 
@@ -365,19 +391,24 @@ void Walk::admit(Lane& lane, const AppRequests& app_requests) {
   queue_.to_review_.insert(head->second);  // which will bring the app_requests's turn up to date
   head->second->met_in.insert(&lane);
   AppPosition& position = app_positions_[app_requests.rank.app];
+  if (shares_.has_queues()) position.queue = table::queue_of(view_, app_requests.rank.app);
   position.cursors.emplace(head->first, Cursor{head, app_requests.waiters.end()});
   rerank(position);
 }
 
 void Walk::rerank(AppPosition& position) {
-  if (const auto old = std::exchange(position.rank, {})) app_positions_by_rank_.erase(*old);
-  if (position.cursors.empty()) return;
+  auto& apps = queues_[position.queue.word].apps;
+  if (const auto old = std::exchange(position.rank, {})) apps.erase(*old);
+  if (position.cursors.empty()) {
+    if (apps.empty()) queues_.erase(position.queue.word);
+    return;
+  }
   const RequestCopy& demand = position.cursors.begin()->second.at->second->demand;
   position.rank = {.turn = turn_of(view_, demand.app),
                    .priority = demand.priority,
                    .id = demand.id,
                    .app = demand.app};
-  app_positions_by_rank_.emplace(*position.rank, &position);
+  apps.emplace(*position.rank, &position);
 }
 
 }  // namespace berth::engine

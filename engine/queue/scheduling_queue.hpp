@@ -14,6 +14,7 @@
 
 #include "blocking.hpp"
 #include "locality.hpp"
+#include "share_order.hpp"
 
 namespace berth::engine {
 
@@ -150,14 +151,19 @@ class SchedulingQueue {
 // committed.
 class Walk {
  public:
-  // Of one application, or with no id of all. It reads the turns from `view` as that changes.
-  Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, Slot offered);
+  // Of one application, or with no id of all. It reads turns and shares from `view` as that
+  // changes.
+  Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, Slot offered,
+       const ShareOrder& shares);
 
   // Null at the end. One of the three calls below follows each.
   PendingRequest* next();
   void served();
   void skip_waiter();
   void skip_line();
+
+  // Whether the queue of the last waiter has a lesser share than the one at this path.
+  [[nodiscard]] bool comes_before(const std::string& path) const;
 
  private:
   using AppRequests = Lane::AppRequests;
@@ -169,6 +175,12 @@ class Walk {
   struct AppPosition {
     std::multimap<AppRequests::Claims::key_type, Cursor> cursors;
     std::optional<Rank> rank;
+    QueueRef queue;
+  };
+
+  struct QueuePosition {
+    std::map<Rank, AppPosition*> apps;  // It is not empty.
+    std::optional<ShareKey> key;        // It is worked out again after each grant.
   };
   struct LanePosition {
     Lane* lane;
@@ -178,14 +190,17 @@ class Walk {
   void admit_next_app();
   void admit(Lane& lane, const AppRequests& app_requests);
   void rerank(AppPosition& position);
-  [[nodiscard]] AppPosition& first() const { return *app_positions_by_rank_.begin()->second; }
+  void choose_queue();
+  [[nodiscard]] AppPosition& first() const { return *current_->apps.begin()->second; }
 
   SchedulingQueue& queue_;
   const Snapshot& view_;
+  const ShareOrder& shares_;
   std::multimap<Rank, LanePosition>
       positions_;  // the first app_requests of each lane that is not yet admitted
   std::unordered_map<std::string_view, AppPosition> app_positions_;
-  std::map<Rank, AppPosition*> app_positions_by_rank_;
+  std::map<std::uint32_t, QueuePosition> queues_;  // by Ref::word
+  QueuePosition* current_ = nullptr;
   std::set<const WaitingLine*> skipped_;
 };
 

@@ -6,6 +6,9 @@
 #include <berth/error.hpp>
 #include <berth/table.hpp>
 
+#include <cstddef>
+#include <cstring>
+
 struct berth_error {
   berth::Error error;
 };
@@ -46,7 +49,6 @@ void require(const Pointers*... pointers) {
   }
 }
 
-// Every release so far has had the same fields in it.
 template <class Struct>
 void require_size(const Struct& given) {
   if (given.size != sizeof given) {
@@ -59,8 +61,17 @@ void require_size(const Struct& given) {
 template <class Struct>
 Struct or_defaults(const Struct* given) {
   if (given == nullptr) return {};
+  Struct whole{};
+  if constexpr (std::is_same_v<Struct, berth_place_options>) {
+    // Release 0.2 ended before `job`.
+    if (given->size == offsetof(Struct, job)) {
+      std::memcpy(&whole, given, given->size);
+      return whole;
+    }
+  }
   require_size(*given);
-  return *given;
+  whole = *given;
+  return whole;
 }
 
 }  // namespace berth::c

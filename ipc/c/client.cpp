@@ -101,6 +101,8 @@ berth::PlaceOptions options_of(const berth_place_options& given) {
                               .may_evict = texts_of(given.may_evict, given.may_evict_count),
                               .evict_on_node_only = given.evict_on_node_only};
   if (given.kubernetes_victim_order) options.victim_order = berth::VictimOrder::kubernetes;
+  if (given.job != nullptr) options.job = given.job;
+  if (given.limit_ms != 0) options.limit = std::chrono::milliseconds(given.limit_ms);
   if (given.lease_ms != 0) options.lease = std::chrono::milliseconds(given.lease_ms);
   return options;
 }

@@ -71,22 +71,33 @@ Result listed(JsonWriter& out, std::string_view name, const Listing<Item>& listi
   return {listing.version};
 }
 
+Result show_pending(Context& context, const std::string& app, JsonWriter& out) {
+  const Result result = listed(out, "pending", context.scheduler.pending(app), encode_pending);
+  auto jobs = context.scheduler.jobs(app).items;
+  std::erase_if(jobs, [](const JobState& job) { return !job.why; });
+  out.objects("jobs", jobs, encode_job_state);
+  return result;
+}
+
 Result show(Context& context, const Fields& fields, JsonWriter& out) {
   const Table& table = context.table;
   const std::string what = fields.text("what");
-  if (what == "pending")
-    return listed(out, what, context.scheduler.pending(fields.get<std::string>("app")),
-                  encode_pending);
+  if (what == "pending") return show_pending(context, fields.get<std::string>("app"), out);
+  if (what == "jobs")
+    return listed(out, what, context.scheduler.jobs(fields.get<std::string>("app")),
+                  encode_job_state);
   fields.forbid("app", "what");
   if (what == "apps") return listed(out, what, table.applications(), encode<Application>);
   if (what == "constraints") return listed(out, what, table.constraints(), encode<Constraint>);
   if (what == "quotas") return listed(out, what, table.quotas(), encode_quota_state);
+  if (what == "queues") return listed(out, what, table.shares(), encode_queue_share);
   if (what == "budgets") return listed(out, what, table.budgets(), encode_budget_state);
   if (what == "levels") return listed(out, what, table.levels(), encode<Level>);
   if (what == "partitions") return listed(out, what, table.partitions(), encode<Partition>);
   if (what != "stats") {
     fields.required("what").reject(
-        "one of apps, budgets, constraints, levels, partitions, pending, quotas, stats");
+        "one of apps, budgets, constraints, jobs, levels, partitions, pending, queues, quotas, "
+        "stats");
   }
   const Stats stats = table.stats();
   encode_stats(out, stats);

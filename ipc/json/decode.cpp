@@ -163,6 +163,14 @@ std::size_t decode_choice(const Value& value, std::span<const std::string_view> 
   value.reject(expected);
 }
 
+Quantity decode_percent(const Value& value) {
+  const std::string_view text = value.text();
+  if (text.size() < 2 || text.find_first_not_of("0123456789.") != text.size() - 1 ||
+      !text.ends_with('%'))
+    value.reject(R"(amounts, or a percentage such as "25%")");
+  return text.substr(0, text.size() - 1);
+}
+
 void decode(const Value& value, bool& flag, const Field& field) {
   if (field.form == Field::Form::exists) {
     flag = !value.text().empty() && decode_choice(value, spellings<bool>) == 1;

@@ -97,7 +97,9 @@ template <class Record, class Test = bool (*)(const Field&)>
 std::string names_of(Test test = [](const Field&) { return true; }) {
   std::string names;
   for_each_row<Record>([&](const auto& row) {
-    if (!test(row.field)) return;
+    const bool is_second_form =
+        row.field.may_be_percent && names.find(row.field.name) != std::string::npos;
+    if (!test(row.field) || is_second_form) return;
     const bool is_grant = row.field.form == Field::Form::flattened;
     names.append(names.empty() ? "" : " ").append(is_grant ? names_of<Grant>() : row.field.name);
   });
@@ -124,6 +126,9 @@ Record decode_object(const Value& value) {
 // Returns the place of the value among the spellings.
 std::size_t decode_choice(const Value& value, std::span<const std::string_view> spellings);
 
+// Reads "25%".
+Quantity decode_percent(const Value& value);
+
 void decode(const Value& value, bool& flag, const Field& field);
 void decode(const Value& value, std::string& text, const Field& field);
 void decode(const Value& value, Labels& labels, const Field& field);
@@ -138,7 +143,7 @@ void decode(const Value& value, Target& target, const Field& field) {
     target = static_cast<Target>(
         value.integer(std::max<std::int64_t>(Limits::min(), field.least), most));
   } else if constexpr (std::is_same_v<Target, Quantity>) {
-    target = value.quantity();
+    target = field.may_be_percent ? decode_percent(value) : value.quantity();
   } else if constexpr (Described<Target>) {
     target = decode_object<Target>(value);
   } else {
@@ -162,7 +167,7 @@ void decode(const Value& value, std::map<std::string, Item, std::less<>>& items,
   for (const Value& member : value.members(field.limit)) {
     const auto [entry, is_new] = items.try_emplace(std::string(member.name()));
     if (!is_new) reject_repeated(member);
-    decode(member, entry->second, field);
+    decode(member, entry->second, {.limit = field.limit});
   }
 }
 
@@ -184,7 +189,9 @@ Record decode_fields(const Fields& given) {
     } else if (field.is_required) {
       decode(given.required(field.name), member, field);
     } else if (const Value* value = given.given(field.name)) {
-      decode(*value, member, field);
+      // Of the two members that share a name, the percentage is the optional one.
+      const bool is_percent = std::is_same_v<Member, std::optional<Quantity>>;
+      if (!field.may_be_percent || value->is_text() == is_percent) decode(*value, member, field);
     }
   };
   for_each_field(decode_one, record);

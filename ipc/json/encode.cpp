@@ -2,6 +2,8 @@
 
 #include <berth/operations.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "figures.hpp"
@@ -88,6 +90,10 @@ void encode_field(JsonWriter& out, const Field& field, const Labels& labels) {
   out.object(field.name, [&] { encode_labels(out, labels); });
 }
 
+void encode_field(JsonWriter& out, const Field& field, Quantity percent) {
+  out.field(field.name, fmt::format("{}%", static_cast<double>(percent.thousandths()) / 1000));
+}
+
 void encode_role_plan(JsonWriter& out, const RolePlan& plan, bool is_applied) {
   std::vector<GroupedInstance> placed;
   std::vector<GroupedInstance> removed;
@@ -128,6 +134,35 @@ void encode_pending(JsonWriter& out, const Pending& pending) {
       .field("why", to_string(pending.why))
       .field("detail", pending.detail)
       .objects("requests", pending.entries, encode<ResourceRequest>);
+}
+
+void encode_job_state(JsonWriter& out, const JobState& state) {
+  out.field("job", state.job).field("app", state.app).field_if_set("queue", state.queue);
+  out.field("containers", state.containers);
+  encode_field(out, {"limit_ms"}, state.limit);
+  encode_field(out, {"submitted_ms"}, state.submitted);
+  encode_field(out, {"started_ms"}, state.started);
+  if (state.why) out.field("why", to_string(*state.why)).field("detail", state.detail);
+  encode_field(out, {"at_ms"}, state.at);
+}
+
+void encode_queue_share(JsonWriter& out, const QueueShare& queue) {
+  out.field("name", queue.name).field("used", queue.used).field("guaranteed", queue.guaranteed);
+  out.field("ceiling", queue.ceiling).field("share", queue.share).field("waiting", queue.waiting);
+}
+
+void encode_scheduled(JsonWriter& out, const Scheduled& scheduled) {
+  out.objects("allocations", scheduled.items, encode<Allocation>);
+  out.objects("started", scheduled.started, [](JsonWriter& item, const StartedJob& each) {
+    item.field("job", each.job).objects("allocations", each.allocations, encode<Allocation>);
+    item.field("evicted", each.evicted);
+  });
+  out.objects("reserved", scheduled.reserved, [](JsonWriter& item, const Reservation& each) {
+    std::vector<std::string> nodes(each.holds.size());
+    std::ranges::transform(each.holds, nodes.begin(), &Hold::node);
+    item.field("job", each.job).field_if_set("partition", each.partition).field("nodes", nodes);
+    encode_field(item, {"at_ms"}, each.at);
+  });
 }
 
 void encode_quota_state(JsonWriter& out, const QuotaState& state) {
@@ -288,6 +323,18 @@ std::string to_json(const Listing<Allocation>& allocations) {
 
 std::string to_json(const Listing<Constraint>& constraints) {
   return json::listing_line("constraints", constraints, json::encode<Constraint>);
+}
+
+std::string to_json(const Listing<JobState>& jobs) {
+  return json::listing_line("jobs", jobs, json::encode_job_state);
+}
+
+std::string to_json(const Listing<QueueShare>& queues) {
+  return json::listing_line("queues", queues, json::encode_queue_share);
+}
+
+std::string to_json(const Scheduled& scheduled) {
+  return json::reply_line(scheduled.version, scheduled, json::encode_scheduled);
 }
 
 std::string to_json(const Listing<Pending>& pending) {

@@ -22,6 +22,8 @@ void encode(JsonWriter& out, const Record& record);
 void encode_field(JsonWriter& out, const Field& field, bool flag);
 void encode_field(JsonWriter& out, const Field& field, const std::string& text);
 void encode_field(JsonWriter& out, const Field& field, const Labels& labels);
+// A quantity by itself is a percentage.
+void encode_field(JsonWriter& out, const Field& field, Quantity percent);
 
 template <class Value>
 void encode_field(JsonWriter& out, const Field& field, const Value& value) {
@@ -57,6 +59,9 @@ void encode_node_state(JsonWriter& out, const NodeState& state);
 void encode_quota_state(JsonWriter& out, const QuotaState& state);
 void encode_budget_state(JsonWriter& out, const BudgetState& state);
 void encode_pending(JsonWriter& out, const Pending& pending);
+void encode_job_state(JsonWriter& out, const JobState& state);
+void encode_queue_share(JsonWriter& out, const QueueShare& queue);
+void encode_scheduled(JsonWriter& out, const Scheduled& scheduled);
 void encode_stats(JsonWriter& out, const Stats& stats);
 void encode_role_plan(JsonWriter& out, const RolePlan& plan, bool is_applied);
 void encode_node_set(JsonWriter& out, const NodeSet& nodes);

@@ -14,8 +14,9 @@ std::string member_fields() {
   return query_fields() + " count min_count ids node " + placing_fields();
 }
 
-Member decode_member(const Fields& fields, PreparedRequest request) {
-  Member member{.request = std::move(request)};
+// It serves a Member, whose request is prepared, and a JobMember, whose request is not.
+template <class AnyMember>
+AnyMember decode_member(const Fields& fields, AnyMember member) {
   fields.read("ids", member.ids);
   if (!member.ids.empty()) member.count = member.ids.size();
   fields.read("count", member.count);
@@ -24,26 +25,49 @@ Member decode_member(const Fields& fields, PreparedRequest request) {
   return member;
 }
 
+// Reads `members`. `start` makes a member of a request.
+template <class Start>
+auto decode_members(const Fields& fields, const Start& start) {
+  fields.forbid("spec", "members");
+  static const std::string of_member = member_fields();
+  fields.forbid(of_member, "members");
+  const auto gang_app = fields.get<std::string>("app");
+  return decode_each(fields.required("members"), limits::gang_members, [&](const Value& item) {
+    const Fields member{item, {"app", of_member}};
+    Request request = decode_request(member);
+    if (request.app.empty()) request.app = gang_app;
+    return decode_member(member, start(request));
+  });
+}
+
 std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
-  if (const Value* members = fields.given("members")) {
-    fields.forbid("spec", "members");
-    static const std::string of_member = member_fields();
-    fields.forbid(of_member, "members");
-    const auto gang_app = fields.get<std::string>("app");
-    return decode_each(*members, limits::gang_members, [&](const Value& item) {
-      const Fields member{item, {"app", of_member}};
-      Request request = decode_request(member);
-      if (request.app.empty()) request.app = gang_app;
-      // Compiled afresh, so that what is wrong with a member is found here, and names it.
-      return decode_member(member, context.scheduler.prepare(request));
-    });
+  if (fields.given("members") != nullptr) {
+    // Compiled afresh, so that what is wrong with a member is found here, and names it.
+    return decode_members(
+        fields, [&](const Request& request) { return Member{context.scheduler.prepare(request)}; });
   }
   if (const Value* spec = fields.given("spec")) {
     fields.forbid("count min_count node", "spec");
     return context.scheduler.prepare_spec(spec->text(), decode_request(fields),
                                           fields.get<std::vector<std::string>>("ids"));
   }
-  return {decode_member(fields, context.prepare(decode_request(fields)))};
+  return {decode_member(fields, Member{context.prepare(decode_request(fields))})};
+}
+
+Result submit(Context& context, const Fields& fields, JsonWriter& out) {
+  Job job{.name = fields.text("job"), .options = decode_fields<PlaceOptions>(fields)};
+  fields.read("submitted_ms", job.submitted);
+  fields.read("sequence", job.sequence);
+  if (fields.given("members") != nullptr) {
+    job.members = decode_members(fields, [](const Request& request) { return JobMember{request}; });
+  } else if (fields.given("spec") != nullptr) {
+    job.members = job_members(prepare_gang(context, fields));
+  } else {
+    job.members = {decode_member(fields, JobMember{decode_request(fields)})};
+  }
+  const Asked asked = context.producer.submit(job);
+  out.field_if_set("warnings", asked.warnings);
+  return {asked.version};
 }
 
 Result place(Context& context, const Fields& fields, JsonWriter& out) {
@@ -100,7 +124,7 @@ Result ask(Context& context, const Fields& fields, JsonWriter& out) {
 
 Result schedule(Context& context, const Fields& fields, JsonWriter& out) {
   const auto granted = context.scheduler.schedule(decode_fields<ScheduleOptions>(fields));
-  out.objects("allocations", granted.items, encode<Allocation>);
+  encode_scheduled(out, granted);
   const auto reasons = context.scheduler.quotas_reached();
   if (!reasons.empty()) out.objects("reasons", reasons, encode_reason);
   return {granted.version};
@@ -121,6 +145,9 @@ Result roles(Context& context, const Fields& fields, JsonWriter& out) {
 std::span<const Operation> placing_operations() {
   static const auto all = std::to_array<Operation>({
       {"place", place, "app members spec " + names_of<PlaceOptions>() + " " + member_fields()},
+      {"submit", submit,
+       "app members spec submitted_ms sequence " + names_of<PlaceOptions>() + " " +
+           member_fields()},
       {"move", move, "id " + names_of<MoveOptions>()},
       {"drain", drain, names_of<DrainOptions>()},
       {"rebalance", rebalance, names_of<RebalanceOptions>()},

@@ -57,7 +57,10 @@ Result update(Context& context, const Fields& fields, JsonWriter&) {
 }
 
 Result release(Context& context, const Fields& fields, JsonWriter& out) {
-  return released(out, context.producer.release(fields.text("id")));
+  if (fields.given("job") == nullptr)
+    return released(out, context.producer.release(fields.text("id")));
+  fields.forbid("id", "job");
+  return released(out, context.producer.release_job(fields.text("job")));
 }
 
 Result confirm(Context& context, const Fields& fields, JsonWriter&) {
@@ -94,8 +97,14 @@ Result served(Context& context, const Fields& fields, JsonWriter&) {
   return {context.producer.mark_served(fields.text("app"))};
 }
 
+Result reserve(Context& context, const Fields& fields, JsonWriter&) {
+  if (fields.required("job").is_null())
+    return {context.producer.reserve({fields.get<std::string>("partition")})};
+  return {context.producer.reserve(decode_fields<Reservation>(fields))};
+}
+
 Result quota(Context& context, const Fields& fields, JsonWriter&) {
-  if (fields.required("resources").is_null())
+  if (fields.given("guaranteed") == nullptr && fields.required("resources").is_null())
     return {context.producer.remove_quota(fields.text("name"))};
   return {context.producer.put_quota(decode_fields<Quota>(fields))};
 }
@@ -113,7 +122,7 @@ std::span<const Operation> telling_operations() {
       {"confirm", confirm, "id"},
       {"allocate", allocate, names_of<Allocation>()},
       {"update", update, names_of<AllocationUpdate>()},
-      {"release", release, "id"},
+      {"release", release, "id job"},
       {"sync", sync, "node allocations as_of"},
       {"node", node, names_of<Node>()},
       {"remove_node", remove_node, "name"},
@@ -124,6 +133,7 @@ std::span<const Operation> telling_operations() {
       {"remove_app", remove_app, "id"},
       {"constraint", constraint, names_of<Constraint>()},
       {"served", served, "app"},
+      {"reserve", reserve, names_of<Reservation>()},
       {"quota", quota, names_of<Quota>()},
       {"budget", budget, names_of<Budget>()},
   });

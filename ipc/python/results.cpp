@@ -41,6 +41,7 @@ void bind_allocation(py::module_& module) {
       .def_property_readonly("labels", field(&Allocation::labels))
       .def_property_readonly("resources", [](Self self) { return amounts_of(self->resources); })
       .def_property_readonly("devices", field(&Allocation::devices))
+      .def_property_readonly("job", field(&Allocation::job))
       .def_property_readonly("precedence", field(&Allocation::precedence))
       .def_property_readonly("expression", field(&Allocation::expression))
       .def_property_readonly(

@@ -228,13 +228,18 @@ std::shared_ptr<Outcome> move_one(Self self, const std::string& id,
 
 // ---- What Python reads from JSON
 
-py::list schedule(Self self, const std::string& text) {
+// Returns the granted containers, each started job, and the reply that has only the reservations.
+py::tuple schedule(Self self, const std::string& text) {
   const auto worker = self->borrow();
-  return as_list(std::make_shared<std::vector<Allocation>>(without_gil([&] {
-    return worker->scheduler
-        .schedule(json::decode_object<ScheduleOptions>(worker->reader.read(text)))
-        .items;
-  })));
+  const auto scheduled = std::make_shared<Scheduled>(without_gil([&] {
+    return worker->scheduler.schedule(
+        json::decode_object<ScheduleOptions>(worker->reader.read(text)));
+  }));
+  py::list started;
+  for (StartedJob& each : scheduled->started)
+    started.append(py::make_tuple(each.job, as_list({scheduled, &each.allocations}), each.evicted));
+  return py::make_tuple(as_list({scheduled, &scheduled->items}), started,
+                        to_json(Scheduled{{scheduled->version}, {}, scheduled->reserved}));
 }
 
 std::string explain(Self self, Asked request, const std::string& node) {

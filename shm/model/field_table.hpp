@@ -44,7 +44,8 @@ struct Field {
   std::size_t limit = limits::gang_members;  // The most items that JSON may give.
   std::int64_t least = INT64_MIN;            // The least number that JSON may give.
   bool is_for_placing = false;               // A query does not take it.
-  bool admits_nodes = false;  // It opens nodes to a container, so a repeat cannot leave it out.
+  bool admits_nodes = false;    // It opens nodes to a container, so a repeat cannot leave it out.
+  bool may_be_percent = false;  // Two members share its name: amounts, and a percentage.
 };
 
 template <class Accessor>

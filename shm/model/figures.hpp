@@ -25,6 +25,8 @@ inline constexpr auto figures = std::to_array<Figure>({
     {"allocations", &Stats::allocations, "Allocations"},
     {"leases", &Stats::leases, "Leases"},
     {"pending", &Stats::pending, "Pending containers"},
+    {"running_jobs", &Stats::running_jobs, "Running jobs"},
+    {"waiting_jobs", &Stats::waiting_jobs, "Waiting jobs"},
     {"constraints", &Stats::constraints, "Stored constraints"},
     {"quotas", &Stats::quotas, "Quotas"},
     {"budgets", &Stats::budgets, "Budgets"},

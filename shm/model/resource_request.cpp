@@ -39,7 +39,7 @@ std::weak_ordering operator<=>(const ResourceRequest& left, const ResourceReques
   if (std::is_eq(order)) order = std::tie(left.count, left.id) <=> std::tie(right.count, right.id);
   const auto rest = [](const ResourceRequest& each) {
     return std::tie(each.resources, each.relax_locality, each.partition, each.locality_wait,
-                    each.tags, each.expression, each.asked);
+                    each.tags, each.expression, each.asked, each.tolerations);
   };
   return std::is_eq(order) ? rest(left) <=> rest(right) : order;
 }
@@ -73,8 +73,9 @@ std::vector<ResourceRequest> requests_at(const ResourceRequest& common,
 }
 
 std::string_view to_string(Wait wait) noexcept {
-  constexpr std::array<std::string_view, 7> names{
-      "scheduler", "no_any_entry", "locality_wait", "strict_locality", "no_node", "queue", "quota"};
+  constexpr std::array<std::string_view, 9> names{
+      "scheduler", "no_any_entry", "locality_wait", "strict_locality", "no_node",
+      "queue",     "quota",        "too_large",     "reserved"};
   const auto index = static_cast<std::size_t>(wait);
   return index < names.size() ? names[index] : "unknown";
 }

@@ -14,6 +14,7 @@
 #include "table/records/asks.hpp"
 #include "table/records/nodes.hpp"
 #include "table/records/policies.hpp"
+#include "table/records/shares.hpp"
 
 namespace berth::table {
 namespace {
@@ -56,11 +57,16 @@ void advance_app_removal(Transaction& transaction, Ref<AppRecord> app) {
   if (const auto allocation = allocations_of(app).first(transaction)) {
     return release_allocation(transaction, allocation);
   }
+  if (const auto job = first_job_of(transaction, app)) {
+    release_job(transaction, job, Leaving::ends_job);
+    return;
+  }
   if (const auto constraint = constraints_of(app).first(transaction)) {
     return erase_constraint(transaction, constraint);
   }
   const std::string id = key_of(transaction, app);
   assign(transaction, app[&AppRecord::details], {});
+  set_queue(transaction, app, {});
   finish(transaction);
   close_app_if_idle(transaction, app);
   note_policy_change(transaction, policy_subject(id));

@@ -181,6 +181,11 @@ class Decoder {
   void read(Described auto& record) {
     for_each_field([&](const Field&, auto& value) { read(value); }, record);
   }
+  template <class First, class Second>
+  void read(std::pair<First, Second>& pair) {
+    take(pair.first, pair.second);
+  }
+
   template <class T>
   void read(std::optional<T>& value) {
     if (next<bool>()) read(value.emplace());

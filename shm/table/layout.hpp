@@ -209,6 +209,7 @@ struct ColumnWork {
 
 struct ConstraintRecord;
 struct RequestRecord;
+struct QueueRecord;
 
 struct NodeRecord {
   Entry entry;                        // key: the name
@@ -227,7 +228,7 @@ struct AppRecord {
   Ref<AllocationRecord> first_allocation;  // the list is in order of version
   Ref<ConstraintRecord> first_constraint;
   Ref<RequestRecord> first_request;
-  std::uint32_t unused = 0;
+  Ref<QueueRecord> queue;
   std::uint64_t turn = 0;  // Busy::turns at its last grant
 };
 
@@ -312,6 +313,81 @@ struct QueuesRecord {
   HashTable created;
   Ref<CreatedQueueRecord> newest;
   std::uint32_t unused = 0;
+};
+
+// ---- The tree of queues and their shares: see shares.hpp
+
+// Lives while an application, a quota, a size or a child refers to it. The root stays for good.
+struct QueueRecord {
+  Entry entry;  // key: the path
+  Blob size;    // as the queue file gives it
+  Ref<QueueRecord> parent;
+  std::uint32_t users = 0;
+};
+
+using StoredWide = std::array<store::Word, 2>;
+
+// Lives while it is not zero.
+struct SumRecord {
+  Entry entry;
+  StoredWide thousandths{};
+};
+
+struct Shares {
+  HashTable queues;
+  HashTable used;           // by the references to a queue and to a resource
+  HashTable schedulable;    // the nodes' capacity, by the name of a resource
+  std::uint64_t stamp = 0;  // changes whenever the tree, a size or a quota does
+  std::uint64_t sized_queues = 0;
+  std::uint64_t counting_quotas = 0;  // those of applications and of their tags
+};
+
+// ---- Jobs: see jobs.hpp
+
+struct JobRecord;
+
+// What a plan needs of a container that has a job, a limit or a start, without its payload.
+struct TenureRecord {
+  Entry entry;  // key: the reference to the container
+  Links<TenureRecord> in_job;
+  Ref<JobRecord> job;
+  Ref<AllocationRecord> container;
+  std::int64_t started_ms = INT64_MAX;
+  std::int64_t ends_ms = INT64_MAX;
+  std::uint64_t is_spare = 0;
+};
+
+// The submitted jobs of one application.
+struct JobShelf {
+  Entry entry;  // key: the reference to the application
+  Ref<JobRecord> first;
+  Ref<AppRecord> app;
+};
+
+// Lives while it has a container, or waits.
+struct JobRecord {
+  Entry entry;      // key: the name
+  Blob submission;  // empty if it was placed or recorded, and so cannot wait
+  Links<JobRecord> by_revision;
+  Links<JobRecord> on_shelf;
+  Ref<JobShelf> shelf;
+  Ref<TenureRecord> first_member;
+  std::uint64_t revision = 0;  // Jobs::revisions when it began to wait; zero while it runs
+};
+
+struct ReservationRecord {
+  Entry entry;  // key: the partition; payload: its other fields
+};
+
+struct Jobs {
+  HashTable records;
+  HashTable tenures;
+  HashTable shelves;
+  Ref<JobRecord> newest_waiting;  // the list is in order of revision
+  std::uint32_t waiting = 0;
+  std::uint64_t revisions = 0;
+  std::uint64_t sequence = 0;  // the greatest that a job has had
+  HashTable reservations;
 };
 
 // ---- Outstanding resource requests: see asks.hpp
@@ -418,6 +494,7 @@ struct Busy {
   std::uint64_t signals = 0;  // ever sent
 
   HashTable holdings;
+  Jobs jobs;
 };
 
 struct Root {
@@ -444,6 +521,7 @@ struct Root {
   Allowances quotas;
   Allowances budgets;
   std::uint64_t constraints_stamp = 0;  // changes whenever a stored constraint does
+  Shares shares;
 };
 
 // See signals.hpp.
@@ -469,6 +547,12 @@ static_assert(movement_ring.offset + sizeof(MovementRing) == store::first_block_
 static_assert(sizeof(Cells) == 8 && sizeof(Column) == 296 && sizeof(PagedCells) == 24);
 static_assert(sizeof(NodeRecord) == 176 && sizeof(AllocationRecord) == 56);
 static_assert(sizeof(ClassRecord) == 40 && sizeof(TermRecord) == 64 && sizeof(Movement) == 8);
+
+// The key of a record that belongs to another.
+template <class References>
+std::string_view key_from(const References& references) {
+  return {reinterpret_cast<const char*>(&references), sizeof references};
+}
 
 inline HashIndex<NodeRecord> node_index() {
   return HashIndex<NodeRecord>(root[&Root::nodes]);

@@ -5,8 +5,9 @@ table_lib = static_library(
   'index/columns.cpp', 'index/devices.cpp', 'index/guards.cpp', 'index/resources.cpp',
   'index/selection.cpp', 'index/terms.cpp', 'index/topology.cpp', 'log/change_log.cpp',
   'log/signals.cpp', 'records/allocations.cpp', 'records/allowances.cpp', 'records/apps.cpp',
-  'records/asks.cpp', 'records/description.cpp', 'records/leases.cpp', 'records/nodes.cpp',
-  'records/policies.cpp', 'records/queues.cpp', 'records/sync.cpp', 'shared_table.cpp',
+  'records/asks.cpp', 'records/description.cpp', 'records/jobs.cpp', 'records/leases.cpp', 'records/nodes.cpp',
+  'records/policies.cpp', 'records/queues.cpp', 'records/shares.cpp',
+  'records/sync.cpp', 'shared_table.cpp',
   dependencies: store_dep,
   kwargs: hot_layer_options,
 )

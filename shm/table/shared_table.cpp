@@ -77,7 +77,7 @@ void SharedTable::catch_up(Transaction& transaction) {
   }
   if (!first_expired(transaction)) return;
   while (const auto allocation = first_expired(transaction)) {
-    release_allocation(transaction, allocation);
+    expire_allocation(transaction, allocation);
     end_step_if_long(transaction);
   }
   transaction.commit();
@@ -134,15 +134,13 @@ Version SharedTable::batch(const std::function<void()>& work) {
 }
 
 void SharedTable::rehearse(const std::function<void()>& work) const {
-  if (in_batch()) throw Error(ErrorCode::invalid_argument, "a batch cannot hold a dry run of one");
-  store_.read_at_length([&](const Snapshot& view) {
+  read_at_length([&](const Snapshot& view) {
     store::Draft draft;
     draft.reset(view);
     std::string events;
     Transaction transaction(draft, store_.segment(), events);
     while (has_bulk_work(transaction)) advance_bulk_work(transaction);
-    while (const auto expired = first_expired(transaction))
-      release_allocation(transaction, expired);
+    while (const auto expired = first_expired(transaction)) expire_allocation(transaction, expired);
     Batch batch(*this, transaction, true);  // NOLINT(misc-const-correctness): a write marks it
     work();
     batch.require_whole();

@@ -60,7 +60,7 @@ class FeedTest(TableTest):
 
     def changes(self, after):
         watch = self.start("watch", self.table, "--from", after, "--versions")
-        return self.read_until(watch, self.op("list")["version"])
+        return self.read_until(watch, self.op("show", what="stats")["version"])
 
     def test_a_dump_applied_and_dumped_is_the_same_text(self):
         self.apply(*HISTORY)

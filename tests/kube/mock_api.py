@@ -315,9 +315,15 @@ class MockTest(unittest.TestCase):
             self.kube.until(lambda: self.kube.metrics()[taken] >= sent, f"{sent} events")
 
     def expect(self, look, wanted):
+        seen = [None]  # A state may pass, so it is the last look that counts.
+
+        def is_as_wanted():
+            seen[0] = look()
+            return seen[0] == wanted
+
         with contextlib.suppress(AssertionError):
-            self.kube.until(lambda: look() == wanted, wanted)
-        self.assertEqual(look(), wanted, self.kube.log())
+            self.kube.until(is_as_wanted, wanted)
+        self.assertEqual(seen[0], wanted, self.kube.log())
 
     def expect_pods(self, *names):
         self.expect(lambda: sorted(self.kube.pods()), sorted(names))

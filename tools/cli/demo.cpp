@@ -123,6 +123,7 @@ struct Report {
   std::unique_ptr<Tally> tally{};
   Outcome refusal{};
   Outcome preemption{};
+  JobStory jobs{};
   Audit audit{};
 
   [[nodiscard]] auto rows() const {
@@ -150,6 +151,20 @@ void print_report_text(const Report& report) {
       "the fewest of the least important\n",
       styled(Style::bold, "Full is not no."), report.preemption.allocations.at(0).node,
       shortened(report.preemption.evicted));
+  const Reservation& held = report.jobs.backfill.reserved.at(0);
+  const StartedJob& backfilled = report.jobs.backfill.started.at(0);
+  fmt::print(
+      "\n{} Room is held for the job {}, which fits {}\n{} ends before that, so it starts on {} "
+      "now\n",
+      styled(Style::bold, "Jobs wait their turn."), held.job,
+      time_from_now(held.at.value_or(Instant())), backfilled.job,
+      backfilled.allocations.at(0).node);
+  const StartedJob& entitled = report.jobs.reclaim.started.at(0);
+  fmt::print(
+      "\n{} One queue has borrowed the other's half\n{} takes it back, evicting a whole job of {}, "
+      "which waits again\n",
+      styled(Style::bold, "A guarantee is kept."), entitled.job,
+      counted(entitled.evicted.size(), "container"));
   fmt::print("\nAudit of version {}: {}\n", grouped(report.audit.version),
              report.audit.problems.empty() ? styled(Style::green, "the table is sound")
                                            : styled(Style::red, shortened(report.audit.problems)));
@@ -171,6 +186,8 @@ void print_report_json(const Report& report) {
   print(object.field("conflicts", report.tally->conflicts.load())
             .embedded("refusal", to_json(report.refusal))
             .embedded("preemption", to_json(report.preemption))
+            .embedded("backfill", to_json(report.jobs.backfill))
+            .embedded("reclaim", to_json(report.jobs.reclaim))
             .field("problems", report.audit.problems));
 }
 
@@ -223,6 +240,7 @@ Status run_demo(Command& command) {
   Scheduler scheduler{table};
   report.refusal = scheduler.place(scheduler.prepare_spec(impossible_spec, {.app = "zk"}));
   report.preemption = preempt_in_a_full_rack(table, scheduler);
+  report.jobs = backfill_and_reclaim(table, scheduler);
   report.audit = table.check();
   (command.json ? print_report_json : print_report_text)(report);
   return done_if(report.audit.problems.empty());

@@ -113,6 +113,30 @@ Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler) {
   return scheduler.place(scheduler.prepare(whole_node), 1, {.preempt = true});
 }
 
+JobStory backfill_and_reclaim(const Table& table, Scheduler& scheduler) {
+  using namespace std::chrono_literals;
+  Producer producer{table};
+  for (unsigned i = 0; i < 4; ++i)
+    producer.put_node({.name = fmt::format("tpu{}", i), .rack = "/tpus", .capacity = {{"tpu", 1}}});
+  for (const std::string queue : {"speech", "vision"}) {
+    producer.put_application({.id = queue, .queue = queue});
+    producer.put_quota({.name = queue, .queue = queue, .guaranteed = {{"tpu", 2}}});
+  }
+  const auto submit = [&](const char* job, const char* app, std::size_t count,
+                          std::chrono::hours limit, std::int32_t precedence = 0) {
+    const Request request{.app = app, .resources = {{"tpu", 1}}, .precedence = precedence};
+    producer.submit({job, {{request, count}}, {.limit = limit}});
+  };
+  submit("pretrain", "vision", 3, 4h);
+  scheduler.schedule();
+  submit("wide", "vision", 4, 8h, 1);
+  submit("short", "vision", 1, 1h);
+  JobStory story{.backfill = scheduler.schedule(), .reclaim = {}};
+  submit("urgent", "speech", 2, 2h);
+  story.reclaim = scheduler.schedule({.reclaim = true});
+  return story;
+}
+
 void work(const Table& table, Scoreboard& board, unsigned index) {
   (index < producers ? produce : schedule)(table, board, index);
 }

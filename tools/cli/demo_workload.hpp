@@ -45,4 +45,12 @@ inline constexpr std::string_view impossible_spec = "zk(4),notin,zone,zk";
 // Fills a rack with work of low precedence, and then asks for a whole node of it.
 Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler);
 
+// Two queues are each guaranteed half of four nodes, and one of them has borrowed a third.
+struct JobStory {
+  Scheduled backfill;  // A short job starts in the room that is held for a wide one.
+  Scheduled reclaim;   // Then the other queue wants its half.
+};
+
+JobStory backfill_and_reclaim(const Table& table, Scheduler& scheduler);
+
 }  // namespace berth::tools::demo

@@ -12,19 +12,6 @@
 namespace berth::tools {
 namespace {
 
-// Returns what is used of each capacity, as "cpu=4/32".
-std::string usage(const Resources& in_use, Resources capacity) {
-  for (const auto& [name, amount] : in_use) capacity.try_emplace(name);
-  std::vector<std::string> words;
-  for (const auto& [name, total] : capacity) {
-    const auto used = in_use.find(name);
-    words.push_back(fmt::format("{}={}/{}", name,
-                                used == in_use.end() ? "0" : used->second.to_string(),
-                                total.to_string()));
-  }
-  return joined(words);
-}
-
 template <class Map>
 std::vector<std::string> pairs(const Map& map) {
   std::vector<std::string> words;
@@ -53,7 +40,7 @@ TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
   for (const NodeState& state : nodes) {
     const Node& node = state.node;
     table.add({node.name, node.rack, node.partition, node.schedulable ? "ready" : "unschedulable",
-               grouped(state.allocations), usage(state.used, node.capacity),
+               grouped(state.allocations), usage_text(state.used, node.capacity),
                shortened(pairs(node.labels), wide ? SIZE_MAX : 3), joined(pairs(node.devices)),
                taints(node)},
               node.schedulable ? Style::plain : Style::dim);
@@ -88,9 +75,20 @@ TextTable tabulate(const std::vector<Violation>& violations, bool wide) {
 }
 
 TextTable tabulate(const std::vector<QuotaState>& quotas, bool) {
-  TextTable table{{"QUOTA", "APP", "APP TAG", "QUEUE", "USED/ALLOWED"}};
+  TextTable table{{"QUOTA", "APP", "APP TAG", "QUEUE", "USED/ALLOWED", "GUARANTEED?"}};
+  const auto percent = [](Quantity each) {
+    return fmt::format("{}%", static_cast<double>(each.thousandths()) / 1000);
+  };
   for (const auto& [quota, used] : quotas) {
-    table.add({quota.name, quota.app, quota.app_tag, quota.queue, usage(used, quota.resources)});
+    Resources capped = used;
+    std::erase_if(capped, [&, &its = quota](const auto& each) {
+      return !its.resources.contains(each.first);
+    });
+    table.add(
+        {quota.name, quota.app, quota.app_tag, quota.queue,
+         quota.resources_percent ? percent(*quota.resources_percent)
+                                 : usage_text(capped, quota.resources),
+         quota.guaranteed_percent ? percent(*quota.guaranteed_percent) : joined(quota.guaranteed)});
   }
   return table;
 }
@@ -143,6 +141,27 @@ TextTable tabulate(const std::vector<Pending>& requests, bool wide) {
   return table;
 }
 
+TextTable tabulate(const std::vector<JobState>& jobs, bool) {
+  TextTable table{
+      {"JOB", "APP", "QUEUE?", ">CONTAINERS", ">LIMIT", "STATE", ">FOR", "UNTIL", "WHY IT WAITS"}};
+  const auto now = std::chrono::floor<Instant::duration>(Instant::clock::now());
+  for (const JobState& job : jobs) {
+    const auto since = job.why ? job.submitted : job.started;
+    const bool has_end = job.started && job.limit && *job.limit < std::chrono::years(100) &&
+                         *job.started < now + std::chrono::years(100);
+    const auto until = has_end ? *job.started + *job.limit : job.at;
+    table.add({job.job, job.app, job.queue, grouped(job.containers),
+               job.limit ? duration_text(*job.limit) : "", job.why ? "waiting" : "running",
+               since ? duration_text(now - std::clamp(*since, Instant(), now)) : "",
+               until ? time_from_now(*until) : "", job.detail});
+  }
+  return table;
+}
+
+TextTable tabulate(const std::vector<QueueShare>& queues, bool) {
+  return queue_table(queues);
+}
+
 struct Lister : TableCommand {
   using TableCommand::TableCommand;
 
@@ -169,16 +188,21 @@ Status run_ls(Lister& command) {
   bool pending = false;
   bool quotas = false;
   bool budgets = false;
+  bool jobs = false;
+  bool queues = false;
   command.flag("--allocations", "List allocations", allocations);
   command.flag("--apps", "List applications", apps);
   command.flag("--constraints", "List stored constraints", constraints);
   command.flag("--pending", "List resource requests, and why each waits", pending);
   command.flag("--quotas", "List quotas, and what is used of each", quotas);
   command.flag("--budgets", "List budgets, and how many each has running", budgets);
-  command.exclusive(
-      {"--allocations", "--apps", "--constraints", "--pending", "--quotas", "--budgets"});
+  command.flag("--jobs", "List jobs: what runs, what waits, why, and until when", jobs);
+  command.flag("--queues", "List queues, and each one's use against its guarantee", queues);
+  command.exclusive({"--allocations", "--apps", "--constraints", "--pending", "--quotas",
+                     "--budgets", "--jobs", "--queues"});
   command.add("--app APP", "List this application's allocations", filter.app);
   command.add("--node NODE", "... those on this node", filter.node);
+  command.add("--job JOB", "... those of this job", filter.job);
   command.add("--rack RACK", "... those in this rack", filter.rack);
   command.add("--tag TAG", "... those with this tag, or that match '[app=web]'", filter.tag);
   command.add("--since VERSION", "... those made, updated or confirmed after this", filter.since);
@@ -188,19 +212,22 @@ Status run_ls(Lister& command) {
   command.parse();
 
   filter.violating = filter.violating || filter.with_spread;
-  const auto& [app, node, rack, tag, since, violating, with_spread] = filter;
-  const bool narrowed = !(node + rack + tag).empty() || since != 0 || violating;
+  const auto& [app, node, rack, tag, since, violating, with_spread, job] = filter;
+  const bool narrowed = !(node + rack + tag + job).empty() || since != 0 || violating;
   const bool filtered = narrowed || !app.empty();
-  if (pending && narrowed) {
-    throw Error(ErrorCode::invalid_argument, "--pending can be filtered by --app alone");
+  if ((pending || jobs) && narrowed) {
+    throw Error(ErrorCode::invalid_argument,
+                std::string(jobs ? "--jobs" : "--pending") + " can be filtered by --app alone");
   }
-  if (filtered && (apps || constraints || quotas || budgets)) {
+  if (filtered && (apps || constraints || quotas || budgets || queues)) {
     throw Error(ErrorCode::invalid_argument,
                 "only allocations can be filtered: leave out --apps, --constraints, "
-                "--quotas and --budgets");
+                "--quotas, --budgets and --queues");
   }
   const Table table = command.open_to_read(app);
   if (pending) return command.show(Scheduler{table}.pending(app), "No outstanding requests");
+  if (jobs) return command.show(Scheduler{table}.jobs(app), "No jobs");
+  if (queues) return command.show(table.shares(), "No queues");
   if (violating) return command.show(table.violations(filter), "No allocations");
   if (quotas) return command.show(table.quotas(), "No quotas");
   if (budgets) return command.show(table.budgets(), "No budgets");

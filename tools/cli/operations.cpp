@@ -1,6 +1,5 @@
 // These subcommands read and print JSON operations.
 
-#include <poll.h>
 #include <unistd.h>
 #include <berth/feed.hpp>
 #include <berth/limits.hpp>
@@ -72,12 +71,6 @@ Status run_dump(TableCommand& command) {
   command.parse();
   command.open_to_read().dump(print_operation);
   return Status::done;
-}
-
-// A quiet table gives no write to fail, so a pipeline would otherwise never end.
-bool output_is_closed() {
-  pollfd output{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
-  return ::poll(&output, 1, 0) > 0;
 }
 
 // Returns nothing once nobody reads the output.

@@ -49,19 +49,31 @@ Status run_constraint(TableCommand& command) {
       change.existed ? "Replaced the constraint" : "Stored the constraint");
 }
 
+Command::Reader into_size(Resources& amounts, std::optional<Quantity>& percent) {
+  return [&](const std::string& text) {
+    if (!text.ends_with('%') || text.find('=') != std::string::npos)
+      return add_resource(amounts, text);
+    percent = Quantity(text.substr(0, text.size() - 1));
+  };
+}
+
 Status run_quota(TableCommand& command) {
   Quota quota;
   bool removes = false;
   command.flag("--remove", remove_help, removes);
   command.add("NAME", "The quota", quota.name);
-  command.add("--resources NAME=N,...", "The most that may be held",
-              [&](const std::string& text) { add_resource(quota.resources, text); });
+  command.add("--resources NAME=N,...", "The most that may be held; for a queue, also as 25%",
+              into_size(quota.resources, quota.resources_percent));
+  command.add("--guaranteed NAME=N,...", "What a queue can count on, likewise",
+              into_size(quota.guaranteed, quota.guaranteed_percent));
   command.add("--app APP", "By this application", quota.app);
   command.add("--app-tag TAG", "By the applications with this tag, together", quota.app_tag);
   command.add("--queue QUEUE", "By those in this queue and below it, together", quota.queue);
   command.parse();
 
-  require_one_of(removes, !quota.resources.empty(), "--resources");
+  const bool has_size = !quota.resources.empty() || !quota.guaranteed.empty() ||
+                        quota.resources_percent || quota.guaranteed_percent;
+  require_one_of(removes, has_size, "--resources");
   const Table table = command.open_to_write(quota.app);
   if (removes)
     return command.report(reply(Producer(table).remove_quota(quota.name)),
@@ -93,8 +105,10 @@ const Subcommand constraint_command{"constraint", run_constraint,
                                     "Store a constraint for an application, or for all",
                                     "berth constraint prod 'at-most,node,all/*,30' --name density\n"
                                     "berth constraint prod --name density --remove"};
-const Subcommand quota_command{"quota", run_quota, "Cap what some applications hold",
-                               "berth quota prod night --app batch --resources cpu=400,gpu=16"};
+const Subcommand quota_command{
+    "quota", run_quota, "Cap what some applications hold",
+    "berth quota prod night --app batch --resources cpu=400,gpu=16\nberth quota prod research "
+    "--queue root.research --guaranteed 25%"};
 const Subcommand budget_command{"budget", run_budget,
                                 "Keep some containers running through preemptions and moves",
                                 "berth budget prod quorum '[app=db]' --min-running 2 --strict"};

@@ -60,6 +60,26 @@ void add_quotas(PrometheusWriter& out, const std::vector<QuotaState>& quotas) {
   for (const auto& [quota, used] : quotas) add(quota, used);
 }
 
+void add_queues(PrometheusWriter& out, const std::vector<QueueShare>& queues) {
+  if (queues.empty()) return;
+  const auto add = [&](std::string_view name, std::string_view help,
+                       Resources QueueShare::* amounts) {
+    out.gauge(name, help);
+    for (const QueueShare& queue : queues) {
+      for (const auto& [resource, amount] : queue.*amounts)
+        out.sample(static_cast<double>(amount.thousandths()) / 1000,
+                   {{"queue", queue.name}, {"resource", resource}});
+    }
+  };
+  add("queue_used", "What each queue uses of a resource, with those below it", &QueueShare::used);
+  add("queue_guaranteed", "What it is guaranteed", &QueueShare::guaranteed);
+  add("queue_ceiling", "The most that it may use", &QueueShare::ceiling);
+  out.gauge("queue_share", "The greatest, over its resources, of used over guaranteed");
+  for (const QueueShare& queue : queues) out.sample(queue.share, {{"queue", queue.name}});
+  out.gauge("queue_waiting_jobs", "Jobs that wait in it");
+  for (const QueueShare& queue : queues) out.sample(queue.waiting, {{"queue", queue.name}});
+}
+
 void add_budgets(PrometheusWriter& out, const std::vector<BudgetState>& budgets) {
   if (budgets.empty()) return;
   out.gauge("budget_min_running", "Containers that each budget keeps");
@@ -77,6 +97,7 @@ std::string metrics(const Table& table, const Stats& stats, std::string_view tab
       .sample(stats.lock_holder.value_or(0));
   add_usage(out, table.usage(tags_reported));
   add_quotas(out, table.quotas().items);
+  add_queues(out, table.shares().items);
   add_budgets(out, table.budgets().items);
   return out.text();
 }
@@ -104,9 +125,10 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t tags_shown = 6;
 
 struct Sample {
-  explicit Sample(const Table& table) : stats(table.stats()) {}
+  explicit Sample(const Table& table) : stats(table.stats()), queues(table.shares().items) {}
 
   Stats stats;
+  std::vector<QueueShare> queues;
   Clock::time_point time = Clock::now();
 };
 
@@ -144,6 +166,13 @@ JsonWriter json_frame(const Sample& before, const Sample& now, const Usage& usag
       .field("updates_per_s", rate_of(&Stats::version, before, now))
       .field("placements_per_s", rate_of(&Stats::placements, before, now))
       .field("conflicts_per_s", rate_of(&Stats::conflicts, before, now))
+      .field("waiting_jobs", now.stats.waiting_jobs)
+      .objects("queues", now.queues,
+               [](JsonWriter& out, const QueueShare& queue) {
+                 out.field("name", queue.name)
+                     .field("share", queue.share)
+                     .field("waiting", queue.waiting);
+               })
       .objects("tags", usage.tags, write_tag)
       .objects("racks", usage.racks, write_rack);
 }
@@ -158,6 +187,11 @@ std::string figure_lines(const Sample& before, const Sample& now) {
   table.add(
       {"Running", fmt::format("{} of {}, {} leased", counted(stats.allocations, "container"),
                               counted(stats.applications, "application"), grouped(stats.leases))});
+  if (stats.running_jobs + stats.waiting_jobs + stats.pending > 0) {
+    table.add(
+        {"Jobs", fmt::format("{} running, {} waiting; {} asked for", grouped(stats.running_jobs),
+                             grouped(stats.waiting_jobs), counted(stats.pending, "container"))});
+  }
   table.add({"A second", fmt::format("{}, {}, {}", counted(rate(&Stats::version), "update"),
                                      counted(rate(&Stats::placements), "placement"),
                                      counted(rate(&Stats::conflicts), "conflict"))});
@@ -212,11 +246,24 @@ std::string heat_map(const std::vector<Usage::Rack>& racks, Screen room) {
   return text.ends_with('\n') ? text : text + '\n';
 }
 
+// Of many queues, it shows those with the most that waits, and then with the greatest shares.
+std::string queue_lines(std::vector<QueueShare> queues) {
+  constexpr std::size_t queues_shown = 8;
+  if (queues.empty()) return {};
+  std::ranges::stable_sort(queues, std::greater(), [](const QueueShare& each) {
+    return std::pair(each.waiting, each.share);
+  });
+  queues.resize(std::min(queues.size(), queues_shown));
+  std::ranges::sort(queues, {}, &QueueShare::name);
+  return queue_table(queues).text() + '\n';
+}
+
 std::string frame(const std::string& table_name, const Sample& before, const Sample& now,
                   const Usage& usage) {
   const std::string text =
-      fmt::format("{}  version {}\n\n{}\n{}\n", styled(Style::bold, printable(table_name)),
-                  grouped(now.stats.version), figure_lines(before, now), tag_bars(usage.tags));
+      fmt::format("{}  version {}\n\n{}\n{}{}\n", styled(Style::bold, printable(table_name)),
+                  grouped(now.stats.version), figure_lines(before, now), queue_lines(now.queues),
+                  tag_bars(usage.tags));
   Screen room = screen_size();
   const auto taken = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
   room.rows = std::max(room.rows, taken + 1) - taken;
@@ -267,7 +314,8 @@ Status run_top(TableCommand& command) {
 const Subcommand stat_command{"stat", run_stat, "Show a table's counts, memory and writer lock",
                               "berth stat prod\n"
                               "berth stat prod --prometheus > berth.prom"};
-const Subcommand top_command{"top", run_top, "Watch a table's rates, memory, tags and racks",
+const Subcommand top_command{"top", run_top,
+                             "Watch a table's rates, memory, queues, tags and racks",
                              "berth top prod\n"
                              "berth top prod --interval 5 --frames 12 > minute.txt"};
 

@@ -1,6 +1,7 @@
 #include "terminal.hpp"
 
 #include <fmt/ranges.h>
+#include <poll.h>
 #include <unistd.h>
 #include <berth/error.hpp>
 #include <berth/progress.hpp>
@@ -101,6 +102,37 @@ void flush_output() {
   }
 }
 
+bool output_is_closed() {
+  pollfd output{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
+  return ::poll(&output, 1, 0) > 0;
+}
+
+std::string duration_text(std::chrono::milliseconds time) {
+  const std::int64_t seconds = std::chrono::round<std::chrono::seconds>(time).count();
+  if (seconds < 60) return fmt::format("{}s", seconds);
+  if (seconds < 3600) return fmt::format("{}m{:02}s", seconds / 60, seconds % 60);
+  const std::int64_t minutes = (seconds + 30) / 60;
+  if (minutes < 1440) return fmt::format("{}h{:02}m", minutes / 60, minutes % 60);
+  return fmt::format("{}d{:02}h", minutes / 1440, minutes % 1440 / 60);
+}
+
+std::string time_from_now(Instant time) {
+  const auto now = std::chrono::floor<Instant::duration>(Instant::clock::now());
+  return time <= now ? "now" : "in " + duration_text(time - now);
+}
+
+std::string usage_text(const Resources& in_use, Resources capacity) {
+  for (const auto& [name, amount] : in_use) capacity.try_emplace(name);
+  std::vector<std::string> words;
+  for (const auto& [name, total] : capacity) {
+    const auto used = in_use.find(name);
+    words.push_back(fmt::format("{}={}/{}", name,
+                                used == in_use.end() ? "0" : used->second.to_string(),
+                                total.to_string()));
+  }
+  return joined(words);
+}
+
 std::string grouped(std::uint64_t number) {
   if (number < 1000) return std::to_string(number);
   return fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
@@ -186,6 +218,16 @@ std::string TextTable::text() const {
 
 void TextTable::print() const {
   fmt::print("{}", text());
+}
+
+TextTable queue_table(const std::vector<QueueShare>& queues) {
+  TextTable table{{"QUEUE", "USED/GUARANTEED", "CEILING?", ">SHARE", ">WAITING"}};
+  for (const QueueShare& each : queues) {
+    table.add({each.name, usage_text(each.used, each.guaranteed), joined(each.ceiling),
+               each.guaranteed.empty() ? "" : fmt::format("{:.0f}%", 100 * each.share),
+               grouped(each.waiting)});
+  }
+  return table;
 }
 
 void show_progress(const std::function<void()>& work) {

@@ -35,6 +35,11 @@ void print_error(std::string_view message);
 void print_warnings(const std::vector<std::string>& warnings);
 // Throws if standard output could not take what was printed.
 void flush_output();
+// A quiet table gives no write to fail, so a pipeline would otherwise never end.
+bool output_is_closed();
+
+std::string duration_text(std::chrono::milliseconds time);  // "2h05m"
+std::string time_from_now(Instant time);                    // "in 2h05m", "now"
 
 std::string grouped(std::uint64_t number);                         // "12,345"
 std::string counted(std::uint64_t number, std::string_view noun);  // "1 node", "2 nodes"
@@ -42,6 +47,8 @@ std::string byte_size(std::uint64_t bytes);                        // "1.5 MiB"
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ",");
 std::string joined(const Resources& resources);  // "cpu=2,memory=4Gi"
 
+// Returns what is used of each capacity, as "cpu=4/32".
+std::string usage_text(const Resources& in_use, Resources capacity);
 // Returns "n1, n2, n3 and 997 more": the first `limit` of `names`, which may themselves be only the
 // first of `total`.
 std::string shortened(const std::vector<std::string>& names, std::size_t limit = 10,
@@ -75,6 +82,8 @@ class TextTable {
   std::vector<Row> rows_;
   std::vector<Column> columns_;
 };
+
+TextTable queue_table(const std::vector<QueueShare>& queues);
 
 // Runs `work`, and meanwhile shows what the library reports on one line of standard error, which
 // is wiped at the end. Nothing is shown unless that is a terminal.

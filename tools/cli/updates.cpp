@@ -10,12 +10,32 @@
 namespace berth::tools {
 namespace {
 
+Status release_job(const TableCommand& command, const Table& table, const std::string& job) {
+  Released gone;
+  bool has_changed = false;
+  table.batch([&] {
+    const Version before = table.version();
+    gone = Producer(table).release_job(job);
+    has_changed = gone.version != before;
+  });
+  if (!has_changed) print_warnings({"there is no job " + quote(job)});
+  return command.report(reply(gone.version).field("released", gone.ids),
+                        has_changed && gone.ids.empty()
+                            ? "Withdrew the job " + job
+                            : "Released " + counted(gone.ids.size(), "container"));
+}
+
 Status run_release(TableCommand& command) {
   std::vector<std::string> ids;
-  command.add("ID...", "The allocations. An unknown one is harmless", ids);
+  std::string job;
+  command.add("[ID...]", "The allocations. An unknown one is harmless", ids);
+  command.add("--job JOB", "All of this job instead. One that waits is withdrawn", job);
   command.parse();
+  if (ids.empty() == job.empty())
+    throw Error(ErrorCode::invalid_argument, "give either ids or --job");
 
   const Table table = command.open_to_write();
+  if (!job.empty()) return release_job(command, table, job);
   std::vector<std::string> released;
   std::vector<std::string> warnings;
   const Version version = table.batch([&] {
@@ -121,7 +141,7 @@ Status run_remove(TableCommand& command) {
 }
 
 const Subcommand release_command{"release", run_release, "End containers, and free what they hold",
-                                 "berth release prod web-3"};
+                                 "berth release prod web-3\nberth release prod --job llama"};
 const Subcommand confirm_command{"confirm", run_confirm,
                                  "End the leases of containers, and keep them",
                                  "berth confirm prod web-3"};

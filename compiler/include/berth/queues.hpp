@@ -1,7 +1,7 @@
 #pragma once
 
 // Queue mapping: which queue an application belongs to, by the rules of Hadoop's Capacity and Fair
-// schedulers. Queue capacities and ACLs are not read.
+// schedulers. The queues' sizes are read too, and their ACLs are not.
 
 #include <berth/cluster.hpp>
 #include <berth/error.hpp>

@@ -46,6 +46,14 @@ QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members) {
   return check;
 }
 
+std::int32_t precedence_of(std::span<const Member> members) {
+  std::int32_t lowest = INT32_MAX;
+  for (const Member& member : members) {
+    if (member.count > 0) lowest = std::min(lowest, member.query->request().precedence);
+  }
+  return lowest;
+}
+
 bool gains_from_a_rise(const Term& term) {
   return term.subject == constraint::Subject::tag &&
          (term.min > 0 || term.bounds == constraint::Bounds::spread);

@@ -42,6 +42,9 @@ struct Assignment {
 // The slot of the member's own choice of node; nowhere if it has none.
 Slot pinned_slot(const Snapshot& view, const Member& member);
 
+// A gang has the lowest of its members'.
+std::int32_t precedence_of(std::span<const Member> members);
+
 // Of the steps; and of the least gang.
 QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members,
                        std::span<const Assignment> assignments);

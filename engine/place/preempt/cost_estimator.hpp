@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "evaluator.hpp"
-#include "occupancy.hpp"
 #include "query.hpp"
+#include "victim_filter.hpp"
 
 namespace berth::engine {
 

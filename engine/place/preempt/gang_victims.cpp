@@ -10,8 +10,6 @@
 #include "table/index/topology.hpp"
 
 namespace berth::engine {
-namespace {
-
 // Every search but one that could prove the gang hopeless gets this fraction of the budget.
 constexpr std::size_t probing_divisor = 64;
 
@@ -21,7 +19,6 @@ std::vector<Member> least_gang(std::span<const Member> members) {
   return least;
 }
 
-// It leaves the trial as it was.
 Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Member> members,
                   std::size_t budget) {
   if (!quota_check(trial, members).passes()) return Failure{};
@@ -44,6 +41,8 @@ std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assig
   if (!choice) return std::nullopt;
   return Eviction{.assignments = std::move(assignments), .choice = std::move(*choice)};
 }
+
+namespace {
 
 class GangVictimSearch {
  public:
@@ -109,12 +108,37 @@ class GangVictimSearch {
     bool keeps_company = true;
   };
 
+  // What clearing a node costs: first as its appraisal says, and then in whole jobs and lost work.
+  struct Toll {
+    bool is_needless = false;  // It has room for a container as it is.
+    Price price;
+    std::int64_t age = -INT64_MAX;
+    Slot slot = 0;
+
+    friend auto operator<=>(const Toll&, const Toll&) = default;
+  };
+
   // A domain of `within`, or without that a node.
   struct Site {
-    std::vector<Slot> slots{};
-    Price price = Price::prohibitive();  // of its cheapest node
+    std::vector<Toll> nodes{};  // the cheapest first
     std::int64_t fit_now = 0;
   };
+
+  [[nodiscard]] Toll toll_of(Slot slot, Price price) const {
+    Toll toll{.is_needless = context_.request.closeness.within && price.victims == 0,
+              .price = price,
+              .slot = slot};
+    if (price.victims == 0 || table::tenure_index().size(view_) == 0) return toll;
+    std::int64_t least_unit = INT64_MAX;
+    for (const Candidate& candidate : context_.memory.occupancy.on(slot)) {
+      if (candidate.precedence > price.top || !context_.filter.covers(candidate)) continue;
+      least_unit = std::min(least_unit, std::ssize(context_.filter.with_its_job(candidate)));
+      toll.age =
+          std::max(toll.age, -std::max(context_.filter.tenure(candidate).started_ms, -INT64_MAX));
+    }
+    toll.price.victims = std::max(price.victims, least_unit);
+    return toll;
+  }
 
   // The precedences up to which to try, the last being everyone's.
   [[nodiscard]] std::vector<std::int32_t> tops() const {
@@ -143,8 +167,7 @@ class GangVictimSearch {
         const Price price = sort.estimator.price_of_room(slot);
         if (price == Price::prohibitive() || price.top > terms_.top) return;
         Site& site = by_domain[domain];
-        site.slots.push_back(slot);
-        site.price = std::min(site.price, price);
+        site.nodes.push_back(toll_of(slot, price));
         site.fit_now += within && price.victims == 0 ? 1 : 0;
         copies[within ? domain : 0] += sort.estimator.copies(slot, terms_.top);
       });
@@ -152,28 +175,31 @@ class GangVictimSearch {
     }
     std::vector<Site> found;
     for (auto& [domain, site] : by_domain) {
-      sort_unique(site.slots);
+      std::ranges::sort(site.nodes);
       if (sorts_held[within ? domain : 0] == sorts_.size()) found.push_back(std::move(site));
     }
-    std::ranges::stable_sort(found, {},
-                             [](const Site& site) { return std::pair(-site.fit_now, site.price); });
+    std::ranges::stable_sort(found, {}, [](const Site& site) {
+      return std::tuple(-site.fit_now, site.nodes[0].price, site.nodes[0].age);
+    });
     return found;
   }
 
   std::optional<Eviction> attempt(bool is_for_everyone) {
-    const std::vector<Site> all = sites();
-    if (all.empty()) return std::nullopt;
+    std::vector<Slot> slots;
+    for (const Site& site : sites())
+      std::ranges::transform(site.nodes, std::back_inserter(slots), &Toll::slot);
+    if (slots.empty()) return std::nullopt;
     Trial trial(context_.memory.for_search, view_);
     gone_.clear();
     seen_.clear();
     drawn_.clear();
+    context_.filter.start_taking();
     std::size_t searched_without = 0;
     if (!quotas_.passes()) free_quota(trial);
-    for (std::size_t done = 0; done < all.size();) {
-      for (const std::size_t end = std::min(all.size(), (2 * done) + 1); done < end; ++done) {
-        for (const Slot slot : all[done].slots) clear(trial, slot);
-      }
-      const bool is_last = is_for_everyone && done == all.size();
+    for (std::size_t done = 0; done < slots.size();) {
+      for (const std::size_t end = std::min(slots.size(), (2 * done) + 1); done < end; ++done)
+        clear(trial, slots[done]);
+      const bool is_last = is_for_everyone && done == slots.size();
       if (std::exchange(searched_without, gone_.size()) == gone_.size() && !is_last) continue;
       if (auto eviction = search(trial, is_last)) return eviction;
     }
@@ -224,14 +250,24 @@ class GangVictimSearch {
   }
 
   void take_off(Trial& trial, const Candidate& candidate) {
-    if (candidate.precedence > terms_.top || !seen_.insert(candidate.container.word).second) return;
-    if (terms_.keeps_company && context_.eviction_trial.is_company(candidate)) {
+    if (candidate.precedence > terms_.top || seen_.contains(candidate.container.word)) return;
+    std::vector<Candidate> unit;
+    // A spare may have been taken off before its job's core.
+    std::ranges::copy_if(
+        context_.filter.with_its_job(candidate), std::back_inserter(unit),
+        [&](const Candidate& each) { return seen_.insert(each.container.word).second; });
+    const auto is_company = [&](const Candidate& each) {
+      return context_.eviction_trial.is_company(each);
+    };
+    if (terms_.keeps_company && std::ranges::any_of(unit, is_company)) {
       kept_company_ = true;
       return;
     }
-    if (!draw_on_budgets(candidate)) return;
-    leave_class(trial, candidate.container);
-    gone_.push_back(candidate);
+    if (!std::ranges::all_of(unit, [&](const Candidate& each) { return draw_on_budgets(each); }) ||
+        !context_.filter.take(unit))
+      return;
+    for (const Candidate& each : unit) leave_class(trial, each.container);
+    gone_.insert(gone_.end(), unit.begin(), unit.end());
   }
 
   bool draw_on_budgets(const Candidate& candidate) {
@@ -278,20 +314,25 @@ void spare_by_searching(PreemptionContext& context, Eviction& eviction) {
   const std::vector<Member> members = least_gang(context.request.members);
   std::size_t searches = (context.request.search_budget / eviction.assignments.size()) + 1;
   const auto spare_one = [&] {
-    const std::vector<Candidate>& victims = eviction.choice.victims;
+    std::vector<Candidate> victims = eviction.choice.victims;
     const std::size_t budget =
         context.request.search_budget / std::max(probing_divisor, victims.size());
     Trial trial(context.memory.for_search, context.view);
     for (const Candidate& victim : victims) leave_class(trial, victim.container);
     const auto mark = trial.mark();
-    for (std::size_t i = 0; i < victims.size() && searches > 0; ++i, --searches) {
-      trial.put_back(victims[i].container);
+    for (const Unit unit : context.filter.group(victims)) {
+      if (searches == 0) break;
+      std::vector<Candidate> fewer = victims;
+      const auto first = fewer.begin() + (unit.data() - victims.data());
+      fewer.erase(first, first + std::ssize(unit));
+      context.filter.complete_jobs(fewer);
+      if (fewer.size() == victims.size()) continue;
+      --searches;
+      for (const Candidate& each : unit) trial.put_back(each.container);
       Finding finding = search_on(context, trial, members, budget);
       trial.undo_to(mark);
       auto* assignments = std::get_if<std::vector<Assignment>>(&finding);
       if (assignments == nullptr) continue;
-      std::vector<Candidate> fewer = victims;
-      fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
       if (auto better = choice_for(context, std::move(*assignments), std::move(fewer))) {
         eviction = std::move(*better);
         return true;

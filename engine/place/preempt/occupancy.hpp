@@ -1,7 +1,5 @@
 #pragma once
 
-// Whom a placement may evict, budgets apart.
-
 #include <berth/request.hpp>
 
 #include <algorithm>
@@ -95,39 +93,6 @@ class NodeOccupancy : public Follower {
   std::uint64_t rebuilds_ = 0;
   std::vector<Slot> stale_;      // These nodes are to be read again.
   std::vector<Slot> tentative_;  // These have been read in a state that is not committed.
-};
-
-// For one snapshot.
-class VictimFilter {
- public:
-  VictimFilter(const Snapshot& view, std::span<const Member> members, const PlaceOptions& options) {
-    if (options.preempt) below_ = NodeOccupancy::highest;
-    for (const Member& member : members) {
-      if (member.count > 0) below_ = std::min(below_, member.query->request().precedence);
-    }
-    for (const auto& id : options.may_evict) {
-      const auto container = table::allocation_index().find(view, id);
-      if (!container) continue;
-      listed_.insert(container.word);
-      listed_slots_.insert(slot_of(view, view.get(container).node));
-    }
-  }
-
-  // Every precedence below this one may go.
-  [[nodiscard]] std::int32_t below() const { return below_; }
-  [[nodiscard]] bool has_list() const { return !listed_.empty(); }
-  [[nodiscard]] bool lists_some_on(Slot slot) const {
-    return has_list() && listed_slots_.contains(slot);
-  }
-  [[nodiscard]] bool covers(const Candidate& candidate) const {
-    return candidate.precedence < below_ ||
-           (has_list() && listed_.contains(candidate.container.word));
-  }
-
- private:
-  std::int32_t below_ = std::numeric_limits<std::int32_t>::min();
-  std::unordered_set<std::uint32_t> listed_;  // by Ref::word
-  std::unordered_set<Slot> listed_slots_;
 };
 
 }  // namespace berth::engine

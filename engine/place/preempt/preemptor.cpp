@@ -120,10 +120,12 @@ void Preemptor::Refused::add_to(Failure& failure) && {
 }
 
 std::optional<Eviction> Preemptor::search(PreemptionContext& context) {
-  const auto& [members, options, closeness, budget] = context.request;
+  const auto& [members, options, closeness, budget, rule] = context.request;
   const bool is_lone = members.size() == 1 && members[0].least() == 1 && !closeness.within &&
                        quota_check(context.view, members).passes();
   auto eviction = is_lone ? find_cheapest_node(context) : find_gang_victims(context);
+  if (!eviction && context.filter.has_objected()) eviction = find_legal_victims(context);
+
   if (!eviction || (is_lone && !context.selector->tries_other_nodes())) return eviction;
   // A lone container's victims are of no use to it on another node, unless it counts them there.
   const auto is_seen_afar = [&](const Candidate& each) {
@@ -138,7 +140,7 @@ std::optional<Eviction> Preemptor::search(PreemptionContext& context) {
 // Containers beyond the least gang evict nobody, but take what room is left. Devices are settled
 // only now that it is known who stays.
 void Preemptor::complete_assignments(const PreemptionContext& context, Eviction& eviction) {
-  const auto& [members, options, closeness, budget] = context.request;
+  const auto& [members, options, closeness, budget, rule] = context.request;
   const bool has_spares =
       std::ranges::any_of(members, [](const Member& each) { return each.spare > 0; });
   if (!has_spares && !table::has_devices(context.view)) return;

@@ -37,6 +37,7 @@ struct PreemptionRequest {
   const PlaceOptions& options;
   const Closeness& closeness;
   std::size_t search_budget;
+  VictimRule* rule = nullptr;
 };
 
 struct Eviction {
@@ -50,11 +51,12 @@ struct PreemptionContext {
       : memory(its_memory),
         view(its_view),
         request(its_request),
-        filter(view, request.members, request.options),
+        filter(view, memory.occupancy, request.members, request.options, request.rule),
         budgets(view),
         eviction_trial(memory.evaluator, view, memory.occupancy, memory.for_eviction_trial,
                        request.members),
-        selector(VictimSelector::of(request.options.victim_order, view, eviction_trial, budgets)) {}
+        selector(VictimSelector::of(request.options.victim_order, view, filter, eviction_trial,
+                                    budgets)) {}
 
   PreemptionMemory& memory;
   const Snapshot& view;
@@ -86,6 +88,18 @@ std::optional<Eviction> find_gang_victims(PreemptionContext& context);
 
 // Spares each victim without whom the gang fits somehow, on these nodes or others.
 void spare_by_searching(PreemptionContext& context, Eviction& eviction);
+
+// For when the victims that a greedy search took first have used up what a VictimRule allows. It
+// tries the sets that the rule allows, one domain at a time, and misses none if they are few.
+std::optional<Eviction> find_legal_victims(PreemptionContext& context);
+
+// The searches for a gang's victims share these. A search leaves the trial as it was.
+std::vector<Member> least_gang(std::span<const Member> members);
+Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Member> members,
+                  std::size_t budget);
+// Brings back those of the candidates that the containers do not need gone.
+std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assignment> assignments,
+                                   std::vector<Candidate> candidates);
 
 // Where a gang goes and whom it evicts, in terms that outlast the snapshot.
 struct PlacementPlan {

@@ -9,11 +9,14 @@
 
 namespace berth::engine {
 
-// Equals keep an order that depends only on the table.
+// Of equals the oldest come first, and then they keep an order that depends only on the table.
 template <class Key>
 void VictimSelector::sort_by(std::vector<Candidate>& candidates, const Key& key) {
   ranked_.clear();
-  for (const Candidate& candidate : candidates) ranked_.push_back({key(candidate), candidate});
+  for (const Candidate& candidate : candidates) {
+    const auto [first, second] = key(candidate);
+    ranked_.push_back({{first, second, start_of(candidate)}, candidate});
+  }
   std::ranges::sort(ranked_, [](const Ranked& left, const Ranked& right) {
     if (left.key != right.key) return left.key < right.key;
     return left.candidate.container.word < right.candidate.container.word;
@@ -30,9 +33,8 @@ class FewestVictims final : public VictimSelector {
   // Of one precedence the smallest come back first, which leaves the fewest victims. Only if those
   // break a budget are other orders tried.
   std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
-    sort_by(candidates, [&](const Candidate& candidate) {
-      return std::pair(-std::int64_t{candidate.precedence}, eviction_trial_.weight(candidate));
-    });
+    filter_.complete_jobs(candidates);
+    sort_by_size(candidates);
     std::optional<VictimSet> best;
     consider(candidates, Company::kept, best);
     if (broken_.empty()) return best;
@@ -45,7 +47,8 @@ class FewestVictims final : public VictimSelector {
   }
 
   [[nodiscard]] Price limit_after(const Cost& best, Price /*cheapest*/) const override {
-    return {.top = best.top, .victims = best.victims};
+    // As many victims may be younger, unless these have only just started.
+    return {.top = best.top, .victims = best.victims + (best.age == -INT64_MAX ? 0 : 1)};
   }
 
   void drop_dearer(std::vector<Candidate>& candidates, Price limit) const override {
@@ -55,6 +58,21 @@ class FewestVictims final : public VictimSelector {
   [[nodiscard]] bool tries_other_nodes() const override { return true; }
 
  private:
+  // A job is as large as its average container, so one that frees little for its size comes early.
+  void sort_by_size(std::vector<Candidate>& candidates) {
+    std::unordered_map<const Candidate*, double> of_jobs;
+    sort_by(candidates, [&](const Candidate& candidate) {
+      const Unit unit = filter_.with_its_job(candidate);
+      if (unit.size() == 1)
+        return std::pair(-std::int64_t{candidate.precedence}, eviction_trial_.weight(candidate));
+      const auto [known, fresh] = of_jobs.try_emplace(unit.data());
+      for (const Candidate& each : fresh ? unit : Unit())
+        known->second += eviction_trial_.weight(each);
+      return std::pair(-std::int64_t{candidate.precedence},
+                       known->second / static_cast<double>(unit.size()));
+    });
+  }
+
   // The least important use up each budget's slack. The rest come back before all others, and those
   // of a strict budget first.
   void shelter_beyond_slack(std::vector<Candidate>& candidates) {
@@ -91,10 +109,9 @@ class KubernetesVictims final : public VictimSelector {
 
   // The most important use up each budget's slack, whether or not they will be victims.
   std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
-    sort_by(candidates, [&](const Candidate& candidate) {
-      return std::pair(-std::int64_t{candidate.precedence},
-                       static_cast<double>(start_of(candidate)));
-    });
+    filter_.complete_jobs(candidates);
+    sort_by(candidates,
+            [&](const Candidate& each) { return std::pair(-std::int64_t{each.precedence}, 0.0); });
     std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
     std::set<std::uint32_t> sheltered;  // by Ref::word
     for (const Candidate& candidate : candidates) {
@@ -141,16 +158,16 @@ class KubernetesVictims final : public VictimSelector {
 }  // namespace
 
 std::unique_ptr<VictimSelector> VictimSelector::of(VictimOrder order, const Snapshot& view,
+                                                   const VictimFilter& filter,
                                                    EvictionTrial& eviction_trial,
                                                    BudgetCheck& budgets) {
   if (order == VictimOrder::kubernetes)
-    return std::make_unique<KubernetesVictims>(view, eviction_trial, budgets);
-  return std::make_unique<FewestVictims>(view, eviction_trial, budgets);
+    return std::make_unique<KubernetesVictims>(view, filter, eviction_trial, budgets);
+  return std::make_unique<FewestVictims>(view, filter, eviction_trial, budgets);
 }
 
 std::int64_t VictimSelector::start_of(const Candidate& candidate) const {
-  const auto started = read_payload(view_, candidate.container).started;
-  return started.value_or(Instant::max()).time_since_epoch().count();
+  return filter_.tenure(candidate).started_ms;
 }
 
 void VictimSelector::note_obstacle(const BudgetCheck::Standing* standing) {
@@ -160,9 +177,12 @@ void VictimSelector::note_obstacle(const BudgetCheck::Standing* standing) {
 void VictimSelector::consider(std::span<const Candidate> candidates, Company company,
                               std::optional<VictimSet>& best) {
   broken_.clear();
-  if (!find_victims(candidates, company)) return;
-  Cost cost{.victims = std::ssize(victims_)};
-  for (const Candidate& victim : victims_) cost.top = std::max(cost.top, victim.precedence);
+  if (!find_victims(candidates, company) || !filter_.allows(victims_)) return;
+  Cost cost{.victims = std::ssize(victims_), .age = -INT64_MAX};
+  for (const Candidate& victim : victims_) {
+    cost.top = std::max(cost.top, victim.precedence);
+    cost.age = std::max(cost.age, -std::max(start_of(victim), -INT64_MAX));
+  }
   if (budgets_.has_budgets()) {
     std::vector<BudgetCheck::Class> stopped(victims_.size());
     std::ranges::transform(victims_, stopped.begin(), &Candidate::of);
@@ -189,8 +209,13 @@ bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company
   }
   for (;; gone_.swap(victims_)) {
     victims_.clear();
-    put_back(gone_);
-    if (victims_.size() == gone_.size() || eviction_trial_.is_monotone()) return true;
+    stopped_jobs_.clear();
+    put_back(filter_.group(gone_));
+    if (victims_.size() != gone_.size() && !eviction_trial_.is_monotone()) continue;
+    // A job whose container was brought back as company cannot lose the others.
+    gone_ = victims_;
+    filter_.complete_jobs(gone_);
+    return gone_.size() == victims_.size();
   }
 }
 
@@ -221,17 +246,30 @@ bool VictimSelector::bring_all_company() {
 }
 
 // As if one by one. But where a test is dear, a run that can all come back costs only one.
-void VictimSelector::put_back(std::span<const Candidate> candidates) {
-  const auto come_back = [&](std::span<const Candidate> some) {
-    return eviction_trial_.put_back_if(some, [&] { return eviction_trial_.passes(); });
+void VictimSelector::put_back(std::span<const Unit> units) {
+  const auto has_lost_its_core = [&](Unit unit) {
+    return !stopped_jobs_.empty() && stopped_jobs_.contains(filter_.tenure(unit[0]).job.word);
   };
-  if (candidates.size() <= 1 || !eviction_trial_.has_draft()) {
-    std::ranges::copy_if(candidates, std::back_inserter(victims_),
-                         [&](const Candidate& each) { return !come_back({&each, 1}); });
-  } else if (!come_back(candidates)) {
-    put_back(candidates.first(candidates.size() / 2));
-    put_back(candidates.subspan(candidates.size() / 2));
+  const auto come_back = [&](std::span<const Unit> some) {
+    const Unit all(some.front().data(), some.back().data() + some.back().size());
+    return std::ranges::none_of(some, has_lost_its_core) &&
+           eviction_trial_.put_back_if(all, [&] { return eviction_trial_.passes(); });
+  };
+  if (units.size() <= 1 || !eviction_trial_.has_draft()) {
+    for (const Unit& unit : units) {
+      if (!come_back({&unit, 1})) keep_out(unit);
+    }
+  } else if (!come_back(units)) {
+    put_back(units.first(units.size() / 2));
+    put_back(units.subspan(units.size() / 2));
   }
+}
+
+void VictimSelector::keep_out(Unit unit) {
+  victims_.insert(victims_.end(), unit.begin(), unit.end());
+  if (!filter_.has_jobs()) return;
+  const table::TenureRecord own = filter_.tenure(unit[0]);
+  if (own.job && own.is_spare == 0) stopped_jobs_.insert(own.job.word);
 }
 
 }  // namespace berth::engine

@@ -22,7 +22,7 @@ struct Cost {
   std::int32_t top = Price().top;
   std::int64_t weight = 0;  // in Kubernetes' order: the sum of the precedences, each from the least
   std::int64_t victims = 0;
-  std::int64_t age = 0;  // likewise: the start of the most important, negated
+  std::int64_t age = 0;  // the earliest start, negated; in Kubernetes' order, of the most important
 
   friend auto operator<=>(const Cost&, const Cost&) = default;
 };
@@ -36,13 +36,15 @@ struct VictimSet {
 class VictimSelector {
  public:
   static std::unique_ptr<VictimSelector> of(VictimOrder order, const Snapshot& view,
+                                            const VictimFilter& filter,
                                             EvictionTrial& eviction_trial, BudgetCheck& budgets);
-  VictimSelector(const Snapshot& view, EvictionTrial& eviction_trial, BudgetCheck& budgets)
-      : view_(view), eviction_trial_(eviction_trial), budgets_(budgets) {}
+  VictimSelector(const Snapshot& view, const VictimFilter& filter, EvictionTrial& eviction_trial,
+                 BudgetCheck& budgets)
+      : view_(view), filter_(filter), eviction_trial_(eviction_trial), budgets_(budgets) {}
   virtual ~VictimSelector() = default;
 
   // The eviction_trial has its steps. Returns nothing if it finds no victims that will do and that
-  // break no strict budget. It reorders the candidates.
+  // break no strict budget. It reorders the candidates, and adds the rest of their jobs.
   virtual std::optional<VictimSet> select(std::vector<Candidate>& candidates) = 0;
   // The price that a node must be below to beat the best so far. No node is below `cheapest`.
   [[nodiscard]] virtual Price limit_after(const Cost& best, Price cheapest) const = 0;
@@ -67,25 +69,28 @@ class VictimSelector {
   [[nodiscard]] std::int64_t start_of(const Candidate& candidate) const;
 
   const Snapshot& view_;
+  const VictimFilter& filter_;
   EvictionTrial& eviction_trial_;
   BudgetCheck& budgets_;
   BudgetCheck::Standings broken_;  // The budgets that the last victims would break.
 
  private:
   struct Ranked {
-    std::pair<std::int64_t, double> key;
+    std::tuple<std::int64_t, double, std::int64_t> key;
     Candidate candidate;
   };
 
   bool find_victims(std::span<const Candidate> candidates, Company company);
   bool bring_company(std::size_t& tries);
   bool bring_all_company();
-  void put_back(std::span<const Candidate> candidates);
+  void put_back(std::span<const Unit> units);
+  void keep_out(Unit unit);
 
   BudgetCheck::Standings obstacles_;
 
   std::vector<Candidate> gone_;
   std::vector<Candidate> victims_;
+  std::unordered_set<std::uint32_t> stopped_jobs_;  // by Ref::word: their cores are among victims_
   std::vector<Ranked> ranked_;
 };
 

@@ -219,6 +219,8 @@ typedef struct berth_place_options {
   size_t may_evict_count;
   bool evict_on_node_only;
   bool kubernetes_victim_order;
+  const char* job;
+  int64_t limit_ms; /* 0: none */
 } berth_place_options;
 
 /* Places a gang, all or none. Its containers are in the order of the members. */

@@ -21,6 +21,7 @@
 #include <berth/compile.hpp>
 #include <berth/error.hpp>
 #include <berth/feed.hpp>
+#include <berth/job.hpp>
 #include <berth/limits.hpp>
 #include <berth/operations.hpp>
 #include <berth/producer.hpp>

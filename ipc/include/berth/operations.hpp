@@ -56,5 +56,8 @@ BERTH_API std::string to_json(const Listing<Application>& applications);
 BERTH_API std::string to_json(const Listing<Allocation>& allocations);
 BERTH_API std::string to_json(const Listing<Constraint>& constraints);
 BERTH_API std::string to_json(const Listing<Pending>& pending);
+BERTH_API std::string to_json(const Listing<JobState>& jobs);
+BERTH_API std::string to_json(const Listing<QueueShare>& queues);
+BERTH_API std::string to_json(const Scheduled& scheduled);
 
 }  // namespace berth::inline BERTH_ABI

@@ -2,6 +2,7 @@
 
 #include <berth/cluster.hpp>
 #include <berth/export.hpp>
+#include <berth/job.hpp>
 #include <berth/resource_request.hpp>
 #include <berth/table.hpp>
 
@@ -68,6 +69,8 @@ class BERTH_API Producer {
   Version update(const AllocationUpdate& update);
   // An unknown id is harmless.
   Released release(std::string_view id);
+  // Releases all the job's containers, or withdraws it if it waits. An unknown name is harmless.
+  Released release_job(std::string_view name);
   // Ends the lease and keeps the allocation. ErrorCode::not_found once it has expired.
   Version confirm(std::string_view id);
   // Makes these the node's allocations (their own `node` may be empty). Spares leases, and whatever
@@ -92,6 +95,12 @@ class BERTH_API Producer {
   // Asks for what requests_at gives, with each host's rack looked up in the table.
   Asked ask_at(std::string_view app, const ResourceRequest& common,
                const std::vector<std::string>& hosts, const std::vector<std::string>& racks = {});
+  // Leaves a job for Scheduler::schedule to start. A repeat is harmless, whether the job waits or
+  // runs. ErrorCode::conflict if it differs in more than its times.
+  Asked submit(const Job& job);
+  // Replaces the partition's reservation, or with no job removes it. `schedule` does this itself:
+  // dumps and feeds carry held room in this way.
+  Version reserve(const Reservation& reservation);
   // Sends the application to the back of the order of service, as a grant does. Dumps and feeds
   // carry the order in this way. An unknown application is harmless.
   Version mark_served(std::string_view app);

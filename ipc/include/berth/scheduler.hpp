@@ -4,6 +4,7 @@
 #include <berth/cluster.hpp>
 #include <berth/columns.hpp>
 #include <berth/export.hpp>
+#include <berth/job.hpp>
 #include <berth/request.hpp>
 #include <berth/resource_request.hpp>
 #include <berth/table.hpp>
@@ -72,6 +73,16 @@ struct Member {
   std::optional<std::size_t> min_count{};
 };
 
+// The same gang, to submit as a job.
+BERTH_API std::vector<JobMember> job_members(const std::vector<Member>& gang);
+
+// The answer to `schedule`. Its items are the containers of resource requests, in the order
+// granted.
+struct Scheduled : Listing<Allocation> {
+  std::vector<StartedJob> started{};    // In the order started.
+  std::vector<Reservation> reserved{};  // By partition.
+};
+
 struct SchedulerOptions {
   // For batches and very large tables. 0: one for each core. 1: only the calling thread.
   unsigned threads = 0;
@@ -134,14 +145,16 @@ class BERTH_API Scheduler {
   // Likewise in steps. It makes no move that breaks another container's constraint.
   Moves rebalance(const RebalanceOptions& options);
 
-  // Grants outstanding resource requests until none fits, and returns the allocations in the order
-  // granted. It commits a few at a time, and no other scheduler grants the same ones. Keep the
-  // Scheduler from call to call: it remembers what is blocked.
-  Listing<Allocation> schedule(const ScheduleOptions& options = {});
+  // Starts waiting jobs and grants resource requests, in their order, until none fits. Each start
+  // is one transaction, and no other scheduler serves the same ones. Keep the Scheduler from call
+  // to call: it remembers what waits.
+  Scheduled schedule(const ScheduleOptions& options = {});
   // The quotas that held a request back in the last schedule().
   [[nodiscard]] std::vector<Reason> quotas_reached() const;
   // The outstanding requests of one application or all, by application, priority and id.
   [[nodiscard]] Listing<Pending> pending(std::string_view app = {});
+  // The jobs of one application or all: those that run, and then those that wait, oldest first.
+  [[nodiscard]] Listing<JobState> jobs(std::string_view app = {});
 
  private:
   friend struct detail::Internals;

@@ -68,6 +68,7 @@ class BERTH_API Table {
   // Those that pass the filter and are `violating`, whether or not it says so, and why.
   [[nodiscard]] Listing<Violation> violations(const AllocationFilter& filter = {}) const;
   [[nodiscard]] Listing<QuotaState> quotas() const;        // by name
+  [[nodiscard]] Listing<QueueShare> shares() const;        // by name
   [[nodiscard]] Listing<BudgetState> budgets() const;      // by name
   [[nodiscard]] Listing<Constraint> constraints() const;   // by key
   [[nodiscard]] Listing<Level> levels() const;             // as declared

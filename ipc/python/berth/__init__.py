@@ -7,7 +7,8 @@ change nothing; "no node fits" is a result. Threads may share any of these objec
 from ._native import Allocation, Batch, Error, NodeSet, Outcome, Request, View
 from ._native import version as __version__
 from ._producer import Producer
-from ._records import Explanation, Move, Moves, Node, Reason, Stuck, Update
+from ._records import Explanation, Move, Moves, Node, Reason, Reserved, Scheduled, Started
+from ._records import Stuck, Update
 from ._scheduler import Member, Scheduler
 from ._table import Feed, Table
 
@@ -26,7 +27,10 @@ __all__ = [
     "Producer",
     "Reason",
     "Request",
+    "Reserved",
+    "Scheduled",
     "Scheduler",
+    "Started",
     "Stuck",
     "Table",
     "Update",

@@ -74,11 +74,13 @@ class Producer(_native.Producer):
         """Returns whether there was one."""
         return bool(self._apply("constraint", expression=None, **key)["removed"])
 
-    def put_quota(self, name: str, resources: Fields, **whose: str) -> int:
-        """Caps what an `app`, an `app_tag` or a `queue` holds."""
-        return self._write("quota", name=name, resources=resources, **whose)
+        def put_quota(self, name: str, resources: Fields | str | None = None, **fields: Any) -> int:
+        """Caps what an `app`, an `app_tag` or a `queue` holds. A queue may be `guaranteed` some."""
+        if resources is not None:
+            fields["resources"] = resources
+        return self._write("quota", name=name, **fields)
 
-    def remove_quota(self, name: str) -> int:
+def remove_quota(self, name: str) -> int:
         """An unknown name is harmless."""
         return self._write("quota", name=name, resources=None)
 
@@ -97,6 +99,14 @@ class Producer(_native.Producer):
     def ask(self, app: str, requests: Iterable[Fields]) -> int:
         """Leaves resource requests for `Scheduler.schedule` to grant."""
         return self._write("ask", app=app, requests=list(requests), quiet=True)
+
+    def submit(self, job: str, **fields: Any) -> int:
+        """Leaves a job for `Scheduler.schedule` to start. It takes the fields of `place`."""
+        return self._write("submit", job=job, **fields)
+
+    def release_job(self, job: str) -> list[str]:
+        """Ends the job, or withdraws it if it waits. Returns the ids that it released."""
+        return list(self._apply("release", job=job)["released"])
 
     def _write(self, op: str, /, **fields: Any) -> int:
         return int(self._apply(op, **fields)["version"])

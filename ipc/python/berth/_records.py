@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from ._native import Allocation
 from ._operations import Fields
 
 Record = TypeVar("Record")
@@ -94,6 +95,33 @@ def moves_in(reply: Fields) -> Moves:
     moves = [Move(each["id"], each["from"], each["to"]) for each in reply["moves"]]
     stuck = [Stuck(each["id"], reasons_in(each)) for each in reply["stuck"]]
     return Moves(reply["version"], moves, stuck)
+
+
+@dataclass(frozen=True)
+class Started:
+    """A job that has its containers now, and the ids of those that it evicted."""
+
+    job: str
+    allocations: list[Allocation]
+    evicted: list[str]
+
+
+@dataclass(frozen=True)
+class Reserved:
+    """The nodes on which room is held for a job, and when it will fit if that is known."""
+
+    job: str
+    nodes: list[str]
+    partition: str = ""
+    at_ms: int | None = None
+
+
+class Scheduled(list[Allocation]):
+    """The containers that `schedule` granted to resource requests, and what it did for jobs."""
+
+    version: int
+    started: list[Started]
+    reserved: list[Reserved]
 
 
 @dataclass(frozen=True)

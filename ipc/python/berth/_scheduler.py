@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _native
 from ._operations import Fields, encode
-from ._records import Explanation, Moves, build, moves_in, reasons_in
+from ._records import Explanation, Moves, Reserved, Scheduled, Started, build, moves_in, reasons_in
 from ._table import Table
 
 
@@ -63,11 +63,23 @@ class Scheduler(_native.Scheduler):
         """Moves containers to mend "violations", or to "pack". It takes `max_moves`, `dry_run`."""
         return moves_in(self._apply("rebalance", goal=goal, **options))
 
-    def schedule(self, **options: Any) -> list[_native.Allocation]:
-        """Grants resource requests until none fits. It takes `app`, `node`, `limit`, `dry_run`."""
-        return self._schedule(encode(options))
+        def schedule(self, **options: Any) -> Scheduled:
+        """Starts waiting jobs and grants resource requests, until none fits.
 
-    def pending(self, app: str | None = None) -> list[Fields]:
+        It takes `reclaim`, `now_ms`, `overdue_ms`, `app`, `node`, `limit` and `dry_run`.
+        """
+        granted, started, rest = self._schedule(encode(options))
+        scheduled, reply = Scheduled(granted), json.loads(rest)
+        scheduled.version = reply["version"]
+        scheduled.started = [Started(*each) for each in started]
+        scheduled.reserved = [build(Reserved, each) for each in reply["reserved"]]
+        return scheduled
+
+    def jobs(self, app: str | None = None) -> list[Fields]:
+        """The jobs that run, and then those that wait, each with `why`."""
+        return list(self._apply("show", what="jobs", app=app)["jobs"])
+
+def pending(self, app: str | None = None) -> list[Fields]:
         """The outstanding resource requests, each with `why` it waits."""
         return list(self._apply("show", what="pending", app=app)["pending"])
 

@@ -125,6 +125,10 @@ class Table:
         """Each also with how many are `running`."""
         return self._show("budgets")
 
+    def shares(self) -> list[Fields]:
+        """Each queue, with what it has `used` against its `guaranteed` and `ceiling`."""
+        return self._show("queues")
+
     def stats(self) -> Fields:
         """What `berth stat --json` prints."""
         return self._operations("show", what="stats")

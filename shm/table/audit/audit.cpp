@@ -216,6 +216,8 @@ class Auditor : Findings {
     for (const auto& name : unsound_quotas(view_)) {
       report("quota " + quote(name), "cannot be found, or miscounts what is used");
     }
+    if (!are_shares_sound(view_)) report("the table", "miscounts what its queues use or share");
+    for (const auto& name : unsound_jobs(view_)) report("job " + quote(name), "is damaged");
     for (const auto& name : unsound_budgets(view_)) {
       report("budget " + quote(name), "cannot be found");
     }

@@ -126,7 +126,8 @@ void count_member(Transaction& transaction, Ref<ClassRecord> of, const Location&
   for_each_resource(transaction, of, [&](ResourceLink link) {
     add_free(transaction, link.resource, location[node_scope], -sign * link.thousandths);
   });
-  if (has_quotas(transaction)) charge_quotas(transaction, of, sign);
+  if (has_counting_quotas(transaction)) charge_quotas(transaction, of, sign);
+  if (counts_shares(transaction)) charge_queues(transaction, of, sign);
   signal_member(transaction, of, location[node_scope], sign);
 }
 

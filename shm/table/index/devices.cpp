@@ -99,6 +99,23 @@ void DeviceRoom::take_idle(std::size_t devices) {
   }
 }
 
+// The amount goes on the devices that are busiest now, of those that will have the most room.
+std::int64_t DeviceRoom::leave_for(std::int64_t amount, const DeviceRoom& then) {
+  std::vector<std::size_t> devices(count_);
+  std::iota(devices.begin(), devices.end(), 0);
+  std::ranges::sort(devices, {}, [&](std::size_t device) {
+    return std::tuple(-std::min(then.free_[device], amount), free_[device], device);
+  });
+  std::int64_t taken = 0;
+  for (const std::size_t device : devices) {
+    const std::int64_t part = burden_of(amount);
+    const std::int64_t left = std::min(free_[device], then.free_[device] - part);
+    taken += std::exchange(free_[device], left) - left;
+    amount -= part;
+  }
+  return taken;
+}
+
 void DeviceRoom::add(std::span<const std::uint32_t> devices, std::int64_t thousandths) {
   for (const std::uint32_t device : devices) {
     if (device >= count_) store::throw_damaged("a container holds a device that is not there");
@@ -107,10 +124,6 @@ void DeviceRoom::add(std::span<const std::uint32_t> devices, std::int64_t thousa
 }
 
 namespace {
-
-std::string_view holding_key(const Ref<AllocationRecord>& container) {
-  return {reinterpret_cast<const char*>(&container), sizeof container};
-}
 
 Slot slot_of_container(const Snapshot& view, Ref<AllocationRecord> container) {
   return slot_of(view, view.get(container[&AllocationRecord::node]));
@@ -132,11 +145,11 @@ void store_room(Transaction& transaction, Ref<ResourceRecord> resource, Slot slo
 
 void store_holding(Transaction& transaction, Ref<AllocationRecord> container,
                    const DeviceIndexes& devices) {
-  if (const auto old = holding_index().find(transaction, holding_key(container))) {
+  if (const auto old = holding_index().find(transaction, key_from(container))) {
     holding_index().erase(transaction, old);
   }
   if (!devices.empty())
-    holding_index().insert(transaction, holding_key(container), {}, encode(devices));
+    holding_index().insert(transaction, key_from(container), {}, encode(devices));
 }
 
 std::vector<std::uint32_t> in_order(std::vector<std::uint32_t> devices) {
@@ -224,7 +237,7 @@ bool fits(const Snapshot& view, std::string_view resource, Slot slot, std::int64
 
 DeviceIndexes held_devices(const Snapshot& view, Ref<AllocationRecord> container) {
   if (holding_index().size(view) == 0) return {};
-  const auto holding = holding_index().find(view, holding_key(container));
+  const auto holding = holding_index().find(view, key_from(container));
   return holding ? Decoder(payload_of(view, holding)).next<DeviceIndexes>() : DeviceIndexes{};
 }
 
@@ -296,6 +309,29 @@ void give_back_devices(Transaction& transaction, Ref<AllocationRecord> container
     store_room(transaction, link.resource, slot, room);
   });
   store_holding(transaction, container, {});
+}
+
+void withhold(Transaction& draft, Ref<ResourceRecord> resource, Slot slot, std::int64_t amount,
+              std::span<const Ref<AllocationRecord>> leaving) {
+  DeviceRoom now(draft, device_set(draft, resource, slot));
+  DeviceRoom then = now;
+  Wide lacking = amount;
+  for (const auto container : leaving) {
+    for_each_resource(draft, class_of(draft, container), [&](ResourceLink link) {
+      if (link.resource != resource) return;
+      lacking -= link.thousandths;
+      if (now.free().empty()) return;
+      then.add(held_devices(draft, container)[key_of(draft, resource)],
+               burden_of(link.thousandths));
+    });
+  }
+  if (now.free().empty()) {
+    const Wide free = std::max<std::int64_t>(total_free(draft, resource, slot), 0);
+    const Wide taken = std::clamp<Wide>(lacking, 0, free + (INT64_MAX / 4));
+    return add_free(draft, resource, slot, -static_cast<std::int64_t>(taken));
+  }
+  add_free(draft, resource, slot, -now.leave_for(amount, then));
+  store_room(draft, resource, slot, now);
 }
 
 void set_device_count(Transaction& transaction, Ref<NodeRecord> node, std::string_view resource,

@@ -74,6 +74,8 @@ class DeviceRoom {
 
   void add(std::span<const std::uint32_t> devices, std::int64_t thousandths);
   void take_idle(std::size_t devices);
+  // Takes what must stay free now for the amount to fit when the room is as `then`, and returns it.
+  std::int64_t leave_for(std::int64_t amount, const DeviceRoom& then);
 
  private:
   [[nodiscard]] std::optional<std::uint32_t> fullest_with(std::int64_t amount) const;
@@ -109,6 +111,11 @@ DeviceIndexes keep_devices(const Snapshot& view, const Resources& resources, Slo
 void take_devices(Transaction& transaction, Ref<AllocationRecord> container,
                   const DeviceIndexes& wanted);
 void give_back_devices(Transaction& transaction, Ref<AllocationRecord> container);
+
+// Takes from a node's free amount, with devices or without, what must stay free for `amount` to fit
+// there once those containers have left.
+void withhold(Transaction& draft, Ref<ResourceRecord> resource, Slot slot, std::int64_t amount,
+              std::span<const Ref<AllocationRecord>> leaving);
 
 // Gives the node that many devices of the resource, which exists. Its containers keep theirs where
 // they can. The result depends on the records alone, so a table that replays the change agrees.

@@ -25,8 +25,8 @@ struct Turn {
 
 // Every kind of record, each after those that it needs. The queue rules are last, since they would
 // refuse what undeclared applications had before them. ipc/records.cpp has a row for each.
-using Record = std::variant<Level, Partition, Node, Application, Constraint, Allocation, Quota,
-                            Budget, Ask, Turn, QueueState>;
+using Record = std::variant<Level, Partition, Node, Application, Constraint, Job, Allocation,
+                            Reservation, Quota, Budget, Ask, Turn, QueueState>;
 
 // Only an allocation is confirmed or updated.
 enum class Verb : std::uint8_t { put, remove, confirm, update };

@@ -61,6 +61,19 @@ DeviceIndexes devices_after(const Snapshot& view, Ref<AllocationRecord> known,
   return told;
 }
 
+// A limit counts from the start, so one that comes without a start begins now.
+Ref<AllocationRecord> insert_allocation(Transaction& transaction, const Particulars& particulars,
+                                        const AllocationRecord& record) {
+  if (particulars.payload.empty())
+    return allocation_index().insert(transaction, particulars.id, record);
+  auto own = decode<part::own>(Allocation(), particulars.payload);
+  if (own.limit && !own.started) own.started = current_instant();
+  const auto added =
+      allocation_index().insert(transaction, particulars.id, record, encode_payload(own));
+  start_tenure(transaction, added, own);
+  return added;
+}
+
 // Walks the shortest lists that have every match.
 template <class Visit>
 void for_each_candidate(const Snapshot& view, const AllocationFilter& filter, ClassFinder* finder,
@@ -73,7 +86,10 @@ void for_each_candidate(const Snapshot& view, const AllocationFilter& filter, Cl
       visit(next);
     }
   };
-  if (!filter.node.empty()) {
+  if (!filter.job.empty() && filter.node.empty()) {
+    if (const auto job = job_index().find(view, filter.job))
+      std::ranges::for_each(containers_of(view, job), visit);
+  } else if (!filter.node.empty()) {
     allocations_on(require_node(view, filter.node)).for_each(view, visit);
   } else if (!filter.app.empty() && (finder == nullptr || filter.since != 0)) {
     if (const auto app = app_index().find(view, filter.app)) of_app(app);
@@ -97,6 +113,7 @@ bool passes(const Snapshot& view, Ref<AllocationRecord> allocation, const Alloca
   const AllocationRecord record = view.get(allocation);
   if (record.version <= filter.since) return false;
   if (!filter.app.empty() && key_of(view, app_of(view, allocation)) != filter.app) return false;
+  if (!filter.job.empty() && read_payload(view, allocation).job != filter.job) return false;
   if (!filter.rack.empty()) {
     const Index rack = view.get(record.node[&NodeRecord::location][rack_scope]);
     if (name_at(view, rack_scope, rack) != filter.rack) return false;
@@ -140,8 +157,7 @@ Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars
   AllocationRecord record;
   record.node = node;
   record.version = next_version(transaction);
-  const auto added =
-      allocation_index().insert(transaction, particulars.id, record, particulars.payload);
+  const auto added = insert_allocation(transaction, particulars, record);
   allocations_of(app).push(transaction, added);
   transaction.add(node[&NodeRecord::allocation_count], 1);
   if (particulars.lease_expiry) start_lease(transaction, added, *particulars.lease_expiry);
@@ -171,7 +187,8 @@ void record_allocation(Transaction& transaction, const Particulars& particulars,
   }
 }
 
-void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation) {
+void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation,
+                        Leaving leaving) {
   const AllocationRecord record = transaction.get(allocation);
   const auto [of, place] = record.membership;
   // Each of these will be written, and is far from anything that has been touched lately.
@@ -185,7 +202,7 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
   prefetch_deallocation(transaction, allocation.offset());
   log_allocation(transaction, Verb::remove, allocation);
   end_lease(transaction, allocation);
-
+  if (record.entry.payload_bytes != 0) end_tenure(transaction, allocation, leaving);
   const auto app = transaction.get(of[&ClassRecord::app]);
   prefetch_footprint(transaction, of, transaction.get(record.node[&NodeRecord::location]));
   allocations_of(app).remove(transaction, allocation);
@@ -195,6 +212,15 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
   leave_class(transaction, allocation);
   allocation_index().erase(transaction, allocation);
   close_app_if_idle(transaction, app);
+}
+
+void expire_allocation(Transaction& transaction, Ref<AllocationRecord> allocation) {
+  const TenureRecord tenure = tenure_of(transaction, allocation);
+  if (is_submitted(transaction, tenure.job) && tenure.is_spare == 0) {
+    release_job(transaction, tenure.job, Leaving::returns_job);
+  } else {
+    release_allocation(transaction, allocation, Leaving::returns_job);
+  }
 }
 
 void confirm_allocation(Transaction& transaction, std::string_view id) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "description.hpp"
+#include "jobs.hpp"
 #include "table/index/selection.hpp"
 #include "table/layout.hpp"
 
@@ -32,7 +33,10 @@ Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars
 // The same, unless it is there already. ErrorCode::conflict if its id is something else's.
 void record_allocation(Transaction& transaction, const Particulars& particulars,
                        Description description, store::Key node);
-void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation);
+void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation,
+                        Leaving leaving = Leaving::ends_job);
+// Its lease has ended. A submitted job cannot run in part, so all of that waits again.
+void expire_allocation(Transaction& transaction, Ref<AllocationRecord> allocation);
 void confirm_allocation(Transaction& transaction, std::string_view id);
 void update_allocation(Transaction& transaction, const AllocationUpdate& update);
 

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "apps.hpp"
+#include "description.hpp"
 #include "names.hpp"
 #include "table/codec.hpp"
 #include "table/index/classes.hpp"
@@ -17,6 +18,7 @@
 #include "table/index/terms.hpp"
 #include "table/log/change_log.hpp"
 #include "table/log/signals.hpp"
+#include "text.hpp"
 
 namespace berth::table {
 
@@ -59,15 +61,8 @@ bool AllowanceIndex::can_find(const Snapshot& view, Ref<AllowanceRecord> record,
 
 namespace {
 
-// A quota's payload: app, app_tag, queue and resources, encoded | a Wide for each, of what is used
-
-using Amounts = std::map<std::string, Wide, std::less<>>;
-using StoredWide = std::array<store::Word, 2>;
-
-// "eng.ci" is "root.eng.ci", with queue rules or without.
-std::string full_queue_path(const std::string& queue) {
-  return queue == "root" || queue.starts_with("root.") ? queue : "root." + queue;
-}
+// A quota's payload is its value part, a Wide for what is used of each resource, and its own part.
+// A queue's use is counted in the tree of queues, so its Wides stay zero.
 
 std::string shelf_of_quota(const Quota& quota) {
   if (!quota.app.empty()) return "a" + quota.app;
@@ -77,14 +72,10 @@ std::string shelf_of_quota(const Quota& quota) {
 std::vector<std::string> quota_shelves_over(const Application& app) {
   std::vector<std::string> keys{"a" + app.id};
   for (const auto& tag : app.tags) keys.push_back("t" + tag);
-  if (app.queue.empty()) return keys;
-  const std::string key = "q" + full_queue_path(app.queue) + ".";
-  for (auto end = key.find('.'); end != std::string::npos; end = key.find('.', end + 1)) {
-    keys.push_back(key.substr(0, end));
-  }
   return keys;
 }
 
+// The quotas that count its containers themselves: those of its id and of its tags.
 std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, const Application& app) {
   std::vector<Ref<AllowanceRecord>> found;
   for (const auto& key : quota_shelves_over(app)) {
@@ -107,14 +98,62 @@ void add_amounts(const Snapshot& view, Ref<AppRecord> app, int sign, Amounts& su
   });
 }
 
-void charge(Transaction& transaction, Ref<AllowanceRecord> quota, const Amounts& amounts) {
-  const auto lines = quota_lines(transaction, quota);
-  const auto [offset, bytes] = stored_payload(transaction, quota);
-  const At<StoredWide> first{offset + bytes - (lines.size() * sizeof(Wide))};
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    const auto amount = amounts.find(lines[i].resource);
-    if (amount == amounts.end()) continue;
-    transaction.set(first + i, std::bit_cast<StoredWide>(lines[i].used + amount->second));
+struct StoredQuota {
+  Quota quota;
+  std::vector<Wide> used;  // of each of its resources
+  At<StoredWide> first_used;
+};
+
+StoredQuota read_stored(const Snapshot& view, Ref<AllowanceRecord> record) {
+  const std::string payload = payload_of(view, record);
+  Quota quota{key_of(view, record)};
+  Decoder decoder(payload);
+  decoder.take(only<part::value>(quota));
+  const std::string_view rest = decoder.rest();
+  std::vector<Wide> used(quota.resources.size());
+  if (rest.size() < used.size() * sizeof(Wide)) store::throw_damaged("a quota is cut short");
+  for (std::size_t i = 0; i < used.size(); ++i)
+    std::memcpy(&used[i], &rest[i * sizeof(Wide)], sizeof(Wide));
+  Decoder(rest.substr(used.size() * sizeof(Wide))).take(only<part::own>(quota));
+  return {.quota = std::move(quota),
+          .used = std::move(used),
+          .first_used = {stored_payload(view, record).offset + payload.size() - rest.size()}};
+}
+
+void charge(Transaction& transaction, Ref<AllowanceRecord> record, const Amounts& amounts) {
+  const auto [quota, used, first] = read_stored(transaction, record);
+  std::size_t line = 0;
+  for (const auto& entry : quota.resources) {
+    if (const auto amount = amounts.find(entry.first); amount != amounts.end())
+      transaction.set(first + line, std::bit_cast<StoredWide>(used[line] + amount->second));
+    ++line;
+  }
+}
+
+void add_lines(const Snapshot& view, Ref<AllowanceRecord> record, std::vector<QuotaLine>& lines) {
+  const auto [quota, used, first] = read_stored(view, record);
+  const std::string subject =
+      quota.app.empty() ? "applications tagged " + quota.app_tag : "application " + quota.app;
+  auto its_use = used.begin();
+  for (const auto& [resource, most] : quota.resources)
+    lines.push_back({quota.name, subject, resource, most.thousandths(), *its_use++});
+}
+
+void erase_quota(Transaction& transaction, Ref<AllowanceRecord> record) {
+  if (const std::string queue = read_quota(transaction, record).queue; queue.empty()) {
+    transaction.add(shares()[&Shares::counting_quotas], -1);
+  } else {
+    stop_using(transaction, queue_index().find(transaction, full_queue_path(queue)));
+  }
+  quota_index().erase(transaction, record);
+  note_change_of_shares(transaction);
+}
+
+void check_size(const Resources& amounts, std::optional<Quantity> percent) {
+  check_resources(amounts);
+  if (percent && (!amounts.empty() || *percent > Quantity(100))) {
+    throw Error(ErrorCode::invalid_argument,
+                "a percentage is from 0 to 100, and stands in place of all the amounts");
   }
 }
 
@@ -142,7 +181,12 @@ void check_quota(const Quota& quota) {
   if (!quota.app.empty()) check_name("the application's id", quota.app);
   if (!quota.app_tag.empty()) check_tag("the application tag", quota.app_tag);
   if (!quota.queue.empty()) check_name("the queue", quota.queue);
-  check_resources(quota.resources);
+  check_size(quota.resources, quota.resources_percent);
+  check_size(quota.guaranteed, quota.guaranteed_percent);
+  if (quota.queue.empty() && !are_defaults(encode(only<part::own>(quota)))) {
+    throw Error(ErrorCode::invalid_argument,
+                "only the quota of a queue can have a guarantee or a percentage");
+  }
 }
 
 }  // namespace
@@ -152,58 +196,79 @@ void put_quota(Transaction& transaction, const Quota& quota) {
   const auto replaced = quota_index().find(transaction, quota.name);
   if (replaced) {
     if (read_quota(transaction, replaced) == quota) return;
-    quota_index().erase(transaction, replaced);
+    erase_quota(transaction, replaced);
   }
   std::string payload = encode(only<part::value>(quota));
-  log_put(transaction, quota);
   payload.append(quota.resources.size() * sizeof(Wide), '\0');
-  charge(transaction,
-         quota_index().insert(transaction, quota.name, payload, {shelf_of_quota(quota)}),
-         used_under(transaction, quota));
+  Encoder(payload).put(only<part::own>(quota));
+  const auto record =
+      quota_index().insert(transaction, quota.name, payload, {shelf_of_quota(quota)});
+  if (quota.queue.empty()) {
+    transaction.add(shares()[&Shares::counting_quotas], 1);
+    charge(transaction, record, used_under(transaction, quota));
+  } else {
+    use_queue(transaction, full_queue_path(quota.queue));
+  }
+  note_change_of_shares(transaction);
+  log_put(transaction, quota);
 }
 
 void remove_quota(Transaction& transaction, std::string_view name) {
   const auto record = quota_index().find(transaction, name);
   if (!record) return;
-  quota_index().erase(transaction, record);
+  erase_quota(transaction, record);
   log_removal(transaction, Quota{std::string(name)});
 }
 
 Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota) {
-  return decode(Quota{key_of(view, quota)}, payload_of(view, quota));
+  return read_stored(view, quota).quota;
 }
 
-std::vector<QuotaLine> quota_lines(const Snapshot& view, Ref<AllowanceRecord> quota) {
-  const std::string payload = payload_of(view, quota);
-  Decoder decoder(payload);
-  std::string_view subject;
-  decoder.take(subject, subject, subject);
-  std::vector<QuotaLine> lines;
-  for (auto left = decoder.next<std::size_t>(); left > 0; --left) {
-    QuotaLine& line = lines.emplace_back();
-    decoder.take(line.resource, line.most);
+QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> record) {
+  const auto [quota, counted, first] = read_stored(view, record);
+  Amounts used;
+  auto its_use = counted.begin();
+  for (const auto& entry : quota.resources) used[entry.first] = *its_use++;
+  if (!quota.queue.empty()) {
+    const auto queue = queue_index().find(view, full_queue_path(quota.queue));
+    if (quota.resources_percent || quota.guaranteed_percent) used.merge(schedulable_totals(view));
+    for (const auto& entry : quota.guaranteed) used.try_emplace(entry.first);
+    for (auto& [name, amount] : used) amount = used_by(view, queue, name);
   }
-  const std::string_view used = decoder.rest();
-  if (used.size() != lines.size() * sizeof(Wide)) store::throw_damaged("a quota is cut short");
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    std::memcpy(&lines[i].used, &used[i * sizeof(Wide)], sizeof(Wide));
+  return {.quota = quota, .used = resources_of(used)};
+}
+
+std::vector<Quota> quotas_of_queue(const Snapshot& view, std::string_view path) {
+  std::vector<Quota> quotas;
+  quota_index().for_each_on(view, concatenated({"q", path}), [&](Ref<AllowanceRecord> each) {
+    quotas.push_back(read_quota(view, each));
+  });
+  std::ranges::sort(quotas, {}, &Quota::name);
+  return quotas;
+}
+
+std::vector<QuotaLine> quota_lines_over(const Snapshot& view, std::string_view app) {
+  std::vector<QuotaLine> lines;
+  const auto record = app_index().find(view, app);
+  if (has_counting_quotas(view)) {
+    const auto application = record ? read_app(view, record) : Application{std::string(app)};
+    for (const auto quota : quotas_over(view, application)) add_lines(view, quota, lines);
+  }
+  const auto queues = queues_down_to(view, record ? view.get(record).queue : Ref<QueueRecord>{});
+  const Amounts totals = queues.empty() ? Amounts() : schedulable_totals(view);
+  std::optional<QueueBounds> bounds;
+  for (const auto queue : queues) {
+    bounds = bounds_of(view, queue, bounds ? &*bounds : nullptr, totals);
+    for (const auto& [quota, resource, most] : bounds->caps) {
+      lines.push_back({.quota = quota,
+                       .subject = "queue " + key_of(view, queue),
+                       .resource = resource,
+                       .most = most,
+                       .used = used_by(view, queue, resource),
+                       .is_of_queue = true});
+    }
   }
   return lines;
-}
-
-QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> quota) {
-  QuotaState state{.quota = read_quota(view, quota)};
-  for (const QuotaLine& line : quota_lines(view, quota)) {
-    const auto used = static_cast<std::int64_t>(std::clamp<Wide>(line.used, 0, INT64_MAX));
-    state.used[line.resource] = Quantity::from_thousandths(used);
-  }
-  return state;
-}
-
-std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, std::string_view app) {
-  if (!has_quotas(view)) return {};
-  const auto record = app_index().find(view, app);
-  return quotas_over(view, record ? read_app(view, record) : Application{.id = std::string(app)});
 }
 
 void charge_quotas(Transaction& transaction, Ref<ClassRecord> of, std::int64_t members) {
@@ -216,7 +281,7 @@ void charge_quotas(Transaction& transaction, Ref<ClassRecord> of, std::int64_t m
 }
 
 void charge_quotas(Transaction& transaction, Ref<AppRecord> app, int sign) {
-  if (!has_quotas(transaction)) return;
+  if (!has_counting_quotas(transaction)) return;
   Amounts amounts;
   add_amounts(transaction, app, sign, amounts);
   for (const auto quota : quotas_over(transaction, read_app(transaction, app))) {
@@ -236,11 +301,12 @@ std::vector<std::string> unsound_quotas(const Snapshot& view) {
   for (const auto record : quota_index().by_name(view)) {
     const Quota quota = read_quota(view, record);
     const std::string shelf = shelf_of_quota(quota);
+    std::vector<QuotaLine> lines;
+    add_lines(view, record, lines);
     const auto is_right = [&](const QuotaLine& line) {
       return line.used == used[shelf][line.resource];
     };
-    if (!quota_index().can_find(view, record, {shelf}) ||
-        !std::ranges::all_of(quota_lines(view, record), is_right)) {
+    if (!quota_index().can_find(view, record, {shelf}) || !std::ranges::all_of(lines, is_right)) {
       names.push_back(quota.name);
     }
   }

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "shares.hpp"
 #include "table/index/guards.hpp"
 #include "table/layout.hpp"
 
@@ -60,24 +61,38 @@ inline AllowanceIndex budget_index() {
 
 // One resource of a quota, in thousandths.
 struct QuotaLine {
+  std::string quota;    // It is empty for a ceiling that the queue file sets.
+  std::string subject;  // Whom it covers, in words.
   std::string resource;
-  std::int64_t most = 0;
+  Wide most = 0;
   Wide used = 0;
+  bool is_of_queue = false;
+
+  [[nodiscard]] auto key() const { return std::tie(quota, subject, resource); }
 };
 
+// The queue file's sizes count too.
 inline bool has_quotas(const Snapshot& view) {
-  return quota_index().size(view) != 0;
+  return quota_index().size(view) != 0 || view.get(shares()[&Shares::sized_queues]) != 0;
+}
+
+// Those of applications and of their tags keep their own counts. A queue's reads them from the
+// tree.
+inline bool has_counting_quotas(const Snapshot& view) {
+  return view.get(shares()[&Shares::counting_quotas]) != 0;
 }
 
 void put_quota(Transaction& transaction, const Quota& quota);
 void remove_quota(Transaction& transaction, std::string_view name);
 
 Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota);
-std::vector<QuotaLine> quota_lines(const Snapshot& view, Ref<AllowanceRecord> quota);
-QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> quota);
+
+QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> record);
+// The quotas that name the queue at this full path, by name.
+std::vector<Quota> quotas_of_queue(const Snapshot& view, std::string_view path);
 
 // Those that cover an application, which need not exist.
-std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, std::string_view app);
+std::vector<QuotaLine> quota_lines_over(const Snapshot& view, std::string_view app);
 
 // For a class that has gained or lost so many members.
 void charge_quotas(Transaction& transaction, Ref<ClassRecord> of, std::int64_t members);

@@ -3,6 +3,7 @@
 #include <berth/error.hpp>
 
 #include "allowances.hpp"
+#include "jobs.hpp"
 #include "names.hpp"
 #include "queues.hpp"
 #include "table/codec.hpp"
@@ -70,6 +71,7 @@ void declare_app(Transaction& transaction, Application application) {
   charge_quotas(transaction, app, -1);
   assign(transaction, app[&AppRecord::details], details);
   charge_quotas(transaction, app, 1);
+  set_queue(transaction, app, application.queue);
   if (allocations_of(app).first(transaction) && app_tags(transaction, app) != tags_before) {
     note_movement(transaction, Movement::upheaval);
     send_signal(transaction, node_changed);
@@ -81,7 +83,8 @@ void declare_app(Transaction& transaction, Application application) {
 bool is_idle(const Snapshot& view, Ref<AppRecord> app) {
   const AppRecord record = view.get(app);
   return record.details.size == 0 && !record.first_allocation && !record.first_constraint &&
-         !record.first_request && view.get(root[&Root::bulk_work][&BulkWork::app]) != app;
+         !record.first_request && !first_job_of(view, app) &&
+         view.get(root[&Root::bulk_work][&BulkWork::app]) != app;
 }
 
 void close_app_if_idle(Transaction& transaction, Ref<AppRecord> app) {

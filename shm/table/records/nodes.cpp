@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "names.hpp"
+#include "shares.hpp"
 #include "table/codec.hpp"
 #include "table/index/classes.hpp"
 #include "table/index/devices.hpp"
@@ -74,6 +75,7 @@ std::set<std::string> resources_named(const Snapshot& view, Ref<NodeRecord> node
 void change_resources(Transaction& transaction, Ref<NodeRecord> record, const Node& before,
                       const Node& after) {
   const Slot slot = slot_of(transaction, record);
+  count_schedulable(transaction, before, after);
   for (const auto& [name, count] : before.devices) {
     if (!after.devices.contains(name)) set_device_count(transaction, record, name, 0);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "names.hpp"
+#include "shares.hpp"
 #include "store/arena.hpp"
 #include "table/codec.hpp"
 #include "table/log/change_log.hpp"
@@ -31,7 +32,7 @@ bool is_below(std::string_view queue, std::string_view parent) {
 
 void put_queue_rules(Transaction& transaction, const std::string& config,
                      const std::optional<std::string>& rules,
-                     const std::vector<AccessEntry>& access) {
+                     const std::vector<AccessEntry>& access, const QueueSizes& sizes) {
   const std::string text = encode(config, rules);
   std::string entries;
   for (const auto& [queue, own, below] : access) {
@@ -45,6 +46,7 @@ void put_queue_rules(Transaction& transaction, const std::string& config,
     return;
   store::assign(transaction, queues()[&QueuesRecord::text], text);
   store::assign(transaction, queues()[&QueuesRecord::access], entries);
+  put_queue_sizes(transaction, sizes);
   transaction.set(queues()[&QueuesRecord::stamp], transaction.unique_number());
   note_policy_change(transaction, every_request);
   log_put(transaction, QueueState{config, rules});

@@ -74,7 +74,7 @@ class Sync {
     if (is_plainly_known(known, seen)) return;
     const Report report(transaction_, known, particulars, seen.description);
     if (report.is_as_known) return;
-    release_allocation(transaction_, known);
+    release_allocation(transaction_, known, Leaving::returns_job);
     particulars.lease_expiry.reset();  // it has been confirmed since the producer saw that
     particulars.payload = report.payload;
     particulars.devices = report.devices;

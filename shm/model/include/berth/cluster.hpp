@@ -120,6 +120,11 @@ struct Quota {
   std::string app_tag{};
   std::string queue{};  // with the queues below it
   Resources resources{};
+  // Only a queue has the rest. Others may borrow its guarantee while it is idle.
+  Resources guaranteed{};
+  // Each of these stands in place of the amounts, for that much of all that schedulable nodes have.
+  std::optional<Quantity> resources_percent{};
+  std::optional<Quantity> guaranteed_percent{};
 
   friend bool operator==(const Quota&, const Quota&) = default;
 };
@@ -127,6 +132,16 @@ struct Quota {
 struct QuotaState {
   Quota quota{};
   Resources used{};  // of each of its resources
+};
+
+// A queue's use, with that of the queues below it, against its sizes.
+struct QueueShare {
+  std::string name{};  // The path from `root`.
+  Resources used{};
+  Resources guaranteed{};
+  Resources ceiling{};
+  double share = 0;  // The greatest, over its guaranteed resources, of used over guaranteed.
+  std::uint64_t waiting = 0;  // Jobs.
 };
 
 // Keeps some containers running through preemptions and moves.
@@ -198,6 +213,9 @@ struct Allocation {
   std::optional<Instant> started{};    // for VictimOrder::kubernetes. No value: just now
   bool replaced_itself = false;        // its placement evicted an allocation of the same id
   std::vector<std::string> clears{};
+  std::string job{};  // A preemption takes all of a job's containers or none.
+  std::optional<std::chrono::milliseconds> limit{};  // How long it may run, from `started`.
+  bool spare = false;  // It is beyond its job's `min_count`, so it may be evicted by itself.
 
   friend bool operator==(const Allocation&, const Allocation&) = default;
 };
@@ -221,6 +239,7 @@ struct AllocationFilter {
   Version since = 0;         // made, updated or confirmed after this version
   bool violating = false;    // whose own or stored constraints do not hold now
   bool with_spread = false;  // for `violating`: or whose spread is broken
+  std::string job{};
 };
 
 // Selects the nodes that pass every field that is set.

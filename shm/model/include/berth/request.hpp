@@ -117,6 +117,12 @@ struct PlaceOptions {
   std::vector<std::string> may_evict{};
   bool evict_on_node_only = false;  // victims come only from the nodes that the gang takes
   VictimOrder victim_order = VictimOrder::fewest;
+  // Makes the gang a job. With no value, a gang of two or more with `within` or `compact` is one
+  // anyway, named after its first container. With an empty name it is not.
+  std::optional<std::string> job{};
+  std::optional<std::chrono::milliseconds> limit{};  // It informs the plan, and ends nothing.
+
+  friend bool operator==(const PlaceOptions&, const PlaceOptions&) = default;
 };
 
 struct MoveOptions {

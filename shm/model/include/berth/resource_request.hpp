@@ -47,6 +47,7 @@ struct ResourceRequest {
   // When the request was first made, from which its locality wait counts. No value: when it gets
   // its `*` entry. Listings leave it out; dumps and feeds have it for a request that holds out.
   std::optional<Instant> asked{};
+  std::vector<Toleration> tolerations{};  // Those of the `*` entry apply to the others too.
 
   friend bool operator==(const ResourceRequest&, const ResourceRequest&) = default;
 };
@@ -83,6 +84,9 @@ enum class Wait : std::uint8_t {
   no_node,          // no node anywhere will do
   queue,            // queue rules that came after it refuse it
   quota,            // its next container would exceed one
+  too_large,        // the job would not fit an empty cluster, or an unused quota
+  reserved,         // it fits only in room that is held for a job
+
 };
 
 // The enumerator's name.
@@ -104,6 +108,9 @@ struct ScheduleOptions {
   std::string node{};                  // offer this node alone, as a heartbeat would
   std::optional<std::size_t> limit{};  // of containers; never more than limits::grants
   bool dry_run = false;
+  std::optional<Instant> now{};  // For the plan and for `started`. No value: the clock's time.
+  bool reclaim = false;  // A job within its queue's guarantee may evict those that borrow it.
+  std::chrono::milliseconds overdue = std::chrono::hours(48);  // A longer wait goes first.
 };
 
 }  // namespace berth::inline BERTH_ABI

@@ -62,6 +62,8 @@ struct Stats {
 
   std::uint64_t quotas = 0;
   std::uint64_t budgets = 0;
+  std::uint64_t running_jobs = 0;
+  std::uint64_t waiting_jobs = 0;
 };
 
 // Where the containers are.

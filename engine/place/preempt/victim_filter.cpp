@@ -1,0 +1,108 @@
+#include "victim_filter.hpp"
+
+#include <algorithm>
+
+namespace berth::engine {
+
+VictimFilter::VictimFilter(const Snapshot& view, NodeOccupancy& occupancy,
+                           std::span<const Member> members, const PlaceOptions& options,
+                           VictimRule* rule)
+    : view_(view),
+      occupancy_(occupancy),
+      rule_(rule),
+      has_jobs_(table::job_index().size(view) != 0) {
+  if (rule != nullptr && rule->ignores_precedence()) {
+    below_ = INT64_MAX;
+    return;
+  }
+  if (options.preempt) below_ = precedence_of(members);
+  for (const auto& id : options.may_evict) {
+    const auto container = table::allocation_index().find(view, id);
+    if (!container) continue;
+    listed_.insert(container.word);
+    listed_slots_.insert(slot_of(view, view.get(container).node));
+  }
+}
+
+const VictimFilter::RunningJob& VictimFilter::running(store::Ref<table::JobRecord> job) const {
+  if (const auto known = jobs_.find(job.word); known != jobs_.end()) return known->second;
+  RunningJob found;
+  for (const auto container : containers_of(view_, job))
+    found.containers.push_back(occupancy_.candidate_of(view_, container));
+  found.is_covered = std::ranges::all_of(found.containers,
+                                         [&](const Candidate& each) { return covers_alone(each); });
+  return jobs_[job.word] = std::move(found);
+}
+
+bool VictimFilter::covers_its_job(const Candidate& candidate) const {
+  const table::TenureRecord own = tenure(candidate);
+  return !own.job || own.is_spare != 0 || running(own.job).is_covered;
+}
+
+Unit VictimFilter::with_its_job(const Candidate& candidate) const {
+  const table::TenureRecord own = has_jobs_ ? tenure(candidate) : table::TenureRecord();
+  return own.job && own.is_spare == 0 ? Unit(running(own.job).containers) : Unit(&candidate, 1);
+}
+
+void VictimFilter::complete_jobs(std::vector<Candidate>& candidates) const {
+  if (!has_jobs_) return;
+  std::vector<Candidate> complete;
+  std::unordered_set<std::uint32_t> seen;
+  std::unordered_set<const Candidate*> units;
+  for (const Candidate& candidate : candidates) {
+    const Unit unit = with_its_job(candidate);
+    if (!units.insert(unit.data()).second) continue;
+    std::ranges::copy_if(unit, std::back_inserter(complete), [&](const Candidate& each) {
+      return seen.insert(each.container.word).second;
+    });
+  }
+  candidates = std::move(complete);
+}
+
+std::vector<Unit> VictimFilter::group(std::vector<Candidate>& candidates) const {
+  // For each candidate: where its unit is to stand, and whether it is by itself.
+  std::vector<std::tuple<std::size_t, bool, std::size_t>> order;
+  std::unordered_map<std::uint32_t, std::size_t> first_of_job;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const table::TenureRecord own = has_jobs_ ? tenure(candidates[i]) : table::TenureRecord();
+    const std::size_t first = own.job ? first_of_job.try_emplace(own.job.word, i).first->second : i;
+    const bool is_alone = !own.job || own.is_spare != 0;
+    order.emplace_back(is_alone ? i : first, is_alone, i);
+  }
+  if (!first_of_job.empty()) {
+    std::ranges::sort(order);
+    const std::vector<Candidate> before = candidates;
+    std::ranges::transform(order, candidates.begin(),
+                           [&](const auto& each) { return before[std::get<2>(each)]; });
+  }
+  std::vector<Unit> units;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const bool joins =
+        i > 0 && !std::get<1>(order[i]) && std::get<0>(order[i]) == std::get<0>(order[i - 1]);
+    if (joins) {
+      units.back() = {units.back().data(), units.back().size() + 1};
+    } else {
+      units.emplace_back(&candidates[i], 1);
+    }
+  }
+  return units;
+}
+
+bool VictimFilter::allows(std::vector<Candidate> victims) const {
+  if (rule_ == nullptr) return true;
+  const bool is_allowed = rule_->allows(group(victims));
+  has_objected_ = has_objected_ || !is_allowed;
+  return is_allowed;
+}
+
+void VictimFilter::start_taking() const {
+  if (rule_ != nullptr) rule_->start_taking();
+}
+
+bool VictimFilter::take(Unit unit) const {
+  const bool is_taken = rule_ == nullptr || rule_->take(unit);
+  has_objected_ = has_objected_ || !is_taken;
+  return is_taken;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,96 @@
+#pragma once
+
+// Whom a placement may evict, budgets apart, and who must go with whom.
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "gang.hpp"
+#include "occupancy.hpp"
+#include "table/records/jobs.hpp"
+
+namespace berth::engine {
+
+// Containers that go together: a job's core, which is all but its spares, or any other one alone.
+using Unit = std::span<const Candidate>;
+
+// Narrows the victims of a job that waited its turn. It serves one snapshot.
+class VictimRule {
+ public:
+  virtual ~VictimRule() = default;
+
+  [[nodiscard]] virtual bool ignores_precedence() const = 0;
+  // Whether a container of the class could be the first victim.
+  virtual bool admits(store::Ref<table::ClassRecord> of) = 0;
+  // Whether these may all go, in some order. If they may, so may any few of them.
+  virtual bool allows(std::span<const Unit> /*units*/) { return true; }
+  // The same for one unit after another, each as the last so far. It is quicker, and stricter.
+  virtual void start_taking() {}
+  virtual bool take(Unit /*unit*/) { return true; }
+};
+
+// For one snapshot.
+class VictimFilter {
+ public:
+  // `rule` may be null.
+  VictimFilter(const Snapshot& view, NodeOccupancy& occupancy, std::span<const Member> members,
+               const PlaceOptions& options, VictimRule* rule);
+
+  // Every precedence below this one may go, as far as precedence decides.
+  [[nodiscard]] std::int64_t below() const { return below_; }
+  [[nodiscard]] bool has_list() const { return !listed_.empty(); }
+  [[nodiscard]] bool lists_some_on(Slot slot) const {
+    return has_list() && listed_slots_.contains(slot);
+  }
+
+  // A container of a job's core is covered only if all of the job is.
+  [[nodiscard]] bool covers(const Candidate& candidate) const {
+    return covers_alone(candidate) && (!has_jobs_ || covers_its_job(candidate));
+  }
+
+  // All that go if the candidate does, itself included.
+  [[nodiscard]] Unit with_its_job(const Candidate& candidate) const;
+  // Adds the rest of each job whose core has a container among them.
+  void complete_jobs(std::vector<Candidate>& candidates) const;
+  // Moves each job's core together, to where its first container is, and returns the units.
+  std::vector<Unit> group(std::vector<Candidate>& candidates) const;
+
+  [[nodiscard]] bool has_jobs() const { return has_jobs_; }
+  [[nodiscard]] table::TenureRecord tenure(const Candidate& candidate) const {
+    return tenure_of(view_, candidate.container);
+  }
+
+  // Whether the rule allows these victims, which include every job whole.
+  [[nodiscard]] bool allows(std::vector<Candidate> victims) const;
+  void start_taking() const;
+  [[nodiscard]] bool take(Unit unit) const;
+  // Whether either of those has said no, so that another choice of victims might do.
+  [[nodiscard]] bool has_objected() const { return has_objected_; }
+
+ private:
+  struct RunningJob {
+    std::vector<Candidate> containers;
+
+    bool is_covered = false;
+  };
+
+  [[nodiscard]] bool covers_alone(const Candidate& candidate) const {
+    if (has_list() && listed_.contains(candidate.container.word)) return true;
+    return candidate.precedence < below_ && (rule_ == nullptr || rule_->admits(candidate.of));
+  }
+
+  [[nodiscard]] bool covers_its_job(const Candidate& candidate) const;
+  [[nodiscard]] const RunningJob& running(store::Ref<table::JobRecord> job) const;
+
+  const Snapshot& view_;
+  NodeOccupancy& occupancy_;
+  VictimRule* rule_;
+  bool has_jobs_;
+  std::int64_t below_ = std::numeric_limits<std::int32_t>::min();
+  std::unordered_set<std::uint32_t> listed_;  // by Ref::word
+  std::unordered_set<Slot> listed_slots_;
+  mutable std::unordered_map<std::uint32_t, RunningJob> jobs_;  // by Ref::word
+  mutable bool has_objected_ = false;
+};
+
+}  // namespace berth::engine

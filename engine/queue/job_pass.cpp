@@ -1,0 +1,372 @@
+#include "job_pass.hpp"
+
+#include <algorithm>
+
+#include "names.hpp"
+#include "reclaim.hpp"
+
+namespace berth::engine {
+namespace {
+
+// A reservation's searches, of which there may be a few dozen, each get this part of the budget.
+constexpr std::size_t planning_divisor = 16;
+
+void drop_spares(std::vector<Member>& members) {
+  for (Member& member : members) {
+    member.count -= std::exchange(member.spare, 0);
+    member.ids = member.ids.first(std::min(member.count, member.ids.size()));
+  }
+}
+
+}  // namespace
+
+JobPass::UnheldRoom::UnheldRoom(const Snapshot& view, std::vector<Reservation> its_held)
+    : held(std::move(its_held)), trial(draft, view), room(trial, Horizon::now) {
+  withhold(trial, held, Endings::counted_on);
+}
+
+JobPass::JobPass(JobMemory& memory, const Snapshot& view, const ScheduleOptions& options)
+    : memory_(memory),
+      view_(view),
+      options_(options),
+      planner_(memory.runner, view, *options.now, memory.placer.budget() / planning_divisor) {
+  memory.queue.catch_up(view);
+  memory.shares.catch_up(view);
+  for (const auto& entry : memory.queue.queues())
+    queues_.push_back(
+        {memory.shares.key(view, queue_of(entry.second.begin()->second)), &entry.second});
+  std::ranges::stable_sort(queues_, {}, &QueueTurn::key);
+  claim_quotas();
+}
+
+// ---- The order
+
+// Visits the jobs of the lines that `admits` passes. Returns whether a visit stopped it.
+template <class Admits, class Visit>
+bool JobPass::walk(JobOrder order, const Admits& admits, const Visit& visit) {
+  std::vector<const JobLine*> lines;
+  for (const QueueTurn& queue : queues_) {
+    for (const auto& entry : *queue.lines) {
+      if (admits(entry.second) && !failed_.contains(&entry.second)) lines.push_back(&entry.second);
+    }
+    if (order == JobOrder::by_turn && merge(order, std::exchange(lines, {}), visit)) return true;
+  }
+  return merge(order, lines, visit);
+}
+
+template <class Visit>
+bool JobPass::merge(JobOrder order, const std::vector<const JobLine*>& lines, const Visit& visit) {
+  struct Cursor {
+    JobLine::Jobs::const_iterator at;
+    const WaitingJob* failed = nullptr;
+  };
+  const auto later = [before = JobLine::Before{order}](const Cursor& left, const Cursor& right) {
+    return before(*right.at, *left.at);
+  };
+  std::vector<Cursor> heap(lines.size());
+  std::ranges::transform(lines, heap.begin(),
+                         [&](const JobLine* line) { return Cursor{line->jobs(order).begin()}; });
+  std::ranges::make_heap(heap, later);
+  while (!heap.empty()) {
+    std::ranges::pop_heap(heap, later);
+    Cursor& cursor = heap.back();
+    const WaitingJob& waiter = **cursor.at;
+    if (order == JobOrder::by_age && !is_overdue(waiter)) return false;
+    const bool is_known =
+        tried_.contains(&waiter) ||
+        (cursor.failed != nullptr && cursor.failed->job.members == waiter.job.members);
+    const Next next =
+        !is_known && memory_.queue.still_waits(view_, waiter) ? visit(waiter) : Next::job;
+    if (next == Next::stop) return true;
+    if (next == Next::unlike_job) cursor.failed = &waiter;
+    if (next == Next::line || ++cursor.at == waiter.line->jobs(order).end()) {
+      heap.pop_back();
+    } else {
+      std::ranges::push_heap(heap, later);
+    }
+  }
+  return false;
+}
+
+std::optional<JobStart> JobPass::run(const std::set<std::string>& barred) {
+  barred_ = &barred;
+  // A pass for one application cannot tell who is first, so it leaves the reservations as they are.
+  options_.app.empty() ? serve_in_order() : heed_stored_reservations();
+  if (!start_) backfill(nullptr);
+  if (start_ && memory_.shares.has_queues() && !is_entitled(*start_->waiter->line))
+    backfill(start_->waiter);
+  return std::move(start_);
+}
+
+void JobPass::heed_stored_reservations() {
+  held_ = table::all_reservations(view_);
+  holders_.resize(held_.size());
+  std::ranges::transform(held_, holders_.begin(),
+                         [&](const Reservation& each) { return memory_.queue.find(each.job); });
+}
+
+void JobPass::serve_in_order() {
+  const auto visit = [&](const WaitingJob& waiter) { return start_or_reserve(waiter); };
+  const auto has_overdue = [&](const JobLine& line) { return is_overdue(**line.by_age.begin()); };
+  if (!walk(JobOrder::by_age, has_overdue, visit))
+    walk(JobOrder::by_turn, [](const JobLine&) { return true; }, visit);
+}
+
+JobPass::Next JobPass::start_or_reserve(const WaitingJob& waiter) {
+  const JobLine& line = *waiter.line;
+  // Adding up all the limits is dear, and pays only where many jobs may get no time.
+  if (has_met_no_time_ && !is_overdue(waiter) && !may_start(line) &&
+      !planner_.room(Horizon::after_limits).may_hold(line.sizes))
+    return Next::line;
+  auto compiled = compile(waiter);
+  if (!compiled) return Next::job;
+  if (std::ranges::count(held_, compiled->partition(), &Reservation::partition) > 0)
+    return Next::line;
+  const auto blocked = blocked_by_quota(waiter, *compiled);
+  if (blocked && !(line.evicts && claims_.empty())) return *blocked;
+
+  const Next next = try_to_start(waiter, *compiled);
+  if (next == Next::stop) return next;
+  if (next == Next::line && held_.empty()) failed_.insert(&line);
+  if (held_.empty()) tried_.insert(&waiter);
+  if (blocked || !reserve(waiter, *compiled)) return next;
+  tried_.insert(&waiter);
+  return compiled->queries[0]->policies().has_partition ? Next::line : Next::stop;
+}
+
+// With an outsider that could start, it looks only for an entitled job that goes before that.
+void JobPass::backfill(const WaitingJob* outsider) {
+  const auto admits = [&](const JobLine& line) {
+    return may_start(line) && (outsider == nullptr || overtakes(line, *outsider->line));
+  };
+  walk(JobOrder::by_turn, admits, [&](const WaitingJob& waiter) {
+    const JobLine& line = *waiter.line;
+    if (!options_.app.empty() && waiter.job.members[0].request.app != options_.app)
+      return Next::unlike_job;
+    auto compiled = compile(waiter);
+    if (!compiled) return Next::job;
+    const auto blocked = blocked_by_quota(waiter, *compiled);
+    return blocked && !(line.evicts && claims_.empty()) ? *blocked
+                                                        : try_to_start(waiter, *compiled);
+  });
+}
+
+// ---- One job
+
+// A job that cannot be compiled, or whose ids are taken, must not fail the others.
+std::optional<CompiledJob> JobPass::compile(const WaitingJob& waiter) {
+  if ((barred_ != nullptr && barred_->contains(waiter.job.name)) ||
+      id_in_use(view_, waiter.job) != nullptr)
+    return std::nullopt;
+  try {
+    CompiledJob compiled(view_, memory_.runner.evaluator().cache(), waiter.job);
+    check_size_of_answer(compiled.members);
+    return compiled;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::bad_table) throw;
+    return std::nullopt;
+  }
+}
+
+JobPass::Next JobPass::try_to_start(const WaitingJob& waiter, CompiledJob& compiled) {
+  auto decision = decide(waiter, compiled, options_.reclaim && is_entitled(*waiter.line));
+  if (!decision) {
+    for (const auto& query : compiled.queries) query->refresh(view_);
+    return after_failure(compiled);
+  }
+  // The room that overdue jobs claim is not tested at the commit.
+  decision->premise = [&waiter, holds = std::move(decision->premise), has_claims = !claims_.empty(),
+                       reservations = table::all_reservations(view_)](const Snapshot& now) {
+    return !has_claims && holds(now) && is_waiting(now, waiter.job.name, waiter.revision) &&
+           id_in_use(now, waiter.job) == nullptr && table::all_reservations(now) == reservations;
+  };
+  start_ = {&waiter, std::move(compiled.queries), std::move(*decision), is_overdue(waiter)};
+  return Next::stop;
+}
+
+// It takes idle room if it can, then what others have borrowed, and last what it may preempt.
+std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& compiled,
+                                        bool reclaims) {
+  const JobLine& line = *waiter.line;
+  const PlaceOptions& options = waiter.job.options;
+  const std::vector<Reservation> held = held_against(waiter);
+  const auto attempt = [&](std::vector<Member> members, VictimRule* rule, bool may_have_spares) {
+    if (!may_have_spares || !claims_.empty()) drop_spares(members);
+    ++memory_.searches;
+    return memory_.placer.start(
+        view_, members, options,
+        {.now = *options_.now, .held = held, .rule = rule, .may_evict = rule != nullptr});
+  };
+  // What a job has by its entitlement alone does not reach beyond the guarantee.
+  const bool is_wholly_entitled = memory_.shares.is_entitled(view_, queue_of(line), line.most);
+  const bool may_have_spares =
+      is_wholly_entitled || held.size() == held_.size() || !is_entitled(line);
+
+  std::optional<Decision> decision;
+  if (!options.evict.empty() || room_beside(held).may_hold(line.sizes))
+    decision = attempt(compiled.members, nullptr, may_have_spares);
+  if (!decision && reclaims && planner_.room(Horizon::empty_cluster).may_hold(line.sizes)) {
+    Reclaim rule(view_, memory_.shares, queue_of(line), line.least);
+    decision = attempt(compiled.members, &rule, is_wholly_entitled);
+  }
+  if (!decision && (options.preempt || !options.may_evict.empty())) {
+    OwnQueueOnly rule(view_, queue_of(line));
+    decision = attempt(compiled.members, &rule, may_have_spares);
+  }
+  return decision;
+}
+
+bool JobPass::reserve(const WaitingJob& waiter, const CompiledJob& compiled) {
+  const ReservationPlanner::Wish wish{compiled.members, closeness_of(view_, waiter.job.options),
+                                      held_};
+  auto reservation = planner_.plan(wish);
+  has_met_no_time_ = has_met_no_time_ || !reservation;
+  if (!reservation && is_overdue(waiter) &&
+      planner_.room(Horizon::empty_cluster).may_hold(waiter.line->sizes))
+    reservation = planner_.plan_without_time(wish);
+  if (!reservation) return false;
+  reservation->partition = compiled.partition();
+  reservation->job = waiter.job.name;
+  reservation->precedence = waiter.precedence;
+  held_.push_back(std::move(*reservation));
+  holders_.push_back(&waiter);
+  return true;
+}
+
+// ---- Room
+
+bool JobPass::may_start(const JobLine& line) {
+  return line.evicts || planner_.room(Horizon::now).may_hold(line.sizes) ||
+         (options_.reclaim && is_entitled(line));
+}
+
+std::vector<Reservation> JobPass::held_against(const WaitingJob& waiter) const {
+  std::vector<Reservation> held;
+  const auto end = end_of(*options_.now, waiter.job.options.limit);
+  for (std::size_t i = 0; i < held_.size(); ++i) {
+    const WaitingJob* holder = holders_[i];
+    if (holder != &waiter && outlasts(end, held_[i]) &&
+        (holder == nullptr || !overtakes(*waiter.line, *holder->line)))
+      held.push_back(held_[i]);
+  }
+  return held;
+}
+
+Room& JobPass::room_beside(const std::vector<Reservation>& held) {
+  if (held.empty()) return planner_.room(Horizon::now);
+  const auto known = std::ranges::find(unheld_, held, &UnheldRoom::held);
+  return known != unheld_.end() ? known->room : unheld_.emplace_back(view_, held).room;
+}
+
+bool JobPass::is_too_large(const WaitingJob& waiter, const CompiledJob& compiled) {
+  const QuotaCheck quotas = quota_check(view_, compiled.members);
+  const auto exceeds_all = [](const QuotaCheck::Charge& each) {
+    return each.wanted > each.line.most;
+  };
+  return std::ranges::any_of(quotas.charges(), exceeds_all) ||
+         !planner_.room(Horizon::empty_cluster).may_hold(waiter.line->sizes) ||
+         !planner_.plan_without_time({compiled.members, closeness_of(view_, waiter.job.options)});
+}
+
+// ---- Quotas
+
+void JobPass::claim_quotas() {
+  if (!table::has_quotas(view_)) return;
+  const auto has_overdue = [&](const JobLine& line) { return is_overdue(**line.by_age.begin()); };
+  walk(JobOrder::by_age, has_overdue, [&](const WaitingJob& waiter) {
+    const auto compiled = compile(waiter);
+    if (!compiled) return Next::job;
+    const QuotaCheck quotas = quota_check(view_, compiled->members);
+    if (!quotas.charges().empty() && !is_too_large(waiter, *compiled)) {
+      for (const auto& [line, wanted] : quotas.charges())
+        claims_[line.key()].push_back({waiter.age(), wanted});
+    }
+    return table::has_counting_quotas(view_) ? Next::unlike_job : after_failure(*compiled);
+  });
+}
+
+// Overdue jobs start one at a time, so it is the largest that must have room.
+table::Wide JobPass::claimed(const table::QuotaLine& line, const WaitingJob& against) const {
+  table::Wide most = 0;
+  const auto claims = claims_.find(line.key());
+  if (claims == claims_.end()) return most;
+  for (const Claim& claim : claims->second) {
+    if (claim.age < against.age()) most = std::max(most, claim.wanted);
+  }
+  return most;
+}
+
+// Returns nothing if no quota holds the job back.
+std::optional<JobPass::Next> JobPass::blocked_by_quota(const WaitingJob& waiter,
+                                                       const CompiledJob& compiled) {
+  std::optional<Next> next;
+  const QuotaCheck quotas = quota_check(view_, compiled.members);
+  for (const QuotaCheck::Charge& each : quotas.charges()) {
+    const auto is_short_for = [&](const WaitingJob& job) {
+      return each.wanted > 0 &&
+             each.line.used + each.wanted + claimed(each.line, job) > each.line.most;
+    };
+    if (!is_short_for(waiter)) continue;
+    // The oldest of a line has the fewest claims before it.
+    if (!is_short_for(**waiter.line->by_age.begin())) {
+      next = next.value_or(Next::job);
+    } else {
+      next =
+          std::max(next.value_or(Next::job), each.line.is_of_queue ? Next::line : Next::unlike_job);
+    }
+  }
+  return next;
+}
+
+// ---- Shares
+
+QueueRef JobPass::queue_of(const JobLine& line) const {
+  return line.queue.empty() ? QueueRef{} : table::queue_index().find(view_, line.queue);
+}
+
+bool JobPass::is_entitled(const JobLine& line) const {
+  return memory_.shares.is_entitled(view_, queue_of(line), line.least);
+}
+
+bool JobPass::overtakes(const JobLine& line, const JobLine& other) const {
+  return is_entitled(line) && !is_entitled(other) &&
+         !memory_.shares.is_at_or_below(queue_of(other), memory_.shares.home(queue_of(line)));
+}
+
+bool JobPass::is_overdue(const WaitingJob& waiter) const {
+  const auto due = end_of(*waiter.job.submitted, options_.overdue);
+  return due && *options_.now > *due;
+}
+
+// ---- Why a job waits
+
+std::pair<Wait, std::string> JobPass::explain(const WaitingJob& waiter) {
+  if (const std::string* id = id_in_use(view_, waiter.job))
+    return {Wait::no_node, "the allocation " + quote(*id) + " exists"};
+  std::optional<CompiledJob> compiled;
+  try {
+    compiled.emplace(view_, memory_.runner.evaluator().cache(), waiter.job);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::bad_table) throw;
+    return {Wait::too_large, error.what()};
+  }
+  const auto quotas = quota_check(view_, compiled->members).objections();
+  held_.clear();
+  const bool fits = quotas.empty() && decide(waiter, *compiled, false);
+  for (const auto& query : compiled->queries) query->refresh(view_);
+  const std::string quota =
+      quotas.empty() ? "" : quotas[0].constraint + ": " + quotas[0].on_node->detail;
+  if (!fits && is_too_large(waiter, *compiled))
+    return {Wait::too_large, quota.empty() ? "it would not fit an empty cluster" : quota};
+  if (!quota.empty()) return {Wait::quota, quota};
+  if (!fits) return {Wait::no_node, "there is no room for it now"};
+  if (blocked_by_quota(waiter, *compiled))
+    return {Wait::quota, "an overdue job has the first claim on its quota"};
+  heed_stored_reservations();
+  const auto held = held_against(waiter);
+  if (!held.empty() && !decide(waiter, *compiled, false))
+    return {Wait::reserved, "it fits only in room that is held for the job " + quote(held[0].job)};
+  return {Wait::scheduler, "it fits: waiting for a scheduler"};
+}
+
+}  // namespace berth::engine

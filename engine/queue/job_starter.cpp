@@ -1,0 +1,251 @@
+#include "job_starter.hpp"
+
+#include <berth/progress.hpp>
+
+#include <algorithm>
+
+#include "table/records/allocations.hpp"
+#include "table/records/apps.hpp"
+#include "table/records/leases.hpp"
+
+namespace berth::engine {
+namespace {
+
+// Jobs that list each other in `may_evict` would otherwise take turns for ever.
+constexpr std::size_t most_starts_of_a_job = 3;
+
+// A time that has passed stays as it was stored, or two schedulers that follow the table would wake
+// each other for ever.
+void store_reservations(store::Transaction& transaction, const std::vector<Reservation>& held,
+                        Instant now) {
+  const std::vector<Reservation> stored = table::all_reservations(transaction);
+  for (const Reservation& old : stored) {
+    if (std::ranges::count(held, old.partition, &Reservation::partition) == 0)
+      table::put_reservation(transaction, {.partition = old.partition});
+  }
+  for (const Reservation& each : held) {
+    const auto is_as_good = [&](Reservation old) {
+      if (old.at && each.at == now && *old.at < now && *old.at > now - std::chrono::seconds(1))
+        old.at = now;
+      return old == each;
+    };
+    const auto job = table::job_index().find(transaction, each.job);
+    if (job && transaction.get(job).revision != 0 && std::ranges::none_of(stored, is_as_good))
+      table::put_reservation(transaction, each);
+  }
+}
+
+JobState running_state(const Snapshot& view, store::Ref<table::JobRecord> job) {
+  const auto containers = containers_of(view, job);
+  const Allocation first = read_allocation(
+      view,
+      *std::ranges::min_element(containers, {}, [&](auto each) { return key_of(view, each); }));
+  return {.job = first.job,
+          .app = first.app,
+          .containers = containers.size(),
+          .limit = first.limit,
+          .submitted = is_submitted(view, job) ? read_job(view, job).submitted : std::nullopt,
+          .started = first.started};
+}
+
+JobState waiting_state(const Job& job) {
+  JobState state{.job = job.name,
+                 .app = job.members[0].request.app,
+                 .limit = job.options.limit,
+                 .submitted = job.submitted};
+  for (const JobMember& member : job.members) state.containers += member.count;
+  return state;
+}
+
+}  // namespace
+
+class JobStarter::Call {
+ public:
+  Call(JobMemory& memory, Granter& granter, table::SharedTable& table,
+       const ScheduleOptions& options)
+      : memory_(memory),
+        granter_(granter),
+        table_(table),
+        options_(options),
+        left_(std::min(options.limit.value_or(limits::grants), limits::grants)) {
+    if (!options_.now) options_.now = table::current_instant();
+  }
+
+  Served run() && {
+    try {
+      start_jobs();
+      grant(nullptr);
+    } catch (const Error&) {
+      // Earlier starts are committed, so the caller must hear of them. The next call meets the
+      // error.
+      if ((served_.started.empty() && served_.granted.allocations.empty()) || table_.in_batch())
+        throw;
+    }
+    std::ranges::sort(served_.reserved, {}, &Reservation::partition);
+    return std::move(served_);
+  }
+
+ private:
+  struct Step {
+    std::optional<JobStart> start;
+    bool changes_reservations = false;
+    bool requests_go_first = false;
+  };
+
+  void start_jobs() {
+    for (bool goes_on = true; goes_on;) {
+      Committer committer(table_, memory_.runner.evaluator(), false);
+      goes_on = serve_next(committer);
+      served_.granted.version = committer.version();
+      Progress::report("starting jobs", served_.started.size());
+    }
+  }
+
+  // Returns false when no more jobs are to start.
+  bool serve_next(Committer& committer) {
+    for (;; memory_.placer.chooser().move_away()) {
+      Step step = committer.decide([&](const Snapshot& view) { return decide(view); });
+      if (step.start && !step.requests_go_first) {
+        if (commit_start(committer, *step.start)) return true;
+        continue;
+      }
+      Decision reserving = with_reservations({});
+      if (step.changes_reservations || committer.decides_under_lock()) {
+        reserving.premise = [](const Snapshot&) { return false; };
+        if (!committer.commit(reserving)) continue;
+      }
+      if (step.start && !grant(&step.start->waiter->line->queue))
+        yielded_.insert(step.start->waiter->line->queue);
+      return step.start.has_value();
+    }
+  }
+
+  Step decide(const Snapshot& view) {
+    JobPass pass(memory_, view, options_);
+    Step step{pass.run(barred_)};
+    if (left_ == 0) step.start.reset();
+    served_.reserved = pass.reservations();
+    std::ranges::sort(served_.reserved, {}, &Reservation::partition);
+    step.changes_reservations = served_.reserved != table::all_reservations(view);
+    step.requests_go_first = step.start && !step.start->is_overdue && memory_.shares.has_queues() &&
+                             view.get(table::busy[&table::Busy::wanted]) != 0 &&
+                             !yielded_.contains(step.start->waiter->line->queue);
+    return step;
+  }
+
+  [[nodiscard]] Decision with_reservations(Decision decision) const {
+    decision.conclusion = [this](store::Transaction& transaction) {
+      store_reservations(transaction, served_.reserved, *options_.now);
+      return true;
+    };
+    return decision;
+  }
+
+  // Returns false after a conflict.
+  bool commit_start(Committer& committer, JobStart& start) {
+    const std::string name = start.waiter->job.name;
+    // A pass that ends at the first job has not planned for those after it, which keep their room.
+    Decision decision = served_.reserved.empty() ? std::move(start.decision)
+                                                 : with_reservations(std::move(start.decision));
+    const bool is_in_callers_batch = table_.in_batch() && !committer.holds_lock();
+    try {
+      if (!committer.commit(decision)) return false;
+    } catch (const Error& error) {
+      // A job that is too large for the journal must not hold up the others.
+      if (error.code() != ErrorCode::limit || is_in_callers_batch) throw;
+      barred_.insert(name);
+      return true;
+    }
+    for (const Arrival& arrival : decision.arrivals) bytes_ += arrival.query->allocation_bytes();
+    left_ -= bytes_ < limits::answer_bytes ? std::min(left_, decision.arrivals.size()) : left_;
+    if (++starts_[name] == most_starts_of_a_job) barred_.insert(name);
+    yielded_.clear();
+    Outcome outcome = outcome_of(std::move(decision));
+    served_.started.push_back({name, std::move(outcome.allocations), std::move(outcome.evicted)});
+    return true;
+  }
+
+  // Grants the requests of the queues that come before this one, or with null of all. Returns
+  // whether there were any.
+  bool grant(const std::string* before) {
+    ScheduleOptions options = options_;
+    options.limit = left_;
+    auto [version, allocations] = granter_.schedule(table_, options, before);
+    served_.granted.version = version;
+    left_ -= allocations.size();
+    std::ranges::move(allocations, std::back_inserter(served_.granted.allocations));
+    return !allocations.empty();
+  }
+
+  JobMemory& memory_;
+  Granter& granter_;
+  table::SharedTable& table_;
+  ScheduleOptions options_;
+  std::size_t left_;  // containers
+  std::size_t bytes_ = 0;
+  Served served_;
+  std::map<std::string, std::size_t> starts_;
+  std::set<std::string> barred_;
+  std::set<std::string> yielded_;  // No request that comes before these queues can be granted.
+};
+
+Served JobStarter::schedule(table::SharedTable& table, const ScheduleOptions& options) {
+  table.tidy();
+  const auto [waiting, stored] = table.read([](const Snapshot& view) {
+    return std::pair(view.get(table::jobs()[&table::Jobs::waiting]), table::all_reservations(view));
+  });
+  if (waiting == 0 || !options.node.empty())
+    return {.granted = granter_.schedule(table, options), .reserved = stored};
+  if (!options.dry_run && !table.in_batch()) return Call(memory_, granter_, table, options).run();
+
+  // What a batch or a rehearsal sees may never be committed, so it must not be remembered.
+  Served served;
+  ScheduleOptions for_real = options;
+  for_real.dry_run = false;
+  const auto serve = [&] {
+    JobMemory of_batch{memory_.runner, memory_.placer};
+    served = Call(of_batch, granter_, table, for_real).run();
+  };
+  options.dry_run ? table.rehearse(serve) : serve();
+  if (options.dry_run)
+    served.granted.version =
+        table.read([&](const Snapshot& view) { return table.version_of(view); });
+  return served;
+}
+
+std::vector<JobState> JobStarter::jobs(const Snapshot& view, std::string_view app) {
+  JobMemory fresh{memory_.runner, memory_.placer};
+  const ScheduleOptions options{.now = table::current_instant()};
+  JobPass pass(fresh, view, options);
+  std::vector<JobState> states;
+  std::vector<const WaitingJob*> waiters;
+  for (const auto job : table::job_index().in_order_of_key(view)) {
+    if (const WaitingJob* waiter = fresh.queue.find(key_of(view, job))) {
+      waiters.push_back(waiter);
+    } else {
+      states.push_back(running_state(view, job));
+    }
+  }
+  std::ranges::stable_sort(states, {}, &JobState::started);
+  std::ranges::sort(waiters, {}, &WaitingJob::age);
+  const auto reservations = table::all_reservations(view);
+  std::map<std::string, std::pair<Wait, std::string>> verdicts;
+  for (const WaitingJob* waiter : waiters) {
+    JobState& state = states.emplace_back(waiting_state(waiter->job));
+    if (!app.empty() && state.app != app) continue;
+    const auto own = std::ranges::find(reservations, state.job, &Reservation::job);
+    if (own != reservations.end()) state.at = own->at;
+    const auto [verdict, is_new] =
+        verdicts.try_emplace(table::encode(waiter->line->key, waiter->job.members, state.limit,
+                                           own != reservations.end(), pass.is_overdue(*waiter)));
+    if (is_new) verdict->second = pass.explain(*waiter);
+    std::tie(state.why, state.detail) = verdict->second;
+  }
+  std::erase_if(states, [&](const JobState& state) { return !app.empty() && state.app != app; });
+  for (JobState& state : states) {
+    if (const auto queue = table::queue_of(view, state.app)) state.queue = key_of(view, queue);
+  }
+  return states;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,63 @@
+#pragma once
+
+// Finds when a job will fit, if running containers end at their limits, and what to hold for it.
+//
+// One sweep over those ends adds up the room that they leave. That is exact for a job of one size
+// that no rule binds. For any other it gives the earliest time that is possible, and the search
+// that places gangs then tries that time, and later ones, on a draft.
+
+#include <berth/job.hpp>
+
+#include "domain_search.hpp"
+#include "room.hpp"
+#include "runner.hpp"
+
+namespace berth::engine {
+
+// It serves one snapshot. The members' queries are refreshed, before each call and after it.
+class ReservationPlanner {
+ public:
+  ReservationPlanner(Runner& runner, const Snapshot& view, Instant now, std::size_t budget)
+      : runner_(runner), view_(view), now_(now), budget_(budget) {}
+
+  struct Wish {
+    std::span<const Member> members;
+    Closeness closeness;
+    std::span<const Reservation> earlier{};  // These keep their room.
+  };
+
+  // Both fill in only `at` and `holds`. The first returns nothing if limits give no time.
+  std::optional<Reservation> plan(const Wish& wish);
+  // Holds the nodes that lack the least once every limit has ended. It returns nothing if the job
+  // would not fit an empty cluster.
+  std::optional<Reservation> plan_without_time(const Wish& wish);
+
+  Room& room(Horizon horizon) { return rooms_.at(static_cast<std::size_t>(horizon)); }
+
+ private:
+  class Demand;
+  class Sweep;
+  struct Seat;
+  using Seats = std::vector<Seat>;
+
+  // Returns the expiry that has so many before it, or null if there are no more.
+  const Expiry* expiry(std::size_t number);
+  bool advance(Sweep& sweep, std::size_t containers);
+  [[nodiscard]] Instant time_of(const Sweep& sweep) const;
+  std::optional<Seats> seat(const Demand& demand, const Sweep& sweep, bool on_empty_cluster);
+  std::optional<Seats> search(const Demand& demand, Trial& trial, const Seats* pinned);
+  Reservation reservation_of(const Demand& demand, const Seats& seats) const;
+
+  Runner& runner_;
+  const Snapshot& view_;
+  Instant now_;
+  std::size_t budget_;
+  std::array<Room, 3> rooms_{Room(view_, Horizon::now), Room(view_, Horizon::after_limits),
+                             Room(view_, Horizon::empty_cluster)};
+  // A heap of those that no sweep has reached, and after it the others, the soonest last.
+  std::optional<std::vector<Expiry>> expiries_;
+  std::size_t reached_ = 0;
+  store::Draft draft_;
+};
+
+}  // namespace berth::engine

@@ -1,0 +1,59 @@
+#pragma once
+
+// The order in which queues are served, and what each is entitled to.
+
+#include <berth/cluster.hpp>
+
+#include <unordered_map>
+
+#include "table/records/shares.hpp"
+
+namespace berth::engine {
+
+using QueueRef = store::Ref<table::QueueRecord>;
+
+// A queue's place among its siblings at each level from the root down. The least is served first.
+// The flag is set where a queue has no guarantee and its siblings leave it nothing.
+using ShareKey = std::vector<std::pair<bool, double>>;
+
+// Keeps the queues' sizes as amounts for as long as the sizes and the cluster's totals stay. The
+// null queue stands for all the applications that have none.
+class ShareOrder {
+ public:
+  void catch_up(const store::Snapshot& view);
+
+  // Whether applications can be in different queues.
+  [[nodiscard]] bool has_queues() const { return queues_.size() > 1; }
+  [[nodiscard]] const table::QueueBounds& bounds(QueueRef queue) const { return at(queue).bounds; }
+  [[nodiscard]] QueueRef parent(QueueRef queue) const { return queue ? at(queue).parent : queue; }
+  [[nodiscard]] bool is_at_or_below(QueueRef queue, QueueRef ancestor) const;
+
+  // `view` may be a draft on the state that was caught up with.
+  [[nodiscard]] ShareKey key(const store::Snapshot& view, QueueRef queue) const;
+
+  // The nearest queue at or above it, short of the root, that has a guarantee; or else null.
+  [[nodiscard]] QueueRef home(QueueRef queue) const;
+  // Whether its home guarantees some of what it asks for, and stays within all of the guarantee.
+  [[nodiscard]] bool is_entitled(const store::Snapshot& view, QueueRef queue,
+                                 const table::Amounts& asked) const;
+
+ private:
+  struct Standing {
+    table::QueueBounds bounds;
+    QueueRef parent;
+    table::Amounts promised{};    // to its children
+    std::int64_t unpromised = 0;  // how many of them have no guarantee
+  };
+
+  [[nodiscard]] const Standing& at(QueueRef queue) const { return queues_.at(queue.word); }
+
+  std::unordered_map<std::uint32_t, Standing> queues_;  // by Ref::word
+  QueueRef root_;
+  table::Amounts totals_;
+  std::optional<std::uint64_t> stamp_;
+};
+
+// By name. The root is left out while it is the only queue.
+std::vector<QueueShare> queue_shares(const store::Snapshot& view);
+
+}  // namespace berth::engine

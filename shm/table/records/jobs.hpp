@@ -1,0 +1,74 @@
+#pragma once
+
+// Jobs, and the room that is held for them. A container says which job it is of, and the job's
+// record lists its containers. A job that was submitted waits whenever it has none.
+
+#include <berth/job.hpp>
+
+#include "table/layout.hpp"
+
+namespace berth::table {
+
+inline At<Jobs> jobs() {
+  return busy[&Busy::jobs];
+}
+inline HashIndex<JobRecord> job_index() {
+  return HashIndex<JobRecord>(jobs()[&Jobs::records]);
+}
+inline HashIndex<TenureRecord> tenure_index() {
+  return HashIndex<TenureRecord>(jobs()[&Jobs::tenures]);
+}
+inline auto waiting_jobs() {
+  return store::List<JobRecord, &JobRecord::by_revision>(jobs()[&Jobs::newest_waiting]);
+}
+inline auto tenures_of(Ref<JobRecord> job) {
+  return store::List<TenureRecord, &TenureRecord::in_job>(job[&JobRecord::first_member]);
+}
+
+// ---- Containers
+
+// A container with no job, limit or start has the defaults.
+TenureRecord tenure_of(const Snapshot& view, Ref<AllocationRecord> container);
+std::vector<Ref<AllocationRecord>> containers_of(const Snapshot& view, Ref<JobRecord> job);
+
+// What a container's going means for a submitted job, if it is the last.
+enum class Leaving : std::uint8_t { ends_job, returns_job };
+
+// `own` has the fields of the container's payload.
+void start_tenure(Transaction& transaction, Ref<AllocationRecord> container, const Allocation& own);
+void end_tenure(Transaction& transaction, Ref<AllocationRecord> container, Leaving leaving);
+
+// ---- Submissions
+
+inline bool is_submitted(const Snapshot& view, Ref<JobRecord> job) {
+  return job && view.get(job[&JobRecord::submission]).size != 0;
+}
+
+// Stores a job that the caller has checked, unless it is there already. ErrorCode::conflict if its
+// name is another job's.
+void put_job(Transaction& transaction, Job job);
+// The job is submitted.
+Job read_job(const Snapshot& view, Ref<JobRecord> job);
+// Releases its containers, or withdraws it if it waits. Returns the ids that it released.
+std::vector<std::string> release_job(Transaction& transaction, Ref<JobRecord> job, Leaving leaving);
+
+// Returns null if the application has no submitted job.
+Ref<JobRecord> first_job_of(const Snapshot& view, Ref<AppRecord> app);
+// Makes schedulers read the application's waiting jobs again.
+void revise_jobs_of(Transaction& transaction, Ref<AppRecord> app);
+
+// ---- Reservations
+
+inline bool has_reservations(const Snapshot& view) {
+  return view.get(jobs()[&Jobs::reservations][&HashTable::size]) != 0;
+}
+
+// By partition.
+std::vector<Reservation> all_reservations(const Snapshot& view);
+// Replaces the partition's, and with no job removes it. It goes when its job stops waiting.
+void put_reservation(Transaction& transaction, const Reservation& reservation);
+
+// The names of the jobs whose records disagree with their containers or with the lists.
+std::vector<std::string> unsound_jobs(const Snapshot& view);
+
+}  // namespace berth::table
