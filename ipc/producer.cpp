@@ -152,8 +152,7 @@ Released Producer::release(std::string_view id) {
 Released Producer::release_job(std::string_view name) {
   Released released;
   released.version = Internals::of(table_).write([&](Transaction& transaction) {
-    if (const auto job = table::job_index().find(transaction, name))
-      released.ids = table::release_job(transaction, job, table::Leaving::ends_job);
+    released.ids = table::start_releasing_job(transaction, name);
   });
   return in_order(std::move(released));
 }

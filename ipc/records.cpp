@@ -105,7 +105,10 @@ constexpr std::tuple kinds{
             if (is_submitted(view, each)) visit({read_job(view, each)});
           }
         },
-        .put = [](Transaction& to, const Job& job) { table::put_job(to, job); }},
+        .put = [](Transaction& to, const Job& job) { table::put_job(to, job); },
+        .start_removing = [](Transaction& to, const Job& job) {
+          table::start_releasing_job(to, job.name);
+        }},
     Kind<Allocation>{.op = "allocate", .removal_op = "release", .for_each = give_allocations,
     .put = restore_allocation},
 
@@ -152,6 +155,8 @@ std::optional<Change> unfinished_work(const Snapshot& view) {
       return Change{Node{key_of(view, work.node)}, Verb::remove};
     case table::BulkWork::Kind::remove_app:
       return Change{Application{key_of(view, work.app)}, Verb::remove};
+    case table::BulkWork::Kind::release_job:
+      return Change{Job{key_of(view, view.get(table::jobs()).ending)}, Verb::remove};
     case table::BulkWork::Kind::build_level:
       return Change{table::level_at(view, table::scope_count(view))};
     default:

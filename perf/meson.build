@@ -11,6 +11,7 @@ executable(
   'benchmarks',
   'full_cluster.cpp',
   'gangs.cpp',
+  'jobs.cpp',
   'labels.cpp',
   'main.cpp',
   'queries.cpp',

@@ -221,6 +221,17 @@ def request_rows(figures: Figures) -> Iterator[Row]:
         yield [f"{nodes:,}", *map(duration, costs)]
 
 
+def job_goals(figures: Figures) -> Iterator[Row]:
+    def ratio(work: str, name: str, measure_: str, other: str, goal: float) -> Row:
+        cost = figures.nanoseconds[name]
+        return at_most(work, duration(cost), measure_, cost / figures.nanoseconds[other], goal)
+
+    small, after = "reserve_job/5000", "schedule_after_release/5000"
+    yield ratio("a reservation, 5,000 nodes", small, "× placing the gang", "place_job/5000", 20)
+    yield ratio("the same, 50,000 nodes", "reserve_job/50000", "× 5,000 nodes", small, 15)
+    yield ratio("a release, 10,000 waiting", f"{after}/10000", "× 100 waiting", f"{after}/100", 5)
+
+
 def sections(figures: Figures, with_goals: bool) -> dict[str, str]:
     """By their names in the manual."""
 
@@ -245,6 +256,7 @@ def sections(figures: Figures, with_goals: bool) -> dict[str, str]:
         "requests": table(
             ["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)
         ),
+        "jobs": ratios(job_goals(figures)),
         "processes": ratios(process_goals(figures)),
         "mixes": table(["mix", "step", "steps/s", "p50", "p99", "p99.9"], load_rows(figures)),
         "allocators": table(

@@ -97,6 +97,7 @@ subdir('crash')
 public_tests = {
   'c interface': ['ship/c_interface'],
   'inventory': ['inventory/document', 'inventory/readers'],
+  'jobs': ['jobs/backfill', 'jobs/reclaim'],
 }
 
 # There is one program for each way of linking. The slowest to compile comes first, to start first.

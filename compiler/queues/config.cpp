@@ -135,8 +135,13 @@ Config read_config_to_store(const QueueText& text) {
   // Release 0.1 escaped some characters differently, so the XML is written again to be compared.
   const bool is_stored = config.text.rules == text.rules && text.config.starts_with('<') &&
                          config.text.config == to_xml(document::read_xml(text.config));
-  if (is_stored) return config;
-  return read_config(text, Provenance::user);
+  if (is_stored && text.config == config.text.config) return config;
+  try {
+    return read_config(text, Provenance::user);
+  } catch (const QueueError&) {
+    if (!is_stored) throw;
+    return config;
+  }
 }
 
 }  // namespace berth::queues

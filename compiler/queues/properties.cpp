@@ -163,8 +163,10 @@ std::string Properties::meaning_of(const std::string& variable, const Origin& or
   if (is_environment) {
     if (auto value = from_environment(std::string_view(variable).substr(4), origin)) return *value;
   }
-  if (const auto named = all_.find(variable); named != all_.end())
+  if (const auto named = all_.find(variable); named != all_.end()) {
+    substituted_.insert(variable);
     return std::string(named->second.text());
+  }
   findings_.fail(origin,
                  quote("${" + variable + '}') +
                      (is_environment ? " is not set here: set it as the ResourceManager has it"

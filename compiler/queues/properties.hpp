@@ -33,7 +33,9 @@ class Properties {
   std::optional<std::size_t> number(const std::string& name);
 
   [[nodiscard]] const std::map<std::string, Source>& all() const { return all_; }
-  [[nodiscard]] bool has_read(const std::string& name) const { return used_.contains(name); }
+  [[nodiscard]] bool has_read(const std::string& name) const {
+    return used_.contains(name) || substituted_.contains(name);
+  }
   [[nodiscard]] std::string text() const;
 
  private:
@@ -49,6 +51,7 @@ class Properties {
   Findings& findings_;
   std::map<std::string, Source> all_;
   std::set<std::string> final_;
+  std::set<std::string> substituted_;
   std::map<std::string, Source> used_;
   std::size_t substituted_bytes_ = 0;
   std::size_t include_depth_ = 0;

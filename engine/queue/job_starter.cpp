@@ -14,23 +14,26 @@ namespace {
 // Jobs that list each other in `may_evict` would otherwise take turns for ever.
 constexpr std::size_t most_starts_of_a_job = 3;
 
-// A time that has passed stays as it was stored, or two schedulers that follow the table would wake
-// each other for ever.
+// By the clock, a reservation for `now` differs at every call. It is stored again only after a
+// second, or two schedulers that follow the table would wake each other for ever.
+bool is_as_good(Reservation stored, const Reservation& planned, std::optional<Instant> clock) {
+  if (clock && planned.at == clock && stored.at < clock &&
+      stored.at > *clock - std::chrono::seconds(1))
+    stored.at = clock;
+  return stored == planned;
+}
+
 void store_reservations(store::Transaction& transaction, const std::vector<Reservation>& held,
-                        Instant now) {
+                        std::optional<Instant> clock) {
   const std::vector<Reservation> stored = table::all_reservations(transaction);
   for (const Reservation& old : stored) {
     if (std::ranges::count(held, old.partition, &Reservation::partition) == 0)
       table::put_reservation(transaction, {.partition = old.partition});
   }
   for (const Reservation& each : held) {
-    const auto is_as_good = [&](Reservation old) {
-      if (old.at && each.at == now && *old.at < now && *old.at > now - std::chrono::seconds(1))
-        old.at = now;
-      return old == each;
-    };
+    const auto stands = [&](const Reservation& old) { return is_as_good(old, each, clock); };
     const auto job = table::job_index().find(transaction, each.job);
-    if (job && transaction.get(job).revision != 0 && std::ranges::none_of(stored, is_as_good))
+    if (job && transaction.get(job).revision != 0 && std::ranges::none_of(stored, stands))
       table::put_reservation(transaction, each);
   }
 }
@@ -68,7 +71,7 @@ class JobStarter::Call {
         table_(table),
         options_(options),
         left_(std::min(options.limit.value_or(limits::grants), limits::grants)) {
-    if (!options_.now) options_.now = table::current_instant();
+    if (!options_.now) options_.now = clock_ = table::current_instant();
   }
 
   Served run() && {
@@ -81,14 +84,13 @@ class JobStarter::Call {
       if ((served_.started.empty() && served_.granted.allocations.empty()) || table_.in_batch())
         throw;
     }
-    std::ranges::sort(served_.reserved, {}, &Reservation::partition);
     return std::move(served_);
   }
 
  private:
   struct Step {
     std::optional<JobStart> start;
-    bool changes_reservations = false;
+    std::vector<Reservation> stored{};
     bool requests_go_first = false;
   };
 
@@ -110,8 +112,10 @@ class JobStarter::Call {
         continue;
       }
       Decision reserving = with_reservations({});
-      if (step.changes_reservations || committer.decides_under_lock()) {
-        reserving.premise = [](const Snapshot&) { return false; };
+      if (served_.reserved != step.stored || committer.decides_under_lock()) {
+        reserving.premise = [&](const Snapshot& now) {
+          return table::all_reservations(now) == step.stored;
+        };
         if (!committer.commit(reserving)) continue;
       }
       if (step.start && !grant(&step.start->waiter->line->queue))
@@ -126,7 +130,7 @@ class JobStarter::Call {
     if (left_ == 0) step.start.reset();
     served_.reserved = pass.reservations();
     std::ranges::sort(served_.reserved, {}, &Reservation::partition);
-    step.changes_reservations = served_.reserved != table::all_reservations(view);
+    step.stored = table::all_reservations(view);
     step.requests_go_first = step.start && !step.start->is_overdue && memory_.shares.has_queues() &&
                              view.get(table::busy[&table::Busy::wanted]) != 0 &&
                              !yielded_.contains(step.start->waiter->line->queue);
@@ -135,7 +139,7 @@ class JobStarter::Call {
 
   [[nodiscard]] Decision with_reservations(Decision decision) const {
     decision.conclusion = [this](store::Transaction& transaction) {
-      store_reservations(transaction, served_.reserved, *options_.now);
+      store_reservations(transaction, served_.reserved, clock_);
       return true;
     };
     return decision;
@@ -181,7 +185,8 @@ class JobStarter::Call {
   Granter& granter_;
   table::SharedTable& table_;
   ScheduleOptions options_;
-  std::size_t left_;  // containers
+  std::optional<Instant> clock_;  // It has no value if the caller gave the time.
+  std::size_t left_;              // containers
   std::size_t bytes_ = 0;
   Served served_;
   std::map<std::string, std::size_t> starts_;

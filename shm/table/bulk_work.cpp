@@ -58,7 +58,7 @@ void advance_app_removal(Transaction& transaction, Ref<AppRecord> app) {
     return release_allocation(transaction, allocation);
   }
   if (const auto job = first_job_of(transaction, app)) {
-    release_job(transaction, job, Leaving::ends_job);
+    advance_job_release(transaction, job);
     return;
   }
   if (const auto constraint = constraints_of(app).first(transaction)) {
@@ -132,6 +132,17 @@ std::vector<std::string> start_removing_app(Transaction& transaction, std::strin
   return ids_in(transaction, allocations_of(app));
 }
 
+std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name) {
+  std::vector<std::string> ids;
+  const auto job = job_index().find(transaction, name);
+  if (!job) return ids;
+  start(transaction, BulkWork::Kind::release_job);
+  transaction.set(jobs()[&Jobs::ending], job);
+  for (const auto container : containers_of(transaction, job))
+    ids.push_back(key_of(transaction, container));
+  return ids;
+}
+
 void start_level(Transaction& transaction, Level level) {
   normalise_level(level);
   const auto declared = levels(transaction);
@@ -159,6 +170,10 @@ void advance_bulk_work(Transaction& transaction) {
       return advance_node_removal(transaction, work.node);
     case BulkWork::Kind::remove_app:
       return advance_app_removal(transaction, work.app);
+    case BulkWork::Kind::release_job:
+      if (advance_job_release(transaction, transaction.get(jobs()[&Jobs::ending])))
+        finish(transaction);
+      return;
     case BulkWork::Kind::build_level:
       return advance_level(transaction, work.slot);
     case BulkWork::Kind::drop_level:

@@ -21,6 +21,7 @@ namespace berth::table {
 // release.
 std::vector<std::string> start_removing_node(Transaction& transaction, std::string_view name);
 std::vector<std::string> start_removing_app(Transaction& transaction, std::string_view id);
+std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name);
 void start_level(Transaction& transaction, Level level);
 
 inline bool has_bulk_work(const Snapshot& view) {

@@ -388,6 +388,8 @@ struct Jobs {
   std::uint64_t revisions = 0;
   std::uint64_t sequence = 0;  // the greatest that a job has had
   HashTable reservations;
+  Ref<JobRecord> ending;
+  std::uint32_t unused = 0;
 };
 
 // ---- Outstanding resource requests: see asks.hpp
@@ -463,6 +465,8 @@ struct BulkWork {
     remove_app,
     build_level,
     drop_level,
+    release_job,  // which is Jobs::ending
+
   };
   Kind kind = Kind::none;
   Slot slot = 0;  // the next to do, of a level

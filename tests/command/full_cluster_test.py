@@ -161,6 +161,7 @@ class FullCluster(TableTest):
                 "count": 2,
                 "resources": {"cpu": 4},
                 "within": "zone",
+                "job": "",  # A job would have the time at which it started.
                 "preempt": True,
             },
             {

@@ -10,6 +10,7 @@ command_tests = [
   'foreign_files',
   'formats',
   'full_cluster',
+  'jobs',
   'kubernetes_rules',
   'labels',
   'merging',

@@ -12,6 +12,7 @@
 #include "rig.hpp"
 #include "store/arena.hpp"
 #include "support/errors.hpp"
+#include "support/scale.hpp"
 #include "support/scratch_table.hpp"
 #include "table/index/terms.hpp"
 
@@ -91,14 +92,21 @@ class Bench {
     const std::string after = state_of(whole);
 
     Sweep found;
-    for (std::uint64_t nth = 1;; ++nth) {
+    // Under a sanitizer, which makes each death ten times dearer, it takes the first stores, the
+    // last, and every fourth between.
+    std::uint64_t stride = 4 / scaled(4);
+    for (std::uint64_t nth = 1;; nth += nth < 48 ? 1 : stride) {
       CAPTURE(nth);
       const Table table = fresh(image);
       const Fate fate = Child([&] {
                           signal_at_store(nth, SIGKILL);
                           action(table);
                         }).wait();
-      if (fate == Fate::finished) return found;
+      if (fate == Fate::finished) {
+        if (stride == 1 || nth <= 48) return found;
+        nth -= std::exchange(stride, 1);
+        continue;
+      }
       REQUIRE(fate == Fate::killed);
 
       if (is_mid_job(table)) {
@@ -210,6 +218,64 @@ TEST_CASE("a death at any store of a preemption, a move or an allowance leaves a
     CHECK(sweep.undone > 10);
     CHECK(sweep.done > 0);
   }
+}
+
+TEST_CASE("a death at any store of a submission, a start or a reclaim leaves all of it or none") {
+  const Bench bench(R"(
+{"op":"node","name":"n1","capacity":{"cpu":2}}
+{"op":"app","id":"a","queue":"a"}
+{"op":"app","id":"b","queue":"b"}
+{"op":"quota","name":"a","queue":"a","guaranteed":"50%"}
+{"op":"submit","job":"runs","app":"b","ids":["r"],"resources":{"cpu":2},"limit_ms":9,"submitted_ms":0}
+{"op":"schedule","now_ms":1}
+{"op":"submit","job":"waits","app":"a","ids":["w"],"resources":{"cpu":1},"submitted_ms":1}
+{"op":"schedule","now_ms":2}
+)");
+  for (const std::string_view operation : {
+           R"({"op":"submit","job":"new","app":"c","submitted_ms":3})",
+           R"({"op":"release","job":"waits"})",
+           R"({"op":"release","job":"runs"})",
+           R"({"op":"schedule","now_ms":5000})",
+           R"({"op":"schedule","now_ms":3,"reclaim":true})",
+           R"({"op":"quota","name":"a","queue":"c.d","guaranteed":{"cpu":1}})",
+           R"({"op":"app","id":"b","queue":"a.b"})",
+           R"({"op":"queues","config":"<allocations><queue name='a'/></allocations>"})",
+       }) {
+    CAPTURE(std::string(operation));
+    const Sweep sweep = bench.sweep(bench.start, applying(operation));
+    CHECK(sweep.undone > 10);
+    CHECK(sweep.done > 0);
+  }
+}
+
+TEST_CASE(
+    "a job that ends in steps is finished by the next writer, whatever store a death follows") {
+  const Bench bench(R"(
+{"op":"node","name":"n1"}
+{"op":"submit","job":"wide","app":"a","count":4,"submitted_ms":0}
+{"op":"schedule","now_ms":1}
+)");
+  const Sweep released = bench.sweep(bench.start, applying(R"({"op":"release","job":"wide"})"));
+  CHECK(!released.mid_job.empty());
+
+  const Table table = bench.fresh(bench.start);
+  run(table,
+      R"({"op":"allocate","id":"late","app":"a","node":"n1","job":"wide","lease_expiry_ms":1})");
+  const Image expired = image_of(bench.path());
+  int part_way = 0;
+  for (std::uint64_t nth = 1;; nth += 3) {
+    const Table dying = bench.fresh(expired);
+    const Fate fate = Child([&] {
+                        signal_at_store(nth, SIGKILL);
+                        recover(dying);
+                      }).wait();
+    part_way += dying.stats().allocations % 5 != 0 ? 1 : 0;
+    recover(dying);
+    REQUIRE(std::pair(dying.stats().allocations, dying.stats().waiting_jobs) ==
+            std::pair(0UL, 1UL));
+    if (fate == Fate::finished) break;
+  }
+  CHECK(part_way > 0);
 }
 
 TEST_CASE("a death at any store of a drain loses no container, and the drain can be run again") {

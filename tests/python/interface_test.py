@@ -177,6 +177,21 @@ class Shipping(SiteTest):
         self.assertEqual(len(re.findall(r"1\d\d of 200 jobs admitted", output)), 4, output)
         self.assertEqual((self.scratch / "plot.svg").exists(), plots)
 
+    def test_the_batch_scheduler_finishes_what_a_dead_one_began(self):
+        table = berth.Table.create(self.scratch / "batch")
+        producer, scheduler = berth.Producer(table), berth.Scheduler(table)
+        producer.put_node("n", capacity={"cpu": 2})
+        for job, limit in ("long", 9000), ("short", 1000), ("middle", 5000):
+            producer.submit(job, count=2, resources={"cpu": 1}, labels={"run": "true"},
+                            limit_ms=limit)
+        scheduled = scheduler.schedule(now_ms=0)
+        self.assertEqual((scheduled, scheduled.reserved),
+                         ([], [berth.Reserved("middle", ["n"], at_ms=1000)]))
+        self.assertEqual([each.job for each in scheduled.started[0].allocations], ["short"] * 2)
+        output = self.run_python(ROOT / "examples/batch_scheduler.py", self.scratch / "batch")
+        self.assertEqual(output.split()[1::2], ["short", "middle", "long"])
+        self.assertEqual(scheduler.jobs(), [])
+
     def test_the_manuals_python_runs(self):
         pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
         programs = {

@@ -188,7 +188,7 @@ class DocsTest(CommandTest):
             for example in examples:
                 self.check_words(example)
                 # These take seconds, never end, or need a cluster or root.
-                if not re.search(r"demo|--interval|watch|kube|/run/", example):
+                if not re.search(r"demo|--interval|--follow|watch|kube|/run/", example):
                     output = self.shell(self.private(example) + "; echo status $?")
                     self.assertRegex(output, r"status [01]\n$", example)
 

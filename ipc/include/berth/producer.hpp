@@ -69,7 +69,8 @@ class BERTH_API Producer {
   Version update(const AllocationUpdate& update);
   // An unknown id is harmless.
   Released release(std::string_view id);
-  // Releases all the job's containers, or withdraws it if it waits. An unknown name is harmless.
+  // Releases all the job's containers, in steps, or withdraws it if it waits. An unknown name is
+  // harmless.
   Released release_job(std::string_view name);
   // Ends the lease and keeps the allocation. ErrorCode::not_found once it has expired.
   Version confirm(std::string_view id);

@@ -74,13 +74,13 @@ class Producer(_native.Producer):
         """Returns whether there was one."""
         return bool(self._apply("constraint", expression=None, **key)["removed"])
 
-        def put_quota(self, name: str, resources: Fields | str | None = None, **fields: Any) -> int:
+    def put_quota(self, name: str, resources: Fields | str | None = None, **fields: Any) -> int:
         """Caps what an `app`, an `app_tag` or a `queue` holds. A queue may be `guaranteed` some."""
         if resources is not None:
             fields["resources"] = resources
         return self._write("quota", name=name, **fields)
 
-def remove_quota(self, name: str) -> int:
+    def remove_quota(self, name: str) -> int:
         """An unknown name is harmless."""
         return self._write("quota", name=name, resources=None)
 

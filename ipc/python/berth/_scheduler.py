@@ -63,7 +63,7 @@ class Scheduler(_native.Scheduler):
         """Moves containers to mend "violations", or to "pack". It takes `max_moves`, `dry_run`."""
         return moves_in(self._apply("rebalance", goal=goal, **options))
 
-        def schedule(self, **options: Any) -> Scheduled:
+    def schedule(self, **options: Any) -> Scheduled:
         """Starts waiting jobs and grants resource requests, until none fits.
 
         It takes `reclaim`, `now_ms`, `overdue_ms`, `app`, `node`, `limit` and `dry_run`.
@@ -79,7 +79,7 @@ class Scheduler(_native.Scheduler):
         """The jobs that run, and then those that wait, each with `why`."""
         return list(self._apply("show", what="jobs", app=app)["jobs"])
 
-def pending(self, app: str | None = None) -> list[Fields]:
+    def pending(self, app: str | None = None) -> list[Fields]:
         """The outstanding resource requests, each with `why` it waits."""
         return list(self._apply("show", what="pending", app=app)["pending"])
 

@@ -217,10 +217,10 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
 void expire_allocation(Transaction& transaction, Ref<AllocationRecord> allocation) {
   const TenureRecord tenure = tenure_of(transaction, allocation);
   if (is_submitted(transaction, tenure.job) && tenure.is_spare == 0) {
-    release_job(transaction, tenure.job, Leaving::returns_job);
-  } else {
-    release_allocation(transaction, allocation, Leaving::returns_job);
+    const auto other = tenure.in_job.next ? tenure.in_job.next : tenure.in_job.previous;
+    if (other) allocation = transaction.get(other).container;
   }
+  release_allocation(transaction, allocation, Leaving::returns_job);
 }
 
 void confirm_allocation(Transaction& transaction, std::string_view id) {

@@ -36,6 +36,7 @@ void record_allocation(Transaction& transaction, const Particulars& particulars,
 void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation,
                         Leaving leaving = Leaving::ends_job);
 // Its lease has ended. A submitted job cannot run in part, so all of that waits again.
+// Each call releases one container and this one last, so the next writer goes on if this one dies.
 void expire_allocation(Transaction& transaction, Ref<AllocationRecord> allocation);
 void confirm_allocation(Transaction& transaction, std::string_view id);
 void update_allocation(Transaction& transaction, const AllocationUpdate& update);

@@ -173,20 +173,16 @@ Job read_job(const Snapshot& view, Ref<JobRecord> job) {
   return value;
 }
 
-std::vector<std::string> release_job(Transaction& transaction, Ref<JobRecord> job,
-                                     Leaving leaving) {
-  std::vector<std::string> ids;
+bool advance_job_release(Transaction& transaction, Ref<JobRecord> job) {
   if (stop_waiting(transaction, job)) {
     log_removal(transaction, Job{key_of(transaction, job)});
     drop_reservation(transaction, job);
     erase_job(transaction, job);
-    return ids;
+    return true;
   }
-  for (const auto container : containers_of(transaction, job)) {
-    ids.push_back(key_of(transaction, container));
-    release_allocation(transaction, container, leaving);
-  }
-  return ids;
+  const TenureRecord first = transaction.get(tenures_of(job).first(transaction));
+  release_allocation(transaction, first.container);
+  return !first.in_job.next;
 }
 
 Ref<JobRecord> first_job_of(const Snapshot& view, Ref<AppRecord> app) {

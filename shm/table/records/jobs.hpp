@@ -49,8 +49,8 @@ inline bool is_submitted(const Snapshot& view, Ref<JobRecord> job) {
 void put_job(Transaction& transaction, Job job);
 // The job is submitted.
 Job read_job(const Snapshot& view, Ref<JobRecord> job);
-// Releases its containers, or withdraws it if it waits. Returns the ids that it released.
-std::vector<std::string> release_job(Transaction& transaction, Ref<JobRecord> job, Leaving leaving);
+// Releases one of its containers, or withdraws it if it waits. Returns whether the job has gone.
+bool advance_job_release(Transaction& transaction, Ref<JobRecord> job);
 
 // Returns null if the application has no submitted job.
 Ref<JobRecord> first_job_of(const Snapshot& view, Ref<AppRecord> app);

@@ -27,7 +27,7 @@ struct AccessEntry {
 // Replaces the rules, and keeps the created queues. In `access`, a parent precedes its children.
 void put_queue_rules(Transaction& transaction, const std::string& config,
                      const std::optional<std::string>& rules,
-                     const std::vector<AccessEntry>& access, const QueueSizes& sizes);
+                     const std::vector<AccessEntry>& access, const QueueSizes& sizes = {});
 // A repeat is harmless.
 void add_created_queue(Transaction& transaction, const std::string& path);
 

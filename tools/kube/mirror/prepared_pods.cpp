@@ -33,6 +33,7 @@ PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const 
       if (pod == pods.back()) mirror.expose_to(requests);
       previous = std::move(translation.request);
       made.options.within = std::move(translation.within);
+      made.options.job = "";  // Kubernetes evicts the pods of such a gang one by one.
       made.may_preempt = made.may_preempt && pod->may_preempt;
     } catch (const Error& error) {
       if (!blames_input(error)) throw;
