@@ -19,14 +19,14 @@ std::optional<Instant> end_of(Instant start, std::optional<std::chrono::millisec
 
 Reservation check_reservation(Reservation reservation) {
   if (!reservation.partition.empty()) check_name("the partition", reservation.partition);
+  std::size_t containers = 0;
   for (const Hold& hold : reservation.holds) {
     check_name("the node's name", hold.node);
     table::check_resources(hold.resources);
+    containers += std::min(hold.count, limits::gang_members + 1);
   }
-  std::ranges::sort(reservation.holds, {}, &Hold::node);
-  const auto twice = std::ranges::adjacent_find(reservation.holds, {}, &Hold::node);
-  if (twice != reservation.holds.end())
-    throw Error(ErrorCode::invalid_argument, "the node " + quote(twice->node) + " is held twice");
+  check_limit("containers in a reservation", containers, limits::gang_members);
+  std::ranges::stable_sort(reservation.holds, {}, &Hold::node);
   return reservation;
 }
 
@@ -44,7 +44,14 @@ void withhold(Trial& trial, std::span<const Reservation> reservations, Endings e
   for (const Reservation& reservation : reservations) {
     const std::int64_t by =
         reservation.at ? reservation.at->time_since_epoch().count() : INT64_MAX - 1;
-    for (const auto& [name, resources] : reservation.holds) {
+    std::map<std::string_view, std::map<std::string_view, std::vector<std::int64_t>>> by_node;
+    for (const Hold& hold : reservation.holds) {
+      for (const auto& [resource, amount] : hold.resources) {
+        auto& amounts = by_node[hold.node][resource];
+        amounts.insert(amounts.end(), hold.count, amount.thousandths());
+      }
+    }
+    for (const auto& [name, resources] : by_node) {
       const auto node = table::node_index().find(trial, name);
       if (!node) continue;
       std::vector<store::Ref<table::AllocationRecord>> leaving;
@@ -52,9 +59,9 @@ void withhold(Trial& trial, std::span<const Reservation> reservations, Endings e
         if (endings == Endings::counted_on && tenure_of(trial, container).ends_ms <= by)
           leaving.push_back(container);
       });
-      for (const auto& [resource, amount] : resources) {
+      for (const auto& [resource, amounts] : resources) {
         if (const auto record = table::resource_index().find(trial, resource))
-          table::withhold(trial, record, slot_of(trial, node), amount.thousandths(), leaving);
+          table::withhold(trial, record, slot_of(trial, node), amounts, leaving);
       }
     }
   }

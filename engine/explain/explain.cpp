@@ -171,7 +171,8 @@ void add_blockers(const Snapshot& view, const Probe& probe, Slot slot,
     if (!id.empty() && std::ranges::count(ids, id) == 0) ids.push_back(std::move(id));
   };
   Counted counted(view, probe);
-  if (probe.scope == table::node_scope) {
+  // On a draft, a node still lists the containers that a search has taken out of their classes.
+  if (probe.scope == table::node_scope && view.is_commit()) {
     return allocations_on(table::node_at(view, slot)).for_each(view, [&](auto container) {
       if (ids.size() < most_blockers && counted.has(class_of(view, container))) add(container);
     });

@@ -313,8 +313,8 @@ std::variant<PlacementPlan, Failure> Placer::plan(const Snapshot& view, const Or
   Failure failure = searched ? std::move(*searched) : refusal(state(), order);
   if (refused) std::move(*refused).add_to(failure);
   for (const Reservation& each : held) {
-    failure.search_hints.push_back(
-        fmt::format("room on {} nodes is held for the job {}", each.holds.size(), quote(each.job)));
+    failure.search_hints.push_back(fmt::format("room on {} nodes is held for the job {}",
+                                               each.nodes().size(), quote(each.job)));
     failure.explanation.hints.push_back(failure.search_hints.back());
   }
   return failure;

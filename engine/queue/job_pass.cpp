@@ -123,13 +123,13 @@ JobPass::Next JobPass::start_or_reserve(const WaitingJob& waiter) {
   if (std::ranges::count(held_, compiled->partition(), &Reservation::partition) > 0)
     return Next::line;
   const auto blocked = blocked_by_quota(waiter, *compiled);
-  if (blocked && !(line.evicts && claims_.empty())) return *blocked;
+  if (blocked) return try_for_quota(waiter, *compiled, *blocked);
 
   const Next next = try_to_start(waiter, *compiled);
   if (next == Next::stop) return next;
   if (next == Next::line && held_.empty()) failed_.insert(&line);
   if (held_.empty()) tried_.insert(&waiter);
-  if (blocked || !reserve(waiter, *compiled)) return next;
+  if (!reserve(waiter, *compiled)) return next;
   tried_.insert(&waiter);
   return compiled->queries[0]->policies().has_partition ? Next::line : Next::stop;
 }
@@ -140,14 +140,12 @@ void JobPass::backfill(const WaitingJob* outsider) {
     return may_start(line) && (outsider == nullptr || overtakes(line, *outsider->line));
   };
   walk(JobOrder::by_turn, admits, [&](const WaitingJob& waiter) {
-    const JobLine& line = *waiter.line;
     if (!options_.app.empty() && waiter.job.members[0].request.app != options_.app)
       return Next::unlike_job;
     auto compiled = compile(waiter);
     if (!compiled) return Next::job;
     const auto blocked = blocked_by_quota(waiter, *compiled);
-    return blocked && !(line.evicts && claims_.empty()) ? *blocked
-                                                        : try_to_start(waiter, *compiled);
+    return blocked ? try_for_quota(waiter, *compiled, *blocked) : try_to_start(waiter, *compiled);
   });
 }
 
@@ -166,6 +164,16 @@ std::optional<CompiledJob> JobPass::compile(const WaitingJob& waiter) {
     if (error.code() == ErrorCode::bad_table) throw;
     return std::nullopt;
   }
+}
+
+// A job that a quota holds back may evict under that quota, unless an overdue job claims the room.
+JobPass::Next JobPass::try_for_quota(const WaitingJob& waiter, CompiledJob& compiled,
+                                     Next blocked) {
+  const JobLine& line = *waiter.line;
+  if (!line.evicts && !(options_.reclaim && is_entitled(line))) return blocked;
+  if (takes_claimed_room(waiter, quota_check(view_, compiled.members))) return Next::job;
+  const Next next = try_to_start(waiter, compiled);
+  return next == Next::stop ? next : std::min(next, blocked);
 }
 
 JobPass::Next JobPass::try_to_start(const WaitingJob& waiter, CompiledJob& compiled) {
@@ -190,8 +198,12 @@ std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& c
   const JobLine& line = *waiter.line;
   const PlaceOptions& options = waiter.job.options;
   const std::vector<Reservation> held = held_against(waiter);
+  QuotaCheck with_spares(view_);
+  for (const Member& member : claims_.empty() ? std::span<const Member>() : compiled.members)
+    with_spares.add(member.query->request(), member.count);
+  const bool spares_take_claimed_room = takes_claimed_room(waiter, with_spares);
   const auto attempt = [&](std::vector<Member> members, VictimRule* rule, bool may_have_spares) {
-    if (!may_have_spares || !claims_.empty()) drop_spares(members);
+    if (!may_have_spares || spares_take_claimed_room) drop_spares(members);
     ++memory_.searches;
     return memory_.placer.start(
         view_, members, options,
@@ -263,8 +275,17 @@ bool JobPass::is_too_large(const WaitingJob& waiter, const CompiledJob& compiled
   const auto exceeds_all = [](const QuotaCheck::Charge& each) {
     return each.wanted > each.line.most;
   };
-  return std::ranges::any_of(quotas.charges(), exceeds_all) ||
-         !planner_.room(Horizon::empty_cluster).may_hold(waiter.line->sizes) ||
+  if (std::ranges::any_of(quotas.charges(), exceeds_all) ||
+      !planner_.room(Horizon::empty_cluster).may_hold(waiter.line->sizes))
+    return true;
+  // That it needs company, which an empty cluster lacks, says nothing of its size.
+  const auto needs_company = [](const std::shared_ptr<Query>& query) {
+    return std::ranges::any_of(query->plan().probes, [](const Probe& probe) {
+      return counts_containers(probe.term) && probe.term.min > 0 &&
+             probe.term.bounds != constraint::Bounds::bootstrap;
+    });
+  };
+  return std::ranges::none_of(compiled.queries, needs_company) &&
          !planner_.plan_without_time({compiled.members, closeness_of(view_, waiter.job.options)});
 }
 
@@ -294,6 +315,13 @@ table::Wide JobPass::claimed(const table::QuotaLine& line, const WaitingJob& aga
     if (claim.age < against.age()) most = std::max(most, claim.wanted);
   }
   return most;
+}
+
+bool JobPass::takes_claimed_room(const WaitingJob& waiter, const QuotaCheck& quotas) const {
+  return std::ranges::any_of(quotas.charges(), [&](const QuotaCheck::Charge& each) {
+    const table::Wide claim = claimed(each.line, waiter);
+    return claim > 0 && each.wanted > 0 && each.line.used + each.wanted + claim > each.line.most;
+  });
 }
 
 // Returns nothing if no quota holds the job back.

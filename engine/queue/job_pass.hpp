@@ -82,6 +82,7 @@ class JobPass {
   void serve_in_order();
   Next start_or_reserve(const WaitingJob& waiter);
   void backfill(const WaitingJob* outsider);
+  Next try_for_quota(const WaitingJob& waiter, CompiledJob& compiled, Next blocked);
   Next try_to_start(const WaitingJob& waiter, CompiledJob& compiled);
   std::optional<Decision> decide(const WaitingJob& waiter, CompiledJob& compiled, bool reclaims);
   bool reserve(const WaitingJob& waiter, const CompiledJob& compiled);
@@ -89,6 +90,7 @@ class JobPass {
   std::optional<CompiledJob> compile(const WaitingJob& waiter);
   std::optional<Next> blocked_by_quota(const WaitingJob& waiter, const CompiledJob& compiled);
   [[nodiscard]] table::Wide claimed(const table::QuotaLine& line, const WaitingJob& against) const;
+  [[nodiscard]] bool takes_claimed_room(const WaitingJob& waiter, const QuotaCheck& quotas) const;
   bool is_too_large(const WaitingJob& waiter, const CompiledJob& compiled);
   bool may_start(const JobLine& line);
   [[nodiscard]] std::vector<Reservation> held_against(const WaitingJob& waiter) const;

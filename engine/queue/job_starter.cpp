@@ -127,10 +127,17 @@ class JobStarter::Call {
   Step decide(const Snapshot& view) {
     JobPass pass(memory_, view, options_);
     Step step{pass.run(barred_)};
-    if (left_ == 0) step.start.reset();
-    served_.reserved = pass.reservations();
-    std::ranges::sort(served_.reserved, {}, &Reservation::partition);
     step.stored = table::all_reservations(view);
+    served_.reserved = pass.reservations();
+    // A pass that ends at a start has not planned for the jobs after it, which keep their room.
+    for (const Reservation& old : step.start ? step.stored : std::vector<Reservation>()) {
+      const auto replaces = [&](const Reservation& each) {
+        return each.partition == old.partition || each.job == old.job;
+      };
+      if (std::ranges::none_of(served_.reserved, replaces)) served_.reserved.push_back(old);
+    }
+    std::ranges::sort(served_.reserved, {}, &Reservation::partition);
+    if (left_ == 0) step.start.reset();
     step.requests_go_first = step.start && !step.start->is_overdue && memory_.shares.has_queues() &&
                              view.get(table::busy[&table::Busy::wanted]) != 0 &&
                              !yielded_.contains(step.start->waiter->line->queue);
@@ -148,9 +155,7 @@ class JobStarter::Call {
   // Returns false after a conflict.
   bool commit_start(Committer& committer, JobStart& start) {
     const std::string name = start.waiter->job.name;
-    // A pass that ends at the first job has not planned for those after it, which keep their room.
-    Decision decision = served_.reserved.empty() ? std::move(start.decision)
-                                                 : with_reservations(std::move(start.decision));
+    Decision decision = with_reservations(std::move(start.decision));
     const bool is_in_callers_batch = table_.in_batch() && !committer.holds_lock();
     try {
       if (!committer.commit(decision)) return false;

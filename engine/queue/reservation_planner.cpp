@@ -6,7 +6,6 @@
 
 #include "held_room.hpp"
 #include "table/index/devices.hpp"
-#include "table/records/shares.hpp"
 
 namespace berth::engine {
 
@@ -176,9 +175,9 @@ class ReservationPlanner::Sweep {
     for (std::size_t i = 0; node && i < room_.size(); ++i) {
       const auto held = hold.resources.find(demand_->names[i]);
       std::int64_t& room = room_[i][slot_of(demand_->view, node)];
-      if (held != hold.resources.end() &&
-          __builtin_sub_overflow(room, held->second.thousandths(), &room))
-        room = INT64_MIN;
+      if (held == hold.resources.end()) continue;
+      room = static_cast<std::int64_t>(std::max<table::Wide>(
+          room - (table::Wide{held->second.thousandths()} * hold.count), INT64_MIN / 2));
     }
   }
 
@@ -358,16 +357,13 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::seat(const Demand& 
 }
 
 Reservation ReservationPlanner::reservation_of(const Demand& demand, const Seats& seats) const {
-  std::map<std::string, table::Amounts> by_node;
-  for (const Seat seat : seats) {
-    table::Amounts& held = by_node[table::name_at(view_, table::node_scope, seat.slot)];
-    for (std::size_t i = 0; i < demand.names.size(); ++i) {
-      if (const std::int64_t need = demand.sorts[seat.sort].needs[i]) held[demand.names[i]] += need;
-    }
-  }
+  std::map<std::pair<std::string, std::size_t>, std::size_t> counts;
+  for (const Seat seat : seats)
+    ++counts[{table::name_at(view_, table::node_scope, seat.slot), seat.sort}];
   Reservation reservation;
-  for (const auto& [node, held] : by_node)
-    reservation.holds.push_back({node, table::resources_of(held)});
+  for (const auto& [place, count] : counts)
+    reservation.holds.push_back(
+        {place.first, demand.sorts[place.second].member.query->request().resources, count});
   return reservation;
 }
 

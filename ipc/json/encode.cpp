@@ -158,9 +158,9 @@ void encode_scheduled(JsonWriter& out, const Scheduled& scheduled) {
     item.field("evicted", each.evicted);
   });
   out.objects("reserved", scheduled.reserved, [](JsonWriter& item, const Reservation& each) {
-    std::vector<std::string> nodes(each.holds.size());
-    std::ranges::transform(each.holds, nodes.begin(), &Hold::node);
-    item.field("job", each.job).field_if_set("partition", each.partition).field("nodes", nodes);
+    item.field("job", each.job)
+        .field_if_set("partition", each.partition)
+        .field("nodes", each.nodes());
     encode_field(item, {"at_ms"}, each.at);
   });
 }

@@ -254,7 +254,8 @@ BERTH_FIELDS(Job,
 
 BERTH_FIELDS(Hold,
     BERTH_FIELD(node, .is_required = true),
-    BERTH_FIELD(resources, .is_shown = true, .limit = limits::resources));
+    BERTH_FIELD(resources, .is_shown = true, .limit = limits::resources),
+    BERTH_FIELD(count, .least = 1));
 
 BERTH_FIELDS(Reservation,
     BERTH_FIELD(partition, .part = part::key),

@@ -182,6 +182,95 @@ class Waiting(JobTest):
         self.assertEqual([each["app"] for each in self.op("schedule")["allocations"]], ["b"])
 
 
+class Corners(JobTest):
+    def tenants(self, **guarantees):
+        for app, cpus in guarantees.items():
+            self.op("app", id=app, queue=f"e.{app}")
+            self.op("quota", name=app, queue=f"e.{app}", guaranteed={"cpu": cpus})
+
+    def hold(self, id, node, app="a", **fields):
+        self.op("allocate", id=id, app=app, node=node, **{"resources": {"cpu": 1}, **fields})
+
+    def test_a_refusal_on_a_draft_names_no_container_that_has_left_it(self):
+        self.op("node", name="n0")
+        self.op("node", name="n1", partition="P", capacity={"cpu": 4, "gpu": 2})
+        self.submit("j", 2, app="default", tags=["t"], resources={"cpu": 1, "gpu": 0.3},
+                    expression="notin,node,all/t", partition="P")
+        self.hold("c7-0", "n0", app="c", resources={"cpu": 1, "gpu": 1})
+        self.hold("c8-1", "n1", resources={"cpu": 2, "gpu": 0.5}, partition="P")
+        self.assertEqual(self.waiting(), {"j": "too_large"})
+
+    def test_a_guarantee_is_reclaimed_under_the_parents_ceiling(self):
+        self.nodes(1, cpu=8)
+        self.tenants(a=1, b=1)
+        self.op("quota", name="e", queue="e", resources={"cpu": 2})
+        for id in "xy":
+            self.hold(id, "n0", app="b")
+        self.submit("j")
+        self.assertEqual(self.started(reclaim=True), ["j"])
+
+    def test_an_elastic_job_may_be_reclaimed_whole(self):
+        self.nodes(1, cpu=4)
+        self.tenants(a=3, b=2)
+        self.submit("elastic", 4, app="b", min_count=1)
+        self.started()
+        self.submit("j", 3)
+        self.assertEqual(len(self.op("schedule", reclaim=True)["started"][0]["evicted"]), 4)
+
+    def test_one_applications_quota_holds_back_nobody_else(self):
+        self.nodes(5)
+        self.op("quota", name="q", app="a", resources={"cpu": 1})
+        self.hold("x", "n0", precedence=9)
+        for job, app in ("held", "a"), ("alike", "b"):
+            self.submit(job, app=app, preempt=True)
+        self.submit("elastic", 3, app="b", min_count=1)
+        started = self.op("schedule")["started"]
+        self.assertEqual([(each["job"], len(each["allocations"])) for each in started],
+                         [("alike", 1), ("elastic", 3)])
+
+    def test_an_overdue_job_preempts_for_its_quota(self):
+        self.nodes(2)
+        self.op("quota", name="q", app="a", resources={"cpu": 1})
+        self.hold("x", "n0")
+        self.submit("j", precedence=5, preempt=True)
+        self.assertEqual(self.op("schedule")["started"][0]["evicted"], ["x"])
+
+    def test_shares_of_a_gpu_are_held_each_on_its_device(self):
+        self.op("node", name="g", devices={"gpu": 2})
+        for device in 0, 1:
+            self.hold(f"x{device}", "g", resources={"gpu": 0.5}, devices={"gpu": [device]},
+                      limit_ms=100, started_ms=0)
+        self.submit("j", 2, resources={"gpu": 0.6})
+        self.started()
+        self.assertFalse(self.op("place", resources={"gpu": 0.5})["placed"])
+        self.assertTrue(self.op("place", resources={"gpu": 0.4})["placed"])
+
+    def test_a_gang_evicts_the_newest_of_equals(self):
+        self.nodes(8)
+        for number, started in enumerate([5, 40, 1, 30, 7, 50, 9, 60]):
+            self.hold(f"x{number}", f"n{number}", started_ms=started)
+        gang = {"resources": {"cpu": 1}, "precedence": 1, "preempt": True, "dry_run": True}
+        self.assertEqual(self.op("place", count=2, **gang)["evicted"], ["x5", "x7"])
+        self.assertEqual(self.op("place", count=4, **gang)["evicted"], ["x1", "x3", "x5", "x7"])
+
+    def test_a_call_that_stops_at_its_limit_lets_no_held_room_go(self):
+        self.nodes(3)
+        self.hold("x", "n0", limit_ms=100, started_ms=0)
+        self.submit("wide", 3, limit_ms=50)
+        self.started()
+        for job in "short", "shorter":
+            self.submit(job, limit_ms=5)
+        self.assertEqual(self.started(limit=1), ["short"])
+        self.assertFalse(self.op("place", resources={"cpu": 1})["placed"])
+
+    def test_another_applications_container_is_no_start(self):
+        self.nodes(1)
+        self.submit("j", 2)
+        self.assertEqual(self.refusal("allocate", id="x", app="b", node="n0", job="j")["code"],
+                         "conflict")
+        self.assertEqual(self.waiting(), {"j": "too_large"})
+
+
 class Sizes(JobTest):
     def test_a_percentage_follows_the_schedulable_nodes(self):
         self.nodes(4, cpu=10)

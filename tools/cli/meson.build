@@ -21,6 +21,7 @@ cold_commands = static_library(
   'request_options.cpp',
   'roles.cpp',
   'saved_cluster.cpp',
+  'schedule.cpp',
   'status.cpp',
   'tables.cpp',
   'terminal.cpp',

@@ -53,28 +53,6 @@ void print_placed(const Outcome& outcome, bool dry_run) {
              outcome.evicted.empty() ? "" : ", evicting " + shortened(outcome.evicted));
 }
 
-// Reads "90s", "2h" or "1h30m".
-std::chrono::milliseconds duration_in(const std::string& text) {
-  constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> units{
-      {{"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}}};
-  std::chrono::milliseconds total{0};
-  std::string_view rest = text;
-  do {
-    const std::size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
-    const auto* unit = std::ranges::find_if(
-        units, [&](const auto& each) { return rest.substr(digits).starts_with(each.first); });
-    if (digits == 0 || unit == units.end())
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("'{}' is not like 90s, 2h, 1h30m or 7d", text));
-    total +=
-        std::chrono::milliseconds(whole_number(rest.substr(0, digits), UINT32_MAX) * unit->second);
-    if (total > std::chrono::years(100))
-      throw Error(ErrorCode::invalid_argument, "it is more than a hundred years");
-    rest.remove_prefix(digits + unit->first.size());
-  } while (!rest.empty());
-  return total;
-}
-
 // The arguments that `place` and `submit` share.
 struct GangArguments {
   explicit GangArguments(Command& command) {
@@ -143,61 +121,6 @@ Status run_submit(TableCommand& command) {
   return command.report(
       reply(Producer(table).submit(job).version),
       (job.options.dry_run ? "Would submit the job " : "Submitted the job ") + job.name);
-}
-
-void print_scheduled(const Scheduled& scheduled, bool dry_run) {
-  for (const auto& [job, allocations, evicted] : scheduled.started) {
-    std::vector<std::string> nodes(allocations.size());
-    std::ranges::transform(allocations, nodes.begin(), &Allocation::node);
-    std::ranges::sort(nodes);
-    nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    fmt::print("{} {} on {}{}\n", styled(Style::green, dry_run ? "Would start" : "Started"),
-               printable(job), shortened(nodes),
-               evicted.empty() ? "" : ", evicting " + shortened(evicted));
-  }
-  if (!scheduled.items.empty()) {
-    fmt::print("{} {}\n", styled(Style::green, dry_run ? "Would grant" : "Granted"),
-               counted(scheduled.items.size(), "container"));
-  }
-  for (const Reservation& each : scheduled.reserved) {
-    fmt::print("Holding room on {} for {}{}\n", counted(each.holds.size(), "node"),
-               printable(each.job), each.at ? ", which fits " + time_from_now(*each.at) : "");
-  }
-}
-
-bool has_served(const Scheduled& scheduled) {
-  return !scheduled.started.empty() || !scheduled.items.empty();
-}
-
-Status run_schedule(TableCommand& command) {
-  ScheduleOptions options;
-  bool follows = false;
-  command.flag("--reclaim", "Let a job within its queue's guarantee evict borrowers",
-               options.reclaim);
-  command.flag("--follow", "Go on, whenever the table changes", follows);
-  command.add("--overdue TIME", "A job that has waited longer goes first (2d)",
-              [&](const std::string& text) { options.overdue = duration_in(text); });
-  command.flag("--dry-run", "Show what would start, and change nothing", options.dry_run);
-  command.exclusive({"--follow", "--dry-run"});
-  command.parse();
-
-  const Table table = command.open(options.dry_run);
-  Scheduler scheduler{table};
-  std::vector<std::string> holders_shown;
-  do {
-    const Version seen = table.version();
-    const Scheduled scheduled = scheduler.schedule(options);
-    std::vector<std::string> holders(scheduled.reserved.size());
-    std::ranges::transform(scheduled.reserved, holders.begin(), &Reservation::job);
-    const bool is_news = std::exchange(holders_shown, holders) != holders || has_served(scheduled);
-    if (command.json ? is_news || !follows : is_news)
-      command.json ? print(to_json(scheduled)) : print_scheduled(scheduled, options.dry_run);
-    if (!command.json && !follows && !has_served(scheduled)) print("Nothing can start");
-    flush_output();
-    // Time alone makes a job overdue and ends a locality wait.
-    if (follows) table.wait(seen, std::chrono::seconds(1));
-  } while (follows && !output_is_closed());
-  return Status::done;
 }
 
 void print_moves(const Moves& moves, bool dry_run) {
@@ -282,10 +205,6 @@ const Subcommand place_command{
 const Subcommand submit_command{
     "submit", run_submit, "Leave a job to wait its turn",
     "berth submit prod 'worker(16)' --app train --resources gpu=8 --job llama --limit 2h"};
-const Subcommand schedule_command{"schedule", run_schedule,
-                                  "Start waiting jobs, and grant resource requests",
-                                  "berth schedule prod\n"
-                                  "berth schedule prod --reclaim --follow"};
 const Subcommand move_command{"move", run_move, "Place a container again, on another node",
                               "berth move prod web-3 --dry-run\n"
                               "berth move prod web-3 n17"};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <numeric>
 #include <unordered_set>
 
 #include "domain_search.hpp"
@@ -185,34 +186,64 @@ class GangVictimSearch {
   }
 
   std::optional<Eviction> attempt(bool is_for_everyone) {
-    std::vector<Slot> slots;
+    std::vector<Toll> nodes;
     for (const Site& site : sites())
-      std::ranges::transform(site.nodes, std::back_inserter(slots), &Toll::slot);
-    if (slots.empty()) return std::nullopt;
-    Trial trial(context_.memory.for_search, view_);
-    gone_.clear();
-    seen_.clear();
-    drawn_.clear();
-    context_.filter.start_taking();
+      nodes.insert(nodes.end(), site.nodes.begin(), site.nodes.end());
+    if (nodes.empty()) return std::nullopt;
+    clear_only({});
     std::size_t searched_without = 0;
-    if (!quotas_.passes()) free_quota(trial);
-    for (std::size_t done = 0; done < slots.size();) {
-      for (const std::size_t end = std::min(slots.size(), (2 * done) + 1); done < end; ++done)
-        clear(trial, slots[done]);
-      const bool is_last = is_for_everyone && done == slots.size();
+    for (std::size_t done = 0; done < nodes.size();) {
+      const std::size_t too_few = done;
+      for (const std::size_t end = std::min(nodes.size(), (2 * done) + 1); done < end; ++done)
+        clear(*trial_, nodes[done].slot);
+      const bool is_last = is_for_everyone && done == nodes.size();
       if (std::exchange(searched_without, gone_.size()) == gone_.size() && !is_last) continue;
-      if (auto eviction = search(trial, is_last)) return eviction;
+      auto assignments = search(is_last);
+      if (!assignments) continue;
+      const auto cleared = std::span(nodes).first(done);
+      if (auto eviction = narrow(cleared, too_few, std::move(*assignments))) return eviction;
+      clear_only(cleared);
     }
     return std::nullopt;
   }
 
-  std::optional<Eviction> search(Trial& trial, bool is_last) {
+  void clear_only(std::span<const Toll> nodes) {
+    trial_.emplace(context_.memory.for_search, view_);
+    gone_.clear();
+    seen_.clear();
+    drawn_.clear();
+    context_.filter.start_taking();
+    if (!quotas_.passes()) free_quota(*trial_);
+    for (const Toll& node : nodes) clear(*trial_, node.slot);
+  }
+
+  // The search takes any of the nodes that are clear. So where the last of them are dearer than
+  // they need be, this bisects for the fewest that will do.
+  std::optional<Eviction> narrow(std::span<const Toll> enough, std::size_t too_few,
+                                 std::vector<Assignment> assignments) {
+    const auto cost = [](const Toll& toll) { return std::pair(toll.price, toll.age); };
+    std::vector<Candidate> gone = gone_;
+    while (enough.size() - too_few > 1 && cost(enough[too_few]) != cost(enough.back())) {
+      const auto fewer = enough.first(std::midpoint(too_few, enough.size()));
+      clear_only(fewer);
+      if (auto found = search(false)) {
+        enough = fewer;
+        assignments = std::move(*found);
+        gone = gone_;
+      } else {
+        too_few = fewer.size();
+      }
+    }
+    return choice_for(context_, std::move(assignments), std::move(gone));
+  }
+
+  std::optional<std::vector<Assignment>> search(bool is_last) {
     const std::size_t budget = context_.request.search_budget / (is_last ? 1 : probing_divisor);
-    Finding finding = search_on(context_, trial, members_, budget);
+    Finding finding = search_on(context_, *trial_, members_, budget);
     if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding)) {
-      context_.is_in_doubt =
-          true;  // other nodes might have had victims that a strict budget allows
-      return choice_for(context_, std::move(*assignments), gone_);
+      // Other nodes might have had victims that a strict budget allows.
+      context_.is_in_doubt = true;
+      return std::move(*assignments);
     }
     if (is_last && (std::get<Failure>(finding).why == Refusal::gave_up || kept_company_ ||
                     (!gone_.empty() && !context_.eviction_trial.is_monotone()))) {
@@ -298,6 +329,7 @@ class GangVictimSearch {
 
   // Of one attempt.
   Terms terms_;
+  std::optional<Trial> trial_;
   std::vector<Candidate> gone_;
   std::unordered_set<std::uint32_t> seen_;  // by Ref::word
   std::map<const BudgetCheck::Standing*, std::int64_t> drawn_;

@@ -59,14 +59,19 @@ void VictimFilter::complete_jobs(std::vector<Candidate>& candidates) const {
   candidates = std::move(complete);
 }
 
-std::vector<Unit> VictimFilter::group(std::vector<Candidate>& candidates) const {
+std::vector<Unit> VictimFilter::group(std::vector<Candidate>& candidates, bool binds_spares) const {
+  std::unordered_set<std::uint32_t> with_core;
+  for (const Candidate& each : binds_spares&& has_jobs_ ? Unit(candidates) : Unit()) {
+    if (const table::TenureRecord own = tenure(each); own.is_spare == 0)
+      with_core.insert(own.job.word);
+  }
   // For each candidate: where its unit is to stand, and whether it is by itself.
   std::vector<std::tuple<std::size_t, bool, std::size_t>> order;
   std::unordered_map<std::uint32_t, std::size_t> first_of_job;
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const table::TenureRecord own = has_jobs_ ? tenure(candidates[i]) : table::TenureRecord();
     const std::size_t first = own.job ? first_of_job.try_emplace(own.job.word, i).first->second : i;
-    const bool is_alone = !own.job || own.is_spare != 0;
+    const bool is_alone = !own.job || (own.is_spare != 0 && !with_core.contains(own.job.word));
     order.emplace_back(is_alone ? i : first, is_alone, i);
   }
   if (!first_of_job.empty()) {
@@ -90,7 +95,7 @@ std::vector<Unit> VictimFilter::group(std::vector<Candidate>& candidates) const 
 
 bool VictimFilter::allows(std::vector<Candidate> victims) const {
   if (rule_ == nullptr) return true;
-  const bool is_allowed = rule_->allows(group(victims));
+  const bool is_allowed = rule_->allows(group(victims, true));
   has_objected_ = has_objected_ || !is_allowed;
   return is_allowed;
 }

@@ -53,7 +53,8 @@ class VictimFilter {
   // Adds the rest of each job whose core has a container among them.
   void complete_jobs(std::vector<Candidate>& candidates) const;
   // Moves each job's core together, to where its first container is, and returns the units.
-  std::vector<Unit> group(std::vector<Candidate>& candidates) const;
+  // With `binds_spares`, a job's spares are part of its core's unit, if that is among them.
+  std::vector<Unit> group(std::vector<Candidate>& candidates, bool binds_spares = false) const;
 
   [[nodiscard]] bool has_jobs() const { return has_jobs_; }
   [[nodiscard]] table::TenureRecord tenure(const Candidate& candidate) const {

@@ -177,7 +177,11 @@ void VictimSelector::note_obstacle(const BudgetCheck::Standing* standing) {
 void VictimSelector::consider(std::span<const Candidate> candidates, Company company,
                               std::optional<VictimSet>& best) {
   broken_.clear();
-  if (!find_victims(candidates, company) || !filter_.allows(victims_)) return;
+  if (!find_victims(candidates, company, false)) return;
+  // A rule may let a job go as one victim, and not let so many of its spares go one by one.
+  if (!filter_.allows(victims_) &&
+      !(find_victims(candidates, company, true) && filter_.allows(victims_)))
+    return;
   Cost cost{.victims = std::ssize(victims_), .age = -INT64_MAX};
   for (const Candidate& victim : victims_) {
     cost.top = std::max(cost.top, victim.precedence);
@@ -196,7 +200,8 @@ void VictimSelector::consider(std::span<const Candidate> candidates, Company com
 }
 
 // Where company counts, one that comes back may let another that could not.
-bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company company) {
+bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company company,
+                                  bool binds_spares) {
   constexpr std::size_t most_tries = 256;
   gone_.assign(candidates.begin(), candidates.end());
   eviction_trial_.take_off(gone_);
@@ -210,7 +215,7 @@ bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company
   for (;; gone_.swap(victims_)) {
     victims_.clear();
     stopped_jobs_.clear();
-    put_back(filter_.group(gone_));
+    put_back(filter_.group(gone_, binds_spares));
     if (victims_.size() != gone_.size() && !eviction_trial_.is_monotone()) continue;
     // A job whose container was brought back as company cannot lose the others.
     gone_ = victims_;
@@ -269,7 +274,7 @@ void VictimSelector::keep_out(Unit unit) {
   victims_.insert(victims_.end(), unit.begin(), unit.end());
   if (!filter_.has_jobs()) return;
   const table::TenureRecord own = filter_.tenure(unit[0]);
-  if (own.job && own.is_spare == 0) stopped_jobs_.insert(own.job.word);
+  if (own.job && (own.is_spare == 0 || unit.size() > 1)) stopped_jobs_.insert(own.job.word);
 }
 
 }  // namespace berth::engine

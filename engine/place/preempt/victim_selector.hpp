@@ -80,7 +80,7 @@ class VictimSelector {
     Candidate candidate;
   };
 
-  bool find_victims(std::span<const Candidate> candidates, Company company);
+  bool find_victims(std::span<const Candidate> candidates, Company company, bool binds_spares);
   bool bring_company(std::size_t& tries);
   bool bring_all_company();
   void put_back(std::span<const Unit> units);

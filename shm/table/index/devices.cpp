@@ -99,19 +99,27 @@ void DeviceRoom::take_idle(std::size_t devices) {
   }
 }
 
-// The amount goes on the devices that are busiest now, of those that will have the most room.
-std::int64_t DeviceRoom::leave_for(std::int64_t amount, const DeviceRoom& then) {
-  std::vector<std::size_t> devices(count_);
-  std::iota(devices.begin(), devices.end(), 0);
-  std::ranges::sort(devices, {}, [&](std::size_t device) {
-    return std::tuple(-std::min(then.free_[device], amount), free_[device], device);
-  });
-  std::int64_t taken = 0;
-  for (const std::size_t device : devices) {
+// Each amount goes where it takes the least of what is free now, of the devices that will hold it.
+std::int64_t DeviceRoom::leave_for(std::span<const std::int64_t> amounts, DeviceRoom then) {
+  for (const std::int64_t amount : amounts) {
     const std::int64_t part = burden_of(amount);
-    const std::int64_t left = std::min(free_[device], then.free_[device] - part);
+    const auto cost = [&](std::size_t device) {
+      const std::int64_t left = then.free_[device] - part;
+      return std::tuple(std::max<std::int64_t>(-left, 0),
+                        std::min(free_[device], then.free_[device]) - std::min(free_[device], left),
+                        left);
+    };
+    for (std::size_t more = held_by(amount); more > 0; --more) {
+      std::size_t best = 0;
+      for (std::size_t device = 1; device < count_; ++device)
+        best = cost(device) < cost(best) ? device : best;
+      then.free_[best] -= part;
+    }
+  }
+  std::int64_t taken = 0;
+  for (std::size_t device = 0; device < count_; ++device) {
+    const std::int64_t left = std::min(free_[device], then.free_[device]);
     taken += std::exchange(free_[device], left) - left;
-    amount -= part;
   }
   return taken;
 }
@@ -311,11 +319,12 @@ void give_back_devices(Transaction& transaction, Ref<AllocationRecord> container
   store_holding(transaction, container, {});
 }
 
-void withhold(Transaction& draft, Ref<ResourceRecord> resource, Slot slot, std::int64_t amount,
+void withhold(Transaction& draft, Ref<ResourceRecord> resource, Slot slot,
+              std::span<const std::int64_t> amounts,
               std::span<const Ref<AllocationRecord>> leaving) {
   DeviceRoom now(draft, device_set(draft, resource, slot));
   DeviceRoom then = now;
-  Wide lacking = amount;
+  Wide lacking = std::accumulate(amounts.begin(), amounts.end(), Wide{0});
   for (const auto container : leaving) {
     for_each_resource(draft, class_of(draft, container), [&](ResourceLink link) {
       if (link.resource != resource) return;
@@ -330,7 +339,7 @@ void withhold(Transaction& draft, Ref<ResourceRecord> resource, Slot slot, std::
     const Wide taken = std::clamp<Wide>(lacking, 0, free + (INT64_MAX / 4));
     return add_free(draft, resource, slot, -static_cast<std::int64_t>(taken));
   }
-  add_free(draft, resource, slot, -now.leave_for(amount, then));
+  add_free(draft, resource, slot, -now.leave_for(amounts, then));
   store_room(draft, resource, slot, now);
 }
 

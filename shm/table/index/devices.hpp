@@ -74,8 +74,9 @@ class DeviceRoom {
 
   void add(std::span<const std::uint32_t> devices, std::int64_t thousandths);
   void take_idle(std::size_t devices);
-  // Takes what must stay free now for the amount to fit when the room is as `then`, and returns it.
-  std::int64_t leave_for(std::int64_t amount, const DeviceRoom& then);
+  // Takes what must stay free now for the amounts to fit when the room is as `then`, and returns
+  // it.
+  std::int64_t leave_for(std::span<const std::int64_t> amounts, DeviceRoom then);
 
  private:
   [[nodiscard]] std::optional<std::uint32_t> fullest_with(std::int64_t amount) const;
@@ -112,9 +113,10 @@ void take_devices(Transaction& transaction, Ref<AllocationRecord> container,
                   const DeviceIndexes& wanted);
 void give_back_devices(Transaction& transaction, Ref<AllocationRecord> container);
 
-// Takes from a node's free amount, with devices or without, what must stay free for `amount` to fit
-// there once those containers have left.
-void withhold(Transaction& draft, Ref<ResourceRecord> resource, Slot slot, std::int64_t amount,
+// Takes from a node's free amount, with devices or without, what must stay free for `amounts` to
+// fit there once those containers have left.
+void withhold(Transaction& draft, Ref<ResourceRecord> resource, Slot slot,
+              std::span<const std::int64_t> amounts,
               std::span<const Ref<AllocationRecord>> leaving);
 
 // Gives the node that many devices of the resource, which exists. Its containers keep theirs where

@@ -63,14 +63,14 @@ DeviceIndexes devices_after(const Snapshot& view, Ref<AllocationRecord> known,
 
 // A limit counts from the start, so one that comes without a start begins now.
 Ref<AllocationRecord> insert_allocation(Transaction& transaction, const Particulars& particulars,
-                                        const AllocationRecord& record) {
+                                        const AllocationRecord& record, Ref<AppRecord> app) {
   if (particulars.payload.empty())
     return allocation_index().insert(transaction, particulars.id, record);
   auto own = decode<part::own>(Allocation(), particulars.payload);
   if (own.limit && !own.started) own.started = current_instant();
   const auto added =
       allocation_index().insert(transaction, particulars.id, record, encode_payload(own));
-  start_tenure(transaction, added, own);
+  start_tenure(transaction, added, app, own);
   return added;
 }
 
@@ -157,7 +157,7 @@ Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars
   AllocationRecord record;
   record.node = node;
   record.version = next_version(transaction);
-  const auto added = insert_allocation(transaction, particulars, record);
+  const auto added = insert_allocation(transaction, particulars, record, app);
   allocations_of(app).push(transaction, added);
   transaction.add(node[&NodeRecord::allocation_count], 1);
   if (particulars.lease_expiry) start_lease(transaction, added, *particulars.lease_expiry);

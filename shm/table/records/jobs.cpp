@@ -107,7 +107,7 @@ std::vector<Ref<AllocationRecord>> containers_of(const Snapshot& view, Ref<JobRe
   return containers;
 }
 
-void start_tenure(Transaction& transaction, Ref<AllocationRecord> container,
+void start_tenure(Transaction& transaction, Ref<AllocationRecord> container, Ref<AppRecord> app,
                   const Allocation& own) {
   if (own.job.empty() && !own.started) return;
   TenureRecord record = tenure_for(own);
@@ -116,7 +116,15 @@ void start_tenure(Transaction& transaction, Ref<AllocationRecord> container,
   const auto tenure = tenure_index().insert(transaction, key_from(container), record);
   if (!record.job) return;
   tenures_of(record.job).push(transaction, tenure);
-  if (stop_waiting(transaction, record.job)) drop_reservation(transaction, record.job);
+  if (!stop_waiting(transaction, record.job)) return;
+  drop_reservation(transaction, record.job);
+  const auto is_its_app = [&](const JobMember& each) {
+    return each.request.app == key_of(transaction, app);
+  };
+  if (transaction.get(transaction.get(record.job).shelf).app != app &&
+      std::ranges::none_of(read_job(transaction, record.job).members, is_its_app))
+    throw Error(ErrorCode::conflict,
+                "job " + quote(own.job) + " is another application's, and waits");
 }
 
 void end_tenure(Transaction& transaction, Ref<AllocationRecord> container, Leaving leaving) {

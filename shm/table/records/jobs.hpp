@@ -35,7 +35,9 @@ std::vector<Ref<AllocationRecord>> containers_of(const Snapshot& view, Ref<JobRe
 enum class Leaving : std::uint8_t { ends_job, returns_job };
 
 // `own` has the fields of the container's payload.
-void start_tenure(Transaction& transaction, Ref<AllocationRecord> container, const Allocation& own);
+// ErrorCode::conflict if it names a waiting job that has no container of its application.
+void start_tenure(Transaction& transaction, Ref<AllocationRecord> container, Ref<AppRecord> app,
+                  const Allocation& own);
 void end_tenure(Transaction& transaction, Ref<AllocationRecord> container, Leaving leaving);
 
 // ---- Submissions

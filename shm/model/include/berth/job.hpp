@@ -29,9 +29,11 @@ struct Job {
   friend bool operator==(const Job&, const Job&) = default;
 };
 
+// Room for so many containers of one size on a node.
 struct Hold {
   std::string node{};
   Resources resources{};
+  std::size_t count = 1;
 
   friend bool operator==(const Hold&, const Hold&) = default;
 };
@@ -43,6 +45,14 @@ struct Reservation {
   std::optional<Instant> at{};  // When it will fit, if the limits of running containers say.
   std::int32_t precedence = 0;  // A placement with a higher one may take the room.
   std::vector<Hold> holds{};    // By node.
+
+  [[nodiscard]] std::vector<std::string> nodes() const {
+    std::vector<std::string> names;
+    for (const Hold& hold : holds) {
+      if (names.empty() || names.back() != hold.node) names.push_back(hold.node);
+    }
+    return names;
+  }
 
   friend bool operator==(const Reservation&, const Reservation&) = default;
 };
