@@ -48,7 +48,7 @@ class Placing(SiteTest):
     def test_gangs_preemption_and_moves(self):
         leader = self.scheduler.prepare(resources={"cpu": 4})
         members = [berth.Member(leader, ids=["l"]), berth.Member(self.small, 5, min_count=1)]
-        gang = self.scheduler.place_gang(members, within="rack").allocations
+        gang = self.scheduler.place_gang(members, within="rack", job="").allocations
         self.assertEqual([each.node for each in gang], ["n4", "n2", "n2"])
         urgent = self.scheduler.prepare(resources={"cpu": 4}, precedence=1)
         self.assertEqual(self.scheduler.place(urgent, preempt=True, dry_run=True).evicted, ["l"])
