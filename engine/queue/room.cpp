@@ -9,8 +9,12 @@ namespace berth::engine {
 
 std::vector<Expiry> all_expiries(const Snapshot& view) {
   std::vector<Expiry> expiries;
-  for (const auto each : table::tenure_index().all(view)) {
-    const table::TenureRecord tenure = view.get(each);
+  const auto all = table::tenure_index().all(view);
+  expiries.reserve(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    constexpr std::size_t ahead = 24;
+    if (i + ahead < all.size()) view.prefetch(all[i + ahead].offset(), sizeof(table::TenureRecord));
+    const table::TenureRecord tenure = view.get(all[i]);
     if (tenure.ends_ms != INT64_MAX) expiries.push_back({tenure.ends_ms, tenure.container});
   }
   return expiries;

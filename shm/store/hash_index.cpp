@@ -158,9 +158,18 @@ std::vector<Ref<Entry>> entries(const Snapshot& view, At<HashTable> table) {
   if (shape.bucket_count > std::uint64_t{shape.buckets.capacity} * shape.buckets.per_chunk) {
     throw_damaged("an index has more buckets than memory");
   }
+  std::vector<Ref<Entry>> heads(shape.bucket_count);
+  shape.buckets.read(view, 0, heads.size(), heads.data());
   std::vector<Ref<Entry>> found;
-  for (std::uint32_t bucket = 0; bucket < shape.bucket_count; ++bucket) {
-    for (auto ref = shape.buckets.get(view, bucket); ref; ref = view.get(ref[&Entry::next])) {
+  for (std::size_t bucket = 0; bucket < heads.size(); ++bucket) {
+    // The records lie anywhere, so the first two of later chains are asked for in good time.
+    constexpr std::size_t ahead = 16;
+    if (bucket + (2 * ahead) < heads.size()) {
+      view.prefetch(heads[bucket + (2 * ahead)].offset());
+      if (const auto soon = heads[bucket + ahead])
+        view.prefetch(view.get(soon[&Entry::next]).offset());
+    }
+    for (auto ref = heads[bucket]; ref; ref = view.get(ref[&Entry::next])) {
       if (found.size() == shape.size) throw_damaged("an index has more entries than it counts");
       found.push_back(ref);
     }
