@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <numeric>
 #include <vector>
+#include <utility>
 
 namespace berth::store::pacer_test {
 namespace {
