@@ -8,6 +8,7 @@
 
 #include "table/index/topology.hpp"
 #include "table/records/apps.hpp"
+#include "table/records/jobs.hpp"
 
 namespace berth::engine {
 
