@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <numeric>
-#include <vector>
 #include <utility>
+#include <vector>
 
 namespace berth::store::pacer_test {
 namespace {
