@@ -3,12 +3,16 @@
 #include "fuzz.hpp"
 #include "inventory/inventory.hpp"
 #include "names.hpp"
+#include "text.hpp"
 
 using namespace berth::fuzz;
 using berth::inventory::Format;
 
 // The input is tried in every format.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  // The command decodes a file, or refuses it, before any reader sees the text.
+  if (!berth::is_utf8(as_text(data, size))) return 0;
+
   for (const auto format :
        {Format::json, Format::yaml, Format::csv, Format::tsv, Format::topology}) {
     const auto inventory =

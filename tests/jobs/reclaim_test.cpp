@@ -145,7 +145,7 @@ TEST_CASE("a reclaim finds victims whenever a legal set makes room, and takes no
     }
     reclaimed += victims != 0 ? 1 : 0;
   }
-  CHECK(std::min(reclaimed, refused_by_guarantees) > 30);
+  CHECK(std::min(reclaimed, refused_by_guarantees) > static_cast<int>(scaled(30)));
 }
 
 TEST_CASE("queues that all reclaim come to rest in one call") {

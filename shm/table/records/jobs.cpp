@@ -1,5 +1,7 @@
 #include "jobs.hpp"
 
+#include <berth/error.hpp>
+
 #include <algorithm>
 
 #include "allocations.hpp"
