@@ -136,7 +136,8 @@ class Benchmark:
             return []
         if setup == "berth":
             (self.cluster.folder / "own").unlink(missing_ok=True)
-            return [stack.enter_context(self.cluster.start_berth_scheduler("own"))]
+            alone = "--leader-elect=false"  # or each round would wait out the last one's Lease
+            return [stack.enter_context(self.cluster.start_berth_scheduler("own", alone))]
         processes = []
         if setup in ("plain", "rules"):
             processes.append(stack.enter_context(self.cluster.start_berth_kube(self.port)))

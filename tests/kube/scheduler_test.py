@@ -12,7 +12,7 @@ from objects import pod, spread
 
 class SchedulerTest(MockTest):
     def schedule(self, *options, **more):
-        return self.start("--scheduler-name", "berth", *options, **more)
+        return self.start("--scheduler-name", "berth", "--leader-elect=false", *options, **more)
 
     def places(self):
         with self.api.changed:

@@ -6,7 +6,7 @@ import select
 import socket
 import subprocess
 
-from harness import TIMEOUT_S, TOOLS
+from harness import TIMEOUT_S, TOOLS, Process
 from mock_api import MockTest
 from objects import node, pod
 
@@ -93,6 +93,40 @@ class Requests(MockTest):
         self.assertEqual(metrics['request_seconds_count{verb="bind"}'], 0)
 
 
+class Readiness(MockTest):
+    def schedule(self, *options, name="berth", **more):
+        return self.start("--scheduler-name", name, "--timeout", "2", *options, **more)
+
+    def expect_denied(self):
+        denied = 503, "the Lease: the API server answered 403: mock says 403\n"
+        self.expect(lambda: self.kube.http("/readyz"), denied)
+
+    def test_a_scheduler_elects_unless_it_is_told_not_to(self):
+        self.schedule("--leader-elect=false", name="alone", table="alone")
+        self.schedule(table="second")
+        self.schedule(name="default-scheduler", table="default")
+        self.assertEqual(set(self.api.objects["leases"]), {"berth", "kube-scheduler"})
+
+    def test_it_is_not_ready_while_the_lease_may_not_be_read(self):
+        lease = {"holderIdentity": "another", "leaseDurationSeconds": 3600}
+        self.api.put({"kind": "Lease", "metadata": {"name": "berth"}, "spec": lease})
+        self.api.before_get = lambda resource, query: resource == "berth" and 403
+        self.assertFalse(self.schedule(ready=False).is_ready())
+        self.expect_denied()
+        self.api.before_get = lambda resource, query: None
+        self.expect(lambda: self.kube.http("/readyz"), (200, "standing by\n"))
+
+    def test_it_is_not_ready_while_the_lease_may_not_be_taken_or_renewed(self):
+        self.api.before_write = lambda method, path: 403
+        self.schedule(ready=False)
+        self.expect_denied()
+        self.api.before_write = lambda method, path: None
+        self.expect(lambda: self.kube.http("/readyz"), (200, "ok\n"))
+        self.api.before_write = lambda method, path: 403
+        self.expect_denied()
+        self.assertEqual(self.kube.http("/healthz")[0], 200)
+
+
 class CommandLine(MockTest):
     def refusal(self, *options):
         words = [TOOLS / "berth-kube", self.scratch / "other", *options]
@@ -119,6 +153,19 @@ class CommandLine(MockTest):
             with self.subTest(message):
                 self.assertIn(message, self.refusal(*options))
         self.assertFalse((self.scratch / "other").exists())
+
+    def test_a_port_alone_is_listened_on_by_ipv4_and_ipv6(self):
+        try:
+            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+        except OSError:
+            self.skipTest("the machine has no IPv6")
+        words = TOOLS / "berth-kube", self.scratch / "table", "--server", self.api.url
+        with Process(self.scratch / "log", *words, "--scheduler-name=a", "--listen=:0") as kube:
+            port = int(kube.logged(r"listening on .*:(\d+)\n")[1])
+            for host in "127.0.0.1", "::1":
+                with contextlib.closing(http.client.HTTPConnection(host, port)) as connection:
+                    connection.request("GET", "/healthz")
+                    self.assertEqual(connection.getresponse().status, 200)
 
     def test_a_port_is_not_shared(self):
         self.start()

@@ -34,9 +34,11 @@ kube_main = static_library(
 
 kube_sources = files(
   'client/api.cpp',
+  'client/authenticator.cpp',
   'client/client_config.cpp',
   'client/connection.cpp',
   'client/reflector.cpp',
+  'client/subprocess.cpp',
   'client/writes.cpp',
   'monitor.cpp',
   'scheduler/api_dispatcher.cpp',

@@ -15,6 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr int http_unauthorized = 401;
 constexpr int http_too_many_requests = 429;
 // This is well short of the API server's own limit, so that it never hangs up under a request.
 constexpr auto longest_idle = 30s;
@@ -43,7 +44,7 @@ Endpoint endpoint_of(const ClientConfig& config, std::chrono::milliseconds timeo
   if (url.ends_with('/')) url.remove_suffix(1);
   Address address = read_address(url, is_secure ? 443 : 80);
   if (!is_secure && !address.is_loopback()) refuse("needs https://, as it is not on loopback");
-  Endpoint endpoint{.tls = config.tls, .timeout = timeout};
+  Endpoint endpoint{.authorities = config.authorities, .timeout = timeout};
   // libcurl checks the certificate against the URL's name.
   if (is_secure && !config.server_name.empty()) {
     endpoint.connect_to = address.text();
@@ -57,12 +58,15 @@ Endpoint endpoint_of(const ClientConfig& config, std::chrono::milliseconds timeo
 }  // namespace
 
 Api::Api(ClientConfig config, std::chrono::milliseconds timeout)
-    : config_(std::move(config)), endpoint_(endpoint_of(config_, timeout)) {}
+    : endpoint_(endpoint_of(config, timeout)),
+      authenticator_(std::move(config), timeout, stopping_.get_token()) {}
 
-std::unique_ptr<Connection> Api::take_idle() {
+std::unique_ptr<Connection> Api::take_idle(std::uint64_t generation) {
   const std::scoped_lock lock(mutex_);
   const auto too_old = Clock::now() - longest_idle;
-  std::erase_if(idle_, [&](const Idle& idle) { return idle.since < too_old; });
+  std::erase_if(idle_, [&](const Idle& idle) {
+    return idle.since < too_old || idle.generation != generation;
+  });
   if (idle_.empty()) return nullptr;
   auto connection = std::move(idle_.back().connection);
   idle_.pop_back();
@@ -70,14 +74,20 @@ std::unique_ptr<Connection> Api::take_idle() {
 }
 
 // When one connection has broken, the idle ones are likely to have gone the same way.
-Reply Api::perform(const Call& call, const std::string& token, Clock::time_point not_after,
-                   const std::stop_token& stop) {
-  std::unique_ptr<Connection> connection = take_idle();
-  if (!connection) connection = std::make_unique<Connection>(endpoint_);
-  Reply reply = connection->perform(call, token, not_after, stop);
+Reply Api::perform(const Call& call, Clock::time_point not_after, const std::stop_token& stop) {
+  Credentials credentials;
+  try {
+    credentials = authenticator_.credentials();
+  } catch (const Error& error) {
+    return {.sent = false, .failure = error.what()};
+  }
+  std::unique_ptr<Connection> connection = take_idle(credentials.generation);
+  if (!connection) connection = std::make_unique<Connection>(endpoint_, credentials);
+  Reply reply = connection->perform(call, credentials.token, not_after, stop);
+  if (reply.status == http_unauthorized) authenticator_.reject(credentials);
   const std::scoped_lock lock(mutex_);
   if (reply.failure.empty()) {
-    idle_.push_back({std::move(connection), Clock::now()});
+    idle_.push_back({std::move(connection), Clock::now(), credentials.generation});
   } else {
     idle_.clear();
   }
@@ -85,19 +95,13 @@ Reply Api::perform(const Call& call, const std::string& token, Clock::time_point
 }
 
 Reply Api::stream(const Call& call, const std::stop_token& stop) {
-  Reply reply = perform(call, bearer_token(config_), Clock::time_point::max(), stop);
+  Reply reply = perform(call, Clock::time_point::max(), stop);
   if (reply.status != 0 && !reply.has_success_status()) reply.failure = refusal_text(reply);
   return reply;
 }
 
 Reply Api::send_once(const Call& call, Clock::time_point not_after) {
-  std::string token;
-  try {
-    token = bearer_token(config_);
-  } catch (const Error& error) {
-    return {.sent = false, .failure = error.what()};
-  }
-  Reply reply = perform(call, token, not_after, {});
+  Reply reply = perform(call, not_after, {});
   const std::string refusal = reply.has_success_status() ? "" : refusal_text(reply);
   // As in client-go, only these statuses can ask for a wait.
   const bool is_overloaded = reply.status == http_too_many_requests || reply.status >= 500;

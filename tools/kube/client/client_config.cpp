@@ -1,20 +1,18 @@
 #include "client_config.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <openssl/evp.h>
-#include <openssl/pem.h>
 #include <berth/error.hpp>
 
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <sstream>
+#include <tuple>
 
-#include "descriptor.hpp"
 #include "document.hpp"
 #include "input.hpp"
-#include "inventory/readers.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -22,7 +20,6 @@ namespace {
 
 using document::Field;
 
-constexpr std::size_t token_bytes = 16 << 10;
 constexpr const char* account_folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
 
 struct File {
@@ -84,20 +81,44 @@ void read_cluster(const File& file, const Field& cluster, ClientConfig& config) 
   config.server = url.substr(0, path);
   config.prefix = url.substr(path);
   config.server_name = cluster["tls-server-name"].text();
-  config.tls.authorities = read_pem(file, cluster, "certificate-authority");
+  config.authorities = read_pem(file, cluster, "certificate-authority");
+  for (const Field& each : cluster["extensions"].items()) {
+    if (each["name"].text() == "client.authentication.k8s.io/exec")
+      config.plugin_settings = document::to_kubectl_json(each["extension"].value());
+  }
+}
+
+CredentialPlugin read_plugin(const File& file, const Field& exec) {
+  CredentialPlugin plugin{.api_version = exec["apiVersion"].text(),
+                          .install_hint = exec["installHint"].text(),
+                          .wants_cluster = document::kubectl_boolean(exec["provideClusterInfo"])};
+  if (plugin.api_version != "client.authentication.k8s.io/v1" &&
+      plugin.api_version != "client.authentication.k8s.io/v1beta1") {
+    exec["apiVersion"].refuse("must be client.authentication.k8s.io/v1, or v1beta1");
+  }
+  if (exec["interactiveMode"].text() == "Always")
+    exec["interactiveMode"].refuse("berth-kube has no terminal to give the plugin");
+  const std::string& command = exec["command"].text();
+  if (command.empty()) exec["command"].refuse("is missing");
+  auto& [words, variables] = plugin.program;
+  words = {command.find('/') == std::string::npos ? command : path_in(file, exec["command"])};
+  for (const Field& word : exec["args"].items()) words.push_back(word.text());
+  for (const Field& each : exec["env"].items())
+    variables[each["name"].text()] = each["value"].text();
+  return plugin;
 }
 
 void read_user(const File& file, const Field& user, ClientConfig& config) {
-  for (const char* key : {"exec", "auth-provider", "username", "as"}) {
-    refuse_if_set(
-        user[key],
-        "berth-kube takes only a token or a client certificate. 'kubectl create token' makes one");
+  for (const char* key : {"auth-provider", "username", "as"}) {
+    refuse_if_set(user[key],
+                  "berth-kube takes only a token, a client certificate or an exec plugin");
   }
-  config.token = user["token"].text();
+  if (!user["exec"].is_null()) config.plugin = read_plugin(file, user["exec"]);
+  config.credentials.token = user["token"].text();
   config.token_file = path_in(file, user["tokenFile"]);
-  config.tls.certificate = read_pem(file, user, "client-certificate");
-  config.tls.key = read_pem(file, user, "client-key");
-  if (config.tls.certificate.empty() != config.tls.key.empty()) {
+  config.credentials.certificate = read_pem(file, user, "client-certificate");
+  config.credentials.key = read_pem(file, user, "client-key");
+  if (config.credentials.certificate.empty() != config.credentials.key.empty()) {
     user.refuse("must have both a client-certificate and a client-key, or neither");
   }
 }
@@ -146,42 +167,6 @@ ClientConfig read_kubeconfigs(const std::vector<std::string>& paths, std::string
   return config;
 }
 
-std::string checked_token(std::string bytes, const std::string& failure) {
-  const std::string_view token =
-      inventory::trimmed(bytes.erase(bytes.find_last_not_of("\r\n") + 1));
-  const auto is_visible = [](char character) { return character > ' ' && character <= '~'; };
-  if (token.empty() || bytes.size() >= token_bytes || !std::ranges::all_of(token, is_visible)) {
-    throw Error(ErrorCode::invalid_argument,
-                failure + ": expected one word of ASCII, under 16 KiB, and nothing else");
-  }
-  return std::string(token);
-}
-
-std::string read_token(const std::string& path) {
-  const std::string failure = "cannot read the token file " + quote(path);
-  const tools::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), failure);
-  std::string bytes(token_bytes, '\0');
-  bytes.resize(tools::checked(read(file.number(), bytes.data(), bytes.size()), failure));
-  return checked_token(std::move(bytes), failure);
-}
-
-template <class Object>
-void check_pem(const Pem& pem, Object* (*parse)(BIO*, Object**, pem_password_cb*, void*),
-               void (*discard)(Object*), std::string_view what, std::string_view whose) {
-  if (pem.empty()) return;
-  const bool is_file = pem.text.empty();
-  const std::unique_ptr<BIO, int (*)(BIO*)> source(
-      is_file ? BIO_new_file(pem.file.c_str(), "r")
-              : BIO_new_mem_buf(pem.text.data(), static_cast<int>(pem.text.size())),
-      BIO_free);
-  const auto no_password = [](char*, int, int, void*) { return -1; };
-  if (Object* object = source ? parse(source.get(), nullptr, no_password, nullptr) : nullptr)
-    return discard(object);
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("cannot read a PEM {} from the {} {}", what, whose,
-                          is_file ? "file " + quote(pem.file) : "data"));
-}
-
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
@@ -208,8 +193,8 @@ ClientConfig in_cluster_config() {
   const Address address{.host = host,
                         .port = std::atoi(environment("KUBERNETES_SERVICE_PORT").c_str())};
   return {.server = "https://" + address.text(),
-          .token_file = std::string(account_folder) + "token",
-          .tls = {.authorities = {.file = std::string(account_folder) + "ca.crt"}}};
+          .authorities = {.file = std::string(account_folder) + "ca.crt"},
+          .token_file = std::string(account_folder) + "token"};
 }
 
 ClientConfig find_client_config(const ConfigOverrides& options) {
@@ -227,19 +212,12 @@ ClientConfig load_client_config(const ConfigOverrides& options) {
   if (!options.server.empty())
     std::tie(config.server, config.prefix) = std::pair(options.server, "");
   if (!options.token_file.empty()) config.token_file = options.token_file;
-  if (!options.ca_file.empty()) config.tls.authorities = {.file = options.ca_file};
-  bearer_token(config);
-  check_pem(config.tls.authorities, PEM_read_bio_X509_AUX, X509_free, "certificate", "CA");
-  check_pem(config.tls.certificate, PEM_read_bio_X509, X509_free, "certificate",
-            "client-certificate");
-  check_pem(config.tls.key, PEM_read_bio_PrivateKey, EVP_PKEY_free, "key with no password",
-            "client-key");
+  if (!options.ca_file.empty()) config.authorities = {.file = options.ca_file};
+  // As in kubectl, a plugin is run only for a user who has nothing else.
+  const Credentials& own = config.credentials;
+  if (!config.token_file.empty() || !own.token.empty() || !own.certificate.empty())
+    config.plugin.reset();
   return config;
-}
-
-std::string bearer_token(const ClientConfig& config) {
-  if (!config.token_file.empty()) return read_token(config.token_file);
-  return config.token.empty() ? "" : checked_token(config.token, "the kubeconfig's token");
 }
 
 }  // namespace berth::kube

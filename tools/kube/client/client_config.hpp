@@ -2,19 +2,31 @@
 
 // A ClientConfig says where the API server is, and who we are to it.
 
+#include <optional>
 #include <string>
 
 #include "connection.hpp"
+#include "subprocess.hpp"
 
 namespace berth::kube {
+
+// A kubeconfig's `exec` names this program, which prints credentials.
+struct CredentialPlugin {
+  Subprocess program{};
+  std::string api_version{};
+  std::string install_hint{};
+  bool wants_cluster = false;
+};
 
 struct ClientConfig {
   std::string server{};       // It is https://HOST[:PORT], or http:// on loopback.
   std::string prefix{};       // Behind a gateway, every path starts with this.
   std::string server_name{};  // The server's certificate has this name, if not HOST.
-  std::string token{};
+  Pem authorities{};
+  Credentials credentials{};
   std::string token_file{};  // It is read for every request, since tokens are rotated.
-  Tls tls{};
+  std::optional<CredentialPlugin> plugin{};
+  std::string plugin_settings = "null";  // The cluster has this JSON for the plugin.
 };
 
 // These are the options of the command line.
@@ -28,10 +40,7 @@ struct ConfigOverrides {
 
 // Looks where kubectl does: in `kubeconfig`, in $KUBECONFIG or ~/.kube/config, or in the pod's own
 // account. The other options override what is found. With `server` and no `kubeconfig` nothing is
-// looked for. Throws if a file could never work.
+// looked for.
 ClientConfig load_client_config(const ConfigOverrides& options);
-
-// The token is empty if there is none.
-std::string bearer_token(const ClientConfig& config);
 
 }  // namespace berth::kube

@@ -240,7 +240,8 @@ struct Connection::Handles {
   std::unique_ptr<CURL, void (*)(CURL*)> easy{allocated(curl_easy_init()), curl_easy_cleanup};
 };
 
-Connection::Connection(const Endpoint& endpoint) : endpoint_(endpoint) {
+Connection::Connection(const Endpoint& endpoint, const Credentials& credentials)
+    : endpoint_(endpoint) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (started != CURLE_OK) throw Error(ErrorCode::system, "cannot start libcurl");
   handles_ = std::make_unique<Handles>();
@@ -250,9 +251,9 @@ Connection::Connection(const Endpoint& endpoint) : endpoint_(endpoint) {
   set_option(easy, CURLOPT_PATH_AS_IS, 1L);
   set_option(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set_option(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(endpoint.timeout.count()));
-  trust(easy, endpoint.tls.authorities);
-  set_pem(easy, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, endpoint.tls.certificate);
-  set_pem(easy, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, endpoint.tls.key);
+  trust(easy, endpoint.authorities);
+  set_pem(easy, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, credentials.certificate);
+  set_pem(easy, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, credentials.key);
 }
 
 Connection::~Connection() = default;

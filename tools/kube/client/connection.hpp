@@ -5,6 +5,7 @@
 #include <berth/error.hpp>
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -35,16 +36,17 @@ struct Pem {
   [[nodiscard]] bool empty() const { return file.empty() && text.empty(); }
 };
 
-struct Tls {
-  Pem authorities{};  // If it is empty, the system's count.
+struct Credentials {
+  std::string token{};
   Pem certificate{};
   Pem key{};
+  std::uint64_t generation = 0;  // Each run of a plugin gives the next.
 };
 
 struct Endpoint {
-  std::string root{};        // Every URL starts with this.
-  std::string connect_to{};  // This "HOST:PORT" is called in place of the URL's.
-  Tls tls{};
+  std::string root{};                   // Every URL starts with this.
+  std::string connect_to{};             // This "HOST:PORT" is called in place of the URL's.
+  Pem authorities{};                    // If it is empty, the system's count.
   std::chrono::milliseconds timeout{};  // This bounds the connecting, and then each silence.
 };
 
@@ -76,8 +78,8 @@ struct Reply {
 
 class Connection {
  public:
-  // The socket is opened by the first call that needs it.
-  explicit Connection(const Endpoint& endpoint);
+  // The socket is opened by the first call that needs it, with the certificate of `credentials`.
+  Connection(const Endpoint& endpoint, const Credentials& credentials);
   ~Connection();
 
   // Sends the call at most once, and not after `not_after`. The reply has a failure only if it did

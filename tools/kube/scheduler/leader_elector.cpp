@@ -6,6 +6,7 @@
 
 #include <array>
 #include <random>
+#include <utility>
 
 #include "json_reader.hpp"
 #include "kube/monitor.hpp"
@@ -23,6 +24,12 @@ std::string fresh_identity() {
   return fmt::format("{}_{:08x}{:08x}", host.data(), random(), random());
 }
 
+// kube-scheduler serves the default name under a Lease of its own. Sharing that one keeps the two
+// from ever binding the same pods at once.
+std::string lease_name_of(const std::string& scheduler) {
+  return scheduler == "default-scheduler" ? "kube-scheduler" : scheduler;
+}
+
 LeaseRecord read_lease(std::string_view json) {
   simdjson::dom::parser parser;
   const JsonValue lease = JsonValue::parse(parser, json);
@@ -35,21 +42,23 @@ LeaseRecord read_lease(std::string_view json) {
 
 }  // namespace
 
-LeaderElector::LeaderElector(Api& api, std::string space, std::string name)
+LeaderElector::LeaderElector(Api& api, std::string space, const std::string& scheduler)
     : api_(api),
       space_(std::move(space)),
-      name_(std::move(name)),
+      name_(lease_name_of(scheduler)),
       identity_(fresh_identity()),
       duration_(std::chrono::ceil<std::chrono::seconds>(api.timeout() * 3 / 2)) {}
 
 bool LeaderElector::acquire(const std::stop_token& stop) {
   for (std::string told; !stop.stop_requested(); pause(stop, duration_ / tries_per_duration)) {
     if (!read()) continue;
-    if (is_free() && write(identity_)) {
+    if (!is_free()) {
+      report({});
+      if (std::exchange(told, seen_.holder) != seen_.holder) log("standing by for " + seen_.holder);
+    } else if (write(identity_)) {
       log(fmt::format("leading, as {}", identity_));
       return true;
     }
-    if (std::exchange(told, seen_.holder) != seen_.holder) log("standing by for " + seen_.holder);
   }
   return false;
 }
@@ -110,13 +119,19 @@ bool LeaderElector::write(const std::string& holder) {
     return false;
   }
   renewed_ = begun;
-  last_failure_.clear();
+  report({});
   return true;
 }
 
 void LeaderElector::report(const std::string& failure) {
-  if (std::exchange(last_failure_, failure) != failure)
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(failure_, failure) != failure && !failure.empty())
     log(fmt::format("the Lease {}/{}: {}", space_, name_, failure));
+}
+
+std::string LeaderElector::failure() const {
+  const std::scoped_lock lock(mutex_);
+  return failure_;
 }
 
 }  // namespace berth::kube

@@ -8,6 +8,7 @@
 // Binding.
 
 #include <atomic>
+#include <mutex>
 #include <stop_token>
 #include <string>
 
@@ -17,7 +18,7 @@ namespace berth::kube {
 
 class LeaderElector {
  public:
-  LeaderElector(Api& api, std::string space, std::string name);
+  LeaderElector(Api& api, std::string space, const std::string& scheduler);
 
   // Returns true once this process leads, or false if it is told to stop first.
   bool acquire(const std::stop_token& stop);
@@ -26,7 +27,9 @@ class LeaderElector {
   // Lets a standby take over at once. Nothing may be in flight.
   void release();
 
-  // Any thread may ask.
+  // Any thread may ask these two. The failure says why this process can neither lead nor stand by,
+  // and is empty if it can.
+  [[nodiscard]] std::string failure() const;
   [[nodiscard]] Clock::time_point may_send_until() const {
     return renewed_.load() + duration_ - api_.timeout();
   }
@@ -35,6 +38,7 @@ class LeaderElector {
   bool read();
   bool write(const std::string& holder);
   [[nodiscard]] bool is_free() const;
+  // An empty failure says that all is well again.
   void report(const std::string& failure);
 
   Api& api_;
@@ -45,7 +49,8 @@ class LeaderElector {
   LeaseRecord seen_;
   Clock::time_point seen_since_;
   std::atomic<Clock::time_point> renewed_{};  // The last renewal that worked began then.
-  std::string last_failure_;
+  mutable std::mutex mutex_;
+  std::string failure_ = "it has not been read yet";  // The mutex guards this alone.
 };
 
 }  // namespace berth::kube

@@ -26,12 +26,12 @@ void declare(CLI::App& app, berth::kube::Options& options) {
       ->required();
   auto* scheduler = add("--scheduler-name", "NAME", options.scheduler_name,
                         "Schedule the pods that name this. Without it, extend kube-scheduler");
-  auto* elect = app.add_flag("--leader-elect", options.leader_elect,
-                             "Stand by until it holds the Lease of that name")
-                    ->needs(scheduler);
+  app.add_flag("--leader-elect", options.leader_elect,
+               "Stand by until it holds the Lease (default). --leader-elect=false: run alone")
+      ->needs(scheduler);
   add("--lease-namespace", "NAME", options.lease_namespace,
       "Where the Lease is (default: kube-system)")
-      ->needs(elect);
+      ->needs(scheduler);
   add("--kubeconfig", "FILE", options.config.kubeconfig,
       "How to reach the API server (default: $KUBECONFIG, ~/.kube/config, or the pod's account)");
   app.add_option_function<std::string>("--encoding", berth::tools::choose_encoding,
@@ -44,7 +44,8 @@ void declare(CLI::App& app, berth::kube::Options& options) {
   add("--ca-file", "FILE", options.config.ca_file,
       "Who may sign the API server's certificate (default: the system's authorities)");
   add("--listen", "HOST:PORT", options.listen,
-      "For probes, metrics and kube-scheduler's calls (default: 127.0.0.1:8888)");
+      "For probes, metrics and kube-scheduler's calls (default: 127.0.0.1:8888). "
+      ":PORT is every address, of IPv4 and IPv6");
   add("--rack-label", "LABEL", options.rack_label,
       "Gives a node's rack (default: topology.kubernetes.io/rack)");
   add("--level", "NAME=LABEL,...", options.levels,

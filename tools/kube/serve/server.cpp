@@ -87,6 +87,14 @@ std::size_t declared_body_size(MHD_Connection* connection) {
 
 }  // namespace
 
+// An IPv6 socket takes IPv4's callers too, but a kernel may have been started without IPv6.
+Address read_listening_address(const std::string& text) {
+  if (text.rfind(':') != 0) return read_address(text);
+  const int probe = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (probe != -1) close(probe);
+  return read_address((probe == -1 ? "0.0.0.0" : "[::]") + text);
+}
+
 class Server::State {
  public:
   // The sockets are accepted here, since libmicrohttpd hangs up on those past its limit.

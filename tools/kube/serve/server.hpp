@@ -30,6 +30,9 @@ struct Response {
 using Routes =
     std::map<std::pair<std::string, std::string>, std::function<Response(std::string_view body)>>;
 
+// Reads "HOST:PORT", or ":PORT" for every address that the machine has, of IPv4 and IPv6.
+Address read_listening_address(const std::string& text);
+
 class Server {
  public:
   // Takes the port, or any free one for 0, and serves from threads of its own.

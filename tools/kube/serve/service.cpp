@@ -27,9 +27,12 @@ Table open_or_create(const std::string& name, bool is_schedulers) {
   return Table::create(name, {.journal_bytes = 8 << 20, .change_log_bytes = 1 << 20});
 }
 
-void add_probes(Routes& routes, const Monitor& monitor, const Table& table) {
+void add_probes(Routes& routes, const Monitor& monitor, const Table& table,
+                const LeaderElector* elector) {
   routes[{"GET", "/healthz"}] = [](std::string_view) { return Response{.body = "ok\n"}; };
-  routes[{"GET", "/readyz"}] = [&](std::string_view) -> Response {
+  routes[{"GET", "/readyz"}] = [&monitor, elector](std::string_view) -> Response {
+    if (const std::string failure = elector ? elector->failure() : ""; !failure.empty())
+      return {.status = 503, .body = fmt::format("the Lease: {}\n", failure)};
     if (monitor.standing_by) return {.body = "standing by\n"};
     const WatchStatus* behind = monitor.behind();
     if (behind == nullptr) return {.body = "ok\n"};
@@ -78,15 +81,15 @@ class Service {
 
   void schedule() {
     monitor_.watched.insert(monitor_.watched.end(), {&monitor_.namespaces, &monitor_.budgets});
-    monitor_.standing_by = options_.leader_elect;
-    const auto server = start_server({});
     if (options_.leader_elect) return schedule_when_elected();
+    const auto server = start_server({});
     lead([] { return Clock::time_point::max(); }, [] { return false; });
   }
 
  private:
-  std::unique_ptr<Server> start_server(Routes routes) const {
-    add_probes(routes, monitor_, table_);
+  std::unique_ptr<Server> start_server(Routes routes,
+                                       const LeaderElector* elector = nullptr) const {
+    add_probes(routes, monitor_, table_, elector);
     const RequestLimits limits{.body_bytes = std::size_t{options_.max_request_mib} << 20,
                                .time = api_.timeout()};
     auto server = std::make_unique<Server>(address_, limits, std::move(routes));
@@ -128,6 +131,8 @@ class Service {
   // A standby mirrors nothing: only a list that is taken after the election is sure to be whole.
   void schedule_when_elected() {
     LeaderElector elector(api_, options_.lease_namespace, options_.scheduler_name);
+    monitor_.standing_by = true;
+    const auto server = start_server({}, &elector);
     std::atomic<bool> is_lost = false;
     std::jthread candidate([&](const std::stop_token& stop) {
       if (!elector.acquire(stop)) return;
@@ -161,7 +166,7 @@ void serve(const Options& options) {
   Api api(load_client_config(options.config),
           std::chrono::ceil<std::chrono::milliseconds>(
               std::chrono::duration<double>(options.timeout_s)));
-  const Address address = read_address(options.listen);
+  const Address address = read_listening_address(options.listen);
 
   const Table table = open_or_create(options.table, !options.scheduler_name.empty());
   declare_levels(table, levels);

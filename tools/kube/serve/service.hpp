@@ -13,7 +13,7 @@ struct Options {
   std::string table{};
   ConfigOverrides config{};
   std::string scheduler_name{};  // Without a name, berth-kube is an extender.
-  bool leader_elect = false;
+  bool leader_elect = true;
   std::string lease_namespace = "kube-system";
   std::string listen = "127.0.0.1:8888";
   std::string rack_label = inventory::KubernetesOptions().rack_label;
