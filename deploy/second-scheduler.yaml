@@ -1,18 +1,8 @@
 # berth-kube as a second scheduler, for the pods that have `schedulerName: berth`.
+# Apply cluster-role.yaml with it.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: berth-scheduler, namespace: kube-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: berth-scheduler}
-rules:
-  - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
-  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [delete]}  # to preempt
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,9 +47,9 @@ spec:
                   matchLabels: {app: berth-scheduler}
       containers:
         - name: scheduler
-          image: berth  # your own, with Berth installed
+          image: berth  # wherever you have pushed what tools/image builds
           command: [berth-kube, /run/berth/table]
-          args: [--scheduler-name=berth, --leader-elect, "--listen=0.0.0.0:8888"]
+          args: [--scheduler-name=berth, "--listen=:8888"]
           ports: [{name: http, containerPort: 8888}]
           livenessProbe:
             httpGet: {path: /healthz, port: http}

@@ -4,7 +4,7 @@ foreach folder : ['shm/model', 'compiler', 'ipc']
   install_subdir('..' / folder / 'include/berth', install_dir: get_option('includedir'))
 endforeach
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/berth', strip_directory: true)
-install_subdir('kubernetes', install_dir: get_option('datadir') / 'berth')
+install_subdir('../deploy', install_dir: get_option('datadir') / 'berth')
 install_subdir(
   '../examples',
   install_dir: get_option('datadir') / 'doc/berth',

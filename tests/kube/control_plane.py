@@ -1,7 +1,7 @@
 """The real etcd, kube-apiserver and kube-scheduler, on 127.0.0.1 and for one `with` block.
 
 No kubelet runs, so a pod is taken to run once it is bound. The RBAC rules and the scheduler's
-configuration are the very ones in docs/extender.md and packaging/kubernetes.
+configuration are the very ones in docs/extender.md and deploy/.
 """
 
 import contextlib
@@ -157,7 +157,8 @@ class ControlPlane(contextlib.ExitStack):
         self.kubectl("create", "-f", self.file("rbac.yaml", documented("ClusterRole")))
         token = self.kubectl("create", "token", "berth-kube", "--namespace", "kube-system")
         self.token_file = self.file("token", token)
-        self.kubectl("create", "-f", ROOT / "packaging/kubernetes/scheduler.yaml")
+        for manifest in "cluster-role.yaml", "second-scheduler.yaml":
+            self.kubectl("create", "-f", ROOT / "deploy" / manifest)
         token = self.kubectl("create", "token", "berth-scheduler", "--namespace", "kube-system")
         self.scheduler_token = token.strip()
 

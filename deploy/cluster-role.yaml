@@ -1,0 +1,11 @@
+# What berth-kube may do in the whole cluster, whichever way it is deployed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: berth-scheduler}
+rules:
+  - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}  # to preempt
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
