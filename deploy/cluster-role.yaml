@@ -5,6 +5,12 @@ metadata: {name: berth-scheduler}
 rules:
   - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - apiGroups: [""]
+    resources: [persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch, patch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
   - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}  # to preempt

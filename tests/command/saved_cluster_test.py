@@ -155,7 +155,7 @@ class SavedCluster(CommandTest):
 
     def test_what_is_not_checked_draws_a_warning(self):
         self.ask("query", [node("a")], [pod("p", volumes=[{"name": "v", "ephemeral": {}}])])
-        self.assertIn("does not check the ephemeral volume", self.reply["warnings"][0])
+        self.assertIn("does not check its volume claims", self.reply["warnings"][0])
 
     def test_bad_files_are_refused_with_their_place(self):
         good = self.file("good.json", json.dumps(node("a")))

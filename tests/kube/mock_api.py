@@ -26,6 +26,14 @@ RESOURCES = {
     "Namespace": "namespaces",
     "PodDisruptionBudget": "poddisruptionbudgets",
     "Lease": "leases",
+    "Service": "services",
+    "PersistentVolume": "persistentvolumes",
+    "PersistentVolumeClaim": "persistentvolumeclaims",
+    "StorageClass": "storageclasses",
+    "CSINode": "csinodes",
+    "CSIDriver": "csidrivers",
+    "CSIStorageCapacity": "csistoragecapacities",
+    "VolumeAttachment": "volumeattachments",
 }
 
 
@@ -55,6 +63,13 @@ def patched(status, patch):
     return {key: value for key, value in merged.items() if value is not None}
 
 
+def merged(thing, patch):
+    """As a JSON merge patch does."""
+    if not isinstance(thing, dict) or not isinstance(patch, dict):
+        return patch
+    return thing | {key: merged(thing.get(key), value) for key, value in patch.items()}
+
+
 class MockApi(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
@@ -79,6 +94,7 @@ class MockApi(http.server.ThreadingHTTPServer):
         self.ends_watches = True  # when their time is up
         self.retry_after = None  # sent with each refusal
         self.events = []
+        self.patches = []  # the names of the volumes and claims that were changed
         self.deletions = []  # the pods' names. They stay, as terminating
 
     def __enter__(self):
@@ -243,6 +259,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return 201, body
         if "leases" in path:
             return self.write_lease(body)
+        if path[-2].startswith("persistentvolume"):
+            return self.patch_storage(*path[-2:], body)
         pod = self.server.stored("pods", path[6])
         if not pod:
             return 404, None
@@ -256,6 +274,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
             pod["status"] = patched(pod.get("status", {}), body["status"])
         self.server.put(pod)
         return 200, pod
+
+    def patch_storage(self, resource, name, patch):
+        before = self.server.stored(resource, name)
+        if not before:
+            return 404, None
+        if any(before["metadata"][k] != patch["metadata"][k] for k in ("uid", "resourceVersion")):
+            return 409, None
+        self.server.patches.append(name)
+        self.server.put(after := merged(before, patch))
+        return 200, after
 
     def write_lease(self, lease):
         before = self.server.stored("leases", lease["metadata"]["name"])

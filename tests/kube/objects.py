@@ -3,6 +3,8 @@
 RACK = "topology.kubernetes.io/rack"
 ZONE = "topology.kubernetes.io/zone"
 HOST = "kubernetes.io/hostname"
+DRIVER = "disk.example.com"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -73,6 +75,52 @@ def gang(name, size, within=None, **more):
         each["metadata"]["annotations"]["berth/gang-size"] = str(size)
         each["metadata"]["annotations"] |= {"berth/within": within} if within else {}
     return members
+
+
+def storage_class(name, provisioner="kubernetes.io/no-provisioner", **more):
+    made = {"kind": "StorageClass", "metadata": {"name": name}, "provisioner": provisioner}
+    return made | {"volumeBindingMode": "WaitForFirstConsumer"} | more
+
+
+def claim(name, of_class="local", size="1Gi", mode="ReadWriteOnce"):
+    spec = {"storageClassName": of_class, "accessModes": [mode]}
+    return {
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": name, "namespace": "default", "annotations": {}},
+        "spec": spec | {"resources": {"requests": {"storage": size}}},
+    }
+
+
+def volume(name, at, key=HOST, of_class="local", size="1Gi"):
+    """A free volume, for the nodes that have the value `at` in the label `key`."""
+    term = {"matchExpressions": [{"key": key, "operator": "In", "values": [at]}]}
+    spec = {"storageClassName": of_class, "accessModes": ["ReadWriteOnce"]}
+    spec |= {"capacity": {"storage": size}, "csi": {"driver": DRIVER, "volumeHandle": name}}
+    return {
+        "kind": "PersistentVolume",
+        "metadata": {"name": name},
+        "spec": spec | {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}},
+        "status": {"phase": "Available"},
+    }
+
+
+def bound(its_claim, its_volume):
+    """Both, as Kubernetes leaves them once it has bound them."""
+    its_claim["metadata"]["annotations"]["pv.kubernetes.io/bind-completed"] = "yes"
+    its_claim["spec"]["volumeName"] = its_volume["metadata"]["name"]
+    reference = {"namespace": "default", "name": its_claim["metadata"]["name"]}
+    its_volume["spec"].setdefault("claimRef", reference)
+    its_claim["status"] = its_volume["status"] = {"phase": "Bound"}
+    return its_claim, its_volume
+
+
+def attach_limit(name, count):
+    driver = {"name": DRIVER, "nodeID": name, "allocatable": {"count": count}}
+    return {"kind": "CSINode", "metadata": {"name": name}, "spec": {"drivers": [driver]}}
+
+
+def mounts(*claims):
+    return [{"name": each, "persistentVolumeClaim": {"claimName": each}} for each in claims]
 
 
 def condition(thing, kind="PodScheduled"):

@@ -111,15 +111,13 @@ class Placing(SchedulerTest):
         self.place_of("friend")
 
     def test_what_it_does_not_check_stays_pending_and_says_so(self):
-        claim = [{"name": "data", "persistentVolumeClaim": {"claimName": "c"}}]
         slip = ours("slip")
         slip["metadata"]["annotations"]["berth/constrain"] = "x"
         claims = ours("claims", resourceClaims=[{"name": "gpu"}])
-        self.api.put(host("n1"), ours("stateful", volumes=claim), claims, slip)
+        self.api.put(host("n1"), claims, slip)
         self.schedule()
-        found = self.says("stateful", "does not check the persistentVolumeClaim volume")
+        found = self.says("claims", "does not check resource claims")
         self.assertEqual((found["status"], found["reason"]), ("False", "SchedulerError"))
-        self.says("claims", "does not check resource claims")
         self.says("slip", "unknown annotation")
         self.assertEqual(self.api.bindings, [])
 
@@ -511,3 +509,20 @@ class Electing(SchedulerTest):
             self.api.put(lease)
         self.assertEqual(leader.child.wait(TIMEOUT_S), 2)
         self.assertIn("no longer ours", leader.log())
+
+
+class OtherSchedulers(SchedulerTest):
+    def test_a_nomination_holds_room_against_pods_of_no_higher_priority(self):
+        nominee = ours("nominee", "30", schedulerName="other", priority=5)
+        nominee["status"] = {"nominatedNodeName": "n1"}
+        self.api.put(host("n1"), nominee, ours("equal", "4", priority=5))
+        self.schedule()
+        self.says("equal", "resources")
+        self.api.put(ours("higher", "4", priority=6, preemptionPolicy="Never"))
+        self.place_of("higher")
+        self.api.put(ours("small", "1"))
+        self.says("small", "resources")
+        self.assertEqual(list(self.places()), ["higher"])
+        del nominee["status"]
+        self.api.put(nominee)
+        self.expect(lambda: sorted(self.places()), ["equal", "higher", "small"])

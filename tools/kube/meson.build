@@ -1,18 +1,23 @@
-# The folders, each of which includes only those before it: model, mirror, client, scheduler, serve.
-# The first two need no network, and `berth kube` uses them too.
+# The folders, each of which includes only those before it: model, volumes, mirror, client,
+# scheduler, serve. The first three need no network, and `berth kube` uses them too.
 kube_model_lib = static_library(
   'kube_model',
   'mirror/mirror.cpp',
   'mirror/mirror_pods.cpp',
   'mirror/prepared_pods.cpp',
   'mirror/simulation.cpp',
+  'mirror/volume_placement.cpp',
   'model/manifests.cpp',
   'model/objects.cpp',
   'model/pod.cpp',
   'model/requests.cpp',
   'model/rules.cpp',
   'model/selector.cpp',
+  'model/storage.cpp',
   'model/translation.cpp',
+  'volumes/new_claims.cpp',
+  'volumes/volume_filter.cpp',
+  'volumes/volume_ledger.cpp',
   dependencies: [fmt_dep, inventory_dep, simdjson_dep],
   kwargs: cold_options,
 )
@@ -47,6 +52,7 @@ kube_sources = files(
   'scheduler/nomination.cpp',
   'scheduler/pod_scheduler.cpp',
   'scheduler/scheduling_queue.cpp',
+  'scheduler/volume_binder.cpp',
   'serve/extender_protocol.cpp',
   'serve/extender.cpp',
   'serve/server.cpp',

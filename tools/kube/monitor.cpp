@@ -16,8 +16,8 @@ void log(std::string_view message) {
 
 const WatchStatus* Monitor::behind() const {
   const auto found =
-      std::ranges::find_if(watched, [](const WatchStatus* each) { return !each->current; });
-  return found == watched.end() ? nullptr : *found;
+      std::ranges::find_if(watched, [](const WatchStatus& each) { return !each.current; });
+  return found == watched.end() ? nullptr : &*found;
 }
 
 std::string Monitor::metrics(const Stats& table) const {
@@ -25,8 +25,8 @@ std::string Monitor::metrics(const Stats& table) const {
   const auto by_resource = [&](std::string_view name, std::string_view help,
                                Counter WatchStatus::* counter) {
     out.counter(name, help);
-    for (const WatchStatus* each : watched)
-      out.sample(each->*counter, {{"resource", each->resource}});
+    for (const WatchStatus& each : watched)
+      out.sample(each.*counter, {{"resource", each.resource}});
   };
   out.gauge("ready", "Whether the mirror has caught up.").sample(ready());
   out.gauge("nodes", "Nodes in the table.").sample(table.nodes);

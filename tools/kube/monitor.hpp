@@ -7,9 +7,9 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "histogram.hpp"
 
@@ -26,7 +26,6 @@ using tools::Timer;
 // This says how the watch of one kind of object is going.
 struct WatchStatus {
   std::string_view resource{};  // It is spelled as in the API's paths.
-  std::string_view group = "/api/v1";
   std::atomic<bool> current = false;
   Counter lists = 0;
   Counter events = 0;
@@ -34,11 +33,7 @@ struct WatchStatus {
 };
 
 struct Monitor {
-  WatchStatus nodes{.resource = "nodes"};
-  WatchStatus pods{.resource = "pods"};
-  WatchStatus namespaces{.resource = "namespaces"};
-  WatchStatus budgets{.resource = "poddisruptionbudgets", .group = "/apis/policy/v1"};
-  std::vector<const WatchStatus*> watched{&nodes, &pods};  // It is set before any thread starts.
+  std::deque<WatchStatus> watched{};  // It is filled before any thread starts.
 
   Histogram filter{};
   Histogram prioritize{};

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <random>
 #include <type_traits>
 #include <utility>
@@ -29,11 +30,45 @@ void append_within(std::size_t limit, std::string& text, std::string_view more) 
   text += more;
 }
 
+using ObjectReader = std::function<void(const JsonValue&)>;
+
+// A feed takes the objects of one kind to the mirror.
+struct Feed {
+  Kind kind;
+  std::function<void(const JsonValue& object, bool is_deleted)> apply;
+  // Has `list` call its argument with each object, and then replaces the mirror's with them.
+  std::function<void(const std::function<void(const ObjectReader&)>& list)> replace;
+};
+
 template <class Object>
+Feed feed_of(Mirror& mirror) {
+  const auto apply = [&mirror](const JsonValue& json, bool is_deleted) {
+    Object object;
+    read_object(json, mirror.mode(), object);
+    is_deleted ? mirror.remove(object) : mirror.put(std::move(object));
+  };
+  const auto replace = [&mirror](const std::function<void(const ObjectReader&)>& list) {
+    const Version as_of = mirror.version();
+    std::vector<Object> all;
+    list([&](const JsonValue& json) { read_object(json, mirror.mode(), all.emplace_back()); });
+    mirror.replace(std::move(all), as_of);
+  };
+  return {Object::kind, apply, replace};
+}
+
+void for_each_watched(ReadMode mode, const auto& visit) {
+  visit(std::type_identity<NodeObject>());
+  visit(std::type_identity<Pod>());
+  if (mode == ReadMode::annotations) return;
+  visit(std::type_identity<Namespace>());
+  visit(std::type_identity<DisruptionBudget>());
+  ObjectStore::for_each_kind(visit);
+}
+
 class Reflector {
  public:
-  Reflector(std::stop_token stop, Api& api, Mirror& mirror, WatchStatus& progress)
-      : stop_(std::move(stop)), api_(api), mirror_(mirror), progress_(progress) {}
+  Reflector(std::stop_token stop, Api& api, Feed feed, WatchStatus& progress)
+      : stop_(std::move(stop)), api_(api), feed_(std::move(feed)), progress_(progress) {}
 
   void run() {
     while (!stop_.stop_requested()) {
@@ -65,7 +100,7 @@ class Reflector {
 
   Reply get(const std::string& query, Call call) {
     call.method = "GET";
-    call.path = fmt::format("{}/{}?{}", progress_.group, progress_.resource, query);
+    call.path = fmt::format("{}/{}?{}", feed_.kind.group, progress_.resource, query);
     Reply reply = api_.stream(call, stop_);
     retry_after_ = reply.retry_after;
     return reply;
@@ -82,21 +117,27 @@ class Reflector {
     return body;
   }
 
-  // Nothing is applied before the last page, since only a whole list shows what is stale.
-  void list() {
-    const Version as_of = mirror_.version();
-    std::vector<Object> all;
+  // Returns how many objects there were.
+  std::size_t read_pages(const ObjectReader& read) {
+    std::size_t listed = 0;
     std::string token;  // It leads to the next page, and is empty after the last.
     do {
       simdjson::dom::parser parser;
       const JsonValue page = JsonValue::parse(parser, fetch_page(token));
       resource_version_ = page["metadata"]["resourceVersion"].required_string();
       token = page["metadata"]["continue"].text();
-      for (const JsonValue& item : page["items"].items())
-        read_object(item, mirror_.mode(), all.emplace_back());
+      for (const JsonValue& item : page["items"].items()) {
+        read(item);
+        ++listed;
+      }
     } while (!token.empty());
-    const std::size_t listed = all.size();
-    mirror_.replace(std::exchange(all, {}), as_of);
+    return listed;
+  }
+
+  // Nothing is applied before the last page, since only a whole list shows what is stale.
+  void list() {
+    std::size_t listed = 0;
+    feed_.replace([&](const ObjectReader& read) { listed = read_pages(read); });
     ++progress_.lists;
     progress_.current = true;
     log(fmt::format("{}: listed {}", progress_.resource, listed));
@@ -145,9 +186,7 @@ class Reflector {
     }
     resource_version_ = json["metadata"]["resourceVersion"].required_string();
     if (type == "ADDED" || type == "MODIFIED" || type == "DELETED") {
-      Object object;
-      read_object(json, mirror_.mode(), object);
-      type == "DELETED" ? mirror_.remove(object) : mirror_.put(object);
+      feed_.apply(json, type == "DELETED");
     } else if (type != "BOOKMARK") {
       event["type"].refuse("is not that of a watch event: " + quote(type));
     }
@@ -157,7 +196,7 @@ class Reflector {
 
   std::stop_token stop_;
   Api& api_;
-  Mirror& mirror_;
+  Feed feed_;
   WatchStatus& progress_;
   Backoff backoff_{10s};
   std::chrono::seconds retry_after_{};
@@ -169,18 +208,24 @@ class Reflector {
 
 }  // namespace
 
+void declare_watches(Monitor& monitor, ReadMode mode) {
+  for_each_watched(mode, [&]<class Object>(std::type_identity<Object>) {
+    monitor.watched.emplace_back().resource = Object::kind.resource;
+  });
+}
+
 std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor) {
+  std::vector<Feed> feeds;
+  for_each_watched(mirror.mode(), [&]<class Object>(std::type_identity<Object>) {
+    feeds.push_back(feed_of<Object>(mirror));
+  });
   std::vector<std::jthread> threads;
-  const auto start = [&]<class Object>(std::type_identity<Object>, WatchStatus& progress) {
-    threads.emplace_back([&api, &mirror, &progress](const std::stop_token& stop) {
-      Reflector<Object>(stop, api, mirror, progress).run();
+  for (const Feed& feed : feeds) {
+    WatchStatus& progress = monitor.watched.at(threads.size());
+    threads.emplace_back([&api, feed, &progress](const std::stop_token& stop) {
+      Reflector(stop, api, feed, progress).run();
     });
-  };
-  start(std::type_identity<NodeObject>(), monitor.nodes);
-  start(std::type_identity<Pod>(), monitor.pods);
-  if (mirror.mode() == ReadMode::annotations) return threads;
-  start(std::type_identity<Namespace>(), monitor.namespaces);
-  start(std::type_identity<DisruptionBudget>(), monitor.budgets);
+  }
   return threads;
 }
 

@@ -9,7 +9,10 @@
 
 namespace berth::kube {
 
-// Starts a thread for each kind of object that the mirror needs, which lists and then watches that
+// Gives the monitor a WatchStatus for each kind of object that a mirror needs in this mode.
+void declare_watches(Monitor& monitor, ReadMode mode);
+
+// Starts a thread for each kind that has been declared, which lists and then watches that
 // kind. A thread outlasts any failure, and keeps its WatchStatus `current` only while the mirror
 // can be trusted.
 std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "json_reader.hpp"
 #include "json_writer.hpp"
@@ -33,6 +34,22 @@ Call status_call(const PodName& pod, JsonWriter metadata, const JsonWriter& stat
           .path = path_of(pod) + "/status",
           .body = json_object("metadata", metadata.field("uid", pod.uid), "status", status).line(),
           .type = "application/strategic-merge-patch+json"};
+}
+
+// The annotation is added to those that the object has.
+Call patch_call(std::string path, const Kept& object, const JsonWriter& annotation,
+                const JsonWriter& rest) {
+  const JsonWriter metadata = json_object("uid", object.uid, "resourceVersion",
+                                          object.resource_version, "annotations", annotation);
+  return {.method = "PATCH",
+          .path = std::move(path),
+          .body = json_object("metadata", metadata).append(rest).line(),
+          .type = "application/merge-patch+json"};
+}
+
+std::pair<std::string, std::string> namespace_and_name(const Kept& object) {
+  const std::size_t slash = object.key.find('/');
+  return {object.key.substr(0, slash), object.key.substr(slash + 1)};
 }
 
 JsonWriter fields_except(const JsonValue& object, const std::vector<std::string_view>& keys) {
@@ -81,6 +98,22 @@ Call deletion_call(const PodName& victim) {
   return {.method = "DELETE",
           .path = path_of(victim),
           .body = json_object("preconditions", json_object("uid", victim.uid)).line()};
+}
+
+Call reservation_call(const Kept& volume, const Kept& claim) {
+  const auto [space, name] = namespace_and_name(claim);
+  JsonWriter reference = json_object("apiVersion", "v1", "kind", Claim::kind.name);
+  reference.append(identity_of({space, name, claim.uid}))
+      .field("resourceVersion", claim.resource_version);
+  return patch_call("/api/v1/persistentvolumes/" + volume.key, volume,
+                    json_object("pv.kubernetes.io/bound-by-controller", "yes"),
+                    json_object("spec", json_object("claimRef", reference)));
+}
+
+Call provisioning_call(const Kept& claim, const std::string& node) {
+  const auto [space, name] = namespace_and_name(claim);
+  return patch_call(fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims/{}", space, name),
+                    claim, json_object(selected_node_annotation, node), {});
 }
 
 Call event_call(const PodName& pod, EventReason what, std::string_view note,

@@ -1,7 +1,7 @@
 #pragma once
 
-// These are all the changes that berth-kube asks of the API server. Each names a pod's UID, so that
-// it cannot touch a later pod of the same name.
+// These are all the changes that berth-kube asks of the API server. Each names its object's UID, so
+// that it cannot touch a later one of the same name.
 
 #include <chrono>
 #include <string>
@@ -31,6 +31,11 @@ Call nomination_call(const PodName& pod, const std::string& node);
 // Says why the victim is about to be deleted, which a Job's failure policy reads.
 Call disruption_call(const PodName& victim, const std::string& scheduler);
 Call deletion_call(const PodName& victim);
+
+// These two fail if the object that they change is not at the version that was read. So no two
+// claims can get one volume, whoever else is scheduling.
+Call reservation_call(const Kept& volume, const Kept& claim);
+Call provisioning_call(const Kept& claim, const std::string& node);
 
 enum class EventReason : std::uint8_t { scheduled, failed_scheduling, preempted };
 Call event_call(const PodName& pod, EventReason what, std::string_view note,

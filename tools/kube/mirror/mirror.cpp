@@ -9,6 +9,7 @@
 
 #include "document.hpp"
 #include "json_reader.hpp"
+#include "kube/volumes/volume_filter.hpp"
 
 namespace berth::kube {
 namespace {
@@ -86,6 +87,7 @@ void Mirror::put(const NodeObject& node) {
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
         (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // No node runs out.
     }
+    if (mode() != ReadMode::annotations) update.labels->emplace(node_name_label, node.name);
     producer_.update_node(update);
     abridged_nodes_.erase(node.name);
   } catch (const Error& error) {
@@ -136,7 +138,7 @@ void Mirror::remove(const NodeObject& node) {
   const std::scoped_lock lock(mutex_);
   if (table_.node(node.name)) producer_.remove_node(node.name);
   count_labels(node.name, {});
-  counted_labels_.erase(node.name);
+  cluster_.nodes.erase(node.name);
   abridged_nodes_.erase(node.name);
 }
 
@@ -152,7 +154,8 @@ void Mirror::replace(std::vector<NodeObject> nodes, Version /*as_of*/) {
 }
 
 void Mirror::count_labels(const std::string& node, const Labels& labels) {
-  const Labels before = std::exchange(counted_labels_[node], labels);
+  const ContainerLabels before =
+      std::exchange(cluster_.nodes[node], ContainerLabels(labels.begin(), labels.end()));
   const std::size_t keys = cluster_.node_labels.size();
   for (const auto& [key, value] : labels) ++cluster_.node_labels[key][value];
   const bool has_new_key = cluster_.node_labels.size() > keys;
@@ -266,6 +269,7 @@ Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
   const std::scoped_lock lock(mutex_);
   Translation translation = translate(pod, cluster_, true);
   keep_within(pod, cluster_, gang_has_started, translation);
+  if (translation.obstacle.empty()) translation.obstacle = VolumeFilter(volumes_, pod).obstacle();
   declare_scopes(translation);
   return translation;
 }

@@ -13,6 +13,7 @@
 #include <berth/scheduler.hpp>
 #include <berth/table.hpp>
 
+#include <concepts>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -22,11 +23,13 @@
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "inventory/inventory.hpp"
 #include "kube/model/objects.hpp"
 #include "kube/model/translation.hpp"
+#include "kube/volumes/volume_ledger.hpp"
 
 namespace berth::kube {
 
@@ -68,6 +71,35 @@ class Mirror {
   void replace(std::vector<Namespace> spaces, Version as_of);
   void replace(const std::vector<DisruptionBudget>& budgets, Version as_of);
 
+  // These serve every kind of the ObjectStore.
+  template <std::derived_from<Kept> Object>
+  void put(Object object) {
+    const std::scoped_lock lock(mutex_);
+    keep(std::move(object));
+  }
+  template <std::derived_from<Kept> Object>
+  void remove(const Object& object) {
+    const std::scoped_lock lock(mutex_);
+    drop<Object>(object.key);
+  }
+  template <std::derived_from<Kept> Object>
+  void replace(std::vector<Object> objects, Version /*as_of*/) {
+    const std::scoped_lock lock(mutex_);
+    std::set<std::string> stale;
+    for (const auto& [key, known] : cluster_.objects.all<Object>()) stale.insert(key);
+    for (Object& object : objects) {
+      stale.erase(object.key);
+      keep(std::move(object));
+    }
+    for (const std::string& key : stale) drop<Object>(key);
+  }
+
+  // Calls `work` with the VolumeLedger, under the mirror's lock.
+  auto with_volumes(const auto& work) {
+    const std::scoped_lock lock(mutex_);
+    return work(volumes_);
+  }
+
   [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
   // Declares the scopes that the pod needs. A gang has started if some of its pods have places.
   Translation translation_of(const Pod& pod, bool gang_has_started = false);
@@ -81,6 +113,25 @@ class Mirror {
   enum class Abridgement : std::uint8_t;
 
   // These need `mutex_` held.
+  template <class Object>
+  void keep(Object object) {
+    const Object* known = cluster_.objects.find<Object>(object.key);
+    // A list repeats versions that the store has, and its copies may be held.
+    if (known != nullptr && known->resource_version == object.resource_version) return;
+    const std::string key = object.key;
+    drop<Object>(key);
+    const Object& kept = cluster_.objects.all<Object>()[key] = std::move(object);
+    volumes_.set_listed(kept, true);
+    if constexpr (std::same_as<Object, Claim>) tag_users(kept);
+  }
+  template <class Object>
+  void drop(const std::string& key) {
+    if (const Object* known = cluster_.objects.find<Object>(key))
+      volumes_.set_listed(*known, false);
+    cluster_.objects.all<Object>().erase(key);
+    ++revision_;
+  }
+  void tag_users(const Claim& claim);
   void put_abridged(const std::string& node);
   void count_labels(const std::string& node, const Labels& labels);
   void warn_of_racks(const std::string& node);
@@ -112,8 +163,8 @@ class Mirror {
   bool has_warned_of_racks_ = false;
 
   ClusterFacts cluster_;
+  VolumeLedger volumes_{cluster_};
   std::uint64_t revision_ = 0;
-  std::unordered_map<std::string, Labels> counted_labels_;  // The key is a node.
   // These bound pods' allocations would change with a namespace, or if a node gained a key.
   std::set<std::string> pods_reading_namespaces_;
   std::set<std::string> pods_awaiting_keys_;

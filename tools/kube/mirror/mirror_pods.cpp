@@ -55,6 +55,7 @@ void Mirror::remove(const Pod& pod) {
   const auto known = pods_.find(pod.id);
   const bool was_waiting = known != pods_.end() && is_waiting(known->second);
   forget(pod.id);
+  volumes_.remove(pod.id);
   producer_.release(pod.id);
   announce(pod.id, nullptr, was_waiting);
 }
@@ -64,6 +65,7 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   std::vector<std::string> were_waiting;
   for (const auto& [id, pod] : pods_) {
     if (is_waiting(pod)) were_waiting.push_back(id);
+    if (!pod.node.empty()) volumes_.remove(id);
   }
   pods_.clear();
   pods_by_node_.clear();
@@ -95,7 +97,10 @@ std::optional<Pod> Mirror::pod(const std::string& id) const {
 
 const Pod& Mirror::remember(Pod pod) {
   forget(pod.id);
-  if (!pod.node.empty()) pods_by_node_[pod.node].insert(pod.id);
+  if (!pod.node.empty()) {
+    pods_by_node_[pod.node].insert(pod.id);
+    volumes_.add_bound(pod);
+  }
   const std::string id = pod.id;
   return pods_.emplace(id, std::move(pod)).first->second;
 }
@@ -133,6 +138,14 @@ void Mirror::release_stale(Version as_of) {
 // The pods that still belong in `ids` are added again.
 void Mirror::record_again(std::set<std::string>& ids) {
   for (const auto& id : std::exchange(ids, {})) record(pods_.at(id));
+}
+
+// A pod may be heard of before its claim, which says whether the pod's allocation needs a tag.
+void Mirror::tag_users(const Claim& claim) {
+  if (!claim.is_for_one_pod()) return;
+  for (const std::string& id : volumes_.users_of(claim.key)) {
+    if (const auto user = pods_.find(id); user != pods_.end()) record(user->second);
+  }
 }
 
 Allocation Mirror::allocation_of(const PodFacts& pod) {

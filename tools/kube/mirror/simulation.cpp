@@ -7,9 +7,12 @@
 #include <map>
 #include <random>
 #include <set>
+#include <type_traits>
 #include <utility>
 
 #include "document.hpp"
+#include "kube/volumes/new_claims.hpp"
+#include "volume_placement.hpp"
 
 namespace berth::kube {
 namespace {
@@ -31,7 +34,7 @@ void add_once(std::vector<std::string>& list, std::string item, std::size_t most
 }
 
 void add_observation(const Observation& seen, Objection& objection) {
-  add_once(objection.details, seen.detail, most_details);
+  if (!seen.detail.empty()) add_once(objection.details, seen.detail, most_details);
   // Pods that an affinity needs more of are not in the way.
   if (seen.observed < seen.min) return;
   for (const auto& id : seen.blockers)
@@ -72,6 +75,10 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
   std::ranges::sort(node_names_);
   mirror_.replace(all_namespaces(cluster), 0);
   mirror_.replace(budgets_, 0);
+  ObjectStore::for_each_kind([&]<class Object>(std::type_identity<Object>) {
+    for (auto& [key, object] : std::exchange(cluster.objects.all<Object>(), {}))
+      mirror_.put(std::move(object));
+  });
   std::vector<std::string> ignored;
   for (Pod& pod : cluster.pods) {
     admission_.admit(pod, ignored);
@@ -95,6 +102,11 @@ void Simulation::note_limits(const Pod& pod) {
   }
 }
 
+void Simulation::give_claims(Pod& pod, bool is_recreated) {
+  mirror_.with_volumes(
+      [&](VolumeLedger& ledger) { provide_claims(ledger.objects(), pod, is_recreated); });
+}
+
 // A DaemonSet's controller chooses nodes by the pod's selectors and tolerations alone.
 std::vector<std::string> Simulation::nodes_for_daemon(const Pod& pod) {
   const Request request = mirror_.translation_of(pod).request;
@@ -112,7 +124,7 @@ std::vector<Pod> Simulation::admit(std::vector<Workload> workloads) {
   std::vector<Pod> pods;
   for (auto& [pod, replicas, is_per_node] : workloads) {
     admission_.admit(pod, warnings_);
-    note_limits(pod);
+    const std::size_t first = pods.size();
     // A pod that was saved from a cluster is judged as a new one like it.
     pod.terminating = pod.finished = false;
     if (is_per_node) {
@@ -121,8 +133,11 @@ std::vector<Pod> Simulation::admit(std::vector<Workload> workloads) {
     } else if (replicas) {
       for (std::size_t i = 0; i < *replicas; ++i) pods.push_back(renamed(pod, std::to_string(i)));
     } else {
-      pods.push_back(std::move(pod));
+      pods.push_back(pod);
     }
+    for (Pod& each : std::span(pods).subspan(first)) give_claims(each, false);
+    if (pods.size() > first) pod.rules.unchecked = pods.back().rules.unchecked;
+    note_limits(pod);
   }
   std::set<std::string_view> ids;
   for (const Pod& pod : pods) {
@@ -137,9 +152,10 @@ std::vector<Pod> Simulation::admit(std::vector<Workload> workloads) {
 
 PodResult Simulation::query(const Pod& pod) {
   PodResult result{.pod = PodName::of(pod.id).text()};
-  const PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
+  PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
   result.why_not = alone.obstacle;
   if (alone.members.empty()) return result;
+  const NodesByRefusal refusals = keep_to_volumes(mirror_, scheduler_, pod, alone.members[0]);
   NodeSet nodes;
   scheduler_.query(alone.members[0].request, nodes);
   result.nodes = nodes.names();
@@ -147,8 +163,10 @@ PodResult Simulation::query(const Pod& pod) {
                 [&](const auto& name) { return !pod.node.empty() && name != pod.node; });
   std::ranges::sort(result.nodes);
   if (result.nodes.empty()) {
+    Explanation explanation = scheduler_.explain(alone.members[0].request);
+    explain_volumes(refusals, explanation);
     result.why_not =
-        nodes.empty() ? summary_of(scheduler_.explain(alone.members[0].request))
+        nodes.empty() ? summary_of(explanation)
                       : fmt::format("it names the node {}, which does not pass", quote(pod.node));
   }
   return result;
@@ -168,13 +186,18 @@ std::vector<std::string> Simulation::samples(const PreparedRequest& request) {
 
 PodResult Simulation::explain(const Pod& pod, const std::string& node) {
   PodResult result = query(pod);
-  const PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
+  PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
   if (alone.members.empty()) return result;
+  const NodesByRefusal refusals = keep_to_volumes(mirror_, scheduler_, pod, alone.members[0]);
   const PreparedRequest& request = alone.members[0].request;
   const std::string& only = node.empty() ? pod.node : node;
   std::map<std::size_t, Objection> objections;  // The key is the reason's position.
-  for (const auto& name : only.empty() ? samples(request) : std::vector{only}) {
-    const auto reasons = scheduler_.explain(request, name).reasons;
+  std::vector<std::string> asked = samples(request);
+  for (const auto& [refusal, nodes] : refusals) asked.push_back(nodes[0]);
+  for (const auto& name : only.empty() ? asked : std::vector{only}) {
+    Explanation explanation = scheduler_.explain(request, name);
+    explain_volumes(refusals, explanation);
+    const auto& reasons = explanation.reasons;
     for (std::size_t i = 0; i < reasons.size(); ++i) {
       const Reason& reason = reasons[i];
       if (reason.on_node->holds) continue;
@@ -207,8 +230,8 @@ void Simulation::place_together(std::span<const Pod* const> pods, bool has_start
   Outcome outcome;
   if (prepared.obstacle.empty()) {
     const PlaceOptions& options = prepared.options;
-    outcome = scheduler_.place(prepared.members,
-                               preempt && prepared.may_preempt ? preempting(options) : options);
+    outcome = place_pods(mirror_, scheduler_, pods, prepared.members,
+                         preempt && prepared.may_preempt ? preempting(options) : options);
     if (!outcome.placed()) prepared.obstacle = summary_of(*outcome.failure);
   }
   for (PodResult* result : results) result->why_not = prepared.obstacle;
@@ -278,6 +301,7 @@ std::vector<PodResult> Simulation::drain(const std::vector<std::string>& nodes) 
     for (const Allocation& each : table_.allocations({.node = node}).items) {
       Pod pod = *mirror_.pod(each.id);
       if (pod.stays_with_node || pod.terminating) continue;
+      give_claims(pod, true);
       note_limits(pod);
       origins.push_back(std::exchange(pod.node, {}));
       leaving.push_back(std::move(pod));

@@ -50,6 +50,7 @@ class Simulation {
 
  private:
   void note_limits(const Pod& pod);
+  void give_claims(Pod& pod, bool is_recreated);
   std::vector<std::string> nodes_for_daemon(const Pod& pod);
   std::vector<std::string> samples(const PreparedRequest& request);
   void place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,

@@ -113,7 +113,7 @@ std::optional<Workload> read_workload(const std::string& kind, const JsonValue& 
   if (const char* label = revision_label(kind)) pod.labels[label] = "new";
   read_pod_body(body, ReadMode::manifest, pod);
   if (kind != "Pod") workload.replicas = replicas_of(kind, spec);
-  if (!spec["volumeClaimTemplates"].items().empty()) pod.rules.unchecked = "volume claims";
+  add_claim_templates(spec["volumeClaimTemplates"], pod.volumes);
   return workload;
 }
 
@@ -195,6 +195,7 @@ SavedCluster read_cluster(const std::string& path) {
       read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
     if (kind == "PodDisruptionBudget")
       read_object(object, ReadMode::manifest, cluster.budgets.emplace_back());
+    cluster.objects.read(kind, object, /*is_new=*/false);
     cluster.admission.read(kind, object);
     if (kind != "Pod") return;
     // A pod that a person wrote has not been through the API server.
@@ -215,6 +216,7 @@ std::vector<Workload> read_workloads(const std::string& path, SavedCluster& clus
   read_path(path, false, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
     if (kind == "Namespace")
       read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
+    cluster.objects.read(kind, object, /*is_new=*/true);
     cluster.admission.read(kind, object);
     auto workload = read_workload(kind, object);
     if (workload) add_usual_tolerations(workloads.emplace_back(std::move(*workload)));

@@ -45,6 +45,7 @@ struct SavedCluster {
   std::vector<Pod> pods{};
   std::vector<Namespace> namespaces{};
   std::vector<DisruptionBudget> budgets{};
+  ObjectStore objects{};
   Admission admission{};
   std::vector<std::string> warnings{};  // These say how the files were read.
 };
@@ -59,8 +60,8 @@ struct Workload {
   bool is_per_node = false;
 };
 
-// Objects of other kinds are passed over. Classes and namespaces are added to the cluster. As with
-// `kubectl apply -f`, the folders inside a folder are not read.
+// Objects of other kinds are passed over. Classes, namespaces and storage are added to the cluster.
+// As with `kubectl apply -f`, the folders inside a folder are not read.
 std::vector<Workload> read_workloads(const std::string& path, SavedCluster& cluster);
 
 }  // namespace berth::kube

@@ -3,6 +3,7 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
+#include <functional>
 
 #include "json_reader.hpp"
 
@@ -16,6 +17,22 @@ bool is_object_name(std::string_view name) {
 std::string namespace_of(const JsonValue& metadata) {
   const std::string space = metadata["namespace"].string();
   return space.empty() ? "default" : space;
+}
+
+void read_kept(const JsonValue& object, ReadMode mode, const Kind& kind, Kept& kept,
+               const std::function<void()>& read_rest) {
+  const JsonValue metadata = object["metadata"];
+  kept.key =
+      (kind.is_namespaced ? namespace_of(metadata) + '/' : "") + metadata["name"].required_string();
+  kept.uid = metadata["uid"].string();
+  kept.resource_version = metadata["resourceVersion"].scalar();
+  kept.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
+  try {
+    read_rest();
+  } catch (const Error& error) {
+    if (mode == ReadMode::manifest) throw;
+    kept.problem = error.what();
+  }
 }
 
 void read_object(const JsonValue& object, ReadMode mode, Pod& pod) {

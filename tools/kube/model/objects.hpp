@@ -9,21 +9,29 @@
 #include <vector>
 
 #include "pod.hpp"
+#include "store.hpp"
 
 namespace berth::kube {
 
 struct NodeObject {
+  static constexpr Kind kind{"Node", core_group, "nodes"};
+
   std::string name{};
   std::string json{};
   bool is_stored = false;  // It has a UID, so it has been through the API server.
 };
 
 struct Namespace {
+  static constexpr Kind kind{"Namespace", core_group, "namespaces"};
+
   std::string name{};
   ContainerLabels labels{};
 };
 
 struct DisruptionBudget {
+  static constexpr Kind kind{"PodDisruptionBudget", "/apis/policy/v1", "poddisruptionbudgets",
+                             true};
+
   std::string space{};
   std::string name{};
   Selector pods{};

@@ -174,6 +174,7 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod) {
   try_reading(mode, pod, [&] { read_scheduling_fields(object, pod); });
   read_gang(pod);
   read_rules(spec, mode, pod);
+  pod.closes_node |= !try_reading(mode, pod, [&] { pod.volumes = read_pod_volumes(object); });
 }
 
 }  // namespace berth::kube

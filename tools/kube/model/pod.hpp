@@ -12,7 +12,9 @@
 #include <string_view>
 #include <vector>
 
+#include "kind.hpp"
 #include "selector.hpp"
+#include "storage.hpp"
 
 namespace berth::kube {
 
@@ -105,6 +107,7 @@ struct PodFacts {
   // These are read only at ReadMode::whole.
   ContainerLabels labels{};
   PodRules rules{};
+  PodVolumes volumes{};
   std::optional<std::int32_t> priority{};
   std::optional<Instant> started{};
   bool terminating = false;
@@ -114,6 +117,8 @@ struct PodFacts {
 
 // The rest matters only to whoever schedules it, and is read only at ReadMode::whole.
 struct Pod : PodFacts {
+  static constexpr Kind kind{"Pod", core_group, "pods", true};
+
   std::string scheduler{};
   std::string resource_version{};
   Instant created{};
@@ -130,12 +135,6 @@ struct Pod : PodFacts {
 
   std::string nominated_node{};
   std::string condition_message{};  // Its PodScheduled condition says this.
-};
-
-enum class ReadMode : std::uint8_t {
-  annotations,  // The extender leaves Kubernetes' own rules to kube-scheduler.
-  whole,
-  manifest,  // The object is read whole, with the defaults that the API server would give it.
 };
 
 // Reads all but the name of a Pod or a template. Labels that `pod` has already stay.

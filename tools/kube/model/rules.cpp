@@ -1,15 +1,11 @@
 // Reads the fields of a pod's spec that say where it may go.
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
 #include <cctype>
 
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
 #include "pod.hpp"
-#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -18,11 +14,6 @@ constexpr std::string_view required_part = "requiredDuringSchedulingIgnoredDurin
 constexpr std::string_view preferred_part = "preferredDuringSchedulingIgnoredDuringExecution";
 
 constexpr std::size_t longest_address = 64;
-
-// kube-scheduler ties each to some nodes, or limits how many a node or a disk may have.
-constexpr auto restricting_volumes = std::to_array<std::string_view>(
-    {"persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "azureDisk", "cinder",
-     "gcePersistentDisk", "iscsi", "portworxVolume", "rbd", "vsphereVolume"});
 
 std::optional<NodePolicy> read_policy(const JsonValue& value, NodePolicy usual) {
   const std::string name = value.string();
@@ -42,12 +33,6 @@ bool compares_numbers(const JsonValue& toleration) {
 std::string unchecked_feature(const JsonValue& spec) {
   if (std::ranges::any_of(spec["tolerations"].items(), compares_numbers))
     return "tolerations with Gt or Lt";
-  for (const JsonValue& volume : spec["volumes"].items()) {
-    for (const std::string_view kind : restricting_volumes) {
-      if (volume[kind])
-        return fmt::format("the {} volume {}", kind, quote(volume["name"].string()));
-    }
-  }
   return spec["resourceClaims"].items().empty() ? "" : "resource claims";
 }
 

@@ -100,6 +100,7 @@ class Translator {
                 .ignore_cordon = std::ranges::any_of(rules_.tolerations, tolerates_cordon)};
     request_.resources["pods"] = 1;
     for (const HostPort& port : rules_.ports) add_port(port, is_newcomer);
+    add_volumes(is_newcomer);
     add_affinity();
     for (const AffinityTerm& term : rules_.anti_affinity) add_anti_affinity(term);
     for (const TopologySpread& spread : rules_.spread) add_spread(spread);
@@ -131,6 +132,24 @@ class Translator {
     if (!is_newcomer) return;
     require(request_, port.address.empty() ? "notin,node,all/" + tag
                                            : fmt::format("notin,node,all/{}.any,all/{}", tag, own));
+  }
+
+  void add_volumes(bool is_newcomer) {
+    for (const InlineMount& mount : pod_.volumes.mounts) add_mount(mount, is_newcomer);
+    for (const ClaimUse& use : pod_.volumes.claims) {
+      const Claim* claim = cluster_.objects.find<Claim>(claim_key(pod_.id, use));
+      if (claim != nullptr && claim->is_for_one_pod()) add_mount({claim->key, true}, is_newcomer);
+    }
+  }
+
+  // Each use has the disk's tag, and an exclusive use a second. A disk's name may be any text.
+  void add_mount(const InlineMount& mount, bool is_newcomer) {
+    const std::string tag =
+        fmt::format("{}{:x}", volume_prefix, std::hash<std::string>()(mount.disk));
+    const std::string exclusive = tag + ".exclusive";
+    request_.tags.push_back(tag);
+    if (mount.is_exclusive) request_.tags.push_back(exclusive);
+    if (is_newcomer) require(request_, "notin,node,all/" + (mount.is_exclusive ? tag : exclusive));
   }
 
   Spaces spaces_of(const AffinityTerm& term) {

@@ -12,6 +12,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "objects.hpp"
@@ -23,6 +24,10 @@ inline constexpr const char* terminating_label = "berth/terminating";
 // This marks room that is held for a pod while others make way.
 inline constexpr const char* nominated_label = "berth/nominated";
 inline constexpr std::string_view host_port_prefix = "host-port.";
+// This opens the tags of the volumes that two pods of a node cannot share.
+inline constexpr std::string_view volume_prefix = "berth.volume.";
+// Each node has its name in this label, since a label of its own can hide the attribute `host`.
+inline constexpr const char* node_name_label = "berth/node";
 // A feature that a node declares is a resource. As a label it would also change which nodes are
 // eligible for a spread, which it does not in Kubernetes.
 inline constexpr const char* feature_prefix = "berth/feature.";
@@ -32,9 +37,11 @@ struct ClusterFacts {
   using NodeCounts = std::map<std::string, std::size_t>;
 
   std::map<std::string, ContainerLabels> namespaces{};
+  std::unordered_map<std::string, ContainerLabels> nodes{};
   std::map<std::string, NodeCounts> node_labels{};           // It counts nodes, by key and value.
   std::map<std::string, std::string> scopes{};               // It has the table's levels, by label.
   std::multimap<std::string, std::string> disrupted_pods{};  // "NAMESPACE/POD" maps to budgets.
+  ObjectStore objects{};
 };
 
 struct Translation {

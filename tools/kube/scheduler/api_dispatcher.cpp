@@ -50,6 +50,14 @@ void ApiDispatcher::bind(Binding binding, Hold hold, Done done) {
                   std::move(done));
 }
 
+void ApiDispatcher::write(Call call, Done done) {
+  const auto send = [this, call = std::move(call)] {
+    const Reply reply = api_.send(call, may_send_until_());
+    if (!leaves_doubt(reply)) reply.throw_if_failed();
+  };
+  dispatch_urgent(send, std::move(done));
+}
+
 // The call may have waited for long, and the pod or its node may have gone meanwhile.
 void ApiDispatcher::post(const Binding& binding, Hold hold) {
   const auto held = binder_.renew(binding.pod.id());

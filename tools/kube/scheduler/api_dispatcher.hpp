@@ -16,7 +16,8 @@ class ApiDispatcher {
   using Done = std::function<void(const std::string& failure)>;
   using Deadline = std::function<Clock::time_point()>;
 
-  // No Binding is sent, and no pod deleted, after what `may_send_until` then returns.
+  // No Binding is sent, no volume taken and no pod deleted after what `may_send_until` then
+  // returns.
   ApiDispatcher(Api& api, Binder& binder, Monitor& monitor, std::string scheduler,
                 Deadline may_send_until);
   ~ApiDispatcher();
@@ -25,6 +26,8 @@ class ApiDispatcher {
   [[nodiscard]] bool is_full() const;
 
   void bind(Binding binding, Hold hold, Done done);
+  // This is for a write whose effect the caller watches for, so only a sure refusal is a failure.
+  void write(Call call, Done done);
   // `victims` leaves out the pods that are ending already.
   void preempt(std::vector<Binding> places, std::vector<std::string> victims, Done done);
   void set_condition(const Pod& pod, const PodCondition& condition, Done done);

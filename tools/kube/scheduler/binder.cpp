@@ -6,18 +6,18 @@
 namespace berth::kube {
 namespace {
 
+Instant wall_time() {
+  return std::chrono::ceil<Instant::duration>(std::chrono::system_clock::now());
+}
+
+}  // namespace
+
 // A 5xx may come after etcd has taken the write, from the API server or from a proxy before it. And
 // 409 is the answer for a pod that is bound already, perhaps to this very node.
 bool leaves_doubt(const Reply& reply) {
   if (reply.status == 0) return reply.sent;
   return reply.status >= 500 || reply.status == http_conflict;
 }
-
-Instant wall_time() {
-  return std::chrono::ceil<Instant::duration>(std::chrono::system_clock::now());
-}
-
-}  // namespace
 
 Binder::Binder(Table table, Api& api, Monitor& monitor)
     : table_(std::move(table)), producer_(table_), api_(api), monitor_(monitor) {}

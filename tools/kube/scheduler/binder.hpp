@@ -19,6 +19,9 @@ enum class Hold : std::uint8_t {
   kept,   // The place stays: an earlier Binding's success may be why this one is refused.
 };
 
+// Says whether a write that has failed may yet have taken effect.
+bool leaves_doubt(const Reply& reply);
+
 class Binder {
  public:
   Binder(Table table, Api& api, Monitor& monitor);

@@ -1,6 +1,11 @@
 #include "nomination.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <utility>
+
+#include "kube/mirror/volume_placement.hpp"
 
 namespace berth::kube {
 namespace {
@@ -9,15 +14,22 @@ bool is_ours(const std::string& id) {
   return id.starts_with(pod_id_prefix) || id.starts_with(nominated_prefix);
 }
 
+Allocation room_for(const Pod& pod, Request request, std::string node, const Binder& binder) {
+  Allocation room = as_allocation(std::move(request), nomination_id(pod.id), std::move(node));
+  room.labels[nominated_label];
+  room.lease_expiry = binder.lease_expiry();
+  return room;
+}
+
 class VictimSearch {
  public:
   VictimSearch(const Table& table, Scheduler& scheduler, std::span<const Pod* const> pods,
-               const PreparedPods& prepared)
+               const std::vector<Member>& members, const PlaceOptions& options)
       : table_(table),
         scheduler_(scheduler),
         pods_(pods),
-        members_(prepared.members),
-        options_(preempting(prepared.options)) {
+        members_(members),
+        options_(preempting(options)) {
     options_.dry_run = true;
     for (const Pod* pod : pods) priority_ = std::min(priority_, pod->priority.value_or(0));
   }
@@ -28,7 +40,7 @@ class VictimSearch {
     std::vector<Member> pinned = members_;
     std::vector<std::string> ending;
     for (std::size_t i = 0; i < pinned.size(); ++i) {
-      pinned[i].node = pods_[i]->nominated_node;
+      if (pinned[i].node.empty()) pinned[i].node = pods_[i]->nominated_node;
       if (pinned[i].node.empty() || !table_.node(pinned[i].node)) return among_lower(members_);
       add_lower({.node = pinned[i].node, .tag = std::string("all/[") + terminating_label + ']'},
                 ending);
@@ -71,9 +83,14 @@ class VictimSearch {
 
 }  // namespace
 
-std::optional<Nomination> nominate(const Table& table, Scheduler& scheduler, const Binder& binder,
-                                   std::span<const Pod* const> pods, const PreparedPods& prepared) {
-  const Outcome plan = VictimSearch(table, scheduler, pods, prepared).run();
+std::optional<Nomination> nominate(const Table& table, Mirror& mirror, Scheduler& scheduler,
+                                   const Binder& binder, std::span<const Pod* const> pods,
+                                   const PreparedPods& prepared) {
+  const Outcome plan =
+      match_volumes(mirror, scheduler, pods, prepared.members, [&](const auto& kept) {
+        return VictimSearch(table, scheduler, pods, kept, prepared.options).run();
+      });
+  release_volumes(mirror, pods);  // As in kube-scheduler, a nominee has no right to a volume.
   if (!plan.placed() && prepared.options.evict.empty()) return std::nullopt;
   Nomination nomination;
   Producer producer(table);
@@ -84,15 +101,39 @@ std::optional<Nomination> nominate(const Table& table, Scheduler& scheduler, con
       if (id.starts_with(nominated_prefix)) producer.release(id);
     }
     for (std::size_t i = 0; i < plan.allocations.size(); ++i) {
-      Allocation room = as_allocation(prepared.members[i].request.request(),
-                                      nomination_id(pods[i]->id), plan.allocations[i].node);
-      room.labels[nominated_label];
-      room.lease_expiry = binder.lease_expiry();
+      const Allocation room = room_for(*pods[i], prepared.members[i].request.request(),
+                                       plan.allocations[i].node, binder);
       producer.allocate(room);
       nomination.places.push_back({.pod = PodName::of(pods[i]->id), .node = room.node});
     }
   });
   return plan.placed() ? std::optional(std::move(nomination)) : std::nullopt;
+}
+
+void ForeignNominations::put(const std::string& id, std::optional<Pod> pod, Binder& binder) {
+  const std::string room = nomination_id(id);
+  if (pods_.erase(room) > 0) binder.release(room);
+  if (!pod) return;
+  pods_.emplace(room, std::move(*pod));
+  review();
+}
+
+std::vector<std::string> ForeignNominations::hold(const Table& table, Mirror& mirror,
+                                                  Binder& binder, std::int32_t priority) {
+  std::vector<std::string> lower;
+  for (const auto& [room, pod] : pods_) {
+    if (pod.priority.value_or(0) < priority) lower.push_back(room);
+    if (is_current_ || binder.renew(room) || !table.node(pod.nominated_node)) continue;
+    try {
+      Producer(table).allocate(
+          room_for(pod, mirror.translation_of(pod).request, pod.nominated_node, binder));
+    } catch (const Error& error) {
+      if (!blames_input(error)) throw;
+      log(fmt::format("cannot hold the room {}: {}", room, error.what()));
+    }
+  }
+  is_current_ = true;
+  return lower;
 }
 
 }  // namespace berth::kube

@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <optional>
+
+#include "kube/mirror/volume_placement.hpp"
 
 namespace berth::kube {
 namespace {
@@ -45,6 +49,7 @@ PodScheduler::PodScheduler(Table table, Api& api, Binder& binder, Monitor& monit
       monitor_(monitor),
       name_(std::move(name)),
       may_send_until_(std::move(may_send_until)),
+      volume_binder_(dispatcher_, std::bind_front(&PodScheduler::post, this)),
       dispatcher_(api, binder, monitor, name_, may_send_until_) {}
 
 // ---- Work from other threads
@@ -61,7 +66,13 @@ void PodScheduler::run_inbox(const std::stop_token& stop, Clock::time_point unti
     posted_.wait_until(lock, stop, until, [this] { return !inbox_.empty(); });
   const auto all = std::exchange(inbox_, {});
   lock.unlock();
-  for (const auto& task : all) task();
+  for (const auto& task : all) {
+    try {
+      task();
+    } catch (const Error& error) {
+      log(error.what());  // A lease that could not be released will run out.
+    }
+  }
   monitor_.waiting = queue_.size();
 }
 
@@ -70,13 +81,14 @@ void PodScheduler::on_pod_change(const std::string& id, const Pod* waiting) {
     post([this, id] {
       queue_.remove(id);
       leases_.erase(id);
-      try {
-        binder_.release(nomination_id(id));
-      } catch (const Error& error) {
-        log(error.what());  // The lease will run out.
-      }
+      foreign_.put(id, std::nullopt, binder_);
+      release_hold(id);
+      binder_.release(nomination_id(id));
     });
-  } else if (waiting->scheduler == name_ && !waiting->gated) {
+  } else if (waiting->scheduler != name_) {
+    auto nominee = waiting->nominated_node.empty() ? std::nullopt : std::optional(*waiting);
+    post([this, id, nominee = std::move(nominee)] { foreign_.put(id, nominee, binder_); });
+  } else if (!waiting->gated) {
     post([this, pod = *waiting] { queue_.put(pod); });
   }
 }
@@ -113,6 +125,7 @@ void PodScheduler::run(const std::stop_token& stop, Mirror& mirror) {
 // tells, however long the API server is away.
 void PodScheduler::renew_leases() {
   renewal_due_ = Clock::now() + binder_.lease() / 4;
+  foreign_.review();
   std::erase_if(leases_, [this](const std::string& id) {
     const auto held = binder_.renew(id);
     return !held || !held->lease_expiry;
@@ -122,7 +135,8 @@ void PodScheduler::renew_leases() {
 // Schedules one pod or gang, if one is due. Returns when to step again, unless the inbox has work.
 Clock::time_point PodScheduler::step() {
   if (!std::exchange(has_begun_, true)) finish_started_gangs();
-  const auto next = std::min({Clock::now() + 1s, queue_.activate_due(), activate_if_changed()});
+  const auto next = std::min({Clock::now() + 1s, volume_binder_.poll(*mirror_),
+                              queue_.activate_due(), activate_if_changed()});
   if (dispatcher_.is_full() || !queue_.has_active()) return next;
   schedule_one(*queue_.pop());
   return {};
@@ -188,7 +202,7 @@ std::vector<QueuedPod*> PodScheduler::still_to_place(QueuedPods gang) {
     } else if (!held->lease_expiry) {
       queue_.retry_at(*each, Clock::now() + binder_.lease());  // The mirror is about to say so.
     } else if (!each->is_busy && !is_backing_off) {
-      bind(*each, held->node, Hold::kept);
+      bind_again(*each, held->node);
     }
   }
   if (must_wait) waiting.clear();
@@ -208,23 +222,66 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
     if (binder_.renew(nomination_id(pod->id)))
       prepared.options.evict.push_back(nomination_id(pod->id));
   }
-  const Outcome outcome = scheduler_.place(prepared.members, prepared.options);
+  prepared.options.may_evict =
+      foreign_.hold(table_, *mirror_, binder_, pods.back()->priority.value_or(0));
+  const Outcome outcome =
+      place_pods(*mirror_, scheduler_, pods, prepared.members, prepared.options);
   if (!outcome.placed()) return preempt(gang, prepared, summary_of(*outcome.failure));
+  if (!outcome.evicted.empty()) foreign_.review();
+  std::vector<Binding> places;
+  for (const Allocation& each : outcome.allocations)
+    places.push_back({PodName::of(each.id), each.node});
   // The others of a gang cannot be unbound, so a member that is refused keeps its place.
-  const Hold hold = pods[0]->gang.empty() ? Hold::fresh : Hold::kept;
-  for (std::size_t i = 0; i < gang.size(); ++i) bind(*gang[i], outcome.allocations[i].node, hold);
+  bind_volumes(gang, places, pods[0]->gang.empty() ? Hold::fresh : Hold::kept);
 }
 
-void PodScheduler::bind(QueuedPod& queued, std::string node, Hold hold) {
-  queued.is_busy = true;
-  queued.victims.clear();
-  leases_.insert(queued.pod.id);
-  dispatcher_.bind({.pod = PodName::of(queued.pod.id), .node = std::move(node)}, hold,
-                   when_done(queued, [this](QueuedPod& done, const std::string& failure) {
-                     done.is_busy = false;
-                     if (!failure.empty()) return back_off(done, failure);
-                     queue_.retry_at(done, Clock::now() + binder_.lease());
-                   }));
+// ---- Binding
+
+// An earlier process may have taken the place, and this one holds no volumes there. If they refuse
+// it, its lease is left to run out, as that process's Binding may be in flight.
+void PodScheduler::bind_again(QueuedPod& queued, const std::string& node) {
+  const std::string refusal = hold_volumes(*mirror_, queued.pod, node);
+  if (!refusal.empty()) return back_off(queued, refusal);
+  bind_volumes(std::array{&queued}, {{PodName::of(queued.pod.id), node}}, Hold::kept);
+}
+
+// No pod of a gang is bound until all have their volumes.
+void PodScheduler::bind_volumes(QueuedPods gang, const std::vector<Binding>& places, Hold hold) {
+  std::vector<Binding> with_claims;
+  for (std::size_t i = 0; i < gang.size(); ++i) {
+    gang[i]->is_busy = true;
+    gang[i]->victims.clear();
+    leases_.insert(gang[i]->pod.id);
+    if (!gang[i]->pod.volumes.claims.empty()) with_claims.push_back(places[i]);
+  }
+  volume_binder_.start(*mirror_, with_claims, [this, places, hold](const std::string& failure) {
+    for (const Binding& place : places) {
+      QueuedPod* queued = queue_.find(place.pod.id());
+      if (queued != nullptr && failure.empty()) {
+        bind(*queued, place, hold);
+        continue;
+      }
+      binder_.release(place.pod.id());
+      if (queued != nullptr) end_binding(*queued, failure);
+    }
+  });
+}
+
+void PodScheduler::bind(QueuedPod& queued, const Binding& place, Hold hold) {
+  dispatcher_.bind(place, hold,
+                   when_done(queued, std::bind_front(&PodScheduler::end_binding, this)));
+}
+
+void PodScheduler::end_binding(QueuedPod& queued, const std::string& failure) {
+  queued.is_busy = false;
+  if (failure.empty()) return queue_.retry_at(queued, Clock::now() + binder_.lease());
+  back_off(queued, failure);
+  if (!table_.allocation(queued.pod.id)) release_hold(queued.pod.id);
+}
+
+// The table does not show that volumes are free again, so the pods that wait are told.
+void PodScheduler::release_hold(const std::string& id) {
+  if (mirror_->with_volumes([&](VolumeLedger& ledger) { return ledger.release(id); })) seen_ = {};
 }
 
 // ---- Preempting
@@ -248,8 +305,9 @@ void PodScheduler::preempt(QueuedPods gang, const PreparedPods& prepared, const 
   first.victims.clear();
   std::optional<Nomination> nomination;
   if (prepared.may_preempt)
-    nomination = nominate(table_, scheduler_, binder_, pods_of(gang), prepared);
+    nomination = nominate(table_, *mirror_, scheduler_, binder_, pods_of(gang), prepared);
   if (!nomination) return refuse(gang, {.message = why});
+  foreign_.review();
   first.victims = nomination->victims;
   first.is_busy = true;
   for (const QueuedPod* each : gang) leases_.insert(nomination_id(each->pod.id));

@@ -9,6 +9,7 @@
 
 #include "api_dispatcher.hpp"
 #include "scheduling_queue.hpp"
+#include "volume_binder.hpp"
 
 namespace berth::kube {
 
@@ -39,7 +40,11 @@ class PodScheduler {
   void place(QueuedPods gang, bool has_started);
   void preempt(QueuedPods gang, const PreparedPods& prepared, const std::string& why);
   bool awaits_victims(QueuedPods gang);
-  void bind(QueuedPod& queued, std::string node, Hold hold);
+  void bind_again(QueuedPod& queued, const std::string& node);
+  void bind_volumes(QueuedPods gang, const std::vector<Binding>& places, Hold hold);
+  void bind(QueuedPod& queued, const Binding& place, Hold hold);
+  void end_binding(QueuedPod& queued, const std::string& failure);
+  void release_hold(const std::string& id);
   void back_off(QueuedPod& queued, const std::string& failure);
   void refuse(QueuedPods gang, const PodCondition& condition);
   void update_condition(QueuedPod& queued, const PodCondition& condition);
@@ -52,6 +57,8 @@ class PodScheduler {
   ApiDispatcher::Deadline may_send_until_;
   Mirror* mirror_ = nullptr;
   SchedulingQueue queue_;
+  ForeignNominations foreign_;
+  VolumeBinder volume_binder_;
   bool has_begun_ = false;
   std::set<std::string> leases_;  // The API server has been called for these places and rooms.
   Clock::time_point renewal_due_;

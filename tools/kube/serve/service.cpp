@@ -72,6 +72,7 @@ class Service {
         binder_(table_, api, monitor_) {}
 
   void extend() {
+    declare_watches(monitor_, ReadMode::annotations);
     Mirror mirror(table_, {.rack_label = options_.rack_label, .log = log});
     const auto server = start_server(extender_routes(table_, mirror, binder_, monitor_));
     if (!address_.is_loopback()) log("warning: whoever can reach that address can bind pods");
@@ -80,7 +81,7 @@ class Service {
   }
 
   void schedule() {
-    monitor_.watched.insert(monitor_.watched.end(), {&monitor_.namespaces, &monitor_.budgets});
+    declare_watches(monitor_, ReadMode::whole);
     if (options_.leader_elect) return schedule_when_elected();
     const auto server = start_server({});
     lead([] { return Clock::time_point::max(); }, [] { return false; });

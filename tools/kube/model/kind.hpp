@@ -1,0 +1,37 @@
+#pragma once
+
+// This is what all the kinds of object that Berth reads have in common.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace berth::kube {
+
+enum class ReadMode : std::uint8_t {
+  annotations,  // The extender leaves Kubernetes' own rules to kube-scheduler.
+  whole,
+  manifest,  // The object is read whole, with the defaults that the API server would give it.
+};
+
+inline constexpr std::string_view core_group = "/api/v1";
+inline constexpr std::string_view storage_group = "/apis/storage.k8s.io/v1";
+
+struct Kind {
+  std::string_view name{};
+  std::string_view group{};  // The group and the resource are spelled as in the API's paths.
+  std::string_view resource{};
+  bool is_namespaced = false;
+};
+
+// An object that the table has no record for is kept as it was read, in an ObjectStore.
+struct Kept {
+  std::string key{};  // It is NAMESPACE/NAME, or NAME for a kind that has no namespaces.
+  std::string uid{};
+  std::string resource_version{};
+  std::string problem{};  // This names a field that cannot be read.
+  bool terminating = false;
+  bool is_new = false;  // A simulation is to add the object, so no controller has seen it.
+};
+
+}  // namespace berth::kube

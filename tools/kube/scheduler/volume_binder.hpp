@@ -1,0 +1,57 @@
+#pragma once
+
+// Gets volumes for the claims of pods that hold places, while the scheduler goes on deciding. For
+// each pod it reserves the free volumes that were chosen, then names the node on the claims that
+// are to be provisioned, and then waits for Kubernetes to bind them all.
+//
+// A write counts only once the watch has shown it, and the next is not sent before. So an answer
+// that is lost leaves nothing in doubt. Only the scheduler's thread may use this.
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "api_dispatcher.hpp"
+#include "kube/mirror/mirror.hpp"
+
+namespace berth::kube {
+
+class VolumeBinder {
+ public:
+  // This has the scheduler's thread run a task.
+  using Post = std::function<void(std::function<void()>)>;
+
+  VolumeBinder(ApiDispatcher& dispatcher, Post post)
+      : dispatcher_(dispatcher), post_(std::move(post)) {}
+
+  // Calls `done` once the volumes of all the pods are ready, which may be now, or when one's fail.
+  void start(Mirror& mirror, const std::vector<Binding>& places, ApiDispatcher::Done done);
+  // Returns when to call it again.
+  Clock::time_point poll(Mirror& mirror);
+
+ private:
+  struct PodWait {
+    Binding place;
+    std::string written{};  // The last write was for this claim.
+    Clock::time_point resend_at{};
+    std::string failure{};
+  };
+  struct Wait {
+    std::vector<std::shared_ptr<PodWait>> pods;
+    Clock::time_point deadline;
+    ApiDispatcher::Done done;
+  };
+
+  bool advance(Mirror& mirror, const Wait& wait);
+  void write(const std::shared_ptr<PodWait>& pod, const ClaimChoice& choice);
+
+  ApiDispatcher& dispatcher_;
+  Post post_;
+  std::list<Wait> waits_;
+  Clock::time_point poll_due_;
+};
+
+}  // namespace berth::kube
