@@ -10,6 +10,7 @@
 #include "constraint/printer.hpp"
 #include "intake.hpp"
 #include "internals.hpp"
+#include "mix.hpp"
 #include "names.hpp"
 #include "query.hpp"
 #include "table/bulk_work.hpp"
@@ -26,10 +27,25 @@ using detail::Internals;
 using store::Snapshot;
 using store::Transaction;
 
+// Rules are parsed before the lock is taken, and must not be stored if a level has gone meanwhile.
+// `check` is given a number that stands for the table's levels, and `change` what it returns.
+template <class Check, class Change>
+Version write_checked(table::SharedTable& table, const Check& check, const Change& change) {
+  for (bool is_current = false;;) {
+    const std::uint64_t stamp = table.read(table::levels_stamp);
+    const auto checked = check(mix(table.serial(), stamp));
+    const Version version = table.write([&](Transaction& transaction) {
+      is_current = table::levels_stamp(transaction) == stamp;
+      if (is_current) change(transaction, checked);
+    });
+    if (is_current) return version;
+  }
+}
+
 // Valid until the thread's next call.
-table::Description describe(const table::SharedTable& table, const Allocation& allocation) {
-  return engine::describe(allocation, table.context(),
-                          [&] { return table.read(engine::level_names); });
+table::Description describe(const table::SharedTable& table, std::uint64_t levels,
+                            const Allocation& allocation) {
+  return engine::describe(allocation, levels, [&] { return table.read(engine::level_names); });
 }
 
 // The table's own lists follow its history, which a restored dump does not share.
@@ -88,6 +104,11 @@ Version Producer::put_level(const Level& level) {
       [&](Transaction& transaction) { table::start_level(transaction, level); });
 }
 
+Version Producer::remove_level(std::string_view name) {
+  return Internals::of(table_).write(
+      [&](Transaction& transaction) { table::start_removing_level(transaction, name); });
+}
+
 Version Producer::put_partition(const Partition& partition) {
   return Internals::of(table_).write(
       [&](Transaction& transaction) { table::put_partition(transaction, partition); });
@@ -123,11 +144,12 @@ Released Producer::remove_application(std::string_view id) {
 
 Version Producer::allocate(const Allocation& allocation) {
   table::SharedTable& table = Internals::of(table_);
-  const table::Particulars particulars = particulars_of(table, allocation);
-  const table::Description description = describe(table, allocation);
   const store::Key node(allocation.node);
-  return table.write([&](Transaction& transaction) {
-    record_allocation(transaction, particulars, description, node);
+  const auto check = [&](std::uint64_t levels) {
+    return std::pair{particulars_of(table, allocation), describe(table, levels, allocation)};
+  };
+  return write_checked(table, check, [&](Transaction& transaction, const auto& checked) {
+    record_allocation(transaction, checked.first, checked.second, node);
   });
 }
 
@@ -165,17 +187,20 @@ Version Producer::confirm(std::string_view id) {
 Released Producer::sync(std::string_view node, const std::vector<Allocation>& allocations,
                         std::optional<Version> as_of) {
   table::SharedTable& table = Internals::of(table_);
-  std::vector<table::Sighting> wanted;
-  for (const Allocation& allocation : allocations) {
-    if (!allocation.node.empty() && allocation.node != node) {
-      throw Error(ErrorCode::invalid_argument,
-                  "allocation " + quote(allocation.id) + " names another node than " + quote(node));
+  const auto check = [&](std::uint64_t levels) {
+    std::vector<table::Sighting> wanted;
+    for (const Allocation& each : allocations) {
+      if (!each.node.empty() && each.node != node) {
+        throw Error(ErrorCode::invalid_argument,
+                    "allocation " + quote(each.id) + " names another node than " + quote(node));
+      }
+      wanted.push_back(
+          {particulars_of(table, each), table::OwnedDescription(describe(table, levels, each))});
     }
-    wanted.push_back(
-        {particulars_of(table, allocation), table::OwnedDescription(describe(table, allocation))});
-  }
+    return wanted;
+  };
   Released released;
-  released.version = table.write([&](Transaction& transaction) {
+  released.version = write_checked(table, check, [&](Transaction& transaction, const auto& wanted) {
     released.ids = table::sync_allocations(transaction, node, wanted, as_of,
                                            Internals::memos_of(table_).releases);
   });
@@ -184,17 +209,22 @@ Released Producer::sync(std::string_view node, const std::vector<Allocation>& al
 
 ConstraintChange Producer::put_constraint(const Constraint& constraint) {
   table::SharedTable& table = Internals::of(table_);
-  const auto levels = table.read(engine::level_names);  // a level, once declared, stays
-  auto [tree, warnings] = constraint::parse_expression(
-      constraint.expression, {.levels = levels, .global = constraint.app.empty()});
-  Constraint canonical = constraint;
-  canonical.expression = to_text(tree);
-  // It will be parsed again for each request, and the canonical text can be the longer.
-  check_limit("bytes in an expression", canonical.expression.size(), limits::expression_bytes);
-  ConstraintChange change{.warnings = std::move(warnings)};
-  change.version = table.write([&](Transaction& transaction) {
-    change.existed = table::put_constraint(transaction, canonical);
-  });
+  ConstraintChange change;
+  const auto check = [&](std::uint64_t) {
+    const auto levels = table.read(engine::level_names);
+    auto [tree, warnings] = constraint::parse_expression(
+        constraint.expression, {.levels = levels, .global = constraint.app.empty()});
+    change.warnings = std::move(warnings);
+    Constraint canonical = constraint;
+    canonical.expression = to_text(tree);
+    // It will be parsed again for each request, and the canonical text can be the longer.
+    check_limit("bytes in an expression", canonical.expression.size(), limits::expression_bytes);
+    return canonical;
+  };
+  change.version =
+      write_checked(table, check, [&](Transaction& transaction, const auto& canonical) {
+        change.existed = table::put_constraint(transaction, canonical);
+      });
   return change;
 }
 
@@ -229,11 +259,13 @@ Version Producer::remove_budget(std::string_view name) {
 
 Asked Producer::ask(std::string_view app, const std::vector<ResourceRequest>& requests) {
   table::SharedTable& table = Internals::of(table_);
-  // Levels and partitions, once declared, stay: so what is valid now is valid under the lock.
-  const auto checked =
-      table.read([&](const Snapshot& view) { return engine::check_ask(view, app, requests); });
-  Asked asked{.warnings = checked.warnings};
-  asked.version = table.write([&](Transaction& transaction) {
+  // A partition, once declared, stays: so only the levels can differ under the lock.
+  const auto check = [&](std::uint64_t) {
+    return table.read([&](const Snapshot& view) { return engine::check_ask(view, app, requests); });
+  };
+  Asked asked;
+  asked.version = write_checked(table, check, [&](Transaction& transaction, const auto& checked) {
+    asked.warnings = checked.warnings;
     for (const auto& entry : checked.entries) table::put_ask(transaction, app, entry);
   });
   return asked;
@@ -241,12 +273,14 @@ Asked Producer::ask(std::string_view app, const std::vector<ResourceRequest>& re
 
 Asked Producer::submit(const Job& job) {
   table::SharedTable& table = Internals::of(table_);
-  Job checked = job;
-  Asked asked{.warnings = table.read(
-                  [&](const Snapshot& view) { return engine::check_job(view, checked); })};
-  const auto store = [&] {
-    return table.write([&](Transaction& transaction) { table::put_job(transaction, checked); });
+  Asked asked;
+  const auto check = [&](std::uint64_t) {
+    Job checked = job;
+    asked.warnings =
+        table.read([&](const Snapshot& view) { return engine::check_job(view, checked); });
+    return checked;
   };
+  const auto store = [&] { return write_checked(table, check, table::put_job); };
   if (job.options.dry_run) table.rehearse(store);
   asked.version = job.options.dry_run ? table_.version() : store();
   return asked;

@@ -69,7 +69,7 @@ void give_queues(const Snapshot& view, const VisitRecord& visit) {
 
 // clang-format off
 constexpr std::tuple kinds{
-  Kind<Level>{.op = "level", .for_each = give_all<table::levels>,
+  Kind<Level>{.op = "level", .removal_op = "remove_level", .for_each = give_all<table::levels>,
     .put = [](Transaction& to, const Level& level) { table::start_level(to, level); }},
 
   Kind<Partition>{.op = "partition", .for_each = give_all<table::all_partitions>,
@@ -158,7 +158,7 @@ std::optional<Change> unfinished_work(const Snapshot& view) {
     case table::BulkWork::Kind::release_job:
       return Change{Job{key_of(view, view.get(table::jobs()).ending)}, Verb::remove};
     case table::BulkWork::Kind::build_level:
-      return Change{table::level_at(view, table::scope_count(view))};
+      return Change{table::level_at(view, table::staged_scope(view))};
     default:
       return std::nullopt;
   }

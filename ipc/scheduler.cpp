@@ -107,8 +107,8 @@ PreparedRequest Scheduler::prepare(const Request& request) {
   return prepared;
 }
 
-PreparedRequest prepare_cached(Scheduler& scheduler, const Request& request) {
-  return Internals::prepared_once(scheduler, request);
+PreparedRequest Scheduler::prepare_cached(const Request& request) {
+  return Internals::prepared_once(*this, request);
 }
 
 std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common,

@@ -294,7 +294,7 @@ class Parser {
       if (!is_label_scope(level) && is_keyword(word, level)) return lower_case(level);
     }
     std::string known = "node, rack";
-    for (const auto& level : options_.levels) known += ", " + level;
+    for (const auto& level : options_.levels) known += level.empty() ? "" : ", " + level;
     scanner_.fail(word, fmt::format("unknown scope {}: expected one of {}", quote(word), known),
                   ErrorCode::not_found);
   }

@@ -25,7 +25,8 @@ table::Newcomer newcomer_for(const Request& request, const Policies& policies) {
 std::vector<std::string> level_names(const store::Snapshot& view) {
   std::vector<std::string> names;
   for (table::Scope scope = table::first_level; scope < table::scope_count(view); ++scope) {
-    names.push_back(view.text(view.get(table::scope_record(scope)[&table::ScopeRecord::name])));
+    const auto name = view.get(table::scope_record(scope)[&table::ScopeRecord::name]);
+    names.push_back(table::is_in_force(view, scope) ? view.text(name) : std::string());
   }
   return names;
 }

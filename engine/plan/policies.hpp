@@ -38,6 +38,7 @@ std::string_view owner_of(const Request& request);
 // It views them both.
 table::Newcomer newcomer_for(const Request& request, const Policies& policies);
 
+// They are in the order of their scopes, and a scope that is not in force has an empty name.
 std::vector<std::string> level_names(const store::Snapshot& view);
 // As it is stored. Throws unless the table has that scope.
 std::string scope_name(const store::Snapshot& view, std::string_view text);

@@ -11,12 +11,6 @@
 #include "decode.hpp"
 #include "encode.hpp"
 
-namespace berth::inline BERTH_ABI {
-// A program that speaks JSON cannot keep a PreparedRequest, and asks the same few things again and
-// again. So the scheduler's cache keeps the compiled form for it.
-PreparedRequest prepare_cached(Scheduler& scheduler, const Request& request);
-}  // namespace berth::inline BERTH_ABI
-
 namespace berth::json {
 
 struct Context {
@@ -26,7 +20,8 @@ struct Context {
   NodeSet nodes{};    // kept for its memory
   Columns columns{};  // likewise
 
-  PreparedRequest prepare(const Request& request) { return prepare_cached(scheduler, request); }
+  // A program that speaks JSON cannot keep a PreparedRequest.
+  PreparedRequest prepare(const Request& request) { return scheduler.prepare_cached(request); }
 };
 
 // What an operation returns, beside the fields that it writes.

@@ -24,6 +24,10 @@ Result level(Context& context, const Fields& fields, JsonWriter&) {
   return {context.producer.put_level(decode_fields<Level>(fields))};
 }
 
+Result remove_level(Context& context, const Fields& fields, JsonWriter&) {
+  return {context.producer.remove_level(fields.text("name"))};
+}
+
 Result partition(Context& context, const Fields& fields, JsonWriter&) {
   return {context.producer.put_partition(decode_fields<Partition>(fields))};
 }
@@ -127,6 +131,7 @@ std::span<const Operation> telling_operations() {
       {"node", node, names_of<Node>()},
       {"remove_node", remove_node, "name"},
       {"level", level, names_of<Level>()},
+      {"remove_level", remove_level, "name"},
       {"partition", partition, names_of<Partition>()},
       {"app", app, names_of<Application>()},
       {"queues", queues, names_of<QueueState>()},

@@ -7,11 +7,11 @@
 #include "names.hpp"
 #include "table/index/topology.hpp"
 #include "table/log/change_log.hpp"
-#include "table/log/movements.hpp"
 #include "table/log/signals.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
 #include "table/records/asks.hpp"
+#include "table/records/levels.hpp"
 #include "table/records/nodes.hpp"
 #include "table/records/policies.hpp"
 #include "table/records/shares.hpp"
@@ -88,7 +88,7 @@ void normalise_level(Level& level) {
 }
 
 void advance_level(Transaction& transaction, Slot slot) {
-  const Scope scope = scope_count(transaction);
+  const Scope scope = staged_scope(transaction);
   if (slot < extent_of(transaction, node_scope)) {
     if (const auto node = node_at(transaction, slot)) {
       // In a step of its own: clearing two chunks that were used before would fill the least
@@ -98,21 +98,17 @@ void advance_level(Transaction& transaction, Slot slot) {
     }
     return transaction.set(bulk_work()[&BulkWork::slot], slot + 1);
   }
-  const Level level = level_at(transaction, scope);
-  transaction.add(root[&Root::level_count], 1);
-  note_policy_change(transaction, every_request);
-  note_movement(transaction, Movement::upheaval);
-  log_put(transaction, level);
+  admit_staged_level(transaction);
   finish(transaction);
 }
 
 void retreat_level(Transaction& transaction, Slot slot) {
   if (slot == 0) {
-    stage_level(transaction, {});
+    vacate_staged_scope(transaction);
     return finish(transaction);
   }
   if (const auto node = node_at(transaction, slot - 1)) {
-    leave_level(transaction, node, scope_count(transaction));
+    leave_level(transaction, node, staged_scope(transaction));
   }
   transaction.set(bulk_work()[&BulkWork::slot], slot - 1);
 }
@@ -161,6 +157,25 @@ void start_level(Transaction& transaction, Level level) {
               by_label ? limits::label_scopes : limits::levels);
   stage_level(transaction, level);
   start(transaction, BulkWork::Kind::build_level);
+}
+
+void start_removing_level(Transaction& transaction, std::string_view name) {
+  if (!is_label_scope(name))
+    throw Error(ErrorCode::invalid_argument, quote(name) + " is not a label scope, so it stays");
+  Scope scope = first_level;
+  while (scope < scope_count(transaction) && level_at(transaction, scope).name != name) ++scope;
+  if (!is_in_force(transaction, scope)) return;
+  if (is_scope_named(transaction, name)) {
+    throw Error(ErrorCode::conflict,
+                quote(name) + " is named by a container, a constraint, a request or a job");
+  }
+  // No step may fail, since there is no way back.
+  for (const auto node : node_index().all(transaction)) require_can_leave(transaction, node, scope);
+  withdraw_level(transaction, scope);
+  transaction.set(bulk_work(), {.kind = BulkWork::Kind::drop_level,
+                                .slot = static_cast<Slot>(extent_of(transaction, node_scope)),
+                                .node = {},
+                                .app = {}});
 }
 
 void advance_bulk_work(Transaction& transaction) {

@@ -23,6 +23,8 @@ std::vector<std::string> start_removing_node(Transaction& transaction, std::stri
 std::vector<std::string> start_removing_app(Transaction& transaction, std::string_view id);
 std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name);
 void start_level(Transaction& transaction, Level level);
+// The label scope goes out of force at once. ErrorCode::conflict if something stored names it.
+void start_removing_level(Transaction& transaction, std::string_view name);
 
 inline bool has_bulk_work(const Snapshot& view) {
   return view.get(root[&Root::bulk_work][&BulkWork::kind]) != BulkWork::Kind::none;

@@ -34,7 +34,7 @@ using store::Transaction;
 
 using Index = std::uint32_t;  // of a domain within its scope
 using Slot = Index;           // a node's bit in every bitmap: its index at node scope
-using Scope = std::uint32_t;  // node, rack, then the levels as declared
+using Scope = std::uint32_t;  // node, rack, then the levels
 
 inline constexpr Index nowhere = ~Index{0};
 inline constexpr Scope node_scope = 0;
@@ -503,7 +503,7 @@ struct Busy {
 
 struct Root {
   std::uint64_t policy_epoch = 0;  // see policy_stamps.hpp
-  std::uint64_t level_count = 0;   // in force
+  std::uint64_t level_count = 0;   // the most that have been in force at once
   BulkWork bulk_work;
   ColumnWork column_work;
   std::uint64_t term_columns = 0;  // that their terms refer to
@@ -526,6 +526,9 @@ struct Root {
   Allowances budgets;
   std::uint64_t constraints_stamp = 0;  // changes whenever a stored constraint does
   Shares shares;
+  std::uint64_t staged_scope = 0;  // whose level is being built or dropped; see topology.hpp
+  std::uint64_t levels_stamp = 0;  // changes whenever a level comes or goes, and never comes again
+  std::array<std::uint64_t, scope_limit> declared_at{};  // the stamp that each level came with
 };
 
 // See signals.hpp.

@@ -99,8 +99,6 @@ SharedTable::Batch::Batch(const SharedTable& its_table, Transaction& its_transac
                           bool rehearses)
     : table(&its_table),
       transaction(&its_transaction),
-      serial(next_serial()),
-      scopes_before(scope_count(its_transaction)),
       is_rehearsal(rehearses),
       outer(std::exchange(innermost_batch, this)) {}
 

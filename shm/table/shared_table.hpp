@@ -78,11 +78,6 @@ class SharedTable {
   [[nodiscard]] const store::Store& store() const { return store_; }
   // Differs between the attachments of a process.
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
-  // The same, but a batch that has declared a level has its own: under one, no level ever goes.
-  [[nodiscard]] std::uint64_t context() const {
-    const Batch* batch = open_batch();
-    return batch != nullptr && batch->has_new_level() ? batch->serial : serial_;
-  }
 
  private:
   // While it lives, this thread's reads and writes go to the transaction.
@@ -94,14 +89,11 @@ class SharedTable {
 
     const SharedTable* table;
     Transaction* transaction;
-    std::uint64_t serial;
-    Scope scopes_before;
     bool is_rehearsal;
     Batch* outer;         // on another table
     bool failed = false;  // a write threw part-way, so the batch must not commit
 
     void require_whole() const;
-    [[nodiscard]] bool has_new_level() const { return scope_count(*transaction) != scopes_before; }
   };
 
   [[nodiscard]] Batch* open_batch() const {

@@ -42,6 +42,48 @@ class Rules(TableTest):
         self.assertEqual(self.nodes("in,l5,db"), ["a1", "a2"])
         self.berth("check", self.table)
 
+    def test_a_label_scope_that_is_freed_makes_room_for_another(self):
+        self.apply(*({"op": "level", "name": f"label/k{i}", "label": f"k{i}"} for i in range(23)))
+        self.op("allocate", id="1", app="x", node="a2", tags=["db"], expression="in,label/k10,db")
+        self.op("remove_level", name="label/k1")
+        self.op("remove_level", name=ROW)
+        self.op("remove_level", name=ROW)
+        error = self.refused("query", expression=f"in,{ROW},db")["error"]
+        self.assertIn("one of node, rack, label/k0, label/k2,", error)
+        self.op("node", name="b1", labels={"row": "b", "k1": "x", "aisle": "1"})
+        self.op("node", name="a2", labels={"aisle": "1"})
+        self.op("level", name="label/aisle", label="aisle")
+        self.assertEqual(self.nodes("in,label/aisle,db"), ["a2", "b1"])
+        self.assertEqual(self.op("show", what="levels")["levels"][-1]["name"], "label/aisle")
+        self.berth("check", self.table)
+        self.assert_dump_and_feed_rebuild_it()
+
+    def test_a_label_scope_stays_while_anything_stored_names_it(self):
+        rule = f"notin,{ROW},db"
+        container = {"op": "allocate", "id": "1", "app": "x", "node": "a1"}
+        job = {"op": "submit", "job": "j", "app": "x"}
+        for user in (
+            container | {"expression": rule},
+            container | {"score": f"-count({ROW},db)"},
+            container | {"prefer": [{"expression": rule}]},
+            container | {"spread": [{"scope": ROW, "tag": "db"}]},
+            container | {"within": ROW},
+            job | {"expression": rule},
+            job | {"within": ROW},
+            job | {"compact": [ROW]},
+            {"op": "constraint", "app": "x", "expression": rule},
+            {"op": "ask", "app": "x", "requests": [{"name": "*", "count": 1, "expression": rule}]},
+        ):
+            with self.subTest(user):
+                self.apply({"op": "level", "name": ROW, "label": "row"}, user)
+                self.assertEqual(self.refused("remove_level", name=ROW)["code"], "conflict")
+                self.apply({"op": "remove_app", "id": "x"}, {"op": "remove_level", "name": ROW})
+                self.assertEqual(self.op("show", what="levels")["levels"], [])
+
+    def test_only_a_label_scope_can_be_removed(self):
+        self.op("level", name="zone", label="row")
+        self.assertEqual(self.refused("remove_level", name="zone")["code"], "invalid_argument")
+
     def test_a_cordon_may_be_ignored_but_a_node_that_has_left_never_passes(self):
         self.op("node", name="a1", schedulable=False)
         self.op("remove_node", name="bare")

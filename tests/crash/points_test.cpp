@@ -320,6 +320,32 @@ std::string with_replicas(int count) {
   return setup;
 }
 
+TEST_CASE("a death at any store of freeing a label scope, or of using it again, loses nothing") {
+  const std::string levels = std::string(cluster) + R"(
+{"op":"level","name":"label/z","label":"z"}
+{"op":"level","name":"zone","label":"z"}
+)";
+  const std::string removal = R"({"op":"remove_level","name":"label/z"})";
+  const std::string reuse = R"({"op":"level","name":"row","label":"z"})";
+  for (const auto& [setup, operation] : {std::pair(levels, removal), {levels + removal, reuse}}) {
+    CAPTURE(operation);
+    const Bench bench(setup);
+    const Sweep sweep = bench.sweep(bench.start, applying(operation));
+    CHECK(sweep.undone > 10);
+    CHECK(sweep.done > 0);
+    REQUIRE(!sweep.mid_job.empty());
+
+    const Table whole = bench.fresh(bench.start);
+    run(whole, operation);
+    const std::string finished = dump_of(whole);
+    restore(bench.path(), from_another_boot(sweep.mid_job));
+    Table::repair(bench.path());
+    const Table adopted = Table::open(bench.path());
+    recover(adopted);
+    CHECK(dump_of(adopted) == finished);
+  }
+}
+
 TEST_CASE("a death at any store of a term's gaining or losing its column loses nothing") {
   std::string setup = with_replicas(127);
   std::string_view operation =

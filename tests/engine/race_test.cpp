@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
 #include <deque>
+#include <fstream>
 #include <functional>
 #include <memory>
 #include <random>
@@ -17,6 +19,7 @@
 
 #include "recheck.hpp"
 #include "site.hpp"
+#include "support/errors.hpp"
 
 namespace berth::test::race_test {
 namespace {
@@ -53,6 +56,12 @@ std::vector<int> race(const Site& site, int count, const Racer& racer) {
   std::vector<int> statuses(count);
   for (int number = 0; number < count; ++number) waitpid(children[number], &statuses[number], 0);
   return statuses;
+}
+
+bool is_asleep(pid_t process) {
+  std::string status;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), status);
+  return status.find(") S ") != std::string::npos;
 }
 
 using Duellist = std::function<Outcome(int number, Scheduler& scheduler)>;
@@ -255,6 +264,45 @@ TEST_CASE_FIXTURE(Site, "a gang is not committed within a zone that a node has s
     REQUIRE(ids().empty());
   }
   CHECK(*conflicts == 1);
+}
+
+TEST_CASE_FIXTURE(Site, "a rule is not stored if its scope is freed while it waits for the lock") {
+  producer.put_node({.name = "a", .labels = {{"row", "1"}}});
+  const std::string rule = "notin,label/row,db";
+  const Allocation container{.id = "1", .app = "app", .node = "a", .expression = rule};
+  const std::vector<std::function<void(Producer, Scheduler&)>> writes = {
+      [&](Producer writer, Scheduler&) { writer.allocate(container); },
+      [&](Producer writer, Scheduler&) { writer.sync("a", {container}); },
+      [&](Producer writer, Scheduler&) { writer.put_constraint({.expression = rule}); },
+      [&](Producer writer, Scheduler&) {
+        writer.ask("app", {{.name = "*", .count = 1, .expression = rule}});
+      },
+      [&](Producer writer, Scheduler&) {
+        writer.submit({.name = "j", .members = {{ask("w", rule)}}});
+      },
+      [&](const Producer&, Scheduler& own) { own.place(own.prepare(ask("w", rule))); }};
+  for (const auto& write : writes) {
+    producer.put_level({.name = "label/row", .label = "row"});
+    const auto locked = make_inherited<std::atomic<bool>>();
+    const auto sleeper = make_inherited<std::atomic<pid_t>>();
+    const auto refused = make_inherited<std::atomic<bool>>();
+    const auto free_or_write = [&](int number, const Table& shared, Scheduler& own) {
+      if (number == 0) {
+        shared.batch([&] {
+          Producer(shared).remove_level("label/row");
+          *locked = true;
+          // The other has parsed its rule by the time that it sleeps on the lock.
+          while (*sleeper == 0 || !is_asleep(*sleeper)) std::this_thread::yield();
+        });
+        return;
+      }
+      while (!*locked) std::this_thread::yield();
+      *sleeper = getpid();
+      *refused = code_of([&] { write(Producer(shared), own); }) == ErrorCode::not_found;
+    };
+    REQUIRE(race(*this, 2, free_or_write) == std::vector{0, 0});
+    CHECK(*refused);
+  }
 }
 
 TEST_CASE_FIXTURE(Site, "a query beside a writer that never pauses counts one state of the table") {

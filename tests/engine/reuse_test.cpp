@@ -10,6 +10,7 @@
 
 #include "internals.hpp"
 #include "site.hpp"
+#include "support/errors.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::test {
@@ -79,6 +80,37 @@ TEST_CASE("a shared part follows the levels of the table that it is used on") {
     CHECK(site.choice({.selector = "!k", .prefer = {{"in,zone,k=v"}}}) == "zone-mate");
     CHECK(site.choice({.selector = "!k", .score = "holds(in,zone,k=v)"}) == "zone-mate");
   }
+}
+
+TEST_CASE_FIXTURE(Reuse, "nothing that is kept for a freed scope serves the one that follows it") {
+  producer.put_node({.name = "a", .labels = {{"row", "1"}, {"aisle", "1"}}});
+  producer.put_node({.name = "row-mate", .labels = {{"row", "1"}, {"aisle", "2"}}});
+  producer.put_node({.name = "aisle-mate", .labels = {{"row", "2"}, {"aisle", "1"}}});
+  // So many containers, found by two labels, are counted in a census.
+  for (int i = 0; i < 600; ++i) {
+    producer.allocate(
+        {.id = std::to_string(i), .app = "x", .node = "a", .labels = {{"k", "v"}, {"l", "w"}}});
+  }
+  const Allocation guard{.id = "g", .app = "x", .node = "a", .expression = "apart,label/row,db"};
+  producer.put_level({.name = "label/row", .label = "row"});
+  producer.allocate(guard);
+  const auto by_row = scheduler.prepare({.expression = "notin,label/row,all/[k=v,l=w]"});
+  const auto only_node = [&](const PreparedRequest& request) {
+    NodeSet nodes;
+    scheduler.query(request, nodes);
+    return listed(nodes.names());
+  };
+  CHECK(only_node(by_row) == "aisle-mate");
+
+  producer.release("g");
+  producer.remove_level("label/row");
+  producer.put_level({.name = "label/aisle", .label = "aisle"});
+  CHECK(passing({.expression = "notin,label/aisle,all/[k=v,l=w]"}) == "row-mate");
+  CHECK(code_of([&] { only_node(by_row); }) == ErrorCode::not_found);
+  CHECK(code_of([&] { producer.allocate(guard); }) == ErrorCode::not_found);
+
+  producer.put_level({.name = "label/row", .label = "row"});
+  CHECK(only_node(by_row) == "aisle-mate");
 }
 
 TEST_CASE_FIXTURE(Reuse, "a request outlives the cache's memory of its parts") {

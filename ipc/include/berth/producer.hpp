@@ -55,6 +55,9 @@ class BERTH_API Producer {
 
   // In steps. A repeat is harmless; another label for the same name is an error.
   Version put_level(const Level& level);
+  // Frees a label scope, in steps. ErrorCode::conflict while a container, a stored constraint, a
+  // resource request or a job names it. An unknown name is harmless.
+  Version remove_level(std::string_view name);
   Version put_partition(const Partition& partition);
 
   // Declares the application, so that it stays when it has nothing.

@@ -102,6 +102,9 @@ class BERTH_API Scheduler {
   ~Scheduler();
 
   [[nodiscard]] PreparedRequest prepare(const Request& request);
+  // The same for a caller that asks the same things again and again: equal requests share one
+  // compiled form, which the scheduler's cache keeps. Use the result on this thread alone.
+  [[nodiscard]] PreparedRequest prepare_cached(const Request& request);
   // The members of a placement spec: "zk(3),notin,node,zk:hbase(5),in,rack,zk". Each is `common`
   // with the entry's tag added and its expression ANDed. Any `ids` go to the containers in the
   // order written.

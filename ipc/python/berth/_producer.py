@@ -36,6 +36,10 @@ class Producer(_native.Producer):
         """Declares a scope, whose domains are the values of a node label."""
         return self._write("level", name=name, label=label)
 
+    def remove_level(self, name: str) -> int:
+        """Frees a label scope that nothing stored names."""
+        return self._write("remove_level", name=name)
+
     def put_partition(self, name: str, exclusive: bool = True) -> int:
         """Declares a partition. An exclusive one is closed to requests that do not name it."""
         return self._write("partition", name=name, exclusive=exclusive)

@@ -33,7 +33,11 @@ std::string describe_column(std::string_view key) {
 class Auditor : Findings {
  public:
   Auditor(const Snapshot& view, std::vector<std::string>& problems)
-      : Findings(view, problems), levels_(levels(view)), resources_(view, problems) {}
+      : Findings(view, problems), resources_(view, problems) {
+    for (Scope scope = first_level; scope < scope_limit; ++scope) {
+      if (is_in_force(view, scope)) levels_[scope] = level_at(view, scope);
+    }
+  }
 
   void run() {
     const auto nodes = node_index().all(view_);
@@ -101,8 +105,8 @@ class Auditor : Findings {
     std::optional<std::string_view> name;
     if (scope == rack_scope) {
       name = node.rack;
-    } else if (scope - first_level < levels_.size()) {
-      name = domain_name(node, levels_[scope - first_level]);
+    } else if (levels_.contains(scope)) {
+      name = domain_name(node, levels_.at(scope));
     }
     const Index index = location[scope];
     if (index_in(view_, scope, location[node_scope]) != index) return false;
@@ -250,7 +254,7 @@ class Auditor : Findings {
     walk(children_of(column), [](Ref<Column>) {});
   }
 
-  std::vector<Level> levels_;
+  std::map<Scope, Level> levels_;
   ResourceAudit resources_;
 
   // What the records add up to.
@@ -270,6 +274,7 @@ std::vector<std::string> audit(const Snapshot& view) {
   std::vector<std::string> problems;
   try {
     if (view.get(root[&Root::level_count]) > scope_limit - first_level ||
+        view.get(root[&Root::staged_scope]) >= scope_limit ||
         extent_of(view, node_scope) > slot_limit) {
       store::throw_damaged("it has more levels or slots than can be");
     }

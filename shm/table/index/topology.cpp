@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <map>
 #include <optional>
 #include <tuple>
 
 #include "cells.hpp"
 #include "names.hpp"
+#include "table/log/change_log.hpp"
+#include "table/log/movements.hpp"
+#include "table/log/signals.hpp"
 #include "terms.hpp"
 
 namespace berth::table {
@@ -164,11 +168,18 @@ Level level_at(const Snapshot& view, Scope scope) {
   return {.name = view.text(record.name), .label = view.text(record.label)};
 }
 
+bool is_in_force(const Snapshot& view, Scope level) {
+  return level < scope_count(view) && level != staged_scope(view) &&
+         view.get(scope_record(level)[&ScopeRecord::name]).size != 0;
+}
+
 std::vector<Level> levels(const Snapshot& view) {
-  std::vector<Level> found;
+  std::multimap<std::uint64_t, Scope> by_age;
   for (Scope scope = first_level; scope < scope_count(view); ++scope) {
-    found.push_back(level_at(view, scope));
+    if (is_in_force(view, scope)) by_age.emplace(view.get(root[&Root::declared_at][scope]), scope);
   }
+  std::vector<Level> found;
+  for (const auto& [age, scope] : by_age) found.push_back(level_at(view, scope));
   return found;
 }
 
@@ -230,14 +241,55 @@ void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot)
   give_back_index(transaction, scope_record(scope), index);
 }
 
+namespace {
+
+// Plans, censuses and a decision that awaits its commit all know a scope by its number.
+void announce_levels(Transaction& transaction) {
+  transaction.set(root[&Root::levels_stamp], transaction.unique_number());
+  note_policy_change(transaction, every_request);
+  note_movement(transaction, Movement::upheaval);
+}
+
+}  // namespace
+
+// A table of format 2 staged only the scope after its last, and did not say so.
+Scope staged_scope(const Snapshot& view) {
+  const auto scope = static_cast<Scope>(view.get(root[&Root::staged_scope]));
+  return scope != 0 ? scope : scope_count(view);
+}
+
 void stage_level(Transaction& transaction, const Level& level) {
-  const auto scope = scope_record(scope_count(transaction));
-  assign(transaction, scope[&ScopeRecord::name], level.name);
-  assign(transaction, scope[&ScopeRecord::label], level.label);
+  Scope scope = first_level;
+  while (is_in_force(transaction, scope)) ++scope;
+  transaction.set(root[&Root::staged_scope], scope);
+  assign(transaction, scope_record(scope)[&ScopeRecord::name], level.name);
+  assign(transaction, scope_record(scope)[&ScopeRecord::label], level.label);
+}
+
+void admit_staged_level(Transaction& transaction) {
+  const Scope scope = staged_scope(transaction);
+  if (scope == scope_count(transaction)) transaction.add(root[&Root::level_count], 1);
+  transaction.set(root[&Root::staged_scope], 0);
+  announce_levels(transaction);
+  transaction.set(root[&Root::declared_at][scope], levels_stamp(transaction));
+  log_put(transaction, level_at(transaction, scope));
+}
+
+void withdraw_level(Transaction& transaction, Scope scope) {
+  transaction.set(root[&Root::staged_scope], scope);
+  announce_levels(transaction);
+  log_removal(transaction, level_at(transaction, scope));
+}
+
+void vacate_staged_scope(Transaction& transaction) {
+  const auto scope = scope_record(staged_scope(transaction));
+  assign(transaction, scope[&ScopeRecord::name], {});
+  assign(transaction, scope[&ScopeRecord::label], {});
   clear(transaction, scope[&ScopeRecord::domains]);
   clear(transaction, scope[&ScopeRecord::domain_of_slot]);
   clear(transaction, scope[&ScopeRecord::spare_indexes]);
   transaction.set(scope[&ScopeRecord::extent], 0);
+  transaction.set(root[&Root::staged_scope], 0);
 }
 
 namespace {

@@ -52,9 +52,17 @@ inline At<ScopeRecord> scope_record(Scope scope) {
   return root[&Root::scopes][scope];
 }
 
-// One past the last scope in force.
+// One past the last scope that has been in force. A level that is removed leaves its scope vacant,
+// for the next level to take.
 inline Scope scope_count(const Snapshot& view) {
   return first_level + static_cast<Scope>(view.get(root[&Root::level_count]));
+}
+
+// Returns false for a scope that is vacant or staged.
+bool is_in_force(const Snapshot& view, Scope level);
+
+inline std::uint64_t levels_stamp(const Snapshot& view) {
+  return view.get(root[&Root::levels_stamp]);
 }
 
 // One past the greatest index that the scope has used.
@@ -70,7 +78,7 @@ inline Index index_in(const Snapshot& view, Scope scope, Slot slot) {
 Location only_in(Scope scope, Index index);
 
 Level level_at(const Snapshot& view, Scope scope);
-// Those in force, in the order of their scopes.
+// Those in force, as they were declared.
 std::vector<Level> levels(const Snapshot& view);
 
 // The name of the node's domain at a level.
@@ -89,8 +97,15 @@ void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
 // The domain goes with its last member.
 void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
 
-// Names the scope after the last in force, or with an empty Level frees what it has.
+// A scope is *staged* while bulk work puts the nodes into its domains, or takes them out. No
+// request can name it then. A level goes from vacant to staged to in force, and back the same way.
+Scope staged_scope(const Snapshot& view);
+// Gives the level the first scope that is vacant.
 void stage_level(Transaction& transaction, const Level& level);
+void admit_staged_level(Transaction& transaction);
+void withdraw_level(Transaction& transaction, Scope scope);
+// No node is left in the scope's domains.
+void vacate_staged_scope(Transaction& transaction);
 
 // As Table::usage. It reads counts, not allocations.
 Usage read_usage(const Snapshot& view, std::size_t most_tags);

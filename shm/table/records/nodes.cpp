@@ -109,7 +109,7 @@ Location locate(Transaction& transaction, Ref<NodeRecord> record, const Node& no
     transaction.set(record[&NodeRecord::seated_version], next_version(transaction));
   }
   for (Scope scope = first_level; scope < scope_count(transaction); ++scope) {
-    after[scope] = open_level_domain(transaction, node, scope);
+    if (is_in_force(transaction, scope)) after[scope] = open_level_domain(transaction, node, scope);
   }
   return after;
 }
@@ -306,6 +306,12 @@ void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
   add_tally(transaction, own, only_in(scope, domain));
   add_tally(transaction, of_containers, only_in(scope, domain), 1);
   transaction.set(node[&NodeRecord::location][scope], domain);
+}
+
+void require_can_leave(const Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
+  if (transaction.get(node[&NodeRecord::location][scope]) == nowhere) return;
+  const std::size_t own = own_tally(read_node(transaction, node)).size();
+  require_removable(transaction, own + term_tally(transaction, node).size(), 2);
 }
 
 void leave_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {

@@ -49,6 +49,8 @@ void erase_node(Transaction& transaction, Ref<NodeRecord> node);
 
 // Gives the node its domain at a level that is being built, or takes it away again.
 void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope);
+// Throws unless leave_level would fit in the journal.
+void require_can_leave(const Transaction& transaction, Ref<NodeRecord> node, Scope scope);
 void leave_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope);
 
 }  // namespace berth::table
