@@ -45,6 +45,14 @@ class ScoreAssembler {
       case Kind::floor:
         compute(formula.parts[0], reg);
         return emit(formula.kind == Kind::abs ? Opcode::abs : Opcode::floor, reg);
+      case Kind::highest:
+        compute(formula.parts[0], reg);
+        return emit(Opcode::highest, reg);
+      case Kind::lowest:
+        compute(formula.parts[0], reg);
+        scale(-1);
+        emit(Opcode::highest, reg);
+        return scale(-1);
       default:
         compute(formula.parts[0], reg);
         for (const Formula& part : std::span(formula.parts).subspan(1))
@@ -120,9 +128,9 @@ Program assemble(const Formula& formula) {
 
 std::string listing(const Program& program) {
   // These are in the order of the enumerators.
-  constexpr auto mnemonics =
-      std::to_array<std::string_view>({"zero", "free", "capacity", "need", "count", "holds", "keep",
-                                       "abs", "floor", "add", "multiply", "divide", "min", "max"});
+  constexpr auto mnemonics = std::to_array<std::string_view>(
+      {"zero", "free", "capacity", "need", "count", "holds", "keep", "abs", "floor", "highest",
+       "add", "multiply", "divide", "min", "max"});
   std::string text;
   for (std::size_t i = 0; i < program.code.size(); ++i) {
     const Instruction& each = program.code[i];

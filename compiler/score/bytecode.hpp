@@ -23,6 +23,7 @@ enum class Opcode : std::uint8_t {
   keep,      // r = r
   abs,       // r = |r|
   floor,     // r = r, rounded down
+  highest,   // r = the highest r of any node that passes. A binding makes it a constant
   add,       // r += register x
   multiply,  // r *= register x
   divide,    // r /= register x, or 0 where that is 0

@@ -28,7 +28,9 @@ struct Formula {
     max,
     abs,
     negate,
-    floor,  // it has no spelling: exact sums of large weights need it
+    floor,
+    highest,  // of the part's values on the nodes that pass, or 0 if none does
+    lowest,
   };
 
   Kind kind = Kind::number;

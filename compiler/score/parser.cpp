@@ -33,10 +33,14 @@ constexpr auto function_names = std::to_array<std::pair<Kind, std::string_view>>
     {Kind::min, "min"},
     {Kind::max, "max"},
     {Kind::abs, "abs"},
+    {Kind::floor, "floor"},
+    {Kind::highest, "highest"},
+    {Kind::lowest, "lowest"},
 });
 
 constexpr std::string_view a_value =
-    "a number, '(' or a function (free, capacity, need, count, holds, min, max or abs)";
+    "a number, '(' or a function (free, capacity, need, count, holds, min, max, abs, floor, "
+    "highest or lowest)";
 
 bool is_letter(char character) {
   return constraint::lower(character) >= 'a' && constraint::lower(character) <= 'z';
@@ -130,10 +134,9 @@ class ScoreParser {
   }
 
   void read_arguments(Formula& made, std::string_view start, std::size_t depth) {
-    if (made.kind != Kind::abs && made.kind != Kind::min && made.kind != Kind::max)
-      return read_input(made);
+    if (made.kind <= Kind::holds) return read_input(made);
     nested(made.parts.emplace_back(), start, depth);
-    if (made.kind == Kind::abs) return;
+    if (made.kind != Kind::min && made.kind != Kind::max) return;
     scanner_.expect(",", "an operator, or ',' and another value");
     do nested(made.parts.emplace_back(), start, depth);
     while (scanner_.accept(","));
@@ -184,7 +187,7 @@ void print_chain(const Formula& chain, std::string_view plain, std::string_view 
 }
 
 void print_call(const Formula& call, std::string& text) {
-  std::string_view function = "floor";
+  std::string_view function;
   for (const auto& [kind, name] : function_names) {
     if (kind == call.kind) function = name;
   }

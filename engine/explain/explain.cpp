@@ -48,12 +48,18 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
   ScoreBinding binding;
   std::array<Word, tile_words> bits{};
   assign_bit(bits.data(), slot % tile_slots, true);
+  Binding filter;
+  Bitmap passing;
+  if (merged.score->key->compares_nodes) {
+    evaluator.bind(filter, view, query.plan());
+    evaluator.scan(filter, passing);
+  }
 
   for (std::size_t i = 0; i < written.size(); ++i) {
     std::string text = to_text(written[i]);
     if (!seen.insert(text).second) continue;
     const ScorePlan plan = query.plan_of(resolved.at(i));
-    binding.bind(evaluator, view, plan, query.request().resources);
+    binding.bind(evaluator, view, plan, query.request().resources, passing);
     const float value = Scorer::of_this_thread()
                             .scores(binding, slot / tile_slots, bits.data())
                             .values[slot % tile_slots];

@@ -138,6 +138,8 @@ ScorePlan::ScorePlan(const score::Formula& formula, Levels levels, SpreadPlans i
   score::Program program = assemble(formula);
   code = std::move(program.code);
   registers = program.registers;
+  compares_nodes =
+      std::ranges::count(code, score::Opcode::highest, &score::Instruction::opcode) > 0;
   for (const std::string& name : program.resources) resources.emplace_back(name);
   for (const Term& term : program.counts) counts.emplace_back(term, levels);
   for (const Tree& tree : program.tests) tests.emplace_back(tree, levels);

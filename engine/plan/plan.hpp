@@ -102,6 +102,7 @@ struct ScorePlan {
 
   std::vector<score::Instruction> code;
   std::uint16_t registers = 1;
+  bool compares_nodes = false;  // A node's score depends on which others pass.
   // For the program's.
   std::vector<HashedKey> resources;
   std::vector<Probe> counts;

@@ -161,11 +161,17 @@ class Shortlist {
 
 }  // namespace
 
-std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, Keys keys) {
+std::span<const ScoreBinding> Ranker::bind(const Snapshot& view, Keys keys, const Bitmap& passing) {
   bindings_.resize(std::max(bindings_.size(), keys.plans.size()));
   for (std::size_t i = 0; i < keys.plans.size(); ++i)
-    bindings_[i].bind(runner_.evaluator(), view, *keys.plans[i], keys.needs);
+    bindings_[i].bind(runner_.evaluator(), view, *keys.plans[i], keys.needs, passing);
   return {bindings_.data(), keys.plans.size()};
+}
+
+std::span<const ScoreBinding> Ranker::bind(Binding& filter, Keys keys, Bitmap& slots) {
+  if (std::ranges::any_of(keys.plans, &ScorePlan::compares_nodes))
+    runner_.evaluator().scan(filter, slots);
+  return bind(filter.view(), keys, slots);
 }
 
 void Ranker::take_over_fitting(Binding& filter) {
@@ -254,7 +260,7 @@ Window Ranker::find_leaders(Binding& filter, Keys keys, Bitmap& slots) {
 
     return {.first_tile = 0, .tiles = filter.tiles()};
   }
-  const auto bound = bind(filter.view(), keys);
+  const auto bound = bind(filter, keys, slots);
   take_over_fitting(filter);
   std::mutex mutex;
   leads_.clear();
@@ -290,7 +296,7 @@ Window Ranker::drop_beaten(Bitmap& slots) const {
 }
 
 std::vector<Scored> Ranker::top(Binding& filter, Keys key, std::size_t most, Bitmap& slots) {
-  const auto bound = bind(filter.view(), key);
+  const auto bound = bind(filter, key, slots);
   std::mutex mutex;
   std::vector<Scored> found;
   share(filter, bound, slots, [&](Runner::Worker& worker, std::size_t first, std::size_t end) {
@@ -308,7 +314,7 @@ std::vector<Scored> Ranker::top(Binding& filter, Keys key, std::size_t most, Bit
 }
 
 std::vector<float> Ranker::keys_of(const Snapshot& view, Keys keys, const Bitmap& slots) {
-  const auto bound = bind(view, keys);
+  const auto bound = bind(view, keys, slots);
   std::vector<float> rows(count_bits(slots) * bound.size());
   for (std::size_t i = 0; i < bound.size(); ++i) {
     std::size_t row = 0;

@@ -86,7 +86,9 @@ class Ranker {
     std::vector<float> keys{};  // empty if none passes
   };
 
-  std::span<const ScoreBinding> bind(const Snapshot& view, Keys keys);
+  std::span<const ScoreBinding> bind(const Snapshot& view, Keys keys, const Bitmap& passing);
+  // `slots` is working memory.
+  std::span<const ScoreBinding> bind(Binding& filter, Keys keys, Bitmap& slots);
   Window find_leaders(Binding& filter, Keys keys, Bitmap& slots);
   void take_over_fitting(Binding& filter);
   [[nodiscard]] bool has_room(const Snapshot& view, Slot slot) const;

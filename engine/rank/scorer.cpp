@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "arithmetic.hpp"
 #include "table/index/resources.hpp"
@@ -151,13 +152,7 @@ bool is_one_test(std::span<const Instruction> code) {
 }  // namespace
 
 void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan,
-                        const Resources& needs) {
-  code_.clear();
-  for (const Instruction& each : plan.code) {
-    const bool is_need = each.opcode == Opcode::need;
-    append(code_,
-           is_need ? as_constant(each, plan.resources[each.operand].get().text, needs) : each);
-  }
+                        const Resources& needs, const Bitmap& passing) {
   view_ = &view;
   plan_ = &plan;
   resources_.clear();
@@ -174,6 +169,25 @@ void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScoreP
     evaluator.bind(test_, view, plan.tests[i]);
     evaluator.scan(test_, tests_[i]);
   }
+  code_.clear();
+  for (const Instruction& each : plan.code) {
+    if (each.opcode == Opcode::highest) {
+      fold_highest(each, passing);
+    } else if (each.opcode == Opcode::need) {
+      append(code_, as_constant(each, plan.resources[each.operand].get().text, needs));
+    } else {
+      append(code_, each);
+    }
+  }
+}
+
+// The argument is the code since the last load of its register. It runs now, and its result stays.
+void ScoreBinding::fold_highest(const Instruction& highest, const Bitmap& passing) {
+  auto load = code_.end() - 1;
+  while (load->reg != highest.reg || load->opcode > Opcode::holds) --load;
+  const float value = Scorer::of_this_thread().highest_of(*this, {load, code_.end()}, passing);
+  *load = {.reg = highest.reg, .shift = (value * highest.scale) + highest.shift};
+  code_.erase(load + 1, code_.end());
 }
 
 Scorer& Scorer::of_this_thread() {
@@ -232,18 +246,30 @@ std::size_t Scorer::execute(Step step, std::span<const Instruction> code) {
   return 1;
 }
 
-arithmetic::Register Scorer::run(const ScoreBinding& binding, std::size_t tile, const Word* bits) {
+arithmetic::Register Scorer::run(const ScoreBinding& binding, std::span<const Instruction> code,
+                                 std::size_t tile, const Word* bits) {
   const Step step{.binding = binding, .tile = tile, .groups = arithmetic::groups_of(bits)};
   registers_.resize(std::max(registers_.size(), binding.plan_->registers * tile_slots));
   workspace_.validated([&] {
-    for (std::span code(binding.code_); !code.empty();) code = code.subspan(execute(step, code));
+    for (std::span rest = code; !rest.empty();) rest = rest.subspan(execute(step, rest));
   });
-  return {.values = register_at(0), .groups = step.groups};
+  return {.values = register_at(code[0].reg), .groups = step.groups};
+}
+
+float Scorer::highest_of(const ScoreBinding& binding, std::span<const Instruction> code,
+                         const Bitmap& nodes) {
+  std::optional<float> most;
+  for (std::size_t tile = 0; tile < nodes.size() / tile_words; ++tile) {
+    const Word* bits = &nodes[tile * tile_words];
+    if (!any_bit({bits, tile_words})) continue;
+    most = std::max(most, std::optional(highest(run(binding, code, tile, bits), bits)));
+  }
+  return most.value_or(0);
 }
 
 arithmetic::Register Scorer::scores(const ScoreBinding& binding, std::size_t tile,
                                     const Word* bits) {
-  const arithmetic::Register result = run(binding, tile, bits);
+  const arithmetic::Register result = run(binding, binding.code_, tile, bits);
   make_finite(result);
   return result;
 }
@@ -258,7 +284,7 @@ float Scorer::keep_highest(const ScoreBinding& binding, std::size_t tile, Word* 
     std::ranges::copy(above, bits);
     return std::max(where_false, where_true);
   }
-  const arithmetic::Register result = run(binding, tile, bits);
+  const arithmetic::Register result = run(binding, binding.code_, tile, bits);
   const float most = highest(result, bits);
   arithmetic::split(result, most, bits, above.data());
   return most;
@@ -267,7 +293,7 @@ float Scorer::keep_highest(const ScoreBinding& binding, std::size_t tile, Word* 
 void Scorer::split(const ScoreBinding& binding, std::size_t tile, float level, Word* bits,
                    Word* above) {
   if (!is_one_test(binding.code_))
-    return arithmetic::split(run(binding, tile, bits), level, bits, above);
+    return arithmetic::split(run(binding, binding.code_, tile, bits), level, bits, above);
   const float where_false = binding.code_[0].shift;
   const float where_true = binding.code_[0].scale + where_false;
   const Word* holding = &binding.tests_[0][tile * tile_words];

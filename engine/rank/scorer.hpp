@@ -63,18 +63,22 @@ class CountReader {
 // A score's inputs, bound to one snapshot, on the same terms as a Binding. Threads may share it.
 class ScoreBinding {
  public:
-  // One plan serves requests of every size, so their `needs` are bound here too.
+  // One plan serves requests of every size, so their `needs` are bound here too. `passing` is
+  // read only if the plan compares nodes.
   void bind(Evaluator& evaluator, const Snapshot& view, const ScorePlan& plan,
-            const Resources& needs);
+            const Resources& needs, const Bitmap& passing);
 
   [[nodiscard]] const ScorePlan& plan() const { return *plan_; }
 
  private:
   friend class Scorer;
 
+  void fold_highest(const score::Instruction& highest, const Bitmap& passing);
+
   const Snapshot* view_ = nullptr;
   const ScorePlan* plan_ = nullptr;
-  std::vector<score::Instruction> code_;  // It is the plan's, with the needs as constants.
+  std::vector<score::Instruction>
+      code_;  // It is the plan's, with what no node changes as constants.
   std::vector<table::ResourceRecord> resources_;
   // These two never shrink, as each has memory worth keeping.
   std::vector<CountReader> counts_;
@@ -95,6 +99,10 @@ class Scorer {
   // Moves to `above` those that score more than `level`, and leaves those that score just that.
   void split(const ScoreBinding& binding, std::size_t tile, float level, Word* bits, Word* above);
 
+  // Returns the highest value that some of the binding's code gives any of the nodes, or 0 if none.
+  float highest_of(const ScoreBinding& binding, std::span<const score::Instruction> code,
+                   const Bitmap& nodes);
+
  private:
   struct Step {
     const ScoreBinding& binding;
@@ -102,7 +110,8 @@ class Scorer {
     std::uint64_t groups;
   };
 
-  arithmetic::Register run(const ScoreBinding& binding, std::size_t tile, const Word* bits);
+  arithmetic::Register run(const ScoreBinding& binding, std::span<const score::Instruction> code,
+                           std::size_t tile, const Word* bits);
   // Returns how many of the first instructions it carried out.
   std::size_t execute(Step step, std::span<const score::Instruction> code);
   template <class Kernel>

@@ -170,10 +170,13 @@ reference::Score Generator::score_input(bool whole) {
 // A divisor is whole, or rounding could decide whether it is zero.
 reference::Score Generator::score(bool whole, int depth) {
   if (depth == 0 || one_in(5)) return score_input(whole);
-  reference::Score made{.function = pick(std::vector<std::string>{"+", "-", "-", "*", "min", "max",
-                                                                  "abs", whole ? "+" : "/"})};
+  reference::Score made{.function =
+                            pick(std::vector<std::string>{"+", "-", "-", "*", "min", "max", "abs",
+                                                          "highest", "lowest", whole ? "+" : "/"})};
   made.parts.push_back(score(whole, depth - 1));
-  if (made.function == "abs" || (made.function == "-" && one_in(3))) return made;
+  if (made.function == "abs" || made.function.ends_with("est") ||
+      (made.function == "-" && one_in(3)))
+    return made;
   const bool divides = made.function == "/";
   do made.parts.push_back(score(whole || divides, divides ? 1 : depth - 1));
   while (made.function != "*" && one_in(4));

@@ -255,6 +255,19 @@ TEST_CASE("equal amounts cancel exactly, so dividing by their difference gives z
   }
 }
 
+TEST_CASE_FIXTURE(Site, "highest and lowest see only the nodes that pass, and that have room") {
+  for (const std::int64_t cpu : {1, 2, 4, 8}) {
+    producer.put_node(
+        {.name = std::to_string(cpu), .capacity = {{"cpu", cpu}}, .schedulable = cpu != 8});
+  }
+  CHECK(score_of(*this, "highest(free(cpu))") == 4);
+  CHECK(score_of(*this, "lowest(free(cpu))", {{"cpu", 2}}) == 2);
+  CHECK(score_of(*this, "floor(highest(free(cpu) / lowest(free(cpu) + 2)) + 0.5)") == 1);
+  const Request snug{.resources = {{"cpu", 2}},
+                     .score = "-abs(free(cpu) - lowest(free(cpu)) - 1.2)"};
+  CHECK(nodes_of(place(snug)) == "4");
+}
+
 TEST_CASE("a score too large for a float saturates, and the node is still taken") {
   Site site;
   site.add_rack("/r", {"n"}, {{"x", "1Ti"}});

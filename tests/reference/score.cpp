@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "cluster.hpp"
 
@@ -48,6 +49,14 @@ std::map<std::string, Valued> evaluate(const Cluster& cluster, const Request& as
     return values;
   }
   values = evaluate(cluster, asker, score.parts[0]);
+  if (score.function == "highest" || score.function == "lowest") {
+    std::optional<Valued> extreme;
+    for (const auto& name : answer(cluster, asker)) {
+      const Valued next = values.at(name);
+      extreme = combined(score.function == "highest" ? "max" : "min", extreme.value_or(next), next);
+    }
+    for (auto& [name, each] : values) each = extreme.value_or(Valued());
+  }
   for (auto& [name, each] : values) {
     if (score.function == "abs") each.value = std::abs(each.value);
     if (score.function == "-" && score.parts.size() == 1) each.value = -each.value;
