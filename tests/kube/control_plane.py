@@ -1,4 +1,4 @@
-"""The real etcd, kube-apiserver and kube-scheduler, on 127.0.0.1 and for one `with` block.
+"""The real control plane of Kubernetes, on 127.0.0.1 and for one `with` block.
 
 No kubelet runs, so a pod is taken to run once it is bound. The RBAC rules and the scheduler's
 configuration are the very ones in docs/extender.md and deploy/.
@@ -132,7 +132,7 @@ class ControlPlane(contextlib.ExitStack):
             service_account_issuer=self.url,
             service_account_key_file=key,
             service_account_signing_key_file=key,
-            # These two wait on controllers, and none runs.
+            # These two wait on controllers that do not run.
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
         )
         self.kubeconfig = self.write_kubeconfig("kubeconfig", {"token": self.token})
@@ -185,6 +185,10 @@ class ControlPlane(contextlib.ExitStack):
             secure_port=0,
             pod_max_in_unschedulable_pods_duration="10s",
         )
+
+    def start_controllers(self, *names):
+        own = {"kubeconfig": self.kubeconfig, "secure_port": 0, "leader_elect": "false"}
+        return self.run("kube-controller-manager", controllers=",".join(names), **own)
 
     def kubectl(self, *words):
         own = flags(kubeconfig=self.kubeconfig, cache_dir=self.folder / "kubectl")

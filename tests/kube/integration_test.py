@@ -1,13 +1,16 @@
 """Two stories, told against a real control plane. Run them with tests/kube/integration."""
 
 import collections
+import json
 import unittest
 
 from control_plane import ControlPlane
 from harness import eventually
-from objects import ZONE, condition, container, gang, host, loner, node, ours, pod, spread, zk
+from objects import DRIVER, SELECTED_NODE, ZONE, condition, container, gang, host, loner, node
+from objects import ours, pod, spread, stateful_set, storage_class, volume, zk
 
 PODS = "namespaces/default/pods"
+CLAIMS = "namespaces/default/persistentvolumeclaims"
 
 
 def complaint(thing):
@@ -68,12 +71,14 @@ class Scheduler(Story):
     def test_it_schedules_a_real_cluster(self):
         for name in (zone + number for zone in "abc" for number in "1234"):
             self.cluster.api("POST", "nodes", host(name, name[0]))
+        self.cluster.start_controllers("statefulset", "persistentvolume-binder")
         self.kube = self.scheduler = self.candidate("first")
         self.tell(
             self.rules_hold_and_the_pod_that_is_left_says_why,
             self.a_gang_takes_one_zone_once_it_is_whole,
             self.a_pod_preempts_and_its_room_is_held,
             self.a_standby_goes_on_from_a_leader_that_is_killed_at_work,
+            self.a_stateful_set_gets_local_and_provisioned_volumes_through_a_failover,
             self.the_account_may_do_nothing_else,
         )
 
@@ -139,6 +144,48 @@ class Scheduler(Story):
         self.until_mirrored()
         self.until(lambda: self.kube.metrics()["leases"] == 0, "no room to be held")
         self.kube.berth("check")
+
+    def a_stateful_set_gets_local_and_provisioned_volumes_through_a_failover(self):
+        standby = self.candidate("third")
+        standby.logged("standing by for")
+        hosts = sorted(set(self.running("web").values()))[::2][:5]
+        self.apply("storage.k8s.io/v1", storage_class("local"), storage_class("made", DRIVER))
+        self.apply("v1", *(volume("on-" + each, each) for each in hosts))
+        self.apply("apps/v1", stateful_set(3, log="local", data="made"))
+        self.until(lambda: len(self.to_provision()) == 3, "three claims to have nodes")
+        self.kube.kill()
+        self.assertEqual(self.running("kafka"), {})
+        self.kube = self.scheduler = standby
+        self.apply("apps/v1", stateful_set(6, log="local", data="made"))
+        self.until(lambda: len(self.to_provision()) == 5, "five claims to have nodes")
+        for name, (uid, place) in self.to_provision().items():
+            made = volume(f"{name}-in-{place[0]}", place[0], ZONE, "made")
+            made["spec"]["claimRef"] = {"namespace": "default", "name": name, "uid": uid}
+            self.apply("v1", made)
+        places = self.until_running("kafka", 5)
+        self.assertEqual(sorted(places.values()), hosts)
+        given = {each["metadata"]["name"]: each["spec"].get("volumeName") for each in self.claims()}
+        for name, place in places.items():
+            wanted = "on-" + place, f"data-{name}-in-{place[0]}"
+            self.assertEqual((given["log-" + name], given["data-" + name]), wanted)
+        [left] = {f"kafka-{i}" for i in range(6)} - places.keys()
+        self.until(lambda: "finds no free volume" in complaint(self.get(left)), "a cause")
+
+    def apply(self, version, *things):
+        items = [each | {"apiVersion": version} for each in things]
+        text = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+        self.cluster.kubectl("apply", "--validate=false", "-f", self.cluster.file("new.json", text))
+
+    def claims(self):
+        return self.cluster.api("GET", CLAIMS)["items"]
+
+    def to_provision(self):
+        """The UID and the node of each claim that a provisioner would act on."""
+        return {
+            its["name"]: (its["uid"], its["annotations"][SELECTED_NODE])
+            for its in (each["metadata"] for each in self.claims())
+            if SELECTED_NODE in its.get("annotations", {})
+        }
 
     def the_account_may_do_nothing_else(self):
         for method, path in (

@@ -123,6 +123,15 @@ def mounts(*claims):
     return [{"name": each, "persistentVolumeClaim": {"claimName": each}} for each in claims]
 
 
+def stateful_set(replicas, **classes):
+    """It is named kafka. Each keyword is a claim's template, with its class."""
+    labels = {"app": "kafka"}
+    spec = {"replicas": replicas, "podManagementPolicy": "Parallel"}
+    spec |= {"selector": {"matchLabels": labels}, "template": ours("", "10m", labels=labels)}
+    spec["volumeClaimTemplates"] = [claim(*each) for each in classes.items()]
+    return {"kind": "StatefulSet", "metadata": {"name": "kafka"}, "spec": spec}
+
+
 def condition(thing, kind="PodScheduled"):
     conditions = thing.get("status", {}).get("conditions", [])
     return next((each for each in conditions if each["type"] == kind), {})

@@ -6,7 +6,7 @@ import saved_pods_test
 import scheduler_test
 from harness import TIMEOUT_S
 from objects import DRIVER, HOST, SELECTED_NODE, ZONE, attach_limit, bound, claim, gang, host
-from objects import mounts, ours, spread, storage_class, volume
+from objects import mounts, ours, spread, stateful_set, storage_class, volume
 
 
 def user(name, *claims, **more):
@@ -102,6 +102,18 @@ class Binding(LiveTest):
         self.assertEqual(self.reserved(), {"other": "va", "c": "vb"})
         self.kube.logged("did not get the volume 'va'")
 
+    def test_a_volume_is_free_again_if_its_claim_gets_another(self):
+        self.api.put(volume("v", "a1"), its := claim("c"), user("db", "c"))
+        tries = []
+        self.api.before_write = lambda _, path: "/persistentv" in path and (tries.append(1) or 500)
+        self.schedule()
+        self.kube.until(lambda: tries, "a write")
+        self.api.put(*bound(its, volume("given", "a1")))
+        self.place_of("db")
+        self.api.before_write = lambda *_: None
+        self.api.put(claim("d"), user("next", "d"))
+        self.expect(self.reserved, {"c": "given", "d": "v"})
+
     def test_a_refused_write_frees_the_volume_and_one_in_doubt_is_repeated(self):
         self.api.put(volume("v", "a1"), claim("c"), first := user("first", "c"))
         self.api.before_write = lambda _, path: 403 if "/persistentvolumes/" in path else None
@@ -118,21 +130,16 @@ class Binding(LiveTest):
         self.assertEqual(answers, [])
         self.assertNotIn("default/second", self.kube.log())
 
-    def test_a_provisioner_that_gives_up_gets_another_node(self):
+    def test_a_provisioner_that_gives_up_gets_a_node_of_another_zone(self):
+        self.api.put(host("a2", "a"), ours("load", "16", on="b1"))
         self.api.put(claim("c", "made"), user("db", "c"))
         self.schedule()
-        first = self.selected("c")
-        self.api.put(
-            storage_class("made", DRIVER, allowedTopologies=zones({"a", "b"} - {first[0]}))
-        )
-        self.kube.until(
-            lambda: self.kube.metrics()['events_total{resource="storageclasses"}'], "the class"
-        )
+        self.assertIn(self.selected("c"), ("a1", "a2"))
         given_up = self.claim("c")
         del given_up["metadata"]["annotations"][SELECTED_NODE]
         self.api.put(given_up)
         self.provision("c")
-        self.assertNotEqual(self.place_of("db"), first)
+        self.assertEqual(self.place_of("db"), "b1")
         self.kube.logged("was not provisioned there")
 
     def test_a_pod_follows_a_volume_that_was_made_elsewhere(self):
@@ -236,6 +243,13 @@ class Waiting(LiveTest):
         self.schedule()
         self.expect(lambda: self.api.deletions, ["dear"])
 
+    def test_a_node_that_only_the_table_has_does_not_hang_the_search(self):
+        self.api.put(ours("a", "16", on="a1"), ours("b", "16", on="b1"))
+        self.schedule()
+        self.kube.op("node", name="stray", capacity={"cpu": 99, "memory": "99Gi", "pods": 99})
+        self.api.put(claim("c", "made"), user("db", "c"))
+        self.says("db", "its volumes keep refusing the node stray")
+
     def test_an_object_that_cannot_be_read_stops_only_the_pods_that_need_it(self):
         odd = volume("odd", "a1")
         odd["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"] = 7
@@ -245,20 +259,14 @@ class Waiting(LiveTest):
         self.place_of("plain")
 
 
-def stateful_set(replicas, of_class, **more):
-    spec = {"replicas": replicas, "template": ours("db", **more)}
-    spec["volumeClaimTemplates"] = [claim("data", of_class)]
-    return {"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec}
-
-
 class Saved(saved_pods_test.SavedTest):
-    def nodes_of(self, stored, *new, preempt=()):
-        return [each["node"] for each in self.ask("place", stored, list(new), *preempt)]
+    def nodes_of(self, stored, *new):
+        return [each["node"] for each in self.ask("place", stored, list(new))]
 
     def test_replicas_keep_the_claims_that_exist_and_get_one_free_volume_each(self):
         stored = [storage_class("local"), volume("free", "a2")]
-        stored += bound(claim("data-db-1"), volume("old", "b1"))
-        self.assertEqual(self.nodes_of(stored, stateful_set(3, "local")), ["a2", "b1", None])
+        stored += bound(claim("data-kafka-1"), volume("old", "b1"))
+        self.assertEqual(self.nodes_of(stored, stateful_set(3, data="local")), ["a2", "b1", None])
         self.assertEqual(self.reply["warnings"], [])
 
     def test_a_new_claim_gets_the_default_class(self):
@@ -269,8 +277,8 @@ class Saved(saved_pods_test.SavedTest):
 
     def test_a_new_claim_that_does_not_wait_for_its_pod_is_not_checked(self):
         at_once = storage_class("now", DRIVER, volumeBindingMode="Immediate")
-        done = self.run_berth("place", [at_once], [stateful_set(1, "now")])
-        self.assertIn("where the claim 'default/data-db-0' will get its volume", done.stdout)
+        done = self.run_berth("place", [at_once], [stateful_set(1, data="now")])
+        self.assertIn("where the claim 'default/data-kafka-0' will get its volume", done.stdout)
 
     def test_a_volume_does_not_narrow_the_domains_of_a_spread(self):
         web = {"labels": {"app": "web"}, "topologySpreadConstraints": spread(ZONE, app="web")}
@@ -283,12 +291,9 @@ class Saved(saved_pods_test.SavedTest):
         stored = [storage_class("local"), claim("c"), volume("v", "b1", HOST)]
         self.assertEqual(self.nodes_of(stored, user("db", "c")), ["b1"])
 
-    def test_an_in_tree_disk_takes_a_slot_only_where_it_is_migrated(self):
+    def test_an_in_tree_disk_takes_a_slot_of_the_driver_that_replaced_its_plugin(self):
         limits = [attach_limit("a1", 0), attach_limit("a2", 0)]
-        for each in limits:
-            each["spec"]["drivers"][0]["name"] = "ebs.csi.aws.com"
-        migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
-        limits[0]["metadata"]["annotations"] = migrated
+        limits[0]["spec"]["drivers"][0]["name"] = "ebs.csi.aws.com"
         disk = {"name": "d", "awsElasticBlockStore": {"volumeID": "vol-1"}}
         self.assertEqual(self.fits(limits, {"volumes": [disk]}), [["a2", "b1"]])
 

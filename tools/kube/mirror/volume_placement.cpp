@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 #include <utility>
 
@@ -45,16 +44,14 @@ std::string lowered(const NodesByRefusal& nodes) {
                      fmt::join(lists_refused ? refused : allowed, ":"));
 }
 
-void require(Mirror& mirror, Scheduler& scheduler, const std::vector<std::string>& constraints,
-             Member& member) {
+void require(Scheduler& scheduler, const std::vector<std::string>& constraints, Member& member) {
   Request request = member.request.request();
   for (const std::string& each : constraints) {
     if (!each.empty())
       request.expression.append(request.expression.empty() ? "" : ":").append(each);
   }
-  if (request.expression == member.request.request().expression) return;
-  member.request = scheduler.prepare(request);
-  mirror.expose_to(std::array{member.request});
+  if (request.expression != member.request.request().expression)
+    member.request = scheduler.prepare(request);
 }
 
 class VolumeSearch {
@@ -72,18 +69,27 @@ class VolumeSearch {
     }
   }
 
-  // A pod whose volumes are held stays where it is. So each round settles at least one more pod.
+  // The first round is a guess, which may put a gang in a domain that lacks volumes, so it is taken
+  // whole or not at all. In each later one at least one more pod settles, unless the cluster
+  // changes.
   Outcome run(const Search& search) {
+    constexpr std::size_t spare_rounds = 4;
     for (const std::size_t i : unheld_) keep_to_affinities(i);
     Outcome outcome = search(members_);
-    if (!outcome.placed() || !hold_all(outcome, /*is_first=*/true)) {
-      do {
-        for (const std::size_t i : unheld_) keep_to_allowed(i);
-        outcome = search(members_);
-      } while (outcome.placed() && !hold_all(outcome, /*is_first=*/false));
-    }
-    if (outcome.placed()) return outcome;
+    if (outcome.placed() && hold(outcome).empty()) return outcome;
     release_volumes(mirror_, pods_);
+    for (std::size_t round = 0; round < pods_.size() + spare_rounds; ++round) {
+      for (const std::size_t i : unheld_) keep_to_allowed(i);
+      outcome = search(members_);
+      if (!outcome.placed()) break;
+      unheld_ = hold(outcome);
+      if (unheld_.empty()) return outcome;
+    }
+    release_volumes(mirror_, pods_);
+    if (outcome.placed()) {
+      throw Error(ErrorCode::conflict,
+                  "its volumes keep refusing the node " + outcome.allocations[unheld_[0]].node);
+    }
     explain_volumes(refusals_.at(outcome.failure->member), outcome.failure->explanation);
     return outcome;
   }
@@ -95,7 +101,7 @@ class VolumeSearch {
       for (const NodeTerms& terms : VolumeFilter(ledger, *pods_[i]).affinities())
         constraints.push_back(lowered(terms));
     });
-    require(mirror_, scheduler_, constraints, members_[i]);
+    require(scheduler_, constraints, members_[i]);
   }
 
   void keep_to_allowed(std::size_t i) {
@@ -103,18 +109,15 @@ class VolumeSearch {
     refusals_[i] = keep_to_volumes(mirror_, scheduler_, *pods_[i], members_[i]);
   }
 
-  // The first outcome is a guess, which may have put a gang in a domain that lacks volumes. So it
-  // is taken whole or not at all.
-  bool hold_all(const Outcome& outcome, bool is_first) {
+  // Pins the pods whose volumes accept their nodes, and returns the others.
+  std::vector<std::size_t> hold(const Outcome& outcome) {
     std::vector<std::size_t> refused;
     for (const std::size_t i : unheld_) {
       const std::string& node = outcome.allocations[i].node;
       const bool is_held = hold_volumes(mirror_, *pods_[i], node).empty();
       is_held ? void(members_[i].node = node) : refused.push_back(i);
     }
-    if (refused.empty()) return true;
-    is_first ? release_volumes(mirror_, pods_) : void(unheld_ = refused);
-    return false;
+    return refused;
   }
 
   Mirror& mirror_;
@@ -133,7 +136,7 @@ NodesByRefusal keep_to_volumes(Mirror& mirror, Scheduler& scheduler, const Pod& 
   if (!pod.volumes.need_matching()) return {};
   NodesByRefusal nodes = mirror.with_volumes(
       [&](const VolumeLedger& ledger) { return VolumeFilter(ledger, pod).match_all(); });
-  require(mirror, scheduler, {lowered(nodes)}, member);
+  require(scheduler, {lowered(nodes)}, member);
   nodes.erase("");
   return nodes;
 }

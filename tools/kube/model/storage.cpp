@@ -27,12 +27,11 @@ constexpr auto in_tree_plugins = std::to_array<InTreePlugin>({
     {"cinder", "volumeID", "kubernetes.io/cinder", "cinder.csi.openstack.org"},
     {"gcePersistentDisk", "pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io"},
     {"portworxVolume", "volumeID", "kubernetes.io/portworx-volume", "pxd.portworx.com"},
-    {"vsphereVolume", "volumePath", "kubernetes.io/vsphere-volume", "csi.vsphere.vmware.com"},
 });
 
 Disk read_in_tree_disk(const JsonValue& volume) {
   for (const auto& [source, id, name, driver] : in_tree_plugins) {
-    if (volume[source]) return {driver, volume[source][id].string(), name};
+    if (volume[source]) return {driver, volume[source][id].string()};
   }
   return {};
 }
@@ -180,20 +179,20 @@ void read_fields(const JsonValue& object, ReadMode mode, Volume& volume) {
 void read_fields(const JsonValue& object, ReadMode /*mode*/, StorageClass& storage_class) {
   const JsonValue metadata = object["metadata"];
   const std::string provisioner = object["provisioner"].string();
-  if (provisioner != "kubernetes.io/no-provisioner") storage_class.provisioner.driver = provisioner;
+  if (provisioner != "kubernetes.io/no-provisioner") storage_class.provisioner = provisioner;
   for (const InTreePlugin& plugin : in_tree_plugins) {
-    if (provisioner == plugin.name)
-      storage_class.provisioner = {.driver = plugin.driver, .plugin = plugin.name};
+    if (provisioner == plugin.name) storage_class.provisioner = plugin.driver;
   }
   storage_class.waits_for_pod = object["volumeBindingMode"].text() == "WaitForFirstConsumer";
-  if (metadata["annotations"]["storageclass.kubernetes.io/is-default-class"].text() == "true")
-    storage_class.default_since = metadata["creationTimestamp"].string();
+  for (const auto* key : {"storageclass.kubernetes.io/is-default-class",
+                          "storageclass.beta.kubernetes.io/is-default-class"}) {
+    if (metadata["annotations"][key].text() == "true")
+      storage_class.default_since = metadata["creationTimestamp"].string();
+  }
   storage_class.nodes = read_topologies(object["allowedTopologies"]);
 }
 
 void read_fields(const JsonValue& object, ReadMode /*mode*/, CsiNode& node) {
-  node.migrated_plugins =
-      object["metadata"]["annotations"]["storage.alpha.kubernetes.io/migrated-plugins"].string();
   for (const JsonValue& driver : object["spec"]["drivers"].items()) {
     if (const JsonValue count = driver["allocatable"]["count"])
       node.limits[driver["name"].string()] = count.integer(0, INT32_MAX);

@@ -27,7 +27,6 @@ using NodeTerms = std::vector<Requirements>;
 struct Disk {
   std::string driver{};  // It is empty for a volume that takes no slot.
   std::string handle{};
-  std::string plugin{};  // An in-tree disk counts only on nodes that have migrated this plugin.
 
   friend bool operator==(const Disk&, const Disk&) = default;
 };
@@ -119,7 +118,7 @@ struct Volume : Kept {
 struct StorageClass : Kept {
   static constexpr Kind kind{"StorageClass", storage_group, "storageclasses"};
 
-  Disk provisioner{};  // It has no handle, and no driver if the class makes no volumes.
+  std::string provisioner{};  // It is empty if the class makes no volumes.
   NodeTerms nodes{};
   bool waits_for_pod = false;
   std::optional<std::string> default_since{};  // Of several defaults, the newest counts.
@@ -129,7 +128,6 @@ struct CsiNode : Kept {
   static constexpr Kind kind{"CSINode", storage_group, "csinodes"};
 
   std::map<std::string, std::size_t> limits{};  // The key is a driver.
-  std::string migrated_plugins{};
 };
 
 struct CsiDriver : Kept {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <optional>
 
 #include "kube/mirror/volume_placement.hpp"
@@ -29,6 +30,25 @@ std::string unchecked_in(std::span<const Pod* const> pods) {
   if (found == pods.end()) return "";
   return fmt::format("Berth does not check {}, and will not guess: give {} to another scheduler",
                      (*found)->rules.unchecked, PodName::of((*found)->id).text());
+}
+
+// A provisioner that has given up may lack room on the node or in its whole zone. Another node of
+// that zone would score much the same, and so be tried next.
+void shun(const Node& node, std::vector<Preference>& shunned) {
+  constexpr std::size_t most_shunned = 32;
+  if (shunned.size() >= most_shunned) shunned.erase(shunned.begin(), shunned.begin() + 2);
+  for (const char* key : {node_name_label, "topology.kubernetes.io/zone"}) {
+    if (const auto label = node.labels.find(key);
+        label != node.labels.end() && !label->second.empty())
+      shunned.push_back({.expression = fmt::format("{}={}", key, label->second), .weight = -2});
+  }
+}
+
+void add_preferences(const std::vector<Preference>& more, Scheduler& scheduler, Member& member) {
+  if (more.empty()) return;
+  Request request = member.request.request();
+  std::ranges::copy(more, std::back_inserter(request.prefer));
+  member.request = scheduler.prepare(request);
 }
 
 }  // namespace
@@ -217,6 +237,8 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
     for (const Pod* pod : pods) binder_.release(nomination_id(pod->id));
     return refuse(gang, {.message = prepared.obstacle, .is_unschedulable = prepared.lacks_nodes});
   }
+  for (std::size_t i = 0; i < gang.size(); ++i)
+    add_preferences(gang[i]->shunned, scheduler_, prepared.members[i]);
   prepared.options.lease = binder_.lease();
   for (const Pod* pod : pods) {
     if (binder_.renew(nomination_id(pod->id)))
@@ -262,7 +284,9 @@ void PodScheduler::bind_volumes(QueuedPods gang, const std::vector<Binding>& pla
         continue;
       }
       binder_.release(place.pod.id());
-      if (queued != nullptr) end_binding(*queued, failure);
+      if (queued == nullptr) continue;
+      if (const auto state = table_.node(place.node)) shun(state->node, queued->shunned);
+      end_binding(*queued, failure);
     }
   });
 }

@@ -21,7 +21,8 @@ struct QueuedPod {
   bool is_updating_condition = false;
   Backoff failure_backoff{std::chrono::seconds(10)};
   Backoff condition_backoff{std::chrono::seconds(60)};
-  std::vector<std::string> victims{};                       // The pod waits for these to end.
+  std::vector<std::string> victims{};  // The pod waits for these to end.
+  std::vector<Preference> shunned{};   // Its volumes could not be bound in these places.
   Clock::time_point retry_time = Clock::time_point::max();  // Only the queue sets it.
 };
 

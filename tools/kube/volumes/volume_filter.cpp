@@ -44,11 +44,6 @@ bool suits(const Volume& volume, const VolumeTraits& wants) {
          std::ranges::includes(volume.offers.access_modes, wants.access_modes);
 }
 
-bool takes_slot(const Disk& disk, const CsiNode& node) {
-  return node.limits.contains(disk.driver) &&
-         node.migrated_plugins.find(disk.plugin) != std::string::npos;
-}
-
 std::string about(const Claim& claim, std::string_view what) {
   return fmt::format("the claim {} {}", quote(claim.key), what);
 }
@@ -185,11 +180,11 @@ std::string VolumeFilter::choose(const WaitingClaim& waiting, const std::string&
 std::string VolumeFilter::refusal_to_provision(const WaitingClaim& waiting,
                                                const ContainerLabels& node) const {
   const auto& [claim, its_class, reserved] = waiting;
-  if (its_class == nullptr || its_class->provisioner.driver.empty())
+  if (its_class == nullptr || its_class->provisioner.empty())
     return about(*claim, "finds no free volume");
   if (!reaches(its_class->nodes, node))
     return about(*claim, "is of a class that is not allowed there");
-  const auto* driver = objects_.find<CsiDriver>(its_class->provisioner.driver);
+  const auto* driver = objects_.find<CsiDriver>(its_class->provisioner);
   if (driver == nullptr || !driver->reports_capacity) return "";
   const auto any = [](const StorageCapacity&) { return true; };
   const bool has_room = ledger_.capacities_.smallest(claim->wants, node, any) != nullptr;
@@ -205,22 +200,20 @@ Disk VolumeFilter::disk_of(const std::string& claim_key) const {
   if (const Volume* volume = objects_.find<Volume>(claim->volume)) return volume->disk;
   const auto* its_class = objects_.find<StorageClass>(claim->wants.storage_class.value_or(""));
   if (its_class == nullptr) return {};
-  return {its_class->provisioner.driver, "claim " + claim_key, its_class->provisioner.plugin};
+  return {its_class->provisioner, "claim " + claim_key};
 }
 
-VolumeFilter::DiskUsers VolumeFilter::disks_on(const CsiNode& node) const {
-  DiskUsers disks;
-  const auto add = [&](const Disk& disk, const std::string& id) {
-    if (takes_slot(disk, node)) disks[disk.driver][disk.handle].insert(id);
-  };
-  for (const std::string& id : VolumeLedger::paired_with(ledger_.users_by_node_, node.key)) {
+VolumeFilter::HandlesByDriver VolumeFilter::disks_on(const std::string& node) const {
+  HandlesByDriver disks;
+  const auto add = [&](const Disk& disk) { disks[disk.driver].insert(disk.handle); };
+  for (const std::string& id : VolumeLedger::paired_with(ledger_.users_by_node_, node)) {
     const VolumeUser& user = ledger_.users_.at(id);
-    for (const std::string& claim : user.claims) add(disk_of(claim), id);
-    for (const Disk& disk : user.disks) add(disk, id);
+    for (const std::string& claim : user.claims) add(disk_of(claim));
+    for (const Disk& disk : user.disks) add(disk);
   }
-  for (const std::string& key : VolumeLedger::paired_with(ledger_.attachments_by_node_, node.key)) {
+  for (const std::string& key : VolumeLedger::paired_with(ledger_.attachments_by_node_, node)) {
     const Volume* volume = objects_.find<Volume>(objects_.find<VolumeAttachment>(key)->volume);
-    if (volume != nullptr) add(volume->disk, "");
+    if (volume != nullptr) add(volume->disk);
   }
   return disks;
 }
@@ -228,12 +221,17 @@ VolumeFilter::DiskUsers VolumeFilter::disks_on(const CsiNode& node) const {
 // A node that is over a limit still takes a pod that brings it no new disk.
 std::string VolumeFilter::refusal_by_limits(const std::string& node) const {
   const CsiNode* limits = objects_.find<CsiNode>(node);
-  const auto counts = [&](const Disk& disk) { return takes_slot(disk, *limits); };
-  if (limits == nullptr || std::ranges::none_of(disks_, counts)) return "";
-  DiskUsers disks = disks_on(*limits);
+  const auto others = ledger_.most_disks_.find(node);
+  const std::size_t most =
+      disks_.size() + (others == ledger_.most_disks_.end() ? 0 : others->second);
+  const auto may_exceed = [&](const Disk& disk) {
+    return limits->limits.contains(disk.driver) && most > limits->limits.at(disk.driver);
+  };
+  if (limits == nullptr || std::ranges::none_of(disks_, may_exceed)) return "";
+  HandlesByDriver disks = disks_on(node);
   for (const Disk& disk : disks_) {
     auto& of_driver = disks[disk.driver];
-    if (counts(disk) && of_driver.try_emplace(disk.handle).second &&
+    if (may_exceed(disk) && of_driver.insert(disk.handle).second &&
         of_driver.size() > limits->limits.at(disk.driver))
       return fmt::format("no more volumes of {} can be attached", quote(disk.driver));
   }

@@ -42,9 +42,7 @@ class VolumeFilter {
     const StorageClass* storage_class;  // Only a new claim may have none.
     const Volume* reserved;             // This volume names the claim, so it can have no other.
   };
-  // Of each disk on a node, by driver and handle, this has the pods that use it. An attachment
-  // counts as a pod with an empty id.
-  using DiskUsers = std::map<std::string, std::map<std::string, std::set<std::string>>>;
+  using HandlesByDriver = std::map<std::string, std::set<std::string>>;
 
   std::string add_claim(const Claim& claim, const ClaimUse& use);
   [[nodiscard]] const Volume* reserved_volume(const Claim& claim) const;
@@ -55,7 +53,7 @@ class VolumeFilter {
                      const ContainerLabels& node, std::vector<ClaimChoice>& choices) const;
   [[nodiscard]] std::string refusal_to_provision(const WaitingClaim& waiting,
                                                  const ContainerLabels& node) const;
-  [[nodiscard]] DiskUsers disks_on(const CsiNode& node) const;
+  [[nodiscard]] HandlesByDriver disks_on(const std::string& node) const;
   [[nodiscard]] std::string refusal_by_limits(const std::string& node) const;
 
   const VolumeLedger& ledger_;

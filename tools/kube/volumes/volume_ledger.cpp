@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 #include "text.hpp"
 
@@ -46,11 +47,19 @@ void VolumeLedger::set_listed(const StorageCapacity& capacity, bool is_listed) {
 
 void VolumeLedger::set_listed(const VolumeAttachment& attachment, bool is_listed) {
   set_paired(attachments_by_node_, attachment.node, attachment.key, is_listed);
+  count_disks(attachment.node, 1, is_listed);
 }
 
 void VolumeLedger::set_listed(const std::string& id, const VolumeUser& user, bool is_listed) {
   set_paired(users_by_node_, user.node, id, is_listed);
   for (const std::string& claim : user.claims) set_paired(users_by_claim_, claim, id, is_listed);
+  count_disks(user.node, user.claims.size() + user.disks.size(), is_listed);
+}
+
+void VolumeLedger::count_disks(const std::string& node, std::size_t disks, bool is_listed) {
+  std::size_t& count = most_disks_[node];
+  count = is_listed ? count + disks : count - disks;
+  if (count == 0) most_disks_.erase(node);
 }
 
 std::vector<std::string> VolumeLedger::users_of(const std::string& claim) const {
@@ -69,7 +78,15 @@ VolumeUser& VolumeLedger::add(const PodFacts& pod, const std::string& node) {
 }
 
 void VolumeLedger::add_bound(const PodFacts& pod) {
-  if (pod.volumes.need_matching()) add(pod, pod.node).is_bound = true;
+  if (!pod.volumes.need_matching()) return;
+  VolumeUser& user = add(pod, pod.node);
+  user.is_bound = true;
+  // Someone else may have given a claim another volume before the one that is held was written.
+  for (const ClaimChoice& choice : std::exchange(user.choices, {})) {
+    const Claim* claim = objects().find<Claim>(choice.claim.key);
+    if (claim != nullptr && claim->is_bound && claim->volume != choice.volume.key)
+      set_held(choice, "", false);
+  }
 }
 
 void VolumeLedger::hold(const PodFacts& pod, const std::string& node,

@@ -7,6 +7,7 @@
 // object. The next version that the watch brings ends the hold. That version is either the write,
 // or another's change, on which the write fails.
 
+#include <cstddef>
 #include <optional>
 #include <set>
 #include <string>
@@ -72,6 +73,7 @@ class VolumeLedger {
   static std::vector<std::string> paired_with(const Pairs& pairs, const std::string& first);
   VolumeUser& add(const PodFacts& pod, const std::string& node);
   void set_listed(const std::string& id, const VolumeUser& user, bool is_listed);
+  void count_disks(const std::string& node, std::size_t disks, bool is_listed);
   void set_held(const ClaimChoice& choice, const std::string& node, bool is_held);
   [[nodiscard]] bool is_unwritten(const ClaimChoice& choice) const;
   [[nodiscard]] bool is_abandoned(const ClaimChoice& choice, const std::string& node) const;
@@ -82,6 +84,8 @@ class VolumeLedger {
   Pairs users_by_claim_;
   Pairs volumes_by_claim_;
   Pairs attachments_by_node_;
+  // A node has no more disks than this, so most nodes need no closer look.
+  std::unordered_map<std::string, std::size_t> most_disks_;
   TopologyIndex<Volume> free_volumes_;
   TopologyIndex<StorageCapacity> capacities_;
 };
