@@ -20,21 +20,32 @@ from typing import Any
 from pages import ROOT, Row, number, publish, publish_headline, table
 
 PODS = "namespaces/default/pods"
+CORE = "/api/v1/"
+ZONES = 3
+ATTACH_LIMIT = 25
 NODES_IN_A_RACK = 40
 CLIENTS = 32  # as many as berth-kube has Bindings in flight
 REPLICAS = 50
 # The first of each is what the others are compared with.
 SUITES = {
     "scheduler": {
-        "kube": "kube-scheduler",
-        "berth": "`berth-kube --scheduler-name`",
         "bare": "a client that only posts Bindings",
+        "berth": "`berth-kube`",
+        "kube": "kube-scheduler",
     },
     "extender": {
         "off": "no extender",
         "plain": "extender, pods without annotations",
         "rules": "extender, each pod with an at-most rule",
     },
+}
+WORKLOADS = {
+    "scheduler": {
+        "plain": "plain Deployments",
+        "rules": "anti-affinity and spread",
+        "volumes": "bound zonal volumes",
+    },
+    "extender": {"annotated": ""},
 }
 
 
@@ -49,6 +60,7 @@ def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="an optimised build folder")
     parser.add_argument("--suite", choices=SUITES, default="scheduler")
+    parser.add_argument("--only", choices=WORKLOADS["scheduler"], help="one workload of the three")
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--pods", type=int, default=2000, help="in each round")
     parser.add_argument("--rounds", type=int, default=3, help="of each set-up")
@@ -58,6 +70,8 @@ def read_arguments() -> argparse.Namespace:
         parser.error(f"it needs {NODES_IN_A_RACK} nodes and a round")
     if not 10 <= chosen.pods <= 50 * chosen.nodes:
         parser.error("it needs 10 pods, and no more than 50 for each node")
+    if chosen.only and (chosen.docs or chosen.suite != "scheduler"):
+        parser.error("--only is for the scheduler's suite, without --docs")
     return chosen
 
 
@@ -85,15 +99,13 @@ class Benchmark:
         self.cluster, self.objects, self.pods = cluster, objects, pods
         self.nodes, self.racks = nodes, nodes // NODES_IN_A_RACK
         self.port = cluster.reserve_port()
-        self.post([("nodes", self.node(number)) for number in range(nodes)])
+        self.post([(CORE + "nodes", self.node(number)) for number in range(nodes)])
 
     def post(self, things: list[tuple[str, object]], token: str | None = None) -> None:
         def send(share: list[tuple[str, object]]) -> None:
             with self.cluster.connect() as connection:
                 for path, thing in share:
-                    status, text = self.cluster.send(
-                        connection, "POST", "/api/v1/" + path, thing, token
-                    )
+                    status, text = self.cluster.send(connection, "POST", path, thing, token)
                     assert status == 201, text
 
         with ThreadPoolExecutor(CLIENTS) as pool:
@@ -101,21 +113,48 @@ class Benchmark:
 
     def node(self, number: int) -> Any:
         name, rack = f"n{number}", number % self.racks
-        labels = {self.objects.HOST: name, self.objects.ZONE: f"z{rack % 3}"}
+        labels = {self.objects.HOST: name, self.objects.ZONE: f"z{rack % ZONES}"}
         return self.objects.node(name, f"r{rack}", labels)
 
-    def pod(self, number: int, setup: str) -> Any:
-        name, make = f"p{number:06}", self.objects
+    def add_replica_sets(self) -> None:
+        """No controller runs, but kube-scheduler reads them to spread their pods."""
+        sets: list[tuple[str, object]] = []
+        for first in range(0, self.pods, REPLICAS):
+            template = self.pod(first, "plain", "kube")
+            labels = template["metadata"]["labels"]
+            template["metadata"] = {"labels": labels}
+            spec = {"selector": {"matchLabels": labels}, "template": template}
+            made = {"metadata": {"name": labels["app"]}, "spec": spec}
+            sets.append(("/apis/apps/v1/namespaces/default/replicasets", made))
+        self.post(sets)
+
+    def add_volumes(self) -> None:
+        """Each pod has a claim that is bound in one zone, and each node an attach limit."""
+        make = self.objects
+        limits = (make.attach_limit(f"n{each}", ATTACH_LIMIT) for each in range(self.nodes))
+        things = [("/apis/storage.k8s.io/v1/csinodes", each) for each in limits]
+        for each in range(self.pods):
+            volume = make.volume(f"v{each}", f"z{each % ZONES}", make.ZONE)
+            claim, volume = make.bound(make.claim(f"c{each}"), volume)
+            things.append((CORE + "namespaces/default/persistentvolumeclaims", claim))
+            things.append((CORE + "persistentvolumes", volume))
+        self.post(things)
+
+    def pod(self, number: int, workload: str, setup: str) -> Any:
+        name, app, make = f"p{number:06}", f"app{number // REPLICAS}", self.objects
         containers = [make.container(cpu="100m", memory="128Mi")]
-        if setup in SUITES["scheduler"]:
-            app = f"app{number // REPLICAS}"
-            spec = {
-                "containers": containers,
-                "topologySpreadConstraints": make.spread(make.ZONE, app=app),
-            }
-            return make.loner(
-                name, app, schedulerName="default-scheduler" if setup == "kube" else "berth", **spec
-            )
+        scheduler = "default-scheduler" if setup == "kube" else "berth"
+        spec = {"containers": containers, "schedulerName": scheduler}
+        if workload == "plain":
+            made = make.ours(name, labels={"app": app, "pod-template-hash": "h"}, **spec)
+            owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": app}
+            made["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+            return made
+        if workload == "rules":
+            even = make.spread(make.ZONE, app=app)
+            return make.loner(name, app, topologySpreadConstraints=even, **spec)
+        if workload == "volumes":
+            return make.ours(name, labels={"app": app}, volumes=make.mounts(f"c{number}"), **spec)
         # Each group takes half of the places that its rule allows, so the rule does refuse nodes.
         tag = f"group{number // self.racks}"
         rules = {"tags": tag, "constraint": f"at-most,rack,{tag},2"} if setup == "rules" else {}
@@ -124,7 +163,7 @@ class Benchmark:
     def binding(self, number: int) -> tuple[str, object]:
         name = f"p{number:06}"
         target = {"kind": "Node", "name": f"n{number % self.nodes}"}
-        return f"{PODS}/{name}/binding", {"metadata": {"name": name}, "target": target}
+        return f"{CORE}{PODS}/{name}/binding", {"metadata": {"name": name}, "target": target}
 
     def start(self, setup: str, stack: contextlib.ExitStack) -> list[Any]:
         """Returns the processes."""
@@ -144,9 +183,9 @@ class Benchmark:
         scheduler = self.cluster.start_scheduler(self.port, lambda config: configure(config, setup))
         return [*processes, stack.enter_context(scheduler)]
 
-    def round(self, setup: str) -> Round:
+    def round(self, workload: str, setup: str) -> Round:
         cluster = self.cluster
-        self.post([(PODS, self.pod(number, setup)) for number in range(self.pods)])
+        self.post([(CORE + PODS, self.pod(each, workload, setup)) for each in range(self.pods)])
         with contextlib.ExitStack() as stack:
             bound = stack.enter_context(cluster.watch(PODS, "spec.nodeName!="))
             started = self.start(setup, stack)
@@ -171,24 +210,25 @@ def middle(rounds: list[Round]) -> Round:
     return Round(*(statistics.median(each) for each in zip(*map(astuple, rounds))))
 
 
-def report(suite: str, results: dict[str, Round], docs: bool) -> None:
-    first = next(iter(results.values()))
+def cells(title: str, seen: Round, against: Round) -> Row:
+    costs = [f"{number(seen.cpu_ms)} ms", f"{seen.peak_mib:.0f} MiB"] if seen.peak_mib else [""] * 2
+    return [title, f"{seen.pods_per_s:.0f}", number(seen.pods_per_s / against.pods_per_s), *costs]
 
-    def row(title: str, seen: Round) -> Row:
-        costs = (
-            [f"{number(seen.cpu_ms)} ms", f"{seen.peak_mib:.0f} MiB"] if seen.peak_mib else [""] * 2
-        )
-        return [title, f"{seen.pods_per_s:.0f}", number(seen.pods_per_s / first.pods_per_s), *costs]
 
-    text = table(
-        ["set-up", "pods/s", "× the first", "CPU a pod", "peak memory"],
-        (row(title, results[setup]) for setup, title in SUITES[suite].items()),
-    )
+def report(suite: str, results: dict[tuple[str, str], Round], docs: bool) -> None:
+    titles = SUITES[suite]
+    rows = [
+        [WORKLOADS[suite][workload], *cells(titles[setup], seen, results[workload, [*titles][0]])]
+        for (workload, setup), seen in results.items()
+    ]
+    heads = ["pods", "set-up", "pods/s", "× the first", "CPU a pod", "peak memory"]
+    skipped = int(len(WORKLOADS[suite]) == 1)
+    text = table(heads[skipped:], (row[skipped:] for row in rows))
     print(text)
     if docs:
         publish(suite, text)
     if docs and suite == "scheduler":
-        rates = results["berth"].pods_per_s, first.pods_per_s
+        rates = (results["rules", setup].pods_per_s for setup in ("berth", "kube"))
         publish_headline(suite, "{:.0f}, beside kube-scheduler's {:.0f}".format(*rates))
 
 
@@ -201,15 +241,23 @@ def main() -> None:
     import control_plane  # type: ignore[import]
     import objects  # type: ignore[import]
 
-    titles = SUITES[chosen.suite]
-    rounds: dict[str, list[Round]] = {setup: [] for setup in titles}
+    workloads = [chosen.only] if chosen.only else WORKLOADS[chosen.suite]
+    results: dict[tuple[str, str], Round] = {}
     with control_plane.ControlPlane() as cluster:
         benchmark = Benchmark(cluster, objects, chosen.nodes, chosen.pods)
         print(f"{chosen.nodes} nodes, {chosen.pods} pods a round, {os.cpu_count()} cores")
-        for setup in [*titles] * chosen.rounds:
-            rounds[setup].append(benchmark.round(setup))
-            print(f"{setup:6}{rounds[setup][-1].pods_per_s:6.0f} pods/s", flush=True)
-    report(chosen.suite, {setup: middle(each) for setup, each in rounds.items()}, chosen.docs)
+        for workload in workloads:
+            if workload == "plain":
+                benchmark.add_replica_sets()
+            if workload == "volumes":
+                benchmark.add_volumes()
+            rounds: dict[str, list[Round]] = {setup: [] for setup in SUITES[chosen.suite]}
+            for setup in [*rounds] * chosen.rounds:
+                rounds[setup].append(seen := benchmark.round(workload, setup))
+                figures = f"{seen.pods_per_s:6.0f} pods/s {seen.cpu_ms:6.2f} ms a pod"
+                print(f"{workload:10}{setup:6}{figures}, load {os.getloadavg()[0]:.1f}", flush=True)
+            results |= {(workload, setup): middle(each) for setup, each in rounds.items()}
+    report(chosen.suite, results, chosen.docs)
 
 
 if __name__ == "__main__":
