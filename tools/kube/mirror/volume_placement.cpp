@@ -44,14 +44,10 @@ std::string lowered(const NodesByRefusal& nodes) {
                      fmt::join(lists_refused ? refused : allowed, ":"));
 }
 
-void require(Scheduler& scheduler, const std::vector<std::string>& constraints, Member& member) {
-  Request request = member.request.request();
-  for (const std::string& each : constraints) {
-    if (!each.empty())
-      request.expression.append(request.expression.empty() ? "" : ":").append(each);
-  }
-  if (request.expression != member.request.request().expression)
-    member.request = scheduler.prepare(request);
+Request requiring(Request request, const std::string& constraint) {
+  if (!constraint.empty())
+    request.expression.append(request.expression.empty() ? "" : ":").append(constraint);
+  return request;
 }
 
 class VolumeSearch {
@@ -96,12 +92,12 @@ class VolumeSearch {
 
  private:
   void keep_to_affinities(std::size_t i) {
-    std::vector<std::string> constraints;
+    Request request = members_[i].request.request();
     mirror_.with_volumes([&](const VolumeLedger& ledger) {
       for (const NodeTerms& terms : VolumeFilter(ledger, *pods_[i]).affinities())
-        constraints.push_back(lowered(terms));
+        request = requiring(std::move(request), lowered(terms));
     });
-    require(scheduler_, constraints, members_[i]);
+    members_[i].request = scheduler_.prepare_cached(request);
   }
 
   void keep_to_allowed(std::size_t i) {
@@ -136,7 +132,7 @@ NodesByRefusal keep_to_volumes(Mirror& mirror, Scheduler& scheduler, const Pod& 
   if (!pod.volumes.need_matching()) return {};
   NodesByRefusal nodes = mirror.with_volumes(
       [&](const VolumeLedger& ledger) { return VolumeFilter(ledger, pod).match_all(); });
-  require(scheduler, {lowered(nodes)}, member);
+  member.request = scheduler.prepare(requiring(member.request.request(), lowered(nodes)));
   nodes.erase("");
   return nodes;
 }
