@@ -75,7 +75,8 @@ class Container(Kube):
             words += ["--setenv", name, value]
         # The network is the machine's, so it gets a free port on loopback.
         arguments = [each for each in container["args"] if not each.startswith("--listen=")]
-        Process.__init__(self, log, *words, *container["command"], *arguments, "--listen=127.0.0.1:0")
+        words += [*container["command"], *arguments, "--listen=127.0.0.1:0"]
+        Process.__init__(self, log, *words)
 
     def __enter__(self):
         with contextlib.ExitStack() as failing:
@@ -153,8 +154,8 @@ class Deploying(unittest.TestCase):
         self.spec = self.cluster.get("deployment", "berth-scheduler")["spec"]["template"]["spec"]
         self.assertIn("--listen=:8888", self.spec["containers"][0]["args"])
         self.project_account(self.spec, "first")
-        port = self.cluster.port
-        self.start("a", self.spec, KUBERNETES_SERVICE_HOST="127.0.0.1", KUBERNETES_SERVICE_PORT=port)
+        where = {"HOST": "127.0.0.1", "PORT": self.cluster.port}
+        self.start("a", self.spec, **{"KUBERNETES_SERVICE_" + k: v for k, v in where.items()})
         self.schedules(ours("low", "32"))
         self.kube.wait_until_ready()
 
