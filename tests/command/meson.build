@@ -24,6 +24,7 @@ command_tests = [
   'roles',
   'safety',
   'saved_cluster',
+  'saved_workloads',
   'scores',
   'stackable',
   'table',

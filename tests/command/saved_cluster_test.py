@@ -138,23 +138,27 @@ class SavedCluster(CommandTest):
             set(self.places(cluster + [node("c", row="2")], gang).values()), {"b", "c"}
         )
 
-    def test_drain_leaves_daemons_and_warns_of_budgets(self):
+    def test_drain_leaves_daemons_and_heeds_budgets(self):
         daemon = pod("daemon", nodeName="a")
         daemon["metadata"]["ownerReferences"] = [{"kind": "DaemonSet"}]
         selector = {"selector": {"matchLabels": {"app": "db"}}}
         budget = {"kind": "PodDisruptionBudget", "metadata": {"name": "q"}, "spec": selector}
+        budget["status"] = {"disruptionsAllowed": 1}
         db = pod("db", 3, {"app": "db"}, nodeName="a", tolerations=[{"operator": "Exists"}])
         cluster = [node("a"), node("b"), daemon, db, budget]
         moved = self.ask("drain", cluster, None, "a")
         self.assertEqual(
             [(p, each["from"], each["node"]) for p, each in moved.items()], [("db", "a", "b")]
         )
-        self.assertIn("default/q allows no disruption", self.reply["warnings"][0])
         self.assertIsNone(self.ask("drain", cluster, None, "a", "b", status=1)["db"]["node"])
+        budget["status"] = {"disruptionsAllowed": 0}
+        kept = self.ask("drain", cluster, None, "a", status=1)["db"]
+        self.assertIn("default/q allows no eviction", kept["message"])
         self.assertIn("'z'", self.error("kube", "drain", self.scratch / "cluster.json", "z"))
 
     def test_what_is_not_checked_draws_a_warning(self):
-        self.ask("query", [node("a")], [pod("p", volumes=[{"name": "v", "ephemeral": {}}])])
+        new = pod("p", volumes=[{"name": "v", "ephemeral": {}}])
+        self.ask("query", [node("a")], [new], status=1)
         self.assertIn("does not check its volume claims", self.reply["warnings"][0])
 
     def test_bad_files_are_refused_with_their_place(self):

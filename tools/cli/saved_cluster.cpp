@@ -13,10 +13,22 @@ namespace {
 
 using kube::PodResult;
 
+constexpr std::size_t nodes_in_a_line = 10;
+
+// One pod that surely has no node settles it, whatever is not known of the others.
+std::string_view answer_of(const std::vector<PodResult>& results) {
+  const auto is_known = [](const PodResult& each) { return each.unchecked.empty(); };
+  const auto is_refused = [&](const PodResult& each) {
+    return each.nodes.empty() && is_known(each);
+  };
+  if (std::ranges::any_of(results, is_refused)) return "no";
+  return std::ranges::all_of(results, is_known) ? "yes" : "unknown";
+}
+
 class KubeCommand : public Command {
  public:
   explicit KubeCommand(CommandLine& line) : Command(line) {
-    add("CLUSTER", "What 'kubectl get nodes,pods,namespaces,pdb -A -o json' prints, a folder, or -",
+    add("CLUSTER", "What 'kubectl get nodes,pods,... -A -o json' prints, a folder, or -",
         cluster_file_);
     add("--rack-label LABEL", "Gives a node's rack, for berth/ annotations", rack_label_);
     add("--level NAME=LABEL,...", "Their other scopes (zone=topology.kubernetes.io/zone)", levels_);
@@ -25,11 +37,12 @@ class KubeCommand : public Command {
   }
 
   void add_file() {
-    add("FILE", "Pods, or workloads that have a pod template; a folder of them; or -", pods_file_);
+    add("FILE", "Pods or workloads; a folder of them; -; or a saved pod, as NAMESPACE/POD",
+        pods_file_);
   }
 
   // Parses the arguments, reads the cluster, and returns the pods of FILE, if there is one.
-  std::vector<kube::Pod> load() {
+  std::vector<kube::Rollout> load() {
     parse();
     auto cluster = kube::read_cluster(cluster_file_);
     std::vector<kube::Workload> workloads;
@@ -48,12 +61,15 @@ class KubeCommand : public Command {
     print_warnings(warnings);
     const auto write = [&](JsonWriter& entry, const PodResult& result) {
       describe(entry.field("name", result.pod), result);
-      entry.field_if_set("message", result.why_not);
+      entry.field_if_set("message", result.why_not).field_if_set("unchecked", result.unchecked);
     };
-    json ? print(JsonWriter().objects("pods", results, write).field("warnings", warnings))
+    const std::string_view answer = answer_of(results);
+    JsonWriter reply = json_object("answer", answer);
+    json ? print(reply.objects("pods", results, write).field("warnings", warnings))
          : print_text(results);
-    const auto has_none = [](const PodResult& result) { return result.nodes.empty(); };
-    return done_if(std::ranges::none_of(results, has_none));
+    if (!json && answer == "unknown")
+      fmt::print("The answer is unknown: Berth cannot check all that bears on it\n");
+    return done_if(answer == "yes");
   }
 
   std::optional<kube::Simulation> simulation;
@@ -77,8 +93,9 @@ void print_placements(const std::vector<PodResult>& results) {
   std::size_t placed = 0;
   for (const PodResult& each : results) {
     placed += each.nodes.size();
-    const std::string note =
-        each.victims.empty() ? each.why_not : "evicting " + shortened(each.victims);
+    std::string note = each.victims.empty() ? each.why_not : "evicting " + shortened(each.victims);
+    if (!each.unchecked.empty())
+      note += (note.empty() ? "not checked: " : "; not checked: ") + each.unchecked;
     table.add({each.pod, joined(each.nodes), note}, each.nodes.empty() ? Style::red : Style::plain);
   }
   if (!results.empty()) table.print();
@@ -94,11 +111,12 @@ void write_objection(JsonWriter& entry, const kube::Objection& objection) {
 }
 
 void print_nodes(const PodResult& result) {
-  const std::size_t count = result.nodes.size();
+  const std::size_t count = result.nodes.size() + result.more_nodes;
   fmt::print("{}: {}\n", styled(Style::bold, printable(result.pod)),
              count == 0 ? printable(result.why_not)
                         : fmt::format("{} fit{}: {}", counted(count, "node"), count == 1 ? "s" : "",
-                                      shortened(result.nodes)));
+                                      shortened(result.nodes, nodes_in_a_line, count)));
+  if (!result.unchecked.empty()) fmt::print("  not checked: {}\n", printable(result.unchecked));
   for (const kube::Objection& each : result.objections) {
     fmt::print("  {} rejects {}: {}\n", each.rule, grouped(each.rejected),
                printable(each.constraint));
@@ -112,10 +130,12 @@ Status run_kube_query(KubeCommand& command) {
   std::string node;
   command.add_file();
   if (Explains) command.add("--node NODE", "Show only what keeps it off this node", node);
-  std::vector<PodResult> results;
-  for (const kube::Pod& pod : command.load())
-    results.push_back(Explains ? command.simulation->explain(pod, node)
-                               : command.simulation->query(pod));
+  const auto rollouts = command.load();
+  kube::Simulation& simulation = *command.simulation;
+  const std::size_t most = command.json ? SIZE_MAX : nodes_in_a_line;
+  const auto results = simulation.judge_alone(rollouts, [&](const kube::Pod& pod) {
+    return Explains ? simulation.explain(pod, node, most) : simulation.query(pod, most);
+  });
   const auto describe = [](JsonWriter& entry, const PodResult& result) {
     entry.field("nodes", result.nodes);
     if (Explains) entry.objects("reasons", result.objections, write_objection);
@@ -128,8 +148,8 @@ Status run_kube_place(KubeCommand& command) {
   bool preempt = false;
   command.add_file();
   command.flag("--preempt", "Evict pods of lower priority, as kube-scheduler would", preempt);
-  auto pods = command.load();
-  return command.show(command.simulation->place(std::move(pods), preempt), write_placement,
+  auto rollouts = command.load();
+  return command.show(command.simulation->place(std::move(rollouts), preempt), write_placement,
                       print_placements);
 }
 

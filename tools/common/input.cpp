@@ -1,10 +1,12 @@
 #include "input.hpp"
 
 #include <fcntl.h>
+#include <simdjson.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <map>
 #include <utility>
 
@@ -24,6 +26,13 @@ iconv_t open_converter(const std::string& encoding) {
   if (reinterpret_cast<std::intptr_t>(opened) != -1) return opened;
   throw Error(ErrorCode::invalid_argument,
               "unknown encoding " + quote(encoding) + ": 'iconv -l' lists the names");
+}
+
+// The search is by stretches, so that a file with only one kind of break costs no more.
+std::string_view before_break(std::string_view text) {
+  const std::string_view stretch = text.substr(0, 1024);
+  const std::string_view line = stretch.substr(0, stretch.find('\n'));
+  return line.substr(0, line.find('\r'));
 }
 
 }  // namespace
@@ -47,7 +56,7 @@ std::string_view TextReader::next() {
     if (unread_.empty()) refill();
     if (is_break(last_)) unread_ = without_byte_order_mark(unread_);
     if (unread_.empty()) continue;
-    const std::string_view piece(unread_.begin(), std::ranges::find_if(unread_, is_break));
+    const std::string_view piece = before_break(unread_);
     const char before = std::exchange(last_, unread_[0]);
     unread_.remove_prefix(std::max<std::size_t>(piece.size(), 1));
     if (!piece.empty()) return piece;
@@ -66,6 +75,10 @@ void TextReader::refill() {
   const auto size = checked(read(file_.number(), block.data(), block.size()), failure_);
   ended_ = size == 0;
   char* input = bytes_.append(block.data(), static_cast<std::size_t>(size)).data();
+  if (encoding_ == "UTF-8" && simdjson::validate_utf8(bytes_)) {
+    unread_ = text_ = std::exchange(bytes_, {});
+    return;
+  }
   std::size_t left = bytes_.size();
   for (text_.clear(); left > 0;) {
     char* output = block.data();
@@ -87,6 +100,9 @@ std::string read_input(const std::string& path, const std::function<void(std::st
                        std::size_t limit) {
   TextReader reader(path);
   std::string text;
+  std::error_code no_size;
+  if (const auto size = std::filesystem::file_size(path, no_size); !no_size)
+    text.reserve(std::min<std::size_t>(size, limit));
   for (std::string_view piece; text.size() <= limit && !(piece = reader.next()).empty();)
     text += piece;
   if (text.size() > limit) return text;

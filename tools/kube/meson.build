@@ -6,11 +6,17 @@ kube_model_lib = static_library(
   'mirror/mirror_pods.cpp',
   'mirror/prepared_pods.cpp',
   'mirror/simulation.cpp',
+  'mirror/simulation_placing.cpp',
   'mirror/volume_placement.cpp',
+  'model/admission.cpp',
+  'model/controllers.cpp',
+  'model/limit_ranges.cpp',
+  'model/list_items.cpp',
   'model/manifests.cpp',
   'model/objects.cpp',
   'model/pod.cpp',
   'model/requests.cpp',
+  'model/resource_quotas.cpp',
   'model/rules.cpp',
   'model/selector.cpp',
   'model/storage.cpp',
@@ -19,7 +25,6 @@ kube_model_lib = static_library(
   'volumes/volume_filter.cpp',
   'volumes/volume_ledger.cpp',
   dependencies: [fmt_dep, inventory_dep, simdjson_dep],
-  kwargs: cold_options,
 )
 
 kube_model_dep = declare_dependency(link_with: kube_model_lib, dependencies: inventory_dep)

@@ -105,7 +105,7 @@ void Mirror::put(const NodeObject& node) {
   if (mode() != ReadMode::annotations) count_labels(node.name, *update.labels);
   if (const auto waiting = pods_by_node_.find(node.name);
       !known && waiting != pods_by_node_.end()) {
-    for (const std::string& id : waiting->second) record(pods_.at(id));
+    for (const Replica* pod : waiting->second) record(*pod);
   }
 }
 

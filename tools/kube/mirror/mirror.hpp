@@ -28,6 +28,7 @@
 
 #include "inventory/inventory.hpp"
 #include "kube/model/objects.hpp"
+#include "kube/model/replica.hpp"
 #include "kube/model/translation.hpp"
 #include "kube/volumes/volume_ledger.hpp"
 
@@ -57,6 +58,7 @@ class Mirror {
 
   void put(const NodeObject& node);
   void put(const Pod& pod);
+  void fill(std::vector<Replica> pods);  // The mirror must have no pods yet.
   void put(const Namespace& space);
   void put(const DisruptionBudget& budget);
   void remove(const NodeObject& node);
@@ -111,6 +113,7 @@ class Mirror {
 
  private:
   enum class Abridgement : std::uint8_t;
+  struct Twin;
 
   // These need `mutex_` held.
   template <class Object>
@@ -141,14 +144,17 @@ class Mirror {
   ContainerLabels only_named(ContainerLabels labels);
   void declare_scopes(const Translation& translation);
 
-  const Pod& remember(Pod pod);
+  const Replica& remember(Replica pod);
   void forget(const std::string& id);
   void announce(const std::string& id, const Pod* pod, bool was_waiting) const;
   void release_stale(Version as_of);
   void record_again(std::set<std::string>& ids);
   Allocation allocation_of(const PodFacts& pod);
-  void record(const Pod& pod);
-  void record(PodFacts pod, Abridgement abridgement);
+  void record_listed(const Replica& pod, Twin& twin);
+  void record(const Replica& pod) { record(pod.whole()); }
+  // Returns the allocation if the table took it whole.
+  std::optional<Allocation> record(const Pod& pod);
+  Allocation record(PodFacts pod, Abridgement abridgement);
   void record(const Allocation& allocation);
 
   Table table_;
@@ -157,9 +163,9 @@ class Mirror {
   inventory::KubernetesOptions node_options_;
 
   mutable std::mutex mutex_;
-  std::map<std::string, Pod> pods_;  // It has the unfinished pods, by id.
+  std::map<std::string, Replica> pods_;  // It has the unfinished pods, by id.
   // The watches keep no order between them, so a pod may be heard of before its node.
-  std::unordered_map<std::string, std::unordered_set<std::string>> pods_by_node_;
+  std::unordered_map<std::string, std::unordered_set<const Replica*>> pods_by_node_;
   bool has_warned_of_racks_ = false;
 
   ClusterFacts cluster_;

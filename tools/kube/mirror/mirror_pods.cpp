@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <tuple>
 #include <utility>
 
 #include "mirror.hpp"
@@ -23,6 +25,12 @@ enum class Mirror::Abridgement : std::uint8_t {
   widened,
 };
 
+// A list has a workload's replicas in a row, and the allocation of one serves for the next.
+struct Mirror::Twin {
+  std::shared_ptr<const Pod> of;
+  std::optional<Allocation> allocation;
+};
+
 namespace {
 
 // These are in the order of the abridgements.
@@ -34,20 +42,41 @@ bool is_waiting(const Pod& pod) {
   return pod.node.empty() && !pod.terminating;
 }
 
+bool is_waiting(const Replica& pod) {
+  return pod.node.empty() && !pod.shared->terminating;
+}
+
+bool have_same_facts(const Replica& one, const Replica& other) {
+  return one.node == other.node && one.started == other.started &&
+         (one.shared == other.shared || static_cast<const PodFacts&>(*one.shared) == *other.shared);
+}
+
 }  // namespace
 
 void Mirror::put(const Pod& pod) {
   if (pod.finished) return remove(pod);
   const std::scoped_lock lock(mutex_);
-  const auto known = pods_.find(pod.id);
-  const bool was_waiting = known != pods_.end() && is_waiting(known->second);
+  // A new pod's neighbour by name is likely to be of the same workload.
+  const auto near = pods_.lower_bound(pod.id);
+  Replica kept(pod, near == pods_.end() ? nullptr : &near->second);
+  const bool is_known = near != pods_.end() && near->first == pod.id;
+  const bool was_waiting = is_known && is_waiting(near->second);
   // Most events are about a status that means nothing to the table.
-  if (known != pods_.end() && static_cast<const PodFacts&>(known->second) == pod) {
-    known->second = pod;
+  if (is_known && have_same_facts(near->second, kept)) {
+    near->second = std::move(kept);
   } else {
-    record(remember(pod));
+    remember(std::move(kept));
+    record(pod);
   }
   announce(pod.id, &pod, was_waiting);
+}
+
+void Mirror::fill(std::vector<Replica> pods) {
+  const std::scoped_lock lock(mutex_);
+  Twin twin;
+  for (Replica& pod : pods) {
+    if (!pod.shared->finished) record_listed(remember(std::move(pod)), twin);
+  }
 }
 
 void Mirror::remove(const Pod& pod) {
@@ -72,15 +101,21 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   pods_reading_namespaces_.clear();
   pods_awaiting_keys_.clear();
   abridged_pods_.clear();
+  const Replica* previous = nullptr;
   for (Pod& pod : pods) {
-    if (!pod.finished) remember(std::move(pod));
+    if (!pod.finished) previous = &remember(Replica(std::move(pod), previous));
   }
   for (const auto& id : were_waiting) {
     const auto now = pods_.find(id);
     if (now == pods_.end() || !is_waiting(now->second)) announce(id, nullptr, true);
   }
-  for (const auto& [id, pod] : pods_) announce(id, &pod, false);
-  for (const auto& [id, pod] : pods_) record(pod);
+  for (const auto& [id, pod] : pods_) {
+    if (!is_waiting(pod)) continue;
+    const Pod whole = pod.whole();
+    announce(id, &whole, false);
+  }
+  Twin twin;
+  for (const auto& [id, pod] : pods_) record_listed(pod, twin);
   release_stale(as_of);
 }
 
@@ -92,17 +127,22 @@ void Mirror::announce(const std::string& id, const Pod* pod, bool was_waiting) c
 std::optional<Pod> Mirror::pod(const std::string& id) const {
   const std::scoped_lock lock(mutex_);
   const auto known = pods_.find(id);
-  return known == pods_.end() ? std::nullopt : std::optional(known->second);
+  return known == pods_.end() ? std::nullopt : std::optional(known->second.whole());
 }
 
-const Pod& Mirror::remember(Pod pod) {
-  forget(pod.id);
-  if (!pod.node.empty()) {
-    pods_by_node_[pod.node].insert(pod.id);
-    volumes_.add_bound(pod);
+const Replica& Mirror::remember(Replica pod) {
+  auto next = pods_.lower_bound(pod.id);
+  if (next != pods_.end() && next->first == pod.id) {
+    ++next;
+    forget(pod.id);
   }
-  const std::string id = pod.id;
-  return pods_.emplace(id, std::move(pod)).first->second;
+  std::string id = pod.id;
+  const Replica& kept = pods_.emplace_hint(next, std::move(id), std::move(pod))->second;
+  if (!kept.node.empty()) {
+    pods_by_node_[kept.node].insert(&kept);
+    if (kept.shared->volumes.need_matching()) volumes_.add_bound(kept.whole());
+  }
+  return kept;
 }
 
 void Mirror::forget(const std::string& id) {
@@ -113,7 +153,7 @@ void Mirror::forget(const std::string& id) {
   abridged_pods_.erase(id);
   const auto neighbours = pods_by_node_.find(known.mapped().node);
   if (neighbours == pods_by_node_.end()) return;
-  neighbours->second.erase(id);
+  neighbours->second.erase(&known.mapped());
   if (neighbours->second.empty()) pods_by_node_.erase(neighbours);
 }
 
@@ -165,8 +205,28 @@ Allocation Mirror::allocation_of(const PodFacts& pod) {
   return allocation;
 }
 
-void Mirror::record(const Pod& pod) {
-  if (pod.node.empty() || !table_.node(pod.node)) return;
+void Mirror::record_listed(const Replica& pod, Twin& twin) {
+  const bool is_disrupted = !cluster_.disrupted_pods.empty() &&
+                            cluster_.disrupted_pods.contains(PodName::of(pod.id).text());
+  std::optional<Allocation>& copy = twin.allocation;
+  if (copy && twin.of == pod.shared && !is_disrupted && cluster_.nodes.contains(pod.node)) {
+    std::tie(copy->id, copy->node, copy->started) = std::tie(pod.id, pod.node, pod.started);
+    try {
+      return record(*copy);
+    } catch (const Error& error) {
+      if (!blames_input(error)) throw;
+    }
+  }
+  twin = {.of = pod.shared, .allocation = record(pod.whole())};
+  // An allocation is not copied if it depends on the pod's name, or may have to be made again.
+  if (is_disrupted || !pod.shared->volumes.claims.empty() ||
+      pods_reading_namespaces_.contains(pod.id) || pods_awaiting_keys_.contains(pod.id)) {
+    copy.reset();
+  }
+}
+
+std::optional<Allocation> Mirror::record(const Pod& pod) {
+  if (pod.node.empty() || !table_.node(pod.node)) return std::nullopt;
   const bool was_abridged = abridged_pods_.erase(pod.id) > 0;
   std::string why;
   using enum Abridgement;
@@ -175,8 +235,9 @@ void Mirror::record(const Pod& pod) {
     for (const std::string& constraint : {pod.constraint, std::string()}) {
       PodFacts facts = pod;
       facts.constraint = constraint;
+      std::optional<Allocation> taken;
       try {
-        record(std::move(facts), abridgement);
+        taken = record(std::move(facts), abridgement);
       } catch (const Error& error) {
         if (!blames_input(error)) throw;
         if (why.empty()) why = error.what();
@@ -184,17 +245,19 @@ void Mirror::record(const Pod& pod) {
       }
       if (abridgement != none) abridged_pods_.insert(pod.id);
       if (why.empty()) why = pod.problem;
-      if (why.empty() || was_abridged) return;
+      if (why.empty()) return taken;
+      if (was_abridged) return std::nullopt;
       const bool is_closed = pod.closes_node || abridgement >= closed;
-      return options_.log(fmt::format("{} is counted without {}{}: {}", pod.id,
-                                      left_out.at(static_cast<std::size_t>(abridgement)),
-                                      is_closed ? ", so its node takes no new pod" : "", why));
+      options_.log(fmt::format("{} is counted without {}{}: {}", pod.id,
+                               left_out.at(static_cast<std::size_t>(abridgement)),
+                               is_closed ? ", so its node takes no new pod" : "", why));
+      return std::nullopt;
     }
   }
   throw Error(ErrorCode::limit, fmt::format("cannot mirror {}: {}", pod.id, why));
 }
 
-void Mirror::record(PodFacts pod, Abridgement abridgement) {
+Allocation Mirror::record(PodFacts pod, Abridgement abridgement) {
   auto& terms = pod.rules.anti_affinity;
   if (abridgement >= Abridgement::filtered)
     pod.rules = {.ports = pod.rules.ports, .anti_affinity = terms};
@@ -224,6 +287,7 @@ void Mirror::record(PodFacts pod, Abridgement abridgement) {
     allocation.clears_labels = true;
   }
   record(allocation);
+  return allocation;
 }
 
 // Each way is one transaction, so that no scheduler finds the pod's place free in between.

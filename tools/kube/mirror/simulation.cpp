@@ -41,17 +41,10 @@ void add_observation(const Observation& seen, Objection& objection) {
     add_once(objection.blockers, PodName::of(id).text(), most_blockers);
 }
 
-Pod renamed(Pod pod, const std::string& suffix) {
-  PodName name = PodName::of(pod.id);
-  name.name += '-' + suffix;
-  pod.id = name.id();
-  return pod;
-}
-
 // Adds every namespace that has a pod, since a cluster may have been saved without them.
 std::vector<Namespace> all_namespaces(SavedCluster& cluster) {
   std::set<std::string> unlisted;
-  for (const Pod& pod : cluster.pods) unlisted.insert(pod.space);
+  for (const Replica& pod : cluster.pods) unlisted.insert(pod.shared->space);
   for (const Namespace& each : cluster.namespaces) unlisted.erase(each.name);
   for (const auto& name : unlisted) cluster.namespaces.push_back({.name = name});
   return std::move(cluster.namespaces);
@@ -79,11 +72,8 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
     for (auto& [key, object] : std::exchange(cluster.objects.all<Object>(), {}))
       mirror_.put(std::move(object));
   });
-  std::vector<std::string> ignored;
-  for (Pod& pod : cluster.pods) {
-    admission_.admit(pod, ignored);
-    mirror_.put(std::exchange(pod, {}));
-  }
+  admission_.admit_saved(cluster.pods);
+  mirror_.fill(std::move(cluster.pods));
 }
 
 // ---- Admitting
@@ -94,7 +84,6 @@ void Simulation::note_limits(const Pod& pod) {
   };
   if (!pod.rules.unchecked.empty())
     warn(fmt::format("Berth does not check {}", pod.rules.unchecked));
-  if (pod.gated) warn("it will wait for its scheduling gates, which are ignored here");
   const bool speaks_of_racks =
       pod.within == "rack" || pod.constraint.find(",rack,") != std::string::npos;
   if (speaks_of_racks && !table_.nodes({.rack = "/default-rack"}).items.empty()) {
@@ -120,54 +109,89 @@ std::vector<std::string> Simulation::nodes_for_daemon(const Pod& pod) {
   return names;
 }
 
-std::vector<Pod> Simulation::admit(std::vector<Workload> workloads) {
+std::vector<Pod> Simulation::pods_of(const Workload& workload) {
+  if (!workload.is_template) return {workload.pod};
   std::vector<Pod> pods;
-  for (auto& [pod, replicas, is_per_node] : workloads) {
-    admission_.admit(pod, warnings_);
-    const std::size_t first = pods.size();
-    // A pod that was saved from a cluster is judged as a new one like it.
-    pod.terminating = pod.finished = false;
-    if (is_per_node) {
-      for (const auto& node : nodes_for_daemon(pod))
-        pods.emplace_back(renamed(pod, node)).node = node;
-    } else if (replicas) {
-      for (std::size_t i = 0; i < *replicas; ++i) pods.push_back(renamed(pod, std::to_string(i)));
-    } else {
-      pods.push_back(pod);
+  if (workload.kind == "DaemonSet") {
+    for (const auto& node : nodes_for_daemon(workload.pod)) {
+      if (workload.pod.node.empty() || workload.pod.node == node)
+        pods.emplace_back(workload.instance(node)).node = node;
     }
-    for (Pod& each : std::span(pods).subspan(first)) give_claims(each, false);
-    if (pods.size() > first) pod.rules.unchecked = pods.back().rules.unchecked;
-    note_limits(pod);
   }
-  std::set<std::string_view> ids;
-  for (const Pod& pod : pods) {
-    if (ids.insert(pod.id).second) continue;
-    throw Error(ErrorCode::invalid_argument,
-                "two pods would be named " + quote(PodName::of(pod.id).text()));
-  }
+  for (std::size_t i = 0; workload.kind != "DaemonSet" && i < workload.replicas; ++i)
+    pods.push_back(workload.instance(std::to_string(workload.first_ordinal + i)));
   return pods;
+}
+
+std::vector<Rollout> Simulation::admit(std::vector<Workload> workloads) {
+  std::vector<Rollout> rollouts;
+  std::set<std::string> ids;
+  for (Workload& each : workloads) {
+    admission_.admit(each, warnings_);
+    // A pod that was saved from a cluster is judged as a new one like it.
+    each.pod.terminating = each.pod.finished = false;
+    if (each.pod.gated) each.pod.rules.unchecked = "when its scheduling gates will be lifted";
+    std::vector<Pod> pods = pods_of(each);
+    for (Pod& pod : pods) {
+      give_claims(pod, false);
+      if (ids.insert(pod.id).second) continue;
+      throw Error(ErrorCode::invalid_argument,
+                  "two pods would be named " + quote(PodName::of(pod.id).text()));
+    }
+    if (!pods.empty()) each.pod.rules.unchecked = pods.back().rules.unchecked;
+    note_limits(each.pod);
+    rollouts.push_back({.pods = std::move(pods),
+                        .old_pods = std::move(each.old_pods),
+                        .strategy = each.strategy,
+                        .exists = each.body.empty()});
+  }
+  return rollouts;
 }
 
 // ---- Asking
 
-PodResult Simulation::query(const Pod& pod) {
-  PodResult result{.pod = PodName::of(pod.id).text()};
+std::vector<PodResult> Simulation::judge_alone(const std::vector<Rollout>& rollouts,
+                                               const std::function<PodResult(const Pod&)>& judge) {
+  std::vector<PodResult> results;
+  for (const Rollout& rollout : rollouts) {
+    const std::span gone(rollout.old_pods.data(),
+                         rollout.may_delete_old() ? rollout.old_pods.size() : 0);
+    std::vector<Pod> lifted;
+    for (const Pod& old : gone) {
+      if (auto pod = remove(old.id)) lifted.push_back(std::move(*pod));
+    }
+    for (const Pod& pod : rollout.pods) {
+      const std::string refusal = rollout.exists ? "" : admission_.quotas.refusal(pod);
+      results.push_back(refusal.empty() ? judge(pod) : PodResult::of(pod, refusal));
+    }
+    for (const Pod& pod : lifted) {
+      mirror_.put(pod);
+      admission_.quotas.charge(pod);
+    }
+  }
+  return results;
+}
+
+PodResult Simulation::query(const Pod& pod, std::size_t most) {
   PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
-  result.why_not = alone.obstacle;
+  PodResult result = PodResult::of(pod, alone.obstacle);
   if (alone.members.empty()) return result;
   const NodesByRefusal refusals = keep_to_volumes(mirror_, scheduler_, pod, alone.members[0]);
   NodeSet nodes;
   scheduler_.query(alone.members[0].request, nodes);
-  result.nodes = nodes.names();
-  std::erase_if(result.nodes,
-                [&](const auto& name) { return !pod.node.empty() && name != pod.node; });
-  std::ranges::sort(result.nodes);
-  if (result.nodes.empty()) {
+  if (pod.node.empty()) {
+    result.nodes = nodes.names(most);
+    result.more_nodes = nodes.size() - result.nodes.size();
+    std::ranges::sort(result.nodes);
+  } else if (nodes.contains(pod.node)) {
+    result.nodes = {pod.node};
+  }
+  if (nodes.empty()) {
     Explanation explanation = scheduler_.explain(alone.members[0].request);
     explain_volumes(refusals, explanation);
-    result.why_not =
-        nodes.empty() ? summary_of(explanation)
-                      : fmt::format("it names the node {}, which does not pass", quote(pod.node));
+    result.why_not = summary_of(explanation);
+  } else if (result.nodes.empty()) {
+    result.why_not = fmt::format("it names the node {}, which does not pass", quote(pod.node));
   }
   return result;
 }
@@ -184,8 +208,8 @@ std::vector<std::string> Simulation::samples(const PreparedRequest& request) {
   return nodes;
 }
 
-PodResult Simulation::explain(const Pod& pod, const std::string& node) {
-  PodResult result = query(pod);
+PodResult Simulation::explain(const Pod& pod, const std::string& node, std::size_t most) {
+  PodResult result = query(pod, most);
   PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
   if (alone.members.empty()) return result;
   const NodesByRefusal refusals = keep_to_volumes(mirror_, scheduler_, pod, alone.members[0]);
@@ -209,115 +233,6 @@ PodResult Simulation::explain(const Pod& pod, const std::string& node) {
   }
   for (auto& entry : objections) result.objections.push_back(std::move(entry.second));
   return result;
-}
-
-// ---- Placing
-
-// The victim's budgets then allow one fewer, as their controller would soon say.
-void Simulation::evict(const std::string& id) {
-  const Pod victim = *mirror_.pod(id);
-  mirror_.remove(victim);
-  for (DisruptionBudget& budget : budgets_) {
-    if (budget.allowed == 0 || !budget.selects(victim)) continue;
-    --budget.allowed;
-    mirror_.put(budget);
-  }
-}
-
-void Simulation::place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
-                                std::span<PodResult* const> results) {
-  PreparedPods prepared = prepare_pods(mirror_, scheduler_, pods, has_started);
-  Outcome outcome;
-  if (prepared.obstacle.empty()) {
-    const PlaceOptions& options = prepared.options;
-    outcome = place_pods(mirror_, scheduler_, pods, prepared.members,
-                         preempt && prepared.may_preempt ? preempting(options) : options);
-    if (!outcome.placed()) prepared.obstacle = summary_of(*outcome.failure);
-  }
-  for (PodResult* result : results) result->why_not = prepared.obstacle;
-  for (const auto& id : outcome.evicted) {
-    results[0]->victims.push_back(PodName::of(id).text());
-    evict(id);
-  }
-  for (std::size_t i = 0; i < outcome.allocations.size(); ++i) {
-    Pod bound = *pods[i];
-    results[i]->nodes = {bound.node = outcome.allocations[i].node};
-    mirror_.put(bound);
-  }
-}
-
-std::vector<PodResult> Simulation::place(std::vector<Pod> pods, bool preempt) {
-  std::vector<PodResult> results(pods.size());
-  std::vector<const Pod*> queue;
-  for (const Pod& pod : pods) {
-    results[queue.size()].pod = PodName::of(pod.id).text();
-    queue.push_back(&pod);
-  }
-  const auto result_of = [&](const Pod* pod) { return &results[pod - pods.data()]; };
-  std::ranges::stable_sort(queue, std::greater(),
-                           [](const Pod* each) { return each->priority.value_or(0); });
-  // A pod may need one that comes after it, so those that are refused get another turn.
-  for (std::size_t before = 0; before != queue.size();) {
-    before = queue.size();
-    std::map<std::pair<std::string, std::string>, std::vector<const Pod*>> gangs;
-    for (const Pod* pod : queue)
-      gangs[{pod->space, pod->gang.empty() ? pod->id : pod->gang}].push_back(pod);
-    for (const Pod* pod : queue) {
-      auto& waiting = gangs[{pod->space, pod->gang.empty() ? pod->id : pod->gang}];
-      if (waiting.empty() || waiting[0] != pod) continue;
-      const auto [count, has_started, obstacle] = check_quorum(table_, waiting);
-      std::vector<PodResult*> theirs;
-      for (const Pod* each : waiting) theirs.emplace_back(result_of(each))->why_not = obstacle;
-      if (count == 0) continue;
-      place_together(std::span(waiting).first(count), has_started, preempt,
-                     std::span(theirs).first(count));
-      for (PodResult* beyond : std::span(theirs).subspan(count))
-        beyond->why_not = theirs[0]->why_not;
-      if (!theirs[0]->nodes.empty())
-        waiting.erase(waiting.begin(), waiting.begin() + static_cast<std::ptrdiff_t>(count));
-    }
-    std::erase_if(queue, [&](const Pod* pod) { return !result_of(pod)->nodes.empty(); });
-  }
-  return results;
-}
-
-// ---- Draining
-
-void Simulation::warn_of_budgets(const std::vector<Pod>& leaving) {
-  for (const DisruptionBudget& budget : budgets_) {
-    const auto covered =
-        std::ranges::find_if(leaving, [&](const Pod& pod) { return budget.selects(pod); });
-    if (budget.allowed > 0 || covered == leaving.end()) continue;
-    warnings_.push_back(fmt::format(
-        "the disruption budget {} allows no disruption just now, so it will not let {} be evicted",
-        budget.key(), PodName::of(covered->id).text()));
-  }
-}
-
-std::vector<PodResult> Simulation::drain(const std::vector<std::string>& nodes) {
-  std::vector<Pod> leaving;
-  std::vector<std::string> origins;
-  for (const auto& node : std::set(nodes.begin(), nodes.end())) {
-    for (const Allocation& each : table_.allocations({.node = node}).items) {
-      Pod pod = *mirror_.pod(each.id);
-      if (pod.stays_with_node || pod.terminating) continue;
-      give_claims(pod, true);
-      note_limits(pod);
-      origins.push_back(std::exchange(pod.node, {}));
-      leaving.push_back(std::move(pod));
-    }
-    // The pods do not come back here, whatever they tolerate.
-    auto taints = table_.node(node)->node.taints;
-    const Taint cordon{.key = "node.kubernetes.io/unschedulable"};
-    if (std::ranges::count(taints, cordon) == 0) taints.push_back(cordon);
-    Producer(table_).update_node(
-        {.name = node, .capacity = Resources(), .schedulable = false, .taints = taints});
-  }
-  warn_of_budgets(leaving);
-  for (const Pod& pod : leaving) mirror_.remove(pod);
-  std::vector<PodResult> results = place(std::move(leaving), false);
-  for (std::size_t i = 0; i < results.size(); ++i) results[i].from = origins[i];
-  return results;
 }
 
 }  // namespace berth::kube

@@ -4,12 +4,16 @@
 
 #include <berth/scheduler.hpp>
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "kube/model/manifests.hpp"
+#include "kube/model/rollout.hpp"
 #include "prepared_pods.hpp"
 
 namespace berth::kube {
@@ -26,10 +30,18 @@ struct Objection {
 struct PodResult {
   std::string pod{};                 // It is NAMESPACE/NAME.
   std::vector<std::string> nodes{};  // These pass, or the pod took this one.
+  std::size_t more_nodes = 0;        // So many more pass than are named.
   std::vector<std::string> victims{};
   std::string from{};  // The pod is drained from this node.
   std::string why_not{};
+  std::string unchecked{};  // Berth cannot check this, so the answer for the pod is not known.
   std::vector<Objection> objections{};
+
+  static PodResult of(const Pod& pod, std::string why_not = {}) {
+    return {.pod = PodName::of(pod.id).text(),
+            .why_not = std::move(why_not),
+            .unchecked = pod.rules.unchecked};
+  }
 };
 
 class Simulation {
@@ -37,13 +49,17 @@ class Simulation {
   Simulation(SavedCluster cluster, const std::string& rack_label, const std::vector<Level>& levels);
 
   // Gives pods the API server's defaults, and turns each template into its pods.
-  std::vector<Pod> admit(std::vector<Workload> workloads);
+  std::vector<Rollout> admit(std::vector<Workload> workloads);
 
-  PodResult query(const Pod& pod);
+  // Judges each pod by itself, without the old pods of its workload if any of those may go first.
+  std::vector<PodResult> judge_alone(const std::vector<Rollout>& rollouts,
+                                     const std::function<PodResult(const Pod&)>& judge);
+  // Names at most `most` nodes.
+  PodResult query(const Pod& pod, std::size_t most);
   // Adds objections to what query() gives: only those that `node` meets, unless it is empty.
-  PodResult explain(const Pod& pod, const std::string& node);
+  PodResult explain(const Pod& pod, const std::string& node, std::size_t most);
   // Places the pods by priority, and then as given. The results are in the order given.
-  std::vector<PodResult> place(std::vector<Pod> pods, bool preempt);
+  std::vector<PodResult> place(std::vector<Rollout> rollouts, bool preempt);
   std::vector<PodResult> drain(const std::vector<std::string>& nodes);
 
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
@@ -52,11 +68,16 @@ class Simulation {
   void note_limits(const Pod& pod);
   void give_claims(Pod& pod, bool is_recreated);
   std::vector<std::string> nodes_for_daemon(const Pod& pod);
+  std::vector<Pod> pods_of(const Workload& workload);
   std::vector<std::string> samples(const PreparedRequest& request);
   void place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
                       std::span<PodResult* const> results);
   void evict(const std::string& id);
-  void warn_of_budgets(const std::vector<Pod>& leaving);
+  std::optional<Pod> remove(const std::string& id);
+  void schedule(std::vector<const Pod*>& queue, bool preempt);
+  bool advance(Rollout& rollout, std::vector<const Pod*>& queue);
+  std::string refusal_to_evict(Pod& pod) const;
+  void close(const std::string& node);
 
   Table table_;
   std::vector<std::string> warnings_;
@@ -64,7 +85,8 @@ class Simulation {
   Scheduler scheduler_;
   Admission admission_;
   std::vector<DisruptionBudget> budgets_;
-  std::vector<std::string> node_names_;  // The names are sorted.
+  std::vector<std::string> node_names_;                 // The names are sorted.
+  std::unordered_map<std::string, PodResult> results_;  // It has the pods that place() has created.
 };
 
 }  // namespace berth::kube

@@ -11,18 +11,17 @@
 #include "input.hpp"
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
+#include "list_items.hpp"
 
 namespace berth::kube {
 namespace {
 
-constexpr std::int32_t most_replicas = 150'000;
-
 using ObjectVisitor = std::function<void(const std::string& kind, const JsonValue& object)>;
 
 // A person may leave out the kind of a Pod or a Node.
-std::string guess_kind(const document::Field& object) {
+std::string guess_kind(const auto& object) {
   if (!object["spec"]["containers"].is_null()) return "Pod";
-  const document::Field status = object["status"];
+  const auto status = object["status"];
   if (!status["allocatable"].is_null() || !status["capacity"].is_null()) return "Node";
   throw Error(ErrorCode::syntax, "'kind' is missing");
 }
@@ -36,34 +35,47 @@ std::string json_of(std::string_view kind, const document::Field& object) {
                      document::to_kubectl_json(object["status"].value()));
 }
 
-void read_file(const std::string& path, std::vector<std::string>& warnings,
+std::string place_of(std::size_t line, std::string_view name) {
+  return fmt::format("line {}{}", line, name.empty() ? "" : ", " + quote(name));
+}
+
+// A cluster is large, and the order of its objects does not matter.
+void read_file(const std::string& path, bool is_cluster, std::vector<std::string>& warnings,
                const ObjectVisitor& visit) {
+  const std::string name = tools::input_name(path);
+  std::string text = tools::read_input(path, inventory::cut_logs);
+  const auto take = [&](const std::string& kind, const JsonValue& item, std::size_t offset) {
+    const auto place = [&] {
+      const JsonValue its = item["metadata"].is_object() ? item["metadata"]["name"] : item;
+      return place_of(1 + std::ranges::count(text.substr(0, offset), '\n'),
+                      its.is_text() ? its.text() : "");
+    };
+    document::within(place, [&] { visit(kind.empty() ? guess_kind(item) : kind, item); });
+  };
   simdjson::dom::parser parser;
   const auto convert = [&](const std::string& given_kind, const document::Field& object) {
-    const auto place = [&] {
-      const std::string name = object["metadata"]["name"].text();
-      return fmt::format("line {}{}", object.line(), name.empty() ? "" : ", " + quote(name));
-    };
+    const auto place = [&] { return place_of(object.line(), object["metadata"]["name"].text()); };
     document::within(place, [&] {
       const std::string kind = given_kind.empty() ? guess_kind(object) : given_kind;
       visit(kind, JsonValue::parse(parser, json_of(kind, object)));
     });
   };
-  const std::string name = tools::input_name(path);
-  const std::string text = tools::read_input(path, inventory::cut_logs);
   const auto read = [&] {
-    return inventory::for_each_object(text, inventory::looks_like_json(text), convert);
+    const bool is_json = inventory::looks_like_json(text);
+    if (is_json && is_cluster) text = take_list_items(text, take);
+    return inventory::for_each_object(text, is_json, convert);
   };
   for (const std::string& warning : document::within(name, read)) {
     warnings.push_back(fmt::format("{}: {}", name, warning));
   }
 }
 
-void read_path(const std::string& path, bool is_recursive, std::vector<std::string>& warnings,
+void read_path(const std::string& path, bool is_cluster, std::vector<std::string>& warnings,
                const ObjectVisitor& visit) {
   namespace fs = std::filesystem;
   std::error_code unreachable;
-  if (path == "-" || !fs::is_directory(path, unreachable)) return read_file(path, warnings, visit);
+  if (path == "-" || !fs::is_directory(path, unreachable))
+    return read_file(path, is_cluster, warnings, visit);
   for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(path), {})) {
     const std::string extension = lower_case(entry.extension().string());
     const bool is_manifest = extension == ".json" || extension == ".yaml" || extension == ".yml";
@@ -72,8 +84,8 @@ void read_path(const std::string& path, bool is_recursive, std::vector<std::stri
         throw Error(ErrorCode::invalid_argument,
                     entry.string() + " changes what is beside it: pipe in 'kubectl kustomize'");
       }
-      if (is_manifest) read_file(entry, warnings, visit);
-    } else if (is_recursive) {
+      if (is_manifest) read_file(entry, is_cluster, warnings, visit);
+    } else if (is_cluster) {
       read_path(entry, true, warnings, visit);
     } else {
       warnings.push_back(entry.string() + ": as in kubectl, a folder inside a folder is not read");
@@ -81,146 +93,90 @@ void read_path(const std::string& path, bool is_recursive, std::vector<std::stri
   }
 }
 
-// Returns the label by which a controller tells this revision's pods from the last one's.
-const char* revision_label(std::string_view kind) {
-  if (kind == "Deployment") return "pod-template-hash";
-  return kind == "StatefulSet" || kind == "DaemonSet" ? "controller-revision-hash" : nullptr;
+bool has_limits(const JsonValue& spec) {
+  const auto is_limited = [](const JsonValue& each) {
+    return !each["resources"]["limits"].is_null();
+  };
+  return is_limited(spec) || std::ranges::any_of(spec["containers"].items(), is_limited) ||
+         std::ranges::any_of(spec["initContainers"].items(), is_limited);
 }
 
-std::size_t replicas_of(std::string_view kind, const JsonValue& spec) {
-  const bool is_job = kind.ends_with("Job");
-  const JsonValue count = spec[is_job ? "parallelism" : "replicas"];
-  const std::int32_t replicas =
-      std::min(count.int32_or(1), spec["completions"].int32_or(INT32_MAX));
-  if (replicas < 0 || replicas > most_replicas)
-    count.refuse(fmt::format("must be from 0 to {}", most_replicas));
-  return replicas;
+Health health_of(const JsonValue& status) {
+  if (status["phase"].text() == "Pending") return Health::pending;
+  const auto says_unready = [](const JsonValue& each) {
+    return each["type"].text() == "Ready" && each["status"].text() != "True";
+  };
+  return std::ranges::any_of(status["conditions"].items(), says_unready) ? Health::unready
+                                                                         : Health::ready;
 }
 
-std::optional<Workload> read_workload(const std::string& kind, const JsonValue& object) {
-  const JsonValue spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
-  const JsonValue body =
-      kind == "Pod" ? object : (kind == "PodTemplate" ? object : spec)["template"];
-  if (kind != "Pod" && !(body && body["spec"]["containers"])) return std::nullopt;
-
-  Workload workload{.is_per_node = kind == "DaemonSet"};
-  Pod& pod = workload.pod;
-  const JsonValue metadata = object["metadata"];
-  const JsonValue name =
-      metadata[!metadata["name"] && metadata["generateName"] ? "generateName" : "name"];
-  pod.space = label_text(metadata["namespace"], namespace_of(metadata));
-  pod.id = PodName{pod.space, label_text(name, name.required_string()), "new"}.id();
-  if (const char* label = revision_label(kind)) pod.labels[label] = "new";
-  read_pod_body(body, ReadMode::manifest, pod);
-  if (kind != "Pod") workload.replicas = replicas_of(kind, spec);
-  add_claim_templates(spec["volumeClaimTemplates"], pod.volumes);
-  return workload;
+void read_saved_pod(const JsonValue& object, SavedCluster& cluster) {
+  // A pod that a person wrote has not been through the API server.
+  const ReadMode mode = object["metadata"]["uid"] ? ReadMode::whole : ReadMode::manifest;
+  Pod pod;
+  read_object(object, mode, pod);
+  try_reading(mode, pod, [&] {
+    pod.health = pod.node.empty() ? Health::pending : health_of(object["status"]);
+    pod.has_deadline = static_cast<bool>(object["spec"]["activeDeadlineSeconds"]);
+    if (std::string ignored; has_limits(object["spec"]))
+      pod.limits = effective_requests(object, mode, ignored, {.field = "limits"});
+  });
+  cluster.admission.learn_from(pod);
+  Replica kept(std::move(pod), cluster.pods.empty() ? nullptr : &cluster.pods.back());
+  cluster.pods.push_back(std::move(kept));
 }
 
-void tolerate(Pod& pod, std::string_view condition, TaintEffect effect) {
-  pod.rules.tolerations.push_back(
-      {.key = fmt::format("node.kubernetes.io/{}", condition), .exists = true, .effect = effect});
+// Reads the kinds that either file may have.
+void read_shared(const std::string& kind, const JsonValue& object, bool is_new,
+                 SavedCluster& cluster) {
+  if (kind == "Namespace")
+    read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
+  cluster.objects.read(kind, object, is_new);
+  cluster.admission.read(kind, object);
+  cluster.controllers.read(kind, object, is_new);
 }
 
-// Adds what the API server does for every pod, and the controller for a DaemonSet's.
-void add_usual_tolerations(Workload& workload) {
-  Pod& pod = workload.pod;
-  for (const std::string_view condition : {"not-ready", "unreachable"}) {
-    const auto speaks_of_it = [&](const Toleration& each) {
-      return (each.key.empty() || each.key == fmt::format("node.kubernetes.io/{}", condition)) &&
-             each.effect.value_or(TaintEffect::no_execute) == TaintEffect::no_execute;
-    };
-    if (std::ranges::none_of(pod.rules.tolerations, speaks_of_it))
-      tolerate(pod, condition, TaintEffect::no_execute);
-  }
-  if (!workload.is_per_node) return;
-  for (const auto* condition :
-       {"disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"}) {
-    tolerate(pod, condition, TaintEffect::no_schedule);
-  }
+// The pod is judged as if it had no node yet.
+Workload saved_workload(const std::string& name, const SavedCluster& cluster) {
+  const std::string start = fmt::format("{}{}/", pod_id_prefix, name);
+  const auto is_it = [&](const Replica& each) { return each.id.starts_with(start); };
+  const auto found = std::ranges::find_if(cluster.pods, is_it);
+  if (found == cluster.pods.end())
+    throw Error(ErrorCode::not_found, quote(name) + " is neither a file nor a pod of the cluster");
+  Workload made{.kind = "Pod", .pod = found->whole(), .old_pods = {found->whole()}};
+  made.strategy.type = UpdateStrategy::Type::old_first;
+  if (!made.pod.stays_with_node) made.pod.node.clear();
+  return made;
 }
 
 }  // namespace
 
-void Admission::read(std::string_view kind, const JsonValue& object) {
-  if (kind == "PriorityClass") {
-    const Priority priority{object["value"].int32_or(0),
-                            object["preemptionPolicy"].text() != "Never"};
-    priorities_[object["metadata"]["name"].required_string()] = priority;
-    if (object["globalDefault"].boolean()) priorities_[""] = priority;
-  } else if (kind == "RuntimeClass") {
-    std::string problem;
-    runtimes_[object["metadata"]["name"].required_string()] = {
-        .overhead = read_amounts(object["overhead"]["podFixed"], problem),
-        .node_selector = equalities(read_labels(object["scheduling"]["nodeSelector"])),
-        .tolerations = read_tolerations(object["scheduling"]["tolerations"])};
-    if (!problem.empty()) throw Error(ErrorCode::invalid_argument, problem);
-  }
-}
-
-void Admission::learn_from(const Pod& stored) {
-  if (stored.priority_class.empty() || !stored.priority) return;
-  priorities_.try_emplace(stored.priority_class, Priority{*stored.priority, stored.may_preempt});
-}
-
-void Admission::admit(Pod& pod, std::vector<std::string>& warnings) const {
-  const auto warn = [&](std::string_view kind, const std::string& name, std::string_view so) {
-    warnings.push_back(fmt::format("{}: neither file has the {} {}, so {}",
-                                   PodName::of(pod.id).text(), kind, quote(name), so));
-  };
-  if (!pod.priority) {
-    const auto known = priorities_.find(pod.priority_class);
-    if (known != priorities_.end()) {
-      pod.priority = known->second.value;
-      pod.may_preempt = pod.may_preempt && known->second.may_preempt;
-    } else if (!pod.priority_class.empty()) {
-      warn("PriorityClass", pod.priority_class, "its priority is taken as 0");
-    }
-  }
-  if (pod.runtime_class.empty() || pod.has_overhead) return;
-  const auto runtime = runtimes_.find(pod.runtime_class);
-  if (runtime == runtimes_.end()) return warn("RuntimeClass", pod.runtime_class, "it adds nothing");
-  const auto& [overhead, node_selector, tolerations] = runtime->second;
-  add_to(pod.requests, overhead);
-  round_up(pod.requests);
-  std::ranges::copy(node_selector, std::back_inserter(pod.rules.node_selector));
-  std::ranges::copy(tolerations, std::back_inserter(pod.rules.tolerations));
-}
-
 SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
   read_path(path, true, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
+    if (kind == "Pod") return read_saved_pod(object, cluster);
     if (kind == "Node") read_object(object, ReadMode::manifest, cluster.nodes.emplace_back());
-    if (kind == "Namespace")
-      read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
     if (kind == "PodDisruptionBudget")
       read_object(object, ReadMode::manifest, cluster.budgets.emplace_back());
-    cluster.objects.read(kind, object, /*is_new=*/false);
-    cluster.admission.read(kind, object);
-    if (kind != "Pod") return;
-    // A pod that a person wrote has not been through the API server.
-    read_object(object, object["metadata"]["uid"] ? ReadMode::whole : ReadMode::manifest,
-                cluster.pods.emplace_back());
-    cluster.admission.learn_from(cluster.pods.back());
+    read_shared(kind, object, /*is_new=*/false, cluster);
   });
-  if (cluster.nodes.empty()) {
-    throw Error(ErrorCode::invalid_argument, tools::input_name(path) +
-                                                 ": it has no Node. Save a cluster with 'kubectl "
-                                                 "get nodes,pods,namespaces,pdb -A -o json'");
-  }
-  return cluster;
+  if (!cluster.nodes.empty()) return cluster;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{}: it has no Node. Save a cluster with 'kubectl get {} -A -o json'",
+                          tools::input_name(path), saved_kinds));
 }
 
 std::vector<Workload> read_workloads(const std::string& path, SavedCluster& cluster) {
-  std::vector<Workload> workloads;
+  std::error_code unreachable;
+  const std::size_t slash = path.find('/');
+  if (slash != std::string::npos && is_object_name(path.substr(0, slash)) &&
+      is_object_name(path.substr(slash + 1)) && !std::filesystem::exists(path, unreachable)) {
+    return {saved_workload(path, cluster)};
+  }
   read_path(path, false, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
-    if (kind == "Namespace")
-      read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
-    cluster.objects.read(kind, object, /*is_new=*/true);
-    cluster.admission.read(kind, object);
-    auto workload = read_workload(kind, object);
-    if (workload) add_usual_tolerations(workloads.emplace_back(std::move(*workload)));
+    read_shared(kind, object, /*is_new=*/true, cluster);
   });
+  std::vector<Workload> workloads = cluster.controllers.take_workloads(cluster.pods);
   if (!workloads.empty()) return workloads;
   throw Error(ErrorCode::invalid_argument,
               tools::input_name(path) + ": it has no Pod, and no pod template");

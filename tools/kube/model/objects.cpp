@@ -57,6 +57,11 @@ void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budge
   budget.space = namespace_of(object["metadata"]);
   budget.name = object["metadata"]["name"].required_string();
   budget.allowed = std::max(object["status"]["disruptionsAllowed"].int32_or(0), 0);
+  budget.has_status = static_cast<bool>(object["status"]["disruptionsAllowed"]);
+  const std::int32_t desired = object["status"]["desiredHealthy"].int32_or(0);
+  budget.lets_unready_go =
+      object["spec"]["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow" ||
+      (desired > 0 && object["status"]["currentHealthy"].int32_or(0) >= desired);
   for (const JsonValue& pod : object["status"]["disruptedPods"].members())
     budget.disrupted.emplace_back(pod.name());
   try {

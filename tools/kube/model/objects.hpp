@@ -37,6 +37,8 @@ struct DisruptionBudget {
   Selector pods{};
   std::uint32_t allowed = 0;
   std::vector<std::string> disrupted{};  // The budget has counted these pods' evictions already.
+  bool has_status = false;
+  bool lets_unready_go = false;  // A pod that is not ready may be evicted, whatever is allowed.
 
   [[nodiscard]] std::string key() const { return space + '/' + name; }
   [[nodiscard]] bool selects(const Pod& pod) const {

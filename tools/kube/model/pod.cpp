@@ -110,11 +110,12 @@ void read_scheduling_fields(const JsonValue& object, Pod& pod) {
   pod.created = read_time(metadata["creationTimestamp"]).value_or(Instant());
   pod.gated = !spec["schedulingGates"].items().empty();
   pod.may_preempt = spec["preemptionPolicy"].text() != "Never";
-  const auto is_daemon_set = [](const JsonValue& owner) {
-    return owner["kind"].text() == "DaemonSet";
-  };
-  pod.stays_with_node = metadata["annotations"]["kubernetes.io/config.mirror"] ||
-                        std::ranges::any_of(metadata["ownerReferences"].items(), is_daemon_set);
+  pod.stays_with_node = static_cast<bool>(metadata["annotations"]["kubernetes.io/config.mirror"]);
+  for (const JsonValue& owner : metadata["ownerReferences"].items()) {
+    pod.stays_with_node |= owner["kind"].text() == "DaemonSet";
+    if (owner["controller"].boolean())
+      pod.controller = {.kind = owner["kind"].string(), .name = owner["name"].string()};
+  }
   pod.priority_class = spec["priorityClassName"].string();
   pod.runtime_class = spec["runtimeClassName"].string();
   pod.has_overhead = static_cast<bool>(spec["overhead"]);

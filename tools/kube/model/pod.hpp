@@ -115,6 +115,16 @@ struct PodFacts {
   friend bool operator==(const PodFacts&, const PodFacts&) = default;
 };
 
+// This object made the pod, and would make another in its place.
+struct Controller {
+  std::string kind{};
+  std::string name{};
+
+  friend bool operator==(const Controller&, const Controller&) = default;
+};
+
+enum class Health : std::uint8_t { ready, unready, pending };
+
 // The rest matters only to whoever schedules it, and is read only at ReadMode::whole.
 struct Pod : PodFacts {
   static constexpr Kind kind{"Pod", core_group, "pods", true};
@@ -125,6 +135,7 @@ struct Pod : PodFacts {
   bool gated = false;
   bool may_preempt = true;
   bool stays_with_node = false;  // It is a DaemonSet's, or a static pod's mirror.
+  Controller controller{};
   std::string priority_class{};
   std::string runtime_class{};
   bool has_overhead = false;
@@ -135,6 +146,13 @@ struct Pod : PodFacts {
 
   std::string nominated_node{};
   std::string condition_message{};  // Its PodScheduled condition says this.
+
+  // Only a simulation reads these, for quotas and evictions.
+  Resources limits{};
+  bool has_deadline = false;
+  Health health = Health::ready;
+
+  friend bool operator==(const Pod&, const Pod&) = default;
 };
 
 // Reads all but the name of a Pod or a template. Labels that `pod` has already stay.
@@ -145,9 +163,16 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
 // thrown only for a manifest, and for an unbound pod that the extender is given.
 bool try_reading(ReadMode mode, Pod& pod, const std::function<void()>& read);
 
+// This says which of the containers' amounts are summed, and what stands for one that is left out.
+struct Summand {
+  std::string_view field = "requests";
+  Resources defaults{};
+};
+
 // The sum has init containers, sidecars, claims, resizing and overhead. An amount that cannot be
 // read is left out, and `problem` says why.
-Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem);
+Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem,
+                             const Summand& summand = {});
 Resources read_amounts(const JsonValue& amounts, std::string& problem);
 void add_to(Resources& sum, const Resources& more);
 // Rounds cpu to a thousandth, and all else to whole units.

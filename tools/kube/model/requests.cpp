@@ -39,11 +39,12 @@ Resources read_amount(std::string_view name, const JsonValue& amount, std::strin
 
 class RequestReader {
  public:
-  RequestReader(const JsonValue& pod, ReadMode mode, std::string& problem)
+  RequestReader(const JsonValue& pod, ReadMode mode, std::string& problem, const Summand& summand)
       : spec_(pod["spec"]),
         status_(pod["status"]),
         is_manifest_(mode == ReadMode::manifest),
-        problem_(problem) {
+        problem_(problem),
+        summand_(summand) {
     for (const auto* list : {"containerStatuses", "initContainerStatuses"}) {
       for (const JsonValue& each : status_[list].items()) {
         if (each["resources"]) resized_.emplace(each["name"].string(), each);
@@ -78,8 +79,9 @@ class RequestReader {
   Resources amounts(const JsonValue& list) { return read_amounts(list, problem_); }
 
   Resources asked_by(const JsonValue& container) {
-    Resources asked = amounts(container["resources"]["requests"]);
+    Resources asked = amounts(container["resources"][summand_.field]);
     if (is_manifest_) asked.merge(amounts(container["resources"]["limits"]));
+    asked.insert(summand_.defaults.begin(), summand_.defaults.end());
     return asked;
   }
 
@@ -114,7 +116,7 @@ class RequestReader {
 
   // A limit stands in for a request that no container makes, and always for one of huge pages.
   void apply_pod_level(Resources& total) {
-    Resources asked = amounts(spec_["resources"]["requests"]);
+    Resources asked = amounts(spec_["resources"][summand_.field]);
     if (is_manifest_) {
       for (const auto& limit : amounts(spec_["resources"]["limits"])) {
         if (limit.first.starts_with("hugepages-") || !total.contains(limit.first))
@@ -132,6 +134,7 @@ class RequestReader {
   JsonValue status_;
   bool is_manifest_;
   std::string& problem_;
+  const Summand& summand_;
   std::map<std::string, JsonValue> resized_;  // It has the containers' statuses, by name.
 };
 
@@ -160,8 +163,9 @@ Resources read_amounts(const JsonValue& amounts, std::string& problem) {
   return resources;
 }
 
-Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem) {
-  return RequestReader(pod, mode, problem).run();
+Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem,
+                             const Summand& summand) {
+  return RequestReader(pod, mode, problem, summand).run();
 }
 
 }  // namespace berth::kube

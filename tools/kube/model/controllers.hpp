@@ -1,0 +1,83 @@
+#pragma once
+
+// Says which pods a workload's controller would make, and how it would replace those that run.
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "replica.hpp"
+
+namespace berth::kube {
+
+// This is a number of pods, or a percentage of the replicas.
+struct PodCount {
+  std::size_t value = 0;
+  bool is_percent = false;
+
+  [[nodiscard]] std::size_t of(std::size_t replicas, bool rounds_up) const {
+    return is_percent ? ((value * replicas) + (rounds_up ? 99 : 0)) / 100 : value;
+  }
+};
+
+struct UpdateStrategy {
+  enum class Type : std::uint8_t {
+    beside,     // The new pods replace none.
+    old_first,  // All the old pods go before any new one is made.
+    new_first,  // No old pod goes until every new one has a node.
+    rolling,
+    by_ordinal,  // The pods are replaced one at a time, from the last.
+  };
+
+  Type type = Type::beside;
+  PodCount surge{};
+  PodCount unavailable{};
+};
+
+// A workload is one pod, or a template and the pods that one controller makes of it.
+struct Workload {
+  std::string kind{};
+  Pod pod{};           // It has the workload's name.
+  std::string body{};  // This is the JSON that `pod` was read from, unless it needs no admission.
+  bool is_template = false;
+  std::optional<std::size_t> replicas{};
+  std::size_t first_ordinal = 0;
+  std::vector<std::string> ordinal_labels{};  // Each pod has its number in these.
+  Selector selector{};
+  UpdateStrategy strategy{};
+  std::vector<Pod> old_pods{};  // The last is the first to go.
+
+  // Returns the pod NAME-SUFFIX, where the suffix is an ordinal or a DaemonSet's node.
+  [[nodiscard]] Pod instance(const std::string& suffix) const;
+};
+
+class Controllers {
+ public:
+  // Passes over an object that makes no pods. One that `is_new` comes from the user's manifests.
+  void read(const std::string& kind, const JsonValue& object, bool is_new);
+  // Returns the new workloads, each with its number of replicas and the saved pods that it
+  // replaces.
+  std::vector<Workload> take_workloads(std::span<const Replica> saved);
+
+ private:
+  struct Origin;
+
+  Workload& add(const Origin& origin, const JsonValue& body);
+  void add_job(Origin origin, const JsonValue& spec);
+  void add_job_set(const Origin& origin, const JsonValue& spec);
+  void add_leader_worker_set(const Origin& origin, const JsonValue& spec);
+  void add_replicated(Origin origin, const JsonValue& spec);
+  void count_pods(std::size_t more);
+
+  std::vector<Workload> workloads_;
+  std::size_t pods_ = 0;
+  // An autoscaler keeps the replicas of NAMESPACE/KIND/NAME between these.
+  std::map<std::string, std::pair<std::size_t, std::size_t>> bounds_;
+};
+
+}  // namespace berth::kube
