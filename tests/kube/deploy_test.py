@@ -14,7 +14,7 @@ import unittest
 
 from control_plane import ControlPlane
 from harness import ROOT, TOOLS, Kube, Process, eventually
-from objects import host, ours
+from objects import DRIVER, claim, host, mounts, ours, storage_class, volume
 
 PODS = "namespaces/default/pods"
 ACCOUNT = "var/run/secrets/kubernetes.io/serviceaccount"
@@ -162,6 +162,15 @@ class Deploying(unittest.TestCase):
     def it_uses_every_right_that_it_has(self):
         self.cluster.kubectl("create", "priorityclass", "high", "--value=1000")
         self.cluster.api("POST", PODS, ours("urgent", "1", priorityClassName="high"))
+        # One claim takes a free volume, and the other is to be provisioned.
+        storage = [storage_class("local"), storage_class("disk", DRIVER), volume("free", "n1")]
+        storage += [claim("static"), claim("dynamic", "disk")]
+        for each in storage:
+            each["apiVersion"] = "storage.k8s.io/v1" if each["kind"] == "StorageClass" else "v1"
+            self.cluster.kubectl("create", "-f", self.cluster.file("new.json", json.dumps(each)))
+        free = self.cluster.api("GET", "persistentvolumes/free") | {"status": {"phase": "Available"}}
+        self.cluster.api("PUT", "persistentvolumes/free/status", free)
+        self.cluster.api("POST", PODS, ours("db", "0", volumes=mounts("static", "dynamic")))
         granted = {
             ("allow", group, resource, verb)
             for kind in ("clusterrole", "role")
