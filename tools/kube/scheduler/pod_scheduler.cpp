@@ -251,6 +251,7 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
   if (!outcome.placed()) return preempt(gang, prepared, summary_of(*outcome.failure));
   if (!outcome.evicted.empty()) foreign_.review();
   std::vector<Binding> places;
+  places.reserve(gang.size());
   for (const Allocation& each : outcome.allocations)
     places.push_back({PodName::of(each.id), each.node});
   // The others of a gang cannot be unbound, so a member that is refused keeps its place.
