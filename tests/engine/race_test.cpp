@@ -301,7 +301,7 @@ TEST_CASE_FIXTURE(Site, "a rule is not stored if its scope is freed while it wai
       *refused = code_of([&] { write(Producer(shared), own); }) == ErrorCode::not_found;
     };
     REQUIRE(race(*this, 2, free_or_write) == std::vector{0, 0});
-    CHECK(*refused);
+    REQUIRE(*refused);
   }
 }
 
