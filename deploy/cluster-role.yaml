@@ -3,7 +3,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: berth-scheduler}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, pods, namespaces, services], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - apiGroups: [""]
     resources: [persistentvolumes, persistentvolumeclaims]

@@ -18,6 +18,7 @@ kube_model_lib = static_library(
   'model/requests.cpp',
   'model/resource_quotas.cpp',
   'model/rules.cpp',
+  'model/score.cpp',
   'model/selector.cpp',
   'model/storage.cpp',
   'model/translation.cpp',

@@ -6,10 +6,12 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
+#include <utility>
 
-#include "document.hpp"
 #include "json_reader.hpp"
+#include "kube/model/score.hpp"
 #include "kube/volumes/volume_filter.hpp"
+#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -29,6 +31,13 @@ void add_words(Request request, std::set<std::string>& words) {
   add_words(request.selector + ' ' + request.expression + ' ' + request.score, words);
   for (const Spread& each : request.spread) add_words(each.tag, words);
   for (const Preference& each : request.prefer) add_words(each.expression, words);
+}
+
+Error lack_of_scope(const std::string& key, std::string_view rule = "its rule") {
+  return {ErrorCode::limit,
+          fmt::format("{} on the topology key {} cannot be checked: the table has no room for "
+                      "another label scope, of at most {}",
+                      rule, quote(key), limits::label_scopes)};
 }
 
 }  // namespace
@@ -65,7 +74,7 @@ Mirror::Mirror(Table table, MirrorOptions options)
       options_(std::move(options)),
       node_options_{.rack_label = options_.rack_label, .clamp = true} {
   if (mode() == ReadMode::annotations) node_options_.tolerate = {"*"};
-  for (const Level& level : table_.levels().items) cluster_.scopes.emplace(level.label, level.name);
+  read_scopes();
 }
 
 // ---- Nodes
@@ -87,7 +96,10 @@ void Mirror::put(const NodeObject& node) {
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
         (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // No node runs out.
     }
-    if (mode() != ReadMode::annotations) update.labels->emplace(node_name_label, node.name);
+    if (mode() != ReadMode::annotations) {
+      update.labels->emplace(node_name_label, node.name);
+      add_score_inputs(object, update);
+    }
     producer_.update_node(update);
     abridged_nodes_.erase(node.name);
   } catch (const Error& error) {
@@ -257,21 +269,91 @@ std::uint64_t Mirror::revision() const {
   return revision_;
 }
 
-void Mirror::declare_scopes(const Translation& translation) {
-  for (const Level& level : translation.new_scopes) {
-    document::within([&] { return "the topology key " + quote(level.label); },
-                     [&] { return producer_.put_level(level); });
-    cluster_.scopes.emplace(level.label, level.name);
+Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
+  const std::scoped_lock lock(mutex_);
+  read_scopes();
+  require_checkable(pod);
+  Translation translation = with_scopes([&] {
+    Translation made = translate(pod, cluster_, true);
+    keep_within(pod, cluster_, gang_has_started, made);
+    add_score(pod, cluster_, made);
+    return made;
+  });
+  if (!translation.unchecked_keys.empty()) throw lack_of_scope(*translation.unchecked_keys.begin());
+  if (translation.obstacle.empty()) translation.obstacle = VolumeFilter(volumes_, pod).obstacle();
+  return translation;
+}
+
+// ---- Scopes
+
+// Any process may free a label scope. Returns whether they have changed.
+bool Mirror::read_scopes() {
+  const auto before = std::exchange(cluster_.scopes, {});
+  for (const Level& level : table_.levels().items) cluster_.scopes.emplace(level.label, level.name);
+  return cluster_.scopes != before;
+}
+
+// The table knows which scopes are in use, also by other schedulers, and refuses to free those.
+bool Mirror::free_a_scope(const std::vector<std::string>& needed_keys) {
+  for (const auto& [name, key] : table_.levels().items) {
+    if (name != "label/" + key || std::ranges::count(needed_keys, key) > 0) continue;
+    try {
+      producer_.remove_level(name);
+      return true;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::conflict && !blames_input(error)) throw;
+    }
+  }
+  return false;
+}
+
+// A scope stays until its place is needed, since a workload that has gone is likely to come back.
+// Preferences leave a third of the places for the rules that must hold.
+void Mirror::declare_scope(const std::string& key, const Translation& translation) {
+  const auto is_label_scope = [](const Level& each) { return each.name.starts_with("label/"); };
+  const std::size_t declared = std::ranges::count_if(table_.levels().items, is_label_scope);
+  const std::size_t reserved =
+      translation.unchecked_keys.contains(key) ? 0 : limits::label_scopes / 3;
+  if (declared + reserved >= limits::label_scopes && !free_a_scope(translation.keys)) return;
+  try {
+    producer_.put_level({.name = "label/" + key, .label = key});
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
   }
 }
 
-Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
-  const std::scoped_lock lock(mutex_);
-  Translation translation = translate(pod, cluster_, true);
-  keep_within(pod, cluster_, gang_has_started, translation);
-  if (translation.obstacle.empty()) translation.obstacle = VolumeFilter(volumes_, pod).obstacle();
-  declare_scopes(translation);
-  return translation;
+// The first translation says which scopes are needed.
+Translation Mirror::with_scopes(const std::function<Translation()>& translate) {
+  Translation first = translate();
+  const auto has_scope = [this](const std::string& key) { return cluster_.scopes.contains(key); };
+  if (std::ranges::all_of(first.keys, has_scope)) return first;
+  for (const std::string& key : first.keys) {
+    if (!has_scope(key)) declare_scope(key, first);
+  }
+  read_scopes();
+  return translate();
+}
+
+// A running pod's anti-affinity that the table lacks keeps every pod that it selects waiting. Each
+// such pod has the rule tried again, since a scope may have come free.
+void Mirror::require_checkable(const Pod& newcomer) {
+  const auto key_against = [&](const Replica& pod) -> const std::string* {
+    const auto keys = unchecked_keys_.find(pod.id);
+    const auto node = cluster_.nodes.find(pod.node);
+    if (keys == unchecked_keys_.end() || node == cluster_.nodes.end()) return nullptr;
+    for (const AffinityTerm& term : pod.shared->rules.anti_affinity) {
+      if (keys->second.contains(term.key) && node->second.contains(term.key) &&
+          selects(term, pod.shared->space, newcomer, cluster_))
+        return &term.key;
+    }
+    return nullptr;
+  };
+  for (const auto& entry : std::map(unchecked_keys_)) {
+    const Replica& pod = pods_.at(entry.first);
+    if (key_against(pod) != nullptr) record(pod);
+    if (const std::string* key = key_against(pod))
+      throw lack_of_scope(*key, "the anti-affinity of " + PodName::of(pod.id).text());
+  }
 }
 
 // ---- What is abridged

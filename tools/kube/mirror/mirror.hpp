@@ -103,7 +103,8 @@ class Mirror {
   }
 
   [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
-  // Declares the scopes that the pod needs. A gang has started if some of its pods have places.
+  // Declares the scopes that the pod needs. ErrorCode::limit if a rule that binds it can have none.
+  // A gang has started if some of its pods have places.
   Translation translation_of(const Pod& pod, bool gang_has_started = false);
   // Gives the abridged pods and nodes the labels and tags that these requests may ask about. It
   // must come before they are answered, and throws if the table cannot hold so many.
@@ -142,7 +143,12 @@ class Mirror {
   void put_budget(const std::string& key, const DisruptionBudget* budget);
   bool hide_unless_named(const std::string& word, std::size_t& room);
   ContainerLabels only_named(ContainerLabels labels);
-  void declare_scopes(const Translation& translation);
+
+  bool read_scopes();
+  bool free_a_scope(const std::vector<std::string>& needed_keys);
+  void declare_scope(const std::string& key, const Translation& translation);
+  Translation with_scopes(const std::function<Translation()>& translate);
+  void require_checkable(const Pod& newcomer);
 
   const Replica& remember(Replica pod);
   void forget(const std::string& id);
@@ -174,6 +180,8 @@ class Mirror {
   // These bound pods' allocations would change with a namespace, or if a node gained a key.
   std::set<std::string> pods_reading_namespaces_;
   std::set<std::string> pods_awaiting_keys_;
+  // These bound pods' allocations lack their required rules on those keys, which have no scope.
+  std::map<std::string, std::set<std::string>> unchecked_keys_;
 
   std::set<std::string> abridged_pods_;
   std::map<std::string, ContainerLabels> abridged_nodes_;  // It keeps all their labels.

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "kube/model/score.hpp"
 #include "mirror.hpp"
 
 namespace berth::kube {
@@ -19,7 +20,7 @@ enum class Mirror::Abridgement : std::uint8_t {
   none,
   // The pod has only the rules that bind other pods, and the labels and tags that rules have named.
   filtered,
-  // Its node takes no other pod. It loses its requests, and the terms whose keys have no scope.
+  // Its node takes no other pod. It loses its requests.
   closed,
   // Its anti-affinity keeps every pod out of each domain.
   widened,
@@ -100,6 +101,8 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   pods_by_node_.clear();
   pods_reading_namespaces_.clear();
   pods_awaiting_keys_.clear();
+  unchecked_keys_.clear();
+  cluster_.preferences.clear();
   abridged_pods_.clear();
   const Replica* previous = nullptr;
   for (Pod& pod : pods) {
@@ -138,6 +141,7 @@ const Replica& Mirror::remember(Replica pod) {
   }
   std::string id = pod.id;
   const Replica& kept = pods_.emplace_hint(next, std::move(id), std::move(pod))->second;
+  count_preferences(*kept.shared, 1, cluster_);
   if (!kept.node.empty()) {
     pods_by_node_[kept.node].insert(&kept);
     if (kept.shared->volumes.need_matching()) volumes_.add_bound(kept.whole());
@@ -150,6 +154,8 @@ void Mirror::forget(const std::string& id) {
   if (!known) return;
   pods_reading_namespaces_.erase(id);
   pods_awaiting_keys_.erase(id);
+  unchecked_keys_.erase(id);
+  count_preferences(*known.mapped().shared, -1, cluster_);
   abridged_pods_.erase(id);
   const auto neighbours = pods_by_node_.find(known.mapped().node);
   if (neighbours == pods_by_node_.end()) return;
@@ -196,10 +202,11 @@ Allocation Mirror::allocation_of(const PodFacts& pod) {
                         .resources = pod.requests,
                         .expression = pod.constraint};
   if (mode() == ReadMode::annotations) return allocation;
-  Translation translation = translate(pod, cluster_, false);
+  Translation translation = with_scopes([&] { return translate(pod, cluster_, false); });
   if (translation.reads_namespaces) pods_reading_namespaces_.insert(pod.id);
   if (!translation.absent_keys.empty()) pods_awaiting_keys_.insert(pod.id);
-  declare_scopes(translation);
+  unchecked_keys_.erase(pod.id);
+  if (!translation.unchecked_keys.empty()) unchecked_keys_[pod.id] = translation.unchecked_keys;
   allocation = as_allocation(std::move(translation.request), pod.id, pod.node);
   allocation.started = pod.started;
   return allocation;
@@ -220,7 +227,8 @@ void Mirror::record_listed(const Replica& pod, Twin& twin) {
   twin = {.of = pod.shared, .allocation = record(pod.whole())};
   // An allocation is not copied if it depends on the pod's name, or may have to be made again.
   if (is_disrupted || !pod.shared->volumes.claims.empty() ||
-      pods_reading_namespaces_.contains(pod.id) || pods_awaiting_keys_.contains(pod.id)) {
+      pods_reading_namespaces_.contains(pod.id) || pods_awaiting_keys_.contains(pod.id) ||
+      unchecked_keys_.contains(pod.id)) {
     copy.reset();
   }
 }
@@ -240,6 +248,7 @@ std::optional<Allocation> Mirror::record(const Pod& pod) {
         taken = record(std::move(facts), abridgement);
       } catch (const Error& error) {
         if (!blames_input(error)) throw;
+        if (error.code() == ErrorCode::not_found && read_scopes()) return record(pod);
         if (why.empty()) why = error.what();
         continue;
       }
@@ -264,7 +273,6 @@ Allocation Mirror::record(PodFacts pod, Abridgement abridgement) {
   if (abridgement >= Abridgement::closed) {
     pod.closes_node = true;
     pod.requests.clear();
-    std::erase_if(terms, [&](const auto& term) { return !cluster_.scopes.contains(term.key); });
   }
   if (abridgement >= Abridgement::widened) {
     for (const AffinityTerm& term : std::exchange(terms, {})) {

@@ -17,21 +17,19 @@ std::size_t placed_of_gang(const Table& table, const Pod& pod) {
 PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const Pod* const> pods,
                           bool gang_has_started) {
   PreparedPods made;
-  std::optional<Request> previous;
   std::vector<PreparedRequest> requests;
   for (const Pod* pod : pods) {
     try {
       if (!pod->problem.empty()) throw Error(ErrorCode::invalid_argument, pod->problem);
       Translation translation = mirror.translation_of(*pod, gang_has_started);
       if (!translation.obstacle.empty()) throw Error(ErrorCode::not_found, translation.obstacle);
-      const bool is_alike = previous == translation.request;
-      made.members.push_back({.request = is_alike ? made.members.back().request
-                                                  : scheduler.prepare(translation.request),
+      made.members.push_back({.request = scheduler.prepare_cached(translation.request),
                               .ids = {pod->id},
                               .node = pod->node});
-      if (!is_alike) requests.push_back(made.members.back().request);
+      const PreparedRequest& request = made.members.back().request;
+      if (requests.empty() || &requests.back().request() != &request.request())
+        requests.push_back(request);
       if (pod == pods.back()) mirror.expose_to(requests);
-      previous = std::move(translation.request);
       made.options.within = std::move(translation.within);
       made.options.job = "";  // Kubernetes evicts the pods of such a gang one by one.
       made.may_preempt = made.may_preempt && pod->may_preempt;

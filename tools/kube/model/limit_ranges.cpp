@@ -85,6 +85,7 @@ std::set<std::string> LimitRanges::apply(const JsonValue& body, Pod& pod) const 
   std::string ignored;  // Reading the pod has told of it.
   pod.requests =
       effective_requests(body, ReadMode::manifest, ignored, {"requests", usual.requests});
+  pod.assumed = assumed_beyond(pod.requests, body, ReadMode::manifest, usual.requests);
   pod.limits = effective_requests(body, ReadMode::manifest, ignored, {"limits", usual.limits});
   check(&Range::of_pod, pod.requests, pod.limits, "the pod");
   if (!pod.problem.empty()) return {};

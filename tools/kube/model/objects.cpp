@@ -53,6 +53,10 @@ void read_object(const JsonValue& object, ReadMode /*mode*/, Namespace& space) {
   space.labels = read_labels(object["metadata"]["labels"]);
 }
 
+void read_fields(const JsonValue& object, ReadMode /*mode*/, ServiceObject& service) {
+  service.pods = equalities(read_labels(object["spec"]["selector"]));
+}
+
 void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budget) {
   budget.space = namespace_of(object["metadata"]);
   budget.name = object["metadata"]["name"].required_string();

@@ -81,7 +81,10 @@ void read_entries(const JsonValue& metadata, std::string_view map, ReadMode mode
 
 void read_requests(const JsonValue& object, ReadMode mode, Pod& pod) {
   std::string problem;
-  const auto read = [&] { pod.requests = effective_requests(object, mode, problem); };
+  const auto read = [&] {
+    pod.requests = effective_requests(object, mode, problem);
+    if (mode != ReadMode::annotations) pod.assumed = assumed_beyond(pod.requests, object, mode);
+  };
   pod.closes_node |= !try_reading(mode, pod, read) || !problem.empty();
   if (!problem.empty()) pod.problem = problem;
 }

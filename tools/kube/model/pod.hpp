@@ -82,10 +82,19 @@ struct PodRules {
   std::vector<TopologySpread> spread{};
   std::vector<NodePreference> preferred_nodes{};
   std::vector<AffinityTerm> preferred_affinity{};
-  std::set<std::string> features{};  // The pod's node must declare these.
-  std::string unchecked{};           // The pod uses this, and Berth does not test it.
+  std::vector<std::size_t> images{};  // It has the hash of each container's image.
+  std::set<std::string> features{};   // The pod's node must declare these.
+  std::string unchecked{};            // The pod uses this, and Berth does not test it.
 
   friend bool operator==(const PodRules&, const PodRules&) = default;
+};
+
+// This object made the pod, and would make another in its place.
+struct Controller {
+  std::string kind{};
+  std::string name{};
+
+  friend bool operator==(const Controller&, const Controller&) = default;
 };
 
 // A pod's allocation is made from these.
@@ -106,6 +115,8 @@ struct PodFacts {
 
   // These are read only at ReadMode::whole.
   ContainerLabels labels{};
+  Controller controller{};
+  Resources assumed{};  // A score counts these on top of the requests.
   PodRules rules{};
   PodVolumes volumes{};
   std::optional<std::int32_t> priority{};
@@ -113,14 +124,6 @@ struct PodFacts {
   bool terminating = false;
 
   friend bool operator==(const PodFacts&, const PodFacts&) = default;
-};
-
-// This object made the pod, and would make another in its place.
-struct Controller {
-  std::string kind{};
-  std::string name{};
-
-  friend bool operator==(const Controller&, const Controller&) = default;
 };
 
 enum class Health : std::uint8_t { ready, unready, pending };
@@ -135,7 +138,6 @@ struct Pod : PodFacts {
   bool gated = false;
   bool may_preempt = true;
   bool stays_with_node = false;  // It is a DaemonSet's, or a static pod's mirror.
-  Controller controller{};
   std::string priority_class{};
   std::string runtime_class{};
   bool has_overhead = false;
@@ -173,6 +175,11 @@ struct Summand {
 // read is left out, and `problem` says why.
 Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem,
                              const Summand& summand = {});
+// A score counts a container that does not request cpu or memory as requesting these.
+const Resources& assumed_requests();
+// Returns what that adds to the pod's `requests`, which were summed with those `defaults`.
+Resources assumed_beyond(const Resources& requests, const JsonValue& pod, ReadMode mode,
+                         Resources defaults = {});
 Resources read_amounts(const JsonValue& amounts, std::string& problem);
 void add_to(Resources& sum, const Resources& more);
 // Rounds cpu to a thousandth, and all else to whole units.

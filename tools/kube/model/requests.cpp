@@ -168,4 +168,30 @@ Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& p
   return RequestReader(pod, mode, problem, summand).run();
 }
 
+const Resources& assumed_requests() {
+  static const Resources amounts{{"cpu", Quantity("100m")}, {"memory", Quantity("200Mi")}};
+  return amounts;
+}
+
+Resources assumed_beyond(const Resources& requests, const JsonValue& pod, ReadMode mode,
+                         Resources defaults) {
+  const auto names_both = [](const JsonValue& container) {
+    const JsonValue asked = container["resources"]["requests"];
+    return asked["cpu"] && asked["memory"];
+  };
+  if (std::ranges::all_of(pod["spec"]["containers"].items(), names_both) &&
+      std::ranges::all_of(pod["spec"]["initContainers"].items(), names_both)) {
+    return {};
+  }
+  defaults.insert(assumed_requests().begin(), assumed_requests().end());
+  std::string ignored;
+  Resources more;
+  for (const auto& [name, sum] : effective_requests(pod, mode, ignored, {.defaults = defaults})) {
+    const std::int64_t asked = requests.contains(name) ? requests.at(name).thousandths() : 0;
+    if (assumed_requests().contains(name) && sum.thousandths() > asked)
+      more[name] = Quantity::from_thousandths(sum.thousandths() - asked);
+  }
+  return more;
+}
+
 }  // namespace berth::kube

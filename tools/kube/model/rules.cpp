@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
@@ -55,6 +56,19 @@ std::set<std::string> needed_features(const JsonValue& spec) {
   return features;
 }
 
+// A name with neither a tag nor a digest means the tag `latest`.
+std::vector<std::size_t> read_images(const JsonValue& spec) {
+  std::vector<std::size_t> images;
+  for (const auto* list : {"initContainers", "containers"}) {
+    for (const JsonValue& container : spec[list].items()) {
+      const std::string name = container["image"].scalar();
+      const bool has_tag = name.find(':', name.rfind('/') + 1) != std::string::npos;
+      images.push_back(std::hash<std::string>()(has_tag ? name : name + ":latest"));
+    }
+  }
+  return images;
+}
+
 class RulesReader {
  public:
   RulesReader(const JsonValue& spec, ReadMode mode, Pod& pod)
@@ -93,6 +107,7 @@ class RulesReader {
     read_preferred_affinity(affinity["podAffinity"], 1);
     read_preferred_affinity(affinity["podAntiAffinity"], -1);
     for (const JsonValue& each : spec_["topologySpreadConstraints"].items()) read_spread(each);
+    rules_.images = read_images(spec_);
     rules_.features = needed_features(spec_);
     rules_.unchecked = unchecked_feature(spec_);
   }

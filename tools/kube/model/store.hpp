@@ -25,6 +25,15 @@ void read_object(const JsonValue& json, ReadMode mode, Object& object) {
   read_kept(json, mode, Object::kind, object, [&] { read_fields(json, mode, object); });
 }
 
+// A Service matters only because the pods that it selects are spread.
+struct ServiceObject : Kept {
+  static constexpr Kind kind{"Service", core_group, "services", true};
+
+  Requirements pods{};
+};
+
+void read_fields(const JsonValue& object, ReadMode mode, ServiceObject& service);
+
 template <class... Objects>
 class Store {
  public:
@@ -66,7 +75,7 @@ class Store {
 
 // Each kind that is named here is watched, read from saved clusters, and kept by the mirror. It
 // derives from Kept, and has a `kind` and a `read_fields`.
-using ObjectStore =
-    Store<Claim, Volume, StorageClass, CsiNode, CsiDriver, StorageCapacity, VolumeAttachment>;
+using ObjectStore = Store<Claim, Volume, StorageClass, CsiNode, CsiDriver, StorageCapacity,
+                          VolumeAttachment, ServiceObject>;
 
 }  // namespace berth::kube

@@ -1,28 +1,16 @@
 #include "translation.hpp"
 
 #include <fmt/core.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "score.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
 namespace {
 
-using Spaces = std::optional<std::set<std::string>>;  // Without a value, it is every namespace.
-
 constexpr const char* unlabelled_label = "berth/unlabelled";
-constexpr const char* no_pod = "all/[berth/no-pod]";
-
-// These are kube-scheduler's weights, with least-allocated worth up to 100.
-constexpr double preference_points = 200;
-constexpr double points_a_pod = 20;  // A soft spread gives this, at a skew of 1.
-
-Requirement without(std::string key) {
-  return {.key = std::move(key), .test = Requirement::Test::missing};
-}
 
 // This label marks the pods that a budget lists as disrupted. A key has at most 63 characters.
 std::string disrupted_label(const std::string& budget_key) {
@@ -33,21 +21,10 @@ std::string disrupted_label(const std::string& budget_key) {
 // is had or selected.
 std::string own_key(const std::string& key) {
   for (const char* added : {namespace_label, terminating_label, nominated_label, unlabelled_label,
-                            "berth/no-pod", "berth/disrupted-"}) {
+                            controller_label, "berth/no-pod", "berth/disrupted-"}) {
     if (key.find(added) != std::string::npos) return "own." + key;
   }
   return key;
-}
-
-// `pods` selects by the pods' own labels, and `marks` by those that Berth adds.
-std::string target_of(const Spaces& spaces, Selector pods, const Requirements& marks = {}) {
-  if (!pods || (spaces && spaces->empty())) return no_pod;
-  for (Requirement& each : *pods) each.key = own_key(each.key);
-  pods->insert(pods->end(), marks.begin(), marks.end());
-  if (spaces && spaces->size() == 1)
-    return fmt::format("app-id/{}/{}", *spaces->begin(), bracketed(*pods));
-  if (spaces) pods->push_back({.key = namespace_label, .values = {spaces->begin(), spaces->end()}});
-  return "all/" + bracketed(*pods);
 }
 
 bool tolerates_cordon(const Toleration& each) {
@@ -56,27 +33,20 @@ bool tolerates_cordon(const Toleration& each) {
          each.effect.value_or(TaintEffect::no_schedule) == TaintEffect::no_schedule;
 }
 
-// Returns nothing if no node has the key: then there is nothing to declare yet.
-std::optional<std::string> scope_for(const std::string& key, const ClusterFacts& cluster,
-                                     Translation& made) {
-  if (!cluster.node_labels.contains(key)) {
-    made.absent_keys.insert(key);
-    return std::nullopt;
-  }
-  if (const auto known = cluster.scopes.find(key); known != cluster.scopes.end())
-    return known->second;
-  const Level level{.name = "label/" + key, .label = key};
-  if (std::ranges::count(made.new_scopes, level) == 0) made.new_scopes.push_back(level);
-  return level.name;
+// Does as scope_for, for a rule that must hold.
+std::optional<std::string> required_scope(const std::string& key, const ClusterFacts& cluster,
+                                          Translation& made) {
+  auto scope = scope_for(key, cluster, made);
+  if (!scope && !made.absent_keys.contains(key)) made.unchecked_keys.insert(key);
+  return scope;
 }
 
 // Does the same for a rule that cannot hold without the key.
 std::optional<std::string> needed_scope(const std::string& key, std::string_view rule,
                                         const ClusterFacts& cluster, Translation& made) {
-  auto scope = scope_for(key, cluster, made);
-  if (!scope)
+  if (!cluster.node_labels.contains(key))
     made.obstacle = fmt::format("no node has the label {}, which its {} needs", quote(key), rule);
-  return scope;
+  return required_scope(key, cluster, made);
 }
 
 void require(Request& request, const std::string& constraint) {
@@ -106,8 +76,9 @@ class Translator {
     for (const TopologySpread& spread : rules_.spread) add_spread(spread);
     if (is_newcomer) {
       for (const auto& feature : rules_.features) request_.resources[feature_prefix + feature] = 1;
-      add_score();
+      if (!pod_.prefer.empty()) request_.prefer = {{.expression = pod_.prefer}};
     }
+    add_score_inputs(pod_, cluster_, request_);
     return std::move(made_);
   }
 
@@ -153,14 +124,8 @@ class Translator {
   }
 
   Spaces spaces_of(const AffinityTerm& term) {
-    std::set<std::string> names(term.namespaces.begin(), term.namespaces.end());
-    if (!term.namespace_selector) return names.empty() ? std::set{pod_.space} : names;
-    if (term.namespace_selector->empty()) return std::nullopt;
-    made_.reads_namespaces = true;
-    for (const auto& [name, its_labels] : cluster_.namespaces) {
-      if (matches(*term.namespace_selector, its_labels)) names.insert(name);
-    }
-    return names;
+    made_.reads_namespaces |= term.namespace_selector && !term.namespace_selector->empty();
+    return kube::spaces_of(term, pod_.space, cluster_);
   }
 
   // Only a pod that matches all the terms counts, for any of them. One that is only nominated may
@@ -187,13 +152,9 @@ class Translator {
   void add_anti_affinity(const AffinityTerm& term) {
     const std::string target = target_of(spaces_of(term), term.pods);
     if (target == no_pod) return;
-    if (const auto scope = scope_for(term.key, cluster_, made_)) {
+    if (const auto scope = required_scope(term.key, cluster_, made_)) {
       require(request_, fmt::format("apart,{},{}", *scope, target));
     }
-  }
-
-  [[nodiscard]] std::string target_of_spread(Selector pods) const {
-    return target_of(std::set{pod_.space}, std::move(pods), {without(terminating_label)});
   }
 
   void add_spread(const TopologySpread& spread) {
@@ -202,85 +163,7 @@ class Translator {
     if (!scope) return;
     Spread& added = request_.spread.emplace_back(spread.options);
     added.scope = *scope;
-    added.tag = target_of_spread(spread.pods);
-  }
-
-  // ---- The score
-
-  void add_score() {
-    request_.score =
-        "50*(free(cpu)-need(cpu))/capacity(cpu)+50*(free(memory)-need(memory))/capacity(memory)";
-    const double node_weights = total_weight(rules_.preferred_nodes);
-    for (const auto& [term, weight] : rules_.preferred_nodes) {
-      if (const auto test = test_of(term))
-        add_points(preference_points * weight / node_weights, *test);
-    }
-    const double pod_weights = total_weight(rules_.preferred_affinity);
-    for (const AffinityTerm& term : rules_.preferred_affinity) {
-      score_affinity(term, preference_points * term.weight / pod_weights);
-    }
-    for (const TopologySpread& spread : rules_.spread) {
-      if (spread.options.soft) score_spread(spread);
-    }
-    if (!pod_.prefer.empty()) request_.prefer = {{.expression = pod_.prefer}};
-  }
-
-  template <class Terms>
-  static double total_weight(const Terms& terms) {
-    double total = 0;
-    for (const auto& term : terms) total += std::abs(static_cast<double>(term.weight));
-    return std::max(total, 1.0);
-  }
-
-  void add_points(double points, const std::string& factor) {
-    request_.score += fmt::format("{:+.3f}*{}", points, factor);
-  }
-
-  // An expression tests a label only against values, so these are the ones that nodes have.
-  [[nodiscard]] std::vector<std::string> values_where(const Requirement& requirement,
-                                                      bool passes) const {
-    if (requirement.is_field) return requirement.values;
-    std::vector<std::string> values;
-    const auto known = cluster_.node_labels.find(requirement.key);
-    if (known == cluster_.node_labels.end()) return values;
-    for (const auto& [value, nodes] : known->second) {
-      if (!value.empty() && requirement.admits(&value) == passes) values.push_back(value);
-    }
-    return values;
-  }
-
-  // Returns nothing if the term is the same on every node.
-  [[nodiscard]] std::optional<std::string> test_of(const Requirements& term) const {
-    std::vector<std::string> tests;
-    for (const Requirement& each : term) {
-      const bool is_negative = each.admits(nullptr);
-      const auto values = values_where(each, !is_negative);
-      if (values.empty() && !is_negative) return std::nullopt;
-      if (values.empty()) continue;
-      tests.push_back(fmt::format("{}{}[{}]", each.is_field ? "host" : each.key,
-                                  is_negative ? "!=" : "=", fmt::join(values, ":")));
-    }
-    if (tests.empty()) return std::nullopt;
-    return fmt::format("holds({})", fmt::join(tests, ":"));
-  }
-
-  // Each further pod is worth less, so that affinity does not heap them all on one node.
-  void score_affinity(const AffinityTerm& term, double points) {
-    const auto scope = scope_for(term.key, cluster_, made_);
-    if (!scope) return;
-    const std::string count =
-        fmt::format("count({},{})", *scope, target_of(spaces_of(term), term.pods));
-    add_points(points, points < 0 ? count : fmt::format("(2-2/(1+{}))", count));
-  }
-
-  // A node that lacks the key has no pods to count, and must not win by that.
-  void score_spread(const TopologySpread& spread) {
-    constexpr double most_pods = 1000;
-    const auto scope = scope_for(spread.key, cluster_, made_);
-    if (!scope) return;
-    const double points = points_a_pod / spread.options.max_skew;
-    add_points(-points, fmt::format("count({},{})", *scope, target_of_spread(spread.pods)));
-    add_points(-points * most_pods, fmt::format("(1-holds(notin,{},{}))", *scope, no_pod));
+    added.tag = target_of(std::set{pod_.space}, spread.pods, {without(terminating_label)});
   }
 
   const PodFacts& pod_;
@@ -291,6 +174,48 @@ class Translator {
 };
 
 }  // namespace
+
+Spaces spaces_of(const AffinityTerm& term, const std::string& space, const ClusterFacts& cluster) {
+  std::set<std::string> names(term.namespaces.begin(), term.namespaces.end());
+  if (!term.namespace_selector) return names.empty() ? std::set{space} : names;
+  if (term.namespace_selector->empty()) return std::nullopt;
+  for (const auto& [name, its_labels] : cluster.namespaces) {
+    if (matches(*term.namespace_selector, its_labels)) names.insert(name);
+  }
+  return names;
+}
+
+bool selects(const AffinityTerm& term, const std::string& space, const PodFacts& pod,
+             const ClusterFacts& cluster) {
+  if (!term.pods || !matches(*term.pods, pod.labels)) return false;
+  const Spaces spaces = spaces_of(term, space, cluster);
+  return !spaces || spaces->contains(pod.space);
+}
+
+std::string target_of(const Spaces& spaces, Selector pods, const Requirements& marks) {
+  if (!pods || (spaces && spaces->empty())) return no_pod;
+  for (Requirement& each : *pods) each.key = own_key(each.key);
+  pods->insert(pods->end(), marks.begin(), marks.end());
+  if (spaces && spaces->size() == 1)
+    return fmt::format("app-id/{}/{}", *spaces->begin(), bracketed(*pods));
+  if (spaces) pods->push_back({.key = namespace_label, .values = {spaces->begin(), spaces->end()}});
+  return "all/" + bracketed(*pods);
+}
+
+Requirement without(std::string key) {
+  return {.key = std::move(key), .test = Requirement::Test::missing};
+}
+
+std::optional<std::string> scope_for(const std::string& key, const ClusterFacts& cluster,
+                                     Translation& made) {
+  if (!cluster.node_labels.contains(key)) {
+    made.absent_keys.insert(key);
+    return std::nullopt;
+  }
+  if (std::ranges::count(made.keys, key) == 0) made.keys.push_back(key);
+  const auto known = cluster.scopes.find(key);
+  return known == cluster.scopes.end() ? std::nullopt : std::optional(known->second);
+}
 
 Translation translate(const PodFacts& pod, const ClusterFacts& cluster, bool is_newcomer) {
   return Translator(pod, cluster).run(is_newcomer);

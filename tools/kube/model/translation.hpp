@@ -10,6 +10,8 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -23,6 +25,7 @@ inline constexpr const char* namespace_label = "berth/namespace";
 inline constexpr const char* terminating_label = "berth/terminating";
 // This marks room that is held for a pod while others make way.
 inline constexpr const char* nominated_label = "berth/nominated";
+inline constexpr const char* controller_label = "berth/controller";
 inline constexpr std::string_view host_port_prefix = "host-port.";
 // This opens the tags of the volumes that two pods of a node cannot share.
 inline constexpr std::string_view volume_prefix = "berth.volume.";
@@ -31,10 +34,15 @@ inline constexpr const char* node_name_label = "berth/node";
 // A feature that a node declares is a resource. As a label it would also change which nodes are
 // eligible for a spread, which it does not in Kubernetes.
 inline constexpr const char* feature_prefix = "berth/feature.";
+inline constexpr const char* no_pod = "all/[berth/no-pod]";  // This target names nothing.
 
 // A pod's meaning also depends on these.
 struct ClusterFacts {
   using NodeCounts = std::map<std::string, std::size_t>;
+  struct HeldTerm {
+    AffinityTerm term{};
+    int pods = 0;
+  };
 
   std::map<std::string, ContainerLabels> namespaces{};
   std::unordered_map<std::string, ContainerLabels> nodes{};
@@ -42,20 +50,43 @@ struct ClusterFacts {
   std::map<std::string, std::string> scopes{};               // It has the table's levels, by label.
   std::multimap<std::string, std::string> disrupted_pods{};  // "NAMESPACE/POD" maps to budgets.
   ObjectStore objects{};
+  // Pods' preferred terms are here by "NAMESPACE/TAG", or by "/TAG" if they select in several.
+  std::map<std::string, HeldTerm> preferences{};
 };
+
+// Returns the entries of a map whose keys start so.
+auto with_prefix(const auto& map, const std::string& prefix) {
+  return std::ranges::subrange(map.lower_bound(prefix), map.lower_bound(prefix + '\xff'));
+}
 
 struct Translation {
   Request request{};
-  std::string within{};             // The pod's gang keeps to one domain of this scope.
-  std::vector<Level> new_scopes{};  // These must be declared first.
-  std::string obstacle{};           // This says why no node could pass, if that is plain.
+  std::string within{};    // The pod's gang keeps to one domain of this scope.
+  std::string obstacle{};  // This says why no node could pass, if that is plain.
 
   // When these change, so may the translation.
   bool reads_namespaces = false;
   std::set<std::string> absent_keys{};  // No node has these keys.
+  // These are its other topology keys, those of required rules first. A rule is left out while its
+  // key has no scope.
+  std::vector<std::string> keys{};
+  std::set<std::string> unchecked_keys{};  // Required rules were left out for these.
 };
 
-// A newcomer's request also has its preferences, and what it needs free of host ports and features.
+using Spaces = std::optional<std::set<std::string>>;  // Without a value, it is every namespace.
+
+// Returns where a term of a pod in `space` looks for pods.
+Spaces spaces_of(const AffinityTerm& term, const std::string& space, const ClusterFacts& cluster);
+bool selects(const AffinityTerm& term, const std::string& space, const PodFacts& pod,
+             const ClusterFacts& cluster);
+// `pods` selects by the pods' own labels, and `marks` by those that Berth adds.
+std::string target_of(const Spaces& spaces, Selector pods, const Requirements& marks = {});
+Requirement without(std::string key);
+// Notes the key in the translation. Returns nothing if no node has it, or if it has no scope.
+std::optional<std::string> scope_for(const std::string& key, const ClusterFacts& cluster,
+                                     Translation& made);
+
+// A newcomer's request also has what it needs free of host ports and features, but no score yet.
 Translation translate(const PodFacts& pod, const ClusterFacts& cluster, bool is_newcomer);
 // The allocation keeps the request's rules, and not its preferences.
 Allocation as_allocation(Request request, std::string id, std::string node);

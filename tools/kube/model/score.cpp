@@ -1,0 +1,341 @@
+#include "score.hpp"
+
+#include <fmt/core.h>
+#include <fmt/ranges.h>
+#include <berth/limits.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <functional>
+#include <iterator>
+
+#include "json_reader.hpp"
+
+namespace berth::kube {
+namespace {
+
+// A plugin gives a node up to 100 points, times its weight.
+constexpr int taint_points = 300;
+constexpr int node_affinity_points = 200;
+constexpr int spread_points = 200;
+constexpr int pod_affinity_points = 200;
+constexpr int least_allocated_points = 100;
+constexpr int balance_points = 100;
+constexpr int image_points = 100;
+
+// Other pods' terms must not make a pod's score too long to compile, or its tags too many.
+constexpr std::size_t most_foreign_terms = 64;
+
+constexpr const char* hostname_key = "kubernetes.io/hostname";
+constexpr const char* zone_key = "topology.kubernetes.io/zone";
+// An expression cannot test for an empty value. So a label that has one gets a companion, and the
+// value of a taint opens with a letter.
+constexpr const char* empty_label_prefix = "berth/empty.";
+constexpr std::string_view soft_taint_prefix = "berth/taint.";
+
+// An image's name may be any text. The label's value is the image's size in MiB.
+std::string image_label(std::size_t hash_of_name) {
+  return fmt::format("berth/image.{:x}", hash_of_name);
+}
+
+// It is counted in multiples of the assumed request, which keeps the sums exact in a float.
+std::string assumed(std::string_view resource) {
+  return fmt::format("berth/assumed-{}", resource);
+}
+
+double as_number(Quantity amount) {
+  return static_cast<double>(amount.thousandths()) / 1000;
+}
+
+// Returns the value of the controller's label, or nothing for a kind whose pods are not spread.
+std::string controller_of(const PodFacts& pod) {
+  const auto& [kind, name] = pod.controller;
+  const bool spreads =
+      kind == "ReplicaSet" || kind == "StatefulSet" || kind == "ReplicationController";
+  return spreads && is_object_name(name) ? (kind + '.' + name).substr(0, limits::tag_bytes) : "";
+}
+
+// Returns the labels of the cluster's PreferNoSchedule taints, with their values.
+auto soft_taints(const ClusterFacts& cluster) {
+  return with_prefix(cluster.node_labels, std::string(soft_taint_prefix));
+}
+
+// Calls `visit` with each term by which a pod draws or repels later ones, and with the term's tag.
+void for_each_preference(const PodFacts& pod, const auto& visit) {
+  std::size_t visited = 0;
+  for (const auto* terms : {&pod.rules.preferred_affinity, &pod.rules.affinity}) {
+    for (AffinityTerm term : *terms) {
+      if (!term.pods || ++visited > most_foreign_terms) continue;
+      if (terms == &pod.rules.affinity) term.weight = 1;
+      if (term.namespaces.empty() && !term.namespace_selector) term.namespaces = {pod.space};
+      const std::string text =
+          fmt::format("{} {} {} {} {}", term.weight, term.key, bracketed(*term.pods),
+                      fmt::join(term.namespaces, ","),
+                      term.namespace_selector ? bracketed(*term.namespace_selector) : "");
+      visit(term, fmt::format("prefers.{:x}", std::hash<std::string>()(text)));
+    }
+  }
+}
+
+class ScoreWriter {
+ public:
+  ScoreWriter(const PodFacts& pod, const ClusterFacts& cluster, Translation& made)
+      : pod_(pod), cluster_(cluster), made_(made), score_(made.request.score) {}
+
+  void run() {
+    add_least_allocated();
+    add_balance();
+    add_taints();
+    add_node_affinity();
+    add_spread();
+    add_pod_affinity();
+    add_images();
+  }
+
+ private:
+  void add_least_allocated() {
+    for (const auto& [name, unit] : assumed_requests()) {
+      score_ += fmt::format(
+          "{0}{1}*max(0,free({2})-need({2})-{3}*(capacity({4})-free({4})+need({4})))/capacity({2})",
+          score_.empty() ? "" : "+", least_allocated_points / 2, name, as_number(unit),
+          assumed(name));
+    }
+  }
+
+  void add_balance() {
+    if (!pod_.requests.contains("cpu") && !pod_.requests.contains("memory")) return;
+    score_ += fmt::format(
+        "-{}*abs((free(cpu)-need(cpu))/capacity(cpu)-(free(memory)-need(memory))/capacity(memory))",
+        balance_points / 2);
+  }
+
+  // The node where the sum is highest gets all the points. Every part of the sum has a sign.
+  void add_share(int points, const std::string& sum) {
+    if (!sum.empty()) score_ += fmt::format("{0:+}*(0{1})/highest(0{1})", points, sum);
+  }
+
+  void add_taints() {
+    std::string sum;
+    for (const auto& [label, values] : soft_taints(cluster_)) {
+      std::vector<std::string_view> untolerated;
+      for (const auto& [value, nodes] : values) {
+        if (!value.empty() && !tolerates(label.substr(soft_taint_prefix.size()), value.substr(1)))
+          untolerated.push_back(value);
+      }
+      if (!untolerated.empty())
+        sum += fmt::format("+holds({}=[{}])", label, fmt::join(untolerated, ":"));
+    }
+    add_share(-taint_points, sum);
+  }
+
+  [[nodiscard]] bool tolerates(const std::string& key, const std::string& value) const {
+    constexpr TaintEffect soft = TaintEffect::prefer_no_schedule;
+    return std::ranges::any_of(pod_.rules.tolerations, [&](const Toleration& each) {
+      return each.effect.value_or(soft) == soft && (each.key.empty() || each.key == key) &&
+             (each.exists || each.value == value);
+    });
+  }
+
+  void add_node_affinity() {
+    std::string sum;
+    for (const auto& [term, weight] : pod_.rules.preferred_nodes) {
+      if (!term.empty()) sum += fmt::format("{:+}", weight);
+      for (const Requirement& each : term) sum += '*' + test_of(each);
+    }
+    add_share(node_affinity_points, sum);
+  }
+
+  // An expression tests a label only against values, so these are the ones that nodes have.
+  [[nodiscard]] std::vector<std::string> values_where(const Requirement& requirement,
+                                                      bool passes) const {
+    if (requirement.is_field) return requirement.values;
+    std::vector<std::string> values;
+    const auto known = cluster_.node_labels.find(requirement.key);
+    if (known == cluster_.node_labels.end()) return values;
+    for (const auto& [value, nodes] : known->second) {
+      if (requirement.admits(&value) == passes) values.push_back(value);
+    }
+    return values;
+  }
+
+  [[nodiscard]] std::string test_of(const Requirement& requirement) const {
+    const bool is_negative = requirement.admits(nullptr);
+    std::vector<std::string> values = values_where(requirement, !is_negative);
+    std::string has_one = "0";
+    if (std::erase(values, "") > 0)
+      has_one += fmt::format("+holds({}{}=true)", empty_label_prefix, requirement.key);
+    const std::string key = requirement.is_field ? node_name_label : requirement.key;
+    if (!values.empty()) has_one += fmt::format("+holds({}=[{}])", key, fmt::join(values, ":"));
+    return is_negative ? "(1-(" + has_one + "))" : '(' + has_one + ')';
+  }
+
+  // A pod with no spread of its own keeps away from the pods that share its controller and all of
+  // its Services.
+  [[nodiscard]] std::vector<TopologySpread> default_spread() const {
+    Requirements pods;
+    for (const auto& [key, service] :
+         with_prefix(cluster_.objects.all<ServiceObject>(), pod_.space + '/')) {
+      if (matches(service.pods, pod_.labels))
+        std::ranges::copy(service.pods, std::back_inserter(pods));
+    }
+    if (pods.empty() && controller_.empty()) return {};
+    return {{pods, hostname_key, {.max_skew = 3, .soft = true}},
+            {pods, zone_key, {.max_skew = 5, .soft = true}}};
+  }
+
+  [[nodiscard]] bool is_on_every_node(const std::string& key) const {
+    const ClusterFacts::NodeCounts& values = cluster_.node_labels.at(key);
+    std::size_t nodes = values.size();
+    for (auto each = values.begin(); each != values.end() && nodes < cluster_.nodes.size(); ++each)
+      nodes += each->second - 1;
+    return nodes == cluster_.nodes.size();
+  }
+
+  // kube-scheduler counts the domains that pass. There are no more than the nodes of the pod's
+  // pool.
+  [[nodiscard]] std::size_t domains_in_reach(const std::string& key) const {
+    std::size_t domains = cluster_.node_labels.at(key).size();
+    for (const Requirement& each : pod_.rules.node_selector) {
+      const auto values = cluster_.node_labels.find(each.key);
+      if (values != cluster_.node_labels.end() && values->second.contains(each.values[0]))
+        domains = std::min(domains, values->second.at(each.values[0]));
+    }
+    return domains;
+  }
+
+  // A node that lacks a key skips that default rule, but gets no points from a pod's own rules.
+  void add_spread() {
+    const bool is_default = pod_.rules.spread.empty();
+    Requirements marks{without(terminating_label)};
+    if (is_default && !controller_.empty())
+      marks.push_back({.key = controller_label, .values = {controller_}});
+    std::string sum;
+    std::string has_keys;
+    for (const auto& [pods, key, options] : is_default ? default_spread() : pod_.rules.spread) {
+      if (!options.soft) continue;
+      const bool is_everywhere = cluster_.node_labels.contains(key) && is_on_every_node(key);
+      const bool is_by_node = key == hostname_key && is_everywhere;
+      const auto scope = is_by_node ? "node" : scope_for(key, cluster_, made_);
+      if (!scope && !is_default) return;
+      if (!scope) continue;
+      const auto domains = static_cast<double>(domains_in_reach(key));
+      const std::string has_key =
+          is_everywhere ? "" : fmt::format("*holds(notin,{},{})", *scope, no_pod);
+      sum +=
+          fmt::format("+({:.3f}*count({},{})+{}){}", std::log(domains + 2), *scope,
+                      target_of(std::set{pod_.space}, pods, marks), options.max_skew - 1, has_key);
+      if (!is_default) has_keys += has_key;
+    }
+    if (sum.empty()) return;
+    const std::string crowding = fmt::format("floor(0.5{})", sum);
+    if (has_keys.empty()) return add_share(-spread_points, '+' + crowding);
+    score_ += fmt::format("+{0}{1}*(1-({2}-lowest({2}+1e9*(1-1{1})))/highest({2}{1}))",
+                          spread_points, has_keys, crowding);
+  }
+
+  void add_pod_affinity() {
+    std::string sum;
+    const auto add = [&](const AffinityTerm& term, const std::string& target) {
+      if (const auto scope = scope_for(term.key, cluster_, made_))
+        sum += fmt::format("{:+}*count({},{})", term.weight, *scope, target);
+    };
+    for (const AffinityTerm& term : pod_.rules.preferred_affinity)
+      add(term, target_of(spaces_of(term, pod_.space, cluster_), term.pods));
+    std::size_t foreign = 0;
+    for (const std::string& space : {pod_.space + '/', std::string("/")}) {
+      for (const auto& [key, held] : with_prefix(cluster_.preferences, space)) {
+        if (selects(held.term, pod_.space, pod_, cluster_) && ++foreign <= most_foreign_terms)
+          add(held.term, "all/" + key.substr(space.size()));
+      }
+    }
+    if (sum.empty()) return;
+    score_ += fmt::format("+{0}*(0{1})/(highest(0{1})-lowest(0{1}))", pod_affinity_points, sum);
+  }
+
+  // An image that few nodes hold counts for less, or all of its pods would go to those few.
+  void add_images() {
+    constexpr std::size_t least_mib = 23;
+    constexpr std::size_t most_mib_a_container = 1000;
+    std::string sum;
+    for (const std::size_t image : pod_.rules.images) {
+      const auto sizes = cluster_.node_labels.find(image_label(image));
+      if (sizes == cluster_.node_labels.end()) continue;
+      double held_mib = 0;
+      std::vector<std::string_view> values;
+      for (const auto& [size, nodes] : sizes->second) {
+        held_mib += std::strtod(size.c_str(), nullptr) * static_cast<double>(nodes);
+        values.push_back(size);
+      }
+      sum += fmt::format("+{:.0f}*holds({}=[{}])",
+                         held_mib / static_cast<double>(cluster_.nodes.size()), sizes->first,
+                         fmt::join(values, ":"));
+    }
+    if (sum.empty()) return;
+    const std::size_t range = (most_mib_a_container * pod_.rules.images.size()) - least_mib;
+    score_ += fmt::format("+{}*min(1,max(0,-{}{})/{})", image_points, least_mib, sum, range);
+  }
+
+  const PodFacts& pod_;
+  const ClusterFacts& cluster_;
+  Translation& made_;
+  std::string& score_;
+  std::string controller_ = controller_of(pod_);
+};
+
+}  // namespace
+
+// A kubelet lists its largest images first. With all of them a node could pass a table's limits.
+void add_score_inputs(const JsonValue& object, NodeUpdate& node) {
+  constexpr std::size_t most_image_names = 256;
+  Labels& labels = *node.labels;
+  for (const auto& [key, value] : Labels(labels)) {
+    if (value.empty()) labels.emplace(empty_label_prefix + key, "true");
+  }
+  const std::size_t most_labels = labels.size() + most_image_names;
+  for (const JsonValue& image : object["status"]["images"].items()) {
+    for (const JsonValue& name : image["names"].items()) {
+      const std::string label = image_label(std::hash<std::string_view>()(name.text()));
+      if (labels.size() < most_labels && !labels.contains(label))
+        labels.emplace(label, std::to_string(image["sizeBytes"].int64() >> 20));
+    }
+  }
+  for (const auto& [key, value, effect] : node.taints.value_or(std::vector<Taint>())) {
+    if (effect != TaintEffect::prefer_no_schedule) continue;
+    const JsonValue where = object["spec"]["taints"];
+    labels.emplace(std::string(soft_taint_prefix) + label_text(where, key),
+                   'v' + label_text(where, value));
+  }
+  if (!node.capacity) return;
+  for (const auto& [name, unit] : assumed_requests())
+    (*node.capacity)[assumed(name)] = Quantity("100k");  // No node runs out.
+}
+
+void add_score_inputs(const PodFacts& pod, const ClusterFacts& cluster, Request& request) {
+  if (const std::string controller = controller_of(pod); !controller.empty())
+    request.labels[controller_label] = controller;
+  for (const auto& [name, amount] : pod.assumed) {
+    const double multiple = as_number(amount) / as_number(assumed_requests().at(name));
+    request.resources[assumed(name)] = Quantity::from_thousandths(std::llround(1000 * multiple));
+  }
+  for_each_preference(
+      pod, [&](const AffinityTerm&, std::string tag) { request.tags.push_back(std::move(tag)); });
+  // The engine would avoid such taints before it looked at the score.
+  if (!soft_taints(cluster).empty())
+    request.tolerations.push_back({.exists = true, .effect = TaintEffect::prefer_no_schedule});
+}
+
+void count_preferences(const PodFacts& pod, int change, ClusterFacts& cluster) {
+  for_each_preference(pod, [&](const AffinityTerm& term, const std::string& tag) {
+    const bool has_one_space = term.namespaces.size() == 1 && !term.namespace_selector;
+    const std::string key = (has_one_space ? term.namespaces[0] : "") + '/' + tag;
+    const auto held = cluster.preferences.try_emplace(key, ClusterFacts::HeldTerm{term}).first;
+    if ((held->second.pods += change) == 0) cluster.preferences.erase(held);
+  });
+}
+
+void add_score(const PodFacts& pod, const ClusterFacts& cluster, Translation& translation) {
+  ScoreWriter(pod, cluster, translation).run();
+}
+
+}  // namespace berth::kube
