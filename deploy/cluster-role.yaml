@@ -11,6 +11,11 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch, patch, create]}
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]  # Kubernetes 1.36 asks for both.
+    verbs: [patch]
   - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}  # to preempt

@@ -8,6 +8,7 @@ kube-scheduler's node sampling is the default, and its limit on requests a secon
 
 import argparse
 import contextlib
+import json
 import os
 import statistics
 import sys
@@ -21,6 +22,9 @@ from pages import ROOT, Row, number, publish, publish_headline, table
 
 PODS = "namespaces/default/pods"
 CORE = "/api/v1/"
+DEVICES = "/apis/resource.k8s.io/v1/"
+CLAIMS = DEVICES + "namespaces/default/resourceclaims"
+DEVICES_IN_A_NODE = 8
 ZONES = 3
 ATTACH_LIMIT = 25
 NODES_IN_A_RACK = 40
@@ -33,6 +37,7 @@ SUITES = {
         "berth": "`berth-kube`",
         "kube": "kube-scheduler",
     },
+    "devices": {"kube": "kube-scheduler", "berth": "`berth-kube`"},
     "extender": {
         "off": "no extender",
         "plain": "extender, pods without annotations",
@@ -45,6 +50,7 @@ WORKLOADS = {
         "rules": "anti-affinity and spread",
         "volumes": "bound zonal volumes",
     },
+    "devices": {"claims": ""},
     "extender": {"annotated": ""},
 }
 
@@ -61,15 +67,19 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("build", type=Path, help="an optimised build folder")
     parser.add_argument("--suite", choices=SUITES, default="scheduler")
     parser.add_argument("--only", choices=WORKLOADS["scheduler"], help="one workload of the three")
-    parser.add_argument("--nodes", type=int, default=5000)
+    parser.add_argument("--nodes", type=int, help="5000, or 1000 with devices")
     parser.add_argument("--pods", type=int, default=2000, help="in each round")
     parser.add_argument("--rounds", type=int, default=3, help="of each set-up")
     parser.add_argument("--docs", action="store_true", help="rewrite the figures in docs/")
     chosen = parser.parse_args()
+    has_devices = chosen.suite == "devices"
+    if chosen.nodes is None:
+        chosen.nodes = 1000 if has_devices else 5000
     if chosen.nodes < NODES_IN_A_RACK or chosen.rounds < 1:
         parser.error(f"it needs {NODES_IN_A_RACK} nodes and a round")
-    if not 10 <= chosen.pods <= 50 * chosen.nodes:
-        parser.error("it needs 10 pods, and no more than 50 for each node")
+    most = DEVICES_IN_A_NODE if has_devices else 50
+    if not 10 <= chosen.pods <= most * chosen.nodes:
+        parser.error(f"it needs 10 pods, and no more than {most} for each node")
     if chosen.only and (chosen.docs or chosen.suite != "scheduler"):
         parser.error("--only is for the scheduler's suite, without --docs")
     return chosen
@@ -140,6 +150,32 @@ class Benchmark:
             things.append((CORE + "persistentvolumes", volume))
         self.post(things)
 
+    def add_devices(self) -> None:
+        """As with a real driver, no two devices are the same."""
+        make = self.objects
+        of_driver = make.device_class("gpu", f"device.driver == '{make.GPU_DRIVER}'")
+        things = [(DEVICES + "deviceclasses", of_driver)]
+        memory = {"memory": {"value": "80Gi"}}
+        for each in range(self.nodes):
+            made = make.gpus(f"n{each}", DEVICES_IN_A_NODE, capacity=memory)
+            for device in made["spec"]["devices"]:
+                device["attributes"]["uuid"] = {"string": f"n{each}-{device['name']}"}
+            things.append((DEVICES + "resourceslices", made))
+        self.post(things)
+
+    def renew_claims(self) -> None:
+        """No controller runs to take the finalizers off the last round's claims."""
+        with self.cluster.connect() as connection:
+            for each in json.loads(self.cluster.send(connection, "GET", CLAIMS)[1])["items"]:
+                path = f"{CLAIMS}/{each['metadata']['name']}"
+                each["metadata"] |= {"finalizers": []}
+                status, text = self.cluster.send(connection, "PUT", path, each)
+                assert status == 200, text
+            self.cluster.send(connection, "DELETE", CLAIMS)
+        make = self.objects
+        large = f"device.capacity['{make.GPU_DRIVER}'].memory.isGreaterThan(quantity('40Gi'))"
+        self.post([(CLAIMS, make.gpu_claim(f"c{each}", large)) for each in range(self.pods)])
+
     def pod(self, number: int, workload: str, setup: str) -> Any:
         name, app, make = f"p{number:06}", f"app{number // REPLICAS}", self.objects
         containers = [make.container(cpu="100m", memory="128Mi")]
@@ -155,6 +191,8 @@ class Benchmark:
             return make.loner(name, app, topologySpreadConstraints=even, **spec)
         if workload == "volumes":
             return make.ours(name, labels={"app": app}, volumes=make.mounts(f"c{number}"), **spec)
+        if workload == "claims":
+            return make.claimant(name, f"c{number}", labels={"app": app}, **spec)
         # Each group takes half of the places that its rule allows, so the rule does refuse nodes.
         tag = f"group{number // self.racks}"
         rules = {"tags": tag, "constraint": f"at-most,rack,{tag},2"} if setup == "rules" else {}
@@ -185,6 +223,8 @@ class Benchmark:
 
     def round(self, workload: str, setup: str) -> Round:
         cluster = self.cluster
+        if workload == "claims":
+            self.renew_claims()
         self.post([(CORE + PODS, self.pod(each, workload, setup)) for each in range(self.pods)])
         with contextlib.ExitStack() as stack:
             bound = stack.enter_context(cluster.watch(PODS, "spec.nodeName!="))
@@ -251,6 +291,8 @@ def main() -> None:
                 benchmark.add_replica_sets()
             if workload == "volumes":
                 benchmark.add_volumes()
+            if workload == "claims":
+                benchmark.add_devices()
             rounds: dict[str, list[Round]] = {setup: [] for setup in SUITES[chosen.suite]}
             for setup in [*rounds] * chosen.rounds:
                 rounds[setup].append(seen := benchmark.round(workload, setup))

@@ -96,6 +96,7 @@ subdir('crash')
 
 public_tests = {
   'c interface': ['ship/c_interface'],
+  'cel': ['kube/cel'],
   'inventory': ['inventory/document', 'inventory/readers'],
   'jobs': ['jobs/backfill', 'jobs/reclaim'],
 }
@@ -124,7 +125,7 @@ programs = {
   # It links the shared library, as a user's program does.
   'public_test': {
     'tests': public_tests,
-    'dependencies': [inventory_dep, declare_dependency(compile_args: version_argument)],
+    'dependencies': [kube_model_dep, declare_dependency(compile_args: version_argument)],
   },
 }
 

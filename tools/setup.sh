@@ -18,7 +18,7 @@ packages=(
   doctest-dev libbenchmark-dev librapidcheck-dev valgrind
   libboost-dev libhwy-dev libjemalloc-dev libtbb-dev libxxhash-dev
   libcli11-dev libcsv-dev libexpat1-dev libfmt-dev libsimdjson-dev
-  libyaml-dev nlohmann-json3-dev
+  libre2-dev libyaml-dev nlohmann-json3-dev
   libcurl4-openssl-dev libmicrohttpd-dev libssl-dev openssl
   pybind11-dev python3-dev python3-mesonpy python3-numpy python3-pip
 )

@@ -1,5 +1,6 @@
 # NAME_fuzzer.cpp, and what it links. Its first inputs are in seeds/NAME.
 fuzzers = {
+  'cel': kube_model_dep,
   'expression': compiler_dep,
   'inventory': [inventory_dep, model_dep],
   'operation': [internals_dep],

@@ -132,6 +132,7 @@ class ControlPlane(contextlib.ExitStack):
             service_account_issuer=self.url,
             service_account_key_file=key,
             service_account_signing_key_file=key,
+            feature_gates="DRAExtendedResource=true",
             # These two wait on controllers that do not run.
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
         )

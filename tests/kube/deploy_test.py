@@ -14,7 +14,8 @@ import unittest
 
 from control_plane import ControlPlane
 from harness import ROOT, TOOLS, Kube, Process, eventually
-from objects import DRIVER, claim, host, mounts, ours, storage_class, volume
+from objects import DRIVER, claim, claimant, container, device_class, gpu_claim, gpus, host
+from objects import mounts, ours, storage_class, volume
 
 PODS = "namespaces/default/pods"
 ACCOUNT = "var/run/secrets/kubernetes.io/serviceaccount"
@@ -168,9 +169,17 @@ class Deploying(unittest.TestCase):
         for each in storage:
             each["apiVersion"] = "storage.k8s.io/v1" if each["kind"] == "StorageClass" else "v1"
             self.cluster.kubectl("create", "-f", self.cluster.file("new.json", json.dumps(each)))
-        free = self.cluster.api("GET", "persistentvolumes/free") | {"status": {"phase": "Available"}}
+        free = self.cluster.api("GET", "persistentvolumes/free")
+        free["status"] = {"phase": "Available"}
         self.cluster.api("PUT", "persistentvolumes/free/status", free)
         self.cluster.api("POST", PODS, ours("db", "0", volumes=mounts("static", "dynamic")))
+        # One resource claim exists, and the other is to be made for an extended resource.
+        for each in device_class(), gpus("n1", 2), gpu_claim("train"):
+            each["apiVersion"] = "resource.k8s.io/v1"
+            self.cluster.kubectl("create", "-f", self.cluster.file("new.json", json.dumps(each)))
+        limits = {"limits": {"deviceclass.resource.kubernetes.io/gpu": "1"}}
+        main = container() | {"resources": limits}
+        self.cluster.api("POST", PODS, claimant("train", containers=[main]))
         granted = {
             ("allow", group, resource, verb)
             for kind in ("clusterrole", "role")
@@ -178,6 +187,7 @@ class Deploying(unittest.TestCase):
             for group in rule["apiGroups"]
             for resource in rule["resources"]
             for verb in rule["verbs"]
+            if resource != "resourceclaims/binding"  # It is checked, and never called.
         }
         with contextlib.suppress(AssertionError):
             self.until(lambda: self.cluster.calls(SECOND) >= granted, "every right to be used")

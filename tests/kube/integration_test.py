@@ -7,10 +7,12 @@ import unittest
 from control_plane import ControlPlane
 from harness import eventually
 from objects import DRIVER, SELECTED_NODE, ZONE, condition, container, gang, host, loner, node
+from objects import claimant, device_class, devices_of, gpu_claim, gpus
 from objects import ours, pod, spread, stateful_set, storage_class, volume, zk
 
 PODS = "namespaces/default/pods"
 CLAIMS = "namespaces/default/persistentvolumeclaims"
+DEVICES = "resource.k8s.io/v1"
 
 
 def complaint(thing):
@@ -71,7 +73,8 @@ class Scheduler(Story):
     def test_it_schedules_a_real_cluster(self):
         for name in (zone + number for zone in "abc" for number in "1234"):
             self.cluster.api("POST", "nodes", host(name, name[0]))
-        self.cluster.start_controllers("statefulset", "persistentvolume-binder")
+        controllers = "statefulset", "persistentvolume-binder", "resourceclaim-controller"
+        self.cluster.start_controllers(*controllers)
         self.kube = self.scheduler = self.candidate("first")
         self.tell(
             self.rules_hold_and_the_pod_that_is_left_says_why,
@@ -79,6 +82,8 @@ class Scheduler(Story):
             self.a_pod_preempts_and_its_room_is_held,
             self.a_standby_goes_on_from_a_leader_that_is_killed_at_work,
             self.a_stateful_set_gets_local_and_provisioned_volumes_through_a_failover,
+            self.no_device_is_given_twice_through_a_failover,
+            self.a_claim_is_shared_and_a_class_backs_an_extended_resource,
             self.the_account_may_do_nothing_else,
         )
 
@@ -170,6 +175,57 @@ class Scheduler(Story):
             self.assertEqual((given["log-" + name], given["data-" + name]), wanted)
         [left] = {f"kafka-{i}" for i in range(6)} - places.keys()
         self.until(lambda: "finds no free volume" in complaint(self.get(left)), "a cause")
+
+    def no_device_is_given_twice_through_a_failover(self):
+        standby = self.candidate("fourth")
+        standby.logged("standing by for")
+        parameters = {"opaque": {"driver": "gpu.example.com", "parameters": {"mode": "fast"}}}
+        template = gpu_claim("one")
+        template |= {"kind": "ResourceClaimTemplate", "spec": {"spec": template["spec"]}}
+        slices = [gpus(name, 8) for name in ("a1", "b1", "c1")]
+        self.apply(DEVICES, device_class(config=[parameters]), template, *slices)
+        uses = [{"name": "gpu", "resourceClaimTemplateName": "one"}]
+        pods = [ours(f"train{i}", "0", resourceClaims=uses) for i in range(25)]
+        with self.cluster.watch("pods", "spec.nodeName!=") as bound:
+            self.create(*pods[:12])
+            next(each for each in bound if each["object"]["metadata"]["name"].startswith("train"))
+            self.kube.kill()
+        self.kube = self.scheduler = standby
+        self.create(*pods[12:])
+        places = self.until_running("train", 24)
+        given = {name: self.devices(name) for name in places}
+        self.assertEqual({name: each[0][:2] for name, each in given.items()}, places)
+        self.assertEqual(len({device for each in given.values() for device in each}), 24)
+        [left] = {f"train{i}" for i in range(25)} - places.keys()
+        self.until(lambda: "no free devices" in complaint(self.get(left)), "a cause")
+        name, freed = given.popitem()
+        self.cluster.api("DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
+        self.until(lambda: left in self.running("train"), "the freed device to be given")
+        self.assertEqual(self.devices(left), freed)
+
+    def a_claim_is_shared_and_a_class_backs_an_extended_resource(self):
+        backing = device_class("backing", extendedResourceName="example.com/gpu")
+        self.apply(DEVICES, backing, gpus("a2", 3), gpu_claim("shared"))
+        extended = ours("user2", containers=[container(**{"example.com/gpu": "2"})])
+        resources = extended["spec"]["containers"][0]["resources"]
+        resources["limits"] = resources["requests"]
+        self.create(*(claimant(f"user{i}", "shared", cpu="0") for i in (0, 1)), extended)
+        self.assertEqual(set(self.until_running("user", 3).values()), {"a2"})
+        self.assertEqual(self.devices("user0"), self.devices("user1"))
+        given = sorted(self.devices("user0") + self.devices("user2"))
+        self.assertEqual(given, ["a2/g0", "a2/g1", "a2/g2"])
+        self.assertIn("extendedResourceClaimStatus", self.get("user2")["status"])
+
+    def devices(self, name):
+        """Those of the claims that are reserved for the pod."""
+        with self.cluster.connect() as connection:
+            text = self.cluster.send(connection, "GET", f"/apis/{DEVICES}/resourceclaims")[1]
+        return [
+            device
+            for each in json.loads(text)["items"]
+            if name in (user["name"] for user in each["status"].get("reservedFor", []))
+            for device in devices_of(each)
+        ]
 
     def apply(self, version, *things):
         items = [each | {"apiVersion": version} for each in things]

@@ -34,6 +34,9 @@ RESOURCES = {
     "CSIDriver": "csidrivers",
     "CSIStorageCapacity": "csistoragecapacities",
     "VolumeAttachment": "volumeattachments",
+    "DeviceClass": "deviceclasses",
+    "ResourceSlice": "resourceslices",
+    "ResourceClaim": "resourceclaims",
 }
 
 
@@ -245,10 +248,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if body.get("kind") == "Binding":
             return self.take_binding(body)
-        if status := self.unauthorised() or self.server.before_write(self.command, self.path):
+        path = urllib.parse.urlsplit(self.path).path
+        if status := self.unauthorised() or self.server.before_write(self.command, path):
             return self.reply(status)
         with self.server.changed:
-            answer = self.write(self.path.split("/"), body)
+            answer = self.write(path.split("/"), body)
         self.reply(*answer)
 
     do_PUT = do_PATCH = do_DELETE = do_POST
@@ -261,6 +265,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.write_lease(body)
         if path[-2].startswith("persistentvolume"):
             return self.patch_storage(*path[-2:], body)
+        if "resourceclaims" in path:
+            return self.write_claim(path[7:], body)
         pod = self.server.stored("pods", path[6])
         if not pod:
             return 404, None
@@ -284,6 +290,28 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.patches.append(name)
         self.server.put(after := merged(before, patch))
         return 200, after
+
+    def write_claim(self, path, patch):
+        claim = self.server.stored("resourceclaims", (path or [patch["metadata"]["name"]])[0])
+        if not path:
+            if not claim:
+                self.server.put(patch)
+            return 409 if claim else 201, None
+        if not claim:
+            return 404, None
+        finalizers = patch["metadata"].pop("finalizers", [])
+        if any(claim["metadata"][key] != value for key, value in patch["metadata"].items()):
+            return 409, None
+        status, new = claim.get("status", {}), patch["status"]
+        if path[-1] != "status":
+            claim["metadata"]["finalizers"] = finalizers
+        elif "strategic" in self.headers["Content-Type"]:
+            by_uid = {each["uid"]: each for each in status["reservedFor"] + new["reservedFor"]}
+            status["reservedFor"] = [each for each in by_uid.values() if "$patch" not in each]
+        else:
+            claim["status"] = {key: value for key, value in (status | new).items() if value}
+        self.server.put(claim)
+        return 200, claim
 
     def write_lease(self, lease):
         before = self.server.stored("leases", lease["metadata"]["name"])

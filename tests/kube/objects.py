@@ -4,6 +4,7 @@ RACK = "topology.kubernetes.io/rack"
 ZONE = "topology.kubernetes.io/zone"
 HOST = "kubernetes.io/hostname"
 DRIVER = "disk.example.com"
+GPU_DRIVER = "gpu.example.com"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -135,3 +136,37 @@ def stateful_set(replicas, **classes):
 def condition(thing, kind="PodScheduled"):
     conditions = thing.get("status", {}).get("conditions", [])
     return next((each for each in conditions if each["type"] == kind), {})
+
+
+def device_class(name="gpu", *selectors, **spec):
+    spec["selectors"] = [{"cel": {"expression": each}} for each in selectors]
+    return {"kind": "DeviceClass", "metadata": {"name": name}, "spec": spec}
+
+
+def gpus(on, count, **fields):
+    """A node's slice. Its devices are named g0, g1 and so on, and have the attribute `index`."""
+    devices = [{"name": f"g{i}", "attributes": {"index": {"int": i}}} for i in range(count)]
+    pool = {"name": on, "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": GPU_DRIVER, "nodeName": on, "pool": pool}
+    spec["devices"] = [each | fields for each in devices]
+    return {"kind": "ResourceSlice", "metadata": {"name": on}, "spec": spec}
+
+
+def gpu_claim(name, *selectors, **exactly):
+    exactly |= {"selectors": [{"cel": {"expression": each}} for each in selectors]}
+    request = {"name": "gpu", "exactly": {"deviceClassName": "gpu"} | exactly}
+    metadata = {"name": name, "namespace": "default"}
+    spec = {"devices": {"requests": [request]}}
+    return {"kind": "ResourceClaim", "metadata": metadata, "spec": spec}
+
+
+def claimant(name, *claims, **more):
+    """A pod that uses these resource claims, or else the one of its own name."""
+    uses = [{"name": each, "resourceClaimName": each} for each in claims or [name]]
+    return ours(name, resourceClaims=uses, **more)
+
+
+def devices_of(its_claim):
+    """POOL/DEVICE for each that it has been allocated."""
+    allocation = its_claim.get("status", {}).get("allocation") or {"devices": {"results": []}}
+    return ["{pool}/{device}".format(**each) for each in allocation["devices"]["results"]]

@@ -113,10 +113,10 @@ class Placing(SchedulerTest):
     def test_what_it_does_not_check_stays_pending_and_says_so(self):
         slip = ours("slip")
         slip["metadata"]["annotations"]["berth/constrain"] = "x"
-        claims = ours("claims", resourceClaims=[{"name": "gpu"}])
-        self.api.put(host("n1"), claims, slip)
+        ranked = ours("ranked", tolerations=[{"key": "sla", "operator": "Gt", "value": "9"}])
+        self.api.put(host("n1"), ranked, slip)
         self.schedule()
-        found = self.says("claims", "does not check resource claims")
+        found = self.says("ranked", "does not check tolerations with Gt or Lt")
         self.assertEqual((found["status"], found["reason"]), ("False", "SchedulerError"))
         self.says("slip", "unknown annotation")
         self.assertEqual(self.api.bindings, [])

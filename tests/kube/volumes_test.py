@@ -248,7 +248,7 @@ class Waiting(LiveTest):
         self.schedule()
         self.kube.op("node", name="stray", capacity={"cpu": 99, "memory": "99Gi", "pods": 99})
         self.api.put(claim("c", "made"), user("db", "c"))
-        self.says("db", "its volumes keep refusing the node stray")
+        self.says("db", "its claims keep refusing the node stray")
 
     def test_an_object_that_cannot_be_read_stops_only_the_pods_that_need_it(self):
         odd = volume("odd", "a1")

@@ -1,15 +1,23 @@
-# The folders, each of which includes only those before it: model, volumes, mirror, client,
-# scheduler, serve. The first three need no network, and `berth kube` uses them too.
+# The folders, each of which includes only those before it: model, volumes, devices, mirror,
+# client, scheduler, serve. The first four need no network, and `berth kube` uses them too.
 kube_model_lib = static_library(
   'kube_model',
+  'devices/allocator.cpp',
+  'devices/cel.cpp',
+  'devices/cel_values.cpp',
+  'devices/device_filter.cpp',
+  'devices/device_ledger.cpp',
+  'devices/selector_cache.cpp',
+  'mirror/claim_ledger.cpp',
+  'mirror/claim_placement.cpp',
   'mirror/mirror.cpp',
   'mirror/mirror_pods.cpp',
   'mirror/prepared_pods.cpp',
   'mirror/simulation.cpp',
   'mirror/simulation_placing.cpp',
-  'mirror/volume_placement.cpp',
   'model/admission.cpp',
   'model/controllers.cpp',
+  'model/devices.cpp',
   'model/limit_ranges.cpp',
   'model/list_items.cpp',
   'model/manifests.cpp',
@@ -25,7 +33,7 @@ kube_model_lib = static_library(
   'volumes/new_claims.cpp',
   'volumes/volume_filter.cpp',
   'volumes/volume_ledger.cpp',
-  dependencies: [fmt_dep, inventory_dep, simdjson_dep],
+  dependencies: [compiler_dep, fmt_dep, inventory_dep, dependency('re2'), simdjson_dep],
 )
 
 kube_model_dep = declare_dependency(link_with: kube_model_lib, dependencies: inventory_dep)
@@ -54,11 +62,11 @@ kube_sources = files(
   'monitor.cpp',
   'scheduler/api_dispatcher.cpp',
   'scheduler/binder.cpp',
+  'scheduler/claim_binder.cpp',
   'scheduler/leader_elector.cpp',
   'scheduler/nomination.cpp',
   'scheduler/pod_scheduler.cpp',
   'scheduler/scheduling_queue.cpp',
-  'scheduler/volume_binder.cpp',
   'serve/extender_protocol.cpp',
   'serve/extender.cpp',
   'serve/server.cpp',

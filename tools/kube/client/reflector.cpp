@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <optional>
 #include <random>
 #include <type_traits>
 #include <utility>
@@ -62,7 +63,9 @@ void for_each_watched(ReadMode mode, const auto& visit) {
   if (mode == ReadMode::annotations) return;
   visit(std::type_identity<Namespace>());
   visit(std::type_identity<DisruptionBudget>());
-  ObjectStore::for_each_kind(visit);
+  ObjectStore::for_each_kind([&]<class Object>(std::type_identity<Object> kind) {
+    if constexpr (Object::kind.need != Need::simulation) visit(kind);
+  });
 }
 
 class Reflector {
@@ -74,7 +77,7 @@ class Reflector {
     while (!stop_.stop_requested()) {
       try {
         if (resource_version_.empty()) list();
-        if (watch()) continue;
+        if (!resource_version_.empty() && watch()) continue;
       } catch (const std::exception& error) {
         // Part of a list or an event may have been applied, or missed.
         resource_version_.clear();
@@ -106,13 +109,16 @@ class Reflector {
     return reply;
   }
 
-  std::string fetch_page(const std::string& token) {
+  // Returns nothing if the cluster does not serve the kind, and need not.
+  std::optional<std::string> fetch_page(const std::string& token) {
     std::string body;
     const Reply reply =
         get(fmt::format("{}limit={}", token.empty() ? "" : "continue=" + url_escaped(token) + '&',
                         page_objects),
             {.received = [&](std::string_view piece) { append_within(page_bytes, body, piece); },
              .extra_timeout = page_time});
+    if (reply.status == http_not_found && feed_.kind.need == Need::optional && token.empty())
+      return std::nullopt;
     reply.throw_if_failed();
     return body;
   }
@@ -123,7 +129,9 @@ class Reflector {
     std::string token;  // It leads to the next page, and is empty after the last.
     do {
       simdjson::dom::parser parser;
-      const JsonValue page = JsonValue::parse(parser, fetch_page(token));
+      const auto body = fetch_page(token);
+      if (!body) break;
+      const JsonValue page = JsonValue::parse(parser, *body);
       resource_version_ = page["metadata"]["resourceVersion"].required_string();
       token = page["metadata"]["continue"].text();
       for (const JsonValue& item : page["items"].items()) {
@@ -140,6 +148,7 @@ class Reflector {
     feed_.replace([&](const ObjectReader& read) { listed = read_pages(read); });
     ++progress_.lists;
     progress_.current = true;
+    if (resource_version_.empty()) return;
     log(fmt::format("{}: listed {}", progress_.resource, listed));
   }
 
@@ -153,7 +162,8 @@ class Reflector {
             {.opened = [this] { progress_.current = true; },
              .received = [this](std::string_view piece) { receive(piece); },
              .extra_timeout = watch_time});
-    if (reply.status == gone) throw Error(ErrorCode::fell_behind, reply.failure);
+    if (reply.status == gone || reply.status == http_not_found)
+      throw Error(ErrorCode::fell_behind, reply.failure);
     const bool opened = reply.status == 200;
     const bool lasted = opened && Clock::now() - start > 1s;
     if (lasted) backoff_.reset();

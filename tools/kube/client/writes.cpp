@@ -61,6 +61,56 @@ JsonWriter fields_except(const JsonValue& object, const std::vector<std::string_
   return fields;
 }
 
+JsonWriter allocation_json(const DeviceAllocation& allocation) {
+  JsonWriter devices;
+  devices.objects("results", allocation.devices, [](JsonWriter& out, const AllocatedDevice& each) {
+    const std::size_t pool = each.id.find('/') + 1;
+    const std::size_t name = each.id.rfind('/') + 1;
+    out.append(json_object("request", each.request, "driver", each.id.substr(0, pool - 1), "pool",
+                           each.id.substr(pool, name - pool - 1), "device", each.id.substr(name)))
+        .field_if_set("adminAccess", each.is_admin);
+  });
+  devices.objects("config", allocation.config, [](JsonWriter& out, const DeviceConfig& each) {
+    out.field("source", each.is_from_class ? "FromClass" : "FromClaim")
+        .field("requests", each.requests)
+        .embedded("opaque", each.opaque);
+  });
+  JsonWriter json = json_object("devices", devices);
+  Requirements term = allocation.nodes.at(0);
+  for (Requirement& each : term) {
+    if (each.is_field) each.key = "metadata.name";
+  }
+  return term.empty() ? json : json.embedded("nodeSelector", node_selector_text(term, {}));
+}
+
+// The pod owns the claim, so the claim goes when the pod does.
+JsonWriter new_claim_json(const DeviceWrite& write) {
+  const JsonWriter owner = json_object("apiVersion", "v1", "kind", "Pod", "name", write.pod.name,
+                                       "uid", write.pod.uid, "controller", true);
+  JsonWriter metadata = json_object("name", namespace_and_name(write.claim).second, "finalizers",
+                                    std::vector{claim_finalizer});
+  metadata.field("ownerReferences", std::vector{owner})
+      .field("annotations", json_object("resource.kubernetes.io/extended-resource-claim", "true"));
+  JsonWriter devices;
+  devices.objects("requests", write.claim.spec.requests, [](JsonWriter& out, const auto& each) {
+    out.field("name", each[0].name)
+        .field("exactly",
+               json_object("deviceClassName", each[0].device_class, "count", each[0].count));
+  });
+  return json_object("apiVersion", "resource.k8s.io/v1", "kind", ResourceClaim::kind.name,
+                     "metadata", metadata, "spec", json_object("devices", devices));
+}
+
+// The kubelet learns from this which container gets which devices.
+Call announcement_call(const DeviceWrite& write) {
+  JsonWriter status = json_object("resourceClaimName", namespace_and_name(write.claim).second);
+  status.objects("requestMappings", write.extended, [](JsonWriter& out, const auto& each) {
+    out.append(json_object("containerName", each.container, "resourceName", each.resource,
+                           "requestName", each.name));
+  });
+  return status_call(write.pod, {}, json_object("extendedResourceClaimStatus", status));
+}
+
 }  // namespace
 
 Call binding_call(const Binding& binding) {
@@ -114,6 +164,37 @@ Call provisioning_call(const Kept& claim, const std::string& node) {
   const auto [space, name] = namespace_and_name(claim);
   return patch_call(fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims/{}", space, name),
                     claim, json_object(selected_node_annotation, node), {});
+}
+
+// A strategic patch adds to a list, so the pods that share a claim do not conflict.
+Call device_call(const DeviceWrite& write) {
+  using enum DeviceWrite::Step;
+  const auto [space, name] = namespace_and_name(write.claim);
+  const std::string claims = fmt::format("{}/namespaces/{}/resourceclaims", device_group, space);
+  if (write.step == create) return {.path = claims, .body = new_claim_json(write).line()};
+  if (write.step == announce) return announcement_call(write);
+  JsonWriter metadata = json_object("uid", write.claim.uid);
+  JsonWriter consumer =
+      json_object("resource", "pods", "name", write.pod.name, "uid", write.pod.uid);
+  JsonWriter status;
+  if (write.step == protect) {
+    metadata.field("finalizers", std::vector{claim_finalizer});
+  } else if (write.step == deallocate) {
+    status = json_object("allocation", nullptr, "reservedFor", nullptr, "devices", nullptr);
+  } else {
+    if (write.step == allocate)
+      status.field("allocation", allocation_json(*write.claim.allocation));
+    if (write.step == leave) consumer.field("$patch", "delete");
+    status.field("reservedFor", std::vector{consumer});
+  }
+  if (write.step != protect && write.step != reserve)
+    metadata.field("resourceVersion", write.claim.resource_version);
+  const bool is_whole = write.step == allocate || write.step == deallocate;
+  return {
+      .method = "PATCH",
+      .path = claims + '/' + name + (write.step == protect ? "" : "/status"),
+      .body = json_object("metadata", metadata, "status", status).line(),
+      .type = is_whole ? "application/merge-patch+json" : "application/strategic-merge-patch+json"};
 }
 
 Call event_call(const PodName& pod, EventReason what, std::string_view note,

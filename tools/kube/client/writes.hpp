@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "api.hpp"
+#include "kube/devices/device_ledger.hpp"
 #include "kube/model/pod.hpp"
 
 namespace berth::kube {
@@ -36,6 +37,8 @@ Call deletion_call(const PodName& victim);
 // claims can get one volume, whoever else is scheduling.
 Call reservation_call(const Kept& volume, const Kept& claim);
 Call provisioning_call(const Kept& claim, const std::string& node);
+// So does each of these that gives or takes back devices.
+Call device_call(const DeviceWrite& write);
 
 enum class EventReason : std::uint8_t { scheduled, failed_scheduling, preempted };
 Call event_call(const PodName& pod, EventReason what, std::string_view note,

@@ -10,7 +10,6 @@
 
 #include "json_reader.hpp"
 #include "kube/model/score.hpp"
-#include "kube/volumes/volume_filter.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -93,6 +92,8 @@ void Mirror::put(const NodeObject& node) {
     if (mode() == ReadMode::annotations) update.taints.reset();
     if (mode() != ReadMode::annotations && update.capacity) {
       round_up(*update.capacity);
+      claims_.devices.forget_loans(node.name);
+      claims_.devices.lend(node.name, *update.capacity);
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
         (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // No node runs out.
     }
@@ -135,6 +136,19 @@ void Mirror::put_abridged(const std::string& node) {
   producer_.update_node(update);
 }
 
+void Mirror::lend_capacity() {
+  std::set<std::string> backed;
+  for (const auto& [name, each] : cluster_.objects.all<DeviceClass>()) {
+    if (!each.extended_resource.empty()) backed.insert(each.extended_resource);
+  }
+  if (std::exchange(backed_, backed) == backed) return;
+  for (NodeState& state : table_.nodes().items) {
+    if (!cluster_.nodes.contains(state.node.name)) continue;
+    claims_.devices.lend(state.node.name, state.node.capacity);
+    producer_.update_node({.name = state.node.name, .capacity = state.node.capacity});
+  }
+}
+
 // A saved cluster is warned of only where a pod speaks of racks.
 void Mirror::warn_of_racks(const std::string& node) {
   if (has_warned_of_racks_ || mode() == ReadMode::manifest) return;
@@ -151,6 +165,7 @@ void Mirror::remove(const NodeObject& node) {
   if (table_.node(node.name)) producer_.remove_node(node.name);
   count_labels(node.name, {});
   cluster_.nodes.erase(node.name);
+  claims_.devices.forget_loans(node.name);
   abridged_nodes_.erase(node.name);
 }
 
@@ -280,7 +295,7 @@ Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
     return made;
   });
   if (!translation.unchecked_keys.empty()) throw lack_of_scope(*translation.unchecked_keys.begin());
-  if (translation.obstacle.empty()) translation.obstacle = VolumeFilter(volumes_, pod).obstacle();
+  if (translation.obstacle.empty()) translation.obstacle = claims_.obstacle(pod);
   return translation;
 }
 

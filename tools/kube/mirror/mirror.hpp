@@ -26,11 +26,11 @@
 #include <utility>
 #include <vector>
 
+#include "claim_ledger.hpp"
 #include "inventory/inventory.hpp"
 #include "kube/model/objects.hpp"
 #include "kube/model/replica.hpp"
 #include "kube/model/translation.hpp"
-#include "kube/volumes/volume_ledger.hpp"
 
 namespace berth::kube {
 
@@ -78,11 +78,13 @@ class Mirror {
   void put(Object object) {
     const std::scoped_lock lock(mutex_);
     keep(std::move(object));
+    if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
   }
   template <std::derived_from<Kept> Object>
   void remove(const Object& object) {
     const std::scoped_lock lock(mutex_);
     drop<Object>(object.key);
+    if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
   }
   template <std::derived_from<Kept> Object>
   void replace(std::vector<Object> objects, Version /*as_of*/) {
@@ -94,13 +96,17 @@ class Mirror {
       keep(std::move(object));
     }
     for (const std::string& key : stale) drop<Object>(key);
+    if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
   }
 
-  // Calls `work` with the VolumeLedger, under the mirror's lock.
-  auto with_volumes(const auto& work) {
+  // Calls `work` with the ClaimLedger, under the mirror's lock.
+  auto with_claims(const auto& work) {
     const std::scoped_lock lock(mutex_);
-    return work(volumes_);
+    return work(claims_);
   }
+  [[nodiscard]] bool need_matching(const PodFacts& pod) const;
+  NodesByRefusal match_domains(std::span<const Pod* const> gang, const std::string& scope);
+  [[nodiscard]] ClaimProgress progress_of(const std::string& id) const;
 
   [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
   // Declares the scopes that the pod needs. ErrorCode::limit if a rule that binds it can have none.
@@ -125,17 +131,17 @@ class Mirror {
     const std::string key = object.key;
     drop<Object>(key);
     const Object& kept = cluster_.objects.all<Object>()[key] = std::move(object);
-    volumes_.set_listed(kept, true);
+    claims_.set_listed(kept, true);
     if constexpr (std::same_as<Object, Claim>) tag_users(kept);
   }
   template <class Object>
   void drop(const std::string& key) {
-    if (const Object* known = cluster_.objects.find<Object>(key))
-      volumes_.set_listed(*known, false);
+    if (const Object* known = cluster_.objects.find<Object>(key)) claims_.set_listed(*known, false);
     cluster_.objects.all<Object>().erase(key);
     ++revision_;
   }
   void tag_users(const Claim& claim);
+  void lend_capacity();
   void put_abridged(const std::string& node);
   void count_labels(const std::string& node, const Labels& labels);
   void warn_of_racks(const std::string& node);
@@ -175,7 +181,8 @@ class Mirror {
   bool has_warned_of_racks_ = false;
 
   ClusterFacts cluster_;
-  VolumeLedger volumes_{cluster_};
+  ClaimLedger claims_{cluster_};
+  std::set<std::string> backed_;  // Device classes backed these resources at the last loan.
   std::uint64_t revision_ = 0;
   // These bound pods' allocations would change with a namespace, or if a node gained a key.
   std::set<std::string> pods_reading_namespaces_;

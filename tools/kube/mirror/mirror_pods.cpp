@@ -85,7 +85,8 @@ void Mirror::remove(const Pod& pod) {
   const auto known = pods_.find(pod.id);
   const bool was_waiting = known != pods_.end() && is_waiting(known->second);
   forget(pod.id);
-  volumes_.remove(pod.id);
+  claims_.volumes.remove(pod.id);
+  claims_.devices.release(pod.id);
   producer_.release(pod.id);
   announce(pod.id, nullptr, was_waiting);
 }
@@ -95,7 +96,7 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   std::vector<std::string> were_waiting;
   for (const auto& [id, pod] : pods_) {
     if (is_waiting(pod)) were_waiting.push_back(id);
-    if (!pod.node.empty()) volumes_.remove(id);
+    if (!pod.node.empty()) claims_.volumes.remove(id);
   }
   pods_.clear();
   pods_by_node_.clear();
@@ -127,6 +128,27 @@ void Mirror::announce(const std::string& id, const Pod* pod, bool was_waiting) c
   if (options_.on_waiting && (waits || was_waiting)) options_.on_waiting(id, waits ? pod : nullptr);
 }
 
+bool Mirror::need_matching(const PodFacts& pod) const {
+  const std::scoped_lock lock(mutex_);
+  return claims_.need_matching(pod);
+}
+
+NodesByRefusal Mirror::match_domains(std::span<const Pod* const> gang, const std::string& scope) {
+  const std::scoped_lock lock(mutex_);
+  std::string label = scope == "rack" ? options_.rack_label : node_name_label;
+  for (const auto& [key, name] : cluster_.scopes) {
+    if (name == scope) label = key;
+  }
+  return claims_.match_domains(gang, label);
+}
+
+ClaimProgress Mirror::progress_of(const std::string& id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto known = pods_.find(id);
+  if (known == pods_.end()) return {.failure = "the pod has gone"};
+  return claims_.progress_of(id, known->second.shared->devices);
+}
+
 std::optional<Pod> Mirror::pod(const std::string& id) const {
   const std::scoped_lock lock(mutex_);
   const auto known = pods_.find(id);
@@ -144,7 +166,7 @@ const Replica& Mirror::remember(Replica pod) {
   count_preferences(*kept.shared, 1, cluster_);
   if (!kept.node.empty()) {
     pods_by_node_[kept.node].insert(&kept);
-    if (kept.shared->volumes.need_matching()) volumes_.add_bound(kept.whole());
+    if (kept.shared->volumes.need_matching()) claims_.volumes.add_bound(kept.whole());
   }
   return kept;
 }
@@ -189,7 +211,7 @@ void Mirror::record_again(std::set<std::string>& ids) {
 // A pod may be heard of before its claim, which says whether the pod's allocation needs a tag.
 void Mirror::tag_users(const Claim& claim) {
   if (!claim.is_for_one_pod()) return;
-  for (const std::string& id : volumes_.users_of(claim.key)) {
+  for (const std::string& id : claims_.volumes.users_of(claim.key)) {
     if (const auto user = pods_.find(id); user != pods_.end()) record(user->second);
   }
 }

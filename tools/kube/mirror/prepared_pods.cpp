@@ -86,6 +86,7 @@ std::string_view rule_of(const Reason& reason) {
   const bool is_its_own = reason.level == ConstraintLevel::request;
   if (reason.kind == ReasonKind::guard && !is_its_own) return "a running pod's anti-affinity";
   if (reason.subject.find(host_port_prefix) != std::string::npos) return "host port";
+  if (reason.subject.starts_with(device_subject)) return "devices";
   if (reason.subject == volume_prefix) return "volumes";
   if (reason.subject.starts_with(volume_prefix)) return "volume in use";
   if (!is_its_own) return "a stored constraint";

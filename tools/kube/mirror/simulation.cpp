@@ -10,9 +10,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "claim_placement.hpp"
 #include "document.hpp"
+#include "kube/devices/device_filter.hpp"
 #include "kube/volumes/new_claims.hpp"
-#include "volume_placement.hpp"
 
 namespace berth::kube {
 namespace {
@@ -92,8 +93,11 @@ void Simulation::note_limits(const Pod& pod) {
 }
 
 void Simulation::give_claims(Pod& pod, bool is_recreated) {
-  mirror_.with_volumes(
-      [&](VolumeLedger& ledger) { provide_claims(ledger.objects(), pod, is_recreated); });
+  mirror_.with_claims([&](ClaimLedger& ledger) {
+    provide_claims(ledger.volumes.objects(), pod, is_recreated);
+    provide_device_claims(ledger.volumes.objects(), pod, is_recreated);
+    if (pod.rules.unchecked.empty()) pod.rules.unchecked = ledger.unchecked_in(pod);
+  });
 }
 
 // A DaemonSet's controller chooses nodes by the pod's selectors and tolerations alone.
@@ -166,6 +170,7 @@ std::vector<PodResult> Simulation::judge_alone(const std::vector<Rollout>& rollo
     }
     for (const Pod& pod : lifted) {
       mirror_.put(pod);
+      mirror_.with_claims([&](ClaimLedger& ledger) { ledger.devices.set_ended(pod, false); });
       admission_.quotas.charge(pod);
     }
   }
@@ -176,7 +181,7 @@ PodResult Simulation::query(const Pod& pod, std::size_t most) {
   PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
   PodResult result = PodResult::of(pod, alone.obstacle);
   if (alone.members.empty()) return result;
-  const NodesByRefusal refusals = keep_to_volumes(mirror_, scheduler_, pod, alone.members[0]);
+  const NodesByRefusal refusals = keep_to_claims(mirror_, scheduler_, pod, alone.members[0]);
   NodeSet nodes;
   scheduler_.query(alone.members[0].request, nodes);
   if (pod.node.empty()) {
@@ -188,8 +193,9 @@ PodResult Simulation::query(const Pod& pod, std::size_t most) {
   }
   if (nodes.empty()) {
     Explanation explanation = scheduler_.explain(alone.members[0].request);
-    explain_volumes(refusals, explanation);
+    explain_claims(refusals, explanation);
     result.why_not = summary_of(explanation);
+    if (result.unchecked.empty()) result.unchecked = unchecked_in(explanation);
   } else if (result.nodes.empty()) {
     result.why_not = fmt::format("it names the node {}, which does not pass", quote(pod.node));
   }
@@ -212,7 +218,7 @@ PodResult Simulation::explain(const Pod& pod, const std::string& node, std::size
   PodResult result = query(pod, most);
   PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
   if (alone.members.empty()) return result;
-  const NodesByRefusal refusals = keep_to_volumes(mirror_, scheduler_, pod, alone.members[0]);
+  const NodesByRefusal refusals = keep_to_claims(mirror_, scheduler_, pod, alone.members[0]);
   const PreparedRequest& request = alone.members[0].request;
   const std::string& only = node.empty() ? pod.node : node;
   std::map<std::size_t, Objection> objections;  // The key is the reason's position.
@@ -220,7 +226,7 @@ PodResult Simulation::explain(const Pod& pod, const std::string& node, std::size
   for (const auto& [refusal, nodes] : refusals) asked.push_back(nodes[0]);
   for (const auto& name : only.empty() ? asked : std::vector{only}) {
     Explanation explanation = scheduler_.explain(request, name);
-    explain_volumes(refusals, explanation);
+    explain_claims(refusals, explanation);
     const auto& reasons = explanation.reasons;
     for (std::size_t i = 0; i < reasons.size(); ++i) {
       const Reason& reason = reasons[i];

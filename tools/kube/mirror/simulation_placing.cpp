@@ -8,8 +8,8 @@
 #include <set>
 #include <utility>
 
+#include "claim_placement.hpp"
 #include "simulation.hpp"
-#include "volume_placement.hpp"
 
 namespace berth::kube {
 
@@ -18,6 +18,7 @@ std::optional<Pod> Simulation::remove(const std::string& id) {
   std::optional<Pod> pod = mirror_.pod(id);
   if (!pod) return pod;
   mirror_.remove(*pod);
+  mirror_.with_claims([&](ClaimLedger& ledger) { ledger.devices.set_ended(*pod, true); });
   admission_.quotas.refund(*pod);
   return pod;
 }
@@ -43,7 +44,11 @@ void Simulation::place_together(std::span<const Pod* const> pods, bool has_start
                          preempt && prepared.may_preempt ? preempting(options) : options);
     if (!outcome.placed()) prepared.obstacle = summary_of(*outcome.failure);
   }
-  for (PodResult* result : results) result->why_not = prepared.obstacle;
+  const std::string unchecked = outcome.failure ? unchecked_in(outcome.failure->explanation) : "";
+  for (std::size_t i = 0; i < pods.size(); ++i) {
+    results[i]->why_not = prepared.obstacle;
+    results[i]->unchecked = unchecked.empty() ? pods[i]->rules.unchecked : unchecked;
+  }
   for (const auto& id : outcome.evicted) {
     results[0]->victims.push_back(PodName::of(id).text());
     evict(id);

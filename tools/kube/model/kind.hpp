@@ -17,11 +17,18 @@ enum class ReadMode : std::uint8_t {
 inline constexpr std::string_view core_group = "/api/v1";
 inline constexpr std::string_view storage_group = "/apis/storage.k8s.io/v1";
 
+enum class Need : std::uint8_t {
+  required,
+  optional,    // A cluster that does not serve the kind has no such objects.
+  simulation,  // It is never watched.
+};
+
 struct Kind {
   std::string_view name{};
   std::string_view group{};  // The group and the resource are spelled as in the API's paths.
   std::string_view resource{};
   bool is_namespaced = false;
+  Need need = Need::required;
 };
 
 // An object that the table has no record for is kept as it was read, in an ObjectStore.

@@ -179,6 +179,7 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod) {
   read_gang(pod);
   read_rules(spec, mode, pod);
   pod.closes_node |= !try_reading(mode, pod, [&] { pod.volumes = read_pod_volumes(object); });
+  try_reading(mode, pod, [&] { pod.devices = read_pod_devices(object); });
 }
 
 }  // namespace berth::kube

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "devices.hpp"
 #include "kind.hpp"
 #include "selector.hpp"
 #include "storage.hpp"
@@ -119,6 +120,7 @@ struct PodFacts {
   Resources assumed{};  // A score counts these on top of the requests.
   PodRules rules{};
   PodVolumes volumes{};
+  PodDevices devices{};
   std::optional<std::int32_t> priority{};
   std::optional<Instant> started{};
   bool terminating = false;

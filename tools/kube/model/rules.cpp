@@ -31,12 +31,6 @@ bool compares_numbers(const JsonValue& toleration) {
   return toleration["operator"].text() == "Gt" || toleration["operator"].text() == "Lt";
 }
 
-std::string unchecked_feature(const JsonValue& spec) {
-  if (std::ranges::any_of(spec["tolerations"].items(), compares_numbers))
-    return "tolerations with Gt or Lt";
-  return spec["resourceClaims"].items().empty() ? "" : "resource claims";
-}
-
 // Returns what kube-scheduler infers from a pod, by the names in nodes' `declaredFeatures`.
 std::set<std::string> needed_features(const JsonValue& spec) {
   std::set<std::string> features;
@@ -109,7 +103,8 @@ class RulesReader {
     for (const JsonValue& each : spec_["topologySpreadConstraints"].items()) read_spread(each);
     rules_.images = read_images(spec_);
     rules_.features = needed_features(spec_);
-    rules_.unchecked = unchecked_feature(spec_);
+    if (std::ranges::any_of(spec_["tolerations"].items(), compares_numbers))
+      rules_.unchecked = "tolerations with Gt or Lt";
   }
 
   // A term that cannot be read keeps every pod out of its domain.

@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "devices.hpp"
 #include "storage.hpp"
 
 namespace berth::kube {
@@ -75,7 +76,8 @@ class Store {
 
 // Each kind that is named here is watched, read from saved clusters, and kept by the mirror. It
 // derives from Kept, and has a `kind` and a `read_fields`.
-using ObjectStore = Store<Claim, Volume, StorageClass, CsiNode, CsiDriver, StorageCapacity,
-                          VolumeAttachment, ServiceObject>;
+using ObjectStore =
+    Store<Claim, Volume, StorageClass, CsiNode, CsiDriver, StorageCapacity, VolumeAttachment,
+          ServiceObject, DeviceClass, ResourceSlice, ResourceClaim, ResourceClaimTemplate>;
 
 }  // namespace berth::kube

@@ -69,6 +69,8 @@ class Translator {
                 .precedence = pod_.priority.value_or(0),
                 .ignore_cordon = std::ranges::any_of(rules_.tolerations, tolerates_cordon)};
     request_.resources["pods"] = 1;
+    std::erase_if(request_.resources,
+                  [](const auto& each) { return each.first.starts_with(class_resource_prefix); });
     for (const HostPort& port : rules_.ports) add_port(port, is_newcomer);
     add_volumes(is_newcomer);
     add_affinity();

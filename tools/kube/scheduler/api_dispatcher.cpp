@@ -52,7 +52,7 @@ void ApiDispatcher::bind(Binding binding, Hold hold, Done done) {
 
 void ApiDispatcher::write(Call call, Done done) {
   const auto send = [this, call = std::move(call)] {
-    const Reply reply = api_.send(call, may_send_until_());
+    const Reply reply = binder_.send(call, may_send_until_());
     if (!leaves_doubt(reply)) reply.throw_if_failed();
   };
   dispatch_urgent(send, std::move(done));

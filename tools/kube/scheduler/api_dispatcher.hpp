@@ -16,8 +16,8 @@ class ApiDispatcher {
   using Done = std::function<void(const std::string& failure)>;
   using Deadline = std::function<Clock::time_point()>;
 
-  // No Binding is sent, no volume taken and no pod deleted after what `may_send_until` then
-  // returns.
+  // No Binding is sent, no volume or device taken and no pod deleted after what `may_send_until`
+  // then returns.
   ApiDispatcher(Api& api, Binder& binder, Monitor& monitor, std::string scheduler,
                 Deadline may_send_until);
   ~ApiDispatcher();

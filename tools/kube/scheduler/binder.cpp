@@ -49,14 +49,19 @@ void Binder::release(const std::string& id) {
   });
 }
 
-std::string Binder::post(const Binding& binding, Hold hold, Clock::time_point not_after) {
-  Call call = binding_call(binding);
+Reply Binder::send(Call call, Clock::time_point not_after) {
   // Whoever leads next relies on the server to have given up by then.
   if (not_after != Clock::time_point::max())
     call.path += fmt::format("?timeout={}ms", api_.timeout().count());
+  Reply reply = api_.send(call, not_after);
+  if (leaves_doubt(reply)) settled_at_ = Clock::now() + api_.timeout();
+  return reply;
+}
+
+std::string Binder::post(const Binding& binding, Hold hold, Clock::time_point not_after) {
   const Reply reply = [&] {
     const Timer timer(monitor_.post_binding);
-    return api_.send(call, not_after);
+    return send(binding_call(binding), not_after);
   }();
   if (reply.failure.empty()) {
     ++monitor_.bound;
@@ -64,7 +69,6 @@ std::string Binder::post(const Binding& binding, Hold hold, Clock::time_point no
   } else if (leaves_doubt(reply)) {
     // The lease stays. If the pod was bound after all, the mirror will confirm it.
     ++monitor_.in_doubt;
-    settled_at_ = Clock::now() + api_.timeout();
   } else {
     ++monitor_.failed;
     if (hold == Hold::fresh) release(binding.pod.id());

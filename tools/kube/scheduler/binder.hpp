@@ -37,7 +37,9 @@ class Binder {
   // Returns why the pod is not known to be bound, or nothing. It is not sent after `not_after`.
   std::string post(const Binding& binding, Hold hold,
                    Clock::time_point not_after = Clock::time_point::max());
-  // Says whether a Binding that has returned may still take effect.
+  // Sends a write that must not take effect once another process leads.
+  Reply send(Call call, Clock::time_point not_after);
+  // Says whether a write that has returned may still take effect.
   [[nodiscard]] bool is_in_doubt() const { return Clock::now() < settled_at_.load(); }
 
  private:

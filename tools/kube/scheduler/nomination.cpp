@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kube/mirror/volume_placement.hpp"
+#include "kube/mirror/claim_placement.hpp"
 
 namespace berth::kube {
 namespace {
@@ -86,11 +86,12 @@ class VictimSearch {
 std::optional<Nomination> nominate(const Table& table, Mirror& mirror, Scheduler& scheduler,
                                    const Binder& binder, std::span<const Pod* const> pods,
                                    const PreparedPods& prepared) {
-  const Outcome plan =
-      match_volumes(mirror, scheduler, pods, prepared.members, [&](const auto& kept) {
+  const Outcome plan = match_claims(
+      mirror, scheduler, pods, prepared.members, prepared.options.within, [&](const auto& kept) {
         return VictimSearch(table, scheduler, pods, kept, prepared.options).run();
       });
-  release_volumes(mirror, pods);  // As in kube-scheduler, a nominee has no right to a volume.
+  release_claims(mirror,
+                 pods);  // As in kube-scheduler, a nominee has no right to a volume or a device.
   if (!plan.placed() && prepared.options.evict.empty()) return std::nullopt;
   Nomination nomination;
   Producer producer(table);

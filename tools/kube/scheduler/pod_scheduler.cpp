@@ -7,7 +7,7 @@
 #include <iterator>
 #include <optional>
 
-#include "kube/mirror/volume_placement.hpp"
+#include "kube/mirror/claim_placement.hpp"
 
 namespace berth::kube {
 namespace {
@@ -24,12 +24,22 @@ std::vector<const Pod*> pods_of(std::span<QueuedPod* const> gang) {
 }
 
 // Returns nothing if Berth checks all that the pods use.
-std::string unchecked_in(std::span<const Pod* const> pods) {
-  const auto found =
-      std::ranges::find_if(pods, [](const Pod* pod) { return !pod->rules.unchecked.empty(); });
-  if (found == pods.end()) return "";
-  return fmt::format("Berth does not check {}, and will not guess: give {} to another scheduler",
-                     (*found)->rules.unchecked, PodName::of((*found)->id).text());
+std::string unchecked_in(const ClaimLedger& ledger, std::span<const Pod* const> pods) {
+  for (const Pod* pod : pods) {
+    const std::string& own = pod->rules.unchecked;
+    const std::string what = own.empty() ? ledger.unchecked_in(*pod) : own;
+    if (what.empty()) continue;
+    return fmt::format("{}{}, and will not guess: give {} to another scheduler", unchecked_words,
+                       what, PodName::of(pod->id).text());
+  }
+  return "";
+}
+
+// A controller makes a claim from each template, and then names it in the pod's status.
+bool awaits_claims(const Pod& pod) {
+  return std::ranges::any_of(pod.devices.claims, [](const DeviceClaimUse& use) {
+    return use.claim.empty() && !use.claim_template.empty();
+  });
 }
 
 // A provisioner that has given up may lack room on the node or in its whole zone. Another node of
@@ -69,7 +79,7 @@ PodScheduler::PodScheduler(Table table, Api& api, Binder& binder, Monitor& monit
       monitor_(monitor),
       name_(std::move(name)),
       may_send_until_(std::move(may_send_until)),
-      volume_binder_(dispatcher_, std::bind_front(&PodScheduler::post, this)),
+      claim_binder_(dispatcher_, std::bind_front(&PodScheduler::post, this)),
       dispatcher_(api, binder, monitor, name_, may_send_until_) {}
 
 // ---- Work from other threads
@@ -108,7 +118,7 @@ void PodScheduler::on_pod_change(const std::string& id, const Pod* waiting) {
   } else if (waiting->scheduler != name_) {
     auto nominee = waiting->nominated_node.empty() ? std::nullopt : std::optional(*waiting);
     post([this, id, nominee = std::move(nominee)] { foreign_.put(id, nominee, binder_); });
-  } else if (!waiting->gated) {
+  } else if (!waiting->gated && !awaits_claims(*waiting)) {
     post([this, pod = *waiting] { queue_.put(pod); });
   }
 }
@@ -155,7 +165,7 @@ void PodScheduler::renew_leases() {
 // Schedules one pod or gang, if one is due. Returns when to step again, unless the inbox has work.
 Clock::time_point PodScheduler::step() {
   if (!std::exchange(has_begun_, true)) finish_started_gangs();
-  const auto next = std::min({Clock::now() + 1s, volume_binder_.poll(*mirror_),
+  const auto next = std::min({Clock::now() + 1s, claim_binder_.poll(*mirror_),
                               queue_.activate_due(), activate_if_changed()});
   if (dispatcher_.is_full() || !queue_.has_active()) return next;
   schedule_one(*queue_.pop());
@@ -231,10 +241,12 @@ std::vector<QueuedPod*> PodScheduler::still_to_place(QueuedPods gang) {
 
 void PodScheduler::place(QueuedPods gang, bool has_started) {
   const std::vector<const Pod*> pods = pods_of(gang);
-  PreparedPods prepared{.obstacle = unchecked_in(pods)};
+  PreparedPods prepared{.obstacle = mirror_->with_claims(
+                            [&](const ClaimLedger& ledger) { return unchecked_in(ledger, pods); })};
   if (prepared.obstacle.empty()) prepared = prepare_pods(*mirror_, scheduler_, pods, has_started);
   if (!prepared.obstacle.empty()) {
     for (const Pod* pod : pods) binder_.release(nomination_id(pod->id));
+    withdraw_claims(pods, false);
     return refuse(gang, {.message = prepared.obstacle, .is_unschedulable = prepared.lacks_nodes});
   }
   for (std::size_t i = 0; i < gang.size(); ++i)
@@ -248,36 +260,39 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
       foreign_.hold(table_, *mirror_, binder_, pods.back()->priority.value_or(0));
   const Outcome outcome =
       place_pods(*mirror_, scheduler_, pods, prepared.members, prepared.options);
-  if (!outcome.placed()) return preempt(gang, prepared, summary_of(*outcome.failure));
+  if (!outcome.placed()) {
+    withdraw_claims(pods, true);
+    return preempt(gang, prepared, summary_of(*outcome.failure));
+  }
   if (!outcome.evicted.empty()) foreign_.review();
   std::vector<Binding> places;
   places.reserve(gang.size());
   for (const Allocation& each : outcome.allocations)
     places.push_back({PodName::of(each.id), each.node});
   // The others of a gang cannot be unbound, so a member that is refused keeps its place.
-  bind_volumes(gang, places, pods[0]->gang.empty() ? Hold::fresh : Hold::kept);
+  bind_claims(gang, places, pods[0]->gang.empty() ? Hold::fresh : Hold::kept);
 }
 
 // ---- Binding
 
-// An earlier process may have taken the place, and this one holds no volumes there. If they refuse
+// An earlier process may have taken the place, and this one holds no claims there. If they refuse
 // it, its lease is left to run out, as that process's Binding may be in flight.
 void PodScheduler::bind_again(QueuedPod& queued, const std::string& node) {
-  const std::string refusal = hold_volumes(*mirror_, queued.pod, node);
+  const std::string refusal = hold_claims(*mirror_, queued.pod, node);
   if (!refusal.empty()) return back_off(queued, refusal);
-  bind_volumes(std::array{&queued}, {{PodName::of(queued.pod.id), node}}, Hold::kept);
+  bind_claims(std::array{&queued}, {{PodName::of(queued.pod.id), node}}, Hold::kept);
 }
 
-// No pod of a gang is bound until all have their volumes.
-void PodScheduler::bind_volumes(QueuedPods gang, const std::vector<Binding>& places, Hold hold) {
+// No pod of a gang is bound until all have their claims.
+void PodScheduler::bind_claims(QueuedPods gang, const std::vector<Binding>& places, Hold hold) {
   std::vector<Binding> with_claims;
   for (std::size_t i = 0; i < gang.size(); ++i) {
     gang[i]->is_busy = true;
     gang[i]->victims.clear();
     leases_.insert(gang[i]->pod.id);
-    if (!gang[i]->pod.volumes.claims.empty()) with_claims.push_back(places[i]);
+    if (mirror_->need_matching(gang[i]->pod)) with_claims.push_back(places[i]);
   }
-  volume_binder_.start(*mirror_, with_claims, [this, places, hold](const std::string& failure) {
+  claim_binder_.start(*mirror_, with_claims, [this, places, hold](const std::string& failure) {
     for (const Binding& place : places) {
       QueuedPod* queued = queue_.find(place.pod.id());
       if (queued != nullptr && failure.empty()) {
@@ -304,9 +319,26 @@ void PodScheduler::end_binding(QueuedPod& queued, const std::string& failure) {
   if (!table_.allocation(queued.pod.id)) release_hold(queued.pod.id);
 }
 
-// The table does not show that volumes are free again, so the pods that wait are told.
+// If there is anything to take back, this throws, so that the pods are tried again after a pause.
+void PodScheduler::withdraw_claims(std::span<const Pod* const> pods, bool lacks_room) {
+  std::string released;
+  for (const Pod* pod : pods) {
+    const auto writes = mirror_->with_claims(
+        [&](ClaimLedger& ledger) { return ledger.devices.withdraw(*pod, lacks_room); });
+    for (const DeviceWrite& write : writes) {
+      released = write.claim.key;
+      dispatcher_.write(device_call(write), [released](const std::string& failure) {
+        if (!failure.empty()) log(fmt::format("cannot release {}: {}", released, failure));
+      });
+    }
+  }
+  if (!released.empty())
+    throw Error(ErrorCode::conflict, "it has no place, and lets go of the claim " + released);
+}
+
+// The table does not show that volumes or devices are free again, so the pods that wait are told.
 void PodScheduler::release_hold(const std::string& id) {
-  if (mirror_->with_volumes([&](VolumeLedger& ledger) { return ledger.release(id); })) seen_ = {};
+  if (mirror_->with_claims([&](ClaimLedger& ledger) { return ledger.release(id); })) seen_ = {};
 }
 
 // ---- Preempting

@@ -8,8 +8,8 @@
 #include <mutex>
 
 #include "api_dispatcher.hpp"
+#include "claim_binder.hpp"
 #include "scheduling_queue.hpp"
-#include "volume_binder.hpp"
 
 namespace berth::kube {
 
@@ -41,9 +41,10 @@ class PodScheduler {
   void preempt(QueuedPods gang, const PreparedPods& prepared, const std::string& why);
   bool awaits_victims(QueuedPods gang);
   void bind_again(QueuedPod& queued, const std::string& node);
-  void bind_volumes(QueuedPods gang, const std::vector<Binding>& places, Hold hold);
+  void bind_claims(QueuedPods gang, const std::vector<Binding>& places, Hold hold);
   void bind(QueuedPod& queued, const Binding& place, Hold hold);
   void end_binding(QueuedPod& queued, const std::string& failure);
+  void withdraw_claims(std::span<const Pod* const> pods, bool lacks_room);
   void release_hold(const std::string& id);
   void back_off(QueuedPod& queued, const std::string& failure);
   void refuse(QueuedPods gang, const PodCondition& condition);
@@ -58,7 +59,7 @@ class PodScheduler {
   Mirror* mirror_ = nullptr;
   SchedulingQueue queue_;
   ForeignNominations foreign_;
-  VolumeBinder volume_binder_;
+  ClaimBinder claim_binder_;
   bool has_begun_ = false;
   std::set<std::string> leases_;  // The API server has been called for these places and rooms.
   Clock::time_point renewal_due_;

@@ -136,13 +136,6 @@ VolumeMatch VolumeFilter::match(const std::string& node) const {
   return made;
 }
 
-NodesByRefusal VolumeFilter::match_all() const {
-  NodesByRefusal nodes;
-  for (const auto& [name, labels] : ledger_.cluster_.nodes)
-    nodes[match(name).refusal].push_back(name);
-  return nodes;
-}
-
 std::string VolumeFilter::refusal_by_bound(const ContainerLabels& node) const {
   for (const auto& [volume, heeds_zone_labels] : bound_) {
     if (!reaches(volume->nodes, node) || (heeds_zone_labels && !is_in_zones(volume->labels, node)))

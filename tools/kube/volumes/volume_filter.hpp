@@ -18,8 +18,6 @@ struct VolumeMatch {
   std::vector<ClaimChoice> choices{};
 };
 
-using NodesByRefusal = std::map<std::string, std::vector<std::string>>;
-
 class VolumeFilter {
  public:
   VolumeFilter(const VolumeLedger& ledger, const PodFacts& pod);
@@ -29,8 +27,6 @@ class VolumeFilter {
   // Returns terms that the node should meet, for each claim that ties it down.
   [[nodiscard]] std::vector<NodeTerms> affinities() const;
   [[nodiscard]] VolumeMatch match(const std::string& node) const;
-  // The nodes that will do are under the empty refusal.
-  [[nodiscard]] NodesByRefusal match_all() const;
 
  private:
   struct BoundClaim {

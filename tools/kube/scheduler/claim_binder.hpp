@@ -1,8 +1,9 @@
 #pragma once
 
-// Gets volumes for the claims of pods that hold places, while the scheduler goes on deciding. For
-// each pod it reserves the free volumes that were chosen, then names the node on the claims that
-// are to be provisioned, and then waits for Kubernetes to bind them all.
+// Gets volumes and devices for the claims of pods that hold places, while the scheduler goes on
+// deciding. For each pod it reserves the free volumes that were chosen, then names the node on the
+// claims that are to be provisioned, and then waits for Kubernetes to bind them all. After that it
+// allocates and reserves the resource claims.
 //
 // A write counts only once the watch has shown it, and the next is not sent before. So an answer
 // that is lost leaves nothing in doubt. Only the scheduler's thread may use this.
@@ -19,15 +20,15 @@
 
 namespace berth::kube {
 
-class VolumeBinder {
+class ClaimBinder {
  public:
   // This has the scheduler's thread run a task.
   using Post = std::function<void(std::function<void()>)>;
 
-  VolumeBinder(ApiDispatcher& dispatcher, Post post)
+  ClaimBinder(ApiDispatcher& dispatcher, Post post)
       : dispatcher_(dispatcher), post_(std::move(post)) {}
 
-  // Calls `done` once the volumes of all the pods are ready, which may be now, or when one's fail.
+  // Calls `done` once the claims of all the pods are ready, which may be now, or when one's fail.
   void start(Mirror& mirror, const std::vector<Binding>& places, ApiDispatcher::Done done);
   // Returns when to call it again.
   Clock::time_point poll(Mirror& mirror);
@@ -35,9 +36,13 @@ class VolumeBinder {
  private:
   struct PodWait {
     Binding place;
-    std::string written{};  // The last write was for this claim.
+    std::string written{};  // This tells the last write from the next.
     Clock::time_point resend_at{};
     std::string failure{};
+
+    [[nodiscard]] bool is_due(const std::string& write) const {
+      return written != write || Clock::now() >= resend_at;
+    }
   };
   struct Wait {
     std::vector<std::shared_ptr<PodWait>> pods;
@@ -47,6 +52,9 @@ class VolumeBinder {
 
   bool advance(Mirror& mirror, const Wait& wait);
   void write(const std::shared_ptr<PodWait>& pod, const ClaimChoice& choice);
+  void write(const std::shared_ptr<PodWait>& pod, const DeviceWrite& device_write, Mirror& mirror);
+  void send(const std::shared_ptr<PodWait>& pod, const std::string& name, const Call& call,
+            std::function<void()> on_refusal);
 
   ApiDispatcher& dispatcher_;
   Post post_;
