@@ -244,9 +244,9 @@ class Waiting(LiveTest):
         self.expect(lambda: self.api.deletions, ["dear"])
 
     def test_a_node_that_only_the_table_has_does_not_hang_the_search(self):
-        self.api.put(ours("a", "16", on="a1"), ours("b", "16", on="b1"))
+        self.api.put(ours("a", "32", on="a1"), ours("b", "32", on="b1"))
         self.schedule()
-        self.kube.op("node", name="stray", capacity={"cpu": 99, "memory": "99Gi", "pods": 99})
+        self.kube.op("node", name="stray", capacity=self.kube.op("nodes")["nodes"][0]["capacity"])
         self.api.put(claim("c", "made"), user("db", "c"))
         self.says("db", "its claims keep refusing the node stray")
 
