@@ -330,7 +330,8 @@ void count_preferences(const PodFacts& pod, int change, ClusterFacts& cluster) {
     const bool has_one_space = term.namespaces.size() == 1 && !term.namespace_selector;
     const std::string key = (has_one_space ? term.namespaces[0] : "") + '/' + tag;
     const auto held = cluster.preferences.try_emplace(key, ClusterFacts::HeldTerm{term}).first;
-    if ((held->second.pods += change) == 0) cluster.preferences.erase(held);
+    held->second.pods += change;
+    if (held->second.pods == 0) cluster.preferences.erase(held);
   });
 }
 
