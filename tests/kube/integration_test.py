@@ -185,22 +185,22 @@ class Scheduler(Story):
         slices = [gpus(name, 8) for name in ("a1", "b1", "c1")]
         self.apply(DEVICES, device_class(config=[parameters]), template, *slices)
         uses = [{"name": "gpu", "resourceClaimTemplateName": "one"}]
-        pods = [ours(f"train{i}", "0", resourceClaims=uses) for i in range(25)]
+        pods = [ours(f"model{i}", "0", resourceClaims=uses) for i in range(25)]
         with self.cluster.watch("pods", "spec.nodeName!=") as bound:
             self.create(*pods[:12])
-            next(each for each in bound if each["object"]["metadata"]["name"].startswith("train"))
+            next(each for each in bound if each["object"]["metadata"]["name"].startswith("model"))
             self.kube.kill()
         self.kube = self.scheduler = standby
         self.create(*pods[12:])
-        places = self.until_running("train", 24)
+        places = self.until_running("model", 24)
         given = {name: self.devices(name) for name in places}
         self.assertEqual({name: each[0][:2] for name, each in given.items()}, places)
         self.assertEqual(len({device for each in given.values() for device in each}), 24)
-        [left] = {f"train{i}" for i in range(25)} - places.keys()
+        [left] = {f"model{i}" for i in range(25)} - places.keys()
         self.until(lambda: "no free devices" in complaint(self.get(left)), "a cause")
         name, freed = given.popitem()
         self.cluster.api("DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
-        self.until(lambda: left in self.running("train"), "the freed device to be given")
+        self.until(lambda: left in self.running("model"), "the freed device to be given")
         self.assertEqual(self.devices(left), freed)
 
     def a_claim_is_shared_and_a_class_backs_an_extended_resource(self):
