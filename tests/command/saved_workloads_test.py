@@ -121,7 +121,8 @@ class Updates(AnswerTest):
             (self.full + [scaler], None, 4),
             (self.full, None, 4),
         ]:
-            self.assertEqual(len(self.placed("yes", cluster, self.update(0, replicas=replicas))), wanted)
+            new = self.update(0, replicas=replicas)
+            self.assertEqual(len(self.placed("yes", cluster, new)), wanted)
 
 
 class Kinds(AnswerTest):
@@ -188,8 +189,17 @@ class Kinds(AnswerTest):
             self.assertEqual(self.placed("unknown", [node("a")], pod("p", **spec)), ["p"])
         self.ask("unknown", "drain", [node("a"), node("b"), saved("old", "a", **spec)], "a")
 
+    def test_a_line_for_people_counts_the_nodes_that_it_does_not_name(self):
+        gated = pod("p", schedulingGates=[{"name": "quota"}])
+        self.ask("unknown", "query", [node(f"n{i}") for i in range(25)], [gated])
+        files = self.scratch / "0.json", self.scratch / "1.json"
+        said = self.berth("kube", "query", *files, status=1).stdout
+        self.assertRegex(said, r"^default/p: 25 nodes fit: (n\d+,? ){10}and 15 more\n  not checked")
+        self.assertIn("The answer is unknown", said)
+
     def test_too_many_pods_are_refused(self):
-        jobs = [{"name": "r", "replicas": 1000, "template": workload("Job", pod(""), parallelism=999)}]
+        job = workload("Job", pod(""), parallelism=999)
+        jobs = [{"name": "r", "replicas": 1000, "template": job}]
         files = node("a"), thing("JobSet", replicatedJobs=jobs)
         files = [self.file(f"{i}.json", json.dumps(each)) for i, each in enumerate(files)]
         self.assertIn("over 150000 pods", self.error("kube", "place", *files))
@@ -209,8 +219,9 @@ class Admission(AnswerTest):
 
     def test_a_limit_range_refuses_what_is_out_of_bounds(self):
         new = sized(requests={"cpu": 1}, limits={"cpu": 2})
+        bounds = ("min", 1, 2), ("max", 2, 1), ("maxLimitRequestRatio", 2, 1.5)
         for kind in "Container", "Pod":
-            for field, meets, breaks in ("min", 1, 2), ("max", 2, 1), ("maxLimitRequestRatio", 2, 1.5):
+            for field, meets, breaks in bounds:
                 self.placed("yes", [node("a"), self.limits(kind, **{field: {"cpu": meets}})], new)
                 self.placed("no", [node("a"), self.limits(kind, **{field: {"cpu": breaks}})], new)
                 self.assert_says("the LimitRange x needs")
@@ -319,6 +330,20 @@ class Loading(AnswerTest):
         new = [pod("large", 3), pod("shy", 0, affinity=shun(**WEB))]
         found = self.ask("yes", "query", cluster, new)
         self.assertEqual([each["nodes"] for each in found.values()], [["a", "b", "d"], ["d"]])
+
+    def test_a_replica_has_its_own_node_and_its_own_start(self):
+        cluster = [node(name) for name in "abc"]
+        for on, year in zip("abc", (2020, 2022, 2021)):
+            cluster.append(saved("old-" + on, on, cpu=4))
+            cluster[-1]["status"]["startTime"] = f"{year}-01-01T00:00:00Z"
+        found = self.ask("yes", "place", cluster, [pod("p", priority=1)], "--preempt")["p"]
+        self.assertEqual((found["node"], found["victims"]), ("b", ["default/old-b"]))
+
+    def test_a_pod_that_a_person_wrote_is_no_replica_of_a_saved_one(self):
+        pods = [saved(name, name, cpu=4, kind="limits") for name in "abc"]
+        del pods[1]["metadata"]["uid"]
+        found = self.ask("yes", "query", [node(name) for name in "abc"] + pods, [pod("p")])
+        self.assertEqual(found["p"]["nodes"], ["a", "c"])
 
     def test_every_replica_shuns_a_namespace_that_the_manifests_add(self):
         rule = shun(**WEB)

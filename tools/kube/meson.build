@@ -26,6 +26,7 @@ kube_model_lib = static_library(
   'model/requests.cpp',
   'model/resource_quotas.cpp',
   'model/rules.cpp',
+  'model/saved_pods.cpp',
   'model/score.cpp',
   'model/selector.cpp',
   'model/storage.cpp',

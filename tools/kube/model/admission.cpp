@@ -85,6 +85,7 @@ bool Admission::give_runtime(Pod& pod) const {
 }
 
 void Admission::admit_saved(std::vector<Replica>& pods) {
+  for (const Replica& each : pods) learn_from(*each.shared);
   std::shared_ptr<const Pod> before;
   std::shared_ptr<const Pod> after;
   for (Replica& each : pods) {

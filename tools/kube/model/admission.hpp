@@ -17,8 +17,6 @@ class Admission {
  public:
   // Passes over any object but a PriorityClass, a RuntimeClass, a LimitRange or a ResourceQuota.
   void read(std::string_view kind, const JsonValue& object);
-  // A saved cluster seldom has the classes, but its pods show what they gave.
-  void learn_from(const Pod& stored);
   // Gives the pods that a person wrote into the cluster their classes' part, and counts all.
   void admit_saved(std::vector<Replica>& pods);
   // What the API server would refuse becomes the pod's `problem`.
@@ -38,6 +36,8 @@ class Admission {
     std::vector<Toleration> tolerations;
   };
 
+  // A saved cluster seldom has the classes, but its pods show what they gave.
+  void learn_from(const Pod& stored);
   // Each returns false if it does not know the pod's class.
   bool give_priority(Pod& pod) const;
   bool give_runtime(Pod& pod) const;

@@ -12,6 +12,7 @@
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
 #include "list_items.hpp"
+#include "saved_pods.hpp"
 
 namespace berth::kube {
 namespace {
@@ -93,39 +94,6 @@ void read_path(const std::string& path, bool is_cluster, std::vector<std::string
   }
 }
 
-bool has_limits(const JsonValue& spec) {
-  const auto is_limited = [](const JsonValue& each) {
-    return !each["resources"]["limits"].is_null();
-  };
-  return is_limited(spec) || std::ranges::any_of(spec["containers"].items(), is_limited) ||
-         std::ranges::any_of(spec["initContainers"].items(), is_limited);
-}
-
-Health health_of(const JsonValue& status) {
-  if (status["phase"].text() == "Pending") return Health::pending;
-  const auto says_unready = [](const JsonValue& each) {
-    return each["type"].text() == "Ready" && each["status"].text() != "True";
-  };
-  return std::ranges::any_of(status["conditions"].items(), says_unready) ? Health::unready
-                                                                         : Health::ready;
-}
-
-void read_saved_pod(const JsonValue& object, SavedCluster& cluster) {
-  // A pod that a person wrote has not been through the API server.
-  const ReadMode mode = object["metadata"]["uid"] ? ReadMode::whole : ReadMode::manifest;
-  Pod pod;
-  read_object(object, mode, pod);
-  try_reading(mode, pod, [&] {
-    pod.health = pod.node.empty() ? Health::pending : health_of(object["status"]);
-    pod.has_deadline = static_cast<bool>(object["spec"]["activeDeadlineSeconds"]);
-    if (std::string ignored; has_limits(object["spec"]))
-      pod.limits = effective_requests(object, mode, ignored, {.field = "limits"});
-  });
-  cluster.admission.learn_from(pod);
-  Replica kept(std::move(pod), cluster.pods.empty() ? nullptr : &cluster.pods.back());
-  cluster.pods.push_back(std::move(kept));
-}
-
 // Reads the kinds that either file may have.
 void read_shared(const std::string& kind, const JsonValue& object, bool is_new,
                  SavedCluster& cluster) {
@@ -153,8 +121,9 @@ Workload saved_workload(const std::string& name, const SavedCluster& cluster) {
 
 SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
+  SavedPodReader pods;
   read_path(path, true, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
-    if (kind == "Pod") return read_saved_pod(object, cluster);
+    if (kind == "Pod") return pods.read(object, cluster.pods);
     if (kind == "Node") read_object(object, ReadMode::manifest, cluster.nodes.emplace_back());
     if (kind == "PodDisruptionBudget")
       read_object(object, ReadMode::manifest, cluster.budgets.emplace_back());

@@ -27,15 +27,6 @@ std::vector<std::string> split_tags(std::string_view text) {
   return tags;
 }
 
-// Reads a time such as "2026-01-31T12:00:00Z".
-std::optional<Instant> read_time(const JsonValue& value) {
-  if (!value) return std::nullopt;
-  std::tm parts{};
-  if (strptime(value.string().c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr)
-    value.refuse("is not a time");
-  return Instant(std::chrono::seconds(timegm(&parts)));
-}
-
 void read_gang_size(const JsonValue& annotation, Pod& pod) {
   const std::string whole = annotation.scalar();
   const std::string_view text = trimmed(whole);
@@ -130,6 +121,14 @@ void read_scheduling_fields(const JsonValue& object, Pod& pod) {
 }
 
 }  // namespace
+
+std::optional<Instant> read_time(const JsonValue& value) {
+  if (!value) return std::nullopt;
+  std::tm parts{};
+  if (strptime(value.string().c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr)
+    value.refuse("is not a time");
+  return Instant(std::chrono::seconds(timegm(&parts)));
+}
 
 PodName PodName::of(std::string_view id) {
   id.remove_prefix(id.find(pod_id_prefix) + pod_id_prefix.size());

@@ -159,6 +159,8 @@ struct Pod : PodFacts {
   friend bool operator==(const Pod&, const Pod&) = default;
 };
 
+// Reads a time such as "2026-01-31T12:00:00Z".
+std::optional<Instant> read_time(const JsonValue& value);
 // Reads all but the name of a Pod or a template. Labels that `pod` has already stay.
 void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
 
