@@ -16,6 +16,10 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status, resourceclaims/binding]  # Kubernetes 1.36 asks for both.
     verbs: [patch]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - {apiGroups: [scheduling.k8s.io], resources: [workloads], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}  # to preempt

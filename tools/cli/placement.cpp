@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "duration.hpp"
 #include "request_options.hpp"
 #include "terminal.hpp"
 

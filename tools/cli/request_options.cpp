@@ -95,27 +95,6 @@ std::int32_t signed_number(std::string_view text) {
               fmt::format("'{}' is not a whole number of 32 bits", text));
 }
 
-std::chrono::milliseconds duration_in(const std::string& text) {
-  constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> units{
-      {{"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}}};
-  std::chrono::milliseconds total{0};
-  std::string_view rest = text;
-  do {
-    const std::size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
-    const auto* unit = std::ranges::find_if(
-        units, [&](const auto& each) { return rest.substr(digits).starts_with(each.first); });
-    if (digits == 0 || unit == units.end())
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("'{}' is not like 90s, 2h, 1h30m or 7d", text));
-    total +=
-        std::chrono::milliseconds(whole_number(rest.substr(0, digits), UINT32_MAX) * unit->second);
-    if (total > std::chrono::years(100))
-      throw Error(ErrorCode::invalid_argument, "it is more than a hundred years");
-    rest.remove_prefix(digits + unit->first.size());
-  } while (!rest.empty());
-  return total;
-}
-
 void declare_request(Command& command, Request& request) {
   command.add("-l,--selector SELECTOR", "A Kubernetes label selector", request.selector);
   command.add("--app APP", "The application that asks", request.app);

@@ -14,8 +14,6 @@ namespace berth::tools {
 void add_resource(Resources& resources, const std::string& text);
 void add_label(ContainerLabels& labels, const std::string& text);
 std::int32_t signed_number(std::string_view text);
-// Reads "90s", "2h" or "1h30m".
-std::chrono::milliseconds duration_in(const std::string& text);
 
 // Adds options for all of a request but its expression and its preferences.
 void declare_request(Command& command, Request& request);

@@ -25,7 +25,7 @@ using tools::Timer;
 
 // This says how the watch of one kind of object is going.
 struct WatchStatus {
-  std::string_view resource{};  // It is spelled as in the API's paths.
+  std::string_view resource{};  // It is spelled as for kubectl.
   std::atomic<bool> current = false;
   Counter lists = 0;
   Counter events = 0;

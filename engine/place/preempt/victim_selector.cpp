@@ -110,8 +110,11 @@ class KubernetesVictims final : public VictimSelector {
   // The most important use up each budget's slack, whether or not they will be victims.
   std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
     filter_.complete_jobs(candidates);
-    sort_by(candidates,
-            [&](const Candidate& each) { return std::pair(-std::int64_t{each.precedence}, 0.0); });
+    // Of one precedence the larger jobs come back first, so lone containers go before them.
+    sort_by(candidates, [&](const Candidate& each) {
+      return std::pair(-std::int64_t{each.precedence},
+                       -static_cast<double>(filter_.with_its_job(each).size()));
+    });
     std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
     std::set<std::uint32_t> sheltered;  // by Ref::word
     for (const Candidate& candidate : candidates) {

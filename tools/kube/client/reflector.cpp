@@ -102,8 +102,9 @@ class Reflector {
   }
 
   Reply get(const std::string& query, Call call) {
+    const std::string_view resource = feed_.kind.resource;
     call.method = "GET";
-    call.path = fmt::format("{}/{}?{}", feed_.kind.group, progress_.resource, query);
+    call.path = fmt::format("{}/{}?{}", group_, resource.substr(0, resource.find('.')), query);
     Reply reply = api_.stream(call, stop_);
     retry_after_ = reply.retry_after;
     return reply;
@@ -145,7 +146,15 @@ class Reflector {
   // Nothing is applied before the last page, since only a whole list shows what is stale.
   void list() {
     std::size_t listed = 0;
-    feed_.replace([&](const ObjectReader& read) { listed = read_pages(read); });
+    feed_.replace([&](const ObjectReader& read) {
+      group_ = feed_.kind.group;
+      listed = read_pages(read);
+      for (const std::string_view older : feed_.kind.older_groups) {
+        if (!resource_version_.empty()) break;
+        group_ = older;
+        listed = read_pages(read);
+      }
+    });
     ++progress_.lists;
     progress_.current = true;
     if (resource_version_.empty()) return;
@@ -208,6 +217,7 @@ class Reflector {
   Api& api_;
   Feed feed_;
   WatchStatus& progress_;
+  std::string_view group_;  // The kind was last listed in this version.
   Backoff backoff_{10s};
   std::chrono::seconds retry_after_{};
   std::minstd_rand random_{std::random_device()()};

@@ -284,6 +284,12 @@ std::uint64_t Mirror::revision() const {
   return revision_;
 }
 
+Gang Mirror::gang_of(const PodFacts& pod) const {
+  if (pod.gang.name.empty()) return {};
+  const std::scoped_lock lock(mutex_);
+  return kube::gang_of(pod, cluster_);
+}
+
 Translation Mirror::translation_of(const Pod& pod, bool gang_has_started) {
   const std::scoped_lock lock(mutex_);
   read_scopes();
@@ -392,7 +398,7 @@ ContainerLabels Mirror::only_named(ContainerLabels labels) {
 void Mirror::expose_to(std::span<const PreparedRequest> requests) {
   const std::scoped_lock lock(mutex_);
   if (abridged_pods_.empty() && abridged_nodes_.empty()) return;
-  std::set<std::string> needed{"berth/gang", terminating_label};
+  std::set<std::string> needed{gang_label, terminating_label};
   for (const PreparedRequest& each : requests) add_words(each.request(), needed);
   for (const auto& [label, scope] : cluster_.scopes) needed.insert(label);
   for (const Constraint& each : table_.constraints().items) add_words(each.expression, needed);

@@ -84,6 +84,7 @@ class Mirror {
   void remove(const Object& object) {
     const std::scoped_lock lock(mutex_);
     drop<Object>(object.key);
+    if constexpr (std::derived_from<Object, Group>) record_jobs(object.key);
     if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
   }
   template <std::derived_from<Kept> Object>
@@ -95,7 +96,10 @@ class Mirror {
       stale.erase(object.key);
       keep(std::move(object));
     }
-    for (const std::string& key : stale) drop<Object>(key);
+    for (const std::string& key : stale) {
+      drop<Object>(key);
+      if constexpr (std::derived_from<Object, Group>) record_jobs(key);
+    }
     if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
   }
 
@@ -108,6 +112,7 @@ class Mirror {
   NodesByRefusal match_domains(std::span<const Pod* const> gang, const std::string& scope);
   [[nodiscard]] ClaimProgress progress_of(const std::string& id) const;
 
+  [[nodiscard]] Gang gang_of(const PodFacts& pod) const;
   [[nodiscard]] std::optional<Pod> pod(const std::string& id) const;
   // Declares the scopes that the pod needs. ErrorCode::limit if a rule that binds it can have none.
   // A gang has started if some of its pods have places.
@@ -121,6 +126,11 @@ class Mirror {
  private:
   enum class Abridgement : std::uint8_t;
   struct Twin;
+  // The first `core` of a gang's pods make a job, and the others are its spares.
+  struct RunningGang {
+    std::vector<std::string> pods{};
+    std::size_t core = 0;  // It is 0 if the pods are evicted one by one.
+  };
 
   // These need `mutex_` held.
   template <class Object>
@@ -133,6 +143,7 @@ class Mirror {
     const Object& kept = cluster_.objects.all<Object>()[key] = std::move(object);
     claims_.set_listed(kept, true);
     if constexpr (std::same_as<Object, Claim>) tag_users(kept);
+    if constexpr (std::derived_from<Object, Group>) record_jobs(key);
   }
   template <class Object>
   void drop(const std::string& key) {
@@ -159,6 +170,9 @@ class Mirror {
   const Replica& remember(Replica pod);
   void forget(const std::string& id);
   void announce(const std::string& id, const Pod* pod, bool was_waiting) const;
+  void join_gang(const Replica& pod);
+  void leave_gang(const Replica& pod);
+  void record_jobs(const std::string& group_key);
   void release_stale(Version as_of);
   void record_again(std::set<std::string>& ids);
   Allocation allocation_of(const PodFacts& pod);
@@ -178,6 +192,7 @@ class Mirror {
   std::map<std::string, Replica> pods_;  // It has the unfinished pods, by id.
   // The watches keep no order between them, so a pod may be heard of before its node.
   std::unordered_map<std::string, std::unordered_set<const Replica*>> pods_by_node_;
+  std::map<std::string, RunningGang> gangs_;  // The key is the gang's, and the job's name.
   bool has_warned_of_racks_ = false;
 
   ClusterFacts cluster_;
@@ -194,7 +209,7 @@ class Mirror {
   std::map<std::string, ContainerLabels> abridged_nodes_;  // It keeps all their labels.
   // A label or a tag that no rule names cannot change an answer, so what is abridged has only
   // those in `named_`. Gangs and nominations look up two labels without a request.
-  std::set<std::string> named_{"berth/gang", terminating_label};
+  std::set<std::string> named_{gang_label, terminating_label};
   std::set<std::string> hidden_;
 };
 

@@ -47,6 +47,15 @@ bool is_waiting(const Replica& pod) {
   return pod.node.empty() && !pod.shared->terminating;
 }
 
+// A pod that is ending has left its gang, so that its room can be had without evicting the rest.
+std::string running_gang(const Replica& pod) {
+  return pod.node.empty() || pod.shared->terminating ? "" : gang_key(*pod.shared);
+}
+
+std::size_t core_of(const Gang& gang) {
+  return gang.is_job() ? gang.size : 0;
+}
+
 bool have_same_facts(const Replica& one, const Replica& other) {
   return one.node == other.node && one.started == other.started &&
          (one.shared == other.shared || static_cast<const PodFacts&>(*one.shared) == *other.shared);
@@ -84,6 +93,7 @@ void Mirror::remove(const Pod& pod) {
   const std::scoped_lock lock(mutex_);
   const auto known = pods_.find(pod.id);
   const bool was_waiting = known != pods_.end() && is_waiting(known->second);
+  if (known != pods_.end()) leave_gang(known->second);
   forget(pod.id);
   claims_.volumes.remove(pod.id);
   claims_.devices.release(pod.id);
@@ -100,6 +110,7 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   }
   pods_.clear();
   pods_by_node_.clear();
+  gangs_.clear();
   pods_reading_namespaces_.clear();
   pods_awaiting_keys_.clear();
   unchecked_keys_.clear();
@@ -157,13 +168,17 @@ std::optional<Pod> Mirror::pod(const std::string& id) const {
 
 const Replica& Mirror::remember(Replica pod) {
   auto next = pods_.lower_bound(pod.id);
-  if (next != pods_.end() && next->first == pod.id) {
+  const bool is_known = next != pods_.end() && next->first == pod.id;
+  const bool keeps_gang = is_known && running_gang(next->second) == running_gang(pod);
+  if (is_known) {
+    if (!keeps_gang) leave_gang(next->second);
     ++next;
     forget(pod.id);
   }
   std::string id = pod.id;
   const Replica& kept = pods_.emplace_hint(next, std::move(id), std::move(pod))->second;
   count_preferences(*kept.shared, 1, cluster_);
+  if (!keeps_gang) join_gang(kept);
   if (!kept.node.empty()) {
     pods_by_node_[kept.node].insert(&kept);
     if (kept.shared->volumes.need_matching()) claims_.volumes.add_bound(kept.whole());
@@ -183,6 +198,33 @@ void Mirror::forget(const std::string& id) {
   if (neighbours == pods_by_node_.end()) return;
   neighbours->second.erase(&known.mapped());
   if (neighbours->second.empty()) pods_by_node_.erase(neighbours);
+}
+
+void Mirror::join_gang(const Replica& pod) {
+  const std::string key = running_gang(pod);
+  if (key.empty()) return;
+  RunningGang& gang = gangs_[key];
+  if (gang.pods.empty()) gang.core = core_of(kube::gang_of(*pod.shared, cluster_));
+  gang.pods.push_back(pod.id);
+}
+
+// The first spare takes the place of a pod of the core.
+void Mirror::leave_gang(const Replica& pod) {
+  const auto found = gangs_.find(running_gang(pod));
+  if (found == gangs_.end()) return;
+  auto& [pods, core] = found->second;
+  std::erase(pods, pod.id);
+  if (core > 0 && pods.size() >= core) record(pods_.at(pods[core - 1]));
+  if (pods.empty()) gangs_.erase(found);
+}
+
+// A pod may be heard of before its group, and a group's size may change.
+void Mirror::record_jobs(const std::string& group_key) {
+  for (auto& [key, gang] : with_prefix(gangs_, group_key + '/')) {
+    const std::size_t core = core_of(kube::gang_of(*pods_.at(gang.pods[0]).shared, cluster_));
+    if (std::exchange(gang.core, core) == core) continue;
+    for (const std::string& id : gang.pods) record(pods_.at(id));
+  }
 }
 
 // A bind that was under way when the list was taken has its pod listed as unbound, and either
@@ -231,6 +273,13 @@ Allocation Mirror::allocation_of(const PodFacts& pod) {
   if (!translation.unchecked_keys.empty()) unchecked_keys_[pod.id] = translation.unchecked_keys;
   allocation = as_allocation(std::move(translation.request), pod.id, pod.node);
   allocation.started = pod.started;
+  allocation.limit = pod.deadline;
+  if (const auto gang = gangs_.find(gang_key(pod));
+      gang != gangs_.end() && gang->second.core > 0 && !pod.terminating) {
+    const auto& [pods, core] = gang->second;
+    allocation.job = gang->first;
+    allocation.spare = std::cmp_greater_equal(std::ranges::find(pods, pod.id) - pods.begin(), core);
+  }
   return allocation;
 }
 
@@ -248,7 +297,7 @@ void Mirror::record_listed(const Replica& pod, Twin& twin) {
   }
   twin = {.of = pod.shared, .allocation = record(pod.whole())};
   // An allocation is not copied if it depends on the pod's name, or may have to be made again.
-  if (is_disrupted || !pod.shared->volumes.claims.empty() ||
+  if (is_disrupted || !pod.shared->volumes.claims.empty() || !pod.shared->gang.name.empty() ||
       pods_reading_namespaces_.contains(pod.id) || pods_awaiting_keys_.contains(pod.id) ||
       unchecked_keys_.contains(pod.id)) {
     copy.reset();
@@ -323,9 +372,10 @@ Allocation Mirror::record(PodFacts pod, Abridgement abridgement) {
 // Each way is one transaction, so that no scheduler finds the pod's place free in between.
 void Mirror::record(const Allocation& allocation) {
   const auto known = table_.allocation(allocation.id);
-  // The table would take an allocation that has only lost a rule for a repeat.
+  // The table would take an allocation that has only lost a rule or its job for a repeat.
   const bool has_lost_none = known && known->expression.empty() == allocation.expression.empty() &&
-                             known->spread.empty() == allocation.spread.empty();
+                             known->spread.empty() == allocation.spread.empty() &&
+                             known->job == allocation.job && known->spare == allocation.spare;
   if (!known || has_lost_none) {
     try {
       table_.batch([&] {

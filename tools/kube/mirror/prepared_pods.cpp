@@ -3,10 +3,42 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
+#include <optional>
+#include <set>
 
 #include "text.hpp"
 
 namespace berth::kube {
+namespace {
+
+// A gang runs for as long as its longest pod may.
+std::optional<std::chrono::milliseconds> limit_of(std::span<const Pod* const> pods) {
+  std::optional<std::chrono::milliseconds> longest;
+  for (const Pod* pod : pods) {
+    if (!pod->deadline) return std::nullopt;
+    longest = std::max(longest, pod->deadline);
+  }
+  return longest;
+}
+
+// Puts first the pods that the gang's tasks need, and says which task lacks some.
+std::string gather_tasks(Gang gang, std::span<const Pod*> waiting) {
+  std::set<const Pod*> needed;
+  for (const Pod* pod : waiting) {
+    if (std::size_t& lacking = gang.task_sizes[pod->gang.task]; lacking > 0) {
+      --lacking;
+      needed.insert(pod);
+    }
+  }
+  std::ranges::stable_partition(waiting, [&](const Pod* pod) { return needed.contains(pod); });
+  for (const auto& [task, lacking] : gang.task_sizes) {
+    if (lacking > 0) return fmt::format("lacks {} of the task {}", lacking, quote(task));
+  }
+  return "";
+}
+
+}  // namespace
 
 std::size_t placed_of_gang(const Table& table, const Pod& pod) {
   return std::ranges::count_if(
@@ -30,8 +62,8 @@ PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const 
       if (requests.empty() || &requests.back().request() != &request.request())
         requests.push_back(request);
       if (pod == pods.back()) mirror.expose_to(requests);
-      made.options.within = std::move(translation.within);
-      made.options.job = "";  // Kubernetes evicts the pods of such a gang one by one.
+      if (!translation.within.empty()) made.options.within = std::move(translation.within);
+      if (!translation.compact.empty()) made.options.compact = std::move(translation.compact);
       made.may_preempt = made.may_preempt && pod->may_preempt;
     } catch (const Error& error) {
       if (!blames_input(error)) throw;
@@ -40,28 +72,40 @@ PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const 
       return {.obstacle = who + error.what(), .lacks_nodes = error.code() == ErrorCode::not_found};
     }
   }
+  // The mirror adds to a running job the pods that come later, once they are bound.
+  const bool starts_job = !gang_has_started && mirror.gang_of(*pods[0]).is_job();
+  made.options.job = starts_job ? gang_key(*pods[0]) : "";
+  made.options.limit = limit_of(pods);
   return made;
 }
 
 // Pods get places only once their whole gang is there. So if some have, the rest wait for nobody.
-GangQuorum check_quorum(const Table& table, std::span<const Pod* const> waiting) {
+GangQuorum check_quorum(const Table& table, const Mirror& mirror, std::span<const Pod*> waiting) {
   const Pod& first = *waiting[0];
-  if (first.gang.empty() || first.gang_size == 0) return {.count = 1};
-  const auto disagrees = [&](const Pod* each) {
-    return each->gang_size != first.gang_size || each->within != first.within;
+  const Gang gang = mirror.gang_of(first);
+  if (!gang.obstacle.empty()) return {.obstacle = gang.obstacle};
+  if (!gang.unchecked.empty()) {
+    const std::string what = fmt::format("the {} of its group", gang.unchecked);
+    return {.obstacle = std::string(unchecked_words) + what, .unchecked = what};
+  }
+  if (gang.is_loose()) return {.count = 1};
+  const auto waits = [&](const std::string& why) -> GangQuorum {
+    return {.obstacle = fmt::format("the gang {} {}", quote(first.gang.name), why)};
   };
-  const std::string gang = quote(first.gang);
-  if (std::ranges::any_of(waiting, disagrees)) {
-    return {.obstacle = fmt::format(
-                "the pods of the gang {} differ in berth/gang-size or berth/within", gang)};
+  std::set<std::string> keys{""};
+  for (const Pod* each : waiting) {
+    keys.insert(each->gang.terms.within);
+    if (keys.size() > 2 || each->gang.terms.size != first.gang.terms.size)
+      return waits("has pods that differ in its size or its topology key");
   }
-  const std::size_t placed = placed_of_gang(table, first);
-  if (placed == 0 && waiting.size() < first.gang_size) {
-    return {.obstacle = fmt::format("the gang {} has {} of its {} pods", gang, waiting.size(),
-                                    first.gang_size)};
+  if (const std::size_t placed = placed_of_gang(table, first); placed > 0) {
+    const std::size_t lacking = placed < gang.size ? gang.size - placed : 1;
+    return {.count = std::min(lacking, waiting.size()), .has_started = true};
   }
-  const std::size_t lacking = placed < first.gang_size ? first.gang_size - placed : 1;
-  return {.count = std::min(lacking, waiting.size()), .has_started = placed > 0};
+  if (waiting.size() < gang.size)
+    return waits(fmt::format("has {} of its {} pods", waiting.size(), gang.size));
+  if (const std::string lack = gather_tasks(gang, waiting); !lack.empty()) return waits(lack);
+  return {.count = std::max<std::size_t>(gang.size, 1)};
 }
 
 std::string_view rule_of(const Reason& reason) {

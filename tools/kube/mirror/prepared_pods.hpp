@@ -31,8 +31,10 @@ struct GangQuorum {
   std::size_t count = 0;
   bool has_started = false;
   std::string obstacle{};
+  std::string unchecked{};  // The obstacle is that Berth does not check this.
 };
-GangQuorum check_quorum(const Table& table, std::span<const Pod* const> waiting);
+// Moves to the front the pods that the gang cannot start without.
+GangQuorum check_quorum(const Table& table, const Mirror& mirror, std::span<const Pod*> waiting);
 
 // Names a rule that has kept a pod off some nodes, in Kubernetes' words: "pod anti-affinity".
 std::string_view rule_of(const Reason& reason);

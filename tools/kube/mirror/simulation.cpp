@@ -86,7 +86,7 @@ void Simulation::note_limits(const Pod& pod) {
   if (!pod.rules.unchecked.empty())
     warn(fmt::format("Berth does not check {}", pod.rules.unchecked));
   const bool speaks_of_racks =
-      pod.within == "rack" || pod.constraint.find(",rack,") != std::string::npos;
+      pod.gang.terms.within == "rack" || pod.constraint.find(",rack,") != std::string::npos;
   if (speaks_of_racks && !table_.nodes({.rack = "/default-rack"}).items.empty()) {
     warn("the nodes that have no rack label form one rack: see --rack-label");
   }

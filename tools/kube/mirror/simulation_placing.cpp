@@ -63,27 +63,32 @@ void Simulation::place_together(std::span<const Pod* const> pods, bool has_start
 // The pods that get no node stay in the queue.
 void Simulation::schedule(std::vector<const Pod*>& queue, bool preempt) {
   const auto result_of = [&](const Pod* pod) { return &results_.at(pod->id); };
+  const auto key_of = [&](const Pod& pod) {
+    return mirror_.gang_of(pod).is_loose() ? pod.id : gang_key(pod);
+  };
   std::ranges::stable_sort(queue, std::greater(),
                            [](const Pod* each) { return each->priority.value_or(0); });
   // A pod may need one that comes after it, so those that are refused get another turn.
   for (std::size_t before = 0; before != queue.size();) {
     before = queue.size();
-    std::map<std::pair<std::string, std::string>, std::vector<const Pod*>> gangs;
-    for (const Pod* pod : queue)
-      gangs[{pod->space, pod->gang.empty() ? pod->id : pod->gang}].push_back(pod);
+    std::map<std::string, std::vector<const Pod*>> gangs;
+    for (const Pod* pod : queue) gangs[key_of(*pod)].push_back(pod);
     for (const Pod* pod : queue) {
-      auto& waiting = gangs[{pod->space, pod->gang.empty() ? pod->id : pod->gang}];
+      auto& waiting = gangs[key_of(*pod)];
       if (waiting.empty() || waiting[0] != pod) continue;
-      const auto [count, has_started, obstacle] = check_quorum(table_, waiting);
+      const auto [count, has_started, obstacle, unchecked] = check_quorum(table_, mirror_, waiting);
       std::vector<PodResult*> theirs;
-      for (const Pod* each : waiting) theirs.emplace_back(result_of(each))->why_not = obstacle;
+      for (const Pod* each : waiting) {
+        theirs.emplace_back(result_of(each))->why_not = obstacle;
+        if (!unchecked.empty()) theirs.back()->unchecked = unchecked;
+      }
       if (count == 0) continue;
       place_together(std::span(waiting).first(count), has_started, preempt,
                      std::span(theirs).first(count));
       for (PodResult* beyond : std::span(theirs).subspan(count))
         beyond->why_not = theirs[0]->why_not;
-      if (!theirs[0]->nodes.empty())
-        waiting.erase(waiting.begin(), waiting.begin() + static_cast<std::ptrdiff_t>(count));
+      const std::size_t done = theirs[0]->nodes.empty() ? waiting.size() : count;
+      waiting.erase(waiting.begin(), waiting.begin() + static_cast<std::ptrdiff_t>(done));
     }
     std::erase_if(queue, [&](const Pod* pod) { return !result_of(pod)->nodes.empty(); });
   }

@@ -110,7 +110,6 @@ void Admission::admit(Workload& workload, std::vector<std::string>& warnings) co
   if (workload.body.empty()) return;
   simdjson::dom::parser parser;
   const JsonValue body = JsonValue::parse(parser, workload.body);
-  pod.has_deadline = static_cast<bool>(body["spec"]["activeDeadlineSeconds"]);
   const std::set<std::string> unset = limit_ranges_.apply(body, pod);
   if (pod.problem.empty()) pod.problem = quotas.refusal_of_unset(pod, unset);
   add_usual_tolerations(pod, workload.kind == "DaemonSet", body["spec"]["hostNetwork"].boolean());

@@ -3,6 +3,7 @@
 // This is what all the kinds of object that Berth reads have in common.
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -25,10 +26,19 @@ enum class Need : std::uint8_t {
 
 struct Kind {
   std::string_view name{};
-  std::string_view group{};  // The group and the resource are spelled as in the API's paths.
+  std::string_view group{};  // It is spelled as in the API's paths.
+  // As for kubectl, a dot and the group's name follow a resource that several groups have.
   std::string_view resource{};
   bool is_namespaced = false;
   Need need = Need::required;
+  std::span<const std::string_view> older_groups{};  // Each is tried if the last is not served.
+
+  // The items of a list need not have an apiVersion.
+  [[nodiscard]] bool is_of(std::string_view api_version) const {
+    const std::size_t dot = resource.find('.');
+    return dot == std::string_view::npos || api_version.empty() ||
+           api_version.substr(0, api_version.find('/')) == resource.substr(dot + 1);
+  }
 };
 
 // An object that the table has no record for is kept as it was read, in an ObjectStore.

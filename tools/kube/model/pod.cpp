@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
-#include <berth/limits.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <ctime>
 
 #include "inventory/readers.hpp"
@@ -27,17 +25,6 @@ std::vector<std::string> split_tags(std::string_view text) {
   return tags;
 }
 
-void read_gang_size(const JsonValue& annotation, Pod& pod) {
-  const std::string whole = annotation.scalar();
-  const std::string_view text = trimmed(whole);
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), pod.gang_size);
-  if (error != std::errc() || end != text.end() || pod.gang_size < 1 ||
-      pod.gang_size > limits::gang_members) {
-    pod.problem = fmt::format("berth/gang-size must be from 1 to {}, not {}", limits::gang_members,
-                              quote(text));
-  }
-}
-
 void read_annotation(const JsonValue& annotation, ReadMode mode, Pod& pod) {
   const bool has_gangs = mode != ReadMode::annotations;
   const std::string_view key = annotation.name();
@@ -49,11 +36,7 @@ void read_annotation(const JsonValue& annotation, ReadMode mode, Pod& pod) {
     pod.constraint = trimmed(annotation.text());
   } else if (key == "berth/prefer") {
     pod.prefer = trimmed(annotation.text());
-  } else if (key == "berth/gang-size" && has_gangs) {
-    read_gang_size(annotation, pod);
-  } else if (key == "berth/within" && has_gangs) {
-    pod.within = trimmed(annotation.text());
-  } else {
+  } else if (!has_gangs || (key != "berth/gang-size" && key != "berth/within")) {
     // Were it passed over, a slip of the keyboard would turn a rule off.
     pod.problem = fmt::format(
         "unknown annotation {}: there are berth/tags, berth/constraint and berth/prefer{}",
@@ -80,17 +63,6 @@ void read_requests(const JsonValue& object, ReadMode mode, Pod& pod) {
   if (!problem.empty()) pod.problem = problem;
 }
 
-void read_gang(Pod& pod) {
-  if (const auto label = pod.labels.find("berth/gang"); label != pod.labels.end())
-    pod.gang = label->second;
-  if (!pod.problem.empty()) return;
-  if (!pod.gang.empty() && pod.gang_size == 0) {
-    pod.problem = "the label berth/gang needs the annotation berth/gang-size";
-  } else if (pod.gang.empty() && (pod.gang_size != 0 || !pod.within.empty())) {
-    pod.problem = "berth/gang-size and berth/within need the label berth/gang";
-  }
-}
-
 // What can fail here matters only to a pod that is to be placed, and its `problem` keeps it
 // waiting.
 void read_scheduling_fields(const JsonValue& object, Pod& pod) {
@@ -102,6 +74,8 @@ void read_scheduling_fields(const JsonValue& object, Pod& pod) {
   const JsonValue status = object["status"];
   pod.started = read_time(status["startTime"]);
   pod.created = read_time(metadata["creationTimestamp"]).value_or(Instant());
+  if (const JsonValue seconds = spec["activeDeadlineSeconds"])
+    pod.deadline = std::chrono::seconds(seconds.integer(0, UINT32_MAX));
   pod.gated = !spec["schedulingGates"].items().empty();
   pod.may_preempt = spec["preemptionPolicy"].text() != "Never";
   pod.stays_with_node = static_cast<bool>(metadata["annotations"]["kubernetes.io/config.mirror"]);
@@ -175,8 +149,9 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod) {
     if (spec["priority"]) pod.priority = spec["priority"].int32_or(0);
   });
   try_reading(mode, pod, [&] { read_scheduling_fields(object, pod); });
-  read_gang(pod);
   read_rules(spec, mode, pod);
+  // A gang that cannot be read stops its own pods, and no others of a manifest.
+  try_reading(ReadMode::whole, pod, [&] { pod.gang = read_membership(object, pod); });
   pod.closes_node |= !try_reading(mode, pod, [&] { pod.volumes = read_pod_volumes(object); });
   try_reading(mode, pod, [&] { pod.devices = read_pod_devices(object); });
 }

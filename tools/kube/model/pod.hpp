@@ -4,6 +4,7 @@
 
 #include <berth/cluster.hpp>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "devices.hpp"
+#include "gangs.hpp"
 #include "kind.hpp"
 #include "selector.hpp"
 #include "storage.hpp"
@@ -121,6 +123,8 @@ struct PodFacts {
   PodRules rules{};
   PodVolumes volumes{};
   PodDevices devices{};
+  Membership gang{};
+  std::optional<std::chrono::milliseconds> deadline{};  // It counts from the start.
   std::optional<std::int32_t> priority{};
   std::optional<Instant> started{};
   bool terminating = false;
@@ -144,16 +148,11 @@ struct Pod : PodFacts {
   std::string runtime_class{};
   bool has_overhead = false;
 
-  std::string gang{};
-  std::size_t gang_size = 0;
-  std::string within{};
-
   std::string nominated_node{};
   std::string condition_message{};  // Its PodScheduled condition says this.
 
   // Only a simulation reads these, for quotas and evictions.
   Resources limits{};
-  bool has_deadline = false;
   Health health = Health::ready;
 
   friend bool operator==(const Pod&, const Pod&) = default;

@@ -27,7 +27,7 @@ ContainerLabels scopes_of(const Pod& pod) {
     return pod.requests.contains(name) || pod.limits.contains(name);
   };
   ContainerLabels scopes{{has("cpu") || has("memory") ? "NotBestEffort" : "BestEffort", ""},
-                         {pod.has_deadline ? "Terminating" : "NotTerminating", ""}};
+                         {pod.deadline ? "Terminating" : "NotTerminating", ""}};
   if (!pod.priority_class.empty()) scopes["PriorityClass"] = pod.priority_class;
   for (const auto* terms :
        {&pod.rules.affinity, &pod.rules.anti_affinity, &pod.rules.preferred_affinity}) {

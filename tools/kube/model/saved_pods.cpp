@@ -97,7 +97,6 @@ Pod read_whole(const JsonValue& object) {
   read_object(object, mode, pod);
   try_reading(mode, pod, [&] {
     pod.health = pod.node.empty() ? Health::pending : health_of(object["status"]);
-    pod.has_deadline = static_cast<bool>(object["spec"]["activeDeadlineSeconds"]);
     if (std::string ignored; has_limits(object["spec"]))
       pod.limits = effective_requests(object, mode, ignored, {.field = "limits"});
   });

@@ -12,6 +12,8 @@
 #include <utility>
 
 #include "devices.hpp"
+#include "gangs.hpp"
+#include "json_reader.hpp"
 #include "storage.hpp"
 
 namespace berth::kube {
@@ -62,7 +64,7 @@ class Store {
   // Adds an object from a file, unless it is of another kind or the store has it already.
   void read(std::string_view kind, const JsonValue& json, bool is_new) {
     for_each_kind([&]<class Object>(std::type_identity<Object>) {
-      if (kind != Object::kind.name) return;
+      if (kind != Object::kind.name || !Object::kind.is_of(json["apiVersion"].text())) return;
       Object object;
       read_object(json, ReadMode::manifest, object);
       object.is_new = is_new;
@@ -78,6 +80,7 @@ class Store {
 // derives from Kept, and has a `kind` and a `read_fields`.
 using ObjectStore =
     Store<Claim, Volume, StorageClass, CsiNode, CsiDriver, StorageCapacity, VolumeAttachment,
-          ServiceObject, DeviceClass, ResourceSlice, ResourceClaim, ResourceClaimTemplate>;
+          ServiceObject, DeviceClass, ResourceSlice, ResourceClaim, ResourceClaimTemplate,
+          KubernetesGroup, KubernetesWorkload, CoschedulingGroup, VolcanoGroup>;
 
 }  // namespace berth::kube

@@ -17,11 +17,15 @@ std::string disrupted_label(const std::string& budget_key) {
   return fmt::format("berth/disrupted-{:x}", std::hash<std::string>()(budget_key));
 }
 
+std::string gang_hash(const PodFacts& pod) {
+  return fmt::format("{:x}", std::hash<std::string>()(gang_key(pod)));
+}
+
 // A pod may have a label of the same name as one that Berth adds. The pod's is renamed, wherever it
 // is had or selected.
 std::string own_key(const std::string& key) {
   for (const char* added : {namespace_label, terminating_label, nominated_label, unlabelled_label,
-                            controller_label, "berth/no-pod", "berth/disrupted-"}) {
+                            controller_label, gang_label, "berth/no-pod", "berth/disrupted-"}) {
     if (key.find(added) != std::string::npos) return "own." + key;
   }
   return key;
@@ -90,6 +94,7 @@ class Translator {
     for (const auto& [key, value] : pod_.labels) all.emplace(own_key(key), value);
     if (pod_.labels.empty()) all[unlabelled_label];
     if (pod_.terminating) all[terminating_label];
+    if (!pod_.gang.name.empty()) all[gang_label] = gang_hash(pod_);
     all[namespace_label] = pod_.space;
     if (cluster_.disrupted_pods.empty()) return all;
     const auto [first, end] = cluster_.disrupted_pods.equal_range(PodName::of(pod_.id).text());
@@ -239,18 +244,22 @@ Allocation as_allocation(Request request, std::string id, std::string node) {
 }
 
 std::string gang_target(const Pod& pod) {
-  return target_of(std::set{pod.space}, Requirements{{.key = "berth/gang", .values = {pod.gang}}},
-                   {without(terminating_label)});
+  return target_of(std::set{pod.space}, Requirements(),
+                   {{.key = gang_label, .values = {gang_hash(pod)}}, without(terminating_label)});
 }
 
 void keep_within(const Pod& pod, const ClusterFacts& cluster, bool has_started,
                  Translation& translation) {
-  if (pod.within.empty()) return;
-  const auto is_its_name = [&](const auto& entry) { return entry.second == pod.within; };
-  const bool is_scope = pod.within == "node" || pod.within == "rack" ||
-                        std::ranges::any_of(cluster.scopes, is_its_name);
-  const auto scope =
-      is_scope ? pod.within : needed_scope(pod.within, "berth/within", cluster, translation);
+  if (!pod.gang.compact.empty()) {
+    if (const auto scope = scope_for(pod.gang.compact, cluster, translation))
+      translation.compact = {*scope};
+  }
+  const std::string within = gang_of(pod, cluster).within;
+  if (within.empty()) return;
+  const auto is_its_name = [&](const auto& entry) { return entry.second == within; };
+  const bool is_scope =
+      within == "node" || within == "rack" || std::ranges::any_of(cluster.scopes, is_its_name);
+  const auto scope = is_scope ? within : needed_scope(within, "gang", cluster, translation);
   if (!scope) return;
   if (has_started)
     return require(translation.request, fmt::format("in,{},{}", *scope, gang_target(pod)));

@@ -26,6 +26,7 @@ inline constexpr const char* terminating_label = "berth/terminating";
 // This marks room that is held for a pod while others make way.
 inline constexpr const char* nominated_label = "berth/nominated";
 inline constexpr const char* controller_label = "berth/controller";
+inline constexpr const char* gang_label = "berth/gang-hash";
 inline constexpr std::string_view host_port_prefix = "host-port.";
 // This opens the tags of the volumes that two pods of a node cannot share.
 inline constexpr std::string_view volume_prefix = "berth.volume.";
@@ -55,14 +56,15 @@ struct ClusterFacts {
 };
 
 // Returns the entries of a map whose keys start so.
-auto with_prefix(const auto& map, const std::string& prefix) {
+auto with_prefix(auto& map, const std::string& prefix) {
   return std::ranges::subrange(map.lower_bound(prefix), map.lower_bound(prefix + '\xff'));
 }
 
 struct Translation {
   Request request{};
-  std::string within{};    // The pod's gang keeps to one domain of this scope.
-  std::string obstacle{};  // This says why no node could pass, if that is plain.
+  std::string within{};                // The pod's gang keeps to one domain of this scope.
+  std::vector<std::string> compact{};  // The gang would rather keep to one domain of these.
+  std::string obstacle{};              // This says why no node could pass, if that is plain.
 
   // When these change, so may the translation.
   bool reads_namespaces = false;

@@ -108,6 +108,12 @@ std::optional<Nomination> nominate(const Table& table, Mirror& mirror, Scheduler
       nomination.places.push_back({.pod = PodName::of(pods[i]->id), .node = room.node});
     }
   });
+  // A gang's pods on other nodes go first. Whoever has to preempt again midway then still finds the
+  // gang in the way, and evicts what is left of it.
+  std::ranges::stable_partition(nomination.victims, [&](const std::string& id) {
+    const auto victim = table.allocation(id);
+    return !victim || std::ranges::count(plan.allocations, victim->node, &Allocation::node) == 0;
+  });
   return plan.placed() ? std::optional(std::move(nomination)) : std::nullopt;
 }
 

@@ -64,6 +64,7 @@ void add_preferences(const std::vector<Preference>& more, Scheduler& scheduler, 
 }  // namespace
 
 void release_leftovers(const Table& table, bool places) {
+  Producer(table).release_job(overdue_job);
   for (const Allocation& each : table.allocations().items) {
     const bool is_place = each.id.starts_with(pod_id_prefix) && each.lease_expiry;
     if (each.id.starts_with(nominated_prefix) || (places && is_place))
@@ -72,12 +73,14 @@ void release_leftovers(const Table& table, bool places) {
 }
 
 PodScheduler::PodScheduler(Table table, Api& api, Binder& binder, Monitor& monitor,
-                           std::string name, ApiDispatcher::Deadline may_send_until)
+                           std::string name, Clock::duration overdue,
+                           ApiDispatcher::Deadline may_send_until)
     : table_(std::move(table)),
       scheduler_(table_, {.threads = 1}),
       binder_(binder),
       monitor_(monitor),
       name_(std::move(name)),
+      overdue_(overdue),
       may_send_until_(std::move(may_send_until)),
       claim_binder_(dispatcher_, std::bind_front(&PodScheduler::post, this)),
       dispatcher_(api, binder, monitor, name_, may_send_until_) {}
@@ -114,6 +117,7 @@ void PodScheduler::on_pod_change(const std::string& id, const Pod* waiting) {
       foreign_.put(id, std::nullopt, binder_);
       release_hold(id);
       binder_.release(nomination_id(id));
+      reservation_.release(id);
     });
   } else if (waiting->scheduler != name_) {
     auto nominee = waiting->nominated_node.empty() ? std::nullopt : std::optional(*waiting);
@@ -175,7 +179,8 @@ Clock::time_point PodScheduler::step() {
 // An earlier process was ended while it bound these gangs, and the room that it found is theirs.
 void PodScheduler::finish_started_gangs() {
   for (QueuedPod* first : queue_.gangs()) {
-    if (placed_of_gang(table_, first->pod) > 0) schedule_one(*first);
+    if (!mirror_->gang_of(first->pod).is_loose() && placed_of_gang(table_, first->pod) > 0)
+      schedule_one(*first);
   }
 }
 
@@ -200,13 +205,20 @@ Clock::time_point PodScheduler::activate_if_changed() {
 
 void PodScheduler::schedule_one(QueuedPod& first) {
   const auto start = Clock::now();
-  const std::vector<QueuedPod*> gang = queue_.pop_gang(first);
+  const bool is_alone = mirror_->gang_of(first.pod).is_loose();
+  const auto gang = is_alone ? std::vector{&first} : queue_.pop_gang(first);
   try {
-    const std::vector<QueuedPod*> waiting = still_to_place(gang);
+    std::vector<QueuedPod*> waiting = still_to_place(gang);
     if (waiting.empty()) return;
     const Timer timer(monitor_.decide);
-    const auto [count, has_started, obstacle] = check_quorum(table_, pods_of(waiting));
-    if (count == 0) return refuse(waiting, {.message = obstacle, .is_unschedulable = false});
+    std::vector<const Pod*> pods = pods_of(waiting);
+    const auto [count, has_started, obstacle, unchecked] = check_quorum(table_, *mirror_, pods);
+    if (count == 0) {
+      release_reservation(waiting);
+      return refuse(waiting, {.message = obstacle, .is_unschedulable = false});
+    }
+    std::ranges::transform(pods, waiting.begin(),
+                           [&](const Pod* pod) { return queue_.find(pod->id); });
     place(std::span(waiting).first(count), has_started);
     const bool is_placed = waiting[0]->is_busy && waiting[0]->victims.empty();
     if (!is_placed) time_on_failures_ += Clock::now() - start;
@@ -246,6 +258,7 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
   if (prepared.obstacle.empty()) prepared = prepare_pods(*mirror_, scheduler_, pods, has_started);
   if (!prepared.obstacle.empty()) {
     for (const Pod* pod : pods) binder_.release(nomination_id(pod->id));
+    release_reservation(gang);
     withdraw_claims(pods, false);
     return refuse(gang, {.message = prepared.obstacle, .is_unschedulable = prepared.lacks_nodes});
   }
@@ -258,19 +271,21 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
   }
   prepared.options.may_evict =
       foreign_.hold(table_, *mirror_, binder_, pods.back()->priority.value_or(0));
+  reservation_.release_if_enough(*mirror_, pods, prepared);
   const Outcome outcome =
       place_pods(*mirror_, scheduler_, pods, prepared.members, prepared.options);
   if (!outcome.placed()) {
     withdraw_claims(pods, true);
     return preempt(gang, prepared, summary_of(*outcome.failure));
   }
+  release_reservation(gang);
   if (!outcome.evicted.empty()) foreign_.review();
   std::vector<Binding> places;
   places.reserve(gang.size());
   for (const Allocation& each : outcome.allocations)
     places.push_back({PodName::of(each.id), each.node});
   // The others of a gang cannot be unbound, so a member that is refused keeps its place.
-  bind_claims(gang, places, pods[0]->gang.empty() ? Hold::fresh : Hold::kept);
+  bind_claims(gang, places, mirror_->gang_of(*pods[0]).is_loose() ? Hold::fresh : Hold::kept);
 }
 
 // ---- Binding
@@ -363,7 +378,10 @@ void PodScheduler::preempt(QueuedPods gang, const PreparedPods& prepared, const 
   std::optional<Nomination> nomination;
   if (prepared.may_preempt)
     nomination = nominate(table_, *mirror_, scheduler_, binder_, pods_of(gang), prepared);
-  if (!nomination) return refuse(gang, {.message = why});
+  if (!nomination) {
+    hold_if_overdue(gang, prepared);
+    return refuse(gang, {.message = why});
+  }
   foreign_.review();
   first.victims = nomination->victims;
   first.is_busy = true;
@@ -379,6 +397,20 @@ void PodScheduler::preempt(QueuedPods gang, const PreparedPods& prepared, const 
                         done.victims.clear();
                         back_off(done, failure);
                       }));
+}
+
+// ---- Holding room
+
+// A gang waits from when its last pod was made.
+void PodScheduler::hold_if_overdue(QueuedPods gang, const PreparedPods& prepared) {
+  if (mirror_->gang_of(gang[0]->pod).is_loose()) return release_reservation(gang);
+  const auto due = std::ranges::max(gang, {}, &QueuedPod::waiting_since)->waiting_since + overdue_;
+  if (Clock::now() < due) return queue_.retry_at(*gang[0], due);
+  reservation_.hold(pods_of(gang), prepared);
+}
+
+void PodScheduler::release_reservation(QueuedPods gang) {
+  for (const QueuedPod* each : gang) reservation_.release(each->pod.id);
 }
 
 // ---- Saying no

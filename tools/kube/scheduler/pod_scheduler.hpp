@@ -9,6 +9,7 @@
 
 #include "api_dispatcher.hpp"
 #include "claim_binder.hpp"
+#include "gang_reservation.hpp"
 #include "scheduling_queue.hpp"
 
 namespace berth::kube {
@@ -16,7 +17,7 @@ namespace berth::kube {
 class PodScheduler {
  public:
   PodScheduler(Table table, Api& api, Binder& binder, Monitor& monitor, std::string name,
-               ApiDispatcher::Deadline may_send_until);
+               Clock::duration overdue, ApiDispatcher::Deadline may_send_until);
 
   // This is for MirrorOptions::on_waiting.
   void on_pod_change(const std::string& id, const Pod* waiting);
@@ -39,6 +40,8 @@ class PodScheduler {
   std::vector<QueuedPod*> still_to_place(QueuedPods gang);
   void place(QueuedPods gang, bool has_started);
   void preempt(QueuedPods gang, const PreparedPods& prepared, const std::string& why);
+  void hold_if_overdue(QueuedPods gang, const PreparedPods& prepared);
+  void release_reservation(QueuedPods gang);
   bool awaits_victims(QueuedPods gang);
   void bind_again(QueuedPod& queued, const std::string& node);
   void bind_claims(QueuedPods gang, const std::vector<Binding>& places, Hold hold);
@@ -55,10 +58,12 @@ class PodScheduler {
   Binder& binder_;
   Monitor& monitor_;
   std::string name_;
+  Clock::duration overdue_;
   ApiDispatcher::Deadline may_send_until_;
   Mirror* mirror_ = nullptr;
   SchedulingQueue queue_;
   ForeignNominations foreign_;
+  GangReservation reservation_{table_, scheduler_};
   ClaimBinder claim_binder_;
   bool has_begun_ = false;
   std::set<std::string> leases_;  // The API server has been called for these places and rooms.
@@ -74,7 +79,7 @@ class PodScheduler {
   ApiDispatcher dispatcher_;  // It comes last, since its threads post to the inbox.
 };
 
-// Releases the rooms that an earlier process held for nominated pods; and with `places`, the leases
+// Releases the rooms that an earlier process held for pods and gangs; and with `places`, the leases
 // of its Bindings too.
 void release_leftovers(const Table& table, bool places);
 

@@ -1,36 +1,42 @@
 #include "scheduling_queue.hpp"
 
+#include <algorithm>
+#include <chrono>
 #include <tuple>
 
 namespace berth::kube {
 namespace {
 
-// Our own writes to a pod's status come back as changes too.
-bool asks_the_same(const Pod& before, const Pod& now) {
-  return static_cast<const PodFacts&>(before) == now && before.gang_size == now.gang_size &&
-         before.within == now.within;
+// A pod has waited since it was made, whichever process has led meanwhile.
+Clock::duration age_of(const Pod& pod) {
+  if (pod.created == Instant()) return {};
+  const auto now = std::chrono::floor<Instant::duration>(std::chrono::system_clock::now());
+  return std::clamp<Instant::duration>(now - pod.created, {}, std::chrono::years(10));
 }
 
 }  // namespace
 
-bool SchedulingQueue::Earlier::operator()(const QueuedPod* left, const QueuedPod* right) const {
+bool goes_before(const Pod& left, const Pod& right) {
   const auto rank = [](const Pod& pod) {
     return std::tuple(-std::int64_t{pod.priority.value_or(0)}, pod.created,
                       std::string_view(pod.id));
   };
-  return rank(left->pod) < rank(right->pod);
+  return rank(left) < rank(right);
 }
 
 void SchedulingQueue::put(Pod pod) {
   const auto [entry, is_new] = pods_.try_emplace(pod.id);
   QueuedPod& queued = entry->second;
-  if (!is_new && asks_the_same(queued.pod, pod) && queued.pod.created == pod.created) {
+  if (is_new) queued.waiting_since = Clock::now() - age_of(pod);
+  // Our own writes to a pod's status come back as changes too.
+  if (!is_new && static_cast<const PodFacts&>(queued.pod) == pod &&
+      queued.pod.created == pod.created) {
     queued.pod = std::move(pod);
     return;
   }
   if (!is_new) unlist(queued);
   queued.pod = std::move(pod);
-  if (!queued.pod.gang.empty()) gangs_[{queued.pod.space, queued.pod.gang}].insert(&queued);
+  if (!queued.pod.gang.name.empty()) gangs_[gang_key(queued.pod)].insert(&queued);
   activate(queued);
 }
 
@@ -43,7 +49,7 @@ void SchedulingQueue::unlist(QueuedPod& queued) {
   active_.erase(&queued);
   unschedulable_.erase(&queued);
   retries_.erase({std::exchange(queued.retry_time, Clock::time_point::max()), &queued});
-  const auto found = gangs_.find({queued.pod.space, queued.pod.gang});
+  const auto found = gangs_.find(gang_key(queued.pod));
   if (found == gangs_.end()) return;
   found->second.erase(&queued);
   // The pod may have been what kept the rest of its gang waiting.
@@ -57,12 +63,14 @@ QueuedPod* SchedulingQueue::find(const std::string& id) {
 }
 
 QueuedPod* SchedulingQueue::pop() {
-  return active_.empty() ? nullptr : active_.extract(active_.begin()).value();
+  if (active_.empty()) return nullptr;
+  unschedulable_.erase(*active_.begin());
+  return active_.extract(active_.begin()).value();
 }
 
 std::vector<QueuedPod*> SchedulingQueue::pop_gang(QueuedPod& queued) {
   std::vector<QueuedPod*> gang{&queued};
-  if (const auto found = gangs_.find({queued.pod.space, queued.pod.gang}); found != gangs_.end()) {
+  if (const auto found = gangs_.find(gang_key(queued.pod)); found != gangs_.end()) {
     gang.assign(found->second.begin(), found->second.end());
   }
   for (QueuedPod* each : gang) {

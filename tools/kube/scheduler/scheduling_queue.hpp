@@ -15,8 +15,12 @@
 
 namespace berth::kube {
 
+// Pods go by priority, and then by age.
+bool goes_before(const Pod& left, const Pod& right);
+
 struct QueuedPod {
   Pod pod{};
+  Clock::time_point waiting_since{};
   bool is_busy = false;  // Its Binding or its evictions are under way.
   bool is_updating_condition = false;
   Backoff failure_backoff{std::chrono::seconds(10)};
@@ -34,7 +38,7 @@ class SchedulingQueue {
   [[nodiscard]] QueuedPod* find(const std::string& id);
   [[nodiscard]] std::size_t size() const { return pods_.size(); }
 
-  // Takes the first active pod, by priority and then by age, or returns null.
+  // Takes the first active pod, or returns null.
   QueuedPod* pop();
   [[nodiscard]] bool has_active() const { return !active_.empty(); }
   // Takes the pod and the rest of its gang, in order. None of them stays active.
@@ -54,14 +58,16 @@ class SchedulingQueue {
 
  private:
   struct Earlier {
-    bool operator()(const QueuedPod* left, const QueuedPod* right) const;
+    bool operator()(const QueuedPod* left, const QueuedPod* right) const {
+      return goes_before(left->pod, right->pod);
+    }
   };
   using Queue = std::set<QueuedPod*, Earlier>;
 
   void unlist(QueuedPod& queued);
 
-  std::unordered_map<std::string, QueuedPod> pods_;             // The key is the id.
-  std::map<std::pair<std::string, std::string>, Queue> gangs_;  // The key is namespace and name.
+  std::unordered_map<std::string, QueuedPod> pods_;  // The key is the id.
+  std::map<std::string, Queue> gangs_;               // The key is the gang's.
   Queue active_;
   Queue unschedulable_;
   std::set<std::pair<Clock::time_point, QueuedPod*>> retries_;

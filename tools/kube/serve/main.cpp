@@ -4,6 +4,7 @@
 
 #include <clocale>
 
+#include "duration.hpp"
 #include "input.hpp"
 #include "kube/monitor.hpp"
 #include "service.hpp"
@@ -32,6 +33,11 @@ void declare(CLI::App& app, berth::kube::Options& options) {
   add("--lease-namespace", "NAME", options.lease_namespace,
       "Where the Lease is (default: kube-system)")
       ->needs(scheduler);
+  app.add_option_function<std::string>(
+         "--overdue",
+         [&](const std::string& text) { options.overdue = berth::tools::duration_in(text); },
+         "Hold room for a gang that has waited longer (default: 10m)")
+      ->option_text("TIME");
   add("--kubeconfig", "FILE", options.config.kubeconfig,
       "How to reach the API server (default: $KUBECONFIG, ~/.kube/config, or the pod's account)");
   app.add_option_function<std::string>("--encoding", berth::tools::choose_encoding,

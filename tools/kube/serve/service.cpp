@@ -118,7 +118,7 @@ class Service {
   void lead(const ApiDispatcher::Deadline& may_send_until, const std::function<bool()>& is_over) {
     release_leftovers(table_, /*places=*/options_.leader_elect);
     PodScheduler scheduler(table_, api_, binder_, monitor_, options_.scheduler_name,
-                           may_send_until);
+                           options_.overdue, may_send_until);
     Mirror mirror(table_,
                   {.rack_label = options_.rack_label,
                    .mode = ReadMode::whole,

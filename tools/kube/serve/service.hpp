@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct Options {
   std::string rack_label = inventory::KubernetesOptions().rack_label;
   std::vector<std::string> levels{};  // Each is NAME=LABEL.
   double timeout_s = 10;
+  std::chrono::milliseconds overdue = std::chrono::minutes(10);
   unsigned max_request_mib = 64;
 };
 
