@@ -90,16 +90,16 @@ void Mirror::put(const NodeObject& node) {
     if (!update.rack && known && known->node.labels.contains(options_.rack_label))
       update.rack.emplace();
     if (mode() == ReadMode::annotations) update.taints.reset();
+    if (update.capacity) round_up(*update.capacity);
+    if (mode() != ReadMode::annotations) {
+      update.labels->emplace(node_name_label, node.name);
+      add_score_inputs(object, update);
+    }
     if (mode() != ReadMode::annotations && update.capacity) {
-      round_up(*update.capacity);
       claims_.devices.forget_loans(node.name);
       claims_.devices.lend(node.name, *update.capacity);
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
         (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // No node runs out.
-    }
-    if (mode() != ReadMode::annotations) {
-      update.labels->emplace(node_name_label, node.name);
-      add_score_inputs(object, update);
     }
     producer_.update_node(update);
     abridged_nodes_.erase(node.name);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "kube/model/score.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -143,7 +144,8 @@ std::string summary_of(const Explanation& explanation) {
   std::string text = fmt::format("{}/{} nodes are available", explanation.count, explanation.total);
   std::size_t told = 0;
   for (const Reason& reason : explanation.reasons) {
-    if (reason.rejected == 0 || ++told > most_reasons) continue;
+    if (reason.rejected == 0 || reason.subject.starts_with(packed_prefix) || ++told > most_reasons)
+      continue;
     text += fmt::format("{} {} fail{} {} ({}{})", told == 1 ? ":" : ";", reason.rejected,
                         reason.rejected == 1 ? "s" : "", rule_of(reason),
                         reason.constraint.substr(0, longest_constraint),

@@ -13,6 +13,7 @@
 #include "claim_placement.hpp"
 #include "document.hpp"
 #include "kube/devices/device_filter.hpp"
+#include "kube/model/score.hpp"
 #include "kube/volumes/new_claims.hpp"
 
 namespace berth::kube {
@@ -230,7 +231,7 @@ PodResult Simulation::explain(const Pod& pod, const std::string& node, std::size
     const auto& reasons = explanation.reasons;
     for (std::size_t i = 0; i < reasons.size(); ++i) {
       const Reason& reason = reasons[i];
-      if (reason.on_node->holds) continue;
+      if (reason.on_node->holds || reason.subject.starts_with(packed_prefix)) continue;
       const Objection fresh{.rule = std::string(rule_of(reason)),
                             .constraint = reason.constraint,
                             .rejected = reason.rejected};

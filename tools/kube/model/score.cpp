@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <functional>
 #include <iterator>
+#include <utility>
 
 #include "json_reader.hpp"
 
@@ -23,6 +24,8 @@ constexpr int pod_affinity_points = 200;
 constexpr int least_allocated_points = 100;
 constexpr int balance_points = 100;
 constexpr int image_points = 100;
+// A node loses more for each of its extended resources than all the plugins can give.
+constexpr int extended_points = 1300;
 
 // Other pods' terms must not make a pod's score too long to compile, or its tags too many.
 constexpr std::size_t most_foreign_terms = 64;
@@ -33,6 +36,35 @@ constexpr const char* zone_key = "topology.kubernetes.io/zone";
 // value of a taint opens with a letter.
 constexpr const char* empty_label_prefix = "berth/empty.";
 constexpr std::string_view soft_taint_prefix = "berth/taint.";
+
+constexpr const char* extended_kinds = "berth/extended-kinds";
+
+bool is_extended(const Resources::value_type& resource) {
+  const auto& [name, amount] = resource;
+  return amount > Quantity() && name.find('/') != std::string::npos &&
+         name.find("kubernetes.io/") == std::string::npos && !name.starts_with("berth/");
+}
+
+void add_extended_resources(NodeUpdate& node) {
+  node.devices.emplace();
+  std::int64_t kinds = 0;
+  for (const auto& each : Resources(*node.capacity)) {
+    if (!is_extended(each)) continue;
+    const std::string twin = std::string(packed_prefix) + each.first;
+    (*node.capacity)[twin] = each.second;
+    if (const auto count = each.second.thousandths() / 1000;
+        std::cmp_less_equal(count, limits::devices))
+      (*node.devices)[twin] = static_cast<std::uint32_t>(count);
+    (*node.capacity)[extended_kinds] = Quantity::from_thousandths(++kinds * 1000);
+  }
+}
+
+// A node that serves the resource from a class's devices has no twin of it.
+bool is_backed(const std::string& resource, const ClusterFacts& cluster) {
+  return std::ranges::any_of(cluster.objects.all<DeviceClass>(), [&](const auto& each) {
+    return each.second.extended_resource == resource;
+  });
+}
 
 // An image's name may be any text. The label's value is the image's size in MiB.
 std::string image_label(std::size_t hash_of_name) {
@@ -84,13 +116,18 @@ class ScoreWriter {
       : pod_(pod), cluster_(cluster), made_(made), score_(made.request.score) {}
 
   void run() {
-    add_least_allocated();
-    add_balance();
+    if (!is_packed_) {
+      add_least_allocated();
+      add_balance();
+      add_images();
+    }
     add_taints();
     add_node_affinity();
     add_spread();
     add_pod_affinity();
-    add_images();
+    if (!is_packed_) return;
+    made_.request.strategy = Strategy::least_waste;
+    if (!score_.empty()) score_.insert(0, "0");
   }
 
  private:
@@ -144,6 +181,11 @@ class ScoreWriter {
       for (const Requirement& each : term) sum += '*' + test_of(each);
     }
     add_share(node_affinity_points, sum);
+    // A pod that needs no extended resource keeps off the nodes that have any, unless it prefers
+    // them.
+    if (is_packed_) return;
+    score_ += fmt::format("-{}*capacity({})", extended_points, extended_kinds);
+    if (!sum.empty()) score_ += fmt::format("*(1-min(1,0{}))", sum);
   }
 
   // An expression tests a label only against values, so these are the ones that nodes have.
@@ -208,6 +250,7 @@ class ScoreWriter {
   void add_spread() {
     const bool is_default = pod_.rules.spread.empty();
     Requirements marks{without(terminating_label)};
+    if (is_default && is_packed_) return;
     if (is_default && !controller_.empty())
       marks.push_back({.key = controller_label, .values = {controller_}});
     std::string sum;
@@ -281,6 +324,7 @@ class ScoreWriter {
   Translation& made_;
   std::string& score_;
   std::string controller_ = controller_of(pod_);
+  bool is_packed_ = std::ranges::any_of(pod_.requests, is_extended);
 };
 
 }  // namespace
@@ -307,6 +351,7 @@ void add_score_inputs(const JsonValue& object, NodeUpdate& node) {
                    'v' + label_text(where, value));
   }
   if (!node.capacity) return;
+  add_extended_resources(node);
   for (const auto& [name, unit] : assumed_requests())
     (*node.capacity)[assumed(name)] = Quantity("100k");  // No node runs out.
 }
@@ -317,6 +362,10 @@ void add_score_inputs(const PodFacts& pod, const ClusterFacts& cluster, Request&
   for (const auto& [name, amount] : pod.assumed) {
     const double multiple = as_number(amount) / as_number(assumed_requests().at(name));
     request.resources[assumed(name)] = Quantity::from_thousandths(std::llround(1000 * multiple));
+  }
+  for (const auto& each : pod.requests) {
+    if (is_extended(each) && !is_backed(each.first, cluster))
+      request.resources[std::string(packed_prefix) + each.first] = each.second;
   }
   for_each_preference(
       pod, [&](const AffinityTerm&, std::string tag) { request.tags.push_back(std::move(tag)); });
