@@ -70,8 +70,6 @@ kube_sources = files(
   'scheduler/nomination.cpp',
   'scheduler/pod_scheduler.cpp',
   'scheduler/scheduling_queue.cpp',
-  'serve/extender_protocol.cpp',
-  'serve/extender.cpp',
   'serve/server.cpp',
   'serve/service.cpp',
 )

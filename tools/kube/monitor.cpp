@@ -35,19 +35,12 @@ std::string Monitor::metrics(const Stats& table) const {
   by_resource("lists", "Whole lists reconciled.", &WatchStatus::lists);
   by_resource("events", "Watch events taken in.", &WatchStatus::events);
   by_resource("failures", "Lists and watches that failed.", &WatchStatus::failures);
-  out.histogram("request_seconds", "Time to answer kube-scheduler.")
-      .sample(filter, {{"verb", "filter"}})
-      .sample(prioritize, {{"verb", "prioritize"}})
-      .sample(preempt, {{"verb", "preempt"}})
-      .sample(bind, {{"verb", "bind"}});
   out.histogram("api_seconds", "Time that the API server took to answer.")
       .sample(post_binding, {{"resource", "binding"}});
   out.counter("binds", "Attempts to bind a pod.")
       .sample(bound, {{"result", "bound"}})
-      .sample(refused, {{"result", "refused"}})
       .sample(failed, {{"result", "failed"}})
       .sample(in_doubt, {{"result", "in_doubt"}});
-  out.counter("bad_requests", "Malformed calls.").sample(bad_requests);
   out.gauge("standing_by", "Whether it waits for the Lease.").sample(standing_by);
   out.gauge("waiting_pods", "Pods that name this scheduler and have no node.").sample(waiting);
   out.histogram("scheduling_seconds", "Time for one attempt at a pod or a gang.")

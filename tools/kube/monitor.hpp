@@ -35,24 +35,17 @@ struct WatchStatus {
 struct Monitor {
   std::deque<WatchStatus> watched{};  // It is filled before any thread starts.
 
-  Histogram filter{};
-  Histogram prioritize{};
-  Histogram preempt{};
-  Histogram bind{};
-  Histogram post_binding{};  // This is the API server's share of `bind`.
+  Histogram decide{};
+  Histogram post_binding{};
 
   Counter bound = 0;
-  Counter refused = 0;   // Berth refused these.
   Counter failed = 0;    // The API server refused these.
   Counter in_doubt = 0;  // These Bindings may or may not have been made.
-  Counter bad_requests = 0;
 
-  // Only a scheduler sets these.
   std::atomic<bool> standing_by = false;
   Counter waiting = 0;
   Counter evictions = 0;
   Counter events_dropped = 0;
-  Histogram decide{};
 
   // Returns null if the mirror has caught up with all that it watches.
   [[nodiscard]] const WatchStatus* behind() const;

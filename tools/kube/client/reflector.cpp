@@ -45,22 +45,21 @@ template <class Object>
 Feed feed_of(Mirror& mirror) {
   const auto apply = [&mirror](const JsonValue& json, bool is_deleted) {
     Object object;
-    read_object(json, mirror.mode(), object);
+    read_object(json, ReadMode::whole, object);
     is_deleted ? mirror.remove(object) : mirror.put(std::move(object));
   };
   const auto replace = [&mirror](const std::function<void(const ObjectReader&)>& list) {
     const Version as_of = mirror.version();
     std::vector<Object> all;
-    list([&](const JsonValue& json) { read_object(json, mirror.mode(), all.emplace_back()); });
+    list([&](const JsonValue& json) { read_object(json, ReadMode::whole, all.emplace_back()); });
     mirror.replace(std::move(all), as_of);
   };
   return {Object::kind, apply, replace};
 }
 
-void for_each_watched(ReadMode mode, const auto& visit) {
+void for_each_watched(const auto& visit) {
   visit(std::type_identity<NodeObject>());
   visit(std::type_identity<Pod>());
-  if (mode == ReadMode::annotations) return;
   visit(std::type_identity<Namespace>());
   visit(std::type_identity<DisruptionBudget>());
   ObjectStore::for_each_kind([&]<class Object>(std::type_identity<Object> kind) {
@@ -228,17 +227,16 @@ class Reflector {
 
 }  // namespace
 
-void declare_watches(Monitor& monitor, ReadMode mode) {
-  for_each_watched(mode, [&]<class Object>(std::type_identity<Object>) {
+void declare_watches(Monitor& monitor) {
+  for_each_watched([&]<class Object>(std::type_identity<Object>) {
     monitor.watched.emplace_back().resource = Object::kind.resource;
   });
 }
 
 std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor) {
   std::vector<Feed> feeds;
-  for_each_watched(mirror.mode(), [&]<class Object>(std::type_identity<Object>) {
-    feeds.push_back(feed_of<Object>(mirror));
-  });
+  for_each_watched(
+      [&]<class Object>(std::type_identity<Object>) { feeds.push_back(feed_of<Object>(mirror)); });
   std::vector<std::jthread> threads;
   for (const Feed& feed : feeds) {
     WatchStatus& progress = monitor.watched.at(threads.size());

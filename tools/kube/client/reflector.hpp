@@ -9,8 +9,8 @@
 
 namespace berth::kube {
 
-// Gives the monitor a WatchStatus for each kind of object that a mirror needs in this mode.
-void declare_watches(Monitor& monitor, ReadMode mode);
+// Gives the monitor a WatchStatus for each kind of object that a mirror needs.
+void declare_watches(Monitor& monitor);
 
 // Starts a thread for each kind that has been declared, which lists and then watches that
 // kind. A thread outlasts any failure, and keeps its WatchStatus `current` only while the mirror

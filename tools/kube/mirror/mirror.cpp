@@ -72,7 +72,6 @@ Mirror::Mirror(Table table, MirrorOptions options)
       producer_(table_),
       options_(std::move(options)),
       node_options_{.rack_label = options_.rack_label, .clamp = true} {
-  if (mode() == ReadMode::annotations) node_options_.tolerate = {"*"};
   read_scopes();
 }
 
@@ -89,13 +88,10 @@ void Mirror::put(const NodeObject& node) {
     // A rack that came from the label goes with it. One from a topology file stays.
     if (!update.rack && known && known->node.labels.contains(options_.rack_label))
       update.rack.emplace();
-    if (mode() == ReadMode::annotations) update.taints.reset();
     if (update.capacity) round_up(*update.capacity);
-    if (mode() != ReadMode::annotations) {
-      update.labels->emplace(node_name_label, node.name);
-      add_score_inputs(object, update);
-    }
-    if (mode() != ReadMode::annotations && update.capacity) {
+    update.labels->emplace(node_name_label, node.name);
+    add_score_inputs(object, update);
+    if (update.capacity) {
       claims_.devices.forget_loans(node.name);
       claims_.devices.lend(node.name, *update.capacity);
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
@@ -105,7 +101,7 @@ void Mirror::put(const NodeObject& node) {
     abridged_nodes_.erase(node.name);
   } catch (const Error& error) {
     const bool is_malformed = !node.is_stored && error.code() != ErrorCode::limit;
-    if (!blames_input(error) || (is_malformed && mode() == ReadMode::manifest)) throw;
+    if (!blames_input(error) || (is_malformed && options_.mode == ReadMode::manifest)) throw;
     options_.log(fmt::format("cannot mirror node {} whole, so it takes no new pod: {}", node.name,
                              error.what()));
     ContainerLabels& labels = abridged_nodes_[node.name] = {};
@@ -115,7 +111,7 @@ void Mirror::put(const NodeObject& node) {
     put_abridged(node.name);
   }
   if (!update.labels->contains(options_.rack_label)) warn_of_racks(node.name);
-  if (mode() != ReadMode::annotations) count_labels(node.name, *update.labels);
+  count_labels(node.name, *update.labels);
   if (const auto waiting = pods_by_node_.find(node.name);
       !known && waiting != pods_by_node_.end()) {
     for (const Replica* pod : waiting->second) record(*pod);
@@ -151,7 +147,7 @@ void Mirror::lend_capacity() {
 
 // A saved cluster is warned of only where a pod speaks of racks.
 void Mirror::warn_of_racks(const std::string& node) {
-  if (has_warned_of_racks_ || mode() == ReadMode::manifest) return;
+  if (has_warned_of_racks_ || options_.mode == ReadMode::manifest) return;
   if (table_.node(node)->node.rack != "/default-rack") return;
   has_warned_of_racks_ = true;
   options_.log(

@@ -43,7 +43,7 @@ void declare_levels(const Table& table, std::vector<Level> levels);
 
 struct MirrorOptions {
   std::string rack_label{};
-  ReadMode mode = ReadMode::annotations;
+  ReadMode mode = ReadMode::whole;
   std::function<void(std::string_view)> log{};
   // This is called, under the mirror's lock, with each pod that waits for a node, and with null
   // once it no longer does.
@@ -53,8 +53,6 @@ struct MirrorOptions {
 class Mirror {
  public:
   Mirror(Table table, MirrorOptions options);
-
-  [[nodiscard]] ReadMode mode() const { return options_.mode; }
 
   void put(const NodeObject& node);
   void put(const Pod& pod);

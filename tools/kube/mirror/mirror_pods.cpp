@@ -259,19 +259,12 @@ void Mirror::tag_users(const Claim& claim) {
 }
 
 Allocation Mirror::allocation_of(const PodFacts& pod) {
-  Allocation allocation{.id = pod.id,
-                        .app = pod.space,
-                        .node = pod.node,
-                        .tags = pod.tags,
-                        .resources = pod.requests,
-                        .expression = pod.constraint};
-  if (mode() == ReadMode::annotations) return allocation;
   Translation translation = with_scopes([&] { return translate(pod, cluster_, false); });
   if (translation.reads_namespaces) pods_reading_namespaces_.insert(pod.id);
   if (!translation.absent_keys.empty()) pods_awaiting_keys_.insert(pod.id);
   unchecked_keys_.erase(pod.id);
   if (!translation.unchecked_keys.empty()) unchecked_keys_[pod.id] = translation.unchecked_keys;
-  allocation = as_allocation(std::move(translation.request), pod.id, pod.node);
+  Allocation allocation = as_allocation(std::move(translation.request), pod.id, pod.node);
   allocation.started = pod.started;
   allocation.limit = pod.deadline;
   if (const auto gang = gangs_.find(gang_key(pod));

@@ -10,9 +10,8 @@
 namespace berth::kube {
 
 enum class ReadMode : std::uint8_t {
-  annotations,  // The extender leaves Kubernetes' own rules to kube-scheduler.
-  whole,
-  manifest,  // The object is read whole, with the defaults that the API server would give it.
+  whole,     // The object has been through the API server.
+  manifest,  // The object gets the defaults that the API server would give it.
 };
 
 inline constexpr std::string_view core_group = "/api/v1";

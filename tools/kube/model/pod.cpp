@@ -25,22 +25,21 @@ std::vector<std::string> split_tags(std::string_view text) {
   return tags;
 }
 
-void read_annotation(const JsonValue& annotation, ReadMode mode, Pod& pod) {
-  const bool has_gangs = mode != ReadMode::annotations;
+void read_annotation(const JsonValue& annotation, Pod& pod) {
   const std::string_view key = annotation.name();
   if (!key.starts_with("berth/")) return;
-  pod.annotated = true;
   if (key == "berth/tags") {
     pod.tags = split_tags(annotation.text());
   } else if (key == "berth/constraint") {
     pod.constraint = trimmed(annotation.text());
   } else if (key == "berth/prefer") {
     pod.prefer = trimmed(annotation.text());
-  } else if (!has_gangs || (key != "berth/gang-size" && key != "berth/within")) {
+  } else if (key != "berth/gang-size" && key != "berth/within") {
     // Were it passed over, a slip of the keyboard would turn a rule off.
     pod.problem = fmt::format(
-        "unknown annotation {}: there are berth/tags, berth/constraint and berth/prefer{}",
-        quote(key), has_gangs ? ", and for a gang berth/gang-size and berth/within" : "");
+        "unknown annotation {}: there are berth/tags, berth/constraint and berth/prefer, and for a "
+        "gang berth/gang-size and berth/within",
+        quote(key));
   }
 }
 
@@ -57,7 +56,7 @@ void read_requests(const JsonValue& object, ReadMode mode, Pod& pod) {
   std::string problem;
   const auto read = [&] {
     pod.requests = effective_requests(object, mode, problem);
-    if (mode != ReadMode::annotations) pod.assumed = assumed_beyond(pod.requests, object, mode);
+    pod.assumed = assumed_beyond(pod.requests, object, mode);
   };
   pod.closes_node |= !try_reading(mode, pod, read) || !problem.empty();
   if (!problem.empty()) pod.problem = problem;
@@ -123,7 +122,7 @@ bool try_reading(ReadMode mode, Pod& pod, const std::function<void()>& read) {
     read();
     return true;
   } catch (const Error& error) {
-    if (mode == ReadMode::manifest || (mode == ReadMode::annotations && pod.node.empty())) throw;
+    if (mode == ReadMode::manifest) throw;
     pod.problem = error.what();
     return false;
   }
@@ -139,8 +138,7 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod) {
   });
   read_requests(object, mode, pod);
   read_entries(metadata, "annotations", mode, pod,
-               [&](const JsonValue& each) { read_annotation(each, mode, pod); });
-  if (mode == ReadMode::annotations) return;
+               [&](const JsonValue& each) { read_annotation(each, pod); });
   read_entries(metadata, "labels", mode, pod,
                [&](const JsonValue& each) { pod.labels.insert(read_label(each)); });
   // A pod whose priority is not known must be nobody's victim.

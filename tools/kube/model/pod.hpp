@@ -108,7 +108,6 @@ struct PodFacts {
   bool finished = false;  // The pod has succeeded or failed.
   Resources requests{};   // They are summed as kube-scheduler does, and none is zero.
 
-  bool annotated = false;  // The pod has a rule under "berth/".
   std::vector<std::string> tags{};
   std::string constraint{};
   std::string prefer{};
@@ -116,7 +115,6 @@ struct PodFacts {
   // Berth cannot tell all that the pod holds or forbids, so no other pod may join it on its node.
   bool closes_node = false;
 
-  // These are read only at ReadMode::whole.
   ContainerLabels labels{};
   Controller controller{};
   Resources assumed{};  // A score counts these on top of the requests.
@@ -134,7 +132,7 @@ struct PodFacts {
 
 enum class Health : std::uint8_t { ready, unready, pending };
 
-// The rest matters only to whoever schedules it, and is read only at ReadMode::whole.
+// The rest matters only to whoever schedules it.
 struct Pod : PodFacts {
   static constexpr Kind kind{"Pod", core_group, "pods", true};
 
@@ -165,7 +163,7 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
 
 // Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
 // and that must cost a pod none of its other fields. So an error becomes the pod's `problem`. It is
-// thrown only for a manifest, and for an unbound pod that the extender is given.
+// thrown only for a manifest.
 bool try_reading(ReadMode mode, Pod& pod, const std::function<void()>& read);
 
 // This says which of the containers' amounts are summed, and what stands for one that is left out.

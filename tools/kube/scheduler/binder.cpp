@@ -65,7 +65,7 @@ std::string Binder::post(const Binding& binding, Hold hold, Clock::time_point no
   }();
   if (reply.failure.empty()) {
     ++monitor_.bound;
-    if (hold != Hold::none) confirm(binding.pod.id());
+    confirm(binding.pod.id());
   } else if (leaves_doubt(reply)) {
     // The lease stays. If the pod was bound after all, the mirror will confirm it.
     ++monitor_.in_doubt;

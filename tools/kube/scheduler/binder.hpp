@@ -14,7 +14,6 @@
 namespace berth::kube {
 
 enum class Hold : std::uint8_t {
-  none,
   fresh,  // The place is released if the Binding is refused.
   kept,   // The place stays: an earlier Binding's success may be why this one is refused.
 };
@@ -35,8 +34,7 @@ class Binder {
   void release(const std::string& id);
 
   // Returns why the pod is not known to be bound, or nothing. It is not sent after `not_after`.
-  std::string post(const Binding& binding, Hold hold,
-                   Clock::time_point not_after = Clock::time_point::max());
+  std::string post(const Binding& binding, Hold hold, Clock::time_point not_after);
   // Sends a write that must not take effect once another process leads.
   Reply send(Call call, Clock::time_point not_after);
   // Says whether a write that has returned may still take effect.

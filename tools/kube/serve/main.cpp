@@ -25,14 +25,12 @@ void declare(CLI::App& app, berth::kube::Options& options) {
   add("TABLE", " ", options.table,
       "A shared-memory name, or a file's path if it has a slash. It is made if need be")
       ->required();
-  auto* scheduler = add("--scheduler-name", "NAME", options.scheduler_name,
-                        "Schedule the pods that name this. Without it, extend kube-scheduler");
+  add("--scheduler-name", "NAME", options.scheduler_name,
+      "Schedule the pods that name this (default: berth)");
   app.add_flag("--leader-elect", options.leader_elect,
-               "Stand by until it holds the Lease (default). --leader-elect=false: run alone")
-      ->needs(scheduler);
+               "Stand by until it holds the Lease (default). --leader-elect=false: run alone");
   add("--lease-namespace", "NAME", options.lease_namespace,
-      "Where the Lease is (default: kube-system)")
-      ->needs(scheduler);
+      "Where the Lease is (default: kube-system)");
   app.add_option_function<std::string>(
          "--overdue",
          [&](const std::string& text) { options.overdue = berth::tools::duration_in(text); },
@@ -50,7 +48,7 @@ void declare(CLI::App& app, berth::kube::Options& options) {
   add("--ca-file", "FILE", options.config.ca_file,
       "Who may sign the API server's certificate (default: the system's authorities)");
   add("--listen", "HOST:PORT", options.listen,
-      "For probes, metrics and kube-scheduler's calls (default: 127.0.0.1:8888). "
+      "For probes and metrics (default: 127.0.0.1:8888). "
       ":PORT is every address, of IPv4 and IPv6");
   add("--rack-label", "LABEL", options.rack_label,
       "Gives a node's rack (default: topology.kubernetes.io/rack)");
@@ -58,24 +56,19 @@ void declare(CLI::App& app, berth::kube::Options& options) {
       "Scopes beside node and rack (default: zone=topology.kubernetes.io/zone)")
       ->delimiter(',')
       ->allow_extra_args(false);
-  add("--timeout", "SECONDS", options.timeout_s,
-      "For a request to arrive, and for the API server to answer (default: 10)")
+  add("--timeout", "SECONDS", options.timeout_s, "For the API server to answer (default: 10)")
       ->check(CLI::Range(0.1, 3600.0));
-  add("--max-request-mib", "N", options.max_request_mib, "The largest request (default: 64)")
-      ->check(CLI::Range(1, 2048));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   std::setlocale(LC_CTYPE, "C.UTF-8");
-  CLI::App app{
-      "Mirrors a Kubernetes cluster into a table, and schedules its pods or extends kube-scheduler",
-      "berth-kube"};
+  CLI::App app{"Mirrors a Kubernetes cluster into a table, and schedules its pods", "berth-kube"};
   app.set_version_flag("--version", "berth-kube " BERTH_VERSION);
   app.footer(
       "Example:\n"
-      "  berth-kube prod --scheduler-name berth\n"
+      "  berth-kube prod\n"
       "  berth-kube prod --server https://127.0.0.1:6443 --token-file token --ca-file ca.crt");
   berth::kube::Options options;
   declare(app, options);

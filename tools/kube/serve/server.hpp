@@ -1,23 +1,17 @@
 #pragma once
 
-// This HTTP server bounds the size and the time of each request.
+// This HTTP server answers probes and scrapes, from one thread of its own.
 
-#include <chrono>
-#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "kube/client/connection.hpp"
 
-namespace berth::kube {
+struct MHD_Daemon;
 
-struct RequestLimits {
-  std::size_t body_bytes = 0;
-  std::chrono::milliseconds time{};  // A client has this long to send, and again to take the reply.
-};
+namespace berth::kube {
 
 struct Response {
   int status = 200;
@@ -25,26 +19,21 @@ struct Response {
   std::string type = "text/plain; charset=utf-8";
 };
 
-// The key is a method and a path, and a route for GET serves HEAD too. A handler is called from
-// many threads. If it throws, the status is 500.
-using Routes =
-    std::map<std::pair<std::string, std::string>, std::function<Response(std::string_view body)>>;
+// The key is a path, which takes GET and HEAD. If a handler throws, the status is 500.
+using Routes = std::map<std::string, std::function<Response()>>;
 
 // Reads "HOST:PORT", or ":PORT" for every address that the machine has, of IPv4 and IPv6.
 Address read_listening_address(const std::string& text);
 
 class Server {
  public:
-  // Takes the port, or any free one for 0, and serves from threads of its own.
-  Server(const Address& address, const RequestLimits& limits, Routes routes);
-  // Finishes the requests that have begun.
-  ~Server();
-
-  [[nodiscard]] const Address& address() const;
+  // Takes the port, or any free one for 0, and logs which.
+  Server(Address address, Routes routes);
+  Server(Server&&) = delete;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  Routes routes_;
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;
 };
 
 }  // namespace berth::kube

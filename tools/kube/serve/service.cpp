@@ -6,7 +6,6 @@
 #include <csignal>
 #include <thread>
 
-#include "extender.hpp"
 #include "kube/client/reflector.hpp"
 #include "kube/scheduler/leader_elector.hpp"
 #include "kube/scheduler/pod_scheduler.hpp"
@@ -17,20 +16,19 @@ namespace berth::kube {
 namespace {
 
 // A scheduler's transactions are small and its table is seldom watched, so it has smaller rings.
-Table open_or_create(const std::string& name, bool is_schedulers) {
+Table open_or_create(const std::string& name) {
   try {
     return Table::open(name);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
   }
-  if (!is_schedulers) return Table::create(name);
   return Table::create(name, {.journal_bytes = 8 << 20, .change_log_bytes = 1 << 20});
 }
 
-void add_probes(Routes& routes, const Monitor& monitor, const Table& table,
-                const LeaderElector* elector) {
-  routes[{"GET", "/healthz"}] = [](std::string_view) { return Response{.body = "ok\n"}; };
-  routes[{"GET", "/readyz"}] = [&monitor, elector](std::string_view) -> Response {
+Routes probes(const Monitor& monitor, const Table& table, const LeaderElector* elector) {
+  Routes routes;
+  routes["/healthz"] = [] { return Response{.body = "ok\n"}; };
+  routes["/readyz"] = [&monitor, elector]() -> Response {
     if (const std::string failure = elector ? elector->failure() : ""; !failure.empty())
       return {.status = 503, .body = fmt::format("the Lease: {}\n", failure)};
     if (monitor.standing_by) return {.body = "standing by\n"};
@@ -38,9 +36,10 @@ void add_probes(Routes& routes, const Monitor& monitor, const Table& table,
     if (behind == nullptr) return {.body = "ok\n"};
     return {.status = 503, .body = fmt::format("not caught up with {}\n", behind->resource)};
   };
-  routes[{"GET", "/metrics"}] = [&](std::string_view) {
+  routes["/metrics"] = [&] {
     return Response{.body = monitor.metrics(table.stats()), .type = "text/plain; version=0.0.4"};
   };
+  return routes;
 }
 
 // Threads inherit the mask, so this comes before any is started.
@@ -55,7 +54,7 @@ sigset_t hold_back_signals() {
 }
 
 void check_name(std::string_view option, const std::string& name) {
-  if (name.empty() || is_object_name(name)) return;
+  if (is_object_name(name)) return;
   throw Error(ErrorCode::invalid_argument,
               fmt::format("{} {} is not a Kubernetes name", option, quote(name)));
 }
@@ -71,33 +70,14 @@ class Service {
         ending_(ending),
         binder_(table_, api, monitor_) {}
 
-  void extend() {
-    declare_watches(monitor_, ReadMode::annotations);
-    Mirror mirror(table_, {.rack_label = options_.rack_label, .log = log});
-    const auto server = start_server(extender_routes(table_, mirror, binder_, monitor_));
-    if (!address_.is_loopback()) log("warning: whoever can reach that address can bind pods");
-    const auto reflectors = start_reflectors(api_, mirror, monitor_);
-    wait_for_signal([] { return false; });
-  }
-
   void schedule() {
-    declare_watches(monitor_, ReadMode::whole);
+    declare_watches(monitor_);
     if (options_.leader_elect) return schedule_when_elected();
-    const auto server = start_server({});
+    const Server server(address_, probes(monitor_, table_, nullptr));
     lead([] { return Clock::time_point::max(); }, [] { return false; });
   }
 
  private:
-  std::unique_ptr<Server> start_server(Routes routes,
-                                       const LeaderElector* elector = nullptr) const {
-    add_probes(routes, monitor_, table_, elector);
-    const RequestLimits limits{.body_bytes = std::size_t{options_.max_request_mib} << 20,
-                               .time = api_.timeout()};
-    auto server = std::make_unique<Server>(address_, limits, std::move(routes));
-    log("listening on " + server->address().text());
-    return server;
-  }
-
   // Returns false if `is_over` ends the wait. In a quiet cluster there is no write that would
   // release an expired lease, so this does.
   bool wait_for_signal(const std::function<bool()>& is_over) const {
@@ -121,7 +101,6 @@ class Service {
                            options_.overdue, may_send_until);
     Mirror mirror(table_,
                   {.rack_label = options_.rack_label,
-                   .mode = ReadMode::whole,
                    .log = log,
                    .on_waiting = std::bind_front(&PodScheduler::on_pod_change, &scheduler)});
     const auto reflectors = start_reflectors(api_, mirror, monitor_);
@@ -133,7 +112,7 @@ class Service {
   void schedule_when_elected() {
     LeaderElector elector(api_, options_.lease_namespace, options_.scheduler_name);
     monitor_.standing_by = true;
-    const auto server = start_server({}, &elector);
+    const Server server(address_, probes(monitor_, table_, &elector));
     std::atomic<bool> is_lost = false;
     std::jthread candidate([&](const std::stop_token& stop) {
       if (!elector.acquire(stop)) return;
@@ -169,10 +148,9 @@ void serve(const Options& options) {
               std::chrono::duration<double>(options.timeout_s)));
   const Address address = read_listening_address(options.listen);
 
-  const Table table = open_or_create(options.table, !options.scheduler_name.empty());
+  const Table table = open_or_create(options.table);
   declare_levels(table, levels);
-  Service service(options, api, address, table, ending);
-  options.scheduler_name.empty() ? service.extend() : service.schedule();
+  Service(options, api, address, table, ending).schedule();
 }
 
 }  // namespace berth::kube

@@ -13,7 +13,7 @@ namespace berth::kube {
 struct Options {
   std::string table{};
   ConfigOverrides config{};
-  std::string scheduler_name{};  // Without a name, berth-kube is an extender.
+  std::string scheduler_name = "berth";
   bool leader_elect = true;
   std::string lease_namespace = "kube-system";
   std::string listen = "127.0.0.1:8888";
@@ -21,10 +21,9 @@ struct Options {
   std::vector<std::string> levels{};  // Each is NAME=LABEL.
   double timeout_s = 10;
   std::chrono::milliseconds overdue = std::chrono::minutes(10);
-  unsigned max_request_mib = 64;
 };
 
-// Mirrors and serves until SIGINT or SIGTERM. It throws only if it cannot start, or
+// Mirrors and schedules until SIGINT or SIGTERM. It throws only if it cannot start, or
 // if it loses the leadership.
 void serve(const Options& options);
 
