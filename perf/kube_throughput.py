@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Pods a second on a real control plane: berth-kube beside kube-scheduler, or behind it.
+"""Pods a second on a real control plane: berth-kube beside kube-scheduler.
 
 Each round starts a new scheduler on a queue of waiting pods, and is timed from the first tenth of
 them to the last. The set-ups take turns, so that a change in the machine's load touches them all.
@@ -38,11 +38,6 @@ SUITES = {
         "kube": "kube-scheduler",
     },
     "devices": {"kube": "kube-scheduler", "berth": "`berth-kube`"},
-    "extender": {
-        "off": "no extender",
-        "plain": "extender, pods without annotations",
-        "rules": "extender, each pod with an at-most rule",
-    },
 }
 WORKLOADS = {
     "scheduler": {
@@ -51,15 +46,14 @@ WORKLOADS = {
         "volumes": "bound zonal volumes",
     },
     "devices": {"claims": ""},
-    "extender": {"annotated": ""},
 }
 
 
 @dataclass
 class Round:
     pods_per_s: float
-    cpu_ms: float  # for each pod, of the scheduler and its extender
-    peak_mib: float = 0  # likewise of both
+    cpu_ms: float  # for each pod
+    peak_mib: float = 0
 
 
 def read_arguments() -> argparse.Namespace:
@@ -95,20 +89,10 @@ def peak_mib(process: Any) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def configure(config: str, setup: str) -> str:
-    # At its default of 50 requests a second, the client's own limit is all that would be measured.
-    config = config.replace("  kubeconfig:", "  qps: 5000\n  burst: 5000\n  kubeconfig:")
-    config = config.replace("    prioritizeVerb: prioritize\n", "")
-    if setup in ("plain", "rules"):
-        return config
-    return config[: config.index("extenders:")] + config[config.index("leaderElection:") :]
-
-
 class Benchmark:
     def __init__(self, cluster: Any, objects: Any, nodes: int, pods: int) -> None:
         self.cluster, self.objects, self.pods = cluster, objects, pods
         self.nodes, self.racks = nodes, nodes // NODES_IN_A_RACK
-        self.port = cluster.reserve_port()
         self.post([(CORE + "nodes", self.node(number)) for number in range(nodes)])
 
     def post(self, things: list[tuple[str, object]], token: str | None = None) -> None:
@@ -191,12 +175,7 @@ class Benchmark:
             return make.loner(name, app, topologySpreadConstraints=even, **spec)
         if workload == "volumes":
             return make.ours(name, labels={"app": app}, volumes=make.mounts(f"c{number}"), **spec)
-        if workload == "claims":
-            return make.claimant(name, f"c{number}", labels={"app": app}, **spec)
-        # Each group takes half of the places that its rule allows, so the rule does refuse nodes.
-        tag = f"group{number // self.racks}"
-        rules = {"tags": tag, "constraint": f"at-most,rack,{tag},2"} if setup == "rules" else {}
-        return make.pod(name, spec={"containers": containers}, **rules)
+        return make.claimant(name, f"c{number}", labels={"app": app}, **spec)
 
     def binding(self, number: int) -> tuple[str, object]:
         name = f"p{number:06}"
@@ -215,11 +194,7 @@ class Benchmark:
             (self.cluster.folder / "own").unlink(missing_ok=True)
             alone = "--leader-elect=false"  # or each round would wait out the last one's Lease
             return [stack.enter_context(self.cluster.start_berth_scheduler("own", alone))]
-        processes = []
-        if setup in ("plain", "rules"):
-            processes.append(stack.enter_context(self.cluster.start_berth_kube(self.port)))
-        scheduler = self.cluster.start_scheduler(self.port, lambda config: configure(config, setup))
-        return [*processes, stack.enter_context(scheduler)]
+        return [stack.enter_context(self.cluster.start_kube_scheduler())]
 
     def round(self, workload: str, setup: str) -> Round:
         cluster = self.cluster

@@ -47,6 +47,7 @@ class AccessTest(MockTest):
         return path
 
     def connects(self, *options, **variables):
+        options += ("--leader-elect=false",)
         with Kube(self.scratch / "table", *options, env=self.environment(**variables)) as kube:
             kube.wait_until_ready()
 
@@ -101,7 +102,7 @@ class Kubeconfig(AccessTest):
             "--kubeconfig",
             self.save(self.config(cluster | {"tls-server-name": "kubernetes.invalid"})),
         )
-        self.assertRegex(self.api.last_path, "^/k8s/c1/api/v1/")
+        self.assertRegex(self.api.last_path, "^/k8s/c1/apis?/")
 
     def test_what_it_cannot_use_is_refused_by_name(self):
         own = certificate()
@@ -146,7 +147,6 @@ class Plugin(AccessTest):
 
     def schedule(self, *options):
         self.api.put(host("n1"))
-        options += "--scheduler-name", "berth"
         self.kube = self.enterContext(Kube(self.scratch / "table", *options))
         self.binds("first")
 

@@ -43,10 +43,6 @@ class SideBySide(unittest.TestCase):
         self.cluster.api("DELETE", ours + "&gracePeriodSeconds=0")
         return [tuple(sorted(nodes[name_of(pod)] for pod in pool.replicas)) for pool in self.pools]
 
-    def start_kube_scheduler(self):
-        options = {"kubeconfig": self.cluster.kubeconfig, "leader_elect": "false", "secure_port": 0}
-        return self.cluster.run("kube-scheduler", **options)
-
     def test_replicas_span_as_many_zones_and_the_busiest_node_is_no_busier(self):
         self.pools = [Pool(seed) for seed in range(POOLS)]
         nodes = [node for pool in self.pools for node in pool.nodes]
@@ -56,7 +52,7 @@ class SideBySide(unittest.TestCase):
             self.create(PODS, (given_to("nobody", pod) for pod in running))
             sets = (replica_set(pool.replicas[0]) for pool in self.pools)
             self.create("/apis/apps/v1/namespaces/default/replicasets", sets)
-            theirs = self.places("default-scheduler", self.start_kube_scheduler)
+            theirs = self.places("default-scheduler", self.cluster.start_kube_scheduler)
             ours = self.places("berth", lambda: self.cluster.start_berth_scheduler("table"))
 
         for pool, their_places, our_places in zip(self.pools, theirs, ours):

@@ -1,7 +1,7 @@
 """The real control plane of Kubernetes, on 127.0.0.1 and for one `with` block.
 
-No kubelet runs, so a pod is taken to run once it is bound. The RBAC rules and the scheduler's
-configuration are the very ones in docs/extender.md and deploy/.
+No kubelet runs, so a pod is taken to run once it is bound. The RBAC rules are the very ones
+in deploy/.
 """
 
 import contextlib
@@ -9,7 +9,6 @@ import fcntl
 import http.client
 import json
 import os
-import re
 import secrets
 import shutil
 import signal
@@ -43,18 +42,6 @@ def install():
             subprocess.run([*create, "--override-channels", "--quiet", *PACKAGES], check=True)
             receipt.write_text("\n".join(PACKAGES))
     return prefix / "bin"
-
-
-def documented(kind):
-    """The manual's YAML block that has an object of this kind."""
-    blocks = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/extender.md").read_text())
-    [block] = (each for each in blocks if f"\nkind: {kind}\n" in each)
-    return block
-
-
-def replaced(text, old, new):
-    assert old in text, f"the manual no longer has {old!r}"
-    return text.replace(old, new)
 
 
 def flags(**values):
@@ -155,37 +142,42 @@ class ControlPlane(contextlib.ExitStack):
             return all(self.send(connection, "GET", path)[0] == 200 for path in paths)
 
     def make_account(self):
-        self.kubectl("create", "-f", self.file("rbac.yaml", documented("ClusterRole")))
-        token = self.kubectl("create", "token", "berth-kube", "--namespace", "kube-system")
-        self.token_file = self.file("token", token)
         for manifest in "cluster-role.yaml", "second-scheduler.yaml":
             self.kubectl("create", "-f", ROOT / "deploy" / manifest)
         token = self.kubectl("create", "token", "berth-scheduler", "--namespace", "kube-system")
         self.scheduler_token = token.strip()
 
-    def start_berth_kube(self, port):
-        access = flags(server=self.url, token_file=self.token_file, ca_file=self.ca_file)
-        kube = self.enter_context(Kube(self.folder / "table", *access, port=port))
-        kube.wait_until_ready(pause_s=0.05)
-        return kube
-
     def start_berth_scheduler(self, table, *options):
         """With the rights that it is shipped with."""
         config = self.write_kubeconfig("berth.conf", {"token": self.scheduler_token})
-        own = flags(kubeconfig=config, scheduler_name="berth")
+        own = flags(kubeconfig=config)
         return self.enter_context(Kube(self.folder / table, *own, *options))
 
-    def start_scheduler(self, extender_port, edit=lambda config: config):
-        config = documented("KubeSchedulerConfiguration")
-        config = replaced(config, "/etc/kubernetes/scheduler.conf", str(self.kubeconfig))
-        config = replaced(config, "127.0.0.1:8888", f"127.0.0.1:{extender_port}")
-        config += "leaderElection:\n  leaderElect: false\n"
-        return self.run(
-            "kube-scheduler",
-            config=self.file("scheduler.yaml", edit(config)),
-            secure_port=0,
-            pod_max_in_unschedulable_pods_duration="10s",
-        )
+    def start_kube_scheduler(self, **settings):
+        """At its default of 50 requests a second, its own limit would be all that shows."""
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000},
+            "leaderElection": {"leaderElect": False},
+        }
+        file = self.file("scheduler.json", json.dumps(config | settings))
+        return self.run("kube-scheduler", config=file, secure_port=0)
+
+    def define(self, kind, api_version):
+        """Has the cluster serve a custom kind, with any fields."""
+        group, version = api_version.split("/")
+        names = {"kind": kind, "plural": kind.lower() + "s"}
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        served = {"name": version, "served": True, "storage": True}
+        spec = {"group": group, "names": names, "scope": "Namespaced"}
+        spec["versions"] = [served | {"schema": {"openAPIV3Schema": schema}}]
+        metadata = {"name": f"{names['plural']}.{group}"}
+        metadata["annotations"] = {"api-approved.kubernetes.io": "unapproved"}
+        made = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+        file = self.file("kind.json", json.dumps(made | {"metadata": metadata, "spec": spec}))
+        self.kubectl("create", "-f", file)
+        self.kubectl("wait", "--for=condition=Established", "-f", file)
 
     def start_controllers(self, *names):
         own = {"kubeconfig": self.kubeconfig, "secure_port": 0, "leader_elect": "false"}

@@ -97,6 +97,9 @@ class Deploying(unittest.TestCase):
 
     def test_the_image_schedules_with_the_rights_of_each_manifest(self):
         self.cluster.api("POST", "nodes", host("n1", "a"))
+        for group in "k8s.io/v1alpha2", "x-k8s.io/v1alpha1", "volcano.sh/v1beta1":
+            self.cluster.define("PodGroup", "scheduling." + group)
+        self.cluster.define("Workload", "scheduling.k8s.io/v1alpha1")
         for step in (
             self.the_image_unpacks,
             self.a_second_scheduler_runs_on_its_pods_account,

@@ -62,11 +62,11 @@ class Process:
 class Kube(Process):
     """berth-kube, and its table."""
 
-    def __init__(self, table, *options, port=0, env=None):
+    def __init__(self, table, *options, env=None):
         self.table = table
         super().__init__(
             table.with_suffix(".log"),
-            *(TOOLS / "berth-kube", table, "--listen", f"127.0.0.1:{port}", *options),
+            *(TOOLS / "berth-kube", table, "--listen", "127.0.0.1:0", *options),
             env=env,
         )
         try:
@@ -84,11 +84,6 @@ class Kube(Process):
             return reply.status, reply.read().decode()
         finally:
             connection.close()
-
-    def call(self, verb, **arguments):
-        status, text = self.http("/" + verb, json.dumps(arguments))
-        assert status == 200, (status, text)
-        return json.loads(text)
 
     def is_ready(self):
         return self.http("/readyz")[0] == 200

@@ -1,17 +1,17 @@
-"""Two stories, told against a real control plane. Run them with tests/kube/integration."""
+"""A story, told against a real control plane. Run it with tests/kube/integration."""
 
-import collections
 import json
 import unittest
 
 from control_plane import ControlPlane
 from harness import eventually
-from objects import DRIVER, SELECTED_NODE, ZONE, condition, container, gang, host, loner, node
-from objects import claimant, device_class, devices_of, gpu_claim, gpus
-from objects import ours, pod, spread, stateful_set, storage_class, volume, zk
+from objects import DRIVER, SELECTED_NODE, ZONE, condition, container, gang, host, loner
+from objects import claimant, coscheduled, device_class, devices_of, gpu_claim, gpus
+from objects import ours, pod_group, spread, stateful_set, storage_class, volume
 
 PODS = "namespaces/default/pods"
 CLAIMS = "namespaces/default/persistentvolumeclaims"
+COSCHEDULING = "scheduling.x-k8s.io/v1alpha1"
 DEVICES = "resource.k8s.io/v1"
 
 
@@ -80,6 +80,7 @@ class Scheduler(Story):
             self.rules_hold_and_the_pod_that_is_left_says_why,
             self.a_gang_takes_one_zone_once_it_is_whole,
             self.a_pod_preempts_and_its_room_is_held,
+            self.a_pod_group_starts_whole_and_is_evicted_whole,
             self.a_standby_goes_on_from_a_leader_that_is_killed_at_work,
             self.a_stateful_set_gets_local_and_provisioned_volumes_through_a_failover,
             self.no_device_is_given_twice_through_a_failover,
@@ -132,6 +133,25 @@ class Scheduler(Story):
         self.delete(victim)  # as its kubelet would
         self.assertEqual(self.until_running("urgent", 1), {"urgent": place})
         self.until(lambda: ("Preempted", victim) in self.events(), "an event")
+
+    def a_pod_group_starts_whole_and_is_evicted_whole(self):
+        pool = {"nodeSelector": {ZONE: "d"}}
+        for name in "d1", "d2":
+            self.cluster.api("POST", "nodes", host(name, "d"))
+        self.create(*(coscheduled(f"ring{i}", cpu="32", **pool) for i in range(2)))
+        self.until(lambda: "its PodGroup" in condition(self.get("ring1")).get("message", ""), "why")
+        self.cluster.define("PodGroup", COSCHEDULING)
+        self.apply(COSCHEDULING, pod_group(COSCHEDULING, minMember=2))
+        self.until_running("ring", 2)
+        self.create(ours("rush", priorityClassName="high", **pool))
+        self.until(lambda: "making way" in complaint(self.get("rush")), "a preemption")
+        for name in "ring0", "ring1":
+            self.assertIn("deletionTimestamp", self.get(name)["metadata"])
+            self.delete(name)
+        self.until_running("rush", 1)
+        self.delete("rush")
+        for name in "d1", "d2":
+            self.cluster.api("DELETE", "nodes/" + name)
 
     def a_standby_goes_on_from_a_leader_that_is_killed_at_work(self):
         standby = self.candidate("second")
@@ -250,87 +270,6 @@ class Scheduler(Story):
             ("GET", "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler"),
         ):
             self.assertTrue(self.is_forbidden(self.cluster.scheduler_token, method, path), path)
-
-
-class Extender(Story):
-    def test_constraints_hold_in_a_real_cluster(self):
-        for name in (rack + number for rack in "abc" for number in "12"):
-            self.cluster.api("POST", "nodes", node(name, rack=name[0]))
-        for number in range(8):
-            self.create(zk(f"zk{number}"))
-        self.port = self.cluster.reserve_port()
-        self.kube = self.cluster.start_berth_kube(self.port)
-        # With all eight waiting, it filters each before the last is bound.
-        self.scheduler = self.cluster.start_scheduler(self.port)
-        self.tell(
-            self.six_of_eight_run_and_the_others_say_why,
-            self.deleting_one_lets_another_in,
-            self.nothing_is_lost_with_the_process_and_its_table,
-            self.other_pods_are_scheduled_as_their_annotations_say,
-            self.nobody_is_evicted_for_a_node_that_berth_would_refuse,
-            self.the_account_may_do_nothing_else,
-        )
-
-    def six_of_eight_run_and_the_others_say_why(self):
-        self.expect(waiting=2)
-
-    def deleting_one_lets_another_in(self):
-        self.delete(min(self.running()))
-        self.expect(waiting=1)
-
-    def nothing_is_lost_with_the_process_and_its_table(self):
-        before = self.kube.op("list")["allocations"]
-        self.restart_without_table(meanwhile=lambda: None)
-        self.assertEqual(self.kube.op("list")["allocations"], before)
-        self.create(zk("zk8"))
-        self.expect(waiting=2)
-        self.restart_without_table(meanwhile=lambda: self.delete(min(self.running())))
-        self.expect(waiting=1)
-        self.kube.berth("check")
-
-    def other_pods_are_scheduled_as_their_annotations_say(self):
-        self.create(pod("malformed", constraint="at-most,rack,zk"))
-        self.create(pod("plain"))
-        self.create(pod("choosy", prefer="host=c2"))
-        self.until(lambda: {"plain", "choosy"} <= self.running().keys(), "two more pods to run")
-        self.assertEqual(self.running()["choosy"], "c2")
-        why = self.until(lambda: complaint(self.cluster.api("GET", PODS + "/malformed")), "a cause")
-        self.assertRegex(why, "(?s)berth/constraint: .*column 16")
-
-    def nobody_is_evicted_for_a_node_that_berth_would_refuse(self):
-        self.cluster.kubectl("create", "priorityclass", "high", "--value=1000")
-        half = {"containers": [container(cpu="17")]}
-        self.create(*(pod("low-" + r + n, r + n, spec=half) for r in "abc" for n in "12"))
-        self.create(pod("urgent", spec=half | {"priorityClassName": "high"}, constraint="host=b2"))
-        place = self.until(lambda: self.get("urgent")["status"].get("nominatedNodeName"), "a node")
-        self.assertEqual(place, "b2")
-
-    def the_account_may_do_nothing_else(self):
-        token = self.cluster.token_file.read_text().strip()
-        for method, path in ("GET", "nodes/a1"), ("DELETE", PODS + "/plain"):
-            self.assertTrue(self.is_forbidden(token, method, "/api/v1/" + path), path)
-
-    def restart_without_table(self, meanwhile):
-        self.kube.kill()
-        self.kube.table.unlink()
-        meanwhile()
-        self.kube = self.cluster.start_berth_kube(self.port)
-
-    def expect(self, waiting):
-        """Two run in each rack, never more, and the table agrees; the rest name the rule."""
-
-        def settled():
-            pods = self.cluster.api("GET", PODS)["items"]
-            places = [each["spec"].get("nodeName") for each in pods]
-            racks = collections.Counter(place[0] for place in places if place)
-            self.assertLessEqual(max(racks.values(), default=0), 2, racks)
-            reasons = [complaint(each) for each, place in zip(pods, places) if not place]
-            full = [f"at-most,rack,zk,2: rack {rack} has 2" for rack in "abc"]
-            told = all(each in why for why in reasons for each in full)
-            return racks.total() == 6 and len(reasons) == waiting and told
-
-        self.until(settled, f"six pods to run and {waiting} to say why not")
-        self.until_mirrored()
 
 
 if __name__ == "__main__":

@@ -3,7 +3,19 @@ if not get_option('kube')
 endif
 
 # Against a mock API server. `integration` needs the real one, so only .ci/run calls it.
-foreach name : ['access', 'devices', 'extender', 'mirror', 'saved_pods', 'scheduler', 'score', 'serving', 'transport', 'volumes']
+foreach name : [
+  'access',
+  'devices',
+  'gangs',
+  'mirror',
+  'packing',
+  'saved_pods',
+  'scheduler',
+  'score',
+  'serving',
+  'transport',
+  'volumes',
+]
   test(
     'kube ' + name,
     python,

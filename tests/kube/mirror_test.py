@@ -6,6 +6,12 @@ from mock_api import MockTest, certificate
 from objects import RACK, ZONE, container, node, pod, zk
 
 
+def requests(allocation):
+    """Without what the mirror adds."""
+    own = allocation["resources"].items()
+    return {name: amount for name, amount in own if name != "pods" and "berth/" not in name}
+
+
 class Objects(MockTest):
     def test_every_page_of_both_lists_is_mirrored(self):
         self.api.put(*(node(f"n{i}", f"r{i % 2}") for i in range(7)))
@@ -21,7 +27,7 @@ class Objects(MockTest):
         self.start()
         found = self.kube.pods()["p"]
         self.assertEqual((found["app"], found["tags"]), ("shop", ["cache", "web"]))
-        self.assertEqual(found["resources"], {"cpu": 2, "memory": 1 << 30})
+        self.assertEqual(requests(found), {"cpu": 2, "memory": 1 << 30})
 
     def test_requests_add_up_as_in_kube_scheduler(self):
         sidecar = container(cpu="1") | {"restartPolicy": "Always"}
@@ -35,14 +41,15 @@ class Objects(MockTest):
         main = {"containers": [container(cpu="2", memory="0")]}
         self.api.put(node("n1"), *(pod(cpu, "n1", spec=main | spec) for cpu, spec in cpus.items()))
         self.start()
-        found = {name: each["resources"] for name, each in self.kube.pods().items()}
+        found = {name: requests(each) for name, each in self.kube.pods().items()}
         self.assertEqual(found, {cpu: {"cpu": float(cpu)} for cpu in cpus})
 
-    def test_a_cordon_counts_and_a_taint_does_not(self):
+    def test_a_cordon_and_a_taint_count(self):
         taint = {"key": "gpu", "effect": "NoSchedule"}
         self.api.put(node("cordoned", unschedulable=True), node("tainted", taints=[taint]))
         self.start()
-        self.assertEqual(self.kube.nodes(), ["tainted"])
+        self.assertEqual(self.kube.nodes(), [])
+        self.assertEqual(self.kube.nodes(tolerations=[{"operator": "Exists"}]), ["tainted"])
 
     def test_zone_is_a_scope_unless_other_levels_are_given(self):
         self.api.put(node("n1", labels={ZONE: "a", "row": "1"}), pod("p", "n1", tags="db"))
@@ -90,7 +97,7 @@ class Objects(MockTest):
         self.api.put(node("n1"), pod("constraint", "n1", tags="a", constraint="in,"))
         self.api.put(pod("tags", "n1", tags="a b\x1b"), pod("huge", "n1", spec=huge, tags="c"))
         self.start()
-        found = {name: (each["tags"], each["resources"]) for name, each in self.kube.pods().items()}
+        found = {name: (each["tags"], requests(each)) for name, each in self.kube.pods().items()}
         self.assertEqual(
             found, {"constraint": (["a"], {}), "tags": ([], {}), "huge": (["c"], {"cpu": 1})}
         )

@@ -38,6 +38,9 @@ RESOURCES = {
     "ResourceSlice": "resourceslices",
     "ResourceClaim": "resourceclaims",
 }
+# Several groups have these, so the group is part of the resource's name. One version is served,
+# from when its first object is put.
+GROUPED = {"PodGroup": "podgroups", "Workload": "workloads"}
 
 
 @functools.cache
@@ -84,6 +87,7 @@ class MockApi(http.server.ThreadingHTTPServer):
         self.changed = threading.Condition()  # guards all that follows
         self.version = 1
         self.objects = {resource: {} for resource in RESOURCES.values()}
+        self.served = {}  # the apiVersion of each grouped resource
         self.history = []  # of (resource, version, bytes)
         self.oldest = 0  # that a watch may start from
         self.era = 0  # a watch is cut off when this changes
@@ -134,6 +138,9 @@ class MockApi(http.server.ThreadingHTTPServer):
         for thing in things:
             resource, name = self.key(thing)
             with self.changed:
+                if thing.get("kind") in GROUPED:
+                    self.served[resource] = thing["apiVersion"]
+                    self.objects.setdefault(resource, {})
                 kind = "MODIFIED" if name in self.objects[resource] else "ADDED"
                 thing["metadata"].setdefault("uid", str(uuid.uuid4()))
                 self.announce(kind, resource, thing)
@@ -165,6 +172,9 @@ class MockApi(http.server.ThreadingHTTPServer):
     @staticmethod
     def key(thing):
         kind = thing.get("kind") or ("Pod" if "containers" in thing["spec"] else "Node")
+        if kind in GROUPED:
+            group = thing["apiVersion"].split("/")[0]
+            return f"{GROUPED[kind]}.{group}", thing["metadata"]["name"]
         return RESOURCES[kind], thing["metadata"]["name"]
 
     def stored(self, resource, name):
@@ -195,6 +205,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         url = urllib.parse.urlsplit(self.path)
         resource, query = url.path.split("/")[-1], dict(urllib.parse.parse_qsl(url.query))
+        if resource in GROUPED.values():
+            group, version = url.path.split("/")[-3:-1]
+            resource += "." + group
+            if self.server.served.get(resource) != f"{group}/{version}":
+                return self.reply(404)
         self.server.requests.append((resource, query))
         self.server.last_path = url.path
         if status := self.unauthorised() or self.server.before_get(resource, query):
@@ -354,8 +369,9 @@ class MockTest(unittest.TestCase):
         self.token = self.scratch / "token"
         self.token.write_text(self.api.token + "\n")
 
-    def start(self, *options, ready=True, trusting=None, table="table"):
+    def start(self, *options, ready=True, trusting=None, table="table", alone=True):
         access = ["--server", self.api.url, "--token-file", self.token]
+        access += ["--leader-elect=false"] * alone
         access += ["--ca-file", trusting or certificate()]
         self.kube = self.enterContext(Kube(self.scratch / table, *access, *options))
         if ready:

@@ -170,3 +170,12 @@ def devices_of(its_claim):
     """POOL/DEVICE for each that it has been allocated."""
     allocation = its_claim.get("status", {}).get("allocation") or {"devices": {"results": []}}
     return ["{pool}/{device}".format(**each) for each in allocation["devices"]["results"]]
+
+
+def pod_group(version, name="g", **spec):
+    metadata = {"name": name, "namespace": "default"}
+    return {"apiVersion": version, "kind": "PodGroup", "metadata": metadata, "spec": spec}
+
+
+def coscheduled(name, group="g", **more):
+    return ours(name, labels={"scheduling.x-k8s.io/pod-group": group}, **more)

@@ -1,4 +1,4 @@
-"""berth-kube --scheduler-name."""
+"""How berth-kube schedules."""
 
 import collections
 import threading
@@ -12,7 +12,7 @@ from objects import pod, spread
 
 class SchedulerTest(MockTest):
     def schedule(self, *options, **more):
-        return self.start("--scheduler-name", "berth", "--leader-elect=false", *options, **more)
+        return self.start(*options, **more)
 
     def places(self):
         with self.api.changed:
@@ -56,7 +56,6 @@ class Placing(SchedulerTest):
         self.expect(
             lambda: sorted(self.api.events), [("Scheduled", n) for n in sorted(self.places())]
         )
-        self.assertEqual(self.kube.http("/filter", "{}")[0], 404)
 
     def test_priority_and_then_age_decide_who_gets_the_room(self):
         pods = [ours(name, "16", priority=p) for name, p in zip("abcd", (0, 0, 5, -1))]
@@ -120,6 +119,27 @@ class Placing(SchedulerTest):
         self.assertEqual((found["status"], found["reason"]), ("False", "SchedulerError"))
         self.says("slip", "unknown annotation")
         self.assertEqual(self.api.bindings, [])
+
+    def test_annotations_and_stored_constraints_hold(self):
+        self.api.put(host("n1"), host("n2"), host("n3"), pod("old", "n1", tags="db, not a tag"))
+        self.schedule()
+        self.kube.op("constraint", name="spare", expression="host!=n3")
+        own = {"spec": {"schedulerName": "berth"}}
+        self.api.put(pod("new", constraint="notin,node,db", prefer="host=n3", **own))
+        self.api.put(pod("choosy", prefer="in,node,db", **own), pod("bad", constraint="in,", **own))
+        self.assertEqual((self.place_of("new"), self.place_of("choosy")), ("n2", "n1"))
+        self.says("bad", "column")
+
+    def test_a_new_list_spares_a_binding_that_is_under_way(self):
+        go = self.hold_bindings()
+        self.api.put(host("n1"), ours("one"))
+        self.schedule()
+        self.kube.until(lambda: self.api.bindings, "a Binding")
+        self.api.send("pods", b"garbled\n")
+        self.expect(lambda: self.kube.metrics()['lists_total{resource="pods"}'], 2)
+        self.assertEqual(list(self.kube.pods()), ["one"])
+        go.set()
+        self.place_of("one")
 
     def test_a_refused_binding_frees_the_place_and_is_tried_again(self):
         self.api.put(host("n1"), ours("one"))
