@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <unordered_map>
 
@@ -254,6 +255,12 @@ std::span<const float> WasteGauge::falls(const Bitmap& slots) {
       *next++ = remembered(keys[i], [&] { return judge(states[i]).fall; });
     }
   });
+  // A fall is the difference of two larger sums. Their rounding must not tell equal nodes apart, or
+  // containers of one size would be scattered.
+  constexpr float rounding = 2e-5F;
+  const float least = falls_.empty() ? 0 : std::ranges::min(falls_);
+  const float as_good = least + (rounding * std::abs(least));
+  for (float& fall : falls_) fall = fall <= as_good ? least : fall;
   return falls_;
 }
 
