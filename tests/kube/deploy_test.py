@@ -97,9 +97,8 @@ class Deploying(unittest.TestCase):
 
     def test_the_image_schedules_with_the_rights_of_each_manifest(self):
         self.cluster.api("POST", "nodes", host("n1", "a"))
-        for group in "k8s.io/v1alpha2", "x-k8s.io/v1alpha1", "volcano.sh/v1beta1":
+        for group in "x-k8s.io/v1alpha1", "volcano.sh/v1beta1":
             self.cluster.define("PodGroup", "scheduling." + group)
-        self.cluster.define("Workload", "scheduling.k8s.io/v1alpha1")
         for step in (
             self.the_image_unpacks,
             self.a_second_scheduler_runs_on_its_pods_account,
@@ -192,6 +191,9 @@ class Deploying(unittest.TestCase):
             for verb in rule["verbs"]
             if resource != "resourceclaims/binding"  # It is checked, and never called.
         }
+        # Kubernetes 1.34 cannot be made to serve these, so they are listed and never watched.
+        for resource in "podgroups", "workloads":
+            granted.remove(("allow", "scheduling.k8s.io", resource, "watch"))
         with contextlib.suppress(AssertionError):
             self.until(lambda: self.cluster.calls(SECOND) >= granted, "every right to be used")
         self.assertEqual(self.cluster.calls(SECOND), granted)
