@@ -333,17 +333,25 @@ class Loading(AnswerTest):
 
     def test_a_replica_has_its_own_node_and_its_own_start(self):
         cluster = [node(name) for name in "abc"]
-        for on, year in zip("abc", (2020, 2022, 2021)):
+        for on, year in zip("abc", (2021, 2020, 2022)):
             cluster.append(saved("old-" + on, on, cpu=4))
             cluster[-1]["status"]["startTime"] = f"{year}-01-01T00:00:00Z"
         found = self.ask("yes", "place", cluster, [pod("p", priority=1)], "--preempt")["p"]
-        self.assertEqual((found["node"], found["victims"]), ("b", ["default/old-b"]))
+        self.assertEqual((found["node"], found["victims"]), ("c", ["default/old-c"]))
 
     def test_a_pod_that_a_person_wrote_is_no_replica_of_a_saved_one(self):
         pods = [saved(name, name, cpu=4, kind="limits") for name in "abc"]
-        del pods[1]["metadata"]["uid"]
+        del pods[2]["metadata"]["uid"]
         found = self.ask("yes", "query", [node(name) for name in "abc"] + pods, [pod("p")])
-        self.assertEqual(found["p"]["nodes"], ["a", "c"])
+        self.assertEqual(found["p"]["nodes"], ["a", "b"])
+
+    def test_each_replica_owns_its_own_ephemeral_claim(self):
+        scratch = [{"name": "v", "ephemeral": {}}]
+        cluster = [node("a")] + [saved(name, "", volumes=scratch) for name in "pqr"]
+        claim = thing("PersistentVolumeClaim", "r-v", {"phase": "Bound"}, volumeName="disk")
+        claim["metadata"]["ownerReferences"] = [{"uid": "r", "controller": True}]
+        cluster += [claim, thing("PersistentVolume", "disk")]
+        self.ask("yes", "query", cluster, "default/r")
 
     def test_every_replica_shuns_a_namespace_that_the_manifests_add(self):
         rule = shun(**WEB)

@@ -146,7 +146,8 @@ Workload& Controllers::add(const Origin& origin, const JsonValue& body) {
 }
 
 void Controllers::count_pods(std::size_t more) {
-  if ((pods_ += more) <= most_new_pods) return;
+  pods_ += more;
+  if (pods_ <= most_new_pods) return;
   throw Error(ErrorCode::limit, fmt::format("the workloads have over {} pods", most_new_pods));
 }
 
@@ -221,7 +222,8 @@ void Controllers::add_replicated(Origin origin, const JsonValue& spec) {
     origin.labels["controller-revision-hash"] = "new";
   }
   Workload& made = add(origin, spec["template"]);
-  if (spec["replicas"]) count_pods(*(made.replicas = read_count(spec["replicas"])));
+  if (spec["replicas"]) made.replicas = read_count(spec["replicas"]);
+  count_pods(made.replicas.value_or(0));
   made.first_ordinal = read_count(spec["ordinals"]["start"], 0);
   if (kind == "Deployment") made.selector = read_selector(spec["selector"]);
   made.strategy = read_strategy(kind, spec);

@@ -105,8 +105,10 @@ std::string take_list_items(std::string_view text, const ItemVisitor& visit) {
       if (depth == 1) usual_kind = kind_of_items(text.substr(starts[0], at - starts[0]), parser);
       if (depth < starts.size()) starts[depth] = at;
       ++depth;
-    } else if (depth > 0 && --depth == 2 && usual_kind && text[starts[1]] == '[') {
-      take(starts[2], text.substr(starts[2], at + 1 - starts[2]));
+    } else if (depth > 0) {
+      --depth;
+      if (depth == 2 && usual_kind && text[starts[1]] == '[')
+        take(starts[2], text.substr(starts[2], at + 1 - starts[2]));
     }
   }
   return rest.append(text, copied);

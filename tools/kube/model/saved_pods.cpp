@@ -66,8 +66,7 @@ std::optional<Replica> replica_of(const Replica& last, const JsonValue& object) 
   pod.created = read_time(metadata["creationTimestamp"]).value_or(Instant());
   pod.started = read_time(object["status"]["startTime"]);
   const bool are_alike = !name.uid.empty() && !last.id.ends_with('/') &&
-                         pod.node.empty() == last.node.empty() && last.shared->problem.empty() &&
-                         last.shared->volumes.owner_uid.empty();
+                         pod.node.empty() == last.node.empty() && last.shared->problem.empty();
   return are_alike ? std::optional(std::move(pod)) : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
@@ -108,7 +107,10 @@ Pod read_whole(const JsonValue& object) {
 void SavedPodReader::read(const JsonValue& object, std::vector<Replica>& pods) {
   next_outline_.clear();
   add_outline(object.element(), {}, next_outline_);
-  auto pod = next_outline_ == outline_ ? replica_of(pods.back(), object) : std::nullopt;
+  // A pod with claims keeps its UID in the part that would be shared, so two must share it first.
+  const bool continues_run = pods.size() >= 2 && pods.back().shared == pods.end()[-2].shared;
+  std::optional<Replica> pod;
+  if (continues_run && next_outline_ == outline_) pod = replica_of(pods.back(), object);
   if (!pod) pod.emplace(read_whole(object), pods.empty() ? nullptr : &pods.back());
   pods.push_back(std::move(*pod));
   std::swap(outline_, next_outline_);
