@@ -1,11 +1,13 @@
 """Pods with resource claims, under berth-kube and `berth kube`. The conformance suite has more."""
 
 import copy
+import json
+import subprocess
 import threading
 
 import saved_pods_test
 import scheduler_test
-from harness import TIMEOUT_S
+from harness import TIMEOUT_S, TOOLS
 from objects import GPU_DRIVER, HOST, claimant, container, device_class, devices_of, gang
 from objects import gpu_claim, gpus, host, ours
 
@@ -315,6 +317,24 @@ class Saved(saved_pods_test.SavedTest):
                     [result] = self.ask(verb, cluster, [wanted, claimant("new")])
                     self.assertEqual(self.reply["answer"], "unknown")
                     self.assertIn(cause, result["unchecked"])
+
+    def test_a_new_claim_under_a_quota_on_devices_makes_the_answer_unknown(self):
+        hard = {"gpu.deviceclass.resource.k8s.io/devices": "0"}
+        quota = {"kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": hard}}
+        [result] = self.ask("place", self.cluster(quota), [self.template(), self.user("new")])
+        self.assertIn("quota on devices", result["unchecked"])
+
+    def test_a_drained_pod_gets_a_claim_like_its_old_one(self):
+        old = self.user("old", on="b1")
+        old["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "j", "controller": True}]
+        old["status"] = {"resourceClaimStatuses": [{"name": "gpu", "resourceClaimName": "c"}]}
+        its = allocated(gpu_claim("c", INDEX + " == 1"), "b1", "g1", "u")
+        old["metadata"]["uid"] = "u"
+        items = [*self.nodes, device_class(), gpus("a1", 1), gpus("a2", 2), gpus("b1", 2), old, its]
+        file = self.scratch / "cluster.json"
+        file.write_text(json.dumps({"kind": "List", "items": items}))
+        said = subprocess.check_output([TOOLS / "berth", "kube", "drain", file, "b1", "--json"])
+        self.assertEqual([each["node"] for each in json.loads(said)["pods"]], ["a2"])
 
     def test_a_selectors_error_counts_only_on_a_node_that_the_pod_could_have(self):
         cluster = self.cluster(gpus("a2", 1, attributes={}))

@@ -117,10 +117,13 @@ void Admission::admit(Workload& workload, std::vector<std::string>& warnings) co
     pod.rules.unchecked =
         "the RuntimeClass " + quote(pod.runtime_class) + ", which neither file has";
   const auto is_made = [](const ClaimUse& use) { return use.source != ClaimUse::Source::named; };
-  if (workload.old_pods.size() < workload.replicas.value_or(1) && quotas.limit_storage(pod.space) &&
-      std::ranges::any_of(pod.volumes.claims, is_made)) {
+  if (workload.old_pods.size() >= workload.replicas.value_or(1)) return;
+  if (std::ranges::any_of(pod.volumes.claims, is_made) &&
+      quotas.limit_any(pod.space, {"requests.storage", "persistentvolumeclaims"}))
     pod.rules.unchecked = "its new claims against the resource quota on storage";
-  }
+  if (std::ranges::count(pod.devices.claims, "", &DeviceClaimUse::claim) > 0 &&
+      quotas.limit_any(pod.space, {"resource.k8s.io/devices", "resourceclaims.resource.k8s.io"}))
+    pod.rules.unchecked = "its new claims against the resource quota on devices";
 }
 
 }  // namespace berth::kube

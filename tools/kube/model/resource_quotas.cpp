@@ -122,13 +122,12 @@ std::string ResourceQuotas::refusal(const Pod& pod) const {
   return {};
 }
 
-bool ResourceQuotas::limit_storage(const std::string& space) const {
-  const auto is_storage = [](const auto& limit) {
-    return limit.first.ends_with("requests.storage") ||
-           limit.first.ends_with("persistentvolumeclaims");
+bool ResourceQuotas::limit_any(const std::string& space, const std::set<std::string>& ends) const {
+  const auto is_named = [&](const auto& limit) {
+    return std::ranges::any_of(ends, [&](const auto& end) { return limit.first.ends_with(end); });
   };
   return std::ranges::any_of(of(space), [&](const auto& quota) {
-    return std::ranges::any_of(quota.second.hard, is_storage);
+    return std::ranges::any_of(quota.second.hard, is_named);
   });
 }
 

@@ -23,7 +23,8 @@ class ResourceQuotas {
   [[nodiscard]] std::string refusal_of_unset(const Pod& pod,
                                              const std::set<std::string>& unset) const;
   [[nodiscard]] std::string refusal(const Pod& pod) const;
-  [[nodiscard]] bool limit_storage(const std::string& space) const;
+  // Says whether a quota of the namespace limits something whose name has one of these endings.
+  [[nodiscard]] bool limit_any(const std::string& space, const std::set<std::string>& ends) const;
 
   void charge(const Pod& pod) { add(pod, 1); }
   void refund(const Pod& pod) { add(pod, -1); }
