@@ -331,6 +331,7 @@ class Saved(saved_pods_test.SavedTest):
         its = allocated(gpu_claim("c", INDEX + " == 1"), "b1", "g1", "u")
         old["metadata"]["uid"] = "u"
         items = [*self.nodes, device_class(), gpus("a1", 1), gpus("a2", 2), gpus("b1", 2), old, its]
+        items.append(ours("so-a1-is-preferred", "16", on="a2"))
         file = self.scratch / "cluster.json"
         file.write_text(json.dumps({"kind": "List", "items": items}))
         said = subprocess.check_output([TOOLS / "berth", "kube", "drain", file, "b1", "--json"])
