@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 #include <utility>
 
 #include "mix.hpp"
@@ -105,22 +104,24 @@ void Census::admit(const Snapshot& view, std::span<const ClassSet::Item> classes
 
 void Census::count(Index index, int sign) {
   column_.add(index, sign);
-  if (is_tentative()) tentative_counts_.push_back({.index = index, .sign = sign});
+  if (is_tentative()) tentative_.push_back({.index = index, .sign = sign});
 }
 
 void Census::toggle(ClassSet::Item of) {
   if (!classes_.erase(of)) classes_.insert(of);
-  if (is_tentative()) tentative_classes_.push_back(of);
+  if (is_tentative()) tentative_.push_back({.toggled = of});
 }
 
-void Census::take_back(bool undoes) {
-  if (undoes) {
-    for (const auto [index, sign] : std::views::reverse(tentative_counts_))
+void Census::take_back(std::size_t kept, bool undoes) {
+  for (; undoes && tentative_.size() > kept; tentative_.pop_back()) {
+    const auto [index, sign, toggled] = tentative_.back();
+    if (!toggled) {
       column_.add(index, -sign);
-    for (const auto each : tentative_classes_) toggle(each);
+    } else if (!classes_.erase(toggled)) {
+      classes_.insert(toggled);
+    }
   }
-  tentative_counts_.clear();
-  tentative_classes_.clear();
+  tentative_.resize(kept);
 }
 
 void Counter::count(const Snapshot& view, const table::Selection& selection, Scope scope,

@@ -64,14 +64,17 @@ class Census : public Follower {
   [[nodiscard]] std::size_t bytes() const { return column_.bytes() + classes_.bytes(); }
 
  private:
-  struct Count {
-    Index index;
-    int sign;
+  // It is a count that rose or fell, or else a class that was added or removed.
+  struct Change {
+    Index index = 0;
+    int sign = 0;
+    ClassSet::Item toggled{};
   };
 
   void rebuild(const Snapshot& view) override;
   bool replay(const Snapshot& view, News& news) override;
-  void take_back(bool undoes) override;
+  [[nodiscard]] std::size_t tentative_changes() const override { return tentative_.size(); }
+  void take_back(std::size_t kept, bool undoes) override;
   // A movement costs about what a member does, and clearing the column about a thousand.
   [[nodiscard]] std::size_t most_movements() const override {
     return 1024 + column_.total() + (8 * classes_.size());
@@ -85,8 +88,7 @@ class Census : public Follower {
   Scratch& scratch_;
   PrivateColumn column_;
   ClassSet classes_;
-  std::vector<Count> tentative_counts_;
-  std::vector<ClassSet::Item> tentative_classes_;  // Each was added or removed.
+  std::vector<Change> tentative_;
 };
 
 // The containers that one term counts, one by one.
@@ -111,6 +113,8 @@ class Counted {
     return kept;
   }
 
+  // It is no less than `size`, and reads no class.
+  [[nodiscard]] std::uint64_t most() const { return all_.most_members(); }
   std::uint64_t size() { return all_.count() - (leaves_some_out_ ? left_out_.count() : 0); }
 
  private:

@@ -8,19 +8,17 @@
 namespace berth::engine {
 
 bool Follower::catch_up(const store::Snapshot& view) {
-  if (lineage_ != 0 && lineage_ != view.lineage()) {
-    position_ = position_ ? committed_position_ : std::nullopt;
-    committed_position_.reset();
-    lineage_ = 0;
-    take_back(position_.has_value());
+  const std::uint64_t lineage = view.lineage();
+  if (lineage != 0 && std::ranges::count(layers_, lineage, &Layer::lineage) == 0) {
+    const bool is_rebuilt = catch_up(view.base());
+    layers_.push_back({lineage, position_, tentative_changes()});
+    return follow(view) || is_rebuilt;
   }
-  bool is_rebuilt = false;
-  if (lineage_ != view.lineage()) {
-    is_rebuilt = follow(view.last_commit());
-    committed_position_ = position_;
-    lineage_ = view.lineage();
+  for (; !layers_.empty() && layers_.back().lineage != lineage; layers_.pop_back()) {
+    position_ = position_ ? layers_.back().start : std::nullopt;
+    take_back(layers_.back().earlier_changes, position_.has_value());
   }
-  return follow(view) || is_rebuilt;
+  return follow(view);
 }
 
 bool Follower::follow(const store::Snapshot& view) {
@@ -33,7 +31,8 @@ bool Follower::follow(const store::Snapshot& view) {
       first && end - *first <= std::min(most_movements(), table::remembered_movements) &&
       read_news(view, *first, end, news) && replay(view, news);
   if (!is_replayed) {
-    committed_position_.reset();
+    for (Layer& layer : layers_) layer = {layer.lineage, std::nullopt, 0};
+    take_back(0, false);
     rebuild(view);
   }
   position_ = end;

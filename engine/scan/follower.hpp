@@ -3,8 +3,9 @@
 // The table has a ring of the latest movements: a container joined a class or left it. A follower
 // keeps something of its own current from that ring, and starts afresh when the ring cannot help.
 //
-// What a batch or a draft adds is taken back when another state is asked about, so nothing that was
-// never committed outlasts its transaction.
+// A state may be a draft, on a batch, on a commit. What each of those layers adds is taken back
+// when a state without it is asked about, so nothing that was never committed outlasts its
+// transaction.
 
 #include <algorithm>
 #include <cstddef>
@@ -91,14 +92,22 @@ class Follower {
   explicit Follower(std::uint32_t signature = 0) : signature_(signature) {}
 
   // Whether what `replay` now changes may have to be taken back.
-  [[nodiscard]] bool is_tentative() const { return committed_position_.has_value(); }
+  [[nodiscard]] bool is_tentative() const { return !layers_.empty() && layers_.back().start; }
 
  private:
+  struct Layer {
+    std::uint64_t lineage;
+    std::optional<std::uint64_t> start;  // After a rebuild there is no way back to its position.
+    std::size_t earlier_changes;
+  };
+
   virtual void rebuild(const store::Snapshot& view) = 0;
   // Returns false if it wants to be rebuilt instead.
   virtual bool replay(const store::Snapshot& view, News& news) = 0;
-  // Forgets the tentative changes, and undoes them if what is kept is still of use.
-  virtual void take_back(bool /*undoes*/) {}
+  // A follower lists its tentative changes. It forgets all but the first `kept`, and undoes them if
+  // what is kept is still of use.
+  [[nodiscard]] virtual std::size_t tentative_changes() const { return 0; }
+  virtual void take_back(std::size_t kept, bool undoes) = 0;
   // A rebuild is cheaper than replaying more movements than this.
   [[nodiscard]] virtual std::size_t most_movements() const { return table::remembered_movements; }
 
@@ -108,8 +117,7 @@ class Follower {
 
   std::uint32_t signature_;
   std::optional<std::uint64_t> position_;  // The movements that it has seen, while it is valid.
-  std::optional<std::uint64_t> committed_position_;
-  std::uint64_t lineage_ = 0;
+  std::vector<Layer> layers_;
 };
 
 }  // namespace berth::engine

@@ -42,6 +42,10 @@ Snapshot Snapshot::last_commit() const {
   return position_ == exclusive ? Snapshot(memory_) : Snapshot(memory_, position_);
 }
 
+Snapshot Snapshot::base() const {
+  return draft_ != nullptr ? draft_->base() : last_commit();
+}
+
 std::string Snapshot::text(Offset offset, std::size_t bytes) const {
   if (bytes > region_bytes) throw_damaged("a text is longer than any block");
   std::string copy(bytes, '\0');

@@ -149,6 +149,8 @@ class Snapshot {
   [[nodiscard]] std::uint64_t lineage() const;
   // The committed state that this one is, or has changed.
   [[nodiscard]] Snapshot last_commit() const;
+  // The state that a draft or a transaction started from.
+  [[nodiscard]] Snapshot base() const;
 
  protected:
   // The position of a snapshot that has the heap to itself, and so has nothing to validate.

@@ -25,8 +25,10 @@ bool NodeOccupancy::replay(const Snapshot& view, News& news) {
   return true;
 }
 
-void NodeOccupancy::take_back(bool /*undoes*/) {
-  stale_ = std::exchange(tentative_, {});
+void NodeOccupancy::take_back(std::size_t kept, bool /*undoes*/) {
+  stale_.insert(stale_.end(), tentative_.begin() + static_cast<std::ptrdiff_t>(kept),
+                tentative_.end());
+  tentative_.resize(kept);
 }
 
 void NodeOccupancy::cover(const Snapshot& view) {

@@ -74,7 +74,8 @@ class NodeOccupancy : public Follower {
  private:
   void rebuild(const Snapshot& view) override;
   bool replay(const Snapshot& view, News& news) override;
-  void take_back(bool undoes) override;
+  [[nodiscard]] std::size_t tentative_changes() const override { return tentative_.size(); }
+  void take_back(std::size_t kept, bool undoes) override;
   void reread(const Snapshot& view, Slot slot);
   void cover(const Snapshot& view);
   [[nodiscard]] Front front_of(Slot slot, ResourceRef resource) const;
