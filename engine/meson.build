@@ -26,9 +26,8 @@ engine_folders = {
     'search.cpp', 'sizing.cpp',
   ],
   'place/preempt': [
-    'cost_estimator.cpp', 'eviction_trial.cpp', 'gang_victims.cpp', 'legal_victims.cpp',
-    'occupancy.cpp',
-    'preemptor.cpp', 'victim_filter.cpp',
+    'cost_estimator.cpp', 'device_trial.cpp', 'eviction_trial.cpp', 'gang_victims.cpp',
+    'legal_victims.cpp', 'occupancy.cpp', 'preemptor.cpp', 'victim_filter.cpp',
     'victim_selector.cpp',
   ],
   'place': [
@@ -49,7 +48,8 @@ engine_folders = {
     'assignment.cpp', 'draft_site.cpp', 'incumbents.cpp', 'role_planner.cpp', 'settling.cpp',
   ],
   'moves': [
-    'move_planner.cpp', 'mover.cpp', 'rebalance.cpp', 'violation_checker.cpp',
+    'drain.cpp', 'harmless_mover.cpp', 'mending.cpp', 'move_planner.cpp', 'mover.cpp',
+    'packing.cpp', 'violation_checker.cpp',
   ],
 }
 # Each of these includes itself again for each instruction set, so it is compiled alone.

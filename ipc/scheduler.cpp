@@ -234,7 +234,8 @@ Outcome Scheduler::move(std::string_view id, const MoveOptions& options) {
 }
 
 Moves Scheduler::drain(const DrainOptions& options) {
-  return engine::Mover(state_->runner, Internals::of(state_->table)).drain(options);
+  return engine::Mover(state_->runner, Internals::of(state_->table))
+      .drain(options, state_->placer.budget());
 }
 
 Moves Scheduler::rebalance(const RebalanceOptions& options) {

@@ -15,6 +15,7 @@
 #include "document/document.hpp"
 #include "names.hpp"
 #include "stackable.hpp"
+#include "taints.hpp"
 
 namespace berth::roles {
 namespace {
@@ -24,10 +25,11 @@ using document::Value;
 using document::within;
 using Keys = std::span<const std::string_view>;
 
-constexpr auto role_keys =
-    std::to_array<std::string_view>({"selectors", "roleGroups", "config", "constraint"});
-constexpr auto group_keys = std::to_array<std::string_view>(
-    {"selector", "config", "instances", "replicas", "instancesPerNode", "constraint"});
+constexpr auto role_keys = std::to_array<std::string_view>(
+    {"selectors", "roleGroups", "config", "constraint", "tolerations"});
+constexpr auto group_keys =
+    std::to_array<std::string_view>({"selector", "config", "instances", "replicas",
+                                     "instancesPerNode", "constraint", "tolerations"});
 // Stackable's resources also have these keys. Only their own reading looks inside them.
 constexpr auto operator_keys =
     std::to_array<std::string_view>({"configOverrides", "envOverrides", "cliOverrides",
@@ -207,6 +209,7 @@ class Reader {
         group.per_node = max_instances;
     }
 
+    if (!group.instances) group.labels[every_node_label];
     instances_ += group.instances.value_or(0);
     within(field, [&] {
       check_limit("instances", instances_, max_instances);
@@ -243,6 +246,10 @@ class Reader {
   void inherit(Inheritance& heir, const Settings& settings) {
     if (const Field* constraint = settings.find("constraint")) {
       heir.group.constraints.push_back({constraint->text(), document_.place_of(*constraint)});
+    }
+    if (const Field* tolerations = settings.find("tolerations")) {
+      for (const Field& each : tolerations->items())
+        heir.group.tolerations.push_back(read_toleration(each));
     }
     const Field* config = settings.find("config");
     if (config == nullptr) return;
@@ -294,6 +301,18 @@ std::size_t read_count(const Field& field, std::size_t least) {
     field.refuse(fmt::format("expected a whole number from {} up, not {}", least, quote(text)));
   }
   return count;
+}
+
+Toleration read_toleration(const Field& field) {
+  const std::string test = field["operator"].text();
+  if (!test.empty() && test != "Equal" && test != "Exists")
+    field["operator"].refuse("expected Equal or Exists");
+  Toleration toleration{field["key"].text(), test == "Exists", field["value"].text()};
+  if (field["effect"].text().empty()) return toleration;
+  const auto* effect = std::ranges::find(effect_names, field["effect"].text());
+  if (effect == effect_names.end()) field["effect"].refuse("is not the effect of a taint");
+  toleration.effect = static_cast<TaintEffect>(effect - effect_names.begin());
+  return toleration;
 }
 
 void read_amount(const Field& field, const std::string& resource, Resources& amounts) {

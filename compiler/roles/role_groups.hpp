@@ -38,6 +38,8 @@ struct Affinity {
 
 // Says which resource of a file an instance is of.
 inline constexpr const char* cluster_label = "berth/cluster";
+// An instance of a group that runs on every matching node has this. It belongs to its node.
+inline constexpr const char* every_node_label = "berth/every-node";
 // An instance of a Stackable resource has these two, as a pod that berth-kube places would.
 inline constexpr const char* namespace_label = "berth/namespace";
 inline constexpr const char* product_label = "app.kubernetes.io/name";
@@ -84,6 +86,7 @@ struct Document {
 Document read_document(std::string_view bytes, const std::string& source = "roles");
 
 std::size_t read_count(const document::Field& field, std::size_t least);
+Toleration read_toleration(const document::Field& field);
 void read_amount(const document::Field& field, const std::string& resource, Resources& amounts);
 
 // The list under `key` merges by its items' `item_key`. With none, the value is replaced whole.

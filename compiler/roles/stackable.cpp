@@ -9,7 +9,6 @@
 #include "constraint/selector_parser.hpp"
 #include "json_writer.hpp"
 #include "names.hpp"
-#include "taints.hpp"
 
 namespace berth::roles {
 namespace {
@@ -117,18 +116,6 @@ std::string node_selector_of(const Field& labels, const Field& required) {
   if (terms.empty() && by_label.empty()) return "";
   if (terms.empty()) terms.push_back(json_object("matchExpressions", by_label));
   return checked_selector(labels, json_object("nodeSelectorTerms", terms).line());
-}
-
-Toleration read_toleration(const Field& field) {
-  const std::string test = field["operator"].text();
-  if (!test.empty() && test != "Equal" && test != "Exists")
-    field["operator"].refuse("expected Equal or Exists");
-  Toleration toleration{field["key"].text(), test == "Exists", field["value"].text()};
-  if (field["effect"].text().empty()) return toleration;
-  const auto* effect = std::ranges::find(effect_names, field["effect"].text());
-  if (effect == effect_names.end()) field["effect"].refuse("is not the effect of a taint");
-  toleration.effect = static_cast<TaintEffect>(effect - effect_names.begin());
-  return toleration;
 }
 
 // Returns "k in (a,b)". Once it is checked, it has only the characters of labels.

@@ -20,8 +20,6 @@ namespace {
 
 using store::Transaction;
 
-constexpr std::uint32_t most_conflicts = 3;
-
 // A batch is one version, however many placements it has, so the id counts those too.
 std::string usual_id(const Snapshot& view, std::size_t number) {
   const fmt::format_int version(table::next_version(view));
@@ -136,16 +134,18 @@ bool LimitCheck::holds(const Query& query, Slot slot) {
   });
 }
 
-Committer::Committer(table::SharedTable& table, Evaluator& evaluator, bool dry_run)
+Committer::Committer(table::SharedTable& table, Evaluator& evaluator, bool dry_run,
+                     std::uint32_t most_conflicts)
     : table_(table),
       evaluator_(evaluator),
       dry_run_(dry_run),
-      is_in_callers_batch_(table.in_batch()) {
+      is_in_callers_batch_(table.in_batch()),
+      most_conflicts_(most_conflicts) {
   table.tidy();
 }
 
 bool Committer::decides_under_lock() const {
-  return !dry_run_ && (conflicts_in_a_row_ >= most_conflicts || is_in_callers_batch_);
+  return !dry_run_ && (conflicts_in_a_row_ >= most_conflicts_ || is_in_callers_batch_);
 }
 
 // Work in steps that a snapshot shows part-way may yet be undone without a new version.

@@ -82,12 +82,22 @@ class LimitCheck {
 // It serves one call.
 class Committer {
  public:
-  Committer(table::SharedTable& table, Evaluator& evaluator, bool dry_run);
+  static constexpr std::uint32_t usual_conflicts = 3;
+
+  // After `most_conflicts` in a row it decides under the lock.
+  Committer(table::SharedTable& table, Evaluator& evaluator, bool dry_run,
+            std::uint32_t most_conflicts = usual_conflicts);
+
+  // Has the next decision made under the lock, which stays taken until a commit or `unlock`.
+  void lock() {
+    if (!table_.in_batch()) lock_.emplace(table_);
+  }
+  void unlock() { lock_.reset(); }
 
   // Returns `make(view)`, which may be called more than once.
   template <class Make>
   auto decide(const Make& make) {
-    if (decides_under_lock() && !table_.in_batch()) lock_.emplace(table_);
+    if (decides_under_lock()) lock();
     return table_.read([&](const Snapshot& view) {
       note(view);
       return make(view);
@@ -129,6 +139,7 @@ class Committer {
   Recheck recheck_{evaluator_};
   bool dry_run_;
   bool is_in_callers_batch_;
+  std::uint32_t most_conflicts_;
   std::optional<table::SharedTable::OpenBatch> lock_;
   Version version_ = 0;
   bool is_as_decided_ = true;

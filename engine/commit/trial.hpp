@@ -28,11 +28,24 @@ class Trial : public store::Transaction {
     return container;
   }
 
-  // For one that has left its class on this trial: it is again as the base has it.
+  // The container keeps its record and its id, but is on no node and counts nowhere.
+  void take_off(store::Ref<table::AllocationRecord> container) {
+    allocations_on(get(container).node).remove(*this, container);
+    leave_class(*this, container);
+  }
+
+  // Both are for a container that was taken off. The second makes it again as the base has it.
+  void put_on(store::Ref<table::AllocationRecord> container, table::Slot slot,
+              table::Description description, const DeviceIndexes& devices) {
+    const auto node = table::node_at(*this, slot);
+    set(container[&table::AllocationRecord::node], node);
+    allocations_on(node).push(*this, container);
+    join_class(*this, container, open_class(*this, description), devices);
+  }
   void put_back(store::Ref<table::AllocationRecord> container) {
     const store::Snapshot& base = draft_->base();
-    join_class(*this, container, open_class(*this, description_of(base, class_of(base, container))),
-               held_devices(base, container));
+    put_on(container, slot_of(base, base.get(container).node),
+           description_of(base, class_of(base, container)), held_devices(base, container));
   }
 
   [[nodiscard]] store::Draft::Mark mark() const { return draft_->mark(); }

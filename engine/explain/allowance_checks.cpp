@@ -45,18 +45,21 @@ bool QuotaCheck::passes() const {
   return std::ranges::all_of(charges_, &Charge::fits);
 }
 
-bool QuotaCheck::is_relieved_by(store::Ref<table::ClassRecord> of) const {
-  if (passes()) return false;
+double QuotaCheck::relief_by(store::Ref<table::ClassRecord> of) const {
+  if (passes()) return 0;
   const auto app = view_.get(of[&table::ClassRecord::app]);
   const auto lines = table::quota_lines_over(view_, key_of(view_, app));
-  bool relieves = false;
+  double relief = 0;
   table::for_each_resource(view_, of, [&](table::ResourceLink link) {
-    relieves = relieves || std::ranges::any_of(charges_, [&](const Charge& each) {
-                 return !each.fits() && key_of(view_, link.resource) == each.line.resource &&
-                        std::ranges::count(lines, each.line.key(), &table::QuotaLine::key) > 0;
-               });
+    for (const Charge& each : charges_) {
+      if (each.fits() || key_of(view_, link.resource) != each.line.resource ||
+          std::ranges::count(lines, each.line.key(), &table::QuotaLine::key) == 0)
+        continue;
+      const auto lacking = static_cast<double>(each.line.used + each.wanted - each.line.most);
+      relief += std::min(static_cast<double>(link.thousandths) / lacking, 1.0);
+    }
   });
-  return relieves;
+  return relief;
 }
 
 Reason QuotaCheck::reason_for(const Charge& charge) const {

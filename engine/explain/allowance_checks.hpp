@@ -29,8 +29,8 @@ class QuotaCheck {
   }
 
   [[nodiscard]] bool passes() const;
-  // Whether a container of the class holds some of what is lacking.
-  [[nodiscard]] bool is_relieved_by(store::Ref<table::ClassRecord> of) const;
+  // How much of what is lacking a container of the class holds: up to 1 for each exceeded amount.
+  [[nodiscard]] double relief_by(store::Ref<table::ClassRecord> of) const;
 
   // One for each resource of each quota that would be exceeded.
   [[nodiscard]] std::vector<Reason> objections() const;

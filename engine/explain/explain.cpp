@@ -168,28 +168,35 @@ Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot
   return seen;
 }
 
-// Adds the ids of those that the probe counts in the node's domain, while there are too few.
-void add_blockers(const Snapshot& view, const Probe& probe, Slot slot,
+// Adds the ids of those that the operand counts in the node's domain, while there are too few. It
+// walks the domain's nodes or the counted classes, whichever promises to end sooner.
+void add_blockers(const Snapshot& view, const Operand& operand, Slot slot,
                   std::vector<std::string>& ids) {
   constexpr std::size_t most_blockers = 10;
   const auto add = [&](store::Ref<table::AllocationRecord> container) {
-    std::string id = key_of(view, container);  // a search's own containers have none
+    std::string id = key_of(view, container);  // A search's own containers have none.
     if (!id.empty() && std::ranges::count(ids, id) == 0) ids.push_back(std::move(id));
   };
-  Counted counted(view, probe);
-  // On a draft, a node still lists the containers that a search has taken out of their classes.
-  if (probe.scope == table::node_scope && view.is_commit()) {
-    return allocations_on(table::node_at(view, slot)).for_each(view, [&](auto container) {
-      if (ids.size() < most_blockers && counted.has(class_of(view, container))) add(container);
-    });
+  const Scope scope = operand.probe().scope;
+  const Index domain = table::index_in(view, scope, slot);
+  const Bitmap nodes = nodes_of_domains(view, scope, {&domain, 1});
+  const auto found_there = static_cast<std::size_t>(*operand.observe(view, slot));
+  const std::size_t to_walk = count_bits(nodes) * table::allocation_index().size(view) /
+                              table::node_index().size(view) * most_blockers /
+                              std::max(found_there, most_blockers);
+  Counted counted(view, operand.probe());
+  if (to_walk <= counted.most()) {
+    for (Slot next = next_bit(nodes); next != table::nowhere && ids.size() < most_blockers;
+         next = next_bit(nodes, next + 1)) {
+      allocations_on(table::node_at(view, next)).for_each(view, [&](auto container) {
+        if (ids.size() < most_blockers && counted.has(class_of(view, container))) add(container);
+      });
+    }
+    return;
   }
-  const Index domain = table::index_in(view, probe.scope, slot);
   for (const auto of : counted.classes()) {
-    if (ids.size() == most_blockers) return;
     for_each_member(view, of, [&](table::Member member) {
-      if (ids.size() < most_blockers && table::index_in(view, probe.scope, member.slot) == domain) {
-        add(member.container);
-      }
+      if (ids.size() < most_blockers && has_bit(nodes, member.slot)) add(member.container);
     });
   }
 }
@@ -238,7 +245,7 @@ class LoneClause {
     Observation seen = observe(slot);
     for (const Operand& operand : binding_.operands()) {
       if (counts_containers(operand.probe().term) && operand.observe(binding_.view(), slot) > 0) {
-        add_blockers(binding_.view(), operand.probe(), slot, seen.blockers);
+        add_blockers(binding_.view(), operand, slot, seen.blockers);
       }
     }
     std::ranges::sort(seen.blockers);

@@ -10,6 +10,7 @@
 #include "query.hpp"
 #include "store/draft.hpp"
 #include "table/index/classes.hpp"
+#include "table/index/columns.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
 #include "table/records/policies.hpp"
@@ -33,6 +34,15 @@ Request judged_request(const Snapshot& view, Class of, bool with_spread) {
   request.score.clear();
   std::erase_if(request.spread, [&](const Spread& each) { return each.soft || !with_spread; });
   return request;
+}
+
+Clause against_no_execute(const Request& request) {
+  Term term = untolerated(request, table::barring);
+  term.tolerations.push_back({.exists = true, .effect = TaintEffect::no_schedule});
+  return {.kind = Clause::Kind::taint,
+          .level = ConstraintLevel::global,
+          .text = "NoExecute taints",
+          .tree = constraint::leaf(std::move(term))};
 }
 
 // Only a spread needs more than the stored constraints, to know which nodes it compares. Its
@@ -84,13 +94,26 @@ void for_each_violator(Evaluator& evaluator, const Snapshot& view, const Contain
 
 }  // namespace
 
+bool has_no_execute_taint(const Snapshot& view) {
+  static const HashedKey barring(column_key(table::ColumnKind::tainted, table::barring));
+  const auto taints = table::column_index().find(view, barring.get());
+  if (!taints) return false;
+  const auto list = children_of(taints);
+  auto taint = list.first(view);
+  while (taint &&
+         effect_in(table::split_column_key(key_of(view, taint))) != TaintEffect::no_execute)
+    taint = list.next(view, taint);
+  return static_cast<bool>(taint);
+}
+
 std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, bool with_spread,
                                            Cache& cache) {
   Obligations made;
   Request& request = made.request_ = judged_request(view, judged, with_spread);
   const Policies policies = judging_policies(view, judged, request);
+  if (has_no_execute_taint(view)) made.taints_ = against_no_execute(request);
   if (policies.constraints.empty() && request.expression.empty() && request.selector.empty() &&
-      request.spread.empty()) {
+      request.spread.empty() && !made.taints_) {
     return std::nullopt;
   }
   const Merged merged = merge(request, policies, cache);
@@ -98,6 +121,7 @@ std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, b
   for (const Clause& clause : merged.clauses) {
     if (is_obligation(clause)) parts.emplace_back(clause.tree);
   }
+  if (made.taints_) parts.emplace_back(made.taints_->tree);
   made.plan_ =
       Plan(nullptr, parts, policies.levels, plan_spreads(request, merged, policies.levels, cache));
   const table::Newcomer itself = newcomer_for(request, policies);
@@ -105,6 +129,12 @@ std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, b
     made.counts_itself_.push_back(counts(probe.term, itself));
   }
   return made;
+}
+
+// Compiling asks nothing of a member's labels but whether each term counts it.
+bool Obligations::also_bind(const table::Newcomer& member) const {
+  return std::ranges::equal(plan_.probes, counts_itself_, {},
+                            [&](const Probe& probe) { return counts(probe.term, member); });
 }
 
 void Inspector::bind(const Snapshot& view, const Obligations& obligations) {
@@ -134,6 +164,20 @@ bool Inspector::passes(Slot slot) {
   return evaluator_.holds(binding_, slot);
 }
 
+Bitmap Inspector::passing_nodes() {
+  for (const Partial& each : partial_) each.operand->set_bounds(0, each.max + 1);
+  Bitmap passing;
+  evaluator_.scan(binding_, passing);
+  for (const auto& [operand, max, counted_nodes] : partial_) {
+    Bitmap uncounted = passing;
+    operand->set_bounds(0, max);
+    evaluator_.narrow(binding_.view(), *operand, uncounted);
+    combine(passing, counted_nodes, Combine::intersect);
+    combine(passing, uncounted, Combine::unite);
+  }
+  return passing;
+}
+
 Containers violating(const Snapshot& view, const Containers& containers, bool with_spread) {
   Evaluator evaluator;
   Containers found;
@@ -160,11 +204,14 @@ std::vector<Violation> violations(const Snapshot& view, const Containers& contai
     const auto node = view.get(container[&table::AllocationRecord::node]);
     allocations_on(node).remove(without, container);
     Violation& violation = found.emplace_back(Violation{read_allocation(view, container)});
-    for (const Clause& clause : query->merged().clauses) {
-      if (!is_obligation(clause)) continue;
+    const auto object = [&](const Clause& clause) {
       auto reason = objection(explainer, without, *query, clause, slot_of(view, node));
       if (reason) violation.reasons.push_back(std::move(*reason));
+    };
+    for (const Clause& clause : query->merged().clauses) {
+      if (is_obligation(clause)) object(clause);
     }
+    if (obligations.taints()) object(*obligations.taints());
   };
   for_each_violator(evaluator, view, containers, with_spread, explain_one);
   return found;

@@ -1,7 +1,8 @@
 #pragma once
 
 // A container is in violation if it could not be placed where it is, with itself left out of the
-// counts, under the expression and selector that it kept and today's stored constraints.
+// counts, under the expression and selector that it kept and today's stored constraints; or if its
+// node has a NoExecute taint that it does not tolerate.
 
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
@@ -13,6 +14,8 @@
 
 namespace berth::engine {
 
+bool has_no_execute_taint(const Snapshot& view);
+
 // What the members of one class are judged by.
 class Obligations {
  public:
@@ -23,11 +26,16 @@ class Obligations {
   [[nodiscard]] const Request& request() const { return request_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] bool counts_itself(std::size_t probe) const { return counts_itself_[probe]; }
+  // The clause against NoExecute taints, if some node has one.
+  [[nodiscard]] const std::optional<Clause>& taints() const { return taints_; }
+  // Whether they are also those of a class that differs only in its labels, size or precedence.
+  [[nodiscard]] bool also_bind(const table::Newcomer& member) const;
 
  private:
   Request request_;
   Plan plan_;
   std::vector<bool> counts_itself_;
+  std::optional<Clause> taints_;
 };
 
 // Binds once for a class. A member is in its own domains, so leaving it out of a count is the same
@@ -40,6 +48,8 @@ class Inspector {
   void bind(const Snapshot& view, const Obligations& obligations);
   // For a member that is on that node.
   bool passes(Slot slot);
+  // The nodes on which a member would pass, if it were one of the containers there.
+  Bitmap passing_nodes();
 
  private:
   // A spread that counts only some nodes' containers, so a member on another is not to be left out.

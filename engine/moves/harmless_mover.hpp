@@ -1,50 +1,45 @@
 #pragma once
 
-// Empties nodes. The largest and fullest nodes that could hold everything are kept. The others are
-// emptied in turn, the smallest and lightest first, each wholly or not at all.
+// Nobody asked for the moves of a drain or a rebalance one by one, so they look for nodes on which
+// they put no other container in violation.
 
 #include <cstddef>
+#include <optional>
 #include <span>
-#include <vector>
 
 #include "move_planner.hpp"
 #include "violation_checker.hpp"
-#include "violations.hpp"
 
 namespace berth::engine {
 
-// What a rebalance plans with. Nobody asked for its moves one by one, so it makes none that puts
-// another container in violation.
-
-// Every container of the table.
 class HarmlessMover {
  public:
-  // Enrols them all. The checker has caught up with the state that the planner starts from.
-  HarmlessMover(MovePlanner& planner, ViolationChecker& checker);
+  // Harm to the containers on the `condemned` nodes does not count, since those must all go.
+  HarmlessMover(MovePlanner& planner, ViolationChecker& checker, Bitmap condemned = {})
+      : planner_(planner),
+        view_(planner.trial()),
+        checker_(checker),
+        condemned_(std::move(condemned)) {}
 
-  // Class by class.
-  [[nodiscard]] std::span<Movable> movables() { return movables_; }
-  // Those that were there at first.
-  [[nodiscard]] std::span<Movable* const> originally_on(Slot slot) const {
-    return residents_[slot];
-  }
-
-  // Of those that have not moved, as the table now is.
-  bool is_in_violation(const Movable& movable);
-  std::vector<Movable*> violators();
-
-  // As MovePlanner::move, but only to where it puts nobody else in violation.
-  bool move(Movable& movable, const Region* region);
+  // As MovePlanner::move, but only to where it harms nobody.
+  bool move(Movable& movable, Confines confines = {}, const DeviceIndexes& devices = {});
 
  private:
+  std::optional<ViolationChecker::Harm> harm_to_neighbours(Movable& movable);
+
   MovePlanner& planner_;
+  const Snapshot& view_;
   ViolationChecker& checker_;
-  Containers containers_;
-  std::vector<Movable> movables_;                 // one for each of those
-  std::vector<std::vector<Movable*>> residents_;  // by slot
+  Bitmap condemned_;
+  // Each move may try a few nodes. All the moves share these further tries, which bound a plan's
+  // cost.
+  std::size_t further_tries_ = 50'000;
 };
 
-// The planner packs.
+// The plans. Each is given the planner before it has enlisted anybody.
+void plan_drain(MovePlanner& planner, ViolationChecker& checker, std::span<const Slot> nodes,
+                std::size_t search_budget);
+void plan_mending(MovePlanner& planner, ViolationChecker& checker, std::size_t most_moves);
 void plan_packing(MovePlanner& planner, ViolationChecker& checker, std::size_t most_moves);
 
 }  // namespace berth::engine

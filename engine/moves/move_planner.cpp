@@ -10,9 +10,11 @@
 #include <unordered_map>
 
 #include "allowance_checks.hpp"
+#include "domain_search.hpp"
 #include "explain.hpp"
 #include "incumbents.hpp"
 #include "table/index/classes.hpp"
+#include "table/index/devices.hpp"
 #include "table/index/topology.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
@@ -21,26 +23,13 @@
 namespace berth::engine {
 namespace {
 
-bool is_as_planned(const Snapshot& view, const PlannedMove& planned) {
-  const auto container = table::require_allocation(view, planned.arrival.id);
-  const table::AllocationRecord record = view.get(container);
-  const Arrival now = arrival_of(view, container, *planned.group);
-  const auto home = home_of(view, container);
-  return key_of(view, record.node) == planned.from &&
-         description_of(view, record.membership.of) == planned.group->description &&
-         now.payload == planned.arrival.payload &&
-         now.lease_expiry == planned.arrival.lease_expiry &&
-         (!home || table::index_in(view, home->scope, planned.arrival.slot) == home->domain);
-}
+// A container must stay in this domain, because its gang was placed `within` one.
+struct Home {
+  Scope scope;
+  Index domain;
+};
 
-}  // namespace
-
-Decision PlannedMove::decision() const {
-  return {.departures = {arrival.id},
-          .arrivals = {arrival},
-          .premise = [this](const Snapshot& view) { return is_as_planned(view, *this); }};
-}
-
+// The container as it will arrive on another node, but for that node and its devices.
 Arrival arrival_of(const Snapshot& view, store::Ref<table::AllocationRecord> container,
                    ReplicaGroup& group) {
   Allocation own = read_payload(view, container);
@@ -63,6 +52,26 @@ std::optional<Home> home_of(const Snapshot& view, store::Ref<table::AllocationRe
   return domain == table::nowhere ? std::nullopt : std::optional(Home{scope, domain});
 }
 
+bool is_as_planned(const Snapshot& view, const PlannedMove& planned) {
+  const auto container = table::require_allocation(view, planned.arrival.id);
+  const table::AllocationRecord record = view.get(container);
+  const Arrival now = arrival_of(view, container, *planned.group);
+  const auto home = home_of(view, container);
+  return key_of(view, record.node) == planned.from &&
+         description_of(view, record.membership.of) == planned.group->description &&
+         now.payload == planned.arrival.payload &&
+         now.lease_expiry == planned.arrival.lease_expiry &&
+         (!home || table::index_in(view, home->scope, planned.arrival.slot) == home->domain);
+}
+
+}  // namespace
+
+Decision PlannedMove::decision() const {
+  return {.departures = {arrival.id},
+          .arrivals = {arrival},
+          .premise = [this](const Snapshot& view) { return is_as_planned(view, *this); }};
+}
+
 Reason plain_reason(const Snapshot& view, std::string constraint, std::string detail) {
   return {.level = ConstraintLevel::global,
           .constraint = std::move(constraint),
@@ -70,12 +79,19 @@ Reason plain_reason(const Snapshot& view, std::string constraint, std::string de
           .on_node = Observation{.detail = std::move(detail)}};
 }
 
-std::vector<Movable> MovePlanner::list_movables(
-    std::span<const store::Ref<table::AllocationRecord>> containers) {
+Containers all_containers(const Snapshot& view) {
+  Containers containers;
+  for (const auto of : table::class_index().all(view))
+    for_each_member(view, of,
+                    [&](table::Member member) { containers.push_back(member.container); });
+  return containers;
+}
+
+Movables MovePlanner::enlist(const Containers& containers) {
   BudgetCheck budgets(trial_);
   std::unordered_map<std::uint32_t, std::size_t> known;  // by a class's Ref::word
-  std::vector<Movable> movables;
-  movables.reserve(containers.size());
+  Movables movables;
+  movables_.reserve(containers.size());
   for (const auto container : containers) {
     const table::AllocationRecord record = trial_.get(container);
     const auto of = record.membership.of;
@@ -90,8 +106,18 @@ std::vector<Movable> MovePlanner::list_movables(
       }
     }
     const Slot slot = slot_of(trial_, record.node);
-    movables.push_back({container, entry->second, slot, slot});
+    movables.push_back(&movables_.emplace_back(Movable{container, entry->second, slot, slot}));
   }
+  return movables;
+}
+
+Movables MovePlanner::enlist_unless_resident(const Containers& containers) {
+  Movables movables = enlist(containers);
+  std::erase_if(movables, [&](const Movable* each) {
+    const Allocation& common = pattern(each->group);
+    return common.labels.contains(roles::every_node_label) &&
+           roles::is_instance(key_of(trial_, each->container), common.app, common.tags);
+  });
   return movables;
 }
 
@@ -102,7 +128,6 @@ Query& MovePlanner::query_of(const Movable& movable) {
     if (packs_) {
       request.strategy = Strategy::least_waste;
       request.score.clear();
-      std::erase_if(request.spread, [](const Spread& each) { return each.soft; });
     }
     group.query.emplace(std::move(request), evaluator_.cache());
   }
@@ -138,13 +163,13 @@ std::optional<Reason> MovePlanner::pin(const Movable& movable) {
   return std::nullopt;
 }
 
-void MovePlanner::sort_by_difficulty(std::vector<Movable*>& movables) {
+void MovePlanner::sort_by_difficulty(Movables& movables) {
   std::unordered_map<std::size_t, std::size_t> choices;  // by group
   Binding binding;
   Bitmap passing;
   for (const Movable* movable : movables) {
     const auto [entry, fresh] = choices.try_emplace(movable->group);
-    if (!fresh || bar(*movable)) continue;
+    if (!fresh || is_out_of_time() || bar(*movable)) continue;
     evaluator_.bind(binding, trial_, query_of(*movable).plan());
     evaluator_.scan(binding, passing);
     entry->second = count_bits(passing);
@@ -157,41 +182,83 @@ void MovePlanner::sort_by_difficulty(std::vector<Movable*>& movables) {
   });
 }
 
-bool MovePlanner::move(Movable& movable, Confines confines) {
+bool MovePlanner::is_out_of_time() {
+  plan_.finished = plan_.finished && Clock::now() < deadline_;
+  return !plan_.finished;
+}
+
+void MovePlanner::put_on(const Destination& destination) {
+  const auto& [movable, slot, devices] = destination;
+  trial_.put_on(movable->container, slot, groups_[movable->group]->description, devices);
+  movable->slot = slot;
+  draft_.forget_marks();
+}
+
+bool MovePlanner::move(Movable& movable, Confines confines, const DeviceIndexes& devices) {
+  if (is_out_of_time()) return false;
   Progress::report("planning moves", moves());
   const Query& query = query_of(movable);
-  const auto before = trial_.mark();
-  Arrival arrival = arrival_of(trial_, movable.container, *groups_[movable.group]);
-  const auto home = home_of(trial_, movable.container);
-  release_allocation(trial_, movable.container);
   std::optional<Region> at_home;
-  if (home) {
+  if (const auto home = home_of(trial_, movable.container)) {
     confines.region =
         &at_home.emplace(trial_, home->scope, std::span(&home->domain, 1), confines.region);
   }
+  Destination back{&movable, movable.origin, held_devices(trial_, movable.container)};
+  trial_.take_off(movable.container);
   const auto slot = chooser_.best(trial_, query, query.plan(), confines);
   if (!slot || *slot == movable.origin) {
-    trial_.undo_to(before);
+    put_on(back);
     return false;
   }
-  arrival.slot = *slot;
-  arrival.node = table::name_at(trial_, table::node_scope, *slot);
-  arrival.devices = chooser_.best_devices(trial_, query, *slot);
-  add_arrival(trial_, arrival);
-  plan_.moves.push_back({.from = table::name_at(trial_, table::node_scope, movable.origin),
-                         .group = groups_[movable.group],
-                         .arrival = std::move(arrival)});
-  movable.slot = *slot;
-  moved_.push_back(&movable);
+  DeviceIndexes chosen = table::keep_devices(trial_, query.request().resources, *slot, devices,
+                                             table::Keep::if_they_have_room);
+  chosen.merge(chooser_.best_devices(trial_, query, *slot));
+  put_on({&movable, *slot, std::move(chosen)});
+  steps_.push_back(std::move(back));
   return true;
 }
 
-void MovePlanner::undo_to(Mark mark) {
-  trial_.undo_to(mark.draft);
-  for (; moved_.size() > mark.moves; moved_.pop_back()) {
-    moved_.back()->slot = moved_.back()->origin;
-    plan_.moves.pop_back();
+void MovePlanner::repeat(const Destination& destination) {
+  Movable* movable = destination.movable;
+  steps_.push_back({movable, movable->origin, held_devices(trial_, movable->container)});
+  trial_.take_off(movable->container);
+  put_on(destination);
+}
+
+std::vector<Destination> MovePlanner::destinations() const {
+  std::vector<Destination> all;
+  all.reserve(steps_.size());
+  for (const auto& [movable, origin, devices] : steps_)
+    all.push_back({movable, movable->slot, held_devices(trial_, movable->container)});
+  return all;
+}
+
+void MovePlanner::take_back_to(std::size_t moves) {
+  for (; steps_.size() > moves; steps_.pop_back()) {
+    trial_.take_off(steps_.back().movable->container);
+    put_on(steps_.back());
   }
+}
+
+std::vector<Destination> MovePlanner::search(const Movables& movables, std::size_t budget) {
+  const auto before = trial_.mark();
+  for (const Movable* each : movables) trial_.take_off(each->container);
+  std::vector<Member> members;
+  for (const Movable* each : movables) members.push_back({.query = &query_of(*each)});
+  const auto without_them = trial_.mark();
+  Finding finding = find_gang(evaluator_, chooser_, trial_, members, {}, budget);
+  if (std::holds_alternative<Failure>(finding) && !is_out_of_time()) {
+    trial_.undo_to(without_them);
+    for (Member& member : members) member.spare = 1;
+    finding = find_gang(evaluator_, chooser_, trial_, members, {}, budget);
+  }
+  trial_.undo_to(before);
+  std::vector<Destination> found;
+  if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding)) {
+    for (Assignment& each : *assignments)
+      found.push_back({movables[each.member], each.slot, std::move(each.devices)});
+  }
+  return found;
 }
 
 Explanation MovePlanner::explain(const Movable& movable, std::string_view node) {
@@ -199,7 +266,7 @@ Explanation MovePlanner::explain(const Movable& movable, std::string_view node) 
   const auto before = trial_.mark();
   const std::string within = read_payload(trial_, movable.container).within;
   const auto home = home_of(trial_, movable.container);
-  release_allocation(trial_, movable.container);
+  trial_.take_off(movable.container);
   Explanation explanation = engine::explain(evaluator_, trial_, query, node);
   if (home) {
     const std::string domain = table::name_at(trial_, home->scope, home->domain);
@@ -224,6 +291,16 @@ void MovePlanner::give_up_on(const Movable& movable, std::vector<Reason> reasons
 }
 
 MovePlan MovePlanner::take_plan() {
+  for (auto& [movable, slot, devices] : destinations()) {
+    const auto& group = groups_[movable->group];
+    Arrival arrival = arrival_of(trial_, movable->container, *group);
+    arrival.slot = slot;
+    arrival.node = table::name_at(trial_, table::node_scope, slot);
+    arrival.devices = std::move(devices);
+    plan_.moves.push_back({.from = table::name_at(trial_, table::node_scope, movable->origin),
+                           .group = group,
+                           .arrival = std::move(arrival)});
+  }
   std::ranges::sort(plan_.stuck, {}, &Stuck::id);
   return std::move(plan_);
 }

@@ -4,10 +4,12 @@
 #include <berth/progress.hpp>
 
 #include <algorithm>
+#include <array>
+#include <unordered_set>
 
 #include "filters.hpp"
+#include "harmless_mover.hpp"
 #include "names.hpp"
-#include "rebalance.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/nodes.hpp"
 
@@ -20,11 +22,9 @@ using store::Transaction;
 constexpr std::size_t step_size = 64;
 constexpr std::size_t most_plans = 4;
 
-// One that cannot move may be able to once another has: it needs that one's company, or its place.
-template <class Attempt>
-void until_none_moves(std::vector<Movable*>& waiting, const Attempt& is_settled) {
-  while (std::erase_if(waiting, is_settled) > 0) {
-  }
+void check_time_limit(std::chrono::milliseconds limit) {
+  if (limit.count() < 0)
+    throw Error(ErrorCode::invalid_argument, "a time limit cannot be negative");
 }
 
 // ---- One move
@@ -36,8 +36,7 @@ std::optional<Outcome> plan_move(MovePlanner& planner, std::string_view id,
   const auto container = table::require_allocation(view, id);
   const Slot pinned =
       node.empty() ? table::nowhere : slot_of(view, table::require_node(view, node));
-  auto movables = planner.list_movables({&container, 1});
-  Movable& movable = movables[0];
+  Movable& movable = *planner.enlist({container})[0];
   if (movable.origin == pinned) return Outcome{.allocations = {read_allocation(view, container)}};
 
   Failure failure{.wanted = 1};
@@ -78,49 +77,6 @@ void cordon(Transaction& transaction, std::span<const std::string> names) {
   }
 }
 
-void plan_drain(MovePlanner& planner, std::span<const std::string> names) {
-  Trial& trial = planner.trial();
-  cordon(trial, names);
-  Containers containers;
-  for (const auto& name : names) {
-    const auto node = table::node_index().find(trial, name);
-    if (node) allocations_on(node).for_each(trial, [&](auto each) { containers.push_back(each); });
-  }
-  auto movables = planner.list_movables(containers);
-  std::vector<Movable*> waiting;
-  waiting.reserve(movables.size());
-  for (Movable& movable : movables) waiting.push_back(&movable);
-  planner.sort_by_difficulty(waiting);
-  until_none_moves(waiting,
-                   [&](Movable* each) { return !planner.pin(*each) && planner.move(*each); });
-  for (const Movable* each : waiting) planner.give_up_on(*each);
-}
-
-// ---- Mending
-
-void give_up_mending(MovePlanner& planner, Movable& movable) {
-  const auto before = planner.mark();
-  const bool has_a_node = !planner.pin(movable) && planner.move(movable);
-  planner.undo_to(before);
-  if (!has_a_node) return planner.give_up_on(movable);
-  planner.give_up_on(movable, {plain_reason(planner.trial(), "other containers' constraints",
-                                            "each move that was tried would break one")});
-}
-
-void plan_mending(MovePlanner& planner, ViolationChecker& checker, std::size_t most_moves) {
-  HarmlessMover mover(planner, checker);
-  std::vector<Movable*> waiting = mover.violators();
-  planner.sort_by_difficulty(waiting);
-  // Where either of two could move, the less important does.
-  std::ranges::stable_sort(
-      waiting, {}, [&](const Movable* each) { return planner.pattern(each->group).precedence; });
-  until_none_moves(waiting, [&](Movable* each) {
-    return planner.moves() == most_moves || !mover.is_in_violation(*each) ||
-           (!planner.pin(*each) && mover.move(*each, nullptr));
-  });
-  for (Movable* each : waiting) give_up_mending(planner, *each);
-}
-
 }  // namespace
 
 Outcome Mover::move(Chooser& chooser, std::string_view id, const MoveOptions& options) {
@@ -138,7 +94,8 @@ Outcome Mover::move(Chooser& chooser, std::string_view id, const MoveOptions& op
   }
 }
 
-Moves Mover::drain(const DrainOptions& options) {
+Moves Mover::drain(const DrainOptions& options, std::size_t search_budget) {
+  check_time_limit(options.time_limit);
   const auto names =
       table_.read([&](const Snapshot& view) { return nodes_to_drain(view, options); });
   for (std::span rest(names); !rest.empty() && !options.dry_run;) {
@@ -146,81 +103,123 @@ Moves Mover::drain(const DrainOptions& options) {
     table_.write([&](Transaction& transaction) { cordon(transaction, some); });
     rest = rest.subspan(some.size());
   }
-  return run(options.dry_run, false,
-             [&](MovePlanner& planner, std::size_t) { plan_drain(planner, names); });
-}
-
-Moves Mover::rebalance(const RebalanceOptions& options) {
-  const bool packs = options.goal == Goal::pack;
-  checker_.emplace(runner_.evaluator());
-  return run(options.dry_run, packs, [&](MovePlanner& planner, std::size_t made) {
-    (packs ? plan_packing : plan_mending)(planner, *checker_,
-                                          options.max_moves.value_or(SIZE_MAX) - made);
+  return run(options.dry_run, options.time_limit, [&](MovePlanner& planner, std::size_t) {
+    cordon(planner.trial(), names);
+    std::vector<Slot> slots;
+    for (const auto& name : names) {
+      if (const auto node = table::node_index().find(planner.trial(), name))
+        slots.push_back(slot_of(planner.trial(), node));
+    }
+    plan_drain(planner, checker_, slots, search_budget);
   });
 }
 
-Moves Mover::run(bool dry_run, bool packs, const PlanAll& plan_all) {
+Moves Mover::rebalance(const RebalanceOptions& options) {
+  check_time_limit(options.time_limit);
+  goal_ = options.goal;
+  return run(options.dry_run, options.time_limit, [&](MovePlanner& planner, std::size_t made) {
+    (goal_ == Goal::pack ? plan_packing : plan_mending)(
+        planner, checker_, options.max_moves.value_or(SIZE_MAX) - made);
+  });
+}
+
+Moves Mover::run(bool dry_run, std::chrono::milliseconds time_limit, const PlanAll& plan_all) {
+  constexpr std::chrono::milliseconds for_ever = std::chrono::hours(24 * 365);
+  const auto deadline = MovePlanner::Clock::now() + std::min(time_limit, for_ever);
   Moves made;
-  for (std::size_t plans = 1;; ++plans) {
+  std::vector<Move> dropped;
+  for (std::size_t plans = 1; plans <= most_plans && made.finished; ++plans) {
     Committer committer(table_, runner_.evaluator(), dry_run);
     MovePlan plan = committer.decide_at_length([&](const Snapshot& view) {
-      if (checker_) checker_->catch_up(view);
       Chooser chooser(runner_, plans);  // the same in every process, so that a dry run foretells
-      MovePlanner planner(runner_.evaluator(), chooser, view, packs);
+      MovePlanner planner(runner_.evaluator(), chooser, view, goal_ == Goal::pack, deadline);
       plan_all(planner, made.moves.size());
       return planner.take_plan();
     });
     made.version = committer.version();
     made.stuck = std::move(plan.stuck);
+    made.finished = plan.finished;
     if (dry_run) {
       for (const PlannedMove& planned : plan.moves) made.moves.push_back(planned.move());
       return made;
     }
-    auto dropped = commit(committer, plan.moves, made);
-    if (!dropped.empty() && plans < most_plans) continue;
-    for (auto& id : dropped) {
-      const Reason reason{.level = ConstraintLevel::global,
-                          .constraint = "conflicts with other processes"};
-      made.stuck.push_back({.id = std::move(id), .reasons = {reason}});
-    }
-    return made;
+    // A drain or a mending takes up again what was dropped. A pack may choose other nodes to empty.
+    if (goal_ != Goal::pack) dropped.clear();
+    const std::vector<Move> spoilt = commit(committer, plan.moves, made);
+    dropped.insert(dropped.end(), spoilt.begin(), spoilt.end());
+    if (spoilt.empty()) break;
   }
+  if (goal_ == Goal::pack) keep_half_done(dropped, made);
+  for (Move& each : dropped) {
+    const Reason reason{.level = ConstraintLevel::global,
+                        .constraint = "conflicts with other processes"};
+    made.stuck.push_back({.id = std::move(each.id), .reasons = {reason}});
+  }
+  return made;
+}
+
+// Keeps, once each, the containers that are still on a node from which others have moved.
+void Mover::keep_half_done(std::vector<Move>& dropped, const Moves& made) const {
+  if (dropped.empty()) return;
+  std::unordered_set<std::string_view> begun;
+  for (const Move& each : made.moves) begun.insert(each.from);
+  dropped = table_.read([&](const Snapshot& view) {
+    std::vector<Move> left;
+    std::unordered_set<std::string_view> seen;
+    std::ranges::copy_if(dropped, std::back_inserter(left), [&](const Move& each) {
+      const auto container = table::allocation_index().find(view, each.id);
+      return container && key_of(view, view.get(container).node) == each.from &&
+             begun.contains(each.from) && seen.insert(each.id).second;
+    });
+    return left;
+  });
 }
 
 // On a table that has changed, a rebalance looks again for containers that the move would harm.
 Decision Mover::harmless_decision(const PlannedMove& planned) {
   Decision decision = planned.decision();
-  if (!checker_) return decision;
-  const auto before = std::make_shared<std::optional<ViolationChecker::Violators>>();
+  if (!goal_) return decision;
+  struct Before {
+    std::array<Slot, 2> slots;
+    Containers violating;
+    std::vector<ViolationChecker::Verdicts> verdicts;
+  };
+  const auto before = std::make_shared<std::optional<Before>>();
   decision.premise = [this, &planned, before,
                       is_as_planned = decision.premise](const Snapshot& view) {
-    checker_->catch_up(view);
-    *before = checker_->violators_around(view, planned.move());
-    return is_as_planned(view);
+    if (!is_as_planned(view)) return false;
+    const auto mover = table::require_allocation(view, planned.arrival.id);
+    const std::array slots{slot_of(view, view.get(mover).node), planned.arrival.slot};
+    *before = {slots, checker_.violating_neighbours(view, mover, slots),
+               checker_.distant_verdicts(view, mover)};
+    return true;
   };
   decision.conclusion = [this, &planned, before](const Transaction& view) {
-    const auto violators = std::exchange(*before, std::nullopt);
-    return !violators || !ViolationChecker::first_harmed(
-                             *violators, checker_->violators_around(view, planned.move()));
+    const auto seen = std::exchange(*before, std::nullopt);
+    if (!seen) return true;
+    const auto mover = table::require_allocation(view, planned.arrival.id);
+    return !checker_.distant_harm(view, mover, seen->verdicts) &&
+           !ViolationChecker::harm_to_neighbours(
+               view, seen->violating, checker_.violating_neighbours(view, mover, seen->slots));
   };
   return decision;
 }
 
-// Returns the ids of the containers whose moves no longer hold.
-std::vector<std::string> Mover::commit(Committer& committer, std::span<const PlannedMove> moves,
-                                       Moves& made) {
-  std::vector<std::string> dropped;
+// Returns the moves that no longer hold.
+std::vector<Move> Mover::commit(Committer& committer, std::span<const PlannedMove> moves,
+                                Moves& made) {
+  std::vector<Move> dropped;
   for (const std::size_t total = moves.size(); !moves.empty();) {
     Progress::report("moving containers", total - moves.size(), total);
     // Most of the catching up is done here, outside the lock.
-    if (checker_) table_.read([&](const Snapshot& view) { checker_->catch_up(view); });
+    if (goal_) table_.read([&](const Snapshot& view) { checker_.catch_up(view); });
     std::vector<Decision> step;
     for (const PlannedMove& planned : moves.first(std::min(moves.size(), step_size)))
       step.push_back(harmless_decision(planned));
     auto [done, has_conflict] = committer.commit(step);
     made.version = committer.version();
     for (const PlannedMove& planned : moves.first(done)) made.moves.push_back(planned.move());
-    if (has_conflict) dropped.push_back(moves[done++].arrival.id);
+    if (has_conflict) dropped.push_back(moves[done++].move());
     moves = moves.subspan(done);
   }
   return dropped;

@@ -7,11 +7,13 @@
 #include <berth/answer.hpp>
 #include <berth/request.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "move_planner.hpp"
 #include "runner.hpp"
@@ -26,21 +28,22 @@ class Mover {
   Mover(Runner& runner, table::SharedTable& table) : runner_(runner), table_(table) {}
 
   Outcome move(Chooser& chooser, std::string_view id, const MoveOptions& options);
-  Moves drain(const DrainOptions& options);
+  Moves drain(const DrainOptions& options, std::size_t search_budget);
   Moves rebalance(const RebalanceOptions& options);
 
  private:
   // Is given how many moves have been made.
   using PlanAll = std::function<void(MovePlanner&, std::size_t)>;
 
-  Moves run(bool dry_run, bool packs, const PlanAll& plan_all);
-  std::vector<std::string> commit(Committer& committer, std::span<const PlannedMove> moves,
-                                  Moves& made);
+  Moves run(bool dry_run, std::chrono::milliseconds time_limit, const PlanAll& plan_all);
+  std::vector<Move> commit(Committer& committer, std::span<const PlannedMove> moves, Moves& made);
   Decision harmless_decision(const PlannedMove& planned);
+  void keep_half_done(std::vector<Move>& dropped, const Moves& made) const;
 
   Runner& runner_;
   table::SharedTable& table_;
-  std::optional<ViolationChecker> checker_;  // of a rebalance
+  ViolationChecker checker_{runner_.evaluator()};
+  std::optional<Goal> goal_;  // A drain has none.
 };
 
 }  // namespace berth::engine

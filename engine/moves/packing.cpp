@@ -1,71 +1,35 @@
-#include "rebalance.hpp"
+// Empties nodes. The largest and fullest nodes that could hold everything are kept. The others are
+// emptied in turn, the smallest and lightest first, each wholly or not at all.
+//
+// A container that finds no room on the kept nodes may open a larger, empty one. Whether that was
+// worth it shows only at the end. If not, the plan is made again from there, with fewer openings.
 
 #include <algorithm>
+#include <functional>
 #include <map>
-#include <ranges>
+#include <set>
 #include <tuple>
-#include <unordered_set>
 
+#include "harmless_mover.hpp"
+#include "table/index/columns.hpp"
 #include "table/index/topology.hpp"
-#include "table/records/apps.hpp"
 #include "table/records/jobs.hpp"
 
 namespace berth::engine {
-
-HarmlessMover::HarmlessMover(MovePlanner& planner, ViolationChecker& checker)
-    : planner_(planner), checker_(checker) {
-  const Snapshot& view = planner.trial();
-  for (const auto of : table::class_index().all(view)) {
-    for_each_member(view, of,
-                    [&](table::Member member) { containers_.push_back(member.container); });
-  }
-  movables_ = planner.list_movables(containers_);
-  residents_.resize(table::tile_count(view) * tile_slots);
-  for (Movable& movable : movables_) residents_.at(movable.origin).push_back(&movable);
-}
-
-bool HarmlessMover::is_in_violation(const Movable& movable) {
-  return checker_.is_in_violation(planner_.trial(), movable.container);
-}
-
-std::vector<Movable*> HarmlessMover::violators() {
-  std::unordered_set<std::uint32_t> words;
-  for (const auto each : violating(planner_.trial(), containers_, true)) words.insert(each.word);
-  std::vector<Movable*> found;
-  for (Movable& movable : movables_) {
-    if (words.contains(movable.container.word)) found.push_back(&movable);
-  }
-  return found;
-}
-
-// One that fails after the move may have failed before it. If not, that domain is left out, and the
-// next best node is tried.
-bool HarmlessMover::move(Movable& movable, const Region* region) {
-  constexpr std::size_t most_tries = 32;
-  const Snapshot& view = planner_.trial();
-  std::optional<Region> narrowed;
-  for (std::size_t tries = 0; tries < most_tries; ++tries) {
-    const auto before = planner_.mark();
-    if (!planner_.move(movable, {.region = region})) return false;
-    const Slot slot = movable.slot;
-    const Move move = planner_.last_move();
-    const auto after = checker_.violators_around(view, move);
-    if (after.empty()) return true;
-    planner_.undo_to(before);
-    const auto harm = ViolationChecker::first_harmed(checker_.violators_around(view, move), after);
-    if (!harm) return planner_.move(movable, {.pinned = slot});
-    const Index domain = table::index_in(view, harm->scope, slot);
-    const Region spoilt(view, harm->scope, {&domain, 1}, nullptr);
-    Bitmap rest = region != nullptr ? region->bits() : present_nodes(view);
-    kernels::combine(rest.data(), spoilt.bits().data(), rest.size() / tile_words,
-                     Combine::intersect, true);
-    assign_bit(rest.data(), slot, false);
-    region = &narrowed.emplace(std::move(rest));
-  }
-  return false;
-}
-
 namespace {
+
+// The nodes that have neither a cordon nor a taint of that sort.
+Bitmap nodes_without(const Snapshot& view, std::string_view sort_of_taint) {
+  Bitmap nodes = present_nodes(view);
+  for (const std::string& key : {column_key(table::ColumnKind::cordoned),
+                                 column_key(table::ColumnKind::tainted, sort_of_taint)}) {
+    const auto column = table::column_index().find(view, key);
+    if (!column) continue;
+    for_each_count(view, view.get(column[&table::Column::cells][table::node_scope]),
+                   [&](Slot slot, std::uint32_t) { assign_bit(nodes.data(), slot, false); });
+  }
+  return nodes;
+}
 
 class Packer {
  public:
@@ -74,121 +38,214 @@ class Packer {
         view_(planner.trial()),
         mover_(planner, checker),
         most_moves_(most_moves),
-        occupied_(Bitmap(table::tile_count(view_) * tile_words)),
-        kept_(occupied_) {}
+        movables_(planner.enlist_unless_resident(all_containers(view_))),
+        sites_(table::tile_count(view_) * tile_slots) {
+    for (Movable* movable : movables_) sites_.at(movable->origin).residents.push_back(movable);
+    measure_demand();
+    rank_nodes();
+  }
 
   void run() {
-    measure_demand();
-    const std::vector<Slot> order = by_worth();
-    Bitmap occupied = occupied_.bits();
-    Bitmap kept = occupied;
-    for (const Slot slot : order) assign_bit(occupied.data(), slot, true);
-    for (const Slot slot : enough_to_hold_all(order)) assign_bit(kept.data(), slot, true);
-    occupied_ = Region(std::move(occupied));
-    kept_ = Region(std::move(kept));
-    has_received_.assign(occupied_.bits().size(), 0);
-    // Those that were to be kept are tried too, last: others may have had to stay after all.
-    for (const Slot slot : std::views::reverse(order)) {
-      if (!has_bit(has_received_, slot)) try_emptying(slot);
+    constexpr std::size_t most_rounds = 4;
+    for (std::size_t round = 1, turn = 0;; ++round) {
+      take_stock(turn);
+      for (; turn < order_.size() && !planner_.is_out_of_time(); ++turn) try_emptying(turn);
+      const auto is_wasted = wasted_openings();
+      const auto first = std::ranges::find_if(openings_, is_wasted);
+      if (first == openings_.end()) return;
+      const Opening from = *first;
+      most_openings_ = openings_.size() - std::ranges::count_if(openings_, is_wasted);
+      for (const Opening& each : openings_) sites_[slot_at(each.turn)].may_open &= !is_wasted(each);
+      std::erase_if(openings_, [&](const Opening& each) { return each.turn >= from.turn; });
+      if (round >= most_rounds) most_openings_ = openings_.size();
+      planner_.take_back_to(from.earlier_moves);
+      turn = from.turn;
     }
   }
 
  private:
   struct TotalNeed {
-    table::ResourceRecord record;
+    store::Ref<table::ResourceRecord> resource;
     double thousandths = 0;
   };
 
+  struct Site {
+    Movables residents;  // They were there at first.
+    double size = 0;     // It is the sum of the shares of each resource's demand that it holds.
+    bool has_received = false;
+    bool may_open = true;  // Emptying it may open another.
+  };
+
+  // An empty node was given its first container, in that turn.
+  struct Opening {
+    Slot slot;
+    std::size_t turn;
+    std::size_t earlier_moves;
+  };
+
   void measure_demand() {
-    for (const Movable& movable : mover_.movables()) {
-      for (const auto& [name, amount] : planner_.pattern(movable.group).resources) {
-        demand_[name].thousandths += static_cast<double>(amount.thousandths());
-      }
+    std::map<std::string_view, TotalNeed> by_name;
+    for (const Movable* movable : movables_) {
+      for (const auto& [name, amount] : planner_.pattern(movable->group).resources)
+        by_name[name].thousandths += static_cast<double>(amount.thousandths());
     }
-    std::erase_if(demand_, [](const auto& entry) { return entry.second.thousandths == 0; });
-    for (auto& [name, demand] : demand_) {
-      demand.record = view_.get(table::resource_index().find(view_, name));
-    }
+    std::erase_if(by_name, [](const auto& entry) { return entry.second.thousandths == 0; });
+    for (auto& [name, demand] : by_name)
+      demand_.push_back({table::resource_index().find(view_, name), demand.thousandths});
     for (std::size_t group = 0; group < planner_.groups(); ++group) {
       double& bulk = bulks_.emplace_back();
       for (const auto& [name, amount] : planner_.pattern(group).resources) {
-        if (amount == Quantity()) continue;
-        bulk += static_cast<double>(amount.thousandths()) / demand_.at(name).thousandths;
+        if (const auto demand = by_name.find(name); demand != by_name.end())
+          bulk += static_cast<double>(amount.thousandths()) / demand->second.thousandths;
       }
     }
   }
 
   [[nodiscard]] double share_held(const TotalNeed& demand, Slot slot) const {
-    return static_cast<double>(demand.record.capacity.get(view_, slot)) / demand.thousandths;
+    return static_cast<double>(view_.get(demand.resource).capacity.get(view_, slot)) /
+           demand.thousandths;
   }
 
-  // The occupied nodes, those most worth keeping first.
-  std::vector<Slot> by_worth() {
-    std::vector<std::tuple<double, double, std::size_t, Slot>> ranked;
+  // A node that is cordoned, or asks to be avoided, is the least worth keeping. An empty one that
+  // has any taint is never opened.
+  void rank_nodes() {
+    const Bitmap welcoming = nodes_without(view_, table::deterring);
+    const Bitmap unbarred = nodes_without(view_, table::barring);
+    std::vector<std::tuple<bool, double, double, std::size_t, Slot>> ranked;
     for_each_bit(present_nodes(view_), [&](Slot slot) {
-      const auto residents = mover_.originally_on(slot);
-      if (residents.empty()) return;
-      double size = 0;
+      Site& site = sites_[slot];
+      if (site.residents.empty() && !(has_bit(welcoming, slot) && has_bit(unbarred, slot))) return;
       double load = 0;
-      for (const auto& entry : demand_) size += share_held(entry.second, slot);
-      for (const Movable* movable : residents) load += bulks_[movable->group];
-      ranked.emplace_back(size, load, residents.size(), slot);
+      for (const TotalNeed& demand : demand_) site.size += share_held(demand, slot);
+      for (const Movable* movable : site.residents) load += bulks_[movable->group];
+      ranked.emplace_back(has_bit(welcoming, slot), site.size, load, site.residents.size(), slot);
     });
     std::ranges::sort(ranked, std::greater());
-    std::vector<Slot> slots(ranked.size());
-    std::ranges::transform(ranked, slots.begin(),
-                           [](const auto& each) { return std::get<Slot>(each); });
-    return slots;
-  }
-
-  [[nodiscard]] std::span<const Slot> enough_to_hold_all(std::span<const Slot> order) const {
-    std::size_t enough = 0;
-    for (const auto& entry : demand_) {
-      std::size_t count = 0;
-      for (double held = 0; held < 1 && count < order.size(); ++count) {
-        held += share_held(entry.second, order[count]);
-      }
-      enough = std::max(enough, count);
+    for (const auto& each : ranked) {
+      const Slot slot = std::get<Slot>(each);
+      order_.push_back(slot);
+      if (sites_[slot].residents.empty()) empty_nodes_.push_back(slot);
     }
-    return order.first(enough);
   }
 
-  void try_emptying(Slot slot) {
-    const auto residents = mover_.originally_on(slot);
-    std::vector<Movable*> leaving(residents.begin(), residents.end());
+  // Those that were to be kept have their turns too, last: others may have had to stay after all.
+  [[nodiscard]] Slot slot_at(std::size_t turn) const { return order_[order_.size() - 1 - turn]; }
+
+  // Works out the regions from the moves so far, which were made before that turn.
+  void take_stock(std::size_t turn) {
+    Bitmap occupied(sites_.size() / 64);
+    Bitmap kept = occupied;
+    for (Site& site : sites_) site.has_received = false;
+    for (const Movable* movable : movables_) {
+      assign_bit(occupied.data(), movable->slot, true);
+      sites_[movable->slot].has_received |= movable->has_moved();
+    }
+    std::vector<double> held(demand_.size());
+    std::size_t openings = 0;
+    for (std::size_t rank = 0; rank < order_.size(); ++rank) {
+      const Slot slot = order_[rank];
+      const bool is_needed = std::ranges::any_of(held, [](double share) { return share < 1; });
+      if (is_needed || sites_[slot].has_received || rank + turn >= order_.size())
+        assign_bit(kept.data(), slot, has_bit(occupied, slot));
+      if (sites_[slot].residents.empty() && ++openings > most_openings_) continue;
+      for (std::size_t i = 0; i < demand_.size(); ++i) held[i] += share_held(demand_[i], slot);
+    }
+    occupied_ = Region(std::move(occupied));
+    kept_ = Region(std::move(kept));
+  }
+
+  // It offers the largest empty node, and then more and more of those that beat the container's
+  // own.
+  bool open_node_for(Movable& movable, std::size_t turn, std::size_t earlier_moves) {
+    const Site& origin = sites_[movable.origin];
+    if (!origin.may_open || openings_.size() >= most_openings_) return false;
+    Region offered(Bitmap(sites_.size() / 64));
+    auto next = empty_nodes_.begin();
+    for (std::size_t most = 1;; most *= 16) {
+      const std::size_t before = offered.slots().size();
+      for (; next != empty_nodes_.end() && sites_[*next].size > origin.size &&
+             offered.slots().size() < most;
+           ++next) {
+        if (!occupied_.has(*next)) offered.add(*next);
+      }
+      if (offered.slots().size() == before) return false;
+      if (!mover_.move(movable, {.region = &offered})) continue;
+      openings_.push_back({movable.slot, turn, earlier_moves});
+      occupied_.add(movable.slot);
+      kept_.add(movable.slot);
+      return true;
+    }
+  }
+
+  void try_emptying(std::size_t turn) {
+    const Slot slot = slot_at(turn);
+    Movables leaving = sites_[slot].residents;
+    if (leaving.empty() || sites_[slot].has_received) return;
     std::ranges::stable_sort(leaving, std::greater(),
                              [&](const Movable* each) { return bulks_[each->group]; });
     occupied_.remove(slot);
     kept_.remove(slot);
-    const auto before = planner_.mark();
+    const std::size_t earlier_moves = planner_.moves();
     const auto is_pinned = [&](const Movable* each) {
       // To restart one member of a job is to restart them all, which packing is not worth.
       return planner_.pin(*each).has_value() || tenure_of(view_, each->container).job;
     };
     const auto finds_room = [&](Movable* each) {
-      return mover_.move(*each, &kept_) || mover_.move(*each, &occupied_);
+      return mover_.move(*each, {.region = &kept_}) || open_node_for(*each, turn, earlier_moves) ||
+             mover_.move(*each, {.region = &occupied_});
     };
-    if (leaving.size() > most_moves_ - planner_.moves() ||
-        std::ranges::any_of(leaving, is_pinned) || !std::ranges::all_of(leaving, finds_room)) {
-      planner_.undo_to(before);
-      occupied_.add(slot);
-      return kept_.add(slot);
+    if (leaving.size() <= most_moves_ - earlier_moves && std::ranges::none_of(leaving, is_pinned) &&
+        std::ranges::all_of(leaving, finds_room)) {
+      for (const Movable* each : leaving) {
+        kept_.add(each->slot);
+        sites_[each->slot].has_received = true;
+      }
+      return;
     }
-    for (const Movable* each : leaving) {
-      kept_.add(each->slot);
-      assign_bit(has_received_.data(), each->slot, true);
+    planner_.take_back_to(earlier_moves);
+    for (; !openings_.empty() && openings_.back().turn == turn; openings_.pop_back()) {
+      occupied_.remove(openings_.back().slot);
+      kept_.remove(openings_.back().slot);
     }
+    occupied_.add(slot);
+    kept_.add(slot);
+  }
+
+  [[nodiscard]] bool is_half_full(Slot slot) const {
+    return std::ranges::any_of(demand_, [&](const TotalNeed& demand) {
+      const table::ResourceRecord resource = view_.get(demand.resource);
+      const std::int64_t capacity = resource.capacity.get(view_, slot);
+      const std::int64_t free =
+          resource.free.get(view_, slot) + resource.scattered.get(view_, slot);
+      return capacity > 0 && free <= capacity / 2;
+    });
+  }
+
+  // An opening is worth it if the node ends half full, with the containers of more than one other.
+  [[nodiscard]] std::function<bool(const Opening&)> wasted_openings() const {
+    std::map<Slot, std::set<Slot>> origins;
+    for (const Movable* movable : movables_) {
+      if (sites_[movable->slot].residents.empty()) origins[movable->slot].insert(movable->origin);
+    }
+    return [this, origins = std::move(origins)](const Opening& each) {
+      return origins.at(each.slot).size() < 2 || !is_half_full(each.slot);
+    };
   }
 
   MovePlanner& planner_;
   const Snapshot& view_;
   HarmlessMover mover_;
   std::size_t most_moves_;
-  std::map<std::string, TotalNeed, std::less<>> demand_;  // of all containers, by resource
-  std::vector<double> bulks_;                             // by group: its shares of that, summed
-  Region occupied_;
-  Region kept_;  // where a container goes if it can
-  Bitmap has_received_;
+  Movables movables_;
+  std::vector<Site> sites_;  // There is one for each slot.
+  std::vector<TotalNeed> demand_;
+  std::vector<double> bulks_;      // Each group's shares of the demand are summed here.
+  std::vector<Slot> order_;        // The nodes most worth keeping come first.
+  std::vector<Slot> empty_nodes_;  // They are in the same order.
+  std::vector<Opening> openings_;
+  std::size_t most_openings_ = SIZE_MAX;
+  Region occupied_{Bitmap()};
+  Region kept_{Bitmap()};  // A container goes to one of these if it can.
 };
 
 }  // namespace

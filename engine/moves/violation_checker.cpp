@@ -9,56 +9,70 @@
 #include "table/records/apps.hpp"
 
 namespace berth::engine {
-namespace {
 
-bool looks_beyond_the_node(const Probe& probe) {
-  return probe.scope != table::node_scope || probe.term.bounds == constraint::Bounds::spread;
-}
-
-std::uint32_t order_of(const ViolationChecker::Violator& violator) {
-  return violator.container.word;
-}
-
-}  // namespace
+ViolationChecker::Traits::Traits(const Snapshot& view, Class of)
+    : key(key_of(view, of)),
+      facts(table::decode<part::facts>(Allocation(), table::ClassKey(key).facts)),
+      app_tags(table::app_tags(view, view.get(of).app)) {}
 
 void ViolationChecker::rebuild(const Snapshot& view) {
   watchers_.clear();
   counted_on_nodes_.clear();
   known_.clear();
-  for (const Class of : table::class_index().all(view)) rules_for(view, of);
+  const bool has_stored_constraints = table::constraint_index().size(view) != 0;
+  for (const Class of : table::class_index().all(view)) {
+    if (has_stored_constraints || table::rules_of(view, of)) rules_for(view, of);
+  }
   constraints_stamp_ = view.get(table::root[&table::Root::constraints_stamp]);
+  has_no_execute_taint_ = has_no_execute_taint(view);
 }
 
 bool ViolationChecker::replay(const Snapshot& view, News& news) {
-  if (view.get(table::root[&table::Root::constraints_stamp]) != constraints_stamp_) return false;
-  for (const Class of : news.founded) rules_for(view, of);
+  if (view.get(table::root[&table::Root::constraints_stamp]) != constraints_stamp_ ||
+      (view.is_commit() && has_no_execute_taint(view) != has_no_execute_taint_))
+    return false;
+  for (const Class of : news.founded) {
+    by_class_.erase(of.word);
+    rules_for(view, of);
+  }
   return true;
 }
 
 const ViolationChecker::Rules& ViolationChecker::rules_for(const Snapshot& view, Class of) {
-  const auto stored_rules = table::rules_of(view, of);
-  std::string key = table::encode(table::ClassKey(key_of(view, of)).facts,
-                                  stored_rules ? key_of(view, stored_rules) : std::string());
-  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  if (const auto known = by_class_.find(of.word); known != by_class_.end()) return *known->second;
+  const Traits traits(view, of);
+  const table::ClassKey key(traits.key);
+  std::list<Rules>& alike =
+      known_[table::encode(traits.facts.app, traits.app_tags, traits.facts.tags,
+                           key.rules ? key_of(view, key.rules) : std::string())];
+  auto rules = std::ranges::find_if(alike, [&](const Rules& each) {
+    return !each.obligations || each.obligations->also_bind(traits.newcomer());
+  });
+  if (rules == alike.end()) {
+    rules = alike.insert(rules, {Obligations::of(view, of, true, cache_)});
+    if (rules->obligations) watch(*rules);
+  }
+  if (rules->looks_afar && !rules->classes_looking_afar.contains(std::string(key.facts)))
+    rules->classes_looking_afar.emplace(key.facts, table::description_of(view, of));
+  return *(by_class_[of.word] = &*rules);
+}
 
-  Rules read{table::description_of(view, of), Obligations::of(view, of, true, cache_)};
-  const Rules& rules = known_.emplace(std::move(key), std::move(read)).first->second;
-  if (!rules.obligations) return rules;
+void ViolationChecker::watch(Rules& rules) {
   for (const Probe& probe : rules.obligations->plan().probes) {
     if (!counts_containers(probe.term)) continue;
     // A container that it counts has all its anchors, and the last is seldom one that all have.
     std::string anchor = anchors_of_target(probe.term.name, probe.term.requirements).back();
-    if (looks_beyond_the_node(probe)) {
+    if (probe.scope != table::node_scope || probe.term.bounds == constraint::Bounds::spread) {
       watchers_.emplace(std::move(anchor), Watcher{&rules, &probe});
+      rules.looks_afar = true;
     } else {
       counted_on_nodes_.insert(std::move(anchor));
     }
   }
-  return rules;
 }
 
-bool ViolationChecker::is_in_violation(const Snapshot& view,
-                                       store::Ref<table::AllocationRecord> container) {
+bool ViolationChecker::is_in_violation(const Snapshot& view, Container container) {
+  catch_up(view);
   const table::AllocationRecord record = view.get(container);
   const auto& obligations = rules_for(view, record.membership.of).obligations;
   if (!obligations) return false;
@@ -66,74 +80,77 @@ bool ViolationChecker::is_in_violation(const Snapshot& view,
   return !inspector_.passes(slot_of(view, record.node));
 }
 
-ViolationChecker::Violators ViolationChecker::violators_around(const Snapshot& view,
-                                                               const Move& move) {
-  Violators found;
-  if (watchers_.empty() && counted_on_nodes_.empty()) return found;
-  const auto container = table::allocation_index().find(view, move.id);
-  const auto from = table::node_index().find(view, move.from);
-  const auto to = table::node_index().find(view, move.to);
-  if (!container || !from || !to) return found;
-
-  Allocation facts;
-  read_class(view, class_of(view, container), facts);
-  const auto app_tags = table::app_tags(view, view.get(class_of(view, container)).app);
-  const Mover mover{container,
-                    {facts.app, app_tags, facts.tags, facts.labels},
-                    slot_of(view, from),
-                    slot_of(view, to)};
-  bool is_counted_on_nodes = false;
-  for_each_anchor(facts.tags, facts.labels, [&](std::string_view anchor) {
-    is_counted_on_nodes = is_counted_on_nodes || counted_on_nodes_.contains(anchor);
-    for (auto [next, end] = watchers_.equal_range(anchor); next != end; ++next) {
-      add_members(view, mover, next->second, found);
-    }
+Containers ViolationChecker::violating_neighbours(const Snapshot& view, Container mover,
+                                                  std::span<const Slot> slots) {
+  catch_up(view);
+  Containers found;
+  if (counted_on_nodes_.empty()) return found;
+  const Traits traits(view, class_of(view, mover));
+  bool is_counted = false;
+  for_each_anchor(traits.facts.tags, traits.facts.labels, [&](std::string_view anchor) {
+    is_counted = is_counted || counted_on_nodes_.contains(anchor);
   });
-  if (is_counted_on_nodes) add_neighbours(view, mover, found);
-  std::ranges::stable_sort(found, {}, order_of);
+  const auto counts_it = [&](const Probe& probe) { return counts(probe.term, traits.newcomer()); };
+  const Rules* bound = nullptr;
+  for (const Slot slot : slots.first(is_counted ? slots.size() : 0)) {
+    allocations_on(table::node_at(view, slot)).for_each(view, [&](Container neighbour) {
+      const Rules& rules = rules_for(view, class_of(view, neighbour));
+      if (neighbour == mover || !rules.obligations ||
+          std::ranges::none_of(rules.obligations->plan().probes, counts_it))
+        return;
+      if (std::exchange(bound, &rules) != &rules) inspector_.bind(view, *rules.obligations);
+      if (!inspector_.passes(slot)) found.push_back(neighbour);
+    });
+  }
   return found;
 }
 
-void ViolationChecker::add_neighbours(const Snapshot& view, const Mover& mover, Violators& found) {
-  const auto counts_it = [&](const Probe& probe) { return counts(probe.term, mover.traits); };
-  for (const Slot slot : {mover.from, mover.to}) {
-    allocations_on(table::node_at(view, slot)).for_each(view, [&](auto neighbour) {
-      const auto& obligations = rules_for(view, class_of(view, neighbour)).obligations;
-      if (neighbour == mover.container || !obligations ||
-          std::ranges::none_of(obligations->plan().probes, counts_it))
-        return;
-      inspector_.bind(view, *obligations);
-      if (!inspector_.passes(slot)) found.push_back({neighbour, table::node_scope});
-    });
+std::optional<ViolationChecker::Harm> ViolationChecker::harm_to_neighbours(
+    const Snapshot& view, const Containers& before, const Containers& after) {
+  for (const Container each : after) {
+    if (std::ranges::count(before, each) == 0)
+      return Harm{slot_of(view, view.get(each).node), table::node_scope};
   }
+  return std::nullopt;
 }
 
-// A spread compares every domain. Any other term sees a change only in the two that it is between.
-void ViolationChecker::add_members(const Snapshot& view, const Mover& mover, Watcher watcher,
-                                   Violators& found) {
-  const Probe& probe = *watcher.probe;
-  const bool is_spread = probe.term.bounds == constraint::Bounds::spread;
-  const Index left = table::index_in(view, probe.scope, mover.from);
-  const Index joined = table::index_in(view, probe.scope, mover.to);
-  if ((left == joined && !is_spread) || !counts(probe.term, mover.traits)) return;
-  const Class of = table::find_class(view, watcher.rules->description);
-  if (!of) return;
-  bool is_bound = false;
-  for_each_member(view, of, [&](table::Member member) {
-    const Index domain = table::index_in(view, probe.scope, member.slot);
-    if (member.container == mover.container || (!is_spread && domain != left && domain != joined))
-      return;
-    if (!std::exchange(is_bound, true)) inspector_.bind(view, *watcher.rules->obligations);
-    if (!inspector_.passes(member.slot)) found.push_back({member.container, probe.scope});
+std::vector<ViolationChecker::Verdicts> ViolationChecker::distant_verdicts(const Snapshot& view,
+                                                                           Container mover) {
+  catch_up(view);
+  std::vector<Verdicts> found;
+  if (watchers_.empty()) return found;
+  const Traits traits(view, class_of(view, mover));
+  for_each_anchor(traits.facts.tags, traits.facts.labels, [&](std::string_view anchor) {
+    for (auto [next, end] = watchers_.equal_range(anchor); next != end; ++next) {
+      const Watcher& watcher = next->second;
+      if (!counts(watcher.probe->term, traits.newcomer())) continue;
+      inspector_.bind(view, *watcher.rules->obligations);
+      found.push_back({&watcher, inspector_.passing_nodes()});
+    }
   });
+  return found;
 }
 
-std::optional<ViolationChecker::Violator> ViolationChecker::first_harmed(const Violators& before,
-                                                                         const Violators& after) {
-  const auto harmed = std::ranges::find_if(after, [&](const Violator& each) {
-    return !std::ranges::binary_search(before, order_of(each), {}, order_of);
-  });
-  return harmed == after.end() ? std::nullopt : std::optional(*harmed);
+// Members are looked at only where a verdict has changed, which for most moves is nowhere.
+std::optional<ViolationChecker::Harm> ViolationChecker::distant_harm(
+    const Snapshot& view, Container mover, std::span<const Verdicts> before) {
+  std::optional<Harm> harm;
+  for (const auto& [watcher, passed] : before) {
+    inspector_.bind(view, *watcher->rules->obligations);
+    Bitmap spoilt = passed;
+    subtract(spoilt, inspector_.passing_nodes());
+    if (!any_bit(spoilt)) continue;
+    const Scope scope = watcher->probe->scope;
+    for (const auto& entry : watcher->rules->classes_looking_afar) {
+      const Class of = table::find_class(view, entry.second);
+      if (!of) continue;
+      for_each_member(view, of, [&](table::Member member) {
+        if (member.container != mover && has_bit(spoilt, member.slot)) harm = {member.slot, scope};
+      });
+      if (harm) return harm;
+    }
+  }
+  return harm;
 }
 
 }  // namespace berth::engine

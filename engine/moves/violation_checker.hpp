@@ -2,13 +2,13 @@
 
 // A constraint binds only its own container, so a valid move can still break another's. This finds
 // those others: while moves are planned, and again when they are committed to a table that has
-// changed since.
+// changed since. It is asked before a move and after it, and the answers are compared.
 
-#include <berth/answer.hpp>
-
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -18,62 +18,85 @@
 
 namespace berth::engine {
 
-// It knows classes by their descriptions, since a class's record goes with its last member.
 class ViolationChecker : public Follower {
+  struct Watcher;
+
  public:
-  // A container that is in violation, and the scope in which it sees the one that moves.
-  struct Violator {
-    store::Ref<table::AllocationRecord> container;
+  using Container = store::Ref<table::AllocationRecord>;
+
+  // A container on that node has come into violation. It sees the one that moved in that scope.
+  struct Harm {
+    Slot slot;
     Scope scope;
   };
-  using Violators = std::vector<Violator>;
 
-  // It knows the rules of the state that it has caught up with, and so is right for that state and
-  // for any that differs from it only by moves.
+  // The nodes on which a rule that counts the mover beyond its own node holds.
+  struct Verdicts {
+    const Watcher* watcher;
+    Bitmap passing;
+  };
+
   explicit ViolationChecker(Evaluator& evaluator)
       : cache_(evaluator.cache()), inspector_(evaluator) {}
 
-  bool is_in_violation(const Snapshot& view, store::Ref<table::AllocationRecord> container);
+  bool is_in_violation(const Snapshot& view, Container container);
 
-  // Of the containers to which the move makes a difference, those that are in violation. The view
-  // may be of before the move or of after it.
-  Violators violators_around(const Snapshot& view, const Move& move);
+  // The others on those nodes whose rules count the mover, and that are in violation.
+  Containers violating_neighbours(const Snapshot& view, Container mover,
+                                  std::span<const Slot> slots);
+  static std::optional<Harm> harm_to_neighbours(const Snapshot& view, const Containers& before,
+                                                const Containers& after);
 
-  // One that is in violation after a move, and was not before it.
-  static std::optional<Violator> first_harmed(const Violators& before, const Violators& after);
+  std::vector<Verdicts> distant_verdicts(const Snapshot& view, Container mover);
+  std::optional<Harm> distant_harm(const Snapshot& view, Container mover,
+                                   std::span<const Verdicts> before);
 
  private:
   using Class = store::Ref<table::ClassRecord>;
+
+  // Classes that differ only in what no rule asks about, as a StatefulSet's do, share these.
   struct Rules {
-    table::OwnedDescription description;
     std::optional<Obligations> obligations;
+    bool looks_afar = false;
+    // A class's record goes with its last member, so these are descriptions, by their facts.
+    std::map<std::string, table::OwnedDescription> classes_looking_afar{};
   };
-  // A term of some class's obligations that counts containers beyond the node.
+
+  // A term of some obligations that counts containers beyond the node.
   struct Watcher {
     const Rules* rules;
     const Probe* probe;
   };
-  struct Mover {
-    store::Ref<table::AllocationRecord> container;
-    table::Newcomer traits;
-    Slot from;
-    Slot to;
+
+  // What a term may ask of the containers of a class.
+  struct Traits {
+    Traits(const Snapshot& view, Class of);
+    [[nodiscard]] table::Newcomer newcomer() const {
+      return {facts.app, app_tags, facts.tags, facts.labels};
+    }
+
+    std::string key;
+    Allocation facts;
+    std::vector<std::string> app_tags;
   };
 
-  const Rules& rules_for(const Snapshot& view, Class of);
   void rebuild(const Snapshot& view) override;
   bool replay(const Snapshot& view, News& news) override;
-  void add_neighbours(const Snapshot& view, const Mover& mover, Violators& found);
-  void add_members(const Snapshot& view, const Mover& mover, Watcher watcher, Violators& found);
+  void take_back(std::size_t /*kept*/, bool /*undoes*/) override { by_class_.clear(); }
+
+  const Rules& rules_for(const Snapshot& view, Class of);
+  void watch(Rules& rules);
 
   Cache& cache_;
   Inspector inspector_;
-  std::unordered_map<std::string, Rules> known_;  // by the description's bytes
+  // The key is the application, its tags, the container's tags and its own rules.
+  std::unordered_map<std::string, std::list<Rules>> known_;
+  std::unordered_map<std::uint32_t, const Rules*> by_class_;  // The key is a Ref::word.
   // Both are by an anchor that every container has which the term counts.
   std::multimap<std::string, Watcher, std::less<>> watchers_;
   std::set<std::string, std::less<>> counted_on_nodes_;
-
   std::uint64_t constraints_stamp_ = 0;
+  bool has_no_execute_taint_ = false;
 };
 
 }  // namespace berth::engine

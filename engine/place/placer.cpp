@@ -23,6 +23,8 @@ namespace {
 
 // Other writers wait for a search under the lock, so it gets this fraction of the budget.
 constexpr std::size_t locked_budget_divisor = 4;
+// A search for a gang's victims is too long for the lock. It gets it only so that it cannot starve.
+constexpr std::uint32_t conflicts_of_a_preempting_gang = 32;
 
 [[noreturn]] void refuse(const std::string& why) {
   throw Error(ErrorCode::invalid_argument, why);
@@ -196,20 +198,28 @@ std::size_t check_placement(std::span<const Member> members, const PlaceOptions&
 Outcome Placer::place(table::SharedTable& table, std::span<const Member> members,
                       const PlaceOptions& options) {
   Order order{members, options, check_placement(members, options)};
-  Committer committer(table, evaluator_, options.dry_run);
+  const bool is_preempting_gang = order.may_preempt() && !order.is_one_container();
+  Committer committer(
+      table, evaluator_, options.dry_run,
+      is_preempting_gang ? conflicts_of_a_preempting_gang : Committer::usual_conflicts);
   for (;; chooser_.move_away()) {
     order.search_budget =
         committer.decides_under_lock() ? budget_ / locked_budget_divisor : budget_;
+    if (order.repairs) committer.lock();
     auto decided = committer.decide([&](const Snapshot& view) { return decide(view, order); });
     auto* decision = std::get_if<Decision>(&decided);
-    if (decision == nullptr) return committer.stamped(std::get<Outcome>(std::move(decided)));
-    if (options.dry_run || committer.commit(*decision))
+    if (decision == nullptr && !order.repairs)
+      return committer.stamped(std::get<Outcome>(std::move(decided)));
+    if (decision != nullptr && (options.dry_run || committer.commit(*decision)))
       return committer.stamped(outcome_of(std::move(*decision)));
+    committer.unlock();
+    // Beside a busy writer, some of so many victims always change. Their nodes seldom need to.
+    order.repairs = !order.repairs && is_preempting_gang && !order.plan.ids.empty();
   }
 }
 
 // Returns the whole answer if that needs no write: a refusal, or the answer to an earlier call.
-std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order& order) {
+std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, Order& order) {
   const PlaceOptions& options = order.options;
   if (auto earlier = first_answer(evaluator_, view, order.members, options))
     return std::move(*earlier);
@@ -228,13 +238,14 @@ std::variant<Decision, Outcome> Placer::decide(const Snapshot& view, const Order
   auto found = plan(view, order, listed);
   if (auto* failure = std::get_if<Failure>(&found)) return Outcome{.failure = std::move(*failure)};
 
-  auto& chosen = std::get<PlacementPlan>(found);
-  Decision decision = decision_for(view, order, listed, chosen);
+  order.plan = std::get<PlacementPlan>(std::move(found));
+  Decision decision = decision_for(view, order, listed, order.plan);
   if (decision.arrivals.size() == 1 && decision.departures.empty())
     decision.arrivals[0].basis = Basis::of(view, *decision.arrivals[0].query);
   if (options.dry_run) complete(decision, view);
-  decision.premise = [this, &order, listed = std::move(listed), chosen = std::move(chosen)](
-                         const Snapshot& now) { return still_stands(now, order, listed, chosen); };
+  decision.premise = [this, &order, listed = std::move(listed)](const Snapshot& now) {
+    return still_stands(now, order, listed);
+  };
   return decision;
 }
 
@@ -296,6 +307,11 @@ std::variant<PlacementPlan, Failure> Placer::plan(const Snapshot& view, const Or
     prepare(Endings::counted_on);
   const auto state = [&]() -> const Snapshot& { return trial ? *trial : view; };
 
+  if (order.repairs) {
+    if (!held.empty()) prepare(Endings::ignored);
+    if (auto repaired = repair(state(), order)) return std::move(*repaired);
+    return Failure();
+  }
   auto found = find_idle_room(state(), order);
   if (auto* idle = std::get_if<PlacementPlan>(&found)) return std::move(*idle);
   std::optional<Preemptor::Refused> refused;
@@ -318,6 +334,19 @@ std::variant<PlacementPlan, Failure> Placer::plan(const Snapshot& view, const Or
     failure.explanation.hints.push_back(failure.search_hints.back());
   }
   return failure;
+}
+
+std::optional<PlacementPlan> Placer::repair(const Snapshot& view, const Order& order) {
+  const Closeness closeness = closeness_of(view, order.options);
+  const auto has_its_node = [&](const Assignment& each) {
+    const Slot pinned = pinned_slot(view, order.members[each.member]);
+    return table::node_at(view, each.slot) && (pinned == table::nowhere || pinned == each.slot);
+  };
+  if (!std::ranges::all_of(order.plan.assignments, has_its_node) ||
+      (closeness.within && !shares_one_domain(view, *closeness.within, order.plan.assignments)))
+    return std::nullopt;
+  for (const Member& member : order.members) member.query->refresh(view);
+  return preemptor_.repair(view, {order.members, order.options, closeness, 0}, order.plan);
 }
 
 // Only a gang's search says why it failed.
@@ -364,7 +393,8 @@ Failure Placer::refusal(const Snapshot& view, const Order& order) {
 
 // Tests what the commit cannot know that a decision relied on.
 bool Placer::still_stands(const Snapshot& view, const Order& order,
-                          std::span<const std::string> listed, const PlacementPlan& plan) {
+                          std::span<const std::string> listed) {
+  const PlacementPlan& plan = order.plan;
   if (first_answer(evaluator_, view, order.members, order.options) ||
       !std::ranges::equal(existing(view, order.options.evict), listed))
     return false;

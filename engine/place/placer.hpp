@@ -76,6 +76,8 @@ class Placer {
     std::size_t containers;
     std::size_t search_budget = 0;
     const TurnTerms* turn = nullptr;
+    PlacementPlan plan{};  // The last decision chose this.
+    bool repairs = false;  // The next keeps to that plan's nodes.
 
     [[nodiscard]] bool is_one_container() const {
       return members.size() == 1 && containers == 1 && members[0].spare == 0 &&
@@ -86,7 +88,7 @@ class Placer {
     }
   };
 
-  std::variant<Decision, Outcome> decide(const Snapshot& view, const Order& order);
+  std::variant<Decision, Outcome> decide(const Snapshot& view, Order& order);
   std::variant<PlacementPlan, Failure> plan(const Snapshot& view, const Order& order,
                                             std::span<const std::string> listed);
   std::variant<PlacementPlan, std::optional<Failure>> find_idle_room(const Snapshot& view,
@@ -96,8 +98,8 @@ class Placer {
                                std::span<const std::string> listed, const PlacementPlan& plan);
   std::optional<Assignment> find_one_node(const Snapshot& view, const Member& member);
   Failure refusal(const Snapshot& view, const Order& order);
-  bool still_stands(const Snapshot& view, const Order& order, std::span<const std::string> listed,
-                    const PlacementPlan& plan);
+  bool still_stands(const Snapshot& view, const Order& order, std::span<const std::string> listed);
+  std::optional<PlacementPlan> repair(const Snapshot& view, const Order& order);
 
   Evaluator& evaluator_;
   Chooser chooser_;

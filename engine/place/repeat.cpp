@@ -50,7 +50,7 @@ bool could_stay(Evaluator& evaluator, const Snapshot& view, const Namesake& name
   Trial without(draft, view);
   const auto record = table::allocation_index().find(without, namesake.allocation.id);
   if (!record) return false;
-  leave_class(without, record);
+  without.take_off(record);
   namesake.member->query->refresh(without);
   return evaluator.holds(without, namesake.member->query->plan(),
                          slot_of(without, without.get(record).node));

@@ -342,7 +342,7 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::seat(const Demand& 
 
   Trial trial(draft_, view_);
   const auto leave = [&](store::Ref<table::AllocationRecord> container) {
-    leave_class(trial, container);
+    trial.take_off(container);
   };
   if (on_empty_cluster) {
     std::ranges::for_each(table::allocation_index().all(view_), leave);

@@ -109,9 +109,45 @@ std::optional<Slot> Chooser::first_nearby(const Binding* also) {
   return std::nullopt;
 }
 
+// A request for devices leaves whole nodes to the jobs that need them. It takes the last choice
+// again, or else the fullest of the nodes on which some of those devices are in use.
+std::optional<Slot> Chooser::broken_into(const Binding* also) {
+  const Snapshot& view = binding_.view();
+  const auto operands = binding_.operands();
+  const auto wanted = std::ranges::find_if(
+      operands, [](const Operand& each) { return each.is_resource() && each.has_devices(); });
+  if (wanted == operands.end()) return std::nullopt;
+  const table::ResourceRecord& resource = wanted->resource();
+  if (cursor_ < binding_.tiles() * tile_slots &&
+      resource.free.get(view, cursor_) < resource.capacity.get(view, cursor_) &&
+      passes(cursor_, also))
+    return cursor_;
+
+  evaluator_.scan(binding_, survivors_);
+  std::optional<Slot> fullest;
+  std::pair<std::int64_t, std::uint64_t> least{INT64_MAX, 0};
+  std::array<std::int64_t, 64> free;
+  std::array<std::int64_t, 64> capacity;
+  for (Slot first = 0; first < survivors_.size() * 64; first += 64) {
+    if (survivors_[first / 64] == 0) continue;
+    resource.free.read(view, first, 64, free.data());
+    resource.capacity.read(view, first, 64, capacity.data());
+    if (free == capacity) continue;
+    for_each_bit({&survivors_[first / 64], 1}, [&](Index place) {
+      if (free[place] == capacity[place]) return;
+      const std::pair key(free[place], mix(salt_ + first + place));
+      if (key >= least || !passes(first + place, also)) return;
+      least = key;
+      fullest = first + place;
+    });
+  }
+  return fullest;
+}
+
 // Tries the nearby nodes alone, then scans on from there in growing windows: so the cost follows
 // the distance to a free node, not the size of the cluster.
 std::optional<Slot> Chooser::first_fit(Binding* also) {
+  if (const auto slot = broken_into(also)) return cursor_ = *slot;
   if (const auto slot = first_nearby(also)) return cursor_ = *slot;
   const Region* region = binding_.region();
   if (region != nullptr && region->slots().size() <= nearby_in_region) return std::nullopt;

@@ -49,6 +49,7 @@ class Chooser {
   // `also`, unless null, is bound and must hold too.
   std::optional<Slot> first_fit(Binding* also);
   bool passes(Slot slot, const Binding* also);
+  std::optional<Slot> broken_into(const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
   std::optional<Slot> best_ranked(const Query& query);

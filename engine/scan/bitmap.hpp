@@ -132,6 +132,10 @@ void for_each_bit(std::span<const Word> bits, const Visit& visit) {
 }
 
 // For two bitmaps of one size.
+inline void subtract(Bitmap& bits, const Bitmap& other) {
+  kernels::combine(bits.data(), other.data(), bits.size() / tile_words, Combine::intersect, true);
+}
+
 inline void combine(Bitmap& bits, const Bitmap& other, Combine mode) {
   kernels::combine(bits.data(), other.data(), bits.size() / tile_words, mode, false);
 }

@@ -81,7 +81,7 @@ void Evaluator::leave_out_ineligible(Operand& operand, const Snapshot& view,
   if (!spread.on_nodes) return;
   read_present_nodes(view, others);
   combine(slots, others, Combine::intersect);
-  kernels::combine(others.data(), slots.data(), table::tile_count(view), Combine::intersect, true);
+  subtract(others, slots);
   if (!any_bit(others)) return;
   bind(on_nodes, view, *spread.on_nodes);
   on_nodes.set_bounds(1, constraint::unbounded);
@@ -97,8 +97,7 @@ void Evaluator::bind_spread_at_loosest(Operand& operand, const Snapshot& view, c
                                        const SpreadPlan& spread, const Region& region) {
   bind_for_spread(operand, view, probe, spread);
   Bitmap& beyond = spread_->slots;
-  kernels::combine(beyond.data(), region.widened_to(view, probe.scope).data(),
-                   beyond.size() / tile_words, Combine::intersect, true);
+  subtract(beyond, region.widened_to(view, probe.scope));
   const auto least = least_count(view, operand, beyond);
   operand.set_bounds(0, least ? *least + probe.term.max : constraint::unbounded);
 }

@@ -54,6 +54,7 @@ class Operand {
   [[nodiscard]] table::DeviceRoom devices(const Snapshot& view, Slot slot) const {
     return {view, resource_.devices.get(view, slot)};
   }
+  [[nodiscard]] const table::ResourceRecord& resource() const { return resource_; }
   // Lowers the copies of the tile's nodes in `bits`, and perhaps of others, to what fits there or a
   // little more.
   void limit_copies(const Snapshot& view, Portion portion, std::size_t tile, const Word* bits,

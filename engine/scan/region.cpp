@@ -19,6 +19,8 @@ void add_members(const Snapshot& view, table::Cells members, Bitmap& bits) {
   });
 }
 
+}  // namespace
+
 Bitmap nodes_of_domains(const Snapshot& view, Scope scope, std::span<const Index> domains) {
   Bitmap bits(table::tile_count(view) * tile_words);
   for (const Index index : domains) {
@@ -30,8 +32,6 @@ Bitmap nodes_of_domains(const Snapshot& view, Scope scope, std::span<const Index
   }
   return bits;
 }
-
-}  // namespace
 
 Region::Region(const Snapshot& view, Scope scope, std::span<const Index> domains,
                const Region* outer)

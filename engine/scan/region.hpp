@@ -9,6 +9,8 @@
 
 namespace berth::engine {
 
+Bitmap nodes_of_domains(const Snapshot& view, Scope scope, std::span<const Index> domains);
+
 // Valid while no node changes.
 class Region {
  public:

@@ -233,6 +233,7 @@ void encode_moves(JsonWriter& out, const Moves& moves) {
   out.objects("stuck", moves.stuck, [](JsonWriter& item, const Stuck& stuck) {
     item.field("id", stuck.id).objects("reasons", stuck.reasons, encode_reason);
   });
+  if (!moves.finished) out.field("finished", false);
 }
 
 void encode_explanation(JsonWriter& out, const Explanation& explanation) {

@@ -91,9 +91,9 @@ inline constexpr std::tuple container_fields{
   BERTH_FIELD(within, .part = part::own),
   BERTH_FIELD(evicted, .part = part::own, .limit = SIZE_MAX),
   BERTH_FIELD(started, .name = "started_ms", .part = part::own),
-    BERTH_FIELD(job, .part = part::own),
-    BERTH_FIELD(limit, .name = "limit_ms", .part = part::own, .least = 0),
-    BERTH_FIELD(spare, .part = part::own),
+  BERTH_FIELD(job, .part = part::own),
+  BERTH_FIELD(limit, .name = "limit_ms", .part = part::own, .least = 0),
+  BERTH_FIELD(spare, .part = part::own),
   BERTH_FIELD(lease_expiry, .name = "lease_expiry_ms", .part = part::other, .least = 1)};
 
 template <> inline constexpr auto field_table<Request> = container_fields;
@@ -157,10 +157,10 @@ BERTH_FIELDS(Quota,
   BERTH_FIELD(app),
   BERTH_FIELD(app_tag),
   BERTH_FIELD(queue),
-    BERTH_FIELD(resources, .limit = limits::resources, .may_be_percent = true),
-    BERTH_FIELD(guaranteed, .part = part::own, .limit = limits::resources, .may_be_percent = true),
-    BERTH_FIELD(resources_percent, .name = "resources", .part = part::own, .may_be_percent = true),
-    BERTH_FIELD(guaranteed_percent, .name = "guaranteed", .part = part::own, .may_be_percent = true));
+  BERTH_FIELD(resources, .limit = limits::resources, .may_be_percent = true),
+  BERTH_FIELD(guaranteed, .part = part::own, .limit = limits::resources, .may_be_percent = true),
+  BERTH_FIELD(resources_percent, .name = "resources", .part = part::own, .may_be_percent = true),
+  BERTH_FIELD(guaranteed_percent, .name = "guaranteed", .part = part::own, .may_be_percent = true));
 
 BERTH_FIELDS(Budget,
   BERTH_FIELD(name, .part = part::key, .is_required = true),
@@ -182,7 +182,7 @@ BERTH_FIELDS(ResourceRequest,
   BERTH_FIELD(tags),
   BERTH_FIELD(expression),
   BERTH_FIELD(asked, .name = "asked_ms", .part = part::other),
-    BERTH_FIELD(tolerations, .limit = limits::taints));
+  BERTH_FIELD(tolerations, .limit = limits::taints));
 
 BERTH_FIELDS(Ask,
   BERTH_FIELD(app, .part = part::key, .is_required = true),
@@ -200,26 +200,32 @@ BERTH_FIELDS(PlaceOptions,
   BERTH_FIELD(may_evict),
   BERTH_FIELD(evict_on_node_only),
   BERTH_FIELD(victim_order),
-    BERTH_FIELD(job),
-    BERTH_FIELD(limit, .name = "limit_ms", .least = 0));
+  BERTH_FIELD(job),
+  BERTH_FIELD(limit, .name = "limit_ms", .least = 0));
 
 BERTH_FIELDS(MoveOptions, BERTH_FIELD(node), BERTH_FIELD(dry_run));
-BERTH_FIELDS(DrainOptions, BERTH_FIELD(node), BERTH_FIELD(rack), BERTH_FIELD(dry_run));
 BERTH_FIELDS(Count, BERTH_FIELD(scope), BERTH_FIELD(tag, .is_required = true));
+
+BERTH_FIELDS(DrainOptions,
+  BERTH_FIELD(node),
+  BERTH_FIELD(rack),
+  BERTH_FIELD(dry_run),
+  BERTH_FIELD(time_limit, .name = "time_limit_ms", .least = 0));
 
 BERTH_FIELDS(RebalanceOptions,
   BERTH_FIELD(goal, .is_required = true),
   BERTH_FIELD(max_moves),
-  BERTH_FIELD(dry_run));
+  BERTH_FIELD(dry_run),
+  BERTH_FIELD(time_limit, .name = "time_limit_ms", .least = 0));
 
 BERTH_FIELDS(ScheduleOptions,
   BERTH_FIELD(app),
   BERTH_FIELD(node),
   BERTH_FIELD(limit),
-    BERTH_FIELD(dry_run),
-    BERTH_FIELD(now, .name = "now_ms"),
-    BERTH_FIELD(reclaim),
-    BERTH_FIELD(overdue, .name = "overdue_ms", .least = 0));
+  BERTH_FIELD(dry_run),
+  BERTH_FIELD(now, .name = "now_ms"),
+  BERTH_FIELD(reclaim),
+  BERTH_FIELD(overdue, .name = "overdue_ms", .least = 0));
 
 BERTH_FIELDS(AllocationFilter,
   BERTH_FIELD(app),
@@ -229,7 +235,7 @@ BERTH_FIELDS(AllocationFilter,
   BERTH_FIELD(since),
   BERTH_FIELD(violating),
   BERTH_FIELD(with_spread),
-    BERTH_FIELD(job));
+  BERTH_FIELD(job));
 
 BERTH_FIELDS(NodeFilter,
   BERTH_FIELD(name),
@@ -239,30 +245,30 @@ BERTH_FIELDS(NodeFilter,
 // ---- Jobs
 
 BERTH_FIELDS(JobMember,
-    BERTH_FIELD(request, .part = part::other, .form = Field::Form::flattened),
-    BERTH_FIELD(count, .is_shown = true),
-    BERTH_FIELD(ids),
-    BERTH_FIELD(node),
-    BERTH_FIELD(min_count));
+  BERTH_FIELD(request, .part = part::other, .form = Field::Form::flattened),
+  BERTH_FIELD(count, .is_shown = true),
+  BERTH_FIELD(ids),
+  BERTH_FIELD(node),
+  BERTH_FIELD(min_count));
 
 BERTH_FIELDS(Job,
-    BERTH_FIELD(name, .name = "job", .part = part::key, .is_required = true),
-    BERTH_FIELD(members, .part = part::other),
-    BERTH_FIELD(options, .part = part::other, .form = Field::Form::flattened),
-    BERTH_FIELD(submitted, .name = "submitted_ms"),
-    BERTH_FIELD(sequence));
+  BERTH_FIELD(name, .name = "job", .part = part::key, .is_required = true),
+  BERTH_FIELD(members, .part = part::other),
+  BERTH_FIELD(options, .part = part::other, .form = Field::Form::flattened),
+  BERTH_FIELD(submitted, .name = "submitted_ms"),
+  BERTH_FIELD(sequence));
 
 BERTH_FIELDS(Hold,
-    BERTH_FIELD(node, .is_required = true),
-    BERTH_FIELD(resources, .is_shown = true, .limit = limits::resources),
-    BERTH_FIELD(count, .least = 1));
+  BERTH_FIELD(node, .is_required = true),
+  BERTH_FIELD(resources, .is_shown = true, .limit = limits::resources),
+  BERTH_FIELD(count, .least = 1));
 
 BERTH_FIELDS(Reservation,
-    BERTH_FIELD(partition, .part = part::key),
-    BERTH_FIELD(job, .is_required = true),
-    BERTH_FIELD(at, .name = "at_ms"),
-    BERTH_FIELD(precedence),
-    BERTH_FIELD(holds));
+  BERTH_FIELD(partition, .part = part::key),
+  BERTH_FIELD(job, .is_required = true),
+  BERTH_FIELD(at, .name = "at_ms"),
+  BERTH_FIELD(precedence),
+  BERTH_FIELD(holds));
 
 // clang-format on
 

@@ -34,6 +34,8 @@ class Draft {
   [[nodiscard]] Mark mark() const { return undo_.size(); }
   // Takes back every write since the mark.
   void undo_to(Mark mark);
+  // Frees the memory that undoing would need. No earlier mark may be used again.
+  void forget_marks() { undo_.clear(); }
 
  private:
   using Page = std::array<Word, page_bytes / word_bytes>;

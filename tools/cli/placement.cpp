@@ -136,11 +136,20 @@ void print_moves(const Moves& moves, bool dry_run) {
              moves.stuck.empty()
                  ? ""
                  : styled(Style::red, fmt::format("; {} stuck", grouped(moves.stuck.size()))));
+  if (!moves.finished)
+    fmt::print("{}: run it again, or raise --time-limit\n", styled(Style::red, "Out of time"));
 }
 
 Status report_moves(const Moves& moves, bool dry_run, bool json) {
   json ? print(to_json(moves)) : print_moves(moves, dry_run);
-  return done_if(moves.stuck.empty());
+  return done_if(moves.stuck.empty() && moves.finished);
+}
+
+template <class Options>
+void add_plan_options(TableCommand& command, Options& options) {
+  command.add("--time-limit TIME", "Plan for no longer than this: 1m by default",
+              [&](const std::string& text) { options.time_limit = duration_in(text); });
+  command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
 }
 
 Status run_move(TableCommand& command) {
@@ -167,7 +176,7 @@ Status run_drain(TableCommand& command) {
   DrainOptions options;
   command.add("[NODE]", "The node to empty", options.node);
   command.add("--rack RACK", "Empty every node of this rack instead", options.rack);
-  command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
+  add_plan_options(command, options);
   command.parse();
 
   Scheduler scheduler{command.open(options.dry_run)};
@@ -189,7 +198,7 @@ Status run_rebalance(TableCommand& command) {
   command.require("--goal");
   command.add("--max-moves N", "Move no more containers than this",
               [&](const std::string& text) { options.max_moves = whole_number(text, UINT32_MAX); });
-  command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
+  add_plan_options(command, options);
   command.parse();
 
   Scheduler scheduler{command.open(options.dry_run)};

@@ -29,6 +29,8 @@ class DomainSearch {
   DomainSearch(Evaluator& evaluator, Chooser& chooser, Trial& trial,
                std::span<const Member> members, Closeness closeness);
 
+  // Whether counting shows that all the nodes together cannot hold the gang. It precedes `run`.
+  bool is_hopeless() { return search_.is_rest_hopeless(); }
   // Once. `budget` is in steps.
   Ending run(std::size_t budget);
   // After a run that did not place it: why not. Nothing if, in finding out, it did.

@@ -46,6 +46,8 @@ class Search {
   // Of the last run, which did not.
   Failure failure(Refusal why);
 
+  // Whether counting shows that the containers which have no node yet cannot all get one.
+  bool is_rest_hopeless();
   // Takes the gang off the trial again.
   void rewind();
 
@@ -82,7 +84,6 @@ class Search {
   std::optional<Choice> best_choice(std::size_t kind);
   bool push_best(Waitlist& waitlist);
   bool descend();
-  bool is_rest_hopeless();
   [[nodiscard]] bool has_one_kind_to_go() const;
 
   std::vector<DeviceIndexes> device_options(const Kind& kind, Slot slot);

@@ -260,10 +260,10 @@ CostEstimator::CountCost CostEstimator::cost_of_plan(Slot slot) {
   return registers_[0];
 }
 
-Price CostEstimator::price_of_all(Slot slot) {
+Price CostEstimator::price_of_all(Slot slot, std::int32_t floor) {
   const auto [counts, distant] = cost_of_plan(slot);
   if (counts == Price::prohibitive()) return counts;
-  const Price room = price_of_room(slot, counts.top);
+  const Price room = price_of_room(slot, std::max(counts.top, floor));
   if (room == Price::prohibitive()) return room;
   return {.top = room.top, .victims = std::max(counts.victims, room.victims + distant)};
 }

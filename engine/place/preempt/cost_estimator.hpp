@@ -46,7 +46,7 @@ class CostEstimator {
   // Of making room, with no victim's precedence taken to be below `floor`.
   Price price_of_room(Slot slot, std::int32_t floor = Price().top);
   // Of that, and of lowering the counts that are too high.
-  Price price_of_all(Slot slot);
+  Price price_of_all(Slot slot, std::int32_t floor = Price().top);
   // At most how many such containers the node holds, if those up to a precedence go.
   std::int64_t copies(Slot slot, std::int32_t top);
 

@@ -26,12 +26,7 @@ EvictionTrial::EvictionTrial(Evaluator& evaluator, const Snapshot& view,
       needs_company_ = needs_company_ || (counts_containers(term) && term.min > 0);
       gains_from_a_rise_ = gains_from_a_rise_ || gains_from_a_rise(term);
       if (term.subject != constraint::Subject::resource) continue;
-      const auto resource = table::resource_index().find(view, probe.resource());
-      needs.emplace_back(resource, term.min);
-      if (resource && view.get(resource[&ResourceRecord::devices]).capacity != 0 &&
-          std::ranges::count(device_resources_, resource) == 0) {
-        device_resources_.push_back(resource);
-      }
+      needs.emplace_back(table::resource_index().find(view, probe.resource()), term.min);
     }
   }
 }
@@ -40,11 +35,13 @@ EvictionTrial::EvictionTrial(Evaluator& evaluator, const Snapshot& view,
 
 void EvictionTrial::set_assignments(std::span<const Assignment> assignments, bool only_room) {
   assignments_ = assignments;
-  only_room_ = only_room && device_resources_.empty();
+  only_room_ = only_room;
+  devices_.clear();
   shortages_.clear();
   for (const Assignment& assignment : assignments) {
     for (const auto& [resource, thousandths] : needs_[assignment.member]) {
-      shortages_.push_back({assignment.slot, resource, thousandths, 0});
+      if (!resource || !devices_.want(assignment, resource, thousandths))
+        shortages_.push_back({assignment.slot, resource, thousandths, 0});
     }
   }
   const auto place = [](const Shortage& each) { return std::pair(each.slot, each.resource.word); };
@@ -54,10 +51,7 @@ void EvictionTrial::set_assignments(std::span<const Assignment> assignments, boo
     Shortage sum = *next;
     for (++next; next != shortages_.end() && place(*next) == place(sum); ++next)
       sum.at_first += next->at_first;
-    if (sum.resource) {
-      if (element(view_, sum.resource[&ResourceRecord::devices], sum.slot).count != 0) continue;
-      sum.at_first -= element(view_, sum.resource[&ResourceRecord::free], sum.slot);
-    }
+    if (sum.resource) sum.at_first -= element(view_, sum.resource[&ResourceRecord::free], sum.slot);
     if (sum.at_first > 0) *kept++ = sum;
   }
   shortages_.erase(kept, shortages_.end());
@@ -74,32 +68,36 @@ void EvictionTrial::add_room(const Candidate& candidate, int sign) {
     each.now -= sign * occupancy_.amount(candidate, each.resource);
     short_ += each.now > 0 ? 1 : 0;
   }
+  devices_.add_room(candidate, sign);
 }
 
-double EvictionTrial::weight(const Candidate& candidate) const {
-  const auto share = [&](ResourceRef resource, Wide whole) {
-    const auto held = static_cast<double>(occupancy_.amount(candidate, resource));
-    return std::min(held / static_cast<double>(whole), 1.0);
-  };
-  double sum = 0;
-  for (const Shortage& each : shortages_on(candidate.slot))
-    sum += share(each.resource, each.at_first);
-  for (const ResourceRef resource : device_resources_) {
-    sum += share(resource, limits::devices * table::whole_device);
+double EvictionTrial::weight(const Candidate& candidate) {
+  double sum = quota_relief(candidate.of) + devices_.weight(candidate);
+  for (const Shortage& each : shortages_on(candidate.slot)) {
+    const auto held = static_cast<double>(occupancy_.amount(candidate, each.resource));
+    sum += std::min(held / static_cast<double>(each.at_first), 1.0);
   }
   return sum;
+}
+
+double EvictionTrial::quota_relief(store::Ref<table::ClassRecord> of) {
+  if (quotas_.passes()) return 0;
+  const auto [known, is_new] = quota_reliefs_.try_emplace(of.word);
+  if (is_new) known->second = quotas_.relief_by(of);
+  return known->second;
 }
 
 void EvictionTrial::take_off(std::span<const Candidate> candidates) {
   for (Shortage& each : shortages_) each.now = each.at_first;
   short_ = shortages_.size();
+  devices_.reset();
   for (const Candidate& candidate : candidates) add_room(candidate, 1);
   verdict_ = only_room_ ? std::optional(true) : std::nullopt;
   trial_.reset();
   if (only_room_ || !has_room()) return;
   trial_.emplace(draft_, view_);
   for (const Candidate& candidate : candidates) {
-    if (is_on_draft(candidate)) leave_class(*trial_, candidate.container);
+    if (is_on_draft(candidate)) trial_->take_off(candidate.container);
   }
 }
 
@@ -123,13 +121,8 @@ std::vector<EvictionTrial::Counter>& EvictionTrial::counters() {
 bool EvictionTrial::is_on_draft(const Candidate& candidate) {
   const auto [entry, fresh] = on_draft_.try_emplace(candidate.of.word);
   if (!fresh) return entry->second;
-  const auto holds = [&](ResourceRef resource) {
-    return occupancy_.amount(candidate, resource) > 0;
-  };
   const auto counts = [&](Counter& counter) { return counter.counted.has(candidate.of); };
-  return entry->second = std::ranges::any_of(device_resources_, holds) ||
-                         std::ranges::any_of(counters(), counts) ||
-                         quotas_.is_relieved_by(candidate.of);
+  return entry->second = std::ranges::any_of(counters(), counts) || quota_relief(candidate.of) > 0;
 }
 
 void EvictionTrial::rejoin(const Candidate& candidate) {
@@ -141,9 +134,7 @@ void EvictionTrial::rejoin(const Candidate& candidate) {
 bool EvictionTrial::assignment_passes(const Snapshot& view, const Assignment& assignment) {
   evaluator_.bind(binding_, view, members_[assignment.member].query->plan());
   for (Operand& operand : binding_.operands()) {
-    if (operand.is_resource() && operand.devices(view, assignment.slot).free().empty()) {
-      operand.set_bounds(Operand::no_minimum, 0);
-    }
+    if (operand.is_resource()) operand.set_bounds(Operand::no_minimum, 0);
   }
   return evaluator_.holds(binding_, assignment.slot);
 }

@@ -4,7 +4,7 @@
 // pass, and would they still if this or that candidate came back?
 //
 // Most candidates only take up room, which is arithmetic. Those that a rule counts, or that hold
-// devices or quota which the containers need, really leave and come back, on a draft.
+// quota which the containers need, really leave and come back, on a draft.
 
 #include <cstdint>
 #include <optional>
@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "counter.hpp"
+#include "device_trial.hpp"
 #include "gang.hpp"
 #include "occupancy.hpp"
 #include "trial.hpp"
@@ -42,10 +43,12 @@ class EvictionTrial {
   void take_off(std::span<const Candidate> candidates);
 
   [[nodiscard]] bool has_draft() const { return trial_.has_value(); }
-  [[nodiscard]] bool has_room() const { return short_ == 0; }
+  [[nodiscard]] bool has_room() const { return short_ == 0 && devices_.has_room(); }
   bool passes() { return has_room() && rules_hold(); }
-  // How much of what the candidate's node lacks it holds: up to 1 for each resource.
-  [[nodiscard]] double weight(const Candidate& candidate) const;
+  // How much the candidate holds of what its node or a quota lacks: up to 1 for each resource.
+  double weight(const Candidate& candidate);
+  double quota_relief(store::Ref<table::ClassRecord> of);
+  [[nodiscard]] DeviceTrial& devices() { return devices_; }
 
   // Puts them back, and asks `accept()`. If it says no, they are gone again.
   template <class Accept>
@@ -106,14 +109,16 @@ class EvictionTrial {
   bool needs_company_ = false;
   bool gains_from_a_rise_ = false;
   std::vector<std::vector<std::pair<ResourceRef, std::int64_t>>> needs_;  // by member
-  std::vector<ResourceRef> device_resources_;                             // among those
   std::optional<std::vector<Counter>> counters_;
-  std::unordered_map<std::uint32_t, bool> on_draft_;  // by a class's Ref::word
+  // The key of both is a class's Ref::word.
+  std::unordered_map<std::uint32_t, bool> on_draft_;
+  std::unordered_map<std::uint32_t, double> quota_reliefs_;
 
   std::span<const Assignment> assignments_;
   bool only_room_ = false;
   std::vector<Shortage> shortages_;  // in order of slot
   std::size_t short_ = 0;            // how many of them are above zero now
+  DeviceTrial devices_{view_, occupancy_};
   std::optional<Trial> trial_;
   std::optional<bool> verdict_;  // of the rules, on the trial as it is
   Binding binding_;

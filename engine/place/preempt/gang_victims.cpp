@@ -23,11 +23,14 @@ std::vector<Member> least_gang(std::span<const Member> members) {
 Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Member> members,
                   std::size_t budget) {
   if (!quota_check(trial, members).passes()) return Failure{};
-  const auto mark = trial.mark();
-  Finding finding = find_gang(context.memory.evaluator, context.memory.chooser, trial, members,
-                              context.request.closeness, budget);
-  trial.undo_to(mark);
-  return finding;
+  DomainSearch search(context.memory.evaluator, context.memory.chooser, trial, members,
+                      context.request.closeness);
+  // Most of these searches fail, which counting shows far sooner, and nobody asks why.
+  Ending ending = search.is_hopeless() ? Ending::impossible : search.run(budget);
+  if (ending == Ending::gave_up && !search.explain(ending)) ending = Ending::placed;
+  search.rewind();
+  if (ending == Ending::placed) return std::move(search.assignments());
+  return Failure{.why = ending == Ending::impossible ? Refusal::impossible : Refusal::gave_up};
 }
 
 std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assignment> assignments,
@@ -252,18 +255,24 @@ class GangVictimSearch {
     return std::nullopt;
   }
 
+  // Of one precedence, those that free the most go first, and of those the last to start.
   void free_quota(Trial& trial) {
     std::vector<Candidate> candidates;
     for (const auto of : table::class_index().all(view_)) {
       Candidate candidate = context_.memory.occupancy.candidate_of(view_, of);
-      if (candidate.precedence > terms_.top || !quotas_.is_relieved_by(of)) continue;
+      if (candidate.precedence > terms_.top || context_.eviction_trial.quota_relief(of) == 0)
+        continue;
       for_each_member(view_, of, [&](table::Member member) {
         candidate.slot = member.slot;
         candidate.container = member.container;
         if (context_.filter.covers(candidate)) candidates.push_back(candidate);
       });
     }
-    std::ranges::stable_sort(candidates, {}, &Candidate::precedence);
+    std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& each) {
+      return std::tuple(-std::int64_t{each.precedence},
+                        context_.eviction_trial.quota_relief(each.of),
+                        context_.filter.tenure(each).started_ms);
+    });
     for (const Candidate& candidate : candidates) {
       if (quota_check(trial, members_).passes()) return;
       take_off(trial, candidate);
@@ -297,7 +306,7 @@ class GangVictimSearch {
     if (!std::ranges::all_of(unit, [&](const Candidate& each) { return draw_on_budgets(each); }) ||
         !context_.filter.take(unit))
       return;
-    for (const Candidate& each : unit) leave_class(trial, each.container);
+    for (const Candidate& each : unit) trial.take_off(each.container);
     gone_.insert(gone_.end(), unit.begin(), unit.end());
   }
 
@@ -350,7 +359,7 @@ void spare_by_searching(PreemptionContext& context, Eviction& eviction) {
     const std::size_t budget =
         context.request.search_budget / std::max(probing_divisor, victims.size());
     Trial trial(context.memory.for_search, context.view);
-    for (const Candidate& victim : victims) leave_class(trial, victim.container);
+    for (const Candidate& victim : victims) trial.take_off(victim.container);
     const auto mark = trial.mark();
     for (const Unit unit : context.filter.group(victims)) {
       if (searches == 0) break;

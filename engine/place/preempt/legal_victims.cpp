@@ -29,7 +29,7 @@ class LegalSetSearch {
         trial_(context.memory.for_search, context.view) {}
 
   std::optional<Eviction> run() {
-    for (const Candidate& each : candidates_) leave_class(trial_, each.container);
+    for (const Candidate& each : candidates_) trial_.take_off(each.container);
     return explore(0);
   }
 

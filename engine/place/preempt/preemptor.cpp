@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "domain_search.hpp"
 
@@ -22,7 +23,7 @@ class NodeSearch {
       keep_only(clear_, pinned);
       keep_only(crowded_, pinned);
     }
-    kernels::combine(crowded_.data(), clear_.data(), tiles_, Combine::intersect, true);
+    subtract(crowded_, clear_);
     const auto& precedences = context.memory.occupancy.precedences();
     if (!precedences.empty()) unbeatable_ = {.top = precedences.begin()->first, .victims = 1};
   }
@@ -79,6 +80,19 @@ class NodeSearch {
     }
   }
 
+  // Where the best so far breaks a budget, a dearer node may be better, unless it must break as
+  // many.
+  bool is_ruled_out_by_budgets(Slot slot) {
+    if (!best_ || best_->choice.cost.budgets_broken == 0) return false;
+    const Cost& best = best_->choice.cost;
+    const Price at_any_precedence = estimator_.price_of_all(slot, NodeOccupancy::highest);
+    if (at_any_precedence == Price::prohibitive()) return true;
+    const std::size_t broken =
+        context_.selector->least_broken(candidates_, at_any_precedence.victims);
+    if (broken != best.budgets_broken) return broken > best.budgets_broken;
+    return estimator_.price_of_all(slot) >= context_.selector->limit_after(best, unbeatable_);
+  }
+
   void try_node(Slot slot) {
     const std::array assignments{Assignment{.slot = slot}};
     const bool only_room = has_bit(clear_, slot) && !context_.eviction_trial.needs_company();
@@ -86,6 +100,7 @@ class NodeSearch {
     estimator_.add_neighbours(slot, candidates_);
     if (!only_room && !context_.request.options.evict_on_node_only)
       estimator_.add_distant(slot, candidates_);
+    if (is_ruled_out_by_budgets(slot)) return;
     context_.selector->drop_dearer(candidates_, limit());
     context_.eviction_trial.set_assignments(assignments, only_room);
     auto choice = context_.selector->select(candidates_);
@@ -103,6 +118,22 @@ class NodeSearch {
   std::vector<Candidate> candidates_;
   std::optional<Eviction> best_;
 };
+
+// Those that may go now, of an earlier plan's victims and of the containers on its nodes.
+std::vector<Candidate> candidates_of(PreemptionContext& context, const PlacementPlan& plan) {
+  const Snapshot& view = context.view;
+  std::vector<Candidate> candidates;
+  std::unordered_set<std::uint32_t> seen;
+  const auto add = [&](store::Ref<table::AllocationRecord> container) {
+    if (!container || !seen.insert(container.word).second) return;
+    const Candidate candidate = context.memory.occupancy.candidate_of(view, container);
+    if (context.filter.covers(candidate)) candidates.push_back(candidate);
+  };
+  for (const auto& id : plan.ids) add(table::allocation_index().find(view, id));
+  for (const Assignment& assignment : plan.assignments)
+    allocations_on(table::node_at(view, assignment.slot)).for_each(view, add);
+  return candidates;
+}
 
 }  // namespace
 
@@ -137,29 +168,34 @@ std::optional<Eviction> Preemptor::search(PreemptionContext& context) {
   return eviction;
 }
 
-// Containers beyond the least gang evict nobody, but take what room is left. Devices are settled
-// only now that it is known who stays.
-void Preemptor::complete_assignments(const PreemptionContext& context, Eviction& eviction) {
+// Containers beyond the least gang evict nobody, but take what room is left.
+void Preemptor::add_spares(const PreemptionContext& context, Eviction& eviction) {
   const auto& [members, options, closeness, budget, rule] = context.request;
-  const bool has_spares =
-      std::ranges::any_of(members, [](const Member& each) { return each.spare > 0; });
-  if (!has_spares && !table::has_devices(context.view)) return;
+  if (std::ranges::none_of(members, &Member::spare)) return;
   Trial trial(memory_.for_search, context.view);
-  for (const Candidate& victim : eviction.choice.victims) leave_class(trial, victim.container);
-  if (has_spares) {
-    const auto mark = trial.mark();
-    Finding finding =
-        find_gang(memory_.evaluator, memory_.chooser, trial, members, closeness, budget);
-    if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding))
-      eviction.assignments = std::move(*assignments);
-    trial.undo_to(mark);
-  }
-  for (Assignment& assignment : eviction.assignments) {
-    const Member& member = members[assignment.member];
+  for (const Candidate& victim : eviction.choice.victims) trial.take_off(victim.container);
+  Finding finding =
+      find_gang(memory_.evaluator, memory_.chooser, trial, members, closeness, budget);
+  if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding))
+    eviction.assignments = std::move(*assignments);
+}
+
+// Devices are settled only now that it is known who stays.
+PlacementPlan Preemptor::plan_of(const PreemptionContext& context, Eviction eviction) {
+  PlacementPlan plan{.assignments = std::move(eviction.assignments), .cost = eviction.choice.cost};
+  for (const Candidate& victim : eviction.choice.victims)
+    plan.ids.push_back(key_of(context.view, victim.container));
+  std::ranges::sort(plan.ids);
+  if (!table::has_devices(context.view)) return plan;
+  Trial trial(memory_.for_search, context.view);
+  for (const Candidate& victim : eviction.choice.victims) trial.take_off(victim.container);
+  for (Assignment& assignment : plan.assignments) {
+    const Member& member = context.request.members[assignment.member];
     if (assignment.devices.empty())
       assignment.devices = memory_.chooser.best_devices(trial, *member.query, assignment.slot);
     assignment.devices = add_assignment(trial, member, assignment);
   }
+  return plan;
 }
 
 std::variant<PlacementPlan, Preemptor::Refused> Preemptor::find(const Snapshot& view,
@@ -175,14 +211,32 @@ std::variant<PlacementPlan, Preemptor::Refused> Preemptor::find(const Snapshot& 
     }
     return refused;
   }
-  complete_assignments(context, *eviction);
-  PlacementPlan plan{.assignments = std::move(eviction->assignments),
-                     .cost = eviction->choice.cost};
-  for (const Candidate& victim : eviction->choice.victims) {
-    plan.ids.push_back(key_of(view, victim.container));
+  add_spares(context, *eviction);
+  return plan_of(context, std::move(*eviction));
+}
+
+std::optional<PlacementPlan> Preemptor::repair(const Snapshot& view,
+                                               const PreemptionRequest& request,
+                                               const PlacementPlan& earlier) {
+  PreemptionContext context(memory_, view, request);
+  std::vector<Assignment> assignments = earlier.assignments;
+  const auto spares = std::ranges::stable_partition(assignments, [&](const Assignment& each) {
+    return each.copy < request.members[each.member].least();
+  });
+  auto eviction =
+      choice_for(context, {assignments.begin(), spares.begin()}, candidates_of(context, earlier));
+  if (!eviction || eviction->choice.cost.budgets_broken > earlier.cost.budgets_broken ||
+      eviction->choice.cost.top > earlier.cost.top)
+    return std::nullopt;
+  for (std::size_t kept = spares.size(); kept > 0; kept /= 2) {
+    const auto some = std::span(assignments).first(assignments.size() - spares.size() + kept);
+    context.eviction_trial.set_assignments(some, false);
+    context.eviction_trial.take_off(eviction->choice.victims);
+    if (!context.eviction_trial.passes()) continue;
+    eviction->assignments.assign(some.begin(), some.end());
+    break;
   }
-  std::ranges::sort(plan.ids);
-  return plan;
+  return plan_of(context, std::move(*eviction));
 }
 
 bool Preemptor::still_holds(const Snapshot& view, const PreemptionRequest& request,

@@ -122,6 +122,11 @@ class Preemptor {
   };
 
   std::variant<PlacementPlan, Refused> find(const Snapshot& view, const PreemptionRequest& request);
+  // Chooses victims again on an earlier plan's nodes, which exist, and searches for no others.
+  // Returns nothing if that would take a higher precedence, or break more budgets.
+  std::optional<PlacementPlan> repair(const Snapshot& view, const PreemptionRequest& request,
+                                      const PlacementPlan& earlier);
+
   // On a table that has changed: whether they may all still go, must, and cost no more.
   bool still_holds(const Snapshot& view, const PreemptionRequest& request,
                    const PlacementPlan& plan);
@@ -130,7 +135,8 @@ class Preemptor {
 
  private:
   std::optional<Eviction> search(PreemptionContext& context);
-  void complete_assignments(const PreemptionContext& context, Eviction& eviction);
+  void add_spares(const PreemptionContext& context, Eviction& eviction);
+  PlacementPlan plan_of(const PreemptionContext& context, Eviction eviction);
 
   PreemptionMemory memory_;
 };

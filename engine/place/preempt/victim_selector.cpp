@@ -34,8 +34,9 @@ class FewestVictims final : public VictimSelector {
   // break a budget are other orders tried.
   std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
     filter_.complete_jobs(candidates);
-    sort_by_size(candidates);
     std::optional<VictimSet> best;
+    sort_by_size(candidates);
+    if (auto by_device = sorted_by_device(candidates)) consider(*by_device, Company::kept, best);
     consider(candidates, Company::kept, best);
     if (broken_.empty()) return best;
     shelter_beyond_slack(candidates);
@@ -71,6 +72,22 @@ class FewestVictims final : public VictimSelector {
       return std::pair(-std::int64_t{candidate.precedence},
                        known->second / static_cast<double>(unit.size()));
     });
+  }
+
+  // The smallest share may be all that stands in the way on its device. So in this order, those on
+  // the devices that are dearest to free come back first.
+  std::optional<std::vector<Candidate>> sorted_by_device(std::span<const Candidate> by_size) {
+    auto parts = eviction_trial_.devices().parts_freed(by_size);
+    if (parts.empty()) return std::nullopt;
+    std::vector<Candidate> sorted(by_size.begin(), by_size.end());
+    std::ranges::stable_sort(sorted, {}, [&](const Candidate& each) {
+      return std::pair(-std::int64_t{each.precedence}, parts[each.container.word]);
+    });
+    return sorted;
+  }
+
+  [[nodiscard]] std::size_t with_excess(std::size_t broken, std::size_t /*excess*/) const override {
+    return broken + 1;
   }
 
   // The least important use up each budget's slack. The rest come back before all others, and those
@@ -153,6 +170,10 @@ class KubernetesVictims final : public VictimSelector {
   [[nodiscard]] bool tries_other_nodes() const override { return false; }
 
  private:
+  [[nodiscard]] std::size_t with_excess(std::size_t broken, std::size_t excess) const override {
+    return std::max(broken, excess);
+  }
+
   static std::int64_t weight_of(std::int32_t precedence) {
     return std::int64_t{precedence} - Price().top;
   }
@@ -171,6 +192,22 @@ std::unique_ptr<VictimSelector> VictimSelector::of(VictimOrder order, const Snap
 
 std::int64_t VictimSelector::start_of(const Candidate& candidate) const {
   return filter_.tenure(candidate).started_ms;
+}
+
+// Even if every candidate outside a budget is a victim, the rest must come from inside it.
+std::size_t VictimSelector::least_broken(std::span<const Candidate> candidates,
+                                         std::int64_t victims) {
+  std::map<const BudgetCheck::Standing*, std::int64_t> covered;
+  for (const Candidate& candidate : candidates) {
+    for (const auto* each : budgets_.over(candidate.of)) ++covered[each];
+  }
+  std::size_t broken = 0;
+  for (const auto& [standing, count] : covered) {
+    const std::int64_t excess =
+        victims - (std::ssize(candidates) - count) - std::max<std::int64_t>(standing->slack(), 0);
+    if (excess > 0) broken = with_excess(broken, excess);
+  }
+  return broken;
 }
 
 void VictimSelector::note_obstacle(const BudgetCheck::Standing* standing) {

@@ -48,6 +48,8 @@ class VictimSelector {
   virtual std::optional<VictimSet> select(std::vector<Candidate>& candidates) = 0;
   // The price that a node must be below to beat the best so far. No node is below `cheapest`.
   [[nodiscard]] virtual Price limit_after(const Cost& best, Price cheapest) const = 0;
+  // The least that Cost::budgets_broken can be, if at least so many of the candidates must go.
+  std::size_t least_broken(std::span<const Candidate> candidates, std::int64_t victims);
   // Drops the candidates that cannot matter to a node which is below the limit.
   virtual void drop_dearer(std::vector<Candidate>& candidates, Price limit) const = 0;
   // Whether a lone container's victims may be spared by placing it elsewhere.
@@ -79,6 +81,9 @@ class VictimSelector {
     std::tuple<std::int64_t, double, std::int64_t> key;
     Candidate candidate;
   };
+
+  // What `broken` becomes if one more budget has that many victims beyond its slack.
+  [[nodiscard]] virtual std::size_t with_excess(std::size_t broken, std::size_t excess) const = 0;
 
   bool find_victims(std::span<const Candidate> candidates, Company company, bool binds_spares);
   bool bring_company(std::size_t& tries);

@@ -89,12 +89,13 @@ class Moves:
     version: int
     moves: list[Move]
     stuck: list[Stuck]
+    finished: bool = True  # It is false if the time limit ended the planning.
 
 
 def moves_in(reply: Fields) -> Moves:
     moves = [Move(each["id"], each["from"], each["to"]) for each in reply["moves"]]
     stuck = [Stuck(each["id"], reasons_in(each)) for each in reply["stuck"]]
-    return Moves(reply["version"], moves, stuck)
+    return Moves(reply["version"], moves, stuck, reply.get("finished", True))
 
 
 @dataclass(frozen=True)

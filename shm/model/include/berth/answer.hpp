@@ -142,6 +142,7 @@ struct Moves {
   Version version = 0;
   std::vector<Move> moves{};  // each is valid after those before it
   std::vector<Stuck> stuck{};
+  bool finished = true;  // It is false if the time limit ended the planning.
 };
 
 }  // namespace berth::inline BERTH_ABI

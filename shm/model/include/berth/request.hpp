@@ -135,6 +135,8 @@ struct DrainOptions {
   std::string node{};
   std::string rack{};
   bool dry_run = false;
+  // Planning stops after this long, and the plan so far is carried out.
+  std::chrono::milliseconds time_limit = std::chrono::minutes(1);
 };
 
 enum class Goal : std::uint8_t {
@@ -146,6 +148,7 @@ struct RebalanceOptions {
   Goal goal = Goal::violations;
   std::optional<std::size_t> max_moves{};
   bool dry_run = false;
+  std::chrono::milliseconds time_limit = std::chrono::minutes(1);  // As for a drain.
 };
 
 // The containers with `tag` ("web", "all/*", "all/[app=web]") in a node's domain of `scope`.

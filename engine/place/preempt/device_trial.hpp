@@ -1,0 +1,70 @@
+#pragma once
+
+// The devices of the nodes that some containers are to take, as candidates go and come back. It is
+// arithmetic on each node's devices, so a test costs the same however large the gang is.
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "gang.hpp"
+#include "occupancy.hpp"
+#include "table/index/devices.hpp"
+
+namespace berth::engine {
+
+// It serves one snapshot.
+class DeviceTrial {
+ public:
+  DeviceTrial(const Snapshot& view, const NodeOccupancy& occupancy)
+      : view_(view), occupancy_(occupancy) {}
+
+  void clear() { pools_.clear(); }
+  // Adds a container's need. Returns false if its node has no devices of that resource.
+  bool want(const Assignment& assignment, ResourceRef resource, std::int64_t thousandths);
+
+  // Starts again, with nobody gone.
+  void reset();
+  // `sign` is 1 for a candidate that goes, and -1 for one that comes back.
+  void add_room(const Candidate& candidate, int sign);
+  [[nodiscard]] bool has_room() const { return short_ == 0; }
+
+  // What the candidate holds of the wanted devices, as a share of the most that a node can have.
+  [[nodiscard]] double weight(const Candidate& candidate) const;
+
+  // A device that takes four victims to free is a quarter freed by each. This gives those parts, by
+  // the container's Ref::word, and nothing unless candidates share some device.
+  std::unordered_map<std::uint32_t, double> parts_freed(std::span<const Candidate> candidates);
+
+ private:
+  struct Want {
+    std::int64_t thousandths;
+    std::vector<std::uint32_t> devices;  // It takes these if they have the room.
+  };
+
+  // One node's devices of one resource.
+  struct Pool {
+    ResourceRef resource;
+    std::string name;
+    table::DeviceRoom at_first;
+    table::DeviceRoom now = at_first;
+    std::vector<Want> wants{};
+    bool is_short = false;
+  };
+
+  std::span<const std::uint32_t> held_in(const Pool& pool, const Candidate& candidate);
+  void judge(Pool& pool);
+  std::size_t victims_to_free(const Pool& pool, std::uint32_t device,
+                              std::vector<Candidate>& holders) const;
+
+  const Snapshot& view_;
+  const NodeOccupancy& occupancy_;
+  std::map<Slot, std::vector<Pool>> pools_;
+  std::size_t short_ = 0;                                  // It counts the pools that are short.
+  std::unordered_map<std::uint32_t, DeviceIndexes> held_;  // The key is a container's Ref::word.
+};
+
+}  // namespace berth::engine
