@@ -42,6 +42,19 @@ Version write_checked(table::SharedTable& table, const Check& check, const Chang
   }
 }
 
+// A write may finish another writer's level in place of its own, or have its own taken over and
+// undone. So it is repeated until it finds nothing to start.
+template <class Start>
+Version write_level(table::SharedTable& table, const Start& start) {
+  for (bool has_started = false;;) {
+    const Version version = table.write([&](Transaction& transaction) {
+      start(transaction);
+      has_started = table::has_bulk_work(transaction);
+    });
+    if (!has_started) return version;
+  }
+}
+
 // Valid until the thread's next call.
 table::Description describe(const table::SharedTable& table, std::uint64_t levels,
                             const Allocation& allocation) {
@@ -93,20 +106,21 @@ Version Producer::update_node(const NodeUpdate& update) {
 
 Released Producer::remove_node(std::string_view name) {
   Released released;
-  released.version = Internals::of(table_).write([&](Transaction& transaction) {
-    released.ids = table::start_removing_node(transaction, name);
-  });
+  released.version = Internals::of(table_).write(
+      [&](Transaction& transaction) { table::start_removing_node(transaction, name); },
+      &released.ids);
   return in_order(std::move(released));
 }
 
 Version Producer::put_level(const Level& level) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::start_level(transaction, level); });
+  return write_level(Internals::of(table_),
+                     [&](Transaction& transaction) { table::start_level(transaction, level); });
 }
 
 Version Producer::remove_level(std::string_view name) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::start_removing_level(transaction, name); });
+  return write_level(Internals::of(table_), [&](Transaction& transaction) {
+    table::start_removing_level(transaction, name);
+  });
 }
 
 Version Producer::put_partition(const Partition& partition) {
@@ -138,7 +152,7 @@ Version Producer::put_queues(const QueueState& state) {
 Released Producer::remove_application(std::string_view id) {
   Released released;
   released.version = Internals::of(table_).write(
-      [&](Transaction& transaction) { released.ids = table::start_removing_app(transaction, id); });
+      [&](Transaction& transaction) { table::start_removing_app(transaction, id); }, &released.ids);
   return in_order(std::move(released));
 }
 
@@ -237,8 +251,17 @@ ConstraintChange Producer::remove_constraint(const Constraint& constraint) {
 }
 
 Version Producer::put_quota(const Quota& quota) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::put_quota(transaction, quota); });
+  table::SharedTable& table = Internals::of(table_);
+  table::QuotaShortfall shortfall;
+  if (!table.in_batch() &&
+      table.read([&](const Snapshot& view) { return table::is_dear_to_count(view, quota); })) {
+    std::string ticket;
+    table.write([&](Transaction& transaction) { ticket = table::stage_quota(transaction, quota); });
+    shortfall = table.read_at_length(
+        [&](const Snapshot& view) { return table::measure_shortfall(view, ticket); });
+  }
+  return table.write(
+      [&](Transaction& transaction) { table::put_quota(transaction, quota, shortfall); });
 }
 
 Version Producer::put_budget(const Budget& budget) {

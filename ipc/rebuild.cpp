@@ -37,7 +37,7 @@ class Rebuilder {
         dated_.emplace_back(std::min(record.version, old_.version()),
                             table::allocation_index().find(fresh_, allocation->id));
       }
-      while (table::has_bulk_work(fresh_)) table::advance_bulk_work(fresh_);
+      table::finish_bulk_work(fresh_);
       commit();
     });
     // These are reached through their requests' lists, which may have lost some.
@@ -49,7 +49,10 @@ class Rebuilder {
     fresh_.set(table::busy[&table::Busy::placements], rest.placements);
     fresh_.set(table::busy[&table::Busy::conflicts], rest.conflicts);
     // Bulk work is left for the next writer to finish, as it would have on the old table.
-    if (rest.unfinished && unfinished == UnfinishedWork::resume) restore(fresh_, *rest.unfinished);
+    for (const table::Change& work : rest.unfinished) {
+      table::finish_bulk_work(fresh_);
+      if (unfinished == UnfinishedWork::resume) restore(fresh_, work);
+    }
     fresh_.commit();
     return table::audit(fresh_);
   }

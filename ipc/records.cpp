@@ -119,7 +119,7 @@ constexpr std::tuple kinds{
     .for_each = [](const Snapshot& view, const VisitRecord& visit) {
       for (auto each : table::quota_index().by_name(view)) visit({read_quota(view, each)});
     },
-    .put = table::put_quota},
+    .put = [](Transaction& to, const Quota& quota) { table::put_quota(to, quota); }},
 
   Kind<Budget>{.op = "budget", .null_field = "min_running",
     .for_each = [](const Snapshot& view, const VisitRecord& visit) {
@@ -148,8 +148,7 @@ constexpr std::tuple kinds{
 template <class Record>
 constexpr const Kind<Record>& kind_of = std::get<table::number_of_kind<Record>()>(kinds);
 
-std::optional<Change> unfinished_work(const Snapshot& view) {
-  const table::BulkWork work = view.get(table::root[&table::Root::bulk_work]);
+std::optional<Change> change_under_way(const Snapshot& view, const table::BulkWork& work) {
   switch (work.kind) {
     case table::BulkWork::Kind::remove_node:
       return Change{Node{key_of(view, work.node)}, Verb::remove};
@@ -162,6 +161,15 @@ std::optional<Change> unfinished_work(const Snapshot& view) {
     default:
       return std::nullopt;
   }
+}
+
+std::vector<Change> unfinished_work(const Snapshot& view) {
+  std::vector<Change> changes;
+  for (const auto work : {&table::Root::bulk_work, &table::Root::paused_work}) {
+    if (auto change = change_under_way(view, view.get(table::root[work])))
+      changes.push_back(std::move(*change));
+  }
+  return changes;
 }
 
 template <unsigned Parts = part::any, class Record>

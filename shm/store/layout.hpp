@@ -93,6 +93,7 @@ inline constexpr std::int64_t first_token = 1;  // one for each writer: see writ
 inline constexpr std::int64_t tokens = 0x7fff'ffff;
 inline constexpr std::int64_t maker = 0x8000'0001;                  // see staged_file.hpp
 inline constexpr std::int64_t rebuilder = 0x8000'0003;              // by the writer of a successor
+inline constexpr std::int64_t attendant = 0x8000'0005;              // see WriterLock::attend
 inline constexpr std::int64_t first_brake = std::int64_t{1} << 32;  // see Brake
 }  // namespace lock_bytes
 

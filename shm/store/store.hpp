@@ -107,11 +107,25 @@ class Store {
 // A writer holds the writer lock, with a transaction open.
 class Writer {
  public:
-  explicit Writer(Store& store) : hold_(store), transaction_(store.segment_, store.events_) {
-    store.require_current();
+  explicit Writer(Store& store) : store_(store) { take_lock(); }
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer() {
+    if (is_attendant_) store_.lock_.stop_attending();
   }
 
-  [[nodiscard]] Transaction& transaction() { return transaction_; }
+  [[nodiscard]] Transaction& transaction() { return *transaction_; }
+
+  // Makes this writer the table's attendant until it ends. Returns false if another is.
+  bool attend() { return is_attendant_ = is_attendant_ || store_.lock_.attend(); }
+  [[nodiscard]] const Segment& segment() const { return store_.segment_; }
+
+  // Gives waiting writers their turn. The transaction has been committed, and is a new one after.
+  void pause() {
+    transaction_.reset();
+    hold_.reset();
+    take_lock();
+  }
 
  private:
   class Hold {
@@ -125,8 +139,16 @@ class Writer {
     Store& store_;
   };
 
-  Hold hold_;
-  Transaction transaction_;
+  void take_lock() {
+    hold_.emplace(store_);
+    transaction_.emplace(store_.segment_, store_.events_);
+    store_.require_current();
+  }
+
+  Store& store_;
+  std::optional<Hold> hold_;
+  std::optional<Transaction> transaction_;
+  bool is_attendant_ = false;
 };
 
 }  // namespace berth::store

@@ -86,6 +86,11 @@ bool Descriptor::try_lock_byte(short type, std::int64_t byte) const {
   throw_system_error(errno, "cannot lock the table's file");
 }
 
+void Descriptor::unlock_byte(std::int64_t byte) const noexcept {
+  auto range = byte_range(F_UNLCK, byte, 1);
+  ::fcntl(number_, F_OFD_SETLK, &range);
+}
+
 bool Descriptor::is_barred(short type, std::int64_t first_byte, std::int64_t bytes) const {
   auto range = byte_range(type, first_byte, bytes);
   // If the kernel cannot say, the safe answer is that the lock's owner is still there.

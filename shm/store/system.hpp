@@ -38,6 +38,7 @@ class Descriptor {
   // Byte locks belong to the open file description, and the kernel drops them when it is closed.
   // `type` is F_RDLCK or F_WRLCK. Returns false if another description is in the way.
   [[nodiscard]] bool try_lock_byte(short type, std::int64_t byte) const;
+  void unlock_byte(std::int64_t byte) const noexcept;
   // Whether a lock of that type would find another in its way.
   [[nodiscard]] bool is_barred(short type, std::int64_t first_byte, std::int64_t bytes) const;
   // Whether another description has locked just one of these bytes. A backup locks the whole file.

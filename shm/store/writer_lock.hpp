@@ -29,6 +29,11 @@ class WriterLock {
   void lock();
   void unlock() noexcept;
 
+  // A writer that gives up the lock in the middle of long work is its *attendant*, so that others
+  // can tell that it will come back. There is one at most. Only the lock's holder may ask.
+  [[nodiscard]] bool attend();
+  void stop_attending() noexcept;
+
  private:
   friend class ForkWatch;
 
@@ -48,6 +53,8 @@ class WriterLock {
 
 // Returns the process id of the lock's owner, if it has one that is alive.
 std::optional<std::int32_t> lock_holder(const Segment& segment);
+bool has_attendant(const Segment& segment);
+
 // Whether any process that has written to the table is still attached to it.
 bool has_writers(const Segment& segment);
 

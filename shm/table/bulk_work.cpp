@@ -32,30 +32,37 @@ void finish(Transaction& transaction) {
   transaction.set(bulk_work(), {});
 }
 
-template <class List>
-std::vector<std::string> ids_in(const Snapshot& view, const List& list) {
-  std::vector<std::string> ids;
-  list.for_each(view, [&](Ref<AllocationRecord> record) { ids.push_back(key_of(view, record)); });
+At<BulkWork> paused_work() {
+  return root[&Root::paused_work];
+}
 
-  return ids;
+bool resume_level(Transaction& transaction) {
+  if (transaction.get(paused_work()).kind != BulkWork::Kind::build_level) return false;
+  swap_paused_work(transaction);
+  return true;
+}
+
+void release(Transaction& transaction, Ref<AllocationRecord> allocation, ReleasedIds* released) {
+  if (released != nullptr) released->push_back(key_of(transaction, allocation));
+  release_allocation(transaction, allocation);
 }
 
 // ---- Removals
 
-void advance_node_removal(Transaction& transaction, Ref<NodeRecord> node) {
+void advance_node_removal(Transaction& transaction, Ref<NodeRecord> node, ReleasedIds* released) {
   if (const auto allocation = allocations_on(node).first(transaction)) {
-    return release_allocation(transaction, allocation);
+    return release(transaction, allocation, released);
   }
   erase_node(transaction, node);
   finish(transaction);
 }
 
-void advance_app_removal(Transaction& transaction, Ref<AppRecord> app) {
+void advance_app_removal(Transaction& transaction, Ref<AppRecord> app, ReleasedIds* released) {
   if (const auto request = requests_of(app).first(transaction)) {
     return erase_ask(transaction, entries_of(request).first(transaction));
   }
   if (const auto allocation = allocations_of(app).first(transaction)) {
-    return release_allocation(transaction, allocation);
+    return release(transaction, allocation, released);
   }
   if (const auto job = first_job_of(transaction, app)) {
     advance_job_release(transaction, job);
@@ -115,17 +122,15 @@ void retreat_level(Transaction& transaction, Slot slot) {
 
 }  // namespace
 
-std::vector<std::string> start_removing_node(Transaction& transaction, std::string_view name) {
-  const auto node = require_node(transaction, name);
-  start(transaction, BulkWork::Kind::remove_node, node);
-  return ids_in(transaction, allocations_on(node));
+void start_removing_node(Transaction& transaction, std::string_view name) {
+  start(transaction, BulkWork::Kind::remove_node, require_node(transaction, name));
 }
 
-std::vector<std::string> start_removing_app(Transaction& transaction, std::string_view id) {
+void start_removing_app(Transaction& transaction, std::string_view id) {
   const auto app = app_index().find(transaction, id);
-  if (!app) return {};
+  if (!app) return;
+  if (transaction.get(paused_work()).app == app) transaction.set(paused_work(), {});
   start(transaction, BulkWork::Kind::remove_app, {}, app);
-  return ids_in(transaction, allocations_of(app));
 }
 
 std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name) {
@@ -141,6 +146,7 @@ std::vector<std::string> start_releasing_job(Transaction& transaction, std::stri
 
 void start_level(Transaction& transaction, Level level) {
   normalise_level(level);
+  if (resume_level(transaction)) return;
   const auto declared = levels(transaction);
   if (const auto same = std::ranges::find(declared, level.name, &Level::name);
       same != declared.end()) {
@@ -162,6 +168,7 @@ void start_level(Transaction& transaction, Level level) {
 void start_removing_level(Transaction& transaction, std::string_view name) {
   if (!is_label_scope(name))
     throw Error(ErrorCode::invalid_argument, quote(name) + " is not a label scope, so it stays");
+  if (resume_level(transaction)) return;
   Scope scope = first_level;
   while (scope < scope_count(transaction) && level_at(transaction, scope).name != name) ++scope;
   if (!is_in_force(transaction, scope)) return;
@@ -178,13 +185,13 @@ void start_removing_level(Transaction& transaction, std::string_view name) {
                                 .app = {}});
 }
 
-void advance_bulk_work(Transaction& transaction) {
+void advance_bulk_work(Transaction& transaction, ReleasedIds* released) {
   const BulkWork work = transaction.get(bulk_work());
   switch (work.kind) {
     case BulkWork::Kind::remove_node:
-      return advance_node_removal(transaction, work.node);
+      return advance_node_removal(transaction, work.node, released);
     case BulkWork::Kind::remove_app:
-      return advance_app_removal(transaction, work.app);
+      return advance_app_removal(transaction, work.app, released);
     case BulkWork::Kind::release_job:
       if (advance_job_release(transaction, transaction.get(jobs()[&Jobs::ending])))
         finish(transaction);
@@ -196,6 +203,24 @@ void advance_bulk_work(Transaction& transaction) {
     default:
       store::throw_damaged("its unfinished work is of no known kind");
   }
+}
+
+void finish_bulk_work(Transaction& transaction) {
+  while (has_bulk_work(transaction)) advance_bulk_work(transaction);
+  swap_paused_work(transaction);
+  while (has_bulk_work(transaction)) advance_bulk_work(transaction);
+}
+
+bool can_pause_bulk_work(const Snapshot& view) {
+  const BulkWork::Kind kind = view.get(bulk_work()).kind;
+  return (kind == BulkWork::Kind::remove_app || kind == BulkWork::Kind::build_level) &&
+         !has_paused_work(view);
+}
+
+void swap_paused_work(Transaction& transaction) {
+  const BulkWork paused = transaction.get(paused_work());
+  transaction.set(paused_work(), transaction.get(bulk_work()));
+  transaction.set(bulk_work(), paused);
 }
 
 bool reverse_bulk_work(Transaction& transaction) {

@@ -3,9 +3,14 @@
 // Work that may be too large for one transaction. Its progress is in Root::bulk_work, so if its
 // starter dies any writer can finish it.
 //
-// There is at most one piece of bulk work, and it is finished before any other write: so its cursor
-// stays valid. Readers see every step, and each is a right answer. Allocations go some at a time; a
-// level comes into force in the step that completes its counts.
+// One piece of bulk work at most is under way, and it is finished before any other write. Readers
+// see every step, and each is a right answer. Allocations go some at a time; a level comes into
+// force in the step that completes its counts.
+//
+// The two kinds that can take long, an application's removal and a level's building, may be
+// *paused* between steps. They then wait in Root::paused_work while others write, and those writes
+// count as earlier than the work's end: a container that joins the application goes with it, and a
+// node before the level's cursor gets its domain at once.
 
 #include <berth/cluster.hpp>
 
@@ -17,11 +22,11 @@
 
 namespace berth::table {
 
-// These start bulk work if there is anything to do. The removals return the ids that they will
-// release.
-std::vector<std::string> start_removing_node(Transaction& transaction, std::string_view name);
-std::vector<std::string> start_removing_app(Transaction& transaction, std::string_view id);
+// These start bulk work if there is anything to do. A job's release returns its containers' ids.
+void start_removing_node(Transaction& transaction, std::string_view name);
+void start_removing_app(Transaction& transaction, std::string_view id);
 std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name);
+// Only one scope can be staged. So if a level is paused, these two resume that instead.
 void start_level(Transaction& transaction, Level level);
 // The label scope goes out of force at once. ErrorCode::conflict if something stored names it.
 void start_removing_level(Transaction& transaction, std::string_view name);
@@ -30,8 +35,21 @@ inline bool has_bulk_work(const Snapshot& view) {
   return view.get(root[&Root::bulk_work][&BulkWork::kind]) != BulkWork::Kind::none;
 }
 
-// Does a small piece of the bulk work.
-void advance_bulk_work(Transaction& transaction);
+inline bool has_paused_work(const Snapshot& view) {
+  return view.get(root[&Root::paused_work][&BulkWork::kind]) != BulkWork::Kind::none;
+}
+
+using ReleasedIds = std::vector<std::string>;
+
+// Does a small piece of the bulk work. It lists what the removal of a node or an application
+// releases.
+void advance_bulk_work(Transaction& transaction, ReleasedIds* released = nullptr);
+// Does all of it, paused work included, in one transaction.
+void finish_bulk_work(Transaction& transaction);
+
+bool can_pause_bulk_work(const Snapshot& view);
+// Pauses the work that is under way, or resumes the work that is paused. There is not both.
+void swap_paused_work(Transaction& transaction);
 
 // Turns bulk work that needs memory into one that undoes it and needs none, so that a full table
 // never holds up a release. False if the bulk work is not such a one.

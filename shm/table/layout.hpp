@@ -529,6 +529,8 @@ struct Root {
   std::uint64_t staged_scope = 0;  // whose level is being built or dropped; see topology.hpp
   std::uint64_t levels_stamp = 0;  // changes whenever a level comes or goes, and never comes again
   std::array<std::uint64_t, scope_limit> declared_at{};  // the stamp that each level came with
+  BulkWork paused_work;
+  Allowances staged_quotas;
 };
 
 // See signals.hpp.

@@ -59,15 +59,19 @@ bool undo_bulk_work(Transaction& transaction) {
   return true;
 }
 
-}  // namespace
+bool has_abandoned_work(const Snapshot& view, const store::Segment& segment) {
+  return has_bulk_work(view) || (has_paused_work(view) && !store::has_attendant(segment));
+}
 
-SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
-                         std::unique_ptr<store::Origin> origin)
-    : store_(std::move(segment), lock_timeout, std::move(origin)), serial_(next_serial()) {}
-
-void SharedTable::catch_up(Transaction& transaction) {
+// It never pauses: a caller who knows that the work's starter is dead must find the work done.
+void finish_abandoned_work(store::Writer& writer) {
+  Transaction& transaction = writer.transaction();
   settle_columns(transaction);
-  if (has_bulk_work(transaction)) {
+  while (has_abandoned_work(transaction, writer.segment())) {
+    if (!has_bulk_work(transaction)) {
+      swap_paused_work(transaction);
+      transaction.commit();
+    }
     try {
       run_bulk_work(transaction);
     } catch (const Error&) {
@@ -75,24 +79,62 @@ void SharedTable::catch_up(Transaction& transaction) {
     }
     settle_columns(transaction);
   }
-  if (!first_expired(transaction)) return;
-  while (const auto allocation = first_expired(transaction)) {
-    expire_allocation(transaction, allocation);
-    end_step_if_long(transaction);
-  }
-  transaction.commit();
 }
 
-Version SharedTable::finish(Transaction& transaction) {
-  Version version = 0;
-  try {
-    version = run_bulk_work(transaction);
-  } catch (const Error&) {
-    undo_bulk_work(transaction);
-    throw;
+// Work that is paused is its attendant's own, so a writer that comes later must not seem to be
+// that.
+bool may_pause(store::Writer& writer) {
+  return !has_paused_work(writer.transaction()) && writer.attend();
+}
+
+}  // namespace
+
+SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
+                         std::unique_ptr<store::Origin> origin)
+    : store_(std::move(segment), lock_timeout, std::move(origin)), serial_(next_serial()) {}
+
+// The first writer to meet many leases that have ended releases them all. One that comes between
+// its steps does one step, and goes on.
+void SharedTable::catch_up(store::Writer& writer) {
+  for (;; writer.pause()) {
+    finish_abandoned_work(writer);
+    Transaction& transaction = writer.transaction();
+    auto expired = first_expired(transaction);
+    if (!expired) return;
+    for (; expired && !transaction.has_grown_long(); expired = first_expired(transaction))
+      expire_allocation(transaction, expired);
+    transaction.commit();
+    settle_columns(transaction);
+    if (!expired || !may_pause(writer)) return;
   }
-  settle_columns(transaction);
-  return version;
+}
+
+Version SharedTable::finish(store::Writer& writer, ReleasedIds* released) {
+  for (;;) {
+    Transaction& transaction = writer.transaction();
+    Version version = 0;
+    bool is_done = false;
+    bool pauses = false;
+    try {
+      while (has_bulk_work(transaction) && !transaction.has_grown_long())
+        advance_bulk_work(transaction, released);
+      is_done = !has_bulk_work(transaction);
+      pauses = !is_done && can_pause_bulk_work(transaction) && may_pause(writer);
+      if (pauses) swap_paused_work(transaction);
+      version = transaction.commit();
+    } catch (const Error&) {
+      undo_bulk_work(transaction);
+      throw;
+    }
+    settle_columns(transaction);
+    if (is_done) return version;
+    if (!pauses) continue;
+    writer.pause();
+    finish_abandoned_work(writer);
+    // It is committed by itself, so that a step which fails finds work to undo.
+    swap_paused_work(writer.transaction());
+    writer.transaction().commit();
+  }
 }
 
 SharedTable::Batch::Batch(const SharedTable& its_table, Transaction& its_transaction,
@@ -109,9 +151,8 @@ void SharedTable::Batch::require_whole() const {
 
 SharedTable::OpenBatch::OpenBatch(SharedTable& table) : around_(table.open_batch()) {
   if (around_ != nullptr) return;
-  Transaction& transaction = writer_.emplace(table.store_).transaction();
-  catch_up(transaction);
-  batch_.emplace(table, transaction, false);
+  catch_up(writer_.emplace(table.store_));
+  batch_.emplace(table, writer_->transaction(), false);
 }
 
 SharedTable::OpenBatch::~OpenBatch() {
@@ -122,7 +163,7 @@ Version SharedTable::OpenBatch::commit() {
   if (around_ != nullptr) return std::exchange(around_, nullptr)->transaction->pending_version();
   batch_->require_whole();
   batch_.reset();
-  return finish(writer_->transaction());
+  return finish(*writer_);
 }
 
 Version SharedTable::batch(const std::function<void()>& work) {
@@ -137,7 +178,7 @@ void SharedTable::rehearse(const std::function<void()>& work) const {
     draft.reset(view);
     std::string events;
     Transaction transaction(draft, store_.segment(), events);
-    while (has_bulk_work(transaction)) advance_bulk_work(transaction);
+    finish_bulk_work(transaction);
     while (const auto expired = first_expired(transaction)) expire_allocation(transaction, expired);
     Batch batch(*this, transaction, true);  // NOLINT(misc-const-correctness): a write marks it
     work();
@@ -147,9 +188,10 @@ void SharedTable::rehearse(const std::function<void()>& work) const {
 
 void SharedTable::tidy() {
   if (store_.segment().access() == store::Access::read_only || in_batch()) return;
-  if (read([](const Snapshot& view) { return has_bulk_work(view) || first_expired(view); })) {
-    write([](Transaction&) {});
-  }
+  const auto is_untidy = [&](const Snapshot& view) {
+    return has_abandoned_work(view, store_.segment()) || first_expired(view);
+  };
+  while (read(is_untidy)) write([](Transaction&) {});
 }
 
 Version SharedTable::wait(Version seen, std::chrono::milliseconds timeout) {

@@ -39,19 +39,20 @@ class SharedTable {
 
   // Calls `change` once with a transaction, finishes any bulk work that it starts, and commits.
   // Before that it finishes a dead writer's bulk work and releases the leases that have expired.
+  // Other writers may come between the steps of long work.
   template <class Change>
-  Version write(const Change& change) {
+  Version write(const Change& change, ReleasedIds* released = nullptr) {
     if (Batch* batch = open_batch()) {
       const bool failed_before = std::exchange(batch->failed, true);
       change(*batch->transaction);
-      while (has_bulk_work(*batch->transaction)) advance_bulk_work(*batch->transaction);
+      while (has_bulk_work(*batch->transaction)) advance_bulk_work(*batch->transaction, released);
       batch->failed = failed_before;
       return batch->transaction->pending_version();
     }
     store::Writer writer(store_);
-    catch_up(writer.transaction());
+    catch_up(writer);
     change(writer.transaction());
-    return finish(writer.transaction());
+    return finish(writer, released);
   }
 
   class OpenBatch;
@@ -102,8 +103,8 @@ class SharedTable {
     return batch;
   }
 
-  static void catch_up(Transaction& transaction);
-  static Version finish(Transaction& transaction);
+  static void catch_up(store::Writer& writer);
+  static Version finish(store::Writer& writer, ReleasedIds* released = nullptr);
 
   static inline thread_local Batch* innermost_batch = nullptr;
 

@@ -281,12 +281,12 @@ std::vector<std::string> audit(const Snapshot& view) {
     store::Draft draft;
     draft.reset(view);
     Transaction finished(draft);
-    while (has_bulk_work(finished)) advance_bulk_work(finished);
-    // A draft logs nothing, so the version that the bulk work's last step would make is counted
-    // here.
-    if (has_bulk_work(view)) finished.add(store::ledger[&store::Ledger::version], 1);
-    Auditor(has_bulk_work(view) ? finished : view, problems).run();
-    audit_classes(has_bulk_work(view) ? finished : view, problems);
+    finish_bulk_work(finished);
+    // A draft logs nothing, so the version that the work's last step would make is counted here.
+    const bool is_part_way = has_bulk_work(view) || has_paused_work(view);
+    if (is_part_way) finished.add(store::ledger[&store::Ledger::version], 1);
+    Auditor(is_part_way ? finished : view, problems).run();
+    audit_classes(is_part_way ? finished : view, problems);
   } catch (const Error& damage) {
     problems.emplace_back(damage.what());
   }

@@ -206,19 +206,19 @@ class OldReader {
     for (const auto& path : created) give(QueueState{.created = {path}});
   }
 
-  [[nodiscard]] std::optional<Change> unfinished() const {
+  [[nodiscard]] std::vector<Change> unfinished() const {
     const StoredJob job = root_.job;
     switch (job.kind) {
       case StoredJob::remove_node:
-        return Change{Node{key_of(view_, job.node)}, Verb::remove};
+        return {Change{Node{key_of(view_, job.node)}, Verb::remove}};
       case StoredJob::remove_app:
-        return Change{Application{view_.text(job.details)}, Verb::remove};
+        return {Change{Application{view_.text(job.details)}, Verb::remove}};
       case StoredJob::build_level:
-        return Change{level(root_.level_count)};
+        return {Change{level(root_.level_count)}};
       case StoredJob::count_app_tags:
-        return Change{decode(Application{key_of(view_, job.app)}, view_.text(job.details))};
+        return {Change{decode(Application{key_of(view_, job.app)}, view_.text(job.details))}};
       default:
-        return std::nullopt;  // the others change only what is derived
+        return {};  // the others change only what is derived
     }
   }
 

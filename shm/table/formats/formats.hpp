@@ -3,7 +3,7 @@
 // Readers of the tables of earlier formats, which give their records for a migration.
 
 #include <functional>
-#include <optional>
+#include <vector>
 
 #include "table/log/change_log.hpp"
 
@@ -13,8 +13,8 @@ namespace berth::table {
 struct Remainder {
   std::uint64_t placements = 0;
   std::uint64_t conflicts = 0;
-  std::size_t asks = 0;                // The entries of requests, as their index counts them.
-  std::optional<Change> unfinished{};  // The work that a dead writer left part-way.
+  std::size_t asks = 0;              // The entries of requests, as their index counts them.
+  std::vector<Change> unfinished{};  // Dead writers left this work part-way.
 };
 
 using VisitRecord = std::function<void(const Change&)>;

@@ -123,6 +123,20 @@ bool passes(const Snapshot& view, Ref<AllocationRecord> allocation, const Alloca
 
 }  // namespace
 
+Ref<AllocationRecord> find_unexpired(Transaction& transaction, store::Key id) {
+  const auto has_expired = [&](Ref<AllocationRecord> allocation) {
+    const auto expiry = lease_expiry(transaction, allocation);
+    // A batch may record a lease that has ended and then confirm it, as a lagging standby's does.
+    return expiry && *expiry <= current_instant() &&
+           transaction.get(allocation).version < next_version(transaction);
+  };
+  auto allocation = allocation_index().find(transaction, id);
+  for (; allocation && has_expired(allocation);
+       allocation = allocation_index().find(transaction, id))
+    expire_allocation(transaction, allocation);
+  return allocation;
+}
+
 Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view id) {
   if (const auto allocation = allocation_index().find(view, id)) return allocation;
   throw Error(ErrorCode::not_found, "there is no allocation " + quote(id) +
@@ -178,7 +192,7 @@ void record_allocation(Transaction& transaction, const Particulars& particulars,
   class_index().prefetch_record(transaction, kind, cache_line_bytes);
   allocation_index().prefetch_record(transaction, particulars.id);
   const auto node = require_node(transaction, node_name);
-  const auto known = allocation_index().find(transaction, particulars.id);
+  const auto known = find_unexpired(transaction, particulars.id);
   if (!known) {
     add_allocation(transaction, particulars, open_class(transaction, description, kind.hash), node);
   } else if (!is_repeat(transaction, known, particulars, description, node)) {
@@ -224,6 +238,7 @@ void expire_allocation(Transaction& transaction, Ref<AllocationRecord> allocatio
 }
 
 void confirm_allocation(Transaction& transaction, std::string_view id) {
+  find_unexpired(transaction, id);
   const auto allocation = require_allocation(transaction, id);
   if (!end_lease(transaction, allocation)) return;
   make_newest(transaction, allocation);

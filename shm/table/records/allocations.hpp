@@ -38,6 +38,9 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
 // Its lease has ended. A submitted job cannot run in part, so all of that waits again.
 // Each call releases one container and this one last, so the next writer goes on if this one dies.
 void expire_allocation(Transaction& transaction, Ref<AllocationRecord> allocation);
+// While one writer releases many leases that have ended, others come between its steps. They must
+// not take one that it has yet to reach for alive. So this releases such a one, and returns null.
+Ref<AllocationRecord> find_unexpired(Transaction& transaction, store::Key id);
 void confirm_allocation(Transaction& transaction, std::string_view id);
 void update_allocation(Transaction& transaction, const AllocationUpdate& update);
 

@@ -75,11 +75,21 @@ std::vector<std::string> quota_shelves_over(const Application& app) {
   return keys;
 }
 
+AllowanceIndex staged_quotas() {
+  return AllowanceIndex(root[&Root::staged_quotas]);
+}
+
+enum class Staged : std::uint8_t { left_out, included };
+
 // The quotas that count its containers themselves: those of its id and of its tags.
-std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, const Application& app) {
+std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, const Application& app,
+                                              Staged staged = Staged::included) {
   std::vector<Ref<AllowanceRecord>> found;
+  const auto add = [&](Ref<AllowanceRecord> each) { found.push_back(each); };
   for (const auto& key : quota_shelves_over(app)) {
-    quota_index().for_each_on(view, key, [&](Ref<AllowanceRecord> each) { found.push_back(each); });
+    quota_index().for_each_on(view, key, add);
+    if (staged == Staged::included && staged_quotas().size(view) != 0)
+      staged_quotas().for_each_on(view, key, add);
   }
   return found;
 }
@@ -189,31 +199,84 @@ void check_quota(const Quota& quota) {
   }
 }
 
-}  // namespace
-
-void put_quota(Transaction& transaction, const Quota& quota) {
-  check_quota(quota);
-  const auto replaced = quota_index().find(transaction, quota.name);
-  if (replaced) {
-    if (read_quota(transaction, replaced) == quota) return;
-    erase_quota(transaction, replaced);
-  }
+std::string payload_for(const Quota& quota) {
   std::string payload = encode(only<part::value>(quota));
   payload.append(quota.resources.size() * sizeof(Wide), '\0');
   Encoder(payload).put(only<part::own>(quota));
+  return payload;
+}
+
+Amounts charged_to(const Snapshot& view, Ref<AllowanceRecord> record) {
+  const auto [quota, counted, first] = read_stored(view, record);
+  Amounts used;
+  auto its_use = counted.begin();
+  for (const auto& entry : quota.resources) used[entry.first] = *its_use++;
+  return used;
+}
+
+void drop_staged_quotas(Transaction& transaction) {
+  for (const auto record : staged_quotas().by_name(transaction)) {
+    staged_quotas().erase(transaction, record);
+    transaction.add(shares()[&Shares::counting_quotas], -1);
+  }
+}
+
+Amounts used_under(const Snapshot& view, const Quota& quota, const QuotaShortfall& shortfall) {
+  const auto staged = staged_quotas().find(view, shortfall.ticket);
+  if (!staged) return used_under(view, quota);
+  Amounts used = charged_to(view, staged);
+  for (const auto& [name, amount] : shortfall.amounts) used[name] += amount;
+  return used;
+}
+
+}  // namespace
+
+bool is_dear_to_count(const Snapshot& view, const Quota& quota) {
+  constexpr std::size_t few_records = 1024;
+  const auto stored = quota_index().find(view, quota.name);
+  return quota.queue.empty() && app_index().size(view) + class_index().size(view) > few_records &&
+         !(stored && read_quota(view, stored) == quota);
+}
+
+std::string stage_quota(Transaction& transaction, const Quota& quota) {
+  check_quota(quota);
+  drop_staged_quotas(transaction);
+  transaction.add(shares()[&Shares::counting_quotas], 1);
+  std::string ticket = std::to_string(transaction.unique_number());
+  staged_quotas().insert(transaction, ticket, payload_for(quota), {shelf_of_quota(quota)});
+  return ticket;
+}
+
+QuotaShortfall measure_shortfall(const Snapshot& view, std::string ticket) {
+  const auto staged = staged_quotas().find(view, ticket);
+  if (!staged) return {};
+  Amounts amounts = used_under(view, read_quota(view, staged));
+  for (const auto& [name, amount] : charged_to(view, staged)) amounts[name] -= amount;
+  return {std::move(ticket), std::move(amounts)};
+}
+
+void put_quota(Transaction& transaction, const Quota& quota, const QuotaShortfall& shortfall) {
+  check_quota(quota);
+  const auto replaced = quota_index().find(transaction, quota.name);
+  if (replaced) {
+    if (read_quota(transaction, replaced) == quota) return drop_staged_quotas(transaction);
+    erase_quota(transaction, replaced);
+  }
   const auto record =
-      quota_index().insert(transaction, quota.name, payload, {shelf_of_quota(quota)});
+      quota_index().insert(transaction, quota.name, payload_for(quota), {shelf_of_quota(quota)});
   if (quota.queue.empty()) {
     transaction.add(shares()[&Shares::counting_quotas], 1);
-    charge(transaction, record, used_under(transaction, quota));
+    charge(transaction, record, used_under(transaction, quota, shortfall));
   } else {
     use_queue(transaction, full_queue_path(quota.queue));
   }
+  drop_staged_quotas(transaction);
   note_change_of_shares(transaction);
   log_put(transaction, quota);
 }
 
 void remove_quota(Transaction& transaction, std::string_view name) {
+  drop_staged_quotas(transaction);
   const auto record = quota_index().find(transaction, name);
   if (!record) return;
   erase_quota(transaction, record);
@@ -225,10 +288,8 @@ Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota) {
 }
 
 QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> record) {
-  const auto [quota, counted, first] = read_stored(view, record);
-  Amounts used;
-  auto its_use = counted.begin();
-  for (const auto& entry : quota.resources) used[entry.first] = *its_use++;
+  const Quota quota = read_quota(view, record);
+  Amounts used = charged_to(view, record);
   if (!quota.queue.empty()) {
     const auto queue = queue_index().find(view, full_queue_path(quota.queue));
     if (quota.resources_percent || quota.guaranteed_percent) used.merge(schedulable_totals(view));
@@ -252,7 +313,8 @@ std::vector<QuotaLine> quota_lines_over(const Snapshot& view, std::string_view a
   const auto record = app_index().find(view, app);
   if (has_counting_quotas(view)) {
     const auto application = record ? read_app(view, record) : Application{std::string(app)};
-    for (const auto quota : quotas_over(view, application)) add_lines(view, quota, lines);
+    for (const auto quota : quotas_over(view, application, Staged::left_out))
+      add_lines(view, quota, lines);
   }
   const auto queues = queues_down_to(view, record ? view.get(record).queue : Ref<QueueRecord>{});
   const Amounts totals = queues.empty() ? Amounts() : schedulable_totals(view);

@@ -82,7 +82,20 @@ inline bool has_counting_quotas(const Snapshot& view) {
   return view.get(shares()[&Shares::counting_quotas]) != 0;
 }
 
-void put_quota(Transaction& transaction, const Quota& quota);
+// A new quota of applications must count all that they hold. In a large table that is done outside
+// the lock. The quota is first *staged*: from then on it is charged for every change, though it
+// limits nothing and is not listed. So in any later snapshot it falls short by the same amounts.
+struct QuotaShortfall {
+  std::string ticket;  // It names the staged quota.
+  Amounts amounts{};
+};
+bool is_dear_to_count(const Snapshot& view, const Quota& quota);
+// Returns the ticket. It drops a quota that was staged before, as putting or removing any does.
+std::string stage_quota(Transaction& transaction, const Quota& quota);
+QuotaShortfall measure_shortfall(const Snapshot& view, std::string ticket);
+
+// It counts for itself unless the shortfall is of a quota that is still staged.
+void put_quota(Transaction& transaction, const Quota& quota, const QuotaShortfall& shortfall = {});
 void remove_quota(Transaction& transaction, std::string_view name);
 
 Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota);

@@ -111,6 +111,12 @@ Location locate(Transaction& transaction, Ref<NodeRecord> record, const Node& no
   for (Scope scope = first_level; scope < scope_count(transaction); ++scope) {
     if (is_in_force(transaction, scope)) after[scope] = open_level_domain(transaction, node, scope);
   }
+  // The building of a level will not come back to a slot that it has passed.
+  if (const BulkWork paused = transaction.get(root[&Root::paused_work]);
+      paused.kind == BulkWork::Kind::build_level && after[node_scope] < paused.slot) {
+    const Scope staged = staged_scope(transaction);
+    after[staged] = open_level_domain(transaction, node, staged);
+  }
   return after;
 }
 

@@ -36,7 +36,7 @@ class Sync {
 
   void record(const Sighting& seen) {
     const store::Key id = seen.particulars.id;
-    if (const auto known = allocation_index().find(transaction_, id)) {
+    if (const auto known = find_unexpired(transaction_, id)) {
       if (!is_spared(known)) correct(known, seen);
     } else if (!has_late_release_ || !releases_.has(transaction_, id.text, *as_of_)) {
       add_allocation(transaction_, seen.particulars, open_class(transaction_, seen.description),
