@@ -5,6 +5,7 @@
 
 #include <berth/berth.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -124,5 +125,22 @@ class Turnover {
   std::vector<std::string> running_ = std::vector<std::string>(1000);
   std::size_t next_ = 0;
 };
+
+template <class Work>
+double seconds_for(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+inline Table empty_cluster(std::size_t nodes, const Resources& capacity) {
+  Table table = anonymous_table();
+  Producer producer(table);
+  for_each_node(nodes, [&](Node node) {
+    node.capacity = capacity;
+    producer.put_node(node);
+  });
+  return table;
+}
 
 }  // namespace berth::perf

@@ -72,7 +72,7 @@ def fastest(result: dict[str, Any]) -> dict[str, float]:
 
 
 def counters_of(result: dict[str, Any]) -> dict[str, dict[str, float]]:
-    counting = ("memory", "gang_outcomes", "violations_found", "packing_outcome")
+    counting = ("memory", "gang_outcomes", "violations_found", "packing", "preempting", "long_work")
     runs = (run for run in result["benchmarks"] if run["name"].startswith(counting))
     # Of one that is repeated, the last to be listed is the median.
     kept = (run for run in runs if run.get("aggregate_name", "median") == "median")

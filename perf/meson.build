@@ -13,6 +13,7 @@ executable(
   'gangs.cpp',
   'jobs.cpp',
   'labels.cpp',
+  'long_work.cpp',
   'main.cpp',
   'queries.cpp',
   'references.cpp',

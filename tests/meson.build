@@ -89,7 +89,7 @@ engine_tests += {
 }
 
 crash_tests = {}
-foreach name : ['containers', 'exhaustion', 'hardship', 'migration', 'points', 'storm']
+foreach name : ['containers', 'exhaustion', 'hardship', 'migration', 'pauses', 'points', 'storm']
   crash_tests += {'crash ' + name: ['crash' / name]}
 endforeach
 subdir('crash')

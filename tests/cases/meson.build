@@ -3,6 +3,6 @@ if get_option('b_sanitize') != 'none'
   subdir_done()
 endif
 
-foreach theme : ['files', 'jobs', 'kube', 'kube-gangs', 'pod-rules']
+foreach theme : ['files', 'full-cluster', 'jobs', 'kube', 'kube-gangs', 'pod-rules']
   test('cases ' + theme, python, args: [files('run.py'), berth_command, theme], timeout: 300)
 endforeach

@@ -48,7 +48,8 @@ Action applying(std::string_view operation) {
 
 bool is_mid_job(const Table& table) {
   return detail::Internals::of(table).read([](const store::Snapshot& view) {
-    return table::has_bulk_work(view) || table::has_column_work(view);
+    return table::has_bulk_work(view) || table::has_paused_work(view) ||
+           table::has_column_work(view);
   });
 }
 

@@ -321,5 +321,33 @@ TEST_CASE_FIXTURE(Growth, "a request pays nothing for constraints that only shar
                         R"("removed":true)");
 }
 
+TEST_CASE_FIXTURE(Growth,
+                  "a batch of gangs, and a gang that preempts devices, cost in proportion") {
+  check_linear(
+      R"({"op":"batch","ops":[)",
+      R"({"op":"place","app":"w","tags":["w"],"count":2,"expression":"at-most,node,w,99"})", "]}");
+  check_linear([](Crowd& crowd) {
+    crowd.for_each(R"({"op":"node","name":"n#","devices":{"gpu":2}})");
+    crowd.for_each(R"({"op":"place","app":"low","count":2,"node":"n#","resources":{"gpu":1}})");
+    return crowd.apply(
+        fmt::format(
+            R"({{"op":"place","count":{},"resources":{{"gpu":2}},"precedence":1,"preempt":true}})",
+            crowd.size / 20),
+        R"("placed":true)");
+  });
+}
+
+TEST_CASE_FIXTURE(Growth, "listing and mending one service's violations cost in proportion to it") {
+  for (Crowd* crowd : {&small, &large}) {
+    crowd->apply(R"({"op":"level","name":"zone","label":"zone"})");
+    crowd->apply(R"({"op":"node","name":"other","labels":{"zone":"other"}})");
+    crowd->for_each(
+        R"({"op":"allocate","id":"s#","app":"s","node":"n#","tags":["s"],"labels":{"pod":"s#"},
+                        "spread":[{"scope":"zone","tag":"s","max_skew":1}]})");
+  }
+  check_linear(R"({"op":"list","violating":true,"with_spread":true})", R"("blockers")");
+  check_linear(R"({"op":"rebalance","goal":"violations","dry_run":true})", R"("to":"other")");
+}
+
 }  // namespace
 }  // namespace berth::test::growth_test

@@ -1,9 +1,12 @@
 #include <berth/error.hpp>
+#include <berth/operations.hpp>
 #include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
+#include <thread>
 #include <utility>
 
 #include "site.hpp"
@@ -242,6 +245,149 @@ TEST_CASE_FIXTURE(
   });
   CHECK(runs == 2);
   CHECK(ids().empty());
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a drain finds the one harmless node among many") {
+  add_rack("/r", {"old"});
+  run("crunch", "noisy", "old");
+  for (int i = 0; i < 200; ++i) {
+    const std::string node = fmt::format("n{}", i);
+    add_rack("/r", {node.c_str()});
+    if (i != 77) start(node, ask("db", "notin,node,noisy"), node);
+  }
+  CHECK(routes(scheduler.drain({.node = "old"})) == "crunch>n77");
+  // With no such node it goes all the same.
+  CHECK(scheduler.drain({.node = "n77"}).moves.size() == 1);
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a drain keeps a container in the rack where another needs it") {
+  for (int i = 0; i < 100; ++i) add_rack(fmt::format("/r{}", i), {fmt::format("n{}", i).c_str()});
+  add_rack("/r50", {"old"});
+  run("cache", "cache", "old");
+  start("web", ask("web", "in,rack,cache"), "n50");
+  CHECK(routes(scheduler.drain({.node = "old"})) == "cache>n50");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a drain fits all that it can, though one container fits nowhere") {
+  add_rack("/r", {"old"}, {{"cpu", 100}});
+  add_rack("/r", {"five"}, {{"cpu", 5}});
+  add_rack("/r", {"seven"}, {{"cpu", 7}});
+  for (const int cpu : {50, 5, 4, 3}) {
+    Request request = ask("any", {}, {{"cpu", cpu}});
+    request.strategy = Strategy::balance;
+    start(fmt::format("c{}", cpu), request, "old");
+  }
+  const Moves moves = scheduler.drain({.node = "old"});
+  CHECK(routes(moves) == "c3>seven c4>seven c5>five");
+  CHECK(moves.stuck.at(0).id == "c50");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a role's instance is stuck, unless its group is on every node") {
+  add_rack("/r", {"a", "b"});
+  Operations session(table);
+  REQUIRE(session
+              .apply(R"({"op":"roles","app":"x","document":
+      "{agent: {selectors: {all: {}}}, quorum: {selectors: {all: {instances: 2}}}}"})")
+              .ok);
+  const Moves moves = scheduler.drain({.node = "a"});
+  REQUIRE(moves.stuck.size() == 1);
+  CHECK(moves.stuck[0].id.starts_with("x/quorum"));
+}
+
+TEST_CASE_FIXTURE(MovingSite, "a role's tolerations and its group's both count") {
+  producer.put_node({.name = "a", .taints = {{.key = "one"}, {.key = "two"}}});
+  Operations session(table);
+  REQUIRE(session
+              .apply(R"({"op":"roles","app":"x","document":
+      "{r: {tolerations: [{key: one}], selectors: {g: {tolerations: [{key: two}]}, h: {}}}}"})")
+              .ok);
+  CHECK(ids() == "x/r-g-0");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "of taints, only an untolerated NoExecute is a violation") {
+  add_rack("/r", {"a", "b"});
+  run("on-a", "web", "a");
+  run("on-b", "web", "b");
+  producer.update_node({.name = "a", .taints = {{{.key = "full"}}}});
+  producer.update_node(
+      {.name = "b",
+       .taints = {{{.key = "full"}, {.key = "ill", .effect = TaintEffect::no_execute}}}});
+  const auto found = table.violations().items;
+  REQUIRE(found.size() == 1);
+  CHECK(found[0].reasons.at(0).on_node->detail == "node b has the untolerated taint ill:NoExecute");
+}
+
+TEST_CASE_FIXTURE(MovingSite,
+                  "classes with one rule differ in whether it counts their own labels") {
+  add_rack("/r", {"large"}, {{"cpu", 16}});
+  add_rack("/r", {"small"}, {{"cpu", 8}});
+  const auto capped = [](const char* kind) {
+    Request request = ask("pod", "at-most,node,all/[kind=a],1", {{"cpu", 1}});
+    request.labels = {{"kind", kind}};
+    return request;
+  };
+  start("first", capped("b"), "large");
+  start("second", capped("a"), "large");
+  producer.allocate({.id = "mover", .app = "app", .node = "small", .labels = {{"kind", "a"}}});
+  CHECK(scheduler.rebalance({.goal = Goal::pack}).moves.empty());
+  producer.release("second");
+  CHECK(routes(scheduler.rebalance({.goal = Goal::pack})) == "mover>large");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "packing opens the large nodes that it can half fill, and no more") {
+  add_rack("/r", {"large0", "large1", "large2"}, {{"cpu", 24}});
+  for (int i = 0; i < 10; ++i) {
+    const std::string node = fmt::format("small{}", i);
+    add_rack("/r", {node.c_str()}, {{"cpu", 4}});
+    start(node, ask("web", {}, {{"cpu", 3}}), node);
+  }
+  const Moves moves = scheduler.rebalance({.goal = Goal::pack});
+  REQUIRE(moves.moves.size() == 8);
+  CHECK(std::ranges::count(moves.moves, moves.moves[0].to, &Move::to) == 8);
+}
+
+TEST_CASE_FIXTURE(MovingSite,
+                  "a pack that is overtaken names what it left on a half-emptied node") {
+  add_rack("/r", {"large"}, {{"cpu", 16}});
+  add_rack("/r", {"small"}, {{"cpu", 8}});
+  start("old", ask("old", {}, {{"cpu", 9}}), "large");
+  start("first", ask("web", {}, {{"cpu", 3}}), "small");
+  start("second", ask("web", {}, {{"cpu", 2}}), "small");
+  bool is_overtaken = false;
+  const Progress hook([&](std::string_view doing, std::uint64_t, std::uint64_t) {
+    if (doing == "moving containers" && !std::exchange(is_overtaken, true))
+      start("new", ask("new", {}, {{"cpu", 4}}), "large");
+  });
+  const Moves moves = scheduler.rebalance({.goal = Goal::pack});
+  CHECK(routes(moves) == "first>large");
+  REQUIRE(moves.stuck.size() == 1);
+  CHECK(moves.stuck[0].id == "second");
+}
+
+TEST_CASE_FIXTURE(MovingSite, "when the time is up, the plan so far is carried out") {
+  add_rack("/r", {"large"}, {{"cpu", 16}});
+  for (const char* node : {"a", "b"}) {
+    add_rack("/r", {node}, {{"cpu", 4}});
+    for (const char* id : {"0", "1"})
+      start(std::string(node) + id, ask("web", {}, {{"cpu", 1}}), node);
+  }
+  start("old", ask("old", {}, {{"cpu", 1}}), "large");
+  CHECK_FALSE(scheduler.rebalance({.goal = Goal::pack, .time_limit = 0ms}).finished);
+  CHECK(code_of([&] { scheduler.drain({.node = "a", .time_limit = -1ms}); }) ==
+        ErrorCode::invalid_argument);
+
+  std::uint64_t slow_move = 2;
+  const Progress hook([&](std::string_view doing, std::uint64_t done, std::uint64_t) {
+    if (doing == "planning moves" && done == slow_move) std::this_thread::sleep_for(500ms);
+  });
+  const Moves packed = scheduler.rebalance({.goal = Goal::pack, .time_limit = 500ms});
+  CHECK_FALSE(packed.finished);
+  CHECK(packed.moves.size() == 2);  // The second node is left whole.
+  slow_move = 0;
+  const Moves drained = scheduler.drain({.node = "large", .time_limit = 500ms});
+  CHECK_FALSE(drained.finished);
+  CHECK(drained.moves.size() == 1);
+  CHECK(drained.stuck.empty());
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <berth/operations.hpp>
 
+#include <berth/progress.hpp>
+
 #include <fmt/core.h>
 
 #include "internals.hpp"
@@ -216,6 +218,69 @@ TEST_CASE_FIXTURE(FullSite, "an explanation names up to ten of the containers in
   CHECK(blockers("notin,rack,not-self/web").empty());
   for (int i = 0; i < 20; ++i) run(fmt::format("more{}", i), "web", "b");
   CHECK(blockers("at-most,rack,web,3").size() == 10);
+}
+
+TEST_CASE_FIXTURE(FullSite, "a share takes the device that the fewest victims free") {
+  producer.put_node({.name = "g", .devices = {{"gpu", 2}}});
+  const auto share = [&](const std::string& id, const char* amount, std::uint32_t device) {
+    producer.allocate({.id = id,
+                       .app = "low",
+                       .node = "g",
+                       .resources = {{"gpu", amount}},
+                       .devices = {{"gpu", {device}}}});
+  };
+  for (int i = 0; i < 5; ++i) share(fmt::format("fifth{}", i), "0.2", 0);
+  for (int i = 0; i < 5; ++i) share(fmt::format("tenth{}", i), "0.1", 1);
+  const Outcome outcome = place(urgent({{"gpu", "0.6"}}), 1, {.preempt = true});
+  REQUIRE(outcome.evicted.size() == 1);
+  CHECK(outcome.evicted[0].starts_with("tenth"));
+}
+
+TEST_CASE_FIXTURE(FullSite, "a node that breaks no budget is found among many that must") {
+  for (int i = 0; i < 50; ++i) {
+    const std::string node = fmt::format("n{}", i);
+    add_rack("/r", {node.c_str()}, {{"cpu", 8}});
+    for (const char* id : {"a", "b"}) hold(node + id, node, 0, {{"cpu", 2}});
+    hold(node + "c", node, i == 31 ? 5 : 9, {{"cpu", 4}});
+  }
+  producer.put_budget({.name = "one", .target = "all/batch", .disruptions_allowed = 1});
+  CHECK(foresee(urgent({{"cpu", 4}})) == "n31 / n31c");
+}
+
+TEST_CASE_FIXTURE(
+    FullSite, "a gang whose victims keep changing takes others, with no search under the lock") {
+  std::vector<std::string> nodes;
+  for (int i = 0; i < 6; ++i) {
+    producer.put_node({.name = nodes.emplace_back(fmt::format("n{}", i)), .devices = {{"gpu", 2}}});
+  }
+  producer.put_node({.name = "idle", .devices = {{"gpu", 2}}});
+  int generation = 0;
+  std::int32_t precedence = 0;
+  const auto replace_all = [&] {
+    producer.remove_application("low");
+    for (const auto& node : nodes) {
+      if (table.node(node)->allocations != 0) continue;
+      for (const char* id : {"a", "b"})
+        hold(fmt::format("{}{}{}", node, id, generation), node, precedence, {{"gpu", 1}});
+    }
+    ++generation;
+  };
+  replace_all();
+  const Progress hook([&](std::string_view doing, std::uint64_t, std::uint64_t) {
+    if (doing != "searching") return;
+    REQUIRE_FALSE(table.stats().lock_holder);
+    replace_all();
+  });
+  const Outcome outcome = place(urgent({{"gpu", 2}}), 3, {.preempt = true});
+  CHECK(outcome.conflicts == 1);
+  CHECK(outcome.evicted.size() == 4);
+
+  // Where the new victims are dearer, it searches again first.
+  precedence = 1;
+  const Outcome dearer = place(urgent({{"gpu", 2}}), 2, {.preempt = true});
+  CHECK(dearer.conflicts == 2);
+  CHECK(dearer.evicted.size() == 4);
+  CHECK(table.check().empty());
 }
 
 }  // namespace
