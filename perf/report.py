@@ -141,6 +141,26 @@ def full_cluster_goals(figures: Figures) -> Iterator[Row]:
     seen = figures.counters["packing_outcome"]
     work, excess = f"`pack`, {seen['moves']:,.0f} moves", 100 * (seen["used"] / seen["needed"] - 1)
     yield at_most(work, duration(seen["seconds"] * 1e9), "% more nodes than needed", excess, 5)
+    seen = figures.counters["packing_under_caps"]
+    work, cost = f"`pack` under caps, {seen['moves']:,.0f} moves", duration(seen["seconds"] * 1e9)
+    excess = 100 * (seen["used"] / seen["needed"] - 1)
+    yield at_most(work, cost, "% more nodes than needed", excess, 15)
+    yield at_most(work, cost, "× placing them all", seen["seconds"] / seen["placing_seconds"], 10)
+    gang = figures.nanoseconds["preempt/gang_with_devices"]
+    ratio = gang / figures.nanoseconds["preempt/gang_without_devices"]
+    yield at_most("a gang of 256 that preempts", duration(gang), "× without devices", ratio, 3)
+
+
+def long_work_rows(figures: Figures) -> Iterator[Row]:
+    for work, name in [
+        ("that gang, while its victims change", "preempting_beside_a_writer"),
+        ("removing an application of 100,000", "long_work_app"),
+        ("declaring a level", "long_work_level"),
+        ("releasing 100,000 ended leases", "long_work_leases"),
+        ("a quota over 50,000 applications", "long_work_quota"),
+    ]:
+        seen = figures.counters[name]
+        yield [work, duration(seen["seconds"] * 1e9), duration(seen["longest_wait"] * 1e9)]
 
 
 def preemption_rows(figures: Figures) -> Iterator[Row]:
@@ -253,6 +273,7 @@ def sections(figures: Figures, with_goals: bool) -> dict[str, str]:
         "large-gangs": table(["at 10,000 nodes", "cost"], gang_rows(figures)),
         "full-cluster": ratios(full_cluster_goals(figures)),
         "preemptions": table(["a dearer preemption", "cost"], preemption_rows(figures)),
+        "long-work": table(["work", "cost", "another's longest wait"], long_work_rows(figures)),
         "requests": table(
             ["nodes", "nothing else asked", "10,000 requests blocked"], request_rows(figures)
         ),

@@ -60,7 +60,7 @@ class Scheduler(_native.Scheduler):
         return moves_in(self._apply("drain", node=node, **options))
 
     def rebalance(self, goal: str, **options: Any) -> Moves:
-        """Moves containers to mend "violations", or to "pack". It takes `max_moves`, `dry_run`."""
+        """Moves containers to mend "violations", or to "pack". Its options are the operation's."""
         return moves_in(self._apply("rebalance", goal=goal, **options))
 
     def schedule(self, **options: Any) -> Scheduled:
