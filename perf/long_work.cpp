@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <optional>
 #include <thread>
@@ -21,15 +20,13 @@ void long_work(benchmark::State& state, const Fill& fill, const Work& work) {
     const Table table = empty_cluster(20'000, {{"cpu", 64}});
     Producer producer(table);
     fill(producer);
-    std::atomic<bool> has_begun = false;
     double longest_wait = 0;
     std::jthread writer([&](const std::stop_token& stop) {
-      for (has_begun = true; !stop.stop_requested();) {
+      while (!stop.stop_requested()) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
         longest_wait = std::max(longest_wait, seconds_for([&] { producer.release("absent"); }));
       }
     });
-    while (!has_begun) std::this_thread::yield();
     state.counters["seconds"] = seconds_for([&] { work(producer); });
     writer = {};
     state.counters["longest_wait"] = longest_wait;

@@ -205,8 +205,9 @@ Outcome Placer::place(table::SharedTable& table, std::span<const Member> members
   for (;; chooser_.move_away()) {
     order.search_budget =
         committer.decides_under_lock() ? budget_ / locked_budget_divisor : budget_;
-    if (order.repairs) committer.lock();
-    auto decided = committer.decide([&](const Snapshot& view) { return decide(view, order); });
+    if (order.repairs || committer.decides_under_lock()) committer.lock();
+    const auto make = [&](const Snapshot& view) { return decide(view, order); };
+    auto decided = is_preempting_gang ? committer.decide_at_length(make) : committer.decide(make);
     auto* decision = std::get_if<Decision>(&decided);
     if (decision == nullptr && !order.repairs)
       return committer.stamped(std::get<Outcome>(std::move(decided)));

@@ -132,7 +132,7 @@ TEST_CASE("nodes and containers that change while a level is built are counted i
     producer.remove_node("n2");
     producer.put_node({.name = "fresh", .rack = "/r0", .labels = {{"z", "new"}}});
     producer.allocate({.id = "mark", .app = "small", .node = "n0", .tags = {"mark"}});
-    CHECK(table.levels().empty());
+    CHECK(table.levels().items.empty());
     let_finish(worker);
     Scheduler scheduler(table, {.threads = 1});
     NodeSet nodes;
@@ -141,7 +141,7 @@ TEST_CASE("nodes and containers that change while a level is built are counted i
   });
   site.at_each_pause(declare, [](const Table& table, Child& worker) {
     Producer(table).put_level({"row", "y"});
-    CHECK(table.levels() == std::vector<Level>{{"zone", "z"}, {"row", "y"}});
+    CHECK(table.levels().items == std::vector<Level>{{"zone", "z"}, {"row", "y"}});
     let_finish(worker);
   });
 }

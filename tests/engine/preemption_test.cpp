@@ -280,7 +280,7 @@ TEST_CASE_FIXTURE(
   const Outcome dearer = place(urgent({{"gpu", 2}}), 2, {.preempt = true});
   CHECK(dearer.conflicts == 2);
   CHECK(dearer.evicted.size() == 4);
-  CHECK(table.check().empty());
+  CHECK(table.check().problems.empty());
 }
 
 }  // namespace
