@@ -193,10 +193,10 @@ TEST_CASE("a quota that is counted outside the lock has what was written meanwhi
       Scheduler scheduler(table, {.threads = 1});
       CHECK(
           scheduler.place(scheduler.prepare({.app = "a2", .resources = {{"cpu", 7}}}), 1).placed());
-      CHECK(table.quotas().empty());
+      CHECK(table.quotas().items.empty());
       if (is_overtaken) producer.remove_quota("other");
       let_finish(worker);
-      CHECK(table.quotas().at(0).used.at("cpu") == Quantity(605));
+      CHECK(table.quotas().items.at(0).used.at("cpu") == Quantity(605));
     });
   }
 }

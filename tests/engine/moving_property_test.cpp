@@ -176,6 +176,20 @@ TEST_CASE("mending moves only violators, harms nobody, and stops only when no mo
   CHECK(moves > scaled(60));
 }
 
+// An empty node is opened for the containers of several others, which half fill it.
+void require_worth_opening(const Town& town, const Moves& made, const std::string& node) {
+  reference::Names origins;
+  for (const Move& each : made.moves) {
+    if (each.to == node) origins.insert(each.from);
+  }
+  REQUIRE(origins.size() > 1);
+  const NodeState state = *town.mirror.table().node(node);
+  REQUIRE(std::ranges::any_of(state.node.capacity, [&](const auto& entry) {
+    const std::int64_t capacity = entry.second.thousandths();
+    return capacity > 0 && 2 * state.used.at(entry.first).thousandths() >= capacity;
+  }));
+}
+
 TEST_CASE("packing empties each node that it moves anything from, and harms nobody") {
   const std::size_t moves = visit_towns([](Town& town) {
     const std::size_t most = 1 + town.generate.below(8);
@@ -185,7 +199,8 @@ TEST_CASE("packing empties each node that it moves anything from, and harms nobo
       town.require_no_harm(move);
       REQUIRE(town.mirror.table().node(move.from)->allocations == 0);
       const auto is_there = [&](const auto& entry) { return entry.second.node == move.to; };
-      REQUIRE(std::ranges::any_of(town.model().containers, is_there));
+      if (std::ranges::none_of(town.model().containers, is_there))
+        require_worth_opening(town, made, move.to);
     });
     return made.moves.size();
   });

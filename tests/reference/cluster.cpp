@@ -405,6 +405,8 @@ int untolerated_taints(const Node& node, const Request& request, const Names& ef
 
 bool is_violating(Cluster cluster, const std::string& id) {
   const Container container = cluster.containers.extract(id).mapped();
+  if (untolerated_taints(cluster.nodes.at(container.node), container, {"NoExecute"}) > 0)
+    return true;
   Verdicts verdicts = everywhere(cluster, true);
   for (const auto& [level, term] : terms_for(cluster, container)) {
     intersect(verdicts, evaluate(cluster, container, term));
