@@ -98,7 +98,7 @@ void advance_level(Transaction& transaction, Slot slot) {
   const Scope scope = staged_scope(transaction);
   if (slot < extent_of(transaction, node_scope)) {
     if (const auto node = node_at(transaction, slot)) {
-      // In a step of its own: clearing two chunks that were used before would fill the least
+      // This is a step of its own, since clearing two reused chunks would fill the smallest
       // journal.
       if (make_room_for_slot(transaction, scope, slot)) return;
       enter_level(transaction, node, scope);

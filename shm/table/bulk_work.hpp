@@ -1,6 +1,6 @@
 #pragma once
 
-// Work that may be too large for one transaction. Its progress is in Root::bulk_work, so if its
+// Bulk work may be too large for one transaction. Its progress is in Root::bulk_work, so if its
 // starter dies any writer can finish it.
 //
 // One piece of bulk work at most is under way, and it is finished before any other write. Readers
@@ -28,7 +28,7 @@ void start_removing_app(Transaction& transaction, std::string_view id);
 std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name);
 // Only one scope can be staged. So if a level is paused, these two resume that instead.
 void start_level(Transaction& transaction, Level level);
-// The label scope goes out of force at once. ErrorCode::conflict if something stored names it.
+// The label scope goes out of force at once. Throws ErrorCode::conflict if a record names it.
 void start_removing_level(Transaction& transaction, std::string_view name);
 
 inline bool has_bulk_work(const Snapshot& view) {
@@ -41,18 +41,17 @@ inline bool has_paused_work(const Snapshot& view) {
 
 using ReleasedIds = std::vector<std::string>;
 
-// Does a small piece of the bulk work. It lists what the removal of a node or an application
-// releases.
+// Does one small step. Ids that the removal of a node or an application releases go in `released`.
 void advance_bulk_work(Transaction& transaction, ReleasedIds* released = nullptr);
-// Does all of it, paused work included, in one transaction.
+// Does all the bulk work, paused work included, in one transaction.
 void finish_bulk_work(Transaction& transaction);
 
 bool can_pause_bulk_work(const Snapshot& view);
-// Pauses the work that is under way, or resumes the work that is paused. There is not both.
+// Pauses the work that is under way, or resumes the paused work. Only one of them may exist.
 void swap_paused_work(Transaction& transaction);
 
-// Turns bulk work that needs memory into one that undoes it and needs none, so that a full table
-// never holds up a release. False if the bulk work is not such a one.
+// Turns the building of a level, which needs memory, into its undoing, which needs none, so that a
+// full table never holds up a release. Returns false for any other kind of work.
 bool reverse_bulk_work(Transaction& transaction);
 
 }  // namespace berth::table

@@ -1,7 +1,7 @@
 #pragma once
 
-// The stored form of values that vary in length: integers as zigzag varints, text and lists after
-// their sizes. Equal values give equal bytes.
+// Values that vary in length are stored in this encoding: integers as zigzag varints, and text and
+// lists after their sizes. Equal values give equal bytes.
 
 #include <berth/cluster.hpp>
 #include <berth/quantity.hpp>
@@ -30,7 +30,7 @@ template <class T>
 concept Collection =
     requires(T items) { items.begin(); } && !std::is_convertible_v<T, std::string_view>;
 
-// The fields of a record that are stored in those parts, to encode or to decode.
+// This selects the fields of a record that belong to `Parts`, for encoding or decoding.
 template <unsigned Parts, class Record>
 struct Only {
   Record& record;
@@ -40,7 +40,7 @@ Only<Parts, Record> only(Record& record) {
   return {record};
 }
 
-// Text that is encoded straight from the table.
+// This text is encoded straight from the table.
 struct Copied {
   const store::Snapshot& view;
   store::Stored text;
@@ -120,11 +120,11 @@ class Encoder {
   }
 
   std::string& bytes_;
-  std::array<char, 384> pending_;  // a string is slow to grow a byte at a time
+  std::array<char, 384> pending_;  // A buffer, since a string is slow to grow a byte at a time.
   std::size_t used_ = 0;
 };
 
-// A std::string_view that is taken points into the bytes. Collections are empty beforehand.
+// A decoded std::string_view points into the bytes. A collection must be empty before it is read.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
@@ -170,7 +170,7 @@ class Decoder {
   void read(std::chrono::milliseconds& time) {
     time = std::chrono::milliseconds(next<std::int64_t>());
   }
-  // An earlier format did not have the last fields.
+  // A record of an earlier format lacks the last fields, which keep their defaults.
   template <unsigned Parts, class Record>
   void read(Only<Parts, Record> fields) {
     const auto read_one = [&](const Field&, auto& value) {
@@ -215,7 +215,7 @@ std::string encode(const Values&... values) {
   return bytes;
 }
 
-// `record`, with the fields of those parts taken from the bytes.
+// Returns `record` with the fields of those parts read from the bytes.
 template <unsigned Parts = part::value, class Record>
 Record decode(Record record, std::string_view bytes) {
   Decoder(bytes).take(only<Parts>(record));

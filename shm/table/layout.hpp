@@ -32,9 +32,9 @@ using store::Ref;
 using store::Snapshot;
 using store::Transaction;
 
-using Index = std::uint32_t;  // of a domain within its scope
-using Slot = Index;           // a node's bit in every bitmap: its index at node scope
-using Scope = std::uint32_t;  // node, rack, then the levels
+using Index = std::uint32_t;  // A domain's number within its scope.
+using Slot = Index;           // A node's bit in every bitmap, and its index at node scope.
+using Scope = std::uint32_t;  // The scopes are node, rack and then the levels.
 
 inline constexpr Index nowhere = ~Index{0};
 inline constexpr Scope node_scope = 0;
@@ -42,23 +42,23 @@ inline constexpr Scope rack_scope = 1;
 inline constexpr Scope first_level = 2;
 inline constexpr Scope scope_limit = first_level + limits::levels + limits::label_scopes;
 
-// Holds a product or a sum of amounts.
+// This type is wide enough for a product or a sum of amounts.
 __extension__ using Wide = __int128;
 
-// A node's index in each scope; `nowhere` if it has no domain there.
+// A location is a node's index in each scope, or `nowhere` where it has no domain.
 using Location = std::array<Index, scope_limit>;
 
 // ---- Counts: see cells.hpp and columns.hpp
 
 struct Cells {
   Ref<store::Word> block;       // SparseCell[1 << order], or one PagedCells if `order` is 0
-  std::uint32_t size : 27 = 0;  // how many counts are not zero; `block` is null if none
+  std::uint32_t size : 27 = 0;  // The number of non-zero counts. `block` is null if it is 0.
   std::uint32_t order : 5 = 0;
 };
 
 struct SparseCell {
   Index index = 0;
-  std::uint32_t count = 0;  // 0: the place is vacant
+  std::uint32_t count = 0;  // A count of zero marks a vacant place.
 };
 
 // A count is low + excess, where `low` saturates.
@@ -68,11 +68,11 @@ struct PagedCells {
   PagedArray<std::uint32_t> excess;
 };
 
-// Counts nodes.
+// A column counts the nodes that have one property, in every domain of every scope.
 struct Column {
   Entry entry;
   std::array<Cells, scope_limit> cells{};
-  // A family is the columns that are searched together: a key's integer values, or a sort of taint.
+  // Columns that are searched together share a parent: a key's integer values, or a sort of taint.
   Ref<Column> parent;
   Ref<Column> first_child;
   Links<Column> siblings;
@@ -81,7 +81,7 @@ struct Column {
 
 // ---- Resources: see resources.hpp
 
-// Of 64 slots, counting only those that have some of the resource free. All zeros if none has.
+// A summary covers those of 64 slots that have some of a resource free. With none, it is all zeros.
 struct FreeSummary {
   store::Word slots = 0;
   std::int64_t least = 0;
@@ -92,31 +92,31 @@ struct FreeSummary {
 
 using TileSummary = std::array<FreeSummary, 8>;
 
-// One node's devices of one resource. See devices.hpp.
+// A set is one node's devices of one resource. See devices.hpp.
 struct DeviceSet {
-  Ref<std::int64_t> free;  // thousandths of each; negative where overcommitted
+  Ref<std::int64_t> free;  // thousandths, by device; negative where overcommitted
   std::uint32_t count : 8 = 0;
-  std::uint32_t digest : 24 = 0;  // of the amounts, in any order
+  std::uint32_t digest : 24 = 0;  // A hash of the free amounts that ignores their order.
 };
 
-// Its arrays are by slot, and in thousandths, unless they say otherwise.
+// A resource's arrays are indexed by slot and hold thousandths, unless they say otherwise.
 struct ResourceRecord {
   Entry entry;
-  PagedArray<std::int64_t> free;       // the most that one container could take; may be negative
-  PagedArray<TileSummary> summaries;   // of `free`, by tile
-  std::uint64_t users = 0;             // nodes and classes that name it
-  PagedArray<std::int64_t> scattered;  // capacity less use is `free` and this: 0 without devices
+  PagedArray<std::int64_t> free;      // The most that one container could take. It may be negative.
+  PagedArray<TileSummary> summaries;  // The summaries of `free`, by tile.
+  std::uint64_t users = 0;            // How many nodes and classes name the resource.
+  PagedArray<std::int64_t> scattered;  // What is free beyond `free`. It is 0 without devices.
   PagedArray<std::int64_t> capacity;
-  PagedArray<std::uint32_t> narrow_capacity;  // the bits of a float, in whole units: for scores
+  PagedArray<std::uint32_t> narrow_capacity;  // Whole units as the bits of a float, for scores.
   PagedArray<DeviceSet> devices;
 };
 
-// The devices that one container holds.
+// A holding lists the devices that one container holds.
 struct HoldingRecord {
   Entry entry;  // key: the reference to the container; payload: DeviceIndexes
 };
 
-// ---- Classes and terms: see classes.hpp, terms.hpp and term_columns.hpp
+// ---- Classes and terms: see index/classes.hpp and index/terms.hpp
 
 struct AllocationRecord;
 struct AppRecord;
@@ -130,7 +130,7 @@ struct Member {
 
 struct Posting {
   Ref<ClassRecord> holder;
-  std::uint32_t signature = 0;  // of all its terms, so that most classes are ruled out unread
+  std::uint32_t signature = 0;  // Bits for all the class's terms, to rule it out unread.
 };
 
 using TermColumn = std::array<Cells, scope_limit>;
@@ -148,7 +148,7 @@ struct TermRecord {
   Links<TermRecord> on_shelf;
   Links<TermRecord> in_review;
   Ref<TermShelf> shelf;
-  std::uint32_t retry_from = 0;  // members, after its column could not be built; or `under_review`
+  std::uint32_t retry_from = 0;  // The members needed to retry a failed build, or `under_review`.
   Bag<Posting> classes;
   std::uint32_t members = 0;
   Ref<TermColumn> column;
@@ -167,8 +167,8 @@ struct ResourceLink {
 
 struct RulesRecord {
   Entry entry;                  // key: Rules::bytes
-  std::uint64_t users = 0;      // classes
-  std::uint64_t logged_in = 0;  // the lineage of the last transaction whose events have the key
+  std::uint64_t users = 0;      // How many classes have these rules.
+  std::uint64_t logged_in = 0;  // The lineage of the last transaction that logged the key.
 };
 
 struct ClassRecord {
@@ -180,14 +180,14 @@ struct ClassRecord {
 };
 static_assert(2 + limits::tags + limits::container_labels + limits::expression_terms <= UINT16_MAX);
 
-// See movements.hpp.
+// A movement is one entry in the ring that log/movements.hpp describes.
 struct Movement {
   enum Kind : std::uint8_t {
     joined,
     left,
-    founded,    // its first member joined. In place of the slot, its signature
-    dissolved,  // its last member left, and its block may now be anything
-    upheaval,   // a node changed its domains, or an application its tags: count everything again
+    founded,    // The class gained its first member. `slot` holds the class's signature.
+    dissolved,  // The class lost its last member, and its block may have been reused.
+    upheaval,   // A node's domains or an application's tags changed, so all must be recounted.
   };
 
   static constexpr std::uint32_t slot_mask = (1U << 28) - 1;
@@ -197,12 +197,12 @@ struct Movement {
   std::uint32_t kind : 4 = joined;
 };
 
-// If there is a column, it is being built while `classes` has some left, and otherwise dropped.
+// A `column` that is not null is being built while `classes` has some left, and otherwise dropped.
 struct ColumnWork {
-  Ref<TermRecord> first_under_review;  // whose column is being built
+  Ref<TermRecord> first_under_review;  // A column that is being built is this term's.
   Ref<TermColumn> column;
   store::BagEnd classes;
-  store::BagEnd members;  // of the last of `classes`; empty before the first is counted
+  store::BagEnd members;  // The uncounted members of the last class; empty until it is begun.
 };
 
 // ---- Records
@@ -213,23 +213,23 @@ struct QueueRecord;
 
 struct NodeRecord {
   Entry entry;                        // key: the name
-  std::uint64_t seated_version = 0;   // since when it has had this slot
-  std::uint64_t release_version = 0;  // when an allocation last left it
+  std::uint64_t seated_version = 0;   // The version at which the node took its slot.
+  std::uint64_t release_version = 0;  // The version at which an allocation last left it.
   Blob details;
   Ref<AllocationRecord> first_allocation;
   std::uint32_t allocation_count = 0;
   Location location{};
 };
 
-// Lives while it is declared or has something.
+// An application's record exists while the application is declared or owns something.
 struct AppRecord {
   Entry entry;                             // key: the id
-  Blob details;                            // empty unless it is declared
-  Ref<AllocationRecord> first_allocation;  // the list is in order of version
+  Blob details;                            // This is empty unless the application is declared.
+  Ref<AllocationRecord> first_allocation;  // The list is in order of version, newest first.
   Ref<ConstraintRecord> first_constraint;
   Ref<RequestRecord> first_request;
   Ref<QueueRecord> queue;
-  std::uint64_t turn = 0;  // Busy::turns at its last grant
+  std::uint64_t turn = 0;  // The value of Busy::turns at the application's last grant.
 };
 
 struct AllocationRecord {
@@ -242,9 +242,9 @@ struct AllocationRecord {
   Membership membership;
   Links<AllocationRecord> in_app;
   Links<AllocationRecord> on_node;
-  std::uint64_t version = 0;  // that made, updated or confirmed it
+  std::uint64_t version = 0;  // The version that last made, updated or confirmed the allocation.
   Ref<NodeRecord> node;
-  std::uint32_t lease = 0;  // its place in the heap of leases, from 1
+  std::uint32_t lease = 0;  // The lease's place in the heap, from 1. Zero means no lease.
 };
 
 struct Lease {
@@ -263,7 +263,7 @@ struct ConstraintRecord {
   std::uint32_t unused = 0;
 };
 
-// Constraints of one application, or global ones, that have one source tag in common, or none.
+// A shelf lists one application's constraints, or global ones, that share a source tag or lack one.
 struct ConstraintShelf {
   Entry entry;
   Ref<ConstraintRecord> first;
@@ -280,7 +280,7 @@ struct PartitionRecord {
 struct AllowanceShelf;
 
 struct AllowanceRecord {
-  Entry entry;  // key: the name; payload: see quotas.cpp and budgets.cpp
+  Entry entry;  // key: the name; payload: see allowances.cpp
   Links<AllowanceRecord> on_shelf;
   Ref<AllowanceShelf> shelf;
   std::uint32_t unused = 0;
@@ -302,14 +302,14 @@ struct Allowances {
 struct CreatedQueueRecord {
   Entry entry;  // key: the path
   std::uint64_t stamp = 0;
-  Ref<CreatedQueueRecord> previous;  // in order of creation
+  Ref<CreatedQueueRecord> previous;  // The queue that was created before this one.
   std::uint32_t unused = 0;
 };
 
 struct QueuesRecord {
   std::uint64_t stamp = 0;
   Blob text;
-  Blob access;  // derived from the text, so that a query need not parse it
+  Blob access;  // This is derived from the text, so that a query need not parse it.
   HashTable created;
   Ref<CreatedQueueRecord> newest;
   std::uint32_t unused = 0;
@@ -317,17 +317,17 @@ struct QueuesRecord {
 
 // ---- The tree of queues and their shares: see shares.hpp
 
-// Lives while an application, a quota, a size or a child refers to it. The root stays for good.
+// A queue exists while an application, a quota, a size or a child refers to it. The root stays.
 struct QueueRecord {
   Entry entry;  // key: the path
-  Blob size;    // as the queue file gives it
+  Blob size;    // The size that the queue file gives.
   Ref<QueueRecord> parent;
   std::uint32_t users = 0;
 };
 
 using StoredWide = std::array<store::Word, 2>;
 
-// Lives while it is not zero.
+// A sum is stored only while it is not zero.
 struct SumRecord {
   Entry entry;
   StoredWide thousandths{};
@@ -337,16 +337,16 @@ struct Shares {
   HashTable queues;
   HashTable used;           // by the references to a queue and to a resource
   HashTable schedulable;    // the nodes' capacity, by the name of a resource
-  std::uint64_t stamp = 0;  // changes whenever the tree, a size or a quota does
+  std::uint64_t stamp = 0;  // This changes whenever the tree, a size or a quota does.
   std::uint64_t sized_queues = 0;
-  std::uint64_t counting_quotas = 0;  // those of applications and of their tags
+  std::uint64_t counting_quotas = 0;  // How many quotas cover an application or its tag.
 };
 
 // ---- Jobs: see jobs.hpp
 
 struct JobRecord;
 
-// What a plan needs of a container that has a job, a limit or a start, without its payload.
+// A tenure holds a container's job and times, so that planning need not decode its payload.
 struct TenureRecord {
   Entry entry;  // key: the reference to the container
   Links<TenureRecord> in_job;
@@ -357,22 +357,22 @@ struct TenureRecord {
   std::uint64_t is_spare = 0;
 };
 
-// The submitted jobs of one application.
+// A shelf lists the submitted jobs of one application.
 struct JobShelf {
   Entry entry;  // key: the reference to the application
   Ref<JobRecord> first;
   Ref<AppRecord> app;
 };
 
-// Lives while it has a container, or waits.
+// A job's record exists while the job has a container or is waiting.
 struct JobRecord {
   Entry entry;      // key: the name
-  Blob submission;  // empty if it was placed or recorded, and so cannot wait
+  Blob submission;  // This is empty for a job that was not submitted, and so cannot wait.
   Links<JobRecord> by_revision;
   Links<JobRecord> on_shelf;
   Ref<JobShelf> shelf;
   Ref<TenureRecord> first_member;
-  std::uint64_t revision = 0;  // Jobs::revisions when it began to wait; zero while it runs
+  std::uint64_t revision = 0;  // Jobs::revisions when the job began to wait, or 0 while it runs.
 };
 
 struct ReservationRecord {
@@ -386,7 +386,7 @@ struct Jobs {
   Ref<JobRecord> newest_waiting;  // the list is in order of revision
   std::uint32_t waiting = 0;
   std::uint64_t revisions = 0;
-  std::uint64_t sequence = 0;  // the greatest that a job has had
+  std::uint64_t sequence = 0;  // The greatest sequence number that any job has had.
   HashTable reservations;
   Ref<JobRecord> ending;
   std::uint32_t unused = 0;
@@ -394,7 +394,7 @@ struct Jobs {
 
 // ---- Outstanding resource requests: see asks.hpp
 
-// One host, rack or `*` of a request.
+// An ask is one entry of a request: for a host, a rack or `*`.
 struct AskRecord {
   Entry entry;  // key: the request's, then the name; payload: its terms
   Links<AskRecord> in_request;
@@ -409,13 +409,13 @@ struct RequestRecord {
   Ref<AskRecord> first_entry;
   Links<RequestRecord> in_app;
   Links<RequestRecord> by_revision;
-  std::uint64_t revision = 0;  // Busy::revisions at its last change that was not a grant
-  std::int64_t asked_ms = 0;   // since when it has had a `*` entry
+  std::uint64_t revision = 0;  // Busy::revisions at the last change that was not a grant.
+  std::int64_t asked_ms = 0;   // The time since which the request has had a `*` entry.
 };
 
-// ---- Topology: see topology.hpp and slots.hpp
+// ---- Topology: see index/topology.hpp
 
-// A rack, or one value of a level. Lives while it has a node.
+// A domain is a rack, or one value of a level. It exists while it has a node.
 struct DomainRecord {
   Entry entry;    // key: the scope, then the name
   Cells members;  // by slot
@@ -424,16 +424,16 @@ struct DomainRecord {
 };
 
 struct ScopeRecord {
-  Blob name;                              // of a declared level
-  Blob label;                             // likewise
+  Blob name;  // Only a declared level has a name and a label.
+  Blob label;
   PagedArray<Ref<DomainRecord>> domains;  // by index
-  PagedArray<Index> domain_of_slot;       // plus one, so that zero is none
-  PagedArray<Index> spare_indexes;        // a stack of extent - size
+  PagedArray<Index> domain_of_slot;       // The domain's index plus one, so that zero means none.
+  PagedArray<Index> spare_indexes;        // A stack of the extent - size unused indexes.
   std::uint32_t extent = 0;
   std::uint32_t size = 0;
 };
 
-// Lists of the groups, or the tiles, that have room: one list for each owner. Numbers are plus one.
+// Each owner has a list of its groups, or tiles, that have room. Numbers are stored plus one.
 struct RoomLists {
   struct Neighbours {
     std::uint32_t previous = 0;
@@ -465,24 +465,24 @@ struct BulkWork {
     remove_app,
     build_level,
     drop_level,
-    release_job,  // which is Jobs::ending
+    release_job,  // The job is Jobs::ending.
 
   };
   Kind kind = Kind::none;
-  Slot slot = 0;  // the next to do, of a level
+  Slot slot = 0;  // The next slot that work on a level will visit.
   Ref<NodeRecord> node;
   Ref<AppRecord> app;
 };
 
 // ---- The root
 
-// What nearly every write changes. It has a page to itself, as a reader pays for each page that has
-// changed since its snapshot.
+// Busy holds what nearly every write changes. It has a page to itself, since a reader pays for each
+// page that has changed since its snapshot.
 struct Busy {
   HashTable allocations;
   HashTable classes;
   HashTable rules;
-  std::uint64_t movements = 0;  // ever made
+  std::uint64_t movements = 0;  // How many movements have ever been made.
   PagedArray<Lease> leases;     // a binary heap from index 1, the soonest first
   std::uint64_t lease_count = 0;
   std::uint64_t placements = 0;
@@ -495,18 +495,18 @@ struct Busy {
   std::uint64_t wanted = 0;  // the sum of the `*` entries' counts
   std::uint64_t revisions = 0;
   std::uint64_t turns = 0;
-  std::uint64_t signals = 0;  // ever sent
+  std::uint64_t signals = 0;  // How many signals have ever been sent.
 
   HashTable holdings;
   Jobs jobs;
 };
 
 struct Root {
-  std::uint64_t policy_epoch = 0;  // see policy_stamps.hpp
-  std::uint64_t level_count = 0;   // the most that have been in force at once
+  std::uint64_t policy_epoch = 0;  // see log/signals.hpp
+  std::uint64_t level_count = 0;   // The most levels that have been in force at once.
   BulkWork bulk_work;
   ColumnWork column_work;
-  std::uint64_t term_columns = 0;  // that their terms refer to
+  std::uint64_t term_columns = 0;  // How many terms have a column.
   HashTable nodes;
   HashTable apps;
   HashTable columns;
@@ -518,22 +518,22 @@ struct Root {
   HashTable constraint_shelves;
   HashTable partitions;
   SlotMap slots;
-  std::array<ScopeRecord, scope_limit> scopes{};  // the node scope's is unused
+  std::array<ScopeRecord, scope_limit> scopes{};  // The node scope's record is unused.
   QueuesRecord queues;
   std::uint64_t device_sets = 0;
-  std::uint64_t nodes_stamp = 0;  // changes whenever a node does, and never comes again
+  std::uint64_t nodes_stamp = 0;  // This takes a new, unique value whenever a node changes.
   Allowances quotas;
   Allowances budgets;
-  std::uint64_t constraints_stamp = 0;  // changes whenever a stored constraint does
+  std::uint64_t constraints_stamp = 0;  // This changes whenever a stored constraint does.
   Shares shares;
-  std::uint64_t staged_scope = 0;  // whose level is being built or dropped; see topology.hpp
-  std::uint64_t levels_stamp = 0;  // changes whenever a level comes or goes, and never comes again
-  std::array<std::uint64_t, scope_limit> declared_at{};  // the stamp that each level came with
+  std::uint64_t staged_scope = 0;  // The scope whose level is being built or dropped.
+  std::uint64_t levels_stamp = 0;  // This takes a new, unique value when a level comes or goes.
+  std::array<std::uint64_t, scope_limit> declared_at{};  // Each level's first levels_stamp.
   BulkWork paused_work;
   Allowances staged_quotas;
 };
 
-// See signals.hpp.
+// log/signals.hpp describes signals.
 using Signal = std::uint32_t;
 inline constexpr std::size_t remembered_signals = 8192;
 using SignalRing = std::array<Signal, remembered_signals>;
@@ -557,7 +557,7 @@ static_assert(sizeof(Cells) == 8 && sizeof(Column) == 296 && sizeof(PagedCells) 
 static_assert(sizeof(NodeRecord) == 176 && sizeof(AllocationRecord) == 56);
 static_assert(sizeof(ClassRecord) == 40 && sizeof(TermRecord) == 64 && sizeof(Movement) == 8);
 
-// The key of a record that belongs to another.
+// Makes a key from references, for a record that belongs to another.
 template <class References>
 std::string_view key_from(const References& references) {
   return {reinterpret_cast<const char*>(&references), sizeof references};

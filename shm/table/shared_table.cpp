@@ -35,7 +35,7 @@ void settle_columns(Transaction& transaction) {
   }
 }
 
-// Columns go between steps, or a term's last member would have to free the whole of one.
+// Columns are dropped between steps, or a term's last member would have to free a whole one.
 void end_step_if_long(Transaction& transaction) {
   if (!transaction.has_grown_long()) return;
   transaction.commit();
@@ -50,8 +50,7 @@ Version run_bulk_work(Transaction& transaction) {
   return transaction.commit();
 }
 
-// After a step failed. False if nothing of the bulk work had been committed, or it cannot be
-// undone.
+// Call this after a failed step. Returns false unless there was a committed level to undo.
 bool undo_bulk_work(Transaction& transaction) {
   transaction.abort();
   if (!reverse_bulk_work(transaction)) return false;
@@ -63,7 +62,7 @@ bool has_abandoned_work(const Snapshot& view, const store::Segment& segment) {
   return has_bulk_work(view) || (has_paused_work(view) && !store::has_attendant(segment));
 }
 
-// It never pauses: a caller who knows that the work's starter is dead must find the work done.
+// This never pauses: a caller who knows that the work's starter is dead must find the work done.
 void finish_abandoned_work(store::Writer& writer) {
   Transaction& transaction = writer.transaction();
   settle_columns(transaction);
@@ -81,8 +80,7 @@ void finish_abandoned_work(store::Writer& writer) {
   }
 }
 
-// Work that is paused is its attendant's own, so a writer that comes later must not seem to be
-// that.
+// Paused work belongs to its attendant, so a later writer must not become the attendant meanwhile.
 bool may_pause(store::Writer& writer) {
   return !has_paused_work(writer.transaction()) && writer.attend();
 }
@@ -131,7 +129,7 @@ Version SharedTable::finish(store::Writer& writer, ReleasedIds* released) {
     if (!pauses) continue;
     writer.pause();
     finish_abandoned_work(writer);
-    // It is committed by itself, so that a step which fails finds work to undo.
+    // The resumption is committed by itself, so that a step which fails finds work to undo.
     swap_paused_work(writer.transaction());
     writer.transaction().commit();
   }
@@ -199,7 +197,7 @@ Version SharedTable::wait(Version seen, std::chrono::milliseconds timeout) {
   if (in_batch())
     throw Error(ErrorCode::invalid_argument, "a batch cannot wait: nobody else can write");
   const auto now = std::chrono::steady_clock::now;
-  // Clamped so that milliseconds::max() means for ever, not an overflow.
+  // The timeout is clamped so that milliseconds::max() means for ever, not an overflow.
   const auto deadline =
       now() + std::clamp<std::chrono::milliseconds>(timeout, 0ms, 24h * 365 * 100);
   for (;;) {

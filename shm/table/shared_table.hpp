@@ -1,7 +1,6 @@
 #pragma once
 
-// The way in to a table: every read and write goes through here. Threads may share it.
-
+// Every read and write of a table goes through this class. Threads may share it.
 #include <berth/cluster.hpp>
 
 #include <chrono>
@@ -31,7 +30,7 @@ class SharedTable {
     return store_.read(reader);
   }
 
-  // The same for a reader that may take long.
+  // Works like read(), for a reader that may take long.
   template <class Reader>
   auto read_at_length(const Reader& reader) const {
     return in_batch() ? read(reader) : store_.read_at_length(reader);
@@ -58,13 +57,13 @@ class SharedTable {
   class OpenBatch;
   // Makes the reads and writes that this thread does inside `work` one transaction.
   Version batch(const std::function<void()>& work);
-  // The same on a draft, which is then dropped. As a reader may, `work` may run more than once.
+  // Runs a batch on a draft, which is then dropped. Like a reader, `work` may run more than once.
   void rehearse(const std::function<void()>& work) const;
   [[nodiscard]] bool in_batch() const { return open_batch() != nullptr; }
-  // Without the writer lock, that is.
+  // A rehearsal does not hold the writer lock.
   [[nodiscard]] bool in_rehearsal() const { return in_batch() && open_batch()->is_rehearsal; }
 
-  // The version that a reader saw, or in a batch the one that the batch will be.
+  // Returns the version that a reader saw, or in a batch the one that the batch will have.
   [[nodiscard]] Version version_of(const Snapshot& view) const {
     const Batch* batch = open_batch();
     return batch != nullptr ? batch->transaction->pending_version() : view.version();
@@ -73,15 +72,15 @@ class SharedTable {
   // Does what any write would do first, if there is something to do and this handle may write.
   void tidy();
 
-  // As Table::wait.
+  // Implements Table::wait.
   Version wait(Version seen, std::chrono::milliseconds timeout);
 
   [[nodiscard]] const store::Store& store() const { return store_; }
-  // Differs between the attachments of a process.
+  // Each SharedTable in a process has a different serial number.
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
 
  private:
-  // While it lives, this thread's reads and writes go to the transaction.
+  // While a Batch exists, this thread's reads and writes go to its transaction.
   struct Batch {
     Batch(const SharedTable& its_table, Transaction& its_transaction, bool rehearses);
     Batch(const Batch&) = delete;
@@ -91,8 +90,8 @@ class SharedTable {
     const SharedTable* table;
     Transaction* transaction;
     bool is_rehearsal;
-    Batch* outer;         // on another table
-    bool failed = false;  // a write threw part-way, so the batch must not commit
+    Batch* outer;         // The batch that was open before this one.
+    bool failed = false;  // A write threw part-way, so the batch must not commit.
 
     void require_whole() const;
   };
@@ -112,9 +111,9 @@ class SharedTable {
   std::uint64_t serial_;
 };
 
-// A batch from its construction to its end, for a caller that cannot put its work in a function.
-// One thread makes and ends it, the newest first. Without `commit`, nothing is kept: nor of a batch
-// on the same table that it is inside.
+// This keeps a batch open while it exists, for a caller that cannot put its work in a function. One
+// thread makes and destroys these, the newest first. Without `commit` nothing is kept, and a batch
+// on the same table that encloses this one fails too.
 class SharedTable::OpenBatch {
  public:
   explicit OpenBatch(SharedTable& table);

@@ -257,7 +257,7 @@ class Auditor : Findings {
   std::map<Scope, Level> levels_;
   ResourceAudit resources_;
 
-  // What the records add up to.
+  // These members hold what the records add up to.
   std::unordered_map<std::string, ColumnDigest> columns_;
   std::map<std::pair<Scope, Index>, Digest> members_;
   std::size_t on_nodes_ = 0;

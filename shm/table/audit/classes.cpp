@@ -32,7 +32,7 @@ class ClassAuditor : Findings {
   struct Expected {
     std::uint32_t classes = 0;
     std::uint32_t members = 0;
-    std::unique_ptr<ColumnDigest> column;  // if it has one
+    std::unique_ptr<ColumnDigest> column;  // This is null unless the term has a column.
   };
 
   void check_class(Ref<ClassRecord> of) {
@@ -86,7 +86,7 @@ class ClassAuditor : Findings {
     return true;
   }
 
-  // Calls `test(item, its place)`, and says whether it always held.
+  // Returns whether `test(item, its place)` holds for every item of the bag.
   template <class T, class Test>
   bool all_in(At<Bag<T>> bag, const Test& test) const {
     for (auto end = view_.get(bag).end; end.size > 0; end = store::bag::without_last(view_, end)) {
@@ -164,7 +164,7 @@ class ClassAuditor : Findings {
   }
 
   ClassParts parts_;
-  // By Ref::word.
+  // Both maps are keyed by Ref::word.
   std::unordered_map<std::uint32_t, Expected> terms_;
   std::unordered_map<std::uint32_t, std::uint64_t> rules_users_;
   std::size_t members_ = 0;

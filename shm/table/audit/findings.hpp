@@ -1,7 +1,6 @@
 #pragma once
 
-// What the parts of an audit share: its list of problems, and its ways of reading what may be
-// damaged.
+// The parts of an audit share a list of problems, and ways of reading what may be damaged.
 
 #include <berth/cluster.hpp>
 
@@ -18,8 +17,8 @@
 
 namespace berth::table {
 
-// Stands for an array of counts or amounts: the sum of each times a hash of its index. It is built
-// in any order, in constant memory, and arrays that differ all but never have the same one.
+// A digest stands for an array of counts or amounts: it sums each times a hash of its index. It is
+// built in any order, in constant memory, and arrays that differ almost never share one.
 class Digest {
  public:
   void add(Index index, std::int64_t amount) {
@@ -33,7 +32,7 @@ class Digest {
   std::uint64_t sum_ = 0;
 };
 
-// The same for a column.
+// A column has a digest for each scope.
 struct ColumnDigest {
   void add(const Location& location) {
     for (Scope scope = 0; scope < scope_limit; ++scope) {
@@ -77,7 +76,7 @@ class Findings {
     }
   }
 
-  // Whether the cells have the counts that were digested, by every way of reading them.
+  // Returns whether the cells have the counts that were digested, by every way of reading them.
   [[nodiscard]] bool has_counts(Cells cells, Digest expected) const;
   void check_counts(std::string_view subject, const std::array<Cells, scope_limit>& cells,
                     const ColumnDigest& expected);
@@ -88,14 +87,13 @@ class Findings {
   std::vector<std::string>& problems_;
 };
 
-// The part of an audit that recomputes free amounts, capacities and devices from the records.
-
+// This part of the audit recomputes free amounts, capacities and devices from the records.
 class ResourceAudit : Findings {
  public:
   ResourceAudit(const Snapshot& view, std::vector<std::string>& problems)
       : Findings(view, problems) {}
 
-  // For each node: the first, then the second for each of its allocations, then the third.
+  // For each node, call start_node, then add_allocation for each allocation, then finish_node.
   void start_node(const Node& node, Slot slot);
   void add_allocation(const Allocation& allocation);
   void finish_node();
@@ -131,7 +129,7 @@ class ResourceAudit : Findings {
   std::map<std::string, NodeDevices> devices_;
 };
 
-// The part of the audit that recomputes, from each allocation's description and node, the classes'
+// This part of the audit recomputes, from each allocation's description and node, the classes'
 // members and links, the terms, their shelves and their columns.
 void audit_classes(const Snapshot& view, std::vector<std::string>& problems);
 

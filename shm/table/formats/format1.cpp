@@ -172,7 +172,7 @@ class OldReader {
     }
   }
 
-  // It did not keep the partition that it asked for, so it is tied to the one that it is in.
+  // Format 1 did not keep the partition that was asked for, so an allocation gets its node's.
   [[nodiscard]] Allocation allocation(Ref<StoredAllocation> stored) const {
     const StoredAllocation record = view_.get(stored);
     Allocation value{.id = key_of(view_, stored),
@@ -218,7 +218,7 @@ class OldReader {
       case StoredJob::count_app_tags:
         return {Change{decode(Application{key_of(view_, job.app)}, view_.text(job.details))}};
       default:
-        return {};  // the others change only what is derived
+        return {};  // The other kinds change only what is derived.
     }
   }
 

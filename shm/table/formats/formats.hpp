@@ -1,6 +1,6 @@
 #pragma once
 
-// Readers of the tables of earlier formats, which give their records for a migration.
+// A migration reads the records of a table in an earlier format through these functions.
 
 #include <functional>
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace berth::table {
 
-// What a table holds beside its records, and a table that is rebuilt from them must have too.
+// A table holds this beside its records, and a table that is rebuilt from them must have it too.
 struct Remainder {
   std::uint64_t placements = 0;
   std::uint64_t conflicts = 0;

@@ -28,7 +28,7 @@ std::uint32_t changed_count(std::uint32_t count, std::int64_t delta) {
   return static_cast<std::uint32_t>(sum);
 }
 
-// Open addressing with linear probing; never full.
+// The table uses open addressing with linear probing, and is never full.
 class SparseTable {
  public:
   explicit SparseTable(Cells cells) : cells_(cells) {}
@@ -42,7 +42,7 @@ class SparseTable {
   }
   [[nodiscard]] std::uint32_t wrap(std::uint32_t place) const { return place & (capacity() - 1); }
 
-  // The place that has `index`, or the vacant one where it would go, and the count there.
+  // Returns the place that has `index`, or the vacant one where it would go, and the count there.
   [[nodiscard]] std::pair<std::uint32_t, std::uint32_t> probe(const Snapshot& view,
                                                               Index index) const {
     for (std::uint32_t step = 0; step < capacity(); ++step) {
@@ -128,7 +128,7 @@ bool has_room(Cells cells) {
   return is_paged(cells) || (cells.block && (cells.size + 1U) * 4 <= (3U << cells.order));
 }
 
-// The same counts in a sparse table of twice the size, or paged.
+// Moves the counts to a sparse table of twice the size, or to paged cells.
 Cells outgrow(Transaction& transaction, Cells old, Scope scope) {
   const std::size_t capacity = std::size_t{2} << old.order;
   const bool paged = capacity > std::clamp(extent_of(transaction, scope) / indexes_per_sparse_place,

@@ -1,6 +1,6 @@
 #pragma once
 
-// A count for each index of one scope, nearly all of them zero, exact to 2^31 - 1.
+// Cells hold a count for each index of one scope, exact to 2^31 - 1. Nearly all are zero.
 //
 // Few counts are kept sparse, in a small hash table. When scanning that would cost more than
 // scanning a bitmap they become paged, and stay so. The memory goes with the last count.
@@ -23,7 +23,7 @@ inline At<PagedCells> paged_part(Cells cells) {
   return {cells.block.offset()};
 }
 
-// 0 unless they are sparse.
+// Returns 0 unless the cells are sparse.
 inline std::size_t sparse_capacity(Cells cells) {
   if (cells.order > largest_sparse_order) store::throw_damaged("a sparse column is too large");
   return cells.order == 0 ? 0 : std::size_t{1} << cells.order;
@@ -41,14 +41,14 @@ std::uint32_t count_at(const Snapshot& view, Cells cells, Index index);
 void add_count(Transaction& transaction, At<Cells> cells, Scope scope, Index index,
                std::int64_t delta);
 
-// The same in each scope where the location has an index.
+// Calls add_count in each scope where the location has an index.
 void add_everywhere(Transaction& transaction, At<std::array<Cells, scope_limit>> cells,
                     const Location& location, std::int64_t delta);
 
-// Frees a small part of their memory, after which they cannot be read. False if none was left.
+// Frees a little of the cells' memory, which makes them unreadable. Returns false if none was left.
 bool shed_memory(Transaction& transaction, At<Cells> cells);
 
-// Says that add_count is coming.
+// Prefetches what add_count will touch.
 void prefetch_count(const Snapshot& view, Cells cells, Index index);
 
 // Calls `visit(index, count)` for each count that is not zero, in no order.

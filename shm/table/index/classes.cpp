@@ -16,7 +16,7 @@
 namespace berth::table {
 namespace {
 
-// One thread's, so that opening a class allocates nothing.
+// Each thread reuses these buffers, so that opening a class allocates nothing.
 struct Scratch {
   std::string key;
   std::string links;
@@ -24,7 +24,7 @@ struct Scratch {
   ClassParts parts;
 };
 
-// Out of line, since it would otherwise be looked up again for each of its members.
+// This is not inlined, or the thread-local address would be looked up again for each member.
 [[gnu::noinline]] Scratch& this_threads_scratch() {
   thread_local Scratch scratch;
   return scratch;
@@ -35,7 +35,7 @@ void assign_class_key(std::string& key, Ref<RulesRecord> rules, std::string_view
   key.append((0 - key.size()) % store::word_bytes, '\0');
 }
 
-// It also asks for what a new class of theirs will touch.
+// Finds or makes the terms, and prefetches what adding a class to them will touch.
 void open_terms(Transaction& transaction, std::span<const store::Key> keys,
                 std::vector<Ref<TermRecord>>& terms) {
   terms.clear();
@@ -111,7 +111,7 @@ void erase_class(Transaction& transaction, Ref<ClassRecord> erased) {
     rules_index().erase(transaction, rules);
   }
   for_each_term(transaction, erased, [&](TermLink link) { unpost_class(transaction, link); });
-  // After the terms, since it may use whatever is left of half the journal.
+  // Resources go after the terms, since freeing one may fill the journal up to half.
   for_each_resource(transaction, erased,
                     [&](ResourceLink link) { stop_using(transaction, link.resource); });
   class_index().erase(transaction, erased);
@@ -169,7 +169,7 @@ ClassKey::ClassKey(std::string_view key) {
   facts = key.substr(sizeof rules);
 }
 
-// It does not depend on where the rules are, so it is known before the table is read.
+// The hash does not depend on where the rules are stored, so it is known before the table is read.
 std::uint32_t class_hash(Description description) {
   return store::Key(description.facts).hash ^ description.rules.hash;
 }
@@ -272,7 +272,7 @@ std::int32_t precedence_of(const Snapshot& view, Ref<ClassRecord> of) {
   return Decoder({start.data(), start.size()}).next<std::int32_t>();
 }
 
-// No facts are the start of other facts, since each field says where it ends.
+// Comparing a prefix is enough: each field says where it ends, so no facts are a prefix of others.
 bool has_facts(const Snapshot& view, Ref<ClassRecord> of, std::string_view facts) {
   const store::Stored key = stored_key(view, of);
   constexpr std::size_t start = sizeof(Ref<RulesRecord>);

@@ -22,7 +22,7 @@ namespace berth::table {
 
 std::uint32_t class_hash(Description description);
 
-// Null if no container has that description.
+// Returns null if no container has that description.
 Ref<ClassRecord> find_class(const Snapshot& view, Description description);
 
 // Finds the class or makes it. The caller gives a new one a member in the same transaction.
@@ -31,17 +31,17 @@ inline Ref<ClassRecord> open_class(Transaction& transaction, Description descrip
   return open_class(transaction, description, class_hash(description));
 }
 
-// Asks for all that a member's joining or leaving will touch, so that the cache misses overlap.
+// Prefetches all that a member's joining or leaving will touch, so that the cache misses overlap.
 void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Location& location);
 
-// Counts the container in, on its node: in the class, its terms, their columns, its resources and
-// their devices. Those that are not given are chosen.
+// Counts the container on its node: in the class, its terms and their columns, and its resources.
+// If it needs devices that `devices` does not name, they are chosen here.
 void join_class(Transaction& transaction, Ref<AllocationRecord> container, Ref<ClassRecord> joined,
                 const DeviceIndexes& devices = {});
-// The class goes with its last member. It needs no memory.
+// Undoes join_class, and erases the class with its last member. This allocates no memory.
 void leave_class(Transaction& transaction, Ref<AllocationRecord> container);
 
-// For a draft: a container that is counted, and has no id. It is in no class until it joins one.
+// Makes a container on a draft. It has no id, and is in no class until it joins one.
 Ref<AllocationRecord> make_trial_container(Transaction& draft, Ref<NodeRecord> node);
 
 inline Ref<ClassRecord> class_of(const Snapshot& view, Ref<AllocationRecord> container) {
@@ -61,7 +61,7 @@ void for_each_member(const Snapshot& view, Ref<ClassRecord> of, const Visit& vis
   store::bag::for_each(view, view.get(of[&ClassRecord::members]), visit);
 }
 
-// Where the parts of a class's block are.
+// These are the addresses of the two arrays in a class's payload.
 struct ClassLinks {
   ClassLinks(Ref<ClassRecord> of, const ClassRecord& record)
       : terms{of.offset() + sizeof record + record.entry.key_bytes},
@@ -85,13 +85,13 @@ void for_each_resource(const Snapshot& view, Ref<ClassRecord> of, const Visit& v
   for (std::size_t i = 0; i < record.resources; ++i) visit(view.get(links.resources + i));
 }
 
-// The class has that term.
+// Returns the class's link to the term, which the class must have.
 At<TermLink> link_to(const Snapshot& view, Ref<ClassRecord> of, Ref<TermRecord> term);
 
-// What a description gives a class links to. It keeps its memory from one to the next.
+// Decodes the application, terms and resources that a class links to, reusing its own memory.
 class ClassParts {
  public:
-  // The members then view the description.
+  // The members point into the description, which must outlive their use.
   void read(Description description);
 
   std::string_view app;
@@ -106,7 +106,7 @@ struct ClassKey {
   explicit ClassKey(std::string_view key);
 
   Ref<RulesRecord> rules;
-  std::string_view facts;  // and the zeros after them
+  std::string_view facts;  // This includes the padding.
 };
 
 std::int32_t precedence_of(const Snapshot& view, Ref<ClassRecord> of);

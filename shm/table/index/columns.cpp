@@ -90,7 +90,7 @@ std::optional<std::string> parent_key(std::string_view key) {
 
 void require_removable(const Transaction& transaction, std::size_t columns, std::size_t scopes) {
   constexpr std::size_t stores_per_count = 8;
-  constexpr std::size_t always_allowed = 32;  // so that the smallest journals are of some use
+  constexpr std::size_t always_allowed = 32;  // This keeps the smallest journals usable.
   const std::size_t most =
       std::max(transaction.capacity() / (stores_per_count * scopes), always_allowed);
   if (columns <= most) return;

@@ -141,7 +141,7 @@ DeviceSet device_set(const Snapshot& view, Ref<ResourceRecord> resource, Slot sl
   return element(view, resource[&ResourceRecord::devices], slot);
 }
 
-// The node has that many devices already.
+// The node must have as many devices as the room.
 void store_room(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
                 const DeviceRoom& room) {
   DeviceSet set = device_set(transaction, resource, slot);
@@ -179,7 +179,7 @@ std::vector<std::uint32_t> checked_devices(const DeviceRoom& room, std::string_v
                                        room.held_by(amount), room.free().size() - 1));
 }
 
-// A container that uses the resource whose devices change.
+// A holder is a container that uses the resource whose devices are changing.
 struct Holder {
   Ref<AllocationRecord> container;
   std::string id;
@@ -187,7 +187,7 @@ struct Holder {
   DeviceIndexes held;
 };
 
-// The largest first.
+// Returns the holders with the largest amounts first.
 std::vector<Holder> holders_on(const Snapshot& view, Ref<NodeRecord> node,
                                Ref<ResourceRecord> resource) {
   std::vector<Holder> holders;
@@ -203,7 +203,7 @@ std::vector<Holder> holders_on(const Snapshot& view, Ref<NodeRecord> node,
   return holders;
 }
 
-// Those that can keep their devices go first.
+// Gives each holder devices from the room. Holders that can keep their present devices go first.
 void deal(std::vector<Holder>& holders, const std::string& resource, DeviceRoom& room) {
   std::vector<Holder*> displaced;
   for (Holder& holder : holders) {

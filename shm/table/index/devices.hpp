@@ -1,8 +1,8 @@
 #pragma once
 
-// Resources that come in devices: who holds which. A container's holding is a record, and what each
-// device has free is derived. The largest amount that fits goes into the resource's `free`, so a
-// query tests devices as it tests any amount.
+// Some resources come in devices. Which devices a container holds is a record, and what each device
+// has free is derived. The largest amount that fits goes into the resource's `free`, so a query
+// tests devices as it tests any amount.
 
 #include <berth/cluster.hpp>
 #include <berth/limits.hpp>
@@ -20,8 +20,6 @@
 
 namespace berth::table {
 
-// What one node's devices of one resource have free, and the arithmetic of using them.
-//
 // An amount up to 1 is a share of one device, and a whole number is that many idle devices. Any
 // other amount never fits; recorded as a fact, it holds whole devices, rounded up.
 
@@ -35,34 +33,34 @@ constexpr bool suits_devices(std::int64_t amount) {
   return is_share(amount) || amount % whole_device == 0;
 }
 
-// What the amount takes from each device that it holds.
+// Returns what the amount takes from each device that it holds.
 constexpr std::int64_t burden_of(std::int64_t amount) {
   return std::min(amount, whole_device);
 }
 
+// A DeviceRoom is a copy of what one node's devices of one resource have free.
 class DeviceRoom {
  public:
   DeviceRoom(const Snapshot& view, DeviceSet stored);
-  // All idle.
   explicit DeviceRoom(std::size_t count);
 
-  // Thousandths, negative where overcommitted. Empty if the node has no devices.
+  // Amounts are in thousandths, and negative where overcommitted. There is one for each device.
   [[nodiscard]] std::span<const std::int64_t> free() const { return {free_.data(), count_}; }
   [[nodiscard]] std::int64_t idle() const { return std::ranges::count(free(), whole_device); }
   // An amount that suits devices fits if, and only if, it is no more than this.
   [[nodiscard]] std::int64_t largest_piece() const;
   [[nodiscard]] std::int64_t usable() const;
-  // The most containers that fit, if each takes at least `amount`, which is not 0.
+  // Returns how many containers fit at most, if each takes at least `amount`, which is not 0.
   [[nodiscard]] std::int64_t copies(std::int64_t amount) const;
-  // The same in whatever order the devices are.
+  // Returns a hash of the free amounts that does not depend on the order of the devices.
   [[nodiscard]] std::uint64_t digest() const;
-  [[nodiscard]] std::uint32_t short_digest() const { return digest() >> 40; }  // for a DeviceSet
+  [[nodiscard]] std::uint32_t short_digest() const { return digest() >> 40; }
 
   [[nodiscard]] std::size_t held_by(std::int64_t amount) const;
-  // Whether a container of that amount could be said to hold these; and whether they have the room.
+  // accepts() tests that the devices are a valid set for the amount, and has_room() that it fits.
   [[nodiscard]] bool accepts(std::span<const std::uint32_t> devices, std::int64_t amount) const;
   [[nodiscard]] bool has_room(std::span<const std::uint32_t> devices, std::int64_t amount) const;
-  // For a share, the fullest device that has the room. Otherwise the emptiest.
+  // A share gets the fullest device that has the room. Otherwise the emptiest devices are chosen.
   [[nodiscard]] std::vector<std::uint32_t> choose(std::int64_t amount) const;
   // Calls `visit` with one device for each amount free that holds the share, the fullest first.
   template <class Visit>
@@ -74,8 +72,7 @@ class DeviceRoom {
 
   void add(std::span<const std::uint32_t> devices, std::int64_t thousandths);
   void take_idle(std::size_t devices);
-  // Takes what must stay free now for the amounts to fit when the room is as `then`, and returns
-  // it.
+  // Takes what must stay free now for the amounts to fit in the room `then`. Returns the sum taken.
   std::int64_t leave_for(std::span<const std::int64_t> amounts, DeviceRoom then);
 
  private:
@@ -90,25 +87,25 @@ inline bool has_devices(const Snapshot& view) {
 }
 
 DeviceRoom device_room(const Snapshot& view, std::string_view resource, Slot slot);
-// Whether the node has that much free, on its devices if it has any.
+// Returns whether the node has that much free, on its devices if it has any.
 bool fits(const Snapshot& view, std::string_view resource, Slot slot, std::int64_t amount);
 
 DeviceIndexes held_devices(const Snapshot& view, Ref<AllocationRecord> container);
-// Whether it holds these, of the resources that they name.
+// Returns whether the container holds exactly these devices, for each resource that they name.
 bool holds_devices(const Snapshot& view, Ref<AllocationRecord> container,
                    const DeviceIndexes& devices);
 
-// What a container with these resources would be given on the node.
+// Returns the devices that a container with these resources would be given on the node.
 DeviceIndexes choose_devices(const Snapshot& view, const Resources& resources, Slot slot);
 
-// `devices`, less the resources for which such a container could not hold them there; or for which
-// they lack the room.
+// keep_devices returns `devices` without the resources for which such a container could not hold
+// them on that node. With `if_they_have_room`, it also drops those whose devices lack the room.
 enum class Keep : std::uint8_t { if_possible, if_they_have_room };
 DeviceIndexes keep_devices(const Snapshot& view, const Resources& resources, Slot slot,
                            DeviceIndexes devices, Keep keep);
 
-// These follow the change to the free amounts when a container joins its class, and leaves it.
-// Devices that `wanted` leaves out are chosen. ErrorCode::invalid_argument if it cannot hold them.
+// Call these after the free amounts change, when a container joins its class or leaves it. Devices
+// that `wanted` leaves out are chosen. Devices that it cannot hold are ErrorCode::invalid_argument.
 void take_devices(Transaction& transaction, Ref<AllocationRecord> container,
                   const DeviceIndexes& wanted);
 void give_back_devices(Transaction& transaction, Ref<AllocationRecord> container);

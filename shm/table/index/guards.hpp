@@ -21,11 +21,11 @@ struct Guard {
   enum class Binds : char { all = 'a', app = 's', other_apps = 'o', tagged_apps = 't' };
 
   Binds binds = Binds::all;
-  std::string owner{};  // the application, the one left out, or the application tag
-  std::string tag{};    // any target, without its namespace
+  std::string owner{};  // The application, the excluded application, or the application tag.
+  std::string tag{};    // The target, without its namespace.
   std::string scope{};
-  std::int64_t most = 0;  // such containers in a holder's domain, the newcomer included
-  std::vector<Requirement> requirements{};  // of a target in brackets
+  std::int64_t most = 0;  // The limit on such containers in a holder's domain, with the newcomer.
+  std::vector<Requirement> requirements{};  // Only a target in brackets has these.
 
   // "None of another application" is one term, whichever applications hold it: each leaves out its
   // own. So it is stored, and found, without an owner.
@@ -34,7 +34,7 @@ struct Guard {
   friend auto operator<=>(const Guard&, const Guard&) = default;
 };
 
-// Who wants a node.
+// A newcomer is the container that wants a node, as guards see it.
 struct Newcomer {
   std::string_view app;
   std::span<const std::string> app_tags;
@@ -42,25 +42,25 @@ struct Newcomer {
   const ContainerLabels& labels;
 };
 
-// Whether a namespace has the newcomer.
+// Returns whether the newcomer's application is in the namespace that `whom` and `owner` describe.
 bool is_among(Guard::Binds whom, std::string_view owner, const Newcomer& newcomer);
 bool binds(const Guard& guard, const Newcomer& newcomer);
 
-// The key of its term.
+// Returns the key of the guard's term.
 std::string guard_key(const Guard& guard);
-// Each once.
+// Returns the keys sorted, without repeats.
 std::vector<std::string> guard_keys(std::span<const Guard> guards);
 Guard guard_from_key(std::string_view key);
-// The shelves on which it may stand.
+// Returns the keys of the shelves on which the guard may stand.
 std::vector<std::string> guard_shelf_keys(const Guard& guard);
-// The shelves on which one that binds the newcomer may stand. Valid until the thread's next call.
+// Returns the shelves that may have a guard against the newcomer. The thread's next call reuses it.
 std::span<const store::Key> guard_shelves(const Newcomer& newcomer);
 
-// Every guard on the shelves that binds the newcomer, in order.
+// Returns the guards on those shelves that bind the newcomer, sorted.
 std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
                                   std::span<const store::Key> shelves);
 
-// The applications that hold the guard, in order.
+// Returns the ids of the applications that hold the guard, sorted.
 std::vector<std::string> holders_of(const Snapshot& view, const Guard& guard);
 
 }  // namespace berth::table

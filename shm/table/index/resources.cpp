@@ -64,7 +64,7 @@ void move_element(Transaction& transaction, At<PagedArray<T>> array, Slot from, 
   set_element(transaction, array, from, {});
 }
 
-// Whether `visit` is true of any of its arrays.
+// Returns whether `visit` is true of any of the resource's arrays.
 template <class Visit>
 bool any_array(Ref<ResourceRecord> resource, const Visit& visit) {
   return visit(resource[&ResourceRecord::free]) || visit(resource[&ResourceRecord::summaries]) ||

@@ -1,7 +1,7 @@
 #pragma once
 
-// Free amounts of each resource, by slot, with a summary of each 64 slots so that a scan looks only
-// where some fit and some do not. A node that lacks a resource has zero of it.
+// Each resource has its free amounts by slot, with a summary of each 64 slots so that a scan looks
+// only where some fit and some do not. A node that lacks a resource has zero of it.
 
 #include <berth/quantity.hpp>
 
@@ -17,8 +17,8 @@ FreeSummary summarise(std::span<const std::int64_t, 64> amounts);
 
 void check_resources(const Resources& resources);
 
-// For a node or a class that now names the resource, and for one that no longer does. It goes with
-// its last user.
+// These count the nodes and classes that name a resource. Its record is made for the first user,
+// and erased with the last.
 Ref<ResourceRecord> use_resource(Transaction& transaction, std::string_view name);
 void stop_using(Transaction& transaction, Ref<ResourceRecord> resource);
 
@@ -35,10 +35,10 @@ void set_largest_piece(Transaction& transaction, Ref<ResourceRecord> resource, S
 
 void move_resource(Transaction& transaction, std::string_view resource, Slot from, Slot to);
 
-// Capacity less use.
+// Returns capacity less use, including what is scattered over devices.
 std::int64_t total_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot);
 
-// In whole units. Scores get every amount in this way, so that equal amounts cancel exactly.
+// Converts to whole units. Scores get every amount in this way, so equal amounts cancel exactly.
 inline float narrow(std::int64_t thousandths) {
   return static_cast<float>(static_cast<double>(thousandths) * 0.001);
 }

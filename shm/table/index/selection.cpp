@@ -114,7 +114,7 @@ void ClassFinder::bind(const Snapshot& view, const Selection& selection) {
   choose_driver();
 }
 
-// The test that the fewest classes pass. A shelf does not say how many that is.
+// The driver is the test that the fewest classes pass. A test with a shelf counts as the largest.
 void ClassFinder::choose_driver() {
   bool is_first = true;
   for (const Bound& bound : tests_) {

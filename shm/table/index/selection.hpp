@@ -1,7 +1,5 @@
 #pragma once
 
-// From a target to the classes that it names.
-
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -14,24 +12,24 @@
 
 namespace berth::table {
 
-// A target, as keys of terms. It holds no address in the table, so it cannot go stale.
+// A selection is a target expressed as keys of terms. It holds no address, so it cannot go stale.
 class Selection {
  public:
-  // Whose containers. With neither, everyone's.
+  // These say whose containers are selected. If both are empty, everyone's are.
   struct Owners {
     std::string_view app{};
     std::string_view app_tag{};
   };
 
   Selection(std::string_view target, std::span<const Requirement> requirements, Owners owners);
-  // The holders of a guard.
+  // Selects the containers that hold a guard.
   Selection(const std::string& guard_key, Owners owners);
 
   friend bool operator==(const Selection&, const Selection&) = default;
   [[nodiscard]] std::uint64_t hash() const;
-  // Bits that the signature of each of its classes has.
+  // Returns bits that are set in the signature of every selected class.
   [[nodiscard]] std::uint32_t signature() const { return signature_; }
-  // Whenever one of its containers comes or goes, a signal about one of these is sent.
+  // Whenever a selected container comes or goes, a signal about one of these subjects is sent.
   [[nodiscard]] std::vector<std::uint32_t> signal_subjects() const;
 
  private:
@@ -41,7 +39,7 @@ class Selection {
   struct Test {
     std::vector<store::HashedKey> terms{};
     std::optional<store::HashedKey> shelf{};
-    std::optional<Requirement> comparison{};  // which a term from the shelf must pass
+    std::optional<Requirement> comparison{};  // A term from the shelf must pass this.
     bool negated = false;
 
     [[nodiscard]] bool lists_its_classes() const { return !negated && !shelf; }
@@ -52,40 +50,40 @@ class Selection {
   void finish(Owners owners);
 
   // A class has both of these, and passes all the tests.
-  std::optional<store::HashedKey> term_;  // a tag or a guard; or any, if nothing else lists classes
+  std::optional<store::HashedKey> term_;  // A tag or a guard; *any* if nothing else lists classes.
   std::optional<store::HashedKey> app_;
   std::vector<Test> tests_;
   std::uint32_t signature_ = 0;
   std::string app_tag_;
 };
 
-// A selection, bound to one snapshot. It keeps its memory from one binding to the next.
+// Finds a selection's classes in one snapshot. It reuses its memory from one binding to the next.
 class ClassFinder {
  public:
   // The selection and the snapshot outlive the binding.
   void bind(const Snapshot& view, const Selection& selection);
 
-  // The term that has exactly the selection's containers, if one does.
+  // Returns the term that has exactly the selection's containers, or null if none does.
   [[nodiscard]] Ref<TermRecord> sole_term() const {
     return is_exact_ && driver_.end - driver_.first == 1 ? terms_[driver_.first]
                                                          : Ref<TermRecord>{};
   }
-  // Upper bounds on the classes that find() looks at, and on their members.
+  // These are upper bounds on the classes that find() looks at, and on their members.
   [[nodiscard]] std::uint64_t most_classes() const { return most_classes_; }
   [[nodiscard]] std::uint64_t most_members() const { return most_members_; }
 
-  // Valid until the next call.
+  // The result is valid until the next call.
   std::span<const Ref<ClassRecord>> find();
   bool matches(Ref<ClassRecord> candidate);
-  // Returns how many containers it has.
+  // Returns how many containers are selected.
   std::uint64_t count();
-  // Whether none of its containers has come or gone since that commit. False proves nothing.
+  // Returns true only if no selected container has come or gone since `commit`. False is no proof.
   [[nodiscard]] bool is_unchanged_since(store::Watermark commit) const;
 
  private:
-  // A test, with what the table has of its terms.
+  // A bound test has those of a Selection::Test's terms that exist in the table.
   struct Bound {
-    std::size_t first = 0;  // in terms_
+    std::size_t first = 0;  // an index into terms_
     std::size_t end = 0;
     Ref<TermShelf> shelf{};
     const Requirement* comparison = nullptr;
@@ -104,14 +102,14 @@ class ClassFinder {
   const Snapshot* view_ = nullptr;
   const Selection* selection_ = nullptr;
   std::vector<Ref<TermRecord>> terms_;
-  std::vector<Bound> tests_;  // but for those that every class passes
-  Bound driver_;              // its terms list every match
-  bool is_exact_ = false;     // and nothing else
+  std::vector<Bound> tests_;  // Tests that every class passes are left out.
+  Bound driver_;              // This test's terms list every match.
+  bool is_exact_ = false;     // The driver's terms list nothing but matches.
   std::uint64_t most_classes_ = 0;
   std::uint64_t most_members_ = 0;
 
   std::vector<Ref<ClassRecord>> found_;
-  std::vector<TermLink> links_;  // of the class that is being tested
+  std::vector<TermLink> links_;  // The links of the class that is being tested.
   std::string text_;
 };
 

@@ -185,7 +185,7 @@ void forget_column(Transaction& transaction, Ref<TermRecord> term) {
   if (record.retry_from == TermRecord::under_review) terms_under_review().remove(transaction, term);
   if (!record.column) return;
   set_column(transaction, term, {});
-  deallocate(transaction, record.column);  // its cells went with their last counts
+  deallocate(transaction, record.column);  // Its cells were freed with their last counts.
 }
 
 TermTally term_tally(const Snapshot& view, Ref<NodeRecord> node) {

@@ -16,16 +16,16 @@
 
 namespace berth::table {
 
-// The first byte of a term's key.
+// A term's key starts with its kind.
 enum class TermKind : char {
-  any = '*',  // every container has it
+  any = '*',  // Every container has this term.
   app = 'a',
   tag = 't',
-  label = 'l',  // the key, a NUL and the value
+  label = 'l',  // The label's key, a NUL and the value follow.
   guard = 'g',  // see guards.hpp
 };
 
-// An enumerator that is a character of a key, as text.
+// Views a one-character enumerator as text, for use in a key.
 template <class Mark>
 std::string_view mark_of(const Mark& mark) {
   static_assert(sizeof mark == 1);
@@ -41,19 +41,19 @@ inline TermKind kind_of_term(std::string_view key) {
   return static_cast<TermKind>(key.at(0));
 }
 
-// The bits that a term sets in Posting::signature.
+// Returns the bits that a term sets in Posting::signature.
 inline std::uint32_t signature_of(store::Key term) {
   if (kind_of_term(term.text) == TermKind::any) return 0;
   return (1U << (term.hash >> 27)) | (1U << ((term.hash >> 22) % 32));
 }
 
-// The keys of the shelves on which the term may stand, if it stands on any.
+// Returns the keys of the shelves on which the term may stand. Only labels and guards have any.
 std::vector<std::string> shelves_for_term(std::string_view key);
 
 // Finds the term or makes it. The caller posts a class on a new one in the same transaction.
 Ref<TermRecord> open_term(Transaction& transaction, store::Key key);
 TermLink post_class(Transaction& transaction, Ref<TermRecord> term, const Posting& posting);
-// The class has no members.
+// The class must have no members. The term is erased with its last class.
 void unpost_class(Transaction& transaction, TermLink link);
 
 // Only a broad term has a count column: one with too many containers to gather for each query.
@@ -64,10 +64,10 @@ void unpost_class(Transaction& transaction, TermLink link);
 // out of its term's reach meanwhile, so readers and drafts pay the work no heed; a real writer
 // finishes it before it changes anything.
 
-// The members from which a term is broad. A column takes a little over a byte for each slot, so
-// this keeps it to some ten bytes a member. The largest clusters spend more, since a scheduler has
-// room for few censuses of their size, and takes milliseconds to count one afresh. A column goes at
-// a quarter of this.
+// Returns the number of members at which a term becomes broad. A column takes a little over a byte
+// for each slot, so this keeps it to some ten bytes a member. The largest clusters spend more,
+// since a scheduler has room for few censuses of their size, and takes milliseconds to count one
+// afresh. A column is dropped below a quarter of this number.
 std::uint32_t broad_from(const Snapshot& view);
 
 // `sign` is 1 for a new member, and -1 for one that leaves. `broad` is broad_from().
@@ -75,10 +75,10 @@ void count_in_term(Transaction& transaction, Ref<TermRecord> term, const Locatio
                    int sign, std::uint32_t broad);
 void prefetch_column(const Snapshot& view, Ref<TermRecord> term, const Location& location);
 
-// For a term that has no members, and is about to go.
+// Frees the column of a term that has no members and is about to be erased.
 void forget_column(Transaction& transaction, Ref<TermRecord> term);
 
-// What the containers on one node add to the terms' columns, by Ref::word.
+// A tally is what the containers on one node add to each term's column, keyed by its Ref::word.
 using TermTally = std::map<std::uint32_t, std::int64_t>;
 TermTally term_tally(const Snapshot& view, Ref<NodeRecord> node);
 void add_tally(Transaction& transaction, const TermTally& tally, const Location& location,
@@ -89,9 +89,9 @@ inline bool has_column_work(const Snapshot& view) {
   return work.first_under_review || work.column;
 }
 
-// Does a small piece of it.
+// Does one small step of building or dropping a column.
 void advance_column_work(Transaction& transaction);
-// After a piece failed. The term does without a column until it has twice the members.
+// Call this after a step has failed. The term does without a column until it has twice the members.
 void give_up_column(Transaction& transaction);
 
 }  // namespace berth::table

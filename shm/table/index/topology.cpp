@@ -19,7 +19,7 @@
 namespace berth::table {
 namespace {
 
-// One owner's list in a RoomLists.
+// This is one owner's list in a RoomLists.
 class RoomList {
  public:
   RoomList(Transaction& transaction, RoomLists SlotMap::* lists, std::size_t owner)
@@ -71,7 +71,7 @@ std::uint32_t take_part(Transaction& transaction, RoomList list, PagedArray<Bits
   return (unit * std::numeric_limits<Bits>::digits) + std::countr_one(before);
 }
 
-// True if that leaves the unit empty, and so without an owner.
+// Returns true if that leaves the unit empty, and so without an owner.
 template <class Bits>
 bool give_back_part(Transaction& transaction, RoomList list, PagedArray<Bits> SlotMap::* taken,
                     std::uint32_t part) {
@@ -94,7 +94,7 @@ std::uint32_t take_tile(Transaction& transaction, std::uint32_t family) {
   if (!spare.first()) {
     const std::uint32_t tiles = transaction.add(slot_map()[&SlotMap::tiles], 1);
     if (tiles * tile_slots > slot_limit) throw Error(ErrorCode::limit, "too many nodes and racks");
-    // Pushed even now, so that giving it back will need no memory.
+    // A new tile passes through the list, so that giving it back will need no memory.
     spare.push(tiles - 1);
   }
   const std::uint32_t tile = *spare.first();
@@ -138,7 +138,7 @@ Index take_index(Transaction& transaction, At<ScopeRecord> scope) {
   const std::uint32_t extent = transaction.get(scope[&ScopeRecord::extent]);
   const auto spare = scope[&ScopeRecord::spare_indexes];
   if (size <= extent) return element(transaction, spare, extent - size);
-  writable(transaction, spare, extent);  // so that giving it back will need no memory
+  writable(transaction, spare, extent);  // Giving the index back must need no memory.
   transaction.set(scope[&ScopeRecord::extent], size);
   return extent;
 }

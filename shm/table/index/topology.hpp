@@ -1,6 +1,12 @@
 #pragma once
 
-// Scopes and their domains: which rack, and which value of each declared level, a slot belongs to.
+// The topology says which rack, and which value of each declared level, a slot belongs to.
+//
+// Slots are given to nodes so that a verdict on racks becomes a bitmap of nodes at little cost,
+// whatever the order in which nodes join. A group is 8 slots, one byte of a bitmap, and belongs to
+// one rack. A tile is 64 groups, one cache line, and belongs to one family of 128 consecutive
+// racks. A family's verdicts are 16 bytes, so a byte shuffle looks up a whole vector of groups at
+// once. Empty groups and tiles are given back.
 
 #include <berth/cluster.hpp>
 #include <berth/status.hpp>
@@ -14,13 +20,6 @@
 #include "table/layout.hpp"
 
 namespace berth::table {
-
-// Gives each node a slot, so that a verdict on racks becomes a bitmap of nodes at little cost,
-// whatever the order in which nodes join.
-//
-// A group is 8 slots, one byte of a bitmap, and belongs to one rack. A tile is 64 groups, one cache
-// line, and belongs to one family of 128 consecutive racks. A family's verdicts are 16 bytes, so a
-// byte shuffle looks up a whole vector of groups at once. Empty groups and tiles are given back.
 
 inline constexpr std::size_t group_slots = 8;
 inline constexpr std::size_t tile_groups = 64;
@@ -36,7 +35,7 @@ inline std::uint32_t tile_count(const Snapshot& view) {
   return view.get(slot_map()[&SlotMap::tiles]);
 }
 
-// Null if the slot is vacant.
+// Returns null if the slot is vacant.
 inline Ref<NodeRecord> node_at(const Snapshot& view, Slot slot) {
   return element(view, slot_map()[&SlotMap::nodes], slot);
 }
@@ -52,8 +51,8 @@ inline At<ScopeRecord> scope_record(Scope scope) {
   return root[&Root::scopes][scope];
 }
 
-// One past the last scope that has been in force. A level that is removed leaves its scope vacant,
-// for the next level to take.
+// Returns one past the last scope that has been in force. A level that is removed leaves its scope
+// vacant, for the next level to take.
 inline Scope scope_count(const Snapshot& view) {
   return first_level + static_cast<Scope>(view.get(root[&Root::level_count]));
 }
@@ -65,36 +64,36 @@ inline std::uint64_t levels_stamp(const Snapshot& view) {
   return view.get(root[&Root::levels_stamp]);
 }
 
-// One past the greatest index that the scope has used.
+// Returns one past the greatest index that the scope has used.
 std::size_t extent_of(const Snapshot& view, Scope scope);
 
-// The slot's index in the scope, or `nowhere`.
+// Returns the index of the slot's domain in the scope, or `nowhere`.
 inline Index index_in(const Snapshot& view, Scope scope, Slot slot) {
   if (scope == node_scope) return slot;
   return element(view, scope_record(scope)[&ScopeRecord::domain_of_slot], slot) - 1;
 }
 
-// A location in one scope alone.
+// Returns a location that is `nowhere` in every other scope.
 Location only_in(Scope scope, Index index);
 
 Level level_at(const Snapshot& view, Scope scope);
-// Those in force, as they were declared.
+// Returns the levels that are in force, in the order of their declaration.
 std::vector<Level> levels(const Snapshot& view);
 
-// The name of the node's domain at a level.
+// Returns nothing if the node lacks the level's label, and the least value if it has several.
 std::optional<std::string_view> domain_name(const Node& node, const Level& level);
 
 std::string domain_key(Scope scope, std::string_view name);
 Ref<DomainRecord> domain_at(const Snapshot& view, Scope scope, Index index);
-// Of a domain, or at node scope of a node.
+// Returns the name of a domain, or at node scope the name of a node.
 std::string name_at(const Snapshot& view, Scope scope, Index index);
 
 // Finds the domain or makes it. The caller gives a new one a member in the same transaction.
 Index open_domain(Transaction& transaction, Scope scope, std::string_view name);
-// Takes the memory in which the slot's domain will be noted. False if it has that already.
+// Allocates the memory in which the slot's domain will be noted. Returns false if it exists.
 bool make_room_for_slot(Transaction& transaction, Scope scope, Slot slot);
 void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
-// The domain goes with its last member.
+// The domain is erased with its last member.
 void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
 
 // A scope is *staged* while bulk work puts the nodes into its domains, or takes them out. No
@@ -104,10 +103,10 @@ Scope staged_scope(const Snapshot& view);
 void stage_level(Transaction& transaction, const Level& level);
 void admit_staged_level(Transaction& transaction);
 void withdraw_level(Transaction& transaction, Scope scope);
-// No node is left in the scope's domains.
+// No node may be left in the scope's domains.
 void vacate_staged_scope(Transaction& transaction);
 
-// As Table::usage. It reads counts, not allocations.
+// Implements Table::usage. It reads counts, not allocations.
 Usage read_usage(const Snapshot& view, std::size_t most_tags);
 
 }  // namespace berth::table

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::size_t allocation_kind = number_of_kind<Allocation>();
 
-// The fields of an event about an allocation that is not removed. Rules may be long, so only the
-// first event of a version that refers to them has their bytes.
+// These are the fields of an event about an allocation that is not removed. Rules may be long, so
+// only the first event of a version that refers to them has their bytes.
 struct LoggedAllocation {
   explicit LoggedAllocation(Decoder& decoder) {
     decoder.take(id, node, lease_expiry, payload, class_key, rules, devices);
@@ -39,7 +39,7 @@ Record decode_record(std::size_t kind, Verb verb, Decoder& decoder) {
   }
 }
 
-// `rules` has those of the version's earlier events, by their Ref::word.
+// `rules` holds the rules that the version's earlier events had, by their Ref::word.
 Allocation decode_allocation(LoggedAllocation logged,
                              std::unordered_map<std::uint32_t, std::string_view>& rules) {
   const ClassKey key(logged.class_key);

@@ -23,7 +23,7 @@ struct Turn {
   std::string app;
 };
 
-// Every kind of record, each after those that it needs. The queue rules are last, since they would
+// Each kind of record comes after those that it needs. The queue rules are last, since they would
 // refuse what undeclared applications had before them. ipc/records.cpp has a row for each.
 using Record = std::variant<Level, Partition, Node, Application, Constraint, Job, Allocation,
                             Reservation, Quota, Budget, Ask, Turn, QueueState>;
@@ -32,7 +32,7 @@ using Record = std::variant<Level, Partition, Node, Application, Constraint, Job
 enum class Verb : std::uint8_t { put, remove, confirm, update };
 
 struct Change {
-  Record record;  // The record as it now is. Of one that is removed, only the key.
+  Record record;  // The record as it now is. A removed record has only its key.
   Verb verb = Verb::put;
   Version version = 0;  // The version of an allocation that is read from the table.
 };
@@ -60,14 +60,14 @@ void log_removal(Transaction& transaction, const Kind& record) {
 // Nearly every event is about an allocation, so its stored bytes are logged as they are.
 void log_allocation(Transaction& transaction, Verb verb, Ref<AllocationRecord> allocation);
 
-// The version that this transaction will be, given that it logs an event.
+// Returns the version that this transaction will have, provided that it logs an event.
 inline Version next_version(const Snapshot& view) {
   return view.version() + 1;
 }
 
-// The changes that the events of one version describe.
+// Returns the changes that the events of one version describe.
 std::vector<Change> decode_changes(std::string_view events);
-// The allocations that any whole events release.
+// Returns the ids of the allocations that the events release. No event may be cut short.
 std::vector<std::string> released_ids(std::string_view events);
 
 }  // namespace berth::table

@@ -1,7 +1,7 @@
 #pragma once
 
-// A ring of the latest changes to the members of classes, from which a scheduler keeps counts of
-// its own current. It is in the journal's care, so a batch or a draft sees its own entries.
+// A ring holds the latest changes to the members of classes, from which a scheduler keeps its own
+// counts current. It is in the journal's care, so a batch or a draft sees its own entries.
 
 #include <cstdint>
 

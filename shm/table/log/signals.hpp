@@ -1,9 +1,5 @@
 #pragma once
 
-// While requests are outstanding, writers note in a ring what they change, so that a scheduler
-// tries again only the blocked requests that a change could have freed. Terms and requests go by
-// their hashes: two that share one cost only a needless search.
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -16,7 +12,7 @@
 
 namespace berth::table {
 
-// How a prepared request learns that it may need merging again, without a change for one
+// Policy stamps tell a prepared request that it may need merging again, without a change for one
 // application or one tag disturbing the rest.
 //
 // A subject is the hash of what a request looks up: its application, a shelf of constraints, a
@@ -24,7 +20,7 @@ namespace berth::table {
 
 using PolicySubject = std::uint32_t;
 
-// Levels, partitions and queue rules, which concern every request.
+// This subject stands for levels, partitions and queue rules, which concern every request.
 inline constexpr PolicySubject every_request = 0;
 
 inline PolicySubject policy_subject(store::Key key) {
@@ -33,7 +29,7 @@ inline PolicySubject policy_subject(store::Key key) {
 
 void note_policy_change(Transaction& transaction, PolicySubject subject);
 
-// Changes with every stamp.
+// The epoch changes whenever any policy stamp does.
 inline std::uint64_t policy_epoch(const Snapshot& view) {
   return view.get(root[&Root::policy_epoch]);
 }
@@ -42,8 +38,8 @@ inline At<std::uint64_t> stamp_of_policy(PolicySubject subject) {
   return policy_stamps[subject % std::tuple_size_v<PolicyStamps>];
 }
 
-// A constraint or a guard may stand on any of several shelves. On the emptiest, what many of them
-// share does not make a request walk them all.
+// A constraint or a guard may stand on any of several shelves. Choosing the emptiest spreads out
+// those that share a tag, so that a request with that tag does not walk them all.
 template <class Shelf>
 std::string emptiest_shelf(const Snapshot& view, HashIndex<Shelf> shelves,
                            std::vector<std::string> keys) {
@@ -53,7 +49,11 @@ std::string emptiest_shelf(const Snapshot& view, HashIndex<Shelf> shelves,
   }));
 }
 
-// The low two bits say which of these it is.
+// While requests are outstanding, writers note in a ring what they change, so that a scheduler
+// tries again only the blocked requests that a change could have freed. Terms and requests go by
+// their hashes: two that share one cost only a needless search.
+//
+// The low two bits of a signal give its kind.
 inline constexpr Signal node_changed = 0;
 
 constexpr Signal release_on(Slot slot) {
@@ -64,7 +64,7 @@ constexpr std::optional<Slot> slot_released(Signal signal) {
   return (signal & 3) == 1 ? std::optional(signal >> 2) : std::nullopt;
 }
 
-// The bit keeps it apart from node_changed.
+// The third bit tells this signal from node_changed.
 constexpr Signal change_of_policy(PolicySubject subject) {
   return (subject << 3) | 4;
 }
@@ -104,7 +104,7 @@ void for_each_signal_subject(const Snapshot& view, Ref<ClassRecord> of, const Vi
   });
 }
 
-// Both do nothing while no request is outstanding. `sign` is 1 if it joins, and -1 if it leaves.
+// Both do nothing while no request is outstanding. `sign` is 1 if a member joins, -1 if it leaves.
 void send_signal(Transaction& transaction, Signal signal);
 void signal_member(Transaction& transaction, Ref<ClassRecord> of, Slot slot, int sign);
 
@@ -112,8 +112,8 @@ inline std::uint64_t signals_sent(const Snapshot& view) {
   return view.get(busy[&Busy::signals]);
 }
 
-// Calls `visit` with each signal after the first `heard`. False, with no call, if the ring no
-// longer has them all.
+// Calls `visit` with each signal after the first `heard`. Returns false, without a call, if the
+// ring no longer has them all.
 template <class Visit>
 [[nodiscard]] bool for_each_signal(const Snapshot& view, std::uint64_t heard, const Visit& visit) {
   const std::uint64_t sent = signals_sent(view);

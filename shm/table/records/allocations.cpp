@@ -21,7 +21,7 @@ Ref<AppRecord> app_of(const Snapshot& view, Ref<AllocationRecord> allocation) {
   return view.get(class_of(view, allocation)[&ClassRecord::app]);
 }
 
-// So that a sync from a list made before now spares it.
+// Gives the allocation the new version, so that a sync from an older list spares it.
 void make_newest(Transaction& transaction, Ref<AllocationRecord> allocation) {
   const auto list = allocations_of(app_of(transaction, allocation));
   list.remove(transaction, allocation);
@@ -52,7 +52,7 @@ bool keep_what_is_left_out(Allocation& told, const Allocation& known,
   return told.expression == known.expression && told.guard == known.guard;
 }
 
-// Those that are told, and of other resources those that it has, if they still make sense.
+// Returns the devices that are told, and for other resources those still held, if they are valid.
 DeviceIndexes devices_after(const Snapshot& view, Ref<AllocationRecord> known,
                             const Resources& resources, DeviceIndexes told) {
   const Slot slot = slot_of(view, view.get(known[&AllocationRecord::node]));
@@ -181,7 +181,7 @@ Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars
   return added;
 }
 
-// The three records are far apart, and each is found through a bucket: all are asked for at once.
+// The three records are far apart, and each is found through a bucket, so all are prefetched.
 void record_allocation(Transaction& transaction, const Particulars& particulars,
                        Description description, store::Key node_name) {
   const store::Key kind(description.facts, class_hash(description));
@@ -254,7 +254,7 @@ void update_allocation(Transaction& transaction, const AllocationUpdate& update)
     if (given) field = *given;
   };
   for_each_field<part::facts>(change, value, update);
-  // Opened first, so that the terms and guards that both classes have stay as they are.
+  // The new class is opened first, so that the terms and guards that both classes have survive.
   const auto joined = open_class(transaction, OwnedDescription(value, guards));
   const auto devices = devices_after(transaction, allocation, value.resources, update.devices);
   if (joined != class_of(transaction, allocation)) {

@@ -1,7 +1,5 @@
 #pragma once
 
-// Allocations: the containers that are on nodes.
-
 #include <berth/cluster.hpp>
 
 #include <optional>
@@ -16,35 +14,35 @@
 
 namespace berth::table {
 
-// What an allocation has beside its class and its node. The id is checked, and only viewed.
+// Particulars are what an allocation has beside its class and node. `id` views a checked id.
 struct Particulars {
   store::Key id;
   std::optional<Instant> lease_expiry{};
-  std::string payload{};              // as encode_payload gives it
-  std::vector<std::string> clears{};  // as in Allocation
+  std::string payload{};              // The result of encode_payload.
+  std::vector<std::string> clears{};  // See Allocation::clears.
   DeviceIndexes devices{};
 };
 
 Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view id);
 
-// Its id is not in use.
+// The id must not be in use.
 Ref<AllocationRecord> add_allocation(Transaction& transaction, const Particulars& particulars,
                                      Ref<ClassRecord> of, Ref<NodeRecord> node);
-// The same, unless it is there already. ErrorCode::conflict if its id is something else's.
+// Adds the allocation unless it is there already. Throws ErrorCode::conflict if another has its id.
 void record_allocation(Transaction& transaction, const Particulars& particulars,
                        Description description, store::Key node);
 void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocation,
                         Leaving leaving = Leaving::ends_job);
-// Its lease has ended. A submitted job cannot run in part, so all of that waits again.
-// Each call releases one container and this one last, so the next writer goes on if this one dies.
+// Releases an allocation whose lease has ended. A submitted job cannot run in part, so all of it
+// waits again: each call releases one container, and this one last, so the next writer can go on.
 void expire_allocation(Transaction& transaction, Ref<AllocationRecord> allocation);
-// While one writer releases many leases that have ended, others come between its steps. They must
-// not take one that it has yet to reach for alive. So this releases such a one, and returns null.
+// Finds an allocation, but releases it and returns null if its lease has ended. Other writers come
+// between the steps of one that is expiring many leases, and must not take the rest for alive.
 Ref<AllocationRecord> find_unexpired(Transaction& transaction, store::Key id);
 void confirm_allocation(Transaction& transaction, std::string_view id);
 void update_allocation(Transaction& transaction, const AllocationUpdate& update);
 
-// An allocation as a producer reports it, with what it leaves out taken from the one that is known.
+// A report is an allocation as a producer tells it, with its gaps filled from the known allocation.
 struct Report {
   Report(const Snapshot& view, Ref<AllocationRecord> known, const Particulars& particulars,
          Description told);
@@ -56,11 +54,11 @@ struct Report {
 };
 
 Allocation read_allocation(const Snapshot& view, Ref<AllocationRecord> allocation);
-// The same with only the fields of its payload, which is far cheaper.
+// Reads only the fields of the payload, which is far cheaper than read_allocation.
 Allocation read_payload(const Snapshot& view, Ref<AllocationRecord> allocation);
 
-// Those that pass the filter, in no order. `selection` stands for its tag, and `violating` is not
-// looked at.
+// Returns the allocations that pass the filter, in no order. `selection` stands for the filter's
+// tag, and `violating` is ignored.
 std::vector<Ref<AllocationRecord>> find_allocations(const Snapshot& view,
                                                     const AllocationFilter& filter,
                                                     const Selection* selection = nullptr);

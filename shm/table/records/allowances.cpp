@@ -81,7 +81,7 @@ AllowanceIndex staged_quotas() {
 
 enum class Staged : std::uint8_t { left_out, included };
 
-// The quotas that count its containers themselves: those of its id and of its tags.
+// Returns the quotas of the application's id and tags, which keep their own counts.
 std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, const Application& app,
                                               Staged staged = Staged::included) {
   std::vector<Ref<AllowanceRecord>> found;
@@ -110,7 +110,7 @@ void add_amounts(const Snapshot& view, Ref<AppRecord> app, int sign, Amounts& su
 
 struct StoredQuota {
   Quota quota;
-  std::vector<Wide> used;  // of each of its resources
+  std::vector<Wide> used;  // by resource, in the quota's order
   At<StoredWide> first_used;
 };
 

@@ -26,7 +26,7 @@ class AllowanceIndex {
   }
   [[nodiscard]] std::vector<Ref<AllowanceRecord>> by_name(const Snapshot& view) const;
 
-  // The name is not in use. It stands on one of `shelves`.
+  // The name must not be in use. The record is put on the emptiest of `shelves`.
   Ref<AllowanceRecord> insert(Transaction& transaction, std::string_view name,
                               std::string_view payload, std::vector<std::string> shelves) const;
   void erase(Transaction& transaction, Ref<AllowanceRecord> record) const;
@@ -36,7 +36,7 @@ class AllowanceIndex {
     if (const auto shelf = shelves_.find(view, shelf_key)) list_of(shelf).for_each(view, visit);
   }
 
-  // For an audit: whether it can be found by its name, and on one of `shelves`.
+  // Tells the audit whether the record can be found by its name, and on one of `shelves`.
   [[nodiscard]] bool can_find(const Snapshot& view, Ref<AllowanceRecord> record,
                               const std::vector<std::string>& shelves) const;
 
@@ -56,13 +56,13 @@ inline AllowanceIndex budget_index() {
   return AllowanceIndex(root[&Root::budgets]);
 }
 
-// Quotas, each with what is used of it. That changes with every container that it covers, in the
-// same transaction, so checking one costs the same however many there are.
+// A quota is stored with what is used of it. That changes with every container that it covers, in
+// the same transaction, so checking a quota costs the same however many containers there are.
 
-// One resource of a quota, in thousandths.
+// A line is one resource of a quota, in thousandths.
 struct QuotaLine {
-  std::string quota;    // It is empty for a ceiling that the queue file sets.
-  std::string subject;  // Whom it covers, in words.
+  std::string quota;    // This is empty for a ceiling that the queue file sets.
+  std::string subject;  // This says in words whom the quota covers.
   std::string resource;
   Wide most = 0;
   Wide used = 0;
@@ -71,13 +71,12 @@ struct QuotaLine {
   [[nodiscard]] auto key() const { return std::tie(quota, subject, resource); }
 };
 
-// The queue file's sizes count too.
+// The sizes in the queue file count as quotas too.
 inline bool has_quotas(const Snapshot& view) {
   return quota_index().size(view) != 0 || view.get(shares()[&Shares::sized_queues]) != 0;
 }
 
-// Those of applications and of their tags keep their own counts. A queue's reads them from the
-// tree.
+// Quotas of applications and their tags keep their own counts. A queue's quota reads the tree's.
 inline bool has_counting_quotas(const Snapshot& view) {
   return view.get(shares()[&Shares::counting_quotas]) != 0;
 }
@@ -86,7 +85,7 @@ inline bool has_counting_quotas(const Snapshot& view) {
 // the lock. The quota is first *staged*: from then on it is charged for every change, though it
 // limits nothing and is not listed. So in any later snapshot it falls short by the same amounts.
 struct QuotaShortfall {
-  std::string ticket;  // It names the staged quota.
+  std::string ticket;  // The ticket names the staged quota.
   Amounts amounts{};
 };
 bool is_dear_to_count(const Snapshot& view, const Quota& quota);
@@ -94,33 +93,33 @@ bool is_dear_to_count(const Snapshot& view, const Quota& quota);
 std::string stage_quota(Transaction& transaction, const Quota& quota);
 QuotaShortfall measure_shortfall(const Snapshot& view, std::string ticket);
 
-// It counts for itself unless the shortfall is of a quota that is still staged.
+// Counts the quota's use afresh, unless the shortfall is of a quota that is still staged.
 void put_quota(Transaction& transaction, const Quota& quota, const QuotaShortfall& shortfall = {});
 void remove_quota(Transaction& transaction, std::string_view name);
 
 Quota read_quota(const Snapshot& view, Ref<AllowanceRecord> quota);
 
 QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> record);
-// The quotas that name the queue at this full path, by name.
+// Returns the quotas of the queue at this full path, in order of name.
 std::vector<Quota> quotas_of_queue(const Snapshot& view, std::string_view path);
 
-// Those that cover an application, which need not exist.
+// Returns the lines of the quotas that cover an application, which need not exist.
 std::vector<QuotaLine> quota_lines_over(const Snapshot& view, std::string_view app);
 
-// For a class that has gained or lost so many members.
+// Charges for a class that has gained `members`, or lost them if that is negative.
 void charge_quotas(Transaction& transaction, Ref<ClassRecord> of, std::int64_t members);
-// For all that the application has: -1 before its tags or queue change, and 1 after.
+// Charges for all that the application has. `sign` is -1 before its tags change, and 1 after.
 void charge_quotas(Transaction& transaction, Ref<AppRecord> app, int sign);
 
-// The names of those that cannot be found, or that miscount what is used.
+// Returns the names of the quotas that cannot be found, or that miscount what is used.
 std::vector<std::string> unsound_quotas(const Snapshot& view);
 
-// Budgets. One names its containers as a guard does, and stands on the same sort of shelf. How many
-// of them are running is counted when it is needed.
+// A budget names its containers as a guard does, and stands on the same sort of shelf. How many of
+// them are running is counted when it is needed.
 
 struct StoredBudget {
   Budget budget;
-  Guard covered;  // its target, parsed
+  Guard covered;  // The budget's target, parsed.
 };
 
 inline bool has_budgets(const Snapshot& view) {
@@ -132,10 +131,10 @@ void remove_budget(Transaction& transaction, std::string_view name);
 
 StoredBudget read_budget(const Snapshot& view, Ref<AllowanceRecord> record);
 
-// Those that cover the class's containers.
+// Returns the budgets that cover the class's containers.
 std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRecord> of);
 
-// The names of those that cannot be found.
+// Returns the names of the budgets that cannot be found.
 std::vector<std::string> unsound_budgets(const Snapshot& view);
 
 }  // namespace berth::table

@@ -1,6 +1,6 @@
 #pragma once
 
-// Applications. One that is not declared exists only while it has something.
+// An application that is not declared exists only while it owns something.
 
 #include <berth/cluster.hpp>
 
@@ -17,7 +17,7 @@ void normalise_app(Application& app);
 Application read_app(const Snapshot& view, Ref<AppRecord> app);
 bool is_declared(const Snapshot& view, Ref<AppRecord> app);
 
-// In order. A null application has none.
+// Returns the tags sorted. A null application has none.
 std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app);
 
 // Once there are queue rules, throws unless the application is declared.
@@ -25,12 +25,12 @@ void check_admitted(const Snapshot& view, std::string_view id);
 void check_admitted(const Snapshot& view, Ref<AppRecord> app);
 // Finds the application or registers it. The caller gives it something in the same transaction.
 Ref<AppRecord> register_app(Transaction& transaction, std::string_view id);
-// The same, if it is admitted.
+// Calls check_admitted, and then register_app.
 Ref<AppRecord> open_app(Transaction& transaction, std::string_view id);
 void declare_app(Transaction& transaction, Application application);
-// Not declared, with nothing, and not being removed.
+// An application is idle if it is not declared, owns nothing, and is not being removed.
 bool is_idle(const Snapshot& view, Ref<AppRecord> app);
-// To be called after taking something from it.
+// Call this after taking something from the application.
 void close_app_if_idle(Transaction& transaction, Ref<AppRecord> app);
 
 }  // namespace berth::table

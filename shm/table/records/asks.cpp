@@ -37,7 +37,7 @@ Ref<RequestRecord> open_request(Transaction& transaction, std::string_view app,
   return request;
 }
 
-// Schedulers find what was asked since they last looked at the head of the list.
+// Moves the request to the head of the list, where schedulers look for what has changed.
 void revise(Transaction& transaction, Ref<RequestRecord> request) {
   newest_requests().remove(transaction, request);
   newest_requests().push(transaction, request);

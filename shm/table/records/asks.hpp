@@ -1,7 +1,7 @@
 #pragma once
 
-// Outstanding resource requests. A request is an application's entries with one priority and id.
-// No entry has a count of zero, and no request is without an entry.
+// An outstanding resource request is an application's entries with one priority and id. No entry
+// has a count of zero, and no request is without an entry.
 
 #include <berth/resource_request.hpp>
 
@@ -23,12 +23,12 @@ std::string request_key(std::string_view app, std::int32_t priority, std::int64_
 void put_ask(Transaction& transaction, std::string_view app, const ResourceRequest& entry);
 void erase_ask(Transaction& transaction, Ref<AskRecord> entry);
 
-// `request` is its key.
+// `request` is the result of request_key.
 Ref<AskRecord> find_ask(const Snapshot& view, std::string_view request, std::string_view name);
 
 // Sends the application to the back of the order of service.
 void mark_served(Transaction& transaction, Ref<AppRecord> app);
-// The applications that have been served, the longest ago first.
+// Returns the applications that have been served, the least recent first.
 std::vector<Turn> turns(const Snapshot& view);
 
 // Takes one from each of the request's named entries, and sends its application to the back of the
@@ -37,13 +37,13 @@ void count_grant(Transaction& transaction, std::string_view request,
                  std::span<const std::string_view> names);
 
 Ask read_entry(const Snapshot& view, Ref<AskRecord> entry);
-// The entries by name.
+// Returns the request's entries in order of name.
 Ask read_request(const Snapshot& view, Ref<RequestRecord> request);
 Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms);
 
-// Of one application, or with no id of all; by application, priority and id.
+// Returns the requests of `app`, or of all if it is empty, sorted by application, priority and id.
 std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_view app);
-// Likewise, with one Ask for each application. The times are ResourceRequest::asked.
+// all_asks reads those requests, one Ask for each application. Times are ResourceRequest::asked.
 enum class Times : std::uint8_t { left_out, included };
 std::vector<Ask> all_asks(const Snapshot& view, std::string_view app, Times times);
 

@@ -13,22 +13,22 @@
 
 namespace berth::table {
 
-// The keys of a container's guards, and then what it was placed under. Rules may be long, so
-// classes share them.
+// Rules are the keys of a container's guards, and then what it was placed under. They may be long,
+// so classes share them.
 struct Rules {
-  std::string bytes;  // It is empty if every field has its default.
+  std::string bytes;  // This is empty if every field has its default.
   std::uint32_t hash = 0;
 
   friend bool operator==(const Rules&, const Rules&) = default;
 };
 
-// It only views its parts.
+// A Description only views its parts.
 struct Description {
   std::string_view facts;
   const Rules& rules;
 };
 
-// The canonical form of some fields of a request, which is stored in place of what was written.
+// These fields of a request are stored in their canonical form, in place of what was written.
 struct CanonicalFields {
   std::string_view app;
   std::string_view expression;
@@ -63,12 +63,12 @@ std::vector<std::string> decode_description(std::string_view facts, std::string_
 
 // The payload of an allocation's record is its own fields, and empty if they have their defaults.
 std::string encode_payload(const Allocation& allocation);
-// Whether encoded fields all have their defaults, which are all stored as zeros.
+// Returns whether the encoded fields all have their defaults, which are stored as zeros.
 inline bool are_defaults(std::string_view fields) {
   return fields.find_first_not_of('\0') == std::string_view::npos;
 }
 
-// The request that would place a container like this one.
+// Returns the request that would place a container like this one.
 Request request_of(Allocation allocation);
 
 }  // namespace berth::table

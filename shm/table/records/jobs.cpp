@@ -43,7 +43,7 @@ void start_waiting(Transaction& transaction, Ref<JobRecord> job) {
   transaction.set(job[&JobRecord::revision], transaction.add(jobs()[&Jobs::revisions], 1));
 }
 
-// Returns whether it was waiting.
+// Returns whether the job was waiting.
 bool stop_waiting(Transaction& transaction, Ref<JobRecord> job) {
   if (transaction.get(job[&JobRecord::revision]) == 0) return false;
   waiting_jobs().remove(transaction, job);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The allocations that expire, soonest first.
+// Leases are kept in a binary heap, with the soonest to end on top.
 
 #include <berth/cluster.hpp>
 
@@ -13,14 +13,13 @@ namespace berth::table {
 Instant current_instant();
 
 void start_lease(Transaction& transaction, Ref<AllocationRecord> allocation, Instant expiry);
-// False if it had none.
+// Returns false if the allocation had no lease.
 bool end_lease(Transaction& transaction, Ref<AllocationRecord> allocation);
 
 std::optional<Instant> lease_expiry(const Snapshot& view, Ref<AllocationRecord> allocation);
 
-// When the next lease ends.
 std::optional<Instant> soonest_expiry(const Snapshot& view);
-// An allocation whose lease has ended by now, or null.
+// Returns an allocation whose lease has ended by now, or null.
 Ref<AllocationRecord> first_expired(const Snapshot& view);
 
 }  // namespace berth::table

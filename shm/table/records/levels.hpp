@@ -1,7 +1,7 @@
 #pragma once
 
-// What keeps a level in a table. Stored rules name a scope as text, and writers keep no count of
-// them: a level is removed so seldom that the rules can be searched then.
+// A level stays in the table while a rule names it. Stored rules name a scope as text, and writers
+// keep no count of them: a level is removed so seldom that the rules can be searched then.
 
 #include <string_view>
 

@@ -54,13 +54,13 @@ void normalise(Node& node) {
   node.labels = Labels(ordered.begin(), ordered.end());
 }
 
-// It comes before the change, since a batch can still read one that has failed part-way.
+// Call this before the change, since a batch can still read a change that has failed part-way.
 void announce_node_change(Transaction& transaction) {
   transaction.set(root[&Root::nodes_stamp], transaction.unique_number());
   send_signal(transaction, node_changed);
 }
 
-// Every resource that the node or an allocation on it names.
+// Returns every resource that the node or an allocation on it names.
 std::set<std::string> resources_named(const Snapshot& view, Ref<NodeRecord> node,
                                       const Resources& capacity) {
   std::set<std::string> names;
@@ -99,7 +99,7 @@ Index open_level_domain(Transaction& transaction, const Node& node, Scope scope)
   return name ? open_domain(transaction, scope, *name) : nowhere;
 }
 
-// Where the node now belongs. It keeps its slot unless its rack is another.
+// Returns where the node now belongs. It keeps its slot unless its rack has changed.
 Location locate(Transaction& transaction, Ref<NodeRecord> record, const Node& node,
                 const Location& before) {
   Location after = only_in(rack_scope, open_domain(transaction, rack_scope, node.rack));
@@ -235,7 +235,7 @@ void put_node(Transaction& transaction, Node node) {
   if (!record) {
     NodeRecord fresh;
     fresh.location.fill(nowhere);
-    fresh.release_version = next_version(transaction);  // it may have been here before
+    fresh.release_version = next_version(transaction);  // It may have existed before.
     record = node_index().insert(transaction, node.name, fresh);
   }
 
@@ -306,7 +306,7 @@ void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
   if (domain == nowhere) return;
   const Tally own = own_tally(value);
   const TermTally of_containers = term_tally(transaction, node);
-  // If a later node fails, this must be undone: twice over, for the domain and the step's start.
+  // This may have to be undone. The factor of 2 leaves room for the domain and the step's start.
   require_removable(transaction, own.size() + of_containers.size(), 2);
   join_domain(transaction, scope, domain, slot_of(transaction, node));
   add_tally(transaction, own, only_in(scope, domain));

@@ -1,6 +1,6 @@
 #pragma once
 
-// Nodes, and keeping the derived state with them as they change and move.
+// These functions store nodes, and keep the derived state right as nodes change and move.
 
 #include <berth/cluster.hpp>
 
@@ -36,18 +36,18 @@ inline std::uint64_t nodes_stamp(const Snapshot& view) {
   return view.get(root[&Root::nodes_stamp]);
 }
 
-// ErrorCode::not_found if there is none.
+// Throws ErrorCode::not_found if there is no such node.
 Ref<NodeRecord> require_node(const Snapshot& view, store::Key name);
 
-// What the node itself adds to columns: its labels, its partition, its taints, being schedulable.
+// Returns what the node itself adds to columns: labels, partition, taints, and being schedulable.
 Tally own_tally(const Node& node);
 
 void put_node(Transaction& transaction, Node node);
 void update_node(Transaction& transaction, const NodeUpdate& update);
-// It has no allocations.
+// The node must have no allocations.
 void erase_node(Transaction& transaction, Ref<NodeRecord> node);
 
-// Gives the node its domain at a level that is being built, or takes it away again.
+// Gives the node its domain at a level that is being built. leave_level undoes that.
 void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope);
 // Throws unless leave_level would fit in the journal.
 void require_can_leave(const Transaction& transaction, Ref<NodeRecord> node, Scope scope);

@@ -32,7 +32,7 @@ std::string shelf_key(std::string_view app, std::string_view tag) {
   return encode(app, tag);
 }
 
-// The shelves on which it may stand.
+// Returns the keys of the shelves on which the constraint may stand.
 std::vector<std::string> shelf_keys(const Constraint& constraint) {
   std::vector<std::string> keys;
   for (const auto& tag : tag_set("the source tag", constraint.source_tags)) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// What administrators and applications lay down: stored constraints, and partitions. A constraint
-// is kept as canonical text, which the caller has validated.
+// This file stores constraints and partitions. A constraint is kept as canonical text, which the
+// caller has validated.
 
 #include <berth/cluster.hpp>
 
@@ -20,20 +20,20 @@ bool put_constraint(Transaction& transaction, const Constraint& constraint);
 bool remove_constraint(Transaction& transaction, const Constraint& constraint);
 void erase_constraint(Transaction& transaction, Ref<ConstraintRecord> record);
 
-// The global constraints and then the application's that bind a request with these tags, which are
-// sorted. The cost follows the tags, not the number of constraints. Adds the shelves that it
-// looked for to `subjects`.
+// Returns the global constraints, and then the application's, that bind a request with these sorted
+// tags. The cost follows the tags, not the number of constraints. Adds the shelves that it looked
+// for to `subjects`.
 std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view app,
                                         std::span<const std::string> tags,
                                         std::vector<PolicySubject>& subjects);
-// For the audit: whether constraints_for can come upon it.
+// Tells the audit whether constraints_for can find the constraint.
 bool is_shelved(const Snapshot& view, const Constraint& constraint);
-// In order of key.
+// Returns the constraints in order of key.
 std::vector<Constraint> all_constraints(const Snapshot& view);
 
 void put_partition(Transaction& transaction, const Partition& partition);
 bool is_declared_partition(const Snapshot& view, std::string_view name);
-// In order of name.
+// Returns the partitions in order of name.
 std::vector<Partition> all_partitions(const Snapshot& view);
 
 }  // namespace berth::table

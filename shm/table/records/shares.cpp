@@ -81,7 +81,7 @@ Allotment allotment_of(const Resources& amounts, std::optional<Quantity> percent
   return allotment;
 }
 
-// The product of the first two could pass 128 bits.
+// Returns amount * part / whole, without the product, which could pass 128 bits.
 Wide scaled(Wide amount, std::int64_t part, std::int64_t whole) {
   return (amount / whole * part) + (amount % whole * part / whole);
 }
@@ -103,7 +103,7 @@ void for_each_figure(const Allotment& allotment, const Amounts& parent, const Am
   visit_parts(allotment.of_cluster, totals);
 }
 
-// The figures of one source: the stored quotas, or the queue file.
+// Returns the bounds that one source gives: the stored quotas, or the queue file.
 QueueBounds bounds_from(std::span<const std::pair<std::string, QueueSize>> sizes,
                         const QueueBounds& parent, const Amounts& totals) {
   QueueBounds bounds;

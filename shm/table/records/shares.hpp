@@ -1,6 +1,6 @@
 #pragma once
 
-// The tree of queues, with what each one uses and what it is given.
+// The tree of queues records what each queue uses and what it is given.
 //
 // An application refers to its queue and a queue to its parent, so a commit follows a few
 // references to charge them all. Sizes are stored as they were stated, and become amounts when they
@@ -11,7 +11,7 @@
 
 namespace berth::table {
 
-// Thousandths, by the name of a resource.
+// Amounts are in thousandths, by the name of a resource.
 using Amounts = std::map<std::string, Wide, std::less<>>;
 
 Resources resources_of(const Amounts& amounts);
@@ -27,12 +27,12 @@ inline HashIndex<QueueRecord> queue_index() {
 
 // "eng.ci" is "root.eng.ci", with queue rules or without.
 std::string full_queue_path(const std::string& queue);
-// The queue and those above it, the root first. A null queue has none.
+// Returns the queue and its ancestors, the root first. A null queue has none.
 std::vector<Ref<QueueRecord>> queues_down_to(const Snapshot& view, Ref<QueueRecord> queue);
-// Null if the application has none, or does not exist.
+// Returns null if the application has no queue, or does not exist.
 Ref<QueueRecord> queue_of(const Snapshot& view, std::string_view app);
 
-// These are for whatever now refers to the queue at a full path, and whatever no longer does.
+// These count a queue's users. It is made for the first and erased with the last. `path` is full.
 Ref<QueueRecord> use_queue(Transaction& transaction, std::string_view path);
 void stop_using(Transaction& transaction, Ref<QueueRecord> queue);
 // Moves the application to the queue, or with an empty name to none, with all that it uses.
@@ -47,22 +47,22 @@ void note_change_of_shares(Transaction& transaction);
 inline bool counts_shares(const Snapshot& view) {
   return queue_index().size(view) != 0;
 }
-// For a class that has gained or lost so many members.
+// Charges for a class that has gained `members`, or lost them if that is negative.
 void charge_queues(Transaction& transaction, Ref<ClassRecord> of, std::int64_t members);
-// With the queues below it. The null queue stands for all the applications that have none.
+// A queue's use includes its descendants'. The null queue stands for applications that have none.
 Wide used_by(const Snapshot& view, Ref<QueueRecord> queue, std::string_view resource);
 Amounts used_by(const Snapshot& view, Ref<QueueRecord> queue);
 
-// For a node that changes, comes or goes.
+// Updates the schedulable totals for a node that changes, comes or goes.
 void count_schedulable(Transaction& transaction, const Node& before, const Node& after);
 Amounts schedulable_totals(const Snapshot& view);
 
 // ---- Sizes
 
-// A queue's sizes as amounts.
+// Bounds are a queue's sizes, turned into amounts.
 struct QueueBounds {
   struct Cap {
-    std::string quota;  // It is empty for the queue file's.
+    std::string quota;  // This is empty for a cap that the queue file sets.
     std::string resource;
     Wide most;
   };
@@ -77,7 +77,7 @@ struct QueueBounds {
 QueueBounds bounds_of(const Snapshot& view, Ref<QueueRecord> queue, const QueueBounds* parent,
                       const Amounts& totals);
 
-// Whether the tree and the sums are what the records add up to.
+// Returns whether the tree and the sums are what the records add up to.
 bool are_shares_sound(const Snapshot& view);
 
 }  // namespace berth::table

@@ -75,7 +75,7 @@ class Sync {
     const Report report(transaction_, known, particulars, seen.description);
     if (report.is_as_known) return;
     release_allocation(transaction_, known, Leaving::returns_job);
-    particulars.lease_expiry.reset();  // it has been confirmed since the producer saw that
+    particulars.lease_expiry.reset();  // It has been confirmed since the producer saw the lease.
     particulars.payload = report.payload;
     particulars.devices = report.devices;
     add_allocation(transaction_, particulars, open_class(transaction_, report.description), node_);
@@ -114,7 +114,7 @@ bool RecentReleases::has(Transaction& transaction, std::string_view id, Version 
 
 void RecentReleases::read(const Transaction& transaction, Version after) {
   const store::Ledger history = transaction.get(store::ledger);
-  // Starting again when the change log has come round keeps this no larger than that.
+  // Starting again whenever the change log has wrapped keeps this map no larger than the log.
   if (after < first_ || history.events_end >= forget_at_) {
     released_at_.clear();
     first_ = last_ = after;

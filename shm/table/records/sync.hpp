@@ -1,7 +1,5 @@
 #pragma once
 
-// Making a node's allocations those that its producer sees there.
-
 #include <berth/cluster.hpp>
 
 #include <cstdint>
@@ -22,19 +20,19 @@ namespace berth::table {
 // there, so that a sweep over all nodes reads each version once. It is used under the writer lock.
 class RecentReleases {
  public:
-  // Whether the id was released after that version, as far as the change log reaches.
+  // Returns whether the id was released after that version, as far as the change log reaches.
   bool has(Transaction& transaction, std::string_view id, Version after);
 
  private:
   void read(const Transaction& transaction, Version after);
 
   std::unordered_map<std::string, Version> released_at_;
-  // They are those of the versions from just after the first to the second.
+  // released_at_ covers the versions after first_, up to and including last_.
   Version first_ = 0;
   Version last_ = 0;
   std::uint64_t forget_at_ = 0;  // in bytes of the change log
 
-  // The same for the open transaction, as far as `events_read_` bytes of its events.
+  // These are the open transaction's releases, from the first `events_read_` bytes of its events.
   std::unordered_set<std::string> released_now_;
   std::uint64_t lineage_ = 0;
   std::size_t events_read_ = 0;
