@@ -148,7 +148,7 @@ bool Committer::decides_under_lock() const {
   return !dry_run_ && (conflicts_in_a_row_ >= most_conflicts_ || is_in_callers_batch_);
 }
 
-// Work in steps that a snapshot shows part-way may yet be undone without a new version.
+// Bulk work that a snapshot shows part-way may yet be undone without a new version.
 void Committer::note(const Snapshot& view) {
   version_ = table_.version_of(view);
   is_as_decided_ = !table::has_bulk_work(view);
@@ -169,7 +169,7 @@ Committer::Committed Committer::commit(std::span<Decision> decisions) {
   return committed;
 }
 
-// A decision that fails may be part-way, so the transaction is made again up to there.
+// A decision that fails may have written in part, so those before it are done again after an abort.
 Committer::Committed Committer::carry_out(Transaction& transaction, std::span<Decision> decisions) {
   for (std::size_t count = 0; count < decisions.size(); ++count) {
     if (count > 0 && transaction.has_grown_long() && !is_in_callers_batch_) return {count};

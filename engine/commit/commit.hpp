@@ -21,20 +21,20 @@
 
 namespace berth::engine {
 
-// A container that a decision puts on a node.
+// An arrival is a container that a decision puts on a node.
 struct Arrival {
   enum class Kind : std::uint8_t {
     fresh,
-    moved,      // It departs in the same decision, so no quota is tested.
-    rewritten,  // It stays on its node and gets a new description, so nothing is tested.
+    moved,      // The container departs in the same decision, so no quota is tested.
+    rewritten,  // The container only gets a new description, so nothing is tested.
   };
 
-  Query* query = nullptr;  // It has the rules that the container must pass.
+  Query* query = nullptr;  // The query has the rules that the container must pass.
   const table::OwnedDescription* description = &query->description();
   Slot slot = table::nowhere;
   std::string node{};
-  std::string id{};        // If it is empty, the commit makes one up.
-  std::size_t number = 0;  // Its place among the decision's arrivals, as the caller lists them.
+  std::string id{};        // If the id is empty, the commit makes one up.
+  std::size_t number = 0;  // The arrival's position in the order in which the caller lists them.
   DeviceIndexes devices{};
   std::optional<Instant> lease_expiry{};
   std::string payload{};
@@ -44,12 +44,12 @@ struct Arrival {
   [[nodiscard]] Allocation allocation() const;
 };
 
-// What goes, what comes, and what else the decision relied on.
+// A decision says which containers go, which come, and what else it relied on.
 struct Decision {
   std::vector<std::string> departures{};
-  std::vector<Arrival> arrivals{};  // They are in an order in which each passes.
+  std::vector<Arrival> arrivals{};  // These are in an order in which each passes.
   std::optional<std::chrono::milliseconds> lease{};
-  // If the table has changed, this is asked before anything is done.
+  // If the table has changed, this must return true before anything is done.
   std::function<bool(const Snapshot&)> premise{};
   // This is called when all is done. It may write more, or refuse the result.
   std::function<bool(store::Transaction&)> conclusion{};
@@ -62,7 +62,7 @@ void complete(Decision& decision, const Snapshot& view);
 // Adds the allocation with no test. It gets other devices of its node if its own have been taken.
 void add_arrival(store::Transaction& transaction, Arrival& arrival);
 
-// The strict budgets that would be broken if these allocations stopped.
+// Returns the strict budgets that would be broken if these allocations stopped.
 std::vector<Reason> budgets_against(const Snapshot& view, std::span<const std::string> ids);
 
 // Tests a container's `notin` and `at-most` terms when the whole of its gang is on the table, since
@@ -79,16 +79,16 @@ class LimitCheck {
   Operand count_;
 };
 
-// It serves one call.
+// A committer serves one call of the API, and counts that call's conflicts.
 class Committer {
  public:
   static constexpr std::uint32_t usual_conflicts = 3;
 
-  // After `most_conflicts` in a row it decides under the lock.
+  // After `most_conflicts` in a row, decisions are made under the lock.
   Committer(table::SharedTable& table, Evaluator& evaluator, bool dry_run,
             std::uint32_t most_conflicts = usual_conflicts);
 
-  // Has the next decision made under the lock, which stays taken until a commit or `unlock`.
+  // Takes the lock for the next decision, and keeps it until a commit or `unlock`.
   void lock() {
     if (!table_.in_batch()) lock_.emplace(table_);
   }
@@ -103,7 +103,7 @@ class Committer {
       return make(view);
     });
   }
-  // The same for work that is too long ever to be done under the lock.
+  // Works like decide(), for work that is too long ever to be done under the lock.
   template <class Make>
   auto decide_at_length(const Make& make) {
     return table_.read_at_length([&](const Snapshot& view) {
@@ -123,9 +123,9 @@ class Committer {
 
   [[nodiscard]] bool decides_under_lock() const;
   [[nodiscard]] bool holds_lock() const { return lock_.has_value(); }
-  // Whether the table is as the last decisions expected: nobody else has written, and none failed.
+  // Returns whether the table is as decided: nobody else has written, and no decision has failed.
   [[nodiscard]] bool is_as_decided() const { return is_as_decided_; }
-  // The version that it last committed, or saw.
+  // Returns the version that this committer last committed or saw.
   [[nodiscard]] Version version() const { return version_; }
   [[nodiscard]] Outcome stamped(Outcome outcome) const;
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Room that is held for a waiting job is lowered to amounts that others may not use: a search runs
-// on a draft from which they are gone. While nothing is held, that costs one load.
+// Room that is held for a waiting job becomes amounts that others may not use: a search runs on a
+// draft from which they are gone. While nothing is held, that costs one load.
 
 #include <berth/job.hpp>
 
@@ -11,18 +11,18 @@
 
 namespace berth::engine {
 
-// Whether containers that run until then could delay the reservation. No value: they may not end.
+// Returns whether containers that run until `end`, or for ever, could delay the reservation.
 inline bool outlasts(std::optional<Instant> end, const Reservation& reservation) {
   return !end || !reservation.at || *end > *reservation.at;
 }
 
-// When a container that starts then must end, if ever.
+// Returns when a container that starts at `start` must end, or nothing if it has no limit.
 std::optional<Instant> end_of(Instant start, std::optional<std::chrono::milliseconds> limit);
 
 // Checks a reservation that comes from outside, and puts its holds in order.
 Reservation check_reservation(Reservation reservation);
 
-// The stored reservations that a placement must keep off.
+// Returns the stored reservations that a placement must keep off.
 std::vector<Reservation> reservations_against(const store::Snapshot& view, std::int32_t precedence,
                                               std::optional<Instant> end = {});
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Tests under the writer lock that a container still passes on its node, after others have written.
+// A Recheck tests under the writer lock that a container still passes on its node.
 //
 // Most writes concern other containers than those that the request counts. If none of those has
 // come or gone, and no node or policy has changed, then only the node's room can have. That narrow
@@ -14,7 +14,7 @@
 
 namespace berth::engine {
 
-// A committed state in which a container was found to pass, with nothing else added or taken away.
+// A basis is a committed state in which a container passed, with nothing else added or taken away.
 struct Basis {
   // Returns nothing if the view is a batch or a draft, or shows work that may yet be undone.
   static std::optional<Basis> of(const Snapshot& view, const Query& query);
@@ -31,7 +31,7 @@ class Recheck {
   // Without a basis, the whole plan is run.
   bool passes(const Snapshot& now, Query& query, Slot slot, const std::optional<Basis>& basis);
 
-  // How many of this thread's tests were narrow, and how many ran the whole plan.
+  // These count this thread's narrow tests, and its tests that ran the whole plan.
   static inline thread_local std::uint64_t narrow_tests = 0;
   static inline thread_local std::uint64_t full_tests = 0;
 

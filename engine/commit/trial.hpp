@@ -1,7 +1,7 @@
 #pragma once
 
-// The table as a search sees it: a private draft, on which containers come and go by the same code
-// as real ones.
+// A Trial is the table as a search sees it: a private draft, on which containers come and go by the
+// same code as real ones.
 
 #include "store/draft.hpp"
 #include "store/transaction.hpp"
@@ -34,7 +34,7 @@ class Trial : public store::Transaction {
     leave_class(*this, container);
   }
 
-  // Both are for a container that was taken off. The second makes it again as the base has it.
+  // Both take a container that was taken off. put_back restores it as the base snapshot has it.
   void put_on(store::Ref<table::AllocationRecord> container, table::Slot slot,
               table::Description description, const DeviceIndexes& devices) {
     const auto node = table::node_at(*this, slot);

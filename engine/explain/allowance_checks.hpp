@@ -1,7 +1,5 @@
 #pragma once
 
-// What stopping some containers would do to the budgets.
-
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
@@ -16,9 +14,8 @@
 
 namespace berth::engine {
 
-// Whether some more containers would be within the quotas. A quota is no test of a node, so it is
-// no part of a plan: whatever places containers asks here.
-
+// Tests whether some more containers would be within the quotas. A quota is not a test of a node,
+// so it is not part of a plan: whatever places containers asks here.
 class QuotaCheck {
  public:
   explicit QuotaCheck(const store::Snapshot& view) : view_(view) {}
@@ -29,15 +26,15 @@ class QuotaCheck {
   }
 
   [[nodiscard]] bool passes() const;
-  // How much of what is lacking a container of the class holds: up to 1 for each exceeded amount.
+  // Returns the share of the excess that one of the class holds: up to 1 for each exceeded amount.
   [[nodiscard]] double relief_by(store::Ref<table::ClassRecord> of) const;
 
-  // One for each resource of each quota that would be exceeded.
+  // Returns a reason for each resource of each quota that would be exceeded.
   [[nodiscard]] std::vector<Reason> objections() const;
-  // Adds a reason for each that the containers draw on. No node fits if one would be exceeded.
+  // Adds a reason for each quota that the containers draw on. No node fits if one is exceeded.
   void add_to(Explanation& explanation) const;
 
-  // What the containers want of one resource of one quota.
+  // A charge is what the containers want of one resource of one quota.
   struct Charge {
     table::QuotaLine line;
     table::Wide wanted = 0;
@@ -60,13 +57,14 @@ table::StoredBudget parse_budget(Budget budget);
 BudgetState read_budget_state(const store::Snapshot& view,
                               store::Ref<table::AllowanceRecord> record);
 
-// For one snapshot. It reads a budget, and counts what it covers, when it first meets it.
+// Tests what stopping some containers would do to the budgets, on one snapshot. It reads a budget,
+// and counts what that covers, when it first meets it.
 class BudgetCheck {
  public:
   using Class = store::Ref<table::ClassRecord>;
 
   struct Standing : BudgetState {
-    // How many may stop.
+    // Returns how many of the covered containers may stop.
     [[nodiscard]] std::int64_t slack() const {
       if (budget.disruptions_allowed) return *budget.disruptions_allowed;
       return static_cast<std::int64_t>(running) - budget.min_running;
@@ -80,9 +78,9 @@ class BudgetCheck {
 
   [[nodiscard]] bool has_budgets() const { return has_budgets_; }
   const Standings& over(Class of);
-  // A strict budget that lets none of the class's containers stop, or null.
+  // Returns a strict budget that lets none of the class's containers stop, or null.
   const Standing* forbidding(Class of);
-  // Those that are broken if one container stops for each entry.
+  // Returns the budgets that are broken if one container stops for each entry.
   Standings broken_by(std::span<const Class> stopped);
 
   // Says which budgets cover the node's containers.
@@ -91,12 +89,12 @@ class BudgetCheck {
  private:
   const store::Snapshot& view_;
   bool has_budgets_;
-  // Both by Ref::word.
+  // Both maps are keyed by Ref::word.
   std::unordered_map<std::uint32_t, Standing> standings_;
   std::unordered_map<std::uint32_t, Standings> by_class_;
 };
 
-// The class of each of these allocations.
+// Returns the class of each of these allocations.
 std::vector<BudgetCheck::Class> classes_of(const store::Snapshot& view,
                                            std::span<const std::string> ids);
 

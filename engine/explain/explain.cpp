@@ -20,7 +20,7 @@
 namespace berth::engine {
 namespace {
 
-// The whole, the terms that it adds up, and what they read.
+// Returns the whole formula, the terms that it adds up, and the inputs that they read.
 std::vector<score::Formula> parts_to_show(const score::Formula& whole) {
   std::vector<score::Formula> shown = {whole};
   if (whole.kind == score::Kind::sum) {
@@ -39,7 +39,7 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
                                      Slot slot) {
   const Merged& merged = query.merged();
   if (!merged.score) return {};
-  // The same shape twice: as the request says it, and as it is run.
+  // The written formula supplies the text, and the resolved one, of the same shape, the values.
   const auto written = parts_to_show(
       score::parse_score(merged.score->canonical, {.levels = query.policies().levels}).formula);
   const auto resolved = parts_to_show(merged.score->formula);
@@ -63,7 +63,7 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
     const float value = Scorer::of_this_thread()
                             .scores(binding, slot / tile_slots, bits.data())
                             .values[slot % tile_slots];
-    terms.push_back({.text = std::move(text), .value = value + 0.0F});  // never -0
+    terms.push_back({.text = std::move(text), .value = value + 0.0F});  // Adding 0 turns -0 into 0.
   }
   return terms;
 }
@@ -168,8 +168,8 @@ Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot
   return seen;
 }
 
-// Adds the ids of those that the operand counts in the node's domain, while there are too few. It
-// walks the domain's nodes or the counted classes, whichever promises to end sooner.
+// Adds the ids of containers that the operand counts in the node's domain, up to a limit. It walks
+// the domain's nodes or the counted classes, whichever promises to end sooner.
 void add_blockers(const Snapshot& view, const Operand& operand, Slot slot,
                   std::vector<std::string>& ids) {
   constexpr std::size_t most_blockers = 10;
@@ -201,7 +201,7 @@ void add_blockers(const Snapshot& view, const Operand& operand, Slot slot,
   }
 }
 
-// One clause, bound by itself.
+// Binds and tests one clause by itself.
 class LoneClause {
  public:
   LoneClause(Evaluator& evaluator, const Snapshot& view, const Query& query, const Clause& clause)

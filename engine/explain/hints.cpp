@@ -68,7 +68,7 @@ std::optional<std::string> unknown_app_hint(const Snapshot& view, std::string_vi
          did_you_mean(app, keys_in(view, table::app_index()));
 }
 
-// Usually a slip of the pen.
+// Reports a name that the table does not know, which is usually a typing mistake.
 std::optional<std::string> unknown_name_hint(Evaluator& evaluator, const Snapshot& view,
                                              const Clause& clause, std::string_view asker) {
   const Term& term = clause.tree.term;

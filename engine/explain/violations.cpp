@@ -45,8 +45,8 @@ Clause against_no_execute(const Request& request) {
           .tree = constraint::leaf(std::move(term))};
 }
 
-// Only a spread needs more than the stored constraints, to know which nodes it compares. Its
-// partition stays, unless its queue has since been refused that.
+// Only a spread needs more than the stored constraints, to know which nodes it compares. The
+// request then keeps its partition, unless its queue has since lost access to that.
 Policies judging_policies(const Snapshot& view, Class of, Request& request) {
   std::vector<table::PolicySubject> subjects;
   Policies policies;
@@ -63,7 +63,7 @@ Policies judging_policies(const Snapshot& view, Class of, Request& request) {
   return policies;
 }
 
-// Calls `visit(obligations, container)` for each that is in violation, class by class.
+// Calls `visit(obligations, container)` for each container in violation, class by class.
 template <class Visit>
 void for_each_violator(Evaluator& evaluator, const Snapshot& view, const Containers& containers,
                        bool with_spread, const Visit& visit) {
@@ -189,7 +189,7 @@ Containers violating(const Snapshot& view, const Containers& containers, bool wi
 std::vector<Violation> violations(const Snapshot& view, const Containers& containers,
                                   bool with_spread) {
   Evaluator evaluator;
-  Evaluator explainer;  // on another state of the table
+  Evaluator explainer;  // This one works on a draft without the container.
   store::Draft draft;
   std::optional<Query> query;
   std::vector<Violation> found;

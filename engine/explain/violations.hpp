@@ -16,19 +16,19 @@ namespace berth::engine {
 
 bool has_no_execute_taint(const Snapshot& view);
 
-// What the members of one class are judged by.
+// Obligations are the rules by which the members of one class are judged.
 class Obligations {
  public:
-  // Nothing if there are none.
+  // Returns nothing if no rule binds the class.
   static std::optional<Obligations> of(const Snapshot& view, store::Ref<table::ClassRecord> judged,
                                        bool with_spread, Cache& cache);
 
   [[nodiscard]] const Request& request() const { return request_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] bool counts_itself(std::size_t probe) const { return counts_itself_[probe]; }
-  // The clause against NoExecute taints, if some node has one.
+  // Returns the clause against NoExecute taints, if some node has such a taint.
   [[nodiscard]] const std::optional<Clause>& taints() const { return taints_; }
-  // Whether they are also those of a class that differs only in its labels, size or precedence.
+  // Returns whether they also serve a class that differs only in its labels, size or precedence.
   [[nodiscard]] bool also_bind(const table::Newcomer& member) const;
 
  private:
@@ -38,21 +38,21 @@ class Obligations {
   std::optional<Clause> taints_;
 };
 
-// Binds once for a class. A member is in its own domains, so leaving it out of a count is the same
-// as raising both bounds by one, wherever it is.
+// An inspector binds once for a class. A member is in its own domains, so leaving it out of a count
+// is the same as raising both bounds by one, wherever it is.
 class Inspector {
  public:
   explicit Inspector(Evaluator& evaluator) : evaluator_(evaluator) {}
 
-  // Both outlive the binding.
+  // Both arguments must outlive the binding.
   void bind(const Snapshot& view, const Obligations& obligations);
-  // For a member that is on that node.
+  // Returns whether a member that is on that node passes.
   bool passes(Slot slot);
-  // The nodes on which a member would pass, if it were one of the containers there.
+  // Returns the nodes on which a member would pass, if it were one of the containers there.
   Bitmap passing_nodes();
 
  private:
-  // A spread that counts only some nodes' containers, so a member on another is not to be left out.
+  // This spread counts only some nodes' containers, so a member on another node is not subtracted.
   struct Partial {
     Operand* operand;
     std::int64_t max;
@@ -67,9 +67,9 @@ class Inspector {
 
 using Containers = std::vector<store::Ref<table::AllocationRecord>>;
 
-// Those of them that are in violation.
+// Returns those of the containers that are in violation.
 Containers violating(const Snapshot& view, const Containers& containers, bool with_spread);
-// The same, and why.
+// Returns the containers that are in violation, each with its reasons.
 std::vector<Violation> violations(const Snapshot& view, const Containers& containers,
                                   bool with_spread);
 

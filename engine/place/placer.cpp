@@ -23,7 +23,7 @@ namespace {
 
 // Other writers wait for a search under the lock, so it gets this fraction of the budget.
 constexpr std::size_t locked_budget_divisor = 4;
-// A search for a gang's victims is too long for the lock. It gets it only so that it cannot starve.
+// A search for a gang's victims is long, so it gets the lock only when it would otherwise starve.
 constexpr std::uint32_t conflicts_of_a_preempting_gang = 32;
 
 [[noreturn]] void refuse(const std::string& why) {
@@ -59,7 +59,7 @@ void check_ids(std::span<const Member> members) {
   }
 }
 
-// Those of the ids that the table has, each once.
+// Returns those of the ids that the table has, each once.
 std::vector<std::string> existing(const Snapshot& view, std::span<const std::string> ids) {
   std::vector<std::string> found;
   std::unordered_set<std::string_view> seen;
@@ -350,7 +350,7 @@ std::optional<PlacementPlan> Placer::repair(const Snapshot& view, const Order& o
   return preemptor_.repair(view, {order.members, order.options, closeness, 0}, order.plan);
 }
 
-// Only a gang's search says why it failed.
+// Looks for room without evicting. It returns a Failure only if a gang's search gave one.
 std::variant<PlacementPlan, std::optional<Failure>> Placer::find_idle_room(const Snapshot& view,
                                                                            const Order& order) {
   for (const Member& member : order.members) member.query->refresh(view);
@@ -377,7 +377,7 @@ std::optional<Assignment> Placer::find_one_node(const Snapshot& view, const Memb
   return Assignment{.slot = *slot, .devices = chooser_.best_devices(view, query, *slot)};
 }
 
-// Where no search has said why: for a lone container, or for the member that exceeds a quota.
+// Explains a failure that no search has: that of a lone container, or of a member over a quota.
 Failure Placer::refusal(const Snapshot& view, const Order& order) {
   Failure failure;
   QuotaCheck quotas(view);

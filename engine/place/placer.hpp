@@ -1,6 +1,6 @@
 #pragma once
 
-// A placement: finds nodes for a gang, and makes all its allocations or none.
+// A Placer finds nodes for a gang, and makes all its allocations or none.
 
 #include <berth/answer.hpp>
 #include <berth/request.hpp>
@@ -23,32 +23,30 @@
 
 namespace berth::engine {
 
-// Telling a repeated placement from a new one, by its ids.
-
-// The answer to an earlier call with the same ids, if there was one. What it evicted is what of
-// `evict` is gone or replaced, and the victims that it recorded. ErrorCode::conflict if the ids are
-// in use, and not by just this placement.
+// Returns the answer to an earlier call with the same ids, if there was one. That answer's
+// evictions are those of `evict` that are gone or replaced, and the victims that it recorded.
+// Throws ErrorCode::conflict if the ids are in use, and not by just this placement.
 std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
                                     std::span<const Member> members, const PlaceOptions& options);
 
 // Throws for what can be refused without a table, and returns the number of containers.
 std::size_t check_placement(std::span<const Member> members, const PlaceOptions& options);
-// The queries are refreshed.
+// The queries must be refreshed.
 void check_size_of_answer(std::span<const Member> members);
 std::size_t spares_of(std::size_t count, std::optional<std::size_t> min_count);
 Closeness closeness_of(const Snapshot& view, const PlaceOptions& options);
-// The answer to a placement that has been committed or completed.
+// Builds the answer from a decision that has been committed or completed.
 Outcome outcome_of(Decision decision);
 
-// What the queue says of a job whose turn it is.
+// The queue sets these terms for a job whose turn has come.
 struct TurnTerms {
   Instant now;
-  std::span<const Reservation> held{};  // It keeps off these, and not off the stored ones.
+  std::span<const Reservation> held{};  // The job keeps off these, instead of the stored ones.
   VictimRule* rule = nullptr;
   bool may_evict = false;
 };
 
-// One thread's.
+// A placer belongs to one thread.
 class Placer {
  public:
   Placer(Runner& runner, std::uint64_t seed, std::size_t budget)
@@ -77,7 +75,7 @@ class Placer {
     std::size_t search_budget = 0;
     const TurnTerms* turn = nullptr;
     PlacementPlan plan{};  // The last decision chose this.
-    bool repairs = false;  // The next keeps to that plan's nodes.
+    bool repairs = false;  // The next decision keeps to that plan's nodes.
 
     [[nodiscard]] bool is_one_container() const {
       return members.size() == 1 && containers == 1 && members[0].spare == 0 &&

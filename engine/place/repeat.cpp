@@ -15,7 +15,7 @@
 namespace berth::engine {
 namespace {
 
-// An allocation that has one of the placement's ids.
+// A namesake is an allocation that has one of the placement's ids.
 struct Namesake {
   const Member* member;
   store::Ref<table::AllocationRecord> record;
@@ -44,7 +44,7 @@ bool is_result_of_move(const Snapshot& view, const Namesake& namesake) {
              namesake.member->query->description();
 }
 
-// If its node has since been cordoned, say, the same move is meant again.
+// If the allocation's node has since been cordoned, say, the same move is meant again.
 bool could_stay(Evaluator& evaluator, const Snapshot& view, const Namesake& namesake) {
   store::Draft draft;
   Trial without(draft, view);
@@ -70,7 +70,7 @@ std::vector<Namesake> find_namesakes(const Snapshot& view, std::span<const Membe
   return found;
 }
 
-// Whether they are some first containers of each member, and enough of them. They are in order.
+// Returns whether the namesakes, in order, are the first containers of each member, and enough.
 bool are_whole_gang(std::span<const Namesake> namesakes, std::span<const Member> members) {
   auto next = namesakes.begin();
   for (const Member& member : members) {
@@ -83,7 +83,7 @@ bool are_whole_gang(std::span<const Namesake> namesakes, std::span<const Member>
   return true;
 }
 
-// Leaves those that an earlier call made.
+// Drops the namesakes that this call is to move, and leaves those that an earlier call made.
 void drop_those_to_move(Evaluator& evaluator, const Snapshot& view,
                         std::vector<Namesake>& namesakes) {
   const bool moves_alone = std::ranges::all_of(namesakes, &Namesake::is_to_be_evicted);

@@ -15,8 +15,7 @@
 
 namespace berth::engine {
 
-// One thread uses it at a time. A value says what it takes by `bytes()`, which is asked at each
-// use.
+// One thread uses a cache at a time. A value reports its size by `bytes()`, at each use.
 class Cache {
  public:
   static constexpr std::size_t usual_bytes = 64 << 20;
@@ -64,7 +63,7 @@ class Cache {
     return value;
   }
 
-  // It frees an eighth of the budget at a time, so that the sort is paid for seldom.
+  // Frees an eighth of the budget at a time, so that the sort is seldom paid for.
   void make_room() {
     std::vector<decltype(entries_)::iterator> by_age;
     for (auto each = entries_.begin(); each != entries_.end(); ++each) by_age.push_back(each);

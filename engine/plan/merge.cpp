@@ -66,7 +66,7 @@ class Merger {
     for (const Constraint& stored : policies_.constraints) add_stored(stored);
     add_own_expression();
     const std::size_t before_selector = own_.size();
-    // Even one that ignores cordons needs a term that no vacant slot passes.
+    // Even a request that ignores cordons needs a term that no vacant slot passes.
     merged_.selector =
         selector_part(resolver_.cache(), request_.selector,
                       request_.ignore_cordon ? Admitted::all_nodes : Admitted::schedulable_nodes);
@@ -224,7 +224,7 @@ class Merger {
     own_.push_back(clause_against(guard, holder, Namespace::not_self, owner_of(request_)));
   }
 
-  // It also makes the spread canonical.
+  // This also makes the spread canonical.
   void add_spread(Spread& spread) {
     Term term = constraint::parse_target(spread.scope, spread.tag, resolver_.options());
     spread.scope = term.scope;
@@ -262,7 +262,7 @@ class Merger {
   const Request& request_;
   const Policies& policies_;
   Resolver resolver_;
-  std::vector<std::string> named_partitions_;  // by the expression
+  std::vector<std::string> named_partitions_;  // The partitions that the expression names.
   Merged& merged_;
   std::vector<Clause>& own_;
 };

@@ -18,7 +18,7 @@ Formula negated(Formula formula) {
   return apply(Sort::negate, std::move(formula));
 }
 
-// How many times a request fits. Without resources, fewer containers count as more room.
+// Room is how many times a request fits. Without resources, fewer containers count as more room.
 Formula room(std::span<const std::string_view> resources) {
   if (resources.empty())
     return negated(
@@ -81,7 +81,7 @@ class KeyPlanner {
     }
   }
 
-  // The least count of any domain is the same for every node, so the least count is the least skew.
+  // The least count of any domain is one number, so the node that sees the fewest has least skew.
   void add_soft_spread() {
     if (merged_.soft_spreads.empty()) return;
     Tree has_domains;
@@ -125,7 +125,7 @@ RankingPlan plan_ranking(const Query& query) {
 
 namespace {
 
-// Whether a spread takes the clause for one of the request's label and partition tests.
+// Returns whether a spread takes the clause for one of the request's label and partition tests.
 bool selects_nodes(const Clause& clause) {
   switch (clause.kind) {
     case Clause::Kind::expression:
@@ -149,7 +149,7 @@ bool is_plain(const Tree& tree) {
   return tree.kind == Tree::Kind::term && (wants_some(tree.term) || wants_none(tree.term));
 }
 
-// The parts of an AND, as they are gathered. They outlive it.
+// Gathers the parts of an AND. The clauses must outlive it.
 class Conjunction {
  public:
   template <class Test>
@@ -195,11 +195,11 @@ class Conjunction {
     }
   }
 
-  // First those that the optimiser may combine; and last the resources, which are the dearest.
+  // The parts that the optimiser may combine come first, and resources, which cost most, come last.
   std::vector<Conjunct> parts_;
   std::ptrdiff_t combining_ = 0;
   std::ptrdiff_t resources_ = 0;
-  std::shared_ptr<const void> keeper_;  // of all the parts, if one has them all
+  std::shared_ptr<const void> keeper_;  // This owns all the parts, or is null.
 };
 
 // As in Kubernetes, a cordon plays no part, and a node needs a domain for every rule of this sort.

@@ -1,7 +1,5 @@
 #pragma once
 
-// What a request is merged with, as the table has it.
-
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 
@@ -15,16 +13,16 @@
 
 namespace berth::engine {
 
-// All that the table has to say about one request. It changes only with its policy stamps.
+// Policies are all that the table says about one request. They change only with its policy stamps.
 struct Policies {
   std::vector<std::string> levels{};
   std::vector<std::string> app_tags{};
   std::vector<Constraint> constraints{};
   std::vector<table::Guard> guards{};
   std::vector<Partition> partitions{};
-  std::string queue{};  // the application's, once there are queue rules
+  std::string queue{};  // The application's queue, once there are queue rules.
   PartitionAccess access{};
-  // Whether any node has one.
+  // Each of these is true if any node has such a thing.
   bool has_partition = false;
   bool has_barring_taint = false;
   bool has_deterring_taint = false;
@@ -32,17 +30,17 @@ struct Policies {
   friend bool operator==(const Policies&, const Policies&) = default;
 };
 
-// The application that the request's containers will belong to.
+// Returns the application that the request's containers will belong to.
 std::string_view owner_of(const Request& request);
 
-// It views them both.
+// The result points into both arguments.
 table::Newcomer newcomer_for(const Request& request, const Policies& policies);
 
-// They are in the order of their scopes, and a scope that is not in force has an empty name.
+// Returns the levels' names in order of scope. A scope that is not in force has an empty name.
 std::vector<std::string> level_names(const store::Snapshot& view);
-// As it is stored. Throws unless the table has that scope.
+// Returns the scope's name as it is stored. Throws unless the table has that scope.
 std::string scope_name(const store::Snapshot& view, std::string_view text);
-// Adds to `subjects` those whose change could change the answer.
+// Adds to `subjects` the policy subjects whose change could change the result.
 Policies policies_for(const store::Snapshot& view, const Request& request,
                       std::vector<table::PolicySubject>& subjects);
 

@@ -48,7 +48,7 @@ void Query::merge_again(const Snapshot& view) {
     try {
       compile();
     } catch (...) {
-      policies_.reset();  // or the next refresh would take the old plan for these policies' own
+      policies_.reset();  // Otherwise the next refresh would keep the old plan.
       throw;
     }
   }
@@ -68,7 +68,7 @@ void Query::compile() {
 }
 
 std::size_t Query::allocation_bytes() const {
-  constexpr std::size_t entry_bytes = 96;  // of a list or a map, beside its text
+  constexpr std::size_t entry_bytes = 96;  // The overhead of an entry in a list or a map.
   const std::size_t entries = request_.tags.size() + request_.labels.size() +
                               request_.resources.size() + request_.spread.size() +
                               request_.prefer.size() + request_.tolerations.size();

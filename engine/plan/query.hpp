@@ -1,7 +1,5 @@
 #pragma once
 
-// A request, kept merged with the table's policies and compiled.
-
 #include <berth/request.hpp>
 
 #include <cstdint>
@@ -28,17 +26,18 @@ namespace berth::engine {
 table::Description describe(const Allocation& allocation, std::uint64_t context,
                             const std::function<std::vector<std::string>()>& levels);
 
+// A Query is a request that is kept merged with the table's policies, and compiled.
 class Query {
  public:
-  // It compiles with that cache, until it is given another.
+  // The query compiles with `cache`, until use() gives it another.
   Query(Request request, Cache& cache) : request_(std::move(request)), cache_(&cache) {
     normalise(request_);
   }
   void use(Cache& cache) { cache_ = &cache; }
   [[nodiscard]] Cache& cache() const { return *cache_; }
 
-  // Makes the rest valid for this snapshot. It costs one load unless a policy has changed, and
-  // compiles again only if that policy touches this request.
+  // Makes the query valid for this snapshot. That costs one load unless a policy has changed, and
+  // it compiles again only if that policy touches this request.
   void refresh(const Snapshot& view) {
     const std::uint64_t epoch = table::policy_epoch(view);
     if (epoch == epoch_) return;
@@ -46,15 +45,15 @@ class Query {
     epoch_ = epoch;
   }
 
-  // Epochs say nothing across tables.
+  // Call this before using the query on another table, whose epochs are unrelated.
   void forget_epoch() {
     epoch_ = store::Transaction::never_given;
     stamps_.clear();
   }
 
-  // Counts the times that it has been compiled.
+  // Returns how many times the query has been compiled.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
-  // What it looked up when it was last merged.
+  // Returns the policy subjects that the last merge looked up.
   [[nodiscard]] const std::vector<table::PolicySubject>& subjects() const { return subjects_; }
 
   [[nodiscard]] const Request& request() const { return request_; }
@@ -64,25 +63,25 @@ class Query {
   [[nodiscard]] const RankingPlan& ranking() const { return ranking_; }
   [[nodiscard]] table::Newcomer newcomer() const { return newcomer_for(request_, *policies_); }
 
-  // The AND of the merged constraints, not optimised.
+  // Returns the AND of the merged constraints, not optimised.
   [[nodiscard]] Tree tree() const;
-  // The plan of the merged constraints and these too.
+  // Compiles the merged constraints together with `extras`.
   [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
-  // The plan of one tree, as it stands.
+  // Compiles one tree as it stands, without optimising it.
   [[nodiscard]] Plan plan_of(const Tree& tree) const { return {tree, policies_->levels, spreads_}; }
   [[nodiscard]] ScorePlan plan_of(score::Formula formula) const {
     return {simplify(std::move(formula)), policies_->levels, spreads_};
   }
 
-  // What a container placed for this request is, but for its id and its node; and as stored.
+  // Fills in the fields that all containers placed for this request have in common.
   void describe_in(Allocation& allocation) const {
     table::decode_description(description_.facts, description_.rules.bytes, allocation);
   }
   [[nodiscard]] const table::OwnedDescription& description() const { return description_; }
 
-  // About how much memory one of its allocations takes in an answer.
+  // Estimates the memory that one of the request's allocations takes in an answer.
   [[nodiscard]] std::size_t allocation_bytes() const;
-  // About how much memory it takes itself.
+  // Estimates the memory that the query itself takes.
   [[nodiscard]] std::size_t bytes() const {
     return ((plan_.probes.size() + merged_.clauses.size() + 1) * term_bytes) +
            (16 * allocation_bytes());
@@ -97,7 +96,7 @@ class Query {
   Cache* cache_;
   std::uint64_t epoch_ = store::Transaction::never_given;
   std::vector<table::PolicySubject> subjects_;
-  std::vector<std::uint64_t> stamps_;  // of subjects_; empty until they are known to be right
+  std::vector<std::uint64_t> stamps_;  // One for each subject, or empty until they are known.
   std::uint64_t revision_ = 0;
   std::optional<Policies> policies_;
   Merged merged_;

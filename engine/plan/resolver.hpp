@@ -1,6 +1,7 @@
 #pragma once
 
-// Works into a tree what depends on who asks: `self`, and whether a term counts the newcomer.
+// Resolving works into a tree what depends on who asks: `self`, and whether a term counts the
+// newcomer. This file also converts between the table's guards and the terms of a tree.
 
 #include <berth/request.hpp>
 
@@ -16,27 +17,25 @@
 
 namespace berth::engine {
 
-// Between the table's guards and the terms of a tree.
-
 using constraint::Term;
 using constraint::Tree;
 
-// Whether a resolved tag term would count the newcomer.
+// Returns whether a resolved tag term would count the newcomer.
 bool counts(const Term& term, const table::Newcomer& newcomer);
 
-// Of a resolved term.
+// The term must be resolved.
 table::Guard as_guard(const Term& term);
-// The containers that a guard limits.
+// Returns a term that counts the containers that a guard limits.
 Term guarded_count(const table::Guard& guard);
-// Holds where no container of (`holders`, `app`) has the guard against one more.
+// Returns a tree that holds where no holder in (`holders`, `app`) forbids one more container.
 Tree guard_tree(const table::Guard& guard, constraint::Namespace holders, std::string_view app);
-// In such a tree, what counts the holders; and the guard, as it is stored.
+// Given a result of guard_tree, these return the term that counts the holders, and the guard.
 const Term& holders_in(const Tree& tree);
 table::Guard guard_in(const Tree& tree);
-// The limit, as an expression.
+// Returns the guard's limit as an expression.
 std::string guard_text(const table::Guard& guard);
 
-// The request and the policies outlive it.
+// The request and the policies must outlive the resolver.
 class Resolver {
  public:
   Resolver(const Request& request, const Policies& policies, Cache& cache)
@@ -51,16 +50,16 @@ class Resolver {
   [[nodiscard]] constraint::ParseOptions options() const { return {.levels = policies_.levels}; }
 
   void resolve_namespaces(Tree& tree) const;
-  // Before its text is kept with an allocation, which has an application even if the request has
-  // none.
+  // Prepares a tree to be stored with an allocation, which has an application even if the request
+  // has none.
   void make_storable(Tree& tree) const {
     if (request_.app.empty()) resolve_namespaces(tree);
   }
 
-  // A bit for each.
+  // Returns a bit for each scope in which the tree has a `with` term.
   [[nodiscard]] std::int64_t scopes_of_with(const Tree& tree) const;
-  // The namespaces are resolved. `with_scopes` are those of the whole expression, if the tree is
-  // only a part of one.
+  // Adjusts the bounds of terms that would count the newcomer. Namespaces must be resolved first.
+  // `with_scopes` are those of the whole expression, if the tree is only a part of one.
   void count_newcomer_in(Tree& tree, std::int64_t with_scopes = 0) const;
 
  private:
@@ -73,7 +72,7 @@ class Resolver {
 // Gives a tag term's namespace its owner: the application that asks, if any.
 void resolve_namespace(Term& term, std::string_view app);
 
-// Holds where the node has a domain in the scope.
+// Returns a term that holds where the node has a domain in the scope.
 Term has_domain_in(const std::string& scope);
 
 }  // namespace berth::engine

@@ -107,7 +107,7 @@ std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
   return part;
 }
 
-// What was first compiled from a text says whether it depends on who asks.
+// Compiles a text once and shares it, unless it counts containers and so depends on who asks.
 template <class Part, class Text, class Compile>
 std::shared_ptr<const Part> shared_if_possible(const Text& text, const Compile& compile,
                                                const Resolver& resolver) {

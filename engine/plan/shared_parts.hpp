@@ -1,7 +1,7 @@
 #pragma once
 
 // Requests differ in their names and sizes, but their selectors, preferences and scores recur. So a
-// scheduler compiles each of those once, and requests share it: unless it counts containers, which
+// scheduler compiles each of those once and requests share it, unless it counts containers, which
 // makes it depend on who asks.
 
 #include <berth/answer.hpp>
@@ -22,17 +22,17 @@
 
 namespace berth::engine {
 
-// One part of the AND that a node must pass.
+// A clause is one part of the AND that a node must pass.
 struct Clause {
   using Kind = ReasonKind;
 
   Kind kind = Kind::expression;
   ConstraintLevel level = ConstraintLevel::request;
   std::string source{};
-  std::string text{};     // as written; empty if it follows from the tree
-  Tree tree{};            // with `self` and the newcomer worked in
-  bool is_limit = false;  // a `notin` or an `at-most` on a tag
-  constraint::Bounds bounds = constraint::Bounds::fixed;  // As written, if it is one term.
+  std::string text{};     // The text as written, or empty if it follows from the tree.
+  Tree tree{};            // The tree has `self` and the newcomer worked in.
+  bool is_limit = false;  // The clause is a `notin` or an `at-most` on a tag.
+  constraint::Bounds bounds = constraint::Bounds::fixed;  // A lone term's bounds, as written.
 
   [[nodiscard]] std::string wording() const {
     if (!text.empty()) return text;
@@ -40,12 +40,12 @@ struct Clause {
   }
 };
 
-// Which slots pass beside a selector.
+// This says which slots may pass, before the selector is applied.
 enum class Admitted : std::uint8_t { schedulable_nodes, all_nodes, all_slots };
 
 struct SelectorPart {
   std::string canonical;
-  std::vector<Clause> clauses;  // any for `Admitted` is the first
+  std::vector<Clause> clauses;  // The clause for `Admitted`, if there is one, comes first.
   std::shared_ptr<const Plan> plan;
 
   [[nodiscard]] std::size_t bytes() const {
@@ -56,7 +56,7 @@ struct SelectorPart {
 struct PreferencePart {
   std::vector<Preference> canonical;
   std::vector<RankKey> keys;
-  std::shared_ptr<const Plan> ideal;  // the nodes that no other is preferred to
+  std::shared_ptr<const Plan> ideal;  // This passes the nodes that no other is preferred to.
   bool counts_containers = false;
 
   [[nodiscard]] std::size_t bytes() const {
@@ -67,7 +67,7 @@ struct PreferencePart {
 struct ScorePart {
   std::string canonical;
   std::vector<std::string> warnings;
-  score::Formula formula;  // resolved
+  score::Formula formula;  // The formula is resolved.
   RankKey key;
   bool counts_containers = false;
 

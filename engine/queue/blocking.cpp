@@ -30,7 +30,7 @@ bool tests_room(const Term& term) {
           nearby);
 }
 
-// any_rack if there are too many to be worth telling apart.
+// Returns the racks of the slots, or just any_rack if they are too many to be worth telling apart.
 std::vector<Index> racks_of(const Snapshot& view, const Bitmap& slots) {
   std::set<Index> racks;
   // The eight slots of a group are in one rack.
@@ -107,16 +107,16 @@ using constraint::leaf;
 using constraint::Namespace;
 using constraint::Subject;
 
-constexpr std::ptrdiff_t most_trials = 16;  // each is a search
+constexpr std::ptrdiff_t most_trials = 16;  // Each trial is a search.
 
-// An amount that fits wherever either does. On devices 2 may fit, and 1.5 never does.
+// Returns an amount that fits wherever either does. On devices 2 may fit, and 1.5 never does.
 Quantity lower_bound_of(Quantity first, Quantity second) {
   const std::int64_t least = std::min(first, second).thousandths();
   const bool rounds = first != second && !table::suits_devices(least);
   return Quantity::from_thousandths(least - (rounds ? least % table::whole_device : 0));
 }
 
-// What a container needs whichever entry it is granted by.
+// Returns terms for what a container needs, whichever entry it is granted by.
 std::vector<Tree> least_size(const RequestCopy& demand) {
   std::vector<Tree> terms;
   for (auto [name, least] : demand.anywhere.shape->query().request().resources) {
@@ -131,8 +131,8 @@ std::vector<Tree> least_size(const RequestCopy& demand) {
   return terms;
 }
 
-// What is left of a request's hosts and racks, as trees. Whether a name is a host's or a rack's is
-// left for them to find out, so that they stay true as nodes come and go.
+// Expresses what is left of a request's hosts and racks as trees. The trees find out for themselves
+// whether a name is a host's or a rack's, so that they stay true as nodes come and go.
 class Reach {
  public:
   Reach(const Snapshot& view, const RequestCopy& demand, Locality worst)
@@ -144,14 +144,14 @@ class Reach {
 
   [[nodiscard]] Tree nodes() const { return any_of({by_name(left_), off_switch()}); }
 
-  // Whether a host or a rack that is left has a size or constraints of its own.
+  // Returns whether a host or a rack that is left has a size or constraints of its own.
   [[nodiscard]] bool has_own_terms() const {
     return std::ranges::any_of(left_, [&](const RequestCopy::Place* place) {
       return place->shape != demand_.anywhere.shape;
     });
   }
 
-  // Of nodes(), those that pass all the terms of an entry that allows them.
+  // Returns those of nodes() that pass all the terms of an entry that allows them.
   [[nodiscard]] Tree nodes_that_suit(const Snapshot& view) const {
     std::map<Shape*, Places> by_shape;
     for (const RequestCopy::Place* place : left_) by_shape[place->shape.get()].push_back(place);
@@ -193,7 +193,7 @@ class Reach {
   Places left_;
 };
 
-// From what many requests have in common to what few do.
+// The order is from what many requests have in common to what few do.
 enum class Rarity : std::uint8_t { size, node_facts, shared_counts, own_counts, locality };
 
 struct Condition {
@@ -209,8 +209,8 @@ Rarity rarity_of(const Tree& tree) {
   return has_term(tree, counts_containers) ? Rarity::shared_counts : Rarity::node_facts;
 }
 
-// Whether a clause of the `*` entry is known to bind the hosts and racks too. One that has its own
-// expression may name a partition, and so be let into it.
+// Returns whether a clause of the `*` entry is known to bind the hosts and racks too. An entry that
+// has its own expression may name a partition, and so be let into it.
 bool binds_every_entry(const Clause& clause, const Reach& reach) {
   switch (clause.kind) {
     case Clause::Kind::resource:
@@ -223,7 +223,7 @@ bool binds_every_entry(const Clause& clause, const Reach& reach) {
   }
 }
 
-// All that a node must pass, but for being schedulable; the commonest first.
+// Returns all that a node must pass, except being schedulable, with the commonest first.
 std::vector<Condition> conditions_of(const Snapshot& view, const RequestCopy& demand,
                                      Locality worst) {
   Shape& shape = *demand.anywhere.shape;

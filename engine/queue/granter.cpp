@@ -20,10 +20,10 @@ namespace {
 
 using store::Transaction;
 
-// Bounds how long other writers wait, and how much planning one conflict can waste.
+// This bounds how long other writers wait, and how much planning one conflict can waste.
 constexpr std::size_t round_grants = 128;
 
-// The containers that would help the requests which a walk has passed over.
+// Collects the containers that would help the requests which a walk has passed over.
 class AwaitedContainers {
  public:
   explicit AwaitedContainers(const SchedulingQueue& queue) : queue_(queue) {}
@@ -63,8 +63,7 @@ std::vector<std::string_view> Granter::Pick::entries_used() const {
 Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& options,
                           const std::string* before) {
   objections_.clear();
-  SchedulingQueue
-      of_batch;  // what a batch sees may never be committed, so it must not be remembered
+  SchedulingQueue of_batch;  // What a batch sees may never be committed, so it is not remembered.
   Call call{.options = options,
             .queue = table.in_batch() ? of_batch : queue_,
             .limit = std::min(options.limit.value_or(limits::grants), limits::grants),
@@ -81,7 +80,7 @@ Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& opti
   return {.version = call.committer.version(), .allocations = std::move(call.granted)};
 }
 
-// False if there is nothing more to grant.
+// Returns false if there is nothing more to grant.
 bool Granter::run_round(Call& call) {
   const bool dry_run = call.options.dry_run;
   const std::size_t most =
@@ -130,7 +129,7 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
 
 void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
   Walk waiters(call.queue, trial, call.options.app, locator_.offered(), shares_);
-  std::set<const WaitingLine*> passable;  // since the last pick
+  std::set<const WaitingLine*> passable;  // Some node has passed these since the last pick.
   AwaitedContainers awaited(call.queue);
   while (picks_.size() < most && call.bytes + planned_bytes_ < limits::answer_bytes) {
     PendingRequest* waiter = waiters.next();

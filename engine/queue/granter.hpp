@@ -20,9 +20,8 @@
 
 namespace berth::engine {
 
-// Why each outstanding request has not been granted.
-
-// Of one application, or with no id of all. Each is judged as if it were served first.
+// Says why each request of `app`, or of all if that is empty, has not been granted. Each is judged
+// as if it were served first.
 std::vector<Pending> pending(Evaluator& evaluator, Chooser& chooser, const Snapshot& view,
                              std::string_view app);
 
@@ -31,7 +30,7 @@ struct Granted {
   std::vector<Allocation> allocations{};
 };
 
-// One thread's.
+// A granter belongs to one thread.
 class Granter {
  public:
   Granter(Evaluator& evaluator, Chooser& chooser)
@@ -41,9 +40,9 @@ class Granter {
   Granted schedule(table::SharedTable& table, const ScheduleOptions& options,
                    const std::string* before = nullptr);
 
-  // By their text: the quotas that held a request back in the last call.
+  // Returns the quotas that held a request back in the last call, keyed by their text.
   [[nodiscard]] const std::map<std::string, Reason>& objections() const { return objections_; }
-  // How many times it has looked for a node for a request.
+  // Returns how many times the granter has looked for a node for a request.
   [[nodiscard]] std::uint64_t searches() const { return searches_; }
 
  private:
@@ -54,10 +53,10 @@ class Granter {
     const std::string* before;
     Committer committer;
     std::vector<Allocation> granted{};
-    std::size_t bytes = 0;  // of those
+    std::size_t bytes = 0;  // The size of `granted` in an answer.
   };
 
-  // One grant of a round.
+  // A pick is one grant of a round.
   struct Pick {
     const RequestCopy* demand;
     Spot spot;
@@ -68,11 +67,11 @@ class Granter {
     [[nodiscard]] bool is_still_wanted(const Snapshot& view) const;
   };
 
-  // A waiter that found no node.
+  // A block records a request that found no node.
   struct Block {
     PendingRequest* waiter;
     std::size_t after_picks;
-    std::optional<Watch> watch{};  // if no node passes the condition of its line
+    std::optional<Watch> watch{};  // This is set if no node passes the condition of its line.
     std::optional<Diagnosis> diagnosis{};
   };
 
@@ -95,7 +94,7 @@ class Granter {
   std::uint64_t searches_ = 0;
   std::map<std::string, Reason> objections_;
 
-  // The last plan.
+  // These members hold the last plan.
   std::vector<Decision> picks_;
   std::size_t planned_bytes_ = 0;
   std::vector<Block> blocks_;

@@ -24,11 +24,11 @@ namespace berth::engine {
 namespace {
 
 constexpr std::size_t most_warnings = 20;
-// How many stored entries are read for the sake of a second warning about the same names.
+// At most this many stored entries are read for the sake of a second warning about the same names.
 constexpr std::size_t short_look = 64;
 constexpr std::chrono::hours longest_wait(24 * 365 * 100);
 
-// One request's, by name.
+// These are one request's entries, by name.
 using Entries = std::map<std::string_view, const ResourceRequest*>;
 
 [[noreturn]] void refuse(const std::string& why) {
@@ -46,8 +46,8 @@ void check_partition(const Snapshot& view, const ResourceRequest& entry) {
   throw Error(ErrorCode::not_found, "the partition " + quote(name) + " is not declared");
 }
 
-// A request as an ask will leave it. It may be far larger than the ask, so what is stored of it is
-// read only on demand.
+// This is a request as an ask will leave it. It may be far larger than the ask, so what is stored
+// of it is read only on demand.
 class RevisedRequest {
  public:
   RevisedRequest(const Snapshot& view, std::string key, const Entries& changes)
@@ -59,12 +59,12 @@ class RevisedRequest {
     return static_cast<bool>(table::find_ask(view_, key_, name));
   }
 
-  // Whether the entry names a host that the table lacks, or one whose rack has no entry.
+  // Returns whether the entry names a host that the table lacks, or one whose rack has no entry.
   [[nodiscard]] bool ignores(const ResourceRequest& entry) const {
     return entry.count > 0 && names_a_host(entry) && !allows_a_node(entry);
   }
 
-  // False only if that is certain after reading at most so many stored entries, the newest first.
+  // Returns false only if that is certain after reading at most `most_read` stored entries.
   [[nodiscard]] bool may_allow_a_node(std::size_t most_read) const {
     const auto allows = [&](const auto& change) { return allows_a_node(*change.second); };
     if (std::ranges::any_of(changes_, allows)) return true;
@@ -201,7 +201,7 @@ class Intake {
   const Snapshot& view_;
   std::string_view app_;
   std::vector<std::string> levels_;
-  std::set<std::string> reachable_;  // partitions
+  std::set<std::string> reachable_;  // The partitions that have been checked.
   CheckedAsk checked_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What an `ask` may say, and what in it can never be granted.
+// These checks find what is invalid in an `ask`, and what in it can never be granted.
 
 #include <berth/resource_request.hpp>
 
@@ -14,8 +14,8 @@
 namespace berth::engine {
 
 struct CheckedAsk {
-  std::vector<ResourceRequest> entries;  // in the form that is stored
-  std::vector<std::string> warnings;     // about the requests as they will be after it
+  std::vector<ResourceRequest> entries;  // The entries in the form that is stored.
+  std::vector<std::string> warnings;     // These are about the requests as the ask will leave them.
 };
 
 // Throws an Error that names the first bad entry.

@@ -41,7 +41,7 @@ JobPass::JobPass(JobMemory& memory, const Snapshot& view, const ScheduleOptions&
 
 // ---- The order
 
-// Visits the jobs of the lines that `admits` passes. Returns whether a visit stopped it.
+// Visits the jobs of the lines that `admits` passes. Returns whether a visit stopped the walk.
 template <class Admits, class Visit>
 bool JobPass::walk(JobOrder order, const Admits& admits, const Visit& visit) {
   std::vector<const JobLine*> lines;
@@ -134,7 +134,7 @@ JobPass::Next JobPass::start_or_reserve(const WaitingJob& waiter) {
   return compiled->queries[0]->policies().has_partition ? Next::line : Next::stop;
 }
 
-// With an outsider that could start, it looks only for an entitled job that goes before that.
+// Given an outsider that could start, this looks only for an entitled job that goes before it.
 void JobPass::backfill(const WaitingJob* outsider) {
   const auto admits = [&](const JobLine& line) {
     return may_start(line) && (outsider == nullptr || overtakes(line, *outsider->line));
@@ -192,7 +192,7 @@ JobPass::Next JobPass::try_to_start(const WaitingJob& waiter, CompiledJob& compi
   return Next::stop;
 }
 
-// It takes idle room if it can, then what others have borrowed, and last what it may preempt.
+// A job takes idle room if it can, then what others have borrowed, and last what it may preempt.
 std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& compiled,
                                         bool reclaims) {
   const JobLine& line = *waiter.line;
@@ -278,7 +278,7 @@ bool JobPass::is_too_large(const WaitingJob& waiter, const CompiledJob& compiled
   if (std::ranges::any_of(quotas.charges(), exceeds_all) ||
       !planner_.room(Horizon::empty_cluster).may_hold(waiter.line->sizes))
     return true;
-  // That it needs company, which an empty cluster lacks, says nothing of its size.
+  // A job that needs company fails on an empty cluster, which says nothing of its size.
   const auto needs_company = [](const std::shared_ptr<Query>& query) {
     return std::ranges::any_of(query->plan().probes, [](const Probe& probe) {
       return counts_containers(probe.term) && probe.term.min > 0 &&

@@ -1,7 +1,7 @@
 #pragma once
 
-// One pass over the waiting jobs, on one snapshot. It finds the next job to start, and the
-// reservations of the jobs before it that cannot.
+// A JobPass goes once over the waiting jobs, on one snapshot. It finds the next job to start, and
+// the reservations of the jobs before it that cannot.
 
 #include <list>
 
@@ -12,13 +12,13 @@
 
 namespace berth::engine {
 
-// What a scheduler keeps from one pass to the next.
+// A scheduler keeps this from one pass to the next.
 struct JobMemory {
   Runner& runner;
   Placer& placer;
   JobQueue queue{};
   ShareOrder shares{};
-  std::uint64_t searches = 0;  // How many times it has looked for a job's nodes.
+  std::uint64_t searches = 0;  // How many times a pass has looked for a job's nodes.
 };
 
 struct JobStart {
@@ -30,24 +30,24 @@ struct JobStart {
 
 class JobPass {
  public:
-  // `options.now` has a value.
+  // `options.now` must have a value.
   JobPass(JobMemory& memory, const Snapshot& view, const ScheduleOptions& options);
 
-  // It passes over the jobs that are `barred`.
+  // Returns the next job to start, passing over those that are `barred`.
   std::optional<JobStart> run(const std::set<std::string>& barred);
-  // After run(): those that it found before the start, or all of them if no job can start.
+  // Returns the reservations that run() found before the start, or all if no job can start.
   [[nodiscard]] const std::vector<Reservation>& reservations() const { return held_; }
 
-  // In place of run(): why the job waits, if it were the next to be tried.
+  // Call this instead of run(). It says why the job waits, as if it were the next to be tried.
   std::pair<Wait, std::string> explain(const WaitingJob& waiter);
   [[nodiscard]] bool is_overdue(const WaitingJob& waiter) const;
 
  private:
-  // What a walk does after a job.
+  // This says where a walk goes after a job.
   enum class Next : std::uint8_t {
     job,
-    unlike_job,  // The same members would fail in the same way.
-    line,        // So would every job of its line.
+    unlike_job,  // Skip jobs with the same members, which would fail in the same way.
+    line,        // Skip the rest of the line, which would all fail.
     stop,
   };
 
@@ -56,7 +56,7 @@ class JobPass {
     const JobQueue::Lines* lines;
   };
 
-  // The nodes' room less that of some reservations.
+  // This is the nodes' room, less what some reservations hold.
   struct UnheldRoom {
     UnheldRoom(const Snapshot& view, std::vector<Reservation> its_held);
 
@@ -66,7 +66,7 @@ class JobPass {
     Room room;
   };
 
-  // The room that an overdue job wants under one line of a quota.
+  // A claim is the room that an overdue job wants under one line of a quota.
   struct Claim {
     std::pair<Instant, std::uint64_t> age;
     table::Wide wanted;
@@ -113,7 +113,7 @@ class JobPass {
 
   std::optional<JobStart> start_;
   std::vector<Reservation> held_;
-  std::vector<const WaitingJob*> holders_;  // of each of those
+  std::vector<const WaitingJob*> holders_;  // The job of each reservation in held_.
   std::list<UnheldRoom> unheld_;
   std::map<std::tuple<std::string, std::string, std::string>, std::vector<Claim>> claims_;
   std::unordered_set<const WaitingJob*> tried_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// What one scheduler knows of the waiting jobs. It is only a cache, brought up to date from
-// committed states of the table.
+// A JobQueue is what one scheduler knows of the waiting jobs. It is only a cache, brought up to
+// date from committed states of the table.
 //
 // Jobs of one queue that ask for the same room on the same nodes stand in one line. Where that room
 // is lacking, one test answers for all of them.
@@ -20,27 +20,26 @@ namespace berth::engine {
 // sequence comes from a dump or a feed, and is not refused for a policy that came after it.
 std::vector<std::string> check_job(const Snapshot& view, Job& job);
 
-// A job's members, compiled.
 struct CompiledJob {
-  // It throws if the table's policies refuse the job. The queries are refreshed.
+  // Throws if the table's policies refuse the job. The queries come out refreshed.
   CompiledJob(const Snapshot& view, Cache& cache, const Job& job);
 
   [[nodiscard]] std::string partition() const;
-  // Whether only the things that its line shares decide where it fits.
+  // Returns whether only the things that the job's line shares decide where it fits.
   [[nodiscard]] bool is_like_its_line() const;
 
   std::vector<std::shared_ptr<Query>> queries;
-  std::vector<Member> members;  // They view the job.
+  std::vector<Member> members;  // These point into the job.
 };
 
-// The first of the job's ids that is in use, and that it does not evict; or else null.
+// Returns the first of the job's ids that is in use and that it does not evict, or null.
 const std::string* id_in_use(const Snapshot& view, const Job& job);
 
 struct JobLine;
 
 struct WaitingJob {
   [[nodiscard]] auto age() const { return std::pair(*job.submitted, job.sequence); }
-  // Within a queue, the least goes first.
+  // Within a queue, the job with the least turn goes first.
   [[nodiscard]] auto turn() const {
     return std::tuple(-std::int64_t{precedence},
                       job.options.limit.value_or(std::chrono::milliseconds::max()), age());
@@ -76,7 +75,7 @@ struct JobLine {
   std::vector<SizeCount> sizes{};
   table::Amounts least{};  // What one job asks for in all, without its spares and with them.
   table::Amounts most{};
-  bool evicts = false;  // Its options may make room.
+  bool evicts = false;  // The jobs' options allow them to evict.
   Jobs by_turn{Before{JobOrder::by_turn}};
   Jobs by_age{Before{JobOrder::by_age}};
 };
@@ -88,10 +87,10 @@ class JobQueue {
   // If the snapshot is lapped, calling it again completes the work.
   void catch_up(const Snapshot& view);
 
-  // By the queue's path. A job that has started or gone may still be there.
+  // The key is the queue's path. A job that has started or gone may still be listed.
   [[nodiscard]] const std::map<std::string, Lines>& queues() const { return queues_; }
   [[nodiscard]] const WaitingJob* find(const std::string& name) const;
-  // If it no longer waits, the next catch_up drops it.
+  // If the job no longer waits, the next catch_up drops it.
   bool still_waits(const Snapshot& view, const WaitingJob& waiter);
 
  private:
@@ -104,7 +103,7 @@ class JobQueue {
   std::uint64_t revisions_ = 0;
 };
 
-// Whether the table has this revision of the job, waiting.
+// Returns whether the table has this revision of the job, and it is waiting.
 bool is_waiting(const Snapshot& view, const std::string& job, std::uint64_t revision);
 
 }  // namespace berth::engine

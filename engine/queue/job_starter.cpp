@@ -79,8 +79,7 @@ class JobStarter::Call {
       start_jobs();
       grant(nullptr);
     } catch (const Error&) {
-      // Earlier starts are committed, so the caller must hear of them. The next call meets the
-      // error.
+      // Earlier starts are committed, so the caller must hear of them. The next call will throw.
       if ((served_.started.empty() && served_.granted.allocations.empty()) || table_.in_batch())
         throw;
     }
@@ -190,8 +189,8 @@ class JobStarter::Call {
   Granter& granter_;
   table::SharedTable& table_;
   ScheduleOptions options_;
-  std::optional<Instant> clock_;  // It has no value if the caller gave the time.
-  std::size_t left_;              // containers
+  std::optional<Instant> clock_;  // This is unset if the caller gave the time.
+  std::size_t left_;              // How many more containers the call may place.
   std::size_t bytes_ = 0;
   Served served_;
   std::map<std::string, std::size_t> starts_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Serves all that waits: it starts jobs one transaction at a time, working the order out again
-// after each, and has the resource requests granted in their queues' turns.
+// A JobStarter serves all that waits: it starts jobs one transaction at a time, working the order
+// out again after each, and has the resource requests granted in their queues' turns.
 
 #include "granter.hpp"
 #include "job_pass.hpp"
@@ -14,15 +14,15 @@ struct Served {
   std::vector<Reservation> reserved{};
 };
 
-// One thread's.
+// A starter belongs to one thread.
 class JobStarter {
  public:
   JobStarter(Runner& runner, Placer& placer, Granter& granter)
       : memory_{runner, placer}, granter_(granter) {}
 
   Served schedule(table::SharedTable& table, const ScheduleOptions& options);
-  // The jobs of one application, or with no id of all: those that run, then those that wait, each
-  // with the oldest first.
+  // Returns the jobs of `app`, or of all if that is empty: those that run, then those that wait,
+  // each with the oldest first.
   std::vector<JobState> jobs(const Snapshot& view, std::string_view app);
 
   [[nodiscard]] std::uint64_t searches() const { return memory_.searches; }

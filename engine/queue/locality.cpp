@@ -33,7 +33,7 @@ Request container_for(const std::string& app, const ResourceRequest& entry,
   return request;
 }
 
-// The host's slot, if a grant there would be node-local.
+// Returns the host's slot if a grant there would be node-local, and otherwise `nowhere`.
 Slot local_slot(const Snapshot& view, const RequestCopy& demand, std::string_view host) {
   const auto node = table::node_index().find(view, host);
   if (!node || !demand.has_left(view, host)) return nowhere;

@@ -20,7 +20,7 @@ std::vector<PartitionAccess> access_below(const queues::SubtreeSettings& setting
   return levels;
 }
 
-// Only the queues that differ from what their parent gives, which in most trees is none.
+// Lists only the queues that differ from what their parent gives, which in most trees is none.
 std::vector<table::AccessEntry> access_entries(const queues::QueueTree& tree) {
   std::vector<table::AccessEntry> entries;
   for (const auto& [path, settings] : tree.settings()) {
@@ -90,7 +90,7 @@ std::optional<std::string> QueueMapper::admit(store::Transaction& transaction,
 }
 
 void QueueMapper::catch_up(const store::Snapshot& view) {
-  // Zero meanwhile, so that an exception leaves nothing half done in use.
+  // The stamp is zero meanwhile, so that an exception leaves nothing half done in use.
   const std::uint64_t stamp = table::queue_rules_stamp(view);
   if (std::exchange(rules_stamp_, 0) != stamp) {
     const QueueState stored = table::queue_rules(view);
@@ -100,7 +100,7 @@ void QueueMapper::catch_up(const store::Snapshot& view) {
   }
   const auto created = table::created_queues_since(view, created_stamp_);
   if (created.from_start && created_stamp_ != 0) config_->tree.forget_created();
-  // One that has no place in the present tree is passed over, by every process alike.
+  // A queue that has no place in the present tree is passed over, by every process alike.
   for (const auto& path : created.paths) config_->tree.create(path);
   created_stamp_ = created.stamp;
   rules_stamp_ = stamp;

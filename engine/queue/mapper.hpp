@@ -1,6 +1,6 @@
 #pragma once
 
-// Gives applications their queues by the rules in the table.
+// A QueueMapper gives applications their queues by the rules in the table.
 
 #include <berth/cluster.hpp>
 
@@ -18,7 +18,7 @@ struct Config;
 
 namespace berth::engine {
 
-// A change to the table's queues, parsed and checked before the writer lock is taken.
+// This is a change to the table's queues, parsed and checked before the writer lock is taken.
 class QueueChange {
  public:
   explicit QueueChange(QueueState state);
@@ -38,8 +38,8 @@ class QueueMapper {
   QueueMapper();
   ~QueueMapper();
 
-  // Sets the application's queue, and creates that if need be. Or changes nothing, and returns why
-  // the application is rejected.
+  // Sets the application's queue, and creates that if need be. If the rules reject the application,
+  // it changes nothing and returns the reason.
   std::optional<std::string> admit(store::Transaction& transaction, Application& application);
 
  private:

@@ -56,7 +56,7 @@ class WaitExplainer {
   }
 
  private:
-  // Where nothing else is known to hold it back.
+  // Call this when nothing but a quota could be holding the request back.
   Verdict verdict_of_quotas(const Shape& shape) {
     const auto reasons = shape.quotas(view_).objections();
     if (reasons.empty()) return {Wait::scheduler, "it fits: waiting for a scheduler"};
@@ -69,7 +69,7 @@ class WaitExplainer {
     return known->second;
   }
 
-  // What is wrong with the first host that it names, or failing that with the first rack.
+  // Says what is wrong with the first host that the request names, or else with the first rack.
   std::string first_objection(const RequestCopy& demand) {
     for (const RequestCopy::Place& place : demand.places) {
       if (is_rack(view_, place.name)) continue;

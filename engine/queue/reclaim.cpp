@@ -63,7 +63,7 @@ bool Reclaim::take(Unit unit) {
   return true;
 }
 
-// It finds the order from its end. To put a unit last only helps the others, so no choice is wrong.
+// Finds the order from its end. To put a unit last only helps the others, so no choice is wrong.
 bool Reclaim::allows(std::span<const Unit> units) {
   Taken taken;
   for (const Unit unit : units) count(unit, 1, taken);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Whom a submitted job may evict. Each rule serves one snapshot.
+// These rules say whom a submitted job may evict. Each serves one snapshot.
 
 #include "share_order.hpp"
 #include "victim_filter.hpp"
@@ -37,11 +37,11 @@ class Reclaim final : public VictimRule {
   bool take(Unit unit) override;
 
  private:
-  // How far a queue with a guarantee is over it, in each resource that the job asks for.
+  // An excess is how far a queue is over its guarantee, in each resource that the job asks for.
   using Excess = std::vector<std::pair<ResourceRef, table::Wide>>;
   using Taken = std::map<std::pair<const Excess*, std::uint32_t>, table::Wide>;
 
-  // The queues that must be over their guarantees. No value: the class is in the job's home.
+  // Returns the queues that must be over their guarantees, or nothing inside the job's home.
   const std::optional<std::vector<const Excess*>>& borrowers(store::Ref<table::ClassRecord> of);
   const Excess& excess_of(QueueRef queue);
   bool may_go(Unit unit, const Taken& taken);
@@ -51,7 +51,7 @@ class Reclaim final : public VictimRule {
   const ShareOrder& shares_;
   QueueRef queue_;
   const table::Amounts& asked_;
-  // Both are by a queue's Ref::word.
+  // Both maps are keyed by a queue's Ref::word.
   std::unordered_map<std::uint32_t, Excess> excesses_;
   std::unordered_map<std::uint32_t, std::optional<std::vector<const Excess*>>> borrowers_;
   Taken taken_;

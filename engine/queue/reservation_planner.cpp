@@ -9,7 +9,7 @@
 
 namespace berth::engine {
 
-// One container of the job, and its node.
+// A seat is one container of the job, and its node.
 struct ReservationPlanner::Seat {
   Slot slot;
   std::size_t sort;
@@ -17,13 +17,13 @@ struct ReservationPlanner::Seat {
   friend auto operator<=>(const Seat&, const Seat&) = default;
 };
 
-// What a job needs, and the nodes that it could have if they were empty.
+// A demand is what a job needs, and the nodes that it could have if they were empty.
 class ReservationPlanner::Demand {
  public:
-  // Members that are alike.
+  // A sort groups the members that have the same query and the same choice of node.
   struct Sort {
     Member member;
-    std::vector<std::int64_t> needs{};  // of each of the job's resources
+    std::vector<std::int64_t> needs{};  // thousandths, in the order of `names`
     Bitmap nodes{};
   };
 
@@ -51,7 +51,7 @@ class ReservationPlanner::Demand {
     return wish.closeness.within ? table::index_in(view, *wish.closeness.within, slot) : 0;
   }
 
-  // Whether adding up amounts proves that the job fits on these nodes.
+  // Returns whether adding up amounts proves that the job fits on these nodes.
   [[nodiscard]] bool is_proved_by(const Seats& seats) const {
     return !has_rules && (!table::has_devices(view) || std::ranges::all_of(seats, [&](Seat seat) {
       return has_whole_devices(seat);
@@ -104,7 +104,7 @@ class ReservationPlanner::Demand {
   }
 };
 
-// The nodes' room for one job, after the first so many containers have ended.
+// A sweep tracks the nodes' room for one job as running containers end, the soonest first.
 class ReservationPlanner::Sweep {
  public:
   Sweep(const Demand& demand, Room& now) : demand_(&demand), copies_(demand.sorts.size()) {
@@ -124,7 +124,7 @@ class ReservationPlanner::Sweep {
   }
 
   [[nodiscard]] std::size_t ended() const { return ended_; }
-  // Whether some domain has the room for each sort, if it had that to itself.
+  // Returns whether some domain has the room for each sort, if the sort had it to itself.
   [[nodiscard]] bool may_fit() const { return domains_holding_ > 0; }
 
   void end(store::Ref<table::AllocationRecord> container) {
@@ -161,7 +161,7 @@ class ReservationPlanner::Sweep {
   }
 
  private:
-  // What a container would lack, and then how much idle room it would hold, in parts of its needs.
+  // A seat costs what it would lack, and then the idle room it would hold, as shares of its needs.
   using SeatCost = std::pair<double, double>;
 
   struct Seating {
@@ -289,7 +289,7 @@ Instant ReservationPlanner::time_of(const Sweep& sweep) const {
                   Instant(Instant::duration((*expiries_)[expiries_->size() - sweep.ended()].ms)));
 }
 
-// Ends at least so many more, and all that end at the same time. Returns whether any ended.
+// Ends at least so many more containers, and all that end with them. Returns whether any ended.
 bool ReservationPlanner::advance(Sweep& sweep, std::size_t containers) {
   const std::size_t before = sweep.ended();
   while (const Expiry* next = expiry(sweep.ended())) {

@@ -14,7 +14,7 @@
 
 namespace berth::engine {
 
-// It serves one snapshot. The members' queries are refreshed, before each call and after it.
+// A planner serves one snapshot. The members' queries must be refreshed, and calls keep them so.
 class ReservationPlanner {
  public:
   ReservationPlanner(Runner& runner, const Snapshot& view, Instant now, std::size_t budget)
@@ -54,7 +54,7 @@ class ReservationPlanner {
   std::size_t budget_;
   std::array<Room, 3> rooms_{Room(view_, Horizon::now), Room(view_, Horizon::after_limits),
                              Room(view_, Horizon::empty_cluster)};
-  // A heap of those that no sweep has reached, and after it the others, the soonest last.
+  // The expiries that no sweep has reached form a heap. The others follow it, the soonest last.
   std::optional<std::vector<Expiry>> expiries_;
   std::size_t reached_ = 0;
   store::Draft draft_;

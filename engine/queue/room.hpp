@@ -1,7 +1,7 @@
 #pragma once
 
-// What the nodes have free at some time, as plain amounts. Counting on those rules out most of the
-// jobs that cannot start, for far less than a search costs. It is never too gloomy.
+// A Room is what the nodes have free at some time, as plain amounts. Counting on those rules out
+// most jobs that cannot start, for far less than a search costs. It never rules out one that fits.
 
 #include <berth/quantity.hpp>
 
@@ -9,7 +9,7 @@
 
 namespace berth::engine {
 
-// The containers of one size that a job cannot do without.
+// This counts the containers of one size that a job cannot do without.
 struct SizeCount {
   Resources each;
   std::int64_t count = 0;
@@ -17,21 +17,21 @@ struct SizeCount {
 
 enum class Horizon : std::uint8_t { now, after_limits, empty_cluster };
 
-// A container that has a limit, and when that ends.
+// An expiry is a container that has a limit, and the time at which that ends.
 struct Expiry {
   std::int64_t ms;
   store::Ref<table::AllocationRecord> container;
 };
 
-// In no order.
+// The result is in no order.
 std::vector<Expiry> all_expiries(const Snapshot& view);
 
-// It serves one snapshot, and reads each resource when it is first asked about.
+// A room serves one snapshot, and reads each resource when it is first asked about.
 class Room {
  public:
   Room(const Snapshot& view, Horizon horizon) : view_(view), horizon_(horizon) {}
 
-  // In thousandths, by slot.
+  // Returns the free amounts in thousandths, by slot.
   const std::vector<std::int64_t>& of(const std::string& resource) { return column(resource).free; }
   bool may_hold(std::span<const SizeCount> job);
 

@@ -26,13 +26,13 @@ Lane& main_lane(const PendingRequest& waiter) {
   return waiter.demand.anywhere.relaxed ? waiter.line->relaxed : waiter.line->strict;
 }
 
-// The places outside which it takes no node. None if it is relaxed.
+// Returns the places outside which the request takes no node, or none if it is relaxed.
 std::span<const RequestCopy::Place> strict_places(const RequestCopy& demand) {
   if (demand.anywhere.relaxed) return {};
   return demand.places;
 }
 
-// Null if none waits for it.
+// Returns null if nothing waits for the signal.
 template <class Waiter>
 Waiter* first_for(const std::set<std::pair<Signal, Waiter*>>& waiting, Signal signal) {
   const auto first = waiting.lower_bound({signal, nullptr});
@@ -41,7 +41,7 @@ Waiter* first_for(const std::set<std::pair<Signal, Waiter*>>& waiting, Signal si
 
 // A diagnosis is drawn from a request's merged constraints, so it lasts no longer than they do.
 std::vector<Signal> policy_signals(const RequestCopy& demand) {
-  // These two may be why it could not be merged at all.
+  // These two subjects may be why the request could not be merged at all.
   std::vector<table::PolicySubject> subjects = {table::every_request,
                                                 table::policy_subject(demand.app)};
   std::set<const Shape*> shapes = {demand.anywhere.shape.get()};
@@ -94,7 +94,7 @@ void SchedulingQueue::review(const Snapshot& view, PendingRequest& waiter) {
   }
   const std::uint64_t turn = turn_of(view, waiter.demand.app);
   if (!waiter.is_in_order) join_order(waiter, turn);
-  // Not in all its lanes, or a grant would cost as much as the request has places.
+  // Updating all its lanes would make a grant cost as much as the request has places.
   for (Lane* lane : std::exchange(waiter.met_in, {})) lane->put(waiter, turn);
   to_review_.erase(&waiter);
 }
@@ -252,7 +252,7 @@ void SchedulingQueue::send_back(PendingRequest& waiter) {
   move(waiter, first_condition(waiter.demand), {});
 }
 
-// It takes its place in the line's order at the next catch_up.
+// The waiter takes its place in the line's order at the next catch_up.
 void SchedulingQueue::move(PendingRequest& waiter, const Tree& condition,
                            std::span<const std::string> levels) {
   const auto [found, fresh] = lines_.try_emplace(condition, condition, levels);
@@ -264,7 +264,7 @@ void SchedulingQueue::move(PendingRequest& waiter, const Tree& condition,
   to_review_.insert(&waiter);
 }
 
-// From everything that points to it.
+// Removes the waiter from every index that points to it, except waiters_.
 void SchedulingQueue::withdraw(PendingRequest& waiter) {
   leave_order(waiter);
   diagnosed_.erase(&waiter);
@@ -388,7 +388,7 @@ void Walk::admit_next_app() {
 
 void Walk::admit(Lane& lane, const AppRequests& app_requests) {
   const auto head = app_requests.waiters.begin();
-  queue_.to_review_.insert(head->second);  // which will bring the app_requests's turn up to date
+  queue_.to_review_.insert(head->second);  // The review updates the application's turn.
   head->second->met_in.insert(&lane);
   AppPosition& position = app_positions_[app_requests.rank.app];
   if (shares_.has_queues()) position.queue = table::queue_of(view_, app_requests.rank.app);

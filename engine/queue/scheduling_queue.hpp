@@ -18,8 +18,8 @@
 
 namespace berth::engine {
 
-// What one scheduler knows of the outstanding requests: which is next, and which are not worth
-// trying. It is only a cache, brought up to date from committed states of the table.
+// A SchedulingQueue is what one scheduler knows of the outstanding requests: which is next, and
+// which are not worth trying. It is only a cache, brought up to date from committed states.
 //
 // Each request stands in the line behind a condition: some of its conditions, at first its size and
 // partition. A line closes as a whole when no node passes its condition, and opens on a signal that
@@ -29,8 +29,8 @@ namespace berth::engine {
 // Within a line, requests stand in lanes by the nodes that they allow, so that the offer of one
 // node meets none that is strictly for others.
 
-// The order of service: the application whose last grant is the oldest, and its lowest priority
-// number, then its lowest id.
+// Ranks give the order of service: first the application whose last grant is the oldest, then its
+// lowest priority number, then its lowest id.
 struct Rank {
   std::uint64_t turn = 0;
   std::int32_t priority = 0;
@@ -48,19 +48,18 @@ struct Lane;
 struct PendingRequest {
   RequestCopy demand;
   WaitingLine* line = nullptr;
-  bool is_in_order = false;  // so it is in all its lanes, and otherwise in none
-  std::set<Lane*> met_in{};  // by a walk, since its turn was last read
+  bool is_in_order = false;  // If so the request is in all its lanes, and otherwise in none.
+  std::set<Lane*> met_in{};  // The lanes where a walk has met it since its turn was read.
   std::optional<Confinement> confinement{};
-  std::vector<Signal> policies{};  // of the changes that would outdate its diagnosis
+  std::vector<Signal> policies{};  // The signals that would outdate its diagnosis.
 };
 
-// Some waiters of one line, in the order of service.
+// A lane has some of the waiting requests of one line, in the order of service.
 struct Lane {
-  // One application's waiters.
   struct AppRequests {
     using Claims = std::map<std::pair<std::int32_t, std::int64_t>, PendingRequest*>;
     Claims waiters;
-    Rank rank;  // of the first. Its turn is as last seen, so it may be too early
+    Rank rank;  // The first waiter's rank. Its turn is as last seen, so it may be too early.
   };
 
   // Adds the waiter unless it is there, and gives its application this turn.
@@ -74,13 +73,12 @@ struct Lane {
 struct WaitingLine {
   WaitingLine(const Tree& tree, std::span<const std::string> levels) : condition(tree, levels) {}
 
-  BlockingCondition
-      condition;  // passes every node that any of its waiters could have, and perhaps others
-  Watch watch;    // while it is closed
-  Lane relaxed;   // by their `*` entries
-  Lane strict;    // each of these is also in a lane for every place that it names
+  BlockingCondition condition;  // This passes at least every node that any waiter could have.
+  Watch watch;                  // This is set while the line is closed.
+  Lane relaxed;                 // The waiters whose `*` entries are relaxed.
+  Lane strict;                  // Each of these is also in a lane for every place that it names.
   const Tree* key = nullptr;
-  std::size_t members = 0;  // those that are not yet in the order included
+  std::size_t members = 0;  // This includes the waiters that are not yet in the order.
 };
 
 class SchedulingQueue {
@@ -90,11 +88,11 @@ class SchedulingQueue {
   // Wakes the waiters that a grant could unblock, as if there had been one.
   void expect_grants();
 
-  // The lanes of open lines, which have every waiter that could take the node, or with nowhere any
-  // node. None is empty, and a waiter may be in two.
+  // Returns the lanes of open lines that have every waiter which could take the node, or any node
+  // if `offered` is `nowhere`. None is empty, and a waiter may be in two.
   [[nodiscard]] std::vector<Lane*> lanes_for(const Snapshot& view, Slot offered);
 
-  // Whether the signal would wake any.
+  // Returns whether the signal would wake any waiter.
   [[nodiscard]] bool awaits(Signal signal) const;
   [[nodiscard]] bool has_diagnosed(PendingRequest& waiter) const {
     return diagnosed_.contains(&waiter);
@@ -107,7 +105,7 @@ class SchedulingQueue {
  private:
   friend class Walk;
 
-  // An entry's name, and whether it is relaxed: only then can it allow a whole rack.
+  // A key is an entry's name, and whether it is relaxed: only then can it allow a whole rack.
   using PlaceKey = std::pair<std::string, bool>;
 
   void review(const Snapshot& view, PendingRequest& waiter);
@@ -128,41 +126,40 @@ class SchedulingQueue {
   std::unordered_map<std::string, PendingRequest> waiters_;  // by the request's key
   std::map<Tree, WaitingLine, constraint::TreeOrder> lines_;
   std::map<PlaceKey, std::map<WaitingLine*, Lane>> by_place_;  // the strict waiters
-  // Of open lines, and not empty.
+  // These are the lanes of open lines that are not empty.
   std::set<Lane*> open_relaxed_;
   std::set<Lane*> open_strict_;
   std::set<WaitingLine*> closed_;
   std::set<std::pair<Signal, WaitingLine*>> watchers_;
   std::set<std::pair<Index, WaitingLine*>> rack_watchers_;
 
-  std::set<PendingRequest*> to_review_;  // moved or just served: each is put in order, or dropped
-  std::set<PendingRequest*> diagnosed_;  // so their lines may not be their first
-  std::set<std::pair<Signal, PendingRequest*>> by_policy_;  // the same
-  std::set<std::pair<Signal, PendingRequest*>> confined_;   // by the signal of a grant to it
-  std::set<std::pair<Instant, PendingRequest*>> alarms_;    // the confined that are holding out
+  std::set<PendingRequest*> to_review_;  // The next catch_up orders or drops each of these.
+  std::set<PendingRequest*> diagnosed_;  // These may have left their first lines.
+  std::set<std::pair<Signal, PendingRequest*>> by_policy_;  // The diagnosed, by policy signal.
+  std::set<std::pair<Signal, PendingRequest*>> confined_;   // by the signal of their own grant
+  std::set<std::pair<Instant, PendingRequest*>> alarms_;    // The confined, by end of wait.
 
-  // Of the table, as last seen.
+  // These are the table's counters, as last seen.
   std::uint64_t revisions_ = 0;
   std::uint64_t signals_ = 0;
 };
 
-// One pass over the waiters that could take the offered node, or with nowhere any node, in the
-// order of service. It reorders nothing in the queue, as the grants that it leads to may never be
-// committed.
+// A walk is one pass, in the order of service, over the waiters that could take the offered node,
+// or any node if that is `nowhere`. It reorders nothing in the queue, as the grants that it leads
+// to may never be committed.
 class Walk {
  public:
-  // Of one application, or with no id of all. It reads turns and shares from `view` as that
-  // changes.
+  // An empty `app` means all. The walk reads turns and shares from `view` as that changes.
   Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, Slot offered,
        const ShareOrder& shares);
 
-  // Null at the end. One of the three calls below follows each.
+  // Returns null at the end. Follow each other result with one of the three calls below.
   PendingRequest* next();
   void served();
   void skip_waiter();
   void skip_line();
 
-  // Whether the queue of the last waiter has a lesser share than the one at this path.
+  // Returns whether the queue of the last waiter has a lesser share than the one at this path.
   [[nodiscard]] bool comes_before(const std::string& path) const;
 
  private:
@@ -171,7 +168,7 @@ class Walk {
     AppRequests::Claims::const_iterator at;
     AppRequests::Claims::const_iterator end;
   };
-  // Where an application has got to in each lane, by priority and id.
+  // This is where an application has got to in each lane, by priority and id.
   struct AppPosition {
     std::multimap<AppRequests::Claims::key_type, Cursor> cursors;
     std::optional<Rank> rank;
@@ -179,8 +176,8 @@ class Walk {
   };
 
   struct QueuePosition {
-    std::map<Rank, AppPosition*> apps;  // It is not empty.
-    std::optional<ShareKey> key;        // It is worked out again after each grant.
+    std::map<Rank, AppPosition*> apps;  // This is never empty.
+    std::optional<ShareKey> key;        // This is worked out again after each grant.
   };
   struct LanePosition {
     Lane* lane;
@@ -196,8 +193,7 @@ class Walk {
   SchedulingQueue& queue_;
   const Snapshot& view_;
   const ShareOrder& shares_;
-  std::multimap<Rank, LanePosition>
-      positions_;  // the first app_requests of each lane that is not yet admitted
+  std::multimap<Rank, LanePosition> positions_;  // Each lane's next application to admit.
   std::unordered_map<std::string_view, AppPosition> app_positions_;
   std::map<std::uint32_t, QueuePosition> queues_;  // by Ref::word
   QueuePosition* current_ = nullptr;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The order in which queues are served, and what each is entitled to.
+// A ShareOrder gives the order in which queues are served, and what each is entitled to.
 
 #include <berth/cluster.hpp>
 
@@ -12,8 +12,8 @@ namespace berth::engine {
 
 using QueueRef = store::Ref<table::QueueRecord>;
 
-// A queue's place among its siblings at each level from the root down. The least is served first.
-// The flag is set where a queue has no guarantee and its siblings leave it nothing.
+// A key is a queue's place among its siblings at each level from the root down. The least is served
+// first. The flag is set where a queue has no guarantee and its siblings leave it nothing.
 using ShareKey = std::vector<std::pair<bool, double>>;
 
 // Keeps the queues' sizes as amounts for as long as the sizes and the cluster's totals stay. The
@@ -22,7 +22,7 @@ class ShareOrder {
  public:
   void catch_up(const store::Snapshot& view);
 
-  // Whether applications can be in different queues.
+  // Returns whether applications can be in different queues.
   [[nodiscard]] bool has_queues() const { return queues_.size() > 1; }
   [[nodiscard]] const table::QueueBounds& bounds(QueueRef queue) const { return at(queue).bounds; }
   [[nodiscard]] QueueRef parent(QueueRef queue) const { return queue ? at(queue).parent : queue; }
@@ -31,9 +31,9 @@ class ShareOrder {
   // `view` may be a draft on the state that was caught up with.
   [[nodiscard]] ShareKey key(const store::Snapshot& view, QueueRef queue) const;
 
-  // The nearest queue at or above it, short of the root, that has a guarantee; or else null.
+  // A queue's home is the nearest with a guarantee at or above it, short of the root; or null.
   [[nodiscard]] QueueRef home(QueueRef queue) const;
-  // Whether its home guarantees some of what it asks for, and stays within all of the guarantee.
+  // Returns whether the home guarantees some of `asked`, and would stay within all its guarantee.
   [[nodiscard]] bool is_entitled(const store::Snapshot& view, QueueRef queue,
                                  const table::Amounts& asked) const;
 
@@ -41,8 +41,8 @@ class ShareOrder {
   struct Standing {
     table::QueueBounds bounds;
     QueueRef parent;
-    table::Amounts promised{};    // to its children
-    std::int64_t unpromised = 0;  // how many of them have no guarantee
+    table::Amounts promised{};    // The sum of the children's guarantees.
+    std::int64_t unpromised = 0;  // How many children have no guarantee.
   };
 
   [[nodiscard]] const Standing& at(QueueRef queue) const { return queues_.at(queue.word); }
@@ -53,7 +53,7 @@ class ShareOrder {
   std::optional<std::uint64_t> stamp_;
 };
 
-// By name. The root is left out while it is the only queue.
+// Returns the queues in order of name. The root is left out while it is the only queue.
 std::vector<QueueShare> queue_shares(const store::Snapshot& view);
 
 }  // namespace berth::engine

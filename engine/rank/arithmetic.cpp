@@ -38,7 +38,7 @@ HWY_INLINE void for_each_vector(std::uint64_t groups, const Visit& visit) {
   }
 }
 
-// values[i] = result(i), scaled and shifted.
+// Stores result(i), scaled and shifted, in each value.
 template <class Result>
 HWY_INLINE void store_each(Register target, const Instruction& instruction, const Result& result) {
   const auto scale = hn::Set(Scores(), instruction.scale);
@@ -78,7 +78,7 @@ HWY_INLINE hn::Vec<Tag> thousandths_at(Tag tag, Amounts amounts, std::size_t i) 
   return hn::Max(hn::ConvertTo(tag, sum), hn::Zero(tag));
 }
 
-// It rounds as table::narrow does.
+// This rounds as table::narrow does.
 HWY_INLINE Score units_at(Amounts amounts, std::size_t i) {
   const auto part = [&](auto tag, std::size_t first) HWY_ATTR {
     const hn::Rebind<double, decltype(tag)> wide;
@@ -206,7 +206,7 @@ void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sig
   }
 }
 
-// Of the sizes from `i` on. `usable` is how much of the principal resource the others could serve.
+// Returns the room for the sizes from `i` on. `usable` gets what the other resources could serve.
 HWY_INLINE Vector room_for(const Sizes& sizes, const Supply& supply, std::size_t i,
                            Vector& usable) {
   const Floats tag;

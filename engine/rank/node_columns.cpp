@@ -10,8 +10,7 @@
 namespace berth::engine {
 namespace {
 
-// Calls `load(tile)` for each tile that has some of the slots, and then `store(row, place)` for
-// each.
+// Calls `load(tile)` for each tile that has some of the slots, and `store(row, place)` for each.
 template <class Load, class Store>
 void for_each_row(std::span<const Slot> slots, const Load& load, const Store& store) {
   for (std::size_t row = 0; row < slots.size();) {
@@ -25,7 +24,7 @@ void for_each_row(std::span<const Slot> slots, const Load& load, const Store& st
   }
 }
 
-// Of the sum of two arrays.
+// Reads the sum of two arrays at each of `slots`, in whole units.
 void read_amounts(const Snapshot& view, store::PagedArray<std::int64_t> first,
                   store::PagedArray<std::int64_t> second, std::span<const Slot> slots,
                   std::vector<double>& column) {

@@ -1,7 +1,5 @@
 #pragma once
 
-// Some nodes, as rows of columns.
-
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -13,7 +11,7 @@
 
 namespace berth::engine {
 
-// It keeps its memory from one reading to the next, and names for as long as no node changes.
+// Reads some nodes as rows of columns. It reuses its memory, and the names until a node changes.
 class NodeColumns {
  public:
   struct Resource {
@@ -29,7 +27,7 @@ class NodeColumns {
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
   [[nodiscard]] const std::string& name(std::size_t row) const { return names_[rows_[row]]; }
 
-  std::vector<Resource> resources;  // every one that the table has, by name
+  std::vector<Resource> resources;  // Every resource that the table has, in order of name.
   std::vector<std::vector<std::int64_t>> counts;
 
  private:
@@ -39,11 +37,11 @@ class NodeColumns {
   std::vector<Slot> rows_;
   std::vector<std::string> names_;  // by slot
   Bitmap named_;
-  std::pair<std::uint64_t, std::uint64_t> named_at_;  // the table, and its stamp of nodes
+  std::pair<std::uint64_t, std::uint64_t> named_at_;  // The table's serial and nodes_stamp.
   CountReader reader_;
 };
 
-// For each of `slots`, which are in order.
+// Reads the count that each of `slots` sees. The slots must be in ascending order.
 void read_counts(CountReader& reader, const Snapshot& view, std::span<const Slot> slots,
                  std::vector<std::int64_t>& counts);
 

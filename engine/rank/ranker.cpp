@@ -13,7 +13,7 @@
 namespace berth::engine {
 namespace {
 
-// Small enough that what was read to judge a window is still in the cache to judge it again.
+// A window this small is still in the cache when it is judged again.
 constexpr std::size_t judged_tiles = 8;
 
 std::int64_t clamped(Wide value) {
@@ -107,7 +107,7 @@ bool drop_behind(std::span<const ScoreBinding> keys, std::span<const float> valu
 template <class Visit>
 void scan_tiles(Evaluator& evaluator, const Binding& filter, std::size_t first, std::size_t end,
                 Bitmap& slots, const Visit& visit) {
-  // Few enough that what was read to test them is still in the cache to score them.
+  // This many tiles are still in the cache when they have been tested and are to be scored.
   constexpr std::size_t at_once = 16;
   while (first < end) {
     const Window window = Window::within(first, std::min(end, first + at_once));
@@ -123,7 +123,7 @@ bool comes_before(Scored left, Scored right) {
   return left.score > right.score || (left.score == right.score && left.slot < right.slot);
 }
 
-// The best so far, of nodes that are offered in order of slot: a heap with the worst on top.
+// Keeps the best nodes so far in a heap with the worst on top. They are offered in order of slot.
 class Shortlist {
  public:
   explicit Shortlist(std::size_t most) : most_(most) {}
@@ -190,7 +190,7 @@ bool Ranker::has_room(const Snapshot& view, Slot slot) const {
 
 void Ranker::keep_fitting(Evaluator& evaluator, const Snapshot& view, std::size_t tile,
                           Word* bits) {
-  constexpr std::size_t few_nodes = 8;  // So many are quicker to test one by one.
+  constexpr std::size_t few_nodes = 8;  // Up to this many are quicker to test one by one.
   const Window window{.first_tile = tile, .tiles = 1};
   const std::span nodes(bits, tile_words);
   if (count_bits(nodes) > few_nodes) {
@@ -215,7 +215,7 @@ void Ranker::share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& 
   runner_.share(filter.tiles(), terms, std::cref(work));
 }
 
-// Leaves in `bits` the best of its nodes, which all equal the lead or beat it.
+// Leaves in `bits` the best of the tile's nodes, which all equal the lead or beat it.
 void Ranker::take_lead(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
                        Lead& lead) {
   bool is_ahead = lead.keys.empty();

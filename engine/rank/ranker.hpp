@@ -1,8 +1,8 @@
 #pragma once
 
-// Orders the nodes that pass by a tuple of keys. It scores a few tiles at a time, just after they
-// are tested, and only the nodes that survive; a later key, only where the earlier ones tie. Only a
-// node that would take the lead, or be chosen, is tested for room.
+// A Ranker orders the nodes that pass by a tuple of keys. It scores a few tiles at a time, just
+// after they are tested, and only the nodes that survive; a later key, only where the earlier ones
+// tie. Only a node that would take the lead, or be chosen, is tested for room.
 
 #include <cstddef>
 #include <cstdint>
@@ -16,23 +16,22 @@
 
 namespace berth::engine {
 
-// The node with the least or the most room, where no resource comes in devices. It stands in for
-// the last key of `pack` and `balance`: it compares whole numbers, so it is exact, and it reads
+// Finds the node with the least or the most room, where no resource comes in devices. It stands in
+// for the last key of `pack` and `balance`: it compares whole numbers, so it is exact, and it reads
 // only the amounts that the summaries leave in doubt.
-
 class RoomSearch {
  public:
   explicit RoomSearch(Evaluator& evaluator) : evaluator_(evaluator) {}
 
-  // False if it cannot serve that binding, which outlives this use.
+  // Returns false if the binding has no resource, or one with devices. It must outlive this use.
   bool bind(Binding& binding);
   // Has the binding pass nodes whatever they have free: find() tests that in the same pass.
   void take_over_fitting();
-  // Of `slots`, which it uses up.
+  // Returns the best of `slots`, which it overwrites.
   std::optional<Slot> find(Strategy strategy, Bitmap& slots, std::uint64_t seed);
 
  private:
-  // How many times a request fits: free / need, of its scarcest resource.
+  // Room is how many times a request fits: free / need, for its scarcest resource.
   struct Room {
     std::int64_t free;
     std::int64_t need;
@@ -52,10 +51,10 @@ struct Scored {
   Slot slot;
 };
 
-// For the thread that owns the runner. In each call `filter` is bound, and has no vacant slot pass.
+// Only the runner's thread may use a ranker. Each `filter` must be bound, and pass no vacant slot.
 class Ranker {
  public:
-  // What to rank by, for a request that needs those resources.
+  // These are the keys to rank by, and the resources that the request needs.
   struct Keys {
     std::span<const RankKey> plans;
     const Resources& needs;
@@ -63,27 +62,27 @@ class Ranker {
 
   explicit Ranker(Runner& runner) : runner_(runner) {}
 
-  // Makes `slots` the nodes that pass, and that no other which passes beats. Returns tiles that
-  // have them all, so that the rest need not be looked at again. It uses up the filter's bounds.
+  // Sets `slots` to the best of the nodes that pass. Returns a window that has them all, so that
+  // the rest need not be looked at again. It overwrites the filter's bounds.
   Window find_best(Binding& filter, Keys keys, Bitmap& slots);
   // Returns one of those nodes, by the seed. `slots` is working memory.
   std::optional<Slot> any_best(Binding& filter, Keys keys, Bitmap& slots, std::uint64_t seed);
 
-  // The best `most` by one key, the best first and equals in order of slot. `slots` becomes all
-  // that pass.
+  // Returns the best `most` nodes by one key, the best first and equals in order of slot. It sets
+  // `slots` to all the nodes that pass.
   std::vector<Scored> top(Binding& filter, Keys key, std::size_t most, Bitmap& slots);
 
-  // For each of `slots`, in order, its keys.
+  // Returns a row of keys for each of `slots`, in order.
   std::vector<float> keys_of(const Snapshot& view, Keys keys, const Bitmap& slots);
 
  private:
-  // The best of some tiles are those left in the tiles from `first_best` up to `end_best`.
+  // A lead is one thread's result. Its best nodes are in the tiles from `first_best` to `end_best`.
   struct Lead {
     std::size_t first_tile = 0;
     std::size_t end_tile = 0;
     std::size_t first_best = 0;
     std::size_t end_best = 0;
-    std::vector<float> keys{};  // empty if none passes
+    std::vector<float> keys{};  // This is empty if no node passes.
   };
 
   std::span<const ScoreBinding> bind(const Snapshot& view, Keys keys, const Bitmap& passing);
@@ -101,11 +100,11 @@ class Ranker {
   Window drop_beaten(Bitmap& slots) const;
 
   Runner& runner_;
-  // There is one for each key. It never shrinks.
+  // There is one binding for each key. The vector never shrinks.
   std::vector<ScoreBinding> bindings_;
 
   std::vector<Lead> leads_;
-  std::vector<Operand> resources_;  // They are the filter's, and the vector never shrinks either.
+  std::vector<Operand> resources_;  // The filter's resources. This vector never shrinks either.
   std::size_t resource_count_ = 0;
 };
 

@@ -47,7 +47,7 @@ void CountReader::collect(const Snapshot& view, const Counts& counts, std::int32
   }
 }
 
-// A counting sort. Each tile's end counts down to its start.
+// This is a counting sort, in which each tile's end counts down to its start.
 void CountReader::sort_by_tile(std::size_t tiles) {
   tile_starts_.assign(tiles + 1, 0);
   for (const Addend addend : unsorted_) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs a compiled score on a snapshot, a tile of nodes at a time, so that its registers stay in the
-// L1 cache. Once its memory has grown to fit it allocates nothing.
+// A Scorer runs a compiled score on a snapshot, a tile of nodes at a time, so that its registers
+// stay in the L1 cache. Once its memory has grown to fit it allocates nothing.
 
 #include <algorithm>
 #include <array>
@@ -18,12 +18,10 @@
 
 namespace berth::engine {
 
-// What a term counts, as a number for each node: a tile at a time. A node that has no domain in the
-// scope sees 0.
-
 using TileCounts = std::array<std::int32_t, tile_slots>;
 
-// It keeps its memory from one binding to the next.
+// Reads what a term counts as a number for each node, a tile at a time. A node that has no domain
+// in the scope sees 0. The reader reuses its memory from one binding to the next.
 class CountReader {
  public:
   // `spreads` are needed for the term of a spread.
@@ -44,7 +42,7 @@ class CountReader {
 
   void collect(const Snapshot& view, const Counts& counts, std::int32_t sign);
   void sort_by_tile(std::size_t tiles);
-  // A tile of the scope's own indexes.
+  // Reads a tile of the scope's own indexes, which are slots only at node scope.
   void read_indexes(const Snapshot& view, std::size_t tile, std::int32_t* counts) const;
   void look_up_racks(const Snapshot& view, std::size_t tile, TileCounts& counts) const;
   void look_up_domains(const Snapshot& view, std::size_t tile, TileCounts& counts) const;
@@ -56,11 +54,11 @@ class CountReader {
   std::vector<SignedPlane> planes_;
   std::vector<Addend> unsorted_;
   std::vector<Addend> addends_;
-  std::vector<std::uint32_t> tile_starts_;  // in addends_
-  std::vector<std::int32_t> domains_;       // the count of each, above node scope
+  std::vector<std::uint32_t> tile_starts_;  // Where each tile starts in addends_.
+  std::vector<std::int32_t> domains_;       // The count of each domain, above node scope.
 };
 
-// A score's inputs, bound to one snapshot, on the same terms as a Binding. Threads may share it.
+// Binds a score's inputs to one snapshot, on the same terms as a Binding. Threads may share it.
 class ScoreBinding {
  public:
   // One plan serves requests of every size, so their `needs` are bound here too. `passing` is
@@ -78,25 +76,25 @@ class ScoreBinding {
   const Snapshot* view_ = nullptr;
   const ScorePlan* plan_ = nullptr;
   std::vector<score::Instruction>
-      code_;  // It is the plan's, with what no node changes as constants.
+      code_;  // The plan's code, with whatever is the same for all nodes folded.
   std::vector<table::ResourceRecord> resources_;
-  // These two never shrink, as each has memory worth keeping.
+  // These two never shrink, so that their elements keep their memory.
   std::vector<CountReader> counts_;
   std::vector<Bitmap> tests_;
   Binding test_;
 };
 
-// It is only working memory.
+// A scorer holds only working memory.
 class Scorer {
  public:
   static Scorer& of_this_thread();
 
-  // Each of these is about the tile's nodes in `bits`.
-  // Returns their scores, by slot. They are valid until the next call.
+  // The next three work on the tile's nodes in `bits`.
+  // This one returns their scores by slot, which are valid until the next call.
   arithmetic::Register scores(const ScoreBinding& binding, std::size_t tile, const Word* bits);
-  // Leaves those with the highest score, and returns it.
+  // Keeps the nodes with the highest score, and returns that score.
   float keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits);
-  // Moves to `above` those that score more than `level`, and leaves those that score just that.
+  // Moves to `above` the nodes that score more than `level`, and keeps those that score just that.
   void split(const ScoreBinding& binding, std::size_t tile, float level, Word* bits, Word* above);
 
   // Returns the highest value that some of the binding's code gives any of the nodes, or 0 if none.

@@ -20,7 +20,7 @@ using table::narrow;
 constexpr float stranding = 0.7F;
 // The shapes are counted again once this part of the containers has come or gone.
 constexpr std::uint64_t renewal_divisor = 16;
-// So that a quotient which is exactly whole is not rounded down below that.
+// This factor keeps a quotient that is exactly whole from being rounded down below that.
 constexpr float nudge = 1 + 0x1p-21F;
 
 enum SizeRow : std::uint8_t { amount_row, per_amount_row, per_idle_row, first_other_row };
@@ -192,7 +192,7 @@ void WasteGauge::renew_if_stale() {
                                                      workload_.containers / renewal_divisor;
   if (!shapes_are_stale && nodes_stamp_ == table::nodes_stamp(*view_)) return find_resources();
 
-  surveyed_at_.reset();  // until all is consistent again, as any read may throw
+  surveyed_at_.reset();  // It stays unset until all is consistent, since any read may throw.
   if (shapes_are_stale) workload_ = survey_workload(*view_, evaluator_.cache());
   find_resources();
   if (!workload_.sizes.empty()) {

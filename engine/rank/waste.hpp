@@ -28,11 +28,9 @@
 
 namespace berth::engine {
 
-// The kinds of container that a table holds, as least-waste sees them: a size, and the nodes that
-// it may use.
-
+// A workload is the shapes of container in a table. A shape is a size, and the nodes it may use.
 struct Workload {
-  // Beyond these, the rarest are left out.
+  // Beyond these limits, the rarest are left out.
   static constexpr std::size_t most_shapes = 1024;
   static constexpr std::size_t most_filters = 64;
   static constexpr std::size_t most_resources = 8;
@@ -45,42 +43,42 @@ struct Workload {
 
   [[nodiscard]] std::vector<std::int64_t> size_of(const Resources& needs) const;
 
-  // The first is the principal one: the fullest of those that come in devices, or else of all.
-  // Empty if no container uses any.
+  // The first resource is the principal one: the fullest of those that come in devices, or else of
+  // all. The list is empty if no container uses any.
   std::vector<std::string> resources;
-  std::vector<std::vector<std::int64_t>> sizes;  // thousandths of each; never none of the first
+  std::vector<std::vector<std::int64_t>> sizes;  // thousandths by resource; the first is never 0
   std::vector<Plan> filters;
   std::vector<Shape> shapes;
-  std::uint64_t containers = 0;  // all, a draft's included
+  std::uint64_t containers = 0;  // All containers, including a draft's.
 };
 
-// It visits every class.
+// This visits every class.
 Workload survey_workload(const Snapshot& view, Cache& cache);
 
-// One thread's, for one table. What it remembers can only make a choice worse, never wrong.
+// A gauge serves one thread and one table. Stale memory can make its choice worse, never invalid.
 class WasteGauge {
  public:
   explicit WasteGauge(Evaluator& evaluator) : evaluator_(evaluator) {}
 
-  // Comes before the rest. The view outlives their use.
+  // Call this before the other members. The view must outlive their use.
   void bind(const Snapshot& view, const Resources& needs);
 
-  // For each of `slots`, in order, how much its worth would fall. Valid until the next call.
+  // Returns how much the worth of each of `slots` would fall, in order. The next call reuses it.
   std::span<const float> falls(const Bitmap& slots);
   // Changes the choice of device for a share of the principal resource, if there is one.
   void choose_device(Slot slot, DeviceIndexes& devices);
 
-  // How often it has weighed the shapes afresh.
+  // Returns how often the gauge has weighed the shapes afresh.
   [[nodiscard]] std::uint64_t renewals() const { return renewals_; }
 
  private:
   using Amounts = std::array<std::int64_t, Workload::most_resources>;
 
-  // All that a node's worth depends on.
+  // A state is all that a node's worth depends on.
   struct State {
     Amounts free;
     table::DeviceSet devices;
-    std::uint32_t model;  // nodes that the same shapes may use are of one model
+    std::uint32_t model;  // Nodes that the same shapes may use are of one model.
 
     [[nodiscard]] std::uint64_t hash(std::size_t resources) const;
   };
@@ -114,22 +112,22 @@ class WasteGauge {
 
   Evaluator& evaluator_;
   const Snapshot* view_ = nullptr;
-  std::vector<table::ResourceRecord> resources_;  // of workload_
-  std::vector<std::int64_t> needs_;               // likewise
+  std::vector<table::ResourceRecord> resources_;  // by workload_.resources
+  std::vector<std::int64_t> needs_;               // by workload_.resources
 
   Workload workload_;
-  std::optional<std::uint64_t> surveyed_at_;  // in movements
+  std::optional<std::uint64_t> surveyed_at_;  // movements_made() when the workload was read
   std::uint64_t nodes_stamp_ = 0;
   std::uint64_t renewals_ = 0;
 
-  std::size_t size_count_ = 0;  // with padding
+  std::size_t size_count_ = 0;  // This includes padding.
   std::vector<float, CacheAligned<float>> size_table_;
   std::vector<float, CacheAligned<float>> weights_;  // by model, then size
   std::vector<std::uint32_t> model_of_;              // by slot
 
-  std::vector<Memo> memos_;  // each key has one place
+  std::vector<Memo> memos_;  // A direct-mapped cache: each key has one place.
   std::vector<float> falls_;
-  // Of one tile. Kept, as they are dear to initialise.
+  // These buffers for one tile are members because they are costly to initialise.
   std::vector<State> states_;
   std::vector<table::DeviceSet> devices_;
 };

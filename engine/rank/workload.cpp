@@ -21,13 +21,13 @@
 namespace berth::engine {
 namespace {
 
-// Classes with the same resources and rules.
+// A family is the classes that have the same resources and rules.
 struct Family {
   Allocation example;
   std::uint64_t count = 0;
 };
 
-// The commonest first.
+// Returns the families with the most containers first.
 std::vector<Family> families_in(const Snapshot& view) {
   using Tallied = std::pair<std::uint64_t, store::Ref<table::ClassRecord>>;
   std::unordered_map<std::uint64_t, Tallied> by_hash;
@@ -63,7 +63,7 @@ double total_capacity(const Snapshot& view, const table::ResourceRecord& resourc
   return total;
 }
 
-// Those that come in devices first, then the fullest.
+// Returns the resources that come in devices first, and within each sort the fullest first.
 std::vector<std::string> scarcest_resources(const Snapshot& view,
                                             std::span<const Family> families) {
   std::map<std::string, double> used;
@@ -94,7 +94,7 @@ class FilterBook {
     policies_.has_barring_taint = true;
   }
 
-  // Nothing if there are too many.
+  // Returns nothing if the container's set of nodes is new and there are too many already.
   std::optional<std::size_t> number_of(const Allocation& container) {
     const auto [known, fresh] = by_text_.try_emplace(table::encode(
         container.expression, container.selector, container.partition, container.tolerations));

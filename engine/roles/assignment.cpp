@@ -11,14 +11,14 @@
 namespace berth::roles {
 namespace {
 
-// Changes to the site that may be spent on moving instances aside.
+// These bound the changes to the site that may be spent on moving instances aside.
 constexpr std::size_t base_budget = 100'000;
 constexpr std::size_t budget_per_seat = 20;
-// And on starting again.
+// These bound the changes, and the attempts, that may be spent on starting again.
 constexpr std::size_t retry_budget = 20'000;
 constexpr unsigned max_attempts = 64;
 
-// The site, with a record of what has been done to it.
+// Wraps the site, and records what is done to it so that it can be undone.
 class Seating {
  public:
   Seating(Site& site, std::size_t groups) : site_(site), counts_(groups) {}
@@ -26,7 +26,7 @@ class Seating {
   [[nodiscard]] std::size_t count(std::size_t group) const { return counts_[group]; }
   [[nodiscard]] std::size_t changes() const { return changes_; }
   [[nodiscard]] std::size_t mark() const { return trail_.size(); }
-  // The group of each instance there.
+  // Returns the group of each instance that has been seated on the node.
   const std::vector<std::size_t>& tenants(NodeIndex node) { return tenants_[node]; }
 
   void add(Seat seat) { perform(trail_.emplace_back(Step{seat, true})); }
@@ -38,7 +38,7 @@ class Seating {
     }
   }
 
-  // What is taken, oldest first.
+  // Returns the seats that are taken, the oldest first.
   [[nodiscard]] std::vector<Seat> seats() const {
     std::vector<Seat> taken;
     std::map<Seat, std::size_t> removed;
@@ -92,7 +92,7 @@ std::vector<std::size_t> strictest_first(std::span<const GroupNeeds> demands) {
   return order;
 }
 
-// How much each node is in demand. Attempts after the first try their luck instead.
+// Returns how much each node is in demand. Attempts after the first use random numbers instead.
 std::vector<double> pressure_on_nodes(std::span<const GroupNeeds> demands, unsigned attempt) {
   std::vector<double> pressure;
   for (const GroupNeeds& demand : demands) {
@@ -105,7 +105,7 @@ std::vector<double> pressure_on_nodes(std::span<const GroupNeeds> demands, unsig
   return pressure;
 }
 
-// Each group's nodes: first those to which others can follow it, then those that they need least.
+// Orders each group's nodes: first those to which others can follow, then those they need least.
 std::vector<std::vector<NodeIndex>> best_first(std::span<const GroupNeeds> demands,
                                                unsigned attempt) {
   const std::vector<double> pressure = pressure_on_nodes(demands, attempt);
@@ -156,7 +156,7 @@ class Search {
         order_, [&](std::size_t group) { return is_short(group) && !demands_[group].open_ended; });
   }
 
-  // Strictest first, so that the better of two results compares greater.
+  // The strictest group comes first, so that the better of two results compares greater.
   [[nodiscard]] std::vector<std::size_t> counts() const {
     std::vector<std::size_t> found;
     found.reserve(order_.size());
@@ -164,7 +164,7 @@ class Search {
     return found;
   }
 
-  // In changes to the site. Sorting some tens of nodes costs as much as one.
+  // Returns the cost in changes to the site. Sorting some tens of nodes costs as much as one.
   [[nodiscard]] std::size_t cost() const {
     std::size_t nodes = 0;
     for (const auto& order : preferred_) nodes += order.size();
@@ -172,12 +172,12 @@ class Search {
   }
 
  private:
-  // A group's part in one sweep over the seats that might be vacated. As in Dinic's algorithm, it
-  // never returns to a seat that failed it, which keeps a sweep linear for each group.
+  // A sweeper is a group's state in one sweep over the seats that might be vacated. As in Dinic's
+  // algorithm, it never returns to a seat that failed it, which keeps each group's sweep linear.
   struct Sweeper {
     std::size_t next_seat = 0;
     bool on_chain = false;
-    bool stuck = false;  // it has nowhere else to go, whichever of its seats is taken
+    bool stuck = false;  // The group has nowhere else to go, whichever of its seats is taken.
   };
 
   [[nodiscard]] bool is_short(std::size_t group) const {
@@ -220,7 +220,7 @@ class Search {
     }
   }
 
-  // Until none of the groups can take another seat as things stand.
+  // Seats instances until none of the groups can take another seat as things stand.
   void fill(std::span<const std::size_t> groups) {
     for (std::size_t before = SIZE_MAX;
          std::exchange(before, seating_.mark()) != seating_.mark();) {

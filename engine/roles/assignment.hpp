@@ -18,7 +18,7 @@ namespace berth::roles {
 
 using NodeIndex = std::uint32_t;
 
-// One instance of a group on a node.
+// A seat is one instance of a group on a node.
 struct Seat {
   std::size_t group = 0;
   NodeIndex node = 0;
@@ -26,13 +26,13 @@ struct Seat {
   friend auto operator<=>(const Seat&, const Seat&) = default;
 };
 
-// A cluster on which to try things out. It alone knows about resources and constraints.
+// A site is a cluster on which to try seats out. It alone knows about resources and constraints.
 class Site {
  public:
   virtual bool admits(Seat seat) = 0;
   virtual bool admits_anywhere(std::size_t group) = 0;
   virtual void add(Seat seat) = 0;
-  virtual void remove(Seat seat) = 0;  // one that was added
+  virtual void remove(Seat seat) = 0;  // The seat must have been added.
 
  protected:
   ~Site() = default;
@@ -40,17 +40,17 @@ class Site {
 
 struct GroupNeeds {
   std::size_t wanted = 0;
-  std::vector<NodeIndex> nodes{};  // sorted; it is admitted on no others, whatever is added
-  std::size_t choices = 0;         // nodes that it has or could have now: the fewer, the stricter
-  bool far_reaching = false;       // it has a constraint that counts containers
+  std::vector<NodeIndex> nodes{};  // The only nodes that could ever admit the group, sorted.
+  std::size_t choices = 0;         // The nodes that it has or could have now. Fewer is stricter.
+  bool far_reaching = false;       // The group has a constraint that counts containers.
   bool open_ended = false;         // `wanted` is only an upper bound
-  std::vector<std::size_t> follows{};  // the other groups that it has to be near, sorted
-  // It takes the nodes that have the fewest of these groups, its own among them. Sorted.
+  std::vector<std::size_t> follows{};  // The other groups that it has to be near, sorted.
+  // The group takes the nodes that have the fewest of these sorted groups, its own among them.
   std::vector<std::size_t> kin{};
   std::map<NodeIndex, std::size_t> running_kin{};
 };
 
-// The seats that were found, which the site then holds, in an order in which it admits each.
+// Returns the seats that it finds, in an order in which the site admits each. The site keeps them.
 std::vector<Seat> assign(std::span<const GroupNeeds> demands, Site& site);
 
 }  // namespace berth::roles

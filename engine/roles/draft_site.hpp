@@ -1,6 +1,6 @@
 #pragma once
 
-// A private draft of the table as the site of a search. Nodes are known by their slots.
+// A DraftSite is a private draft of the table, as the site of a search. A node's index is its slot.
 
 #include <cstdint>
 #include <map>
@@ -17,29 +17,28 @@
 
 namespace berth::roles {
 
-// A role group compiled for one table: what its instances are, and the questions asked about them.
-
-// Opens the tag that marks an allocation as an instance. A hash of its config follows.
+// The tag that marks an allocation as an instance is this prefix and a hash of its config.
 inline constexpr std::string_view config_tag_prefix = "role-config.";
 
+// A shape is a role group compiled for one table: its instances' query, and the plans to test.
 struct Shape {
   const Group* group;
   std::string config_tag;
   std::string plain_config_tag;
   engine::Query query;
-  // What the document adds to the query: instancesPerNode, and other groups' limits on this one.
+  // The document adds these to the query: instancesPerNode, and other groups' limits on this one.
   std::vector<engine::Clause> extras{};
   std::vector<std::size_t> follows{};
   bool counts_containers = false;
 
-  engine::Plan matching{};   // its selector, and what its constraint asks of the node itself
-  engine::Plan own{};        // its selector and all of its constraint
-  engine::Plan possible{};   // every clause that no placement can change
-  engine::Plan inviting{};   // every clause but for resources
-  engine::Plan admitting{};  // every clause, and the extras
+  engine::Plan matching{};   // The selector, and what the constraint asks of the node itself.
+  engine::Plan own{};        // The selector and all of the group's constraint.
+  engine::Plan possible{};   // Every clause that no placement can change.
+  engine::Plan inviting{};   // Every clause except those for resources.
+  engine::Plan admitting{};  // Every clause, and the extras.
 };
 
-// One for each group of the document. Adds what their constraints draw to `warnings`.
+// Returns a shape for each group of the document. Adds their constraints' warnings to `warnings`.
 std::vector<Shape> compile_shapes(engine::Cache& cache, const store::Snapshot& view,
                                   const Document& document, std::string_view app,
                                   std::vector<std::string>& warnings);
@@ -56,12 +55,13 @@ class DraftSite final : public Site {
   void add(Seat seat) override;
   void remove(Seat seat) override;
 
-  // Counts one of the application's containers out, or in again.
+  // Takes one of the application's containers out of the counts.
   void step_out(Container container);
-  // Returns its devices: these, and any more that it needs.
+  // Counts the container in again. Returns its devices: those given, and any more that it needs.
   DeviceIndexes step_in(Container container, table::Description description,
                         const DeviceIndexes& devices = {});
-  // The devices of one that was added there, each time another's. It cannot then be removed.
+  // Returns the devices of one instance added there, another at each call. It then cannot be
+  // removed.
   DeviceIndexes claim_devices(Seat seat);
 
   [[nodiscard]] const store::Snapshot& view() const { return trial_; }
@@ -70,7 +70,7 @@ class DraftSite final : public Site {
   Explanation explain(std::size_t group);
 
  private:
-  // What is known about a group's admission, until the next change.
+  // This caches what is known about a group's admission, until the next change.
   struct Verdicts {
     std::size_t bound_at = 0;
     std::size_t scanned_at = 0;

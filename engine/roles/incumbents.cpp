@@ -63,8 +63,8 @@ class Review {
     }
   }
 
-  // Those with a new constraint step out, and come back in any order in which it holds. New labels
-  // are taken first, since the constraints may count by them.
+  // Instances with a new constraint step out, and come back in any order in which it holds. New
+  // labels are taken first, since the constraints may count by them.
   void check_new_constraints() {
     std::vector<Incumbent*> waiting;
     for (Incumbent& one : incumbents_) {
@@ -86,7 +86,7 @@ class Review {
     for (Incumbent* one : waiting) dismiss_absent(*one, "its new constraint fails there");
   }
 
-  // Those that shrink go first, as they may leave room for those that grow.
+  // Instances that shrink go first, as they may leave room for those that grow.
   void take_new_shapes() {
     std::vector<Incumbent*> growing;
     for (Incumbent& one : incumbents_) {
@@ -119,7 +119,7 @@ class Review {
     one.why_leaving = std::move(why);
   }
 
-  // The same for one that has stepped out of the site, and must step in again if it is held.
+  // Dismisses an instance that has stepped out of the site. If a budget holds it, it steps back in.
   void dismiss_absent(Incumbent& one, std::string why) {
     dismiss(one, std::move(why));
     if (one.stays())
@@ -227,7 +227,7 @@ RoleInstance staying(const Shape& shape, const Incumbent& one) {
           .node = one.allocation.node};
 }
 
-// What a group has to hand out: nodes by name, and after them the places that are missing.
+// A group hands out these offers: nodes in order of name, and then the places that are missing.
 class Offers {
  public:
   explicit Offers(const Roster& roster)
@@ -237,7 +237,7 @@ class Offers {
 
   bool take(const std::string& node) { return !nodes_.extract(node).empty(); }
 
-  // Empty for one that is missing.
+  // Returns an empty name for a place that is missing.
   std::string take_next() {
     if (!nodes_.empty()) return std::move(nodes_.extract(nodes_.begin()).value());
     --missing_;

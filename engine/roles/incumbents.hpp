@@ -1,6 +1,6 @@
 #pragma once
 
-// The instances that an application has already, and which of them can stay where they are.
+// An incumbent is an instance that the application has already, and that may stay where it is.
 
 #include <berth/cluster.hpp>
 #include <berth/role_plan.hpp>
@@ -21,14 +21,14 @@ namespace berth::roles {
 struct Incumbent {
   Allocation allocation{};
   Container container{};
-  std::shared_ptr<const table::OwnedDescription> description{};  // one for each class
+  std::shared_ptr<const table::OwnedDescription> description{};  // shared by a class
   NodeIndex node = 0;
   std::string role{};
-  std::string name{};  // of its group
+  std::string name{};  // The name of the instance's group.
   std::size_t number = 0;
-  std::optional<std::size_t> group{};  // if the document still has it
+  std::optional<std::size_t> group{};  // This is unset if the document no longer has the group.
   std::string why_leaving{};
-  std::string held_by{};  // It should leave, but this strict budget cannot spare it.
+  std::string held_by{};  // The instance should leave, but this strict budget cannot spare it.
   // Release 0.2.0 placed it, from a Stackable resource whose config has not changed since.
   bool is_inherited = false;
 
@@ -36,16 +36,16 @@ struct Incumbent {
   [[nodiscard]] bool is_under_review() const { return stays() && held_by.empty(); }
 };
 
-// "APP/ROLE-GROUP-N"
+// Returns "APP/ROLE-GROUP-N".
 std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number);
 
 bool is_instance(std::string id, const std::string& app, const std::vector<std::string>& tags);
 
-// By role, group and number.
+// Returns the application's instances in order of role, group and number.
 std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_view app,
                                        std::span<const Shape> shapes);
 
-// Decides which must leave. The site then has only the others, each as its group now is.
+// Decides which incumbents must leave. The site then has only the others, each as its group now is.
 void review(const store::Snapshot& view, std::span<Incumbent> incumbents,
             std::span<const Shape> shapes, DraftSite& site);
 
@@ -59,11 +59,11 @@ struct Roster {
 
 struct Numbered {
   RoleInstance instance{};
-  const Incumbent* incumbent = nullptr;  // that has its id now
+  const Incumbent* incumbent = nullptr;  // The instance that has this id now, if any.
 };
 
-// In order of number. Seats go first to instances that had to leave theirs, then to the lowest
-// numbers that are free.
+// Returns the instances in order of number. Seats go first to instances that had to leave theirs,
+// then to the lowest numbers that are free.
 std::vector<Numbered> number_instances(const Shape& shape, const Roster& roster);
 
 RoleInstance leaving(const Incumbent& one, RoleAction action, std::string new_node = {});

@@ -23,19 +23,19 @@ using store::Snapshot;
 
 using engine::Arrival;
 
-// A plan, and how to carry it out.
+// A proposal is a plan, and the decision that carries it out.
 struct Proposal {
   RolePlan plan{};
   engine::Decision decision{};
   std::shared_ptr<std::vector<Shape>> shapes{};  // The decision refers to their queries.
-  std::string stranded{};  // the id of an inherited instance that must leave, and fits nowhere
+  std::string stranded{};  // The id of an inherited instance that must leave, and fits nowhere.
 
-  // Enough to check it against a later state, in which slots may have changed hands.
+  // These are enough to check the proposal on a later state, in which slots may have changed hands.
   std::vector<std::size_t> wanted{};
   std::vector<std::pair<std::size_t, std::string>> seats{};
 };
 
-// For one state of the table, and one use.
+// A planner serves one state of the table, and is used once.
 class Planner {
  public:
   Planner(engine::Evaluator& evaluator, const Snapshot& view, const Document& document,
@@ -66,7 +66,7 @@ class Planner {
 
   Proposal search() && { return describe(assign(demands_, site_)); }
 
-  // Nothing, unless the earlier seats are still wanted, still fit, and leave no room unused.
+  // Returns nothing unless the earlier seats are still wanted, still fit, and leave no room unused.
   std::optional<Proposal> repeat(const Proposal& earlier) && {
     if (earlier.wanted != proposal_.wanted) return std::nullopt;
     std::vector<Seat> seats;
@@ -84,7 +84,7 @@ class Planner {
   }
 
  private:
-  // How many more of the group these nodes would take, if they had the room.
+  // Returns how many more of the group these nodes would take, if they had the room.
   [[nodiscard]] std::size_t vacancies(std::size_t group, std::span<const NodeIndex> nodes) const {
     std::size_t count = nodes.size() * shapes_[group].group->per_node;
     for (const auto& [node, held] : held_[group]) {
@@ -94,7 +94,7 @@ class Planner {
     return count;
   }
 
-  // How many more than it has the group asks for. A budget may hold it above that.
+  // Returns how many more instances the group asks for. A budget may keep more than it wants.
   [[nodiscard]] std::size_t lacking(std::size_t group) const {
     std::size_t count = *shapes_[group].group->instances;
     for (const auto& [node, held] : held_[group]) count -= std::min(count, held);
@@ -181,7 +181,7 @@ class Planner {
     engine::Query& query = shapes_[group].query;
     const bool stays = incumbent != nullptr && instance.node == incumbent->allocation.node;
     if (incumbent != nullptr) {
-      // One that is kept is written again if it is to be judged by another selector or constraint.
+      // An instance that is kept is written again if another selector or constraint is to judge it.
       if (!incumbent->held_by.empty() ||
           (instance.action == RoleAction::keep && *incumbent->description == query.description()))
         return;

@@ -1,6 +1,6 @@
 #pragma once
 
-// From a role-group document and a table to the changes that make them agree.
+// The planner finds the changes that make a table agree with a role-group document.
 
 #include <berth/role_plan.hpp>
 
@@ -11,8 +11,6 @@
 #include "table/shared_table.hpp"
 
 namespace berth::roles {
-
-// The parts of a document that only a table can decide.
 
 // Turns affinities into constraints, and qualifies the roles whose names two clusters share. A role
 // that has instances keeps the name that they have, whichever clusters come and go beside it.

@@ -26,7 +26,7 @@ std::string scope_of(const store::Snapshot& view, const Affinity& affinity) {
                           affinity.place, quote(affinity.topology_key)));
 }
 
-// The cluster of each role that has instances, by its tag. Empty if they do not say.
+// Returns the cluster of each running role, by its tag. It is empty if the instances do not say.
 std::map<std::string, std::string> running_roles(const store::Snapshot& view,
                                                  std::string_view app) {
   std::map<std::string, std::string> clusters;
@@ -36,7 +36,7 @@ std::map<std::string, std::string> running_roles(const store::Snapshot& view,
 }
 
 void qualify_roles(const store::Snapshot& view, std::string_view app, std::vector<Group>& groups) {
-  using Role = std::pair<std::string, std::string>;  // its cluster, and its name
+  using Role = std::pair<std::string, std::string>;  // The cluster, and the role's name.
   std::map<std::string, std::set<Role>> claims;      // by tag
   for (const Group& group : groups) {
     for (const auto& tag : {group.role, group.tag()})

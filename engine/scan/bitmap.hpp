@@ -1,6 +1,6 @@
 #pragma once
 
-// Sets of slots, and the windows in which they are computed.
+// A bitmap is a set of slots. It is computed a window at a time.
 
 #include <algorithm>
 #include <bit>
@@ -22,17 +22,17 @@ using table::Scope;
 using table::Slot;
 using table::tile_slots;
 
-// One chunk of a stored bitmap: 32,768 slots. A few registers of this size fit in the L1 cache.
+// A block is one chunk of a stored bitmap: 32,768 slots. A few such registers fit in the L1 cache.
 inline constexpr std::size_t block_tiles = store::chunk_bytes / sizeof(Word) / tile_words;
 inline constexpr std::size_t block_words = block_tiles * tile_words;
 static_assert(tile_words * 64 == tile_slots);
 
-// A run of tiles. One that is scanned lies in one block.
+// A window is a run of tiles. One that is scanned must lie in one block.
 struct Window {
   std::size_t first_tile = 0;
   std::size_t tiles = 0;
 
-  // As many as it can be, from `first` up to `end`.
+  // Returns the longest window from tile `first` that stays in one block and before `end`.
   static Window within(std::size_t first, std::size_t end) {
     return {.first_tile = first,
             .tiles = std::min(end - first, block_tiles - (first % block_tiles))};
@@ -86,7 +86,7 @@ inline void assign_bit(Word* bits, std::size_t index, bool value) {
   bits[index / 64] = (bits[index / 64] & ~(Word{1} << shift)) | (Word{value ? 1U : 0U} << shift);
 }
 
-// The first set bit at or after `from`; table::nowhere if there is none.
+// Returns the first set bit at or after `from`, or table::nowhere if there is none.
 inline Index next_bit(std::span<const Word> bits, std::size_t from = 0) {
   Word mask = ~Word{0} << (from % 64);
   for (std::size_t word = from / 64; word < bits.size(); ++word, mask = ~Word{0}) {
@@ -105,7 +105,7 @@ inline std::size_t count_bits(std::span<const Word> bits) {
   return kernels::count_bits(bits.data(), bits.size());
 }
 
-// The set bit that has `skip` others before it. There is one, and the bits are whole tiles.
+// Returns the set bit that has `skip` others before it. It must exist, and `bits` be whole tiles.
 inline Index nth_bit(std::span<const Word> bits, std::size_t skip) {
   std::size_t word = 0;
   for (std::size_t here = 0; skip >= (here = count_bits(bits.subspan(word, tile_words)));) {
@@ -117,7 +117,7 @@ inline Index nth_bit(std::span<const Word> bits, std::size_t skip) {
   return index;
 }
 
-// There is a set bit. The answer depends only on the bits and the seed.
+// Picks one of the set bits, of which there must be some. Only the bits and the seed decide which.
 inline Index any_of(std::span<const Word> bits, std::uint64_t seed) {
   return nth_bit(bits, mix(seed) % count_bits(bits));
 }
@@ -131,7 +131,7 @@ void for_each_bit(std::span<const Word> bits, const Visit& visit) {
   }
 }
 
-// For two bitmaps of one size.
+// The two bitmaps must be of one size.
 inline void subtract(Bitmap& bits, const Bitmap& other) {
   kernels::combine(bits.data(), other.data(), bits.size() / tile_words, Combine::intersect, true);
 }

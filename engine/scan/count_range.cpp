@@ -48,7 +48,7 @@ Word* copy_sparse(const Snapshot& view, const Counts& counts, Word* copy) {
   return copy;
 }
 
-// By capacity, so that counts may come and go without costing a query an allocation.
+// This goes by capacity, so that counts may come and go without costing a query an allocation.
 std::size_t sparse_places(const Counts& counts) {
   std::size_t places = counts.ones.size();
   for (const Cells cells : counts.cells) places += table::sparse_capacity(cells);
@@ -193,7 +193,7 @@ std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word>
   if (planes_.size() != 1 || less_plane_) {
     return patch_all([&](Index index) { return planes_count_at(view, index); });
   }
-  // Until they are made, the patches' memory holds the indexes.
+  // Until the patches are made, their memory holds the indexes.
   std::ranges::transform(addends, patches_.begin(), index_of);
   planes_[0].gather_low(view, {patches_.data(), addends.size()}, lows_.data());
   return patch_all([&, low = lows_.data()](Index index) mutable {
@@ -256,7 +256,7 @@ void CountRange::scan_presence(const Snapshot& view, Window window, Word* bits,
   }
 }
 
-// For a window within one chunk of the byte counts.
+// The window must lie within one chunk of the byte counts.
 void CountRange::scan_bytes(const Snapshot& view, Window window, Word* bits,
                             Workspace& workspace) const {
   const Plane& cells = planes_[0];

@@ -1,8 +1,8 @@
 #pragma once
 
-// "Is this count between two bounds?", for every index of one scope. The count is a sum of parts,
-// less some others. Its planes are scanned by kernels; then the few indexes that its sparse parts
-// touch are patched with their exact verdicts.
+// A CountRange tests whether a count is between two bounds, for every index of one scope. The count
+// is a sum of parts, less some others. Its planes are scanned by kernels; then the few indexes that
+// its sparse parts touch are patched with their exact verdicts.
 
 #include <cstdint>
 #include <memory>
@@ -16,7 +16,7 @@
 
 namespace berth::engine {
 
-// Some parts of a count.
+// These are parts of a count, which are added together.
 class Counts {
  public:
   void clear();
@@ -31,13 +31,13 @@ class Counts {
 
   std::vector<table::Cells> cells;
   std::shared_ptr<const PrivateColumn> own;
-  mutable std::vector<Index> ones;  // one count each. Sorted once they are often looked up
+  mutable std::vector<Index> ones;  // Each adds 1 at its index. Frequent lookups sort them.
 
  private:
   mutable std::size_t lookups_ = 0;
 };
 
-// Verdicts that are simply a plane's bitmap, or its opposite.
+// These verdicts are simply a plane's bitmap, or its opposite.
 struct StoredBits {
   Plane plane;
   bool inverted = false;
@@ -47,7 +47,7 @@ class CountRange {
  public:
   void clear();
   [[nodiscard]] Counts& sum() { return sum_; }
-  // A subset of the sum, with at most one plane.
+  // What is subtracted must be a subset of the sum, with at most one plane.
   [[nodiscard]] Counts& less() { return less_; }
   [[nodiscard]] const Counts& sum() const { return sum_; }
   [[nodiscard]] const Counts& less() const { return less_; }
@@ -59,15 +59,15 @@ class CountRange {
   [[nodiscard]] bool is_zero_everywhere() const { return sum_.is_empty(); }
   [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
 
-  // After the last change, and before apply(). Every index is below `extent`.
+  // Call this after the last change, and before apply(). Every index must be below `extent`.
   void prepare(const Snapshot& view, std::size_t extent, Workspace& workspace);
   [[nodiscard]] const std::optional<StoredBits>& stored_bits() const { return stored_bits_; }
-  // bits = bits (mode) the window's verdicts.
+  // Combines the window's verdicts into `bits`, as `mode` says.
   void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
              Workspace& workspace) const;
 
  private:
-  // Whether a bit for each index decides, patches apart: all counts above zero have one verdict.
+  // Returns whether all counts above zero have one verdict, so that the presence bits are enough.
   [[nodiscard]] bool presence_decides() const;
   [[nodiscard]] bool has_planes() const { return !planes_.empty() || less_plane_; }
   [[nodiscard]] std::int64_t planes_count_at(const Snapshot& view, Index index) const;
@@ -89,14 +89,14 @@ class CountRange {
   std::int64_t min_ = 0;
   std::int64_t max_ = 0;
 
-  // Made by prepare().
+  // prepare() fills in these three.
   std::vector<Plane> planes_;
   std::optional<Plane> less_plane_;
   std::optional<StoredBits> stored_bits_;
   // These three never shrink, so that a warm query allocates nothing.
-  std::vector<Word> addends_;           // the sparse counts; those of `less_` are negated
+  std::vector<Word> addends_;           // The sparse counts, with those of `less_` negated.
   std::vector<std::uint32_t> patches_;  // see kernels::patch
-  std::vector<std::uint8_t> lows_;      // of the plane, where the addends are
+  std::vector<std::uint8_t> lows_;      // The plane's low byte at the index of each addend.
   std::size_t patch_groups_ = 0;
 };
 

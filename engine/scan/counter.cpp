@@ -11,8 +11,7 @@
 namespace berth::engine {
 namespace {
 
-// The slot map says it in an eighth of a byte for each slot, which a scan of racks needs next
-// anyway.
+// This uses the slot map, which takes an eighth of a byte a slot and which a rack scan reads next.
 void turn_into_racks(const Snapshot& view, std::span<Index> slots) {
   constexpr std::size_t batch = 256;
   const auto families = view.get(table::slot_map()[&table::SlotMap::tile_family]);
@@ -91,7 +90,7 @@ bool Census::replay(const Snapshot& view, News& news) {
 }
 
 void Census::admit(const Snapshot& view, std::span<const ClassSet::Item> classes) {
-  constexpr std::size_t at_once = 16;  // as many cache misses as a core keeps in flight
+  constexpr std::size_t at_once = 16;  // A core keeps about this many cache misses in flight.
   while (!classes.empty()) {
     const auto some = classes.first(std::min(at_once, classes.size()));
     classes = classes.subspan(some.size());
@@ -158,7 +157,7 @@ store::Ref<table::TermColumn> Counter::stored_column(const Snapshot& view) const
   return term ? view.get(term[&table::TermRecord::column]) : store::Ref<table::TermColumn>{};
 }
 
-// False, with nothing added, if they are too many.
+// Returns false, and adds nothing, if there are too many containers or classes.
 bool Counter::gather(const Snapshot& view, Scope scope, Counts& counts) {
   table::ClassFinder& finder = scratch_.finder;
   if (finder.most_members() == 0) return true;

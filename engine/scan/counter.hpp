@@ -1,9 +1,9 @@
 #pragma once
 
-// Where the containers that a target names are, by the cheapest of three ways:
-//  - the table's column, if the target is one broad term;
-//  - their slots, gathered from their classes, if they are few;
-//  - otherwise a census, which is kept for the next time.
+// A Counter finds where the containers that a target names are, by the cheapest of three ways:
+// - the table's column, if the target is one broad term;
+// - their slots, gathered from their classes, if they are few;
+// - otherwise a census, which is kept for the next time.
 
 #include <algorithm>
 #include <cstddef>
@@ -23,14 +23,12 @@
 
 namespace berth::engine {
 
-// From classes to the nodes or domains that their members are in.
-
-// It keeps its memory from one use to the next.
+// Finds the nodes or domains that some classes' members are in, and reuses its memory to do so.
 class Gatherer {
  public:
-  // Returns how many members they have.
+  // Returns how many members the classes have.
   std::size_t start(const Snapshot& view, std::span<const store::Ref<table::ClassRecord>> classes);
-  // Makes `indexes` one for each of those members whose node has a domain in the scope.
+  // Fills `indexes` with the domain of each of those members whose node has one in the scope.
   void finish(const Snapshot& view, Scope scope, std::vector<Index>& indexes);
 
  private:
@@ -39,12 +37,11 @@ class Gatherer {
   std::size_t members_ = 0;
 };
 
-// A scheduler's own column for a target that has too many containers to gather for each query, and
-// no column in the table. It is counted once, and then kept current from the ring of movements.
-
+// A census is a scheduler's own column for a target that has too many containers to gather for each
+// query, and no column in the table. It is counted once, and then follows the ring of movements.
 class Census : public Follower {
  public:
-  // The working memory that a thread's censuses share.
+  // A thread's censuses share this working memory.
   struct Scratch {
     table::ClassFinder finder;
     Gatherer gatherer;
@@ -64,7 +61,7 @@ class Census : public Follower {
   [[nodiscard]] std::size_t bytes() const { return column_.bytes() + classes_.bytes(); }
 
  private:
-  // It is a count that rose or fell, or else a class that was added or removed.
+  // A change is a count that rose or fell, or else a class that was added or removed.
   struct Change {
     Index index = 0;
     int sign = 0;
@@ -75,7 +72,7 @@ class Census : public Follower {
   bool replay(const Snapshot& view, News& news) override;
   [[nodiscard]] std::size_t tentative_changes() const override { return tentative_.size(); }
   void take_back(std::size_t kept, bool undoes) override;
-  // A movement costs about what a member does, and clearing the column about a thousand.
+  // Replaying a movement costs about as much as counting a member, and clearing the column 1,000.
   [[nodiscard]] std::size_t most_movements() const override {
     return 1024 + column_.total() + (8 * classes_.size());
   }
@@ -91,13 +88,12 @@ class Census : public Follower {
   std::vector<Change> tentative_;
 };
 
-// The containers that one term counts, one by one.
-
+// Lists the classes of the containers that one term counts.
 class Counted {
  public:
   using Class = store::Ref<table::ClassRecord>;
 
-  // The probe counts containers. It and the snapshot outlive this.
+  // The probe must count containers. It and the snapshot must outlive this object.
   Counted(const Snapshot& view, const Probe& probe)
       : leaves_some_out_(probe.selections.size() > 1) {
     all_.bind(view, probe.selections[0]);
@@ -113,7 +109,7 @@ class Counted {
     return kept;
   }
 
-  // It is no less than `size`, and reads no class.
+  // Returns an upper bound on size(), without reading any class.
   [[nodiscard]] std::uint64_t most() const { return all_.most_members(); }
   std::uint64_t size() { return all_.count() - (leaves_some_out_ ? left_out_.count() : 0); }
 
@@ -125,22 +121,22 @@ class Counted {
   bool leaves_some_out_;
 };
 
-// One thread's, for one table.
+// A counter belongs to one thread, and serves one table.
 class Counter {
  public:
-  // Beyond either, gathering costs more than scanning a column of 100,000 nodes does.
+  // Beyond either limit, gathering costs more than scanning a column of 100,000 nodes does.
   static constexpr std::size_t most_gathered_members = 512;
   static constexpr std::size_t most_searched_classes = 1024;
 
   explicit Counter(Cache& cache) : cache_(cache) {}
 
-  // Puts them in `counts`, which is empty. It is true of the view until this is next called with
-  // another.
+  // Puts the selection's counts in `counts`, which must be empty. They are valid for this view
+  // until count() is next called with another.
   void count(const Snapshot& view, const table::Selection& selection, Scope scope, Counts& counts);
   // Takes the census now, if count() would, so that count() need allocate nothing.
   void reserve(const Snapshot& view, const table::Selection& selection, Scope scope);
 
-  // How often a census has counted all its containers afresh, and how often it had no need to.
+  // These say how often a census was counted afresh, and how often it only replayed movements.
   [[nodiscard]] std::uint64_t recounts() const { return recounts_; }
   [[nodiscard]] std::uint64_t replays() const { return replays_; }
 

@@ -102,7 +102,7 @@ void Evaluator::bind_spread_at_loosest(Operand& operand, const Snapshot& view, c
   operand.set_bounds(0, least ? *least + probe.term.max : constraint::unbounded);
 }
 
-// The binding's operands are bound as far as the spread's.
+// The binding's operands must be bound up to and including `number`, which is the spread's.
 std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
                                          const SpreadPlan& spread) {
   const Snapshot& view = binding.view();
@@ -124,7 +124,7 @@ std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
   return has_enough ? least_count(view, operand, spread_->slots).value_or(0) : 0;
 }
 
-// Of those that pass the plan. It tries only a few, so false proves nothing.
+// Looks for a node that passes the plan and sees the floor. It tries few, so false proves nothing.
 bool Evaluator::some_node_sees_floor(const Operand& operand, const Plan& plan,
                                      const Binding& binding) {
   constexpr std::size_t most_observed = 24;
@@ -145,7 +145,7 @@ bool Evaluator::holds(const Binding& binding, Slot slot) {
          holds(binding.plan(), binding, slot);
 }
 
-// The plan's probes are the first of the binding's.
+// The plan's probes must be the first of the binding's.
 bool Evaluator::holds(const Plan& plan, const Binding& binding, Slot slot) {
   if (flags_.size() < plan.registers) flags_.resize(plan.registers);
 
@@ -339,8 +339,8 @@ void Evaluator::limit_copies(const Snapshot& view, const Operand& resource, Port
   });
 }
 
-// Takes any survivor, and keeps only the nodes that beat it. Few nodes are ever looked at alone. It
-// uses up `slots` and the operand's bounds.
+// Returns the least count that any of `slots` sees. It takes any survivor and keeps only the nodes
+// that beat it, so few are looked at alone. It overwrites `slots` and the operand's bounds.
 std::optional<std::int64_t> Evaluator::least_count(const Snapshot& view, Operand& operand,
                                                    Bitmap& slots) {
   const Slot first = next_bit(slots);

@@ -1,8 +1,7 @@
 #pragma once
 
-// Runs a plan on a snapshot: each instruction over a window of thousands of nodes, or the whole
-// program for one node. It takes no lock, and once its memory has grown to fit it allocates
-// nothing.
+// An evaluator runs a plan on a snapshot: each instruction over a window of thousands of nodes, or
+// the whole program for one node. It takes no lock, and once warm it allocates nothing.
 
 #include <cstdint>
 #include <memory>
@@ -18,15 +17,15 @@
 
 namespace berth::engine {
 
-// A plan's terms, bound to one snapshot. The plan and the snapshot outlive its use, and any change
-// through a transaction calls for binding again. So does a use of its evaluator on another state.
+// A binding ties a plan's terms to one snapshot. Both must outlive its use. Bind again after any
+// change through a transaction, and after the evaluator has been used on another state.
 class Binding {
  public:
   [[nodiscard]] const Snapshot& view() const { return *view_; }
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] const Region* region() const { return region_; }
   [[nodiscard]] std::size_t tiles() const { return tiles_; }
-  // There is one for each probe, in order.
+  // There is one operand for each probe, in order.
   [[nodiscard]] std::span<Operand> operands() { return {operands_.data(), plan_->probes.size()}; }
   [[nodiscard]] std::span<const Operand> operands() const {
     return {operands_.data(), plan_->probes.size()};
@@ -40,51 +39,51 @@ class Binding {
   const Plan* plan_ = nullptr;
   const Region* region_ = nullptr;
   std::size_t tiles_ = 0;
-  std::vector<Operand> operands_;  // never shrinks, as each has memory worth keeping
+  std::vector<Operand> operands_;  // This never shrinks, so that each operand keeps its memory.
 };
 
-// One thread's.
+// An evaluator belongs to one thread.
 class Evaluator {
  public:
   Evaluator();
   ~Evaluator();
 
-  // With a region, which outlives the binding's use, no node outside it passes.
+  // If a region is given, no node outside it passes. It must outlive the binding's use.
   void bind(Binding& binding, const Snapshot& view, const Plan& plan,
             const Region* region = nullptr);
   void bind(Operand& operand, const Snapshot& view, const Probe& probe) {
     operand.bind(view, probe, counter_);
   }
-  // For the term of a spread: without the containers that it does not count.
+  // Binds the term of a spread, leaving out the containers that the spread does not count.
   void bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
                        const SpreadPlan& spread);
-  // The same, with the loosest bounds that it can come to have while containers join only there.
+  // Also sets the loosest bounds that the spread can reach while containers join only in `region`.
   void bind_spread_at_loosest(Operand& operand, const Snapshot& view, const Probe& probe,
                               const SpreadPlan& spread, const Region& region);
-  // Takes now the memory that the plan's broad targets need.
+  // Allocates now the censuses that the plan's targets will need.
   void reserve(const Snapshot& view, const Plan& plan);
   [[nodiscard]] Cache& cache() { return cache_; }
   [[nodiscard]] const Counter& counter() const { return counter_; }
 
   [[nodiscard]] bool holds(const Binding& binding, Slot slot);
-  // The same for a plan that is tested once, which it binds in memory of its own.
+  // Binds the plan in the evaluator's own memory, and tests it on one node.
   [[nodiscard]] bool holds(const Snapshot& view, const Plan& plan, Slot slot) {
     bind(once_, view, plan);
     return holds(once_, slot);
   }
 
-  // Comes before scanning windows. After it, threads may share the binding.
+  // Call this before scanning windows. After it, threads may share the binding.
   void prepare(Binding& binding);
   void scan(const Binding& binding, Window window, Word* bits);
   // Prepares, and scans every node.
   void scan(Binding& binding, Bitmap& bits);
-  // Likewise, but only as far as the first node that passes.
+  // Prepares, and scans only as far as the first node that passes.
   [[nodiscard]] bool holds_anywhere(Binding& binding);
 
   // Clears the bits of the window's nodes on which the operand fails.
   void narrow(const Snapshot& view, Operand& operand, Window window, Word* bits);
   void narrow(const Snapshot& view, Operand& operand, Bitmap& bits);
-  // As Operand::limit_copies.
+  // Calls Operand::limit_copies, and again on copies of the pages if a writer got in the way.
   void limit_copies(const Snapshot& view, const Operand& resource, Portion portion,
                     std::size_t tile, const Word* bits, Copies& copies);
 
@@ -94,7 +93,7 @@ class Evaluator {
   bool holds(const Plan& plan, const Binding& binding, Slot slot);
   std::int64_t least_for_spread(Binding& binding, std::size_t number, const SpreadPlan& spread);
   bool some_node_sees_floor(const Operand& operand, const Plan& plan, const Binding& binding);
-  // The eligible nodes are in spread_.
+  // spread_->slots must hold the eligible nodes.
   void leave_out_ineligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread);
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
@@ -107,11 +106,11 @@ class Evaluator {
   Counter counter_{cache_};
   Binding once_;
   Bitmap registers_;
-  std::vector<std::uint8_t> flags_;  // the registers, for one node
+  std::vector<std::uint8_t> flags_;  // These are the registers when one node is tested.
   std::unique_ptr<SpreadMemory> spread_;
 };
 
-// The slots that have a node.
+// Both give the slots that have a node.
 Bitmap present_nodes(const Snapshot& view);
 void read_present_nodes(const Snapshot& view, Bitmap& bits);
 

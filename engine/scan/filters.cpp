@@ -52,10 +52,10 @@ std::vector<store::Ref<table::AllocationRecord>> find_allocations(const Snapshot
   Term term = names_a_target(filter.tag)
                   ? constraint::parse_target(constraint::node_scope, filter.tag)
                   : Term{.name = filter.tag};
-  // Only the application's own are listed, so no other's classes need be looked at.
+  // Only the application's containers are listed, so other applications' classes can be skipped.
   if (term.space == constraint::Namespace::all) term.space = constraint::Namespace::self;
   resolve_namespace(term, filter.app);
-  if (term.space == constraint::Namespace::not_self) return {};  // of the application, and not
+  if (term.space == constraint::Namespace::not_self) return {};  // It excludes itself.
   const table::Selection selection = selection_for(term);
   return table::find_allocations(view, filter, &selection);
 }

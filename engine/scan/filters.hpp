@@ -1,6 +1,6 @@
 #pragma once
 
-// The records that pass a listing's filter, in no order.
+// These return the records that pass a listing's filter, in no order.
 
 #include <berth/cluster.hpp>
 
@@ -13,7 +13,7 @@ namespace berth::engine {
 std::vector<store::Ref<table::NodeRecord>> find_nodes(const store::Snapshot& view,
                                                       const NodeFilter& filter);
 
-// `violating` is not looked at.
+// The filter's `violating` is ignored.
 std::vector<store::Ref<table::AllocationRecord>> find_allocations(const store::Snapshot& view,
                                                                   const AllocationFilter& filter);
 

@@ -25,7 +25,7 @@ bool Follower::follow(const store::Snapshot& view) {
   thread_local News news;
   news.movements.reserve(table::remembered_movements);  // A warm query allocates nothing.
   const std::uint64_t end = table::movements_made(view);
-  // It is not valid meanwhile, since any read may throw.
+  // The follower is marked invalid meanwhile, since any read may throw.
   const auto first = std::exchange(position_, std::nullopt);
   const bool is_replayed =
       first && end - *first <= std::min(most_movements(), table::remembered_movements) &&

@@ -19,9 +19,8 @@
 
 namespace berth::engine {
 
-// A set of classes that allocates only when it outgrows its largest size so far.
-
-// Open addressing with linear probing; at most a quarter full, since most lookups miss.
+// This set of classes allocates only when it outgrows its largest size so far. It uses linear
+// probing, and is at most a quarter full, since most lookups miss.
 class ClassSet {
  public:
   using Item = store::Ref<table::ClassRecord>;
@@ -34,7 +33,7 @@ class ClassSet {
     if (std::exchange(size_, 0) != 0) std::ranges::fill(places_, Item{});
   }
 
-  // It is not there.
+  // The item must not be in the set.
   void insert(Item item) {
     if (++size_ * 4 > places_.size()) {
       for (const Item each : std::exchange(places_, std::vector<Item>(places_.size() * 2))) {
@@ -44,7 +43,7 @@ class ClassSet {
     places_[probe(item)] = item;
   }
 
-  // Returns whether it was there. Later items move back over the gap.
+  // Returns whether the item was there. Later items move back over the gap.
   bool erase(Item item) {
     std::size_t gap = probe(item);
     if (!places_[gap]) return false;
@@ -77,7 +76,7 @@ class Follower {
  public:
   virtual ~Follower() = default;
 
-  // Makes what is kept true of this state of the table. Returns whether it started afresh.
+  // Brings the follower up to date with this state of the table. Returns whether it started afresh.
   bool catch_up(const store::Snapshot& view);
 
  protected:
@@ -88,24 +87,24 @@ class Follower {
     std::vector<ClassSet::Item> founded;
   };
 
-  // It hears of the founding only of classes whose signature has these bits.
+  // The follower hears of a new class only if the class's signature has these bits.
   explicit Follower(std::uint32_t signature = 0) : signature_(signature) {}
 
-  // Whether what `replay` now changes may have to be taken back.
+  // Returns whether what `replay` now changes may have to be taken back.
   [[nodiscard]] bool is_tentative() const { return !layers_.empty() && layers_.back().start; }
 
  private:
   struct Layer {
     std::uint64_t lineage;
-    std::optional<std::uint64_t> start;  // After a rebuild there is no way back to its position.
+    std::optional<std::uint64_t> start;  // The position before the layer. A rebuild clears it.
     std::size_t earlier_changes;
   };
 
   virtual void rebuild(const store::Snapshot& view) = 0;
-  // Returns false if it wants to be rebuilt instead.
+  // Returns false if the follower needs to be rebuilt instead.
   virtual bool replay(const store::Snapshot& view, News& news) = 0;
-  // A follower lists its tentative changes. It forgets all but the first `kept`, and undoes them if
-  // what is kept is still of use.
+  // A follower lists its tentative changes. take_back forgets all but the first `kept`, and also
+  // reverses them if `undoes` is set.
   [[nodiscard]] virtual std::size_t tentative_changes() const { return 0; }
   virtual void take_back(std::size_t kept, bool undoes) = 0;
   // A rebuild is cheaper than replaying more movements than this.
@@ -116,7 +115,7 @@ class Follower {
                  News& news) const;
 
   std::uint32_t signature_;
-  std::optional<std::uint64_t> position_;  // The movements that it has seen, while it is valid.
+  std::optional<std::uint64_t> position_;  // The movements seen so far, or nothing if invalid.
   std::vector<Layer> layers_;
 };
 

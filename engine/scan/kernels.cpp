@@ -20,7 +20,7 @@ using Words = hn::CappedTag<Word, tile_words>;
 using Bytes = hn::CappedTag<std::uint8_t, 64>;
 using Amounts = hn::CappedTag<std::int64_t, 8>;
 
-// The bits of `test(i)`, a mask of lanes, for 64 elements.
+// Returns a bit for each of 64 elements, where `test(i)` gives the mask of the lanes from `i`.
 template <class Tag, class Test>
 HWY_INLINE Word word_of(Tag tag, const Test& test) {
   Word word = 0;
@@ -91,7 +91,7 @@ void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles)
   }
 }
 
-// For 64 groups: one shuffle picks each rack's byte of the family's 16, and another its bit.
+// For each of 64 groups, one shuffle picks its rack's byte of the family's 16, and another its bit.
 HWY_INLINE void spread_tile(std::uint8_t* groups, const std::uint8_t* racks,
                             const std::uint8_t* family) {
 #if HWY_TARGET == HWY_SCALAR
@@ -198,7 +198,7 @@ void limit_copies(std::int32_t* copies, const std::int64_t* amounts, const std::
 
 std::size_t drop_vacant(Word* cells, std::size_t count) {
   const Words tag;
-  std::fill_n(cells + count, 64, 0);  // so that the last group is whole
+  std::fill_n(cells + count, 64, 0);  // This pads the last group.
   std::size_t kept = 0;
   for (const Word* group = cells; group < cells + count; group += 64) {
     Word taken = ~word_of(tag, [&](std::size_t i) HWY_ATTR {

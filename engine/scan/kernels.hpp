@@ -1,8 +1,8 @@
 #pragma once
 
-// The inner loops, compiled for every instruction set and chosen at run time. They work on whole
-// tiles of 512 indexes, need no alignment, and are safe on any bytes: what they read in shared
-// memory is validated only afterwards.
+// These inner loops are compiled for every instruction set and chosen at run time. They work on
+// whole tiles of 512 indexes, need no alignment, and are safe on any bytes: what they read in
+// shared memory is validated only afterwards.
 
 #include <cstddef>
 #include <cstdint>
@@ -18,20 +18,20 @@ enum class Combine : std::uint8_t { assign, intersect, unite };
 
 namespace kernels {
 
-// bits = bits (mode) source, or the same with ~source.
+// Combines `source`, or its complement if `inverted`, into `bits`.
 void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bool inverted);
 
-// bits = first & second, or first & ~second.
+// Sets `bits` to first & second, or to first & ~second if `inverted`.
 void intersect(Word* bits, const Word* first, const Word* second, std::size_t tiles, bool inverted);
 
-// A bit for each count that is from `least` to `most`.
+// Sets a bit for each count that is from `least` to `most`, and clears the others.
 void within(Word* bits, const std::uint8_t* counts, std::size_t tiles, std::uint8_t least,
             std::uint8_t most);
 
-// counts -= less, stopping at zero.
+// Subtracts `less` from `counts`, stopping at zero.
 void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles);
 
-// Sets all eight bits of each group whose rack has its bit in `verdicts`. See table/slots.hpp.
+// Sets all eight bits of each group whose rack has its bit in `verdicts`. See index/topology.hpp.
 void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
                   const Word* verdicts, std::size_t tiles);
 
@@ -45,7 +45,7 @@ void settle(Word* bits, std::size_t tiles, const std::int64_t* summaries, std::i
 // `least`.
 void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least);
 
-// For one tile: `value` where the bit is set, and elsewhere 0.
+// Fills one tile's copies with `value` where the bit is set, and with 0 elsewhere.
 void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value);
 
 // Lowers each of a tile's copies to (amount - taken) / each, given a floor under the amounts of
@@ -53,8 +53,8 @@ void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value);
 void limit_copies(std::int32_t* copies, const std::int64_t* amounts, const std::int64_t* floors,
                   std::int64_t taken, std::int64_t each);
 
-// Closes up the cells whose high half, a count, is not zero. Returns how many there are. There is
-// room for 64 more past the end.
+// Moves to the front the cells whose high half, a count, is not zero. Returns how many there are.
+// The array must have room for 64 more past its end.
 std::size_t drop_vacant(Word* cells, std::size_t count);
 
 // A patch is an index, doubled, plus the value of its bit. This applies those for the tiles that

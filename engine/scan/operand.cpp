@@ -21,7 +21,7 @@ using table::ColumnKind;
 using table::DomainRecord;
 using table::SlotMap;
 
-// Up to here, ORing the domains' bitmaps beats looking up each node's domain.
+// With up to this many domains, ORing their bitmaps beats looking up each node's domain.
 constexpr std::size_t few_domains = 128;
 
 Cells column_cells(const Snapshot& view, store::Key key, Scope scope) {
@@ -74,7 +74,7 @@ void Operand::bind_subject(const Snapshot& view, Counter& counter) {
 void Operand::bind_containers(const Snapshot& view, Counter& counter) {
   const Term& term = probe_->term;
   if (term.bounds == constraint::Bounds::bootstrap) {
-    // By default it is asked of the nodes, since a level does not see those that have no value.
+    // By default the count is taken at node scope, since a level misses nodes that have no value.
     bool is_nowhere = true;
     auto scopes = static_cast<Word>(term.number == 0 ? 1 << table::node_scope : term.number);
     for (; scopes != 0 && is_nowhere; scopes &= scopes - 1) {

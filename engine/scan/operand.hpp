@@ -1,6 +1,6 @@
 #pragma once
 
-// One term, bound to the columns of one snapshot. It keeps its memory from one binding to the next.
+// An operand is one term, bound to the columns of one snapshot. It reuses its memory when rebound.
 
 #include <array>
 #include <cstdint>
@@ -20,10 +20,10 @@ namespace berth::engine {
 
 using table::Wide;
 
-// How many containers each slot of a tile holds.
+// These say how many containers each slot of a tile can hold.
 using Copies = std::array<std::int32_t, tile_slots>;
 
-// Thousandths of a resource: what each container needs, and what another has taken first.
+// Each container needs `each` thousandths of a resource, after another has taken `taken`.
 struct Portion {
   std::int64_t each = 1;  // above zero
   std::int64_t taken = 0;
@@ -33,7 +33,7 @@ class Operand {
  public:
   // The probe outlives the binding.
   void bind(const Snapshot& view, const Probe& probe, Counter& counter);
-  // For a resource only `min` matters, and with `no_minimum` it is not even looked at.
+  // For a resource only `min` matters, and with `no_minimum` no amount is read at all.
   static constexpr std::int64_t no_minimum = std::numeric_limits<std::int64_t>::min();
   void set_bounds(std::int64_t min, std::int64_t max);
 
@@ -46,10 +46,10 @@ class Operand {
   [[nodiscard]] bool is_zero_everywhere() const { return range_.is_zero_everywhere(); }
 
   [[nodiscard]] const CountRange& range() const { return range_; }
-  // Of containers: no longer counts that many of those at the index.
+  // Stops counting `count` of the containers at the index. The term must count containers.
   void leave_out(Index index, std::int64_t count);
 
-  // Of a resource.
+  // These three apply only to a resource.
   [[nodiscard]] bool has_devices() const { return resource_.devices.capacity != 0; }
   [[nodiscard]] table::DeviceRoom devices(const Snapshot& view, Slot slot) const {
     return {view, resource_.devices.get(view, slot)};
@@ -60,22 +60,22 @@ class Operand {
   void limit_copies(const Snapshot& view, Portion portion, std::size_t tile, const Word* bits,
                     Copies& copies, Workspace& workspace) const;
 
-  // The count, or the most that one container could take, that the node sees; nothing if it has no
-  // domain in the scope.
+  // Returns the count that the node sees, or for a resource the most that one container could take.
+  // Returns nothing if the node has no domain in the scope.
   [[nodiscard]] std::optional<std::int64_t> observe(const Snapshot& view, Slot slot) const;
-  // No node sees a lower count.
+  // Returns a lower bound on the count that any node sees.
   [[nodiscard]] std::int64_t floor_of_counts() const;
   [[nodiscard]] bool holds(const Snapshot& view, Slot slot) const;
 
-  // Does the work that every window shares, such as judging each rack. Cheap to repeat.
+  // Does the work that every window shares, such as judging each rack. A repeat is cheap.
   void prepare(const Snapshot& view, Workspace& workspace);
-  // Null unless, once prepared, its verdicts on the nodes are these.
+  // Returns the stored bitmap that gives the prepared operand's verdicts, or null if none does.
   [[nodiscard]] const StoredBits* stored_bits() const {
     const bool as_stored =
         probe_->scope == table::node_scope && !is_resource() && range_.stored_bits();
     return as_stored ? &*range_.stored_bits() : nullptr;
   }
-  // bits = bits (mode) the window's verdicts. Vacant slots get any verdict. Threads may share this.
+  // Combines the window's verdicts into `bits`; a vacant slot gets any. Threads may share this.
   void apply(const Snapshot& view, Window window, Combine mode, Word* bits,
              Workspace& workspace) const;
 
@@ -104,14 +104,14 @@ class Operand {
   CountRange range_;
   bool prepared_ = false;
   std::array<std::int64_t, most_tallied> tally_{};
-  std::size_t tallied_ = 0;  // all the domains, or none
+  std::size_t tallied_ = 0;  // This is the number of domains, or 0 if they are not tallied.
 
-  Bitmap verdicts_;     // of the domains, above node scope
-  CountRange members_;  // of domains, at a level that has few
+  Bitmap verdicts_;     // A bit for each domain, above node scope.
+  CountRange members_;  // The domains' nodes, at a level that has few domains.
   bool few_domains_ = false;
 
   table::ResourceRecord resource_;
-  std::string key_;  // of the taint that is being looked at
+  std::string key_;  // The key of the taint that is being tested.
 };
 
 }  // namespace berth::engine

@@ -1,7 +1,5 @@
 #pragma once
 
-// A count for every index, as the kernels scan it: paged cells in the table, or a private column.
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -15,8 +13,7 @@
 
 namespace berth::engine {
 
-// One thread's working memory, and its way of running kernels on shared memory.
-
+// A workspace is one thread's working memory, and its way of running kernels on shared memory.
 struct Workspace {
   // Calls `kernel(elements)` for a run of an array that lies in one chunk. A kernel that scans
   // another array does so at the next `depth`.
@@ -46,7 +43,7 @@ struct Workspace {
     work();
   }
 
-  // One for each index. Its user leaves it all zeros again.
+  // Returns a zero for each index. The caller must leave them all zero again.
   std::span<std::int32_t> zeroed_sums(std::size_t extent) {
     if (sums.size() < extent) sums.resize(extent);
     return sums;
@@ -56,20 +53,19 @@ struct Workspace {
   alignas(store::cache_line_bytes) static constexpr Chunk zeros{};
 
   alignas(store::cache_line_bytes) std::array<Chunk, 3> spares;
-  alignas(store::cache_line_bytes)
-      std::array<Word, block_words> term;  // one term's verdicts, on their way to a register
+  alignas(
+      store::cache_line_bytes) std::array<Word, block_words> term;  // verdicts bound for a register
   std::array<std::uint8_t, store::chunk_bytes> counts;
   std::vector<std::int32_t> sums;
   bool copying = false;
   bool torn = false;
 };
 
-// A count for each index of one scope, in a scheduler's own memory. It has the three planes of a
-// paged column, so that the same kernels scan it.
-
+// A private column has a count for each index of one scope, in a scheduler's own memory. It has the
+// three arrays of a paged column, so that the same kernels scan it.
 class PrivateColumn {
  public:
-  // Keeps the counts. It covers whole tiles, and one past the extent, as a scan of domains does.
+  // Grows the column, keeping its counts, to whole tiles that reach past `extent` as a scan does.
   void cover(std::size_t extent) {
     const std::size_t indexes = ((extent / tile_slots) + 1) * tile_slots;
     if (indexes <= low_.size()) return;
@@ -84,7 +80,7 @@ class PrivateColumn {
     total_ = 0;
   }
 
-  // `sign` is 1 or -1. An index that it does not cover, such as `nowhere`, counts nothing.
+  // `sign` is 1 or -1. An index outside the column, such as `nowhere`, is ignored.
   void add(Index index, int sign) {
     if (index >= low_.size()) return;
     total_ += sign;
@@ -119,10 +115,11 @@ class PrivateColumn {
 
   Bitmap present_;
   std::vector<std::uint8_t, CacheAligned<std::uint8_t>> low_;
-  std::vector<std::uint32_t> excess_;  // empty until a count saturates
+  std::vector<std::uint32_t> excess_;  // This is empty until a count saturates.
   std::uint64_t total_ = 0;
 };
 
+// A plane is a count for every index, as kernels scan it: paged cells, or a private column.
 class Plane {
  public:
   Plane() = default;
@@ -134,7 +131,7 @@ class Plane {
     return own_ != nullptr ? own_->count_at(index) : table::count_at(view, stored_, index);
   }
 
-  // The same for many at once, as far as `saturated`.
+  // Reads many counts at once, each capped at `saturated`.
   void gather_low(const Snapshot& view, std::span<const Index> indexes, std::uint8_t* low) const {
     if (own_ == nullptr) return stored_.low.gather(view, indexes, low);
     for (const Index index : indexes) *low++ = own_->low()[index];

@@ -1,6 +1,6 @@
 #pragma once
 
-// The nodes, usually of some domains, to which a search is confined.
+// A region is the set of nodes, usually those of some domains, to which a search is confined.
 
 #include <span>
 #include <vector>
@@ -11,10 +11,10 @@ namespace berth::engine {
 
 Bitmap nodes_of_domains(const Snapshot& view, Scope scope, std::span<const Index> domains);
 
-// Valid while no node changes.
+// A region is valid for as long as no node changes.
 class Region {
  public:
-  // Unless `outer` is null, only the nodes that are in that too.
+  // Takes the nodes of the domains; if `outer` is not null, only those that are also in it.
   Region(const Snapshot& view, Scope scope, std::span<const Index> domains, const Region* outer);
   explicit Region(Bitmap slots);
 
@@ -23,10 +23,10 @@ class Region {
 
   [[nodiscard]] bool has(Slot slot) const { return has_bit(bits_, slot); }
   [[nodiscard]] const Bitmap& bits() const { return bits_; }
-  // In order.
+  // The slots are in ascending order.
   [[nodiscard]] std::span<const Slot> slots() const { return slots_; }
 
-  // Every node of each domain of the scope in which it has one.
+  // Returns every node of each domain of the scope in which the region has a node.
   [[nodiscard]] Bitmap widened_to(const Snapshot& view, Scope scope) const;
 
  private:

@@ -27,8 +27,7 @@ struct Runner::Pool {
   template <class Work, class Partitioner>
   void for_ranges(std::size_t count, Partitioner&& partitioner, const Work& work) {
 #ifdef BERTH_THREAD_SANITIZER
-    // It cannot see how oneTBB, built without it, hands work over. Plain threads share the same
-    // data.
+    // ThreadSanitizer cannot see how oneTBB hands work over, so plain threads share the data.
     std::ignore = partitioner;
     std::vector<std::jthread> threads;
     for (std::size_t i = 0, parts = workers.size(); i < parts; ++i) {
@@ -48,8 +47,8 @@ struct Runner::Pool {
 
   tbb::task_arena arena;
   std::vector<Worker> workers;
-  // It gives each thread the same tiles each time, which are then still in its cache, and lets a
-  // quick thread take some from a slow one.
+  // This partitioner gives each thread the same tiles each time, which are then still in its cache,
+  // and lets a quick thread take some from a slow one.
   tbb::affinity_partitioner by_affinity;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Answers queries, on several threads when that pays. All of them share one snapshot. Small work
-// runs on the caller's thread and never touches the thread pool.
+// A Runner answers queries, on several threads when that pays. All of them share one snapshot.
+// Small work runs on the caller's thread and never touches the thread pool.
 
 #include <cstddef>
 #include <functional>
@@ -39,15 +39,14 @@ class Runner {
   };
   using TileWork = std::function<void(Worker&, std::size_t first_tile, std::size_t end_tile)>;
 
-  // 0 threads: one for each core.
+  // If `threads` is 0, there is one for each core.
   explicit Runner(unsigned threads, ParallelThresholds thresholds = {});
   ~Runner();
 
   void run(const Snapshot& view, Task task);
   void run(const Snapshot& view, std::span<const Task> tasks);
 
-  // Calls `work` for ranges that make up the tiles, at the same time if that many terms are worth
-  // it.
+  // Calls `work` for ranges that make up the tiles, in parallel if that many terms are worth it.
   void share(std::size_t tiles, std::size_t terms, const TileWork& work);
 
   [[nodiscard]] Evaluator& evaluator() { return own_.evaluator; }

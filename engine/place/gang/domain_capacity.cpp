@@ -12,9 +12,9 @@
 namespace berth::engine {
 namespace {
 
-// Each size costs a pass. With more, the gang is counted as one, by its smallest needs.
+// Each size costs a pass. A gang with more is counted as one size, by its smallest needs.
 constexpr std::size_t most_sizes = 4;
-// Stands for any number, on a node that nothing limits.
+// This stands for any number of containers, on a node that nothing limits.
 constexpr std::int32_t most_copies = 1 << 20;
 
 std::vector<Pool> pools_by_size(const Gang& gang, const GangBounds& bounds) {
@@ -32,7 +32,7 @@ std::vector<Pool> pools_by_size(const Gang& gang, const GangBounds& bounds) {
   return pools;
 }
 
-// The domain of each slot of one tile.
+// Gives the domain of each slot of one tile.
 class TileDomains {
  public:
   TileDomains(const Snapshot& view, Scope scope)
@@ -98,11 +98,10 @@ class TileDomains {
   std::array<Index, tile_slots> plus_one_{};
 };
 
-// What a cap above node scope admits in each surveyed domain.
+// Counts what a cap above node scope admits in each domain that is being measured.
 //
 // It remembers what is left under the cap for each domain of the narrower of the two scopes. That
-// is exact where one lies within the other. Where they cut across, it forgets, and so counts too
-// many.
+// is exact where one lies within the other. Where they cut across, it forgets, and counts too many.
 class CapCount {
  public:
   CapCount(const Snapshot& view, const Operand& cap, std::size_t domains)
@@ -138,7 +137,7 @@ class CapCount {
   std::vector<Overlap> overlaps_;
 };
 
-// Counts one size, a tile at a time.
+// Counts the room for one size of container, a tile at a time.
 class SizeCount {
  public:
   SizeCount(Evaluator& evaluator, const Snapshot& view, GangBounds& bounds, const Pool& pool,
@@ -166,7 +165,7 @@ class SizeCount {
 
   void count(std::size_t tile, const TileDomains& domains) {
     kernels::fill_copies(copies_.data(), bits(tile), most_);
-    if (most_ > 1) limit(tile);  // each possible node holds one
+    if (most_ > 1) limit(tile);  // Otherwise each possible node holds just one.
     domains.fold(bits(tile), copies_, sums_, std::plus());
     for (CapCount& cap : wide_caps_) {
       domains.for_each_node(bits(tile), [&](Index domain, Index place) {
@@ -175,7 +174,7 @@ class SizeCount {
     }
   }
 
-  // How many of `other`, which has counted the tile, one of these would displace.
+  // Counts how many of `other` one of this size would displace. `other` must have counted the tile.
   void count_displaced(std::size_t tile, const TileDomains& domains, const SizeCount& other) {
     Copies left = other.copies_;
     for (const auto& [name, need] : other.needs_) {
@@ -225,12 +224,12 @@ class SizeCount {
   Evaluator& evaluator_;
   const Snapshot& view_;
   std::int32_t wanted_;
-  std::int32_t most_;  // on one node
+  std::int32_t most_;  // The most that is counted on one node.
   Bitmap nodes_;
   Needs needs_;
   std::vector<Operand> caps_;
   std::vector<CapCount> wide_caps_;
-  Copies copies_{};  // of the last tile
+  Copies copies_{};  // The room on each node of the last tile.
   std::vector<std::int64_t> sums_;
   std::vector<std::int32_t> least_taken_;
 };
@@ -294,8 +293,7 @@ void sort_by_room(std::span<Index> domains, const SizeCapacity& size) {
                     [&](Index domain) { return std::pair(-size.room[domain], domain); });
 }
 
-// Takes the roomiest, but for the last: that is the tightest which will do. False if they fall
-// short.
+// Adds the roomiest domains, and last the tightest that will do. Returns false if they fall short.
 bool extend(Cover& cover, const SizeCapacity& size) {
   std::int64_t missing = size.wanted;
   for (std::size_t i = 0; i < cover.fewest; ++i) missing -= size.room[cover.domains[i]];

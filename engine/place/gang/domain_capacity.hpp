@@ -1,7 +1,5 @@
 #pragma once
 
-// The fewest domains whose room adds up to a gang.
-
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -11,29 +9,29 @@
 
 namespace berth::engine {
 
-// How much of a gang each domain of a scope could hold, from one pass over the columns. It may be
-// too hopeful, and is never too gloomy: a domain that it rules out cannot hold the gang.
+// DomainCapacity estimates how much of a gang each domain of a scope could hold, from one pass over
+// the columns. It is an upper bound, so a domain that it rules out cannot hold the gang.
 
-// The gang's containers of one size.
+// This is the demand and the room for the gang's containers of one size.
 struct SizeCapacity {
   std::int64_t wanted = 0;
-  std::vector<std::int64_t> room{};  // by domain, if they had it to themselves
+  std::vector<std::int64_t> room{};  // by domain, if this size had the domain to itself
 };
 
 class DomainCapacity {
  public:
-  // Some of the gang is left.
+  // The gang must have containers left to place.
   DomainCapacity(Evaluator& evaluator, const Snapshot& view, const Gang& gang, Scope scope,
                  const Region* region, std::size_t& work);
 
   [[nodiscard]] Index domains() const { return static_cast<Index>(room_.size()); }
-  // The most numerous first. Only its room is counted in full; the others', as far as is wanted.
+  // The most numerous size is first. Its room is counted in full, the others' only up to `wanted`.
   [[nodiscard]] std::span<const SizeCapacity> sizes() const { return sizes_; }
 
-  // For the most numerous, less the least that any other size would take from them.
+  // Returns the room for the most numerous size, less the least that another size would displace.
   [[nodiscard]] std::int64_t room(Index domain) const { return room_[domain]; }
   [[nodiscard]] bool may_hold(Index domain) const;
-  // The domain that may hold the most of the gang; nowhere if none holds any.
+  // Returns the domain that may hold the most of the gang, or `nowhere` if none holds any.
   [[nodiscard]] Index roomiest() const;
 
  private:
@@ -41,10 +39,11 @@ class DomainCapacity {
   std::vector<std::int64_t> room_;
 };
 
+// A cover is the fewest domains whose room adds up to a gang.
 struct Cover {
-  // Every domain that has room for some of the gang: the fewest, then the rest by their room.
+  // These have room for some of the gang. The first `fewest` cover it; the rest go by their room.
   std::vector<Index> domains{};
-  std::size_t fewest = 0;  // 0 if even all of them fall short
+  std::size_t fewest = 0;  // This is 0 if even all the domains fall short.
 };
 
 Cover cover_of(const DomainCapacity& capacity);

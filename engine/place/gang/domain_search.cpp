@@ -12,11 +12,11 @@
 namespace berth::engine {
 namespace {
 
-// Of the allowance, for one that has others to try after it.
+// A search that has others to try after it gets this fraction of the allowance.
 constexpr std::size_t slices = 64;
 
-// The narrowest scope in which every kind has the same `in`, under `bootstrap`, on a target that is
-// nowhere yet. The first container then decides the domain of them all.
+// Returns the narrowest scope in which every kind has the same `in`, under `bootstrap`, on a target
+// that is nowhere yet. The first container then decides the domain of them all.
 std::optional<Scope> tie_of(Evaluator& evaluator, const Snapshot& view, const Gang& gang) {
   if (gang.size() == 0 || (gang.size() == 1 && !gang.has_spares())) return std::nullopt;
   std::optional<Scope> narrowest;
@@ -37,7 +37,7 @@ std::optional<Scope> tie_of(Evaluator& evaluator, const Snapshot& view, const Ga
   return narrowest;
 }
 
-// For a heap that has the least room on top. Equals are in an order of the scheduler's own.
+// Orders a heap so that the least room is on top. The scheduler's salt breaks ties.
 auto roomier_first(const DomainCapacity& rooms, std::uint64_t salt) {
   return [&rooms, salt](Index left, Index right) {
     if (rooms.room(left) != rooms.room(right)) return rooms.room(left) > rooms.room(right);
@@ -121,7 +121,7 @@ Ending DomainSearch::in_one_domain(const DomainLoop& loop, std::size_t allowance
   return ending;
 }
 
-// As a heap.
+// Returns the domains that may hold the gang, as a heap with the tightest on top.
 std::vector<Index> DomainSearch::candidates(const DomainLoop& loop, const DomainCapacity& rooms) {
   std::vector<Index> found;
   for (Index domain = 0; domain < rooms.domains(); ++domain) {
@@ -160,8 +160,7 @@ std::optional<Index> DomainSearch::domain_of_best_node(const DomainLoop& loop,
   return slot ? std::optional(table::index_in(trial_, loop.scope, *slot)) : std::nullopt;
 }
 
-// A tie asks for no particular domain, so the request's ranking of the first node decides, if it
-// has one.
+// A tie asks for no particular domain, so the request's ranking, if it has one, decides.
 Ending DomainSearch::tied(const Region* region, std::size_t allowance) {
   if (!tie_) return compact(region, allowance);
   const bool ranks = ranks_nodes(*search_.gang().kinds()[0].query);
@@ -183,8 +182,8 @@ Ending DomainSearch::compact(const Region* region, std::size_t allowance) {
   return in_few_domains(region, scopes, allowance);
 }
 
-// In few domains of the widest scope, and within them in few of each narrower one. It fails only
-// where a search of the whole region does.
+// Places the gang in few domains of the widest scope, and within them in few of each narrower one.
+// It fails only where a search of the whole region does.
 Ending DomainSearch::in_few_domains(const Region* region, std::span<const Scope> scopes,
                                     std::size_t allowance) {
   if (scopes.empty()) return search_.run(region, allowance);
@@ -198,7 +197,7 @@ Ending DomainSearch::in_few_domains(const Region* region, std::span<const Scope>
   if (cover.fewest > 0 && fits_in(std::span(cover.domains).first(cover.fewest))) {
     return Ending::placed;
   }
-  // Before more are tried: if the gang fits at all, this leaves its steps to fall back on.
+  // The whole region is searched first, so that there are assignments to fall back on.
   if (const Ending whole = search_.run(region, allowance); whole != Ending::placed) return whole;
   for (std::size_t more = 1; cover.fewest + more < cover.domains.size(); more *= 2) {
     if (fits_in(std::span(cover.domains).first(cover.fewest + more))) return Ending::placed;

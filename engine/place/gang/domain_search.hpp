@@ -1,7 +1,7 @@
 #pragma once
 
-// Keeps a gang together. One domain is a loop over the domains, not a deeper backtrack: a survey
-// drops those that cannot hold the gang, and the rest are searched in turn, each by itself.
+// DomainSearch keeps a gang together. It finds one domain by a loop, not by deeper backtracking: a
+// count drops the domains that cannot hold the gang, and the rest are searched in turn.
 
 #include <berth/answer.hpp>
 
@@ -17,7 +17,7 @@
 
 namespace berth::engine {
 
-// How close together a placement wants its gang.
+// This says how close together a placement wants its gang.
 struct Closeness {
   std::optional<Scope> within{};
   std::vector<Scope> compact{};  // the narrowest first
@@ -25,17 +25,17 @@ struct Closeness {
 
 class DomainSearch {
  public:
-  // The queries are refreshed. The trial is as it was only after rewind().
+  // The queries must be refreshed. The trial keeps the search's containers until rewind().
   DomainSearch(Evaluator& evaluator, Chooser& chooser, Trial& trial,
                std::span<const Member> members, Closeness closeness);
 
-  // Whether counting shows that all the nodes together cannot hold the gang. It precedes `run`.
+  // Returns whether counting shows that all the nodes cannot hold the gang. Call it before run().
   bool is_hopeless() { return search_.is_rest_hopeless(); }
-  // Once. `budget` is in steps.
+  // Call this only once. `budget` is in steps, each of work_per_step.
   Ending run(std::size_t budget);
-  // After a run that did not place it: why not. Nothing if, in finding out, it did.
+  // Says why run() failed. Returns nothing if the search for the reason placed the gang after all.
   std::optional<Failure> explain(Ending ending);
-  // Likewise: whether a gang with some of the spares might fit. None does if counting refuted it.
+  // After a failed run, says whether spares might help. They cannot if counting refuted the run.
   [[nodiscard]] bool may_need_spares() const {
     return search_.has_backtracked() && search_.gang().may_need_spares();
   }
@@ -43,10 +43,10 @@ class DomainSearch {
   void rewind() { search_.rewind(); }
 
  private:
-  // Searches among some nodes, or with null among all, with an allowance of work.
+  // An attempt searches the region, or all nodes if that is null, with an allowance of work.
   using Attempt = std::function<Ending(const Region* region, std::size_t allowance)>;
 
-  // A loop over the domains of one scope.
+  // This describes a loop over the domains of one scope.
   struct DomainLoop {
     Scope scope;
     const Region* outer;
@@ -73,17 +73,15 @@ class DomainSearch {
   Search search_;
   Closeness closeness_;
   std::optional<Scope> tie_;
-  std::optional<DomainCapacity> widest_;  // of the tour among all nodes, for a refusal
+  std::optional<DomainCapacity> widest_;  // The outermost loop's counts, for a refusal.
 };
 
-// How many of each member to place, where some have a `min_count`: a few searches, each for given
-// counts. The members that are listed first grow first.
-
-// The containers in an order in which each passes, or why there is none.
+// A finding is the containers in an order in which each passes, or the reason for a failure.
 using Finding = std::variant<std::vector<Assignment>, Failure>;
 
-// The queries are refreshed, and the least gang is within the quotas. `budget` is in steps.
-// Afterwards the trial has some of the gang on it.
+// Places a gang. Where members have a `min_count`, a few searches find how many of each fit, and
+// the first members grow first. The queries must be refreshed, and the least gang within the
+// quotas. `budget` is in steps. Afterwards the trial has some of the gang on it.
 Finding find_gang(Evaluator& evaluator, Chooser& chooser, Trial& trial,
                   std::span<const Member> members, const Closeness& closeness, std::size_t budget);
 

@@ -14,7 +14,7 @@ namespace {
 
 using table::Guard;
 
-// Equal for members whose containers are interchangeable.
+// Members whose containers are interchangeable have equal fingerprints.
 std::string fingerprint(const Member& member) {
   const Request& request = member.query->request();
   const table::OwnedDescription& description = member.query->description();
@@ -83,8 +83,8 @@ void Gang::group(const Snapshot& view, std::span<const Member> members) {
   }
 }
 
-// The fewest candidates first, then the largest. A kind with no candidate goes last: it is waiting
-// for another, or it is hopeless and the rest show how much would fit.
+// Kinds with the fewest candidate nodes go first, then the largest. A kind with none goes last: it
+// is waiting for another, or it is hopeless and the rest show how much would fit.
 void Gang::sort_by_difficulty(Evaluator& evaluator, const Snapshot& view) {
   Binding binding;
   Bitmap passing;
@@ -120,7 +120,7 @@ void Gang::index_by_anchor() {
   }
 }
 
-// The kinds that have the rarest of its anchors.
+// Returns the kinds that have the rarest of the term's anchors.
 std::span<const std::size_t> Gang::candidates_for(const Term& term) const {
   std::span<const std::size_t> fewest;
   for (const auto& anchor : anchors_of_target(term.name, term.requirements)) {
@@ -140,8 +140,7 @@ void Gang::guard_against_each_other() {
   for (const auto& entry : holders) {
     const Guard& limit = entry.first;
     const std::vector<std::size_t>& its_holders = entry.second;
-    // A kind's own `at-most` does the guard's work. So does its own `notin`, if it counts the
-    // holders.
+    // A kind's own `at-most` does the guard's work, as does a `notin` that counts all the holders.
     const bool own_term_suffices =
         limit.most > 0 || std::ranges::all_of(its_holders, [&](std::size_t kind) {
           return binds(limit, kinds_[kind].query->newcomer());

@@ -1,6 +1,6 @@
 #pragma once
 
-// A gang, as its search sees it: identical containers are one kind, whichever members list them.
+// A Gang groups identical containers into one kind, whichever members list them.
 //
 // A gang is valid if its containers have an order in which each passes when it is placed, and each
 // one's top-level `notin` and `at-most` still hold at the end. The second part is what a guard
@@ -20,37 +20,36 @@
 
 namespace berth::engine {
 
-// A member of a placement.
 struct Member {
   Query* query = nullptr;
   std::size_t count = 1;
   std::span<const std::string> ids{};
   std::string_view node{};
-  std::size_t spare = 0;  // the last of `count`, that it can do without
+  std::size_t spare = 0;  // How many of `count`, the last ones, are optional.
 
   [[nodiscard]] std::size_t least() const { return count - spare; }
 };
 
-// One container of a placement, and where it goes.
+// An assignment is one container of a placement, and where it goes.
 struct Assignment {
   std::size_t member = 0;
-  std::size_t copy = 0;  // within the member
+  std::size_t copy = 0;  // The container's number within its member.
   Slot slot = table::nowhere;
   DeviceIndexes devices{};
 };
 
-// The slot of the member's own choice of node; nowhere if it has none.
+// Returns the slot of the node that the member names, or `nowhere` if it names none.
 Slot pinned_slot(const Snapshot& view, const Member& member);
 
-// A gang has the lowest of its members'.
+// A gang's precedence is the lowest of its members'.
 std::int32_t precedence_of(std::span<const Member> members);
 
-// Of the steps; and of the least gang.
+// The first charges the quotas for the assignments, and the second for the gang without its spares.
 QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members,
                        std::span<const Assignment> assignments);
 QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members);
 
-// Whether more of what it counts could make the term hold.
+// Returns whether more of the containers that the term counts could make it hold.
 bool gains_from_a_rise(const Term& term);
 
 struct Kind {
@@ -58,12 +57,12 @@ struct Kind {
   Slot pinned = table::nowhere;
   std::vector<Assignment> containers{};
   std::size_t placed = 0;
-  std::vector<Assignment> spares{};  // placed afterwards, for as long as they fit
+  std::vector<Assignment> spares{};  // These are placed afterwards, for as long as they fit.
 
-  std::vector<Clause> gang_guards{};  // the other kinds' limits that bind this one
+  std::vector<Clause> gang_guards{};  // The other kinds' limits that bind this one.
   std::optional<Plan> guarded_plan{};
-  table::OwnedDescription description{};         // on the draft
-  store::Ref<table::ClassRecord> trial_class{};  // while some are placed
+  table::OwnedDescription description{};         // The description that is used on the draft.
+  store::Ref<table::ClassRecord> trial_class{};  // This is valid while some are placed.
 
   [[nodiscard]] const Plan& plan() const { return guarded_plan ? *guarded_plan : query->plan(); }
   [[nodiscard]] std::size_t left() const { return containers.size() - placed; }
@@ -71,23 +70,22 @@ struct Kind {
 
 class Gang {
  public:
-  // The queries are refreshed.
+  // The queries must be refreshed.
   Gang(Evaluator& evaluator, const Snapshot& view, std::span<const Member> members);
 
-  // The hardest to place first.
+  // The kinds that are hardest to place come first.
   [[nodiscard]] std::span<Kind> kinds() { return kinds_; }
   [[nodiscard]] std::span<const Kind> kinds() const { return kinds_; }
-  // Without the spares.
+  // The size leaves out the spares.
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool has_spares() const { return has_spares_; }
 
-  // False if any valid gang is valid in every order, so that a search need try only one.
+  // Returns false if any valid gang is valid in every order, so that a search need try only one.
   [[nodiscard]] bool order_matters() const;
-  // Whether a spare could help another kind to pass, so that a greater gang may fit where this does
-  // not.
+  // Returns whether a spare could help another kind to pass, so that a larger gang might fit.
   [[nodiscard]] bool may_need_spares() const;
 
-  // The kinds, by index, whose containers the term counts.
+  // Calls `visit` with the index of each kind whose containers the term counts.
   template <class Visit>
   void for_each_counted(const Term& term, const Visit& visit) const {
     if (term.subject != constraint::Subject::tag) return;

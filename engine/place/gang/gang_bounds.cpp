@@ -15,7 +15,7 @@ namespace {
 using constraint::Bounds;
 using constraint::unbounded;
 
-// The terms of that sort which the kind must pass, and which each of its containers uses up.
+// Visits the terms of that sort which the kind must pass, and which each of its containers uses up.
 template <class Visit>
 void for_each_own_cap(const Kind& kind, Bounds sort, const Visit& visit) {
   for (const Probe& probe : kind.plan().probes) {
@@ -135,7 +135,7 @@ Needs GangBounds::needs(const Pool& pool) const {
 
 namespace {
 
-// How many of a pool's containers have been fitted under a cap, in each domain and in all.
+// A tally counts a pool's containers that have been fitted under a cap, by domain and in all.
 struct Tally {
   std::unordered_map<Index, std::int64_t> used;
   std::int64_t fitted = 0;

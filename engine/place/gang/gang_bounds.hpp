@@ -1,7 +1,7 @@
 #pragma once
 
-// What the rest of a gang could ever use, and what it is sure to need: the bounds by which a proof
-// and a survey count. A valid way to place the rest is always within them, with spares or without.
+// GangBounds gives what the rest of a gang could ever use, and what it is sure to need. is_hopeless
+// and DomainCapacity count by these. Any valid placement, with spares or without, is within them.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,28 +14,25 @@
 
 namespace berth::engine {
 
-// Proves, by counting, that the rest of a gang cannot be placed: the nodes that some kinds could
-// ever use have too little of a resource, or too few domains with room under a limit that they
-// share.
-
-// False only means that no proof was found. The region may be null. Adds the look-ups that it made
-// to `work`.
+// Tries to prove by counting that the rest of a gang cannot be placed: the nodes that some kinds
+// could ever use have too little of a resource, or too few domains with room under a shared limit.
+// False only means that no proof was found. The region may be null. Adds its look-ups to `work`.
 bool is_hopeless(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
                  std::size_t& work);
 
-// Some kinds that have containers left, by index and in order.
+// A pool is the sorted indexes of some kinds that have containers left.
 using Pool = std::vector<std::size_t>;
 
-// What a pool wants of one resource.
+// A need is what a pool wants of one resource.
 struct Need {
   Operand free;
-  std::int64_t smallest = 0;  // of one container; zero if some container does without
+  std::int64_t smallest = 0;  // The least that one container needs, which may be zero.
   Wide total = 0;
 };
 
 using Needs = std::map<std::string_view, Need>;
 
-// Valid while the view does not change.
+// The bounds are valid while the view does not change.
 class GangBounds {
  public:
   // The region may be null. Adds the look-ups that it makes to `work`.
@@ -43,13 +40,13 @@ class GangBounds {
              std::size_t& work);
 
   [[nodiscard]] const Pool& everyone() const { return everyone_; }
-  // For each cap, the kinds that must pass it and that use it up.
+  // Returns for each cap the kinds that must pass it and that use it up.
   [[nodiscard]] const std::map<Term, Pool>& capped() const { return capped_; }
 
   [[nodiscard]] std::size_t containers_left(const Pool& pool) const;
-  // Where some kind of the pool might ever pass.
+  // Returns the nodes on which some kind of the pool might ever pass.
   Bitmap possible_nodes(const Pool& pool);
-  // The counts that each of the pool's containers raises, and must keep within a bound.
+  // Returns the counts that each of the pool's containers raises, and must keep within a bound.
   [[nodiscard]] std::vector<Operand> shared_caps(const Pool& pool) const;
   [[nodiscard]] Needs needs(const Pool& pool) const;
 
@@ -68,8 +65,8 @@ class GangBounds {
   Bitmap passing_;
 };
 
-// How many more the cap admits in the slot's domain: it admits one while the count before it is at
-// most `max`.
+// Returns how many more the cap admits in the slot's domain. It admits one while the count before
+// that one is at most `max`.
 inline std::int64_t room_under(const Snapshot& view, const Operand& cap, Slot slot) {
   return cap.max() + 1 - cap.observe(view, slot).value_or(cap.max() + 1);
 }

@@ -68,7 +68,7 @@ std::uint64_t Symmetry::signature(Slot slot, const DeviceIndexes& devices) {
 
 namespace {
 
-// A required affinity for containers of which there is none yet; null if the plan has no such term.
+// Returns a required affinity for containers of which there is none yet, or null.
 const Term* absent_affinity(Evaluator& evaluator, const Snapshot& view, const Plan& plan) {
   Operand count;
   for (const Probe& probe : plan.probes) {
@@ -95,7 +95,7 @@ std::optional<std::size_t> Waitlist::next() {
 void Waitlist::put_to_sleep(Evaluator& evaluator, const Snapshot& view, std::size_t kind) {
   if (woken_.erase(kind) == 0) ++first_untried_;
   const Plan& plan = gang_.kinds()[kind].plan();
-  // Its other terms may count every member, and would wake it in vain for each.
+  // The kind's other terms may count every member, and would wake it in vain for each.
   if (const Term* absent = absent_affinity(evaluator, view, plan)) return wait_for(*absent, kind);
   for (const Probe& probe : plan.probes) {
     if (gains_from_a_rise(probe.term)) wait_for(probe.term, kind);

@@ -1,10 +1,5 @@
 #pragma once
 
-// Which of a gang's kinds are worth trying next, for as long as containers are only added.
-//
-// Counts only rise and room only shrinks, so a kind that has found no node can find one only after
-// the placement of a container that one of its affinities or spreads counts. It sleeps until then.
-
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -19,17 +14,15 @@
 namespace berth::engine {
 
 // Tells which nodes are interchangeable to the rest of a gang. If one of them leads nowhere so does
-// every other, and the search need not try them.
-
-// Valid while the view does not change.
+// every other, and the search need not try them. It is valid while the view does not change.
 class Symmetry {
  public:
   // The region may be null. Adds the look-ups that it makes to `work`.
   Symmetry(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
            std::size_t& work);
 
-  // Equal for two nodes that look alike to every term, in racks whose nodes look alike, and for
-  // devices on them that are as full.
+  // Two choices have equal signatures if their nodes look alike to every term, in racks whose nodes
+  // look alike, and their devices are equally full.
   std::uint64_t signature(Slot slot, const DeviceIndexes& devices);
 
  private:
@@ -45,14 +38,17 @@ class Symmetry {
   std::unordered_map<Index, std::uint64_t> racks_;
 };
 
+// A waitlist says which of a gang's kinds are worth trying next, while containers are only added.
+// Counts only rise and room only shrinks, so a kind that has found no node can find one only after
+// the placement of a container that one of its affinities or spreads counts. It sleeps until then.
 class Waitlist {
  public:
   // No kind before `first` has a container left.
   Waitlist(const Gang& gang, std::size_t first) : gang_(gang), first_untried_(first) {}
 
-  // The first kind that has a container left and is awake.
+  // Returns the first kind that has a container left and is awake.
   std::optional<std::size_t> next();
-  // For the kind that next() gave, which has no node in this view.
+  // Call this for the kind that next() gave, if it has no node in this view.
   void put_to_sleep(Evaluator& evaluator, const Snapshot& view, std::size_t kind);
   void note_placed(std::size_t kind);
 
@@ -63,7 +59,7 @@ class Waitlist {
 
   const Gang& gang_;
   std::size_t first_untried_;
-  Kinds woken_;  // all before first_untried_
+  Kinds woken_;  // These are all before first_untried_.
   std::map<Term, Kinds> sleepers_;
   std::multimap<std::size_t, Kinds*> sleepers_by_counted_kind_;
 };

@@ -105,7 +105,7 @@ void Search::push(const Choice& choice, std::optional<std::vector<Choice>> other
   state_ += choice.hash();
   Progress::report("searching", path_.size(), gang_.size());
   work_ += work_per_step;
-  if (path_.size() == gang_.size() && !gang_.has_spares()) return;  // nobody comes after it
+  if (path_.size() == gang_.size() && !gang_.has_spares()) return;  // None comes after it.
   if (kind.placed == 1) kind.trial_class = open_class(trial_, kind.description);
   trial_.add_container(kind.trial_class, choice.slot, choice.devices);
 }
@@ -133,7 +133,7 @@ std::optional<Search::Choice> Search::best_choice(std::size_t kind) {
       .kind = kind, .slot = *slot, .devices = chooser_.best_devices(trial_, query, *slot)};
 }
 
-// Places a container of the first kind that may go next and has a node. False if none has.
+// Places a container of the first kind that may go next and has a node. Returns false if none has.
 bool Search::push_best(Waitlist& waitlist) {
   while (const auto kind = waitlist.next()) {
     if (const auto choice = best_choice(*kind)) {
@@ -147,7 +147,7 @@ bool Search::push_best(Waitlist& waitlist) {
   return false;
 }
 
-// Takes the best choice again and again, and at the end lists the steps. False at a dead end.
+// Takes the best choice until the gang is placed. Returns false at a dead end.
 bool Search::descend() {
   Waitlist waitlist(gang_, first_unfinished_);
   while (path_.size() < gang_.size()) {
@@ -172,13 +172,13 @@ bool Search::is_rest_hopeless() {
   return path_.size() < gang_.size() && is_hopeless(evaluator_, trial_, gang_, region_, work_);
 }
 
-// Only just after the last of the others has been placed.
+// This is true only just after the last container of the other kinds has been placed.
 bool Search::has_one_kind_to_go() const {
   return kinds_[path_.back().choice.kind].left() == 0 &&
          kinds_.back().left() == gang_.size() - path_.size();
 }
 
-// The ways of giving the kind's shares devices on the node that differ in what they leave free.
+// Returns the choices of devices for the kind's shares that differ in what they leave free.
 std::vector<DeviceIndexes> Search::device_options(const Kind& kind, Slot slot) {
   if (!table::has_devices(trial_)) return {{}};
   const Resources& needs = kind.query->request().resources;
@@ -200,8 +200,7 @@ std::vector<DeviceIndexes> Search::device_options(const Kind& kind, Slot slot) {
   return options;
 }
 
-// One choice for each class of interchangeable nodes and devices, but for the class that has
-// failed.
+// Returns one choice for each set of interchangeable nodes and devices, except the set that failed.
 std::vector<Search::Choice> Search::other_choices(const Choice& failed) {
   std::vector<Choice> choices;
   if (is_rest_hopeless()) return choices;
@@ -227,8 +226,8 @@ std::vector<Search::Choice> Search::other_choices(const Choice& failed) {
   return choices;
 }
 
-// Changes the newest choice that has an alternative. False if none has, which leaves the path
-// empty, or if the allowance is spent, which does not.
+// Changes the newest choice that has an alternative. Returns false if none has, which leaves the
+// path empty, or if the allowance is spent, which does not.
 bool Search::take_back() {
   while (!path_.empty() && work_ <= work_limit_) {
     exhausted_.insert(state_);
@@ -241,7 +240,7 @@ bool Search::take_back() {
       push(next, std::move(others));
       return true;
     }
-    if (work_ > work_limit_) push(frame.choice);  // the list may have been cut short
+    if (work_ > work_limit_) push(frame.choice);  // The list may have been cut short.
   }
   return false;
 }

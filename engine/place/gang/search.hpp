@@ -29,29 +29,29 @@ inline constexpr std::size_t work_per_step = 128;
 
 enum class Ending : std::uint8_t { placed, impossible, gave_up };
 
-// It may run again and again, each time from the trial as it was at first.
+// A search may run many times, each time from the trial as it was at first.
 class Search {
  public:
-  // The queries are refreshed.
+  // The queries must be refreshed.
   Search(Evaluator& evaluator, Chooser& chooser, Trial& trial, std::span<const Member> members);
 
-  // Among the nodes of the region, or with null among all. `allowance` bounds the work after the
-  // first dead end.
+  // Searches the region, or all nodes if null. `allowance` bounds the work after the first dead
+  // end.
   Ending run(const Region* region, std::size_t allowance);
-  // Goes as far as it can without taking a choice back. True if that places the gang.
+  // Goes as far as it can without taking a choice back. Returns true if that places the gang.
   bool approach(const Region* region);
 
-  // Of the last run that placed it: the containers, in an order in which each passes.
+  // Returns the containers of the last successful run, in an order in which each passes.
   [[nodiscard]] std::vector<Assignment>& assignments() { return assignments_; }
-  // Of the last run, which did not.
+  // Explains the last run, which must have failed.
   Failure failure(Refusal why);
 
-  // Whether counting shows that the containers which have no node yet cannot all get one.
+  // Returns whether counting shows that the containers which have no node yet cannot all get one.
   bool is_rest_hopeless();
   // Takes the gang off the trial again.
   void rewind();
 
-  // If not, each run that failed was refuted by counting.
+  // If this is false, each run that failed was refuted by counting.
   [[nodiscard]] bool has_backtracked() const { return has_backtracked_; }
   [[nodiscard]] const Gang& gang() const { return gang_; }
   [[nodiscard]] std::size_t& work() { return work_; }
@@ -67,9 +67,9 @@ class Search {
   };
 
   struct Frame {
-    store::Draft::Mark mark;  // before the choice
+    store::Draft::Mark mark;  // The state of the draft before the choice.
     Choice choice;
-    std::optional<std::vector<Choice>> others;  // listed when first needed; the best is last
+    std::optional<std::vector<Choice>> others;  // These are listed on demand, the best last.
   };
 
   void start(const Region* region);
@@ -102,14 +102,14 @@ class Search {
   std::size_t work_ = 0;
   bool has_backtracked_ = false;
 
-  // Of one run.
+  // These members hold the state of one run.
   const Region* region_ = nullptr;
   bool is_approach_ = false;
   std::vector<Frame> path_;
   std::uint64_t state_ = 0;
-  std::size_t first_unfinished_ = 0;  // no earlier kind has a container left
+  std::size_t first_unfinished_ = 0;  // No earlier kind has a container left.
   std::unordered_set<std::uint64_t> exhausted_;
-  std::vector<Choice> furthest_;  // the longest path to a dead end
+  std::vector<Choice> furthest_;  // The longest path to a dead end.
   std::size_t work_limit_ = 0;
 };
 

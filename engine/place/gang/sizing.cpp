@@ -7,9 +7,9 @@
 namespace berth::engine {
 namespace {
 
-// Beside the search for the least gang. Each has a fraction of the budget.
+// These bound the searches besides that for the least gang. Each has a fraction of the budget.
 constexpr std::size_t most_trials = 48;
-constexpr std::size_t most_blind_trials = 16;  // in a row, with nothing to bisect
+constexpr std::size_t most_blind_trials = 16;  // trials in a row with nothing to bisect
 constexpr std::size_t trial_budget_divisor = 16;
 
 Finding finding_of(DomainSearch& search, std::size_t budget) {
@@ -92,7 +92,7 @@ class Sizer {
     return std::move(*failure);
   }
 
-  // Every choice of counts above these, for the members from `first` on, as an odometer turns.
+  // Tries every choice of counts above `least` for the members from `first` on, like an odometer.
   Ending try_above(const Counts& least, std::size_t first) {
     const std::size_t last_trial = std::min(most_trials, trials_ + most_blind_trials);
     Ending so_far = Ending::impossible;
@@ -140,8 +140,8 @@ class Sizer {
   const Closeness& closeness_;
   std::size_t budget_;
   std::size_t trials_ = 0;
-  bool may_need_spares_ = false;         // of the last trial
-  std::vector<Assignment> assignments_;  // of the greatest gang so far
+  bool may_need_spares_ = false;         // The last trial sets this.
+  std::vector<Assignment> assignments_;  // The largest gang that has been found so far.
   Counts placed_;
 };
 

@@ -78,7 +78,7 @@ void CostEstimator::keep_promising(std::size_t tile, Price limit, Word* bits) {
   }
 }
 
-// Returns whether any is missing.
+// Works out what the node lacks of each resource. Returns whether it lacks any.
 bool CostEstimator::measure_needs(Slot slot) {
   bool is_short = false;
   for (Need& need : needs_) {
@@ -103,7 +103,7 @@ std::int64_t CostEstimator::yield(const Candidate& candidate, const Need& need) 
   return holds_more ? saturating_sum(amount, table::whole_device) : amount;
 }
 
-// The lowest precedence up to which the candidates hold all that is missing.
+// Returns the lowest precedence up to which the candidates hold all that is missing.
 std::optional<std::int32_t> CostEstimator::least_top(Slot slot) {
   std::int32_t top = Price().top;
   for (const Need& need : needs_) {
@@ -128,7 +128,7 @@ std::int64_t CostEstimator::fewest_victims(Slot slot, const Need& need, std::int
   }
   std::int64_t victims = 0;
   for (std::int64_t missing = need.missing; missing > 0; ++victims) {
-    // One pass of a bubble sort, which has no branch to mispredict.
+    // This is one pass of a bubble sort, which has no branch to mispredict.
     std::int64_t largest = amounts_.back();
     amounts_.pop_back();
     for (std::int64_t& each : amounts_) {
@@ -191,7 +191,7 @@ std::span<const CostEstimator::Obstacle> CostEstimator::obstacles(std::size_t pr
   return *list;
 }
 
-// Those in the node's domain, the lowest precedence first.
+// Returns the obstacles in the node's domain, the lowest precedence first.
 std::span<const CostEstimator::Obstacle> CostEstimator::obstacles(std::size_t probe, Slot slot) {
   const Index domain = table::index_in(view_, plan_.probes[probe].get().scope, slot);
   const auto [first, end] =
@@ -206,7 +206,7 @@ CostEstimator::CountCost CostEstimator::cost_of_term(std::size_t probe, Slot slo
   const auto seen = operand.observe(view_, slot);
   if (!seen || !counts_containers(term)) return prohibitive;
   if (*seen < operand.min()) {
-    // With the rest of its group gone, it would be the first.
+    // With the rest of its group gone, the container would be the first, and so would pass.
     return term.bounds == Bounds::bootstrap && !obstacles(probe).empty() ? CountCost{}
                                                                          : prohibitive;
   }
@@ -219,7 +219,7 @@ CostEstimator::CountCost CostEstimator::cost_of_term(std::size_t probe, Slot slo
           .distant = std::max<std::int64_t>(excess - near, 0)};
 }
 
-// Runs the plan's program on tolls: an AND costs what its dearest part does, an OR its cheapest.
+// Runs the plan's program on costs: an AND costs what its dearest part does, an OR its cheapest.
 CostEstimator::CountCost CostEstimator::cost_of_plan(Slot slot) {
   const auto each = [](CountCost left, CountCost right, const auto& pick) -> CountCost {
     return {.price = {.top = pick(left.price.top, right.price.top),
@@ -250,7 +250,7 @@ CostEstimator::CountCost CostEstimator::cost_of_plan(Slot slot) {
       case Opcode::or_register:
         cost = each(cost, registers_[operand], std::ranges::min);
         break;
-      case Opcode::invert:  // of what no eviction changes
+      case Opcode::invert:  // Only what no eviction changes is ever inverted.
         cost = cost.price == Price() ? prohibitive : CountCost{};
         break;
       case Opcode::skip_if_empty:
@@ -280,7 +280,7 @@ void CostEstimator::add_distant(Slot slot, std::vector<Candidate>& candidates) {
     if (!counts_containers(probe.term)) continue;
     std::span<const Obstacle> counted;
     if (probe.term.bounds == Bounds::bootstrap) {
-      // Only all of them together are any use, but for `with`, which does not see every node.
+      // Only evicting them all is any use, except for `with`, which does not see every node.
       if (probe.term.number != 0 || obstacles(i).size() == Counted(view_, probe).size())
         counted = obstacles(i);
     } else if (probe.scope != table::node_scope && probe.term.max < unbounded) {

@@ -1,8 +1,7 @@
 #pragma once
 
-// The least that one container could cost on a node, from a NodeOccupancy and with no record read.
-// It is never too high, so a node whose appraisal is no better than the best so far need not be
-// tried.
+// A CostEstimator gives the least that one container could cost on a node, from a NodeOccupancy and
+// with no record read. A node whose estimate is no better than the best so far need not be tried.
 
 #include <array>
 #include <compare>
@@ -17,7 +16,7 @@
 
 namespace berth::engine {
 
-// Of some victims. The less the better.
+// A price measures a set of victims. Lower is better.
 struct Price {
   std::int32_t top = std::numeric_limits<std::int32_t>::min();  // the highest precedence
   std::int64_t victims = 0;
@@ -29,28 +28,28 @@ struct Price {
   friend auto operator<=>(const Price&, const Price&) = default;
 };
 
-// For one snapshot, with which the occupancy has caught up.
+// An estimator serves one snapshot, with which the occupancy must have caught up.
 class CostEstimator {
  public:
-  // The query is refreshed.
+  // The query must be refreshed.
   CostEstimator(Evaluator& evaluator, const Snapshot& view, NodeOccupancy& occupancy,
                 const VictimFilter& filter, const Query& query);
 
-  // The nodes that would pass if they had the room.
+  // Returns the nodes that would pass if they had the room.
   Bitmap clear_nodes();
-  // Those that would if, besides, no count were too high; and with `any_count`, none too low.
+  // Returns those that would pass if also no count were too high, nor with `any_count` too low.
   Bitmap possible_nodes(bool any_count);
 
   // Clears the tile's nodes that cannot cost less than `limit`. It reads only columns.
   void keep_promising(std::size_t tile, Price limit, Word* bits);
-  // Of making room, with no victim's precedence taken to be below `floor`.
+  // Returns the price of making room. No victim's precedence is taken to be below `floor`.
   Price price_of_room(Slot slot, std::int32_t floor = Price().top);
-  // Of that, and of lowering the counts that are too high.
+  // Returns the price of making room and of lowering the counts that are too high.
   Price price_of_all(Slot slot, std::int32_t floor = Price().top);
-  // At most how many such containers the node holds, if those up to a precedence go.
+  // Returns an upper bound on the containers that the node holds if candidates up to `top` go.
   std::int64_t copies(Slot slot, std::int32_t top);
 
-  // Adds those that may go from the node; and from other nodes, that it counts against the node.
+  // The first adds the node's own candidates, and the second those elsewhere that count against it.
   void add_neighbours(Slot slot, std::vector<Candidate>& candidates) const;
   void add_distant(Slot slot, std::vector<Candidate>& candidates);
 
@@ -59,20 +58,20 @@ class CostEstimator {
     const Operand* operand;
     ResourceRef resource;
     std::int64_t thousandths;
-    std::int64_t missing = 0;  // on the node in hand
+    std::int64_t missing = 0;  // What the node that was last measured lacks.
     bool is_of_devices = false;
   };
 
-  // A candidate that may go, and that a term counts.
+  // An obstacle is a candidate that may go, and that a term counts.
   struct Obstacle {
     Index domain;
     Candidate candidate;
   };
 
-  // What lowering some counts takes at the least.
+  // This is the least that it costs to lower some counts.
   struct CountCost {
     Price price;
-    std::int64_t distant = 0;  // of the victims, on other nodes
+    std::int64_t distant = 0;  // How many of the victims are on other nodes.
   };
   static const CountCost prohibitive;
 
@@ -91,9 +90,9 @@ class CostEstimator {
   NodeOccupancy& occupancy_;
   const VictimFilter& filter_;
   const Plan& plan_;
-  Binding binding_;  // which asks nothing of resources
+  Binding binding_;  // This binding does not test resources.
   std::vector<Need> needs_;
-  bool needs_the_unknown_ = false;  // a resource that nothing in the table names
+  bool needs_the_unknown_ = false;  // The request needs a resource that the table lacks.
   std::vector<std::optional<std::vector<Obstacle>>> obstacles_;  // by probe; in order of domain
   std::vector<std::int64_t> amounts_;
   std::vector<CountCost> registers_;

@@ -70,7 +70,7 @@ double DeviceTrial::weight(const Candidate& candidate) const {
   return sum / (limits::devices * table::whole_device);
 }
 
-// All the holders go, and come back as candidates do. Returns 0 if that is not enough.
+// Counts the holders that must go to free the device. Returns 0 if even all are not enough.
 std::size_t DeviceTrial::victims_to_free(const Pool& pool, std::uint32_t device,
                                          std::vector<Candidate>& holders) const {
   const auto burden = [&](const Candidate& each) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// The devices of the nodes that some containers are to take, as candidates go and come back. It is
-// arithmetic on each node's devices, so a test costs the same however large the gang is.
+// A DeviceTrial tracks the devices of the nodes that some containers are to take, as candidates go
+// and come back. It is arithmetic on each node, so a test costs the same however large the gang is.
 
 #include <cstdint>
 #include <map>
@@ -16,7 +16,7 @@
 
 namespace berth::engine {
 
-// It serves one snapshot.
+// A trial serves one snapshot.
 class DeviceTrial {
  public:
   DeviceTrial(const Snapshot& view, const NodeOccupancy& occupancy)
@@ -32,7 +32,7 @@ class DeviceTrial {
   void add_room(const Candidate& candidate, int sign);
   [[nodiscard]] bool has_room() const { return short_ == 0; }
 
-  // What the candidate holds of the wanted devices, as a share of the most that a node can have.
+  // Returns the candidate's hold on the wanted devices, as a share of the most a node can have.
   [[nodiscard]] double weight(const Candidate& candidate) const;
 
   // A device that takes four victims to free is a quarter freed by each. This gives those parts, by
@@ -42,10 +42,10 @@ class DeviceTrial {
  private:
   struct Want {
     std::int64_t thousandths;
-    std::vector<std::uint32_t> devices;  // It takes these if they have the room.
+    std::vector<std::uint32_t> devices;  // The container takes these if they have the room.
   };
 
-  // One node's devices of one resource.
+  // A pool is one node's devices of one resource.
   struct Pool {
     ResourceRef resource;
     std::string name;
@@ -63,7 +63,7 @@ class DeviceTrial {
   const Snapshot& view_;
   const NodeOccupancy& occupancy_;
   std::map<Slot, std::vector<Pool>> pools_;
-  std::size_t short_ = 0;                                  // It counts the pools that are short.
+  std::size_t short_ = 0;                                  // How many pools are short.
   std::unordered_map<std::uint32_t, DeviceIndexes> held_;  // The key is a container's Ref::word.
 };
 

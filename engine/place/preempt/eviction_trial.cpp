@@ -139,7 +139,7 @@ bool EvictionTrial::assignment_passes(const Snapshot& view, const Assignment& as
   return evaluator_.holds(binding_, assignment.slot);
 }
 
-// As the commit will test them.
+// Tests the rules as the commit will.
 bool EvictionTrial::rules_hold() {
   if (verdict_) return *verdict_;
   Trial& trial = *trial_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Some containers that have their nodes, and the table with some candidates gone: do the containers
-// pass, and would they still if this or that candidate came back?
+// An EvictionTrial tests containers that have their nodes, on the table with some candidates gone:
+// do the containers pass, and would they still if this or that candidate came back?
 //
 // Most candidates only take up room, which is arithmetic. Those that a rule counts, or that hold
 // quota which the containers need, really leave and come back, on a draft.
@@ -20,7 +20,7 @@
 
 namespace berth::engine {
 
-// Puts the step's container on the trial, as a commit would on the table. Returns its devices.
+// Puts the assignment's container on the trial, as a commit would. Returns its devices.
 inline DeviceIndexes add_assignment(Trial& trial, const Member& member,
                                     const Assignment& assignment) {
   const auto devices =
@@ -30,27 +30,27 @@ inline DeviceIndexes add_assignment(Trial& trial, const Member& member,
   return held_devices(trial, trial.add_container(of, assignment.slot, devices));
 }
 
-// For one snapshot.
+// A trial serves one snapshot.
 class EvictionTrial {
  public:
-  // The queries are refreshed, on `view`. `draft` is working memory.
+  // The queries must be refreshed on `view`. `draft` is working memory.
   EvictionTrial(Evaluator& evaluator, const Snapshot& view, const NodeOccupancy& occupancy,
                 store::Draft& draft, std::span<const Member> members);
 
-  // Starts again, with nobody gone. With `only_room`, all else is known to hold whoever goes.
+  // Sets the containers to test. With `only_room`, all else is known to hold whoever goes.
   void set_assignments(std::span<const Assignment> assignments, bool only_room);
-  // Likewise, with these gone.
+  // Starts the trial again, with just these candidates gone.
   void take_off(std::span<const Candidate> candidates);
 
   [[nodiscard]] bool has_draft() const { return trial_.has_value(); }
   [[nodiscard]] bool has_room() const { return short_ == 0 && devices_.has_room(); }
   bool passes() { return has_room() && rules_hold(); }
-  // How much the candidate holds of what its node or a quota lacks: up to 1 for each resource.
+  // Returns the candidate's share of what its node or a quota lacks: up to 1 for each resource.
   double weight(const Candidate& candidate);
   double quota_relief(store::Ref<table::ClassRecord> of);
   [[nodiscard]] DeviceTrial& devices() { return devices_; }
 
-  // Puts them back, and asks `accept()`. If it says no, they are gone again.
+  // Puts the candidates back, and takes them off again unless there is room and `accept()` is true.
   template <class Accept>
   bool put_back_if(std::span<const Candidate> candidates, const Accept& accept) {
     for (const Candidate& candidate : candidates) add_room(candidate, -1);
@@ -66,20 +66,19 @@ class EvictionTrial {
     return false;
   }
 
-  // Whether a container may fail for want of candidates, as well as for too many.
+  // Returns whether a container may fail for want of candidates, as well as for too many.
   [[nodiscard]] bool needs_company() const { return needs_company_; }
-  // Whether no candidate's coming back can help: it can to an `in`, and to a spread's emptiest
-  // domain.
+  // Returns true if a candidate's return can never help. It can help an `in`, or a spread.
   [[nodiscard]] bool is_monotone() const { return !gains_from_a_rise_; }
-  // Whether some term that needs company counts the candidate.
+  // Returns whether some term that needs company counts the candidate.
   bool is_company(const Candidate& candidate);
-  // Whether its going could change a count on another node.
+  // Returns whether the candidate's going could change a count on another node.
   bool is_seen_afar(const Candidate& candidate);
-  // For a lone container: whether a term that has too few on its node just now would count it.
+  // Returns whether a lone container's term has too few on its node, and would count the candidate.
   bool is_missed(const Candidate& candidate);
 
  private:
-  // Of a resource that does not come in devices there.
+  // A shortage is of one resource on one node, where the resource does not come in devices.
   struct Shortage {
     Slot slot;
     ResourceRef resource;
@@ -110,17 +109,17 @@ class EvictionTrial {
   bool gains_from_a_rise_ = false;
   std::vector<std::vector<std::pair<ResourceRef, std::int64_t>>> needs_;  // by member
   std::optional<std::vector<Counter>> counters_;
-  // The key of both is a class's Ref::word.
+  // The key of both maps is a class's Ref::word.
   std::unordered_map<std::uint32_t, bool> on_draft_;
   std::unordered_map<std::uint32_t, double> quota_reliefs_;
 
   std::span<const Assignment> assignments_;
   bool only_room_ = false;
   std::vector<Shortage> shortages_;  // in order of slot
-  std::size_t short_ = 0;            // how many of them are above zero now
+  std::size_t short_ = 0;            // How many shortages are above zero now.
   DeviceTrial devices_{view_, occupancy_};
   std::optional<Trial> trial_;
-  std::optional<bool> verdict_;  // of the rules, on the trial as it is
+  std::optional<bool> verdict_;  // Whether the rules hold on the trial as it is, if known.
   Binding binding_;
 };
 

@@ -85,7 +85,7 @@ class GangVictimSearch {
   }
 
  private:
-  // Members that are alike.
+  // A class groups the members that have the same description.
   struct MemberClass {
     MemberClass(PreemptionContext& context, const Query& query)
         : estimator(context.memory.evaluator, context.view, context.memory.occupancy,
@@ -99,22 +99,22 @@ class GangVictimSearch {
     CostEstimator estimator;
     Bitmap nodes;
     std::int64_t count = 0;
-    bool is_free = false;  // some may take any node
+    bool is_free = false;  // Some of the members may take any node.
     std::vector<Slot> pinned;
   };
 
   enum class Respect : std::uint8_t { all_budgets, strict_budgets, none };
 
-  // Who is taken off in one attempt.
+  // The terms say which candidates are taken off in one attempt.
   struct Terms {
     std::int32_t top = 0;
     Respect respect = Respect::all_budgets;
     bool keeps_company = true;
   };
 
-  // What clearing a node costs: first as its appraisal says, and then in whole jobs and lost work.
+  // This is the cost of clearing a node: first its estimated price, then whole jobs and lost work.
   struct Toll {
-    bool is_needless = false;  // It has room for a container as it is.
+    bool is_needless = false;  // The node has room for a container as it is.
     Price price;
     std::int64_t age = -INT64_MAX;
     Slot slot = 0;
@@ -122,7 +122,7 @@ class GangVictimSearch {
     friend auto operator<=>(const Toll&, const Toll&) = default;
   };
 
-  // A domain of `within`, or without that a node.
+  // A site is a domain of `within`, or without that a node.
   struct Site {
     std::vector<Toll> nodes{};  // the cheapest first
     std::int64_t fit_now = 0;
@@ -144,7 +144,7 @@ class GangVictimSearch {
     return toll;
   }
 
-  // The precedences up to which to try, the last being everyone's.
+  // Returns the precedences up to which to try. The last includes every candidate.
   [[nodiscard]] std::vector<std::int32_t> tops() const {
     constexpr std::size_t most_tops = 8;
     std::vector<std::int32_t> all;
@@ -158,7 +158,7 @@ class GangVictimSearch {
     return some;
   }
 
-  // Those that could help, the cheapest first. None if counting shows that the gang will not fit.
+  // Returns the sites that could help, the cheapest first, or none if the gang cannot fit.
   std::vector<Site> sites() {
     const std::optional<Scope> within = context_.request.closeness.within;
     std::map<Index, Site> by_domain;
@@ -255,7 +255,7 @@ class GangVictimSearch {
     return std::nullopt;
   }
 
-  // Of one precedence, those that free the most go first, and of those the last to start.
+  // Takes off candidates until the quotas pass: the lowest precedence, largest and newest first.
   void free_quota(Trial& trial) {
     std::vector<Candidate> candidates;
     for (const auto of : table::class_index().all(view_)) {
@@ -333,10 +333,10 @@ class GangVictimSearch {
   const std::vector<Member> members_;
   const QuotaCheck quotas_;
   std::deque<MemberClass> sorts_;
-  bool held_back_ = false;  // somebody, for a budget's sake
+  bool held_back_ = false;  // Some candidate was kept for a budget's sake.
   bool kept_company_ = false;
 
-  // Of one attempt.
+  // These members hold the state of one attempt.
   Terms terms_;
   std::optional<Trial> trial_;
   std::vector<Candidate> gone_;

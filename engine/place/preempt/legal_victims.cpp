@@ -12,7 +12,7 @@ constexpr std::size_t most_units = 64;
 constexpr std::size_t searches_among_many = 128;
 constexpr std::size_t most_searches = 16'384;
 
-// Starts with every unit of one domain gone, and decides of each in turn that it stays or goes.
+// Starts with every unit of one domain gone, and decides for each in turn whether it stays.
 class LegalSetSearch {
  public:
   LegalSetSearch(PreemptionContext& context, std::vector<Candidate> candidates,
@@ -34,7 +34,7 @@ class LegalSetSearch {
   }
 
  private:
-  // Those that go of the first so many units.
+  // Returns the candidates that go, among the first so many units.
   [[nodiscard]] std::vector<Candidate> gone_of(std::size_t units) const {
     std::vector<Candidate> gone;
     for (std::size_t i = 0; i < units; ++i) {
@@ -81,7 +81,7 @@ class LegalSetSearch {
   Trial trial_;
 };
 
-// The candidates of each set of nodes that could hold the gang by itself.
+// Returns the candidates of each set of nodes that could hold the gang by itself.
 std::map<Index, std::vector<Candidate>> candidates_by_domain(PreemptionContext& context) {
   const auto& members = context.request.members;
   std::optional<Scope> scope = context.request.closeness.within;

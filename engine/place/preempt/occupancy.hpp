@@ -19,49 +19,49 @@
 
 namespace berth::engine {
 
-// A scheduler's own list of each node's containers, the lowest precedence first. Writers keep
-// nothing for it. It is made from the classes when the scheduler first preempts, and from then on
-// only the nodes that the ring of movements names are read again.
+// NodeOccupancy is a scheduler's own list of each node's containers, the lowest precedence first.
+// Writers keep nothing for it. It is made from the classes when the scheduler first preempts, and
+// from then on only the nodes that the ring of movements names are read again.
 
 using ResourceRef = store::Ref<table::ResourceRecord>;
 
-// Of amounts that are not negative.
+// Neither amount may be negative.
 inline std::int64_t saturating_sum(std::int64_t left, std::int64_t right) {
   return left + std::min(right, std::numeric_limits<std::int64_t>::max() - left);
 }
 
 struct Candidate {
   std::int32_t precedence = 0;
-  std::uint32_t size = 0;  // for NodeOccupancy::amount
+  std::uint32_t size = 0;  // NodeOccupancy::amount finds the resources by this index.
   Slot slot = 0;
   store::Ref<table::ClassRecord> of;
   store::Ref<table::AllocationRecord> container;
 };
 
-// One thread's, for one table.
+// An occupancy belongs to one thread, and serves one table.
 class NodeOccupancy : public Follower {
  public:
   static constexpr std::int32_t highest = std::numeric_limits<std::int32_t>::max();
 
-  // What a node's candidates of its lowest precedence hold of one resource, in thousandths.
+  // A front is the thousandths of a resource that a node's lowest-precedence candidates hold.
   struct Front {
     std::int64_t total = 0;
     std::int64_t largest = 0;
   };
 
-  // How often it has made them all afresh.
+  // Returns how often all the lists have been made afresh.
   [[nodiscard]] std::uint64_t rebuilds() const { return rebuilds_; }
 
   [[nodiscard]] std::span<const Candidate> on(Slot slot) const { return candidates_[slot]; }
-  // By slot. An empty node has `highest`.
+  // Returns each slot's lowest precedence. An empty node has `highest`.
   [[nodiscard]] std::span<const std::int32_t> lowest() const { return lowest_; }
   std::span<const Front> fronts(ResourceRef resource);
-  // How many candidates have each precedence.
+  // Returns how many candidates have each precedence.
   [[nodiscard]] const std::map<std::int32_t, std::size_t>& precedences() const {
     return precedences_;
   }
 
-  // These three need no catching up. A `size` is valid until the next.
+  // These three work without catch_up(). A candidate's `size` is valid until the next catch_up().
   Candidate candidate_of(const Snapshot& view, store::Ref<table::ClassRecord> of);
   Candidate candidate_of(const Snapshot& view, store::Ref<table::AllocationRecord> container);
   [[nodiscard]] std::int64_t amount(const Candidate& candidate, ResourceRef resource) const {
@@ -85,11 +85,11 @@ class NodeOccupancy : public Follower {
   std::unordered_map<std::uint32_t, std::vector<Front>> fronts_;  // by Ref::word
   std::map<std::int32_t, std::size_t> precedences_;
 
-  // Each distinct size once, ended by a null link.
+  // Each distinct size is stored once, as a run of links that ends with a null one.
   std::vector<table::ResourceLink> links_;
   std::unordered_map<std::string, std::uint32_t> sizes_;
   std::string size_key_;
-  std::size_t most_sizes_ = 0;  // before those that nobody has any more are worth a rebuild
+  std::size_t most_sizes_ = 0;  // Beyond this many sizes, a rebuild drops the unused ones.
 
   std::uint64_t rebuilds_ = 0;
   std::vector<Slot> stale_;      // These nodes are to be read again.

@@ -32,7 +32,7 @@ class NodeSearch {
     for_each_promising(clear_, [&](Slot slot) {
       if (estimator_.price_of_room(slot) < limit()) try_node(slot);
     });
-    // These are dear to try, and may share their victims: so the cheapest go first.
+    // Crowded nodes are costly to try, and may share their victims, so the cheapest go first.
     std::vector<Estimate> estimates;
     for_each_promising(crowded_, [&](Slot slot) {
       if (estimator_.price_of_room(slot) >= limit()) return;
@@ -57,7 +57,7 @@ class NodeSearch {
     assign_bit(nodes.data(), slot, has_it);
   }
 
-  // What a node must cost less than. An appraisal knows nothing of budgets.
+  // Returns the price that a node must be below. An estimate knows nothing of budgets.
   [[nodiscard]] Price limit() const {
     if (!best_ || best_->choice.cost.budgets_broken != 0) return Price::prohibitive();
     return context_.selector->limit_after(best_->choice.cost, unbeatable_);
@@ -80,8 +80,7 @@ class NodeSearch {
     }
   }
 
-  // Where the best so far breaks a budget, a dearer node may be better, unless it must break as
-  // many.
+  // Where the best so far breaks a budget, a dearer node may be better, unless it breaks as many.
   bool is_ruled_out_by_budgets(Slot slot) {
     if (!best_ || best_->choice.cost.budgets_broken == 0) return false;
     const Cost& best = best_->choice.cost;
@@ -111,15 +110,15 @@ class NodeSearch {
 
   PreemptionContext& context_;
   CostEstimator estimator_;
-  Bitmap clear_;    // the nodes that lack only room
-  Bitmap crowded_;  // the others that might do
+  Bitmap clear_;    // The nodes that lack only room.
+  Bitmap crowded_;  // The other nodes, on which evictions might mend a count.
   std::size_t tiles_;
   Price unbeatable_ = Price::prohibitive();
   std::vector<Candidate> candidates_;
   std::optional<Eviction> best_;
 };
 
-// Those that may go now, of an earlier plan's victims and of the containers on its nodes.
+// Returns the candidates among an earlier plan's victims and the containers on its nodes.
 std::vector<Candidate> candidates_of(PreemptionContext& context, const PlacementPlan& plan) {
   const Snapshot& view = context.view;
   std::vector<Candidate> candidates;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Finds whom to evict for a placement that does not fit.
+// A Preemptor finds whom to evict for a placement that does not fit.
 
 #include <berth/answer.hpp>
 #include <berth/request.hpp>
@@ -20,9 +20,7 @@
 
 namespace berth::engine {
 
-// What the searches for victims share, for one placement on one snapshot.
-
-// A scheduler's, kept from one placement to the next.
+// A scheduler keeps this from one placement to the next.
 struct PreemptionMemory {
   Evaluator& evaluator;
   Chooser& chooser;
@@ -31,7 +29,7 @@ struct PreemptionMemory {
   store::Draft for_search{};
 };
 
-// A placement that does not fit. Its queries are refreshed.
+// This is a placement that does not fit. Its queries must be refreshed.
 struct PreemptionRequest {
   std::span<const Member> members;
   const PlaceOptions& options;
@@ -45,6 +43,7 @@ struct Eviction {
   VictimSet choice;
 };
 
+// The searches for victims share this, for one placement on one snapshot.
 struct PreemptionContext {
   PreemptionContext(PreemptionMemory& its_memory, const Snapshot& its_view,
                     const PreemptionRequest& its_request)
@@ -65,32 +64,25 @@ struct PreemptionContext {
   BudgetCheck budgets;
   EvictionTrial eviction_trial;
   std::unique_ptr<VictimSelector> selector;
-  bool is_in_doubt = false;  // a failure to find victims does not prove that there are none
+  bool is_in_doubt = false;  // If set, a failure does not prove that there are no victims.
 };
 
-// Preemption for one container: the node whose victims cost the least.
-//
-// It is a branch and bound. A node is tried only if two bounds say that it could beat the best so
-// far: one from columns, which rules out nearly all, and then its appraisal.
-
-// The container is within its quotas.
+// Finds the node whose victims cost the least, for one container that is within its quotas. It is a
+// branch and bound. A node is tried only if two bounds say that it could beat the best so far: one
+// from columns, which rules out nearly all, and then the CostEstimator's.
 std::optional<Eviction> find_cheapest_node(PreemptionContext& context);
 
-// Preemption for a gang, by the same search as any gang's, on a draft from which candidates are
-// taken.
-//
-// It clears the cheapest nodes, twice as many each time, until the gang fits: first of the lowest
-// precedence alone, and of those that a budget would miss only in the end. Then candidates come
-// back.
-
-// For the least gang.
+// Finds victims for the gang without its spares, by the usual search on a draft from which
+// candidates are taken. It clears the cheapest nodes, twice as many each time, until the gang fits.
+// The lowest precedence goes first, and what a budget would miss goes last. Then the candidates
+// that need not go come back.
 std::optional<Eviction> find_gang_victims(PreemptionContext& context);
 
 // Spares each victim without whom the gang fits somehow, on these nodes or others.
 void spare_by_searching(PreemptionContext& context, Eviction& eviction);
 
-// For when the victims that a greedy search took first have used up what a VictimRule allows. It
-// tries the sets that the rule allows, one domain at a time, and misses none if they are few.
+// Use this when the victims that a greedy search took first have used up what a VictimRule allows.
+// It tries the sets that the rule allows, one domain at a time, and misses none if they are few.
 std::optional<Eviction> find_legal_victims(PreemptionContext& context);
 
 // The searches for a gang's victims share these. A search leaves the trial as it was.
@@ -101,23 +93,23 @@ Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Memb
 std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assignment> assignments,
                                    std::vector<Candidate> candidates);
 
-// Where a gang goes and whom it evicts, in terms that outlast the snapshot.
+// A plan says where a gang goes and whom it evicts, in terms that outlast the snapshot.
 struct PlacementPlan {
   std::vector<Assignment> assignments{};
   std::vector<std::string> ids{};  // The victims, in alphabetical order.
   Cost cost{};
 };
 
-// One thread's.
+// A preemptor belongs to one thread.
 class Preemptor {
  public:
   Preemptor(Evaluator& evaluator, Chooser& chooser) : memory_{evaluator, chooser} {}
 
   struct Refused {
     Refusal why = Refusal::impossible;
-    std::vector<Reason> budgets{};  // the strict ones that stood in the way
+    std::vector<Reason> budgets{};  // The strict budgets that stood in the way.
 
-    // To the failure of the placement without any eviction.
+    // Adds this refusal to the failure that the placement had without any eviction.
     void add_to(Failure& failure) &&;
   };
 
@@ -127,7 +119,7 @@ class Preemptor {
   std::optional<PlacementPlan> repair(const Snapshot& view, const PreemptionRequest& request,
                                       const PlacementPlan& earlier);
 
-  // On a table that has changed: whether they may all still go, must, and cost no more.
+  // Returns whether on a changed table the plan's victims all may go, must go, and cost no more.
   bool still_holds(const Snapshot& view, const PreemptionRequest& request,
                    const PlacementPlan& plan);
 

@@ -65,7 +65,7 @@ std::vector<Unit> VictimFilter::group(std::vector<Candidate>& candidates, bool b
     if (const table::TenureRecord own = tenure(each); own.is_spare == 0)
       with_core.insert(own.job.word);
   }
-  // For each candidate: where its unit is to stand, and whether it is by itself.
+  // Each entry has where a candidate's unit is to stand, whether it is alone, and its index.
   std::vector<std::tuple<std::size_t, bool, std::size_t>> order;
   std::unordered_map<std::uint32_t, std::size_t> first_of_job;
   for (std::size_t i = 0; i < candidates.size(); ++i) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Whom a placement may evict, budgets apart, and who must go with whom.
+// A VictimFilter says whom a placement may evict, budgets apart, and who must go with whom.
 
 #include <unordered_map>
 #include <unordered_set>
@@ -11,7 +11,7 @@
 
 namespace berth::engine {
 
-// Containers that go together: a job's core, which is all but its spares, or any other one alone.
+// A unit is evicted whole. It is a job's core, which is all but its spares, or one other container.
 using Unit = std::span<const Candidate>;
 
 // Narrows the victims of a job that waited its turn. It serves one snapshot.
@@ -20,16 +20,16 @@ class VictimRule {
   virtual ~VictimRule() = default;
 
   [[nodiscard]] virtual bool ignores_precedence() const = 0;
-  // Whether a container of the class could be the first victim.
+  // Returns whether a container of the class could be the first victim.
   virtual bool admits(store::Ref<table::ClassRecord> of) = 0;
-  // Whether these may all go, in some order. If they may, so may any few of them.
+  // Returns whether these may all go, in some order. If they may, so may any subset of them.
   virtual bool allows(std::span<const Unit> /*units*/) { return true; }
-  // The same for one unit after another, each as the last so far. It is quicker, and stricter.
+  // These test one unit after another, each as the last so far. That is quicker, and stricter.
   virtual void start_taking() {}
   virtual bool take(Unit /*unit*/) { return true; }
 };
 
-// For one snapshot.
+// A filter serves one snapshot.
 class VictimFilter {
  public:
   // `rule` may be null.
@@ -48,7 +48,7 @@ class VictimFilter {
     return covers_alone(candidate) && (!has_jobs_ || covers_its_job(candidate));
   }
 
-  // All that go if the candidate does, itself included.
+  // Returns all that go if the candidate does, itself included.
   [[nodiscard]] Unit with_its_job(const Candidate& candidate) const;
   // Adds the rest of each job whose core has a container among them.
   void complete_jobs(std::vector<Candidate>& candidates) const;
@@ -61,11 +61,11 @@ class VictimFilter {
     return tenure_of(view_, candidate.container);
   }
 
-  // Whether the rule allows these victims, which include every job whole.
+  // Returns whether the rule allows these victims, which must include every job whole.
   [[nodiscard]] bool allows(std::vector<Candidate> victims) const;
   void start_taking() const;
   [[nodiscard]] bool take(Unit unit) const;
-  // Whether either of those has said no, so that another choice of victims might do.
+  // Returns whether allows() or take() has refused, so that another choice of victims might do.
   [[nodiscard]] bool has_objected() const { return has_objected_; }
 
  private:

@@ -9,7 +9,7 @@
 
 namespace berth::engine {
 
-// Of equals the oldest come first, and then they keep an order that depends only on the table.
+// Among equals the oldest come first, and then the order depends only on the table.
 template <class Key>
 void VictimSelector::sort_by(std::vector<Candidate>& candidates, const Key& key) {
   ranked_.clear();
@@ -30,8 +30,8 @@ class FewestVictims final : public VictimSelector {
  public:
   using VictimSelector::VictimSelector;
 
-  // Of one precedence the smallest come back first, which leaves the fewest victims. Only if those
-  // break a budget are other orders tried.
+  // Within a precedence the smallest come back first, which leaves the fewest victims. Only if
+  // those break a budget are other orders tried.
   std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
     filter_.complete_jobs(candidates);
     std::optional<VictimSet> best;
@@ -48,7 +48,7 @@ class FewestVictims final : public VictimSelector {
   }
 
   [[nodiscard]] Price limit_after(const Cost& best, Price /*cheapest*/) const override {
-    // As many victims may be younger, unless these have only just started.
+    // An equal number of victims could still win by being younger, unless these are the youngest.
     return {.top = best.top, .victims = best.victims + (best.age == -INT64_MAX ? 0 : 1)};
   }
 
@@ -106,7 +106,7 @@ class FewestVictims final : public VictimSelector {
     });
   }
 
-  // As many as can come back of those that the broken budgets cover, whatever their precedence.
+  // Brings back first the smallest candidates that the broken budgets cover, of any precedence.
   void shelter_smallest(std::vector<Candidate>& candidates, const BudgetCheck::Standings& broken) {
     double place = 0;
     sort_by(candidates, [&](const Candidate& candidate) {
@@ -157,7 +157,7 @@ class KubernetesVictims final : public VictimSelector {
     return choice;
   }
 
-  // As many victims may be younger, and more of the lowest precedence may weigh no more.
+  // A node can still win with as many victims that are younger, or with more that weigh no more.
   [[nodiscard]] Price limit_after(const Cost& best, Price cheapest) const override {
     const std::int64_t lightest = weight_of(cheapest.top);
     return {.top = best.top,
@@ -239,7 +239,7 @@ void VictimSelector::consider(std::span<const Candidate> candidates, Company com
   if (!best || cost < best->cost) best = {.victims = victims_, .cost = cost};
 }
 
-// Where company counts, one that comes back may let another that could not.
+// Where company counts, one candidate's return may allow another's, so this repeats until stable.
 bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company company,
                                   bool binds_spares) {
   constexpr std::size_t most_tries = 256;
@@ -264,7 +264,7 @@ bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company
   }
 }
 
-// Tries the ways of bringing back just enough of those that its `in` terms need.
+// Tries the ways of bringing back just enough of the candidates that the `in` terms need.
 bool VictimSelector::bring_company(std::size_t& tries) {
   std::set<std::pair<std::uint32_t, Slot>> tried;
   for (std::size_t i = 0; i < gone_.size() && tries > 0; ++i) {
@@ -290,7 +290,7 @@ bool VictimSelector::bring_all_company() {
   return true;
 }
 
-// As if one by one. But where a test is dear, a run that can all come back costs only one.
+// This acts as if units came back one by one, but a run that can all come back costs only one test.
 void VictimSelector::put_back(std::span<const Unit> units) {
   const auto has_lost_its_core = [&](Unit unit) {
     return !stopped_jobs_.empty() && stopped_jobs_.contains(filter_.tenure(unit[0]).job.word);

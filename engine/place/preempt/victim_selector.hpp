@@ -1,6 +1,6 @@
 #pragma once
 
-// Decides who must go, of some candidates that may, for containers that have their nodes: all go,
+// A VictimSelector decides which candidates must go, for containers that have their nodes. All go,
 // and then come back, the most important first, for as long as the containers still pass.
 
 #include <compare>
@@ -16,23 +16,24 @@
 
 namespace berth::engine {
 
-// What nodes are ranked by, in this order. The less the better.
+// Nodes are ranked by these fields, in this order, and lower is better. In Kubernetes' order,
+// `budgets_broken` counts victims beyond a budget, and `age` is of the most important victims.
 struct Cost {
-  std::size_t budgets_broken = 0;  // in Kubernetes' order: victims that are beyond a budget
+  std::size_t budgets_broken = 0;
   std::int32_t top = Price().top;
-  std::int64_t weight = 0;  // in Kubernetes' order: the sum of the precedences, each from the least
+  std::int64_t weight = 0;  // Kubernetes' order only: the sum of precedences, each above the least.
   std::int64_t victims = 0;
-  std::int64_t age = 0;  // the earliest start, negated; in Kubernetes' order, of the most important
+  std::int64_t age = 0;  // The earliest start of a victim, negated.
 
   friend auto operator<=>(const Cost&, const Cost&) = default;
 };
 
 struct VictimSet {
-  std::vector<Candidate> victims;  // the most important first. None could come back
+  std::vector<Candidate> victims;  // The most important is first. None could come back.
   Cost cost;
 };
 
-// It serves one snapshot. Each VictimOrder is a class that derives from it.
+// A selector serves one snapshot. Each VictimOrder has a class that derives from this one.
 class VictimSelector {
  public:
   static std::unique_ptr<VictimSelector> of(VictimOrder order, const Snapshot& view,
@@ -43,24 +44,24 @@ class VictimSelector {
       : view_(view), filter_(filter), eviction_trial_(eviction_trial), budgets_(budgets) {}
   virtual ~VictimSelector() = default;
 
-  // The eviction_trial has its steps. Returns nothing if it finds no victims that will do and that
-  // break no strict budget. It reorders the candidates, and adds the rest of their jobs.
+  // The EvictionTrial must have its assignments. Returns nothing if no victims will do without
+  // breaking a strict budget. It reorders the candidates, and adds the rest of their jobs.
   virtual std::optional<VictimSet> select(std::vector<Candidate>& candidates) = 0;
-  // The price that a node must be below to beat the best so far. No node is below `cheapest`.
+  // Returns the price that a node must be below to beat `best`. No node is below `cheapest`.
   [[nodiscard]] virtual Price limit_after(const Cost& best, Price cheapest) const = 0;
-  // The least that Cost::budgets_broken can be, if at least so many of the candidates must go.
+  // Returns a lower bound on Cost::budgets_broken, if at least so many of the candidates must go.
   std::size_t least_broken(std::span<const Candidate> candidates, std::int64_t victims);
   // Drops the candidates that cannot matter to a node which is below the limit.
   virtual void drop_dearer(std::vector<Candidate>& candidates, Price limit) const = 0;
-  // Whether a lone container's victims may be spared by placing it elsewhere.
+  // Returns whether a lone container's victims may be spared by placing it elsewhere.
   [[nodiscard]] virtual bool tries_other_nodes() const = 0;
 
-  // The strict budgets that have stood in its way.
+  // Returns the strict budgets that have stood in the selector's way.
   [[nodiscard]] const BudgetCheck::Standings& obstacles() const { return obstacles_; }
   void note_obstacle(const BudgetCheck::Standing* standing);
 
  protected:
-  // Whether candidates that a container needs beside it may be kept from the start.
+  // This says whether candidates that a container needs beside it may be kept from the start.
   enum class Company : std::uint8_t { kept, evicted };
 
   template <class Key>
@@ -82,7 +83,7 @@ class VictimSelector {
     Candidate candidate;
   };
 
-  // What `broken` becomes if one more budget has that many victims beyond its slack.
+  // Returns what `broken` becomes if one more budget has that many victims beyond its slack.
   [[nodiscard]] virtual std::size_t with_excess(std::size_t broken, std::size_t excess) const = 0;
 
   bool find_victims(std::span<const Candidate> candidates, Company company, bool binds_spares);
@@ -95,7 +96,7 @@ class VictimSelector {
 
   std::vector<Candidate> gone_;
   std::vector<Candidate> victims_;
-  std::unordered_set<std::uint32_t> stopped_jobs_;  // by Ref::word: their cores are among victims_
+  std::unordered_set<std::uint32_t> stopped_jobs_;  // jobs with an evicted core, by Ref::word
   std::vector<Ranked> ranked_;
 };
 
