@@ -27,7 +27,7 @@ auto read_back(const Table& handle, std::optional<store::Position> position, con
   return table.read(reader);
 }
 
-// Whether this is the node that had its slot at that version.
+// Returns whether the node already had its slot at that version.
 bool was_seated(const Snapshot& view, store::Ref<NodeRecord> node, Version version) {
   return node && view.get(node[&NodeRecord::seated_version]) <= version;
 }

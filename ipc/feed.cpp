@@ -1,4 +1,4 @@
-// A table as operations: its records, and its changes.
+// This file turns a table's records, and its changes, into JSON operations.
 
 #include <berth/feed.hpp>
 
@@ -42,9 +42,9 @@ std::vector<std::string> batched(std::vector<std::string> operations) {
   return lines;
 }
 
-// The log has an event for each entry, and a batch holds only so many operations, so they replay as
-// one `ask` for each application, and then its last `served`. No change but an allocation is moved
-// past.
+// The log has an event for each entry, and a batch holds only so many operations. So entries replay
+// as one `ask` for each application, and then its last `served`. They are moved past new
+// allocations only.
 std::vector<Change> with_asks_gathered(std::vector<Change> changes) {
   std::vector<Change> gathered;
   std::map<std::string, std::vector<ResourceRequest>> asks;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What is behind the public handles.
+// This file defines the state behind the public handles.
 
 #include <berth/scheduler.hpp>
 #include <berth/table.hpp>
@@ -26,13 +26,13 @@ namespace berth::inline BERTH_ABI {
 struct Table::State : table::SharedTable {
   using SharedTable::SharedTable;
 
-  // What writes remember from one to the next.
+  // Writes remember these from one to the next.
   struct Memos {
     engine::QueueMapper mapper;
     table::RecentReleases releases;
   };
 
-  // They are the writer lock's, so a rehearsal has its own.
+  // The writer lock guards these, so a rehearsal, which lacks the lock, has its own.
   Memos memos;
 };
 
@@ -41,17 +41,17 @@ struct PreparedRequest::State {
   [[nodiscard]] std::size_t bytes() const { return query.bytes(); }
 
   engine::Query query;
-  std::uint64_t table_serial = 0;  // of the attachment that it was last used with
+  std::uint64_t table_serial = 0;  // The serial of the table that it was last used with.
 };
 
 struct NodeSet::State {
   std::optional<Table> table;
   engine::Bitmap slots;
   Version version = 0;
-  // The commit from which names are looked up later. A private copy of the heap has no position.
+  // Names are looked up later from this commit. A private copy of the heap has no position.
   Version committed_version = 0;
   std::optional<store::Position> position;
-  std::optional<std::vector<std::string>> names;  // if the query looked them up
+  std::optional<std::vector<std::string>> names;  // Set if the query looked them up.
 
   [[nodiscard, gnu::visibility("hidden")]] std::vector<std::string> read_names(
       const store::Snapshot& view, std::size_t limit) const;
@@ -76,7 +76,7 @@ struct Scheduler::State {
   engine::Placer placer;
   engine::Granter granter;
   engine::JobStarter starter;
-  // Kept for their memory.
+  // These are kept to reuse their memory.
   std::vector<engine::Task> tasks;
   engine::Binding binding;
   engine::Bitmap slots;

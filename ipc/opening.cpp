@@ -1,6 +1,6 @@
-// Opening a table, and giving its name to a rebuilt one: to repair it, or to migrate it from an
-// earlier format. The name passes only when the new table is whole, so either can be killed and run
-// again.
+// This file opens a table, and gives its name to a rebuilt one: to repair it, or to migrate it from
+// an earlier format. The name passes only when the new table is whole, so either can be killed and
+// run again.
 
 #include <berth/error.hpp>
 #include <berth/table.hpp>
@@ -29,13 +29,13 @@ bool is_of_an_earlier_format(const Segment& segment) {
   return segment.format() < store::format_version;
 }
 
-// Calls `inspect` with the table's last commit, under its writer lock.
+// Rebuilds the table under its writer lock, after calling `inspect` with its last commit.
 template <class Inspect>
 void replace(const Segment& segment, const OpenOptions& options, const Inspect& inspect) {
   store::WriterLock lock(segment, options.lock_timeout);
   const std::lock_guard held(lock);
   std::string events;
-  const store::Transaction old(segment, events);  // undoes a dead writer's
+  const store::Transaction old(segment, events);  // This undoes a dead writer's changes.
   inspect(old);
   Segment successor = rebuild(segment, old, UnfinishedWork::resume,
                               [&](std::uint64_t bytes) { return segment.create_successor(bytes); });
@@ -75,7 +75,7 @@ void migrate(const Segment& segment, const OpenOptions& options, OldWriters old_
 
 std::pair<Segment, std::unique_ptr<store::Origin>> converted_copy(Segment segment) {
   const store::Position copied = segment.memory().header->committed;
-  // A migration that was killed leaves it retired: whole, and with no writer.
+  // A migration that was killed leaves the table retired: whole, and with no writer.
   const store::HeapCopy heap =
       segment.memory().header->retired != 0
           ? store::HeapCopy(store::Snapshot(segment.memory()))
@@ -86,7 +86,7 @@ std::pair<Segment, std::unique_ptr<store::Origin>> converted_copy(Segment segmen
   return {std::move(copy), std::make_unique<store::Origin>(std::move(segment), copied)};
 }
 
-// As readers see it, with no lock.
+// Audits the table as readers see it, with no lock.
 Audit audit_in_service(const Segment& segment) {
   try {
     Audit found = Table::open(segment.name(), {.read_only = true}).check();

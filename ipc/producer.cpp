@@ -55,7 +55,7 @@ Version write_level(table::SharedTable& table, const Start& start) {
   }
 }
 
-// Valid until the thread's next call.
+// The result is valid until the thread's next call.
 table::Description describe(const table::SharedTable& table, std::uint64_t levels,
                             const Allocation& allocation) {
   return engine::describe(allocation, levels, [&] { return table.read(engine::level_names); });
@@ -231,7 +231,7 @@ ConstraintChange Producer::put_constraint(const Constraint& constraint) {
     change.warnings = std::move(warnings);
     Constraint canonical = constraint;
     canonical.expression = to_text(tree);
-    // It will be parsed again for each request, and the canonical text can be the longer.
+    // The constraint is parsed again for each request, and its canonical text can be the longer.
     check_limit("bytes in an expression", canonical.expression.size(), limits::expression_bytes);
     return canonical;
   };

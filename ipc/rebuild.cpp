@@ -40,7 +40,7 @@ class Rebuilder {
       table::finish_bulk_work(fresh_);
       commit();
     });
-    // These are reached through their requests' lists, which may have lost some.
+    // Entries are reached through their requests' lists, which may have lost some.
     if (table::ask_index().size(fresh_) != rest.asks) {
       store::throw_damaged("a request has lost an entry");
     }
@@ -64,7 +64,7 @@ class Rebuilder {
     fresh_.commit();
   }
 
-  // `since` and `as_of` go by these, and each application's list is in their order.
+  // `since` and `as_of` go by allocations' versions, and each application's list is in their order.
   void restore_versions() {
     std::ranges::sort(dated_, {}, &Dated::first);
     for (const auto& [version, record] : dated_) {

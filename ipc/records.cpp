@@ -197,7 +197,7 @@ class OperationWriter {
 
   void put(std::string_view op, const auto& record) { add(operation(op, record)); }
 
-  // The operation would keep a field that is left out.
+  // The `node` operation keeps a field that is left out, so empty fields are written as null.
   void put(std::string_view op, const Node& node) {
     JsonWriter out = operation(op, node);
     if (node.partition.empty()) out.field("partition", nullptr);

@@ -19,7 +19,7 @@ namespace berth::inline BERTH_ABI {
 // so give it a HeapCopy's view.
 table::Remainder for_each_record(const store::Snapshot& view, const table::VisitRecord& visit);
 
-// Makes the change by the code that made it first.
+// Makes the change again, by the same code that first made it.
 void restore(store::Transaction& transaction, const table::Change& change);
 
 // Adds the JSON operations that make the change. A dump's are for an empty table. A feed's also

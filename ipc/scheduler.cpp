@@ -114,7 +114,7 @@ PreparedRequest Scheduler::prepare_cached(const Request& request) {
 std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common,
                                             const std::vector<std::string>& ids) {
   const auto levels = Internals::of(state_->table).read(engine::level_names);
-  // Parsed alone first, so that an error points into the caller's own text.
+  // The expression is parsed alone first, so that an error points into the caller's own text.
   if (!common.expression.empty())
     constraint::parse_expression(common.expression, {.levels = levels});
   std::vector<Member> members;

@@ -48,7 +48,7 @@ NodeState read_node_state(const Snapshot& view, store::Ref<table::NodeRecord> no
   return table::NodeStateReader(view).read(node);
 }
 
-// Outside the snapshot, which should be held no longer than it must.
+// Sorts outside the snapshot, which should be held no longer than it must.
 template <class Item, class Key>
 Listing<Item> sorted(Listing<Item> listing, const Key& key) {
   std::ranges::sort(listing.items, {}, key);
@@ -88,7 +88,7 @@ Table::Table(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 Table Table::create(std::string_view name, const CreateOptions& options) {
   auto segment = store::Segment::create(name, options);
-  segment.publish();  // all zeros is an empty table
+  segment.publish();  // A heap of zeros is an empty table.
   return Table(std::make_shared<State>(std::move(segment), OpenOptions().lock_timeout));
 }
 

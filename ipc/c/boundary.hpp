@@ -1,6 +1,6 @@
 #pragma once
 
-// What every function of <berth/berth.h> shares: no exception leaves it, and no NULL gets past it.
+// These helpers keep exceptions and NULL arguments from crossing the boundary of <berth/berth.h>.
 
 #include <berth/berth.h>
 #include <berth/error.hpp>
@@ -22,7 +22,7 @@ namespace berth::c {
 static_assert(BERTH_INVALID_ARGUMENT == static_cast<int>(ErrorCode::invalid_argument) &&
               BERTH_SYSTEM == static_cast<int>(ErrorCode::system));
 
-// For when there is no memory even for an error. It is never freed.
+// This is returned when there is no memory even for an error. It is never freed.
 inline berth_error out_of_memory{Error(ErrorCode::system, "out of memory")};
 
 template <class Work>
@@ -57,13 +57,13 @@ void require_size(const Struct& given) {
   }
 }
 
-// NULL is a struct of zeros.
+// A NULL pointer stands for a struct of zeros.
 template <class Struct>
 Struct or_defaults(const Struct* given) {
   if (given == nullptr) return {};
   Struct whole{};
   if constexpr (std::is_same_v<Struct, berth_place_options>) {
-    // Release 0.2 ended before `job`.
+    // In release 0.2 the struct ended before `job`.
     if (given->size == offsetof(Struct, job)) {
       std::memcpy(&whole, given, given->size);
       return whole;

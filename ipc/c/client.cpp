@@ -1,4 +1,4 @@
-// Clients in C: queries, views and placements.
+// This file has the C interface's clients: queries, views and placements.
 
 #include <berth/berth.hpp>
 
@@ -21,9 +21,9 @@ struct berth_client {
   berth::Operations operations;
   berth::json::Reader reader;
   berth::NodeSet nodes;
-  std::vector<berth::NodeSet> answers;  // kept for their memory
+  std::vector<berth::NodeSet> answers;  // These are kept to reuse their memory.
 
-  // What the caller has been given pointers into.
+  // The caller has been given pointers into these members.
   std::string text;
   std::vector<std::string> names;
   std::vector<berth::Allocation> placed;

@@ -1,4 +1,4 @@
-// Errors, tables and feeds in C.
+// This file has the C interface's errors, tables and feeds.
 
 #include <berth/feed.hpp>
 
@@ -161,7 +161,7 @@ berth_error* berth_feed_next(berth_feed* feed, int64_t timeout_ms, berth_receive
                              void* context, uint64_t* version) {
   return guarded([&] {
     require(feed, version);
-    // The feed moves on only once all has been taken.
+    // The feed moves on only once the callback has taken every operation.
     berth::Feed ahead = feed->feed;
     if (const auto update = ahead.next(std::chrono::milliseconds(timeout_ms))) {
       for (const std::string& operation : update->operations)

@@ -1,4 +1,4 @@
-// The operations that only read.
+// This file has the operations that only read.
 
 #include "operation.hpp"
 

@@ -188,7 +188,7 @@ void decode(const Value& value, Labels& labels, const Field& /*field*/) {
   for (const Value& label : value.members(limits::labels)) {
     if (!keys.insert(label.name()).second) reject_repeated(label);
     if (!label.is_text() && !label.is_list()) label.reject("a string or a list of strings");
-    // Checked before each value copies the key, so that a line cannot be multiplied in memory.
+    // The key is checked before each value copies it, or a line could be multiplied in memory.
     check_name("a label's key", label.name());
     for (const Value& item : label.is_list() ? label.items(limits::labels) : std::vector{label}) {
       labels.emplace(label.name(), item.text());

@@ -1,7 +1,7 @@
 #pragma once
 
-// From JSON to the library's plain values, by their tables of fields. Only types are checked here:
-// what a name or an expression may be is for the library to say.
+// These functions decode JSON into the library's plain values, by their tables of fields. Only
+// types are checked here: what a name or an expression may be is for the library to say.
 
 #include <berth/error.hpp>
 #include <berth/quantity.hpp>
@@ -26,8 +26,7 @@
 
 namespace berth::json {
 
-// Typed access to one line of JSON. A value of the wrong type throws an Error that names its field.
-
+// A Value gives typed access to JSON. The wrong type throws an Error that names the field.
 using Value = JsonValue;
 
 class Reader {
@@ -39,7 +38,7 @@ class Reader {
   simdjson::dom::parser parser_;
 };
 
-// An object whose fields have fixed names. A null field counts as absent, except to find().
+// This is an object whose fields have fixed names. A null field counts as absent, except to find().
 class Fields {
  public:
   // Throws for a field that comes twice or is not `known`: lists of names, separated by spaces.
@@ -48,7 +47,7 @@ class Fields {
   [[nodiscard]] const Value* find(std::string_view name) const;
   [[nodiscard]] const Value* given(std::string_view name) const;
   [[nodiscard]] const Value& required(std::string_view name) const;
-  // The fields that are given as false, 0, "", [] or {}.
+  // Returns the names of the fields that are given as false, 0, "", [] or {}.
   [[nodiscard]] std::vector<std::string> blank_names() const;
 
   // Throws if any of `names` is given, since `other` is.
@@ -69,10 +68,10 @@ class Fields {
 
 [[noreturn]] void reject_repeated(const Value& member);
 
-// The same error, said of one item of a list: "ops[2]: ...".
+// Returns the error with the item's position in front: "ops[2]: ...".
 Error error_in(std::string_view list, std::size_t index, const Error& error);
 
-// What `decode_item` makes of each item of a list.
+// Returns what `decode_item` makes of each item of a list.
 template <class Decoder>
 auto decode_each(const Value& list, std::size_t limit, const Decoder& decode_item) {
   std::vector<decltype(decode_item(list))> results;
@@ -86,13 +85,13 @@ auto decode_each(const Value& list, std::size_t limit, const Decoder& decode_ite
   return results;
 }
 
-// Some 270 years, so that every time is also a count of nanoseconds in 64 bits.
+// The limit is some 270 years, so that every time is also a count of nanoseconds in 64 bits.
 inline constexpr std::int64_t latest_ms = 8'500'000'000'000;
 
 // The library takes both kinds of selector as text. In JSON one is a string and one an object.
 bool is_json_selector(std::string_view selector);
 
-// The names of the record's fields that pass the test, separated by spaces.
+// Returns the names of the record's fields that pass the test, separated by spaces.
 template <class Record, class Test = bool (*)(const Field&)>
 std::string names_of(Test test = [](const Field&) { return true; }) {
   std::string names;
@@ -109,7 +108,7 @@ std::string names_of(Test test = [](const Field&) { return true; }) {
   return names;
 }
 
-// The fields of a request that a query takes, but for `app`; and those that only a placement does.
+// These name a request's fields: those of a query, except `app`, and those only for a placement.
 const std::string& query_fields();
 const std::string& placing_fields();
 

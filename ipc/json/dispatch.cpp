@@ -1,4 +1,4 @@
-// Finds a line's operation and runs it, alone or in a batch.
+// This file finds a line's operation and runs it, alone or in a batch.
 
 #include <berth/limits.hpp>
 #include <berth/operations.hpp>
@@ -39,7 +39,7 @@ const Operation& operation_of(const Value& object) {
   throw Error(ErrorCode::invalid_argument, message);
 }
 
-// An operation whose fields are all known.
+// A call is an operation whose fields are all known.
 struct Call {
   explicit Call(const Value& object)
       : operation(&operation_of(object)), fields(object, {"op", operation->fields}) {}

@@ -185,7 +185,7 @@ void encode_stats(JsonWriter& out, const Stats& stats) {
 }
 
 void encode_node_set(JsonWriter& out, const NodeSet& nodes) {
-  // Counted from the names, so that the two agree even if a node has left since the query.
+  // The names are counted, so that the two agree even if a node has left since the query.
   const auto names = nodes.names();
   out.field("count", names.size()).field("nodes", names);
 }

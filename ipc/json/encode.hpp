@@ -1,6 +1,6 @@
 #pragma once
 
-// From the library's plain values to fields. A record is written as its operation reads it.
+// These write the library's plain values as JSON. A record is written as its operation reads it.
 
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
@@ -12,7 +12,7 @@
 
 namespace berth::json {
 
-// What opens every good reply: `ok` and `version`.
+// Starts a successful reply, with `ok` and `version`.
 JsonWriter reply_header(Version version);
 
 // Writes the record's fields of those parts, leaving out those that have their defaults.

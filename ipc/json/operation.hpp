@@ -17,14 +17,14 @@ struct Context {
   Table table;
   Producer producer;
   Scheduler scheduler;
-  NodeSet nodes{};    // kept for its memory
-  Columns columns{};  // likewise
+  NodeSet nodes{};  // This and `columns` are kept to reuse their memory.
+  Columns columns{};
 
   // A program that speaks JSON cannot keep a PreparedRequest.
   PreparedRequest prepare(const Request& request) { return scheduler.prepare_cached(request); }
 };
 
-// What an operation returns, beside the fields that it writes.
+// An operation returns this, beside the fields that it writes.
 struct Result {
   Version version = 0;
   bool aborts_batch = false;

@@ -1,4 +1,4 @@
-// The operations that choose nodes.
+// This file has the operations that choose nodes.
 
 #include <berth/limits.hpp>
 #include <berth/roles.hpp>
@@ -14,7 +14,7 @@ std::string member_fields() {
   return query_fields() + " count min_count ids node " + placing_fields();
 }
 
-// It serves a Member, whose request is prepared, and a JobMember, whose request is not.
+// This serves a Member, whose request is prepared, and a JobMember, whose request is not.
 template <class AnyMember>
 AnyMember decode_member(const Fields& fields, AnyMember member) {
   fields.read("ids", member.ids);
@@ -42,7 +42,7 @@ auto decode_members(const Fields& fields, const Start& start) {
 
 std::vector<Member> prepare_gang(Context& context, const Fields& fields) {
   if (fields.given("members") != nullptr) {
-    // Compiled afresh, so that what is wrong with a member is found here, and names it.
+    // Each member is compiled afresh, so that an error is found here and names the member.
     return decode_members(
         fields, [&](const Request& request) { return Member{context.scheduler.prepare(request)}; });
   }
@@ -118,7 +118,7 @@ Result ask(Context& context, const Fields& fields, JsonWriter& out) {
   const Asked asked = context.producer.ask(app, requests);
   if (!quiet) list_outstanding(context.table, app, out);
   out.field_if_set("warnings", asked.warnings);
-  // Not the listing's: `list` since this version must find every grant that the ask leads to.
+  // This is not the listing's version: `list` since it must find every grant that the ask leads to.
   return {asked.version};
 }
 

@@ -1,4 +1,4 @@
-// The operations that tell the table what is true.
+// This file has the operations that tell the table what is true.
 
 #include <berth/limits.hpp>
 

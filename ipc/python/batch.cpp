@@ -1,5 +1,5 @@
-// `with table.batch()`. Python runs a signal handler only between its own instructions, so entering
-// and leaving are native: Ctrl-C cannot come between opening a batch and the block that ends it.
+// Python runs a signal handler only between its own instructions. `with table.batch()` enters and
+// leaves natively, so Ctrl-C cannot come between opening a batch and the block that ends it.
 
 #include <pthread.h>
 
@@ -113,7 +113,7 @@ class Batch {
  private:
   Table table_;
   bool dry_run_;
-  std::vector<std::uint64_t> tickets_;  // one for each `with` that it is in
+  std::vector<std::uint64_t> tickets_;  // There is one for each open `with`.
 };
 
 }  // namespace

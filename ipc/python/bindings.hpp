@@ -1,7 +1,7 @@
 #pragma once
 
-// The native half of the package: what must be fast, and what is no JSON operation. The rest is in
-// Python, on `apply`.
+// This is the native half of the package: what must be fast, and what is not a JSON operation. The
+// rest is written in Python, on `apply`.
 
 #include <pybind11/stl.h>
 #include <berth/berth.hpp>
@@ -10,7 +10,7 @@
 
 namespace berth::python {
 
-// A query's answer. Its memory goes back to its scheduler, for the next.
+// This is a query's answer. Its memory goes back to its scheduler, for the next query.
 struct Nodes {
   using Spares = std::vector<NodeSet>;  // guarded by the GIL
 
@@ -28,7 +28,7 @@ struct View {
   std::size_t counts = 0;
 };
 
-// Each keeps the whole list alive, and copies nothing.
+// Each item keeps the whole vector alive, and copies nothing.
 py::list as_list(const std::shared_ptr<std::vector<Allocation>>& allocations);
 
 void bind_batch(py::module_& module);

@@ -1,7 +1,7 @@
 #pragma once
 
-// How Python calls the library: with the GIL let go, so that Ctrl-C is heard, and never from inside
-// another call.
+// Python calls the library with the GIL released, in a way that lets Ctrl-C be heard, and never
+// from inside another call.
 
 #include <pybind11/pybind11.h>
 #include <berth/progress.hpp>
@@ -25,7 +25,7 @@ void require_free_thread();
 void forbid_thread();
 bool is_thread_free();
 
-// While it lives, no Python object may be touched.
+// While a WithoutGil exists, no Python object may be touched.
 class WithoutGil {
  public:
   WithoutGil();
@@ -91,8 +91,8 @@ class Loan {
   std::unique_ptr<Object> object_;
 };
 
-// An argument that is one of our objects. pybind11's own reference would let in one that __new__
-// made and nothing initialised.
+// This wraps an argument that is one of our objects. pybind11's own reference would let in one that
+// __new__ made and nothing initialised.
 template <class Object>
 struct Held : std::shared_ptr<Object> {};
 

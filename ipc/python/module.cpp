@@ -3,7 +3,7 @@
 namespace berth::python {
 namespace {
 
-PyObject* error_class = nullptr;  // never freed: a module's exception outlives the module
+PyObject* error_class = nullptr;  // This is never freed, since an exception can outlive its module.
 
 // A message may quote bytes that are not UTF-8.
 void raise_error(const Error& error) {

@@ -1,4 +1,4 @@
-// Answers that are too hot or too large to go through JSON.
+// This file binds the answers that are too frequent or too large to go through JSON.
 
 #include "bindings.hpp"
 #include "json/encode.hpp"
@@ -126,7 +126,7 @@ template <class Number>
 py::object array_over(std::span<const Number> column, const std::shared_ptr<View>& view) {
   const char* type = std::is_integral_v<Number> ? "=i8" : "=f8";
   const py::module_ numpy = py::module_::import("numpy");
-  if (column.empty()) return numpy.attr("empty")(0, type);  // it may have no address
+  if (column.empty()) return numpy.attr("empty")(0, type);  // It may have no address.
   const ColumnMemory memory{view, reinterpret_cast<std::uintptr_t>(column.data()), type};
   return numpy.attr("asarray")(std::make_shared<ColumnMemory>(memory));
 }

@@ -21,7 +21,7 @@ struct SharedScheduler {
   Loan<Worker> borrow() {
     return {idle, [&] {
               Worker made{Scheduler(table, options)};
-              if (options.seed) ++*options.seed;  // or two at work together would collide
+              if (options.seed) ++*options.seed;  // Equal seeds would make workers collide.
               return made;
             }};
   }
@@ -40,7 +40,7 @@ struct SharedRequest {
     idle.push_back(std::make_unique<PreparedRequest>(prepared));
   }
 
-  PreparedRequest first;  // only for its request(), which never changes
+  PreparedRequest first;  // This is used only for its request(), which never changes.
   std::vector<std::string> warnings;
   Loan<PreparedRequest>::Idle idle;
 };
@@ -51,7 +51,7 @@ class BorrowedRequest : public Loan<PreparedRequest> {
       : Loan(request.idle, [&] { return scheduler.prepare(request.first.request()); }) {}
 };
 
-// The requests of one call, which may name the same one many times.
+// Borrows the requests of one call, which may name the same one many times.
 class BorrowedRequests {
  public:
   const PreparedRequest& add(SharedRequest& request, Scheduler& scheduler) {
@@ -103,7 +103,7 @@ std::vector<std::shared_ptr<Nodes>> query_many(Self self,
   return answers;
 }
 
-// One that Python has let go has the memory, and the names, for the next. A loop holds the last
+// A view that Python has let go has the memory, and the names, for the next. A loop holds the last
 // while it asks for another, so two take turns.
 std::shared_ptr<View> unused_view(SharedScheduler& self) {
   std::swap(self.views[0], self.views[1]);

@@ -9,7 +9,7 @@ using TableSelf = const Held<Table>&;
 
 // ---- Operations
 
-// Python gives each thread its own.
+// The Python package gives each thread its own Operations.
 py::bytes apply(const Held<Operations>& self, const std::string& line) {
   const Reply reply = without_gil([&] { return self->apply(line); });
   if (reply.error) throw Error(*reply.error);

@@ -28,10 +28,10 @@ typedef struct berth_client berth_client;
 typedef struct berth_request berth_request;
 typedef struct berth_feed berth_feed;
 
-/* Such as "0.2.0". */
+/* Returns the release, such as "0.2.0". */
 const char* berth_library_version(void);
 
-/* As berth::ErrorCode. Later releases may add codes. */
+/* These are the values of berth::ErrorCode. Later releases may add codes. */
 enum {
   BERTH_INVALID_ARGUMENT = 1,
   BERTH_SYNTAX = 2,
@@ -57,7 +57,7 @@ berth_error* berth_table_create(const char* name, berth_table** table);
 berth_error* berth_table_open(const char* name, bool read_only, berth_table** table);
 /* Removes the name. Whoever has the table open keeps it. */
 berth_error* berth_table_destroy(const char* name);
-/* Its clients stay usable. */
+/* The table's clients stay usable. */
 void berth_table_free(berth_table* table);
 
 /* Sleeps until the table's version is past `*version`, which it updates, or until the timeout. */
@@ -70,9 +70,9 @@ berth_error* berth_table_version(berth_table* table, uint64_t* version);
 
 typedef struct berth_table_options {
   size_t size;
-  bool read_only; /* these two are for opening */
+  bool read_only; /* This and lock_timeout_ms are for opening. */
   int64_t lock_timeout_ms;
-  unsigned mode; /* and the rest for creating */
+  unsigned mode; /* This and the rest are for creating. */
   const char* group;
   uint64_t max_bytes;
   uint64_t journal_bytes;
@@ -104,16 +104,15 @@ berth_error* berth_table_batch(berth_table* table, berth_work work, void* contex
 berth_error* berth_table_dump(berth_table* table, berth_receiver receive, void* context,
                               uint64_t* version);
 
-/* ---- Feeds: the changes after a version, in order. One thread at a time. */
+/* ---- Feeds: the changes after a version, in order. A feed is for one thread at a time. */
 
 berth_error* berth_feed_new(berth_table* table, uint64_t after, berth_feed** feed);
 void berth_feed_free(berth_feed* feed);
-/* Gives the operations of the next version, or none at the timeout. `*version` is the last given.
- */
+/* Gives the next version's operations, or none at the timeout. `*version` is the last given. */
 berth_error* berth_feed_next(berth_feed* feed, int64_t timeout_ms, berth_receiver receive,
                              void* context, uint64_t* version);
 
-/* ---- Clients. One starts no threads, unless it is told to. */
+/* ---- Clients. A client starts no threads, unless it is told to. */
 
 typedef struct berth_client_options {
   size_t size;
@@ -137,26 +136,27 @@ berth_error* berth_apply(berth_client* client, const char* operation, const char
 berth_error* berth_prepare(berth_client* client, const char* json, berth_request** request);
 void berth_request_free(berth_request* request);
 
-/* How many nodes pass. */
+/* Counts the nodes that pass. */
 berth_error* berth_query(berth_client* client, const berth_request* request, size_t* count);
-/* The same for several requests, on one state of the table. `counts` has room for each. */
+/* Counts for several requests, on one state of the table. `counts` has room for each. */
 berth_error* berth_query_many(berth_client* client, const berth_request* const* requests,
                               size_t request_count, size_t* counts);
-/* The names of up to `limit` of the nodes that passed the client's last berth_query. */
+/* Gives the names of up to `limit` of the nodes that passed the client's last berth_query. */
 berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* const** names,
                                size_t* count);
 
-/* The best `most` of the nodes that pass, by the request's `score`, the best first. */
+/* Gives the best `most` of the nodes that pass, by the request's `score`, the best first. */
 berth_error* berth_top(berth_client* client, const berth_request* request, size_t most,
                        const char* const** names, const float** scores, size_t* count);
 
-/* The containers with `tag`, such as "all/web", in a node's domain of `scope`. */
+/* This counts the containers with `tag`, such as "all/web", in a node's domain of `scope`. */
 typedef struct berth_count {
   const char* scope;
   const char* tag;
 } berth_count;
 
-/* The client owns these two, as it does text. Later releases may add fields at the end. */
+/* The client owns the next two structs, as it does text. Later releases may add fields at the end.
+ */
 
 typedef struct berth_columns {
   uint64_t version;
@@ -175,14 +175,14 @@ typedef struct berth_placement {
   uint64_t version;
   const char* const* ids; /* if placed: one for each container */
   const char* const* nodes;
-  const char* explanation; /* if not: why, for people */
-  size_t count;            /* of `ids` and of `nodes` */
+  const char* explanation; /* if not placed: why, for people */
+  size_t count;            /* the length of `ids` and of `nodes` */
   const char* const* evicted;
   size_t evicted_count;
 } berth_placement;
 
-/* The nodes that pass, with what a scheduler needs to score them itself. `counts` may be NULL if
- * `count_count` is 0. */
+/* Gives the nodes that pass, with what a scheduler needs to score them itself. `counts` may be NULL
+ * if `count_count` is 0. */
 berth_error* berth_view(berth_client* client, const berth_request* request,
                         const berth_count* counts, size_t count_count,
                         const berth_columns** columns);
@@ -194,7 +194,7 @@ berth_error* berth_place(berth_client* client, const berth_request* request, siz
                          const char* const* ids, const char* node, int64_t lease_ms,
                          const berth_placement** placement);
 
-/* Their fields mean what they do in the `place` operation. */
+/* The fields of the next two structs mean what they do in the `place` operation. */
 
 typedef struct berth_member {
   size_t size;

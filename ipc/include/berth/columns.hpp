@@ -17,9 +17,9 @@ namespace detail {
 struct Internals;
 }
 
-// The nodes that pass a request, from one state of the table: a row for each, in no stated order.
-// Give the same one to view after view, and its memory and its names are reused. What it hands out
-// lasts until then.
+// Columns have a row for each node that passes a request in one state of the table, in no stated
+// order. Give the same object to view after view, and its memory and its names are reused. What it
+// hands out lasts until then.
 class BERTH_API Columns {
  public:
   Columns();
@@ -29,15 +29,15 @@ class BERTH_API Columns {
 
   [[nodiscard]] Version version() const noexcept;
   [[nodiscard]] std::size_t size() const noexcept;
-  // ErrorCode::not_found, here and below, for a row or a column that it lacks.
+  // This and the calls below throw ErrorCode::not_found for a row or a column that is not there.
   [[nodiscard]] const std::string& node(std::size_t row) const;
 
-  // Every one that the table has, in order.
+  // Returns the name of every resource that the table has, sorted.
   [[nodiscard]] std::vector<std::string> resources() const;
-  // In whole units: cores, bytes. Nothing is free where a node is overcommitted.
+  // Amounts are in whole units: cores, bytes. Nothing is free where a node is overcommitted.
   [[nodiscard]] std::span<const double> free(std::string_view resource) const;
   [[nodiscard]] std::span<const double> capacity(std::string_view resource) const;
-  // Of the Count with that index among those that were asked for.
+  // Returns the column for the Count with that index among those that were asked for.
   [[nodiscard]] std::span<const std::int64_t> counts(std::size_t index) const;
 
  private:

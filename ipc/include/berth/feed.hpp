@@ -12,11 +12,11 @@
 
 namespace berth::inline BERTH_ABI {
 
-// What one version changed.
+// An update is what one version changed.
 struct Update {
   Version version = 0;
-  // JSON operations, without line breaks. There is one, a `batch` if need be, unless that would
-  // pass the limits on a line or a batch.
+  // These are JSON operations, without line breaks. There is one, a `batch` if need be, unless that
+  // would pass the limits on a line or a batch.
   std::vector<std::string> operations{};
 };
 
@@ -27,16 +27,16 @@ struct Update {
 //   while (auto update = feed.next(1h)) std::ranges::for_each(update->operations, apply);
 class BERTH_API Feed {
  public:
-  // The changes from now on.
+  // Follows the changes from now on.
   explicit Feed(const Table& table);
-  // Those after a version. ErrorCode::fell_behind if the change log no longer has them all.
+  // Follows the changes after a version. Throws ErrorCode::fell_behind if the log has lost some.
   Feed(Table table, Version after);
 
-  // The next version, or nothing at the timeout; it waits as Table::wait does.
+  // Returns the next version, or nothing at the timeout; it waits as Table::wait does. Throws
   // ErrorCode::fell_behind if the change log no longer has it: start again from a dump.
   std::optional<Update> next(std::chrono::milliseconds timeout = {});
 
-  // The last that it gave, or the one that it started after.
+  // Returns the last version that the feed gave, or the one that it started after.
   [[nodiscard]] Version version() const { return version_; }
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// The JSON Lines operations of `berth apply`, for programs that carry them some other way.
+// These are the JSON Lines operations of `berth apply`, for programs that carry them another way.
 
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
@@ -19,11 +19,11 @@ namespace berth::inline BERTH_ABI {
 
 struct Reply {
   bool ok = false;
-  std::string line{};            // one JSON object, without a line break
-  std::optional<Error> error{};  // why it is not ok
+  std::string line{};            // One JSON object, without a line break.
+  std::optional<Error> error{};  // This is set if the reply is not ok.
 };
 
-// One thread at a time: give each thread its own.
+// Only one thread may use an Operations at a time, so give each thread its own.
 class BERTH_API Operations {
  public:
   explicit Operations(Table table, const SchedulerOptions& options = {});
@@ -39,7 +39,7 @@ class BERTH_API Operations {
   std::unique_ptr<State> state_;
 };
 
-// Results of the C++ interface, as the reply lines that carry them.
+// These turn results of the C++ interface into the reply lines that carry them.
 BERTH_API std::string to_json(const Error& error);
 BERTH_API std::string to_json(const NodeSet& nodes);
 BERTH_API std::string to_json(const TopNodes& top);

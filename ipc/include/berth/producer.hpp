@@ -23,18 +23,18 @@ struct Released {
 struct Admission {
   Version version = 0;
   std::string queue{};
-  std::optional<std::string> rejection{};  // why the queue rules refused it
+  std::optional<std::string> rejection{};  // Why the queue rules refused the application.
 };
 
 struct ConstraintChange {
   Version version = 0;
-  bool existed = false;  // so it was replaced, or removed
+  bool existed = false;  // The key was in use, so a constraint was replaced or removed.
   std::vector<std::string> warnings{};
 };
 
 struct Asked {
   Version version = 0;
-  std::vector<std::string> warnings{};  // of what cannot be granted as the table stands
+  std::vector<std::string> warnings{};  // These say what cannot be granted as the table stands.
 };
 
 // Tells the table what is true. Any number of threads may share one.
@@ -50,13 +50,13 @@ class BERTH_API Producer {
   Version put_node(const Node& node);
   // Creates the node or changes some fields.
   Version update_node(const NodeUpdate& update);
-  // Releases its allocations too, in steps. An unknown node is an error.
+  // Removes the node and releases its allocations, in steps. An unknown node is an error.
   Released remove_node(std::string_view name);
 
-  // In steps. A repeat is harmless; another label for the same name is an error.
+  // Declares a level, in steps. A repeat is harmless; another label for the same name is an error.
   Version put_level(const Level& level);
-  // Frees a label scope, in steps. ErrorCode::conflict while a container, a stored constraint, a
-  // resource request or a job names it. An unknown name is harmless.
+  // Frees a label scope, in steps. Throws ErrorCode::conflict while a container, a stored
+  // constraint, a resource request or a job names it. An unknown name is harmless.
   Version remove_level(std::string_view name);
   Version put_partition(const Partition& partition);
 
@@ -75,7 +75,7 @@ class BERTH_API Producer {
   // Releases all the job's containers, in steps, or withdraws it if it waits. An unknown name is
   // harmless.
   Released release_job(std::string_view name);
-  // Ends the lease and keeps the allocation. ErrorCode::not_found once it has expired.
+  // Ends the lease and keeps the allocation. Throws ErrorCode::not_found once it has expired.
   Version confirm(std::string_view id);
   // Makes these the node's allocations (their own `node` may be empty). Spares leases, and whatever
   // changed after `as_of`. One that is there keeps what a repeat may leave out.
@@ -83,7 +83,7 @@ class BERTH_API Producer {
                 std::optional<Version> as_of = {});
 
   ConstraintChange put_constraint(const Constraint& constraint);
-  // By key: `expression` is not looked at.
+  // Finds the constraint by its key, and ignores `expression`.
   ConstraintChange remove_constraint(const Constraint& constraint);
 
   // Each replaces the one of its name. A quota binds Scheduler::place and schedule, not allocate.
@@ -100,7 +100,7 @@ class BERTH_API Producer {
   Asked ask_at(std::string_view app, const ResourceRequest& common,
                const std::vector<std::string>& hosts, const std::vector<std::string>& racks = {});
   // Leaves a job for Scheduler::schedule to start. A repeat is harmless, whether the job waits or
-  // runs. ErrorCode::conflict if it differs in more than its times.
+  // runs. Throws ErrorCode::conflict if it differs in more than its times.
   Asked submit(const Job& job);
   // Replaces the partition's reservation, or with no job removes it. `schedule` does this itself:
   // dumps and feeds carry held room in this way.
@@ -112,7 +112,7 @@ class BERTH_API Producer {
   // From now on put_application asks these rules, and a write must name a declared application.
   // Applications keep their queues, and created queues stay.
   Version put_queues(const QueueRules& rules);
-  // The same from text, as Table::queues gives it, adding its created queues.
+  // Loads the rules from text, as Table::queues gives it, and adds its created queues.
   Version put_queues(const QueueState& state);
 
  private:

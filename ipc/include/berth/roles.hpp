@@ -9,7 +9,7 @@
 
 namespace berth::inline BERTH_ABI {
 
-// A role-group document, read and checked. Copies share it, and any number of threads may use it.
+// Roles is a role-group document, read and checked. Copies share it, and so may threads.
 //
 // Instances stay where they are unless their node no longer suits them. The application's other
 // allocations are left alone.
@@ -18,7 +18,7 @@ class BERTH_API Roles {
   // `text` is YAML or JSON. Messages about it begin with `source`, such as its file's name.
   explicit Roles(std::string_view text, std::string_view source = "roles");
 
-  // What apply() would do to this state of the table. It takes no lock.
+  // Returns what apply() would do to this state of the table. It takes no lock.
   [[nodiscard]] RolePlan plan(const Table& table, std::string_view app) const;
 
   // Plans, and commits the plan in one transaction. What fits is placed even if the rest does not.

@@ -20,8 +20,8 @@
 
 namespace berth::inline BERTH_ABI {
 
-// A request, parsed and compiled. It stays right however the table changes. Copies share one
-// program, which is rebuilt in place when a stored constraint changes: use them on one thread.
+// A prepared request is parsed and compiled, and stays right however the table changes. Copies
+// share one program, which is rebuilt in place when a policy changes: use them on one thread.
 class BERTH_API PreparedRequest {
  public:
   [[nodiscard]] const Request& request() const noexcept;
@@ -34,7 +34,7 @@ class BERTH_API PreparedRequest {
   std::shared_ptr<State> state_;
 };
 
-// The answer to a query. Give the same one to query after query, and its memory is reused.
+// A NodeSet is the answer to a query. Give the same one to each query, and its memory is reused.
 //
 // Names are looked up when asked for. If that is long after the query, a node that has since left
 // the table or its rack may be missing from them; a node that did not pass is never among them.
@@ -52,7 +52,7 @@ class BERTH_API NodeSet {
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] bool empty() const noexcept;
   [[nodiscard]] bool contains(std::string_view node) const;
-  // The first `limit`, in no stated order.
+  // Returns up to `limit` names, in no stated order.
   [[nodiscard]] std::vector<std::string> names(std::size_t limit = SIZE_MAX) const;
 
  private:
@@ -61,34 +61,33 @@ class BERTH_API NodeSet {
   std::unique_ptr<State> state_;
 };
 
-// Identical containers of a gang.
+// A member is some identical containers of a gang.
 struct Member {
   PreparedRequest request;
   std::size_t count = 1;
-  // One for each container, or none to have them made up. With ids a retry is safe: a repeat
-  // returns the first answer.
+  // Give one id for each container, or none to have them made up. With ids a retry is safe: a
+  // repeat returns the first answer.
   std::vector<std::string> ids{};
-  std::string node{};  // the caller's own choice, checked and committed
-  // With it, as many of `count` are placed as fit, and `ids` are used in order.
+  std::string node{};  // The caller's own choice of node, which is checked and committed.
+  // If this is set, as many of `count` are placed as fit, and `ids` are used in order.
   std::optional<std::size_t> min_count{};
 };
 
-// The same gang, to submit as a job.
+// Converts a gang into the members of a job, for Producer::submit.
 BERTH_API std::vector<JobMember> job_members(const std::vector<Member>& gang);
 
-// The answer to `schedule`. Its items are the containers of resource requests, in the order
-// granted.
+// In this answer to `schedule`, the items are the containers of resource requests, as granted.
 struct Scheduled : Listing<Allocation> {
-  std::vector<StartedJob> started{};    // In the order started.
-  std::vector<Reservation> reserved{};  // By partition.
+  std::vector<StartedJob> started{};    // These are in the order in which they started.
+  std::vector<Reservation> reserved{};  // These are in order of partition.
 };
 
 struct SchedulerOptions {
-  // For batches and very large tables. 0: one for each core. 1: only the calling thread.
+  // Threads serve batches and very large tables. 0 is one for each core, and 1 only the caller's.
   unsigned threads = 0;
-  // Breaks ties between nodes. By default each scheduler has its own, so that they seldom collide.
+  // The seed breaks ties between nodes. By default each scheduler's differs, so few collide.
   std::optional<std::uint64_t> seed{};
-  // Steps, of a few microseconds each, that a gang's search may take after its first dead end.
+  // A gang's search may take this many steps, of a few microseconds each, after its first dead end.
   // Then it answers Refusal::gave_up.
   std::uint32_t backtrack_budget = 100'000;
 };
@@ -102,34 +101,34 @@ class BERTH_API Scheduler {
   ~Scheduler();
 
   [[nodiscard]] PreparedRequest prepare(const Request& request);
-  // The same for a caller that asks the same things again and again: equal requests share one
-  // compiled form, which the scheduler's cache keeps. Use the result on this thread alone.
+  // Works like prepare(), for a caller that asks the same things again and again: equal requests
+  // share one compiled form, which the scheduler's cache keeps. Use the result on this thread only.
   [[nodiscard]] PreparedRequest prepare_cached(const Request& request);
-  // The members of a placement spec: "zk(3),notin,node,zk:hbase(5),in,rack,zk". Each is `common`
-  // with the entry's tag added and its expression ANDed. Any `ids` go to the containers in the
-  // order written.
+  // Prepares the members of a placement spec: "zk(3),notin,node,zk:hbase(5),in,rack,zk". Each is
+  // `common` with the entry's tag added and its expression ANDed. Any `ids` go to the containers in
+  // the order written.
   [[nodiscard]] std::vector<Member> prepare_spec(std::string_view spec, const Request& common,
                                                  const std::vector<std::string>& ids = {});
 
-  // The nodes that pass the global, application and request constraints. No lock and no system
-  // call; no allocation either, unless the table has outgrown the last query's working memory or a
-  // stored constraint has changed.
+  // Finds the nodes that pass the global, application and request constraints. It takes no lock and
+  // makes no system call. Nor does it allocate, unless the table has outgrown the last query's
+  // working memory or a stored constraint has changed.
   void query(const PreparedRequest& request, NodeSet& nodes);
-  // The same, and looks the names up at once, so that none is missing however the table changes.
+  // Queries, and looks the names up at once, so that none is missing however the table changes.
   void query_with_names(const PreparedRequest& request, NodeSet& nodes);
-  // Many queries on one state of the table, spread over threads. The spans are of one size.
+  // Runs many queries on one state of the table, spread over threads. The spans are of one size.
   void query(std::span<const PreparedRequest> requests, std::span<NodeSet> answers);
 
-  // The best `most` of the nodes that pass, by the request's score alone. Without one, each has 0.
+  // Returns the best `most` nodes that pass, by the request's score alone. Without one, each has 0.
   [[nodiscard]] TopNodes top(const PreparedRequest& request, std::size_t most);
 
-  // Every constraint in force and how many nodes it rejects; with `node`, also what it saw there.
+  // Lists each constraint in force, how many nodes it rejects, and with `node` what it saw there.
   [[nodiscard]] Explanation explain(const PreparedRequest& request, std::string_view node = {});
-  // For each of `nodes`, the first constraint that fails there (without `rejected`), or nothing.
+  // Returns for each node the first constraint that fails there (without `rejected`), or nothing.
   [[nodiscard]] std::vector<std::optional<Reason>> objections(const PreparedRequest& request,
                                                               std::span<const std::string> nodes);
-  // The nodes that pass, with what a scheduler needs to score them itself. It then commits its
-  // choice with Member::node.
+  // Reads the nodes that pass, with what a scheduler needs to score them itself. It then commits
+  // its choice with Member::node.
   void view_columns(const PreparedRequest& request, const std::vector<Count>& counts,
                     Columns& columns);
 
@@ -145,18 +144,18 @@ class BERTH_API Scheduler {
   Outcome move(std::string_view id, const MoveOptions& options = {});
   // Cordons the nodes, and moves what can move. It commits a few moves at a time.
   Moves drain(const DrainOptions& options);
-  // Likewise in steps. It makes no move that breaks another container's constraint.
+  // Moves containers, a few at a time. It makes no move that breaks another container's constraint.
   Moves rebalance(const RebalanceOptions& options);
 
   // Starts waiting jobs and grants resource requests, in their order, until none fits. Each start
   // is one transaction, and no other scheduler serves the same ones. Keep the Scheduler from call
   // to call: it remembers what waits.
   Scheduled schedule(const ScheduleOptions& options = {});
-  // The quotas that held a request back in the last schedule().
+  // Returns the quotas that held a request back in the last schedule().
   [[nodiscard]] std::vector<Reason> quotas_reached() const;
-  // The outstanding requests of one application or all, by application, priority and id.
+  // Lists the outstanding requests of one application or all, by application, priority and id.
   [[nodiscard]] Listing<Pending> pending(std::string_view app = {});
-  // The jobs of one application or all: those that run, and then those that wait, oldest first.
+  // Lists the jobs of one application or all: those that run, then those that wait, oldest first.
   [[nodiscard]] Listing<JobState> jobs(std::string_view app = {});
 
  private:
@@ -165,7 +164,7 @@ class BERTH_API Scheduler {
   std::unique_ptr<State> state_;
 };
 
-// The instruction set that queries run on, such as "AVX2".
+// Returns the instruction set that queries run on, such as "AVX2".
 BERTH_API std::string_view instruction_set();
 
 }  // namespace berth::inline BERTH_ABI

@@ -21,20 +21,20 @@ namespace detail {
 struct Internals;
 }
 
-// Values read from one state of the table.
+// A listing has values that were read from one state of the table.
 template <class Item>
 struct Listing {
   Version version = 0;
   std::vector<Item> items{};
 };
 
-// A process's attachment to a table. Copies share it, and any number of threads may use it.
+// A Table is a process's attachment to a table. Copies share it, and any thread may use it.
 //
-// A name without a slash is a POSIX shared-memory object; one with a slash is a file's path.
-// Every read sees one committed state, takes no lock and never waits for a writer.
+// A name without a slash is a POSIX shared-memory object; one with a slash is a file's path. Every
+// read sees one committed state, takes no lock and never waits for a writer.
 class BERTH_API Table {
  public:
-  // Others see the table whole or not at all. ErrorCode::conflict if the name is taken.
+  // Others see the table whole or not at all. Throws ErrorCode::conflict if the name is taken.
   static Table create(std::string_view name, const CreateOptions& options = {});
   // A table of an earlier format is upgraded, unless a process of an earlier release is writing to
   // it. Read-only, it is left alone and converted into a copy, whose reads fail with
@@ -42,8 +42,8 @@ class BERTH_API Table {
   static Table open(std::string_view name, const OpenOptions& options = {});
   // Removes the name, unless it is not a table's. Attached processes keep what they have.
   static void destroy(std::string_view name);
-  // Destroys it, and attached processes get ErrorCode::bad_table from then on, so that none goes on
-  // writing to a table that nobody can open. `berth destroy` does this.
+  // Destroys the table, and attached processes get ErrorCode::bad_table from then on, so that none
+  // goes on writing to a table that nobody can open. `berth destroy` does this.
   static void retire(std::string_view name);
   // Rebuilds a table that fails check(), or is from another boot, from its records, and returns
   // what was wrong. If nothing was, it is left as it is. Attached processes get
@@ -65,7 +65,7 @@ class BERTH_API Table {
   [[nodiscard]] Listing<Application> applications() const;                      // by id
   [[nodiscard]] Listing<Allocation> allocations(
       const AllocationFilter& filter = {}) const;  // by id
-  // Those that pass the filter and are `violating`, whether or not it says so, and why.
+  // Lists the allocations in violation, and why. The filter's `violating` need not be set.
   [[nodiscard]] Listing<Violation> violations(const AllocationFilter& filter = {}) const;
   [[nodiscard]] Listing<QuotaState> quotas() const;        // by name
   [[nodiscard]] Listing<QueueShare> shares() const;        // by name
@@ -74,7 +74,7 @@ class BERTH_API Table {
   [[nodiscard]] Listing<Level> levels() const;             // as declared
   [[nodiscard]] Listing<Partition> partitions() const;     // by name
   [[nodiscard]] std::optional<QueueState> queues() const;  // nothing until rules are loaded
-  // Outstanding resource requests, of one application or all; by id, then priority, id and name.
+  // Lists outstanding requests, of one application or all, by application, priority, id and name.
   [[nodiscard]] Listing<Ask> asks(std::string_view app = {}) const;
 
   // Recomputes every column from the records, on a private copy, and compares.
@@ -93,9 +93,9 @@ class BERTH_API Table {
   // of this attachment, one transaction. Its reads see its writes. If `work` throws, or a write in
   // it failed, nothing is kept. Other writers wait meanwhile, so keep it short.
   Version batch(const std::function<void()>& work) const;
-  // The same on a private draft: each call in `work` answers as it would in a batch, and nothing is
-  // kept. It takes no lock, and works on a read-only handle. If writers outrun it, `work` is broken
-  // off by an exception that it must let pass, and runs again from the start.
+  // Runs a batch on a private draft: each call in `work` answers as it would in a batch, and
+  // nothing is kept. It takes no lock, and works on a read-only handle. If writers outrun it,
+  // `work` is broken off by an exception that it must let pass, and runs again from the start.
   void dry_run(const std::function<void()>& work) const;
 
  private:
