@@ -1,4 +1,4 @@
-"""Runs the examples in the README and the manual, and follows their links.
+"""Runs the examples in the README and the manual, and follows their links to the headings.
 
 In a `console` block each command must print what follows it, where `...` stands for any text. Each
 page starts afresh, and has an empty table `prod` unless it creates that itself. A block whose first
@@ -7,6 +7,7 @@ line is a comment such as `# nodes.csv` is that file.
 An `sh` block needs root or a cluster, or never ends. Its subcommands and options must exist.
 """
 
+import collections
 import functools
 import json
 import os
@@ -53,6 +54,36 @@ def blocks(page, language):
 
 def prose(page):
     return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    """What GitHub names the page's headings. A name that is taken gets a number: `c`, `c-1`."""
+    uses = collections.Counter()
+    for heading in re.findall(r"^#+ (.*)", prose(page), re.MULTILINE):
+        name = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        yield f"{name}-{uses[name]}" if uses[name] else name
+        uses[name] += 1
+
+
+def field_tables():
+    """Each table of fields.hpp by name, with the names that its fields have in JSON."""
+    source = (ROOT / "shm/model/fields.hpp").read_text()
+    tables = re.findall(r"(?:BERTH_FIELDS\(|std::tuple )(\w+)(.*?);", source, re.DOTALL)
+    assert sum(rows.count("BERTH_FIELD(") for _, rows in tables) == source.count("BERTH_FIELD(")
+    for table, rows in tables:
+        fields = set()
+        for member, options in re.findall(r"BERTH_FIELD\((\w+)([^)]*)", rows):
+            # A flattened field has no name in JSON, and its own fields have a table.
+            if "flattened" not in options:
+                renamed = re.search(r'\.name = "(\w+)"', options)
+                fields.add(renamed[1] if renamed else member)
+        yield table, fields
+
+
+def names_in_code(text):
+    """The names that stand alone in backticks, as `rack?` does, or in a list: `{scope, tag}`."""
+    spans = [span for span in re.findall(r"`([^`]+)`", text) if re.fullmatch(r"\w+\??|{.*}", span)]
+    return set(re.findall(r"\w+", " ".join(spans)))
 
 
 @functools.cache
@@ -226,7 +257,26 @@ class DocsTest(CommandTest):
             for line in filter(re.compile(r'\{"op":.*\}$').match, lines):
                 self.assertTrue(json.loads(self.berth("apply", table, stdin=line).stdout)["ok"])
 
-    def test_each_link_leads_somewhere(self):
-        for page in PAGES:
-            for target in re.findall(r"\]\((?!http)([^)#]+)", prose(page)):
-                self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
+    def test_each_link_leads_to_a_file_and_its_heading(self):
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+            for link in re.findall(r"\]\((?!http)([^)]+)", prose(page)):
+                with self.subTest(page.name, link=link):
+                    path, _, anchor = link.partition("#")
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, list(anchors(target)))
+
+    def test_the_operations_page_has_every_field(self):
+        # Many records have a `name` or a `node`, so one paragraph or table must have all of a
+        # record's fields.
+        text = prose(ROOT / "docs/operations.md")
+        passages = [names_in_code(passage) for passage in text.split("\n\n")]
+        tables = dict(field_tables())
+        # An allocation has every field of a container but this one, which only a request has.
+        tables["container_fields"].remove("ignore_cordon")
+        tables["Request"] = {"ignore_cordon"}
+        for table, fields in tables.items():
+            with self.subTest(table):
+                missing = min((fields - passage for passage in passages), key=len)
+                self.assertEqual(missing, set())
