@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "names.hpp"
+#include "preemptor.hpp"
 #include "reclaim.hpp"
 
 namespace berth::engine {
@@ -10,13 +11,6 @@ namespace {
 
 // A reservation's searches, of which there may be a few dozen, each get this part of the budget.
 constexpr std::size_t planning_divisor = 16;
-
-void drop_spares(std::vector<Member>& members) {
-  for (Member& member : members) {
-    member.count -= std::exchange(member.spare, 0);
-    member.ids = member.ids.first(std::min(member.count, member.ids.size()));
-  }
-}
 
 }  // namespace
 
@@ -203,7 +197,7 @@ std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& c
     with_spares.add(member.query->request(), member.count);
   const bool spares_take_claimed_room = takes_claimed_room(waiter, with_spares);
   const auto attempt = [&](std::vector<Member> members, VictimRule* rule, bool may_have_spares) {
-    if (!may_have_spares || spares_take_claimed_room) drop_spares(members);
+    if (!may_have_spares || spares_take_claimed_room) members = least_gang(members);
     ++memory_.searches;
     return memory_.placer.start(
         view_, members, options,

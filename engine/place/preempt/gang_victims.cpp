@@ -11,12 +11,13 @@
 #include "table/index/topology.hpp"
 
 namespace berth::engine {
-// Every search but one that could prove the gang hopeless gets this fraction of the budget.
-constexpr std::size_t probing_divisor = 64;
 
 std::vector<Member> least_gang(std::span<const Member> members) {
   std::vector<Member> least(members.begin(), members.end());
-  for (Member& member : least) member.count -= std::exchange(member.spare, 0);
+  for (Member& member : least) {
+    member.count -= std::exchange(member.spare, 0);
+    member.ids = member.ids.first(std::min(member.count, member.ids.size()));
+  }
   return least;
 }
 

@@ -51,7 +51,8 @@ class LegalSetSearch {
       return std::nullopt;
     }
     ++searches_;
-    Finding finding = search_on(context_, trial_, members_, context_.request.search_budget / 64);
+    Finding finding =
+        search_on(context_, trial_, members_, context_.request.search_budget / probing_divisor);
     auto* assignments = std::get_if<std::vector<Assignment>>(&finding);
     if (assignments == nullptr) return std::nullopt;
     if (auto eviction = choice_for(context_, std::move(*assignments), gone_of(units_.size())))

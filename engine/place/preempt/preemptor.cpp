@@ -9,6 +9,9 @@
 namespace berth::engine {
 namespace {
 
+// Finds the node whose victims cost the least, for one container that is within its quotas. It is a
+// branch and bound. A node is tried only if two bounds say that it could beat the best so far: one
+// from columns, which rules out nearly all, and then the CostEstimator's.
 class NodeSearch {
  public:
   explicit NodeSearch(PreemptionContext& context)
@@ -136,10 +139,6 @@ std::vector<Candidate> candidates_of(PreemptionContext& context, const Placement
 
 }  // namespace
 
-std::optional<Eviction> find_cheapest_node(PreemptionContext& context) {
-  return NodeSearch(context).run();
-}
-
 void Preemptor::Refused::add_to(Failure& failure) && {
   if (why == Refusal::gave_up) failure.why = why;
   std::ranges::move(budgets, std::back_inserter(failure.explanation.reasons));
@@ -153,7 +152,7 @@ std::optional<Eviction> Preemptor::search(PreemptionContext& context) {
   const auto& [members, options, closeness, budget, rule] = context.request;
   const bool is_lone = members.size() == 1 && members[0].least() == 1 && !closeness.within &&
                        quota_check(context.view, members).passes();
-  auto eviction = is_lone ? find_cheapest_node(context) : find_gang_victims(context);
+  auto eviction = is_lone ? NodeSearch(context).run() : find_gang_victims(context);
   if (!eviction && context.filter.has_objected()) eviction = find_legal_victims(context);
 
   if (!eviction || (is_lone && !context.selector->tries_other_nodes())) return eviction;

@@ -67,11 +67,6 @@ struct PreemptionContext {
   bool is_in_doubt = false;  // If set, a failure does not prove that there are no victims.
 };
 
-// Finds the node whose victims cost the least, for one container that is within its quotas. It is a
-// branch and bound. A node is tried only if two bounds say that it could beat the best so far: one
-// from columns, which rules out nearly all, and then the CostEstimator's.
-std::optional<Eviction> find_cheapest_node(PreemptionContext& context);
-
 // Finds victims for the gang without its spares, by the usual search on a draft from which
 // candidates are taken. It clears the cheapest nodes, twice as many each time, until the gang fits.
 // The lowest precedence goes first, and what a budget would miss goes last. Then the candidates
@@ -85,8 +80,12 @@ void spare_by_searching(PreemptionContext& context, Eviction& eviction);
 // It tries the sets that the rule allows, one domain at a time, and misses none if they are few.
 std::optional<Eviction> find_legal_victims(PreemptionContext& context);
 
-// The searches for a gang's victims share these. A search leaves the trial as it was.
+// Every search but one that could prove the gang hopeless gets this fraction of the budget.
+inline constexpr std::size_t probing_divisor = 64;
+
+// Returns the gang without its spares.
 std::vector<Member> least_gang(std::span<const Member> members);
+// Searches for the gang on the trial, and leaves the trial as it was.
 Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Member> members,
                   std::size_t budget);
 // Brings back those of the candidates that the containers do not need gone.
