@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pages import ROOT, table
+from pages import ROOT, publish, table
 
 GPU = "nvidia.com/gpu"
 PODS = "namespaces/default/pods"
@@ -82,6 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder")
     parser.add_argument("folder", type=Path, help="it has the trace's CSV files")
+    parser.add_argument("--docs", action="store_true", help="rewrite the figures in docs/")
     chosen = parser.parse_args()
     nodes = read_rows(chosen.folder / "openb_node_list_all_node.csv")
     listed = read_rows(chosen.folder / "openb_pod_list_default.csv")
@@ -104,7 +105,10 @@ def main() -> None:
         with control_plane.ControlPlane() as cluster:
             rows.append(row(title, replay(cluster, is_berth, nodes, pods)))
         print(*rows[-1], flush=True)
-    print(table([f"of {gpus} GPUs", f"the list's {len(listed)} pods", f"{len(pods)} pods"], rows))
+    text = table([f"of {gpus} GPUs", f"the list's {len(listed)} pods", f"{len(pods)} pods"], rows)
+    print(text)
+    if chosen.docs:
+        publish("kube-packing", text)
 
 
 if __name__ == "__main__":
