@@ -264,8 +264,11 @@ class Parser {
     std::string made;
     for (std::size_t i = 1; i < rest.size() && rest[i] != '\n'; ++i) {
       if (rest[i] == rest[0] && in_.accept(rest.substr(0, i + 1))) return made;
-      if (rest[i] == '\\' && !is_raw && rest.substr(++i).find_first_of("\\'\"") != 0)
-        in_.fail(rest.substr(i - 1), "Berth does not know this escape");
+      if (rest[i] == '\\' && !is_raw) {
+        ++i;
+        if (rest.substr(i).find_first_of("\\'\"") != 0)
+          in_.fail(rest.substr(i - 1), "Berth does not know this escape");
+      }
       made += rest[i];
     }
     in_.fail(rest, "the string does not end");

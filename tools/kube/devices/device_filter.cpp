@@ -107,6 +107,7 @@ Verdict DeviceFilter::add_wants(const ResourceClaim& claim, Demand& demand) cons
 
 std::vector<NodeTerms> DeviceFilter::affinities() const {
   std::vector<NodeTerms> all;
+  all.reserve(allocated_.size());
   for (const auto& [key, allocation] : allocated_) all.push_back(allocation->nodes);
   return all;
 }

@@ -15,6 +15,7 @@ namespace berth::kube {
 std::vector<std::string> device_claim_keys(const PodFacts& pod) {
   constexpr std::size_t longest_stem = 200;
   std::vector<std::string> keys;
+  keys.reserve(pod.devices.claims.size() + 1);
   for (const DeviceClaimUse& use : pod.devices.claims) keys.push_back(pod.space + '/' + use.claim);
   if (pod.devices.extended.empty()) return keys;
   const PodName name = PodName::of(pod.id);

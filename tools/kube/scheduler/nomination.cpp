@@ -90,8 +90,8 @@ std::optional<Nomination> nominate(const Table& table, Mirror& mirror, Scheduler
       mirror, scheduler, pods, prepared.members, prepared.options.within, [&](const auto& kept) {
         return VictimSearch(table, scheduler, pods, kept, prepared.options).run();
       });
-  release_claims(mirror,
-                 pods);  // As in kube-scheduler, a nominee has no right to a volume or a device.
+  // As in kube-scheduler, a nominee has no right to a volume or a device.
+  release_claims(mirror, pods);
   if (!plan.placed() && prepared.options.evict.empty()) return std::nullopt;
   Nomination nomination;
   Producer producer(table);
