@@ -237,6 +237,19 @@ class Waiting(LiveTest):
         self.place_of("urgent")
         self.assertNotIn("equal", self.places())
 
+    def test_a_claim_for_one_pod_is_kept_for_a_nominee_on_every_node(self):
+        anywhere = volume("v", "a1")
+        del anywhere["spec"]["nodeAffinity"]
+        nominee = user("nominee", "c", schedulerName="other", priority=5)
+        nominee["status"] = {"nominatedNodeName": "a1"}
+        self.api.put(*bound(claim("c", mode="ReadWriteOncePod"), anywhere))
+        self.api.put(nominee, user("equal", "c", priority=5))
+        self.schedule()
+        self.says("equal", "volume in use")
+        self.api.put(user("higher", "c", priority=6))
+        self.assertEqual(self.place_of("higher"), "a1")
+        self.assertNotIn("equal", self.places())
+
     def test_victims_are_sought_only_where_the_volume_is(self):
         self.api.put(ours("cheap", "32", on="a1", priority=-5), ours("dear", "32", on="b1"))
         self.api.put(volume("v", "b1"), claim("c"), user("urgent", "c", priority=9))

@@ -120,10 +120,9 @@ class Translator {
     }
   }
 
-  // Each use has the disk's tag, and an exclusive use a second. A disk's name may be any text.
+  // Each use has the disk's tag, and an exclusive use a second.
   void add_mount(const InlineMount& mount, bool is_newcomer) {
-    const std::string tag =
-        fmt::format("{}{:x}", volume_prefix, std::hash<std::string>()(mount.disk));
+    const std::string tag = volume_tag(mount.disk);
     const std::string exclusive = tag + ".exclusive";
     request_.tags.push_back(tag);
     if (mount.is_exclusive) request_.tags.push_back(exclusive);
@@ -207,6 +206,11 @@ std::string target_of(const Spaces& spaces, Selector pods, const Requirements& m
     return fmt::format("app-id/{}/{}", *spaces->begin(), bracketed(*pods));
   if (spaces) pods->push_back({.key = namespace_label, .values = {spaces->begin(), spaces->end()}});
   return "all/" + bracketed(*pods);
+}
+
+// A disk's name may be any text.
+std::string volume_tag(const std::string& disk) {
+  return fmt::format("{}{:x}", volume_prefix, std::hash<std::string>()(disk));
 }
 
 Requirement without(std::string key) {

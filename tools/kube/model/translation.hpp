@@ -83,6 +83,8 @@ bool selects(const AffinityTerm& term, const std::string& space, const PodFacts&
              const ClusterFacts& cluster);
 // `pods` selects by the pods' own labels, and `marks` by those that Berth adds.
 std::string target_of(const Spaces& spaces, Selector pods, const Requirements& marks = {});
+// Returns the tag of the pods that use an inline disk, or a ReadWriteOncePod claim with this key.
+std::string volume_tag(const std::string& disk);
 Requirement without(std::string key);
 // Notes the key in the translation. Returns nothing if no node has it, or if it has no scope.
 std::optional<std::string> scope_for(const std::string& key, const ClusterFacts& cluster,

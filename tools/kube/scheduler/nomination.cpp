@@ -90,7 +90,7 @@ std::optional<Nomination> nominate(const Table& table, Mirror& mirror, Scheduler
       mirror, scheduler, pods, prepared.members, prepared.options.within, [&](const auto& kept) {
         return VictimSearch(table, scheduler, pods, kept, prepared.options).run();
       });
-  // As in kube-scheduler, a nominee has no right to a volume or a device.
+  // As in kube-scheduler, a nominee has no right to a free volume or device.
   release_claims(mirror, pods);
   if (!plan.placed() && prepared.options.evict.empty()) return std::nullopt;
   Nomination nomination;
@@ -115,6 +115,17 @@ std::optional<Nomination> nominate(const Table& table, Mirror& mirror, Scheduler
     return !victim || std::ranges::count(plan.allocations, victim->node, &Allocation::node) == 0;
   });
   return plan.placed() ? std::optional(std::move(nomination)) : std::nullopt;
+}
+
+void keep_to_nominees(const Table& table, const Pod& pod, Member& member) {
+  for (const ClaimUse& use : pod.volumes.claims) {
+    const std::string tag = volume_tag(claim_key(pod.id, use));
+    if (std::ranges::count(member.request.request().tags, tag) == 0) continue;
+    for (const Allocation& user : table.allocations({.tag = "all/" + tag}).items) {
+      if (user.id.starts_with(nominated_prefix) && user.id != nomination_id(pod.id))
+        member.node = user.node;
+    }
+  }
 }
 
 void ForeignNominations::put(const std::string& id, std::optional<Pod> pod, Binder& binder) {

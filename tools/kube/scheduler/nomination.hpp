@@ -35,6 +35,10 @@ std::optional<Nomination> nominate(const Table& table, Mirror& mirror, Scheduler
                                    const Binder& binder, std::span<const Pod* const> pods,
                                    const PreparedPods& prepared);
 
+// A room keeps other pods from its ReadWriteOncePod claim only on its own node. So this keeps the
+// pod to that node, where it either waits or takes the room.
+void keep_to_nominees(const Table& table, const Pod& pod, Member& member);
+
 // Holds rooms for the pods that other schedulers have nominated.
 class ForeignNominations {
  public:

@@ -271,6 +271,8 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
   }
   prepared.options.may_evict =
       foreign_.hold(table_, *mirror_, binder_, pods.back()->priority.value_or(0));
+  for (std::size_t i = 0; i < pods.size(); ++i)
+    keep_to_nominees(table_, *pods[i], prepared.members[i]);
   reservation_.release_if_enough(*mirror_, pods, prepared);
   const Outcome outcome =
       place_pods(*mirror_, scheduler_, pods, prepared.members, prepared.options);
