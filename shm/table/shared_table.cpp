@@ -80,6 +80,16 @@ void finish_abandoned_work(store::Writer& writer) {
   }
 }
 
+// A level reads much and writes little for each node, so the journal alone would let it run long.
+void advance_until_pause(Transaction& transaction, ReleasedIds* released) {
+  constexpr std::size_t most_steps = 2048;
+  for (std::size_t steps = 0; has_bulk_work(transaction) && !transaction.has_grown_long();
+       ++steps) {
+    if (steps == most_steps && can_pause_bulk_work(transaction)) return;
+    advance_bulk_work(transaction, released);
+  }
+}
+
 // Paused work belongs to its attendant, so a later writer must not become the attendant meanwhile.
 bool may_pause(store::Writer& writer) {
   return !has_paused_work(writer.transaction()) && writer.attend();
@@ -114,8 +124,7 @@ Version SharedTable::finish(store::Writer& writer, ReleasedIds* released) {
     bool is_done = false;
     bool pauses = false;
     try {
-      while (has_bulk_work(transaction) && !transaction.has_grown_long())
-        advance_bulk_work(transaction, released);
+      advance_until_pause(transaction, released);
       is_done = !has_bulk_work(transaction);
       pauses = !is_done && can_pause_bulk_work(transaction) && may_pause(writer);
       if (pauses) swap_paused_work(transaction);
