@@ -31,14 +31,11 @@ std::vector<std::string> read_names(const JsonValue& list) {
 
 // A term that tests a node's name is made to test the label that has it.
 NodeTerms read_device_nodes(const JsonValue& selector) {
-  if (!selector) return {Requirements()};
-  NodeTerms terms;
-  for (const JsonValue& each : selector["nodeSelectorTerms"].items()) {
-    Requirements term = read_node_term(each, true);
+  NodeTerms terms = read_node_terms(selector);
+  for (Requirements& term : terms) {
     for (Requirement& one : term) {
       if (one.is_field) one.key = node_name_label;
     }
-    if (!term.empty()) terms.push_back(std::move(term));
   }
   return terms;
 }

@@ -77,14 +77,9 @@ VolumeTraits read_traits(const JsonValue& object) {
 // Kubernetes tests a volume's affinity on a node's labels alone, so `matchFields` rules out
 // nothing.
 NodeTerms read_volume_affinity(const JsonValue& required) {
-  if (!required) return {Requirements()};
-  NodeTerms terms;
-  for (const JsonValue& each : required["nodeSelectorTerms"].items()) {
-    Requirements term = read_node_term(each, true);
-    if (term.empty()) continue;
+  NodeTerms terms = read_node_terms(required);
+  for (Requirements& term : terms)
     std::erase_if(term, [](const Requirement& one) { return one.is_field; });
-    terms.push_back(std::move(term));
-  }
   return terms;
 }
 
@@ -106,6 +101,16 @@ NodeTerms read_topologies(const JsonValue& topologies) {
 }
 
 }  // namespace
+
+NodeTerms read_node_terms(const JsonValue& selector) {
+  if (!selector) return {Requirements()};
+  NodeTerms terms;
+  for (const JsonValue& each : selector["nodeSelectorTerms"].items()) {
+    Requirements term = read_node_term(each, true);
+    if (!term.empty()) terms.push_back(std::move(term));
+  }
+  return terms;
+}
 
 PodVolumes read_pod_volumes(const JsonValue& pod) {
   PodVolumes volumes;

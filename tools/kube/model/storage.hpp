@@ -23,6 +23,9 @@ inline constexpr const char* selected_node_annotation = "volume.kubernetes.io/se
 // A node must meet one of the terms. A term with no requirement is met by every node.
 using NodeTerms = std::vector<Requirements>;
 
+// Every node meets a selector that is absent, and none meets an empty term.
+NodeTerms read_node_terms(const JsonValue& selector);
+
 // A disk takes one of the slots that a node has for its driver, however many pods use it there.
 struct Disk {
   std::string driver{};  // It is empty for a volume that takes no slot.
