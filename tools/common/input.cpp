@@ -1,7 +1,6 @@
 #include "input.hpp"
 
 #include <fcntl.h>
-#include <simdjson.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -75,10 +74,6 @@ void TextReader::refill() {
   const auto size = checked(read(file_.number(), block.data(), block.size()), failure_);
   ended_ = size == 0;
   char* input = bytes_.append(block.data(), static_cast<std::size_t>(size)).data();
-  if (encoding_ == "UTF-8" && simdjson::validate_utf8(bytes_)) {
-    unread_ = text_ = std::exchange(bytes_, {});
-    return;
-  }
   std::size_t left = bytes_.size();
   for (text_.clear(); left > 0;) {
     char* output = block.data();
