@@ -117,13 +117,13 @@ constexpr std::tuple kinds{
         .put = table::put_reservation},
     Kind<Quota>{.op = "quota", .null_field = "resources",
     .for_each = [](const Snapshot& view, const VisitRecord& visit) {
-      for (auto each : table::quota_index().by_name(view)) visit({read_quota(view, each)});
+      for (auto each : table::quota_index().in_order_of_key(view)) visit({read_quota(view, each)});
     },
     .put = [](Transaction& to, const Quota& quota) { table::put_quota(to, quota); }},
 
   Kind<Budget>{.op = "budget", .null_field = "min_running",
     .for_each = [](const Snapshot& view, const VisitRecord& visit) {
-      for (auto each : table::budget_index().by_name(view)) visit({read_budget(view, each).budget});
+      for (auto each : table::budget_index().in_order_of_key(view)) visit({read_budget(view, each).budget});
     },
     .put = [](Transaction& to, const Budget& each) { put_budget(to, engine::parse_budget(each)); }},
 

@@ -178,7 +178,7 @@ Listing<Violation> Table::violations(const AllocationFilter& filter) const {
 
 Listing<QuotaState> Table::quotas() const {
   return list(*state_, [](const Snapshot& view) {
-    return read_each(view, table::quota_index().by_name(view), table::read_quota_state);
+    return read_each(view, table::quota_index().in_order_of_key(view), table::read_quota_state);
   });
 }
 
@@ -188,7 +188,7 @@ Listing<QueueShare> Table::shares() const {
 
 Listing<BudgetState> Table::budgets() const {
   return list(*state_, [](const Snapshot& view) {
-    return read_each(view, table::budget_index().by_name(view), engine::read_budget_state);
+    return read_each(view, table::budget_index().in_order_of_key(view), engine::read_budget_state);
   });
 }
 

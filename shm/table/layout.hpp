@@ -48,6 +48,14 @@ __extension__ using Wide = __int128;
 // A location is a node's index in each scope, or `nowhere` where it has no domain.
 using Location = std::array<Index, scope_limit>;
 
+// A shelf lists records that are searched together: see index/shelves.hpp.
+template <class Record>
+struct Shelf {
+  Entry entry;
+  Ref<Record> first;
+  std::uint32_t size = 0;
+};
+
 // ---- Counts: see cells.hpp and columns.hpp
 
 struct Cells {
@@ -135,19 +143,13 @@ struct Posting {
 
 using TermColumn = std::array<Cells, scope_limit>;
 
-struct TermShelf {
-  Entry entry;
-  Ref<TermRecord> first;
-  std::uint32_t size = 0;
-};
-
 struct TermRecord {
   static constexpr std::uint32_t under_review = ~std::uint32_t{0};
 
   Entry entry;
   Links<TermRecord> on_shelf;
   Links<TermRecord> in_review;
-  Ref<TermShelf> shelf;
+  Ref<Shelf<TermRecord>> shelf;
   std::uint32_t retry_from = 0;  // The members needed to retry a failed build, or `under_review`.
   Bag<Posting> classes;
   std::uint32_t members = 0;
@@ -253,21 +255,13 @@ struct Lease {
   std::uint32_t unused = 0;
 };
 
-struct ConstraintShelf;
-
+// A shelf has one application's constraints, or global ones, that share a source tag or lack one.
 struct ConstraintRecord {
   Entry entry;  // key: application, source tags and name; payload: canonical text
   Links<ConstraintRecord> on_shelf;
   Links<ConstraintRecord> in_app;
-  Ref<ConstraintShelf> shelf;
+  Ref<Shelf<ConstraintRecord>> shelf;
   std::uint32_t unused = 0;
-};
-
-// A shelf lists one application's constraints, or global ones, that share a source tag or lack one.
-struct ConstraintShelf {
-  Entry entry;
-  Ref<ConstraintRecord> first;
-  std::uint32_t size = 0;
 };
 
 struct PartitionRecord {
@@ -277,24 +271,11 @@ struct PartitionRecord {
 
 // ---- Quotas and budgets: see allowances.hpp
 
-struct AllowanceShelf;
-
 struct AllowanceRecord {
   Entry entry;  // key: the name; payload: see allowances.cpp
   Links<AllowanceRecord> on_shelf;
-  Ref<AllowanceShelf> shelf;
+  Ref<Shelf<AllowanceRecord>> shelf;
   std::uint32_t unused = 0;
-};
-
-struct AllowanceShelf {
-  Entry entry;
-  Ref<AllowanceRecord> first;
-  std::uint32_t size = 0;
-};
-
-struct Allowances {
-  HashTable records;
-  HashTable shelves;
 };
 
 // ---- Queues: see queues.hpp
@@ -466,7 +447,6 @@ struct BulkWork {
     build_level,
     drop_level,
     release_job,  // The job is Jobs::ending.
-
   };
   Kind kind = Kind::none;
   Slot slot = 0;  // The next slot that work on a level will visit.
@@ -522,15 +502,18 @@ struct Root {
   QueuesRecord queues;
   std::uint64_t device_sets = 0;
   std::uint64_t nodes_stamp = 0;  // This takes a new, unique value whenever a node changes.
-  Allowances quotas;
-  Allowances budgets;
+  HashTable quotas;
+  HashTable quota_shelves;
+  HashTable budgets;
+  HashTable budget_shelves;
   std::uint64_t constraints_stamp = 0;  // This changes whenever a stored constraint does.
   Shares shares;
   std::uint64_t staged_scope = 0;  // The scope whose level is being built or dropped.
   std::uint64_t levels_stamp = 0;  // This takes a new, unique value when a level comes or goes.
   std::array<std::uint64_t, scope_limit> declared_at{};  // Each level's first levels_stamp.
   BulkWork paused_work;
-  Allowances staged_quotas;
+  HashTable staged_quotas;
+  HashTable staged_quota_shelves;
 };
 
 // log/signals.hpp describes signals.
@@ -563,61 +546,29 @@ std::string_view key_from(const References& references) {
   return {reinterpret_cast<const char*>(&references), sizeof references};
 }
 
-inline HashIndex<NodeRecord> node_index() {
-  return HashIndex<NodeRecord>(root[&Root::nodes]);
+template <class Record, const auto& Owner, auto Table>
+HashIndex<Record> index_at() {
+  return HashIndex<Record>(Owner[Table]);
 }
 
-inline HashIndex<AppRecord> app_index() {
-  return HashIndex<AppRecord>(root[&Root::apps]);
-}
-
-inline HashIndex<AllocationRecord> allocation_index() {
-  return HashIndex<AllocationRecord>(busy[&Busy::allocations]);
-}
-
-inline HashIndex<ClassRecord> class_index() {
-  return HashIndex<ClassRecord>(busy[&Busy::classes]);
-}
-
-inline HashIndex<RulesRecord> rules_index() {
-  return HashIndex<RulesRecord>(busy[&Busy::rules]);
-}
-
-inline HashIndex<TermRecord> term_index() {
-  return HashIndex<TermRecord>(root[&Root::terms]);
-}
-
-inline HashIndex<TermShelf> term_shelf_index() {
-  return HashIndex<TermShelf>(root[&Root::term_shelves]);
-}
-
-inline auto terms_on(Ref<TermShelf> shelf) {
-  return store::List<TermRecord, &TermRecord::on_shelf>(shelf[&TermShelf::first]);
-}
+// Each of these is a function that returns an index: `node_index().find(view, name)`.
+inline constexpr auto app_index = index_at<AppRecord, root, &Root::apps>;
+inline constexpr auto column_index = index_at<Column, root, &Root::columns>;
+inline constexpr auto constraint_index = index_at<ConstraintRecord, root, &Root::constraints>;
+inline constexpr auto domain_index = index_at<DomainRecord, root, &Root::domains>;
+inline constexpr auto node_index = index_at<NodeRecord, root, &Root::nodes>;
+inline constexpr auto resource_index = index_at<ResourceRecord, root, &Root::resources>;
+inline constexpr auto term_index = index_at<TermRecord, root, &Root::terms>;
+inline constexpr auto allocation_index = index_at<AllocationRecord, busy, &Busy::allocations>;
+inline constexpr auto ask_index = index_at<AskRecord, busy, &Busy::asks>;
+inline constexpr auto class_index = index_at<ClassRecord, busy, &Busy::classes>;
+inline constexpr auto holding_index = index_at<HoldingRecord, busy, &Busy::holdings>;
+inline constexpr auto request_index = index_at<RequestRecord, busy, &Busy::requests>;
+inline constexpr auto rules_index = index_at<RulesRecord, busy, &Busy::rules>;
 
 inline auto terms_under_review() {
   return store::List<TermRecord, &TermRecord::in_review>(
       root[&Root::column_work][&ColumnWork::first_under_review]);
-}
-
-inline HashIndex<Column> column_index() {
-  return HashIndex<Column>(root[&Root::columns]);
-}
-
-inline HashIndex<ResourceRecord> resource_index() {
-  return HashIndex<ResourceRecord>(root[&Root::resources]);
-}
-
-inline HashIndex<HoldingRecord> holding_index() {
-  return HashIndex<HoldingRecord>(busy[&Busy::holdings]);
-}
-
-inline HashIndex<DomainRecord> domain_index() {
-  return HashIndex<DomainRecord>(root[&Root::domains]);
-}
-
-inline HashIndex<ConstraintRecord> constraint_index() {
-  return HashIndex<ConstraintRecord>(root[&Root::constraints]);
 }
 
 inline auto allocations_on(Ref<NodeRecord> node) {
@@ -633,14 +584,6 @@ inline auto allocations_of(Ref<AppRecord> app) {
 inline auto constraints_of(Ref<AppRecord> app) {
   return store::List<ConstraintRecord, &ConstraintRecord::in_app>(
       app[&AppRecord::first_constraint]);
-}
-
-inline HashIndex<RequestRecord> request_index() {
-  return HashIndex<RequestRecord>(busy[&Busy::requests]);
-}
-
-inline HashIndex<AskRecord> ask_index() {
-  return HashIndex<AskRecord>(busy[&Busy::asks]);
 }
 
 inline auto requests_of(Ref<AppRecord> app) {

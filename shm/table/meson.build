@@ -4,7 +4,7 @@ table_lib = static_library(
   'bulk_work.cpp', 'formats/format1.cpp', 'index/cells.cpp', 'index/classes.cpp',
   'index/columns.cpp', 'index/devices.cpp', 'index/guards.cpp', 'index/resources.cpp',
   'index/selection.cpp', 'index/terms.cpp', 'index/topology.cpp', 'log/change_log.cpp',
-  'log/signals.cpp', 'records/allocations.cpp', 'records/allowances.cpp', 'records/apps.cpp',
+  'records/allocations.cpp', 'records/allowances.cpp', 'records/apps.cpp',
   'records/asks.cpp', 'records/description.cpp', 'records/jobs.cpp', 'records/leases.cpp',
   'records/levels.cpp', 'records/nodes.cpp', 'records/policies.cpp', 'records/queues.cpp', 'records/shares.cpp',
   'records/sync.cpp', 'shared_table.cpp',

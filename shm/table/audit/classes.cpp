@@ -132,28 +132,22 @@ class ClassAuditor : Findings {
       report(subject, "has the wrong classes");
     }
     if (record.column) check_counts(subject, view_.get(record.column), *expected.mapped().column);
-    if (!is_on_a_right_shelf(key, record.shelf)) report(subject, "is on the wrong shelf");
+    const auto shelves = shelves_for_term(key);
+    if (record.shelf ? !term_shelves().holds(view_, term, shelves) : !shelves.empty())
+      report(subject, "is on the wrong shelf");
     columns_ += record.column ? 1 : 0;
     shelved_ += record.shelf ? 1 : 0;
     under_review_ += record.retry_from == TermRecord::under_review ? 1 : 0;
   }
 
-  [[nodiscard]] bool is_on_a_right_shelf(std::string_view key, Ref<TermShelf> shelf) const {
-    const auto keys = shelves_for_term(key);
-    if (!shelf) return keys.empty();
-    return std::ranges::any_of(keys, [&](const std::string& each) {
-      return term_shelf_index().find(view_, each) == shelf;
-    });
-  }
-
   void check_lists() {
     std::size_t on_shelves = 0;
     bool sound = true;
-    for (const auto shelf : term_shelf_index().all(view_)) {
-      const std::size_t size = walk(terms_on(shelf), [&](Ref<TermRecord> term) {
+    for (const auto shelf : term_shelves().all(view_)) {
+      const std::size_t size = walk(records_on(shelf), [&](Ref<TermRecord> term) {
         sound = sound && view_.get(term[&TermRecord::shelf]) == shelf;
       });
-      sound = sound && size > 0 && size == view_.get(shelf[&TermShelf::size]);
+      sound = sound && size > 0 && size == view_.get(shelf).size;
       on_shelves += size;
     }
     if (!sound || on_shelves != shelved_) report("the table", "has wrong shelves of terms");

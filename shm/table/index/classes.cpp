@@ -128,7 +128,11 @@ void count_member(Transaction& transaction, Ref<ClassRecord> of, const Location&
   });
   if (has_counting_quotas(transaction)) charge_quotas(transaction, of, sign);
   if (counts_shares(transaction)) charge_queues(transaction, of, sign);
-  signal_member(transaction, of, location[node_scope], sign);
+  if (!newest_requests().first(transaction)) return;  // Nobody listens for signals.
+  for_each_signal_subject(transaction, of, [&](std::uint32_t subject) {
+    send_signal(transaction, sign > 0 ? rise_of(subject) : fall_of(subject));
+  });
+  if (sign < 0) send_signal(transaction, release_on(location[node_scope]));
 }
 
 Location location_of(const Snapshot& view, Ref<AllocationRecord> container) {

@@ -89,13 +89,11 @@ std::span<const store::Key> guard_shelves(const Newcomer& newcomer) {
 std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer,
                                   std::span<const store::Key> shelves) {
   // Most of the shelves do not exist, and each would be a cache miss of its own to rule out.
-  term_shelf_index().prefetch_buckets(view, shelves);
-  for (const store::Key key : shelves) term_shelf_index().prefetch_record(view, key);
+  term_shelves().prefetch_buckets(view, shelves);
+  for (const store::Key key : shelves) term_shelves().prefetch_record(view, key);
   std::vector<Guard> found;
   for (const store::Key key : shelves) {
-    const auto shelf = term_shelf_index().find(view, key);
-    if (!shelf) continue;
-    terms_on(shelf).for_each(view, [&](Ref<TermRecord> term) {
+    term_shelves().for_each_on(view, key, [&](Ref<TermRecord> term) {
       found.push_back(guard_from_key(key_of(view, term)));
       if (!binds(found.back(), newcomer)) found.pop_back();
     });
@@ -106,11 +104,8 @@ std::vector<Guard> guards_against(const Snapshot& view, const Newcomer& newcomer
 
 std::vector<std::string> holders_of(const Snapshot& view, const Guard& guard) {
   std::set<std::string> apps;
-  if (const auto term = term_index().find(view, guard_key(guard))) {
-    store::bag::for_each(view, view.get(term[&TermRecord::classes]), [&](Posting posting) {
-      apps.insert(key_of(view, view.get(posting.holder[&ClassRecord::app])));
-    });
-  }
+  for (const auto holder : classes_with(view, guard_key(guard)))
+    apps.insert(key_of(view, view.get(holder[&ClassRecord::app])));
   return {apps.begin(), apps.end()};
 }
 

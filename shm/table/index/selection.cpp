@@ -105,7 +105,7 @@ void ClassFinder::bind(const Snapshot& view, const Selection& selection) {
   if (selection.term_) add_test({&*selection.term_, 1});
   for (const Selection::Test& test : selection.tests_) {
     Bound& bound = add_test(test.terms);
-    if (test.shelf) bound.shelf = term_shelf_index().find(view, test.shelf->get());
+    if (test.shelf) bound.shelf = term_shelves().find(view, test.shelf->get());
     if (test.comparison) bound.comparison = &*test.comparison;
     bound.negated = test.negated;
     if (test.negated && bound.end == bound.first && !bound.shelf) tests_.pop_back();
@@ -138,7 +138,7 @@ std::span<const Ref<ClassRecord>> ClassFinder::find() {
   found_.clear();
   for (std::size_t i = driver_.first; i < driver_.end; ++i) add_candidates(terms_[i]);
   if (driver_.shelf) {
-    terms_on(driver_.shelf).for_each(*view_, [&](Ref<TermRecord> term) { add_candidates(term); });
+    records_on(driver_.shelf).for_each(*view_, [&](Ref<TermRecord> term) { add_candidates(term); });
     // A word may be both a tag and a key of one class.
     std::ranges::sort(found_, {}, &Ref<ClassRecord>::word);
     found_.erase(std::unique(found_.begin(), found_.end()), found_.end());

@@ -85,7 +85,7 @@ class ClassFinder {
   struct Bound {
     std::size_t first = 0;  // an index into terms_
     std::size_t end = 0;
-    Ref<TermShelf> shelf{};
+    Ref<Shelf<TermRecord>> shelf{};
     const Requirement* comparison = nullptr;
     bool negated = false;
     bool lacks_terms = false;

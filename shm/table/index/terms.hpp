@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "table/layout.hpp"
+#include "shelves.hpp"
 
 namespace berth::table {
 
@@ -47,8 +47,13 @@ inline std::uint32_t signature_of(store::Key term) {
   return (1U << (term.hash >> 27)) | (1U << ((term.hash >> 22) % 32));
 }
 
+inline constexpr auto term_shelves = shelves_at<TermRecord, &Root::term_shelves>;
+
 // Returns the keys of the shelves on which the term may stand. Only labels and guards have any.
 std::vector<std::string> shelves_for_term(std::string_view key);
+
+// Returns the classes that have the term, which need not exist.
+std::vector<Ref<ClassRecord>> classes_with(const Snapshot& view, store::Key term);
 
 // Finds the term or makes it. The caller posts a class on a new one in the same transaction.
 Ref<TermRecord> open_term(Transaction& transaction, store::Key key);
@@ -74,9 +79,6 @@ std::uint32_t broad_from(const Snapshot& view);
 void count_in_term(Transaction& transaction, Ref<TermRecord> term, const Location& location,
                    int sign, std::uint32_t broad);
 void prefetch_column(const Snapshot& view, Ref<TermRecord> term, const Location& location);
-
-// Frees the column of a term that has no members and is about to be erased.
-void forget_column(Transaction& transaction, Ref<TermRecord> term);
 
 // A tally is what the containers on one node add to each term's column, keyed by its Ref::word.
 using TermTally = std::map<std::uint32_t, std::int64_t>;

@@ -27,8 +27,6 @@ inline PolicySubject policy_subject(store::Key key) {
   return key.hash;
 }
 
-void note_policy_change(Transaction& transaction, PolicySubject subject);
-
 // The epoch changes whenever any policy stamp does.
 inline std::uint64_t policy_epoch(const Snapshot& view) {
   return view.get(root[&Root::policy_epoch]);
@@ -36,17 +34,6 @@ inline std::uint64_t policy_epoch(const Snapshot& view) {
 
 inline At<std::uint64_t> stamp_of_policy(PolicySubject subject) {
   return policy_stamps[subject % std::tuple_size_v<PolicyStamps>];
-}
-
-// A constraint or a guard may stand on any of several shelves. Choosing the emptiest spreads out
-// those that share a tag, so that a request with that tag does not walk them all.
-template <class Shelf>
-std::string emptiest_shelf(const Snapshot& view, HashIndex<Shelf> shelves,
-                           std::vector<std::string> keys) {
-  return std::move(*std::ranges::min_element(keys, {}, [&](const std::string& key) {
-    const auto shelf = shelves.find(view, key);
-    return shelf ? view.get(shelf[&Shelf::size]) : 0;
-  }));
 }
 
 // While requests are outstanding, writers note in a ring what they change, so that a scheduler
@@ -104,9 +91,19 @@ void for_each_signal_subject(const Snapshot& view, Ref<ClassRecord> of, const Vi
   });
 }
 
-// Both do nothing while no request is outstanding. `sign` is 1 if a member joins, -1 if it leaves.
-void send_signal(Transaction& transaction, Signal signal);
-void signal_member(Transaction& transaction, Ref<ClassRecord> of, Slot slot, int sign);
+// No signal is sent while no request is outstanding.
+inline void send_signal(Transaction& transaction, Signal signal) {
+  if (!newest_requests().first(transaction)) return;
+  const std::uint64_t number = transaction.add(busy[&Busy::signals], 1) - 1;
+  transaction.set(signal_ring[number % remembered_signals], signal);
+}
+
+inline void note_policy_change(Transaction& transaction, PolicySubject subject) {
+  const std::uint64_t stamp = transaction.unique_number();
+  transaction.set(root[&Root::policy_epoch], stamp);
+  transaction.set(stamp_of_policy(subject), stamp);
+  send_signal(transaction, change_of_policy(subject));
+}
 
 inline std::uint64_t signals_sent(const Snapshot& view) {
   return view.get(busy[&Busy::signals]);

@@ -21,45 +21,12 @@
 #include "text.hpp"
 
 namespace berth::table {
-
-std::vector<Ref<AllowanceRecord>> AllowanceIndex::by_name(const Snapshot& view) const {
-  return records_.in_order_of_key(view);
-}
-
-Ref<AllowanceRecord> AllowanceIndex::insert(Transaction& transaction, std::string_view name,
-                                            std::string_view payload,
-                                            std::vector<std::string> shelves) const {
-  const std::string key = emptiest_shelf(transaction, shelves_, std::move(shelves));
-  AllowanceRecord record;
-  record.shelf = shelves_.find_or_insert(transaction, key);
-  const auto added = records_.insert(transaction, name, record, payload);
-  list_of(record.shelf).push(transaction, added);
-  transaction.add(record.shelf[&AllowanceShelf::size], 1);
-  return added;
-}
-
-void AllowanceIndex::erase(Transaction& transaction, Ref<AllowanceRecord> record) const {
-  const auto shelf = transaction.get(record[&AllowanceRecord::shelf]);
-  list_of(shelf).remove(transaction, record);
-  if (transaction.add(shelf[&AllowanceShelf::size], -1) == 0) shelves_.erase(transaction, shelf);
-  records_.erase(transaction, record);
-}
-
-bool AllowanceIndex::can_find(const Snapshot& view, Ref<AllowanceRecord> record,
-                              const std::vector<std::string>& shelves) const {
-  const AllowanceRecord stored = view.get(record);
-  const auto is_its_shelf = [&](const std::string& key) {
-    return stored.shelf && shelves_.find(view, key) == stored.shelf;
-  };
-  if (find(view, key_of(view, record)) != record || std::ranges::none_of(shelves, is_its_shelf)) {
-    return false;
-  }
-  const List list = list_of(stored.shelf);
-  const auto before = stored.on_shelf.previous;
-  return (before ? list.next(view, before) : list.first(view)) == record;
-}
-
 namespace {
+
+constexpr auto staged_quotas = index_at<AllowanceRecord, root, &Root::staged_quotas>;
+constexpr auto quota_shelves = shelves_at<AllowanceRecord, &Root::quota_shelves>;
+constexpr auto staged_shelves = shelves_at<AllowanceRecord, &Root::staged_quota_shelves>;
+constexpr auto budget_shelves = shelves_at<AllowanceRecord, &Root::budget_shelves>;
 
 // A quota's payload is its value part, a Wide for what is used of each resource, and its own part.
 // A queue's use is counted in the tree of queues, so its Wides stay zero.
@@ -75,10 +42,6 @@ std::vector<std::string> quota_shelves_over(const Application& app) {
   return keys;
 }
 
-AllowanceIndex staged_quotas() {
-  return AllowanceIndex(root[&Root::staged_quotas]);
-}
-
 enum class Staged : std::uint8_t { left_out, included };
 
 // Returns the quotas of the application's id and tags, which keep their own counts.
@@ -87,9 +50,9 @@ std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, const Applic
   std::vector<Ref<AllowanceRecord>> found;
   const auto add = [&](Ref<AllowanceRecord> each) { found.push_back(each); };
   for (const auto& key : quota_shelves_over(app)) {
-    quota_index().for_each_on(view, key, add);
+    quota_shelves().for_each_on(view, key, add);
     if (staged == Staged::included && staged_quotas().size(view) != 0)
-      staged_quotas().for_each_on(view, key, add);
+      staged_shelves().for_each_on(view, key, add);
   }
   return found;
 }
@@ -101,17 +64,13 @@ void add_amounts(const Snapshot& view, Ref<ClassRecord> of, std::int64_t members
 }
 
 void add_amounts(const Snapshot& view, Ref<AppRecord> app, int sign, Amounts& sum) {
-  const auto term = term_index().find(view, term_key(TermKind::app, key_of(view, app)));
-  if (!term) return;
-  store::bag::for_each(view, view.get(term[&TermRecord::classes]), [&](Posting posting) {
-    add_amounts(view, posting.holder, std::int64_t{sign} * size_of(view, posting.holder), sum);
-  });
+  for (const auto of : classes_with(view, term_key(TermKind::app, key_of(view, app))))
+    add_amounts(view, of, std::int64_t{sign} * size_of(view, of), sum);
 }
 
 struct StoredQuota {
   Quota quota;
-  std::vector<Wide> used;  // by resource, in the quota's order
-  At<StoredWide> first_used;
+  At<StoredWide> first_used;  // There is one for each resource, in the quota's order.
 };
 
 StoredQuota read_stored(const Snapshot& view, Ref<AllowanceRecord> record) {
@@ -120,33 +79,37 @@ StoredQuota read_stored(const Snapshot& view, Ref<AllowanceRecord> record) {
   Decoder decoder(payload);
   decoder.take(only<part::value>(quota));
   const std::string_view rest = decoder.rest();
-  std::vector<Wide> used(quota.resources.size());
-  if (rest.size() < used.size() * sizeof(Wide)) store::throw_damaged("a quota is cut short");
-  for (std::size_t i = 0; i < used.size(); ++i)
-    std::memcpy(&used[i], &rest[i * sizeof(Wide)], sizeof(Wide));
-  Decoder(rest.substr(used.size() * sizeof(Wide))).take(only<part::own>(quota));
-  return {.quota = std::move(quota),
-          .used = std::move(used),
+  const std::size_t used_bytes = quota.resources.size() * sizeof(Wide);
+  if (rest.size() < used_bytes) store::throw_damaged("a quota is cut short");
+  return {.quota = decode<part::own>(std::move(quota), rest.substr(used_bytes)),
           .first_used = {stored_payload(view, record).offset + payload.size() - rest.size()}};
 }
 
 void charge(Transaction& transaction, Ref<AllowanceRecord> record, const Amounts& amounts) {
-  const auto [quota, used, first] = read_stored(transaction, record);
-  std::size_t line = 0;
+  auto [quota, used] = read_stored(transaction, record);
   for (const auto& entry : quota.resources) {
     if (const auto amount = amounts.find(entry.first); amount != amounts.end())
-      transaction.set(first + line, std::bit_cast<StoredWide>(used[line] + amount->second));
-    ++line;
+      transaction.set(used, std::bit_cast<StoredWide>(wide_at(transaction, used) + amount->second));
+    used = used + 1;
   }
 }
 
+Amounts charged_to(const Snapshot& view, Ref<AllowanceRecord> record) {
+  const auto [quota, first] = read_stored(view, record);
+  Amounts used;
+  for (const auto& entry : quota.resources)
+    used.emplace(entry.first, wide_at(view, first + used.size()));
+  return used;
+}
+
 void add_lines(const Snapshot& view, Ref<AllowanceRecord> record, std::vector<QuotaLine>& lines) {
-  const auto [quota, used, first] = read_stored(view, record);
+  const auto [quota, first] = read_stored(view, record);
   const std::string subject =
       quota.app.empty() ? "applications tagged " + quota.app_tag : "application " + quota.app;
-  auto its_use = used.begin();
+  std::size_t line = 0;
   for (const auto& [resource, most] : quota.resources)
-    lines.push_back({quota.name, subject, resource, most.thousandths(), *its_use++});
+    lines.push_back(
+        {quota.name, subject, resource, most.thousandths(), wide_at(view, first + line++)});
 }
 
 void erase_quota(Transaction& transaction, Ref<AllowanceRecord> record) {
@@ -155,6 +118,7 @@ void erase_quota(Transaction& transaction, Ref<AllowanceRecord> record) {
   } else {
     stop_using(transaction, queue_index().find(transaction, full_queue_path(queue)));
   }
+  quota_shelves().remove(transaction, record);
   quota_index().erase(transaction, record);
   note_change_of_shares(transaction);
 }
@@ -206,16 +170,9 @@ std::string payload_for(const Quota& quota) {
   return payload;
 }
 
-Amounts charged_to(const Snapshot& view, Ref<AllowanceRecord> record) {
-  const auto [quota, counted, first] = read_stored(view, record);
-  Amounts used;
-  auto its_use = counted.begin();
-  for (const auto& entry : quota.resources) used[entry.first] = *its_use++;
-  return used;
-}
-
 void drop_staged_quotas(Transaction& transaction) {
-  for (const auto record : staged_quotas().by_name(transaction)) {
+  for (const auto record : staged_quotas().in_order_of_key(transaction)) {
+    staged_shelves().remove(transaction, record);
     staged_quotas().erase(transaction, record);
     transaction.add(shares()[&Shares::counting_quotas], -1);
   }
@@ -243,7 +200,8 @@ std::string stage_quota(Transaction& transaction, const Quota& quota) {
   drop_staged_quotas(transaction);
   transaction.add(shares()[&Shares::counting_quotas], 1);
   std::string ticket = std::to_string(transaction.unique_number());
-  staged_quotas().insert(transaction, ticket, payload_for(quota), {shelf_of_quota(quota)});
+  const auto record = staged_quotas().insert(transaction, ticket, {}, payload_for(quota));
+  staged_shelves().add(transaction, record, {shelf_of_quota(quota)});
   return ticket;
 }
 
@@ -262,8 +220,8 @@ void put_quota(Transaction& transaction, const Quota& quota, const QuotaShortfal
     if (read_quota(transaction, replaced) == quota) return drop_staged_quotas(transaction);
     erase_quota(transaction, replaced);
   }
-  const auto record =
-      quota_index().insert(transaction, quota.name, payload_for(quota), {shelf_of_quota(quota)});
+  const auto record = quota_index().insert(transaction, quota.name, {}, payload_for(quota));
+  quota_shelves().add(transaction, record, {shelf_of_quota(quota)});
   if (quota.queue.empty()) {
     transaction.add(shares()[&Shares::counting_quotas], 1);
     charge(transaction, record, used_under(transaction, quota, shortfall));
@@ -301,7 +259,7 @@ QuotaState read_quota_state(const Snapshot& view, Ref<AllowanceRecord> record) {
 
 std::vector<Quota> quotas_of_queue(const Snapshot& view, std::string_view path) {
   std::vector<Quota> quotas;
-  quota_index().for_each_on(view, concatenated({"q", path}), [&](Ref<AllowanceRecord> each) {
+  quota_shelves().for_each_on(view, concatenated({"q", path}), [&](Ref<AllowanceRecord> each) {
     quotas.push_back(read_quota(view, each));
   });
   std::ranges::sort(quotas, {}, &Quota::name);
@@ -360,15 +318,13 @@ std::vector<std::string> unsound_quotas(const Snapshot& view) {
     }
   }
   std::vector<std::string> names;
-  for (const auto record : quota_index().by_name(view)) {
+  for (const auto record : quota_index().in_order_of_key(view)) {
     const Quota quota = read_quota(view, record);
     const std::string shelf = shelf_of_quota(quota);
-    std::vector<QuotaLine> lines;
-    add_lines(view, record, lines);
-    const auto is_right = [&](const QuotaLine& line) {
-      return line.used == used[shelf][line.resource];
-    };
-    if (!quota_index().can_find(view, record, {shelf}) || !std::ranges::all_of(lines, is_right)) {
+    const auto is_right = [&](const auto& line) { return line.second == used[shelf][line.first]; };
+    if (quota_index().find(view, quota.name) != record ||
+        !quota_shelves().holds(view, record, {shelf}) ||
+        !std::ranges::all_of(charged_to(view, record), is_right)) {
       names.push_back(quota.name);
     }
   }
@@ -385,15 +341,18 @@ void put_budget(Transaction& transaction, const StoredBudget& stored) {
   const auto replaced = budget_index().find(transaction, budget.name);
   if (replaced) {
     if (payload_of(transaction, replaced) == payload) return;
+    budget_shelves().remove(transaction, replaced);
     budget_index().erase(transaction, replaced);
   }
-  budget_index().insert(transaction, budget.name, payload, guard_shelf_keys(covered));
+  const auto record = budget_index().insert(transaction, budget.name, {}, payload);
+  budget_shelves().add(transaction, record, guard_shelf_keys(covered));
   log_put(transaction, budget);
 }
 
 void remove_budget(Transaction& transaction, std::string_view name) {
   const auto record = budget_index().find(transaction, name);
   if (!record) return;
+  budget_shelves().remove(transaction, record);
   budget_index().erase(transaction, record);
   log_removal(transaction, Budget{std::string(name)});
 }
@@ -412,7 +371,7 @@ std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRe
   const Newcomer container{facts.app, tags, facts.tags, facts.labels};
   std::vector<Ref<AllowanceRecord>> found;
   for (const store::Key shelf : guard_shelves(container)) {
-    budget_index().for_each_on(view, shelf, [&](Ref<AllowanceRecord> each) {
+    budget_shelves().for_each_on(view, shelf, [&](Ref<AllowanceRecord> each) {
       if (binds(read_budget(view, each).covered, container)) found.push_back(each);
     });
   }
@@ -421,9 +380,10 @@ std::vector<Ref<AllowanceRecord>> budgets_over(const Snapshot& view, Ref<ClassRe
 
 std::vector<std::string> unsound_budgets(const Snapshot& view) {
   std::vector<std::string> names;
-  for (const auto record : budget_index().by_name(view)) {
+  for (const auto record : budget_index().in_order_of_key(view)) {
     const auto [budget, covered] = read_budget(view, record);
-    if (!budget_index().can_find(view, record, guard_shelf_keys(covered))) {
+    if (budget_index().find(view, budget.name) != record ||
+        !budget_shelves().holds(view, record, guard_shelf_keys(covered))) {
       names.push_back(budget.name);
     }
   }

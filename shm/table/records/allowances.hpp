@@ -15,46 +15,8 @@
 
 namespace berth::table {
 
-class AllowanceIndex {
- public:
-  explicit AllowanceIndex(At<Allowances> at)
-      : records_(at[&Allowances::records]), shelves_(at[&Allowances::shelves]) {}
-
-  [[nodiscard]] std::uint32_t size(const Snapshot& view) const { return records_.size(view); }
-  [[nodiscard]] Ref<AllowanceRecord> find(const Snapshot& view, std::string_view name) const {
-    return records_.find(view, name);
-  }
-  [[nodiscard]] std::vector<Ref<AllowanceRecord>> by_name(const Snapshot& view) const;
-
-  // The name must not be in use. The record is put on the emptiest of `shelves`.
-  Ref<AllowanceRecord> insert(Transaction& transaction, std::string_view name,
-                              std::string_view payload, std::vector<std::string> shelves) const;
-  void erase(Transaction& transaction, Ref<AllowanceRecord> record) const;
-
-  template <class Visit>
-  void for_each_on(const Snapshot& view, store::Key shelf_key, const Visit& visit) const {
-    if (const auto shelf = shelves_.find(view, shelf_key)) list_of(shelf).for_each(view, visit);
-  }
-
-  // Tells the audit whether the record can be found by its name, and on one of `shelves`.
-  [[nodiscard]] bool can_find(const Snapshot& view, Ref<AllowanceRecord> record,
-                              const std::vector<std::string>& shelves) const;
-
- private:
-  using List = store::List<AllowanceRecord, &AllowanceRecord::on_shelf>;
-  static List list_of(Ref<AllowanceShelf> shelf) { return List(shelf[&AllowanceShelf::first]); }
-
-  HashIndex<AllowanceRecord> records_;
-  HashIndex<AllowanceShelf> shelves_;
-};
-
-inline AllowanceIndex quota_index() {
-  return AllowanceIndex(root[&Root::quotas]);
-}
-
-inline AllowanceIndex budget_index() {
-  return AllowanceIndex(root[&Root::budgets]);
-}
+inline constexpr auto quota_index = index_at<AllowanceRecord, root, &Root::quotas>;
+inline constexpr auto budget_index = index_at<AllowanceRecord, root, &Root::budgets>;
 
 // A quota is stored with what is used of it. That changes with every container that it covers, in
 // the same transaction, so checking a quota costs the same however many containers there are.

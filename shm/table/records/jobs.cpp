@@ -8,6 +8,7 @@
 #include "apps.hpp"
 #include "leases.hpp"
 #include "names.hpp"
+#include "table/index/shelves.hpp"
 #include "table/log/change_log.hpp"
 #include "text.hpp"
 
@@ -241,12 +242,10 @@ std::vector<std::string> unsound_jobs(const Snapshot& view) {
   for (const auto job : job_index().all(view)) {
     const JobRecord record = view.get(job);
     const bool waits = record.revision != 0;
-    const auto before = record.by_revision.previous;
-    const bool is_listed =
-        (before ? waiting_jobs().next(view, before) : waiting_jobs().first(view)) == job;
     waiting += waits ? 1 : 0;
     if (containers_of(view, job).size() != members[job.word] || waits != (members[job.word] == 0) ||
-        (waits && !(is_listed && record.shelf && is_submitted(view, job))))
+        (waits &&
+         !(is_listed(view, waiting_jobs(), job) && record.shelf && is_submitted(view, job))))
       names.push_back(key_of(view, job));
   }
   if (waiting != view.get(jobs()[&Jobs::waiting])) names.emplace_back("*");

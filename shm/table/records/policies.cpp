@@ -6,22 +6,14 @@
 #include "apps.hpp"
 #include "names.hpp"
 #include "table/codec.hpp"
+#include "table/index/shelves.hpp"
 #include "table/log/change_log.hpp"
 
 namespace berth::table {
 namespace {
 
-HashIndex<ConstraintShelf> shelf_index() {
-  return HashIndex<ConstraintShelf>(root[&Root::constraint_shelves]);
-}
-
-HashIndex<PartitionRecord> partition_index() {
-  return HashIndex<PartitionRecord>(root[&Root::partitions]);
-}
-
-auto constraints_on(Ref<ConstraintShelf> shelf) {
-  return store::List<ConstraintRecord, &ConstraintRecord::on_shelf>(shelf[&ConstraintShelf::first]);
-}
+constexpr auto partition_index = index_at<PartitionRecord, root, &Root::partitions>;
+constexpr auto constraint_shelves = shelves_at<ConstraintRecord, &Root::constraint_shelves>;
 
 std::string key_for(const Constraint& constraint) {
   if (!constraint.name.empty()) check_name("the constraint's name", constraint.name);
@@ -47,15 +39,6 @@ void note_constraint_change(Transaction& transaction, PolicySubject shelf) {
   note_policy_change(transaction, shelf);
 }
 
-void shelve(Transaction& transaction, Ref<ConstraintRecord> record, const Constraint& constraint) {
-  const std::string key = emptiest_shelf(transaction, shelf_index(), shelf_keys(constraint));
-  const auto shelf = shelf_index().find_or_insert(transaction, key);
-  constraints_on(shelf).push(transaction, record);
-  transaction.add(shelf[&ConstraintShelf::size], 1);
-  transaction.set(record[&ConstraintRecord::shelf], shelf);
-  note_constraint_change(transaction, policy_subject(key));
-}
-
 Constraint read_constraint(const Snapshot& view, Ref<ConstraintRecord> record) {
   return decode<part::key>(Constraint{.expression = payload_of(view, record)},
                            key_of(view, record));
@@ -68,12 +51,7 @@ void sort_by_key(std::vector<Constraint>& constraints) {
 }
 
 void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::string_view key) {
-  const auto shelf = transaction.get(record[&ConstraintRecord::shelf]);
-  note_constraint_change(transaction, hash_of(transaction, shelf));
-  constraints_on(shelf).remove(transaction, record);
-  if (transaction.add(shelf[&ConstraintShelf::size], -1) == 0) {
-    shelf_index().erase(transaction, shelf);
-  }
+  note_constraint_change(transaction, constraint_shelves().remove(transaction, record));
   if (const auto app = app_index().find(transaction, decode<part::key>(Constraint(), key).app)) {
     constraints_of(app).remove(transaction, record);
     close_app_if_idle(transaction, app);
@@ -92,7 +70,8 @@ bool put_constraint(Transaction& transaction, const Constraint& constraint) {
     unshelve(transaction, replaced, key);
   }
   const auto record = constraint_index().insert(transaction, key, {}, constraint.expression);
-  shelve(transaction, record, constraint);
+  note_constraint_change(transaction,
+                         constraint_shelves().add(transaction, record, shelf_keys(constraint)));
   if (!constraint.app.empty()) {
     constraints_of(open_app(transaction, constraint.app)).push(transaction, record);
   }
@@ -118,9 +97,7 @@ std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view a
   std::vector<Constraint> found;
   const auto search = [&](const store::Key& key) {
     subjects.push_back(policy_subject(key));
-    const auto shelf = shelf_index().find(view, key);
-    if (!shelf) return;
-    constraints_on(shelf).for_each(view, [&](Ref<ConstraintRecord> record) {
+    constraint_shelves().for_each_on(view, key, [&](Ref<ConstraintRecord> record) {
       Constraint constraint = read_constraint(view, record);
       if (std::ranges::includes(tags, constraint.source_tags))
         found.push_back(std::move(constraint));
@@ -139,15 +116,7 @@ std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view a
 
 bool is_shelved(const Snapshot& view, const Constraint& constraint) {
   const auto record = constraint_index().find(view, key_for(constraint));
-  if (!record) return false;
-  const auto shelf = view.get(record[&ConstraintRecord::shelf]);
-  const auto is_its_shelf = [&](const std::string& key) {
-    return shelf && shelf_index().find(view, key) == shelf;
-  };
-  if (std::ranges::none_of(shelf_keys(constraint), is_its_shelf)) return false;
-  const auto before = view.get(record[&ConstraintRecord::on_shelf]).previous;
-  const auto list = constraints_on(shelf);
-  return (before ? list.next(view, before) : list.first(view)) == record;
+  return record && constraint_shelves().holds(view, record, shelf_keys(constraint));
 }
 
 std::vector<Constraint> all_constraints(const Snapshot& view) {
@@ -176,11 +145,10 @@ bool is_declared_partition(const Snapshot& view, std::string_view name) {
 
 std::vector<Partition> all_partitions(const Snapshot& view) {
   std::vector<Partition> found;
-  for (const auto record : partition_index().all(view)) {
+  for (const auto record : partition_index().in_order_of_key(view)) {
     found.push_back({.name = key_of(view, record),
                      .exclusive = view.get(record[&PartitionRecord::exclusive]) != 0});
   }
-  std::ranges::sort(found, {}, &Partition::name);
   return found;
 }
 

@@ -24,7 +24,7 @@ HashIndex<SumRecord> total_index() {
 using UseKey = std::array<std::uint32_t, 2>;
 
 Wide sum_in(const Snapshot& view, Ref<SumRecord> sum) {
-  return sum ? std::bit_cast<Wide>(view.get(sum[&SumRecord::thousandths])) : 0;
+  return sum ? wide_at(view, sum[&SumRecord::thousandths]) : 0;
 }
 
 void add_to_sum(Transaction& transaction, HashIndex<SumRecord> sums, store::Key key, Wide more) {
@@ -48,12 +48,8 @@ void for_each_use(const Snapshot& view, Ref<ClassRecord> of, const Visit& visit)
 }
 
 void charge_for_app(Transaction& transaction, Ref<AppRecord> app, std::int64_t sign) {
-  const auto term =
-      term_index().find(transaction, term_key(TermKind::app, key_of(transaction, app)));
-  if (!term) return;
-  store::bag::for_each(transaction, transaction.get(term[&TermRecord::classes]), [&](Posting each) {
-    charge_queues(transaction, each.holder, sign * size_of(transaction, each.holder));
-  });
+  for (const auto of : classes_with(transaction, term_key(TermKind::app, key_of(transaction, app))))
+    charge_queues(transaction, of, sign * size_of(transaction, of));
 }
 
 std::string encode_size(const QueueSize& size) {

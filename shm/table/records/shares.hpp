@@ -6,6 +6,8 @@
 // references to charge them all. Sizes are stored as they were stated, and become amounts when they
 // are read: so they follow the cluster as it grows.
 
+#include <bit>
+
 #include "queue_size.hpp"
 #include "table/layout.hpp"
 
@@ -13,6 +15,10 @@ namespace berth::table {
 
 // Amounts are in thousandths, by the name of a resource.
 using Amounts = std::map<std::string, Wide, std::less<>>;
+
+inline Wide wide_at(const Snapshot& view, At<StoredWide> at) {
+  return std::bit_cast<Wide>(view.get(at));
+}
 
 Resources resources_of(const Amounts& amounts);
 
