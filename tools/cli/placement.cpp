@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "duration.hpp"
+#include "input.hpp"
 #include "request_options.hpp"
 #include "terminal.hpp"
 

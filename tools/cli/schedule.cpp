@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "command.hpp"
-#include "duration.hpp"
+#include "input.hpp"
 #include "request_options.hpp"
 #include "terminal.hpp"
 

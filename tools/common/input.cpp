@@ -1,10 +1,10 @@
 #include "input.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <filesystem>
 #include <map>
 #include <utility>
@@ -23,8 +23,7 @@ std::map<std::string, std::string>& encodings() {
 iconv_t open_converter(const std::string& encoding) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(opened) != -1) return opened;
-  throw Error(ErrorCode::invalid_argument,
-              "unknown encoding " + quote(encoding) + ": 'iconv -l' lists the names");
+  refuse("unknown encoding " + quote(encoding) + ": 'iconv -l' lists the names");
 }
 
 // The search is by stretches, so that a file with only one kind of break costs no more.
@@ -35,6 +34,30 @@ std::string_view before_break(std::string_view text) {
 }
 
 }  // namespace
+
+void refuse(const std::string& why, ErrorCode code) {
+  throw Error(code, why);
+}
+
+std::chrono::milliseconds duration_in(const std::string& text) {
+  constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> units{
+      {{"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}}};
+  std::chrono::milliseconds total{0};
+  std::string_view rest = text;
+  do {
+    std::uint32_t count = 0;
+    const auto [end, error] = std::from_chars(rest.begin(), rest.end(), count);
+    rest = {end, rest.end()};
+    const auto* unit =
+        std::ranges::find_if(units, [&](const auto& each) { return rest.starts_with(each.first); });
+    if (error != std::errc() || unit == units.end())
+      refuse("'" + text + "' is not like 90s, 2h, 1h30m or 7d");
+    total += std::chrono::milliseconds(count * unit->second);
+    if (total > std::chrono::years(100)) refuse("it is more than a hundred years");
+    rest.remove_prefix(unit->first.size());
+  } while (!rest.empty());
+  return total;
+}
 
 void choose_encoding(const std::string& choice) {
   const std::size_t equals = choice.rfind('=');

@@ -1,10 +1,12 @@
 #pragma once
 
-// Commands turn a file into text only here. The text is UTF-8, with '\n' for every line break, and
-// without the byte-order marks that start a file, or a line where files were joined.
+// How the commands read what they are given. They turn a file into text only here. The text is
+// UTF-8, with '\n' for every line break, and without the byte-order marks that start a file, or a
+// line where files were joined.
 
 #include <iconv.h>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,6 +16,12 @@
 #include "descriptor.hpp"
 
 namespace berth::tools {
+
+// Throws the Error for bad input.
+[[noreturn]] void refuse(const std::string& why, ErrorCode code = ErrorCode::invalid_argument);
+
+// Reads "90s", "2h" or "1h30m".
+std::chrono::milliseconds duration_in(const std::string& text);
 
 // Takes one value of --encoding: iconv's NAME for every file, or FILE=NAME for that one.
 void choose_encoding(const std::string& choice);

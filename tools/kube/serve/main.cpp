@@ -4,7 +4,6 @@
 
 #include <clocale>
 
-#include "duration.hpp"
 #include "input.hpp"
 #include "kube/monitor.hpp"
 #include "service.hpp"
