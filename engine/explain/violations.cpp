@@ -99,21 +99,21 @@ bool has_no_execute_taint(const Snapshot& view) {
   const auto taints = table::column_index().find(view, barring.get());
   if (!taints) return false;
   const auto list = children_of(taints);
-  auto taint = list.first(view);
-  while (taint &&
-         effect_in(table::split_column_key(key_of(view, taint))) != TaintEffect::no_execute)
-    taint = list.next(view, taint);
-  return static_cast<bool>(taint);
+  for (auto taint = list.first(view); taint; taint = list.next(view, taint)) {
+    if (effect_in(table::split_column_key(key_of(view, taint))) == TaintEffect::no_execute)
+      return true;
+  }
+  return false;
 }
 
 std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, bool with_spread,
                                            Cache& cache) {
-  Obligations made;
-  Request& request = made.request_ = judged_request(view, judged, with_spread);
+  Obligations made{judged_request(view, judged, with_spread)};
+  Request& request = made.request;
   const Policies policies = judging_policies(view, judged, request);
-  if (has_no_execute_taint(view)) made.taints_ = against_no_execute(request);
+  if (has_no_execute_taint(view)) made.taints = against_no_execute(request);
   if (policies.constraints.empty() && request.expression.empty() && request.selector.empty() &&
-      request.spread.empty() && !made.taints_) {
+      request.spread.empty() && !made.taints) {
     return std::nullopt;
   }
   const Merged merged = merge(request, policies, cache);
@@ -121,34 +121,32 @@ std::optional<Obligations> Obligations::of(const Snapshot& view, Class judged, b
   for (const Clause& clause : merged.clauses) {
     if (is_obligation(clause)) parts.emplace_back(clause.tree);
   }
-  if (made.taints_) parts.emplace_back(made.taints_->tree);
-  made.plan_ =
+  if (made.taints) parts.emplace_back(made.taints->tree);
+  made.plan =
       Plan(nullptr, parts, policies.levels, plan_spreads(request, merged, policies.levels, cache));
   const table::Newcomer itself = newcomer_for(request, policies);
-  for (const Probe& probe : made.plan_.probes) {
-    made.counts_itself_.push_back(counts(probe.term, itself));
-  }
+  for (const Probe& probe : made.plan.probes)
+    made.counts_itself.push_back(counts(probe.term, itself));
   return made;
 }
 
 // Compiling asks nothing of a member's labels but whether each term counts it.
 bool Obligations::also_bind(const table::Newcomer& member) const {
-  return std::ranges::equal(plan_.probes, counts_itself_, {},
+  return std::ranges::equal(plan.probes, counts_itself, {},
                             [&](const Probe& probe) { return counts(probe.term, member); });
 }
 
 void Inspector::bind(const Snapshot& view, const Obligations& obligations) {
-  const Plan& plan = obligations.plan();
+  const Plan& plan = obligations.plan;
   evaluator_.bind(binding_, view, plan);
   partial_.clear();
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
-    if (!obligations.counts_itself(i)) continue;
+    if (!obligations.counts_itself[i]) continue;
     Operand& operand = binding_.operands()[i];
     const Term& term = plan.probes[i].get().term;
     if (term.bounds == constraint::Bounds::spread && plan.spreads->at(term.number).on_nodes) {
-      evaluator_.bind(eligible_, view, *plan.spreads->at(term.number).eligible);
-      partial_.push_back({.operand = &operand, .max = operand.max(), .counted_nodes = {}});
-      evaluator_.scan(eligible_, partial_.back().counted_nodes);
+      const Plan& eligible = *plan.spreads->at(term.number).eligible;
+      partial_.push_back({&operand, operand.max(), evaluator_.nodes_where(view, eligible)});
       continue;
     }
     const bool is_the_first =
@@ -195,8 +193,8 @@ std::vector<Violation> violations(const Snapshot& view, const Containers& contai
   std::vector<Violation> found;
   const auto explain_one = [&](const Obligations& obligations, auto container) {
     Progress::report("explaining violations", found.size());
-    if (!query || query->request() != obligations.request()) {
-      query.emplace(obligations.request(), evaluator.cache()).refresh(view);
+    if (!query || query->request() != obligations.request) {
+      query.emplace(obligations.request, evaluator.cache()).refresh(view);
     }
     draft.reset(view);
     store::Transaction without(draft);
@@ -211,7 +209,7 @@ std::vector<Violation> violations(const Snapshot& view, const Containers& contai
     for (const Clause& clause : query->merged().clauses) {
       if (is_obligation(clause)) object(clause);
     }
-    if (obligations.taints()) object(*obligations.taints());
+    if (obligations.taints) object(*obligations.taints);
   };
   for_each_violator(evaluator, view, containers, with_spread, explain_one);
   return found;

@@ -17,25 +17,18 @@ namespace berth::engine {
 bool has_no_execute_taint(const Snapshot& view);
 
 // Obligations are the rules by which the members of one class are judged.
-class Obligations {
- public:
+struct Obligations {
   // Returns nothing if no rule binds the class.
   static std::optional<Obligations> of(const Snapshot& view, store::Ref<table::ClassRecord> judged,
                                        bool with_spread, Cache& cache);
 
-  [[nodiscard]] const Request& request() const { return request_; }
-  [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] bool counts_itself(std::size_t probe) const { return counts_itself_[probe]; }
-  // Returns the clause against NoExecute taints, if some node has such a taint.
-  [[nodiscard]] const std::optional<Clause>& taints() const { return taints_; }
   // Returns whether they also serve a class that differs only in its labels, size or precedence.
   [[nodiscard]] bool also_bind(const table::Newcomer& member) const;
 
- private:
-  Request request_;
-  Plan plan_;
-  std::vector<bool> counts_itself_;
-  std::optional<Clause> taints_;
+  Request request{};
+  Plan plan{};
+  std::vector<bool> counts_itself{};  // by probe
+  std::optional<Clause> taints{};     // This is set if some node has a NoExecute taint.
 };
 
 // An inspector binds once for a class. A member is in its own domains, so leaving it out of a count
@@ -61,7 +54,6 @@ class Inspector {
 
   Evaluator& evaluator_;
   Binding binding_;
-  Binding eligible_;
   std::vector<Partial> partial_;
 };
 

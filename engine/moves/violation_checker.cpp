@@ -58,7 +58,7 @@ const ViolationChecker::Rules& ViolationChecker::rules_for(const Snapshot& view,
 }
 
 void ViolationChecker::watch(Rules& rules) {
-  for (const Probe& probe : rules.obligations->plan().probes) {
+  for (const Probe& probe : rules.obligations->plan.probes) {
     if (!counts_containers(probe.term)) continue;
     // A container that it counts has all its anchors, and the last is seldom one that all have.
     std::string anchor = anchors_of_target(probe.term.name, probe.term.requirements).back();
@@ -96,7 +96,7 @@ Containers ViolationChecker::violating_neighbours(const Snapshot& view, Containe
     allocations_on(table::node_at(view, slot)).for_each(view, [&](Container neighbour) {
       const Rules& rules = rules_for(view, class_of(view, neighbour));
       if (neighbour == mover || !rules.obligations ||
-          std::ranges::none_of(rules.obligations->plan().probes, counts_it))
+          std::ranges::none_of(rules.obligations->plan.probes, counts_it))
         return;
       if (std::exchange(bound, &rules) != &rules) inspector_.bind(view, *rules.obligations);
       if (!inspector_.passes(slot)) found.push_back(neighbour);

@@ -79,6 +79,17 @@ class Evaluator {
   void scan(Binding& binding, Bitmap& bits);
   // Prepares, and scans only as far as the first node that passes.
   [[nodiscard]] bool holds_anywhere(Binding& binding);
+  // Both bind the plan in the evaluator's own memory.
+  [[nodiscard]] bool holds_anywhere(const Snapshot& view, const Plan& plan) {
+    bind(once_, view, plan);
+    return holds_anywhere(once_);
+  }
+  [[nodiscard]] Bitmap nodes_where(const Snapshot& view, const Plan& plan) {
+    Bitmap bits;
+    bind(once_, view, plan);
+    scan(once_, bits);
+    return bits;
+  }
 
   // Clears the bits of the window's nodes on which the operand fails.
   void narrow(const Snapshot& view, Operand& operand, Window window, Word* bits);
