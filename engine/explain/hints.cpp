@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "constraint/optimiser.hpp"
-#include "likeness.hpp"
 #include "names.hpp"
 #include "table/index/columns.hpp"
 

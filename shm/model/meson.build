@@ -5,7 +5,6 @@ text_lib = static_library(
   'text',
   'json_reader.cpp',
   'json_writer.cpp',
-  'likeness.cpp',
   'names.cpp',
   'taints.cpp',
   'text.cpp',
@@ -21,8 +20,7 @@ text_dep = declare_dependency(
 
 model_lib = static_library(
   'model',
-  'answer.cpp',
-  'error.cpp',
+  'printing.cpp',
   'progress.cpp',
   'quantity.cpp',
   'requirement.cpp',

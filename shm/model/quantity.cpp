@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 #include <optional>
+#include <utility>
 
 #include "names.hpp"
 
@@ -23,14 +24,6 @@ constexpr std::size_t longest_text = 128;
   throw Error(ErrorCode::invalid_argument, "quantity " + quote(text) + " " + std::string(why));
 }
 
-std::optional<Scale> read_exponent(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  int exponent = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), exponent);
-  if (failure != std::errc() || end != text.end()) return std::nullopt;
-  return Scale{.tens = exponent};
-}
-
 std::optional<Scale> read_suffix(std::string_view suffix) {
   constexpr std::string_view decimal_prefixes = "num kMGTPE";
   if (suffix.empty()) return Scale{};
@@ -42,8 +35,10 @@ std::optional<Scale> read_suffix(std::string_view suffix) {
       suffix.substr(1) == "i" && at != std::string_view::npos) {
     return Scale{.kibis = static_cast<int>(at) + 1};
   }
-  if (suffix[0] == 'e' || suffix[0] == 'E') return read_exponent(suffix.substr(1));
-  return std::nullopt;
+  if (suffix[0] != 'e' && suffix[0] != 'E') return std::nullopt;
+  const auto exponent = number_in_label(suffix.substr(1));
+  if (!exponent || !std::in_range<int>(*exponent)) return std::nullopt;
+  return Scale{.tens = *exponent};
 }
 
 // Long multiplication in decimal, so that no digit is lost before the one rounding.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "names.hpp"
-#include "text.hpp"
 
 namespace berth {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <array>
-#include <map>
 #include <set>
 #include <tuple>
 
@@ -70,14 +68,6 @@ std::vector<ResourceRequest> requests_at(const ResourceRequest& common,
   }
   entries.emplace_back(common).name = any_location;
   return entries;
-}
-
-std::string_view to_string(Wait wait) noexcept {
-  constexpr std::array<std::string_view, 9> names{
-      "scheduler", "no_any_entry", "locality_wait", "strict_locality", "no_node",
-      "queue",     "quota",        "too_large",     "reserved"};
-  const auto index = static_cast<std::size_t>(wait);
-  return index < names.size() ? names[index] : "unknown";
 }
 
 }  // namespace berth::inline BERTH_ABI

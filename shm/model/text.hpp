@@ -3,6 +3,7 @@
 // Users' text: whether it is UTF-8, and how it is shown.
 
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,8 @@ std::string printable(std::string_view text);
 std::string printable_lines(std::string_view text);
 // For a message: printable, in quotes, and cut short if long.
 std::string quote(std::string_view text);
+// ": did you mean 'memory'?", or nothing if none of `known` is like the name.
+std::string did_you_mean(std::string_view name, std::span<const std::string> known);
 
 // Of ASCII letters alone.
 std::string lower_case(std::string_view text);

@@ -9,8 +9,8 @@
 #include <cmath>
 
 #include "input.hpp"
-#include "likeness.hpp"
 #include "terminal.hpp"
+#include "text.hpp"
 
 namespace berth::tools {
 namespace {

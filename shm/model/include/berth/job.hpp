@@ -4,7 +4,7 @@
 
 #include <berth/resource_request.hpp>
 
-namespace berth {
+namespace berth::inline BERTH_ABI {
 
 // Identical containers of a job, as in Member.
 struct JobMember {
@@ -77,4 +77,4 @@ struct JobState {
   std::optional<Instant> at{};  // The time of its reservation.
 };
 
-}  // namespace berth
+}  // namespace berth::inline BERTH_ABI

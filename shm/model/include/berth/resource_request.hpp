@@ -86,7 +86,6 @@ enum class Wait : std::uint8_t {
   quota,            // its next container would exceed one
   too_large,        // the job would not fit an empty cluster, or an unused quota
   reserved,         // it fits only in room that is held for a job
-
 };
 
 // The enumerator's name.

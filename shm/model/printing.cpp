@@ -1,11 +1,15 @@
-#include <berth/answer.hpp>
+// This file puts errors, reasons and answers into words.
 
-#include <algorithm>
+#include <berth/answer.hpp>
+#include <berth/error.hpp>
+#include <berth/resource_request.hpp>
+
+#include <array>
 #include <iomanip>
 #include <ostream>
 #include <sstream>
 
-#include "names.hpp"
+#include "text.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {
@@ -25,6 +29,25 @@ void print(std::ostream& out, const Reason& reason, int number_width) {
 }
 
 }  // namespace
+
+Error::Error(ErrorCode code, const std::string& message)
+    : std::runtime_error(message), code_(code) {}
+
+std::string_view to_string(ErrorCode code) noexcept {
+  constexpr std::array names{
+      "invalid_argument", "syntax",    "not_found",  "conflict", "limit",
+      "no_space",         "bad_table", "permission", "timeout",  "fell_behind"};
+  const auto index = static_cast<std::size_t>(code) - 1;
+  return index < names.size() ? names[index] : "system";
+}
+
+std::string_view to_string(Wait wait) noexcept {
+  constexpr std::array names{"scheduler",       "no_any_entry", "locality_wait",
+                             "strict_locality", "no_node",      "queue",
+                             "quota",           "too_large",    "reserved"};
+  const auto index = static_cast<std::size_t>(wait);
+  return index < names.size() ? names[index] : "unknown";
+}
 
 std::string_view to_string(ConstraintLevel level) noexcept {
   if (level == ConstraintLevel::global) return "global";
