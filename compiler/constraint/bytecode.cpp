@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
-#include <span>
 #include <tuple>
 #include <utility>
 
@@ -87,10 +84,7 @@ class Assembler {
   }
 
   void compute_or(const Tree& tree, std::uint16_t reg) {
-    if (tree.children.empty()) {
-      emit(Opcode::fill, reg, 0);
-      return;
-    }
+    if (tree.children.empty()) return emit(Opcode::fill, reg, 0);
     compute(tree.children.front(), reg);
     for (const Tree& part : std::span(tree.children).subspan(1)) {
       if (part.kind == Tree::Kind::term && !is_resource(part)) {

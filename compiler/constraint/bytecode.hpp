@@ -2,14 +2,6 @@
 
 // A program is flat, and its registers have a bit for each node. Register 0 ends with the answer.
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <functional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "tree.hpp"
 
 namespace berth::constraint {

@@ -17,25 +17,18 @@
 
 #include "expression_parser.hpp"
 
-#include <berth/limits.hpp>
-
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <charconv>
 #include <optional>
 #include <utility>
 
-#include "names.hpp"
 #include "printer.hpp"
-#include "scanner.hpp"
 #include "selector_parser.hpp"
-#include "text.hpp"
 
 namespace berth::constraint {
 namespace {
 
-constexpr std::size_t most_warnings = 16;
 constexpr std::string_view a_constraint =
     "a constraint (in, notin, cardinality, at-most, AND, OR, key=value or key!=value)";
 
@@ -52,15 +45,6 @@ std::optional<std::int64_t> whole_number(std::string_view word) {
   return value;
 }
 
-std::optional<Namespace> namespace_named(std::string_view name) {
-  if (name == "self") return Namespace::self;
-  if (name == "not-self") return Namespace::not_self;
-  if (name == "all") return Namespace::all;
-  if (name == "app-id") return Namespace::app_id;
-  if (name == "app-tag") return Namespace::app_tag;
-  return {};
-}
-
 // A target is one word of a term's list. With requirements, it is only their namespace, or empty.
 struct Target {
   std::string_view word;
@@ -70,23 +54,7 @@ struct Target {
 
 class Parser {
  public:
-  Parser(std::string_view what, std::string_view text, const ParseOptions& options)
-      : scanner_(what, text, word_characters), options_(options) {}
-  Parser(const Embedding& outer, const ParseOptions& options)
-      : scanner_(outer.scanner),
-        options_(options),
-        warnings_(outer.warnings),
-        terms_(outer.terms) {}
-
-  void hand_back(Embedding& outer) {
-    outer = {.scanner = scanner_, .terms = terms_, .warnings = std::move(warnings_)};
-  }
-
-  Parsed expression() {
-    Parsed parsed{.tree = conjunction(), .warnings = std::move(warnings_)};
-    expect_end("':' or the end");
-    return parsed;
-  }
+  Parser(Scanner& scanner, const ParseOptions& options) : scanner_(scanner), options_(options) {}
 
   Tree conjunction() {
     const auto start = scanner_.rest();
@@ -101,30 +69,39 @@ class Parser {
     return tree;
   }
 
-  Term scope_and_target() {
-    Term term{.scope = scope()};
-    scanner_.expect(",", "',' and a tag");
-    set_target(term, target("a tag"));
-    return term;
+  SpecEntry entry() {
+    const auto tag = scanner_.expect_word("an entry, such as zk(3)");
+    if (scanner_.accept("=")) refuse_older_entry(tag);
+    scanner_.check_length(tag, limits::tag_bytes, "bytes in a tag");
+    if (tag == any_tag || tag.find('/') != std::string_view::npos) {
+      scanner_.fail_expecting(tag, "the containers' own tag, with no namespace");
+    }
+    scanner_.expect("(", "'(' and a count, as in zk(3)");
+    SpecEntry parsed{.tag = std::string(tag), .count = container_count(), .expression = {}};
+    scanner_.expect(")", "')'");
+    if (parsed.count == 0) scanner_.warn(quote(tag) + " has a count of 0, and places nothing");
+    if (Tree tree; scanner_.accept(",")) {
+      constraint(tree, 0);
+      parsed.expression = to_text(tree);
+    }
+    return parsed;
   }
 
-  ParsedSpec spec() {
-    std::vector<SpecEntry> entries{entry()};
-    while (scanner_.accept(":")) entries.push_back(entry());
-    expect_end("':' and another entry, or the end");
-    return {std::move(entries), std::move(warnings_)};
+  std::string scope() {
+    const auto word = scanner_.expect_word("a scope");
+    if (is_keyword(word, node_scope)) return std::string(node_scope);
+    if (is_keyword(word, rack_scope)) return std::string(rack_scope);
+    for (const auto& level : options_.levels) {
+      if (is_label_scope(level) && word == level) return level;
+      if (!is_label_scope(level) && is_keyword(word, level)) return lower_case(level);
+    }
+    std::string known = "node, rack";
+    for (const auto& level : options_.levels) known += level.empty() ? "" : ", " + level;
+    scanner_.fail(word, fmt::format("unknown scope {}: expected one of {}", quote(word), known),
+                  ErrorCode::not_found);
   }
 
-  std::string lone_scope() {
-    auto name = scope();
-    expect_end("the end");
-    return name;
-  }
-
-  void lone_target(Term& term) {
-    set_target(term, target("a tag"));
-    expect_end("the end");
-  }
+  void read_target(Term& term) { set_target(term, target("a tag")); }
 
  private:
   // Makes `tree`, which is empty, the group of what `read` reads between separators. A lone part is
@@ -196,7 +173,8 @@ class Parser {
                             after_lone_value ? std::vector{value()} : bracketed_values());
     }
     if (follows_value && next.word.find('/') == std::string_view::npos) {
-      warn(quote(next.word) + " is read as a tag: a list of values is written key=[v1:v2]");
+      scanner_.warn(quote(next.word) +
+                    " is read as a tag: a list of values is written key=[v1:v2]");
     }
     return tag_term(shape, next);
   }
@@ -212,7 +190,8 @@ class Parser {
                               fmt::format("a minimum of at most the maximum, {}", shape.max));
     }
     if (shape.min == 0 && shape.max == unbounded) {
-      warn("the bounds 0 and Int.MAX are always true of a count: affinity is 'in', or 1,Int.MAX");
+      scanner_.warn(
+          "the bounds 0 and Int.MAX are always true of a count: affinity is 'in', or 1,Int.MAX");
     }
     return tag_terms(shape, std::span(words).first(words.size() - 2));
   }
@@ -236,27 +215,10 @@ class Parser {
     std::vector values{value()};
     while (scanner_.accept(",")) values.push_back(value());
     if (values.size() > 3 && std::any_of(values.begin() + 1, values.end() - 2, opens_term)) {
-      warn("all that follows " + quote(key) + " is read as its values: ':' separates constraints");
+      scanner_.warn("all that follows " + quote(key) +
+                    " is read as its values: ':' separates constraints");
     }
     return leaf(attribute_term(std::move(shape), key, std::move(values)));
-  }
-
-  SpecEntry entry() {
-    const auto tag = scanner_.expect_word("an entry, such as zk(3)");
-    if (scanner_.accept("=")) refuse_older_entry(tag);
-    check_length(tag, "a tag", limits::tag_bytes);
-    if (tag == any_tag || tag.find('/') != std::string_view::npos) {
-      scanner_.fail_expecting(tag, "the containers' own tag, with no namespace");
-    }
-    scanner_.expect("(", "'(' and a count, as in zk(3)");
-    SpecEntry parsed{.tag = std::string(tag), .count = container_count(), .expression = {}};
-    scanner_.expect(")", "')'");
-    if (parsed.count == 0) warn(quote(tag) + " has a count of 0, and places nothing");
-    if (Tree tree; scanner_.accept(",")) {
-      constraint(tree, 0);
-      parsed.expression = to_text(tree);
-    }
-    return parsed;
   }
 
   std::size_t container_count() {
@@ -283,20 +245,6 @@ class Parser {
     auto name = scope();
     scanner_.expect(",", "',' and a tag");
     return name;
-  }
-
-  std::string scope() {
-    const auto word = scanner_.expect_word("a scope");
-    if (is_keyword(word, node_scope)) return std::string(node_scope);
-    if (is_keyword(word, rack_scope)) return std::string(rack_scope);
-    for (const auto& level : options_.levels) {
-      if (is_label_scope(level) && word == level) return level;
-      if (!is_label_scope(level) && is_keyword(word, level)) return lower_case(level);
-    }
-    std::string known = "node, rack";
-    for (const auto& level : options_.levels) known += level.empty() ? "" : ", " + level;
-    scanner_.fail(word, fmt::format("unknown scope {}: expected one of {}", quote(word), known),
-                  ErrorCode::not_found);
   }
 
   Target target(std::string_view expected) {
@@ -328,7 +276,7 @@ class Parser {
 
   std::string value() {
     const auto word = scanner_.expect_word("a value");
-    check_length(word, "a value", limits::tag_bytes);
+    scanner_.check_length(word, limits::tag_bytes, "bytes in a value");
     return std::string(word);
   }
 
@@ -341,8 +289,8 @@ class Parser {
   }
 
   Term attribute_term(Term term, std::string_view word, std::vector<std::string> values) {
-    count_term(word);
-    check_length(word, "a key", limits::name_bytes);
+    scanner_.count_term(word);
+    scanner_.check_length(word, limits::name_bytes, "bytes in a key");
     const auto key = canonical_key(word);
     if (key == host_key) {
       term.subject = Subject::host;
@@ -371,7 +319,7 @@ class Parser {
   }
 
   void set_target(Term& term, Target target) {
-    count_term(target.start);
+    scanner_.count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);
     if (const auto slash = tag.find('/'); slash != std::string_view::npos) {
@@ -379,29 +327,30 @@ class Parser {
     }
     if (target.requirements) {
       term.requirements = std::move(*target.requirements);
-      for (std::size_t i = 1; i < term.requirements.size(); ++i) count_term(target.start);
+      for (std::size_t i = 1; i < term.requirements.size(); ++i) scanner_.count_term(target.start);
       term.name =
           term.requirements.empty() ? std::string(any_tag) : bracketed_text(term.requirements);
     } else {
       if (tag.empty()) scanner_.fail(tag, "expected a tag after the namespace");
-      check_length(tag, "a tag", limits::tag_bytes);
+      scanner_.check_length(tag, limits::tag_bytes, "bytes in a tag");
       term.name = tag;
     }
     if (bare && options_.global) {
-      warn(fmt::format("{} counts only the asking application's containers: {} counts everyone's",
-                       quote(term.name), quote("all/" + term.name)));
+      scanner_.warn(
+          fmt::format("{} counts only the asking application's containers: {} counts everyone's",
+                      quote(term.name), quote("all/" + term.name)));
     }
   }
 
   // Sets the term's namespace, and returns the rest of the target.
   std::string_view read_namespace(std::string_view target, Term& term) const {
     const auto prefix = target.substr(0, target.find('/'));
-    const auto space = namespace_named(prefix);
-    if (!space) {
+    const auto* space = std::ranges::find(namespace_names, prefix);
+    if (space == namespace_names.end()) {
       scanner_.fail_expecting(target,
                               "a namespace (self/, not-self/, all/, app-id/ID/ or app-tag/TAG/)");
     }
-    term.space = *space;
+    term.space = static_cast<Namespace>(space - namespace_names.begin());
     const auto rest = target.substr(prefix.size() + 1);
     if (term.space != Namespace::app_id && term.space != Namespace::app_tag) return rest;
 
@@ -410,24 +359,10 @@ class Parser {
     if (owner.empty() || owner.size() == rest.size()) {
       scanner_.fail_expecting(target, by_id ? "app-id/ID/TAG" : "app-tag/APP_TAG/TAG");
     }
-    check_length(owner, by_id ? "an id" : "a tag", by_id ? limits::name_bytes : limits::tag_bytes);
+    scanner_.check_length(owner, by_id ? limits::name_bytes : limits::tag_bytes,
+                          by_id ? "bytes in an id" : "bytes in a tag");
     term.owner = owner;
     return rest.substr(owner.size() + 1);
-  }
-
-  void expect_end(std::string_view expected) const {
-    if (!scanner_.at_end()) scanner_.fail_expecting(expected);
-  }
-
-  void warn(std::string warning) {
-    if (warnings_.size() < most_warnings && std::ranges::count(warnings_, warning) == 0) {
-      warnings_.push_back(std::move(warning));
-    }
-  }
-
-  void count_term(std::string_view where) {
-    if (++terms_ > limits::expression_terms)
-      scanner_.fail_past_limit(where, limits::expression_terms, "terms");
   }
 
   void check_depth(std::string_view where, std::size_t depth) {
@@ -437,15 +372,8 @@ class Parser {
     }
   }
 
-  void check_length(std::string_view word, std::string_view what, std::size_t limit) const {
-    if (word.size() > limit)
-      scanner_.fail_past_limit(word, limit, fmt::format("bytes in {}", what));
-  }
-
-  Scanner scanner_;
+  Scanner& scanner_;
   ParseOptions options_;
-  std::vector<std::string> warnings_;
-  std::size_t terms_ = 0;
   std::size_t deepest_ = 0;
   std::size_t containers_ = 0;
 };
@@ -453,42 +381,46 @@ class Parser {
 }  // namespace
 
 Parsed parse_expression(std::string_view text, const ParseOptions& options) {
-  auto parsed = Parser("expression", text, options).expression();
-  // What is stored is the canonical text, which may be a few times longer and must parse again.
-  if (text.size() > limits::expression_bytes / 4) {
-    if (const std::string kept = to_text(parsed.tree); is_too_long(kept)) {
-      check_limit("bytes in the canonical form of the expression", kept.size(),
-                  limits::expression_bytes);
-    }
-  }
+  Scanner scanner("expression", text, word_characters);
+  Parsed parsed{parse_embedded_expression(scanner, options), scanner.take_warnings()};
+  scanner.expect_end("':' or the end");
+  if (text.size() > limits::expression_bytes / 4) scanner.check_canonical(to_text(parsed.tree));
   return parsed;
 }
 
 ParsedSpec parse_spec(std::string_view text, const ParseOptions& options) {
-  return Parser("placement spec", text, options).spec();
+  Scanner scanner("placement spec", text, word_characters);
+  Parser parser(scanner, options);
+  std::vector entries{parser.entry()};
+  while (scanner.accept(":")) entries.push_back(parser.entry());
+  scanner.expect_end("':' and another entry, or the end");
+  return {std::move(entries), scanner.take_warnings()};
 }
 
 std::string parse_scope(std::string_view text, const ParseOptions& options) {
-  return Parser("scope", text, options).lone_scope();
+  Scanner scanner("scope", text, word_characters);
+  std::string scope = Parser(scanner, options).scope();
+  scanner.expect_end("the end");
+  return scope;
 }
 
 Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
   Term term{.scope = parse_scope(scope, options)};
-  Parser("tag", target, options).lone_target(term);
+  Scanner scanner("tag", target, word_characters);
+  Parser(scanner, options).read_target(term);
+  scanner.expect_end("the end");
   return term;
 }
 
-Tree parse_embedded_expression(Embedding& outer, const ParseOptions& options) {
-  Parser parser(outer, options);
-  Tree tree = parser.conjunction();
-  parser.hand_back(outer);
-  return tree;
+Tree parse_embedded_expression(Scanner& scanner, const ParseOptions& options) {
+  return Parser(scanner, options).conjunction();
 }
 
-Term parse_embedded_target(Embedding& outer, const ParseOptions& options) {
-  Parser parser(outer, options);
-  Term term = parser.scope_and_target();
-  parser.hand_back(outer);
+Term parse_embedded_target(Scanner& scanner, const ParseOptions& options) {
+  Parser parser(scanner, options);
+  Term term{.scope = parser.scope()};
+  scanner.expect(",", "',' and a tag");
+  parser.read_target(term);
   return term;
 }
 

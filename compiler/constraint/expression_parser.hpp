@@ -3,12 +3,6 @@
 // YARN's constraint expressions and placement specs. Malformed text throws ErrorCode::syntax with
 // the text, a caret and what was expected.
 
-#include <cstddef>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "scanner.hpp"
 #include "tree.hpp"
 
@@ -46,15 +40,9 @@ std::string parse_scope(std::string_view text, const ParseOptions& options = {})
 Term parse_target(std::string_view scope, std::string_view target,
                   const ParseOptions& options = {});
 
-// A longer text in which expressions stand. They count towards its limits.
-struct Embedding {
-  Scanner scanner;
-  std::size_t terms = 0;
-  std::vector<std::string> warnings{};
-};
-
-// Each reads as far as it can: an expression; or a scope, a comma and a target.
-Tree parse_embedded_expression(Embedding& outer, const ParseOptions& options);
-Term parse_embedded_target(Embedding& outer, const ParseOptions& options);
+// These read from a longer text as far as they can: an expression; or a scope, a comma and a
+// target.
+Tree parse_embedded_expression(Scanner& scanner, const ParseOptions& options);
+Term parse_embedded_target(Scanner& scanner, const ParseOptions& options);
 
 }  // namespace berth::constraint

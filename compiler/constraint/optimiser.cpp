@@ -3,7 +3,6 @@
 
 #include "optimiser.hpp"
 
-#include <algorithm>
 #include <tuple>
 
 #include "names.hpp"

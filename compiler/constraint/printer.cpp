@@ -1,11 +1,6 @@
 #include "printer.hpp"
 
-#include <berth/quantity.hpp>
-
 #include <fmt/core.h>
-
-#include <algorithm>
-#include <span>
 
 #include "text.hpp"
 
@@ -29,18 +24,10 @@ bool is_attribute(const Term& term) {
 }
 
 std::string key_text(const Term& term) {
-  switch (term.subject) {
-    case Subject::host:
-      return host_key;
-    case Subject::partition:
-      return partition_key;
-    case Subject::node_name:
-      return "node name";
-    case Subject::rack_name:
-      return "rack name";
-    default:
-      return term.name;
-  }
+  if (term.subject == Subject::host) return host_key;
+  if (term.subject == Subject::partition) return partition_key;
+  if (term.subject == Subject::node_name) return "node name";
+  return term.subject == Subject::rack_name ? "rack name" : term.name;
 }
 
 // "k=v" or "k=[v1:v2]", as it stands among targets.
@@ -172,19 +159,11 @@ std::string to_text(const Term& term) {
 }
 
 std::string target_text(const Term& term) {
-  switch (term.space) {
-    case Namespace::not_self:
-      return concatenated({"not-self/", term.name});
-    case Namespace::all:
-      return concatenated({"all/", term.name});
-    case Namespace::app_id:
-      return concatenated({"app-id/", term.owner, "/", term.name});
-    case Namespace::app_tag:
-      return concatenated({"app-tag/", term.owner, "/", term.name});
-    case Namespace::self:
-      break;
-  }
-  return term.name;
+  if (term.space == Namespace::self) return term.name;
+  const std::string_view space = namespace_names.at(static_cast<std::size_t>(term.space));
+  const bool has_owner = term.space == Namespace::app_id || term.space == Namespace::app_tag;
+  return has_owner ? concatenated({space, "/", term.owner, "/", term.name})
+                   : concatenated({space, "/", term.name});
 }
 
 }  // namespace berth::constraint

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "tree.hpp"
 
 namespace berth::constraint {

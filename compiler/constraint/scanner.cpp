@@ -1,13 +1,6 @@
 #include "scanner.hpp"
 
-#include <berth/limits.hpp>
-
 #include <fmt/core.h>
-
-#include <algorithm>
-
-#include "names.hpp"
-#include "text.hpp"
 
 namespace berth::constraint {
 namespace {
@@ -56,8 +49,8 @@ std::string excerpt(std::string_view before, std::string_view after) {
                      std::string(characters_in(left), ' '));
 }
 
-}  // namespace
-
+// Tests limits::expression_bytes. An `all/` before a tag is not counted: the text that is kept for
+// a request without an application gains one on each, and must parse again.
 bool is_too_long(std::string_view text) {
   constexpr std::string_view qualifier = "all/";
   std::size_t allowed = limits::expression_bytes;
@@ -68,6 +61,8 @@ bool is_too_long(std::string_view text) {
   }
   return false;
 }
+
+}  // namespace
 
 Scanner::Scanner(std::string_view what, std::string_view text, const Alphabet& of_words)
     : what_(what), text_(text), rest_(text), of_words_(&of_words) {
@@ -88,6 +83,18 @@ std::string_view Scanner::expect_word(std::string_view expected) {
   const auto word = accept_word();
   if (word.empty()) fail_expecting(expected);
   return word;
+}
+
+void Scanner::warn(std::string warning) {
+  constexpr std::size_t most_warnings = 16;
+  if (warnings_.size() < most_warnings && std::ranges::count(warnings_, warning) == 0)
+    warnings_.push_back(std::move(warning));
+}
+
+void Scanner::check_canonical(std::string_view canonical) const {
+  if (!is_too_long(canonical)) return;
+  check_limit(fmt::format("bytes in the canonical form of the {}", what_), canonical.size(),
+              limits::expression_bytes);
 }
 
 void Scanner::fail(std::string_view where, std::string_view message, ErrorCode code) const {

@@ -1,21 +1,14 @@
 #pragma once
 
 // A Scanner is a cursor over users' text, whose errors point into it. Blanks only separate tokens.
+// It also keeps the text's limits and its warnings, since several parsers may read one text.
 
 #include <berth/error.hpp>
-
-#include <algorithm>
-#include <cstddef>
-#include <string>
-#include <string_view>
+#include <berth/limits.hpp>
 
 #include "names.hpp"
 
 namespace berth::constraint {
-
-// Tests limits::expression_bytes. An `all/` before a tag is not counted: the text that is kept for
-// a request without an application gains one on each, and must parse again.
-bool is_too_long(std::string_view text);
 
 inline char lower(char character) {
   return character >= 'A' && character <= 'Z' ? static_cast<char>(character - 'A' + 'a')
@@ -45,12 +38,27 @@ class Scanner {
   void expect(std::string_view symbol, std::string_view expected) {
     if (!accept(symbol)) fail_expecting(expected);
   }
+  void expect_end(std::string_view expected) const {
+    if (!at_end()) fail_expecting(expected);
+  }
 
   // Takes the next word, which is empty if something else comes next.
   std::string_view accept_word();
   std::string_view expect_word(std::string_view expected);
 
+  void warn(std::string warning);
+  std::vector<std::string> take_warnings() { return std::move(warnings_); }
+  // What is stored is the canonical text, which may be several times longer and must parse again.
+  void check_canonical(std::string_view canonical) const;
+
   // In these, `where` is a part of the text, and the caret goes under its start.
+  void count_term(std::string_view where) {
+    if (++terms_ > limits::expression_terms)
+      fail_past_limit(where, limits::expression_terms, "terms");
+  }
+  void check_length(std::string_view where, std::size_t limit, std::string_view units) const {
+    if (where.size() > limit) fail_past_limit(where, limit, units);
+  }
   [[noreturn]] void fail(std::string_view where, std::string_view message,
                          ErrorCode code = ErrorCode::syntax) const;
   [[noreturn]] void fail_expecting(std::string_view where, std::string_view expected) const;
@@ -68,6 +76,8 @@ class Scanner {
   std::string_view text_;
   std::string_view rest_;  // This never starts with a blank.
   const Alphabet* of_words_;
+  std::size_t terms_ = 0;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace berth::constraint

@@ -9,17 +9,10 @@
 #include "selector_parser.hpp"
 
 #include <fmt/ranges.h>
-#include <berth/error.hpp>
-#include <berth/limits.hpp>
 
-#include <algorithm>
-#include <charconv>
-#include <initializer_list>
 #include <map>
 
 #include "json_reader.hpp"
-#include "names.hpp"
-#include "scanner.hpp"
 
 namespace berth::constraint {
 namespace {
@@ -78,27 +71,27 @@ constexpr std::string_view a_label_value =
 
 // Reads the bound of a comparison: digits alone, within int64.
 std::optional<std::int64_t> label_number(std::string_view text) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (!is_name(text) || error != std::errc() || end != text.data() + text.size()) return {};
-  return number;
+  return is_name(text) ? number_in_label(text) : std::nullopt;
 }
 
-enum class Wanted : std::uint8_t { present, absent };
+using Test = Requirement::Test;
 
-Term label_term(Subject subject, std::string_view key, Wanted wanted,
-                std::vector<std::string> values = {}) {
-  Term term{.subject = subject, .name = std::string(canonical_key(key))};
-  if (wanted == Wanted::absent) term.min = term.max = 0;
-  term.values = std::move(values);
-  sort_unique(term.values);
-  return term;
+Requirement one_of(bool negated, std::vector<std::string> values) {
+  sort_unique(values);
+  return {.test = Test::values, .negated = negated, .values = std::move(values)};
 }
 
-Term label_comparison(Subject subject, std::string_view key, std::int64_t bound) {
-  auto term = label_term(subject, key, Wanted::present);
-  term.number = bound;
-  return term;
+// Returns the term for the nodes whose label `key` meets the requirement, and takes its values.
+Term node_term(std::string_view key, Requirement&& requirement) {
+  // These are in the order of Test.
+  constexpr std::array subjects{Subject::label, Subject::label_key, Subject::label_above,
+                                Subject::label_below};
+  return {.subject = subjects.at(static_cast<std::size_t>(requirement.test)),
+          .name = std::string(canonical_key(key)),
+          .values = std::move(requirement.values),
+          .number = requirement.number,
+          .min = requirement.negated ? 0 : 1,
+          .max = requirement.negated ? 0 : unbounded};
 }
 
 // ---- Selector strings
@@ -124,8 +117,6 @@ class SelectorParser {
   }
 
  private:
-  using Test = Requirement::Test;
-
   [[nodiscard]] bool at_close() const {
     return in_brackets_ ? scanner_.next_is("]") : scanner_.at_end();
   }
@@ -153,11 +144,6 @@ class SelectorParser {
     const auto word = scanner_.expect_word(an_operator);
     if (word != "in" && word != "notin") scanner_.fail_expecting(word, an_operator);
     return one_of(word == "notin", value_set());
-  }
-
-  static Requirement one_of(bool negated, std::vector<std::string> values) {
-    sort_unique(values);
-    return {.test = Test::values, .negated = negated, .values = std::move(values)};
   }
 
   std::string value() {
@@ -191,14 +177,6 @@ class SelectorParser {
   bool in_brackets_;
 };
 
-Term node_term(Requirement requirement) {
-  auto& [key, test, negated, values, number] = requirement;
-  if (test == Requirement::Test::above) return label_comparison(Subject::label_above, key, number);
-  if (test == Requirement::Test::below) return label_comparison(Subject::label_below, key, number);
-  return label_term(test == Requirement::Test::word ? Subject::label_key : Subject::label, key,
-                    negated ? Wanted::absent : Wanted::present, std::move(values));
-}
-
 // ---- Selectors in JSON
 
 [[noreturn]] void refuse_text(const JsonValue& where, std::string_view expected,
@@ -231,12 +209,6 @@ std::string label_value(const JsonValue& value) {
   return std::string(value.text());
 }
 
-// The API server takes any label value as a bound. One that is no integer matches no node.
-Tree comparison(Subject subject, std::string_view key, std::string_view bound) {
-  const auto number = label_number(bound);
-  return number ? leaf(label_comparison(subject, key, *number)) : any_of({});
-}
-
 Tree label_requirement(const JsonValue& requirement, Context context) {
   check_fields(requirement, {"key", "operator", "values"});
   const auto key = requirement["key"].text();
@@ -246,14 +218,13 @@ Tree label_requirement(const JsonValue& requirement, Context context) {
   for (const auto& item : list.items()) values.push_back(label_value(item));
 
   const auto op = requirement["operator"].text();
-  const auto wanted = op == "In" || op == "Exists" ? Wanted::present : Wanted::absent;
   if (op == "In" || op == "NotIn") {
     if (values.empty()) list.refuse(fmt::format("{} needs at least one value", op));
-    return leaf(label_term(Subject::label, key, wanted, std::move(values)));
+    return leaf(node_term(key, one_of(op == "NotIn", std::move(values))));
   }
   if (op == "Exists" || op == "DoesNotExist") {
     if (!values.empty()) list.refuse(fmt::format("{} takes no values", op));
-    return leaf(label_term(Subject::label_key, key, wanted));
+    return leaf(node_term(key, {.negated = op == "DoesNotExist"}));
   }
   if (context == Context::label_selector) {
     refuse_text(requirement["operator"], "In, NotIn, Exists or DoesNotExist", op);
@@ -262,7 +233,10 @@ Tree label_requirement(const JsonValue& requirement, Context context) {
     refuse_text(requirement["operator"], "In, NotIn, Exists, DoesNotExist, Gt or Lt", op);
   }
   if (values.size() != 1) list.refuse(fmt::format("{} takes exactly one value", op));
-  return comparison(op == "Gt" ? Subject::label_above : Subject::label_below, key, values.front());
+  // The API server takes any label value as a bound. One that is no integer matches no node.
+  const auto bound = label_number(values.front());
+  if (!bound) return any_of({});
+  return leaf(node_term(key, {.test = op == "Gt" ? Test::above : Test::below, .number = *bound}));
 }
 
 Tree field_requirement(const JsonValue& requirement) {
@@ -275,15 +249,16 @@ Tree field_requirement(const JsonValue& requirement) {
   if (values.size() != 1) requirement["values"].refuse("a field takes exactly one value");
   const auto name = values.front().text();
   if (!is_dns_subdomain(name)) refuse_text(values.front(), "a lower-case DNS name", name);
-  return leaf(label_term(Subject::node_name, {}, op == "In" ? Wanted::present : Wanted::absent,
-                         {std::string(name)}));
+  Term term = node_term({}, one_of(op == "NotIn", {std::string(name)}));
+  term.subject = Subject::node_name;
+  return leaf(std::move(term));
 }
 
 Tree label_selector(const JsonValue& labels, const JsonValue& expressions) {
   std::vector<Tree> parts;
   for (const auto& [key, value] : members_by_name(labels)) {
     if (!is_label_key(key)) refuse_text(labels, a_label_key, key);
-    parts.push_back(leaf(label_term(Subject::label, key, Wanted::present, {label_value(value)})));
+    parts.push_back(leaf(node_term(key, one_of(false, {label_value(value)}))));
   }
   for (const auto& requirement : expressions.items()) {
     parts.push_back(label_requirement(requirement, Context::label_selector));
@@ -339,13 +314,15 @@ Tree parse_selector_json(std::string_view text) {
 
 }  // namespace
 
-Tree parse_selector_string(std::string_view text) {
+Tree parse_selector(std::string_view text) {
   Scanner scanner("selector", text, selector_word_characters);
+  if (scanner.next_is("{")) return parse_selector_json(text);
   auto requirements = SelectorParser(scanner, false).selector();
   Tree all;
   all.children.reserve(requirements.size());
-  for (Requirement& requirement : requirements) {
-    all.children.push_back({.kind = Tree::Kind::term, .term = node_term(std::move(requirement))});
+  for (Requirement& each : requirements) {
+    const std::string_view key = each.key;
+    all.children.push_back({.kind = Tree::Kind::term, .term = node_term(key, std::move(each))});
   }
   return all;
 }
@@ -355,11 +332,6 @@ std::vector<Requirement> parse_bracketed_selector(Scanner& scanner) {
   auto requirements = SelectorParser(scanner, true).selector();
   scanner.expect("]", "']'");
   return requirements;
-}
-
-Tree parse_selector(std::string_view text) {
-  const bool is_json = Scanner("selector", text, selector_word_characters).next_is("{");
-  return is_json ? parse_selector_json(text) : parse_selector_string(text);
 }
 
 std::string stored_selector(std::string_view text) {

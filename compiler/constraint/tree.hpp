@@ -6,12 +6,8 @@
 #include <berth/request.hpp>
 
 #include <algorithm>
-#include <compare>
-#include <cstdint>
+#include <array>
 #include <limits>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "requirement.hpp"
 
@@ -29,6 +25,8 @@ inline constexpr const char* partition_key = "yarn_node_partition/";
 
 // A namespace says whose containers are counted.
 enum class Namespace : std::uint8_t { self, not_self, all, app_id, app_tag };
+inline constexpr auto namespace_names =
+    std::to_array<std::string_view>({"self", "not-self", "all", "app-id", "app-tag"});
 
 // A subject says what is counted, on the node or in its domain.
 enum class Subject : std::uint8_t {

@@ -2,10 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <cmath>
-#include <span>
 
 #include "constraint/bytecode.hpp"
 #include "constraint/printer.hpp"

@@ -2,11 +2,6 @@
 
 // A flat program over registers of floats, one for each node. The score is left in register 0.
 
-#include <cstdint>
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "formula.hpp"
 
 namespace berth::score {

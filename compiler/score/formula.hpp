@@ -2,12 +2,7 @@
 
 // A score as a tree: arithmetic over what a node has.
 
-#include <berth/quantity.hpp>
-
-#include <cstdint>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "constraint/tree.hpp"
 
@@ -16,21 +11,21 @@ namespace berth::score {
 // The default is 0.
 struct Formula {
   enum class Kind : std::uint8_t {
-    number,
     free,      // of `resource`, in whole units
     capacity,  // likewise
     need,      // likewise, of the request
     count,     // what the term `test` counts in the node's domain
     holds,     // 1 where `test` holds, else 0
-    sum,       // of the parts, from left to right
-    product,   // likewise. Division by zero gives 0
     min,
     max,
     abs,
-    negate,
     floor,
     highest,  // of the part's values on the nodes that pass, or 0 if none does
     lowest,
+    number,
+    sum,      // of the parts, from left to right
+    product,  // likewise. Division by zero gives 0
+    negate,
   };
 
   Kind kind = Kind::number;

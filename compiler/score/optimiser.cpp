@@ -1,9 +1,7 @@
 // Folds constants, from the leaves up. It reorders nothing but them, and leaves each last in its
 // sum or product, where the assembler gets it for nothing.
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "constraint/optimiser.hpp"
 #include "formula.hpp"
@@ -100,13 +98,10 @@ void fold_test(Formula& call) {
 }
 
 void fold(Formula& formula) {
-  formula.inverse = false;
-  for (Formula& part : formula.parts) {
-    const bool is_inverse = part.inverse;
-    fold(part);
-    part.inverse = is_inverse;
-  }
+  const bool is_inverse = formula.inverse;
+  for (Formula& part : formula.parts) fold(part);
   fold_whole(formula);
+  formula.inverse = is_inverse;
 }
 
 }  // namespace

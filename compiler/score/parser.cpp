@@ -11,32 +11,18 @@
 #include "parser.hpp"
 
 #include <fmt/core.h>
-#include <berth/limits.hpp>
 
-#include <algorithm>
-#include <array>
 #include <charconv>
-#include <limits>
 
 #include "constraint/printer.hpp"
-#include "names.hpp"
 
 namespace berth::score {
 namespace {
 
-constexpr auto function_names = std::to_array<std::pair<Kind, std::string_view>>({
-    {Kind::free, "free"},
-    {Kind::capacity, "capacity"},
-    {Kind::need, "need"},
-    {Kind::count, "count"},
-    {Kind::holds, "holds"},
-    {Kind::min, "min"},
-    {Kind::max, "max"},
-    {Kind::abs, "abs"},
-    {Kind::floor, "floor"},
-    {Kind::highest, "highest"},
-    {Kind::lowest, "lowest"},
-});
+// These are in the order of Kind.
+constexpr auto function_names =
+    std::to_array<std::string_view>({"free", "capacity", "need", "count", "holds", "min", "max",
+                                     "abs", "floor", "highest", "lowest"});
 
 constexpr std::string_view a_value =
     "a number, '(' or a function (free, capacity, need, count, holds, min, max, abs, floor, "
@@ -52,21 +38,14 @@ bool opens_number(std::string_view text) {
 
 class ScoreParser {
  public:
-  ScoreParser(std::string_view text, const constraint::ParseOptions& options)
-      : state_{.scanner = {"score", text, word_characters}}, options_(options) {}
+  ScoreParser(constraint::Scanner& scanner, const constraint::ParseOptions& options)
+      : scanner_(scanner), options_(options) {}
 
-  ParsedScore run() && {
-    Formula formula;
-    sum(formula, 0);
-    if (!scanner_.at_end()) scanner_.fail_expecting("'+', '-', '*', '/' or the end");
-    return {std::move(formula), std::move(state_.warnings)};
-  }
-
- private:
   // Each of these fills in an empty formula. None holds one, so the deepest text needs little
   // stack.
   void sum(Formula& whole, std::size_t depth) { chain(whole, Kind::sum, "+", "-", depth); }
 
+ private:
   void chain(Formula& whole, Kind kind, std::string_view plain, std::string_view inverted,
              std::size_t depth) {
     for (bool is_first = true;; is_first = false) {
@@ -90,8 +69,6 @@ class ScoreParser {
     if (scanner_.accept("(")) {
       nested(whole, start, depth);
       scanner_.expect(")", "an operator or ')'");
-    } else if (++state_.terms > limits::expression_terms) {
-      scanner_.fail_past_limit(start, limits::expression_terms, "terms");
     } else if (opens_number(start)) {
       whole.number = literal();
     } else {
@@ -108,6 +85,7 @@ class ScoreParser {
 
   [[gnu::noinline]] double literal() {
     const std::string_view text = scanner_.rest();
+    scanner_.count_term(text);
     double parsed = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), parsed);
     if (error == std::errc::invalid_argument) scanner_.fail_expecting(a_value);
@@ -121,14 +99,14 @@ class ScoreParser {
 
   void call(Formula& made, std::size_t depth) {
     const std::string_view start = scanner_.rest();
+    scanner_.count_term(start);
     const std::string_view name(start.begin(), std::ranges::find_if_not(start, is_letter));
-    const auto* function = std::ranges::find_if(function_names, [&](const auto& each) {
-      return constraint::is_keyword(name, each.second);
-    });
+    const auto* function = std::ranges::find_if(
+        function_names, [&](auto each) { return constraint::is_keyword(name, each); });
     if (function == function_names.end()) scanner_.fail_expecting(a_value);
     scanner_.accept(name);
     scanner_.expect("(", "'('");
-    made.kind = function->first;
+    made.kind = static_cast<Kind>(function - function_names.begin());
     read_arguments(made, start, depth);
     scanner_.expect(")", made.parts.empty() ? "')'" : "an operator or ')'");
   }
@@ -144,24 +122,17 @@ class ScoreParser {
 
   [[gnu::noinline]] void read_input(Formula& made) {
     if (made.kind == Kind::count) {
-      made.test = leaf(parse_embedded_target(state_, options_));
+      made.test = leaf(parse_embedded_target(scanner_, options_));
     } else if (made.kind == Kind::holds) {
-      made.test = parse_embedded_expression(state_, options_);
+      made.test = parse_embedded_expression(scanner_, options_);
     } else {
-      made.resource = resource();
+      const std::string_view name = scanner_.expect_word("a resource's name");
+      scanner_.check_length(name, limits::name_bytes, "bytes in a name");
+      made.resource = name;
     }
   }
 
-  std::string_view resource() {
-    const std::string_view name = scanner_.expect_word("a resource's name");
-    if (name.size() > limits::name_bytes) {
-      scanner_.fail_past_limit(name, limits::name_bytes, "bytes in a name");
-    }
-    return name;
-  }
-
-  constraint::Embedding state_;
-  constraint::Scanner& scanner_ = state_.scanner;
+  constraint::Scanner& scanner_;
   constraint::ParseOptions options_;
 };
 
@@ -187,10 +158,7 @@ void print_chain(const Formula& chain, std::string_view plain, std::string_view 
 }
 
 void print_call(const Formula& call, std::string& text) {
-  std::string_view function;
-  for (const auto& [kind, name] : function_names) {
-    if (kind == call.kind) function = name;
-  }
+  const std::string_view function = function_names.at(static_cast<std::size_t>(call.kind));
   text.append(function).append(1, '(') += call.resource;
   const constraint::Term& term = call.test.term;
   if (call.kind == Kind::holds) text += to_text(call.test);
@@ -219,14 +187,12 @@ void print(const Formula& formula, std::string& text) {
 }  // namespace
 
 ParsedScore parse_score(std::string_view text, const constraint::ParseOptions& options) {
-  ParsedScore parsed = ScoreParser(text, options).run();
-  // What is stored is the canonical text, which may be several times longer and must parse again.
-  if (text.size() > limits::expression_bytes / 8) {
-    if (const std::string kept = to_text(parsed.formula); constraint::is_too_long(kept)) {
-      check_limit("bytes in the canonical form of the score", kept.size(),
-                  limits::expression_bytes);
-    }
-  }
+  constraint::Scanner scanner("score", text, word_characters);
+  ParsedScore parsed;
+  ScoreParser(scanner, options).sum(parsed.formula, 0);
+  scanner.expect_end("'+', '-', '*', '/' or the end");
+  if (text.size() > limits::expression_bytes / 8) scanner.check_canonical(to_text(parsed.formula));
+  parsed.warnings = scanner.take_warnings();
   return parsed;
 }
 

@@ -2,10 +2,6 @@
 
 // Malformed text throws ErrorCode::syntax with the text, a caret and what was expected.
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "constraint/expression_parser.hpp"
 #include "formula.hpp"
 

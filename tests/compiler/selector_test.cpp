@@ -76,9 +76,9 @@ TEST_CASE("in a selector host is an ordinary label, and the default prefix is dr
         Term{.subject = Subject::label, .name = "host", .values = {"h"}});
 }
 
-TEST_CASE("JSON is not a selector string") {
+TEST_CASE("only text that opens with a brace is JSON") {
   CHECK(meaning(" {}") == "true");
-  CHECK(code_of([] { parse_selector_string("{}"); }) == ErrorCode::syntax);
+  CHECK(code_of([] { parse_selector("a,{}"); }) == ErrorCode::syntax);
 }
 
 TEST_CASE("a LabelSelector requires all its labels and expressions") {

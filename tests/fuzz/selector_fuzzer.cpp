@@ -27,7 +27,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto tree = parse_selector(text);
   for_each_leaf(tree, [](const Tree& part) {
     if (part.term.subject == Subject::node_name) return;  // a string cannot say it
-    const auto again = conjuncts(parse_selector_string(requirement(part.term)));
+    const auto again = conjuncts(parse_selector(requirement(part.term)));
     require(again.size() == 1 && again.front().term == part.term, "a term reads back the same");
   });
   return 0;
