@@ -1,10 +1,7 @@
 #include "role_groups.hpp"
 
 #include <fmt/ranges.h>
-#include <berth/error.hpp>
 
-#include <algorithm>
-#include <array>
 #include <charconv>
 #include <map>
 #include <set>
@@ -12,8 +9,6 @@
 
 #include "constraint/expression_parser.hpp"
 #include "constraint/selector_parser.hpp"
-#include "document/document.hpp"
-#include "names.hpp"
 #include "stackable.hpp"
 #include "taints.hpp"
 

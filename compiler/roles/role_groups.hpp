@@ -2,16 +2,6 @@
 
 // Role-group documents: the roles of an application, and for each its groups of like instances.
 
-#include <berth/quantity.hpp>
-#include <berth/request.hpp>
-
-#include <cstddef>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "constraint/tree.hpp"
 #include "document/document.hpp"
 

@@ -2,13 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "constraint/selector_parser.hpp"
 #include "json_writer.hpp"
-#include "names.hpp"
 
 namespace berth::roles {
 namespace {
@@ -244,10 +241,8 @@ void add_labels(const StackableGroup& written, const std::string& product,
   if (product != "hdfs") group.labels["stackable.tech/vendor"] = "Stackable";
   if (product != "opensearch") return;
   const Field listed = Field(written.config)["nodeRoles"];
-  std::vector<std::string> node_roles{"cluster_manager", "data", "ingest", "remote_cluster_client"};
-  if (!listed.is_null()) node_roles.clear();
-  for (const Field& each : listed.items()) node_roles.push_back(each.text());
-  for (const auto& each : node_roles)
+  const Texts usual{"cluster_manager", "data", "ingest", "remote_cluster_client"};
+  for (const auto& each : listed.is_null() ? usual : texts_in(listed))
     group.labels["stackable.tech/opensearch-role." + each] = "true";
 }
 

@@ -2,8 +2,6 @@
 
 // What Stackable's operators make of a role group.
 
-#include <string>
-
 #include "role_groups.hpp"
 
 namespace berth::roles {
