@@ -2,12 +2,7 @@
 
 // Turns a parser's events into Values, and bounds what a document can cost.
 
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <unordered_map>
-#include <vector>
 
 #include "document.hpp"
 

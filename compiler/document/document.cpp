@@ -33,14 +33,14 @@ Value make_map(std::vector<Value> entries) {
 }
 
 Field Field::operator[](std::string_view wanted) const {
-  expect(Value::Kind::map, "a map");
+  expect(Value::Kind::map);
   const Value* found = value_->find(wanted);
   return found ? Field(found, found->line, path_to(wanted))
                : Field(&missing, line_, path_to(wanted));
 }
 
 std::vector<Field> Field::entries() const {
-  expect(Value::Kind::map, "a map");
+  expect(Value::Kind::map);
   std::vector<Field> fields;
   for (const Value& entry : value_->children()) {
     fields.push_back({&entry, entry.line, path_to(entry.key)});
@@ -49,7 +49,7 @@ std::vector<Field> Field::entries() const {
 }
 
 std::vector<Field> Field::items() const {
-  expect(Value::Kind::list, "a list");
+  expect(Value::Kind::list);
   std::vector<Field> fields;
   for (const Value& item : value_->children()) {
     fields.push_back({&item, item.line, fmt::format("{}[{}]", path_, fields.size())});
@@ -58,7 +58,7 @@ std::vector<Field> Field::items() const {
 }
 
 const std::string& Field::text() const {
-  if (value_->kind != Value::Kind::plain) expect(Value::Kind::string, "a single value");
+  if (value_->kind != Value::Kind::plain) expect(Value::Kind::string);
   return value_->text;
 }
 
@@ -70,9 +70,9 @@ void Field::refuse(std::string_view why, ErrorCode code) const {
   throw Error(code, fmt::format("{}: {}", place(), why));
 }
 
-void Field::expect(Value::Kind kind, std::string_view what) const {
+void Field::expect(Value::Kind kind) const {
   if (is_null() || value_->kind == kind) return;
-  refuse(fmt::format("expected {}, not {}", what, describe(value_->kind)));
+  refuse(fmt::format("expected {}, not {}", describe(kind), describe(value_->kind)));
 }
 
 std::string Field::path_to(std::string_view child) const {

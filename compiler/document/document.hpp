@@ -67,7 +67,7 @@ class Field {
  private:
   Field(const Value* value, std::size_t line, std::string path)
       : value_(value), line_(line), path_(std::move(path)) {}
-  void expect(Value::Kind kind, std::string_view what) const;
+  void expect(Value::Kind kind) const;
   [[nodiscard]] std::string path_to(std::string_view child) const;
 
   const Value* value_;
@@ -117,6 +117,22 @@ struct Receiver {
 // `text` is UTF-8, and may hold several documents.
 void read_yaml(std::string_view text, const Receiver& receiver);
 void read_json(std::string_view text, const Receiver& receiver);
+
+// A JsonEvent is a piece of JSON, for a reader that must know just where each piece stands.
+struct JsonEvent {
+  enum class Type : std::uint8_t { value, key, close, fault };
+
+  Type type;
+  Value::Kind kind;       // The members of a list or a map follow it, up to a `close`.
+  std::string_view text;  // This is a scalar, a key, or the cause of a fault.
+  std::size_t offset;     // This is where the last character that was read stands.
+};
+
+// A listener must throw at a fault.
+using JsonListener = std::function<void(const JsonEvent&)>;
+enum class JsonForm : std::uint8_t { one_with_comments, several };
+
+void read_json_events(std::string_view text, JsonForm form, const JsonListener& listener);
 
 // Plain scalars become numbers and booleans if `typed`, and if that keeps their spelling.
 std::string to_json(const Value& value, bool typed);

@@ -1,19 +1,19 @@
+// nlohmann's event parser reads the JSON that people edit. simdjson, which reads all that programs
+// write, takes no comments, and cannot say where an unclosed string or a control character is.
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <iterator>
-#include <vector>
 
 #include "builder.hpp"
-#include "document.hpp"
-#include "json_events.hpp"
 #include "json_writer.hpp"
 
 namespace berth::document {
 namespace {
 
 using Json = nlohmann::json;
-using Token = JsonListener::Token;
+using Type = JsonEvent::Type;
 
 constexpr std::string_view json_blanks = " \t\r\n";
 
@@ -51,7 +51,7 @@ bool opens_with_curly_quote(std::string_view text) {
 
 class Events final : public Json::json_sax_t {
  public:
-  Events(std::string_view text, JsonListener& listener)
+  Events(std::string_view text, const JsonListener& listener)
       : text_(text), rest_(text), listener_(listener) {}
 
   [[nodiscard]] bool has_more() const {
@@ -62,20 +62,18 @@ class Events final : public Json::json_sax_t {
                     /*ignore_comments=*/is_alone);
   }
 
-  bool null() override { return emit(Token::null, "null"); }
-  bool boolean(bool value) override { return emit(Token::flag, value ? "true" : "false"); }
-  bool number_integer(number_integer_t value) override { return number(std::to_string(value)); }
-  bool number_unsigned(number_unsigned_t value) override { return number(std::to_string(value)); }
-  bool number_float(number_float_t /*value*/, const string_t& text) override {
-    return number(text);
-  }
-  bool string(string_t& text) override { return emit(Token::string, text); }
+  bool null() override { return emit(Type::value, Value::Kind::null); }
+  bool boolean(bool value) override { return plain(value ? "true" : "false"); }
+  bool number_integer(number_integer_t value) override { return plain(std::to_string(value)); }
+  bool number_unsigned(number_unsigned_t value) override { return plain(std::to_string(value)); }
+  bool number_float(number_float_t /*value*/, const string_t& text) override { return plain(text); }
+  bool string(string_t& text) override { return emit(Type::value, Value::Kind::string, text); }
   bool binary(binary_t& /*bytes*/) override { return false; }
-  bool key(string_t& text) override { return emit(Token::key, text); }
-  bool start_object(std::size_t /*size*/) override { return emit(Token::object); }
-  bool start_array(std::size_t /*size*/) override { return emit(Token::array); }
-  bool end_object() override { return emit(Token::close); }
-  bool end_array() override { return emit(Token::close); }
+  bool key(string_t& text) override { return emit(Type::key, Value::Kind::string, text); }
+  bool start_object(std::size_t /*size*/) override { return emit(Type::value, Value::Kind::map); }
+  bool start_array(std::size_t /*size*/) override { return emit(Type::value, Value::Kind::list); }
+  bool end_object() override { return emit(Type::close, Value::Kind::map); }
+  bool end_array() override { return emit(Type::close, Value::Kind::list); }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const Json::exception& error) override {
@@ -83,11 +81,11 @@ class Events final : public Json::json_sax_t {
     const std::string_view rest = text_.substr(at);
     const std::size_t before = text_.substr(0, at).find_last_not_of(json_blanks);
     if ((rest.starts_with('}') || rest.starts_with(']')) && before < at && text_[before] == ',') {
-      listener_.refuse("a trailing comma", before);
+      listener_({Type::fault, {}, "a trailing comma", before});
     } else if (opens_with_curly_quote(rest)) {
-      listener_.refuse("a curly quote, where JSON needs a straight \"", at);
+      listener_({Type::fault, {}, "a curly quote, where JSON needs a straight \"", at});
     } else {
-      listener_.refuse(cause_of(error), at);
+      listener_({Type::fault, {}, cause_of(error), at});
     }
     return false;
   }
@@ -96,57 +94,15 @@ class Events final : public Json::json_sax_t {
   [[nodiscard]] std::size_t offset() const {
     return std::max<std::size_t>(text_.size() - rest_.size(), 1) - 1;
   }
-  bool number(const std::string& text) { return emit(Token::number, text); }
-  bool emit(Token token, const std::string& text = {}) {
-    listener_.on_token(token, text, offset());
+  bool plain(std::string_view text) { return emit(Type::value, Value::Kind::plain, text); }
+  bool emit(Type type, Value::Kind kind, std::string_view text = "") {
+    listener_({type, kind, text, offset()});
     return true;
   }
 
   std::string_view text_;
   std::string_view rest_;
-  JsonListener& listener_;
-};
-
-class JsonBuilder final : public JsonListener {
- public:
-  JsonBuilder(std::string_view text, const Receiver& receiver)
-      : text_(text), builder_(receiver, text.size()) {}
-
-  void on_token(Token token, const std::string& text, std::size_t offset) override {
-    const std::size_t line = line_at(offset);
-    switch (token) {
-      case Token::null:
-        return builder_.scalar(Value::Kind::null, line, {});
-      case Token::flag:
-      case Token::number:
-        return builder_.scalar(Value::Kind::plain, line, text);
-      case Token::string:
-      case Token::key:
-        return builder_.scalar(Value::Kind::string, line, text);
-      case Token::object:
-        return builder_.open(Value::Kind::map, line);
-      case Token::array:
-        return builder_.open(Value::Kind::list, line);
-      case Token::close:
-        return builder_.close();
-    }
-  }
-
-  void refuse(std::string_view cause, std::size_t offset) override {
-    refuse_line(line_at(offset), "not valid JSON: " + std::string(cause), ErrorCode::syntax);
-  }
-
- private:
-  // No offset is on an earlier line than the one before it.
-  std::size_t line_at(std::size_t offset) {
-    for (; counted_ < offset; ++counted_) line_ += text_[counted_] == '\n' ? 1 : 0;
-    return line_;
-  }
-
-  std::string_view text_;
-  Builder builder_;
-  std::size_t counted_ = 0;
-  std::size_t line_ = 1;
+  const JsonListener& listener_;
 };
 
 // Gives the JSON of a scalar that is to be a number or a boolean.
@@ -190,15 +146,25 @@ void append_json(std::string& json, const Value& value, Literal literal) {
 
 }  // namespace
 
-void read_json_events(std::string_view text, JsonForm form, JsonListener& listener) {
+void read_json_events(std::string_view text, JsonForm form, const JsonListener& listener) {
   Events events(text, listener);
   if (form == JsonForm::one_with_comments) return events.read_value(true);
   while (events.has_more()) events.read_value(false);
 }
 
 void read_json(std::string_view text, const Receiver& receiver) {
-  JsonBuilder builder(text, receiver);
-  read_json_events(text, JsonForm::several, builder);
+  Builder builder(receiver, text.size());
+  std::size_t line = 1;
+  std::size_t counted = 0;  // No event is on an earlier line than the one before it.
+  read_json_events(text, JsonForm::several, [&](const JsonEvent& event) {
+    for (; counted < event.offset; ++counted) line += text[counted] == '\n' ? 1 : 0;
+    if (event.type == Type::fault)
+      refuse_line(line, "not valid JSON: " + std::string(event.text), ErrorCode::syntax);
+    if (event.type == Type::close) return builder.close();
+    if (event.kind == Value::Kind::map || event.kind == Value::Kind::list)
+      return builder.open(event.kind, line);
+    builder.scalar(event.kind, line, std::string(event.text));
+  });
 }
 
 std::string to_json(const Value& value, bool typed) {

@@ -2,11 +2,6 @@
 
 // XML as a tree that remembers its lines.
 
-#include <cstddef>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "document.hpp"
 
 namespace berth::document {

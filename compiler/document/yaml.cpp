@@ -4,10 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <memory>
 
 #include "builder.hpp"
-#include "document.hpp"
 
 namespace berth::document {
 namespace {

@@ -6,12 +6,10 @@
 //             leaf=%user[create] }           inner=%user           inner_create=true
 //     fallthrough=true                     }
 
-#include "names.hpp"
-#include "queues/readers.hpp"
-
 #include <fmt/core.h>
 
-#include <algorithm>
+#include "names.hpp"
+#include "queues/readers.hpp"
 
 namespace berth::queues {
 namespace {
@@ -90,8 +88,9 @@ class BlockReader {
     return list;
   }
 
-  void add(std::string key, std::string text, Field::Kind kind = Field::Kind::word) {
-    rules_.back().add({std::move(key), std::move(text), kind}, findings_);
+  void add(std::string key, std::string text) {
+    rules_.back().add({.key = std::move(key), .value = std::move(text), .is_word = true},
+                      findings_);
   }
 
   void open_rule(std::size_t start) {
@@ -104,15 +103,12 @@ class BlockReader {
   void pair(const std::string& key) {
     expect('=');
     has_queue_ = has_queue_ || key == "queue";
-    if (accept('{')) {
-      members(key);
-    } else {
-      add(key, value());
-    }
+    if (accept('{')) return members(key);
+    add(key, value());
   }
 
   void members(const std::string& object) {
-    add(object, {}, Field::Kind::object);
+    rules_.back().add({.key = object, .kind = document::Value::Kind::map}, findings_);
     while (!accept('}')) {
       if (rest_.empty()) fail("'}'");
       const std::string key = word();

@@ -3,11 +3,8 @@
 #include <fmt/core.h>
 #include <berth/limits.hpp>
 
-#include <algorithm>
-
 #include "names.hpp"
 #include "queues/properties.hpp"
-#include "sizes.hpp"
 
 namespace berth::queues {
 namespace {
@@ -226,7 +223,7 @@ class CapacityReader {
     Queue& queue = config_.tree.declare(path);
     if (const Source* children = properties_.get(capacity_key(path, "queues"))) {
       for (const auto& name : split_list(children->text())) {
-        auto child = child_path(config_.tree, path, name, children->at(0), findings_);
+        auto child = config_.tree.child_path(path, name, children->at(0), findings_);
         if (child.empty() || config_.tree.find(child) != nullptr) continue;
         queue.kind = QueueKind::parent;
         config_.tree.declare(child);
@@ -250,11 +247,10 @@ class CapacityReader {
   void read_sizes() {
     SizeReader sizes(findings_);
     for (const auto& entry : config_.tree.queues()) {
-      const std::string& path = entry.first;
-      if (const Source* value = properties_.get(capacity_key(path, "capacity")))
-        sizes.read_capacity(path, *value);
-      if (const Source* value = properties_.get(capacity_key(path, "maximum-capacity")))
-        sizes.read_maximum_capacity(path, *value);
+      for (const char* setting : {"capacity", "maximum-capacity"}) {
+        if (const Source* value = properties_.get(capacity_key(entry.first, setting)))
+          sizes.read(setting, entry.first, *value);
+      }
     }
     const std::string prefix = capacity_key("");
     for (const auto& [name, value] : properties_.all()) {
@@ -282,7 +278,7 @@ class CapacityReader {
                              quote(path) + " is a parent, and only a leaf can be reservable");
     queue = {.kind = QueueKind::parent, .reservable = true};
     config_.tree.declare(
-        child_path(config_.tree, path, reservation_default(path), origin, findings_));
+        config_.tree.child_path(path, reservation_default(path), origin, findings_));
   }
 
   void read_chain() {
@@ -296,9 +292,8 @@ class CapacityReader {
       warn_if_set("mapping-rule-json-file", "legacy");
       read_legacy_chain();
     } else {
-      findings_.error(format->at(0), fmt::format("unknown mapping-rule-format {}: it is legacy or "
-                                                 "json",
-                                                 quote(word)));
+      findings_.error(format->at(0),
+                      "unknown mapping-rule-format " + quote(word) + ": it is legacy or json");
     }
   }
 
@@ -328,7 +323,7 @@ class CapacityReader {
     if (!path || trim(path->text()).empty()) return;
     std::optional<Source> rules;
     try {
-      rules = files_.open(beside(file_.name, trim(path->text())));
+      rules = files_.open(file_.beside(trim(path->text())));
     } catch (const Error& error) {
       findings_.fail(path->at(0), fmt::format("mapping-rule-json-file: {}", error.what()));
     }

@@ -1,16 +1,12 @@
 // Reads files or text into a checked configuration, and shows that as QueueRules.
 
 #include <berth/limits.hpp>
-#include <berth/queues.hpp>
 
 #include "names.hpp"
-#include "queues/resolve.hpp"
-#include "queues/xml.hpp"
+#include "queues/readers.hpp"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
@@ -87,8 +83,18 @@ Source Files::open(const std::string& path) const {
   return source_of(path, read(path));
 }
 
-std::string beside(const std::string& from, std::string_view path) {
-  return (path.starts_with('/') ? "" : from.substr(0, from.rfind('/') + 1)).append(path);
+XmlFile read_xml(const Source& source, Findings& findings) {
+  try {
+    return {.name = source.file(), .root = document::read_xml(source.text())};
+  } catch (const document::XmlError& error) {
+    findings.fail({source.file(), source.line(0) + error.line - 1}, error.what(), error.code());
+  }
+}
+
+Source XmlFile::text(const Element& element) const {
+  Source text(name);
+  for (const Element::Text& piece : element.texts) text.append(piece.text, piece.line);
+  return text;
 }
 
 void refuse_fence(const Source& source, Findings& findings) {

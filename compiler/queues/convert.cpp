@@ -1,18 +1,21 @@
-#include "names.hpp"
-#include "queues/readers.hpp"
+// Writes rules of any format as Hadoop's JSON, and warns where their answers may change.
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include "json_writer.hpp"
+#include "names.hpp"
+#include "queues/rules.hpp"
 
 namespace berth::queues {
 namespace {
 
-// An effect is what one of Hadoop's rules does, less whom it matches.
-using Effect = std::vector<Field>;
+// An effect is what one of Hadoop's rules does, less whom it matches: JSON members, after commas.
+using Effect = std::string;
 
-Effect rejection() {
-  return {{"policy", "reject"}};
+constexpr std::string_view rejection = R"(, "policy": "reject")";
+
+Effect member(std::string_view key, std::string_view value) {
+  return fmt::format(R"(, "{}": {})", key, JsonWriter::quoted(value));
 }
 
 // Uses the policy that Hadoop made for this target, if there is one.
@@ -24,28 +27,19 @@ Effect policy_for(const Target& target, bool create) {
   const auto* policy = std::ranges::find(policies, rest, &Policy::target);
   if (policy == policies.end() || (!parent.empty() && !policy->takes_parent) ||
       (policy->name == "defaultQueue" && create)) {
-    return {{"policy", "custom"}, {"customPlacement", text}};
+    return member("policy", "custom") + member("customPlacement", text);
   }
-  Effect effect{{"policy", std::string(policy->name)}};
-  if (!parent.empty()) effect.push_back({"parentQueue", parent});
-  return effect;
+  return member("policy", policy->name) + (parent.empty() ? "" : member("parentQueue", parent));
 }
 
-Field fallback_field(Fallback fallback) {
-  return {"fallbackResult", std::string(fallback_names.at(static_cast<std::size_t>(fallback)))};
+Effect fallback_member(Fallback fallback) {
+  return member("fallbackResult", fallback_names.at(static_cast<std::size_t>(fallback)));
 }
 
 Effect placement(const Target& target, Fallback fallback) {
   const bool create = target.back().create;
-  Effect effect = policy_for(target, create);
-  effect.push_back({"create", create ? "true" : "false", Field::Kind::flag});
-  effect.push_back(fallback_field(fallback));
-  return effect;
-}
-
-// Says whether a variable in the target can stand for several segments.
-bool has_path_variable(const Target& target) {
-  return uses(target, Variable::specified) || uses(target, Variable::default_queue);
+  return fmt::format(R"({}, "create": {}{})", policy_for(target, create), create,
+                     fallback_member(fallback));
 }
 
 Target without_last(Target target, std::size_t count) {
@@ -86,8 +80,8 @@ class Converter {
     const auto& rules = config_.chain.rules;
     if (!rules.empty()) warn_of_settings({rules.front().origin.file});
     for (const Rule& rule : rules) convert(rule);
-
-    return {write_json_rules(written_), findings_.sorted()};
+    return {fmt::format("{{\n  \"rules\": [{}{}]\n}}\n", lines_, lines_.empty() ? "" : "\n  "),
+            findings_.sorted()};
   }
 
  private:
@@ -110,10 +104,10 @@ class Converter {
   }
 
   // Writes one rule for each name, as Hadoop has no lists.
-  void emit(const Rule& rule, const Effect& effect) {
-    const auto add = [&](std::string type, std::string matches) {
-      written_.push_back({.fields = {{"type", std::move(type)}, {"matches", std::move(matches)}}});
-      written_.back().fields.insert(written_.back().fields.end(), effect.begin(), effect.end());
+  void emit(const Rule& rule, std::string_view effect) {
+    const auto add = [&](std::string_view type, std::string_view matches) {
+      lines_ += lines_.empty() ? "\n    " : ",\n    ";
+      lines_ += fmt::format(R"({{"type": "{}"{}{}}})", type, member("matches", matches), effect);
     };
     if (rule.subject == Subject::everyone) add("user", "*");
     for (const auto& name : rule.names) {
@@ -129,11 +123,10 @@ class Converter {
 
   void convert(const Rule& rule) {
     if (rule.action == Action::reject || rule.action == Action::stop) {
-      emit(rule, rejection());
+      emit(rule, rejection);
     } else if (rule.action == Action::set_default) {
-      emit(rule, {{"policy", "setDefaultQueue"},
-                  {"value", spelling(rule.target)},
-                  fallback_field(rule.fallback)});
+      emit(rule, member("policy", "setDefaultQueue") + member("value", spelling(rule.target)) +
+                     fallback_member(rule.fallback));
     } else if (rule.dialect == Dialect::capacity) {
       emit(rule, placement(rule.target, rule.fallback));
     } else if (rule.dialect == Dialect::extended) {
@@ -161,7 +154,7 @@ class Converter {
     } else if (!rule.default_queue.empty()) {
       // The default gets a second rule: setDefaultQueue would change %default for later rules too.
       emit_if_loadable(rule, rule.target, Fallback::skip);
-      if (!emit_if_loadable(rule, rule.default_queue, Fallback::reject)) emit(rule, rejection());
+      if (!emit_if_loadable(rule, rule.default_queue, Fallback::reject)) emit(rule, rejection);
     } else if (!emit_if_loadable(rule, rule.target, Fallback::place_default)) {
       emit(rule, placement({{.variable = Variable::default_queue}}, Fallback::reject));
     }
@@ -169,8 +162,7 @@ class Converter {
 
   // Returns the declared queue that a target without variables names.
   [[nodiscard]] const Queue* fixed_queue(const Target& target) const {
-    if (fixed_prefix(target).size() < target.size()) return nullptr;
-    return tree_.find(tree_.expand(path_of(target)).path);
+    return is_fixed(target) ? tree_.find(tree_.expand(target).path) : nullptr;
   }
 
   // Hadoop has one flag for all segments, and the last segment's mark becomes that flag.
@@ -180,7 +172,9 @@ class Converter {
     if (target.front().create && target.front().text != root && tree_.find(root)->creates()) {
       warn(rule, "Hadoop never creates a queue from a short name: write the path from root");
     }
-    const bool open_ended = has_path_variable(target);
+    // Each of these variables can stand for several segments.
+    const bool open_ended =
+        uses(target, Variable::specified) || uses(target, Variable::default_queue);
     if (!open_ended && (target.size() == 1 || fixed_queue(without_last(target, 1)) != nullptr))
       return;
     const Queue* above = open_ended ? nullptr : fixed_queue(without_last(target, 2));
@@ -208,7 +202,7 @@ class Converter {
     // The Fair Scheduler refuses what no rule placed, where the other would look for a queue.
     const bool last = &rule == &config_.chain.rules.back();
     if (!emit_if_loadable(rule, target, last ? Fallback::reject : Fallback::skip)) {
-      if (last) emit(rule, rejection());
+      if (last) emit(rule, rejection);
       return;
     }
 
@@ -238,9 +232,8 @@ class Converter {
   void warn_of_parent_results(const Rule& rule, const Target& target) {
     if (target.back().variable == Variable::none) return;
     const Target parent = without_last(target, 1);
-    const bool fixed = fixed_prefix(parent).size() == parent.size();
     const auto held = holds_parent_.find(spelling(parent));
-    std::string_view example = fixed ? std::string_view() : second_level_parent_;
+    std::string_view example = is_fixed(parent) ? std::string_view() : second_level_parent_;
     if (held != holds_parent_.end()) example = held->second;
     if (example.empty()) return;
     warn(rule,
@@ -257,7 +250,7 @@ class Converter {
   std::string_view second_level_parent_;
   std::map<std::string_view, std::string_view> holds_parent_;  // It maps a queue to a child parent.
   Findings findings_;
-  std::vector<WrittenRule> written_;
+  std::string lines_;
 };
 
 }  // namespace

@@ -1,16 +1,10 @@
 // fair-scheduler.xml: nested <queue> elements, and a <queuePlacementPolicy>.
 
+#include <fmt/core.h>
 #include <berth/limits.hpp>
 
 #include "names.hpp"
-#include "queues/resolve.hpp"
-#include "queues/xml.hpp"
-#include "sizes.hpp"
-
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <array>
+#include "queues/readers.hpp"
 
 namespace berth::queues {
 namespace {
@@ -65,123 +59,104 @@ void refuse_includes(const XmlFile& file, const Element& element, Findings& find
   for (const Element& child : element.children) refuse_includes(file, child, findings);
 }
 
-class PolicyReader {
- public:
-  PolicyReader(const XmlFile& file, Findings& findings) : file_(file), findings_(findings) {}
+bool creates(const Element& element, RuleDraft& draft) {
+  const std::string_view text = attribute(element, "create");
+  const auto flag = text.empty() ? true : parse_flag(text);
+  if (!flag) draft.warn(fmt::format("create={} is taken as false", quote(text)));
+  return flag.value_or(false);
+}
 
-  // Copies what it reads into `kept`. `policy` may be null.
-  Chain read(const Element* policy, Element& kept) {
-    Chain chain{.dialect = Dialect::fair};
-    if (policy == nullptr || rules_in(*policy).empty()) return without_rules(policy);
-    Element& kept_policy = kept.children.emplace_back(Element{.tag = policy_tag});
-    std::size_t number = 0;
-    for (const Element& element : policy->children) {
-      if (!is_rule(element)) {
-        warn_not_a_rule(element, "it is ignored");
-        continue;
-      }
-      Element& copy = kept_policy.children.emplace_back(element.bare());
-      if (const auto inner = rules_in(element); !inner.empty())
-        copy.children.push_back(inner[0]->bare());
-      origin_ = file_.origin(element);
-      origin_.rule = ++number;
-      origin_.text = on_one_line(to_xml(copy));
-      check_rule_count(origin_, findings_);
-      const std::size_t errors = findings_.errors();
-      Rule rule = read_rule(element);
-      if (findings_.errors() == errors) chain.rules.push_back(std::move(rule));
-    }
-    return chain;
+std::string default_queue(const Element& element, RuleDraft& draft) {
+  const std::string_view queue = attribute(element, "queue");
+  const Target target = draft.parse_target(under_root(queue.empty() ? "default" : queue));
+  if (!is_fixed(target))
+    draft.error("the Fair Scheduler has no variables, so " + quote(queue) + " is no queue");
+  return spelling(target);
+}
+
+Segment read_segment(const Element& element, RuleDraft& draft) {
+  const std::string_view name = name_of(element);
+  const auto* known = std::ranges::find(fair_rules, name, &FairRule::name);
+  if (known == fair_rules.end()) {
+    draft.error("unknown rule " + quote(name) +
+                ": the rules are specified, user, primaryGroup, "
+                "secondaryGroupExistingQueue, nestedUserQueue, default and reject");
+    return {};
   }
-
- private:
-  void error(std::string message) { findings_.error(origin_, std::move(message)); }
-
-  void warn_not_a_rule(const Element& element, std::string_view consequence) {
-    findings_.warn(file_.origin(element),
-                   fmt::format("element {} is not a <rule name=\"...\">, so {}", quote(element.tag),
-                               consequence));
+  if (!known->takes_parent && !rules_in(element).empty())
+    draft.error(fmt::format("{} takes no rule inside it", name));
+  for (const auto& [key, value] : element.attributes) {
+    if (key == "name" || key == "create" || (key == "queue" && name == "default")) continue;
+    draft.warn(fmt::format("unknown attribute {} of {} is ignored", quote(key), name));
   }
+  return {known->variable, name == "default" ? default_queue(element, draft) : "",
+          creates(element, draft)};
+}
 
-  Chain without_rules(const Element* policy) {
-    if (policy != nullptr && policy->children.empty()) {
-      findings_.error(file_.origin(*policy), "the queuePlacementPolicy has no rule");
-    } else if (policy != nullptr) {
-      warn_not_a_rule(policy->children[0],
-                      "the policy has no rule and is ignored: specified, then user, apply");
+void read_rule(const Element& element, RuleDraft& draft) {
+  Rule& rule = draft.rule;
+  if (const auto inner = rules_in(element); !inner.empty()) {
+    const Element& parent = *inner[0];
+    if (name_of(parent) == "reject" || name_of(parent) == "nestedUserQueue") {
+      draft.error(fmt::format("{} cannot be nested in another rule", name_of(parent)));
+    } else if (!rules_in(parent).empty() || inner.size() > 1) {
+      draft.error("a rule holds one other rule at most");
     }
-    const auto implied = [&](std::size_t number, std::string_view name, Variable variable) {
-      return Rule{.origin = {file_.name, 0, number, fmt::format(R"(<rule name="{}"/>)", name)},
-                  .dialect = Dialect::fair,
-                  .target = {{.variable = variable, .create = true}}};
-    };
-    return {Dialect::fair,
-            {implied(1, "specified", Variable::specified), implied(2, "user", Variable::user)}};
+    rule.target.push_back(read_segment(parent, draft));
+  } else if (name_of(element) == "nestedUserQueue") {
+    draft.error("nestedUserQueue needs a rule inside it, to name the parent queue");
   }
-
-  Rule read_rule(const Element& element) {
-    Rule rule{.origin = origin_, .dialect = Dialect::fair};
-    if (const auto inner = rules_in(element); !inner.empty()) {
-      const Element& parent = *inner[0];
-      if (name_of(parent) == "reject" || name_of(parent) == "nestedUserQueue") {
-        error(fmt::format("{} cannot be nested in another rule", name_of(parent)));
-      } else if (!rules_in(parent).empty() || inner.size() > 1) {
-        error("a rule holds one other rule at most");
-      }
-      rule.target.push_back(read_segment(parent));
-    } else if (name_of(element) == "nestedUserQueue") {
-      error("nestedUserQueue needs a rule inside it, to name the parent queue");
-    }
-    rule.target.push_back(read_segment(element));
-    if (name_of(element) == "reject") {
-      rule.action = Action::stop;
-      rule.target.clear();
-    }
-    return rule;
+  rule.target.push_back(read_segment(element, draft));
+  if (name_of(element) == "reject") {
+    rule.action = Action::stop;
+    rule.target.clear();
   }
+}
 
-  Segment read_segment(const Element& element) {
-    const std::string_view name = name_of(element);
-    const auto* known = std::ranges::find(fair_rules, name, &FairRule::name);
-    if (known == fair_rules.end()) {
-      error(
-          fmt::format("unknown rule {}: the rules are specified, user, primaryGroup, "
-                      "secondaryGroupExistingQueue, nestedUserQueue, default and reject",
-                      quote(name)));
-      return {};
-    }
-    if (!known->takes_parent && !rules_in(element).empty()) {
-      error(fmt::format("{} takes no rule inside it", name));
-    }
-    for (const auto& [key, value] : element.attributes) {
-      if (key == "name" || key == "create" || (key == "queue" && name == "default")) continue;
-      findings_.warn(origin_,
-                     fmt::format("unknown attribute {} of {} is ignored", quote(key), name));
-    }
-    return {known->variable, name == "default" ? default_queue(element) : "", creates(element)};
+// These apply when a file has no rule.
+Chain implied_rules(const XmlFile& file) {
+  const auto implied = [&](std::size_t number, std::string_view name, Variable variable) {
+    return Rule{.origin = {file.name, 0, number, fmt::format(R"(<rule name="{}"/>)", name)},
+                .dialect = Dialect::fair,
+                .target = {{.variable = variable, .create = true}}};
+  };
+  return {Dialect::fair,
+          {implied(1, "specified", Variable::specified), implied(2, "user", Variable::user)}};
+}
+
+// Copies what it reads into `kept`.
+Chain read_policy(const XmlFile& file, const Element& policy, Element& kept, Findings& findings) {
+  const auto warn_not_a_rule = [&](const Element& element, std::string_view consequence) {
+    findings.warn(file.origin(element),
+                  fmt::format("element {} is not a <rule name=\"...\">, so {}", quote(element.tag),
+                              consequence));
+  };
+  if (policy.children.empty()) {
+    findings.error(file.origin(policy), "the queuePlacementPolicy has no rule");
+    return implied_rules(file);
   }
-
-  bool creates(const Element& element) {
-    const std::string_view text = attribute(element, "create");
-    const auto flag = text.empty() ? true : parse_flag(text);
-    if (!flag) findings_.warn(origin_, fmt::format("create={} is taken as false", quote(text)));
-    return flag.value_or(false);
+  if (rules_in(policy).empty()) {
+    warn_not_a_rule(policy.children[0],
+                    "the policy has no rule and is ignored: specified, then user, apply");
+    return implied_rules(file);
   }
-
-  std::string default_queue(const Element& element) {
-    const std::string_view queue = attribute(element, "queue");
-    const Target target =
-        parse_target(under_root(queue.empty() ? "default" : queue), {.origin = origin_}, findings_);
-    if (fixed_prefix(target).size() < target.size()) {
-      error(fmt::format("the Fair Scheduler has no variables, so {} is no queue", quote(queue)));
+  Chain chain{.dialect = Dialect::fair};
+  auto& copies = kept.children.emplace_back(Element{.tag = policy_tag}).children;
+  for (const Element& element : policy.children) {
+    if (!is_rule(element)) {
+      warn_not_a_rule(element, "it is ignored");
+      continue;
     }
-    return spelling(target);
+    Element& copy = copies.emplace_back(element.bare());
+    if (const auto inner = rules_in(element); !inner.empty())
+      copy.children.push_back(inner[0]->bare());
+    RuleDraft draft({file.name, element.line, copies.size(), on_one_line(to_xml(copy))},
+                    Dialect::fair, findings);
+    read_rule(element, draft);
+    std::move(draft).add_to(chain);
   }
-
-  const XmlFile& file_;
-  Findings& findings_;
-  Origin origin_;  // of the rule being read
-};
+  return chain;
+}
 
 class TreeReader {
  public:
@@ -215,7 +190,7 @@ class TreeReader {
       const std::string path =
           is_top && name_of(element) == root
               ? parent_path
-              : child_path(tree_, parent_path, name_of(element), file_.origin(element), findings_);
+              : tree_.child_path(parent_path, name_of(element), file_.origin(element), findings_);
       if (path.empty()) continue;
       tree_.declare(parent_path) = creating_;
       Queue& queue = tree_.declare(path);
@@ -231,16 +206,13 @@ class TreeReader {
 
   // `path` is empty for a setting that is no queue's.
   void read_setting(const Element& element, const std::string& path, Element& kept) {
-    const auto read = element.tag == "weight"         ? &SizeReader::read_weight
-                      : element.tag == "minResources" ? &SizeReader::read_min_resources
-                      : element.tag == "maxResources" ? &SizeReader::read_max_resources
-                                                      : nullptr;
-    if (read != nullptr && !path.empty()) {
+    const std::string& tag = element.tag;
+    if (!path.empty() && (tag == "weight" || tag == "minResources" || tag == "maxResources")) {
       const Source value = file_.text(element);
-      (sizes_.*read)(path, value);
-      kept.children.push_back({.tag = element.tag, .texts = {{std::string(trim(value.text()))}}});
-    } else if (element.tag != policy_tag && element.tag != "reservation") {
-      sizes_.note_unapplied(element.tag, file_.origin(element));
+      sizes_.read(tag, path, value);
+      kept.children.push_back({.tag = tag, .texts = {{std::string(trim(value.text()))}}});
+    } else if (tag != policy_tag && tag != "reservation") {
+      sizes_.note_unapplied(tag, file_.origin(element));
     }
   }
 
@@ -272,7 +244,9 @@ Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings) {
   refuse_includes(file, file.root, findings);
   Element kept{.tag = "allocations"};
   Config config = TreeReader(file, findings).read(kept);
-  if (with_rules) config.chain = PolicyReader(file, findings).read(find_policy(file), kept);
+  if (const Element* policy = find_policy(file); with_rules)
+    config.chain =
+        policy != nullptr ? read_policy(file, *policy, kept, findings) : implied_rules(file);
   config.text.config = to_xml(kept);
   return config;
 }
@@ -283,7 +257,7 @@ Chain read_fair_rules(const XmlFile& file, Findings& findings) {
   if (policy == nullptr)
     findings.fail(file.origin(file.root), "rules in XML must be a <queuePlacementPolicy>");
   Element unused;
-  return PolicyReader(file, findings).read(policy, unused);
+  return read_policy(file, *policy, unused, findings);
 }
 
 }  // namespace berth::queues

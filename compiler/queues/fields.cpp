@@ -1,19 +1,18 @@
-#include "queues/fields.hpp"
-
-#include <berth/limits.hpp>
-
-#include "names.hpp"
+// Reads a rule from its keys and values, in Hadoop's form or the extended one.
 
 #include <fmt/core.h>
+#include <berth/limits.hpp>
 
-#include <algorithm>
-#include <set>
 #include <utility>
+
+#include "names.hpp"
+#include "queues/readers.hpp"
 
 namespace berth::queues {
 namespace {
 
-using Kind = Field::Kind;
+using Field = WrittenRule::Field;
+using Kind = document::Value::Kind;
 
 const Field* find_field(const WrittenRule& rule, std::string_view key) {
   const auto last = std::find_if(rule.fields.rbegin(), rule.fields.rend(),
@@ -24,7 +23,7 @@ const Field* find_field(const WrittenRule& rule, std::string_view key) {
 bool is_extended(const WrittenRule& rule) {
   const Field* policy = find_field(rule, "policy");
   if (policy == nullptr) return find_field(rule, "queue") != nullptr;
-  return policy->kind == Kind::object || policy->value == "nested" || policy->value == "default";
+  return policy->kind == Kind::map || policy->value == "nested" || policy->value == "default";
 }
 
 // Two of Hadoop's policy words are words of the extended form too. The company decides.
@@ -37,72 +36,62 @@ bool is_either(const WrittenRule& rule) {
 // Turns one written rule into a Rule, and notices the keys that had no part in it.
 class RuleBuilder {
  public:
-  RuleBuilder(const WrittenRule& written, Dialect dialect, Findings& findings)
-      : written_(written),
-        findings_(findings),
-        rule_{.origin = written.origin, .dialect = dialect} {}
+  RuleBuilder(const WrittenRule& written, RuleDraft& draft) : written_(written), draft_(draft) {}
 
-  Rule build() && {
+  void build() && {
     read_subject();
-    if (rule_.dialect == Dialect::extended) {
+    if (draft_.is_extended()) {
       read_extended_target();
     } else {
       read_hadoop_target();
     }
     warn_of_unread_keys();
-    return std::move(rule_);
   }
 
  private:
-  void error(std::string message) { findings_.error(rule_.origin, std::move(message)); }
-
   // A null is an absent field, as in Hadoop.
   const Field* field(const std::string& key) {
     read_.insert(key);
     const Field* found = find_field(written_, key);
-    return found != nullptr && found->kind == Kind::other && found->value == "null" ? nullptr
-                                                                                    : found;
+    return found != nullptr && found->kind == Kind::null ? nullptr : found;
   }
 
   std::optional<std::string> text(const std::string& key) {
     const Field* found = field(key);
     if (found == nullptr) return std::nullopt;
-    if (found->kind == Kind::text || found->kind == Kind::word) return found->value;
-    error(fmt::format("'{}' must be a string", key));
+    if (found->kind == Kind::string || found->is_word) return found->value;
+    draft_.error(fmt::format("'{}' must be a string", key));
     return std::nullopt;
   }
 
   std::optional<std::string> required(const std::string& key) {
-    if (field(key) == nullptr) error(fmt::format("'{}' is missing", key));
+    if (field(key) == nullptr) draft_.error(fmt::format("'{}' is missing", key));
     return text(key);
   }
 
   bool flag(const std::string& key, bool absent) {
     const Field* found = field(key);
     if (found == nullptr) return absent;
-    const auto value = found->kind == Kind::text ? std::nullopt : parse_flag(found->value);
-    if (!value) error(fmt::format("'{}' must be true or false, without quotes", key));
+    const auto value = found->kind == Kind::string ? std::nullopt : parse_flag(found->value);
+    if (!value) draft_.error(fmt::format("'{}' must be true or false, without quotes", key));
     return value.value_or(absent);
   }
 
   bool is_object(const std::string& key) {
     const Field* found = field(key);
-    return found != nullptr && found->kind == Kind::object;
+    return found != nullptr && found->kind == Kind::map;
   }
 
   void read_subject() {
     const auto type = required("type");
     const auto matches = required("matches");
-    if (type && type != "user" && type != "group" && type != "application") {
-      error(
-          fmt::format("unknown type {}: the types are user, group and application", quote(*type)));
-    }
+    if (type && type != "user" && type != "group" && type != "application")
+      draft_.error("unknown type " + quote(*type) + ": the types are user, group and application");
     if (!matches || (type == "user" && matches == "*")) return;
-    if (type == "group" && matches == "*" && rule_.dialect == Dialect::capacity) {
-      error("a group rule cannot match '*': use type user");
-    }
+    if (type == "group" && matches == "*" && !draft_.is_extended())
+      draft_.error("a group rule cannot match '*': use type user");
     const Subject other = type == "group" ? Subject::group : Subject::application;
-    set_subject(rule_, type == "user" ? Subject::user : other, *matches, findings_);
+    draft_.set_subject(type == "user" ? Subject::user : other, *matches);
   }
 
   // Hadoop's form.
@@ -112,13 +101,10 @@ class RuleBuilder {
     const bool create = flag("create", true) && policy != "defaultQueue";
     read_fallback();
     read_.insert({"parentQueue", "value", "customPlacement"});
-    if (policy == "reject") rule_.action = Action::reject;
-    if (policy == "setDefaultQueue") rule_.action = Action::set_default;
-    if (!policy || rule_.action == Action::reject) return;
-    if (const auto target = hadoop_target(*policy)) {
-      rule_.target = parse_target(*target, rule_, findings_);
-      for (auto& segment : rule_.target) segment.create = create;
-    }
+    if (policy == "reject") draft_.rule.action = Action::reject;
+    if (policy == "setDefaultQueue") draft_.rule.action = Action::set_default;
+    if (!policy || draft_.rule.action == Action::reject) return;
+    if (const auto target = hadoop_target(*policy)) draft_.set_hadoop_target(*target, create);
   }
 
   std::optional<std::string> hadoop_target(const std::string& name) {
@@ -128,8 +114,9 @@ class RuleBuilder {
     if (policy == policies.end()) {
       std::string known;
       for (const auto& each : policies) known += fmt::format("{}, ", each.name);
-      error(fmt::format("unknown policy {}: the policies are {}custom, setDefaultQueue and reject",
-                        quote(name), known));
+      draft_.error(
+          fmt::format("unknown policy {}: the policies are {}custom, setDefaultQueue and reject",
+                      quote(name), known));
       return std::nullopt;
     }
     const auto parent = policy->takes_parent ? text("parentQueue") : std::nullopt;
@@ -139,21 +126,20 @@ class RuleBuilder {
   void read_fallback() {
     const std::string name = text("fallbackResult").value_or("skip");
     const auto* known = std::ranges::find(fallback_names, name);
-    if (known != fallback_names.end()) {
-      rule_.fallback = static_cast<Fallback>(known - fallback_names.begin());
-    } else {
-      error(fmt::format("unknown fallbackResult {}: it is skip, placeDefault or reject",
-                        quote(name)));
+    if (known == fallback_names.end()) {
+      return draft_.error(fmt::format(
+          "unknown fallbackResult {}: it is skip, placeDefault or reject", quote(name)));
     }
+    draft_.rule.fallback = static_cast<Fallback>(known - fallback_names.begin());
   }
 
   // The extended form, each of whose variations is a longer way to write a dotted target.
 
   void read_extended_target() {
     const auto queue = extended_queue();
-    const ExtendedTarget target{queue.value_or(""), flag("fallthrough", false),
-                                text("defaultQueue")};
-    if (queue) set_target(rule_, target, findings_);
+    const bool falls_through = flag("fallthrough", false);
+    const auto default_queue = text("defaultQueue");
+    if (queue) draft_.set_extended_target(*queue, falls_through, default_queue);
   }
 
   std::optional<std::string> extended_queue() {
@@ -162,7 +148,7 @@ class RuleBuilder {
     const auto policy = text("policy");
     if (policy == "nested") {
       if (is_object("nestedRule")) return nested_queue("nestedRule.");
-      error("the policy 'nested' needs an object 'nestedRule'");
+      draft_.error("the policy 'nested' needs an object 'nestedRule'");
       return std::nullopt;
     }
     if (policy == "reject") return "%reject";
@@ -202,11 +188,10 @@ class RuleBuilder {
       const auto dot = each.key.find('.');
       if (dot != std::string::npos && !read_.contains(each.key.substr(0, dot))) continue;
       if (!read_.contains(each.key)) {
-        findings_.warn(rule_.origin, fmt::format("unknown key {} is ignored{}", quote(each.key),
-                                                 hadoop_counterpart(each.key)));
+        draft_.warn(fmt::format("unknown key {} is ignored{}", quote(each.key),
+                                hadoop_counterpart(each.key)));
       } else if (!seen.insert(each.key).second) {
-        findings_.warn(rule_.origin,
-                       fmt::format("{} is given twice, and the last counts", quote(each.key)));
+        draft_.warn(fmt::format("{} is given twice, and the last counts", quote(each.key)));
       }
     }
   }
@@ -218,8 +203,7 @@ class RuleBuilder {
   }
 
   const WrittenRule& written_;
-  Findings& findings_;
-  Rule rule_;
+  RuleDraft& draft_;
   std::set<std::string, std::less<>> read_;
 };
 
@@ -243,10 +227,9 @@ Chain compile_rules(const std::vector<WrittenRule>& written, Dialect dialect, Fi
   for (const auto& each : written) {
     const bool follows_chain =
         is_extended(each) || is_either(each) || find_field(each, "policy") == nullptr;
-    const std::size_t errors = findings.errors();
-    Rule rule =
-        RuleBuilder(each, follows_chain ? chain.dialect : Dialect::capacity, findings).build();
-    if (findings.errors() == errors) chain.rules.push_back(std::move(rule));
+    RuleDraft draft(each.origin, follows_chain ? dialect : Dialect::capacity, findings);
+    RuleBuilder(each, draft).build();
+    std::move(draft).add_to(chain);
   }
   return chain;
 }

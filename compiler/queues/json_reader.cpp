@@ -1,18 +1,15 @@
 // Reads JSON rules. It follows the parser's events, not its tree, to know where each rule stands.
 
-#include "document/json_events.hpp"
-#include "json_writer.hpp"
-#include "names.hpp"
-#include "queues/readers.hpp"
-
 #include <fmt/core.h>
 
-#include <algorithm>
+#include "names.hpp"
+#include "queues/readers.hpp"
 
 namespace berth::queues {
 namespace {
 
-using Kind = Field::Kind;
+using document::JsonEvent;
+using Kind = document::Value::Kind;
 
 // These count the objects and arrays that are open around a value.
 constexpr std::size_t in_document = 1;
@@ -20,52 +17,41 @@ constexpr std::size_t in_list = 2;
 constexpr std::size_t in_rule = 3;
 constexpr std::size_t in_nested_rule = 4;
 
-class RuleCollector final : public document::JsonListener {
+class RuleCollector {
  public:
   RuleCollector(const Source& source, Findings& findings) : source_(source), findings_(findings) {}
 
   std::vector<WrittenRule> collect() && {
-    read_json_events(source_.text(), document::JsonForm::one_with_comments, *this);
+    read_json_events(source_.text(), document::JsonForm::one_with_comments,
+                     [this](const JsonEvent& event) { take(event); });
     return std::move(rules_);
-  }
-
-  void on_token(Token token, const std::string& text, std::size_t offset) override {
-    offset_ = offset;
-    switch (token) {
-      case Token::null:
-        return value(text, Kind::other);
-      case Token::flag:
-        return value(text, Kind::flag);
-      case Token::number:
-        return value({}, Kind::other);
-      case Token::string:
-        return value(text, Kind::text);
-      case Token::key:
-        return key(text);
-      case Token::object:
-        return open_object();
-      case Token::array:
-        return open_array();
-      case Token::close:
-        return close();
-    }
-  }
-
-  void refuse(std::string_view cause, std::size_t at) override {
-    const std::string_view text = source_.text();
-    const std::size_t line_start = text.substr(0, at).rfind('\n') + 1;
-    const std::size_t line_end = std::min(text.find('\n', at), text.size());
-    const std::size_t shown = std::max(line_start, at - std::min<std::size_t>(at, 40));
-    findings_.fail(source_.at(at),
-                   fmt::format("malformed JSON at column {}: {}, near {}", at - line_start + 1,
-                               cause, quote(trim(text.substr(shown, line_end - shown)))));
   }
 
  private:
   [[nodiscard]] bool in_rules() const { return document_key_ == "rules"; }
   [[nodiscard]] Origin here() const { return source_.at(offset_); }
 
-  void key(const std::string& name) {
+  void take(const JsonEvent& event) {
+    offset_ = event.offset;
+    if (event.type == JsonEvent::Type::fault) refuse(event.text, event.offset);
+    if (event.type == JsonEvent::Type::key) return key(event.text);
+    if (event.type == JsonEvent::Type::close) return close();
+    if (event.kind == Kind::map) return open_object();
+    if (event.kind == Kind::list) return open_array();
+    value(event.text, event.kind);
+  }
+
+  [[noreturn]] void refuse(std::string_view cause, std::size_t at) {
+    const std::string_view text = source_.text();
+    const std::size_t line_start = text.substr(0, at).rfind('\n') + 1;
+    const std::size_t line_end = std::min(text.find('\n', at), text.size());
+    const std::size_t shown = std::max(line_start, at - std::min<std::size_t>(at, 40));
+    findings_.fail(
+        here(), fmt::format("malformed JSON at column {}: {}, near {}", at - line_start + 1, cause,
+                            quote(trim(text.substr(shown, line_end - shown)))));
+  }
+
+  void key(std::string_view name) {
     if (depth_ == in_document && name != "rules" && name != "$schema") {
       findings_.warn(here(), fmt::format("unknown key {} is ignored", quote(name)));
     }
@@ -80,7 +66,7 @@ class RuleCollector final : public document::JsonListener {
       rules_.push_back({.origin = {source_.file(), here().line, rules_.size() + 1}});
       check_rule_count(rules_.back().origin, findings_);
     } else if (depth_ != 0) {
-      value({}, Kind::object);
+      value({}, Kind::map);
     }
     ++depth_;
   }
@@ -89,7 +75,7 @@ class RuleCollector final : public document::JsonListener {
     if (depth_ == in_document && in_rules()) {
       if (!rules_.empty()) findings_.fail(here(), "'rules' is given twice");
     } else {
-      value({}, Kind::other);
+      value({}, Kind::list);
     }
     if (++depth_ == in_nested_rule) rule_key_.clear();
   }
@@ -100,13 +86,13 @@ class RuleCollector final : public document::JsonListener {
         on_one_line(source_.text().substr(rule_start_, offset_ + 1 - rule_start_));
   }
 
-  void value(std::string text, Kind kind) {
+  void value(std::string_view text, Kind kind) {
     if (depth_ == 0 || (in_rules() && depth_ < in_rule)) {
       findings_.fail(here(), R"(expected {"rules": [...]}, with an object for each rule)");
     }
     const bool nested = depth_ == in_nested_rule && !rule_key_.empty();
     if (!in_rules() || (depth_ != in_rule && !nested)) return;
-    rules_.back().add({nested ? rule_key_ + '.' + key_ : key_, std::move(text), kind}, findings_);
+    rules_.back().add({nested ? rule_key_ + '.' + key_ : key_, std::string(text), kind}, findings_);
   }
 
   const Source& source_;
@@ -139,19 +125,6 @@ Chain read_json_rules(const Source& source, Findings& findings) {
   if (comment != std::string_view::npos && dialect_of(written) == Dialect::capacity)
     findings.warn(source.at(comment), "Hadoop refuses JSON rules that have a comment");
   return compile_rules(written, dialect_of(written), findings);
-}
-
-std::string write_json_rules(const std::vector<WrittenRule>& rules) {
-  std::string lines;
-  for (const auto& rule : rules) {
-    std::string members;
-    for (const auto& [key, value, kind] : rule.fields) {
-      members += fmt::format(R"({}"{}": {})", members.empty() ? "" : ", ", key,
-                             kind == Kind::flag ? value : JsonWriter::quoted(value));
-    }
-    lines += fmt::format("{}\n    {{{}}}", lines.empty() ? "" : ",", members);
-  }
-  return fmt::format("{{\n  \"rules\": [{}{}]\n}}\n", lines, lines.empty() ? "" : "\n  ");
 }
 
 }  // namespace berth::queues

@@ -1,21 +1,15 @@
-#include "names.hpp"
-#include "queues/readers.hpp"
+// Finds the rules that Hadoop would not load, and those that can never apply.
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
-#include <utility>
+#include "names.hpp"
+#include "queues/rules.hpp"
 
 namespace berth::queues {
 namespace {
 
-bool is_fixed(const Target& target) {
-  return fixed_prefix(target).size() == target.size();
-}
-
 std::string prefix_fault(const QueueTree& tree, const Target& prefix) {
-  const Lookup parent = tree.expand(path_of(prefix));
+  const Lookup parent = tree.expand(prefix);
   if (!parent.found()) return parent.failure;
   if (const Queue* queue = tree.find(parent.path)) {
     if (queue->kind != QueueKind::leaf) return {};
@@ -30,9 +24,8 @@ std::string prefix_fault(const QueueTree& tree, const Target& prefix) {
 void check_extended_target(const QueueTree& tree, const Rule& rule, const Target& target,
                            Findings& findings) {
   if (target.empty() || (target.front().create && !is_fixed(target))) return;
-  const std::string fault = is_fixed(target)
-                                ? tree.leaf(path_of(target), Requester::extended_rule).failure
-                                : load_fault(tree, target);
+  const std::string fault = is_fixed(target) ? tree.leaf(target, Requester::extended_rule).failure
+                                             : load_fault(tree, target);
   if (!fault.empty()) findings.warn(rule.origin, fault);
 }
 
@@ -143,7 +136,7 @@ std::string load_fault(const QueueTree& tree, const Target& target) {
   if (prefix.empty()) return {};
   if (prefix.size() < target.size()) return prefix_fault(tree, prefix);
   for (auto& segment : prefix) segment.create = true;
-  return tree.leaf(path_of(prefix), Requester::rule).failure;
+  return tree.leaf(prefix, Requester::rule).failure;
 }
 
 void lint(const Config& config, Findings& findings) {

@@ -1,7 +1,6 @@
 compiler_libs += static_library(
   'queues',
   'resolve.cpp',
-  'rules.cpp',
   'tree.cpp',
   dependencies: [model_dep, fmt_dep],
   kwargs: compiler_options,
@@ -17,10 +16,10 @@ compiler_libs += static_library(
   'json_reader.cpp',
   'lint.cpp',
   'properties.cpp',
+  'rule_draft.cpp',
   'sizes.cpp',
   'string_reader.cpp',
   'text.cpp',
-  'xml.cpp',
   dependencies: [model_dep, fmt_dep, document_dep],
   kwargs: compiler_options + cold_options,
 )

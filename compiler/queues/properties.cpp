@@ -6,12 +6,71 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <filesystem>
 
 namespace berth::queues {
+namespace {
+
+Element as_property(const std::string& name, const document::Field& value) {
+  return {.tag = "property",
+          .line = value.line(),
+          .attributes = {{"name", name}},
+          .children = {{.tag = "value", .texts = {{value.text(), value.line()}}}}};
+}
+
+// The first of these keys that `map` has, or else the first.
+document::Field any_of(const document::Field& map, std::initializer_list<const char*> keys) {
+  const auto* key = std::ranges::find_if(keys, [&](auto each) { return !map[each].is_null(); });
+  return map[key == keys.end() ? *keys.begin() : *key];
+}
+
+// The scheduler sees the properties of yarn-site too, and its own win.
+void add_classifications(const document::Field& list, Element& configuration) {
+  for (const std::string_view wanted : {"yarn-site", "capacity-scheduler"}) {
+    for (const auto& entry : list.is_map() ? std::vector{list} : list.items()) {
+      if (any_of(entry, {"Classification", "classification"}).text() != wanted) continue;
+      const auto values = any_of(entry, {"Properties", "properties", "ConfigurationProperties"});
+      for (const auto& value : values.entries())
+        configuration.children.push_back(as_property(value.key(), value));
+    }
+  }
+}
+
+// A list of one comes without its brackets.
+void add_properties(const document::Field& top, Element& configuration) {
+  if (top.is_list() || !any_of(top, {"Classification", "classification"}).is_null())
+    return add_classifications(top, configuration);
+  if (!top["Configurations"].is_null())
+    return add_classifications(top["Configurations"], configuration);
+  const document::Field holder = top["configuration"].is_map() ? top["configuration"] : top;
+  const document::Field list = any_of(holder, {"property", "properties"});
+  if (!top["scheduler"].is_null())
+    top.refuse(
+        "this is the scheduler's state: its configuration is at /ws/v1/cluster/scheduler-conf");
+  if (list.is_null())
+    list.refuse("is missing, so this is not a scheduler-conf; rules alone have no queue tree");
+  for (const auto& entry : list.is_map() ? std::vector{list} : list.items()) {
+    const document::Field name = any_of(entry, {"name", "key"});
+    if (name.is_null()) name.refuse("is missing");
+    configuration.children.push_back(as_property(name.text(), entry["value"]));
+  }
+}
+
+}  // namespace
+
+XmlFile read_properties_json(const Source& source, Findings& findings) {
+  XmlFile file{.name = source.file(), .root = {.tag = "configuration", .line = 1}};
+  try {
+    document::read_json(source.text(), {.document = [&](const document::Value& top) {
+                          add_properties(document::Field(top), file.root);
+                        }});
+  } catch (const Error& error) {
+    findings.fail({source.file()}, error.what());
+  }
+  return file;
+}
 
 Properties::Properties(const XmlFile& file, const Files& files, Findings& findings)
     : files_(files), findings_(findings) {
@@ -31,7 +90,7 @@ void Properties::include(const XmlFile& file, const Element& element) {
     findings_.fail(origin, "only the command follows an xi:include: merge the file into this one");
   if (href.empty() || href.find(':') < href.find('/'))
     findings_.fail(origin, "an xi:include needs a path as its href, and no URL is ever fetched");
-  const std::string path = beside(file.name, href);
+  const std::string path = file.beside(href);
   const auto fallback = std::ranges::find(element.children, "fallback", local_name);
   std::error_code cause;
   const auto type = std::filesystem::status(path, cause).type();
@@ -185,10 +244,8 @@ std::optional<std::string> Properties::from_environment(std::string_view referen
     return value;
   if (dash == std::string_view::npos) return std::nullopt;
   findings_.warn(
-      origin,
-      fmt::format(
-          "{} is not set here, so its default is taken. The ResourceManager may have it set",
-          quote(name)));
+      origin, quote(name) +
+                  " is not set here, so its default is taken. The ResourceManager may have it set");
   return std::string(reference.substr(dash + 1));
 }
 

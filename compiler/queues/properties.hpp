@@ -4,12 +4,7 @@
 // unless an earlier one is final, an empty value is no value, and ${name} stands for another. An
 // included file counts as if it stood in the place of its xi:include.
 
-#include "queues/xml.hpp"
-
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
+#include "queues/readers.hpp"
 
 namespace berth::queues {
 

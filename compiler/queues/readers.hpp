@@ -1,16 +1,87 @@
 #pragma once
 
-// These read, check and convert a configuration. Each format has a reader, which reports every
-// fault that it can, and leaves out the rules that have one.
+// Each format has a reader, which reports every fault that it can, and leaves out the rules that
+// have one. This is what they share.
 
-#include "queues/fields.hpp"
+#include <set>
+
+#include "document/xml.hpp"
 #include "queues/rules.hpp"
 
-#include <optional>
-#include <string>
-#include <vector>
-
 namespace berth::queues {
+
+// ---- Rules
+
+// A RuleDraft is a rule that is being read. However it was written, its parts are checked here.
+class RuleDraft {
+ public:
+  RuleDraft(Origin origin, Dialect dialect, Findings& findings);
+
+  void error(std::string message) { findings_.error(rule.origin, std::move(message)); }
+  void warn(std::string message) { findings_.warn(rule.origin, std::move(message)); }
+  [[nodiscard]] bool is_extended() const { return rule.dialect == Dialect::extended; }
+
+  // In the extended dialect `matches` is a comma list.
+  void set_subject(Subject subject, std::string_view matches);
+  // Reads a dotted target. `[create]` marks are read in the extended dialect, and refused in
+  // others.
+  Target parse_target(std::string_view text);
+  void set_hadoop_target(std::string_view text, bool create);
+  // Sets the action and the fallback too.
+  void set_extended_target(std::string_view text, bool falls_through,
+                           std::optional<std::string_view> default_queue);
+  // A rule that has had an error is left out.
+  void add_to(Chain& chain) &&;
+
+  Rule rule;
+
+ private:
+  Findings& findings_;
+  std::size_t earlier_errors_ = findings_.errors();
+};
+
+// Stops the reading once the rule's number is past the limit.
+void check_rule_count(const Origin& origin, Findings& findings);
+
+// JSON and `rule:` blocks both write a rule as keys and values.
+struct WrittenRule {
+  struct Field {
+    std::string key{};
+    std::string value{};
+    // The members of a map follow it, as "key.member".
+    document::Value::Kind kind = document::Value::Kind::plain;
+    bool is_word = false;  // In a block, text and flags look alike.
+  };
+
+  Origin origin{};
+  std::vector<Field> fields{};
+
+  // Stops the reading at more or longer keys than any rule has.
+  void add(Field field, Findings& findings);
+};
+
+// Extended if any rule is in a form that Hadoop does not have.
+Dialect dialect_of(const std::vector<WrittenRule>& written);
+// A rule with one of Hadoop's own policies keeps Hadoop's meaning, even in an extended chain.
+Chain compile_rules(const std::vector<WrittenRule>& written, Dialect dialect, Findings& findings);
+
+// Reads rules in whichever format they are.
+Chain read_rules(const Source& source, Findings& findings);
+// Puts rules that come apart from the configuration in place of its own.
+void replace_rules(Config& config, const Source& rules, Findings& findings);
+// Fails if the text was pasted with the Markdown fence around it.
+void refuse_fence(const Source& source, Findings& findings);
+
+// Reads {"rules": [...]}, in Hadoop's form or the extended one.
+Chain read_json_rules(const Source& source, Findings& findings);
+// Reads "u:alice:root.users.alice,g:ops:root.ops", in Hadoop's form or the extended one.
+Chain read_string_rules(const Source& source, Findings& findings);
+// Reads "nightly:root.etl,%application:root.tmp".
+void append_application_rules(const Source& source, Chain& chain, Findings& findings);
+// Reads "rule: type=user matches=* queue=%user".
+Chain read_block_rules(const Source& source, Findings& findings);
+
+// ---- The two schedulers' files
 
 // This reaches the files that a configuration names.
 struct Files {
@@ -21,43 +92,59 @@ struct Files {
   [[nodiscard]] Source open(const std::string& path) const;
 };
 
-// Returns where `path` leads when the file `from` names it.
-std::string beside(const std::string& from, std::string_view path);
+using document::Element;
 
-// Checks a configuration that is text alone, or throws a QueueError. It opens no file.
-Config read_config(const QueueText& text, Provenance provenance);
-// Does the same for text that is to be stored. A dump or a standby hands back exactly what a table
-// holds, so text in that form counts as stored, and any other as a user's.
-Config read_config_to_store(const QueueText& text);
+// A parsed file, whose elements know their lines.
+struct XmlFile {
+  std::string name{};
+  Element root{};
 
-// Reads rules in whichever format they are.
-Chain read_rules(const Source& source, Findings& findings);
+  [[nodiscard]] Origin origin(const Element& element) const { return {name, element.line}; }
+  // The text and CDATA inside an element.
+  [[nodiscard]] Source text(const Element& element) const;
+  // Returns where `path` leads when this file names it.
+  [[nodiscard]] std::string beside(std::string_view path) const {
+    return (path.starts_with('/') ? "" : name.substr(0, name.rfind('/') + 1)).append(path);
+  }
+};
 
-// Puts rules that come apart from the configuration in place of its own.
-void replace_rules(Config& config, const Source& rules, Findings& findings);
-// Fails if the text was pasted with the Markdown fence around it.
-void refuse_fence(const Source& source, Findings& findings);
+// Hadoop knows an xi:include and its xi:fallback by name alone, whatever their prefix.
+inline std::string_view local_name(const Element& element) {
+  return std::string_view(element.tag).substr(element.tag.find(':') + 1);
+}
 
-// Reads {"rules": [...]}, in Hadoop's form or the extended one.
-Chain read_json_rules(const Source& source, Findings& findings);
-std::string write_json_rules(const std::vector<WrittenRule>& rules);
+// Each throws a QueueError if the text is malformed.
+XmlFile read_xml(const Source& source, Findings& findings);
+// A ResourceManager's scheduler-conf or /conf in JSON, or a managed cluster's list of
+// classifications, as the same properties in XML.
+XmlFile read_properties_json(const Source& source, Findings& findings);
 
-// Reads "u:alice:root.users.alice,g:ops:root.ops", in Hadoop's form or the extended one.
-Chain read_string_rules(const Source& source, Findings& findings);
-// Reads "nightly:root.etl,%application:root.tmp".
-void append_application_rules(const Source& source, Chain& chain, Findings& findings);
+// Both read the tree, and the rules if `with_rules`. Their text is what they made use of.
+Config read_capacity_xml(const XmlFile& file, bool with_rules, const Files& files,
+                         Findings& findings);
+Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings);
+// The <queuePlacementPolicy> that is the file's root, or a child of it.
+Chain read_fair_rules(const XmlFile& file, Findings& findings);
 
-// Reads "rule: type=user matches=* queue=%user".
-Chain read_block_rules(const Source& source, Findings& findings);
+// Collects one file's sizes. A size that cannot be read is an error that quotes it.
+class SizeReader {
+ public:
+  explicit SizeReader(Findings& findings) : findings_(findings) {}
 
-// Checks the rules against the tree and against each other.
-void lint(const Config& config, Findings& findings);
+  // The Capacity Scheduler's `capacity` and `maximum-capacity` are as "12.5", "2w" or
+  // "[memory=4096,vcores=50%]". The Fair Scheduler's `weight` is as "2.5", and its `minResources`
+  // and `maxResources` as "4096 mb, 2 vcores", "memory-mb=50%, vcores=2" or "50%".
+  void read(std::string_view setting, const std::string& path, const Source& value);
+  // Warns of a kind of setting that has no effect here, the first time that it is met.
+  void note_unapplied(const std::string& kind, const Origin& origin);
+  // Siblings divide by their weights what their percentages leave.
+  QueueSizes finish() &&;
 
-// Says why the Capacity Scheduler would not load a rule with this target, or nothing if it would.
-std::string load_fault(const QueueTree& tree, const Target& target);
-
-// Writes the rules as Hadoop's JSON. Over the same tree, and with the flag that a warning about no
-// one rule asks for, they give the same final answer wherever no rule that was tried has a warning.
-QueueConversion convert(const Config& config);
+ private:
+  Findings& findings_;
+  QueueSizes sizes_;
+  std::map<std::string, Resources> weights_;  // by path
+  std::set<std::string> unapplied_;
+};
 
 }  // namespace berth::queues

@@ -1,12 +1,10 @@
-#include "queues/resolve.hpp"
+// Takes an application down the chain of rules, and then does what the scheduler would.
 
+#include <fmt/core.h>
 #include <berth/limits.hpp>
 
 #include "names.hpp"
-
-#include <fmt/core.h>
-
-#include <algorithm>
+#include "queues/rules.hpp"
 
 namespace berth::queues {
 namespace {
@@ -38,7 +36,6 @@ std::optional<std::string> substitute(std::string_view text, const ValueOf& valu
   return result;
 }
 
-// Takes one application down the chain.
 class Resolver {
  public:
   Resolver(const Config& config, const Application& application, Trace trace)
@@ -46,11 +43,8 @@ class Resolver {
 
   QueueResolution run() && {
     map();
-    if (result_.mapping == Mapping::queue) {
-      admit(result_.mapped_queue);
-    } else if (!result_.rejection) {
-      admit_unmapped();
-    }
+    if (!result_.rejection)
+      admit(result_.mapping == Mapping::queue ? Lookup{result_.mapped_queue} : unmapped_queue());
     return std::move(result_);
   }
 
@@ -155,23 +149,10 @@ class Resolver {
     const auto group = [&](std::size_t index) {
       return index < application_.groups.size() ? application_.groups[index] : std::string_view();
     };
-    switch (variable) {
-      case Variable::user:
-        return application_.user;
-      case Variable::primary_group:
-        return group(0);
-      case Variable::secondary_group:
-        return group(1);
-      case Variable::application:
-        return application_.name;
-      case Variable::specified:
-        return specified();
-      case Variable::default_queue:
-        return default_queue_;
-      case Variable::none:
-        break;
-    }
-    return {};
+    // These are in the order of Variable.
+    const std::array<std::string_view, 7> values{
+        "", application_.user, group(0), group(1), application_.name, specified(), default_queue_};
+    return values.at(static_cast<std::size_t>(variable));
   }
 
   // Returns the value as part of a path. A secondary group counts only if `has_queue` says so.
@@ -211,11 +192,11 @@ class Resolver {
   // ---- Targets
 
   [[nodiscard]] Lookup capacity_queue(const Rule& rule, const Target& target) const {
-    Path path;
+    Target path;
     const auto value_of = [&](Variable variable) {
       return value(variable, [&](const std::string& group) {
-        Path candidate = path;
-        candidate.push_back({group});
+        Target candidate = path;
+        candidate.push_back({.text = group});
         return tree_.find(tree_.expand(candidate).path) != nullptr;
       });
     };
@@ -264,36 +245,30 @@ class Resolver {
 
   // ---- What the scheduler does after the rules
 
-  void admit(std::string path) {
+  void admit(Lookup lookup) {
+    auto& [path, failure] = lookup;
     if (const Queue* queue = tree_.find(path); queue != nullptr && queue->reservable)
       path += '.' + reservation_default(path);
-    if (auto why = tree_.refusal(path); !why.empty()) {
-      result_.rejection = std::move(why);
+    if (lookup.found()) failure = tree_.refusal(path);
+    if (!failure.empty()) {
+      result_.rejection = std::move(failure);
       return;
     }
     result_.queue = path;
     result_.creates = tree_.find(path) == nullptr;
   }
 
-  void admit_unmapped() {
-    if (config_.chain.dialect == Dialect::fair) {
-      result_.rejection = "no rule placed the application";
-      return;
-    }
-    const bool named = !specified().empty();
-    const Lookup queue = submitted_queue(named ? specified() : "default");
-    if (queue.found()) {
-      admit(queue.path);
-    } else if (named) {
-      result_.rejection = queue.failure;
-    } else {
-      result_.rejection =
-          "no rule placed the application, and there is no default queue: " + queue.failure;
-    }
+  [[nodiscard]] Lookup unmapped_queue() const {
+    if (config_.chain.dialect == Dialect::fair) return failed("no rule placed the application");
+    if (!specified().empty()) return submitted_queue(specified());
+    Lookup queue = submitted_queue("default");
+    if (queue.found()) return queue;
+    return failed("no rule placed the application, and there is no default queue: " +
+                  queue.failure);
   }
 
   [[nodiscard]] Lookup submitted_queue(std::string_view name) const {
-    Path path;
+    Target path;
     extend(path, name, true);
     if (path.size() > limits::queue_depth) return failed("the queue's path is too deep");
     Lookup queue = tree_.leaf(path, Requester::application);
@@ -318,11 +293,6 @@ class Resolver {
 };
 
 }  // namespace
-
-std::string under_root(std::string_view name) {
-  const bool rooted = name.substr(0, name.find('.')) == root;
-  return rooted ? std::string(name) : fmt::format("{}.{}", root, name);
-}
 
 QueueResolution resolve(const Config& config, const Application& application, Trace trace) {
   return Resolver(config, application, trace).run();

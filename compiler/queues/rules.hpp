@@ -1,52 +1,13 @@
 #pragma once
 
-// The one model of a rule that every format is read into.
+// The one model of a configuration that every format is read into, and what is done with it.
 
-#include <berth/queues.hpp>
+#include <array>
 
 #include "queue_size.hpp"
-#include "queues/text.hpp"
 #include "queues/tree.hpp"
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
 namespace berth::queues {
-
-enum class Variable : std::uint8_t {
-  none,
-  user,
-  primary_group,
-  secondary_group,
-  application,
-  specified,
-  default_queue,
-};
-
-// "%user", and so on.
-std::string_view spelling(Variable variable);
-// The variable that `text` begins with.
-Variable leading_variable(std::string_view text);
-
-// One dot-separated part of a target. In a Fair Scheduler rule, the result of one <rule> element.
-struct Segment {
-  Variable variable = Variable::none;
-  std::string text{};   // when there is no variable
-  bool create = false;  // whether the queue that it names may be missing
-};
-
-using Target = std::vector<Segment>;
-
-// Without create marks.
-std::string spelling(const Target& target);
-// The segments before the first variable.
-Target fixed_prefix(const Target& target);
-bool uses(const Target& target, Variable variable);
-// Of a target without variables.
-Path path_of(const Target& target);
 
 // How a target is resolved.
 enum class Dialect : std::uint8_t {
@@ -66,6 +27,24 @@ enum class Action : std::uint8_t {
 
 // What happens when the target fails.
 enum class Fallback : std::uint8_t { skip, place_default, reject };
+inline constexpr std::array fallback_names{"skip", "placeDefault", "reject"};
+
+// Hadoop's policies that stand for a target.
+struct Policy {
+  std::string_view name;
+  std::string_view target;
+  bool takes_parent;
+};
+inline constexpr std::array<Policy, 8> policies = {{
+    {"primaryGroupUser", "%primary_group.%user", true},
+    {"secondaryGroupUser", "%secondary_group.%user", true},
+    {"user", "%user", true},
+    {"primaryGroup", "%primary_group", true},
+    {"secondaryGroup", "%secondary_group", true},
+    {"applicationName", "%application", true},
+    {"specified", "%specified", false},
+    {"defaultQueue", "%default", false},
+}};
 
 struct Rule {
   Origin origin{};
@@ -93,21 +72,25 @@ struct Config {
   QueueSizes sizes{};
 };
 
-// Reads a dotted target. `[create]` marks are read in the extended dialect, and refused in others.
-Target parse_target(std::string_view text, const Rule& rule, Findings& findings);
+// Checks a configuration that is text alone, or throws a QueueError. It opens no file.
+Config read_config(const QueueText& text, Provenance provenance);
+// Does the same for text that is to be stored. A dump or a standby hands back exactly what a table
+// holds, so text in that form counts as stored, and any other as a user's.
+Config read_config_to_store(const QueueText& text);
 
-// Sets the action, target and fallback of an extended rule, whichever way it was written.
-struct ExtendedTarget {
-  std::string queue{};
-  bool fall_through = false;
-  std::optional<std::string> default_queue{};
-};
-void set_target(Rule& rule, const ExtendedTarget& written, Findings& findings);
+// Checks the rules against the tree and against each other.
+void lint(const Config& config, Findings& findings);
+// Says why the Capacity Scheduler would not load a rule with this target, or nothing if it would.
+std::string load_fault(const QueueTree& tree, const Target& target);
 
-// Sets whom the rule matches. In the extended dialect `matches` is a comma list.
-void set_subject(Rule& rule, Subject subject, std::string_view matches, Findings& findings);
+enum class Trace : std::uint8_t { off, on };
 
-// Stops the reading once the rule's number is past the limit.
-void check_rule_count(const Origin& origin, Findings& findings);
+// Runs the rules, then does what the scheduler would with their answer. Creates nothing: where the
+// result says `creates`, QueueTree::create will succeed.
+QueueResolution resolve(const Config& config, const Application& application, Trace trace);
+
+// Writes the rules as Hadoop's JSON. Over the same tree, and with the flag that a warning about no
+// one rule asks for, they give the same final answer wherever no rule that was tried has a warning.
+QueueConversion convert(const Config& config);
 
 }  // namespace berth::queues

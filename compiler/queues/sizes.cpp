@@ -1,4 +1,4 @@
-#include "sizes.hpp"
+// Reads the sizes of queues, as the two schedulers' files spell them.
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "names.hpp"
-#include "tree.hpp"
+#include "queues/readers.hpp"
 
 namespace berth::queues {
 namespace {
@@ -107,42 +107,24 @@ void read_resources_into(Allotment& allotment, std::string_view text) {
 
 }  // namespace
 
-template <class Read>
-void SizeReader::read(std::string_view setting, const std::string& path, const Source& value,
-                      const Read& read) {
+void SizeReader::read(std::string_view setting, const std::string& path, const Source& value) {
   const std::string_view text = trim(value.text());
+  if (text.empty()) return;
+  auto& [guaranteed, ceiling] = sizes_[path];
   try {
-    if (!text.empty()) read(text);
+    if (setting == "capacity") {
+      read_capacity_into(guaranteed, &weights_[path], text);
+    } else if (setting == "maximum-capacity") {
+      if (text != "-1" && text != "-1.0") read_capacity_into(ceiling, nullptr, text);
+    } else if (setting == "weight") {
+      weights_[path][""] = weight_in(text);
+    } else {
+      read_resources_into(setting == "minResources" ? guaranteed : ceiling, text);
+    }
   } catch (const Error& error) {
     findings_.error(value.at(0), fmt::format("the {} of {} is {}: {}", setting, quote(path),
                                              quote(text), error.what()));
   }
-}
-
-void SizeReader::read_capacity(const std::string& path, const Source& value) {
-  read("capacity", path, value, [&](std::string_view text) {
-    read_capacity_into(sizes_[path].guaranteed, &weights_[path], text);
-  });
-}
-
-void SizeReader::read_maximum_capacity(const std::string& path, const Source& value) {
-  read("maximum-capacity", path, value, [&](std::string_view text) {
-    if (text != "-1" && text != "-1.0") read_capacity_into(sizes_[path].ceiling, nullptr, text);
-  });
-}
-
-void SizeReader::read_weight(const std::string& path, const Source& value) {
-  read("weight", path, value, [&](std::string_view text) { weights_[path][""] = weight_in(text); });
-}
-
-void SizeReader::read_min_resources(const std::string& path, const Source& value) {
-  read("minResources", path, value,
-       [&](std::string_view text) { read_resources_into(sizes_[path].guaranteed, text); });
-}
-
-void SizeReader::read_max_resources(const std::string& path, const Source& value) {
-  read("maxResources", path, value,
-       [&](std::string_view text) { read_resources_into(sizes_[path].ceiling, text); });
 }
 
 void SizeReader::note_unapplied(const std::string& kind, const Origin& origin) {

@@ -1,12 +1,10 @@
 // Rules of the form u:alice:root.users.alice, with or without the extensions: [create] marks,
 // %reject, and further columns.
 
-#include "names.hpp"
-#include "queues/readers.hpp"
-
 #include <fmt/core.h>
 
-#include <algorithm>
+#include "names.hpp"
+#include "queues/readers.hpp"
 
 namespace berth::queues {
 namespace {
@@ -48,90 +46,76 @@ std::vector<std::string_view> entries(std::string_view text, bool lists) {
   return found;
 }
 
-void set_hadoop_target(Rule& rule, std::string_view text, Findings& findings) {
-  rule.target = parse_target(text, rule, findings);
-  for (auto& segment : rule.target) segment.create = true;
-  rule.fallback = Fallback::place_default;
+void read_hadoop_target(RuleDraft& draft, std::string_view text) {
+  draft.set_hadoop_target(text, true);
+  draft.rule.fallback = Fallback::place_default;
 }
 
-void set_extended_target(Rule& rule, const std::vector<std::string_view>& columns,
-                         Findings& findings) {
-  ExtendedTarget target{std::string(columns[target_column])};
-  for (std::size_t i = target_column + 1; i < columns.size(); ++i) {
-    if (!is_option(columns[i])) {
-      findings.error(rule.origin, fmt::format("unknown option {}: the options are fallthrough and "
-                                              "default=QUEUE, and a comma goes between rules",
-                                              quote(columns[i])));
-    } else if (columns[i] == "fallthrough") {
-      target.fall_through = true;
+void read_extended_target(RuleDraft& draft, const std::vector<std::string_view>& columns) {
+  bool falls_through = false;
+  std::optional<std::string_view> default_queue;
+  for (const auto option : std::span(columns).subspan(target_column + 1)) {
+    if (!is_option(option)) {
+      draft.error(
+          fmt::format("unknown option {}: the options are fallthrough and default=QUEUE, and a "
+                      "comma goes between rules",
+                      quote(option)));
+    } else if (option == "fallthrough") {
+      falls_through = true;
     } else {
-      std::string_view queue = trim(columns[i].substr(columns[i].find('=') + 1));
-      if (queue.size() >= 2 && queue.starts_with('"') && queue.ends_with('"')) {
-        queue = queue.substr(1, queue.size() - 2);
-      }
-      target.default_queue = queue;
+      const std::string_view queue = trim(option.substr(option.find('=') + 1));
+      const bool is_quoted = queue.size() >= 2 && queue.starts_with('"') && queue.ends_with('"');
+      default_queue = is_quoted ? queue.substr(1, queue.size() - 2) : queue;
     }
   }
-  set_target(rule, target, findings);
+  draft.set_extended_target(columns[target_column], falls_through, default_queue);
 }
 
 // Hadoop takes all of these, but each is more often a slip than meant.
-void warn_of_odd_pairs(const Rule& rule, Findings& findings) {
-  const auto matches = [&](std::string_view name) {
-    return std::ranges::find(rule.names, name) != rule.names.end();
-  };
-  if (matches("*"))
-    findings.warn(rule.origin, "'*' is a plain name here: u:%user matches everyone");
-  if (rule.subject == Subject::user && rule.names.size() == 1 &&
-      uses(rule.target, Variable::user)) {
-    findings.warn(rule.origin, "the rule matches one user, so %user is always that name");
-  }
+void warn_of_odd_pairs(RuleDraft& draft) {
+  const Rule& rule = draft.rule;
+  if (std::ranges::count(rule.names, "*") > 0)
+    draft.warn("'*' is a plain name here: u:%user matches everyone");
+  if (rule.subject == Subject::user && rule.names.size() == 1 && uses(rule.target, Variable::user))
+    draft.warn("the rule matches one user, so %user is always that name");
   if (rule.subject != Subject::group) return;
-  if (matches("%user")) {
-    findings.warn(rule.origin, "g:%user matches only users who are in a group of their own name");
-  }
-  if (uses(rule.target, Variable::primary_group) || uses(rule.target, Variable::secondary_group)) {
-    findings.warn(rule.origin,
-                  "a group variable in a group rule need not be the group that matched");
-  }
+  if (std::ranges::count(rule.names, "%user") > 0)
+    draft.warn("g:%user matches only users who are in a group of their own name");
+  if (uses(rule.target, Variable::primary_group) || uses(rule.target, Variable::secondary_group))
+    draft.warn("a group variable in a group rule need not be the group that matched");
 }
 
-void read_entry(std::string_view entry, Rule& rule, Findings& findings) {
-  const bool extended = rule.dialect == Dialect::extended;
+void read_entry(std::string_view entry, RuleDraft& draft) {
+  const bool extended = draft.is_extended();
   auto columns = split(entry, ':');
-  if (extended && std::erase(columns, "") > 0) findings.warn(rule.origin, "a column is empty");
+  if (extended && std::erase(columns, "") > 0) draft.warn("a column is empty");
   if (columns.size() <= target_column || (!extended && columns.size() > target_column + 1)) {
-    findings.error(rule.origin,
-                   fmt::format("expected the three columns u:USER:QUEUE or g:GROUP:QUEUE, with a "
-                               "comma between rules, but found {}",
-                               columns.size()));
-    return;
+    return draft.error(
+        fmt::format("expected the three columns u:USER:QUEUE or g:GROUP:QUEUE, with a "
+                    "comma between rules, but found {}",
+                    columns.size()));
   }
-  if (columns[0] != "u" && columns[0] != "g") {
-    findings.error(rule.origin, fmt::format("unknown type {}: it is u or g", quote(columns[0])));
-  }
-  set_subject(rule, columns[0] == "g" ? Subject::group : Subject::user, columns[1], findings);
+  if (columns[0] != "u" && columns[0] != "g")
+    draft.error(fmt::format("unknown type {}: it is u or g", quote(columns[0])));
+  draft.set_subject(columns[0] == "g" ? Subject::group : Subject::user, columns[1]);
   if (extended) {
-    set_extended_target(rule, columns, findings);
+    read_extended_target(draft, columns);
   } else {
-    set_hadoop_target(rule, columns[target_column], findings);
+    read_hadoop_target(draft, columns[target_column]);
   }
-  warn_of_odd_pairs(rule, findings);
+  warn_of_odd_pairs(draft);
 }
 
 }  // namespace
 
 Chain read_string_rules(const Source& source, Findings& findings) {
-  Chain chain;
   const bool extended = std::ranges::any_of(entries(source.text(), true), has_extension);
-  if (extended) chain.dialect = Dialect::extended;
+  Chain chain{.dialect = extended ? Dialect::extended : Dialect::capacity};
   std::size_t number = 0;
   for (const auto entry : entries(source.text(), extended)) {
-    Rule rule{.origin = source.rule(++number, entry), .dialect = chain.dialect};
-    check_rule_count(rule.origin, findings);
-    const std::size_t errors = findings.errors();
-    read_entry(entry, rule, findings);
-    if (findings.errors() == errors) chain.rules.push_back(std::move(rule));
+    RuleDraft draft(source.rule(++number, entry), chain.dialect, findings);
+    read_entry(entry, draft);
+    std::move(draft).add_to(chain);
   }
   return chain;
 }
@@ -139,16 +123,14 @@ Chain read_string_rules(const Source& source, Findings& findings) {
 void append_application_rules(const Source& source, Chain& chain, Findings& findings) {
   std::size_t number = chain.rules.empty() ? 0 : chain.rules.back().origin.rule;
   for (const auto entry : entries(source.text(), false)) {
-    Rule rule{.origin = source.rule(++number, entry)};
-    check_rule_count(rule.origin, findings);
-    const std::size_t errors = findings.errors();
+    RuleDraft draft(source.rule(++number, entry), Dialect::capacity, findings);
     if (const auto columns = split(entry, ':'); columns.size() == 2) {
-      set_subject(rule, Subject::application, columns[0], findings);
-      set_hadoop_target(rule, columns[1], findings);
+      draft.set_subject(Subject::application, columns[0]);
+      read_hadoop_target(draft, columns[1]);
     } else {
-      findings.error(rule.origin, "expected the two columns APPLICATION:QUEUE");
+      draft.error("expected the two columns APPLICATION:QUEUE");
     }
-    if (findings.errors() == errors) chain.rules.push_back(std::move(rule));
+    std::move(draft).add_to(chain);
   }
 }
 

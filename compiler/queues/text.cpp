@@ -7,12 +7,6 @@
 #include "names.hpp"
 
 namespace berth::queues {
-namespace {
-
-constexpr std::size_t most_findings = 4 * limits::queue_rules;
-constexpr std::size_t shown_rule_bytes = 400;
-
-}  // namespace
 
 std::string_view trim(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
@@ -44,6 +38,7 @@ std::optional<bool> parse_flag(std::string_view text) {
 }
 
 std::string on_one_line(std::string_view text) {
+  constexpr std::size_t shown_rule_bytes = 400;
   std::string line;
   for (const char character : trim(text)) {
     const bool continues_character = (static_cast<unsigned char>(character) & 0xc0) == 0x80;
@@ -76,6 +71,7 @@ Origin Source::rule(std::size_t number, std::string_view part) const {
 }
 
 void Findings::add(bool error, const Origin& origin, std::string message) {
+  constexpr std::size_t most_findings = 4 * limits::queue_rules;
   if (!error && provenance_ == Provenance::stored) return;
   findings_.push_back(
       {error, origin.file, origin.line, origin.rule, origin.text, std::move(message)});

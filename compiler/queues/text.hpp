@@ -4,13 +4,6 @@
 
 #include <berth/queues.hpp>
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
 namespace berth::queues {
 
 inline constexpr std::string_view blanks = " \t\r\n";

@@ -3,14 +3,32 @@
 #include <berth/limits.hpp>
 
 #include "names.hpp"
-#include "queues/text.hpp"
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <array>
 
 namespace berth::queues {
 namespace {
+
+// In the order of Variable.
+constexpr std::array<std::string_view, 7> variable_names = {
+    "", "%user", "%primary_group", "%secondary_group", "%application", "%specified", "%default"};
+
+// Says why no queue can have this as a segment, or nothing if one can.
+std::string name_fault(std::string_view name) {
+  if (name.empty()) return "a segment of the name is empty";
+  const bool has_control = std::ranges::any_of(
+      name, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == 0x7f; });
+  if (has_control || name.starts_with('%') || name.find('.') != std::string_view::npos) {
+    return fmt::format("no queue can be named {}", quote(name));
+  }
+  return {};
+}
+
+bool is_variable(const Segment& segment) {
+  return segment.variable != Variable::none;
+}
 
 std::string is_parent(std::string_view path) {
   return fmt::format("queue {} is a parent, and only a leaf takes applications", quote(path));
@@ -22,15 +40,45 @@ std::string missing(std::string_view path, std::string_view why) {
 
 }  // namespace
 
-void extend(Path& path, std::string_view text, bool create) {
-  for (const auto part : split(text, '.')) path.push_back({std::string(part), create});
+std::string_view spelling(Variable variable) {
+  return variable_names.at(static_cast<std::size_t>(variable));
 }
 
-std::string spelling(const Path& path) {
+Variable leading_variable(std::string_view text) {
+  for (std::size_t i = 1; i < variable_names.size(); ++i) {
+    if (text.starts_with(variable_names.at(i))) return static_cast<Variable>(i);
+  }
+  return Variable::none;
+}
+
+void extend(Target& target, std::string_view text, bool create) {
+  for (const auto part : split(text, '.'))
+    target.push_back({Variable::none, std::string(part), create});
+}
+
+std::string spelling(const Target& target) {
   std::string text;
-  for (const auto& name : path) text += name.text + '.';
+  for (const Segment& segment : target)
+    text.append(segment.text).append(spelling(segment.variable)) += '.';
   if (!text.empty()) text.pop_back();
   return text;
+}
+
+Target fixed_prefix(const Target& target) {
+  return {target.begin(), std::ranges::find_if(target, is_variable)};
+}
+
+bool is_fixed(const Target& target) {
+  return std::ranges::none_of(target, is_variable);
+}
+
+bool uses(const Target& target, Variable variable) {
+  return std::ranges::find(target, variable, &Segment::variable) != target.end();
+}
+
+std::string under_root(std::string_view name) {
+  const bool rooted = name.substr(0, name.find('.')) == root;
+  return rooted ? std::string(name) : fmt::format("{}.{}", root, name);
 }
 
 std::string_view parent_of(std::string_view path) {
@@ -50,14 +98,24 @@ std::string reservation_default(std::string_view path) {
   return fmt::format("{}-default", short_name(path));
 }
 
-std::string name_fault(std::string_view name) {
-  if (name.empty()) return "a segment of the name is empty";
-  const bool has_control = std::ranges::any_of(
-      name, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == 0x7f; });
-  if (has_control || name.starts_with('%') || name.find('.') != std::string_view::npos) {
-    return fmt::format("no queue can be named {}", quote(name));
+std::string QueueTree::child_path(std::string_view parent, std::string_view name,
+                                  const Origin& origin, Findings& findings) const {
+  if (const auto fault = name_fault(name); !fault.empty()) {
+    findings.error(origin, fmt::format("under {}: {}", quote(parent), fault));
+    return {};
   }
-  return {};
+  std::string path = fmt::format("{}.{}", parent, name);
+  if (depth_of(path) > limits::queue_depth || path.size() > limits::name_bytes) {
+    findings.fail(origin,
+                  fmt::format("queue {} is past the limit of {} levels or {} bytes", quote(path),
+                              limits::queue_depth, limits::name_bytes),
+                  ErrorCode::limit);
+  }
+  if (queues_.size() >= limits::queues) {
+    findings.fail(origin, fmt::format("too many queues: the limit is {}", limits::queues),
+                  ErrorCode::limit);
+  }
+  return path;
 }
 
 Queue& QueueTree::declare(const std::string& path) {
@@ -114,9 +172,9 @@ std::string_view QueueTree::declared_ancestor(std::string_view path) const {
   return path;
 }
 
-Lookup QueueTree::expand(const Path& path) const {
+Lookup QueueTree::expand(const Target& path) const {
   const std::string text = spelling(path);
-  if (path.empty() || std::ranges::any_of(path, [](const Name& n) { return n.text.empty(); })) {
+  if (path.empty() || std::ranges::any_of(path, [](auto& name) { return name.text.empty(); })) {
     return failed(fmt::format("{} has an empty segment", quote(text)));
   }
   const std::string& first = path.front().text;
@@ -132,7 +190,7 @@ Lookup QueueTree::expand(const Path& path) const {
   return {begin->second + text.substr(first.size())};
 }
 
-Lookup QueueTree::leaf(const Path& path, Requester requester) const {
+Lookup QueueTree::leaf(const Target& path, Requester requester) const {
   const bool extended = requester == Requester::extended_rule;
   Lookup full = expand(path);
   if (!full.found() && extended && !path.empty() && path.front().create &&
@@ -150,7 +208,7 @@ Lookup QueueTree::leaf(const Path& path, Requester requester) const {
   for (; find(ancestor) == nullptr; ancestor = parent_of(ancestor), ++levels) {
     if (levels == 2 && requester != Requester::application)
       return failed(missing(full.path, "a rule creates two levels at most"));
-    const Name& name = path.at(path.size() - 1 - levels);
+    const Segment& name = path.at(path.size() - 1 - levels);
     if (!name.create) return failed(missing(ancestor, "the rule may not create it"));
     if (auto fault = name_fault(name.text); !fault.empty()) return failed(std::move(fault));
   }

@@ -1,17 +1,11 @@
 #pragma once
 
-// The tree holds the queues, declared and created, and says which one a name leads to.
+// The tree holds the queues, declared and created, and says which one a target leads to.
 
-#include <cstddef>
-#include <cstdint>
-#include <functional>
 #include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "partition_access.hpp"
+#include "queues/text.hpp"
 
 namespace berth::queues {
 
@@ -56,16 +50,41 @@ enum class Requester : std::uint8_t {
   application,    // It creates as deep as the tree allows.
 };
 
-// A Path is a target whose variables have been replaced.
-struct Name {
-  std::string text{};
-  bool create = false;
+enum class Variable : std::uint8_t {
+  none,
+  user,
+  primary_group,
+  secondary_group,
+  application,
+  specified,
+  default_queue,
 };
-using Path = std::vector<Name>;
+
+// "%user", and so on.
+std::string_view spelling(Variable variable);
+// The variable that `text` begins with.
+Variable leading_variable(std::string_view text);
+
+// One dot-separated part of a target. In a Fair Scheduler rule, the result of one <rule> element.
+struct Segment {
+  Variable variable = Variable::none;
+  std::string text{};   // when there is no variable
+  bool create = false;  // whether the queue that it names may be missing
+};
+
+using Target = std::vector<Segment>;
 
 // Appends each dot-separated part of `text`.
-void extend(Path& path, std::string_view text, bool create);
-std::string spelling(const Path& path);
+void extend(Target& target, std::string_view text, bool create);
+// Without create marks.
+std::string spelling(const Target& target);
+// The segments before the first variable.
+Target fixed_prefix(const Target& target);
+bool is_fixed(const Target& target);
+bool uses(const Target& target, Variable variable);
+
+// Where a Fair Scheduler rule takes `name` to be.
+std::string under_root(std::string_view name);
 // The root's parent is empty.
 std::string_view parent_of(std::string_view path);
 std::string_view short_name(std::string_view path);
@@ -73,8 +92,6 @@ std::string_view short_name(std::string_view path);
 std::size_t depth_of(std::string_view path);
 // Names the leaf that takes a reservable queue's applications when they have no reservation.
 std::string reservation_default(std::string_view path);
-// Says why no queue can have this as a segment, or nothing if one can.
-std::string name_fault(std::string_view name);
 
 // A lookup gives a full path, or says why there is none.
 struct Lookup {
@@ -90,8 +107,9 @@ inline Lookup failed(std::string why) {
 
 class QueueTree {
  public:
-  using Queues = std::map<std::string, Queue, std::less<>>;
-
+  // Returns the path for a new child of `parent`, or reports an error and returns none.
+  std::string child_path(std::string_view parent, std::string_view name, const Origin& origin,
+                         Findings& findings) const;
   // The parent must have been declared. Declaring a queue again returns it as it is.
   Queue& declare(const std::string& path);
   // Adds a leaf and its missing parents, or returns false if it exists or has no place here.
@@ -99,7 +117,7 @@ class QueueTree {
   void forget_created();
   void set_settings(const std::string& path, SubtreeSettings settings);
 
-  [[nodiscard]] const Queues& queues() const { return queues_; }
+  [[nodiscard]] const auto& queues() const { return queues_; }
   // The settings are in order of path, so a parent precedes its children.
   [[nodiscard]] const auto& settings() const { return settings_; }
   [[nodiscard]] const Queue* find(std::string_view path) const;
@@ -107,10 +125,11 @@ class QueueTree {
   // Returns the nearest declared queue at or above `path`.
   [[nodiscard]] std::string_view declared_ancestor(std::string_view path) const;
 
+  // These two take a target whose variables have been replaced.
   // Returns the full path, with a short name at the front replaced. The queue need not exist.
-  [[nodiscard]] Lookup expand(const Path& path) const;
+  [[nodiscard]] Lookup expand(const Target& path) const;
   // Returns the Capacity Scheduler's leaf that `requester` would take or create.
-  [[nodiscard]] Lookup leaf(const Path& path, Requester requester) const;
+  [[nodiscard]] Lookup leaf(const Target& path, Requester requester) const;
   // Says why the queue at a full path, existing or to be created, takes no application, or nothing
   // if it does.
   [[nodiscard]] std::string refusal(std::string_view path) const;
@@ -119,7 +138,7 @@ class QueueTree {
   [[nodiscard]] const Settings& settings_of(std::string_view path) const;
   [[nodiscard]] std::string creation_fault(std::string_view path) const;
 
-  Queues queues_;
+  std::map<std::string, Queue, std::less<>> queues_;
   std::multimap<std::string, std::string, std::less<>> by_short_name_;
   std::map<std::string, std::size_t, std::less<>> child_counts_;
   std::map<std::string, SubtreeSettings, std::less<>> settings_;

@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "names.hpp"
-#include "queues/readers.hpp"
-#include "queues/resolve.hpp"
+#include "queues/rules.hpp"
 #include "table/records/apps.hpp"
 
 namespace berth::engine {
