@@ -11,7 +11,6 @@
 #include "explain.hpp"
 #include "granter.hpp"
 #include "internals.hpp"
-#include "json/operation.hpp"
 #include "mover.hpp"
 #include "names.hpp"
 #include "table/records/nodes.hpp"

@@ -1,17 +1,12 @@
 #include "decode.hpp"
 
-#include <berth/limits.hpp>
+#include <fmt/ranges.h>
 
-#include <fmt/core.h>
-#include <simdjson.h>
-
-#include <algorithm>
 #include <set>
 
 #include "names.hpp"
 
 namespace berth::json {
-
 namespace {
 
 std::string_view describe(simdjson::error_code error) {
@@ -54,6 +49,17 @@ bool has_word(std::string_view words, std::string_view word) {
     if (!names.empty()) message += fmt::format(" {}", names);
   }
   throw Error(ErrorCode::invalid_argument, message);
+}
+
+std::string decode_selector(const Value& value) {
+  if (value.is_object()) return value.json();
+  if (value.is_list()) return R"({"nodeSelectorTerms":)" + value.json() + "}";
+  if (!value.is_text()) value.reject("a string or an object");
+  if (is_json_selector(value.text())) {
+    throw Error(ErrorCode::syntax,
+                "a selector string cannot open with '{': give a LabelSelector as an object");
+  }
+  return std::string(value.text());
 }
 
 }  // namespace
@@ -123,44 +129,15 @@ Error error_in(std::string_view list, std::size_t index, const Error& error) {
   return {error.code(), fmt::format("{}[{}]: {}", list, index, error.what())};
 }
 
-namespace {
-
-std::string decode_selector(const Value& value) {
-  if (value.is_object()) return value.json();
-  if (value.is_list()) return R"({"nodeSelectorTerms":)" + value.json() + "}";
-  if (!value.is_text()) value.reject("a string or an object");
-  if (is_json_selector(value.text())) {
-    throw Error(ErrorCode::syntax,
-                "a selector string cannot open with '{': give a LabelSelector as an object");
-  }
-  return std::string(value.text());
-}
-
-}  // namespace
-
 bool is_json_selector(std::string_view selector) {
   const auto first = selector.find_first_not_of(" \t\r\n\f\v");
   return first != std::string_view::npos && selector[first] == '{';
 }
 
-const std::string& query_fields() {
-  static const std::string names = names_of<Request>(
-      [](const Field& field) { return !field.is_for_placing && field.name != "app"; });
-  return names;
-}
-
-const std::string& placing_fields() {
-  static const std::string names = names_of<Request>(std::mem_fn(&Field::is_for_placing));
-  return names;
-}
-
 std::size_t decode_choice(const Value& value, std::span<const std::string_view> spellings) {
   const auto found = std::ranges::find(spellings, value.text());
   if (found != spellings.end()) return found - spellings.begin();
-  std::string expected;
-  for (const auto each : spellings)
-    expected.append(expected.empty() ? "one of " : ", ").append(each);
-  value.reject(expected);
+  value.reject(fmt::format("one of {}", fmt::join(spellings, ", ")));
 }
 
 Quantity decode_percent(const Value& value) {
@@ -195,10 +172,6 @@ void decode(const Value& value, Labels& labels, const Field& /*field*/) {
     }
     check_limit("labels", labels.size(), limits::labels);
   }
-}
-
-Request decode_request(const Fields& fields) {
-  return decode_fields<Request>(fields);
 }
 
 Allocation decode_allocation(const Fields& fields) {

@@ -4,21 +4,13 @@
 // types are checked here: what a name or an expression may be is for the library to say.
 
 #include <berth/error.hpp>
-#include <berth/quantity.hpp>
-
-#include <simdjson.h>
 
 #include <algorithm>
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "fields.hpp"
@@ -53,9 +45,7 @@ class Fields {
   // Throws if any of `names` is given, since `other` is.
   void forbid(std::string_view names, std::string_view other) const;
 
-  // This leaves `target` alone if the field is absent.
-  template <class Target>
-  void read(std::string_view name, Target& target) const;
+  // This returns an empty value if the field is absent.
   template <class Target>
   [[nodiscard]] Target get(std::string_view name) const;
   [[nodiscard]] std::string text(std::string_view name) const {
@@ -107,10 +97,6 @@ std::string names_of(Test test = [](const Field&) { return true; }) {
   if (std::is_same_v<Record, Toleration>) names += " tolerationSeconds";
   return names;
 }
-
-// These name a request's fields: those of a query, except `app`, and those only for a placement.
-const std::string& query_fields();
-const std::string& placing_fields();
 
 template <Described Record>
 Record decode_fields(const Fields& given);
@@ -198,19 +184,13 @@ Record decode_fields(const Fields& given) {
 }
 
 template <class Target>
-void Fields::read(std::string_view name, Target& target) const {
-  if (const Value* value = given(name)) decode(*value, target, Field());
-}
-
-template <class Target>
 Target Fields::get(std::string_view name) const {
   Target target{};
-  read(name, target);
+  if (const Value* value = given(name)) decode(*value, target, Field());
   return target;
 }
 
 // These add what a table of fields cannot say. An allocation's `node` may be absent.
-Request decode_request(const Fields& fields);
 Allocation decode_allocation(const Fields& fields);
 NodeUpdate decode_node(const Fields& fields);
 AllocationFilter decode_filter(const Fields& fields);

@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "figures.hpp"
 
 namespace berth::json {
@@ -13,7 +11,7 @@ namespace {
 
 void encode_reasons(JsonWriter& out, const Explanation& explanation) {
   out.field_if_set("node", explanation.node)
-      .objects("reasons", explanation.reasons, encode_reason)
+      .objects("reasons", explanation.reasons, encode_item)
       .field("hints", explanation.hints);
   if (explanation.score.empty()) return;
   out.field("score", explanation.score[0].value)
@@ -22,29 +20,9 @@ void encode_reasons(JsonWriter& out, const Explanation& explanation) {
       });
 }
 
-template <class Result, class Encoder>
-std::string reply_line(Version version, const Result& result, Encoder encode) {
-  JsonWriter out = reply_header(version);
-  encode(out, result);
-  return out.line();
-}
-
-template <class Item, class Encoder>
-std::string listing_line(std::string_view name, const Listing<Item>& listing, Encoder encode) {
-  return reply_header(listing.version).objects(name, listing.items, encode).line();
-}
-
-void encode_labels(JsonWriter& out, const Labels& labels) {
-  for (auto label = labels.begin(); label != labels.end();) {
-    const std::string& key = label->first;
-    std::vector<std::string> values;
-    for (; label != labels.end() && label->first == key; ++label) values.push_back(label->second);
-    if (values.size() == 1) {
-      out.field(key, values.front());
-    } else {
-      out.field(key, values);
-    }
-  }
+void encode_reserved(JsonWriter& out, const Reservation& each) {
+  out.field("job", each.job).field_if_set("partition", each.partition).field("nodes", each.nodes());
+  encode_field(out, {"at_ms"}, each.at);
 }
 
 struct GroupedInstance {
@@ -52,12 +30,13 @@ struct GroupedInstance {
   const RoleInstance* instance;
 };
 
+void name_group(JsonWriter& out, const RoleGroupPlan& group) {
+  out.field_if_set("cluster", group.cluster).field("role", group.role).field("group", group.name);
+}
+
 void encode_instance(JsonWriter& out, const GroupedInstance& each) {
   const auto [group, instance] = each;
-  out.field("id", instance->id)
-      .field_if_set("cluster", group->cluster)
-      .field("role", group->role)
-      .field("group", group->name);
+  name_group(out.field("id", instance->id), *group);
   out.field("action", to_string(instance->action));
   if (!instance->node.empty()) out.field("node", instance->node).embedded("config", group->config);
   if (!instance->old_node.empty())
@@ -65,12 +44,10 @@ void encode_instance(JsonWriter& out, const GroupedInstance& each) {
 }
 
 void encode_shortfall(JsonWriter& out, const RoleGroupPlan* group) {
-  out.field_if_set("cluster", group->cluster)
-      .field("role", group->role)
-      .field("group", group->name);
+  name_group(out, *group);
   out.field("missing",
             std::ranges::count(group->instances, RoleAction::missing, &RoleInstance::action));
-  out.objects("reasons", group->shortfall->reasons, encode_reason)
+  out.objects("reasons", group->shortfall->reasons, encode_item)
       .field("hints", group->shortfall->hints);
 }
 
@@ -87,56 +64,36 @@ void encode_field(JsonWriter& out, const Field& field, const std::string& text) 
 }
 
 void encode_field(JsonWriter& out, const Field& field, const Labels& labels) {
-  out.object(field.name, [&] { encode_labels(out, labels); });
+  out.object(field.name, [&] {
+    for (auto label = labels.begin(); label != labels.end();) {
+      const std::string& key = label->first;
+      std::vector<std::string> values;
+      for (; label != labels.end() && label->first == key; ++label) values.push_back(label->second);
+      values.size() == 1 ? out.field(key, values.front()) : out.field(key, values);
+    }
+  });
 }
 
 void encode_field(JsonWriter& out, const Field& field, Quantity percent) {
   out.field(field.name, fmt::format("{}%", static_cast<double>(percent.thousandths()) / 1000));
 }
 
-void encode_role_plan(JsonWriter& out, const RolePlan& plan, bool is_applied) {
-  std::vector<GroupedInstance> placed;
-  std::vector<GroupedInstance> removed;
-  std::vector<GroupedInstance> missing;
-  std::vector<const RoleGroupPlan*> short_groups;
-  for (const RoleGroupPlan& group : plan.groups) {
-    for (const RoleInstance& instance : group.instances) {
-      auto& absent = instance.action == RoleAction::missing ? missing : removed;
-      (instance.node.empty() ? absent : placed).push_back({&group, &instance});
-    }
-    if (group.shortfall) short_groups.push_back(&group);
-  }
-  out.field("applied", is_applied)
-      .field("complete", plan.complete())
-      .objects("instances", placed, encode_instance)
-      .objects("removed", removed, encode_instance)
-      .objects("missing", missing, encode_instance)
-      .objects("shortfalls", short_groups, encode_shortfall)
-      .field("warnings", plan.warnings);
-}
-
-JsonWriter reply_header(Version version) {
-  JsonWriter out;
-  out.field("ok", true).field("version", version);
-  return out;
-}
-
-void encode_node_state(JsonWriter& out, const NodeState& state) {
+void encode(JsonWriter& out, const NodeState& state) {
   encode(out, state.node);
   out.field("used", state.used).field("free", state.free).field("allocations", state.allocations);
 }
 
-void encode_pending(JsonWriter& out, const Pending& pending) {
+void encode(JsonWriter& out, const Pending& pending) {
   out.field("app", pending.app)
       .field("priority", pending.priority)
       .field("id", pending.id)
       .field("count", pending.count)
       .field("why", to_string(pending.why))
       .field("detail", pending.detail)
-      .objects("requests", pending.entries, encode<ResourceRequest>);
+      .objects("requests", pending.entries, encode_item);
 }
 
-void encode_job_state(JsonWriter& out, const JobState& state) {
+void encode(JsonWriter& out, const JobState& state) {
   out.field("job", state.job).field("app", state.app).field_if_set("queue", state.queue);
   out.field("containers", state.containers);
   encode_field(out, {"limit_ms"}, state.limit);
@@ -146,70 +103,22 @@ void encode_job_state(JsonWriter& out, const JobState& state) {
   encode_field(out, {"at_ms"}, state.at);
 }
 
-void encode_queue_share(JsonWriter& out, const QueueShare& queue) {
+void encode(JsonWriter& out, const QueueShare& queue) {
   out.field("name", queue.name).field("used", queue.used).field("guaranteed", queue.guaranteed);
   out.field("ceiling", queue.ceiling).field("share", queue.share).field("waiting", queue.waiting);
 }
 
-void encode_scheduled(JsonWriter& out, const Scheduled& scheduled) {
-  out.objects("allocations", scheduled.items, encode<Allocation>);
-  out.objects("started", scheduled.started, [](JsonWriter& item, const StartedJob& each) {
-    item.field("job", each.job).objects("allocations", each.allocations, encode<Allocation>);
-    item.field("evicted", each.evicted);
-  });
-  out.objects("reserved", scheduled.reserved, [](JsonWriter& item, const Reservation& each) {
-    item.field("job", each.job)
-        .field_if_set("partition", each.partition)
-        .field("nodes", each.nodes());
-    encode_field(item, {"at_ms"}, each.at);
-  });
-}
-
-void encode_quota_state(JsonWriter& out, const QuotaState& state) {
+void encode(JsonWriter& out, const QuotaState& state) {
   encode(out, state.quota);
   out.field("used", state.used);
 }
 
-void encode_budget_state(JsonWriter& out, const BudgetState& state) {
+void encode(JsonWriter& out, const BudgetState& state) {
   encode(out, state.budget);
   out.field("running", state.running);
 }
 
-void encode_stats(JsonWriter& out, const Stats& stats) {
-  for (const Figure& figure : figures) {
-    if (figure.value != &Stats::version) out.field(figure.name, stats.*figure.value);
-  }
-  out.field("format", stats.format);
-  stats.lock_holder ? out.field("lock_holder", *stats.lock_holder)
-                    : out.field("lock_holder", nullptr);
-}
-
-void encode_node_set(JsonWriter& out, const NodeSet& nodes) {
-  // The names are counted, so that the two agree even if a node has left since the query.
-  const auto names = nodes.names();
-  out.field("count", names.size()).field("nodes", names);
-}
-
-void encode_top(JsonWriter& out, const TopNodes& top) {
-  out.field("count", top.count).field("nodes", top.nodes).field("scores", top.scores);
-}
-
-void encode_columns(JsonWriter& out, const Columns& columns, std::size_t counts) {
-  std::vector<std::string_view> nodes(columns.size());
-  for (std::size_t row = 0; row < nodes.size(); ++row) nodes[row] = columns.node(row);
-  std::vector<std::span<const std::int64_t>> lists(counts);
-  for (std::size_t i = 0; i < counts; ++i) lists[i] = columns.counts(i);
-  const auto by_resource = [&](auto column) {
-    for (const auto& name : columns.resources()) out.field(name, (columns.*column)(name));
-  };
-  out.field("count", nodes.size())
-      .field("nodes", nodes)
-      .object("free", [&] { by_resource(&Columns::free); })
-      .object("capacity", [&] { by_resource(&Columns::capacity); })
-      .field("counts", lists);
-}
-
-void encode_reason(JsonWriter& out, const Reason& reason) {
+void encode(JsonWriter& out, const Reason& reason) {
   out.field("level", to_string(reason.level))
       .field("constraint", reason.constraint)
       .field_if_set("source", reason.source)
@@ -221,28 +130,48 @@ void encode_reason(JsonWriter& out, const Reason& reason) {
   }
 }
 
-void encode_violation(JsonWriter& out, const Violation& violation) {
+void encode(JsonWriter& out, const Violation& violation) {
   encode(out, violation.allocation);
-  out.objects("reasons", violation.reasons, encode_reason);
+  out.objects("reasons", violation.reasons, encode_item);
 }
 
-void encode_moves(JsonWriter& out, const Moves& moves) {
-  out.objects("moves", moves.moves, [](JsonWriter& item, const Move& move) {
-    item.field("id", move.id).field("from", move.from).field("to", move.to);
-  });
-  out.objects("stuck", moves.stuck, [](JsonWriter& item, const Stuck& stuck) {
-    item.field("id", stuck.id).objects("reasons", stuck.reasons, encode_reason);
-  });
-  if (!moves.finished) out.field("finished", false);
+std::string Result::line() const {
+  return json_object("ok", true).field("version", version).append(fields).line();
 }
 
-void encode_explanation(JsonWriter& out, const Explanation& explanation) {
-  out.field("count", explanation.count).field("total", explanation.total);
+Result result_of(const NodeSet& nodes) {
+  // The names are counted, so that the two agree even if a node has left since the query.
+  const auto names = nodes.names();
+  return {nodes.version(), json_object("count", names.size(), "nodes", names)};
+}
+
+Result result_of(const TopNodes& top) {
+  return {top.version, json_object("count", top.count, "nodes", top.nodes, "scores", top.scores)};
+}
+
+Result result_of(const Columns& columns, std::size_t counts) {
+  std::vector<std::string_view> nodes(columns.size());
+  for (std::size_t row = 0; row < nodes.size(); ++row) nodes[row] = columns.node(row);
+  std::vector<std::span<const std::int64_t>> lists(counts);
+  for (std::size_t i = 0; i < counts; ++i) lists[i] = columns.counts(i);
+  Result result{columns.version(), json_object("count", nodes.size(), "nodes", nodes)};
+  const auto by_resource = [&](auto column) {
+    for (const auto& name : columns.resources()) result.fields.field(name, (columns.*column)(name));
+  };
+  result.fields.object("free", [&] { by_resource(&Columns::free); })
+      .object("capacity", [&] { by_resource(&Columns::capacity); })
+      .field("counts", lists);
+  return result;
+}
+
+Result result_of(const Explanation& explanation) {
+  JsonWriter out = json_object("count", explanation.count, "total", explanation.total);
   encode_reasons(out, explanation);
+  return {explanation.version, std::move(out)};
 }
 
-void encode_outcome(JsonWriter& out, const Outcome& outcome) {
-  out.field("placed", outcome.placed());
+Result result_of(const Outcome& outcome) {
+  JsonWriter out = json_object("placed", outcome.placed());
   if (const auto& failure = outcome.failure) {
     out.field("why", failure->why == Refusal::impossible ? "impossible" : "gave_up")
         .field("member", failure->member)
@@ -250,10 +179,67 @@ void encode_outcome(JsonWriter& out, const Outcome& outcome) {
         .field("wanted", failure->wanted);
     encode_reasons(out, failure->explanation);
   } else {
-    out.objects("allocations", outcome.allocations, encode<Allocation>)
+    out.objects("allocations", outcome.allocations, encode_item)
         .field_if_set("evicted", outcome.evicted);
   }
   out.field_if_set("conflicts", outcome.conflicts);
+  return {.version = outcome.version, .fields = std::move(out), .aborts_batch = !outcome.placed()};
+}
+
+Result result_of(const Moves& moves) {
+  JsonWriter out;
+  out.objects("moves", moves.moves, [](JsonWriter& item, const Move& move) {
+    item.field("id", move.id).field("from", move.from).field("to", move.to);
+  });
+  out.objects("stuck", moves.stuck, [](JsonWriter& item, const Stuck& stuck) {
+    item.field("id", stuck.id).objects("reasons", stuck.reasons, encode_item);
+  });
+  if (!moves.finished) out.field("finished", false);
+  return {moves.version, std::move(out)};
+}
+
+Result result_of(const Scheduled& scheduled) {
+  Result result = result_of("allocations", scheduled);
+  result.fields.objects("started", scheduled.started, [](JsonWriter& item, const StartedJob& each) {
+    item.field("job", each.job).objects("allocations", each.allocations, encode_item);
+    item.field("evicted", each.evicted);
+  });
+  result.fields.objects("reserved", scheduled.reserved, encode_reserved);
+  return result;
+}
+
+Result result_of(const RolePlan& plan, bool is_applied) {
+  std::vector<GroupedInstance> placed;
+  std::vector<GroupedInstance> removed;
+  std::vector<GroupedInstance> missing;
+  std::vector<const RoleGroupPlan*> short_groups;
+  for (const RoleGroupPlan& group : plan.groups) {
+    for (const RoleInstance& instance : group.instances) {
+      auto& absent = instance.action == RoleAction::missing ? missing : removed;
+      (instance.node.empty() ? absent : placed).push_back({&group, &instance});
+    }
+    if (group.shortfall) short_groups.push_back(&group);
+  }
+  Result result{plan.version};
+  result.fields.field("applied", is_applied)
+      .field("complete", plan.complete())
+      .objects("instances", placed, encode_instance)
+      .objects("removed", removed, encode_instance)
+      .objects("missing", missing, encode_instance)
+      .objects("shortfalls", short_groups, encode_shortfall)
+      .field("warnings", plan.warnings);
+  return result;
+}
+
+Result result_of(const Stats& stats) {
+  JsonWriter out;
+  for (const Figure& figure : figures) {
+    if (figure.value != &Stats::version) out.field(figure.name, stats.*figure.value);
+  }
+  out.field("format", stats.format);
+  stats.lock_holder ? out.field("lock_holder", *stats.lock_holder)
+                    : out.field("lock_holder", nullptr);
+  return {stats.version, std::move(out)};
 }
 
 }  // namespace berth::json
@@ -261,85 +247,79 @@ void encode_outcome(JsonWriter& out, const Outcome& outcome) {
 namespace berth::inline BERTH_ABI {
 
 std::string to_json(const Error& error) {
-  return JsonWriter{}
-      .field("ok", false)
-      .field("error", error.what())
-      .field("code", to_string(error.code()))
-      .line();
+  return json_object("ok", false, "error", error.what(), "code", to_string(error.code())).line();
 }
 
 std::string to_json(const NodeSet& nodes) {
-  return json::reply_line(nodes.version(), nodes, json::encode_node_set);
+  return json::result_of(nodes).line();
 }
 
 std::string to_json(const TopNodes& top) {
-  return json::reply_line(top.version, top, json::encode_top);
+  return json::result_of(top).line();
 }
 
 std::string to_json(const Explanation& explanation) {
-  return json::reply_line(explanation.version, explanation, json::encode_explanation);
+  return json::result_of(explanation).line();
 }
 
 std::string to_json(const Outcome& outcome) {
-  return json::reply_line(outcome.version, outcome, json::encode_outcome);
+  return json::result_of(outcome).line();
 }
 
 std::string to_json(const Stats& stats) {
-  return json::reply_line(stats.version, stats, json::encode_stats);
+  return json::result_of(stats).line();
 }
 
 std::string to_json(const RolePlan& plan, bool is_applied) {
-  return json::reply_line(plan.version, plan, [&](JsonWriter& out, const RolePlan&) {
-    json::encode_role_plan(out, plan, is_applied);
-  });
+  return json::result_of(plan, is_applied).line();
 }
 
 std::string to_json(const Moves& moves) {
-  return json::reply_line(moves.version, moves, json::encode_moves);
+  return json::result_of(moves).line();
 }
 
 std::string to_json(const Listing<Violation>& violations) {
-  return json::listing_line("allocations", violations, json::encode_violation);
+  return json::result_of("allocations", violations).line();
 }
 
 std::string to_json(const Listing<QuotaState>& quotas) {
-  return json::listing_line("quotas", quotas, json::encode_quota_state);
+  return json::result_of("quotas", quotas).line();
 }
 
 std::string to_json(const Listing<BudgetState>& budgets) {
-  return json::listing_line("budgets", budgets, json::encode_budget_state);
+  return json::result_of("budgets", budgets).line();
 }
 
 std::string to_json(const Listing<NodeState>& nodes) {
-  return json::listing_line("nodes", nodes, json::encode_node_state);
+  return json::result_of("nodes", nodes).line();
 }
 
 std::string to_json(const Listing<Application>& applications) {
-  return json::listing_line("apps", applications, json::encode<Application>);
+  return json::result_of("apps", applications).line();
 }
 
 std::string to_json(const Listing<Allocation>& allocations) {
-  return json::listing_line("allocations", allocations, json::encode<Allocation>);
+  return json::result_of("allocations", allocations).line();
 }
 
 std::string to_json(const Listing<Constraint>& constraints) {
-  return json::listing_line("constraints", constraints, json::encode<Constraint>);
+  return json::result_of("constraints", constraints).line();
 }
 
 std::string to_json(const Listing<JobState>& jobs) {
-  return json::listing_line("jobs", jobs, json::encode_job_state);
+  return json::result_of("jobs", jobs).line();
 }
 
 std::string to_json(const Listing<QueueShare>& queues) {
-  return json::listing_line("queues", queues, json::encode_queue_share);
+  return json::result_of("queues", queues).line();
 }
 
 std::string to_json(const Scheduled& scheduled) {
-  return json::reply_line(scheduled.version, scheduled, json::encode_scheduled);
+  return json::result_of(scheduled).line();
 }
 
 std::string to_json(const Listing<Pending>& pending) {
-  return json::listing_line("pending", pending, json::encode_pending);
+  return json::result_of("pending", pending).line();
 }
 
 }  // namespace berth::inline BERTH_ABI

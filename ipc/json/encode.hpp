@@ -2,8 +2,6 @@
 
 // These write the library's plain values as JSON. A record is written as its operation reads it.
 
-#include <berth/answer.hpp>
-#include <berth/cluster.hpp>
 #include <berth/role_plan.hpp>
 #include <berth/scheduler.hpp>
 
@@ -11,9 +9,6 @@
 #include "json_writer.hpp"
 
 namespace berth::json {
-
-// Starts a successful reply, with `ok` and `version`.
-JsonWriter reply_header(Version version);
 
 // Writes the record's fields of those parts, leaving out those that have their defaults.
 template <Described Record, unsigned Parts = part::any>
@@ -30,11 +25,10 @@ void encode_field(JsonWriter& out, const Field& field, const Value& value) {
   if constexpr (std::is_enum_v<Value>) {
     out.field(field.name, spellings<Value>.at(static_cast<std::size_t>(value)));
   } else if constexpr (std::is_same_v<Value, Instant>) {
-    // C++ can store a time that JSON would refuse, such as Instant::max(), and a dump must restore.
-    out.field(field.name, std::clamp(value.time_since_epoch().count(),
-                                     std::max(field.least, -latest_ms), latest_ms));
+    encode_field(out, field, value.time_since_epoch());
   } else if constexpr (std::is_same_v<Value, std::chrono::milliseconds>) {
-    out.field(field.name, value.count());
+    // C++ can store a time that JSON would refuse, such as Instant::max(), and a dump must restore.
+    out.field(field.name, std::clamp(value.count(), std::max(field.least, -latest_ms), latest_ms));
   } else if constexpr (Described<Value>) {
     encode(out, value);
   } else if constexpr (requires { value.has_value(); }) {
@@ -55,22 +49,44 @@ void encode(JsonWriter& out, const Record& record) {
   for_each_field<Parts>(encode_one, record, defaults);
 }
 
-void encode_node_state(JsonWriter& out, const NodeState& state);
-void encode_quota_state(JsonWriter& out, const QuotaState& state);
-void encode_budget_state(JsonWriter& out, const BudgetState& state);
-void encode_pending(JsonWriter& out, const Pending& pending);
-void encode_job_state(JsonWriter& out, const JobState& state);
-void encode_queue_share(JsonWriter& out, const QueueShare& queue);
-void encode_scheduled(JsonWriter& out, const Scheduled& scheduled);
-void encode_stats(JsonWriter& out, const Stats& stats);
-void encode_role_plan(JsonWriter& out, const RolePlan& plan, bool is_applied);
-void encode_node_set(JsonWriter& out, const NodeSet& nodes);
-void encode_top(JsonWriter& out, const TopNodes& top);
-void encode_columns(JsonWriter& out, const Columns& columns, std::size_t counts);
-void encode_reason(JsonWriter& out, const Reason& reason);
-void encode_violation(JsonWriter& out, const Violation& violation);
-void encode_moves(JsonWriter& out, const Moves& moves);
-void encode_explanation(JsonWriter& out, const Explanation& explanation);
-void encode_outcome(JsonWriter& out, const Outcome& outcome);
+// A record's state is its fields, and what the table knows beside them.
+void encode(JsonWriter& out, const NodeState& state);
+void encode(JsonWriter& out, const QuotaState& state);
+void encode(JsonWriter& out, const BudgetState& state);
+void encode(JsonWriter& out, const JobState& state);
+void encode(JsonWriter& out, const Pending& pending);
+void encode(JsonWriter& out, const QueueShare& queue);
+void encode(JsonWriter& out, const Reason& reason);
+void encode(JsonWriter& out, const Violation& violation);
+
+// This lets JsonWriter::objects choose among the overloads above.
+inline constexpr auto encode_item = [](JsonWriter& out, const auto& item) { encode(out, item); };
+
+// This is what an operation answers when it succeeds. In a batch, it takes the batch's version.
+struct Result {
+  Version version = 0;
+  JsonWriter fields{};
+  bool aborts_batch = false;
+
+  // Returns the whole reply, which starts with `ok` and `version`.
+  [[nodiscard]] std::string line() const;
+};
+
+template <class Item>
+Result result_of(std::string_view name, const Listing<Item>& listing) {
+  Result result{listing.version};
+  result.fields.objects(name, listing.items, encode_item);
+  return result;
+}
+
+Result result_of(const NodeSet& nodes);
+Result result_of(const TopNodes& top);
+Result result_of(const Columns& columns, std::size_t counts);
+Result result_of(const Explanation& explanation);
+Result result_of(const Outcome& outcome);
+Result result_of(const Moves& moves);
+Result result_of(const Scheduled& scheduled);
+Result result_of(const RolePlan& plan, bool is_applied);
+Result result_of(const Stats& stats);
 
 }  // namespace berth::json

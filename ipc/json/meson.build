@@ -1,14 +1,9 @@
 # Written on the public classes: it sees nothing of the table or the engine.
 json_lib = static_library(
   'json',
-  'asking.cpp',
   'decode.cpp',
-  'dispatch.cpp',
   'encode.cpp',
-  'placing.cpp',
-  
-  
-  'telling.cpp',
+  'operations.cpp',
   include_directories: [compiler_public, ipc_public],
   dependencies: [model_dep, fmt_dep, simdjson_dep],
   kwargs: layer_options,

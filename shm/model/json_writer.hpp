@@ -23,6 +23,12 @@ class JsonWriter {
     return *this;
   }
 
+  template <class Type, class... Rest>
+  void fields(std::string_view name, const Type& content, const Rest&... rest) {
+    field(name, content);
+    if constexpr (sizeof...(rest) > 0) fields(rest...);
+  }
+
   // Leaves out a field that is empty, false or zero.
   template <class Type>
   JsonWriter& field_if_set(std::string_view name, const Type& content) {
@@ -107,11 +113,10 @@ class JsonWriter {
 };
 
 // json_object("name", name, "count", 2). A value may itself be one, or a list of them.
-template <class Value, class... Rest>
-JsonWriter json_object(std::string_view name, const Value& value, const Rest&... rest) {
+template <class... NamesAndValues>
+JsonWriter json_object(const NamesAndValues&... names_and_values) {
   JsonWriter object;
-  object.field(name, value);
-  if constexpr (sizeof...(rest) > 0) object.append(json_object(rest...));
+  object.fields(names_and_values...);
   return object;
 }
 

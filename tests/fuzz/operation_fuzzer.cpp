@@ -36,9 +36,10 @@ void check_round_trip(const berth::NodeUpdate& first) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   Reader reader;
   const auto fields = unless_refused([&] {
-    return Fields{reader.read(as_text(data, size)),
-                  {names_of<berth::Node>(), names_of<berth::Allocation>(), query_fields(),
-                   "op user groups queue source_tags tag since violating dry_run lease_ms evict"}};
+    return Fields{
+        reader.read(as_text(data, size)),
+        {names_of<berth::Node>(), names_of<berth::Allocation>(), names_of<berth::Request>(),
+         "op user groups queue source_tags tag since violating dry_run lease_ms evict"}};
   });
   if (!fields) return 0;
 
@@ -50,7 +51,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   attempt(decode_fields<berth::Application>);
   attempt(decode_fields<berth::Constraint>);
   attempt(decode_filter);
-  attempt(decode_request);
+  attempt(decode_fields<berth::Request>);
   attempt(decode_fields<berth::PlaceOptions>);
   return 0;
 }
