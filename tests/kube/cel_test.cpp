@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kube/devices/selector_cache.hpp"
+#include "kube/devices/allocator.hpp"
 
 namespace berth::test::cel_test {
 namespace {

@@ -1,12 +1,9 @@
 #include "allocator.hpp"
 
 #include <fmt/core.h>
+#include <berth/error.hpp>
 
 #include <algorithm>
-#include <map>
-#include <optional>
-#include <set>
-#include <string_view>
 #include <utility>
 
 #include "text.hpp"
@@ -18,6 +15,13 @@ using enum Verdict::Answer;
 
 constexpr std::size_t most_devices = 32;  // The API server lets one claim have so many.
 constexpr std::size_t most_picks = 10'000;
+// Devices come and go, so a selector's verdicts start afresh at this number.
+constexpr std::size_t most_verdicts = 200'000;
+
+std::string cel_unknown(const Error& past_berth) {
+  const std::string_view message = past_berth.what();
+  return "the CEL (" + std::string(message.substr(0, message.find('\n'))) + ')';
+}
 
 // A candidate is a device that some want may have.
 struct Candidate {
@@ -57,7 +61,7 @@ class Allocator {
     if (!serve(0) || has_stopped_) return {.verdict = failure_};
     Allocated made{.verdict = {yes}};
     for (std::size_t claim = 0; claim < sizes_.size(); ++claim)
-      made.allocations.push_back(allocation_of(claim));
+      made.allocations[demand_.claims[claim]->key] = allocation_of(claim);
     return made;
   }
 
@@ -92,9 +96,8 @@ class Allocator {
     if (std::ranges::count(candidate.verdicts, no, &Verdict::answer) == std::ssize(wants_)) return;
     if (!ids_.insert(device.id).second) stop({no, "a pool has one device twice"});
     for (const std::string& name : demand_.attributes) {
-      const auto found = device.attributes.find(name);
-      candidate.values.push_back(found == device.attributes.end() ? std::nullopt
-                                                                  : std::optional(found->second));
+      const Attribute* value = find_in(device.attributes, name);
+      candidate.values.push_back(value == nullptr ? std::nullopt : std::optional(*value));
     }
     candidates_.push_back(std::move(candidate));
   }
@@ -203,6 +206,28 @@ class Allocator {
 };
 
 }  // namespace
+
+DeviceSelector::DeviceSelector(const std::string& expression) {
+  try {
+    program_ = cel::compile(expression);
+  } catch (const Error& past_berth) {
+    unknown_ = cel_unknown(past_berth);
+  }
+}
+
+Verdict DeviceSelector::verdict_on(const Device& device) {
+  if (verdicts_.size() >= most_verdicts) verdicts_.clear();
+  const auto [entry, is_new] = verdicts_.try_emplace(device.fingerprint);
+  if (!is_new) return entry->second;
+  try {
+    const cel::Value value = program_(device);
+    if (const auto* fault = std::get_if<cel::Fault>(&value))
+      return entry->second = {error, fault->message};
+    return entry->second = {std::get<bool>(value) ? yes : no};
+  } catch (const Error& past_berth) {
+    return entry->second = {Verdict::Answer::unknown, cel_unknown(past_berth)};
+  }
+}
 
 Allocated allocate(const Demand& demand, const Supply& supply) {
   return Allocator(demand, supply).run();

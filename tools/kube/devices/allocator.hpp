@@ -3,16 +3,33 @@
 // Chooses devices on one node for all the unallocated claims of one pod. It finds the same first
 // choice as kube-scheduler's search would among devices in the same order.
 
-#include <cstddef>
-#include <cstdint>
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "selector_cache.hpp"
+#include "cel.hpp"
 
 namespace berth::kube {
+
+struct Verdict {
+  enum class Answer : std::uint8_t { no, yes, error, unknown };
+
+  Answer answer = Answer::no;
+  std::string cause{};  // An error and an unknown answer have one.
+
+  friend bool operator==(const Verdict&, const Verdict&) = default;
+};
+
+// A selector is compiled once, and runs once for each distinct device.
+class DeviceSelector {
+ public:
+  explicit DeviceSelector(const std::string& expression);
+
+  // Says what Berth cannot compile in the selector, or nothing. Only then may it be asked.
+  [[nodiscard]] const std::string& unknown() const { return unknown_; }
+  Verdict verdict_on(const Device& device);
+
+ private:
+  cel::Program program_;
+  std::string unknown_;
+  std::unordered_map<std::size_t, Verdict> verdicts_;  // The key is a device's fingerprint.
+};
 
 inline constexpr std::size_t most_claims = 64;  // Of one pod, so many can be allocated together.
 
@@ -41,7 +58,7 @@ struct Supply {
 struct Allocated {
   // The answer is `error` if a selector fails on a device that the search came to.
   Verdict verdict{};
-  std::vector<SharedAllocation> allocations{};  // There is one for each claim.
+  std::map<std::string, SharedAllocation> allocations{};  // The key is each claim's.
 };
 
 Allocated allocate(const Demand& demand, const Supply& supply);

@@ -2,19 +2,17 @@
 
 #include <fmt/core.h>
 #include <re2/re2.h>
-#include <berth/error.hpp>
-
-#include <algorithm>
-#include <charconv>
-#include <memory>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "constraint/scanner.hpp"
 
 namespace berth::kube::cel {
 namespace {
+
+constexpr std::size_t most_bytes = 10 << 10;  // This is the API server's limit too.
+constexpr std::size_t most_depth = 100;
+constexpr std::size_t most_pattern_size = 10'000;  // It is in RE2's instructions, for all.
+// A function costs 1, and 1 for each byte that it is given. A pattern multiplies that by its size.
+constexpr std::size_t most_cost = 1'000'000;
 
 constexpr Alphabet name_characters('0', ":;<=>?@[\\]^`{|}~");
 
@@ -250,11 +248,8 @@ class Parser {
   std::int64_t integer() {
     const std::string_view start = in_.rest();
     const std::string sign = in_.accept("-") ? "-" : "";
-    const std::string digits = sign + std::string(in_.accept_word());
-    std::int64_t number = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (error != std::errc() || *end != '\0') in_.fail_expecting(start, "a decimal integer");
-    return number;
+    if (const auto number = number_in_label(sign + std::string(in_.accept_word()))) return *number;
+    in_.fail_expecting(start, "a decimal integer");
   }
 
   std::string text() {

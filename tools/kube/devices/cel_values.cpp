@@ -1,16 +1,12 @@
-#include "cel_values.hpp"
+// These are the operators and functions of a device selector.
 
 #include <re2/re2.h>
 #include <berth/error.hpp>
 
 #include <algorithm>
 #include <array>
-#include <compare>
-#include <optional>
-#include <tuple>
-#include <utility>
-#include <vector>
 
+#include "cel.hpp"
 #include "text.hpp"
 
 namespace berth::kube::cel {
@@ -111,8 +107,7 @@ bool has_key(const Value& map, const Value& key) {
   const auto& [all, prefix] = std::get<Names>(map);
   if (!std::holds_alternative<std::string>(key)) return false;
   if (!prefix.empty()) return all->contains(prefix + text_of(key));
-  const auto first = all->lower_bound(text_of(key) + '/');
-  return first != all->end() && first->first.starts_with(text_of(key) + '/');
+  return !with_prefix(*all, text_of(key) + '/').empty();
 }
 
 // A domain that the device does not have is an empty map.

@@ -1,13 +1,6 @@
-#include "device_filter.hpp"
-
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cstddef>
-#include <set>
-#include <utility>
-
-#include "kube/volumes/topology_index.hpp"
+#include "device_ledger.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -56,7 +49,7 @@ Verdict DeviceFilter::add_claim(const std::string& key, bool must_own) {
   if (!claim->problem.empty()) return claim_refusal(key, "cannot be read: " + claim->problem);
   if (claim->terminating) return claim_refusal(key, "is being deleted");
   if (must_own && claim->owner_uid != uid_) return claim_refusal(key, "was not made for this pod");
-  const auto& dealings = ledger_.dealings_of(key);
+  const auto& dealings = at_or_empty(ledger_.dealings_, key);
   if (dealings.withdrawal) return claim_refusal(key, "is being released");
   const SharedAllocation allocation = ledger_.allocation_of(*claim);
   if (!allocation) return add_wants(*claim, demand_);
@@ -87,7 +80,7 @@ Verdict DeviceFilter::add_wants(const ResourceClaim& claim, Demand& demand) cons
       Want& want = demand.wants.emplace_back(Want{demand.claims.size(), next, &request, its_class});
       for (const auto* list : {&its_class->selectors, &request.selectors}) {
         for (const std::string& expression : *list) {
-          const auto& added = want.selectors.emplace_back(ledger_.selectors_.find(expression));
+          const auto& added = want.selectors.emplace_back(ledger_.selector_for(expression));
           if (added->unknown().empty()) continue;
           return list == &request.selectors
                      ? unknown_in(added->unknown(), "resource claim", claim.key)
@@ -116,23 +109,22 @@ std::vector<NodeTerms> DeviceFilter::affinities() const {
 
 // A device plugin serves the resources that the node has of its own.
 void DeviceFilter::plan_extended(DeviceChoice& choice) const {
-  const auto lent = ledger_.loans_.find(choice.node);
   for (const ExtendedRequest& each : pod_.devices.extended) {
-    const bool is_lent = lent != ledger_.loans_.end() && lent->second.contains(each.resource);
+    const bool is_lent = at_or_empty(ledger_.loans_, choice.node).contains(each.resource);
     if (!is_lent && !each.resource.starts_with(class_resource_prefix)) continue;
     choice.extended.push_back(each);
     choice.extended_claim.key = extended_key_;
-    choice.extended_claim.spec.requests.push_back({{.name = each.name,
-                                                    .device_class = ledger_.class_of(each.resource),
-                                                    .count = each.count}});
+    choice.extended_claim.spec.requests.push_back(
+        {{.name = each.name,
+          .device_class = class_of(each.resource, objects_),
+          .count = each.count}});
   }
 }
 
 Verdict DeviceFilter::allocate_on(const Demand& demand, DeviceChoice& choice) const {
   if (demand.claims.empty()) return {yes};
   Allocated made = allocate(demand, ledger_.supply_of(choice.node));
-  for (std::size_t i = 0; i < made.allocations.size(); ++i)
-    choice.allocations[demand.claims[i]->key] = std::move(made.allocations[i]);
+  choice.allocations.merge(made.allocations);
   return made.verdict;
 }
 
@@ -177,10 +169,9 @@ void provide_device_claims(ObjectStore& objects, Pod& pod, bool is_recreated) {
       continue;
     }
     use.claim = fmt::format("{}-{}-new", name.name, use.name);
-    ResourceClaim made{{.key = pod.space + '/' + use.claim},
-                       from != nullptr ? from->spec : old->spec};
-    made.owner_uid = uid_of(pod);
-    objects.all<ResourceClaim>().try_emplace(std::string(made.key), std::move(made));
+    const Kept made{.key = pod.space + '/' + use.claim, .owner_uid = uid_of(pod)};
+    objects.all<ResourceClaim>().insert(
+        {made.key, {made, from != nullptr ? from->spec : old->spec}});
   }
 }
 

@@ -3,10 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstddef>
-#include <functional>
 
-#include "kube/volumes/topology_index.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -30,12 +27,8 @@ std::vector<std::string> device_claim_keys(const PodFacts& pod) {
 // ---- Devices
 
 void DeviceLedger::set_listed(const ResourceSlice& slice, bool is_listed) {
-  for (const auto& [index, key] :
-       {std::pair(&slices_by_node_, slice.node), std::pair(&slices_by_pool_, slice.pool)}) {
-    Slices& slices = (*index)[key];
-    is_listed ? void(slices[slice.key] = &slice) : void(slices.erase(slice.key));
-    if (slices.empty()) index->erase(key);
-  }
+  slices_by_node_.set_listed(slice.node, {slice.key, &slice}, is_listed);
+  generations_by_pool_.set_listed(slice.pool, slice.generation, is_listed);
 }
 
 // A node's own devices come first. Of a pool, only the newest generation counts.
@@ -44,17 +37,11 @@ Supply DeviceLedger::supply_of(const std::string& node) const {
     return is_taken(device.id, claim.key);
   }};
   for (const std::string& owner : {node, std::string()}) {
-    const auto owned = slices_by_node_.find(owner);
-    if (owned == slices_by_node_.end()) continue;
-    for (const auto& [name, slice] : owned->second) {
+    for (const auto& [name, slice] : slices_by_node_[owner]) {
       if (owner.empty() && !reaches(slice->nodes, cluster_.nodes.at(node))) continue;
-      std::size_t peers = 0;
-      bool is_old = false;
-      for (const auto& [other_name, other] : slices_by_pool_.at(slice->pool)) {
-        peers += other->generation == slice->generation ? 1 : 0;
-        is_old = is_old || other->generation > slice->generation;
-      }
-      if (is_old) continue;
+      const auto& generations = generations_by_pool_[slice->pool];
+      if (slice->generation < *generations.rbegin()) continue;
+      const std::size_t peers = generations.count(slice->generation);
       const bool is_read = slice->problem.empty();
       supply.is_complete = supply.is_complete && is_read && peers == slice->slices_in_pool;
       if (is_read) supply.slices.push_back(slice);
@@ -67,33 +54,29 @@ void DeviceLedger::set_taken(const std::string& claim, const SharedAllocation& a
                              bool is_taken) {
   if (!allocation) return;
   for (const AllocatedDevice& device : allocation->devices) {
-    if (device.is_admin) continue;
-    const decltype(takers_)::value_type entry(device.id, claim);
-    const auto [first, end] = takers_.equal_range(device.id);
-    is_taken ? void(takers_.insert(entry)) : void(takers_.erase(std::find(first, end, entry)));
+    if (!device.is_admin) claims_by_device_.set_listed(device.id, claim, is_taken);
   }
 }
 
 bool DeviceLedger::is_taken(const std::string& device, const std::string& by_other_than) const {
-  const auto [first, end] = takers_.equal_range(device);
-  return std::any_of(first, end, [&](const auto& each) { return each.second != by_other_than; });
+  const auto& claims = claims_by_device_[device];
+  return claims.size() > claims.count(by_other_than);
+}
+
+// Selectors come and go, so those that are kept start afresh when there are many.
+std::shared_ptr<DeviceSelector> DeviceLedger::selector_for(const std::string& expression) const {
+  constexpr std::size_t most_selectors = 256;
+  if (const auto* known = find_in(selectors_, expression)) return *known;
+  if (selectors_.size() >= most_selectors) selectors_.clear();
+  return selectors_[expression] = std::make_shared<DeviceSelector>(expression);
 }
 
 // ---- Extended resources
 
-std::string DeviceLedger::class_of(const std::string& resource) const {
-  if (resource.starts_with(class_resource_prefix))
-    return resource.substr(class_resource_prefix.size());
-  const DeviceClass* newest = nullptr;
-  for (const auto& [name, each] : cluster_.objects.all<DeviceClass>()) {
-    if (each.extended_resource == resource && (newest == nullptr || each.created > newest->created))
-      newest = &each;
-  }
-  return newest == nullptr ? "" : newest->key;
-}
-
 bool DeviceLedger::need_matching(const PodFacts& pod) const {
-  const auto is_backed = [&](const auto& each) { return !class_of(each.resource).empty(); };
+  const auto is_backed = [&](const auto& each) {
+    return !class_of(each.resource, cluster_.objects).empty();
+  };
   return !pod.devices.claims.empty() || std::ranges::any_of(pod.devices.extended, is_backed);
 }
 
@@ -110,14 +93,8 @@ void DeviceLedger::lend(const std::string& node, Resources& capacity) {
 
 // ---- Claims
 
-const DeviceLedger::Dealings& DeviceLedger::dealings_of(const std::string& claim) const {
-  static const Dealings none;
-  const auto found = dealings_.find(claim);
-  return found == dealings_.end() ? none : found->second;
-}
-
 SharedAllocation DeviceLedger::allocation_of(const ResourceClaim& claim) const {
-  return claim.allocation ? claim.allocation : dealings_of(claim.key).chosen;
+  return claim.allocation ? claim.allocation : at_or_empty(dealings_, claim.key).chosen;
 }
 
 // Another scheduler may have given a device away at the same time. The watch shows allocations in
@@ -221,7 +198,7 @@ void DeviceLedger::set_sent(const DeviceWrite& write, bool is_sent) {
   if (write.step != DeviceWrite::Step::allocate || claim == nullptr ||
       claim->resource_version != as_read.resource_version)
     return;
-  if (!is_sent && !dealings_of(claim->key).sent.contains(as_read.allocation)) return;
+  if (!is_sent && !at_or_empty(dealings_, claim->key).sent.contains(as_read.allocation)) return;
   auto& sent = dealings_[claim->key].sent;
   is_sent ? void(sent.insert(as_read.allocation)) : void(sent.erase(sent.find(as_read.allocation)));
   set_taken(claim->key, as_read.allocation, is_sent);

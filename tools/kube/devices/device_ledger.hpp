@@ -9,15 +9,6 @@
 // - from when that choice is sent until it is refused or the claim changes, as the write names the
 //   claim's version and may take effect until then, even if the pod has gone.
 
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <unordered_map>
-#include <utility>
-#include <vector>
-
 #include "allocator.hpp"
 #include "kube/model/translation.hpp"
 
@@ -68,8 +59,6 @@ class DeviceLedger {
   void set_listed(const ResourceClaim& claim, bool is_listed);
   void set_listed(const Kept& /*other*/, bool /*is_listed*/) {}
 
-  // Returns the class that backs an extended resource, or nothing.
-  [[nodiscard]] std::string class_of(const std::string& resource) const;
   [[nodiscard]] bool need_matching(const PodFacts& pod) const;
   // Where no device plugin offers a resource that a class backs, the table must not limit it. So
   // this makes a node's capacity for it boundless, and takes back what it has lent before.
@@ -94,7 +83,6 @@ class DeviceLedger {
 
  private:
   friend class DeviceFilter;
-  using Slices = std::map<std::string, const ResourceSlice*>;
 
   // What is known of a claim beyond the store's copy.
   struct Dealings {
@@ -106,24 +94,62 @@ class DeviceLedger {
     SharedAllocation lapsed{};  // The claim had this until set_ended took it.
   };
 
-  [[nodiscard]] const Dealings& dealings_of(const std::string& claim) const;
   [[nodiscard]] SharedAllocation allocation_of(const ResourceClaim& claim) const;
   [[nodiscard]] bool is_taken(const std::string& device, const std::string& by_other_than) const;
   [[nodiscard]] bool is_contested(const ResourceClaim& claim) const;
   [[nodiscard]] Supply supply_of(const std::string& node) const;
   [[nodiscard]] DeviceProgress progress_of(const PodName& pod, const DeviceChoice& choice,
                                            const ResourceClaim& claim) const;
+  std::shared_ptr<DeviceSelector> selector_for(const std::string& expression) const;
   void set_taken(const std::string& claim, const SharedAllocation& allocation, bool is_taken);
   void tidy(const std::string& claim);
 
   ClusterFacts& cluster_;
-  std::unordered_map<std::string, Slices> slices_by_node_;  // The empty name has the shared ones.
-  std::unordered_map<std::string, Slices> slices_by_pool_;
-  std::unordered_multimap<std::string, std::string> takers_;  // It maps devices to claims.
+  // A slice is paired with its key. The empty name has those that nodes share.
+  Index<std::pair<std::string_view, const ResourceSlice*>> slices_by_node_;
+  Index<std::int64_t> generations_by_pool_;  // There is one for each slice.
+  Index<std::string> claims_by_device_;      // These have taken it.
   std::unordered_map<std::string, Dealings> dealings_;
   std::unordered_map<std::string, DeviceChoice> holds_;  // The key is the pod's id.
   std::unordered_map<std::string, std::set<std::string>> loans_;
-  mutable SelectorCache selectors_;
+  mutable std::unordered_map<std::string, std::shared_ptr<DeviceSelector>> selectors_;
 };
+
+struct DeviceMatch {
+  Verdict verdict{};
+  DeviceChoice choice{};
+};
+
+// Says which nodes one pod's resource claims allow, and which devices they would get there, by
+// kube-scheduler's rules. A filter is good only until the ledger changes.
+class DeviceFilter {
+ public:
+  DeviceFilter(const DeviceLedger& ledger, const PodFacts& pod);
+
+  // Says why no node could do, if that is plain. Its answer is `yes` if it is not.
+  [[nodiscard]] const Verdict& obstacle() const { return obstacle_; }
+  // Returns terms that the node must meet, for each claim that has its devices.
+  [[nodiscard]] std::vector<NodeTerms> affinities() const;
+  [[nodiscard]] DeviceMatch match(const std::string& node) const;
+
+ private:
+  Verdict add_claim(const std::string& key, bool must_own);
+  Verdict add_wants(const ResourceClaim& claim, Demand& demand) const;
+  void plan_extended(DeviceChoice& choice) const;
+  Verdict allocate_on(const Demand& demand, DeviceChoice& choice) const;
+
+  const DeviceLedger& ledger_;
+  const ObjectStore& objects_;
+  const PodFacts& pod_;
+  std::string uid_;
+  std::string extended_key_;
+  Verdict obstacle_{Verdict::Answer::yes};
+  std::map<std::string, SharedAllocation> allocated_;  // The key is each claim's.
+  Demand demand_;
+};
+
+// A simulation has no controllers, so this makes the claims that they would make for a pod. What
+// cannot be known of them goes into the pod's `unchecked`.
+void provide_device_claims(ObjectStore& objects, Pod& pod, bool is_recreated);
 
 }  // namespace berth::kube

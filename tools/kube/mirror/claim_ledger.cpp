@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "kube/devices/device_filter.hpp"
-#include "kube/volumes/volume_filter.hpp"
-
 namespace berth::kube {
 namespace {
 

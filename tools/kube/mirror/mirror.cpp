@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "json_reader.hpp"
-#include "kube/model/score.hpp"
 #include "text.hpp"
 
 namespace berth::kube {

@@ -29,7 +29,6 @@
 #include "claim_ledger.hpp"
 #include "inventory/inventory.hpp"
 #include "kube/model/objects.hpp"
-#include "kube/model/replica.hpp"
 #include "kube/model/translation.hpp"
 
 namespace berth::kube {

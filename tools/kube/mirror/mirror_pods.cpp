@@ -9,7 +9,6 @@
 #include <tuple>
 #include <utility>
 
-#include "kube/model/score.hpp"
 #include "mirror.hpp"
 
 namespace berth::kube {

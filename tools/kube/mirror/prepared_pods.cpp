@@ -7,7 +7,6 @@
 #include <optional>
 #include <set>
 
-#include "kube/model/score.hpp"
 #include "text.hpp"
 
 namespace berth::kube {

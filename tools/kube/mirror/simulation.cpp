@@ -12,9 +12,6 @@
 
 #include "claim_placement.hpp"
 #include "document.hpp"
-#include "kube/devices/device_filter.hpp"
-#include "kube/model/score.hpp"
-#include "kube/volumes/new_claims.hpp"
 
 namespace berth::kube {
 namespace {

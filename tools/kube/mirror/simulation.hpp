@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "kube/model/manifests.hpp"
-#include "kube/model/rollout.hpp"
 #include "prepared_pods.hpp"
 
 namespace berth::kube {

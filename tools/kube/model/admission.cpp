@@ -4,12 +4,7 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
-#include <iterator>
-#include <memory>
-#include <set>
-#include <utility>
 
-#include "json_reader.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -38,29 +33,234 @@ void add_usual_tolerations(Pod& pod, bool is_daemon, bool uses_host_network) {
   }
 }
 
+// ---- LimitRanges
+
+// Earlier lists win over later ones. An amount may be more than a Quantity holds, since that is how
+// people write "no limit".
+Resources first_of(std::initializer_list<JsonValue> lists, Resources last = {}) {
+  Resources amounts;
+  for (const JsonValue& list : lists) {
+    for (const JsonValue& each : list.members())
+      amounts.emplace(each.name(), Quantity::saturating(each.scalar()));
+  }
+  amounts.merge(last);
+  return amounts;
+}
+
+LimitRange read_limit_range(const JsonValue& object) {
+  LimitRange range;
+  for (const JsonValue& each : object["spec"]["limits"].items()) {
+    const LimitRange::Bounds bounds{.min = first_of({each["min"]}),
+                                    .max = first_of({each["max"]}),
+                                    .max_ratio = first_of({each["maxLimitRequestRatio"]})};
+    if (each["type"].text() == "Pod") range.of_pod = bounds;
+    if (each["type"].text() != "Container") continue;
+    range.of_container = bounds;
+    range.limits = first_of({each["default"], each["max"]});
+    range.requests = first_of({each["defaultRequest"], each["default"], each["max"], each["min"]});
+  }
+  return range;
+}
+
+// An amount that is missing meets no bound.
+std::string violation(const LimitRange::Bounds& bounds, const Resources& requests,
+                      const Resources& limits) {
+  for (const auto& [name, least] : bounds.min) {
+    if (!requests.contains(name) || requests.at(name) < least)
+      return fmt::format("a request for {} of at least {}", name, least.to_string());
+  }
+  for (const auto& [name, most] : bounds.max) {
+    if (!limits.contains(name) || limits.at(name) > most)
+      return fmt::format("a limit on {} of at most {}", name, most.to_string());
+  }
+  for (const auto& [name, ratio] : bounds.max_ratio) {
+    const auto as_number = [](Quantity amount) {
+      return static_cast<double>(amount.thousandths());
+    };
+    const double allowed = as_number(at_or_empty(requests, name)) * as_number(ratio);
+    if (!limits.contains(name) || as_number(limits.at(name)) * 1000 > allowed)
+      return fmt::format("a limit on {} of at most {} times the request", name, ratio.to_string());
+  }
+  return {};
+}
+
+// Works out the requests and limits of the pod that was read from `body` again, and sets its
+// `problem` if the API server would refuse them. Returns the amounts of cpu and memory that some
+// container still lacks, such as "limits.cpu".
+std::set<std::string> apply_ranges(const std::map<std::string, LimitRange>& ranges,
+                                   const JsonValue& body, Pod& pod) {
+  LimitRange usual;
+  for (const auto& [name, range] : ranges) {
+    usual.requests.insert(range.requests.begin(), range.requests.end());
+    usual.limits.insert(range.limits.begin(), range.limits.end());
+  }
+  const auto check = [&](auto bounds, const Resources& requests, const Resources& limits,
+                         const std::string& who) {
+    for (const auto& [name, range] : ranges) {
+      if (const std::string why = violation(range.*bounds, requests, limits); !why.empty())
+        pod.problem = fmt::format("the LimitRange {} needs {} to have {}", name, who, why);
+    }
+  };
+  sum_requests(body, ReadMode::manifest, usual.requests, pod);
+  pod.limits = sum_limits(body, ReadMode::manifest, usual.limits);
+  check(&LimitRange::of_pod, pod.requests, pod.limits, "the pod");
+  if (!pod.problem.empty()) return {};
+  std::set<std::string> unset;
+  for (const JsonValue& container : containers_of(body["spec"])) {
+    const JsonValue own = container["resources"];
+    const Resources limits = first_of({own["limits"]}, usual.limits);
+    const Resources requests = first_of({own["requests"], own["limits"]}, usual.requests);
+    const std::string who = "the container " + quote(container["name"].text());
+    check(&LimitRange::of_container, requests, limits, who);
+    for (const auto& [name, limit] : limits) {
+      if (at_or_empty(requests, name) > limit)
+        pod.problem =
+            fmt::format("{} asks for more {} than its limit, {}", who, name, limit.to_string());
+    }
+    for (const std::string name : {"cpu", "memory"}) {
+      if (!requests.contains(name)) unset.insert("requests." + name);
+      if (!limits.contains(name)) unset.insert("limits." + name);
+    }
+  }
+  // The amounts of the whole pod stand in for its containers'.
+  return body["spec"]["resources"].members().empty() ? unset : std::set<std::string>();
+}
+
+// ---- ResourceQuotas
+
+// The amounts have every name that a quota may give them.
+Resources usage_of(const Pod& pod) {
+  Resources usage = pod.requests;
+  for (const auto& [name, amount] : pod.requests) usage["requests." + name] = amount;
+  for (const auto& [name, amount] : pod.limits) usage["limits." + name] = amount;
+  usage["pods"] = usage["count/pods"] = 1;
+  return usage;
+}
+
+// A quota selects pods by these as if they were labels.
+ContainerLabels scopes_of(const Pod& pod) {
+  const auto has = [&](const char* name) {
+    return pod.requests.contains(name) || pod.limits.contains(name);
+  };
+  ContainerLabels scopes{{has("cpu") || has("memory") ? "NotBestEffort" : "BestEffort", ""},
+                         {pod.deadline ? "Terminating" : "NotTerminating", ""}};
+  if (!pod.priority_class.empty()) scopes["PriorityClass"] = pod.priority_class;
+  for (const auto* terms :
+       {&pod.rules.affinity, &pod.rules.anti_affinity, &pod.rules.preferred_affinity}) {
+    for (const AffinityTerm& term : *terms) {
+      if (term.namespace_selector || !term.namespaces.empty()) scopes["CrossNamespacePodAffinity"];
+    }
+  }
+  return scopes;
+}
+
+Requirements read_scopes(const JsonValue& spec) {
+  using enum Requirement::Test;
+  Requirements scopes;
+  for (const JsonValue& each : spec["scopes"].items())
+    scopes.push_back({.key = each.string(), .test = exists});
+  const std::map<std::string, Requirement::Test> tests{
+      {"In", in}, {"NotIn", not_in}, {"Exists", exists}, {"DoesNotExist", missing}};
+  for (const JsonValue& each : spec["scopeSelector"]["matchExpressions"].items()) {
+    const auto test = tests.find(each["operator"].string());
+    if (test == tests.end()) each["operator"].refuse("must be In, NotIn, Exists or DoesNotExist");
+    Requirement scope{.key = each["scopeName"].string(), .test = test->second};
+    for (const JsonValue& value : each["values"].items()) scope.values.push_back(value.string());
+    std::ranges::sort(scope.values);
+    scopes.push_back(scope);
+  }
+  return scopes;
+}
+
 }  // namespace
 
+void ResourceQuotas::read(const JsonValue& object) {
+  const JsonValue metadata = object["metadata"];
+  Quota& quota = by_namespace_[namespace_of(metadata)][metadata["name"].required_string()];
+  quota.scopes = read_scopes(object["spec"]);
+  quota.hard = first_of({object["spec"]["hard"]});
+  quota.used.merge(first_of({object["status"]["used"]}));
+}
+
+void ResourceQuotas::count_unreported(std::span<const Replica> saved) {
+  const auto reported = by_namespace_;
+  for (const Replica& each : saved) {
+    if (!each.shared->finished) charge(*each.shared);
+  }
+  for (const auto& [space, quotas] : reported) {
+    for (const auto& [name, quota] : quotas) {
+      for (const auto& [resource, used] : quota.used)
+        by_namespace_[space][name].used[resource] = used;
+    }
+  }
+}
+
+std::string ResourceQuotas::refusal_of_unset(const Pod& pod,
+                                             const std::set<std::string>& unset) const {
+  for (const auto& [name, quota] : at_or_empty(by_namespace_, pod.space)) {
+    for (const auto& [resource, hard] : quota.hard) {
+      if ((unset.contains(resource) || unset.contains("requests." + resource)) &&
+          matches(quota.scopes, scopes_of(pod))) {
+        return fmt::format("the resource quota {} needs {} in every container", name, resource);
+      }
+    }
+  }
+  return {};
+}
+
+std::string ResourceQuotas::refusal(const Pod& pod) const {
+  for (const auto& [name, quota] : at_or_empty(by_namespace_, pod.space)) {
+    if (!matches(quota.scopes, scopes_of(pod))) continue;
+    for (const auto& [resource, wanted] : usage_of(pod)) {
+      const auto hard = quota.hard.find(resource);
+      if (hard == quota.hard.end()) continue;
+      const Quantity used = at_or_empty(quota.used, resource);
+      if (wanted.thousandths() <= hard->second.thousandths() - used.thousandths()) continue;
+      return fmt::format("it needs {} of {}, and the resource quota {} has used {} of {}",
+                         wanted.to_string(), resource, name, used.to_string(),
+                         hard->second.to_string());
+    }
+  }
+  return {};
+}
+
+bool ResourceQuotas::limit_any(const std::string& space, const std::set<std::string>& ends) const {
+  const auto is_named = [&](const auto& limit) {
+    return std::ranges::any_of(ends, [&](const auto& end) { return limit.first.ends_with(end); });
+  };
+  return std::ranges::any_of(at_or_empty(by_namespace_, space), [&](const auto& quota) {
+    return std::ranges::any_of(quota.second.hard, is_named);
+  });
+}
+
+void ResourceQuotas::change_usage(const Pod& pod, void (&change)(Resources&, const Resources&)) {
+  if (!by_namespace_.contains(pod.space)) return;
+  const Resources usage = usage_of(pod);
+  for (auto& [name, quota] : by_namespace_[pod.space]) {
+    if (matches(quota.scopes, scopes_of(pod))) change(quota.used, usage);
+  }
+}
+
+// ---- Admission
+
 void Admission::read(std::string_view kind, const JsonValue& object) {
-  if (kind == "LimitRange") limit_ranges_.read(object);
+  const auto name = [&] { return object["metadata"]["name"].required_string(); };
+  if (kind == "LimitRange")
+    limit_ranges_[namespace_of(object["metadata"])][name()] = read_limit_range(object);
   if (kind == "ResourceQuota") quotas.read(object);
   if (kind == "PriorityClass") {
     const Priority priority{object["value"].int32_or(0),
                             object["preemptionPolicy"].text() != "Never"};
-    priorities_[object["metadata"]["name"].required_string()] = priority;
+    priorities_[name()] = priority;
     if (object["globalDefault"].boolean()) priorities_[""] = priority;
   } else if (kind == "RuntimeClass") {
     std::string problem;
-    runtimes_[object["metadata"]["name"].required_string()] = {
+    runtimes_[name()] = {
         .overhead = read_amounts(object["overhead"]["podFixed"], problem),
         .node_selector = equalities(read_labels(object["scheduling"]["nodeSelector"])),
         .tolerations = read_tolerations(object["scheduling"]["tolerations"])};
     if (!problem.empty()) throw Error(ErrorCode::invalid_argument, problem);
   }
-}
-
-void Admission::learn_from(const Pod& stored) {
-  if (stored.priority_class.empty() || !stored.priority) return;
-  priorities_.try_emplace(stored.priority_class, Priority{*stored.priority, stored.may_preempt});
 }
 
 bool Admission::give_priority(Pod& pod) const {
@@ -85,7 +285,11 @@ bool Admission::give_runtime(Pod& pod) const {
 }
 
 void Admission::admit_saved(std::vector<Replica>& pods) {
-  for (const Replica& each : pods) learn_from(*each.shared);
+  // A saved cluster seldom has the classes, but its pods show what they gave.
+  for (const Replica& each : pods) {
+    if (const Pod& pod = *each.shared; !pod.priority_class.empty() && pod.priority)
+      priorities_.try_emplace(pod.priority_class, Priority{*pod.priority, pod.may_preempt});
+  }
   std::shared_ptr<const Pod> before;
   std::shared_ptr<const Pod> after;
   for (Replica& each : pods) {
@@ -110,7 +314,7 @@ void Admission::admit(Workload& workload, std::vector<std::string>& warnings) co
   if (workload.body.empty()) return;
   simdjson::dom::parser parser;
   const JsonValue body = JsonValue::parse(parser, workload.body);
-  const std::set<std::string> unset = limit_ranges_.apply(body, pod);
+  const auto unset = apply_ranges(at_or_empty(limit_ranges_, pod.space), body, pod);
   if (pod.problem.empty()) pod.problem = quotas.refusal_of_unset(pod, unset);
   add_usual_tolerations(pod, workload.kind == "DaemonSet", body["spec"]["hostNetwork"].boolean());
   if (!give_runtime(pod))

@@ -1,18 +1,56 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-#include <string_view>
-#include <vector>
+// Does to a new pod what the API server would, going by the cluster's other objects.
 
 #include "controllers.hpp"
-#include "limit_ranges.hpp"
-#include "resource_quotas.hpp"
 
 namespace berth::kube {
 
-// Gives a new pod what the API server would, from other objects.
+// A LimitRange gives a namespace's containers their default amounts, and bounds those of a new pod.
+struct LimitRange {
+  struct Bounds {
+    Resources min;
+    Resources max;
+    Resources max_ratio;
+  };
+
+  Resources requests;
+  Resources limits;
+  Bounds of_container;
+  Bounds of_pod;
+};
+
+// Keeps count of what each namespace's pods use of its ResourceQuotas.
+class ResourceQuotas {
+ public:
+  // A quota that is read again takes the new limits, and keeps what is used.
+  void read(const JsonValue& object);
+  // Adds up the saved pods, for each amount that no status has given.
+  void count_unreported(std::span<const Replica> saved);
+
+  // Each returns why the API server would not create the pod, or nothing if it would. Some
+  // container lacks each of `unset`, such as "limits.cpu".
+  [[nodiscard]] std::string refusal_of_unset(const Pod& pod,
+                                             const std::set<std::string>& unset) const;
+  [[nodiscard]] std::string refusal(const Pod& pod) const;
+  // Says whether a quota of the namespace limits something whose name has one of these endings.
+  [[nodiscard]] bool limit_any(const std::string& space, const std::set<std::string>& ends) const;
+
+  void charge(const Pod& pod) { change_usage(pod, add_to); }
+  void refund(const Pod& pod) { change_usage(pod, take_from); }
+
+ private:
+  struct Quota {
+    Requirements scopes;
+    Resources hard;
+    Resources used;
+  };
+
+  void change_usage(const Pod& pod, void (&change)(Resources&, const Resources&));
+
+  std::map<std::string, std::map<std::string, Quota>> by_namespace_;
+};
+
 class Admission {
  public:
   // Passes over any object but a PriorityClass, a RuntimeClass, a LimitRange or a ResourceQuota.
@@ -36,13 +74,11 @@ class Admission {
     std::vector<Toleration> tolerations;
   };
 
-  // A saved cluster seldom has the classes, but its pods show what they gave.
-  void learn_from(const Pod& stored);
   // Each returns false if it does not know the pod's class.
   bool give_priority(Pod& pod) const;
   bool give_runtime(Pod& pod) const;
 
-  LimitRanges limit_ranges_;
+  std::map<std::string, std::map<std::string, LimitRange>> limit_ranges_;
   std::map<std::string, Priority> priorities_{{"system-cluster-critical", {2'000'000'000}},
                                               {"system-node-critical", {2'000'001'000}}};
   std::map<std::string, Runtime> runtimes_;

@@ -5,11 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <functional>
-#include <tuple>
 
-#include "json_reader.hpp"
-#include "objects.hpp"
 #include "text.hpp"
 
 namespace berth::kube {

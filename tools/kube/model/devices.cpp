@@ -3,13 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
-#include <initializer_list>
-#include <utility>
 
 #include "json_reader.hpp"
+#include "pod.hpp"
 #include "text.hpp"
-#include "translation.hpp"
 
 namespace berth::kube {
 namespace {
@@ -29,17 +26,6 @@ std::vector<std::string> read_names(const JsonValue& list) {
   return names;
 }
 
-// A term that tests a node's name is made to test the label that has it.
-NodeTerms read_device_nodes(const JsonValue& selector) {
-  NodeTerms terms = read_node_terms(selector);
-  for (Requirements& term : terms) {
-    for (Requirement& one : term) {
-      if (one.is_field) one.key = node_name_label;
-    }
-  }
-  return terms;
-}
-
 Attribute read_attribute(const JsonValue& value, std::string& unknown) {
   note_unknown(value, {"bool", "int", "string", "version", "value"}, unknown);
   if (value["int"]) return value["int"].int64();
@@ -49,7 +35,7 @@ Attribute read_attribute(const JsonValue& value, std::string& unknown) {
   return value["bool"].boolean();
 }
 
-void read_device(const JsonValue& entry, Device& device) {
+Device read_device(const JsonValue& entry, Device device) {
   note_unknown(entry, {"name", "attributes", "capacity"}, device.unknown);
   std::string traits = device.driver;
   for (auto [field, values] :
@@ -62,6 +48,7 @@ void read_device(const JsonValue& entry, Device& device) {
     }
   }
   device.fingerprint = std::hash<std::string>()(traits);
+  return device;
 }
 
 std::vector<std::string> read_device_selectors(const JsonValue& list, std::string& unknown) {
@@ -156,10 +143,8 @@ PodDevices read_pod_devices(const JsonValue& pod) {
     devices.claims.push_back(std::move(use));
   }
   std::size_t position = 0;
-  for (const char* list : {"initContainers", "containers"}) {
-    for (const JsonValue& each : pod["spec"][list].items())
-      read_extended_requests(each, position++, devices);
-  }
+  for (const JsonValue& each : containers_of(pod["spec"]))
+    read_extended_requests(each, position++, devices);
   devices.extended_claim =
       pod["status"]["extendedResourceClaimStatus"]["resourceClaimName"].string();
   if (!devices.claims.empty() || !devices.extended_claim.empty())
@@ -173,10 +158,6 @@ bool DeviceRequest::is_among(const std::vector<std::string>& names) const {
          });
 }
 
-Requirement only_node(const std::string& name) {
-  return {.key = node_name_label, .values = {name}, .is_field = true};
-}
-
 void read_fields(const JsonValue& object, ReadMode /*mode*/, ResourceSlice& slice) {
   const JsonValue spec = object["spec"];
   const std::string driver = spec["driver"].required_string();
@@ -184,7 +165,7 @@ void read_fields(const JsonValue& object, ReadMode /*mode*/, ResourceSlice& slic
   slice.generation = spec["pool"]["generation"].int64();
   slice.slices_in_pool = std::max(spec["pool"]["resourceSliceCount"].int32_or(1), 1);
   slice.node = spec["nodeName"].string();
-  slice.nodes = slice.node.empty() ? read_device_nodes(spec["nodeSelector"])
+  slice.nodes = slice.node.empty() ? read_node_terms(spec["nodeSelector"])
                                    : NodeTerms{{only_node(slice.node)}};
   // Counters matter only to the devices that consume them, and those have a field that says so.
   std::string unknown;
@@ -192,11 +173,8 @@ void read_fields(const JsonValue& object, ReadMode /*mode*/, ResourceSlice& slic
       spec, {"driver", "pool", "nodeName", "nodeSelector", "allNodes", "devices", "sharedCounters"},
       unknown);
   for (const JsonValue& entry : spec["devices"].items()) {
-    Device device{.id = slice.pool + '/' + entry["name"].required_string(),
-                  .driver = driver,
-                  .unknown = unknown};
-    read_device(entry, device);
-    slice.devices.push_back(std::move(device));
+    const std::string id = slice.pool + '/' + entry["name"].required_string();
+    slice.devices.push_back(read_device(entry, {.id = id, .driver = driver, .unknown = unknown}));
   }
 }
 
@@ -222,13 +200,10 @@ void read_fields(const JsonValue& object, ReadMode /*mode*/, ResourceClaim& clai
       if (!each["bindingConditions"].items().empty())
         allocation->unknown = "the field 'bindingConditions'";
     }
-    allocation->nodes = read_device_nodes(json["nodeSelector"]);
+    allocation->nodes = read_node_terms(json["nodeSelector"]);
   }
   for (const JsonValue& each : object["status"]["reservedFor"].items())
     claim.consumers.insert(each["uid"].string());
-  for (const JsonValue& owner : object["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].boolean()) claim.owner_uid = owner["uid"].string();
-  }
   claim.is_protected =
       std::ranges::count(read_names(object["metadata"]["finalizers"]), claim_finalizer) > 0;
   claim.spec = read_device_spec(object["spec"]);

@@ -5,18 +5,15 @@
 
 #include <berth/quantity.hpp>
 
-#include <cstddef>
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
 #include <string>
-#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "kind.hpp"
-#include "storage.hpp"
+#include "selector.hpp"
 
 namespace berth::kube {
 
@@ -154,8 +151,7 @@ struct ResourceClaim : Kept {
   DeviceSpec spec{};
   SharedAllocation allocation{};
   std::set<std::string> consumers{};  // The claim is reserved for these UIDs.
-  std::string owner_uid{};
-  bool is_protected = false;  // It has the finalizer.
+  bool is_protected = false;          // It has the finalizer.
 };
 
 struct ResourceClaimTemplate : Kept {
@@ -164,9 +160,6 @@ struct ResourceClaimTemplate : Kept {
 
   DeviceSpec spec{};
 };
-
-// Returns what only the node of this name meets.
-Requirement only_node(const std::string& name);
 
 void read_fields(const JsonValue& object, ReadMode mode, ResourceSlice& slice);
 void read_fields(const JsonValue& object, ReadMode mode, DeviceClass& device_class);

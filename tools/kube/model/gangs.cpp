@@ -4,13 +4,9 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
-#include <charconv>
-#include <functional>
-#include <utility>
 
 #include "inventory/readers.hpp"
-#include "json_reader.hpp"
-#include "text.hpp"
+#include "names.hpp"
 #include "translation.hpp"
 
 namespace berth::kube {
@@ -18,14 +14,12 @@ namespace {
 
 using Spelling = Membership::Spelling;
 
-std::size_t read_gang_size(const JsonValue& value, std::size_t least) {
+std::size_t read_gang_size(const JsonValue& value, std::int64_t least) {
   if (!value) return 0;
   const std::string whole = value.scalar();
   const std::string_view text = inventory::trimmed(whole);
-  std::size_t size = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
-  if (error == std::errc() && end == text.end() && size >= least && size <= limits::gang_members)
-    return size;
+  const std::int64_t size = number_in_label(text).value_or(-1);
+  if (size >= least && std::cmp_less_equal(size, limits::gang_members)) return size;
   value.refuse(
       fmt::format("must be from {} to {}, not {}", least, limits::gang_members, quote(text)));
 }
@@ -85,13 +79,9 @@ void read_kueue_topology(const JsonValue& annotations, const PodFacts& pod, Memb
 
 // Two runs of a CronJob have the same labels, but the Jobs of a JobSet are one run.
 std::string run_of(const PodFacts& pod) {
-  const auto label = [&](std::string_view key) {
-    const auto found = pod.labels.find(key);
-    return found == pod.labels.end() ? std::string() : found->second;
-  };
-  std::string set = label("jobset.sigs.k8s.io/jobset-name");
+  const std::string& set = at_or_empty(pod.labels, "jobset.sigs.k8s.io/jobset-name");
   if (!set.empty() || pod.controller.kind != "Job") return set;
-  return pod.controller.name + '/' + label("batch.kubernetes.io/controller-uid");
+  return pod.controller.name + '/' + at_or_empty(pod.labels, "batch.kubernetes.io/controller-uid");
 }
 
 template <class Object>

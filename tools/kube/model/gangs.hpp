@@ -3,17 +3,10 @@
 // Pods ask to start together in several projects' spellings. This reads them all into one Gang.
 
 #include <array>
-#include <cstddef>
-#include <cstdint>
 #include <map>
-#include <string>
-#include <string_view>
 
 #include "kind.hpp"
-
-namespace berth {
-class JsonValue;
-}
+#include "selector.hpp"
 
 namespace berth::kube {
 

@@ -3,6 +3,7 @@
 // This is what all the kinds of object that Berth reads have in common.
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,11 @@ enum class ReadMode : std::uint8_t {
   whole,     // The object has been through the API server.
   manifest,  // The object gets the defaults that the API server would give it.
 };
+
+// Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
+// and that must not stop a watch, or cost an object its other fields. So an error becomes the
+// `problem`. It is thrown only for a manifest.
+bool try_reading(ReadMode mode, std::string& problem, const std::function<void()>& read);
 
 inline constexpr std::string_view core_group = "/api/v1";
 inline constexpr std::string_view storage_group = "/apis/storage.k8s.io/v1";
@@ -45,7 +51,8 @@ struct Kept {
   std::string key{};  // It is NAMESPACE/NAME, or NAME for a kind that has no namespaces.
   std::string uid{};
   std::string resource_version{};
-  std::string problem{};  // This names a field that cannot be read.
+  std::string owner_uid{};  // This is the UID of its controller.
+  std::string problem{};    // This names a field that cannot be read.
   bool terminating = false;
   bool is_new = false;  // A simulation is to add the object, so no controller has seen it.
 };

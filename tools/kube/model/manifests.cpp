@@ -4,20 +4,18 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <functional>
-#include <set>
 
-#include "document.hpp"
+#include "fast_reading.hpp"
 #include "input.hpp"
 #include "inventory/readers.hpp"
-#include "json_reader.hpp"
-#include "list_items.hpp"
-#include "saved_pods.hpp"
 
 namespace berth::kube {
 namespace {
 
-using ObjectVisitor = std::function<void(const std::string& kind, const JsonValue& object)>;
+// These are all that bear on an answer, as `kubectl get` takes them.
+constexpr std::string_view saved_kinds =
+    "nodes,pods,namespaces,svc,pdb,hpa,quota,limits,pc,runtimeclasses,pvc,pv,sc,csinodes,"
+    "csidrivers,csistoragecapacities,volumeattachments";
 
 // A person may leave out the kind of a Pod or a Node.
 std::string guess_kind(const auto& object) {
@@ -40,11 +38,27 @@ std::string place_of(std::size_t line, std::string_view name) {
   return fmt::format("line {}{}", line, name.empty() ? "" : ", " + quote(name));
 }
 
+void add_object(const std::string& kind, const JsonValue& object, bool is_cluster,
+                SavedCluster& cluster) {
+  constexpr ReadMode mode = ReadMode::manifest;
+  if (is_cluster && kind == "Node") read_object(object, mode, cluster.nodes.emplace_back());
+  if (is_cluster && kind == "PodDisruptionBudget")
+    read_object(object, mode, cluster.budgets.emplace_back());
+  if (kind == "Namespace") read_object(object, mode, cluster.namespaces.emplace_back());
+  cluster.objects.read(kind, object, /*is_new=*/!is_cluster);
+  cluster.admission.read(kind, object);
+  cluster.controllers.read(kind, object, /*is_new=*/!is_cluster);
+}
+
 // A cluster is large, and the order of its objects does not matter.
-void read_file(const std::string& path, bool is_cluster, std::vector<std::string>& warnings,
-               const ObjectVisitor& visit) {
+void read_file(const std::string& path, bool is_cluster, SavedCluster& cluster) {
   const std::string name = tools::input_name(path);
   std::string text = tools::read_input(path, inventory::cut_logs);
+  SavedPodReader pods;
+  const auto visit = [&](const std::string& kind, const JsonValue& object) {
+    if (is_cluster && kind == "Pod") return pods.read(object, cluster.pods);
+    add_object(kind, object, is_cluster, cluster);
+  };
   const auto take = [&](const std::string& kind, const JsonValue& item, std::size_t offset) {
     const auto place = [&] {
       const JsonValue its = item["metadata"].is_object() ? item["metadata"]["name"] : item;
@@ -67,16 +81,15 @@ void read_file(const std::string& path, bool is_cluster, std::vector<std::string
     return inventory::for_each_object(text, is_json, convert);
   };
   for (const std::string& warning : document::within(name, read)) {
-    warnings.push_back(fmt::format("{}: {}", name, warning));
+    cluster.warnings.push_back(fmt::format("{}: {}", name, warning));
   }
 }
 
-void read_path(const std::string& path, bool is_cluster, std::vector<std::string>& warnings,
-               const ObjectVisitor& visit) {
+void read_path(const std::string& path, bool is_cluster, SavedCluster& cluster) {
   namespace fs = std::filesystem;
   std::error_code unreachable;
   if (path == "-" || !fs::is_directory(path, unreachable))
-    return read_file(path, is_cluster, warnings, visit);
+    return read_file(path, is_cluster, cluster);
   for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(path), {})) {
     const std::string extension = lower_case(entry.extension().string());
     const bool is_manifest = extension == ".json" || extension == ".yaml" || extension == ".yml";
@@ -85,23 +98,14 @@ void read_path(const std::string& path, bool is_cluster, std::vector<std::string
         throw Error(ErrorCode::invalid_argument,
                     entry.string() + " changes what is beside it: pipe in 'kubectl kustomize'");
       }
-      if (is_manifest) read_file(entry, is_cluster, warnings, visit);
+      if (is_manifest) read_file(entry, is_cluster, cluster);
     } else if (is_cluster) {
-      read_path(entry, true, warnings, visit);
+      read_path(entry, true, cluster);
     } else {
-      warnings.push_back(entry.string() + ": as in kubectl, a folder inside a folder is not read");
+      cluster.warnings.push_back(entry.string() +
+                                 ": as in kubectl, a folder inside a folder is not read");
     }
   }
-}
-
-// Reads the kinds that either file may have.
-void read_shared(const std::string& kind, const JsonValue& object, bool is_new,
-                 SavedCluster& cluster) {
-  if (kind == "Namespace")
-    read_object(object, ReadMode::manifest, cluster.namespaces.emplace_back());
-  cluster.objects.read(kind, object, is_new);
-  cluster.admission.read(kind, object);
-  cluster.controllers.read(kind, object, is_new);
 }
 
 // The pod is judged as if it had no node yet.
@@ -121,14 +125,7 @@ Workload saved_workload(const std::string& name, const SavedCluster& cluster) {
 
 SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
-  SavedPodReader pods;
-  read_path(path, true, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
-    if (kind == "Pod") return pods.read(object, cluster.pods);
-    if (kind == "Node") read_object(object, ReadMode::manifest, cluster.nodes.emplace_back());
-    if (kind == "PodDisruptionBudget")
-      read_object(object, ReadMode::manifest, cluster.budgets.emplace_back());
-    read_shared(kind, object, /*is_new=*/false, cluster);
-  });
+  read_path(path, /*is_cluster=*/true, cluster);
   if (!cluster.nodes.empty()) return cluster;
   throw Error(ErrorCode::invalid_argument,
               fmt::format("{}: it has no Node. Save a cluster with 'kubectl get {} -A -o json'",
@@ -142,9 +139,7 @@ std::vector<Workload> read_workloads(const std::string& path, SavedCluster& clus
       is_object_name(path.substr(slash + 1)) && !std::filesystem::exists(path, unreachable)) {
     return {saved_workload(path, cluster)};
   }
-  read_path(path, false, cluster.warnings, [&](const std::string& kind, const JsonValue& object) {
-    read_shared(kind, object, /*is_new=*/true, cluster);
-  });
+  read_path(path, /*is_cluster=*/false, cluster);
   std::vector<Workload> workloads = cluster.controllers.take_workloads(cluster.pods);
   if (!workloads.empty()) return workloads;
   throw Error(ErrorCode::invalid_argument,

@@ -2,20 +2,9 @@
 
 // Reads Kubernetes objects from files: a saved cluster, and the pods that somebody wants to add.
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "admission.hpp"
-#include "controllers.hpp"
-#include "objects.hpp"
 
 namespace berth::kube {
-
-// These are all that bear on an answer, as `kubectl get` takes them.
-inline constexpr std::string_view saved_kinds =
-    "nodes,pods,namespaces,svc,pdb,hpa,quota,limits,pc,runtimeclasses,pvc,pv,sc,csinodes,"
-    "csidrivers,csistoragecapacities,volumeattachments";
 
 struct SavedCluster {
   std::vector<NodeObject> nodes{};

@@ -3,9 +3,6 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
-#include <functional>
-
-#include "json_reader.hpp"
 
 namespace berth::kube {
 
@@ -19,6 +16,17 @@ std::string namespace_of(const JsonValue& metadata) {
   return space.empty() ? "default" : space;
 }
 
+bool try_reading(ReadMode mode, std::string& problem, const std::function<void()>& read) {
+  try {
+    read();
+    return true;
+  } catch (const Error& error) {
+    if (mode == ReadMode::manifest) throw;
+    problem = error.what();
+    return false;
+  }
+}
+
 void read_kept(const JsonValue& object, ReadMode mode, const Kind& kind, Kept& kept,
                const std::function<void()>& read_rest) {
   const JsonValue metadata = object["metadata"];
@@ -27,12 +35,12 @@ void read_kept(const JsonValue& object, ReadMode mode, const Kind& kind, Kept& k
   kept.uid = metadata["uid"].string();
   kept.resource_version = metadata["resourceVersion"].scalar();
   kept.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
-  try {
+  try_reading(mode, kept.problem, [&] {
     read_rest();
-  } catch (const Error& error) {
-    if (mode == ReadMode::manifest) throw;
-    kept.problem = error.what();
-  }
+    for (const JsonValue& owner : metadata["ownerReferences"].items()) {
+      if (owner["controller"].boolean()) kept.owner_uid = owner["uid"].string();
+    }
+  });
 }
 
 void read_object(const JsonValue& object, ReadMode mode, Pod& pod) {
@@ -68,12 +76,19 @@ void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budge
       (desired > 0 && object["status"]["currentHealthy"].int32_or(0) >= desired);
   for (const JsonValue& pod : object["status"]["disruptedPods"].members())
     budget.disrupted.emplace_back(pod.name());
-  try {
-    budget.pods = read_selector(object["spec"]["selector"]);
-  } catch (const Error&) {
-    if (mode == ReadMode::manifest)
-      throw;  // kube-scheduler too passes over a budget that it cannot read.
+  std::string ignored;  // kube-scheduler too passes over a budget that it cannot read.
+  try_reading(mode, ignored, [&] { budget.pods = read_selector(object["spec"]["selector"]); });
+}
+
+std::string class_of(const std::string& resource, const ObjectStore& objects) {
+  if (resource.starts_with(class_resource_prefix))
+    return resource.substr(class_resource_prefix.size());
+  const DeviceClass* newest = nullptr;
+  for (const auto& [name, each] : objects.all<DeviceClass>()) {
+    if (each.extended_resource == resource && (newest == nullptr || each.created > newest->created))
+      newest = &each;
   }
+  return newest == nullptr ? "" : newest->key;
 }
 
 }  // namespace berth::kube

@@ -5,18 +5,11 @@
 #include <berth/cluster.hpp>
 
 #include <chrono>
-#include <cstdint>
-#include <functional>
-#include <optional>
-#include <set>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <memory>
+#include <utility>
 
 #include "devices.hpp"
 #include "gangs.hpp"
-#include "kind.hpp"
-#include "selector.hpp"
 #include "storage.hpp"
 
 namespace berth::kube {
@@ -77,7 +70,7 @@ struct HostPort {
 // These are all that kube-scheduler would test or score, beside the requests.
 struct PodRules {
   Requirements node_selector{};
-  std::vector<Requirements> node_terms{};
+  NodeTerms node_terms{};
   std::vector<Toleration> tolerations{};
   std::vector<HostPort> ports{};
   std::vector<AffinityTerm> affinity{};
@@ -100,11 +93,24 @@ struct Controller {
   friend bool operator==(const Controller&, const Controller&) = default;
 };
 
-// A pod's allocation is made from these.
-struct PodFacts {
+// The replicas of a workload differ in these, and seldom in more.
+struct PodInstance {
   std::string id{};
+  std::string node{};  // It is empty until the pod is bound.
+  std::string resource_version{};
+  Instant created{};
+  std::optional<Instant> started{};
+
+  // A new `resource_version` is no change in itself, since Berth's own writes bring one.
+  friend bool operator==(const PodInstance& one, const PodInstance& other) {
+    return one.id == other.id && one.node == other.node && one.created == other.created &&
+           one.started == other.started;
+  }
+};
+
+// A pod's allocation is made from these.
+struct PodFacts : PodInstance {
   std::string space{};
-  std::string node{};     // It is empty until the pod is bound.
   bool finished = false;  // The pod has succeeded or failed.
   Resources requests{};   // They are summed as kube-scheduler does, and none is zero.
 
@@ -124,7 +130,6 @@ struct PodFacts {
   Membership gang{};
   std::optional<std::chrono::milliseconds> deadline{};  // It counts from the start.
   std::optional<std::int32_t> priority{};
-  std::optional<Instant> started{};
   bool terminating = false;
 
   friend bool operator==(const PodFacts&, const PodFacts&) = default;
@@ -137,8 +142,6 @@ struct Pod : PodFacts {
   static constexpr Kind kind{"Pod", core_group, "pods", true};
 
   std::string scheduler{};
-  std::string resource_version{};
-  Instant created{};
   bool gated = false;
   bool may_preempt = true;
   bool stays_with_node = false;  // It is a DaemonSet's, or a static pod's mirror.
@@ -156,38 +159,46 @@ struct Pod : PodFacts {
   friend bool operator==(const Pod&, const Pod&) = default;
 };
 
+// A Replica is a pod as it is kept. The pods of a workload share all but their PodInstance, so a
+// large cluster takes a fraction of the memory.
+struct Replica : PodInstance {
+  // Shares with `neighbour` if it can. That may be null.
+  Replica(Pod pod, const Replica* neighbour)
+      : PodInstance(std::exchange<PodInstance>(pod, {})),
+        shared(neighbour != nullptr && *neighbour->shared == pod
+                   ? neighbour->shared
+                   : std::make_shared<const Pod>(std::move(pod))) {}
+
+  [[nodiscard]] Pod whole() const {
+    Pod pod = *shared;
+    static_cast<PodInstance&>(pod) = *this;
+    return pod;
+  }
+
+  std::shared_ptr<const Pod> shared;  // Its own PodInstance is empty.
+};
+
 // Reads a time such as "2026-01-31T12:00:00Z".
 std::optional<Instant> read_time(const JsonValue& value);
 // Reads all but the name of a Pod or a template. Labels that `pod` has already stay.
 void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
+// The init containers come first.
+std::vector<JsonValue> containers_of(const JsonValue& spec);
 
-// Calls `read`, and returns whether it worked. A later Kubernetes may store what Berth cannot read,
-// and that must cost a pod none of its other fields. So an error becomes the pod's `problem`. It is
-// thrown only for a manifest.
-bool try_reading(ReadMode mode, Pod& pod, const std::function<void()>& read);
-
-// This says which of the containers' amounts are summed, and what stands for one that is left out.
-struct Summand {
-  std::string_view field = "requests";
-  Resources defaults{};
-};
-
-// The sum has init containers, sidecars, claims, resizing and overhead. An amount that cannot be
-// read is left out, and `problem` says why.
-Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem,
-                             const Summand& summand = {});
+// These sum a pod's amounts with its init containers, sidecars, claims, resizing and overhead.
+// `defaults` stand for those that a container leaves out. An amount that cannot be read is left
+// out.
+Resources sum_limits(const JsonValue& object, ReadMode mode, const Resources& defaults = {});
+// Sets the pod's `requests` and `assumed`, and returns why an amount was left out, or nothing.
+std::string sum_requests(const JsonValue& object, ReadMode mode, Resources defaults, Pod& pod);
 // A score counts a container that does not request cpu or memory as requesting these.
 const Resources& assumed_requests();
-// Returns what that adds to the pod's `requests`, which were summed with those `defaults`.
-Resources assumed_beyond(const Resources& requests, const JsonValue& pod, ReadMode mode,
-                         Resources defaults = {});
 Resources read_amounts(const JsonValue& amounts, std::string& problem);
 void add_to(Resources& sum, const Resources& more);
+void take_from(Resources& sum, const Resources& less);  // No amount falls below zero.
 // Rounds cpu to a thousandth, and all else to whole units.
 void round_up(Resources& amounts);
 
-// The pod's labels must have been read.
-void read_rules(const JsonValue& spec, ReadMode mode, Pod& pod);
 // Tolerations that compare numbers are left out.
 std::vector<Toleration> read_tolerations(const JsonValue& list);
 

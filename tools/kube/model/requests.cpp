@@ -4,8 +4,6 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
-#include <limits>
-#include <map>
 
 #include "json_reader.hpp"
 #include "pod.hpp"
@@ -14,7 +12,7 @@
 namespace berth::kube {
 namespace {
 
-constexpr std::int64_t most_thousandths = std::numeric_limits<std::int64_t>::max();
+constexpr auto is_zero = [](const auto& entry) { return entry.second == Quantity(); };
 
 void raise_to(Resources& peak, const Resources& other) {
   for (const auto& [name, amount] : other) peak[name] = std::max(peak[name], amount);
@@ -39,12 +37,13 @@ Resources read_amount(std::string_view name, const JsonValue& amount, std::strin
 
 class RequestReader {
  public:
-  RequestReader(const JsonValue& pod, ReadMode mode, std::string& problem, const Summand& summand)
+  RequestReader(const JsonValue& pod, ReadMode mode, std::string_view field,
+                const Resources& defaults)
       : spec_(pod["spec"]),
         status_(pod["status"]),
         is_manifest_(mode == ReadMode::manifest),
-        problem_(problem),
-        summand_(summand) {
+        field_(field),
+        defaults_(defaults) {
     for (const auto* list : {"containerStatuses", "initContainerStatuses"}) {
       for (const JsonValue& each : status_[list].items()) {
         if (each["resources"]) resized_.emplace(each["name"].string(), each);
@@ -70,18 +69,20 @@ class RequestReader {
       add_claim(claim, total);
     apply_pod_level(total);
     add_to(total, amounts(spec_["overhead"]));
-    std::erase_if(total, [](const auto& entry) { return entry.second == Quantity(); });
+    std::erase_if(total, is_zero);
     round_up(total);
     return total;
   }
+
+  [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:
   Resources amounts(const JsonValue& list) { return read_amounts(list, problem_); }
 
   Resources asked_by(const JsonValue& container) {
-    Resources asked = amounts(container["resources"][summand_.field]);
+    Resources asked = amounts(container["resources"][field_]);
     if (is_manifest_) asked.merge(amounts(container["resources"]["limits"]));
-    asked.insert(summand_.defaults.begin(), summand_.defaults.end());
+    asked.insert(defaults_.begin(), defaults_.end());
     return asked;
   }
 
@@ -95,9 +96,8 @@ class RequestReader {
   }
 
   Resources held_by(const JsonValue& container) {
-    const auto status = resized_.find(container["name"].string());
-    return status == resized_.end() ? asked_by(container)
-                                    : held(asked_by(container), status->second);
+    const JsonValue* status = find_in(resized_, container["name"].string());
+    return status == nullptr ? asked_by(container) : held(asked_by(container), *status);
   }
 
   // Kubernetes 1.36 reports `resources`, and later releases `mapping` and `overhead`.
@@ -116,7 +116,7 @@ class RequestReader {
 
   // A limit stands in for a request that no container makes, and always for one of huge pages.
   void apply_pod_level(Resources& total) {
-    Resources asked = amounts(spec_["resources"][summand_.field]);
+    Resources asked = amounts(spec_["resources"][field_]);
     if (is_manifest_) {
       for (const auto& limit : amounts(spec_["resources"]["limits"])) {
         if (limit.first.starts_with("hugepages-") || !total.contains(limit.first))
@@ -133,8 +133,9 @@ class RequestReader {
   JsonValue spec_;
   JsonValue status_;
   bool is_manifest_;
-  std::string& problem_;
-  const Summand& summand_;
+  std::string_view field_;  // It is "requests" or "limits".
+  const Resources& defaults_;
+  std::string problem_;
   std::map<std::string, JsonValue> resized_;  // It has the containers' statuses, by name.
 };
 
@@ -143,15 +144,21 @@ class RequestReader {
 void add_to(Resources& sum, const Resources& more) {
   for (const auto& [name, amount] : more) {
     const std::int64_t held = sum[name].thousandths();
-    sum[name] =
-        Quantity::from_thousandths(held + std::min(most_thousandths - held, amount.thousandths()));
+    sum[name] = Quantity::from_thousandths(held + std::min(INT64_MAX - held, amount.thousandths()));
+  }
+}
+
+void take_from(Resources& sum, const Resources& less) {
+  for (const auto& [name, amount] : less) {
+    const std::int64_t left = sum[name].thousandths() - amount.thousandths();
+    sum[name] = Quantity::from_thousandths(std::max<std::int64_t>(left, 0));
   }
 }
 
 void round_up(Resources& amounts) {
   for (auto& [name, amount] : amounts) {
     const std::int64_t short_by = (1000 - (amount.thousandths() % 1000)) % 1000;
-    if (name == "cpu" || amount.thousandths() > most_thousandths - short_by) continue;
+    if (name == "cpu" || amount.thousandths() > INT64_MAX - short_by) continue;
     amount = Quantity::from_thousandths(amount.thousandths() + short_by);
   }
 }
@@ -163,9 +170,8 @@ Resources read_amounts(const JsonValue& amounts, std::string& problem) {
   return resources;
 }
 
-Resources effective_requests(const JsonValue& pod, ReadMode mode, std::string& problem,
-                             const Summand& summand) {
-  return RequestReader(pod, mode, problem, summand).run();
+Resources sum_limits(const JsonValue& object, ReadMode mode, const Resources& defaults) {
+  return RequestReader(object, mode, "limits", defaults).run();
 }
 
 const Resources& assumed_requests() {
@@ -173,25 +179,19 @@ const Resources& assumed_requests() {
   return amounts;
 }
 
-Resources assumed_beyond(const Resources& requests, const JsonValue& pod, ReadMode mode,
-                         Resources defaults) {
+std::string sum_requests(const JsonValue& object, ReadMode mode, Resources defaults, Pod& pod) {
+  RequestReader reader(object, mode, "requests", defaults);
+  pod.requests = reader.run();
   const auto names_both = [](const JsonValue& container) {
     const JsonValue asked = container["resources"]["requests"];
     return asked["cpu"] && asked["memory"];
   };
-  if (std::ranges::all_of(pod["spec"]["containers"].items(), names_both) &&
-      std::ranges::all_of(pod["spec"]["initContainers"].items(), names_both)) {
-    return {};
-  }
+  if (std::ranges::all_of(containers_of(object["spec"]), names_both)) return reader.problem();
   defaults.insert(assumed_requests().begin(), assumed_requests().end());
-  std::string ignored;
-  Resources more;
-  for (const auto& [name, sum] : effective_requests(pod, mode, ignored, {.defaults = defaults})) {
-    const std::int64_t asked = requests.contains(name) ? requests.at(name).thousandths() : 0;
-    if (assumed_requests().contains(name) && sum.thousandths() > asked)
-      more[name] = Quantity::from_thousandths(sum.thousandths() - asked);
-  }
-  return more;
+  pod.assumed = RequestReader(object, mode, "requests", defaults).run();
+  take_from(pod.assumed, pod.requests);
+  std::erase_if(pod.assumed, is_zero);
+  return reader.problem();
 }
 
 }  // namespace berth::kube

@@ -1,17 +1,19 @@
-#include "score.hpp"
+// Weighs nodes as kube-scheduler's default plugins do, in one score. The score's text depends on
+// no count of pods, so the replicas of a workload share one compiled request.
+// A pod that asks for an extended resource is packed instead, and other pods keep out of its way.
+//
+// What the language of scores cannot read is lowered to what it can. A node's images and
+// PreferNoSchedule taints are labels. A pod's controller is a label, its preferred terms are tags,
+// and what it is assumed to request is a resource.
 
-#include <fmt/core.h>
 #include <fmt/ranges.h>
 #include <berth/limits.hpp>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <functional>
-#include <iterator>
-#include <utility>
 
-#include "json_reader.hpp"
+#include "taints.hpp"
+#include "translation.hpp"
 
 namespace berth::kube {
 namespace {
@@ -36,6 +38,7 @@ constexpr const char* zone_key = "topology.kubernetes.io/zone";
 // value of a taint opens with a letter.
 constexpr const char* empty_label_prefix = "berth/empty.";
 constexpr std::string_view soft_taint_prefix = "berth/taint.";
+constexpr TaintEffect soft_effect = TaintEffect::prefer_no_schedule;
 
 constexpr const char* extended_kinds = "berth/extended-kinds";
 
@@ -57,13 +60,6 @@ void add_extended_resources(NodeUpdate& node) {
       (*node.devices)[twin] = static_cast<std::uint32_t>(count);
     (*node.capacity)[extended_kinds] = Quantity::from_thousandths(++kinds * 1000);
   }
-}
-
-// A node that serves the resource from a class's devices has no twin of it.
-bool is_backed(const std::string& resource, const ClusterFacts& cluster) {
-  return std::ranges::any_of(cluster.objects.all<DeviceClass>(), [&](const auto& each) {
-    return each.second.extended_resource == resource;
-  });
 }
 
 // An image's name may be any text. The label's value is the image's size in MiB.
@@ -110,222 +106,175 @@ void for_each_preference(const PodFacts& pod, const auto& visit) {
   }
 }
 
-class ScoreWriter {
- public:
-  ScoreWriter(const PodFacts& pod, const ClusterFacts& cluster, Translation& made)
-      : pod_(pod), cluster_(cluster), made_(made), score_(made.request.score) {}
+// ---- Each plugin's part of the score. All but the first open with a sign.
 
-  void run() {
-    if (!is_packed_) {
-      add_least_allocated();
-      add_balance();
-      add_images();
+std::string least_allocated_part() {
+  std::string part;
+  for (const auto& [name, unit] : assumed_requests()) {
+    part += fmt::format(
+        "{0}{1}*max(0,free({2})-need({2})-{3}*(capacity({4})-free({4})+need({4})))/capacity({2})",
+        part.empty() ? "" : "+", least_allocated_points / 2, name, as_number(unit), assumed(name));
+  }
+  return part;
+}
+
+std::string balance_part(const PodFacts& pod) {
+  if (!pod.requests.contains("cpu") && !pod.requests.contains("memory")) return "";
+  return fmt::format(
+      "-{}*abs((free(cpu)-need(cpu))/capacity(cpu)-(free(memory)-need(memory))/capacity(memory))",
+      balance_points / 2);
+}
+
+// An image that few nodes hold counts for less, or all of its pods would go to those few.
+std::string images_part(const PodFacts& pod, const ClusterFacts& cluster) {
+  constexpr std::size_t least_mib = 23;
+  constexpr std::size_t most_mib_a_container = 1000;
+  std::string sum;
+  for (const std::size_t image : pod.rules.images) {
+    const auto sizes = cluster.node_labels.find(image_label(image));
+    if (sizes == cluster.node_labels.end()) continue;
+    double held_mib = 0;
+    for (const auto& [size, nodes] : sizes->second)
+      held_mib += std::strtod(size.c_str(), nullptr) * static_cast<double>(nodes);
+    sum +=
+        fmt::format("+{:.0f}*holds({}=[{}])", held_mib / static_cast<double>(cluster.nodes.size()),
+                    sizes->first, fmt::join(std::views::keys(sizes->second), ":"));
+  }
+  if (sum.empty()) return "";
+  const std::size_t range = (most_mib_a_container * pod.rules.images.size()) - least_mib;
+  return fmt::format("+{}*min(1,max(0,-{}{})/{})", image_points, least_mib, sum, range);
+}
+
+// The node where the sum is highest gets all the points. Every term of the sum has a sign.
+std::string share_of(int points, const std::string& sum) {
+  return sum.empty() ? "" : fmt::format("{0:+}*(0{1})/highest(0{1})", points, sum);
+}
+
+std::string taints_part(const PodFacts& pod, const ClusterFacts& cluster) {
+  std::string sum;
+  for (const auto& [label, values] : soft_taints(cluster)) {
+    const std::string key = label.substr(soft_taint_prefix.size());
+    std::vector<std::string_view> untolerated;
+    for (const auto& [value, nodes] : values) {
+      if (!value.empty() && !tolerates(pod.rules.tolerations, key, value.substr(1), soft_effect))
+        untolerated.push_back(value);
     }
-    add_taints();
-    add_node_affinity();
-    add_spread();
-    add_pod_affinity();
-    if (!is_packed_) return;
-    made_.request.strategy = Strategy::least_waste;
-    if (!score_.empty()) score_.insert(0, "0");
+    if (!untolerated.empty())
+      sum += fmt::format("+holds({}=[{}])", label, fmt::join(untolerated, ":"));
   }
+  return share_of(-taint_points, sum);
+}
 
- private:
-  void add_least_allocated() {
-    for (const auto& [name, unit] : assumed_requests()) {
-      score_ += fmt::format(
-          "{0}{1}*max(0,free({2})-need({2})-{3}*(capacity({4})-free({4})+need({4})))/capacity({2})",
-          score_.empty() ? "" : "+", least_allocated_points / 2, name, as_number(unit),
-          assumed(name));
+// An expression tests a label only against values, so it lists the ones that nodes have.
+std::string test_of(const Requirement& requirement, const ClusterFacts& cluster) {
+  const bool is_negative = requirement.admits(nullptr);
+  std::vector<std::string> values;
+  for (const auto& [value, nodes] : at_or_empty(cluster.node_labels, requirement.key)) {
+    if (requirement.admits(&value) != is_negative) values.push_back(value);
+  }
+  if (requirement.is_field) values = requirement.values;
+  std::string has_one = "0";
+  if (std::erase(values, "") > 0)
+    has_one += fmt::format("+holds({}{}=true)", empty_label_prefix, requirement.key);
+  const std::string key = requirement.is_field ? node_name_label : requirement.key;
+  if (!values.empty()) has_one += fmt::format("+holds({}=[{}])", key, fmt::join(values, ":"));
+  return is_negative ? "(1-(" + has_one + "))" : '(' + has_one + ')';
+}
+
+// A pod that is not packed keeps off the nodes that have extended resources, unless it prefers
+// them.
+std::string node_affinity_part(const PodFacts& pod, const ClusterFacts& cluster, bool is_packed) {
+  std::string sum;
+  for (const auto& [term, weight] : pod.rules.preferred_nodes) {
+    if (!term.empty()) sum += fmt::format("{:+}", weight);
+    for (const Requirement& each : term) sum += '*' + test_of(each, cluster);
+  }
+  std::string part = share_of(node_affinity_points, sum);
+  if (is_packed) return part;
+  part += fmt::format("-{}*capacity({})", extended_points, extended_kinds);
+  return sum.empty() ? part : part + fmt::format("*(1-min(1,0{}))", sum);
+}
+
+// A pod with no spread of its own keeps away from the pods that share its controller and all of
+// its Services.
+std::vector<TopologySpread> default_spread(const PodFacts& pod, const ClusterFacts& cluster) {
+  Requirements pods;
+  for (const auto& [key, service] :
+       with_prefix(cluster.objects.all<ServiceObject>(), pod.space + '/')) {
+    if (matches(service.pods, pod.labels))
+      std::ranges::copy(service.pods, std::back_inserter(pods));
+  }
+  if (pods.empty() && controller_of(pod).empty()) return {};
+  return {{pods, hostname_key, {.max_skew = 3, .soft = true}},
+          {pods, zone_key, {.max_skew = 5, .soft = true}}};
+}
+
+bool is_on_every_node(const std::string& key, const ClusterFacts& cluster) {
+  const ClusterFacts::NodeCounts& values = at_or_empty(cluster.node_labels, key);
+  std::size_t nodes = values.size();
+  for (auto each = values.begin(); each != values.end() && nodes < cluster.nodes.size(); ++each)
+    nodes += each->second - 1;
+  return !values.empty() && nodes == cluster.nodes.size();
+}
+
+// kube-scheduler counts the domains that pass. There are no more than the nodes of the pod's pool.
+double domains_in_reach(const std::string& key, const PodFacts& pod, const ClusterFacts& cluster) {
+  std::size_t domains = cluster.node_labels.at(key).size();
+  for (const Requirement& each : pod.rules.node_selector) {
+    if (const auto* nodes = find_in(at_or_empty(cluster.node_labels, each.key), each.values[0]))
+      domains = std::min(domains, *nodes);
+  }
+  return static_cast<double>(domains);
+}
+
+// A node that lacks a key skips that default rule, but gets no points from a pod's own rules.
+std::string spread_part(const PodFacts& pod, const ClusterFacts& cluster, Translation& made) {
+  const bool is_default = pod.rules.spread.empty();
+  Requirements marks{without(terminating_label)};
+  if (const std::string controller = controller_of(pod); is_default && !controller.empty())
+    marks.push_back({.key = controller_label, .values = {controller}});
+  std::string sum;
+  std::string has_keys;
+  for (const auto& [pods, key, options] :
+       is_default ? default_spread(pod, cluster) : pod.rules.spread) {
+    if (!options.soft) continue;
+    const bool is_everywhere = is_on_every_node(key, cluster);
+    const auto scope =
+        key == hostname_key && is_everywhere ? "node" : scope_for(key, cluster, made);
+    if (!scope && !is_default) return "";
+    if (!scope) continue;
+    const double weight = std::log(domains_in_reach(key, pod, cluster) + 2);
+    const std::string has_key =
+        is_everywhere ? "" : fmt::format("*holds(notin,{},{})", *scope, no_pod);
+    sum += fmt::format("+({:.3f}*count({},{})+{}){}", weight, *scope,
+                       target_of(std::set{pod.space}, pods, marks), options.max_skew - 1, has_key);
+    if (!is_default) has_keys += has_key;
+  }
+  if (sum.empty()) return "";
+  const std::string crowding = fmt::format("floor(0.5{})", sum);
+  if (has_keys.empty()) return share_of(-spread_points, '+' + crowding);
+  return fmt::format("+{0}{1}*(1-({2}-lowest({2}+1e9*(1-1{1})))/highest({2}{1}))", spread_points,
+                     has_keys, crowding);
+}
+
+std::string pod_affinity_part(const PodFacts& pod, const ClusterFacts& cluster, Translation& made) {
+  std::string sum;
+  const auto add = [&](const AffinityTerm& term, const std::string& target) {
+    if (const auto scope = scope_for(term.key, cluster, made))
+      sum += fmt::format("{:+}*count({},{})", term.weight, *scope, target);
+  };
+  for (const AffinityTerm& term : pod.rules.preferred_affinity)
+    add(term, target_of(spaces_of(term, pod.space, cluster), term.pods));
+  std::size_t foreign = 0;
+  for (const std::string& space : {pod.space + '/', std::string("/")}) {
+    for (const auto& [key, held] : with_prefix(cluster.preferences, space)) {
+      if (selects(held.term, pod.space, pod, cluster) && ++foreign <= most_foreign_terms)
+        add(held.term, "all/" + key.substr(space.size()));
     }
   }
-
-  void add_balance() {
-    if (!pod_.requests.contains("cpu") && !pod_.requests.contains("memory")) return;
-    score_ += fmt::format(
-        "-{}*abs((free(cpu)-need(cpu))/capacity(cpu)-(free(memory)-need(memory))/capacity(memory))",
-        balance_points / 2);
-  }
-
-  // The node where the sum is highest gets all the points. Every part of the sum has a sign.
-  void add_share(int points, const std::string& sum) {
-    if (!sum.empty()) score_ += fmt::format("{0:+}*(0{1})/highest(0{1})", points, sum);
-  }
-
-  void add_taints() {
-    std::string sum;
-    for (const auto& [label, values] : soft_taints(cluster_)) {
-      std::vector<std::string_view> untolerated;
-      for (const auto& [value, nodes] : values) {
-        if (!value.empty() && !tolerates(label.substr(soft_taint_prefix.size()), value.substr(1)))
-          untolerated.push_back(value);
-      }
-      if (!untolerated.empty())
-        sum += fmt::format("+holds({}=[{}])", label, fmt::join(untolerated, ":"));
-    }
-    add_share(-taint_points, sum);
-  }
-
-  [[nodiscard]] bool tolerates(const std::string& key, const std::string& value) const {
-    constexpr TaintEffect soft = TaintEffect::prefer_no_schedule;
-    return std::ranges::any_of(pod_.rules.tolerations, [&](const Toleration& each) {
-      return each.effect.value_or(soft) == soft && (each.key.empty() || each.key == key) &&
-             (each.exists || each.value == value);
-    });
-  }
-
-  void add_node_affinity() {
-    std::string sum;
-    for (const auto& [term, weight] : pod_.rules.preferred_nodes) {
-      if (!term.empty()) sum += fmt::format("{:+}", weight);
-      for (const Requirement& each : term) sum += '*' + test_of(each);
-    }
-    add_share(node_affinity_points, sum);
-    // A pod that needs no extended resource keeps off the nodes that have any, unless it prefers
-    // them.
-    if (is_packed_) return;
-    score_ += fmt::format("-{}*capacity({})", extended_points, extended_kinds);
-    if (!sum.empty()) score_ += fmt::format("*(1-min(1,0{}))", sum);
-  }
-
-  // An expression tests a label only against values, so these are the ones that nodes have.
-  [[nodiscard]] std::vector<std::string> values_where(const Requirement& requirement,
-                                                      bool passes) const {
-    if (requirement.is_field) return requirement.values;
-    std::vector<std::string> values;
-    const auto known = cluster_.node_labels.find(requirement.key);
-    if (known == cluster_.node_labels.end()) return values;
-    for (const auto& [value, nodes] : known->second) {
-      if (requirement.admits(&value) == passes) values.push_back(value);
-    }
-    return values;
-  }
-
-  [[nodiscard]] std::string test_of(const Requirement& requirement) const {
-    const bool is_negative = requirement.admits(nullptr);
-    std::vector<std::string> values = values_where(requirement, !is_negative);
-    std::string has_one = "0";
-    if (std::erase(values, "") > 0)
-      has_one += fmt::format("+holds({}{}=true)", empty_label_prefix, requirement.key);
-    const std::string key = requirement.is_field ? node_name_label : requirement.key;
-    if (!values.empty()) has_one += fmt::format("+holds({}=[{}])", key, fmt::join(values, ":"));
-    return is_negative ? "(1-(" + has_one + "))" : '(' + has_one + ')';
-  }
-
-  // A pod with no spread of its own keeps away from the pods that share its controller and all of
-  // its Services.
-  [[nodiscard]] std::vector<TopologySpread> default_spread() const {
-    Requirements pods;
-    for (const auto& [key, service] :
-         with_prefix(cluster_.objects.all<ServiceObject>(), pod_.space + '/')) {
-      if (matches(service.pods, pod_.labels))
-        std::ranges::copy(service.pods, std::back_inserter(pods));
-    }
-    if (pods.empty() && controller_.empty()) return {};
-    return {{pods, hostname_key, {.max_skew = 3, .soft = true}},
-            {pods, zone_key, {.max_skew = 5, .soft = true}}};
-  }
-
-  [[nodiscard]] bool is_on_every_node(const std::string& key) const {
-    const ClusterFacts::NodeCounts& values = cluster_.node_labels.at(key);
-    std::size_t nodes = values.size();
-    for (auto each = values.begin(); each != values.end() && nodes < cluster_.nodes.size(); ++each)
-      nodes += each->second - 1;
-    return nodes == cluster_.nodes.size();
-  }
-
-  // kube-scheduler counts the domains that pass. There are no more than the nodes of the pod's
-  // pool.
-  [[nodiscard]] std::size_t domains_in_reach(const std::string& key) const {
-    std::size_t domains = cluster_.node_labels.at(key).size();
-    for (const Requirement& each : pod_.rules.node_selector) {
-      const auto values = cluster_.node_labels.find(each.key);
-      if (values != cluster_.node_labels.end() && values->second.contains(each.values[0]))
-        domains = std::min(domains, values->second.at(each.values[0]));
-    }
-    return domains;
-  }
-
-  // A node that lacks a key skips that default rule, but gets no points from a pod's own rules.
-  void add_spread() {
-    const bool is_default = pod_.rules.spread.empty();
-    Requirements marks{without(terminating_label)};
-    if (is_default && is_packed_) return;
-    if (is_default && !controller_.empty())
-      marks.push_back({.key = controller_label, .values = {controller_}});
-    std::string sum;
-    std::string has_keys;
-    for (const auto& [pods, key, options] : is_default ? default_spread() : pod_.rules.spread) {
-      if (!options.soft) continue;
-      const bool is_everywhere = cluster_.node_labels.contains(key) && is_on_every_node(key);
-      const bool is_by_node = key == hostname_key && is_everywhere;
-      const auto scope = is_by_node ? "node" : scope_for(key, cluster_, made_);
-      if (!scope && !is_default) return;
-      if (!scope) continue;
-      const auto domains = static_cast<double>(domains_in_reach(key));
-      const std::string has_key =
-          is_everywhere ? "" : fmt::format("*holds(notin,{},{})", *scope, no_pod);
-      sum +=
-          fmt::format("+({:.3f}*count({},{})+{}){}", std::log(domains + 2), *scope,
-                      target_of(std::set{pod_.space}, pods, marks), options.max_skew - 1, has_key);
-      if (!is_default) has_keys += has_key;
-    }
-    if (sum.empty()) return;
-    const std::string crowding = fmt::format("floor(0.5{})", sum);
-    if (has_keys.empty()) return add_share(-spread_points, '+' + crowding);
-    score_ += fmt::format("+{0}{1}*(1-({2}-lowest({2}+1e9*(1-1{1})))/highest({2}{1}))",
-                          spread_points, has_keys, crowding);
-  }
-
-  void add_pod_affinity() {
-    std::string sum;
-    const auto add = [&](const AffinityTerm& term, const std::string& target) {
-      if (const auto scope = scope_for(term.key, cluster_, made_))
-        sum += fmt::format("{:+}*count({},{})", term.weight, *scope, target);
-    };
-    for (const AffinityTerm& term : pod_.rules.preferred_affinity)
-      add(term, target_of(spaces_of(term, pod_.space, cluster_), term.pods));
-    std::size_t foreign = 0;
-    for (const std::string& space : {pod_.space + '/', std::string("/")}) {
-      for (const auto& [key, held] : with_prefix(cluster_.preferences, space)) {
-        if (selects(held.term, pod_.space, pod_, cluster_) && ++foreign <= most_foreign_terms)
-          add(held.term, "all/" + key.substr(space.size()));
-      }
-    }
-    if (sum.empty()) return;
-    score_ += fmt::format("+{0}*(0{1})/(highest(0{1})-lowest(0{1}))", pod_affinity_points, sum);
-  }
-
-  // An image that few nodes hold counts for less, or all of its pods would go to those few.
-  void add_images() {
-    constexpr std::size_t least_mib = 23;
-    constexpr std::size_t most_mib_a_container = 1000;
-    std::string sum;
-    for (const std::size_t image : pod_.rules.images) {
-      const auto sizes = cluster_.node_labels.find(image_label(image));
-      if (sizes == cluster_.node_labels.end()) continue;
-      double held_mib = 0;
-      std::vector<std::string_view> values;
-      for (const auto& [size, nodes] : sizes->second) {
-        held_mib += std::strtod(size.c_str(), nullptr) * static_cast<double>(nodes);
-        values.push_back(size);
-      }
-      sum += fmt::format("+{:.0f}*holds({}=[{}])",
-                         held_mib / static_cast<double>(cluster_.nodes.size()), sizes->first,
-                         fmt::join(values, ":"));
-    }
-    if (sum.empty()) return;
-    const std::size_t range = (most_mib_a_container * pod_.rules.images.size()) - least_mib;
-    score_ += fmt::format("+{}*min(1,max(0,-{}{})/{})", image_points, least_mib, sum, range);
-  }
-
-  const PodFacts& pod_;
-  const ClusterFacts& cluster_;
-  Translation& made_;
-  std::string& score_;
-  std::string controller_ = controller_of(pod_);
-  bool is_packed_ = std::ranges::any_of(pod_.requests, is_extended);
-};
+  if (sum.empty()) return "";
+  return fmt::format("+{0}*(0{1})/(highest(0{1})-lowest(0{1}))", pod_affinity_points, sum);
+}
 
 }  // namespace
 
@@ -345,7 +294,7 @@ void add_score_inputs(const JsonValue& object, NodeUpdate& node) {
     }
   }
   for (const auto& [key, value, effect] : node.taints.value_or(std::vector<Taint>())) {
-    if (effect != TaintEffect::prefer_no_schedule) continue;
+    if (effect != soft_effect) continue;
     const JsonValue where = object["spec"]["taints"];
     labels.emplace(std::string(soft_taint_prefix) + label_text(where, key),
                    'v' + label_text(where, value));
@@ -363,15 +312,16 @@ void add_score_inputs(const PodFacts& pod, const ClusterFacts& cluster, Request&
     const double multiple = as_number(amount) / as_number(assumed_requests().at(name));
     request.resources[assumed(name)] = Quantity::from_thousandths(std::llround(1000 * multiple));
   }
+  // A node that serves a resource from a class's devices has no twin of it.
   for (const auto& each : pod.requests) {
-    if (is_extended(each) && !is_backed(each.first, cluster))
+    if (is_extended(each) && class_of(each.first, cluster.objects).empty())
       request.resources[std::string(packed_prefix) + each.first] = each.second;
   }
   for_each_preference(
       pod, [&](const AffinityTerm&, std::string tag) { request.tags.push_back(std::move(tag)); });
   // The engine would avoid such taints before it looked at the score.
   if (!soft_taints(cluster).empty())
-    request.tolerations.push_back({.exists = true, .effect = TaintEffect::prefer_no_schedule});
+    request.tolerations.push_back({.exists = true, .effect = soft_effect});
 }
 
 void count_preferences(const PodFacts& pod, int change, ClusterFacts& cluster) {
@@ -385,7 +335,15 @@ void count_preferences(const PodFacts& pod, int change, ClusterFacts& cluster) {
 }
 
 void add_score(const PodFacts& pod, const ClusterFacts& cluster, Translation& translation) {
-  ScoreWriter(pod, cluster, translation).run();
+  const bool is_packed = std::ranges::any_of(pod.requests, is_extended);
+  std::string& score = translation.request.score;
+  if (!is_packed) score = least_allocated_part() + balance_part(pod) + images_part(pod, cluster);
+  score += taints_part(pod, cluster) + node_affinity_part(pod, cluster, is_packed);
+  if (!is_packed || !pod.rules.spread.empty()) score += spread_part(pod, cluster, translation);
+  score += pod_affinity_part(pod, cluster, translation);
+  if (!is_packed) return;
+  translation.request.strategy = Strategy::least_waste;
+  if (!score.empty()) score.insert(0, "0");
 }
 
 }  // namespace berth::kube

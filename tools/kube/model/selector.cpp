@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <set>
+#include <cctype>
 
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
-#include "text.hpp"
+#include "names.hpp"
 
 namespace berth::kube {
 namespace {
@@ -20,17 +19,9 @@ using Test = Requirement::Test;
 constexpr std::array<std::string_view, 6> operator_names{"In",           "NotIn", "Exists",
                                                          "DoesNotExist", "Gt",    "Lt"};
 
-std::optional<std::int64_t> integer_in(std::string_view text) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 bool has_label_characters(std::string_view text) {
-  return std::ranges::all_of(text, [](char each) {
-    return (each >= 'a' && each <= 'z') || (each >= 'A' && each <= 'Z') ||
-           (each >= '0' && each <= '9') ||
-           std::string_view("-_./").find(each) != std::string_view::npos;
+  return std::ranges::all_of(text, [](unsigned char each) {
+    return std::isalnum(each) != 0 || each == '-' || each == '_' || each == '.' || each == '/';
   });
 }
 
@@ -46,8 +37,7 @@ Requirement read_requirement(const JsonValue& entry, bool of_nodes, bool is_stor
     const bool is_impossible = is_stored && !has_label_characters(value.text());
     values.push_back(is_impossible ? "berth.no-such-value" : label_text(value, value.string()));
   }
-  std::ranges::sort(values);
-  values.erase(std::ranges::unique(values).begin(), values.end());
+  sort_unique(values);
   if (values.empty() != (requirement.test == Test::exists || requirement.test == Test::missing)) {
     entry["values"].refuse(
         fmt::format("must {}be empty for {}", values.empty() ? "not " : "", *found));
@@ -83,8 +73,8 @@ bool Requirement::admits(const std::string* value) const {
   if (test == Test::in || test == Test::not_in) {
     return std::ranges::binary_search(values, *value) == (test == Test::in);
   }
-  const auto number = integer_in(*value);
-  const auto bound = integer_in(values[0]);
+  const auto number = number_in_label(*value);
+  const auto bound = number_in_label(values[0]);
   return number && bound && (test == Test::above ? *number > *bound : *number < *bound);
 }
 
@@ -129,11 +119,31 @@ Requirements read_node_term(const JsonValue& term, bool is_stored) {
   return requirements;
 }
 
+NodeTerms read_node_terms(const JsonValue& selector) {
+  if (!selector) return {Requirements()};
+  NodeTerms terms;
+  for (const JsonValue& each : selector["nodeSelectorTerms"].items()) {
+    Requirements term = read_node_term(each, true);
+    for (Requirement& one : term) {
+      if (one.is_field) one.key = node_name_label;
+    }
+    if (!term.empty()) terms.push_back(std::move(term));
+  }
+  return terms;
+}
+
+Requirement only_node(const std::string& name) {
+  return {.key = node_name_label, .values = {name}, .is_field = true};
+}
+
 bool matches(const Requirements& requirements, const ContainerLabels& labels) {
   return std::ranges::all_of(requirements, [&](const Requirement& each) {
-    const auto label = labels.find(each.key);
-    return each.admits(label == labels.end() ? nullptr : &label->second);
+    return each.admits(find_in(labels, each.key));
   });
+}
+
+bool reaches(const NodeTerms& terms, const ContainerLabels& node) {
+  return std::ranges::any_of(terms, [&](const Requirements& term) { return matches(term, node); });
 }
 
 std::string bracketed(const Requirements& requirements) {
@@ -147,8 +157,7 @@ std::string bracketed(const Requirements& requirements) {
 }
 
 // An empty term matches nothing, so it must not be given the others' requirements.
-std::string node_selector_text(const Requirements& required,
-                               const std::vector<Requirements>& terms) {
+std::string node_selector_text(const Requirements& required, const NodeTerms& terms) {
   if (terms.empty() && required.empty()) return {};
   std::vector<std::string> texts;
   for (Requirements term : terms) {

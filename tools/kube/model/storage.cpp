@@ -2,10 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
-#include <string_view>
-#include <utility>
 
 #include "json_reader.hpp"
 #include "pod.hpp"
@@ -74,15 +71,6 @@ VolumeTraits read_traits(const JsonValue& object) {
   return traits;
 }
 
-// Kubernetes tests a volume's affinity on a node's labels alone, so `matchFields` rules out
-// nothing.
-NodeTerms read_volume_affinity(const JsonValue& required) {
-  NodeTerms terms = read_node_terms(required);
-  for (Requirements& term : terms)
-    std::erase_if(term, [](const Requirement& one) { return one.is_field; });
-  return terms;
-}
-
 NodeTerms read_topologies(const JsonValue& topologies) {
   if (topologies.items().empty()) return {Requirements()};
   NodeTerms terms;
@@ -101,16 +89,6 @@ NodeTerms read_topologies(const JsonValue& topologies) {
 }
 
 }  // namespace
-
-NodeTerms read_node_terms(const JsonValue& selector) {
-  if (!selector) return {Requirements()};
-  NodeTerms terms;
-  for (const JsonValue& each : selector["nodeSelectorTerms"].items()) {
-    Requirements term = read_node_term(each, true);
-    if (!term.empty()) terms.push_back(std::move(term));
-  }
-  return terms;
-}
 
 PodVolumes read_pod_volumes(const JsonValue& pod) {
   PodVolumes volumes;
@@ -159,9 +137,6 @@ void read_fields(const JsonValue& object, ReadMode mode, Claim& claim) {
   claim.is_bound = !claim.volume.empty() && (annotations["pv.kubernetes.io/bind-completed"] ||
                                              (mode == ReadMode::manifest && phase == "Bound"));
   claim.is_lost = phase == "Lost";
-  for (const JsonValue& owner : object["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].boolean()) claim.owner_uid = owner["uid"].string();
-  }
   claim.wants = read_traits(object);
 }
 
@@ -178,7 +153,9 @@ void read_fields(const JsonValue& object, ReadMode mode, Volume& volume) {
   volume.is_available = phase == "Available" || (mode == ReadMode::manifest && phase.empty());
   volume.offers = read_traits(object);
   volume.labels = read_labels(object["metadata"]["labels"]);
-  volume.nodes = read_volume_affinity(spec["nodeAffinity"]["required"]);
+  volume.nodes = read_node_terms(spec["nodeAffinity"]["required"]);
+  // Kubernetes tests this on a node's labels alone, so `matchFields` rules out nothing.
+  for (Requirements& term : volume.nodes) std::erase_if(term, std::mem_fn(&Requirement::is_field));
 }
 
 void read_fields(const JsonValue& object, ReadMode /*mode*/, StorageClass& storage_class) {

@@ -5,8 +5,6 @@
 
 #include <berth/quantity.hpp>
 
-#include <cstddef>
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -20,18 +18,12 @@ namespace berth::kube {
 
 inline constexpr const char* selected_node_annotation = "volume.kubernetes.io/selected-node";
 
-// A node must meet one of the terms. A term with no requirement is met by every node.
-using NodeTerms = std::vector<Requirements>;
-
-// Every node meets a selector that is absent, and none meets an empty term.
-NodeTerms read_node_terms(const JsonValue& selector);
-
 // A disk takes one of the slots that a node has for its driver, however many pods use it there.
 struct Disk {
   std::string driver{};  // It is empty for a volume that takes no slot.
   std::string handle{};
 
-  friend bool operator==(const Disk&, const Disk&) = default;
+  friend auto operator<=>(const Disk&, const Disk&) = default;
 };
 
 // A claim asks for these, and a volume offers them.
@@ -93,7 +85,6 @@ struct Claim : Kept {
   VolumeTraits wants{};
   std::string volume{};
   std::string selected_node{};
-  std::string owner_uid{};
   bool is_bound = false;
   bool is_lost = false;
 

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
-#include "score.hpp"
+#include "taints.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
 namespace {
 
 constexpr const char* unlabelled_label = "berth/unlabelled";
+constexpr std::string_view cordon_key = "node.kubernetes.io/unschedulable";
 
 // This label marks the pods that a budget lists as disrupted. A key has at most 63 characters.
 std::string disrupted_label(const std::string& budget_key) {
@@ -29,12 +30,6 @@ std::string own_key(const std::string& key) {
     if (key.find(added) != std::string::npos) return "own." + key;
   }
   return key;
-}
-
-bool tolerates_cordon(const Toleration& each) {
-  return (each.key == "node.kubernetes.io/unschedulable" || (each.key.empty() && each.exists)) &&
-         (each.exists || each.value.empty()) &&
-         each.effect.value_or(TaintEffect::no_schedule) == TaintEffect::no_schedule;
 }
 
 // Does as scope_for, for a rule that must hold.
@@ -57,127 +52,84 @@ void require(Request& request, const std::string& constraint) {
   request.expression.append(request.expression.empty() ? "" : ":").append(constraint);
 }
 
-class Translator {
- public:
-  Translator(const PodFacts& pod, const ClusterFacts& cluster)
-      : pod_(pod), rules_(pod.rules), cluster_(cluster), request_(made_.request) {}
+ContainerLabels labels_of(const PodFacts& pod, const ClusterFacts& cluster) {
+  ContainerLabels all;
+  for (const auto& [key, value] : pod.labels) all.emplace(own_key(key), value);
+  if (pod.labels.empty()) all[unlabelled_label];
+  if (pod.terminating) all[terminating_label];
+  if (!pod.gang.name.empty()) all[gang_label] = gang_hash(pod);
+  all[namespace_label] = pod.space;
+  if (cluster.disrupted_pods.empty()) return all;
+  const auto [first, end] = cluster.disrupted_pods.equal_range(PodName::of(pod.id).text());
+  for (auto next = first; next != end; ++next) all[disrupted_label(next->second)];
+  return all;
+}
 
-  Translation run(bool is_newcomer) && {
-    request_ = {.app = pod_.space,
-                .tags = pod_.tags,
-                .expression = pod_.constraint,
-                .selector = node_selector_text(rules_.node_selector, rules_.node_terms),
-                .resources = pod_.requests,
-                .labels = labels(),
-                .tolerations = rules_.tolerations,
-                .precedence = pod_.priority.value_or(0),
-                .ignore_cordon = std::ranges::any_of(rules_.tolerations, tolerates_cordon)};
-    request_.resources["pods"] = 1;
-    std::erase_if(request_.resources,
-                  [](const auto& each) { return each.first.starts_with(class_resource_prefix); });
-    for (const HostPort& port : rules_.ports) add_port(port, is_newcomer);
-    add_volumes(is_newcomer);
-    add_affinity();
-    for (const AffinityTerm& term : rules_.anti_affinity) add_anti_affinity(term);
-    for (const TopologySpread& spread : rules_.spread) add_spread(spread);
-    if (is_newcomer) {
-      for (const auto& feature : rules_.features) request_.resources[feature_prefix + feature] = 1;
-      if (!pod_.prefer.empty()) request_.prefer = {{.expression = pod_.prefer}};
-    }
-    add_score_inputs(pod_, cluster_, request_);
-    return std::move(made_);
+// Each use has the port's tag, and one of the address or of "any".
+void add_port(const HostPort& port, bool is_newcomer, Request& request) {
+  const std::string tag = fmt::format("{}{}.{}", host_port_prefix, port.protocol, port.number);
+  const std::string own = tag + '.' + (port.address.empty() ? "any" : port.address);
+  request.tags.insert(request.tags.end(), {tag, own});
+  if (!is_newcomer) return;
+  require(request, port.address.empty() ? "notin,node,all/" + tag
+                                        : fmt::format("notin,node,all/{}.any,all/{}", tag, own));
+}
+
+// Each use has the disk's tag, and an exclusive use a second.
+void add_mount(const InlineMount& mount, bool is_newcomer, Request& request) {
+  const std::string tag = volume_tag(mount.disk);
+  const std::string exclusive = tag + ".exclusive";
+  request.tags.push_back(tag);
+  if (mount.is_exclusive) request.tags.push_back(exclusive);
+  if (is_newcomer) require(request, "notin,node,all/" + (mount.is_exclusive ? tag : exclusive));
+}
+
+bool reads_namespaces(const AffinityTerm& term) {
+  return term.namespace_selector && !term.namespace_selector->empty();
+}
+
+// Only a pod that matches all the terms counts, for any of them. One that is only nominated may
+// never come.
+void add_affinity(const PodFacts& pod, const ClusterFacts& cluster, Translation& made) {
+  if (pod.rules.affinity.empty()) return;
+  Spaces spaces;
+  Selector pods = Requirements();
+  for (const AffinityTerm& term : pod.rules.affinity) {
+    made.reads_namespaces |= reads_namespaces(term);
+    const Spaces own = spaces_of(term, pod.space, cluster);
+    if (own && spaces)
+      std::erase_if(*spaces, [&](const auto& name) { return !own->contains(name); });
+    if (!spaces) spaces = own;
+    if (!term.pods) pods.reset();
+    if (pods) pods->insert(pods->end(), term.pods->begin(), term.pods->end());
   }
-
- private:
-  [[nodiscard]] ContainerLabels labels() const {
-    ContainerLabels all;
-    for (const auto& [key, value] : pod_.labels) all.emplace(own_key(key), value);
-    if (pod_.labels.empty()) all[unlabelled_label];
-    if (pod_.terminating) all[terminating_label];
-    if (!pod_.gang.name.empty()) all[gang_label] = gang_hash(pod_);
-    all[namespace_label] = pod_.space;
-    if (cluster_.disrupted_pods.empty()) return all;
-    const auto [first, end] = cluster_.disrupted_pods.equal_range(PodName::of(pod_.id).text());
-    for (auto next = first; next != end; ++next) all[disrupted_label(next->second)];
-    return all;
+  const std::string target = target_of(spaces, pods, {without(nominated_label)});
+  for (const AffinityTerm& term : pod.rules.affinity) {
+    const auto scope = needed_scope(term.key, "pod affinity", cluster, made);
+    if (scope) require(made.request, fmt::format("with,{},{}", *scope, target));
   }
+}
 
-  // Each use has the port's tag, and one of the address or of "any".
-  void add_port(const HostPort& port, bool is_newcomer) {
-    const std::string tag = fmt::format("{}{}.{}", host_port_prefix, port.protocol, port.number);
-    const std::string own = tag + '.' + (port.address.empty() ? "any" : port.address);
-    request_.tags.insert(request_.tags.end(), {tag, own});
-    if (!is_newcomer) return;
-    require(request_, port.address.empty() ? "notin,node,all/" + tag
-                                           : fmt::format("notin,node,all/{}.any,all/{}", tag, own));
+void add_anti_affinity(const PodFacts& pod, const ClusterFacts& cluster, Translation& made) {
+  for (const AffinityTerm& term : pod.rules.anti_affinity) {
+    made.reads_namespaces |= reads_namespaces(term);
+    const std::string target = target_of(spaces_of(term, pod.space, cluster), term.pods);
+    if (target == no_pod) continue;
+    const auto scope = required_scope(term.key, cluster, made);
+    if (scope) require(made.request, fmt::format("apart,{},{}", *scope, target));
   }
+}
 
-  void add_volumes(bool is_newcomer) {
-    for (const InlineMount& mount : pod_.volumes.mounts) add_mount(mount, is_newcomer);
-    for (const ClaimUse& use : pod_.volumes.claims) {
-      const Claim* claim = cluster_.objects.find<Claim>(claim_key(pod_.id, use));
-      if (claim != nullptr && claim->is_for_one_pod()) add_mount({claim->key, true}, is_newcomer);
-    }
-  }
-
-  // Each use has the disk's tag, and an exclusive use a second.
-  void add_mount(const InlineMount& mount, bool is_newcomer) {
-    const std::string tag = volume_tag(mount.disk);
-    const std::string exclusive = tag + ".exclusive";
-    request_.tags.push_back(tag);
-    if (mount.is_exclusive) request_.tags.push_back(exclusive);
-    if (is_newcomer) require(request_, "notin,node,all/" + (mount.is_exclusive ? tag : exclusive));
-  }
-
-  Spaces spaces_of(const AffinityTerm& term) {
-    made_.reads_namespaces |= term.namespace_selector && !term.namespace_selector->empty();
-    return kube::spaces_of(term, pod_.space, cluster_);
-  }
-
-  // Only a pod that matches all the terms counts, for any of them. One that is only nominated may
-  // never come.
-  void add_affinity() {
-    Spaces spaces;
-    Selector pods = Requirements();
-    for (const AffinityTerm& term : rules_.affinity) {
-      const Spaces own = spaces_of(term);
-      if (own && spaces)
-        std::erase_if(*spaces, [&](const auto& name) { return !own->contains(name); });
-      if (!spaces) spaces = own;
-      if (!term.pods) pods.reset();
-      if (pods) pods->insert(pods->end(), term.pods->begin(), term.pods->end());
-    }
-    if (rules_.affinity.empty()) return;
-    const std::string target = target_of(spaces, pods, {without(nominated_label)});
-    for (const AffinityTerm& term : rules_.affinity) {
-      const auto scope = needed_scope(term.key, "pod affinity", cluster_, made_);
-      if (scope) require(request_, fmt::format("with,{},{}", *scope, target));
-    }
-  }
-
-  void add_anti_affinity(const AffinityTerm& term) {
-    const std::string target = target_of(spaces_of(term), term.pods);
-    if (target == no_pod) return;
-    if (const auto scope = required_scope(term.key, cluster_, made_)) {
-      require(request_, fmt::format("apart,{},{}", *scope, target));
-    }
-  }
-
-  void add_spread(const TopologySpread& spread) {
-    if (spread.options.soft) return;
-    const auto scope = needed_scope(spread.key, "topology spread", cluster_, made_);
-    if (!scope) return;
-    Spread& added = request_.spread.emplace_back(spread.options);
+void add_spread(const PodFacts& pod, const ClusterFacts& cluster, Translation& made) {
+  for (const auto& [pods, key, options] : pod.rules.spread) {
+    if (options.soft) continue;
+    const auto scope = needed_scope(key, "topology spread", cluster, made);
+    if (!scope) continue;
+    Spread& added = made.request.spread.emplace_back(options);
     added.scope = *scope;
-    added.tag = target_of(std::set{pod_.space}, spread.pods, {without(terminating_label)});
+    added.tag = target_of(std::set{pod.space}, pods, {without(terminating_label)});
   }
-
-  const PodFacts& pod_;
-  const PodRules& rules_;
-  const ClusterFacts& cluster_;
-  Translation made_;
-  Request& request_;
-};
+}
 
 }  // namespace
 
@@ -229,7 +181,38 @@ std::optional<std::string> scope_for(const std::string& key, const ClusterFacts&
 }
 
 Translation translate(const PodFacts& pod, const ClusterFacts& cluster, bool is_newcomer) {
-  return Translator(pod, cluster).run(is_newcomer);
+  const PodRules& rules = pod.rules;
+  Translation made;
+  Request& request = made.request;
+  request = {
+      .app = pod.space,
+      .tags = pod.tags,
+      .expression = pod.constraint,
+      .selector = node_selector_text(rules.node_selector, rules.node_terms),
+      .resources = pod.requests,
+      .labels = labels_of(pod, cluster),
+      .tolerations = rules.tolerations,
+      .precedence = pod.priority.value_or(0),
+      .ignore_cordon = tolerates(rules.tolerations, cordon_key, "", TaintEffect::no_schedule)};
+  request.resources["pods"] = 1;
+  std::erase_if(request.resources,
+                [](const auto& each) { return each.first.starts_with(class_resource_prefix); });
+  for (const HostPort& port : rules.ports) add_port(port, is_newcomer, request);
+  for (const InlineMount& mount : pod.volumes.mounts) add_mount(mount, is_newcomer, request);
+  for (const ClaimUse& use : pod.volumes.claims) {
+    const Claim* claim = cluster.objects.find<Claim>(claim_key(pod.id, use));
+    if (claim != nullptr && claim->is_for_one_pod())
+      add_mount({claim->key, true}, is_newcomer, request);
+  }
+  add_affinity(pod, cluster, made);
+  add_anti_affinity(pod, cluster, made);
+  add_spread(pod, cluster, made);
+  if (is_newcomer) {
+    for (const auto& feature : rules.features) request.resources[feature_prefix + feature] = 1;
+    if (!pod.prefer.empty()) request.prefer = {{.expression = pod.prefer}};
+  }
+  add_score_inputs(pod, cluster, request);
+  return made;
 }
 
 Allocation as_allocation(Request request, std::string id, std::string node) {

@@ -8,15 +8,6 @@
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <ranges>
-#include <set>
-#include <string>
-#include <unordered_map>
-#include <vector>
-
 #include "objects.hpp"
 
 namespace berth::kube {
@@ -30,8 +21,6 @@ inline constexpr const char* gang_label = "berth/gang-hash";
 inline constexpr std::string_view host_port_prefix = "host-port.";
 // This opens the tags of the volumes that two pods of a node cannot share.
 inline constexpr std::string_view volume_prefix = "berth.volume.";
-// Each node has its name in this label, since a label of its own can hide the attribute `host`.
-inline constexpr const char* node_name_label = "berth/node";
 // A feature that a node declares is a resource. As a label it would also change which nodes are
 // eligible for a spread, which it does not in Kubernetes.
 inline constexpr const char* feature_prefix = "berth/feature.";
@@ -54,11 +43,6 @@ struct ClusterFacts {
   // Pods' preferred terms are here by "NAMESPACE/TAG", or by "/TAG" if they select in several.
   std::map<std::string, HeldTerm> preferences{};
 };
-
-// Returns the entries of a map whose keys start so.
-auto with_prefix(auto& map, const std::string& prefix) {
-  return std::ranges::subrange(map.lower_bound(prefix), map.lower_bound(prefix + '\xff'));
-}
 
 struct Translation {
   Request request{};
@@ -106,5 +90,22 @@ std::string budget_name(const std::string& key);
 
 // Returns the options with which one pod preempts as under kube-scheduler.
 PlaceOptions preempting(PlaceOptions options);
+
+// ---- The score
+
+// Least-waste looks after a resource that comes in devices, so each extended resource has a twin
+// that does. The twin refuses no pod that the resource admits. The resource itself stays a plain
+// amount, since a nominee's room overcommits a node, and devices would then seem idle too soon.
+inline constexpr std::string_view packed_prefix = "berth/packed.";
+
+// Adds to a node that has been read the labels and resources that only the choice of a node needs.
+void add_score_inputs(const JsonValue& object, NodeUpdate& node);
+// Does the same for a pod, whether it runs or waits.
+void add_score_inputs(const PodFacts& pod, const ClusterFacts& cluster, Request& request);
+
+// Notes that a pod has come to the cluster, with `change` 1, or has gone, with -1.
+void count_preferences(const PodFacts& pod, int change, ClusterFacts& cluster);
+
+void add_score(const PodFacts& pod, const ClusterFacts& cluster, Translation& translation);
 
 }  // namespace berth::kube

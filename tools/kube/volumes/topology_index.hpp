@@ -4,20 +4,11 @@
 // is filed under a label that its nodes must have: a local volume under its host's name.
 
 #include <algorithm>
-#include <map>
-#include <set>
-#include <string>
-#include <string_view>
 #include <tuple>
-#include <unordered_map>
 
 #include "kube/model/storage.hpp"
 
 namespace berth::kube {
-
-inline bool reaches(const NodeTerms& terms, const ContainerLabels& node) {
-  return std::ranges::any_of(terms, [&](const Requirements& term) { return matches(term, node); });
-}
 
 template <class Object>
 class TopologyIndex {
@@ -27,38 +18,29 @@ class TopologyIndex {
     for (const Requirements& term : object.nodes) {
       const Requirement& filed_by = narrowest(term);
       auto& by_value = classes_[object.offers.storage_class.value_or("")][filed_by.key];
-      for (const std::string& value : filed_by.values) {
-        Shelf& shelf = by_value[value];
-        const Entry entry{object.offers.size, object.key, &object};
-        is_listed ? void(shelf.insert(entry)) : void(shelf.erase(entry));
-        if (shelf.empty()) by_value.erase(value);
-      }
+      for (const std::string& value : filed_by.values)
+        by_value.set_listed(value, {object.offers.size, object.key, &object}, is_listed);
     }
   }
 
   // Returns the smallest one of the class and size that the node reaches and that `suits`, or null.
   const Object* smallest(const VolumeTraits& wants, const ContainerLabels& node,
                          const auto& suits) const {
-    const auto of_class = classes_.find(wants.storage_class.value_or(""));
-    if (of_class == classes_.end()) return nullptr;
     const Entry* best = nullptr;
-    for (const auto& [key, by_value] : of_class->second) {
-      const auto label = node.find(key);
-      const auto shelf = by_value.find(label == node.end() ? "" : label->second);
-      if (shelf == by_value.end()) continue;
+    const auto will_do = [&](const Entry& each) {
+      return suits(*get<2>(each)) && reaches(get<2>(each)->nodes, node);
+    };
+    for (const auto& [key, by_value] : at_or_empty(classes_, wants.storage_class.value_or(""))) {
+      const auto& shelf = by_value[at_or_empty(node, key)];
       const auto found =
-          std::find_if(shelf->second.lower_bound({wants.size, "", nullptr}), shelf->second.end(),
-                       [&](const Entry& each) {
-                         return suits(*get<2>(each)) && reaches(get<2>(each)->nodes, node);
-                       });
-      if (found != shelf->second.end() && (best == nullptr || *found < *best)) best = &*found;
+          std::find_if(shelf.lower_bound({wants.size, "", nullptr}), shelf.end(), will_do);
+      if (found != shelf.end() && (best == nullptr || *found < *best)) best = &*found;
     }
     return best == nullptr ? nullptr : get<2>(*best);
   }
 
  private:
   using Entry = std::tuple<Quantity, std::string_view, const Object*>;
-  using Shelf = std::set<Entry>;
 
   // A term that demands no label's value is filed under the empty key, which every node looks at.
   static const Requirement& narrowest(const Requirements& term) {
@@ -72,7 +54,7 @@ class TopologyIndex {
   }
 
   // The keys are a class, a label's key, and its value.
-  std::map<std::string, std::map<std::string, std::unordered_map<std::string, Shelf>>> classes_;
+  std::map<std::string, std::map<std::string, Index<Entry>>> classes_;
 };
 
 }  // namespace berth::kube

@@ -1,12 +1,9 @@
-#include "volume_filter.hpp"
-
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
-#include <string_view>
 
 #include "text.hpp"
+#include "volume_ledger.hpp"
 
 namespace berth::kube {
 namespace {
@@ -48,6 +45,16 @@ std::string about(const Claim& claim, std::string_view what) {
   return fmt::format("the claim {} {}", quote(claim.key), what);
 }
 
+// A claim that has no volume yet stands for the one that its class will make.
+Disk disk_of(const std::string& claim_key, const ObjectStore& objects) {
+  const Claim* claim = objects.find<Claim>(claim_key);
+  if (claim == nullptr) return {};
+  if (const Volume* volume = objects.find<Volume>(claim->volume)) return volume->disk;
+  const auto* its_class = objects.find<StorageClass>(claim->wants.storage_class.value_or(""));
+  if (its_class == nullptr) return {};
+  return {its_class->provisioner, "claim " + claim_key};
+}
+
 }  // namespace
 
 // ---- The pod's claims
@@ -64,7 +71,7 @@ VolumeFilter::VolumeFilter(const VolumeLedger& ledger, const PodFacts& pod)
       obstacle_ = fmt::format("the claim {} {}", quote(key), why);
       return;
     }
-    disks_.push_back(disk_of(key));
+    disks_.push_back(disk_of(key, objects_));
     if (!claim->is_for_one_pod()) continue;
     for (const std::string& id : ledger.users_of(key)) {
       if (id != pod.id) rivals_.emplace_back(ledger.users_.at(id).node, key);
@@ -96,7 +103,7 @@ std::string VolumeFilter::add_claim(const Claim& claim, const ClaimUse& use) {
 }
 
 const Volume* VolumeFilter::reserved_volume(const Claim& claim) const {
-  for (const std::string& name : VolumeLedger::paired_with(ledger_.volumes_by_claim_, claim.key)) {
+  for (const std::string& name : ledger_.volumes_by_claim_[claim.key]) {
     const Volume* volume = objects_.find<Volume>(name);
     if (volume->is_reserved_for(claim) && could_serve(*volume, claim.wants)) return volume;
   }
@@ -109,7 +116,7 @@ std::vector<NodeTerms> VolumeFilter::affinities() const {
   for (const BoundClaim& each : bound_) all.push_back(each.volume->nodes);
   for (const auto& [claim, its_class, reserved] : waiting_) {
     if (!claim->selected_node.empty()) {
-      all.push_back({{{.key = node_name_label, .values = {claim->selected_node}}}});
+      all.push_back({{only_node(claim->selected_node)}});
     } else if (reserved != nullptr) {
       all.push_back(reserved->nodes);
     }
@@ -120,28 +127,24 @@ std::vector<NodeTerms> VolumeFilter::affinities() const {
 // ---- One node
 
 VolumeMatch VolumeFilter::match(const std::string& node) const {
-  const auto known = ledger_.cluster_.nodes.find(node);
-  if (known == ledger_.cluster_.nodes.end()) return {.refusal = "the node has gone"};
+  const ContainerLabels* labels = find_in(ledger_.cluster_.nodes, node);
+  if (labels == nullptr) return {.refusal = "the node has gone"};
   if (!obstacle_.empty()) return {.refusal = obstacle_};
   for (const auto& [its_node, claim] : rivals_) {
     if (its_node != node)
       return {.refusal =
                   fmt::format("another pod has the ReadWriteOncePod claim {}", quote(claim))};
   }
-  VolumeMatch made{.refusal = refusal_by_bound(known->second)};
+  for (const auto& [volume, heeds_zones] : bound_) {
+    if (!reaches(volume->nodes, *labels) || (heeds_zones && !is_in_zones(volume->labels, *labels)))
+      return {.refusal = fmt::format("the volume {} is elsewhere", quote(volume->key))};
+  }
+  VolumeMatch made;
   for (const WaitingClaim& each : waiting_) {
-    if (made.refusal.empty()) made.refusal = choose(each, node, known->second, made.choices);
+    if (made.refusal.empty()) made.refusal = choose(each, node, *labels, made.choices);
   }
   if (made.refusal.empty()) made.refusal = refusal_by_limits(node);
   return made;
-}
-
-std::string VolumeFilter::refusal_by_bound(const ContainerLabels& node) const {
-  for (const auto& [volume, heeds_zone_labels] : bound_) {
-    if (!reaches(volume->nodes, node) || (heeds_zone_labels && !is_in_zones(volume->labels, node)))
-      return fmt::format("the volume {} is elsewhere", quote(volume->key));
-  }
-  return "";
 }
 
 // Adds the claim's choice to those of the smaller claims, and returns a refusal or nothing. As in
@@ -184,48 +187,28 @@ std::string VolumeFilter::refusal_to_provision(const WaitingClaim& waiting,
   return has_room ? "" : about(*claim, "finds too little free storage");
 }
 
-// ---- Attach limits
-
-// A claim that has no volume yet stands for the one that its class will make.
-Disk VolumeFilter::disk_of(const std::string& claim_key) const {
-  const Claim* claim = objects_.find<Claim>(claim_key);
-  if (claim == nullptr) return {};
-  if (const Volume* volume = objects_.find<Volume>(claim->volume)) return volume->disk;
-  const auto* its_class = objects_.find<StorageClass>(claim->wants.storage_class.value_or(""));
-  if (its_class == nullptr) return {};
-  return {its_class->provisioner, "claim " + claim_key};
-}
-
-VolumeFilter::HandlesByDriver VolumeFilter::disks_on(const std::string& node) const {
-  HandlesByDriver disks;
-  const auto add = [&](const Disk& disk) { disks[disk.driver].insert(disk.handle); };
-  for (const std::string& id : VolumeLedger::paired_with(ledger_.users_by_node_, node)) {
-    const VolumeUser& user = ledger_.users_.at(id);
-    for (const std::string& claim : user.claims) add(disk_of(claim));
-    for (const Disk& disk : user.disks) add(disk);
-  }
-  for (const std::string& key : VolumeLedger::paired_with(ledger_.attachments_by_node_, node)) {
-    const Volume* volume = objects_.find<Volume>(objects_.find<VolumeAttachment>(key)->volume);
-    if (volume != nullptr) add(volume->disk);
-  }
-  return disks;
-}
-
-// A node that is over a limit still takes a pod that brings it no new disk.
+// A node that is over an attach limit still takes a pod that brings it no new disk.
 std::string VolumeFilter::refusal_by_limits(const std::string& node) const {
   const CsiNode* limits = objects_.find<CsiNode>(node);
-  const auto others = ledger_.most_disks_.find(node);
-  const std::size_t most =
-      disks_.size() + (others == ledger_.most_disks_.end() ? 0 : others->second);
+  if (limits == nullptr) return "";
+  const auto& claims = ledger_.claims_by_node_[node];
+  const auto& attached = ledger_.attached_volumes_by_node_[node];
+  const auto& inline_disks = ledger_.inline_disks_by_node_[node];
+  // The node would have no more disks than this, so most nodes need no closer look.
+  const std::size_t most = disks_.size() + claims.size() + attached.size() + inline_disks.size();
   const auto may_exceed = [&](const Disk& disk) {
     return limits->limits.contains(disk.driver) && most > limits->limits.at(disk.driver);
   };
-  if (limits == nullptr || std::ranges::none_of(disks_, may_exceed)) return "";
-  HandlesByDriver disks = disks_on(node);
+  if (std::ranges::none_of(disks_, may_exceed)) return "";
+  std::set<Disk> disks(inline_disks.begin(), inline_disks.end());
+  for (const std::string& claim : claims) disks.insert(disk_of(claim, objects_));
+  for (const std::string& name : attached) {
+    if (const Volume* volume = objects_.find<Volume>(name)) disks.insert(volume->disk);
+  }
   for (const Disk& disk : disks_) {
-    auto& of_driver = disks[disk.driver];
-    if (may_exceed(disk) && of_driver.insert(disk.handle).second &&
-        of_driver.size() > limits->limits.at(disk.driver))
+    if (!may_exceed(disk) || !disks.insert(disk).second) continue;
+    const std::size_t of_driver = std::ranges::count(disks, disk.driver, &Disk::driver);
+    if (of_driver > limits->limits.at(disk.driver))
       return fmt::format("no more volumes of {} can be attached", quote(disk.driver));
   }
   return "";

@@ -2,42 +2,56 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <string_view>
-#include <utility>
-
 #include "text.hpp"
 
 namespace berth::kube {
 namespace {
 
-void set_paired(auto& pairs, const std::string& first, const std::string& second, bool is_paired) {
-  is_paired ? void(pairs.emplace(first, second)) : void(pairs.erase({first, second}));
-}
-
 // Returns null if the object has changed or gone since it was read.
 template <class Object>
 Object* if_unchanged(ObjectStore& objects, const Kept& as_read) {
-  const auto found = objects.all<Object>().find(as_read.key);
-  if (found == objects.all<Object>().end()) return nullptr;
-  return found->second.resource_version == as_read.resource_version ? &found->second : nullptr;
+  Object* object = find_in(objects.all<Object>(), as_read.key);
+  return object != nullptr && object->resource_version == as_read.resource_version ? object
+                                                                                   : nullptr;
+}
+
+bool is_unwritten(const ClaimChoice& choice, ObjectStore& objects) {
+  if (choice.is_written) return false;
+  return choice.volume.key.empty() ? if_unchanged<Claim>(objects, choice.claim) != nullptr
+                                   : if_unchanged<Volume>(objects, choice.volume) != nullptr;
+}
+
+// A provisioner that gives up takes the selected node off the claim.
+bool is_abandoned(const ClaimChoice& choice, const std::string& node, const ObjectStore& objects) {
+  const Claim* claim = objects.find<Claim>(choice.claim.key);
+  if (claim == nullptr || claim->uid != choice.claim.uid) return true;
+  if (!claim->volume.empty()) return false;
+  if (choice.volume.key.empty()) return claim->selected_node != node;
+  const Volume* volume = objects.find<Volume>(choice.volume.key);
+  return volume == nullptr || !volume->is_reserved_for(*claim);
+}
+
+bool has_storage(const ObjectStore& objects) {
+  const auto is_saved = [](const auto& entry) { return !entry.second.is_new; };
+  return !objects.all<StorageClass>().empty() || !objects.all<Volume>().empty() ||
+         std::ranges::any_of(objects.all<Claim>(), is_saved);
+}
+
+std::optional<std::string> default_class(const ObjectStore& objects) {
+  const auto& all = objects.all<StorageClass>();
+  const auto newest =
+      std::ranges::max_element(all, {}, [](const auto& each) { return each.second.default_since; });
+  if (newest == all.end() || !newest->second.default_since) return std::nullopt;
+  return newest->first;
 }
 
 }  // namespace
 
 // ---- Indexes
 
-std::vector<std::string> VolumeLedger::paired_with(const Pairs& pairs, const std::string& first) {
-  std::vector<std::string> seconds;
-  for (auto next = pairs.lower_bound({first, ""}); next != pairs.end() && next->first == first;
-       ++next)
-    seconds.push_back(next->second);
-  return seconds;
-}
-
 void VolumeLedger::set_listed(const Volume& volume, bool is_listed) {
   if (!volume.claim.empty())
-    return set_paired(volumes_by_claim_, volume.claim, volume.key, is_listed);
+    return volumes_by_claim_.set_listed(volume.claim, volume.key, is_listed);
   if (volume.is_available) free_volumes_.set_listed(volume, is_listed);
 }
 
@@ -46,24 +60,15 @@ void VolumeLedger::set_listed(const StorageCapacity& capacity, bool is_listed) {
 }
 
 void VolumeLedger::set_listed(const VolumeAttachment& attachment, bool is_listed) {
-  set_paired(attachments_by_node_, attachment.node, attachment.key, is_listed);
-  count_disks(attachment.node, 1, is_listed);
+  attached_volumes_by_node_.set_listed(attachment.node, attachment.volume, is_listed);
 }
 
 void VolumeLedger::set_listed(const std::string& id, const VolumeUser& user, bool is_listed) {
-  set_paired(users_by_node_, user.node, id, is_listed);
-  for (const std::string& claim : user.claims) set_paired(users_by_claim_, claim, id, is_listed);
-  count_disks(user.node, user.claims.size() + user.disks.size(), is_listed);
-}
-
-void VolumeLedger::count_disks(const std::string& node, std::size_t disks, bool is_listed) {
-  std::size_t& count = most_disks_[node];
-  count = is_listed ? count + disks : count - disks;
-  if (count == 0) most_disks_.erase(node);
-}
-
-std::vector<std::string> VolumeLedger::users_of(const std::string& claim) const {
-  return paired_with(users_by_claim_, claim);
+  for (const std::string& claim : user.claims) {
+    users_by_claim_.set_listed(claim, id, is_listed);
+    claims_by_node_.set_listed(user.node, claim, is_listed);
+  }
+  for (const Disk& disk : user.disks) inline_disks_by_node_.set_listed(user.node, disk, is_listed);
 }
 
 // ---- Pods
@@ -124,23 +129,6 @@ void VolumeLedger::set_held(const ClaimChoice& choice, const std::string& node, 
   }
 }
 
-bool VolumeLedger::is_unwritten(const ClaimChoice& choice) const {
-  if (choice.is_written) return false;
-  return choice.volume.key.empty()
-             ? if_unchanged<Claim>(cluster_.objects, choice.claim) != nullptr
-             : if_unchanged<Volume>(cluster_.objects, choice.volume) != nullptr;
-}
-
-// A provisioner that gives up takes the selected node off the claim.
-bool VolumeLedger::is_abandoned(const ClaimChoice& choice, const std::string& node) const {
-  const Claim* claim = cluster_.objects.find<Claim>(choice.claim.key);
-  if (claim == nullptr || claim->uid != choice.claim.uid) return true;
-  if (!claim->volume.empty()) return false;
-  if (choice.volume.key.empty()) return claim->selected_node != node;
-  const Volume* volume = cluster_.objects.find<Volume>(choice.volume.key);
-  return volume == nullptr || !volume->is_reserved_for(*claim);
-}
-
 VolumeProgress VolumeLedger::progress_of(const std::string& id) const {
   const auto found = users_.find(id);
   if (found == users_.end()) return {.failure = "its volumes are no longer held"};
@@ -153,7 +141,7 @@ VolumeProgress VolumeLedger::progress_of(const std::string& id) const {
       return VolumeProgress{.failure =
                                 fmt::format("the claim {} {}", quote(choice.claim.key), what)};
     };
-    if (is_abandoned(choice, user.node)) {
+    if (is_abandoned(choice, user.node, cluster_.objects)) {
       return failure(choice.volume.key.empty()
                          ? "was not provisioned there"
                          : "did not get the volume " + quote(choice.volume.key));
@@ -162,11 +150,38 @@ VolumeProgress VolumeLedger::progress_of(const std::string& id) const {
     const Volume* volume = claim.is_bound ? cluster_.objects.find<Volume>(claim.volume) : nullptr;
     if (volume != nullptr && !reaches(volume->nodes, node->second))
       return failure("got a volume that the node does not reach");
-    if (!progress.unwritten && claim.volume.empty() && is_unwritten(choice))
+    if (!progress.unwritten && claim.volume.empty() && is_unwritten(choice, cluster_.objects))
       progress.unwritten = choice;
     progress.is_ready = progress.is_ready && volume != nullptr;
   }
   return progress;
+}
+
+// ---- Simulating
+
+void provide_claims(ObjectStore& objects, Pod& pod, bool is_recreated) {
+  if (!pod.volumes.claims.empty() && !has_storage(objects)) {
+    pod.rules.unchecked = "its volume claims, since the cluster was saved without pvc, pv and sc";
+    pod.volumes.claims.clear();
+  }
+  auto& claims = objects.all<Claim>();
+  for (const ClaimUse& use : pod.volumes.claims) {
+    const std::string key = claim_key(pod.id, use);
+    const bool is_made = use.source == ClaimUse::Source::ephemeral
+                             ? is_recreated || pod.volumes.owner_uid.empty()
+                             : use.source != ClaimUse::Source::named && !claims.contains(key);
+    const Kept made{.key = key, .owner_uid = pod.volumes.owner_uid, .is_new = true};
+    if (is_made) claims[key] = {made, use.claim_template};
+    const auto found = claims.find(key);
+    if (found == claims.end() || !found->second.is_new || !found->second.volume.empty()) continue;
+    std::optional<std::string>& name = found->second.wants.storage_class;
+    if (!name) name = default_class(objects);
+    const auto* its_class = objects.find<StorageClass>(name.value_or(""));
+    if (its_class == nullptr || !its_class->waits_for_pod) {
+      pod.rules.unchecked = fmt::format(
+          "where the claim {} will get its volume, since it does not wait for a pod", quote(key));
+    }
+  }
 }
 
 }  // namespace berth::kube

@@ -7,14 +7,6 @@
 // object. The next version that the watch brings ends the hold. That version is either the write,
 // or another's change, on which the write fails.
 
-#include <cstddef>
-#include <optional>
-#include <set>
-#include <string>
-#include <unordered_map>
-#include <utility>
-#include <vector>
-
 #include "kube/model/translation.hpp"
 #include "topology_index.hpp"
 
@@ -62,32 +54,80 @@ class VolumeLedger {
   [[nodiscard]] bool knows(const std::string& id) const { return users_.contains(id); }
   [[nodiscard]] VolumeProgress progress_of(const std::string& id) const;
   // Returns the ids of the pods that use a claim.
-  [[nodiscard]] std::vector<std::string> users_of(const std::string& claim) const;
+  [[nodiscard]] const std::multiset<std::string>& users_of(const std::string& claim) const {
+    return users_by_claim_[claim];
+  }
   [[nodiscard]] ObjectStore& objects() { return cluster_.objects; }
 
  private:
   friend class VolumeFilter;
-  using Pairs = std::set<std::pair<std::string, std::string>>;
 
-  // Returns the second of each pair that has this first.
-  static std::vector<std::string> paired_with(const Pairs& pairs, const std::string& first);
   VolumeUser& add(const PodFacts& pod, const std::string& node);
   void set_listed(const std::string& id, const VolumeUser& user, bool is_listed);
-  void count_disks(const std::string& node, std::size_t disks, bool is_listed);
   void set_held(const ClaimChoice& choice, const std::string& node, bool is_held);
-  [[nodiscard]] bool is_unwritten(const ClaimChoice& choice) const;
-  [[nodiscard]] bool is_abandoned(const ClaimChoice& choice, const std::string& node) const;
 
   ClusterFacts& cluster_;
   std::unordered_map<std::string, VolumeUser> users_;  // The key is the pod's id.
-  Pairs users_by_node_;
-  Pairs users_by_claim_;
-  Pairs volumes_by_claim_;
-  Pairs attachments_by_node_;
-  // A node has no more disks than this, so most nodes need no closer look.
-  std::unordered_map<std::string, std::size_t> most_disks_;
+  Index<std::string> users_by_claim_;
+  Index<std::string> volumes_by_claim_;
+  // Each member of these may take one of a node's slots for disks.
+  Index<std::string> claims_by_node_;
+  Index<std::string> attached_volumes_by_node_;
+  Index<Disk> inline_disks_by_node_;
   TopologyIndex<Volume> free_volumes_;
   TopologyIndex<StorageCapacity> capacities_;
 };
+
+struct VolumeMatch {
+  std::string refusal{};  // It is empty if the node will do.
+  std::vector<ClaimChoice> choices{};
+};
+
+// Says which nodes one pod's volumes allow, and which volume each of its claims would get there, by
+// kube-scheduler's rules. A filter is good only until the ledger changes.
+class VolumeFilter {
+ public:
+  VolumeFilter(const VolumeLedger& ledger, const PodFacts& pod);
+
+  // Says why no node could do, if that is plain.
+  [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
+  // Returns terms that the node should meet, for each claim that ties it down.
+  [[nodiscard]] std::vector<NodeTerms> affinities() const;
+  [[nodiscard]] VolumeMatch match(const std::string& node) const;
+
+ private:
+  struct BoundClaim {
+    const Volume* volume;
+    bool heeds_zone_labels;
+  };
+  struct WaitingClaim {
+    const Claim* claim;
+    const StorageClass* storage_class;  // Only a new claim may have none.
+    const Volume* reserved;             // This volume names the claim, so it can have no other.
+  };
+
+  std::string add_claim(const Claim& claim, const ClaimUse& use);
+  [[nodiscard]] const Volume* reserved_volume(const Claim& claim) const;
+  std::string choose(const WaitingClaim& waiting, const std::string& name,
+                     const ContainerLabels& node, std::vector<ClaimChoice>& choices) const;
+  [[nodiscard]] std::string refusal_to_provision(const WaitingClaim& waiting,
+                                                 const ContainerLabels& node) const;
+  [[nodiscard]] std::string refusal_by_limits(const std::string& node) const;
+
+  const VolumeLedger& ledger_;
+  const ObjectStore& objects_;
+  const PodFacts& pod_;
+  std::string obstacle_;
+  std::vector<BoundClaim> bound_;
+  std::vector<WaitingClaim> waiting_;  // The smallest comes first.
+  std::vector<Disk> disks_;
+  // Another pod on this node has this ReadWriteOncePod claim, and only its eviction can help.
+  std::vector<std::pair<std::string, std::string>> rivals_;
+};
+
+// A simulation has no controllers, so this makes the claims that they would make for a pod. What
+// cannot be known of them goes into the pod's `unchecked`. A pod that `is_recreated` leaves its
+// ephemeral claims behind.
+void provide_claims(ObjectStore& objects, Pod& pod, bool is_recreated);
 
 }  // namespace berth::kube
