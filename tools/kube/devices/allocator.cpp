@@ -15,7 +15,8 @@ using enum Verdict::Answer;
 
 constexpr std::size_t most_devices = 32;  // The API server lets one claim have so many.
 constexpr std::size_t most_picks = 10'000;
-// Devices come and go, so a selector's verdicts start afresh at this number.
+// Selectors and devices come and go, so what is kept starts afresh at these sizes.
+constexpr std::size_t most_selectors = 256;
 constexpr std::size_t most_verdicts = 200'000;
 
 std::string cel_unknown(const Error& past_berth) {
@@ -227,6 +228,12 @@ Verdict DeviceSelector::verdict_on(const Device& device) {
   } catch (const Error& past_berth) {
     return entry->second = {Verdict::Answer::unknown, cel_unknown(past_berth)};
   }
+}
+
+std::shared_ptr<DeviceSelector> SelectorCache::find(const std::string& expression) {
+  if (const auto* known = find_in(selectors_, expression)) return *known;
+  if (selectors_.size() >= most_selectors) selectors_.clear();
+  return selectors_[expression] = std::make_shared<DeviceSelector>(expression);
 }
 
 Allocated allocate(const Demand& demand, const Supply& supply) {

@@ -31,6 +31,15 @@ class DeviceSelector {
   std::unordered_map<std::size_t, Verdict> verdicts_;  // The key is a device's fingerprint.
 };
 
+// Threads may not share the cache.
+class SelectorCache {
+ public:
+  std::shared_ptr<DeviceSelector> find(const std::string& expression);
+
+ private:
+  std::unordered_map<std::string, std::shared_ptr<DeviceSelector>> selectors_;
+};
+
 inline constexpr std::size_t most_claims = 64;  // Of one pod, so many can be allocated together.
 
 // A want is one alternative of one request.

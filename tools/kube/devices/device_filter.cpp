@@ -80,7 +80,7 @@ Verdict DeviceFilter::add_wants(const ResourceClaim& claim, Demand& demand) cons
       Want& want = demand.wants.emplace_back(Want{demand.claims.size(), next, &request, its_class});
       for (const auto* list : {&its_class->selectors, &request.selectors}) {
         for (const std::string& expression : *list) {
-          const auto& added = want.selectors.emplace_back(ledger_.selector_for(expression));
+          const auto& added = want.selectors.emplace_back(ledger_.selectors_.find(expression));
           if (added->unknown().empty()) continue;
           return list == &request.selectors
                      ? unknown_in(added->unknown(), "resource claim", claim.key)

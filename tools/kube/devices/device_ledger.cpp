@@ -63,14 +63,6 @@ bool DeviceLedger::is_taken(const std::string& device, const std::string& by_oth
   return claims.size() > claims.count(by_other_than);
 }
 
-// Selectors come and go, so those that are kept start afresh when there are many.
-std::shared_ptr<DeviceSelector> DeviceLedger::selector_for(const std::string& expression) const {
-  constexpr std::size_t most_selectors = 256;
-  if (const auto* known = find_in(selectors_, expression)) return *known;
-  if (selectors_.size() >= most_selectors) selectors_.clear();
-  return selectors_[expression] = std::make_shared<DeviceSelector>(expression);
-}
-
 // ---- Extended resources
 
 bool DeviceLedger::need_matching(const PodFacts& pod) const {

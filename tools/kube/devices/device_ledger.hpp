@@ -100,7 +100,6 @@ class DeviceLedger {
   [[nodiscard]] Supply supply_of(const std::string& node) const;
   [[nodiscard]] DeviceProgress progress_of(const PodName& pod, const DeviceChoice& choice,
                                            const ResourceClaim& claim) const;
-  std::shared_ptr<DeviceSelector> selector_for(const std::string& expression) const;
   void set_taken(const std::string& claim, const SharedAllocation& allocation, bool is_taken);
   void tidy(const std::string& claim);
 
@@ -112,7 +111,7 @@ class DeviceLedger {
   std::unordered_map<std::string, Dealings> dealings_;
   std::unordered_map<std::string, DeviceChoice> holds_;  // The key is the pod's id.
   std::unordered_map<std::string, std::set<std::string>> loans_;
-  mutable std::unordered_map<std::string, std::shared_ptr<DeviceSelector>> selectors_;
+  mutable SelectorCache selectors_;
 };
 
 struct DeviceMatch {
