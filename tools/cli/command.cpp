@@ -1,19 +1,36 @@
 #include "command.hpp"
 
-#include <berth/error.hpp>
-
-#include <fmt/core.h>
-
 #include <cctype>
 #include <charconv>
 #include <cmath>
 
-#include "input.hpp"
-#include "terminal.hpp"
-#include "text.hpp"
+#include "inventory/inventory.hpp"
 
 namespace berth::tools {
 namespace {
+
+[[noreturn]] void reject(std::string_view text, std::string_view example) {
+  refuse(fmt::format("'{}' is not like {}", text, example));
+}
+
+std::pair<std::string, std::string> split(const std::string& text, char separator,
+                                          std::string_view example) {
+  const auto at = text.find(separator);
+  if (at == std::string::npos) reject(text, example);
+  return {text.substr(0, at), text.substr(at + 1)};
+}
+
+template <class Map>
+void add_pair(Map& map, const std::string& text, std::string_view example) {
+  const auto [key, value] = split(text, '=', example);
+  if (!map.emplace(key, value).second) refuse(fmt::format("'{}' comes twice", key));
+}
+
+// Returns whether the whole text is a number of that type.
+bool read_number(std::string_view text, auto& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
 
 // Every application is unknown until its first container, so only one that is like another draws
 // a warning. Numbered applications are all alike, and none is a slip for another.
@@ -42,13 +59,73 @@ std::uint64_t whole_number(std::string_view text, std::uint64_t max, int base) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
   if (error == std::errc::invalid_argument || end != text.end()) {
-    throw Error(ErrorCode::invalid_argument, fmt::format("'{}' is not {} number, zero or more",
-                                                         text, base == 8 ? "an octal" : "a whole"));
+    refuse(fmt::format("'{}' is not {} number, zero or more", text,
+                       base == 8 ? "an octal" : "a whole"));
   }
-  if (error != std::errc{} || number > max) {
-    throw Error(ErrorCode::invalid_argument, fmt::format("{} is too large", text));
-  }
+  if (error != std::errc{} || number > max) refuse(fmt::format("{} is too large", text));
   return number;
+}
+
+void read_value(const std::string& text, std::string& value) {
+  value = text;
+}
+
+void read_value(const std::string& text, std::vector<std::string>& values) {
+  values.push_back(text);
+}
+
+void read_value(const std::string& text, double& value) {
+  if (!read_number(text, value) || !std::isfinite(value) || value < 0)
+    refuse(fmt::format("'{}' is not a number, zero or more", text));
+}
+
+void read_value(const std::string& text, std::int32_t& value) {
+  if (!read_number(text, value)) refuse(fmt::format("'{}' is not a whole number of 32 bits", text));
+}
+
+void read_value(const std::string& text, std::chrono::milliseconds& value) {
+  value = duration_in(text);
+}
+
+void read_value(const std::string& text, Resources& resources) {
+  add_pair(resources, text, "cpu=2 or memory=4Gi");
+}
+
+void read_value(const std::string& text, ContainerLabels& labels) {
+  add_pair(labels, text, "app=web");
+}
+
+// The list comes split at every comma, even those of a selector in brackets.
+void read_value(const std::string& text, std::vector<Spread>& spreads) {
+  std::string whole = text;
+  if (!spreads.empty() && spreads.back().tag.find('[') != std::string::npos &&
+      spreads.back().tag.find(']') == std::string::npos) {
+    whole = fmt::format("{}:{},{}", spreads.back().scope, spreads.back().tag, text);
+    spreads.pop_back();
+  }
+  const auto [scope, rest] = split(whole, ':', "zone:web or zone:web:2");
+  const auto colon = rest.find(':');
+  spreads.push_back({.scope = scope, .tag = rest.substr(0, colon)});
+  if (colon == std::string::npos) return;
+  spreads.back().max_skew =
+      static_cast<std::int32_t>(whole_number(rest.substr(colon + 1), INT32_MAX));
+}
+
+// Reads KEY[=VALUE][:EFFECT], where the key * is every key.
+void read_value(const std::string& text, std::vector<Toleration>& tolerations) {
+  Toleration& toleration = tolerations.emplace_back();
+  const auto colon = text.rfind(':');
+  if (colon != std::string::npos) {
+    toleration.effect = inventory::effect_named(text.substr(colon + 1));
+    if (!toleration.effect) reject(text, "gpu, gpu=present or gpu=present:NoSchedule");
+  }
+  const std::string pair = text.substr(0, colon);
+  const auto equals = pair.find('=');
+  toleration.exists = equals == std::string::npos;
+  if (!toleration.exists) toleration.value = pair.substr(equals + 1);
+  toleration.key = pair.substr(0, equals);
+  if (toleration.key.empty()) reject(pair, "gpu, gpu=present or *");
+  if (toleration.key == "*") toleration.key.clear();
 }
 
 void Command::add_table() {
@@ -57,25 +134,22 @@ void Command::add_table() {
 
 void Command::add_encoding() {
   add("--encoding [FILE=]NAME,...",
-      "Of every file, or of that one: such as UTF-16 or CP1252 (default: UTF-8)", choose_encoding);
+      "Of every file, or of that one: such as UTF-16 or CP1252 (default: UTF-8)", &choose_encoding);
 }
 
-void Command::add(std::string_view usage, std::string_view help, std::string& value) {
-  add(usage, help, [&value](const std::string& text) { value = text; });
-}
-
-void Command::add(std::string_view usage, std::string_view help, std::vector<std::string>& values) {
-  add(usage, help, [&values](const std::string& text) { values.push_back(text); });
-}
-
-void Command::add(std::string_view usage, std::string_view help, double& value) {
-  add(usage, help, [&value](std::string_view text) {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error != std::errc{} || end != text.end() || !std::isfinite(value) || value < 0) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("'{}' is not a number, zero or more", text));
-    }
-  });
+void Command::add_request(Request& request) {
+  add("-l,--selector SELECTOR", "A Kubernetes label selector", request.selector);
+  add("--app APP", "The application that asks", request.app);
+  add("--tags TAG,...", "The container's own tags", request.tags);
+  add("--labels KEY=VALUE,...", "The container's own labels", request.labels);
+  add("--resources NAME=N,...", "What it needs: cpu=2,memory=4Gi", request.resources);
+  add("--partition NAME", "Run in this partition only", request.partition);
+  add("--spread SCOPE:TAG,...", "Keep domains within 1, or :SKEW, of each other", request.spread);
+  add("--tolerate TAINT,...", "Taints that do not keep it off: KEY[=VALUE][:EFFECT], or *",
+      request.tolerations);
+  add("--score SCORE", "Arithmetic over a node, the highest first: 'free(cpu)'", request.score);
+  flag("--bootstrap", "An `in` on its own tag holds while that tag is nowhere", request.bootstrap);
+  flag("--ignore-cordon", "Unschedulable nodes pass too", request.ignore_cordon);
 }
 
 Table Command::open(bool read_only, const std::string& app) const {

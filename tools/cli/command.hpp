@@ -5,18 +5,13 @@
 //
 //   const Subcommand check_command{"check", run_check, "Audit a table", "berth check prod"};
 
-#include <berth/table.hpp>
+#include <berth/operations.hpp>
 
 #include <concepts>
-#include <cstdint>
-#include <functional>
 #include <limits>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "json_writer.hpp"
+#include "input.hpp"
+#include "terminal.hpp"
 
 namespace berth::tools {
 
@@ -29,6 +24,27 @@ inline Status done_if(bool is_yes) {
 
 // Throws unless `text` is a whole number from 0 to `max`.
 std::uint64_t whole_number(std::string_view text, std::uint64_t max, int base = 10);
+
+// Each of these reads an argument into a value, or throws. One for a list or a map adds to it.
+void read_value(const std::string& text, std::string& value);
+void read_value(const std::string& text, std::vector<std::string>& values);
+void read_value(const std::string& text, double& value);
+void read_value(const std::string& text, std::int32_t& value);
+void read_value(const std::string& text, std::chrono::milliseconds& value);
+void read_value(const std::string& text, Resources& resources);
+void read_value(const std::string& text, ContainerLabels& labels);
+void read_value(const std::string& text, std::vector<Spread>& spreads);
+void read_value(const std::string& text, std::vector<Toleration>& tolerations);
+
+template <std::unsigned_integral Number>
+void read_value(const std::string& text, Number& value) {
+  value = static_cast<Number>(whole_number(text, std::numeric_limits<Number>::max()));
+}
+
+template <class Value>
+void read_value(const std::string& text, std::optional<Value>& value) {
+  read_value(text, value ? *value : value.emplace());
+}
 
 // This keeps CLI11, which is slow to compile, in main.cpp.
 struct CommandLine;
@@ -44,16 +60,9 @@ class Command {
   explicit Command(CommandLine& line) : line_(line) {}
 
   void add(std::string_view usage, std::string_view help, Reader read);
-  void add(std::string_view usage, std::string_view help, std::string& value);
-  void add(std::string_view usage, std::string_view help, std::vector<std::string>& values);
-  void add(std::string_view usage, std::string_view help, double& value);
-  template <std::integral Number>
-  void add(std::string_view usage, std::string_view help, Number& value) {
-    add(usage, help, [&value](const std::string& text) { value = number_in<Number>(text); });
-  }
-  template <std::integral Number>
-  void add(std::string_view usage, std::string_view help, std::optional<Number>& value) {
-    add(usage, help, [&value](const std::string& text) { value = number_in<Number>(text); });
+  template <class Value>
+  void add(std::string_view usage, std::string_view help, Value& value) {
+    add(usage, help, [&value](const std::string& text) { read_value(text, value); });
   }
   void flag(std::string_view name, std::string_view help, bool& value);
   void add_table();
@@ -61,6 +70,8 @@ class Command {
   void add_json() { flag("--json", "Print JSON, for programs", json); }
   // Adds --encoding, for a subcommand that reads files through input.hpp.
   void add_encoding();
+  // Adds options for all of a request but its expression and what only a placement looks at.
+  void add_request(Request& request);
   // Makes an option that has been added, such as "--app", compulsory.
   void require(std::string_view name);
   // At most one of these options, which have been added, may be given.
@@ -81,11 +92,6 @@ class Command {
   bool json = false;
 
  private:
-  template <class Number>
-  static Number number_in(std::string_view text) {
-    return static_cast<Number>(whole_number(text, std::numeric_limits<Number>::max()));
-  }
-
   CommandLine& line_;
 };
 

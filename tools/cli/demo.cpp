@@ -1,32 +1,204 @@
+// The demo builds a sample cluster, lets processes work on it, and then tells a few stories.
+//
 // Nothing outlives the demo, however it ends. Its table has no name: the workers inherit it, and
 // the scoreboard, as descriptors. The kernel kills them if their parent dies.
 
-#include <berth/operations.hpp>
+#include <berth/producer.hpp>
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <cmath>
 #include <csignal>
+#include <deque>
+#include <random>
 #include <utility>
 
 #include "command.hpp"
-#include "demo_workload.hpp"
-#include "descriptor.hpp"
-#include "terminal.hpp"
+#include "histogram.hpp"
 
 namespace berth::tools::demo {
 namespace {
 
-double microseconds(Histogram::Duration time) {
-  return std::chrono::duration<double, std::micro>(time).count();
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr unsigned nodes = 10'000;
+constexpr unsigned nodes_per_rack = 40;
+constexpr unsigned zones = 3;
+constexpr unsigned producers = 2;
+constexpr unsigned schedulers = 2;
+
+struct alignas(64) Tally {
+  Histogram queries;
+  Histogram updates;
+  Histogram placements;
+  std::atomic<std::uint64_t> conflicts;
+};
+
+struct Measure {
+  std::string_view name;
+  Histogram Tally::* latencies;
+};
+
+constexpr auto measures = std::to_array<Measure>({{"queries", &Tally::queries},
+                                                  {"updates", &Tally::updates},
+                                                  {"placements", &Tally::placements}});
+
+// All the demo's processes share the scoreboard's memory, which starts as zeros.
+struct Scoreboard {
+  std::atomic<bool> stop;
+  std::array<Tally, producers + schedulers> tallies;
+};
+
+// ---- The workers. Each works until told to stop, and for one step at least.
+
+template <class Work>
+void timed(Histogram& latencies, const Work& work) {
+  const Timer timer(latencies);
+  work();
 }
 
-using Seconds = std::chrono::duration<double>;
+std::string node_name(std::size_t index) {
+  return fmt::format("n{}", index);
+}
+
+// Reports containers that start and end, as a node agent would.
+void produce(const Table& table, Scoreboard& board, unsigned index) {
+  constexpr std::uint64_t running = 5'000;
+  const std::array<std::string, 3> tags{"batch", "cache", "kafka"};
+  Producer producer{table};
+  Histogram& updates = board.tallies.at(index).updates;
+  std::minstd_rand random{index + 1};
+  const auto id = [index](std::uint64_t serial) { return fmt::format("p{}-{}", index, serial); };
+
+  for (std::uint64_t serial = 0; serial == 0 || !board.stop; ++serial) {
+    const std::string& tag = tags.at(random() % tags.size());
+    const Allocation allocation{.id = id(serial),
+                                .app = tag,
+                                .node = node_name(random() % nodes),
+                                .tags = {tag},
+                                .resources = {{"cpu", 2}}};
+    timed(updates, [&] { producer.allocate(allocation); });
+    if (serial >= running) timed(updates, [&] { producer.release(id(serial - running)); });
+  }
+}
+
+std::vector<PreparedRequest> prepare_requests(Scheduler& scheduler) {
+  const auto prepare = [&](const std::string& tag, const std::string& expression, int cpu) {
+    return scheduler.prepare(
+        {.app = "shop", .tags = {tag}, .expression = expression, .resources = {{"cpu", cpu}}});
+  };
+  return {prepare("db", "and(notin,rack,db : disk=ssd)", 16),
+          prepare("web", "and(in,rack,all/cache : at-most,node,web,2)", 2),
+          prepare("api", "notin,node,all/batch", 4)};
+}
+
+// Asks many times for each time that it places, and releases its oldest containers.
+void schedule(const Table& table, Scoreboard& board, unsigned index) {
+  constexpr std::size_t running = 150;
+  constexpr std::size_t queries_per_placement = 20;
+  Scheduler scheduler{table, {.threads = 1}};
+  Producer producer{table};
+  Tally& tally = board.tallies.at(index);
+  const auto requests = prepare_requests(scheduler);
+  NodeSet answer;
+  std::deque<std::string> placed;
+
+  for (std::size_t round = 0; round == 0 || !board.stop; ++round) {
+    const PreparedRequest& request = requests[round % requests.size()];
+    for (std::size_t i = 0; i < queries_per_placement; ++i) {
+      timed(tally.queries, [&] { scheduler.query(request, answer); });
+    }
+    const auto start = Clock::now();
+    const Outcome outcome = scheduler.place(request);
+    tally.conflicts += outcome.conflicts;
+    if (!outcome.placed()) continue;
+    tally.placements.add(Clock::now() - start);
+    placed.push_back(outcome.allocations.front().id);
+    if (placed.size() > running) {
+      timed(tally.updates, [&] { producer.release(placed.front()); });
+      placed.pop_front();
+    }
+  }
+}
+
+// ---- The sample cluster, and the stories
+
+// This gang cannot be placed.
+constexpr std::string_view impossible_spec = "zk(4),notin,zone,zk";
+
+struct Report {
+  Seconds elapsed{};
+  std::unique_ptr<Tally> tally{};
+  Outcome refusal{};
+  Outcome preemption{};
+  Scheduled backfill{};  // A short job starts in the room that is held for a wide one.
+  Scheduled reclaim{};   // Then the other queue wants its half.
+  Audit audit{};
+};
+
+void build_cluster(const Table& table) {
+  Producer producer{table};
+  producer.put_level({.name = "zone", .label = "zone"});
+  for (unsigned i = 0; i < nodes; ++i) {
+    const unsigned rack = i / nodes_per_rack;
+    producer.put_node({.name = node_name(i),
+                       .rack = fmt::format("/r{}", rack),
+                       .labels = {{"zone", fmt::format("z{}", rack % zones)},
+                                  {"disk", i % 4 == 0 ? "ssd" : "hdd"}},
+                       .capacity = {{"cpu", 32}, {"memory", "128Gi"}}});
+  }
+  producer.put_constraint({.name = "cap", .expression = "at-most,node,all/*,8"});
+}
+
+// Fills a rack with work of low precedence, and then asks for a whole node of it.
+Outcome preempt_in_a_full_rack(const Table& table, Scheduler& scheduler) {
+  Producer producer{table};
+  for (unsigned i = 0; i < 4; ++i) {
+    const std::string node = fmt::format("gpu{}", i);
+    producer.put_node({.name = node, .rack = "/gpus", .devices = {{"gpu", 8}}});
+    for (unsigned job = 0; job < 2 + (i % 2 * 2); ++job) {
+      producer.allocate({.id = fmt::format("{}-job{}", node, job),
+                         .app = "research",
+                         .node = node,
+                         .resources = {{"gpu", i % 2 == 0 ? 4 : 2}},
+                         .precedence = i < 2 ? 5 : 1});
+    }
+  }
+  const Request whole_node{.app = "serving", .resources = {{"gpu", 8}}, .precedence = 10};
+  return scheduler.place(scheduler.prepare(whole_node), 1, {.preempt = true});
+}
+
+// Two queues are each guaranteed half of four nodes, and one of them has borrowed a third.
+void backfill_and_reclaim(const Table& table, Scheduler& scheduler, Report& report) {
+  using namespace std::chrono_literals;
+  Producer producer{table};
+  for (unsigned i = 0; i < 4; ++i)
+    producer.put_node({.name = fmt::format("tpu{}", i), .rack = "/tpus", .capacity = {{"tpu", 1}}});
+  for (const std::string queue : {"speech", "vision"}) {
+    producer.put_application({.id = queue, .queue = queue});
+    producer.put_quota({.name = queue, .queue = queue, .guaranteed = {{"tpu", 2}}});
+  }
+  const auto submit = [&](const char* job, const char* app, std::size_t count,
+                          std::chrono::hours limit, std::int32_t precedence = 0) {
+    const Request request{.app = app, .resources = {{"tpu", 1}}, .precedence = precedence};
+    producer.submit({job, {{request, count}}, {.limit = limit}});
+  };
+  submit("pretrain", "vision", 3, 4h);
+  scheduler.schedule();
+  submit("wide", "vision", 4, 8h, 1);
+  submit("short", "vision", 1, 1h);
+  report.backfill = scheduler.schedule();
+  submit("urgent", "speech", 2, 2h);
+  report.reclaim = scheduler.schedule({.reclaim = true});
+}
+
+// ---- The processes
 
 Table open_table(int descriptor) {
   return Table::open(fmt::format("/proc/self/fd/{}", descriptor));
@@ -50,32 +222,26 @@ Scoreboard& map_scoreboard(int descriptor) {
 }
 
 // Holds back Ctrl-C, in the workers too, so that it ends the run early but with a report.
-class Interruption {
- public:
-  Interruption() {
-    sigemptyset(&signals_);
-    for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals_, signal);
-    sigprocmask(SIG_BLOCK, &signals_, nullptr);
-  }
+sigset_t hold_back_interruptions() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
 
-  // Sleeps for `time`, but returns true as soon as the user interrupts.
-  [[nodiscard]] bool within(Seconds time) const {
-    const auto ns = std::chrono::duration_cast<std::chrono::nanoseconds>(time).count();
-    const timespec timeout{.tv_sec = ns / 1'000'000'000, .tv_nsec = ns % 1'000'000'000};
-    const int signal = sigtimedwait(&signals_, nullptr, &timeout);
-    return signal == SIGINT || signal == SIGTERM;
-  }
-
- private:
-  sigset_t signals_{};
-};
+// Sleeps for `time`, but returns true as soon as one of the signals comes.
+bool is_interrupted_within(Seconds time, const sigset_t& signals) {
+  const auto ns = std::chrono::duration_cast<std::chrono::nanoseconds>(time).count();
+  const timespec timeout{.tv_sec = ns / 1'000'000'000, .tv_nsec = ns % 1'000'000'000};
+  return sigtimedwait(&signals, nullptr, &timeout) > 0;
+}
 
 // A worker is started by exec, since a library's threads do not survive fork.
 pid_t start_worker(int table, int scoreboard, unsigned index) {
   std::vector<std::string> words{"berth", "demo-worker"};
-  for (const long number : {long{getpid()}, long{table}, long{scoreboard}, long{index}}) {
+  for (const long number : {long{getpid()}, long{table}, long{scoreboard}, long{index}})
     words.push_back(std::to_string(number));
-  }
   std::vector<char*> argv(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
   pid_t worker = 0;
@@ -94,12 +260,16 @@ void wait_for(const std::vector<pid_t>& workers) {
 std::unique_ptr<Tally> total(const Scoreboard& board) {
   auto sum = std::make_unique<Tally>();
   for (const Tally& tally : board.tallies) {
-    sum->queries.add(tally.queries);
-    sum->updates.add(tally.updates);
-    sum->placements.add(tally.placements);
+    for (const auto& [name, latencies] : measures) (*sum.*latencies).add(tally.*latencies);
     sum->conflicts += tally.conflicts;
   }
   return sum;
+}
+
+// ---- What it prints
+
+double quantile_us(const Histogram& latencies, double share) {
+  return std::chrono::duration<double, std::micro>(latencies.quantile(share)).count();
 }
 
 std::uint64_t rate(std::uint64_t count, Seconds time) {
@@ -118,27 +288,13 @@ void print_progress(const Tally& before, const Tally& now, Seconds interval, Sec
   flush_output();
 }
 
-struct Report {
-  Seconds elapsed{};
-  std::unique_ptr<Tally> tally{};
-  Outcome refusal{};
-  Outcome preemption{};
-  JobStory jobs{};
-  Audit audit{};
-
-  [[nodiscard]] auto rows() const {
-    using Row = std::pair<std::string_view, const Histogram&>;
-    return std::array{Row{"queries", tally->queries}, Row{"updates", tally->updates},
-                      Row{"placements", tally->placements}};
-  }
-};
-
 void print_report_text(const Report& report) {
   TextTable table{{" ", ">RATE", ">P50", ">P99"}};
-  for (const auto& [name, latencies] : report.rows()) {
+  for (const auto& [name, member] : measures) {
+    const Histogram& latencies = *report.tally.*member;
     table.add({fmt::format("{}/s", name), grouped(rate(latencies.count(), report.elapsed)),
-               fmt::format("{:.1f} us", microseconds(latencies.quantile(0.5))),
-               fmt::format("{:.1f} us", microseconds(latencies.quantile(0.99)))});
+               fmt::format("{:.1f} us", quantile_us(latencies, 0.5)),
+               fmt::format("{:.1f} us", quantile_us(latencies, 0.99))});
   }
   fmt::print("{}\n{}{} (another process took the node first, and the search ran again)\n",
              has_colour() ? "\n" : "", table.text(),
@@ -151,15 +307,15 @@ void print_report_text(const Report& report) {
       "the fewest of the least important\n",
       styled(Style::bold, "Full is not no."), report.preemption.allocations.at(0).node,
       shortened(report.preemption.evicted));
-  const Reservation& held = report.jobs.backfill.reserved.at(0);
-  const StartedJob& backfilled = report.jobs.backfill.started.at(0);
+  const Reservation& held = report.backfill.reserved.at(0);
+  const StartedJob& backfilled = report.backfill.started.at(0);
   fmt::print(
       "\n{} Room is held for the job {}, which fits {}\n{} ends before that, so it starts on {} "
       "now\n",
       styled(Style::bold, "Jobs wait their turn."), held.job,
       time_from_now(held.at.value_or(Instant())), backfilled.job,
       backfilled.allocations.at(0).node);
-  const StartedJob& entitled = report.jobs.reclaim.started.at(0);
+  const StartedJob& entitled = report.reclaim.started.at(0);
   fmt::print(
       "\n{} One queue has borrowed the other's half\n{} takes it back, evicting a whole job of {}, "
       "which waits again\n",
@@ -171,23 +327,21 @@ void print_report_text(const Report& report) {
 }
 
 void print_report_json(const Report& report) {
-  JsonWriter object = JsonWriter()
-                          .field("ok", report.audit.problems.empty())
-                          .field("instruction_set", instruction_set())
-                          .field("nodes", nodes)
-                          .field("seconds", report.elapsed.count());
-  for (const auto& [name, latencies] : report.rows()) {
-    object.field(name, JsonWriter()
-                           .field("count", latencies.count())
-                           .field("per_second", rate(latencies.count(), report.elapsed))
-                           .field("p50_us", microseconds(latencies.quantile(0.5)))
-                           .field("p99_us", microseconds(latencies.quantile(0.99))));
+  JsonWriter object =
+      json_object("ok", report.audit.problems.empty(), "instruction_set", instruction_set(),
+                  "nodes", nodes, "seconds", report.elapsed.count());
+  for (const auto& [name, member] : measures) {
+    const Histogram& latencies = *report.tally.*member;
+    object.field(name,
+                 json_object("count", latencies.count(), "per_second",
+                             rate(latencies.count(), report.elapsed), "p50_us",
+                             quantile_us(latencies, 0.5), "p99_us", quantile_us(latencies, 0.99)));
   }
   print(object.field("conflicts", report.tally->conflicts.load())
             .embedded("refusal", to_json(report.refusal))
             .embedded("preemption", to_json(report.preemption))
-            .embedded("backfill", to_json(report.jobs.backfill))
-            .embedded("reclaim", to_json(report.jobs.reclaim))
+            .embedded("backfill", to_json(report.backfill))
+            .embedded("reclaim", to_json(report.reclaim))
             .field("problems", report.audit.problems));
 }
 
@@ -199,13 +353,13 @@ void introduce() {
   flush_output();
 }
 
-void watch(const Scoreboard& board, const Interruption& interruption,
-           std::chrono::steady_clock::time_point start, Seconds limit, bool json) {
+void watch(const Scoreboard& board, const sigset_t& interruptions, Clock::time_point start,
+           Seconds limit, bool json) {
   const Seconds tick{has_colour() ? 0.25 : 1.0};
   auto before = std::make_unique<Tally>();
   for (Seconds elapsed{}; elapsed < limit;) {
-    if (interruption.within(std::min(tick, limit - elapsed))) return;
-    const Seconds previous = std::exchange(elapsed, std::chrono::steady_clock::now() - start);
+    if (is_interrupted_within(std::min(tick, limit - elapsed), interruptions)) return;
+    const Seconds previous = std::exchange(elapsed, Clock::now() - start);
     auto now = total(board);
     if (!json) print_progress(*before, *now, elapsed - previous, elapsed);
     before = std::move(now);
@@ -218,7 +372,7 @@ Status run_demo(Command& command) {
   command.add_json();
   command.parse();
 
-  const Interruption interruption;
+  const sigset_t interruptions = hold_back_interruptions();
   const Descriptor table_file = create_nameless_table();
   const Descriptor board_file{memfd_create("berth-demo", 0), "cannot make the scoreboard"};
   checked(ftruncate(board_file.number(), sizeof(Scoreboard)), "cannot size the scoreboard");
@@ -227,20 +381,20 @@ Status run_demo(Command& command) {
   if (!command.json) introduce();
   build_cluster(table);
 
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = Clock::now();
   std::vector<pid_t> workers(board.tallies.size());
   for (unsigned i = 0; i < workers.size(); ++i) {
     workers[i] = start_worker(table_file.number(), board_file.number(), i);
   }
-  watch(board, interruption, start, Seconds(seconds), command.json);
+  watch(board, interruptions, start, Seconds(seconds), command.json);
   board.stop = true;
   wait_for(workers);
 
-  Report report{.elapsed = std::chrono::steady_clock::now() - start, .tally = total(board)};
+  Report report{.elapsed = Clock::now() - start, .tally = total(board)};
   Scheduler scheduler{table};
   report.refusal = scheduler.place(scheduler.prepare_spec(impossible_spec, {.app = "zk"}));
   report.preemption = preempt_in_a_full_rack(table, scheduler);
-  report.jobs = backfill_and_reclaim(table, scheduler);
+  backfill_and_reclaim(table, scheduler, report);
   report.audit = table.check();
   (command.json ? print_report_json : print_report_text)(report);
   return done_if(report.audit.problems.empty());
@@ -261,7 +415,7 @@ Status run_demo_worker(Command& command) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The parent may have died before that took effect.
   if (getppid() != parent) return Status::error;
-  work(open_table(table), map_scoreboard(scoreboard), index);
+  (index < producers ? produce : schedule)(open_table(table), map_scoreboard(scoreboard), index);
   return Status::done;
 }
 

@@ -1,15 +1,10 @@
-#include <fmt/core.h>
-#include <berth/error.hpp>
 #include <berth/progress.hpp>
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 #include "command.hpp"
-#include "input.hpp"
 #include "inventory/readers.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
@@ -20,28 +15,18 @@ using inventory::Inventory;
 char read_delimiter(const std::string& text) {
   if (text == "tab" || text == "\\t") return '\t';
   if (text.size() == 1 && text != "\"" && text != "\n") return text[0];
-  throw Error(ErrorCode::invalid_argument, "expected one character, or 'tab'");
+  refuse("expected one character, or 'tab'");
+}
+
+template <class Map>
+void add_keys(const std::optional<Map>& map, std::set<std::string>& keys) {
+  if (!map) return;
+  for (const auto& pair : *map) keys.insert(pair.first);
 }
 
 // This sums up the files. Showing it lets people see a column that was not taken as they meant.
 struct Contents {
-  explicit Contents(const std::vector<Inventory>& inventories) {
-    std::set<std::string_view> resource_names;
-    std::set<std::string_view> label_keys;
-    for (const Inventory& inventory : inventories) {
-      warnings.insert(warnings.end(), inventory.warnings.begin(), inventory.warnings.end());
-      for (const auto& entry : inventory.nodes) {
-        count(entry.update);
-        add_keys(entry.update.capacity, resource_names);
-        add_keys(entry.update.devices, resource_names);
-        add_keys(entry.update.labels, label_keys);
-      }
-    }
-    resources = {resource_names.begin(), resource_names.end()};
-    labels = {label_keys.begin(), label_keys.end()};
-  }
-
-  void count(const NodeUpdate& node) {
+  void add(const NodeUpdate& node) {
     const auto bars = [](const Taint& each) {
       return each.effect != TaintEffect::prefer_no_schedule;
     };
@@ -50,40 +35,39 @@ struct Contents {
     } else if (node.taints && std::ranges::any_of(*node.taints, bars)) {
       ++tainted;
     }
-  }
-
-  template <class Map>
-  static void add_keys(const std::optional<Map>& map, std::set<std::string_view>& keys) {
-    if (!map) return;
-    for (const auto& pair : *map) keys.insert(pair.first);
+    add_keys(node.capacity, resources);
+    add_keys(node.devices, resources);
+    add_keys(node.labels, labels);
   }
 
   std::size_t cordoned = 0;
   std::size_t tainted = 0;
-  std::vector<std::string> resources;
-  std::vector<std::string> labels;
+  std::set<std::string> resources;
+  std::set<std::string> labels;
   std::vector<std::string> warnings;
 };
 
-void print_loaded_text(const inventory::Loaded& loaded, const Contents& contents) {
-  fmt::print("loaded {} ({} new)\n", counted(loaded.nodes, "node"), grouped(loaded.added));
-  if (contents.cordoned + contents.tainted > 0) {
-    fmt::print("{} cordoned, {} tainted\n", grouped(contents.cordoned), grouped(contents.tainted));
+void print_loaded(const inventory::Loaded& loaded, const Contents& contents, bool json) {
+  const auto& [cordoned, tainted, resource_set, label_set, warnings] = contents;
+  const std::vector resources(resource_set.begin(), resource_set.end());
+  const std::vector labels(label_set.begin(), label_set.end());
+  print_warnings(warnings);
+  if (json) {
+    return print(reply(loaded.version)
+                     .field("nodes", loaded.nodes)
+                     .field("added", loaded.added)
+                     .field("unschedulable", cordoned)
+                     .field("cordoned", cordoned)
+                     .field("tainted", tainted)
+                     .field("resources", resources)
+                     .field("labels", labels)
+                     .field("warnings", warnings));
   }
-  if (!contents.resources.empty()) fmt::print("resources: {}\n", shortened(contents.resources));
-  if (!contents.labels.empty()) fmt::print("labels: {}\n", shortened(contents.labels));
-}
-
-void print_loaded_json(const inventory::Loaded& loaded, const Contents& contents) {
-  print(reply(loaded.version)
-            .field("nodes", loaded.nodes)
-            .field("added", loaded.added)
-            .field("unschedulable", contents.cordoned)
-            .field("cordoned", contents.cordoned)
-            .field("tainted", contents.tainted)
-            .field("resources", contents.resources)
-            .field("labels", contents.labels)
-            .field("warnings", contents.warnings));
+  fmt::print("loaded {} ({} new)\n", counted(loaded.nodes, "node"), grouped(loaded.added));
+  if (cordoned + tainted > 0)
+    fmt::print("{} cordoned, {} tainted\n", grouped(cordoned), grouped(tainted));
+  if (!resources.empty()) fmt::print("resources: {}\n", shortened(resources));
+  if (!labels.empty()) fmt::print("labels: {}\n", shortened(labels));
 }
 
 void declare_readers(Command& command, inventory::Options& options) {
@@ -96,10 +80,9 @@ void declare_readers(Command& command, inventory::Options& options) {
               options.delimited.device_columns);
   command.add("--delimiter CHARACTER", "CSV: separates cells (default: as in the header)",
               [&](const std::string& text) { options.delimited.delimiter = read_delimiter(text); });
-  command.add(
-      "--rack-label KEY",
-      fmt::format("Kubernetes: gives the rack (default: {})", options.kubernetes.rack_label),
-      options.kubernetes.rack_label);
+  command.add("--rack-label KEY",
+              "Kubernetes: gives the rack (default: " + options.kubernetes.rack_label + ")",
+              options.kubernetes.rack_label);
   command.add("--tolerate TAINT,...",
               "Kubernetes: taints not to store, each KEY[=VALUE][:EFFECT], or * for all",
               options.kubernetes.tolerate);
@@ -114,8 +97,7 @@ Status run_load(TableCommand& command) {
   command.add("--format FORMAT", fmt::format("{} (default: by extension)", format_names),
               [&](const std::string& name) {
                 format = inventory::format_named(name);
-                if (format) return;
-                throw Error(ErrorCode::invalid_argument, fmt::format("expected {}", format_names));
+                if (!format) refuse(fmt::format("expected {}", format_names));
               });
   command.add_encoding();
   declare_readers(command, options);
@@ -133,9 +115,12 @@ Status run_load(TableCommand& command) {
     }
     return inventory::load(table, inventories);
   });
-  const Contents contents(inventories);
-  print_warnings(contents.warnings);
-  (command.json ? print_loaded_json : print_loaded_text)(loaded, contents);
+  Contents contents;
+  for (const Inventory& each : inventories) {
+    contents.warnings.insert(contents.warnings.end(), each.warnings.begin(), each.warnings.end());
+    for (const auto& entry : each.nodes) contents.add(entry.update);
+  }
+  print_loaded(loaded, contents, command.json);
   return Status::done;
 }
 

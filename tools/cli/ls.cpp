@@ -1,37 +1,21 @@
-#include <berth/error.hpp>
-#include <berth/operations.hpp>
-
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "command.hpp"
 #include "taints.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
 
 template <class Map>
 std::vector<std::string> pairs(const Map& map) {
-  std::vector<std::string> words;
-  words.reserve(map.size());
-  for (const auto& [key, value] : map) words.push_back(fmt::format("{}={}", key, value));
-  return words;
+  return texts(map, [](auto& each) { return fmt::format("{}={}", each.first, each.second); });
 }
 
 std::string lease(const Allocation& allocation) {
   if (!allocation.lease_expiry) return {};
-  const auto now = std::chrono::time_point_cast<Instant::duration>(Instant::clock::now());
+  const auto now = std::chrono::floor<Instant::duration>(Instant::clock::now());
   const auto left = std::chrono::ceil<std::chrono::seconds>(*allocation.lease_expiry - now).count();
   return left > 0 ? fmt::format("{} s left", left) : "expired";
-}
-
-std::string taints(const Node& node) {
-  std::vector<std::string> words;
-  words.reserve(node.taints.size());
-  for (const Taint& taint : node.taints) words.push_back(taint_text(taint));
-  return joined(words);
 }
 
 TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
@@ -42,7 +26,7 @@ TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
     table.add({node.name, node.rack, node.partition, node.schedulable ? "ready" : "unschedulable",
                grouped(state.allocations), usage_text(state.used, node.capacity),
                shortened(pairs(node.labels), wide ? SIZE_MAX : 3), joined(pairs(node.devices)),
-               taints(node)},
+               joined(texts(node.taints, taint_text))},
               node.schedulable ? Style::plain : Style::dim);
   }
   return table;
@@ -80,10 +64,10 @@ TextTable tabulate(const std::vector<QuotaState>& quotas, bool) {
     return fmt::format("{}%", static_cast<double>(each.thousandths()) / 1000);
   };
   for (const auto& [quota, used] : quotas) {
-    Resources capped = used;
-    std::erase_if(capped, [&, &its = quota](const auto& each) {
-      return !its.resources.contains(each.first);
-    });
+    Resources capped;
+    for (const auto& amount : used) {
+      if (quota.resources.contains(amount.first)) capped.insert(amount);
+    }
     table.add(
         {quota.name, quota.app, quota.app_tag, quota.queue,
          quota.resources_percent ? percent(*quota.resources_percent)
@@ -215,14 +199,12 @@ Status run_ls(Lister& command) {
   const auto& [app, node, rack, tag, since, violating, with_spread, job] = filter;
   const bool narrowed = !(node + rack + tag + job).empty() || since != 0 || violating;
   const bool filtered = narrowed || !app.empty();
-  if ((pending || jobs) && narrowed) {
-    throw Error(ErrorCode::invalid_argument,
-                std::string(jobs ? "--jobs" : "--pending") + " can be filtered by --app alone");
-  }
+  if (pending && narrowed) refuse("--pending can be filtered by --app alone");
+  if (jobs && narrowed) refuse("--jobs can be filtered by --app alone");
   if (filtered && (apps || constraints || quotas || budgets || queues)) {
-    throw Error(ErrorCode::invalid_argument,
-                "only allocations can be filtered: leave out --apps, --constraints, "
-                "--quotas, --budgets and --queues");
+    refuse(
+        "only allocations can be filtered: leave out --apps, --constraints, "
+        "--quotas, --budgets and --queues");
   }
   const Table table = command.open_to_read(app);
   if (pending) return command.show(Scheduler{table}.pending(app), "No outstanding requests");

@@ -1,20 +1,14 @@
 // Turns the registered subcommands into the berth command's line, and errors into an exit status.
 // No other file of the command includes CLI11.
 
-#include <berth/error.hpp>
-
-#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
 #include <clocale>
 #include <csignal>
-#include <cstdio>
 #include <iostream>
-#include <sstream>
 
 #include "command.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 
@@ -31,13 +25,6 @@ constexpr std::string_view first_steps =
     "berth create prod && berth load prod nodes.json\n"
     "berth place prod 'zk(3),notin,rack,zk' --app zk";
 
-std::vector<std::string> pieces(std::string_view text, char separator) {
-  std::vector<std::string> all;
-  std::istringstream stream{std::string(text)};
-  for (std::string piece; std::getline(stream, piece, separator);) all.push_back(piece);
-  return all;
-}
-
 // Returns "FILE" of "[FILE...]", and "--app" of "--app NAME".
 std::string name_in(std::string_view usage) {
   if (usage.starts_with('[')) usage.remove_prefix(1);
@@ -45,9 +32,7 @@ std::string name_in(std::string_view usage) {
 }
 
 std::string examples_section(std::string_view examples) {
-  std::string text = "Example:";
-  for (const auto& line : pieces(examples, '\n')) text += "\n  " + line;
-  return text;
+  return "Example:\n" + prefixed("  ", examples);
 }
 
 using Choices = std::vector<std::pair<CLI::App*, const Subcommand*>>;
@@ -58,9 +43,10 @@ Choices add_subcommands(CLI::App& root) {
   std::ranges::sort(Subcommand::all(), {}, &Subcommand::name);
   Choices added;
   for (const Subcommand* each : Subcommand::all()) {
-    const auto words = pieces(each->name, ' ');
-    auto* parent = words.size() > 1 ? root.get_subcommand(words.front()) : &root;
-    auto* app = parent->add_subcommand(words.back(), std::string(each->summary));
+    const std::string name(each->name);
+    const std::size_t blank = name.find(' ');
+    auto* parent = blank == std::string::npos ? &root : root.get_subcommand(name.substr(0, blank));
+    auto* app = parent->add_subcommand(name.substr(blank + 1), std::string(each->summary));
     app->footer(examples_section(each->examples));
     if (each->summary.empty()) app->group("");
     if (each->run) added.emplace_back(app, each);

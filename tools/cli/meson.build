@@ -11,17 +11,13 @@ tools_frame = static_library(
 cold_commands = static_library(
   'commands',
   'command.cpp',
-  'demo.cpp',
   'load.cpp',
   'ls.cpp',
   'placement.cpp',
-  'policies.cpp',
   'query.cpp',
   'queues.cpp',
-  'request_options.cpp',
   'roles.cpp',
   'saved_cluster.cpp',
-  'schedule.cpp',
   'status.cpp',
   'tables.cpp',
   'terminal.cpp',
@@ -30,4 +26,5 @@ cold_commands = static_library(
   kwargs: cold_options,
 )
 
-cli_sources = files('demo_workload.cpp', 'operations.cpp')
+# The speed of these two matters.
+cli_sources = files('demo.cpp', 'operations.cpp')

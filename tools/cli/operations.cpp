@@ -1,15 +1,9 @@
 // These subcommands read and print JSON operations.
 
-#include <unistd.h>
 #include <berth/feed.hpp>
 #include <berth/limits.hpp>
-#include <berth/operations.hpp>
-
-#include <cstdio>
 
 #include "command.hpp"
-#include "input.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 namespace {

@@ -1,15 +1,12 @@
-// These subcommands place containers, and move those that run.
+// These subcommands place containers, now or when their turn comes, and move those that run.
 
-#include <fmt/core.h>
-#include <berth/error.hpp>
-#include <berth/operations.hpp>
 #include <berth/producer.hpp>
 
 #include <algorithm>
+#include <utility>
 
-#include "input.hpp"
-#include "request_options.hpp"
-#include "terminal.hpp"
+#include "command.hpp"
+#include "names.hpp"
 
 namespace berth::tools {
 namespace {
@@ -37,10 +34,7 @@ void set_min_count(std::string_view text, std::vector<Member>& gang) {
     member.min_count = least;
     found = true;
   }
-  if (!found) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("--min-count: no entry of the spec has the tag '{}'", tag));
-  }
+  if (!found) refuse(fmt::format("--min-count: no entry of the spec has the tag '{}'", tag));
 }
 
 void print_placed(const Outcome& outcome, bool dry_run) {
@@ -54,13 +48,35 @@ void print_placed(const Outcome& outcome, bool dry_run) {
              outcome.evicted.empty() ? "" : ", evicting " + shortened(outcome.evicted));
 }
 
+Strategy parse_strategy(const std::string& text) {
+  if (text == "first-fit") return Strategy::first_fit;
+  if (text == "pack") return Strategy::pack;
+  if (text == "balance") return Strategy::balance;
+  if (text == "least-waste") return Strategy::least_waste;
+  refuse("'" + text + "' is not like first-fit, pack, balance or least-waste");
+}
+
+// Adds the options of a request that only a placement looks at.
+void add_preferences(Command& command, Request& request) {
+  command.add("--strategy NAME", "first-fit (the default), pack, balance or least-waste",
+              [&](const std::string& text) { request.strategy = parse_strategy(text); });
+  command.add("--prefer EXPRESSION", "Take nodes where this holds, if any fit",
+              [&](const std::string& text) { request.prefer.push_back({.expression = text}); });
+  command.add("--soft-spread SCOPE:TAG,...", "Take the emptiest domain that has room",
+              [&](const std::string& text) {
+                read_value(text, request.spread);
+                request.spread.back().soft = true;
+              });
+  command.flag("--guard", "Its `notin` and `at-most` terms also bind newcomers", request.guard);
+}
+
 // The arguments that `place` and `submit` share.
 struct GangArguments {
   explicit GangArguments(Command& command) {
     command.add("SPEC", "TAG(COUNT),EXPRESSION entries, separated by colons", spec);
-    declare_request(command, common);
+    command.add_request(common);
     command.require("--app");
-    declare_preferences(command, common);
+    add_preferences(command, common);
     command.add("--within SCOPE", "Keep the gang in one domain, such as one rack", options.within);
     command.add("--compact SCOPE,...", "Keep it as close as it can be; the narrowest scope first",
                 options.compact);
@@ -71,7 +87,7 @@ struct GangArguments {
                 });
     command.add("--evict ID,...", "Release these if, and only if, it succeeds", options.evict);
     command.add("--precedence N", "Its own: the higher may preempt the lower (0)",
-                [&](const std::string& text) { common.precedence = signed_number(text); });
+                common.precedence);
     command.flag("--preempt", "If it does not fit, evict what has a lower precedence",
                  options.preempt);
     command.add("--may-evict ID,...", "If it does not fit, evict what it must of these",
@@ -79,10 +95,9 @@ struct GangArguments {
     command.add("--ids ID,...", "One for each container. A repeat then changes nothing", ids);
     command.add("--node NODE", "Take this node, if it passes", node);
     command.flag("--dry-run", "Show what it would do, and change nothing", options.dry_run);
-    command.add("--job NAME", "Make it a job, which is evicted whole or not at all",
-                [&](const std::string& text) { options.job = text; });
+    command.add("--job NAME", "Make it a job, which is evicted whole or not at all", options.job);
     command.add("--limit TIME", "How long it may run, such as 2h. Shorter jobs go first",
-                [&](const std::string& text) { options.limit = duration_in(text); });
+                options.limit);
   }
 
   [[nodiscard]] std::vector<Member> gang(Scheduler& scheduler) const {
@@ -124,6 +139,54 @@ Status run_submit(TableCommand& command) {
       (job.options.dry_run ? "Would submit the job " : "Submitted the job ") + job.name);
 }
 
+void print_scheduled(const Scheduled& scheduled, bool dry_run) {
+  for (const auto& [job, allocations, evicted] : scheduled.started) {
+    auto nodes = texts(allocations, &Allocation::node);
+    sort_unique(nodes);
+    fmt::print("{} {} on {}{}\n", styled(Style::green, dry_run ? "Would start" : "Started"),
+               printable(job), shortened(nodes),
+               evicted.empty() ? "" : ", evicting " + shortened(evicted));
+  }
+  if (!scheduled.items.empty()) {
+    fmt::print("{} {}\n", styled(Style::green, dry_run ? "Would grant" : "Granted"),
+               counted(scheduled.items.size(), "container"));
+  }
+  for (const Reservation& each : scheduled.reserved) {
+    fmt::print("Holding room on {} for {}{}\n", counted(each.nodes().size(), "node"),
+               printable(each.job), each.at ? ", which fits " + time_from_now(*each.at) : "");
+  }
+}
+
+Status run_schedule(TableCommand& command) {
+  ScheduleOptions options;
+  bool follows = false;
+  command.flag("--reclaim", "Let a job within its queue's guarantee evict borrowers",
+               options.reclaim);
+  command.flag("--follow", "Go on, whenever the table changes", follows);
+  command.add("--overdue TIME", "A job that has waited longer goes first (2d)", options.overdue);
+  command.flag("--dry-run", "Show what would start, and change nothing", options.dry_run);
+  command.exclusive({"--follow", "--dry-run"});
+  command.parse();
+
+  const Table table = command.open(options.dry_run);
+  Scheduler scheduler{table};
+  std::vector<std::string> holders_shown;
+  do {
+    const Version seen = table.version();
+    const Scheduled scheduled = scheduler.schedule(options);
+    const auto holders = texts(scheduled.reserved, &Reservation::job);
+    const bool has_served = !scheduled.started.empty() || !scheduled.items.empty();
+    const bool is_news = std::exchange(holders_shown, holders) != holders || has_served;
+    if (is_news || (command.json && !follows))
+      command.json ? print(to_json(scheduled)) : print_scheduled(scheduled, options.dry_run);
+    if (!command.json && !follows && !has_served) print("Nothing can start");
+    flush_output();
+    // Time alone makes a job overdue and ends a locality wait.
+    if (follows) table.wait(seen, std::chrono::seconds(1));
+  } while (follows && !output_is_closed());
+  return Status::done;
+}
+
 void print_moves(const Moves& moves, bool dry_run) {
   TextTable moved{{"ID", "FROM", "TO"}};
   for (const auto& [id, from, to] : moves.moves) moved.add({id, from, to});
@@ -140,16 +203,19 @@ void print_moves(const Moves& moves, bool dry_run) {
     fmt::print("{}: run it again, or raise --time-limit\n", styled(Style::red, "Out of time"));
 }
 
-Status report_moves(const Moves& moves, bool dry_run, bool json) {
-  json ? print(to_json(moves)) : print_moves(moves, dry_run);
-  return done_if(moves.stuck.empty() && moves.finished);
-}
-
+// Adds the options that `drain` and `rebalance` share, and then runs `plan`.
 template <class Options>
-void add_plan_options(TableCommand& command, Options& options) {
+Status run_moves(TableCommand& command, Options& options,
+                 Moves (Scheduler::*plan)(const Options&)) {
   command.add("--time-limit TIME", "Plan for no longer than this: 1m by default",
-              [&](const std::string& text) { options.time_limit = duration_in(text); });
+              options.time_limit);
   command.flag("--dry-run", "Show the moves, and change nothing", options.dry_run);
+  command.parse();
+
+  Scheduler scheduler{command.open(options.dry_run)};
+  const Moves moves = with_progress([&] { return (scheduler.*plan)(options); });
+  command.json ? print(to_json(moves)) : print_moves(moves, options.dry_run);
+  return done_if(moves.stuck.empty() && moves.finished);
 }
 
 Status run_move(TableCommand& command) {
@@ -176,19 +242,13 @@ Status run_drain(TableCommand& command) {
   DrainOptions options;
   command.add("[NODE]", "The node to empty", options.node);
   command.add("--rack RACK", "Empty every node of this rack instead", options.rack);
-  add_plan_options(command, options);
-  command.parse();
-
-  Scheduler scheduler{command.open(options.dry_run)};
-  return report_moves(with_progress([&] { return scheduler.drain(options); }), options.dry_run,
-                      command.json);
+  return run_moves(command, options, &Scheduler::drain);
 }
 
 Goal parse_goal(std::string_view text) {
   if (text == "violations") return Goal::violations;
   if (text == "pack") return Goal::pack;
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("'{}' is neither violations nor pack", text));
+  refuse(fmt::format("'{}' is neither violations nor pack", text));
 }
 
 Status run_rebalance(TableCommand& command) {
@@ -198,12 +258,7 @@ Status run_rebalance(TableCommand& command) {
   command.require("--goal");
   command.add("--max-moves N", "Move no more containers than this",
               [&](const std::string& text) { options.max_moves = whole_number(text, UINT32_MAX); });
-  add_plan_options(command, options);
-  command.parse();
-
-  Scheduler scheduler{command.open(options.dry_run)};
-  return report_moves(with_progress([&] { return scheduler.rebalance(options); }), options.dry_run,
-                      command.json);
+  return run_moves(command, options, &Scheduler::rebalance);
 }
 
 const Subcommand place_command{
@@ -215,6 +270,10 @@ const Subcommand place_command{
 const Subcommand submit_command{
     "submit", run_submit, "Leave a job to wait its turn",
     "berth submit prod 'worker(16)' --app train --resources gpu=8 --job llama --limit 2h"};
+const Subcommand schedule_command{"schedule", run_schedule,
+                                  "Start waiting jobs, and grant resource requests",
+                                  "berth schedule prod\n"
+                                  "berth schedule prod --reclaim --follow"};
 const Subcommand move_command{"move", run_move, "Place a container again, on another node",
                               "berth move prod web-3 --dry-run\n"
                               "berth move prod web-3 n17"};

@@ -1,15 +1,12 @@
 // These subcommands ask about a request, and change nothing.
 
-#include <fmt/core.h>
 #include <berth/compile.hpp>
-#include <berth/operations.hpp>
 
 #include <algorithm>
 #include <cstring>
 #include <sstream>
 
-#include "request_options.hpp"
-#include "terminal.hpp"
+#include "command.hpp"
 
 namespace berth::tools {
 namespace {
@@ -26,9 +23,8 @@ std::vector<std::string> sorted_names(const NodeSet& nodes) {
 void print_summary(const NodeSet& nodes) {
   constexpr std::size_t shown = 40;
   if (nodes.empty()) {
-    fmt::print("{}. For the reasons, run 'berth explain' with the same arguments.\n",
-               styled(Style::red, "No node fits"));
-    return;
+    return fmt::print("{}. For the reasons, run 'berth explain' with the same arguments.\n",
+                      styled(Style::red, "No node fits"));
   }
   fmt::print("{} {}: {}{}\n", styled(Style::green, counted(nodes.size(), "node")),
              nodes.size() == 1 ? "fits" : "fit", shortened(sorted_names(nodes), shown),
@@ -43,13 +39,7 @@ void print_top(const TopNodes& top) {
   table.print();
 }
 
-// Each of these two prints the answer, and returns whether any node fits.
-bool show_top(const TopNodes& top, bool json) {
-  json ? print(to_json(top)) : print_top(top);
-  return top.count != 0;
-}
-
-bool show_nodes(const NodeSet& nodes, bool json, bool count, bool all) {
+void print_node_set(const NodeSet& nodes, bool json, bool count, bool all) {
   if (json) {
     print(count ? reply(nodes.version()).field("count", nodes.size()).line() : to_json(nodes));
   } else if (count) {
@@ -59,7 +49,6 @@ bool show_nodes(const NodeSet& nodes, bool json, bool count, bool all) {
   } else {
     print_summary(nodes);
   }
-  return !nodes.empty();
 }
 
 Status run_query(TableCommand& command) {
@@ -68,7 +57,7 @@ Status run_query(TableCommand& command) {
   bool all = false;
   bool count = false;
   command.add("[EXPRESSION]", "A constraint expression", request.expression);
-  declare_request(command, request);
+  command.add_request(request);
   command.flag("--all", "Print every name, one a line, and nothing else", all);
   command.flag("--count", "Print only how many nodes fit", count);
   command.add("--top N", "Show the best N by --score, with their scores", top);
@@ -78,11 +67,16 @@ Status run_query(TableCommand& command) {
   Scheduler scheduler{command.open_to_read(request.app)};
   const auto prepared = scheduler.prepare(request);
   print_warnings(prepared.warnings());
-  NodeSet nodes;
-  if (!top) count ? scheduler.query(prepared, nodes) : scheduler.query_with_names(prepared, nodes);
-  const bool fits = top ? show_top(scheduler.top(prepared, *top), command.json)
-                        : show_nodes(nodes, command.json, count, all);
-  if (fits) return Status::done;
+  if (top) {
+    const TopNodes best = scheduler.top(prepared, *top);
+    command.json ? print(to_json(best)) : print_top(best);
+    if (best.count != 0) return Status::done;
+  } else {
+    NodeSet nodes;
+    count ? scheduler.query(prepared, nodes) : scheduler.query_with_names(prepared, nodes);
+    print_node_set(nodes, command.json, count, all);
+    if (!nodes.empty()) return Status::done;
+  }
   const auto hints = scheduler.explain(prepared).hints;
   flush_output();
   for (const auto& hint : hints) fmt::print(stderr, "hint: {}\n", printable(hint));
@@ -93,7 +87,7 @@ Status run_explain(TableCommand& command) {
   Request request;
   std::string node;
   command.add("[EXPRESSION]", "A constraint expression", request.expression);
-  declare_request(command, request);
+  command.add_request(request);
   command.add("--node NODE", "Also show what each constraint sees on this node", node);
   command.parse();
 

@@ -2,13 +2,9 @@
 #include <berth/producer.hpp>
 #include <berth/queues.hpp>
 
-#include "command.hpp"
-#include "input.hpp"
-#include "terminal.hpp"
-
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "command.hpp"
 
 namespace berth::tools {
 namespace {
@@ -19,7 +15,7 @@ std::vector<JsonWriter> to_json(const Findings& findings, bool errors) {
   std::vector<JsonWriter> list;
   for (const auto& finding : findings) {
     if (finding.error != errors) continue;
-    JsonWriter entry = JsonWriter().field("file", finding.file);
+    JsonWriter entry = json_object("file", finding.file);
     if (finding.line != 0) entry.field("line", finding.line);
     if (finding.rule != 0) entry.field("rule", finding.rule).field("text", finding.text);
     list.push_back(entry.field("message", finding.message));
@@ -36,8 +32,7 @@ class QueueConfig {
                 config_path_);
     command.add("--rules FILE", "Rules in any format, in place of those in CONFIG",
                 [this](const std::string& path) {
-                  if (path.empty())
-                    throw Error(ErrorCode::invalid_argument, "the file's name is empty");
+                  if (path.empty()) refuse("the file's name is empty");
                   rules_path_ = path;
                 });
     command.add_encoding();
@@ -129,14 +124,12 @@ Status run_queues_convert(Command& command) {
   });
 }
 
-JsonWriter mapping(const QueueResolution& result) {
-  using Mapping = QueueResolution::Mapping;
-  if (result.mapping == Mapping::queue) return JsonWriter().field("queue", result.mapped_queue);
-  return JsonWriter().field(result.mapping == Mapping::rejected ? "rejected" : "no_rule", true);
-}
-
 void write_resolution(const QueueResolution& result, JsonWriter& reply) {
-  reply.field("mapping", mapping(result));
+  using enum QueueResolution::Mapping;
+  reply.field("mapping",
+              result.mapping == queue
+                  ? json_object("queue", result.mapped_queue)
+                  : json_object(result.mapping == rejected ? "rejected" : "no_rule", true));
   if (result.rejection) {
     reply.field("queue", nullptr).field("rejected", true).field("reason", *result.rejection);
   } else {

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-#include <berth/operations.hpp>
 #include <berth/roles.hpp>
 
 #include <algorithm>
@@ -7,8 +5,6 @@
 #include <sstream>
 
 #include "command.hpp"
-#include "input.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
@@ -30,18 +26,6 @@ constexpr auto actions = std::to_array<ActionWords>({
     {RoleAction::missing, "!", "missing", "missing", Style::red},
 });
 
-const ActionWords& words_for(RoleAction action) {
-  return *std::ranges::find(actions, action, &ActionWords::action);
-}
-
-std::size_t count(const RolePlan& plan, RoleAction action) {
-  std::size_t total = 0;
-  for (const auto& group : plan.groups) {
-    total += std::ranges::count(group.instances, action, &RoleInstance::action);
-  }
-  return total;
-}
-
 std::string whereabouts(const RoleInstance& instance) {
   if (instance.old_node.empty()) return instance.node.empty() ? "no node" : instance.node;
   const std::string arrow = instance.node.empty() ? "" : " -> " + instance.node;
@@ -49,13 +33,12 @@ std::string whereabouts(const RoleInstance& instance) {
 }
 
 void print_group(const RoleGroupPlan& group) {
-  fmt::print("{}  {}\n",
-             styled(Style::bold, printable((group.cluster.empty() ? "" : group.cluster + " ") +
-                                           group.role + "/" + group.name)),
+  const std::string cluster = group.cluster.empty() ? "" : group.cluster + " ";
+  fmt::print("{}  {}\n", styled(Style::bold, printable(cluster + group.role + "/" + group.name)),
              group.config.empty() ? "(not in the document)" : printable(group.config));
   TextTable table;
   for (const RoleInstance& instance : group.instances) {
-    const ActionWords& words = words_for(instance.action);
+    const ActionWords& words = *std::ranges::find(actions, instance.action, &ActionWords::action);
     table.add({fmt::format("  {} {}", words.mark, to_string(instance.action)), instance.id,
                whereabouts(instance)},
               words.style);
@@ -73,9 +56,10 @@ void print_plan_text(const RolePlan& plan, bool applied) {
   for (const auto& group : plan.groups) print_group(group);
   std::vector<std::string> totals;
   for (const ActionWords& words : actions) {
-    if (const std::size_t total = count(plan, words.action); total > 0) {
-      totals.push_back(grouped(total) + " " + (applied ? words.done : words.planned));
-    }
+    std::size_t total = 0;
+    for (const auto& group : plan.groups)
+      total += std::ranges::count(group.instances, words.action, &RoleInstance::action);
+    if (total > 0) totals.push_back(grouped(total) + " " + (applied ? words.done : words.planned));
   }
   fmt::print("{}\n", totals.empty() ? "no instances" : joined(totals, ", "));
 }

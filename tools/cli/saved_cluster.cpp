@@ -1,12 +1,9 @@
 // `berth kube` answers questions about a Kubernetes cluster that has been saved to a file.
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "command.hpp"
 #include "kube/mirror/simulation.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
@@ -53,9 +50,9 @@ class KubeCommand : public Command {
   }
 
   // `describe` writes a result's own fields, and `print_text` prints them all for people.
-  template <class Describe, class Print>
-  Status show(const std::vector<PodResult>& results, const Describe& describe,
-              const Print& print_text) const {
+  Status show(const std::vector<PodResult>& results,
+              void (*describe)(JsonWriter&, const PodResult&),
+              void (*print_text)(const std::vector<PodResult>&)) const {
     std::vector<std::string> warnings = file_warnings_;
     std::ranges::copy(simulation->warnings(), std::back_inserter(warnings));
     print_warnings(warnings);
@@ -140,8 +137,9 @@ Status run_kube_query(KubeCommand& command) {
     entry.field("nodes", result.nodes);
     if (Explains) entry.objects("reasons", result.objections, write_objection);
   };
-  return command.show(results, describe,
-                      [](const auto& all) { std::ranges::for_each(all, print_nodes); });
+  return command.show(results, describe, [](const std::vector<PodResult>& all) {
+    std::ranges::for_each(all, print_nodes);
+  });
 }
 
 Status run_kube_place(KubeCommand& command) {

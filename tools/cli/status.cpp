@@ -1,21 +1,16 @@
 // These subcommands show a table's figures: once, as metrics, or live.
 
-#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-#include <berth/error.hpp>
-#include <berth/operations.hpp>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <span>
 #include <thread>
 
 #include "command.hpp"
 #include "figures.hpp"
 #include "prometheus.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 namespace {
@@ -46,34 +41,28 @@ void add_usage(PrometheusWriter& out, const Usage& usage) {
   for (const auto& rack : usage.racks) out.sample(rack.containers, {{"rack", rack.name}});
 }
 
+// Adds a sample for each resource. `owner` is the label of the quota or the queue.
+void add_amounts(PrometheusWriter& out, PrometheusWriter::Label owner, const Resources& amounts) {
+  for (const auto& [resource, amount] : amounts)
+    out.sample(static_cast<double>(amount.thousandths()) / 1000, {owner, {"resource", resource}});
+}
+
 void add_quotas(PrometheusWriter& out, const std::vector<QuotaState>& quotas) {
   if (quotas.empty()) return;
-  const auto add = [&](const Quota& quota, const Resources& amounts) {
-    for (const auto& [resource, amount] : amounts) {
-      out.sample(static_cast<double>(amount.thousandths()) / 1000,
-                 {{"quota", quota.name}, {"resource", resource}});
-    }
-  };
   out.gauge("quota_allowed", "What each quota allows of a resource");
-  for (const auto& [quota, used] : quotas) add(quota, quota.resources);
+  for (const auto& [quota, used] : quotas) add_amounts(out, {"quota", quota.name}, quota.resources);
   out.gauge("quota_used", "What is used of that");
-  for (const auto& [quota, used] : quotas) add(quota, used);
+  for (const auto& [quota, used] : quotas) add_amounts(out, {"quota", quota.name}, used);
 }
 
 void add_queues(PrometheusWriter& out, const std::vector<QueueShare>& queues) {
   if (queues.empty()) return;
-  const auto add = [&](std::string_view name, std::string_view help,
-                       Resources QueueShare::* amounts) {
-    out.gauge(name, help);
-    for (const QueueShare& queue : queues) {
-      for (const auto& [resource, amount] : queue.*amounts)
-        out.sample(static_cast<double>(amount.thousandths()) / 1000,
-                   {{"queue", queue.name}, {"resource", resource}});
-    }
-  };
-  add("queue_used", "What each queue uses of a resource, with those below it", &QueueShare::used);
-  add("queue_guaranteed", "What it is guaranteed", &QueueShare::guaranteed);
-  add("queue_ceiling", "The most that it may use", &QueueShare::ceiling);
+  out.gauge("queue_used", "What each queue uses of a resource, with those below it");
+  for (const QueueShare& queue : queues) add_amounts(out, {"queue", queue.name}, queue.used);
+  out.gauge("queue_guaranteed", "What it is guaranteed");
+  for (const QueueShare& queue : queues) add_amounts(out, {"queue", queue.name}, queue.guaranteed);
+  out.gauge("queue_ceiling", "The most that it may use");
+  for (const QueueShare& queue : queues) add_amounts(out, {"queue", queue.name}, queue.ceiling);
   out.gauge("queue_share", "The greatest, over its resources, of used over guaranteed");
   for (const QueueShare& queue : queues) out.sample(queue.share, {{"queue", queue.name}});
   out.gauge("queue_waiting_jobs", "Jobs that wait in it");
@@ -143,12 +132,6 @@ Screen screen_size() {
   return {.columns = size.ws_col, .rows = size.ws_row};
 }
 
-std::string repeated(std::string_view text, std::size_t times) {
-  std::string run;
-  for (; times > 0; --times) run += text;
-  return run;
-}
-
 std::uint64_t rate_of(std::uint64_t Stats::* total, const Sample& before, const Sample& now) {
   const double seconds = std::chrono::duration<double>(now.time - before.time).count();
   return static_cast<std::uint64_t>(static_cast<double>(now.stats.*total - before.stats.*total) /
@@ -156,6 +139,9 @@ std::uint64_t rate_of(std::uint64_t Stats::* total, const Sample& before, const 
 }
 
 JsonWriter json_frame(const Sample& before, const Sample& now, const Usage& usage) {
+  const auto write_queue = [](JsonWriter& out, const QueueShare& queue) {
+    out.field("name", queue.name).field("share", queue.share).field("waiting", queue.waiting);
+  };
   const auto write_tag = [](JsonWriter& out, const Usage::Tag& tag) {
     out.field("name", tag.name).field("containers", tag.containers);
   };
@@ -167,12 +153,7 @@ JsonWriter json_frame(const Sample& before, const Sample& now, const Usage& usag
       .field("placements_per_s", rate_of(&Stats::placements, before, now))
       .field("conflicts_per_s", rate_of(&Stats::conflicts, before, now))
       .field("waiting_jobs", now.stats.waiting_jobs)
-      .objects("queues", now.queues,
-               [](JsonWriter& out, const QueueShare& queue) {
-                 out.field("name", queue.name)
-                     .field("share", queue.share)
-                     .field("waiting", queue.waiting);
-               })
+      .objects("queues", now.queues, write_queue)
       .objects("tags", usage.tags, write_tag)
       .objects("racks", usage.racks, write_rack);
 }
@@ -211,7 +192,7 @@ std::string tag_bars(const std::vector<Usage::Tag>& tags) {
   for (const auto& [name, containers] : tags) {
     const std::size_t length =
         std::max<std::size_t>(longest_bar * containers / tags[0].containers, 1);
-    table.add({name, grouped(containers), repeated("■", length)});
+    table.add({name, grouped(containers), joined(std::vector<std::string>(length, "■"), "")});
   }
   return table.text();
 }
@@ -272,12 +253,7 @@ std::string frame(const std::string& table_name, const Sample& before, const Sam
 
 // Draws over the last frame, and changes no mode: so Ctrl-C leaves the terminal as it should be.
 std::string in_place(std::string_view text) {
-  std::string drawn = "\x1b[H\x1b[K";
-  for (const char character : text) {
-    drawn += character;
-    if (character == '\n') drawn += "\x1b[K";
-  }
-  return drawn + "\x1b[J";
+  return "\x1b[H" + prefixed("\x1b[K", text) + "\x1b[J";
 }
 
 Status run_top(TableCommand& command) {
@@ -287,9 +263,7 @@ Status run_top(TableCommand& command) {
   command.add("--frames N", "Stop after this many (on a terminal: never; otherwise: 1)", frames);
   command.parse();
 
-  if (!(interval >= 0.01 && interval <= 3600)) {
-    throw Error(ErrorCode::invalid_argument, "--interval is from 0.01 to 3600 seconds");
-  }
+  if (interval < 0.01 || interval > 3600) refuse("--interval is from 0.01 to 3600 seconds");
   const Table table = command.open_to_read();
   const bool live = ::isatty(STDOUT_FILENO) != 0;
   if (frames == 0 && !live) frames = 1;

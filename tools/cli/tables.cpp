@@ -1,9 +1,6 @@
 // These subcommands make, audit, upgrade and remove a whole table.
 
-#include <fmt/core.h>
-
 #include "command.hpp"
-#include "terminal.hpp"
 
 namespace berth::tools {
 namespace {

@@ -1,6 +1,5 @@
 #include "terminal.hpp"
 
-#include <fmt/ranges.h>
 #include <poll.h>
 #include <unistd.h>
 #include <berth/error.hpp>
@@ -9,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <cwchar>
@@ -121,16 +119,12 @@ std::string time_from_now(Instant time) {
   return time <= now ? "now" : "in " + duration_text(time - now);
 }
 
-std::string usage_text(const Resources& in_use, Resources capacity) {
+std::string usage_text(Resources in_use, Resources capacity) {
   for (const auto& [name, amount] : in_use) capacity.try_emplace(name);
-  std::vector<std::string> words;
-  for (const auto& [name, total] : capacity) {
-    const auto used = in_use.find(name);
-    words.push_back(fmt::format("{}={}/{}", name,
-                                used == in_use.end() ? "0" : used->second.to_string(),
-                                total.to_string()));
-  }
-  return joined(words);
+  return joined(texts(capacity, [&](const auto& each) {
+    const auto& [name, total] = each;
+    return fmt::format("{}={}/{}", name, in_use[name].to_string(), total.to_string());
+  }));
 }
 
 std::string grouped(std::uint64_t number) {
@@ -152,13 +146,23 @@ std::string byte_size(std::uint64_t bytes) {
 }
 
 std::string joined(const std::vector<std::string>& words, std::string_view separator) {
-  return fmt::format("{}", fmt::join(words, separator));
+  std::string text;
+  for (const std::string& word : words) text.append(separator).append(word);
+  return text.erase(0, separator.size());
 }
 
 std::string joined(const Resources& resources) {
-  std::vector<std::string> words;
-  for (const auto& [name, amount] : resources) words.push_back(name + "=" + amount.to_string());
-  return joined(words);
+  return joined(
+      texts(resources, [](auto& each) { return each.first + "=" + each.second.to_string(); }));
+}
+
+std::string prefixed(std::string_view prefix, std::string_view text) {
+  std::string whole(prefix);
+  for (const char character : text) {
+    whole += character;
+    if (character == '\n') whole += prefix;
+  }
+  return whole;
 }
 
 std::string shortened(const std::vector<std::string>& names, std::size_t limit, std::size_t total) {
@@ -169,23 +173,20 @@ std::string shortened(const std::vector<std::string>& names, std::size_t limit, 
 }
 
 std::string reasons_text(const std::vector<Reason>& reasons) {
-  std::vector<std::string> parts;
-  parts.reserve(reasons.size());
-  for (const Reason& reason : reasons) {
-    parts.push_back(fmt::format(
-        "{} ({})", reason.constraint,
-        reason.on_node ? reason.on_node->detail : "rejects " + grouped(reason.rejected)));
-  }
-  return joined(parts, "; ");
+  const auto text_of = [](const Reason& each) {
+    const auto seen = each.on_node ? each.on_node->detail : "rejects " + grouped(each.rejected);
+    return fmt::format("{} ({})", each.constraint, seen);
+  };
+  return joined(texts(reasons, text_of), "; ");
 }
 
 TextTable::TextTable(std::vector<std::string> headings) {
   for (auto& heading : headings) {
-    Column& column = columns_.emplace_back();
-    column = {.right = heading.starts_with('>'), .hidden = heading.ends_with('?')};
-    if (column.right) heading.erase(0, 1);
-    if (column.hidden) heading.pop_back();
-    column.width = display_width(heading);
+    const bool right = heading.starts_with('>');
+    const bool hidden = heading.ends_with('?');
+    if (right) heading.erase(0, 1);
+    if (hidden) heading.pop_back();
+    columns_.push_back({.width = display_width(heading), .right = right, .hidden = hidden});
   }
   if (!headings.empty()) rows_.push_back({std::move(headings), Style::bold});
 }

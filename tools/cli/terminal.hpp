@@ -3,16 +3,11 @@
 // These print for people. Whatever a user named goes through printable() on its way to a terminal;
 // the helpers here do that themselves.
 
+#include <fmt/core.h>
 #include <berth/answer.hpp>
-#include <berth/quantity.hpp>
 
-#include <cstddef>
-#include <cstdint>
 #include <cstdio>
 #include <functional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "json_writer.hpp"
 #include "text.hpp"
@@ -47,8 +42,20 @@ std::string byte_size(std::uint64_t bytes);                        // "1.5 MiB"
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ",");
 std::string joined(const Resources& resources);  // "cpu=2,memory=4Gi"
 
+// Returns what `text_of` makes of each item.
+template <class Items, class TextOf>
+std::vector<std::string> texts(const Items& items, const TextOf& text_of) {
+  std::vector<std::string> all;
+  all.reserve(items.size());
+  for (const auto& item : items) all.push_back(std::invoke(text_of, item));
+  return all;
+}
+
+// Puts `prefix` at the start of the text, and after each of its line breaks.
+std::string prefixed(std::string_view prefix, std::string_view text);
+
 // Returns what is used of each capacity, as "cpu=4/32".
-std::string usage_text(const Resources& in_use, Resources capacity);
+std::string usage_text(Resources in_use, Resources capacity);
 // Returns "n1, n2, n3 and 997 more": the first `limit` of `names`, which may themselves be only the
 // first of `total`.
 std::string shortened(const std::vector<std::string>& names, std::size_t limit = 10,

@@ -1,11 +1,9 @@
-// These subcommands change allocations, nodes, and how nodes are grouped.
+// These subcommands each change what a table holds: allocations, nodes, scopes, constraints,
+// quotas and budgets.
 
-#include <fmt/core.h>
-#include <berth/error.hpp>
 #include <berth/producer.hpp>
 
-#include "request_options.hpp"
-#include "terminal.hpp"
+#include "command.hpp"
 
 namespace berth::tools {
 namespace {
@@ -31,8 +29,7 @@ Status run_release(TableCommand& command) {
   command.add("[ID...]", "The allocations. An unknown one is harmless", ids);
   command.add("--job JOB", "All of this job instead. One that waits is withdrawn", job);
   command.parse();
-  if (ids.empty() == job.empty())
-    throw Error(ErrorCode::invalid_argument, "give either ids or --job");
+  if (ids.empty() == job.empty()) refuse("give either ids or --job");
 
   const Table table = command.open_to_write();
   if (!job.empty()) return release_job(command, table, job);
@@ -62,23 +59,21 @@ Status run_confirm(TableCommand& command) {
 }
 
 // An empty value clears the field.
-template <class Field, class Add>
-Command::Reader into(std::optional<Field>& field, Add add) {
-  return [&field, add](const std::string& text) {
+template <class Field>
+Command::Reader clearable(std::optional<Field>& field) {
+  return [&field](const std::string& text) {
     if (!field) field.emplace();
-    if (!text.empty()) add(*field, text);
+    if (!text.empty()) read_value(text, *field);
   };
 }
 
 Status run_update(TableCommand& command) {
   AllocationUpdate update;
   command.add("ID", "The allocation", update.id);
-  command.add("--tags TAG,...", "All its tags, or '' for none",
-              into(update.tags, [](auto& tags, const auto& tag) { tags.push_back(tag); }));
-  command.add("--labels KEY=VALUE,...", "All its labels", into(update.labels, add_label));
-  command.add("--resources NAME=N,...", "All that it holds", into(update.resources, add_resource));
-  command.add("--precedence N", "The higher may preempt the lower",
-              [&](const std::string& text) { update.precedence = signed_number(text); });
+  command.add("--tags TAG,...", "All its tags, or '' for none", clearable(update.tags));
+  command.add("--labels KEY=VALUE,...", "All its labels", clearable(update.labels));
+  command.add("--resources NAME=N,...", "All that it holds", clearable(update.resources));
+  command.add("--precedence N", "The higher may preempt the lower", update.precedence);
   command.parse();
 
   return command.report(reply(Producer(command.open_to_write()).update(update)),
@@ -95,8 +90,7 @@ Status run_cordon(TableCommand& command) {
   const Version version = table.batch([&] {
     for (const auto& name : nodes) {
       // An update would create a node that is missing.
-      if (!table.node(name))
-        throw Error(ErrorCode::not_found, fmt::format("there is no node '{}'", name));
+      if (!table.node(name)) refuse("there is no node '" + name + "'", ErrorCode::not_found);
       Producer(table).update_node({.name = name, .schedulable = Schedulable});
     }
   });
@@ -140,6 +134,95 @@ Status run_remove(TableCommand& command) {
                         "Released " + counted(gone.ids.size(), "container"));
 }
 
+constexpr const char* remove_help = "Remove it instead";
+
+// Leaving out `what` by mistake must not remove the rule.
+void require_one_of(bool removes, bool is_given, const std::string& what) {
+  if (is_given == removes) refuse("give either " + what + " or --remove");
+}
+
+Status run_constraint(TableCommand& command) {
+  Constraint constraint;
+  bool removes = false;
+  command.flag("--remove", remove_help, removes);
+  command.add("[EXPRESSION]", "What must hold", constraint.expression);
+  // An unset variable in a script must not turn into a rule for the whole cluster.
+  command.add("--app APP", "Whose requests it binds (default: everyone's)",
+              [&](const std::string& app) {
+                if (app.empty()) refuse("it cannot be empty");
+                constraint.app = app;
+              });
+  command.add("--source-tags TAG,...", "Bind only the requests that have all these",
+              constraint.source_tags);
+  command.add("--name NAME", "Tells it from others of that application and those tags",
+              constraint.name);
+  command.parse();
+
+  require_one_of(removes, !constraint.expression.empty(), "an expression");
+  const Table table = command.open_to_write(constraint.app);
+  if (removes) {
+    const auto change = Producer(table).remove_constraint(constraint);
+    return command.report(
+        reply(change.version).field("removed", change.existed),
+        change.existed ? "Removed the constraint" : "There was no such constraint");
+  }
+  const auto change = Producer(table).put_constraint(constraint);
+  print_warnings(change.warnings);
+  return command.report(
+      reply(change.version).field("replaced", change.existed).field("warnings", change.warnings),
+      change.existed ? "Replaced the constraint" : "Stored the constraint");
+}
+
+Command::Reader into_size(Resources& amounts, std::optional<Quantity>& percent) {
+  return [&](const std::string& text) {
+    if (!text.ends_with('%') || text.find('=') != std::string::npos)
+      return read_value(text, amounts);
+    percent = Quantity(text.substr(0, text.size() - 1));
+  };
+}
+
+Status run_quota(TableCommand& command) {
+  Quota quota;
+  bool removes = false;
+  command.flag("--remove", remove_help, removes);
+  command.add("NAME", "The quota", quota.name);
+  command.add("--resources NAME=N,...", "The most that may be held; for a queue, also as 25%",
+              into_size(quota.resources, quota.resources_percent));
+  command.add("--guaranteed NAME=N,...", "What a queue can count on, likewise",
+              into_size(quota.guaranteed, quota.guaranteed_percent));
+  command.add("--app APP", "By this application", quota.app);
+  command.add("--app-tag TAG", "By the applications with this tag, together", quota.app_tag);
+  command.add("--queue QUEUE", "By those in this queue and below it, together", quota.queue);
+  command.parse();
+
+  const bool has_size = !quota.resources.empty() || !quota.guaranteed.empty() ||
+                        quota.resources_percent || quota.guaranteed_percent;
+  require_one_of(removes, has_size, "--resources");
+  Producer producer(command.open_to_write(quota.app));
+  return command.report(
+      reply(removes ? producer.remove_quota(quota.name) : producer.put_quota(quota)),
+      (removes ? "There is now no quota " : "Stored the quota ") + quota.name);
+}
+
+Status run_budget(TableCommand& command) {
+  Budget budget;
+  std::optional<std::uint32_t> min_running;
+  bool removes = false;
+  command.flag("--remove", remove_help, removes);
+  command.add("NAME", "The budget", budget.name);
+  command.add("[TARGET]", "The containers that it covers: a tag, or '[app=db]'", budget.target);
+  command.add("--min-running N", "How many of them must keep running", min_running);
+  command.flag("--strict", "Never break it, even as a last resort", budget.strict);
+  command.parse();
+
+  require_one_of(removes, !budget.target.empty() && min_running, "a target with --min-running,");
+  budget.min_running = min_running.value_or(0);
+  Producer producer(command.open_to_write());
+  return command.report(
+      reply(removes ? producer.remove_budget(budget.name) : producer.put_budget(budget)),
+      (removes ? "There is now no budget " : "Stored the budget ") + budget.name);
+}
+
 const Subcommand release_command{"release", run_release, "End containers, and free what they hold",
                                  "berth release prod web-3\nberth release prod --job llama"};
 const Subcommand confirm_command{"confirm", run_confirm,
@@ -164,6 +247,16 @@ const Subcommand remove_app_command{
     "remove app", run_remove<&Producer::remove_application>,
     "Remove an application, with its containers, constraints and requests",
     "berth remove app prod shop"};
+const Subcommand constraint_command{"constraint", run_constraint,
+                                    "Store a constraint for an application, or for all",
+                                    "berth constraint prod 'at-most,node,all/*,30' --name density\n"
+                                    "berth constraint prod --name density --remove"};
+const Subcommand quota_command{"quota", run_quota, "Cap what some applications hold",
+                               "berth quota prod night --app batch --resources cpu=400,gpu=16\n"
+                               "berth quota prod research --queue root.research --guaranteed 25%"};
+const Subcommand budget_command{"budget", run_budget,
+                                "Keep some containers running through preemptions and moves",
+                                "berth budget prod quorum '[app=db]' --min-running 2 --strict"};
 
 }  // namespace
 }  // namespace berth::tools

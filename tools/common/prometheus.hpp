@@ -16,7 +16,8 @@ namespace berth::tools {
 
 class PrometheusWriter {
  public:
-  using Labels = std::vector<std::pair<std::string_view, std::string_view>>;
+  using Label = std::pair<std::string_view, std::string_view>;
+  using Labels = std::vector<Label>;
 
   // Every metric's name opens with `prefix`, and every sample has the `common` labels.
   explicit PrometheusWriter(std::string prefix, const Labels& common = {})
