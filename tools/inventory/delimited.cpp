@@ -1,39 +1,109 @@
 // Reads CSV and TSV: a header that names the columns, then a node on each row.
 
-#include <fmt/core.h>
-#include <berth/error.hpp>
+#include <csv.h>
+#include <re2/re2.h>
 #include <berth/limits.hpp>
 
 #include <algorithm>
-#include <array>
-#include <regex>
 #include <unordered_set>
 #include <utility>
 
-#include "document.hpp"
 #include "readers.hpp"
-#include "rows.hpp"
 
 namespace berth::inventory {
 namespace {
 
-using document::refuse_line;
+struct Row {
+  std::size_t line = 0;  // The row starts on this line.
+  std::vector<std::string> cells{};
 
-constexpr std::size_t max_title_rows = 50;
-constexpr auto name_headings =
-    std::to_array<std::string_view>({"name", "host", "hostname", "node"});
-constexpr auto usual_resources = std::to_array<std::string_view>({"cpu", "memory", "gpu"});
-constexpr auto total_names =
-    std::to_array<std::string_view>({"total", "totals", "total:", "grand total", "sum"});
+  // Counts the cells up to the last that is not empty.
+  [[nodiscard]] std::size_t width() const {
+    std::size_t count = cells.size();
+    while (count > 0 && cells[count - 1].empty()) --count;
+    return count;
+  }
+};
 
-template <class Words>
-bool is_among(std::string_view text, const Words& words) {
-  const std::string lower = lower_case(text);
-  return std::ranges::any_of(words, [&](const auto& word) { return lower_case(word) == lower; });
-}
+// Reads delimited text as rows of trimmed cells.
+class Rows {
+ public:
+  // Rows before `first_line` are passed over. Misplaced quotes are an error if `strict`.
+  Rows(std::string_view text, char delimiter, std::size_t first_line, bool strict)
+      : rest_(text), line_(first_line), is_strict_(strict) {
+    for (std::size_t line = 1; line < first_line; ++line) take_line(rest_);
+    csv_init(&parser_, CSV_REPALL_NL | (strict ? CSV_STRICT | CSV_STRICT_FINI : 0));
+    csv_set_delim(&parser_, delimiter);
+    csv_set_blk_size(&parser_, 1 << 16);
+  }
+
+  Rows(const Rows&) = delete;
+  Rows& operator=(const Rows&) = delete;
+  ~Rows() { csv_free(&parser_); }
+
+  // Returns the next row that is not blank, if any.
+  std::optional<Row> next() {
+    while (!rest_.empty()) {
+      if (std::string_view after = rest_; is_comment(take_line(after))) {
+        rest_ = after;
+        ++line_;
+        continue;
+      }
+      read_row();
+      if (row_.width() > 0) return std::move(row_);
+    }
+    return std::nullopt;
+  }
+
+  // From now on, a line that starts with '#' is passed over even if it has a delimiter.
+  void skip_comments() { skips_comments_ = true; }
+
+ private:
+  // A comment is not CSV, so a quote in it opens nothing. But a heading or a cell may start with
+  // '#'.
+  bool is_comment(std::string_view line) {
+    line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+    return line.starts_with('#') &&
+           (skips_comments_ || std::ranges::count(line, csv_get_delim(&parser_)) == 0 ||
+            (!is_strict_ && std::ranges::count(line, '"') % 2 == 1));
+  }
+
+  // libcsv knows no line numbers, so it is fed a line at a time.
+  void read_row() {
+    const auto on_cell = [](void* data, std::size_t size, void* self) {
+      static_cast<Rows*>(self)->row_.cells.emplace_back(trimmed({static_cast<char*>(data), size}));
+    };
+    const auto on_row = [](int /*terminator*/, void* self) {
+      static_cast<Rows*>(self)->row_ended_ = true;
+    };
+    row_ = {.line = line_};
+    for (row_ended_ = false; !row_ended_; ++line_) {
+      const std::string_view line = take_line(rest_);
+      const bool sound = line.empty() ? csv_fini(&parser_, on_cell, on_row, this) == 0
+                                      : csv_parse(&parser_, line.data(), line.size(), on_cell,
+                                                  on_row, this) == line.size();
+      if (!sound) {
+        refuse_line(row_.line,
+                    fmt::format("cell {} has a stray or unclosed quote; inside a quoted "
+                                "cell, write a quote as \"\"",
+                                row_.cells.size() + 1),
+                    ErrorCode::syntax);
+      }
+      if (line.empty()) break;
+    }
+  }
+
+  csv_parser parser_{};
+  std::string_view rest_;
+  std::size_t line_;
+  bool is_strict_;
+  bool skips_comments_ = false;
+  Row row_;
+  bool row_ended_ = false;
+};
 
 bool is_name_heading(const std::string& heading, const DelimitedOptions& options) {
-  if (options.name_column.empty()) return is_among(heading, name_headings);
+  if (options.name_column.empty()) return is_among(heading, {"name", "host", "hostname", "node"});
   return lower_case(heading) == lower_case(options.name_column);
 }
 
@@ -55,6 +125,7 @@ std::optional<Header> find_header_with(char delimiter, std::string_view text,
     return std::ranges::any_of(row.cells,
                                [&](auto& cell) { return is_name_heading(cell, options); });
   };
+  constexpr std::size_t max_title_rows = 50;
   Rows rows(text, delimiter, 1, false);
   std::optional<Header> found;
   std::size_t title_line = 0;
@@ -124,32 +195,31 @@ struct Column {
 // Reads headings such as "vCPUs", "cpu_milli", "# of GPUs" and "RAM (GB)". Memory is built and sold
 // in powers of two, so its GB is taken for GiB.
 std::optional<Column> resource_column(const std::string& heading) {
-  static const std::regex form(
+  static const RE2 form(
       "(?:total|num|number)?(?:of)?(?:"
       "(v?cpus?|v?cores|gpus?)(?:total|count|v?cores|(m|millis?|millicores))?|"
       "(?:mem|memory|ram)(?:total|size)?(?:in)?(?:bytes|([kmgt])i?b?)?)");
-  static const std::regex punctuation("[-\\s_.,/#()[\\]]|\u00a0|\uff08|\uff09");
-  const std::string words = std::regex_replace(lower_case(heading.substr(0, 100)), punctuation, "");
-  std::smatch parts;
-  if (!std::regex_match(words, parts, form)) return std::nullopt;
-  if (parts[1].matched) {
-    return Column{Column::Use::resource, parts.str(1).starts_with('g') ? "gpu" : "cpu",
-                  parts[2].matched ? "m" : ""};
-  }
-  const char size = parts[3].matched ? static_cast<char>(std::toupper(parts.str(3)[0])) : '\0';
-  return Column{Column::Use::resource, "memory", size == '\0' ? "" : std::string{size, 'i'}};
+  static const RE2 punctuation("[-[:space:]_.,/#()[\\]\u00a0\uff08\uff09]");
+  std::string words = lower_case(heading.substr(0, 100));
+  RE2::GlobalReplace(&words, punctuation, "");
+  std::string counted;
+  std::string milli;
+  std::string size;
+  if (!RE2::FullMatch(words, form, &counted, &milli, &size)) return std::nullopt;
+  const std::string name = counted.empty() ? "memory" : counted.starts_with('g') ? "gpu" : "cpu";
+  if (size.empty()) return Column{Column::Use::resource, name, milli.empty() ? "" : "m"};
+  return Column{Column::Use::resource, name, {static_cast<char>(std::toupper(size[0])), 'i'}};
 }
 
 // A column called just cpu, memory or gpu outranks its synonyms, which are then labels.
 Column interpret(const std::string& heading, const Row& header, const DelimitedOptions& options) {
   const std::string lower = lower_case(heading);
-  const bool usual = is_among(heading, usual_resources);
+  const bool usual = is_among(heading, {"cpu", "memory", "gpu"});
   if (heading.empty()) return {};
   if (is_among(heading, options.device_columns))
     return {Column::Use::devices, usual ? lower : heading};
-  if (options.capacity_columns.empty() ? usual : is_among(heading, options.capacity_columns)) {
+  if (options.capacity_columns.empty() ? usual : is_among(heading, options.capacity_columns))
     return {Column::Use::resource, usual ? lower : heading};
-  }
   const auto named = options.capacity_columns.empty() ? resource_column(heading) : std::nullopt;
   if (named && !is_among(named->key, header.cells)) return *named;
   if (lower == "rack") return {Column::Use::rack, lower};
@@ -184,6 +254,7 @@ class Reader {
       const bool commented = is_comment(*row) && (!hash_is_data || row->width() == 1);
       if (!commented && !repeats_header(*row)) add(*row);
     }
+    warn_of_unitless_memory();
     return std::move(inventory_);
   }
 
@@ -245,14 +316,13 @@ class Reader {
         set(update, {Column::Use::label, "cores"}, row.cells[at]);
       }
     }
-    notice_unitless_memory(update, row.line);
     inventory_.nodes.push_back({std::move(update), row.line});
   }
 
   void set(NodeUpdate& update, const Column& column, const std::string& cell) const {
     switch (column.use) {
       case Column::Use::none:
-        throw Error(ErrorCode::invalid_argument, quote(cell) + " has no heading above it");
+        refuse(quote(cell) + " has no heading above it");
       case Column::Use::name:
         update.name = node_name(cell);
         break;
@@ -279,11 +349,11 @@ class Reader {
 
   // Notes and totals under a table would otherwise become nodes.
   static std::string node_name(const std::string& cell) {
-    if (cell.find_first_of(" \t\n") != std::string::npos || is_among(cell, total_names)) {
-      throw Error(ErrorCode::invalid_argument,
-                  quote(cell) +
-                      " reads like a note or a total, not a node's name: delete the row, "
-                      "or write the name without blanks");
+    static const std::vector<std::string> totals{"total", "totals", "total:", "grand total", "sum"};
+    if (cell.find_first_of(" \t\n") != std::string::npos || is_among(cell, totals)) {
+      refuse(quote(cell) +
+             " reads like a note or a total, not a node's name: delete the row, "
+             "or write the name without blanks");
     }
     return checked_name(cell);
   }
@@ -293,9 +363,8 @@ class Reader {
     const auto point = cell.find_first_not_of("0123456789");
     if (header_.delimiter == ';' && point >= 1 && point <= 3 && cell.size() == point + 4 &&
         cell[point] == '.' && cell[0] != '0' && cell.find_last_not_of("0123456789") == point) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("{0} is ambiguous in a file with semicolons: write {1} or {1}m",
-                              quote(cell), cell.substr(0, point) + cell.substr(point + 1)));
+      refuse(fmt::format("{0} is ambiguous in a file with semicolons: write {1} or {1}m",
+                         quote(cell), cell.substr(0, point) + cell.substr(point + 1)));
     }
     const bool is_bare = cell.find_first_not_of("0123456789.") == std::string::npos;
     return is_bare ? cell + std::string(suffix) : cell;
@@ -306,22 +375,21 @@ class Reader {
     if (thousandths % 1000 == 0 && std::cmp_less_equal(thousandths / 1000, limits::devices)) {
       return static_cast<std::uint32_t>(thousandths / 1000);
     }
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("{} is not a whole number of devices, from 0 to {}", quote(cell),
-                            limits::devices));
+    refuse(fmt::format("{} is not a whole number of devices, from 0 to {}", quote(cell),
+                       limits::devices));
   }
 
-  void notice_unitless_memory(const NodeUpdate& update, std::size_t line) {
+  // Only the first such node draws a warning.
+  void warn_of_unitless_memory() {
     constexpr std::int64_t least_likely_bytes = 16 << 20;
-    if (memory_noticed_ || !update.capacity) return;
-    const auto memory = update.capacity->find("memory");
-    if (memory == update.capacity->end() || memory->second == Quantity() ||
-        memory->second.thousandths() / 1000 >= least_likely_bytes) {
-      return;
+    for (const auto& [update, line] : inventory_.nodes) {
+      if (!update.capacity || !update.capacity->contains("memory")) continue;
+      const std::int64_t thousandths = update.capacity->at("memory").thousandths();
+      if (thousandths == 0 || thousandths / 1000 >= least_likely_bytes) continue;
+      return warn(line,
+                  fmt::format("memory is only {} bytes; if that is not meant, add a unit: 128Gi",
+                              thousandths / 1000));
     }
-    memory_noticed_ = true;
-    warn(line, fmt::format("memory is only {} bytes; if that is not meant, add a unit: 128Gi",
-                           memory->second.thousandths() / 1000));
   }
 
   void warn(std::size_t line, std::string_view what) {
@@ -332,7 +400,6 @@ class Reader {
   std::size_t name_at_;
   std::vector<Column> columns_;
   Inventory inventory_;
-  bool memory_noticed_ = false;
 };
 
 }  // namespace

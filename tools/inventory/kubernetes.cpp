@@ -1,7 +1,5 @@
 // Finds the objects in what kubectl prints as JSON or YAML, and reads the Nodes among them.
 
-#include <fmt/ranges.h>
-#include <berth/error.hpp>
 #include <berth/limits.hpp>
 
 #include <algorithm>
@@ -9,7 +7,6 @@
 #include <cctype>
 #include <set>
 
-#include "document.hpp"
 #include "readers.hpp"
 #include "taints.hpp"
 
@@ -106,10 +103,8 @@ std::vector<Taint> read_taints(const Field& list, const std::vector<std::string>
   for (const Field& taint : list.items()) {
     const TaintEffect effect = read_effect(taint["effect"]);
     if (is_tolerated(taint, tolerate)) continue;
-    if (taints.size() == limits::taints) {
-      list.refuse("a node may have " + std::to_string(limits::taints) + " taints",
-                  ErrorCode::limit);
-    }
+    if (taints.size() == limits::taints)
+      list.refuse(fmt::format("a node may have {} taints", limits::taints), ErrorCode::limit);
     const Field value = taint["value"];
     taints.push_back({.key = read_name(taint["key"]),
                       .value = within(taint, [&] { return checked_value(value.text()); }),
@@ -194,17 +189,16 @@ Inventory read_kubernetes(std::string_view text, bool is_json, const KubernetesO
         }
       });
   if (other_kinds.empty()) return inventory;
-  const std::string others = fmt::format("{}", fmt::join(other_kinds, ", "));
-  if (inventory.nodes.empty()) {
-    throw Error(ErrorCode::invalid_argument, "expected a Node, not " + others);
-  }
+  std::string others;
+  for (const std::string& kind : other_kinds) others += (others.empty() ? "" : ", ") + kind;
+  if (inventory.nodes.empty()) refuse("expected a Node, not " + others);
   inventory.warnings.push_back("only nodes are loaded, not " + others);
   return inventory;
 }
 
 NodeUpdate read_kubernetes_node(std::string_view json, const KubernetesOptions& options) {
   Inventory inventory = read_kubernetes(json, true, options);
-  if (inventory.nodes.size() != 1) throw Error(ErrorCode::invalid_argument, "expected one Node");
+  if (inventory.nodes.size() != 1) refuse("expected one Node");
   return std::move(inventory.nodes.front().update);
 }
 

@@ -2,15 +2,13 @@ inventory_lib = static_library(
   'inventory',
   'delimited.cpp',
   'inventory.cpp',
-  'kubectl_table.cpp',
   'kubernetes.cpp',
-  'loader.cpp',
   'topology.cpp',
-  dependencies: [berth_dep, document_dep, fmt_dep, cpp.find_library('csv')],
+  dependencies: [common_dep, document_dep, fmt_dep, cpp.find_library('csv'), dependency('re2')],
 )
 
 inventory_dep = declare_dependency(
   link_with: inventory_lib,
   include_directories: include_directories('..'),
-  dependencies: [common_dep, document_dep],
+  dependencies: [common_dep, document_dep, fmt_dep],
 )

@@ -2,22 +2,22 @@
 
 // Each format has a reader, which takes decoded text. The rest is what they share.
 
-#include <functional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <fmt/core.h>
 
 #include "document.hpp"
+#include "input.hpp"
 #include "inventory.hpp"
 
 namespace berth::inventory {
 
+using document::refuse_line;
+using tools::refuse;
+
 Inventory read_kubernetes(std::string_view text, bool is_json, const KubernetesOptions& options);
 Inventory read_delimited(std::string_view text, char usual_delimiter,
                          const DelimitedOptions& options);
-Inventory read_topology(std::string_view text);
-bool is_kubectl_table(std::string_view text);
-Inventory read_kubectl_table(std::string_view text, const KubernetesOptions& options);
+// Also reads the table that `kubectl get nodes` prints, which is saved under the same extensions.
+Inventory read_topology(std::string_view text, const KubernetesOptions& options);
 
 // Throws if the text is one of the files that people mistake for an inventory or a saved cluster.
 void refuse_other_formats(std::string_view text);
@@ -28,8 +28,8 @@ std::string checked_value(const std::string& text);
 
 // Returns the text without the blanks at either end, no-break spaces included.
 std::string_view trimmed(std::string_view text);
-// Returns the words before any that starts with '#'.
-std::vector<std::string> words_of(std::string_view line);
+// Whether the text is one of the words, in any letter case.
+bool is_among(std::string_view text, const std::vector<std::string>& words);
 // Removes the first line from `text`, and returns it with its line break.
 std::string_view take_line(std::string_view& text);
 

@@ -1,21 +1,122 @@
-// Reads which rack each host is in, from Hadoop's table, a rack script's three columns, Ambari's
-// topology_mappings.data or Cloudera's topology.map.
+// Reads tables of words. Most say which rack each host is in: Hadoop's table, a rack script's three
+// columns, Ambari's topology_mappings.data, and Cloudera's topology.map, which is XML.
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "readers.hpp"
 #include "xml.hpp"
 
 namespace berth::inventory {
 namespace {
+
+// Returns the words before any that starts with '#'.
+std::vector<std::string> words_of(std::string_view line) {
+  std::vector<std::string> words;
+  for (line = trimmed(line); !line.empty() && !line.starts_with('#');) {
+    std::string_view word = line.substr(0, line.find_first_of(" \t"));
+    word = word.substr(0, word.find("\u00a0"));
+    words.emplace_back(trimmed(word));
+    line = trimmed(line.substr(word.size()));
+  }
+  return words;
+}
+
+// ---- What `kubectl get nodes --show-labels` prints, with `-o wide` or `--no-headers` too
+
+// A status may have several parts, as in "Ready,SchedulingDisabled".
+bool is_status(std::string_view word) {
+  const std::string_view health = word.substr(0, word.find(','));
+  return health == "Ready" || health == "NotReady" || health == "Unknown";
+}
+
+bool is_heading(const std::vector<std::string>& words) {
+  return words.size() >= 2 && words[0] == "NAME" && words[1] == "STATUS";
+}
+
+// Text that was copied from a terminal often has the command too.
+bool is_prompt(const std::vector<std::string>& words) {
+  return std::ranges::count(words, "kubectl") > 0;
+}
+
+Labels read_label_list(std::string_view text) {
+  Labels labels;
+  while (!text.empty() && text != "<none>") {
+    const std::string_view pair = text.substr(0, text.find(','));
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos)
+      refuse("expected labels as KEY=VALUE in the last column, not " + quote(pair),
+             ErrorCode::syntax);
+    labels.emplace(checked_name(std::string(pair.substr(0, equals))),
+                   checked_value(std::string(pair.substr(equals + 1))));
+    text.remove_prefix(std::min(pair.size() + 1, text.size()));
+  }
+  return labels;
+}
+
+// `-L` heads a column with only the end of a label's key, in capitals, so the key is not known.
+void warn_of_label_columns(const std::vector<std::string>& headings, Inventory& inventory) {
+  constexpr std::array wide{"INTERNAL-IP", "EXTERNAL-IP", "OS-IMAGE", "KERNEL-VERSION",
+                            "CONTAINER-RUNTIME"};
+  for (std::size_t at = 5; at < headings.size(); ++at) {
+    if (std::ranges::count(wide, headings[at]) > 0) continue;
+    inventory.warnings.push_back("the column " + quote(headings[at]) +
+                                 " is not loaded, since -L hides a label's key: use --show-labels");
+  }
+}
+
+// The table shows no taints, so a node that is not ready is cordoned. Where kubectl lists several
+// kinds, it prints node/NAME.
+NodeUpdate read_row(const std::vector<std::string>& words, bool has_labels,
+                    const KubernetesOptions& options) {
+  if (words.size() < 2 || !is_status(words[1])) {
+    refuse("expected a node's name and status. If a line was wrapped, join it again",
+           ErrorCode::syntax);
+  }
+  NodeUpdate update{.name = checked_name(words[0].substr(words[0].starts_with("node/") ? 5 : 0)),
+                    .schedulable = words[1] == "Ready"};
+  if (!has_labels && words.back().find('=') == std::string::npos) return update;
+  update.labels = read_label_list(words.back());
+  if (const auto rack = update.labels->find(options.rack_label);
+      rack != update.labels->end() && !rack->second.empty()) {
+    update.rack = rack->second;
+  }
+  return update;
+}
+
+bool is_kubectl_table(std::string_view text) {
+  while (!text.empty()) {
+    const auto words = words_of(take_line(text));
+    if (!words.empty() && !is_prompt(words))
+      return is_heading(words) || (words.size() >= 5 && is_status(words[1]));
+  }
+  return false;
+}
+
+Inventory read_kubectl_table(std::string_view text, const KubernetesOptions& options) {
+  Inventory inventory{
+      .warnings = {"kubectl's table shows no capacity and no taints: '-o json' has them"}};
+  std::optional<bool> has_labels;
+  for (std::size_t line = 1; !text.empty(); ++line) {
+    const auto words = words_of(take_line(text));
+    if (words.empty() || (!has_labels && is_prompt(words))) continue;
+    if (is_heading(words)) {
+      has_labels = words.back() == "LABELS";
+      if (!*has_labels) warn_of_label_columns(words, inventory);
+      continue;
+    }
+    if (!has_labels) has_labels = words.back().find('=') != std::string::npos;
+    inventory.nodes.push_back(
+        {document::within(line, [&] { return read_row(words, *has_labels, options); }), line});
+  }
+  return inventory;
+}
+
+// ---- Hosts and their racks
 
 bool is_address(const std::string& host) {
   in6_addr room{};
@@ -31,11 +132,10 @@ NodeUpdate read_mapping(const std::vector<std::string>& words) {
       hosts.size() == 1 || (std::ranges::any_of(hosts, is_address) && name != hosts.end());
   if (!is_one_host || std::ranges::any_of(hosts.subspan(1),
                                           [](const auto& word) { return word.starts_with('/'); })) {
-    throw Error(ErrorCode::syntax,
-                fmt::format("expected a host and its rack, or an address, a host and a rack, but "
-                            "found {} word(s); if this is not a "
-                            "Hadoop topology table, give --format",
-                            words.size()));
+    refuse(fmt::format("expected a host and its rack, or an address, a host and a rack, but found "
+                       "{} word(s); if this is not a Hadoop topology table, give --format",
+                       words.size()),
+           ErrorCode::syntax);
   }
   return {.name = checked_name(name == hosts.end() ? hosts[0] : *name),
           .rack = checked_name(words.back())};
@@ -56,9 +156,9 @@ void add_slashes(Inventory& inventory) {
   for (Entry& each : inventory.nodes) {
     if (has_slash(each)) continue;
     if (!likely_racks.contains(*each.update.rack)) {
-      document::refuse_line(
-          each.line, fmt::format("expected a host and its rack, but {} does not start with '/'",
-                                 quote(*each.update.rack)));
+      refuse_line(each.line,
+                  fmt::format("expected a host and its rack, but {} does not start with '/'",
+                              quote(*each.update.rack)));
     }
     each.update.rack = checked_name('/' + *each.update.rack);
   }
@@ -123,14 +223,13 @@ Inventory read_cloudera(std::string_view text) {
   try {
     root = document::read_xml(text);
   } catch (const document::XmlError& error) {
-    document::refuse_line(error.line, error.what(), error.code());
+    refuse_line(error.line, error.what(), error.code());
   }
   if (root.tag != "topology")
-    document::refuse_line(root.line, "expected Cloudera's <topology>, not " + quote(root.tag));
+    refuse_line(root.line, "expected Cloudera's <topology>, not " + quote(root.tag));
   Inventory inventory;
   for (const document::Element& node : root.children) {
-    if (node.tag != "node")
-      document::refuse_line(node.line, "expected a <node>, not " + quote(node.tag));
+    if (node.tag != "node") refuse_line(node.line, "expected a <node>, not " + quote(node.tag));
     add_mapping(inventory, node.line,
                 {std::string(trimmed(node.attribute("name"))),
                  std::string(trimmed(node.attribute("rack")))});
@@ -143,18 +242,8 @@ Inventory read_cloudera(std::string_view text) {
 
 }  // namespace
 
-std::vector<std::string> words_of(std::string_view line) {
-  std::vector<std::string> words;
-  for (line = trimmed(line); !line.empty() && !line.starts_with('#');) {
-    std::string_view word = line.substr(0, line.find_first_of(" \t"));
-    word = word.substr(0, word.find("\u00a0"));
-    words.emplace_back(trimmed(word));
-    line = trimmed(line.substr(word.size()));
-  }
-  return words;
-}
-
-Inventory read_topology(std::string_view text) {
+Inventory read_topology(std::string_view text, const KubernetesOptions& options) {
+  if (is_kubectl_table(text)) return read_kubectl_table(text, options);
   if (trimmed(text).starts_with('<')) return read_cloudera(text);
   Inventory inventory;
   bool is_ambaris = false;
