@@ -121,15 +121,10 @@ struct Sample {
   Clock::time_point time = Clock::now();
 };
 
-struct Screen {
-  std::size_t columns = 80;
-  std::size_t rows = 24;
-};
-
-Screen screen_size() {
+winsize screen_size() {
   winsize size{};
-  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return {};
-  return {.columns = size.ws_col, .rows = size.ws_row};
+  const bool is_known = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0;
+  return is_known ? size : winsize{.ws_row = 24, .ws_col = 80, .ws_xpixel = 0, .ws_ypixel = 0};
 }
 
 std::uint64_t rate_of(std::uint64_t Stats::* total, const Sample& before, const Sample& now) {
@@ -210,9 +205,9 @@ std::string heat_cell(double share) {
 }
 
 // Where the racks outnumber the cells, a cell shows the busiest of several.
-std::string heat_map(const std::vector<Usage::Rack>& racks, Screen room) {
+std::string heat_map(const std::vector<Usage::Rack>& racks, std::size_t columns, std::size_t rows) {
   if (racks.empty()) return {};
-  const std::size_t cells = room.columns * room.rows;
+  const std::size_t cells = columns * rows;
   const std::size_t per_cell = (racks.size() + cells - 1) / cells;
   const Usage::Rack& busiest = *std::ranges::max_element(racks, {}, load_of);
   std::string text = styled(Style::bold, "RACKS") +
@@ -222,7 +217,7 @@ std::string heat_map(const std::vector<Usage::Rack>& racks, Screen room) {
     const auto group = std::span(racks).subspan(first, std::min(per_cell, racks.size() - first));
     const double highest = load_of(*std::ranges::max_element(group, {}, load_of));
     text += heat_cell(highest == 0 ? 0 : highest / load_of(busiest));
-    if (((first / per_cell) + 1) % room.columns == 0) text += '\n';
+    if (((first / per_cell) + 1) % columns == 0) text += '\n';
   }
   return text.ends_with('\n') ? text : text + '\n';
 }
@@ -245,10 +240,9 @@ std::string frame(const std::string& table_name, const Sample& before, const Sam
       fmt::format("{}  version {}\n\n{}\n{}{}\n", styled(Style::bold, printable(table_name)),
                   grouped(now.stats.version), figure_lines(before, now), queue_lines(now.queues),
                   tag_bars(usage.tags));
-  Screen room = screen_size();
-  const auto taken = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
-  room.rows = std::max(room.rows, taken + 1) - taken;
-  return text + heat_map(usage.racks, room);
+  const winsize screen = screen_size();
+  const std::ptrdiff_t rows_left = screen.ws_row - std::ranges::count(text, '\n') - 2;
+  return text + heat_map(usage.racks, screen.ws_col, std::max<std::ptrdiff_t>(rows_left, 1));
 }
 
 // Draws over the last frame, and changes no mode: so Ctrl-C leaves the terminal as it should be.
