@@ -3,7 +3,6 @@
 // Typed places in the heap. They are offsets, since every process maps it somewhere else, and they
 // can be read only through a Snapshot and written only through a Transaction.
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>

@@ -9,11 +9,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <ctime>
-#include <string>
 #include <tuple>
 
 namespace berth::store {

@@ -1,7 +1,5 @@
 #include "draft.hpp"
 
-#include <atomic>
-#include <cstring>
 #include <utility>
 
 namespace berth::store {

@@ -1,6 +1,5 @@
 #include "event_ring.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "shared_bytes.hpp"

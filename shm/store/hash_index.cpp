@@ -3,11 +3,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <array>
-#include <bit>
-
-#include "arena.hpp"
-
 namespace berth::store {
 
 [[gnu::flatten]] Key::Key(std::string_view key_text)

@@ -2,13 +2,8 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-#include <cstring>
 #include <thread>
 #include <tuple>
-#include <utility>
-
-#include "journal.hpp"
 
 namespace berth::store {
 namespace {

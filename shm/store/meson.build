@@ -7,7 +7,6 @@ store_sources = files(
   'hash_index.cpp',
   'journal.cpp',
   'long_read.cpp',
-  'pacer.cpp',
   'segment.cpp',
   'snapshot.cpp',
   'staged_file.cpp',

@@ -10,7 +10,6 @@
 #include <unistd.h>
 #include <boost/interprocess/mapped_region.hpp>
 
-#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <climits>

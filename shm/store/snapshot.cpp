@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <array>
-
 #include "draft.hpp"
 #include "long_read.hpp"
 

@@ -1,7 +1,5 @@
 #include "staged_file.hpp"
 
-#include <berth/error.hpp>
-
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>

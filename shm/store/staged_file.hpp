@@ -7,8 +7,6 @@
 // makers have died.
 
 #include <string>
-#include <string_view>
-#include <utility>
 
 #include "system.hpp"
 

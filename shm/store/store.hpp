@@ -82,6 +82,10 @@ class Store {
   // The origin is null unless the segment is a copy.
   [[nodiscard]] const Origin* origin() const { return origin_.get(); }
 
+  // Only a Writer calls these, since it also undoes what a dead holder of the lock has left.
+  void lock();
+  void unlock() noexcept;
+
  private:
   friend class Writer;
 
@@ -90,8 +94,6 @@ class Store {
   }
   void check_retired() const;
   void brake_after(int laps, std::optional<Brake>& brake) const;
-  void lock();
-  void unlock() noexcept;
   void wake_sleepers() const noexcept;
 
   Segment segment_;
@@ -123,30 +125,19 @@ class Writer {
   // Gives waiting writers their turn. The transaction has been committed, and is a new one after.
   void pause() {
     transaction_.reset();
-    hold_.reset();
+    hold_.unlock();
     take_lock();
   }
 
  private:
-  class Hold {
-   public:
-    explicit Hold(Store& store) : store_(store) { store.lock(); }
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
-    ~Hold() { store_.unlock(); }
-
-   private:
-    Store& store_;
-  };
-
   void take_lock() {
-    hold_.emplace(store_);
+    hold_.lock();
     transaction_.emplace(store_.segment_, store_.events_);
     store_.require_current();
   }
 
   Store& store_;
-  std::optional<Hold> hold_;
+  std::unique_lock<Store> hold_{store_, std::defer_lock};
   std::optional<Transaction> transaction_;
   bool is_attendant_ = false;
 };

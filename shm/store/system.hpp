@@ -2,7 +2,6 @@
 
 // The few things that the store asks of Linux.
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <string>

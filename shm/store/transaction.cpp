@@ -4,10 +4,7 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "event_ring.hpp"
-#include "journal.hpp"
 
 namespace berth::store {
 namespace {

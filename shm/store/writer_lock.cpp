@@ -8,11 +8,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <bit>
 #include <mutex>
 #include <thread>
-#include <utility>
 #include <vector>
 
 #include "names.hpp"
