@@ -50,8 +50,12 @@ void warn_of_unknown_app(const Table& table, const std::string& app) {
 
 }  // namespace
 
-std::vector<const Subcommand*>& Subcommand::all() {
-  static std::vector<const Subcommand*> registered;
+Subcommands::Subcommands(std::initializer_list<Subcommand> listed) {
+  for (const Subcommand& each : listed) by_name().emplace(each.name, each);
+}
+
+std::map<std::string_view, Subcommand>& Subcommands::by_name() {
+  static std::map<std::string_view, Subcommand> registered;
   return registered;
 }
 

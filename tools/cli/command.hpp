@@ -1,9 +1,9 @@
 #pragma once
 
 // A subcommand is a function that declares its arguments, parses them, and does its work. Its file
-// registers it:
+// registers it, with any others there:
 //
-//   const Subcommand check_command{"check", run_check, "Audit a table", "berth check prod"};
+//   const Subcommands table_commands{{"check", run_check, "Audit a table", "berth check prod"}};
 
 #include <berth/operations.hpp>
 
@@ -120,16 +120,19 @@ struct Subcommand {
   }
   // This makes a group, such as "roles", under which "roles plan" goes.
   Subcommand(std::string_view words, std::string_view about, std::string_view lines)
-      : name(words), summary(about), examples(lines) {
-    all().push_back(this);
-  }
-
-  static std::vector<const Subcommand*>& all();
+      : name(words), summary(about), examples(lines) {}
 
   std::string_view name;
   std::string_view summary;   // Without a summary, --help does not list the subcommand.
   std::string_view examples;  // Each example is a line.
   std::function<Status(CommandLine&)> run;
+};
+
+struct Subcommands {
+  Subcommands(std::initializer_list<Subcommand> listed);
+
+  // The order of names puts a group before its members.
+  static std::map<std::string_view, Subcommand>& by_name();
 };
 
 }  // namespace berth::tools

@@ -419,10 +419,10 @@ Status run_demo_worker(Command& command) {
   return Status::done;
 }
 
-const Subcommand demo_command{"demo", run_demo,
-                              "Watch producers and schedulers at work on a sample cluster",
-                              "berth demo --seconds 10"};
-const Subcommand demo_worker_command{"demo-worker", run_demo_worker, "", "berth demo"};
+const Subcommands demo_commands{
+    {"demo", run_demo, "Watch producers and schedulers at work on a sample cluster",
+     "berth demo --seconds 10"},
+    {"demo-worker", run_demo_worker, "", "berth demo"}};
 
 }  // namespace
 }  // namespace berth::tools::demo

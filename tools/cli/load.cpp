@@ -124,10 +124,10 @@ Status run_load(TableCommand& command) {
   return Status::done;
 }
 
-const Subcommand load_command{"load", run_load,
-                              "Add or update nodes from kubectl output, CSV or a topology file",
-                              "berth load prod nodes.csv topology.data\n"
-                              "kubectl get nodes -o json | berth load prod - --format json"};
+const Subcommands load_commands{{"load", run_load,
+                                 "Add or update nodes from kubectl output, CSV or a topology file",
+                                 "berth load prod nodes.csv topology.data\n"
+                                 "kubectl get nodes -o json | berth load prod - --format json"}};
 
 }  // namespace
 }  // namespace berth::tools

@@ -237,11 +237,11 @@ Status run_nodes(Lister& command) {
   return command.show(listing, "No nodes");
 }
 
-const Subcommand nodes_command{"nodes", run_nodes, "List nodes, with what they have in use",
-                               "berth nodes prod -l disk=ssd"};
-const Subcommand ls_command{"ls", run_ls, "List nodes, allocations, or what else a table holds",
-                            "berth ls prod\n"
-                            "berth ls prod --app hbase --violating"};
+const Subcommands listing_commands{
+    {"nodes", run_nodes, "List nodes, with what they have in use", "berth nodes prod -l disk=ssd"},
+    {"ls", run_ls, "List nodes, allocations, or what else a table holds",
+     "berth ls prod\n"
+     "berth ls prod --app hbase --violating"}};
 
 }  // namespace
 }  // namespace berth::tools

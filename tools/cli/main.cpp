@@ -39,17 +39,15 @@ using Choices = std::vector<std::pair<CLI::App*, const Subcommand*>>;
 
 // Returns the subcommands that can be run. None has its arguments yet.
 Choices add_subcommands(CLI::App& root) {
-  // Sorting by name also puts a group before its members.
-  std::ranges::sort(Subcommand::all(), {}, &Subcommand::name);
   Choices added;
-  for (const Subcommand* each : Subcommand::all()) {
-    const std::string name(each->name);
+  for (const auto& [words, each] : Subcommands::by_name()) {
+    const std::string name(words);
     const std::size_t blank = name.find(' ');
     auto* parent = blank == std::string::npos ? &root : root.get_subcommand(name.substr(0, blank));
-    auto* app = parent->add_subcommand(name.substr(blank + 1), std::string(each->summary));
-    app->footer(examples_section(each->examples));
-    if (each->summary.empty()) app->group("");
-    if (each->run) added.emplace_back(app, each);
+    auto* app = parent->add_subcommand(name.substr(blank + 1), std::string(each.summary));
+    app->footer(examples_section(each.examples));
+    if (each.summary.empty()) app->group("");
+    if (each.run) added.emplace_back(app, &each);
   }
   return added;
 }

@@ -101,17 +101,16 @@ Status run_watch(TableCommand& command) {
   return Status::done;
 }
 
-const Subcommand apply_command{
-    "apply", run_apply, "Read JSON operations, and print one reply for each",
-    R"(echo '{"op":"node","name":"n1","rack":"/r1","capacity":{"cpu":32}}' | berth apply prod)"
-    "\nberth apply prod operations.jsonl"};
-const Subcommand dump_command{"dump", run_dump, "Print the operations that rebuild a table",
-                              "berth dump prod > prod.jsonl\n"
-                              "berth create copy && berth apply copy prod.jsonl"};
-const Subcommand watch_command{"watch", run_watch,
-                               "Print a table's changes as they commit, as operations",
-                               "berth watch prod\n"
-                               "berth watch prod --initial | berth apply standby > /dev/null"};
+const Subcommands operation_commands{
+    {"apply", run_apply, "Read JSON operations, and print one reply for each",
+     R"(echo '{"op":"node","name":"n1","rack":"/r1","capacity":{"cpu":32}}' | berth apply prod)"
+     "\nberth apply prod operations.jsonl"},
+    {"dump", run_dump, "Print the operations that rebuild a table",
+     "berth dump prod > prod.jsonl\n"
+     "berth create copy && berth apply copy prod.jsonl"},
+    {"watch", run_watch, "Print a table's changes as they commit, as operations",
+     "berth watch prod\n"
+     "berth watch prod --initial | berth apply standby > /dev/null"}};
 
 }  // namespace
 }  // namespace berth::tools

@@ -261,30 +261,26 @@ Status run_rebalance(TableCommand& command) {
   return run_moves(command, options, &Scheduler::rebalance);
 }
 
-const Subcommand place_command{
-    "place", run_place, "Place a gang of containers: all of them or none",
-    "berth place prod 'zk(3),notin,node,zk:hbase(5),in,rack,zk' --app hbase\n"
-    "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run\n"
-    "berth place prod 'worker(32)' --app train --resources gpu=8 --within rack --min-count 8\n"
-    "berth place prod 'api(2)' --app shop --resources cpu=8 --precedence 10 --preempt"};
-const Subcommand submit_command{
-    "submit", run_submit, "Leave a job to wait its turn",
-    "berth submit prod 'worker(16)' --app train --resources gpu=8 --job llama --limit 2h"};
-const Subcommand schedule_command{"schedule", run_schedule,
-                                  "Start waiting jobs, and grant resource requests",
-                                  "berth schedule prod\n"
-                                  "berth schedule prod --reclaim --follow"};
-const Subcommand move_command{"move", run_move, "Place a container again, on another node",
-                              "berth move prod web-3 --dry-run\n"
-                              "berth move prod web-3 n17"};
-const Subcommand drain_command{"drain", run_drain,
-                               "Cordon a node or a rack, and move what can move",
-                               "berth drain prod n17 --dry-run\n"
-                               "berth drain prod --rack /r1"};
-const Subcommand rebalance_command{"rebalance", run_rebalance,
-                                   "Move containers to mend constraints, or to empty nodes",
-                                   "berth rebalance prod --goal violations\n"
-                                   "berth rebalance prod --goal pack --max-moves 100 --dry-run"};
+const Subcommands placement_commands{
+    {"place", run_place, "Place a gang of containers: all of them or none",
+     "berth place prod 'zk(3),notin,node,zk:hbase(5),in,rack,zk' --app hbase\n"
+     "berth place prod 'web(20)' --app shop --resources cpu=2 --spread rack:web --dry-run\n"
+     "berth place prod 'worker(32)' --app train --resources gpu=8 --within rack --min-count 8\n"
+     "berth place prod 'api(2)' --app shop --resources cpu=8 --precedence 10 --preempt"},
+    {"submit", run_submit, "Leave a job to wait its turn",
+     "berth submit prod 'worker(16)' --app train --resources gpu=8 --job llama --limit 2h"},
+    {"schedule", run_schedule, "Start waiting jobs, and grant resource requests",
+     "berth schedule prod\n"
+     "berth schedule prod --reclaim --follow"},
+    {"move", run_move, "Place a container again, on another node",
+     "berth move prod web-3 --dry-run\n"
+     "berth move prod web-3 n17"},
+    {"drain", run_drain, "Cordon a node or a rack, and move what can move",
+     "berth drain prod n17 --dry-run\n"
+     "berth drain prod --rack /r1"},
+    {"rebalance", run_rebalance, "Move containers to mend constraints, or to empty nodes",
+     "berth rebalance prod --goal violations\n"
+     "berth rebalance prod --goal pack --max-moves 100 --dry-run"}};
 
 }  // namespace
 }  // namespace berth::tools

@@ -130,18 +130,17 @@ Status run_compile(Command& command) {
   return Status::done;
 }
 
-const Subcommand query_command{"query", run_query, "Find the nodes where a container may go",
-                               "berth query prod 'notin,rack,zk' --app zk --tags zk\n"
-                               "berth query prod -l 'disk=ssd' --resources cpu=2,memory=4Gi\n"
-                               "berth query prod --score 'free(cpu) / capacity(cpu)' --top 5"};
-const Subcommand explain_command{"explain", run_explain,
-                                 "Show every constraint in force, and how many nodes it rejects",
-                                 "berth explain prod 'notin,rack,zk' --app zk --tags zk\n"
-                                 "berth explain prod --app hbase --resources cpu=8 --node n17"};
-const Subcommand compile_command{"compile", run_compile,
-                                 "Check a constraint; show its canonical form and bytecode",
-                                 "berth compile 'and(notin,zone,zk : disk=ssd)' --level zone\n"
-                                 "berth compile --spec 'zk(3),notin,node,zk:hbase(5),in,rack,zk'"};
+const Subcommands query_commands{
+    {"query", run_query, "Find the nodes where a container may go",
+     "berth query prod 'notin,rack,zk' --app zk --tags zk\n"
+     "berth query prod -l 'disk=ssd' --resources cpu=2,memory=4Gi\n"
+     "berth query prod --score 'free(cpu) / capacity(cpu)' --top 5"},
+    {"explain", run_explain, "Show every constraint in force, and how many nodes it rejects",
+     "berth explain prod 'notin,rack,zk' --app zk --tags zk\n"
+     "berth explain prod --app hbase --resources cpu=8 --node n17"},
+    {"compile", run_compile, "Check a constraint; show its canonical form and bytecode",
+     "berth compile 'and(notin,zone,zk : disk=ssd)' --level zone\n"
+     "berth compile --spec 'zk(3),notin,node,zk:hbase(5),in,rack,zk'"}};
 
 }  // namespace
 }  // namespace berth::tools

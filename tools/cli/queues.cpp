@@ -176,21 +176,18 @@ Status run_queues_resolve(Command& command) {
   });
 }
 
-const Subcommand queues_group{"queues", "Check, try, convert and load queue mapping rules",
-                              "berth queues check capacity-scheduler.xml"};
-const Subcommand queues_check_command{"queues check", run_queues_check,
-                                      "List every error and warning in the rules",
-                                      "berth queues check capacity-scheduler.xml\n"
-                                      "berth queues check capacity-scheduler.xml --rules new.json"};
-const Subcommand queues_resolve_command{
-    "queues resolve", run_queues_resolve, "Show which queue an application gets, and why",
-    "berth queues resolve capacity-scheduler.xml --user alice --groups devs,ops"};
-const Subcommand queues_convert_command{"queues convert", run_queues_convert,
-                                        "Write the rules as Hadoop's JSON",
-                                        "berth queues convert fair-scheduler.xml > rules.json"};
-const Subcommand queues_load_command{"queues load", run_queues_load,
-                                     "Map a table's applications by these rules from now on",
-                                     "berth queues load prod capacity-scheduler.xml"};
+const Subcommands queue_commands{
+    {"queues", "Check, try, convert and load queue mapping rules",
+     "berth queues check capacity-scheduler.xml"},
+    {"queues check", run_queues_check, "List every error and warning in the rules",
+     "berth queues check capacity-scheduler.xml\n"
+     "berth queues check capacity-scheduler.xml --rules new.json"},
+    {"queues resolve", run_queues_resolve, "Show which queue an application gets, and why",
+     "berth queues resolve capacity-scheduler.xml --user alice --groups devs,ops"},
+    {"queues convert", run_queues_convert, "Write the rules as Hadoop's JSON",
+     "berth queues convert fair-scheduler.xml > rules.json"},
+    {"queues load", run_queues_load, "Map a table's applications by these rules from now on",
+     "berth queues load prod capacity-scheduler.xml"}};
 
 }  // namespace
 }  // namespace berth::tools

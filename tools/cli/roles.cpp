@@ -82,14 +82,14 @@ Status run_roles(TableCommand& command) {
   return done_if(plan.complete());
 }
 
-const Subcommand roles_group{"roles", "Place an application's role groups from a document",
-                             "berth roles plan prod spark.yaml --app spark\n"
-                             "berth roles apply prod spark.yaml --app spark"};
-const Subcommand roles_plan_command{"roles plan", run_roles<false>, "Show what apply would change",
-                                    "berth roles plan prod spark.yaml --app spark"};
-const Subcommand roles_apply_command{"roles apply", run_roles<true>,
-                                     "Make the table match the document",
-                                     "berth roles apply prod spark.yaml --app spark"};
+const Subcommands role_commands{
+    {"roles", "Place an application's role groups from a document",
+     "berth roles plan prod spark.yaml --app spark\n"
+     "berth roles apply prod spark.yaml --app spark"},
+    {"roles plan", run_roles<false>, "Show what apply would change",
+     "berth roles plan prod spark.yaml --app spark"},
+    {"roles apply", run_roles<true>, "Make the table match the document",
+     "berth roles apply prod spark.yaml --app spark"}};
 
 }  // namespace
 }  // namespace berth::tools

@@ -158,22 +158,18 @@ Status run_kube_drain(KubeCommand& command) {
   return command.show(command.simulation->drain(nodes), write_placement, print_placements);
 }
 
-const Subcommand kube_group{"kube",
-                            "Ask about a saved Kubernetes cluster, with no table and no server",
-                            "berth kube explain cluster.yaml deployment.yaml"};
-const Subcommand kube_query_command{"kube query", run_kube_query<false>,
-                                    "Name the nodes where each pod may go, judged alone",
-                                    "berth kube query cluster.yaml deployment.yaml"};
-const Subcommand kube_explain_command{
-    "kube explain", run_kube_query<true>,
-    "Name the rules that keep each pod off nodes, and the pods in its way",
-    "berth kube explain cluster.yaml deployment.yaml --node n18"};
-const Subcommand kube_place_command{"kube place", run_kube_place,
-                                    "Place pods in turn, as a scheduler would",
-                                    "berth kube place cluster.yaml deployment.yaml --preempt"};
-const Subcommand kube_drain_command{"kube drain", run_kube_drain,
-                                    "Say whether the pods of some nodes would fit on the rest",
-                                    "berth kube drain cluster.yaml n17"};
+const Subcommands kube_commands{
+    {"kube", "Ask about a saved Kubernetes cluster, with no table and no server",
+     "berth kube explain cluster.yaml deployment.yaml"},
+    {"kube query", run_kube_query<false>, "Name the nodes where each pod may go, judged alone",
+     "berth kube query cluster.yaml deployment.yaml"},
+    {"kube explain", run_kube_query<true>,
+     "Name the rules that keep each pod off nodes, and the pods in its way",
+     "berth kube explain cluster.yaml deployment.yaml --node n18"},
+    {"kube place", run_kube_place, "Place pods in turn, as a scheduler would",
+     "berth kube place cluster.yaml deployment.yaml --preempt"},
+    {"kube drain", run_kube_drain, "Say whether the pods of some nodes would fit on the rest",
+     "berth kube drain cluster.yaml n17"}};
 
 }  // namespace
 }  // namespace berth::tools

@@ -279,13 +279,13 @@ Status run_top(TableCommand& command) {
   return Status::done;
 }
 
-const Subcommand stat_command{"stat", run_stat, "Show a table's counts, memory and writer lock",
-                              "berth stat prod\n"
-                              "berth stat prod --prometheus > berth.prom"};
-const Subcommand top_command{"top", run_top,
-                             "Watch a table's rates, memory, queues, tags and racks",
-                             "berth top prod\n"
-                             "berth top prod --interval 5 --frames 12 > minute.txt"};
+const Subcommands status_commands{
+    {"stat", run_stat, "Show a table's counts, memory and writer lock",
+     "berth stat prod\n"
+     "berth stat prod --prometheus > berth.prom"},
+    {"top", run_top, "Watch a table's rates, memory, queues, tags and racks",
+     "berth top prod\n"
+     "berth top prod --interval 5 --frames 12 > minute.txt"}};
 
 }  // namespace
 }  // namespace berth::tools

@@ -71,17 +71,16 @@ Status run_check(TableCommand& command) {
   return done_if(sound || repair);
 }
 
-const Subcommand create_command{"create", run_create, "Make an empty table",
-                                "berth create prod\n"
-                                "berth create /run/berth/prod --group schedulers --max-size 1Gi"};
-const Subcommand destroy_command{"destroy", run_destroy,
-                                 "Remove a table; attached processes keep their view",
-                                 "berth destroy prod"};
-const Subcommand upgrade_command{
-    "upgrade", run_upgrade, "Bring a table of an earlier format to this one", "berth upgrade prod"};
-const Subcommand check_command{"check", run_check,
-                               "Recompute a table's columns from its records, and compare",
-                               "berth check prod\nberth check prod --repair"};
+const Subcommands table_commands{
+    {"create", run_create, "Make an empty table",
+     "berth create prod\n"
+     "berth create /run/berth/prod --group schedulers --max-size 1Gi"},
+    {"destroy", run_destroy, "Remove a table; attached processes keep their view",
+     "berth destroy prod"},
+    {"upgrade", run_upgrade, "Bring a table of an earlier format to this one",
+     "berth upgrade prod"},
+    {"check", run_check, "Recompute a table's columns from its records, and compare",
+     "berth check prod\nberth check prod --repair"}};
 
 }  // namespace
 }  // namespace berth::tools

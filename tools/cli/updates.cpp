@@ -223,40 +223,34 @@ Status run_budget(TableCommand& command) {
       (removes ? "There is now no budget " : "Stored the budget ") + budget.name);
 }
 
-const Subcommand release_command{"release", run_release, "End containers, and free what they hold",
-                                 "berth release prod web-3\nberth release prod --job llama"};
-const Subcommand confirm_command{"confirm", run_confirm,
-                                 "End the leases of containers, and keep them",
-                                 "berth confirm prod web-3"};
-const Subcommand update_command{"update", run_update, "Change a container where it is",
-                                "berth update prod web-3 --labels app=web,version=v2"};
-const Subcommand cordon_command{"cordon", run_cordon<false>, "Keep new containers off nodes",
-                                "berth cordon prod n17"};
-const Subcommand uncordon_command{"uncordon", run_cordon<true>,
-                                  "Let new containers onto nodes again", "berth uncordon prod n17"};
-const Subcommand level_command{"level", run_level, "Declare a scope beside node and rack",
-                               "berth level prod zone topology.kubernetes.io/zone"};
-const Subcommand partition_command{"partition", run_partition, "Declare a partition",
-                                   "berth partition prod gpu"};
-const Subcommand remove_group{"remove", "Remove a node or an application, with its containers",
-                              "berth remove node prod n17"};
-const Subcommand remove_node_command{"remove node", run_remove<&Producer::remove_node>,
-                                     "Remove a node, and release what runs on it",
-                                     "berth remove node prod n17"};
-const Subcommand remove_app_command{
-    "remove app", run_remove<&Producer::remove_application>,
-    "Remove an application, with its containers, constraints and requests",
-    "berth remove app prod shop"};
-const Subcommand constraint_command{"constraint", run_constraint,
-                                    "Store a constraint for an application, or for all",
-                                    "berth constraint prod 'at-most,node,all/*,30' --name density\n"
-                                    "berth constraint prod --name density --remove"};
-const Subcommand quota_command{"quota", run_quota, "Cap what some applications hold",
-                               "berth quota prod night --app batch --resources cpu=400,gpu=16\n"
-                               "berth quota prod research --queue root.research --guaranteed 25%"};
-const Subcommand budget_command{"budget", run_budget,
-                                "Keep some containers running through preemptions and moves",
-                                "berth budget prod quorum '[app=db]' --min-running 2 --strict"};
+const Subcommands update_commands{
+    {"release", run_release, "End containers, and free what they hold",
+     "berth release prod web-3\nberth release prod --job llama"},
+    {"confirm", run_confirm, "End the leases of containers, and keep them",
+     "berth confirm prod web-3"},
+    {"update", run_update, "Change a container where it is",
+     "berth update prod web-3 --labels app=web,version=v2"},
+    {"cordon", run_cordon<false>, "Keep new containers off nodes", "berth cordon prod n17"},
+    {"uncordon", run_cordon<true>, "Let new containers onto nodes again",
+     "berth uncordon prod n17"},
+    {"level", run_level, "Declare a scope beside node and rack",
+     "berth level prod zone topology.kubernetes.io/zone"},
+    {"partition", run_partition, "Declare a partition", "berth partition prod gpu"},
+    {"remove", "Remove a node or an application, with its containers",
+     "berth remove node prod n17"},
+    {"remove node", run_remove<&Producer::remove_node>,
+     "Remove a node, and release what runs on it", "berth remove node prod n17"},
+    {"remove app", run_remove<&Producer::remove_application>,
+     "Remove an application, with its containers, constraints and requests",
+     "berth remove app prod shop"},
+    {"constraint", run_constraint, "Store a constraint for an application, or for all",
+     "berth constraint prod 'at-most,node,all/*,30' --name density\n"
+     "berth constraint prod --name density --remove"},
+    {"quota", run_quota, "Cap what some applications hold",
+     "berth quota prod night --app batch --resources cpu=400,gpu=16\n"
+     "berth quota prod research --queue root.research --guaranteed 25%"},
+    {"budget", run_budget, "Keep some containers running through preemptions and moves",
+     "berth budget prod quorum '[app=db]' --min-running 2 --strict"}};
 
 }  // namespace
 }  // namespace berth::tools
