@@ -124,12 +124,14 @@ Status run_queues_convert(Command& command) {
   });
 }
 
+JsonWriter mapping(const QueueResolution& result) {
+  using Mapping = QueueResolution::Mapping;
+  if (result.mapping == Mapping::queue) return json_object("queue", result.mapped_queue);
+  return json_object(result.mapping == Mapping::rejected ? "rejected" : "no_rule", true);
+}
+
 void write_resolution(const QueueResolution& result, JsonWriter& reply) {
-  using enum QueueResolution::Mapping;
-  reply.field("mapping",
-              result.mapping == queue
-                  ? json_object("queue", result.mapped_queue)
-                  : json_object(result.mapping == rejected ? "rejected" : "no_rule", true));
+  reply.field("mapping", mapping(result));
   if (result.rejection) {
     reply.field("queue", nullptr).field("rejected", true).field("reason", *result.rejection);
   } else {
