@@ -116,10 +116,18 @@ std::optional<std::string> literal_as_spelled(const Value& value) {
   return is_literal ? std::optional(value.text) : std::nullopt;
 }
 
-void append_json(std::string& json, const Value& value, Literal literal);
+std::string scalar_json(const Value& value, Literal literal) {
+  if (value.kind == Value::Kind::null) return "null";
+  const auto typed = literal != nullptr ? literal(value) : std::nullopt;
+  return typed ? *typed : JsonWriter::quoted(value.text);
+}
 
-void append_children(std::string& json, const Value& value, Literal literal) {
+void append_json(std::string& json, const Value& value, Literal literal) {
   const bool is_map = value.kind == Value::Kind::map;
+  if (!is_map && value.kind != Value::Kind::list) {
+    json += scalar_json(value, literal);
+    return;
+  }
   std::vector<const Value*> children;
   for (const Value& child : value.children()) children.push_back(&child);
   if (is_map) std::ranges::sort(children, {}, &Value::key);
@@ -130,18 +138,6 @@ void append_children(std::string& json, const Value& value, Literal literal) {
     append_json(json, *child, literal);
   }
   json += is_map ? '}' : ']';
-}
-
-void append_json(std::string& json, const Value& value, Literal literal) {
-  if (value.kind == Value::Kind::null) {
-    json += "null";
-  } else if (value.kind == Value::Kind::list || value.kind == Value::Kind::map) {
-    append_children(json, value, literal);
-  } else if (const auto typed = literal != nullptr ? literal(value) : std::nullopt) {
-    json += *typed;
-  } else {
-    json += JsonWriter::quoted(value.text);
-  }
 }
 
 }  // namespace

@@ -193,155 +193,140 @@ class SettingsReader {
   std::size_t work_ = 0;
 };
 
-class CapacityReader {
- public:
-  CapacityReader(const XmlFile& file, const Files& files, Findings& findings)
-      : file_(file), files_(files), findings_(findings), properties_(file, files, findings) {}
+void make_reservable(Properties& properties, QueueTree& tree, const std::string& path,
+                     Findings& findings) {
+  const Origin origin = properties.get(capacity_key(path, "reservable"))->at(0);
+  Queue& queue = tree.declare(path);
+  if (queue.kind != QueueKind::leaf || path == root)
+    return findings.error(origin, quote(path) + " is a parent, and only a leaf can be reservable");
+  queue = {.kind = QueueKind::parent, .reservable = true};
+  tree.declare(tree.child_path(path, reservation_default(path), origin, findings));
+}
 
-  Config read(bool with_rules) && {
-    std::vector<std::string> pending{std::string(root)};
-    config_.tree.declare(pending.back());
-    while (!pending.empty()) {
-      const std::string path = std::move(pending.back());
-      pending.pop_back();
-      read_queue(path, pending);
-    }
-    if (config_.tree.find(root)->kind == QueueKind::leaf) {
-      findings_.error(file_.origin(file_.root), fmt::format("there are no queues: {} is not set",
-                                                            capacity_key("root.queues")));
-    }
-    SettingsReader(properties_, config_.tree, file_.origin(file_.root), findings_).read();
-    config_.override_named = properties_.flag(capacity_key("queue-mappings-override.enable"));
-    if (with_rules) read_chain();
-    read_sizes();
-    config_.text.config = properties_.text();
-    return std::move(config_);
+void read_creation(Properties& properties, const std::string& path, Queue& queue) {
+  const auto key = [&](std::string_view name) { return capacity_key(path, name); };
+  if (properties.flag(key("auto-create-child-queue.enabled"))) {
+    queue.kind = QueueKind::managed_parent;
+    queue.most_children = properties.number(key("auto-create-child-queue.max-queues"));
+  } else if (properties.flag(key("auto-queue-creation-v2.enabled"))) {
+    queue.kind = QueueKind::auto_parent;
+    queue.most_children = properties.number(key("auto-queue-creation-v2.max-queues"));
+    queue.creation_depth = creation_depth(properties, path);
   }
+}
 
- private:
-  void read_queue(const std::string& path, std::vector<std::string>& pending) {
-    Queue& queue = config_.tree.declare(path);
-    if (const Source* children = properties_.get(capacity_key(path, "queues"))) {
+QueueTree read_tree(Properties& properties, Findings& findings) {
+  QueueTree tree;
+  for (std::vector pending{std::string(root)}; !pending.empty();) {
+    const std::string path = std::move(pending.back());
+    pending.pop_back();
+    Queue& queue = tree.declare(path);
+    if (const Source* children = properties.get(capacity_key(path, "queues"))) {
       for (const auto& name : split_list(children->text())) {
-        auto child = config_.tree.child_path(path, name, children->at(0), findings_);
-        if (child.empty() || config_.tree.find(child) != nullptr) continue;
+        auto child = tree.child_path(path, name, children->at(0), findings);
+        if (child.empty() || tree.find(child) != nullptr) continue;
         queue.kind = QueueKind::parent;
-        config_.tree.declare(child);
+        tree.declare(child);
         pending.push_back(std::move(child));
       }
     }
-    if (properties_.flag(capacity_key(path, "auto-create-child-queue.enabled"))) {
-      queue.kind = QueueKind::managed_parent;
-      queue.most_children =
-          properties_.number(capacity_key(path, "auto-create-child-queue.max-queues"));
-    } else if (properties_.flag(capacity_key(path, "auto-queue-creation-v2.enabled"))) {
-      queue.kind = QueueKind::auto_parent;
-      queue.most_children =
-          properties_.number(capacity_key(path, "auto-queue-creation-v2.max-queues"));
-      queue.creation_depth = creation_depth(properties_, path);
-    }
-    if (properties_.flag(capacity_key(path, "reservable"))) make_reservable(path, queue);
+    read_creation(properties, path, queue);
+    if (properties.flag(capacity_key(path, "reservable")))
+      make_reservable(properties, tree, path, findings);
   }
+  return tree;
+}
 
-  // It comes last, since it warns of the properties that nothing has read.
-  void read_sizes() {
-    SizeReader sizes(findings_);
-    for (const auto& entry : config_.tree.queues()) {
-      for (const char* setting : {"capacity", "maximum-capacity"}) {
-        if (const Source* value = properties_.get(capacity_key(entry.first, setting)))
-          sizes.read(setting, entry.first, *value);
-      }
-    }
-    const std::string prefix = capacity_key("");
-    for (const auto& [name, value] : properties_.all()) {
-      if (!name.starts_with(prefix) || properties_.has_read(name)) continue;
-      if (const std::string kind = kind_of(std::string_view(name).substr(prefix.size()));
-          !kind.starts_with("mapping-rule") && !kind.starts_with("queue-mappings"))
-        sizes.note_unapplied(kind, value.at(0));
-    }
-    config_.sizes = std::move(sizes).finish();
-  }
+// Returns a property's name without the queue and the label that it is for.
+std::string kind_of(const QueueTree& tree, std::string_view name) {
+  const std::string_view queue = tree.declared_ancestor(parent_of(name));
+  const std::string_view rest = name.substr(queue.empty() ? 0 : queue.size() + 1);
+  return rest.starts_with(labels_key) && depth_of(rest) > 2
+             ? fmt::format("{}.LABEL.{}", labels_key, short_name(rest))
+             : std::string(rest);
+}
 
-  // Returns a property's name without the queue and the label that it is for.
-  [[nodiscard]] std::string kind_of(std::string_view name) const {
-    const std::string_view queue = config_.tree.declared_ancestor(parent_of(name));
-    const std::string_view rest = name.substr(queue.empty() ? 0 : queue.size() + 1);
-    return rest.starts_with(labels_key) && depth_of(rest) > 2
-               ? fmt::format("{}.LABEL.{}", labels_key, short_name(rest))
-               : std::string(rest);
-  }
-
-  void make_reservable(const std::string& path, Queue& queue) {
-    const Origin origin = properties_.get(capacity_key(path, "reservable"))->at(0);
-    if (queue.kind != QueueKind::leaf || path == root)
-      return findings_.error(origin,
-                             quote(path) + " is a parent, and only a leaf can be reservable");
-    queue = {.kind = QueueKind::parent, .reservable = true};
-    config_.tree.declare(
-        config_.tree.child_path(path, reservation_default(path), origin, findings_));
-  }
-
-  void read_chain() {
-    const Source* format = properties_.get(capacity_key("mapping-rule-format"));
-    const std::string_view word = format == nullptr ? "" : trim(format->text());
-    if (word == "json") {
-      warn_if_set("queue-mappings", "json");
-      read_json_chain();
-    } else if (word.empty() || word == "legacy") {
-      warn_if_set("mapping-rule-json", "legacy");
-      warn_if_set("mapping-rule-json-file", "legacy");
-      read_legacy_chain();
-    } else {
-      findings_.error(format->at(0),
-                      "unknown mapping-rule-format " + quote(word) + ": it is legacy or json");
+// It comes last, since it warns of the properties that nothing has read.
+QueueSizes read_sizes(Properties& properties, const QueueTree& tree, Findings& findings) {
+  SizeReader sizes(findings);
+  for (const auto& [path, queue] : tree.queues()) {
+    for (const char* setting : {"capacity", "maximum-capacity"}) {
+      if (const Source* value = properties.get(capacity_key(path, setting)))
+        sizes.read(setting, path, *value);
     }
   }
-
-  void warn_if_set(std::string_view name, std::string_view format) {
-    const auto value = properties_.peek(capacity_key(name));
-    if (!value || trim(value->text()).empty()) return;
-    findings_.warn(value->at(0),
-                   fmt::format("{} is ignored, because mapping-rule-format is {}", name, format));
+  const std::string prefix = capacity_key("");
+  for (const auto& [name, value] : properties.all()) {
+    if (!name.starts_with(prefix) || properties.has_read(name)) continue;
+    const std::string kind = kind_of(tree, std::string_view(name).substr(prefix.size()));
+    if (!kind.starts_with("mapping-rule") && !kind.starts_with("queue-mappings"))
+      sizes.note_unapplied(kind, value.at(0));
   }
+  return std::move(sizes).finish();
+}
 
-  void read_legacy_chain() {
-    if (const Source* rules = properties_.get(capacity_key("queue-mappings"))) {
-      config_.chain = read_rules(*rules, findings_);
-    }
-    if (const Source* rules = properties_.get("yarn.scheduler.queue-placement-rules.app-name")) {
-      append_application_rules(*rules, config_.chain, findings_);
-    }
+void warn_if_set(Properties& properties, std::string_view name, std::string_view format,
+                 Findings& findings) {
+  const auto value = properties.peek(capacity_key(name));
+  if (!value || trim(value->text()).empty()) return;
+  findings.warn(value->at(0),
+                fmt::format("{} is ignored, because mapping-rule-format is {}", name, format));
+}
+
+void read_legacy_chain(Properties& properties, Chain& chain, Findings& findings) {
+  for (const char* name : {"mapping-rule-json", "mapping-rule-json-file"})
+    warn_if_set(properties, name, "legacy", findings);
+  if (const Source* rules = properties.get(capacity_key("queue-mappings")))
+    chain = read_rules(*rules, findings);
+  if (const Source* rules = properties.get("yarn.scheduler.queue-placement-rules.app-name"))
+    append_application_rules(*rules, chain, findings);
+}
+
+void read_json_chain(Properties& properties, const XmlFile& file, const Files& files,
+                     Config& config, Findings& findings) {
+  warn_if_set(properties, "queue-mappings", "json", findings);
+  const Source* inline_rules = properties.get(capacity_key("mapping-rule-json"));
+  if (inline_rules != nullptr && !trim(inline_rules->text()).empty()) {
+    config.chain = read_json_rules(*inline_rules, findings);
+    return;
   }
-
-  void read_json_chain() {
-    const Source* inline_rules = properties_.get(capacity_key("mapping-rule-json"));
-    if (inline_rules != nullptr && !trim(inline_rules->text()).empty()) {
-      config_.chain = read_json_rules(*inline_rules, findings_);
-      return;
-    }
-    const auto path = properties_.peek(capacity_key("mapping-rule-json-file"));
-    if (!path || trim(path->text()).empty()) return;
-    std::optional<Source> rules;
-    try {
-      rules = files_.open(file_.beside(trim(path->text())));
-    } catch (const Error& error) {
-      findings_.fail(path->at(0), fmt::format("mapping-rule-json-file: {}", error.what()));
-    }
-    replace_rules(config_, *rules, findings_);
+  const auto path = properties.peek(capacity_key("mapping-rule-json-file"));
+  if (!path || trim(path->text()).empty()) return;
+  std::optional<Source> rules;
+  try {
+    rules = files.open(file.beside(trim(path->text())));
+  } catch (const Error& error) {
+    findings.fail(path->at(0), fmt::format("mapping-rule-json-file: {}", error.what()));
   }
-
-  const XmlFile& file_;
-  const Files& files_;
-  Findings& findings_;
-  Properties properties_;
-  Config config_;
-};
+  replace_rules(config, *rules, findings);
+}
 
 }  // namespace
 
 Config read_capacity_xml(const XmlFile& file, bool with_rules, const Files& files,
                          Findings& findings) {
-  return CapacityReader(file, files, findings).read(with_rules);
+  Properties properties(file, files, findings);
+  Config config{.tree = read_tree(properties, findings)};
+  const Origin origin = file.origin(file.root);
+  if (config.tree.find(root)->kind == QueueKind::leaf)
+    findings.error(origin, "there are no queues: " + capacity_key("root.queues") + " is not set");
+  SettingsReader(properties, config.tree, origin, findings).read();
+  config.override_named = properties.flag(capacity_key("queue-mappings-override.enable"));
+  if (with_rules) {
+    const Source* format = properties.get(capacity_key("mapping-rule-format"));
+    const std::string_view word = format == nullptr ? "" : trim(format->text());
+    if (word == "json") {
+      read_json_chain(properties, file, files, config, findings);
+    } else if (word.empty() || word == "legacy") {
+      read_legacy_chain(properties, config.chain, findings);
+    } else {
+      findings.error(format->at(0),
+                     "unknown mapping-rule-format " + quote(word) + ": it is legacy or json");
+    }
+  }
+  config.sizes = read_sizes(properties, config.tree, findings);
+  config.text.config = properties.text();
+  return config;
 }
 
 }  // namespace berth::queues

@@ -71,9 +71,8 @@ class Converter {
       holds_parent_.try_emplace(parent_of(path), path);
       if (parent_of(parent_of(path)) == root) second_level_parent_ = path;
     }
-    rules_create_ = std::ranges::any_of(config.chain.rules, [](const Rule& rule) {
-      return !rule.target.empty() && rule.target.back().create;
-    });
+    for (const Rule& rule : config.chain.rules)
+      rules_create_ = rules_create_ || (!rule.target.empty() && rule.target.back().create);
   }
 
   QueueConversion run() && {

@@ -218,16 +218,12 @@ void WrittenRule::add(Field field, Findings& findings) {
   fields.push_back(std::move(field));
 }
 
-Dialect dialect_of(const std::vector<WrittenRule>& written) {
-  return std::ranges::any_of(written, is_extended) ? Dialect::extended : Dialect::capacity;
-}
-
 Chain compile_rules(const std::vector<WrittenRule>& written, Dialect dialect, Findings& findings) {
-  Chain chain{.dialect = dialect};
+  Chain chain{.dialect = std::ranges::any_of(written, is_extended) ? Dialect::extended : dialect};
   for (const auto& each : written) {
     const bool follows_chain =
         is_extended(each) || is_either(each) || find_field(each, "policy") == nullptr;
-    RuleDraft draft(each.origin, follows_chain ? dialect : Dialect::capacity, findings);
+    RuleDraft draft(each.origin, follows_chain ? chain.dialect : Dialect::capacity, findings);
     RuleBuilder(each, draft).build();
     std::move(draft).add_to(chain);
   }

@@ -120,11 +120,12 @@ std::size_t find_comment(std::string_view json) {
 
 Chain read_json_rules(const Source& source, Findings& findings) {
   refuse_fence(source, findings);
-  const auto written = RuleCollector(source, findings).collect();
+  Chain chain =
+      compile_rules(RuleCollector(source, findings).collect(), Dialect::capacity, findings);
   const std::size_t comment = find_comment(source.text());
-  if (comment != std::string_view::npos && dialect_of(written) == Dialect::capacity)
+  if (comment != std::string_view::npos && chain.dialect == Dialect::capacity)
     findings.warn(source.at(comment), "Hadoop refuses JSON rules that have a comment");
-  return compile_rules(written, dialect_of(written), findings);
+  return chain;
 }
 
 }  // namespace berth::queues

@@ -60,8 +60,7 @@ struct WrittenRule {
   void add(Field field, Findings& findings);
 };
 
-// Extended if any rule is in a form that Hadoop does not have.
-Dialect dialect_of(const std::vector<WrittenRule>& written);
+// The chain is extended if any rule is in a form that Hadoop does not have, and else of `dialect`.
 // A rule with one of Hadoop's own policies keeps Hadoop's meaning, even in an extended chain.
 Chain compile_rules(const std::vector<WrittenRule>& written, Dialect dialect, Findings& findings);
 

@@ -21,6 +21,7 @@ class ScoreAssembler {
  private:
   void compute(const Formula& formula, std::uint16_t reg) {
     program_.registers = std::max(program_.registers, static_cast<std::uint16_t>(reg + 1));
+    if (!formula.parts.empty()) compute(formula.parts[0], reg);
     switch (formula.kind) {
       case Kind::number:
         emit(Opcode::zero, reg);
@@ -36,22 +37,18 @@ class ScoreAssembler {
       case Kind::holds:
         return emit(Opcode::holds, reg, tests_.number_of(formula.test));
       case Kind::negate:
-        compute(formula.parts[0], reg);
         return scale(-1);
       case Kind::abs:
+        return emit(Opcode::abs, reg);
       case Kind::floor:
-        compute(formula.parts[0], reg);
-        return emit(formula.kind == Kind::abs ? Opcode::abs : Opcode::floor, reg);
+        return emit(Opcode::floor, reg);
       case Kind::highest:
-        compute(formula.parts[0], reg);
         return emit(Opcode::highest, reg);
       case Kind::lowest:
-        compute(formula.parts[0], reg);
         scale(-1);
         emit(Opcode::highest, reg);
         return scale(-1);
       default:
-        compute(formula.parts[0], reg);
         for (const Formula& part : std::span(formula.parts).subspan(1))
           join(formula.kind, part, reg);
     }
