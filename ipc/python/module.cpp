@@ -1,7 +1,14 @@
+// This file has the boundary with Python: the module, its error, and the state of a calling thread.
+
+#include <unistd.h>
+
 #include "bindings.hpp"
 
 namespace berth::python {
 namespace {
+
+enum class Thread : std::uint8_t { free, in_call, forked_in_batch };
+thread_local Thread this_thread = Thread::free;
 
 PyObject* error_class = nullptr;  // This is never freed, since an exception can outlive its module.
 
@@ -29,6 +36,57 @@ void bind_error(py::module_& module) {
 }
 
 }  // namespace
+
+void require_free_thread() {
+  if (this_thread == Thread::free) return;
+  throw Error(ErrorCode::invalid_argument,
+              this_thread == Thread::in_call
+                  ? "Berth cannot be called from code that has interrupted a call of it"
+                  : "this process was forked inside a batch, which is its parent's");
+}
+
+bool is_thread_free() {
+  return this_thread == Thread::free;
+}
+
+void forbid_thread() {
+  this_thread = Thread::forked_in_batch;
+}
+
+WithoutGil::WithoutGil()
+    : progress_([this](std::string_view, std::uint64_t, std::uint64_t) { heed_signals(); }) {
+  require_free_thread();
+  this_thread = Thread::in_call;
+  state_ = PyEval_SaveThread();
+}
+
+WithoutGil::~WithoutGil() {
+  take_gil();
+  this_thread = Thread::free;
+}
+
+// While the interpreter exits, it ends a daemon thread here by unwinding it, which our frames could
+// not survive. The thread sleeps instead, until the process goes.
+void WithoutGil::take_gil() const {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+void WithoutGil::heed_signals() {
+  const auto now = Clock::now();
+  if (heeded_ == Clock::time_point()) heeded_ = now;
+  if (now - heeded_ < slice) return;
+  take_gil();
+  std::exception_ptr raised;
+  if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(py::error_already_set());
+  state_ = PyEval_SaveThread();
+  heeded_ = Clock::now();
+  if (raised) std::rethrow_exception(raised);
+}
+
 }  // namespace berth::python
 
 PYBIND11_MODULE(_native, module) {

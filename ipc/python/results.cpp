@@ -186,16 +186,6 @@ void bind_view(py::module_& module) {
 
 }  // namespace
 
-Nodes::Nodes(std::shared_ptr<Spares> its_spares) : spares(std::move(its_spares)) {
-  if (spares->empty()) return;
-  set = std::move(spares->back());
-  spares->pop_back();
-}
-
-Nodes::~Nodes() {
-  if (spares->size() < spares->capacity()) spares->push_back(std::move(set));
-}
-
 py::list as_list(const std::shared_ptr<std::vector<Allocation>>& allocations) {
   py::list list(allocations->size());
   for (std::size_t i = 0; i < allocations->size(); ++i)

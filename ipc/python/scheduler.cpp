@@ -1,34 +1,54 @@
 #include "bindings.hpp"
 
 #include <unordered_map>
+
 #include "json/decode.hpp"
 
 namespace berth::python {
 namespace {
 
+// Lends each call an object that only one thread at a time may use. The call takes an idle one, or
+// has another made, so it never waits for a thread that may be waiting for it in turn, or that a
+// fork has left behind. The GIL guards the idle ones, so a loan begins and ends with it held.
+template <class Object>
+struct Pool {
+  struct GiveBack {
+    Pool* pool;
+    void operator()(Object* object) const { pool->idle.emplace_back(object); }
+  };
+  using Loan = std::unique_ptr<Object, GiveBack>;
+
+  template <class Make>
+  Loan lend(const Make& make) {
+    require_free_thread();
+    if (idle.empty()) return {new Object(make()), {this}};
+    Loan loan(idle.back().release(), {this});
+    idle.pop_back();
+    return loan;
+  }
+
+  std::vector<std::unique_ptr<Object>> idle;
+};
+
 // Python's threads may share a scheduler and its requests: each call borrows what it needs.
 struct SharedScheduler {
-  struct Worker {
-    Scheduler scheduler;
-    json::Reader reader{};
-  };
-
-  SharedScheduler(Table its_table, const SchedulerOptions& its_options)
-      : table(std::move(its_table)), options(its_options) {
+  SharedScheduler(const Held<Table>& its_table, unsigned threads, std::optional<std::uint64_t> seed,
+                  std::uint32_t backtrack_budget)
+      : table(*its_table), options{threads, seed, backtrack_budget} {
     spare_sets->reserve(2);
   }
 
-  Loan<Worker> borrow() {
-    return {idle, [&] {
-              Worker made{Scheduler(table, options)};
-              if (options.seed) ++*options.seed;  // Equal seeds would make workers collide.
-              return made;
-            }};
+  Pool<Scheduler>::Loan borrow() {
+    return pool.lend([&] {
+      Scheduler made(table, options);
+      if (options.seed) ++*options.seed;  // Equal seeds would make schedulers collide.
+      return made;
+    });
   }
 
   Table table;
   SchedulerOptions options;
-  Loan<Worker>::Idle idle;
+  Pool<Scheduler> pool;
   std::shared_ptr<Nodes::Spares> spare_sets = std::make_shared<Nodes::Spares>();
   std::array<std::shared_ptr<View>, 2> views;
 };
@@ -37,30 +57,35 @@ struct SharedScheduler {
 struct SharedRequest {
   explicit SharedRequest(const PreparedRequest& prepared)
       : first(prepared), warnings(prepared.warnings()) {
-    idle.push_back(std::make_unique<PreparedRequest>(prepared));
+    pool.idle.push_back(std::make_unique<PreparedRequest>(prepared));
+  }
+
+  Pool<PreparedRequest>::Loan borrow(Scheduler& scheduler) {
+    return pool.lend([&] { return scheduler.prepare(first.request()); });
   }
 
   PreparedRequest first;  // This is used only for its request(), which never changes.
   std::vector<std::string> warnings;
-  Loan<PreparedRequest>::Idle idle;
-};
-
-class BorrowedRequest : public Loan<PreparedRequest> {
- public:
-  BorrowedRequest(SharedRequest& request, Scheduler& scheduler)
-      : Loan(request.idle, [&] { return scheduler.prepare(request.first.request()); }) {}
+  Pool<PreparedRequest> pool;
 };
 
 // Borrows the requests of one call, which may name the same one many times.
 class BorrowedRequests {
  public:
   const PreparedRequest& add(SharedRequest& request, Scheduler& scheduler) {
-    return *loans_.try_emplace(&request, request, scheduler).first->second;
+    if (!loans_.contains(&request)) loans_.emplace(&request, request.borrow(scheduler));
+    return *loans_.at(&request);
   }
 
  private:
-  std::unordered_map<const SharedRequest*, BorrowedRequest> loans_;
+  std::unordered_map<const SharedRequest*, Pool<PreparedRequest>::Loan> loans_;
 };
+
+template <class Record>
+Record decoded(const std::string& text) {
+  thread_local json::Reader reader;
+  return json::decode_object<Record>(reader.read(text));
+}
 
 using Self = const Held<SharedScheduler>&;
 using Asked = const Held<SharedRequest>&;
@@ -68,35 +93,34 @@ using Asked = const Held<SharedRequest>&;
 // Calls `work(scheduler, prepared)` without the GIL.
 template <class Work>
 auto with_request(Self self, Asked request, const Work& work) {
-  const auto worker = self->borrow();
-  const BorrowedRequest prepared(*request, worker->scheduler);
-  return without_gil([&] { return work(worker->scheduler, *prepared); });
+  const auto scheduler = self->borrow();
+  const auto prepared = request->borrow(*scheduler);
+  return without_gil([&] { return work(*scheduler, *prepared); });
 }
 
 std::shared_ptr<SharedRequest> prepare(Self self, const std::string& text) {
-  const auto worker = self->borrow();
-  return std::make_shared<SharedRequest>(without_gil([&] {
-    return worker->scheduler.prepare(json::decode_object<Request>(worker->reader.read(text)));
-  }));
+  const auto scheduler = self->borrow();
+  return std::make_shared<SharedRequest>(
+      without_gil([&] { return scheduler->prepare(decoded<Request>(text)); }));
 }
 
 // A query is over sooner than another thread could wake, so it keeps the GIL.
 std::shared_ptr<Nodes> query(Self self, Asked request) {
   auto nodes = std::make_shared<Nodes>(self->spare_sets);
-  const auto worker = self->borrow();
-  worker->scheduler.query(*BorrowedRequest(*request, worker->scheduler), nodes->set);
+  const auto scheduler = self->borrow();
+  scheduler->query(*request->borrow(*scheduler), nodes->set);
   return nodes;
 }
 
 std::vector<std::shared_ptr<Nodes>> query_many(Self self,
                                                const std::vector<Held<SharedRequest>>& requests) {
-  const auto worker = self->borrow();
+  const auto scheduler = self->borrow();
   BorrowedRequests borrowed;
   std::vector<PreparedRequest> prepared;
   prepared.reserve(requests.size());
-  for (const auto& each : requests) prepared.push_back(borrowed.add(*each, worker->scheduler));
+  for (const auto& each : requests) prepared.push_back(borrowed.add(*each, *scheduler));
   std::vector<NodeSet> sets(requests.size());
-  without_gil([&] { worker->scheduler.query(prepared, sets); });
+  without_gil([&] { scheduler->query(prepared, sets); });
   std::vector<std::shared_ptr<Nodes>> answers;
   for (NodeSet& set : sets)
     answers.emplace_back(std::make_shared<Nodes>(self->spare_sets))->set = std::move(set);
@@ -188,7 +212,6 @@ struct Keywords {
   std::vector<std::string> ids;
   std::string node;
   bool has_members_field = false;
-
   PlaceOptions options;
 };
 
@@ -208,33 +231,31 @@ std::shared_ptr<Outcome> place_gang(
   const Keywords given(keywords);
   if (given.has_members_field)
     throw py::type_error("count, min_count, ids and node belong to a Member");
-  const auto worker = self->borrow();
+  const auto scheduler = self->borrow();
   BorrowedRequests borrowed;
   std::vector<Member> gang;
   gang.reserve(members.size());
   for (const auto& [request, fields] : members) {
-    gang.push_back(Keywords(fields).member(borrowed.add(*request, worker->scheduler)));
+    gang.push_back(Keywords(fields).member(borrowed.add(*request, *scheduler)));
   }
   return std::make_shared<Outcome>(
-      without_gil([&] { return worker->scheduler.place(gang, given.options); }));
+      without_gil([&] { return scheduler->place(gang, given.options); }));
 }
 
 std::shared_ptr<Outcome> move_one(Self self, const std::string& id,
                                   const std::optional<std::string>& node, bool dry_run) {
-  const auto worker = self->borrow();
+  const auto scheduler = self->borrow();
   return std::make_shared<Outcome>(without_gil(
-      [&] { return worker->scheduler.move(id, {.node = node.value_or(""), .dry_run = dry_run}); }));
+      [&] { return scheduler->move(id, {.node = node.value_or(""), .dry_run = dry_run}); }));
 }
 
 // ---- What Python reads from JSON
 
 // Returns the granted containers, each started job, and the reply that has only the reservations.
 py::tuple schedule(Self self, const std::string& text) {
-  const auto worker = self->borrow();
-  const auto scheduled = std::make_shared<Scheduled>(without_gil([&] {
-    return worker->scheduler.schedule(
-        json::decode_object<ScheduleOptions>(worker->reader.read(text)));
-  }));
+  const auto scheduler = self->borrow();
+  const auto scheduled = std::make_shared<Scheduled>(
+      without_gil([&] { return scheduler->schedule(decoded<ScheduleOptions>(text)); }));
   py::list started;
   for (StartedJob& each : scheduled->started)
     started.append(py::make_tuple(each.job, as_list({scheduled, &each.allocations}), each.evicted));
@@ -257,11 +278,7 @@ void bind_scheduler(py::module_& module) {
       "A request, compiled by Scheduler.prepare. It stays right however the table changes.")
       .def_property_readonly("warnings", [](Asked self) { return self->warnings; });
   bind_class<SharedScheduler>(module, "Scheduler")
-      .def(py::init([](const Held<Table>& table, unsigned threads,
-                       std::optional<std::uint64_t> seed, std::uint32_t backtrack_budget) {
-        return std::make_shared<SharedScheduler>(*table,
-                                                 SchedulerOptions{threads, seed, backtrack_budget});
-      }))
+      .def(py::init<const Held<Table>&, unsigned, std::optional<std::uint64_t>, std::uint32_t>())
       .def("query", query, "request"_a, "The nodes that pass. It takes no lock on the table.")
       .def("query_many", query_many, "requests"_a,
            "The same for several, on one state of the table.")

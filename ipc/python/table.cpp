@@ -53,10 +53,6 @@ std::optional<std::pair<Version, std::vector<std::string>>> next_update(
   }
 }
 
-OpenOptions opening(bool read_only, std::uint32_t lock_timeout_ms) {
-  return {.read_only = read_only, .lock_timeout = std::chrono::milliseconds(lock_timeout_ms)};
-}
-
 void bind_names(py::module_& module) {
   module.def("create", [](const std::string& name, std::optional<unsigned> mode,
                           const std::string& group, std::optional<std::uint64_t> max_bytes,
@@ -69,8 +65,8 @@ void bind_names(py::module_& module) {
     return std::make_shared<Table>(without_gil([&] { return Table::create(name, options); }));
   });
   module.def("open", [](const std::string& name, bool read_only, std::uint32_t lock_timeout_ms) {
-    return std::make_shared<Table>(
-        without_gil([&] { return Table::open(name, opening(read_only, lock_timeout_ms)); }));
+    const OpenOptions options{read_only, std::chrono::milliseconds(lock_timeout_ms)};
+    return std::make_shared<Table>(without_gil([&] { return Table::open(name, options); }));
   });
   module.def("destroy",
              [](const std::string& name) { without_gil([&] { Table::destroy(name); }); });

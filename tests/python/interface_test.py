@@ -168,7 +168,17 @@ class Shipping(SiteTest):
         for name, kind in inspect.getmembers(berth._native, inspect.isclass):
             stub = re.search(rf"^class {name}\b.*\n((?:    .*\n)+)", stubs, re.MULTILINE)[1]
             real = {each for each in vars(kind) if not each.startswith("__")}
-            self.assertEqual(real, set(re.findall(r"def (?!__)(\w+)", stub)), name)
+            stubbed = re.findall(r"def (?!__)(\w+)", stub) + re.findall(r"(\w+): Final", stub)
+            self.assertEqual(real, set(stubbed), name)
+
+    def test_the_stub_of_place_has_every_option(self):
+        stubs = (ROOT / "ipc/python/berth/_native.pyi").read_text()
+        keywords = re.findall(r"(\w+): ", re.search(r"(?s)def place\(.*?->", stubs)[0])
+        tables = (ROOT / "shm/model/fields.hpp").read_text()
+        rows = re.search(r"(?s)BERTH_FIELDS\(PlaceOptions.*?;", tables)[0]
+        named = re.findall(r'BERTH_FIELD\((\w+)(?:, \.name = "(\w+)")?', rows)
+        options = {name or member for member, name in named}
+        self.assertEqual(set(keywords), options | {"request", "count", "node", "ids", "min_count"})
 
     def test_the_example_replays_its_trace(self):
         files = [ROOT / "examples" / name for name in ("replay.py", "nodes.csv", "trace.csv")]

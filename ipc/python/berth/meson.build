@@ -3,7 +3,6 @@ python_package = [
   interpreter.extension_module(
     '_native',
     '../batch.cpp',
-    '../calls.cpp',
     '../module.cpp',
     '../results.cpp',
     '../scheduler.cpp',
