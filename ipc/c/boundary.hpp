@@ -6,8 +6,10 @@
 #include <berth/error.hpp>
 #include <berth/table.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <initializer_list>
 
 struct berth_error {
   berth::Error error;
@@ -25,10 +27,16 @@ static_assert(BERTH_INVALID_ARGUMENT == static_cast<int>(ErrorCode::invalid_argu
 // This is returned when there is no memory even for an error. It is never freed.
 inline berth_error out_of_memory{Error(ErrorCode::system, "out of memory")};
 
+inline void require(const void* argument) {
+  if (argument == nullptr) throw Error(ErrorCode::invalid_argument, "a required argument is NULL");
+}
+
+// Every required argument is checked before anything is done.
 template <class Work>
-berth_error* guarded(const Work& work) noexcept {
+berth_error* guarded(std::initializer_list<const void*> required, const Work& work) noexcept {
   try {
     try {
+      for (const void* argument : required) require(argument);
       work();
       return nullptr;
     } catch (const Error& error) {
@@ -38,14 +46,6 @@ berth_error* guarded(const Work& work) noexcept {
     }
   } catch (...) {
     return &out_of_memory;
-  }
-}
-
-// Every argument is checked before anything is done.
-template <class... Pointers>
-void require(const Pointers*... pointers) {
-  if ((!pointers || ...)) {
-    throw Error(ErrorCode::invalid_argument, "a required argument is NULL");
   }
 }
 
@@ -62,15 +62,11 @@ template <class Struct>
 Struct or_defaults(const Struct* given) {
   if (given == nullptr) return {};
   Struct whole{};
-  if constexpr (std::is_same_v<Struct, berth_place_options>) {
-    // In release 0.2 the struct ended before `job`.
-    if (given->size == offsetof(Struct, job)) {
-      std::memcpy(&whole, given, given->size);
-      return whole;
-    }
-  }
-  require_size(*given);
-  whole = *given;
+  // In release 0.2 the options of a placement ended before `job`.
+  const bool is_earlier = std::is_same_v<Struct, berth_place_options> &&
+                          given->size == offsetof(berth_place_options, job);
+  if (!is_earlier) require_size(*given);
+  std::memcpy(&whole, given, std::min(given->size, sizeof whole));
   return whole;
 }
 

@@ -72,10 +72,16 @@ void point_at_columns(berth_client& client, std::size_t counts) {
                  .counts = client.count_columns.data()};
 }
 
+// An array may be NULL only if it is empty.
+template <class Item>
+std::span<const Item> array_of(const Item* items, std::size_t count) {
+  if (count > 0) require(items);
+  return {items, count};
+}
+
 std::vector<std::string> texts_of(const char* const* texts, std::size_t count) {
-  if (count > 0) require(texts);
   std::vector<std::string> copies;
-  for (const char* text : std::span(texts, count)) {
+  for (const char* text : array_of(texts, count)) {
     require(text);
     copies.emplace_back(text);
   }
@@ -134,8 +140,7 @@ berth_error* berth_client_new(berth_table* table, berth_client** client) {
 
 berth_error* berth_client_new_with(berth_table* table, const berth_client_options* options,
                                    berth_client** client) {
-  return guarded([&] {
-    require(table, client);
+  return guarded({table, client}, [&] {
     const auto given = or_defaults(options);
     berth::SchedulerOptions chosen{.threads = std::max(given.threads, 1U)};
     if (given.seed != nullptr) chosen.seed = *given.seed;
@@ -149,8 +154,7 @@ void berth_client_free(berth_client* client) {
 }
 
 berth_error* berth_apply(berth_client* client, const char* operation, const char** reply) {
-  return guarded([&] {
-    require(client, operation, reply);
+  return guarded({client, operation, reply}, [&] {
     *reply = "";
     berth::Reply answer = client->operations.apply(operation);
     client->text = std::move(answer.line);
@@ -160,8 +164,7 @@ berth_error* berth_apply(berth_client* client, const char* operation, const char
 }
 
 berth_error* berth_prepare(berth_client* client, const char* json, berth_request** request) {
-  return guarded([&] {
-    require(client, json, request);
+  return guarded({client, json, request}, [&] {
     *request = new berth_request{client->scheduler.prepare(
         berth::json::decode_object<berth::Request>(client->reader.read(json)))};
   });
@@ -172,8 +175,7 @@ void berth_request_free(berth_request* request) {
 }
 
 berth_error* berth_query(berth_client* client, const berth_request* request, size_t* count) {
-  return guarded([&] {
-    require(client, request, count);
+  return guarded({client, request, count}, [&] {
     client->scheduler.query(request->request, client->nodes);
     *count = client->nodes.size();
   });
@@ -181,11 +183,10 @@ berth_error* berth_query(berth_client* client, const berth_request* request, siz
 
 berth_error* berth_query_many(berth_client* client, const berth_request* const* requests,
                               size_t request_count, size_t* counts) {
-  return guarded([&] {
-    require(client);
-    if (request_count > 0) require(requests, counts);
+  return guarded({client}, [&] {
+    if (request_count > 0) require(counts);
     std::vector<berth::PreparedRequest> prepared;
-    for (const berth_request* each : std::span(requests, request_count)) {
+    for (const berth_request* each : array_of(requests, request_count)) {
       require(each);
       prepared.push_back(each->request);
     }
@@ -197,8 +198,7 @@ berth_error* berth_query_many(berth_client* client, const berth_request* const* 
 
 berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* const** names,
                                size_t* count) {
-  return guarded([&] {
-    require(client, names, count);
+  return guarded({client, names, count}, [&] {
     client->names = client->nodes.names(limit);
     point_at_names(*client);
     *names = client->pointers.data();
@@ -208,8 +208,7 @@ berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* c
 
 berth_error* berth_top(berth_client* client, const berth_request* request, size_t most,
                        const char* const** names, const float** scores, size_t* count) {
-  return guarded([&] {
-    require(client, request, names, scores, count);
+  return guarded({client, request, names, scores, count}, [&] {
     berth::TopNodes top = client->scheduler.top(request->request, most);
     client->names = std::move(top.nodes);
     client->scores = std::move(top.scores);
@@ -223,12 +222,11 @@ berth_error* berth_top(berth_client* client, const berth_request* request, size_
 berth_error* berth_view(berth_client* client, const berth_request* request,
                         const berth_count* counts, size_t count_count,
                         const berth_columns** columns) {
-  return guarded([&] {
-    require(client, request, columns);
-    if (count_count > 0) require(counts);
+  return guarded({client, request, columns}, [&] {
     std::vector<berth::Count> wanted;
-    for (const berth_count& count : std::span(counts, count_count)) {
-      require(count.scope, count.tag);
+    for (const berth_count& count : array_of(counts, count_count)) {
+      require(count.scope);
+      require(count.tag);
       wanted.push_back({.scope = count.scope, .tag = count.tag});
     }
     client->scheduler.view_columns(request->request, wanted, client->columns);
@@ -240,12 +238,7 @@ berth_error* berth_view(berth_client* client, const berth_request* request,
 berth_error* berth_place(berth_client* client, const berth_request* request, size_t count,
                          const char* const* ids, const char* node, int64_t lease_ms,
                          const berth_placement** placement) {
-  berth_member member{};
-  member.size = sizeof member;
-  member.request = request;
-  member.count = count;
-  member.ids = ids;
-  member.node = node;
+  const berth_member member{sizeof member, request, count, nullptr, ids, node};
   berth_place_options options{};
   options.size = sizeof options;
   options.lease_ms = lease_ms;
@@ -255,13 +248,10 @@ berth_error* berth_place(berth_client* client, const berth_request* request, siz
 berth_error* berth_place_gang(berth_client* client, const berth_member* members,
                               size_t member_count, const berth_place_options* options,
                               const berth_placement** placement) {
-  return guarded([&] {
-    require(client, placement);
-    if (member_count > 0) require(members);
+  return guarded({client, placement}, [&] {
     std::vector<berth::Member> gang;
-    for (const berth_member& each : std::span(members, member_count)) {
+    for (const berth_member& each : array_of(members, member_count))
       gang.push_back(member_of(each));
-    }
     const auto chosen = options_of(or_defaults(options));
     point_at_placement(*client, client->scheduler.place(gang, chosen));
     *placement = &client->placement;
@@ -269,15 +259,9 @@ berth_error* berth_place_gang(berth_client* client, const berth_member* members,
 }
 
 berth_error* berth_confirm(berth_client* client, const char* id) {
-  return guarded([&] {
-    require(client, id);
-    client->producer.confirm(id);
-  });
+  return guarded({client, id}, [&] { client->producer.confirm(id); });
 }
 
 berth_error* berth_release(berth_client* client, const char* id) {
-  return guarded([&] {
-    require(client, id);
-    client->producer.release(id);
-  });
+  return guarded({client, id}, [&] { client->producer.release(id); });
 }

@@ -11,7 +11,6 @@ struct berth_feed {
 using berth::c::guarded;
 using berth::c::or_defaults;
 using berth::c::out_of_memory;
-using berth::c::require;
 
 namespace {
 
@@ -66,8 +65,7 @@ berth_error* berth_table_create(const char* name, berth_table** table) {
 
 berth_error* berth_table_create_with(const char* name, const berth_table_options* options,
                                      berth_table** table) {
-  return guarded([&] {
-    require(name, table);
+  return guarded({name, table}, [&] {
     *table = new berth_table{berth::Table::create(name, create_options(options))};
   });
 }
@@ -81,33 +79,26 @@ berth_error* berth_table_open(const char* name, bool read_only, berth_table** ta
 
 berth_error* berth_table_open_with(const char* name, const berth_table_options* options,
                                    berth_table** table) {
-  return guarded([&] {
-    require(name, table);
+  return guarded({name, table}, [&] {
     *table = new berth_table{berth::Table::open(name, open_options(options))};
   });
 }
 
 berth_error* berth_table_repair(const char* name, const berth_table_options* options,
                                 size_t* problems) {
-  return guarded([&] {
-    require(name, problems);
+  return guarded({name, problems}, [&] {
     *problems = berth::Table::repair(name, open_options(options)).problems.size();
   });
 }
 
 berth_error* berth_table_upgrade(const char* name, const berth_table_options* options,
                                  uint32_t* old_format) {
-  return guarded([&] {
-    require(name, old_format);
-    *old_format = berth::Table::upgrade(name, open_options(options));
-  });
+  return guarded({name, old_format},
+                 [&] { *old_format = berth::Table::upgrade(name, open_options(options)); });
 }
 
 berth_error* berth_table_destroy(const char* name) {
-  return guarded([&] {
-    require(name);
-    berth::Table::destroy(name);
-  });
+  return guarded({name}, [&] { berth::Table::destroy(name); });
 }
 
 void berth_table_free(berth_table* table) {
@@ -115,31 +106,24 @@ void berth_table_free(berth_table* table) {
 }
 
 berth_error* berth_table_wait(berth_table* table, uint64_t* version, int64_t timeout_ms) {
-  return guarded([&] {
-    require(table, version);
+  return guarded({table, version}, [&] {
     *version = table->table.wait(*version, std::chrono::milliseconds(timeout_ms));
   });
 }
 
 berth_error* berth_table_version(berth_table* table, uint64_t* version) {
-  return guarded([&] {
-    require(table, version);
-    *version = table->table.version();
-  });
+  return guarded({table, version}, [&] { *version = table->table.version(); });
 }
 
 berth_error* berth_table_batch(berth_table* table, berth_work work, void* context,
                                uint64_t* version) {
-  return guarded([&] {
-    require(table, version);
-    *version = table->table.batch([&] { call_back(work, context); });
-  });
+  return guarded({table, version},
+                 [&] { *version = table->table.batch([&] { call_back(work, context); }); });
 }
 
 berth_error* berth_table_dump(berth_table* table, berth_receiver receive, void* context,
                               uint64_t* version) {
-  return guarded([&] {
-    require(table, version);
+  return guarded({table, version}, [&] {
     *version = table->table.dump([&](std::string_view operation) {
       call_back(receive, context, std::string(operation).c_str());
     });
@@ -147,10 +131,7 @@ berth_error* berth_table_dump(berth_table* table, berth_receiver receive, void* 
 }
 
 berth_error* berth_feed_new(berth_table* table, uint64_t after, berth_feed** feed) {
-  return guarded([&] {
-    require(table, feed);
-    *feed = new berth_feed{berth::Feed(table->table, after)};
-  });
+  return guarded({table, feed}, [&] { *feed = new berth_feed{berth::Feed(table->table, after)}; });
 }
 
 void berth_feed_free(berth_feed* feed) {
@@ -159,8 +140,7 @@ void berth_feed_free(berth_feed* feed) {
 
 berth_error* berth_feed_next(berth_feed* feed, int64_t timeout_ms, berth_receiver receive,
                              void* context, uint64_t* version) {
-  return guarded([&] {
-    require(feed, version);
+  return guarded({feed, version}, [&] {
     // The feed moves on only once the callback has taken every operation.
     berth::Feed ahead = feed->feed;
     if (const auto update = ahead.next(std::chrono::milliseconds(timeout_ms))) {
