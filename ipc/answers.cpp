@@ -17,19 +17,31 @@ using table::NodeRecord;
 template <class Reader>
 auto read_back(const Table& handle, std::optional<store::Position> position, const Reader& reader) {
   const table::SharedTable& table = detail::Internals::of(handle);
-  if (position) {
-    try {
-      return reader(Snapshot(table.store().segment().memory(), *position));
-    } catch (const store::Lapped&) {
-      return table.read(reader);
-    }
+  if (!position) return table.read(reader);
+  try {
+    return reader(Snapshot(table.store().segment().memory(), *position));
+  } catch (const store::Lapped&) {
+    return table.read(reader);
   }
-  return table.read(reader);
 }
 
 // Returns whether the node already had its slot at that version.
 bool was_seated(const Snapshot& view, store::Ref<NodeRecord> node, Version version) {
   return node && view.get(node[&NodeRecord::seated_version]) <= version;
+}
+
+using ResourceColumns = engine::NodeColumns::Resource;
+
+[[noreturn]] void refuse_missing(const std::string& what) {
+  throw Error(ErrorCode::not_found, "the view has no " + what);
+}
+
+const ResourceColumns& columns_of(const engine::NodeColumns* columns, std::string_view resource) {
+  if (columns != nullptr) {
+    const auto found = std::ranges::find(columns->resources, resource, &ResourceColumns::name);
+    if (found != columns->resources.end()) return *found;
+  }
+  refuse_missing("resource " + quote(resource));
 }
 
 }  // namespace
@@ -88,26 +100,6 @@ std::vector<std::string> NodeSet::State::read_names(const Snapshot& view, std::s
   }
   return found;
 }
-
-}  // namespace berth::inline BERTH_ABI
-namespace berth::inline BERTH_ABI {
-namespace {
-
-using ResourceColumns = engine::NodeColumns::Resource;
-
-[[noreturn]] void refuse_missing(const std::string& what) {
-  throw Error(ErrorCode::not_found, "the view has no " + what);
-}
-
-const ResourceColumns& columns_of(const engine::NodeColumns* columns, std::string_view resource) {
-  if (columns != nullptr) {
-    const auto found = std::ranges::find(columns->resources, resource, &ResourceColumns::name);
-    if (found != columns->resources.end()) return *found;
-  }
-  refuse_missing("resource " + quote(resource));
-}
-
-}  // namespace
 
 Columns::Columns() = default;
 Columns::Columns(Columns&& other) noexcept = default;

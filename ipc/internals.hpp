@@ -5,7 +5,6 @@
 #include <berth/scheduler.hpp>
 #include <berth/table.hpp>
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>

@@ -10,7 +10,6 @@ ipc_lib = static_library(
   'feed.cpp',
   'opening.cpp',
   'producer.cpp',
-  'rebuild.cpp',
   'records.cpp',
   'scheduler.cpp',
   'table.cpp',

@@ -12,7 +12,6 @@
 #include "internals.hpp"
 #include "mix.hpp"
 #include "names.hpp"
-#include "query.hpp"
 #include "table/bulk_work.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
@@ -26,6 +25,13 @@ namespace {
 using detail::Internals;
 using store::Snapshot;
 using store::Transaction;
+
+// Calls `change` with a transaction and the arguments, and commits.
+template <class Change, class... Arguments>
+Version write(const Table& handle, const Change& change, const Arguments&... arguments) {
+  return Internals::of(handle).write(
+      [&](Transaction& transaction) { change(transaction, arguments...); });
+}
 
 // Rules are parsed before the lock is taken, and must not be stored if a level has gone meanwhile.
 // `check` is given a number that stands for the table's levels, and `change` what it returns.
@@ -44,11 +50,11 @@ Version write_checked(table::SharedTable& table, const Check& check, const Chang
 
 // A write may finish another writer's level in place of its own, or have its own taken over and
 // undone. So it is repeated until it finds nothing to start.
-template <class Start>
-Version write_level(table::SharedTable& table, const Start& start) {
+template <class Start, class Subject>
+Version write_level(const Table& handle, const Start& start, const Subject& level) {
   for (bool has_started = false;;) {
-    const Version version = table.write([&](Transaction& transaction) {
-      start(transaction);
+    const Version version = write(handle, [&](Transaction& transaction) {
+      start(transaction, level);
       has_started = table::has_bulk_work(transaction);
     });
     if (!has_started) return version;
@@ -65,6 +71,15 @@ table::Description describe(const table::SharedTable& table, std::uint64_t level
 Released in_order(Released released) {
   std::ranges::sort(released.ids);
   return released;
+}
+
+// Starts removing something in steps, and returns the containers that went with it.
+template <class Start>
+Released write_removal(const Table& handle, const Start& start, std::string_view key) {
+  Released released;
+  released.version = Internals::of(handle).write(
+      [&](Transaction& transaction) { start(transaction, key); }, &released.ids);
+  return in_order(std::move(released));
 }
 
 table::Particulars particulars_of(const table::SharedTable& table, const Allocation& allocation) {
@@ -95,43 +110,33 @@ table::Particulars particulars_of(const table::SharedTable& table, const Allocat
 Producer::Producer(Table table) : table_(std::move(table)) {}
 
 Version Producer::put_node(const Node& node) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::put_node(transaction, node); });
+  return write(table_, table::put_node, node);
 }
 
 Version Producer::update_node(const NodeUpdate& update) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::update_node(transaction, update); });
+  return write(table_, table::update_node, update);
 }
 
 Released Producer::remove_node(std::string_view name) {
-  Released released;
-  released.version = Internals::of(table_).write(
-      [&](Transaction& transaction) { table::start_removing_node(transaction, name); },
-      &released.ids);
-  return in_order(std::move(released));
+  return write_removal(table_, table::start_removing_node, name);
 }
 
 Version Producer::put_level(const Level& level) {
-  return write_level(Internals::of(table_),
-                     [&](Transaction& transaction) { table::start_level(transaction, level); });
+  return write_level(table_, table::start_level, level);
 }
 
 Version Producer::remove_level(std::string_view name) {
-  return write_level(Internals::of(table_), [&](Transaction& transaction) {
-    table::start_removing_level(transaction, name);
-  });
+  return write_level(table_, table::start_removing_level, name);
 }
 
 Version Producer::put_partition(const Partition& partition) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::put_partition(transaction, partition); });
+  return write(table_, table::put_partition, partition);
 }
 
 Admission Producer::put_application(const Application& application) {
   Admission admission;
   Application admitted = application;
-  admission.version = Internals::of(table_).write([&](Transaction& transaction) {
+  admission.version = write(table_, [&](Transaction& transaction) {
     admission.rejection = Internals::memos_of(table_).mapper.admit(transaction, admitted);
     if (admission.rejection) return;
     table::declare_app(transaction, admitted);
@@ -146,14 +151,11 @@ Version Producer::put_queues(const QueueRules& rules) {
 
 Version Producer::put_queues(const QueueState& state) {
   const engine::QueueChange change(state);
-  return Internals::of(table_).write([&](Transaction& transaction) { change.apply(transaction); });
+  return write(table_, [&](Transaction& transaction) { change.apply(transaction); });
 }
 
 Released Producer::remove_application(std::string_view id) {
-  Released released;
-  released.version = Internals::of(table_).write(
-      [&](Transaction& transaction) { table::start_removing_app(transaction, id); }, &released.ids);
-  return in_order(std::move(released));
+  return write_removal(table_, table::start_removing_app, id);
 }
 
 Version Producer::allocate(const Allocation& allocation) {
@@ -168,15 +170,14 @@ Version Producer::allocate(const Allocation& allocation) {
 }
 
 Version Producer::update(const AllocationUpdate& update) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::update_allocation(transaction, update); });
+  return write(table_, table::update_allocation, update);
 }
 
 Released Producer::release(std::string_view id) {
   const store::Key key(id);
   bool found = false;
   Released released;
-  released.version = Internals::of(table_).write([&](Transaction& transaction) {
+  released.version = write(table_, [&](Transaction& transaction) {
     const auto allocation = table::allocation_index().find(transaction, key);
     found = static_cast<bool>(allocation);
     if (found) release_allocation(transaction, allocation);
@@ -187,15 +188,14 @@ Released Producer::release(std::string_view id) {
 
 Released Producer::release_job(std::string_view name) {
   Released released;
-  released.version = Internals::of(table_).write([&](Transaction& transaction) {
+  released.version = write(table_, [&](Transaction& transaction) {
     released.ids = table::start_releasing_job(transaction, name);
   });
   return in_order(std::move(released));
 }
 
 Version Producer::confirm(std::string_view id) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::confirm_allocation(transaction, id); });
+  return write(table_, table::confirm_allocation, id);
 }
 
 Released Producer::sync(std::string_view node, const std::vector<Allocation>& allocations,
@@ -244,7 +244,7 @@ ConstraintChange Producer::put_constraint(const Constraint& constraint) {
 
 ConstraintChange Producer::remove_constraint(const Constraint& constraint) {
   ConstraintChange change;
-  change.version = Internals::of(table_).write([&](Transaction& transaction) {
+  change.version = write(table_, [&](Transaction& transaction) {
     change.existed = table::remove_constraint(transaction, constraint);
   });
   return change;
@@ -265,19 +265,15 @@ Version Producer::put_quota(const Quota& quota) {
 }
 
 Version Producer::put_budget(const Budget& budget) {
-  const table::StoredBudget stored = engine::parse_budget(budget);
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::put_budget(transaction, stored); });
+  return write(table_, table::put_budget, engine::parse_budget(budget));
 }
 
 Version Producer::remove_quota(std::string_view name) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::remove_quota(transaction, name); });
+  return write(table_, table::remove_quota, name);
 }
 
 Version Producer::remove_budget(std::string_view name) {
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::remove_budget(transaction, name); });
+  return write(table_, table::remove_budget, name);
 }
 
 Asked Producer::ask(std::string_view app, const std::vector<ResourceRequest>& requests) {
@@ -310,13 +306,11 @@ Asked Producer::submit(const Job& job) {
 }
 
 Version Producer::reserve(const Reservation& reservation) {
-  const Reservation checked = engine::check_reservation(reservation);
-  return Internals::of(table_).write(
-      [&](Transaction& transaction) { table::put_reservation(transaction, checked); });
+  return write(table_, table::put_reservation, engine::check_reservation(reservation));
 }
 
 Version Producer::mark_served(std::string_view app) {
-  return Internals::of(table_).write([&](Transaction& transaction) {
+  return write(table_, [&](Transaction& transaction) {
     if (const auto record = table::app_index().find(transaction, app))
       table::mark_served(transaction, record);
   });

@@ -100,22 +100,23 @@ constexpr std::tuple kinds{
     .put = [](Transaction& to, const Constraint& each) { table::put_constraint(to, each); }},
 
   Kind<Job>{.op = "submit", .removal_op = "release",
-        .for_each = [](const Snapshot& view, const VisitRecord& visit) {
-          for (auto each : table::job_index().in_order_of_key(view)) {
-            if (is_submitted(view, each)) visit({read_job(view, each)});
-          }
-        },
-        .put = [](Transaction& to, const Job& job) { table::put_job(to, job); },
-        .start_removing = [](Transaction& to, const Job& job) {
-          table::start_releasing_job(to, job.name);
-        }},
-    Kind<Allocation>{.op = "allocate", .removal_op = "release", .for_each = give_allocations,
+    .for_each = [](const Snapshot& view, const VisitRecord& visit) {
+      for (auto each : table::job_index().in_order_of_key(view)) {
+        if (is_submitted(view, each)) visit({read_job(view, each)});
+      }
+    },
+    .put = [](Transaction& to, const Job& job) { table::put_job(to, job); },
+    .start_removing = [](Transaction& to, const Job& job) {
+      table::start_releasing_job(to, job.name);
+    }},
+
+  Kind<Allocation>{.op = "allocate", .removal_op = "release", .for_each = give_allocations,
     .put = restore_allocation},
 
   Kind<Reservation>{.op = "reserve", .null_field = "job",
-        .for_each = give_all<table::all_reservations>,
-        .put = table::put_reservation},
-    Kind<Quota>{.op = "quota", .null_field = "resources",
+    .for_each = give_all<table::all_reservations>, .put = table::put_reservation},
+
+  Kind<Quota>{.op = "quota", .null_field = "resources",
     .for_each = [](const Snapshot& view, const VisitRecord& visit) {
       for (auto each : table::quota_index().in_order_of_key(view)) visit({read_quota(view, each)});
     },
@@ -148,100 +149,77 @@ constexpr std::tuple kinds{
 template <class Record>
 constexpr const Kind<Record>& kind_of = std::get<table::number_of_kind<Record>()>(kinds);
 
-std::optional<Change> change_under_way(const Snapshot& view, const table::BulkWork& work) {
-  switch (work.kind) {
-    case table::BulkWork::Kind::remove_node:
-      return Change{Node{key_of(view, work.node)}, Verb::remove};
-    case table::BulkWork::Kind::remove_app:
-      return Change{Application{key_of(view, work.app)}, Verb::remove};
-    case table::BulkWork::Kind::release_job:
-      return Change{Job{key_of(view, view.get(table::jobs()).ending)}, Verb::remove};
-    case table::BulkWork::Kind::build_level:
-      return Change{table::level_at(view, table::staged_scope(view))};
-    default:
-      return std::nullopt;
-  }
-}
-
 std::vector<Change> unfinished_work(const Snapshot& view) {
+  using Work = table::BulkWork::Kind;
   std::vector<Change> changes;
-  for (const auto work : {&table::Root::bulk_work, &table::Root::paused_work}) {
-    if (auto change = change_under_way(view, view.get(table::root[work])))
-      changes.push_back(std::move(*change));
+  for (const auto place : {&table::Root::bulk_work, &table::Root::paused_work}) {
+    const table::BulkWork work = view.get(table::root[place]);
+    if (work.kind == Work::remove_node) {
+      changes.push_back({Node{key_of(view, work.node)}, Verb::remove});
+    } else if (work.kind == Work::remove_app) {
+      changes.push_back({Application{key_of(view, work.app)}, Verb::remove});
+    } else if (work.kind == Work::release_job) {
+      changes.push_back({Job{key_of(view, view.get(table::jobs()).ending)}, Verb::remove});
+    } else if (work.kind == Work::build_level) {
+      changes.push_back({table::level_at(view, table::staged_scope(view))});
+    }
   }
   return changes;
 }
 
 template <unsigned Parts = part::any, class Record>
-JsonWriter operation(std::string_view op, const Record& record) {
+JsonWriter operation(const Record& record, std::string_view op = kind_of<Record>.op) {
   JsonWriter out = json_object("op", op);
   json::encode<Record, Parts>(out, record);
   return out;
 }
 
-class OperationWriter {
- public:
-  OperationWriter(Verb verb, Audience audience, std::vector<std::string>& lines)
-      : verb_(verb), audience_(audience), lines_(lines) {}
+using Lines = std::vector<std::string>;
 
-  template <class Record>
-  void operator()(const Record& record) {
-    const Kind<Record>& kind = kind_of<Record>;
-    if (verb_ != Verb::remove) return put(kind.op, record);
-    if (!kind.removal_op.empty()) return add(operation<part::key>(kind.removal_op, record));
-    add(operation<part::key>(kind.op, record).field(kind.null_field, nullptr));
+// The `node` operation keeps a field that is left out, so empty fields are written as null.
+void add_put(const Node& node, Audience audience, Lines& lines) {
+  JsonWriter out = operation(node);
+  if (node.partition.empty()) out.field("partition", nullptr);
+  if (audience == Audience::feed && node.devices.empty()) out.field("devices", nullptr);
+  if (audience == Audience::feed && node.taints.empty()) out.field("taints", nullptr);
+  lines.push_back(out.line());
+}
+
+// The operation needs `resources` unless it has a guarantee.
+void add_put(const Quota& quota, Audience, Lines& lines) {
+  JsonWriter out = operation(quota);
+  if (quota.resources.empty() && !quota.resources_percent) out.field("resources", quota.resources);
+  lines.push_back(out.line());
+}
+
+// Each part is far below the limits of a line and of a transaction.
+void add_put(const Ask& ask, Audience audience, Lines& lines) {
+  constexpr std::size_t part_bytes = 256 << 10;
+  for (auto next = ask.requests.begin(); next != ask.requests.end();) {
+    const auto first = next;
+    for (std::size_t bytes = 0; bytes < part_bytes && next != ask.requests.end(); ++next)
+      bytes += operation(*next, kind_of<Ask>.op).line().size();
+    JsonWriter out = operation(Ask{ask.app, {first, next}});
+    lines.push_back(out.field_if_set("quiet", audience == Audience::feed).line());
   }
+}
 
- private:
-  void add(const JsonWriter& out) { lines_.push_back(out.line()); }
+void add_put(const auto& record, Audience, Lines& lines) {
+  lines.push_back(operation(record).line());
+}
 
-  void put(std::string_view op, const auto& record) { add(operation(op, record)); }
+template <class Record>
+JsonWriter removal(const Record& record) {
+  const Kind<Record>& kind = kind_of<Record>;
+  return kind.removal_op.empty() ? operation<part::key>(record).field(kind.null_field, nullptr)
+                                 : operation<part::key>(record, kind.removal_op);
+}
 
-  // The `node` operation keeps a field that is left out, so empty fields are written as null.
-  void put(std::string_view op, const Node& node) {
-    JsonWriter out = operation(op, node);
-    if (node.partition.empty()) out.field("partition", nullptr);
-    if (audience_ == Audience::feed && node.devices.empty()) out.field("devices", nullptr);
-    if (audience_ == Audience::feed && node.taints.empty()) out.field("taints", nullptr);
-    add(out);
-  }
-
-  // The operation needs `resources` unless it has a guarantee.
-  void put(std::string_view op, const Quota& quota) {
-    JsonWriter out = operation(op, quota);
-    if (quota.resources.empty() && !quota.resources_percent)
-      out.field("resources", quota.resources);
-    add(out);
-  }
-
-  void put(std::string_view op, const Allocation& allocation) {
-    if (verb_ == Verb::update) {
-      AllocationUpdate update;
-      for_each_field([](const Field&, auto& to, const auto& from) { to = from; }, update,
-                     allocation);
-      return add(operation("update", update));
-    }
-    // A standby that lags has let the lease expire. To any other, the first operation is a repeat.
-    add(operation(op, allocation));
-    if (verb_ == Verb::confirm) add(operation<part::key>("confirm", allocation));
-  }
-
-  // Each part is far below the limits of a line and of a transaction.
-  void put(std::string_view op, const Ask& ask) {
-    constexpr std::size_t part_bytes = 256 << 10;
-    for (auto next = ask.requests.begin(); next != ask.requests.end();) {
-      const auto first = next;
-      for (std::size_t bytes = 0; bytes < part_bytes && next != ask.requests.end(); ++next)
-        bytes += operation(op, *next).line().size();
-      add(operation(op, Ask{ask.app, {first, next}})
-              .field_if_set("quiet", audience_ == Audience::feed));
-    }
-  }
-
-  Verb verb_;
-  Audience audience_;
-  std::vector<std::string>& lines_;
-};
+AllocationUpdate update_to(const Allocation& allocation) {
+  AllocationUpdate update;
+  for_each_field([](const Field&, auto& to, const auto& from) { to = from; }, update, allocation);
+  return update;
+}
 
 }  // namespace
 
@@ -262,8 +240,20 @@ void restore(Transaction& transaction, const Change& change) {
   std::visit(restore_one, change.record);
 }
 
-void add_operations(const Change& change, Audience audience, std::vector<std::string>& operations) {
-  std::visit(OperationWriter(change.verb, audience, operations), change.record);
+void add_operations(const Change& change, Audience audience, Lines& operations) {
+  if (change.verb == Verb::remove) {
+    operations.push_back(
+        std::visit([](const auto& record) { return removal(record).line(); }, change.record));
+  } else if (change.verb == Verb::update) {
+    operations.push_back(
+        operation(update_to(std::get<Allocation>(change.record)), "update").line());
+  } else {
+    std::visit([&](const auto& record) { add_put(record, audience, operations); }, change.record);
+  }
+  // A standby that lags has let the lease expire. To any other, the first operation is a repeat.
+  if (change.verb == Verb::confirm)
+    operations.push_back(
+        operation<part::key>(std::get<Allocation>(change.record), "confirm").line());
 }
 
 }  // namespace berth::inline BERTH_ABI

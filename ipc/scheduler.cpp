@@ -9,7 +9,6 @@
 
 #include "constraint/expression_parser.hpp"
 #include "explain.hpp"
-#include "granter.hpp"
 #include "internals.hpp"
 #include "mover.hpp"
 #include "names.hpp"
@@ -143,13 +142,11 @@ void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeS
   if (requests.size() != answers.size()) {
     throw Error(ErrorCode::invalid_argument, "a batch needs one NodeSet for each request");
   }
-  const table::SharedTable& table = Internals::of(state_->table);
-  table.read([&](const Snapshot& view) {
+  Internals::of(state_->table).read([&](const Snapshot& view) {
     state_->tasks.clear();
     for (std::size_t i = 0; i < requests.size(); ++i) {
       engine::Query& query = Internals::of(requests[i], *state_);
       query.refresh(view);
-
       state_->tasks.push_back({.plan = &query.plan(), .answer = &Internals::of(answers[i]).slots});
     }
     state_->runner.run(view, state_->tasks);
@@ -208,13 +205,11 @@ void Scheduler::view_columns(const PreparedRequest& request, const std::vector<C
 
 Outcome Scheduler::place(const PreparedRequest& request, std::size_t count,
                          const PlaceOptions& options) {
-  table::SharedTable& table = Internals::of(state_->table);
   const engine::Member member{.query = &Internals::of(request, *state_), .count = count};
-  return state_->placer.place(table, {&member, 1}, options);
+  return state_->placer.place(Internals::of(state_->table), {&member, 1}, options);
 }
 
 Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& options) {
-  table::SharedTable& table = Internals::of(state_->table);
   std::vector<engine::Member> members;
   members.reserve(gang.size());
   for (const Member& member : gang) {
@@ -224,7 +219,7 @@ Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& op
                        .node = member.node,
                        .spare = engine::spares_of(member.count, member.min_count)});
   }
-  return state_->placer.place(table, members, options);
+  return state_->placer.place(Internals::of(state_->table), members, options);
 }
 
 Outcome Scheduler::move(std::string_view id, const MoveOptions& options) {

@@ -23,29 +23,21 @@ namespace {
 
 using store::Snapshot;
 
-template <class Record, class Value>
-using Reader = Value (*)(const Snapshot&, store::Ref<Record>);
-
-template <class Record, class Value>
-std::optional<Value> find(const table::SharedTable& table, store::HashIndex<Record> index,
-                          std::string_view key, Reader<Record, Value> read) {
+template <class Record, class Read>
+auto find(const table::SharedTable& table, store::HashIndex<Record> index, std::string_view key,
+          const Read& read) {
   return table.read([&](const Snapshot& view) {
     const auto record = index.find(view, key);
     return record ? std::optional(read(view, record)) : std::nullopt;
   });
 }
 
-template <class Record, class Value>
-std::vector<Value> read_each(const Snapshot& view, const std::vector<store::Ref<Record>>& records,
-                             Reader<Record, Value> read) {
-  std::vector<Value> values;
+template <class Record, class Read>
+auto read_each(const Snapshot& view, const std::vector<Record>& records, const Read& read) {
+  std::vector<decltype(read(view, records[0]))> values;
   values.reserve(records.size());
   for (const auto record : records) values.push_back(read(view, record));
   return values;
-}
-
-NodeState read_node_state(const Snapshot& view, store::Ref<table::NodeRecord> node) {
-  return table::NodeStateReader(view).read(node);
 }
 
 // Sorts outside the snapshot, which should be held no longer than it must.
@@ -55,11 +47,12 @@ Listing<Item> sorted(Listing<Item> listing, const Key& key) {
   return listing;
 }
 
-Stats read_stats(const Snapshot& view) {
+Stats read_stats(const Snapshot& view, Version version) {
   const table::Busy busy = view.get(table::busy);
   const auto schedulable =
       table::column_index().find(view, column_key(table::ColumnKind::schedulable));
   return {
+      .version = version,
       .nodes = table::node_index().size(view),
       .schedulable_nodes =
           schedulable ? view.get(schedulable[&table::Column::cells][table::node_scope]).size : 0U,
@@ -105,11 +98,8 @@ Version Table::version() const {
 }
 
 Stats Table::stats() const {
-  Stats stats = state_->read([&](const Snapshot& view) {
-    Stats counted = read_stats(view);
-    counted.version = state_->version_of(view);
-    return counted;
-  });
+  Stats stats = state_->read(
+      [&](const Snapshot& view) { return read_stats(view, state_->version_of(view)); });
   const store::Origin* origin = state_->store().origin();
   const store::Segment& segment = origin != nullptr ? origin->segment() : state_->store().segment();
   const store::Header& header = *segment.memory().header;
@@ -130,7 +120,9 @@ Usage Table::usage(std::size_t most_tags) const {
 }
 
 std::optional<NodeState> Table::node(std::string_view name) const {
-  return find(*state_, table::node_index(), name, read_node_state);
+  return find(*state_, table::node_index(), name, [](const Snapshot& view, auto node) {
+    return table::NodeStateReader(view).read(node);
+  });
 }
 
 std::optional<Application> Table::application(std::string_view id) const {
@@ -239,9 +231,6 @@ void Table::dry_run(const std::function<void()>& work) const {
     work();
   });
 }
-
-}  // namespace berth::inline BERTH_ABI
-namespace berth::inline BERTH_ABI {
 
 struct Roles::State {
   roles::Document document;
