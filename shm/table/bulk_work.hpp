@@ -26,17 +26,22 @@ namespace berth::table {
 void start_removing_node(Transaction& transaction, std::string_view name);
 void start_removing_app(Transaction& transaction, std::string_view id);
 std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name);
-// Only one scope can be staged. So if a level is paused, these two resume that instead.
+
+// level_work.cpp has these. Only one scope can be staged, so if a level is paused, the first two
+// resume that instead.
 void start_level(Transaction& transaction, Level level);
 // The label scope goes out of force at once. Throws ErrorCode::conflict if a record names it.
 void start_removing_level(Transaction& transaction, std::string_view name);
+// Each does one step. The slots before `slot` have their domains in the staged scope.
+void advance_level(Transaction& transaction, Slot slot);
+void retreat_level(Transaction& transaction, Slot slot);
 
 inline bool has_bulk_work(const Snapshot& view) {
-  return view.get(root[&Root::bulk_work][&BulkWork::kind]) != BulkWork::Kind::none;
+  return view.get(bulk_work[&BulkWork::kind]) != BulkWork::Kind::none;
 }
 
 inline bool has_paused_work(const Snapshot& view) {
-  return view.get(root[&Root::paused_work][&BulkWork::kind]) != BulkWork::Kind::none;
+  return view.get(paused_work[&BulkWork::kind]) != BulkWork::Kind::none;
 }
 
 using ReleasedIds = std::vector<std::string>;

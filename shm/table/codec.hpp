@@ -30,6 +30,18 @@ template <class T>
 concept Collection =
     requires(T items) { items.begin(); } && !std::is_convertible_v<T, std::string_view>;
 
+// Calls `visit` with each text in the value, however deeply it is nested in fields and lists.
+template <class Value, class Visit>
+void for_each_text(const Value& value, const Visit& visit) {
+  if constexpr (std::is_convertible_v<Value, std::string_view>) {
+    visit(value);
+  } else if constexpr (Described<Value>) {
+    for_each_field([&](const Field&, const auto& member) { for_each_text(member, visit); }, value);
+  } else if constexpr (Collection<Value>) {
+    for (const auto& item : value) for_each_text(item, visit);
+  }
+}
+
 // This selects the fields of a record that belong to `Parts`, for encoding or decoding.
 template <unsigned Parts, class Record>
 struct Only {
@@ -53,16 +65,11 @@ class Encoder {
 
   template <class... Values>
   void put(const Values&... values) {
-    write_all(values...);
+    (write(values), ...);
     flush();
   }
 
  private:
-  template <class... Values>
-  void write_all(const Values&... values) {
-    (write(values), ...);
-  }
-
   void flush() { bytes_.append(pending_.data(), std::exchange(used_, 0)); }
 
   template <Number T>
@@ -104,7 +111,8 @@ class Encoder {
 
   template <class First, class Second>
   void write(const std::pair<First, Second>& pair) {
-    write_all(pair.first, pair.second);
+    write(pair.first);
+    write(pair.second);
   }
 
   template <class T>

@@ -450,8 +450,8 @@ struct BulkWork {
   };
   Kind kind = Kind::none;
   Slot slot = 0;  // The next slot that work on a level will visit.
-  Ref<NodeRecord> node;
-  Ref<AppRecord> app;
+  Ref<NodeRecord> node{};
+  Ref<AppRecord> app{};
 };
 
 // ---- The root
@@ -529,6 +529,9 @@ using PolicyStamps = std::array<std::uint64_t, 512>;
 // Busy and Root have room to grow into, and all zeros is empty for whatever is added there.
 inline constexpr At<Busy> busy{store::root_offset};
 inline constexpr At<Root> root{busy.offset + store::page_bytes};
+inline constexpr At<BulkWork> bulk_work{root.offset + offsetof(Root, bulk_work)};
+inline constexpr At<BulkWork> paused_work{root.offset + offsetof(Root, paused_work)};
+inline constexpr At<ColumnWork> column_work{root.offset + offsetof(Root, column_work)};
 inline constexpr At<PolicyStamps> policy_stamps{busy.offset + store::frame_bytes};
 inline constexpr At<SignalRing> signal_ring{policy_stamps.offset + sizeof(PolicyStamps)};
 inline constexpr At<MovementRing> movement_ring{signal_ring.offset + sizeof(SignalRing)};
@@ -568,7 +571,7 @@ inline constexpr auto rules_index = index_at<RulesRecord, busy, &Busy::rules>;
 
 inline auto terms_under_review() {
   return store::List<TermRecord, &TermRecord::in_review>(
-      root[&Root::column_work][&ColumnWork::first_under_review]);
+      column_work[&ColumnWork::first_under_review]);
 }
 
 inline auto allocations_on(Ref<NodeRecord> node) {

@@ -3,7 +3,6 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
-#include <atomic>
 
 #include "table/index/terms.hpp"
 #include "table/records/allocations.hpp"
@@ -11,11 +10,6 @@
 
 namespace berth::table {
 namespace {
-
-std::uint64_t next_serial() {
-  static std::atomic<std::uint64_t> serial = 0;
-  return ++serial;
-}
 
 // No answer depends on this work, so its failure fails no write.
 void settle_columns(Transaction& transaction) {
@@ -25,7 +19,7 @@ void settle_columns(Transaction& transaction) {
       const auto term = terms_under_review().first(transaction);
       do {
         advance_column_work(transaction);
-      } while (transaction.get(root[&Root::column_work]).column &&
+      } while (transaction.get(column_work).column &&
                term == terms_under_review().first(transaction) && !transaction.has_grown_long());
     } catch (const Error&) {
       transaction.abort();
@@ -36,18 +30,15 @@ void settle_columns(Transaction& transaction) {
 }
 
 // Columns are dropped between steps, or a term's last member would have to free a whole one.
-void end_step_if_long(Transaction& transaction) {
-  if (!transaction.has_grown_long()) return;
-  transaction.commit();
-  settle_columns(transaction);
-}
-
-Version run_bulk_work(Transaction& transaction) {
+void run_bulk_work(Transaction& transaction) {
   while (has_bulk_work(transaction)) {
-    end_step_if_long(transaction);
+    if (transaction.has_grown_long()) {
+      transaction.commit();
+      settle_columns(transaction);
+    }
     advance_bulk_work(transaction);
   }
-  return transaction.commit();
+  transaction.commit();
 }
 
 // Call this after a failed step. Returns false unless there was a committed level to undo.
@@ -99,7 +90,7 @@ bool may_pause(store::Writer& writer) {
 
 SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
                          std::unique_ptr<store::Origin> origin)
-    : store_(std::move(segment), lock_timeout, std::move(origin)), serial_(next_serial()) {}
+    : store_(std::move(segment), lock_timeout, std::move(origin)) {}
 
 // The first writer to meet many leases that have ended releases them all. One that comes between
 // its steps does one step, and goes on.

@@ -1,8 +1,10 @@
 #pragma once
 
 // Every read and write of a table goes through this class. Threads may share it.
+
 #include <berth/cluster.hpp>
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -106,9 +108,10 @@ class SharedTable {
   static Version finish(store::Writer& writer, ReleasedIds* released = nullptr);
 
   static inline thread_local Batch* innermost_batch = nullptr;
+  static inline std::atomic<std::uint64_t> last_serial = 0;
 
   store::Store store_;
-  std::uint64_t serial_;
+  std::uint64_t serial_ = ++last_serial;
 };
 
 // This keeps a batch open while it exists, for a caller that cannot put its work in a function. One

@@ -152,6 +152,58 @@ TEST_CASE("what could be allocated can be released, however many columns it is i
   for (const auto& id : ids) CHECK(producer.release(id).ids.size() == 1);
 }
 
+// This journal allows 256 index entries in 8 scopes, 227 in 9, and 78 in 26.
+constexpr CreateOptions journal_for_256_entries{.journal_bytes = 256 << 10};
+
+void put_label_scopes(Producer& producer, std::size_t count) {
+  for (const auto& key : names("k", count))
+    producer.put_level({.name = "label/" + key, .label = key});
+}
+
+TEST_CASE("what could be allocated can be released, however many label scopes there are") {
+  const ScratchTable scratch(journal_for_256_entries);
+  Producer producer(scratch.table());
+  Node node{.name = "n"};
+  for (const auto& key : names("k", limits::label_scopes)) node.labels.emplace(key, "v");
+  producer.put_node(node);
+  put_label_scopes(producer, limits::label_scopes);
+  Allocation wide{.id = "c", .app = "a", .node = "n", .tags = names("t", 77)};
+  CHECK(code_of([&] { producer.allocate(wide); }) == ErrorCode::limit);
+  wide.tags.pop_back();
+  const auto ids = names("c", 128);
+  for (const auto& id : ids) {
+    wide.id = id;
+    producer.allocate(wide);
+  }
+  for (const auto& id : ids) CHECK(producer.release(id).ids.size() == 1);
+  CHECK(problems_of(scratch.table()) == "");
+}
+
+TEST_CASE("a label scope is refused while a container would be too wide to leave it") {
+  const ScratchTable scratch(journal_for_256_entries);
+  Producer producer(scratch.table());
+  producer.put_node({.name = "n"});
+  producer.allocate({.id = "c", .app = "a", .node = "n", .tags = names("t", 226)});
+  put_label_scopes(producer, 6);
+  CHECK(code_of([&] { put_label_scopes(producer, 7); }) == ErrorCode::limit);
+  producer.release("c");
+  put_label_scopes(producer, 7);
+  CHECK(problems_of(scratch.table()) == "");
+}
+
+TEST_CASE("a label scope is refused while a node would be too wide to leave it") {
+  const ScratchTable scratch(journal_for_256_entries);
+  Producer producer(scratch.table());
+  Node wide{.name = "n"};
+  for (const auto& key : names("k", 114)) wide.labels.emplace(key, "v");
+  producer.put_node(wide);
+  put_label_scopes(producer, 6);
+  CHECK(code_of([&] { put_label_scopes(producer, 7); }) == ErrorCode::limit);
+  producer.remove_node("n");
+  put_label_scopes(producer, 7);
+  CHECK(problems_of(scratch.table()) == "");
+}
+
 TEST_CASE("an application with 200,000 allocations is removed in steps") {
   const ScratchTable scratch;
   const Table& table = scratch.table();

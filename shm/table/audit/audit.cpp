@@ -12,7 +12,6 @@
 #include "findings.hpp"
 #include "names.hpp"
 #include "table/bulk_work.hpp"
-#include "table/index/classes.hpp"
 #include "table/index/topology.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/allowances.hpp"
@@ -26,8 +25,7 @@ namespace {
 
 std::string describe_column(std::string_view key) {
   const auto [kind, owner, name] = split_column_key(key);
-  return fmt::format("column {}",
-                     quote(fmt::format("{}:{}:{}", static_cast<char>(kind), owner, name)));
+  return "column " + quote(fmt::format("{}:{}:{}", static_cast<char>(kind), owner, name));
 }
 
 class Auditor : Findings {
@@ -46,11 +44,9 @@ class Auditor : Findings {
       check_node(node);
     }
     for (const auto app : app_index().all(view_)) check_app(app);
-    for (const auto each : class_index().all(view_)) expect_users(each);
     check_totals();
     check_leases();
-    check_constraints();
-    check_allowances();
+    check_policies();
     check_request_totals();
     for (const auto domain : domain_index().all(view_)) check_domain(domain);
     const auto columns = column_index().all(view_);
@@ -66,7 +62,8 @@ class Auditor : Findings {
   void check_node(Ref<NodeRecord> record) {
     const Node node = read_node(view_, record);
     const auto subject = "node " + quote(node.name);
-    const Location location = view_.get(record[&NodeRecord::location]);
+    const NodeRecord stored = view_.get(record);
+    const Location& location = stored.location;
     const Slot slot = location[node_scope];
     if (node_index().find(view_, node.name) != record) report(subject, "cannot be found by name");
     if (!is_seated(record, location)) report(subject, "does not have its slot");
@@ -75,20 +72,26 @@ class Auditor : Findings {
       if (location[scope] != nowhere) members_[{scope, location[scope]}].add(slot, 1);
     }
 
-    for (const auto& [key, count] : own_tally(node)) columns_[key].add(location);
-    resources_.start_node(node, slot);
-    const NodeRecord stored = view_.get(record);
+    for (const auto& key : own_tally(node)) columns_[key].add(location);
     if (std::max(stored.seated_version, stored.release_version) > view_.version()) {
       report(subject, "has a version that the table has not reached");
     }
-    const std::size_t allocations = walk(allocations_on(record), [&](Ref<AllocationRecord> each) {
-      check_allocation(each, record);
+    const std::vector<Allocation> allocations = check_allocations(record);
+    resources_.add_node(node, slot, allocations);
+    if (allocations.size() != stored.allocation_count) report(subject, "miscounts its allocations");
+    on_nodes_ += allocations.size();
+  }
+
+  std::vector<Allocation> check_allocations(Ref<NodeRecord> node) {
+    std::vector<Allocation> allocations;
+    walk(allocations_on(node), [&](Ref<AllocationRecord> each) {
+      const AllocationRecord record = view_.get(each);
+      const std::string& id = allocations.emplace_back(read_allocation(view_, each)).id;
+      if (record.node != node || allocation_index().find(view_, id) != each)
+        report("allocation " + quote(id), "is misplaced");
+      if (record.lease != 0) ++leases_;
     });
-    resources_.finish_node();
-    if (allocations != view_.get(record[&NodeRecord::allocation_count])) {
-      report(subject, "miscounts its allocations");
-    }
-    on_nodes_ += allocations;
+    return allocations;
   }
 
   [[nodiscard]] bool is_seated(Ref<NodeRecord> record, const Location& location) const {
@@ -113,23 +116,6 @@ class Auditor : Findings {
     if (!name) return index == nowhere;
     const auto domain = domain_index().find(view_, domain_key(scope, *name));
     return domain && index < extent_of(view_, scope) && domain == domain_at(view_, scope, index);
-  }
-
-  void check_allocation(Ref<AllocationRecord> allocation, Ref<NodeRecord> node) {
-    const AllocationRecord record = view_.get(allocation);
-    const Allocation value = read_allocation(view_, allocation);
-    const std::string& id = value.id;
-    if (record.node != node || allocation_index().find(view_, id) != allocation) {
-      report("allocation " + quote(id), "is misplaced");
-    }
-    if (record.lease != 0) ++leases_;
-    resources_.add_allocation(value);
-  }
-
-  void expect_users(Ref<ClassRecord> of) {
-    Allocation value;
-    read_class(view_, of, value);
-    resources_.add_class(value.resources);
   }
 
   void check_app(Ref<AppRecord> app) {
@@ -208,15 +194,12 @@ class Auditor : Findings {
     }
   }
 
-  void check_constraints() {
+  void check_policies() {
     for (const Constraint& constraint : all_constraints(view_)) {
       if (!is_shelved(view_, constraint)) {
         report("constraint " + quote(constraint.expression), "cannot be found by its tags");
       }
     }
-  }
-
-  void check_allowances() {
     for (const auto& name : unsound_quotas(view_)) {
       report("quota " + quote(name), "cannot be found, or miscounts what is used");
     }

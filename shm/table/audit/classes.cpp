@@ -13,8 +13,7 @@ namespace {
 
 class ClassAuditor : Findings {
  public:
-  ClassAuditor(const Snapshot& view, std::vector<std::string>& problems)
-      : Findings(view, problems) {}
+  using Findings::Findings;
 
   void run() {
     for (const auto each : class_index().all(view_)) check_class(each);
@@ -45,7 +44,7 @@ class ClassAuditor : Findings {
       report(subject, "cannot be found");
     }
     if (const auto rules = ClassKey(key).rules) ++rules_users_[rules.word];
-    if (record.app != app_index().find(view_, parts_.app) || !has_right_links(of)) {
+    if (record.app != app_index().find(view_, parts_.app) || !has_right_links(of, record)) {
       return report(subject, "has wrong links");
     }
     std::vector<ColumnDigest*> columns;
@@ -60,8 +59,7 @@ class ClassAuditor : Findings {
     if (!has_right_members(of, columns)) report(subject, "has the wrong members");
   }
 
-  [[nodiscard]] bool has_right_links(Ref<ClassRecord> of) const {
-    const ClassRecord record = view_.get(of);
+  [[nodiscard]] bool has_right_links(Ref<ClassRecord> of, const ClassRecord& record) const {
     if (record.terms != parts_.terms.size() || record.resources != parts_.resources.size()) {
       return false;
     }

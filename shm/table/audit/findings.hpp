@@ -4,6 +4,7 @@
 
 #include <berth/cluster.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -12,8 +13,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "table/index/cells.hpp"
 #include "table/index/devices.hpp"
-#include "table/layout.hpp"
+#include "text.hpp"
 
 namespace berth::table {
 
@@ -44,11 +46,16 @@ struct ColumnDigest {
 };
 
 class Findings {
- protected:
+ public:
   Findings(const Snapshot& view, std::vector<std::string>& problems)
       : view_(view), problems_(problems) {}
 
-  void report(std::string_view subject, std::string_view problem);
+ protected:
+  void report(std::string_view subject, std::string_view problem) {
+    constexpr std::size_t most_problems = 100;
+    if (problems_.size() < most_problems)
+      problems_.push_back(concatenated({subject, " ", problem}));
+  }
 
   // Walks a list that may be damaged, and returns its length.
   template <class Record, Links<Record> Record::* Thread, class Visit>
@@ -77,9 +84,33 @@ class Findings {
   }
 
   // Returns whether the cells have the counts that were digested, by every way of reading them.
-  [[nodiscard]] bool has_counts(Cells cells, Digest expected) const;
+  [[nodiscard]] bool has_counts(Cells cells, Digest expected) const {
+    Digest scanned;
+    std::size_t size = 0;
+    bool sound = true;
+    for_each_count(view_, cells, [&](Index index, std::uint32_t count) {
+      scanned.add(index, count);
+      ++size;
+      sound = sound && count != 0 && count_at(view_, cells, index) == count;
+    });
+    if (is_paged(cells)) {
+      std::size_t bytes_set = 0;
+      for_each_chunk(view_.get(paged_part(cells)).low, [&](std::size_t, const auto& low) {
+        bytes_set += low.size() - std::count(low.begin(), low.end(), 0);
+      });
+      sound = sound && bytes_set == size;
+    }
+    return sound && scanned == expected && size == cells.size;
+  }
+
   void check_counts(std::string_view subject, const std::array<Cells, scope_limit>& cells,
-                    const ColumnDigest& expected);
+                    const ColumnDigest& expected) {
+    for (Scope scope = 0; scope < scope_limit; ++scope) {
+      if (has_counts(cells[scope], expected.scopes[scope])) continue;
+      report(subject, scope == node_scope ? "has wrong counts on nodes"
+                                          : "has wrong counts in racks or levels");
+    }
+  }
 
   const Snapshot& view_;
 
@@ -90,15 +121,10 @@ class Findings {
 // This part of the audit recomputes free amounts, capacities and devices from the records.
 class ResourceAudit : Findings {
  public:
-  ResourceAudit(const Snapshot& view, std::vector<std::string>& problems)
-      : Findings(view, problems) {}
+  using Findings::Findings;
 
-  // For each node, call start_node, then add_allocation for each allocation, then finish_node.
-  void start_node(const Node& node, Slot slot);
-  void add_allocation(const Allocation& allocation);
-  void finish_node();
-
-  void add_class(const Resources& resources);
+  void add_node(const Node& node, Slot slot, std::span<const Allocation> allocations);
+  // Compares the table with what its classes, and the nodes that were added, come to.
   void finish();
 
  private:
@@ -117,16 +143,14 @@ class ResourceAudit : Findings {
     DeviceRoom room;
     std::int64_t total_free;
   };
+  using Devices = std::map<std::string, NodeDevices>;
 
+  void add_allocation(const Allocation& allocation, Slot slot, Devices& devices);
   void check_resource(Ref<ResourceRecord> resource);
 
   std::unordered_map<std::string, Expected> resources_;
   std::uint64_t device_sets_ = 0;
   std::uint64_t holdings_ = 0;
-
-  std::string node_name_;
-  Slot slot_ = 0;
-  std::map<std::string, NodeDevices> devices_;
 };
 
 // This part of the audit recomputes, from each allocation's description and node, the classes'

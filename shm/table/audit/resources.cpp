@@ -5,15 +5,13 @@
 #include <functional>
 
 #include "names.hpp"
-#include "table/index/devices.hpp"
+#include "table/index/classes.hpp"
 #include "table/index/resources.hpp"
 #include "table/index/topology.hpp"
 
 namespace berth::table {
 
-void ResourceAudit::start_node(const Node& node, Slot slot) {
-  node_name_ = node.name;
-  slot_ = slot;
+void ResourceAudit::add_node(const Node& node, Slot slot, std::span<const Allocation> allocations) {
   for (const auto& [name, amount] : node.capacity) {
     Expected& expected = resources_[name];
     expected.free.add(slot, amount.thousandths());
@@ -21,20 +19,37 @@ void ResourceAudit::start_node(const Node& node, Slot slot) {
     expected.narrow_capacity.add(slot, std::bit_cast<std::uint32_t>(narrow(amount.thousandths())));
     ++expected.users;
   }
+  Devices devices;
   for (const auto& [name, count] : node.devices) {
     if (count > limits::devices) store::throw_damaged("a node has more devices than can be");
-    if (count > 0) devices_.emplace(name, NodeDevices{DeviceRoom(count), count * whole_device});
+    if (count > 0) devices.emplace(name, NodeDevices{DeviceRoom(count), count * whole_device});
   }
+  for (const Allocation& allocation : allocations) add_allocation(allocation, slot, devices);
+  for (const auto& [name, own] : devices) {
+    const std::int64_t scattered = own.total_free - own.room.largest_piece();
+    Expected& expected = resources_[name];
+    expected.free.add(slot, -scattered);
+    expected.scattered.add(slot, scattered);
+    expected.device_counts.add(slot, std::ssize(own.room.free()));
+    const auto resource = resource_index().find(view_, name);
+    const DeviceSet set =
+        resource ? element(view_, resource[&ResourceRecord::devices], slot) : DeviceSet{};
+    if (!std::ranges::equal(DeviceRoom(view_, set).free(), own.room.free()) ||
+        set.digest != own.room.short_digest()) {
+      report("node " + quote(node.name), "has wrong free amounts on its devices");
+    }
+  }
+  device_sets_ += devices.size();
 }
 
-void ResourceAudit::add_allocation(const Allocation& allocation) {
+void ResourceAudit::add_allocation(const Allocation& allocation, Slot slot, Devices& devices) {
   std::size_t sound = 0;
   std::size_t due = 0;
   for (const auto& [name, quantity] : allocation.resources) {
     const std::int64_t amount = quantity.thousandths();
-    resources_[name].free.add(slot_, -amount);
-    const auto own = devices_.find(name);
-    if (own == devices_.end() || amount == 0) continue;
+    resources_[name].free.add(slot, -amount);
+    const auto own = devices.find(name);
+    if (own == devices.end() || amount == 0) continue;
     ++due;
     own->second.total_free -= amount;
     const auto held = allocation.devices.find(name);
@@ -47,29 +62,6 @@ void ResourceAudit::add_allocation(const Allocation& allocation) {
     report("allocation " + quote(allocation.id), "holds the wrong devices");
   }
   holdings_ += allocation.devices.empty() ? 0 : 1;
-}
-
-void ResourceAudit::finish_node() {
-  for (const auto& [name, own] : devices_) {
-    const std::int64_t scattered = own.total_free - own.room.largest_piece();
-    Expected& expected = resources_[name];
-    expected.free.add(slot_, -scattered);
-    expected.scattered.add(slot_, scattered);
-    expected.device_counts.add(slot_, std::ssize(own.room.free()));
-    const auto resource = resource_index().find(view_, name);
-    const DeviceSet set =
-        resource ? element(view_, resource[&ResourceRecord::devices], slot_) : DeviceSet{};
-    if (!std::ranges::equal(DeviceRoom(view_, set).free(), own.room.free()) ||
-        set.digest != own.room.short_digest()) {
-      report("node " + quote(node_name_), "has wrong free amounts on its devices");
-    }
-  }
-  device_sets_ += devices_.size();
-  devices_.clear();
-}
-
-void ResourceAudit::add_class(const Resources& resources) {
-  for (const auto& [name, amount] : resources) ++resources_[name].users;
 }
 
 void ResourceAudit::check_resource(Ref<ResourceRecord> resource) {
@@ -104,6 +96,11 @@ void ResourceAudit::check_resource(Ref<ResourceRecord> resource) {
 }
 
 void ResourceAudit::finish() {
+  for (const auto of : class_index().all(view_)) {
+    Allocation value;
+    read_class(view_, of, value);
+    for (const auto& [name, amount] : value.resources) ++resources_[name].users;
+  }
   for (const auto resource : resource_index().all(view_)) check_resource(resource);
   for (const auto& [name, use] : resources_) report("resource " + quote(name), "is missing");
   if (view_.get(root[&Root::device_sets]) != device_sets_ ||

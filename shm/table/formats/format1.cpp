@@ -117,122 +117,106 @@ constexpr At<StoredRoot> stored_root{99'840};
 static_assert(sizeof(StoredNode) == 80 && sizeof(StoredAllocation) == 56 &&
               sizeof(StoredRoot) == 704);
 
-class OldReader {
- public:
-  OldReader(const Snapshot& view, const VisitRecord& visit)
-      : view_(view), visit_(visit), root_(view.get(stored_root)), busy_(view.get(stored_busy)) {}
+template <class Stored>
+std::vector<Ref<Stored>> all(const Snapshot& view, At<HashTable> index) {
+  return HashIndex<Stored>(index).all(view);
+}
 
-  Remainder run() {
-    for (std::size_t i = 0; i < root_.level_count; ++i) give(level(i));
-    give_nodes_and_policies();
-    for (const auto each : all<StoredAllocation>(stored_busy[&StoredBusy::allocations])) {
-      visit_({.record = allocation(each), .version = view_.get(each).version});
-    }
-    for (const auto each : all<StoredAsk>(stored_busy[&StoredBusy::asks])) {
-      const auto count = static_cast<std::int32_t>(view_.get(each).count);
-      give(decode_ask(key_of(view_, each), count, payload_of(view_, each)));
-    }
-    if (root_.queues_stamp != 0) give_queues();
-    return {.placements = busy_.placements,
-            .conflicts = busy_.conflicts,
-            .asks = busy_.asks.size,
-            .unfinished = unfinished()};
+Level read_level(const Snapshot& view, std::size_t index) {
+  const auto levels = view.get(stored_root[&StoredRoot::levels]);
+  if (index >= levels.size()) store::throw_damaged("it has more levels than can be");
+  return {.name = view.text(levels[index].name), .label = view.text(levels[index].label)};
+}
+
+using Partitions = std::unordered_map<std::uint32_t, std::string>;  // by the node's Ref::word
+
+Partitions give_nodes_and_policies(const Snapshot& view, const VisitRecord& visit) {
+  for (const auto each : all<StoredPartition>(view, stored_root[&StoredRoot::partitions]))
+    visit({Partition{key_of(view, each), view.get(each).exclusive != 0}});
+  Partitions partitions;
+  for (const auto each : all<StoredNode>(view, stored_root[&StoredRoot::nodes])) {
+    Node node = decode(Node{key_of(view, each)}, view.text(view.get(each).details));
+    if (!node.partition.empty()) partitions[each.word] = node.partition;
+    visit({std::move(node)});
   }
-
- private:
-  template <class Stored>
-  [[nodiscard]] std::vector<Ref<Stored>> all(At<HashTable> index) const {
-    return HashIndex<Stored>(index).all(view_);
+  for (const auto each : all<StoredApp>(view, stored_root[&StoredRoot::apps])) {
+    const std::string details = view.text(view.get(each).details);
+    if (!details.empty()) visit({decode(Application{key_of(view, each)}, details)});
   }
-
-  void give(Record record) const { visit_({std::move(record)}); }
-
-  [[nodiscard]] Level level(std::size_t index) const {
-    if (index >= root_.levels.size()) store::throw_damaged("it has more levels than can be");
-    return {.name = view_.text(root_.levels[index].name),
-            .label = view_.text(root_.levels[index].label)};
+  for (const auto each : all<StoredConstraint>(view, stored_root[&StoredRoot::constraints])) {
+    visit(
+        {decode<part::key>(Constraint{.expression = payload_of(view, each)}, key_of(view, each))});
   }
+  return partitions;
+}
 
-  void give_nodes_and_policies() {
-    for (const auto each : all<StoredPartition>(stored_root[&StoredRoot::partitions])) {
-      give(Partition{key_of(view_, each), view_.get(each).exclusive != 0});
-    }
-    for (const auto each : all<StoredNode>(stored_root[&StoredRoot::nodes])) {
-      Node node = decode(Node{key_of(view_, each)}, view_.text(view_.get(each).details));
-      if (!node.partition.empty()) partitions_[each.word] = node.partition;
-      give(std::move(node));
-    }
-    for (const auto each : all<StoredApp>(stored_root[&StoredRoot::apps])) {
-      const std::string details = view_.text(view_.get(each).details);
-      if (!details.empty()) give(decode(Application{key_of(view_, each)}, details));
-    }
-    for (const auto each : all<StoredConstraint>(stored_root[&StoredRoot::constraints])) {
-      give(decode<part::key>(Constraint{.expression = payload_of(view_, each)},
-                             key_of(view_, each)));
-    }
+// Format 1 did not keep the partition that was asked for, so an allocation gets its node's.
+Allocation read_allocation(const Snapshot& view, Ref<StoredAllocation> stored,
+                           const Partitions& partitions) {
+  const StoredAllocation record = view.get(stored);
+  Allocation value{.id = key_of(view, stored),
+                   .app = key_of(view, record.app),
+                   .node = key_of(view, record.node)};
+  if (record.lease != 0) {
+    const StoredLease lease = element(view, stored_busy[&StoredBusy::leases], record.lease);
+    value.lease_expiry = Instant(Instant::duration(lease.expiry_ms));
   }
-
-  // Format 1 did not keep the partition that was asked for, so an allocation gets its node's.
-  [[nodiscard]] Allocation allocation(Ref<StoredAllocation> stored) const {
-    const StoredAllocation record = view_.get(stored);
-    Allocation value{.id = key_of(view_, stored),
-                     .app = key_of(view_, record.app),
-                     .node = key_of(view_, record.node)};
-    if (record.lease != 0) {
-      value.lease_expiry =
-          Instant(Instant::duration(busy_.leases.get(view_, record.lease).expiry_ms));
-    }
-    if (const auto found = partitions_.find(record.node.word); found != partitions_.end()) {
-      value.partition = found->second;
-    }
-    const std::string payload = payload_of(view_, stored);
-    Decoder decoder(payload);
-    std::vector<std::string_view> guards;
-    decoder.take(value.tags, value.resources, guards);
-    if (!decoder.done()) {
-      decoder.take(value.expression, value.selector, value.bootstrap, value.guard, value.grant);
-    }
-    return value;
+  if (partitions.contains(record.node.word)) value.partition = partitions.at(record.node.word);
+  const std::string payload = payload_of(view, stored);
+  Decoder decoder(payload);
+  std::vector<std::string_view> guards;
+  decoder.take(value.tags, value.resources, guards);
+  if (!decoder.done()) {
+    decoder.take(value.expression, value.selector, value.bootstrap, value.guard, value.grant);
   }
+  return value;
+}
 
-  void give_queues() const {
-    give(decode(QueueState(), view_.text(root_.queues_text)));
-    std::vector<std::string> created;
-    for (auto each = root_.newest_queue; each; each = view_.get(each).previous) {
-      if (created.size() == root_.created_queues.size) store::throw_damaged("a list is broken");
-      created.push_back(key_of(view_, each));
-    }
-    std::ranges::reverse(created);
-    for (const auto& path : created) give(QueueState{.created = {path}});
+void give_queues(const Snapshot& view, const StoredRoot& top, const VisitRecord& visit) {
+  visit({decode(QueueState(), view.text(top.queues_text))});
+  std::vector<std::string> created;
+  for (auto each = top.newest_queue; each; each = view.get(each).previous) {
+    if (created.size() == top.created_queues.size) store::throw_damaged("a list is broken");
+    created.push_back(key_of(view, each));
   }
+  std::ranges::reverse(created);
+  for (const auto& path : created) visit({QueueState{.created = {path}}});
+}
 
-  [[nodiscard]] std::vector<Change> unfinished() const {
-    const StoredJob job = root_.job;
-    switch (job.kind) {
-      case StoredJob::remove_node:
-        return {Change{Node{key_of(view_, job.node)}, Verb::remove}};
-      case StoredJob::remove_app:
-        return {Change{Application{view_.text(job.details)}, Verb::remove}};
-      case StoredJob::build_level:
-        return {Change{level(root_.level_count)}};
-      case StoredJob::count_app_tags:
-        return {Change{decode(Application{key_of(view_, job.app)}, view_.text(job.details))}};
-      default:
-        return {};  // The other kinds change only what is derived.
-    }
+std::vector<Change> unfinished_work(const Snapshot& view, const StoredRoot& top) {
+  const StoredJob job = top.job;
+  switch (job.kind) {
+    case StoredJob::remove_node:
+      return {Change{Node{key_of(view, job.node)}, Verb::remove}};
+    case StoredJob::remove_app:
+      return {Change{Application{view.text(job.details)}, Verb::remove}};
+    case StoredJob::build_level:
+      return {Change{read_level(view, top.level_count)}};
+    case StoredJob::count_app_tags:
+      return {Change{decode(Application{key_of(view, job.app)}, view.text(job.details))}};
+    default:
+      return {};  // The other kinds change only what is derived.
   }
-
-  const Snapshot& view_;
-  const VisitRecord& visit_;
-  StoredRoot root_;
-  StoredBusy busy_;
-  std::unordered_map<std::uint32_t, std::string> partitions_;  // by the node's Ref::word
-};
+}
 
 }  // namespace
 
 Remainder for_each_record(const Snapshot& view, const VisitRecord& visit) {
-  return OldReader(view, visit).run();
+  const StoredRoot top = view.get(stored_root);
+  const StoredBusy totals = view.get(stored_busy);
+  for (std::size_t i = 0; i < top.level_count; ++i) visit({read_level(view, i)});
+  const Partitions partitions = give_nodes_and_policies(view, visit);
+  for (const auto each : all<StoredAllocation>(view, stored_busy[&StoredBusy::allocations]))
+    visit({.record = read_allocation(view, each, partitions), .version = view.get(each).version});
+  for (const auto each : all<StoredAsk>(view, stored_busy[&StoredBusy::asks])) {
+    const auto count = static_cast<std::int32_t>(view.get(each).count);
+    visit({decode_ask(key_of(view, each), count, payload_of(view, each))});
+  }
+  if (top.queues_stamp != 0) give_queues(view, top, visit);
+  return {.placements = totals.placements,
+          .conflicts = totals.conflicts,
+          .asks = totals.asks.size,
+          .unfinished = unfinished_work(view, top)};
 }
 
 }  // namespace berth::table::format1

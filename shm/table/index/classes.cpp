@@ -12,6 +12,7 @@
 #include "table/records/allowances.hpp"
 #include "table/records/apps.hpp"
 #include "terms.hpp"
+#include "topology.hpp"
 
 namespace berth::table {
 namespace {
@@ -61,7 +62,7 @@ void link_resources(Transaction& transaction, const ClassParts& parts, std::stri
                                               Description description, Scratch& scratch) {
   ClassParts& parts = scratch.parts;
   parts.read(description);
-  require_removable(transaction, parts.terms.size());
+  require_removable(transaction, parts.terms.size(), scopes_to_leave(transaction));
   std::uint32_t signature = 0;
   for (const store::Key term : parts.terms) {
     term_index().prefetch_record(transaction, term);
@@ -79,8 +80,10 @@ void link_resources(Transaction& transaction, const ClassParts& parts, std::stri
 
   const ClassLinks links(made, transaction.get(made));
   for (std::size_t i = 0; i < scratch.terms.size(); ++i) {
-    transaction.set(links.terms + i, post_class(transaction, scratch.terms[i],
-                                                {.holder = made, .signature = signature}));
+    const auto term = scratch.terms[i];
+    const Posting posting{.holder = made, .signature = signature};
+    transaction.set(links.terms + i,
+                    {term, store::bag::push(transaction, term[&TermRecord::classes], posting)});
   }
   return made;
 }

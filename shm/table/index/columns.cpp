@@ -7,6 +7,7 @@
 #include "cells.hpp"
 #include "names.hpp"
 #include "table/log/signals.hpp"
+#include "topology.hpp"
 
 namespace berth::table {
 namespace {
@@ -35,21 +36,17 @@ Ref<Column> open_column(Transaction& transaction, store::Key key) {
   return column;
 }
 
-void close_column(Transaction& transaction, Ref<Column> column, store::Key key) {
-  announce_column(transaction, key);
-  if (const auto parent = transaction.get(column[&Column::parent])) {
-    children_of(parent).remove(transaction, column);
-  }
-  column_index().erase(transaction, column);
-}
-
 void add_to_column(Transaction& transaction, store::Key key, const Location& location,
                    std::int64_t delta) {
   Ref<Column> column = column_index().find(transaction, key);
   if (!column) column = open_column(transaction, key);
   const auto cells = column[&Column::cells];
   add_everywhere(transaction, cells, location, delta);
-  if (transaction.get(cells[node_scope]).size == 0) close_column(transaction, column, key);
+  if (transaction.get(cells[node_scope]).size != 0) return;
+  announce_column(transaction, key);
+  if (const auto parent = transaction.get(column[&Column::parent]))
+    children_of(parent).remove(transaction, column);
+  column_index().erase(transaction, column);
 }
 
 }  // namespace
@@ -90,7 +87,8 @@ std::optional<std::string> parent_key(std::string_view key) {
 
 void require_removable(const Transaction& transaction, std::size_t columns, std::size_t scopes) {
   constexpr std::size_t stores_per_count = 8;
-  constexpr std::size_t always_allowed = 32;  // This keeps the smallest journals usable.
+  // This keeps the smallest journals usable.
+  const std::size_t always_allowed = std::min<std::size_t>(32, 32 * usual_scopes / scopes);
   const std::size_t most =
       std::max(transaction.capacity() / (stores_per_count * scopes), always_allowed);
   if (columns <= most) return;
@@ -100,14 +98,12 @@ void require_removable(const Transaction& transaction, std::size_t columns, std:
 }
 
 void add_tally(Transaction& transaction, const Tally& tally, const Location& location) {
-  for (const auto& [key, count] : tally) add_to_column(transaction, key, location, count);
+  for (const auto& key : tally) add_to_column(transaction, key, location, 1);
 }
 
 void remove_tally(Transaction& transaction, const Tally& tally, const Location& location) {
-  for (auto entry = tally.end(); entry != tally.begin();) {
-    --entry;
-    add_to_column(transaction, entry->first, location, -entry->second);
-  }
+  for (auto key = tally.rbegin(); key != tally.rend(); ++key)
+    add_to_column(transaction, *key, location, -1);
 }
 
 }  // namespace berth::table

@@ -6,8 +6,8 @@
 #include <berth/cluster.hpp>
 
 #include <cstdint>
-#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -51,11 +51,10 @@ std::optional<std::string> parent_key(std::string_view key);
 // Throws ErrorCode::limit if a container with this many terms, or a node in this many columns,
 // might be too much to take out of that many scopes in one transaction. That it could be added
 // proves nothing: fresh memory costs no journal, and levels come later.
-void require_removable(const Transaction& transaction, std::size_t columns,
-                       std::size_t scopes = first_level + limits::levels);
+void require_removable(const Transaction& transaction, std::size_t columns, std::size_t scopes);
 
-// A tally is what a node adds to each column. The order of keys puts a parent before its children.
-using Tally = std::map<std::string, std::int64_t>;
+// A tally has the keys of the columns that count a node. A parent sorts before its children.
+using Tally = std::set<std::string>;
 
 void add_tally(Transaction& transaction, const Tally& tally, const Location& location);
 void remove_tally(Transaction& transaction, const Tally& tally, const Location& location);

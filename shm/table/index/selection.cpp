@@ -1,7 +1,6 @@
 #include "selection.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "classes.hpp"
@@ -12,11 +11,6 @@
 #include "terms.hpp"
 
 namespace berth::table {
-namespace {
-
-constexpr std::uint64_t unknown_size = std::numeric_limits<std::uint64_t>::max();
-
-}  // namespace
 
 Selection::Selection(std::string_view target, std::span<const Requirement> requirements,
                      Owners owners) {
@@ -33,10 +27,10 @@ Selection::Selection(const std::string& guard_key, Owners owners) : term_(guard_
 void Selection::add(const Requirement& requirement) {
   Test& test = tests_.emplace_back(Test{.negated = requirement.negated});
   for (const auto& value : requirement.values) {
-    test.terms.emplace_back(label_term_key(requirement.key, value));
+    test.terms.emplace_back(concatenated({mark_of(TermKind::label), requirement.key, nul, value}));
   }
   if (requirement.test == Requirement::Test::values) return;
-  test.shelf.emplace(label_shelf_key(requirement.key));
+  test.shelf.emplace(term_key(TermKind::label, requirement.key));
   if (requirement.test == Requirement::Test::word) {
     test.terms.emplace_back(term_key(TermKind::tag, requirement.key));
   } else {
@@ -125,7 +119,7 @@ void ClassFinder::choose_driver() {
       classes += view_->get(terms_[i][&TermRecord::classes][&Bag<Posting>::end]).size;
       members += view_->get(terms_[i][&TermRecord::members]);
     }
-    if (bound.shelf) classes = members = unknown_size;
+    if (bound.shelf) classes = members = UINT64_MAX;
     most_members_ = is_first ? members : std::min(most_members_, members);
     if (!std::exchange(is_first, false) && classes >= most_classes_) continue;
     most_classes_ = classes;

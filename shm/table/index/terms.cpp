@@ -12,10 +12,6 @@
 namespace berth::table {
 namespace {
 
-At<ColumnWork> column_work() {
-  return root[&Root::column_work];
-}
-
 bool wants_change(const TermRecord& term, std::uint32_t broad) {
   return term.column ? term.members < broad / 4 : term.members >= std::max(broad, term.retry_from);
 }
@@ -31,8 +27,8 @@ void set_column(Transaction& transaction, Ref<TermRecord> term, Ref<TermColumn> 
 }
 
 void start_dropping(Transaction& transaction, Ref<TermColumn> column) {
-  transaction.set(column_work()[&ColumnWork::column], column);
-  transaction.set(column_work()[&ColumnWork::classes], {});
+  transaction.set(column_work[&ColumnWork::column], column);
+  transaction.set(column_work[&ColumnWork::classes], {});
 }
 
 void review(Transaction& transaction, Ref<TermRecord> term) {
@@ -44,10 +40,10 @@ void review(Transaction& transaction, Ref<TermRecord> term) {
     start_dropping(transaction, record.column);
     return end_review(transaction, term);
   }
-  transaction.set(column_work(), {.first_under_review = term,
-                                  .column = store::allocate_zeroed<TermColumn>(transaction),
-                                  .classes = record.classes.end,
-                                  .members = {}});
+  transaction.set(column_work, {.first_under_review = term,
+                                .column = store::allocate_zeroed<TermColumn>(transaction),
+                                .classes = record.classes.end,
+                                .members = {}});
 }
 
 // Counts one member, going backwards through the term's classes and through each one's members.
@@ -63,9 +59,9 @@ void build(Transaction& transaction, ColumnWork work) {
 
   work.members = store::bag::without_last(transaction, work.members);
   if (work.members.size == 0) work.classes = store::bag::without_last(transaction, work.classes);
-  if (work.classes.size > 0) return transaction.set(column_work(), work);
+  if (work.classes.size > 0) return transaction.set(column_work, work);
   set_column(transaction, term, std::exchange(work.column, {}));
-  transaction.set(column_work(), work);
+  transaction.set(column_work, work);
   end_review(transaction, term);
 }
 
@@ -74,7 +70,7 @@ void drop(Transaction& transaction, Ref<TermColumn> column) {
     if (shed_memory(transaction, column[scope])) return;
   }
   deallocate(transaction, column);
-  transaction.set(column_work()[&ColumnWork::column], {});
+  transaction.set(column_work[&ColumnWork::column], {});
 }
 
 void erase_term(Transaction& transaction, Ref<TermRecord> term) {
@@ -98,18 +94,10 @@ std::string term_key(TermKind kind, std::string_view name) {
   return concatenated({mark_of(kind), name});
 }
 
-std::string label_term_key(std::string_view key, std::string_view value) {
-  return concatenated({mark_of(TermKind::label), key, nul, value});
-}
-
-std::string label_shelf_key(std::string_view key) {
-  return term_key(TermKind::label, key);
-}
-
 std::vector<std::string> shelves_for_term(std::string_view key) {
   if (kind_of_term(key) == TermKind::guard) return guard_shelf_keys(guard_from_key(key));
   if (kind_of_term(key) != TermKind::label) return {};
-  return {label_shelf_key(key.substr(1, key.find('\0') - 1))};
+  return {std::string(key.substr(0, key.find('\0')))};
 }
 
 std::vector<Ref<ClassRecord>> classes_with(const Snapshot& view, store::Key term) {
@@ -129,11 +117,6 @@ Ref<TermRecord> open_term(Transaction& transaction, store::Key key) {
     if (kind_of_term(key.text) == TermKind::guard) note_policy_change(transaction, shelf);
   }
   return term;
-}
-
-TermLink post_class(Transaction& transaction, Ref<TermRecord> term, const Posting& posting) {
-  return {.term = term,
-          .posting = store::bag::push(transaction, term[&TermRecord::classes], posting)};
 }
 
 void unpost_class(Transaction& transaction, TermLink link) {
@@ -190,13 +173,13 @@ void add_tally(Transaction& transaction, const TermTally& tally, const Location&
 }
 
 void advance_column_work(Transaction& transaction) {
-  const ColumnWork work = transaction.get(column_work());
+  const ColumnWork work = transaction.get(column_work);
   if (!work.column) return review(transaction, work.first_under_review);
   work.classes.size > 0 ? build(transaction, work) : drop(transaction, work.column);
 }
 
 void give_up_column(Transaction& transaction) {
-  const ColumnWork work = transaction.get(column_work());
+  const ColumnWork work = transaction.get(column_work);
   if (work.column && work.classes.size == 0) store::throw_damaged("a column cannot be freed");
   start_dropping(transaction, work.column);
   const std::uint32_t members = transaction.get(work.first_under_review[&TermRecord::members]);

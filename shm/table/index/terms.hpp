@@ -21,7 +21,7 @@ enum class TermKind : char {
   any = '*',  // Every container has this term.
   app = 'a',
   tag = 't',
-  label = 'l',  // The label's key, a NUL and the value follow.
+  label = 'l',  // The label's key, a NUL and the value follow. Its shelf's key ends at the NUL.
   guard = 'g',  // see guards.hpp
 };
 
@@ -34,8 +34,6 @@ std::string_view mark_of(const Mark& mark) {
 inline constexpr std::string_view nul("\0", 1);
 
 std::string term_key(TermKind kind, std::string_view name = {});
-std::string label_term_key(std::string_view key, std::string_view value);
-std::string label_shelf_key(std::string_view key);
 
 inline TermKind kind_of_term(std::string_view key) {
   return static_cast<TermKind>(key.at(0));
@@ -57,7 +55,6 @@ std::vector<Ref<ClassRecord>> classes_with(const Snapshot& view, store::Key term
 
 // Finds the term or makes it. The caller posts a class on a new one in the same transaction.
 Ref<TermRecord> open_term(Transaction& transaction, store::Key key);
-TermLink post_class(Transaction& transaction, Ref<TermRecord> term, const Posting& posting);
 // The class must have no members. The term is erased with its last class.
 void unpost_class(Transaction& transaction, TermLink link);
 
@@ -87,7 +84,7 @@ void add_tally(Transaction& transaction, const TermTally& tally, const Location&
                int sign);
 
 inline bool has_column_work(const Snapshot& view) {
-  const ColumnWork work = view.get(root[&Root::column_work]);
+  const ColumnWork work = view.get(column_work);
   return work.first_under_review || work.column;
 }
 

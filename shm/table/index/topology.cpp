@@ -11,9 +11,6 @@
 
 #include "cells.hpp"
 #include "names.hpp"
-#include "table/log/change_log.hpp"
-#include "table/log/movements.hpp"
-#include "table/log/signals.hpp"
 #include "terms.hpp"
 
 namespace berth::table {
@@ -112,6 +109,62 @@ std::uint32_t take_group(Transaction& transaction, Index rack) {
   return group;
 }
 
+Index take_index(Transaction& transaction, At<ScopeRecord> scope) {
+  const std::uint32_t size = transaction.add(scope[&ScopeRecord::size], 1);
+  const std::uint32_t extent = transaction.get(scope[&ScopeRecord::extent]);
+  const auto spare = scope[&ScopeRecord::spare_indexes];
+  if (size <= extent) return element(transaction, spare, extent - size);
+  writable(transaction, spare, extent);  // Giving the index back must need no memory.
+  transaction.set(scope[&ScopeRecord::extent], size);
+  return extent;
+}
+
+void give_back_index(Transaction& transaction, At<ScopeRecord> scope, Index index) {
+  const ScopeRecord before = transaction.get(scope);
+  set_element(transaction, scope[&ScopeRecord::spare_indexes], before.extent - before.size, index);
+  transaction.set(scope[&ScopeRecord::size], before.size - 1);
+}
+
+std::vector<Usage::Tag> commonest_tags(const Snapshot& view, std::size_t most) {
+  std::vector<Usage::Tag> tags;
+  for (const auto term : term_index().all(view)) {
+    const std::string key = key_of(view, term);
+    if (kind_of_term(key) != TermKind::tag) continue;
+    tags.push_back({.name = key.substr(1), .containers = view.get(term[&TermRecord::members])});
+  }
+  std::ranges::sort(tags, [](const Usage::Tag& left, const Usage::Tag& right) {
+    return std::tie(right.containers, left.name) < std::tie(left.containers, right.name);
+  });
+  tags.resize(std::min(tags.size(), most));
+  return tags;
+}
+
+std::uint64_t containers_in(const Snapshot& view, const DomainRecord& rack) {
+  const auto any = term_index().find(view, term_key(TermKind::any));
+  if (!any) return 0;
+  if (const auto column = view.get(any[&TermRecord::column])) {
+    return count_at(view, view.get(column[rack_scope]), rack.index);
+  }
+  std::uint64_t containers = 0;
+  for_each_count(view, rack.members, [&](Slot slot, std::uint32_t) {
+    containers += view.get(node_at(view, slot)[&NodeRecord::allocation_count]);
+  });
+  return containers;
+}
+
+std::vector<Usage::Rack> racks(const Snapshot& view) {
+  std::vector<Usage::Rack> found;
+  for (Index index = 0; index < extent_of(view, rack_scope); ++index) {
+    const auto rack = domain_at(view, rack_scope, index);
+    if (!rack) continue;
+    found.push_back({.name = name_at(view, rack_scope, index),
+                     .nodes = view.get(rack[&DomainRecord::members]).size,
+                     .containers = containers_in(view, view.get(rack))});
+  }
+  std::ranges::sort(found, {}, &Usage::Rack::name);
+  return found;
+}
+
 }  // namespace
 
 Slot take_slot(Transaction& transaction, Index rack, Ref<NodeRecord> node) {
@@ -130,26 +183,6 @@ void give_back_slot(Transaction& transaction, Index rack, Slot slot) {
     spare_tiles(transaction).push(slot / tile_slots);
   }
 }
-
-namespace {
-
-Index take_index(Transaction& transaction, At<ScopeRecord> scope) {
-  const std::uint32_t size = transaction.add(scope[&ScopeRecord::size], 1);
-  const std::uint32_t extent = transaction.get(scope[&ScopeRecord::extent]);
-  const auto spare = scope[&ScopeRecord::spare_indexes];
-  if (size <= extent) return element(transaction, spare, extent - size);
-  writable(transaction, spare, extent);  // Giving the index back must need no memory.
-  transaction.set(scope[&ScopeRecord::extent], size);
-  return extent;
-}
-
-void give_back_index(Transaction& transaction, At<ScopeRecord> scope, Index index) {
-  const ScopeRecord before = transaction.get(scope);
-  set_element(transaction, scope[&ScopeRecord::spare_indexes], before.extent - before.size, index);
-  transaction.set(scope[&ScopeRecord::size], before.size - 1);
-}
-
-}  // namespace
 
 std::size_t extent_of(const Snapshot& view, Scope scope) {
   if (scope == node_scope) return tile_count(view) * tile_slots;
@@ -206,8 +239,11 @@ std::string name_at(const Snapshot& view, Scope scope, Index index) {
   return key_of(view, domain_at(view, scope, index)).erase(0, 1);
 }
 
-Index open_domain(Transaction& transaction, Scope scope, std::string_view name) {
-  const std::string key = domain_key(scope, name);
+Index open_domain(Transaction& transaction, Scope scope, const Node& node) {
+  std::optional<std::string_view> name = node.rack;
+  if (scope != rack_scope) name = domain_name(node, level_at(transaction, scope));
+  if (!name) return nowhere;
+  const std::string key = domain_key(scope, *name);
   if (const auto domain = domain_index().find(transaction, key)) {
     return transaction.get(domain[&DomainRecord::index]);
   }
@@ -216,13 +252,6 @@ Index open_domain(Transaction& transaction, Scope scope, std::string_view name) 
   set_element(transaction, scope_record(scope)[&ScopeRecord::domains], fresh.index,
               domain_index().insert(transaction, key, fresh));
   return fresh.index;
-}
-
-bool make_room_for_slot(Transaction& transaction, Scope scope, Slot slot) {
-  const auto domains = scope_record(scope)[&ScopeRecord::domain_of_slot];
-  if (transaction.get(domains).chunk_of(transaction, slot)) return false;
-  writable(transaction, domains, slot);
-  return true;
 }
 
 void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot) {
@@ -241,100 +270,16 @@ void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot)
   give_back_index(transaction, scope_record(scope), index);
 }
 
-namespace {
-
-// Plans, censuses and a decision that awaits its commit all know a scope by its number.
-void announce_levels(Transaction& transaction) {
-  transaction.set(root[&Root::levels_stamp], transaction.unique_number());
-  note_policy_change(transaction, every_request);
-  note_movement(transaction, Movement::upheaval);
-}
-
-}  // namespace
-
 // A table of format 2 staged only the scope after its last, and did not say so.
 Scope staged_scope(const Snapshot& view) {
   const auto scope = static_cast<Scope>(view.get(root[&Root::staged_scope]));
   return scope != 0 ? scope : scope_count(view);
 }
 
-void stage_level(Transaction& transaction, const Level& level) {
-  Scope scope = first_level;
-  while (is_in_force(transaction, scope)) ++scope;
-  transaction.set(root[&Root::staged_scope], scope);
-  assign(transaction, scope_record(scope)[&ScopeRecord::name], level.name);
-  assign(transaction, scope_record(scope)[&ScopeRecord::label], level.label);
+std::size_t scopes_to_leave(const Snapshot& view) {
+  return std::max<std::size_t>(
+      {usual_scopes, scope_count(view), view.get(root[&Root::staged_scope]) + 1});
 }
-
-void admit_staged_level(Transaction& transaction) {
-  const Scope scope = staged_scope(transaction);
-  if (scope == scope_count(transaction)) transaction.add(root[&Root::level_count], 1);
-  transaction.set(root[&Root::staged_scope], 0);
-  announce_levels(transaction);
-  transaction.set(root[&Root::declared_at][scope], levels_stamp(transaction));
-  log_put(transaction, level_at(transaction, scope));
-}
-
-void withdraw_level(Transaction& transaction, Scope scope) {
-  transaction.set(root[&Root::staged_scope], scope);
-  announce_levels(transaction);
-  log_removal(transaction, level_at(transaction, scope));
-}
-
-void vacate_staged_scope(Transaction& transaction) {
-  const auto scope = scope_record(staged_scope(transaction));
-  assign(transaction, scope[&ScopeRecord::name], {});
-  assign(transaction, scope[&ScopeRecord::label], {});
-  clear(transaction, scope[&ScopeRecord::domains]);
-  clear(transaction, scope[&ScopeRecord::domain_of_slot]);
-  clear(transaction, scope[&ScopeRecord::spare_indexes]);
-  transaction.set(scope[&ScopeRecord::extent], 0);
-  transaction.set(root[&Root::staged_scope], 0);
-}
-
-namespace {
-
-std::vector<Usage::Tag> commonest_tags(const Snapshot& view, std::size_t most) {
-  std::vector<Usage::Tag> tags;
-  for (const auto term : term_index().all(view)) {
-    const std::string key = key_of(view, term);
-    if (kind_of_term(key) != TermKind::tag) continue;
-    tags.push_back({.name = key.substr(1), .containers = view.get(term[&TermRecord::members])});
-  }
-  std::ranges::sort(tags, [](const Usage::Tag& left, const Usage::Tag& right) {
-    return std::tie(right.containers, left.name) < std::tie(left.containers, right.name);
-  });
-  tags.resize(std::min(tags.size(), most));
-  return tags;
-}
-
-std::uint64_t containers_in(const Snapshot& view, const DomainRecord& rack) {
-  const auto any = term_index().find(view, term_key(TermKind::any));
-  if (!any) return 0;
-  if (const auto column = view.get(any[&TermRecord::column])) {
-    return count_at(view, view.get(column[rack_scope]), rack.index);
-  }
-  std::uint64_t containers = 0;
-  for_each_count(view, rack.members, [&](Slot slot, std::uint32_t) {
-    containers += view.get(node_at(view, slot)[&NodeRecord::allocation_count]);
-  });
-  return containers;
-}
-
-std::vector<Usage::Rack> racks(const Snapshot& view) {
-  std::vector<Usage::Rack> found;
-  for (Index index = 0; index < extent_of(view, rack_scope); ++index) {
-    const auto rack = domain_at(view, rack_scope, index);
-    if (!rack) continue;
-    found.push_back({.name = name_at(view, rack_scope, index),
-                     .nodes = view.get(rack[&DomainRecord::members]).size,
-                     .containers = containers_in(view, view.get(rack))});
-  }
-  std::ranges::sort(found, {}, &Usage::Rack::name);
-  return found;
-}
-
-}  // namespace
 
 Usage read_usage(const Snapshot& view, std::size_t most_tags) {
   return {.tags = commonest_tags(view, most_tags), .racks = racks(view)};

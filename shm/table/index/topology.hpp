@@ -88,10 +88,9 @@ Ref<DomainRecord> domain_at(const Snapshot& view, Scope scope, Index index);
 // Returns the name of a domain, or at node scope the name of a node.
 std::string name_at(const Snapshot& view, Scope scope, Index index);
 
-// Finds the domain or makes it. The caller gives a new one a member in the same transaction.
-Index open_domain(Transaction& transaction, Scope scope, std::string_view name);
-// Allocates the memory in which the slot's domain will be noted. Returns false if it exists.
-bool make_room_for_slot(Transaction& transaction, Scope scope, Slot slot);
+// Finds or makes the domain that the node belongs to, or returns `nowhere` if it has none. The
+// caller gives a new one a member in the same transaction.
+Index open_domain(Transaction& transaction, Scope scope, const Node& node);
 void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
 // The domain is erased with its last member.
 void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot);
@@ -99,12 +98,11 @@ void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot)
 // A scope is *staged* while bulk work puts the nodes into its domains, or takes them out. No
 // request can name it then. A level goes from vacant to staged to in force, and back the same way.
 Scope staged_scope(const Snapshot& view);
-// Gives the level the first scope that is vacant.
-void stage_level(Transaction& transaction, const Level& level);
-void admit_staged_level(Transaction& transaction);
-void withdraw_level(Transaction& transaction, Scope scope);
-// No node may be left in the scope's domains.
-void vacate_staged_scope(Transaction& transaction);
+
+// A container or a node must be small enough to leave this many scopes in one transaction. There is
+// always room for all the levels, so only a scope beyond those raises the number.
+inline constexpr std::size_t usual_scopes = first_level + limits::levels;
+std::size_t scopes_to_leave(const Snapshot& view);
 
 // Implements Table::usage. It reads counts, not allocations.
 Usage read_usage(const Snapshot& view, std::size_t most_tags);

@@ -15,8 +15,6 @@
 namespace berth::table {
 namespace {
 
-using store::cache_line_bytes;
-
 Ref<AppRecord> app_of(const Snapshot& view, Ref<AllocationRecord> allocation) {
   return view.get(class_of(view, allocation)[&ClassRecord::app]);
 }
@@ -124,17 +122,14 @@ bool passes(const Snapshot& view, Ref<AllocationRecord> allocation, const Alloca
 }  // namespace
 
 Ref<AllocationRecord> find_unexpired(Transaction& transaction, store::Key id) {
-  const auto has_expired = [&](Ref<AllocationRecord> allocation) {
+  while (const auto allocation = allocation_index().find(transaction, id)) {
     const auto expiry = lease_expiry(transaction, allocation);
+    if (!expiry || *expiry > current_instant()) return allocation;
     // A batch may record a lease that has ended and then confirm it, as a lagging standby's does.
-    return expiry && *expiry <= current_instant() &&
-           transaction.get(allocation).version < next_version(transaction);
-  };
-  auto allocation = allocation_index().find(transaction, id);
-  for (; allocation && has_expired(allocation);
-       allocation = allocation_index().find(transaction, id))
+    if (transaction.get(allocation).version >= next_version(transaction)) return allocation;
     expire_allocation(transaction, allocation);
-  return allocation;
+  }
+  return {};
 }
 
 Ref<AllocationRecord> require_allocation(const Snapshot& view, std::string_view id) {
@@ -189,7 +184,7 @@ void record_allocation(Transaction& transaction, const Particulars& particulars,
   class_index().prefetch_bucket(transaction, kind);
   allocation_index().prefetch_bucket(transaction, particulars.id);
   node_index().prefetch_record(transaction, node_name);
-  class_index().prefetch_record(transaction, kind, cache_line_bytes);
+  class_index().prefetch_record(transaction, kind, store::cache_line_bytes);
   allocation_index().prefetch_record(transaction, particulars.id);
   const auto node = require_node(transaction, node_name);
   const auto known = find_unexpired(transaction, particulars.id);
@@ -206,7 +201,7 @@ void release_allocation(Transaction& transaction, Ref<AllocationRecord> allocati
   const AllocationRecord record = transaction.get(allocation);
   const auto [of, place] = record.membership;
   // Each of these will be written, and is far from anything that has been touched lately.
-  transaction.prefetch(of.offset(), 2 * cache_line_bytes);
+  transaction.prefetch(of.offset(), 2 * store::cache_line_bytes);
   transaction.prefetch(record.node.offset(), sizeof(NodeRecord));
   transaction.prefetch(place.offset());
   for (const auto neighbour :

@@ -84,8 +84,7 @@ bool is_idle(const Snapshot& view, Ref<AppRecord> app) {
   const AppRecord record = view.get(app);
   return record.details.size == 0 && !record.first_allocation && !record.first_constraint &&
          !record.first_request && !first_job_of(view, app) &&
-         view.get(root[&Root::bulk_work][&BulkWork::app]) != app &&
-         view.get(root[&Root::paused_work][&BulkWork::app]) != app;
+         view.get(bulk_work[&BulkWork::app]) != app && view.get(paused_work[&BulkWork::app]) != app;
 }
 
 void close_app_if_idle(Transaction& transaction, Ref<AppRecord> app) {

@@ -44,16 +44,6 @@ void revise(Transaction& transaction, Ref<RequestRecord> request) {
   transaction.set(request[&RequestRecord::revision], transaction.add(busy[&Busy::revisions], 1));
 }
 
-Ref<AskRecord> link_entry(Transaction& transaction, Ref<RequestRecord> request,
-                          std::string_view key, std::string_view terms, bool is_any) {
-  AskRecord record;
-  record.request = request;
-  record.is_any = is_any ? 1 : 0;
-  const auto entry = ask_index().insert(transaction, key, record, terms);
-  entries_of(request).push(transaction, entry);
-  return entry;
-}
-
 void unlink_entry(Transaction& transaction, Ref<AskRecord> entry) {
   const AskRecord record = transaction.get(entry);
   if (record.is_any != 0) transaction.add(busy[&Busy::wanted], -record.count);
@@ -66,8 +56,8 @@ void set_count(Transaction& transaction, Ref<AskRecord> entry, std::int64_t coun
                std::optional<Instant> asked = {}) {
   const AskRecord record = transaction.get(entry);
   if (transaction.events() != nullptr) {
-    Ask ask = decode_ask(key_of(transaction, entry), static_cast<std::int32_t>(count),
-                         payload_of(transaction, entry));
+    Ask ask = read_entry(transaction, entry);
+    ask.requests[0].count = static_cast<std::int32_t>(count);
     ask.requests[0].asked = asked;
     log_put(transaction, ask);
   }
@@ -112,7 +102,10 @@ void put_ask(Transaction& transaction, std::string_view app, const ResourceReque
   }
   if (!same_terms) {
     if (stored) unlink_entry(transaction, stored);
-    stored = link_entry(transaction, request, ask_key(key, entry.name), terms, is_any);
+    const AskRecord fresh{
+        .entry = {}, .in_request = {}, .request = request, .is_any = is_any ? 1U : 0U};
+    stored = ask_index().insert(transaction, ask_key(key, entry.name), fresh, terms);
+    entries_of(request).push(transaction, stored);
   }
   revise(transaction, request);
   // A standby must end the wait when this table does.

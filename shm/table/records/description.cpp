@@ -12,24 +12,16 @@
 namespace berth::table {
 namespace {
 
-template <class Value>
-void check_text_in(std::string_view field, const Value& value) {
-  if constexpr (std::is_convertible_v<Value, std::string_view>) {
-    if (!is_utf8(value)) check_utf8(concatenated({"the ", field}), value);
-  } else if constexpr (Described<Value>) {
-    for_each_field([&](const Field&, const auto& member) { check_text_in(field, member); }, value);
-  } else if constexpr (Collection<Value>) {
-    for (const auto& item : value) check_text_in(field, item);
-  }
-}
-
 // Encodes the record's fields of that part, but takes those that `overrides` has from there.
 template <unsigned Part, class Record, class Overrides>
 void put_fields(std::string& bytes, const Record& record, const Overrides& overrides) {
   Encoder encoder(bytes);
   for_each_row<Record, Part>([&](const auto& row) {
+    [[maybe_unused]] const auto check = [&](std::string_view text) {
+      if (!is_utf8(text)) check_utf8(concatenated({"the ", row.field.name}), text);
+    };
     const auto put = [&](const auto& value) {
-      if constexpr (Part == part::rules) check_text_in(row.field.name, value);
+      if constexpr (Part == part::rules) for_each_text(value, check);
       encoder.put(value);
     };
     if constexpr (std::remove_cvref_t<decltype(row)>::template is_of<Overrides>) {

@@ -38,6 +38,10 @@ std::string encode_submission(const Job& job) {
   return bytes;
 }
 
+bool is_waiting(const Snapshot& view, Ref<JobRecord> job) {
+  return job && view.get(job[&JobRecord::revision]) != 0;
+}
+
 void start_waiting(Transaction& transaction, Ref<JobRecord> job) {
   waiting_jobs().push(transaction, job);
   transaction.add(jobs()[&Jobs::waiting], 1);
@@ -46,7 +50,7 @@ void start_waiting(Transaction& transaction, Ref<JobRecord> job) {
 
 // Returns whether the job was waiting.
 bool stop_waiting(Transaction& transaction, Ref<JobRecord> job) {
-  if (transaction.get(job[&JobRecord::revision]) == 0) return false;
+  if (!is_waiting(transaction, job)) return false;
   waiting_jobs().remove(transaction, job);
   transaction.add(jobs()[&Jobs::waiting], -1);
   transaction.set(job[&JobRecord::revision], 0);
@@ -223,8 +227,7 @@ void put_reservation(Transaction& transaction, const Reservation& reservation) {
   if (replaced ? payload_of(transaction, replaced) == payload : reservation.job.empty()) return;
   if (replaced) reservation_index().erase(transaction, replaced);
   if (reservation.job.empty()) return log_removal(transaction, reservation);
-  const auto job = job_index().find(transaction, reservation.job);
-  if (!job || transaction.get(job[&JobRecord::revision]) == 0)
+  if (!is_waiting(transaction, job_index().find(transaction, reservation.job)))
     throw Error(ErrorCode::not_found, "no job " + quote(reservation.job) + " is waiting");
   reservation_index().insert(transaction, reservation.partition, {}, payload);
   log_put(transaction, reservation);
@@ -240,18 +243,17 @@ std::vector<std::string> unsound_jobs(const Snapshot& view) {
   }
   std::size_t waiting = 0;
   for (const auto job : job_index().all(view)) {
-    const JobRecord record = view.get(job);
-    const bool waits = record.revision != 0;
+    const bool waits = is_waiting(view, job);
     waiting += waits ? 1 : 0;
     if (containers_of(view, job).size() != members[job.word] || waits != (members[job.word] == 0) ||
         (waits &&
-         !(is_listed(view, waiting_jobs(), job) && record.shelf && is_submitted(view, job))))
+         !(is_listed(view, waiting_jobs(), job) && view.get(job).shelf && is_submitted(view, job))))
       names.push_back(key_of(view, job));
   }
   if (waiting != view.get(jobs()[&Jobs::waiting])) names.emplace_back("*");
   for (const Reservation& reservation : all_reservations(view)) {
-    const auto job = job_index().find(view, reservation.job);
-    if (!job || view.get(job).revision == 0) names.push_back(reservation.job);
+    if (!is_waiting(view, job_index().find(view, reservation.job)))
+      names.push_back(reservation.job);
   }
   return names;
 }

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 #include <set>
 #include <utility>
 
@@ -94,28 +93,23 @@ void change_resources(Transaction& transaction, Ref<NodeRecord> record, const No
     set_device_count(transaction, record, name, count);
 }
 
-Index open_level_domain(Transaction& transaction, const Node& node, Scope scope) {
-  const auto name = domain_name(node, level_at(transaction, scope));
-  return name ? open_domain(transaction, scope, *name) : nowhere;
-}
-
 // Returns where the node now belongs. It keeps its slot unless its rack has changed.
 Location locate(Transaction& transaction, Ref<NodeRecord> record, const Node& node,
                 const Location& before) {
-  Location after = only_in(rack_scope, open_domain(transaction, rack_scope, node.rack));
+  Location after = only_in(rack_scope, open_domain(transaction, rack_scope, node));
   after[node_scope] = before[node_scope];
   if (after[rack_scope] != before[rack_scope]) {
     after[node_scope] = take_slot(transaction, after[rack_scope], record);
     transaction.set(record[&NodeRecord::seated_version], next_version(transaction));
   }
   for (Scope scope = first_level; scope < scope_count(transaction); ++scope) {
-    if (is_in_force(transaction, scope)) after[scope] = open_level_domain(transaction, node, scope);
+    if (is_in_force(transaction, scope)) after[scope] = open_domain(transaction, scope, node);
   }
   // The building of a level will not come back to a slot that it has passed.
-  if (const BulkWork paused = transaction.get(root[&Root::paused_work]);
+  if (const BulkWork paused = transaction.get(paused_work);
       paused.kind == BulkWork::Kind::build_level && after[node_scope] < paused.slot) {
     const Scope staged = staged_scope(transaction);
-    after[staged] = open_level_domain(transaction, node, staged);
+    after[staged] = open_domain(transaction, staged, node);
   }
   return after;
 }
@@ -150,7 +144,7 @@ void move_containers(Transaction& transaction, Ref<NodeRecord> node, const Locat
 void move_counts(Transaction& transaction, Ref<NodeRecord> record, Tally old_tally, Tally new_tally,
                  const Location& before, const Location& after) {
   if (before == after) {
-    std::erase_if(old_tally, [&](const auto& entry) { return new_tally.erase(entry.first) != 0; });
+    std::erase_if(old_tally, [&](const auto& key) { return new_tally.erase(key) != 0; });
   } else if (before[node_scope] != nowhere) {
     move_containers(transaction, record, before, after);
   }
@@ -186,7 +180,7 @@ NodeState NodeStateReader::read(Ref<NodeRecord> node) {
     const std::int64_t free = free_at(name, record.location[node_scope]);
     if (whole == 0 && free == 0 && !capacity.contains(name)) return;
     std::int64_t used = 0;
-    if (__builtin_sub_overflow(whole, free, &used)) used = std::numeric_limits<std::int64_t>::max();
+    if (__builtin_sub_overflow(whole, free, &used)) used = INT64_MAX;
     state.used.emplace_hint(state.used.end(), name, Quantity::from_thousandths(used));
     state.free.emplace_hint(state.free.end(), name,
                             Quantity::from_thousandths(std::max<std::int64_t>(free, 0)));
@@ -202,26 +196,25 @@ NodeState NodeStateReader::read(Ref<NodeRecord> node) {
 }
 
 Ref<NodeRecord> require_node(const Snapshot& view, store::Key name) {
-  const auto node = node_index().find(view, name);
-  if (!node) throw Error(ErrorCode::not_found, "there is no node " + quote(name.text));
-  return node;
+  if (const auto node = node_index().find(view, name)) return node;
+  throw Error(ErrorCode::not_found, "there is no node " + quote(name.text));
 }
 
 Tally own_tally(const Node& node) {
   Tally tally;
   for (const auto& [key, value] : node.labels) {
-    tally[column_key(ColumnKind::label_key, canonical_key(key))] = 1;
-    tally[column_key(ColumnKind::label, canonical_key(key), value)] = 1;
+    tally.insert(column_key(ColumnKind::label_key, canonical_key(key)));
+    tally.insert(column_key(ColumnKind::label, canonical_key(key), value));
   }
   if (!node.partition.empty()) {
-    tally[column_key(ColumnKind::partition, {}, node.partition)] = 1;
-    tally[column_key(ColumnKind::partitioned)] = 1;
+    tally.insert(column_key(ColumnKind::partition, {}, node.partition));
+    tally.insert(column_key(ColumnKind::partitioned));
   }
   for (const Taint& taint : node.taints) {
-    tally[taint_key(taint)] = 1;
-    tally[*parent_key(taint_key(taint))] = 1;
+    tally.insert(taint_key(taint));
+    tally.insert(*parent_key(taint_key(taint)));
   }
-  tally[column_key(node.schedulable ? ColumnKind::schedulable : ColumnKind::cordoned)] = 1;
+  tally.insert(column_key(node.schedulable ? ColumnKind::schedulable : ColumnKind::cordoned));
   return tally;
 }
 
@@ -242,7 +235,7 @@ void put_node(Transaction& transaction, Node node) {
   const Location before = transaction.get(record[&NodeRecord::location]);
   const Location after = locate(transaction, record, node, before);
   Tally tally = own_tally(node);
-  require_removable(transaction, tally.size());
+  require_removable(transaction, tally.size(), scopes_to_leave(transaction));
   move_counts(transaction, record, before[node_scope] == nowhere ? Tally() : own_tally(old),
               std::move(tally), before, after);
   if (before[node_scope] != after[node_scope]) {
@@ -279,7 +272,6 @@ void update_node(Transaction& transaction, const NodeUpdate& update) {
     }
   }
   node.taints = update.taints.value_or(node.taints);
-
   if (update.capacity) {
     if (!update.merge_keys) node.capacity.clear();
     for (const auto& [name, amount] : *update.capacity) node.capacity[name] = amount;
@@ -298,35 +290,6 @@ void erase_node(Transaction& transaction, Ref<NodeRecord> node) {
   node_index().erase(transaction, node);
   note_movement(transaction, Movement::upheaval);
   log_removal(transaction, value);
-}
-
-void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
-  const Node value = read_node(transaction, node);
-  const Index domain = open_level_domain(transaction, value, scope);
-  if (domain == nowhere) return;
-  const Tally own = own_tally(value);
-  const TermTally of_containers = term_tally(transaction, node);
-  // This may have to be undone. The factor of 2 leaves room for the domain and the step's start.
-  require_removable(transaction, own.size() + of_containers.size(), 2);
-  join_domain(transaction, scope, domain, slot_of(transaction, node));
-  add_tally(transaction, own, only_in(scope, domain));
-  add_tally(transaction, of_containers, only_in(scope, domain), 1);
-  transaction.set(node[&NodeRecord::location][scope], domain);
-}
-
-void require_can_leave(const Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
-  if (transaction.get(node[&NodeRecord::location][scope]) == nowhere) return;
-  const std::size_t own = own_tally(read_node(transaction, node)).size();
-  require_removable(transaction, own + term_tally(transaction, node).size(), 2);
-}
-
-void leave_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope) {
-  const Index domain = transaction.get(node[&NodeRecord::location][scope]);
-  if (domain == nowhere) return;
-  add_tally(transaction, term_tally(transaction, node), only_in(scope, domain), -1);
-  remove_tally(transaction, own_tally(read_node(transaction, node)), only_in(scope, domain));
-  leave_domain(transaction, scope, domain, slot_of(transaction, node));
-  transaction.set(node[&NodeRecord::location][scope], nowhere);
 }
 
 }  // namespace berth::table

@@ -47,10 +47,4 @@ void update_node(Transaction& transaction, const NodeUpdate& update);
 // The node must have no allocations.
 void erase_node(Transaction& transaction, Ref<NodeRecord> node);
 
-// Gives the node its domain at a level that is being built. leave_level undoes that.
-void enter_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope);
-// Throws unless leave_level would fit in the journal.
-void require_can_leave(const Transaction& transaction, Ref<NodeRecord> node, Scope scope);
-void leave_level(Transaction& transaction, Ref<NodeRecord> node, Scope scope);
-
 }  // namespace berth::table

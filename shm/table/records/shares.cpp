@@ -11,6 +11,11 @@
 #include "table/index/classes.hpp"
 #include "table/index/terms.hpp"
 
+namespace berth {
+BERTH_FIELDS(Allotment, BERTH_FIELD(amounts), BERTH_FIELD(of_parent), BERTH_FIELD(of_cluster));
+BERTH_FIELDS(QueueSize, BERTH_FIELD(guaranteed), BERTH_FIELD(ceiling));
+}  // namespace berth
+
 namespace berth::table {
 namespace {
 
@@ -52,21 +57,8 @@ void charge_for_app(Transaction& transaction, Ref<AppRecord> app, std::int64_t s
     charge_queues(transaction, of, sign * size_of(transaction, of));
 }
 
-std::string encode_size(const QueueSize& size) {
-  std::string bytes;
-  for (const Allotment* each : {&size.guaranteed, &size.ceiling})
-    Encoder(bytes).put(each->amounts, each->of_parent, each->of_cluster);
-  return bytes;
-}
-
 QueueSize read_size(const Snapshot& view, Ref<QueueRecord> queue) {
-  QueueSize size;
-  const std::string bytes = view.text(view.get(queue[&QueueRecord::size]));
-  Decoder decoder(bytes);
-  for (Allotment* each : {&size.guaranteed, &size.ceiling}) {
-    if (!decoder.done()) decoder.take(each->amounts, each->of_parent, each->of_cluster);
-  }
-  return size;
+  return decode(QueueSize(), view.text(view.get(queue[&QueueRecord::size])));
 }
 
 Allotment allotment_of(const Resources& amounts, std::optional<Quantity> percent) {
@@ -202,7 +194,7 @@ void put_queue_sizes(Transaction& transaction, const QueueSizes& sizes) {
     auto queue = queue_index().find(transaction, path);
     if (!queue || !is_sized(queue)) queue = use_queue(transaction, path);
     if (!is_sized(queue) || read_size(transaction, queue) != size)
-      assign(transaction, queue[&QueueRecord::size], encode_size(size));
+      assign(transaction, queue[&QueueRecord::size], encode(size));
   }
   for (const auto queue : outdated) {
     assign(transaction, queue[&QueueRecord::size], {});

@@ -13,80 +13,46 @@
 namespace berth::table {
 namespace {
 
-class Sync {
- public:
-  Sync(Transaction& transaction, Ref<NodeRecord> node, std::optional<Version> as_of,
-       RecentReleases& releases)
-      : transaction_(transaction),
-        node_(node),
-        as_of_(as_of),
-        releases_(releases),
-        has_late_release_(as_of && transaction.get(node[&NodeRecord::release_version]) > *as_of) {}
+// Most reports repeat the facts and leave out the rest, which shows without decoding anything.
+bool is_plainly_known(const Snapshot& view, Ref<AllocationRecord> known, const Sighting& seen) {
+  const auto is_a_fact = [](const std::string& name) {
+    bool found = false;
+    for_each_row<Allocation, part::facts>(
+        [&](const auto& row) { found = found || row.field.name == name; });
+    return found;
+  };
+  const Particulars& told = seen.particulars;
+  return seen.description.rules.bytes.empty() && told.payload.empty() &&
+         std::ranges::all_of(told.clears, is_a_fact) &&
+         has_facts(view, class_of(view, known), seen.description.facts) &&
+         holds_devices(view, known, told.devices);
+}
 
-  std::vector<std::string> release_all_but(const std::unordered_set<std::string_view>& wanted) {
-    std::vector<std::string> released;
-    allocations_on(node_).for_each(transaction_, [&](Ref<AllocationRecord> allocation) {
-      std::string id = key_of(transaction_, allocation);
-      if (wanted.contains(id) || is_spared(allocation)) return;
-      release_allocation(transaction_, allocation);
-      released.push_back(std::move(id));
-    });
-    return released;
+void correct(Transaction& transaction, Ref<NodeRecord> node, Ref<AllocationRecord> known,
+             const Sighting& seen) {
+  const store::Key id = seen.particulars.id;
+  if (const auto other = transaction.get(known[&AllocationRecord::node]); other != node) {
+    throw Error(ErrorCode::conflict, "allocation " + quote(id.text) + " is on node " +
+                                         quote(key_of(transaction, other)));
   }
+  if (is_plainly_known(transaction, known, seen)) return;
+  const Report report(transaction, known, seen.particulars, seen.description);
+  if (report.is_as_known) return;
+  release_allocation(transaction, known, Leaving::returns_job);
+  // It gets no lease: it has been confirmed since the producer saw one.
+  add_allocation(transaction, {.id = id, .payload = report.payload, .devices = report.devices},
+                 open_class(transaction, report.description), node);
+}
 
-  void record(const Sighting& seen) {
-    const store::Key id = seen.particulars.id;
-    if (const auto known = find_unexpired(transaction_, id)) {
-      if (!is_spared(known)) correct(known, seen);
-    } else if (!has_late_release_ || !releases_.has(transaction_, id.text, *as_of_)) {
-      add_allocation(transaction_, seen.particulars, open_class(transaction_, seen.description),
-                     node_);
-    }
+std::unordered_set<std::string_view> distinct_ids(std::span<const Sighting> sightings) {
+  std::unordered_set<std::string_view> ids;
+  for (const Sighting& seen : sightings) {
+    const std::string_view id = seen.particulars.id.text;
+    if (!ids.insert(id).second)
+      throw Error(ErrorCode::invalid_argument, "allocation " + quote(id) + " is listed twice");
   }
-
- private:
-  [[nodiscard]] bool is_spared(Ref<AllocationRecord> allocation) const {
-    const AllocationRecord record = transaction_.get(allocation);
-    return record.lease != 0 || (as_of_ && record.version > *as_of_);
-  }
-
-  // Most reports repeat the facts and leave out the rest, which shows without decoding anything.
-  [[nodiscard]] bool is_plainly_known(Ref<AllocationRecord> known, const Sighting& seen) const {
-    const auto is_a_fact = [](const std::string& name) {
-      bool found = false;
-      for_each_row<Allocation, part::facts>(
-          [&](const auto& row) { found = found || row.field.name == name; });
-      return found;
-    };
-    const Particulars& told = seen.particulars;
-    return seen.description.rules.bytes.empty() && told.payload.empty() &&
-           std::ranges::all_of(told.clears, is_a_fact) &&
-           has_facts(transaction_, class_of(transaction_, known), seen.description.facts) &&
-           holds_devices(transaction_, known, told.devices);
-  }
-
-  void correct(Ref<AllocationRecord> known, const Sighting& seen) {
-    Particulars particulars = seen.particulars;
-    if (const auto other = transaction_.get(known[&AllocationRecord::node]); other != node_) {
-      throw Error(ErrorCode::conflict, "allocation " + quote(particulars.id.text) + " is on node " +
-                                           quote(key_of(transaction_, other)));
-    }
-    if (is_plainly_known(known, seen)) return;
-    const Report report(transaction_, known, particulars, seen.description);
-    if (report.is_as_known) return;
-    release_allocation(transaction_, known, Leaving::returns_job);
-    particulars.lease_expiry.reset();  // It has been confirmed since the producer saw the lease.
-    particulars.payload = report.payload;
-    particulars.devices = report.devices;
-    add_allocation(transaction_, particulars, open_class(transaction_, report.description), node_);
-  }
-
-  Transaction& transaction_;
-  Ref<NodeRecord> node_;
-  std::optional<Version> as_of_;
-  RecentReleases& releases_;
-  bool has_late_release_;
-};
+  return ids;
+}
 
 bool names_no_device(const Sighting& seen) {
   return std::ranges::all_of(seen.particulars.devices,
@@ -126,21 +92,35 @@ void RecentReleases::read(const Transaction& transaction, Version after) {
   last_ = history.version;
 }
 
-std::vector<std::string> sync_allocations(Transaction& transaction, std::string_view node,
+std::vector<std::string> sync_allocations(Transaction& transaction, std::string_view node_name,
                                           std::span<const Sighting> wanted,
                                           std::optional<Version> as_of, RecentReleases& releases) {
-  std::unordered_set<std::string_view> ids;
-  for (const Sighting& seen : wanted) {
-    if (ids.insert(seen.particulars.id.text).second) continue;
-    throw Error(ErrorCode::invalid_argument,
-                "allocation " + quote(seen.particulars.id.text) + " is listed twice");
-  }
-  Sync sync(transaction, require_node(transaction, node), as_of, releases);
-  auto released = sync.release_all_but(ids);
+  const auto ids = distinct_ids(wanted);
+  const auto node = require_node(transaction, node_name);
+  const bool has_late_release =
+      as_of && transaction.get(node[&NodeRecord::release_version]) > *as_of;
+  const auto is_spared = [&](Ref<AllocationRecord> allocation) {
+    const AllocationRecord record = transaction.get(allocation);
+    return record.lease != 0 || (as_of && record.version > *as_of);
+  };
+  std::vector<std::string> released;
+  allocations_on(node).for_each(transaction, [&](Ref<AllocationRecord> allocation) {
+    std::string id = key_of(transaction, allocation);
+    if (ids.contains(id) || is_spared(allocation)) return;
+    release_allocation(transaction, allocation);
+    released.push_back(std::move(id));
+  });
   // Devices are chosen for those that name none only once the others have theirs.
   for (const bool names_none : {false, true}) {
     for (const Sighting& seen : wanted) {
-      if (names_no_device(seen) == names_none) sync.record(seen);
+      if (names_no_device(seen) != names_none) continue;
+      if (const auto known = find_unexpired(transaction, seen.particulars.id)) {
+        if (!is_spared(known)) correct(transaction, node, known, seen);
+      } else if (!has_late_release ||
+                 !releases.has(transaction, seen.particulars.id.text, *as_of)) {
+        add_allocation(transaction, seen.particulars, open_class(transaction, seen.description),
+                       node);
+      }
     }
   }
   return released;

@@ -45,7 +45,7 @@ struct Sighting {
 
 // Makes these the node's allocations, sparing leases and what changed after `as_of`. Returns the
 // ids that are gone.
-std::vector<std::string> sync_allocations(Transaction& transaction, std::string_view node,
+std::vector<std::string> sync_allocations(Transaction& transaction, std::string_view node_name,
                                           std::span<const Sighting> wanted,
                                           std::optional<Version> as_of, RecentReleases& releases);
 
