@@ -554,6 +554,11 @@ HashIndex<Record> index_at() {
   return HashIndex<Record>(Owner[Table]);
 }
 
+template <class Record, const auto& Owner, auto Part, auto Table>
+HashIndex<Record> index_at() {
+  return HashIndex<Record>(Owner[Part][Table]);
+}
+
 // Each of these is a function that returns an index: `node_index().find(view, name)`.
 inline constexpr auto app_index = index_at<AppRecord, root, &Root::apps>;
 inline constexpr auto column_index = index_at<Column, root, &Root::columns>;

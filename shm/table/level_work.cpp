@@ -4,8 +4,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 #include "names.hpp"
 #include "table/index/terms.hpp"
 #include "table/index/topology.hpp"

@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 #include "table/index/terms.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/leases.hpp"

@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -153,7 +154,7 @@ TEST_CASE("what could be allocated can be released, however many columns it is i
 }
 
 // This journal allows 256 index entries in 8 scopes, 227 in 9, and 78 in 26.
-constexpr CreateOptions journal_for_256_entries{.journal_bytes = 256 << 10};
+constexpr std::uint64_t journal_for_256_entries = 256 << 10;
 
 void put_label_scopes(Producer& producer, std::size_t count) {
   for (const auto& key : names("k", count))
@@ -161,7 +162,7 @@ void put_label_scopes(Producer& producer, std::size_t count) {
 }
 
 TEST_CASE("what could be allocated can be released, however many label scopes there are") {
-  const ScratchTable scratch(journal_for_256_entries);
+  const ScratchTable scratch({.journal_bytes = journal_for_256_entries});
   Producer producer(scratch.table());
   Node node{.name = "n"};
   for (const auto& key : names("k", limits::label_scopes)) node.labels.emplace(key, "v");
@@ -180,7 +181,7 @@ TEST_CASE("what could be allocated can be released, however many label scopes th
 }
 
 TEST_CASE("a label scope is refused while a container would be too wide to leave it") {
-  const ScratchTable scratch(journal_for_256_entries);
+  const ScratchTable scratch({.journal_bytes = journal_for_256_entries});
   Producer producer(scratch.table());
   producer.put_node({.name = "n"});
   producer.allocate({.id = "c", .app = "a", .node = "n", .tags = names("t", 226)});
@@ -192,7 +193,7 @@ TEST_CASE("a label scope is refused while a container would be too wide to leave
 }
 
 TEST_CASE("a label scope is refused while a node would be too wide to leave it") {
-  const ScratchTable scratch(journal_for_256_entries);
+  const ScratchTable scratch({.journal_bytes = journal_for_256_entries});
   Producer producer(scratch.table());
   Node wide{.name = "n"};
   for (const auto& key : names("k", 114)) wide.labels.emplace(key, "v");
@@ -201,6 +202,21 @@ TEST_CASE("a label scope is refused while a node would be too wide to leave it")
   CHECK(code_of([&] { put_label_scopes(producer, 7); }) == ErrorCode::limit);
   producer.remove_node("n");
   put_label_scopes(producer, 7);
+  CHECK(problems_of(scratch.table()) == "");
+}
+
+TEST_CASE("an application with more classes than the journal has records joins the first queue") {
+  const ScratchTable scratch({.journal_bytes = 64 << 10});
+  Producer producer(scratch.table());
+  add_nodes(scratch.table(), 1);
+  for (const auto& id : names("c", 5000))
+    producer.allocate(
+        {.id = id, .app = "a", .node = "n0", .tags = {id}, .resources = {{"cpu", 1}}});
+  producer.put_application({.id = "a", .queue = "q"});
+  const auto shares = scratch.table().shares().items;
+  const auto own = std::ranges::find(shares, "root.q", &QueueShare::name);
+  REQUIRE(own != shares.end());
+  CHECK(own->used.at("cpu") == Quantity(5000));
   CHECK(problems_of(scratch.table()) == "");
 }
 

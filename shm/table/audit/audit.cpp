@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
 #include <unordered_map>
 
 #include "findings.hpp"

@@ -1,6 +1,5 @@
 #include "findings.hpp"
 
-#include <algorithm>
 #include <memory>
 #include <unordered_map>
 

@@ -1,7 +1,5 @@
 #include "findings.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <functional>
 
 #include "names.hpp"

@@ -3,7 +3,6 @@
 
 #include "formats.hpp"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "table/records/asks.hpp"

@@ -2,10 +2,7 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-#include <array>
 #include <limits>
-#include <vector>
 
 #include "topology.hpp"
 
@@ -69,7 +66,7 @@ class SparseTable {
   Cells cells_;
 };
 
-// These two return the change in the number of counts that are not zero.
+// These three return the change in the number of counts that are not zero.
 
 int add_sparse(Transaction& transaction, Cells cells, Index index, std::int64_t delta) {
   const SparseTable table(cells);
@@ -98,6 +95,11 @@ int add_paged(Transaction& transaction, At<PagedCells> cells, Index index, std::
   const auto word = writable(transaction, cells[&PagedCells::present], index / 64);
   transaction.set(word, transaction.get(word) ^ (Word{1} << (index % 64)));
   return before == 0 ? 1 : -1;
+}
+
+int add_to(Transaction& transaction, Cells cells, Index index, std::int64_t delta) {
+  return is_paged(cells) ? add_paged(transaction, paged_part(cells), index, delta)
+                         : add_sparse(transaction, cells, index, delta);
 }
 
 // With fewer counts than chunks, one chunk is empty. Freeing one as each count goes leaves little
@@ -138,11 +140,7 @@ Cells outgrow(Transaction& transaction, Cells old, Scope scope) {
   grown.block = store::allocate_zeroed<Word>(
       transaction, paged ? sizeof(PagedCells) / store::word_bytes : capacity);
   for_each_count(transaction, old, [&](Index index, std::uint32_t count) {
-    if (paged) {
-      add_paged(transaction, paged_part(grown), index, count);
-    } else {
-      add_sparse(transaction, grown, index, count);
-    }
+    add_to(transaction, grown, index, count);
   });
   free_block(transaction, old);
   return grown;
@@ -197,8 +195,7 @@ void add_count(Transaction& transaction, At<Cells> cells, Scope scope, Index ind
   if (!counts.block && delta < 0) store::throw_damaged("a count is missing");
   const bool grows = delta > 0 && !has_room(counts);
   if (grows) counts = outgrow(transaction, counts, scope);
-  const int more = is_paged(counts) ? add_paged(transaction, paged_part(counts), index, delta)
-                                    : add_sparse(transaction, counts, index, delta);
+  const int more = add_to(transaction, counts, index, delta);
   if (more == 0 && !grows) return;
   counts.size += more;
   if (counts.size == 0) {

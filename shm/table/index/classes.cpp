@@ -1,6 +1,5 @@
 #include "classes.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "columns.hpp"
@@ -138,10 +137,6 @@ void count_member(Transaction& transaction, Ref<ClassRecord> of, const Location&
   if (sign < 0) send_signal(transaction, release_on(location[node_scope]));
 }
 
-Location location_of(const Snapshot& view, Ref<AllocationRecord> container) {
-  return view.get(view.get(container[&AllocationRecord::node])[&NodeRecord::location]);
-}
-
 }  // namespace
 
 void ClassParts::read(Description description) {
@@ -208,14 +203,14 @@ void prefetch_footprint(const Snapshot& view, Ref<ClassRecord> of, const Locatio
   for_each_term(view, of,
                 [&](TermLink link) { view.prefetch(link.term.offset(), sizeof(TermRecord)); });
   for_each_resource(view, of, [&](ResourceLink link) {
-    prefetch_free(view, link.resource, location[node_scope]);
+    view.get(link.resource[&ResourceRecord::free]).prefetch(view, location[node_scope]);
   });
   for_each_term(view, of, [&](TermLink link) { prefetch_column(view, link.term, location); });
 }
 
 void join_class(Transaction& transaction, Ref<AllocationRecord> container, Ref<ClassRecord> joined,
                 const DeviceIndexes& devices) {
-  const Location location = location_of(transaction, container);
+  const Location location = transaction.get(location_of(transaction, container));
   const Member member{.slot = location[node_scope], .container = container};
   const auto members = joined[&ClassRecord::members];
   const bool is_first = transaction.get(members[&Bag<Member>::end]).size == 0;
@@ -232,7 +227,7 @@ void join_class(Transaction& transaction, Ref<AllocationRecord> container, Ref<C
 }
 
 void leave_class(Transaction& transaction, Ref<AllocationRecord> container) {
-  const Location location = location_of(transaction, container);
+  const Location location = transaction.get(location_of(transaction, container));
   const auto [left, place] = transaction.get(container[&AllocationRecord::membership]);
   const auto members = left[&ClassRecord::members];
   const auto moved = store::bag::remove(transaction, members, place);

@@ -48,6 +48,10 @@ inline Ref<ClassRecord> class_of(const Snapshot& view, Ref<AllocationRecord> con
   return view.get(container[&AllocationRecord::membership]).of;
 }
 
+inline At<Location> location_of(const Snapshot& view, Ref<AllocationRecord> container) {
+  return view.get(container[&AllocationRecord::node])[&NodeRecord::location];
+}
+
 inline Ref<RulesRecord> rules_of(const Snapshot& view, Ref<ClassRecord> of) {
   return view.get(At<Ref<RulesRecord>>{stored_key(view, of).offset});
 }

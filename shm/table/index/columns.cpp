@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 #include "cells.hpp"
 #include "names.hpp"
 #include "table/log/signals.hpp"

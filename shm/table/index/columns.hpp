@@ -5,7 +5,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>

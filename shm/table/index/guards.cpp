@@ -1,6 +1,5 @@
 #include "guards.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "names.hpp"

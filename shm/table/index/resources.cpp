@@ -2,10 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-#include <array>
-#include <bit>
-
 #include "names.hpp"
 #include "topology.hpp"
 
@@ -136,10 +132,6 @@ void set_largest_piece(Transaction& transaction, Ref<ResourceRecord> resource, S
     refuse_overflow(transaction, resource);
   transaction.set(scattered, rest);
   add_free(transaction, resource, slot, more);
-}
-
-void prefetch_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot) {
-  view.get(resource[&ResourceRecord::free]).prefetch(view, slot);
 }
 
 void move_resource(Transaction& transaction, std::string_view resource, Slot from, Slot to) {

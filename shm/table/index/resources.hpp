@@ -27,7 +27,6 @@ void add_free(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
               std::int64_t thousandths);
 void set_capacity(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,
                   std::int64_t thousandths);
-void prefetch_free(const Snapshot& view, Ref<ResourceRecord> resource, Slot slot);
 
 // Says how much of what is free one container could take. The rest is scattered.
 void set_largest_piece(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot,

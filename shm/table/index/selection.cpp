@@ -1,8 +1,5 @@
 #include "selection.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include "classes.hpp"
 #include "mix.hpp"
 #include "names.hpp"

@@ -1,7 +1,5 @@
 #include "terms.hpp"
 
-#include <algorithm>
-
 #include "cells.hpp"
 #include "classes.hpp"
 #include "guards.hpp"

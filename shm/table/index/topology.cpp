@@ -2,11 +2,7 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-#include <bit>
 #include <limits>
-#include <map>
-#include <optional>
 #include <tuple>
 
 #include "cells.hpp"

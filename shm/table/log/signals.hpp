@@ -1,11 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "table/index/classes.hpp"
 #include "table/layout.hpp"

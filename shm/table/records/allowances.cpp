@@ -2,11 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <cstring>
-#include <map>
 #include <unordered_map>
 
 #include "apps.hpp"
@@ -17,7 +12,6 @@
 #include "table/index/resources.hpp"
 #include "table/index/terms.hpp"
 #include "table/log/change_log.hpp"
-#include "table/log/signals.hpp"
 #include "text.hpp"
 
 namespace berth::table {
@@ -42,17 +36,13 @@ std::vector<std::string> quota_shelves_over(const Application& app) {
   return keys;
 }
 
-enum class Staged : std::uint8_t { left_out, included };
-
-// Returns the quotas of the application's id and tags, which keep their own counts.
-std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, const Application& app,
-                                              Staged staged = Staged::included) {
+// Returns the quotas of the application's id and tags, staged or not, which keep their own counts.
+std::vector<Ref<AllowanceRecord>> quotas_over(const Snapshot& view, Ref<AppRecord> app) {
   std::vector<Ref<AllowanceRecord>> found;
   const auto add = [&](Ref<AllowanceRecord> each) { found.push_back(each); };
-  for (const auto& key : quota_shelves_over(app)) {
+  for (const auto& key : quota_shelves_over(read_app(view, app))) {
     quota_shelves().for_each_on(view, key, add);
-    if (staged == Staged::included && staged_quotas().size(view) != 0)
-      staged_shelves().for_each_on(view, key, add);
+    if (staged_quotas().size(view) != 0) staged_shelves().for_each_on(view, key, add);
   }
   return found;
 }
@@ -271,8 +261,8 @@ std::vector<QuotaLine> quota_lines_over(const Snapshot& view, std::string_view a
   const auto record = app_index().find(view, app);
   if (has_counting_quotas(view)) {
     const auto application = record ? read_app(view, record) : Application{std::string(app)};
-    for (const auto quota : quotas_over(view, application, Staged::left_out))
-      add_lines(view, quota, lines);
+    for (const auto& key : quota_shelves_over(application))
+      quota_shelves().for_each_on(view, key, [&](auto quota) { add_lines(view, quota, lines); });
   }
   const auto queues = queues_down_to(view, record ? view.get(record).queue : Ref<QueueRecord>{});
   const Amounts totals = queues.empty() ? Amounts() : schedulable_totals(view);
@@ -292,8 +282,7 @@ std::vector<QuotaLine> quota_lines_over(const Snapshot& view, std::string_view a
 }
 
 void charge_quotas(Transaction& transaction, Ref<ClassRecord> of, std::int64_t members) {
-  const auto quotas =
-      quotas_over(transaction, read_app(transaction, transaction.get(of[&ClassRecord::app])));
+  const auto quotas = quotas_over(transaction, transaction.get(of[&ClassRecord::app]));
   if (quotas.empty()) return;
   Amounts amounts;
   add_amounts(transaction, of, members, amounts);
@@ -304,9 +293,7 @@ void charge_quotas(Transaction& transaction, Ref<AppRecord> app, int sign) {
   if (!has_counting_quotas(transaction)) return;
   Amounts amounts;
   add_amounts(transaction, app, sign, amounts);
-  for (const auto quota : quotas_over(transaction, read_app(transaction, app))) {
-    charge(transaction, quota, amounts);
-  }
+  for (const auto quota : quotas_over(transaction, app)) charge(transaction, quota, amounts);
 }
 
 std::vector<std::string> unsound_quotas(const Snapshot& view) {

@@ -56,11 +56,6 @@ Ref<AppRecord> register_app(Transaction& transaction, std::string_view id) {
   return app_index().insert(transaction, key);
 }
 
-Ref<AppRecord> open_app(Transaction& transaction, std::string_view id) {
-  check_admitted(transaction, id);
-  return register_app(transaction, id);
-}
-
 // No count is stored by an application's tags, so a change of them writes as little as any other.
 void declare_app(Transaction& transaction, Application application) {
   normalise_app(application);

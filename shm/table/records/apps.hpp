@@ -25,8 +25,6 @@ void check_admitted(const Snapshot& view, std::string_view id);
 void check_admitted(const Snapshot& view, Ref<AppRecord> app);
 // Finds the application or registers it. The caller gives it something in the same transaction.
 Ref<AppRecord> register_app(Transaction& transaction, std::string_view id);
-// Calls check_admitted, and then register_app.
-Ref<AppRecord> open_app(Transaction& transaction, std::string_view id);
 void declare_app(Transaction& transaction, Application application);
 // An application is idle if it is not declared, owns nothing, and is not being removed.
 bool is_idle(const Snapshot& view, Ref<AppRecord> app);

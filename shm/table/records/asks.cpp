@@ -1,11 +1,9 @@
 #include "asks.hpp"
 
-#include <algorithm>
 #include <tuple>
 
 #include "apps.hpp"
 #include "leases.hpp"
-#include "table/log/change_log.hpp"
 #include "table/log/signals.hpp"
 
 namespace berth::table {
@@ -27,8 +25,9 @@ Ref<RequestRecord> open_request(Transaction& transaction, std::string_view app,
                                 std::string_view key) {
   if (const auto request = request_index().find(transaction, key)) return request;
   const bool is_first = !newest_requests().first(transaction);
+  check_admitted(transaction, app);
   RequestRecord record;
-  record.app = open_app(transaction, app);
+  record.app = register_app(transaction, app);
   const auto request = request_index().insert(transaction, key, record);
   requests_of(record.app).push(transaction, request);
   newest_requests().push(transaction, request);

@@ -11,7 +11,6 @@
 #include <string_view>
 #include <vector>
 
-#include "table/codec.hpp"
 #include "table/layout.hpp"
 #include "table/log/change_log.hpp"
 

@@ -2,12 +2,9 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 #include "allocations.hpp"
 #include "apps.hpp"
 #include "leases.hpp"
-#include "names.hpp"
 #include "table/index/shelves.hpp"
 #include "table/log/change_log.hpp"
 #include "text.hpp"
@@ -15,13 +12,9 @@
 namespace berth::table {
 namespace {
 
-HashIndex<JobShelf> job_shelf_index() {
-  return HashIndex<JobShelf>(jobs()[&Jobs::shelves]);
-}
-
-HashIndex<ReservationRecord> reservation_index() {
-  return HashIndex<ReservationRecord>(jobs()[&Jobs::reservations]);
-}
+constexpr auto job_shelf_index = index_at<JobShelf, busy, &Busy::jobs, &Jobs::shelves>;
+constexpr auto reservation_index =
+    index_at<ReservationRecord, busy, &Busy::jobs, &Jobs::reservations>;
 
 auto jobs_on(Ref<JobShelf> shelf) {
   return store::List<JobRecord, &JobRecord::on_shelf>(shelf[&JobShelf::first]);
@@ -207,11 +200,9 @@ Ref<JobRecord> first_job_of(const Snapshot& view, Ref<AppRecord> app) {
 }
 
 void revise_jobs_of(Transaction& transaction, Ref<AppRecord> app) {
-  const auto shelf = job_shelf_index().find(transaction, key_from(app));
-  if (!shelf) return;
-  jobs_on(shelf).for_each(transaction, [&](Ref<JobRecord> job) {
+  for (auto job = first_job_of(transaction, app); job; job = transaction.get(job).on_shelf.next) {
     if (stop_waiting(transaction, job)) start_waiting(transaction, job);
-  });
+  }
 }
 
 std::vector<Reservation> all_reservations(const Snapshot& view) {

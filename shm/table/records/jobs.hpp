@@ -12,12 +12,8 @@ namespace berth::table {
 inline At<Jobs> jobs() {
   return busy[&Busy::jobs];
 }
-inline HashIndex<JobRecord> job_index() {
-  return HashIndex<JobRecord>(jobs()[&Jobs::records]);
-}
-inline HashIndex<TenureRecord> tenure_index() {
-  return HashIndex<TenureRecord>(jobs()[&Jobs::tenures]);
-}
+inline constexpr auto job_index = index_at<JobRecord, busy, &Busy::jobs, &Jobs::records>;
+inline constexpr auto tenure_index = index_at<TenureRecord, busy, &Busy::jobs, &Jobs::tenures>;
 inline auto waiting_jobs() {
   return store::List<JobRecord, &JobRecord::by_revision>(jobs()[&Jobs::newest_waiting]);
 }

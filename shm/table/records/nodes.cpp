@@ -4,9 +4,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
-#include <utility>
 
 #include "names.hpp"
 #include "shares.hpp"

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <string_view>
 
 #include "table/index/columns.hpp"
 #include "table/layout.hpp"

@@ -1,6 +1,5 @@
 #include "policies.hpp"
 
-#include <algorithm>
 #include <tuple>
 
 #include "apps.hpp"
@@ -50,9 +49,9 @@ void sort_by_key(std::vector<Constraint>& constraints) {
   });
 }
 
-void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::string_view key) {
+void unshelve(Transaction& transaction, Ref<ConstraintRecord> record, std::string_view owner) {
   note_constraint_change(transaction, constraint_shelves().remove(transaction, record));
-  if (const auto app = app_index().find(transaction, decode<part::key>(Constraint(), key).app)) {
+  if (const auto app = app_index().find(transaction, owner)) {
     constraints_of(app).remove(transaction, record);
     close_app_if_idle(transaction, app);
   }
@@ -67,13 +66,14 @@ bool put_constraint(Transaction& transaction, const Constraint& constraint) {
   const auto replaced = constraint_index().find(transaction, key);
   if (replaced) {
     if (payload_of(transaction, replaced) == constraint.expression) return true;
-    unshelve(transaction, replaced, key);
+    unshelve(transaction, replaced, constraint.app);
   }
   const auto record = constraint_index().insert(transaction, key, {}, constraint.expression);
   note_constraint_change(transaction,
                          constraint_shelves().add(transaction, record, shelf_keys(constraint)));
   if (!constraint.app.empty()) {
-    constraints_of(open_app(transaction, constraint.app)).push(transaction, record);
+    check_admitted(transaction, constraint.app);
+    constraints_of(register_app(transaction, constraint.app)).push(transaction, record);
   }
   log_put(transaction, read_constraint(transaction, record));
   return static_cast<bool>(replaced);
@@ -86,9 +86,9 @@ bool remove_constraint(Transaction& transaction, const Constraint& constraint) {
 }
 
 void erase_constraint(Transaction& transaction, Ref<ConstraintRecord> record) {
-  const std::string key = key_of(transaction, record);
-  unshelve(transaction, record, key);
-  log_removal(transaction, decode<part::key>(Constraint(), key));
+  const Constraint erased = read_constraint(transaction, record);
+  unshelve(transaction, record, erased.app);
+  log_removal(transaction, erased);
 }
 
 std::vector<Constraint> constraints_for(const Snapshot& view, std::string_view app,
@@ -132,7 +132,7 @@ void put_partition(Transaction& transaction, const Partition& partition) {
   check_name("the partition", partition.name);
   const std::uint64_t exclusive = partition.exclusive ? 1 : 0;
   auto record = partition_index().find(transaction, partition.name);
-  if (record && transaction.get(record[&PartitionRecord::exclusive]) == exclusive) return;
+  if (record && transaction.get(record).exclusive == exclusive) return;
   if (!record) record = partition_index().insert(transaction, partition.name);
   transaction.set(record[&PartitionRecord::exclusive], exclusive);
   note_policy_change(transaction, every_request);
@@ -145,10 +145,8 @@ bool is_declared_partition(const Snapshot& view, std::string_view name) {
 
 std::vector<Partition> all_partitions(const Snapshot& view) {
   std::vector<Partition> found;
-  for (const auto record : partition_index().in_order_of_key(view)) {
-    found.push_back({.name = key_of(view, record),
-                     .exclusive = view.get(record[&PartitionRecord::exclusive]) != 0});
-  }
+  for (const auto record : partition_index().in_order_of_key(view))
+    found.push_back({.name = key_of(view, record), .exclusive = view.get(record).exclusive != 0});
   return found;
 }
 

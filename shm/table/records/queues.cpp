@@ -1,10 +1,7 @@
 #include "queues.hpp"
 
-#include <algorithm>
-
 #include "names.hpp"
 #include "shares.hpp"
-#include "store/arena.hpp"
 #include "table/codec.hpp"
 #include "table/log/change_log.hpp"
 #include "table/log/signals.hpp"
@@ -16,16 +13,11 @@ At<QueuesRecord> queues() {
   return root[&Root::queues];
 }
 
-HashIndex<CreatedQueueRecord> created_index() {
-  return HashIndex<CreatedQueueRecord>(queues()[&QueuesRecord::created]);
-}
+constexpr auto created_index =
+    index_at<CreatedQueueRecord, root, &Root::queues, &QueuesRecord::created>;
 
 std::string encode_access(const PartitionAccess& access) {
   return encode(access.default_partition, access.accessible);
-}
-
-bool is_below(std::string_view queue, std::string_view parent) {
-  return queue.starts_with(parent) && queue.substr(parent.size()).starts_with('.');
 }
 
 }  // namespace
@@ -94,7 +86,8 @@ PartitionAccess queue_access(const Snapshot& view, std::string_view queue) {
     std::string_view own;
     std::string_view below;
     decoder.take(path, own, below);
-    if (queue != path && !is_below(queue, path)) continue;
+    const bool is_below = queue.starts_with(path) && queue.substr(path.size()).starts_with('.');
+    if (queue != path && !is_below) continue;
     nearest = queue == path ? own : below;
     levels = std::max<std::ptrdiff_t>(std::ranges::count(queue.substr(path.size()), '.'), 1);
   }

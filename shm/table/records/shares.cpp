@@ -1,8 +1,5 @@
 #include "shares.hpp"
 
-#include <algorithm>
-#include <bit>
-
 #include "allowances.hpp"
 #include "apps.hpp"
 #include "jobs.hpp"
@@ -19,12 +16,8 @@ BERTH_FIELDS(QueueSize, BERTH_FIELD(guaranteed), BERTH_FIELD(ceiling));
 namespace berth::table {
 namespace {
 
-HashIndex<SumRecord> use_index() {
-  return HashIndex<SumRecord>(shares()[&Shares::used]);
-}
-HashIndex<SumRecord> total_index() {
-  return HashIndex<SumRecord>(shares()[&Shares::schedulable]);
-}
+constexpr auto use_index = index_at<SumRecord, root, &Root::shares, &Shares::used>;
+constexpr auto total_index = index_at<SumRecord, root, &Root::shares, &Shares::schedulable>;
 
 using UseKey = std::array<std::uint32_t, 2>;
 
@@ -52,9 +45,20 @@ void for_each_use(const Snapshot& view, Ref<ClassRecord> of, const Visit& visit)
   } while (queue);
 }
 
-void charge_for_app(Transaction& transaction, Ref<AppRecord> app, std::int64_t sign) {
-  for (const auto of : classes_with(transaction, term_key(TermKind::app, key_of(transaction, app))))
-    charge_queues(transaction, of, sign * size_of(transaction, of));
+std::map<UseKey, Wide> use_of(const Snapshot& view, std::span<const Ref<ClassRecord>> classes) {
+  std::map<UseKey, Wide> used;
+  for (const auto of : classes) {
+    for_each_use(view, of, [&](const UseKey& key, Wide each) {
+      if (each != 0) used[key] += each * size_of(view, of);
+    });
+  }
+  return used;
+}
+
+// Each sum is written once, since a store for each class could fill the journal.
+void charge_for_all(Transaction& transaction, std::span<const Ref<ClassRecord>> classes, int sign) {
+  for (const auto& [key, amount] : use_of(transaction, classes))
+    add_to_sum(transaction, use_index(), key_from(key), sign * amount);
 }
 
 QueueSize read_size(const Snapshot& view, Ref<QueueRecord> queue) {
@@ -152,8 +156,7 @@ Ref<QueueRecord> use_queue(Transaction& transaction, std::string_view path) {
       fresh.parent = use_queue(transaction, path.substr(0, dot));
     } else {
       fresh.users = 1;
-      for (const auto of : class_index().all(transaction))
-        charge_queues(transaction, of, size_of(transaction, of));
+      charge_for_all(transaction, class_index().all(transaction), 1);
     }
     queue = queue_index().insert(transaction, path, fresh);
     note_change_of_shares(transaction);
@@ -174,9 +177,11 @@ void set_queue(Transaction& transaction, Ref<AppRecord> app, const std::string& 
   const auto after =
       queue.empty() ? Ref<QueueRecord>{} : use_queue(transaction, full_queue_path(queue));
   if (after != before) {
-    charge_for_app(transaction, app, -1);
+    const auto classes =
+        classes_with(transaction, term_key(TermKind::app, key_of(transaction, app)));
+    charge_for_all(transaction, classes, -1);
     transaction.set(app[&AppRecord::queue], after);
-    charge_for_app(transaction, app, 1);
+    charge_for_all(transaction, classes, 1);
     revise_jobs_of(transaction, app);
   }
   stop_using(transaction, before);
@@ -284,13 +289,8 @@ bool are_shares_sound(const Snapshot& view) {
       !std::ranges::all_of(app_index().all(view), is_in_its_queue))
     return false;
 
-  std::map<UseKey, Wide> used;
-  for (const auto of :
-       counts_shares(view) ? class_index().all(view) : std::vector<Ref<ClassRecord>>()) {
-    for_each_use(view, of, [&](const UseKey& key, Wide each) {
-      if (each != 0) used[key] += each * size_of(view, of);
-    });
-  }
+  if (!counts_shares(view)) return use_index().size(view) == 0;
+  const auto used = use_of(view, class_index().all(view));
   return used.size() == use_index().size(view) && std::ranges::all_of(used, [&](const auto& each) {
            return sum_in(view, use_index().find(view, key_from(each.first))) == each.second;
          });

@@ -25,9 +25,7 @@ Resources resources_of(const Amounts& amounts);
 inline At<Shares> shares() {
   return root[&Root::shares];
 }
-inline HashIndex<QueueRecord> queue_index() {
-  return HashIndex<QueueRecord>(shares()[&Shares::queues]);
-}
+inline constexpr auto queue_index = index_at<QueueRecord, root, &Root::shares, &Shares::queues>;
 
 // ---- The tree
 

@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 #include "names.hpp"
 #include "nodes.hpp"
 #include "table/index/classes.hpp"
