@@ -17,13 +17,10 @@ engine_folders = {
   'explain': [
     'allowance_checks.cpp', 'explain.cpp', 'hints.cpp', 'violations.cpp',
   ],
-  'commit': [
-    'commit.cpp',
-    'held_room.cpp', 'recheck.cpp',
-  ],
+  'commit': ['commit.cpp', 'held_room.cpp'],
   'place/gang': [
-    'domain_capacity.cpp', 'domain_search.cpp', 'gang.cpp', 'gang_bounds.cpp', 'pruning.cpp',
-    'search.cpp', 'sizing.cpp',
+    'domain_capacity.cpp', 'domain_search.cpp', 'gang.cpp', 'gang_bounds.cpp', 'search.cpp',
+    'sizing.cpp',
   ],
   'place/preempt': [
     'cost_estimator.cpp', 'device_trial.cpp', 'eviction_trial.cpp', 'gang_victims.cpp',
@@ -48,8 +45,8 @@ engine_folders = {
     'assignment.cpp', 'draft_site.cpp', 'incumbents.cpp', 'role_planner.cpp', 'settling.cpp',
   ],
   'moves': [
-    'drain.cpp', 'harmless_mover.cpp', 'mending.cpp', 'move_planner.cpp', 'mover.cpp',
-    'packing.cpp', 'violation_checker.cpp',
+    'drain.cpp', 'mending.cpp', 'move_planner.cpp', 'mover.cpp', 'packing.cpp',
+    'violation_checker.cpp',
   ],
 }
 # Each of these includes itself again for each instruction set, so it is compiled alone.

@@ -223,17 +223,17 @@ Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& op
 }
 
 Outcome Scheduler::move(std::string_view id, const MoveOptions& options) {
-  return engine::Mover(state_->runner, Internals::of(state_->table))
-      .move(state_->placer.chooser(), id, options);
+  return engine::move_container(state_->runner, Internals::of(state_->table),
+                                state_->placer.chooser(), id, options);
 }
 
 Moves Scheduler::drain(const DrainOptions& options) {
-  return engine::Mover(state_->runner, Internals::of(state_->table))
-      .drain(options, state_->placer.budget());
+  return engine::drain(state_->runner, Internals::of(state_->table), options,
+                       state_->placer.budget());
 }
 
 Moves Scheduler::rebalance(const RebalanceOptions& options) {
-  return engine::Mover(state_->runner, Internals::of(state_->table)).rebalance(options);
+  return engine::rebalance(state_->runner, Internals::of(state_->table), options);
 }
 
 Scheduled Scheduler::schedule(const ScheduleOptions& options) {

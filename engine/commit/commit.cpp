@@ -13,6 +13,7 @@
 #include "table/log/change_log.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/leases.hpp"
+#include "table/records/nodes.hpp"
 #include "text.hpp"
 
 namespace berth::engine {
@@ -75,7 +76,41 @@ void release_departures(Transaction& transaction, const Decision& decision) {
   }
 }
 
+bool only_room_has_changed(const Snapshot& now, const Query& query, const Basis& basis) {
+  if (query.revision() != basis.query_revision || table::nodes_stamp(now) != basis.nodes_stamp)
+    return false;
+  table::ClassFinder finder;
+  for (const Probe& probe : query.plan().probes) {
+    for (const table::Selection& selection : probe.selections) {
+      finder.bind(now, selection);
+      if (!finder.is_unchanged_since(basis.commit)) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
+
+std::optional<Basis> Basis::of(const Snapshot& view, const Query& query) {
+  if (!view.is_commit() || table::has_bulk_work(view)) return std::nullopt;
+  return Basis{view.watermark(), table::nodes_stamp(view), query.revision()};
+}
+
+bool recheck(Evaluator& evaluator, const Snapshot& now, Query& query, Slot slot,
+             const std::optional<Basis>& basis) {
+  query.refresh(now);
+  if (!basis || !only_room_has_changed(now, query, *basis)) {
+    ++full_rechecks;
+    return evaluator.holds(now, query.plan(), slot);
+  }
+  ++narrow_rechecks;
+  Operand room;
+  return std::ranges::all_of(query.plan().probes, [&](const Probe& probe) {
+    if (probe.term.subject != constraint::Subject::resource) return true;
+    evaluator.bind(room, now, probe);
+    return room.holds(now, slot);
+  });
+}
 
 Allocation Arrival::allocation() const {
   Allocation made{.id = id, .node = node, .lease_expiry = lease_expiry, .devices = devices};
@@ -192,7 +227,7 @@ bool Committer::carry_out(Transaction& transaction, Decision& decision, bool is_
   complete(decision, transaction);
   for (Arrival& arrival : decision.arrivals) {
     if (is_tested && arrival.kind != Arrival::Kind::rewritten &&
-        !recheck_.passes(transaction, *arrival.query, arrival.slot, arrival.basis))
+        !recheck(evaluator_, transaction, *arrival.query, arrival.slot, arrival.basis))
       return false;
     add_arrival(transaction, arrival);
   }

@@ -16,10 +16,31 @@
 
 #include "evaluator.hpp"
 #include "query.hpp"
-#include "recheck.hpp"
 #include "table/shared_table.hpp"
 
 namespace berth::engine {
+
+// A basis is a committed state in which a container passed, with nothing else added or taken away.
+struct Basis {
+  // Returns nothing if the view is a batch or a draft, or shows work that may yet be undone.
+  static std::optional<Basis> of(const Snapshot& view, const Query& query);
+
+  store::Watermark commit;
+  std::uint64_t nodes_stamp = 0;
+  std::uint64_t query_revision = 0;
+};
+
+// Tests under the writer lock that a container still passes on its node.
+//
+// Most writes concern other containers than those that the request counts. If none of those has
+// come or gone since the basis, and no node or policy has changed, then only the node's room can
+// have. That narrow test keeps the lock for much less time than running the whole plan does.
+bool recheck(Evaluator& evaluator, const Snapshot& now, Query& query, Slot slot,
+             const std::optional<Basis>& basis);
+
+// These count this thread's narrow tests, and its tests that ran the whole plan.
+inline thread_local std::uint64_t narrow_rechecks = 0;
+inline thread_local std::uint64_t full_rechecks = 0;
 
 // An arrival is a container that a decision puts on a node.
 struct Arrival {
@@ -136,7 +157,6 @@ class Committer {
 
   table::SharedTable& table_;
   Evaluator& evaluator_;
-  Recheck recheck_{evaluator_};
   bool dry_run_;
   bool is_in_callers_batch_;
   std::uint32_t most_conflicts_;

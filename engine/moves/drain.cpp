@@ -3,19 +3,16 @@
 
 #include <algorithm>
 #include <functional>
-#include <initializer_list>
 #include <unordered_map>
 
-#include "harmless_mover.hpp"
-#include "table/index/topology.hpp"
+#include "move_planner.hpp"
 
 namespace berth::engine {
 namespace {
 
 class Drain {
  public:
-  Drain(MovePlanner& planner, HarmlessMover mover, Movables leaving)
-      : planner_(planner), mover_(std::move(mover)), leaving_(std::move(leaving)) {}
+  Drain(MovePlanner& planner, Movables leaving) : planner_(planner), leaving_(std::move(leaving)) {}
 
   void run(std::size_t search_budget) {
     constexpr Way harmless{.is_harmless = true};
@@ -47,14 +44,12 @@ class Drain {
   [[nodiscard]] bool is_perfect() const { return best_.harmless_moves == leaving_.size(); }
 
   bool move(Movable& movable, Way way) {
-    Destination target{&movable, table::nowhere, {}};
-    if (way.is_to_target) {
-      const auto found = targets_.find(&movable);
-      if (found == targets_.end()) return false;
-      target = found->second;
-    }
-    return way.is_harmless ? mover_.move(movable, {.pinned = target.slot}, target.devices)
-                           : planner_.move(movable, {.pinned = target.slot}, target.devices);
+    if (way.is_to_target && !targets_.contains(&movable)) return false;
+    const Destination target =
+        way.is_to_target ? targets_.at(&movable) : Destination{&movable, table::nowhere, {}};
+    return way.is_harmless
+               ? planner_.move_harmlessly(movable, {.pinned = target.slot}, target.devices)
+               : planner_.move(movable, {.pinned = target.slot}, target.devices);
   }
 
   // Each container takes the first way that works for it, before any of lower precedence has a
@@ -63,8 +58,8 @@ class Drain {
     Result result;
     Movables waiting;
     for (auto next = leaving_.begin(); next != leaving_.end();) {
-      const std::int32_t precedence = precedence_of(*next);
-      while (next != leaving_.end() && precedence_of(*next) == precedence)
+      const std::int32_t precedence = (*next)->precedence();
+      while (next != leaving_.end() && (*next)->precedence() == precedence)
         waiting.push_back(*next++);
       for (const Way way : ways) {
         const std::size_t before = planner_.moves();
@@ -75,19 +70,14 @@ class Drain {
     result.moves = planner_.destinations();
     planner_.take_back_to(0);
     for (const Destination& each : result.moves)
-      result.precedences.push_back(precedence_of(each.movable));
+      result.precedences.push_back(each.movable->precedence());
     std::ranges::sort(result.precedences, std::greater());
     if (std::tie(result.precedences, result.harmless_moves) >
         std::tie(best_.precedences, best_.harmless_moves))
       best_ = std::move(result);
   }
 
-  [[nodiscard]] std::int32_t precedence_of(const Movable* movable) const {
-    return planner_.pattern(movable->group).precedence;
-  }
-
   MovePlanner& planner_;
-  HarmlessMover mover_;
   Movables leaving_;  // The hardest to place come first.
   std::unordered_map<const Movable*, Destination> targets_;
   Result best_;
@@ -95,21 +85,23 @@ class Drain {
 
 }  // namespace
 
-void plan_drain(MovePlanner& planner, ViolationChecker& checker, std::span<const Slot> nodes,
+void plan_drain(MovePlanner& planner, std::span<const std::string> nodes,
                 std::size_t search_budget) {
   const Snapshot& view = planner.trial();
+  std::vector<Slot> slots;
   Containers containers;
-  for (const Slot slot : nodes)
-    allocations_on(table::node_at(view, slot)).for_each(view, [&](auto each) {
-      containers.push_back(each);
-    });
+  for (const auto& name : nodes) {
+    const auto node = table::node_index().find(view, name);
+    if (!node) continue;
+    slots.push_back(slot_of(view, node));
+    allocations_on(node).for_each(view, [&](auto each) { containers.push_back(each); });
+  }
+  planner.condemn(nodes_of_domains(view, table::node_scope, slots));
   const Movables all = planner.enlist_unless_resident(containers);
   Movables leaving = all;
   std::erase_if(leaving, [&](const Movable* each) { return planner.pin(*each).has_value(); });
   planner.sort_by_difficulty(leaving);
-  Drain(planner, {planner, checker, nodes_of_domains(view, table::node_scope, nodes)},
-        std::move(leaving))
-      .run(search_budget);
+  Drain(planner, std::move(leaving)).run(search_budget);
   for (const Movable* each : all) {
     if (!each->has_moved() && !planner.is_out_of_time()) planner.give_up_on(*each);
   }

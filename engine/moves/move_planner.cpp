@@ -6,16 +6,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 #include <unordered_map>
 
-#include "allowance_checks.hpp"
 #include "domain_search.hpp"
 #include "explain.hpp"
 #include "incumbents.hpp"
-#include "table/index/classes.hpp"
-#include "table/index/devices.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
 #include "table/records/leases.hpp"
@@ -29,7 +26,7 @@ struct Home {
   Index domain;
 };
 
-// The container as it will arrive on another node, but for that node and its devices.
+// Returns the container as it will arrive on another node, but for that node and its devices.
 Arrival arrival_of(const Snapshot& view, store::Ref<table::AllocationRecord> container,
                    ReplicaGroup& group) {
   Allocation own = read_payload(view, container);
@@ -50,6 +47,11 @@ std::optional<Home> home_of(const Snapshot& view, store::Ref<table::AllocationRe
   const Scope scope = scope_named(within, level_names(view));
   const Index domain = view.get(view.get(container).node).location[scope];
   return domain == table::nowhere ? std::nullopt : std::optional(Home{scope, domain});
+}
+
+bool is_role_instance(const Snapshot& view, const Movable& movable) {
+  const Allocation& common = movable.group->pattern;
+  return roles::is_instance(key_of(view, movable.container), common.app, common.tags);
 }
 
 bool is_as_planned(const Snapshot& view, const PlannedMove& planned) {
@@ -89,24 +91,25 @@ Containers all_containers(const Snapshot& view) {
 
 Movables MovePlanner::enlist(const Containers& containers) {
   BudgetCheck budgets(trial_);
-  std::unordered_map<std::uint32_t, std::size_t> known;  // by a class's Ref::word
+  std::unordered_map<std::uint32_t, std::shared_ptr<ReplicaGroup>>
+      groups;  // by a class's Ref::word
   Movables movables;
   movables_.reserve(containers.size());
   for (const auto container : containers) {
     const table::AllocationRecord record = trial_.get(container);
     const auto of = record.membership.of;
-    const auto [entry, fresh] = known.try_emplace(of.word, groups_.size());
-    if (fresh) {
-      ReplicaGroup& group = *groups_.emplace_back(std::make_shared<ReplicaGroup>());
-      const auto guard_keys = read_class(trial_, of, group.pattern);
-      group.description = {group.pattern, guard_keys};
+    std::shared_ptr<ReplicaGroup>& group = groups[of.word];
+    if (!group) {
+      group = std::make_shared<ReplicaGroup>();
+      const auto guard_keys = read_class(trial_, of, group->pattern);
+      group->description = {group->pattern, guard_keys};
       if (const auto* budget = budgets.forbidding(of)) {
-        group.bar = budget->reason();
-        group.bar->rejected = table::node_index().size(trial_);
+        group->bar = budget->reason();
+        group->bar->rejected = table::node_index().size(trial_);
       }
     }
     const Slot slot = slot_of(trial_, record.node);
-    movables.push_back(&movables_.emplace_back(Movable{container, entry->second, slot, slot}));
+    movables.push_back(&movables_.emplace_back(Movable{container, group, slot, slot}));
   }
   return movables;
 }
@@ -114,15 +117,14 @@ Movables MovePlanner::enlist(const Containers& containers) {
 Movables MovePlanner::enlist_unless_resident(const Containers& containers) {
   Movables movables = enlist(containers);
   std::erase_if(movables, [&](const Movable* each) {
-    const Allocation& common = pattern(each->group);
-    return common.labels.contains(roles::every_node_label) &&
-           roles::is_instance(key_of(trial_, each->container), common.app, common.tags);
+    return each->group->pattern.labels.contains(roles::every_node_label) &&
+           is_role_instance(trial_, *each);
   });
   return movables;
 }
 
 Query& MovePlanner::query_of(const Movable& movable) {
-  ReplicaGroup& group = *groups_[movable.group];
+  ReplicaGroup& group = *movable.group;
   if (!group.query) {
     Request request = table::request_of(group.pattern);
     if (packs_) {
@@ -137,7 +139,7 @@ Query& MovePlanner::query_of(const Movable& movable) {
 
 // Queue rules that came after it may refuse its application, or its partition.
 const std::optional<Reason>& MovePlanner::bar(const Movable& movable) {
-  ReplicaGroup& group = *groups_[movable.group];
+  ReplicaGroup& group = *movable.group;
   if (group.bar || group.query) return group.bar;
   try {
     table::check_admitted(trial_, group.pattern.app);
@@ -156,15 +158,13 @@ std::optional<Reason> MovePlanner::pin(const Movable& movable) {
     return plain_reason(trial_, "locality",
                         "it was granted for a host or a rack: ask for it again");
   }
-  const Allocation& common = pattern(movable.group);
-  if (roles::is_instance(key_of(trial_, movable.container), common.app, common.tags)) {
+  if (is_role_instance(trial_, movable))
     return plain_reason(trial_, "role group", "it is a role's instance: name a node for it");
-  }
   return std::nullopt;
 }
 
 void MovePlanner::sort_by_difficulty(Movables& movables) {
-  std::unordered_map<std::size_t, std::size_t> choices;  // by group
+  std::unordered_map<std::shared_ptr<ReplicaGroup>, std::size_t> choices;
   Binding binding;
   Bitmap passing;
   for (const Movable* movable : movables) {
@@ -175,8 +175,8 @@ void MovePlanner::sort_by_difficulty(Movables& movables) {
     entry->second = count_bits(passing);
   }
   std::ranges::stable_sort(movables, [&](const Movable* left, const Movable* right) {
-    const Allocation& first = pattern(left->group);
-    const Allocation& second = pattern(right->group);
+    const Allocation& first = left->group->pattern;
+    const Allocation& second = right->group->pattern;
     return std::tie(second.precedence, choices.at(left->group), second.resources) <
            std::tie(first.precedence, choices.at(right->group), first.resources);
   });
@@ -189,7 +189,7 @@ bool MovePlanner::is_out_of_time() {
 
 void MovePlanner::put_on(const Destination& destination) {
   const auto& [movable, slot, devices] = destination;
-  trial_.put_on(movable->container, slot, groups_[movable->group]->description, devices);
+  trial_.put_on(movable->container, slot, movable->group->description, devices);
   movable->slot = slot;
   draft_.forget_marks();
 }
@@ -216,6 +216,59 @@ bool MovePlanner::move(Movable& movable, Confines confines, const DeviceIndexes&
   put_on({&movable, *slot, std::move(chosen)});
   steps_.push_back(std::move(back));
   return true;
+}
+
+// A neighbour that fails after the move may have failed before it.
+std::optional<ViolationChecker::Harm> MovePlanner::harm_to_neighbours(Movable& movable) {
+  const std::array both{movable.slot, movable.origin};
+  const auto slots = std::span(both).first(has_bit(condemned_, movable.origin) ? 1 : 2);
+  const Containers after = checker_.violating_neighbours(trial_, movable.container, slots);
+  if (after.empty()) return std::nullopt;
+  const Destination destination{&movable, movable.slot, held_devices(trial_, movable.container)};
+  take_back_to(moves() - 1);
+  const Containers before = checker_.violating_neighbours(trial_, movable.container, slots);
+  const auto harm = ViolationChecker::harm_to_neighbours(trial_, before, after);
+  if (!harm) repeat(destination);
+  return harm;
+}
+
+// After a move that harms somebody, the next best node is tried: outside the domain that it spoilt,
+// or inside the one where it was missed.
+bool MovePlanner::move_harmlessly(Movable& movable, Confines confines,
+                                  const DeviceIndexes& devices) {
+  constexpr std::size_t own_tries = 32;
+  const std::size_t moves_before = moves();
+  auto verdicts = checker_.distant_verdicts(trial_, movable.container);
+  for (auto& each : verdicts) {
+    if (!condemned_.empty()) subtract(each.passing, condemned_);
+  }
+  std::optional<Region> rest;
+  for (std::size_t tries = 1; move(movable, confines, devices); ++tries) {
+    const Slot slot = movable.slot;
+    auto harm = checker_.distant_harm(trial_, movable.container, verdicts);
+    if (!harm) harm = harm_to_neighbours(movable);
+    if (!harm) return true;
+    take_back_to(moves_before);
+    if (tries >= own_tries && further_tries_ == 0) break;
+    further_tries_ -= tries >= own_tries ? 1 : 0;
+
+    if (!rest) {
+      confines.region = &rest.emplace(confines.region != nullptr ? *confines.region
+                                                                 : Region(present_nodes(trial_)));
+    }
+    rest->remove(slot);
+    const auto domain_of = [&](Slot each) { return table::index_in(trial_, harm->scope, each); };
+    const Index harmed = domain_of(harm->slot);
+    const Index joined = domain_of(slot);
+    if (harmed != joined && harmed == domain_of(movable.origin)) {
+      rest = Region(trial_, harm->scope, {&harmed, 1}, &*rest);
+    } else if (harm->scope != table::node_scope && joined != table::nowhere) {
+      Bitmap others = rest->bits();
+      subtract(others, nodes_of_domains(trial_, harm->scope, {&joined, 1}));
+      rest = Region(std::move(others));
+    }
+  }
+  return false;
 }
 
 void MovePlanner::repeat(const Destination& destination) {
@@ -247,17 +300,15 @@ std::vector<Destination> MovePlanner::search(const Movables& movables, std::size
   for (const Movable* each : movables) members.push_back({.query = &query_of(*each)});
   const auto without_them = trial_.mark();
   Finding finding = find_gang(evaluator_, chooser_, trial_, members, {}, budget);
-  if (std::holds_alternative<Failure>(finding) && !is_out_of_time()) {
+  if (finding.failure && !is_out_of_time()) {
     trial_.undo_to(without_them);
     for (Member& member : members) member.spare = 1;
     finding = find_gang(evaluator_, chooser_, trial_, members, {}, budget);
   }
   trial_.undo_to(before);
   std::vector<Destination> found;
-  if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding)) {
-    for (Assignment& each : *assignments)
-      found.push_back({movables[each.member], each.slot, std::move(each.devices)});
-  }
+  for (Assignment& each : finding.assignments)
+    found.push_back({movables[each.member], each.slot, std::move(each.devices)});
   return found;
 }
 
@@ -279,26 +330,21 @@ Explanation MovePlanner::explain(const Movable& movable, std::string_view node) 
   return explanation;
 }
 
-void MovePlanner::give_up_on(const Movable& movable) {
-  if (auto reason = pin(movable)) return give_up_on(movable, {std::move(*reason)});
-  std::vector<Reason> reasons = explain(movable).reasons;
-  std::erase_if(reasons, [](const Reason& reason) { return reason.rejected == 0; });
-  give_up_on(movable, std::move(reasons));
-}
-
-void MovePlanner::give_up_on(const Movable& movable, std::vector<Reason> reasons) {
+void MovePlanner::give_up_on(const Movable& movable, std::optional<Reason> reason) {
+  if (!reason) reason = pin(movable);
+  std::vector<Reason> reasons = reason ? std::vector{*reason} : explain(movable).reasons;
+  std::erase_if(reasons, [](const Reason& each) { return each.rejected == 0; });
   plan_.stuck.push_back({.id = key_of(trial_, movable.container), .reasons = std::move(reasons)});
 }
 
 MovePlan MovePlanner::take_plan() {
   for (auto& [movable, slot, devices] : destinations()) {
-    const auto& group = groups_[movable->group];
-    Arrival arrival = arrival_of(trial_, movable->container, *group);
+    Arrival arrival = arrival_of(trial_, movable->container, *movable->group);
     arrival.slot = slot;
     arrival.node = table::name_at(trial_, table::node_scope, slot);
     arrival.devices = std::move(devices);
     plan_.moves.push_back({.from = table::name_at(trial_, table::node_scope, movable->origin),
-                           .group = group,
+                           .group = movable->group,
                            .arrival = std::move(arrival)});
   }
   std::ranges::sort(plan_.stuck, {}, &Stuck::id);

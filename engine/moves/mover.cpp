@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <unordered_set>
 
 #include "filters.hpp"
-#include "harmless_mover.hpp"
+#include "move_planner.hpp"
 #include "names.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/nodes.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 using store::Transaction;
 
-// Bounds how long other writers wait.
+// The size of a step bounds how long other writers wait.
 constexpr std::size_t step_size = 64;
 constexpr std::size_t most_plans = 4;
 
@@ -29,7 +30,7 @@ void check_time_limit(std::chrono::milliseconds limit) {
 
 // ---- One move
 
-// The whole answer, unless the planner now has the move.
+// Returns the whole answer, unless the planner now has the move.
 std::optional<Outcome> plan_move(MovePlanner& planner, std::string_view id,
                                  const std::string& node) {
   const Snapshot& view = planner.trial();
@@ -77,13 +78,135 @@ void cordon(Transaction& transaction, std::span<const std::string> names) {
   }
 }
 
+// ---- Planning and committing many moves
+
+// A mover serves one drain or one rebalance.
+class Mover {
+ public:
+  Mover(Runner& runner, table::SharedTable& table, std::optional<Goal> goal)
+      : runner_(runner), table_(table), goal_(goal) {}
+
+  // `plan_all` is also told how many moves have been made.
+  Moves run(bool dry_run, std::chrono::milliseconds time_limit,
+            const std::function<void(MovePlanner&, std::size_t)>& plan_all) {
+    constexpr std::chrono::milliseconds for_ever = std::chrono::hours(24 * 365);
+    const auto deadline = MovePlanner::Clock::now() + std::min(time_limit, for_ever);
+    Moves made;
+    std::vector<Move> dropped;
+    for (std::size_t plans = 1; plans <= most_plans && made.finished; ++plans) {
+      Committer committer(table_, runner_.evaluator(), dry_run);
+      MovePlan plan = committer.decide_at_length([&](const Snapshot& view) {
+        Chooser chooser(runner_, plans);  // the same in every process, so that a dry run foretells
+        MovePlanner planner(runner_.evaluator(), chooser, checker_, view, goal_ == Goal::pack,
+                            deadline);
+        plan_all(planner, made.moves.size());
+        return planner.take_plan();
+      });
+      made.version = committer.version();
+      made.stuck = std::move(plan.stuck);
+      made.finished = plan.finished;
+      if (dry_run) {
+        for (const PlannedMove& planned : plan.moves) made.moves.push_back(planned.move());
+        return made;
+      }
+      // A drain or a mending takes up again what was dropped. A pack may choose other nodes to
+      // empty.
+      if (goal_ != Goal::pack) dropped.clear();
+      const std::vector<Move> spoilt = commit(committer, plan.moves, made);
+      dropped.insert(dropped.end(), spoilt.begin(), spoilt.end());
+      if (spoilt.empty()) break;
+    }
+    if (goal_ == Goal::pack) keep_half_done(dropped, made);
+    for (Move& each : dropped) {
+      const Reason reason{.level = ConstraintLevel::global,
+                          .constraint = "conflicts with other processes"};
+      made.stuck.push_back({.id = std::move(each.id), .reasons = {reason}});
+    }
+    return made;
+  }
+
+ private:
+  // Keeps, once each, the containers that are still on a node from which others have moved.
+  void keep_half_done(std::vector<Move>& dropped, const Moves& made) const {
+    if (dropped.empty()) return;
+    std::unordered_set<std::string_view> begun;
+    for (const Move& each : made.moves) begun.insert(each.from);
+    dropped = table_.read([&](const Snapshot& view) {
+      std::vector<Move> left;
+      std::unordered_set<std::string_view> seen;
+      std::ranges::copy_if(dropped, std::back_inserter(left), [&](const Move& each) {
+        const auto container = table::allocation_index().find(view, each.id);
+        return container && key_of(view, view.get(container).node) == each.from &&
+               begun.contains(each.from) && seen.insert(each.id).second;
+      });
+      return left;
+    });
+  }
+
+  // On a table that has changed, a rebalance looks again for containers that the move would harm.
+  Decision harmless_decision(const PlannedMove& planned) {
+    Decision decision = planned.decision();
+    if (!goal_) return decision;
+    struct Before {
+      std::array<Slot, 2> slots;
+      Containers violating;
+      std::vector<ViolationChecker::Verdicts> verdicts;
+    };
+    const auto before = std::make_shared<std::optional<Before>>();
+    decision.premise = [this, &planned, before,
+                        is_as_planned = decision.premise](const Snapshot& view) {
+      if (!is_as_planned(view)) return false;
+      const auto mover = table::require_allocation(view, planned.arrival.id);
+      const std::array slots{slot_of(view, view.get(mover).node), planned.arrival.slot};
+      *before = {slots, checker_.violating_neighbours(view, mover, slots),
+                 checker_.distant_verdicts(view, mover)};
+      return true;
+    };
+    decision.conclusion = [this, &planned, before](const Transaction& view) {
+      const auto seen = std::exchange(*before, std::nullopt);
+      if (!seen) return true;
+      const auto mover = table::require_allocation(view, planned.arrival.id);
+      return !checker_.distant_harm(view, mover, seen->verdicts) &&
+             !ViolationChecker::harm_to_neighbours(
+                 view, seen->violating, checker_.violating_neighbours(view, mover, seen->slots));
+    };
+    return decision;
+  }
+
+  // Returns the moves that no longer hold.
+  std::vector<Move> commit(Committer& committer, std::span<const PlannedMove> moves, Moves& made) {
+    std::vector<Move> dropped;
+    for (const std::size_t total = moves.size(); !moves.empty();) {
+      Progress::report("moving containers", total - moves.size(), total);
+      // Most of the catching up is done here, outside the lock.
+      if (goal_) table_.read([&](const Snapshot& view) { checker_.catch_up(view); });
+      std::vector<Decision> step;
+      for (const PlannedMove& planned : moves.first(std::min(moves.size(), step_size)))
+        step.push_back(harmless_decision(planned));
+      auto [done, has_conflict] = committer.commit(step);
+      made.version = committer.version();
+      for (const PlannedMove& planned : moves.first(done)) made.moves.push_back(planned.move());
+      if (has_conflict) dropped.push_back(moves[done++].move());
+      moves = moves.subspan(done);
+    }
+    return dropped;
+  }
+
+  Runner& runner_;
+  table::SharedTable& table_;
+  std::optional<Goal> goal_;  // A drain has none.
+  ViolationChecker checker_{runner_.evaluator()};
+};
+
 }  // namespace
 
-Outcome Mover::move(Chooser& chooser, std::string_view id, const MoveOptions& options) {
-  Committer committer(table_, runner_.evaluator(), options.dry_run);
+Outcome move_container(Runner& runner, table::SharedTable& table, Chooser& chooser,
+                       std::string_view id, const MoveOptions& options) {
+  Committer committer(table, runner.evaluator(), options.dry_run);
+  ViolationChecker checker(runner.evaluator());
   for (;; chooser.move_away()) {
     auto [answer, plan] = committer.decide([&](const Snapshot& view) {
-      MovePlanner planner(runner_.evaluator(), chooser, view);
+      MovePlanner planner(runner.evaluator(), chooser, checker, view);
       auto whole = plan_move(planner, id, options.node);
       return std::pair(std::move(whole), planner.take_plan());
     });
@@ -94,135 +217,30 @@ Outcome Mover::move(Chooser& chooser, std::string_view id, const MoveOptions& op
   }
 }
 
-Moves Mover::drain(const DrainOptions& options, std::size_t search_budget) {
+Moves drain(Runner& runner, table::SharedTable& table, const DrainOptions& options,
+            std::size_t search_budget) {
   check_time_limit(options.time_limit);
   const auto names =
-      table_.read([&](const Snapshot& view) { return nodes_to_drain(view, options); });
+      table.read([&](const Snapshot& view) { return nodes_to_drain(view, options); });
   for (std::span rest(names); !rest.empty() && !options.dry_run;) {
     const auto some = rest.first(std::min(rest.size(), step_size));
-    table_.write([&](Transaction& transaction) { cordon(transaction, some); });
+    table.write([&](Transaction& transaction) { cordon(transaction, some); });
     rest = rest.subspan(some.size());
   }
-  return run(options.dry_run, options.time_limit, [&](MovePlanner& planner, std::size_t) {
+  const auto plan_all = [&](MovePlanner& planner, std::size_t /*made*/) {
     cordon(planner.trial(), names);
-    std::vector<Slot> slots;
-    for (const auto& name : names) {
-      if (const auto node = table::node_index().find(planner.trial(), name))
-        slots.push_back(slot_of(planner.trial(), node));
-    }
-    plan_drain(planner, checker_, slots, search_budget);
-  });
+    plan_drain(planner, names, search_budget);
+  };
+  return Mover(runner, table, std::nullopt).run(options.dry_run, options.time_limit, plan_all);
 }
 
-Moves Mover::rebalance(const RebalanceOptions& options) {
+Moves rebalance(Runner& runner, table::SharedTable& table, const RebalanceOptions& options) {
   check_time_limit(options.time_limit);
-  goal_ = options.goal;
-  return run(options.dry_run, options.time_limit, [&](MovePlanner& planner, std::size_t made) {
-    (goal_ == Goal::pack ? plan_packing : plan_mending)(
-        planner, checker_, options.max_moves.value_or(SIZE_MAX) - made);
-  });
-}
-
-Moves Mover::run(bool dry_run, std::chrono::milliseconds time_limit, const PlanAll& plan_all) {
-  constexpr std::chrono::milliseconds for_ever = std::chrono::hours(24 * 365);
-  const auto deadline = MovePlanner::Clock::now() + std::min(time_limit, for_ever);
-  Moves made;
-  std::vector<Move> dropped;
-  for (std::size_t plans = 1; plans <= most_plans && made.finished; ++plans) {
-    Committer committer(table_, runner_.evaluator(), dry_run);
-    MovePlan plan = committer.decide_at_length([&](const Snapshot& view) {
-      Chooser chooser(runner_, plans);  // the same in every process, so that a dry run foretells
-      MovePlanner planner(runner_.evaluator(), chooser, view, goal_ == Goal::pack, deadline);
-      plan_all(planner, made.moves.size());
-      return planner.take_plan();
-    });
-    made.version = committer.version();
-    made.stuck = std::move(plan.stuck);
-    made.finished = plan.finished;
-    if (dry_run) {
-      for (const PlannedMove& planned : plan.moves) made.moves.push_back(planned.move());
-      return made;
-    }
-    // A drain or a mending takes up again what was dropped. A pack may choose other nodes to empty.
-    if (goal_ != Goal::pack) dropped.clear();
-    const std::vector<Move> spoilt = commit(committer, plan.moves, made);
-    dropped.insert(dropped.end(), spoilt.begin(), spoilt.end());
-    if (spoilt.empty()) break;
-  }
-  if (goal_ == Goal::pack) keep_half_done(dropped, made);
-  for (Move& each : dropped) {
-    const Reason reason{.level = ConstraintLevel::global,
-                        .constraint = "conflicts with other processes"};
-    made.stuck.push_back({.id = std::move(each.id), .reasons = {reason}});
-  }
-  return made;
-}
-
-// Keeps, once each, the containers that are still on a node from which others have moved.
-void Mover::keep_half_done(std::vector<Move>& dropped, const Moves& made) const {
-  if (dropped.empty()) return;
-  std::unordered_set<std::string_view> begun;
-  for (const Move& each : made.moves) begun.insert(each.from);
-  dropped = table_.read([&](const Snapshot& view) {
-    std::vector<Move> left;
-    std::unordered_set<std::string_view> seen;
-    std::ranges::copy_if(dropped, std::back_inserter(left), [&](const Move& each) {
-      const auto container = table::allocation_index().find(view, each.id);
-      return container && key_of(view, view.get(container).node) == each.from &&
-             begun.contains(each.from) && seen.insert(each.id).second;
-    });
-    return left;
-  });
-}
-
-// On a table that has changed, a rebalance looks again for containers that the move would harm.
-Decision Mover::harmless_decision(const PlannedMove& planned) {
-  Decision decision = planned.decision();
-  if (!goal_) return decision;
-  struct Before {
-    std::array<Slot, 2> slots;
-    Containers violating;
-    std::vector<ViolationChecker::Verdicts> verdicts;
+  const auto plan_all = [&](MovePlanner& planner, std::size_t made) {
+    const std::size_t most_moves = options.max_moves.value_or(SIZE_MAX) - made;
+    (options.goal == Goal::pack ? plan_packing : plan_mending)(planner, most_moves);
   };
-  const auto before = std::make_shared<std::optional<Before>>();
-  decision.premise = [this, &planned, before,
-                      is_as_planned = decision.premise](const Snapshot& view) {
-    if (!is_as_planned(view)) return false;
-    const auto mover = table::require_allocation(view, planned.arrival.id);
-    const std::array slots{slot_of(view, view.get(mover).node), planned.arrival.slot};
-    *before = {slots, checker_.violating_neighbours(view, mover, slots),
-               checker_.distant_verdicts(view, mover)};
-    return true;
-  };
-  decision.conclusion = [this, &planned, before](const Transaction& view) {
-    const auto seen = std::exchange(*before, std::nullopt);
-    if (!seen) return true;
-    const auto mover = table::require_allocation(view, planned.arrival.id);
-    return !checker_.distant_harm(view, mover, seen->verdicts) &&
-           !ViolationChecker::harm_to_neighbours(
-               view, seen->violating, checker_.violating_neighbours(view, mover, seen->slots));
-  };
-  return decision;
-}
-
-// Returns the moves that no longer hold.
-std::vector<Move> Mover::commit(Committer& committer, std::span<const PlannedMove> moves,
-                                Moves& made) {
-  std::vector<Move> dropped;
-  for (const std::size_t total = moves.size(); !moves.empty();) {
-    Progress::report("moving containers", total - moves.size(), total);
-    // Most of the catching up is done here, outside the lock.
-    if (goal_) table_.read([&](const Snapshot& view) { checker_.catch_up(view); });
-    std::vector<Decision> step;
-    for (const PlannedMove& planned : moves.first(std::min(moves.size(), step_size)))
-      step.push_back(harmless_decision(planned));
-    auto [done, has_conflict] = committer.commit(step);
-    made.version = committer.version();
-    for (const PlannedMove& planned : moves.first(done)) made.moves.push_back(planned.move());
-    if (has_conflict) dropped.push_back(moves[done++].move());
-    moves = moves.subspan(done);
-  }
-  return dropped;
+  return Mover(runner, table, options.goal).run(options.dry_run, options.time_limit, plan_all);
 }
 
 }  // namespace berth::engine

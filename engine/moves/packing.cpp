@@ -10,15 +10,14 @@
 #include <set>
 #include <tuple>
 
-#include "harmless_mover.hpp"
+#include "move_planner.hpp"
 #include "table/index/columns.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/jobs.hpp"
 
 namespace berth::engine {
 namespace {
 
-// The nodes that have neither a cordon nor a taint of that sort.
+// Returns the nodes that have neither a cordon nor a taint of that sort.
 Bitmap nodes_without(const Snapshot& view, std::string_view sort_of_taint) {
   Bitmap nodes = present_nodes(view);
   for (const std::string& key : {column_key(table::ColumnKind::cordoned),
@@ -33,13 +32,8 @@ Bitmap nodes_without(const Snapshot& view, std::string_view sort_of_taint) {
 
 class Packer {
  public:
-  Packer(MovePlanner& planner, ViolationChecker& checker, std::size_t most_moves)
-      : planner_(planner),
-        view_(planner.trial()),
-        mover_(planner, checker),
-        most_moves_(most_moves),
-        movables_(planner.enlist_unless_resident(all_containers(view_))),
-        sites_(table::tile_count(view_) * tile_slots) {
+  Packer(MovePlanner& planner, std::size_t most_moves)
+      : planner_(planner), most_moves_(most_moves) {
     for (Movable* movable : movables_) sites_.at(movable->origin).residents.push_back(movable);
     measure_demand();
     rank_nodes();
@@ -84,19 +78,20 @@ class Packer {
   };
 
   void measure_demand() {
-    std::map<std::string_view, TotalNeed> by_name;
+    std::map<std::string_view, double> totals;
     for (const Movable* movable : movables_) {
-      for (const auto& [name, amount] : planner_.pattern(movable->group).resources)
-        by_name[name].thousandths += static_cast<double>(amount.thousandths());
+      for (const auto& [name, amount] : movable->group->pattern.resources) {
+        if (amount.thousandths() != 0) totals[name] += static_cast<double>(amount.thousandths());
+      }
     }
-    std::erase_if(by_name, [](const auto& entry) { return entry.second.thousandths == 0; });
-    for (auto& [name, demand] : by_name)
-      demand_.push_back({table::resource_index().find(view_, name), demand.thousandths});
-    for (std::size_t group = 0; group < planner_.groups(); ++group) {
-      double& bulk = bulks_.emplace_back();
-      for (const auto& [name, amount] : planner_.pattern(group).resources) {
-        if (const auto demand = by_name.find(name); demand != by_name.end())
-          bulk += static_cast<double>(amount.thousandths()) / demand->second.thousandths;
+    for (const auto& [name, total] : totals)
+      demand_.push_back({table::resource_index().find(view_, name), total});
+    for (const Movable* movable : movables_) {
+      ReplicaGroup& group = *movable->group;
+      if (group.bulk != 0) continue;
+      for (const auto& [name, amount] : group.pattern.resources) {
+        if (const auto total = totals.find(name); total != totals.end())
+          group.bulk += static_cast<double>(amount.thousandths()) / total->second;
       }
     }
   }
@@ -117,7 +112,7 @@ class Packer {
       if (site.residents.empty() && !(has_bit(welcoming, slot) && has_bit(unbarred, slot))) return;
       double load = 0;
       for (const TotalNeed& demand : demand_) site.size += share_held(demand, slot);
-      for (const Movable* movable : site.residents) load += bulks_[movable->group];
+      for (const Movable* movable : site.residents) load += movable->group->bulk;
       ranked.emplace_back(has_bit(welcoming, slot), site.size, load, site.residents.size(), slot);
     });
     std::ranges::sort(ranked, std::greater());
@@ -154,8 +149,7 @@ class Packer {
     kept_ = Region(std::move(kept));
   }
 
-  // It offers the largest empty node, and then more and more of those that beat the container's
-  // own.
+  // Offers the largest empty node, and then more and more of those that beat the container's own.
   bool open_node_for(Movable& movable, std::size_t turn, std::size_t earlier_moves) {
     const Site& origin = sites_[movable.origin];
     if (!origin.may_open || openings_.size() >= most_openings_) return false;
@@ -169,7 +163,7 @@ class Packer {
         if (!occupied_.has(*next)) offered.add(*next);
       }
       if (offered.slots().size() == before) return false;
-      if (!mover_.move(movable, {.region = &offered})) continue;
+      if (!planner_.move_harmlessly(movable, {.region = &offered})) continue;
       openings_.push_back({movable.slot, turn, earlier_moves});
       occupied_.add(movable.slot);
       kept_.add(movable.slot);
@@ -182,7 +176,7 @@ class Packer {
     Movables leaving = sites_[slot].residents;
     if (leaving.empty() || sites_[slot].has_received) return;
     std::ranges::stable_sort(leaving, std::greater(),
-                             [&](const Movable* each) { return bulks_[each->group]; });
+                             [](const Movable* each) { return each->group->bulk; });
     occupied_.remove(slot);
     kept_.remove(slot);
     const std::size_t earlier_moves = planner_.moves();
@@ -191,8 +185,9 @@ class Packer {
       return planner_.pin(*each).has_value() || tenure_of(view_, each->container).job;
     };
     const auto finds_room = [&](Movable* each) {
-      return mover_.move(*each, {.region = &kept_}) || open_node_for(*each, turn, earlier_moves) ||
-             mover_.move(*each, {.region = &occupied_});
+      return planner_.move_harmlessly(*each, {.region = &kept_}) ||
+             open_node_for(*each, turn, earlier_moves) ||
+             planner_.move_harmlessly(*each, {.region = &occupied_});
     };
     if (leaving.size() <= most_moves_ - earlier_moves && std::ranges::none_of(leaving, is_pinned) &&
         std::ranges::all_of(leaving, finds_room)) {
@@ -233,13 +228,11 @@ class Packer {
   }
 
   MovePlanner& planner_;
-  const Snapshot& view_;
-  HarmlessMover mover_;
+  const Snapshot& view_ = planner_.trial();
   std::size_t most_moves_;
-  Movables movables_;
-  std::vector<Site> sites_;  // There is one for each slot.
+  Movables movables_ = planner_.enlist_unless_resident(all_containers(view_));
+  std::vector<Site> sites_ = std::vector<Site>(table::tile_count(view_) * tile_slots);  // by slot
   std::vector<TotalNeed> demand_;
-  std::vector<double> bulks_;      // Each group's shares of the demand are summed here.
   std::vector<Slot> order_;        // The nodes most worth keeping come first.
   std::vector<Slot> empty_nodes_;  // They are in the same order.
   std::vector<Opening> openings_;
@@ -250,8 +243,8 @@ class Packer {
 
 }  // namespace
 
-void plan_packing(MovePlanner& planner, ViolationChecker& checker, std::size_t most_moves) {
-  Packer(planner, checker, most_moves).run();
+void plan_packing(MovePlanner& planner, std::size_t most_moves) {
+  Packer(planner, most_moves).run();
 }
 
 }  // namespace berth::engine

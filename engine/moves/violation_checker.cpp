@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "resolver.hpp"
 #include "table/codec.hpp"
 #include "table/index/classes.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/apps.hpp"
 
 namespace berth::engine {

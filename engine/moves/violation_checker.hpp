@@ -30,7 +30,7 @@ class ViolationChecker : public Follower {
     Scope scope;
   };
 
-  // The nodes on which a rule that counts the mover beyond its own node holds.
+  // These are the nodes on which a rule that counts the mover beyond its own node holds.
   struct Verdicts {
     const Watcher* watcher;
     Bitmap passing;
@@ -41,7 +41,7 @@ class ViolationChecker : public Follower {
 
   bool is_in_violation(const Snapshot& view, Container container);
 
-  // The others on those nodes whose rules count the mover, and that are in violation.
+  // Returns the others on those nodes whose rules count the mover, and that are in violation.
   Containers violating_neighbours(const Snapshot& view, Container mover,
                                   std::span<const Slot> slots);
   static std::optional<Harm> harm_to_neighbours(const Snapshot& view, const Containers& before,
@@ -62,13 +62,13 @@ class ViolationChecker : public Follower {
     std::map<std::string, table::OwnedDescription> classes_looking_afar{};
   };
 
-  // A term of some obligations that counts containers beyond the node.
+  // A watcher is a term of some obligations that counts containers beyond the node.
   struct Watcher {
     const Rules* rules;
     const Probe* probe;
   };
 
-  // What a term may ask of the containers of a class.
+  // Traits are what a term may ask of the containers of a class.
   struct Traits {
     Traits(const Snapshot& view, Class of);
     [[nodiscard]] table::Newcomer newcomer() const {

@@ -8,9 +8,7 @@
 
 #include "fields.hpp"
 #include "names.hpp"
-#include "table/index/classes.hpp"
 #include "table/records/allocations.hpp"
-#include "trial.hpp"
 
 namespace berth::engine {
 namespace {
@@ -83,15 +81,13 @@ bool are_whole_gang(std::span<const Namesake> namesakes, std::span<const Member>
   return true;
 }
 
-// Drops the namesakes that this call is to move, and leaves those that an earlier call made.
-void drop_those_to_move(Evaluator& evaluator, const Snapshot& view,
-                        std::vector<Namesake>& namesakes) {
+// Returns whether an earlier call has already moved the namesakes that this call is to move.
+bool have_moved(Evaluator& evaluator, const Snapshot& view, std::span<const Namesake> namesakes) {
   const bool moves_alone = std::ranges::all_of(namesakes, &Namesake::is_to_be_evicted);
-  const bool has_moved = std::ranges::all_of(namesakes, [&](const Namesake& each) {
+  return std::ranges::all_of(namesakes, [&](const Namesake& each) {
     return !each.is_to_be_evicted ||
            (is_result_of_move(view, each) && (!moves_alone || could_stay(evaluator, view, each)));
   });
-  if (!has_moved) std::erase_if(namesakes, std::mem_fn(&Namesake::is_to_be_evicted));
 }
 
 Outcome answer_from(const Snapshot& view, std::vector<Namesake> namesakes,
@@ -120,14 +116,10 @@ std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
   std::vector<Namesake> made = find_namesakes(view, members, options.evict);
   if (made.empty()) return std::nullopt;
   for (const Member& member : members) member.query->refresh(view);
-  if (are_whole_gang(made, members)) {
-    drop_those_to_move(evaluator, view, made);
-  } else {
+  if (!are_whole_gang(made, members) || !have_moved(evaluator, view, made))
     std::erase_if(made, std::mem_fn(&Namesake::is_to_be_evicted));
-  }
   if (made.empty()) return std::nullopt;
-  const std::string within =
-      options.within.empty() ? std::string() : scope_name(view, options.within);
+  const std::string within = options.within.empty() ? "" : scope_name(view, options.within);
   const auto differs = [&](const Namesake& each) {
     return !is_as_asked(each) || (!within.empty() && each.allocation.within != within) ||
            (options.job && each.allocation.job != *options.job) ||

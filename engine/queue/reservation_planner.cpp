@@ -324,11 +324,10 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::search(const Demand
                                     {.within = demand.wish.closeness.within}, budget_);
   trial.undo_to(mark);
   for (const Demand::Sort& sort : demand.sorts) sort.member.query->refresh(view_);
-  const auto* assignments = std::get_if<std::vector<Assignment>>(&finding);
-  if (assignments == nullptr) return std::nullopt;
+  if (finding.failure) return std::nullopt;
   if (pinned != nullptr) return *pinned;
   Seats seats;
-  for (const Assignment& each : *assignments) seats.push_back({each.slot, each.member});
+  for (const Assignment& each : finding.assignments) seats.push_back({each.slot, each.member});
   return seats;
 }
 

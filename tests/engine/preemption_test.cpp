@@ -36,7 +36,7 @@ struct FullSite : Site {
   }
 
   std::uint64_t rebuilds() {
-    return detail::Internals::of(scheduler).placer.preemptor().occupancy().rebuilds();
+    return detail::Internals::of(scheduler).placer.occupancy().rebuilds();
   }
 };
 

@@ -17,7 +17,7 @@
 #include <thread>
 #include <utility>
 
-#include "recheck.hpp"
+#include "commit.hpp"
 #include "site.hpp"
 #include "support/errors.hpp"
 
@@ -491,10 +491,10 @@ TEST_CASE_FIXTURE(Site, "eight processes make 100,000 placements and break no ru
   }
   const auto log = make_inherited<Log>();
   REQUIRE(race(*this, racers, [&](int number, const Table& own_table, Scheduler& own) {
-            engine::Recheck::narrow_tests = engine::Recheck::full_tests = 0;
+            engine::narrow_rechecks = engine::full_rechecks = 0;
             place_and_release(number, own_table, own, *log);
-            log->narrow_tests += engine::Recheck::narrow_tests;
-            log->full_tests += engine::Recheck::full_tests;
+            log->narrow_tests += engine::narrow_rechecks;
+            log->full_tests += engine::full_rechecks;
           }) == std::vector<int>(racers));
 
   const std::span events(log->events.data(), log->size);

@@ -1,6 +1,6 @@
 // The narrow test at a commit, held to the whole plan.
 
-#include "recheck.hpp"
+#include "commit.hpp"
 
 #include <doctest/doctest.h>
 #include <fmt/core.h>
@@ -39,11 +39,11 @@ void compare_across(Scheduler& scheduler, const Request& request,
   change();
   table.write([&](store::Transaction& now) {
     engine::for_each_bit(state.slots, [&](table::Slot slot) {
-      const std::uint64_t narrow_before = engine::Recheck::narrow_tests;
-      const bool passes = engine::Recheck(evaluator).passes(now, query, slot, basis);
+      const std::uint64_t narrow_before = engine::narrow_rechecks;
+      const bool passes = engine::recheck(evaluator, now, query, slot, basis);
       REQUIRE(passes == evaluator.holds(now, query.plan(), slot));
       if (!counts) return;
-      if (engine::Recheck::narrow_tests != narrow_before) {
+      if (engine::narrow_rechecks != narrow_before) {
         ++(passes ? reached.narrow_passes : reached.narrow_refusals);
       } else if (!passes) {
         ++reached.full_refusals;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <limits>
 #include <map>
 #include <span>
 
@@ -140,10 +139,10 @@ class CapCount {
 // Counts the room for one size of container, a tile at a time.
 class SizeCount {
  public:
-  SizeCount(Evaluator& evaluator, const Snapshot& view, GangBounds& bounds, const Pool& pool,
-            std::size_t domains, bool in_full)
-      : evaluator_(evaluator),
-        view_(view),
+  SizeCount(const SearchState& state, GangBounds& bounds, const Pool& pool, std::size_t domains,
+            bool in_full)
+      : evaluator_(state.evaluator),
+        view_(state.view),
         wanted_(static_cast<std::int32_t>(bounds.containers_left(pool))),
         most_(in_full ? most_copies : wanted_),
         nodes_(bounds.possible_nodes(pool)),
@@ -153,7 +152,7 @@ class SizeCount {
         least_taken_(in_full ? 0 : domains, most_copies) {
     for (const Operand& cap : caps_) {
       if (cap.probe().scope != table::node_scope) {
-        wide_caps_.emplace_back(view, cap, domains);
+        wide_caps_.emplace_back(view_, cap, domains);
       } else if (cap.max() == 0) {
         most_ = 1;
       }
@@ -193,8 +192,10 @@ class SizeCount {
                  [](auto one, auto two) { return std::min(one, two); });
   }
 
-  [[nodiscard]] std::int64_t least_taken(Index domain) const { return least_taken_[domain]; }
-  [[nodiscard]] std::int64_t uncapped(Index domain) const { return sums_[domain]; }
+  // Returns the room for `other` that one of this size leaves, whatever the caps above node scope.
+  [[nodiscard]] std::int64_t left_for(const SizeCount& other, Index domain) const {
+    return other.sums_[domain] - least_taken_[domain];
+  }
 
   [[nodiscard]] SizeCapacity result() const {
     SizeCapacity size{.wanted = wanted_, .room = sums_};
@@ -234,60 +235,6 @@ class SizeCount {
   std::vector<std::int32_t> least_taken_;
 };
 
-void count_tile(std::span<SizeCount> sizes, std::size_t tile, TileDomains& domains) {
-  const auto is_here = [&](const SizeCount& size) { return size.is_in(tile); };
-  if (std::ranges::none_of(sizes, is_here)) return;
-  domains.move_to(tile);
-  for (SizeCount& size : sizes) size.count(tile, domains);
-  for (SizeCount& size : sizes.subspan(1)) size.count_displaced(tile, domains, sizes[0]);
-}
-
-}  // namespace
-
-DomainCapacity::DomainCapacity(Evaluator& evaluator, const Snapshot& view, const Gang& gang,
-                               Scope scope, const Region* region, std::size_t& work) {
-  GangBounds bounds(evaluator, view, gang, region, work);
-  TileDomains domains(view, scope);
-  std::vector<SizeCount> counts;
-  counts.reserve(most_sizes);
-  for (const Pool& pool : pools_by_size(gang, bounds)) {
-    counts.emplace_back(evaluator, view, bounds, pool, domains.extent(), counts.empty());
-  }
-  for (std::size_t tile = 0; tile < table::tile_count(view); ++tile) {
-    count_tile(counts, tile, domains);
-  }
-  for (const SizeCount& count : counts) sizes_.push_back(count.result());
-  room_ = sizes_[0].room;
-  for (const SizeCount& other : std::span(counts).subspan(1)) {
-    for (Index domain = 0; domain < room_.size(); ++domain) {
-      room_[domain] =
-          std::min(room_[domain], counts[0].uncapped(domain) - other.least_taken(domain));
-    }
-  }
-}
-
-bool DomainCapacity::may_hold(Index domain) const {
-  return room_[domain] >= sizes_[0].wanted &&
-         std::ranges::all_of(
-             sizes_, [&](const SizeCapacity& size) { return size.room[domain] >= size.wanted; });
-}
-
-Index DomainCapacity::roomiest() const {
-  Index best = table::nowhere;
-  std::pair<std::int64_t, std::int64_t> most(0, std::numeric_limits<std::int64_t>::max());
-  for (Index domain = 0; domain < domains(); ++domain) {
-    std::int64_t held = 0;
-    for (const SizeCapacity& size : sizes_) held += std::min(size.room[domain], size.wanted);
-    if (const std::pair measure(held, room_[domain]); measure > most) {
-      most = measure;
-      best = domain;
-    }
-  }
-  return best;
-}
-
-namespace {
-
 void sort_by_room(std::span<Index> domains, const SizeCapacity& size) {
   std::ranges::sort(domains, {},
                     [&](Index domain) { return std::pair(-size.room[domain], domain); });
@@ -312,6 +259,48 @@ bool extend(Cover& cover, const SizeCapacity& size) {
 }
 
 }  // namespace
+
+DomainCapacity::DomainCapacity(const SearchState& state, Scope scope) {
+  GangBounds bounds(state);
+  TileDomains domains(state.view, scope);
+  std::vector<SizeCount> counts;
+  counts.reserve(most_sizes);
+  for (const Pool& pool : pools_by_size(state.gang, bounds))
+    counts.emplace_back(state, bounds, pool, domains.extent(), counts.empty());
+  const auto others = std::span(counts).subspan(1);
+  for (std::size_t tile = 0; tile < table::tile_count(state.view); ++tile) {
+    if (std::ranges::none_of(counts, [&](const auto& size) { return size.is_in(tile); })) continue;
+    domains.move_to(tile);
+    for (SizeCount& size : counts) size.count(tile, domains);
+    for (SizeCount& size : others) size.count_displaced(tile, domains, counts[0]);
+  }
+  for (const SizeCount& count : counts) sizes_.push_back(count.result());
+  room_ = sizes_[0].room;
+  for (const SizeCount& other : others) {
+    for (Index domain = 0; domain < room_.size(); ++domain)
+      room_[domain] = std::min(room_[domain], other.left_for(counts[0], domain));
+  }
+}
+
+bool DomainCapacity::may_hold(Index domain) const {
+  return room_[domain] >= sizes_[0].wanted &&
+         std::ranges::all_of(
+             sizes_, [&](const SizeCapacity& size) { return size.room[domain] >= size.wanted; });
+}
+
+Index DomainCapacity::roomiest() const {
+  Index best = table::nowhere;
+  std::pair<std::int64_t, std::int64_t> most(0, INT64_MAX);
+  for (Index domain = 0; domain < domains(); ++domain) {
+    std::int64_t held = 0;
+    for (const SizeCapacity& size : sizes_) held += std::min(size.room[domain], size.wanted);
+    if (const std::pair measure(held, room_[domain]); measure > most) {
+      most = measure;
+      best = domain;
+    }
+  }
+  return best;
+}
 
 Cover cover_of(const DomainCapacity& capacity) {
   const auto sizes = capacity.sizes();

@@ -21,8 +21,7 @@ struct SizeCapacity {
 class DomainCapacity {
  public:
   // The gang must have containers left to place.
-  DomainCapacity(Evaluator& evaluator, const Snapshot& view, const Gang& gang, Scope scope,
-                 const Region* region, std::size_t& work);
+  DomainCapacity(const SearchState& state, Scope scope);
 
   [[nodiscard]] Index domains() const { return static_cast<Index>(room_.size()); }
   // The most numerous size is first. Its room is counted in full, the others' only up to `wanted`.

@@ -1,7 +1,6 @@
 #include "gang.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 #include <unordered_map>
 
@@ -23,6 +22,11 @@ std::string fingerprint(const Member& member) {
 }
 
 }  // namespace
+
+void add_search_hint(Failure& failure, std::string hint) {
+  failure.search_hints.push_back(hint);
+  failure.explanation.hints.push_back(std::move(hint));
+}
 
 Slot pinned_slot(const Snapshot& view, const Member& member) {
   return member.node.empty() ? table::nowhere
@@ -62,7 +66,12 @@ bool gains_from_a_rise(const Term& term) {
 Gang::Gang(Evaluator& evaluator, const Snapshot& view, std::span<const Member> members) {
   group(view, members);
   if (kinds_.size() > 1) sort_by_difficulty(evaluator, view);
-  index_by_anchor();
+  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+    const Request& request = kinds_[kind].query->request();
+    for_each_anchor(request.tags, request.labels, [&](std::string_view anchor) {
+      by_anchor_[std::string(anchor)].push_back(kind);
+    });
+  }
   guard_against_each_other();
 }
 
@@ -88,47 +97,36 @@ void Gang::group(const Snapshot& view, std::span<const Member> members) {
 void Gang::sort_by_difficulty(Evaluator& evaluator, const Snapshot& view) {
   Binding binding;
   Bitmap passing;
-  std::vector<std::pair<std::size_t, Kind*>> order;
   for (Kind& kind : kinds_) {
     evaluator.bind(binding, view, kind.plan());
-    std::size_t candidates = 0;
     if (kind.pinned != table::nowhere) {
-      candidates = evaluator.holds(binding, kind.pinned) ? 1 : 0;
+      kind.choices = evaluator.holds(binding, kind.pinned) ? 1 : 0;
     } else {
       evaluator.scan(binding, passing);
-      candidates = count_bits(passing);
+      kind.choices = count_bits(passing);
     }
-    order.emplace_back(candidates == 0 ? std::numeric_limits<std::size_t>::max() : candidates,
-                       &kind);
+    if (kind.choices == 0) kind.choices = SIZE_MAX;
   }
-  std::ranges::sort(order, [](const auto& left, const auto& right) {
-    return std::tie(left.first, right.second->query->request().resources, left.second) <
-           std::tie(right.first, left.second->query->request().resources, right.second);
+  std::ranges::stable_sort(kinds_, [](const Kind& left, const Kind& right) {
+    return std::tie(left.choices, right.query->request().resources) <
+           std::tie(right.choices, left.query->request().resources);
   });
-  std::vector<Kind> sorted;
-  sorted.reserve(order.size());
-  for (const auto& [candidates, kind] : order) sorted.push_back(std::move(*kind));
-  kinds_ = std::move(sorted);
 }
 
-void Gang::index_by_anchor() {
-  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-    const Request& request = kinds_[kind].query->request();
-    for_each_anchor(request.tags, request.labels, [&](std::string_view anchor) {
-      by_anchor_[std::string(anchor)].push_back(kind);
-    });
-  }
-}
-
-// Returns the kinds that have the rarest of the term's anchors.
-std::span<const std::size_t> Gang::candidates_for(const Term& term) const {
+// Only the kinds that have the rarest of the term's anchors are tested.
+std::vector<std::size_t> Gang::counted_by(const Term& term) const {
+  if (term.subject != constraint::Subject::tag) return {};
   std::span<const std::size_t> fewest;
   for (const auto& anchor : anchors_of_target(term.name, term.requirements)) {
     const auto found = by_anchor_.find(anchor);
     if (found == by_anchor_.end()) return {};
     if (fewest.empty() || found->second.size() < fewest.size()) fewest = found->second;
   }
-  return fewest;
+  std::vector<std::size_t> counted;
+  for (const std::size_t kind : fewest) {
+    if (counts(term, kinds_[kind].query->newcomer())) counted.push_back(kind);
+  }
+  return counted;
 }
 
 void Gang::guard_against_each_other() {
@@ -146,12 +144,12 @@ void Gang::guard_against_each_other() {
           return binds(limit, kinds_[kind].query->newcomer());
         });
     bool needed = false;
-    for_each_counted(guarded_count(limit), [&](std::size_t kind) {
-      if (own_term_suffices && std::ranges::binary_search(its_holders, kind)) return;
+    for (const std::size_t kind : counted_by(guarded_count(limit))) {
+      if (own_term_suffices && std::ranges::binary_search(its_holders, kind)) continue;
       kinds_[kind].gang_guards.push_back(guard_clause(limit, "another member of the gang"));
       kinds_[kind].gang_guards.back().level = ConstraintLevel::request;
       needed = true;
-    });
+    }
     if (!needed) continue;
     for (const std::size_t kind : its_holders) held[kind].push_back(limit);
   }
@@ -166,29 +164,26 @@ void Gang::guard_against_each_other() {
 // Limits, guards and resources are true of the finished gang or they are not. Any other term that
 // counts a member can depend on who came first.
 bool Gang::order_matters() const {
-  bool matters = false;
+  const auto counts_a_member = [&](const Term& term) { return !counted_by(term).empty(); };
   for (const Kind& kind : kinds_) {
     for (const Clause& clause : kind.query->merged().clauses) {
       if (clause.is_limit || clause.kind == Clause::Kind::guard) continue;
-      for_each_leaf(clause.tree, [&](const Tree& leaf) {
-        if (!matters) for_each_counted(leaf.term, [&](std::size_t) { matters = true; });
-      });
+      if (has_term(clause.tree, counts_a_member)) return true;
     }
   }
-  return matters;
+  return false;
 }
 
 bool Gang::may_need_spares() const {
-  bool may = false;
-  for (const Kind& kind : kinds_) {
-    for (const Probe& probe : kind.plan().probes) {
-      // A lone kind's containers pass in turn, so any first few of them do.
-      if (may || kinds_.size() == 1 || !gains_from_a_rise(probe.term)) continue;
-      for_each_counted(probe.term,
-                       [&](std::size_t other) { may = may || !kinds_[other].spares.empty(); });
-    }
-  }
-  return may;
+  // A lone kind's containers pass in turn, so any first few of them do.
+  if (kinds_.size() == 1) return false;
+  const auto is_elastic = [&](std::size_t kind) { return !kinds_[kind].spares.empty(); };
+  const auto gains_from_spares = [&](const Probe& probe) {
+    return gains_from_a_rise(probe.term) && std::ranges::any_of(counted_by(probe.term), is_elastic);
+  };
+  return std::ranges::any_of(kinds_, [&](const Kind& kind) {
+    return std::ranges::any_of(kind.plan().probes, gains_from_spares);
+  });
 }
 
 }  // namespace berth::engine

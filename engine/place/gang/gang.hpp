@@ -38,6 +38,14 @@ struct Assignment {
   DeviceIndexes devices{};
 };
 
+// A finding is the containers in an order in which each passes, or the reason for a failure.
+struct Finding {
+  std::vector<Assignment> assignments{};
+  std::optional<Failure> failure{};
+};
+
+void add_search_hint(Failure& failure, std::string hint);
+
 // Returns the slot of the node that the member names, or `nowhere` if it names none.
 Slot pinned_slot(const Snapshot& view, const Member& member);
 
@@ -55,6 +63,7 @@ bool gains_from_a_rise(const Term& term);
 struct Kind {
   const Query* query = nullptr;
   Slot pinned = table::nowhere;
+  std::size_t choices = 0;  // How many nodes passed at first. Only the order of kinds needs it.
   std::vector<Assignment> containers{};
   std::size_t placed = 0;
   std::vector<Assignment> spares{};  // These are placed afterwards, for as long as they fit.
@@ -84,21 +93,12 @@ class Gang {
   [[nodiscard]] bool order_matters() const;
   // Returns whether a spare could help another kind to pass, so that a larger gang might fit.
   [[nodiscard]] bool may_need_spares() const;
-
-  // Calls `visit` with the index of each kind whose containers the term counts.
-  template <class Visit>
-  void for_each_counted(const Term& term, const Visit& visit) const {
-    if (term.subject != constraint::Subject::tag) return;
-    for (const std::size_t kind : candidates_for(term)) {
-      if (counts(term, kinds_[kind].query->newcomer())) visit(kind);
-    }
-  }
+  // Returns the index of each kind whose containers the term counts.
+  [[nodiscard]] std::vector<std::size_t> counted_by(const Term& term) const;
 
  private:
   void group(const Snapshot& view, std::span<const Member> members);
   void sort_by_difficulty(Evaluator& evaluator, const Snapshot& view);
-  void index_by_anchor();
-  [[nodiscard]] std::span<const std::size_t> candidates_for(const Term& term) const;
   void guard_against_each_other();
 
   std::vector<Kind> kinds_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// GangBounds gives what the rest of a gang could ever use, and what it is sure to need. is_hopeless
-// and DomainCapacity count by these. Any valid placement, with spares or without, is within them.
+// GangBounds gives what the rest of a gang could ever use, and what it is sure to need. Any valid
+// placement, with spares or without, is within those bounds.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,11 +14,14 @@
 
 namespace berth::engine {
 
-// Tries to prove by counting that the rest of a gang cannot be placed: the nodes that some kinds
-// could ever use have too little of a resource, or too few domains with room under a shared limit.
-// False only means that no proof was found. The region may be null. Adds its look-ups to `work`.
-bool is_hopeless(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
-                 std::size_t& work);
+// This is how far a search has got. Whatever is made from it is valid until the view changes.
+struct SearchState {
+  Evaluator& evaluator;
+  const Snapshot& view;
+  const Gang& gang;
+  const Region* region;  // Null stands for all nodes.
+  std::size_t& work;     // Each look-up is added to this.
+};
 
 // A pool is the sorted indexes of some kinds that have containers left.
 using Pool = std::vector<std::size_t>;
@@ -32,17 +35,16 @@ struct Need {
 
 using Needs = std::map<std::string_view, Need>;
 
-// The bounds are valid while the view does not change.
 class GangBounds {
  public:
-  // The region may be null. Adds the look-ups that it makes to `work`.
-  GangBounds(Evaluator& evaluator, const Snapshot& view, const Gang& gang, const Region* region,
-             std::size_t& work);
+  explicit GangBounds(const SearchState& state);
+
+  // Tries to prove by counting that the rest of the gang cannot be placed: the nodes that some
+  // kinds could ever use have too little of a resource, or too few domains with room under a shared
+  // limit. False only means that no proof was found.
+  bool is_hopeless();
 
   [[nodiscard]] const Pool& everyone() const { return everyone_; }
-  // Returns for each cap the kinds that must pass it and that use it up.
-  [[nodiscard]] const std::map<Term, Pool>& capped() const { return capped_; }
-
   [[nodiscard]] std::size_t containers_left(const Pool& pool) const;
   // Returns the nodes on which some kind of the pool might ever pass.
   Bitmap possible_nodes(const Pool& pool);
@@ -52,15 +54,14 @@ class GangBounds {
 
  private:
   void bind_at_loosest(std::size_t kind);
+  bool could_fit(const Pool& pool);
+  bool has_too_many_rivals();
+  bool has_a_domain_each(const Pool& pool, const table::Guard& ban);
 
-  Evaluator& evaluator_;
-  const Snapshot& view_;
-  const Gang& gang_;
-  std::span<const Kind> kinds_;
-  const Region* region_;
-  std::size_t& work_;
+  SearchState state_;
+  std::span<const Kind> kinds_ = state_.gang.kinds();
   Pool everyone_;
-  std::map<Term, Pool> capped_;
+  std::map<Term, Pool> capped_;  // For each cap, the kinds that must pass it and that use it up.
   Binding binding_;
   Bitmap passing_;
 };

@@ -18,8 +18,7 @@
 #include <vector>
 
 #include "chooser.hpp"
-#include "gang.hpp"
-#include "pruning.hpp"
+#include "gang_bounds.hpp"
 #include "trial.hpp"
 
 namespace berth::engine {
@@ -51,12 +50,14 @@ class Search {
   // Takes the gang off the trial again.
   void rewind();
 
-  // If this is false, each run that failed was refuted by counting.
-  [[nodiscard]] bool has_backtracked() const { return has_backtracked_; }
-  [[nodiscard]] const Gang& gang() const { return gang_; }
-  [[nodiscard]] std::size_t& work() { return work_; }
+  // Returns whether spares might help the runs that failed. They cannot if counting refuted those.
+  [[nodiscard]] bool may_need_spares() const { return has_backtracked_ && gang_.may_need_spares(); }
+  [[nodiscard]] Chooser& chooser() { return chooser_; }
+  SearchState state_in(const Region* region) { return {evaluator_, trial_, gang_, region, work_}; }
 
  private:
+  class Waitlist;
+
   struct Choice {
     std::size_t kind;
     Slot slot;
@@ -74,7 +75,6 @@ class Search {
 
   void start(const Region* region);
   void finish();
-  void add_spares();
 
   void push(const Choice& choice, std::optional<std::vector<Choice>> others = {});
   Frame pop();
@@ -93,11 +93,11 @@ class Search {
   Evaluator& evaluator_;
   Chooser& chooser_;
   Trial& trial_;
-  store::Draft::Mark start_;
+  store::Draft::Mark start_ = trial_.mark();
   std::span<const Member> members_;
   Gang gang_;
-  std::span<Kind> kinds_;
-  bool order_matters_;
+  std::span<Kind> kinds_ = gang_.kinds();
+  bool order_matters_ = gang_.order_matters();
   std::vector<Assignment> assignments_;
   std::size_t work_ = 0;
   bool has_backtracked_ = false;

@@ -1,11 +1,10 @@
 #include "cost_estimator.hpp"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "counter.hpp"
-#include "table/index/classes.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 
@@ -16,18 +15,12 @@ using constraint::unbounded;
 const CostEstimator::CountCost CostEstimator::prohibitive{.price = Price::prohibitive(),
                                                           .distant = INT64_MAX};
 
-CostEstimator::CostEstimator(Evaluator& evaluator, const Snapshot& view, NodeOccupancy& occupancy,
-                             const VictimFilter& filter, const Query& query)
-    : evaluator_(evaluator),
-      view_(view),
-      occupancy_(occupancy),
-      filter_(filter),
-      plan_(query.plan()),
-      obstacles_(plan_.probes.size()) {
-  evaluator.bind(binding_, view, plan_);
+CostEstimator::CostEstimator(Evaluator& evaluator, const VictimFilter& filter, const Query& query)
+    : evaluator_(evaluator), filter_(filter), plan_(query.plan()), obstacles_(plan_.probes.size()) {
+  evaluator.bind(binding_, view_, plan_);
   for (Operand& operand : binding_.operands()) {
     if (!operand.is_resource()) continue;
-    const auto resource = table::resource_index().find(view, operand.probe().resource());
+    const auto resource = table::resource_index().find(view_, operand.probe().resource());
     needs_the_unknown_ = needs_the_unknown_ || !resource;
     needs_.push_back({.operand = &operand, .resource = resource, .thousandths = operand.min()});
     operand.set_bounds(Operand::no_minimum, 0);
@@ -174,15 +167,10 @@ std::span<const CostEstimator::Obstacle> CostEstimator::obstacles(std::size_t pr
   list.emplace();
   const Scope scope = plan_.probes[probe].get().scope;
   for (const auto of : Counted(view_, plan_.probes[probe]).classes()) {
-    Candidate candidate = occupancy_.candidate_of(view_, of);
-    if (candidate.precedence >= filter_.below() && !filter_.has_list()) continue;
-    for_each_member(view_, of, [&](table::Member member) {
-      candidate.slot = member.slot;
-      candidate.container = member.container;
-      if (filter_.covers(candidate)) {
-        list->push_back(
-            {.domain = table::index_in(view_, scope, member.slot), .candidate = candidate});
-      }
+    const Candidate common = occupancy_.candidate_of(view_, of);
+    if (common.precedence >= filter_.below() && !filter_.has_list()) continue;
+    for_each_candidate(view_, common, [&](const Candidate& each) {
+      if (filter_.covers(each)) list->push_back({table::index_in(view_, scope, each.slot), each});
     });
   }
   std::ranges::sort(*list, {}, [](const Obstacle& each) {
@@ -194,9 +182,7 @@ std::span<const CostEstimator::Obstacle> CostEstimator::obstacles(std::size_t pr
 // Returns the obstacles in the node's domain, the lowest precedence first.
 std::span<const CostEstimator::Obstacle> CostEstimator::obstacles(std::size_t probe, Slot slot) {
   const Index domain = table::index_in(view_, plan_.probes[probe].get().scope, slot);
-  const auto [first, end] =
-      std::ranges::equal_range(obstacles(probe), domain, {}, &Obstacle::domain);
-  return {first, end};
+  return std::ranges::equal_range(obstacles(probe), domain, {}, &Obstacle::domain);
 }
 
 CostEstimator::CountCost CostEstimator::cost_of_term(std::size_t probe, Slot slot) {
@@ -290,11 +276,10 @@ void CostEstimator::add_distant(Slot slot, std::vector<Candidate>& candidates) {
       if (each.candidate.slot != slot) candidates.push_back(each.candidate);
     }
   }
-  const auto word = [](const Candidate& candidate) { return candidate.container.word; };
-  std::ranges::sort(candidates.begin() + first, candidates.end(), {}, word);
-  candidates.erase(
-      std::ranges::unique(candidates.begin() + first, candidates.end(), {}, word).begin(),
-      candidates.end());
+  const auto word = [](const Candidate& each) { return each.container.word; };
+  const auto added = std::ranges::subrange(candidates.begin() + first, candidates.end());
+  std::ranges::sort(added, {}, word);
+  candidates.erase(std::ranges::unique(added, {}, word).begin(), candidates.end());
 }
 
 }  // namespace berth::engine

@@ -3,27 +3,21 @@
 // A CostEstimator gives the least that one container could cost on a node, from a NodeOccupancy and
 // with no record read. A node whose estimate is no better than the best so far need not be tried.
 
-#include <array>
 #include <compare>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <vector>
 
-#include "evaluator.hpp"
-#include "query.hpp"
 #include "victim_filter.hpp"
 
 namespace berth::engine {
 
 // A price measures a set of victims. Lower is better.
 struct Price {
-  std::int32_t top = std::numeric_limits<std::int32_t>::min();  // the highest precedence
+  std::int32_t top = INT32_MIN;  // the highest precedence
   std::int64_t victims = 0;
 
-  static constexpr Price prohibitive() {
-    return {.top = NodeOccupancy::highest, .victims = std::numeric_limits<std::int64_t>::max()};
-  }
+  static constexpr Price prohibitive() { return {NodeOccupancy::highest, INT64_MAX}; }
 
   friend auto operator<=>(const Price&, const Price&) = default;
 };
@@ -32,8 +26,7 @@ struct Price {
 class CostEstimator {
  public:
   // The query must be refreshed.
-  CostEstimator(Evaluator& evaluator, const Snapshot& view, NodeOccupancy& occupancy,
-                const VictimFilter& filter, const Query& query);
+  CostEstimator(Evaluator& evaluator, const VictimFilter& filter, const Query& query);
 
   // Returns the nodes that would pass if they had the room.
   Bitmap clear_nodes();
@@ -86,9 +79,9 @@ class CostEstimator {
   CountCost cost_of_plan(Slot slot);
 
   Evaluator& evaluator_;
-  const Snapshot& view_;
-  NodeOccupancy& occupancy_;
   const VictimFilter& filter_;
+  const Snapshot& view_ = filter_.view();
+  NodeOccupancy& occupancy_ = filter_.occupancy();
   const Plan& plan_;
   Binding binding_;  // This binding does not test resources.
   std::vector<Need> needs_;

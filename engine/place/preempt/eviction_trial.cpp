@@ -4,11 +4,8 @@
 #include <set>
 
 #include "commit.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
-
-using table::ResourceRecord;
 
 EvictionTrial::EvictionTrial(Evaluator& evaluator, const Snapshot& view,
                              const NodeOccupancy& occupancy, store::Draft& draft,
@@ -51,15 +48,11 @@ void EvictionTrial::set_assignments(std::span<const Assignment> assignments, boo
     Shortage sum = *next;
     for (++next; next != shortages_.end() && place(*next) == place(sum); ++next)
       sum.at_first += next->at_first;
-    if (sum.resource) sum.at_first -= element(view_, sum.resource[&ResourceRecord::free], sum.slot);
+    if (sum.resource)
+      sum.at_first -= element(view_, sum.resource[&table::ResourceRecord::free], sum.slot);
     if (sum.at_first > 0) *kept++ = sum;
   }
   shortages_.erase(kept, shortages_.end());
-}
-
-std::span<const EvictionTrial::Shortage> EvictionTrial::shortages_on(Slot slot) const {
-  const auto [first, end] = std::ranges::equal_range(shortages_, slot, {}, &Shortage::slot);
-  return {first, end};
 }
 
 void EvictionTrial::add_room(const Candidate& candidate, int sign) {
@@ -73,7 +66,7 @@ void EvictionTrial::add_room(const Candidate& candidate, int sign) {
 
 double EvictionTrial::weight(const Candidate& candidate) {
   double sum = quota_relief(candidate.of) + devices_.weight(candidate);
-  for (const Shortage& each : shortages_on(candidate.slot)) {
+  for (Shortage& each : std::ranges::equal_range(shortages_, candidate.slot, {}, &Shortage::slot)) {
     const auto held = static_cast<double>(occupancy_.amount(candidate, each.resource));
     sum += std::min(held / static_cast<double>(each.at_first), 1.0);
   }
@@ -103,32 +96,29 @@ void EvictionTrial::take_off(std::span<const Candidate> candidates) {
 
 // ---- All else
 
-std::vector<EvictionTrial::Counter>& EvictionTrial::counters() {
-  if (counters_) return *counters_;
-  counters_.emplace();
-  const auto before = [](const Term* left, const Term* right) { return *left < *right; };
-  std::set<const Term*, decltype(before)> known(before);
-  for (const Member& member : members_) {
-    for (const Probe& probe : member.query->plan().probes) {
-      if (counts_containers(probe.term) && known.insert(&probe.term).second) {
-        counters_->push_back({&probe, Counted(view_, probe)});
+template <class Test>
+bool EvictionTrial::is_counted(const Candidate& candidate, const Test& test) {
+  if (!counters_) {
+    counters_.emplace();
+    const auto before = [](const Term* left, const Term* right) { return *left < *right; };
+    std::set<const Term*, decltype(before)> known(before);
+    for (const Member& member : members_) {
+      for (const Probe& probe : member.query->plan().probes) {
+        if (counts_containers(probe.term) && known.insert(&probe.term).second)
+          counters_->push_back({&probe, Counted(view_, probe)});
       }
     }
   }
-  return *counters_;
+  return std::ranges::any_of(*counters_, [&](Counter& counter) {
+    return test(*counter.probe) && counter.counted.has(candidate.of);
+  });
 }
 
 bool EvictionTrial::is_on_draft(const Candidate& candidate) {
   const auto [entry, fresh] = on_draft_.try_emplace(candidate.of.word);
-  if (!fresh) return entry->second;
-  const auto counts = [&](Counter& counter) { return counter.counted.has(candidate.of); };
-  return entry->second = std::ranges::any_of(counters(), counts) || quota_relief(candidate.of) > 0;
-}
-
-void EvictionTrial::rejoin(const Candidate& candidate) {
-  if (!trial_ || !is_on_draft(candidate)) return;
-  trial_->put_back(candidate.container);
-  verdict_.reset();
+  const auto any = [](const Probe&) { return true; };
+  if (fresh) entry->second = is_counted(candidate, any) || quota_relief(candidate.of) > 0;
+  return entry->second;
 }
 
 bool EvictionTrial::assignment_passes(const Snapshot& view, const Assignment& assignment) {
@@ -161,33 +151,26 @@ bool EvictionTrial::rules_hold() {
 }
 
 bool EvictionTrial::is_company(const Candidate& candidate) {
-  return needs_company_ && std::ranges::any_of(counters(), [&](Counter& counter) {
-           return counter.probe->term.min > 0 && counter.counted.has(candidate.of);
-         });
+  return needs_company_ &&
+         is_counted(candidate, [](const Probe& each) { return each.term.min > 0; });
 }
 
 bool EvictionTrial::is_seen_afar(const Candidate& candidate) {
-  return std::ranges::any_of(counters(), [&](Counter& counter) {
-    const Probe& probe = *counter.probe;
-    return (probe.scope != table::node_scope ||
-            probe.term.bounds == constraint::Bounds::bootstrap) &&
-           counter.counted.has(candidate.of);
+  return is_counted(candidate, [](const Probe& probe) {
+    return probe.scope != table::node_scope || probe.term.bounds == constraint::Bounds::bootstrap;
   });
 }
 
 bool EvictionTrial::is_missed(const Candidate& candidate) {
   const Slot slot = assignments_[0].slot;
+  if (!trial_) return false;
   Operand operand;
-  return trial_ && std::ranges::any_of(counters(), [&](Counter& counter) {
-           const Probe& probe = *counter.probe;
-           if (probe.term.min == 0 || !counter.counted.has(candidate.of) ||
-               table::index_in(view_, probe.scope, candidate.slot) !=
-                   table::index_in(view_, probe.scope, slot)) {
-             return false;
-           }
-           evaluator_.bind(operand, *trial_, probe);
-           return operand.observe(*trial_, slot) < probe.term.min;
-         });
+  return is_counted(candidate, [&](const Probe& probe) {
+    const auto domain_of = [&](Slot each) { return table::index_in(view_, probe.scope, each); };
+    if (probe.term.min == 0 || domain_of(candidate.slot) != domain_of(slot)) return false;
+    evaluator_.bind(operand, *trial_, probe);
+    return operand.observe(*trial_, slot) < probe.term.min;
+  });
 }
 
 }  // namespace berth::engine

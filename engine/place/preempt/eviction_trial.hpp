@@ -14,8 +14,6 @@
 
 #include "counter.hpp"
 #include "device_trial.hpp"
-#include "gang.hpp"
-#include "occupancy.hpp"
 #include "trial.hpp"
 
 namespace berth::engine {
@@ -57,7 +55,11 @@ class EvictionTrial {
     const auto mark = trial_ ? trial_->mark() : 0;
     const auto verdict = verdict_;
     if (has_room()) {
-      for (const Candidate& candidate : candidates) rejoin(candidate);
+      for (const Candidate& candidate : candidates) {
+        if (!trial_ || !is_on_draft(candidate)) continue;
+        trial_->put_back(candidate.container);
+        verdict_.reset();
+      }
       if (accept()) return true;
     }
     for (const Candidate& candidate : candidates) add_room(candidate, 1);
@@ -91,11 +93,11 @@ class EvictionTrial {
     Counted counted;
   };
 
-  [[nodiscard]] std::span<const Shortage> shortages_on(Slot slot) const;
   void add_room(const Candidate& candidate, int sign);
-  std::vector<Counter>& counters();
+  // Returns whether some term that passes the test counts the candidate.
+  template <class Test>
+  bool is_counted(const Candidate& candidate, const Test& test);
   bool is_on_draft(const Candidate& candidate);
-  void rejoin(const Candidate& candidate);
   bool rules_hold();
   bool assignment_passes(const Snapshot& view, const Assignment& assignment);
 

@@ -2,13 +2,9 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
+#include <functional>
 #include <numeric>
 #include <unordered_set>
-
-#include "domain_search.hpp"
-#include "names.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 
@@ -21,22 +17,20 @@ std::vector<Member> least_gang(std::span<const Member> members) {
   return least;
 }
 
-Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Member> members,
-                  std::size_t budget) {
-  if (!quota_check(trial, members).passes()) return Failure{};
-  DomainSearch search(context.memory.evaluator, context.memory.chooser, trial, members,
-                      context.request.closeness);
+Finding search_on(PreemptionContext& context, Trial& trial, std::size_t budget) {
+  if (!quota_check(trial, context.members).passes()) return {.failure = Failure()};
+  const std::vector<Member> members = least_gang(context.members);
+  Search search(context.memory.evaluator, context.memory.chooser, trial, members);
   // Most of these searches fail, which counting shows far sooner, and nobody asks why.
-  Ending ending = search.is_hopeless() ? Ending::impossible : search.run(budget);
-  if (ending == Ending::gave_up && !search.explain(ending)) ending = Ending::placed;
+  if (search.is_rest_hopeless()) return {.failure = Failure()};
+  Finding finding = search_domains(search, context.closeness, budget, Explain::after_giving_up);
   search.rewind();
-  if (ending == Ending::placed) return std::move(search.assignments());
-  return Failure{.why = ending == Ending::impossible ? Refusal::impossible : Refusal::gave_up};
+  return finding;
 }
 
 std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assignment> assignments,
                                    std::vector<Candidate> candidates) {
-  if (context.request.options.evict_on_node_only) {
+  if (context.options.evict_on_node_only) {
     std::unordered_set<Slot> taken;
     for (const Assignment& assignment : assignments) taken.insert(assignment.slot);
     std::erase_if(candidates, [&](const Candidate& each) { return !taken.contains(each.slot); });
@@ -51,20 +45,16 @@ namespace {
 
 class GangVictimSearch {
  public:
-  explicit GangVictimSearch(PreemptionContext& context)
-      : context_(context),
-        view_(context.view),
-        members_(least_gang(context.request.members)),
-        quotas_(quota_check(view_, members_)) {
+  explicit GangVictimSearch(PreemptionContext& context) : context_(context) {
     std::map<std::pair<std::string_view, std::string_view>, MemberClass*> known;
-    for (const Member& member : members_) {
-      if (member.count == 0) continue;
+    for (const Member& member : context.members) {
+      if (member.least() == 0) continue;
       const table::OwnedDescription& description = member.query->description();
-      MemberClass*& sort = known[{description.facts, description.rules.bytes}];
-      if (sort == nullptr) sort = &sorts_.emplace_back(context, *member.query);
-      sort->count += static_cast<std::int64_t>(member.count);
-      sort->is_free = sort->is_free || member.node.empty();
-      if (!member.node.empty()) sort->pinned.push_back(pinned_slot(view_, member));
+      MemberClass*& same = known[{description.facts, description.rules.bytes}];
+      if (same == nullptr) same = &classes_.emplace_back(context, *member.query);
+      same->count += static_cast<std::int64_t>(member.least());
+      same->is_free = same->is_free || member.node.empty();
+      if (!member.node.empty()) same->pinned.insert(pinned_slot(view_, member));
     }
   }
 
@@ -89,19 +79,15 @@ class GangVictimSearch {
   // A class groups the members that have the same description.
   struct MemberClass {
     MemberClass(PreemptionContext& context, const Query& query)
-        : estimator(context.memory.evaluator, context.view, context.memory.occupancy,
-                    context.filter, query),
-          nodes(estimator.possible_nodes(true)) {}
+        : estimator(context.memory.evaluator, context.filter, query) {}
 
-    [[nodiscard]] bool may_take(Slot slot) const {
-      return is_free || std::ranges::count(pinned, slot) > 0;
-    }
+    [[nodiscard]] bool may_take(Slot slot) const { return is_free || pinned.contains(slot); }
 
     CostEstimator estimator;
-    Bitmap nodes;
+    Bitmap nodes = estimator.possible_nodes(true);
     std::int64_t count = 0;
     bool is_free = false;  // Some of the members may take any node.
-    std::vector<Slot> pinned;
+    std::unordered_set<Slot> pinned;
   };
 
   enum class Respect : std::uint8_t { all_budgets, strict_budgets, none };
@@ -114,35 +100,34 @@ class GangVictimSearch {
   };
 
   // This is the cost of clearing a node: first its estimated price, then whole jobs and lost work.
-  struct Toll {
+  struct NodeCost {
     bool is_needless = false;  // The node has room for a container as it is.
     Price price;
     std::int64_t age = -INT64_MAX;
     Slot slot = 0;
 
-    friend auto operator<=>(const Toll&, const Toll&) = default;
+    friend auto operator<=>(const NodeCost&, const NodeCost&) = default;
   };
 
   // A site is a domain of `within`, or without that a node.
   struct Site {
-    std::vector<Toll> nodes{};  // the cheapest first
+    std::vector<NodeCost> nodes{};  // the cheapest first
     std::int64_t fit_now = 0;
   };
 
-  [[nodiscard]] Toll toll_of(Slot slot, Price price) const {
-    Toll toll{.is_needless = context_.request.closeness.within && price.victims == 0,
-              .price = price,
-              .slot = slot};
-    if (price.victims == 0 || table::tenure_index().size(view_) == 0) return toll;
+  [[nodiscard]] NodeCost cost_of(Slot slot, Price price) const {
+    NodeCost cost{.is_needless = context_.closeness.within && price.victims == 0,
+                  .price = price,
+                  .slot = slot};
+    if (price.victims == 0 || table::tenure_index().size(view_) == 0) return cost;
     std::int64_t least_unit = INT64_MAX;
     for (const Candidate& candidate : context_.memory.occupancy.on(slot)) {
-      if (candidate.precedence > price.top || !context_.filter.covers(candidate)) continue;
-      least_unit = std::min(least_unit, std::ssize(context_.filter.with_its_job(candidate)));
-      toll.age =
-          std::max(toll.age, -std::max(context_.filter.tenure(candidate).started_ms, -INT64_MAX));
+      if (candidate.precedence > price.top || !filter_.covers(candidate)) continue;
+      least_unit = std::min(least_unit, std::ssize(filter_.with_its_job(candidate)));
+      cost.age = std::max(cost.age, filter_.age(candidate));
     }
-    toll.price.victims = std::max(price.victims, least_unit);
-    return toll;
+    cost.price.victims = std::max(price.victims, least_unit);
+    return cost;
   }
 
   // Returns the precedences up to which to try. The last includes every candidate.
@@ -150,8 +135,7 @@ class GangVictimSearch {
     constexpr std::size_t most_tops = 8;
     std::vector<std::int32_t> all;
     for (const auto& entry : context_.memory.occupancy.precedences()) {
-      if (entry.first < context_.filter.below() || context_.filter.has_list())
-        all.push_back(entry.first);
+      if (entry.first < filter_.below() || filter_.has_list()) all.push_back(entry.first);
     }
     std::vector<std::int32_t> some(std::min(all.size(), most_tops));
     for (std::size_t i = 0; i < some.size(); ++i)
@@ -161,27 +145,27 @@ class GangVictimSearch {
 
   // Returns the sites that could help, the cheapest first, or none if the gang cannot fit.
   std::vector<Site> sites() {
-    const std::optional<Scope> within = context_.request.closeness.within;
+    const std::optional<Scope> within = context_.closeness.within;
     std::map<Index, Site> by_domain;
-    std::map<Index, std::size_t> sorts_held;
-    for (MemberClass& sort : sorts_) {
+    std::map<Index, std::size_t> classes_held;
+    for (MemberClass& each : classes_) {
       std::map<Index, std::int64_t> copies;
-      for_each_bit(sort.nodes, [&](Slot slot) {
+      for_each_bit(each.nodes, [&](Slot slot) {
         const Index domain = table::index_in(view_, within.value_or(table::node_scope), slot);
-        if (domain == table::nowhere || !sort.may_take(slot)) return;
-        const Price price = sort.estimator.price_of_room(slot);
+        if (domain == table::nowhere || !each.may_take(slot)) return;
+        const Price price = each.estimator.price_of_room(slot);
         if (price == Price::prohibitive() || price.top > terms_.top) return;
         Site& site = by_domain[domain];
-        site.nodes.push_back(toll_of(slot, price));
+        site.nodes.push_back(cost_of(slot, price));
         site.fit_now += within && price.victims == 0 ? 1 : 0;
-        copies[within ? domain : 0] += sort.estimator.copies(slot, terms_.top);
+        copies[within ? domain : 0] += each.estimator.copies(slot, terms_.top);
       });
-      for (const auto& [domain, held] : copies) sorts_held[domain] += held >= sort.count ? 1 : 0;
+      for (const auto& [domain, held] : copies) classes_held[domain] += held >= each.count ? 1 : 0;
     }
     std::vector<Site> found;
     for (auto& [domain, site] : by_domain) {
       std::ranges::sort(site.nodes);
-      if (sorts_held[within ? domain : 0] == sorts_.size()) found.push_back(std::move(site));
+      if (classes_held[within ? domain : 0] == classes_.size()) found.push_back(std::move(site));
     }
     std::ranges::stable_sort(found, {}, [](const Site& site) {
       return std::tuple(-site.fit_now, site.nodes[0].price, site.nodes[0].age);
@@ -190,7 +174,7 @@ class GangVictimSearch {
   }
 
   std::optional<Eviction> attempt(bool is_for_everyone) {
-    std::vector<Toll> nodes;
+    std::vector<NodeCost> nodes;
     for (const Site& site : sites())
       nodes.insert(nodes.end(), site.nodes.begin(), site.nodes.end());
     if (nodes.empty()) return std::nullopt;
@@ -199,7 +183,7 @@ class GangVictimSearch {
     for (std::size_t done = 0; done < nodes.size();) {
       const std::size_t too_few = done;
       for (const std::size_t end = std::min(nodes.size(), (2 * done) + 1); done < end; ++done)
-        clear(*trial_, nodes[done].slot);
+        clear(nodes[done].slot);
       const bool is_last = is_for_everyone && done == nodes.size();
       if (std::exchange(searched_without, gone_.size()) == gone_.size() && !is_last) continue;
       auto assignments = search(is_last);
@@ -211,21 +195,21 @@ class GangVictimSearch {
     return std::nullopt;
   }
 
-  void clear_only(std::span<const Toll> nodes) {
+  void clear_only(std::span<const NodeCost> nodes) {
     trial_.emplace(context_.memory.for_search, view_);
     gone_.clear();
     seen_.clear();
     drawn_.clear();
-    context_.filter.start_taking();
-    if (!quotas_.passes()) free_quota(*trial_);
-    for (const Toll& node : nodes) clear(*trial_, node.slot);
+    filter_.start_taking();
+    if (!is_within_quotas()) free_quota();
+    for (const NodeCost& node : nodes) clear(node.slot);
   }
 
   // The search takes any of the nodes that are clear. So where the last of them are dearer than
   // they need be, this bisects for the fewest that will do.
-  std::optional<Eviction> narrow(std::span<const Toll> enough, std::size_t too_few,
+  std::optional<Eviction> narrow(std::span<const NodeCost> enough, std::size_t too_few,
                                  std::vector<Assignment> assignments) {
-    const auto cost = [](const Toll& toll) { return std::pair(toll.price, toll.age); };
+    const auto cost = [](const NodeCost& node) { return std::pair(node.price, node.age); };
     std::vector<Candidate> gone = gone_;
     while (enough.size() - too_few > 1 && cost(enough[too_few]) != cost(enough.back())) {
       const auto fewer = enough.first(std::midpoint(too_few, enough.size()));
@@ -242,72 +226,66 @@ class GangVictimSearch {
   }
 
   std::optional<std::vector<Assignment>> search(bool is_last) {
-    const std::size_t budget = context_.request.search_budget / (is_last ? 1 : probing_divisor);
-    Finding finding = search_on(context_, *trial_, members_, budget);
-    if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding)) {
-      // Other nodes might have had victims that a strict budget allows.
+    const std::size_t budget = context_.search_budget / (is_last ? 1 : probing_divisor);
+    Finding finding = search_on(context_, *trial_, budget);
+    // Where the gang fits, other nodes might have had victims that a strict budget allows.
+    context_.is_in_doubt = context_.is_in_doubt || !finding.failure;
+    if (!finding.failure) return std::move(finding.assignments);
+    if (is_last && (finding.failure->why == Refusal::gave_up || kept_company_ ||
+                    (!gone_.empty() && !context_.eviction_trial.is_monotone())))
       context_.is_in_doubt = true;
-      return std::move(*assignments);
-    }
-    if (is_last && (std::get<Failure>(finding).why == Refusal::gave_up || kept_company_ ||
-                    (!gone_.empty() && !context_.eviction_trial.is_monotone()))) {
-      context_.is_in_doubt = true;
-    }
     return std::nullopt;
   }
 
+  bool is_within_quotas() { return quota_check(*trial_, context_.members).passes(); }
+
   // Takes off candidates until the quotas pass: the lowest precedence, largest and newest first.
-  void free_quota(Trial& trial) {
+  void free_quota() {
     std::vector<Candidate> candidates;
     for (const auto of : table::class_index().all(view_)) {
-      Candidate candidate = context_.memory.occupancy.candidate_of(view_, of);
-      if (candidate.precedence > terms_.top || context_.eviction_trial.quota_relief(of) == 0)
-        continue;
-      for_each_member(view_, of, [&](table::Member member) {
-        candidate.slot = member.slot;
-        candidate.container = member.container;
-        if (context_.filter.covers(candidate)) candidates.push_back(candidate);
+      const Candidate common = context_.memory.occupancy.candidate_of(view_, of);
+      if (common.precedence > terms_.top || context_.eviction_trial.quota_relief(of) == 0) continue;
+      for_each_candidate(view_, common, [&](const Candidate& each) {
+        if (filter_.covers(each)) candidates.push_back(each);
       });
     }
     std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& each) {
       return std::tuple(-std::int64_t{each.precedence},
                         context_.eviction_trial.quota_relief(each.of),
-                        context_.filter.tenure(each).started_ms);
+                        filter_.tenure(each).started_ms);
     });
     for (const Candidate& candidate : candidates) {
-      if (quota_check(trial, members_).passes()) return;
-      take_off(trial, candidate);
+      if (is_within_quotas()) return;
+      take_off(candidate);
     }
   }
 
-  void clear(Trial& trial, Slot slot) {
+  void clear(Slot slot) {
     std::vector<Candidate> candidates;
-    sorts_[0].estimator.add_neighbours(slot, candidates);
-    for (MemberClass& sort : sorts_) {
-      if (has_bit(sort.nodes, slot) && !context_.request.options.evict_on_node_only)
-        sort.estimator.add_distant(slot, candidates);
+    classes_[0].estimator.add_neighbours(slot, candidates);
+    for (MemberClass& each : classes_) {
+      if (has_bit(each.nodes, slot) && !context_.options.evict_on_node_only)
+        each.estimator.add_distant(slot, candidates);
     }
-    for (const Candidate& candidate : candidates) take_off(trial, candidate);
+    for (const Candidate& candidate : candidates) take_off(candidate);
   }
 
-  void take_off(Trial& trial, const Candidate& candidate) {
+  void take_off(const Candidate& candidate) {
     if (candidate.precedence > terms_.top || seen_.contains(candidate.container.word)) return;
     std::vector<Candidate> unit;
     // A spare may have been taken off before its job's core.
     std::ranges::copy_if(
-        context_.filter.with_its_job(candidate), std::back_inserter(unit),
+        filter_.with_its_job(candidate), std::back_inserter(unit),
         [&](const Candidate& each) { return seen_.insert(each.container.word).second; });
-    const auto is_company = [&](const Candidate& each) {
-      return context_.eviction_trial.is_company(each);
-    };
+    const auto is_company = std::bind_front(&EvictionTrial::is_company, &context_.eviction_trial);
     if (terms_.keeps_company && std::ranges::any_of(unit, is_company)) {
       kept_company_ = true;
       return;
     }
     if (!std::ranges::all_of(unit, [&](const Candidate& each) { return draw_on_budgets(each); }) ||
-        !context_.filter.take(unit))
+        !filter_.take(unit))
       return;
-    for (const Candidate& each : unit) trial.take_off(each.container);
+    for (const Candidate& each : unit) trial_->take_off(each.container);
     gone_.insert(gone_.end(), unit.begin(), unit.end());
   }
 
@@ -330,10 +308,9 @@ class GangVictimSearch {
   }
 
   PreemptionContext& context_;
-  const Snapshot& view_;
-  const std::vector<Member> members_;
-  const QuotaCheck quotas_;
-  std::deque<MemberClass> sorts_;
+  const Snapshot& view_ = context_.view;
+  const VictimFilter& filter_ = context_.filter;
+  std::deque<MemberClass> classes_;
   bool held_back_ = false;  // Some candidate was kept for a budget's sake.
   bool kept_company_ = false;
 
@@ -342,8 +319,33 @@ class GangVictimSearch {
   std::optional<Trial> trial_;
   std::vector<Candidate> gone_;
   std::unordered_set<std::uint32_t> seen_;  // by Ref::word
-  std::map<const BudgetCheck::Standing*, std::int64_t> drawn_;
+  Draws drawn_;
 };
+
+// Finds an eviction that does without one unit of the victims. It uses up some of the searches.
+std::optional<Eviction> spare_one(PreemptionContext& context, std::vector<Candidate> victims,
+                                  std::size_t& searches) {
+  const std::size_t budget = context.search_budget / std::max(probing_divisor, victims.size());
+  Trial trial(context.memory.for_search, context.view);
+  for (const Candidate& victim : victims) trial.take_off(victim.container);
+  const auto mark = trial.mark();
+  for (const Unit unit : context.filter.group(victims)) {
+    if (searches == 0) break;
+    std::vector<Candidate> fewer = victims;
+    const auto first = fewer.begin() + (unit.data() - victims.data());
+    fewer.erase(first, first + std::ssize(unit));
+    context.filter.complete_jobs(fewer);
+    if (fewer.size() == victims.size()) continue;
+    --searches;
+    for (const Candidate& each : unit) trial.put_back(each.container);
+    Finding finding = search_on(context, trial, budget);
+    trial.undo_to(mark);
+    if (finding.failure) continue;
+    if (auto better = choice_for(context, std::move(finding.assignments), std::move(fewer)))
+      return better;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -353,37 +355,9 @@ std::optional<Eviction> find_gang_victims(PreemptionContext& context) {
 
 // A search costs at least a step for each container, and the budget is for all of them together.
 void spare_by_searching(PreemptionContext& context, Eviction& eviction) {
-  const std::vector<Member> members = least_gang(context.request.members);
-  std::size_t searches = (context.request.search_budget / eviction.assignments.size()) + 1;
-  const auto spare_one = [&] {
-    std::vector<Candidate> victims = eviction.choice.victims;
-    const std::size_t budget =
-        context.request.search_budget / std::max(probing_divisor, victims.size());
-    Trial trial(context.memory.for_search, context.view);
-    for (const Candidate& victim : victims) trial.take_off(victim.container);
-    const auto mark = trial.mark();
-    for (const Unit unit : context.filter.group(victims)) {
-      if (searches == 0) break;
-      std::vector<Candidate> fewer = victims;
-      const auto first = fewer.begin() + (unit.data() - victims.data());
-      fewer.erase(first, first + std::ssize(unit));
-      context.filter.complete_jobs(fewer);
-      if (fewer.size() == victims.size()) continue;
-      --searches;
-      for (const Candidate& each : unit) trial.put_back(each.container);
-      Finding finding = search_on(context, trial, members, budget);
-      trial.undo_to(mark);
-      auto* assignments = std::get_if<std::vector<Assignment>>(&finding);
-      if (assignments == nullptr) continue;
-      if (auto better = choice_for(context, std::move(*assignments), std::move(fewer))) {
-        eviction = std::move(*better);
-        return true;
-      }
-    }
-    return false;
-  };
-  while (spare_one()) {
-  }
+  std::size_t searches = (context.search_budget / eviction.assignments.size()) + 1;
+  while (auto better = spare_one(context, eviction.choice.victims, searches))
+    eviction = std::move(*better);
 }
 
 }  // namespace berth::engine

@@ -17,16 +17,7 @@ class LegalSetSearch {
  public:
   LegalSetSearch(PreemptionContext& context, std::vector<Candidate> candidates,
                  std::size_t& searches)
-      : context_(context),
-        members_(least_gang(context.request.members)),
-        candidates_(std::move(candidates)),
-        units_(context.filter.group(candidates_)),
-        stays_(units_.size()),
-        searches_(searches),
-        last_search_(units_.size() <= few_units
-                         ? most_searches
-                         : std::min(most_searches, searches + searches_among_many)),
-        trial_(context.memory.for_search, context.view) {}
+      : context_(context), candidates_(std::move(candidates)), searches_(searches) {}
 
   std::optional<Eviction> run() {
     for (const Candidate& each : candidates_) trial_.take_off(each.container);
@@ -51,11 +42,10 @@ class LegalSetSearch {
       return std::nullopt;
     }
     ++searches_;
-    Finding finding =
-        search_on(context_, trial_, members_, context_.request.search_budget / probing_divisor);
-    auto* assignments = std::get_if<std::vector<Assignment>>(&finding);
-    if (assignments == nullptr) return std::nullopt;
-    if (auto eviction = choice_for(context_, std::move(*assignments), gone_of(units_.size())))
+    Finding finding = search_on(context_, trial_, context_.search_budget / probing_divisor);
+    if (finding.failure) return std::nullopt;
+    if (auto eviction =
+            choice_for(context_, std::move(finding.assignments), gone_of(units_.size())))
       return eviction;
 
     // Each round supposes that this unit is the next to stay, and that those before it go.
@@ -73,24 +63,24 @@ class LegalSetSearch {
   }
 
   PreemptionContext& context_;
-  const std::vector<Member> members_;
   std::vector<Candidate> candidates_;
-  const std::vector<Unit> units_;
-  std::vector<bool> stays_;
+  const std::vector<Unit> units_ = context_.filter.group(candidates_);
+  std::vector<bool> stays_ = std::vector<bool>(units_.size());
   std::size_t& searches_;
-  const std::size_t last_search_;
-  Trial trial_;
+  const std::size_t last_search_ = units_.size() <= few_units
+                                       ? most_searches
+                                       : std::min(most_searches, searches_ + searches_among_many);
+  Trial trial_{context_.memory.for_search, context_.view};
 };
 
 // Returns the candidates of each set of nodes that could hold the gang by itself.
 std::map<Index, std::vector<Candidate>> candidates_by_domain(PreemptionContext& context) {
-  const auto& members = context.request.members;
-  std::optional<Scope> scope = context.request.closeness.within;
+  const auto& members = context.members;
+  std::optional<Scope> scope = context.closeness.within;
   if (members.size() == 1 && members[0].least() == 1) scope = table::node_scope;
   std::map<Index, std::vector<Candidate>> by_domain;
   for (const Member& member : members) {
-    CostEstimator estimator(context.memory.evaluator, context.view, context.memory.occupancy,
-                            context.filter, *member.query);
+    CostEstimator estimator(context.memory.evaluator, context.filter, *member.query);
     for_each_bit(estimator.possible_nodes(true), [&](Slot slot) {
       if (estimator.price_of_room(slot) == Price::prohibitive()) return;
       auto& candidates = by_domain[scope ? table::index_in(context.view, *scope, slot) : 0];

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "names.hpp"
-#include "table/index/classes.hpp"
 
 namespace berth::engine {
 
@@ -53,13 +52,11 @@ void NodeOccupancy::rebuild(const Snapshot& view) {
   std::vector<Candidate> classes;
   for (const auto of : table::class_index().all(view)) classes.push_back(candidate_of(view, of));
   std::ranges::sort(classes, {}, &Candidate::precedence);
-  for (Candidate candidate : classes) {
-    precedences_[candidate.precedence] += size_of(view, candidate.of);
-    for_each_member(view, candidate.of, [&](table::Member member) {
-      if (member.slot >= candidates_.size()) store::throw_damaged("a container is on no node");
-      candidate.slot = member.slot;
-      candidate.container = member.container;
-      candidates_[member.slot].push_back(candidate);
+  for (const Candidate& common : classes) {
+    precedences_[common.precedence] += size_of(view, common.of);
+    for_each_candidate(view, common, [&](const Candidate& each) {
+      if (each.slot >= candidates_.size()) store::throw_damaged("a container is on no node");
+      candidates_[each.slot].push_back(each);
     });
   }
   std::ranges::transform(candidates_, lowest_.begin(), [](const std::vector<Candidate>& list) {

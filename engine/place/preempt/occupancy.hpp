@@ -1,21 +1,16 @@
 #pragma once
 
-#include <berth/request.hpp>
-
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <span>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "bitmap.hpp"
 #include "follower.hpp"
-#include "gang.hpp"
-#include "table/layout.hpp"
+#include "table/index/classes.hpp"
 
 namespace berth::engine {
 
@@ -27,7 +22,7 @@ using ResourceRef = store::Ref<table::ResourceRecord>;
 
 // Neither amount may be negative.
 inline std::int64_t saturating_sum(std::int64_t left, std::int64_t right) {
-  return left + std::min(right, std::numeric_limits<std::int64_t>::max() - left);
+  return left + std::min(right, INT64_MAX - left);
 }
 
 struct Candidate {
@@ -38,10 +33,20 @@ struct Candidate {
   store::Ref<table::AllocationRecord> container;
 };
 
+// Calls `visit` for each container of a class. `candidate` has what they have in common.
+template <class Visit>
+void for_each_candidate(const Snapshot& view, Candidate candidate, const Visit& visit) {
+  for_each_member(view, candidate.of, [&](table::Member member) {
+    candidate.slot = member.slot;
+    candidate.container = member.container;
+    visit(candidate);
+  });
+}
+
 // An occupancy belongs to one thread, and serves one table.
 class NodeOccupancy : public Follower {
  public:
-  static constexpr std::int32_t highest = std::numeric_limits<std::int32_t>::max();
+  static constexpr std::int32_t highest = INT32_MAX;
 
   // A front is the thousandths of a resource that a node's lowest-precedence candidates hold.
   struct Front {
@@ -57,9 +62,7 @@ class NodeOccupancy : public Follower {
   [[nodiscard]] std::span<const std::int32_t> lowest() const { return lowest_; }
   std::span<const Front> fronts(ResourceRef resource);
   // Returns how many candidates have each precedence.
-  [[nodiscard]] const std::map<std::int32_t, std::size_t>& precedences() const {
-    return precedences_;
-  }
+  [[nodiscard]] const auto& precedences() const { return precedences_; }
 
   // These three work without catch_up(). A candidate's `size` is valid until the next catch_up().
   Candidate candidate_of(const Snapshot& view, store::Ref<table::ClassRecord> of);

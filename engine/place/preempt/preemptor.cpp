@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <unordered_set>
-
-#include "domain_search.hpp"
 
 namespace berth::engine {
 namespace {
@@ -16,15 +15,12 @@ class NodeSearch {
  public:
   explicit NodeSearch(PreemptionContext& context)
       : context_(context),
-        estimator_(context.memory.evaluator, context.view, context.memory.occupancy, context.filter,
-                   *context.request.members[0].query),
-        clear_(estimator_.clear_nodes()),
-        crowded_(estimator_.possible_nodes(false)),
-        tiles_(clear_.size() / tile_words) {
-    if (const Slot pinned = pinned_slot(context.view, context.request.members[0]);
+        estimator_(context.memory.evaluator, context.filter, *context.members[0].query) {
+    if (const Slot pinned = pinned_slot(context.view, context.members[0]);
         pinned != table::nowhere) {
-      keep_only(clear_, pinned);
-      keep_only(crowded_, pinned);
+      const Bitmap only = nodes_of_domains(context.view, table::node_scope, {&pinned, 1});
+      combine(clear_, only, Combine::intersect);
+      combine(crowded_, only, Combine::intersect);
     }
     subtract(crowded_, clear_);
     const auto& precedences = context.memory.occupancy.precedences();
@@ -53,12 +49,6 @@ class NodeSearch {
     Price price;
     Slot slot;
   };
-
-  static void keep_only(Bitmap& nodes, Slot slot) {
-    const bool has_it = has_bit(nodes, slot);
-    std::ranges::fill(nodes, 0);
-    assign_bit(nodes.data(), slot, has_it);
-  }
 
   // Returns the price that a node must be below. An estimate knows nothing of budgets.
   [[nodiscard]] Price limit() const {
@@ -100,7 +90,7 @@ class NodeSearch {
     const bool only_room = has_bit(clear_, slot) && !context_.eviction_trial.needs_company();
     candidates_.clear();
     estimator_.add_neighbours(slot, candidates_);
-    if (!only_room && !context_.request.options.evict_on_node_only)
+    if (!only_room && !context_.options.evict_on_node_only)
       estimator_.add_distant(slot, candidates_);
     if (is_ruled_out_by_budgets(slot)) return;
     context_.selector->drop_dearer(candidates_, limit());
@@ -113,9 +103,10 @@ class NodeSearch {
 
   PreemptionContext& context_;
   CostEstimator estimator_;
-  Bitmap clear_;    // The nodes that lack only room.
-  Bitmap crowded_;  // The other nodes, on which evictions might mend a count.
-  std::size_t tiles_;
+  Bitmap clear_ = estimator_.clear_nodes();  // The nodes that lack only room.
+  // These are the other nodes, on which evictions might mend a count.
+  Bitmap crowded_ = estimator_.possible_nodes(false);
+  std::size_t tiles_ = clear_.size() / tile_words;
   Price unbeatable_ = Price::prohibitive();
   std::vector<Candidate> candidates_;
   std::optional<Eviction> best_;
@@ -137,89 +128,74 @@ std::vector<Candidate> candidates_of(PreemptionContext& context, const Placement
   return candidates;
 }
 
-}  // namespace
-
-void Preemptor::Refused::add_to(Failure& failure) && {
-  if (why == Refusal::gave_up) failure.why = why;
-  std::ranges::move(budgets, std::back_inserter(failure.explanation.reasons));
-  failure.search_hints.emplace_back(why == Refusal::gave_up
-                                        ? "no way was found to make room by evicting"
-                                        : "evicting what may go would not make room");
-  failure.explanation.hints.push_back(failure.search_hints.back());
-}
-
-std::optional<Eviction> Preemptor::search(PreemptionContext& context) {
-  const auto& [members, options, closeness, budget, rule] = context.request;
-  const bool is_lone = members.size() == 1 && members[0].least() == 1 && !closeness.within &&
-                       quota_check(context.view, members).passes();
+std::optional<Eviction> find_victims(PreemptionContext& context) {
+  const bool is_lone = context.members.size() == 1 && context.members[0].least() == 1 &&
+                       !context.closeness.within &&
+                       quota_check(context.view, context.members).passes();
   auto eviction = is_lone ? NodeSearch(context).run() : find_gang_victims(context);
   if (!eviction && context.filter.has_objected()) eviction = find_legal_victims(context);
 
   if (!eviction || (is_lone && !context.selector->tries_other_nodes())) return eviction;
   // A lone container's victims are of no use to it on another node, unless it counts them there.
-  const auto is_seen_afar = [&](const Candidate& each) {
-    return context.eviction_trial.is_seen_afar(each);
-  };
-  if (!is_lone || std::ranges::any_of(eviction->choice.victims, is_seen_afar)) {
+  const auto is_seen_afar = std::bind_front(&EvictionTrial::is_seen_afar, &context.eviction_trial);
+  if (!is_lone || std::ranges::any_of(eviction->choice.victims, is_seen_afar))
     spare_by_searching(context, *eviction);
-  }
   return eviction;
 }
 
 // Containers beyond the least gang evict nobody, but take what room is left.
-void Preemptor::add_spares(const PreemptionContext& context, Eviction& eviction) {
-  const auto& [members, options, closeness, budget, rule] = context.request;
-  if (std::ranges::none_of(members, &Member::spare)) return;
-  Trial trial(memory_.for_search, context.view);
+void add_spares(PreemptionContext& context, Eviction& eviction) {
+  PlacementMemory& memory = context.memory;
+  Trial trial(memory.for_search, context.view);
   for (const Candidate& victim : eviction.choice.victims) trial.take_off(victim.container);
-  Finding finding =
-      find_gang(memory_.evaluator, memory_.chooser, trial, members, closeness, budget);
-  if (auto* assignments = std::get_if<std::vector<Assignment>>(&finding))
-    eviction.assignments = std::move(*assignments);
+  Finding finding = find_gang(memory.evaluator, memory.chooser, trial, context.members,
+                              context.closeness, context.search_budget);
+  if (!finding.failure) eviction.assignments = std::move(finding.assignments);
 }
 
 // Devices are settled only now that it is known who stays.
-PlacementPlan Preemptor::plan_of(const PreemptionContext& context, Eviction eviction) {
+PlacementPlan plan_for(PreemptionContext& context, Eviction eviction) {
   PlacementPlan plan{.assignments = std::move(eviction.assignments), .cost = eviction.choice.cost};
   for (const Candidate& victim : eviction.choice.victims)
     plan.ids.push_back(key_of(context.view, victim.container));
   std::ranges::sort(plan.ids);
   if (!table::has_devices(context.view)) return plan;
-  Trial trial(memory_.for_search, context.view);
+  Trial trial(context.memory.for_search, context.view);
   for (const Candidate& victim : eviction.choice.victims) trial.take_off(victim.container);
-  for (Assignment& assignment : plan.assignments) {
-    const Member& member = context.request.members[assignment.member];
-    if (assignment.devices.empty())
-      assignment.devices = memory_.chooser.best_devices(trial, *member.query, assignment.slot);
-    assignment.devices = add_assignment(trial, member, assignment);
+  for (Assignment& each : plan.assignments) {
+    const Member& member = context.members[each.member];
+    if (each.devices.empty())
+      each.devices = context.memory.chooser.best_devices(trial, *member.query, each.slot);
+    each.devices = add_assignment(trial, member, each);
   }
   return plan;
 }
 
-std::variant<PlacementPlan, Preemptor::Refused> Preemptor::find(const Snapshot& view,
-                                                                const PreemptionRequest& request) {
-  memory_.occupancy.catch_up(view);
-  PreemptionContext context(memory_, view, request);
-  auto eviction = search(context);
-  if (!eviction) {
-    constexpr std::size_t most_named = 10;
-    Refused refused{.why = context.is_in_doubt ? Refusal::gave_up : Refusal::impossible};
-    for (const auto* each : context.selector->obstacles()) {
-      if (refused.budgets.size() < most_named) refused.budgets.push_back(each->reason());
-    }
-    return refused;
-  }
-  add_spares(context, *eviction);
-  return plan_of(context, std::move(*eviction));
+}  // namespace
+
+std::optional<PlacementPlan> plan_preemption(PreemptionContext& context) {
+  context.memory.occupancy.catch_up(context.view);
+  auto eviction = find_victims(context);
+  if (!eviction) return std::nullopt;
+  if (std::ranges::any_of(context.members, &Member::spare)) add_spares(context, *eviction);
+  return plan_for(context, std::move(*eviction));
 }
 
-std::optional<PlacementPlan> Preemptor::repair(const Snapshot& view,
-                                               const PreemptionRequest& request,
+void explain_no_preemption(const PreemptionContext& context, Failure& failure) {
+  constexpr std::size_t most_named = 10;
+  const std::span obstacles(context.selector->obstacles());
+  for (const auto* each : obstacles.first(std::min(obstacles.size(), most_named)))
+    failure.explanation.reasons.push_back(each->reason());
+  if (context.is_in_doubt) failure.why = Refusal::gave_up;
+  add_search_hint(failure, context.is_in_doubt ? "no way was found to make room by evicting"
+                                               : "evicting what may go would not make room");
+}
+
+std::optional<PlacementPlan> repair_preemption(PreemptionContext& context,
                                                const PlacementPlan& earlier) {
-  PreemptionContext context(memory_, view, request);
   std::vector<Assignment> assignments = earlier.assignments;
   const auto spares = std::ranges::stable_partition(assignments, [&](const Assignment& each) {
-    return each.copy < request.members[each.member].least();
+    return each.copy < context.members[each.member].least();
   });
   auto eviction =
       choice_for(context, {assignments.begin(), spares.begin()}, candidates_of(context, earlier));
@@ -234,27 +210,27 @@ std::optional<PlacementPlan> Preemptor::repair(const Snapshot& view,
     eviction->assignments.assign(some.begin(), some.end());
     break;
   }
-  return plan_of(context, std::move(*eviction));
+  return plan_for(context, std::move(*eviction));
 }
 
-bool Preemptor::still_holds(const Snapshot& view, const PreemptionRequest& request,
-                            const PlacementPlan& plan) {
-  const std::span assignments(plan.assignments);
-  if (assignments.size() == 1 && request.members[assignments[0].member].node.empty() &&
-      !request.closeness.within && quota_check(view, request.members).passes()) {
-    Binding binding;
-    memory_.evaluator.bind(binding, view, request.members[assignments[0].member].query->plan());
-    if (memory_.evaluator.holds_anywhere(binding)) return false;
+bool preemption_holds(PreemptionContext& context, const PlacementPlan& plan) {
+  const Snapshot& view = context.view;
+  if (plan.assignments.size() == 1 && !context.closeness.within) {
+    const Member& lone = context.members[plan.assignments[0].member];
+    if (lone.node.empty() && quota_check(view, context.members).passes()) {
+      Binding binding;
+      context.memory.evaluator.bind(binding, view, lone.query->plan());
+      if (context.memory.evaluator.holds_anywhere(binding)) return false;
+    }
   }
-  PreemptionContext context(memory_, view, request);
   std::vector<Candidate> victims;
   for (const auto& id : plan.ids) {
     const auto container = table::allocation_index().find(view, id);
     if (!container) return false;
-    victims.push_back(memory_.occupancy.candidate_of(view, container));
+    victims.push_back(context.memory.occupancy.candidate_of(view, container));
     if (!context.filter.covers(victims.back())) return false;
   }
-  context.eviction_trial.set_assignments(assignments, false);
+  context.eviction_trial.set_assignments(plan.assignments, false);
   const auto choice = context.selector->select(victims);
   return choice && choice->victims.size() == victims.size() && choice->cost <= plan.cost;
 }

@@ -1,70 +1,72 @@
 #pragma once
 
-// A Preemptor finds whom to evict for a placement that does not fit.
+// These functions find whom to evict for a placement that does not fit.
 
-#include <berth/answer.hpp>
-#include <berth/request.hpp>
-
-#include <cstddef>
-#include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "chooser.hpp"
 #include "domain_search.hpp"
-#include "occupancy.hpp"
 #include "victim_selector.hpp"
 
 namespace berth::engine {
 
-// A scheduler keeps this from one placement to the next.
-struct PreemptionMemory {
+// A scheduler keeps this from one placement to the next. It belongs to one thread.
+struct PlacementMemory {
   Evaluator& evaluator;
-  Chooser& chooser;
+  Chooser chooser;
   NodeOccupancy occupancy{};
+  store::Draft after_evict{};  // This is the table without `evict` and the held room.
   store::Draft for_eviction_trial{};
   store::Draft for_search{};
 };
 
-// This is a placement that does not fit. Its queries must be refreshed.
-struct PreemptionRequest {
+// A context is one placement on one snapshot. Its queries must be refreshed.
+struct PreemptionContext {
+  PlacementMemory& memory;
+  const Snapshot& view;
   std::span<const Member> members;
   const PlaceOptions& options;
-  const Closeness& closeness;
-  std::size_t search_budget;
+  Closeness closeness;
+  std::size_t search_budget = 0;
   VictimRule* rule = nullptr;
+
+  VictimFilter filter{view, memory.occupancy, members, options, rule};
+  BudgetCheck budgets{view};
+  EvictionTrial eviction_trial{memory.evaluator, view, memory.occupancy, memory.for_eviction_trial,
+                               members};
+  std::unique_ptr<VictimSelector> selector =
+      VictimSelector::of(options.victim_order, filter, eviction_trial, budgets);
+  bool is_in_doubt = false;  // If set, a failure does not prove that there are no victims.
 };
+
+// A plan says where a gang goes and whom it evicts, in terms that outlast the snapshot.
+struct PlacementPlan {
+  std::vector<Assignment> assignments{};
+  std::vector<std::string> ids{};  // The victims, in alphabetical order.
+  Cost cost{};
+};
+
+std::optional<PlacementPlan> plan_preemption(PreemptionContext& context);
+// Adds why there was no such plan to the failure that the placement had without any eviction.
+void explain_no_preemption(const PreemptionContext& context, Failure& failure);
+// Chooses victims again on an earlier plan's nodes, which exist, and searches for no others.
+// Returns nothing if that would take a higher precedence, or break more budgets.
+std::optional<PlacementPlan> repair_preemption(PreemptionContext& context,
+                                               const PlacementPlan& earlier);
+// Returns whether on a changed table the plan's victims all may go, must go, and cost no more.
+bool preemption_holds(PreemptionContext& context, const PlacementPlan& plan);
+
+// Returns the gang without its spares.
+std::vector<Member> least_gang(std::span<const Member> members);
+
+// ---- The searches behind those
 
 struct Eviction {
   std::vector<Assignment> assignments;
   VictimSet choice;
-};
-
-// The searches for victims share this, for one placement on one snapshot.
-struct PreemptionContext {
-  PreemptionContext(PreemptionMemory& its_memory, const Snapshot& its_view,
-                    const PreemptionRequest& its_request)
-      : memory(its_memory),
-        view(its_view),
-        request(its_request),
-        filter(view, memory.occupancy, request.members, request.options, request.rule),
-        budgets(view),
-        eviction_trial(memory.evaluator, view, memory.occupancy, memory.for_eviction_trial,
-                       request.members),
-        selector(VictimSelector::of(request.options.victim_order, view, filter, eviction_trial,
-                                    budgets)) {}
-
-  PreemptionMemory& memory;
-  const Snapshot& view;
-  const PreemptionRequest& request;
-  const VictimFilter filter;
-  BudgetCheck budgets;
-  EvictionTrial eviction_trial;
-  std::unique_ptr<VictimSelector> selector;
-  bool is_in_doubt = false;  // If set, a failure does not prove that there are no victims.
 };
 
 // Finds victims for the gang without its spares, by the usual search on a draft from which
@@ -83,53 +85,10 @@ std::optional<Eviction> find_legal_victims(PreemptionContext& context);
 // Every search but one that could prove the gang hopeless gets this fraction of the budget.
 inline constexpr std::size_t probing_divisor = 64;
 
-// Returns the gang without its spares.
-std::vector<Member> least_gang(std::span<const Member> members);
-// Searches for the gang on the trial, and leaves the trial as it was.
-Finding search_on(PreemptionContext& context, Trial& trial, std::span<const Member> members,
-                  std::size_t budget);
+// Searches for the least gang on the trial, and leaves the trial as it was.
+Finding search_on(PreemptionContext& context, Trial& trial, std::size_t budget);
 // Brings back those of the candidates that the containers do not need gone.
 std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assignment> assignments,
                                    std::vector<Candidate> candidates);
-
-// A plan says where a gang goes and whom it evicts, in terms that outlast the snapshot.
-struct PlacementPlan {
-  std::vector<Assignment> assignments{};
-  std::vector<std::string> ids{};  // The victims, in alphabetical order.
-  Cost cost{};
-};
-
-// A preemptor belongs to one thread.
-class Preemptor {
- public:
-  Preemptor(Evaluator& evaluator, Chooser& chooser) : memory_{evaluator, chooser} {}
-
-  struct Refused {
-    Refusal why = Refusal::impossible;
-    std::vector<Reason> budgets{};  // The strict budgets that stood in the way.
-
-    // Adds this refusal to the failure that the placement had without any eviction.
-    void add_to(Failure& failure) &&;
-  };
-
-  std::variant<PlacementPlan, Refused> find(const Snapshot& view, const PreemptionRequest& request);
-  // Chooses victims again on an earlier plan's nodes, which exist, and searches for no others.
-  // Returns nothing if that would take a higher precedence, or break more budgets.
-  std::optional<PlacementPlan> repair(const Snapshot& view, const PreemptionRequest& request,
-                                      const PlacementPlan& earlier);
-
-  // Returns whether on a changed table the plan's victims all may go, must go, and cost no more.
-  bool still_holds(const Snapshot& view, const PreemptionRequest& request,
-                   const PlacementPlan& plan);
-
-  [[nodiscard]] const NodeOccupancy& occupancy() const { return memory_.occupancy; }
-
- private:
-  std::optional<Eviction> search(PreemptionContext& context);
-  void add_spares(const PreemptionContext& context, Eviction& eviction);
-  PlacementPlan plan_of(const PreemptionContext& context, Eviction eviction);
-
-  PreemptionMemory memory_;
-};
 
 }  // namespace berth::engine

@@ -61,34 +61,27 @@ void VictimFilter::complete_jobs(std::vector<Candidate>& candidates) const {
 
 std::vector<Unit> VictimFilter::group(std::vector<Candidate>& candidates, bool binds_spares) const {
   std::unordered_set<std::uint32_t> with_core;
-  for (const Candidate& each : binds_spares&& has_jobs_ ? Unit(candidates) : Unit()) {
+  for (const Candidate& each : (binds_spares && has_jobs_) ? Unit(candidates) : Unit()) {
     if (const table::TenureRecord own = tenure(each); own.is_spare == 0)
       with_core.insert(own.job.word);
   }
-  // Each entry has where a candidate's unit is to stand, whether it is alone, and its index.
-  std::vector<std::tuple<std::size_t, bool, std::size_t>> order;
+  // A core stands where its job's first container does, and before that one if it is alone.
+  using Place = std::pair<std::size_t, bool>;
+  using Entry = std::pair<Place, Candidate>;
+  std::vector<Entry> order;
   std::unordered_map<std::uint32_t, std::size_t> first_of_job;
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const table::TenureRecord own = has_jobs_ ? tenure(candidates[i]) : table::TenureRecord();
     const std::size_t first = own.job ? first_of_job.try_emplace(own.job.word, i).first->second : i;
     const bool is_alone = !own.job || (own.is_spare != 0 && !with_core.contains(own.job.word));
-    order.emplace_back(is_alone ? i : first, is_alone, i);
+    order.emplace_back(Place(is_alone ? i : first, is_alone), candidates[i]);
   }
-  if (!first_of_job.empty()) {
-    std::ranges::sort(order);
-    const std::vector<Candidate> before = candidates;
-    std::ranges::transform(order, candidates.begin(),
-                           [&](const auto& each) { return before[std::get<2>(each)]; });
-  }
+  if (!first_of_job.empty()) std::ranges::stable_sort(order, {}, &Entry::first);
   std::vector<Unit> units;
   for (std::size_t i = 0; i < order.size(); ++i) {
-    const bool joins =
-        i > 0 && !std::get<1>(order[i]) && std::get<0>(order[i]) == std::get<0>(order[i - 1]);
-    if (joins) {
-      units.back() = {units.back().data(), units.back().size() + 1};
-    } else {
-      units.emplace_back(&candidates[i], 1);
-    }
+    candidates[i] = order[i].second;
+    if (i == 0 || order[i].first != order[i - 1].first) units.emplace_back(&candidates[i], 0);
+    units.back() = {units.back().data(), units.back().size() + 1};
   }
   return units;
 }
@@ -98,10 +91,6 @@ bool VictimFilter::allows(std::vector<Candidate> victims) const {
   const bool is_allowed = rule_->allows(group(victims, true));
   has_objected_ = has_objected_ || !is_allowed;
   return is_allowed;
-}
-
-void VictimFilter::start_taking() const {
-  if (rule_ != nullptr) rule_->start_taking();
 }
 
 bool VictimFilter::take(Unit unit) const {

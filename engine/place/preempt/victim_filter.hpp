@@ -36,6 +36,8 @@ class VictimFilter {
   VictimFilter(const Snapshot& view, NodeOccupancy& occupancy, std::span<const Member> members,
                const PlaceOptions& options, VictimRule* rule);
 
+  [[nodiscard]] const Snapshot& view() const { return view_; }
+  [[nodiscard]] NodeOccupancy& occupancy() const { return occupancy_; }
   // Every precedence below this one may go, as far as precedence decides.
   [[nodiscard]] std::int64_t below() const { return below_; }
   [[nodiscard]] bool has_list() const { return !listed_.empty(); }
@@ -60,10 +62,16 @@ class VictimFilter {
   [[nodiscard]] table::TenureRecord tenure(const Candidate& candidate) const {
     return tenure_of(view_, candidate.container);
   }
+  // Returns the container's start, negated, so that the oldest has the most.
+  [[nodiscard]] std::int64_t age(const Candidate& candidate) const {
+    return -std::max(tenure(candidate).started_ms, -INT64_MAX);
+  }
 
   // Returns whether the rule allows these victims, which must include every job whole.
   [[nodiscard]] bool allows(std::vector<Candidate> victims) const;
-  void start_taking() const;
+  void start_taking() const {
+    if (rule_ != nullptr) rule_->start_taking();
+  }
   [[nodiscard]] bool take(Unit unit) const;
   // Returns whether allows() or take() has refused, so that another choice of victims might do.
   [[nodiscard]] bool has_objected() const { return has_objected_; }
@@ -71,7 +79,6 @@ class VictimFilter {
  private:
   struct RunningJob {
     std::vector<Candidate> containers;
-
     bool is_covered = false;
   };
 
@@ -87,7 +94,7 @@ class VictimFilter {
   NodeOccupancy& occupancy_;
   VictimRule* rule_;
   bool has_jobs_;
-  std::int64_t below_ = std::numeric_limits<std::int32_t>::min();
+  std::int64_t below_ = INT32_MIN;
   std::unordered_set<std::uint32_t> listed_;  // by Ref::word
   std::unordered_set<Slot> listed_slots_;
   mutable std::unordered_map<std::uint32_t, RunningJob> jobs_;  // by Ref::word

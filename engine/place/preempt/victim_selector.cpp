@@ -1,11 +1,8 @@
 #include "victim_selector.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <set>
-
-#include "table/records/allocations.hpp"
 
 namespace berth::engine {
 
@@ -15,16 +12,28 @@ void VictimSelector::sort_by(std::vector<Candidate>& candidates, const Key& key)
   ranked_.clear();
   for (const Candidate& candidate : candidates) {
     const auto [first, second] = key(candidate);
-    ranked_.push_back({{first, second, start_of(candidate)}, candidate});
+    ranked_.push_back(
+        {{first, second, -filter_.age(candidate), candidate.container.word}, candidate});
   }
-  std::ranges::sort(ranked_, [](const Ranked& left, const Ranked& right) {
-    if (left.key != right.key) return left.key < right.key;
-    return left.candidate.container.word < right.candidate.container.word;
-  });
+  std::ranges::sort(ranked_, {}, &Ranked::key);
   std::ranges::transform(ranked_, candidates.begin(), &Ranked::candidate);
 }
 
+template <class Test>
+std::int64_t VictimSelector::shelter_of(const Candidate& candidate, const Test& is_short) {
+  std::int64_t shelter = 0;
+  for (const auto* each : budgets_.over(candidate.of)) {
+    if (is_short(each)) shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
+  }
+  return shelter;
+}
+
 namespace {
+
+// Returns a test that draws once more on a budget, and says whether that is beyond its slack.
+auto overdraws(Draws& drawn) {
+  return [&drawn](const BudgetCheck::Standing* each) { return ++drawn[each] > each->slack(); };
+}
 
 class FewestVictims final : public VictimSelector {
  public:
@@ -42,7 +51,7 @@ class FewestVictims final : public VictimSelector {
     shelter_beyond_slack(candidates);
     consider(candidates, Company::kept, best);
     if (broken_.empty()) return best;
-    shelter_smallest(candidates, broken_);
+    shelter_smallest(candidates);
     consider(candidates, Company::kept, best);
     return best;
   }
@@ -65,10 +74,9 @@ class FewestVictims final : public VictimSelector {
     sort_by(candidates, [&](const Candidate& candidate) {
       const Unit unit = filter_.with_its_job(candidate);
       if (unit.size() == 1)
-        return std::pair(-std::int64_t{candidate.precedence}, eviction_trial_.weight(candidate));
+        return std::pair(-std::int64_t{candidate.precedence}, trial_.weight(candidate));
       const auto [known, fresh] = of_jobs.try_emplace(unit.data());
-      for (const Candidate& each : fresh ? unit : Unit())
-        known->second += eviction_trial_.weight(each);
+      for (const Candidate& each : fresh ? unit : Unit()) known->second += trial_.weight(each);
       return std::pair(-std::int64_t{candidate.precedence},
                        known->second / static_cast<double>(unit.size()));
     });
@@ -77,7 +85,7 @@ class FewestVictims final : public VictimSelector {
   // The smallest share may be all that stands in the way on its device. So in this order, those on
   // the devices that are dearest to free come back first.
   std::optional<std::vector<Candidate>> sorted_by_device(std::span<const Candidate> by_size) {
-    auto parts = eviction_trial_.devices().parts_freed(by_size);
+    auto parts = trial_.devices().parts_freed(by_size);
     if (parts.empty()) return std::nullopt;
     std::vector<Candidate> sorted(by_size.begin(), by_size.end());
     std::ranges::stable_sort(sorted, {}, [&](const Candidate& each) {
@@ -93,29 +101,21 @@ class FewestVictims final : public VictimSelector {
   // The least important use up each budget's slack. The rest come back before all others, and those
   // of a strict budget first.
   void shelter_beyond_slack(std::vector<Candidate>& candidates) {
-    std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+    Draws drawn;
     auto place = static_cast<double>(candidates.size());
     std::ranges::reverse(candidates);
-    sort_by(candidates, [&](const Candidate& candidate) {
-      std::int64_t shelter = 0;
-      for (const auto* each : budgets_.over(candidate.of)) {
-        if (++drawn[each] > each->slack())
-          shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
-      }
-      return std::pair(-shelter, place--);
+    sort_by(candidates, [&](const Candidate& each) {
+      return std::pair(-shelter_of(each, overdraws(drawn)), place--);
     });
   }
 
   // Brings back first the smallest candidates that the broken budgets cover, of any precedence.
-  void shelter_smallest(std::vector<Candidate>& candidates, const BudgetCheck::Standings& broken) {
+  void shelter_smallest(std::vector<Candidate>& candidates) {
+    const auto is_broken = [&](const auto* each) { return std::ranges::count(broken_, each) > 0; };
     double place = 0;
     sort_by(candidates, [&](const Candidate& candidate) {
-      std::int64_t shelter = 0;
-      for (const auto* each : budgets_.over(candidate.of)) {
-        if (std::ranges::count(broken, each) > 0)
-          shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
-      }
-      return std::pair(-shelter, shelter > 0 ? eviction_trial_.weight(candidate) : place++);
+      const std::int64_t shelter = shelter_of(candidate, is_broken);
+      return std::pair(-shelter, shelter > 0 ? trial_.weight(candidate) : place++);
     });
   }
 };
@@ -132,12 +132,10 @@ class KubernetesVictims final : public VictimSelector {
       return std::pair(-std::int64_t{each.precedence},
                        -static_cast<double>(filter_.with_its_job(each).size()));
     });
-    std::map<const BudgetCheck::Standing*, std::int64_t> drawn;
+    Draws drawn;
     std::set<std::uint32_t> sheltered;  // by Ref::word
-    for (const Candidate& candidate : candidates) {
-      for (const auto* each : budgets_.over(candidate.of)) {
-        if (++drawn[each] > each->slack()) sheltered.insert(candidate.container.word);
-      }
+    for (const Candidate& each : candidates) {
+      if (shelter_of(each, overdraws(drawn)) > 0) sheltered.insert(each.container.word);
     }
     const auto is_sheltered = [&](const Candidate& each) {
       return sheltered.contains(each.container.word);
@@ -149,10 +147,10 @@ class KubernetesVictims final : public VictimSelector {
     if (!choice) return std::nullopt;
     Cost& cost = choice->cost;
     cost.budgets_broken = std::ranges::count_if(choice->victims, is_sheltered);
-    cost.age = std::numeric_limits<std::int64_t>::min();
+    cost.age = INT64_MIN;
     for (const Candidate& victim : choice->victims) {
       cost.weight += weight_of(victim.precedence);
-      if (victim.precedence == cost.top) cost.age = std::max(cost.age, -start_of(victim));
+      if (victim.precedence == cost.top) cost.age = std::max(cost.age, filter_.age(victim));
     }
     return choice;
   }
@@ -181,23 +179,17 @@ class KubernetesVictims final : public VictimSelector {
 
 }  // namespace
 
-std::unique_ptr<VictimSelector> VictimSelector::of(VictimOrder order, const Snapshot& view,
-                                                   const VictimFilter& filter,
-                                                   EvictionTrial& eviction_trial,
-                                                   BudgetCheck& budgets) {
+std::unique_ptr<VictimSelector> VictimSelector::of(VictimOrder order, const VictimFilter& filter,
+                                                   EvictionTrial& trial, BudgetCheck& budgets) {
   if (order == VictimOrder::kubernetes)
-    return std::make_unique<KubernetesVictims>(view, filter, eviction_trial, budgets);
-  return std::make_unique<FewestVictims>(view, filter, eviction_trial, budgets);
-}
-
-std::int64_t VictimSelector::start_of(const Candidate& candidate) const {
-  return filter_.tenure(candidate).started_ms;
+    return std::make_unique<KubernetesVictims>(filter, trial, budgets);
+  return std::make_unique<FewestVictims>(filter, trial, budgets);
 }
 
 // Even if every candidate outside a budget is a victim, the rest must come from inside it.
 std::size_t VictimSelector::least_broken(std::span<const Candidate> candidates,
                                          std::int64_t victims) {
-  std::map<const BudgetCheck::Standing*, std::int64_t> covered;
+  Draws covered;
   for (const Candidate& candidate : candidates) {
     for (const auto* each : budgets_.over(candidate.of)) ++covered[each];
   }
@@ -225,7 +217,7 @@ void VictimSelector::consider(std::span<const Candidate> candidates, Company com
   Cost cost{.victims = std::ssize(victims_), .age = -INT64_MAX};
   for (const Candidate& victim : victims_) {
     cost.top = std::max(cost.top, victim.precedence);
-    cost.age = std::max(cost.age, -std::max(start_of(victim), -INT64_MAX));
+    cost.age = std::max(cost.age, filter_.age(victim));
   }
   if (budgets_.has_budgets()) {
     std::vector<BudgetCheck::Class> stopped(victims_.size());
@@ -244,11 +236,9 @@ bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company
                                   bool binds_spares) {
   constexpr std::size_t most_tries = 256;
   gone_.assign(candidates.begin(), candidates.end());
-  eviction_trial_.take_off(gone_);
-  if (!eviction_trial_.passes()) {
-    if (!eviction_trial_.needs_company() || !eviction_trial_.has_room() ||
-        company == Company::evicted)
-      return false;
+  trial_.take_off(gone_);
+  if (!trial_.passes()) {
+    if (!trial_.needs_company() || !trial_.has_room() || company == Company::evicted) return false;
     std::size_t tries = most_tries;
     if (!bring_company(tries) && !bring_all_company()) return false;
   }
@@ -256,7 +246,7 @@ bool VictimSelector::find_victims(std::span<const Candidate> candidates, Company
     victims_.clear();
     stopped_jobs_.clear();
     put_back(filter_.group(gone_, binds_spares));
-    if (victims_.size() != gone_.size() && !eviction_trial_.is_monotone()) continue;
+    if (victims_.size() != gone_.size() && !trial_.is_monotone()) continue;
     // A job whose container was brought back as company cannot lose the others.
     gone_ = victims_;
     filter_.complete_jobs(gone_);
@@ -269,14 +259,13 @@ bool VictimSelector::bring_company(std::size_t& tries) {
   std::set<std::pair<std::uint32_t, Slot>> tried;
   for (std::size_t i = 0; i < gone_.size() && tries > 0; ++i) {
     const Candidate candidate = gone_[i];
-    if (!tried.emplace(candidate.of.word, candidate.slot).second ||
-        !eviction_trial_.is_missed(candidate))
+    if (!tried.emplace(candidate.of.word, candidate.slot).second || !trial_.is_missed(candidate))
       continue;
     --tries;
     const auto place = static_cast<std::ptrdiff_t>(i);
     gone_.erase(gone_.begin() + place);
-    const auto is_enough = [&] { return eviction_trial_.passes() || bring_company(tries); };
-    if (eviction_trial_.put_back_if({&candidate, 1}, is_enough)) return true;
+    const auto is_enough = [&] { return trial_.passes() || bring_company(tries); };
+    if (trial_.put_back_if({&candidate, 1}, is_enough)) return true;
     gone_.insert(gone_.begin() + place, candidate);
   }
   return false;
@@ -284,8 +273,8 @@ bool VictimSelector::bring_company(std::size_t& tries) {
 
 bool VictimSelector::bring_all_company() {
   const auto company = std::ranges::stable_partition(
-      gone_, [&](const Candidate& candidate) { return !eviction_trial_.is_company(candidate); });
-  if (!eviction_trial_.put_back_if(company, [&] { return eviction_trial_.passes(); })) return false;
+      gone_, [&](const Candidate& candidate) { return !trial_.is_company(candidate); });
+  if (!trial_.put_back_if(company, [&] { return trial_.passes(); })) return false;
   gone_.erase(company.begin(), company.end());
   return true;
 }
@@ -298,9 +287,9 @@ void VictimSelector::put_back(std::span<const Unit> units) {
   const auto come_back = [&](std::span<const Unit> some) {
     const Unit all(some.front().data(), some.back().data() + some.back().size());
     return std::ranges::none_of(some, has_lost_its_core) &&
-           eviction_trial_.put_back_if(all, [&] { return eviction_trial_.passes(); });
+           trial_.put_back_if(all, [&] { return trial_.passes(); });
   };
-  if (units.size() <= 1 || !eviction_trial_.has_draft()) {
+  if (units.size() <= 1 || !trial_.has_draft()) {
     for (const Unit& unit : units) {
       if (!come_back({&unit, 1})) keep_out(unit);
     }

@@ -5,12 +5,12 @@
 
 #include <compare>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "allowance_checks.hpp"
 #include "cost_estimator.hpp"
 #include "eviction_trial.hpp"
 
@@ -33,15 +33,16 @@ struct VictimSet {
   Cost cost;
 };
 
+// This counts the containers that have drawn on each budget's slack.
+using Draws = std::map<const BudgetCheck::Standing*, std::int64_t>;
+
 // A selector serves one snapshot. Each VictimOrder has a class that derives from this one.
 class VictimSelector {
  public:
-  static std::unique_ptr<VictimSelector> of(VictimOrder order, const Snapshot& view,
-                                            const VictimFilter& filter,
-                                            EvictionTrial& eviction_trial, BudgetCheck& budgets);
-  VictimSelector(const Snapshot& view, const VictimFilter& filter, EvictionTrial& eviction_trial,
-                 BudgetCheck& budgets)
-      : view_(view), filter_(filter), eviction_trial_(eviction_trial), budgets_(budgets) {}
+  static std::unique_ptr<VictimSelector> of(VictimOrder order, const VictimFilter& filter,
+                                            EvictionTrial& trial, BudgetCheck& budgets);
+  VictimSelector(const VictimFilter& filter, EvictionTrial& trial, BudgetCheck& budgets)
+      : filter_(filter), trial_(trial), budgets_(budgets) {}
   virtual ~VictimSelector() = default;
 
   // The EvictionTrial must have its assignments. Returns nothing if no victims will do without
@@ -69,17 +70,18 @@ class VictimSelector {
   // Brings the candidates back in their order, and makes the rest `best` if they cost less.
   void consider(std::span<const Candidate> candidates, Company company,
                 std::optional<VictimSet>& best);
-  [[nodiscard]] std::int64_t start_of(const Candidate& candidate) const;
+  // Returns 2 if one of the candidate's budgets that `is_short` is strict, else 1 if there is any.
+  template <class Test>
+  std::int64_t shelter_of(const Candidate& candidate, const Test& is_short);
 
-  const Snapshot& view_;
   const VictimFilter& filter_;
-  EvictionTrial& eviction_trial_;
+  EvictionTrial& trial_;
   BudgetCheck& budgets_;
   BudgetCheck::Standings broken_;  // The budgets that the last victims would break.
 
  private:
   struct Ranked {
-    std::tuple<std::int64_t, double, std::int64_t> key;
+    std::tuple<std::int64_t, double, std::int64_t, std::uint32_t> key;
     Candidate candidate;
   };
 
@@ -93,7 +95,6 @@ class VictimSelector {
   void keep_out(Unit unit);
 
   BudgetCheck::Standings obstacles_;
-
   std::vector<Candidate> gone_;
   std::vector<Candidate> victims_;
   std::unordered_set<std::uint32_t> stopped_jobs_;  // jobs with an evicted core, by Ref::word
