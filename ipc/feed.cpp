@@ -64,15 +64,13 @@ std::vector<Change> with_asks_gathered(std::vector<Change> changes) {
   for (Change& change : changes) {
     if (auto* ask = std::get_if<Ask>(&change.record)) {
       std::ranges::move(ask->requests, std::back_inserter(asks[ask->app]));
-      continue;
-    }
-    if (std::holds_alternative<Turn>(change.record)) {
+    } else if (std::holds_alternative<Turn>(change.record)) {
       served.push_back(std::move(change));
-      continue;
+    } else {
+      if (!std::holds_alternative<Allocation>(change.record) || change.verb != table::Verb::put)
+        flush();
+      gathered.push_back(std::move(change));
     }
-    if (!std::holds_alternative<Allocation>(change.record) || change.verb != table::Verb::put)
-      flush();
-    gathered.push_back(std::move(change));
   }
   flush();
   return gathered;

@@ -109,16 +109,6 @@ struct detail::Internals {
     state.query.use(scheduler.runner.evaluator().cache());
     return state.query;
   }
-
-  static PreparedRequest prepared(const Request& request, engine::Cache& cache) {
-    return PreparedRequest(std::make_shared<PreparedRequest::State>(request, cache));
-  }
-
-  static PreparedRequest prepared_once(Scheduler& scheduler, const Request& request) {
-    const auto prepare = [&] { return scheduler.prepare(request).state_; };
-    return PreparedRequest(
-        of(scheduler).runner.evaluator().cache().get<PreparedRequest::State>(prepare, request));
-  }
 };
 
 // Reads a Listing: `items(view)` gives its items.

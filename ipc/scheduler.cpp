@@ -98,7 +98,8 @@ Scheduler& Scheduler::operator=(Scheduler&& other) noexcept = default;
 Scheduler::~Scheduler() = default;
 
 PreparedRequest Scheduler::prepare(const Request& request) {
-  auto prepared = Internals::prepared(request, state_->runner.evaluator().cache());
+  engine::Cache& cache = state_->runner.evaluator().cache();
+  PreparedRequest prepared(std::make_shared<PreparedRequest::State>(request, cache));
   read_for(*state_, prepared, [&](const Snapshot& view, const engine::Query& query) {
     state_->runner.evaluator().reserve(view, query.plan());
   });
@@ -106,7 +107,9 @@ PreparedRequest Scheduler::prepare(const Request& request) {
 }
 
 PreparedRequest Scheduler::prepare_cached(const Request& request) {
-  return Internals::prepared_once(*this, request);
+  engine::Cache& cache = state_->runner.evaluator().cache();
+  return PreparedRequest(
+      cache.get<PreparedRequest::State>([&] { return prepare(request).state_; }, request));
 }
 
 std::vector<Member> Scheduler::prepare_spec(std::string_view spec, const Request& common,

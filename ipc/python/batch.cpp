@@ -9,68 +9,54 @@
 namespace berth::python {
 namespace {
 
+struct OpenBatch {
+  OpenBatch(Table its_table, std::uint64_t its_owner)
+      : table(std::move(its_table)), owner(its_owner), batch(detail::Internals::of(table)) {}
+
+  Table table;
+  std::uint64_t owner;  // The serial number of the Batch that opened it.
+  table::SharedTable::OpenBatch batch;
+};
+
 // Open batches belong to their thread, so that nothing Python does to an object can end one from
 // another thread, or out of turn.
-class Batches {
- public:
-  Batches() = default;
-  Batches(const Batches&) = delete;
-  Batches& operator=(const Batches&) = delete;
-  ~Batches() {
-    while (!open_.empty()) open_.pop_back();
+struct OpenBatches {
+  ~OpenBatches() {
+    while (!stack.empty()) stack.pop_back();
   }
 
-  static Batches& of_this_thread() {
-    thread_local Batches batches;
-    return batches;
+  [[nodiscard]] std::ptrdiff_t count(std::uint64_t owner) const {
+    return std::ranges::count(stack, owner, &OpenBatch::owner);
   }
 
-  std::uint64_t begin(const Table& table) {
-    static std::atomic<std::uint64_t> tickets = 0;
-    open_.push_back(std::make_unique<Open>(table, ++tickets));
-    return open_.back()->ticket;
+  // Undoes the newest batches, until the owner has only so many left.
+  void undo(std::uint64_t owner, std::ptrdiff_t left) {
+    while (count(owner) > left) stack.pop_back();
   }
 
-  [[nodiscard]] bool has(std::uint64_t ticket) const {
-    return std::ranges::any_of(open_, [&](const auto& each) { return each->ticket == ticket; });
-  }
-
-  // Undoes that batch, if it is open, and those that were opened inside it.
-  void undo(std::uint64_t ticket) {
-    while (has(ticket)) open_.pop_back();
-  }
-
-  std::optional<Version> end(std::uint64_t ticket, bool commits) {
-    if (open_.back()->ticket != ticket) {
-      undo(ticket);
+  std::optional<Version> end(std::uint64_t owner, bool commits) {
+    if (stack.back()->owner != owner) {
+      undo(owner, count(owner) - 1);
       throw Error(ErrorCode::invalid_argument, "a later batch was still open, so neither is kept");
     }
-    const std::unique_ptr<Open> ending = std::move(open_.back());
-    open_.pop_back();
+    const std::unique_ptr<OpenBatch> ending = std::move(stack.back());
+    stack.pop_back();
     return commits ? std::optional(ending->batch.commit()) : std::nullopt;
   }
 
-  // The child must neither add to its parent's transaction, nor undo it.
-  static void disown_after_fork() {
-    for (auto& each : of_this_thread().open_) {
-      std::ignore = each.release();
-      forbid_thread();
-    }
-    of_this_thread().open_.clear();
-  }
-
- private:
-  struct Open {
-    Open(Table its_table, std::uint64_t its_ticket)
-        : table(std::move(its_table)), ticket(its_ticket), batch(detail::Internals::of(table)) {}
-
-    Table table;
-    std::uint64_t ticket;
-    table::SharedTable::OpenBatch batch;
-  };
-
-  std::vector<std::unique_ptr<Open>> open_;
+  std::vector<std::unique_ptr<OpenBatch>> stack;
 };
+
+thread_local OpenBatches open_batches;
+
+// The child must neither add to its parent's transaction, nor undo it.
+void disown_after_fork() {
+  for (auto& each : open_batches.stack) {
+    std::ignore = each.release();
+    forbid_thread();
+  }
+  open_batches.stack.clear();
+}
 
 class Batch {
  public:
@@ -81,45 +67,41 @@ class Batch {
   // Code that enters by hand, as contextlib.ExitStack does, can be interrupted before it has noted
   // that it must leave. The batch would then hold the lock, and swallow every later write.
   ~Batch() {
-    if (!tickets_.empty() && is_thread_free()) Batches::of_this_thread().undo(tickets_.front());
+    if (is_thread_free()) open_batches.undo(serial_, 0);
   }
 
   void enter() {
-    tickets_.push_back(without_gil([&] { return Batches::of_this_thread().begin(table_); }));
+    without_gil(
+        [&] { open_batches.stack.push_back(std::make_unique<OpenBatch>(table_, serial_)); });
     // A signal that came during the wait must not be put off until the block's first call returns.
+    const std::ptrdiff_t before = open_batches.count(serial_) - 1;
     if (PyErr_CheckSignals() == 0) return;
-    Batches::of_this_thread().undo(tickets_.back());
-    tickets_.pop_back();
+    open_batches.undo(serial_, before);
     throw py::error_already_set();
   }
 
   void leave(bool has_raised) {
     require_free_thread();
-    Batches& batches = Batches::of_this_thread();
-    const auto own = std::find_if(tickets_.rbegin(), tickets_.rend(),
-                                  [&](std::uint64_t ticket) { return batches.has(ticket); });
-    if (own == tickets_.rend()) {
+    if (open_batches.count(serial_) == 0)
       throw Error(ErrorCode::invalid_argument, "the batch is not open in this thread");
-    }
-    const std::uint64_t ticket = *own;
-    std::erase(tickets_, ticket);
     version.reset();
-    const bool commits = !has_raised && !dry_run_;
-    version = without_gil([&] { return batches.end(ticket, commits); });
+    version = without_gil([&] { return open_batches.end(serial_, !has_raised && !dry_run_); });
   }
 
   std::optional<Version> version;
 
  private:
+  static inline std::uint64_t last_serial = 0;  // The GIL guards it.
+
   Table table_;
   bool dry_run_;
-  std::vector<std::uint64_t> tickets_;  // There is one for each open `with`.
+  std::uint64_t serial_ = ++last_serial;
 };
 
 }  // namespace
 
 void bind_batch(py::module_& module) {
-  pthread_atfork(nullptr, nullptr, Batches::disown_after_fork);
+  pthread_atfork(nullptr, nullptr, disown_after_fork);
   using Self = const Held<Batch>&;
   bind_class<Batch>(
       module, "Batch",

@@ -154,6 +154,13 @@ class Tables(SiteTest):
             (copy.dump().operations, self.table.wait(4)), (self.table.dump().operations, 5)
         )
 
+    def test_a_dump_restores_a_limit_that_is_longer_than_json_takes(self):
+        self.scheduler.place(self.small, ids=["long"], limit_ms=2**62)
+        copy = berth.Table.create(self.scratch / "copy")
+        for line in self.table.dump().operations:
+            copy.apply(line)
+        self.assertEqual(copy.allocation("long").as_dict()["limit_ms"], 8_500_000_000_000)
+
 
 class Shipping(SiteTest):
     def run_python(self, *words):

@@ -28,6 +28,7 @@ class BERTH_API PreparedRequest {
   [[nodiscard]] const std::vector<std::string>& warnings() const noexcept;
 
  private:
+  friend class Scheduler;
   friend struct detail::Internals;
   struct State;
   explicit PreparedRequest(std::shared_ptr<State> state);
