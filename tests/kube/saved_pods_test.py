@@ -181,6 +181,19 @@ class RunningPods(SavedTest):
             new = {"cpu": str(free)}, {"cpu": str(free + 1)}
             self.assertEqual(self.fits([old], *new), [ALL, ALL[1:]])
 
+    def test_a_quota_counts_the_limits_that_a_status_reports_and_not_its_requests(self):
+        quota = {"kind": "ResourceQuota", "metadata": {"name": "q"}}
+        quota["spec"] = {"hard": {"limits.memory": "4Gi"}}
+        asked = {"requests": {"memory": "4Gi"}, "limits": {"cpu": "1"}}
+        new = {"containers": [container() | {"resources": {"limits": {"memory": "1Gi"}}}]}
+        for in_force, nodes in ({}, ALL), ({"limits": {"memory": "4Gi"}}, []):
+            status = {"name": "main", "resources": {"requests": {"memory": "4Gi"}} | in_force}
+            status["allocatedResources"] = {"memory": "4Gi"}
+            containers = [container() | {"resources": asked}]
+            old = running({"containerStatuses": [status]}, containers=containers)
+            self.assertEqual(self.fits([old, quota], new), [nodes])
+        self.assertIn("has used 4Gi of 4Gi", self.reply["pods"][0]["message"])
+
 
 class Nodes(SavedTest):
     def test_a_node_that_is_refused_takes_no_pod_and_its_own_still_count(self):

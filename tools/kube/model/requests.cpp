@@ -1,4 +1,4 @@
-// Works out what a pod takes from its node.
+// Works out what a pod takes from its node, and sums its limits in the same way.
 
 #include <fmt/core.h>
 #include <berth/error.hpp>
@@ -90,8 +90,8 @@ class RequestReader {
   Resources held(Resources asked, const JsonValue& status) {
     if (!status["resources"]) return asked;
     if (is_resize_infeasible(status_)) asked.clear();
-    raise_to(asked, amounts(status["resources"]["requests"]));
-    raise_to(asked, amounts(status["allocatedResources"]));
+    raise_to(asked, amounts(status["resources"][field_]));
+    if (field_ == "requests") raise_to(asked, amounts(status["allocatedResources"]));
     return asked;
   }
 
