@@ -25,7 +25,6 @@ struct Precedence {
   bool is_release = false;
   std::vector<std::pair<std::size_t, std::string>> identifiers{};
 
-  friend bool operator==(const Precedence&, const Precedence&) = default;
   friend std::strong_ordering operator<=>(const Precedence&, const Precedence&) = default;
 };
 
