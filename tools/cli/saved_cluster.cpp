@@ -128,11 +128,8 @@ Status run_kube_query(KubeCommand& command) {
   command.add_file();
   if (Explains) command.add("--node NODE", "Show only what keeps it off this node", node);
   const auto rollouts = command.load();
-  kube::Simulation& simulation = *command.simulation;
   const std::size_t most = command.json ? SIZE_MAX : nodes_in_a_line;
-  const auto results = simulation.judge_alone(rollouts, [&](const kube::Pod& pod) {
-    return Explains ? simulation.explain(pod, node, most) : simulation.query(pod, most);
-  });
+  const auto results = command.simulation->judge_alone(rollouts, most, Explains ? &node : nullptr);
   const auto describe = [](JsonWriter& entry, const PodResult& result) {
     entry.field("nodes", result.nodes);
     if (Explains) entry.objects("reasons", result.objections, write_objection);

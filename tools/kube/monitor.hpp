@@ -4,9 +4,6 @@
 
 #include <berth/status.hpp>
 
-#include <atomic>
-#include <chrono>
-#include <cstdint>
 #include <deque>
 #include <string>
 #include <string_view>

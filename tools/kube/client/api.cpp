@@ -1,13 +1,10 @@
 #include "api.hpp"
 
 #include <fmt/core.h>
-#include <berth/error.hpp>
-
-#include <algorithm>
-#include <utility>
 
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
+#include "kube/model/lookup.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -61,7 +58,7 @@ Api::Api(ClientConfig config, std::chrono::milliseconds timeout)
     : endpoint_(endpoint_of(config, timeout)),
       authenticator_(std::move(config), timeout, stopping_.get_token()) {}
 
-std::unique_ptr<Connection> Api::take_idle(std::uint64_t generation) {
+std::shared_ptr<Connection> Api::take_idle(std::uint64_t generation) {
   const std::scoped_lock lock(mutex_);
   const auto too_old = Clock::now() - longest_idle;
   std::erase_if(idle_, [&](const Idle& idle) {
@@ -81,9 +78,9 @@ Reply Api::perform(const Call& call, Clock::time_point not_after, const std::sto
   } catch (const Error& error) {
     return {.sent = false, .failure = error.what()};
   }
-  std::unique_ptr<Connection> connection = take_idle(credentials.generation);
-  if (!connection) connection = std::make_unique<Connection>(endpoint_, credentials);
-  Reply reply = connection->perform(call, credentials.token, not_after, stop);
+  std::shared_ptr<Connection> connection = take_idle(credentials.generation);
+  if (!connection) connection = open_connection(endpoint_, credentials);
+  Reply reply = transfer(*connection, call, credentials.token, not_after, stop);
   if (reply.status == http_unauthorized) authenticator_.reject(credentials);
   const std::scoped_lock lock(mutex_);
   if (reply.failure.empty()) {
@@ -117,16 +114,12 @@ Reply Api::send_once(const Call& call, Clock::time_point not_after) {
   return reply;
 }
 
-Api::RetryAfter Api::retry_after_of(const Call& call) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = waits_by_path_.find(call.path);
-  return found == waits_by_path_.end() ? RetryAfter() : found->second;
-}
-
 Reply Api::send(const Call& call, Clock::time_point not_after) {
   const auto last_try = std::min(not_after, Clock::now() + timeout());
   for (;;) {
-    const auto [until, failure] = retry_after_of(call);
+    std::unique_lock lock(mutex_);
+    const auto [until, failure] = at_or_empty(waits_by_path_, call.path);
+    lock.unlock();
     if (until > Clock::now() && until < last_try)
       pause(stopping_.get_token(), until - Clock::now());
     if (until > Clock::now()) return {.sent = false, .failure = failure};
@@ -134,6 +127,16 @@ Reply Api::send(const Call& call, Clock::time_point not_after) {
     // Any other status may come after the server has acted, and the caller must hear of it.
     if (reply.status != http_too_many_requests || reply.retry_after == 0s) return reply;
   }
+}
+
+Reply Api::send_fenced(Call call) {
+  const Clock::time_point not_after = may_send_until_;
+  // Whoever leads next relies on the server to have given up by then.
+  if (not_after != Clock::time_point::max())
+    call.path += fmt::format("?timeout={}ms", timeout().count());
+  Reply reply = send(call, not_after);
+  if (reply.leaves_doubt()) settled_at_ = Clock::now() + timeout();
+  return reply;
 }
 
 }  // namespace berth::kube

@@ -3,11 +3,7 @@
 // An Authenticator gives the credentials for each request: those of the kubeconfig, of a token
 // file, or of a credential plugin. Threads may share one.
 
-#include <chrono>
 #include <ctime>
-#include <mutex>
-#include <stop_token>
-#include <string>
 
 #include "client_config.hpp"
 

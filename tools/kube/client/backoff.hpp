@@ -10,11 +10,12 @@ namespace berth::kube {
 
 using Clock = std::chrono::steady_clock;
 
-// Sleeps for `time`, or until a stop is requested.
-inline void pause(const std::stop_token& stop, std::chrono::duration<double> time) {
+// Sleeps for `time`, and returns false as soon as a stop is requested.
+inline bool pause(const std::stop_token& stop, std::chrono::duration<double> time) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
+  return !stop.stop_requested();
 }
 
 // Gives waits that double, from 0.1 s up to `longest`.
@@ -22,11 +23,10 @@ class Backoff {
  public:
   explicit Backoff(Clock::duration longest) : longest_(longest) {}
 
-  // Starts the next wait, and returns its length.
-  Clock::duration extend() {
+  // Starts the next wait, and returns its end.
+  Clock::time_point extend() {
     last_ = std::clamp<Clock::duration>(2 * last_, std::chrono::milliseconds(100), longest_);
-    until_ = Clock::now() + last_;
-    return last_;
+    return until_ = Clock::now() + last_;
   }
   void reset() { last_ = {}; }
   [[nodiscard]] Clock::time_point until() const { return until_; }

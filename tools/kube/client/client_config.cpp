@@ -2,18 +2,14 @@
 
 #include <fmt/core.h>
 #include <openssl/evp.h>
-#include <berth/error.hpp>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
 #include <sstream>
 #include <tuple>
 
 #include "document.hpp"
 #include "input.hpp"
-#include "text.hpp"
 
 namespace berth::kube {
 namespace {
@@ -100,11 +96,11 @@ CredentialPlugin read_plugin(const File& file, const Field& exec) {
     exec["interactiveMode"].refuse("berth-kube has no terminal to give the plugin");
   const std::string& command = exec["command"].text();
   if (command.empty()) exec["command"].refuse("is missing");
-  auto& [words, variables] = plugin.program;
-  words = {command.find('/') == std::string::npos ? command : path_in(file, exec["command"])};
-  for (const Field& word : exec["args"].items()) words.push_back(word.text());
+  plugin.words = {command.find('/') == std::string::npos ? command
+                                                         : path_in(file, exec["command"])};
+  for (const Field& word : exec["args"].items()) plugin.words.push_back(word.text());
   for (const Field& each : exec["env"].items())
-    variables[each["name"].text()] = each["value"].text();
+    plugin.variables[each["name"].text()] = each["value"].text();
   return plugin;
 }
 

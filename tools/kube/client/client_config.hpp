@@ -2,17 +2,17 @@
 
 // A ClientConfig says where the API server is, and who we are to it.
 
-#include <optional>
-#include <string>
+#include <map>
+#include <vector>
 
 #include "connection.hpp"
-#include "subprocess.hpp"
 
 namespace berth::kube {
 
 // A kubeconfig's `exec` names this program, which prints credentials.
 struct CredentialPlugin {
-  Subprocess program{};
+  std::vector<std::string> words{};                // The first is looked for in $PATH.
+  std::map<std::string, std::string> variables{};  // These are added to our own environment.
   std::string api_version{};
   std::string install_hint{};
   bool wants_cluster = false;

@@ -3,19 +3,22 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 #include <fmt/core.h>
-#include <berth/error.hpp>
 
-#include <algorithm>
 #include <charconv>
-#include <cstdint>
 #include <cstdlib>
-#include <exception>
-#include <new>
 #include <utility>
 
 #include "text.hpp"
 
 namespace berth::kube {
+
+// A multi handle keeps the socket, and can be woken from another thread.
+struct Connection {
+  const Endpoint& endpoint;
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi;
+  std::unique_ptr<CURL, void (*)(CURL*)> easy;
+};
+
 namespace {
 
 constexpr std::size_t refusal_bytes = 64 << 10;
@@ -56,15 +59,14 @@ void trust(CURL* easy, const Pem& authorities) {
 // A transfer is one request, from its start until it is destroyed.
 class Transfer {
  public:
-  Transfer(CURLM* multi, CURL* easy, const Endpoint& endpoint, const Call& call,
-           const std::string& token, Clock::time_point not_after, std::stop_token stop)
-      : multi_(multi),
-        easy_(easy),
+  Transfer(Connection& connection, const Call& call, const std::string& token,
+           Clock::time_point not_after)
+      : multi_(connection.multi.get()),
+        easy_(connection.easy.get()),
         call_(call),
-        longest_silence_(endpoint.timeout + call.extra_timeout),
-        not_after_(not_after),
-        stop_(std::move(stop)) {
-    describe_request(endpoint, token);
+        longest_silence_(connection.endpoint.timeout + call.extra_timeout),
+        not_after_(not_after) {
+    describe_request(connection.endpoint, token);
     set_callback(CURLOPT_PREREQFUNCTION, CURLOPT_PREREQDATA, on_connected);
     set_callback(CURLOPT_HEADERFUNCTION, CURLOPT_HEADERDATA, deliver<&Transfer::read_header>);
     set_callback(CURLOPT_WRITEFUNCTION, CURLOPT_WRITEDATA, deliver<&Transfer::read_body>);
@@ -74,7 +76,8 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { curl_multi_remove_handle(multi_, easy_); }
 
-  Reply run() {
+  Reply run(const std::stop_token& stop) {
+    stop_ = stop;
     const std::stop_callback interrupt(stop_, [this] { curl_multi_wakeup(multi_); });
     while (!stop_.stop_requested() && advance() && Clock::now() < deadline_) wait();
     if (thrown_) std::rethrow_exception(thrown_);
@@ -233,19 +236,14 @@ Address read_address(std::string_view text, std::optional<int> usual_port) {
   return {.host = std::string(host), .port = port};
 }
 
-// A multi handle keeps the socket, and can be woken from another thread.
-struct Connection::Handles {
-  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi{allocated(curl_multi_init()),
-                                                      curl_multi_cleanup};
-  std::unique_ptr<CURL, void (*)(CURL*)> easy{allocated(curl_easy_init()), curl_easy_cleanup};
-};
-
-Connection::Connection(const Endpoint& endpoint, const Credentials& credentials)
-    : endpoint_(endpoint) {
+std::shared_ptr<Connection> open_connection(const Endpoint& endpoint,
+                                            const Credentials& credentials) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (started != CURLE_OK) throw Error(ErrorCode::system, "cannot start libcurl");
-  handles_ = std::make_unique<Handles>();
-  CURL* easy = handles_->easy.get();
+  Connection made{endpoint,
+                  {allocated(curl_multi_init()), curl_multi_cleanup},
+                  {allocated(curl_easy_init()), curl_easy_cleanup}};
+  CURL* easy = made.easy.get();
   set_option(easy, CURLOPT_NOSIGNAL, 1L);
   set_option(easy, CURLOPT_PROXY, "");  // This overrides https_proxy and its like.
   set_option(easy, CURLOPT_PATH_AS_IS, 1L);
@@ -254,15 +252,12 @@ Connection::Connection(const Endpoint& endpoint, const Credentials& credentials)
   trust(easy, endpoint.authorities);
   set_pem(easy, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, credentials.certificate);
   set_pem(easy, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, credentials.key);
+  return std::make_shared<Connection>(std::move(made));
 }
 
-Connection::~Connection() = default;
-
-Reply Connection::perform(const Call& call, const std::string& token, Clock::time_point not_after,
-                          const std::stop_token& stop) {
-  Transfer transfer(handles_->multi.get(), handles_->easy.get(), endpoint_, call, token, not_after,
-                    stop);
-  return transfer.run();
+Reply transfer(Connection& connection, const Call& call, const std::string& token,
+               Clock::time_point not_after, const std::stop_token& stop) {
+  return Transfer(connection, call, token, not_after).run(stop);
 }
 
 std::string url_escaped(std::string_view text) {

@@ -4,18 +4,19 @@
 
 #include <berth/error.hpp>
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <string_view>
 
 #include "backoff.hpp"
 
 namespace berth::kube {
+
+inline constexpr int http_not_found = 404;
+inline constexpr int http_conflict = 409;
 
 struct Address {
   std::string host{};  // An IPv6 address has no brackets.
@@ -71,27 +72,24 @@ struct Reply {
   std::chrono::seconds retry_after{};
 
   [[nodiscard]] bool has_success_status() const { return status / 100 == 2; }
+  // Says whether a write that has failed may yet have taken effect. A 5xx may come after etcd has
+  // taken it, and 409 is the answer for a pod that is bound already, perhaps to this very node.
+  [[nodiscard]] bool leaves_doubt() const {
+    return status == 0 ? sent : status >= 500 || status == http_conflict;
+  }
   void throw_if_failed() const {
     if (!failure.empty()) throw Error(ErrorCode::system, failure);
   }
 };
 
-class Connection {
- public:
-  // The socket is opened by the first call that needs it, with the certificate of `credentials`.
-  Connection(const Endpoint& endpoint, const Credentials& credentials);
-  ~Connection();
-
-  // Sends the call at most once, and not after `not_after`. The reply has a failure only if it did
-  // not come whole, whatever its status.
-  Reply perform(const Call& call, const std::string& token, Clock::time_point not_after,
-                const std::stop_token& stop);
-
- private:
-  struct Handles;
-  const Endpoint& endpoint_;
-  std::unique_ptr<Handles> handles_;
-};
+struct Connection;
+// The socket is opened by the first call that needs it, with the certificate of `credentials`.
+std::shared_ptr<Connection> open_connection(const Endpoint& endpoint,
+                                            const Credentials& credentials);
+// Sends the call at most once, and not after `not_after`. The reply has a failure only if it did
+// not come whole, whatever its status.
+Reply transfer(Connection& connection, const Call& call, const std::string& token,
+               Clock::time_point not_after, const std::stop_token& stop);
 
 std::string url_escaped(std::string_view text);
 

@@ -2,13 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <functional>
-#include <optional>
 #include <random>
-#include <type_traits>
-#include <utility>
 
-#include "json_reader.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -17,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int gone = 410;
-constexpr std::size_t page_objects = 500;
+constexpr const char* page_limit = "limit=500";
 constexpr std::size_t page_bytes = std::size_t{1} << 30;
 constexpr std::size_t event_bytes = 16 << 20;    // etcd's limit on an object is a tenth of this.
 constexpr std::chrono::seconds page_time = 60s;  // This is the server's own limit.
@@ -32,45 +27,45 @@ void append_within(std::size_t limit, std::string& text, std::string_view more) 
 }
 
 using ObjectReader = std::function<void(const JsonValue&)>;
+using Lister = std::function<void(const ObjectReader&)>;  // It calls the reader with each object.
+
+template <class Object>
+void apply_event(Mirror& mirror, const JsonValue& json, bool is_deleted) {
+  Object object;
+  read_object(json, ReadMode::whole, object);
+  is_deleted ? mirror.remove(object) : mirror.put(std::move(object));
+}
+
+template <class Object>
+void apply_list(Mirror& mirror, const Lister& list) {
+  const Version as_of = mirror.table().version();
+  std::vector<Object> all;
+  list([&](const JsonValue& json) { read_object(json, ReadMode::whole, all.emplace_back()); });
+  mirror.replace(std::move(all), as_of);
+}
 
 // A feed takes the objects of one kind to the mirror.
 struct Feed {
   Kind kind;
-  std::function<void(const JsonValue& object, bool is_deleted)> apply;
-  // Has `list` call its argument with each object, and then replaces the mirror's with them.
-  std::function<void(const std::function<void(const ObjectReader&)>& list)> replace;
+  void (*apply)(Mirror& mirror, const JsonValue& object, bool is_deleted);
+  void (*replace)(Mirror& mirror, const Lister& list);
 };
 
 template <class Object>
-Feed feed_of(Mirror& mirror) {
-  const auto apply = [&mirror](const JsonValue& json, bool is_deleted) {
-    Object object;
-    read_object(json, ReadMode::whole, object);
-    is_deleted ? mirror.remove(object) : mirror.put(std::move(object));
-  };
-  const auto replace = [&mirror](const std::function<void(const ObjectReader&)>& list) {
-    const Version as_of = mirror.version();
-    std::vector<Object> all;
-    list([&](const JsonValue& json) { read_object(json, ReadMode::whole, all.emplace_back()); });
-    mirror.replace(std::move(all), as_of);
-  };
-  return {Object::kind, apply, replace};
-}
+constexpr Feed feed_of{Object::kind, apply_event<Object>, apply_list<Object>};
 
-void for_each_watched(const auto& visit) {
-  visit(std::type_identity<NodeObject>());
-  visit(std::type_identity<Pod>());
-  visit(std::type_identity<Namespace>());
-  visit(std::type_identity<DisruptionBudget>());
-  ObjectStore::for_each_kind([&]<class Object>(std::type_identity<Object> kind) {
-    if constexpr (Object::kind.need != Need::simulation) visit(kind);
+std::vector<Feed> all_feeds() {
+  std::vector all{feed_of<NodeObject>, feed_of<Pod>, feed_of<Namespace>, feed_of<DisruptionBudget>};
+  ObjectStore::for_each_kind([&]<class Object>(std::type_identity<Object>) {
+    if constexpr (Object::kind.need != Need::simulation) all.push_back(feed_of<Object>);
   });
+  return all;
 }
 
 class Reflector {
  public:
-  Reflector(std::stop_token stop, Api& api, Feed feed, WatchStatus& progress)
-      : stop_(std::move(stop)), api_(api), feed_(std::move(feed)), progress_(progress) {}
+  Reflector(std::stop_token stop, Api& api, Mirror& mirror, const Feed& feed, WatchStatus& progress)
+      : stop_(std::move(stop)), api_(api), mirror_(mirror), feed_(feed), progress_(progress) {}
 
   void run() {
     while (!stop_.stop_requested()) {
@@ -83,7 +78,9 @@ class Reflector {
         progress_.current = false;
         report(error.what());
       }
-      back_off();
+      // The wait is jittered, so that the clients of a server that comes back do not call at once.
+      const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
+      pause(stop_, std::exchange(retry_after_, {}) + (backoff_.extend() - Clock::now()) * share);
     }
   }
 
@@ -92,12 +89,6 @@ class Reflector {
     if (stop_.stop_requested()) return;
     ++progress_.failures;
     log(fmt::format("{}: {}", progress_.resource, failure));
-  }
-
-  // The wait is jittered, so that the clients of a server that comes back do not all call at once.
-  void back_off() {
-    const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
-    pause(stop_, std::exchange(retry_after_, {}) + backoff_.extend() * share);
   }
 
   Reply get(const std::string& query, Call call) {
@@ -109,29 +100,21 @@ class Reflector {
     return reply;
   }
 
-  // Returns nothing if the cluster does not serve the kind, and need not.
-  std::optional<std::string> fetch_page(const std::string& token) {
-    std::string body;
-    const Reply reply =
-        get(fmt::format("{}limit={}", token.empty() ? "" : "continue=" + url_escaped(token) + '&',
-                        page_objects),
-            {.received = [&](std::string_view piece) { append_within(page_bytes, body, piece); },
-             .extra_timeout = page_time});
-    if (reply.status == http_not_found && feed_.kind.need == Need::optional && token.empty())
-      return std::nullopt;
-    reply.throw_if_failed();
-    return body;
-  }
-
-  // Returns how many objects there were.
+  // Returns how many objects there were. A cluster need not serve a kind that is optional.
   std::size_t read_pages(const ObjectReader& read) {
     std::size_t listed = 0;
     std::string token;  // It leads to the next page, and is empty after the last.
     do {
+      std::string body;
+      const Reply reply =
+          get((token.empty() ? "" : "continue=" + url_escaped(token) + '&') + page_limit,
+              {.received = [&](std::string_view piece) { append_within(page_bytes, body, piece); },
+               .extra_timeout = page_time});
+      if (reply.status == http_not_found && feed_.kind.need == Need::optional && token.empty())
+        break;
+      reply.throw_if_failed();
       simdjson::dom::parser parser;
-      const auto body = fetch_page(token);
-      if (!body) break;
-      const JsonValue page = JsonValue::parse(parser, *body);
+      const JsonValue page = JsonValue::parse(parser, body);
       resource_version_ = page["metadata"]["resourceVersion"].required_string();
       token = page["metadata"]["continue"].text();
       for (const JsonValue& item : page["items"].items()) {
@@ -145,7 +128,7 @@ class Reflector {
   // Nothing is applied before the last page, since only a whole list shows what is stale.
   void list() {
     std::size_t listed = 0;
-    feed_.replace([&](const ObjectReader& read) {
+    feed_.replace(mirror_, [&](const ObjectReader& read) {
       group_ = feed_.kind.group;
       listed = read_pages(read);
       for (const std::string_view older : feed_.kind.older_groups) {
@@ -204,7 +187,7 @@ class Reflector {
     }
     resource_version_ = json["metadata"]["resourceVersion"].required_string();
     if (type == "ADDED" || type == "MODIFIED" || type == "DELETED") {
-      feed_.apply(json, type == "DELETED");
+      feed_.apply(mirror_, json, type == "DELETED");
     } else if (type != "BOOKMARK") {
       event["type"].refuse("is not that of a watch event: " + quote(type));
     }
@@ -214,6 +197,7 @@ class Reflector {
 
   std::stop_token stop_;
   Api& api_;
+  Mirror& mirror_;
   Feed feed_;
   WatchStatus& progress_;
   std::string_view group_;  // The kind was last listed in this version.
@@ -228,20 +212,15 @@ class Reflector {
 }  // namespace
 
 void declare_watches(Monitor& monitor) {
-  for_each_watched([&]<class Object>(std::type_identity<Object>) {
-    monitor.watched.emplace_back().resource = Object::kind.resource;
-  });
+  for (const Feed& feed : all_feeds()) monitor.watched.emplace_back().resource = feed.kind.resource;
 }
 
 std::vector<std::jthread> start_reflectors(Api& api, Mirror& mirror, Monitor& monitor) {
-  std::vector<Feed> feeds;
-  for_each_watched(
-      [&]<class Object>(std::type_identity<Object>) { feeds.push_back(feed_of<Object>(mirror)); });
   std::vector<std::jthread> threads;
-  for (const Feed& feed : feeds) {
+  for (const Feed& feed : all_feeds()) {
     WatchStatus& progress = monitor.watched.at(threads.size());
-    threads.emplace_back([&api, feed, &progress](const std::stop_token& stop) {
-      Reflector(stop, api, feed, progress).run();
+    threads.emplace_back([&api, &mirror, feed, &progress](const std::stop_token& stop) {
+      Reflector(stop, api, mirror, feed, progress).run();
     });
   }
   return threads;

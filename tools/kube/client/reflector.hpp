@@ -1,7 +1,6 @@
 #pragma once
 
 #include <thread>
-#include <vector>
 
 #include "api.hpp"
 #include "kube/mirror/mirror.hpp"

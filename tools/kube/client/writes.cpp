@@ -1,25 +1,11 @@
 #include "writes.hpp"
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
-#include "json_reader.hpp"
 #include "json_writer.hpp"
 
 namespace berth::kube {
 namespace {
-
-// Some fields must have microseconds, and the others drop them.
-std::string timestamp() {
-  using namespace std::chrono;
-  const auto time = system_clock::now();
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(system_clock::to_time_t(time)),
-                     duration_cast<microseconds>(time.time_since_epoch() % 1s).count());
-}
 
 std::string path_of(const PodName& pod) {
   return fmt::format("/api/v1/namespaces/{}/pods/{}", pod.space, pod.name);
@@ -36,29 +22,9 @@ Call status_call(const PodName& pod, JsonWriter metadata, const JsonWriter& stat
           .type = "application/strategic-merge-patch+json"};
 }
 
-// The annotation is added to those that the object has.
-Call patch_call(std::string path, const Kept& object, const JsonWriter& annotation,
-                const JsonWriter& rest) {
-  const JsonWriter metadata = json_object("uid", object.uid, "resourceVersion",
-                                          object.resource_version, "annotations", annotation);
-  return {.method = "PATCH",
-          .path = std::move(path),
-          .body = json_object("metadata", metadata).append(rest).line(),
-          .type = "application/merge-patch+json"};
-}
-
 std::pair<std::string, std::string> namespace_and_name(const Kept& object) {
   const std::size_t slash = object.key.find('/');
   return {object.key.substr(0, slash), object.key.substr(slash + 1)};
-}
-
-JsonWriter fields_except(const JsonValue& object, const std::vector<std::string_view>& keys) {
-  JsonWriter fields;
-  for (const JsonValue& each : object.members()) {
-    if (each && std::ranges::count(keys, each.name()) == 0)
-      fields.embedded(each.name(), each.json());
-  }
-  return fields;
 }
 
 JsonWriter allocation_json(const DeviceAllocation& allocation) {
@@ -113,6 +79,13 @@ Call announcement_call(const DeviceWrite& write) {
 
 }  // namespace
 
+std::string timestamp() {
+  using namespace std::chrono;
+  const auto time = system_clock::now();
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(system_clock::to_time_t(time)),
+                     duration_cast<microseconds>(time.time_since_epoch() % 1s).count());
+}
+
 Call binding_call(const Binding& binding) {
   const JsonWriter target = json_object("apiVersion", "v1", "kind", "Node", "name", binding.node);
   return {.path = path_of(binding.pod) + "/binding",
@@ -150,20 +123,28 @@ Call deletion_call(const PodName& victim) {
           .body = json_object("preconditions", json_object("uid", victim.uid)).line()};
 }
 
-Call reservation_call(const Kept& volume, const Kept& claim) {
-  const auto [space, name] = namespace_and_name(claim);
+// The annotation is added to those that the object has.
+Call volume_call(const ClaimChoice& choice, const std::string& node) {
+  const auto patch = [](std::string path, const Kept& object, const JsonWriter& annotation,
+                        const JsonWriter& rest) -> Call {
+    const JsonWriter metadata = json_object("uid", object.uid, "resourceVersion",
+                                            object.resource_version, "annotations", annotation);
+    return {.method = "PATCH",
+            .path = std::move(path),
+            .body = json_object("metadata", metadata).append(rest).line(),
+            .type = "application/merge-patch+json"};
+  };
+  const auto [space, name] = namespace_and_name(choice.claim);
+  if (choice.volume.key.empty()) {
+    return patch(fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims/{}", space, name),
+                 choice.claim, json_object(selected_node_annotation, node), {});
+  }
   JsonWriter reference = json_object("apiVersion", "v1", "kind", Claim::kind.name);
-  reference.append(identity_of({space, name, claim.uid}))
-      .field("resourceVersion", claim.resource_version);
-  return patch_call("/api/v1/persistentvolumes/" + volume.key, volume,
-                    json_object("pv.kubernetes.io/bound-by-controller", "yes"),
-                    json_object("spec", json_object("claimRef", reference)));
-}
-
-Call provisioning_call(const Kept& claim, const std::string& node) {
-  const auto [space, name] = namespace_and_name(claim);
-  return patch_call(fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims/{}", space, name),
-                    claim, json_object(selected_node_annotation, node), {});
+  reference.append(identity_of({space, name, choice.claim.uid}))
+      .field("resourceVersion", choice.claim.resource_version);
+  return patch("/api/v1/persistentvolumes/" + choice.volume.key, choice.volume,
+               json_object("pv.kubernetes.io/bound-by-controller", "yes"),
+               json_object("spec", json_object("claimRef", reference)));
 }
 
 // A strategic patch adds to a list, so the pods that share a claim do not conflict.
@@ -213,31 +194,6 @@ Call event_call(const PodName& pod, EventReason what, std::string_view note,
       .field("reportingInstance", scheduler);
   return {.path = fmt::format("/apis/events.k8s.io/v1/namespaces/{}/events", pod.space),
           .body = event.line()};
-}
-
-std::string leases_path(const std::string& space) {
-  return fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases", space);
-}
-
-Call lease_call(const std::string& space, const std::string& name, const LeaseRecord& record) {
-  const bool is_new = record.resource_version.empty();
-  simdjson::dom::parser parser;
-  const JsonValue lease = JsonValue::parse(parser, record.json);
-  const bool is_acquired =
-      !record.holder.empty() && record.holder != lease["spec"]["holderIdentity"].string();
-  JsonWriter spec =
-      fields_except(lease["spec"], {"holderIdentity", "renewTime", "leaseDurationSeconds",
-                                    "leaseTransitions", is_acquired ? "acquireTime" : ""});
-  if (is_acquired) spec.field("acquireTime", timestamp());
-  spec.field("holderIdentity", record.holder)
-      .field("renewTime", timestamp())
-      .field("leaseDurationSeconds", record.duration.count())
-      .field("leaseTransitions", record.transitions);
-  const JsonWriter metadata =
-      is_new ? json_object("name", name) : fields_except(lease["metadata"], {});
-  return {.method = is_new ? "POST" : "PUT",
-          .path = leases_path(space) + (is_new ? "" : '/' + name),
-          .body = json_object("metadata", metadata, "spec", spec).line()};
 }
 
 }  // namespace berth::kube

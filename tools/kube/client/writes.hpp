@@ -1,15 +1,10 @@
 #pragma once
 
-// These are all the changes that berth-kube asks of the API server. Each names its object's UID, so
+// These are the changes that scheduling asks of the API server. Each names its object's UID, so
 // that it cannot touch a later one of the same name.
 
-#include <chrono>
-#include <string>
-#include <string_view>
-
 #include "api.hpp"
-#include "kube/devices/device_ledger.hpp"
-#include "kube/model/pod.hpp"
+#include "kube/mirror/claim_ledger.hpp"
 
 namespace berth::kube {
 
@@ -33,26 +28,18 @@ Call nomination_call(const PodName& pod, const std::string& node);
 Call disruption_call(const PodName& victim, const std::string& scheduler);
 Call deletion_call(const PodName& victim);
 
-// These two fail if the object that they change is not at the version that was read. So no two
-// claims can get one volume, whoever else is scheduling.
-Call reservation_call(const Kept& volume, const Kept& claim);
-Call provisioning_call(const Kept& claim, const std::string& node);
-// So does each of these that gives or takes back devices.
+// Reserves the free volume that was chosen, or else asks for one on the node. The call fails if its
+// object has changed since it was read. So no two claims can get one volume, whoever else
+// schedules.
+Call volume_call(const ClaimChoice& choice, const std::string& node);
+// A call that gives or takes back devices fails in the same way.
 Call device_call(const DeviceWrite& write);
 
 enum class EventReason : std::uint8_t { scheduled, failed_scheduling, preempted };
 Call event_call(const PodName& pod, EventReason what, std::string_view note,
                 const std::string& scheduler);
 
-// This is a Lease of Kubernetes, by which schedulers elect a leader.
-struct LeaseRecord {
-  std::string holder{};  // It is empty if nobody leads.
-  std::chrono::seconds duration{};
-  std::int64_t transitions = 0;
-  std::string resource_version{};  // It is empty if there is no such Lease yet.
-  std::string json = "{}";         // A write keeps the other fields of the Lease as read.
-};
-std::string leases_path(const std::string& space);
-Call lease_call(const std::string& space, const std::string& name, const LeaseRecord& record);
+// Returns the time in RFC 3339. Some fields must have microseconds, and the others drop them.
+std::string timestamp();
 
 }  // namespace berth::kube

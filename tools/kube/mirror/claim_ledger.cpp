@@ -1,8 +1,5 @@
 #include "claim_ledger.hpp"
 
-#include <algorithm>
-#include <utility>
-
 namespace berth::kube {
 namespace {
 
@@ -93,10 +90,10 @@ bool ClaimLedger::release(const std::string& id) {
 // Volumes come first: they take longer and fail more often, and devices are not taken in vain.
 ClaimProgress ClaimLedger::progress_of(const std::string& id, const PodDevices& seen) const {
   VolumeProgress of_volumes = volumes.progress_of(id);
-  if (of_volumes.unwritten) return {.unwritten = std::move(*of_volumes.unwritten)};
+  if (of_volumes.unwritten) return {.volume = std::move(of_volumes.unwritten)};
   if (!of_volumes.is_ready) return {.failure = std::move(of_volumes.failure)};
   DeviceProgress of_devices = devices.progress_of(id, seen);
-  if (of_devices.unwritten) return {.unwritten = std::move(*of_devices.unwritten)};
+  if (of_devices.unwritten) return {.device = std::move(of_devices.unwritten)};
   return {.is_ready = of_devices.failure.empty(), .failure = of_devices.failure};
 }
 

@@ -4,13 +4,7 @@
 // Both kinds go through one life cycle: they are matched to a node, held there, written, and seen
 // in the watch. This puts their two ledgers behind it. Threads may not share it.
 
-#include <compare>
-#include <map>
-#include <span>
-#include <string>
-#include <string_view>
-#include <variant>
-#include <vector>
+#include <algorithm>
 
 #include "kube/devices/device_ledger.hpp"
 #include "kube/volumes/volume_ledger.hpp"
@@ -35,8 +29,9 @@ using NodesByRefusal = std::map<Refusal, std::vector<std::string>>;
 struct ClaimProgress {
   bool is_ready = false;
   std::string failure{};  // This says why the claims never will be.
-  // This is the first write that the watch has not shown.
-  std::variant<std::monostate, ClaimChoice, DeviceWrite> unwritten{};
+  // At most one of these is set, and it is the first write that the watch has not shown.
+  std::optional<ClaimChoice> volume{};
+  std::optional<DeviceWrite> device{};
 };
 
 class ClaimLedger {

@@ -1,17 +1,21 @@
-#include "claim_placement.hpp"
+// Finds places for pods whose claims have a say. The table proposes its best node among those that
+// reach what the claims have already. Only if they refuse that node are they tried on all.
 
-#include <fmt/core.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <string_view>
-#include <utility>
+#include "prepared_pods.hpp"
 
 namespace berth::kube {
 namespace {
 
-bool any_needs_matching(const Mirror& mirror, std::span<const Pod* const> pods) {
-  return std::ranges::any_of(pods, [&](const Pod* pod) { return mirror.need_matching(*pod); });
+using Positions = std::vector<std::size_t>;
+
+Positions pods_with_claims(const PreparedPods& prepared) {
+  Positions found;
+  for (std::size_t i = 0; i < prepared.pods.size(); ++i) {
+    if (prepared.mirror.claims()->need_matching(*prepared.pods[i])) found.push_back(i);
+  }
+  return found;
 }
 
 // Returns an expression that holds wherever the terms do, or nothing. It is not the request's
@@ -62,88 +66,59 @@ void spread_errors(Scheduler& scheduler, const Member& member, NodesByRefusal& n
   }
 }
 
-class ClaimSearch {
- public:
-  ClaimSearch(Mirror& mirror, Scheduler& scheduler, std::span<const Pod* const> pods,
-              const std::vector<Member>& members)
-      : mirror_(mirror),
-        scheduler_(scheduler),
-        pods_(pods),
-        given_(members),
-        members_(members),
-        refusals_(pods.size()) {
-    for (std::size_t i = 0; i < pods.size(); ++i) {
-      if (mirror.need_matching(*pods[i])) unheld_.push_back(i);
-    }
-  }
+void keep_to_affinities(const PreparedPods& prepared, const Pod& pod, Member& member) {
+  Request request = member.request.request();
+  const std::vector<NodeTerms> affinities = prepared.mirror.claims()->affinities(pod);
+  for (const NodeTerms& terms : affinities) request = requiring(std::move(request), lowered(terms));
+  member.request = prepared.scheduler.prepare_cached(request);
+}
 
-  // The first round is a guess, which may put a gang in a domain that cannot serve it, so it is
-  // taken whole or not at all. In each later one at least one more pod settles, unless the cluster
-  // changes.
-  Outcome run(const Search& search) {
-    constexpr std::size_t spare_rounds = 4;
-    for (const std::size_t i : unheld_) keep_to_affinities(i);
-    Outcome outcome = search(members_);
-    if (outcome.placed() && hold(outcome).empty()) return outcome;
-    release_claims(mirror_, pods_);
-    for (std::size_t round = 0; round < pods_.size() + spare_rounds; ++round) {
-      for (const std::size_t i : unheld_) keep_to_allowed(i);
-      outcome = search(members_);
-      if (!outcome.placed()) break;
-      unheld_ = hold(outcome);
-      if (unheld_.empty()) return outcome;
-    }
-    release_claims(mirror_, pods_);
-    if (outcome.placed()) {
-      throw Error(ErrorCode::conflict,
-                  "its claims keep refusing the node " + outcome.allocations[unheld_[0]].node);
-    }
-    explain_claims(refusals_.at(outcome.failure->member), outcome.failure->explanation);
-    return outcome;
-  }
-
- private:
-  void keep_to_affinities(std::size_t i) {
-    Request request = members_[i].request.request();
-    mirror_.with_claims([&](const ClaimLedger& ledger) {
-      for (const NodeTerms& terms : ledger.affinities(*pods_[i]))
-        request = requiring(std::move(request), lowered(terms));
-    });
-    members_[i].request = scheduler_.prepare_cached(request);
-  }
-
-  void keep_to_allowed(std::size_t i) {
-    members_[i] = given_[i];
-    refusals_[i] = keep_to_claims(mirror_, scheduler_, *pods_[i], members_[i]);
-  }
-
+// The first round is a guess, which may put a gang in a domain that cannot serve it, so it is taken
+// whole or not at all. In each later one at least one more pod settles, unless the cluster changes.
+Outcome search_in_rounds(const PreparedPods& prepared, const std::vector<Member>& given,
+                         const PreparedPods::Search& search) {
+  constexpr std::size_t spare_rounds = 4;
+  std::vector<Member> members = given;
+  Positions unheld = pods_with_claims(prepared);
   // Pins the pods whose claims accept their nodes, and returns the others.
-  std::vector<std::size_t> hold(const Outcome& outcome) {
-    std::vector<std::size_t> refused;
-    for (const std::size_t i : unheld_) {
+  const auto hold = [&](const Outcome& outcome) {
+    Positions refused;
+    for (const std::size_t i : unheld) {
       const std::string& node = outcome.allocations[i].node;
-      const bool is_held = hold_claims(mirror_, *pods_[i], node).empty();
-      is_held ? void(members_[i].node = node) : refused.push_back(i);
+      const bool is_held = prepared.mirror.claims()->hold(*prepared.pods[i], node).empty();
+      is_held ? void(members[i].node = node) : refused.push_back(i);
     }
     return refused;
+  };
+  for (const std::size_t i : unheld) keep_to_affinities(prepared, *prepared.pods[i], members[i]);
+  Outcome outcome = search(members);
+  if (outcome.placed() && hold(outcome).empty()) return outcome;
+  prepared.release_claims();
+  std::vector<NodesByRefusal> refusals(members.size());
+  for (std::size_t round = 0; round < members.size() + spare_rounds; ++round) {
+    for (const std::size_t i : unheld) {
+      members[i] = given[i];
+      refusals[i] = prepared.keep_to_claims(*prepared.pods[i], members[i]);
+    }
+    outcome = search(members);
+    if (!outcome.placed()) break;
+    unheld = hold(outcome);
+    if (unheld.empty()) return outcome;
   }
-
-  Mirror& mirror_;
-  Scheduler& scheduler_;
-  std::span<const Pod* const> pods_;
-  const std::vector<Member>& given_;
-  std::vector<Member> members_;
-  std::vector<NodesByRefusal> refusals_;
-  std::vector<std::size_t> unheld_;
-};
+  prepared.release_claims();
+  if (outcome.placed()) {
+    throw Error(ErrorCode::conflict,
+                "its claims keep refusing the node " + outcome.allocations[unheld[0]].node);
+  }
+  explain_claims(refusals.at(outcome.failure->member), outcome.failure->explanation);
+  return outcome;
+}
 
 }  // namespace
 
-NodesByRefusal keep_to_claims(Mirror& mirror, Scheduler& scheduler, const Pod& pod,
-                              Member& member) {
-  if (!mirror.need_matching(pod)) return {};
-  NodesByRefusal nodes =
-      mirror.with_claims([&](const ClaimLedger& ledger) { return ledger.match_all(pod); });
+NodesByRefusal PreparedPods::keep_to_claims(const Pod& pod, Member& member) const {
+  if (!mirror.claims()->need_matching(pod)) return {};
+  NodesByRefusal nodes = mirror.claims()->match_all(pod);
   spread_errors(scheduler, member, nodes);
   member.request = scheduler.prepare(requiring(member.request.request(), lowered(nodes)));
   nodes.erase(Refusal());
@@ -170,44 +145,36 @@ std::string unchecked_in(const Explanation& explanation) {
   return found == reasons.end() ? "" : found->constraint.substr(unchecked_words.size());
 }
 
-Outcome match_claims(Mirror& mirror, Scheduler& scheduler, std::span<const Pod* const> pods,
-                     const std::vector<Member>& members, const std::string& within,
-                     const Search& search) {
-  if (!any_needs_matching(mirror, pods)) return search(members);
-  release_claims(mirror, pods);
-  Outcome outcome = ClaimSearch(mirror, scheduler, pods, members).run(search);
-  if (outcome.placed() || within.empty()) return outcome;
+Outcome PreparedPods::match_claims(const Search& search) const {
+  if (pods_with_claims(*this).empty()) return search(members);
+  release_claims();
+  Outcome outcome = search_in_rounds(*this, members, search);
+  if (outcome.placed() || options.within.empty()) return outcome;
   // The table cannot count devices, so it may have chosen a domain that has some, but too few.
-  const NodesByRefusal domains = mirror.match_domains(pods, within);
+  const NodesByRefusal domains = mirror.match_domains(pods, options.within);
   if (domains.size() < 2) return outcome;
   std::vector<Member> kept = members;
   for (Member& each : kept)
     each.request = scheduler.prepare_cached(requiring(each.request.request(), lowered(domains)));
-  Outcome second = ClaimSearch(mirror, scheduler, pods, kept).run(search);
+  Outcome second = search_in_rounds(*this, kept, search);
   return second.placed() ? second : outcome;
 }
 
-std::string hold_claims(Mirror& mirror, const Pod& pod, const std::string& node) {
-  return mirror.with_claims([&](ClaimLedger& ledger) { return ledger.hold(pod, node); });
+void PreparedPods::release_claims() const {
+  const auto claims = mirror.claims();
+  for (const Pod* pod : pods) claims->release(pod->id);
 }
 
-void release_claims(Mirror& mirror, std::span<const Pod* const> pods) {
-  mirror.with_claims([&](ClaimLedger& ledger) {
-    for (const Pod* pod : pods) ledger.release(pod->id);
-  });
-}
-
-Outcome place_pods(Mirror& mirror, Scheduler& scheduler, std::span<const Pod* const> pods,
-                   std::vector<Member> members, const PlaceOptions& options) {
-  if (!any_needs_matching(mirror, pods)) return scheduler.place(members, options);
+Outcome PreparedPods::place() const {
+  if (pods_with_claims(*this).empty()) return scheduler.place(members, options);
   PlaceOptions trial = options;
   trial.dry_run = true;
-  Outcome outcome = match_claims(mirror, scheduler, pods, members, options.within,
-                                 [&](const auto& kept) { return scheduler.place(kept, trial); });
+  Outcome outcome = match_claims([&](const auto& kept) { return scheduler.place(kept, trial); });
   if (!outcome.placed()) return outcome;
-  for (std::size_t i = 0; i < members.size(); ++i) members[i].node = outcome.allocations[i].node;
-  outcome = scheduler.place(members, options);
-  if (!outcome.placed()) release_claims(mirror, pods);
+  std::vector<Member> pinned = members;
+  for (std::size_t i = 0; i < pinned.size(); ++i) pinned[i].node = outcome.allocations[i].node;
+  outcome = scheduler.place(pinned, options);
+  if (!outcome.placed()) release_claims();
   return outcome;
 }
 

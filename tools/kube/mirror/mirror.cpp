@@ -5,10 +5,6 @@
 #include <fmt/core.h>
 #include <berth/limits.hpp>
 
-#include <algorithm>
-#include <utility>
-
-#include "json_reader.hpp"
 #include "text.hpp"
 
 namespace berth::kube {
@@ -67,10 +63,7 @@ void declare_levels(const Table& table, std::vector<Level> levels) {
 }
 
 Mirror::Mirror(Table table, MirrorOptions options)
-    : table_(std::move(table)),
-      producer_(table_),
-      options_(std::move(options)),
-      node_options_{.rack_label = options_.rack_label, .clamp = true} {
+    : table_(std::move(table)), producer_(table_), options_(std::move(options)) {
   read_scopes();
 }
 
@@ -83,7 +76,8 @@ void Mirror::put(const NodeObject& node) {
   const JsonValue object = JsonValue::parse(parser, node.json);
   NodeUpdate update;
   try {
-    update = inventory::read_kubernetes_node(node.json, node_options_);
+    update = inventory::read_kubernetes_node(node.json,
+                                             {.rack_label = options_.rack_label, .clamp = true});
     // A rack that came from the label goes with it. One from a topology file stays.
     if (!update.rack && known && known->node.labels.contains(options_.rack_label))
       update.rack.emplace();
@@ -111,10 +105,8 @@ void Mirror::put(const NodeObject& node) {
   }
   if (!update.labels->contains(options_.rack_label)) warn_of_racks(node.name);
   count_labels(node.name, *update.labels);
-  if (const auto waiting = pods_by_node_.find(node.name);
-      !known && waiting != pods_by_node_.end()) {
-    for (const Replica* pod : waiting->second) record(*pod);
-  }
+  if (known) return;
+  for (const Replica* pod : pods_by_node_[node.name]) record(*pod);
 }
 
 // The node stays in the table, since the pods that run there count in its rack and its zone.
@@ -126,8 +118,7 @@ void Mirror::put_abridged(const std::string& node) {
                     .capacity = Resources(),
                     .schedulable = false,
                     .taints = std::vector<Taint>()};
-  if (const auto rack = all.find(options_.rack_label); rack != all.end())
-    update.rack = rack->second;
+  if (const std::string* rack = find_in(all, options_.rack_label)) update.rack = *rack;
   producer_.update_node(update);
 }
 
@@ -195,8 +186,7 @@ void Mirror::put(const Namespace& space) {
   const std::scoped_lock lock(mutex_);
   ContainerLabels labels = space.labels;
   labels.emplace("kubernetes.io/metadata.name", space.name);
-  const auto [known, is_new] = cluster_.namespaces.try_emplace(space.name);
-  if (std::exchange(known->second, labels) == labels) return;
+  if (std::exchange(cluster_.namespaces[space.name], labels) == labels) return;
   ++revision_;
   record_again(pods_reading_namespaces_);
 }
@@ -264,20 +254,12 @@ void Mirror::note_disrupted(const std::string& key, const std::vector<std::strin
   for (const auto& name : names)
     cluster_.disrupted_pods.emplace(*pods.insert(PodName{space, name}.text()).first, key);
   for (const auto& pod : pods) {
-    const std::string start = fmt::format("{}{}/", pod_id_prefix, pod);
-    for (auto next = pods_.lower_bound(start);
-         next != pods_.end() && next->first.starts_with(start); ++next) {
-      record(next->second);
-    }
+    for (const auto& [id, known] : with_prefix(pods_, fmt::format("{}{}/", pod_id_prefix, pod)))
+      record(known);
   }
 }
 
 // ---- Translating
-
-std::uint64_t Mirror::revision() const {
-  const std::scoped_lock lock(mutex_);
-  return revision_;
-}
 
 Gang Mirror::gang_of(const PodFacts& pod) const {
   if (pod.gang.name.empty()) return {};
@@ -354,11 +336,9 @@ Translation Mirror::with_scopes(const std::function<Translation()>& translate) {
 // such pod has the rule tried again, since a scope may have come free.
 void Mirror::require_checkable(const Pod& newcomer) {
   const auto key_against = [&](const Replica& pod) -> const std::string* {
-    const auto keys = unchecked_keys_.find(pod.id);
-    const auto node = cluster_.nodes.find(pod.node);
-    if (keys == unchecked_keys_.end() || node == cluster_.nodes.end()) return nullptr;
+    const auto& keys = at_or_empty(unchecked_keys_, pod.id);
     for (const AffinityTerm& term : pod.shared->rules.anti_affinity) {
-      if (keys->second.contains(term.key) && node->second.contains(term.key) &&
+      if (keys.contains(term.key) && at_or_empty(cluster_.nodes, pod.node).contains(term.key) &&
           selects(term, pod.shared->space, newcomer, cluster_))
         return &term.key;
     }

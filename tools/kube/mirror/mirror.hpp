@@ -8,28 +8,15 @@
 // that lets in no pod that the whole would keep out. Whatever is thrown is trouble with the table
 // itself, and the caller must list again.
 
-#include <berth/error.hpp>
 #include <berth/producer.hpp>
 #include <berth/scheduler.hpp>
-#include <berth/table.hpp>
 
-#include <concepts>
-#include <functional>
-#include <map>
+#include <atomic>
 #include <mutex>
-#include <optional>
-#include <set>
-#include <span>
-#include <string>
-#include <unordered_map>
 #include <unordered_set>
-#include <utility>
-#include <vector>
 
 #include "claim_ledger.hpp"
 #include "inventory/inventory.hpp"
-#include "kube/model/objects.hpp"
-#include "kube/model/translation.hpp"
 
 namespace berth::kube {
 
@@ -46,12 +33,15 @@ struct MirrorOptions {
   std::function<void(std::string_view)> log{};
   // This is called, under the mirror's lock, with each pod that waits for a node, and with null
   // once it no longer does.
-  std::function<void(const std::string& id, const Pod* waiting)> on_waiting{};
+  std::function<void(const std::string& id, const Pod* waiting)> on_waiting = [](const std::string&,
+                                                                                 const Pod*) {};
 };
 
 class Mirror {
  public:
   Mirror(Table table, MirrorOptions options);
+
+  [[nodiscard]] const Table& table() const { return table_; }
 
   void put(const NodeObject& node);
   void put(const Pod& pod);
@@ -63,8 +53,7 @@ class Mirror {
   void remove(const Namespace& space);
   void remove(const DisruptionBudget& budget);
 
-  // The version is to be read before a list is asked for, and given to `replace` with it.
-  [[nodiscard]] Version version() const { return table_.version(); }
+  // `as_of` is the version that the table had before the list was asked for.
   void replace(std::vector<NodeObject> nodes, Version as_of);
   void replace(std::vector<Pod> pods, Version as_of);
   void replace(std::vector<Namespace> spaces, Version as_of);
@@ -74,15 +63,12 @@ class Mirror {
   template <std::derived_from<Kept> Object>
   void put(Object object) {
     const std::scoped_lock lock(mutex_);
-    keep(std::move(object));
-    if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
+    keep(std::string(object.key), &object);
   }
   template <std::derived_from<Kept> Object>
   void remove(const Object& object) {
     const std::scoped_lock lock(mutex_);
-    drop<Object>(object.key);
-    if constexpr (std::derived_from<Object, Group>) record_jobs(object.key);
-    if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
+    keep<Object>(object.key, nullptr);
   }
   template <std::derived_from<Kept> Object>
   void replace(std::vector<Object> objects, Version /*as_of*/) {
@@ -91,21 +77,19 @@ class Mirror {
     for (const auto& [key, known] : cluster_.objects.all<Object>()) stale.insert(key);
     for (Object& object : objects) {
       stale.erase(object.key);
-      keep(std::move(object));
+      keep(std::string(object.key), &object);
     }
-    for (const std::string& key : stale) {
-      drop<Object>(key);
-      if constexpr (std::derived_from<Object, Group>) record_jobs(key);
-    }
-    if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
+    for (const std::string& key : stale) keep<Object>(key, nullptr);
   }
 
-  // Calls `work` with the ClaimLedger, under the mirror's lock.
-  auto with_claims(const auto& work) {
-    const std::scoped_lock lock(mutex_);
-    return work(claims_);
-  }
-  [[nodiscard]] bool need_matching(const PodFacts& pod) const;
+  // This holds the mirror's lock while it lives, so the mirror must not be called meanwhile.
+  struct LockedClaims {
+    std::unique_lock<std::mutex> lock;
+    ClaimLedger& ledger;
+
+    ClaimLedger* operator->() const { return &ledger; }
+  };
+  LockedClaims claims() { return {std::unique_lock(mutex_), claims_}; }
   NodesByRefusal match_domains(std::span<const Pod* const> gang, const std::string& scope);
   [[nodiscard]] ClaimProgress progress_of(const std::string& id) const;
 
@@ -118,35 +102,41 @@ class Mirror {
   // must come before they are answered, and throws if the table cannot hold so many.
   void expose_to(std::span<const PreparedRequest> requests);
   // Counts the changes that a translation can see and the table cannot.
-  [[nodiscard]] std::uint64_t revision() const;
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
 
  private:
   enum class Abridgement : std::uint8_t;
-  struct Twin;
+  // A list has a workload's replicas in a row, and the allocation of one serves for the next.
+  struct Twin {
+    std::shared_ptr<const Pod> of;
+    std::optional<Allocation> allocation;
+  };
   // The first `core` of a gang's pods make a job, and the others are its spares.
   struct RunningGang {
     std::vector<std::string> pods{};
     std::size_t core = 0;  // It is 0 if the pods are evicted one by one.
   };
 
-  // These need `mutex_` held.
+  // All that follow need `mutex_` held.
+
+  // Moves the object into the store. With null, the key's object is removed.
   template <class Object>
-  void keep(Object object) {
-    const Object* known = cluster_.objects.find<Object>(object.key);
-    // A list repeats versions that the store has, and its copies may be held.
-    if (known != nullptr && known->resource_version == object.resource_version) return;
-    const std::string key = object.key;
-    drop<Object>(key);
-    const Object& kept = cluster_.objects.all<Object>()[key] = std::move(object);
-    claims_.set_listed(kept, true);
-    if constexpr (std::same_as<Object, Claim>) tag_users(kept);
-    if constexpr (std::derived_from<Object, Group>) record_jobs(key);
-  }
-  template <class Object>
-  void drop(const std::string& key) {
-    if (const Object* known = cluster_.objects.find<Object>(key)) claims_.set_listed(*known, false);
-    cluster_.objects.all<Object>().erase(key);
+  void keep(const std::string& key, Object* object) {
+    auto& all = cluster_.objects.all<Object>();
+    if (const auto known = all.find(key); known != all.end()) {
+      // A list repeats versions that the store has, and its copies may be held.
+      if (object != nullptr && known->second.resource_version == object->resource_version) return;
+      claims_.set_listed(known->second, false);
+      all.erase(known);
+    }
     ++revision_;
+    if (object != nullptr) {
+      const Object& kept = all.emplace(key, std::move(*object)).first->second;
+      claims_.set_listed(kept, true);
+      if constexpr (std::same_as<Object, Claim>) tag_users(kept);
+    }
+    if constexpr (std::derived_from<Object, Group>) record_jobs(key);
+    if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
   }
   void tag_users(const Claim& claim);
   void lend_capacity();
@@ -166,7 +156,6 @@ class Mirror {
 
   const Replica& remember(Replica pod);
   void forget(const std::string& id);
-  void announce(const std::string& id, const Pod* pod, bool was_waiting) const;
   void join_gang(const Replica& pod);
   void leave_gang(const Replica& pod);
   void record_jobs(const std::string& group_key);
@@ -177,25 +166,24 @@ class Mirror {
   void record(const Replica& pod) { record(pod.whole()); }
   // Returns the allocation if the table took it whole.
   std::optional<Allocation> record(const Pod& pod);
-  Allocation record(PodFacts pod, Abridgement abridgement);
-  void record(const Allocation& allocation);
+  Allocation abridged(PodFacts pod, Abridgement abridgement);
+  void write(const Allocation& allocation);
 
   Table table_;
   Producer producer_;
   MirrorOptions options_;
-  inventory::KubernetesOptions node_options_;
 
   mutable std::mutex mutex_;
   std::map<std::string, Replica> pods_;  // It has the unfinished pods, by id.
   // The watches keep no order between them, so a pod may be heard of before its node.
-  std::unordered_map<std::string, std::unordered_set<const Replica*>> pods_by_node_;
+  Index<const Replica*> pods_by_node_;
   std::map<std::string, RunningGang> gangs_;  // The key is the gang's, and the job's name.
   bool has_warned_of_racks_ = false;
 
   ClusterFacts cluster_;
   ClaimLedger claims_{cluster_};
   std::set<std::string> backed_;  // Device classes backed these resources at the last loan.
-  std::uint64_t revision_ = 0;
+  std::atomic<std::uint64_t> revision_ = 0;
   // These bound pods' allocations would change with a namespace, or if a node gained a key.
   std::set<std::string> pods_reading_namespaces_;
   std::set<std::string> pods_awaiting_keys_;

@@ -3,12 +3,6 @@
 #include <fmt/core.h>
 #include <berth/limits.hpp>
 
-#include <algorithm>
-#include <array>
-#include <memory>
-#include <tuple>
-#include <utility>
-
 #include "mirror.hpp"
 
 namespace berth::kube {
@@ -25,22 +19,12 @@ enum class Mirror::Abridgement : std::uint8_t {
   widened,
 };
 
-// A list has a workload's replicas in a row, and the allocation of one serves for the next.
-struct Mirror::Twin {
-  std::shared_ptr<const Pod> of;
-  std::optional<Allocation> allocation;
-};
-
 namespace {
 
 // These are in the order of the abridgements.
 constexpr std::array left_out{"what cannot be read", "its tags and labels until a rule names them",
                               "its requests", "its requests and its anti-affinity's selectors"};
 constexpr const char* closed_node = "apart,node,all/*";
-
-bool is_waiting(const Pod& pod) {
-  return pod.node.empty() && !pod.terminating;
-}
 
 bool is_waiting(const Replica& pod) {
   return pod.node.empty() && !pod.shared->terminating;
@@ -69,6 +53,7 @@ void Mirror::put(const Pod& pod) {
   const auto near = pods_.lower_bound(pod.id);
   Replica kept(pod, near == pods_.end() ? nullptr : &near->second);
   const bool is_known = near != pods_.end() && near->first == pod.id;
+  const bool waits = is_waiting(kept);
   const bool was_waiting = is_known && is_waiting(near->second);
   // Most events are about a status that means nothing to the table.
   if (is_known && have_same_facts(near->second, kept)) {
@@ -77,7 +62,7 @@ void Mirror::put(const Pod& pod) {
     remember(std::move(kept));
     record(pod);
   }
-  announce(pod.id, &pod, was_waiting);
+  if (waits || was_waiting) options_.on_waiting(pod.id, waits ? &pod : nullptr);
 }
 
 void Mirror::fill(std::vector<Replica> pods) {
@@ -90,57 +75,42 @@ void Mirror::fill(std::vector<Replica> pods) {
 
 void Mirror::remove(const Pod& pod) {
   const std::scoped_lock lock(mutex_);
-  const auto known = pods_.find(pod.id);
-  const bool was_waiting = known != pods_.end() && is_waiting(known->second);
-  if (known != pods_.end()) leave_gang(known->second);
+  const Replica* known = find_in(pods_, pod.id);
+  const bool was_waiting = known != nullptr && is_waiting(*known);
+  if (known != nullptr) leave_gang(*known);
   forget(pod.id);
   claims_.volumes.remove(pod.id);
   claims_.devices.release(pod.id);
   producer_.release(pod.id);
-  announce(pod.id, nullptr, was_waiting);
+  if (was_waiting) options_.on_waiting(pod.id, nullptr);
 }
 
 void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> were_waiting;
-  for (const auto& [id, pod] : pods_) {
+  while (!pods_.empty()) {
+    const auto& [id, pod] = *pods_.begin();
     if (is_waiting(pod)) were_waiting.push_back(id);
     if (!pod.node.empty()) claims_.volumes.remove(id);
+    forget(id);
   }
-  pods_.clear();
-  pods_by_node_.clear();
   gangs_.clear();
-  pods_reading_namespaces_.clear();
-  pods_awaiting_keys_.clear();
-  unchecked_keys_.clear();
-  cluster_.preferences.clear();
-  abridged_pods_.clear();
   const Replica* previous = nullptr;
   for (Pod& pod : pods) {
     if (!pod.finished) previous = &remember(Replica(std::move(pod), previous));
   }
   for (const auto& id : were_waiting) {
-    const auto now = pods_.find(id);
-    if (now == pods_.end() || !is_waiting(now->second)) announce(id, nullptr, true);
+    const Replica* now = find_in(pods_, id);
+    if (now == nullptr || !is_waiting(*now)) options_.on_waiting(id, nullptr);
   }
   for (const auto& [id, pod] : pods_) {
     if (!is_waiting(pod)) continue;
     const Pod whole = pod.whole();
-    announce(id, &whole, false);
+    options_.on_waiting(id, &whole);
   }
   Twin twin;
   for (const auto& [id, pod] : pods_) record_listed(pod, twin);
   release_stale(as_of);
-}
-
-void Mirror::announce(const std::string& id, const Pod* pod, bool was_waiting) const {
-  const bool waits = pod != nullptr && is_waiting(*pod);
-  if (options_.on_waiting && (waits || was_waiting)) options_.on_waiting(id, waits ? pod : nullptr);
-}
-
-bool Mirror::need_matching(const PodFacts& pod) const {
-  const std::scoped_lock lock(mutex_);
-  return claims_.need_matching(pod);
 }
 
 NodesByRefusal Mirror::match_domains(std::span<const Pod* const> gang, const std::string& scope) {
@@ -179,7 +149,7 @@ const Replica& Mirror::remember(Replica pod) {
   count_preferences(*kept.shared, 1, cluster_);
   if (!keeps_gang) join_gang(kept);
   if (!kept.node.empty()) {
-    pods_by_node_[kept.node].insert(&kept);
+    pods_by_node_.set_listed(kept.node, &kept, true);
     if (kept.shared->volumes.need_matching()) claims_.volumes.add_bound(kept.whole());
   }
   return kept;
@@ -193,10 +163,7 @@ void Mirror::forget(const std::string& id) {
   unchecked_keys_.erase(id);
   count_preferences(*known.mapped().shared, -1, cluster_);
   abridged_pods_.erase(id);
-  const auto neighbours = pods_by_node_.find(known.mapped().node);
-  if (neighbours == pods_by_node_.end()) return;
-  neighbours->second.erase(&known.mapped());
-  if (neighbours->second.empty()) pods_by_node_.erase(neighbours);
+  pods_by_node_.set_listed(known.mapped().node, &known.mapped(), false);
 }
 
 void Mirror::join_gang(const Replica& pod) {
@@ -231,15 +198,13 @@ void Mirror::record_jobs(const std::string& group_key) {
 void Mirror::release_stale(Version as_of) {
   const auto all = table_.allocations();
   std::unordered_set<std::string> recent;
-  for (auto& allocation : table_.allocations({.since = as_of}).items) {
-    recent.insert(std::move(allocation.id));
-  }
+  for (auto& each : table_.allocations({.since = as_of}).items) recent.insert(std::move(each.id));
   for (const Allocation& allocation : all.items) {
     if (!allocation.id.starts_with(pod_id_prefix)) continue;
-    const auto listed = pods_.find(allocation.id);
+    const Replica* listed = find_in(pods_, allocation.id);
     const bool live =
-        listed != pods_.end() && (listed->second.node == allocation.node ||
-                                  allocation.lease_expiry || recent.contains(allocation.id));
+        listed != nullptr && (listed->node == allocation.node || allocation.lease_expiry ||
+                              recent.contains(allocation.id));
     if (!live) producer_.release(allocation.id);
   }
 }
@@ -266,10 +231,9 @@ Allocation Mirror::allocation_of(const PodFacts& pod) {
   Allocation allocation = as_allocation(std::move(translation.request), pod.id, pod.node);
   allocation.started = pod.started;
   allocation.limit = pod.deadline;
-  if (const auto gang = gangs_.find(gang_key(pod));
-      gang != gangs_.end() && gang->second.core > 0 && !pod.terminating) {
-    const auto& [pods, core] = gang->second;
-    allocation.job = gang->first;
+  const std::string key = gang_key(pod);
+  if (const auto& [pods, core] = at_or_empty(gangs_, key); core > 0 && !pod.terminating) {
+    allocation.job = key;
     allocation.spare = std::cmp_greater_equal(std::ranges::find(pods, pod.id) - pods.begin(), core);
   }
   return allocation;
@@ -282,7 +246,7 @@ void Mirror::record_listed(const Replica& pod, Twin& twin) {
   if (copy && twin.of == pod.shared && !is_disrupted && cluster_.nodes.contains(pod.node)) {
     std::tie(copy->id, copy->node, copy->started) = std::tie(pod.id, pod.node, pod.started);
     try {
-      return record(*copy);
+      return write(*copy);
     } catch (const Error& error) {
       if (!blames_input(error)) throw;
     }
@@ -308,7 +272,8 @@ std::optional<Allocation> Mirror::record(const Pod& pod) {
       facts.constraint = constraint;
       std::optional<Allocation> taken;
       try {
-        taken = record(std::move(facts), abridgement);
+        taken = abridged(std::move(facts), abridgement);
+        write(*taken);
       } catch (const Error& error) {
         if (!blames_input(error)) throw;
         if (error.code() == ErrorCode::not_found && read_scopes()) return record(pod);
@@ -329,7 +294,7 @@ std::optional<Allocation> Mirror::record(const Pod& pod) {
   throw Error(ErrorCode::limit, fmt::format("cannot mirror {}: {}", pod.id, why));
 }
 
-Allocation Mirror::record(PodFacts pod, Abridgement abridgement) {
+Allocation Mirror::abridged(PodFacts pod, Abridgement abridgement) {
   auto& terms = pod.rules.anti_affinity;
   if (abridgement >= Abridgement::filtered)
     pod.rules = {.ports = pod.rules.ports, .anti_affinity = terms};
@@ -357,12 +322,11 @@ Allocation Mirror::record(PodFacts pod, Abridgement abridgement) {
     });
     allocation.clears_labels = true;
   }
-  record(allocation);
   return allocation;
 }
 
 // Each way is one transaction, so that no scheduler finds the pod's place free in between.
-void Mirror::record(const Allocation& allocation) {
+void Mirror::write(const Allocation& allocation) {
   const auto known = table_.allocation(allocation.id);
   // The table would take an allocation that has only lost a rule or its job for a repeat.
   const bool has_lost_none = known && known->expression.empty() == allocation.expression.empty() &&

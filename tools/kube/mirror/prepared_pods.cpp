@@ -2,11 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <chrono>
-#include <optional>
-#include <set>
-
 #include "text.hpp"
 
 namespace berth::kube {
@@ -46,11 +41,11 @@ std::size_t placed_of_gang(const Table& table, const Pod& pod) {
       [](const Allocation& each) { return each.id.starts_with(pod_id_prefix); });
 }
 
-PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const Pod* const> pods,
+PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::vector<const Pod*> pods,
                           bool gang_has_started) {
-  PreparedPods made;
+  PreparedPods made{.mirror = mirror, .scheduler = scheduler, .pods = std::move(pods)};
   std::vector<PreparedRequest> requests;
-  for (const Pod* pod : pods) {
+  for (const Pod* pod : made.pods) {
     try {
       if (!pod->problem.empty()) throw Error(ErrorCode::invalid_argument, pod->problem);
       Translation translation = mirror.translation_of(*pod, gang_has_started);
@@ -61,26 +56,28 @@ PreparedPods prepare_pods(Mirror& mirror, Scheduler& scheduler, std::span<const 
       const PreparedRequest& request = made.members.back().request;
       if (requests.empty() || &requests.back().request() != &request.request())
         requests.push_back(request);
-      if (pod == pods.back()) mirror.expose_to(requests);
+      if (pod == made.pods.back()) mirror.expose_to(requests);
       if (!translation.within.empty()) made.options.within = std::move(translation.within);
       if (!translation.compact.empty()) made.options.compact = std::move(translation.compact);
+      made.priority = std::min(made.priority, pod->priority.value_or(0));
       made.may_preempt = made.may_preempt && pod->may_preempt;
     } catch (const Error& error) {
       if (!blames_input(error)) throw;
-      const std::string who =
-          pods.size() == 1 ? "" : PodName::of(pod->id).text() + ", of its gang: ";
-      return {.obstacle = who + error.what(), .lacks_nodes = error.code() == ErrorCode::not_found};
+      if (made.pods.size() > 1) made.obstacle = PodName::of(pod->id).text() + ", of its gang: ";
+      made.obstacle += error.what();
+      made.lacks_nodes = error.code() == ErrorCode::not_found;
+      return made;
     }
   }
   // The mirror adds to a running job the pods that come later, once they are bound.
-  const bool starts_job = !gang_has_started && mirror.gang_of(*pods[0]).is_job();
-  made.options.job = starts_job ? gang_key(*pods[0]) : "";
-  made.options.limit = limit_of(pods);
+  const bool starts_job = !gang_has_started && mirror.gang_of(*made.pods[0]).is_job();
+  made.options.job = starts_job ? gang_key(*made.pods[0]) : "";
+  made.options.limit = limit_of(made.pods);
   return made;
 }
 
 // Pods get places only once their whole gang is there. So if some have, the rest wait for nobody.
-GangQuorum check_quorum(const Table& table, const Mirror& mirror, std::span<const Pod*> waiting) {
+GangQuorum check_quorum(const Mirror& mirror, std::span<const Pod*> waiting) {
   const Pod& first = *waiting[0];
   const Gang gang = mirror.gang_of(first);
   if (!gang.obstacle.empty()) return {.obstacle = gang.obstacle};
@@ -98,7 +95,7 @@ GangQuorum check_quorum(const Table& table, const Mirror& mirror, std::span<cons
     if (keys.size() > 2 || each->gang.terms.size != first.gang.terms.size)
       return waits("has pods that differ in its size or its topology key");
   }
-  if (const std::size_t placed = placed_of_gang(table, first); placed > 0) {
+  if (const std::size_t placed = placed_of_gang(mirror.table(), first); placed > 0) {
     const std::size_t lacking = placed < gang.size ? gang.size - placed : 1;
     return {.count = std::min(lacking, waiting.size()), .has_started = true};
   }
@@ -109,24 +106,14 @@ GangQuorum check_quorum(const Table& table, const Mirror& mirror, std::span<cons
 }
 
 std::string_view rule_of(const Reason& reason) {
-  switch (reason.kind) {
-    case ReasonKind::cordon:
-      return "cordon";
-    case ReasonKind::taint:
-      return "taints";
-    case ReasonKind::resource:
-      return reason.subject.starts_with(feature_prefix) ? "declared features" : "resources";
-    case ReasonKind::apart:
-      return "pod anti-affinity";
-    case ReasonKind::with:
-      return "pod affinity";
-    case ReasonKind::spread:
-      return "topology spread";
-    case ReasonKind::quota:
-      return "quota";
-    default:
-      break;
-  }
+  static const std::map<ReasonKind, std::string_view> by_kind{
+      {ReasonKind::cordon, "cordon"},      {ReasonKind::taint, "taints"},
+      {ReasonKind::resource, "resources"}, {ReasonKind::apart, "pod anti-affinity"},
+      {ReasonKind::with, "pod affinity"},  {ReasonKind::spread, "topology spread"},
+      {ReasonKind::quota, "quota"}};
+  if (reason.kind == ReasonKind::resource && reason.subject.starts_with(feature_prefix))
+    return "declared features";
+  if (const auto found = by_kind.find(reason.kind); found != by_kind.end()) return found->second;
   const bool is_its_own = reason.level == ConstraintLevel::request;
   if (reason.kind == ReasonKind::guard && !is_its_own) return "a running pod's anti-affinity";
   if (reason.subject.find(host_port_prefix) != std::string::npos) return "host port";

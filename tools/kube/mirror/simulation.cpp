@@ -3,14 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <map>
 #include <random>
-#include <set>
-#include <type_traits>
-#include <utility>
 
-#include "claim_placement.hpp"
 #include "document.hpp"
 
 namespace berth::kube {
@@ -91,11 +85,10 @@ void Simulation::note_limits(const Pod& pod) {
 }
 
 void Simulation::give_claims(Pod& pod, bool is_recreated) {
-  mirror_.with_claims([&](ClaimLedger& ledger) {
-    provide_claims(ledger.volumes.objects(), pod, is_recreated);
-    provide_device_claims(ledger.volumes.objects(), pod, is_recreated);
-    if (pod.rules.unchecked.empty()) pod.rules.unchecked = ledger.unchecked_in(pod);
-  });
+  const auto claims = mirror_.claims();
+  provide_claims(claims->volumes.objects(), pod, is_recreated);
+  provide_device_claims(claims->volumes.objects(), pod, is_recreated);
+  if (pod.rules.unchecked.empty()) pod.rules.unchecked = claims->unchecked_in(pod);
 }
 
 // A DaemonSet's controller chooses nodes by the pod's selectors and tolerations alone.
@@ -153,7 +146,7 @@ std::vector<Rollout> Simulation::admit(std::vector<Workload> workloads) {
 // ---- Asking
 
 std::vector<PodResult> Simulation::judge_alone(const std::vector<Rollout>& rollouts,
-                                               const std::function<PodResult(const Pod&)>& judge) {
+                                               std::size_t most, const std::string* explained) {
   std::vector<PodResult> results;
   for (const Rollout& rollout : rollouts) {
     const std::span gone(rollout.old_pods.data(),
@@ -164,24 +157,26 @@ std::vector<PodResult> Simulation::judge_alone(const std::vector<Rollout>& rollo
     }
     for (const Pod& pod : rollout.pods) {
       const std::string refusal = rollout.exists ? "" : admission_.quotas.refusal(pod);
-      results.push_back(refusal.empty() ? judge(pod) : PodResult::of(pod, refusal));
+      results.push_back(refusal.empty() ? judge(pod, most, explained)
+                                        : PodResult::of(pod, refusal));
     }
     for (const Pod& pod : lifted) {
       mirror_.put(pod);
-      mirror_.with_claims([&](ClaimLedger& ledger) { ledger.devices.set_ended(pod, false); });
+      mirror_.claims()->devices.set_ended(pod, false);
       admission_.quotas.charge(pod);
     }
   }
   return results;
 }
 
-PodResult Simulation::query(const Pod& pod, std::size_t most) {
-  PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
+PodResult Simulation::judge(const Pod& pod, std::size_t most, const std::string* explained) {
+  PreparedPods alone = prepare_pods(mirror_, scheduler_, {&pod});
   PodResult result = PodResult::of(pod, alone.obstacle);
-  if (alone.members.empty()) return result;
-  const NodesByRefusal refusals = keep_to_claims(mirror_, scheduler_, pod, alone.members[0]);
+  if (!alone.obstacle.empty()) return result;
+  const NodesByRefusal refusals = alone.keep_to_claims(pod, alone.members[0]);
+  const PreparedRequest& request = alone.members[0].request;
   NodeSet nodes;
-  scheduler_.query(alone.members[0].request, nodes);
+  scheduler_.query(request, nodes);
   if (pod.node.empty()) {
     result.nodes = nodes.names(most);
     result.more_nodes = nodes.size() - result.nodes.size();
@@ -190,18 +185,23 @@ PodResult Simulation::query(const Pod& pod, std::size_t most) {
     result.nodes = {pod.node};
   }
   if (nodes.empty()) {
-    Explanation explanation = scheduler_.explain(alone.members[0].request);
+    Explanation explanation = scheduler_.explain(request);
     explain_claims(refusals, explanation);
     result.why_not = summary_of(explanation);
     if (result.unchecked.empty()) result.unchecked = unchecked_in(explanation);
   } else if (result.nodes.empty()) {
     result.why_not = fmt::format("it names the node {}, which does not pass", quote(pod.node));
   }
+  if (explained == nullptr) return result;
+  const std::string& only = explained->empty() ? pod.node : *explained;
+  const auto asked = only.empty() ? samples(request, refusals) : std::vector{only};
+  result.objections = objections_on(asked, request, refusals);
   return result;
 }
 
 // Returns a few nodes for each rule that is the first to fail on some.
-std::vector<std::string> Simulation::samples(const PreparedRequest& request) {
+std::vector<std::string> Simulation::samples(const PreparedRequest& request,
+                                             const NodesByRefusal& refusals) {
   const auto objections = scheduler_.objections(request, node_names_);
   std::map<std::string, std::size_t> taken;
   std::vector<std::string> nodes;
@@ -209,20 +209,15 @@ std::vector<std::string> Simulation::samples(const PreparedRequest& request) {
     if (objections[i] && ++taken[objections[i]->constraint] <= most_blockers)
       nodes.push_back(node_names_[i]);
   }
+  for (const auto& [refusal, refused] : refusals) nodes.push_back(refused[0]);
   return nodes;
 }
 
-PodResult Simulation::explain(const Pod& pod, const std::string& node, std::size_t most) {
-  PodResult result = query(pod, most);
-  PreparedPods alone = prepare_pods(mirror_, scheduler_, std::array{&pod});
-  if (alone.members.empty()) return result;
-  const NodesByRefusal refusals = keep_to_claims(mirror_, scheduler_, pod, alone.members[0]);
-  const PreparedRequest& request = alone.members[0].request;
-  const std::string& only = node.empty() ? pod.node : node;
+std::vector<Objection> Simulation::objections_on(const std::vector<std::string>& nodes,
+                                                 const PreparedRequest& request,
+                                                 const NodesByRefusal& refusals) {
   std::map<std::size_t, Objection> objections;  // The key is the reason's position.
-  std::vector<std::string> asked = samples(request);
-  for (const auto& [refusal, nodes] : refusals) asked.push_back(nodes[0]);
-  for (const auto& name : only.empty() ? asked : std::vector{only}) {
+  for (const auto& name : nodes) {
     Explanation explanation = scheduler_.explain(request, name);
     explain_claims(refusals, explanation);
     const auto& reasons = explanation.reasons;
@@ -235,8 +230,8 @@ PodResult Simulation::explain(const Pod& pod, const std::string& node, std::size
       add_observation(*reason.on_node, objections.try_emplace(i, fresh).first->second);
     }
   }
-  for (auto& entry : objections) result.objections.push_back(std::move(entry.second));
-  return result;
+  const auto found = std::views::values(objections);
+  return {found.begin(), found.end()};
 }
 
 }  // namespace berth::kube

@@ -2,16 +2,6 @@
 
 // A simulation keeps a saved cluster in a table of its own, on which pods can be tried.
 
-#include <berth/scheduler.hpp>
-
-#include <functional>
-#include <optional>
-#include <span>
-#include <string>
-#include <unordered_map>
-#include <utility>
-#include <vector>
-
 #include "kube/model/manifests.hpp"
 #include "prepared_pods.hpp"
 
@@ -51,12 +41,10 @@ class Simulation {
   std::vector<Rollout> admit(std::vector<Workload> workloads);
 
   // Judges each pod by itself, without the old pods of its workload if any of those may go first.
-  std::vector<PodResult> judge_alone(const std::vector<Rollout>& rollouts,
-                                     const std::function<PodResult(const Pod&)>& judge);
-  // Names at most `most` nodes.
-  PodResult query(const Pod& pod, std::size_t most);
-  // Adds objections to what query() gives: only those that `node` meets, unless it is empty.
-  PodResult explain(const Pod& pod, const std::string& node, std::size_t most);
+  // A result names at most `most` nodes. With `explained`, it has objections too: only those that
+  // this node meets, unless its name is empty.
+  std::vector<PodResult> judge_alone(const std::vector<Rollout>& rollouts, std::size_t most,
+                                     const std::string* explained);
   // Places the pods by priority, and then as given. The results are in the order given.
   std::vector<PodResult> place(std::vector<Rollout> rollouts, bool preempt);
   std::vector<PodResult> drain(const std::vector<std::string>& nodes);
@@ -68,9 +56,12 @@ class Simulation {
   void give_claims(Pod& pod, bool is_recreated);
   std::vector<std::string> nodes_for_daemon(const Pod& pod);
   std::vector<Pod> pods_of(const Workload& workload);
-  std::vector<std::string> samples(const PreparedRequest& request);
-  void place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
-                      std::span<PodResult* const> results);
+  PodResult judge(const Pod& pod, std::size_t most, const std::string* explained);
+  std::vector<std::string> samples(const PreparedRequest& request, const NodesByRefusal& refusals);
+  std::vector<Objection> objections_on(const std::vector<std::string>& nodes,
+                                       const PreparedRequest& request,
+                                       const NodesByRefusal& refusals);
+  void place_together(PreparedPods prepared, bool preempt);
   void evict(const std::string& id);
   std::optional<Pod> remove(const std::string& id);
   void schedule(std::vector<const Pod*>& queue, bool preempt);

@@ -2,13 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <functional>
-#include <map>
-#include <set>
-#include <utility>
-
-#include "claim_placement.hpp"
 #include "simulation.hpp"
 
 namespace berth::kube {
@@ -18,7 +11,7 @@ std::optional<Pod> Simulation::remove(const std::string& id) {
   std::optional<Pod> pod = mirror_.pod(id);
   if (!pod) return pod;
   mirror_.remove(*pod);
-  mirror_.with_claims([&](ClaimLedger& ledger) { ledger.devices.set_ended(*pod, true); });
+  mirror_.claims()->devices.set_ended(*pod, true);
   admission_.quotas.refund(*pod);
   return pod;
 }
@@ -34,28 +27,23 @@ void Simulation::evict(const std::string& id) {
   }
 }
 
-void Simulation::place_together(std::span<const Pod* const> pods, bool has_started, bool preempt,
-                                std::span<PodResult* const> results) {
-  PreparedPods prepared = prepare_pods(mirror_, scheduler_, pods, has_started);
-  Outcome outcome;
-  if (prepared.obstacle.empty()) {
-    const PlaceOptions& options = prepared.options;
-    outcome = place_pods(mirror_, scheduler_, pods, prepared.members,
-                         preempt && prepared.may_preempt ? preempting(options) : options);
-    if (!outcome.placed()) prepared.obstacle = summary_of(*outcome.failure);
-  }
+void Simulation::place_together(PreparedPods prepared, bool preempt) {
+  if (preempt && prepared.may_preempt) prepared.options = preempting(prepared.options);
+  const Outcome outcome = prepared.obstacle.empty() ? prepared.place() : Outcome();
+  const std::string why_not = outcome.failure ? summary_of(*outcome.failure) : prepared.obstacle;
   const std::string unchecked = outcome.failure ? unchecked_in(outcome.failure->explanation) : "";
-  for (std::size_t i = 0; i < pods.size(); ++i) {
-    results[i]->why_not = prepared.obstacle;
-    results[i]->unchecked = unchecked.empty() ? pods[i]->rules.unchecked : unchecked;
+  for (const Pod* pod : prepared.pods) {
+    results_.at(pod->id).why_not = why_not;
+    results_.at(pod->id).unchecked = unchecked.empty() ? pod->rules.unchecked : unchecked;
   }
   for (const auto& id : outcome.evicted) {
-    results[0]->victims.push_back(PodName::of(id).text());
+    results_.at(prepared.pods[0]->id).victims.push_back(PodName::of(id).text());
     evict(id);
   }
   for (std::size_t i = 0; i < outcome.allocations.size(); ++i) {
-    Pod bound = *pods[i];
-    results[i]->nodes = {bound.node = outcome.allocations[i].node};
+    Pod bound = *prepared.pods[i];
+    bound.node = outcome.allocations[i].node;
+    results_.at(bound.id).nodes = {bound.node};
     mirror_.put(bound);
   }
 }
@@ -76,19 +64,19 @@ void Simulation::schedule(std::vector<const Pod*>& queue, bool preempt) {
     for (const Pod* pod : queue) {
       auto& waiting = gangs[key_of(*pod)];
       if (waiting.empty() || waiting[0] != pod) continue;
-      const auto [count, has_started, obstacle, unchecked] = check_quorum(table_, mirror_, waiting);
-      std::vector<PodResult*> theirs;
+      const auto [count, has_started, obstacle, unchecked] = check_quorum(mirror_, waiting);
       for (const Pod* each : waiting) {
-        theirs.emplace_back(result_of(each))->why_not = obstacle;
-        if (!unchecked.empty()) theirs.back()->unchecked = unchecked;
+        result_of(each)->why_not = obstacle;
+        if (!unchecked.empty()) result_of(each)->unchecked = unchecked;
       }
       if (count == 0) continue;
-      place_together(std::span(waiting).first(count), has_started, preempt,
-                     std::span(theirs).first(count));
-      for (PodResult* beyond : std::span(theirs).subspan(count))
-        beyond->why_not = theirs[0]->why_not;
-      const std::size_t done = theirs[0]->nodes.empty() ? waiting.size() : count;
-      waiting.erase(waiting.begin(), waiting.begin() + static_cast<std::ptrdiff_t>(done));
+      const auto rest = waiting.begin() + static_cast<std::ptrdiff_t>(count);
+      place_together(prepare_pods(mirror_, scheduler_, {waiting.begin(), rest}, has_started),
+                     preempt);
+      const PodResult& first = *result_of(waiting[0]);
+      for (const Pod* later : std::span(rest, waiting.end()))
+        result_of(later)->why_not = first.why_not;
+      waiting.erase(waiting.begin(), first.nodes.empty() ? waiting.end() : rest);
     }
     std::erase_if(queue, [&](const Pod* pod) { return !result_of(pod)->nodes.empty(); });
   }

@@ -8,12 +8,8 @@
 // A write counts only once the watch has shown it, and the next is not sent before. So an answer
 // that is lost leaves nothing in doubt. Only the scheduler's thread may use this.
 
-#include <functional>
 #include <list>
 #include <memory>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "api_dispatcher.hpp"
 #include "kube/mirror/mirror.hpp"
@@ -22,16 +18,13 @@ namespace berth::kube {
 
 class ClaimBinder {
  public:
-  // This has the scheduler's thread run a task.
-  using Post = std::function<void(std::function<void()>)>;
-
-  ClaimBinder(ApiDispatcher& dispatcher, Post post)
-      : dispatcher_(dispatcher), post_(std::move(post)) {}
+  ClaimBinder(Mirror& mirror, ApiDispatcher& dispatcher)
+      : mirror_(mirror), dispatcher_(dispatcher) {}
 
   // Calls `done` once the claims of all the pods are ready, which may be now, or when one's fail.
-  void start(Mirror& mirror, const std::vector<Binding>& places, ApiDispatcher::Done done);
+  void start(const std::vector<Binding>& places, ApiDispatcher::Done done);
   // Returns when to call it again.
-  Clock::time_point poll(Mirror& mirror);
+  Clock::time_point poll();
 
  private:
   struct PodWait {
@@ -39,10 +32,6 @@ class ClaimBinder {
     std::string written{};  // This tells the last write from the next.
     Clock::time_point resend_at{};
     std::string failure{};
-
-    [[nodiscard]] bool is_due(const std::string& write) const {
-      return written != write || Clock::now() >= resend_at;
-    }
   };
   struct Wait {
     std::vector<std::shared_ptr<PodWait>> pods;
@@ -50,14 +39,11 @@ class ClaimBinder {
     ApiDispatcher::Done done;
   };
 
-  bool advance(Mirror& mirror, const Wait& wait);
-  void write(const std::shared_ptr<PodWait>& pod, const ClaimChoice& choice);
-  void write(const std::shared_ptr<PodWait>& pod, const DeviceWrite& device_write, Mirror& mirror);
-  void send(const std::shared_ptr<PodWait>& pod, const std::string& name, const Call& call,
-            std::function<void()> on_refusal);
+  bool advance(const Wait& wait);
+  void write(const std::shared_ptr<PodWait>& pod, const ClaimProgress& next);
 
+  Mirror& mirror_;
   ApiDispatcher& dispatcher_;
-  Post post_;
   std::list<Wait> waits_;
   Clock::time_point poll_due_;
 };

@@ -7,14 +7,18 @@
 // up on a Binding after that timeout. So the list that a new leader starts from has every old
 // Binding.
 
-#include <atomic>
-#include <mutex>
-#include <stop_token>
-#include <string>
-
 #include "kube/client/writes.hpp"
 
 namespace berth::kube {
+
+// This is a Lease of Kubernetes, as it was read.
+struct LeaseRecord {
+  std::string holder{};  // It is empty if nobody leads.
+  std::chrono::seconds duration{};
+  std::int64_t transitions = 0;
+  std::string resource_version{};  // It is empty if there is no such Lease yet.
+  std::string json = "{}";
+};
 
 class LeaderElector {
  public:
@@ -24,18 +28,16 @@ class LeaderElector {
   bool acquire(const std::stop_token& stop);
   // Renews the Lease until it is told to stop, or returns false when it has lost it.
   bool keep_renewing(const std::stop_token& stop);
-  // Lets a standby take over at once. Nothing may be in flight.
+  // Lets a standby take over at once, unless a write is in doubt. Nothing may be in flight.
   void release();
 
-  // Any thread may ask these two. The failure says why this process can neither lead nor stand by,
-  // and is empty if it can.
+  // Says why this process can neither lead nor stand by, and is empty if it can. Any thread may
+  // ask.
   [[nodiscard]] std::string failure() const;
-  [[nodiscard]] Clock::time_point may_send_until() const {
-    return renewed_.load() + duration_ - api_.timeout();
-  }
 
  private:
-  bool read();
+  bool exchange(const Call& call);
+  bool read() { return exchange({.method = "GET", .path = leases_path_ + '/' + name_}); }
   bool write(const std::string& holder);
   [[nodiscard]] bool is_free() const;
   // An empty failure says that all is well again.
@@ -44,11 +46,11 @@ class LeaderElector {
   Api& api_;
   std::string space_;
   std::string name_;
+  std::string leases_path_ = "/apis/coordination.k8s.io/v1/namespaces/" + space_ + "/leases";
   std::string identity_;
   std::chrono::seconds duration_;
   LeaseRecord seen_;
   Clock::time_point seen_since_;
-  std::atomic<Clock::time_point> renewed_{};  // The last renewal that worked began then.
   mutable std::mutex mutex_;
   std::string failure_ = "it has not been read yet";  // The mutex guards this alone.
 };

@@ -1,7 +1,5 @@
 #include "scheduling_queue.hpp"
 
-#include <algorithm>
-#include <chrono>
 #include <tuple>
 
 namespace berth::kube {
@@ -29,14 +27,11 @@ void SchedulingQueue::put(Pod pod) {
   QueuedPod& queued = entry->second;
   if (is_new) queued.waiting_since = Clock::now() - age_of(pod);
   // Our own writes to a pod's status come back as changes too.
-  if (!is_new && static_cast<const PodFacts&>(queued.pod) == pod &&
-      queued.pod.created == pod.created) {
-    queued.pod = std::move(pod);
-    return;
-  }
-  if (!is_new) unlist(queued);
-  queued.pod = std::move(pod);
-  if (!queued.pod.gang.name.empty()) gangs_[gang_key(queued.pod)].insert(&queued);
+  const bool has_changed = is_new || static_cast<const PodFacts&>(queued) != pod;
+  if (has_changed && !is_new) unlist(queued);
+  static_cast<Pod&>(queued) = std::move(pod);
+  if (!has_changed) return;
+  if (!queued.gang.name.empty()) gangs_[gang_key(queued)].insert(&queued);
   activate(queued);
 }
 
@@ -49,7 +44,7 @@ void SchedulingQueue::unlist(QueuedPod& queued) {
   active_.erase(&queued);
   unschedulable_.erase(&queued);
   retries_.erase({std::exchange(queued.retry_time, Clock::time_point::max()), &queued});
-  const auto found = gangs_.find(gang_key(queued.pod));
+  const auto found = gangs_.find(gang_key(queued));
   if (found == gangs_.end()) return;
   found->second.erase(&queued);
   // The pod may have been what kept the rest of its gang waiting.
@@ -57,34 +52,15 @@ void SchedulingQueue::unlist(QueuedPod& queued) {
   gangs_.erase(found);
 }
 
-QueuedPod* SchedulingQueue::find(const std::string& id) {
-  const auto found = pods_.find(id);
-  return found == pods_.end() ? nullptr : &found->second;
-}
-
-QueuedPod* SchedulingQueue::pop() {
-  if (active_.empty()) return nullptr;
-  unschedulable_.erase(*active_.begin());
-  return active_.extract(active_.begin()).value();
-}
-
-std::vector<QueuedPod*> SchedulingQueue::pop_gang(QueuedPod& queued) {
+std::vector<QueuedPod*> SchedulingQueue::take(QueuedPod& queued, bool with_gang) {
   std::vector<QueuedPod*> gang{&queued};
-  if (const auto found = gangs_.find(gang_key(queued.pod)); found != gangs_.end()) {
-    gang.assign(found->second.begin(), found->second.end());
-  }
+  const auto found = with_gang ? gangs_.find(gang_key(queued)) : gangs_.end();
+  if (found != gangs_.end()) gang.assign(found->second.begin(), found->second.end());
   for (QueuedPod* each : gang) {
     active_.erase(each);
     unschedulable_.erase(each);
   }
   return gang;
-}
-
-std::vector<QueuedPod*> SchedulingQueue::gangs() {
-  std::vector<QueuedPod*> firsts;
-  firsts.reserve(gangs_.size());
-  for (const auto& [name, members] : gangs_) firsts.push_back(*members.begin());
-  return firsts;
 }
 
 void SchedulingQueue::retry_at(QueuedPod& queued, Clock::time_point when) {

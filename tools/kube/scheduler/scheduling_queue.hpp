@@ -3,13 +3,6 @@
 // The queue holds the pods that wait for this scheduler. As in kube-scheduler, an active pod is due
 // a try, and an unschedulable one waits for the cluster to change. Threads may not share it.
 
-#include <map>
-#include <set>
-#include <string>
-#include <unordered_map>
-#include <utility>
-#include <vector>
-
 #include "kube/client/backoff.hpp"
 #include "kube/model/pod.hpp"
 
@@ -18,8 +11,7 @@ namespace berth::kube {
 // Pods go by priority, and then by age.
 bool goes_before(const Pod& left, const Pod& right);
 
-struct QueuedPod {
-  Pod pod{};
+struct QueuedPod : Pod {
   Clock::time_point waiting_since{};
   bool is_busy = false;  // Its Binding or its evictions are under way.
   bool is_updating_condition = false;
@@ -35,16 +27,13 @@ class SchedulingQueue {
   // The pod becomes active, unless nothing that matters has changed.
   void put(Pod pod);
   void remove(const std::string& id);
-  [[nodiscard]] QueuedPod* find(const std::string& id);
+  [[nodiscard]] QueuedPod* find(const std::string& id) { return find_in(pods_, id); }
   [[nodiscard]] std::size_t size() const { return pods_.size(); }
 
-  // Takes the first active pod, or returns null.
-  QueuedPod* pop();
-  [[nodiscard]] bool has_active() const { return !active_.empty(); }
-  // Takes the pod and the rest of its gang, in order. None of them stays active.
-  std::vector<QueuedPod*> pop_gang(QueuedPod& queued);
-  // Returns the first pod of each gang.
-  std::vector<QueuedPod*> gangs();
+  QueuedPod* first_active() { return active_.empty() ? nullptr : *active_.begin(); }
+  // Returns the pod, or its whole gang in order. None of them stays active or unschedulable.
+  std::vector<QueuedPod*> take(QueuedPod& queued, bool with_gang);
+  [[nodiscard]] const auto& gangs() const { return gangs_; }
 
   // Each gives the pod another try: now, when the cluster changes, or by some time.
   void activate(QueuedPod& queued) { active_.insert(&queued); }
@@ -58,9 +47,7 @@ class SchedulingQueue {
 
  private:
   struct Earlier {
-    bool operator()(const QueuedPod* left, const QueuedPod* right) const {
-      return goes_before(left->pod, right->pod);
-    }
+    bool operator()(const Pod* left, const Pod* right) const { return goes_before(*left, *right); }
   };
   using Queue = std::set<QueuedPod*, Earlier>;
 

@@ -4,10 +4,6 @@
 #include <microhttpd.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <berth/error.hpp>
-
-#include <string_view>
-#include <utility>
 
 #include "descriptor.hpp"
 #include "kube/monitor.hpp"
@@ -54,11 +50,9 @@ int port_of(int socket) {
   return ntohs(address.sin6_port);
 }
 
-Response answer(const Routes& routes, std::string_view method, const char* path) {
-  const auto found = routes.find(path);
-  if (found == routes.end() || (method != "GET" && method != "HEAD")) return {.status = 404};
+Response answer(const Handler& handler, std::string_view method, const char* path) {
   try {
-    return found->second();
+    return method == "GET" || method == "HEAD" ? handler(path) : Response{.status = 404};
   } catch (const std::exception& error) {
     log(fmt::format("{}: {}", path, error.what()));
     return {.status = 500, .body = fmt::format("{}\n", error.what())};
@@ -66,10 +60,10 @@ Response answer(const Routes& routes, std::string_view method, const char* path)
 }
 
 // The reply is queued as soon as the head has come. So no body is read, and the connection closes.
-MHD_Result on_request(void* routes, MHD_Connection* connection, const char* path,
+MHD_Result on_request(void* handler, MHD_Connection* connection, const char* path,
                       const char* method, const char* /*version*/, const char* /*body*/,
                       std::size_t* /*unread*/, void** /*context*/) noexcept {
-  Response response = answer(*static_cast<const Routes*>(routes), method, path);
+  Response response = answer(*static_cast<const Handler*>(handler), method, path);
   const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> message(
       MHD_create_response_from_buffer(response.body.size(), response.body.data(),
                                       MHD_RESPMEM_MUST_COPY),
@@ -89,12 +83,12 @@ Address read_listening_address(const std::string& text) {
   return read_address((probe == -1 ? "0.0.0.0" : "[::]") + text);
 }
 
-Server::Server(Address address, Routes routes)
-    : routes_(std::move(routes)), daemon_(nullptr, MHD_stop_daemon) {
+Server::Server(Address address, Handler handler)
+    : handler_(std::move(handler)), daemon_(nullptr, MHD_stop_daemon) {
   const int listener = listen_on(address, "cannot listen on " + address.text());
   address.port = port_of(listener);
   daemon_.reset(MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, nullptr, nullptr, on_request,
-                                 &routes_, MHD_OPTION_LISTEN_SOCKET, listener,
+                                 &handler_, MHD_OPTION_LISTEN_SOCKET, listener,
                                  MHD_OPTION_CONNECTION_TIMEOUT, idle_timeout_s, MHD_OPTION_END));
   if (!daemon_) throw Error(ErrorCode::system, "cannot start the HTTP server");
   log("listening on " + address.text());

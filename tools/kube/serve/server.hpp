@@ -2,11 +2,6 @@
 
 // This HTTP server answers probes and scrapes, from one thread of its own.
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <string>
-
 #include "kube/client/connection.hpp"
 
 struct MHD_Daemon;
@@ -19,8 +14,8 @@ struct Response {
   std::string type = "text/plain; charset=utf-8";
 };
 
-// The key is a path, which takes GET and HEAD. If a handler throws, the status is 500.
-using Routes = std::map<std::string, std::function<Response()>>;
+// It is given the path of each GET and HEAD. If it throws, the status is 500.
+using Handler = std::function<Response(std::string_view path)>;
 
 // Reads "HOST:PORT", or ":PORT" for every address that the machine has, of IPv4 and IPv6.
 Address read_listening_address(const std::string& text);
@@ -28,11 +23,11 @@ Address read_listening_address(const std::string& text);
 class Server {
  public:
   // Takes the port, or any free one for 0, and logs which.
-  Server(Address address, Routes routes);
+  Server(Address address, Handler handler);
   Server(Server&&) = delete;
 
  private:
-  Routes routes_;
+  Handler handler_;
   std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;
 };
 

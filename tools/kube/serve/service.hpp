@@ -1,9 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <string>
-#include <vector>
-
 #include "inventory/inventory.hpp"
 #include "kube/client/client_config.hpp"
 
