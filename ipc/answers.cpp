@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "internals.hpp"
-#include "names.hpp"
+#include "text.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

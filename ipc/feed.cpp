@@ -14,9 +14,9 @@
 #include <span>
 
 #include "internals.hpp"
-#include "names.hpp"
 #include "records.hpp"
 #include "store/event_ring.hpp"
+#include "text.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

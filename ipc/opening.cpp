@@ -14,12 +14,12 @@
 #include <thread>
 
 #include "internals.hpp"
-#include "names.hpp"
 #include "records.hpp"
 #include "store/layout.hpp"
 #include "table/audit/audit.hpp"
 #include "table/index/classes.hpp"
 #include "table/index/terms.hpp"
+#include "text.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

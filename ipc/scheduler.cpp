@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <random>
 
 #include "constraint/expression_parser.hpp"

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "queue_size.hpp"
+#include "queue_settings.hpp"
 #include "queues/tree.hpp"
 
 namespace berth::queues {

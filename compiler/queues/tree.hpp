@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "partition_access.hpp"
+#include "queue_settings.hpp"
 #include "queues/text.hpp"
 
 namespace berth::queues {

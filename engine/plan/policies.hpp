@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "partition_access.hpp"
+#include "queue_settings.hpp"
 #include "table/index/guards.hpp"
 #include "table/log/signals.hpp"
 

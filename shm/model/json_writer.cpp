@@ -30,12 +30,10 @@ void append_without_controls(std::string& out, std::string_view character) {
 
 JsonWriter& JsonWriter::embedded(std::string_view name, std::string_view json) {
   simdjson::dom::parser parser;
-  simdjson::dom::element parsed;
-  if (parser.parse(json.data(), json.size()).get(parsed) != simdjson::SUCCESS)
-    return field(name, json);
   std::string compact(json.size(), '\0');
   std::size_t size = 0;
-  if (simdjson::minify(json.data(), json.size(), compact.data(), size) != simdjson::SUCCESS)
+  if (parser.parse(json.data(), json.size()).error() != simdjson::SUCCESS ||
+      simdjson::minify(json.data(), json.size(), compact.data(), size) != simdjson::SUCCESS)
     return field(name, json);
   key(name);
   for (std::string_view rest(compact.data(), size); !rest.empty();)

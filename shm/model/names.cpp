@@ -3,7 +3,6 @@
 #include <berth/error.hpp>
 #include <berth/limits.hpp>
 
-#include <algorithm>
 #include <charconv>
 
 namespace berth {

@@ -11,8 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "partition_access.hpp"
-#include "queue_size.hpp"
+#include "queue_settings.hpp"
 #include "table/layout.hpp"
 
 namespace berth::table {

@@ -8,7 +8,7 @@
 
 #include <bit>
 
-#include "queue_size.hpp"
+#include "queue_settings.hpp"
 #include "table/layout.hpp"
 
 namespace berth::table {

@@ -1,8 +1,27 @@
 #pragma once
 
+// What a file of queues says about each, as the compiler reads it and the table keeps it.
+
 #include <berth/quantity.hpp>
 
+#include <algorithm>
+#include <optional>
+#include <vector>
+
 namespace berth {
+
+// Where a queue's applications may run.
+struct PartitionAccess {
+  std::string default_partition{};                       // for requests that name none
+  std::optional<std::vector<std::string>> accessible{};  // no value: all
+
+  [[nodiscard]] bool allows(std::string_view partition) const {
+    return partition.empty() || !accessible ||
+           std::find(accessible->begin(), accessible->end(), partition) != accessible->end();
+  }
+
+  friend bool operator==(const PartitionAccess&, const PartitionAccess&) = default;
+};
 
 // Percentages are in thousandths, as a Quantity is.
 inline constexpr std::int64_t hundred_percent = 100'000;
