@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstddef>
 #include <set>
 #include <string>
 #include <vector>
@@ -106,6 +107,22 @@ TEST_CASE_FIXTURE(Attached, "a gang takes its members and options from structs")
   CHECK(code(berth_place_gang(client, &member, 1, &options, &placement)) == BERTH_NOT_FOUND);
   member.size = 0;
   CHECK(code(berth_place_gang(client, &member, 1, nullptr, &placement)) == BERTH_INVALID_ARGUMENT);
+}
+
+TEST_CASE_FIXTURE(Attached, "a gang's job and limit are read, unless its options are of 0.2") {
+  const berth_member member{sizeof member, request, 1, nullptr, nullptr, nullptr};
+  berth_place_options options{};
+  options.job = "train";
+  options.limit_ms = 7000;
+  const auto place_and_list = [&](std::size_t size) {
+    options.size = size;
+    REQUIRE(code(berth_place_gang(client, &member, 1, &options, &placement)) == 0);
+    REQUIRE(placement->placed);
+    REQUIRE(code(berth_apply(client, R"({"op":"list"})", &reply)) == 0);
+    return std::string(reply);
+  };
+  CHECK(!contains(place_and_list(offsetof(berth_place_options, job)), "train"));
+  CHECK(contains(place_and_list(sizeof options), R"("job":"train","limit_ms":7000})"));
 }
 
 TEST_CASE("the library says which release it is") {
