@@ -236,6 +236,15 @@ TEST_CASE_FIXTURE(FullSite, "a share takes the device that the fewest victims fr
   CHECK(outcome.evicted[0].starts_with("tenth"));
 }
 
+TEST_CASE_FIXTURE(FullSite, "a job that a budget holds back leaves the slack to a gang's victims") {
+  add_rack("/r", {"a"}, {{"cpu", 4}});
+  REQUIRE(place(ask("batch", {}, {{"cpu", 2}}), 2, {.job = "pair"}).placed());
+  add_rack("/r", {"b"}, {{"cpu", 4}});
+  hold("lone", "b", 5, {{"cpu", 4}});
+  producer.put_budget({.name = "one", .target = "all/batch", .disruptions_allowed = 1});
+  CHECK(listed(place(urgent({{"cpu", 2}}), 2, {.preempt = true}).evicted) == "lone");
+}
+
 TEST_CASE_FIXTURE(FullSite, "a node that breaks no budget is found among many that must") {
   for (int i = 0; i < 50; ++i) {
     const std::string node = fmt::format("n{}", i);

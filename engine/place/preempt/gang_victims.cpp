@@ -282,29 +282,29 @@ class GangVictimSearch {
       kept_company_ = true;
       return;
     }
-    if (!std::ranges::all_of(unit, [&](const Candidate& each) { return draw_on_budgets(each); }) ||
-        !filter_.take(unit))
-      return;
+    const auto draws = draws_of(unit);
+    if (!draws || !filter_.take(unit)) return;
+    for (const auto& [standing, count] : *draws) drawn_[standing] += count;
     for (const Candidate& each : unit) trial_->take_off(each.container);
     gone_.insert(gone_.end(), unit.begin(), unit.end());
   }
 
-  bool draw_on_budgets(const Candidate& candidate) {
-    if (const auto* forbidding = context_.budgets.forbidding(candidate.of)) {
-      context_.selector->note_obstacle(forbidding);
-      return false;
+  // Returns what the unit would draw on the budgets, or nothing if one of them holds it back.
+  std::optional<Draws> draws_of(Unit unit) {
+    Draws draws;
+    for (const Candidate& candidate : unit) {
+      if (const auto* forbidding = context_.budgets.forbidding(candidate.of)) {
+        context_.selector->note_obstacle(forbidding);
+        return std::nullopt;
+      }
+      for (const auto* each : context_.budgets.over(candidate.of)) {
+        const Respect needed = is_strict(each) ? Respect::strict_budgets : Respect::all_budgets;
+        if (drawn_[each] + ++draws[each] <= each->slack() || terms_.respect > needed) continue;
+        held_back_ = true;
+        return std::nullopt;
+      }
     }
-    const auto& standings = context_.budgets.over(candidate.of);
-    const auto is_spent = [&](const BudgetCheck::Standing* each) {
-      return terms_.respect <= (is_strict(each) ? Respect::strict_budgets : Respect::all_budgets) &&
-             drawn_[each] >= each->slack();
-    };
-    if (std::ranges::any_of(standings, is_spent)) {
-      held_back_ = true;
-      return false;
-    }
-    for (const auto* each : standings) ++drawn_[each];
-    return true;
+    return draws;
   }
 
   PreemptionContext& context_;
