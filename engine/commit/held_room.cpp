@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "names.hpp"
-#include "table/index/devices.hpp"
 #include "table/index/resources.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/jobs.hpp"
 
 namespace berth::engine {

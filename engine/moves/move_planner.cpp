@@ -165,14 +165,10 @@ std::optional<Reason> MovePlanner::pin(const Movable& movable) {
 
 void MovePlanner::sort_by_difficulty(Movables& movables) {
   std::unordered_map<std::shared_ptr<ReplicaGroup>, std::size_t> choices;
-  Binding binding;
-  Bitmap passing;
   for (const Movable* movable : movables) {
     const auto [entry, fresh] = choices.try_emplace(movable->group);
     if (!fresh || is_out_of_time() || bar(*movable)) continue;
-    evaluator_.bind(binding, trial_, query_of(*movable).plan());
-    evaluator_.scan(binding, passing);
-    entry->second = count_bits(passing);
+    entry->second = count_bits(evaluator_.nodes_where(trial_, query_of(*movable).plan()));
   }
   std::ranges::stable_sort(movables, [&](const Movable* left, const Movable* right) {
     const Allocation& first = left->group->pattern;

@@ -4,7 +4,6 @@
 #include <array>
 #include <functional>
 #include <map>
-#include <span>
 
 #include "table/index/topology.hpp"
 
@@ -302,17 +301,16 @@ Index DomainCapacity::roomiest() const {
   return best;
 }
 
-Cover cover_of(const DomainCapacity& capacity) {
-  const auto sizes = capacity.sizes();
+Cover DomainCapacity::cover() const {
   Cover cover;
-  for (Index domain = 0; domain < capacity.domains(); ++domain) {
+  for (Index domain = 0; domain < domains(); ++domain) {
     const auto has_room = [&](const SizeCapacity& size) { return size.room[domain] > 0; };
-    if (std::ranges::any_of(sizes, has_room)) cover.domains.push_back(domain);
+    if (std::ranges::any_of(sizes_, has_room)) cover.domains.push_back(domain);
   }
-  if (!std::ranges::all_of(sizes, [&](const SizeCapacity& size) { return extend(cover, size); })) {
+  if (!std::ranges::all_of(sizes_, [&](const SizeCapacity& size) { return extend(cover, size); })) {
     cover.fewest = 0;
   }
-  if (sizes.size() > 1) sort_by_room(std::span(cover.domains).subspan(cover.fewest), sizes[0]);
+  if (sizes_.size() > 1) sort_by_room(std::span(cover.domains).subspan(cover.fewest), sizes_[0]);
   return cover;
 }
 

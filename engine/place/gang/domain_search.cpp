@@ -7,7 +7,6 @@
 
 #include "domain_capacity.hpp"
 #include "mix.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {
@@ -217,7 +216,7 @@ class DomainSearch {
       const Region part = region_of(loop, domains);
       return in_few_domains(&part, narrower, allowance / slices) == Ending::placed;
     };
-    const Cover cover = cover_of(capacity_of(loop));
+    const Cover cover = capacity_of(loop).cover();
     if (cover.fewest > 0 && fits_in(std::span(cover.domains).first(cover.fewest))) {
       return Ending::placed;
     }
@@ -244,7 +243,8 @@ Finding search_domains(Search& search, const Closeness& closeness, std::size_t b
   DomainSearch domains(search, closeness);
   if (const Ending ending = domains.run(budget * work_per_step); ending != Ending::placed) {
     const Refusal why = ending == Ending::impossible ? Refusal::impossible : Refusal::gave_up;
-    if (explain == Explain::never || (explain != Explain::always && why != Refusal::gave_up))
+    if (explain == Explain::never ||
+        (explain == Explain::after_giving_up && why != Refusal::gave_up))
       return {.failure = Failure{.why = why}};
     if (auto failure = domains.explain(why)) return {.failure = std::move(failure)};
   }

@@ -95,16 +95,10 @@ void Gang::group(const Snapshot& view, std::span<const Member> members) {
 // Kinds with the fewest candidate nodes go first, then the largest. A kind with none goes last: it
 // is waiting for another, or it is hopeless and the rest show how much would fit.
 void Gang::sort_by_difficulty(Evaluator& evaluator, const Snapshot& view) {
-  Binding binding;
-  Bitmap passing;
   for (Kind& kind : kinds_) {
-    evaluator.bind(binding, view, kind.plan());
-    if (kind.pinned != table::nowhere) {
-      kind.choices = evaluator.holds(binding, kind.pinned) ? 1 : 0;
-    } else {
-      evaluator.scan(binding, passing);
-      kind.choices = count_bits(passing);
-    }
+    kind.choices = kind.pinned == table::nowhere
+                       ? count_bits(evaluator.nodes_where(view, kind.plan()))
+                       : std::size_t{evaluator.holds(view, kind.plan(), kind.pinned)};
     if (kind.choices == 0) kind.choices = SIZE_MAX;
   }
   std::ranges::stable_sort(kinds_, [](const Kind& left, const Kind& right) {

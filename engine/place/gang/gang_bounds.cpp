@@ -1,11 +1,9 @@
 #include "gang_bounds.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
-#include <vector>
 
 #include "table/index/topology.hpp"
 
@@ -133,21 +131,17 @@ std::vector<Operand> GangBounds::shared_caps(const Pool& pool) const {
 
 Needs GangBounds::needs(const Pool& pool) const {
   Needs found;
-  std::map<std::string_view, std::size_t> users;
   for (const std::size_t kind : pool) {
     for (const Probe& probe : kinds_[kind].plan().probes) {
       if (probe.term.subject != constraint::Subject::resource) continue;
       Need& need = found[probe.term.name];
-      if (users[probe.term.name]++ == 0) {
-        state_.evaluator.bind(need.free, state_.view, probe);
-        need.smallest = probe.term.min;
-      }
+      if (need.kinds++ == 0) state_.evaluator.bind(need.free, state_.view, probe);
       need.smallest = std::min(need.smallest, probe.term.min);
       need.total += Wide{probe.term.min} * kinds_[kind].left();
     }
   }
   for (auto& [name, need] : found) {
-    if (users[name] < pool.size()) need.smallest = 0;
+    if (need.kinds < pool.size()) need.smallest = 0;
   }
   return found;
 }

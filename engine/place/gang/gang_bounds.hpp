@@ -29,7 +29,8 @@ using Pool = std::vector<std::size_t>;
 // A need is what a pool wants of one resource.
 struct Need {
   Operand free;
-  std::int64_t smallest = 0;  // The least that one container needs, which may be zero.
+  std::size_t kinds = 0;              // How many of the pool want it.
+  std::int64_t smallest = INT64_MAX;  // The least that one container needs, which may be zero.
   Wide total = 0;
 };
 

@@ -11,7 +11,6 @@
 #include "explain.hpp"
 #include "mix.hpp"
 #include "table/index/cells.hpp"
-#include "table/index/devices.hpp"
 
 namespace berth::engine {
 namespace {

@@ -142,10 +142,8 @@ bool EvictionTrial::rules_hold() {
     return true;
   });
   LimitCheck limits(evaluator_, trial);
-  const auto is_within_limits = [&](const Assignment& assignment) {
-    return limits.holds(*members_[assignment.member].query, assignment.slot);
-  };
-  verdict_ = *verdict_ && std::ranges::all_of(assignments_, is_within_limits);
+  for (const Assignment& each : assignments_)
+    verdict_ = *verdict_ && limits.holds(*members_[each.member].query, each.slot);
   trial.undo_to(mark);
   return *verdict_;
 }

@@ -36,9 +36,9 @@ std::optional<Eviction> choice_for(PreemptionContext& context, std::vector<Assig
     std::erase_if(candidates, [&](const Candidate& each) { return !taken.contains(each.slot); });
   }
   context.eviction_trial.set_assignments(assignments, false);
-  auto choice = context.selector->select(candidates);
-  if (!choice) return std::nullopt;
-  return Eviction{.assignments = std::move(assignments), .choice = std::move(*choice)};
+  auto eviction = context.selector->select(candidates);
+  if (eviction) eviction->assignments = std::move(assignments);
+  return eviction;
 }
 
 namespace {
@@ -356,7 +356,7 @@ std::optional<Eviction> find_gang_victims(PreemptionContext& context) {
 // A search costs at least a step for each container, and the budget is for all of them together.
 void spare_by_searching(PreemptionContext& context, Eviction& eviction) {
   std::size_t searches = (context.search_budget / eviction.assignments.size()) + 1;
-  while (auto better = spare_one(context, eviction.choice.victims, searches))
+  while (auto better = spare_one(context, eviction.victims, searches))
     eviction = std::move(*better);
 }
 

@@ -1,6 +1,5 @@
 #include "occupancy.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "names.hpp"

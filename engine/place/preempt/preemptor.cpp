@@ -35,25 +35,22 @@ class NodeSearch {
     std::vector<Estimate> estimates;
     for_each_promising(crowded_, [&](Slot slot) {
       if (estimator_.price_of_room(slot) >= limit()) return;
-      estimates.push_back({std::max(estimator_.price_of_all(slot), unbeatable_), slot});
+      estimates.emplace_back(std::max(estimator_.price_of_all(slot), unbeatable_), slot);
     });
-    std::ranges::stable_sort(estimates, {}, &Estimate::price);
-    for (const auto [price, slot] : estimates) {
+    std::ranges::stable_sort(estimates, {}, &Estimate::first);
+    for (const auto& [price, slot] : estimates) {
       if (price < limit()) try_node(slot);
     }
     return std::move(best_);
   }
 
  private:
-  struct Estimate {
-    Price price;
-    Slot slot;
-  };
+  using Estimate = std::pair<Price, Slot>;
 
   // Returns the price that a node must be below. An estimate knows nothing of budgets.
   [[nodiscard]] Price limit() const {
-    if (!best_ || best_->choice.cost.budgets_broken != 0) return Price::prohibitive();
-    return context_.selector->limit_after(best_->choice.cost, unbeatable_);
+    if (!best_ || best_->cost.budgets_broken != 0) return Price::prohibitive();
+    return context_.selector->limit_after(best_->cost, unbeatable_);
   }
 
   // Each scheduler starts at a tile of its own, so that they seldom want the same victims.
@@ -75,8 +72,8 @@ class NodeSearch {
 
   // Where the best so far breaks a budget, a dearer node may be better, unless it breaks as many.
   bool is_ruled_out_by_budgets(Slot slot) {
-    if (!best_ || best_->choice.cost.budgets_broken == 0) return false;
-    const Cost& best = best_->choice.cost;
+    if (!best_ || best_->cost.budgets_broken == 0) return false;
+    const Cost& best = best_->cost;
     const Price at_any_precedence = estimator_.price_of_all(slot, NodeOccupancy::highest);
     if (at_any_precedence == Price::prohibitive()) return true;
     const std::size_t broken =
@@ -96,9 +93,9 @@ class NodeSearch {
     context_.selector->drop_dearer(candidates_, limit());
     context_.eviction_trial.set_assignments(assignments, only_room);
     auto choice = context_.selector->select(candidates_);
-    if (choice && (!best_ || choice->cost < best_->choice.cost)) {
-      best_ = {.assignments = {assignments[0]}, .choice = std::move(*choice)};
-    }
+    if (!choice || (best_ && choice->cost >= best_->cost)) return;
+    best_ = std::move(choice);
+    best_->assignments = {assignments[0]};
   }
 
   PreemptionContext& context_;
@@ -138,7 +135,7 @@ std::optional<Eviction> find_victims(PreemptionContext& context) {
   if (!eviction || (is_lone && !context.selector->tries_other_nodes())) return eviction;
   // A lone container's victims are of no use to it on another node, unless it counts them there.
   const auto is_seen_afar = std::bind_front(&EvictionTrial::is_seen_afar, &context.eviction_trial);
-  if (!is_lone || std::ranges::any_of(eviction->choice.victims, is_seen_afar))
+  if (!is_lone || std::ranges::any_of(eviction->victims, is_seen_afar))
     spare_by_searching(context, *eviction);
   return eviction;
 }
@@ -147,7 +144,7 @@ std::optional<Eviction> find_victims(PreemptionContext& context) {
 void add_spares(PreemptionContext& context, Eviction& eviction) {
   PlacementMemory& memory = context.memory;
   Trial trial(memory.for_search, context.view);
-  for (const Candidate& victim : eviction.choice.victims) trial.take_off(victim.container);
+  for (const Candidate& victim : eviction.victims) trial.take_off(victim.container);
   Finding finding = find_gang(memory.evaluator, memory.chooser, trial, context.members,
                               context.closeness, context.search_budget);
   if (!finding.failure) eviction.assignments = std::move(finding.assignments);
@@ -155,13 +152,13 @@ void add_spares(PreemptionContext& context, Eviction& eviction) {
 
 // Devices are settled only now that it is known who stays.
 PlacementPlan plan_for(PreemptionContext& context, Eviction eviction) {
-  PlacementPlan plan{.assignments = std::move(eviction.assignments), .cost = eviction.choice.cost};
-  for (const Candidate& victim : eviction.choice.victims)
+  PlacementPlan plan{.assignments = std::move(eviction.assignments), .cost = eviction.cost};
+  for (const Candidate& victim : eviction.victims)
     plan.ids.push_back(key_of(context.view, victim.container));
   std::ranges::sort(plan.ids);
   if (!table::has_devices(context.view)) return plan;
   Trial trial(context.memory.for_search, context.view);
-  for (const Candidate& victim : eviction.choice.victims) trial.take_off(victim.container);
+  for (const Candidate& victim : eviction.victims) trial.take_off(victim.container);
   for (Assignment& each : plan.assignments) {
     const Member& member = context.members[each.member];
     if (each.devices.empty())
@@ -199,13 +196,13 @@ std::optional<PlacementPlan> repair_preemption(PreemptionContext& context,
   });
   auto eviction =
       choice_for(context, {assignments.begin(), spares.begin()}, candidates_of(context, earlier));
-  if (!eviction || eviction->choice.cost.budgets_broken > earlier.cost.budgets_broken ||
-      eviction->choice.cost.top > earlier.cost.top)
+  if (!eviction || eviction->cost.budgets_broken > earlier.cost.budgets_broken ||
+      eviction->cost.top > earlier.cost.top)
     return std::nullopt;
   for (std::size_t kept = spares.size(); kept > 0; kept /= 2) {
     const auto some = std::span(assignments).first(assignments.size() - spares.size() + kept);
     context.eviction_trial.set_assignments(some, false);
-    context.eviction_trial.take_off(eviction->choice.victims);
+    context.eviction_trial.take_off(eviction->victims);
     if (!context.eviction_trial.passes()) continue;
     eviction->assignments.assign(some.begin(), some.end());
     break;
@@ -217,11 +214,9 @@ bool preemption_holds(PreemptionContext& context, const PlacementPlan& plan) {
   const Snapshot& view = context.view;
   if (plan.assignments.size() == 1 && !context.closeness.within) {
     const Member& lone = context.members[plan.assignments[0].member];
-    if (lone.node.empty() && quota_check(view, context.members).passes()) {
-      Binding binding;
-      context.memory.evaluator.bind(binding, view, lone.query->plan());
-      if (context.memory.evaluator.holds_anywhere(binding)) return false;
-    }
+    if (lone.node.empty() && quota_check(view, context.members).passes() &&
+        context.memory.evaluator.holds_anywhere(view, lone.query->plan()))
+      return false;
   }
   std::vector<Candidate> victims;
   for (const auto& id : plan.ids) {

@@ -64,11 +64,6 @@ std::vector<Member> least_gang(std::span<const Member> members);
 
 // ---- The searches behind those
 
-struct Eviction {
-  std::vector<Assignment> assignments;
-  VictimSet choice;
-};
-
 // Finds victims for the gang without its spares, by the usual search on a draft from which
 // candidates are taken. It clears the cheapest nodes, twice as many each time, until the gang fits.
 // The lowest precedence goes first, and what a budget would miss goes last. Then the candidates

@@ -1,7 +1,6 @@
 #include "victim_selector.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 namespace berth::engine {
@@ -41,9 +40,9 @@ class FewestVictims final : public VictimSelector {
 
   // Within a precedence the smallest come back first, which leaves the fewest victims. Only if
   // those break a budget are other orders tried.
-  std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
+  std::optional<Eviction> select(std::vector<Candidate>& candidates) override {
     filter_.complete_jobs(candidates);
-    std::optional<VictimSet> best;
+    std::optional<Eviction> best;
     sort_by_size(candidates);
     if (auto by_device = sorted_by_device(candidates)) consider(*by_device, Company::kept, best);
     consider(candidates, Company::kept, best);
@@ -125,7 +124,7 @@ class KubernetesVictims final : public VictimSelector {
   using VictimSelector::VictimSelector;
 
   // The most important use up each budget's slack, whether or not they will be victims.
-  std::optional<VictimSet> select(std::vector<Candidate>& candidates) override {
+  std::optional<Eviction> select(std::vector<Candidate>& candidates) override {
     filter_.complete_jobs(candidates);
     // Of one precedence the larger jobs come back first, so lone containers go before them.
     sort_by(candidates, [&](const Candidate& each) {
@@ -142,7 +141,7 @@ class KubernetesVictims final : public VictimSelector {
     };
     std::ranges::stable_partition(candidates, is_sheltered);
 
-    std::optional<VictimSet> choice;
+    std::optional<Eviction> choice;
     consider(candidates, Company::evicted, choice);
     if (!choice) return std::nullopt;
     Cost& cost = choice->cost;
@@ -207,7 +206,7 @@ void VictimSelector::note_obstacle(const BudgetCheck::Standing* standing) {
 }
 
 void VictimSelector::consider(std::span<const Candidate> candidates, Company company,
-                              std::optional<VictimSet>& best) {
+                              std::optional<Eviction>& best) {
   broken_.clear();
   if (!find_victims(candidates, company, false)) return;
   // A rule may let a job go as one victim, and not let so many of its spares go one by one.

@@ -28,9 +28,10 @@ struct Cost {
   friend auto operator<=>(const Cost&, const Cost&) = default;
 };
 
-struct VictimSet {
+struct Eviction {
   std::vector<Candidate> victims;  // The most important is first. None could come back.
   Cost cost;
+  std::vector<Assignment> assignments{};  // A selector leaves these to its caller.
 };
 
 // This counts the containers that have drawn on each budget's slack.
@@ -47,7 +48,7 @@ class VictimSelector {
 
   // The EvictionTrial must have its assignments. Returns nothing if no victims will do without
   // breaking a strict budget. It reorders the candidates, and adds the rest of their jobs.
-  virtual std::optional<VictimSet> select(std::vector<Candidate>& candidates) = 0;
+  virtual std::optional<Eviction> select(std::vector<Candidate>& candidates) = 0;
   // Returns the price that a node must be below to beat `best`. No node is below `cheapest`.
   [[nodiscard]] virtual Price limit_after(const Cost& best, Price cheapest) const = 0;
   // Returns a lower bound on Cost::budgets_broken, if at least so many of the candidates must go.
@@ -69,7 +70,7 @@ class VictimSelector {
   void sort_by(std::vector<Candidate>& candidates, const Key& key);
   // Brings the candidates back in their order, and makes the rest `best` if they cost less.
   void consider(std::span<const Candidate> candidates, Company company,
-                std::optional<VictimSet>& best);
+                std::optional<Eviction>& best);
   // Returns 2 if one of the candidate's budgets that `is_short` is strict, else 1 if there is any.
   template <class Test>
   std::int64_t shelter_of(const Candidate& candidate, const Test& is_short);
