@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "evaluator.hpp"
+#include "merge.hpp"
 
 namespace berth::engine {
 
