@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "evaluator.hpp"
-#include "merge.hpp"
+#include "query.hpp"
 
 namespace berth::engine {
 
