@@ -4,14 +4,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 
 #include "constraint/expression_parser.hpp"
 #include "constraint/printer.hpp"
-#include "merge.hpp"
 #include "plan.hpp"
-#include "resolver.hpp"
 #include "table/index/classes.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/nodes.hpp"
@@ -23,11 +20,11 @@ std::int64_t clamped(table::Wide thousandths) {
   return static_cast<std::int64_t>(std::clamp<table::Wide>(thousandths, 0, INT64_MAX));
 }
 
-std::string wide_text(table::Wide thousandths) {
+}  // namespace
+
+std::string amount_text(table::Wide thousandths) {
   return Quantity::from_thousandths(clamped(thousandths)).to_string();
 }
-
-}  // namespace
 
 void QuotaCheck::charge(const Request& request, std::size_t count) {
   for (table::QuotaLine& line : table::quota_lines_over(view_, owner_of(request))) {
@@ -39,10 +36,6 @@ void QuotaCheck::charge(const Request& request, std::size_t count) {
     if (known == charges_.end()) known = charges_.insert(known, {std::move(line)});
     known->wanted += table::Wide{need->second.thousandths()} * count;
   }
-}
-
-bool QuotaCheck::passes() const {
-  return std::ranges::all_of(charges_, &Charge::fits);
 }
 
 double QuotaCheck::relief_by(store::Ref<table::ClassRecord> of) const {
@@ -67,15 +60,15 @@ Reason QuotaCheck::reason_for(const Charge& charge) const {
   return {.level = ConstraintLevel::global,
           .constraint =
               fmt::format("{}: {}<={}", quota.empty() ? "ceiling of " + subject : "quota " + quota,
-                          resource, wide_text(most)),
+                          resource, amount_text(most)),
           .source = subject,
           .rejected = charge.fits() ? 0 : table::node_index().size(view_),
           .on_node = Observation{.holds = charge.fits(),
                                  .observed = clamped(used),
                                  .max = clamped(most),
-                                 .detail = fmt::format("{} of {} is used, of {}; needs {} more",
-                                                       wide_text(used), resource, wide_text(most),
-                                                       wide_text(charge.wanted))},
+                                 .detail = fmt::format(
+                                     "{} of {} is used, of {}; needs {} more", amount_text(used),
+                                     resource, amount_text(most), amount_text(charge.wanted))},
           .kind = ReasonKind::quota,
           .subject = resource};
 }

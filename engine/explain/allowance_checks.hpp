@@ -1,18 +1,18 @@
 #pragma once
 
 #include <berth/answer.hpp>
-#include <berth/cluster.hpp>
 #include <berth/request.hpp>
 
-#include <cstddef>
-#include <cstdint>
+#include <algorithm>
 #include <span>
 #include <unordered_map>
-#include <vector>
 
 #include "table/records/allowances.hpp"
 
 namespace berth::engine {
+
+// Prints an amount as a quantity, or as the nearest that a quantity can be.
+std::string amount_text(table::Wide thousandths);
 
 // Tests whether some more containers would be within the quotas. A quota is not a test of a node,
 // so it is not part of a plan: whatever places containers asks here.
@@ -25,7 +25,7 @@ class QuotaCheck {
     return *this;
   }
 
-  [[nodiscard]] bool passes() const;
+  [[nodiscard]] bool passes() const { return std::ranges::all_of(charges_, &Charge::fits); }
   // Returns the share of the excess that one of the class holds: up to 1 for each exceeded amount.
   [[nodiscard]] double relief_by(store::Ref<table::ClassRecord> of) const;
 

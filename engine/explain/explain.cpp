@@ -7,18 +7,21 @@
 #include <unordered_set>
 #include <utility>
 
+#include "allowance_checks.hpp"
 #include "constraint/printer.hpp"
-#include "counter.hpp"
 #include "names.hpp"
 #include "score/parser.hpp"
 #include "scorer.hpp"
 #include "table/index/classes.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/nodes.hpp"
 #include "taints.hpp"
 
 namespace berth::engine {
 namespace {
+
+using constraint::Namespace;
+using constraint::Subject;
+using constraint::unbounded;
 
 // Returns the whole formula, the terms that it adds up, and the inputs that they read.
 std::vector<score::Formula> parts_to_show(const score::Formula& whole) {
@@ -48,12 +51,8 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
   ScoreBinding binding;
   std::array<Word, tile_words> bits{};
   assign_bit(bits.data(), slot % tile_slots, true);
-  Binding filter;
-  Bitmap passing;
-  if (merged.score->key->compares_nodes) {
-    evaluator.bind(filter, view, query.plan());
-    evaluator.scan(filter, passing);
-  }
+  const Bitmap passing =
+      merged.score->key->compares_nodes ? evaluator.nodes_where(view, query.plan()) : Bitmap();
 
   for (std::size_t i = 0; i < written.size(); ++i) {
     std::string text = to_text(written[i]);
@@ -68,17 +67,6 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
   return terms;
 }
 
-}  // namespace
-namespace {
-
-using constraint::Namespace;
-using constraint::Subject;
-using constraint::unbounded;
-
-std::string amount_text(std::int64_t thousandths) {
-  return Quantity::from_thousandths(std::max<std::int64_t>(thousandths, 0)).to_string();
-}
-
 std::string bounds_text(std::int64_t min, std::int64_t max) {
   if (max < min) return "no number would do";
   if (max >= unbounded) return fmt::format("needs at least {}", min);
@@ -87,16 +75,10 @@ std::string bounds_text(std::int64_t min, std::int64_t max) {
 }
 
 std::string count_text(const Term& term, std::int64_t count) {
-  switch (term.subject) {
-    case Subject::tag:
-      return fmt::format("has {} of {}", count, target_text(term));
-    case Subject::guard:
-      return fmt::format("has {} holding this guard", count);
-    case Subject::schedulable:
-      return count == 0 ? "is unschedulable" : "is schedulable";
-    default:
-      break;
-  }
+  if (term.subject == Subject::tag) return fmt::format("has {} of {}", count, target_text(term));
+  if (term.subject == Subject::guard) return fmt::format("has {} holding this guard", count);
+  if (term.subject == Subject::schedulable)
+    return count == 0 ? "is unschedulable" : "is schedulable";
   Term wanted = term;
   wanted.scope = constraint::node_scope;
   wanted.min = 1;
@@ -256,12 +238,8 @@ class LoneClause {
   Observation observe_alternatives(Slot slot) {
     constexpr std::size_t most_shown = 4;
     Observation seen{.min = 1};
-    Binding binding;
-    for (const Tree& alternative : clause_.tree.children) {
-      const Plan plan = query_.plan_of(alternative);
-      evaluator_.bind(binding, binding_.view(), plan);
-      seen.observed += evaluator_.holds(binding, slot) ? 1 : 0;
-    }
+    for (const Tree& alternative : clause_.tree.children)
+      seen.observed += evaluator_.holds(binding_.view(), query_.plan_of(alternative), slot) ? 1 : 0;
     seen.detail =
         fmt::format("{} of {} alternatives hold", seen.observed, clause_.tree.children.size());
     const auto operands = binding_.operands();

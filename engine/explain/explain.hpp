@@ -2,14 +2,6 @@
 
 // To explain why a request has the answer that it has, each constraint in force is run by itself.
 
-#include <berth/answer.hpp>
-
-#include <cstddef>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "evaluator.hpp"
 #include "query.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <optional>
-
 #include "constraint/optimiser.hpp"
 #include "names.hpp"
 #include "table/index/columns.hpp"
@@ -61,12 +59,6 @@ std::vector<std::string> label_keys(const Snapshot& view) {
   return keys;
 }
 
-std::optional<std::string> unknown_app_hint(const Snapshot& view, std::string_view app) {
-  if (table::app_index().find(view, app)) return std::nullopt;
-  return "there is no application " + quote(app) +
-         did_you_mean(app, keys_in(view, table::app_index()));
-}
-
 // Reports a name that the table does not know, which is usually a typing mistake.
 std::optional<std::string> unknown_name_hint(Evaluator& evaluator, const Snapshot& view,
                                              const Clause& clause, std::string_view asker) {
@@ -76,8 +68,11 @@ std::optional<std::string> unknown_name_hint(Evaluator& evaluator, const Snapsho
     return "no node has the resource " + quote(term.name) +
            did_you_mean(term.name, keys_in(view, table::resource_index()));
   }
-  if (term.subject == Subject::tag && term.space == Namespace::app_id && term.owner != asker)
-    return unknown_app_hint(view, term.owner);
+  if (term.subject == Subject::tag && term.space == Namespace::app_id && term.owner != asker &&
+      !table::app_index().find(view, term.owner)) {
+    return "there is no application " + quote(term.owner) +
+           did_you_mean(term.owner, keys_in(view, table::app_index()));
+  }
   if ((term.subject == Subject::label || term.subject == Subject::label_key) &&
       is_nowhere(evaluator, view, {.subject = Subject::label_key, .name = term.name})) {
     return "no node has the label " + quote(term.name) + did_you_mean(term.name, label_keys(view));
@@ -111,16 +106,15 @@ std::vector<std::string> hints(Evaluator& evaluator, const Snapshot& view, const
                                std::span<const Verdict> verdicts) {
   if (table::node_index().size(view) == 0) return {"the table has no nodes"};
   std::vector<std::string> found;
+  const auto add = [&](std::optional<std::string> hint) {
+    if (hint) found.push_back(std::move(*hint));
+  };
   for (const Verdict& verdict : verdicts) {
     const Clause& clause = *verdict.clause;
     const std::size_t before = found.size();
-    if (auto hint = absent_tag_hint(evaluator, view, query, clause))
-      found.push_back(std::move(*hint));
-    if (auto hint = unknown_name_hint(evaluator, view, clause, owner_of(query.request())))
-      found.push_back(std::move(*hint));
-    for (const Verdict& other : verdicts) {
-      if (auto hint = clash_hint(verdict, other)) found.push_back(std::move(*hint));
-    }
+    add(absent_tag_hint(evaluator, view, query, clause));
+    add(unknown_name_hint(evaluator, view, clause, owner_of(query.request())));
+    for (const Verdict& other : verdicts) add(clash_hint(verdict, other));
     if (found.size() == before && clause.kind == Clause::Kind::expression &&
         clause.level != ConstraintLevel::request && !any_bit(verdict.passing)) {
       found.push_back(fmt::format("the {} constraint '{}' rules out every node by itself",

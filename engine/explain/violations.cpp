@@ -4,10 +4,7 @@
 
 #include <algorithm>
 
-#include "counter.hpp"
 #include "explain.hpp"
-#include "planner.hpp"
-#include "query.hpp"
 #include "store/draft.hpp"
 #include "table/index/classes.hpp"
 #include "table/index/columns.hpp"
