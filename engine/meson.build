@@ -31,18 +31,12 @@ engine_folders = {
     'placer.cpp', 'repeat.cpp',
   ],
   'queue': [
-    'blocking.cpp', 'granter.cpp', 'intake.cpp',
-    'job_pass.cpp',
-    'job_queue.cpp',
-    'job_starter.cpp', 'locality.cpp', 'mapper.cpp', 'pending.cpp',
-    'reclaim.cpp',
-    'reservation_planner.cpp',
-    'room.cpp',
-    'scheduling_queue.cpp',
-    'share_order.cpp',
+    'blocking.cpp', 'granter.cpp', 'intake.cpp', 'job_pass.cpp', 'job_queue.cpp', 'job_starter.cpp',
+    'locality.cpp', 'mapper.cpp', 'pending.cpp', 'reservation_planner.cpp', 'room.cpp',
+    'scheduling_queue.cpp', 'share_order.cpp',
   ],
   'roles': [
-    'assignment.cpp', 'draft_site.cpp', 'incumbents.cpp', 'role_planner.cpp', 'settling.cpp',
+    'assignment.cpp', 'draft_site.cpp', 'incumbents.cpp', 'role_planner.cpp',
   ],
   'moves': [
     'drain.cpp', 'mending.cpp', 'move_planner.cpp', 'mover.cpp', 'packing.cpp',

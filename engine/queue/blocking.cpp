@@ -1,22 +1,22 @@
 #include "blocking.hpp"
 
-#include <algorithm>
-#include <map>
 #include <set>
-#include <span>
 
 #include "constraint/optimiser.hpp"
 #include "names.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {
 
 using constraint::all_of;
+using constraint::any_of;
+using constraint::counts_containers;
+using constraint::leaf;
 using constraint::Namespace;
 using constraint::Subject;
 
 constexpr std::size_t most_watched_racks = 16;
+constexpr std::ptrdiff_t most_trials = 16;  // Each trial is a search.
 
 bool is_by_rack(const Term& term) {
   return term.scope == constraint::rack_scope;
@@ -42,73 +42,6 @@ std::vector<Index> racks_of(const Snapshot& view, const Bitmap& slots) {
   return {racks.begin(), racks.end()};
 }
 
-}  // namespace
-
-// A not-self count changes only with the `all` count, which is its first selection.
-std::vector<Signal> rises_for(const Plan& plan) {
-  std::vector<Signal> signals;
-  for (const Probe& probe : plan.probes) {
-    if (!counts_containers(probe.term) || probe.term.min <= 0) continue;
-    for (const auto subject : probe.selections[0].signal_subjects()) {
-      signals.push_back(table::rise_of(subject));
-    }
-  }
-  return signals;
-}
-
-BlockingCondition::BlockingCondition(const Tree& tree, std::span<const std::string> levels)
-    : plan_(tree, levels) {
-  std::vector<Tree> parts = conjuncts(tree);
-  std::erase_if(parts, [&](const Tree& part) {
-    if (!has_term(part, tests_room)) return false;
-    tests_room_ = true;
-    room_is_by_rack_ = room_is_by_rack_ || has_term(part, is_by_rack);
-    return true;
-  });
-  where_ = Plan(all_of(std::move(parts)), levels);
-}
-
-Watch BlockingCondition::watch(Evaluator& evaluator, const Snapshot& view) const {
-  Watch watch{.signals = rises_for(plan_)};
-  const auto watch_fall = [&](const Probe& probe) {
-    if (!counts_containers(probe.term) || probe.term.max >= constraint::unbounded) return;
-    for (const auto subject : probe.selections[0].signal_subjects()) {
-      watch.signals.push_back(table::fall_of(subject));
-    }
-  };
-  for (const Probe& probe : where_.probes) watch_fall(probe);
-  for (const Probe& probe : plan_.probes) {
-    if (probe.scope > table::rack_scope) watch_fall(probe);
-  }
-  if (!tests_room_) return watch;
-
-  Binding binding;
-  Bitmap slots;
-  evaluator.bind(binding, view, where_);
-  evaluator.scan(binding, slots);
-  watch.racks = racks_of(view, slots);
-  return watch;
-}
-
-bool BlockingCondition::may_have_room(Evaluator& evaluator, const Snapshot& view,
-                                      std::span<const Slot> released) const {
-  if (room_is_by_rack_) return true;
-  Binding binding;
-  evaluator.bind(binding, view, plan_);
-  return std::ranges::any_of(released, [&](Slot slot) { return evaluator.holds(binding, slot); });
-}
-
-namespace {
-
-using constraint::all_of;
-using constraint::any_of;
-using constraint::counts_containers;
-using constraint::leaf;
-using constraint::Namespace;
-using constraint::Subject;
-
-constexpr std::ptrdiff_t most_trials = 16;  // Each trial is a search.
-
 // Returns an amount that fits wherever either does. On devices 2 may fit, and 1.5 never does.
 Quantity lower_bound_of(Quantity first, Quantity second) {
   const std::int64_t least = std::min(first, second).thousandths();
@@ -120,8 +53,8 @@ Quantity lower_bound_of(Quantity first, Quantity second) {
 std::vector<Tree> least_size(const RequestCopy& demand) {
   std::vector<Tree> terms;
   for (auto [name, least] : demand.anywhere.shape->query().request().resources) {
-    for (const RequestCopy::Place& place : demand.places) {
-      const Resources& size = place.shape->query().request().resources;
+    for (Shape* shape : demand.shapes) {
+      const Resources& size = shape->query().request().resources;
       const auto own = size.find(name);
       least = own == size.end() ? Quantity() : lower_bound_of(least, own->second);
     }
@@ -212,15 +145,9 @@ Rarity rarity_of(const Tree& tree) {
 // Returns whether a clause of the `*` entry is known to bind the hosts and racks too. An entry that
 // has its own expression may name a partition, and so be let into it.
 bool binds_every_entry(const Clause& clause, const Reach& reach) {
-  switch (clause.kind) {
-    case Clause::Kind::resource:
-      return false;
-    case Clause::Kind::partition:
-    case Clause::Kind::exclusive:
-      return !reach.has_own_terms();
-    default:
-      return true;
-  }
+  if (clause.kind == Clause::Kind::partition || clause.kind == Clause::Kind::exclusive)
+    return !reach.has_own_terms();
+  return clause.kind != Clause::Kind::resource;
 }
 
 // Returns all that a node must pass, except being schedulable, with the commonest first.
@@ -276,6 +203,55 @@ void drop_needless(std::vector<Condition>& conditions, const Blocks& blocks) {
 
 }  // namespace
 
+// A not-self count changes only with the `all` count, which is its first selection.
+std::vector<Signal> rises_for(const Plan& plan) {
+  std::vector<Signal> signals;
+  for (const Probe& probe : plan.probes) {
+    if (!counts_containers(probe.term) || probe.term.min <= 0) continue;
+    for (const auto subject : probe.selections[0].signal_subjects()) {
+      signals.push_back(table::rise_of(subject));
+    }
+  }
+  return signals;
+}
+
+BlockingCondition::BlockingCondition(const Tree& tree, std::span<const std::string> levels)
+    : plan_(tree, levels) {
+  std::vector<Tree> parts = conjuncts(tree);
+  std::erase_if(parts, [&](const Tree& part) {
+    if (!has_term(part, tests_room)) return false;
+    tests_room_ = true;
+    room_is_by_rack_ = room_is_by_rack_ || has_term(part, is_by_rack);
+    return true;
+  });
+  where_ = Plan(all_of(std::move(parts)), levels);
+}
+
+Watch BlockingCondition::watch(Evaluator& evaluator, const Snapshot& view) const {
+  Watch watch{.signals = rises_for(plan_)};
+  watch.signals.push_back(table::node_changed);
+  const auto watch_fall = [&](const Probe& probe) {
+    if (!counts_containers(probe.term) || probe.term.max >= constraint::unbounded) return;
+    for (const auto subject : probe.selections[0].signal_subjects()) {
+      watch.signals.push_back(table::fall_of(subject));
+    }
+  };
+  for (const Probe& probe : where_.probes) watch_fall(probe);
+  for (const Probe& probe : plan_.probes) {
+    if (probe.scope > table::rack_scope) watch_fall(probe);
+  }
+  if (tests_room_) watch.racks = racks_of(view, evaluator.nodes_where(view, where_));
+  return watch;
+}
+
+bool BlockingCondition::may_have_room(Evaluator& evaluator, const Snapshot& view,
+                                      std::span<const Slot> released) const {
+  if (room_is_by_rack_) return true;
+  Binding binding;
+  evaluator.bind(binding, view, plan_);
+  return std::ranges::any_of(released, [&](Slot slot) { return evaluator.holds(binding, slot); });
+}
+
 Tree first_condition(const RequestCopy& demand) {
   std::vector<Tree> parts = least_size(demand);
   const auto& partition = demand.anywhere.shape->query().request().partition;
@@ -289,12 +265,9 @@ std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
                                   const Snapshot& view, const RequestCopy& demand) {
   const Confinement confinement{.end_of_wait = locator.end_of_wait(view, demand),
                                 .holds_out_for = locator.worst_locality(view, demand)};
-  Diagnosis found{.condition = {}, .levels = level_names(view), .watch = {}, .confinement = {}};
-  Binding binding;
+  Diagnosis found{.levels = level_names(view)};
   const auto blocks = [&](const Tree& tree) {
-    const Plan plan(tree, found.levels);
-    evaluator.bind(binding, view, plan);
-    return !evaluator.holds_anywhere(binding);
+    return !evaluator.holds_anywhere(view, Plan(tree, found.levels));
   };
   auto conditions = conditions_of(view, demand, confinement.holds_out_for);
   drop_needless(conditions, blocks);

@@ -1,11 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
-#include "evaluator.hpp"
 #include "locality.hpp"
 #include "table/log/signals.hpp"
 
@@ -20,7 +14,7 @@ using table::Signal;
 inline constexpr Index any_rack = table::nowhere;
 
 // A watch lists what must happen before a node can pass a condition that none passes now. A change
-// to a node or to a policy always counts, and is not listed.
+// to a node is always among its signals.
 struct Watch {
   std::vector<Signal> signals{};
   std::vector<Index> racks{};  // The racks where a release may make room, or just any_rack.
@@ -62,10 +56,10 @@ struct Confinement {
 };
 
 struct Diagnosis {
-  Tree condition;
-  std::vector<std::string> levels;
-  Watch watch;
-  std::optional<Confinement> confinement;
+  Tree condition{};
+  std::vector<std::string> levels{};
+  Watch watch{};
+  std::optional<Confinement> confinement{};
 };
 
 // Diagnoses a request that has found no node. Of the conditions that explain that, it prefers one

@@ -4,61 +4,50 @@
 #include <berth/limits.hpp>
 #include <berth/progress.hpp>
 
-#include <algorithm>
-#include <set>
-
 #include "held_room.hpp"
-#include "scheduling_queue.hpp"
-#include "table/index/classes.hpp"
-#include "table/index/topology.hpp"
-#include "table/records/asks.hpp"
 #include "table/records/leases.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::engine {
 namespace {
 
-using store::Transaction;
-
 // This bounds how long other writers wait, and how much planning one conflict can waste.
 constexpr std::size_t round_grants = 128;
 
-// Collects the containers that would help the requests which a walk has passed over.
-class AwaitedContainers {
- public:
-  explicit AwaitedContainers(const SchedulingQueue& queue) : queue_(queue) {}
-
-  void add(const RequestCopy& demand) {
-    add(*demand.anywhere.shape);
-    for (const RequestCopy::Place& place : demand.places) add(*place.shape);
+// A pick is one grant of a round.
+struct Pick {
+  [[nodiscard]] std::vector<std::string_view> entries_used() const {
+    if (spot.locality == Locality::node_local) return {node, rack, any_location};
+    if (spot.locality == Locality::rack_local) return {rack, any_location};
+    return {any_location};
   }
 
-  [[nodiscard]] bool include(const Snapshot& view, const RequestCopy& demand,
-                             store::Ref<table::ClassRecord> granted) const {
-    bool raised = queue_.awaits(table::grant_of(demand.key));
-    table::for_each_signal_subject(view, granted, [&](std::uint32_t subject) {
-      const Signal rise = table::rise_of(subject);
-      raised = raised || signals_.contains(rise) || queue_.awaits(rise);
-    });
-    return raised;
+  [[nodiscard]] bool is_still_wanted(const Snapshot& view) const {
+    const auto is_left = [&](std::string_view name) { return demand->has_left(view, name); };
+    return !holds_room_on(reservations_against(view, 0), node) &&
+           rack_of(view, spot.slot) == rack && demand->is_current(view) &&
+           std::ranges::all_of(entries_used(), is_left) && spot.shape->refresh(view);
   }
 
- private:
-  void add(const Shape& shape) {
-    for (const Signal rise : rises_for(shape.query().plan())) signals_.insert(rise);
-  }
-
-  const SchedulingQueue& queue_;
-  std::set<Signal> signals_;
+  const RequestCopy* demand;
+  Spot spot;
+  std::string node;
+  std::string rack;
 };
 
-}  // namespace
-
-std::vector<std::string_view> Granter::Pick::entries_used() const {
-  if (spot.locality == Locality::node_local) return {node, rack, any_location};
-  if (spot.locality == Locality::rack_local) return {rack, any_location};
-  return {any_location};
+// Returns whether a new container of the class could help a request that waits in the queue, or one
+// that awaits any of these signals.
+bool is_awaited(const Snapshot& view, store::Ref<table::ClassRecord> granted,
+                const SchedulingQueue& queue, const std::set<Signal>& signals) {
+  bool awaited = false;
+  table::for_each_signal_subject(view, granted, [&](std::uint32_t subject) {
+    const Signal rise = table::rise_of(subject);
+    awaited = awaited || signals.contains(rise) || queue.awaits(rise);
+  });
+  return awaited;
 }
+
+}  // namespace
 
 Granted Granter::schedule(table::SharedTable& table, const ScheduleOptions& options,
                           const std::string* before) {
@@ -95,7 +84,12 @@ bool Granter::run_round(Call& call) {
   Committer::Committed committed{picks_.size()};
   if (!dry_run && !picks_.empty()) committed = call.committer.commit(picks_);
   if (committed.has_conflict) chooser_.move_away();
-  remember_blocks(call, !dry_run && call.committer.is_as_decided() ? committed.count : 0);
+  const std::size_t in_force = !dry_run && call.committer.is_as_decided() ? committed.count : 0;
+  for (auto& [waiter, after_picks, watch, diagnosis] : blocks_) {
+    if (after_picks > in_force) break;
+    if (watch) call.queue.set_watch(*waiter->line, std::move(*watch));
+    if (diagnosis) call.queue.put_behind(*waiter, std::move(*diagnosis));
+  }
   for (const Decision& each : std::span(picks_).first(committed.count)) {
     call.bytes += each.arrivals[0].query->allocation_bytes();
     call.granted.push_back(each.arrivals[0].allocation());
@@ -112,57 +106,63 @@ void Granter::plan(const Snapshot& view, const Call& call, std::size_t most) {
   call.queue.catch_up(evaluator_, view, now);
 
   const auto held = reservations_against(view, 0);
-  blocks_may_pass_ = table::has_bulk_work(view) || !held.empty();
   Trial trial(draft_, view);
   withhold(trial, held, Endings::counted_on);
   shares_.catch_up(trial);
   const std::string& node = call.options.node;
   locator_.start(now,
                  node.empty() ? table::nowhere : slot_of(trial, table::require_node(trial, node)));
+  // A block is a fact about the table only if every node was on offer. Nor is it one if bulk work
+  // may yet be undone, or held room be let go, since those send no signal.
+  const bool notes_blocks = node.empty() && !table::has_bulk_work(view) && held.empty();
   // A walk may end early. A real call goes on in its next round, but a dry run has only this one.
   std::size_t before = 0;
   do {
     before = picks_.size();
-    walk(trial, call, most);
+    walk(trial, call, most, notes_blocks);
   } while (call.options.dry_run && picks_.size() > before);
 }
 
-void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
+void Granter::walk(Trial& trial, const Call& call, std::size_t most, bool notes_blocks) {
   Walk waiters(call.queue, trial, call.options.app, locator_.offered(), shares_);
   std::set<const WaitingLine*> passable;  // Some node has passed these since the last pick.
-  AwaitedContainers awaited(call.queue);
+  std::set<Signal> awaited;  // These would help the requests that have been passed over.
   while (picks_.size() < most && call.bytes + planned_bytes_ < limits::answer_bytes) {
     PendingRequest* waiter = waiters.next();
     if (waiter == nullptr || (call.before != nullptr && !waiters.comes_before(*call.before)))
       return;
-    if (!waiter->demand.is_current(trial)) {
+    RequestCopy& demand = waiter->demand;
+    if (!demand.is_current(trial)) {
       waiters.skip_waiter();
       continue;
     }
-    const bool is_over_quota = waiter->demand.is_over_quota(trial);
+    const bool is_over_quota = demand.is_over_quota(trial);
     searches_ += is_over_quota ? 0 : 1;
-    const auto spot = is_over_quota ? std::nullopt : locator_.find(trial, waiter->demand);
+    const auto spot = is_over_quota ? std::nullopt : locator_.find(trial, demand);
     if (is_over_quota || (spot && !spot->shape->quotas(trial).passes())) {
-      note_objections((spot ? *spot->shape : *waiter->demand.anywhere.shape).quotas(trial));
+      const Shape& shape = spot ? *spot->shape : *demand.anywhere.shape;
+      for (const Reason& each : shape.quotas(trial).objections())
+        objections_[each.constraint] = each;
       waiters.skip_waiter();
       continue;
     }
     if (spot) {
-      const auto granted = pick(trial, waiter->demand, *spot);
+      const auto granted = pick(trial, demand, *spot);
       // A request that comes before the rest may fit now, so the order starts again.
-      if (awaited.include(trial, waiter->demand, granted)) return;
+      if (call.queue.awaits(table::grant_of(demand.key)) ||
+          is_awaited(trial, granted, call.queue, awaited))
+        return;
       passable.clear();
       waiters.served();
       continue;
     }
-    awaited.add(waiter->demand);
+    for (Shape* shape : demand.shapes)
+      std::ranges::copy(rises_for(shape->query().plan()), std::inserter(awaited, awaited.end()));
     const bool line_passes = passable.contains(waiter->line) ||
                              locator_.has_node_for(trial, waiter->line->condition.plan());
-    // A block is a fact about the table only if every node was on offer, and the picks are real.
-    if (!blocks_may_pass_ && call.options.node.empty() &&
-        (!call.options.dry_run || picks_.empty())) {
-      note_block(trial, call.queue, *waiter, !line_passes);
-    }
+    // The picks of a dry run are not real, and nor is what they block.
+    if (notes_blocks && (!call.options.dry_run || picks_.empty()))
+      note_block(trial, *waiter, !line_passes);
     if (line_passes) {
       passable.insert(waiter->line);
       waiters.skip_waiter();
@@ -172,19 +172,11 @@ void Granter::walk(Trial& trial, const Call& call, std::size_t most) {
   }
 }
 
-void Granter::note_objections(const QuotaCheck& quotas) {
-  for (Reason& reason : quotas.objections()) {
-    const std::string key = reason.constraint;
-    objections_.insert_or_assign(key, std::move(reason));
-  }
-}
-
-void Granter::note_block(const Snapshot& view, const SchedulingQueue& queue, PendingRequest& waiter,
-                         bool whole_line) {
+void Granter::note_block(const Snapshot& view, PendingRequest& waiter, bool whole_line) {
   Block block{.waiter = &waiter, .after_picks = picks_.size()};
   if (whole_line) block.watch = waiter.line->condition.watch(evaluator_, view);
   // A line that opens at every release is dear, and what blocks it by now may be commoner.
-  if (!whole_line || (queue.has_diagnosed(waiter) && block.watch->is_on_any_release())) {
+  if (!whole_line || (waiter.is_diagnosed() && block.watch->is_on_any_release())) {
     block.diagnosis = diagnose(evaluator_, locator_, view, waiter.demand);
   }
   blocks_.push_back(std::move(block));
@@ -192,50 +184,29 @@ void Granter::note_block(const Snapshot& view, const SchedulingQueue& queue, Pen
 
 store::Ref<table::ClassRecord> Granter::pick(Trial& trial, const RequestCopy& demand,
                                              const Spot& spot) {
-  const Pick made{.demand = &demand,
-                  .spot = spot,
-                  .node = table::name_at(trial, table::node_scope, spot.slot),
-                  .rack = rack_of(trial, spot.slot)};
-  const Arrival& arrival = picks_.emplace_back(decision_for(trial, made)).arrivals[0];
-  const auto granted = open_class(trial, *arrival.description);
-  trial.add_container(granted, spot.slot, arrival.devices);
-  table::count_grant(trial, demand.key, made.entries_used());
+  const Pick made{&demand, spot, table::name_at(trial, table::node_scope, spot.slot),
+                  rack_of(trial, spot.slot)};
+  Query& query = spot.shape->query();
+  const Grant grant{
+      .locality = spot.locality, .priority = demand.priority, .request_id = demand.id};
+  Decision& decision = picks_.emplace_back();
+  decision.arrivals.push_back({.query = &query,
+                               .slot = spot.slot,
+                               .node = made.node,
+                               .devices = chooser_.best_devices(trial, query, spot.slot),
+                               .payload = table::encode_payload({.grant = grant})});
+  decision.premise = [made](const Snapshot& now) { return made.is_still_wanted(now); };
+  decision.conclusion = [made](store::Transaction& transaction) {
+    table::count_grant(transaction, made.demand->key, made.entries_used());
+    return true;
+  };
+
+  const auto granted = open_class(trial, query.description());
+  trial.add_container(granted, spot.slot, decision.arrivals[0].devices);
+  decision.conclusion(trial);
   locator_.note_grant();
-  planned_bytes_ += arrival.query->allocation_bytes();
+  planned_bytes_ += query.allocation_bytes();
   return granted;
-}
-
-Decision Granter::decision_for(const Snapshot& view, const Pick& pick) {
-  Query& query = pick.spot.shape->query();
-  const Grant grant{.locality = pick.spot.locality,
-                    .priority = pick.demand->priority,
-                    .request_id = pick.demand->id};
-  return {.arrivals = {{.query = &query,
-                        .slot = pick.spot.slot,
-                        .node = pick.node,
-                        .devices = chooser_.best_devices(view, query, pick.spot.slot),
-                        .payload = table::encode_payload({.grant = grant})}},
-          .premise = [pick](const Snapshot& now) { return pick.is_still_wanted(now); },
-          .conclusion =
-              [pick](Transaction& transaction) {
-                table::count_grant(transaction, pick.demand->key, pick.entries_used());
-                return true;
-              }};
-}
-
-bool Granter::Pick::is_still_wanted(const Snapshot& view) const {
-  const auto is_left = [&](std::string_view name) { return demand->has_left(view, name); };
-  return !holds_room_on(reservations_against(view, 0), node) && rack_of(view, spot.slot) == rack &&
-         demand->is_current(view) && std::ranges::all_of(entries_used(), is_left) &&
-         spot.shape->refresh(view);
-}
-
-void Granter::remember_blocks(const Call& call, std::size_t picks_in_force) {
-  for (auto& [waiter, after_picks, watch, diagnosis] : blocks_) {
-    if (after_picks > picks_in_force) return;
-    if (watch) call.queue.close(*waiter->line, std::move(*watch));
-    if (diagnosis) call.queue.put_behind(*waiter, std::move(*diagnosis));
-  }
 }
 
 }  // namespace berth::engine

@@ -3,18 +3,7 @@
 // Grants outstanding requests, in rounds. A round is planned on a draft; one transaction then makes
 // its grants in order, for as long as each still holds.
 
-#include <berth/resource_request.hpp>
-
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "chooser.hpp"
 #include "commit.hpp"
-#include "locality.hpp"
 #include "scheduling_queue.hpp"
 #include "trial.hpp"
 
@@ -56,17 +45,6 @@ class Granter {
     std::size_t bytes = 0;  // The size of `granted` in an answer.
   };
 
-  // A pick is one grant of a round.
-  struct Pick {
-    const RequestCopy* demand;
-    Spot spot;
-    std::string node;
-    std::string rack;
-
-    [[nodiscard]] std::vector<std::string_view> entries_used() const;
-    [[nodiscard]] bool is_still_wanted(const Snapshot& view) const;
-  };
-
   // A block records a request that found no node.
   struct Block {
     PendingRequest* waiter;
@@ -77,13 +55,9 @@ class Granter {
 
   bool run_round(Call& call);
   void plan(const Snapshot& view, const Call& call, std::size_t most);
-  void walk(Trial& trial, const Call& call, std::size_t most);
-  void note_objections(const QuotaCheck& quotas);
-  void note_block(const Snapshot& view, const SchedulingQueue& queue, PendingRequest& waiter,
-                  bool whole_line);
+  void walk(Trial& trial, const Call& call, std::size_t most, bool notes_blocks);
+  void note_block(const Snapshot& view, PendingRequest& waiter, bool whole_line);
   store::Ref<table::ClassRecord> pick(Trial& trial, const RequestCopy& demand, const Spot& spot);
-  Decision decision_for(const Snapshot& view, const Pick& pick);
-  void remember_blocks(const Call& call, std::size_t picks_in_force);
 
   Evaluator& evaluator_;
   Chooser& chooser_;
@@ -98,8 +72,6 @@ class Granter {
   std::vector<Decision> picks_;
   std::size_t planned_bytes_ = 0;
   std::vector<Block> blocks_;
-  // Bulk work may yet be undone, and held room be let go, with no signal.
-  bool blocks_may_pass_ = false;
 };
 
 }  // namespace berth::engine

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <set>
 
@@ -15,8 +14,6 @@
 #include "locality.hpp"
 #include "names.hpp"
 #include "table/index/resources.hpp"
-#include "table/index/topology.hpp"
-#include "table/records/asks.hpp"
 #include "table/records/leases.hpp"
 #include "table/records/policies.hpp"
 
@@ -68,6 +65,10 @@ class RevisedRequest {
   [[nodiscard]] bool may_allow_a_node(std::size_t most_read) const {
     const auto allows = [&](const auto& change) { return allows_a_node(*change.second); };
     if (std::ranges::any_of(changes_, allows)) return true;
+    const auto stays_and_allows_a_node = [&](store::Ref<table::AskRecord> stored) {
+      const Ask ask = table::read_entry(view_, stored);
+      return !changes_.contains(ask.requests[0].name) && allows_a_node(ask.requests[0]);
+    };
     const auto any = table::find_ask(view_, key_, any_location);
     if (any && stays_and_allows_a_node(any)) return true;
     const auto request = table::request_index().find(view_, key_);
@@ -89,12 +90,6 @@ class RevisedRequest {
     if (!names_a_host(entry)) return entry.relax_locality;
     const auto node = table::node_index().find(view_, entry.name);
     return node && has(rack_of(view_, slot_of(view_, node)));
-  }
-
-  [[nodiscard]] bool stays_and_allows_a_node(store::Ref<table::AskRecord> stored) const {
-    const Ask ask = table::read_entry(view_, stored);
-    const ResourceRequest& entry = ask.requests.front();
-    return !changes_.contains(entry.name) && allows_a_node(entry);
   }
 
   const Snapshot& view_;
@@ -168,8 +163,7 @@ class Intake {
     }
     const bool warns_of_a_host = std::ranges::any_of(
         changes, [&](const auto& change) { return request.ignores(*change.second); });
-    if (!request.may_allow_a_node(warns_of_a_host ? short_look
-                                                  : std::numeric_limits<std::size_t>::max())) {
+    if (!request.may_allow_a_node(warns_of_a_host ? short_look : SIZE_MAX)) {
       warn(sample, "its locality is strict and allows no node that the table has");
     }
     for (const auto& [name, entry] : changes) {

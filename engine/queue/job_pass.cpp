@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "names.hpp"
-#include "preemptor.hpp"
 #include "reclaim.hpp"
 
 namespace berth::engine {
@@ -14,41 +13,34 @@ constexpr std::size_t planning_divisor = 16;
 
 }  // namespace
 
-JobPass::UnheldRoom::UnheldRoom(const Snapshot& view, std::vector<Reservation> its_held)
-    : held(std::move(its_held)), trial(draft, view), room(trial, Horizon::now) {
-  withhold(trial, held, Endings::counted_on);
-}
-
 JobPass::JobPass(JobMemory& memory, const Snapshot& view, const ScheduleOptions& options)
     : memory_(memory),
       view_(view),
       options_(options),
-      planner_(memory.runner, view, *options.now, memory.placer.budget() / planning_divisor) {
+      planner_(memory.runner, view, *options.now, memory.placer.budget() / planning_divisor),
+      stored_(table::all_reservations(view)) {
   memory.queue.catch_up(view);
   memory.shares.catch_up(view);
-  for (const auto& entry : memory.queue.queues())
-    queues_.push_back(
-        {memory.shares.key(view, queue_of(entry.second.begin()->second)), &entry.second});
-  std::ranges::stable_sort(queues_, {}, &QueueTurn::key);
+  for (const auto& [path, lines] : memory.queue.queues())
+    queues_.emplace(memory.shares.key(view, queue_of(lines.begin()->second)), &lines);
   claim_quotas();
 }
 
 // ---- The order
 
-// Visits the jobs of the lines that `admits` passes. Returns whether a visit stopped the walk.
-template <class Admits, class Visit>
-bool JobPass::walk(JobOrder order, const Admits& admits, const Visit& visit) {
+bool JobPass::walk(JobOrder order, const Visit& visit,
+                   const std::function<bool(const JobLine&)>& admits) {
   std::vector<const JobLine*> lines;
-  for (const QueueTurn& queue : queues_) {
-    for (const auto& entry : *queue.lines) {
-      if (admits(entry.second) && !failed_.contains(&entry.second)) lines.push_back(&entry.second);
+  for (const auto& queue : queues_) {
+    for (const auto& [key, line] : *queue.second) {
+      if (order == JobOrder::by_age && !is_overdue(**line.by_age.begin())) continue;
+      if ((!admits || admits(line)) && !failed_.contains(&line)) lines.push_back(&line);
     }
     if (order == JobOrder::by_turn && merge(order, std::exchange(lines, {}), visit)) return true;
   }
   return merge(order, lines, visit);
 }
 
-template <class Visit>
 bool JobPass::merge(JobOrder order, const std::vector<const JobLine*>& lines, const Visit& visit) {
   struct Cursor {
     JobLine::Jobs::const_iterator at;
@@ -84,40 +76,29 @@ bool JobPass::merge(JobOrder order, const std::vector<const JobLine*>& lines, co
 
 std::optional<JobStart> JobPass::run(const std::set<std::string>& barred) {
   barred_ = &barred;
-  // A pass for one application cannot tell who is first, so it leaves the reservations as they are.
-  options_.app.empty() ? serve_in_order() : heed_stored_reservations();
+  const Visit visit = [&](const WaitingJob& waiter) { return start_or_reserve(waiter); };
+  if (!options_.app.empty()) {
+    held_ = stored_;  // A pass for one application cannot tell who is first.
+  } else if (!walk(JobOrder::by_age, visit)) {
+    walk(JobOrder::by_turn, visit);
+  }
   if (!start_) backfill(nullptr);
   if (start_ && memory_.shares.has_queues() && !is_entitled(*start_->waiter->line))
     backfill(start_->waiter);
   return std::move(start_);
 }
 
-void JobPass::heed_stored_reservations() {
-  held_ = table::all_reservations(view_);
-  holders_.resize(held_.size());
-  std::ranges::transform(held_, holders_.begin(),
-                         [&](const Reservation& each) { return memory_.queue.find(each.job); });
-}
-
-void JobPass::serve_in_order() {
-  const auto visit = [&](const WaitingJob& waiter) { return start_or_reserve(waiter); };
-  const auto has_overdue = [&](const JobLine& line) { return is_overdue(**line.by_age.begin()); };
-  if (!walk(JobOrder::by_age, has_overdue, visit))
-    walk(JobOrder::by_turn, [](const JobLine&) { return true; }, visit);
-}
-
 JobPass::Next JobPass::start_or_reserve(const WaitingJob& waiter) {
   const JobLine& line = *waiter.line;
   // Adding up all the limits is dear, and pays only where many jobs may get no time.
   if (has_met_no_time_ && !is_overdue(waiter) && !may_start(line) &&
-      !planner_.room(Horizon::after_limits).may_hold(line.sizes))
+      !may_hold(Horizon::after_limits, line))
     return Next::line;
   auto compiled = compile(waiter);
   if (!compiled) return Next::job;
   if (std::ranges::count(held_, compiled->partition(), &Reservation::partition) > 0)
     return Next::line;
-  const auto blocked = blocked_by_quota(waiter, *compiled);
-  if (blocked) return try_for_quota(waiter, *compiled, *blocked);
+  if (const auto next = try_if_over_quota(waiter, *compiled)) return *next;
 
   const Next next = try_to_start(waiter, *compiled);
   if (next == Next::stop) return next;
@@ -130,16 +111,16 @@ JobPass::Next JobPass::start_or_reserve(const WaitingJob& waiter) {
 
 // Given an outsider that could start, this looks only for an entitled job that goes before it.
 void JobPass::backfill(const WaitingJob* outsider) {
-  const auto admits = [&](const JobLine& line) {
-    return may_start(line) && (outsider == nullptr || overtakes(line, *outsider->line));
-  };
-  walk(JobOrder::by_turn, admits, [&](const WaitingJob& waiter) {
+  const auto visit = [&](const WaitingJob& waiter) {
     if (!options_.app.empty() && waiter.job.members[0].request.app != options_.app)
       return Next::unlike_job;
     auto compiled = compile(waiter);
     if (!compiled) return Next::job;
-    const auto blocked = blocked_by_quota(waiter, *compiled);
-    return blocked ? try_for_quota(waiter, *compiled, *blocked) : try_to_start(waiter, *compiled);
+    const auto next = try_if_over_quota(waiter, *compiled);
+    return next ? *next : try_to_start(waiter, *compiled);
+  };
+  walk(JobOrder::by_turn, visit, [&](const JobLine& line) {
+    return may_start(line) && (outsider == nullptr || overtakes(line, *outsider->line));
   });
 }
 
@@ -151,9 +132,7 @@ std::optional<CompiledJob> JobPass::compile(const WaitingJob& waiter) {
       id_in_use(view_, waiter.job) != nullptr)
     return std::nullopt;
   try {
-    CompiledJob compiled(view_, memory_.runner.evaluator().cache(), waiter.job);
-    check_size_of_answer(compiled.members);
-    return compiled;
+    return CompiledJob(view_, memory_.runner.evaluator().cache(), waiter.job);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::bad_table) throw;
     return std::nullopt;
@@ -161,34 +140,34 @@ std::optional<CompiledJob> JobPass::compile(const WaitingJob& waiter) {
 }
 
 // A job that a quota holds back may evict under that quota, unless an overdue job claims the room.
-JobPass::Next JobPass::try_for_quota(const WaitingJob& waiter, CompiledJob& compiled,
-                                     Next blocked) {
-  const JobLine& line = *waiter.line;
-  if (!line.evicts && !(options_.reclaim && is_entitled(line))) return blocked;
+// Returns nothing for any other job.
+std::optional<JobPass::Next> JobPass::try_if_over_quota(const WaitingJob& waiter,
+                                                        CompiledJob& compiled) {
+  const auto blocked = blocked_by_quota(waiter, compiled);
+  if (!blocked || (!waiter.line->evicts && !may_reclaim(*waiter.line))) return blocked;
   if (takes_claimed_room(waiter, quota_check(view_, compiled.members))) return Next::job;
   const Next next = try_to_start(waiter, compiled);
-  return next == Next::stop ? next : std::min(next, blocked);
+  return next == Next::stop ? next : std::min(next, *blocked);
 }
 
 JobPass::Next JobPass::try_to_start(const WaitingJob& waiter, CompiledJob& compiled) {
-  auto decision = decide(waiter, compiled, options_.reclaim && is_entitled(*waiter.line));
+  auto decision = decide(waiter, compiled);
   if (!decision) {
     for (const auto& query : compiled.queries) query->refresh(view_);
     return after_failure(compiled);
   }
   // The room that overdue jobs claim is not tested at the commit.
   decision->premise = [&waiter, holds = std::move(decision->premise), has_claims = !claims_.empty(),
-                       reservations = table::all_reservations(view_)](const Snapshot& now) {
-    return !has_claims && holds(now) && is_waiting(now, waiter.job.name, waiter.revision) &&
-           id_in_use(now, waiter.job) == nullptr && table::all_reservations(now) == reservations;
+                       stored = stored_](const Snapshot& now) {
+    return !has_claims && holds(now) && waiter.waits_in(now) &&
+           id_in_use(now, waiter.job) == nullptr && table::all_reservations(now) == stored;
   };
   start_ = {&waiter, std::move(compiled.queries), std::move(*decision), is_overdue(waiter)};
   return Next::stop;
 }
 
 // A job takes idle room if it can, then what others have borrowed, and last what it may preempt.
-std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& compiled,
-                                        bool reclaims) {
+std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& compiled) {
   const JobLine& line = *waiter.line;
   const PlaceOptions& options = waiter.job.options;
   const std::vector<Reservation> held = held_against(waiter);
@@ -198,7 +177,6 @@ std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& c
   const bool spares_take_claimed_room = takes_claimed_room(waiter, with_spares);
   const auto attempt = [&](std::vector<Member> members, VictimRule* rule, bool may_have_spares) {
     if (!may_have_spares || spares_take_claimed_room) members = least_gang(members);
-    ++memory_.searches;
     return memory_.placer.start(
         view_, members, options,
         {.now = *options_.now, .held = held, .rule = rule, .may_evict = rule != nullptr});
@@ -211,7 +189,7 @@ std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& c
   std::optional<Decision> decision;
   if (!options.evict.empty() || room_beside(held).may_hold(line.sizes))
     decision = attempt(compiled.members, nullptr, may_have_spares);
-  if (!decision && reclaims && planner_.room(Horizon::empty_cluster).may_hold(line.sizes)) {
+  if (!decision && may_reclaim(line) && may_hold(Horizon::empty_cluster, line)) {
     Reclaim rule(view_, memory_.shares, queue_of(line), line.least);
     decision = attempt(compiled.members, &rule, is_wholly_entitled);
   }
@@ -227,33 +205,25 @@ bool JobPass::reserve(const WaitingJob& waiter, const CompiledJob& compiled) {
                                       held_};
   auto reservation = planner_.plan(wish);
   has_met_no_time_ = has_met_no_time_ || !reservation;
-  if (!reservation && is_overdue(waiter) &&
-      planner_.room(Horizon::empty_cluster).may_hold(waiter.line->sizes))
+  if (!reservation && is_overdue(waiter) && may_hold(Horizon::empty_cluster, *waiter.line))
     reservation = planner_.plan_without_time(wish);
   if (!reservation) return false;
   reservation->partition = compiled.partition();
   reservation->job = waiter.job.name;
   reservation->precedence = waiter.precedence;
   held_.push_back(std::move(*reservation));
-  holders_.push_back(&waiter);
   return true;
 }
 
 // ---- Room
 
-bool JobPass::may_start(const JobLine& line) {
-  return line.evicts || planner_.room(Horizon::now).may_hold(line.sizes) ||
-         (options_.reclaim && is_entitled(line));
-}
-
 std::vector<Reservation> JobPass::held_against(const WaitingJob& waiter) const {
-  std::vector<Reservation> held;
   const auto end = end_of(*options_.now, waiter.job.options.limit);
-  for (std::size_t i = 0; i < held_.size(); ++i) {
-    const WaitingJob* holder = holders_[i];
-    if (holder != &waiter && outlasts(end, held_[i]) &&
-        (holder == nullptr || !overtakes(*waiter.line, *holder->line)))
-      held.push_back(held_[i]);
+  std::vector<Reservation> held;
+  for (const Reservation& each : held_) {
+    if (each.job == waiter.job.name || !outlasts(end, each)) continue;
+    const WaitingJob* holder = memory_.queue.find(each.job);
+    if (holder == nullptr || !overtakes(*waiter.line, *holder->line)) held.push_back(each);
   }
   return held;
 }
@@ -270,7 +240,7 @@ bool JobPass::is_too_large(const WaitingJob& waiter, const CompiledJob& compiled
     return each.wanted > each.line.most;
   };
   if (std::ranges::any_of(quotas.charges(), exceeds_all) ||
-      !planner_.room(Horizon::empty_cluster).may_hold(waiter.line->sizes))
+      !may_hold(Horizon::empty_cluster, *waiter.line))
     return true;
   // A job that needs company fails on an empty cluster, which says nothing of its size.
   const auto needs_company = [](const std::shared_ptr<Query>& query) {
@@ -287,8 +257,7 @@ bool JobPass::is_too_large(const WaitingJob& waiter, const CompiledJob& compiled
 
 void JobPass::claim_quotas() {
   if (!table::has_quotas(view_)) return;
-  const auto has_overdue = [&](const JobLine& line) { return is_overdue(**line.by_age.begin()); };
-  walk(JobOrder::by_age, has_overdue, [&](const WaitingJob& waiter) {
+  walk(JobOrder::by_age, [&](const WaitingJob& waiter) {
     const auto compiled = compile(waiter);
     if (!compiled) return Next::job;
     const QuotaCheck quotas = quota_check(view_, compiled->members);
@@ -330,34 +299,11 @@ std::optional<JobPass::Next> JobPass::blocked_by_quota(const WaitingJob& waiter,
     };
     if (!is_short_for(waiter)) continue;
     // The oldest of a line has the fewest claims before it.
-    if (!is_short_for(**waiter.line->by_age.begin())) {
-      next = next.value_or(Next::job);
-    } else {
-      next =
-          std::max(next.value_or(Next::job), each.line.is_of_queue ? Next::line : Next::unlike_job);
-    }
+    const Next at_most = each.line.is_of_queue ? Next::line : Next::unlike_job;
+    next = std::max(next.value_or(Next::job),
+                    is_short_for(**waiter.line->by_age.begin()) ? at_most : Next::job);
   }
   return next;
-}
-
-// ---- Shares
-
-QueueRef JobPass::queue_of(const JobLine& line) const {
-  return line.queue.empty() ? QueueRef{} : table::queue_index().find(view_, line.queue);
-}
-
-bool JobPass::is_entitled(const JobLine& line) const {
-  return memory_.shares.is_entitled(view_, queue_of(line), line.least);
-}
-
-bool JobPass::overtakes(const JobLine& line, const JobLine& other) const {
-  return is_entitled(line) && !is_entitled(other) &&
-         !memory_.shares.is_at_or_below(queue_of(other), memory_.shares.home(queue_of(line)));
-}
-
-bool JobPass::is_overdue(const WaitingJob& waiter) const {
-  const auto due = end_of(*waiter.job.submitted, options_.overdue);
-  return due && *options_.now > *due;
 }
 
 // ---- Why a job waits
@@ -374,7 +320,7 @@ std::pair<Wait, std::string> JobPass::explain(const WaitingJob& waiter) {
   }
   const auto quotas = quota_check(view_, compiled->members).objections();
   held_.clear();
-  const bool fits = quotas.empty() && decide(waiter, *compiled, false);
+  const bool fits = quotas.empty() && decide(waiter, *compiled);
   for (const auto& query : compiled->queries) query->refresh(view_);
   const std::string quota =
       quotas.empty() ? "" : quotas[0].constraint + ": " + quotas[0].on_node->detail;
@@ -384,9 +330,9 @@ std::pair<Wait, std::string> JobPass::explain(const WaitingJob& waiter) {
   if (!fits) return {Wait::no_node, "there is no room for it now"};
   if (blocked_by_quota(waiter, *compiled))
     return {Wait::quota, "an overdue job has the first claim on its quota"};
-  heed_stored_reservations();
+  held_ = stored_;
   const auto held = held_against(waiter);
-  if (!held.empty() && !decide(waiter, *compiled, false))
+  if (!held.empty() && !decide(waiter, *compiled))
     return {Wait::reserved, "it fits only in room that is held for the job " + quote(held[0].job)};
   return {Wait::scheduler, "it fits: waiting for a scheduler"};
 }

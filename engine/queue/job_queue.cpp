@@ -76,7 +76,6 @@ std::vector<std::string> check_job(const Snapshot& view, Job& job) {
 
   Cache cache;
   const CompiledJob compiled(view, cache, job);
-  check_size_of_answer(compiled.members);
   if (const std::string* id = id_in_use(view, job);
       id != nullptr && !table::job_index().find(view, job.name))
     throw Error(ErrorCode::conflict, "allocation " + quote(*id) + " exists: release it first");
@@ -96,10 +95,7 @@ CompiledJob::CompiledJob(const Snapshot& view, Cache& cache, const Job& job)
     compiled.query->refresh(view);
     pinned_slot(view, compiled);
   }
-}
-
-std::string CompiledJob::partition() const {
-  return queries[0]->request().partition.value_or(queries[0]->policies().access.default_partition);
+  check_size_of_answer(members);
 }
 
 bool CompiledJob::is_like_its_line() const {
@@ -119,11 +115,6 @@ const std::string* id_in_use(const Snapshot& view, const Job& job) {
     }
   }
   return nullptr;
-}
-
-bool is_waiting(const Snapshot& view, const std::string& job, std::uint64_t revision) {
-  const auto record = table::job_index().find(view, job);
-  return record && view.get(record[&table::JobRecord::revision]) == revision;
 }
 
 void JobQueue::catch_up(const Snapshot& view) {
@@ -170,17 +161,6 @@ void JobQueue::drop(const std::string& name) {
   const auto lines = queues_.find(line.queue);
   lines->second.erase(lines->second.find(line.key));
   if (lines->second.empty()) queues_.erase(lines);
-}
-
-const WaitingJob* JobQueue::find(const std::string& name) const {
-  const auto found = jobs_.find(name);
-  return found == jobs_.end() ? nullptr : &found->second;
-}
-
-bool JobQueue::still_waits(const Snapshot& view, const WaitingJob& waiter) {
-  const bool waits = is_waiting(view, waiter.job.name, waiter.revision);
-  if (!waits) gone_.push_back(waiter.job.name);
-  return waits;
 }
 
 }  // namespace berth::engine

@@ -6,12 +6,11 @@
 // Jobs of one queue that ask for the same room on the same nodes stand in one line. Where that room
 // is lacking, one test answers for all of them.
 
-#include <berth/job.hpp>
-
 #include <set>
 
 #include "gang.hpp"
 #include "room.hpp"
+#include "table/records/jobs.hpp"
 #include "table/records/shares.hpp"
 
 namespace berth::engine {
@@ -21,10 +20,13 @@ namespace berth::engine {
 std::vector<std::string> check_job(const Snapshot& view, Job& job);
 
 struct CompiledJob {
-  // Throws if the table's policies refuse the job. The queries come out refreshed.
+  // Throws if the table's policies or the size of an answer refuse it. The queries are refreshed.
   CompiledJob(const Snapshot& view, Cache& cache, const Job& job);
 
-  [[nodiscard]] std::string partition() const;
+  [[nodiscard]] std::string partition() const {
+    return queries[0]->request().partition.value_or(
+        queries[0]->policies().access.default_partition);
+  }
   // Returns whether only the things that the job's line shares decide where it fits.
   [[nodiscard]] bool is_like_its_line() const;
 
@@ -43,6 +45,11 @@ struct WaitingJob {
   [[nodiscard]] auto turn() const {
     return std::tuple(-std::int64_t{precedence},
                       job.options.limit.value_or(std::chrono::milliseconds::max()), age());
+  }
+  // Returns whether the table has this revision of the job, and it is waiting.
+  [[nodiscard]] bool waits_in(const Snapshot& view) const {
+    const auto record = table::job_index().find(view, job.name);
+    return record && view.get(record[&table::JobRecord::revision]) == revision;
   }
 
   Job job;
@@ -89,9 +96,16 @@ class JobQueue {
 
   // The key is the queue's path. A job that has started or gone may still be listed.
   [[nodiscard]] const std::map<std::string, Lines>& queues() const { return queues_; }
-  [[nodiscard]] const WaitingJob* find(const std::string& name) const;
+  [[nodiscard]] const WaitingJob* find(const std::string& name) const {
+    const auto found = jobs_.find(name);
+    return found == jobs_.end() ? nullptr : &found->second;
+  }
   // If the job no longer waits, the next catch_up drops it.
-  bool still_waits(const Snapshot& view, const WaitingJob& waiter);
+  bool still_waits(const Snapshot& view, const WaitingJob& waiter) {
+    const bool waits = waiter.waits_in(view);
+    if (!waits) gone_.push_back(waiter.job.name);
+    return waits;
+  }
 
  private:
   void add(const Snapshot& view, store::Ref<table::JobRecord> record);
@@ -102,8 +116,5 @@ class JobQueue {
   std::vector<std::string> gone_;
   std::uint64_t revisions_ = 0;
 };
-
-// Returns whether the table has this revision of the job, and it is waiting.
-bool is_waiting(const Snapshot& view, const std::string& job, std::uint64_t revision);
 
 }  // namespace berth::engine

@@ -60,12 +60,11 @@ JobState waiting_state(const Job& job) {
   return state;
 }
 
-}  // namespace
-
-class JobStarter::Call {
+// This serves one call of `schedule`.
+class StarterCall {
  public:
-  Call(JobMemory& memory, Granter& granter, table::SharedTable& table,
-       const ScheduleOptions& options)
+  StarterCall(JobMemory& memory, Granter& granter, table::SharedTable& table,
+              const ScheduleOptions& options)
       : memory_(memory),
         granter_(granter),
         table_(table),
@@ -76,7 +75,12 @@ class JobStarter::Call {
 
   Served run() && {
     try {
-      start_jobs();
+      for (bool goes_on = true; goes_on;) {
+        Committer committer(table_, memory_.runner.evaluator(), false);
+        goes_on = serve_next(committer);
+        served_.granted.version = committer.version();
+        Progress::report("starting jobs", served_.started.size());
+      }
       grant(nullptr);
     } catch (const Error&) {
       // Earlier starts are committed, so the caller must hear of them. The next call will throw.
@@ -92,15 +96,6 @@ class JobStarter::Call {
     std::vector<Reservation> stored{};
     bool requests_go_first = false;
   };
-
-  void start_jobs() {
-    for (bool goes_on = true; goes_on;) {
-      Committer committer(table_, memory_.runner.evaluator(), false);
-      goes_on = serve_next(committer);
-      served_.granted.version = committer.version();
-      Progress::report("starting jobs", served_.started.size());
-    }
-  }
 
   // Returns false when no more jobs are to start.
   bool serve_next(Committer& committer) {
@@ -125,8 +120,7 @@ class JobStarter::Call {
 
   Step decide(const Snapshot& view) {
     JobPass pass(memory_, view, options_);
-    Step step{pass.run(barred_)};
-    step.stored = table::all_reservations(view);
+    Step step{pass.run(barred_), pass.stored_reservations()};
     served_.reserved = pass.reservations();
     // A pass that ends at a start has not planned for the jobs after it, which keep their room.
     for (const Reservation& old : step.start ? step.stored : std::vector<Reservation>()) {
@@ -198,6 +192,8 @@ class JobStarter::Call {
   std::set<std::string> yielded_;  // No request that comes before these queues can be granted.
 };
 
+}  // namespace
+
 Served JobStarter::schedule(table::SharedTable& table, const ScheduleOptions& options) {
   table.tidy();
   const auto [waiting, stored] = table.read([](const Snapshot& view) {
@@ -205,7 +201,8 @@ Served JobStarter::schedule(table::SharedTable& table, const ScheduleOptions& op
   });
   if (waiting == 0 || !options.node.empty())
     return {.granted = granter_.schedule(table, options), .reserved = stored};
-  if (!options.dry_run && !table.in_batch()) return Call(memory_, granter_, table, options).run();
+  if (!options.dry_run && !table.in_batch())
+    return StarterCall(memory_, granter_, table, options).run();
 
   // What a batch or a rehearsal sees may never be committed, so it must not be remembered.
   Served served;
@@ -213,7 +210,7 @@ Served JobStarter::schedule(table::SharedTable& table, const ScheduleOptions& op
   for_real.dry_run = false;
   const auto serve = [&] {
     JobMemory of_batch{memory_.runner, memory_.placer};
-    served = Call(of_batch, granter_, table, for_real).run();
+    served = StarterCall(of_batch, granter_, table, for_real).run();
   };
   options.dry_run ? table.rehearse(serve) : serve();
   if (options.dry_run)
@@ -237,7 +234,7 @@ std::vector<JobState> JobStarter::jobs(const Snapshot& view, std::string_view ap
   }
   std::ranges::stable_sort(states, {}, &JobState::started);
   std::ranges::sort(waiters, {}, &WaitingJob::age);
-  const auto reservations = table::all_reservations(view);
+  const auto& reservations = pass.stored_reservations();
   std::map<std::string, std::pair<Wait, std::string>> verdicts;
   for (const WaitingJob* waiter : waiters) {
     JobState& state = states.emplace_back(waiting_state(waiter->job));

@@ -25,11 +25,7 @@ class JobStarter {
   // each with the oldest first.
   std::vector<JobState> jobs(const Snapshot& view, std::string_view app);
 
-  [[nodiscard]] std::uint64_t searches() const { return memory_.searches; }
-
  private:
-  class Call;
-
   JobMemory memory_;
   Granter& granter_;
 };

@@ -2,11 +2,9 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
+#include "names.hpp"
 #include "table/index/topology.hpp"
 #include "table/records/apps.hpp"
-#include "table/records/asks.hpp"
 
 namespace berth::engine {
 namespace {
@@ -40,6 +38,15 @@ Slot local_slot(const Snapshot& view, const RequestCopy& demand, std::string_vie
   const Slot slot = slot_of(view, node);
   const std::string rack = rack_of(view, slot);
   return rack != host && demand.live_place(view, rack) != nullptr ? slot : nowhere;
+}
+
+// A strict rack entry bars its rack for as long as it lasts, however relaxed the `*` entry is.
+std::vector<std::string> barred_racks(const Snapshot& view, const RequestCopy& demand) {
+  std::vector<std::string> barred;
+  for (const RequestCopy::Place& place : demand.places) {
+    if (!place.relaxed && demand.has_left(view, place.name)) barred.push_back(place.name);
+  }
+  return barred;
 }
 
 }  // namespace
@@ -89,12 +96,7 @@ std::optional<RequestCopy> RequestCopy::read(const Snapshot& view,
   if (any == ask.requests.end()) return std::nullopt;
 
   const table::RequestRecord record = view.get(request);
-  RequestCopy demand;
-  demand.key = key_of(view, request);
-  demand.revision = record.revision;
-  demand.app = ask.app;
-  demand.priority = any->priority;
-  demand.id = any->id;
+  RequestCopy demand{key_of(view, request), record.revision, ask.app, any->priority, any->id};
   const Instant asked{Instant::duration(record.asked_ms)};
   for (const ResourceRequest& entry : ask.requests) {
     Place& place = entry.name == any_location ? demand.anywhere : demand.places.emplace_back();
@@ -104,19 +106,10 @@ std::optional<RequestCopy> RequestCopy::read(const Snapshot& view,
     const Request container = container_for(ask.app, entry, *any);
     place.shape =
         cache.get<Shape>([&] { return std::make_shared<Shape>(container, cache); }, container);
+    demand.shapes.push_back(place.shape.get());
   }
+  sort_unique(demand.shapes);
   return demand;
-}
-
-bool RequestCopy::has_left(const Snapshot& view, std::string_view name) const {
-  return static_cast<bool>(table::find_ask(view, key, name));
-}
-
-bool RequestCopy::is_over_quota(const Snapshot& view) const {
-  const auto exceeds = [&](const Place& place) {
-    return place.shape == anywhere.shape || !place.shape->quotas(view).passes();
-  };
-  return !anywhere.shape->quotas(view).passes() && std::ranges::all_of(places, exceeds);
 }
 
 bool RequestCopy::is_current(const Snapshot& view) const {
@@ -152,22 +145,12 @@ Locality best_locality(const Snapshot& view, const RequestCopy& demand) {
   return best;
 }
 
-void Locator::start(Instant now, Slot offered) {
-  now_ = now;
-  offered_ = offered;
-  started_ = ++moment_;
-}
-
 std::optional<Instant> Locator::end_of_wait(const Snapshot& view, const RequestCopy& demand) const {
   Instant end = std::max(now_, demand.anywhere.wait_ends);
   for (const RequestCopy::Place& place : demand.places) {
     if (place.wait_ends > end && demand.has_left(view, place.name)) end = place.wait_ends;
   }
   return end > now_ ? std::optional(end) : std::nullopt;
-}
-
-Locality Locator::worst_locality(const Snapshot& view, const RequestCopy& demand) const {
-  return end_of_wait(view, demand) ? best_locality(view, demand) : Locality::off_switch;
 }
 
 std::optional<Spot> Locator::find(const Snapshot& view, RequestCopy& demand) {
@@ -181,7 +164,8 @@ std::optional<Spot> Locator::find(const Snapshot& view, RequestCopy& demand) {
   if (worst == Locality::node_local) return std::nullopt;
   if (const auto spot = in_rack(view, demand)) return spot;
   if (worst == Locality::rack_local || !demand.anywhere.relaxed) return std::nullopt;
-  return off_switch(view, demand);
+  return try_area(view, demand, *demand.anywhere.shape, Locality::off_switch,
+                  barred_racks(view, demand));
 }
 
 std::optional<Spot> Locator::on_host(const Snapshot& view, RequestCopy& demand) {
@@ -202,24 +186,15 @@ std::optional<Spot> Locator::in_rack(const Snapshot& view, RequestCopy& demand) 
   return std::nullopt;
 }
 
-// A strict rack entry bars its rack for as long as it lasts, however relaxed the `*` entry is.
-std::optional<Spot> Locator::off_switch(const Snapshot& view, RequestCopy& demand) {
-  std::vector<std::string> barred;
-  for (const RequestCopy::Place& place : demand.places) {
-    if (!place.relaxed && demand.has_left(view, place.name)) barred.push_back(place.name);
-  }
-  return try_area(view, demand, *demand.anywhere.shape, Locality::off_switch, barred);
-}
-
 std::optional<Spot> Locator::try_host(const Snapshot& view, RequestCopy& demand,
                                       std::string_view name) {
   const Slot slot = local_slot(view, demand, name);
   const RequestCopy::Place* host = slot == nowhere ? nullptr : demand.live_place(view, name);
   if (host == nullptr) return std::nullopt;
-  const bool fits = passes(view, *host->shape, slot);
-  demand.met_affinity |= host->shape->has_affinity();
-  if (!fits) return std::nullopt;
-  return Spot{.locality = Locality::node_local, .slot = slot, .shape = host->shape.get()};
+  Shape& shape = *host->shape;
+  const bool fits = shape.refresh(view) && evaluator_.holds(view, shape.query().plan(), slot);
+  demand.met_affinity |= shape.has_affinity();
+  return fits ? std::optional(Spot{Locality::node_local, slot, &shape}) : std::nullopt;
 }
 
 std::optional<Spot> Locator::try_rack(const Snapshot& view, RequestCopy& demand,
@@ -240,17 +215,6 @@ std::optional<Spot> Locator::try_area(const Snapshot& view, RequestCopy& demand,
   }
   area.barren_at = moment_;
   return std::nullopt;
-}
-
-bool Locator::has_node_for(const Snapshot& view, const Plan& plan) {
-  evaluator_.bind(binding_, view, plan);
-  return offered_ == nowhere ? evaluator_.holds_anywhere(binding_)
-                             : evaluator_.holds(binding_, offered_);
-}
-
-bool Locator::passes(const Snapshot& view, Shape& shape, Slot slot) {
-  if (!shape.refresh(view)) return false;
-  return evaluator_.holds(view, shape.query().plan(), slot);
 }
 
 }  // namespace berth::engine

@@ -5,18 +5,12 @@
 
 #include <berth/resource_request.hpp>
 
-#include <cstdint>
+#include <algorithm>
 #include <map>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <vector>
 
 #include "allowance_checks.hpp"
 #include "chooser.hpp"
-#include "query.hpp"
+#include "table/records/asks.hpp"
 
 namespace berth::engine {
 
@@ -37,7 +31,6 @@ class Shape {
   [[nodiscard]] bool refresh(const Snapshot& view);
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
-  [[nodiscard]] const Query& query() const { return query_; }
   [[nodiscard]] Query& query() { return query_; }
   [[nodiscard]] QuotaCheck quotas(const Snapshot& view) const {
     return QuotaCheck(view).add(query_.request());
@@ -69,21 +62,26 @@ struct RequestCopy {
   static std::optional<RequestCopy> read(const Snapshot& view,
                                          store::Ref<table::RequestRecord> request, Cache& cache);
 
-  [[nodiscard]] bool has_left(const Snapshot& view, std::string_view name) const;
+  [[nodiscard]] bool has_left(const Snapshot& view, std::string_view name) const {
+    return static_cast<bool>(table::find_ask(view, key, name));
+  }
   // Returns whether the table has this revision, and it still wants a container.
   [[nodiscard]] bool is_current(const Snapshot& view) const;
   // Returns whether a container would exceed a quota, whichever entry granted it.
-  [[nodiscard]] bool is_over_quota(const Snapshot& view) const;
+  [[nodiscard]] bool is_over_quota(const Snapshot& view) const {
+    return std::ranges::none_of(shapes, [&](Shape* shape) { return shape->quotas(view).passes(); });
+  }
   // Returns null unless the request names this host or rack and the entry is not used up.
   [[nodiscard]] const Place* live_place(const Snapshot& view, std::string_view name) const;
 
-  std::string key;
+  std::string key{};
   std::uint64_t revision = 0;
-  std::string app;
+  std::string app{};
   std::int32_t priority = 0;
   std::int64_t id = -1;
-  Place anywhere;
-  std::vector<Place> places;  // The hosts and racks, in order of name.
+  Place anywhere{};
+  std::vector<Place> places{};   // The hosts and racks, in order of name.
+  std::vector<Shape*> shapes{};  // The shapes of all the entries, each once.
 
   // At the moment `searched_at`, this many of `places` were no use as hosts, and as racks.
   std::uint64_t searched_at = 0;
@@ -110,7 +108,11 @@ class Locator {
   Locator(Evaluator& evaluator, Chooser& chooser) : evaluator_(evaluator), chooser_(chooser) {}
 
   // Call this for a new state of the table. `offered`, unless `nowhere`, is the only candidate.
-  void start(Instant now, Slot offered = table::nowhere);
+  void start(Instant now, Slot offered = table::nowhere) {
+    now_ = now;
+    offered_ = offered;
+    started_ = ++moment_;
+  }
   // Call this when the same state has one more container, which closes places and seldom opens one.
   void note_grant() { ++moment_; }
   [[nodiscard]] Slot offered() const { return offered_; }
@@ -120,17 +122,18 @@ class Locator {
   [[nodiscard]] std::optional<Instant> end_of_wait(const Snapshot& view,
                                                    const RequestCopy& demand) const;
   // Returns the worst locality that the request's wait lets it take now.
-  [[nodiscard]] Locality worst_locality(const Snapshot& view, const RequestCopy& demand) const;
-
+  [[nodiscard]] Locality worst_locality(const Snapshot& view, const RequestCopy& demand) const {
+    return end_of_wait(view, demand) ? best_locality(view, demand) : Locality::off_switch;
+  }
   // Returns whether any candidate node passes the plan.
-  bool has_node_for(const Snapshot& view, const Plan& plan);
-  bool passes(const Snapshot& view, Shape& shape, Slot slot);
+  bool has_node_for(const Snapshot& view, const Plan& plan) {
+    return offered_ == table::nowhere ? evaluator_.holds_anywhere(view, plan)
+                                      : evaluator_.holds(view, plan, offered_);
+  }
 
  private:
   std::optional<Spot> on_host(const Snapshot& view, RequestCopy& demand);
   std::optional<Spot> in_rack(const Snapshot& view, RequestCopy& demand);
-  std::optional<Spot> off_switch(const Snapshot& view, RequestCopy& demand);
-
   std::optional<Spot> try_host(const Snapshot& view, RequestCopy& demand, std::string_view name);
   std::optional<Spot> try_rack(const Snapshot& view, RequestCopy& demand, const std::string& name);
   std::optional<Spot> try_area(const Snapshot& view, RequestCopy& demand, Shape& shape,
@@ -141,7 +144,6 @@ class Locator {
 
   Evaluator& evaluator_;
   Chooser& chooser_;
-  Binding binding_;
   Instant now_;
   Slot offered_ = table::nowhere;
   std::uint64_t moment_ = 0;  // This advances at each start and each grant.

@@ -64,9 +64,6 @@ void QueueChange::apply(store::Transaction& transaction) const {
   for (const auto& path : state_.created) table::add_created_queue(transaction, path);
 }
 
-QueueMapper::QueueMapper() = default;
-QueueMapper::~QueueMapper() = default;
-
 std::optional<std::string> QueueMapper::admit(store::Transaction& transaction,
                                               Application& application) {
   if (application.mapped || table::queue_rules_stamp(transaction) == 0) return std::nullopt;
@@ -93,7 +90,7 @@ void QueueMapper::catch_up(const store::Snapshot& view) {
   const std::uint64_t stamp = table::queue_rules_stamp(view);
   if (std::exchange(rules_stamp_, 0) != stamp) {
     const QueueState stored = table::queue_rules(view);
-    config_ = std::make_unique<queues::Config>(
+    config_ = std::make_shared<queues::Config>(
         queues::read_config({stored.config, stored.rules}, queues::Provenance::stored));
     created_stamp_ = 0;
   }

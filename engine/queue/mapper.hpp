@@ -2,13 +2,7 @@
 
 // A QueueMapper gives applications their queues by the rules in the table.
 
-#include <berth/cluster.hpp>
-
-#include <cstdint>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "table/records/queues.hpp"
 
@@ -35,9 +29,6 @@ class QueueChange {
 // is used only inside a transaction.
 class QueueMapper {
  public:
-  QueueMapper();
-  ~QueueMapper();
-
   // Sets the application's queue, and creates that if need be. If the rules reject the application,
   // it changes nothing and returns the reason.
   std::optional<std::string> admit(store::Transaction& transaction, Application& application);
@@ -45,7 +36,7 @@ class QueueMapper {
  private:
   void catch_up(const store::Snapshot& view);
 
-  std::unique_ptr<queues::Config> config_;
+  std::shared_ptr<queues::Config> config_;
   std::uint64_t rules_stamp_ = 0;
   std::uint64_t created_stamp_ = 0;
 };

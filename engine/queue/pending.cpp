@@ -2,15 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
-
 #include "explain.hpp"
 #include "held_room.hpp"
-#include "locality.hpp"
 #include "names.hpp"
-#include "table/index/topology.hpp"
-#include "table/records/asks.hpp"
 #include "table/records/leases.hpp"
 
 namespace berth::engine {
@@ -37,21 +31,20 @@ class WaitExplainer {
     auto demand = RequestCopy::read(view_, request, evaluator_.cache());
     if (!demand) return {Wait::no_any_entry, "it has no '*' entry, so it wants no container"};
     if (demand->is_over_quota(view_)) return verdict_of_quotas(*demand->anywhere.shape);
-    const auto end = locator_.end_of_wait(view_, *demand);
-    if (end && !locator_.find(view_, *demand)) {
-      const auto left = *end - now_;
+    if (const auto spot = locator_.find(view_, *demand)) return verdict_of_quotas(*spot->shape);
+    if (const auto end = locator_.end_of_wait(view_, *demand)) {
       demand->anywhere.wait_ends = {};
       for (RequestCopy::Place& place : demand->places) place.wait_ends = {};
       if (locator_.find(view_, *demand)) {
-        return {Wait::locality_wait,
-                fmt::format("holding out for a better place for {} ms more", left.count())};
+        return {Wait::locality_wait, fmt::format("holding out for a better place for {} ms more",
+                                                 (*end - now_).count())};
       }
     }
-    if (const auto spot = locator_.find(view_, *demand)) return verdict_of_quotas(*spot->shape);
     Shape& shape = *demand->anywhere.shape;
     if (!shape.refresh(view_)) return {Wait::queue, shape.refusal()};
-    const Explanation& anywhere = explanation_of(demand->anywhere.shape);
-    if (anywhere.count == 0) return {Wait::no_node, describe(anywhere)};
+    const auto [anywhere, fresh] = explanations_.try_emplace(demand->anywhere.shape);
+    if (fresh) anywhere->second = explain(evaluator_, view_, shape.query());
+    if (anywhere->second.count == 0) return {Wait::no_node, describe(anywhere->second)};
     return {Wait::strict_locality, "strict locality: " + first_objection(*demand)};
   }
 
@@ -61,12 +54,6 @@ class WaitExplainer {
     const auto reasons = shape.quotas(view_).objections();
     if (reasons.empty()) return {Wait::scheduler, "it fits: waiting for a scheduler"};
     return {Wait::quota, reasons[0].constraint + ": " + reasons[0].on_node->detail};
-  }
-
-  const Explanation& explanation_of(const std::shared_ptr<Shape>& shape) {
-    const auto [known, fresh] = explanations_.try_emplace(shape);
-    if (fresh) known->second = explain(evaluator_, view_, shape->query());
-    return known->second;
   }
 
   // Says what is wrong with the first host that the request names, or else with the first rack.
@@ -93,7 +80,6 @@ class WaitExplainer {
   const Snapshot& view_;
   const Instant now_ = table::current_instant();
   Locator locator_;
-
   std::map<std::shared_ptr<Shape>, Explanation> explanations_;
 };
 

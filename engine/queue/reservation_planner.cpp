@@ -5,11 +5,11 @@
 #include <queue>
 
 #include "held_room.hpp"
-#include "table/index/devices.hpp"
+#include "names.hpp"
 
 namespace berth::engine {
 
-// A seat is one container of the job, and its node.
+// A seat is a node, for containers of one sort.
 struct ReservationPlanner::Seat {
   Slot slot;
   std::size_t sort;
@@ -53,9 +53,18 @@ class ReservationPlanner::Demand {
 
   // Returns whether adding up amounts proves that the job fits on these nodes.
   [[nodiscard]] bool is_proved_by(const Seats& seats) const {
-    return !has_rules && (!table::has_devices(view) || std::ranges::all_of(seats, [&](Seat seat) {
-      return has_whole_devices(seat);
-    }));
+    const auto is_simple = [&](const auto& entry) { return has_whole_devices(entry.first); };
+    return !has_rules && (!table::has_devices(view) || std::ranges::all_of(seats, is_simple));
+  }
+
+  [[nodiscard]] Reservation reservation(const Seats& seats, std::optional<Instant> at) const {
+    Reservation made{.at = at};
+    for (const auto& [seat, count] : seats) {
+      made.holds.push_back({table::name_at(view, table::node_scope, seat.slot),
+                            sorts[seat.sort].member.query->request().resources, count});
+    }
+    std::ranges::stable_sort(made.holds, {}, &Hold::node);
+    return made;
   }
 
   const Snapshot& view;
@@ -107,11 +116,10 @@ class ReservationPlanner::Demand {
 // A sweep tracks the nodes' room for one job as running containers end, the soonest first.
 class ReservationPlanner::Sweep {
  public:
-  Sweep(const Demand& demand, Room& now) : demand_(&demand), copies_(demand.sorts.size()) {
-    for (const auto& name : demand.names) {
-      free_now_.push_back(&now.of(name));
-      room_.push_back(now.of(name));
-    }
+  Sweep(ReservationPlanner& planner, const Demand& demand)
+      : planner_(&planner), demand_(&demand), copies_(demand.sorts.size()), time_(planner.now_) {
+    for (const auto& name : demand.names)
+      room_.push_back(*free_now_.emplace_back(&planner.room(Horizon::now).of(name)));
     for (const Reservation& earlier : demand.wish.earlier) {
       for (const Hold& hold : earlier.holds) leave_to(hold);
     }
@@ -124,21 +132,20 @@ class ReservationPlanner::Sweep {
   }
 
   [[nodiscard]] std::size_t ended() const { return ended_; }
+  [[nodiscard]] Instant time() const { return time_; }
   // Returns whether some domain has the room for each sort, if the sort had it to itself.
   [[nodiscard]] bool may_fit() const { return domains_holding_ > 0; }
 
-  void end(store::Ref<table::AllocationRecord> container) {
-    const Snapshot& view = demand_->view;
-    const table::AllocationRecord record = view.get(container);
-    const Slot slot = slot_of(view, record.node);
-    count_all(slot, -1);
-    for_each_resource(view, record.membership.of, [&](table::ResourceLink link) {
-      const auto found = std::ranges::find(demand_->resources, link.resource);
-      if (found != demand_->resources.end())
-        room_[found - demand_->resources.begin()][slot] += link.thousandths;
-    });
-    count_all(slot, 1);
-    ++ended_;
+  // Ends at least so many more containers, and all that end with them. Returns whether any ended.
+  bool advance(std::size_t containers) {
+    const std::size_t before = ended_;
+    for (; const Expiry* next = planner_->expiry(ended_); ++ended_) {
+      const Instant ends{Instant::duration(next->ms)};
+      if (ended_ - before >= containers && ends > time_) break;
+      time_ = std::max(time_, ends);
+      end(next->container);
+    }
+    return ended_ > before;
   }
 
   // Seats the job in the domain where that costs least. With `capacity`, a node may lack room.
@@ -169,6 +176,19 @@ class ReservationPlanner::Sweep {
     SeatCost cost{};
     std::map<Slot, std::vector<table::Wide>> taken{};
   };
+
+  void end(store::Ref<table::AllocationRecord> container) {
+    const Snapshot& view = demand_->view;
+    const table::AllocationRecord record = view.get(container);
+    const Slot slot = slot_of(view, record.node);
+    count_all(slot, -1);
+    for_each_resource(view, record.membership.of, [&](table::ResourceLink link) {
+      const auto found = std::ranges::find(demand_->resources, link.resource);
+      if (found != demand_->resources.end())
+        room_[found - demand_->resources.begin()][slot] += link.thousandths;
+    });
+    count_all(slot, 1);
+  }
 
   void leave_to(const Hold& hold) {
     const auto node = table::node_index().find(demand_->view, hold.node);
@@ -253,7 +273,7 @@ class ReservationPlanner::Sweep {
         cheapest.pop();
         auto& taken = seating.taken.try_emplace(slot, room_.size()).first->second;
         for (std::size_t i = 0; i < taken.size(); ++i) taken[i] += demand_->sorts[sort].needs[i];
-        seating.seats.push_back({slot, sort});
+        ++seating.seats[{slot, sort}];
         seating.cost = {seating.cost.first + cost.first, seating.cost.second + cost.second};
         if (!one_a_node) offer(slot);
       }
@@ -261,6 +281,7 @@ class ReservationPlanner::Sweep {
     return seating;
   }
 
+  ReservationPlanner* planner_;
   const Demand* demand_;
   // Both are by resource, and then by slot.
   std::vector<const std::vector<std::int64_t>*> free_now_;
@@ -269,6 +290,7 @@ class ReservationPlanner::Sweep {
   std::vector<std::size_t> sorts_held_;            // by domain
   std::size_t domains_holding_ = 0;
   std::size_t ended_ = 0;
+  Instant time_;
 };
 
 const Expiry* ReservationPlanner::expiry(std::size_t number) {
@@ -283,33 +305,13 @@ const Expiry* ReservationPlanner::expiry(std::size_t number) {
   return &all[all.size() - 1 - number];
 }
 
-Instant ReservationPlanner::time_of(const Sweep& sweep) const {
-  if (sweep.ended() == 0) return now_;
-  return std::max(now_,
-                  Instant(Instant::duration((*expiries_)[expiries_->size() - sweep.ended()].ms)));
-}
-
-// Ends at least so many more containers, and all that end with them. Returns whether any ended.
-bool ReservationPlanner::advance(Sweep& sweep, std::size_t containers) {
-  const std::size_t before = sweep.ended();
-  while (const Expiry* next = expiry(sweep.ended())) {
-    if (sweep.ended() - before >= containers &&
-        next->ms > time_of(sweep).time_since_epoch().count())
-      break;
-    sweep.end(next->container);
-  }
-  return sweep.ended() > before;
-}
-
 // A chooser of its own makes every scheduler find the same nodes.
 std::optional<ReservationPlanner::Seats> ReservationPlanner::search(const Demand& demand,
                                                                     Trial& trial,
                                                                     const Seats* pinned) {
-  std::map<Seat, std::size_t> counts;
-  for (const Seat seat : pinned != nullptr ? *pinned : Seats()) ++counts[seat];
   std::deque<std::string> names;
   std::vector<Member> members;
-  for (const auto& [seat, count] : counts) {
+  for (const auto& [seat, count] : pinned != nullptr ? *pinned : Seats()) {
     names.push_back(table::name_at(view_, table::node_scope, seat.slot));
     members.push_back(
         {.query = demand.sorts[seat.sort].member.query, .count = count, .node = names.back()});
@@ -327,7 +329,7 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::search(const Demand
   if (finding.failure) return std::nullopt;
   if (pinned != nullptr) return *pinned;
   Seats seats;
-  for (const Assignment& each : finding.assignments) seats.push_back({each.slot, each.member});
+  for (const Assignment& each : finding.assignments) ++seats[{each.slot, each.member}];
   return seats;
 }
 
@@ -340,13 +342,10 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::seat(const Demand& 
   if (seats ? demand.is_proved_by(*seats) : demand.sorts.size() == 1) return seats;
 
   Trial trial(draft_, view_);
-  const auto leave = [&](store::Ref<table::AllocationRecord> container) {
-    trial.take_off(container);
-  };
   if (on_empty_cluster) {
-    std::ranges::for_each(table::allocation_index().all(view_), leave);
+    for (const auto container : table::allocation_index().all(view_)) trial.take_off(container);
   } else {
-    for (std::size_t i = 0; i < sweep.ended(); ++i) leave(expiry(i)->container);
+    for (std::size_t i = 0; i < sweep.ended(); ++i) trial.take_off(expiry(i)->container);
     withhold(trial, demand.wish.earlier, Endings::ignored);
   }
   if (seats && search(demand, trial, &*seats)) return seats;
@@ -355,54 +354,41 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::seat(const Demand& 
   return search(demand, trial, nullptr);
 }
 
-Reservation ReservationPlanner::reservation_of(const Demand& demand, const Seats& seats) const {
-  std::map<std::pair<std::string, std::size_t>, std::size_t> counts;
-  for (const Seat seat : seats)
-    ++counts[{table::name_at(view_, table::node_scope, seat.slot), seat.sort}];
-  Reservation reservation;
-  for (const auto& [place, count] : counts)
-    reservation.holds.push_back(
-        {place.first, demand.sorts[place.second].member.query->request().resources, count});
-  return reservation;
-}
-
 std::optional<Reservation> ReservationPlanner::plan(const Wish& wish) {
   if (expiry(0) == nullptr) return std::nullopt;
   const Demand demand(runner_.evaluator(), view_, wish);
-  Sweep sweep(demand, room(Horizon::now));
-  advance(sweep, 0);
+  Sweep sweep(*this, demand);
+  sweep.advance(0);
   while (!sweep.may_fit()) {
-    if (!advance(sweep, 1)) return std::nullopt;
+    if (!sweep.advance(1)) return std::nullopt;
   }
 
   // If rules or devices refuse that time, the steps double until one fits, and then halve.
   auto seats = seat(demand, sweep, false);
-  Instant at = time_of(sweep);
+  Instant at = sweep.time();
   std::size_t fits_after = seats ? sweep.ended() : SIZE_MAX;
   for (std::size_t step = 1; step > 0 && sweep.ended() < fits_after;
        step = seats ? step / 2 : step * 2) {
     Sweep later = sweep;
-    if (!advance(later, step)) return std::nullopt;
+    if (!later.advance(step)) return std::nullopt;
     if (later.ended() >= fits_after) continue;
     if (auto found = seat(demand, later, false)) {
       seats = std::move(found);
-      at = time_of(later);
+      at = later.time();
       fits_after = later.ended();
     } else {
       sweep = std::move(later);
     }
   }
-  Reservation reservation = reservation_of(demand, *seats);
-  reservation.at = at;
-  return reservation;
+  return demand.reservation(*seats, at);
 }
 
 std::optional<Reservation> ReservationPlanner::plan_without_time(const Wish& wish) {
   const Demand demand(runner_.evaluator(), view_, wish);
-  Sweep sweep(demand, room(Horizon::now));
-  advance(sweep, SIZE_MAX);
+  Sweep sweep(*this, demand);
+  sweep.advance(SIZE_MAX);
   const auto seats = seat(demand, sweep, true);
-  return seats ? std::optional(reservation_of(demand, *seats)) : std::nullopt;
+  return seats ? std::optional(demand.reservation(*seats, std::nullopt)) : std::nullopt;
 }
 
 }  // namespace berth::engine

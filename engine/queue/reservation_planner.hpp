@@ -38,15 +38,12 @@ class ReservationPlanner {
   class Demand;
   class Sweep;
   struct Seat;
-  using Seats = std::vector<Seat>;
+  using Seats = std::map<Seat, std::size_t>;  // How many containers have each seat.
 
   // Returns the expiry that has so many before it, or null if there are no more.
   const Expiry* expiry(std::size_t number);
-  bool advance(Sweep& sweep, std::size_t containers);
-  [[nodiscard]] Instant time_of(const Sweep& sweep) const;
   std::optional<Seats> seat(const Demand& demand, const Sweep& sweep, bool on_empty_cluster);
   std::optional<Seats> search(const Demand& demand, Trial& trial, const Seats* pinned);
-  Reservation reservation_of(const Demand& demand, const Seats& seats) const;
 
   Runner& runner_;
   const Snapshot& view_;

@@ -1,7 +1,5 @@
 #include "room.hpp"
 
-#include <algorithm>
-
 #include "table/index/classes.hpp"
 #include "table/records/jobs.hpp"
 
@@ -67,10 +65,6 @@ bool Room::may_hold(const SizeCount& size) {
     if (left == 0) return true;
   }
   return false;
-}
-
-bool Room::may_hold(std::span<const SizeCount> job) {
-  return std::ranges::all_of(job, [&](const SizeCount& size) { return may_hold(size); });
 }
 
 }  // namespace berth::engine

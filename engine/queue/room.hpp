@@ -33,7 +33,9 @@ class Room {
 
   // Returns the free amounts in thousandths, by slot.
   const std::vector<std::int64_t>& of(const std::string& resource) { return column(resource).free; }
-  bool may_hold(std::span<const SizeCount> job);
+  bool may_hold(std::span<const SizeCount> job) {
+    return std::ranges::all_of(job, [&](const SizeCount& size) { return may_hold(size); });
+  }
 
  private:
   struct FreeColumn {

@@ -1,22 +1,20 @@
 #include "scheduling_queue.hpp"
 
-#include <algorithm>
-#include <iterator>
 #include <utility>
-
-#include "table/index/topology.hpp"
-#include "table/records/asks.hpp"
 
 namespace berth::engine {
 namespace {
 
-using table::Busy;
-
 // Cancelled requests are noticed only when tried, so blocked ones can pile up to this many.
 constexpr std::size_t spare_waiters = 1024;
 
-void rank_party(Lane& lane, std::string_view app, Lane::AppRequests& app_requests,
-                std::uint64_t turn) {
+std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
+  const auto app = table::app_index().find(view, id);
+  return app ? view.get(app[&table::AppRecord::turn]) : 0;
+}
+
+void rank_in_lane(Lane& lane, std::string_view app, Lane::AppRequests& app_requests,
+                  std::uint64_t turn) {
   const auto [priority, id] = app_requests.waiters.begin()->first;
   app_requests.rank = {.turn = turn, .priority = priority, .id = id, .app = app};
   lane.order.emplace(app_requests.rank, &app_requests);
@@ -44,28 +42,20 @@ std::vector<Signal> policy_signals(const RequestCopy& demand) {
   // These two subjects may be why the request could not be merged at all.
   std::vector<table::PolicySubject> subjects = {table::every_request,
                                                 table::policy_subject(demand.app)};
-  std::set<const Shape*> shapes = {demand.anywhere.shape.get()};
-  for (const RequestCopy::Place& place : demand.places) shapes.insert(place.shape.get());
-  for (const Shape* shape : shapes) {
+  for (Shape* shape : demand.shapes)
     std::ranges::copy(shape->query().subjects(), std::back_inserter(subjects));
-  }
   std::ranges::transform(subjects, subjects.begin(), table::change_of_policy);
   return subjects;
 }
 
 }  // namespace
 
-std::uint64_t turn_of(const Snapshot& view, std::string_view id) {
-  const auto app = table::app_index().find(view, id);
-  return app ? view.get(app[&table::AppRecord::turn]) : 0;
-}
-
 void Lane::put(PendingRequest& waiter, std::uint64_t turn) {
   const auto [found, fresh] = by_app.try_emplace(waiter.demand.app);
   auto& [app, app_requests] = *found;
   if (!fresh) order.erase(app_requests.rank);
   app_requests.waiters[{waiter.demand.priority, waiter.demand.id}] = &waiter;
-  rank_party(*this, app, app_requests, turn);
+  rank_in_lane(*this, app, app_requests, turn);
 }
 
 void Lane::remove(const PendingRequest& waiter) {
@@ -74,7 +64,7 @@ void Lane::remove(const PendingRequest& waiter) {
   app_requests.waiters.erase({waiter.demand.priority, waiter.demand.id});
   order.erase(app_requests.rank);
   if (!app_requests.waiters.empty())
-    return rank_party(*this, app, app_requests, app_requests.rank.turn);
+    return rank_in_lane(*this, app, app_requests, app_requests.rank.turn);
   by_app.erase(found);
 }
 
@@ -93,7 +83,12 @@ void SchedulingQueue::review(const Snapshot& view, PendingRequest& waiter) {
     return;
   }
   const std::uint64_t turn = turn_of(view, waiter.demand.app);
-  if (!waiter.is_in_order) join_order(waiter, turn);
+  if (!std::exchange(waiter.is_in_order, true)) {
+    main_lane(waiter).put(waiter, turn);
+    for (const RequestCopy::Place& place : strict_places(waiter.demand))
+      by_place_[{place.name, place.relaxed}][waiter.line].put(waiter, turn);
+    list_open_lanes(*waiter.line);
+  }
   // Updating all its lanes would make a grant cost as much as the request has places.
   for (Lane* lane : std::exchange(waiter.met_in, {})) lane->put(waiter, turn);
   to_review_.erase(&waiter);
@@ -115,7 +110,7 @@ void SchedulingQueue::read_new_requests(Cache& cache, const Snapshot& view) {
     waiter.demand = std::move(*demand);
     send_back(waiter);
   }
-  revisions_ = view.get(table::busy[&Busy::revisions]);
+  revisions_ = view.get(table::busy[&table::Busy::revisions]);
 }
 
 void SchedulingQueue::follow_signals(Evaluator& evaluator, const Snapshot& view) {
@@ -124,19 +119,21 @@ void SchedulingQueue::follow_signals(Evaluator& evaluator, const Snapshot& view)
   const auto hear = [&](Signal signal) {
     nodes_changed = nodes_changed || signal == table::node_changed;
     if (const auto slot = table::slot_released(signal)) released.push_back(*slot);
-    while (WaitingLine* line = first_for(watchers_, signal)) open(*line);
+    while (WaitingLine* line = first_for(watchers_, signal)) set_watch(*line, {});
     while (PendingRequest* waiter = first_for(confined_, signal)) send_back(*waiter);
     while (PendingRequest* waiter = first_for(by_policy_, signal)) send_back(*waiter);
   };
-  const bool any_waits = !closed_.empty() || !diagnosed_.empty();
+  const bool any_waits = !watchers_.empty() || !by_policy_.empty();
   if (any_waits && !table::for_each_signal(view, signals_, hear)) {
-    while (!diagnosed_.empty()) send_back(**diagnosed_.begin());
-    nodes_changed = true;
+    // Some signals are lost. These two wake all that waits.
+    hear(table::change_of_policy(table::every_request));
+    hear(table::node_changed);
   }
-  if (nodes_changed) {
-    follow_nodes(view);
-  } else if (!released.empty()) {
-    follow_releases(evaluator, view, released);
+  if (!nodes_changed) follow_releases(evaluator, view, released);
+  // Nobody holds out for a host that has gone.
+  for (auto next = alarms_.begin(); nodes_changed && next != alarms_.end();) {
+    PendingRequest& waiter = *(next++)->second;
+    if (best_locality(view, waiter.demand) != waiter.confinement->holds_out_for) send_back(waiter);
   }
   signals_ = table::signals_sent(view);
 }
@@ -153,22 +150,13 @@ void SchedulingQueue::follow_releases(Evaluator& evaluator, const Snapshot& view
     auto next = rack_watchers_.lower_bound({rack, nullptr});
     while (next != rack_watchers_.end() && next->first == rack) {
       WaitingLine& line = *next->second;
-      if (!line.condition.may_have_room(evaluator, view, slots)) {
+      if (line.condition.may_have_room(evaluator, view, slots)) {
+        set_watch(line, {});
+        next = rack_watchers_.upper_bound({rack, &line});
+      } else {
         ++next;
-        continue;
       }
-      open(line);
-      next = rack_watchers_.upper_bound({rack, &line});
     }
-  }
-}
-
-void SchedulingQueue::follow_nodes(const Snapshot& view) {
-  while (!closed_.empty()) open(**closed_.begin());
-  // Nobody holds out for a host that has gone.
-  for (auto next = alarms_.begin(); next != alarms_.end();) {
-    PendingRequest& waiter = *(next++)->second;
-    if (best_locality(view, waiter.demand) != waiter.confinement->holds_out_for) send_back(waiter);
   }
 }
 
@@ -177,7 +165,7 @@ void SchedulingQueue::expect_grants() {
   for (const auto& [signal, line] : watchers_) {
     if (table::comes_with_a_grant(signal)) hopeful.insert(line);
   }
-  for (WaitingLine* line : hopeful) open(*line);
+  for (WaitingLine* line : hopeful) set_watch(*line, {});
   while (!confined_.empty()) send_back(*confined_.begin()->second);
 }
 
@@ -193,7 +181,7 @@ std::vector<Lane*> SchedulingQueue::lanes_for(const Snapshot& view, Slot offered
     const auto place = by_place_.find(key);
     if (place == by_place_.end()) continue;
     for (auto& [line, lane] : place->second) {
-      if (!closed_.contains(line)) lanes.push_back(&lane);
+      if (line->is_open()) lanes.push_back(&lane);
     }
   }
   return lanes;
@@ -203,23 +191,18 @@ bool SchedulingQueue::awaits(Signal signal) const {
   return first_for(watchers_, signal) != nullptr || first_for(confined_, signal) != nullptr;
 }
 
-void SchedulingQueue::close(WaitingLine& line, Watch watch) {
-  stop_watching(line);
-  closed_.insert(&line);
-  list_open_lanes(line);
+void SchedulingQueue::set_watch(WaitingLine& line, Watch watch) {
+  for (const Signal signal : line.watch.signals) watchers_.erase({signal, &line});
+  for (const Index rack : line.watch.racks) rack_watchers_.erase({rack, &line});
   line.watch = std::move(watch);
   for (const Signal signal : line.watch.signals) watchers_.emplace(signal, &line);
   for (const Index rack : line.watch.racks) rack_watchers_.emplace(rack, &line);
-}
-
-void SchedulingQueue::open(WaitingLine& line) {
-  stop_watching(line);
   list_open_lanes(line);
 }
 
 void SchedulingQueue::list_open_lanes(WaitingLine& line) {
   const auto list = [&](Lane& lane, std::set<Lane*>& lanes) {
-    if (lane.by_app.empty() || closed_.contains(&line)) {
+    if (lane.by_app.empty() || !line.is_open()) {
       lanes.erase(&lane);
     } else {
       lanes.insert(&lane);
@@ -229,27 +212,15 @@ void SchedulingQueue::list_open_lanes(WaitingLine& line) {
   list(line.strict, open_strict_);
 }
 
-void SchedulingQueue::stop_watching(WaitingLine& line) {
-  closed_.erase(&line);
-  const Watch watch = std::exchange(line.watch, {});
-  for (const Signal signal : watch.signals) watchers_.erase({signal, &line});
-  for (const Index rack : watch.racks) rack_watchers_.erase({rack, &line});
-}
-
 void SchedulingQueue::put_behind(PendingRequest& waiter, Diagnosis diagnosis) {
   move(waiter, diagnosis.condition, diagnosis.levels);
-  close(*waiter.line, std::move(diagnosis.watch));
-  diagnosed_.insert(&waiter);
+  set_watch(*waiter.line, std::move(diagnosis.watch));
   waiter.policies = policy_signals(waiter.demand);
   for (const Signal signal : waiter.policies) by_policy_.emplace(signal, &waiter);
   waiter.confinement = diagnosis.confinement;
   if (!waiter.confinement) return;
   confined_.emplace(table::grant_of(waiter.demand.key), &waiter);
   if (const auto end = waiter.confinement->end_of_wait) alarms_.emplace(*end, &waiter);
-}
-
-void SchedulingQueue::send_back(PendingRequest& waiter) {
-  move(waiter, first_condition(waiter.demand), {});
 }
 
 // The waiter takes its place in the line's order at the next catch_up.
@@ -267,7 +238,6 @@ void SchedulingQueue::move(PendingRequest& waiter, const Tree& condition,
 // Removes the waiter from every index that points to it, except waiters_.
 void SchedulingQueue::withdraw(PendingRequest& waiter) {
   leave_order(waiter);
-  diagnosed_.erase(&waiter);
   for (const Signal signal : std::exchange(waiter.policies, {}))
     by_policy_.erase({signal, &waiter});
   if (const auto confinement = std::exchange(waiter.confinement, {})) {
@@ -276,17 +246,8 @@ void SchedulingQueue::withdraw(PendingRequest& waiter) {
   }
   WaitingLine& line = *std::exchange(waiter.line, nullptr);
   if (--line.members > 0) return;
-  stop_watching(line);
+  set_watch(line, {});
   lines_.erase(lines_.find(*line.key));
-}
-
-void SchedulingQueue::join_order(PendingRequest& waiter, std::uint64_t turn) {
-  waiter.is_in_order = true;
-  main_lane(waiter).put(waiter, turn);
-  for (const RequestCopy::Place& place : strict_places(waiter.demand)) {
-    by_place_[{place.name, place.relaxed}][waiter.line].put(waiter, turn);
-  }
-  list_open_lanes(*waiter.line);
 }
 
 void SchedulingQueue::leave_order(PendingRequest& waiter) {
@@ -346,10 +307,6 @@ void Walk::choose_queue() {
                                    std::tie(current_->key, current_->apps.begin()->first))
       current_ = &position;
   }
-}
-
-bool Walk::comes_before(const std::string& path) const {
-  return current_->key < shares_.key(view_, table::queue_index().find(view_, path));
 }
 
 // A grant changes the shares of its queue's ancestors, and so the keys of the queues below them.

@@ -1,19 +1,9 @@
 #pragma once
 
 #include <compare>
-#include <cstdint>
-#include <map>
-#include <optional>
 #include <set>
-#include <span>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <utility>
-#include <vector>
 
 #include "blocking.hpp"
-#include "locality.hpp"
 #include "share_order.hpp"
 
 namespace berth::engine {
@@ -40,8 +30,6 @@ struct Rank {
   friend auto operator<=>(const Rank&, const Rank&) = default;
 };
 
-std::uint64_t turn_of(const Snapshot& view, std::string_view id);
-
 struct WaitingLine;
 struct Lane;
 
@@ -51,14 +39,16 @@ struct PendingRequest {
   bool is_in_order = false;  // If so the request is in all its lanes, and otherwise in none.
   std::set<Lane*> met_in{};  // The lanes where a walk has met it since its turn was read.
   std::optional<Confinement> confinement{};
-  std::vector<Signal> policies{};  // The signals that would outdate its diagnosis.
+  std::vector<Signal> policies{};  // The signals that would outdate its diagnosis, if it has one.
+
+  [[nodiscard]] bool is_diagnosed() const { return !policies.empty(); }
 };
 
 // A lane has some of the waiting requests of one line, in the order of service.
 struct Lane {
   struct AppRequests {
-    using Claims = std::map<std::pair<std::int32_t, std::int64_t>, PendingRequest*>;
-    Claims waiters;
+    using Waiters = std::map<std::pair<std::int32_t, std::int64_t>, PendingRequest*>;
+    Waiters waiters;
     Rank rank;  // The first waiter's rank. Its turn is as last seen, so it may be too early.
   };
 
@@ -72,6 +62,7 @@ struct Lane {
 
 struct WaitingLine {
   WaitingLine(const Tree& tree, std::span<const std::string> levels) : condition(tree, levels) {}
+  [[nodiscard]] bool is_open() const { return watch.signals.empty(); }
 
   BlockingCondition condition;  // This passes at least every node that any waiter could have.
   Watch watch;                  // This is set while the line is closed.
@@ -88,18 +79,12 @@ class SchedulingQueue {
   // Wakes the waiters that a grant could unblock, as if there had been one.
   void expect_grants();
 
-  // Returns the lanes of open lines that have every waiter which could take the node, or any node
-  // if `offered` is `nowhere`. None is empty, and a waiter may be in two.
-  [[nodiscard]] std::vector<Lane*> lanes_for(const Snapshot& view, Slot offered);
-
   // Returns whether the signal would wake any waiter.
   [[nodiscard]] bool awaits(Signal signal) const;
-  [[nodiscard]] bool has_diagnosed(PendingRequest& waiter) const {
-    return diagnosed_.contains(&waiter);
-  }
 
-  // Both record what is true of the state that was last caught up with.
-  void close(WaitingLine& line, Watch watch);
+  // Both record what is true of the state that was last caught up with. A line is closed for as
+  // long as it has a watch, so an empty one opens it.
+  void set_watch(WaitingLine& line, Watch watch);
   void put_behind(PendingRequest& waiter, Diagnosis diagnosis);
 
  private:
@@ -108,19 +93,19 @@ class SchedulingQueue {
   // A key is an entry's name, and whether it is relaxed: only then can it allow a whole rack.
   using PlaceKey = std::pair<std::string, bool>;
 
+  // Returns the lanes of open lines that have every waiter which could take the node, or any node
+  // if `offered` is `nowhere`. None is empty, and a waiter may be in two.
+  std::vector<Lane*> lanes_for(const Snapshot& view, Slot offered);
+
   void review(const Snapshot& view, PendingRequest& waiter);
   void read_new_requests(Cache& cache, const Snapshot& view);
   void follow_signals(Evaluator& evaluator, const Snapshot& view);
   void follow_releases(Evaluator& evaluator, const Snapshot& view, std::span<const Slot> released);
-  void follow_nodes(const Snapshot& view);
 
-  void open(WaitingLine& line);
   void list_open_lanes(WaitingLine& line);
-  void stop_watching(WaitingLine& line);
-  void send_back(PendingRequest& waiter);
+  void send_back(PendingRequest& waiter) { move(waiter, first_condition(waiter.demand), {}); }
   void move(PendingRequest& waiter, const Tree& condition, std::span<const std::string> levels);
   void withdraw(PendingRequest& waiter);
-  void join_order(PendingRequest& waiter, std::uint64_t turn);
   void leave_order(PendingRequest& waiter);
 
   std::unordered_map<std::string, PendingRequest> waiters_;  // by the request's key
@@ -129,12 +114,10 @@ class SchedulingQueue {
   // These are the lanes of open lines that are not empty.
   std::set<Lane*> open_relaxed_;
   std::set<Lane*> open_strict_;
-  std::set<WaitingLine*> closed_;
   std::set<std::pair<Signal, WaitingLine*>> watchers_;
   std::set<std::pair<Index, WaitingLine*>> rack_watchers_;
 
   std::set<PendingRequest*> to_review_;  // The next catch_up orders or drops each of these.
-  std::set<PendingRequest*> diagnosed_;  // These may have left their first lines.
   std::set<std::pair<Signal, PendingRequest*>> by_policy_;  // The diagnosed, by policy signal.
   std::set<std::pair<Signal, PendingRequest*>> confined_;   // by the signal of their own grant
   std::set<std::pair<Instant, PendingRequest*>> alarms_;    // The confined, by end of wait.
@@ -160,17 +143,19 @@ class Walk {
   void skip_line();
 
   // Returns whether the queue of the last waiter has a lesser share than the one at this path.
-  [[nodiscard]] bool comes_before(const std::string& path) const;
+  [[nodiscard]] bool comes_before(const std::string& path) const {
+    return current_->key < shares_.key(view_, table::queue_index().find(view_, path));
+  }
 
  private:
   using AppRequests = Lane::AppRequests;
   struct Cursor {
-    AppRequests::Claims::const_iterator at;
-    AppRequests::Claims::const_iterator end;
+    AppRequests::Waiters::const_iterator at;
+    AppRequests::Waiters::const_iterator end;
   };
   // This is where an application has got to in each lane, by priority and id.
   struct AppPosition {
-    std::multimap<AppRequests::Claims::key_type, Cursor> cursors;
+    std::multimap<AppRequests::Waiters::key_type, Cursor> cursors;
     std::optional<Rank> rank;
     QueueRef queue;
   };

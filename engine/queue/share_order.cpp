@@ -56,11 +56,6 @@ void ShareOrder::catch_up(const Snapshot& view) {
   stamp_ = stamp;
 }
 
-bool ShareOrder::is_at_or_below(QueueRef queue, QueueRef ancestor) const {
-  while (queue && queue != ancestor) queue = parent(queue);
-  return static_cast<bool>(queue);
-}
-
 ShareKey ShareOrder::key(const Snapshot& view, QueueRef queue) const {
   ShareKey key;
   if (!has_queues()) return key;
@@ -82,11 +77,6 @@ ShareKey ShareOrder::key(const Snapshot& view, QueueRef queue) const {
   return key;
 }
 
-QueueRef ShareOrder::home(QueueRef queue) const {
-  while (queue && bounds(queue).guaranteed.empty()) queue = parent(queue);
-  return queue == root_ ? QueueRef{} : queue;
-}
-
 bool ShareOrder::is_entitled(const Snapshot& view, QueueRef queue, const Amounts& asked) const {
   const QueueRef own = home(queue);
   if (!own) return false;
@@ -103,6 +93,7 @@ bool ShareOrder::is_entitled(const Snapshot& view, QueueRef queue, const Amounts
 std::vector<QueueShare> queue_shares(const Snapshot& view) {
   ShareOrder order;
   order.catch_up(view);
+  if (!order.has_queues()) return {};
   std::unordered_map<std::uint32_t, std::uint64_t> waiting;
   table::waiting_jobs().for_each(view, [&](store::Ref<table::JobRecord> job) {
     const auto app = view.get(view.get(job).shelf).app;
@@ -111,7 +102,6 @@ std::vector<QueueShare> queue_shares(const Snapshot& view) {
   });
   std::vector<QueueShare> all;
   for (const QueueRef queue : table::queue_index().in_order_of_key(view)) {
-    if (!order.has_queues()) break;
     const table::QueueBounds& bounds = order.bounds(queue);
     Amounts used = table::used_by(view, queue);
     for (const Amounts* named : {&bounds.guaranteed, &bounds.ceiling}) {

@@ -26,13 +26,19 @@ class ShareOrder {
   [[nodiscard]] bool has_queues() const { return queues_.size() > 1; }
   [[nodiscard]] const table::QueueBounds& bounds(QueueRef queue) const { return at(queue).bounds; }
   [[nodiscard]] QueueRef parent(QueueRef queue) const { return queue ? at(queue).parent : queue; }
-  [[nodiscard]] bool is_at_or_below(QueueRef queue, QueueRef ancestor) const;
+  [[nodiscard]] bool is_at_or_below(QueueRef queue, QueueRef ancestor) const {
+    while (queue && queue != ancestor) queue = parent(queue);
+    return static_cast<bool>(queue);
+  }
 
   // `view` may be a draft on the state that was caught up with.
   [[nodiscard]] ShareKey key(const store::Snapshot& view, QueueRef queue) const;
 
   // A queue's home is the nearest with a guarantee at or above it, short of the root; or null.
-  [[nodiscard]] QueueRef home(QueueRef queue) const;
+  [[nodiscard]] QueueRef home(QueueRef queue) const {
+    while (queue && bounds(queue).guaranteed.empty()) queue = parent(queue);
+    return queue == root_ ? QueueRef{} : queue;
+  }
   // Returns whether the home guarantees some of `asked`, and would stay within all its guarantee.
   [[nodiscard]] bool is_entitled(const store::Snapshot& view, QueueRef queue,
                                  const table::Amounts& asked) const;

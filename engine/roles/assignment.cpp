@@ -1,7 +1,6 @@
 #include "assignment.hpp"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 #include <random>
 #include <tuple>
@@ -242,7 +241,7 @@ class Search {
     const std::size_t budget = base_budget + (budget_per_seat * movable_.size());
     give_up_at_ = start + budget - std::min(budget, spent_);
     const std::size_t before = seating_.count(group);
-    while (is_short(group) && (seat_anywhere(group) || make_room(group))) {
+    while (is_short(group) && find_seat(group)) {
     }
     spent_ += seating_.changes() - start;
     const bool gained = seating_.count(group) > before;
@@ -257,18 +256,15 @@ class Search {
     Sweeper& sweeper = sweepers_[group];
     if (sweeper.on_chain) return false;
     sweeper.on_chain = true;
-    while (sweeper.next_seat < movable_.size() && seating_.changes() < give_up_at_) {
+    bool has_room = false;
+    while (!has_room && sweeper.next_seat < movable_.size() && seating_.changes() < give_up_at_) {
       const Seat rival = movable_[sweeper.next_seat++];
-      if (!may_hinder(rival, group)) continue;
       const std::size_t mark = seating_.mark();
-      if (displace(rival, group)) {
-        sweeper.on_chain = false;
-        return true;
-      }
-      seating_.undo(mark);
+      has_room = may_hinder(rival, group) && displace(rival, group);
+      if (!has_room) seating_.undo(mark);
     }
     sweeper.on_chain = false;
-    return false;
+    return has_room;
   }
 
   bool may_hinder(Seat rival, std::size_t group) {
@@ -281,7 +277,7 @@ class Search {
   bool displace(Seat rival, std::size_t group) {
     seating_.remove(rival);
     if (seat_anywhere(group)) {
-      if (reseat(rival.group)) return true;
+      if (find_seat(rival.group)) return true;
       sweepers_[rival.group].stuck = !demands_[rival.group].far_reaching;
       return false;
     }
@@ -294,13 +290,13 @@ class Search {
     seating_.add({group, rival.node});
     evicted.push_back(rival.group);
     return std::ranges::all_of(evicted, [&](std::size_t tenant) {
-      if (!site_.admits({tenant, rival.node})) return reseat(tenant);
+      if (!site_.admits({tenant, rival.node})) return find_seat(tenant);
       seating_.add({tenant, rival.node});
       return true;
     });
   }
 
-  bool reseat(std::size_t group) { return seat_anywhere(group) || make_room(group); }
+  bool find_seat(std::size_t group) { return seat_anywhere(group) || make_room(group); }
 
   // A move may have taken away a neighbour that another instance needs. Seat everyone afresh, and
   // leave out those that no order admits.

@@ -10,8 +10,6 @@
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
 #include "explain.hpp"
-#include "table/index/classes.hpp"
-#include "table/index/devices.hpp"
 
 namespace berth::roles {
 namespace {
@@ -31,11 +29,6 @@ bool is_resource(const Clause& clause) {
 
 bool is_own(const Clause& clause) {
   return clause.level == ConstraintLevel::request && !is_resource(clause);
-}
-
-template <class Test>
-engine::Plan plan_where(const engine::Query& query, const Test& test) {
-  return query.plan_of(optimise(query.merged().tree_where(test)));
 }
 
 // Counts the group's instances in a domain of `scope`.
@@ -101,14 +94,16 @@ std::string tag_of(const std::string& config) {
 
 void make_plans(Shape& shape) {
   const engine::Query& query = shape.query;
+  const auto plan_where = [&](bool (*test)(const Clause&)) {
+    return query.plan_of(optimise(query.merged().tree_where(test)));
+  };
   shape.counts_containers = std::ranges::any_of(query.merged().clauses, counts_containers);
-  shape.own = plan_where(query, is_own);
-  shape.matching = plan_where(
-      query, [](const Clause& clause) { return is_own(clause) && !counts_containers(clause); });
-  shape.possible = plan_where(query, [](const Clause& clause) {
-    return !is_resource(clause) && !counts_containers(clause);
-  });
-  shape.inviting = plan_where(query, [](const Clause& clause) { return !is_resource(clause); });
+  shape.own = plan_where(is_own);
+  shape.matching =
+      plan_where([](const Clause& each) { return is_own(each) && !counts_containers(each); });
+  shape.possible =
+      plan_where([](const Clause& each) { return !is_resource(each) && !counts_containers(each); });
+  shape.inviting = plan_where([](const Clause& each) { return !is_resource(each); });
   shape.admitting = query.plan_with(shape.extras);
 }
 
@@ -141,14 +136,6 @@ std::vector<Shape> compile_shapes(engine::Cache& cache, const store::Snapshot& v
   return shapes;
 }
 
-DraftSite::DraftSite(engine::Evaluator& evaluator, const store::Snapshot& base,
-                     std::span<const Shape> shapes)
-    : shapes_(shapes),
-      trial_(draft_, base),
-      evaluator_(evaluator),
-      present_(engine::present_nodes(trial_)),
-      verdicts_(shapes.size()) {}
-
 bool DraftSite::admits(Seat seat) {
   const Verdicts& verdicts = bound(seat.group);
   if (!verdicts.is_within_quotas) return false;
@@ -170,10 +157,6 @@ void DraftSite::add(Seat seat) {
   step_in(added, shapes_[seat.group].query.description());
 }
 
-void DraftSite::remove(Seat seat) {
-  step_out(seated_.extract(seat).mapped());
-}
-
 void DraftSite::step_out(Container container) {
   ++revision_;
   leave_class(trial_, container);
@@ -186,21 +169,10 @@ DeviceIndexes DraftSite::step_in(Container container, table::Description descrip
   return held_devices(trial_, container);
 }
 
-DeviceIndexes DraftSite::claim_devices(Seat seat) {
-  return held_devices(trial_, seated_.extract(seat).mapped());
-}
-
-bool DraftSite::holds(const engine::Plan& plan, NodeIndex node) {
-  return evaluator_.holds(trial_, plan, node);
-}
-
 std::vector<NodeIndex> DraftSite::nodes_where(const engine::Plan& plan) {
-  engine::Bitmap bits;
-  evaluator_.bind(binding_, trial_, plan);
-  evaluator_.scan(binding_, bits);
-  engine::combine(bits, present_, engine::Combine::intersect);
   std::vector<NodeIndex> nodes;
-  engine::for_each_bit(bits, [&](NodeIndex node) { nodes.push_back(node); });
+  engine::for_each_bit(evaluator_.nodes_where(trial_, plan),
+                       [&](NodeIndex node) { nodes.push_back(node); });
   return nodes;
 }
 

@@ -2,13 +2,6 @@
 
 // A DraftSite is a private draft of the table, as the site of a search. A node's index is its slot.
 
-#include <cstdint>
-#include <map>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "assignment.hpp"
 #include "evaluator.hpp"
 #include "query.hpp"
@@ -48,12 +41,13 @@ using Container = store::Ref<table::AllocationRecord>;
 class DraftSite final : public Site {
  public:
   DraftSite(engine::Evaluator& evaluator, const store::Snapshot& base,
-            std::span<const Shape> shapes);
+            std::span<const Shape> shapes)
+      : shapes_(shapes), trial_(draft_, base), evaluator_(evaluator), verdicts_(shapes.size()) {}
 
   bool admits(Seat seat) override;
   bool admits_anywhere(std::size_t group) override;
   void add(Seat seat) override;
-  void remove(Seat seat) override;
+  void remove(Seat seat) override { step_out(seated_.extract(seat).mapped()); }
 
   // Takes one of the application's containers out of the counts.
   void step_out(Container container);
@@ -62,10 +56,14 @@ class DraftSite final : public Site {
                         const DeviceIndexes& devices = {});
   // Returns the devices of one instance added there, another at each call. It then cannot be
   // removed.
-  DeviceIndexes claim_devices(Seat seat);
+  DeviceIndexes claim_devices(Seat seat) {
+    return held_devices(trial_, seated_.extract(seat).mapped());
+  }
 
   [[nodiscard]] const store::Snapshot& view() const { return trial_; }
-  bool holds(const engine::Plan& plan, NodeIndex node);
+  bool holds(const engine::Plan& plan, NodeIndex node) {
+    return evaluator_.holds(trial_, plan, node);
+  }
   std::vector<NodeIndex> nodes_where(const engine::Plan& plan);
   Explanation explain(std::size_t group);
 
@@ -85,8 +83,6 @@ class DraftSite final : public Site {
   store::Draft draft_;
   engine::Trial trial_;
   engine::Evaluator& evaluator_;
-  engine::Binding binding_;
-  engine::Bitmap present_;
   std::multimap<Seat, Container> seated_;
   std::vector<Verdicts> verdicts_;
   std::size_t revision_ = 1;

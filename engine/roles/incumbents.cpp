@@ -4,18 +4,17 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
-#include <set>
 #include <tuple>
-#include <utility>
 
 #include "allowance_checks.hpp"
-#include "table/index/classes.hpp"
-#include "table/index/devices.hpp"
 #include "table/records/allocations.hpp"
 
 namespace berth::roles {
 namespace {
+
+std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number) {
+  return fmt::format("{}/{}-{}", app, group_tag, number);
+}
 
 // An instance has three tags: ROLE, ROLE-GROUP and its config's. Its id repeats the second.
 std::optional<Incumbent> as_instance(Allocation allocation) {
@@ -77,7 +76,7 @@ class Review {
     const auto comes_back = [&](const Incumbent* one) {
       if (!site_.holds(shape_of(*one).own, one->node)) return false;
       site_.step_in(one->container,
-                    has_new_labels(*one) ? shape_of(*one).query.description() : *one->description,
+                    has_new_labels(*one) ? shape_of(*one).query.description() : as_stored(*one),
                     one->allocation.devices);
       return true;
     };
@@ -90,7 +89,7 @@ class Review {
   void take_new_shapes() {
     std::vector<Incumbent*> growing;
     for (Incumbent& one : incumbents_) {
-      if (!one.is_under_review() || *one.description == shape_of(one).query.description()) continue;
+      if (!one.is_under_review() || one.is_up_to_date) continue;
       const bool larger =
           std::ranges::any_of(shape_of(one).group->resources, [&](const auto& pair) {
             return grows(one.allocation.resources, pair.first, pair.second);
@@ -123,10 +122,14 @@ class Review {
   void dismiss_absent(Incumbent& one, std::string why) {
     dismiss(one, std::move(why));
     if (one.stays())
-      site_.step_in(one.container, *one.description, held_devices(view_, one.container));
+      site_.step_in(one.container, as_stored(one), held_devices(view_, one.container));
   }
 
   [[nodiscard]] const Shape& shape_of(const Incumbent& one) const { return shapes_[*one.group]; }
+
+  [[nodiscard]] table::OwnedDescription as_stored(const Incumbent& one) const {
+    return description_of(view_, class_of(view_, one.container));
+  }
 
   [[nodiscard]] bool has_new_labels(const Incumbent& one) const {
     return one.allocation.labels != shape_of(one).group->labels;
@@ -167,11 +170,15 @@ class Review {
   DraftSite& site_;
 };
 
-}  // namespace
-
-std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number) {
-  return fmt::format("{}/{}-{}", app, group_tag, number);
+RoleInstance staying(const Shape& shape, const Incumbent& one) {
+  const bool same_config = std::ranges::count(one.allocation.tags, shape.config_tag) > 0;
+  return {.id = one.allocation.id,
+          .action = same_config || one.is_inherited || !one.held_by.empty() ? RoleAction::keep
+                                                                            : RoleAction::update,
+          .node = one.allocation.node};
 }
+
+}  // namespace
 
 bool is_instance(std::string id, const std::string& app, const std::vector<std::string>& tags) {
   return tags.size() == 3 && as_instance({.id = std::move(id), .app = app, .tags = tags});
@@ -183,21 +190,15 @@ std::vector<Incumbent> find_incumbents(const store::Snapshot& view, std::string_
   for (const Shape& shape : shapes) groups.emplace(shape.group->tag(), groups.size());
 
   std::vector<Incumbent> incumbents;
-  std::map<std::uint32_t, std::shared_ptr<const table::OwnedDescription>> descriptions;
   for (const auto record : table::find_allocations(view, {.app = std::string(app)})) {
     auto one = as_instance(table::read_allocation(view, record));
     if (!one) continue;
     one->container = record;
-    auto& description = descriptions[class_of(view, record).word];
-    if (!description) {
-      description =
-          std::make_shared<table::OwnedDescription>(description_of(view, class_of(view, record)));
-    }
-    one->description = description;
     one->node = table::slot_of(view, view.get(record[&table::AllocationRecord::node]));
     if (const auto found = groups.find(one->role + "-" + one->name); found != groups.end()) {
       one->group = found->second;
       const Shape& shape = shapes[found->second];
+      one->is_up_to_date = class_of(view, record) == find_class(view, shape.query.description());
       one->is_inherited = shape.group->labels.contains(namespace_label) &&
                           !one->allocation.labels.contains(namespace_label) &&
                           std::ranges::count(one->allocation.tags, shape.plain_config_tag) > 0;
@@ -217,40 +218,6 @@ void review(const store::Snapshot& view, std::span<Incumbent> incumbents,
   review.take_new_shapes();
 }
 
-namespace {
-
-RoleInstance staying(const Shape& shape, const Incumbent& one) {
-  const bool same_config = std::ranges::count(one.allocation.tags, shape.config_tag) > 0;
-  return {.id = one.allocation.id,
-          .action = same_config || one.is_inherited || !one.held_by.empty() ? RoleAction::keep
-                                                                            : RoleAction::update,
-          .node = one.allocation.node};
-}
-
-// A group hands out these offers: nodes in order of name, and then the places that are missing.
-class Offers {
- public:
-  explicit Offers(const Roster& roster)
-      : nodes_(roster.new_nodes.begin(), roster.new_nodes.end()), missing_(roster.missing) {}
-
-  [[nodiscard]] bool empty() const { return nodes_.empty() && missing_ == 0; }
-
-  bool take(const std::string& node) { return !nodes_.extract(node).empty(); }
-
-  // Returns an empty name for a place that is missing.
-  std::string take_next() {
-    if (!nodes_.empty()) return std::move(nodes_.extract(nodes_.begin()).value());
-    --missing_;
-    return {};
-  }
-
- private:
-  std::multiset<std::string> nodes_;
-  std::size_t missing_;
-};
-
-}  // namespace
-
 RoleInstance leaving(const Incumbent& one, RoleAction action, std::string new_node) {
   return {.id = one.allocation.id,
           .action = action,
@@ -259,38 +226,36 @@ RoleInstance leaving(const Incumbent& one, RoleAction action, std::string new_no
           .why = one.why_leaving};
 }
 
-std::vector<Numbered> number_instances(const Shape& shape, const Roster& roster) {
+std::map<std::size_t, Numbered> number_instances(const Shape& shape, Roster roster) {
   const std::size_t end = shape.group->instances.value_or(SIZE_MAX);
-  Offers offers(roster);
   std::map<std::size_t, Numbered> numbered;
   // The search may have given an instance its node back, once what it needed there had come.
   for (const auto& [number, one] : roster.incumbents) {
-    if (one->stays() || (number < end && offers.take(one->allocation.node))) {
+    if (one->stays() || (number < end && !roster.new_nodes.extract(one->allocation.node).empty()))
       numbered[number] = {staying(shape, *one), one};
-    }
   }
+  // The offers are the nodes in order of name, and then an empty name for each missing place.
+  std::vector<std::string> offers(roster.new_nodes.begin(), roster.new_nodes.end());
+  offers.resize(offers.size() + roster.missing);
+  auto next = offers.begin();
   for (const auto& [number, one] : roster.incumbents) {
     if (numbered.contains(number)) continue;
-    if (number >= end || offers.empty()) {
+    if (number >= end || next == offers.end()) {
       numbered[number] = {leaving(*one, RoleAction::remove), one};
       continue;
     }
-    const std::string node = offers.take_next();
-    numbered[number] = {leaving(*one, node.empty() ? RoleAction::missing : RoleAction::move, node),
-                        one};
+    const RoleAction action = next->empty() ? RoleAction::missing : RoleAction::move;
+    numbered[number] = {leaving(*one, action, *next++), one};
   }
-  for (std::size_t number = 0; !offers.empty(); ++number) {
+  for (std::size_t number = 0; next != offers.end(); ++number) {
     if (numbered.contains(number)) continue;
-    const std::string node = offers.take_next();
+    const std::string& node = *next++;
     numbered[number].instance = {
         .id = instance_id(shape.query.request().app, shape.group->tag(), number),
         .action = node.empty() ? RoleAction::missing : RoleAction::add,
         .node = node};
   }
-  std::vector<Numbered> ordered;
-  ordered.reserve(numbered.size());
-  for (auto& entry : numbered) ordered.push_back(std::move(entry.second));
-  return ordered;
+  return numbered;
 }
 
 }  // namespace berth::roles

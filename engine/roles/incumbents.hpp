@@ -2,17 +2,9 @@
 
 // An incumbent is an instance that the application has already, and that may stay where it is.
 
-#include <berth/cluster.hpp>
 #include <berth/role_plan.hpp>
 
-#include <cstddef>
-#include <map>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <set>
 
 #include "draft_site.hpp"
 
@@ -21,12 +13,12 @@ namespace berth::roles {
 struct Incumbent {
   Allocation allocation{};
   Container container{};
-  std::shared_ptr<const table::OwnedDescription> description{};  // shared by a class
   NodeIndex node = 0;
   std::string role{};
   std::string name{};  // The name of the instance's group.
   std::size_t number = 0;
   std::optional<std::size_t> group{};  // This is unset if the document no longer has the group.
+  bool is_up_to_date = false;          // It has the description that its group has now.
   std::string why_leaving{};
   std::string held_by{};  // The instance should leave, but this strict budget cannot spare it.
   // Release 0.2.0 placed it, from a Stackable resource whose config has not changed since.
@@ -35,9 +27,6 @@ struct Incumbent {
   [[nodiscard]] bool stays() const { return why_leaving.empty(); }
   [[nodiscard]] bool is_under_review() const { return stays() && held_by.empty(); }
 };
-
-// Returns "APP/ROLE-GROUP-N".
-std::string instance_id(std::string_view app, std::string_view group_tag, std::size_t number);
 
 bool is_instance(std::string id, const std::string& app, const std::vector<std::string>& tags);
 
@@ -53,7 +42,7 @@ void review(const store::Snapshot& view, std::span<Incumbent> incumbents,
 
 struct Roster {
   std::map<std::size_t, const Incumbent*> incumbents{};  // by number
-  std::vector<std::string> new_nodes{};                  // one for each seat that was found
+  std::multiset<std::string> new_nodes{};                // one for each seat that was found
   std::size_t missing = 0;
 };
 
@@ -62,9 +51,9 @@ struct Numbered {
   const Incumbent* incumbent = nullptr;  // The instance that has this id now, if any.
 };
 
-// Returns the instances in order of number. Seats go first to instances that had to leave theirs,
-// then to the lowest numbers that are free.
-std::vector<Numbered> number_instances(const Shape& shape, const Roster& roster);
+// Returns the instances by number. Seats go first to instances that had to leave theirs, then to
+// the lowest numbers that are free.
+std::map<std::size_t, Numbered> number_instances(const Shape& shape, Roster roster);
 
 RoleInstance leaving(const Incumbent& one, RoleAction action, std::string new_node = {});
 

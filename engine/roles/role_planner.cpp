@@ -2,26 +2,82 @@
 
 #include <berth/error.hpp>
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
 
 #include "commit.hpp"
-#include "draft_site.hpp"
 #include "incumbents.hpp"
 #include "names.hpp"
-#include "table/index/classes.hpp"
 #include "table/index/topology.hpp"
-#include "table/records/allocations.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::roles {
 namespace {
 
+using engine::Arrival;
 using store::Snapshot;
 
-using engine::Arrival;
+std::string scope_of(const Snapshot& view, const Affinity& affinity) {
+  const auto levels = table::levels(view);
+  const auto level = std::ranges::find(levels, affinity.topology_key, &Level::label);
+  if (level != levels.end()) return level->name;
+  if (affinity.topology_key == "kubernetes.io/hostname") return "node";
+  if (affinity.topology_key == "topology.kubernetes.io/rack") return "rack";
+  throw Error(ErrorCode::not_found,
+              fmt::format("{}: no level has the label {}: declare one with 'berth level'",
+                          affinity.place, quote(affinity.topology_key)));
+}
+
+void qualify_roles(const Snapshot& view, std::string_view app, std::vector<Group>& groups) {
+  using Role = std::pair<std::string, std::string>;  // The cluster, and the role's name.
+  std::map<std::string, std::set<Role>> claims;      // by tag
+  for (const Group& group : groups) {
+    for (const auto& tag : {group.role, group.tag()})
+      claims[tag].emplace(group.cluster, group.role);
+  }
+  // This is the cluster of each running role, by its tag. It is empty if the instances do not say.
+  std::map<std::string, std::string> running;
+  for (Incumbent& one : find_incumbents(view, app, {}))
+    running.emplace(one.role, one.allocation.labels[cluster_label]);
+  const auto runs_qualified = [&](const Role& role) {
+    return running.contains(role.first + '.' + role.second);
+  };
+  std::set<Role> qualified;
+  for (const auto& [tag, roles] : claims) {
+    std::ranges::copy_if(roles, std::inserter(qualified, qualified.end()), runs_qualified);
+    if (roles.size() == 1) continue;
+    bool is_taken = false;
+    for (const Role& role : roles) {
+      const auto plain = running.find(role.second);
+      const bool runs_plain = plain != running.end() && !runs_qualified(role) &&
+                              (plain->second.empty() || plain->second == role.first);
+      if (!runs_plain || std::exchange(is_taken, true)) qualified.insert(role);
+    }
+  }
+  for (Group& group : groups) group.is_qualified = qualified.contains({group.cluster, group.role});
+}
+
+// Turns affinities into constraints, and qualifies the roles whose names two clusters share. A role
+// that has instances keeps the name that they have, whichever clusters come and go beside it.
+Document settled(const Snapshot& view, std::string_view app, Document document) {
+  if (!document.groups.empty() && !document.groups[0].cluster.empty())
+    qualify_roles(view, app, document.groups);
+  for (Group& group : document.groups) {
+    for (const Affinity& each : group.affinities) {
+      const std::string scope = scope_of(view, each);
+      group.constraints.push_back(
+          {each.attracts
+               ? fmt::format("OR(with,{0},{1}:in,{0},{2})", scope, each.target, each.loose_target)
+               : fmt::format("apart,{},{},{}", scope, each.target, each.loose_target),
+           each.place});
+    }
+  }
+  return document;
+}
 
 // A proposal is a plan, and the decision that carries it out.
 struct Proposal {
@@ -141,8 +197,9 @@ class Planner {
     for (const auto [group, node] : seats) {
       ++held_[group][node];
       turns_.emplace(Seat{group, node}, turns_.size() + 1);
-      rosters[group].new_nodes.push_back(table::name_at(view_, table::node_scope, node));
-      proposal_.seats.emplace_back(group, rosters[group].new_nodes.back());
+      const std::string name = table::name_at(view_, table::node_scope, node);
+      rosters[group].new_nodes.insert(name);
+      proposal_.seats.emplace_back(group, name);
     }
     for (const Incumbent& one : incumbents_) {
       if (one.group) rosters[*one.group].incumbents.emplace(one.number, &one);
@@ -164,9 +221,9 @@ class Planner {
                        .resources = shape.group->resources,
                        .cluster = shape.group->cluster};
 
-    for (auto& [instance, incumbent] : number_instances(shape, roster)) {
-      record_changes(group, instance, incumbent);
-      plan.instances.push_back(std::move(instance));
+    for (auto& [number, each] : number_instances(shape, roster)) {
+      record_changes(group, each.instance, each.incumbent);
+      plan.instances.push_back(std::move(each.instance));
     }
 
     if (!shape.group->instances && plan.instances.empty()) {
@@ -178,12 +235,11 @@ class Planner {
   }
 
   void record_changes(std::size_t group, const RoleInstance& instance, const Incumbent* incumbent) {
-    engine::Query& query = shapes_[group].query;
     const bool stays = incumbent != nullptr && instance.node == incumbent->allocation.node;
     if (incumbent != nullptr) {
       // An instance that is kept is written again if another selector or constraint is to judge it.
       if (!incumbent->held_by.empty() ||
-          (instance.action == RoleAction::keep && *incumbent->description == query.description()))
+          (instance.action == RoleAction::keep && incumbent->is_up_to_date))
         return;
       if (!stays) proposal_.decision.departures.push_back(instance.id);
       if (incumbent->is_inherited && instance.action == RoleAction::missing)
@@ -197,7 +253,7 @@ class Planner {
     const Seat seat{group, slot_of(view_, table::require_node(view_, instance.node))};
     const bool is_seated = incumbent == nullptr || !incumbent->stays();
     proposal_.decision.arrivals.push_back(
-        {.query = &query,
+        {.query = &shapes_[group].query,
          .slot = seat.node,
          .node = instance.node,
          .id = instance.id,
