@@ -208,9 +208,8 @@ std::vector<Signal> rises_for(const Plan& plan) {
   std::vector<Signal> signals;
   for (const Probe& probe : plan.probes) {
     if (!counts_containers(probe.term) || probe.term.min <= 0) continue;
-    for (const auto subject : probe.selections[0].signal_subjects()) {
-      signals.push_back(table::rise_of(subject));
-    }
+    std::ranges::transform(probe.selections[0].signal_subjects(), std::back_inserter(signals),
+                           table::rise_of);
   }
   return signals;
 }
@@ -232,9 +231,8 @@ Watch BlockingCondition::watch(Evaluator& evaluator, const Snapshot& view) const
   watch.signals.push_back(table::node_changed);
   const auto watch_fall = [&](const Probe& probe) {
     if (!counts_containers(probe.term) || probe.term.max >= constraint::unbounded) return;
-    for (const auto subject : probe.selections[0].signal_subjects()) {
-      watch.signals.push_back(table::fall_of(subject));
-    }
+    std::ranges::transform(probe.selections[0].signal_subjects(), std::back_inserter(watch.signals),
+                           table::fall_of);
   };
   for (const Probe& probe : where_.probes) watch_fall(probe);
   for (const Probe& probe : plan_.probes) {

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "constraint/expression_parser.hpp"
@@ -152,9 +151,8 @@ class Intake {
   }
 
   void review(const Entries& changes) {
-    if (std::ranges::all_of(changes, [](const auto& each) { return each.second->count == 0; })) {
-      return;
-    }
+    const auto is_removed = [](const auto& change) { return change.second->count == 0; };
+    if (std::ranges::all_of(changes, is_removed)) return;
     const ResourceRequest& sample = *changes.begin()->second;
     const RevisedRequest request(view_, table::request_key(app_, sample.priority, sample.id),
                                  changes);

@@ -162,7 +162,7 @@ JobPass::Next JobPass::try_to_start(const WaitingJob& waiter, CompiledJob& compi
     return !has_claims && holds(now) && waiter.waits_in(now) &&
            id_in_use(now, waiter.job) == nullptr && table::all_reservations(now) == stored;
   };
-  start_ = {&waiter, std::move(compiled.queries), std::move(*decision), is_overdue(waiter)};
+  start_ = {&waiter, std::move(compiled.queries), std::move(*decision)};
   return Next::stop;
 }
 

@@ -25,7 +25,6 @@ struct JobStart {
   const WaitingJob* waiter;
   std::vector<std::shared_ptr<Query>> queries;  // The decision refers to these.
   Decision decision;
-  bool is_overdue = false;
 };
 
 class JobPass {

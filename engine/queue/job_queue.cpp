@@ -1,7 +1,5 @@
 #include "job_queue.hpp"
 
-#include <algorithm>
-
 #include "names.hpp"
 #include "placer.hpp"
 #include "table/records/apps.hpp"
@@ -25,7 +23,6 @@ std::string line_key(Job job) {
 }
 
 void measure(const Job& job, JobLine& line) {
-  std::map<Resources, std::int64_t> counts;
   for (const JobMember& member : job.members) {
     Resources each = member.request.resources;
     std::erase_if(each, [](const auto& entry) { return entry.second == Quantity(); });
@@ -34,9 +31,8 @@ void measure(const Job& job, JobLine& line) {
       if (least > 0) line.least[name] += table::Wide{amount.thousandths()} * least;
       if (member.count > 0) line.most[name] += table::Wide{amount.thousandths()} * member.count;
     }
-    if (least > 0) counts[std::move(each)] += static_cast<std::int64_t>(least);
+    if (least > 0) line.sizes[std::move(each)] += static_cast<std::int64_t>(least);
   }
-  for (const auto& [each, count] : counts) line.sizes.push_back({each, count});
   line.evicts = job.options.preempt || !job.options.may_evict.empty() || !job.options.evict.empty();
 }
 

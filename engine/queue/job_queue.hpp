@@ -79,7 +79,7 @@ struct JobLine {
 
   std::string queue;  // The full path, or empty for none.
   std::string key;
-  std::vector<SizeCount> sizes{};
+  SizeCounts sizes{};
   table::Amounts least{};  // What one job asks for in all, without its spares and with them.
   table::Amounts most{};
   bool evicts = false;  // The jobs' options allow them to evict.

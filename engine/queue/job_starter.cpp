@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "table/records/allocations.hpp"
-#include "table/records/apps.hpp"
 #include "table/records/leases.hpp"
 
 namespace berth::engine {
@@ -105,13 +104,11 @@ class StarterCall {
         if (commit_start(committer, *step.start)) return true;
         continue;
       }
-      Decision reserving = with_reservations({});
-      if (served_.reserved != step.stored || committer.decides_under_lock()) {
-        reserving.premise = [&](const Snapshot& now) {
-          return table::all_reservations(now) == step.stored;
-        };
-        if (!committer.commit(reserving)) continue;
-      }
+      Decision reserving{.premise = [&](const Snapshot& now) {
+        return table::all_reservations(now) == step.stored;
+      }};
+      const bool must_write = served_.reserved != step.stored || committer.decides_under_lock();
+      if (must_write && !commit(committer, reserving)) continue;
       if (step.start && !grant(&step.start->waiter->line->queue))
         yielded_.insert(step.start->waiter->line->queue);
       return step.start.has_value();
@@ -131,27 +128,29 @@ class StarterCall {
     }
     std::ranges::sort(served_.reserved, {}, &Reservation::partition);
     if (left_ == 0) step.start.reset();
-    step.requests_go_first = step.start && !step.start->is_overdue && memory_.shares.has_queues() &&
+    step.requests_go_first = step.start && !pass.is_overdue(*step.start->waiter) &&
+                             memory_.shares.has_queues() &&
                              view.get(table::busy[&table::Busy::wanted]) != 0 &&
                              !yielded_.contains(step.start->waiter->line->queue);
     return step;
   }
 
-  [[nodiscard]] Decision with_reservations(Decision decision) const {
+  // Every commit stores the reservations as they were last planned.
+  bool commit(Committer& committer, Decision& decision) {
     decision.conclusion = [this](store::Transaction& transaction) {
       store_reservations(transaction, served_.reserved, clock_);
       return true;
     };
-    return decision;
+    return committer.commit(decision);
   }
 
   // Returns false after a conflict.
   bool commit_start(Committer& committer, JobStart& start) {
     const std::string name = start.waiter->job.name;
-    Decision decision = with_reservations(std::move(start.decision));
+    Decision& decision = start.decision;
     const bool is_in_callers_batch = table_.in_batch() && !committer.holds_lock();
     try {
-      if (!committer.commit(decision)) return false;
+      if (!commit(committer, decision)) return false;
     } catch (const Error& error) {
       // A job that is too large for the journal must not hold up the others.
       if (error.code() != ErrorCode::limit || is_in_callers_batch) throw;

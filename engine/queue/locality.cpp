@@ -159,29 +159,26 @@ std::optional<Spot> Locator::find(const Snapshot& view, RequestCopy& demand) {
     demand.met_affinity = false;
   }
   demand.searched_at = moment_;
-  if (const auto spot = on_host(view, demand)) return spot;
+  if (const auto spot = try_places(view, demand, table::node_scope)) return spot;
   const Locality worst = worst_locality(view, demand);
   if (worst == Locality::node_local) return std::nullopt;
-  if (const auto spot = in_rack(view, demand)) return spot;
+  if (const auto spot = try_places(view, demand, table::rack_scope)) return spot;
   if (worst == Locality::rack_local || !demand.anywhere.relaxed) return std::nullopt;
   return try_area(view, demand, *demand.anywhere.shape, Locality::off_switch,
                   barred_racks(view, demand));
 }
 
-std::optional<Spot> Locator::on_host(const Snapshot& view, RequestCopy& demand) {
-  if (offered_ != nowhere) {
-    return try_host(view, demand, table::name_at(view, table::node_scope, offered_));
-  }
-  for (std::size_t& next = demand.hosts_tried; next < demand.places.size(); ++next) {
-    if (const auto spot = try_host(view, demand, demand.places[next].name)) return spot;
-  }
-  return std::nullopt;
-}
-
-std::optional<Spot> Locator::in_rack(const Snapshot& view, RequestCopy& demand) {
-  if (offered_ != nowhere) return try_rack(view, demand, rack_of(view, offered_));
-  for (std::size_t& next = demand.racks_tried; next < demand.places.size(); ++next) {
-    if (const auto spot = try_rack(view, demand, demand.places[next].name)) return spot;
+// Tries the request's places as hosts, or as racks, from where the last search of them stopped.
+std::optional<Spot> Locator::try_places(const Snapshot& view, RequestCopy& demand, Scope scope) {
+  const bool as_hosts = scope == table::node_scope;
+  const auto try_place = [&](const std::string& name) {
+    return as_hosts ? try_host(view, demand, name) : try_rack(view, demand, name);
+  };
+  if (offered_ != nowhere)
+    return try_place(table::name_at(view, scope, table::index_in(view, scope, offered_)));
+  std::size_t& next = as_hosts ? demand.hosts_tried : demand.racks_tried;
+  for (; next < demand.places.size(); ++next) {
+    if (const auto spot = try_place(demand.places[next].name)) return spot;
   }
   return std::nullopt;
 }

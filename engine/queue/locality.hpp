@@ -132,8 +132,7 @@ class Locator {
   }
 
  private:
-  std::optional<Spot> on_host(const Snapshot& view, RequestCopy& demand);
-  std::optional<Spot> in_rack(const Snapshot& view, RequestCopy& demand);
+  std::optional<Spot> try_places(const Snapshot& view, RequestCopy& demand, Scope scope);
   std::optional<Spot> try_host(const Snapshot& view, RequestCopy& demand, std::string_view name);
   std::optional<Spot> try_rack(const Snapshot& view, RequestCopy& demand, const std::string& name);
   std::optional<Spot> try_area(const Snapshot& view, RequestCopy& demand, Shape& shape,

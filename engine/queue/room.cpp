@@ -45,18 +45,17 @@ const Room::FreeColumn& Room::column(const std::string& resource) {
   return columns_[resource] = std::move(made);
 }
 
-bool Room::may_hold(const SizeCount& size) {
+bool Room::holds(const Resources& size, std::int64_t count) {
   const FreeColumn* scarcest = nullptr;
-  for (const auto& [name, amount] : size.each) {
+  for (const auto& [name, amount] : size) {
     const FreeColumn& its = column(name);
     if (its.most < amount.thousandths()) return false;
     if (scarcest == nullptr || its.not_full.size() < scarcest->not_full.size()) scarcest = &its;
   }
   if (scarcest == nullptr) return true;
   std::vector<std::pair<const std::int64_t*, std::int64_t>> needs;
-  for (const auto& [name, amount] : size.each)
-    needs.emplace_back(of(name).data(), amount.thousandths());
-  std::int64_t left = size.count;
+  for (const auto& [name, amount] : size) needs.emplace_back(of(name).data(), amount.thousandths());
+  std::int64_t left = count;
   for (const Slot slot : scarcest->not_full) {
     std::int64_t copies = left;
     for (const auto& [free, need] : needs)

@@ -9,11 +9,8 @@
 
 namespace berth::engine {
 
-// This counts the containers of one size that a job cannot do without.
-struct SizeCount {
-  Resources each;
-  std::int64_t count = 0;
-};
+// This counts the containers of each size that a job cannot do without.
+using SizeCounts = std::map<Resources, std::int64_t>;
 
 enum class Horizon : std::uint8_t { now, after_limits, empty_cluster };
 
@@ -33,8 +30,9 @@ class Room {
 
   // Returns the free amounts in thousandths, by slot.
   const std::vector<std::int64_t>& of(const std::string& resource) { return column(resource).free; }
-  bool may_hold(std::span<const SizeCount> job) {
-    return std::ranges::all_of(job, [&](const SizeCount& size) { return may_hold(size); });
+  bool may_hold(const SizeCounts& job) {
+    return std::ranges::all_of(job,
+                               [&](const auto& each) { return holds(each.first, each.second); });
   }
 
  private:
@@ -45,7 +43,7 @@ class Room {
   };
 
   const FreeColumn& column(const std::string& resource);
-  bool may_hold(const SizeCount& size);
+  bool holds(const Resources& size, std::int64_t count);
 
   const Snapshot& view_;
   Horizon horizon_;

@@ -263,6 +263,12 @@ class Corners(JobTest):
         self.assertEqual(self.started(limit=1), ["short"])
         self.assertFalse(self.op("place", resources={"cpu": 1})["placed"])
 
+    def test_a_restored_job_that_no_answer_could_hold_is_too_large(self):
+        self.nodes(1)
+        labels = {f"k{number}": "v" for number in range(100)}
+        self.submit("j", 20000, resources={}, labels=labels, sequence=1)
+        self.assertEqual((self.started(), self.waiting()), ([], {"j": "too_large"}))
+
     def test_another_applications_container_is_no_start(self):
         self.nodes(1)
         self.submit("j", 2)
