@@ -145,6 +145,17 @@ class Starting(GangTest):
         self.api.put(of_volcano("g3", "server", cpu="32"))
         self.expect_bound("g0", "g1", "g3")
 
+    def test_the_lowest_pod_decides_whose_room_a_gang_may_take(self):
+        nominee = ours("nominee", "30", schedulerName="other", priority=5)
+        nominee["status"] = {"nominatedNodeName": "a1"}
+        group = pod_group(VOLCANO, minMember=2, minTaskMember={"server": 1})
+        common = {"cpu": "4", "nodeSelector": {HOST: "a1"}, "preemptionPolicy": "Never"}
+        low = of_volcano("low", "server", priority=1, **common)
+        self.api.put(nominee, group, low, of_volcano("high", "worker", priority=9, **common))
+        self.schedule()
+        self.says("low", "fit together")
+        self.assertEqual(self.api.bindings, [])
+
     def test_what_cannot_be_honoured_keeps_the_pods_waiting(self):
         tiers = pod_group(VOLCANO, minMember=1, networkTopology={"highestTierAllowed": 1})
         task = annotated(ours("task"), {"yunikorn.apache.org/task-group-name": "g"})
