@@ -212,12 +212,12 @@ void Mirror::replace(std::vector<Namespace> spaces, Version /*as_of*/) {
 
 void Mirror::put(const DisruptionBudget& budget) {
   const std::scoped_lock lock(mutex_);
-  put_budget(budget.key(), &budget);
+  put_budget(budget.key(), budget);
 }
 
 void Mirror::remove(const DisruptionBudget& budget) {
   const std::scoped_lock lock(mutex_);
-  put_budget(budget.key(), nullptr);
+  put_budget(budget.key(), {});
 }
 
 void Mirror::replace(const std::vector<DisruptionBudget>& budgets, Version /*as_of*/) {
@@ -229,30 +229,26 @@ void Mirror::replace(const std::vector<DisruptionBudget>& budgets, Version /*as_
   }
   for (const DisruptionBudget& budget : budgets) {
     stale.erase(budget.key());
-    put_budget(budget.key(), &budget);
+    put_budget(budget.key(), budget);
   }
-  for (const auto& key : stale) put_budget(key, nullptr);
+  for (const auto& key : stale) put_budget(key, {});
 }
 
-void Mirror::put_budget(const std::string& key, const DisruptionBudget* budget) {
-  const auto translated = budget != nullptr ? translate(*budget) : std::nullopt;
+// An empty budget selects no pod, and so is removed.
+void Mirror::put_budget(const std::string& key, const DisruptionBudget& budget) {
+  const auto translated = translate(budget);
   try {
     translated ? producer_.put_budget(*translated) : producer_.remove_budget(budget_name(key));
   } catch (const Error& error) {
     if (!blames_input(error)) throw;
     options_.log(fmt::format("cannot mirror the disruption budget {}: {}", key, error.what()));
   }
-  note_disrupted(key, budget != nullptr ? budget->disrupted : std::vector<std::string>());
-}
-
-void Mirror::note_disrupted(const std::string& key, const std::vector<std::string>& names) {
-  const std::string space = key.substr(0, key.find('/'));
   std::set<std::string> pods;  // The budget listed these before, or does now.
   std::erase_if(cluster_.disrupted_pods, [&](const auto& entry) {
     return entry.second == key && pods.insert(entry.first).second;
   });
-  for (const auto& name : names)
-    cluster_.disrupted_pods.emplace(*pods.insert(PodName{space, name}.text()).first, key);
+  for (const auto& name : budget.disrupted)
+    cluster_.disrupted_pods.emplace(*pods.insert(PodName{budget.space, name}.text()).first, key);
   for (const auto& pod : pods) {
     for (const auto& [id, known] : with_prefix(pods_, fmt::format("{}{}/", pod_id_prefix, pod)))
       record(known);

@@ -8,6 +8,7 @@
 // that lets in no pod that the whole would keep out. Whatever is thrown is trouble with the table
 // itself, and the caller must list again.
 
+#include <berth/error.hpp>
 #include <berth/producer.hpp>
 #include <berth/scheduler.hpp>
 
@@ -33,8 +34,7 @@ struct MirrorOptions {
   std::function<void(std::string_view)> log{};
   // This is called, under the mirror's lock, with each pod that waits for a node, and with null
   // once it no longer does.
-  std::function<void(const std::string& id, const Pod* waiting)> on_waiting = [](const std::string&,
-                                                                                 const Pod*) {};
+  std::function<void(const std::string& id, const Pod* waiting)> on_waiting = [](auto&&...) {};
 };
 
 class Mirror {
@@ -143,8 +143,7 @@ class Mirror {
   void put_abridged(const std::string& node);
   void count_labels(const std::string& node, const Labels& labels);
   void warn_of_racks(const std::string& node);
-  void note_disrupted(const std::string& key, const std::vector<std::string>& names);
-  void put_budget(const std::string& key, const DisruptionBudget* budget);
+  void put_budget(const std::string& key, const DisruptionBudget& budget);
   bool hide_unless_named(const std::string& word, std::size_t& room);
   ContainerLabels only_named(ContainerLabels labels);
 

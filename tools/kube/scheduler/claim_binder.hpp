@@ -9,7 +9,6 @@
 // that is lost leaves nothing in doubt. Only the scheduler's thread may use this.
 
 #include <list>
-#include <memory>
 
 #include "api_dispatcher.hpp"
 #include "kube/mirror/mirror.hpp"
