@@ -271,7 +271,7 @@ std::vector<JobMember> job_members(const std::vector<Member>& gang) {
 }
 
 std::string_view instruction_set() {
-  return engine::kernels::instruction_set();
+  return engine::kernels->instruction_set;
 }
 
 }  // namespace berth::inline BERTH_ABI

@@ -8,7 +8,6 @@
 
 #include "names.hpp"
 #include "table/index/columns.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {

@@ -117,14 +117,6 @@ class KeyPlanner {
   std::vector<Tree> avoided_;
 };
 
-}  // namespace
-
-RankingPlan plan_ranking(const Query& query) {
-  return KeyPlanner(query).run();
-}
-
-namespace {
-
 // Returns whether a spread takes the clause for one of the request's label and partition tests.
 bool selects_nodes(const Clause& clause) {
   switch (clause.kind) {
@@ -237,6 +229,10 @@ SpreadPlan plan_spread(const Request& request, const Merged& merged, const Sprea
 
 }  // namespace
 
+RankingPlan plan_ranking(const Query& query) {
+  return KeyPlanner(query).run();
+}
+
 SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels,
                          Cache& cache) {
   if (merged.spread.empty()) return {};
@@ -247,11 +243,10 @@ SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels le
   return plans;
 }
 
-Plan plan_clauses(const Merged& merged, std::span<const Clause> extras, Levels levels,
-                  SpreadPlans spreads) {
-  Conjunction all(merged, [](const Clause&) { return true; });
+Plan Query::plan_with(std::span<const Clause> extras) const {
+  Conjunction all(merged_, [](const Clause&) { return true; });
   for (const Clause& clause : extras) all.add(clause);
-  return std::move(all).plan(*merged.selector, levels, std::move(spreads));
+  return std::move(all).plan(*merged_.selector, policies_->levels, spreads_);
 }
 
 Tree usable_nodes(const Merged& merged) {

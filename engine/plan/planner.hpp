@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "merge.hpp"
@@ -30,10 +29,6 @@ RankingPlan plan_ranking(const Query& query);
 
 // Returns null if the request has no spread.
 SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels, Cache& cache);
-
-// Compiles the AND of the merged clauses and `extras`.
-Plan plan_clauses(const Merged& merged, std::span<const Clause> extras, Levels levels,
-                  SpreadPlans spreads);
 
 // Returns the clauses that say which nodes the request may ever use, whatever runs on them.
 Tree usable_nodes(const Merged& merged);

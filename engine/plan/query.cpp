@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "cache.hpp"
-#include "merge.hpp"
-#include "planner.hpp"
 
 namespace berth::engine {
 
@@ -77,10 +75,6 @@ std::size_t Query::allocation_bytes() const {
 
 Tree Query::tree() const {
   return merged_.tree_where([](const Clause&) { return true; });
-}
-
-Plan Query::plan_with(std::span<const Clause> extras) const {
-  return plan_clauses(merged_, extras, policies_->levels, spreads_);
 }
 
 }  // namespace berth::engine

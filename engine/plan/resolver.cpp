@@ -1,6 +1,7 @@
 #include "resolver.hpp"
 
-#include <string>
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "constraint/printer.hpp"
@@ -10,35 +11,36 @@
 namespace berth::engine {
 namespace {
 
+using constraint::Bounds;
 using constraint::Namespace;
 using constraint::Subject;
 using constraint::unbounded;
 using table::Guard;
 
+constexpr std::array<std::pair<Namespace, Guard::Binds>, 3> owned_spaces = {
+    {{Namespace::app_id, Guard::Binds::app},
+     {Namespace::not_self, Guard::Binds::other_apps},
+     {Namespace::app_tag, Guard::Binds::tagged_apps}}};
+
 Guard::Binds whom(Namespace space) {
-  switch (space) {
-    case Namespace::app_id:
-      return Guard::Binds::app;
-    case Namespace::not_self:
-      return Guard::Binds::other_apps;
-    case Namespace::app_tag:
-      return Guard::Binds::tagged_apps;
-    default:
-      return Guard::Binds::all;
-  }
+  const auto* found = std::ranges::find(owned_spaces, space, [](auto each) { return each.first; });
+  return found == owned_spaces.end() ? Guard::Binds::all : found->second;
 }
 
 Namespace space_of(Guard::Binds whom) {
-  switch (whom) {
-    case Guard::Binds::app:
-      return Namespace::app_id;
-    case Guard::Binds::other_apps:
-      return Namespace::not_self;
-    case Guard::Binds::tagged_apps:
-      return Namespace::app_tag;
-    default:
-      return Namespace::all;
-  }
+  const auto* found = std::ranges::find(owned_spaces, whom, [](auto each) { return each.second; });
+  return found == owned_spaces.end() ? Namespace::all : found->first;
+}
+
+// Every node has a domain in these two scopes, and may lack one in a level.
+bool covers_every_node(std::string_view scope) {
+  return scope == constraint::node_scope || scope == constraint::rack_scope;
+}
+
+Tree or_without_domain(Term term) {
+  if (covers_every_node(term.scope)) return leaf(std::move(term));
+  Tree lacks_domain{.kind = Tree::Kind::not_all, .children = {leaf(has_domain_in(term.scope))}};
+  return constraint::any_of({leaf(std::move(term)), std::move(lacks_domain)});
 }
 
 }  // namespace
@@ -79,7 +81,7 @@ Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
                      .max = 0}};
   std::vector<Tree> other_ways;
   if (guard.most > 0) --other_ways.emplace_back(leaf(guarded_count(guard))).term.max;
-  if (guard.scope != constraint::node_scope && guard.scope != constraint::rack_scope) {
+  if (!covers_every_node(guard.scope)) {
     Tree has_domain = tree;
     has_domain.term.max = unbounded;
     other_ways.push_back({.kind = Tree::Kind::not_all, .children = {std::move(has_domain)}});
@@ -104,22 +106,6 @@ std::string guard_text(const Guard& guard) {
   if (guard.most != 0) limit.bounds = constraint::Bounds::at_most;
   return to_text(limit);
 }
-
-namespace {
-
-using constraint::Bounds;
-using constraint::Namespace;
-using constraint::Subject;
-
-Tree or_without_domain(Term term) {
-  if (term.scope == constraint::node_scope || term.scope == constraint::rack_scope) {
-    return leaf(std::move(term));
-  }
-  Tree lacks_domain{.kind = Tree::Kind::not_all, .children = {leaf(has_domain_in(term.scope))}};
-  return constraint::any_of({leaf(std::move(term)), std::move(lacks_domain)});
-}
-
-}  // namespace
 
 void Resolver::resolve_namespaces(Tree& tree) const {
   for_each_leaf(tree, [&](Tree& each) { resolve_namespace(each.term, request_.app); });

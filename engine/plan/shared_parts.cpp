@@ -98,7 +98,6 @@ std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
   part->canonical = to_text(formula);
   for_each_input(formula, [&](Formula& input) {
     part->counts_containers |= has_term(input.test, constraint::counts_containers);
-
     resolver.resolve_namespaces(input.test);
     if (input.kind == Sort::holds) resolver.count_newcomer_in(input.test);
   });

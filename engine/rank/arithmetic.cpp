@@ -252,78 +252,33 @@ void add_room(const Sizes& sizes, const Supply& supply, float* sums) {
   }
 }
 
+const Kernels* compiled() {
+  static const Kernels all{.groups_of = groups_of,
+                           .load_amounts = load_amounts,
+                           .load_counts = load_counts,
+                           .load_bits = load_bits,
+                           .compute = compute,
+                           .load_fraction = load_fraction,
+                           .make_finite = make_finite,
+                           .highest = highest,
+                           .split = split,
+                           .to_units = to_units,
+                           .add_bytes = add_bytes,
+                           .worth = worth,
+                           .add_room = add_room};
+  return &all;
+}
+
 }  // namespace berth::engine::arithmetic::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace berth::engine::arithmetic {
 
-HWY_EXPORT(groups_of);
-HWY_EXPORT(load_amounts);
-HWY_EXPORT(load_fraction);
-HWY_EXPORT(to_units);
-HWY_EXPORT(load_counts);
-HWY_EXPORT(load_bits);
-HWY_EXPORT(compute);
-HWY_EXPORT(make_finite);
-HWY_EXPORT(add_bytes);
-HWY_EXPORT(highest);
-HWY_EXPORT(split);
-HWY_EXPORT(worth);
-HWY_EXPORT(add_room);
+HWY_EXPORT(compiled);
 
-std::uint64_t groups_of(const std::uint64_t* bits) {
-  return HWY_DYNAMIC_DISPATCH(groups_of)(bits);
-}
-
-void load_amounts(Register target, Amounts amounts, const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(load_amounts)(target, amounts, instruction);
-}
-
-void load_fraction(Register target, Amounts amounts, const float* capacities,
-                   const score::Instruction& free, const score::Instruction& divide) {
-  HWY_DYNAMIC_DISPATCH(load_fraction)(target, amounts, capacities, free, divide);
-}
-
-void to_units(double* units, const std::int64_t* first, const std::int64_t* second) {
-  HWY_DYNAMIC_DISPATCH(to_units)(units, first, second);
-}
-
-void load_counts(Register target, const std::int32_t* counts,
-                 const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(load_counts)(target, counts, instruction);
-}
-
-void load_bits(Register target, const std::uint64_t* bits, const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(load_bits)(target, bits, instruction);
-}
-
-void compute(Register target, const float* operand, const score::Instruction& instruction) {
-  HWY_DYNAMIC_DISPATCH(compute)(target, operand, instruction);
-}
-
-void make_finite(Register target) {
-  HWY_DYNAMIC_DISPATCH(make_finite)(target);
-}
-
-void add_bytes(std::int32_t* counts, const std::uint8_t* bytes, std::int32_t sign) {
-  HWY_DYNAMIC_DISPATCH(add_bytes)(counts, bytes, sign);
-}
-
-float highest(Register scores, const std::uint64_t* bits) {
-  return HWY_DYNAMIC_DISPATCH(highest)(scores, bits);
-}
-
-void split(Register scores, float level, std::uint64_t* bits, std::uint64_t* above) {
-  HWY_DYNAMIC_DISPATCH(split)(scores, level, bits, above);
-}
-
-float worth(const Sizes& sizes, const Supply& supply, const float* weights, float stranding) {
-  return HWY_DYNAMIC_DISPATCH(worth)(sizes, supply, weights, stranding);
-}
-
-void add_room(const Sizes& sizes, const Supply& supply, float* sums) {
-  HWY_DYNAMIC_DISPATCH(add_room)(sizes, supply, sums);
+const Kernels* best_kernels() {
+  return HWY_DYNAMIC_DISPATCH(compiled)();
 }
 
 }  // namespace berth::engine::arithmetic

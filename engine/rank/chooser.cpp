@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <span>
 
 #include "mix.hpp"
 #include "table/index/devices.hpp"
@@ -12,17 +11,12 @@ namespace berth::engine {
 
 using table::nowhere;
 
-namespace {
-
 // In a region, first-fit tests this many nodes one by one before it scans.
 constexpr std::size_t nearby_in_region = 128;
-
-}  // namespace
 
 Chooser::Chooser(Runner& runner, std::uint64_t seed)
     : evaluator_(runner.evaluator()),
       ranker_(runner),
-
       room_(evaluator_),
       waste_(evaluator_),
       salt_(mix(seed)) {}
@@ -84,7 +78,7 @@ bool Chooser::scan(Window window, const Binding* also, Word* bits) {
   if (also != nullptr) {
     alignas(store::cache_line_bytes) std::array<Word, block_words> holding;
     evaluator_.scan(*also, window, holding.data());
-    kernels::combine(bits, holding.data(), window.tiles, Combine::intersect, false);
+    kernels->combine(bits, holding.data(), window.tiles, Combine::intersect, false);
   }
   return any_bit({bits, window.words()});
 }
@@ -93,7 +87,7 @@ bool Chooser::passes(Slot slot, const Binding* also) {
   return (also == nullptr || evaluator_.holds(*also, slot)) && evaluator_.holds(binding_, slot);
 }
 
-// Of the last choice and the nodes just after it.
+// Tries only the last choice and the nodes just after it.
 std::optional<Slot> Chooser::first_nearby(const Binding* also) {
   if (const Region* region = binding_.region()) {
     const auto slots = region->slots();
@@ -111,7 +105,7 @@ std::optional<Slot> Chooser::first_nearby(const Binding* also) {
 
 // A request for devices leaves whole nodes to the jobs that need them. It takes the last choice
 // again, or else the fullest of the nodes on which some of those devices are in use.
-std::optional<Slot> Chooser::broken_into(const Binding* also) {
+std::optional<Slot> Chooser::partly_used(const Binding* also) {
   const Snapshot& view = binding_.view();
   const auto operands = binding_.operands();
   const auto wanted = std::ranges::find_if(
@@ -147,7 +141,7 @@ std::optional<Slot> Chooser::broken_into(const Binding* also) {
 // Tries the nearby nodes alone, then scans on from there in growing windows: so the cost follows
 // the distance to a free node, not the size of the cluster.
 std::optional<Slot> Chooser::first_fit(Binding* also) {
-  if (const auto slot = broken_into(also)) return cursor_ = *slot;
+  if (const auto slot = partly_used(also)) return cursor_ = *slot;
   if (const auto slot = first_nearby(also)) return cursor_ = *slot;
   const Region* region = binding_.region();
   if (region != nullptr && region->slots().size() <= nearby_in_region) return std::nullopt;

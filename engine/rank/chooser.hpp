@@ -1,11 +1,10 @@
 #pragma once
 
-// Picks one of the nodes that pass: by the request's ranking, of which the strategy is the last
-// key. Ties are broken from a seed, so that schedulers differ.
+// A Chooser picks one of the nodes that pass, by the request's ranking, whose last key is the
+// strategy. Ties are broken from a seed, so that schedulers differ.
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "query.hpp"
@@ -15,7 +14,7 @@
 
 namespace berth::engine {
 
-// The only nodes that may be taken.
+// These limit a search to one node, or to a region.
 struct Confines {
   Slot pinned = table::nowhere;
   const Region* region = nullptr;
@@ -29,19 +28,19 @@ class Chooser {
   std::optional<Slot> best(const Snapshot& view, const Query& query, const Plan& plan,
                            Confines confines = {});
 
-  // Every node that passes, the best first. Far dearer than best().
+  // Returns every node that passes, the best first. This costs far more than best().
   std::vector<Slot> ranked(const Snapshot& view, const Query& query, const Plan& plan,
                            Confines confines = {});
 
-  // On a node that passes.
+  // The node must pass.
   DeviceIndexes best_devices(const Snapshot& view, const Query& query, Slot slot);
 
-  // After a conflict: another scheduler is looking where this one is, so look elsewhere.
+  // Call this after a conflict: another scheduler is looking where this one is, so look elsewhere.
   void move_away();
 
-  // Differs between schedulers, and after move_away().
+  // The salt differs between schedulers, and after move_away().
   [[nodiscard]] std::uint64_t salt() const { return salt_; }
-  // How many times it has looked for the best node.
+  // Returns how many times the chooser has looked for the best node.
   [[nodiscard]] std::uint64_t searches() const { return searches_; }
   [[nodiscard]] const WasteGauge& waste() const { return waste_; }
 
@@ -49,7 +48,7 @@ class Chooser {
   // `also`, unless null, is bound and must hold too.
   std::optional<Slot> first_fit(Binding* also);
   bool passes(Slot slot, const Binding* also);
-  std::optional<Slot> broken_into(const Binding* also);
+  std::optional<Slot> partly_used(const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
   std::optional<Slot> best_ranked(const Query& query);
@@ -57,16 +56,14 @@ class Chooser {
 
   Evaluator& evaluator_;
   Ranker ranker_;
-
   RoomSearch room_;
   WasteGauge waste_;
   std::uint64_t salt_;
   std::uint64_t searches_ = 0;
-  Slot cursor_ = table::nowhere;  // first-fit goes on from its last choice
+  Slot cursor_ = table::nowhere;  // First-fit goes on from its last choice.
 
   Binding binding_;
   Binding ideal_;
-
   Bitmap survivors_;
 };
 

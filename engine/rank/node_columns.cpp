@@ -35,21 +35,12 @@ void read_amounts(const Snapshot& view, store::PagedArray<std::int64_t> first,
   const auto load = [&](std::size_t tile) {
     first.read(view, tile * tile_slots, tile_slots, some.data());
     if (second.capacity != 0) second.read(view, tile * tile_slots, tile_slots, more.data());
-    arithmetic::to_units(units.data(), some.data(), more.data());
+    arithmetic::kernels->to_units(units.data(), some.data(), more.data());
   };
   for_each_row(slots, load, [&](std::size_t row, Index place) { column[row] = units[place]; });
 }
 
 }  // namespace
-
-void read_counts(CountReader& reader, const Snapshot& view, std::span<const Slot> slots,
-                 std::vector<std::int64_t>& counts) {
-  TileCounts of_tile;
-  counts.resize(slots.size());
-  for_each_row(
-      slots, [&](std::size_t tile) { reader.read(view, tile, of_tile); },
-      [&](std::size_t row, Index place) { counts[row] = of_tile[place]; });
-}
 
 void NodeColumns::read_names(const Snapshot& view, std::uint64_t serial, const Bitmap& slots) {
   const std::pair now(serial, table::nodes_stamp(view));
@@ -90,9 +81,13 @@ void NodeColumns::read(Evaluator& evaluator, const Snapshot& view, std::uint64_t
   for_each_bit(slots, [&](Slot slot) { *next++ = slot; });
   read_resources(view);
   counts.resize(probes.size());
+  TileCounts of_tile;
   for (std::size_t i = 0; i < probes.size(); ++i) {
     reader_.bind(evaluator, view, probes[i]);
-    read_counts(reader_, view, rows_, counts[i]);
+    counts[i].resize(rows_.size());
+    for_each_row(
+        rows_, [&](std::size_t tile) { reader_.read(view, tile, of_tile); },
+        [&](std::size_t row, Index place) { counts[i][row] = of_tile[place]; });
   }
 }
 

@@ -41,8 +41,4 @@ class NodeColumns {
   CountReader reader_;
 };
 
-// Reads the count that each of `slots` sees. The slots must be in ascending order.
-void read_counts(CountReader& reader, const Snapshot& view, std::span<const Slot> slots,
-                 std::vector<std::int64_t>& counts);
-
 }  // namespace berth::engine

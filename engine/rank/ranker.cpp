@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <functional>
 #include <limits>
 #include <mutex>
@@ -62,7 +61,7 @@ void RoomSearch::keep_beating(Room room, Strategy strategy, Window window, Word*
     resource->set_bounds(clamped((product + room.need - (wants_less ? 1 : 0)) / room.need), 0);
     evaluator_.narrow(*view_, *resource, window, roomy.data());
   }
-  kernels::combine(bits, roomy.data(), window.tiles, Combine::intersect, wants_less);
+  kernels->combine(bits, roomy.data(), window.tiles, Combine::intersect, wants_less);
 }
 
 // Takes a survivor at random and keeps those that beat it, which halves them on average.
@@ -133,7 +132,7 @@ class Shortlist {
     std::copy_n(passing, tile_words, bits.data());
     if (heap_.size() == most_) {
       auto others = std::exchange(bits, {});
-      split(scores, heap_[0].score, others.data(), bits.data());
+      arithmetic::kernels->split(scores, heap_[0].score, others.data(), bits.data());
     }
     for_each_bit(bits, [&](Index place) {
       // Adding zero turns -0 into 0.
@@ -257,7 +256,6 @@ Window Ranker::find_leaders(Binding& filter, Keys keys, Bitmap& slots) {
   resource_count_ = 0;
   if (keys.plans.empty()) {
     runner_.evaluator().scan(filter, slots);
-
     return {.first_tile = 0, .tiles = filter.tiles()};
   }
   const auto bound = bind(filter, keys, slots);

@@ -102,7 +102,6 @@ class Ranker {
   Runner& runner_;
   // There is one binding for each key. The vector never shrinks.
   std::vector<ScoreBinding> bindings_;
-
   std::vector<Lead> leads_;
   std::vector<Operand> resources_;  // The filter's resources. This vector never shrinks either.
   std::size_t resource_count_ = 0;

@@ -1,12 +1,8 @@
 #include "scorer.hpp"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
-#include <optional>
 
-#include "arithmetic.hpp"
 #include "table/index/resources.hpp"
 #include "table/index/topology.hpp"
 
@@ -66,7 +62,7 @@ void CountReader::read_indexes(const Snapshot& view, std::size_t tile, std::int3
   for (const auto& [plane, sign] : planes_) {
     std::array<std::uint8_t, tile_slots> low;
     plane.read_low(view, first, low);
-    arithmetic::add_bytes(counts, low.data(), sign);
+    arithmetic::kernels->add_bytes(counts, low.data(), sign);
     for (Index place = 0; plane.has_excess() && place < tile_slots; ++place) {
       if (low[place] != table::saturated) continue;
       counts[place] +=
@@ -156,10 +152,8 @@ void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScoreP
   view_ = &view;
   plan_ = &plan;
   resources_.clear();
-  for (const HashedKey& name : plan.resources) {
-    const auto found = table::resource_index().find(view, name.get());
-    resources_.push_back(found ? view.get(found) : table::ResourceRecord{});
-  }
+  for (const HashedKey& name : plan.resources)
+    resources_.push_back(resource_named(view, name.get()));
   counts_.resize(std::max(counts_.size(), plan.counts.size()));
   for (std::size_t i = 0; i < plan.counts.size(); ++i) {
     counts_[i].bind(evaluator, view, plan.counts[i], plan.spreads);
@@ -224,31 +218,35 @@ std::size_t Scorer::execute(Step step, std::span<const Instruction> code) {
   if (opens_with_fraction(code)) {
     scan_free(step, first.operand, [&](arithmetic::Amounts amounts) {
       scan_capacity(step, code[1].operand, [&](const float* capacities) {
-        load_fraction(target, amounts, capacities, first, code[2]);
+        arithmetic::kernels->load_fraction(target, amounts, capacities, first, code[2]);
       });
     });
     return 3;
   }
   if (first.opcode == Opcode::free) {
-    scan_free(step, first.operand,
-              [&](arithmetic::Amounts each) { load_amounts(target, each, first); });
+    scan_free(step, first.operand, [&](arithmetic::Amounts each) {
+      arithmetic::kernels->load_amounts(target, each, first);
+    });
   } else if (first.opcode == Opcode::capacity) {
-    scan_capacity(step, first.operand, [&](const float* each) { compute(target, each, first); });
+    scan_capacity(step, first.operand,
+                  [&](const float* each) { arithmetic::kernels->compute(target, each, first); });
   } else if (first.opcode == Opcode::count) {
     alignas(store::cache_line_bytes) TileCounts counts;
     step.binding.counts_[first.operand].read(*step.binding.view_, step.tile, counts);
-    load_counts(target, counts.data(), first);
+    arithmetic::kernels->load_counts(target, counts.data(), first);
   } else if (first.opcode == Opcode::holds) {
-    load_bits(target, &step.binding.tests_[first.operand][step.tile * tile_words], first);
+    arithmetic::kernels->load_bits(
+        target, &step.binding.tests_[first.operand][step.tile * tile_words], first);
   } else {
-    compute(target, register_at(first.opcode >= Opcode::add ? first.operand : first.reg), first);
+    arithmetic::kernels->compute(
+        target, register_at(first.opcode >= Opcode::add ? first.operand : first.reg), first);
   }
   return 1;
 }
 
 arithmetic::Register Scorer::run(const ScoreBinding& binding, std::span<const Instruction> code,
                                  std::size_t tile, const Word* bits) {
-  const Step step{.binding = binding, .tile = tile, .groups = arithmetic::groups_of(bits)};
+  const Step step{.binding = binding, .tile = tile, .groups = arithmetic::kernels->groups_of(bits)};
   registers_.resize(std::max(registers_.size(), binding.plan_->registers * tile_slots));
   workspace_.validated([&] {
     for (std::span rest = code; !rest.empty();) rest = rest.subspan(execute(step, rest));
@@ -262,7 +260,8 @@ float Scorer::highest_of(const ScoreBinding& binding, std::span<const Instructio
   for (std::size_t tile = 0; tile < nodes.size() / tile_words; ++tile) {
     const Word* bits = &nodes[tile * tile_words];
     if (!any_bit({bits, tile_words})) continue;
-    most = std::max(most, std::optional(highest(run(binding, code, tile, bits), bits)));
+    most = std::max(
+        most, std::optional(arithmetic::kernels->highest(run(binding, code, tile, bits), bits)));
   }
   return most.value_or(0);
 }
@@ -270,7 +269,7 @@ float Scorer::highest_of(const ScoreBinding& binding, std::span<const Instructio
 arithmetic::Register Scorer::scores(const ScoreBinding& binding, std::size_t tile,
                                     const Word* bits) {
   const arithmetic::Register result = run(binding, binding.code_, tile, bits);
-  make_finite(result);
+  arithmetic::kernels->make_finite(result);
   return result;
 }
 
@@ -285,15 +284,15 @@ float Scorer::keep_highest(const ScoreBinding& binding, std::size_t tile, Word* 
     return std::max(where_false, where_true);
   }
   const arithmetic::Register result = run(binding, binding.code_, tile, bits);
-  const float most = highest(result, bits);
-  arithmetic::split(result, most, bits, above.data());
+  const float most = arithmetic::kernels->highest(result, bits);
+  arithmetic::kernels->split(result, most, bits, above.data());
   return most;
 }
 
 void Scorer::split(const ScoreBinding& binding, std::size_t tile, float level, Word* bits,
                    Word* above) {
   if (!is_one_test(binding.code_))
-    return arithmetic::split(run(binding, binding.code_, tile, bits), level, bits, above);
+    return arithmetic::kernels->split(run(binding, binding.code_, tile, bits), level, bits, above);
   const float where_false = binding.code_[0].shift;
   const float where_true = binding.code_[0].scale + where_false;
   const Word* holding = &binding.tests_[0][tile * tile_words];

@@ -3,12 +3,9 @@
 // A Scorer runs a compiled score on a snapshot, a tile of nodes at a time, so that its registers
 // stay in the L1 cache. Once its memory has grown to fit it allocates nothing.
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -75,8 +72,7 @@ class ScoreBinding {
 
   const Snapshot* view_ = nullptr;
   const ScorePlan* plan_ = nullptr;
-  std::vector<score::Instruction>
-      code_;  // The plan's code, with whatever is the same for all nodes folded.
+  std::vector<score::Instruction> code_;  // What is the same for all nodes is folded into this.
   std::vector<table::ResourceRecord> resources_;
   // These two never shrink, so that their elements keep their memory.
   std::vector<CountReader> counts_;

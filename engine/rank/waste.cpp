@@ -156,7 +156,7 @@ void WasteGauge::weigh_shapes(std::span<const std::uint64_t> models) {
   for_each_state(present_nodes(*view_), [&](std::span<const State> states) {
     for (const State& state : states) {
       with_supply(state.free, {*view_, state.devices}, [&](const arithmetic::Supply& supply) {
-        add_room(sizes(), supply, &rooms[state.model * size_count_]);
+        arithmetic::kernels->add_room(sizes(), supply, &rooms[state.model * size_count_]);
       });
     }
   });
@@ -176,24 +176,21 @@ void WasteGauge::weigh_shapes(std::span<const std::uint64_t> models) {
 
 void WasteGauge::find_resources() {
   resources_.clear();
-  for (const std::string& name : workload_.resources) {
-    const auto found = table::resource_index().find(*view_, name);
-    resources_.push_back(found ? view_->get(found) : table::ResourceRecord{});
-  }
+  for (const auto& name : workload_.resources) resources_.push_back(resource_named(*view_, name));
 }
 
 void WasteGauge::renew_if_stale() {
   constexpr std::size_t memos_per_slot = 128;
   constexpr std::size_t most_memos = 1 << 17;
   const std::uint64_t now = table::movements_made(*view_);
-  const std::uint64_t then = surveyed_at_.value_or(now);
+  const std::uint64_t then = read_at_.value_or(now);
   // A draft's movements may have been taken back.
-  const bool shapes_are_stale = !surveyed_at_ || std::max(now, then) - std::min(now, then) >
-                                                     workload_.containers / renewal_divisor;
+  const bool shapes_are_stale = !read_at_ || std::max(now, then) - std::min(now, then) >
+                                                 workload_.containers / renewal_divisor;
   if (!shapes_are_stale && nodes_stamp_ == table::nodes_stamp(*view_)) return find_resources();
 
-  surveyed_at_.reset();  // It stays unset until all is consistent, since any read may throw.
-  if (shapes_are_stale) workload_ = survey_workload(*view_, evaluator_.cache());
+  read_at_.reset();  // It stays unset until all is consistent, since any read may throw.
+  if (shapes_are_stale) workload_ = read_workload(*view_, evaluator_.cache());
   find_resources();
   if (!workload_.sizes.empty()) {
     lay_out_sizes();
@@ -202,7 +199,7 @@ void WasteGauge::renew_if_stale() {
   }
   ++renewals_;
   nodes_stamp_ = table::nodes_stamp(*view_);
-  surveyed_at_ = shapes_are_stale ? now : then;
+  read_at_ = shapes_are_stale ? now : then;
 }
 
 void WasteGauge::bind(const Snapshot& view, const Resources& needs) {
@@ -213,7 +210,7 @@ void WasteGauge::bind(const Snapshot& view, const Resources& needs) {
 
 float WasteGauge::worth(const Amounts& free, const DeviceRoom& devices, std::uint32_t model) const {
   return with_supply(free, devices, [&](const arithmetic::Supply& supply) {
-    return arithmetic::worth(sizes(), supply, &weights_[model * size_count_], stranding);
+    return arithmetic::kernels->worth(sizes(), supply, &weights_[model * size_count_], stranding);
   });
 }
 

@@ -53,7 +53,7 @@ struct Workload {
 };
 
 // This visits every class.
-Workload survey_workload(const Snapshot& view, Cache& cache);
+Workload read_workload(const Snapshot& view, Cache& cache);
 
 // A gauge serves one thread and one table. Stale memory can make its choice worse, never invalid.
 class WasteGauge {
@@ -116,7 +116,7 @@ class WasteGauge {
   std::vector<std::int64_t> needs_;               // by workload_.resources
 
   Workload workload_;
-  std::optional<std::uint64_t> surveyed_at_;  // movements_made() when the workload was read
+  std::optional<std::uint64_t> read_at_;  // movements_made() when the workload was read
   std::uint64_t nodes_stamp_ = 0;
   std::uint64_t renewals_ = 0;
 

@@ -74,7 +74,7 @@ std::vector<std::string> scarcest_resources(const Snapshot& view,
   }
   std::vector<std::tuple<bool, double, std::string>> ranked;
   for (const auto& [name, amount] : used) {
-    const table::ResourceRecord record = view.get(table::resource_index().find(view, name));
+    const table::ResourceRecord record = resource_named(view, name);
     const double capacity = total_capacity(view, record);
     if (amount == 0 || capacity == 0) continue;
     ranked.emplace_back(record.devices.capacity != 0, amount / capacity, name);
@@ -136,7 +136,7 @@ std::vector<std::int64_t> Workload::size_of(const Resources& needs) const {
   return size;
 }
 
-Workload survey_workload(const Snapshot& view, Cache& cache) {
+Workload read_workload(const Snapshot& view, Cache& cache) {
   const std::vector<Family> families = families_in(view);
   Workload workload;
   if (const auto any = table::term_index().find(view, term_key(table::TermKind::any))) {

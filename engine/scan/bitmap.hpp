@@ -102,7 +102,7 @@ inline bool any_bit(std::span<const Word> bits) {
 }
 
 inline std::size_t count_bits(std::span<const Word> bits) {
-  return kernels::count_bits(bits.data(), bits.size());
+  return kernels->count_bits(bits.data(), bits.size());
 }
 
 // Returns the set bit that has `skip` others before it. It must exist, and `bits` be whole tiles.
@@ -133,11 +133,11 @@ void for_each_bit(std::span<const Word> bits, const Visit& visit) {
 
 // The two bitmaps must be of one size.
 inline void subtract(Bitmap& bits, const Bitmap& other) {
-  kernels::combine(bits.data(), other.data(), bits.size() / tile_words, Combine::intersect, true);
+  kernels->combine(bits.data(), other.data(), bits.size() / tile_words, Combine::intersect, true);
 }
 
 inline void combine(Bitmap& bits, const Bitmap& other, Combine mode) {
-  kernels::combine(bits.data(), other.data(), bits.size() / tile_words, mode, false);
+  kernels->combine(bits.data(), other.data(), bits.size() / tile_words, mode, false);
 }
 
 }  // namespace berth::engine

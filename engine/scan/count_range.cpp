@@ -39,7 +39,7 @@ Word* copy_sparse(const Snapshot& view, Cells cells, Word* copy) {
   const std::size_t places = table::sparse_capacity(cells);
   if (places == 0) return copy;
   view.read(cells.block.offset(), copy, places * sizeof(Word));
-  return copy + kernels::drop_vacant(copy, places);
+  return copy + kernels->drop_vacant(copy, places);
 }
 
 Word* copy_sparse(const Snapshot& view, const Counts& counts, Word* copy) {
@@ -98,16 +98,6 @@ std::int64_t Counts::count_at(const Snapshot& view, Index index) const {
   return count + std::ssize(std::ranges::equal_range(ones, index));
 }
 
-void CountRange::clear() {
-  sum_.clear();
-  less_.clear();
-}
-
-void CountRange::set_bounds(std::int64_t min, std::int64_t max) {
-  min_ = min;
-  max_ = max;
-}
-
 std::int64_t CountRange::count_at(const Snapshot& view, Index index) const {
   const std::int64_t count = sum_.count_at(view, index);
   return count == 0 ? 0 : count - less_.count_at(view, index);
@@ -150,7 +140,7 @@ void CountRange::make_patches(const Snapshot& view, std::size_t places, std::siz
       presence_decides() && less_.is_empty()
           ? patch_presence(view)
           : patch_counts(view, add_up(gather_sparse(view), workspace.zeroed_sums(extent)));
-  std::fill_n(&patches_[count], patch_group, kernels::no_patch);
+  std::fill_n(&patches_[count], patch_group, no_patch);
   patch_groups_ = (count + patch_group - 1) / patch_group;
 }
 
@@ -202,26 +192,20 @@ std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word>
   });
 }
 
-void CountRange::apply_patches(Window window, Word* bits) const {
-  kernels::patch(bits, window.first_index(), window.tiles, patches_.data(), patch_groups_);
-}
-
 void CountRange::apply(const Snapshot& view, Window window, Combine mode, Word* bits,
                        Workspace& workspace) const {
   if (stored_bits_) {
     return stored_bits_->plane.scan_present(view, window, workspace, [&](const Word* stored) {
-      kernels::combine(bits, stored, window.tiles, mode, stored_bits_->inverted);
+      kernels->combine(bits, stored, window.tiles, mode, stored_bits_->inverted);
     });
   }
   // Where nothing is counted the register is to stay as it is, so only the patches are left.
   const Combine neutral = admits(0) ? Combine::intersect : Combine::unite;
-  if (!has_planes() && mode == neutral) {
-    return apply_patches(window, bits);
-  }
-  Word* verdicts = mode == Combine::assign ? bits : workspace.term.data();
-  scan_planes(view, window, verdicts, workspace);
-  apply_patches(window, verdicts);
-  if (verdicts != bits) kernels::combine(bits, verdicts, window.tiles, mode, false);
+  const bool only_patches = !has_planes() && mode == neutral;
+  Word* verdicts = only_patches || mode == Combine::assign ? bits : workspace.term.data();
+  if (!only_patches) scan_planes(view, window, verdicts, workspace);
+  kernels->patch(verdicts, window.first_index(), window.tiles, patches_.data(), patch_groups_);
+  if (verdicts != bits) kernels->combine(bits, verdicts, window.tiles, mode, false);
 }
 
 void CountRange::scan_planes(const Snapshot& view, Window window, Word* bits,
@@ -250,7 +234,7 @@ void CountRange::scan_presence(const Snapshot& view, Window window, Word* bits,
   Combine mode = Combine::assign;
   for (const Plane& plane : planes_) {
     plane.scan_present(view, window, workspace, [&](const Word* present) {
-      kernels::combine(bits, present, window.tiles, mode, where_absent);
+      kernels->combine(bits, present, window.tiles, mode, where_absent);
     });
     mode = where_absent ? Combine::intersect : Combine::unite;
   }
@@ -265,14 +249,14 @@ void CountRange::scan_bytes(const Snapshot& view, Window window, Word* bits,
   };
   const auto test = [&](const std::uint8_t* counts) {
     if (min_ > std::min<std::int64_t>(max_, saturated)) return fill(bits, window, false);
-    kernels::within(bits, counts, window.tiles, static_cast<std::uint8_t>(min_),
+    kernels->within(bits, counts, window.tiles, static_cast<std::uint8_t>(min_),
                     static_cast<std::uint8_t>(std::min<std::int64_t>(max_, saturated)));
   };
   if (less_plane_) {
     std::uint8_t* difference = workspace.counts.data();
     scan(cells, [&](const std::uint8_t* all) { std::copy_n(all, window.indexes(), difference); });
     scan(*less_plane_,
-         [&](const std::uint8_t* own) { kernels::subtract(difference, own, window.tiles); });
+         [&](const std::uint8_t* own) { kernels->subtract(difference, own, window.tiles); });
     test(difference);
   } else {
     scan(cells, test);
@@ -284,7 +268,7 @@ void CountRange::scan_bytes(const Snapshot& view, Window window, Word* bits,
   if (bytes_decide || !cells.has_excess()) return;
   std::array<Word, byte_chunk_tiles * tile_words> full{};
   scan(cells, [&](const std::uint8_t* counts) {
-    kernels::within(full.data(), counts, window.tiles, saturated, saturated);
+    kernels->within(full.data(), counts, window.tiles, saturated, saturated);
   });
   for_each_bit(full, [&](Index place) {
     assign_bit(bits, place, admits(planes_count_at(view, window.first_index() + place)));

@@ -45,13 +45,19 @@ struct StoredBits {
 
 class CountRange {
  public:
-  void clear();
+  void clear() {
+    sum_.clear();
+    less_.clear();
+  }
   [[nodiscard]] Counts& sum() { return sum_; }
   // What is subtracted must be a subset of the sum, with at most one plane.
   [[nodiscard]] Counts& less() { return less_; }
   [[nodiscard]] const Counts& sum() const { return sum_; }
   [[nodiscard]] const Counts& less() const { return less_; }
-  void set_bounds(std::int64_t min, std::int64_t max);
+  void set_bounds(std::int64_t min, std::int64_t max) {
+    min_ = min;
+    max_ = max;
+  }
 
   [[nodiscard]] std::int64_t min() const { return min_; }
   [[nodiscard]] std::int64_t max() const { return max_; }
@@ -78,7 +84,6 @@ class CountRange {
   // Both return how many patches they made.
   std::size_t patch_presence(const Snapshot& view);
   std::size_t patch_counts(const Snapshot& view, std::span<const Word> addends);
-  void apply_patches(Window window, Word* bits) const;
 
   void scan_planes(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void scan_presence(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
@@ -95,7 +100,7 @@ class CountRange {
   std::optional<StoredBits> stored_bits_;
   // These three never shrink, so that a warm query allocates nothing.
   std::vector<Word> addends_;           // The sparse counts, with those of `less_` negated.
-  std::vector<std::uint32_t> patches_;  // see kernels::patch
+  std::vector<std::uint32_t> patches_;  // see Kernels::patch
   std::vector<std::uint8_t> lows_;      // The plane's low byte at the index of each addend.
   std::size_t patch_groups_ = 0;
 };

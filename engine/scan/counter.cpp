@@ -1,8 +1,6 @@
 #include "counter.hpp"
 
-#include <algorithm>
 #include <array>
-#include <utility>
 
 #include "mix.hpp"
 #include "table/index/terms.hpp"

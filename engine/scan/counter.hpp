@@ -5,10 +5,8 @@
 // - their slots, gathered from their classes, if they are few;
 // - otherwise a census, which is kept for the next time.
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
 

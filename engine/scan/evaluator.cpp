@@ -45,7 +45,6 @@ Evaluator::~Evaluator() = default;
 void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
                      const Region* region) {
   binding.view_ = &view;
-
   binding.region_ = region;
   binding.plan_ = &plan;
   binding.tiles_ = table::tile_count(view);
@@ -86,10 +85,10 @@ void Evaluator::leave_out_ineligible(Operand& operand, const Snapshot& view,
   bind(on_nodes, view, *spread.on_nodes);
   on_nodes.set_bounds(1, constraint::unbounded);
   narrow(view, on_nodes, others);
-  for (Slot slot = next_bit(others); slot != table::nowhere; slot = next_bit(others, slot + 1)) {
+  for_each_bit(others, [&](Slot slot) {
     const Index domain = table::index_in(view, operand.probe().scope, slot);
-    if (domain != table::nowhere) operand.leave_out(domain, *on_nodes.observe(view, slot));
-  }
+    if (domain != table::nowhere) operand.leave_out(domain, *spread_->on_nodes.observe(view, slot));
+  });
 }
 
 // The least count cannot rise above that of a domain which no container will join.
@@ -148,7 +147,6 @@ bool Evaluator::holds(const Binding& binding, Slot slot) {
 // The plan's probes must be the first of the binding's.
 bool Evaluator::holds(const Plan& plan, const Binding& binding, Slot slot) {
   if (flags_.size() < plan.registers) flags_.resize(plan.registers);
-
   for (std::size_t next = 0; next < plan.code.size();) {
     const Instruction instruction = plan.code[next++];
     const std::uint32_t operand = instruction.operand;
@@ -208,7 +206,7 @@ bool Evaluator::load_and_intersect(const Binding& binding, std::size_t load, Win
   };
   scan(*first, 0, [&](const Word* left) {
     scan(*second, 1, [&](const Word* right) {
-      kernels::intersect(bits, left, right, window.tiles, second->inverted);
+      kernels->intersect(bits, left, right, window.tiles, second->inverted);
     });
   });
   return true;
@@ -245,13 +243,13 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
         term(Combine::unite);
         break;
       case Opcode::and_register:
-        kernels::combine(bits, bits_of(operand), window.tiles, Combine::intersect, false);
+        kernels->combine(bits, bits_of(operand), window.tiles, Combine::intersect, false);
         break;
       case Opcode::or_register:
-        kernels::combine(bits, bits_of(operand), window.tiles, Combine::unite, false);
+        kernels->combine(bits, bits_of(operand), window.tiles, Combine::unite, false);
         break;
       case Opcode::invert:
-        kernels::combine(bits, bits, window.tiles, Combine::assign, true);
+        kernels->combine(bits, bits, window.tiles, Combine::assign, true);
         break;
       case Opcode::skip_if_empty:
         if (!any_bit({bits, window.words()})) next = operand;
@@ -266,8 +264,9 @@ void Evaluator::scan_everywhere(const Binding& binding, Window window, Word* bit
   workspace_->validated([&] { execute(binding, window, bits); });
 }
 
-// Runs the program only on the runs of tiles that have some of the region.
-void Evaluator::scan_region(const Binding& binding, Window window, Word* bits) {
+// With a region, the program runs only on the runs of tiles that have some of it.
+void Evaluator::scan(const Binding& binding, Window window, Word* bits) {
+  if (binding.region_ == nullptr) return scan_everywhere(binding, window, bits);
   const std::span inside(&binding.region_->bits()[window.first_word()], window.words());
   const auto has_some = [&](std::size_t tile) {
     return tile < window.tiles && any_bit(inside.subspan(tile * tile_words, tile_words));
@@ -278,12 +277,7 @@ void Evaluator::scan_region(const Binding& binding, Window window, Word* bits) {
     scan_everywhere(binding, {.first_tile = window.first_tile + first, .tiles = end - first},
                     bits + (first * tile_words));
   }
-  kernels::combine(bits, inside.data(), window.tiles, Combine::intersect, false);
-}
-
-void Evaluator::scan(const Binding& binding, Window window, Word* bits) {
-  if (binding.region_ != nullptr) return scan_region(binding, window, bits);
-  scan_everywhere(binding, window, bits);
+  kernels->combine(bits, inside.data(), window.tiles, Combine::intersect, false);
 }
 
 void Evaluator::scan(Binding& binding, Bitmap& bits) {

@@ -35,7 +35,6 @@ class Binding {
   friend class Evaluator;
 
   const Snapshot* view_ = nullptr;
-
   const Plan* plan_ = nullptr;
   const Region* region_ = nullptr;
   std::size_t tiles_ = 0;
@@ -109,7 +108,6 @@ class Evaluator {
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
   void scan_everywhere(const Binding& binding, Window window, Word* bits);
-  void scan_region(const Binding& binding, Window window, Word* bits);
   void execute(const Binding& binding, Window window, Word* answer);
 
   std::unique_ptr<Workspace> workspace_;

@@ -1,8 +1,5 @@
 #include "follower.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include "table/log/movements.hpp"
 
 namespace berth::engine {

@@ -11,7 +11,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace berth::engine::kernels::HWY_NAMESPACE {
+namespace berth::engine::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -234,87 +234,34 @@ std::size_t count_bits(const Word* bits, std::size_t words) {
   return count;
 }
 
-std::int64_t target() {
-  return HWY_TARGET;
+const Kernels* compiled() {
+  static const Kernels all{.instruction_set = hwy::TargetName(HWY_TARGET),
+                           .combine = combine,
+                           .intersect = intersect,
+                           .within = within,
+                           .subtract = subtract,
+                           .spread_racks = spread_racks,
+                           .settle = settle,
+                           .keep_at_least = keep_at_least,
+                           .fill_copies = fill_copies,
+                           .limit_copies = limit_copies,
+                           .drop_vacant = drop_vacant,
+                           .patch = patch,
+                           .count_bits = count_bits};
+  return &all;
 }
 
-}  // namespace berth::engine::kernels::HWY_NAMESPACE
+}  // namespace berth::engine::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace berth::engine::kernels {
+namespace berth::engine {
 
-HWY_EXPORT(combine);
-HWY_EXPORT(intersect);
-HWY_EXPORT(within);
-HWY_EXPORT(subtract);
-HWY_EXPORT(spread_racks);
-HWY_EXPORT(settle);
-HWY_EXPORT(keep_at_least);
-HWY_EXPORT(fill_copies);
-HWY_EXPORT(limit_copies);
-HWY_EXPORT(drop_vacant);
-HWY_EXPORT(patch);
-HWY_EXPORT(count_bits);
-HWY_EXPORT(target);
+HWY_EXPORT(compiled);
 
-void combine(Word* bits, const Word* source, std::size_t tiles, Combine mode, bool inverted) {
-  HWY_DYNAMIC_DISPATCH(combine)(bits, source, tiles, mode, inverted);
+const Kernels* best_kernels() {
+  return HWY_DYNAMIC_DISPATCH(compiled)();
 }
 
-void intersect(Word* bits, const Word* first, const Word* second, std::size_t tiles,
-               bool inverted) {
-  HWY_DYNAMIC_DISPATCH(intersect)(bits, first, second, tiles, inverted);
-}
-
-void within(Word* bits, const std::uint8_t* counts, std::size_t tiles, std::uint8_t least,
-            std::uint8_t most) {
-  HWY_DYNAMIC_DISPATCH(within)(bits, counts, tiles, least, most);
-}
-
-void subtract(std::uint8_t* counts, const std::uint8_t* less, std::size_t tiles) {
-  HWY_DYNAMIC_DISPATCH(subtract)(counts, less, tiles);
-}
-
-void spread_racks(Word* bits, const std::uint8_t* group_racks, const std::uint32_t* tile_families,
-                  const Word* verdicts, std::size_t tiles) {
-  HWY_DYNAMIC_DISPATCH(spread_racks)(bits, group_racks, tile_families, verdicts, tiles);
-}
-
-void settle(Word* bits, std::size_t tiles, const std::int64_t* summaries, std::int64_t need,
-            std::uint8_t* doubtful) {
-  HWY_DYNAMIC_DISPATCH(settle)(bits, tiles, summaries, need, doubtful);
-}
-
-void keep_at_least(Word* bits, unsigned words, const std::int64_t* amounts, std::int64_t least) {
-  HWY_DYNAMIC_DISPATCH(keep_at_least)(bits, words, amounts, least);
-}
-
-void fill_copies(std::int32_t* copies, const Word* bits, std::int32_t value) {
-  HWY_DYNAMIC_DISPATCH(fill_copies)(copies, bits, value);
-}
-
-void limit_copies(std::int32_t* copies, const std::int64_t* amounts, const std::int64_t* floors,
-                  std::int64_t taken, std::int64_t each) {
-  HWY_DYNAMIC_DISPATCH(limit_copies)(copies, amounts, floors, taken, each);
-}
-
-std::size_t drop_vacant(Word* cells, std::size_t count) {
-  return HWY_DYNAMIC_DISPATCH(drop_vacant)(cells, count);
-}
-
-void patch(Word* bits, std::uint32_t first, std::size_t tiles, const std::uint32_t* patches,
-           std::size_t groups) {
-  HWY_DYNAMIC_DISPATCH(patch)(bits, first, tiles, patches, groups);
-}
-
-std::size_t count_bits(const Word* bits, std::size_t words) {
-  return HWY_DYNAMIC_DISPATCH(count_bits)(bits, words);
-}
-
-std::string_view instruction_set() {
-  return hwy::TargetName(HWY_DYNAMIC_DISPATCH(target)());
-}
-
-}  // namespace berth::engine::kernels
+}  // namespace berth::engine
 #endif

@@ -1,10 +1,8 @@
 #include "operand.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstddef>
-#include <limits>
 
 #include "table/index/cells.hpp"
 #include "table/index/columns.hpp"
@@ -55,11 +53,9 @@ void Operand::bind_subject(const Snapshot& view, Counter& counter) {
       return bind_racks(view);
     case Subject::taint:
       return bind_taints(view);
-    case Subject::resource: {
-      const auto found = table::resource_index().find(view, probe.resource());
-      resource_ = found ? view.get(found) : table::ResourceRecord{};
+    case Subject::resource:
+      resource_ = resource_named(view, probe.resource());
       return;
-    }
     case Subject::host:
     case Subject::node_name:
       bind_names(view);
@@ -242,7 +238,7 @@ void Operand::apply(const Snapshot& view, Window window, Combine mode, Word* bit
   } else {
     spread_domains(view, window, verdicts);
   }
-  if (verdicts != bits) kernels::combine(bits, verdicts, window.tiles, mode, false);
+  if (verdicts != bits) kernels->combine(bits, verdicts, window.tiles, mode, false);
 }
 
 void Operand::spread_racks(const Snapshot& view, Window window, Word* bits,
@@ -254,7 +250,7 @@ void Operand::spread_racks(const Snapshot& view, Window window, Word* bits,
   workspace.scan(view, view.get(table::slot_map()[&SlotMap::group_rack]),
                  window.first_tile * table::tile_groups, window.tiles * table::tile_groups,
                  [&](const std::uint8_t* racks) {
-                   kernels::spread_racks(bits, racks, families.data(), verdicts_.data(),
+                   kernels->spread_racks(bits, racks, families.data(), verdicts_.data(),
                                          window.tiles);
                  });
 }
@@ -290,7 +286,7 @@ void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& wo
     if (doubtful[i] == 0 || (least <= 0 && !any_bit({bits, tile_words}))) continue;
     workspace.scan(
         view, resource_.free, (window.first_tile + i) * tile_slots, tile_slots,
-        [&](const std::int64_t* free) { kernels::keep_at_least(bits, doubtful[i], free, least); });
+        [&](const std::int64_t* free) { kernels->keep_at_least(bits, doubtful[i], free, least); });
   }
 }
 
@@ -313,7 +309,7 @@ void Operand::limit_copies(const Snapshot& view, Portion portion, std::size_t ti
                          &table::FreeSummary::least);
   workspace.scan(view, resource_.free, tile * tile_slots, tile_slots,
                  [&](const std::int64_t* free) {
-                   kernels::limit_copies(copies.data(), free, floors.data(), taken, portion.each);
+                   kernels->limit_copies(copies.data(), free, floors.data(), taken, portion.each);
                  });
 }
 
@@ -328,7 +324,7 @@ void Operand::settle_by_summary(const Snapshot& view, Window window, Word* bits,
     const std::size_t first = window.first_tile + done;
     tiles = std::min(window.tiles - done, per_chunk - (first % per_chunk));
     workspace.scan(view, resource_.summaries, first, tiles, [&](const table::TileSummary* stored) {
-      kernels::settle(bits + (done * tile_words), tiles,
+      kernels->settle(bits + (done * tile_words), tiles,
                       reinterpret_cast<const std::int64_t*>(stored), min(), doubtful + done);
     });
   }

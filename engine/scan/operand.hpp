@@ -29,6 +29,12 @@ struct Portion {
   std::int64_t taken = 0;
 };
 
+// A resource that the table lacks has nothing free anywhere.
+inline table::ResourceRecord resource_named(const Snapshot& view, store::Key name) {
+  const auto found = table::resource_index().find(view, name);
+  return found ? view.get(found) : table::ResourceRecord{};
+}
+
 class Operand {
  public:
   // The probe outlives the binding.

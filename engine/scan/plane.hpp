@@ -53,8 +53,8 @@ struct Workspace {
   alignas(store::cache_line_bytes) static constexpr Chunk zeros{};
 
   alignas(store::cache_line_bytes) std::array<Chunk, 3> spares;
-  alignas(
-      store::cache_line_bytes) std::array<Word, block_words> term;  // verdicts bound for a register
+  // A term's verdicts wait here until they are combined into a register.
+  alignas(store::cache_line_bytes) std::array<Word, block_words> term;
   std::array<std::uint8_t, store::chunk_bytes> counts;
   std::vector<std::int32_t> sums;
   bool copying = false;

@@ -4,7 +4,6 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
-#include <functional>
 #include <thread>
 #include <tuple>
 #include <vector>

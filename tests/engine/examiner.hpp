@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <set>
 
+#include "arithmetic.hpp"
 #include "internals.hpp"
+#include "kernels.hpp"
 #include "mirror.hpp"
 
 namespace berth::test {
@@ -16,14 +18,21 @@ namespace berth::test {
 using detail::Internals;
 using Rejections = std::multiset<std::pair<int, std::uint64_t>>;  // the level and the nodes
 
+// Zero stands for every instruction set that the processor has.
+inline void use_kernels_of(std::int64_t target) {
+  hwy::SetSupportedTargetsForTest(target);
+  engine::kernels = engine::best_kernels();
+  engine::arithmetic::kernels = engine::arithmetic::best_kernels();
+}
+
 template <class Work>
 void on_every_target(const Work& work) {
   static const auto targets = hwy::SupportedAndGeneratedTargets();
   struct Restore {
-    ~Restore() { hwy::SetSupportedTargetsForTest(0); }
+    ~Restore() { use_kernels_of(0); }
   } const restore;
   for (const auto target : targets) {
-    hwy::SetSupportedTargetsForTest(target);
+    use_kernels_of(target);
     const std::string name = hwy::TargetName(target);
     CAPTURE(name);
     REQUIRE(instruction_set() == name);

@@ -162,7 +162,7 @@ class SizeCount {
   [[nodiscard]] bool is_in(std::size_t tile) const { return any_bit({bits(tile), tile_words}); }
 
   void count(std::size_t tile, const TileDomains& domains) {
-    kernels::fill_copies(copies_.data(), bits(tile), most_);
+    kernels->fill_copies(copies_.data(), bits(tile), most_);
     if (most_ > 1) limit(tile);  // Otherwise each possible node holds just one.
     domains.fold(bits(tile), copies_, sums_, std::plus());
     for (CapCount& cap : wide_caps_) {
@@ -182,7 +182,7 @@ class SizeCount {
       evaluator_.limit_copies(view_, need.free, portion, tile, bits(tile), left);
     }
     Copies taken;
-    kernels::fill_copies(taken.data(), bits(tile), 1);
+    kernels->fill_copies(taken.data(), bits(tile), 1);
     for (std::size_t i = 0; i < tile_slots; ++i) {
       const std::int32_t displaced = other.copies_[i] - left[i];
       taken[i] = taken[i] == 0 ? most_copies : displaced;
