@@ -21,6 +21,8 @@ add_project_arguments(cpp.get_supported_arguments('-fno-plt'), language: 'cpp')
 if cpp.get_id() == 'gcc' and get_option('unity') != 'off'
   # It takes each source of a unity build for a header.
   add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
+  # Otherwise a tenth of its time goes on collecting garbage.
+  add_project_arguments('--param=ggc-min-heapsize=600000', language: 'cpp')
   if get_option('b_sanitize') == 'none'
     # Or it stops inlining in a unit so large.
     add_project_arguments('--param=inline-unit-growth=200', language: 'cpp')
@@ -54,6 +56,9 @@ if get_option('unity') == 'off'  # otherwise a library has too few compilations 
   layer_options += {'cpp_pch': meson.current_source_dir() / 'pch/common.hpp'}
 endif
 
+# For code that spends its time in the layers below it: it compiles a third sooner.
+warm_options = {'override_options': get_option('optimization') == '2' ? ['optimization=1'] : []}
+
 # For code that no query, write, load or JSON operation runs: it compiles much sooner.
 cold_options = {'override_options': get_option('optimization') == '0' ? [] : ['optimization=g']}
 
@@ -64,8 +69,10 @@ light_options = {'override_options': is_debugging ? [] : ['optimization=g']}
 
 # Under a sanitizer, optimising everything takes too long to compile and nothing too long to test.
 hot_layer_options = layer_options
+warm_layer_options = layer_options + warm_options
 if get_option('b_sanitize') != 'none' and get_option('optimization') == '0'
   hot_layer_options += {'override_options': ['optimization=g']}
+  warm_layer_options = hot_layer_options
 endif
 
 subdir('shm')

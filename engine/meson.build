@@ -65,7 +65,7 @@ foreach folder, names : engine_folders
       include_directories: engine_includes,
       implicit_include_directories: false,
       dependencies: [compiler_dep, table_dep, engine_externals],
-      kwargs: hot_layer_options,
+      kwargs: folder in ['explain', 'queue', 'roles', 'moves'] ? warm_layer_options : hot_layer_options,
     )
   endforeach
 endforeach

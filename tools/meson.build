@@ -29,5 +29,6 @@ if get_option('kube')
     link_whole: kube_main,
     dependencies: [allocator_dep, kube_deps],
     install: true,
+    kwargs: warm_options,
   )
 endif

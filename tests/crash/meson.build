@@ -4,7 +4,7 @@ crashing_store = static_library(
   store_sources,
   cpp_args: '-DBERTH_CRASH_POINTS',
   dependencies: [model_dep, store_externals],
-  kwargs: hot_layer_options,
+  kwargs: warm_layer_options,
 )
 
 unpacked_fixtures = []

@@ -6,6 +6,6 @@ reference_dep = declare_dependency(
     'gang.cpp',
     'request.cpp',
     'score.cpp',
-    kwargs: hot_layer_options,
+    kwargs: warm_layer_options,
   ),
 )

@@ -5,6 +5,7 @@ inventory_lib = static_library(
   'kubernetes.cpp',
   'topology.cpp',
   dependencies: [common_dep, document_dep, fmt_dep, cpp.find_library('csv'), dependency('re2')],
+  kwargs: warm_options,
 )
 
 inventory_dep = declare_dependency(

@@ -30,6 +30,7 @@ kube_model_lib = static_library(
   'volumes/volume_filter.cpp',
   'volumes/volume_ledger.cpp',
   dependencies: [compiler_dep, fmt_dep, inventory_dep, dependency('re2'), simdjson_dep],
+  kwargs: warm_options,
 )
 
 kube_model_dep = declare_dependency(link_with: kube_model_lib, dependencies: inventory_dep)
