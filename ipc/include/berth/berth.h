@@ -28,7 +28,7 @@ typedef struct berth_client berth_client;
 typedef struct berth_request berth_request;
 typedef struct berth_feed berth_feed;
 
-/* Returns the release, such as "0.2.0". */
+/* Returns the release, such as "0.3.0". */
 const char* berth_library_version(void);
 
 /* These are the values of berth::ErrorCode. Later releases may add codes. */

@@ -5,4 +5,4 @@
 
 // The inline namespace of the C++ interface. Its structures may grow with each minor version, so a
 // program that was compiled for another must find none of its symbols here.
-#define BERTH_ABI v0_2
+#define BERTH_ABI v0_3
