@@ -1,30 +1,27 @@
 #include "names.hpp"
 
-#include <berth/error.hpp>
 #include <berth/limits.hpp>
 
-#include <charconv>
+#include <fmt/core.h>
 
 namespace berth {
 namespace {
 
-[[noreturn]] void refuse(std::string_view what, std::string_view text, std::string_view why) {
-  throw Error(ErrorCode::invalid_argument,
-              std::string(what) + " " + quote(text) + " " + std::string(why));
+[[noreturn]] void refuse_text(std::string_view what, std::string_view text, std::string_view why) {
+  refuse(concatenated({what, " ", quote(text), " ", why}));
 }
 
 void check_length(std::string_view what, std::string_view text, std::size_t limit) {
-  if (text.empty()) throw Error(ErrorCode::invalid_argument, std::string(what) + " is empty");
-  if (text.size() > limit) {
-    throw Error(ErrorCode::limit, std::string(what) + " " + quote(text) + " is longer than " +
-                                      std::to_string(limit) + " bytes");
-  }
+  if (text.empty()) refuse(std::string(what) + " is empty");
+  if (text.size() > limit)
+    refuse(fmt::format("{} {} is longer than {} bytes", what, quote(text), limit),
+           ErrorCode::limit);
 }
 
 }  // namespace
 
 void check_utf8(std::string_view what, std::string_view text) {
-  if (!is_utf8(text)) refuse(what, text, "is not UTF-8");
+  if (!is_utf8(text)) refuse_text(what, text, "is not UTF-8");
 }
 
 std::string_view canonical_key(std::string_view key) {
@@ -38,15 +35,16 @@ std::string_view canonical_key(std::string_view key) {
 void check_name(std::string_view what, std::string_view name) {
   check_length(what, name, limits::name_bytes);
   check_utf8(what, name);
-  if (name.find('\0') != std::string_view::npos) refuse(what, name, "has a NUL character");
+  if (name.find('\0') != std::string_view::npos) refuse_text(what, name, "has a NUL character");
 }
 
 void check_tag(std::string_view what, std::string_view tag) {
   check_length(what, tag, limits::tag_bytes);
   check_utf8(what, tag);
-  if (tag == any_tag) refuse(what, tag, "is reserved: in an expression it means any container");
+  if (tag == any_tag)
+    refuse_text(what, tag, "is reserved: in an expression it means any container");
   if (!std::ranges::all_of(tag, [](char c) { return c != '/' && is_word_character(c); })) {
-    refuse(what, tag, "may not have a blank or any of /,:;()[]=!<>");
+    refuse_text(what, tag, "may not have a blank or any of /,:;()[]=!<>");
   }
 }
 
@@ -57,16 +55,12 @@ void check_label(std::string_view key, std::string_view value) {
 
 std::optional<std::int64_t> number_in_label(std::string_view value) {
   if (value.starts_with('+') && !value.starts_with("+-")) value.remove_prefix(1);
-  std::int64_t number = 0;
-  const auto [end, failure] = std::from_chars(value.begin(), value.end(), number);
-  if (failure != std::errc() || end != value.end()) return std::nullopt;
-  return number;
+  return parse_number<std::int64_t>(value);
 }
 
 void check_limit(std::string_view what, std::size_t count, std::size_t limit) {
   if (count <= limit) return;
-  throw Error(ErrorCode::limit, "too many " + std::string(what) + ": " + std::to_string(count) +
-                                    ", and the limit is " + std::to_string(limit));
+  refuse(fmt::format("too many {}: {}, and the limit is {}", what, count, limit), ErrorCode::limit);
 }
 
 std::vector<std::string> tag_set(std::string_view what, std::vector<std::string> tags) {

@@ -2,15 +2,13 @@
 
 // What a name may be, wherever it comes from. Not installed.
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "lists.hpp"
 #include "text.hpp"
 
 namespace berth {
@@ -57,13 +55,6 @@ void check_name(std::string_view what, std::string_view name);
 void check_tag(std::string_view what, std::string_view tag);
 void check_label(std::string_view key, std::string_view value);
 void check_limit(std::string_view what, std::size_t count, std::size_t limit);
-
-template <class Item>
-void sort_unique(std::vector<Item>& items) {
-  if (items.size() < 2) return;
-  std::ranges::sort(items);
-  items.erase(std::unique(items.begin(), items.end()), items.end());
-}
 
 // The tags checked, sorted, and each once.
 std::vector<std::string> tag_set(std::string_view what, std::vector<std::string> tags);

@@ -1,10 +1,7 @@
-#include <berth/error.hpp>
 #include <berth/quantity.hpp>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <optional>
 #include <utility>
 
 #include "names.hpp"
@@ -20,8 +17,8 @@ struct Scale {
 constexpr std::string_view binary_prefixes = "KMGTPE";
 constexpr std::size_t longest_text = 128;
 
-[[noreturn]] void refuse(std::string_view text, std::string_view why) {
-  throw Error(ErrorCode::invalid_argument, "quantity " + quote(text) + " " + std::string(why));
+[[noreturn]] void refuse_amount(std::string_view text, std::string_view why) {
+  refuse("quantity " + quote(text) + " " + std::string(why));
 }
 
 std::optional<Scale> read_suffix(std::string_view suffix) {
@@ -70,7 +67,7 @@ std::optional<std::int64_t> shift_up(std::string_view digits, long tens) {
 }
 
 std::int64_t read_thousandths(std::string_view text, bool saturates = false) {
-  if (text.size() > longest_text) refuse(text, "is too long");
+  if (text.size() > longest_text) refuse_amount(text, "is too long");
   const bool negative = text.starts_with('-');
   const auto unsigned_text = text.substr(negative || text.starts_with('+') ? 1 : 0);
   const auto number = unsigned_text.substr(0, unsigned_text.find_first_not_of("0123456789."));
@@ -79,15 +76,15 @@ std::int64_t read_thousandths(std::string_view text, bool saturates = false) {
   std::string digits(number);
   const auto points = std::erase(digits, '.');
   if (!scale || digits.empty() || points > 1) {
-    refuse(text, "is malformed: write a number such as 2, 0.5, 500m, 4G or 128Gi");
+    refuse_amount(text, "is malformed: write a number such as 2, 0.5, 500m, 4G or 128Gi");
   }
   if (points == 1) scale->tens -= static_cast<long>(digits.size() - number.find('.'));
   for (int i = 0; i < scale->kibis; ++i) multiply_by_1024(digits);
 
   const auto value = shift_up(digits, scale->tens + 3);
-  if (negative && value != 0) refuse(text, "is negative");
+  if (negative && value != 0) refuse_amount(text, "is negative");
   if (!value && !saturates)
-    refuse(text, "is too large: the most is 9223372036854775807m, about 8Pi");
+    refuse_amount(text, "is too large: the most is 9223372036854775807m, about 8Pi");
   return value.value_or(INT64_MAX);
 }
 
@@ -104,7 +101,7 @@ Quantity::Quantity(std::string_view text) : thousandths_(read_thousandths(text))
 Quantity::Quantity(double units) : Quantity(shortest_form(units)) {}
 
 Quantity Quantity::from_thousandths(std::int64_t thousandths) {
-  if (thousandths < 0) refuse(std::to_string(thousandths) + "m", "is negative");
+  if (thousandths < 0) refuse_amount(std::to_string(thousandths) + "m", "is negative");
   Quantity quantity;
   quantity.thousandths_ = thousandths;
   return quantity;

@@ -105,6 +105,10 @@ std::string_view without_byte_order_mark(std::string_view text) {
   return text;
 }
 
+void refuse(const std::string& why, ErrorCode code) {
+  throw Error(code, why);
+}
+
 std::string printable(std::string_view text) {
   return escaped(text, false);
 }

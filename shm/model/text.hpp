@@ -1,8 +1,11 @@
 #pragma once
 
-// Users' text: whether it is UTF-8, and how it is shown.
+// Users' text: whether it is UTF-8, the numbers in it, and how it is shown and refused.
 
-#include <initializer_list>
+#include <berth/error.hpp>
+
+#include <charconv>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +18,17 @@ std::string_view take_character(std::string_view& text);
 // To U+001F, and from U+007F to U+009F.
 bool is_control(std::string_view character);
 std::string_view without_byte_order_mark(std::string_view text);
+
+// Returns nothing unless the whole text is a number of that type. An integer may be given a base.
+template <class Number, class... Base>
+std::optional<Number> parse_number(std::string_view text, Base... base) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// Throws the Error for bad input.
+[[noreturn]] void refuse(const std::string& why, ErrorCode code = ErrorCode::invalid_argument);
 
 // With \xNN for each byte of what a terminal would obey or hide, or that is not UTF-8.
 std::string printable(std::string_view text);

@@ -45,6 +45,16 @@ class LoadTest(TableTest):
         self.berth("load", self.table, path, "--tolerate", "gpu")
         self.assertEqual(self.nodes(), ["b"])
 
+    def test_tolerate_is_read_as_in_a_request(self):
+        taints = [{"key": "k", "value": "v", "effect": "NoExecute"}]
+        path = self.file("a.json", json.dumps(kubernetes_node("a", taints=taints)))
+        for option, tainted in {"k": 0, "k=v": 0, "k:NoExecute": 0, "k=v:NoExecute": 0, "*": 0,
+                                "v": 1, "k=w": 1, "k:NoSchedule": 1}.items():
+            loaded = self.json("load", self.table, path, "--tolerate", option)
+            self.assertEqual(loaded["tainted"], tainted, option)
+        self.assertIn("'k:NoExecut' is not like gpu, gpu=present or gpu=present:NoSchedule",
+                      self.error("load", self.table, path, "--tolerate", "k:NoExecut"))
+
     def test_a_taint_that_was_taken_off_goes(self):
         taints = [{"key": "gpu", "effect": "NoSchedule"}]
         loaded = self.load("a.json", json.dumps(kubernetes_node("a", taints=taints)))

@@ -187,10 +187,16 @@ TEST_CASE("a cordon makes a node unschedulable, and its taints are kept unless t
 - {metadata: {name: c}, spec: {taints: [{key: k, effect: PreferNoSchedule}]}}
 )";
   CHECK(nodes(Format::yaml, text) == "a unschedulable;b taint:k;c taint:k;");
-  for (const char* taint : {"k", "k=v", "k:NoExecute", "k=v:NoExecute", "*"}) {
+  const TaintEffect effect = TaintEffect::no_execute;
+  for (const Toleration& taint : std::vector<Toleration>{{"k", true},
+                                                         {"k", false, "v"},
+                                                         {"k", true, "", effect},
+                                                         {"k", false, "v", effect},
+                                                         {"", true}}) {
     CHECK(contains(nodes(Format::yaml, text, {.kubernetes = {.tolerate = {taint}}}), ";b;"));
   }
-  for (const char* taint : {"v", "k=w", "k:NoSchedule"}) {
+  for (const Toleration& taint : std::vector<Toleration>{
+           {"v", true}, {"k", false, "w"}, {"k", true, "", TaintEffect::no_schedule}}) {
     CHECK(contains(nodes(Format::yaml, text, {.kubernetes = {.tolerate = {taint}}}), "b taint:k"));
   }
 }
@@ -219,7 +225,7 @@ TEST_CASE("objects that were joined without a separator are refused") {
 TEST_CASE("one Node can be read with its taints ignored") {
   const char* json = R"({"metadata": {"name": "a", "labels": {"topology.kubernetes.io/rack": "r"}},
                          "spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}})";
-  CHECK(describe(read_kubernetes_node(json, {.tolerate = {"*"}})) ==
+  CHECK(describe(read_kubernetes_node(json, {.tolerate = {Toleration{.exists = true}}})) ==
         "a rack:r topology.kubernetes.io/rack=r;");
 }
 

@@ -92,7 +92,8 @@ Status run_load(TableCommand& command) {
   std::vector<std::string> files;
   std::optional<inventory::Format> format;
   // Kubernetes repeats a cordon as this taint, which would outlast `berth uncordon`.
-  inventory::Options options{.kubernetes = {.tolerate = {"node.kubernetes.io/unschedulable"}}};
+  const Toleration cordon{.key = "node.kubernetes.io/unschedulable", .exists = true};
+  inventory::Options options{.kubernetes = {.tolerate = {cordon}}};
   command.add("FILE...", "Inventories, applied in order; - is standard input", files);
   command.add("--format FORMAT", fmt::format("{} (default: by extension)", format_names),
               [&](const std::string& name) {

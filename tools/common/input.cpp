@@ -4,12 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 #include <map>
 #include <utility>
-
-#include "text.hpp"
 
 namespace berth::tools {
 namespace {
@@ -34,10 +31,6 @@ std::string_view before_break(std::string_view text) {
 }
 
 }  // namespace
-
-void refuse(const std::string& why, ErrorCode code) {
-  throw Error(code, why);
-}
 
 std::chrono::milliseconds duration_in(const std::string& text) {
   constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> units{

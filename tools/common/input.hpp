@@ -14,11 +14,9 @@
 #include <string_view>
 
 #include "descriptor.hpp"
+#include "text.hpp"
 
 namespace berth::tools {
-
-// Throws the Error for bad input.
-[[noreturn]] void refuse(const std::string& why, ErrorCode code = ErrorCode::invalid_argument);
 
 // Reads "90s", "2h" or "1h30m".
 std::chrono::milliseconds duration_in(const std::string& text);

@@ -26,7 +26,7 @@ std::optional<TaintEffect> effect_named(std::string_view name);
 
 struct KubernetesOptions {
   std::string rack_label = "topology.kubernetes.io/rack";
-  std::vector<std::string> tolerate{};  // Taints like these are left out: KEY[=VALUE][:EFFECT], *.
+  std::vector<Toleration> tolerate{};  // The taints that these match are left out.
   bool clamp = false;  // An amount that is too large becomes the most that can be, and no error.
 };
 

@@ -88,21 +88,11 @@ TaintEffect read_effect(const Field& field) {
   field.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + quote(field.text()));
 }
 
-bool is_tolerated(const Field& taint, const std::vector<std::string>& tolerate) {
-  const std::string_view key = taint["key"].text();
-  const std::string pair = std::string(key) + "=" + taint["value"].text();
-  const std::string suffix = ":" + taint["effect"].text();
-  return std::ranges::any_of(tolerate, [&](std::string_view toleration) {
-    if (toleration.ends_with(suffix)) toleration.remove_suffix(suffix.size());
-    return toleration == "*" || toleration == key || toleration == pair;
-  });
-}
-
-std::vector<Taint> read_taints(const Field& list, const std::vector<std::string>& tolerate) {
+std::vector<Taint> read_taints(const Field& list, std::span<const Toleration> tolerate) {
   std::vector<Taint> taints;
   for (const Field& taint : list.items()) {
     const TaintEffect effect = read_effect(taint["effect"]);
-    if (is_tolerated(taint, tolerate)) continue;
+    if (tolerates(tolerate, taint["key"].text(), taint["value"].text(), effect)) continue;
     if (taints.size() == limits::taints)
       list.refuse(fmt::format("a node may have {} taints", limits::taints), ErrorCode::limit);
     const Field value = taint["value"];

@@ -11,7 +11,6 @@
 namespace berth::inventory {
 
 using document::refuse_line;
-using tools::refuse;
 
 Inventory read_kubernetes(std::string_view text, bool is_json, const KubernetesOptions& options);
 Inventory read_delimited(std::string_view text, char usual_delimiter,
