@@ -66,15 +66,14 @@ struct Scheduler::State {
         runner(options.threads),
         ranker(runner),
         placer(runner, seed, options.backtrack_budget),
-        granter(runner.evaluator(), placer.chooser()),
-        starter(runner, placer, granter) {}
+        granter(runner.evaluator(), placer.chooser()) {}
 
   Table table;
   engine::Runner runner;
   engine::Ranker ranker;
   engine::Placer placer;
   engine::Granter granter;
-  engine::JobStarter starter;
+  engine::JobMemory jobs{runner, placer};
   // These are kept to reuse their memory.
   std::vector<engine::Task> tasks;
   engine::Binding binding;

@@ -240,14 +240,14 @@ Moves Scheduler::rebalance(const RebalanceOptions& options) {
 
 Scheduled Scheduler::schedule(const ScheduleOptions& options) {
   auto [granted, started, reserved] =
-      state_->starter.schedule(Internals::of(state_->table), options);
+      engine::serve(state_->jobs, state_->granter, Internals::of(state_->table), options);
   return {
       {granted.version, std::move(granted.allocations)}, std::move(started), std::move(reserved)};
 }
 
 Listing<JobState> Scheduler::jobs(std::string_view app) {
   return list(Internals::of(state_->table),
-              [&](const Snapshot& view) { return state_->starter.jobs(view, app); });
+              [&](const Snapshot& view) { return engine::job_states(state_->jobs, view, app); });
 }
 
 std::vector<Reason> Scheduler::quotas_reached() const {

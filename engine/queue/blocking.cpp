@@ -18,6 +18,14 @@ using constraint::Subject;
 constexpr std::size_t most_watched_racks = 16;
 constexpr std::ptrdiff_t most_trials = 16;  // Each trial is a search.
 
+// The order is from what many requests have in common to what few do.
+enum class Rarity : std::uint8_t { size, node_facts, shared_counts, own_counts, locality };
+
+struct Condition {
+  Rarity rarity;
+  Tree tree;
+};
+
 bool is_by_rack(const Term& term) {
   return term.scope == constraint::rack_scope;
 }
@@ -49,19 +57,17 @@ Quantity lower_bound_of(Quantity first, Quantity second) {
   return Quantity::from_thousandths(least - (rounds ? least % table::whole_device : 0));
 }
 
-// Returns terms for what a container needs, whichever entry it is granted by.
-std::vector<Tree> least_size(const RequestCopy& demand) {
-  std::vector<Tree> terms;
+// Returns what a container needs, whichever entry it is granted by.
+std::vector<Condition> least_size(const RequestCopy& demand) {
+  std::vector<Condition> needs;
   for (auto [name, least] : demand.anywhere.shape->query().request().resources) {
-    for (Shape* shape : demand.shapes) {
-      const Resources& size = shape->query().request().resources;
-      const auto own = size.find(name);
-      least = own == size.end() ? Quantity() : lower_bound_of(least, own->second);
-    }
+    for (Shape* shape : demand.shapes)
+      least = lower_bound_of(least, value_or_default(shape->query().request().resources, name));
     if (least == Quantity()) continue;
-    terms.push_back(leaf({.subject = Subject::resource, .name = name, .min = least.thousandths()}));
+    const Term term{.subject = Subject::resource, .name = name, .min = least.thousandths()};
+    needs.push_back({Rarity::size, leaf(term)});
   }
-  return terms;
+  return needs;
 }
 
 // Expresses what is left of a request's hosts and racks as trees. The trees find out for themselves
@@ -126,14 +132,6 @@ class Reach {
   Places left_;
 };
 
-// The order is from what many requests have in common to what few do.
-enum class Rarity : std::uint8_t { size, node_facts, shared_counts, own_counts, locality };
-
-struct Condition {
-  Rarity rarity;
-  Tree tree;
-};
-
 Rarity rarity_of(const Tree& tree) {
   const auto is_own = [](const Term& term) {
     return term.space == Namespace::app_id || term.space == Namespace::not_self;
@@ -156,8 +154,7 @@ std::vector<Condition> conditions_of(const Snapshot& view, const RequestCopy& de
   Shape& shape = *demand.anywhere.shape;
   if (!shape.refresh(view)) return {{Rarity::node_facts, any_of({})}};
   const Reach reach(view, demand, worst);
-  std::vector<Condition> conditions;
-  for (Tree& term : least_size(demand)) conditions.push_back({Rarity::size, std::move(term)});
+  std::vector<Condition> conditions = least_size(demand);
   for (const Clause& clause : shape.query().merged().clauses) {
     if (clause.kind == Clause::Kind::cordon || !binds_every_entry(clause, reach)) continue;
     conditions.push_back({rarity_of(clause.tree), clause.tree});
@@ -166,39 +163,18 @@ std::vector<Condition> conditions_of(const Snapshot& view, const RequestCopy& de
     if (left.rarity != right.rarity) return left.rarity < right.rarity;
     return std::is_lt(compare(left.tree, right.tree));
   });
-  for (const Tree& tree :
-       {reach.nodes(), reach.has_own_terms() ? reach.nodes_that_suit(view) : Tree{}}) {
-    for (Tree& part : conjuncts(optimise(tree))) {
-      conditions.push_back({Rarity::locality, std::move(part)});
-    }
+  const Tree suitable = reach.has_own_terms() ? reach.nodes_that_suit(view) : Tree{};
+  for (const Tree& tree : {optimise(reach.nodes()), optimise(suitable)}) {
+    for (Tree& part : conjuncts(tree)) conditions.push_back({Rarity::locality, std::move(part)});
   }
   return conditions;
 }
 
-Tree on_schedulable_nodes(std::vector<Tree> parts) {
+// Only a schedulable node passes the result.
+Tree conjunction(std::span<const Condition> conditions) {
+  std::vector<Tree> parts = transformed(conditions, &Condition::tree);
   parts.push_back(leaf({.subject = Subject::schedulable}));
   return optimise(all_of(std::move(parts)));
-}
-
-Tree conjunction(std::span<const Condition> some, std::span<const Condition> more = {}) {
-  std::vector<Tree> parts;
-  for (const auto conditions : {some, more}) {
-    for (const Condition& condition : conditions) parts.push_back(condition.tree);
-  }
-  return on_schedulable_nodes(std::move(parts));
-}
-
-// Drops the rarest conditions first, for as long as the rest still let no node pass.
-template <class Blocks>
-void drop_needless(std::vector<Condition>& conditions, const Blocks& blocks) {
-  const std::ptrdiff_t stride = (std::ssize(conditions) + most_trials - 1) / most_trials;
-  for (std::ptrdiff_t end = std::ssize(conditions); end > 0; end -= stride) {
-    const auto last = conditions.begin() + end;
-    const auto first = last - std::min(end, stride);
-    if (blocks(conjunction({conditions.begin(), first}, {last, conditions.end()}))) {
-      conditions.erase(first, last);
-    }
-  }
 }
 
 }  // namespace
@@ -217,12 +193,10 @@ std::vector<Signal> rises_for(const Plan& plan) {
 BlockingCondition::BlockingCondition(const Tree& tree, std::span<const std::string> levels)
     : plan_(tree, levels) {
   std::vector<Tree> parts = conjuncts(tree);
-  std::erase_if(parts, [&](const Tree& part) {
-    if (!has_term(part, tests_room)) return false;
-    tests_room_ = true;
-    room_is_by_rack_ = room_is_by_rack_ || has_term(part, is_by_rack);
-    return true;
-  });
+  const auto is_about_room = [](const Tree& part) { return has_term(part, tests_room); };
+  for (const Tree& part : parts)
+    room_is_by_rack_ |= is_about_room(part) && has_term(part, is_by_rack);
+  tests_room_ = std::erase_if(parts, is_about_room) > 0;
   where_ = Plan(all_of(std::move(parts)), levels);
 }
 
@@ -251,12 +225,11 @@ bool BlockingCondition::may_have_room(Evaluator& evaluator, const Snapshot& view
 }
 
 Tree first_condition(const RequestCopy& demand) {
-  std::vector<Tree> parts = least_size(demand);
-  const auto& partition = demand.anywhere.shape->query().request().partition;
-  if (partition && !partition->empty()) {
-    parts.push_back(leaf({.subject = Subject::partition, .values = {*partition}}));
-  }
-  return on_schedulable_nodes(std::move(parts));
+  std::vector<Condition> conditions = least_size(demand);
+  const std::string name = demand.anywhere.shape->query().request().partition.value_or("");
+  const Term partition{.subject = Subject::partition, .values = {name}};
+  if (!name.empty()) conditions.push_back({Rarity::node_facts, leaf(partition)});
+  return conjunction(conditions);
 }
 
 std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
@@ -268,7 +241,13 @@ std::optional<Diagnosis> diagnose(Evaluator& evaluator, const Locator& locator,
     return !evaluator.holds_anywhere(view, Plan(tree, found.levels));
   };
   auto conditions = conditions_of(view, demand, confinement.holds_out_for);
-  drop_needless(conditions, blocks);
+  // The rarest conditions are dropped first, for as long as the rest still let no node pass.
+  const std::ptrdiff_t stride = (std::ssize(conditions) + most_trials - 1) / most_trials;
+  for (std::ptrdiff_t end = std::ssize(conditions); end > 0; end -= stride) {
+    std::vector<Condition> rest = conditions;
+    rest.erase(rest.begin() + (end - std::min(end, stride)), rest.begin() + end);
+    if (blocks(conjunction(rest))) conditions = std::move(rest);
+  }
   found.condition = conjunction(conditions);
   // A node that has its own rack's name passes the trees, and is no host to the locator.
   if (!blocks(found.condition)) return std::nullopt;

@@ -27,10 +27,6 @@ constexpr std::chrono::hours longest_wait(24 * 365 * 100);
 // These are one request's entries, by name.
 using Entries = std::map<std::string_view, const ResourceRequest*>;
 
-[[noreturn]] void refuse(const std::string& why) {
-  throw Error(ErrorCode::invalid_argument, why);
-}
-
 void check_partition(const Snapshot& view, const ResourceRequest& entry) {
   if (!entry.partition || entry.partition->empty()) return;
   const std::string& name = *entry.partition;
@@ -39,7 +35,7 @@ void check_partition(const Snapshot& view, const ResourceRequest& entry) {
   if (name.find("&&") != std::string::npos || name.find("||") != std::string::npos) {
     refuse("a request names one partition, not an expression such as " + quote(name));
   }
-  throw Error(ErrorCode::not_found, "the partition " + quote(name) + " is not declared");
+  refuse("the partition " + quote(name) + " is not declared", ErrorCode::not_found);
 }
 
 // This is a request as an ask will leave it. It may be far larger than the ask, so what is stored

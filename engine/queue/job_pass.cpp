@@ -1,6 +1,7 @@
 #include "job_pass.hpp"
 
 #include <algorithm>
+#include <queue>
 
 #include "names.hpp"
 #include "reclaim.hpp"
@@ -49,13 +50,11 @@ bool JobPass::merge(JobOrder order, const std::vector<const JobLine*>& lines, co
   const auto later = [before = JobLine::Before{order}](const Cursor& left, const Cursor& right) {
     return before(*right.at, *left.at);
   };
-  std::vector<Cursor> heap(lines.size());
-  std::ranges::transform(lines, heap.begin(),
-                         [&](const JobLine* line) { return Cursor{line->jobs(order).begin()}; });
-  std::ranges::make_heap(heap, later);
-  while (!heap.empty()) {
-    std::ranges::pop_heap(heap, later);
-    Cursor& cursor = heap.back();
+  const auto start_of = [&](const JobLine* line) { return Cursor{line->jobs(order).begin()}; };
+  std::priority_queue cursors(later, transformed(lines, start_of));
+  while (!cursors.empty()) {
+    Cursor cursor = cursors.top();
+    cursors.pop();
     const WaitingJob& waiter = **cursor.at;
     if (order == JobOrder::by_age && !is_overdue(waiter)) return false;
     const bool is_known =
@@ -65,17 +64,13 @@ bool JobPass::merge(JobOrder order, const std::vector<const JobLine*>& lines, co
         !is_known && memory_.queue.still_waits(view_, waiter) ? visit(waiter) : Next::job;
     if (next == Next::stop) return true;
     if (next == Next::unlike_job) cursor.failed = &waiter;
-    if (next == Next::line || ++cursor.at == waiter.line->jobs(order).end()) {
-      heap.pop_back();
-    } else {
-      std::ranges::push_heap(heap, later);
-    }
+    if (next != Next::line && ++cursor.at != waiter.line->jobs(order).end()) cursors.push(cursor);
   }
   return false;
 }
 
 std::optional<JobStart> JobPass::run(const std::set<std::string>& barred) {
-  barred_ = &barred;
+  barred_ = barred;
   const Visit visit = [&](const WaitingJob& waiter) { return start_or_reserve(waiter); };
   if (!options_.app.empty()) {
     held_ = stored_;  // A pass for one application cannot tell who is first.
@@ -127,14 +122,14 @@ void JobPass::backfill(const WaitingJob* outsider) {
 // ---- One job
 
 // A job that cannot be compiled, or whose ids are taken, must not fail the others.
-std::optional<CompiledJob> JobPass::compile(const WaitingJob& waiter) {
-  if ((barred_ != nullptr && barred_->contains(waiter.job.name)) ||
-      id_in_use(view_, waiter.job) != nullptr)
+std::optional<CompiledJob> JobPass::compile(const WaitingJob& waiter, std::string* refusal) {
+  if (barred_.contains(waiter.job.name) || id_in_use(view_, waiter.job) != nullptr)
     return std::nullopt;
   try {
     return CompiledJob(view_, memory_.runner.evaluator().cache(), waiter.job);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::bad_table) throw;
+    if (refusal != nullptr) *refusal = error.what();
     return std::nullopt;
   }
 }
@@ -236,9 +231,7 @@ Room& JobPass::room_beside(const std::vector<Reservation>& held) {
 
 bool JobPass::is_too_large(const WaitingJob& waiter, const CompiledJob& compiled) {
   const QuotaCheck quotas = quota_check(view_, compiled.members);
-  const auto exceeds_all = [](const QuotaCheck::Charge& each) {
-    return each.wanted > each.line.most;
-  };
+  const auto exceeds_all = [](const auto& charge) { return charge.wanted > charge.line.most; };
   if (std::ranges::any_of(quotas.charges(), exceeds_all) ||
       !may_hold(Horizon::empty_cluster, *waiter.line))
     return true;
@@ -311,13 +304,9 @@ std::optional<JobPass::Next> JobPass::blocked_by_quota(const WaitingJob& waiter,
 std::pair<Wait, std::string> JobPass::explain(const WaitingJob& waiter) {
   if (const std::string* id = id_in_use(view_, waiter.job))
     return {Wait::no_node, "the allocation " + quote(*id) + " exists"};
-  std::optional<CompiledJob> compiled;
-  try {
-    compiled.emplace(view_, memory_.runner.evaluator().cache(), waiter.job);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::bad_table) throw;
-    return {Wait::too_large, error.what()};
-  }
+  std::string refusal;
+  auto compiled = compile(waiter, &refusal);
+  if (!compiled) return {Wait::too_large, refusal};
   const auto quotas = quota_check(view_, compiled->members).objections();
   held_.clear();
   const bool fits = quotas.empty() && decide(waiter, *compiled);

@@ -88,7 +88,7 @@ class JobPass {
   std::optional<Decision> decide(const WaitingJob& waiter, CompiledJob& compiled);
   bool reserve(const WaitingJob& waiter, const CompiledJob& compiled);
 
-  std::optional<CompiledJob> compile(const WaitingJob& waiter);
+  std::optional<CompiledJob> compile(const WaitingJob& waiter, std::string* refusal = nullptr);
   std::optional<Next> blocked_by_quota(const WaitingJob& waiter, const CompiledJob& compiled);
   [[nodiscard]] table::Wide claimed(const table::QuotaLine& line, const WaitingJob& against) const;
   [[nodiscard]] bool takes_claimed_room(const WaitingJob& waiter, const QuotaCheck& quotas) const;
@@ -125,7 +125,7 @@ class JobPass {
   ReservationPlanner planner_;
   const std::vector<Reservation> stored_;
   std::multimap<ShareKey, const JobQueue::Lines*> queues_;  // in the order of service
-  const std::set<std::string>* barred_ = nullptr;
+  std::set<std::string> barred_;
 
   std::optional<JobStart> start_;
   std::vector<Reservation> held_;

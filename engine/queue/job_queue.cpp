@@ -37,15 +37,10 @@ void measure(const Job& job, JobLine& line) {
 }
 
 std::vector<Member> members_of(const Job& job) {
-  std::vector<Member> members;
-  members.reserve(job.members.size());
-  for (const JobMember& member : job.members) {
-    members.push_back({.count = member.count,
-                       .ids = member.ids,
-                       .node = member.node,
-                       .spare = spares_of(member.count, member.min_count)});
-  }
-  return members;
+  return transformed(job.members, [](const JobMember& each) {
+    const std::size_t spare = spares_of(each.count, each.min_count);
+    return Member{.count = each.count, .ids = each.ids, .node = each.node, .spare = spare};
+  });
 }
 
 }  // namespace
@@ -62,8 +57,7 @@ std::vector<std::string> check_job(const Snapshot& view, Job& job) {
   const std::vector<Member> members = members_of(job);
   check_placement(members, job.options);
   if (std::ranges::all_of(members, [](const Member& each) { return each.least() == 0; }))
-    throw Error(ErrorCode::invalid_argument,
-                "a job must have a container that it cannot do without");
+    refuse("a job must have a container that it cannot do without");
   for (const auto* ids : {&job.options.evict, &job.options.may_evict}) {
     for (const auto& id : *ids) check_name("an id to evict", id);
   }

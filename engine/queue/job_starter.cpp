@@ -39,9 +39,8 @@ void store_reservations(store::Transaction& transaction, const std::vector<Reser
 
 JobState running_state(const Snapshot& view, store::Ref<table::JobRecord> job) {
   const auto containers = containers_of(view, job);
-  const Allocation first = read_allocation(
-      view,
-      *std::ranges::min_element(containers, {}, [&](auto each) { return key_of(view, each); }));
+  const auto id_of = [&](auto container) { return key_of(view, container); };
+  const Allocation first = read_allocation(view, std::ranges::min(containers, {}, id_of));
   return {.job = first.job,
           .app = first.app,
           .containers = containers.size(),
@@ -64,11 +63,8 @@ class StarterCall {
  public:
   StarterCall(JobMemory& memory, Granter& granter, table::SharedTable& table,
               const ScheduleOptions& options)
-      : memory_(memory),
-        granter_(granter),
-        table_(table),
-        options_(options),
-        left_(std::min(options.limit.value_or(limits::grants), limits::grants)) {
+      : memory_(memory), granter_(granter), table_(table), options_(options) {
+    options_.dry_run = false;  // A dry run is a real call inside a rehearsal.
     if (!options_.now) options_.now = clock_ = table::current_instant();
   }
 
@@ -183,7 +179,8 @@ class StarterCall {
   table::SharedTable& table_;
   ScheduleOptions options_;
   std::optional<Instant> clock_;  // This is unset if the caller gave the time.
-  std::size_t left_;              // How many more containers the call may place.
+  // This is how many more containers the call may place.
+  std::size_t left_ = std::min(options_.limit.value_or(limits::grants), limits::grants);
   std::size_t bytes_ = 0;
   Served served_;
   std::map<std::string, std::size_t> starts_;
@@ -193,33 +190,28 @@ class StarterCall {
 
 }  // namespace
 
-Served JobStarter::schedule(table::SharedTable& table, const ScheduleOptions& options) {
+Served serve(JobMemory& memory, Granter& granter, table::SharedTable& table,
+             const ScheduleOptions& options) {
   table.tidy();
   const auto [waiting, stored] = table.read([](const Snapshot& view) {
     return std::pair(view.get(table::jobs()[&table::Jobs::waiting]), table::all_reservations(view));
   });
   if (waiting == 0 || !options.node.empty())
-    return {.granted = granter_.schedule(table, options), .reserved = stored};
-  if (!options.dry_run && !table.in_batch())
-    return StarterCall(memory_, granter_, table, options).run();
+    return {.granted = granter.schedule(table, options), .reserved = stored};
 
   // What a batch or a rehearsal sees may never be committed, so it must not be remembered.
+  JobMemory fresh{memory.runner, memory.placer};
+  if (!options.dry_run)
+    return StarterCall(table.in_batch() ? fresh : memory, granter, table, options).run();
   Served served;
-  ScheduleOptions for_real = options;
-  for_real.dry_run = false;
-  const auto serve = [&] {
-    JobMemory of_batch{memory_.runner, memory_.placer};
-    served = StarterCall(of_batch, granter_, table, for_real).run();
-  };
-  options.dry_run ? table.rehearse(serve) : serve();
-  if (options.dry_run)
-    served.granted.version =
-        table.read([&](const Snapshot& view) { return table.version_of(view); });
+  table.rehearse([&] { served = StarterCall(fresh, granter, table, options).run(); });
+  served.granted.version = table.read([&](const Snapshot& view) { return table.version_of(view); });
   return served;
 }
 
-std::vector<JobState> JobStarter::jobs(const Snapshot& view, std::string_view app) {
-  JobMemory fresh{memory_.runner, memory_.placer};
+std::vector<JobState> job_states(const JobMemory& memory, const Snapshot& view,
+                                 std::string_view app) {
+  JobMemory fresh{memory.runner, memory.placer};
   const ScheduleOptions options{.now = table::current_instant()};
   JobPass pass(fresh, view, options);
   std::vector<JobState> states;

@@ -1,7 +1,5 @@
 #include "mapper.hpp"
 
-#include <berth/error.hpp>
-
 #include <utility>
 
 #include "names.hpp"
@@ -12,9 +10,7 @@ namespace berth::engine {
 namespace {
 
 std::vector<PartitionAccess> access_below(const queues::SubtreeSettings& settings) {
-  std::vector<PartitionAccess> levels;
-  levels.reserve(settings.below.size());
-  for (const auto& level : settings.below) levels.push_back(level.access);
+  auto levels = transformed(settings.below, [](const auto& level) { return level.access; });
   while (levels.size() > 1 && levels.back() == levels[levels.size() - 2]) levels.pop_back();
   return levels;
 }
@@ -43,9 +39,8 @@ bool keeps_queue(const Application& before, const Application& now) {
 
 QueueChange::QueueChange(QueueState state) : state_(std::move(state)) {
   for (const auto& path : state_.created) {
-    if (path.starts_with("root.")) continue;
-    throw Error(ErrorCode::invalid_argument,
-                "the created queue " + quote(path) + " must be a full path, from 'root.'");
+    if (!path.starts_with("root."))
+      refuse("the created queue " + quote(path) + " must be a full path, from 'root.'");
   }
   if (state_.config.empty() && !state_.rules && !state_.created.empty()) return;
   queues::Config config = queues::read_config_to_store({state_.config, state_.rules});
@@ -59,7 +54,7 @@ void QueueChange::apply(store::Transaction& transaction) const {
   if (!state_.config.empty()) {
     table::put_queue_rules(transaction, state_.config, state_.rules, access_, sizes_);
   } else if (table::queue_rules_stamp(transaction) == 0) {
-    throw Error(ErrorCode::not_found, "the table has no queue rules to add created queues to");
+    refuse("the table has no queue rules to add created queues to", ErrorCode::not_found);
   }
   for (const auto& path : state_.created) table::add_created_queue(transaction, path);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lists.hpp"
 #include "share_order.hpp"
 #include "victim_filter.hpp"
 
@@ -90,8 +91,7 @@ class Reclaim final : public VictimRule {
   bool may_go(store::Ref<table::ClassRecord> of, const Taken& taken) {
     const auto is_still_over = [&](const Borrower& borrower) {
       return std::ranges::any_of(borrower.excess, [&](const auto& over) {
-        const auto gone = taken.find({borrower.queue.word, over.first.word});
-        return over.second > (gone == taken.end() ? 0 : gone->second);
+        return over.second > value_or_default(taken, {borrower.queue.word, over.first.word});
       });
     };
     const auto& chain = borrowers(of);

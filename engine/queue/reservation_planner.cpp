@@ -78,7 +78,7 @@ class ReservationPlanner::Demand {
   void describe(Evaluator& evaluator, Sort& sort) {
     const Resources& asked = sort.member.query->request().resources;
     for (const auto& name : names)
-      sort.needs.push_back(asked.contains(name) ? asked.at(name).thousandths() : 0);
+      sort.needs.push_back(value_or_default(asked, name).thousandths());
     Binding binding;
     evaluator.bind(binding, view, sort.member.query->plan());
     for (Operand& operand : binding.operands()) {
@@ -193,11 +193,10 @@ class ReservationPlanner::Sweep {
   void leave_to(const Hold& hold) {
     const auto node = table::node_index().find(demand_->view, hold.node);
     for (std::size_t i = 0; node && i < room_.size(); ++i) {
-      const auto held = hold.resources.find(demand_->names[i]);
+      const table::Wide each = value_or_default(hold.resources, demand_->names[i]).thousandths();
       std::int64_t& room = room_[i][slot_of(demand_->view, node)];
-      if (held == hold.resources.end()) continue;
-      room = static_cast<std::int64_t>(std::max<table::Wide>(
-          room - (table::Wide{held->second.thousandths()} * hold.count), INT64_MIN / 2));
+      room = static_cast<std::int64_t>(
+          std::max<table::Wide>(room - (each * hold.count), INT64_MIN / 2));
     }
   }
 
@@ -205,9 +204,8 @@ class ReservationPlanner::Sweep {
     const Demand::Sort& its = demand_->sorts[sort];
     auto copies = static_cast<std::int64_t>(its.member.count);
     for (std::size_t i = 0; i < room_.size() && copies > 0; ++i) {
-      if (its.needs[i] > 0)
-        copies =
-            room_[i][slot] < its.needs[i] ? 0 : std::min(copies, room_[i][slot] / its.needs[i]);
+      const std::int64_t need = its.needs[i];
+      if (need > 0) copies = room_[i][slot] < need ? 0 : std::min(copies, room_[i][slot] / need);
     }
     return copies;
   }

@@ -44,8 +44,7 @@ std::vector<Signal> policy_signals(const RequestCopy& demand) {
                                                 table::policy_subject(demand.app)};
   for (Shape* shape : demand.shapes)
     std::ranges::copy(shape->query().subjects(), std::back_inserter(subjects));
-  std::ranges::transform(subjects, subjects.begin(), table::change_of_policy);
-  return subjects;
+  return transformed(subjects, table::change_of_policy);
 }
 
 }  // namespace
@@ -150,12 +149,8 @@ void SchedulingQueue::follow_releases(Evaluator& evaluator, const Snapshot& view
     auto next = rack_watchers_.lower_bound({rack, nullptr});
     while (next != rack_watchers_.end() && next->first == rack) {
       WaitingLine& line = *next->second;
-      if (line.condition.may_have_room(evaluator, view, slots)) {
-        set_watch(line, {});
-        next = rack_watchers_.upper_bound({rack, &line});
-      } else {
-        ++next;
-      }
+      if (line.condition.may_have_room(evaluator, view, slots)) set_watch(line, {});
+      next = rack_watchers_.upper_bound({rack, &line});
     }
   }
 }
@@ -201,15 +196,11 @@ void SchedulingQueue::set_watch(WaitingLine& line, Watch watch) {
 }
 
 void SchedulingQueue::list_open_lanes(WaitingLine& line) {
-  const auto list = [&](Lane& lane, std::set<Lane*>& lanes) {
-    if (lane.by_app.empty() || !line.is_open()) {
-      lanes.erase(&lane);
-    } else {
-      lanes.insert(&lane);
-    }
-  };
-  list(line.relaxed, open_relaxed_);
-  list(line.strict, open_strict_);
+  open_relaxed_.erase(&line.relaxed);
+  open_strict_.erase(&line.strict);
+  if (!line.is_open()) return;
+  if (!line.relaxed.by_app.empty()) open_relaxed_.insert(&line.relaxed);
+  if (!line.strict.by_app.empty()) open_strict_.insert(&line.strict);
 }
 
 void SchedulingQueue::put_behind(PendingRequest& waiter, Diagnosis diagnosis) {
@@ -272,9 +263,8 @@ Walk::Walk(SchedulingQueue& queue, const Snapshot& view, std::string_view app, S
   for (Lane* lane : queue.lanes_for(view, offered)) {
     if (app.empty()) {
       positions_.emplace(lane->order.begin()->first, LanePosition{lane, lane->order.begin()});
-    } else if (const auto app_requests = lane->by_app.find(app);
-               app_requests != lane->by_app.end()) {
-      admit(*lane, app_requests->second);
+    } else if (const auto own = lane->by_app.find(app); own != lane->by_app.end()) {
+      admit(*lane, own->second);
     }
   }
 }
@@ -361,10 +351,7 @@ void Walk::rerank(AppPosition& position) {
     return;
   }
   const RequestCopy& demand = position.cursors.begin()->second.at->second->demand;
-  position.rank = {.turn = turn_of(view_, demand.app),
-                   .priority = demand.priority,
-                   .id = demand.id,
-                   .app = demand.app};
+  position.rank = Rank{turn_of(view_, demand.app), demand.priority, demand.id, demand.app};
   apps.emplace(*position.rank, &position);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lists.hpp"
 #include "table/records/jobs.hpp"
 
 namespace berth::engine {
@@ -25,9 +26,8 @@ double share_of(const Snapshot& view, QueueRef queue, const Amounts& guaranteed)
 Amounts equal_part(const Amounts& whole, const Amounts& promised, std::int64_t parts) {
   Amounts part;
   for (const auto& [name, amount] : whole) {
-    const auto taken = promised.find(name);
-    if (taken == promised.end() && !promised.empty()) continue;
-    part[name] = std::max<Wide>(amount - (promised.empty() ? 0 : taken->second), 0) / parts;
+    if (promised.empty() || promised.contains(name))
+      part[name] = std::max<Wide>(amount - value_or_default(promised, name), 0) / parts;
   }
   return part;
 }
@@ -82,10 +82,8 @@ bool ShareOrder::is_entitled(const Snapshot& view, QueueRef queue, const Amounts
   if (!own) return false;
   bool names_some = false;
   for (const auto& [name, guaranteed] : bounds(own).guaranteed) {
-    const auto more = asked.find(name);
-    names_some = names_some || more != asked.end();
-    if (table::used_by(view, own, name) + (more == asked.end() ? 0 : more->second) > guaranteed)
-      return false;
+    if (table::used_by(view, own, name) + value_or_default(asked, name) > guaranteed) return false;
+    names_some = names_some || asked.contains(name);
   }
   return names_some;
 }

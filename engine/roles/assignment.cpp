@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
+
+#include "lists.hpp"
 
 namespace berth::roles {
 namespace {
@@ -28,7 +31,12 @@ class Seating {
   // Returns the group of each instance that has been seated on the node.
   const std::vector<std::size_t>& tenants(NodeIndex node) { return tenants_[node]; }
 
-  void add(Seat seat) { perform(trail_.emplace_back(Step{seat, true})); }
+  // Returns false, and changes nothing, unless the site admits the seat.
+  bool try_add(Seat seat) {
+    const bool is_admitted = site_.admits(seat);
+    if (is_admitted) perform(trail_.emplace_back(Step{seat, true}));
+    return is_admitted;
+  }
   void remove(Seat seat) { perform(trail_.emplace_back(Step{seat, false})); }
 
   void undo(std::size_t mark) {
@@ -40,16 +48,10 @@ class Seating {
   // Returns the seats that are taken, the oldest first.
   [[nodiscard]] std::vector<Seat> seats() const {
     std::vector<Seat> taken;
-    std::map<Seat, std::size_t> removed;
-    for (std::size_t at = trail_.size(); at-- > 0;) {
-      const auto [seat, added] = trail_[at];
-      if (!added) {
-        ++removed[seat];
-      } else if (const auto gone = removed.find(seat); gone == removed.end()) {
-        taken.push_back(seat);
-      } else if (--gone->second == 0) {
-        removed.erase(gone);
-      }
+    std::multiset<Seat> removed;
+    for (auto step = trail_.rbegin(); step != trail_.rend(); ++step) {
+      if (!step->added) removed.insert(step->seat);
+      if (step->added && removed.extract(step->seat).empty()) taken.push_back(step->seat);
     }
     std::ranges::reverse(taken);
     return taken;
@@ -127,14 +129,7 @@ std::vector<std::vector<NodeIndex>> best_first(std::span<const GroupNeeds> deman
 class Search {
  public:
   Search(std::span<const GroupNeeds> demands, Site& site, unsigned attempt)
-      : demands_(demands),
-        site_(site),
-        seating_(site, demands.size()),
-        order_(strictest_first(demands)),
-        preferred_(best_first(demands, attempt)),
-        next_preferred_(demands.size()),
-        most_kin_(demands.size()),
-        sweepers_(demands.size()) {}
+      : demands_(demands), site_(site), preferred_(best_first(demands, attempt)) {}
 
   std::vector<Seat> run() {
     for (std::size_t served = 1; served <= order_.size(); ++served) {
@@ -157,10 +152,7 @@ class Search {
 
   // The strictest group comes first, so that the better of two results compares greater.
   [[nodiscard]] std::vector<std::size_t> counts() const {
-    std::vector<std::size_t> found;
-    found.reserve(order_.size());
-    for (const std::size_t group : order_) found.push_back(seating_.count(group));
-    return found;
+    return transformed(order_, [&](std::size_t group) { return seating_.count(group); });
   }
 
   // Returns the cost in changes to the site. Sorting some tens of nodes costs as much as one.
@@ -190,12 +182,11 @@ class Search {
   std::size_t kin_on(Seat seat) {
     const GroupNeeds& demand = demands_[seat.group];
     if (demand.kin.empty()) return 0;
-    const auto running = demand.running_kin.find(seat.node);
     const auto is_kin = [&](std::size_t tenant) {
       return std::ranges::binary_search(demand.kin, tenant);
     };
     return std::ranges::count_if(seating_.tenants(seat.node), is_kin) +
-           (running == demand.running_kin.end() ? 0 : running->second);
+           value_or_default(demand.running_kin, seat.node);
   }
 
   // Going round the nodes spreads a group before it doubles up. Those with more than the fewest of
@@ -208,8 +199,7 @@ class Search {
         const Seat seat{group, nodes[next_preferred_[group]++ % nodes.size()]};
         if (const std::size_t kin = kin_on(seat); kin > most_kin) {
           next_most = std::min(next_most, kin);
-        } else if (site_.admits(seat)) {
-          seating_.add(seat);
+        } else if (seating_.try_add(seat)) {
           return true;
         }
         if (tried == 0 && !site_.admits_anywhere(group)) return false;
@@ -286,13 +276,10 @@ class Search {
     std::vector<std::size_t> evicted = seating_.tenants(rival.node);
     std::erase(evicted, group);
     for (const std::size_t tenant : evicted) seating_.remove({tenant, rival.node});
-    if (!site_.admits({group, rival.node})) return false;
-    seating_.add({group, rival.node});
+    if (!seating_.try_add({group, rival.node})) return false;
     evicted.push_back(rival.group);
     return std::ranges::all_of(evicted, [&](std::size_t tenant) {
-      if (!site_.admits({tenant, rival.node})) return find_seat(tenant);
-      seating_.add({tenant, rival.node});
-      return true;
+      return seating_.try_add({tenant, rival.node}) || find_seat(tenant);
     });
   }
 
@@ -303,27 +290,20 @@ class Search {
   void replay() {
     std::vector<Seat> waiting = seating_.seats();
     for (const Seat seat : waiting) seating_.remove(seat);
-    for (std::size_t before = 0; std::exchange(before, waiting.size()) != waiting.size();) {
-      for (const Seat seat : std::exchange(waiting, {})) {
-        if (site_.admits(seat)) {
-          seating_.add(seat);
-        } else {
-          waiting.push_back(seat);
-        }
-      }
+    while (std::erase_if(waiting, [&](Seat seat) { return seating_.try_add(seat); }) > 0) {
     }
   }
 
   std::span<const GroupNeeds> demands_;
   Site& site_;
-  Seating seating_;
-  std::vector<std::size_t> order_;
+  Seating seating_{site_, demands_.size()};
+  std::vector<std::size_t> order_ = strictest_first(demands_);
   std::vector<std::vector<NodeIndex>> preferred_;
-  std::vector<std::size_t> next_preferred_;
-  std::vector<std::size_t> most_kin_;
+  std::vector<std::size_t> next_preferred_ = std::vector<std::size_t>(demands_.size());
+  std::vector<std::size_t> most_kin_ = std::vector<std::size_t>(demands_.size());
 
   std::vector<Seat> movable_;
-  std::vector<Sweeper> sweepers_;
+  std::vector<Sweeper> sweepers_ = std::vector<Sweeper>(demands_.size());
   std::size_t give_up_at_ = 0;
   std::size_t spent_ = 0;
   bool moved_ = false;

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "allowance_checks.hpp"
+#include "lists.hpp"
 #include "table/records/allocations.hpp"
 
 namespace berth::roles {
@@ -34,9 +35,8 @@ std::optional<Incumbent> as_instance(Allocation allocation) {
                    .number = number};
 }
 
-bool grows(const Resources& before, std::string_view name, Quantity amount) {
-  const auto old = before.find(name);
-  return amount > (old == before.end() ? Quantity() : old->second);
+bool grows(const Incumbent& one, const std::string& resource, Quantity amount) {
+  return amount > value_or_default(one.allocation.resources, resource);
 }
 
 // Where two instances compete to stay, the lower number does.
@@ -90,11 +90,8 @@ class Review {
     std::vector<Incumbent*> growing;
     for (Incumbent& one : incumbents_) {
       if (!one.is_under_review() || one.is_up_to_date) continue;
-      const bool larger =
-          std::ranges::any_of(shape_of(one).group->resources, [&](const auto& pair) {
-            return grows(one.allocation.resources, pair.first, pair.second);
-          });
-      if (larger) {
+      const auto is_more = [&](const auto& need) { return grows(one, need.first, need.second); };
+      if (std::ranges::any_of(shape_of(one).group->resources, is_more)) {
         growing.push_back(&one);
       } else {
         reshape(one);
@@ -151,7 +148,7 @@ class Review {
     const DeviceIndexes roomy =
         keep_devices(site_.view(), needs, one.node, devices, table::Keep::if_they_have_room);
     for (const auto& [name, amount] : needs) {
-      if (!grows(one.allocation.resources, name, amount)) continue;
+      if (!grows(one, name, amount)) continue;
       if (!roomy.contains(name)) devices.erase(name);
       if (!table::fits(site_.view(), name, one.node, amount.thousandths())) {
         return dismiss_absent(one, fmt::format("too little {} there for its new config", name));
@@ -171,11 +168,9 @@ class Review {
 };
 
 RoleInstance staying(const Shape& shape, const Incumbent& one) {
-  const bool same_config = std::ranges::count(one.allocation.tags, shape.config_tag) > 0;
-  return {.id = one.allocation.id,
-          .action = same_config || one.is_inherited || !one.held_by.empty() ? RoleAction::keep
-                                                                            : RoleAction::update,
-          .node = one.allocation.node};
+  const bool is_kept = std::ranges::count(one.allocation.tags, shape.config_tag) > 0 ||
+                       one.is_inherited || !one.held_by.empty();
+  return {one.allocation.id, is_kept ? RoleAction::keep : RoleAction::update, one.allocation.node};
 }
 
 }  // namespace
@@ -226,13 +221,13 @@ RoleInstance leaving(const Incumbent& one, RoleAction action, std::string new_no
           .why = one.why_leaving};
 }
 
-std::map<std::size_t, Numbered> number_instances(const Shape& shape, Roster roster) {
+std::map<std::size_t, RoleInstance> number_instances(const Shape& shape, Roster roster) {
   const std::size_t end = shape.group->instances.value_or(SIZE_MAX);
-  std::map<std::size_t, Numbered> numbered;
+  std::map<std::size_t, RoleInstance> numbered;
   // The search may have given an instance its node back, once what it needed there had come.
   for (const auto& [number, one] : roster.incumbents) {
     if (one->stays() || (number < end && !roster.new_nodes.extract(one->allocation.node).empty()))
-      numbered[number] = {staying(shape, *one), one};
+      numbered[number] = staying(shape, *one);
   }
   // The offers are the nodes in order of name, and then an empty name for each missing place.
   std::vector<std::string> offers(roster.new_nodes.begin(), roster.new_nodes.end());
@@ -241,19 +236,18 @@ std::map<std::size_t, Numbered> number_instances(const Shape& shape, Roster rost
   for (const auto& [number, one] : roster.incumbents) {
     if (numbered.contains(number)) continue;
     if (number >= end || next == offers.end()) {
-      numbered[number] = {leaving(*one, RoleAction::remove), one};
+      numbered[number] = leaving(*one, RoleAction::remove);
       continue;
     }
     const RoleAction action = next->empty() ? RoleAction::missing : RoleAction::move;
-    numbered[number] = {leaving(*one, action, *next++), one};
+    numbered[number] = leaving(*one, action, *next++);
   }
   for (std::size_t number = 0; next != offers.end(); ++number) {
     if (numbered.contains(number)) continue;
     const std::string& node = *next++;
-    numbered[number].instance = {
-        .id = instance_id(shape.query.request().app, shape.group->tag(), number),
-        .action = node.empty() ? RoleAction::missing : RoleAction::add,
-        .node = node};
+    numbered[number] = {.id = instance_id(shape.query.request().app, shape.group->tag(), number),
+                        .action = node.empty() ? RoleAction::missing : RoleAction::add,
+                        .node = node};
   }
   return numbered;
 }

@@ -46,14 +46,9 @@ struct Roster {
   std::size_t missing = 0;
 };
 
-struct Numbered {
-  RoleInstance instance{};
-  const Incumbent* incumbent = nullptr;  // The instance that has this id now, if any.
-};
-
 // Returns the instances by number. Seats go first to instances that had to leave theirs, then to
 // the lowest numbers that are free.
-std::map<std::size_t, Numbered> number_instances(const Shape& shape, Roster roster);
+std::map<std::size_t, RoleInstance> number_instances(const Shape& shape, Roster roster);
 
 RoleInstance leaving(const Incumbent& one, RoleAction action, std::string new_node = {});
 

@@ -81,7 +81,7 @@ Document settled(const Snapshot& view, std::string_view app, Document document) 
 struct Proposal {
   RolePlan plan{};
   engine::Decision decision{};
-  std::shared_ptr<std::vector<Shape>> shapes{};  // The decision refers to their queries.
+  std::vector<Shape> shapes{};  // The decision refers to their queries.
   std::string stranded{};  // The id of an inherited instance that must leave, and fits nowhere.
 
   // These are enough to check the proposal on a later state, in which slots may have changed hands.
@@ -97,8 +97,7 @@ class Planner {
       : view_(view),
         proposal_{.plan = {.warnings = document.warnings}},
         document_(settled(view, app, document)),
-        shapes_(*(proposal_.shapes = std::make_shared<std::vector<Shape>>(compile_shapes(
-                      evaluator.cache(), view, document_, app, proposal_.plan.warnings)))),
+        shapes_(compile_shapes(evaluator.cache(), view, document_, app, proposal_.plan.warnings)),
         site_(evaluator, view, shapes_),
         incumbents_(find_incumbents(site_.view(), app, shapes_)),
         held_(shapes_.size()) {
@@ -157,9 +156,8 @@ class Planner {
 
   void note_kin(const Group& group, GroupNeeds& demand) const {
     for (std::size_t other = 0; other < shapes_.size(); ++other) {
-      if (shapes_[other].group->role != group.role ||
-          shapes_[other].group->cluster != group.cluster)
-        continue;
+      const Group& its = *shapes_[other].group;
+      if (its.role != group.role || its.cluster != group.cluster) continue;
       demand.kin.push_back(other);
       for (const auto& [node, count] : held_[other]) demand.running_kin[node] += count;
     }
@@ -208,6 +206,7 @@ class Planner {
     }
     describe_deleted_groups();
     std::ranges::stable_sort(proposal_.decision.arrivals, {}, &Arrival::number);
+    proposal_.shapes = std::move(shapes_);
     return std::move(proposal_);
   }
 
@@ -219,9 +218,9 @@ class Planner {
                        .resources = shape.group->resources,
                        .cluster = shape.group->cluster};
 
-    for (auto& [number, each] : number_instances(shape, roster)) {
-      record_changes(group, each.instance, each.incumbent);
-      plan.instances.push_back(std::move(each.instance));
+    for (auto& [number, instance] : number_instances(shape, roster)) {
+      record_changes(group, instance, value_or_default(roster.incumbents, number));
+      plan.instances.push_back(std::move(instance));
     }
 
     if (!shape.group->instances && plan.instances.empty()) {
@@ -267,8 +266,7 @@ class Planner {
       if (groups.empty() || groups.back().role != one.role || groups.back().name != one.name) {
         groups.push_back({.role = one.role, .name = one.name});
       }
-      const RoleInstance kept{
-          .id = one.allocation.id, .action = RoleAction::keep, .node = one.allocation.node};
+      const RoleInstance kept{one.allocation.id, RoleAction::keep, one.allocation.node};
       groups.back().instances.push_back(one.stays() ? kept : leaving(one, RoleAction::remove));
       if (!one.stays()) proposal_.decision.departures.push_back(one.allocation.id);
     }
@@ -277,7 +275,7 @@ class Planner {
   const Snapshot& view_;
   Proposal proposal_;
   Document document_;
-  std::vector<Shape>& shapes_;
+  std::vector<Shape> shapes_;
   DraftSite site_;
   std::vector<Incumbent> incumbents_;
   std::vector<std::map<NodeIndex, std::size_t>> held_;  // by group

@@ -1,6 +1,6 @@
 #pragma once
 
-// Small algorithms on whole vectors.
+// Small algorithms on whole vectors and maps.
 
 #include <algorithm>
 #include <functional>
@@ -15,6 +15,13 @@ auto transformed(const Items& items, const Convert& convert) {
   if constexpr (requires { items.size(); }) results.reserve(items.size());
   for (const auto& item : items) results.push_back(std::invoke(convert, item));
   return results;
+}
+
+// Returns a copy of the key's value, or zero, null or the like if the map has none.
+template <class Map>
+typename Map::mapped_type value_or_default(const Map& map, const typename Map::key_type& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? typename Map::mapped_type() : found->second;
 }
 
 template <class Item>
