@@ -85,9 +85,8 @@ class Reach {
 
   // Returns whether a host or a rack that is left has a size or constraints of its own.
   [[nodiscard]] bool has_own_terms() const {
-    return std::ranges::any_of(left_, [&](const RequestCopy::Place* place) {
-      return place->shape != demand_.anywhere.shape;
-    });
+    const auto differs = [&](const auto* place) { return place->shape != demand_.anywhere.shape; };
+    return std::ranges::any_of(left_, differs);
   }
 
   // Returns those of nodes() that pass all the terms of an entry that allows them.

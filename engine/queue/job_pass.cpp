@@ -196,12 +196,10 @@ std::optional<Decision> JobPass::decide(const WaitingJob& waiter, CompiledJob& c
 }
 
 bool JobPass::reserve(const WaitingJob& waiter, const CompiledJob& compiled) {
-  const ReservationPlanner::Wish wish{compiled.members, closeness_of(view_, waiter.job.options),
-                                      held_};
-  auto reservation = planner_.plan(wish);
+  auto reservation = planner_.plan(compiled, held_);
   has_met_no_time_ = has_met_no_time_ || !reservation;
   if (!reservation && is_overdue(waiter) && may_hold(Horizon::empty_cluster, *waiter.line))
-    reservation = planner_.plan_without_time(wish);
+    reservation = planner_.plan_without_time(compiled, held_);
   if (!reservation) return false;
   reservation->partition = compiled.partition();
   reservation->job = waiter.job.name;
@@ -243,7 +241,7 @@ bool JobPass::is_too_large(const WaitingJob& waiter, const CompiledJob& compiled
     });
   };
   return std::ranges::none_of(compiled.queries, needs_company) &&
-         !planner_.plan_without_time({compiled.members, closeness_of(view_, waiter.job.options)});
+         !planner_.plan_without_time(compiled, {});
 }
 
 // ---- Quotas

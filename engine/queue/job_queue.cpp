@@ -76,7 +76,7 @@ std::vector<std::string> check_job(const Snapshot& view, Job& job) {
 }
 
 CompiledJob::CompiledJob(const Snapshot& view, Cache& cache, const Job& job)
-    : members(members_of(job)) {
+    : members(members_of(job)), within(closeness_of(view, job.options).within) {
   for (const JobMember& member : job.members) {
     table::check_admitted(view, member.request.app);
     const auto compile = [&] { return std::make_shared<Query>(member.request, cache); };

@@ -32,6 +32,7 @@ struct CompiledJob {
 
   std::vector<std::shared_ptr<Query>> queries;
   std::vector<Member> members;  // These point into the job.
+  std::optional<Scope> within;
 };
 
 // Returns the first of the job's ids that is in use and that it does not evict, or null.

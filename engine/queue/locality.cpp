@@ -77,10 +77,9 @@ Shape::Area& Shape::area(bool inside, const std::vector<std::string>& racks) {
   auto key = std::pair(inside, racks);
   if (const auto known = areas_.find(key); known != areas_.end()) return known->second;
   // The racks that a request bars dwindle as it is granted, and no set of them comes again.
-  if (!inside && !racks.empty()) {
-    std::erase_if(areas_,
-                  [](const auto& area) { return !area.first.first && !area.first.second.empty(); });
-  }
+  const auto bars_racks = [](const auto& which) { return !which.first && !which.second.empty(); };
+  if (bars_racks(key))
+    std::erase_if(areas_, [&](const auto& area) { return bars_racks(area.first); });
   Term term{.subject = Subject::rack_name, .values = racks};
   if (!inside) term.min = term.max = 0;
   const Clause clause{.tree = constraint::leaf(std::move(term))};
@@ -207,9 +206,8 @@ std::optional<Spot> Locator::try_area(const Snapshot& view, RequestCopy& demand,
   demand.met_affinity |= shape.has_affinity();
   Shape::Area& area = shape.area(locality == Locality::rack_local, racks);
   if (still_holds(area.barren_at, shape.has_affinity())) return std::nullopt;
-  if (const auto slot = chooser_.best(view, shape.query(), area.plan, {.pinned = offered_})) {
-    return Spot{.locality = locality, .slot = *slot, .shape = &shape};
-  }
+  const auto slot = chooser_.best(view, shape.query(), area.plan, {.pinned = offered_});
+  if (slot) return Spot{.locality = locality, .slot = *slot, .shape = &shape};
   area.barren_at = moment_;
   return std::nullopt;
 }

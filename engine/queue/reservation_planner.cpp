@@ -27,10 +27,11 @@ class ReservationPlanner::Demand {
     Bitmap nodes{};
   };
 
-  Demand(Evaluator& evaluator, const Snapshot& its_view, const Wish& its_wish)
-      : view(its_view), wish(its_wish) {
+  Demand(Evaluator& evaluator, const Snapshot& its_view, const CompiledJob& job,
+         Earlier its_earlier)
+      : view(its_view), within(job.within), earlier(its_earlier) {
     std::map<std::pair<const Query*, std::string_view>, std::size_t> known;
-    for (const Member& member : wish.members) {
+    for (const Member& member : job.members) {
       if (member.least() == 0) continue;
       const auto [entry, fresh] = known.try_emplace({member.query, member.node}, sorts.size());
       if (fresh) sorts.push_back({{.query = member.query, .count = 0, .node = member.node}});
@@ -48,7 +49,7 @@ class ReservationPlanner::Demand {
   }
 
   [[nodiscard]] Index domain_of(Slot slot) const {
-    return wish.closeness.within ? table::index_in(view, *wish.closeness.within, slot) : 0;
+    return within ? table::index_in(view, *within, slot) : 0;
   }
 
   // Returns whether adding up amounts proves that the job fits on these nodes.
@@ -68,7 +69,8 @@ class ReservationPlanner::Demand {
   }
 
   const Snapshot& view;
-  const Wish& wish;
+  std::optional<Scope> within;
+  Earlier earlier;
   std::vector<std::string> names;
   std::vector<store::Ref<table::ResourceRecord>> resources;
   std::vector<Sort> sorts;  // The hardest to seat come first.
@@ -120,11 +122,10 @@ class ReservationPlanner::Sweep {
       : planner_(&planner), demand_(&demand), copies_(demand.sorts.size()), time_(planner.now_) {
     for (const auto& name : demand.names)
       room_.push_back(*free_now_.emplace_back(&planner.room(Horizon::now).of(name)));
-    for (const Reservation& earlier : demand.wish.earlier) {
+    for (const Reservation& earlier : demand.earlier) {
       for (const Hold& hold : earlier.holds) leave_to(hold);
     }
-    const auto within = demand.wish.closeness.within;
-    sorts_held_.resize(within ? table::extent_of(demand.view, *within) : 1);
+    sorts_held_.resize(demand.within ? table::extent_of(demand.view, *demand.within) : 1);
     for (std::size_t sort = 0; sort < copies_.size(); ++sort) {
       copies_[sort].resize(sorts_held_.size());
       for_each_bit(demand.sorts[sort].nodes, [&](Slot slot) { count(sort, slot, 1); });
@@ -320,8 +321,8 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::search(const Demand
   }
   Chooser chooser(runner_, 0);
   const auto mark = trial.mark();
-  const Finding finding = find_gang(runner_.evaluator(), chooser, trial, members,
-                                    {.within = demand.wish.closeness.within}, budget_);
+  const Finding finding =
+      find_gang(runner_.evaluator(), chooser, trial, members, {.within = demand.within}, budget_);
   trial.undo_to(mark);
   for (const Demand::Sort& sort : demand.sorts) sort.member.query->refresh(view_);
   if (finding.failure) return std::nullopt;
@@ -344,7 +345,7 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::seat(const Demand& 
     for (const auto container : table::allocation_index().all(view_)) trial.take_off(container);
   } else {
     for (std::size_t i = 0; i < sweep.ended(); ++i) trial.take_off(expiry(i)->container);
-    withhold(trial, demand.wish.earlier, Endings::ignored);
+    withhold(trial, demand.earlier, Endings::ignored);
   }
   if (seats && search(demand, trial, &*seats)) return seats;
   seats = sweep.seat(capacity, true);
@@ -352,9 +353,9 @@ std::optional<ReservationPlanner::Seats> ReservationPlanner::seat(const Demand& 
   return search(demand, trial, nullptr);
 }
 
-std::optional<Reservation> ReservationPlanner::plan(const Wish& wish) {
+std::optional<Reservation> ReservationPlanner::plan(const CompiledJob& job, Earlier earlier) {
   if (expiry(0) == nullptr) return std::nullopt;
-  const Demand demand(runner_.evaluator(), view_, wish);
+  const Demand demand(runner_.evaluator(), view_, job, earlier);
   Sweep sweep(*this, demand);
   sweep.advance(0);
   while (!sweep.may_fit()) {
@@ -381,8 +382,9 @@ std::optional<Reservation> ReservationPlanner::plan(const Wish& wish) {
   return demand.reservation(*seats, at);
 }
 
-std::optional<Reservation> ReservationPlanner::plan_without_time(const Wish& wish) {
-  const Demand demand(runner_.evaluator(), view_, wish);
+std::optional<Reservation> ReservationPlanner::plan_without_time(const CompiledJob& job,
+                                                                 Earlier earlier) {
+  const Demand demand(runner_.evaluator(), view_, job, earlier);
   Sweep sweep(*this, demand);
   sweep.advance(SIZE_MAX);
   const auto seats = seat(demand, sweep, true);

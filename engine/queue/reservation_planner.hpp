@@ -6,10 +6,8 @@
 // that no rule binds. For any other it gives the earliest time that is possible, and the search
 // that places gangs then tries that time, and later ones, on a draft.
 
-#include <berth/job.hpp>
-
 #include "domain_search.hpp"
-#include "room.hpp"
+#include "job_queue.hpp"
 #include "runner.hpp"
 
 namespace berth::engine {
@@ -20,17 +18,12 @@ class ReservationPlanner {
   ReservationPlanner(Runner& runner, const Snapshot& view, Instant now, std::size_t budget)
       : runner_(runner), view_(view), now_(now), budget_(budget) {}
 
-  struct Wish {
-    std::span<const Member> members;
-    Closeness closeness;
-    std::span<const Reservation> earlier{};  // These keep their room.
-  };
-
+  using Earlier = std::span<const Reservation>;  // These keep their room.
   // Both fill in only `at` and `holds`. The first returns nothing if limits give no time.
-  std::optional<Reservation> plan(const Wish& wish);
+  std::optional<Reservation> plan(const CompiledJob& job, Earlier earlier);
   // Holds the nodes that lack the least once every limit has ended. It returns nothing if the job
   // would not fit an empty cluster.
-  std::optional<Reservation> plan_without_time(const Wish& wish);
+  std::optional<Reservation> plan_without_time(const CompiledJob& job, Earlier earlier);
 
   Room& room(Horizon horizon) { return rooms_.at(static_cast<std::size_t>(horizon)); }
 

@@ -67,19 +67,15 @@ bool is_implied(const table::Guard& limit, const Shape& shape, const Shape& hold
          (limit.most > 0 || binds(limit, holder.query.newcomer()));
 }
 
-bool needs(const Shape& shape, const Shape& other) {
-  return std::ranges::any_of(shape.query.merged().clauses, [&](const Clause& clause) {
-    return has_term(clause.tree, [&](const Term& term) {
-      return term.min > 0 && engine::counts(term, other.query.newcomer());
-    });
-  });
-}
-
 void relate(Shape& shape, std::span<const Shape> all) {
+  const Tree tree = shape.query.tree();
   for (std::size_t index = 0; index < all.size(); ++index) {
     const Shape& other = all[index];
     if (&other == &shape) continue;
-    if (needs(shape, other)) shape.follows.push_back(index);
+    const auto needs_other = [&](const Term& term) {
+      return term.min > 0 && engine::counts(term, other.query.newcomer());
+    };
+    if (has_term(tree, needs_other)) shape.follows.push_back(index);
     for (const table::Guard& limit : other.query.merged().limits) {
       if (binds(limit, shape.query.newcomer()) && !is_implied(limit, shape, other)) {
         shape.extras.push_back(limit_clause(other, limit));
