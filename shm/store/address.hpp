@@ -60,6 +60,19 @@ struct Blob {
   std::uint32_t size = 0;
 };
 
+// Bytes in the table, to be read when they are needed.
+struct Stored {
+  Offset offset = 0;
+  std::size_t bytes = 0;
+};
+
+// An item's place in a doubly linked list: see list.hpp. A zero item is none.
+template <class Item>
+struct Neighbours {
+  Item previous{};
+  Item next{};
+};
+
 // With no padding, a stored value has no byte whose content is left to chance.
 template <class T>
 concept Storable = std::is_trivially_copyable_v<T> && std::has_unique_object_representations_v<T>;

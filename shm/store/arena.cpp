@@ -6,6 +6,8 @@
 
 #include <bit>
 
+#include "list.hpp"
+
 namespace berth::store {
 namespace {
 
@@ -16,36 +18,8 @@ constexpr std::size_t units_for(std::size_t bytes, std::size_t unit) {
   return (bytes + unit - 1) / unit;
 }
 
-// The slabs of one size that have room, or the free runs of one bin.
-class FrameList {
- public:
-  FrameList(Transaction& transaction, At<FrameNumber> head)
-      : transaction_(transaction), head_(head) {}
-
-  [[nodiscard]] FrameNumber first() const { return transaction_.get(head_); }
-  [[nodiscard]] FrameNumber after(FrameNumber frame) const {
-    return transaction_.get(links(frame)).next;
-  }
-
-  void push(FrameNumber frame) {
-    const FrameNumber second = first();
-    transaction_.set(links(frame), {.previous = 0, .next = second});
-    if (second != 0) transaction_.set(links(second)[&Frame::Links::previous], frame);
-    transaction_.set(head_, frame);
-  }
-
-  void remove(FrameNumber frame) {
-    const auto [before, after] = transaction_.get(links(frame));
-    transaction_.set(before != 0 ? links(before)[&Frame::Links::next] : head_, after);
-    if (after != 0) transaction_.set(links(after)[&Frame::Links::previous], before);
-  }
-
- private:
-  static At<Frame::Links> links(FrameNumber frame) { return frame_at(frame)[&Frame::links]; }
-
-  Transaction& transaction_;
-  At<FrameNumber> head_;
-};
+// The slabs of one size that have room are on a list, as are the free runs of one bin.
+constexpr auto frame_links = [](FrameNumber frame) { return frame_at(frame)[&Frame::links]; };
 
 // Runs of frames. Only the first and the last frame of a run say whether it is free.
 class Runs {
@@ -57,7 +31,7 @@ class Runs {
     FrameNumber run = transaction_.wants_fresh_memory(bytes) ? 0 : find(frames);
     if (run == 0) run = raise_top(frames);
     const FrameNumber length = free_length(run);
-    bin_for(length).remove(run);
+    link_out(transaction_, bin_for(length), run, frame_links);
     mark(run, frames, 0);
     if (length > frames) add_free(run + frames, length - frames);
     return run;
@@ -69,11 +43,11 @@ class Runs {
     if (const FrameNumber before = free_before(run)) {
       run -= before;
       frames += before;
-      bin_for(before).remove(run);
+      link_out(transaction_, bin_for(before), run, frame_links);
     }
     if (const FrameNumber after = end % region_frames != 0 && end < top() ? free_length(end) : 0) {
       frames += after;
-      bin_for(after).remove(end);
+      link_out(transaction_, bin_for(after), end, frame_links);
     }
     add_free(run, frames);
     return run;
@@ -93,20 +67,20 @@ class Runs {
     return (frame - 1) % region_frames >= first_frame_of_region ? free_length(frame - 1) : 0;
   }
 
-  FrameList bin(std::size_t index) {
-    return {transaction_, arena_state[&ArenaState::free_runs][index]};
+  static At<FrameNumber> bin(std::size_t index) {
+    return arena_state[&ArenaState::free_runs][index];
   }
-  FrameList bin_for(FrameNumber frames) { return bin(std::bit_width(frames) - 1); }
+  static At<FrameNumber> bin_for(FrameNumber frames) { return bin(std::bit_width(frames) - 1); }
 
   // Any run of a later bin is long enough. In the length's own bin, only the first few are tried.
   FrameNumber find(FrameNumber frames) {
-    const FrameList own = bin_for(frames);
-    FrameNumber run = own.first();
-    for (int tries = 16; run != 0 && tries > 0; --tries, run = own.after(run)) {
+    FrameNumber run = transaction_.get(bin_for(frames));
+    for (int tries = 16; run != 0 && tries > 0; --tries) {
       if (free_length(run) >= frames) return run;
+      run = transaction_.get(frame_links(run)).next;
     }
     for (std::size_t index = std::bit_width(frames); index < run_bins; ++index) {
-      if (const FrameNumber longer = bin(index).first()) return longer;
+      if (const FrameNumber longer = transaction_.get(bin(index))) return longer;
     }
     return 0;
   }
@@ -119,7 +93,7 @@ class Runs {
 
   void add_free(FrameNumber run, FrameNumber frames) {
     mark(run, frames, frames);
-    bin_for(frames).push(run);
+    link_first(transaction_, bin_for(frames), run, frame_links);
   }
 
   FrameNumber add_fresh(FrameNumber first, FrameNumber end) {
@@ -165,15 +139,14 @@ constexpr SlabSize slab_size_for(std::uint32_t bytes) {
 }
 static_assert(slab_size_for(257).index == slab_sizes - 1);
 
-FrameList slabs_with_room(Transaction& transaction, SlabSize size) {
-  return {transaction, arena_state[&ArenaState::slabs_with_room][size.index]};
-}
-
 // A freed block holds the next one's Frame::Use::first_free.
 Offset take_small(Transaction& transaction, SlabSize size) {
-  FrameList slabs = slabs_with_room(transaction, size);
-  FrameNumber slab = slabs.first();
-  if (slab == 0) slabs.push(slab = Runs(transaction).take(1, size.bytes));
+  const auto with_room = arena_state[&ArenaState::slabs_with_room][size.index];
+  FrameNumber slab = transaction.get(with_room);
+  if (slab == 0) {
+    slab = Runs(transaction).take(1, size.bytes);
+    link_first(transaction, with_room, slab, frame_links);
+  }
   Frame::Use use = transaction.get(frame_at(slab)[&Frame::use]);
   Offset block = Offset{slab} * frame_bytes;
   if (use.first_free != 0) {
@@ -182,21 +155,22 @@ Offset take_small(Transaction& transaction, SlabSize size) {
   } else {
     block += use.taken * size.bytes;
   }
-  if (++use.taken == size.blocks) slabs.remove(slab);
+  if (++use.taken == size.blocks) link_out(transaction, with_room, slab, frame_links);
   transaction.set(frame_at(slab)[&Frame::use], use);
   return block;
 }
 
 void give_back_small(Transaction& transaction, Offset block, SlabSize size) {
+  const auto with_room = arena_state[&ArenaState::slabs_with_room][size.index];
   const auto slab = static_cast<FrameNumber>(block / frame_bytes);
   Frame::Use use = transaction.get(frame_at(slab)[&Frame::use]);
   if (use.taken == 0) throw_damaged("a block is freed twice");
   if (use.taken == 1) {
-    slabs_with_room(transaction, size).remove(slab);
+    link_out(transaction, with_room, slab, frame_links);
     Runs(transaction).give_back(slab, 1);
     return;
   }
-  if (use.taken-- == size.blocks) slabs_with_room(transaction, size).push(slab);
+  if (use.taken-- == size.blocks) link_first(transaction, with_room, slab, frame_links);
   transaction.set(At<std::uint16_t>{block}, use.first_free);
   use.first_free = static_cast<std::uint16_t>((block % frame_bytes) + 1);
   transaction.set(frame_at(slab)[&Frame::use], use);

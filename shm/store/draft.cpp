@@ -38,15 +38,13 @@ std::size_t Draft::slot_for(std::uint32_t page) const {
   return slot;
 }
 
-void Draft::grow_slots() {
-  for (const Slot slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 4))) {
-    if (slot.page != 0) slots_[slot_for(slot.page)] = slot;
-  }
-}
-
 std::uint32_t Draft::copy_of(std::uint32_t page) {
   if (const Slot slot = slots_[slot_for(page)]; slot.page != 0) return slot.copy;
-  if (pages_.size() * 4 >= slots_.size()) grow_slots();
+  if (pages_.size() * 4 >= slots_.size()) {
+    for (const Slot slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 4))) {
+      if (slot.page != 0) slots_[slot_for(slot.page)] = slot;
+    }
+  }
   const auto copy = static_cast<std::uint32_t>(pages_.size());
   read_base_page(page, pages_.emplace_back());
   slots_[slot_for(page)] = {.page = page, .copy = copy};

@@ -54,7 +54,6 @@ class Draft {
   [[nodiscard]] std::size_t slot_for(std::uint32_t page) const;
   std::uint32_t copy_of(std::uint32_t page);
   void read_base_page(std::uint32_t page, Page& bytes) const;
-  void grow_slots();
 
   Snapshot base_{nullptr, 0};
   std::vector<Slot> slots_;  // open addressing, at most a quarter full

@@ -23,14 +23,19 @@ At<Ref<Entry>> chain(Transaction& transaction, At<HashTable> table, std::uint32_
   return writable(transaction, table[&HashTable::buckets], bucket);
 }
 
-// Adds the bucket numbered `added`, and moves into it the entries that now belong there.
-void split(Transaction& transaction, At<HashTable> table, std::uint32_t added) {
-  const auto target = chain(transaction, table, added);
-  if (added == 0) return;
-  auto link = chain(transaction, table, added - std::bit_floor(added));
+// A bucket is split from its parent when it is added, and merges back when it is removed.
+std::uint32_t parent_of(std::uint32_t bucket) {
+  return bucket - std::bit_floor(bucket);
+}
+
+// Moves the entries of `from` that belong in `to` when there are that many buckets.
+void move_entries(Transaction& transaction, At<HashTable> table, std::uint32_t from,
+                  std::uint32_t to, std::uint32_t bucket_count) {
+  const auto target = chain(transaction, table, to);
+  auto link = chain(transaction, table, from);
   while (const Ref<Entry> ref = transaction.get(link)) {
     const Entry entry = transaction.get(ref);
-    if (bucket_of(entry.hash, added + 1) != added) {
+    if (bucket_of(entry.hash, bucket_count) != to) {
       link = ref[&Entry::next];
       continue;
     }
@@ -40,26 +45,14 @@ void split(Transaction& transaction, At<HashTable> table, std::uint32_t added) {
   }
 }
 
-// Removes the last bucket, and moves its entries back to the bucket that it was split from.
-void merge(Transaction& transaction, At<HashTable> table, std::uint32_t removed) {
-  const auto source = chain(transaction, table, removed);
-  const auto target = chain(transaction, table, removed - std::bit_floor(removed));
-  while (const Ref<Entry> ref = transaction.get(source)) {
-    transaction.set(source, transaction.get(ref[&Entry::next]));
-    transaction.set(ref[&Entry::next], transaction.get(target));
-    transaction.set(target, ref);
-  }
-  if (removed % PagedArray<Ref<Entry>>::per_chunk == 0) {
-    drop_chunk(transaction, table[&HashTable::buckets], removed);
-  }
-}
-
 // Shrinking leaves twice the buckets that growing gives, so that a size which wavers moves none.
 void shrink(Transaction& transaction, At<HashTable> table, std::uint32_t size) {
-  constexpr std::uint32_t always_kept = PagedArray<Ref<Entry>>::per_chunk;
+  constexpr std::uint32_t per_chunk = PagedArray<Ref<Entry>>::per_chunk;
   std::uint32_t bucket_count = transaction.get(table[&HashTable::bucket_count]);
-  while (bucket_count > std::max(size * 2 * buckets_per_entry, always_kept)) {
-    merge(transaction, table, --bucket_count);
+  while (bucket_count > std::max(size * 2 * buckets_per_entry, per_chunk)) {
+    const std::uint32_t last = --bucket_count;
+    move_entries(transaction, table, last, parent_of(last), bucket_count);
+    if (last % per_chunk == 0) drop_chunk(transaction, table[&HashTable::buckets], last);
   }
   transaction.set(table[&HashTable::bucket_count], bucket_count);
 }
@@ -116,7 +109,8 @@ Ref<Entry> insert(Transaction& transaction, At<HashTable> table, const void* rec
                   std::size_t record_bytes, const Key& key, std::string_view payload) {
   const std::uint32_t size = transaction.add(table[&HashTable::size], 1);
   std::uint32_t bucket_count = transaction.get(table[&HashTable::bucket_count]);
-  while (bucket_count < size * buckets_per_entry) split(transaction, table, bucket_count++);
+  for (; bucket_count < size * buckets_per_entry; ++bucket_count)
+    move_entries(transaction, table, parent_of(bucket_count), bucket_count, bucket_count + 1);
   transaction.set(table[&HashTable::bucket_count], bucket_count);
 
   const auto head = chain(transaction, table, bucket_of(key.hash, bucket_count));

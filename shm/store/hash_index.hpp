@@ -5,7 +5,6 @@
 //
 //   a record's block:  the record, which starts with an Entry | key | payload
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -15,6 +14,7 @@
 #include <vector>
 
 #include "address.hpp"
+#include "lists.hpp"
 #include "paged_array.hpp"
 #include "snapshot.hpp"
 #include "transaction.hpp"
@@ -119,29 +119,19 @@ class HashIndex {
 
   // The records come in no order.
   [[nodiscard]] std::vector<Ref<Record>> all(const Snapshot& view) const {
-    std::vector<Ref<Record>> records;
-    for (const auto entry : hash_table::entries(view, table_)) records.push_back({entry.word});
-    return records;
+    const auto entries = hash_table::entries(view, table_);
+    return transformed(entries, [](Ref<Entry> entry) { return Ref<Record>{entry.word}; });
   }
 
   [[nodiscard]] std::vector<Ref<Record>> in_order_of_key(const Snapshot& view) const {
     using Keyed = std::pair<std::string, Ref<Record>>;
-    std::vector<Keyed> keyed;
-    for (const auto record : all(view)) keyed.emplace_back(key_of(view, record), record);
+    auto keyed = transformed(all(view), [&](auto each) { return Keyed(key_of(view, each), each); });
     std::ranges::sort(keyed, {}, &Keyed::first);
-    std::vector<Ref<Record>> records(keyed.size());
-    std::ranges::transform(keyed, records.begin(), &Keyed::second);
-    return records;
+    return transformed(keyed, &Keyed::second);
   }
 
  private:
   At<HashTable> table_;
-};
-
-// Bytes in the table, to be read when they are needed.
-struct Stored {
-  Offset offset = 0;
-  std::size_t bytes = 0;
 };
 
 template <class Record>
@@ -162,14 +152,12 @@ std::uint32_t hash_of(const Snapshot& view, Ref<Record> record) {
 
 template <class Record>
 std::string key_of(const Snapshot& view, Ref<Record> record) {
-  const auto [offset, bytes] = stored_key(view, record);
-  return view.text(offset, bytes);
+  return view.text(stored_key(view, record));
 }
 
 template <class Record>
 std::string payload_of(const Snapshot& view, Ref<Record> record) {
-  const auto [offset, bytes] = stored_payload(view, record);
-  return view.text(offset, bytes);
+  return view.text(stored_payload(view, record));
 }
 
 }  // namespace berth::store

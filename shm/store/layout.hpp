@@ -125,13 +125,9 @@ struct Frame {
     // Its offset in the slab, plus one. With none, the blocks after the taken ones are all free.
     std::uint16_t first_free = 0;
   };
-  struct Links {
-    FrameNumber previous = 0;
-    FrameNumber next = 0;
-  };
 
   Use use;
-  Links links;
+  Neighbours<FrameNumber> links;
 };
 
 struct ArenaState {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Doubly linked lists threaded through records, newest first.
+// Doubly linked lists, newest first.
 
 #include <utility>
 
@@ -10,13 +10,26 @@
 
 namespace berth::store {
 
-template <class Record>
-struct Links {
-  Ref<Record> previous;
-  Ref<Record> next;
-};
+// `links_of(item)` says where an item's Neighbours are.
+template <class Item, class LinksOf>
+void link_first(Transaction& transaction, At<Item> head, Item item, LinksOf links_of) {
+  const Item second = transaction.get(head);
+  transaction.set(links_of(item), {.previous = {}, .next = second});
+  if (second) transaction.set(links_of(second)[&Neighbours<Item>::previous], item);
+  transaction.set(head, item);
+}
 
-// `Thread` is the member of Record that this list runs through.
+template <class Item, class LinksOf>
+void link_out(Transaction& transaction, At<Item> head, Item item, LinksOf links_of) {
+  const auto [before, after] = transaction.get(links_of(item));
+  transaction.set(before ? links_of(before)[&Neighbours<Item>::next] : head, after);
+  if (after) transaction.set(links_of(after)[&Neighbours<Item>::previous], before);
+}
+
+template <class Record>
+using Links = Neighbours<Ref<Record>>;
+
+// A list of records, which runs through their member `Thread`.
 template <class Record, Links<Record> Record::* Thread>
 class List {
  public:
@@ -36,19 +49,15 @@ class List {
   }
 
   void push(Transaction& transaction, Ref<Record> record) const {
-    const Ref<Record> second = first(transaction);
-    transaction.set(record[Thread], {.previous = {}, .next = second});
-    if (second) transaction.set(second[Thread][&Links<Record>::previous], record);
-    transaction.set(head_, record);
+    link_first(transaction, head_, record, links_of);
   }
 
   void remove(Transaction& transaction, Ref<Record> record) const {
-    const auto [before, after] = transaction.get(record[Thread]);
-    transaction.set(before ? before[Thread][&Links<Record>::next] : head_, after);
-    if (after) transaction.set(after[Thread][&Links<Record>::previous], before);
+    link_out(transaction, head_, record, links_of);
   }
 
  private:
+  static constexpr auto links_of = [](Ref<Record> record) { return record[Thread]; };
   At<Ref<Record>> head_;
 };
 

@@ -34,10 +34,6 @@ const RewoundPages::Page& RewoundPages::page_at(const Memory& memory, Position s
   return pages_.emplace(start, page).first->second;
 }
 
-HeapCopy::HeapCopy(const Snapshot& source) {
-  catch_up_with(source);
-}
-
 void HeapCopy::catch_up_with(const Snapshot& source) {
   const std::size_t size = std::min(source.get(arena_state[&ArenaState::top]), largest_heap_bytes);
   std::byte last{};

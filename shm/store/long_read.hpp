@@ -40,7 +40,7 @@ class HeapCopy {
  public:
   HeapCopy() = default;
   // Copies, in one pass, a heap that nobody is changing.
-  explicit HeapCopy(const Snapshot& source);
+  explicit HeapCopy(const Snapshot& source) { catch_up_with(source); }
 
   // Makes one pass. If it throws Lapped there is no view(), until a later commit's pass succeeds.
   void catch_up_with(const Snapshot& source);

@@ -11,7 +11,6 @@
 #include <boost/interprocess/mapped_region.hpp>
 
 #include <bit>
-#include <charconv>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -43,7 +42,7 @@ struct MappableFile {
 // A shared-memory object is a file in /dev/shm, and only as a file can it be named atomically.
 std::string path_of(std::string_view name) {
   if (name.empty() || name.find('\0') != std::string_view::npos) {
-    throw Error(ErrorCode::invalid_argument, "the table's name is empty, or has a NUL character");
+    refuse("the table's name is empty, or has a NUL character");
   }
   return (name.find('/') == std::string_view::npos ? "/dev/shm/" : "") + std::string(name);
 }
@@ -74,8 +73,7 @@ bool is_ring_size(std::uint64_t bytes) {
 
 Identity identity_for(const CreateOptions& options) {
   if (!is_ring_size(options.journal_bytes) || !is_ring_size(options.change_log_bytes)) {
-    throw Error(ErrorCode::invalid_argument,
-                "the sizes of the journal and the change log are powers of two from 4Ki to 1Gi");
+    refuse("the sizes of the journal and the change log are powers of two from 4Ki to 1Gi");
   }
   Identity identity{.magic = magic,
                     .journal_bytes = options.journal_bytes,
@@ -92,12 +90,7 @@ Identity identity_for(const CreateOptions& options) {
 }
 
 gid_t group_id(const std::string& name) {
-  gid_t id = 0;
-  const char* end = name.data() + name.size();
-  if (const auto read = std::from_chars(name.data(), end, id);
-      read.ec == std::errc() && read.ptr == end) {
-    return id;
-  }
+  if (const auto id = parse_number<gid_t>(name)) return *id;
   std::vector<char> members(1 << 20);
   group entry{};
   group* found = nullptr;
@@ -110,8 +103,7 @@ void set_permissions(const Descriptor& file, const CreateOptions& options) {
   const bool shared = !options.group.empty();
   const unsigned mode = options.mode.value_or(shared ? 0660 : 0600);
   if (mode > 0777 || (mode & 0600) != 0600) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("mode {:04o} will not do: give 0600 and any more up to 0777", mode));
+    refuse(fmt::format("mode {:04o} will not do: give 0600 and any more up to 0777", mode));
   }
   if (shared && ::fchown(file.number(), -1, group_id(options.group)) != 0) {
     throw_system_error(errno, "cannot give the table to group " + quote(options.group));
@@ -128,7 +120,7 @@ int back(const Descriptor& file, std::uint64_t from, std::uint64_t to) {
   return failure;
 }
 
-[[noreturn]] void refuse(std::string_view name, std::string_view why) {
+[[noreturn]] void refuse_table(std::string_view name, std::string_view why) {
   throw Error(ErrorCode::bad_table, fmt::format("{} {}", quote(name), why));
 }
 
@@ -139,18 +131,18 @@ Descriptor open_table_file(std::string_view name, int flags) {
     throw Error(ErrorCode::not_found,
                 "there is no table " + quote(name) + ": make one with 'berth create'");
   }
-  if (status.st_mode != 0 && !S_ISREG(status.st_mode)) refuse(name, "is not a Berth table");
+  if (status.st_mode != 0 && !S_ISREG(status.st_mode)) refuse_table(name, "is not a Berth table");
   auto file = Descriptor::open(path, flags, "cannot open table " + quote(name));
   std::array<char, magic.size()> start{};
   if (::pread(file.number(), start.data(), start.size(), 0) < 0 || start != magic) {
-    refuse(name, "is not a Berth table");
+    refuse_table(name, "is not a Berth table");
   }
   return file;
 }
 
 void require_length(std::string_view name, const Descriptor& file, std::uint64_t bytes) {
   if (std::cmp_less(::lseek(file.number(), 0, SEEK_END), bytes)) {
-    refuse(name, "is truncated: destroy it, create it again and apply a dump");
+    refuse_table(name, "is truncated: destroy it, create it again and apply a dump");
   }
 }
 
@@ -161,23 +153,20 @@ Identity read_identity(std::string_view name, const Descriptor& file) {
     throw_system_error(errno, "cannot read table " + quote(name));
   }
   if (identity.format < oldest_format_version || identity.format > format_version) {
-    refuse(name,
-           fmt::format("has format version {}, and this release reads up to {}: upgrade Berth, or "
-                       "dump it with the release that made it and apply that to a new table",
-                       identity.format, format_version));
+    refuse_table(
+        name,
+        fmt::format("has format version {}, and this release reads up to {}: upgrade Berth, or "
+                    "dump it with the release that made it and apply that to a new table",
+                    identity.format, format_version));
   }
   if (!is_ring_size(identity.journal_bytes) || !is_ring_size(identity.event_ring_bytes) ||
       identity.max_heap_bytes < growth_bytes || identity.max_heap_bytes > largest_heap_bytes) {
-    refuse(name, "has a damaged header: destroy it, create it again and apply a dump");
+    refuse_table(name, "has a damaged header: destroy it, create it again and apply a dump");
   }
   return identity;
 }
 
 }  // namespace
-
-class Segment::Mapping : public interprocess::mapped_region {
-  using mapped_region::mapped_region;
-};
 
 Segment::Segment(std::string_view name, Descriptor file, const Identity& identity, Access access)
     : name_(name), access_(access), file_(std::move(file)) {
@@ -185,14 +174,16 @@ Segment::Segment(std::string_view name, Descriptor file, const Identity& identit
       access == Access::read_only ? interprocess::read_only : interprocess::read_write;
   const auto bytes = heap_start(identity) + identity.max_heap_bytes;
   try {
-    mapping_ = std::make_unique<Mapping>(MappableFile{file_.number()}, mode, 0, bytes);
+    const MappableFile mappable{file_.number()};
+    const auto region = std::make_shared<interprocess::mapped_region>(mappable, mode, 0, bytes);
+    mapping_ = {region, static_cast<std::byte*>(region->get_address())};
   } catch (const interprocess::interprocess_exception& error) {
     throw_system_error(error.get_native_error(),
                        fmt::format("cannot map table {}, whose maximum size takes {} MiB of "
                                    "address space",
                                    quote(name), bytes >> 20));
   }
-  auto* base = static_cast<std::byte*>(mapping_->get_address());
+  std::byte* base = mapping_.get();
   memory_ = {.header = reinterpret_cast<Header*>(base),
              .journal = reinterpret_cast<UndoRecord*>(base + header_bytes),
              .journal_records = identity.journal_bytes / sizeof(UndoRecord),
@@ -201,18 +192,10 @@ Segment::Segment(std::string_view name, Descriptor file, const Identity& identit
              .heap = base + heap_start(identity)};
 }
 
-Segment::Segment(Segment&& other) noexcept = default;
-Segment::~Segment() = default;
-
 Segment Segment::create(std::string_view name, const CreateOptions& options) {
   const auto identity = identity_for(options);
   auto staged = std::make_unique<StagedFile>(path_of(name), "cannot create table " + quote(name));
   set_permissions(staged->file(), options);
-  return stage(name, std::move(staged), identity);
-}
-
-Segment Segment::stage(std::string_view name, std::unique_ptr<StagedFile> staged,
-                       const Identity& identity) {
   Segment segment = lay_out(name, staged->file().reopen(O_RDWR), identity);
   segment.staged_ = std::move(staged);
   return segment;
@@ -244,9 +227,9 @@ Segment Segment::open(std::string_view name, Access access, Boot boot) {
   if (segment.of_this_boot_) {
     vouch_for(segment.file_);
   } else if (boot == Boot::current) {
-    refuse(name,
-           "is from another boot, and may have been cut off in mid-write: run "
-           "'berth check --repair' on it to audit and adopt it");
+    refuse_table(name,
+                 "is from another boot, and may have been cut off in mid-write: run "
+                 "'berth check --repair' on it to audit and adopt it");
   }
   require_length(name, segment.file_, segment.file_bytes());
   return segment;
@@ -290,7 +273,8 @@ Segment Segment::create_successor(std::uint64_t max_heap_bytes) const {
     // Format 2's writes are longer, and none that the table took may now be too long for it.
     identity.journal_bytes = std::max<std::uint64_t>(identity.journal_bytes, 64 << 10);
   }
-  Segment successor = stage(name_, std::move(staged), identity);
+  Segment successor = lay_out(name_, file.reopen(O_RDWR), identity);
+  successor.staged_ = std::move(staged);
   successor.memory_.header->recoveries = memory_.header->recoveries.load();
   return successor;
 }
@@ -349,7 +333,7 @@ void Segment::grow(std::uint64_t heap_bytes) const {
 }
 
 void Segment::populate(std::uint64_t offset, std::uint64_t bytes) const {
-  ::madvise(static_cast<std::byte*>(mapping_->get_address()) + offset, bytes, MADV_POPULATE_READ);
+  ::madvise(mapping_.get() + offset, bytes, MADV_POPULATE_READ);
 }
 
 std::uint64_t Segment::file_bytes() const {

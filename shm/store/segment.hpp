@@ -28,9 +28,6 @@ class Segment {
   static Segment open(std::string_view name, Access access, Boot boot = Boot::current);
   static void destroy(std::string_view name, bool cuts_off);
 
-  Segment(Segment&& other) noexcept;
-  ~Segment();
-
   // Gives a new segment its name, or throws if the name is taken.
   void publish();
 
@@ -60,18 +57,14 @@ class Segment {
   [[nodiscard]] std::uint64_t max_file_bytes() const;
 
  private:
-  class Mapping;
-
   static Segment lay_out(std::string_view name, Descriptor file, Identity identity);
-  static Segment stage(std::string_view name, std::unique_ptr<StagedFile> staged,
-                       const Identity& identity);
   Segment(std::string_view name, Descriptor file, const Identity& identity, Access access);
 
   std::string name_;
   Access access_;
   Descriptor file_;
   std::unique_ptr<StagedFile> staged_;  // until it is published
-  std::unique_ptr<Mapping> mapping_;
+  std::shared_ptr<std::byte> mapping_;  // its first byte, which keeps it mapped
   Memory memory_;
   bool of_this_boot_ = true;
 };

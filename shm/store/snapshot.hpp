@@ -111,6 +111,8 @@ class Snapshot {
 
   [[nodiscard]] std::string text(Offset offset, std::size_t bytes) const;
   [[nodiscard]] std::string text(Blob blob) const { return text(blob.bytes.offset(), blob.size); }
+  [[nodiscard]] std::string text(At<Blob> blob) const { return text(get(blob)); }
+  [[nodiscard]] std::string text(Stored stored) const { return text(stored.offset, stored.bytes); }
   [[nodiscard]] bool holds_text(Offset offset, std::string_view text) const;
 
   // Says that these bytes will be needed soon. Any offset will do.
@@ -170,14 +172,6 @@ class Snapshot {
     read(at.offset, &value, sizeof value);
     return value;
   }
-
-  void read_through(Draft& draft) {
-    draft_ = &draft;
-    quiet_bytes_ = 0;
-  }
-
-  // A transaction calls this when it has grown the heap.
-  void extend(std::uint64_t heap_bytes) { heap_bytes_ = quiet_bytes_ = heap_bytes; }
 
   Memory memory_;
   Position position_;

@@ -86,10 +86,14 @@ void Store::lock() {
 }
 
 void Store::unlock() noexcept {
-  constexpr auto relaxed = std::memory_order_relaxed;
-  wrote_at_.store(segment_.memory().header->head.load(relaxed), relaxed);
+  Header& header = *segment_.memory().header;
+  wrote_at_.store(header.head.load(std::memory_order_relaxed), std::memory_order_relaxed);
   lock_.unlock();
-  wake_sleepers();
+  if (header.sleepers.load() == 0) return;
+  header.sleepers.store(0);
+  crash_point();
+  ++header.bell;
+  futex_wake(&header.bell, INT_MAX);
 }
 
 // The sleeper raises its flag and then looks at `committed`; the writer commits and then, after the
@@ -104,15 +108,6 @@ void Store::sleep_after(Position seen, std::chrono::nanoseconds timeout) const {
   if (header.committed.load() == seen) {
     futex_wait(&header.bell, bell, std::min(timeout, longest_sleep));
   }
-}
-
-void Store::wake_sleepers() const noexcept {
-  Header& header = *segment_.memory().header;
-  if (header.sleepers.load() == 0) return;
-  header.sleepers.store(0);
-  crash_point();
-  ++header.bell;
-  futex_wake(&header.bell, INT_MAX);
 }
 
 }  // namespace berth::store

@@ -94,7 +94,6 @@ class Store {
   }
   void check_retired() const;
   void brake_after(int laps, std::optional<Brake>& brake) const;
-  void wake_sleepers() const noexcept;
 
   Segment segment_;
   std::unique_ptr<Origin> origin_;

@@ -15,22 +15,11 @@ namespace berth::store {
 namespace {
 
 ErrorCode code_for(int number) {
-  switch (number) {
-    case ENOENT:
-      return ErrorCode::not_found;
-    case EEXIST:
-      return ErrorCode::conflict;
-    case EACCES:
-    case EPERM:
-    case EROFS:
-      return ErrorCode::permission;
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG:
-      return ErrorCode::no_space;
-    default:
-      return ErrorCode::system;
-  }
+  if (number == ENOENT) return ErrorCode::not_found;
+  if (number == EEXIST) return ErrorCode::conflict;
+  if (number == EACCES || number == EPERM || number == EROFS) return ErrorCode::permission;
+  if (number == ENOSPC || number == EDQUOT || number == EFBIG) return ErrorCode::no_space;
+  return ErrorCode::system;
 }
 
 struct flock byte_range(short type, std::int64_t first_byte, std::int64_t bytes) {
@@ -53,9 +42,7 @@ Descriptor::~Descriptor() {
 }
 
 Descriptor Descriptor::try_open(const std::string& path, int flags) {
-  Descriptor file;
-  file.number_ = ::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  return file;
+  return Descriptor(::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
 
 Descriptor Descriptor::open(const std::string& path, int flags, std::string_view what) {
@@ -65,14 +52,9 @@ Descriptor Descriptor::open(const std::string& path, int flags, std::string_view
 }
 
 Descriptor Descriptor::in_memory(std::string_view what) {
-  Descriptor file;
-  file.number_ = ::memfd_create("berth", MFD_CLOEXEC);
+  Descriptor file(::memfd_create("berth", MFD_CLOEXEC));
   if (!file) throw_system_error(errno, what);
   return file;
-}
-
-std::string Descriptor::path() const {
-  return "/proc/self/fd/" + std::to_string(number_);
 }
 
 Descriptor Descriptor::reopen(int flags) const {

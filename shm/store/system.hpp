@@ -17,6 +17,7 @@ namespace berth::store {
 class Descriptor {
  public:
   Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept;
   ~Descriptor();
@@ -30,7 +31,7 @@ class Descriptor {
   explicit operator bool() const { return number_ >= 0; }
   [[nodiscard]] int number() const { return number_; }
   // A path to the same file, whatever has become of its name.
-  [[nodiscard]] std::string path() const;
+  [[nodiscard]] std::string path() const { return "/proc/self/fd/" + std::to_string(number_); }
   // Another open file description of the same file, with byte locks of its own.
   [[nodiscard]] Descriptor reopen(int flags) const;
 

@@ -1,10 +1,9 @@
 #include "transaction.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
 #include "event_ring.hpp"
+#include "text.hpp"
 
 namespace berth::store {
 namespace {
@@ -30,7 +29,8 @@ Transaction::Transaction(const Segment& segment, std::string& events, Unjournall
 }
 
 Transaction::Transaction(Draft& draft) : Snapshot(draft.base()) {
-  read_through(draft);
+  draft_ = &draft;
+  quiet_bytes_ = 0;
 }
 
 Transaction::Transaction(Draft& draft, const Segment& segment, std::string& events)
@@ -45,8 +45,7 @@ Transaction::~Transaction() {
 
 // A draft's memory is the table's, whose open transaction is somebody else's.
 void Transaction::require_real() const {
-  if (draft_ == nullptr) return;
-  throw Error(ErrorCode::invalid_argument, "a draft is neither committed nor aborted, but dropped");
+  if (draft_ != nullptr) refuse("a draft is neither committed nor aborted, but dropped");
 }
 
 void Transaction::abort() {
@@ -124,20 +123,7 @@ void Transaction::zero(Offset offset, std::size_t bytes) {
 void Transaction::back(Offset end) {
   if (end <= heap_bytes_ || draft_ != nullptr) return;
   segment_->grow(end);
-  extend(memory_.header->backed_heap_bytes.load(std::memory_order_relaxed));
-}
-
-void Transaction::for_each_frame_after(
-    std::uint64_t version,
-    const std::function<void(std::uint64_t, std::string_view)>& visit) const {
-  const Ledger history = get(ledger);
-  for (auto cursor = event_ring::oldest_after(segment_->memory(), history, version);
-       cursor < history.events_end;) {
-    const auto frame = event_ring::read(segment_->memory(), cursor);
-    if (!frame) return;
-    visit(frame->version, frame->events);
-    cursor = frame->next;
-  }
+  heap_bytes_ = quiet_bytes_ = memory_.header->backed_heap_bytes.load(std::memory_order_relaxed);
 }
 
 // Only a nearly full journal gets fresh memory, and within a bound, or the heap would only grow.

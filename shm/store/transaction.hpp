@@ -3,7 +3,6 @@
 // Reads and writes of the heap that take effect together or not at all.
 
 #include <cstddef>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -83,14 +82,8 @@ class Transaction : public Snapshot {
 
   // Where to append events, or null if none are logged. A commit with events is a new version.
   [[nodiscard]] std::string* events() { return events_; }
-  // Calls `visit(version, events)` for each committed version after that one, as far back as the
-  // ring reaches.
-  void for_each_frame_after(
-      std::uint64_t version,
-      const std::function<void(std::uint64_t, std::string_view)>& visit) const;
-  [[nodiscard]] std::uint64_t change_log_bytes() const {
-    return segment_->memory().event_ring_bytes;
-  }
+  // Where the committed events are. Only a transaction that logs may ask.
+  [[nodiscard]] const Memory& log_memory() const { return segment_->memory(); }
   // The table's version once this transaction commits, if it logs nothing more.
   [[nodiscard]] std::uint64_t pending_version() const;
 

@@ -223,10 +223,6 @@ bool WriterLock::attend() {
   return !has_attendant(segment_) && proof_of_life_.try_lock_byte(F_WRLCK, lock_bytes::attendant);
 }
 
-void WriterLock::stop_attending() noexcept {
-  proof_of_life_.unlock_byte(lock_bytes::attendant);
-}
-
 bool has_attendant(const Segment& segment) {
   return segment.file().is_barred(F_RDLCK, lock_bytes::attendant, 1);
 }

@@ -32,7 +32,7 @@ class WriterLock {
   // A writer that gives up the lock in the middle of long work is its *attendant*, so that others
   // can tell that it will come back. There is one at most. Only the lock's holder may ask.
   [[nodiscard]] bool attend();
-  void stop_attending() noexcept;
+  void stop_attending() noexcept { proof_of_life_.unlock_byte(lock_bytes::attendant); }
 
  private:
   friend class ForkWatch;

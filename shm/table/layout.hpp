@@ -416,12 +416,8 @@ struct ScopeRecord {
 
 // Each owner has a list of its groups, or tiles, that have room. Numbers are stored plus one.
 struct RoomLists {
-  struct Neighbours {
-    std::uint32_t previous = 0;
-    std::uint32_t next = 0;
-  };
   PagedArray<std::uint32_t> first;
-  PagedArray<Neighbours> neighbours;
+  PagedArray<store::Neighbours<std::uint32_t>> neighbours;
 };
 
 struct SlotMap {

@@ -24,7 +24,7 @@ void normalise_level(Level& level) {
   check_name("the level's label", level.label);
   level.name = lower_case(level.name);
   if (level.name == "node" || level.name == "rack") {
-    throw Error(ErrorCode::invalid_argument, quote(level.name) + " is a scope already");
+    refuse(quote(level.name) + " is a scope already");
   }
 }
 
@@ -146,8 +146,7 @@ void start_level(Transaction& transaction, Level level) {
 }
 
 void start_removing_level(Transaction& transaction, std::string_view name) {
-  if (!is_label_scope(name))
-    throw Error(ErrorCode::invalid_argument, quote(name) + " is not a label scope, so it stays");
+  if (!is_label_scope(name)) refuse(quote(name) + " is not a label scope, so it stays");
   if (resume_level(transaction)) return;
   Scope scope = first_level;
   while (scope < scope_count(transaction) && level_at(transaction, scope).name != name) ++scope;

@@ -141,8 +141,7 @@ SharedTable::Batch::Batch(const SharedTable& its_table, Transaction& its_transac
       outer(std::exchange(innermost_batch, this)) {}
 
 void SharedTable::Batch::require_whole() const {
-  if (failed)
-    throw Error(ErrorCode::invalid_argument, "a write in the batch failed, so none of it is kept");
+  if (failed) refuse("a write in the batch failed, so none of it is kept");
 }
 
 SharedTable::OpenBatch::OpenBatch(SharedTable& table) : around_(table.open_batch()) {
@@ -192,8 +191,7 @@ void SharedTable::tidy() {
 
 Version SharedTable::wait(Version seen, std::chrono::milliseconds timeout) {
   using namespace std::chrono_literals;
-  if (in_batch())
-    throw Error(ErrorCode::invalid_argument, "a batch cannot wait: nobody else can write");
+  if (in_batch()) refuse("a batch cannot wait: nobody else can write");
   const auto now = std::chrono::steady_clock::now;
   // The timeout is clamped so that milliseconds::max() means for ever, not an overflow.
   const auto deadline =

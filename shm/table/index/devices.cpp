@@ -1,7 +1,5 @@
 #include "devices.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
 #include <numeric>
@@ -46,8 +44,7 @@ std::vector<std::uint32_t> in_order(std::vector<std::uint32_t> devices) {
 }
 
 [[noreturn]] void refuse_devices(std::string_view resource, std::string_view why) {
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("the allocation's devices of {} cannot be: {}", quote(resource), why));
+  refuse(fmt::format("the allocation's devices of {} cannot be: {}", quote(resource), why));
 }
 
 std::vector<std::uint32_t> checked_devices(const DeviceRoom& room, std::string_view resource,

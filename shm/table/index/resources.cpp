@@ -1,7 +1,5 @@
 #include "resources.hpp"
 
-#include <berth/error.hpp>
-
 #include "names.hpp"
 #include "topology.hpp"
 
@@ -45,8 +43,7 @@ void set_free(Transaction& transaction, Ref<ResourceRecord> resource, At<std::in
 }
 
 [[noreturn]] void refuse_overflow(const Snapshot& view, Ref<ResourceRecord> resource) {
-  throw Error(ErrorCode::invalid_argument, "the node's use of " + quote(key_of(view, resource)) +
-                                               " would pass int64 thousandths");
+  refuse("the node's use of " + quote(key_of(view, resource)) + " would pass int64 thousandths");
 }
 
 At<std::int64_t> free_of(Transaction& transaction, Ref<ResourceRecord> resource, Slot slot) {

@@ -1,7 +1,5 @@
 #include "allowances.hpp"
 
-#include <berth/error.hpp>
-
 #include <unordered_map>
 
 #include "apps.hpp"
@@ -116,8 +114,7 @@ void erase_quota(Transaction& transaction, Ref<AllowanceRecord> record) {
 void check_size(const Resources& amounts, std::optional<Quantity> percent) {
   check_resources(amounts);
   if (percent && (!amounts.empty() || *percent > Quantity(100))) {
-    throw Error(ErrorCode::invalid_argument,
-                "a percentage is from 0 to 100, and stands in place of all the amounts");
+    refuse("a percentage is from 0 to 100, and stands in place of all the amounts");
   }
 }
 
@@ -140,7 +137,7 @@ void check_quota(const Quota& quota) {
   check_name("the quota's name", quota.name);
   const std::array subjects{&quota.app, &quota.app_tag, &quota.queue};
   if (std::ranges::count_if(subjects, [](const auto* each) { return !each->empty(); }) != 1) {
-    throw Error(ErrorCode::invalid_argument, "a quota needs just one of app, app_tag and queue");
+    refuse("a quota needs just one of app, app_tag and queue");
   }
   if (!quota.app.empty()) check_name("the application's id", quota.app);
   if (!quota.app_tag.empty()) check_tag("the application tag", quota.app_tag);
@@ -148,8 +145,7 @@ void check_quota(const Quota& quota) {
   check_size(quota.resources, quota.resources_percent);
   check_size(quota.guaranteed, quota.guaranteed_percent);
   if (quota.queue.empty() && !are_defaults(encode(only<part::own>(quota)))) {
-    throw Error(ErrorCode::invalid_argument,
-                "only the quota of a queue can have a guarantee or a percentage");
+    refuse("only the quota of a queue can have a guarantee or a percentage");
   }
 }
 

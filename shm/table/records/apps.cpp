@@ -23,7 +23,7 @@ void normalise_app(Application& app) {
 }
 
 Application read_app(const Snapshot& view, Ref<AppRecord> app) {
-  return decode(Application{key_of(view, app)}, view.text(view.get(app[&AppRecord::details])));
+  return decode(Application{key_of(view, app)}, view.text(app[&AppRecord::details]));
 }
 
 bool is_declared(const Snapshot& view, Ref<AppRecord> app) {
@@ -32,7 +32,7 @@ bool is_declared(const Snapshot& view, Ref<AppRecord> app) {
 
 std::vector<std::string> app_tags(const Snapshot& view, Ref<AppRecord> app) {
   if (!app || !is_declared(view, app)) return {};
-  return Decoder(view.text(view.get(app[&AppRecord::details]))).next<std::vector<std::string>>();
+  return Decoder(view.text(app[&AppRecord::details])).next<std::vector<std::string>>();
 }
 
 void check_admitted(const Snapshot& view, std::string_view id) {
@@ -61,7 +61,7 @@ void declare_app(Transaction& transaction, Application application) {
   normalise_app(application);
   const std::string details = encode(only<part::value>(application));
   const auto app = register_app(transaction, application.id);
-  if (transaction.text(transaction.get(app[&AppRecord::details])) == details) return;
+  if (transaction.text(app[&AppRecord::details]) == details) return;
   const auto tags_before = app_tags(transaction, app);
   charge_quotas(transaction, app, -1);
   assign(transaction, app[&AppRecord::details], details);

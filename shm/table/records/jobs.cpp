@@ -165,7 +165,7 @@ void put_job(Transaction& transaction, Job job) {
 }
 
 Job read_job(const Snapshot& view, Ref<JobRecord> job) {
-  const std::string bytes = view.text(view.get(job[&JobRecord::submission]));
+  const std::string bytes = view.text(job[&JobRecord::submission]);
   Decoder parts(bytes);
   const auto next = [&] { return Decoder(parts.next<std::string_view>()); };
   Job value{.name = key_of(view, job)};

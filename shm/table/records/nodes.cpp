@@ -27,10 +27,10 @@ void count_devices_as_capacity(Node& node) {
     check_limit("devices of one resource", count, limits::devices);
     const Quantity whole = Quantity::from_thousandths(count * whole_device);
     if (const Quantity told = node.capacity.try_emplace(name, whole).first->second; told != whole) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("node {} has {} devices of {}, so its capacity cannot be {}: give "
-                              "'devices' to change them",
-                              quote(node.name), count, quote(name), told.to_string()));
+      refuse(
+          fmt::format("node {} has {} devices of {}, so its capacity cannot be {}: give "
+                      "'devices' to change them",
+                      quote(node.name), count, quote(name), told.to_string()));
     }
   }
 }
@@ -153,7 +153,7 @@ void move_counts(Transaction& transaction, Ref<NodeRecord> record, Tally old_tal
 }  // namespace
 
 Node read_node(const Snapshot& view, Ref<NodeRecord> node) {
-  return decode(Node{key_of(view, node)}, view.text(view.get(node[&NodeRecord::details])));
+  return decode(Node{key_of(view, node)}, view.text(node[&NodeRecord::details]));
 }
 
 NodeStateReader::NodeStateReader(const Snapshot& view)

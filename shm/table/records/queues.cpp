@@ -33,8 +33,8 @@ void put_queue_rules(Transaction& transaction, const std::string& config,
     Encoder(entries).put(queue, encode_access(own), levels);
   }
   // An earlier release may have derived other access from the same text.
-  if (transaction.text(transaction.get(queues()[&QueuesRecord::text])) == text &&
-      transaction.text(transaction.get(queues()[&QueuesRecord::access])) == entries)
+  if (transaction.text(queues()[&QueuesRecord::text]) == text &&
+      transaction.text(queues()[&QueuesRecord::access]) == entries)
     return;
   store::assign(transaction, queues()[&QueuesRecord::text], text);
   store::assign(transaction, queues()[&QueuesRecord::access], entries);
@@ -55,7 +55,7 @@ void add_created_queue(Transaction& transaction, const std::string& path) {
 }
 
 QueueState queue_rules(const Snapshot& view) {
-  return decode(QueueState(), view.text(view.get(queues()[&QueuesRecord::text])));
+  return decode(QueueState(), view.text(queues()[&QueuesRecord::text]));
 }
 
 std::optional<QueueState> queue_state(const Snapshot& view) {
@@ -78,7 +78,7 @@ CreatedQueues created_queues_since(const Snapshot& view, std::uint64_t stamp) {
 }
 
 PartitionAccess queue_access(const Snapshot& view, std::string_view queue) {
-  const std::string entries = view.text(view.get(queues()[&QueuesRecord::access]));
+  const std::string entries = view.text(queues()[&QueuesRecord::access]);
   std::string_view nearest;
   std::ptrdiff_t levels = 1;
   for (Decoder decoder(entries); !decoder.done();) {

@@ -62,7 +62,7 @@ void charge_for_all(Transaction& transaction, std::span<const Ref<ClassRecord>> 
 }
 
 QueueSize read_size(const Snapshot& view, Ref<QueueRecord> queue) {
-  return decode(QueueSize(), view.text(view.get(queue[&QueueRecord::size])));
+  return decode(QueueSize(), view.text(queue[&QueueRecord::size]));
 }
 
 Allotment allotment_of(const Resources& amounts, std::optional<Quantity> percent) {

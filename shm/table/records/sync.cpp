@@ -4,6 +4,7 @@
 
 #include "names.hpp"
 #include "nodes.hpp"
+#include "store/event_ring.hpp"
 #include "table/index/classes.hpp"
 #include "table/index/devices.hpp"
 #include "table/log/change_log.hpp"
@@ -46,8 +47,7 @@ std::unordered_set<std::string_view> distinct_ids(std::span<const Sighting> sigh
   std::unordered_set<std::string_view> ids;
   for (const Sighting& seen : sightings) {
     const std::string_view id = seen.particulars.id.text;
-    if (!ids.insert(id).second)
-      throw Error(ErrorCode::invalid_argument, "allocation " + quote(id) + " is listed twice");
+    if (!ids.insert(id).second) refuse("allocation " + quote(id) + " is listed twice");
   }
   return ids;
 }
@@ -77,16 +77,21 @@ bool RecentReleases::has(Transaction& transaction, std::string_view id, Version 
 }
 
 void RecentReleases::read(const Transaction& transaction, Version after) {
+  const store::Memory& memory = transaction.log_memory();
   const store::Ledger history = transaction.get(store::ledger);
   // Starting again whenever the change log has wrapped keeps this map no larger than the log.
   if (after < first_ || history.events_end >= forget_at_) {
     released_at_.clear();
     first_ = last_ = after;
-    forget_at_ = history.events_end + transaction.change_log_bytes();
+    forget_at_ = history.events_end + memory.event_ring_bytes;
   }
-  transaction.for_each_frame_after(last_, [&](Version version, std::string_view events) {
-    for (auto& id : released_ids(events)) released_at_[std::move(id)] = version;
-  });
+  for (auto at = store::event_ring::oldest_after(memory, history, last_);
+       at < history.events_end;) {
+    const auto frame = store::event_ring::read(memory, at);
+    if (!frame) break;
+    for (auto& id : released_ids(frame->events)) released_at_[std::move(id)] = frame->version;
+    at = frame->next;
+  }
   last_ = history.version;
 }
 
