@@ -63,14 +63,12 @@ void start_removing_app(Transaction& transaction, std::string_view id) {
 }
 
 std::vector<std::string> start_releasing_job(Transaction& transaction, std::string_view name) {
-  std::vector<std::string> ids;
   const auto job = job_index().find(transaction, name);
-  if (!job) return ids;
+  if (!job) return {};
   transaction.set(bulk_work, {.kind = BulkWork::Kind::release_job});
   transaction.set(jobs()[&Jobs::ending], job);
-  for (const auto container : containers_of(transaction, job))
-    ids.push_back(key_of(transaction, container));
-  return ids;
+  return transformed(containers_of(transaction, job),
+                     [&](auto each) { return key_of(transaction, each); });
 }
 
 void advance_bulk_work(Transaction& transaction, ReleasedIds* released) {
@@ -109,12 +107,6 @@ void swap_paused_work(Transaction& transaction) {
   const BulkWork paused = transaction.get(paused_work);
   transaction.set(paused_work, transaction.get(bulk_work));
   transaction.set(bulk_work, paused);
-}
-
-bool reverse_bulk_work(Transaction& transaction) {
-  if (transaction.get(bulk_work[&BulkWork::kind]) != BulkWork::Kind::build_level) return false;
-  transaction.set(bulk_work[&BulkWork::kind], BulkWork::Kind::drop_level);
-  return true;
 }
 
 }  // namespace berth::table

@@ -55,8 +55,4 @@ bool can_pause_bulk_work(const Snapshot& view);
 // Pauses the work that is under way, or resumes the paused work. Only one of them may exist.
 void swap_paused_work(Transaction& transaction);
 
-// Turns the building of a level, which needs memory, into its undoing, which needs none, so that a
-// full table never holds up a release. Returns false for any other kind of work.
-bool reverse_bulk_work(Transaction& transaction);
-
 }  // namespace berth::table

@@ -175,9 +175,7 @@ class Decoder {
   void read(std::string& text) { text = next<std::string_view>(); }
   void read(Quantity& quantity) { quantity = Quantity::from_thousandths(next<std::int64_t>()); }
   void read(Instant& instant) { instant = Instant(Instant::duration(next<std::int64_t>())); }
-  void read(std::chrono::milliseconds& time) {
-    time = std::chrono::milliseconds(next<std::int64_t>());
-  }
+  void read(std::chrono::milliseconds& time) { time = Instant::duration(next<std::int64_t>()); }
   // A record of an earlier format lacks the last fields, which keep their defaults.
   template <unsigned Parts, class Record>
   void read(Only<Parts, Record> fields) {

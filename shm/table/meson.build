@@ -1,6 +1,6 @@
 table_lib = static_library(
   'table',
-  'audit/audit.cpp', 'audit/classes.cpp', 'audit/resources.cpp', 'bulk_work.cpp',
+  'audit/audit.cpp', 'audit/classes.cpp', 'bulk_work.cpp',
   'formats/format1.cpp', 'index/cells.cpp', 'index/classes.cpp', 'index/columns.cpp',
   'index/devices.cpp', 'index/guards.cpp', 'index/resources.cpp', 'index/selection.cpp',
   'index/terms.cpp', 'index/topology.cpp', 'level_work.cpp', 'log/change_log.cpp',

@@ -1,10 +1,9 @@
 #include "shared_table.hpp"
 
-#include <berth/error.hpp>
-
 #include "table/index/terms.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/leases.hpp"
+#include "text.hpp"
 
 namespace berth::table {
 namespace {
@@ -39,10 +38,12 @@ void run_bulk_work(Transaction& transaction) {
   transaction.commit();
 }
 
-// Call this after a failed step. Returns false unless there was a committed level to undo.
+// Call this after a failed step. Building a level needs memory and undoing it needs none, so a full
+// table never holds up a release. Returns false unless there was a committed level to undo.
 bool undo_bulk_work(Transaction& transaction) {
   transaction.abort();
-  if (!reverse_bulk_work(transaction)) return false;
+  if (transaction.get(bulk_work).kind != BulkWork::Kind::build_level) return false;
+  transaction.set(bulk_work[&BulkWork::kind], BulkWork::Kind::drop_level);
   run_bulk_work(transaction);
   return true;
 }
@@ -86,10 +87,6 @@ bool may_pause(store::Writer& writer) {
 
 }  // namespace
 
-SharedTable::SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
-                         std::unique_ptr<store::Origin> origin)
-    : store_(std::move(segment), lock_timeout, std::move(origin)) {}
-
 // The first writer to meet many leases that have ended releases them all. One that comes between
 // its steps does one step, and goes on.
 void SharedTable::catch_up(store::Writer& writer) {
@@ -132,13 +129,6 @@ Version SharedTable::finish(store::Writer& writer, ReleasedIds* released) {
     writer.transaction().commit();
   }
 }
-
-SharedTable::Batch::Batch(const SharedTable& its_table, Transaction& its_transaction,
-                          bool rehearses)
-    : table(&its_table),
-      transaction(&its_transaction),
-      is_rehearsal(rehearses),
-      outer(std::exchange(innermost_batch, this)) {}
 
 void SharedTable::Batch::require_whole() const {
   if (failed) refuse("a write in the batch failed, so none of it is kept");

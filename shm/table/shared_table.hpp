@@ -21,7 +21,8 @@ namespace berth::table {
 class SharedTable {
  public:
   SharedTable(store::Segment segment, std::chrono::milliseconds lock_timeout,
-              std::unique_ptr<store::Origin> origin = {});
+              std::unique_ptr<store::Origin> origin = {})
+      : store_(std::move(segment), lock_timeout, std::move(origin)) {}
 
   // Calls `reader` with a snapshot, perhaps more than once; in a batch, with the batch's state.
   template <class Reader>
@@ -84,7 +85,8 @@ class SharedTable {
  private:
   // While a Batch exists, this thread's reads and writes go to its transaction.
   struct Batch {
-    Batch(const SharedTable& its_table, Transaction& its_transaction, bool rehearses);
+    Batch(const SharedTable& its_table, Transaction& its_transaction, bool rehearses)
+        : table(&its_table), transaction(&its_transaction), is_rehearsal(rehearses) {}
     Batch(const Batch&) = delete;
     Batch& operator=(const Batch&) = delete;
     ~Batch() { innermost_batch = outer; }
@@ -92,7 +94,7 @@ class SharedTable {
     const SharedTable* table;
     Transaction* transaction;
     bool is_rehearsal;
-    Batch* outer;         // The batch that was open before this one.
+    Batch* outer = std::exchange(innermost_batch, this);  // It was open before this one.
     bool failed = false;  // A write threw part-way, so the batch must not commit.
 
     void require_whole() const;

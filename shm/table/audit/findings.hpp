@@ -2,19 +2,15 @@
 
 // The parts of an audit share a list of problems, and ways of reading what may be damaged.
 
-#include <berth/cluster.hpp>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "mix.hpp"
 #include "table/index/cells.hpp"
-#include "table/index/devices.hpp"
 #include "text.hpp"
 
 namespace berth::table {
@@ -24,9 +20,7 @@ namespace berth::table {
 class Digest {
  public:
   void add(Index index, std::int64_t amount) {
-    std::uint64_t hash = (index + 1ULL) * 0x9e37'79b9'7f4a'7c15;
-    hash = (hash ^ (hash >> 31)) * 0xbf58'476d'1ce4'e5b9;
-    sum_ += ((hash ^ (hash >> 29)) | 1) * static_cast<std::uint64_t>(amount);
+    sum_ += (mix(index) | 1) * static_cast<std::uint64_t>(amount);
   }
   friend bool operator==(Digest, Digest) = default;
 
@@ -116,41 +110,6 @@ class Findings {
 
  private:
   std::vector<std::string>& problems_;
-};
-
-// This part of the audit recomputes free amounts, capacities and devices from the records.
-class ResourceAudit : Findings {
- public:
-  using Findings::Findings;
-
-  void add_node(const Node& node, Slot slot, std::span<const Allocation> allocations);
-  // Compares the table with what its classes, and the nodes that were added, come to.
-  void finish();
-
- private:
-  struct Expected {
-    Digest free;
-    Digest scattered;
-    Digest capacity;
-    Digest narrow_capacity;
-    Digest device_counts;
-    std::uint64_t users = 0;
-
-    friend bool operator==(const Expected&, const Expected&) = default;
-  };
-
-  struct NodeDevices {
-    DeviceRoom room;
-    std::int64_t total_free;
-  };
-  using Devices = std::map<std::string, NodeDevices>;
-
-  void add_allocation(const Allocation& allocation, Slot slot, Devices& devices);
-  void check_resource(Ref<ResourceRecord> resource);
-
-  std::unordered_map<std::string, Expected> resources_;
-  std::uint64_t device_sets_ = 0;
-  std::uint64_t holdings_ = 0;
 };
 
 // This part of the audit recomputes, from each allocation's description and node, the classes'

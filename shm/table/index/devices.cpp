@@ -114,10 +114,6 @@ DeviceRoom::DeviceRoom(const Snapshot& view, DeviceSet stored) : count_(stored.c
   if (count_ > 0) view.read(stored.free.offset(), free_.data(), count_ * sizeof free_[0]);
 }
 
-DeviceRoom::DeviceRoom(std::size_t count) : count_(count) {
-  free_.fill(whole_device);
-}
-
 std::int64_t DeviceRoom::largest_piece() const {
   std::int64_t largest = idle() * whole_device;
   for (const std::int64_t amount : free()) largest = std::max(largest, amount);

@@ -42,7 +42,7 @@ constexpr std::int64_t burden_of(std::int64_t amount) {
 class DeviceRoom {
  public:
   DeviceRoom(const Snapshot& view, DeviceSet stored);
-  explicit DeviceRoom(std::size_t count);
+  explicit DeviceRoom(std::size_t count) : count_(count) { free_.fill(whole_device); }
 
   // Amounts are in thousandths, and negative where overcommitted. There is one for each device.
   [[nodiscard]] std::span<const std::int64_t> free() const { return {free_.data(), count_}; }

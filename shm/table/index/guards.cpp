@@ -23,17 +23,9 @@ void add_shelf(store::KeyList& shelves, Guard::Binds whom, std::string_view owne
 }  // namespace
 
 bool is_among(Guard::Binds whom, std::string_view owner, const Newcomer& newcomer) {
-  switch (whom) {
-    case Guard::Binds::app:
-      return newcomer.app == owner;
-    case Guard::Binds::other_apps:
-      return newcomer.app != owner;
-    case Guard::Binds::tagged_apps:
-      return std::ranges::count(newcomer.app_tags, owner) != 0;
-    case Guard::Binds::all:
-      break;
-  }
-  return true;
+  if (whom == Guard::Binds::app) return newcomer.app == owner;
+  if (whom == Guard::Binds::other_apps) return newcomer.app != owner;
+  return whom != Guard::Binds::tagged_apps || std::ranges::count(newcomer.app_tags, owner) != 0;
 }
 
 bool binds(const Guard& guard, const Newcomer& newcomer) {
@@ -49,8 +41,7 @@ std::string guard_key(const Guard& guard) {
 }
 
 std::vector<std::string> guard_keys(std::span<const Guard> guards) {
-  std::vector<std::string> keys(guards.size());
-  std::ranges::transform(guards, keys.begin(), guard_key);
+  auto keys = transformed(guards, guard_key);
   sort_unique(keys);
   return keys;
 }
@@ -67,9 +58,7 @@ std::vector<std::string> guard_shelf_keys(const Guard& guard) {
   for (const auto& anchor : anchors_of_target(guard.tag, guard.requirements)) {
     add_shelf(shelves, guard.binds, guard.owner, anchor);
   }
-  std::vector<std::string> keys;
-  for (const store::Key key : shelves.keys()) keys.emplace_back(key.text);
-  return keys;
+  return transformed(shelves.keys(), [](store::Key key) { return std::string(key.text); });
 }
 
 std::span<const store::Key> guard_shelves(const Newcomer& newcomer) {

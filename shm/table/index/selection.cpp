@@ -13,26 +13,25 @@ Selection::Selection(std::string_view target, std::span<const Requirement> requi
                      Owners owners) {
   if (!is_bracketed(target) && target != any_tag) term_.emplace(term_key(TermKind::tag, target));
   tests_.reserve(requirements.size());
-  for (const Requirement& requirement : requirements) add(requirement);
+  for (const Requirement& requirement : requirements) {
+    Test& test = tests_.emplace_back(Test{.negated = requirement.negated});
+    for (const auto& value : requirement.values) {
+      test.terms.emplace_back(
+          concatenated({mark_of(TermKind::label), requirement.key, nul, value}));
+    }
+    if (requirement.test == Requirement::Test::values) continue;
+    test.shelf.emplace(term_key(TermKind::label, requirement.key));
+    if (requirement.test == Requirement::Test::word) {
+      test.terms.emplace_back(term_key(TermKind::tag, requirement.key));
+    } else {
+      test.comparison = requirement;
+    }
+  }
   finish(owners);
 }
 
 Selection::Selection(const std::string& guard_key, Owners owners) : term_(guard_key) {
   finish(owners);
-}
-
-void Selection::add(const Requirement& requirement) {
-  Test& test = tests_.emplace_back(Test{.negated = requirement.negated});
-  for (const auto& value : requirement.values) {
-    test.terms.emplace_back(concatenated({mark_of(TermKind::label), requirement.key, nul, value}));
-  }
-  if (requirement.test == Requirement::Test::values) return;
-  test.shelf.emplace(term_key(TermKind::label, requirement.key));
-  if (requirement.test == Requirement::Test::word) {
-    test.terms.emplace_back(term_key(TermKind::tag, requirement.key));
-  } else {
-    test.comparison = requirement;
-  }
 }
 
 void Selection::finish(Owners owners) {
@@ -72,9 +71,7 @@ std::vector<std::uint32_t> Selection::signal_subjects() const {
   if (test == tests_.end()) {
     return {app_ ? app_->get().hash : store::Key(term_key(TermKind::any)).hash};
   }
-  std::vector<std::uint32_t> subjects(test->terms.size());
-  std::ranges::transform(test->terms, subjects.begin(), subject_of);
-  return subjects;
+  return transformed(test->terms, subject_of);
 }
 
 ClassFinder::Bound& ClassFinder::add_test(std::span<const store::HashedKey> terms) {

@@ -46,7 +46,6 @@ class Selection {
     friend bool operator==(const Test&, const Test&) = default;
   };
 
-  void add(const Requirement& requirement);
   void finish(Owners owners);
 
   // A class has both of these, and passes all the tests.

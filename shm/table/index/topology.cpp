@@ -99,12 +99,6 @@ Index take_index(Transaction& transaction, At<ScopeRecord> scope) {
   return extent;
 }
 
-void give_back_index(Transaction& transaction, At<ScopeRecord> scope, Index index) {
-  const ScopeRecord before = transaction.get(scope);
-  set_element(transaction, scope[&ScopeRecord::spare_indexes], before.extent - before.size, index);
-  transaction.set(scope[&ScopeRecord::size], before.size - 1);
-}
-
 std::vector<Usage::Tag> commonest_tags(const Snapshot& view, std::size_t most) {
   std::vector<Usage::Tag> tags;
   for (const auto term : term_index().all(view)) {
@@ -130,19 +124,6 @@ std::uint64_t containers_in(const Snapshot& view, const DomainRecord& rack) {
     containers += view.get(node_at(view, slot)[&NodeRecord::allocation_count]);
   });
   return containers;
-}
-
-std::vector<Usage::Rack> racks(const Snapshot& view) {
-  std::vector<Usage::Rack> found;
-  for (Index index = 0; index < extent_of(view, rack_scope); ++index) {
-    const auto rack = domain_at(view, rack_scope, index);
-    if (!rack) continue;
-    found.push_back({.name = name_at(view, rack_scope, index),
-                     .nodes = view.get(rack[&DomainRecord::members]).size,
-                     .containers = containers_in(view, view.get(rack))});
-  }
-  std::ranges::sort(found, {}, &Usage::Rack::name);
-  return found;
 }
 
 }  // namespace
@@ -190,9 +171,7 @@ std::vector<Level> levels(const Snapshot& view) {
   for (Scope scope = first_level; scope < scope_count(view); ++scope) {
     if (is_in_force(view, scope)) by_age.emplace(view.get(root[&Root::declared_at][scope]), scope);
   }
-  std::vector<Level> found;
-  for (const auto& [age, scope] : by_age) found.push_back(level_at(view, scope));
-  return found;
+  return transformed(by_age, [&](const auto& each) { return level_at(view, each.second); });
 }
 
 std::optional<std::string_view> domain_name(const Node& node, const Level& level) {
@@ -240,13 +219,16 @@ void join_domain(Transaction& transaction, Scope scope, Index index, Slot slot) 
 }
 
 void leave_domain(Transaction& transaction, Scope scope, Index index, Slot slot) {
+  const auto record = scope_record(scope);
   const auto domain = domain_at(transaction, scope, index);
   add_count(transaction, domain[&DomainRecord::members], node_scope, slot, -1);
-  set_element(transaction, scope_record(scope)[&ScopeRecord::domain_of_slot], slot, 0);
+  set_element(transaction, record[&ScopeRecord::domain_of_slot], slot, 0);
   if (transaction.get(domain[&DomainRecord::members]).size != 0) return;
   domain_index().erase(transaction, domain);
-  set_element(transaction, scope_record(scope)[&ScopeRecord::domains], index, {});
-  give_back_index(transaction, scope_record(scope), index);
+  set_element(transaction, record[&ScopeRecord::domains], index, {});
+  const ScopeRecord before = transaction.get(record);
+  set_element(transaction, record[&ScopeRecord::spare_indexes], before.extent - before.size, index);
+  transaction.set(record[&ScopeRecord::size], before.size - 1);
 }
 
 // A table of format 2 staged only the scope after its last, and did not say so.
@@ -261,7 +243,16 @@ std::size_t scopes_to_leave(const Snapshot& view) {
 }
 
 Usage read_usage(const Snapshot& view, std::size_t most_tags) {
-  return {.tags = commonest_tags(view, most_tags), .racks = racks(view)};
+  std::vector<Usage::Rack> racks;
+  for (Index index = 0; index < extent_of(view, rack_scope); ++index) {
+    const auto rack = domain_at(view, rack_scope, index);
+    if (!rack) continue;
+    racks.push_back({.name = name_at(view, rack_scope, index),
+                     .nodes = view.get(rack[&DomainRecord::members]).size,
+                     .containers = containers_in(view, view.get(rack))});
+  }
+  std::ranges::sort(racks, {}, &Usage::Rack::name);
+  return {.tags = commonest_tags(view, most_tags), .racks = std::move(racks)};
 }
 
 }  // namespace berth::table

@@ -124,21 +124,17 @@ Amounts used_under(const Snapshot& view, const Quota& quota) {
     if (const auto app = app_index().find(view, quota.app)) add_amounts(view, app, 1, used);
     return used;
   }
-  const std::string shelf = shelf_of_quota(quota);
   for (const auto app : app_index().all(view)) {
-    if (std::ranges::count(quota_shelves_over(read_app(view, app)), shelf) > 0) {
-      add_amounts(view, app, 1, used);
-    }
+    if (std::ranges::count(app_tags(view, app), quota.app_tag) > 0) add_amounts(view, app, 1, used);
   }
   return used;
 }
 
 void check_quota(const Quota& quota) {
   check_name("the quota's name", quota.name);
-  const std::array subjects{&quota.app, &quota.app_tag, &quota.queue};
-  if (std::ranges::count_if(subjects, [](const auto* each) { return !each->empty(); }) != 1) {
+  const std::array given{!quota.app.empty(), !quota.app_tag.empty(), !quota.queue.empty()};
+  if (std::ranges::count(given, true) != 1)
     refuse("a quota needs just one of app, app_tag and queue");
-  }
   if (!quota.app.empty()) check_name("the application's id", quota.app);
   if (!quota.app_tag.empty()) check_tag("the application tag", quota.app_tag);
   if (!quota.queue.empty()) check_name("the queue", quota.queue);

@@ -140,9 +140,7 @@ std::vector<Turn> turns(const Snapshot& view) {
   const auto turn_of = [&](Ref<AppRecord> app) { return view.get(app[&AppRecord::turn]); };
   std::erase_if(apps, [&](Ref<AppRecord> app) { return turn_of(app) == 0; });
   std::ranges::sort(apps, {}, turn_of);
-  std::vector<Turn> order(apps.size());
-  std::ranges::transform(apps, order.begin(), [&](auto app) { return Turn{key_of(view, app)}; });
-  return order;
+  return transformed(apps, [&](Ref<AppRecord> app) { return Turn{key_of(view, app)}; });
 }
 
 void count_grant(Transaction& transaction, std::string_view request,
@@ -180,7 +178,8 @@ Ask decode_ask(std::string_view key, std::int32_t count, std::string_view terms)
 
 std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_view app) {
   using Order = std::tuple<std::string, std::int32_t, std::int64_t>;
-  std::vector<std::pair<Order, Ref<RequestRecord>>> found;
+  using Keyed = std::pair<Order, Ref<RequestRecord>>;
+  std::vector<Keyed> found;
   const auto add = [&](Ref<RequestRecord> request) {
     auto& [owner, priority, id] = found.emplace_back(Order{}, request).first;
     Decoder(key_of(view, request)).take(owner, priority, id);
@@ -190,11 +189,8 @@ std::vector<Ref<RequestRecord>> find_requests(const Snapshot& view, std::string_
   } else if (const auto record = app_index().find(view, app)) {
     requests_of(record).for_each(view, add);
   }
-  std::ranges::sort(found, {}, &decltype(found)::value_type::first);
-  std::vector<Ref<RequestRecord>> requests;
-  requests.reserve(found.size());
-  for (const auto& [order, request] : found) requests.push_back(request);
-  return requests;
+  std::ranges::sort(found, {}, &Keyed::first);
+  return transformed(found, &Keyed::second);
 }
 
 std::vector<Ask> all_asks(const Snapshot& view, std::string_view app, Times times) {

@@ -206,10 +206,9 @@ void revise_jobs_of(Transaction& transaction, Ref<AppRecord> app) {
 }
 
 std::vector<Reservation> all_reservations(const Snapshot& view) {
-  std::vector<Reservation> all;
-  for (const auto record : reservation_index().in_order_of_key(view))
-    all.push_back(decode(Reservation{key_of(view, record)}, payload_of(view, record)));
-  return all;
+  return transformed(reservation_index().in_order_of_key(view), [&](auto record) {
+    return decode(Reservation{key_of(view, record)}, payload_of(view, record));
+  });
 }
 
 void put_reservation(Transaction& transaction, const Reservation& reservation) {

@@ -156,9 +156,6 @@ Node read_node(const Snapshot& view, Ref<NodeRecord> node) {
   return decode(Node{key_of(view, node)}, view.text(node[&NodeRecord::details]));
 }
 
-NodeStateReader::NodeStateReader(const Snapshot& view)
-    : view_(view), resource_count_(resource_index().size(view)) {}
-
 std::int64_t NodeStateReader::free_at(const std::string& name, Slot slot) {
   const auto [known, fresh] = resources_.try_emplace(name);
   if (fresh) {
@@ -185,7 +182,7 @@ NodeState NodeStateReader::read(Ref<NodeRecord> node) {
   };
   for (const auto& [name, amount] : capacity) account(name, amount.thousandths());
   // An allocation may use what the node lacks.
-  if (resource_count_ > capacity.size() && state.allocations != 0) {
+  if (state.allocations != 0 && resource_index().size(view_) > capacity.size()) {
     for (const auto& name : resources_named(view_, node, {})) {
       if (!capacity.contains(name)) account(name, 0);
     }

@@ -18,7 +18,7 @@ Node read_node(const Snapshot& view, Ref<NodeRecord> node);
 // Reads nodes with what runs on them. It looks each resource up once.
 class NodeStateReader {
  public:
-  explicit NodeStateReader(const Snapshot& view);
+  explicit NodeStateReader(const Snapshot& view) : view_(view) {}
 
   NodeState read(Ref<NodeRecord> node);
 
@@ -26,7 +26,6 @@ class NodeStateReader {
   std::int64_t free_at(const std::string& name, Slot slot);
 
   const Snapshot& view_;
-  std::size_t resource_count_;
   std::map<std::string, ResourceRecord> resources_;
   std::string details_;
 };

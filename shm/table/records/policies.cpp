@@ -25,12 +25,9 @@ std::string shelf_key(std::string_view app, std::string_view tag) {
 
 // Returns the keys of the shelves on which the constraint may stand.
 std::vector<std::string> shelf_keys(const Constraint& constraint) {
-  std::vector<std::string> keys;
-  for (const auto& tag : tag_set("the source tag", constraint.source_tags)) {
-    keys.push_back(shelf_key(constraint.app, tag));
-  }
-  if (keys.empty()) keys.push_back(shelf_key(constraint.app, {}));
-  return keys;
+  auto tags = tag_set("the source tag", constraint.source_tags);
+  if (tags.empty()) tags.emplace_back();
+  return transformed(tags, [&](const std::string& tag) { return shelf_key(constraint.app, tag); });
 }
 
 void note_constraint_change(Transaction& transaction, PolicySubject shelf) {
@@ -120,10 +117,8 @@ bool is_shelved(const Snapshot& view, const Constraint& constraint) {
 }
 
 std::vector<Constraint> all_constraints(const Snapshot& view) {
-  std::vector<Constraint> found;
-  for (const auto record : constraint_index().all(view)) {
-    found.push_back(read_constraint(view, record));
-  }
+  const auto read = [&](auto record) { return read_constraint(view, record); };
+  auto found = transformed(constraint_index().all(view), read);
   sort_by_key(found);
   return found;
 }
@@ -144,10 +139,9 @@ bool is_declared_partition(const Snapshot& view, std::string_view name) {
 }
 
 std::vector<Partition> all_partitions(const Snapshot& view) {
-  std::vector<Partition> found;
-  for (const auto record : partition_index().in_order_of_key(view))
-    found.push_back({.name = key_of(view, record), .exclusive = view.get(record).exclusive != 0});
-  return found;
+  return transformed(partition_index().in_order_of_key(view), [&](auto record) {
+    return Partition{.name = key_of(view, record), .exclusive = view.get(record).exclusive != 0};
+  });
 }
 
 }  // namespace berth::table

@@ -9,12 +9,8 @@
 namespace berth::table {
 namespace {
 
-At<QueuesRecord> queues() {
-  return root[&Root::queues];
-}
-
-constexpr auto created_index =
-    index_at<CreatedQueueRecord, root, &Root::queues, &QueuesRecord::created>;
+constexpr At<QueuesRecord> stored_queues{root.offset + offsetof(Root, queues)};
+constexpr auto created_index = index_at<CreatedQueueRecord, stored_queues, &QueuesRecord::created>;
 
 std::string encode_access(const PartitionAccess& access) {
   return encode(access.default_partition, access.accessible);
@@ -33,13 +29,13 @@ void put_queue_rules(Transaction& transaction, const std::string& config,
     Encoder(entries).put(queue, encode_access(own), levels);
   }
   // An earlier release may have derived other access from the same text.
-  if (transaction.text(queues()[&QueuesRecord::text]) == text &&
-      transaction.text(queues()[&QueuesRecord::access]) == entries)
+  if (transaction.text(stored_queues[&QueuesRecord::text]) == text &&
+      transaction.text(stored_queues[&QueuesRecord::access]) == entries)
     return;
-  store::assign(transaction, queues()[&QueuesRecord::text], text);
-  store::assign(transaction, queues()[&QueuesRecord::access], entries);
+  store::assign(transaction, stored_queues[&QueuesRecord::text], text);
+  store::assign(transaction, stored_queues[&QueuesRecord::access], entries);
   put_queue_sizes(transaction, sizes);
-  transaction.set(queues()[&QueuesRecord::stamp], transaction.unique_number());
+  transaction.set(stored_queues[&QueuesRecord::stamp], transaction.unique_number());
   note_policy_change(transaction, every_request);
   log_put(transaction, QueueState{config, rules});
 }
@@ -47,7 +43,7 @@ void put_queue_rules(Transaction& transaction, const std::string& config,
 void add_created_queue(Transaction& transaction, const std::string& path) {
   check_name("the queue", path);
   if (created_index().find(transaction, path)) return;
-  const auto newest = queues()[&QueuesRecord::newest];
+  const auto newest = stored_queues[&QueuesRecord::newest];
   const CreatedQueueRecord record{
       .entry = {}, .stamp = transaction.unique_number(), .previous = transaction.get(newest)};
   transaction.set(newest, created_index().insert(transaction, path, record));
@@ -55,7 +51,7 @@ void add_created_queue(Transaction& transaction, const std::string& path) {
 }
 
 QueueState queue_rules(const Snapshot& view) {
-  return decode(QueueState(), view.text(queues()[&QueuesRecord::text]));
+  return decode(QueueState(), view.text(stored_queues[&QueuesRecord::text]));
 }
 
 std::optional<QueueState> queue_state(const Snapshot& view) {
@@ -67,7 +63,7 @@ std::optional<QueueState> queue_state(const Snapshot& view) {
 
 CreatedQueues created_queues_since(const Snapshot& view, std::uint64_t stamp) {
   CreatedQueues found;
-  auto record = view.get(queues()[&QueuesRecord::newest]);
+  auto record = view.get(stored_queues[&QueuesRecord::newest]);
   if (record) found.stamp = view.get(record).stamp;
   for (; record && view.get(record).stamp != stamp; record = view.get(record).previous) {
     found.paths.push_back(key_of(view, record));
@@ -78,14 +74,13 @@ CreatedQueues created_queues_since(const Snapshot& view, std::uint64_t stamp) {
 }
 
 PartitionAccess queue_access(const Snapshot& view, std::string_view queue) {
-  const std::string entries = view.text(queues()[&QueuesRecord::access]);
+  const std::string entries = view.text(stored_queues[&QueuesRecord::access]);
   std::string_view nearest;
   std::ptrdiff_t levels = 1;
   for (Decoder decoder(entries); !decoder.done();) {
-    std::string_view path;
-    std::string_view own;
-    std::string_view below;
-    decoder.take(path, own, below);
+    const auto path = decoder.next<std::string_view>();
+    const auto own = decoder.next<std::string_view>();
+    const auto below = decoder.next<std::string_view>();
     const bool is_below = queue.starts_with(path) && queue.substr(path.size()).starts_with('.');
     if (queue != path && !is_below) continue;
     nearest = queue == path ? own : below;
