@@ -119,21 +119,13 @@ class Assembler {
   bool is_required_ = true;  // It holds while all that encloses this part is an AND.
 };
 
-std::string operand_text(const Program& program, const Instruction& instruction) {
-  const std::uint32_t x = instruction.operand;
-  switch (instruction.opcode) {
-    case Opcode::fill:
-      return x == 1 ? ", every node" : ", no node";
-    case Opcode::and_register:
-    case Opcode::or_register:
-      return fmt::format(", r{}", x);
-    case Opcode::invert:
-      return "";
-    case Opcode::skip_if_empty:
-      return x == program.code.size() ? ", to the end" : fmt::format(", to {}", x);
-    default:
-      return ", " + to_text(program.terms[x].get());
-  }
+std::string operand_text(const Program& program, Opcode opcode, std::uint32_t x) {
+  if (opcode == Opcode::invert) return "";
+  if (opcode == Opcode::fill) return x == 1 ? ", every node" : ", no node";
+  if (opcode == Opcode::and_register || opcode == Opcode::or_register)
+    return fmt::format(", r{}", x);
+  if (opcode != Opcode::skip_if_empty) return ", " + to_text(program.terms[x].get());
+  return x == program.code.size() ? ", to the end" : fmt::format(", to {}", x);
 }
 
 }  // namespace
@@ -155,10 +147,9 @@ std::string listing(const Program& program) {
                                  "and_register", "or_register", "invert",   "skip_if_empty"};
   std::string text;
   for (std::size_t i = 0; i < program.code.size(); ++i) {
-    const Instruction& each = program.code[i];
-    text +=
-        fmt::format("{:>3}  {:<13} r{}{}\n", i, mnemonics.at(static_cast<std::size_t>(each.opcode)),
-                    each.reg, operand_text(program, each));
+    const auto [opcode, reg, operand] = program.code[i];
+    text += fmt::format("{:>3}  {:<13} r{}{}\n", i, mnemonics.at(static_cast<std::size_t>(opcode)),
+                        reg, operand_text(program, opcode, operand));
   }
   return text;
 }

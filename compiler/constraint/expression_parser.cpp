@@ -19,7 +19,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <optional>
 #include <utility>
 
@@ -39,10 +38,8 @@ bool opens_term(std::string_view word) {
 
 // Reads a word of digits alone, up to Int.MAX.
 std::optional<std::int64_t> whole_number(std::string_view word) {
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc() || end != word.data() + word.size() || value > unbounded) return {};
-  return value;
+  const auto value = parse_number<std::uint32_t>(word);
+  return value && *value <= unbounded ? value : std::nullopt;
 }
 
 // A target is one word of a term's list. With requirements, it is only their namespace, or empty.
@@ -101,7 +98,7 @@ class Parser {
                   ErrorCode::not_found);
   }
 
-  void read_target(Term& term) { set_target(term, target("a tag")); }
+  Term term_in(std::string level) { return tag_term({.scope = std::move(level)}, target("a tag")); }
 
  private:
   // Makes `tree`, which is empty, the group of what `read` reads between separators. A lone part is
@@ -307,18 +304,11 @@ class Parser {
 
   Tree tag_terms(const Term& shape, std::span<const Target> targets) {
     if (targets.size() == 1) return {.kind = Tree::Kind::term, .term = tag_term(shape, targets[0])};
-    Tree all;
-    for (const Target& each : targets) all.children.push_back(leaf(tag_term(shape, each)));
-    return all;
+    return all_of(transformed(targets, [&](auto& each) { return leaf(tag_term(shape, each)); }));
   }
 
   Term tag_term(const Term& shape, Target target) {
     Term term = shape;
-    set_target(term, std::move(target));
-    return term;
-  }
-
-  void set_target(Term& term, Target target) {
     scanner_.count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);
@@ -340,6 +330,7 @@ class Parser {
           fmt::format("{} counts only the asking application's containers: {} counts everyone's",
                       quote(term.name), quote("all/" + term.name)));
     }
+    return term;
   }
 
   // Sets the term's namespace, and returns the rest of the target.
@@ -405,9 +396,9 @@ std::string parse_scope(std::string_view text, const ParseOptions& options) {
 }
 
 Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
-  Term term{.scope = parse_scope(scope, options)};
+  std::string level = parse_scope(scope, options);
   Scanner scanner("tag", target, word_characters);
-  Parser(scanner, options).read_target(term);
+  Term term = Parser(scanner, options).term_in(std::move(level));
   scanner.expect_end("the end");
   return term;
 }
@@ -418,10 +409,9 @@ Tree parse_embedded_expression(Scanner& scanner, const ParseOptions& options) {
 
 Term parse_embedded_target(Scanner& scanner, const ParseOptions& options) {
   Parser parser(scanner, options);
-  Term term{.scope = parser.scope()};
+  std::string level = parser.scope();
   scanner.expect(",", "',' and a tag");
-  parser.read_target(term);
-  return term;
+  return parser.term_in(std::move(level));
 }
 
 }  // namespace berth::constraint

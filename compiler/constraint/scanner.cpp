@@ -100,8 +100,7 @@ void Scanner::check_canonical(std::string_view canonical) const {
 void Scanner::fail(std::string_view where, std::string_view message, ErrorCode code) const {
   auto offset = static_cast<std::size_t>(where.data() - text_.data());
   // What is missing at the end is missing after the last token, not on a blank last line.
-  std::string_view trimmed = text_;
-  while (!trimmed.empty() && is_blank(trimmed.back())) trimmed.remove_suffix(1);
+  const auto trimmed = text_.substr(0, text_.find_last_not_of(" \t\r\n") + 1);
   offset = std::min(offset, trimmed.size());
 
   const auto earlier = trimmed.substr(0, offset);

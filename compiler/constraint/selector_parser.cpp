@@ -214,8 +214,7 @@ Tree label_requirement(const JsonValue& requirement, Context context) {
   const auto key = requirement["key"].text();
   if (!is_label_key(key)) refuse_text(requirement["key"], a_label_key, key);
   const JsonValue list = requirement["values"];
-  std::vector<std::string> values;
-  for (const auto& item : list.items()) values.push_back(label_value(item));
+  std::vector<std::string> values = transformed(list.items(), label_value);
 
   const auto op = requirement["operator"].text();
   if (op == "In" || op == "NotIn") {
@@ -273,12 +272,9 @@ Tree node_selector(const JsonValue& terms) {
   for (const auto& term : items) {
     check_fields(term, {"matchExpressions", "matchFields"});
     std::vector<Tree> parts;
-    for (const auto& requirement : term["matchExpressions"].items()) {
-      parts.push_back(label_requirement(requirement, Context::node_selector));
-    }
-    for (const auto& requirement : term["matchFields"].items()) {
-      parts.push_back(field_requirement(requirement));
-    }
+    for (const auto& each : term["matchExpressions"].items())
+      parts.push_back(label_requirement(each, Context::node_selector));
+    for (const auto& each : term["matchFields"].items()) parts.push_back(field_requirement(each));
     // Unlike an empty LabelSelector, an empty term matches nothing.
     if (!parts.empty()) alternatives.push_back(all_of(std::move(parts)));
   }

@@ -57,9 +57,8 @@ void Builder::close() {
 void Builder::alias(std::size_t line, Anchor anchor) {
   const auto found = anchors_.find(std::string(anchor));
   if (found == anchors_.end()) {
-    refuse_line(line, fmt::format("the alias {} has no anchor before it, or is inside the value "
-                                  "that it names",
-                                  quote(anchor)));
+    refuse_line(line, "the alias " + quote(anchor) +
+                          " has no anchor before it, or is inside the value that it names");
   }
   Measured copy = found->second;
   if (copy.bytes > alias_bytes_left_) {

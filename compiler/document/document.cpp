@@ -17,10 +17,6 @@ std::string_view describe(Value::Kind kind) {
 
 }  // namespace
 
-std::span<const Value> Value::children() const {
-  return shared_children ? std::span(*shared_children) : std::span<const Value>();
-}
-
 const Value* Value::find(std::string_view wanted) const {
   const auto entries = children();
   const auto found = std::ranges::find(entries, wanted, &Value::key);
@@ -94,11 +90,10 @@ void refuse_yarn_service(const Field& root) {
   if (components == nullptr || components->kind != Value::Kind::list ||
       std::ranges::none_of(components->children(), is_component))
     return;
-  throw Error(ErrorCode::invalid_argument,
-              "this is a YARN service's JSON (a Yarnfile), which Berth does not read. Write each "
-              "component as a role, with "
-              "`instances` and a `constraint`, or place them with a spec: berth place TABLE "
-              "'server(3),notin,node,server'");
+  refuse(
+      "this is a YARN service's JSON (a Yarnfile), which Berth does not read. Write each "
+      "component as a role, with `instances` and a `constraint`, or place them with a spec: berth "
+      "place TABLE 'server(3),notin,node,server'");
 }
 
 }  // namespace berth::document

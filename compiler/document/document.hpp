@@ -34,7 +34,9 @@ struct Value {
   std::string text{};                                           // A scalar is kept as written.
   std::shared_ptr<const std::vector<Value>> shared_children{};  // An alias shares them.
 
-  [[nodiscard]] std::span<const Value> children() const;
+  [[nodiscard]] std::span<const Value> children() const {
+    return shared_children ? std::span(*shared_children) : std::span<const Value>();
+  }
   [[nodiscard]] const Value* find(std::string_view wanted) const;
 };
 

@@ -8,6 +8,7 @@
 
 #include "builder.hpp"
 #include "json_writer.hpp"
+#include "lists.hpp"
 
 namespace berth::document {
 namespace {
@@ -38,10 +39,8 @@ struct Cursor {
 std::string_view cause_of(const Json::exception& error) {
   std::string_view cause = error.what();
   cause = cause.substr(0, cause.find("; last read"));
-  if (const auto dash = cause.find(" - "); dash != std::string_view::npos) {
-    cause.remove_prefix(dash + 3);
-  }
-  return cause.substr(0, 200);
+  const std::size_t dash = cause.find(" - ");
+  return cause.substr(dash == std::string_view::npos ? 0 : dash + 3, 200);
 }
 
 bool opens_with_curly_quote(std::string_view text) {
@@ -54,8 +53,9 @@ class Events final : public Json::json_sax_t {
   Events(std::string_view text, const JsonListener& listener)
       : text_(text), rest_(text), listener_(listener) {}
 
-  [[nodiscard]] bool has_more() const {
-    return rest_.find_first_not_of(json_blanks) != std::string_view::npos;
+  void read(JsonForm form) {
+    if (form == JsonForm::one_with_comments) return read_value(true);
+    while (rest_.find_first_not_of(json_blanks) != std::string_view::npos) read_value(false);
   }
   void read_value(bool is_alone) {
     Json::sax_parse(Cursor{&rest_}, Cursor{}, this, Json::input_format_t::json, /*strict=*/is_alone,
@@ -116,36 +116,26 @@ std::optional<std::string> literal_as_spelled(const Value& value) {
   return is_literal ? std::optional(value.text) : std::nullopt;
 }
 
-std::string scalar_json(const Value& value, Literal literal) {
+std::string json_of(const Value& value, Literal literal) {
   if (value.kind == Value::Kind::null) return "null";
-  const auto typed = literal != nullptr ? literal(value) : std::nullopt;
-  return typed ? *typed : JsonWriter::quoted(value.text);
-}
-
-void append_json(std::string& json, const Value& value, Literal literal) {
+  if (const auto typed = literal != nullptr ? literal(value) : std::nullopt) return *typed;
   const bool is_map = value.kind == Value::Kind::map;
-  if (!is_map && value.kind != Value::Kind::list) {
-    json += scalar_json(value, literal);
-    return;
-  }
-  std::vector<const Value*> children;
-  for (const Value& child : value.children()) children.push_back(&child);
+  if (!is_map && value.kind != Value::Kind::list) return JsonWriter::quoted(value.text);
+  auto children = transformed(value.children(), [](const Value& child) { return &child; });
   if (is_map) std::ranges::sort(children, {}, &Value::key);
-  json += is_map ? '{' : '[';
-  for (const Value*& child : children) {
-    if (&child != children.data()) json += ',';
+  std::string json = is_map ? "{" : "[";
+  for (const Value* child : children) {
+    if (json.size() > 1) json += ',';
     if (is_map) json.append(JsonWriter::quoted(child->key)) += ':';
-    append_json(json, *child, literal);
+    json += json_of(*child, literal);
   }
-  json += is_map ? '}' : ']';
+  return std::move(json) + (is_map ? '}' : ']');
 }
 
 }  // namespace
 
 void read_json_events(std::string_view text, JsonForm form, const JsonListener& listener) {
-  Events events(text, listener);
-  if (form == JsonForm::one_with_comments) return events.read_value(true);
-  while (events.has_more()) events.read_value(false);
+  Events(text, listener).read(form);
 }
 
 void read_json(std::string_view text, const Receiver& receiver) {
@@ -164,15 +154,11 @@ void read_json(std::string_view text, const Receiver& receiver) {
 }
 
 std::string to_json(const Value& value, bool typed) {
-  std::string json;
-  append_json(json, value, typed ? literal_as_spelled : nullptr);
-  return json;
+  return json_of(value, typed ? literal_as_spelled : nullptr);
 }
 
 std::string to_kubectl_json(const Value& value) {
-  std::string json;
-  append_json(json, value, kubectl_literal);
-  return json;
+  return json_of(value, kubectl_literal);
 }
 
 }  // namespace berth::document

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "builder.hpp"
 
@@ -78,10 +77,8 @@ constexpr auto false_words = std::to_array<std::string_view>(
 
 template <class Number, class... Base>
 std::optional<std::string> respelled(std::string_view digits, Base... base) {
-  Number number{};
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base...);
-  if (error != std::errc() || end != digits.end()) return std::nullopt;
-  return fmt::format("{}", number);
+  const auto number = parse_number<Number>(digits, base...);
+  return number ? std::optional(fmt::format("{}", *number)) : std::nullopt;
 }
 
 std::optional<std::string> unsigned_number(std::string_view digits) {

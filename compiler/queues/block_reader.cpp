@@ -95,14 +95,12 @@ class BlockReader {
 
   void open_rule(std::size_t start) {
     start_ = start;
-    has_queue_ = false;
     rules_.push_back({.origin = source_.rule(rules_.size() + 1, source_.text().substr(start, 0))});
     check_rule_count(rules_.back().origin, findings_);
   }
 
   void pair(const std::string& key) {
     expect('=');
-    has_queue_ = has_queue_ || key == "queue";
     if (accept('{')) return members(key);
     add(key, value());
   }
@@ -124,12 +122,11 @@ class BlockReader {
     if (!rest_.starts_with("nested")) fail("nested or nested_user");
     take(std::string_view(rest_.starts_with("nested_user") ? "nested_user" : "nested").size());
     expect('{');
-    if (rules_.empty() || has_queue_) {
+    if (rules_.empty() || rules_.back().find("queue") != nullptr) {
       open_rule(start);
       add("type", "user");
       add("matches", "*");
     }
-    has_queue_ = true;
     members("queue");
   }
 
@@ -139,7 +136,6 @@ class BlockReader {
   std::vector<WrittenRule> rules_;
   std::size_t start_ = 0;  // of the last rule's text
   std::size_t end_ = 0;
-  bool has_queue_ = false;
 };
 
 }  // namespace

@@ -134,9 +134,8 @@ class SettingsReader {
     if (!sorted.contains("*")) own.accessible.emplace(sorted.begin(), sorted.end());
     if (covers(own, settings.access)) own.default_partition = settings.access.default_partition;
     if (!covers(settings.access, own)) {
-      refuse(
-          settings, path, list.at(0),
-          fmt::format("the accessible-node-labels of {} must be among its parent's", quote(path)));
+      refuse(settings, path, list.at(0),
+             "the accessible-node-labels of " + quote(path) + " must be among its parent's");
     }
     settings.access = std::move(own);
   }
@@ -241,9 +240,8 @@ QueueTree read_tree(Properties& properties, Findings& findings) {
 std::string kind_of(const QueueTree& tree, std::string_view name) {
   const std::string_view queue = tree.declared_ancestor(parent_of(name));
   const std::string_view rest = name.substr(queue.empty() ? 0 : queue.size() + 1);
-  return rest.starts_with(labels_key) && depth_of(rest) > 2
-             ? fmt::format("{}.LABEL.{}", labels_key, short_name(rest))
-             : std::string(rest);
+  if (!rest.starts_with(labels_key) || depth_of(rest) <= 2) return std::string(rest);
+  return fmt::format("{}.LABEL.{}", labels_key, short_name(rest));
 }
 
 // It comes last, since it warns of the properties that nothing has read.

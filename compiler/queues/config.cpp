@@ -73,13 +73,18 @@ Config read_sources(const Source& config, const std::optional<Source>& rules, co
   return result;
 }
 
+std::string error_lines(const std::vector<QueueFinding>& findings) {
+  std::string lines;
+  for (const auto& finding : findings) {
+    if (finding.error) lines += (lines.empty() ? "" : "\n") + to_string(finding);
+  }
+  return lines;
+}
+
 }  // namespace
 
 Source Files::open(const std::string& path) const {
-  if (!read) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("{} is not opened from here: give its text as the rules", quote(path)));
-  }
+  if (!read) refuse(quote(path) + " is not opened from here: give its text as the rules");
   return source_of(path, read(path));
 }
 
@@ -153,17 +158,6 @@ Config read_config_to_store(const QueueText& text) {
 }  // namespace berth::queues
 
 namespace berth::inline BERTH_ABI {
-namespace {
-
-std::string error_lines(const std::vector<QueueFinding>& findings) {
-  std::string lines;
-  for (const auto& finding : findings) {
-    if (finding.error) lines += (lines.empty() ? "" : "\n") + to_string(finding);
-  }
-  return lines;
-}
-
-}  // namespace
 
 std::string to_string(const QueueFinding& finding) {
   const std::string line = finding.line == 0 ? "" : fmt::format(":{}", finding.line);
@@ -180,7 +174,7 @@ std::string_view to_string(QueueStep::Outcome outcome) noexcept {
 }
 
 QueueError::QueueError(std::vector<QueueFinding> findings, ErrorCode code)
-    : Error(code, error_lines(findings)),
+    : Error(code, queues::error_lines(findings)),
       findings_(std::make_shared<const std::vector<QueueFinding>>(std::move(findings))) {}
 
 QueueRules::QueueRules(std::shared_ptr<const queues::Config> config) : config_(std::move(config)) {}

@@ -50,9 +50,8 @@ Target without_last(Target target, std::size_t count) {
 // Returns a Fair Scheduler target as a full path.
 Target rooted(const Target& fair) {
   Target target;
-  if (fair.front().variable != Variable::none && fair.front().variable != Variable::specified) {
+  if (fair.front().is_variable() && fair.front().variable != Variable::specified)
     target.push_back({.text = std::string(root)});
-  }
   for (const Segment& segment : fair) {
     for (const auto name : split(segment.text, '.')) {
       target.push_back({segment.variable, std::string(name), segment.create});
@@ -193,10 +192,9 @@ class Converter {
     const Target target = rooted(rule.target);
     const Segment& outer = rule.target.front();
     const Queue* named = tree_.find(outer.text);
-    if (outer.variable == Variable::none && named == nullptr && !outer.create) {
-      warn(rule, fmt::format("left out, as it places nothing while {} is not declared",
-                             quote(outer.text)));
-      return;
+    if (!outer.is_variable() && named == nullptr && !outer.create) {
+      return warn(rule,
+                  "left out, as it places nothing while " + quote(outer.text) + " is not declared");
     }
     // The Fair Scheduler refuses what no rule placed, where the other would look for a queue.
     const bool last = &rule == &config_.chain.rules.back();
@@ -229,16 +227,15 @@ class Converter {
 
   // The Fair Scheduler stops at a rule that gives a parent queue, and refuses the application.
   void warn_of_parent_results(const Rule& rule, const Target& target) {
-    if (target.back().variable == Variable::none) return;
+    if (!target.back().is_variable()) return;
     const Target parent = without_last(target, 1);
     const auto held = holds_parent_.find(spelling(parent));
     std::string_view example = is_fixed(parent) ? std::string_view() : second_level_parent_;
     if (held != holds_parent_.end()) example = held->second;
     if (example.empty()) return;
     warn(rule,
-         fmt::format("where this gives a parent queue, such as {}, the Fair Scheduler refuses "
-                     "the application and Hadoop's JSON tries the next rule",
-                     quote(example)));
+         "where this gives a parent queue, such as " + quote(example) +
+             ", the Fair Scheduler refuses the application and Hadoop's JSON tries the next rule");
   }
 
   const Config& config_;

@@ -244,10 +244,8 @@ Config read_fair_xml(const XmlFile& file, bool with_rules, Findings& findings) {
   refuse_includes(file, file.root, findings);
   Element kept{.tag = "allocations"};
   Config config = TreeReader(file, findings).read(kept);
-  const Element* policy = find_policy(file);
-  if (with_rules)
-    config.chain =
-        policy != nullptr ? read_policy(file, *policy, kept, findings) : implied_rules(file);
+  if (const Element* policy = find_policy(file); with_rules)
+    config.chain = policy ? read_policy(file, *policy, kept, findings) : implied_rules(file);
   config.text.config = to_xml(kept);
   return config;
 }

@@ -14,23 +14,17 @@ namespace {
 using Field = WrittenRule::Field;
 using Kind = document::Value::Kind;
 
-const Field* find_field(const WrittenRule& rule, std::string_view key) {
-  const auto last = std::find_if(rule.fields.rbegin(), rule.fields.rend(),
-                                 [&](const Field& field) { return field.key == key; });
-  return last == rule.fields.rend() ? nullptr : &*last;
-}
-
 bool is_extended(const WrittenRule& rule) {
-  const Field* policy = find_field(rule, "policy");
-  if (policy == nullptr) return find_field(rule, "queue") != nullptr;
+  const Field* policy = rule.find("policy");
+  if (policy == nullptr) return rule.find("queue") != nullptr;
   return policy->kind == Kind::map || policy->value == "nested" || policy->value == "default";
 }
 
 // Two of Hadoop's policy words are words of the extended form too. The company decides.
 bool is_either(const WrittenRule& rule) {
-  const Field* policy = find_field(rule, "policy");
+  const Field* policy = rule.find("policy");
   return policy != nullptr && (policy->value == "specified" || policy->value == "reject") &&
-         find_field(rule, "fallbackResult") == nullptr;
+         rule.find("fallbackResult") == nullptr;
 }
 
 // Turns one written rule into a Rule, and notices the keys that had no part in it.
@@ -52,7 +46,7 @@ class RuleBuilder {
   // A null is an absent field, as in Hadoop.
   const Field* field(const std::string& key) {
     read_.insert(key);
-    const Field* found = find_field(written_, key);
+    const Field* found = written_.find(key);
     return found != nullptr && found->kind == Kind::null ? nullptr : found;
   }
 
@@ -112,11 +106,9 @@ class RuleBuilder {
     if (name == "setDefaultQueue") return required("value");
     const auto* policy = std::ranges::find(policies, name, &Policy::name);
     if (policy == policies.end()) {
-      std::string known;
-      for (const auto& each : policies) known += fmt::format("{}, ", each.name);
-      draft_.error(
-          fmt::format("unknown policy {}: the policies are {}custom, setDefaultQueue and reject",
-                      quote(name), known));
+      std::string why = "unknown policy " + quote(name) + ": the policies are ";
+      for (const auto& each : policies) why += fmt::format("{}, ", each.name);
+      draft_.error(why + "custom, setDefaultQueue and reject");
       return std::nullopt;
     }
     const auto parent = policy->takes_parent ? text("parentQueue") : std::nullopt;
@@ -188,15 +180,14 @@ class RuleBuilder {
       const auto dot = each.key.find('.');
       if (dot != std::string::npos && !read_.contains(each.key.substr(0, dot))) continue;
       if (!read_.contains(each.key)) {
-        draft_.warn(fmt::format("unknown key {} is ignored{}", quote(each.key),
-                                hadoop_counterpart(each.key)));
+        draft_.warn("unknown key " + quote(each.key) + " is ignored" + counterpart(each.key));
       } else if (!seen.insert(each.key).second) {
         draft_.warn(fmt::format("{} is given twice, and the last counts", quote(each.key)));
       }
     }
   }
 
-  static std::string_view hadoop_counterpart(std::string_view key) {
+  static std::string counterpart(std::string_view key) {
     if (key == "fallthrough") return ": Hadoop's form has fallbackResult";
     if (key == "defaultQueue") return ": Hadoop's form has the policy setDefaultQueue";
     return {};
@@ -208,6 +199,11 @@ class RuleBuilder {
 };
 
 }  // namespace
+
+const Field* WrittenRule::find(std::string_view key) const {
+  const auto last = std::ranges::find(fields.rbegin(), fields.rend(), key, &Field::key);
+  return last == fields.rend() ? nullptr : &*last;
+}
 
 void WrittenRule::add(Field field, Findings& findings) {
   constexpr std::size_t most_keys = 64;
@@ -222,7 +218,7 @@ Chain compile_rules(const std::vector<WrittenRule>& written, Dialect dialect, Fi
   Chain chain{.dialect = std::ranges::any_of(written, is_extended) ? Dialect::extended : dialect};
   for (const auto& each : written) {
     const bool follows_chain =
-        is_extended(each) || is_either(each) || find_field(each, "policy") == nullptr;
+        is_extended(each) || is_either(each) || each.find("policy") == nullptr;
     RuleDraft draft(each.origin, follows_chain ? chain.dialect : Dialect::capacity, findings);
     RuleBuilder(each, draft).build();
     std::move(draft).add_to(chain);

@@ -52,7 +52,7 @@ void check_targets(const Config& config, const Rule& rule, Findings& findings) {
 class Coverage {
  public:
   void add(const Rule& rule) {
-    if (rule.subject == Subject::everyone) first_.try_emplace({rule.subject, ""}, rule.origin.rule);
+    if (rule.subject == Subject::everyone && everyone_ == 0) everyone_ = rule.origin.rule;
     for (const auto& name : rule.names) {
       // What a variable matches can differ from one rule to the next.
       if (name.find('%') != std::string::npos) continue;
@@ -62,9 +62,7 @@ class Coverage {
 
   // Returns the rule by which all that `rule` matches has been decided, or 0 if some has not.
   [[nodiscard]] std::size_t covering(const Rule& rule) const {
-    if (const auto all = first_.find({Subject::everyone, ""}); all != first_.end()) {
-      return all->second;
-    }
+    if (everyone_ != 0) return everyone_;
     std::size_t last = 0;
     for (const auto& name : rule.names) {
       const auto entry = first_.find({rule.subject, name});
@@ -76,6 +74,7 @@ class Coverage {
 
  private:
   std::map<std::pair<Subject, std::string>, std::size_t> first_;
+  std::size_t everyone_ = 0;
 };
 
 bool always_decides(const Rule& rule) {

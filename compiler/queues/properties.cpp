@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 
@@ -177,11 +176,8 @@ std::optional<std::size_t> Properties::number(const std::string& name) {
   const Source* value = get(name);
   if (value == nullptr) return std::nullopt;
   const std::string_view digits = trim(value->text());
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error != std::errc() || end != digits.end())
-    findings_.fail(value->at(0), fmt::format("{} is not a number: {}", name, quote(digits)));
-  return number;
+  if (const auto number = parse_number<std::size_t>(digits)) return number;
+  findings_.fail(value->at(0), fmt::format("{} is not a number: {}", name, quote(digits)));
 }
 
 std::string Properties::text() const {
@@ -219,9 +215,8 @@ Source Properties::expanded(const Source& value) {
 
 std::string Properties::meaning_of(const std::string& variable, const Origin& origin) {
   const bool is_environment = variable.starts_with("env.");
-  if (is_environment) {
-    if (auto value = from_environment(std::string_view(variable).substr(4), origin)) return *value;
-  }
+  if (auto value = is_environment ? from_environment(variable.substr(4), origin) : std::nullopt)
+    return *value;
   if (const auto named = all_.find(variable); named != all_.end()) {
     substituted_.insert(variable);
     return std::string(named->second.text());

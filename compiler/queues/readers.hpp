@@ -56,6 +56,8 @@ struct WrittenRule {
   Origin origin{};
   std::vector<Field> fields{};
 
+  // Returns the last field with this key, or null.
+  [[nodiscard]] const Field* find(std::string_view key) const;
   // Stops the reading at more or longer keys than any rule has.
   void add(Field field, Findings& findings);
 };

@@ -82,9 +82,7 @@ class Resolver {
   }
 
   [[nodiscard]] bool has_name(Subject subject, std::string_view name) const {
-    if (subject == Subject::group) {
-      return std::ranges::find(application_.groups, name) != application_.groups.end();
-    }
+    if (subject == Subject::group) return std::ranges::count(application_.groups, name) > 0;
     return name == (subject == Subject::user ? application_.user : application_.name);
   }
 
@@ -174,9 +172,8 @@ class Resolver {
   }
 
   [[nodiscard]] Lookup no_value(const Segment& segment) const {
-    if (segment.variable == Variable::none) {
-      return failed(fmt::format("a variable in {} has no value", quote(segment.text)));
-    }
+    if (!segment.is_variable())
+      return failed("a variable in " + quote(segment.text) + " has no value");
     const std::string_view raw = raw_value(segment.variable);
     std::string why;
     if (segment.variable == Variable::specified) {
@@ -202,7 +199,7 @@ class Resolver {
     };
     for (const Segment& segment : target) {
       std::string text = segment.text;
-      if (segment.variable != Variable::none) {
+      if (segment.is_variable()) {
         text = value_of(segment.variable);
       } else if (rule.action == Action::set_default) {
         text = substitute(segment.text, value_of).value_or("");
@@ -227,18 +224,15 @@ class Resolver {
       const auto declared = [&](const std::string& name) {
         return tree_.find_declared(fmt::format("{}.{}", path, name)) != nullptr;
       };
-      const bool fixed = segment.variable == Variable::none;
+      const bool fixed = !segment.is_variable();
       const std::string text = fixed ? segment.text : value(segment.variable, declared);
       if (text.empty()) return no_value(segment);
       const bool whole_path = fixed || segment.variable == Variable::specified;
       path = whole_path ? under_root(text) : fmt::format("{}.{}", path, text);
-      if (path.find(".%") != std::string::npos) {
-        return failed(fmt::format("no queue can be named {}", quote(path)));
-      }
-      if (!segment.create && tree_.find_declared(path) == nullptr) {
-        return failed(
-            fmt::format("queue {} is missing, and the rule may not create it", quote(path)));
-      }
+      if (path.find(".%") != std::string::npos)
+        return failed("no queue can be named " + quote(path));
+      if (!segment.create && tree_.find_declared(path) == nullptr)
+        return failed("queue " + quote(path) + " is missing, and the rule may not create it");
     }
     return {path};
   }

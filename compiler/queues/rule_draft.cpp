@@ -41,17 +41,15 @@ Segment parse_segment(std::string_view text, RuleDraft& draft) {
   if (text.empty()) {
     draft.error("the queue has an empty segment");
   } else if (text.find_first_of("[]") != std::string_view::npos) {
-    draft.error(fmt::format("{}: {}", quote(text),
-                            draft.is_extended()
-                                ? "the only mark is [create], at the end of a segment"
-                                : "Hadoop's formats have no marks in brackets"));
+    draft.error(quote(text) + (draft.is_extended()
+                                   ? ": the only mark is [create], at the end of a segment"
+                                   : ": Hadoop's formats have no marks in brackets"));
   } else if (text.starts_with('%') && !(substitutes && variable != Variable::none)) {
     draft.error(unknown_variable(text));
   } else if (!substitutes && embeds_variable(text)) {
     draft.warn(
-        fmt::format("{} is taken as it stands: a variable is replaced only "
-                    "where it fills a whole segment",
-                    quote(text)));
+        quote(text) +
+        " is taken as it stands: a variable is replaced only where it fills a whole segment");
   }
   return segment;
 }
@@ -68,9 +66,7 @@ Target RuleDraft::parse_target(std::string_view text) {
     error(fmt::format("the queue is longer than {} bytes", limits::name_bytes));
     return {};
   }
-  Target target;
-  for (const auto part : split(text, '.')) target.push_back(parse_segment(part, *this));
-  return target;
+  return transformed(split(text, '.'), [&](auto part) { return parse_segment(part, *this); });
 }
 
 void RuleDraft::set_hadoop_target(std::string_view text, bool create) {

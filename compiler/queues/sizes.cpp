@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "names.hpp"
@@ -15,18 +14,10 @@ namespace {
 constexpr double heaviest_weight = 100'000;
 constexpr double mebibyte = 1 << 20;
 
-[[noreturn]] void refuse_size(const std::string& why) {
-  throw Error(ErrorCode::invalid_argument, why);
-}
-
 double number_in(std::string_view text, double most, std::string_view what) {
-  text = trim(text);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || std::isnan(number) || number < 0 ||
-      number > most)
-    refuse_size(fmt::format("{} is a number from 0 to {}", what, most));
-  return number;
+  const auto number = parse_number<double>(trim(text));
+  if (number >= 0 && number <= most) return *number;
+  refuse(fmt::format("{} is a number from 0 to {}", what, most));
 }
 
 std::pair<std::int64_t, std::int64_t> percentage_in(std::string_view text) {
@@ -40,7 +31,7 @@ Quantity weight_in(std::string_view text) {
 }
 
 std::string resource_named(std::string_view name) {
-  if (name.empty()) refuse_size("a resource has no name");
+  if (name.empty()) refuse("a resource has no name");
   if (name == "vcores") return "cpu";
   return name == "memory-mb" || name == "mb" ? "memory" : std::string(name);
 }
@@ -58,7 +49,7 @@ std::vector<std::pair<std::string, std::string>> figures_in(std::string_view tex
   if (text.find('=') != std::string_view::npos) {
     for (const std::string& item : split_list(text)) {
       const auto sides = split(item, '=');
-      if (sides.size() != 2) refuse_size("each resource is given as NAME=AMOUNT");
+      if (sides.size() != 2) refuse("each resource is given as NAME=AMOUNT");
       figures.emplace_back(resource_named(sides[0]), sides[1]);
     }
     return figures;
@@ -68,7 +59,7 @@ std::vector<std::pair<std::string, std::string>> figures_in(std::string_view tex
     const std::size_t end = rest.find_first_of(", \t\r\n", name);
     const std::string unit = name == std::string::npos ? "" : rest.substr(name, end - name);
     if (unit != "mb" && unit != "vcores" && unit != "memory" && unit != "cpu")
-      refuse_size("resources are given as 'X mb, Y vcores' or as 'memory-mb=X, vcores=Y'");
+      refuse("resources are given as 'X mb, Y vcores' or as 'memory-mb=X, vcores=Y'");
     figures.emplace_back(resource_named(unit), trim(std::string_view(rest).substr(0, name)));
     rest.erase(0, rest.find_first_not_of(", \t\r\n", end));
   }

@@ -19,8 +19,7 @@ bool is_option(std::string_view column) {
 bool has_extension(std::string_view entry) {
   const auto columns = split(entry, ':');
   return entry.find("[create]") != std::string_view::npos ||
-         std::any_of(columns.begin() + 1, columns.end(),
-                     [](std::string_view column) { return column == "%reject"; }) ||
+         std::count(columns.begin() + 1, columns.end(), "%reject") > 0 ||
          (columns.size() > target_column + 1 && is_option(columns.back()));
 }
 
@@ -57,9 +56,8 @@ void read_extended_target(RuleDraft& draft, const std::vector<std::string_view>&
   for (const auto option : std::span(columns).subspan(target_column + 1)) {
     if (!is_option(option)) {
       draft.error(
-          fmt::format("unknown option {}: the options are fallthrough and default=QUEUE, and a "
-                      "comma goes between rules",
-                      quote(option)));
+          "unknown option " + quote(option) +
+          ": the options are fallthrough and default=QUEUE, and a comma goes between rules");
     } else if (option == "fallthrough") {
       falls_through = true;
     } else {

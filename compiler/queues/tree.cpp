@@ -20,14 +20,8 @@ std::string name_fault(std::string_view name) {
   if (name.empty()) return "a segment of the name is empty";
   const bool has_control = std::ranges::any_of(
       name, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == 0x7f; });
-  if (has_control || name.starts_with('%') || name.find('.') != std::string_view::npos) {
-    return fmt::format("no queue can be named {}", quote(name));
-  }
-  return {};
-}
-
-bool is_variable(const Segment& segment) {
-  return segment.variable != Variable::none;
+  const bool is_unfit = has_control || name.starts_with('%') || depth_of(name) > 1;
+  return is_unfit ? "no queue can be named " + quote(name) : "";
 }
 
 std::string is_parent(std::string_view path) {
@@ -65,11 +59,11 @@ std::string spelling(const Target& target) {
 }
 
 Target fixed_prefix(const Target& target) {
-  return {target.begin(), std::ranges::find_if(target, is_variable)};
+  return {target.begin(), std::ranges::find_if(target, &Segment::is_variable)};
 }
 
 bool is_fixed(const Target& target) {
-  return std::ranges::none_of(target, is_variable);
+  return std::ranges::none_of(target, &Segment::is_variable);
 }
 
 bool uses(const Target& target, Variable variable) {
@@ -180,9 +174,8 @@ Lookup QueueTree::expand(const Target& path) const {
   const std::string& first = path.front().text;
   if (first == root) return {text};
   const auto [begin, end] = by_short_name_.equal_range(first);
-  if (begin == end) {
-    return failed(fmt::format("queue {} is missing: no queue has that short name", quote(first)));
-  }
+  if (begin == end)
+    return failed("queue " + quote(first) + " is missing: no queue has that short name");
   if (std::next(begin) != end) {
     return failed(fmt::format("the short name {} is ambiguous: both {} and {} have it",
                               quote(first), quote(begin->second), quote(std::next(begin)->second)));

@@ -70,6 +70,8 @@ struct Segment {
   Variable variable = Variable::none;
   std::string text{};   // when there is no variable
   bool create = false;  // whether the queue that it names may be missing
+
+  [[nodiscard]] bool is_variable() const { return variable != Variable::none; }
 };
 
 using Target = std::vector<Segment>;

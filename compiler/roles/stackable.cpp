@@ -31,9 +31,7 @@ void refuse_others(const Field& map, const std::vector<std::string_view>& keys) 
 }
 
 Texts texts_in(const Field& list) {
-  Texts texts;
-  for (const Field& item : list.items()) texts.push_back(item.text());
-  return texts;
+  return transformed(list.items(), &Field::text);
 }
 
 Resources with_amounts(Resources amounts, const Field& map) {
@@ -89,10 +87,9 @@ JsonWriter requirement(const std::string& key, const std::string& test, const Te
 }
 
 std::vector<JsonWriter> requirements_in(const Field& list) {
-  std::vector<JsonWriter> all;
-  for (const Field& at : list.items())
-    all.push_back(requirement(at["key"].text(), at["operator"].text(), texts_in(at["values"])));
-  return all;
+  return transformed(list.items(), [](const Field& at) {
+    return requirement(at["key"].text(), at["operator"].text(), texts_in(at["values"]));
+  });
 }
 
 // The labels go into each of the terms, which are alternatives. An empty term matches nothing.

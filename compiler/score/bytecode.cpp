@@ -74,19 +74,18 @@ class ScoreAssembler {
   // Both go into the last instruction only where that rounds no differently: a difference that is
   // exactly 0 must stay so, since it may be a divisor.
   void scale(double factor) {
-    if (factor != -1 && (std::abs(last().scale) != 1 || last().shift != 0)) {
-      emit(Opcode::keep, last().reg);
-    }
+    if (factor != -1 && would_round()) emit(Opcode::keep, last().reg);
     last().scale *= static_cast<float>(factor);
     last().shift *= static_cast<float>(factor);
   }
 
   void shift(double addend) {
-    if (last().shift != 0 || std::abs(last().scale) != 1) emit(Opcode::keep, last().reg);
+    if (would_round()) emit(Opcode::keep, last().reg);
     last().shift = static_cast<float>(addend);
   }
 
   Instruction& last() { return program_.code.back(); }
+  bool would_round() { return std::abs(last().scale) != 1 || last().shift != 0; }
 
   void emit(Opcode opcode, std::uint16_t reg, std::uint32_t operand = 0) {
     program_.code.push_back({.opcode = opcode, .reg = reg, .operand = operand});
@@ -98,20 +97,13 @@ class ScoreAssembler {
   constraint::Numbering<constraint::Tree, constraint::TreeOrder> tests_{program_.tests, 0};
 };
 
-std::string argument_text(const Program& program, const Instruction& instruction) {
-  const std::uint32_t x = instruction.operand;
-  switch (instruction.opcode) {
-    case Opcode::free:
-    case Opcode::capacity:
-    case Opcode::need:
-      return fmt::format(", {}", program.resources[x].get());
-    case Opcode::count:
-      return fmt::format(", {},{}", program.counts[x].get().scope, target_text(program.counts[x]));
-    case Opcode::holds:
-      return fmt::format(", {}", to_text(program.tests[x].get()));
-    default:
-      return instruction.opcode >= Opcode::add ? fmt::format(", r{}", x) : "";
-  }
+std::string argument_text(const Program& program, Opcode opcode, std::uint32_t x) {
+  if (opcode == Opcode::free || opcode == Opcode::capacity || opcode == Opcode::need)
+    return ", " + program.resources[x].get();
+  if (opcode == Opcode::count)
+    return fmt::format(", {},{}", program.counts[x].get().scope, target_text(program.counts[x]));
+  if (opcode == Opcode::holds) return ", " + to_text(program.tests[x].get());
+  return opcode >= Opcode::add ? fmt::format(", r{}", x) : "";
 }
 
 }  // namespace
@@ -127,12 +119,11 @@ std::string listing(const Program& program) {
        "add", "multiply", "divide", "min", "max"});
   std::string text;
   for (std::size_t i = 0; i < program.code.size(); ++i) {
-    const Instruction& each = program.code[i];
-    text +=
-        fmt::format("{:>3}  {:<13} r{}{}", i, mnemonics.at(static_cast<std::size_t>(each.opcode)),
-                    each.reg, argument_text(program, each));
-    if (each.scale != 1) text += fmt::format("  times {}", each.scale);
-    if (each.shift != 0) text += fmt::format("  plus {}", each.shift);
+    const auto [opcode, reg, operand, scale, shift] = program.code[i];
+    text += fmt::format("{:>3}  {:<13} r{}{}", i, mnemonics.at(static_cast<std::size_t>(opcode)),
+                        reg, argument_text(program, opcode, operand));
+    if (scale != 1) text += fmt::format("  times {}", scale);
+    if (shift != 0) text += fmt::format("  plus {}", shift);
     text += '\n';
   }
   return text;

@@ -21,17 +21,11 @@ bool is_number(const Formula& formula) {
 }
 
 double combined(Kind kind, double so_far, const Formula& part) {
-  switch (kind) {
-    case Kind::sum:
-      return so_far + (part.inverse ? -part.number : part.number);
-    case Kind::product:
-      if (!part.inverse) return so_far * part.number;
-      return part.number == 0 ? 0 : so_far / part.number;
-    case Kind::min:
-      return std::min(so_far, part.number);
-    default:
-      return std::max(so_far, part.number);
-  }
+  if (kind == Kind::min) return std::min(so_far, part.number);
+  if (kind == Kind::max) return std::max(so_far, part.number);
+  if (kind == Kind::sum) return so_far + (part.inverse ? -part.number : part.number);
+  if (!part.inverse) return so_far * part.number;
+  return part.number == 0 ? 0 : so_far / part.number;
 }
 
 double neutral_for(Kind kind) {
@@ -77,24 +71,12 @@ void fold_test(Formula& call) {
 
 // Its parts are folded. It is out of line, so that the function which recurses needs little stack.
 [[gnu::noinline]] void fold_whole(Formula& formula) {
-  switch (formula.kind) {
-    case Kind::number:
-      formula.number = constant(formula.number);
-      return;
-    case Kind::holds:
-      return fold_test(formula);
-    case Kind::sum:
-    case Kind::product:
-    case Kind::min:
-    case Kind::max:
-      return fold_chain(formula);
-    case Kind::abs:
-    case Kind::negate:
-    case Kind::floor:
-      return fold_unary(formula);
-    default:
-      return;
-  }
+  const Kind kind = formula.kind;
+  if (kind == Kind::number) formula.number = constant(formula.number);
+  if (kind == Kind::holds) fold_test(formula);
+  if (kind == Kind::abs || kind == Kind::negate || kind == Kind::floor) fold_unary(formula);
+  if (kind == Kind::sum || kind == Kind::product || kind == Kind::min || kind == Kind::max)
+    fold_chain(formula);
 }
 
 void fold(Formula& formula) {

@@ -136,15 +136,13 @@ class ScoreParser {
   constraint::ParseOptions options_;
 };
 
-bool needs_brackets(const Formula& part, Kind whole) {
-  return part.kind == Kind::sum || (part.kind == Kind::product && whole != Kind::sum) ||
-         (part.kind == Kind::negate && whole == Kind::negate);
-}
-
 void print(const Formula& formula, std::string& text);
 
 void print_operand(const Formula& part, Kind whole, std::string& text) {
-  if (!needs_brackets(part, whole)) return print(part, text);
+  const bool needs_brackets = part.kind == Kind::sum ||
+                              (part.kind == Kind::product && whole != Kind::sum) ||
+                              (part.kind == Kind::negate && whole == Kind::negate);
+  if (!needs_brackets) return print(part, text);
   print(part, text += '(');
   text += ')';
 }
@@ -169,19 +167,12 @@ void print_call(const Formula& call, std::string& text) {
 }
 
 void print(const Formula& formula, std::string& text) {
-  switch (formula.kind) {
-    case Kind::number:
-      text += fmt::format("{}", formula.number);
-      return;
-    case Kind::sum:
-      return print_chain(formula, " + ", " - ", text);
-    case Kind::product:
-      return print_chain(formula, " * ", " / ", text);
-    case Kind::negate:
-      return print_operand(formula.parts[0], Kind::negate, text += '-');
-    default:
-      return print_call(formula, text);
-  }
+  const Kind kind = formula.kind;
+  if (kind == Kind::sum) return print_chain(formula, " + ", " - ", text);
+  if (kind == Kind::product) return print_chain(formula, " * ", " / ", text);
+  if (kind == Kind::negate) return print_operand(formula.parts[0], kind, text += '-');
+  if (kind != Kind::number) return print_call(formula, text);
+  text += fmt::format("{}", formula.number);
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Row {
     while (count > 0 && cells[count - 1].empty()) --count;
     return count;
   }
+  [[nodiscard]] bool is_comment() const { return cells.front().starts_with('#'); }
 };
 
 // Reads delimited text as rows of trimmed cells.
@@ -41,10 +42,11 @@ class Rows {
   Rows& operator=(const Rows&) = delete;
   ~Rows() { csv_free(&parser_); }
 
-  // Returns the next row that is not blank, if any.
-  std::optional<Row> next() {
+  // Returns the next row that is not blank, if any. With `skips_comments`, a line that starts with
+  // '#' is passed over even if it has a delimiter.
+  std::optional<Row> next(bool skips_comments = false) {
     while (!rest_.empty()) {
-      if (std::string_view after = rest_; is_comment(take_line(after))) {
+      if (std::string_view after = rest_; is_comment(take_line(after), skips_comments)) {
         rest_ = after;
         ++line_;
         continue;
@@ -55,16 +57,13 @@ class Rows {
     return std::nullopt;
   }
 
-  // From now on, a line that starts with '#' is passed over even if it has a delimiter.
-  void skip_comments() { skips_comments_ = true; }
-
  private:
   // A comment is not CSV, so a quote in it opens nothing. But a heading or a cell may start with
   // '#'.
-  bool is_comment(std::string_view line) {
+  bool is_comment(std::string_view line, bool whatever_it_has) {
     line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
     return line.starts_with('#') &&
-           (skips_comments_ || std::ranges::count(line, csv_get_delim(&parser_)) == 0 ||
+           (whatever_it_has || std::ranges::count(line, csv_get_delim(&parser_)) == 0 ||
             (!is_strict_ && std::ranges::count(line, '"') % 2 == 1));
   }
 
@@ -97,7 +96,6 @@ class Rows {
   std::string_view rest_;
   std::size_t line_;
   bool is_strict_;
-  bool skips_comments_ = false;
   Row row_;
   bool row_ended_ = false;
 };
@@ -105,10 +103,6 @@ class Rows {
 bool is_name_heading(const std::string& heading, const DelimitedOptions& options) {
   if (options.name_column.empty()) return is_among(heading, {"name", "host", "hostname", "node"});
   return lower_case(heading) == lower_case(options.name_column);
-}
-
-bool is_comment(const Row& row) {
-  return row.cells.front().starts_with('#');
 }
 
 struct Header {
@@ -134,14 +128,14 @@ std::optional<Header> find_header_with(char delimiter, std::string_view text,
     const auto row = rows.next();
     if (!row) break;
     // A heading may start with '#', but any header below shows that line to be a comment.
-    if (is_comment(*row)) {
+    if (row->is_comment()) {
       if (!found && has_name(*row)) found = Header{*row, delimiter, title_line};
       continue;
     }
     if (has_name(*row) && (row->width() > title_width || title_width == 1) &&
-        (!found || row->width() > found->row.width() || is_comment(found->row))) {
+        (!found || row->width() > found->row.width() || found->row.is_comment())) {
       found = Header{*row, delimiter, title_line};
-    } else if (found && (!is_comment(found->row) || row->width() >= found->row.width())) {
+    } else if (found && (!found->row.is_comment() || row->width() >= found->row.width())) {
       break;
     }
     if (title_line == 0) title_line = row->line;
@@ -249,10 +243,11 @@ class Reader {
     Rows rows(text, header_.delimiter, header_.row.line, true);
     rows.next();
     const bool hash_is_data = name_at_ != 0 && columns_[0].use == Column::Use::label;
-    if (!hash_is_data) rows.skip_comments();
-    while (const auto row = rows.next()) {
-      const bool commented = is_comment(*row) && (!hash_is_data || row->width() == 1);
-      if (!commented && !repeats_header(*row)) add(*row);
+    while (const auto row = rows.next(!hash_is_data)) {
+      const bool commented = row->is_comment() && (!hash_is_data || row->width() == 1);
+      // The header comes again where exports were joined end to end.
+      const auto filled = std::span(row->cells).first(row->width());
+      if (!commented && !std::ranges::equal(filled, header_.row.cells)) add(*row);
     }
     warn_of_unitless_memory();
     return std::move(inventory_);
@@ -285,13 +280,6 @@ class Reader {
              fmt::format("column {} is a label that no selector can name", quote(key)));
       }
     }
-  }
-
-  // The header comes again where exports were joined end to end.
-  [[nodiscard]] bool repeats_header(const Row& row) const {
-    const auto& headings = header_.row.cells;
-    return row.width() == headings.size() &&
-           std::equal(headings.begin(), headings.end(), row.cells.begin());
   }
 
   void add(const Row& row) {

@@ -83,22 +83,20 @@ std::optional<Resources> read_resources(const Field& status, bool clamp) {
   return resources;
 }
 
-TaintEffect read_effect(const Field& field) {
-  if (const auto effect = effect_named(field.text())) return *effect;
-  field.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + quote(field.text()));
-}
-
 std::vector<Taint> read_taints(const Field& list, std::span<const Toleration> tolerate) {
   std::vector<Taint> taints;
   for (const Field& taint : list.items()) {
-    const TaintEffect effect = read_effect(taint["effect"]);
+    const Field name = taint["effect"];
+    const auto effect = effect_named(name.text());
+    if (!effect)
+      name.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + quote(name.text()));
     if (tolerates(tolerate, taint["key"].text(), taint["value"].text(), effect)) continue;
     if (taints.size() == limits::taints)
       list.refuse(fmt::format("a node may have {} taints", limits::taints), ErrorCode::limit);
     const Field value = taint["value"];
     taints.push_back({.key = read_name(taint["key"]),
                       .value = within(taint, [&] { return checked_value(value.text()); }),
-                      .effect = effect});
+                      .effect = *effect});
   }
   return taints;
 }
@@ -169,15 +167,14 @@ std::optional<TaintEffect> effect_named(std::string_view name) {
 Inventory read_kubernetes(std::string_view text, bool is_json, const KubernetesOptions& options) {
   Inventory inventory;
   std::set<std::string> other_kinds;
-  inventory.warnings =
-      for_each_object(text, is_json, [&](const std::string& kind, const Field& object) {
-        if (kind.empty() || kind == "Node") {
-          inventory.nodes.push_back(
-              {read_node(object, options), object["metadata"]["name"].line()});
-        } else {
-          other_kinds.insert(quote(kind));
-        }
-      });
+  const auto add = [&](const std::string& kind, const Field& object) {
+    if (kind.empty() || kind == "Node") {
+      inventory.nodes.push_back({read_node(object, options), object["metadata"]["name"].line()});
+    } else {
+      other_kinds.insert(quote(kind));
+    }
+  };
+  inventory.warnings = for_each_object(text, is_json, add);
   if (other_kinds.empty()) return inventory;
   std::string others;
   for (const std::string& kind : other_kinds) others += (others.empty() ? "" : ", ") + kind;
