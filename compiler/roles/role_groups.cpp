@@ -113,9 +113,9 @@ class Reader {
                       text.substr(0, first).find('{') != std::string_view::npos;
     (json ? document::read_json : document::read_yaml)(text, receiver);
     if (cluster_lines_.empty()) {
-      throw Error(ErrorCode::invalid_argument,
-                  "there is no role: a role is a map with `selectors` or `roleGroups`, at the top "
-                  "level or under `spec`");
+      refuse(
+          "there is no role: a role is a map with `selectors` or `roleGroups`, at the top "
+          "level or under `spec`");
     }
     std::set<std::string> seen;  // A role's fields are read again for each of its groups.
     std::erase_if(document_.warnings, [&](const auto& each) { return !seen.insert(each).second; });
@@ -151,11 +151,10 @@ class Reader {
       first_role.refuse(
           "an earlier document has roles too: give each a metadata.name, or its own file");
     }
-    if (const auto [first, added] = cluster_lines_.emplace(identity_.key(), first_role.line());
-        !added) {
-      first_role.refuse(fmt::format("its resource has the kind and the name of the one on line {}",
-                                    first->second));
-    }
+    const auto [first, added] = cluster_lines_.emplace(identity_.key(), first_role.line());
+    if (added) return;
+    first_role.refuse(
+        fmt::format("its resource has the kind and the name of the one on line {}", first->second));
   }
 
   void pass_over(const Field& entry, bool in_resource) {
@@ -216,36 +215,27 @@ class Reader {
   // Whatever belongs to the group but is indented under its selector goes to `settings`.
   std::string read_selector(const Field& field, Settings& settings) {
     if (field.is_null()) field.refuse("is empty: write {} to match every node");
-    std::string text;
-    if (field.is_map()) {
-      std::vector<Value> own;
-      std::string strays;
-      for (const Field& entry : field.entries()) {
-        if (entry.key() == "selector" || !is_among(entry.key(), group_keys)) {
-          own.push_back(entry.value());
-          continue;
-        }
-        settings.add(entry);
-        strays += (strays.empty() ? "" : ", ") + entry.key();
+    if (!field.is_map()) return checked_selector(field, field.text());
+    std::vector<Value> own;
+    std::string strays;
+    for (const Field& entry : field.entries()) {
+      if (entry.key() == "selector" || !is_among(entry.key(), group_keys)) {
+        own.push_back(entry.value());
+        continue;
       }
-      if (!strays.empty())
-        document_.warn(field, "has " + strays + " indented under it: read as the group's");
-      text = document::to_json(document::make_map(std::move(own)), false);
-    } else {
-      text = field.text();
+      settings.add(entry);
+      strays += (strays.empty() ? "" : ", ") + entry.key();
     }
-    within(field, [&] { constraint::parse_selector(text); });
-    return text;
+    if (!strays.empty())
+      document_.warn(field, "has " + strays + " indented under it: read as the group's");
+    return checked_selector(field, document::to_json(document::make_map(std::move(own)), false));
   }
 
   void inherit(Inheritance& heir, const Settings& settings) {
     if (const Field* constraint = settings.find("constraint")) {
       heir.group.constraints.push_back({constraint->text(), document_.place_of(*constraint)});
     }
-    if (const Field* tolerations = settings.find("tolerations")) {
-      for (const Field& each : tolerations->items())
-        heir.group.tolerations.push_back(read_toleration(each));
-    }
+    if (const Field* list = settings.find("tolerations")) add_tolerations(*list, heir.group);
     const Field* config = settings.find("config");
     if (config == nullptr) return;
     read_amount((*config)["cores"], "cpu", heir.group.resources);
@@ -298,22 +288,28 @@ std::size_t read_count(const Field& field, std::size_t least) {
   return count;
 }
 
-Toleration read_toleration(const Field& field) {
-  const std::string test = field["operator"].text();
-  if (!test.empty() && test != "Equal" && test != "Exists")
-    field["operator"].refuse("expected Equal or Exists");
-  Toleration toleration{field["key"].text(), test == "Exists", field["value"].text()};
-  if (field["effect"].text().empty()) return toleration;
-  const auto* effect = std::ranges::find(effect_names, field["effect"].text());
-  if (effect == effect_names.end()) field["effect"].refuse("is not the effect of a taint");
-  toleration.effect = static_cast<TaintEffect>(effect - effect_names.begin());
-  return toleration;
+void add_tolerations(const Field& list, Group& group) {
+  for (const Field& each : list.items()) {
+    const std::string test = each["operator"].text();
+    if (!test.empty() && test != "Equal" && test != "Exists")
+      each["operator"].refuse("expected Equal or Exists");
+    group.tolerations.push_back({each["key"].text(), test == "Exists", each["value"].text()});
+    if (each["effect"].text().empty()) continue;
+    const auto* effect = std::ranges::find(effect_names, each["effect"].text());
+    if (effect == effect_names.end()) each["effect"].refuse("is not the effect of a taint");
+    group.tolerations.back().effect = static_cast<TaintEffect>(effect - effect_names.begin());
+  }
 }
 
 void read_amount(const Field& field, const std::string& resource, Resources& amounts) {
   if (field.is_null()) return;
   const std::string& text = field.text();
   amounts[resource] = within(field, [&] { return Quantity(text); });
+}
+
+std::string checked_selector(const Field& field, std::string text) {
+  within(field, [&] { constraint::parse_selector(text); });
+  return text;
 }
 
 Value overlay(const Value& base, const Value& top, std::span<const MergeRule> rules) {

@@ -76,7 +76,9 @@ struct Document {
 Document read_document(std::string_view bytes, const std::string& source = "roles");
 
 std::size_t read_count(const document::Field& field, std::size_t least);
-Toleration read_toleration(const document::Field& field);
+void add_tolerations(const document::Field& list, Group& group);
+// Returns `text`, or throws an error about `field` if it is no selector.
+std::string checked_selector(const document::Field& field, std::string text);
 void read_amount(const document::Field& field, const std::string& resource, Resources& amounts);
 
 // The list under `key` merges by its items' `item_key`. With none, the value is replaced whole.

@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "constraint/selector_parser.hpp"
 #include "json_writer.hpp"
+#include "names.hpp"
 
 namespace berth::roles {
 namespace {
@@ -13,7 +13,6 @@ namespace {
 // ---- The parts of a pod template that decide where it may go
 
 using document::Field;
-using document::within;
 using Texts = std::vector<std::string>;
 
 constexpr std::string_view required_terms = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -75,11 +74,6 @@ Resources pod_requests(const Field& spec, const std::string& product, Resources 
   for (const Field& each : containers) total = plus_requests(total, each);
   for (const auto& [name, amount] : peak) total[name] = std::max(total[name], amount);
   return with_amounts(total, spec["resources"]["requests"]);
-}
-
-std::string checked_selector(const Field& field, std::string json) {
-  within(field, [&] { constraint::parse_selector(json); });
-  return json;
 }
 
 JsonWriter requirement(const std::string& key, const std::string& test, const Texts& values) {
@@ -207,8 +201,7 @@ void apply_pod_template(const Field& config, const Field& overrides, const std::
       either(spec["nodeSelector"], affinity["nodeSelector"]), required("nodeAffinity"));
   if (!selector.empty() && !std::exchange(group.selector, selector).empty())
     either(affinity, spec).refuse("selects nodes, as does `selector`: say it all there");
-  for (const Field& each : spec["tolerations"].items())
-    group.tolerations.push_back(read_toleration(each));
+  add_tolerations(spec["tolerations"], group);
   add_affinities(required("podAffinity").items(), true, out, group);
   for (const Field& term : required("podAntiAffinity").items())
     add_affinities({term}, false, out, group);
