@@ -42,21 +42,14 @@ class Assembler {
     const bool was_required = is_required_;
     is_required_ &= tree.kind == Tree::Kind::term || tree.kind == Tree::Kind::all_of;
     program_.registers = std::max(program_.registers, static_cast<std::uint16_t>(reg + 1));
-    switch (tree.kind) {
-      case Tree::Kind::term:
-        if (is_resource(tree)) emit(Opcode::fill, reg, 1);
-        emit_term(is_resource(tree) ? Opcode::fit : Opcode::load, reg, tree);
-        break;
-      case Tree::Kind::all_of:
-        compute_and(std::span(tree.children), reg);
-        break;
-      case Tree::Kind::any_of:
-        compute_or(tree, reg);
-        break;
-      case Tree::Kind::not_all:
-        compute_and(std::span(tree.children), reg);
-        emit(Opcode::invert, reg, 0);
-        break;
+    if (tree.kind == Tree::Kind::term) {
+      if (is_resource(tree)) emit(Opcode::fill, reg, 1);
+      emit_term(is_resource(tree) ? Opcode::fit : Opcode::load, reg, tree);
+    } else if (tree.kind == Tree::Kind::any_of) {
+      compute_or(tree, reg);
+    } else {
+      compute_and(std::span(tree.children), reg);
+      if (tree.kind == Tree::Kind::not_all) emit(Opcode::invert, reg, 0);
     }
     is_required_ = was_required;
   }

@@ -98,7 +98,7 @@ class Parser {
                   ErrorCode::not_found);
   }
 
-  Term term_in(std::string level) { return tag_term({.scope = std::move(level)}, target("a tag")); }
+  void read_target(Term& term) { set_target(term, target("a tag")); }
 
  private:
   // Makes `tree`, which is empty, the group of what `read` reads between separators. A lone part is
@@ -309,6 +309,11 @@ class Parser {
 
   Term tag_term(const Term& shape, Target target) {
     Term term = shape;
+    set_target(term, std::move(target));
+    return term;
+  }
+
+  void set_target(Term& term, Target target) {
     scanner_.count_term(target.start);
     const bool bare = target.word.find('/') == std::string_view::npos;
     const auto tag = bare ? target.word : read_namespace(target.word, term);
@@ -330,7 +335,6 @@ class Parser {
           fmt::format("{} counts only the asking application's containers: {} counts everyone's",
                       quote(term.name), quote("all/" + term.name)));
     }
-    return term;
   }
 
   // Sets the term's namespace, and returns the rest of the target.
@@ -396,9 +400,9 @@ std::string parse_scope(std::string_view text, const ParseOptions& options) {
 }
 
 Term parse_target(std::string_view scope, std::string_view target, const ParseOptions& options) {
-  std::string level = parse_scope(scope, options);
+  Term term{.scope = parse_scope(scope, options)};
   Scanner scanner("tag", target, word_characters);
-  Term term = Parser(scanner, options).term_in(std::move(level));
+  Parser(scanner, options).read_target(term);
   scanner.expect_end("the end");
   return term;
 }
@@ -409,9 +413,10 @@ Tree parse_embedded_expression(Scanner& scanner, const ParseOptions& options) {
 
 Term parse_embedded_target(Scanner& scanner, const ParseOptions& options) {
   Parser parser(scanner, options);
-  std::string level = parser.scope();
+  Term term{.scope = parser.scope()};
   scanner.expect(",", "',' and a tag");
-  return parser.term_in(std::move(level));
+  parser.read_target(term);
+  return term;
 }
 
 }  // namespace berth::constraint

@@ -139,8 +139,7 @@ class Converter {
     if (fault.empty()) {
       emit(rule, placement(target, fallback));
     } else {
-      warn(rule, fmt::format("{} is left out, as Hadoop would not load it: {}",
-                             quote(spelling(target)), fault));
+      warn(rule, quote(spelling(target)) + " is left out, as Hadoop would not load it: " + fault);
     }
     return fault.empty();
   }
@@ -212,16 +211,14 @@ class Converter {
     if (!last) warn_of_parent_results(rule, target);
     const bool nested = rule.target.size() > 1;
     const bool outer_must_exist = !outer.create && outer.variable != Variable::secondary_group;
+    const bool needs_declared = !target.back().create || uses(target, Variable::secondary_group);
     if (nested && target.back().create && outer_must_exist && named == nullptr) {
       warn(rule,
            "Hadoop's JSON has one create flag for a rule, so it creates the parent queue too");
-    } else if (named == nullptr || nested) {
-      const bool needs_declared = !target.back().create || uses(target, Variable::secondary_group);
-      if (needs_declared && rules_create_) {
-        warn(rule,
-             "the Fair Scheduler counts only declared queues here; Hadoop's JSON counts "
-             "created ones too");
-      }
+    } else if ((named == nullptr || nested) && needs_declared && rules_create_) {
+      warn(rule,
+           "the Fair Scheduler counts only declared queues here; Hadoop's JSON counts created ones "
+           "too");
     }
   }
 
@@ -229,9 +226,8 @@ class Converter {
   void warn_of_parent_results(const Rule& rule, const Target& target) {
     if (!target.back().is_variable()) return;
     const Target parent = without_last(target, 1);
-    const auto held = holds_parent_.find(spelling(parent));
-    std::string_view example = is_fixed(parent) ? std::string_view() : second_level_parent_;
-    if (held != holds_parent_.end()) example = held->second;
+    std::string_view example = value_or_default(holds_parent_, spelling(parent));
+    if (example.empty() && !is_fixed(parent)) example = second_level_parent_;
     if (example.empty()) return;
     warn(rule,
          "where this gives a parent queue, such as " + quote(example) +

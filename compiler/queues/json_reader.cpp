@@ -36,8 +36,7 @@ class RuleCollector {
     if (event.type == JsonEvent::Type::fault) refuse(event.text, event.offset);
     if (event.type == JsonEvent::Type::key) return key(event.text);
     if (event.type == JsonEvent::Type::close) return close();
-    if (event.kind == Kind::map) return open_object();
-    if (event.kind == Kind::list) return open_array();
+    if (event.kind == Kind::map || event.kind == Kind::list) return open(event.kind);
     value(event.text, event.kind);
   }
 
@@ -60,24 +59,18 @@ class RuleCollector {
     key_ = name;
   }
 
-  void open_object() {
-    if (in_rules() && depth_ == in_list) {
+  void open(Kind kind) {
+    if (kind == Kind::list && in_rules() && depth_ == in_document) {
+      if (!rules_.empty()) findings_.fail(here(), "'rules' is given twice");
+    } else if (kind == Kind::map && in_rules() && depth_ == in_list) {
       rule_start_ = offset_;
       rules_.push_back({.origin = {source_.file(), here().line, rules_.size() + 1}});
       check_rule_count(rules_.back().origin, findings_);
-    } else if (depth_ != 0) {
-      value({}, Kind::map);
+    } else if (kind == Kind::list || depth_ != 0) {
+      value({}, kind);
     }
-    ++depth_;
-  }
-
-  void open_array() {
-    if (depth_ == in_document && in_rules()) {
-      if (!rules_.empty()) findings_.fail(here(), "'rules' is given twice");
-    } else {
-      value({}, Kind::list);
-    }
-    if (++depth_ == in_nested_rule) rule_key_.clear();
+    // A list inside a rule has no members to keep.
+    if (++depth_ == in_nested_rule && kind == Kind::list) rule_key_.clear();
   }
 
   void close() {

@@ -61,10 +61,9 @@ void add_properties(const document::Field& top, Element& configuration) {
 
 XmlFile read_properties_json(const Source& source, Findings& findings) {
   XmlFile file{.name = source.file(), .root = {.tag = "configuration", .line = 1}};
+  const auto add = [&](const auto& top) { add_properties(document::Field(top), file.root); };
   try {
-    document::read_json(source.text(), {.document = [&](const document::Value& top) {
-                          add_properties(document::Field(top), file.root);
-                        }});
+    document::read_json(source.text(), {.document = add});
   } catch (const Error& error) {
     findings.fail({source.file()}, error.what());
   }
@@ -221,10 +220,9 @@ std::string Properties::meaning_of(const std::string& variable, const Origin& or
     substituted_.insert(variable);
     return std::string(named->second.text());
   }
-  findings_.fail(origin,
-                 quote("${" + variable + '}') +
-                     (is_environment ? " is not set here: set it as the ResourceManager has it"
-                                     : " is not a property of this file"));
+  const char* why = is_environment ? " is not set here: set it as the ResourceManager has it"
+                                   : " is not a property of this file";
+  findings_.fail(origin, quote("${" + variable + '}') + why);
 }
 
 // NAME, NAME-DEFAULT, or NAME:-DEFAULT, which also stands in for an empty value.
@@ -234,9 +232,8 @@ std::optional<std::string> Properties::from_environment(std::string_view referen
   std::string name(reference.substr(0, dash));
   const bool shuns_empty = dash != std::string_view::npos && name.ends_with(':');
   if (shuns_empty) name.pop_back();
-  if (const char* value = std::getenv(name.c_str());
-      value != nullptr && (*value != '\0' || !shuns_empty))
-    return value;
+  const char* value = std::getenv(name.c_str());
+  if (value != nullptr && (*value != '\0' || !shuns_empty)) return value;
   if (dash == std::string_view::npos) return std::nullopt;
   findings_.warn(
       origin, quote(name) +

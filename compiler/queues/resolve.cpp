@@ -57,16 +57,12 @@ class Resolver {
   void map() {
     const Chain& chain = config_.chain;
     if (chain.dialect == Dialect::capacity && !config_.override_named && !specified().empty()) {
-      note({}, Outcome::bypassed,
-           "the application names a queue, and queue-mappings-override.enable is off");
-      return;
+      return note({}, Outcome::bypassed,
+                  "the application names a queue, and queue-mappings-override.enable is off");
     }
     for (const Rule& rule : chain.rules) {
-      if (!matches(rule)) {
-        note(rule, Outcome::did_not_match, {});
-      } else if (decides(rule)) {
-        return;
-      }
+      matches(rule) ? apply(rule) : note(rule, Outcome::did_not_match, {});
+      if (result_.mapping == Mapping::queue || result_.rejection) return;
     }
   }
 
@@ -86,8 +82,7 @@ class Resolver {
     return name == (subject == Subject::user ? application_.user : application_.name);
   }
 
-  // Applies a rule that matches, and returns false if the chain goes on.
-  bool decides(const Rule& rule) {
+  void apply(const Rule& rule) {
     if (rule.action == Action::reject || rule.action == Action::stop) {
       return reject(rule, "it is a reject rule");
     }
@@ -97,42 +92,35 @@ class Resolver {
     }
     const Lookup queue =
         rule.dialect == Dialect::fair ? fair_queue(rule.target) : capacity_queue(rule, rule.target);
-    if (!queue.found()) return falls_back(rule, queue.failure);
+    if (!queue.found()) return fall_back(rule, queue.failure);
     if (rule.action == Action::place) return choose(rule, Outcome::chosen, queue.path, queue.path);
     default_queue_ = queue.path;
     note(rule, Outcome::set_default, queue.path);
-    return false;
   }
 
-  bool falls_back(const Rule& rule, const std::string& failure) {
-    if (rule.fallback == Fallback::skip) {
-      note(rule, Outcome::fell_through, failure);
-      return false;
-    }
+  void fall_back(const Rule& rule, const std::string& failure) {
+    if (rule.fallback == Fallback::skip) return note(rule, Outcome::fell_through, failure);
     if (rule.fallback == Fallback::reject) return reject(rule, failure);
     const Target usual{{.variable = Variable::default_queue}};
     const Lookup queue =
         capacity_queue({}, rule.default_queue.empty() ? usual : rule.default_queue);
     if (!queue.found()) {
-      return reject(rule, fmt::format("{}; and there is no default queue to fall back to: {}",
-                                      failure, queue.failure));
+      return reject(rule,
+                    failure + "; and there is no default queue to fall back to: " + queue.failure);
     }
-    return choose(rule, Outcome::fell_back, queue.path,
-                  fmt::format("{}; the default queue is {}", failure, queue.path));
+    choose(rule, Outcome::fell_back, queue.path, failure + "; the default queue is " + queue.path);
   }
 
-  bool choose(const Rule& rule, Outcome outcome, const std::string& path, std::string detail) {
+  void choose(const Rule& rule, Outcome outcome, const std::string& path, std::string detail) {
     result_.mapping = Mapping::queue;
     result_.mapped_queue = path;
     note(rule, outcome, std::move(detail));
-    return true;
   }
 
-  bool reject(const Rule& rule, std::string why) {
+  void reject(const Rule& rule, std::string why) {
     if (rule.action != Action::stop) result_.mapping = Mapping::rejected;
     result_.rejection = fmt::format("by rule {}: {}", rule.origin.rule, why);
     note(rule, Outcome::rejected, std::move(why));
-    return true;
   }
 
   void note(const Rule& rule, Outcome outcome, std::string detail) {
@@ -175,15 +163,12 @@ class Resolver {
     if (!segment.is_variable())
       return failed("a variable in " + quote(segment.text) + " has no value");
     const std::string_view raw = raw_value(segment.variable);
-    std::string why;
-    if (segment.variable == Variable::specified) {
-      why = ": the application names no queue";
-    } else if (segment.variable == Variable::secondary_group) {
-      why = ": no secondary group has a queue there";
-    } else if (!raw.empty()) {
-      why = fmt::format(": {} has a blank or a slash", quote(raw));
-    }
-    return failed(fmt::format("{} has no value{}", spelling(segment.variable), why));
+    const std::string why = std::string(spelling(segment.variable)) + " has no value";
+    if (segment.variable == Variable::specified)
+      return failed(why + ": the application names no queue");
+    if (segment.variable == Variable::secondary_group)
+      return failed(why + ": no secondary group has a queue there");
+    return failed(raw.empty() ? why : why + ": " + quote(raw) + " has a blank or a slash");
   }
 
   // ---- Targets

@@ -16,7 +16,7 @@ constexpr double mebibyte = 1 << 20;
 
 double number_in(std::string_view text, double most, std::string_view what) {
   const auto number = parse_number<double>(trim(text));
-  if (number >= 0 && number <= most) return *number;
+  if (number && *number >= 0 && *number <= most) return *number;
   refuse(fmt::format("{} is a number from 0 to {}", what, most));
 }
 

@@ -20,7 +20,8 @@ std::string name_fault(std::string_view name) {
   if (name.empty()) return "a segment of the name is empty";
   const bool has_control = std::ranges::any_of(
       name, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == 0x7f; });
-  const bool is_unfit = has_control || name.starts_with('%') || depth_of(name) > 1;
+  const bool is_unfit =
+      has_control || name.starts_with('%') || name.find('.') != std::string_view::npos;
   return is_unfit ? "no queue can be named " + quote(name) : "";
 }
 
@@ -247,8 +248,7 @@ std::string QueueTree::refusal(std::string_view path) const {
   std::string_view parent = path;
   while (find(parent) == nullptr) parent = parent_of(parent);
   const auto most = find(parent)->most_children;
-  const auto count = child_counts_.find(parent);
-  if (!most || (count == child_counts_.end() ? 0 : count->second) < *most) return {};
+  if (!most || value_or_default(child_counts_, std::string(parent)) < *most) return {};
   return missing(path, fmt::format("{} has reached its max-queues of {}", quote(parent), *most));
 }
 

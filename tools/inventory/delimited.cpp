@@ -60,10 +60,10 @@ class Rows {
  private:
   // A comment is not CSV, so a quote in it opens nothing. But a heading or a cell may start with
   // '#'.
-  bool is_comment(std::string_view line, bool whatever_it_has) {
+  bool is_comment(std::string_view line, bool skips_comments) {
     line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
     return line.starts_with('#') &&
-           (whatever_it_has || std::ranges::count(line, csv_get_delim(&parser_)) == 0 ||
+           (skips_comments || std::ranges::count(line, csv_get_delim(&parser_)) == 0 ||
             (!is_strict_ && std::ranges::count(line, '"') % 2 == 1));
   }
 

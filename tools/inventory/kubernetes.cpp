@@ -83,20 +83,22 @@ std::optional<Resources> read_resources(const Field& status, bool clamp) {
   return resources;
 }
 
+TaintEffect read_effect(const Field& field) {
+  if (const auto effect = effect_named(field.text())) return *effect;
+  field.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + quote(field.text()));
+}
+
 std::vector<Taint> read_taints(const Field& list, std::span<const Toleration> tolerate) {
   std::vector<Taint> taints;
   for (const Field& taint : list.items()) {
-    const Field name = taint["effect"];
-    const auto effect = effect_named(name.text());
-    if (!effect)
-      name.refuse("expected NoSchedule, NoExecute or PreferNoSchedule, not " + quote(name.text()));
+    const TaintEffect effect = read_effect(taint["effect"]);
     if (tolerates(tolerate, taint["key"].text(), taint["value"].text(), effect)) continue;
     if (taints.size() == limits::taints)
       list.refuse(fmt::format("a node may have {} taints", limits::taints), ErrorCode::limit);
     const Field value = taint["value"];
     taints.push_back({.key = read_name(taint["key"]),
                       .value = within(taint, [&] { return checked_value(value.text()); }),
-                      .effect = *effect});
+                      .effect = effect});
   }
   return taints;
 }

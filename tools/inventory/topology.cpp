@@ -81,10 +81,8 @@ NodeUpdate read_row(const std::vector<std::string>& words, bool has_labels,
                     .schedulable = words[1] == "Ready"};
   if (!has_labels && words.back().find('=') == std::string::npos) return update;
   update.labels = read_label_list(words.back());
-  if (const auto rack = update.labels->find(options.rack_label);
-      rack != update.labels->end() && !rack->second.empty()) {
-    update.rack = rack->second;
-  }
+  const auto rack = update.labels->find(options.rack_label);
+  if (rack != update.labels->end() && !rack->second.empty()) update.rack = rack->second;
   return update;
 }
 
@@ -128,10 +126,10 @@ bool is_address(const std::string& host) {
 NodeUpdate read_mapping(const std::vector<std::string>& words) {
   const std::span hosts(words.begin(), words.end() - 1);
   const auto name = std::ranges::find_if_not(hosts, is_address);
+  const auto is_rack = [](const std::string& word) { return word.starts_with('/'); };
   const bool is_one_host =
       hosts.size() == 1 || (std::ranges::any_of(hosts, is_address) && name != hosts.end());
-  if (!is_one_host || std::ranges::any_of(hosts.subspan(1),
-                                          [](const auto& word) { return word.starts_with('/'); })) {
+  if (!is_one_host || std::ranges::any_of(hosts.subspan(1), is_rack)) {
     refuse(fmt::format("expected a host and its rack, or an address, a host and a rack, but found "
                        "{} word(s); if this is not a Hadoop topology table, give --format",
                        words.size()),
@@ -156,9 +154,8 @@ void add_slashes(Inventory& inventory) {
   for (Entry& each : inventory.nodes) {
     if (has_slash(each)) continue;
     if (!likely_racks.contains(*each.update.rack)) {
-      refuse_line(each.line,
-                  fmt::format("expected a host and its rack, but {} does not start with '/'",
-                              quote(*each.update.rack)));
+      refuse_line(each.line, "expected a host and its rack, but " + quote(*each.update.rack) +
+                                 " does not start with '/'");
     }
     each.update.rack = checked_name('/' + *each.update.rack);
   }
