@@ -45,15 +45,12 @@ class Drain {
 
   bool move(Movable& movable, Way way) {
     if (way.is_to_target && !targets_.contains(&movable)) return false;
-    const Destination target =
-        way.is_to_target ? targets_.at(&movable) : Destination{&movable, table::nowhere, {}};
-    return way.is_harmless
-               ? planner_.move_harmlessly(movable, {.pinned = target.slot}, target.devices)
-               : planner_.move(movable, {.pinned = target.slot}, target.devices);
+    const Destination target = way.is_to_target ? targets_.at(&movable) : Destination{&movable};
+    if (way.is_harmless) return planner_.move_harmlessly(movable, {target.slot}, target.devices);
+    return planner_.move(movable, {target.slot}, target.devices);
   }
 
-  // Each container takes the first way that works for it, before any of lower precedence has a
-  // turn.
+  // Each container takes the first way that works for it, before any of lower precedence tries.
   void attempt(std::initializer_list<Way> ways) {
     Result result;
     Movables waiting;

@@ -13,6 +13,7 @@
 #include "domain_search.hpp"
 #include "explain.hpp"
 #include "incumbents.hpp"
+#include "lists.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
 #include "table/records/leases.hpp"
@@ -27,8 +28,7 @@ struct Home {
 };
 
 // Returns the container as it will arrive on another node, but for that node and its devices.
-Arrival arrival_of(const Snapshot& view, store::Ref<table::AllocationRecord> container,
-                   ReplicaGroup& group) {
+Arrival arrival_of(const Snapshot& view, Container container, ReplicaGroup& group) {
   Allocation own = read_payload(view, container);
   // A limit goes on counting from the start of its job.
   if (own.job.empty() && !own.limit) own.started.reset();
@@ -41,7 +41,7 @@ Arrival arrival_of(const Snapshot& view, store::Ref<table::AllocationRecord> con
           .kind = Arrival::Kind::moved};
 }
 
-std::optional<Home> home_of(const Snapshot& view, store::Ref<table::AllocationRecord> container) {
+std::optional<Home> home_of(const Snapshot& view, Container container) {
   const std::string within = read_payload(view, container).within;
   if (within.empty()) return std::nullopt;
   const Scope scope = scope_named(within, level_names(view));
@@ -91,14 +91,13 @@ Containers all_containers(const Snapshot& view) {
 
 Movables MovePlanner::enlist(const Containers& containers) {
   BudgetCheck budgets(trial_);
-  std::unordered_map<std::uint32_t, std::shared_ptr<ReplicaGroup>>
-      groups;  // by a class's Ref::word
+  std::unordered_map<std::uint32_t, std::shared_ptr<ReplicaGroup>> by_class;
   Movables movables;
   movables_.reserve(containers.size());
   for (const auto container : containers) {
     const table::AllocationRecord record = trial_.get(container);
     const auto of = record.membership.of;
-    std::shared_ptr<ReplicaGroup>& group = groups[of.word];
+    std::shared_ptr<ReplicaGroup>& group = by_class[of.word];
     if (!group) {
       group = std::make_shared<ReplicaGroup>();
       const auto guard_keys = read_class(trial_, of, group->pattern);
@@ -199,7 +198,7 @@ bool MovePlanner::move(Movable& movable, Confines confines, const DeviceIndexes&
     confines.region =
         &at_home.emplace(trial_, home->scope, std::span(&home->domain, 1), confines.region);
   }
-  Destination back{&movable, movable.origin, held_devices(trial_, movable.container)};
+  Destination back = where_is(movable);
   trial_.take_off(movable.container);
   const auto slot = chooser_.best(trial_, query, query.plan(), confines);
   if (!slot || *slot == movable.origin) {
@@ -215,15 +214,15 @@ bool MovePlanner::move(Movable& movable, Confines confines, const DeviceIndexes&
 }
 
 // A neighbour that fails after the move may have failed before it.
-std::optional<ViolationChecker::Harm> MovePlanner::harm_to_neighbours(Movable& movable) {
+std::optional<Harm> MovePlanner::harm_to_neighbours(Movable& movable) {
   const std::array both{movable.slot, movable.origin};
   const auto slots = std::span(both).first(has_bit(condemned_, movable.origin) ? 1 : 2);
   const Containers after = checker_.violating_neighbours(trial_, movable.container, slots);
   if (after.empty()) return std::nullopt;
-  const Destination destination{&movable, movable.slot, held_devices(trial_, movable.container)};
+  const Destination destination = where_is(movable);
   take_back_to(moves() - 1);
   const Containers before = checker_.violating_neighbours(trial_, movable.container, slots);
-  const auto harm = ViolationChecker::harm_to_neighbours(trial_, before, after);
+  const auto harm = new_violation(trial_, before, after);
   if (!harm) repeat(destination);
   return harm;
 }
@@ -248,10 +247,8 @@ bool MovePlanner::move_harmlessly(Movable& movable, Confines confines,
     if (tries >= own_tries && further_tries_ == 0) break;
     further_tries_ -= tries >= own_tries ? 1 : 0;
 
-    if (!rest) {
-      confines.region = &rest.emplace(confines.region != nullptr ? *confines.region
-                                                                 : Region(present_nodes(trial_)));
-    }
+    if (!rest) rest = confines.region != nullptr ? *confines.region : Region(present_nodes(trial_));
+    confines.region = &*rest;
     rest->remove(slot);
     const auto domain_of = [&](Slot each) { return table::index_in(trial_, harm->scope, each); };
     const Index harmed = domain_of(harm->slot);
@@ -268,18 +265,13 @@ bool MovePlanner::move_harmlessly(Movable& movable, Confines confines,
 }
 
 void MovePlanner::repeat(const Destination& destination) {
-  Movable* movable = destination.movable;
-  steps_.push_back({movable, movable->origin, held_devices(trial_, movable->container)});
-  trial_.take_off(movable->container);
+  steps_.push_back(where_is(*destination.movable));
+  trial_.take_off(destination.movable->container);
   put_on(destination);
 }
 
 std::vector<Destination> MovePlanner::destinations() const {
-  std::vector<Destination> all;
-  all.reserve(steps_.size());
-  for (const auto& [movable, origin, devices] : steps_)
-    all.push_back({movable, movable->slot, held_devices(trial_, movable->container)});
-  return all;
+  return transformed(steps_, [&](const Destination& step) { return where_is(*step.movable); });
 }
 
 void MovePlanner::take_back_to(std::size_t moves) {
@@ -292,8 +284,7 @@ void MovePlanner::take_back_to(std::size_t moves) {
 std::vector<Destination> MovePlanner::search(const Movables& movables, std::size_t budget) {
   const auto before = trial_.mark();
   for (const Movable* each : movables) trial_.take_off(each->container);
-  std::vector<Member> members;
-  for (const Movable* each : movables) members.push_back({.query = &query_of(*each)});
+  auto members = transformed(movables, [&](Movable* each) { return Member{&query_of(*each)}; });
   const auto without_them = trial_.mark();
   Finding finding = find_gang(evaluator_, chooser_, trial_, members, {}, budget);
   if (finding.failure && !is_out_of_time()) {
@@ -302,10 +293,9 @@ std::vector<Destination> MovePlanner::search(const Movables& movables, std::size
     finding = find_gang(evaluator_, chooser_, trial_, members, {}, budget);
   }
   trial_.undo_to(before);
-  std::vector<Destination> found;
-  for (Assignment& each : finding.assignments)
-    found.push_back({movables[each.member], each.slot, std::move(each.devices)});
-  return found;
+  return transformed(finding.assignments, [&](const Assignment& each) {
+    return Destination{movables[each.member], each.slot, each.devices};
+  });
 }
 
 Explanation MovePlanner::explain(const Movable& movable, std::string_view node) {

@@ -38,7 +38,7 @@ struct PlannedMove {
 };
 
 struct Movable {
-  store::Ref<table::AllocationRecord> container;
+  Container container;
   std::shared_ptr<ReplicaGroup> group;
   Slot origin = 0;
   Slot slot = 0;
@@ -51,8 +51,8 @@ using Movables = std::vector<Movable*>;
 
 struct Destination {
   Movable* movable;
-  Slot slot;
-  DeviceIndexes devices;
+  Slot slot = table::nowhere;
+  DeviceIndexes devices{};
 };
 
 struct MovePlan {
@@ -121,8 +121,11 @@ class MovePlanner {
 
  private:
   Query& query_of(const Movable& movable);
+  [[nodiscard]] Destination where_is(Movable& movable) const {
+    return {&movable, movable.slot, held_devices(trial_, movable.container)};
+  }
   void put_on(const Destination& destination);
-  std::optional<ViolationChecker::Harm> harm_to_neighbours(Movable& movable);
+  std::optional<Harm> harm_to_neighbours(Movable& movable);
 
   Evaluator& evaluator_;
   Chooser& chooser_;

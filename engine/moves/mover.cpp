@@ -1,6 +1,5 @@
 #include "mover.hpp"
 
-#include <berth/error.hpp>
 #include <berth/progress.hpp>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <unordered_set>
 
 #include "filters.hpp"
+#include "gang.hpp"
 #include "move_planner.hpp"
 #include "names.hpp"
 #include "table/records/allocations.hpp"
@@ -24,8 +24,7 @@ constexpr std::size_t step_size = 64;
 constexpr std::size_t most_plans = 4;
 
 void check_time_limit(std::chrono::milliseconds limit) {
-  if (limit.count() < 0)
-    throw Error(ErrorCode::invalid_argument, "a time limit cannot be negative");
+  if (limit.count() < 0) refuse("a time limit cannot be negative");
 }
 
 // ---- One move
@@ -35,8 +34,7 @@ std::optional<Outcome> plan_move(MovePlanner& planner, std::string_view id,
                                  const std::string& node) {
   const Snapshot& view = planner.trial();
   const auto container = table::require_allocation(view, id);
-  const Slot pinned =
-      node.empty() ? table::nowhere : slot_of(view, table::require_node(view, node));
+  const Slot pinned = pinned_slot(view, {.node = node});
   Movable& movable = *planner.enlist({container})[0];
   if (movable.origin == pinned) return Outcome{.allocations = {read_allocation(view, container)}};
 
@@ -47,27 +45,20 @@ std::optional<Outcome> plan_move(MovePlanner& planner, std::string_view id,
   }
   std::optional<Region> others;
   if (node.empty()) others.emplace(present_nodes(view)).remove(movable.origin);
-  if (planner.move(movable, {.pinned = pinned, .region = others ? &*others : nullptr})) {
-    return std::nullopt;
-  }
+  if (planner.move(movable, {pinned, others ? &*others : nullptr})) return std::nullopt;
   failure.explanation = planner.explain(movable, node);
-  if (node.empty())
-    failure.explanation.hints.emplace_back("a move needs a node other than its own");
+  if (others) failure.explanation.hints.emplace_back("a move needs a node other than its own");
   return Outcome{.failure = std::move(failure)};
 }
 
 // ---- Draining
 
 std::vector<std::string> nodes_to_drain(const Snapshot& view, const DrainOptions& options) {
-  if (options.node.empty() == options.rack.empty()) {
-    throw Error(ErrorCode::invalid_argument, "a drain needs either a node or a rack");
-  }
+  if (options.node.empty() == options.rack.empty()) refuse("a drain needs either a node or a rack");
   if (!options.node.empty()) return {key_of(view, table::require_node(view, options.node))};
-  std::vector<std::string> names;
-  for (const auto node : find_nodes(view, {.rack = options.rack}))
-    names.push_back(key_of(view, node));
-  if (names.empty()) throw Error(ErrorCode::not_found, "there is no rack " + quote(options.rack));
-  return names;
+  const auto nodes = find_nodes(view, {.rack = options.rack});
+  if (nodes.empty()) refuse("there is no rack " + quote(options.rack), ErrorCode::not_found);
+  return transformed(nodes, [&](auto node) { return key_of(view, node); });
 }
 
 // One that has left the table meanwhile must not be made again.
@@ -109,8 +100,7 @@ class Mover {
         for (const PlannedMove& planned : plan.moves) made.moves.push_back(planned.move());
         return made;
       }
-      // A drain or a mending takes up again what was dropped. A pack may choose other nodes to
-      // empty.
+      // A drain or a mending takes up again what was dropped. A pack may empty other nodes.
       if (goal_ != Goal::pack) dropped.clear();
       const std::vector<Move> spoilt = commit(committer, plan.moves, made);
       dropped.insert(dropped.end(), spoilt.begin(), spoilt.end());
@@ -167,8 +157,8 @@ class Mover {
       if (!seen) return true;
       const auto mover = table::require_allocation(view, planned.arrival.id);
       return !checker_.distant_harm(view, mover, seen->verdicts) &&
-             !ViolationChecker::harm_to_neighbours(
-                 view, seen->violating, checker_.violating_neighbours(view, mover, seen->slots));
+             !new_violation(view, seen->violating,
+                            checker_.violating_neighbours(view, mover, seen->slots));
     };
     return decision;
   }
@@ -180,9 +170,8 @@ class Mover {
       Progress::report("moving containers", total - moves.size(), total);
       // Most of the catching up is done here, outside the lock.
       if (goal_) table_.read([&](const Snapshot& view) { checker_.catch_up(view); });
-      std::vector<Decision> step;
-      for (const PlannedMove& planned : moves.first(std::min(moves.size(), step_size)))
-        step.push_back(harmless_decision(planned));
+      auto step = transformed(moves.first(std::min(moves.size(), step_size)),
+                              [&](const PlannedMove& each) { return harmless_decision(each); });
       auto [done, has_conflict] = committer.commit(step);
       made.version = committer.version();
       for (const PlannedMove& planned : moves.first(done)) made.moves.push_back(planned.move());

@@ -44,12 +44,12 @@ class Packer {
     for (std::size_t round = 1, turn = 0;; ++round) {
       take_stock(turn);
       for (; turn < order_.size() && !planner_.is_out_of_time(); ++turn) try_emptying(turn);
-      const auto is_wasted = wasted_openings();
-      const auto first = std::ranges::find_if(openings_, is_wasted);
+      judge_openings();
+      const auto first = std::ranges::find(openings_, false, &Opening::is_worth_it);
       if (first == openings_.end()) return;
       const Opening from = *first;
-      most_openings_ = openings_.size() - std::ranges::count_if(openings_, is_wasted);
-      for (const Opening& each : openings_) sites_[slot_at(each.turn)].may_open &= !is_wasted(each);
+      most_openings_ = std::ranges::count_if(openings_, &Opening::is_worth_it);
+      for (const Opening& each : openings_) sites_[slot_at(each.turn)].may_open &= each.is_worth_it;
       std::erase_if(openings_, [&](const Opening& each) { return each.turn >= from.turn; });
       if (round >= most_rounds) most_openings_ = openings_.size();
       planner_.take_back_to(from.earlier_moves);
@@ -75,6 +75,7 @@ class Packer {
     Slot slot;
     std::size_t turn;
     std::size_t earlier_moves;
+    bool is_worth_it = false;
   };
 
   void measure_demand() {
@@ -217,14 +218,13 @@ class Packer {
   }
 
   // An opening is worth it if the node ends half full, with the containers of more than one other.
-  [[nodiscard]] std::function<bool(const Opening&)> wasted_openings() const {
+  void judge_openings() {
     std::map<Slot, std::set<Slot>> origins;
     for (const Movable* movable : movables_) {
       if (sites_[movable->slot].residents.empty()) origins[movable->slot].insert(movable->origin);
     }
-    return [this, origins = std::move(origins)](const Opening& each) {
-      return origins.at(each.slot).size() < 2 || !is_half_full(each.slot);
-    };
+    for (Opening& each : openings_)
+      each.is_worth_it = origins.at(each.slot).size() > 1 && is_half_full(each.slot);
   }
 
   MovePlanner& planner_;

@@ -103,8 +103,8 @@ Containers ViolationChecker::violating_neighbours(const Snapshot& view, Containe
   return found;
 }
 
-std::optional<ViolationChecker::Harm> ViolationChecker::harm_to_neighbours(
-    const Snapshot& view, const Containers& before, const Containers& after) {
+std::optional<Harm> new_violation(const Snapshot& view, const Containers& before,
+                                  const Containers& after) {
   for (const Container each : after) {
     if (std::ranges::count(before, each) == 0)
       return Harm{slot_of(view, view.get(each).node), table::node_scope};
@@ -130,8 +130,8 @@ std::vector<ViolationChecker::Verdicts> ViolationChecker::distant_verdicts(const
 }
 
 // Members are looked at only where a verdict has changed, which for most moves is nowhere.
-std::optional<ViolationChecker::Harm> ViolationChecker::distant_harm(
-    const Snapshot& view, Container mover, std::span<const Verdicts> before) {
+std::optional<Harm> ViolationChecker::distant_harm(const Snapshot& view, Container mover,
+                                                   std::span<const Verdicts> before) {
   std::optional<Harm> harm;
   for (const auto& [watcher, passed] : before) {
     inspector_.bind(view, *watcher->rules->obligations);

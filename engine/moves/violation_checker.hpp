@@ -18,18 +18,21 @@
 
 namespace berth::engine {
 
+using Container = store::Ref<table::AllocationRecord>;
+
+// A container on that node has come into violation. It sees the one that moved in that scope.
+struct Harm {
+  Slot slot;
+  Scope scope;
+};
+
+std::optional<Harm> new_violation(const Snapshot& view, const Containers& before,
+                                  const Containers& after);
+
 class ViolationChecker : public Follower {
   struct Watcher;
 
  public:
-  using Container = store::Ref<table::AllocationRecord>;
-
-  // A container on that node has come into violation. It sees the one that moved in that scope.
-  struct Harm {
-    Slot slot;
-    Scope scope;
-  };
-
   // These are the nodes on which a rule that counts the mover beyond its own node holds.
   struct Verdicts {
     const Watcher* watcher;
@@ -44,8 +47,6 @@ class ViolationChecker : public Follower {
   // Returns the others on those nodes whose rules count the mover, and that are in violation.
   Containers violating_neighbours(const Snapshot& view, Container mover,
                                   std::span<const Slot> slots);
-  static std::optional<Harm> harm_to_neighbours(const Snapshot& view, const Containers& before,
-                                                const Containers& after);
 
   std::vector<Verdicts> distant_verdicts(const Snapshot& view, Container mover);
   std::optional<Harm> distant_harm(const Snapshot& view, Container mover,

@@ -1,7 +1,5 @@
 #include "placer.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -23,10 +21,6 @@ namespace {
 constexpr std::size_t locked_budget_divisor = 4;
 // A search for a gang's victims is long, so it gets the lock only when it would otherwise starve.
 constexpr std::uint32_t conflicts_of_a_preempting_gang = 32;
-
-[[noreturn]] void refuse(const std::string& why) {
-  throw Error(ErrorCode::invalid_argument, why);
-}
 
 std::size_t containers_in(std::span<const Member> members) {
   std::size_t containers = 0;
@@ -82,7 +76,7 @@ void check_job_is_new(const Snapshot& view, const PlaceOptions& options) {
   const auto containers = containers_of(view, job);
   const auto goes = [&](auto container) { return evicted.contains(key_of(view, container)); };
   if (containers.empty() || !std::ranges::all_of(containers, goes))
-    throw Error(ErrorCode::conflict, "job " + quote(*options.job) + " exists: release it first");
+    refuse("job " + quote(*options.job) + " exists: release it first", ErrorCode::conflict);
 }
 
 // Explains a failure that no search has: that of a lone container, or of a member over a quota.
@@ -155,15 +149,15 @@ struct Placement {
     if (!idle.failure) return PlacementPlan{.assignments = std::move(idle.assignments)};
     if (!may_preempt()) return explained(state(), std::move(*idle.failure), held, nullptr);
     if (!held.empty()) prepare(Endings::ignored);
-    PreemptionContext context{memory,
-                              state(),
-                              members,
-                              options,
-                              closeness_of(state(), options),
-                              search_budget,
-                              turn != nullptr ? turn->rule : nullptr};
+    PreemptionContext context = context_on(state());
     if (auto chosen = plan_preemption(context)) return std::move(*chosen);
     return explained(state(), std::move(*idle.failure), held, &context);
+  }
+
+  PreemptionContext context_on(const Snapshot& view) {
+    for (const Member& member : members) member.query->refresh(view);
+    VictimRule* rule = turn != nullptr ? turn->rule : nullptr;
+    return {memory, view, members, options, closeness_of(view, options), search_budget, rule};
   }
 
   [[nodiscard]] std::vector<Reservation> held_against(const Snapshot& view) const {
@@ -187,8 +181,7 @@ struct Placement {
     const Query& query = *members[0].query;
     const auto slot = chooser.best(view, query, query.plan(), {pinned_slot(view, members[0])});
     if (!slot) return {.failure = Failure()};
-    const Assignment only{.slot = *slot, .devices = chooser.best_devices(view, query, *slot)};
-    return {.assignments = {only}};
+    return {.assignments = {{.slot = *slot, .devices = chooser.best_devices(view, query, *slot)}}};
   }
 
   // `preemption` is null if none was tried. Nobody asks why a job did not start at its turn.
@@ -205,15 +198,13 @@ struct Placement {
   }
 
   std::variant<PlacementPlan, Failure> repair(const Snapshot& view) {
-    const Closeness closeness = closeness_of(view, options);
     const auto has_its_node = [&](const Assignment& each) {
       const Slot pinned = pinned_slot(view, members[each.member]);
       return table::node_at(view, each.slot) && (pinned == table::nowhere || pinned == each.slot);
     };
-    if (!std::ranges::all_of(plan.assignments, has_its_node) || !is_together(view, closeness))
+    if (!std::ranges::all_of(plan.assignments, has_its_node) || !is_together(view))
       return Failure();
-    for (const Member& member : members) member.query->refresh(view);
-    PreemptionContext context{memory, view, members, options, closeness};
+    PreemptionContext context = context_on(view);
     if (auto repaired = repair_preemption(context, plan)) return std::move(*repaired);
     return Failure();
   }
@@ -233,21 +224,18 @@ struct Placement {
     std::vector<std::size_t> starts(members.size());
     for (const Assignment& each : plan.assignments) ++starts[each.member];
     std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
-    std::vector<Arrival> arrivals;
-    arrivals.reserve(plan.assignments.size());
-    for (const auto& [member, copy, slot, devices] : plan.assignments) {
-      arrivals.push_back({.query = members[member].query,
-                          .slot = slot,
-                          .node = table::name_at(view, table::node_scope, slot),
-                          .id = members[member].ids.empty() ? "" : members[member].ids[copy],
-                          .number = starts[member] + copy,
-                          .devices = devices});
-    }
-    return arrivals;
+    return transformed(plan.assignments, [&](const Assignment& each) {
+      const Member& member = members[each.member];
+      return Arrival{.query = member.query,
+                     .slot = each.slot,
+                     .node = table::name_at(view, table::node_scope, each.slot),
+                     .id = member.ids.empty() ? "" : member.ids[each.copy],
+                     .number = starts[each.member] + each.copy,
+                     .devices = each.devices};
+    });
   }
 
-  // Payloads keep what a move, a preemption and a repeat need to know. Without ids, nobody can ask
-  // again.
+  // Payloads keep what a move, a preemption and a repeat need to know. A repeat needs ids.
   void add_payloads(const Snapshot& view, Decision& decision) const {
     Allocation common{.within = options.within.empty() ? "" : scope_name(view, options.within),
                       .job = options.job.value_or(""),
@@ -277,13 +265,11 @@ struct Placement {
     });
   }
 
-  [[nodiscard]] bool is_together(const Snapshot& view, const Closeness& closeness) const {
-    const auto domain_of = [&](Slot slot) {
-      return table::index_in(view, *closeness.within, slot);
-    };
-    return !closeness.within || std::ranges::all_of(plan.assignments, [&](const Assignment& each) {
-      const Index domain = domain_of(each.slot);
-      return domain != table::nowhere && domain == domain_of(plan.assignments[0].slot);
+  [[nodiscard]] bool is_together(const Snapshot& view) const {
+    const std::optional<Scope> within = closeness_of(view, options).within;
+    return !within || std::ranges::all_of(plan.assignments, [&](const Assignment& each) {
+      const Index first = table::index_in(view, *within, plan.assignments[0].slot);
+      return first != table::nowhere && table::index_in(view, *within, each.slot) == first;
     });
   }
 
@@ -293,15 +279,11 @@ struct Placement {
         existing(view, options.evict) != listed)
       return false;
     check_job_is_new(view, options);
-    if (takes_held_node(view)) return false;
-    const Closeness closeness = closeness_of(view, options);
-    if (!is_together(view, closeness)) return false;
+    if (takes_held_node(view) || !is_together(view)) return false;
     if (plan.ids.empty()) return true;
     std::optional<Trial> trial;
     if (!listed.empty()) evict(trial.emplace(memory.after_evict, view), listed);
-    const Snapshot& after = trial ? *trial : view;
-    for (const Member& member : members) member.query->refresh(after);
-    PreemptionContext context{memory, after, members, options, closeness};
+    PreemptionContext context = context_on(trial ? *trial : view);
     return preemption_holds(context, plan);
   }
 
@@ -320,7 +302,6 @@ struct Placement {
 
 Closeness closeness_of(const Snapshot& view, const PlaceOptions& options) {
   Closeness closeness;
-  if (options.within.empty() && options.compact.empty()) return closeness;
   const auto scope_of = [&](const std::string& text) {
     return scope_named(scope_name(view, text), level_names(view));
   };

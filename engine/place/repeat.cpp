@@ -1,7 +1,5 @@
 #include "placer.hpp"
 
-#include <berth/error.hpp>
-
 #include <algorithm>
 #include <functional>
 #include <unordered_set>
@@ -90,17 +88,14 @@ bool have_moved(Evaluator& evaluator, const Snapshot& view, std::span<const Name
   });
 }
 
-Outcome answer_from(const Snapshot& view, std::vector<Namesake> namesakes,
+Outcome answer_from(const Snapshot& view, std::span<const Namesake> namesakes,
                     std::span<const std::string> evict) {
-  std::unordered_set<std::string> replaced;
-  Outcome outcome;
-  for (Namesake& each : namesakes) {
-    if (each.is_to_be_evicted) replaced.insert(each.allocation.id);
-    outcome.allocations.push_back(std::move(each.allocation));
-  }
+  Outcome outcome{.allocations = transformed(namesakes, &Namesake::allocation)};
+  std::unordered_set<std::string_view> placed;
+  for (const Allocation& each : outcome.allocations) placed.insert(each.id);
   std::unordered_set<std::string_view> listed;
   for (const auto& id : evict) {
-    const bool went = replaced.contains(id) || !table::allocation_index().find(view, id);
+    const bool went = placed.contains(id) || !table::allocation_index().find(view, id);
     if (went && listed.insert(id).second) outcome.evicted.push_back(id);
   }
   for (const Allocation& each : outcome.allocations) {
@@ -129,7 +124,7 @@ std::optional<Outcome> first_answer(Evaluator& evaluator, const Snapshot& view,
     throw Error(ErrorCode::conflict, "allocation " + quote(other->allocation.id) +
                                          " exists and is different, or is on another node");
   }
-  if (are_whole_gang(made, members)) return answer_from(view, std::move(made), options.evict);
+  if (are_whole_gang(made, members)) return answer_from(view, made, options.evict);
   throw Error(ErrorCode::conflict, "allocation " + quote(made[0].allocation.id) +
                                        " exists but not the rest of its gang: a retry needs an id "
                                        "for every container, and none of them released");

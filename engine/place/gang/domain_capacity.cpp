@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "table/index/topology.hpp"
+#include "lists.hpp"
 
 namespace berth::engine {
 namespace {
@@ -21,9 +21,7 @@ std::vector<Pool> pools_by_size(const Gang& gang, const GangBounds& bounds) {
     by_size[gang.kinds()[kind].query->request().resources].push_back(kind);
     if (by_size.size() > most_sizes) return {bounds.everyone()};
   }
-  std::vector<Pool> pools;
-  pools.reserve(by_size.size());
-  for (auto& [size, pool] : by_size) pools.push_back(std::move(pool));
+  auto pools = transformed(by_size, [](const auto& entry) { return entry.second; });
   std::ranges::sort(pools, std::greater(), [&](const Pool& pool) {
     return std::pair(bounds.containers_left(pool), pool);
   });
@@ -121,7 +119,7 @@ class CapCount {
     fitted_[domain] += added;
   }
 
-  [[nodiscard]] std::int64_t fitted(Index domain) const { return fitted_[domain]; }
+  [[nodiscard]] std::span<const std::int64_t> fitted() const { return fitted_; }
 
  private:
   struct Overlap {
@@ -187,22 +185,19 @@ class SizeCount {
       const std::int32_t displaced = other.copies_[i] - left[i];
       taken[i] = taken[i] == 0 ? most_copies : displaced;
     }
-    domains.fold(bits(tile), taken, least_taken_,
-                 [](auto one, auto two) { return std::min(one, two); });
+    domains.fold(bits(tile), taken, least_taken_, std::ranges::min);
   }
 
-  // Returns the room for `other` that one of this size leaves, whatever the caps above node scope.
-  [[nodiscard]] std::int64_t left_for(const SizeCount& other, Index domain) const {
-    return other.sums_[domain] - least_taken_[domain];
+  // Lowers the room for `other` to what one of this size leaves, whatever the wide caps.
+  void displace(const SizeCount& other, std::span<std::int64_t> room) const {
+    for (Index domain = 0; domain < room.size(); ++domain)
+      room[domain] = std::min(room[domain], other.sums_[domain] - least_taken_[domain]);
   }
 
   [[nodiscard]] SizeCapacity result() const {
     SizeCapacity size{.wanted = wanted_, .room = sums_};
-    for (const CapCount& cap : wide_caps_) {
-      for (Index domain = 0; domain < sums_.size(); ++domain) {
-        size.room[domain] = std::min(size.room[domain], cap.fitted(domain));
-      }
-    }
+    for (const CapCount& cap : wide_caps_)
+      std::ranges::transform(size.room, cap.fitted(), size.room.begin(), std::ranges::min);
     return size;
   }
 
@@ -273,12 +268,9 @@ DomainCapacity::DomainCapacity(const SearchState& state, Scope scope) {
     for (SizeCount& size : counts) size.count(tile, domains);
     for (SizeCount& size : others) size.count_displaced(tile, domains, counts[0]);
   }
-  for (const SizeCount& count : counts) sizes_.push_back(count.result());
+  sizes_ = transformed(counts, &SizeCount::result);
   room_ = sizes_[0].room;
-  for (const SizeCount& other : others) {
-    for (Index domain = 0; domain < room_.size(); ++domain)
-      room_[domain] = std::min(room_[domain], other.left_for(counts[0], domain));
-  }
+  for (const SizeCount& other : others) other.displace(counts[0], room_);
 }
 
 bool DomainCapacity::may_hold(Index domain) const {

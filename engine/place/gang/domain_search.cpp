@@ -197,10 +197,9 @@ class DomainSearch {
       const auto in_domain = [&](const Region* domain, std::size_t its_allowance) {
         return in_few_domains(domain, scopes.first(i), its_allowance);
       };
-      if (in_one_domain({.scope = scopes[i], .outer = region}, allowance / scopes.size(),
-                        in_domain) == Ending::placed) {
-        return Ending::placed;
-      }
+      const Ending ending =
+          in_one_domain({scopes[i], region}, allowance / scopes.size(), in_domain);
+      if (ending == Ending::placed) return ending;
     }
     return in_few_domains(region, scopes, allowance);
   }
@@ -212,18 +211,16 @@ class DomainSearch {
     if (scopes.empty()) return search_.run(region, allowance);
     const DomainLoop loop{.scope = scopes.back(), .outer = region};
     const auto narrower = scopes.first(scopes.size() - 1);
-    const auto fits_in = [&](std::span<const Index> domains) {
-      const Region part = region_of(loop, domains);
+    const Cover cover = capacity_of(loop).cover();
+    const auto fits_in = [&](std::size_t domains) {
+      const Region part = region_of(loop, std::span(cover.domains).first(domains));
       return in_few_domains(&part, narrower, allowance / slices) == Ending::placed;
     };
-    const Cover cover = capacity_of(loop).cover();
-    if (cover.fewest > 0 && fits_in(std::span(cover.domains).first(cover.fewest))) {
-      return Ending::placed;
-    }
+    if (cover.fewest > 0 && fits_in(cover.fewest)) return Ending::placed;
     // The whole region is searched first, so that there are assignments to fall back on.
     if (const Ending whole = search_.run(region, allowance); whole != Ending::placed) return whole;
     for (std::size_t more = 1; cover.fewest + more < cover.domains.size(); more *= 2) {
-      if (fits_in(std::span(cover.domains).first(cover.fewest + more))) return Ending::placed;
+      if (fits_in(cover.fewest + more)) return Ending::placed;
     }
     if (!narrower.empty()) in_few_domains(region, narrower, allowance / slices);
     return Ending::placed;

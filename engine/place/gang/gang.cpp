@@ -33,17 +33,6 @@ Slot pinned_slot(const Snapshot& view, const Member& member) {
                              : slot_of(view, table::require_node(view, member.node));
 }
 
-QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members,
-                       std::span<const Assignment> assignments) {
-  QuotaCheck check(view);
-  if (!table::has_quotas(view)) return check;
-  std::vector<std::size_t> counts(members.size());
-  for (const Assignment& assignment : assignments) ++counts[assignment.member];
-  for (std::size_t i = 0; i < members.size(); ++i)
-    check.add(members[i].query->request(), counts[i]);
-  return check;
-}
-
 QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members) {
   QuotaCheck check(view);
   for (const Member& member : members) check.add(member.query->request(), member.least());

@@ -52,9 +52,7 @@ Slot pinned_slot(const Snapshot& view, const Member& member);
 // A gang's precedence is the lowest of its members'.
 std::int32_t precedence_of(std::span<const Member> members);
 
-// The first charges the quotas for the assignments, and the second for the gang without its spares.
-QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members,
-                       std::span<const Assignment> assignments);
+// Charges the quotas for the gang without its spares.
 QuotaCheck quota_check(const Snapshot& view, std::span<const Member> members);
 
 // Returns whether more of the containers that the term counts could make it hold.

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "explain.hpp"
+#include "lists.hpp"
 #include "mix.hpp"
 #include "table/index/cells.hpp"
 
@@ -80,12 +81,10 @@ class Symmetry {
   std::unordered_map<Index, std::uint64_t> racks_;
 };
 
-}  // namespace
-
 // A waitlist says which of a gang's kinds are worth trying next, while containers are only added.
 // Counts only rise and room only shrinks, so a kind that has found no node can find one only after
 // the placement of a container that one of its affinities or spreads counts. It sleeps until then.
-class Search::Waitlist {
+class Waitlist {
  public:
   // No kind before `first` has a container left.
   Waitlist(const Gang& gang, std::size_t first) : gang_(gang), first_untried_(first) {}
@@ -143,6 +142,8 @@ class Search::Waitlist {
   std::map<Term, Kinds> sleepers_;
   std::multimap<std::size_t, Kinds*> sleepers_by_counted_kind_;
 };
+
+}  // namespace
 
 std::uint64_t Search::Choice::hash() const {
   std::uint64_t hash = mix(kind, slot);
@@ -204,10 +205,9 @@ void Search::start(const Region* region) {
 // Lists the containers of the path, and then as many spares as fit.
 void Search::finish() {
   std::vector<std::size_t> done(kinds_.size());
-  assignments_.clear();
-  assignments_.reserve(path_.size());
-  for (const Frame& frame : path_)
-    assignments_.push_back(kinds_[frame.choice.kind].containers[done[frame.choice.kind]++]);
+  assignments_ = transformed(path_, [&](const Frame& frame) {
+    return kinds_[frame.choice.kind].containers[done[frame.choice.kind]++];
+  });
   for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
     for (Assignment spare : kinds_[kind].spares) {
       if (!QuotaCheck(trial_).add(kinds_[kind].query->request()).passes()) break;
@@ -253,38 +253,26 @@ std::optional<Search::Choice> Search::best_choice(std::size_t kind) {
   const Query& query = *kinds_[kind].query;
   const auto slot = chooser_.best(trial_, query, kinds_[kind].plan(), confines_of(kinds_[kind]));
   if (!slot) return std::nullopt;
-  return Choice{
-      .kind = kind, .slot = *slot, .devices = chooser_.best_devices(trial_, query, *slot)};
+  return Choice{kind, *slot, chooser_.best_devices(trial_, query, *slot)};
 }
 
-// Places a container of the first kind that may go next and has a node. Returns false if none has.
-bool Search::push_best(Waitlist& waitlist) {
-  while (const auto kind = waitlist.next()) {
-    if (const auto choice = best_choice(*kind)) {
-      push(*choice);
-      waitlist.note_placed(*kind);
-      return true;
-    }
-    if (!order_matters_ && !is_approach_) break;
-    waitlist.put_to_sleep(evaluator_, trial_, *kind);
-  }
-  return false;
-}
-
-// Takes the best choice until the gang is placed. Returns false at a dead end.
+// Takes the best choice for the first kind that may go next and has a node, until the gang is
+// placed. Returns false at a dead end.
 bool Search::descend() {
   Waitlist waitlist(gang_, first_unfinished_);
   while (path_.size() < gang_.size()) {
     if (exhausted_.contains(state_)) return false;
-    if (!push_best(waitlist)) {
-      if (path_.size() > furthest_.size()) {
-        furthest_.clear();
-        for (const Frame& frame : path_) furthest_.push_back(frame.choice);
-      }
-      return false;
-    }
-    // In the tightest region that might do, a leader on the wrong node leaves its workers short.
-    if (region_ != nullptr && !is_approach_ && has_one_kind_to_go() && is_rest_hopeless()) {
+    const auto kind = waitlist.next();
+    if (const auto choice = kind ? best_choice(*kind) : std::nullopt) {
+      push(*choice);
+      waitlist.note_placed(*kind);
+      // In the tightest region that might do, a leader on the wrong node leaves its workers short.
+      if (region_ != nullptr && !is_approach_ && has_one_kind_to_go() && is_rest_hopeless())
+        return false;
+    } else if (kind && (order_matters_ || is_approach_)) {
+      waitlist.put_to_sleep(evaluator_, trial_, *kind);
+    } else {
+      if (path_.size() > furthest_.size()) furthest_ = transformed(path_, &Frame::choice);
       return false;
     }
   }

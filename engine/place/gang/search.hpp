@@ -34,8 +34,7 @@ class Search {
   // The queries must be refreshed.
   Search(Evaluator& evaluator, Chooser& chooser, Trial& trial, std::span<const Member> members);
 
-  // Searches the region, or all nodes if null. `allowance` bounds the work after the first dead
-  // end.
+  // Searches the region, or all nodes if null. `allowance` bounds the work after a first dead end.
   Ending run(const Region* region, std::size_t allowance);
   // Goes as far as it can without taking a choice back. Returns true if that places the gang.
   bool approach(const Region* region);
@@ -56,8 +55,6 @@ class Search {
   SearchState state_in(const Region* region) { return {evaluator_, trial_, gang_, region, work_}; }
 
  private:
-  class Waitlist;
-
   struct Choice {
     std::size_t kind;
     Slot slot;
@@ -82,7 +79,6 @@ class Search {
 
   [[nodiscard]] Confines confines_of(const Kind& kind) const { return {kind.pinned, region_}; }
   std::optional<Choice> best_choice(std::size_t kind);
-  bool push_best(Waitlist& waitlist);
   bool descend();
   [[nodiscard]] bool has_one_kind_to_go() const;
 

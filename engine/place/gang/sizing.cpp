@@ -12,22 +12,18 @@ constexpr std::size_t most_blind_trials = 16;  // trials in a row with nothing t
 constexpr std::size_t trial_budget_divisor = 16;
 
 struct Sizer {
-  using Counts = std::vector<std::size_t>;  // by member
+  // A demand is the members again, with as many of their spares made compulsory as a trial needs.
+  using Demand = std::vector<Member>;
 
   Finding run() {
-    if (!fits(counts_of(&Member::count))) {
+    Demand all = least;
+    for (Member& member : all) member.spare = 0;
+    if (!fits(all)) {
       if (auto failure = place_some()) return {.failure = std::move(failure)};
       for (std::size_t member = 0; member < members.size(); ++member) grow(member);
     }
     if (!closeness.compact.empty()) make_compact();
     return {.assignments = std::move(largest)};
-  }
-
-  template <class Count>
-  [[nodiscard]] Counts counts_of(const Count& count) const {
-    Counts counts(members.size());
-    std::ranges::transform(members, counts.begin(), count);
-    return counts;
   }
 
   // Being compact never costs a container, so the counts are found without it.
@@ -47,11 +43,8 @@ struct Sizer {
     return std::nullopt;
   }
 
-  // Looks for a gang with at least these counts.
-  bool fits(const Counts& counts) {
+  bool fits(const Demand& gang) {
     ++trials;
-    std::vector<Member> gang(members.begin(), members.end());
-    for (std::size_t i = 0; i < gang.size(); ++i) gang[i].spare = gang[i].count - counts[i];
     may_need_spares = false;
     if (!quota_check(trial, gang).passes()) return false;
     const auto failure = try_gang(gang, loose(), budget / trial_budget_divisor);
@@ -60,25 +53,25 @@ struct Sizer {
   }
 
   std::optional<Failure> place_some() {
-    auto failure = try_gang(members, loose(), budget, Explain::always);
+    auto failure = try_gang(least, loose(), budget, Explain::always);
     if (!failure || !may_need_spares) return failure;
     has_given_up = false;
-    if (fits_above(counts_of(&Member::least), 0)) return std::nullopt;
+    if (fits_above(least, 0)) return std::nullopt;
     if (has_given_up) failure->why = Refusal::gave_up;
     return failure;
   }
 
-  // Tries every choice of counts above `least` for the members from `first` on, like an odometer.
-  bool fits_above(const Counts& least, std::size_t first) {
+  // Tries every demand above `lowest` for the members from `first` on, like an odometer.
+  bool fits_above(const Demand& lowest, std::size_t first) {
     const std::size_t last_trial = std::min(most_trials, trials + most_blind_trials);
-    for (Counts counts = least;;) {
+    for (Demand gang = lowest;;) {
       std::size_t member = first;
-      for (; member < counts.size() && counts[member] == members[member].count; ++member)
-        counts[member] = least[member];
-      if (member == counts.size()) return false;
+      for (; member < gang.size() && gang[member].spare == 0; ++member)
+        gang[member] = lowest[member];
+      if (member == gang.size()) return false;
       if (trials >= last_trial) break;
-      ++counts[member];
-      if (fits(counts)) return true;
+      --gang[member].spare;
+      if (fits(gang)) return true;
     }
     has_given_up = true;
     return false;
@@ -88,16 +81,16 @@ struct Sizer {
   void grow(std::size_t member) {
     std::size_t most = members[member].count;
     for (bool first = true; placed[member] < most && trials < most_trials; first = false) {
-      Counts counts = counts_of(&Member::least);
-      std::copy_n(placed.begin(), member, counts.begin());
-      counts[member] = first ? placed[member] + 1 : std::midpoint(most, placed[member]);
-      const bool has_grown = fits(counts) || (may_need_spares && fits_above(counts, member + 1));
-      if (!has_grown) most = counts[member] - 1;
+      const std::size_t wanted = first ? placed[member] + 1 : std::midpoint(most, placed[member]);
+      Demand gang = least;
+      for (std::size_t i = 0; i < member; ++i) gang[i].spare = gang[i].count - placed[i];
+      gang[member].spare = gang[member].count - wanted;
+      if (!fits(gang) && !(may_need_spares && fits_above(gang, member + 1))) most = wanted - 1;
     }
   }
 
   void make_compact() {
-    std::vector<Member> gang(members.begin(), members.end());
+    Demand gang = least;
     for (std::size_t i = 0; i < gang.size(); ++i) {
       gang[i].count = placed[i];
       gang[i].spare = 0;
@@ -111,11 +104,12 @@ struct Sizer {
   std::span<const Member> members;
   const Closeness& closeness;
   std::size_t budget;
+  const Demand least{members.begin(), members.end()};
   std::size_t trials = 0;
   bool may_need_spares = false;  // The last trial sets this.
   bool has_given_up = false;
   std::vector<Assignment> largest{};
-  Counts placed{};
+  std::vector<std::size_t> placed{};  // by member
 };
 
 }  // namespace

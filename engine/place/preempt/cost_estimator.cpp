@@ -12,8 +12,7 @@ using constraint::Bounds;
 using constraint::Opcode;
 using constraint::unbounded;
 
-const CostEstimator::CountCost CostEstimator::prohibitive{.price = Price::prohibitive(),
-                                                          .distant = INT64_MAX};
+constexpr CountCost prohibitive{.price = Price::prohibitive(), .distant = INT64_MAX};
 
 CostEstimator::CostEstimator(Evaluator& evaluator, const VictimFilter& filter, const Query& query)
     : evaluator_(evaluator), filter_(filter), plan_(query.plan()), obstacles_(plan_.probes.size()) {
@@ -21,7 +20,6 @@ CostEstimator::CostEstimator(Evaluator& evaluator, const VictimFilter& filter, c
   for (Operand& operand : binding_.operands()) {
     if (!operand.is_resource()) continue;
     const auto resource = table::resource_index().find(view_, operand.probe().resource());
-    needs_the_unknown_ = needs_the_unknown_ || !resource;
     needs_.push_back({.operand = &operand, .resource = resource, .thousandths = operand.min()});
     operand.set_bounds(Operand::no_minimum, 0);
   }
@@ -29,7 +27,8 @@ CostEstimator::CostEstimator(Evaluator& evaluator, const VictimFilter& filter, c
 
 Bitmap CostEstimator::clear_nodes() {
   Bitmap nodes(binding_.tiles() * tile_words);
-  if (!needs_the_unknown_) evaluator_.scan(binding_, nodes);
+  const bool needs_the_unknown = std::ranges::count(needs_, ResourceRef(), &Need::resource) > 0;
+  if (!needs_the_unknown) evaluator_.scan(binding_, nodes);
   return nodes;
 }
 
@@ -96,22 +95,6 @@ std::int64_t CostEstimator::yield(const Candidate& candidate, const Need& need) 
   return holds_more ? saturating_sum(amount, table::whole_device) : amount;
 }
 
-// Returns the lowest precedence up to which the candidates hold all that is missing.
-std::optional<std::int32_t> CostEstimator::least_top(Slot slot) {
-  std::int32_t top = Price().top;
-  for (const Need& need : needs_) {
-    std::int64_t missing = need.missing;
-    for (const Candidate& candidate : occupancy_.on(slot)) {
-      if (missing <= 0) break;
-      if (!filter_.covers(candidate)) continue;
-      missing -= yield(candidate, need);
-      top = std::max(top, candidate.precedence);
-    }
-    if (missing > 0) return std::nullopt;
-  }
-  return top;
-}
-
 std::int64_t CostEstimator::fewest_victims(Slot slot, const Need& need, std::int32_t top) {
   if (need.missing == 0) return 0;
   amounts_.clear();
@@ -134,11 +117,20 @@ std::int64_t CostEstimator::fewest_victims(Slot slot, const Need& need, std::int
   return victims;
 }
 
+// The price's top is the lowest precedence up to which the candidates hold all that is missing.
 Price CostEstimator::price_of_room(Slot slot, std::int32_t floor) {
-  if (!measure_needs(slot)) return {.top = floor};
-  const auto top = least_top(slot);
-  if (!top) return Price::prohibitive();
-  Price price{.top = std::max(*top, floor)};
+  Price price{.top = floor};
+  if (!measure_needs(slot)) return price;
+  for (const Need& need : needs_) {
+    std::int64_t missing = need.missing;
+    for (const Candidate& candidate : occupancy_.on(slot)) {
+      if (missing <= 0) break;
+      if (!filter_.covers(candidate)) continue;
+      missing -= yield(candidate, need);
+      price.top = std::max(price.top, candidate.precedence);
+    }
+    if (missing > 0) return Price::prohibitive();
+  }
   for (const Need& need : needs_) {
     price.victims = std::max(price.victims, fewest_victims(slot, need, price.top));
   }
@@ -185,7 +177,7 @@ std::span<const CostEstimator::Obstacle> CostEstimator::obstacles(std::size_t pr
   return std::ranges::equal_range(obstacles(probe), domain, {}, &Obstacle::domain);
 }
 
-CostEstimator::CountCost CostEstimator::cost_of_term(std::size_t probe, Slot slot) {
+CountCost CostEstimator::cost_of_term(std::size_t probe, Slot slot) {
   const Operand& operand = binding_.operands()[probe];
   if (operand.holds(view_, slot)) return {};
   const Term& term = operand.probe().term;
@@ -193,8 +185,8 @@ CostEstimator::CountCost CostEstimator::cost_of_term(std::size_t probe, Slot slo
   if (!seen || !counts_containers(term)) return prohibitive;
   if (*seen < operand.min()) {
     // With the rest of its group gone, the container would be the first, and so would pass.
-    return term.bounds == Bounds::bootstrap && !obstacles(probe).empty() ? CountCost{}
-                                                                         : prohibitive;
+    const bool may_be_first = term.bounds == Bounds::bootstrap && !obstacles(probe).empty();
+    return may_be_first ? CountCost{} : prohibitive;
   }
   const auto in_domain = obstacles(probe, slot);
   const std::int64_t excess = *seen - operand.max();
@@ -206,7 +198,7 @@ CostEstimator::CountCost CostEstimator::cost_of_term(std::size_t probe, Slot slo
 }
 
 // Runs the plan's program on costs: an AND costs what its dearest part does, an OR its cheapest.
-CostEstimator::CountCost CostEstimator::cost_of_plan(Slot slot) {
+CountCost CostEstimator::cost_of_plan(Slot slot) {
   const auto each = [](CountCost left, CountCost right, const auto& pick) -> CountCost {
     return {.price = {.top = pick(left.price.top, right.price.top),
                       .victims = pick(left.price.victims, right.price.victims)},

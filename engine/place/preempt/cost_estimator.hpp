@@ -22,6 +22,12 @@ struct Price {
   friend auto operator<=>(const Price&, const Price&) = default;
 };
 
+// This is the least that it costs to lower some counts.
+struct CountCost {
+  Price price;
+  std::int64_t distant = 0;  // How many of the victims are on other nodes.
+};
+
 // An estimator serves one snapshot, with which the occupancy must have caught up.
 class CostEstimator {
  public:
@@ -49,7 +55,7 @@ class CostEstimator {
  private:
   struct Need {
     const Operand* operand;
-    ResourceRef resource;
+    ResourceRef resource;  // This is null if the table lacks the resource.
     std::int64_t thousandths;
     std::int64_t missing = 0;  // What the node that was last measured lacks.
     bool is_of_devices = false;
@@ -61,16 +67,8 @@ class CostEstimator {
     Candidate candidate;
   };
 
-  // This is the least that it costs to lower some counts.
-  struct CountCost {
-    Price price;
-    std::int64_t distant = 0;  // How many of the victims are on other nodes.
-  };
-  static const CountCost prohibitive;
-
   bool measure_needs(Slot slot);
   [[nodiscard]] std::int64_t yield(const Candidate& candidate, const Need& need) const;
-  std::optional<std::int32_t> least_top(Slot slot);
   std::int64_t fewest_victims(Slot slot, const Need& need, std::int32_t top);
 
   std::span<const Obstacle> obstacles(std::size_t probe);
@@ -85,7 +83,6 @@ class CostEstimator {
   const Plan& plan_;
   Binding binding_;  // This binding does not test resources.
   std::vector<Need> needs_;
-  bool needs_the_unknown_ = false;  // The request needs a resource that the table lacks.
   std::vector<std::optional<std::vector<Obstacle>>> obstacles_;  // by probe; in order of domain
   std::vector<std::int64_t> amounts_;
   std::vector<CountCost> registers_;

@@ -81,9 +81,8 @@ std::size_t DeviceTrial::victims_to_free(const Pool& pool, std::uint32_t device,
       table::burden_of(std::ranges::max(pool.wants, {}, &Want::thousandths).thousandths);
   for (const Candidate& each : holders) room += burden(each);
   if (room < 0) return 0;
-  std::ranges::sort(holders, {}, [&](const Candidate& each) {
-    return std::pair(-std::int64_t{each.precedence}, burden(each));
-  });
+  std::ranges::sort(holders, {},
+                    [&](const Candidate& each) { return std::pair(each.rank(), burden(each)); });
   std::size_t victims = 0;
   for (const Candidate& each : holders) {
     if (burden(each) > room) {

@@ -7,15 +7,13 @@
 
 namespace berth::engine {
 
-EvictionTrial::EvictionTrial(Evaluator& evaluator, const Snapshot& view,
-                             const NodeOccupancy& occupancy, store::Draft& draft,
+EvictionTrial::EvictionTrial(Evaluator& evaluator, const VictimFilter& filter, store::Draft& draft,
                              std::span<const Member> members)
     : evaluator_(evaluator),
-      view_(view),
-      occupancy_(occupancy),
+      view_(filter.view()),
+      occupancy_(filter.occupancy()),
       draft_(draft),
-      members_(members),
-      quotas_(quota_check(view, members)) {
+      members_(members) {
   for (const Member& member : members) {
     auto& needs = needs_.emplace_back();
     for (const Probe& probe : member.query->plan().probes) {
@@ -23,7 +21,7 @@ EvictionTrial::EvictionTrial(Evaluator& evaluator, const Snapshot& view,
       needs_company_ = needs_company_ || (counts_containers(term) && term.min > 0);
       gains_from_a_rise_ = gains_from_a_rise_ || gains_from_a_rise(term);
       if (term.subject != constraint::Subject::resource) continue;
-      needs.emplace_back(table::resource_index().find(view, probe.resource()), term.min);
+      needs.emplace_back(table::resource_index().find(view_, probe.resource()), term.min);
     }
   }
 }
@@ -35,7 +33,9 @@ void EvictionTrial::set_assignments(std::span<const Assignment> assignments, boo
   only_room_ = only_room;
   devices_.clear();
   shortages_.clear();
+  counts_.assign(members_.size(), 0);
   for (const Assignment& assignment : assignments) {
+    ++counts_[assignment.member];
     for (const auto& [resource, thousandths] : needs_[assignment.member]) {
       if (!resource || !devices_.want(assignment, resource, thousandths))
         shortages_.push_back({assignment.slot, resource, thousandths, 0});
@@ -110,7 +110,7 @@ bool EvictionTrial::is_counted(const Candidate& candidate, const Test& test) {
     }
   }
   return std::ranges::any_of(*counters_, [&](Counter& counter) {
-    return test(*counter.probe) && counter.counted.has(candidate.of);
+    return counter.counted.has(candidate.of) && test(*counter.probe);
   });
 }
 
@@ -133,7 +133,10 @@ bool EvictionTrial::assignment_passes(const Snapshot& view, const Assignment& as
 bool EvictionTrial::rules_hold() {
   if (verdict_) return *verdict_;
   Trial& trial = *trial_;
-  if (!quota_check(trial, members_, assignments_).passes()) return *(verdict_ = false);
+  QuotaCheck quotas(trial);
+  for (std::size_t i = 0; i < counts_.size(); ++i)
+    quotas.add(members_[i].query->request(), counts_[i]);
+  if (!quotas.passes()) return *(verdict_ = false);
   if (assignments_.size() == 1) return *(verdict_ = assignment_passes(trial, assignments_[0]));
   const auto mark = trial.mark();
   verdict_ = std::ranges::all_of(assignments_, [&](const Assignment& assignment) {

@@ -15,6 +15,7 @@
 #include "counter.hpp"
 #include "device_trial.hpp"
 #include "trial.hpp"
+#include "victim_filter.hpp"
 
 namespace berth::engine {
 
@@ -31,9 +32,9 @@ inline DeviceIndexes add_assignment(Trial& trial, const Member& member,
 // A trial serves one snapshot.
 class EvictionTrial {
  public:
-  // The queries must be refreshed on `view`. `draft` is working memory.
-  EvictionTrial(Evaluator& evaluator, const Snapshot& view, const NodeOccupancy& occupancy,
-                store::Draft& draft, std::span<const Member> members);
+  // The queries must be refreshed on the filter's view. `draft` is working memory.
+  EvictionTrial(Evaluator& evaluator, const VictimFilter& filter, store::Draft& draft,
+                std::span<const Member> members);
 
   // Sets the containers to test. With `only_room`, all else is known to hold whoever goes.
   void set_assignments(std::span<const Assignment> assignments, bool only_room);
@@ -106,7 +107,7 @@ class EvictionTrial {
   const NodeOccupancy& occupancy_;
   store::Draft& draft_;
   std::span<const Member> members_;
-  const QuotaCheck quotas_;
+  const QuotaCheck quotas_ = quota_check(view_, members_);
   bool needs_company_ = false;
   bool gains_from_a_rise_ = false;
   std::vector<std::vector<std::pair<ResourceRef, std::int64_t>>> needs_;  // by member
@@ -116,6 +117,7 @@ class EvictionTrial {
   std::unordered_map<std::uint32_t, double> quota_reliefs_;
 
   std::span<const Assignment> assignments_;
+  std::vector<std::size_t> counts_;  // How many of those each member has.
   bool only_room_ = false;
   std::vector<Shortage> shortages_;  // in order of slot
   std::size_t short_ = 0;            // How many shortages are above zero now.

@@ -53,8 +53,7 @@ class GangVictimSearch {
       MemberClass*& same = known[{description.facts, description.rules.bytes}];
       if (same == nullptr) same = &classes_.emplace_back(context, *member.query);
       same->count += static_cast<std::int64_t>(member.least());
-      same->is_free = same->is_free || member.node.empty();
-      if (!member.node.empty()) same->pinned.insert(pinned_slot(view_, member));
+      same->pinned.insert(pinned_slot(view_, member));
     }
   }
 
@@ -81,13 +80,10 @@ class GangVictimSearch {
     MemberClass(PreemptionContext& context, const Query& query)
         : estimator(context.memory.evaluator, context.filter, query) {}
 
-    [[nodiscard]] bool may_take(Slot slot) const { return is_free || pinned.contains(slot); }
-
     CostEstimator estimator;
     Bitmap nodes = estimator.possible_nodes(true);
     std::int64_t count = 0;
-    bool is_free = false;  // Some of the members may take any node.
-    std::unordered_set<Slot> pinned;
+    std::unordered_set<Slot> pinned;  // This has `nowhere` if some member may take any node.
   };
 
   enum class Respect : std::uint8_t { all_budgets, strict_budgets, none };
@@ -109,11 +105,8 @@ class GangVictimSearch {
     friend auto operator<=>(const NodeCost&, const NodeCost&) = default;
   };
 
-  // A site is a domain of `within`, or without that a node.
-  struct Site {
-    std::vector<NodeCost> nodes{};  // the cheapest first
-    std::int64_t fit_now = 0;
-  };
+  // A site is a domain of `within`, or without that a node. Its cheapest node is first.
+  using Site = std::vector<NodeCost>;
 
   [[nodiscard]] NodeCost cost_of(Slot slot, Price price) const {
     NodeCost cost{.is_needless = context_.closeness.within && price.victims == 0,
@@ -149,34 +142,33 @@ class GangVictimSearch {
     std::map<Index, Site> by_domain;
     std::map<Index, std::size_t> classes_held;
     for (MemberClass& each : classes_) {
+      const bool is_free = each.pinned.contains(table::nowhere);
       std::map<Index, std::int64_t> copies;
       for_each_bit(each.nodes, [&](Slot slot) {
         const Index domain = table::index_in(view_, within.value_or(table::node_scope), slot);
-        if (domain == table::nowhere || !each.may_take(slot)) return;
+        if (domain == table::nowhere || !(is_free || each.pinned.contains(slot))) return;
         const Price price = each.estimator.price_of_room(slot);
         if (price == Price::prohibitive() || price.top > terms_.top) return;
-        Site& site = by_domain[domain];
-        site.nodes.push_back(cost_of(slot, price));
-        site.fit_now += within && price.victims == 0 ? 1 : 0;
+        by_domain[domain].push_back(cost_of(slot, price));
         copies[within ? domain : 0] += each.estimator.copies(slot, terms_.top);
       });
       for (const auto& [domain, held] : copies) classes_held[domain] += held >= each.count ? 1 : 0;
     }
     std::vector<Site> found;
     for (auto& [domain, site] : by_domain) {
-      std::ranges::sort(site.nodes);
+      std::ranges::sort(site);
       if (classes_held[within ? domain : 0] == classes_.size()) found.push_back(std::move(site));
     }
     std::ranges::stable_sort(found, {}, [](const Site& site) {
-      return std::tuple(-site.fit_now, site.nodes[0].price, site.nodes[0].age);
+      const auto fit_now = std::ranges::count_if(site, &NodeCost::is_needless);
+      return std::tuple(-fit_now, site[0].price, site[0].age);
     });
     return found;
   }
 
   std::optional<Eviction> attempt(bool is_for_everyone) {
     std::vector<NodeCost> nodes;
-    for (const Site& site : sites())
-      nodes.insert(nodes.end(), site.nodes.begin(), site.nodes.end());
+    for (const Site& site : sites()) nodes.insert(nodes.end(), site.begin(), site.end());
     if (nodes.empty()) return std::nullopt;
     clear_only({});
     std::size_t searched_without = 0;
@@ -250,8 +242,7 @@ class GangVictimSearch {
       });
     }
     std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& each) {
-      return std::tuple(-std::int64_t{each.precedence},
-                        context_.eviction_trial.quota_relief(each.of),
+      return std::tuple(each.rank(), context_.eviction_trial.quota_relief(each.of),
                         filter_.tenure(each).started_ms);
     });
     for (const Candidate& candidate : candidates) {

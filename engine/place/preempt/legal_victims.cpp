@@ -13,64 +13,51 @@ constexpr std::size_t searches_among_many = 128;
 constexpr std::size_t most_searches = 16'384;
 
 // Starts with every unit of one domain gone, and decides for each in turn whether it stays.
-class LegalSetSearch {
- public:
-  LegalSetSearch(PreemptionContext& context, std::vector<Candidate> candidates,
-                 std::size_t& searches)
-      : context_(context), candidates_(std::move(candidates)), searches_(searches) {}
-
-  std::optional<Eviction> run() {
-    for (const Candidate& each : candidates_) trial_.take_off(each.container);
-    return explore(0);
-  }
-
- private:
+struct LegalSetSearch {
   // Returns the candidates that go, among the first so many units.
-  [[nodiscard]] std::vector<Candidate> gone_of(std::size_t units) const {
+  [[nodiscard]] std::vector<Candidate> gone_of(std::size_t count) const {
     std::vector<Candidate> gone;
-    for (std::size_t i = 0; i < units; ++i) {
-      if (!stays_[i]) gone.insert(gone.end(), units_[i].begin(), units_[i].end());
+    for (std::size_t i = 0; i < count; ++i) {
+      if (!stays[i]) gone.insert(gone.end(), units[i].begin(), units[i].end());
     }
-    context_.filter.complete_jobs(gone);
+    context.filter.complete_jobs(gone);
     return gone;
   }
 
   // The units before `next` are decided, and the rest are gone.
   std::optional<Eviction> explore(std::size_t next) {
-    if (searches_ >= last_search_) {
-      context_.is_in_doubt = true;
+    if (searches >= last_search) {
+      context.is_in_doubt = true;
       return std::nullopt;
     }
-    ++searches_;
-    Finding finding = search_on(context_, trial_, context_.search_budget / probing_divisor);
+    ++searches;
+    Finding finding = search_on(context, trial, context.search_budget / probing_divisor);
     if (finding.failure) return std::nullopt;
-    if (auto eviction =
-            choice_for(context_, std::move(finding.assignments), gone_of(units_.size())))
-      return eviction;
+    auto eviction = choice_for(context, std::move(finding.assignments), gone_of(units.size()));
+    if (eviction) return eviction;
 
     // Each round supposes that this unit is the next to stay, and that those before it go.
-    for (; next < std::min(units_.size(), most_units) && context_.filter.allows(gone_of(next));
-         ++next) {
-      const auto mark = trial_.mark();
-      for (const Candidate& each : units_[next]) trial_.put_back(each.container);
-      stays_[next] = true;
-      auto eviction = explore(next + 1);
-      stays_[next] = false;
-      trial_.undo_to(mark);
-      if (eviction || searches_ >= last_search_) return eviction;
+    const std::size_t end = std::min(units.size(), most_units);
+    for (; next < end && context.filter.allows(gone_of(next)); ++next) {
+      const auto mark = trial.mark();
+      for (const Candidate& each : units[next]) trial.put_back(each.container);
+      stays[next] = true;
+      eviction = explore(next + 1);
+      stays[next] = false;
+      trial.undo_to(mark);
+      if (eviction || searches >= last_search) return eviction;
     }
     return std::nullopt;
   }
 
-  PreemptionContext& context_;
-  std::vector<Candidate> candidates_;
-  const std::vector<Unit> units_ = context_.filter.group(candidates_);
-  std::vector<bool> stays_ = std::vector<bool>(units_.size());
-  std::size_t& searches_;
-  const std::size_t last_search_ = units_.size() <= few_units
-                                       ? most_searches
-                                       : std::min(most_searches, searches_ + searches_among_many);
-  Trial trial_{context_.memory.for_search, context_.view};
+  PreemptionContext& context;
+  Trial& trial;
+  std::span<const Unit> units;
+  std::size_t& searches;
+  const std::size_t last_search = units.size() <= few_units
+                                      ? most_searches
+                                      : std::min(most_searches, searches + searches_among_many);
+  std::vector<bool> stays = std::vector<bool>(units.size());
 };
 
 // Returns the candidates of each set of nodes that could hold the gang by itself.
@@ -104,8 +91,10 @@ std::optional<Eviction> find_legal_victims(PreemptionContext& context) {
     std::ranges::sort(candidates, {}, [&](const Candidate& each) {
       return std::pair(context.filter.tenure(each).started_ms, word(each));
     });
-    if (auto eviction = LegalSetSearch(context, std::move(candidates), searches).run())
-      return eviction;
+    const std::vector<Unit> units = context.filter.group(candidates);
+    Trial trial(context.memory.for_search, context.view);
+    for (const Candidate& each : candidates) trial.take_off(each.container);
+    if (auto eviction = LegalSetSearch{context, trial, units, searches}.explore(0)) return eviction;
   }
   return std::nullopt;
 }

@@ -31,6 +31,9 @@ struct Candidate {
   Slot slot = 0;
   store::Ref<table::ClassRecord> of;
   store::Ref<table::AllocationRecord> container;
+
+  // Sorting by rank puts the highest precedence first.
+  [[nodiscard]] std::int64_t rank() const { return -std::int64_t{precedence}; }
 };
 
 // Calls `visit` for each container of a class. `candidate` has what they have in common.

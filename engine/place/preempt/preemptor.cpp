@@ -16,8 +16,8 @@ class NodeSearch {
   explicit NodeSearch(PreemptionContext& context)
       : context_(context),
         estimator_(context.memory.evaluator, context.filter, *context.members[0].query) {
-    if (const Slot pinned = pinned_slot(context.view, context.members[0]);
-        pinned != table::nowhere) {
+    const Slot pinned = pinned_slot(context.view, context.members[0]);
+    if (pinned != table::nowhere) {
       const Bitmap only = nodes_of_domains(context.view, table::node_scope, {&pinned, 1});
       combine(clear_, only, Combine::intersect);
       combine(crowded_, only, Combine::intersect);

@@ -35,8 +35,7 @@ struct PreemptionContext {
 
   VictimFilter filter{view, memory.occupancy, members, options, rule};
   BudgetCheck budgets{view};
-  EvictionTrial eviction_trial{memory.evaluator, view, memory.occupancy, memory.for_eviction_trial,
-                               members};
+  EvictionTrial eviction_trial{memory.evaluator, filter, memory.for_eviction_trial, members};
   std::unique_ptr<VictimSelector> selector =
       VictimSelector::of(options.victim_order, filter, eviction_trial, budgets);
   bool is_in_doubt = false;  // If set, a failure does not prove that there are no victims.

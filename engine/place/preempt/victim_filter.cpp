@@ -24,24 +24,22 @@ VictimFilter::VictimFilter(const Snapshot& view, NodeOccupancy& occupancy,
   }
 }
 
-const VictimFilter::RunningJob& VictimFilter::running(store::Ref<table::JobRecord> job) const {
-  if (const auto known = jobs_.find(job.word); known != jobs_.end()) return known->second;
-  RunningJob found;
-  for (const auto container : containers_of(view_, job))
-    found.containers.push_back(occupancy_.candidate_of(view_, container));
-  found.is_covered = std::ranges::all_of(found.containers,
-                                         [&](const Candidate& each) { return covers_alone(each); });
-  return jobs_[job.word] = std::move(found);
-}
-
-bool VictimFilter::covers_its_job(const Candidate& candidate) const {
+const VictimFilter::RunningJob* VictimFilter::job_of_core(const Candidate& candidate) const {
   const table::TenureRecord own = tenure(candidate);
-  return !own.job || own.is_spare != 0 || running(own.job).is_covered;
+  if (!own.job || own.is_spare != 0) return nullptr;
+  const auto [known, fresh] = jobs_.try_emplace(own.job.word);
+  RunningJob& job = known->second;
+  if (!fresh) return &job;
+  for (const auto container : containers_of(view_, own.job)) {
+    job.containers.push_back(occupancy_.candidate_of(view_, container));
+    job.is_covered = job.is_covered && covers_alone(job.containers.back());
+  }
+  return &job;
 }
 
 Unit VictimFilter::with_its_job(const Candidate& candidate) const {
-  const table::TenureRecord own = has_jobs_ ? tenure(candidate) : table::TenureRecord();
-  return own.job && own.is_spare == 0 ? Unit(running(own.job).containers) : Unit(&candidate, 1);
+  const RunningJob* job = has_jobs_ ? job_of_core(candidate) : nullptr;
+  return job != nullptr ? Unit(job->containers) : Unit(&candidate, 1);
 }
 
 void VictimFilter::complete_jobs(std::vector<Candidate>& candidates) const {

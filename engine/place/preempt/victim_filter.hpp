@@ -47,7 +47,9 @@ class VictimFilter {
 
   // A container of a job's core is covered only if all of the job is.
   [[nodiscard]] bool covers(const Candidate& candidate) const {
-    return covers_alone(candidate) && (!has_jobs_ || covers_its_job(candidate));
+    if (!covers_alone(candidate)) return false;
+    const RunningJob* job = has_jobs_ ? job_of_core(candidate) : nullptr;
+    return job == nullptr || job->is_covered;
   }
 
   // Returns all that go if the candidate does, itself included.
@@ -79,7 +81,7 @@ class VictimFilter {
  private:
   struct RunningJob {
     std::vector<Candidate> containers;
-    bool is_covered = false;
+    bool is_covered = true;
   };
 
   [[nodiscard]] bool covers_alone(const Candidate& candidate) const {
@@ -87,8 +89,8 @@ class VictimFilter {
     return candidate.precedence < below_ && (rule_ == nullptr || rule_->admits(candidate.of));
   }
 
-  [[nodiscard]] bool covers_its_job(const Candidate& candidate) const;
-  [[nodiscard]] const RunningJob& running(store::Ref<table::JobRecord> job) const;
+  // Returns null unless the candidate is of a job's core.
+  [[nodiscard]] const RunningJob* job_of_core(const Candidate& candidate) const;
 
   const Snapshot& view_;
   NodeOccupancy& occupancy_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "lists.hpp"
+
 namespace berth::engine {
 
 // Among equals the oldest come first, and then the order depends only on the table.
@@ -72,12 +74,10 @@ class FewestVictims final : public VictimSelector {
     std::unordered_map<const Candidate*, double> of_jobs;
     sort_by(candidates, [&](const Candidate& candidate) {
       const Unit unit = filter_.with_its_job(candidate);
-      if (unit.size() == 1)
-        return std::pair(-std::int64_t{candidate.precedence}, trial_.weight(candidate));
+      if (unit.size() == 1) return std::pair(candidate.rank(), trial_.weight(candidate));
       const auto [known, fresh] = of_jobs.try_emplace(unit.data());
       for (const Candidate& each : fresh ? unit : Unit()) known->second += trial_.weight(each);
-      return std::pair(-std::int64_t{candidate.precedence},
-                       known->second / static_cast<double>(unit.size()));
+      return std::pair(candidate.rank(), known->second / static_cast<double>(unit.size()));
     });
   }
 
@@ -88,7 +88,7 @@ class FewestVictims final : public VictimSelector {
     if (parts.empty()) return std::nullopt;
     std::vector<Candidate> sorted(by_size.begin(), by_size.end());
     std::ranges::stable_sort(sorted, {}, [&](const Candidate& each) {
-      return std::pair(-std::int64_t{each.precedence}, parts[each.container.word]);
+      return std::pair(each.rank(), parts[each.container.word]);
     });
     return sorted;
   }
@@ -128,8 +128,7 @@ class KubernetesVictims final : public VictimSelector {
     filter_.complete_jobs(candidates);
     // Of one precedence the larger jobs come back first, so lone containers go before them.
     sort_by(candidates, [&](const Candidate& each) {
-      return std::pair(-std::int64_t{each.precedence},
-                       -static_cast<double>(filter_.with_its_job(each).size()));
+      return std::pair(each.rank(), -static_cast<double>(filter_.with_its_job(each).size()));
     });
     Draws drawn;
     std::set<std::uint32_t> sheltered;  // by Ref::word
@@ -218,12 +217,8 @@ void VictimSelector::consider(std::span<const Candidate> candidates, Company com
     cost.top = std::max(cost.top, victim.precedence);
     cost.age = std::max(cost.age, filter_.age(victim));
   }
-  if (budgets_.has_budgets()) {
-    std::vector<BudgetCheck::Class> stopped(victims_.size());
-    std::ranges::transform(victims_, stopped.begin(), &Candidate::of);
-    broken_ = budgets_.broken_by(stopped);
-    cost.budgets_broken = broken_.size();
-  }
+  if (budgets_.has_budgets()) broken_ = budgets_.broken_by(transformed(victims_, &Candidate::of));
+  cost.budgets_broken = broken_.size();
   if (const auto strict = std::ranges::find_if(broken_, is_strict); strict != broken_.end()) {
     return note_obstacle(*strict);
   }
