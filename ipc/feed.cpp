@@ -104,11 +104,9 @@ Feed::Feed(Table table, Version after) : table_(std::move(table)), version_(afte
   const store::Store& store = Internals::of(table_).store();
   const store::Ledger history =
       store.read([](const store::Snapshot& view) { return view.get(store::ledger); });
-  if (after > history.version) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("table {} is at version {}, and has had no version {}",
-                            quote(store.segment().name()), history.version, after));
-  }
+  if (after > history.version)
+    refuse(fmt::format("table {} is at version {}, and has had no version {}",
+                       quote(store.segment().name()), history.version, after));
   const auto cursor = store::event_ring::seek(store.segment().memory(), history, after);
   if (!cursor) refuse_gap(store, after);
   cursor_ = *cursor;

@@ -89,15 +89,12 @@ struct detail::Internals {
   }
   static Scheduler::State& of(Scheduler& scheduler) { return *scheduler.state_; }
 
-  // A NodeSet that was moved from gets a state again.
-  static NodeSet::State& of(NodeSet& nodes) {
-    if (!nodes.state_) nodes.state_ = std::make_unique<NodeSet::State>();
-    return *nodes.state_;
-  }
-
-  static Columns::State& of(Columns& columns) {
-    if (!columns.state_) columns.state_ = std::make_unique<Columns::State>();
-    return *columns.state_;
+  // A NodeSet or Columns has no state until it is first filled, or after it is moved from.
+  template <class Answer>
+    requires std::same_as<Answer, NodeSet> || std::same_as<Answer, Columns>
+  static typename Answer::State& of(Answer& answer) {
+    if (!answer.state_) answer.state_ = std::make_unique<typename Answer::State>();
+    return *answer.state_;
   }
 
   // The query is to be refreshed before use. A request may pass from one scheduler to another.

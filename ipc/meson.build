@@ -5,8 +5,7 @@ subdir('json')
 ipc_lib = static_library(
   'ipc',
   'answers.cpp',
-  'c/client.cpp',
-  'c/table.cpp',
+  'c_interface.cpp',
   'feed.cpp',
   'opening.cpp',
   'producer.cpp',

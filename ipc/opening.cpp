@@ -190,15 +190,14 @@ Audit audit_in_service(const Segment& segment) {
 }  // namespace
 
 Table Table::open(std::string_view name, const OpenOptions& options) {
+  const auto timeout = options.lock_timeout;
   for (;;) {
     Segment segment = Segment::open(name, access_for(options));
-    if (!is_of_an_earlier_format(segment)) {
-      return Table(std::make_shared<State>(std::move(segment), options.lock_timeout));
-    }
+    if (!is_of_an_earlier_format(segment))
+      return Table(std::make_shared<State>(std::move(segment), timeout));
     if (options.read_only) {
       auto [copy, origin] = converted_copy(std::move(segment));
-      return Table(
-          std::make_shared<State>(std::move(copy), options.lock_timeout, std::move(origin)));
+      return Table(std::make_shared<State>(std::move(copy), timeout, std::move(origin)));
     }
     migrate(segment, options, OldWriters::spare);
   }

@@ -1,6 +1,5 @@
 #include <berth/producer.hpp>
 
-#include <berth/error.hpp>
 #include <berth/queues.hpp>
 
 #include <algorithm>
@@ -86,8 +85,7 @@ table::Particulars particulars_of(const table::SharedTable& table, const Allocat
   check_name("the allocation's id", allocation.id);
   for (const auto& id : allocation.evicted) check_name("an evicted id", id);
   if (!allocation.job.empty()) check_name("the job's name", allocation.job);
-  if (allocation.limit && allocation.limit->count() < 0)
-    throw Error(ErrorCode::invalid_argument, "a limit cannot be negative");
+  if (allocation.limit && allocation.limit->count() < 0) refuse("a limit cannot be negative");
   std::string payload = table::encode_payload(allocation);
   if (!allocation.within.empty()) {
     Allocation canonical = allocation;
@@ -202,16 +200,12 @@ Released Producer::sync(std::string_view node, const std::vector<Allocation>& al
                         std::optional<Version> as_of) {
   table::SharedTable& table = Internals::of(table_);
   const auto check = [&](std::uint64_t levels) {
-    std::vector<table::Sighting> wanted;
-    for (const Allocation& each : allocations) {
-      if (!each.node.empty() && each.node != node) {
-        throw Error(ErrorCode::invalid_argument,
-                    "allocation " + quote(each.id) + " names another node than " + quote(node));
-      }
-      wanted.push_back(
-          {particulars_of(table, each), table::OwnedDescription(describe(table, levels, each))});
-    }
-    return wanted;
+    return transformed(allocations, [&](const Allocation& each) {
+      if (!each.node.empty() && each.node != node)
+        refuse("allocation " + quote(each.id) + " names another node than " + quote(node));
+      return table::Sighting{particulars_of(table, each),
+                             table::OwnedDescription(describe(table, levels, each))};
+    });
   };
   Released released;
   released.version = write_checked(table, check, [&](Transaction& transaction, const auto& wanted) {
@@ -235,10 +229,9 @@ ConstraintChange Producer::put_constraint(const Constraint& constraint) {
     check_limit("bytes in an expression", canonical.expression.size(), limits::expression_bytes);
     return canonical;
   };
-  change.version =
-      write_checked(table, check, [&](Transaction& transaction, const auto& canonical) {
-        change.existed = table::put_constraint(transaction, canonical);
-      });
+  change.version = write_checked(table, check, [&](Transaction& transaction, const auto& checked) {
+    change.existed = table::put_constraint(transaction, checked);
+  });
   return change;
 }
 
@@ -319,12 +312,10 @@ Version Producer::mark_served(std::string_view app) {
 Asked Producer::ask_at(std::string_view app, const ResourceRequest& common,
                        const std::vector<std::string>& hosts,
                        const std::vector<std::string>& racks) {
-  std::vector<Host> located;
-  for (const auto& name : hosts) {
-    const auto known = table_.node(name);
-    located.push_back({.name = name, .rack = known ? known->node.rack : std::string()});
-  }
-  return ask(app, requests_at(common, located, racks));
+  const auto locate = [&](const std::string& name) {
+    return Host{name, table_.node(name).value_or(NodeState()).node.rack};
+  };
+  return ask(app, requests_at(common, transformed(hosts, locate), racks));
 }
 
 }  // namespace berth::inline BERTH_ABI

@@ -80,9 +80,7 @@ constexpr std::tuple kinds{
       for (auto each : table::node_index().in_order_of_key(view)) visit({read_node(view, each)});
     },
     .put = [](Transaction& to, const Node& node) { table::put_node(to, node); },
-    .start_removing = [](Transaction& to, const Node& node) {
-      table::start_removing_node(to, node.name);
-    }},
+    .start_removing = [](auto& to, auto& node) { table::start_removing_node(to, node.name); }},
 
   Kind<Application>{.op = "app", .removal_op = "remove_app",
     .for_each = [](const Snapshot& view, const VisitRecord& visit) {
@@ -91,9 +89,7 @@ constexpr std::tuple kinds{
       }
     },
     .put = [](Transaction& to, const Application& app) { table::declare_app(to, app); },
-    .start_removing = [](Transaction& to, const Application& app) {
-      table::start_removing_app(to, app.id);
-    }},
+    .start_removing = [](auto& to, auto& app) { table::start_removing_app(to, app.id); }},
 
   Kind<Constraint>{.op = "constraint", .null_field = "expression",
     .for_each = give_all<table::all_constraints>,
@@ -106,9 +102,7 @@ constexpr std::tuple kinds{
       }
     },
     .put = [](Transaction& to, const Job& job) { table::put_job(to, job); },
-    .start_removing = [](Transaction& to, const Job& job) {
-      table::start_releasing_job(to, job.name);
-    }},
+    .start_removing = [](auto& to, auto& job) { table::start_releasing_job(to, job.name); }},
 
   Kind<Allocation>{.op = "allocate", .removal_op = "release", .for_each = give_allocations,
     .put = restore_allocation},
@@ -137,9 +131,7 @@ constexpr std::tuple kinds{
     }},
 
   Kind<Turn>{.op = "served", .for_each = give_all<table::turns>,
-    .put = [](Transaction& to, const Turn& turn) {
-      mark_served(to, table::app_index().find(to, turn.app));
-    }},
+    .put = [](auto& to, auto& turn) { mark_served(to, table::app_index().find(to, turn.app)); }},
 
   Kind<QueueState>{.op = "queues", .for_each = give_queues,
     .put = [](Transaction& to, const QueueState& state) { engine::QueueChange(state).apply(to); }},
@@ -240,20 +232,18 @@ void restore(Transaction& transaction, const Change& change) {
   std::visit(restore_one, change.record);
 }
 
-void add_operations(const Change& change, Audience audience, Lines& operations) {
+void add_operations(const Change& change, Audience audience, Lines& lines) {
+  const auto& changed = change.record;
   if (change.verb == Verb::remove) {
-    operations.push_back(
-        std::visit([](const auto& record) { return removal(record).line(); }, change.record));
+    std::visit([&](const auto& record) { lines.push_back(removal(record).line()); }, changed);
   } else if (change.verb == Verb::update) {
-    operations.push_back(
-        operation(update_to(std::get<Allocation>(change.record)), "update").line());
+    lines.push_back(operation(update_to(std::get<Allocation>(changed)), "update").line());
   } else {
-    std::visit([&](const auto& record) { add_put(record, audience, operations); }, change.record);
+    std::visit([&](const auto& record) { add_put(record, audience, lines); }, changed);
   }
   // A standby that lags has let the lease expire. To any other, the first operation is a repeat.
   if (change.verb == Verb::confirm)
-    operations.push_back(
-        operation<part::key>(std::get<Allocation>(change.record), "confirm").line());
+    lines.push_back(operation<part::key>(std::get<Allocation>(changed), "confirm").line());
 }
 
 }  // namespace berth::inline BERTH_ABI

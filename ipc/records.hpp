@@ -23,6 +23,6 @@ void restore(store::Transaction& transaction, const table::Change& change);
 // clear what the record had before, and ask for short replies.
 enum class Audience : std::uint8_t { dump, feed };
 void add_operations(const table::Change& change, Audience audience,
-                    std::vector<std::string>& operations);
+                    std::vector<std::string>& lines);
 
 }  // namespace berth::inline BERTH_ABI

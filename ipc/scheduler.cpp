@@ -1,7 +1,5 @@
 #include <berth/scheduler.hpp>
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
 #include <random>
@@ -53,10 +51,8 @@ auto read_for(auto& scheduler, const PreparedRequest& request, const Reader& rea
 void deal_ids(const std::vector<std::string>& ids, std::vector<Member>& gang) {
   std::size_t containers = 0;
   for (const Member& member : gang) containers += member.count;
-  if (ids.size() != containers) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("{} ids for the spec's {} containers", ids.size(), containers));
-  }
+  if (ids.size() != containers)
+    refuse(fmt::format("{} ids for the spec's {} containers", ids.size(), containers));
   const std::string* next = ids.data();
   for (Member& member : gang) {
     member.ids.assign(next, next + member.count);
@@ -67,13 +63,11 @@ void deal_ids(const std::vector<std::string>& ids, std::vector<Member>& gang) {
 std::vector<engine::Probe> probes_for(const std::vector<Count>& counts,
                                       const engine::Query& query) {
   const auto& levels = query.policies().levels;
-  std::vector<engine::Probe> probes;
-  for (const Count& count : counts) {
+  return transformed(counts, [&](const Count& count) {
     auto term = constraint::parse_target(count.scope, count.tag, {.levels = levels});
     engine::resolve_namespace(term, query.request().app);
-    probes.emplace_back(term, levels);
-  }
-  return probes;
+    return engine::Probe(term, levels);
+  });
 }
 
 }  // namespace
@@ -141,9 +135,7 @@ void Scheduler::query_with_names(const PreparedRequest& request, NodeSet& nodes)
 }
 
 void Scheduler::query(std::span<const PreparedRequest> requests, std::span<NodeSet> answers) {
-  if (requests.size() != answers.size()) {
-    throw Error(ErrorCode::invalid_argument, "a batch needs one NodeSet for each request");
-  }
+  if (requests.size() != answers.size()) refuse("a batch needs one NodeSet for each request");
   Internals::of(state_->table).read([&](const Snapshot& view) {
     state_->tasks.clear();
     for (std::size_t i = 0; i < requests.size(); ++i) {
@@ -212,15 +204,13 @@ Outcome Scheduler::place(const PreparedRequest& request, std::size_t count,
 }
 
 Outcome Scheduler::place(const std::vector<Member>& gang, const PlaceOptions& options) {
-  std::vector<engine::Member> members;
-  members.reserve(gang.size());
-  for (const Member& member : gang) {
-    members.push_back({.query = &Internals::of(member.request, *state_),
-                       .count = member.count,
-                       .ids = member.ids,
-                       .node = member.node,
-                       .spare = engine::spares_of(member.count, member.min_count)});
-  }
+  const auto members = transformed(gang, [&](const Member& member) {
+    return engine::Member{.query = &Internals::of(member.request, *state_),
+                          .count = member.count,
+                          .ids = member.ids,
+                          .node = member.node,
+                          .spare = engine::spares_of(member.count, member.min_count)};
+  });
   return state_->placer.place(Internals::of(state_->table), members, options);
 }
 
@@ -251,9 +241,7 @@ Listing<JobState> Scheduler::jobs(std::string_view app) {
 }
 
 std::vector<Reason> Scheduler::quotas_reached() const {
-  std::vector<Reason> reasons;
-  for (const auto& entry : state_->granter.objections()) reasons.push_back(entry.second);
-  return reasons;
+  return transformed(state_->granter.objections(), [](const auto& entry) { return entry.second; });
 }
 
 Listing<Pending> Scheduler::pending(std::string_view app) {
@@ -263,11 +251,9 @@ Listing<Pending> Scheduler::pending(std::string_view app) {
 }
 
 std::vector<JobMember> job_members(const std::vector<Member>& gang) {
-  std::vector<JobMember> members;
-  members.reserve(gang.size());
-  for (const Member& each : gang)
-    members.push_back({each.request.request(), each.count, each.ids, each.node, each.min_count});
-  return members;
+  return transformed(gang, [](const Member& each) {
+    return JobMember{each.request.request(), each.count, each.ids, each.node, each.min_count};
+  });
 }
 
 std::string_view instruction_set() {

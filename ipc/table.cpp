@@ -6,6 +6,7 @@
 #include "allowance_checks.hpp"
 #include "filters.hpp"
 #include "internals.hpp"
+#include "names.hpp"
 #include "role_planner.hpp"
 #include "table/audit/audit.hpp"
 #include "table/index/columns.hpp"
@@ -34,10 +35,7 @@ auto find(const table::SharedTable& table, store::HashIndex<Record> index, std::
 
 template <class Record, class Read>
 auto read_each(const Snapshot& view, const std::vector<Record>& records, const Read& read) {
-  std::vector<decltype(read(view, records[0]))> values;
-  values.reserve(records.size());
-  for (const auto record : records) values.push_back(read(view, record));
-  return values;
+  return transformed(records, [&](Record record) { return read(view, record); });
 }
 
 // Sorts outside the snapshot, which should be held no longer than it must.
@@ -136,9 +134,8 @@ std::optional<Allocation> Table::allocation(std::string_view id) const {
 Listing<NodeState> Table::nodes(const NodeFilter& filter) const {
   const auto items = [&](const Snapshot& view) {
     table::NodeStateReader reader(view);
-    std::vector<NodeState> states;
-    for (const auto node : engine::find_nodes(view, filter)) states.push_back(reader.read(node));
-    return states;
+    const auto found = engine::find_nodes(view, filter);
+    return transformed(found, [&](auto node) { return reader.read(node); });
   };
   return sorted(list(*state_, items),
                 [](const NodeState& state) -> const std::string& { return state.node.name; });
@@ -220,8 +217,7 @@ Version Table::batch(const std::function<void()>& work) const {
 }
 
 void Table::dry_run(const std::function<void()>& work) const {
-  if (state_->in_batch())
-    throw Error(ErrorCode::invalid_argument, "a batch cannot hold a dry run of one");
+  if (state_->in_batch()) refuse("a batch cannot hold a dry run of one");
   state_->rehearse([&] {
     State::Memos memos;
     struct Restore {

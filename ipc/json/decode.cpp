@@ -48,33 +48,30 @@ bool has_word(std::string_view words, std::string_view word) {
   for (const auto names : known) {
     if (!names.empty()) message += fmt::format(" {}", names);
   }
-  throw Error(ErrorCode::invalid_argument, message);
+  refuse(message);
 }
 
 std::string decode_selector(const Value& value) {
   if (value.is_object()) return value.json();
   if (value.is_list()) return R"({"nodeSelectorTerms":)" + value.json() + "}";
   if (!value.is_text()) value.reject("a string or an object");
-  if (is_json_selector(value.text())) {
-    throw Error(ErrorCode::syntax,
-                "a selector string cannot open with '{': give a LabelSelector as an object");
-  }
-  return std::string(value.text());
+  if (!is_json_selector(value.text())) return value.string();
+  throw Error(ErrorCode::syntax,
+              "a selector string cannot open with '{': give a LabelSelector as an object");
 }
 
 }  // namespace
 
 Value Reader::read(std::string_view line) {
   if (line.size() > limits::line_bytes) {
-    throw Error(ErrorCode::limit, fmt::format("the line is longer than the limit of {} MiB",
-                                              limits::line_bytes >> 20));
+    refuse(fmt::format("the line is longer than the limit of {} MiB", limits::line_bytes >> 20),
+           ErrorCode::limit);
   }
   line = without_byte_order_mark(line);
 
   simdjson::dom::element root;
-  if (const auto error = parser_.parse(line.empty() ? "" : line.data(), line.size()).get(root)) {
-    throw Error(ErrorCode::syntax, fmt::format("the line is not JSON: {}", describe(error)));
-  }
+  if (const auto error = parser_.parse(line.empty() ? "" : line.data(), line.size()).get(root))
+    refuse(fmt::format("the line is not JSON: {}", describe(error)), ErrorCode::syntax);
   const Value operation(root, "operation");
   if (!operation.is_object()) operation.reject(R"(an object such as {"op":"list"})");
   return operation;
@@ -101,7 +98,7 @@ const Value* Fields::given(std::string_view name) const {
 
 const Value& Fields::required(std::string_view name) const {
   if (const Value* value = find(name)) return *value;
-  throw Error(ErrorCode::invalid_argument, fmt::format("the field '{}' is missing", name));
+  refuse(fmt::format("the field '{}' is missing", name));
 }
 
 std::vector<std::string> Fields::blank_names() const {
@@ -114,15 +111,13 @@ std::vector<std::string> Fields::blank_names() const {
 
 void Fields::forbid(std::string_view names, std::string_view other) const {
   for (const Value& value : values_) {
-    if (value.is_null() || !has_word(names, value.name())) continue;
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("'{}' cannot be given beside '{}'", value.name(), other));
+    if (!value.is_null() && has_word(names, value.name()))
+      refuse(fmt::format("'{}' cannot be given beside '{}'", value.name(), other));
   }
 }
 
 void reject_repeated(const Value& member) {
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("the field {} comes twice", quote(member.name())));
+  refuse(fmt::format("the field {} comes twice", quote(member.name())));
 }
 
 Error error_in(std::string_view list, std::size_t index, const Error& error) {
@@ -157,7 +152,7 @@ void decode(const Value& value, bool& flag, const Field& field) {
 }
 
 void decode(const Value& value, std::string& text, const Field& field) {
-  text = field.form == Field::Form::selector ? decode_selector(value) : std::string(value.text());
+  text = field.form == Field::Form::selector ? decode_selector(value) : value.string();
 }
 
 void decode(const Value& value, Labels& labels, const Field& /*field*/) {
@@ -196,8 +191,7 @@ NodeUpdate decode_node(const Fields& fields) {
 
 AllocationFilter decode_filter(const Fields& fields) {
   auto filter = decode_fields<AllocationFilter>(fields);
-  if (filter.with_spread && !filter.violating)
-    throw Error(ErrorCode::invalid_argument, "'with_spread' goes with 'violating'");
+  if (filter.with_spread && !filter.violating) refuse("'with_spread' goes with 'violating'");
   return filter;
 }
 

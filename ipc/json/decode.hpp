@@ -48,9 +48,7 @@ class Fields {
   // This returns an empty value if the field is absent.
   template <class Target>
   [[nodiscard]] Target get(std::string_view name) const;
-  [[nodiscard]] std::string text(std::string_view name) const {
-    return std::string(required(name).text());
-  }
+  [[nodiscard]] std::string text(std::string_view name) const { return required(name).string(); }
 
  private:
   std::vector<Value> values_;

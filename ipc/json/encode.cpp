@@ -2,22 +2,18 @@
 
 #include <berth/operations.hpp>
 
-#include <fmt/format.h>
-
 #include "figures.hpp"
+#include "lists.hpp"
 
 namespace berth::json {
 namespace {
 
 void encode_reasons(JsonWriter& out, const Explanation& explanation) {
-  out.field_if_set("node", explanation.node)
-      .objects("reasons", explanation.reasons, encode_item)
-      .field("hints", explanation.hints);
+  out.field_if_set("node", explanation.node).objects("reasons", explanation.reasons, encode_item);
+  out.field("hints", explanation.hints);
   if (explanation.score.empty()) return;
-  out.field("score", explanation.score[0].value)
-      .objects("terms", explanation.score, [](JsonWriter& item, const ScoreTerm& term) {
-        item.field("term", term.text).field("value", term.value);
-      });
+  const auto term = [](auto& each) { return json_object("term", each.text, "value", each.value); };
+  out.fields("score", explanation.score[0].value, "terms", transformed(explanation.score, term));
 }
 
 void encode_reserved(JsonWriter& out, const Reservation& each) {
@@ -25,30 +21,25 @@ void encode_reserved(JsonWriter& out, const Reservation& each) {
   encode_field(out, {"at_ms"}, each.at);
 }
 
-struct GroupedInstance {
-  const RoleGroupPlan* group;
-  const RoleInstance* instance;
-};
-
-void name_group(JsonWriter& out, const RoleGroupPlan& group) {
-  out.field_if_set("cluster", group.cluster).field("role", group.role).field("group", group.name);
+JsonWriter name_of(const RoleGroupPlan& group) {
+  JsonWriter out = JsonWriter().field_if_set("cluster", group.cluster);
+  return out.fields("role", group.role, "group", group.name);
 }
 
-void encode_instance(JsonWriter& out, const GroupedInstance& each) {
-  const auto [group, instance] = each;
-  name_group(out.field("id", instance->id), *group);
-  out.field("action", to_string(instance->action));
-  if (!instance->node.empty()) out.field("node", instance->node).embedded("config", group->config);
-  if (!instance->old_node.empty())
-    out.field("old_node", instance->old_node).field("why", instance->why);
+JsonWriter instance_of(const RoleGroupPlan& group, const RoleInstance& instance) {
+  JsonWriter out = json_object("id", instance.id);
+  out.append(name_of(group)).field("action", to_string(instance.action));
+  if (!instance.node.empty()) out.field("node", instance.node).embedded("config", group.config);
+  if (!instance.old_node.empty()) out.fields("old_node", instance.old_node, "why", instance.why);
+  return out;
 }
 
-void encode_shortfall(JsonWriter& out, const RoleGroupPlan* group) {
-  name_group(out, *group);
-  out.field("missing",
-            std::ranges::count(group->instances, RoleAction::missing, &RoleInstance::action));
-  out.objects("reasons", group->shortfall->reasons, encode_item)
-      .field("hints", group->shortfall->hints);
+JsonWriter shortfall_of(const RoleGroupPlan& group) {
+  const auto missing =
+      std::ranges::count(group.instances, RoleAction::missing, &RoleInstance::action);
+  JsonWriter out = name_of(group).field("missing", missing);
+  out.objects("reasons", group.shortfall->reasons, encode_item);
+  return out.field("hints", group.shortfall->hints);
 }
 
 }  // namespace
@@ -64,14 +55,14 @@ void encode_field(JsonWriter& out, const Field& field, const std::string& text) 
 }
 
 void encode_field(JsonWriter& out, const Field& field, const Labels& labels) {
-  out.object(field.name, [&] {
-    for (auto label = labels.begin(); label != labels.end();) {
-      const std::string& key = label->first;
-      std::vector<std::string> values;
-      for (; label != labels.end() && label->first == key; ++label) values.push_back(label->second);
-      values.size() == 1 ? out.field(key, values.front()) : out.field(key, values);
-    }
-  });
+  JsonWriter object;
+  for (auto label = labels.begin(); label != labels.end();) {
+    const std::string& key = label->first;
+    std::vector<std::string_view> values;
+    for (; label != labels.end() && label->first == key; ++label) values.push_back(label->second);
+    values.size() == 1 ? object.field(key, values.front()) : object.field(key, values);
+  }
+  out.field(field.name, object);
 }
 
 void encode_field(JsonWriter& out, const Field& field, Quantity percent) {
@@ -84,13 +75,9 @@ void encode(JsonWriter& out, const NodeState& state) {
 }
 
 void encode(JsonWriter& out, const Pending& pending) {
-  out.field("app", pending.app)
-      .field("priority", pending.priority)
-      .field("id", pending.id)
-      .field("count", pending.count)
-      .field("why", to_string(pending.why))
-      .field("detail", pending.detail)
-      .objects("requests", pending.entries, encode_item);
+  out.fields("app", pending.app, "priority", pending.priority, "id", pending.id);
+  out.fields("count", pending.count, "why", to_string(pending.why), "detail", pending.detail);
+  out.objects("requests", pending.entries, encode_item);
 }
 
 void encode(JsonWriter& out, const JobState& state) {
@@ -119,10 +106,8 @@ void encode(JsonWriter& out, const BudgetState& state) {
 }
 
 void encode(JsonWriter& out, const Reason& reason) {
-  out.field("level", to_string(reason.level))
-      .field("constraint", reason.constraint)
-      .field_if_set("source", reason.source)
-      .field("rejected", reason.rejected);
+  out.fields("level", to_string(reason.level), "constraint", reason.constraint);
+  out.field_if_set("source", reason.source).field("rejected", reason.rejected);
   if (const auto& seen = reason.on_node) {
     out.field("holds", seen->holds).field("observed", seen->observed).field("min", seen->min);
     if (seen->max) out.field("max", *seen->max);
@@ -154,14 +139,14 @@ Result result_of(const Columns& columns, std::size_t counts) {
   for (std::size_t row = 0; row < nodes.size(); ++row) nodes[row] = columns.node(row);
   std::vector<std::span<const std::int64_t>> lists(counts);
   for (std::size_t i = 0; i < counts; ++i) lists[i] = columns.counts(i);
-  Result result{columns.version(), json_object("count", nodes.size(), "nodes", nodes)};
-  const auto by_resource = [&](auto column) {
-    for (const auto& name : columns.resources()) result.fields.field(name, (columns.*column)(name));
-  };
-  result.fields.object("free", [&] { by_resource(&Columns::free); })
-      .object("capacity", [&] { by_resource(&Columns::capacity); })
-      .field("counts", lists);
-  return result;
+  JsonWriter free;
+  JsonWriter capacity;
+  for (const auto& name : columns.resources()) {
+    free.field(name, columns.free(name));
+    capacity.field(name, columns.capacity(name));
+  }
+  return {columns.version(), json_object("count", nodes.size(), "nodes", nodes, "free", free,
+                                         "capacity", capacity, "counts", lists)};
 }
 
 Result result_of(const Explanation& explanation) {
@@ -173,10 +158,8 @@ Result result_of(const Explanation& explanation) {
 Result result_of(const Outcome& outcome) {
   JsonWriter out = json_object("placed", outcome.placed());
   if (const auto& failure = outcome.failure) {
-    out.field("why", failure->why == Refusal::impossible ? "impossible" : "gave_up")
-        .field("member", failure->member)
-        .field("fitted", failure->fitted)
-        .field("wanted", failure->wanted);
+    out.field("why", failure->why == Refusal::impossible ? "impossible" : "gave_up");
+    out.fields("member", failure->member, "fitted", failure->fitted, "wanted", failure->wanted);
     encode_reasons(out, failure->explanation);
   } else {
     out.objects("allocations", outcome.allocations, encode_item)
@@ -209,26 +192,20 @@ Result result_of(const Scheduled& scheduled) {
 }
 
 Result result_of(const RolePlan& plan, bool is_applied) {
-  std::vector<GroupedInstance> placed;
-  std::vector<GroupedInstance> removed;
-  std::vector<GroupedInstance> missing;
-  std::vector<const RoleGroupPlan*> short_groups;
+  std::vector<JsonWriter> placed;
+  std::vector<JsonWriter> removed;
+  std::vector<JsonWriter> missing;
+  std::vector<JsonWriter> shortfalls;
   for (const RoleGroupPlan& group : plan.groups) {
     for (const RoleInstance& instance : group.instances) {
       auto& absent = instance.action == RoleAction::missing ? missing : removed;
-      (instance.node.empty() ? absent : placed).push_back({&group, &instance});
+      (instance.node.empty() ? absent : placed).push_back(instance_of(group, instance));
     }
-    if (group.shortfall) short_groups.push_back(&group);
+    if (group.shortfall) shortfalls.push_back(shortfall_of(group));
   }
-  Result result{plan.version};
-  result.fields.field("applied", is_applied)
-      .field("complete", plan.complete())
-      .objects("instances", placed, encode_instance)
-      .objects("removed", removed, encode_instance)
-      .objects("missing", missing, encode_instance)
-      .objects("shortfalls", short_groups, encode_shortfall)
-      .field("warnings", plan.warnings);
-  return result;
+  JsonWriter out = json_object("applied", is_applied, "complete", plan.complete());
+  out.fields("instances", placed, "removed", removed, "missing", missing, "shortfalls", shortfalls);
+  return {plan.version, out.field("warnings", plan.warnings)};
 }
 
 Result result_of(const Stats& stats) {

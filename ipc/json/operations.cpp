@@ -377,7 +377,7 @@ const Operation& operation_of(const Value& object) {
   }
   message += "; the operations are:";
   for (const Operation& operation : all) message.append(" ").append(operation.name);
-  throw Error(ErrorCode::invalid_argument, message);
+  refuse(message);
 }
 
 // A call is an operation whose fields are all known.
@@ -393,8 +393,7 @@ struct Call {
 
 Call call_in_batch(const Value& item) {
   Call call{item};
-  if (call.operation->name == "batch")
-    throw Error(ErrorCode::invalid_argument, "a batch cannot hold another");
+  if (call.operation->name == "batch") refuse("a batch cannot hold another");
   return call;
 }
 

@@ -37,7 +37,7 @@ struct OpenBatches {
   std::optional<Version> end(std::uint64_t owner, bool commits) {
     if (stack.back()->owner != owner) {
       undo(owner, count(owner) - 1);
-      throw Error(ErrorCode::invalid_argument, "a later batch was still open, so neither is kept");
+      refuse("a later batch was still open, so neither is kept");
     }
     const std::unique_ptr<OpenBatch> ending = std::move(stack.back());
     stack.pop_back();
@@ -53,7 +53,7 @@ thread_local OpenBatches open_batches;
 void disown_after_fork() {
   for (auto& each : open_batches.stack) {
     std::ignore = each.release();
-    forbid_thread();
+    this_thread = Thread::forked_in_batch;
   }
   open_batches.stack.clear();
 }
@@ -67,7 +67,7 @@ class Batch {
   // Code that enters by hand, as contextlib.ExitStack does, can be interrupted before it has noted
   // that it must leave. The batch would then hold the lock, and swallow every later write.
   ~Batch() {
-    if (is_thread_free()) open_batches.undo(serial_, 0);
+    if (this_thread == Thread::free) open_batches.undo(serial_, 0);
   }
 
   void enter() {
@@ -82,8 +82,7 @@ class Batch {
 
   void leave(bool has_raised) {
     require_free_thread();
-    if (open_batches.count(serial_) == 0)
-      throw Error(ErrorCode::invalid_argument, "the batch is not open in this thread");
+    if (open_batches.count(serial_) == 0) refuse("the batch is not open in this thread");
     version.reset();
     version = without_gil([&] { return open_batches.end(serial_, !has_raised && !dry_run_); });
   }

@@ -10,16 +10,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "names.hpp"
+
 namespace berth::python {
 
 namespace py = pybind11;
 
-// Throws in a signal handler or a finaliser that has interrupted a call, and in the child of a fork
-// that was made in a batch. In both, this thread's state in the library is half way through
+// A thread is not free in a signal handler or a finaliser that has interrupted a call, or in the
+// child of a fork that was made in a batch. In both, its state in the library is half way through
 // something.
+enum class Thread : std::uint8_t { free, in_call, forked_in_batch };
+inline thread_local Thread this_thread = Thread::free;
 void require_free_thread();
-void forbid_thread();
-bool is_thread_free();
 
 // While a WithoutGil exists, no Python object may be touched.
 class WithoutGil {
@@ -33,13 +35,14 @@ class WithoutGil {
   void heed_signals();
   // Calls `step` with short times until what it returns is true, or `seconds` have passed.
   template <class Step>
-  void wait(std::optional<double> seconds, const Step& step) {
+  auto wait(std::optional<double> seconds, const Step& step) {
     const auto start = Clock::now();
     for (;; heed_signals()) {
       const double left =
           seconds ? *seconds - std::chrono::duration<double>(Clock::now() - start).count() : 1;
       const double time = left > 0 ? std::min(left * 1000, static_cast<double>(slice.count())) : 0;
-      if (step(std::chrono::milliseconds(std::lround(std::ceil(time)))) || time == 0) return;
+      auto result = step(std::chrono::milliseconds(std::lround(std::ceil(time))));
+      if (result || time == 0) return result;
     }
   }
 

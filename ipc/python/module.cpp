@@ -7,9 +7,6 @@
 namespace berth::python {
 namespace {
 
-enum class Thread : std::uint8_t { free, in_call, forked_in_batch };
-thread_local Thread this_thread = Thread::free;
-
 PyObject* error_class = nullptr;  // This is never freed, since an exception can outlive its module.
 
 // A message may quote bytes that are not UTF-8.
@@ -39,18 +36,9 @@ void bind_error(py::module_& module) {
 
 void require_free_thread() {
   if (this_thread == Thread::free) return;
-  throw Error(ErrorCode::invalid_argument,
-              this_thread == Thread::in_call
-                  ? "Berth cannot be called from code that has interrupted a call of it"
-                  : "this process was forked inside a batch, which is its parent's");
-}
-
-bool is_thread_free() {
-  return this_thread == Thread::free;
-}
-
-void forbid_thread() {
-  this_thread = Thread::forked_in_batch;
+  refuse(this_thread == Thread::in_call
+             ? "Berth cannot be called from code that has interrupted a call of it"
+             : "this process was forked inside a batch, which is its parent's");
 }
 
 WithoutGil::WithoutGil()

@@ -21,9 +21,10 @@ py::dict amounts_of(const Resources& resources) {
   return amounts;
 }
 
-template <class Object, class Field>
-auto field(Field Object::* member) {
-  return [member](const Held<Object>& self) { return (*self).*member; };
+// Binds a data member, or a member function that takes no argument.
+template <class Object, class Member>
+auto member(Member Object::* which) {
+  return [which](const Held<Object>& self) { return std::invoke(which, *self); };
 }
 
 void bind_allocation(py::module_& module) {
@@ -33,55 +34,49 @@ void bind_allocation(py::module_& module) {
     json::encode(out, *self);
     return out.line();
   };
+  const auto lease_expiry_ms = [](Self self) -> std::optional<std::int64_t> {
+    if (!self->lease_expiry) return std::nullopt;
+    return self->lease_expiry->time_since_epoch().count();
+  };
+  const auto as_dict = [=](Self self) { return parsed(json_of(self)); };
+  const auto equals = [](Self self, Self other) { return *self == *other; };
   bind_class<Allocation>(module, "Allocation", "One container on one node.")
-      .def_property_readonly("id", field(&Allocation::id))
-      .def_property_readonly("app", field(&Allocation::app))
-      .def_property_readonly("node", field(&Allocation::node))
-      .def_property_readonly("tags", field(&Allocation::tags))
-      .def_property_readonly("labels", field(&Allocation::labels))
+      .def_property_readonly("id", member(&Allocation::id))
+      .def_property_readonly("app", member(&Allocation::app))
+      .def_property_readonly("node", member(&Allocation::node))
+      .def_property_readonly("tags", member(&Allocation::tags))
+      .def_property_readonly("labels", member(&Allocation::labels))
       .def_property_readonly("resources", [](Self self) { return amounts_of(self->resources); })
-      .def_property_readonly("devices", field(&Allocation::devices))
-      .def_property_readonly("job", field(&Allocation::job))
-      .def_property_readonly("precedence", field(&Allocation::precedence))
-      .def_property_readonly("expression", field(&Allocation::expression))
-      .def_property_readonly(
-          "lease_expiry_ms",
-          [](Self self) {
-            return self->lease_expiry
-                       ? std::optional(self->lease_expiry->time_since_epoch().count())
-                       : std::nullopt;
-          })
-      .def(
-          "as_dict", [=](Self self) { return parsed(json_of(self)); },
-          "Every field, as Producer.allocate takes them.")
-      .def(
-          "__eq__", [](Self self, Self other) { return *self == *other; }, py::is_operator())
+      .def_property_readonly("devices", member(&Allocation::devices))
+      .def_property_readonly("job", member(&Allocation::job))
+      .def_property_readonly("precedence", member(&Allocation::precedence))
+      .def_property_readonly("expression", member(&Allocation::expression))
+      .def_property_readonly("lease_expiry_ms", lease_expiry_ms)
+      .def("as_dict", as_dict, "Every field, as Producer.allocate takes them.")
+      .def("__eq__", equals, py::is_operator())
       .def("__repr__", [=](Self self) { return "Allocation(" + json_of(self) + ')'; });
 }
 
 void bind_outcome(py::module_& module) {
   using Self = const Held<Outcome>&;
-  const auto is_placed = [](Self self) { return self->placed(); };
+  const auto allocations = [](Self self) { return as_list({self, &self->allocations}); };
+  const auto gave_up = [](Self self) {
+    return self->failure && self->failure->why == Refusal::gave_up;
+  };
+  const auto as_dict = [](Self self) { return parsed(to_json(*self)); };
   bind_class<Outcome>(module, "Outcome",
                       "The answer to a placement or a move. It is true if it was placed.")
-      .def_property_readonly("placed", is_placed)
-      .def("__bool__", is_placed)
-      .def_property_readonly("version", field(&Outcome::version))
-      .def_property_readonly(
-          "allocations", [](Self self) { return as_list({self, &self->allocations}); },
-          "In the order of the members.")
-      .def_property_readonly("evicted", field(&Outcome::evicted))
-      .def_property_readonly("conflicts", field(&Outcome::conflicts))
-      .def_property_readonly(
-          "gave_up",
-          [](Self self) { return self->failure && self->failure->why == Refusal::gave_up; },
-          "The search ran out of budget, and proved nothing.")
-      .def(
-          "explanation", [](Self self) { return self->explanation(); },
-          "Why not, for people. Empty if it was placed.")
-      .def(
-          "as_dict", [](Self self) { return parsed(to_json(*self)); },
-          "The reply of the `place` operation.")
+      .def_property_readonly("placed", member(&Outcome::placed))
+      .def("__bool__", member(&Outcome::placed))
+      .def_property_readonly("version", member(&Outcome::version))
+      .def_property_readonly("allocations", allocations, "In the order of the members.")
+      .def_property_readonly("evicted", member(&Outcome::evicted))
+      .def_property_readonly("conflicts", member(&Outcome::conflicts))
+      .def_property_readonly("gave_up", gave_up,
+                             "The search ran out of budget, and proved nothing.")
+      .def("explanation", member(&Outcome::explanation),
+           "Why not, for people. Empty if it was placed.")
+      .def("as_dict", as_dict, "The reply of the `place` operation.")
       .def("__repr__", [](Self self) { return "Outcome(" + to_json(*self) + ')'; });
 }
 
@@ -139,6 +134,13 @@ py::dict by_resource(const Held<View>& view) {
   return arrays;
 }
 
+py::list count_arrays(const Held<View>& view) {
+  py::list arrays;
+  for (std::size_t i = 0; i < view->counts; ++i)
+    arrays.append(array_over(view->columns.counts(i), view));
+  return arrays;
+}
+
 struct NodeNames {
   std::shared_ptr<View> view;
 };
@@ -167,20 +169,11 @@ void bind_view(py::module_& module) {
   bind_class<View>(module, "View",
                    "The nodes that pass a request, as NumPy arrays with a row for each.")
       .def_property_readonly("version", [](Self self) { return self->columns.version(); })
-      .def_property_readonly("nodes",
-                             [](Self self) { return std::make_shared<NodeNames>(NodeNames{self}); })
+      .def_property_readonly("nodes", [](Self self) { return NodeNames{self}; })
       .def_property_readonly("free", by_resource<&Columns::free>,
                              "By resource, in whole units: cores, bytes.")
       .def_property_readonly("capacity", by_resource<&Columns::capacity>)
-      .def_property_readonly(
-          "counts",
-          [](Self self) {
-            py::list arrays;
-            for (std::size_t i = 0; i < self->counts; ++i)
-              arrays.append(array_over(self->columns.counts(i), self));
-            return arrays;
-          },
-          "One for each count that was asked for.")
+      .def_property_readonly("counts", count_arrays, "One for each count that was asked for.")
       .def("__len__", [](Self self) { return self->columns.size(); });
 }
 

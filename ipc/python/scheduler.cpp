@@ -70,15 +70,14 @@ struct SharedRequest {
 };
 
 // Borrows the requests of one call, which may name the same one many times.
-class BorrowedRequests {
- public:
-  const PreparedRequest& add(SharedRequest& request, Scheduler& scheduler) {
-    if (!loans_.contains(&request)) loans_.emplace(&request, request.borrow(scheduler));
-    return *loans_.at(&request);
+struct BorrowedRequests {
+  const PreparedRequest& add(SharedRequest& request) {
+    if (!loans.contains(&request)) loans.emplace(&request, request.borrow(scheduler));
+    return *loans.at(&request);
   }
 
- private:
-  std::unordered_map<const SharedRequest*, Pool<PreparedRequest>::Loan> loans_;
+  Scheduler& scheduler;
+  std::unordered_map<const SharedRequest*, Pool<PreparedRequest>::Loan> loans{};
 };
 
 template <class Record>
@@ -115,10 +114,8 @@ std::shared_ptr<Nodes> query(Self self, Asked request) {
 std::vector<std::shared_ptr<Nodes>> query_many(Self self,
                                                const std::vector<Held<SharedRequest>>& requests) {
   const auto scheduler = self->borrow();
-  BorrowedRequests borrowed;
-  std::vector<PreparedRequest> prepared;
-  prepared.reserve(requests.size());
-  for (const auto& each : requests) prepared.push_back(borrowed.add(*each, *scheduler));
+  BorrowedRequests borrowed{*scheduler};
+  const auto prepared = transformed(requests, [&](Asked each) { return borrowed.add(*each); });
   std::vector<NodeSet> sets(requests.size());
   without_gil([&] { scheduler->query(prepared, sets); });
   std::vector<std::shared_ptr<Nodes>> answers;
@@ -137,9 +134,8 @@ std::shared_ptr<View> unused_view(SharedScheduler& self) {
 
 std::shared_ptr<View> view(Self self, Asked request,
                            const std::vector<std::pair<std::string, std::string>>& counts) {
-  std::vector<Count> wanted;
-  wanted.reserve(counts.size());
-  for (const auto& [scope, tag] : counts) wanted.push_back({.scope = scope, .tag = tag});
+  const auto wanted =
+      transformed(counts, [](auto& each) { return Count{each.first, each.second}; });
   auto made = unused_view(*self);
   made->counts = wanted.size();
   with_request(self, request, [&](Scheduler& scheduler, const PreparedRequest& prepared) {
@@ -149,10 +145,9 @@ std::shared_ptr<View> view(Self self, Asked request,
 }
 
 std::vector<std::pair<std::string, float>> top(Self self, Asked request, std::size_t most) {
-  TopNodes best =
-      with_request(self, request, [&](Scheduler& scheduler, const PreparedRequest& prepared) {
-        return scheduler.top(prepared, most);
-      });
+  TopNodes best = with_request(self, request, [&](Scheduler& scheduler, const auto& prepared) {
+    return scheduler.top(prepared, most);
+  });
   std::vector<std::pair<std::string, float>> pairs;
   pairs.reserve(best.nodes.size());
   for (std::size_t i = 0; i < best.nodes.size(); ++i)
@@ -167,8 +162,7 @@ void cast_into(py::handle value, Target& target) {
   if constexpr (std::is_enum_v<Target>) {
     const auto* found = std::ranges::find(spellings<Target>, value.cast<std::string>());
     if (found == spellings<Target>.end())
-      throw Error(ErrorCode::invalid_argument,
-                  "no option is spelled " + py::repr(value).cast<std::string>());
+      refuse("no option is spelled " + py::repr(value).cast<std::string>());
     target = static_cast<Target>(found - spellings<Target>.begin());
   } else if constexpr (std::is_same_v<Target, std::optional<std::chrono::milliseconds>>) {
     target.emplace(value.cast<std::int64_t>());
@@ -232,12 +226,11 @@ std::shared_ptr<Outcome> place_gang(
   if (given.has_members_field)
     throw py::type_error("count, min_count, ids and node belong to a Member");
   const auto scheduler = self->borrow();
-  BorrowedRequests borrowed;
-  std::vector<Member> gang;
-  gang.reserve(members.size());
-  for (const auto& [request, fields] : members) {
-    gang.push_back(Keywords(fields).member(borrowed.add(*request, *scheduler)));
-  }
+  BorrowedRequests borrowed{*scheduler};
+  const auto gang = transformed(members, [&](const auto& each) {
+    const auto& [request, fields] = each;
+    return Keywords(fields).member(borrowed.add(*request));
+  });
   return std::make_shared<Outcome>(
       without_gil([&] { return scheduler->place(gang, given.options); }));
 }

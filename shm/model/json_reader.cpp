@@ -34,11 +34,9 @@ std::string path_to_key(simdjson::dom::element element, const char* key) {
 
 JsonValue JsonValue::parse(simdjson::dom::parser& parser, std::string_view json) {
   simdjson::dom::element root;
-  if (const auto error = parser.parse(json.data(), json.size()).get(root)) {
-    throw Error(ErrorCode::syntax,
-                fmt::format("not valid JSON: {}", simdjson::error_message(error)));
-  }
-  return {root, "body", Manner::kubernetes};
+  const auto error = parser.parse(json.data(), json.size()).get(root);
+  if (error == simdjson::SUCCESS) return {root, "body", Manner::kubernetes};
+  throw Error(ErrorCode::syntax, fmt::format("not valid JSON: {}", simdjson::error_message(error)));
 }
 
 JsonValue JsonValue::member(std::string_view key, simdjson::dom::element element) const {

@@ -1,6 +1,5 @@
 #include "json_writer.hpp"
 
-#include <fmt/core.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -67,11 +66,6 @@ void JsonWriter::separate() {
   if (last != '{' && last != '[' && last != ':' && last != ',') text_ += ',';
 }
 
-void JsonWriter::open(char bracket) {
-  separate();
-  text_ += bracket;
-}
-
 void JsonWriter::key(std::string_view name) {
   separate();
   value(name);
@@ -87,16 +81,6 @@ void JsonWriter::value(std::string_view text) {
   }
 }
 
-// Each in the fewest digits that read back to it.
-
-void JsonWriter::value(float number) {
-  text_ += fmt::format("{}", number);
-}
-
-void JsonWriter::value(double number) {
-  text_ += fmt::format("{}", number);
-}
-
 // A number, unless it has too many digits for a reader that holds numbers as doubles.
 void JsonWriter::value(Quantity amount) {
   constexpr std::int64_t sixteen_digits = 1'000'000'000'000'000;
@@ -104,7 +88,7 @@ void JsonWriter::value(Quantity amount) {
   if (thousandths % 1000 == 0 && thousandths / 1000 < sixteen_digits) {
     value(thousandths / 1000);
   } else if (thousandths < sixteen_digits) {
-    text_ += fmt::format("{}", static_cast<double>(thousandths) / 1000);
+    value(static_cast<double>(thousandths) / 1000);
   } else {
     value(amount.to_string());
   }

@@ -5,6 +5,8 @@
 
 #include <berth/quantity.hpp>
 
+#include <fmt/core.h>
+
 #include <concepts>
 #include <map>
 #include <span>
@@ -24,9 +26,10 @@ class JsonWriter {
   }
 
   template <class Type, class... Rest>
-  void fields(std::string_view name, const Type& content, const Rest&... rest) {
+  JsonWriter& fields(std::string_view name, const Type& content, const Rest&... rest) {
     field(name, content);
     if constexpr (sizeof...(rest) > 0) fields(rest...);
+    return *this;
   }
 
   // Leaves out a field that is empty, false or zero.
@@ -35,23 +38,14 @@ class JsonWriter {
     return content == Type{} ? *this : field(name, content);
   }
 
-  // A field that is an object: `write_fields()` fills it.
-  template <class Filler>
-  JsonWriter& object(std::string_view name, const Filler& write_fields) {
-    key(name);
-    open('{');
-    write_fields();
-    text_ += '}';
-    return *this;
-  }
-
   // A field that is a list of objects: `write_fields(*this, item)` fills each.
   template <class Items, class Filler>
   JsonWriter& objects(std::string_view name, const Items& items, const Filler& write_fields) {
     key(name);
-    open('[');
+    text_ += '[';
     for (const auto& item : items) {
-      open('{');
+      separate();
+      text_ += '{';
       write_fields(*this, item);
       text_ += '}';
     }
@@ -72,24 +66,22 @@ class JsonWriter {
 
  private:
   void separate();
-  void open(char bracket);
   void key(std::string_view name);
 
   // Bytes that are not UTF-8 become U+FFFD.
   void value(std::string_view text);
   void value(const std::string& text) { value(std::string_view(text)); }
   void value(const char* text) { value(std::string_view(text)); }
-  void value(const JsonWriter& object) { text_ += object.line(); }
-  void value(float number);
-  void value(double number);
+  void value(const JsonWriter& object) { text_.append(1, '{').append(object.text_).append(1, '}'); }
   void value(Quantity amount);
   void value(std::nullptr_t) { text_ += "null"; }
   void value(bool flag) { text_ += flag ? "true" : "false"; }
   void value(std::integral auto number) { text_ += std::to_string(number); }
+  // This writes the fewest digits that read back to the number.
+  void value(std::floating_point auto number) { text_ += fmt::format("{}", number); }
 
-  template <class Item>
-  void value(std::span<Item> items) {
-    open('[');
+  void value(const std::ranges::contiguous_range auto& items) {
+    text_ += '[';
     for (const auto& item : items) {
       separate();
       value(item);
@@ -98,13 +90,8 @@ class JsonWriter {
   }
 
   template <class Item>
-  void value(const std::vector<Item>& items) {
-    value(std::span(items));
-  }
-
-  template <class Item>
   void value(const std::map<std::string, Item, std::less<>>& items) {
-    open('{');
+    text_ += '{';
     for (const auto& [name, item] : items) field(name, item);
     text_ += '}';
   }

@@ -16,6 +16,7 @@ text_lib = static_library(
 text_dep = declare_dependency(
   link_with: text_lib,
   include_directories: [model_public, include_directories('.')],
+  dependencies: fmt_dep,
 )
 
 model_lib = static_library(

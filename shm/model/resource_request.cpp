@@ -1,7 +1,5 @@
 #include <berth/resource_request.hpp>
 
-#include <berth/error.hpp>
-
 #include <set>
 #include <tuple>
 
@@ -45,9 +43,8 @@ std::weak_ordering operator<=>(const ResourceRequest& left, const ResourceReques
 std::vector<ResourceRequest> requests_at(const ResourceRequest& common,
                                          const std::vector<Host>& hosts,
                                          const std::vector<std::string>& racks) {
-  if (!common.relax_locality && hosts.empty() && racks.empty()) {
-    throw Error(ErrorCode::invalid_argument, "strict locality needs a host or a rack");
-  }
+  if (!common.relax_locality && hosts.empty() && racks.empty())
+    refuse("strict locality needs a host or a rack");
   // A rack that is there only because of a host is as strict as the request.
   std::map<std::string_view, bool> relaxed;
   for (const Host& host : hosts) {
@@ -55,9 +52,7 @@ std::vector<ResourceRequest> requests_at(const ResourceRequest& common,
     relaxed[host.rack.empty() ? default_rack : host.rack] = common.relax_locality;
   }
   for (const auto& rack : racks) relaxed[rack] = true;
-  if (relaxed.contains(any_location)) {
-    throw Error(ErrorCode::invalid_argument, "'*' is not the name of a host or a rack");
-  }
+  if (relaxed.contains(any_location)) refuse("'*' is not the name of a host or a rack");
 
   std::vector<ResourceRequest> entries;
   for (const auto& [name, relax] : relaxed) {

@@ -1,6 +1,5 @@
 #include "taints.hpp"
 
-#include <berth/error.hpp>
 #include <berth/limits.hpp>
 
 #include <algorithm>
@@ -12,7 +11,7 @@ namespace {
 
 void check_effect(TaintEffect effect) {
   if (static_cast<std::size_t>(effect) < effect_names.size()) return;
-  throw Error(ErrorCode::invalid_argument, "a taint's effect is of no known kind");
+  refuse("a taint's effect is of no known kind");
 }
 
 }  // namespace
@@ -30,14 +29,9 @@ void normalise(std::vector<Taint>& taints) {
 void normalise(std::vector<Toleration>& tolerations) {
   check_limit("tolerations", tolerations.size(), limits::taints);
   for (const auto& [key, exists, value, effect] : tolerations) {
-    if (key.empty() && !exists) {
-      throw Error(ErrorCode::invalid_argument,
-                  "a toleration without a key needs the operator Exists");
-    }
-    if (exists && !value.empty()) {
-      throw Error(ErrorCode::invalid_argument,
-                  "a toleration with the operator Exists cannot have a value");
-    }
+    if (key.empty() && !exists) refuse("a toleration without a key needs the operator Exists");
+    if (exists && !value.empty())
+      refuse("a toleration with the operator Exists cannot have a value");
     if (!key.empty()) check_name("a toleration's key", key);
     if (!value.empty()) check_name("a toleration's value", value);
     if (effect) check_effect(*effect);

@@ -24,20 +24,6 @@ bool is_plain(std::string_view character) {
   return !is_control(character) && !is_unseen && !reorders;
 }
 
-std::string escaped(std::string_view text, bool keeps_lines) {
-  constexpr std::string_view hex = "0123456789abcdef";
-  std::string shown;
-  while (!text.empty()) {
-    const std::string_view character = take_character(text);
-    if (is_plain(character) || (keeps_lines && character == "\n")) {
-      shown += character;
-      continue;
-    }
-    for (const unsigned char byte : character) shown += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
-  }
-  return shown;
-}
-
 constexpr std::size_t unlike = 100;
 
 // Characters added, dropped, changed, or swapped with a neighbour.
@@ -109,12 +95,18 @@ void refuse(const std::string& why, ErrorCode code) {
   throw Error(code, why);
 }
 
-std::string printable(std::string_view text) {
-  return escaped(text, false);
-}
-
-std::string printable_lines(std::string_view text) {
-  return escaped(text, true);
+std::string printable(std::string_view text, std::string_view kept) {
+  constexpr std::string_view hex = "0123456789abcdef";
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view character = take_character(text);
+    if (is_plain(character) || character == kept) {
+      shown += character;
+      continue;
+    }
+    for (const unsigned char byte : character) shown += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
+  }
+  return shown;
 }
 
 std::string quote(std::string_view text) {

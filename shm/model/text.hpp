@@ -30,10 +30,9 @@ std::optional<Number> parse_number(std::string_view text, Base... base) {
 // Throws the Error for bad input.
 [[noreturn]] void refuse(const std::string& why, ErrorCode code = ErrorCode::invalid_argument);
 
-// With \xNN for each byte of what a terminal would obey or hide, or that is not UTF-8.
-std::string printable(std::string_view text);
-// The same, but line breaks stay.
-std::string printable_lines(std::string_view text);
+// With \xNN for each byte of what a terminal would obey or hide, or that is not UTF-8. The
+// character `kept`, such as a line break, stays as it is.
+std::string printable(std::string_view text, std::string_view kept = {});
 // For a message: printable, in quotes, and cut short if long.
 std::string quote(std::string_view text);
 // ": did you mean 'memory'?", or nothing if none of `known` is like the name.

@@ -1,7 +1,6 @@
 #include "command.hpp"
 
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "inventory/inventory.hpp"
@@ -24,12 +23,6 @@ template <class Map>
 void add_pair(Map& map, const std::string& text, std::string_view example) {
   const auto [key, value] = split(text, '=', example);
   if (!map.emplace(key, value).second) refuse(fmt::format("'{}' comes twice", key));
-}
-
-// Returns whether the whole text is a number of that type.
-bool read_number(std::string_view text, auto& number) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end();
 }
 
 // Every application is unknown until its first container, so only one that is like another draws
@@ -79,12 +72,14 @@ void read_value(const std::string& text, std::vector<std::string>& values) {
 }
 
 void read_value(const std::string& text, double& value) {
-  if (!read_number(text, value) || !std::isfinite(value) || value < 0)
-    refuse(fmt::format("'{}' is not a number, zero or more", text));
+  value = parse_number<double>(text).value_or(NAN);
+  if (!std::isfinite(value) || value < 0) refuse("'" + text + "' is not a number, zero or more");
 }
 
 void read_value(const std::string& text, std::int32_t& value) {
-  if (!read_number(text, value)) refuse(fmt::format("'{}' is not a whole number of 32 bits", text));
+  const auto number = parse_number<std::int32_t>(text);
+  if (!number) refuse(fmt::format("'{}' is not a whole number of 32 bits", text));
+  value = *number;
 }
 
 void read_value(const std::string& text, std::chrono::milliseconds& value) {

@@ -40,14 +40,9 @@ struct alignas(64) Tally {
   std::atomic<std::uint64_t> conflicts;
 };
 
-struct Measure {
-  std::string_view name;
-  Histogram Tally::* latencies;
-};
-
-constexpr auto measures = std::to_array<Measure>({{"queries", &Tally::queries},
-                                                  {"updates", &Tally::updates},
-                                                  {"placements", &Tally::placements}});
+constexpr std::array measures{std::pair("queries", &Tally::queries),
+                              std::pair("updates", &Tally::updates),
+                              std::pair("placements", &Tally::placements)};
 
 // All the demo's processes share the scoreboard's memory, which starts as zeros.
 struct Scoreboard {

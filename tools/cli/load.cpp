@@ -54,14 +54,9 @@ void print_loaded(const inventory::Loaded& loaded, const Contents& contents, boo
   print_warnings(warnings);
   if (json) {
     return print(reply(loaded.version)
-                     .field("nodes", loaded.nodes)
-                     .field("added", loaded.added)
-                     .field("unschedulable", cordoned)
-                     .field("cordoned", cordoned)
-                     .field("tainted", tainted)
-                     .field("resources", resources)
-                     .field("labels", labels)
-                     .field("warnings", warnings));
+                     .fields("nodes", loaded.nodes, "added", loaded.added)
+                     .fields("unschedulable", cordoned, "cordoned", cordoned, "tainted", tainted)
+                     .fields("resources", resources, "labels", labels, "warnings", warnings));
   }
   fmt::print("loaded {} ({} new)\n", counted(loaded.nodes, "node"), grouped(loaded.added));
   if (cordoned + tainted > 0)

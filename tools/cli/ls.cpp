@@ -8,7 +8,7 @@ namespace {
 
 template <class Map>
 std::vector<std::string> pairs(const Map& map) {
-  return texts(map, [](auto& each) { return fmt::format("{}={}", each.first, each.second); });
+  return transformed(map, [](auto& each) { return fmt::format("{}={}", each.first, each.second); });
 }
 
 std::string lease(const Allocation& allocation) {
@@ -26,7 +26,7 @@ TextTable tabulate(const std::vector<NodeState>& nodes, bool wide) {
     table.add({node.name, node.rack, node.partition, node.schedulable ? "ready" : "unschedulable",
                grouped(state.allocations), usage_text(state.used, node.capacity),
                shortened(pairs(node.labels), wide ? SIZE_MAX : 3), joined(pairs(node.devices)),
-               joined(texts(node.taints, taint_text))},
+               joined(transformed(node.taints, taint_text))},
               node.schedulable ? Style::plain : Style::dim);
   }
   return table;

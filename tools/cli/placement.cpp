@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "command.hpp"
-#include "names.hpp"
 
 namespace berth::tools {
 namespace {
@@ -141,7 +140,7 @@ Status run_submit(TableCommand& command) {
 
 void print_scheduled(const Scheduled& scheduled, bool dry_run) {
   for (const auto& [job, allocations, evicted] : scheduled.started) {
-    auto nodes = texts(allocations, &Allocation::node);
+    auto nodes = transformed(allocations, &Allocation::node);
     sort_unique(nodes);
     fmt::print("{} {} on {}{}\n", styled(Style::green, dry_run ? "Would start" : "Started"),
                printable(job), shortened(nodes),
@@ -174,7 +173,7 @@ Status run_schedule(TableCommand& command) {
   do {
     const Version seen = table.version();
     const Scheduled scheduled = scheduler.schedule(options);
-    const auto holders = texts(scheduled.reserved, &Reservation::job);
+    const auto holders = transformed(scheduled.reserved, &Reservation::job);
     const bool has_served = !scheduled.started.empty() || !scheduled.items.empty();
     const bool is_news = std::exchange(holders_shown, holders) != holders || has_served;
     if (is_news || (command.json && !follows))

@@ -100,11 +100,9 @@ void print_placements(const std::vector<PodResult>& results) {
 }
 
 void write_objection(JsonWriter& entry, const kube::Objection& objection) {
-  entry.field("rule", objection.rule)
-      .field("constraint", objection.constraint)
-      .field("rejected", objection.rejected)
-      .field("details", objection.details)
-      .field("blockers", objection.blockers);
+  entry.fields("rule", objection.rule, "constraint", objection.constraint);
+  entry.fields("rejected", objection.rejected, "details", objection.details, "blockers",
+               objection.blockers);
 }
 
 void print_nodes(const PodResult& result) {
@@ -134,9 +132,8 @@ Status run_kube_query(KubeCommand& command) {
     entry.field("nodes", result.nodes);
     if (Explains) entry.objects("reasons", result.objections, write_objection);
   };
-  return command.show(results, describe, [](const std::vector<PodResult>& all) {
-    std::ranges::for_each(all, print_nodes);
-  });
+  return command.show(results, describe,
+                      [](auto& all) { std::ranges::for_each(all, print_nodes); });
 }
 
 Status run_kube_place(KubeCommand& command) {

@@ -30,7 +30,7 @@ std::size_t display_width(std::string_view text) {
 void print_notice(Style style, std::string_view kind, std::string_view message) {
   std::fflush(stdout);
   const auto line =
-      fmt::format("berth: {} {}\n", styled(style, kind, stderr), printable_lines(message));
+      fmt::format("berth: {} {}\n", styled(style, kind, stderr), printable(message, "\n"));
   std::fputs(line.c_str(), stderr);
 }
 
@@ -75,7 +75,7 @@ std::string styled(Style style, std::string_view text, std::FILE* stream) {
 }
 
 void print_lines(std::string_view text) {
-  fmt::print("{}{}", printable_lines(text), text.ends_with('\n') ? "" : "\n");
+  fmt::print("{}{}", printable(text, "\n"), text.ends_with('\n') ? "" : "\n");
 }
 
 void print(std::string_view line) {
@@ -95,9 +95,8 @@ void print_warnings(const std::vector<std::string>& warnings) {
 }
 
 void flush_output() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    throw Error(ErrorCode::system, fmt::format("cannot write output: {}", std::strerror(errno)));
-  }
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;
+  throw Error(ErrorCode::system, fmt::format("cannot write output: {}", std::strerror(errno)));
 }
 
 bool output_is_closed() {
@@ -121,7 +120,7 @@ std::string time_from_now(Instant time) {
 
 std::string usage_text(Resources in_use, Resources capacity) {
   for (const auto& [name, amount] : in_use) capacity.try_emplace(name);
-  return joined(texts(capacity, [&](const auto& each) {
+  return joined(transformed(capacity, [&](const auto& each) {
     const auto& [name, total] = each;
     return fmt::format("{}={}/{}", name, in_use[name].to_string(), total.to_string());
   }));
@@ -152,8 +151,8 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 }
 
 std::string joined(const Resources& resources) {
-  return joined(
-      texts(resources, [](auto& each) { return each.first + "=" + each.second.to_string(); }));
+  const auto text_of = [](auto& each) { return each.first + "=" + each.second.to_string(); };
+  return joined(transformed(resources, text_of));
 }
 
 std::string prefixed(std::string_view prefix, std::string_view text) {
@@ -177,7 +176,7 @@ std::string reasons_text(const std::vector<Reason>& reasons) {
     const auto seen = each.on_node ? each.on_node->detail : "rejects " + grouped(each.rejected);
     return fmt::format("{} ({})", each.constraint, seen);
   };
-  return joined(texts(reasons, text_of), "; ");
+  return joined(transformed(reasons, text_of), "; ");
 }
 
 TextTable::TextTable(std::vector<std::string> headings) {

@@ -10,7 +10,7 @@
 #include <functional>
 
 #include "json_writer.hpp"
-#include "text.hpp"
+#include "names.hpp"
 
 namespace berth::tools {
 
@@ -41,15 +41,6 @@ std::string counted(std::uint64_t number, std::string_view noun);  // "1 node", 
 std::string byte_size(std::uint64_t bytes);                        // "1.5 MiB"
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ",");
 std::string joined(const Resources& resources);  // "cpu=2,memory=4Gi"
-
-// Returns what `text_of` makes of each item.
-template <class Items, class TextOf>
-std::vector<std::string> texts(const Items& items, const TextOf& text_of) {
-  std::vector<std::string> all;
-  all.reserve(items.size());
-  for (const auto& item : items) all.push_back(std::invoke(text_of, item));
-  return all;
-}
 
 // Puts `prefix` at the start of the text, and after each of its line breaks.
 std::string prefixed(std::string_view prefix, std::string_view text);

@@ -1,12 +1,27 @@
-// This file has the C interface's clients: queries, views and placements.
+// This file implements <berth/berth.h>. No exception and no NULL argument crosses its boundary.
 
+#include <berth/berth.h>
 #include <berth/berth.hpp>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 #include <span>
 
-#include "boundary.hpp"
 #include "json/decode.hpp"
+#include "names.hpp"
+
+struct berth_error {
+  berth::Error error;
+};
+
+struct berth_table {
+  berth::Table table;
+};
+
+struct berth_feed {
+  berth::Feed feed;
+};
 
 struct berth_request {
   berth::PreparedRequest request;
@@ -36,16 +51,90 @@ struct berth_client {
   berth_columns view{};
 };
 
-using berth::c::guarded;
-using berth::c::or_defaults;
-using berth::c::require;
-using berth::c::require_size;
-
 namespace {
 
-void point_at_names(berth_client& client) {
+using berth::Error;
+using berth::ErrorCode;
+using berth::refuse;
+
+static_assert(BERTH_INVALID_ARGUMENT == static_cast<int>(ErrorCode::invalid_argument) &&
+              BERTH_SYSTEM == static_cast<int>(ErrorCode::system));
+
+// This is returned when there is no memory even for an error. It is never freed.
+berth_error out_of_memory{Error(ErrorCode::system, "out of memory")};
+
+template <class Type>
+Type* required(Type* argument) {
+  if (argument == nullptr) refuse("a required argument is NULL");
+  return argument;
+}
+
+// Every required argument is checked before anything is done.
+template <class Work>
+berth_error* guarded(std::initializer_list<const void*> needed, const Work& work) noexcept {
+  try {
+    try {
+      for (const void* argument : needed) required(argument);
+      work();
+      return nullptr;
+    } catch (const Error& error) {
+      return new berth_error{error};
+    } catch (const std::exception& error) {
+      return new berth_error{Error(ErrorCode::system, error.what())};
+    }
+  } catch (...) {
+    return &out_of_memory;
+  }
+}
+
+template <class Struct>
+void require_size(const Struct& given) {
+  if (given.size != sizeof given)
+    refuse("a struct's `size` is not its sizeof, or is that of a later release");
+}
+
+// A NULL pointer stands for a struct of zeros.
+template <class Struct>
+Struct or_defaults(const Struct* given) {
+  if (given == nullptr) return {};
+  Struct whole{};
+  // In release 0.2 the options of a placement ended before `job`.
+  const bool is_earlier = std::is_same_v<Struct, berth_place_options> &&
+                          given->size == offsetof(berth_place_options, job);
+  if (!is_earlier) require_size(*given);
+  std::memcpy(&whole, given, std::min(given->size, sizeof whole));
+  return whole;
+}
+
+berth::OpenOptions open_options(const berth_table_options* options) {
+  const auto given = or_defaults(options);
+  berth::OpenOptions chosen{.read_only = given.read_only};
+  if (given.lock_timeout_ms != 0)
+    chosen.lock_timeout = std::chrono::milliseconds(given.lock_timeout_ms);
+  return chosen;
+}
+
+berth::CreateOptions create_options(const berth_table_options* options) {
+  const auto given = or_defaults(options);
+  berth::CreateOptions chosen;
+  if (given.mode != 0) chosen.mode = given.mode;
+  if (given.group != nullptr) chosen.group = given.group;
+  if (given.max_bytes != 0) chosen.max_bytes = given.max_bytes;
+  if (given.journal_bytes != 0) chosen.journal_bytes = given.journal_bytes;
+  if (given.change_log_bytes != 0) chosen.change_log_bytes = given.change_log_bytes;
+  return chosen;
+}
+
+template <class... Arguments>
+void call_back(bool (*callback)(Arguments...), std::type_identity_t<Arguments>... arguments) {
+  if (callback == nullptr) refuse("the callback is NULL");
+  if (!callback(arguments...)) refuse("the callback said to stop");
+}
+
+const char* const* point_at_names(berth_client& client) {
   client.pointers.clear();
   for (const auto& name : client.names) client.pointers.push_back(name.c_str());
+  return client.pointers.data();
 }
 
 void point_at_columns(berth_client& client, std::size_t counts) {
@@ -75,23 +164,17 @@ void point_at_columns(berth_client& client, std::size_t counts) {
 // An array may be NULL only if it is empty.
 template <class Item>
 std::span<const Item> array_of(const Item* items, std::size_t count) {
-  if (count > 0) require(items);
-  return {items, count};
+  return {count > 0 ? required(items) : items, count};
 }
 
 std::vector<std::string> texts_of(const char* const* texts, std::size_t count) {
-  std::vector<std::string> copies;
-  for (const char* text : array_of(texts, count)) {
-    require(text);
-    copies.emplace_back(text);
-  }
-  return copies;
+  const auto copy = [](const char* text) { return std::string(required(text)); };
+  return berth::transformed(array_of(texts, count), copy);
 }
 
 berth::Member member_of(const berth_member& given) {
   require_size(given);
-  require(given.request);
-  return {.request = given.request->request,
+  return {.request = required(given.request)->request,
           .count = given.count,
           .ids = texts_of(given.ids, given.ids == nullptr ? 0 : given.count),
           .node = given.node == nullptr ? "" : given.node,
@@ -134,6 +217,119 @@ void point_at_placement(berth_client& client, berth::Outcome outcome) {
 
 }  // namespace
 
+// ---- Errors, tables and feeds
+
+const char* berth_library_version() {
+  return BERTH_VERSION;
+}
+
+int berth_error_code(const berth_error* error) {
+  return error == nullptr ? 0 : static_cast<int>(error->error.code());
+}
+
+const char* berth_error_message(const berth_error* error) {
+  return error == nullptr ? "" : error->error.what();
+}
+
+void berth_error_free(berth_error* error) {
+  if (error != &out_of_memory) delete error;
+}
+
+berth_error* berth_table_create(const char* name, berth_table** table) {
+  return berth_table_create_with(name, nullptr, table);
+}
+
+berth_error* berth_table_create_with(const char* name, const berth_table_options* options,
+                                     berth_table** table) {
+  return guarded({name, table}, [&] {
+    *table = new berth_table{berth::Table::create(name, create_options(options))};
+  });
+}
+
+berth_error* berth_table_open(const char* name, bool read_only, berth_table** table) {
+  berth_table_options options{};
+  options.size = sizeof options;
+  options.read_only = read_only;
+  return berth_table_open_with(name, &options, table);
+}
+
+berth_error* berth_table_open_with(const char* name, const berth_table_options* options,
+                                   berth_table** table) {
+  return guarded({name, table}, [&] {
+    *table = new berth_table{berth::Table::open(name, open_options(options))};
+  });
+}
+
+berth_error* berth_table_repair(const char* name, const berth_table_options* options,
+                                size_t* problems) {
+  return guarded({name, problems}, [&] {
+    *problems = berth::Table::repair(name, open_options(options)).problems.size();
+  });
+}
+
+berth_error* berth_table_upgrade(const char* name, const berth_table_options* options,
+                                 uint32_t* old_format) {
+  return guarded({name, old_format},
+                 [&] { *old_format = berth::Table::upgrade(name, open_options(options)); });
+}
+
+berth_error* berth_table_destroy(const char* name) {
+  return guarded({name}, [&] { berth::Table::destroy(name); });
+}
+
+void berth_table_free(berth_table* table) {
+  delete table;
+}
+
+berth_error* berth_table_wait(berth_table* table, uint64_t* version, int64_t timeout_ms) {
+  return guarded({table, version}, [&] {
+    *version = table->table.wait(*version, std::chrono::milliseconds(timeout_ms));
+  });
+}
+
+berth_error* berth_table_version(berth_table* table, uint64_t* version) {
+  return guarded({table, version}, [&] { *version = table->table.version(); });
+}
+
+berth_error* berth_table_batch(berth_table* table, berth_work work, void* context,
+                               uint64_t* version) {
+  return guarded({table, version},
+                 [&] { *version = table->table.batch([&] { call_back(work, context); }); });
+}
+
+berth_error* berth_table_dump(berth_table* table, berth_receiver receive, void* context,
+                              uint64_t* version) {
+  return guarded({table, version}, [&] {
+    *version = table->table.dump([&](std::string_view operation) {
+      call_back(receive, context, std::string(operation).c_str());
+    });
+  });
+}
+
+berth_error* berth_feed_new(berth_table* table, uint64_t after, berth_feed** feed) {
+  return guarded({table, feed}, [&] { *feed = new berth_feed{berth::Feed(table->table, after)}; });
+}
+
+void berth_feed_free(berth_feed* feed) {
+  delete feed;
+}
+
+berth_error* berth_feed_next(berth_feed* feed, int64_t timeout_ms, berth_receiver receive,
+                             void* context, uint64_t* version) {
+  return guarded({feed, version}, [&] {
+    // The feed moves on only once the callback has taken every operation.
+    berth::Feed ahead = feed->feed;
+    if (const auto update = ahead.next(std::chrono::milliseconds(timeout_ms))) {
+      for (const std::string& operation : update->operations)
+        call_back(receive, context, operation.c_str());
+    }
+    feed->feed = std::move(ahead);
+    *version = feed->feed.version();
+  });
+}
+
+// ---- Clients: queries, views and placements
+
 berth_error* berth_client_new(berth_table* table, berth_client** client) {
   return berth_client_new_with(table, nullptr, client);
 }
@@ -159,7 +355,7 @@ berth_error* berth_apply(berth_client* client, const char* operation, const char
     berth::Reply answer = client->operations.apply(operation);
     client->text = std::move(answer.line);
     *reply = client->text.c_str();
-    if (answer.error) throw berth::Error(*answer.error);
+    if (answer.error) throw Error(*answer.error);
   });
 }
 
@@ -184,12 +380,10 @@ berth_error* berth_query(berth_client* client, const berth_request* request, siz
 berth_error* berth_query_many(berth_client* client, const berth_request* const* requests,
                               size_t request_count, size_t* counts) {
   return guarded({client}, [&] {
-    if (request_count > 0) require(counts);
+    if (request_count > 0) required(counts);
     std::vector<berth::PreparedRequest> prepared;
-    for (const berth_request* each : array_of(requests, request_count)) {
-      require(each);
-      prepared.push_back(each->request);
-    }
+    for (const berth_request* each : array_of(requests, request_count))
+      prepared.push_back(required(each)->request);
     client->answers.resize(request_count);
     client->scheduler.query(prepared, client->answers);
     std::ranges::transform(client->answers, counts, &berth::NodeSet::size);
@@ -200,8 +394,7 @@ berth_error* berth_query_nodes(berth_client* client, size_t limit, const char* c
                                size_t* count) {
   return guarded({client, names, count}, [&] {
     client->names = client->nodes.names(limit);
-    point_at_names(*client);
-    *names = client->pointers.data();
+    *names = point_at_names(*client);
     *count = client->pointers.size();
   });
 }
@@ -212,8 +405,7 @@ berth_error* berth_top(berth_client* client, const berth_request* request, size_
     berth::TopNodes top = client->scheduler.top(request->request, most);
     client->names = std::move(top.nodes);
     client->scores = std::move(top.scores);
-    point_at_names(*client);
-    *names = client->pointers.data();
+    *names = point_at_names(*client);
     *scores = client->scores.data();
     *count = client->scores.size();
   });
@@ -224,11 +416,8 @@ berth_error* berth_view(berth_client* client, const berth_request* request,
                         const berth_columns** columns) {
   return guarded({client, request, columns}, [&] {
     std::vector<berth::Count> wanted;
-    for (const berth_count& count : array_of(counts, count_count)) {
-      require(count.scope);
-      require(count.tag);
-      wanted.push_back({.scope = count.scope, .tag = count.tag});
-    }
+    for (const berth_count& count : array_of(counts, count_count))
+      wanted.push_back({.scope = required(count.scope), .tag = required(count.tag)});
     client->scheduler.view_columns(request->request, wanted, client->columns);
     point_at_columns(*client, count_count);
     *columns = &client->view;
@@ -249,9 +438,7 @@ berth_error* berth_place_gang(berth_client* client, const berth_member* members,
                               size_t member_count, const berth_place_options* options,
                               const berth_placement** placement) {
   return guarded({client, placement}, [&] {
-    std::vector<berth::Member> gang;
-    for (const berth_member& each : array_of(members, member_count))
-      gang.push_back(member_of(each));
+    const auto gang = berth::transformed(array_of(members, member_count), member_of);
     const auto chosen = options_of(or_defaults(options));
     point_at_placement(*client, client->scheduler.place(gang, chosen));
     *placement = &client->placement;
