@@ -23,9 +23,8 @@ engine_folders = {
     'sizing.cpp',
   ],
   'place/preempt': [
-    'cost_estimator.cpp', 'device_trial.cpp', 'eviction_trial.cpp', 'gang_victims.cpp',
-    'legal_victims.cpp', 'occupancy.cpp', 'preemptor.cpp', 'victim_filter.cpp',
-    'victim_selector.cpp',
+    'cost_estimator.cpp', 'eviction_trial.cpp', 'gang_victims.cpp', 'legal_victims.cpp',
+    'occupancy.cpp', 'preemptor.cpp', 'room_trial.cpp', 'victim_filter.cpp', 'victim_selector.cpp',
   ],
   'place': [
     'placer.cpp', 'repeat.cpp',

@@ -72,11 +72,7 @@ void cordon(Transaction& transaction, std::span<const std::string> names) {
 // ---- Planning and committing many moves
 
 // A mover serves one drain or one rebalance.
-class Mover {
- public:
-  Mover(Runner& runner, table::SharedTable& table, std::optional<Goal> goal)
-      : runner_(runner), table_(table), goal_(goal) {}
-
+struct Mover {
   // `plan_all` is also told how many moves have been made.
   Moves run(bool dry_run, std::chrono::milliseconds time_limit,
             const std::function<void(MovePlanner&, std::size_t)>& plan_all) {
@@ -85,10 +81,10 @@ class Mover {
     Moves made;
     std::vector<Move> dropped;
     for (std::size_t plans = 1; plans <= most_plans && made.finished; ++plans) {
-      Committer committer(table_, runner_.evaluator(), dry_run);
+      Committer committer(table, runner.evaluator(), dry_run);
       MovePlan plan = committer.decide_at_length([&](const Snapshot& view) {
-        Chooser chooser(runner_, plans);  // the same in every process, so that a dry run foretells
-        MovePlanner planner(runner_.evaluator(), chooser, checker_, view, goal_ == Goal::pack,
+        Chooser chooser(runner, plans);  // the same in every process, so that a dry run foretells
+        MovePlanner planner(runner.evaluator(), chooser, checker, view, goal == Goal::pack,
                             deadline);
         plan_all(planner, made.moves.size());
         return planner.take_plan();
@@ -101,12 +97,12 @@ class Mover {
         return made;
       }
       // A drain or a mending takes up again what was dropped. A pack may empty other nodes.
-      if (goal_ != Goal::pack) dropped.clear();
+      if (goal != Goal::pack) dropped.clear();
       const std::vector<Move> spoilt = commit(committer, plan.moves, made);
       dropped.insert(dropped.end(), spoilt.begin(), spoilt.end());
       if (spoilt.empty()) break;
     }
-    if (goal_ == Goal::pack) keep_half_done(dropped, made);
+    if (goal == Goal::pack) keep_half_done(dropped, made);
     for (Move& each : dropped) {
       const Reason reason{.level = ConstraintLevel::global,
                           .constraint = "conflicts with other processes"};
@@ -115,13 +111,12 @@ class Mover {
     return made;
   }
 
- private:
   // Keeps, once each, the containers that are still on a node from which others have moved.
   void keep_half_done(std::vector<Move>& dropped, const Moves& made) const {
     if (dropped.empty()) return;
     std::unordered_set<std::string_view> begun;
     for (const Move& each : made.moves) begun.insert(each.from);
-    dropped = table_.read([&](const Snapshot& view) {
+    dropped = table.read([&](const Snapshot& view) {
       std::vector<Move> left;
       std::unordered_set<std::string_view> seen;
       std::ranges::copy_if(dropped, std::back_inserter(left), [&](const Move& each) {
@@ -136,7 +131,7 @@ class Mover {
   // On a table that has changed, a rebalance looks again for containers that the move would harm.
   Decision harmless_decision(const PlannedMove& planned) {
     Decision decision = planned.decision();
-    if (!goal_) return decision;
+    if (!goal) return decision;
     struct Before {
       std::array<Slot, 2> slots;
       Containers violating;
@@ -148,17 +143,17 @@ class Mover {
       if (!is_as_planned(view)) return false;
       const auto mover = table::require_allocation(view, planned.arrival.id);
       const std::array slots{slot_of(view, view.get(mover).node), planned.arrival.slot};
-      *before = {slots, checker_.violating_neighbours(view, mover, slots),
-                 checker_.distant_verdicts(view, mover)};
+      *before = {slots, checker.violating_neighbours(view, mover, slots),
+                 checker.distant_verdicts(view, mover)};
       return true;
     };
     decision.conclusion = [this, &planned, before](const Transaction& view) {
       const auto seen = std::exchange(*before, std::nullopt);
       if (!seen) return true;
       const auto mover = table::require_allocation(view, planned.arrival.id);
-      return !checker_.distant_harm(view, mover, seen->verdicts) &&
+      return !checker.distant_harm(view, mover, seen->verdicts) &&
              !new_violation(view, seen->violating,
-                            checker_.violating_neighbours(view, mover, seen->slots));
+                            checker.violating_neighbours(view, mover, seen->slots));
     };
     return decision;
   }
@@ -169,7 +164,7 @@ class Mover {
     for (const std::size_t total = moves.size(); !moves.empty();) {
       Progress::report("moving containers", total - moves.size(), total);
       // Most of the catching up is done here, outside the lock.
-      if (goal_) table_.read([&](const Snapshot& view) { checker_.catch_up(view); });
+      if (goal) table.read([&](const Snapshot& view) { checker.catch_up(view); });
       auto step = transformed(moves.first(std::min(moves.size(), step_size)),
                               [&](const PlannedMove& each) { return harmless_decision(each); });
       auto [done, has_conflict] = committer.commit(step);
@@ -181,10 +176,10 @@ class Mover {
     return dropped;
   }
 
-  Runner& runner_;
-  table::SharedTable& table_;
-  std::optional<Goal> goal_;  // A drain has none.
-  ViolationChecker checker_{runner_.evaluator()};
+  Runner& runner;
+  table::SharedTable& table;
+  std::optional<Goal> goal{};  // A drain has none.
+  ViolationChecker checker{runner.evaluator()};
 };
 
 }  // namespace
@@ -220,7 +215,7 @@ Moves drain(Runner& runner, table::SharedTable& table, const DrainOptions& optio
     cordon(planner.trial(), names);
     plan_drain(planner, names, search_budget);
   };
-  return Mover(runner, table, std::nullopt).run(options.dry_run, options.time_limit, plan_all);
+  return Mover{runner, table}.run(options.dry_run, options.time_limit, plan_all);
 }
 
 Moves rebalance(Runner& runner, table::SharedTable& table, const RebalanceOptions& options) {
@@ -229,7 +224,7 @@ Moves rebalance(Runner& runner, table::SharedTable& table, const RebalanceOption
     const std::size_t most_moves = options.max_moves.value_or(SIZE_MAX) - made;
     (options.goal == Goal::pack ? plan_packing : plan_mending)(planner, most_moves);
   };
-  return Mover(runner, table, options.goal).run(options.dry_run, options.time_limit, plan_all);
+  return Mover{runner, table, options.goal}.run(options.dry_run, options.time_limit, plan_all);
 }
 
 }  // namespace berth::engine

@@ -9,68 +9,22 @@ namespace berth::engine {
 
 EvictionTrial::EvictionTrial(Evaluator& evaluator, const VictimFilter& filter, store::Draft& draft,
                              std::span<const Member> members)
-    : evaluator_(evaluator),
-      view_(filter.view()),
-      occupancy_(filter.occupancy()),
-      draft_(draft),
-      members_(members) {
+    : evaluator_(evaluator), filter_(filter), draft_(draft), members_(members) {
   for (const Member& member : members) {
-    auto& needs = needs_.emplace_back();
     for (const Probe& probe : member.query->plan().probes) {
       const Term& term = probe.term;
       needs_company_ = needs_company_ || (counts_containers(term) && term.min > 0);
       gains_from_a_rise_ = gains_from_a_rise_ || gains_from_a_rise(term);
-      if (term.subject != constraint::Subject::resource) continue;
-      needs.emplace_back(table::resource_index().find(view_, probe.resource()), term.min);
     }
   }
 }
-
-// ---- Room
 
 void EvictionTrial::set_assignments(std::span<const Assignment> assignments, bool only_room) {
   assignments_ = assignments;
   only_room_ = only_room;
-  devices_.clear();
-  shortages_.clear();
+  room_.set_assignments(assignments);
   counts_.assign(members_.size(), 0);
-  for (const Assignment& assignment : assignments) {
-    ++counts_[assignment.member];
-    for (const auto& [resource, thousandths] : needs_[assignment.member]) {
-      if (!resource || !devices_.want(assignment, resource, thousandths))
-        shortages_.push_back({assignment.slot, resource, thousandths, 0});
-    }
-  }
-  const auto place = [](const Shortage& each) { return std::pair(each.slot, each.resource.word); };
-  std::ranges::sort(shortages_, {}, place);
-  auto kept = shortages_.begin();
-  for (auto next = shortages_.begin(); next != shortages_.end();) {
-    Shortage sum = *next;
-    for (++next; next != shortages_.end() && place(*next) == place(sum); ++next)
-      sum.at_first += next->at_first;
-    if (sum.resource)
-      sum.at_first -= element(view_, sum.resource[&table::ResourceRecord::free], sum.slot);
-    if (sum.at_first > 0) *kept++ = sum;
-  }
-  shortages_.erase(kept, shortages_.end());
-}
-
-void EvictionTrial::add_room(const Candidate& candidate, int sign) {
-  for (Shortage& each : std::ranges::equal_range(shortages_, candidate.slot, {}, &Shortage::slot)) {
-    short_ -= each.now > 0 ? 1 : 0;
-    each.now -= sign * occupancy_.amount(candidate, each.resource);
-    short_ += each.now > 0 ? 1 : 0;
-  }
-  devices_.add_room(candidate, sign);
-}
-
-double EvictionTrial::weight(const Candidate& candidate) {
-  double sum = quota_relief(candidate.of) + devices_.weight(candidate);
-  for (Shortage& each : std::ranges::equal_range(shortages_, candidate.slot, {}, &Shortage::slot)) {
-    const auto held = static_cast<double>(occupancy_.amount(candidate, each.resource));
-    sum += std::min(held / static_cast<double>(each.at_first), 1.0);
-  }
-  return sum;
+  for (const Assignment& assignment : assignments) ++counts_[assignment.member];
 }
 
 double EvictionTrial::quota_relief(store::Ref<table::ClassRecord> of) {
@@ -81,10 +35,7 @@ double EvictionTrial::quota_relief(store::Ref<table::ClassRecord> of) {
 }
 
 void EvictionTrial::take_off(std::span<const Candidate> candidates) {
-  for (Shortage& each : shortages_) each.now = each.at_first;
-  short_ = shortages_.size();
-  devices_.reset();
-  for (const Candidate& candidate : candidates) add_room(candidate, 1);
+  room_.take_off(candidates);
   verdict_ = only_room_ ? std::optional(true) : std::nullopt;
   trial_.reset();
   if (only_room_ || !has_room()) return;
@@ -93,8 +44,6 @@ void EvictionTrial::take_off(std::span<const Candidate> candidates) {
     if (is_on_draft(candidate)) trial_->take_off(candidate.container);
   }
 }
-
-// ---- All else
 
 template <class Test>
 bool EvictionTrial::is_counted(const Candidate& candidate, const Test& test) {

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "counter.hpp"
-#include "device_trial.hpp"
+#include "room_trial.hpp"
 #include "trial.hpp"
 #include "victim_filter.hpp"
 
@@ -42,17 +42,17 @@ class EvictionTrial {
   void take_off(std::span<const Candidate> candidates);
 
   [[nodiscard]] bool has_draft() const { return trial_.has_value(); }
-  [[nodiscard]] bool has_room() const { return short_ == 0 && devices_.has_room(); }
+  [[nodiscard]] bool has_room() const { return room_.has_room(); }
   bool passes() { return has_room() && rules_hold(); }
   // Returns the candidate's share of what its node or a quota lacks: up to 1 for each resource.
-  double weight(const Candidate& candidate);
+  double weight(const Candidate& each) { return quota_relief(each.of) + room_.weight(each); }
   double quota_relief(store::Ref<table::ClassRecord> of);
-  [[nodiscard]] DeviceTrial& devices() { return devices_; }
+  [[nodiscard]] RoomTrial& room() { return room_; }
 
   // Puts the candidates back, and takes them off again unless there is room and `accept()` is true.
   template <class Accept>
   bool put_back_if(std::span<const Candidate> candidates, const Accept& accept) {
-    for (const Candidate& candidate : candidates) add_room(candidate, -1);
+    for (const Candidate& candidate : candidates) room_.add_room(candidate, -1);
     const auto mark = trial_ ? trial_->mark() : 0;
     const auto verdict = verdict_;
     if (has_room()) {
@@ -63,7 +63,7 @@ class EvictionTrial {
       }
       if (accept()) return true;
     }
-    for (const Candidate& candidate : candidates) add_room(candidate, 1);
+    for (const Candidate& candidate : candidates) room_.add_room(candidate, 1);
     if (trial_ && trial_->mark() != mark) trial_->undo_to(mark);
     verdict_ = verdict;
     return false;
@@ -81,20 +81,11 @@ class EvictionTrial {
   bool is_missed(const Candidate& candidate);
 
  private:
-  // A shortage is of one resource on one node, where the resource does not come in devices.
-  struct Shortage {
-    Slot slot;
-    ResourceRef resource;
-    Wide at_first;  // thousandths that are missing
-    Wide now;
-  };
-
   struct Counter {
     const Probe* probe;
     Counted counted;
   };
 
-  void add_room(const Candidate& candidate, int sign);
   // Returns whether some term that passes the test counts the candidate.
   template <class Test>
   bool is_counted(const Candidate& candidate, const Test& test);
@@ -103,14 +94,13 @@ class EvictionTrial {
   bool assignment_passes(const Snapshot& view, const Assignment& assignment);
 
   Evaluator& evaluator_;
-  const Snapshot& view_;
-  const NodeOccupancy& occupancy_;
+  const VictimFilter& filter_;
+  const Snapshot& view_ = filter_.view();
   store::Draft& draft_;
   std::span<const Member> members_;
   const QuotaCheck quotas_ = quota_check(view_, members_);
   bool needs_company_ = false;
   bool gains_from_a_rise_ = false;
-  std::vector<std::vector<std::pair<ResourceRef, std::int64_t>>> needs_;  // by member
   std::optional<std::vector<Counter>> counters_;
   // The key of both maps is a class's Ref::word.
   std::unordered_map<std::uint32_t, bool> on_draft_;
@@ -119,9 +109,7 @@ class EvictionTrial {
   std::span<const Assignment> assignments_;
   std::vector<std::size_t> counts_;  // How many of those each member has.
   bool only_room_ = false;
-  std::vector<Shortage> shortages_;  // in order of slot
-  std::size_t short_ = 0;            // How many shortages are above zero now.
-  DeviceTrial devices_{view_, occupancy_};
+  RoomTrial room_{view_, filter_.occupancy(), members_};
   std::optional<Trial> trial_;
   std::optional<bool> verdict_;  // Whether the rules hold on the trial as it is, if known.
   Binding binding_;

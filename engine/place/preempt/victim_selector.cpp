@@ -20,16 +20,17 @@ void VictimSelector::sort_by(std::vector<Candidate>& candidates, const Key& key)
   std::ranges::transform(ranked_, candidates.begin(), &Ranked::candidate);
 }
 
+namespace {
+
+// Returns 2 if one of the budgets that `is_short` is strict, else 1 if there is any.
 template <class Test>
-std::int64_t VictimSelector::shelter_of(const Candidate& candidate, const Test& is_short) {
+std::int64_t shelter_of(const BudgetCheck::Standings& budgets, const Test& is_short) {
   std::int64_t shelter = 0;
-  for (const auto* each : budgets_.over(candidate.of)) {
+  for (const auto* each : budgets) {
     if (is_short(each)) shelter = std::max<std::int64_t>(shelter, is_strict(each) ? 2 : 1);
   }
   return shelter;
 }
-
-namespace {
 
 // Returns a test that draws once more on a budget, and says whether that is beyond its slack.
 auto overdraws(Draws& drawn) {
@@ -84,7 +85,7 @@ class FewestVictims final : public VictimSelector {
   // The smallest share may be all that stands in the way on its device. So in this order, those on
   // the devices that are dearest to free come back first.
   std::optional<std::vector<Candidate>> sorted_by_device(std::span<const Candidate> by_size) {
-    auto parts = trial_.devices().parts_freed(by_size);
+    auto parts = trial_.room().parts_freed(by_size);
     if (parts.empty()) return std::nullopt;
     std::vector<Candidate> sorted(by_size.begin(), by_size.end());
     std::ranges::stable_sort(sorted, {}, [&](const Candidate& each) {
@@ -104,7 +105,7 @@ class FewestVictims final : public VictimSelector {
     auto place = static_cast<double>(candidates.size());
     std::ranges::reverse(candidates);
     sort_by(candidates, [&](const Candidate& each) {
-      return std::pair(-shelter_of(each, overdraws(drawn)), place--);
+      return std::pair(-shelter_of(budgets_.over(each.of), overdraws(drawn)), place--);
     });
   }
 
@@ -113,7 +114,7 @@ class FewestVictims final : public VictimSelector {
     const auto is_broken = [&](const auto* each) { return std::ranges::count(broken_, each) > 0; };
     double place = 0;
     sort_by(candidates, [&](const Candidate& candidate) {
-      const std::int64_t shelter = shelter_of(candidate, is_broken);
+      const std::int64_t shelter = shelter_of(budgets_.over(candidate.of), is_broken);
       return std::pair(-shelter, shelter > 0 ? trial_.weight(candidate) : place++);
     });
   }
@@ -133,7 +134,8 @@ class KubernetesVictims final : public VictimSelector {
     Draws drawn;
     std::set<std::uint32_t> sheltered;  // by Ref::word
     for (const Candidate& each : candidates) {
-      if (shelter_of(each, overdraws(drawn)) > 0) sheltered.insert(each.container.word);
+      if (shelter_of(budgets_.over(each.of), overdraws(drawn)) > 0)
+        sheltered.insert(each.container.word);
     }
     const auto is_sheltered = [&](const Candidate& each) {
       return sheltered.contains(each.container.word);

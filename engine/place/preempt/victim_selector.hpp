@@ -71,9 +71,6 @@ class VictimSelector {
   // Brings the candidates back in their order, and makes the rest `best` if they cost less.
   void consider(std::span<const Candidate> candidates, Company company,
                 std::optional<Eviction>& best);
-  // Returns 2 if one of the candidate's budgets that `is_short` is strict, else 1 if there is any.
-  template <class Test>
-  std::int64_t shelter_of(const Candidate& candidate, const Test& is_short);
 
   const VictimFilter& filter_;
   EvictionTrial& trial_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A DeviceTrial tracks the devices of the nodes that some containers are to take, as candidates go
-// and come back. It is arithmetic on each node, so a test costs the same however large the gang is.
+// A RoomTrial tracks the room on the nodes that some containers are to take, as candidates go and
+// come back. It is arithmetic on each node, so a test costs the same however large the gang is.
 
 #include <cstdint>
 #include <map>
@@ -17,22 +17,18 @@
 namespace berth::engine {
 
 // A trial serves one snapshot.
-class DeviceTrial {
+class RoomTrial {
  public:
-  DeviceTrial(const Snapshot& view, const NodeOccupancy& occupancy)
-      : view_(view), occupancy_(occupancy) {}
+  RoomTrial(const Snapshot& view, const NodeOccupancy& occupancy, std::span<const Member> members);
 
-  void clear() { pools_.clear(); }
-  // Adds a container's need. Returns false if its node has no devices of that resource.
-  bool want(const Assignment& assignment, ResourceRef resource, std::int64_t thousandths);
-
-  // Starts again, with nobody gone.
-  void reset();
+  void set_assignments(std::span<const Assignment> assignments);
+  // Starts again, with just these candidates gone.
+  void take_off(std::span<const Candidate> candidates);
   // `sign` is 1 for a candidate that goes, and -1 for one that comes back.
   void add_room(const Candidate& candidate, int sign);
   [[nodiscard]] bool has_room() const { return short_ == 0; }
 
-  // Returns the candidate's hold on the wanted devices, as a share of the most a node can have.
+  // Adds up the candidate's share of each shortage, and of the most devices that a node can have.
   [[nodiscard]] double weight(const Candidate& candidate) const;
 
   // A device that takes four victims to free is a quarter freed by each. This gives those parts, by
@@ -40,6 +36,14 @@ class DeviceTrial {
   std::unordered_map<std::uint32_t, double> parts_freed(std::span<const Candidate> candidates);
 
  private:
+  // A shortage is of one resource on one node, where the resource does not come in devices.
+  struct Shortage {
+    Slot slot;
+    ResourceRef resource;
+    Wide at_first;  // thousandths that are missing
+    Wide now;
+  };
+
   struct Want {
     std::int64_t thousandths;
     std::vector<std::uint32_t> devices;  // The container takes these if they have the room.
@@ -55,6 +59,7 @@ class DeviceTrial {
     bool is_short = false;
   };
 
+  bool want_devices(const Assignment& assignment, ResourceRef resource, std::int64_t thousandths);
   std::span<const std::uint32_t> held_in(const Pool& pool, const Candidate& candidate);
   void judge(Pool& pool);
   std::size_t victims_to_free(const Pool& pool, std::uint32_t device,
@@ -62,8 +67,10 @@ class DeviceTrial {
 
   const Snapshot& view_;
   const NodeOccupancy& occupancy_;
+  std::vector<std::vector<std::pair<ResourceRef, std::int64_t>>> needs_;  // by member
+  std::vector<Shortage> shortages_;                                       // in order of slot
   std::map<Slot, std::vector<Pool>> pools_;
-  std::size_t short_ = 0;                                  // How many pools are short.
+  std::size_t short_ = 0;  // How many shortages and pools are short now.
   std::unordered_map<std::uint32_t, DeviceIndexes> held_;  // The key is a container's Ref::word.
 };
 

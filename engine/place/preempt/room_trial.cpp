@@ -1,11 +1,47 @@
-#include "device_trial.hpp"
+#include "room_trial.hpp"
 
 #include <algorithm>
 
 namespace berth::engine {
 
-bool DeviceTrial::want(const Assignment& assignment, ResourceRef resource,
-                       std::int64_t thousandths) {
+RoomTrial::RoomTrial(const Snapshot& view, const NodeOccupancy& occupancy,
+                     std::span<const Member> members)
+    : view_(view), occupancy_(occupancy) {
+  for (const Member& member : members) {
+    auto& needs = needs_.emplace_back();
+    for (const Probe& probe : member.query->plan().probes) {
+      if (probe.term.subject != constraint::Subject::resource) continue;
+      needs.emplace_back(table::resource_index().find(view, probe.resource()), probe.term.min);
+    }
+  }
+}
+
+void RoomTrial::set_assignments(std::span<const Assignment> assignments) {
+  pools_.clear();
+  shortages_.clear();
+  for (const Assignment& assignment : assignments) {
+    for (const auto& [resource, thousandths] : needs_[assignment.member]) {
+      if (!resource || !want_devices(assignment, resource, thousandths))
+        shortages_.push_back({assignment.slot, resource, thousandths, 0});
+    }
+  }
+  const auto place = [](const Shortage& each) { return std::pair(each.slot, each.resource.word); };
+  std::ranges::sort(shortages_, {}, place);
+  auto kept = shortages_.begin();
+  for (auto next = shortages_.begin(); next != shortages_.end();) {
+    Shortage sum = *next;
+    for (++next; next != shortages_.end() && place(*next) == place(sum); ++next)
+      sum.at_first += next->at_first;
+    if (sum.resource)
+      sum.at_first -= element(view_, sum.resource[&table::ResourceRecord::free], sum.slot);
+    if (sum.at_first > 0) *kept++ = sum;
+  }
+  shortages_.erase(kept, shortages_.end());
+}
+
+// Returns false if the node has no devices of that resource.
+bool RoomTrial::want_devices(const Assignment& assignment, ResourceRef resource,
+                             std::int64_t thousandths) {
   const table::DeviceSet stored =
       element(view_, resource[&table::ResourceRecord::devices], assignment.slot);
   if (stored.count == 0) return false;
@@ -19,8 +55,9 @@ bool DeviceTrial::want(const Assignment& assignment, ResourceRef resource,
   return true;
 }
 
-void DeviceTrial::reset() {
-  short_ = 0;
+void RoomTrial::take_off(std::span<const Candidate> candidates) {
+  for (Shortage& each : shortages_) each.now = each.at_first;
+  short_ = shortages_.size();
   for (auto& [slot, pools] : pools_) {
     for (Pool& pool : pools) {
       pool.now = pool.at_first;
@@ -28,10 +65,11 @@ void DeviceTrial::reset() {
       judge(pool);
     }
   }
+  for (const Candidate& candidate : candidates) add_room(candidate, 1);
 }
 
 // The containers take their devices in turn, as the commit will have them do.
-void DeviceTrial::judge(Pool& pool) {
+void RoomTrial::judge(Pool& pool) {
   table::DeviceRoom room = pool.now;
   const bool fits = std::ranges::all_of(pool.wants, [&](const Want& want) {
     const std::int64_t amount = want.thousandths;
@@ -44,14 +82,19 @@ void DeviceTrial::judge(Pool& pool) {
   short_ += fits ? 0 : 1;
 }
 
-std::span<const std::uint32_t> DeviceTrial::held_in(const Pool& pool, const Candidate& candidate) {
+std::span<const std::uint32_t> RoomTrial::held_in(const Pool& pool, const Candidate& candidate) {
   if (occupancy_.amount(candidate, pool.resource) == 0) return {};
   const auto [known, is_new] = held_.try_emplace(candidate.container.word);
   if (is_new) known->second = held_devices(view_, candidate.container);
   return known->second[pool.name];
 }
 
-void DeviceTrial::add_room(const Candidate& candidate, int sign) {
+void RoomTrial::add_room(const Candidate& candidate, int sign) {
+  for (Shortage& each : std::ranges::equal_range(shortages_, candidate.slot, {}, &Shortage::slot)) {
+    short_ -= each.now > 0 ? 1 : 0;
+    each.now -= sign * occupancy_.amount(candidate, each.resource);
+    short_ += each.now > 0 ? 1 : 0;
+  }
   const auto pools = pools_.find(candidate.slot);
   if (pools == pools_.end()) return;
   for (Pool& pool : pools->second) {
@@ -61,18 +104,23 @@ void DeviceTrial::add_room(const Candidate& candidate, int sign) {
   }
 }
 
-double DeviceTrial::weight(const Candidate& candidate) const {
-  const auto pools = pools_.find(candidate.slot);
-  if (pools == pools_.end()) return 0;
+double RoomTrial::weight(const Candidate& candidate) const {
+  const auto held = [&](ResourceRef of) {
+    return static_cast<double>(occupancy_.amount(candidate, of));
+  };
   double sum = 0;
-  for (const Pool& pool : pools->second)
-    sum += static_cast<double>(occupancy_.amount(candidate, pool.resource));
-  return sum / (limits::devices * table::whole_device);
+  if (const auto pools = pools_.find(candidate.slot); pools != pools_.end()) {
+    for (const Pool& pool : pools->second) sum += held(pool.resource);
+    sum /= limits::devices * table::whole_device;
+  }
+  for (const auto& each : std::ranges::equal_range(shortages_, candidate.slot, {}, &Shortage::slot))
+    sum += std::min(held(each.resource) / static_cast<double>(each.at_first), 1.0);
+  return sum;
 }
 
 // Counts the holders that must go to free the device. Returns 0 if even all are not enough.
-std::size_t DeviceTrial::victims_to_free(const Pool& pool, std::uint32_t device,
-                                         std::vector<Candidate>& holders) const {
+std::size_t RoomTrial::victims_to_free(const Pool& pool, std::uint32_t device,
+                                       std::vector<Candidate>& holders) const {
   const auto burden = [&](const Candidate& each) {
     return table::burden_of(occupancy_.amount(each, pool.resource));
   };
@@ -94,7 +142,7 @@ std::size_t DeviceTrial::victims_to_free(const Pool& pool, std::uint32_t device,
   return victims;
 }
 
-std::unordered_map<std::uint32_t, double> DeviceTrial::parts_freed(
+std::unordered_map<std::uint32_t, double> RoomTrial::parts_freed(
     std::span<const Candidate> candidates) {
   std::map<std::pair<const Pool*, std::uint32_t>, std::vector<Candidate>> holders;
   for (const Candidate& candidate : candidates) {
