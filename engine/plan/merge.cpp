@@ -23,14 +23,6 @@ using constraint::Namespace;
 using constraint::Subject;
 using table::Guard;
 
-Clause clause_against(const Guard& guard, std::string holder, Namespace holders,
-                      std::string_view app) {
-  return {.kind = Clause::Kind::guard,
-          .level = ConstraintLevel::global,
-          .source = std::move(holder),
-          .tree = guard_tree(guard, holders, app)};
-}
-
 bool is_limit(const Tree& tree) {
   return tree.kind == Tree::Kind::term && tree.term.subject == Subject::tag &&
          (tree.term.bounds == Bounds::at_most || tree.term.max == 0);
@@ -50,12 +42,7 @@ std::string describe_key(const Constraint& constraint) {
 
 class Merger {
  public:
-  Merger(const Request& request, const Policies& policies, Cache& cache, Merged& merged)
-      : request_(request),
-        policies_(policies),
-        resolver_(request, policies, cache),
-        merged_(merged),
-        own_(*merged.own_clauses) {}
+  Merger(const Resolver& resolver, Merged& merged) : resolver_(resolver), merged_(merged) {}
 
   void run() {
     constexpr std::size_t usual_others = 3;
@@ -68,10 +55,11 @@ class Merger {
     const std::size_t before_selector = own_.size();
     // Even a request that ignores cordons needs a term that no vacant slot passes.
     merged_.selector =
-        selector_part(resolver_.cache(), request_.selector,
+        selector_part(resolver_.cache, request_.selector,
                       request_.ignore_cordon ? Admitted::all_nodes : Admitted::schedulable_nodes);
     add_partition();
-    for (const Guard& guard : policies_.guards) add_guard(guard);
+    for (const Guard& guard : policies_.guards)
+      own_.push_back(guard_clause(guard, "guard of a running container", owner_of(request_)));
     for (Spread& spread : merged_.spread) add_spread(spread);
     for (const auto& [name, amount] : request_.resources) add_resource(name, amount);
     add_ranking();
@@ -122,7 +110,7 @@ class Merger {
       const std::string text =
           &part == &tree && !whole.empty() ? std::string(whole) : to_text(part);
       const auto add_as_read_by = [&](Tree read, std::string_view asker) {
-        for_each_leaf(read, [&](Tree& each) { resolve_namespace(each.term, asker); });
+        resolve_namespaces(read, asker);
         const bool limits = is_limit(read);
         const Bounds written = read.term.bounds;
         if (limits) note_limit(read.term, level);
@@ -159,8 +147,7 @@ class Merger {
     merged_.expression = to_text(tree);
     for_each_leaf(tree, [&](const Tree& each) {
       if (each.term.subject != Subject::partition || each.term.min == 0) return;
-      named_partitions_.insert(named_partitions_.end(), each.term.values.begin(),
-                               each.term.values.end());
+      std::ranges::copy(each.term.values, std::back_inserter(named_partitions_));
     });
     add_expression(tree, ConstraintLevel::request, {}, merged_.expression);
   }
@@ -218,12 +205,6 @@ class Merger {
     add(Clause::Kind::partition, ConstraintLevel::request) = in_partition(*request_.partition);
   }
 
-  void add_guard(const Guard& guard) {
-    constexpr const char* holder = "guard of a running container";
-    if (!guard.is_shared()) return own_.push_back(guard_clause(guard, holder));
-    own_.push_back(clause_against(guard, holder, Namespace::not_self, owner_of(request_)));
-  }
-
   // This also makes the spread canonical.
   void add_spread(Spread& spread) {
     Term term = constraint::parse_target(spread.scope, spread.tag, resolver_.options());
@@ -237,7 +218,7 @@ class Merger {
     term.bounds = Bounds::spread;
     term.number = &spread - merged_.spread.data();
     term.min = 0;
-    term.max = spread.max_skew - (counts(term, resolver_.newcomer()) ? 1 : 0);
+    term.max = spread.max_skew - (counts(term, resolver_.newcomer) ? 1 : 0);
     if (spread.soft) return merged_.soft_spreads.push_back(std::move(term));
     add(Clause::Kind::spread, ConstraintLevel::request) = std::move(term);
     own_.back().text = std::move(text);
@@ -254,17 +235,16 @@ class Merger {
   void add_ranking() {
     merged_.preferences = preference_part(resolver_);
     merged_.score = score_part(resolver_);
-    if (!merged_.score) return;
-    const auto& warnings = merged_.score->warnings;
-    merged_.warnings.insert(merged_.warnings.end(), warnings.begin(), warnings.end());
+    if (merged_.score)
+      std::ranges::copy(merged_.score->warnings, std::back_inserter(merged_.warnings));
   }
 
-  const Request& request_;
-  const Policies& policies_;
-  Resolver resolver_;
-  std::vector<std::string> named_partitions_;  // The partitions that the expression names.
+  const Resolver& resolver_;
   Merged& merged_;
-  std::vector<Clause>& own_;
+  const Request& request_ = resolver_.request;
+  const Policies& policies_ = resolver_.policies;
+  std::vector<Clause>& own_ = *merged_.own_clauses;
+  std::vector<std::string> named_partitions_;  // The partitions that the expression names.
 };
 
 }  // namespace
@@ -289,7 +269,7 @@ void normalise(Request& request) {
 
 Merged merge(const Request& request, const Policies& policies, Cache& cache) {
   Merged merged{.own_clauses = std::make_shared<std::vector<Clause>>(), .spread = request.spread};
-  Merger(request, policies, cache, merged).run();
+  Merger({request, policies, cache}, merged).run();
   return merged;
 }
 
@@ -313,10 +293,11 @@ Term untolerated(const Request& request, std::string_view sort) {
           .tolerations = request.tolerations};
 }
 
-Clause guard_clause(const Guard& guard, std::string holder) {
-  return guard.is_shared()
-             ? clause_against(guard, std::move(holder), Namespace::app_id, guard.owner)
-             : clause_against(guard, std::move(holder), Namespace::all, {});
+Clause guard_clause(const Guard& guard, std::string holder, std::string_view asker) {
+  return {.kind = Clause::Kind::guard,
+          .level = ConstraintLevel::global,
+          .source = std::move(holder),
+          .tree = guard_tree(guard, asker)};
 }
 
 }  // namespace berth::engine

@@ -61,6 +61,7 @@ table::OwnedDescription describe(const Request& request, const Merged& merged,
 Term untolerated(const Request& request, std::string_view sort);
 
 // Returns a clause that holds where the guard allows one more of the containers that it limits.
-Clause guard_clause(const table::Guard& guard, std::string holder);
+// For `asker`, see guard_tree.
+Clause guard_clause(const table::Guard& guard, std::string holder, std::string_view asker = {});
 
 }  // namespace berth::engine

@@ -32,90 +32,54 @@ Formula room(std::span<const std::string_view> resources) {
   return least;
 }
 
-class KeyPlanner {
- public:
-  explicit KeyPlanner(const Query& query)
-      : query_(query), request_(query.request()), merged_(query.merged()) {}
+RankKey key_for(const Query& query, Formula formula) {
+  return std::make_shared<ScorePlan>(query.plan_of(std::move(formula)));
+}
 
-  RankingPlan run() && {
-    constexpr std::size_t usual_keys = 4;
-    if (merged_.preferences) {
-      plan_.keys.reserve(usual_keys);
-      plan_.keys = merged_.preferences->keys;
-    }
-    add_avoidances();
-    plan_.wishes = plan_.keys.size();
-    if (plan_.wishes > 0) plan_.ideal = ideal();
-    add_soft_spread();
-    if (merged_.score) {
-      plan_.score = plan_.keys.size();
-      plan_.keys.push_back(merged_.score->key);
-    }
-    if (request_.strategy == Strategy::pack || request_.strategy == Strategy::balance) add_room();
-    return std::move(plan_);
+void add_avoidances(const Query& query, RankingPlan& plan) {
+  std::vector<Tree> avoided;
+  if (query.policies().has_partition && !query.merged().names_partition) {
+    avoided.push_back(
+        constraint::leaf({.subject = constraint::Subject::partitioned, .min = 0, .max = 0}));
+    plan.keys.push_back(key_for(query, score::holds(avoided.back())));
   }
-
- private:
-  void add(Formula formula) {
-    plan_.keys.push_back(std::make_shared<ScorePlan>(query_.plan_of(std::move(formula))));
+  if (query.policies().has_deterring_taint) {
+    Term taints = untolerated(query.request(), table::deterring);
+    avoided.push_back(leaf(taints));
+    taints.max = constraint::unbounded;
+    plan.keys.push_back(key_for(query, negated(score::count(std::move(taints)))));
   }
+  if (avoided.empty()) return;
+  const std::vector<Conjunct> parts(avoided.begin(), avoided.end());
+  plan.ideal = std::make_shared<Plan>(plan.ideal, parts, query.policies().levels);
+}
 
-  [[nodiscard]] std::shared_ptr<const Plan> ideal() const {
-    auto preferred = merged_.preferences ? merged_.preferences->ideal : nullptr;
-    if (avoided_.empty()) return preferred;
-    const std::vector<Conjunct> parts(avoided_.begin(), avoided_.end());
-    return std::make_shared<Plan>(std::move(preferred), parts, query_.policies().levels);
+// The least count of any domain is one number, so the node that sees the fewest has least skew.
+void add_soft_spread(const Query& query, RankingPlan& plan) {
+  Tree has_domains;
+  Formula counts{.kind = Sort::sum};
+  for (const Term& term : query.merged().soft_spreads) {
+    has_domains.children.push_back(leaf(has_domain_in(term.scope)));
+    counts.parts.push_back(score::count(term));
   }
+  plan.keys.push_back(key_for(query, score::holds(std::move(has_domains))));
+  plan.keys.push_back(key_for(query, negated(std::move(counts))));
+}
 
-  void add_avoidances() {
-    if (query_.policies().has_partition && !merged_.names_partition) {
-      const Term none{.subject = constraint::Subject::partitioned, .min = 0, .max = 0};
-      avoided_.push_back(leaf(none));
-      add(score::holds(leaf(none)));
-    }
-    if (query_.policies().has_deterring_taint) {
-      Term taints = untolerated(request_, table::deterring);
-      avoided_.push_back(leaf(taints));
-      taints.max = constraint::unbounded;
-      add(negated(score::count(std::move(taints))));
-    }
+// Requests for the same resources share this key, whatever their amounts.
+void add_room(const Request& request, Cache& cache, RankingPlan& plan) {
+  std::vector<std::string_view> resources;
+  for (const auto& [name, amount] : request.resources) {
+    if (amount != Quantity()) resources.push_back(name);
   }
-
-  // The least count of any domain is one number, so the node that sees the fewest has least skew.
-  void add_soft_spread() {
-    if (merged_.soft_spreads.empty()) return;
-    Tree has_domains;
-    Formula counts{.kind = Sort::sum};
-    for (const Term& term : merged_.soft_spreads) {
-      has_domains.children.push_back(leaf(has_domain_in(term.scope)));
-      counts.parts.push_back(score::count(term));
-    }
-    add(score::holds(std::move(has_domains)));
-    add(negated(std::move(counts)));
-  }
-
-  // Requests for the same resources share this key, whatever their amounts.
-  void add_room() {
-    std::vector<std::string_view> resources;
-    for (const auto& [name, amount] : request_.resources) {
-      if (amount != Quantity()) resources.push_back(name);
-    }
-    const auto compile = [&] {
-      const Formula key =
-          request_.strategy == Strategy::pack ? negated(room(resources)) : room(resources);
-      return std::make_shared<ScorePlan>(simplify(key), Levels());
-    };
-    plan_.ends_with_room = !resources.empty();
-    plan_.keys.push_back(
-        query_.cache().get<const ScorePlan>(compile, request_.strategy, resources));
-  }
-
-  const Query& query_;
-  const Request& request_;
-  const Merged& merged_;
-  RankingPlan plan_;
-  std::vector<Tree> avoided_;
-};
+  const auto compile = [&] {
+    const Formula key =
+        request.strategy == Strategy::pack ? negated(room(resources)) : room(resources);
+    return std::make_shared<ScorePlan>(simplify(key), Levels());
+  };
+  plan.ends_with_room = !resources.empty();
+  plan.keys.push_back(cache.get<const ScorePlan>(compile, request.strategy, resources));
+}
 
 // Returns whether a spread takes the clause for one of the request's label and partition tests.
 bool selects_nodes(const Clause& clause) {
@@ -212,25 +176,28 @@ std::shared_ptr<const Plan> eligible_under_policies(const Request& request, cons
   return std::move(all).shared_plan(*selector_part(cache, selector, Admitted::all_slots), levels);
 }
 
-SpreadPlan plan_spread(const Request& request, const Merged& merged, const Spread& spread,
-                       Levels levels, Cache& cache) {
-  if (!spread.node_affinity_policy && !spread.node_taints_policy) {
-    return {
-        .eligible = Conjunction(merged, limits_usable_nodes).shared_plan(*merged.selector, levels),
-        .on_nodes = {},
-        .min_domains = spread.min_domains};
-  }
-  Term on_nodes = constraint::parse_target(constraint::node_scope, spread.tag);
-  resolve_namespace(on_nodes, request.app);
-  return {.eligible = eligible_under_policies(request, merged, spread, levels, cache),
-          .on_nodes = Probe(on_nodes, levels),
-          .min_domains = spread.min_domains};
-}
-
 }  // namespace
 
 RankingPlan plan_ranking(const Query& query) {
-  return KeyPlanner(query).run();
+  constexpr std::size_t usual_keys = 4;
+  const Request& request = query.request();
+  const Merged& merged = query.merged();
+  RankingPlan plan;
+  if (merged.preferences) {
+    plan.keys.reserve(usual_keys);
+    plan.keys = merged.preferences->keys;
+    plan.ideal = merged.preferences->ideal;
+  }
+  add_avoidances(query, plan);
+  plan.wishes = plan.keys.size();
+  if (!merged.soft_spreads.empty()) add_soft_spread(query, plan);
+  if (merged.score) {
+    plan.score = plan.keys.size();
+    plan.keys.push_back(merged.score->key);
+  }
+  if (request.strategy == Strategy::pack || request.strategy == Strategy::balance)
+    add_room(request, query.cache(), plan);
+  return plan;
 }
 
 SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels levels,
@@ -238,8 +205,19 @@ SpreadPlans plan_spreads(const Request& request, const Merged& merged, Levels le
   if (merged.spread.empty()) return {};
   auto plans = std::make_shared<std::vector<SpreadPlan>>();
   plans->reserve(merged.spread.size());
-  for (const Spread& spread : merged.spread)
-    plans->push_back(plan_spread(request, merged, spread, levels, cache));
+  for (const Spread& spread : merged.spread) {
+    SpreadPlan& plan = plans->emplace_back();
+    plan.min_domains = spread.min_domains;
+    if (spread.node_affinity_policy || spread.node_taints_policy) {
+      Term on_nodes = constraint::parse_target(constraint::node_scope, spread.tag);
+      resolve_namespace(on_nodes, request.app);
+      plan.on_nodes.emplace(on_nodes, levels);
+      plan.eligible = eligible_under_policies(request, merged, spread, levels, cache);
+    } else {
+      plan.eligible =
+          Conjunction(merged, limits_usable_nodes).shared_plan(*merged.selector, levels);
+    }
+  }
   return plans;
 }
 

@@ -21,7 +21,7 @@ struct RankingPlan {
   bool ends_with_room = false;       // The last key is room for resources, by `pack` or `balance`.
   // The first `wishes` keys only say what to prefer and avoid. No node beats an ideal one by those.
   std::size_t wishes = 0;
-  std::shared_ptr<const Plan> ideal;  // This is null if there are no wishes.
+  std::shared_ptr<const Plan> ideal;  // This is set if there are wishes.
 };
 
 // The query must have been merged.

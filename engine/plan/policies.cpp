@@ -35,42 +35,32 @@ std::string scope_name(const store::Snapshot& view, std::string_view text) {
   return constraint::parse_scope(text, {.levels = level_names(view)});
 }
 
-namespace {
-
-void read_app(const store::Snapshot& view, store::Key app, Policies& policies) {
-  const auto record = table::app_index().find(view, app);
-  policies.app_tags = table::app_tags(view, record);
-  if (!record || table::queue_rules_stamp(view) == 0) return;
-  policies.queue = table::read_app(view, record).queue;
-  policies.access = table::queue_access(view, policies.queue);
-}
-
-void read_cluster(const store::Snapshot& view, Policies& policies) {
-  policies.levels = level_names(view);
-  policies.partitions = table::all_partitions(view);
-  const auto has_column = [&](const store::HashedKey& key) {
-    return static_cast<bool>(table::column_index().find(view, key.get()));
-  };
+Policies policies_for(const store::Snapshot& view, const Request& request,
+                      std::vector<table::PolicySubject>& subjects) {
   static const store::HashedKey partitioned(column_key(table::ColumnKind::partitioned));
   static const store::HashedKey barring(column_key(table::ColumnKind::tainted, table::barring));
   static const store::HashedKey deterring(column_key(table::ColumnKind::tainted, table::deterring));
-  policies.has_partition = has_column(partitioned);
-  policies.has_barring_taint = has_column(barring);
-  policies.has_deterring_taint = has_column(deterring);
-}
-
-}  // namespace
-
-Policies policies_for(const store::Snapshot& view, const Request& request,
-                      std::vector<table::PolicySubject>& subjects) {
   constexpr std::size_t usual_subjects = 16;
   subjects.reserve(usual_subjects);
   const store::Key app(owner_of(request));
-  Policies policies;
-  read_cluster(view, policies);
+  const auto has_column = [&](const store::HashedKey& key) {
+    return static_cast<bool>(table::column_index().find(view, key.get()));
+  };
+  Policies policies{.levels = level_names(view),
+                    .partitions = table::all_partitions(view),
+                    .has_partition = has_column(partitioned),
+                    .has_barring_taint = has_column(barring),
+                    .has_deterring_taint = has_column(deterring)};
   subjects.insert(subjects.end(), {table::every_request, table::policy_subject(app)});
   policies.constraints = table::constraints_for(view, owner_of(request), request.tags, subjects);
-  read_app(view, app, policies);
+
+  const auto record = table::app_index().find(view, app);
+  policies.app_tags = table::app_tags(view, record);
+  if (record && table::queue_rules_stamp(view) != 0) {
+    policies.queue = table::read_app(view, record).queue;
+    policies.access = table::queue_access(view, policies.queue);
+  }
+
   const table::Newcomer newcomer = newcomer_for(request, policies);
   const auto shelves = guard_shelves(newcomer);
   for (const store::Key shelf : shelves) subjects.push_back(table::policy_subject(shelf));

@@ -29,14 +29,9 @@ table::Description describe(const Allocation& allocation, std::uint64_t context,
   return {facts, *cache.get<Compiled>(compile, context, allocation.app, written)};
 }
 
-bool Query::stamps_hold(const Snapshot& view) const {
-  for (std::size_t i = 0; i < stamps_.size(); ++i) {
-    if (view.get(table::stamp_of_policy(subjects_[i])) != stamps_[i]) return false;
-  }
-  return !stamps_.empty();
-}
-
-void Query::merge_again(const Snapshot& view) {
+void Query::merge_if_stale(const Snapshot& view) {
+  const auto stamp_of = [&](auto subject) { return view.get(table::stamp_of_policy(subject)); };
+  if (!stamps_.empty() && std::ranges::equal(subjects_, stamps_, {}, stamp_of)) return;
   forget_epoch();
   subjects_.clear();
   Policies policies = policies_for(view, request_, subjects_);
@@ -51,9 +46,7 @@ void Query::merge_again(const Snapshot& view) {
     }
   }
   std::vector<std::uint64_t> stamps(subjects_.size());
-  std::ranges::transform(subjects_, stamps.begin(), [&](table::PolicySubject subject) {
-    return view.get(table::stamp_of_policy(subject));
-  });
+  std::ranges::transform(subjects_, stamps.begin(), stamp_of);
   stamps_ = std::move(stamps);
 }
 
@@ -71,10 +64,6 @@ std::size_t Query::allocation_bytes() const {
                               request_.resources.size() + request_.spread.size() +
                               request_.prefer.size() + request_.tolerations.size();
   return description_.facts.size() + description_.rules.bytes.size() + (entries * entry_bytes);
-}
-
-Tree Query::tree() const {
-  return merged_.tree_where([](const Clause&) { return true; });
 }
 
 }  // namespace berth::engine

@@ -40,7 +40,7 @@ class Query {
   void refresh(const Snapshot& view) {
     const std::uint64_t epoch = table::policy_epoch(view);
     if (epoch == epoch_) return;
-    if (!stamps_hold(view)) merge_again(view);
+    merge_if_stale(view);
     epoch_ = epoch;
   }
 
@@ -63,7 +63,9 @@ class Query {
   [[nodiscard]] table::Newcomer newcomer() const { return newcomer_for(request_, *policies_); }
 
   // Returns the AND of the merged constraints, not optimised.
-  [[nodiscard]] Tree tree() const;
+  [[nodiscard]] Tree tree() const {
+    return merged_.tree_where([](const Clause&) { return true; });
+  }
   // Compiles the merged constraints together with `extras`.
   [[nodiscard]] Plan plan_with(std::span<const Clause> extras) const;
   // Compiles one tree as it stands, without optimising it.
@@ -87,8 +89,7 @@ class Query {
   }
 
  private:
-  [[nodiscard]] bool stamps_hold(const Snapshot& view) const;
-  void merge_again(const Snapshot& view);
+  void merge_if_stale(const Snapshot& view);
   void compile();
 
   Request request_;

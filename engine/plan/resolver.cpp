@@ -70,26 +70,25 @@ Term guarded_count(const Guard& guard) {
 }
 
 // No count is under a negation, so that raising any count can only make the tree false.
-Tree guard_tree(const Guard& guard, Namespace holders, std::string_view app) {
+Tree guard_tree(const Guard& guard, std::string_view asker) {
   Tree tree{.kind = Tree::Kind::term,
             .term = {.subject = Subject::guard,
                      .scope = guard.scope,
-                     .space = holders,
-                     .owner = std::string(app),
+                     .space = Namespace::all,
                      .name = guard_key(guard),
                      .min = 0,
                      .max = 0}};
-  std::vector<Tree> other_ways;
-  if (guard.most > 0) --other_ways.emplace_back(leaf(guarded_count(guard))).term.max;
-  if (!covers_every_node(guard.scope)) {
-    Tree has_domain = tree;
-    has_domain.term.max = unbounded;
-    other_ways.push_back({.kind = Tree::Kind::not_all, .children = {std::move(has_domain)}});
+  if (guard.is_shared()) {
+    tree.term.space = asker.empty() ? Namespace::app_id : Namespace::not_self;
+    tree.term.owner = asker.empty() ? guard.owner : asker;
   }
-  if (!other_ways.empty()) {
-    other_ways.insert(other_ways.begin(), std::move(tree));
-    tree = constraint::any_of(std::move(other_ways));
-  }
+  if (guard.most <= 0 && covers_every_node(guard.scope)) return tree;
+  std::vector<Tree> ways(1, tree);
+  if (guard.most > 0) --ways.emplace_back(leaf(guarded_count(guard))).term.max;
+  tree.term.max = unbounded;  // The term now holds wherever the node has a domain.
+  if (!covers_every_node(guard.scope))
+    ways.push_back({.kind = Tree::Kind::not_all, .children = {std::move(tree)}});
+  tree = constraint::any_of(std::move(ways));
   return tree;
 }
 
@@ -107,15 +106,15 @@ std::string guard_text(const Guard& guard) {
   return to_text(limit);
 }
 
-void Resolver::resolve_namespaces(Tree& tree) const {
-  for_each_leaf(tree, [&](Tree& each) { resolve_namespace(each.term, request_.app); });
+void resolve_namespaces(Tree& tree, std::string_view app) {
+  for_each_leaf(tree, [&](Tree& each) { resolve_namespace(each.term, app); });
 }
 
 std::int64_t Resolver::scopes_of_with(const Tree& tree) const {
   std::int64_t scopes = 0;
   for_each_leaf(tree, [&](const Tree& each) {
     if (each.term.bounds != Bounds::with) return;
-    scopes |= std::int64_t{1} << scope_named(each.term.scope, policies_.levels);
+    scopes |= std::int64_t{1} << scope_named(each.term.scope, policies.levels);
   });
   return scopes;
 }
@@ -127,11 +126,11 @@ void Resolver::count_newcomer_in(Tree& tree, std::int64_t with_scopes) const {
     if (term.subject != Subject::tag) return;
     const Bounds written = std::exchange(term.bounds, Bounds::fixed);
     if (written == Bounds::at_most) {
-      term.max -= counts(term, newcomer_) ? 1 : 0;
+      term.max -= counts(term, newcomer) ? 1 : 0;
     } else if (written == Bounds::apart) {
       each = or_without_domain(std::move(term));
-    } else if ((request_.bootstrap || written == Bounds::with) && wants_some(term) &&
-               counts(term, newcomer_)) {
+    } else if ((request.bootstrap || written == Bounds::with) && wants_some(term) &&
+               counts(term, newcomer)) {
       term.bounds = Bounds::bootstrap;
       term.number = written == Bounds::with ? with_scopes : 0;
     }

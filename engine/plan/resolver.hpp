@@ -27,33 +27,26 @@ bool counts(const Term& term, const table::Newcomer& newcomer);
 table::Guard as_guard(const Term& term);
 // Returns a term that counts the containers that a guard limits.
 Term guarded_count(const table::Guard& guard);
-// Returns a tree that holds where no holder in (`holders`, `app`) forbids one more container.
-Tree guard_tree(const table::Guard& guard, constraint::Namespace holders, std::string_view app);
+// Returns a tree that holds where no holder of the guard forbids one more container. A shared guard
+// is held by every application but `asker`, or if that is empty by its owner alone.
+Tree guard_tree(const table::Guard& guard, std::string_view asker);
 // Given a result of guard_tree, these return the term that counts the holders, and the guard.
 const Term& holders_in(const Tree& tree);
 table::Guard guard_in(const Tree& tree);
 // Returns the guard's limit as an expression.
 std::string guard_text(const table::Guard& guard);
 
-// The request and the policies must outlive the resolver.
-class Resolver {
- public:
-  Resolver(const Request& request, const Policies& policies, Cache& cache)
-      : cache_(cache),
-        request_(request),
-        policies_(policies),
-        newcomer_(newcomer_for(request, policies)) {}
+// Both give a tag term's namespace its owner: the application that asks, if any.
+void resolve_namespace(Term& term, std::string_view app);
+void resolve_namespaces(Tree& tree, std::string_view app);
 
-  [[nodiscard]] Cache& cache() const { return cache_; }
-  [[nodiscard]] const Request& request() const { return request_; }
-  [[nodiscard]] const table::Newcomer& newcomer() const { return newcomer_; }
-  [[nodiscard]] constraint::ParseOptions options() const { return {.levels = policies_.levels}; }
+struct Resolver {
+  [[nodiscard]] constraint::ParseOptions options() const { return {.levels = policies.levels}; }
 
-  void resolve_namespaces(Tree& tree) const;
   // Prepares a tree to be stored with an allocation, which has an application even if the request
   // has none.
   void make_storable(Tree& tree) const {
-    if (request_.app.empty()) resolve_namespaces(tree);
+    if (request.app.empty()) resolve_namespaces(tree, {});
   }
 
   // Returns a bit for each scope in which the tree has a `with` term.
@@ -62,15 +55,11 @@ class Resolver {
   // `with_scopes` are those of the whole expression, if the tree is only a part of one.
   void count_newcomer_in(Tree& tree, std::int64_t with_scopes = 0) const;
 
- private:
-  Cache& cache_;
-  const Request& request_;
-  const Policies& policies_;
-  table::Newcomer newcomer_;
+  const Request& request;
+  const Policies& policies;
+  Cache& cache;
+  table::Newcomer newcomer = newcomer_for(request, policies);
 };
-
-// Gives a tag term's namespace its owner: the application that asks, if any.
-void resolve_namespace(Term& term, std::string_view app);
 
 // Returns a term that holds where the node has a domain in the scope.
 Term has_domain_in(const std::string& scope);

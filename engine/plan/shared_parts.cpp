@@ -72,14 +72,14 @@ Tree all_granted(std::span<const Wish> wishes) {
 
 std::shared_ptr<const PreferencePart> compile_preferences(const Resolver& resolver) {
   auto part = std::make_shared<PreferencePart>();
-  const Levels levels = resolver.options().levels;
+  const Levels levels = resolver.policies.levels;
   std::vector<Wish> wishes;
-  for (const auto& [expression, weight] : resolver.request().prefer) {
+  for (const auto& [expression, weight] : resolver.request.prefer) {
     Tree tree = constraint::parse_expression(expression, resolver.options()).tree;
     part->counts_containers |= has_term(tree, constraint::counts_containers);
     resolver.make_storable(tree);
     part->canonical.push_back({.expression = to_text(tree), .weight = weight});
-    resolver.resolve_namespaces(tree);
+    resolve_namespaces(tree, resolver.request.app);
     resolver.count_newcomer_in(tree);
     wishes.push_back({std::move(tree), weight});
   }
@@ -92,16 +92,16 @@ std::shared_ptr<const PreferencePart> compile_preferences(const Resolver& resolv
 
 std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
   auto part = std::make_shared<ScorePart>();
-  auto [formula, warnings] = score::parse_score(resolver.request().score, resolver.options());
+  auto [formula, warnings] = score::parse_score(resolver.request.score, resolver.options());
   part->warnings = std::move(warnings);
   for_each_input(formula, [&](Formula& input) { resolver.make_storable(input.test); });
   part->canonical = to_text(formula);
   for_each_input(formula, [&](Formula& input) {
     part->counts_containers |= has_term(input.test, constraint::counts_containers);
-    resolver.resolve_namespaces(input.test);
+    resolve_namespaces(input.test, resolver.request.app);
     if (input.kind == Sort::holds) resolver.count_newcomer_in(input.test);
   });
-  part->key = std::make_shared<ScorePlan>(simplify(formula), resolver.options().levels);
+  part->key = std::make_shared<ScorePlan>(simplify(formula), resolver.policies.levels);
   part->formula = std::move(formula);
   return part;
 }
@@ -110,10 +110,11 @@ std::shared_ptr<const ScorePart> compile_score(const Resolver& resolver) {
 template <class Part, class Text, class Compile>
 std::shared_ptr<const Part> shared_if_possible(const Text& text, const Compile& compile,
                                                const Resolver& resolver) {
+  if (text.empty()) return nullptr;
   std::shared_ptr<const Part> own;
   const auto compile_once = [&] { return own ? own : own = compile(resolver); };
   const auto known =
-      resolver.cache().get<const Part>(compile_once, text, resolver.options().levels);
+      resolver.cache.get<const Part>(compile_once, text, Levels(resolver.policies.levels));
   return known->counts_containers ? compile_once() : known;
 }
 
@@ -126,14 +127,11 @@ std::shared_ptr<const SelectorPart> selector_part(Cache& cache, std::string_view
 }
 
 std::shared_ptr<const PreferencePart> preference_part(const Resolver& resolver) {
-  const auto& prefer = resolver.request().prefer;
-  return prefer.empty() ? nullptr
-                        : shared_if_possible<PreferencePart>(prefer, compile_preferences, resolver);
+  return shared_if_possible<PreferencePart>(resolver.request.prefer, compile_preferences, resolver);
 }
 
 std::shared_ptr<const ScorePart> score_part(const Resolver& resolver) {
-  const std::string& score = resolver.request().score;
-  return score.empty() ? nullptr : shared_if_possible<ScorePart>(score, compile_score, resolver);
+  return shared_if_possible<ScorePart>(resolver.request.score, compile_score, resolver);
 }
 
 }  // namespace berth::engine
