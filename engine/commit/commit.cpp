@@ -79,7 +79,7 @@ void release_departures(Transaction& transaction, const Decision& decision) {
 bool only_room_has_changed(const Snapshot& now, const Query& query, const Basis& basis) {
   if (query.revision() != basis.query_revision || table::nodes_stamp(now) != basis.nodes_stamp)
     return false;
-  table::ClassFinder finder;
+  thread_local table::ClassFinder finder;  // It allocates nothing under the lock once it is warm.
   for (const Probe& probe : query.plan().probes) {
     for (const table::Selection& selection : probe.selections) {
       finder.bind(now, selection);
@@ -150,9 +150,11 @@ void add_arrival(Transaction& transaction, Arrival& arrival) {
 
 std::vector<Reason> budgets_against(const Snapshot& view, std::span<const std::string> ids) {
   if (ids.empty() || !table::has_budgets(view)) return {};
+  std::vector<BudgetCheck::Class> classes;
+  for (const auto& id : ids) classes.push_back(class_of(view, table::require_allocation(view, id)));
   BudgetCheck budgets(view);
   std::vector<Reason> reasons;
-  for (const auto* broken : budgets.broken_by(classes_of(view, ids))) {
+  for (const auto* broken : budgets.broken_by(classes)) {
     if (is_strict(broken)) reasons.push_back(broken->reason());
   }
   return reasons;

@@ -8,19 +8,11 @@
 
 #include "constraint/expression_parser.hpp"
 #include "constraint/printer.hpp"
-#include "plan.hpp"
+#include "operand.hpp"
 #include "table/index/classes.hpp"
-#include "table/records/allocations.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::engine {
-namespace {
-
-std::int64_t clamped(table::Wide thousandths) {
-  return static_cast<std::int64_t>(std::clamp<table::Wide>(thousandths, 0, INT64_MAX));
-}
-
-}  // namespace
 
 std::string amount_text(table::Wide thousandths) {
   return Quantity::from_thousandths(clamped(thousandths)).to_string();
@@ -109,14 +101,6 @@ BudgetState read_budget_state(const Snapshot& view, store::Ref<table::AllowanceR
   table::ClassFinder finder;
   finder.bind(view, selection);
   return {.budget = std::move(budget), .running = finder.count()};
-}
-
-std::vector<BudgetCheck::Class> classes_of(const Snapshot& view, std::span<const std::string> ids) {
-  std::vector<BudgetCheck::Class> classes(ids.size());
-  std::ranges::transform(ids, classes.begin(), [&](const std::string& id) {
-    return class_of(view, table::require_allocation(view, id));
-  });
-  return classes;
 }
 
 Reason BudgetCheck::Standing::reason() const {

@@ -94,10 +94,6 @@ class BudgetCheck {
   std::unordered_map<std::uint32_t, Standings> by_class_;
 };
 
-// Returns the class of each of these allocations.
-std::vector<BudgetCheck::Class> classes_of(const store::Snapshot& view,
-                                           std::span<const std::string> ids);
-
 inline bool is_strict(const BudgetCheck::Standing* standing) {
   return standing->budget.strict;
 }

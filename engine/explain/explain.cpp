@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
 #include <unordered_set>
 #include <utility>
 
@@ -59,9 +58,7 @@ std::vector<ScoreTerm> explain_score(Evaluator& evaluator, const Snapshot& view,
     if (!seen.insert(text).second) continue;
     const ScorePlan plan = query.plan_of(resolved.at(i));
     binding.bind(evaluator, view, plan, query.request().resources, passing);
-    const float value = Scorer::of_this_thread()
-                            .scores(binding, slot / tile_slots, bits.data())
-                            .values[slot % tile_slots];
+    const float value = binding.scores(slot / tile_slots, bits.data()).values[slot % tile_slots];
     terms.push_back({.text = std::move(text), .value = value + 0.0F});  // Adding 0 turns -0 into 0.
   }
   return terms;
@@ -264,14 +261,20 @@ bool is_implicit(const Clause& clause) {
 }
 
 // A guard that several applications share is explained for each of them.
-std::vector<Clause> one_for_each_holder(const Snapshot& view, const Query& query,
-                                        const Clause& clause) {
+std::vector<Clause> clauses_to_explain(const Snapshot& view, const Query& query) {
   std::vector<Clause> clauses;
-  table::Guard guard = guard_in(clause.tree);
-  for (std::string& app : holders_of(view, guard)) {
-    if (app == owner_of(query.request())) continue;
-    guard.owner = std::move(app);
-    clauses.push_back(guard_clause(guard, clause.source));
+  for (const Clause& clause : query.merged().clauses) {
+    if (clause.kind != Clause::Kind::guard ||
+        holders_in(clause.tree).space != Namespace::not_self) {
+      clauses.push_back(clause);
+      continue;
+    }
+    table::Guard guard = guard_in(clause.tree);
+    for (std::string& app : holders_of(view, guard)) {
+      if (app == owner_of(query.request())) continue;
+      guard.owner = std::move(app);
+      clauses.push_back(guard_clause(guard, clause.source));
+    }
   }
   return clauses;
 }
@@ -284,9 +287,11 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
   const Bitmap present = present_nodes(view);
   Explanation explanation{.total = count_bits(present), .node = std::string(node)};
   Bitmap passing_all = present;
-  std::vector<Verdict> verdicts;
+  std::vector<Clause> clauses = clauses_to_explain(view, query);
+  clauses.insert(clauses.end(), extras.begin(), extras.end());
 
-  const auto try_clause = [&](const Clause& clause) {
+  std::vector<Verdict> verdicts;
+  for (const Clause& clause : clauses) {
     LoneClause lone(evaluator, view, query, clause);
     Bitmap passing;
     lone.scan(passing);
@@ -294,22 +299,11 @@ Explanation explain(Evaluator& evaluator, const Snapshot& view, const Query& que
     combine(passing_all, passing, Combine::intersect);
     Reason reason = lone.reason();
     reason.rejected = explanation.total - count_bits(passing);
-    if (is_implicit(clause) && reason.rejected == 0) return;
+    if (is_implicit(clause) && reason.rejected == 0) continue;
     if (slot != table::nowhere) reason.on_node = lone.observe_with_blockers(slot);
     explanation.reasons.push_back(std::move(reason));
     if (verdicts.size() < most_clauses_for_hints) verdicts.push_back({&clause, std::move(passing)});
-  };
-  std::deque<std::vector<Clause>> by_holder;  // `verdicts` points into it
-  for (const Clause& clause : query.merged().clauses) {
-    if (clause.kind == Clause::Kind::guard &&
-        holders_in(clause.tree).space == Namespace::not_self) {
-      std::ranges::for_each(by_holder.emplace_back(one_for_each_holder(view, query, clause)),
-                            try_clause);
-    } else {
-      try_clause(clause);
-    }
   }
-  std::ranges::for_each(extras, try_clause);
 
   explanation.count = count_bits(passing_all);
   if (slot != table::nowhere) explanation.score = explain_score(evaluator, view, query, slot);

@@ -11,7 +11,6 @@ namespace {
 
 using constraint::Namespace;
 using constraint::Subject;
-using constraint::unbounded;
 
 bool is_nowhere(Evaluator& evaluator, const Snapshot& view, Term term) {
   term.scope = constraint::node_scope;
@@ -24,8 +23,7 @@ bool is_nowhere(Evaluator& evaluator, const Snapshot& view, Term term) {
 std::optional<std::string> absent_tag_hint(Evaluator& evaluator, const Snapshot& view,
                                            const Query& query, const Clause& clause) {
   const Term& term = clause.tree.term;
-  if (clause.tree.kind != Tree::Kind::term || term.subject != Subject::tag || term.min != 1 ||
-      term.max != unbounded || term.bounds != constraint::Bounds::fixed ||
+  if (clause.tree.kind != Tree::Kind::term || term.subject != Subject::tag || !wants_some(term) ||
       !is_nowhere(evaluator, view, term)) {
     return std::nullopt;
   }

@@ -14,13 +14,6 @@ using table::nowhere;
 // In a region, first-fit tests this many nodes one by one before it scans.
 constexpr std::size_t nearby_in_region = 128;
 
-Chooser::Chooser(Runner& runner, std::uint64_t seed)
-    : evaluator_(runner.evaluator()),
-      ranker_(runner),
-      room_(evaluator_),
-      waste_(evaluator_),
-      salt_(mix(seed)) {}
-
 void Chooser::move_away() {
   salt_ = mix(salt_);
   cursor_ = nowhere;
@@ -44,32 +37,29 @@ std::optional<Slot> Chooser::best(const Snapshot& view, const Query& query, cons
 std::optional<Slot> Chooser::best_ranked(const Query& query) {
   const Strategy strategy = query.request().strategy;
   const RankingPlan& ranking = query.ranking();
-  const bool searches_room = ranking.ends_with_room && room_.bind(binding_);
+  const bool searches_room = ranking.ends_with_room &&
+                             std::ranges::any_of(binding_.operands(), &Operand::is_resource) &&
+                             std::ranges::none_of(binding_.operands(), &Operand::has_devices);
   const Ranker::Keys keys{
       .plans = {ranking.keys.data(), ranking.keys.size() - (searches_room ? 1 : 0)},
       .needs = query.request().resources};
   if (!searches_room && strategy != Strategy::least_waste)
     return ranker_.any_best(binding_, keys, survivors_, mix(salt_));
-  if (searches_room && keys.plans.empty()) room_.take_over_fitting();
+  // The search by room tests in the same pass whether a node has enough.
+  if (searches_room && keys.plans.empty()) binding_.ignore_resources();
   if (!any_bit(part_of(survivors_, ranker_.find_best(binding_, keys, survivors_))))
     return std::nullopt;
-  return searches_room ? room_.find(strategy, survivors_, salt_) : least_wasteful(query);
-}
-
-// Ties go to the first node, whatever the seed: filling nodes in one order is part of the method.
-Slot Chooser::least_wasteful(const Query& query) {
-  waste_.bind(binding_.view(), query.request().resources);
-  const auto falls = waste_.falls(survivors_);
+  if (searches_room) return best_by_room(evaluator_, binding_, strategy, survivors_, salt_);
+  // Ties go to the first node, whatever the seed: filling nodes in one order is part of the method.
+  const auto falls = waste_.falls(binding_.view(), keys.needs, survivors_);
   return nth_bit(survivors_, std::ranges::find(falls, std::ranges::min(falls)) - falls.begin());
 }
 
 DeviceIndexes Chooser::best_devices(const Snapshot& view, const Query& query, Slot slot) {
   if (!table::has_devices(view)) return {};
   DeviceIndexes devices = table::choose_devices(view, query.request().resources, slot);
-  if (!devices.empty() && query.request().strategy == Strategy::least_waste) {
-    waste_.bind(view, query.request().resources);
-    waste_.choose_device(slot, devices);
-  }
+  if (!devices.empty() && query.request().strategy == Strategy::least_waste)
+    waste_.choose_device(view, query.request().resources, slot, devices);
   return devices;
 }
 
@@ -108,8 +98,7 @@ std::optional<Slot> Chooser::first_nearby(const Binding* also) {
 std::optional<Slot> Chooser::partly_used(const Binding* also) {
   const Snapshot& view = binding_.view();
   const auto operands = binding_.operands();
-  const auto wanted = std::ranges::find_if(
-      operands, [](const Operand& each) { return each.is_resource() && each.has_devices(); });
+  const auto wanted = std::ranges::find_if(operands, &Operand::has_devices);
   if (wanted == operands.end()) return std::nullopt;
   const table::ResourceRecord& resource = wanted->resource();
   if (cursor_ < binding_.tiles() * tile_slots &&
@@ -171,25 +160,21 @@ std::vector<Slot> Chooser::ranked(const Snapshot& view, const Query& query, cons
   }
   evaluator_.bind(binding_, view, plan, confines.region);
   evaluator_.scan(binding_, survivors_);
-  const std::size_t width = query.ranking().keys.size();
-  const std::vector<float> keys =
-      ranker_.keys_of(view, {query.ranking().keys, query.request().resources}, survivors_);
-  std::span<const float> falls;
+  const Resources& needs = query.request().resources;
+  auto keys = ranker_.keys_of(view, {query.ranking().keys, needs}, survivors_);
   if (query.request().strategy == Strategy::least_waste) {
-    waste_.bind(view, query.request().resources);
-    falls = waste_.falls(survivors_);
+    std::ranges::transform(waste_.falls(view, needs, survivors_),
+                           std::back_inserter(keys.emplace_back()), std::negate());
   }
 
-  std::vector<Slot> slots;
-  for_each_bit(survivors_, [&](Slot slot) { slots.push_back(slot); });
+  const std::vector<Slot> slots = indexes_in(survivors_);
   std::vector<Slot> order(slots.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
-    for (std::size_t i = 0; i < width; ++i) {
-      const float difference = keys[(left * width) + i] - keys[(right * width) + i];
-      if (difference != 0) return difference > 0;
+  std::ranges::sort(order, [&](std::size_t left, std::size_t right) {
+    for (const std::vector<float>& key : keys) {
+      if (key[left] != key[right]) return key[left] > key[right];
     }
-    return falls.empty() || falls[left] == falls[right] ? left < right : falls[left] < falls[right];
+    return left < right;
   });
   for (Slot& each : order) each = slots[each];
   return order;

@@ -22,7 +22,8 @@ struct Confines {
 
 class Chooser {
  public:
-  Chooser(Runner& runner, std::uint64_t seed);
+  Chooser(Runner& runner, std::uint64_t seed)
+      : evaluator_(runner.evaluator()), ranker_(runner), salt_(mix(seed)) {}
 
   // `plan` is the query's, or a stricter one.
   std::optional<Slot> best(const Snapshot& view, const Query& query, const Plan& plan,
@@ -52,12 +53,10 @@ class Chooser {
   std::optional<Slot> first_nearby(const Binding* also);
   bool scan(Window window, const Binding* also, Word* bits);
   std::optional<Slot> best_ranked(const Query& query);
-  Slot least_wasteful(const Query& query);
 
   Evaluator& evaluator_;
   Ranker ranker_;
-  RoomSearch room_;
-  WasteGauge waste_;
+  WasteGauge waste_{evaluator_};
   std::uint64_t salt_;
   std::uint64_t searches_ = 0;
   Slot cursor_ = table::nowhere;  // First-fit goes on from its last choice.

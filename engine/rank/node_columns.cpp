@@ -10,34 +10,19 @@
 namespace berth::engine {
 namespace {
 
-// Calls `load(tile)` for each tile that has some of the slots, and `store(row, place)` for each.
-template <class Load, class Store>
-void for_each_row(std::span<const Slot> slots, const Load& load, const Store& store) {
-  for (std::size_t row = 0; row < slots.size();) {
-    const std::size_t tile = slots[row] / tile_slots;
-    const auto* end =
-        std::lower_bound(&slots[row], slots.data() + slots.size(), (tile + 1) * tile_slots);
-    load(tile);
-    for (const auto last = static_cast<std::size_t>(end - slots.data()); row < last; ++row) {
-      store(row, slots[row] % tile_slots);
-    }
-  }
-}
-
 // Reads the sum of two arrays at each of `slots`, in whole units.
 void read_amounts(const Snapshot& view, store::PagedArray<std::int64_t> first,
-                  store::PagedArray<std::int64_t> second, std::span<const Slot> slots,
+                  store::PagedArray<std::int64_t> second, const Bitmap& slots,
                   std::vector<double>& column) {
   std::array<std::int64_t, tile_slots> some;
   std::array<std::int64_t, tile_slots> more{};
   std::array<double, tile_slots> units;
-  column.resize(slots.size());
-  const auto load = [&](std::size_t tile) {
+  fill_column(column, slots, [&](std::size_t tile, const Word*) {
     first.read(view, tile * tile_slots, tile_slots, some.data());
     if (second.capacity != 0) second.read(view, tile * tile_slots, tile_slots, more.data());
     arithmetic::kernels->to_units(units.data(), some.data(), more.data());
-  };
-  for_each_row(slots, load, [&](std::size_t row, Index place) { column[row] = units[place]; });
+    return units.data();
+  });
 }
 
 }  // namespace
@@ -57,18 +42,15 @@ void NodeColumns::read_names(const Snapshot& view, std::uint64_t serial, const B
   }
 }
 
-void NodeColumns::read_resources(const Snapshot& view) {
-  std::vector<std::pair<std::string, table::ResourceRecord>> found;
-  for (const auto each : table::resource_index().all(view)) {
-    if (view.get(each).users != 0) found.emplace_back(key_of(view, each), view.get(each));
-  }
-  std::ranges::sort(found, {}, &decltype(found)::value_type::first);
+void NodeColumns::read_resources(const Snapshot& view, const Bitmap& slots) {
+  auto found = table::resource_index().in_order_of_key(view);
+  std::erase_if(found, [&](auto each) { return view.get(each).users == 0; });
   resources.resize(found.size());
   for (std::size_t i = 0; i < found.size(); ++i) {
-    const auto& [its_name, record] = found[i];
-    resources[i].name = its_name;
-    read_amounts(view, record.free, record.scattered, rows_, resources[i].free);
-    read_amounts(view, record.capacity, {}, rows_, resources[i].capacity);
+    const table::ResourceRecord record = view.get(found[i]);
+    resources[i].name = key_of(view, found[i]);
+    read_amounts(view, record.free, record.scattered, slots, resources[i].free);
+    read_amounts(view, record.capacity, {}, slots, resources[i].capacity);
   }
 }
 
@@ -79,15 +61,15 @@ void NodeColumns::read(Evaluator& evaluator, const Snapshot& view, std::uint64_t
   rows_.resize(count_bits(slots));
   Slot* next = rows_.data();
   for_each_bit(slots, [&](Slot slot) { *next++ = slot; });
-  read_resources(view);
+  read_resources(view, slots);
   counts.resize(probes.size());
   TileCounts of_tile;
   for (std::size_t i = 0; i < probes.size(); ++i) {
     reader_.bind(evaluator, view, probes[i]);
-    counts[i].resize(rows_.size());
-    for_each_row(
-        rows_, [&](std::size_t tile) { reader_.read(view, tile, of_tile); },
-        [&](std::size_t row, Index place) { counts[i][row] = of_tile[place]; });
+    fill_column(counts[i], slots, [&](std::size_t tile, const Word*) {
+      reader_.read(view, tile, of_tile);
+      return of_tile.data();
+    });
   }
 }
 

@@ -32,7 +32,7 @@ class NodeColumns {
 
  private:
   void read_names(const Snapshot& view, std::uint64_t serial, const Bitmap& slots);
-  void read_resources(const Snapshot& view);
+  void read_resources(const Snapshot& view, const Bitmap& slots);
 
   std::vector<Slot> rows_;
   std::vector<std::string> names_;  // by slot

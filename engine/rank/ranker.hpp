@@ -16,35 +16,12 @@
 
 namespace berth::engine {
 
-// Finds the node with the least or the most room, where no resource comes in devices. It stands in
+// Returns the one of `slots`, which it overwrites, with the least or the most room. It stands in
 // for the last key of `pack` and `balance`: it compares whole numbers, so it is exact, and it reads
-// only the amounts that the summaries leave in doubt.
-class RoomSearch {
- public:
-  explicit RoomSearch(Evaluator& evaluator) : evaluator_(evaluator) {}
-
-  // Returns false if the binding has no resource, or one with devices. It must outlive this use.
-  bool bind(Binding& binding);
-  // Has the binding pass nodes whatever they have free: find() tests that in the same pass.
-  void take_over_fitting();
-  // Returns the best of `slots`, which it overwrites.
-  std::optional<Slot> find(Strategy strategy, Bitmap& slots, std::uint64_t seed);
-
- private:
-  // Room is how many times a request fits: free / need, for its scarcest resource.
-  struct Room {
-    std::int64_t free;
-    std::int64_t need;
-  };
-
-  void keep_fitting(Window window, Word* bits);
-  void keep_beating(Room room, Strategy strategy, Window window, Word* bits);
-  [[nodiscard]] Room room_at(Slot slot) const;
-
-  Evaluator& evaluator_;
-  const Snapshot* view_ = nullptr;
-  std::vector<Operand*> resources_;
-};
+// only the amounts that the summaries leave in doubt. The filter must have a resource, and none
+// that comes in devices. A node that lacks the room is never returned.
+std::optional<Slot> best_by_room(Evaluator& evaluator, Binding& filter, Strategy strategy,
+                                 Bitmap& slots, std::uint64_t seed);
 
 struct Scored {
   float score;
@@ -72,8 +49,8 @@ class Ranker {
   // `slots` to all the nodes that pass.
   std::vector<Scored> top(Binding& filter, Keys key, std::size_t most, Bitmap& slots);
 
-  // Returns a row of keys for each of `slots`, in order.
-  std::vector<float> keys_of(const Snapshot& view, Keys keys, const Bitmap& slots);
+  // Returns a column for each key, with a row for each of `slots`.
+  std::vector<std::vector<float>> keys_of(const Snapshot& view, Keys keys, const Bitmap& slots);
 
  private:
   // A lead is one thread's result. Its best nodes are in the tiles from `first_best` to `end_best`.
@@ -82,7 +59,10 @@ class Ranker {
     std::size_t end_tile = 0;
     std::size_t first_best = 0;
     std::size_t end_best = 0;
-    std::vector<float> keys{};  // This is empty if no node passes.
+    std::vector<float> keys{};        // This is empty if no node passes.
+    std::vector<Scored> shortlist{};  // Only top() fills this, and it sets nothing else.
+
+    void take(std::span<const ScoreBinding> bound, std::size_t tile, Word* bits);
   };
 
   std::span<const ScoreBinding> bind(const Snapshot& view, Keys keys, const Bitmap& passing);
@@ -93,10 +73,9 @@ class Ranker {
   [[nodiscard]] bool has_room(const Snapshot& view, Slot slot) const;
   void keep_fitting(const Snapshot& view, Window tiles, Bitmap& slots);
   void keep_fitting(Evaluator& evaluator, const Snapshot& view, std::size_t tile, Word* bits);
-  template <class Work>
-  void share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots, const Work& work);
-  static void take_lead(std::span<const ScoreBinding> keys, std::size_t tile, Word* bits,
-                        Lead& lead);
+  template <class Visit>
+  void share(Binding& filter, std::span<const ScoreBinding> keys, Bitmap& slots,
+             const Visit& visit);
   Window drop_beaten(Bitmap& slots) const;
 
   Runner& runner_;

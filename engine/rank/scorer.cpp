@@ -16,12 +16,9 @@ void CountReader::bind(Evaluator& evaluator, const Snapshot& view, const Probe& 
   } else {
     evaluator.bind(operand_, view, probe);
   }
-  planes_.clear();
-  unsorted_.clear();
-  collect(view, operand_.range().sum(), 1);
-  collect(view, operand_.range().less(), -1);
   const std::size_t tiles = (table::extent_of(view, probe.scope) / tile_slots) + 1;
-  sort_by_tile(tiles);
+  operand_.range().take_apart(view);
+  sort_by_tile(operand_.range().addends(view), tiles);
   if (probe.scope == table::node_scope) return;
   domains_.resize(tiles * tile_slots);
   for (std::size_t tile = 0; tile < tiles; ++tile) {
@@ -29,37 +26,22 @@ void CountReader::bind(Evaluator& evaluator, const Snapshot& view, const Probe& 
   }
 }
 
-void CountReader::collect(const Snapshot& view, const Counts& counts, std::int32_t sign) {
-  for (const Index index : counts.ones) unsorted_.push_back({index, sign});
-  if (counts.own) planes_.push_back({Plane(*counts.own), sign});
-  for (const table::Cells cells : counts.cells) {
-    if (is_paged(cells)) {
-      planes_.push_back({Plane(view.get(paged_part(cells))), sign});
-    } else {
-      for_each_count(view, cells, [&](Index index, std::uint32_t count) {
-        unsorted_.push_back({index, sign * static_cast<std::int32_t>(count)});
-      });
-    }
-  }
-}
-
 // This is a counting sort, in which each tile's end counts down to its start.
-void CountReader::sort_by_tile(std::size_t tiles) {
+void CountReader::sort_by_tile(std::span<const Addend> unsorted, std::size_t tiles) {
   tile_starts_.assign(tiles + 1, 0);
-  for (const Addend addend : unsorted_) {
+  for (const Addend addend : unsorted) {
     if (addend.index / tile_slots >= tiles) store::throw_damaged("a count is of no node or domain");
     ++tile_starts_[addend.index / tile_slots];
   }
   std::partial_sum(tile_starts_.begin(), tile_starts_.end(), tile_starts_.begin());
-  addends_.resize(unsorted_.size());
-  for (const Addend addend : unsorted_)
-    addends_[--tile_starts_[addend.index / tile_slots]] = addend;
+  addends_.resize(unsorted.size());
+  for (const Addend addend : unsorted) addends_[--tile_starts_[addend.index / tile_slots]] = addend;
 }
 
 void CountReader::read_indexes(const Snapshot& view, std::size_t tile, std::int32_t* counts) const {
   const auto first = static_cast<Index>(tile * tile_slots);
   std::fill_n(counts, tile_slots, 0);
-  for (const auto& [plane, sign] : planes_) {
+  const auto add = [&](const Plane& plane, std::int32_t sign) {
     std::array<std::uint8_t, tile_slots> low;
     plane.read_low(view, first, low);
     arithmetic::kernels->add_bytes(counts, low.data(), sign);
@@ -68,40 +50,32 @@ void CountReader::read_indexes(const Snapshot& view, std::size_t tile, std::int3
       counts[place] +=
           sign * static_cast<std::int32_t>(plane.count_at(view, first + place) - low[place]);
     }
-  }
+  };
+  for (const Plane& plane : operand_.range().planes()) add(plane, 1);
+  if (const auto& less = operand_.range().less_plane()) add(*less, -1);
   for (std::size_t i = tile_starts_[tile]; i < tile_starts_[tile + 1]; ++i) {
     counts[addends_[i].index - first] += addends_[i].count;
   }
 }
 
-void CountReader::look_up_racks(const Snapshot& view, std::size_t tile, TileCounts& counts) const {
-  const std::size_t family = element(view, table::slot_map()[&table::SlotMap::tile_family], tile);
-  std::array<std::uint8_t, table::tile_groups> racks;
-  view.get(table::slot_map()[&table::SlotMap::group_rack])
-      .read(view, tile * racks.size(), racks.size(), racks.data());
-  for (std::size_t group = 0; group < racks.size(); ++group) {
-    std::fill_n(&counts[group * table::group_slots], table::group_slots,
-                in_domain((family * table::family_racks) + racks[group]));
+void CountReader::read(const Snapshot& view, std::size_t tile, TileCounts& counts) const {
+  const Scope scope = operand_.probe().scope;
+  if (scope == table::node_scope) return read_indexes(view, tile, counts.data());
+  if (scope == table::rack_scope) {
+    const Index family = element(view, table::slot_map()[&table::SlotMap::tile_family], tile);
+    std::array<std::uint8_t, table::tile_groups> racks;
+    view.get(table::slot_map()[&table::SlotMap::group_rack])
+        .read(view, tile * racks.size(), racks.size(), racks.data());
+    for (std::size_t group = 0; group < racks.size(); ++group) {
+      std::fill_n(&counts[group * table::group_slots], table::group_slots,
+                  in_domain((family * table::family_racks) + racks[group]));
+    }
+    return;
   }
-}
-
-void CountReader::look_up_domains(const Snapshot& view, std::size_t tile,
-                                  TileCounts& counts) const {
   std::array<Index, tile_slots> domains;
-  view.get(table::scope_record(operand_.probe().scope)[&table::ScopeRecord::domain_of_slot])
+  view.get(table::scope_record(scope)[&table::ScopeRecord::domain_of_slot])
       .read(view, tile * tile_slots, tile_slots, domains.data());
   std::ranges::transform(domains, counts.begin(), [&](Index each) { return in_domain(each - 1); });
-}
-
-void CountReader::read(const Snapshot& view, std::size_t tile, TileCounts& counts) const {
-  switch (operand_.probe().scope) {
-    case table::node_scope:
-      return read_indexes(view, tile, counts.data());
-    case table::rack_scope:
-      return look_up_racks(view, tile, counts);
-    default:
-      return look_up_domains(view, tile, counts);
-  }
 }
 
 namespace {
@@ -159,10 +133,8 @@ void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScoreP
     counts_[i].bind(evaluator, view, plan.counts[i], plan.spreads);
   }
   tests_.resize(std::max(tests_.size(), plan.tests.size()));
-  for (std::size_t i = 0; i < plan.tests.size(); ++i) {
-    evaluator.bind(test_, view, plan.tests[i]);
-    evaluator.scan(test_, tests_[i]);
-  }
+  for (std::size_t i = 0; i < plan.tests.size(); ++i)
+    evaluator.scan(view, plan.tests[i], tests_[i]);
   code_.clear();
   for (const Instruction& each : plan.code) {
     if (each.opcode == Opcode::highest) {
@@ -179,123 +151,117 @@ void ScoreBinding::bind(Evaluator& evaluator, const Snapshot& view, const ScoreP
 void ScoreBinding::fold_highest(const Instruction& highest, const Bitmap& passing) {
   auto load = code_.end() - 1;
   while (load->reg != highest.reg || load->opcode > Opcode::holds) --load;
-  const float value = Scorer::of_this_thread().highest_of(*this, {load, code_.end()}, passing);
-  *load = {.reg = highest.reg, .shift = (value * highest.scale) + highest.shift};
+  std::optional<float> most;
+  for_each_used_tile(passing, [&](std::size_t tile, const Word* bits) {
+    const float here = arithmetic::kernels->highest(run({load, code_.end()}, tile, bits), bits);
+    most = std::max(most.value_or(here), here);
+  });
+  *load = {.reg = highest.reg, .shift = (most.value_or(0) * highest.scale) + highest.shift};
   code_.erase(load + 1, code_.end());
 }
 
-Scorer& Scorer::of_this_thread() {
-  thread_local const auto scorer = std::make_unique<Scorer>();
-  return *scorer;
-}
+// A pass carries out instructions for some groups of one tile, in a thread's working memory.
+struct ScoreBinding::Pass {
+  [[nodiscard]] arithmetic::Register register_at(std::size_t number) const {
+    return {.values = registers + (number * tile_slots), .groups = groups};
+  }
 
-template <class Kernel>
-void Scorer::scan_free(Step step, std::uint32_t resource, const Kernel& kernel) {
-  const Snapshot& view = *step.binding.view_;
-  const table::ResourceRecord& record = step.binding.resources_[resource];
-  const std::size_t first = step.tile * tile_slots;
-  workspace_.scan(view, record.free, first, tile_slots, [&](const std::int64_t* free) {
-    if (record.scattered.capacity == 0) return kernel(arithmetic::Amounts{free, nullptr});
-    const auto with_scattered = [&](const std::int64_t* more) {
-      kernel(arithmetic::Amounts{free, more});
-    };
-    workspace_.scan(view, record.scattered, first, tile_slots, with_scattered, 1);
-  });
-}
+  template <class Kernel>
+  void scan_free(std::uint32_t resource, const Kernel& kernel) const {
+    const table::ResourceRecord& record = binding.resources_[resource];
+    const std::size_t first = tile * tile_slots;
+    workspace.scan(view, record.free, first, tile_slots, [&](const std::int64_t* free) {
+      const auto with = [&](const std::int64_t* more) { kernel(arithmetic::Amounts{free, more}); };
+      if (record.scattered.capacity == 0) return with(nullptr);
+      workspace.scan(view, record.scattered, first, tile_slots, with, 1);
+    });
+  }
 
-template <class Kernel>
-void Scorer::scan_capacity(Step step, std::uint32_t resource, const Kernel& kernel) {
-  const auto as_floats = [&](const std::uint32_t* bits) {
-    kernel(reinterpret_cast<const float*>(bits));
-  };
-  workspace_.scan(*step.binding.view_, step.binding.resources_[resource].narrow_capacity,
-                  step.tile * tile_slots, tile_slots, as_floats, 2);
-}
+  template <class Kernel>
+  void scan_capacity(std::uint32_t resource, const Kernel& kernel) const {
+    const auto as_floats = [&](const auto* bits) { kernel(reinterpret_cast<const float*>(bits)); };
+    workspace.scan(view, binding.resources_[resource].narrow_capacity, tile * tile_slots,
+                   tile_slots, as_floats, 2);
+  }
 
-std::size_t Scorer::execute(Step step, std::span<const Instruction> code) {
-  const Instruction& first = code[0];
-  const arithmetic::Register target{.values = register_at(first.reg), .groups = step.groups};
-  if (opens_with_fraction(code)) {
-    scan_free(step, first.operand, [&](arithmetic::Amounts amounts) {
-      scan_capacity(step, code[1].operand, [&](const float* capacities) {
-        arithmetic::kernels->load_fraction(target, amounts, capacities, first, code[2]);
+  // Returns how many of the first instructions it carried out.
+  [[nodiscard]] std::size_t execute(std::span<const Instruction> code) const {
+    const arithmetic::Kernels& kernel = *arithmetic::kernels;
+    const Instruction& first = code[0];
+    const arithmetic::Register target = register_at(first.reg);
+    if (opens_with_fraction(code)) {
+      scan_free(first.operand, [&](arithmetic::Amounts amounts) {
+        scan_capacity(code[1].operand, [&](const float* capacities) {
+          kernel.load_fraction(target, amounts, capacities, first, code[2]);
+        });
       });
-    });
-    return 3;
+      return 3;
+    }
+    if (first.opcode == Opcode::free) {
+      scan_free(first.operand, [&](auto amounts) { kernel.load_amounts(target, amounts, first); });
+    } else if (first.opcode == Opcode::capacity) {
+      scan_capacity(first.operand, [&](const float* each) { kernel.compute(target, each, first); });
+    } else if (first.opcode == Opcode::count) {
+      alignas(store::cache_line_bytes) TileCounts counts;
+      binding.counts_[first.operand].read(view, tile, counts);
+      kernel.load_counts(target, counts.data(), first);
+    } else if (first.opcode == Opcode::holds) {
+      kernel.load_bits(target, &binding.tests_[first.operand][tile * tile_words], first);
+    } else {
+      const auto operand = first.opcode >= Opcode::add ? register_at(first.operand) : target;
+      kernel.compute(target, operand.values, first);
+    }
+    return 1;
   }
-  if (first.opcode == Opcode::free) {
-    scan_free(step, first.operand, [&](arithmetic::Amounts each) {
-      arithmetic::kernels->load_amounts(target, each, first);
-    });
-  } else if (first.opcode == Opcode::capacity) {
-    scan_capacity(step, first.operand,
-                  [&](const float* each) { arithmetic::kernels->compute(target, each, first); });
-  } else if (first.opcode == Opcode::count) {
-    alignas(store::cache_line_bytes) TileCounts counts;
-    step.binding.counts_[first.operand].read(*step.binding.view_, step.tile, counts);
-    arithmetic::kernels->load_counts(target, counts.data(), first);
-  } else if (first.opcode == Opcode::holds) {
-    arithmetic::kernels->load_bits(
-        target, &step.binding.tests_[first.operand][step.tile * tile_words], first);
-  } else {
-    arithmetic::kernels->compute(
-        target, register_at(first.opcode >= Opcode::add ? first.operand : first.reg), first);
-  }
-  return 1;
-}
 
-arithmetic::Register Scorer::run(const ScoreBinding& binding, std::span<const Instruction> code,
-                                 std::size_t tile, const Word* bits) {
-  const Step step{.binding = binding, .tile = tile, .groups = arithmetic::kernels->groups_of(bits)};
-  registers_.resize(std::max(registers_.size(), binding.plan_->registers * tile_slots));
-  workspace_.validated([&] {
-    for (std::span rest = code; !rest.empty();) rest = rest.subspan(execute(step, rest));
+  const ScoreBinding& binding;
+  std::size_t tile;
+  std::uint64_t groups;
+  Workspace& workspace;
+  float* registers;
+  const Snapshot& view = *binding.view_;
+};
+
+arithmetic::Register ScoreBinding::run(std::span<const Instruction> code, std::size_t tile,
+                                       const Word* bits) const {
+  using Memory = std::pair<Workspace, std::vector<float, CacheAligned<float>>>;
+  thread_local const auto memory = std::make_unique<Memory>();
+  auto& [workspace, registers] = *memory;
+  registers.resize(std::max(registers.size(), plan_->registers * tile_slots));
+  const Pass pass{*this, tile, arithmetic::kernels->groups_of(bits), workspace, registers.data()};
+  workspace.validated([&] {
+    for (std::span rest = code; !rest.empty();) rest = rest.subspan(pass.execute(rest));
   });
-  return {.values = register_at(code[0].reg), .groups = step.groups};
+  return pass.register_at(code[0].reg);
 }
 
-float Scorer::highest_of(const ScoreBinding& binding, std::span<const Instruction> code,
-                         const Bitmap& nodes) {
-  std::optional<float> most;
-  for (std::size_t tile = 0; tile < nodes.size() / tile_words; ++tile) {
-    const Word* bits = &nodes[tile * tile_words];
-    if (!any_bit({bits, tile_words})) continue;
-    most = std::max(
-        most, std::optional(arithmetic::kernels->highest(run(binding, code, tile, bits), bits)));
-  }
-  return most.value_or(0);
-}
-
-arithmetic::Register Scorer::scores(const ScoreBinding& binding, std::size_t tile,
-                                    const Word* bits) {
-  const arithmetic::Register result = run(binding, binding.code_, tile, bits);
+arithmetic::Register ScoreBinding::scores(std::size_t tile, const Word* bits) const {
+  const arithmetic::Register result = run(code_, tile, bits);
   arithmetic::kernels->make_finite(result);
   return result;
 }
 
-float Scorer::keep_highest(const ScoreBinding& binding, std::size_t tile, Word* bits) {
+float ScoreBinding::keep_highest(std::size_t tile, Word* bits) const {
   std::array<Word, tile_words> above{};
-  if (is_one_test(binding.code_)) {
-    const float where_false = binding.code_[0].shift;
-    const float where_true = binding.code_[0].scale + where_false;
-    split(binding, tile, std::min(where_false, where_true), bits, above.data());
-    if (!any_bit(above)) return std::min(where_false, where_true);
+  if (is_one_test(code_)) {
+    const auto [low, high] = std::minmax({code_[0].shift, code_[0].scale + code_[0].shift});
+    split(tile, low, bits, above.data());
+    if (!any_bit(above)) return low;
     std::ranges::copy(above, bits);
-    return std::max(where_false, where_true);
+    return high;
   }
-  const arithmetic::Register result = run(binding, binding.code_, tile, bits);
+  const arithmetic::Register result = run(code_, tile, bits);
   const float most = arithmetic::kernels->highest(result, bits);
   arithmetic::kernels->split(result, most, bits, above.data());
   return most;
 }
 
-void Scorer::split(const ScoreBinding& binding, std::size_t tile, float level, Word* bits,
-                   Word* above) {
-  if (!is_one_test(binding.code_))
-    return arithmetic::kernels->split(run(binding, binding.code_, tile, bits), level, bits, above);
-  const float where_false = binding.code_[0].shift;
-  const float where_true = binding.code_[0].scale + where_false;
-  const Word* holding = &binding.tests_[0][tile * tile_words];
+void ScoreBinding::split(std::size_t tile, float level, Word* bits, Word* above) const {
+  if (!is_one_test(code_))
+    return arithmetic::kernels->split(run(code_, tile, bits), level, bits, above);
+  const float where_false = code_[0].shift;
+  const float where_true = code_[0].scale + where_false;
+  const Word* holding = &tests_[0][tile * tile_words];
   for (std::size_t word = 0; word < tile_words; ++word) {
     const auto where = [&](bool if_true, bool if_false) {
       return bits[word] & ((if_true ? holding[word] : 0) | (if_false ? ~holding[word] : 0));

@@ -60,13 +60,11 @@ class WasteGauge {
  public:
   explicit WasteGauge(Evaluator& evaluator) : evaluator_(evaluator) {}
 
-  // Call this before the other members. The view must outlive their use.
-  void bind(const Snapshot& view, const Resources& needs);
-
   // Returns how much the worth of each of `slots` would fall, in order. The next call reuses it.
-  std::span<const float> falls(const Bitmap& slots);
+  std::span<const float> falls(const Snapshot& view, const Resources& needs, const Bitmap& slots);
   // Changes the choice of device for a share of the principal resource, if there is one.
-  void choose_device(Slot slot, DeviceIndexes& devices);
+  void choose_device(const Snapshot& view, const Resources& needs, Slot slot,
+                     DeviceIndexes& devices);
 
   // Returns how often the gauge has weighed the shapes afresh.
   [[nodiscard]] std::uint64_t renewals() const { return renewals_; }
@@ -93,19 +91,15 @@ class WasteGauge {
     float value = 0;
   };
 
-  void renew_if_stale();
+  void bind(const Snapshot& view, const Resources& needs);
   void lay_out_sizes();
   std::vector<std::uint64_t> sort_nodes_into_models();
   void weigh_shapes(std::span<const std::uint64_t> models);
-  void find_resources();
 
   template <class Visit>
   void for_each_state(const Bitmap& slots, const Visit& visit);
-  template <class Use>
-  auto with_supply(const Amounts& free, const table::DeviceRoom& devices, const Use& use) const;
-  [[nodiscard]] arithmetic::Sizes sizes() const;
-  [[nodiscard]] float worth(const Amounts& free, const table::DeviceRoom& devices,
-                            std::uint32_t model) const;
+  // The result is valid until the next call.
+  arithmetic::Supply supply_of(const Amounts& free, const table::DeviceRoom& devices);
   Verdict judge(const State& state);
   template <class Work>
   float remembered(std::uint64_t key, const Work& work);
@@ -120,7 +114,7 @@ class WasteGauge {
   std::uint64_t nodes_stamp_ = 0;
   std::uint64_t renewals_ = 0;
 
-  std::size_t size_count_ = 0;  // This includes padding.
+  arithmetic::Sizes sizes_{};  // These are the rows of `size_table_`.
   std::vector<float, CacheAligned<float>> size_table_;
   std::vector<float, CacheAligned<float>> weights_;  // by model, then size
   std::vector<std::uint32_t> model_of_;              // by slot
@@ -130,6 +124,9 @@ class WasteGauge {
   // These buffers for one tile are members because they are costly to initialise.
   std::vector<State> states_;
   std::vector<table::DeviceSet> devices_;
+  // A supply points into these two.
+  std::array<float, limits::devices> pieces_{};
+  std::array<float, Workload::most_resources> amounts_{};
 };
 
 }  // namespace berth::engine

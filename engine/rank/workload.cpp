@@ -29,7 +29,7 @@ struct Family {
 
 // Returns the families with the most containers first.
 std::vector<Family> families_in(const Snapshot& view) {
-  using Tallied = std::pair<std::uint64_t, store::Ref<table::ClassRecord>>;
+  using Tallied = std::pair<std::uint64_t, std::uint32_t>;  // a count, and a class's Ref::word
   std::unordered_map<std::uint64_t, Tallied> by_hash;
   for (const auto each : table::class_index().all(view)) {
     const store::At<std::uint32_t> rules{stored_key(view, each).offset};
@@ -38,16 +38,15 @@ std::vector<Family> families_in(const Snapshot& view) {
       hash = mix(mix(hash, link.resource.word), link.thousandths);
     });
     Tallied& tallied = by_hash[hash];
-    tallied = {tallied.first + view.get(each[&table::ClassRecord::members]).end.size, each};
+    tallied = {tallied.first + view.get(each[&table::ClassRecord::members]).end.size, each.word};
   }
   std::vector<Tallied> ordered;
   ordered.reserve(by_hash.size());
   for (const auto& [hash, tallied] : by_hash) ordered.push_back(tallied);
-  std::ranges::sort(ordered, std::greater(),
-                    [](const Tallied& each) { return std::pair(each.first, each.second.word); });
+  std::ranges::sort(ordered, std::greater());
   std::vector<Family> families(std::min(ordered.size(), Workload::most_shapes));
   for (std::size_t i = 0; i < families.size(); ++i) {
-    read_class(view, ordered[i].second, families[i].example);
+    table::read_class(view, {ordered[i].second}, families[i].example);
     families[i].count = ordered[i].first;
   }
   return families;
@@ -86,43 +85,28 @@ std::vector<std::string> scarcest_resources(const Snapshot& view,
 }
 
 // Numbers the different sets of nodes that containers may use.
-class FilterBook {
- public:
-  FilterBook(const Snapshot& view, Cache& cache, std::vector<Plan>& plans)
-      : cache_(cache), plans_(plans) {
-    policies_.levels = level_names(view);
-    policies_.has_barring_taint = true;
-  }
-
+struct FilterBook {
   // Returns nothing if the container's set of nodes is new and there are too many already.
   std::optional<std::size_t> number_of(const Allocation& container) {
-    const auto [known, fresh] = by_text_.try_emplace(table::encode(
+    const auto [known, fresh] = by_text.try_emplace(table::encode(
         container.expression, container.selector, container.partition, container.tolerations));
-    if (fresh) known->second = add(container);
-    return known->second;
-  }
-
- private:
-  std::optional<std::size_t> add(const Allocation& container) {
+    if (!fresh) return known->second;
     const Request request{.expression = container.expression,
                           .selector = container.selector,
                           .partition = container.partition,
                           .tolerations = container.tolerations};
-    Tree tree = optimise(usable_nodes(merge(request, policies_, cache_)));
-    for (std::size_t i = 0; i < trees_.size(); ++i) {
-      if (std::is_eq(compare(trees_[i], tree))) return i;
-    }
-    if (trees_.size() == Workload::most_filters) return std::nullopt;
-    plans_.emplace_back(tree, policies_.levels);
-    trees_.push_back(std::move(tree));
-    return trees_.size() - 1;
+    Tree tree = optimise(usable_nodes(merge(request, policies, cache)));
+    const auto is_it = [&](const Tree& each) { return std::is_eq(compare(each, tree)); };
+    const std::size_t number = std::ranges::find_if(trees, is_it) - trees.begin();
+    if (number == Workload::most_filters) return std::nullopt;
+    if (number == trees.size()) trees.push_back(std::move(tree));
+    return known->second = number;
   }
 
-  Policies policies_;
-  Cache& cache_;
-  std::vector<Plan>& plans_;
-  std::vector<Tree> trees_;
-  std::unordered_map<std::string, std::optional<std::size_t>> by_text_;
+  Policies policies;
+  Cache& cache;
+  std::vector<Tree> trees{};
+  std::unordered_map<std::string, std::optional<std::size_t>> by_text{};
 };
 
 }  // namespace
@@ -144,7 +128,7 @@ Workload read_workload(const Snapshot& view, Cache& cache) {
   }
   workload.resources = scarcest_resources(view, families);
   if (workload.resources.empty()) return workload;
-  FilterBook filters(view, cache, workload.filters);
+  FilterBook filters{{.levels = level_names(view), .has_barring_taint = true}, cache};
   std::map<std::vector<std::int64_t>, std::size_t> size_numbers;
   std::map<std::pair<std::size_t, std::size_t>, std::uint64_t> counts;
   for (const Family& family : families) {
@@ -158,6 +142,8 @@ Workload read_workload(const Snapshot& view, Cache& cache) {
   for (const auto& [shape, count] : counts) {
     workload.shapes.push_back({.size = shape.first, .filter = shape.second, .count = count});
   }
+  for (const Tree& tree : filters.trees)
+    workload.filters.emplace_back(tree, filters.policies.levels);
   return workload;
 }
 

@@ -32,10 +32,11 @@ struct Window {
   std::size_t first_tile = 0;
   std::size_t tiles = 0;
 
-  // Returns the longest window from tile `first` that stays in one block and before `end`.
+  // Returns the longest window from tile `first` that stays before `end`, and in one block or in
+  // one chunk of another size.
+  template <std::size_t ChunkTiles = block_tiles>
   static Window within(std::size_t first, std::size_t end) {
-    return {.first_tile = first,
-            .tiles = std::min(end - first, block_tiles - (first % block_tiles))};
+    return {.first_tile = first, .tiles = std::min(end - first, ChunkTiles - (first % ChunkTiles))};
   }
 
   [[nodiscard]] std::size_t end_tile() const { return first_tile + tiles; }
@@ -45,10 +46,10 @@ struct Window {
   [[nodiscard]] Index indexes() const { return static_cast<Index>(tiles * tile_slots); }
 };
 
-template <class Visit>
+template <std::size_t ChunkTiles = block_tiles, class Visit>
 void for_each_window(std::size_t first_tile, std::size_t end_tile, const Visit& visit) {
   while (first_tile < end_tile) {
-    const Window window = Window::within(first_tile, end_tile);
+    const Window window = Window::within<ChunkTiles>(first_tile, end_tile);
     visit(window);
     first_tile = window.end_tile();
   }
@@ -129,6 +130,34 @@ void for_each_bit(std::span<const Word> bits, const Visit& visit) {
       visit(static_cast<Index>((word * 64) + std::countr_zero(rest)));
     }
   }
+}
+
+inline std::vector<Index> indexes_in(std::span<const Word> bits) {
+  std::vector<Index> indexes;
+  indexes.reserve(count_bits(bits));
+  for_each_bit(bits, [&](Index index) { indexes.push_back(index); });
+  return indexes;
+}
+
+// Calls `visit(tile, its_bits)` for each tile that has a set bit.
+template <class Visit>
+void for_each_used_tile(const Bitmap& bits, const Visit& visit) {
+  for (std::size_t tile = 0; tile < bits.size() / tile_words; ++tile) {
+    const Word* its_bits = &bits[tile * tile_words];
+    if (any_bit({its_bits, tile_words})) visit(tile, its_bits);
+  }
+}
+
+// Gives `column` a value for each set bit, in order. `read(tile, its_bits)` returns a tile's
+// values.
+template <class Value, class Read>
+void fill_column(std::vector<Value>& column, const Bitmap& bits, const Read& read) {
+  column.resize(count_bits(bits));
+  Value* next = column.data();
+  for_each_used_tile(bits, [&](std::size_t tile, const Word* its_bits) {
+    const auto* values = read(tile, its_bits);
+    for_each_bit({its_bits, tile_words}, [&](Index place) { *next++ = values[place]; });
+  });
 }
 
 // The two bitmaps must be of one size.

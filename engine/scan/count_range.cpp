@@ -19,61 +19,45 @@ std::uint32_t patch(Index index, bool verdict) {
   return (index << 1) | (verdict ? 1 : 0);
 }
 
-// An addend is a SparseCell, taken as one word.
-static_assert(std::endian::native == std::endian::little);
-
-Word addend(Index index, std::int64_t count) {
-  return index | (static_cast<Word>(count) << 32);
-}
-
-Index index_of(Word addend) {
-  return static_cast<Index>(addend);
-}
-
-std::int32_t count_of(Word addend) {
-  return static_cast<std::int32_t>(addend >> 32);
-}
-
 // Returns the end of the copy.
-Word* copy_sparse(const Snapshot& view, Cells cells, Word* copy) {
+Addend* copy_sparse(const Snapshot& view, Cells cells, Addend* copy) {
+  static_assert(std::endian::native == std::endian::little, "a count is the high half of a word");
   const std::size_t places = table::sparse_capacity(cells);
   if (places == 0) return copy;
-  view.read(cells.block.offset(), copy, places * sizeof(Word));
-  return copy + kernels->drop_vacant(copy, places);
+  view.read(cells.block.offset(), copy, places * sizeof(Addend));
+  return copy + kernels->drop_vacant(reinterpret_cast<Word*>(copy), places);
 }
 
-Word* copy_sparse(const Snapshot& view, const Counts& counts, Word* copy) {
-  for (const Index index : counts.ones) *copy++ = addend(index, 1);
+Addend* copy_sparse(const Snapshot& view, const Counts& counts, Addend* copy) {
+  for (const Index index : counts.ones) *copy++ = {index, 1};
   for (const Cells cells : counts.cells) copy = copy_sparse(view, cells, copy);
   return copy;
 }
 
-// This goes by capacity, so that counts may come and go without costing a query an allocation.
-std::size_t sparse_places(const Counts& counts) {
-  std::size_t places = counts.ones.size();
-  for (const Cells cells : counts.cells) places += table::sparse_capacity(cells);
-  return places;
-}
-
+// Visits the planes, and returns the room that the other parts need. That goes by capacity, so that
+// counts may come and go without costing a query an allocation.
 template <class Visit>
-void for_each_plane(const Snapshot& view, const Counts& counts, const Visit& visit) {
+std::size_t split_off_planes(const Snapshot& view, const Counts& counts, const Visit& visit) {
+  std::size_t places = counts.ones.size();
   for (const Cells cells : counts.cells) {
     if (is_paged(cells)) visit(Plane(view.get(paged_part(cells))));
+    places += table::sparse_capacity(cells);
   }
   if (counts.own) visit(Plane(*counts.own));
+  return places;
 }
 
 // Leaves each index once, with the sum of its counts, unless that is zero. `sums` is all zeros, and
 // is left so.
-std::span<Word> add_up(std::span<Word> addends, std::span<std::int32_t> sums) {
-  if (std::ranges::any_of(addends, [&](Word each) { return index_of(each) >= sums.size(); })) {
+std::span<Addend> add_up(std::span<Addend> addends, std::span<std::int32_t> sums) {
+  if (std::ranges::any_of(addends, [&](Addend each) { return each.index >= sums.size(); })) {
     store::throw_damaged("a count is of no node or domain");
   }
-  for (const Word each : addends) sums[index_of(each)] += count_of(each);
+  for (const Addend each : addends) sums[each.index] += each.count;
   std::size_t kept = 0;
-  for (const Word each : addends) {
-    const std::int32_t sum = std::exchange(sums[index_of(each)], 0);
-    addends[kept] = addend(index_of(each), sum);
+  for (const Addend each : addends) {
+    const std::int32_t sum = std::exchange(sums[each.index], 0);
+    addends[kept] = {each.index, sum};
     kept += sum != 0 ? 1 : 0;
   }
   return addends.first(kept);
@@ -113,42 +97,43 @@ std::int64_t CountRange::planes_count_at(const Snapshot& view, Index index) cons
   return less_plane_ ? count - less_plane_->count_at(view, index) : count;
 }
 
-void CountRange::prepare(const Snapshot& view, std::size_t extent, Workspace& workspace) {
+bool CountRange::take_apart(const Snapshot& view) {
   planes_.clear();
   less_plane_.reset();
-  for_each_plane(view, sum_, [&](const Plane& plane) { planes_.push_back(plane); });
-  for_each_plane(view, less_, [&](const Plane& plane) { less_plane_ = plane; });
+  const std::size_t places =
+      split_off_planes(view, sum_, [&](const Plane& plane) { planes_.push_back(plane); }) +
+      split_off_planes(view, less_, [&](const Plane& plane) { less_plane_ = plane; });
+  if (places > 0 && patches_.size() < places + patch_group) {
+    addends_.resize(2 * (places + patch_group));
+    patches_.resize(addends_.size());
+    lows_.resize(addends_.size());
+  }
+  return places > 0;
+}
+
+std::span<Addend> CountRange::addends(const Snapshot& view) {
+  Addend* const subtracted = copy_sparse(view, sum_, addends_.data());
+  Addend* const end = copy_sparse(view, less_, subtracted);
+  for (Addend& each : std::span(subtracted, end)) each.count = -each.count;
+  return {addends_.data(), end};
+}
+
+void CountRange::prepare(const Snapshot& view, std::size_t extent, Workspace& workspace) {
   patch_groups_ = 0;
-  if (const std::size_t places = sparse_places(sum_) + sparse_places(less_); places > 0) {
-    make_patches(view, places, extent, workspace);
+  if (take_apart(view)) {
+    const bool by_presence = presence_decides() && less_.is_empty();
+    if (!by_presence && workspace.sums.size() < extent) workspace.sums.resize(extent);
+    const std::size_t count = by_presence
+                                  ? patch_presence(view)
+                                  : patch_counts(view, add_up(addends(view), workspace.sums));
+    std::fill_n(&patches_[count], patch_group, no_patch);
+    patch_groups_ = (count + patch_group - 1) / patch_group;
   }
 
   stored_bits_.reset();
   if (planes_.size() == 1 && patch_groups_ == 0 && presence_decides() && admits(0) != admits(1)) {
     stored_bits_ = {.plane = planes_[0], .inverted = admits(0)};
   }
-}
-
-void CountRange::make_patches(const Snapshot& view, std::size_t places, std::size_t extent,
-                              Workspace& workspace) {
-  if (patches_.size() < places + patch_group) {
-    addends_.resize(2 * (places + patch_group));
-    patches_.resize(addends_.size());
-    lows_.resize(addends_.size());
-  }
-  const std::size_t count =
-      presence_decides() && less_.is_empty()
-          ? patch_presence(view)
-          : patch_counts(view, add_up(gather_sparse(view), workspace.zeroed_sums(extent)));
-  std::fill_n(&patches_[count], patch_group, no_patch);
-  patch_groups_ = (count + patch_group - 1) / patch_group;
-}
-
-std::span<Word> CountRange::gather_sparse(const Snapshot& view) {
-  Word* const subtracted = copy_sparse(view, sum_, addends_.data());
-  Word* const end = copy_sparse(view, less_, subtracted);
-  for (Word& each : std::span(subtracted, end)) each = addend(index_of(each), -count_of(each));
-  return {addends_.data(), end};
 }
 
 std::size_t CountRange::patch_presence(const Snapshot& view) {
@@ -158,12 +143,12 @@ std::size_t CountRange::patch_presence(const Snapshot& view) {
   for (const Index index : sum_.ones) *end++ = patch(index, verdict);
   for (const Cells cells : sum_.cells) {
     const std::span copied(addends_.data(), copy_sparse(view, cells, addends_.data()));
-    for (const Word each : copied) *end++ = patch(index_of(each), verdict);
+    for (const Addend each : copied) *end++ = patch(each.index, verdict);
   }
   return static_cast<std::size_t>(end - patches_.data());
 }
 
-std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word> addends) {
+std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Addend> addends) {
   if (max_ < min_) return 0;
   // No branch depends on a count, so the cache misses of many lookups overlap.
   const auto passes = [floor = min_, span = static_cast<Word>(max_ - min_)](std::int64_t count) {
@@ -171,10 +156,10 @@ std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word>
   };
   const auto patch_all = [&](auto scanned_at) {
     std::uint32_t* end = patches_.data();
-    for (const Word each : addends) {
-      const std::int64_t scanned = scanned_at(index_of(each));
-      const bool verdict = passes(scanned + count_of(each));
-      *end = patch(index_of(each), verdict);
+    for (const Addend each : addends) {
+      const std::int64_t scanned = scanned_at(each.index);
+      const bool verdict = passes(scanned + each.count);
+      *end = patch(each.index, verdict);
       end += verdict != passes(scanned) ? 1 : 0;
     }
     return static_cast<std::size_t>(end - patches_.data());
@@ -184,7 +169,7 @@ std::size_t CountRange::patch_counts(const Snapshot& view, std::span<const Word>
     return patch_all([&](Index index) { return planes_count_at(view, index); });
   }
   // Until the patches are made, their memory holds the indexes.
-  std::ranges::transform(addends, patches_.begin(), index_of);
+  std::ranges::transform(addends, patches_.begin(), &Addend::index);
   planes_[0].gather_low(view, {patches_.data(), addends.size()}, lows_.data());
   return patch_all([&, low = lows_.data()](Index index) mutable {
     const std::uint32_t count = *low++;
@@ -218,13 +203,9 @@ void CountRange::scan_planes(const Snapshot& view, Window window, Word* bits,
     }
     return;
   }
-  for (std::size_t tile = window.first_tile; tile < window.end_tile();) {
-    const std::size_t tiles =
-        std::min(window.end_tile() - tile, byte_chunk_tiles - (tile % byte_chunk_tiles));
-    scan_bytes(view, {.first_tile = tile, .tiles = tiles},
-               bits + ((tile - window.first_tile) * tile_words), workspace);
-    tile += tiles;
-  }
+  for_each_window<byte_chunk_tiles>(window.first_tile, window.end_tile(), [&](Window part) {
+    scan_bytes(view, part, bits + (part.first_word() - window.first_word()), workspace);
+  });
 }
 
 void CountRange::scan_presence(const Snapshot& view, Window window, Word* bits,

@@ -37,6 +37,12 @@ class Counts {
   mutable std::size_t lookups_ = 0;
 };
 
+// An addend is a sparse count, which may be negative. It has the layout of a table::SparseCell.
+struct alignas(Word) Addend {
+  Index index;
+  std::int32_t count;
+};
+
 // These verdicts are simply a plane's bitmap, or its opposite.
 struct StoredBits {
   Plane plane;
@@ -52,8 +58,6 @@ class CountRange {
   [[nodiscard]] Counts& sum() { return sum_; }
   // What is subtracted must be a subset of the sum, with at most one plane.
   [[nodiscard]] Counts& less() { return less_; }
-  [[nodiscard]] const Counts& sum() const { return sum_; }
-  [[nodiscard]] const Counts& less() const { return less_; }
   void set_bounds(std::int64_t min, std::int64_t max) {
     min_ = min;
     max_ = max;
@@ -64,6 +68,13 @@ class CountRange {
   [[nodiscard]] bool admits(std::int64_t count) const { return min_ <= count && count <= max_; }
   [[nodiscard]] bool is_zero_everywhere() const { return sum_.is_empty(); }
   [[nodiscard]] std::int64_t count_at(const Snapshot& view, Index index) const;
+
+  // Sorts the parts into planes and sparse counts. Returns whether there may be any of the latter.
+  bool take_apart(const Snapshot& view);
+  // These three give what take_apart() found. The addends that are subtracted come negated.
+  [[nodiscard]] std::span<const Plane> planes() const { return planes_; }
+  [[nodiscard]] const std::optional<Plane>& less_plane() const { return less_plane_; }
+  std::span<Addend> addends(const Snapshot& view);
 
   // Call this after the last change, and before apply(). Every index must be below `extent`.
   void prepare(const Snapshot& view, std::size_t extent, Workspace& workspace);
@@ -78,12 +89,9 @@ class CountRange {
   [[nodiscard]] bool has_planes() const { return !planes_.empty() || less_plane_; }
   [[nodiscard]] std::int64_t planes_count_at(const Snapshot& view, Index index) const;
 
-  void make_patches(const Snapshot& view, std::size_t places, std::size_t extent,
-                    Workspace& workspace);
-  std::span<Word> gather_sparse(const Snapshot& view);
   // Both return how many patches they made.
   std::size_t patch_presence(const Snapshot& view);
-  std::size_t patch_counts(const Snapshot& view, std::span<const Word> addends);
+  std::size_t patch_counts(const Snapshot& view, std::span<const Addend> addends);
 
   void scan_planes(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void scan_presence(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
@@ -94,12 +102,11 @@ class CountRange {
   std::int64_t min_ = 0;
   std::int64_t max_ = 0;
 
-  // prepare() fills in these three.
   std::vector<Plane> planes_;
   std::optional<Plane> less_plane_;
   std::optional<StoredBits> stored_bits_;
   // These three never shrink, so that a warm query allocates nothing.
-  std::vector<Word> addends_;           // The sparse counts, with those of `less_` negated.
+  std::vector<Addend> addends_;
   std::vector<std::uint32_t> patches_;  // see Kernels::patch
   std::vector<std::uint8_t> lows_;      // The plane's low byte at the index of each addend.
   std::size_t patch_groups_ = 0;

@@ -2,12 +2,16 @@
 
 #include <array>
 
-#include "mix.hpp"
+#include "follower.hpp"
 #include "table/index/terms.hpp"
 #include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {
+
+// Beyond either limit, gathering costs more than scanning a column of 100,000 nodes does.
+constexpr std::size_t most_gathered_members = 512;
+constexpr std::size_t most_searched_classes = 1024;
 
 // This uses the slot map, which takes an eighth of a byte a slot and which a rack scan reads next.
 void turn_into_racks(const Snapshot& view, std::span<Index> slots) {
@@ -30,6 +34,102 @@ void turn_into_domains(const Snapshot& view, Scope scope, std::vector<Index>& sl
   for (Index& slot : slots) slot = domains.get(view, slot) - 1;
   std::erase(slots, table::nowhere);
 }
+
+store::Ref<table::TermColumn> stored_column(const Snapshot& view,
+                                            const table::ClassFinder& finder) {
+  const auto term = finder.sole_term();
+  return term ? view.get(term[&table::TermRecord::column]) : store::Ref<table::TermColumn>{};
+}
+
+// A census is a scheduler's own column for a target that has too many containers to gather for each
+// query, and no column in the table. It is counted once, and then follows the ring of movements.
+class Census : public Follower {
+ public:
+  Census(const table::Selection& selection, Scope scope, Gatherer& gatherer)
+      : Follower(selection.signature()),
+        selection_(selection),
+        scope_(scope),
+        gatherer_(gatherer) {}
+
+  [[nodiscard]] bool is_of(const table::Selection& selection, Scope scope) const {
+    return scope == scope_ && selection == selection_;
+  }
+  [[nodiscard]] const PrivateColumn& column() const { return column_; }
+  [[nodiscard]] std::size_t bytes() const { return column_.bytes() + classes_.bytes(); }
+
+ private:
+  // A change is a count that rose or fell, or else a class that was added or removed.
+  struct Change {
+    Index index = 0;
+    int sign = 0;
+    ClassSet::Item toggled{};
+  };
+
+  void rebuild(const Snapshot& view) override {
+    column_.cover(table::extent_of(view, scope_));
+    column_.clear();
+    classes_.clear();
+    gatherer_.finder.bind(view, selection_);
+    admit(view, gatherer_.finder.find());
+  }
+
+  bool replay(const Snapshot& view, News& news) override {
+    column_.cover(table::extent_of(view, scope_));
+    for (const table::Movement movement : news.movements) {
+      if (!classes_.contains(movement.of)) continue;
+      const int sign = movement.kind == table::Movement::joined ? 1 : -1;
+      make({.index = table::index_in(view, scope_, movement.slot), .sign = sign});
+      if (movement.kind == table::Movement::dissolved) make({.toggled = movement.of});
+    }
+    if (news.founded.empty()) return true;
+    gatherer_.finder.bind(view, selection_);
+    std::erase_if(news.founded, [&](auto each) { return !gatherer_.finder.matches(each); });
+    admit(view, news.founded);
+    return true;
+  }
+
+  [[nodiscard]] std::size_t tentative_changes() const override { return tentative_.size(); }
+
+  void take_back(std::size_t kept, bool undoes) override {
+    for (; undoes && tentative_.size() > kept; tentative_.pop_back()) apply(tentative_.back(), -1);
+    tentative_.resize(kept);
+  }
+
+  // Replaying a movement costs about as much as counting a member, and clearing the column 1,000.
+  [[nodiscard]] std::size_t most_movements() const override {
+    return 1024 + column_.total() + (8 * classes_.size());
+  }
+
+  void admit(const Snapshot& view, std::span<const ClassSet::Item> classes) {
+    constexpr std::size_t at_once = 16;  // A core keeps about this many cache misses in flight.
+    while (!classes.empty()) {
+      const auto some = classes.first(std::min(at_once, classes.size()));
+      classes = classes.subspan(some.size());
+      for (const auto each : some) make({.toggled = each});
+      gatherer_.start(view, some);
+      gatherer_.finish(view, scope_, gatherer_.found);
+      for (const Index index : gatherer_.found) make({.index = index, .sign = 1});
+    }
+  }
+
+  // `direction` is 1, or -1 to reverse the change.
+  void apply(Change change, int direction) {
+    if (!change.toggled) return column_.add(change.index, change.sign * direction);
+    if (!classes_.erase(change.toggled)) classes_.insert(change.toggled);
+  }
+
+  void make(Change change) {
+    apply(change, 1);
+    if (is_tentative()) tentative_.push_back(change);
+  }
+
+  table::Selection selection_;
+  Scope scope_;
+  Gatherer& gatherer_;
+  PrivateColumn column_;
+  ClassSet classes_;
+  std::vector<Change> tentative_;
+};
 
 }  // namespace
 
@@ -64,72 +164,20 @@ void Gatherer::finish(const Snapshot& view, Scope scope, std::vector<Index>& ind
   }
 }
 
-void Census::rebuild(const Snapshot& view) {
-  column_.cover(table::extent_of(view, scope_));
-  column_.clear();
-  classes_.clear();
-  scratch_.finder.bind(view, selection_);
-  admit(view, scratch_.finder.find());
-}
-
-bool Census::replay(const Snapshot& view, News& news) {
-  column_.cover(table::extent_of(view, scope_));
-  for (const table::Movement movement : news.movements) {
-    if (!classes_.contains(movement.of)) continue;
-    count(table::index_in(view, scope_, movement.slot),
-          movement.kind == table::Movement::joined ? 1 : -1);
-    if (movement.kind == table::Movement::dissolved) toggle(movement.of);
-  }
-  if (news.founded.empty()) return true;
-  scratch_.finder.bind(view, selection_);
-  std::erase_if(news.founded, [&](ClassSet::Item each) { return !scratch_.finder.matches(each); });
-  admit(view, news.founded);
-  return true;
-}
-
-void Census::admit(const Snapshot& view, std::span<const ClassSet::Item> classes) {
-  constexpr std::size_t at_once = 16;  // A core keeps about this many cache misses in flight.
-  while (!classes.empty()) {
-    const auto some = classes.first(std::min(at_once, classes.size()));
-    classes = classes.subspan(some.size());
-    for (const auto each : some) toggle(each);
-    scratch_.gatherer.start(view, some);
-    scratch_.gatherer.finish(view, scope_, scratch_.indexes);
-    for (const Index index : scratch_.indexes) count(index, 1);
-  }
-}
-
-void Census::count(Index index, int sign) {
-  column_.add(index, sign);
-  if (is_tentative()) tentative_.push_back({.index = index, .sign = sign});
-}
-
-void Census::toggle(ClassSet::Item of) {
-  if (!classes_.erase(of)) classes_.insert(of);
-  if (is_tentative()) tentative_.push_back({.toggled = of});
-}
-
-void Census::take_back(std::size_t kept, bool undoes) {
-  for (; undoes && tentative_.size() > kept; tentative_.pop_back()) {
-    const auto [index, sign, toggled] = tentative_.back();
-    if (!toggled) {
-      column_.add(index, -sign);
-    } else if (!classes_.erase(toggled)) {
-      classes_.insert(toggled);
-    }
-  }
-  tentative_.resize(kept);
-}
-
 void Counter::count(const Snapshot& view, const table::Selection& selection, Scope scope,
                     Counts& counts) {
-  scratch_.finder.bind(view, selection);
-  if (const auto column = stored_column(view)) return counts.add(view.get(column[scope]));
-  const bool may_be_few = scratch_.finder.most_members() <= most_gathered_members;
+  table::ClassFinder& finder = gatherer_.finder;
+  finder.bind(view, selection);
+  if (const auto column = stored_column(view, finder)) return counts.add(view.get(column[scope]));
+  if (finder.most_members() == 0) return;
+  const bool may_be_few = finder.most_members() <= most_gathered_members;
   auto census = may_be_few ? nullptr : cache_.find<Census>(selection.hash(), scope);
-  if (!census && gather(view, scope, counts)) return;
+  if (!census && finder.most_classes() <= most_searched_classes &&
+      gatherer_.start(view, finder.find()) <= most_gathered_members) {
+    return gatherer_.finish(view, scope, counts.ones);
+  }
   const auto take = [&] {
-    auto taken = std::make_shared<Census>(selection, scope, scratch_);
+    auto taken = std::make_shared<Census>(selection, scope, gatherer_);
     taken->catch_up(view);
     ++recounts_;
     return taken;
@@ -144,25 +192,11 @@ void Counter::count(const Snapshot& view, const table::Selection& selection, Sco
 }
 
 void Counter::reserve(const Snapshot& view, const table::Selection& selection, Scope scope) {
-  scratch_.finder.bind(view, selection);
-  if (stored_column(view) || scratch_.finder.most_members() <= most_gathered_members) return;
+  table::ClassFinder& finder = gatherer_.finder;
+  finder.bind(view, selection);
+  if (stored_column(view, finder) || finder.most_members() <= most_gathered_members) return;
   Counts unused;
   count(view, selection, scope, unused);
-}
-
-store::Ref<table::TermColumn> Counter::stored_column(const Snapshot& view) const {
-  const auto term = scratch_.finder.sole_term();
-  return term ? view.get(term[&table::TermRecord::column]) : store::Ref<table::TermColumn>{};
-}
-
-// Returns false, and adds nothing, if there are too many containers or classes.
-bool Counter::gather(const Snapshot& view, Scope scope, Counts& counts) {
-  table::ClassFinder& finder = scratch_.finder;
-  if (finder.most_members() == 0) return true;
-  if (finder.most_classes() > most_searched_classes) return false;
-  if (scratch_.gatherer.start(view, finder.find()) > most_gathered_members) return false;
-  scratch_.gatherer.finish(view, scope, counts.ones);
-  return true;
 }
 
 }  // namespace berth::engine

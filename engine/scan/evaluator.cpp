@@ -10,14 +10,6 @@ namespace berth::engine {
 using constraint::Instruction;
 using constraint::Opcode;
 
-struct Evaluator::SpreadMemory {
-  Binding eligible;
-  Bitmap slots;  // the eligible nodes
-  Bitmap others;
-  Operand on_nodes;
-  Bitmap domains;
-};
-
 namespace {
 
 // `seen` is working memory.
@@ -36,11 +28,6 @@ bool spans_domains(const Snapshot& view, const Bitmap& slots, Scope scope, std::
 }
 
 }  // namespace
-
-Evaluator::Evaluator()
-    : workspace_(std::make_unique<Workspace>()), spread_(std::make_unique<SpreadMemory>()) {}
-
-Evaluator::~Evaluator() = default;
 
 void Evaluator::bind(Binding& binding, const Snapshot& view, const Plan& plan,
                      const Region* region) {
@@ -68,26 +55,24 @@ void Evaluator::reserve(const Snapshot& view, const Plan& plan) {
 void Evaluator::bind_for_spread(Operand& operand, const Snapshot& view, const Probe& probe,
                                 const SpreadPlan& spread) {
   bind(operand, view, probe);
-  bind(spread_->eligible, view, *spread.eligible);
-  scan(spread_->eligible, spread_->slots);
-  leave_out_ineligible(operand, view, spread);
+  bind(eligibility_, view, *spread.eligible);
+  find_eligible(operand, view, spread);
 }
 
 // Most nodes are usually eligible, so all are counted and this takes away the rest.
-void Evaluator::leave_out_ineligible(Operand& operand, const Snapshot& view,
-                                     const SpreadPlan& spread) {
-  auto& [eligible, slots, others, on_nodes, domains] = *spread_;
+void Evaluator::find_eligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread) {
+  scan(eligibility_, eligible_);
   if (!spread.on_nodes) return;
-  read_present_nodes(view, others);
-  combine(slots, others, Combine::intersect);
-  subtract(others, slots);
-  if (!any_bit(others)) return;
-  bind(on_nodes, view, *spread.on_nodes);
-  on_nodes.set_bounds(1, constraint::unbounded);
-  narrow(view, on_nodes, others);
-  for_each_bit(others, [&](Slot slot) {
+  read_present_nodes(view, ineligible_);
+  combine(eligible_, ineligible_, Combine::intersect);
+  subtract(ineligible_, eligible_);
+  if (!any_bit(ineligible_)) return;
+  bind(on_nodes_, view, *spread.on_nodes);
+  on_nodes_.set_bounds(1, constraint::unbounded);
+  narrow(view, on_nodes_, ineligible_);
+  for_each_bit(ineligible_, [&](Slot slot) {
     const Index domain = table::index_in(view, operand.probe().scope, slot);
-    if (domain != table::nowhere) operand.leave_out(domain, *spread_->on_nodes.observe(view, slot));
+    if (domain != table::nowhere) operand.leave_out(domain, *on_nodes_.observe(view, slot));
   });
 }
 
@@ -95,9 +80,8 @@ void Evaluator::leave_out_ineligible(Operand& operand, const Snapshot& view,
 void Evaluator::bind_spread_at_loosest(Operand& operand, const Snapshot& view, const Probe& probe,
                                        const SpreadPlan& spread, const Region& region) {
   bind_for_spread(operand, view, probe, spread);
-  Bitmap& beyond = spread_->slots;
-  subtract(beyond, region.widened_to(view, probe.scope));
-  const auto least = least_count(view, operand, beyond);
+  subtract(eligible_, region.widened_to(view, probe.scope));
+  const auto least = least_count(view, operand, eligible_);
   operand.set_bounds(0, least ? *least + probe.term.max : constraint::unbounded);
 }
 
@@ -109,18 +93,17 @@ std::int64_t Evaluator::least_for_spread(Binding& binding, std::size_t number,
   const Plan& eligible = *spread.eligible;
   // The eligible nodes' plan is often how the binding's own begins, and so is bound already.
   const bool is_bound = binding.plan().first() == spread.eligible;
-  if (!is_bound) bind(spread_->eligible, view, eligible);
+  if (!is_bound) bind(eligibility_, view, eligible);
   if (!spread.on_nodes && spread.min_domains == 1 &&
-      some_node_sees_floor(operand, eligible, is_bound ? binding : spread_->eligible)) {
+      some_node_sees_floor(operand, eligible, is_bound ? binding : eligibility_)) {
     return operand.floor_of_counts();
   }
-  if (is_bound) bind(spread_->eligible, view, eligible);
-  scan(spread_->eligible, spread_->slots);
-  leave_out_ineligible(operand, view, spread);
+  if (is_bound) bind(eligibility_, view, eligible);
+  find_eligible(operand, view, spread);
   const bool has_enough =
-      spread.min_domains == 1 || spans_domains(view, spread_->slots, operand.probe().scope,
-                                               spread.min_domains, spread_->domains);
-  return has_enough ? least_count(view, operand, spread_->slots).value_or(0) : 0;
+      spread.min_domains == 1 ||
+      spans_domains(view, eligible_, operand.probe().scope, spread.min_domains, domains_);
+  return has_enough ? least_count(view, operand, eligible_).value_or(0) : 0;
 }
 
 // Looks for a node that passes the plan and sees the floor. It tries few, so false proves nothing.
@@ -296,12 +279,13 @@ void Evaluator::scan(Binding& binding, Bitmap& bits) {
                   [&](Window window) { scan(binding, window, &bits[window.first_word()]); });
 }
 
-bool Evaluator::holds_anywhere(Binding& binding) {
-  prepare(binding);
+bool Evaluator::holds_anywhere(const Snapshot& view, const Plan& plan) {
+  bind(once_, view, plan);
+  prepare(once_);
   alignas(store::cache_line_bytes) std::array<Word, block_words> bits;
-  for (std::size_t first = 0; first < binding.tiles();) {
-    const Window window = Window::within(first, std::min(binding.tiles(), (4 * first) + 1));
-    scan(binding, window, bits.data());
+  for (std::size_t first = 0; first < once_.tiles();) {
+    const Window window = Window::within(first, std::min(once_.tiles(), (4 * first) + 1));
+    scan(once_, window, bits.data());
     if (any_bit({bits.data(), window.words()})) return true;
     first = window.end_tile();
   }

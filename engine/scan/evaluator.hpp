@@ -30,6 +30,12 @@ class Binding {
   [[nodiscard]] std::span<const Operand> operands() const {
     return {operands_.data(), plan_->probes.size()};
   }
+  // Has the binding pass nodes whatever they have free.
+  void ignore_resources() {
+    for (Operand& operand : operands()) {
+      if (operand.is_resource()) operand.set_bounds(Operand::no_minimum, 0);
+    }
+  }
 
  private:
   friend class Evaluator;
@@ -44,9 +50,6 @@ class Binding {
 // An evaluator belongs to one thread.
 class Evaluator {
  public:
-  Evaluator();
-  ~Evaluator();
-
   // If a region is given, no node outside it passes. It must outlive the binding's use.
   void bind(Binding& binding, const Snapshot& view, const Plan& plan,
             const Region* region = nullptr);
@@ -65,30 +68,29 @@ class Evaluator {
   [[nodiscard]] const Counter& counter() const { return counter_; }
 
   [[nodiscard]] bool holds(const Binding& binding, Slot slot);
-  // Binds the plan in the evaluator's own memory, and tests it on one node.
-  [[nodiscard]] bool holds(const Snapshot& view, const Plan& plan, Slot slot) {
-    bind(once_, view, plan);
-    return holds(once_, slot);
-  }
 
   // Call this before scanning windows. After it, threads may share the binding.
   void prepare(Binding& binding);
   void scan(const Binding& binding, Window window, Word* bits);
   // Prepares, and scans every node.
   void scan(Binding& binding, Bitmap& bits);
-  // Prepares, and scans only as far as the first node that passes.
-  [[nodiscard]] bool holds_anywhere(Binding& binding);
-  // Both bind the plan in the evaluator's own memory.
-  [[nodiscard]] bool holds_anywhere(const Snapshot& view, const Plan& plan) {
+
+  // These four bind the plan in the evaluator's own memory.
+  [[nodiscard]] bool holds(const Snapshot& view, const Plan& plan, Slot slot) {
     bind(once_, view, plan);
-    return holds_anywhere(once_);
+    return holds(once_, slot);
+  }
+  void scan(const Snapshot& view, const Plan& plan, Bitmap& bits) {
+    bind(once_, view, plan);
+    scan(once_, bits);
   }
   [[nodiscard]] Bitmap nodes_where(const Snapshot& view, const Plan& plan) {
     Bitmap bits;
-    bind(once_, view, plan);
-    scan(once_, bits);
+    scan(view, plan, bits);
     return bits;
   }
+  // This one scans only as far as the first node that passes.
+  [[nodiscard]] bool holds_anywhere(const Snapshot& view, const Plan& plan);
 
   // Clears the bits of the window's nodes on which the operand fails.
   void narrow(const Snapshot& view, Operand& operand, Window window, Word* bits);
@@ -98,25 +100,28 @@ class Evaluator {
                     std::size_t tile, const Word* bits, Copies& copies);
 
  private:
-  struct SpreadMemory;
-
   bool holds(const Plan& plan, const Binding& binding, Slot slot);
   std::int64_t least_for_spread(Binding& binding, std::size_t number, const SpreadPlan& spread);
   bool some_node_sees_floor(const Operand& operand, const Plan& plan, const Binding& binding);
-  // spread_->slots must hold the eligible nodes.
-  void leave_out_ineligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread);
+  // Scans `eligibility_`, and has the operand count only those nodes if the spread says so.
+  void find_eligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread);
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
   void scan_everywhere(const Binding& binding, Window window, Word* bits);
   void execute(const Binding& binding, Window window, Word* answer);
 
-  std::unique_ptr<Workspace> workspace_;
+  const std::unique_ptr<Workspace> workspace_ = std::make_unique<Workspace>();
   Cache cache_;
   Counter counter_{cache_};
   Binding once_;
   Bitmap registers_;
   std::vector<std::uint8_t> flags_;  // These are the registers when one node is tested.
-  std::unique_ptr<SpreadMemory> spread_;
+  // These are working memory for spreads.
+  Binding eligibility_;
+  Bitmap eligible_;
+  Bitmap ineligible_;
+  Bitmap domains_;
+  Operand on_nodes_;
 };
 
 // Both give the slots that have a node.

@@ -34,12 +34,7 @@ std::vector<store::Ref<table::NodeRecord>> find_nodes(const Snapshot& view,
   require(Subject::node_name, filter.name);
   require(Subject::rack_name, filter.rack);
 
-  const Plan plan(optimise(std::move(all)), {});
-  Evaluator evaluator;
-  Binding binding;
-  Bitmap slots;
-  evaluator.bind(binding, view, plan);
-  evaluator.scan(binding, slots);
+  Bitmap slots = Evaluator().nodes_where(view, Plan(optimise(std::move(all)), {}));
   combine(slots, present_nodes(view), Combine::intersect);
   std::vector<store::Ref<table::NodeRecord>> nodes;
   for_each_bit(slots, [&](Slot slot) { nodes.push_back(table::node_at(view, slot)); });

@@ -17,7 +17,12 @@ using table::Cells;
 using table::Column;
 using table::ColumnKind;
 using table::DomainRecord;
+using table::FreeSummary;
 using table::SlotMap;
+
+static_assert(offsetof(FreeSummary, slots) == 0 && offsetof(FreeSummary, least) == 8 &&
+                  offsetof(FreeSummary, most) == 16 && sizeof(FreeSummary) == 24,
+              "the kernel `settle` reads a summary as these three words");
 
 // With up to this many domains, ORing their bitmaps beats looking up each node's domain.
 constexpr std::size_t few_domains = 128;
@@ -25,6 +30,32 @@ constexpr std::size_t few_domains = 128;
 Cells column_cells(const Snapshot& view, store::Key key, Scope scope) {
   const auto column = table::column_index().find(view, key);
   return column ? view.get(column[&Column::cells][scope]) : Cells{};
+}
+
+void add_numbers(const Snapshot& view, const Probe& probe, Counts& counts) {
+  const auto key = table::column_index().find(view, probe.keys[0].get());
+  if (!key) return;
+  const Term& term = probe.term;
+  children_of(key).for_each(view, [&](store::Ref<Column> value) {
+    const std::int64_t number = view.get(value[&Column::number]);
+    if (term.subject == Subject::label_above ? number > term.number : number < term.number) {
+      counts.add(view.get(value[&Column::cells][probe.scope]));
+    }
+  });
+}
+
+// Names have no columns: the index of nodes answers for them.
+void add_names(const Snapshot& view, const Probe& probe, Counts& counts) {
+  static const HashedKey host_label(column_key(ColumnKind::label_key, constraint::host_key));
+  const bool is_host = probe.term.subject == Subject::host;
+  const Cells renamed = is_host ? column_cells(view, host_label.get(), table::node_scope) : Cells{};
+  for (const auto& name : probe.term.values) {
+    const auto node = table::node_index().find(view, name);
+    if (!node) continue;
+    const table::Location location = view.get(node[&table::NodeRecord::location]);
+    if (table::count_at(view, renamed, location[table::node_scope]) != 0) continue;
+    if (location[probe.scope] != table::nowhere) counts.ones.push_back(location[probe.scope]);
+  }
 }
 
 }  // namespace
@@ -48,9 +79,13 @@ void Operand::bind_subject(const Snapshot& view, Counter& counter) {
       return bind_containers(view, counter);
     case Subject::label_above:
     case Subject::label_below:
-      return bind_numbers(view);
+      return add_numbers(view, probe, range_.sum());
     case Subject::rack_name:
-      return bind_racks(view);
+      for (const HashedKey& key : probe.keys) {
+        const auto rack = table::domain_index().find(view, key.get());
+        if (rack) range_.sum().add(view.get(rack[&DomainRecord::members]));
+      }
+      return;
     case Subject::taint:
       return bind_taints(view);
     case Subject::resource:
@@ -58,7 +93,7 @@ void Operand::bind_subject(const Snapshot& view, Counter& counter) {
       return;
     case Subject::host:
     case Subject::node_name:
-      bind_names(view);
+      add_names(view, probe, range_.sum());
       [[fallthrough]];
     default:
       for (const HashedKey& key : probe.keys) {
@@ -69,60 +104,22 @@ void Operand::bind_subject(const Snapshot& view, Counter& counter) {
 
 void Operand::bind_containers(const Snapshot& view, Counter& counter) {
   const Term& term = probe_->term;
+  const auto count_in = [&, &selections = probe_->selections](Scope scope) {
+    counter.count(view, selections[0], scope, range_.sum());
+    if (selections.size() > 1) counter.count(view, selections[1], scope, range_.less());
+  };
   if (term.bounds == constraint::Bounds::bootstrap) {
     // By default the count is taken at node scope, since a level misses nodes that have no value.
     bool is_nowhere = true;
     auto scopes = static_cast<Word>(term.number == 0 ? 1 << table::node_scope : term.number);
     for (; scopes != 0 && is_nowhere; scopes &= scopes - 1) {
-      count_containers(view, std::countr_zero(scopes), counter);
+      count_in(std::countr_zero(scopes));
       is_nowhere = is_zero_everywhere();
       range_.clear();
     }
     set_bounds(is_nowhere ? 0 : term.min, term.max);
   }
-  count_containers(view, probe_->scope, counter);
-}
-
-void Operand::count_containers(const Snapshot& view, Scope scope, Counter& counter) {
-  const auto& selections = probe_->selections;
-  counter.count(view, selections[0], scope, range_.sum());
-  if (selections.size() > 1) counter.count(view, selections[1], scope, range_.less());
-}
-
-void Operand::bind_numbers(const Snapshot& view) {
-  const auto key = table::column_index().find(view, probe_->keys[0].get());
-  if (!key) return;
-  const Term& term = probe_->term;
-  children_of(key).for_each(view, [&](store::Ref<Column> value) {
-    const std::int64_t number = view.get(value[&Column::number]);
-    if (term.subject == Subject::label_above ? number > term.number : number < term.number) {
-      range_.sum().add(view.get(value[&Column::cells][probe_->scope]));
-    }
-  });
-}
-
-// Names have no columns: the index of nodes answers for them.
-void Operand::bind_names(const Snapshot& view) {
-  static const HashedKey host_label(column_key(ColumnKind::label_key, constraint::host_key));
-  const Cells renamed = probe_->term.subject == Subject::host
-                            ? column_cells(view, host_label.get(), table::node_scope)
-                            : Cells{};
-  for (const auto& name : probe_->term.values) {
-    const auto node = table::node_index().find(view, name);
-    if (!node) continue;
-    const table::Location location = view.get(node[&table::NodeRecord::location]);
-    if (table::count_at(view, renamed, location[table::node_scope]) == 0 &&
-        location[probe_->scope] != table::nowhere) {
-      range_.sum().ones.push_back(location[probe_->scope]);
-    }
-  }
-}
-
-void Operand::bind_racks(const Snapshot& view) {
-  for (const HashedKey& key : probe_->keys) {
-    const auto rack = table::domain_index().find(view, key.get());
-    if (rack) range_.sum().add(view.get(rack[&DomainRecord::members]));
-  }
+  count_in(probe_->scope);
 }
 
 void Operand::bind_taints(const Snapshot& view) {
@@ -247,12 +244,11 @@ void Operand::spread_racks(const Snapshot& view, Window window, Word* bits,
   std::array<std::uint32_t, block_tiles> families;
   view.get(table::slot_map()[&SlotMap::tile_family])
       .read(view, window.first_tile, window.tiles, families.data());
+  const auto spread = [&](const std::uint8_t* racks) {
+    kernels->spread_racks(bits, racks, families.data(), verdicts_.data(), window.tiles);
+  };
   workspace.scan(view, view.get(table::slot_map()[&SlotMap::group_rack]),
-                 window.first_tile * table::tile_groups, window.tiles * table::tile_groups,
-                 [&](const std::uint8_t* racks) {
-                   kernels->spread_racks(bits, racks, families.data(), verdicts_.data(),
-                                         window.tiles);
-                 });
+                 window.first_tile * table::tile_groups, window.tiles * table::tile_groups, spread);
 }
 
 void Operand::spread_domains(const Snapshot& view, Window window, Word* bits) const {
@@ -281,7 +277,15 @@ void Operand::fit(const Snapshot& view, Window window, Word* bits, Workspace& wo
   // The summaries say nothing of amounts at or below zero.
   std::array<std::uint8_t, block_tiles> doubtful;
   doubtful.fill(0xff);
-  if (least > 0) settle_by_summary(view, window, bits, doubtful.data(), workspace);
+  const auto settle = [&](Window part) {
+    const std::size_t done = part.first_tile - window.first_tile;
+    workspace.scan(view, resource_.summaries, part.first_tile, part.tiles, [&](const auto* stored) {
+      kernels->settle(bits + (done * tile_words), part.tiles,
+                      reinterpret_cast<const std::int64_t*>(stored), least, &doubtful[done]);
+    });
+  };
+  constexpr std::size_t chunk_tiles = decltype(resource_.summaries)::per_chunk;
+  if (least > 0) for_each_window<chunk_tiles>(window.first_tile, window.end_tile(), settle);
   for (std::size_t i = 0; i < window.tiles; ++i, bits += tile_words) {
     if (doubtful[i] == 0 || (least <= 0 && !any_bit({bits, tile_words}))) continue;
     workspace.scan(
@@ -305,29 +309,11 @@ void Operand::limit_copies(const Snapshot& view, Portion portion, std::size_t ti
   // A share may go on a device that is in use already.
   const std::int64_t taken = has_devices() && table::is_share(portion.taken) ? 0 : portion.taken;
   std::array<std::int64_t, tile_words> floors;
-  std::ranges::transform(resource_.summaries.get(view, tile), floors.begin(),
-                         &table::FreeSummary::least);
+  std::ranges::transform(resource_.summaries.get(view, tile), floors.begin(), &FreeSummary::least);
   workspace.scan(view, resource_.free, tile * tile_slots, tile_slots,
                  [&](const std::int64_t* free) {
                    kernels->limit_copies(copies.data(), free, floors.data(), taken, portion.each);
                  });
-}
-
-void Operand::settle_by_summary(const Snapshot& view, Window window, Word* bits,
-                                std::uint8_t* doubtful, Workspace& workspace) const {
-  using table::FreeSummary;
-  static_assert(offsetof(FreeSummary, slots) == 0 && offsetof(FreeSummary, least) == 8 &&
-                    offsetof(FreeSummary, most) == 16 && sizeof(FreeSummary) == 24,
-                "the kernel reads a summary as these three words");
-  constexpr std::size_t per_chunk = decltype(resource_.summaries)::per_chunk;
-  for (std::size_t done = 0, tiles = 0; done < window.tiles; done += tiles) {
-    const std::size_t first = window.first_tile + done;
-    tiles = std::min(window.tiles - done, per_chunk - (first % per_chunk));
-    workspace.scan(view, resource_.summaries, first, tiles, [&](const table::TileSummary* stored) {
-      kernels->settle(bits + (done * tile_words), tiles,
-                      reinterpret_cast<const std::int64_t*>(stored), min(), doubtful + done);
-    });
-  }
 }
 
 }  // namespace berth::engine

@@ -20,6 +20,11 @@ namespace berth::engine {
 
 using table::Wide;
 
+// Returns the nearest amount that is neither negative nor too large.
+inline std::int64_t clamped(Wide amount) {
+  return static_cast<std::int64_t>(std::clamp<Wide>(amount, 0, INT64_MAX));
+}
+
 // These say how many containers each slot of a tile can hold.
 using Copies = std::array<std::int32_t, tile_slots>;
 
@@ -51,12 +56,15 @@ class Operand {
   [[nodiscard]] std::int64_t max() const { return range_.max(); }
   [[nodiscard]] bool is_zero_everywhere() const { return range_.is_zero_everywhere(); }
 
+  [[nodiscard]] CountRange& range() { return range_; }
   [[nodiscard]] const CountRange& range() const { return range_; }
   // Stops counting `count` of the containers at the index. The term must count containers.
   void leave_out(Index index, std::int64_t count);
 
+  [[nodiscard]] bool has_devices() const {
+    return is_resource() && resource_.devices.capacity != 0;
+  }
   // These three apply only to a resource.
-  [[nodiscard]] bool has_devices() const { return resource_.devices.capacity != 0; }
   [[nodiscard]] table::DeviceRoom devices(const Snapshot& view, Slot slot) const {
     return {view, resource_.devices.get(view, slot)};
   }
@@ -91,10 +99,6 @@ class Operand {
 
   void bind_subject(const Snapshot& view, Counter& counter);
   void bind_containers(const Snapshot& view, Counter& counter);
-  void count_containers(const Snapshot& view, Scope scope, Counter& counter);
-  void bind_numbers(const Snapshot& view);
-  void bind_names(const Snapshot& view);
-  void bind_racks(const Snapshot& view);
   void bind_taints(const Snapshot& view);
 
   void judge_domains(const Snapshot& view, std::size_t domains, Workspace& workspace);
@@ -102,8 +106,6 @@ class Operand {
   void spread_racks(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
   void spread_domains(const Snapshot& view, Window window, Word* bits) const;
   void fit(const Snapshot& view, Window window, Word* bits, Workspace& workspace) const;
-  void settle_by_summary(const Snapshot& view, Window window, Word* bits, std::uint8_t* doubtful,
-                         Workspace& workspace) const;
   [[nodiscard]] bool is_barred_by_devices(const Snapshot& view, Slot slot) const;
 
   const Probe* probe_ = nullptr;

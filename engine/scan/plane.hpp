@@ -43,12 +43,6 @@ struct Workspace {
     work();
   }
 
-  // Returns a zero for each index. The caller must leave them all zero again.
-  std::span<std::int32_t> zeroed_sums(std::size_t extent) {
-    if (sums.size() < extent) sums.resize(extent);
-    return sums;
-  }
-
   using Chunk = std::array<std::byte, store::chunk_bytes>;
   alignas(store::cache_line_bytes) static constexpr Chunk zeros{};
 
@@ -56,7 +50,7 @@ struct Workspace {
   // A term's verdicts wait here until they are combined into a register.
   alignas(store::cache_line_bytes) std::array<Word, block_words> term;
   std::array<std::uint8_t, store::chunk_bytes> counts;
-  std::vector<std::int32_t> sums;
+  std::vector<std::int32_t> sums;  // Each user leaves these all zero again.
   bool copying = false;
   bool torn = false;
 };

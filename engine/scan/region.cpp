@@ -35,15 +35,9 @@ Bitmap nodes_of_domains(const Snapshot& view, Scope scope, std::span<const Index
 
 Region::Region(const Snapshot& view, Scope scope, std::span<const Index> domains,
                const Region* outer)
-    : Region([&] {
-        Bitmap bits = nodes_of_domains(view, scope, domains);
-        if (outer != nullptr) combine(bits, outer->bits_, Combine::intersect);
-        return bits;
-      }()) {}
-
-Region::Region(Bitmap slots) : bits_(std::move(slots)) {
-  slots_.reserve(count_bits(bits_));
-  for_each_bit(bits_, [&](Slot slot) { slots_.push_back(slot); });
+    : bits_(nodes_of_domains(view, scope, domains)) {
+  if (outer != nullptr) combine(bits_, outer->bits_, Combine::intersect);
+  slots_ = indexes_in(bits_);
 }
 
 void Region::add(Slot slot) {

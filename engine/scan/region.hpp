@@ -16,7 +16,7 @@ class Region {
  public:
   // Takes the nodes of the domains; if `outer` is not null, only those that are also in it.
   Region(const Snapshot& view, Scope scope, std::span<const Index> domains, const Region* outer);
-  explicit Region(Bitmap slots);
+  explicit Region(Bitmap slots) : bits_(std::move(slots)), slots_(indexes_in(bits_)) {}
 
   void add(Slot slot);
   void remove(Slot slot);

@@ -14,6 +14,10 @@ namespace {
 // Binding a term costs about as much as scanning this many tiles for it.
 constexpr std::size_t binding_tiles = 16;
 
+bool keeps_a_census(const Runner::Worker& worker) {
+  return worker.evaluator.counter().recounts() > 0;
+}
+
 }  // namespace
 
 struct Runner::Pool {
@@ -61,26 +65,8 @@ Runner::Pool& Runner::pool() {
   return *pool_;
 }
 
-void Runner::Worker::run(const Snapshot& view, Task task) {
-  evaluator.bind(binding, view, *task.plan);
-  evaluator.scan(binding, *task.answer);
-}
-
-const Binding& Runner::Worker::prepared(const Snapshot& view, const Plan& plan) {
-  evaluator.bind(binding, view, plan);
-  evaluator.prepare(binding);
-  return binding;
-}
-
 bool Runner::is_worth_sharing(std::size_t tiles, std::size_t terms) const {
   return threads_ != 1 && tiles >= thresholds_.scan_tiles && tiles * terms >= thresholds_.scan_work;
-}
-
-bool Runner::keeps_a_census() const {
-  const auto keeps_one = [](const Worker& worker) {
-    return worker.evaluator.counter().recounts() > 0;
-  };
-  return keeps_one(own_) || (pool_ && std::ranges::any_of(pool_->workers, keeps_one));
 }
 
 void Runner::share(std::size_t tiles, std::size_t terms, const TileWork& work) {
@@ -89,23 +75,29 @@ void Runner::share(std::size_t tiles, std::size_t terms, const TileWork& work) {
 }
 
 void Runner::run(const Snapshot& view, Task task) {
+  const Plan& plan = *task.plan;
+  Bitmap& bits = *task.answer;
   const std::size_t tiles = table::tile_count(view);
-  if (!is_worth_sharing(tiles, task.plan->probes.size())) return own_.run(view, task);
+  if (!is_worth_sharing(tiles, plan.probes.size())) return evaluator().scan(view, plan, bits);
   // A thread makes a binding sooner than it fetches one from another core. But a census is worth
   // taking only once.
-  const Binding* common = keeps_a_census() ? &own_.prepared(view, *task.plan) : nullptr;
-  Bitmap& bits = *task.answer;
+  const bool binds_once =
+      keeps_a_census(own_) || std::ranges::any_of(pool().workers, keeps_a_census);
+  const auto bind = [&](Worker& worker) {
+    worker.evaluator.bind(worker.binding, view, plan);
+    worker.evaluator.prepare(worker.binding);
+  };
+  if (binds_once) bind(own_);
   bits.resize(tiles * tile_words);
   for (Worker& worker : pool().workers) worker.is_bound = false;
-  pool().for_ranges(tiles, pool().by_affinity,
-                    [&](Worker& worker, std::size_t first, std::size_t end) {
-                      if (common == nullptr && !std::exchange(worker.is_bound, true))
-                        worker.prepared(view, *task.plan);
-                      for_each_window(first, end, [&](Window window) {
-                        worker.evaluator.scan(common != nullptr ? *common : worker.binding, window,
-                                              &bits[window.first_word()]);
-                      });
-                    });
+  const auto scan = [&](Worker& worker, std::size_t first, std::size_t end) {
+    if (!binds_once && !std::exchange(worker.is_bound, true)) bind(worker);
+    for_each_window(first, end, [&](Window window) {
+      worker.evaluator.scan((binds_once ? own_ : worker).binding, window,
+                            &bits[window.first_word()]);
+    });
+  };
+  pool().for_ranges(tiles, pool().by_affinity, scan);
 }
 
 void Runner::run(const Snapshot& view, std::span<const Task> tasks) {
@@ -113,7 +105,8 @@ void Runner::run(const Snapshot& view, std::span<const Task> tasks) {
   std::size_t terms = 0;
   for (const Task& task : tasks) terms += task.plan->probes.size();
   const auto run_range = [&](Worker& worker, std::size_t first, std::size_t end) {
-    for (const Task& task : tasks.subspan(first, end - first)) worker.run(view, task);
+    for (; first < end; ++first)
+      worker.evaluator.scan(view, *tasks[first].plan, *tasks[first].answer);
   };
   if (threads_ == 1 || terms * (table::tile_count(view) + binding_tiles) < thresholds_.batch_work) {
     return run_range(own_, 0, tasks.size());

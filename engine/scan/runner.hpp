@@ -30,9 +30,6 @@ struct Task {
 class Runner {
  public:
   struct Worker {
-    void run(const Snapshot& view, Task task);
-    const Binding& prepared(const Snapshot& view, const Plan& plan);
-
     Evaluator evaluator;
     Binding binding;
     bool is_bound = false;  // The binding is of the query that the threads are sharing.
@@ -58,7 +55,6 @@ class Runner {
 
   Pool& pool();
   [[nodiscard]] bool is_worth_sharing(std::size_t tiles, std::size_t terms) const;
-  [[nodiscard]] bool keeps_a_census() const;
 
   unsigned threads_;
   ParallelThresholds thresholds_;

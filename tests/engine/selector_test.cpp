@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "examiner.hpp"
+#include "follower.hpp"
 #include "generator.hpp"
 #include "support/scale.hpp"
 
