@@ -95,6 +95,9 @@ class Starting(GangTest):
         size = {"scheduling.volcano.sh/group-min-member": "3"}
         self.starts_as_three(lambda name: annotated(of_volcano(name), size))
 
+    def test_a_size_may_have_a_plus_sign_as_in_go(self):
+        self.starts_as_three(lambda name: of_kueue(name, "+3", "required"))
+
     def test_kueue(self):
         self.starts_as_three(lambda name: of_kueue(name, 3, "required"))
 
