@@ -130,6 +130,17 @@ class Binding(LiveTest):
         self.assertEqual(answers, [])
         self.assertNotIn("default/second", self.kube.log())
 
+    def test_a_claim_that_fails_leaves_the_room_held_while_a_binding_is_in_doubt(self):
+        self.api.put(volume("v", "a1"), claim("c"), user("db", "c"))
+        self.api.before_binding = lambda: 504
+        self.schedule("--timeout", "2")
+        self.complete("c")
+        self.kube.logged("answered 504")
+        self.api.delete(self.claim("c"))
+        self.kube.logged("did not get the volume 'v'")
+        self.assertEqual(list(self.kube.pods()), ["db"])
+        self.expect_pods()
+
     def test_a_provisioner_that_gives_up_gets_a_node_of_another_zone(self):
         self.api.put(host("a2", "a"), ours("load", "16", on="b1"))
         self.api.put(claim("c", "made"), user("db", "c"))

@@ -81,18 +81,22 @@ void PodScheduler::bind(QueuedPods gang, const std::vector<Binding>& places, Hol
     renewed_.insert(gang[i]->id);
     if (mirror_.claims()->need_matching(*gang[i])) with_claims.push_back(places[i]);
   }
-  claim_binder_.start(with_claims, [this, places, hold](const std::string& failure) {
+  const auto end = [this](QueuedPod& sent, const std::string& failure) {
+    if (table_.allocation(sent.id)) sent.in_doubt_until = Clock::now() + leases_.length();
+    end_binding(sent, failure);
+  };
+  claim_binder_.start(with_claims, [this, places, hold, end](const std::string& failure) {
     for (const Binding& place : places) {
       QueuedPod* queued = queue_.find(place.pod.id());
-      if (queued != nullptr && failure.empty()) {
-        const auto end = std::bind_front(&PodScheduler::end_binding, this);
+      if (queued == nullptr) {
+        leases_.release(place.pod.id());
+      } else if (failure.empty()) {
         dispatcher_.bind(place, hold, if_still_queued(*queued, end));
-        continue;
+      } else {
+        if (Clock::now() >= queued->in_doubt_until) leases_.release(place.pod.id());
+        if (const auto state = table_.node(place.node)) shun(state->node, queued->shunned);
+        end_binding(*queued, failure);
       }
-      leases_.release(place.pod.id());
-      if (queued == nullptr) continue;
-      if (const auto state = table_.node(place.node)) shun(state->node, queued->shunned);
-      end_binding(*queued, failure);
     }
   });
 }

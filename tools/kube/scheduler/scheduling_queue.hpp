@@ -13,7 +13,8 @@ bool goes_before(const Pod& left, const Pod& right);
 
 struct QueuedPod : Pod {
   Clock::time_point waiting_since{};
-  bool is_busy = false;  // Its Binding or its evictions are under way.
+  Clock::time_point in_doubt_until{};  // A Binding to its place may yet show in the watch.
+  bool is_busy = false;                // Its Binding or its evictions are under way.
   bool is_updating_condition = false;
   Backoff failure_backoff{std::chrono::seconds(10)};
   Backoff condition_backoff{std::chrono::seconds(60)};
