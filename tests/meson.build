@@ -99,6 +99,7 @@ public_tests = {
   'cel': ['kube/cel'],
   'inventory': ['inventory/document', 'inventory/readers'],
   'jobs': ['jobs/backfill', 'jobs/reclaim'],
+  'waiting pods': ['kube/waiting_pods'],
 }
 
 # There is one program for each way of linking. The slowest to compile comes first, to start first.

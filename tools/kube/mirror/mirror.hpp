@@ -33,7 +33,7 @@ struct MirrorOptions {
   ReadMode mode = ReadMode::whole;
   std::function<void(std::string_view)> log{};
   // This is called, under the mirror's lock, with each pod that waits for a node, and with null
-  // once it no longer does.
+  // once it no longer does. It comes before the table is written, since a write may throw.
   std::function<void(const std::string& id, const Pod* waiting)> on_waiting = [](auto&&...) {};
 };
 

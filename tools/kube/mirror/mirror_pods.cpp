@@ -54,7 +54,8 @@ void Mirror::put(const Pod& pod) {
   Replica kept(pod, near == pods_.end() ? nullptr : &near->second);
   const bool is_known = near != pods_.end() && near->first == pod.id;
   const bool waits = is_waiting(kept);
-  const bool was_waiting = is_known && is_waiting(near->second);
+  if (waits || (is_known && is_waiting(near->second)))
+    options_.on_waiting(pod.id, waits ? &pod : nullptr);
   // Most events are about a status that means nothing to the table.
   if (is_known && have_same_facts(near->second, kept)) {
     near->second = std::move(kept);
@@ -62,7 +63,6 @@ void Mirror::put(const Pod& pod) {
     remember(std::move(kept));
     record(pod);
   }
-  if (waits || was_waiting) options_.on_waiting(pod.id, waits ? &pod : nullptr);
 }
 
 void Mirror::fill(std::vector<Replica> pods) {
@@ -76,13 +76,12 @@ void Mirror::fill(std::vector<Replica> pods) {
 void Mirror::remove(const Pod& pod) {
   const std::scoped_lock lock(mutex_);
   const Replica* known = find_in(pods_, pod.id);
-  const bool was_waiting = known != nullptr && is_waiting(*known);
+  if (known != nullptr && is_waiting(*known)) options_.on_waiting(pod.id, nullptr);
   if (known != nullptr) leave_gang(*known);
   forget(pod.id);
   claims_.volumes.remove(pod.id);
   claims_.devices.release(pod.id);
   producer_.release(pod.id);
-  if (was_waiting) options_.on_waiting(pod.id, nullptr);
 }
 
 void Mirror::replace(std::vector<Pod> pods, Version as_of) {

@@ -36,8 +36,8 @@ void PodScheduler::on_pod_change(const std::string& id, const Pod* waiting) {
     inbox_.add([this, id] {
       queue_.remove(id);
       renewed_.erase(id);
+      release_claims(id);  // This waits for the mirror, so a bound pod is in before its room goes.
       foreign_.put(id, std::nullopt, leases_);
-      release_claims(id);
       leases_.release(nomination_id(id));
       reservation_.release(id);
     });
