@@ -63,7 +63,6 @@ kube_sources = files(
   'scheduler/pod_scheduler.cpp',
   'scheduler/pod_scheduler_placing.cpp',
   'scheduler/scheduling_queue.cpp',
-  'serve/server.cpp',
   'serve/service.cpp',
 )
 
