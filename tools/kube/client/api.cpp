@@ -30,17 +30,15 @@ std::string refusal_text(const Reply& reply) {
 }
 
 Endpoint endpoint_of(const ClientConfig& config, std::chrono::milliseconds timeout) {
-  const auto refuse = [&](std::string_view why) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("the server {} {}", quote(config.server), why));
-  };
+  const std::string server = "the server " + quote(config.server);
   std::string_view url = config.server;
   const bool is_secure = url.starts_with("https://");
-  if (!is_secure && !url.starts_with("http://")) refuse("must start with https://");
+  if (!is_secure && !url.starts_with("http://")) refuse(server + " must start with https://");
   url.remove_prefix(url.find("//") + 2);
   if (url.ends_with('/')) url.remove_suffix(1);
   Address address = read_address(url, is_secure ? 443 : 80);
-  if (!is_secure && !address.is_loopback()) refuse("needs https://, as it is not on loopback");
+  if (!is_secure && !address.is_loopback())
+    refuse(server + " needs https://, as it is not on loopback");
   Endpoint endpoint{.authorities = config.authorities, .timeout = timeout};
   // libcurl checks the certificate against the URL's name.
   if (is_secure && !config.server_name.empty()) {

@@ -30,10 +30,8 @@ std::string checked_token(std::string bytes, const std::string& failure) {
   const std::string_view token =
       inventory::trimmed(bytes.erase(bytes.find_last_not_of("\r\n") + 1));
   const auto is_visible = [](char character) { return character > ' ' && character <= '~'; };
-  if (token.empty() || bytes.size() >= token_bytes || !std::ranges::all_of(token, is_visible)) {
-    throw Error(ErrorCode::invalid_argument,
-                failure + ": expected one word of ASCII, under 16 KiB, and nothing else");
-  }
+  if (token.empty() || bytes.size() >= token_bytes || !std::ranges::all_of(token, is_visible))
+    refuse(failure + ": expected one word of ASCII, under 16 KiB, and nothing else");
   return std::string(token);
 }
 
@@ -57,9 +55,8 @@ void check_pem(const Pem& pem, Object* (*parse)(BIO*, Object**, pem_password_cb*
   const auto no_password = [](char*, int, int, void*) { return -1; };
   if (Object* object = source ? parse(source.get(), nullptr, no_password, nullptr) : nullptr)
     return discard(object);
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("cannot read a PEM {} from the {} {}", what, whose,
-                          is_file ? "file " + quote(pem.file) : "data"));
+  refuse(fmt::format("cannot read a PEM {} from the {} {}", what, whose,
+                     is_file ? "file " + quote(pem.file) : "data"));
 }
 
 void check_credentials(Credentials& credentials, const std::string& whose) {

@@ -26,9 +26,8 @@ struct File {
 File read_file(const std::string& path) {
   const std::string text = tools::read_input(path);
   std::vector<document::Value> documents;
-  document::within(path, [&] {
-    document::read_yaml(text, {.document = [&](const auto& each) { documents.push_back(each); }});
-  });
+  const auto keep = [&](const document::Value& each) { documents.push_back(each); };
+  document::within(path, [&] { document::read_yaml(text, {.document = keep}); });
   return {.path = path, .root = documents.empty() ? document::Value() : documents[0]};
 }
 
@@ -64,12 +63,9 @@ void refuse_if_set(const Field& field, std::string_view why) {
 void read_cluster(const File& file, const Field& cluster, ClientConfig& config) {
   refuse_if_set(cluster["proxy-url"],
                 "berth-kube calls the API server directly, and through no proxy");
-  const Field unverified = cluster["insecure-skip-tls-verify"];
-  if (const auto word = lower_case(unverified.text());
-      word == "true" || word == "yes" || word == "on") {
+  if (const Field unverified = cluster["insecure-skip-tls-verify"]; kubectl_boolean(unverified))
     unverified.refuse(
         "berth-kube always verifies the server: give a certificate-authority instead");
-  }
   std::string url = cluster["server"].text();
   if (url.empty()) cluster["server"].refuse("is missing");
   if (url.ends_with('/')) url.pop_back();
@@ -120,22 +116,20 @@ void read_user(const File& file, const Field& user, ClientConfig& config) {
 }
 
 // `kind` is "context", "cluster" or "user".
-template <class Reader>
 void read_named(const std::vector<File>& files, const std::string& kind, const std::string& name,
-                const Reader& read) {
+                const auto& read, ClientConfig& config) {
   for (const File& file : files) {
     const auto look = [&] {
       for (const Field& entry : Field(file.root)[kind + 's'].items()) {
         if (entry["name"].text() != name) continue;
-        read(file, entry[kind]);
+        read(file, entry[kind], config);
         return true;
       }
       return false;
     };
     if (document::within(file.path.string(), look)) return;
   }
-  throw Error(ErrorCode::not_found,
-              fmt::format("the kubeconfig has no {} named {}", kind, quote(name)));
+  refuse(fmt::format("the kubeconfig has no {} named {}", kind, quote(name)), ErrorCode::not_found);
 }
 
 // Of several files, the first that has a thing gives it. An empty `context` is the current one.
@@ -150,16 +144,14 @@ ClientConfig read_kubeconfigs(const std::vector<std::string>& paths, std::string
     throw Error(ErrorCode::not_found, "the kubeconfig has no current-context: give --context");
   std::string cluster;
   std::string user;
-  read_named(files, "context", context, [&](const File&, const Field& found) {
+  const auto read_context = [&](const File&, const Field& found, ClientConfig&) {
     cluster = found["cluster"].text();
     user = found["user"].text();
-  });
+  };
   ClientConfig config;
-  read_named(files, "cluster", cluster,
-             [&](const File& file, const Field& found) { read_cluster(file, found, config); });
-  if (user.empty()) return config;
-  read_named(files, "user", user,
-             [&](const File& file, const Field& found) { read_user(file, found, config); });
+  read_named(files, "context", context, read_context, config);
+  read_named(files, "cluster", cluster, read_cluster, config);
+  if (!user.empty()) read_named(files, "user", user, read_user, config);
   return config;
 }
 
@@ -182,9 +174,9 @@ std::vector<std::string> usual_kubeconfigs() {
 ClientConfig in_cluster_config() {
   const std::string host = environment("KUBERNETES_SERVICE_HOST");
   if (host.empty()) {
-    throw Error(ErrorCode::invalid_argument,
-                "--server is required, or --kubeconfig: $KUBECONFIG and ~/.kube/config name no "
-                "file, and this is not a pod");
+    refuse(
+        "--server is required, or --kubeconfig: $KUBECONFIG and ~/.kube/config name no "
+        "file, and this is not a pod");
   }
   const Address address{.host = host,
                         .port = std::atoi(environment("KUBERNETES_SERVICE_PORT").c_str())};

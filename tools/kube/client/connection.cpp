@@ -4,7 +4,6 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <utility>
 
@@ -219,21 +218,16 @@ std::string Address::text() const {
 
 Address read_address(std::string_view text, std::optional<int> usual_port) {
   std::string_view host = text;
-  constexpr int no_port = -1;
-  int port = usual_port.value_or(no_port);
+  std::optional<int> port = usual_port;
   if (const auto colon = text.rfind(':'); colon != std::string_view::npos && !text.ends_with(']')) {
     host = text.substr(0, colon);
-    std::uint16_t number = 0;
-    const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), number);
-    port = error == std::errc{} && end == text.end() ? number : no_port;
+    port = parse_number<std::uint16_t>(text.substr(colon + 1));
   }
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  if (port == no_port || host.empty() ||
-      host.find_first_of(bracketed ? "/?#@[] " : "/?#@[] :") != std::string_view::npos) {
-    throw Error(ErrorCode::invalid_argument, quote(text) + " is not HOST:PORT");
-  }
-  return {.host = std::string(host), .port = port};
+  const bool is_host = host.find_first_of(bracketed ? "/?#@[] " : "/?#@[] :") == std::string::npos;
+  if (!port || host.empty() || !is_host) refuse(quote(text) + " is not HOST:PORT");
+  return {.host = std::string(host), .port = *port};
 }
 
 std::shared_ptr<Connection> open_connection(const Endpoint& endpoint,

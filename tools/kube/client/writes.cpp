@@ -15,11 +15,16 @@ JsonWriter identity_of(const PodName& pod) {
   return json_object("namespace", pod.space, "name", pod.name, "uid", pod.uid);
 }
 
+constexpr const char* merge_patch = "application/merge-patch+json";
+constexpr const char* strategic_patch = "application/strategic-merge-patch+json";
+
+Call patch_call(const char* type, std::string path, const JsonWriter& body) {
+  return {.method = "PATCH", .path = std::move(path), .body = body.line(), .type = type};
+}
+
 Call status_call(const PodName& pod, JsonWriter metadata, const JsonWriter& status) {
-  return {.method = "PATCH",
-          .path = path_of(pod) + "/status",
-          .body = json_object("metadata", metadata.field("uid", pod.uid), "status", status).line(),
-          .type = "application/strategic-merge-patch+json"};
+  return patch_call(strategic_patch, path_of(pod) + "/status",
+                    json_object("metadata", metadata.field("uid", pod.uid), "status", status));
 }
 
 std::pair<std::string, std::string> namespace_and_name(const Kept& object) {
@@ -59,9 +64,9 @@ JsonWriter new_claim_json(const DeviceWrite& write) {
       .field("annotations", json_object("resource.kubernetes.io/extended-resource-claim", "true"));
   JsonWriter devices;
   devices.objects("requests", write.claim.spec.requests, [](JsonWriter& out, const auto& each) {
-    out.field("name", each[0].name)
-        .field("exactly",
-               json_object("deviceClassName", each[0].device_class, "count", each[0].count));
+    const auto exactly =
+        json_object("deviceClassName", each[0].device_class, "count", each[0].count);
+    out.fields("name", each[0].name, "exactly", exactly);
   });
   return json_object("apiVersion", "resource.k8s.io/v1", "kind", ResourceClaim::kind.name,
                      "metadata", metadata, "spec", json_object("devices", devices));
@@ -71,8 +76,8 @@ JsonWriter new_claim_json(const DeviceWrite& write) {
 Call announcement_call(const DeviceWrite& write) {
   JsonWriter status = json_object("resourceClaimName", namespace_and_name(write.claim).second);
   status.objects("requestMappings", write.extended, [](JsonWriter& out, const auto& each) {
-    out.append(json_object("containerName", each.container, "resourceName", each.resource,
-                           "requestName", each.name));
+    out.fields("containerName", each.container, "resourceName", each.resource, "requestName",
+               each.name);
   });
   return status_call(write.pod, {}, json_object("extendedResourceClaimStatus", status));
 }
@@ -88,10 +93,9 @@ std::string timestamp() {
 
 Call binding_call(const Binding& binding) {
   const JsonWriter target = json_object("apiVersion", "v1", "kind", "Node", "name", binding.node);
-  return {.path = path_of(binding.pod) + "/binding",
-          .body = json_object("apiVersion", "v1", "kind", "Binding", "metadata",
-                              identity_of(binding.pod), "target", target)
-                      .line()};
+  JsonWriter body = json_object("apiVersion", "v1", "kind", "Binding");
+  body.fields("metadata", identity_of(binding.pod), "target", target);
+  return {.path = path_of(binding.pod) + "/binding", .body = body.line()};
 }
 
 Call condition_call(const Pod& pod, const PodCondition& condition) {
@@ -125,26 +129,23 @@ Call deletion_call(const PodName& victim) {
 
 // The annotation is added to those that the object has.
 Call volume_call(const ClaimChoice& choice, const std::string& node) {
-  const auto patch = [](std::string path, const Kept& object, const JsonWriter& annotation,
-                        const JsonWriter& rest) -> Call {
-    const JsonWriter metadata = json_object("uid", object.uid, "resourceVersion",
-                                            object.resource_version, "annotations", annotation);
-    return {.method = "PATCH",
-            .path = std::move(path),
-            .body = json_object("metadata", metadata).append(rest).line(),
-            .type = "application/merge-patch+json"};
+  const auto annotated = [](const Kept& object, const char* key, const std::string& value) {
+    return json_object("metadata",
+                       json_object("uid", object.uid, "resourceVersion", object.resource_version,
+                                   "annotations", json_object(key, value)));
   };
   const auto [space, name] = namespace_and_name(choice.claim);
   if (choice.volume.key.empty()) {
-    return patch(fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims/{}", space, name),
-                 choice.claim, json_object(selected_node_annotation, node), {});
+    return patch_call(merge_patch,
+                      "/api/v1/namespaces/" + space + "/persistentvolumeclaims/" + name,
+                      annotated(choice.claim, selected_node_annotation, node));
   }
   JsonWriter reference = json_object("apiVersion", "v1", "kind", Claim::kind.name);
   reference.append(identity_of({space, name, choice.claim.uid}))
       .field("resourceVersion", choice.claim.resource_version);
-  return patch("/api/v1/persistentvolumes/" + choice.volume.key, choice.volume,
-               json_object("pv.kubernetes.io/bound-by-controller", "yes"),
-               json_object("spec", json_object("claimRef", reference)));
+  JsonWriter body = annotated(choice.volume, "pv.kubernetes.io/bound-by-controller", "yes");
+  body.field("spec", json_object("claimRef", reference));
+  return patch_call(merge_patch, "/api/v1/persistentvolumes/" + choice.volume.key, body);
 }
 
 // A strategic patch adds to a list, so the pods that share a claim do not conflict.
@@ -171,11 +172,9 @@ Call device_call(const DeviceWrite& write) {
   if (write.step != protect && write.step != reserve)
     metadata.field("resourceVersion", write.claim.resource_version);
   const bool is_whole = write.step == allocate || write.step == deallocate;
-  return {
-      .method = "PATCH",
-      .path = claims + '/' + name + (write.step == protect ? "" : "/status"),
-      .body = json_object("metadata", metadata, "status", status).line(),
-      .type = is_whole ? "application/merge-patch+json" : "application/strategic-merge-patch+json"};
+  return patch_call(is_whole ? merge_patch : strategic_patch,
+                    claims + '/' + name + (write.step == protect ? "" : "/status"),
+                    json_object("metadata", metadata, "status", status));
 }
 
 Call event_call(const PodName& pod, EventReason what, std::string_view note,
