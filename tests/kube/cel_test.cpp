@@ -133,8 +133,8 @@ TEST_CASE("size, depth and cost have limits") {
 
 TEST_CASE("a selector is compiled once, and run once for each distinct device") {
   kube::SelectorCache cache;
-  const auto selector = cache.find("device.driver == 'other'");
-  CHECK(cache.find("device.driver == 'other'") == selector);
+  const auto selector = selector_for("device.driver == 'other'", cache);
+  CHECK(selector_for("device.driver == 'other'", cache) == selector);
   CHECK(selector->verdict_on(gpu).answer == kube::Verdict::Answer::no);
   // Only a run could tell this one from the first.
   kube::Device other{.driver = "other", .fingerprint = gpu.fingerprint};

@@ -36,26 +36,29 @@ void apply_event(Mirror& mirror, const JsonValue& json, bool is_deleted) {
   is_deleted ? mirror.remove(object) : mirror.put(std::move(object));
 }
 
+// Returns how many objects there were.
 template <class Object>
-void apply_list(Mirror& mirror, const Lister& list) {
+std::size_t apply_list(Mirror& mirror, const Lister& list) {
   const Version as_of = mirror.table().version();
   std::vector<Object> all;
   list([&](const JsonValue& json) { read_object(json, ReadMode::whole, all.emplace_back()); });
+  const std::size_t listed = all.size();
   mirror.replace(std::move(all), as_of);
+  return listed;
 }
 
 // A feed takes the objects of one kind to the mirror.
 struct Feed {
   Kind kind;
   void (*apply)(Mirror& mirror, const JsonValue& object, bool is_deleted);
-  void (*replace)(Mirror& mirror, const Lister& list);
+  std::size_t (*replace)(Mirror& mirror, const Lister& list);
 };
 
 template <class Object>
 constexpr Feed feed_of{Object::kind, apply_event<Object>, apply_list<Object>};
 
 std::vector<Feed> all_feeds() {
-  std::vector all{feed_of<NodeObject>, feed_of<Pod>, feed_of<Namespace>, feed_of<DisruptionBudget>};
+  std::vector all{feed_of<NodeObject>, feed_of<Pod>, feed_of<DisruptionBudget>};
   ObjectStore::for_each_kind([&]<class Object>(std::type_identity<Object>) {
     if constexpr (Object::kind.need != Need::simulation) all.push_back(feed_of<Object>);
   });
@@ -100,9 +103,9 @@ class Reflector {
     return reply;
   }
 
-  // Returns how many objects there were. A cluster need not serve a kind that is optional.
-  std::size_t read_pages(const ObjectReader& read) {
-    std::size_t listed = 0;
+  // A cluster need not serve a kind that is optional.
+  void read_pages(std::string_view group, const ObjectReader& read) {
+    group_ = group;
     std::string token;  // It leads to the next page, and is empty after the last.
     do {
       std::string body;
@@ -117,30 +120,21 @@ class Reflector {
       const JsonValue page = JsonValue::parse(parser, body);
       resource_version_ = page["metadata"]["resourceVersion"].required_string();
       token = page["metadata"]["continue"].text();
-      for (const JsonValue& item : page["items"].items()) {
-        read(item);
-        ++listed;
-      }
+      for (const JsonValue& item : page["items"].items()) read(item);
     } while (!token.empty());
-    return listed;
   }
 
   // Nothing is applied before the last page, since only a whole list shows what is stale.
   void list() {
-    std::size_t listed = 0;
-    feed_.replace(mirror_, [&](const ObjectReader& read) {
-      group_ = feed_.kind.group;
-      listed = read_pages(read);
+    const std::size_t listed = feed_.replace(mirror_, [&](const ObjectReader& read) {
+      read_pages(feed_.kind.group, read);
       for (const std::string_view older : feed_.kind.older_groups) {
-        if (!resource_version_.empty()) break;
-        group_ = older;
-        listed = read_pages(read);
+        if (resource_version_.empty()) read_pages(older, read);
       }
     });
     ++progress_.lists;
     progress_.current = true;
-    if (resource_version_.empty()) return;
-    log(fmt::format("{}: listed {}", progress_.resource, listed));
+    if (!resource_version_.empty()) log(fmt::format("{}: listed {}", progress_.resource, listed));
   }
 
   // Returns whether the next watch may start at once.

@@ -1,7 +1,6 @@
 #include "allocator.hpp"
 
 #include <fmt/core.h>
-#include <berth/error.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -230,10 +229,10 @@ Verdict DeviceSelector::verdict_on(const Device& device) {
   }
 }
 
-std::shared_ptr<DeviceSelector> SelectorCache::find(const std::string& expression) {
-  if (const auto* known = find_in(selectors_, expression)) return *known;
-  if (selectors_.size() >= most_selectors) selectors_.clear();
-  return selectors_[expression] = std::make_shared<DeviceSelector>(expression);
+std::shared_ptr<DeviceSelector> selector_for(const std::string& expression, SelectorCache& cache) {
+  if (const auto* known = find_in(cache, expression)) return *known;
+  if (cache.size() >= most_selectors) cache.clear();
+  return cache[expression] = std::make_shared<DeviceSelector>(expression);
 }
 
 Allocated allocate(const Demand& demand, const Supply& supply) {

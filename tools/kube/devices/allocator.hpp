@@ -31,14 +31,8 @@ class DeviceSelector {
   std::unordered_map<std::size_t, Verdict> verdicts_;  // The key is a device's fingerprint.
 };
 
-// Threads may not share the cache.
-class SelectorCache {
- public:
-  std::shared_ptr<DeviceSelector> find(const std::string& expression);
-
- private:
-  std::unordered_map<std::string, std::shared_ptr<DeviceSelector>> selectors_;
-};
+using SelectorCache = std::unordered_map<std::string, std::shared_ptr<DeviceSelector>>;
+std::shared_ptr<DeviceSelector> selector_for(const std::string& expression, SelectorCache& cache);
 
 inline constexpr std::size_t most_claims = 64;  // Of one pod, so many can be allocated together.
 

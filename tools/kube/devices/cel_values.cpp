@@ -1,7 +1,6 @@
 // These are the operators and functions of a device selector.
 
 #include <re2/re2.h>
-#include <berth/error.hpp>
 
 #include <algorithm>
 #include <array>

@@ -80,11 +80,11 @@ Verdict DeviceFilter::add_wants(const ResourceClaim& claim, Demand& demand) cons
       Want& want = demand.wants.emplace_back(Want{demand.claims.size(), next, &request, its_class});
       for (const auto* list : {&its_class->selectors, &request.selectors}) {
         for (const std::string& expression : *list) {
-          const auto& added = want.selectors.emplace_back(ledger_.selectors_.find(expression));
-          if (added->unknown().empty()) continue;
-          return list == &request.selectors
-                     ? unknown_in(added->unknown(), "resource claim", claim.key)
-                     : unknown_in(added->unknown(), "device class", its_class->key);
+          want.selectors.push_back(selector_for(expression, ledger_.selectors_));
+          const std::string& what = want.selectors.back()->unknown();
+          if (what.empty()) continue;
+          return list == &request.selectors ? unknown_in(what, "resource claim", claim.key)
+                                            : unknown_in(what, "device class", its_class->key);
         }
       }
       for (std::size_t i = 0; i < spec.constraints.size(); ++i) {
@@ -99,10 +99,7 @@ Verdict DeviceFilter::add_wants(const ResourceClaim& claim, Demand& demand) cons
 }
 
 std::vector<NodeTerms> DeviceFilter::affinities() const {
-  std::vector<NodeTerms> all;
-  all.reserve(allocated_.size());
-  for (const auto& [key, allocation] : allocated_) all.push_back(allocation->nodes);
-  return all;
+  return transformed(allocated_, [](const auto& each) { return each.second->nodes; });
 }
 
 // ---- One node
@@ -130,10 +127,8 @@ Verdict DeviceFilter::allocate_on(const Demand& demand, DeviceChoice& choice) co
 
 DeviceMatch DeviceFilter::match(const std::string& node) const {
   if (obstacle_.answer != yes) return {obstacle_};
-  const auto labels = ledger_.cluster_.nodes.find(node);
-  if (labels == ledger_.cluster_.nodes.end()) return {{no, "the node has gone"}};
   for (const auto& [key, allocation] : allocated_) {
-    if (!reaches(allocation->nodes, labels->second))
+    if (!reaches(allocation->nodes, ledger_.cluster_.nodes.at(node)))
       return {claim_refusal(key, "has its devices elsewhere")};
   }
   DeviceChoice choice{.node = node, .allocations = allocated_};

@@ -11,9 +11,8 @@ namespace berth::kube {
 // The name of the last depends on the pod alone, so that no repeat and no other leader makes two.
 std::vector<std::string> device_claim_keys(const PodFacts& pod) {
   constexpr std::size_t longest_stem = 200;
-  std::vector<std::string> keys;
-  keys.reserve(pod.devices.claims.size() + 1);
-  for (const DeviceClaimUse& use : pod.devices.claims) keys.push_back(pod.space + '/' + use.claim);
+  const auto key_of = [&](const DeviceClaimUse& use) { return pod.space + '/' + use.claim; };
+  std::vector<std::string> keys = transformed(pod.devices.claims, key_of);
   if (pod.devices.extended.empty()) return keys;
   const PodName name = PodName::of(pod.id);
   const std::string stem = name.name.substr(0, name.name.find_last_not_of('.', longest_stem) + 1);
@@ -164,10 +163,8 @@ DeviceProgress DeviceLedger::progress_of(const PodName& pod, const DeviceChoice&
 }
 
 DeviceProgress DeviceLedger::progress_of(const std::string& id, const PodDevices& pod) const {
-  const auto held = holds_.find(id);
-  if (held == holds_.end()) return {"its devices are no longer held"};
-  const DeviceChoice& choice = held->second;
-  if (!cluster_.nodes.contains(choice.node)) return {"the node has gone"};
+  if (!holds_.contains(id)) return {"its devices are no longer held"};
+  const DeviceChoice& choice = holds_.at(id);
   const PodName name = PodName::of(id);
   const auto for_extended = [&](DeviceWrite::Step step) {
     return DeviceProgress{.unwritten = {{step, name, choice.extended_claim, choice.extended}}};
@@ -223,15 +220,13 @@ std::vector<DeviceWrite> DeviceLedger::withdraw(const PodFacts& pod, bool lacks_
 void DeviceLedger::set_ended(const PodFacts& pod, bool has_ended) {
   const std::string uid = PodName::of(pod.id).uid;
   for (const std::string& key : device_claim_keys(pod)) {
-    const auto found = cluster_.objects.all<ResourceClaim>().find(key);
-    if (found == cluster_.objects.all<ResourceClaim>().end()) continue;
-    ResourceClaim& claim = found->second;
-    if (has_ended && claim.consumers.erase(uid) == 0) continue;
-    if (!has_ended) claim.consumers.insert(uid);
+    ResourceClaim* claim = find_in(cluster_.objects.all<ResourceClaim>(), key);
+    if (claim == nullptr || (has_ended && claim->consumers.erase(uid) == 0)) continue;
+    if (!has_ended) claim->consumers.insert(uid);
     Dealings& its = dealings_[key];
-    if (has_ended ? claim.consumers.empty() && its.holders.empty() : its.lapsed != nullptr) {
-      set_taken(key, has_ended ? claim.allocation : its.lapsed, !has_ended);
-      std::swap(claim.allocation, its.lapsed);
+    if (has_ended ? claim->consumers.empty() && its.holders.empty() : its.lapsed != nullptr) {
+      set_taken(key, has_ended ? claim->allocation : its.lapsed, !has_ended);
+      std::swap(claim->allocation, its.lapsed);
     }
   }
 }

@@ -25,15 +25,7 @@ struct DeviceChoice {
 
 struct DeviceWrite {
   // A claim goes through the first five in this order, but for those that it has no need of.
-  enum class Step : std::uint8_t {
-    create,
-    protect,
-    allocate,
-    reserve,
-    announce,
-    leave,
-    deallocate
-  };
+  enum class Step { create, protect, allocate, reserve, announce, leave, deallocate };
 
   Step step = Step::create;
   PodName pod{};
@@ -70,15 +62,14 @@ class DeviceLedger {
   // Ends the pod's hold, and says whether it had one. What has been written stays.
   bool release(const std::string& id);
 
-  // The pod is as the watch last showed it.
+  // The pod is as the watch last showed it. Its node must exist.
   [[nodiscard]] DeviceProgress progress_of(const std::string& id, const PodDevices& pod) const;
   // This is told before a write is sent, and again if it is refused for sure.
   void set_sent(const DeviceWrite& write, bool is_sent);
   // Returns the writes that let a pod with no place start afresh. Its claims cannot be used until
   // they change. One that is not reserved for it is deallocated only if the pod `lacks_room`.
   std::vector<DeviceWrite> withdraw(const PodFacts& pod, bool lacks_room);
-  // For a simulation, this does to a pod's claims what a controller would when it ends, or undoes
-  // it.
+  // For a simulation, this does what a controller would to an ended pod's claims, or undoes it.
   void set_ended(const PodFacts& pod, bool has_ended);
 
  private:
@@ -129,7 +120,7 @@ class DeviceFilter {
   [[nodiscard]] const Verdict& obstacle() const { return obstacle_; }
   // Returns terms that the node must meet, for each claim that has its devices.
   [[nodiscard]] std::vector<NodeTerms> affinities() const;
-  [[nodiscard]] DeviceMatch match(const std::string& node) const;
+  [[nodiscard]] DeviceMatch match(const std::string& node) const;  // The node must exist.
 
  private:
   Verdict add_claim(const std::string& key, bool must_own);

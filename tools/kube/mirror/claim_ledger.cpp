@@ -52,7 +52,7 @@ NodesByRefusal ClaimLedger::match_domains(std::span<const Pod* const> gang,
                                           const std::string& label) {
   std::map<std::string, std::vector<std::string>> domains;
   for (const auto& [node, labels] : cluster_.nodes)
-    domains[labels.contains(label) ? labels.at(label) : ""].push_back(node);
+    domains[at_or_empty(labels, label)].push_back(node);
   NodesByRefusal all;
   for (auto& domain : domains) {
     std::vector<std::string>& nodes = domain.second;

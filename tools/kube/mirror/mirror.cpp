@@ -43,16 +43,11 @@ bool blames_input(const Error& error) {
 }
 
 std::vector<Level> read_levels(const std::vector<std::string>& pairs) {
-  std::vector<Level> levels;
-  for (const std::string& pair : pairs) {
+  return transformed(pairs, [](const std::string& pair) {
     const std::size_t equals = pair.find('=');
-    if (equals == std::string::npos) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("--level {} is not NAME=LABEL", quote(pair)));
-    }
-    levels.push_back({.name = pair.substr(0, equals), .label = pair.substr(equals + 1)});
-  }
-  return levels;
+    if (equals == std::string::npos) refuse("--level " + quote(pair) + " is not NAME=LABEL");
+    return Level{.name = pair.substr(0, equals), .label = pair.substr(equals + 1)};
+  });
 }
 
 void declare_levels(const Table& table, std::vector<Level> levels) {
@@ -180,34 +175,6 @@ void Mirror::count_labels(const std::string& node, const Labels& labels) {
   if (has_new_key) record_again(pods_awaiting_keys_);
 }
 
-// ---- Namespaces
-
-void Mirror::put(const Namespace& space) {
-  const std::scoped_lock lock(mutex_);
-  ContainerLabels labels = space.labels;
-  labels.emplace("kubernetes.io/metadata.name", space.name);
-  if (std::exchange(cluster_.namespaces[space.name], labels) == labels) return;
-  ++revision_;
-  record_again(pods_reading_namespaces_);
-}
-
-// The namespace has no pods left, so no allocation need forget it.
-void Mirror::remove(const Namespace& space) {
-  const std::scoped_lock lock(mutex_);
-  cluster_.namespaces.erase(space.name);
-}
-
-void Mirror::replace(std::vector<Namespace> spaces, Version /*as_of*/) {
-  const std::scoped_lock lock(mutex_);
-  cluster_.namespaces.clear();
-  for (Namespace& space : spaces) {
-    space.labels.emplace("kubernetes.io/metadata.name", space.name);
-    cluster_.namespaces.emplace(std::move(space.name), std::move(space.labels));
-  }
-  ++revision_;
-  record_again(pods_reading_namespaces_);
-}
-
 // ---- Budgets
 
 void Mirror::put(const DisruptionBudget& budget) {
@@ -223,7 +190,7 @@ void Mirror::remove(const DisruptionBudget& budget) {
 void Mirror::replace(const std::vector<DisruptionBudget>& budgets, Version /*as_of*/) {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> stale;
-  const std::string prefix = budget_name("");
+  const std::string_view prefix = budget_prefix;
   for (const BudgetState& each : table_.budgets().items) {
     if (each.budget.name.starts_with(prefix)) stale.insert(each.budget.name.substr(prefix.size()));
   }
@@ -238,7 +205,7 @@ void Mirror::replace(const std::vector<DisruptionBudget>& budgets, Version /*as_
 void Mirror::put_budget(const std::string& key, const DisruptionBudget& budget) {
   const auto translated = translate(budget);
   try {
-    translated ? producer_.put_budget(*translated) : producer_.remove_budget(budget_name(key));
+    translated ? producer_.put_budget(*translated) : producer_.remove_budget(budget_prefix + key);
   } catch (const Error& error) {
     if (!blames_input(error)) throw;
     options_.log(fmt::format("cannot mirror the disruption budget {}: {}", key, error.what()));

@@ -46,17 +46,14 @@ class Mirror {
   void put(const NodeObject& node);
   void put(const Pod& pod);
   void fill(std::vector<Replica> pods);  // The mirror must have no pods yet.
-  void put(const Namespace& space);
   void put(const DisruptionBudget& budget);
   void remove(const NodeObject& node);
   void remove(const Pod& pod);
-  void remove(const Namespace& space);
   void remove(const DisruptionBudget& budget);
 
   // `as_of` is the version that the table had before the list was asked for.
   void replace(std::vector<NodeObject> nodes, Version as_of);
   void replace(std::vector<Pod> pods, Version as_of);
-  void replace(std::vector<Namespace> spaces, Version as_of);
   void replace(const std::vector<DisruptionBudget>& budgets, Version as_of);
 
   // These serve every kind of the ObjectStore.
@@ -64,11 +61,13 @@ class Mirror {
   void put(Object object) {
     const std::scoped_lock lock(mutex_);
     keep(std::string(object.key), &object);
+    follow_changes<Object>();
   }
   template <std::derived_from<Kept> Object>
   void remove(const Object& object) {
     const std::scoped_lock lock(mutex_);
     keep<Object>(object.key, nullptr);
+    follow_changes<Object>();
   }
   template <std::derived_from<Kept> Object>
   void replace(std::vector<Object> objects, Version /*as_of*/) {
@@ -80,6 +79,7 @@ class Mirror {
       keep(std::string(object.key), &object);
     }
     for (const std::string& key : stale) keep<Object>(key, nullptr);
+    follow_changes<Object>();
   }
 
   // This holds the mirror's lock while it lives, so the mirror must not be called meanwhile.
@@ -136,7 +136,11 @@ class Mirror {
       if constexpr (std::same_as<Object, Claim>) tag_users(kept);
     }
     if constexpr (std::derived_from<Object, Group>) record_jobs(key);
+  }
+  template <class Object>
+  void follow_changes() {
     if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
+    if constexpr (std::same_as<Object, Namespace>) record_again(pods_reading_namespaces_);
   }
   void tag_users(const Claim& claim);
   void lend_capacity();

@@ -86,10 +86,10 @@ void Mirror::remove(const Pod& pod) {
 
 void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::string> were_waiting;
+  std::set<std::string> were_waiting;
   while (!pods_.empty()) {
     const auto& [id, pod] = *pods_.begin();
-    if (is_waiting(pod)) were_waiting.push_back(id);
+    if (is_waiting(pod)) were_waiting.insert(id);
     if (!pod.node.empty()) claims_.volumes.remove(id);
     forget(id);
   }
@@ -98,15 +98,13 @@ void Mirror::replace(std::vector<Pod> pods, Version as_of) {
   for (Pod& pod : pods) {
     if (!pod.finished) previous = &remember(Replica(std::move(pod), previous));
   }
-  for (const auto& id : were_waiting) {
-    const Replica* now = find_in(pods_, id);
-    if (now == nullptr || !is_waiting(*now)) options_.on_waiting(id, nullptr);
-  }
   for (const auto& [id, pod] : pods_) {
     if (!is_waiting(pod)) continue;
+    were_waiting.erase(id);
     const Pod whole = pod.whole();
     options_.on_waiting(id, &whole);
   }
+  for (const auto& id : were_waiting) options_.on_waiting(id, nullptr);
   Twin twin;
   for (const auto& [id, pod] : pods_) record_listed(pod, twin);
   release_stale(as_of);

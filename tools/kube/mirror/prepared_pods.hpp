@@ -16,8 +16,7 @@ struct PreparedPods {
   // the outcome is a placement.
   [[nodiscard]] Outcome match_claims(const Search& search) const;
   void release_claims() const;
-  // Keeps the member to the nodes that its pod's claims allow, and returns why they refuse the
-  // rest.
+  // Keeps the member to the nodes that its pod's claims allow, and says why they refuse the rest.
   NodesByRefusal keep_to_claims(const Pod& pod, Member& member) const;
 
   Mirror& mirror;

@@ -34,15 +34,6 @@ void add_observation(const Observation& seen, Objection& objection) {
     add_once(objection.blockers, PodName::of(id).text(), most_blockers);
 }
 
-// Adds every namespace that has a pod, since a cluster may have been saved without them.
-std::vector<Namespace> all_namespaces(SavedCluster& cluster) {
-  std::set<std::string> unlisted;
-  for (const Replica& pod : cluster.pods) unlisted.insert(pod.shared->space);
-  for (const Namespace& each : cluster.namespaces) unlisted.erase(each.name);
-  for (const auto& name : unlisted) cluster.namespaces.push_back({.name = name});
-  return std::move(cluster.namespaces);
-}
-
 }  // namespace
 
 Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
@@ -59,7 +50,12 @@ Simulation::Simulation(SavedCluster cluster, const std::string& rack_label,
     node_names_.push_back(node.name);
   }
   std::ranges::sort(node_names_);
-  mirror_.replace(all_namespaces(cluster), 0);
+  // A cluster may have been saved without its namespaces.
+  for (const Replica& pod : cluster.pods) {
+    const std::string& name = pod.shared->space;
+    if (cluster.objects.find<Namespace>(name) != nullptr) continue;
+    cluster.objects.all<Namespace>()[name] = {{.key = name}, {{Namespace::name_label, name}}};
+  }
   mirror_.replace(budgets_, 0);
   ObjectStore::for_each_kind([&]<class Object>(std::type_identity<Object>) {
     for (auto& [key, object] : std::exchange(cluster.objects.all<Object>(), {}))
@@ -75,8 +71,7 @@ void Simulation::note_limits(const Pod& pod) {
   const auto warn = [&](std::string_view text) {
     add_once(warnings_, fmt::format("{}: {}", PodName::of(pod.id).text(), text), 100);
   };
-  if (!pod.rules.unchecked.empty())
-    warn(fmt::format("Berth does not check {}", pod.rules.unchecked));
+  if (!pod.rules.unchecked.empty()) warn(std::string(unchecked_words) + pod.rules.unchecked);
   const bool speaks_of_racks =
       pod.gang.terms.within == "rack" || pod.constraint.find(",rack,") != std::string::npos;
   if (speaks_of_racks && !table_.nodes({.rack = "/default-rack"}).items.empty()) {
@@ -130,8 +125,7 @@ std::vector<Rollout> Simulation::admit(std::vector<Workload> workloads) {
     for (Pod& pod : pods) {
       give_claims(pod, false);
       if (ids.insert(pod.id).second) continue;
-      throw Error(ErrorCode::invalid_argument,
-                  "two pods would be named " + quote(PodName::of(pod.id).text()));
+      refuse("two pods would be named " + quote(PodName::of(pod.id).text()));
     }
     if (!pods.empty()) each.pod.rules.unchecked = pods.back().rules.unchecked;
     note_limits(each.pod);
@@ -149,10 +143,9 @@ std::vector<PodResult> Simulation::judge_alone(const std::vector<Rollout>& rollo
                                                std::size_t most, const std::string* explained) {
   std::vector<PodResult> results;
   for (const Rollout& rollout : rollouts) {
-    const std::span gone(rollout.old_pods.data(),
-                         rollout.may_delete_old() ? rollout.old_pods.size() : 0);
     std::vector<Pod> lifted;
-    for (const Pod& old : gone) {
+    for (const Pod& old : rollout.old_pods) {
+      if (!rollout.may_delete_old()) break;
       if (auto pod = remove(old.id)) lifted.push_back(std::move(*pod));
     }
     for (const Pod& pod : rollout.pods) {
@@ -230,8 +223,7 @@ std::vector<Objection> Simulation::objections_on(const std::vector<std::string>&
       add_observation(*reason.on_node, objections.try_emplace(i, fresh).first->second);
     }
   }
-  const auto found = std::views::values(objections);
-  return {found.begin(), found.end()};
+  return transformed(objections, [](const auto& each) { return each.second; });
 }
 
 }  // namespace berth::kube

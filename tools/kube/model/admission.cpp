@@ -1,7 +1,6 @@
 #include "admission.hpp"
 
 #include <fmt/core.h>
-#include <berth/error.hpp>
 
 #include <algorithm>
 
@@ -27,10 +26,8 @@ void add_usual_tolerations(Pod& pod, bool is_daemon, bool uses_host_network) {
   }
   if (!is_daemon) return;
   if (uses_host_network) tolerate(pod, "network-unavailable", TaintEffect::no_schedule);
-  for (const auto* condition :
-       {"disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"}) {
-    tolerate(pod, condition, TaintEffect::no_schedule);
-  }
+  for (const auto* each : {"disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"})
+    tolerate(pod, each, TaintEffect::no_schedule);
 }
 
 // ---- LimitRanges
@@ -74,11 +71,9 @@ std::string violation(const LimitRange::Bounds& bounds, const Resources& request
       return fmt::format("a limit on {} of at most {}", name, most.to_string());
   }
   for (const auto& [name, ratio] : bounds.max_ratio) {
-    const auto as_number = [](Quantity amount) {
-      return static_cast<double>(amount.thousandths());
-    };
-    const double allowed = as_number(at_or_empty(requests, name)) * as_number(ratio);
-    if (!limits.contains(name) || as_number(limits.at(name)) * 1000 > allowed)
+    const auto request = static_cast<double>(at_or_empty(requests, name).thousandths());
+    const auto limit = static_cast<double>(at_or_empty(limits, name).thousandths());
+    if (!limits.contains(name) || limit * 1000 > request * static_cast<double>(ratio.thousandths()))
       return fmt::format("a limit on {} of at most {} times the request", name, ratio.to_string());
   }
   return {};
@@ -164,10 +159,8 @@ Requirements read_scopes(const JsonValue& spec) {
   for (const JsonValue& each : spec["scopeSelector"]["matchExpressions"].items()) {
     const auto test = tests.find(each["operator"].string());
     if (test == tests.end()) each["operator"].refuse("must be In, NotIn, Exists or DoesNotExist");
-    Requirement scope{.key = each["scopeName"].string(), .test = test->second};
-    for (const JsonValue& value : each["values"].items()) scope.values.push_back(value.string());
-    std::ranges::sort(scope.values);
-    scopes.push_back(scope);
+    scopes.push_back({each["scopeName"].string(), test->second, read_strings(each["values"])});
+    std::ranges::sort(scopes.back().values);
   }
   return scopes;
 }
@@ -212,13 +205,11 @@ std::string ResourceQuotas::refusal(const Pod& pod) const {
   for (const auto& [name, quota] : at_or_empty(by_namespace_, pod.space)) {
     if (!matches(quota.scopes, scopes_of(pod))) continue;
     for (const auto& [resource, wanted] : usage_of(pod)) {
-      const auto hard = quota.hard.find(resource);
-      if (hard == quota.hard.end()) continue;
+      const Quantity* hard = find_in(quota.hard, resource);
       const Quantity used = at_or_empty(quota.used, resource);
-      if (wanted.thousandths() <= hard->second.thousandths() - used.thousandths()) continue;
+      if (!hard || wanted.thousandths() <= hard->thousandths() - used.thousandths()) continue;
       return fmt::format("it needs {} of {}, and the resource quota {} has used {} of {}",
-                         wanted.to_string(), resource, name, used.to_string(),
-                         hard->second.to_string());
+                         wanted.to_string(), resource, name, used.to_string(), hard->to_string());
     }
   }
   return {};
@@ -259,7 +250,7 @@ void Admission::read(std::string_view kind, const JsonValue& object) {
         .overhead = read_amounts(object["overhead"]["podFixed"], problem),
         .node_selector = equalities(read_labels(object["scheduling"]["nodeSelector"])),
         .tolerations = read_tolerations(object["scheduling"]["tolerations"])};
-    if (!problem.empty()) throw Error(ErrorCode::invalid_argument, problem);
+    if (!problem.empty()) refuse(problem);
   }
 }
 

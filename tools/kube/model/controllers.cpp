@@ -4,7 +4,6 @@
 #include <berth/error.hpp>
 
 #include <algorithm>
-#include <charconv>
 
 #include "text.hpp"
 
@@ -25,11 +24,10 @@ std::size_t read_count(const JsonValue& count, std::int32_t usual = 1) {
 PodCount read_pod_count(const JsonValue& count, PodCount usual) {
   if (!count.is_text()) return count ? PodCount{read_count(count)} : usual;
   const std::string_view text = count.text();
-  std::uint16_t percent = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), percent);
-  if (error != std::errc() || std::string_view(end, text.end()) != "%")
+  const auto percent = parse_number<std::uint16_t>(text.substr(0, text.size() - 1));
+  if (!percent || !text.ends_with('%'))
     count.refuse("must be a number without quotes, or a percentage");
-  return {.value = percent, .is_percent = true};
+  return {.value = *percent, .is_percent = true};
 }
 
 UpdateStrategy read_strategy(std::string_view kind, const JsonValue& spec) {
@@ -71,10 +69,6 @@ std::string key_of(const std::string& space, const Controller& controller, bool 
                      : fmt::format("{}/{}/{}", space, controller.kind, name);
 }
 
-std::string key_of(const Workload& workload) {
-  return key_of(workload.pod.space, workload.pod.controller, workload.kind == "Deployment");
-}
-
 void order_old_pods(Workload& workload) {
   if (workload.strategy.type == Type::by_ordinal) {
     std::ranges::sort(workload.old_pods, {}, [](const Pod& pod) {
@@ -90,18 +84,17 @@ void order_old_pods(Workload& workload) {
 void find_old_pods(std::span<Workload> workloads, std::span<const Replica> saved) {
   std::map<std::string, Workload*> by_key;
   for (Workload& each : workloads) {
-    if (each.strategy.type != Type::beside) by_key.emplace(key_of(each), &each);
+    if (each.strategy.type == Type::beside) continue;
+    by_key.emplace(key_of(each.pod.space, each.pod.controller, each.kind == "Deployment"), &each);
   }
   for (const Replica& each : saved) {
     const Pod& pod = *each.shared;
     if (by_key.empty() || pod.controller.kind.empty() || pod.finished) continue;
-    auto found = by_key.find(key_of(pod.space, pod.controller, false));
-    if (found == by_key.end() && pod.controller.kind == "ReplicaSet")
-      found = by_key.find(key_of(pod.space, pod.controller, true));
-    if (found == by_key.end()) continue;
-    const Selector& selector = found->second->selector;
-    if (!selector || matches(*selector, pod.labels))
-      found->second->old_pods.push_back(each.whole());
+    Workload* owner = at_or_empty(by_key, key_of(pod.space, pod.controller, false));
+    if (owner == nullptr && pod.controller.kind == "ReplicaSet")
+      owner = at_or_empty(by_key, key_of(pod.space, pod.controller, true));
+    if (owner != nullptr && (!owner->selector || matches(*owner->selector, pod.labels)))
+      owner->old_pods.push_back(each.whole());
   }
 }
 
@@ -279,13 +272,12 @@ std::vector<Workload> Controllers::take_workloads(std::span<const Replica> saved
     if (!each.is_template || each.kind == "DaemonSet") continue;
     // Where a manifest leaves the number out, `kubectl apply` keeps the one that is in force.
     const auto running = std::ranges::count(each.old_pods, false, &Pod::terminating);
-    const std::size_t replicas = each.replicas.value_or(std::max<std::size_t>(running, 1));
+    each.replicas = each.replicas.value_or(std::max<std::size_t>(running, 1));
     const Controller named{.kind = each.kind, .name = PodName::of(each.pod.id).name};
-    const auto found = bounds_.find(key_of(each.pod.space, named, false));
+    const auto* bounds = find_in(bounds_, key_of(each.pod.space, named, false));
     // An autoscaler leaves alone a workload that has been scaled to nothing.
-    each.replicas = found == bounds_.end() || replicas == 0 || each.kind == "LeaderWorkerSet"
-                        ? replicas
-                        : std::max(std::min(replicas, found->second.second), found->second.first);
+    if (bounds != nullptr && *each.replicas > 0 && each.kind != "LeaderWorkerSet")
+      each.replicas = std::max(std::min(*each.replicas, bounds->second), bounds->first);
   }
   return std::move(workloads_);
 }

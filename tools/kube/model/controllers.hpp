@@ -94,8 +94,7 @@ class Controllers {
  public:
   // Passes over an object that makes no pods. One that `is_new` comes from the user's manifests.
   void read(const std::string& kind, const JsonValue& object, bool is_new);
-  // Returns the new workloads, each with its number of replicas and the saved pods that it
-  // replaces.
+  // Returns the new workloads, each with its count of replicas and the saved pods it replaces.
   std::vector<Workload> take_workloads(std::span<const Replica> saved);
 
  private:

@@ -20,12 +20,6 @@ void note_unknown(const JsonValue& object, std::initializer_list<std::string_vie
   }
 }
 
-std::vector<std::string> read_names(const JsonValue& list) {
-  std::vector<std::string> names;
-  for (const JsonValue& each : list.items()) names.push_back(each.string());
-  return names;
-}
-
 Attribute read_attribute(const JsonValue& value, std::string& unknown) {
   note_unknown(value, {"bool", "int", "string", "version", "value"}, unknown);
   if (value["int"]) return value["int"].int64();
@@ -52,19 +46,17 @@ Device read_device(const JsonValue& entry, Device device) {
 }
 
 std::vector<std::string> read_device_selectors(const JsonValue& list, std::string& unknown) {
-  std::vector<std::string> expressions;
-  for (const JsonValue& each : list.items()) {
+  return transformed(list.items(), [&](const JsonValue& each) {
     note_unknown(each, {"cel"}, unknown);
-    expressions.push_back(each["cel"]["expression"].string());
-  }
-  return expressions;
+    return each["cel"]["expression"].string();
+  });
 }
 
 std::vector<DeviceConfig> read_config(const JsonValue& list, std::string& unknown) {
   std::vector<DeviceConfig> config;
   for (const JsonValue& each : list.items()) {
     note_unknown(each, {"requests", "opaque"}, unknown);
-    if (each["opaque"]) config.push_back({read_names(each["requests"]), each["opaque"].json()});
+    if (each["opaque"]) config.push_back({read_strings(each["requests"]), each["opaque"].json()});
   }
   return config;
 }
@@ -103,7 +95,7 @@ DeviceSpec read_device_spec(const JsonValue& json) {
   }
   for (const JsonValue& each : devices["constraints"].items()) {
     note_unknown(each, {"requests", "matchAttribute"}, spec.unknown);
-    spec.constraints.push_back({read_names(each["requests"]), each["matchAttribute"].string()});
+    spec.constraints.push_back({read_strings(each["requests"]), each["matchAttribute"].string()});
   }
   spec.config = read_config(devices["config"], spec.unknown);
   return spec;
@@ -205,13 +197,12 @@ void read_fields(const JsonValue& object, ReadMode /*mode*/, ResourceClaim& clai
   for (const JsonValue& each : object["status"]["reservedFor"].items())
     claim.consumers.insert(each["uid"].string());
   claim.is_protected =
-      std::ranges::count(read_names(object["metadata"]["finalizers"]), claim_finalizer) > 0;
+      std::ranges::count(read_strings(object["metadata"]["finalizers"]), claim_finalizer) > 0;
   claim.spec = read_device_spec(object["spec"]);
 }
 
-void read_fields(const JsonValue& object, ReadMode /*mode*/,
-                 ResourceClaimTemplate& claim_template) {
-  claim_template.spec = read_device_spec(object["spec"]["spec"]);
+void read_fields(const JsonValue& object, ReadMode /*mode*/, ResourceClaimTemplate& pattern) {
+  pattern.spec = read_device_spec(object["spec"]["spec"]);
 }
 
 }  // namespace berth::kube

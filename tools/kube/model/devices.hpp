@@ -164,6 +164,6 @@ struct ResourceClaimTemplate : Kept {
 void read_fields(const JsonValue& object, ReadMode mode, ResourceSlice& slice);
 void read_fields(const JsonValue& object, ReadMode mode, DeviceClass& device_class);
 void read_fields(const JsonValue& object, ReadMode mode, ResourceClaim& claim);
-void read_fields(const JsonValue& object, ReadMode mode, ResourceClaimTemplate& claim_template);
+void read_fields(const JsonValue& object, ReadMode mode, ResourceClaimTemplate& pattern);
 
 }  // namespace berth::kube

@@ -34,8 +34,7 @@ std::size_t next_bracket(std::string_view text, std::size_t at) {
   return text.size();
 }
 
-// To kubectl, the last of a repeated key counts, and 1.0 is a whole number. `keys` is scratch
-// space.
+// To kubectl, the last of a repeated key counts, and 1.0 is an integer. `keys` is scratch space.
 bool is_unambiguous(simdjson::dom::element value, std::vector<std::string_view>& keys) {
   if (simdjson::dom::array list; value.get(list) == simdjson::SUCCESS) {
     for (const simdjson::dom::element item : list) {
@@ -132,9 +131,7 @@ std::optional<Replica> replica_of(const Replica& last, const JsonValue& object) 
 }
 
 bool has_limits(const JsonValue& spec) {
-  const auto is_limited = [](const JsonValue& each) {
-    return !each["resources"]["limits"].is_null();
-  };
+  const auto is_limited = [](const JsonValue& of) { return !of["resources"]["limits"].is_null(); };
   return is_limited(spec) || std::ranges::any_of(containers_of(spec), is_limited);
 }
 

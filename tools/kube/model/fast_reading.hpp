@@ -6,8 +6,7 @@
 
 namespace berth::kube {
 
-// `kind` is empty if neither the item nor its list has one. `offset` is where the item starts in
-// the text.
+// `kind` is empty if neither the item nor its list has one. The item is at `offset` in the text.
 using ItemVisitor =
     std::function<void(const std::string& kind, const JsonValue& item, std::size_t offset)>;
 

@@ -27,8 +27,7 @@ std::size_t read_gang_size(const JsonValue& value, std::int64_t least) {
 // The projects' fields have different names, so one reader serves them all.
 GangTerms read_gang_terms(const JsonValue& spec) {
   const JsonValue policy = spec[spec["policy"] ? "policy" : "schedulingPolicy"];
-  GangTerms terms{.size =
-                      read_gang_size(policy ? policy["gang"]["minCount"] : spec["minMember"], 0)};
+  GangTerms terms{read_gang_size(policy ? policy["gang"]["minCount"] : spec["minMember"], 0)};
   for (const JsonValue& each : spec["schedulingConstraints"]["topology"].items(1))
     terms.within = each["key"].required_string();
   const JsonValue mode = spec["disruptionMode"];
@@ -94,9 +93,8 @@ Gang gang_from(const PodFacts& pod, const ClusterFacts& cluster) {
   };
   if (group == nullptr) return waits(fmt::format("is not among the {}", Object::kind.resource));
   if (!group->problem.empty()) return waits("cannot be read: " + group->problem);
-  const auto part = group->parts.find(own.part);
-  if (part == group->parts.end()) return waits("has no group " + quote(own.part));
-  Gang gang{part->second};
+  if (!group->parts.contains(own.part)) return waits("has no group " + quote(own.part));
+  Gang gang{group->parts.at(own.part)};
   if (gang.within.empty()) gang.within = own.terms.within;
   return gang;
 }
@@ -135,9 +133,8 @@ Membership read_membership(const JsonValue& object, PodFacts& pod) {
     own.task = annotations["volcano.sh/task-spec"].string();
     if (own.task.empty()) own.task = object["metadata"]["labels"]["volcano.sh/task-spec"].string();
   } else if (spelling == Spelling::berth || spelling == Spelling::kueue) {
-    const JsonValue size = spelling == Spelling::berth
-                               ? own_size
-                               : annotations["kueue.x-k8s.io/pod-group-total-count"];
+    const JsonValue kueue_size = annotations["kueue.x-k8s.io/pod-group-total-count"];
+    const JsonValue size = spelling == Spelling::berth ? own_size : kueue_size;
     own.terms.size = read_gang_size(size, 1);
     if (!size)
       pod.problem = fmt::format("the label {} needs the annotation {}", name.name(), size.name());
@@ -156,18 +153,12 @@ std::string gang_key(const PodFacts& pod) {
 }
 
 Gang gang_of(const PodFacts& pod, const ClusterFacts& cluster) {
-  switch (pod.gang.spelling) {
-    case Spelling::kubernetes:
-      return gang_from<KubernetesGroup>(pod, cluster);
-    case Spelling::workload:
-      return gang_from<KubernetesWorkload>(pod, cluster);
-    case Spelling::coscheduling:
-      return gang_from<CoschedulingGroup>(pod, cluster);
-    case Spelling::volcano:
-      return gang_from<VolcanoGroup>(pod, cluster);
-    default:
-      return {pod.gang.terms};
-  }
+  const Spelling spelling = pod.gang.spelling;
+  if (spelling == Spelling::kubernetes) return gang_from<KubernetesGroup>(pod, cluster);
+  if (spelling == Spelling::workload) return gang_from<KubernetesWorkload>(pod, cluster);
+  if (spelling == Spelling::coscheduling) return gang_from<CoschedulingGroup>(pod, cluster);
+  if (spelling == Spelling::volcano) return gang_from<VolcanoGroup>(pod, cluster);
+  return {pod.gang.terms};
 }
 
 }  // namespace berth::kube

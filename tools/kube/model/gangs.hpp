@@ -46,12 +46,9 @@ struct Group : Kept {
 struct KubernetesGroup : Group {
   static constexpr std::array<std::string_view, 2> older{"/apis/scheduling.k8s.io/v1alpha3",
                                                          "/apis/scheduling.k8s.io/v1alpha2"};
-  static constexpr Kind kind{"PodGroup",
-                             "/apis/scheduling.k8s.io/v1beta1",
-                             "podgroups.scheduling.k8s.io",
-                             true,
-                             Need::optional,
-                             older};
+  static constexpr std::string_view newest = "/apis/scheduling.k8s.io/v1beta1";
+  static constexpr std::string_view resource = "podgroups.scheduling.k8s.io";
+  static constexpr Kind kind{"PodGroup", newest, resource, true, Need::optional, older};
 };
 
 struct KubernetesWorkload : Group {

@@ -44,7 +44,6 @@ void add_object(const std::string& kind, const JsonValue& object, bool is_cluste
   if (is_cluster && kind == "Node") read_object(object, mode, cluster.nodes.emplace_back());
   if (is_cluster && kind == "PodDisruptionBudget")
     read_object(object, mode, cluster.budgets.emplace_back());
-  if (kind == "Namespace") read_object(object, mode, cluster.namespaces.emplace_back());
   cluster.objects.read(kind, object, /*is_new=*/!is_cluster);
   cluster.admission.read(kind, object);
   cluster.controllers.read(kind, object, /*is_new=*/!is_cluster);
@@ -94,10 +93,8 @@ void read_path(const std::string& path, bool is_cluster, SavedCluster& cluster) 
     const std::string extension = lower_case(entry.extension().string());
     const bool is_manifest = extension == ".json" || extension == ".yaml" || extension == ".yml";
     if (!fs::is_directory(fs::symlink_status(entry))) {
-      if (is_manifest && lower_case(entry.stem().string()) == "kustomization") {
-        throw Error(ErrorCode::invalid_argument,
-                    entry.string() + " changes what is beside it: pipe in 'kubectl kustomize'");
-      }
+      if (is_manifest && lower_case(entry.stem().string()) == "kustomization")
+        refuse(entry.string() + " changes what is beside it: pipe in 'kubectl kustomize'");
       if (is_manifest) read_file(entry, is_cluster, cluster);
     } else if (is_cluster) {
       read_path(entry, true, cluster);
@@ -127,9 +124,8 @@ SavedCluster read_cluster(const std::string& path) {
   SavedCluster cluster;
   read_path(path, /*is_cluster=*/true, cluster);
   if (!cluster.nodes.empty()) return cluster;
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("{}: it has no Node. Save a cluster with 'kubectl get {} -A -o json'",
-                          tools::input_name(path), saved_kinds));
+  refuse(fmt::format("{}: it has no Node. Save a cluster with 'kubectl get {} -A -o json'",
+                     tools::input_name(path), saved_kinds));
 }
 
 std::vector<Workload> read_workloads(const std::string& path, SavedCluster& cluster) {
@@ -142,8 +138,7 @@ std::vector<Workload> read_workloads(const std::string& path, SavedCluster& clus
   read_path(path, /*is_cluster=*/false, cluster);
   std::vector<Workload> workloads = cluster.controllers.take_workloads(cluster.pods);
   if (!workloads.empty()) return workloads;
-  throw Error(ErrorCode::invalid_argument,
-              tools::input_name(path) + ": it has no Pod, and no pod template");
+  refuse(tools::input_name(path) + ": it has no Pod, and no pod template");
 }
 
 }  // namespace berth::kube

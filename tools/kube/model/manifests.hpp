@@ -9,7 +9,6 @@ namespace berth::kube {
 struct SavedCluster {
   std::vector<NodeObject> nodes{};
   std::vector<Replica> pods{};
-  std::vector<Namespace> namespaces{};
   std::vector<DisruptionBudget> budgets{};
   ObjectStore objects{};
   Admission admission{};

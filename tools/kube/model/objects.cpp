@@ -56,9 +56,9 @@ void read_object(const JsonValue& object, ReadMode /*mode*/, NodeObject& node) {
   node.is_stored = static_cast<bool>(object["metadata"]["uid"]);
 }
 
-void read_object(const JsonValue& object, ReadMode /*mode*/, Namespace& space) {
-  space.name = object["metadata"]["name"].required_string();
+void read_fields(const JsonValue& object, ReadMode /*mode*/, Namespace& space) {
   space.labels = read_labels(object["metadata"]["labels"]);
+  space.labels.emplace(Namespace::name_label, space.key);
 }
 
 void read_fields(const JsonValue& object, ReadMode /*mode*/, ServiceObject& service) {

@@ -20,10 +20,10 @@ struct NodeObject {
   bool is_stored = false;  // It has a UID, so it has been through the API server.
 };
 
-struct Namespace {
+struct Namespace : Kept {
   static constexpr Kind kind{"Namespace", core_group, "namespaces"};
+  static constexpr const char* name_label = "kubernetes.io/metadata.name";
 
-  std::string name{};
   ContainerLabels labels{};
 };
 
@@ -52,7 +52,6 @@ std::string namespace_of(const JsonValue& metadata);
 
 void read_object(const JsonValue& object, ReadMode mode, Pod& pod);
 void read_object(const JsonValue& object, ReadMode mode, NodeObject& node);
-void read_object(const JsonValue& object, ReadMode mode, Namespace& space);
 void read_object(const JsonValue& object, ReadMode mode, DisruptionBudget& budget);
 
 // Reads the metadata, and tries `read_rest`.
@@ -71,6 +70,7 @@ struct ServiceObject : Kept {
   Requirements pods{};
 };
 
+void read_fields(const JsonValue& object, ReadMode mode, Namespace& space);
 void read_fields(const JsonValue& object, ReadMode mode, ServiceObject& service);
 
 template <class... Objects>
@@ -113,10 +113,10 @@ class Store {
 
 // Each kind that is named here is watched, read from saved clusters, and kept by the mirror. It
 // derives from Kept, and has a `kind` and a `read_fields`.
-using ObjectStore =
-    Store<Claim, Volume, StorageClass, CsiNode, CsiDriver, StorageCapacity, VolumeAttachment,
-          ServiceObject, DeviceClass, ResourceSlice, ResourceClaim, ResourceClaimTemplate,
-          KubernetesGroup, KubernetesWorkload, CoschedulingGroup, VolcanoGroup>;
+using ObjectStore = Store<Namespace, Claim, Volume, StorageClass, CsiNode, CsiDriver,
+                          StorageCapacity, VolumeAttachment, ServiceObject, DeviceClass,
+                          ResourceSlice, ResourceClaim, ResourceClaimTemplate, KubernetesGroup,
+                          KubernetesWorkload, CoschedulingGroup, VolcanoGroup>;
 
 // Returns the name of the DeviceClass that backs an extended resource, or nothing.
 std::string class_of(const std::string& resource, const ObjectStore& objects);

@@ -64,8 +64,7 @@ void read_entries(const JsonValue& metadata, std::string_view map, ReadMode mode
   });
 }
 
-// What can fail here matters only to a pod that is to be placed, and its `problem` keeps it
-// waiting.
+// What can fail here matters only to a pod that is to be placed, which its `problem` then stops.
 void read_scheduling_fields(const JsonValue& object, Pod& pod) {
   const JsonValue metadata = object["metadata"];
   const JsonValue spec = object["spec"];
@@ -99,8 +98,8 @@ void read_scheduling_fields(const JsonValue& object, Pod& pod) {
 
 NodePolicy read_policy(const JsonValue& value, NodePolicy usual) {
   const std::string name = value.string();
-  if (name != "Honor" && name != "Ignore" && !name.empty()) value.refuse("must be Honor or Ignore");
   if (name.empty()) return usual;
+  if (name != "Honor" && name != "Ignore") value.refuse("must be Honor or Ignore");
   return name == "Honor" ? NodePolicy::honor : NodePolicy::ignore;
 }
 
@@ -208,7 +207,7 @@ void read_own_rules(const JsonValue& spec, bool is_stored, Pod& pod) {
   }
   for (const JsonValue& each : spec["topologySpreadConstraints"].items())
     rules.spread.push_back(read_spread(each, is_stored, pod));
-  for (const JsonValue& each : containers_of(spec)) rules.images.push_back(image_hash(each));
+  rules.images = transformed(containers_of(spec), image_hash);
   rules.features = needed_features(spec);
   if (std::ranges::any_of(spec["tolerations"].items(), compares_numbers))
     rules.unchecked = "tolerations with Gt or Lt";
@@ -223,9 +222,10 @@ void read_ports(const JsonValue& container, bool is_hosts_own, std::vector<HostP
     port.protocol = port.protocol.empty() ? "TCP" : label_text(each, port.protocol);
     if (port.address == "0.0.0.0") port.address.clear();
     // The API server takes any text as an address, and this one will be part of a tag.
-    std::ranges::replace_if(
-        port.address, [](unsigned char byte) { return std::isalnum(byte) == 0 && byte != '.'; },
-        '_');
+    const auto is_unsafe = [](unsigned char byte) {
+      return std::isalnum(byte) == 0 && byte != '.';
+    };
+    std::ranges::replace_if(port.address, is_unsafe, '_');
     port.address = port.address.substr(0, longest_address);
     if (port.number > 0) ports.push_back(std::move(port));
   }

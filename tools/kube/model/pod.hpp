@@ -186,8 +186,7 @@ void read_pod_body(const JsonValue& object, ReadMode mode, Pod& pod);
 std::vector<JsonValue> containers_of(const JsonValue& spec);
 
 // These sum a pod's amounts with its init containers, sidecars, claims, resizing and overhead.
-// `defaults` stand for those that a container leaves out. An amount that cannot be read is left
-// out.
+// `defaults` stand for those that a container lacks. An amount that cannot be read is left out.
 Resources sum_limits(const JsonValue& object, ReadMode mode, const Resources& defaults = {});
 // Sets the pod's `requests` and `assumed`, and returns why an amount was left out, or nothing.
 std::string sum_requests(const JsonValue& object, ReadMode mode, Resources defaults, Pod& pod);

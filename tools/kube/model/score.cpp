@@ -181,8 +181,7 @@ std::string test_of(const Requirement& requirement, const ClusterFacts& cluster)
   return is_negative ? "(1-(" + has_one + "))" : '(' + has_one + ')';
 }
 
-// A pod that is not packed keeps off the nodes that have extended resources, unless it prefers
-// them.
+// A pod that is not packed keeps off nodes with extended resources, unless it prefers them.
 std::string node_affinity_part(const PodFacts& pod, const ClusterFacts& cluster, bool is_packed) {
   std::string sum;
   for (const auto& [term, weight] : pod.rules.preferred_nodes) {

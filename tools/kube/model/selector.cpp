@@ -78,6 +78,10 @@ bool Requirement::admits(const std::string* value) const {
   return number && bound && (test == Test::above ? *number > *bound : *number < *bound);
 }
 
+std::vector<std::string> read_strings(const JsonValue& list) {
+  return transformed(list.items(), &JsonValue::string);
+}
+
 std::string label_text(const JsonValue& where, std::string text) {
   if (has_label_characters(text)) return text;
   where.refuse("has a character that a label cannot have: " + quote(text));

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "lists.hpp"
 #include "lookup.hpp"
 
 namespace berth {
@@ -40,6 +41,7 @@ using Selector = std::optional<Requirements>;   // Without a value, it matches n
 // A node must meet one of the terms. A term with no requirement is met by every node.
 using NodeTerms = std::vector<Requirements>;
 
+std::vector<std::string> read_strings(const JsonValue& list);
 // Throws unless the text has only the characters of a label.
 std::string label_text(const JsonValue& where, std::string text);
 ContainerLabels::value_type read_label(const JsonValue& entry);

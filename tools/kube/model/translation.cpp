@@ -137,8 +137,8 @@ Spaces spaces_of(const AffinityTerm& term, const std::string& space, const Clust
   std::set<std::string> names(term.namespaces.begin(), term.namespaces.end());
   if (!term.namespace_selector) return names.empty() ? std::set{space} : names;
   if (term.namespace_selector->empty()) return std::nullopt;
-  for (const auto& [name, its_labels] : cluster.namespaces) {
-    if (matches(*term.namespace_selector, its_labels)) names.insert(name);
+  for (const auto& [name, each] : cluster.objects.all<Namespace>()) {
+    if (matches(*term.namespace_selector, each.labels)) names.insert(name);
   }
   return names;
 }
@@ -253,18 +253,13 @@ void keep_within(const Pod& pod, const ClusterFacts& cluster, bool has_started,
   translation.within = *scope;
 }
 
-std::string budget_name(const std::string& key) {
-  return "pdb/" + key;
-}
-
-// To kube-scheduler, a budget that selects everything covers nothing, and none covers a pod with no
-// label.
+// To kube-scheduler, a budget that selects all covers nothing, and none covers a pod with no label.
 std::optional<Budget> translate(const DisruptionBudget& budget) {
   if (!budget.pods || budget.pods->empty()) return std::nullopt;
   Requirements marks;
   if (matches(*budget.pods, {})) marks.push_back(without(unlabelled_label));
   if (!budget.disrupted.empty()) marks.push_back(without(disrupted_label(budget.key())));
-  return Budget{.name = budget_name(budget.key()),
+  return Budget{.name = budget_prefix + budget.key(),
                 .target = target_of(std::set{budget.space}, budget.pods, marks),
                 .disruptions_allowed = budget.allowed};
 }

@@ -24,6 +24,7 @@ inline constexpr std::string_view volume_prefix = "berth.volume.";
 // A feature that a node declares is a resource. As a label it would also change which nodes are
 // eligible for a spread, which it does not in Kubernetes.
 inline constexpr const char* feature_prefix = "berth/feature.";
+inline constexpr const char* budget_prefix = "pdb/";  // A budget's key follows it, in its name.
 inline constexpr const char* no_pod = "all/[berth/no-pod]";  // This target names nothing.
 
 // A pod's meaning also depends on these.
@@ -34,7 +35,6 @@ struct ClusterFacts {
     int pods = 0;
   };
 
-  std::map<std::string, ContainerLabels> namespaces{};
   std::unordered_map<std::string, ContainerLabels> nodes{};
   std::map<std::string, NodeCounts> node_labels{};           // It counts nodes, by key and value.
   std::map<std::string, std::string> scopes{};               // It has the table's levels, by label.
@@ -86,7 +86,6 @@ std::string gang_target(const Pod& pod);
 
 // Returns nothing if the budget covers no pod.
 std::optional<Budget> translate(const DisruptionBudget& budget);
-std::string budget_name(const std::string& key);
 
 // Returns the options with which one pod preempts as under kube-scheduler.
 PlaceOptions preempting(PlaceOptions options);

@@ -31,8 +31,7 @@ class LeaderElector {
   // Lets a standby take over at once, unless a write is in doubt. Nothing may be in flight.
   void release();
 
-  // Says why this process can neither lead nor stand by, and is empty if it can. Any thread may
-  // ask.
+  // Says why this process can neither lead nor stand by, or nothing. Any thread may ask.
   [[nodiscard]] std::string failure() const;
 
  private:

@@ -169,8 +169,7 @@ std::vector<QueuedPod*> PodScheduler::still_to_place(QueuedPods gang) {
       // An earlier process may have taken the place, and this one holds no claims there. If they
       // refuse it, its lease is left to run out, as that process's Binding may be in flight.
       const std::string refusal = mirror_.claims()->hold(*each, held->node);
-      refusal.empty() ? bind({&each, 1}, {{PodName::of(each->id), held->node}}, Hold::kept)
-                      : back_off(*each, refusal);
+      refusal.empty() ? bind({&each, 1}, {*held}, Hold::kept) : back_off(*each, refusal);
     }
   }
   if (must_wait) waiting.clear();

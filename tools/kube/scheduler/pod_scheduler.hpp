@@ -38,7 +38,7 @@ class PodScheduler {
   // These are in pod_scheduler_placing.cpp.
   void place(QueuedPods gang, bool has_started);
   void give_up(QueuedPods gang, const PodCondition& condition);
-  void bind(QueuedPods gang, const std::vector<Binding>& places, Hold hold);
+  void bind(QueuedPods gang, const std::vector<Allocation>& held, Hold hold);
   void end_binding(QueuedPod& queued, const std::string& failure);
   void withdraw_claims(QueuedPods gang, bool lacks_room);
   void release_claims(const std::string& id);

@@ -11,9 +11,8 @@ void shun(const Node& node, std::vector<Preference>& shunned) {
   constexpr std::size_t most_shunned = 32;
   if (shunned.size() >= most_shunned) shunned.erase(shunned.begin(), shunned.begin() + 2);
   for (const char* key : {node_name_label, "topology.kubernetes.io/zone"}) {
-    if (const auto label = node.labels.find(key);
-        label != node.labels.end() && !label->second.empty())
-      shunned.push_back({.expression = fmt::format("{}={}", key, label->second), .weight = -2});
+    if (const std::string& value = at_or_empty(node.labels, key); !value.empty())
+      shunned.push_back({.expression = fmt::format("{}={}", key, value), .weight = -2});
   }
 }
 
@@ -54,12 +53,8 @@ void PodScheduler::place(QueuedPods gang, bool has_started) {
   }
   release_reservation(gang);
   if (!outcome.evicted.empty()) foreign_.review();
-  std::vector<Binding> places;
-  places.reserve(gang.size());
-  for (const Allocation& each : outcome.allocations)
-    places.push_back({PodName::of(each.id), each.node});
   // The others of a gang cannot be unbound, so a member that is refused keeps its place.
-  bind(gang, places, mirror_.gang_of(*gang[0]).is_loose() ? Hold::fresh : Hold::kept);
+  bind(gang, outcome.allocations, mirror_.gang_of(*gang[0]).is_loose() ? Hold::fresh : Hold::kept);
 }
 
 // No room would help these pods, so nothing stays held for them.
@@ -73,9 +68,11 @@ void PodScheduler::give_up(QueuedPods gang, const PodCondition& condition) {
 // ---- Binding
 
 // No pod of a gang is bound until all have their claims.
-void PodScheduler::bind(QueuedPods gang, const std::vector<Binding>& places, Hold hold) {
+void PodScheduler::bind(QueuedPods gang, const std::vector<Allocation>& held, Hold hold) {
+  std::vector<Binding> places;
   std::vector<Binding> with_claims;
   for (std::size_t i = 0; i < gang.size(); ++i) {
+    places.push_back({PodName::of(held[i].id), held[i].node});
     gang[i]->is_busy = true;
     gang[i]->victims.clear();
     renewed_.insert(gang[i]->id);

@@ -41,10 +41,6 @@ bool suits(const Volume& volume, const VolumeTraits& wants) {
          std::ranges::includes(volume.offers.access_modes, wants.access_modes);
 }
 
-std::string about(const Claim& claim, std::string_view what) {
-  return fmt::format("the claim {} {}", quote(claim.key), what);
-}
-
 // A claim that has no volume yet stands for the one that its class will make.
 Disk disk_of(const std::string& claim_key, const ObjectStore& objects) {
   const Claim* claim = objects.find<Claim>(claim_key);
@@ -68,7 +64,7 @@ VolumeFilter::VolumeFilter(const VolumeLedger& ledger, const PodFacts& pod)
     const Claim* claim = objects_.find<Claim>(key);
     const std::string why = claim == nullptr ? "does not exist" : add_claim(*claim, use);
     if (!why.empty()) {
-      obstacle_ = fmt::format("the claim {} {}", quote(key), why);
+      obstacle_ = about({.key = key}, why);
       return;
     }
     disks_.push_back(disk_of(key, objects_));
@@ -111,9 +107,7 @@ const Volume* VolumeFilter::reserved_volume(const Claim& claim) const {
 }
 
 std::vector<NodeTerms> VolumeFilter::affinities() const {
-  std::vector<NodeTerms> all;
-  all.reserve(bound_.size() + waiting_.size());
-  for (const BoundClaim& each : bound_) all.push_back(each.volume->nodes);
+  auto all = transformed(bound_, [](const BoundClaim& each) { return each.volume->nodes; });
   for (const auto& [claim, its_class, reserved] : waiting_) {
     if (!claim->selected_node.empty()) {
       all.push_back({{only_node(claim->selected_node)}});
@@ -132,8 +126,7 @@ VolumeMatch VolumeFilter::match(const std::string& node) const {
   if (!obstacle_.empty()) return {.refusal = obstacle_};
   for (const auto& [its_node, claim] : rivals_) {
     if (its_node != node)
-      return {.refusal =
-                  fmt::format("another pod has the ReadWriteOncePod claim {}", quote(claim))};
+      return {.refusal = "another pod has the ReadWriteOncePod claim " + quote(claim)};
   }
   for (const auto& [volume, heeds_zones] : bound_) {
     if (!reaches(volume->nodes, *labels) || (heeds_zones && !is_in_zones(volume->labels, *labels)))

@@ -47,20 +47,16 @@ std::optional<std::string> default_class(const ObjectStore& objects) {
 
 }  // namespace
 
+std::string about(const Kept& claim, std::string_view what) {
+  return fmt::format("the claim {} {}", quote(claim.key), what);
+}
+
 // ---- Indexes
 
 void VolumeLedger::set_listed(const Volume& volume, bool is_listed) {
   if (!volume.claim.empty())
     return volumes_by_claim_.set_listed(volume.claim, volume.key, is_listed);
   if (volume.is_available) free_volumes_.set_listed(volume, is_listed);
-}
-
-void VolumeLedger::set_listed(const StorageCapacity& capacity, bool is_listed) {
-  capacities_.set_listed(capacity, is_listed);
-}
-
-void VolumeLedger::set_listed(const VolumeAttachment& attachment, bool is_listed) {
-  attached_volumes_by_node_.set_listed(attachment.node, attachment.volume, is_listed);
 }
 
 void VolumeLedger::set_listed(const std::string& id, const VolumeUser& user, bool is_listed) {
@@ -130,26 +126,21 @@ void VolumeLedger::set_held(const ClaimChoice& choice, const std::string& node, 
 }
 
 VolumeProgress VolumeLedger::progress_of(const std::string& id) const {
-  const auto found = users_.find(id);
-  if (found == users_.end()) return {.failure = "its volumes are no longer held"};
-  const VolumeUser& user = found->second;
-  const auto node = cluster_.nodes.find(user.node);
-  if (node == cluster_.nodes.end()) return {.failure = "the node has gone"};
+  if (!knows(id)) return {.failure = "its volumes are no longer held"};
+  const VolumeUser& user = users_.at(id);
+  const ContainerLabels* labels = find_in(cluster_.nodes, user.node);
+  if (labels == nullptr) return {.failure = "the node has gone"};
   VolumeProgress progress{.is_ready = true};
   for (const ClaimChoice& choice : user.choices) {
-    const auto failure = [&](std::string_view what) {
-      return VolumeProgress{.failure =
-                                fmt::format("the claim {} {}", quote(choice.claim.key), what)};
-    };
     if (is_abandoned(choice, user.node, cluster_.objects)) {
-      return failure(choice.volume.key.empty()
-                         ? "was not provisioned there"
-                         : "did not get the volume " + quote(choice.volume.key));
+      const std::string lost = "did not get the volume " + quote(choice.volume.key);
+      return {.failure = about(choice.claim,
+                               choice.volume.key.empty() ? "was not provisioned there" : lost)};
     }
     const Claim& claim = *cluster_.objects.find<Claim>(choice.claim.key);
     const Volume* volume = claim.is_bound ? cluster_.objects.find<Volume>(claim.volume) : nullptr;
-    if (volume != nullptr && !reaches(volume->nodes, node->second))
-      return failure("got a volume that the node does not reach");
+    if (volume != nullptr && !reaches(volume->nodes, *labels))
+      return {.failure = about(claim, "got a volume that the node does not reach")};
     if (!progress.unwritten && claim.volume.empty() && is_unwritten(choice, cluster_.objects))
       progress.unwritten = choice;
     progress.is_ready = progress.is_ready && volume != nullptr;
@@ -172,9 +163,9 @@ void provide_claims(ObjectStore& objects, Pod& pod, bool is_recreated) {
                              : use.source != ClaimUse::Source::named && !claims.contains(key);
     const Kept made{.key = key, .owner_uid = pod.volumes.owner_uid, .is_new = true};
     if (is_made) claims[key] = {made, use.claim_template};
-    const auto found = claims.find(key);
-    if (found == claims.end() || !found->second.is_new || !found->second.volume.empty()) continue;
-    std::optional<std::string>& name = found->second.wants.storage_class;
+    Claim* claim = find_in(claims, key);
+    if (claim == nullptr || !claim->is_new || !claim->volume.empty()) continue;
+    std::optional<std::string>& name = claim->wants.storage_class;
     if (!name) name = default_class(objects);
     const auto* its_class = objects.find<StorageClass>(name.value_or(""));
     if (its_class == nullptr || !its_class->waits_for_pod) {

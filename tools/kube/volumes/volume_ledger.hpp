@@ -12,6 +12,9 @@
 
 namespace berth::kube {
 
+// Returns "the claim 'NAMESPACE/NAME'", and then `what`.
+std::string about(const Kept& claim, std::string_view what);
+
 // This is how one claim that waits is to get a volume.
 struct ClaimChoice {
   Kept claim{};
@@ -40,8 +43,12 @@ class VolumeLedger {
 
   // Each is told of an object once it is in the store, and again before it changes or leaves.
   void set_listed(const Volume& volume, bool is_listed);
-  void set_listed(const StorageCapacity& capacity, bool is_listed);
-  void set_listed(const VolumeAttachment& attachment, bool is_listed);
+  void set_listed(const StorageCapacity& capacity, bool is_listed) {
+    capacities_.set_listed(capacity, is_listed);
+  }
+  void set_listed(const VolumeAttachment& attachment, bool is_listed) {
+    attached_volumes_by_node_.set_listed(attachment.node, attachment.volume, is_listed);
+  }
   void set_listed(const Kept& /*other*/, bool /*is_listed*/) {}
 
   void add_bound(const PodFacts& pod);
@@ -54,9 +61,7 @@ class VolumeLedger {
   [[nodiscard]] bool knows(const std::string& id) const { return users_.contains(id); }
   [[nodiscard]] VolumeProgress progress_of(const std::string& id) const;
   // Returns the ids of the pods that use a claim.
-  [[nodiscard]] const std::multiset<std::string>& users_of(const std::string& claim) const {
-    return users_by_claim_[claim];
-  }
+  [[nodiscard]] const auto& users_of(const std::string& key) const { return users_by_claim_[key]; }
   [[nodiscard]] ObjectStore& objects() { return cluster_.objects; }
 
  private:
