@@ -9,12 +9,16 @@ namespace {
 
 PyObject* error_class = nullptr;  // This is never freed, since an exception can outlive its module.
 
-// A message may quote bytes that are not UTF-8.
-void raise_error(const Error& error) {
-  const py::object message = py::bytes(error.what()).attr("decode")("utf-8", "replace");
-  const py::object raised = py::handle(error_class)(message);
-  raised.attr("code") = to_string(error.code());
-  PyErr_SetObject(error_class, raised.ptr());
+void translate_error(std::exception_ptr thrown) {
+  try {
+    if (thrown) std::rethrow_exception(std::move(thrown));
+  } catch (const Error& error) {
+    // A message may quote bytes that are not UTF-8.
+    const py::object message = py::bytes(error.what()).attr("decode")("utf-8", "replace");
+    const py::object raised = py::handle(error_class)(message);
+    raised.attr("code") = to_string(error.code());
+    PyErr_SetObject(error_class, raised.ptr());
+  }
 }
 
 void bind_error(py::module_& module) {
@@ -23,13 +27,7 @@ void bind_error(py::module_& module) {
       "Misuse or bad input, which has changed nothing. `code` is a word such as 'not_found'.",
       nullptr, nullptr);
   module.attr("Error") = py::handle(error_class);
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      if (thrown) std::rethrow_exception(std::move(thrown));
-    } catch (const Error& error) {
-      raise_error(error);
-    }
-  });
+  py::register_local_exception_translator(translate_error);
 }
 
 }  // namespace

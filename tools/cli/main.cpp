@@ -63,11 +63,10 @@ Choices::value_type find_subcommand(CLI::App& root, const Choices& choices,
   return found == choices.end() ? Choices::value_type(&root, nullptr) : *found;
 }
 
-Status failure(const CLI::App& app, ErrorCode code, std::string_view message) {
+Status failure(const CLI::App& app, const Error& error) {
   const auto* json = app.get_option_no_throw("--json");
-  if (json != nullptr && !json->empty())
-    std::puts(json_object("ok", false, "error", message, "code", to_string(code)).line().c_str());
-  print_error(message);
+  if (json != nullptr && !json->empty()) std::puts(to_json(error).c_str());
+  print_error(error.what());
   return Status::error;
 }
 
@@ -126,9 +125,9 @@ Status run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return usage_error(root, error.what());
   } catch (const Error& error) {
-    return failure(line.app, error.code(), error.what());
+    return failure(line.app, error);
   } catch (const std::exception& error) {
-    return failure(line.app, ErrorCode::system, error.what());
+    return failure(line.app, Error(ErrorCode::system, error.what()));
   }
 }
 
