@@ -49,18 +49,18 @@ double QuotaCheck::relief_by(store::Ref<table::ClassRecord> of) const {
 
 Reason QuotaCheck::reason_for(const Charge& charge) const {
   const auto& [quota, subject, resource, most, used, is_of_queue] = charge.line;
+  const std::string name = quota.empty() ? "ceiling of " + subject : "quota " + quota;
+  const std::string detail =
+      fmt::format("{} of {} is used, of {}; needs {} more", amount_text(used), resource,
+                  amount_text(most), amount_text(charge.wanted));
   return {.level = ConstraintLevel::global,
-          .constraint =
-              fmt::format("{}: {}<={}", quota.empty() ? "ceiling of " + subject : "quota " + quota,
-                          resource, amount_text(most)),
+          .constraint = fmt::format("{}: {}<={}", name, resource, amount_text(most)),
           .source = subject,
           .rejected = charge.fits() ? 0 : table::node_index().size(view_),
           .on_node = Observation{.holds = charge.fits(),
                                  .observed = clamped(used),
                                  .max = clamped(most),
-                                 .detail = fmt::format(
-                                     "{} of {} is used, of {}; needs {} more", amount_text(used),
-                                     resource, amount_text(most), amount_text(charge.wanted))},
+                                 .detail = detail},
           .kind = ReasonKind::quota,
           .subject = resource};
 }

@@ -71,11 +71,7 @@ std::string bounds_text(std::int64_t min, std::int64_t max) {
   return fmt::format("allowed {} to {}", min, max);
 }
 
-std::string count_text(const Term& term, std::int64_t count) {
-  if (term.subject == Subject::tag) return fmt::format("has {} of {}", count, target_text(term));
-  if (term.subject == Subject::guard) return fmt::format("has {} holding this guard", count);
-  if (term.subject == Subject::schedulable)
-    return count == 0 ? "is unschedulable" : "is schedulable";
+std::string nodes_text(const Term& term, std::int64_t count) {
   Term wanted = term;
   wanted.scope = constraint::node_scope;
   wanted.min = 1;
@@ -115,34 +111,38 @@ std::string taints_text(const Snapshot& view, const Term& term, Slot slot) {
   return text.empty() ? "has no untolerated taint" : text;
 }
 
+std::string seen_text(const Snapshot& view, const Operand& operand, const Term& term, Slot slot,
+                      std::int64_t count) {
+  if (term.subject == Subject::taint) return taints_text(view, term, slot);
+  if (term.subject == Subject::guard) return fmt::format("has {} holding this guard", count);
+  if (term.subject == Subject::schedulable)
+    return count == 0 ? "is unschedulable" : "is schedulable";
+  if (term.subject == Subject::tag) {
+    return fmt::format("has {} of {}; {}", count, target_text(term),
+                       bounds_text(operand.min(), operand.max()));
+  }
+  if (!operand.is_resource()) return nodes_text(term, count);
+  if (const table::DeviceRoom room = operand.devices(view, slot); !room.free().empty())
+    return fmt::format("has devices of {}: {}", term.name, devices_text(room, term.min));
+  return fmt::format("has {} of {} free; needs {}", amount_text(count), term.name,
+                     amount_text(term.min));
+}
+
 Observation observe_term(const Snapshot& view, const Operand& operand, Slot slot,
                          std::string_view asker) {
-  const Probe& probe = operand.probe();
-  Term term = probe.term;
+  const Scope scope = operand.probe().scope;
+  Term term = operand.probe().term;
   if (term.space == Namespace::app_id && term.owner == asker) term.space = Namespace::self;
   const auto count = operand.observe(view, slot);
   Observation seen{.observed = count.value_or(0), .min = operand.min()};
   if (!operand.is_resource() && operand.max() < unbounded) seen.max = operand.max();
-  if (!count) {
+  if (count) {
+    const std::string domain = table::name_at(view, scope, table::index_in(view, scope, slot));
+    seen.detail =
+        fmt::format("{} {} {}", term.scope, domain, seen_text(view, operand, term, slot, *count));
+  } else {
     seen.detail =
         fmt::format("node {} has no {}", table::name_at(view, table::node_scope, slot), term.scope);
-    return seen;
-  }
-  seen.detail =
-      fmt::format("{} {} ", term.scope,
-                  table::name_at(view, probe.scope, table::index_in(view, probe.scope, slot)));
-  if (term.subject == Subject::taint) {
-    seen.detail += taints_text(view, term, slot);
-  } else if (operand.is_resource() && !operand.devices(view, slot).free().empty()) {
-    seen.detail += fmt::format("has devices of {}: {}", term.name,
-                               devices_text(operand.devices(view, slot), term.min));
-  } else if (operand.is_resource()) {
-    seen.detail += fmt::format("has {} of {} free; needs {}", amount_text(*count), term.name,
-                               amount_text(term.min));
-  } else {
-    seen.detail += count_text(term, *count);
-    if (term.subject == Subject::tag)
-      seen.detail += "; " + bounds_text(operand.min(), operand.max());
   }
   return seen;
 }
