@@ -62,7 +62,10 @@ class Merger {
       own_.push_back(guard_clause(guard, "guard of a running container", owner_of(request_)));
     for (Spread& spread : merged_.spread) add_spread(spread);
     for (const auto& [name, amount] : request_.resources) add_resource(name, amount);
-    add_ranking();
+    merged_.preferences = preference_part(resolver_);
+    merged_.score = score_part(resolver_);
+    if (merged_.score)
+      std::ranges::copy(merged_.score->warnings, std::back_inserter(merged_.warnings));
     list_clauses(before_selector);
     sort_unique(merged_.limits);
     sort_unique(merged_.guard_keys);
@@ -230,13 +233,6 @@ class Merger {
     term.subject = Subject::resource;
     term.name = name;
     term.min = amount.thousandths();
-  }
-
-  void add_ranking() {
-    merged_.preferences = preference_part(resolver_);
-    merged_.score = score_part(resolver_);
-    if (merged_.score)
-      std::ranges::copy(merged_.score->warnings, std::back_inserter(merged_.warnings));
   }
 
   const Resolver& resolver_;

@@ -32,22 +32,22 @@ void select(const Term& term, table::Selection::Owners owners,
   }
 }
 
-std::string value_key(const Term& term, const std::string& value) {
-  switch (term.subject) {
-    case Subject::label:
-      return column_key(ColumnKind::label, term.name, value);
-    case Subject::host:
-      return column_key(ColumnKind::label, constraint::host_key, value);
-    case Subject::partition:
-      return column_key(ColumnKind::partition, {}, value);
-    default:
-      return table::domain_key(table::rack_scope, value);
-  }
-}
-
 void add_keys(const Term& term, std::vector<HashedKey>& keys) {
   const auto add = [&](std::string key) { keys.emplace_back(std::move(key)); };
+  const auto add_values = [&](ColumnKind kind, std::string_view owner) {
+    keys.reserve(term.values.size());
+    for (const auto& value : term.values) add(column_key(kind, owner, value));
+  };
   switch (term.subject) {
+    case Subject::label:
+      return add_values(ColumnKind::label, term.name);
+    case Subject::host:
+      return add_values(ColumnKind::label, constraint::host_key);
+    case Subject::partition:
+      return add_values(ColumnKind::partition, {});
+    case Subject::rack_name:
+      for (const auto& rack : term.values) add(table::domain_key(table::rack_scope, rack));
+      return;
     case Subject::label_key:
     case Subject::label_above:
     case Subject::label_below:
@@ -66,14 +66,7 @@ void add_keys(const Term& term, std::vector<HashedKey>& keys) {
     case Subject::guard:
     case Subject::node_name:
       return;
-    case Subject::label:
-    case Subject::host:
-    case Subject::partition:
-    case Subject::rack_name:
-      break;
   }
-  keys.reserve(term.values.size());
-  for (const auto& value : term.values) add(value_key(term, value));
 }
 
 }  // namespace

@@ -38,8 +38,12 @@ void Query::merge_if_stale(const Snapshot& view) {
   if (policies != policies_) {
     merged_ = merge(request_, policies, *cache_);
     policies_ = std::move(policies);
+    ++revision_;
     try {
-      compile();
+      spreads_ = plan_spreads(request_, merged_, policies_->levels, *cache_);
+      plan_ = plan_with({});
+      ranking_ = plan_ranking(*this);
+      description_ = describe(request_, merged_, merged_.guard_keys);
     } catch (...) {
       policies_.reset();  // Otherwise the next refresh would keep the old plan.
       throw;
@@ -48,14 +52,6 @@ void Query::merge_if_stale(const Snapshot& view) {
   std::vector<std::uint64_t> stamps(subjects_.size());
   std::ranges::transform(subjects_, stamps.begin(), stamp_of);
   stamps_ = std::move(stamps);
-}
-
-void Query::compile() {
-  ++revision_;
-  spreads_ = plan_spreads(request_, merged_, policies_->levels, *cache_);
-  plan_ = plan_with({});
-  ranking_ = plan_ranking(*this);
-  description_ = describe(request_, merged_, merged_.guard_keys);
 }
 
 std::size_t Query::allocation_bytes() const {

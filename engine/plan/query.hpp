@@ -90,7 +90,6 @@ class Query {
 
  private:
   void merge_if_stale(const Snapshot& view);
-  void compile();
 
   Request request_;
   Cache* cache_;

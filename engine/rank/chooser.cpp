@@ -63,16 +63,6 @@ DeviceIndexes Chooser::best_devices(const Snapshot& view, const Query& query, Sl
   return devices;
 }
 
-bool Chooser::scan(Window window, const Binding* also, Word* bits) {
-  evaluator_.scan(binding_, window, bits);
-  if (also != nullptr) {
-    alignas(store::cache_line_bytes) std::array<Word, block_words> holding;
-    evaluator_.scan(*also, window, holding.data());
-    kernels->combine(bits, holding.data(), window.tiles, Combine::intersect, false);
-  }
-  return any_bit({bits, window.words()});
-}
-
 bool Chooser::passes(Slot slot, const Binding* also) {
   return (also == nullptr || evaluator_.holds(*also, slot)) && evaluator_.holds(binding_, slot);
 }
@@ -140,14 +130,20 @@ std::optional<Slot> Chooser::first_fit(Binding* also) {
   evaluator_.prepare(binding_);
   if (also != nullptr) evaluator_.prepare(*also);
   alignas(store::cache_line_bytes) std::array<Word, block_words> memory;
+  alignas(store::cache_line_bytes) std::array<Word, block_words> holding;
   const std::size_t start = fresh ? salt_ : cursor_ / tile_slots;
   for (std::size_t done = 0, stride = 1; done < tiles; stride = std::min(stride * 4, block_tiles)) {
     const std::size_t first = ((start % tiles) + done) % tiles;
     const Window window =
         Window::within(first, std::min(tiles, first + std::min(stride, tiles - done)));
     done += window.tiles;
-    if (!scan(window, also, memory.data())) continue;
     const std::span bits(memory.data(), window.words());
+    evaluator_.scan(binding_, window, bits.data());
+    if (also != nullptr) {
+      evaluator_.scan(*also, window, holding.data());
+      kernels->combine(bits.data(), holding.data(), window.tiles, Combine::intersect, false);
+    }
+    if (!any_bit(bits)) continue;
     return cursor_ = window.first_index() + (fresh ? any_of(bits, mix(salt_)) : next_bit(bits));
   }
   return std::nullopt;

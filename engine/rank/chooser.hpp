@@ -51,7 +51,6 @@ class Chooser {
   bool passes(Slot slot, const Binding* also);
   std::optional<Slot> partly_used(const Binding* also);
   std::optional<Slot> first_nearby(const Binding* also);
-  bool scan(Window window, const Binding* also, Word* bits);
   std::optional<Slot> best_ranked(const Query& query);
 
   Evaluator& evaluator_;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "follower.hpp"
+#include "plane.hpp"
 #include "table/index/terms.hpp"
 #include "table/index/topology.hpp"
 

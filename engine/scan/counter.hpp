@@ -14,7 +14,6 @@
 #include "cache.hpp"
 #include "count_range.hpp"
 #include "plan.hpp"
-#include "plane.hpp"
 #include "table/index/selection.hpp"
 #include "table/layout.hpp"
 

@@ -241,15 +241,12 @@ void Evaluator::execute(const Binding& binding, Window window, Word* answer) {
   }
 }
 
-void Evaluator::scan_everywhere(const Binding& binding, Window window, Word* bits) {
-  const std::size_t words = (binding.plan().registers - 1) * block_words;
-  if (registers_.size() < words) registers_.resize(words);
-  workspace_->validated([&] { execute(binding, window, bits); });
-}
-
 // With a region, the program runs only on the runs of tiles that have some of it.
 void Evaluator::scan(const Binding& binding, Window window, Word* bits) {
-  if (binding.region_ == nullptr) return scan_everywhere(binding, window, bits);
+  const std::size_t words = (binding.plan().registers - 1) * block_words;
+  if (registers_.size() < words) registers_.resize(words);
+  if (binding.region_ == nullptr)
+    return workspace_->validated([&] { execute(binding, window, bits); });
   const std::span inside(&binding.region_->bits()[window.first_word()], window.words());
   const auto has_some = [&](std::size_t tile) {
     return tile < window.tiles && any_bit(inside.subspan(tile * tile_words, tile_words));
@@ -257,8 +254,8 @@ void Evaluator::scan(const Binding& binding, Window window, Word* bits) {
   for (std::size_t first = 0, end = 0; first < window.tiles; first = ++end) {
     while (has_some(end)) ++end;
     if (end == first) continue;
-    scan_everywhere(binding, {.first_tile = window.first_tile + first, .tiles = end - first},
-                    bits + (first * tile_words));
+    const Window run{.first_tile = window.first_tile + first, .tiles = end - first};
+    workspace_->validated([&] { execute(binding, run, bits + (first * tile_words)); });
   }
   kernels->combine(bits, inside.data(), window.tiles, Combine::intersect, false);
 }

@@ -107,7 +107,6 @@ class Evaluator {
   void find_eligible(Operand& operand, const Snapshot& view, const SpreadPlan& spread);
   std::optional<std::int64_t> least_count(const Snapshot& view, Operand& operand, Bitmap& slots);
   bool load_and_intersect(const Binding& binding, std::size_t load, Window window, Word* bits);
-  void scan_everywhere(const Binding& binding, Window window, Word* bits);
   void execute(const Binding& binding, Window window, Word* answer);
 
   const std::unique_ptr<Workspace> workspace_ = std::make_unique<Workspace>();
