@@ -72,9 +72,7 @@ bool EvictionTrial::is_on_draft(const Candidate& candidate) {
 
 bool EvictionTrial::assignment_passes(const Snapshot& view, const Assignment& assignment) {
   evaluator_.bind(binding_, view, members_[assignment.member].query->plan());
-  for (Operand& operand : binding_.operands()) {
-    if (operand.is_resource()) operand.set_bounds(Operand::no_minimum, 0);
-  }
+  binding_.ignore_resources();
   return evaluator_.holds(binding_, assignment.slot);
 }
 
