@@ -35,7 +35,7 @@ engine_folders = {
     'scheduling_queue.cpp', 'share_order.cpp',
   ],
   'roles': [
-    'assignment.cpp', 'draft_site.cpp', 'incumbents.cpp', 'role_planner.cpp',
+    'assignment.cpp', 'draft_site.cpp', 'incumbents.cpp', 'role_planner.cpp', 'settling.cpp',
   ],
   'moves': [
     'drain.cpp', 'mending.cpp', 'move_planner.cpp', 'mover.cpp', 'packing.cpp',

@@ -11,9 +11,11 @@ tools_frame = static_library(
 cold_commands = static_library(
   'commands',
   'command.cpp',
+  'demo.cpp',
   'load.cpp',
   'ls.cpp',
   'placement.cpp',
+  'policies.cpp',
   'query.cpp',
   'queues.cpp',
   'roles.cpp',
@@ -27,4 +29,4 @@ cold_commands = static_library(
 )
 
 # The speed of these two matters.
-cli_sources = files('demo.cpp', 'operations.cpp')
+cli_sources = files('demo_workload.cpp', 'operations.cpp')

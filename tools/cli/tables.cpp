@@ -75,7 +75,7 @@ const Subcommands table_commands{
     {"create", run_create, "Make an empty table",
      "berth create prod\n"
      "berth create /run/berth/prod --group schedulers --max-size 1Gi"},
-    {"destroy", run_destroy, "Remove a table; attached processes keep their view",
+    {"destroy", run_destroy, "Remove a table, and cut off the processes that use it",
      "berth destroy prod"},
     {"upgrade", run_upgrade, "Bring a table of an earlier format to this one",
      "berth upgrade prod"},

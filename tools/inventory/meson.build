@@ -3,6 +3,7 @@ inventory_lib = static_library(
   'delimited.cpp',
   'inventory.cpp',
   'kubernetes.cpp',
+  'loader.cpp',
   'topology.cpp',
   dependencies: [common_dep, document_dep, fmt_dep, cpp.find_library('csv'), dependency('re2')],
   kwargs: warm_options,

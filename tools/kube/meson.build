@@ -53,6 +53,7 @@ kube_sources = files(
   'client/authenticator.cpp',
   'client/client_config.cpp',
   'client/connection.cpp',
+  'client/plugin.cpp',
   'client/reflector.cpp',
   'client/writes.cpp',
   'monitor.cpp',
@@ -63,6 +64,7 @@ kube_sources = files(
   'scheduler/pod_scheduler.cpp',
   'scheduler/pod_scheduler_placing.cpp',
   'scheduler/scheduling_queue.cpp',
+  'serve/probes.cpp',
   'serve/service.cpp',
 )
 

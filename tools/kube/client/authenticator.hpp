@@ -32,4 +32,10 @@ class Authenticator {
   std::string failure_;  // This says why the last run failed, if it did.
 };
 
+// Runs the plugin with no input, and returns what it prints. Throws unless it succeeds in time;
+// one that does not end is killed, with the processes that it started. The program's end is waited
+// for, and not the pipe's, which a helper that it leaves may hold open.
+std::string output_of(CredentialPlugin program, std::chrono::milliseconds timeout,
+                      const std::stop_token& stop);
+
 }  // namespace berth::kube
