@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "constraint/bytecode.hpp"
-#include "constraint/expression_parser.hpp"
 #include "constraint/optimiser.hpp"
 #include "constraint/printer.hpp"
 #include "constraint/selector_parser.hpp"

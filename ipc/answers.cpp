@@ -1,11 +1,6 @@
 #include <berth/columns.hpp>
-#include <berth/error.hpp>
-#include <berth/scheduler.hpp>
-
-#include <algorithm>
 
 #include "internals.hpp"
-#include "text.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

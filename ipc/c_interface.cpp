@@ -3,10 +3,7 @@
 #include <berth/berth.h>
 #include <berth/berth.hpp>
 
-#include <algorithm>
-#include <cstddef>
 #include <cstring>
-#include <span>
 
 #include "json/decode.hpp"
 #include "names.hpp"

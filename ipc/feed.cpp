@@ -2,21 +2,15 @@
 
 #include <berth/feed.hpp>
 
-#include <berth/error.hpp>
 #include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
 #include <ranges>
-#include <set>
-#include <span>
 
 #include "internals.hpp"
 #include "records.hpp"
 #include "store/event_ring.hpp"
-#include "text.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

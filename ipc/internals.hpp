@@ -5,10 +5,6 @@
 #include <berth/scheduler.hpp>
 #include <berth/table.hpp>
 
-#include <memory>
-#include <optional>
-#include <vector>
-
 #include "granter.hpp"
 #include "job_starter.hpp"
 #include "mapper.hpp"

@@ -5,21 +5,16 @@
 
 #include <berth/error.hpp>
 #include <berth/progress.hpp>
-#include <berth/table.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <thread>
 
 #include "internals.hpp"
 #include "records.hpp"
-#include "store/layout.hpp"
 #include "table/audit/audit.hpp"
-#include "table/index/classes.hpp"
 #include "table/index/terms.hpp"
-#include "text.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {

@@ -2,19 +2,9 @@
 
 #include <berth/queues.hpp>
 
-#include <algorithm>
-
-#include "allowance_checks.hpp"
-#include "constraint/expression_parser.hpp"
-#include "constraint/printer.hpp"
 #include "intake.hpp"
 #include "internals.hpp"
-#include "mix.hpp"
-#include "names.hpp"
-#include "table/bulk_work.hpp"
-#include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
-#include "table/records/asks.hpp"
 #include "table/records/nodes.hpp"
 #include "table/records/policies.hpp"
 

@@ -3,10 +3,6 @@
 // All that can change a later answer is in a record. One table of the kinds of record drives the
 // dump, the feed and the rebuild.
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
 #include "table/formats/formats.hpp"
 
 namespace berth::inline BERTH_ABI {

@@ -4,11 +4,9 @@
 
 #include <random>
 
-#include "constraint/expression_parser.hpp"
 #include "explain.hpp"
 #include "internals.hpp"
 #include "mover.hpp"
-#include "names.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::inline BERTH_ABI {

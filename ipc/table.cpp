@@ -1,22 +1,12 @@
 #include <berth/roles.hpp>
-#include <berth/table.hpp>
 
-#include <algorithm>
-
-#include "allowance_checks.hpp"
 #include "filters.hpp"
 #include "internals.hpp"
-#include "names.hpp"
 #include "role_planner.hpp"
 #include "table/audit/audit.hpp"
-#include "table/index/columns.hpp"
-#include "table/index/topology.hpp"
-#include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
-#include "table/records/asks.hpp"
 #include "table/records/nodes.hpp"
 #include "table/records/policies.hpp"
-#include "table/records/queues.hpp"
 #include "violations.hpp"
 
 namespace berth::inline BERTH_ABI {

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <tuple>
-#include <utility>
-
 #include "printer.hpp"
 
 namespace berth::constraint {

@@ -19,9 +19,6 @@
 
 #include <fmt/core.h>
 
-#include <optional>
-#include <utility>
-
 #include "printer.hpp"
 #include "selector_parser.hpp"
 

@@ -3,8 +3,6 @@
 
 #include "optimiser.hpp"
 
-#include <tuple>
-
 #include "names.hpp"
 
 namespace berth::constraint {

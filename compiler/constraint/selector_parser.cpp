@@ -10,8 +10,6 @@
 
 #include <fmt/ranges.h>
 
-#include <map>
-
 #include "json_reader.hpp"
 
 namespace berth::constraint {

@@ -2,8 +2,6 @@
 
 #include <berth/limits.hpp>
 
-#include <algorithm>
-
 #include "names.hpp"
 
 namespace berth::queues {

@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 namespace berth::queues {
 namespace {
 

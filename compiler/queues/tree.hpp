@@ -2,8 +2,6 @@
 
 // The tree holds the queues, declared and created, and says which one a target leads to.
 
-#include <map>
-
 #include "queue_settings.hpp"
 #include "queues/text.hpp"
 

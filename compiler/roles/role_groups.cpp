@@ -2,10 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include <charconv>
-#include <map>
 #include <set>
-#include <utility>
 
 #include "constraint/expression_parser.hpp"
 #include "constraint/selector_parser.hpp"

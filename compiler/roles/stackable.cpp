@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <utility>
-
 #include "json_writer.hpp"
 #include "names.hpp"
 

@@ -2,8 +2,6 @@
 
 // A score as a tree: arithmetic over what a node has.
 
-#include <utility>
-
 #include "constraint/tree.hpp"
 
 namespace berth::score {

@@ -12,8 +12,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "constraint/printer.hpp"
 
 namespace berth::score {

@@ -2,19 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <unordered_set>
 
 #include "allowance_checks.hpp"
-#include "table/bulk_work.hpp"
-#include "table/codec.hpp"
-#include "table/index/classes.hpp"
-#include "table/index/devices.hpp"
 #include "table/log/change_log.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/leases.hpp"
 #include "table/records/nodes.hpp"
-#include "text.hpp"
 
 namespace berth::engine {
 namespace {

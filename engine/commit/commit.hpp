@@ -7,13 +7,6 @@
 
 #include <berth/answer.hpp>
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "evaluator.hpp"
 #include "query.hpp"
 #include "table/shared_table.hpp"

@@ -1,7 +1,5 @@
 #include "held_room.hpp"
 
-#include <algorithm>
-
 #include "names.hpp"
 #include "table/index/resources.hpp"
 #include "table/records/jobs.hpp"

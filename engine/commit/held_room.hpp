@@ -5,8 +5,6 @@
 
 #include <berth/job.hpp>
 
-#include <span>
-
 #include "trial.hpp"
 
 namespace berth::engine {

@@ -1,15 +1,9 @@
 #include "allowance_checks.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
-#include <map>
-
-#include "constraint/expression_parser.hpp"
 #include "constraint/printer.hpp"
 #include "operand.hpp"
-#include "table/index/classes.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::engine {

@@ -3,8 +3,6 @@
 #include <berth/answer.hpp>
 #include <berth/request.hpp>
 
-#include <algorithm>
-#include <span>
 #include <unordered_map>
 
 #include "table/records/allowances.hpp"

@@ -2,18 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <unordered_set>
-#include <utility>
 
 #include "allowance_checks.hpp"
-#include "constraint/printer.hpp"
-#include "names.hpp"
 #include "score/parser.hpp"
 #include "scorer.hpp"
-#include "table/index/classes.hpp"
 #include "table/records/nodes.hpp"
-#include "taints.hpp"
 
 namespace berth::engine {
 namespace {

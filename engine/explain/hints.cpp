@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "constraint/optimiser.hpp"
-#include "names.hpp"
 #include "table/index/columns.hpp"
 
 namespace berth::engine {

@@ -2,11 +2,7 @@
 
 #include <berth/progress.hpp>
 
-#include <algorithm>
-
 #include "explain.hpp"
-#include "store/draft.hpp"
-#include "table/index/classes.hpp"
 #include "table/index/columns.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"

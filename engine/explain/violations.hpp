@@ -7,9 +7,6 @@
 #include <berth/answer.hpp>
 #include <berth/cluster.hpp>
 
-#include <optional>
-#include <vector>
-
 #include "evaluator.hpp"
 #include "query.hpp"
 

@@ -1,10 +1,6 @@
 // Empties nodes that are cordoned. Moving their containers one by one usually does. Where it leaves
 // one behind or harms another, they are searched for as the gang that they are. The best plan wins.
 
-#include <algorithm>
-#include <functional>
-#include <unordered_map>
-
 #include "move_planner.hpp"
 
 namespace berth::engine {

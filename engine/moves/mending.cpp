@@ -1,7 +1,5 @@
 // A mending moves the containers that are in violation.
 
-#include <algorithm>
-
 #include "move_planner.hpp"
 
 namespace berth::engine {

@@ -1,19 +1,12 @@
 #include "move_planner.hpp"
 
-#include <berth/error.hpp>
 #include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
-#include <tuple>
-#include <unordered_map>
-
 #include "domain_search.hpp"
 #include "explain.hpp"
 #include "incumbents.hpp"
-#include "lists.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
 #include "table/records/leases.hpp"

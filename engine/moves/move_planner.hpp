@@ -2,14 +2,6 @@
 
 // A MovePlanner plans moves one after another, on a draft. Each container moves once at most.
 
-#include <chrono>
-#include <cstddef>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string_view>
-#include <vector>
-
 #include "chooser.hpp"
 #include "commit.hpp"
 #include "trial.hpp"

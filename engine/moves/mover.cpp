@@ -2,15 +2,11 @@
 
 #include <berth/progress.hpp>
 
-#include <algorithm>
-#include <array>
-#include <functional>
 #include <unordered_set>
 
 #include "filters.hpp"
 #include "gang.hpp"
 #include "move_planner.hpp"
-#include "names.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/nodes.hpp"
 

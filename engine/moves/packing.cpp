@@ -4,12 +4,6 @@
 // A container that finds no room on the kept nodes may open a larger, empty one. Whether that was
 // worth it shows only at the end. If not, the plan is made again from there, with fewer openings.
 
-#include <algorithm>
-#include <functional>
-#include <map>
-#include <set>
-#include <tuple>
-
 #include "move_planner.hpp"
 #include "table/index/columns.hpp"
 #include "table/records/jobs.hpp"

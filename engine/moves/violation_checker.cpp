@@ -1,9 +1,5 @@
 #include "violation_checker.hpp"
 
-#include <algorithm>
-
-#include "table/codec.hpp"
-#include "table/index/classes.hpp"
 #include "table/records/apps.hpp"
 
 namespace berth::engine {

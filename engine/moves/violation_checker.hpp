@@ -5,13 +5,7 @@
 // changed since. It is asked before a move and after it, and the answers are compared.
 
 #include <list>
-#include <map>
-#include <optional>
 #include <set>
-#include <span>
-#include <string>
-#include <unordered_map>
-#include <vector>
 
 #include "follower.hpp"
 #include "violations.hpp"

@@ -2,13 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <numeric>
-#include <unordered_set>
 #include <variant>
 
 #include "explain.hpp"
-#include "names.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
 #include "table/records/leases.hpp"

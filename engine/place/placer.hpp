@@ -2,9 +2,6 @@
 
 // A Placer finds nodes for a gang, and makes all its allocations or none.
 
-#include <optional>
-#include <span>
-
 #include "commit.hpp"
 #include "held_room.hpp"
 #include "preemptor.hpp"

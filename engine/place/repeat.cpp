@@ -1,11 +1,5 @@
 #include "placer.hpp"
 
-#include <algorithm>
-#include <functional>
-#include <unordered_set>
-
-#include "fields.hpp"
-#include "names.hpp"
 #include "table/records/allocations.hpp"
 
 namespace berth::engine {

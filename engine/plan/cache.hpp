@@ -4,12 +4,7 @@
 // their parts, and censuses. What has gone unused for longest makes way, and lives on for as long
 // as something refers to it.
 
-#include <algorithm>
-#include <cstdint>
-#include <memory>
-#include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "table/codec.hpp"
 

@@ -1,18 +1,9 @@
 #include "merge.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "constraint/expression_parser.hpp"
-#include "constraint/printer.hpp"
-#include "names.hpp"
-#include "resolver.hpp"
 #include "table/index/columns.hpp"
 #include "table/index/resources.hpp"
-#include "taints.hpp"
 
 namespace berth::engine {
 namespace {

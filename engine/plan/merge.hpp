@@ -6,12 +6,6 @@
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "policies.hpp"
 #include "shared_parts.hpp"
 #include "table/index/guards.hpp"

@@ -1,12 +1,5 @@
 #include "plan.hpp"
 
-#include <berth/error.hpp>
-
-#include <algorithm>
-#include <array>
-#include <utility>
-
-#include "names.hpp"
 #include "table/index/columns.hpp"
 
 namespace berth::engine {

@@ -3,14 +3,6 @@
 // A plan is a program with each term turned into the keys of what answers it. It holds no address
 // in the table, so it cannot go stale: the keys are looked up by their hashes on each run.
 
-#include <cstdint>
-#include <functional>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "constraint/bytecode.hpp"
 #include "resolver.hpp"
 #include "score/bytecode.hpp"

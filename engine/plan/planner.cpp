@@ -1,10 +1,6 @@
 #include "planner.hpp"
 
-#include <utility>
-
-#include "constraint/expression_parser.hpp"
 #include "constraint/optimiser.hpp"
-#include "names.hpp"
 #include "query.hpp"
 #include "table/index/columns.hpp"
 

@@ -1,7 +1,6 @@
 #include "policies.hpp"
 
 #include "constraint/expression_parser.hpp"
-#include "store/key_list.hpp"
 #include "table/index/columns.hpp"
 #include "table/index/terms.hpp"
 #include "table/index/topology.hpp"

@@ -3,10 +3,6 @@
 #include <berth/cluster.hpp>
 #include <berth/request.hpp>
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "queue_settings.hpp"
 #include "table/index/guards.hpp"
 #include "table/log/signals.hpp"

@@ -1,9 +1,5 @@
 #include "query.hpp"
 
-#include <algorithm>
-
-#include "cache.hpp"
-
 namespace berth::engine {
 
 table::Description describe(const Allocation& allocation, std::uint64_t context,

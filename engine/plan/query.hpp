@@ -2,13 +2,6 @@
 
 #include <berth/request.hpp>
 
-#include <cstdint>
-#include <functional>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "merge.hpp"
 #include "plan.hpp"
 #include "planner.hpp"

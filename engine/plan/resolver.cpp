@@ -1,12 +1,7 @@
 #include "resolver.hpp"
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
 #include "constraint/printer.hpp"
 #include "plan.hpp"
-#include "requirement.hpp"
 
 namespace berth::engine {
 namespace {

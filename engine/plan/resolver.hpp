@@ -5,10 +5,6 @@
 
 #include <berth/request.hpp>
 
-#include <cstdint>
-#include <string>
-#include <string_view>
-
 #include "cache.hpp"
 #include "constraint/expression_parser.hpp"
 #include "constraint/tree.hpp"

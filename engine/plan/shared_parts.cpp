@@ -1,8 +1,6 @@
 #include "shared_parts.hpp"
 
 #include <cstdlib>
-#include <span>
-#include <utility>
 
 #include "constraint/optimiser.hpp"
 #include "constraint/selector_parser.hpp"

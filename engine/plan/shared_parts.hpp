@@ -7,12 +7,6 @@
 #include <berth/answer.hpp>
 #include <berth/request.hpp>
 
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "cache.hpp"
 #include "constraint/printer.hpp"
 #include "plan.hpp"

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "constraint/optimiser.hpp"
-#include "names.hpp"
 
 namespace berth::engine {
 namespace {

@@ -1,7 +1,5 @@
 #include "granter.hpp"
 
-#include <berth/error.hpp>
-#include <berth/limits.hpp>
 #include <berth/progress.hpp>
 
 #include "held_room.hpp"

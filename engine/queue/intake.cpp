@@ -1,17 +1,10 @@
 #include "intake.hpp"
 
-#include <berth/error.hpp>
-#include <berth/limits.hpp>
-
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
 
-#include "constraint/expression_parser.hpp"
-#include "constraint/printer.hpp"
 #include "locality.hpp"
-#include "names.hpp"
 #include "table/index/resources.hpp"
 #include "table/records/leases.hpp"
 #include "table/records/policies.hpp"

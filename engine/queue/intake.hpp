@@ -5,9 +5,6 @@
 #include <berth/resource_request.hpp>
 
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "store/snapshot.hpp"
 

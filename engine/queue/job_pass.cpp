@@ -1,9 +1,7 @@
 #include "job_pass.hpp"
 
-#include <algorithm>
 #include <queue>
 
-#include "names.hpp"
 #include "reclaim.hpp"
 
 namespace berth::engine {

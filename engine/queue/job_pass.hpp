@@ -4,7 +4,6 @@
 // the reservations of the jobs before it that cannot.
 
 #include <list>
-#include <unordered_set>
 
 #include "job_queue.hpp"
 #include "placer.hpp"

@@ -1,6 +1,5 @@
 #include "job_queue.hpp"
 
-#include "names.hpp"
 #include "placer.hpp"
 #include "table/records/apps.hpp"
 

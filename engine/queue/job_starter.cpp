@@ -2,8 +2,6 @@
 
 #include <berth/progress.hpp>
 
-#include <algorithm>
-
 #include "table/records/allocations.hpp"
 #include "table/records/leases.hpp"
 

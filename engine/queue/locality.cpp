@@ -1,9 +1,5 @@
 #include "locality.hpp"
 
-#include <berth/error.hpp>
-
-#include "names.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/apps.hpp"
 
 namespace berth::engine {

@@ -5,9 +5,6 @@
 
 #include <berth/resource_request.hpp>
 
-#include <algorithm>
-#include <map>
-
 #include "allowance_checks.hpp"
 #include "chooser.hpp"
 #include "table/records/asks.hpp"

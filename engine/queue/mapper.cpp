@@ -1,7 +1,5 @@
 #include "mapper.hpp"
 
-#include <utility>
-
 #include "names.hpp"
 #include "queues/rules.hpp"
 #include "table/records/apps.hpp"

@@ -2,8 +2,6 @@
 
 // A QueueMapper gives applications their queues by the rules in the table.
 
-#include <memory>
-
 #include "table/records/queues.hpp"
 
 namespace berth::queues {

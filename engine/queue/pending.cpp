@@ -4,7 +4,6 @@
 
 #include "explain.hpp"
 #include "held_room.hpp"
-#include "names.hpp"
 #include "table/records/leases.hpp"
 
 namespace berth::engine {

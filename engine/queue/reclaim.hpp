@@ -2,8 +2,6 @@
 
 // These rules say whom a submitted job may evict. Each serves one snapshot.
 
-#include <algorithm>
-
 #include "lists.hpp"
 #include "share_order.hpp"
 #include "victim_filter.hpp"

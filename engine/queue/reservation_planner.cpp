@@ -1,11 +1,9 @@
 #include "reservation_planner.hpp"
 
-#include <algorithm>
 #include <deque>
 #include <queue>
 
 #include "held_room.hpp"
-#include "names.hpp"
 
 namespace berth::engine {
 

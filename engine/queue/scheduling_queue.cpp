@@ -1,7 +1,5 @@
 #include "scheduling_queue.hpp"
 
-#include <utility>
-
 namespace berth::engine {
 namespace {
 

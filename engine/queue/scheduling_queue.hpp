@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <set>
 
 #include "blocking.hpp"

@@ -1,8 +1,5 @@
 #include "share_order.hpp"
 
-#include <algorithm>
-
-#include "lists.hpp"
 #include "table/records/jobs.hpp"
 
 namespace berth::engine {

@@ -3,10 +3,6 @@
 // The inner loops of ranking are compiled for every instruction set and chosen at run time. Like
 // scan/kernels.hpp they need no alignment, and are safe on any bytes. Each works on one tile.
 
-#include <cstddef>
-#include <cstdint>
-#include <span>
-
 #include "score/bytecode.hpp"
 
 namespace berth::engine::arithmetic {

@@ -1,11 +1,6 @@
 #include "chooser.hpp"
 
-#include <algorithm>
-#include <array>
 #include <numeric>
-
-#include "mix.hpp"
-#include "table/index/devices.hpp"
 
 namespace berth::engine {
 

@@ -3,10 +3,6 @@
 // A Chooser picks one of the nodes that pass, by the request's ranking, whose last key is the
 // strategy. Ties are broken from a seed, so that schedulers differ.
 
-#include <cstdint>
-#include <optional>
-#include <vector>
-
 #include "query.hpp"
 #include "ranker.hpp"
 #include "runner.hpp"

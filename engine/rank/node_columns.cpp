@@ -1,10 +1,5 @@
 #include "node_columns.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "arithmetic.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::engine {

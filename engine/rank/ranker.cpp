@@ -1,12 +1,6 @@
 #include "ranker.hpp"
 
-#include <algorithm>
-#include <array>
-#include <functional>
 #include <mutex>
-
-#include "arithmetic.hpp"
-#include "mix.hpp"
 
 namespace berth::engine {
 namespace {

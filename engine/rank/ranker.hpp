@@ -4,12 +4,6 @@
 // after they are tested, and only the nodes that survive; a later key, only where the earlier ones
 // tie. Only a node that would take the lead, or be chosen, is tested for room.
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "evaluator.hpp"
 #include "runner.hpp"
 #include "scorer.hpp"

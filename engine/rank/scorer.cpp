@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "table/index/resources.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 

@@ -3,12 +3,6 @@
 // A compiled score is run on a snapshot a tile of nodes at a time, so that its registers stay in
 // the L1 cache. Once a thread's memory has grown to fit, scoring allocates nothing.
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <vector>
-
 #include "arithmetic.hpp"
 #include "evaluator.hpp"
 #include "plan.hpp"

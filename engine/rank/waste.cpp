@@ -1,12 +1,7 @@
 #include "waste.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
-#include <limits>
-#include <unordered_map>
 
-#include "mix.hpp"
 #include "table/index/resources.hpp"
 #include "table/log/movements.hpp"
 #include "table/records/nodes.hpp"

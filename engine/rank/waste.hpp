@@ -12,14 +12,6 @@
 #include <berth/cluster.hpp>
 #include <berth/quantity.hpp>
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "arithmetic.hpp"
 #include "cache.hpp"
 #include "evaluator.hpp"

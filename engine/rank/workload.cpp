@@ -1,22 +1,10 @@
 #include "waste.hpp"
 
-#include <algorithm>
-#include <array>
-#include <functional>
-#include <map>
 #include <numeric>
-#include <optional>
-#include <span>
-#include <tuple>
-#include <unordered_map>
 
 #include "constraint/optimiser.hpp"
-#include "mix.hpp"
 #include "planner.hpp"
-#include "table/codec.hpp"
-#include "table/index/classes.hpp"
 #include "table/index/terms.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {

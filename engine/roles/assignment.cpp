@@ -1,6 +1,5 @@
 #include "assignment.hpp"
 
-#include <algorithm>
 #include <numeric>
 #include <random>
 #include <set>

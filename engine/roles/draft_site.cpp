@@ -4,11 +4,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <algorithm>
-
 #include "allowance_checks.hpp"
 #include "constraint/optimiser.hpp"
-#include "constraint/printer.hpp"
 #include "explain.hpp"
 
 namespace berth::roles {

@@ -2,12 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <charconv>
-#include <tuple>
-
 #include "allowance_checks.hpp"
-#include "lists.hpp"
 #include "table/records/allocations.hpp"
 
 namespace berth::roles {

@@ -1,16 +1,9 @@
 #include "role_planner.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
-
-#include <algorithm>
-#include <utility>
 
 #include "commit.hpp"
 #include "incumbents.hpp"
-#include "names.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::roles {

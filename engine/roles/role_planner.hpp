@@ -4,8 +4,6 @@
 
 #include <berth/role_plan.hpp>
 
-#include <string_view>
-
 #include "roles/role_groups.hpp"
 #include "table/shared_table.hpp"
 

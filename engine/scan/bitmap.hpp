@@ -2,13 +2,7 @@
 
 // A bitmap is a set of slots. It is computed a window at a time.
 
-#include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <cstring>
 #include <new>
-#include <span>
-#include <vector>
 
 #include "kernels.hpp"
 #include "mix.hpp"

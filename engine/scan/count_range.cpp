@@ -1,10 +1,6 @@
 #include "count_range.hpp"
 
-#include <algorithm>
-#include <bit>
-
 #include "constraint/tree.hpp"
-#include "table/index/cells.hpp"
 
 namespace berth::engine {
 namespace {

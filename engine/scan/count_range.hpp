@@ -4,12 +4,6 @@
 // is a sum of parts, less some others. Its planes are scanned by kernels; then the few indexes that
 // its sparse parts touch are patched with their exact verdicts.
 
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "bitmap.hpp"
 #include "plane.hpp"
 #include "table/layout.hpp"

@@ -1,11 +1,7 @@
 #include "counter.hpp"
 
-#include <array>
-
 #include "follower.hpp"
-#include "plane.hpp"
 #include "table/index/terms.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {

@@ -5,11 +5,6 @@
 // - their slots, gathered from their classes, if they are few;
 // - otherwise a census, which is kept for the next time.
 
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <vector>
-
 #include "bitmap.hpp"
 #include "cache.hpp"
 #include "count_range.hpp"

@@ -1,10 +1,5 @@
 #include "evaluator.hpp"
 
-#include <algorithm>
-#include <utility>
-
-#include "table/index/topology.hpp"
-
 namespace berth::engine {
 
 using constraint::Instruction;

@@ -3,12 +3,6 @@
 // An evaluator runs a plan on a snapshot: each instruction over a window of thousands of nodes, or
 // the whole program for one node. It takes no lock, and once warm it allocates nothing.
 
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "bitmap.hpp"
 #include "operand.hpp"
 #include "plan.hpp"

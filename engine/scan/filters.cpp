@@ -1,13 +1,8 @@
 #include "filters.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "constraint/expression_parser.hpp"
 #include "constraint/optimiser.hpp"
 #include "constraint/selector_parser.hpp"
 #include "evaluator.hpp"
-#include "resolver.hpp"
 #include "table/records/allocations.hpp"
 
 namespace berth::engine {

@@ -4,8 +4,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <vector>
-
 #include "table/layout.hpp"
 
 namespace berth::engine {

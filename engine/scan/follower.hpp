@@ -7,13 +7,6 @@
 // when a state without it is asked about, so nothing that was never committed outlasts its
 // transaction.
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <utility>
-#include <vector>
-
 #include "table/layout.hpp"
 
 namespace berth::engine {

@@ -1,13 +1,6 @@
 #include "operand.hpp"
 
-#include <algorithm>
-#include <bit>
-#include <cstddef>
-
-#include "table/index/cells.hpp"
 #include "table/index/columns.hpp"
-#include "table/index/topology.hpp"
-#include "taints.hpp"
 
 namespace berth::engine {
 namespace {

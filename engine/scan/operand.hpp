@@ -2,12 +2,6 @@
 
 // An operand is one term, bound to the columns of one snapshot. It reuses its memory when rebound.
 
-#include <array>
-#include <cstdint>
-#include <limits>
-#include <optional>
-#include <string>
-
 #include "bitmap.hpp"
 #include "count_range.hpp"
 #include "counter.hpp"

@@ -1,12 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <vector>
-
 #include "bitmap.hpp"
 #include "store/paged_array.hpp"
 #include "table/index/cells.hpp"

@@ -2,7 +2,6 @@
 
 #include "names.hpp"
 #include "table/index/cells.hpp"
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {

@@ -2,9 +2,6 @@
 
 // A region is the set of nodes, usually those of some domains, to which a search is confined.
 
-#include <span>
-#include <vector>
-
 #include "bitmap.hpp"
 
 namespace berth::engine {

@@ -3,10 +3,7 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
-#include <algorithm>
 #include <thread>
-#include <tuple>
-#include <vector>
 
 namespace berth::engine {
 namespace {

@@ -3,11 +3,6 @@
 // A Runner answers queries, on several threads when that pays. All of them share one snapshot.
 // Small work runs on the caller's thread and never touches the thread pool.
 
-#include <cstddef>
-#include <functional>
-#include <memory>
-#include <span>
-
 #include "bitmap.hpp"
 #include "evaluator.hpp"
 #include "plan.hpp"

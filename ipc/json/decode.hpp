@@ -7,11 +7,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "fields.hpp"
 #include "json_reader.hpp"

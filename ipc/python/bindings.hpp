@@ -7,7 +7,6 @@
 #include <pybind11/stl.h>
 #include <berth/berth.hpp>
 
-#include <algorithm>
 #include <cmath>
 
 #include "names.hpp"

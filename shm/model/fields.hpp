@@ -7,8 +7,6 @@
 #include <berth/request.hpp>
 #include <berth/resource_request.hpp>
 
-#include <array>
-
 #include "field_table.hpp"
 #include "taints.hpp"
 

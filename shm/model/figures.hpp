@@ -5,7 +5,6 @@
 #include <berth/status.hpp>
 
 #include <array>
-#include <string_view>
 
 namespace berth {
 

@@ -1,7 +1,5 @@
 #include "json_reader.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
 #include <cmath>

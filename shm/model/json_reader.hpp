@@ -8,9 +8,6 @@
 #include <simdjson.h>
 
 #include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
 #include <vector>
 
 namespace berth {

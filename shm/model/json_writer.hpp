@@ -7,11 +7,7 @@
 
 #include <fmt/core.h>
 
-#include <concepts>
-#include <map>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
 namespace berth {

@@ -1,7 +1,6 @@
 // This file puts errors, reasons and answers into words.
 
 #include <berth/answer.hpp>
-#include <berth/error.hpp>
 #include <berth/resource_request.hpp>
 
 #include <array>

@@ -1,7 +1,5 @@
 #include <berth/quantity.hpp>
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "names.hpp"

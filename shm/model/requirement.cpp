@@ -1,7 +1,5 @@
 #include "requirement.hpp"
 
-#include <algorithm>
-
 #include "names.hpp"
 
 namespace berth {

@@ -4,13 +4,7 @@
 
 #include <berth/request.hpp>
 
-#include <compare>
-#include <cstdint>
-#include <functional>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "field_table.hpp"
 

@@ -6,9 +6,6 @@
 
 #include <array>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 namespace berth {
 

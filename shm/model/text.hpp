@@ -7,8 +7,6 @@
 #include <charconv>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 
 namespace berth {
 

@@ -7,9 +7,6 @@
 // Its state is journalled like any other, so an abort leaks nothing, and a freed block can be
 // reused at once: a reader that still needs it gets the old bytes back from the journal.
 
-#include <cstddef>
-#include <string_view>
-
 #include "address.hpp"
 #include "layout.hpp"
 #include "transaction.hpp"

@@ -6,11 +6,7 @@
 //
 //   a chunk:  the previous chunk | items
 
-#include <array>
 #include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <span>
 
 #include "address.hpp"

@@ -3,9 +3,6 @@
 // Private changes on top of a snapshot, a copied page at a time. A Transaction on a draft runs the
 // same code as a real one, with no lock and no effect: this is how a search tries things out.
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
 #include <vector>
 
 #include "layout.hpp"

@@ -8,7 +8,6 @@
 // committed past it, so a writer that dies leaves nothing that is read. Before it overwrites
 // anything a writer raises Header::events_claimed, and a reader tests that after it has copied.
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -5,14 +5,6 @@
 //
 //   a record's block:  the record, which starts with an Entry | key | payload
 
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
 #include "address.hpp"
 #include "lists.hpp"
 #include "paged_array.hpp"

@@ -1,7 +1,5 @@
 #include "journal.hpp"
 
-#include <cstring>
-
 #include "snapshot.hpp"
 
 namespace berth::store::journal {

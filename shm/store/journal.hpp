@@ -11,8 +11,6 @@
 //  - A word changes only after its record is in the ring and its page's stamp is past that record.
 //  - Neither `head`, `committed` nor a stamp ever moves back, so recovery can be killed and rerun.
 
-#include <algorithm>
-#include <cstddef>
 #include <limits>
 
 #include "layout.hpp"

@@ -2,12 +2,6 @@
 
 // A list of keys that are each put together from pieces. Clearing the list keeps its memory.
 
-#include <cstddef>
-#include <span>
-#include <string_view>
-#include <utility>
-#include <vector>
-
 #include "hash_index.hpp"
 
 namespace berth::store {

@@ -2,8 +2,6 @@
 
 // Doubly linked lists, newest first.
 
-#include <utility>
-
 #include "address.hpp"
 #include "snapshot.hpp"
 #include "transaction.hpp"

@@ -3,10 +3,6 @@
 // What lets a slow reader finish beside writers that would lap it, from the cheapest to the
 // dearest.
 
-#include <array>
-#include <chrono>
-#include <cstddef>
-#include <memory>
 #include <mutex>
 #include <unordered_map>
 

@@ -3,12 +3,8 @@
 // An array of any length that starts as all zeros. It takes memory a chunk at a time, where it is
 // first written, and never moves an element: so growing it is always a small transaction.
 
-#include <algorithm>
 #include <bit>
-#include <cstddef>
-#include <cstdint>
 #include <span>
-#include <vector>
 
 #include "address.hpp"
 #include "arena.hpp"

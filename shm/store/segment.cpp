@@ -1,7 +1,5 @@
 #include "segment.hpp"
 
-#include <berth/error.hpp>
-
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
@@ -14,7 +12,6 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
-#include <vector>
 
 #include "boot.hpp"
 #include "names.hpp"

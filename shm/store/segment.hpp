@@ -6,8 +6,6 @@
 #include <berth/status.hpp>
 
 #include <memory>
-#include <string>
-#include <string_view>
 
 #include "layout.hpp"
 #include "staged_file.hpp"

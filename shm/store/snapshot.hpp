@@ -3,11 +3,7 @@
 // The heap as it was at one commit. A snapshot is only a number: taking one writes nothing, and no
 // writer, running, stopped or dead, can block it or show it half a transaction.
 
-#include <algorithm>
-#include <atomic>
-#include <cstddef>
 #include <cstring>
-#include <limits>
 #include <string>
 #include <string_view>
 

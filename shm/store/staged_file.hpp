@@ -6,8 +6,6 @@
 // cannot do that it has a hidden name, and the next maker in that folder removes those whose own
 // makers have died.
 
-#include <string>
-
 #include "system.hpp"
 
 namespace berth::store {

@@ -1,7 +1,5 @@
 #include "store.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
 
 #include <climits>

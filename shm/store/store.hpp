@@ -2,13 +2,6 @@
 
 // One attachment to a segment of transactional bytes. Threads may share it.
 
-#include <atomic>
-#include <chrono>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <string>
-
 #include "long_read.hpp"
 #include "segment.hpp"
 #include "snapshot.hpp"

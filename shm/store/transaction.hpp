@@ -2,11 +2,6 @@
 
 // Reads and writes of the heap that take effect together or not at all.
 
-#include <cstddef>
-#include <string>
-#include <string_view>
-#include <type_traits>
-
 #include "address.hpp"
 #include "draft.hpp"
 #include "segment.hpp"

@@ -1,6 +1,5 @@
 #include "writer_lock.hpp"
 
-#include <berth/error.hpp>
 #include <berth/progress.hpp>
 
 #include <fcntl.h>
@@ -11,7 +10,6 @@
 #include <bit>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "names.hpp"
 #include "pacer.hpp"

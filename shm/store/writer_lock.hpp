@@ -7,11 +7,6 @@
 // unlike a process id, that answer is right across namespaces and is never reused. A waiter takes
 // over from an owner that is dead, and never from one that is only stopped.
 
-#include <atomic>
-#include <chrono>
-#include <cstdint>
-#include <optional>
-
 #include "segment.hpp"
 #include "system.hpp"
 

@@ -1,7 +1,5 @@
 #include "bulk_work.hpp"
 
-#include "table/log/change_log.hpp"
-#include "table/log/signals.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/apps.hpp"
 #include "table/records/asks.hpp"

@@ -14,10 +14,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "layout.hpp"
 
 namespace berth::table {

@@ -6,16 +6,6 @@
 #include <berth/cluster.hpp>
 #include <berth/quantity.hpp>
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <type_traits>
-#include <utility>
-#include <vector>
-
 #include "fields.hpp"
 #include "requirement.hpp"
 #include "store/hash_index.hpp"

@@ -6,10 +6,6 @@
 
 #include <berth/limits.hpp>
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-
 #include "store/address.hpp"
 #include "store/bag.hpp"
 #include "store/hash_index.hpp"

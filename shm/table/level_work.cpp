@@ -2,8 +2,6 @@
 
 #include "bulk_work.hpp"
 
-#include <berth/error.hpp>
-
 #include "names.hpp"
 #include "table/index/terms.hpp"
 #include "table/index/topology.hpp"

@@ -4,13 +4,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <atomic>
-#include <chrono>
-#include <cstdint>
-#include <functional>
-#include <memory>
-#include <optional>
-
 #include "bulk_work.hpp"
 #include "layout.hpp"
 #include "store/store.hpp"

@@ -7,7 +7,6 @@
 
 #include <berth/operations.hpp>
 
-#include <concepts>
 #include <limits>
 
 #include "input.hpp"

@@ -9,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <cmath>
 #include <csignal>
 #include <utility>

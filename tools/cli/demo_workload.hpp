@@ -5,9 +5,6 @@
 #include <berth/producer.hpp>
 #include <berth/scheduler.hpp>
 
-#include <array>
-#include <memory>
-
 #include "histogram.hpp"
 
 namespace berth::tools::demo {

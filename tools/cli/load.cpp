@@ -1,6 +1,5 @@
 #include <berth/progress.hpp>
 
-#include <algorithm>
 #include <set>
 
 #include "command.hpp"

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "command.hpp"
 #include "taints.hpp"

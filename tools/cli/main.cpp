@@ -3,7 +3,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include <algorithm>
 #include <clocale>
 #include <csignal>
 #include <iostream>

@@ -2,7 +2,6 @@
 
 #include <berth/producer.hpp>
 
-#include <algorithm>
 #include <utility>
 
 #include "command.hpp"

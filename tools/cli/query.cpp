@@ -2,8 +2,6 @@
 
 #include <berth/compile.hpp>
 
-#include <algorithm>
-#include <cstring>
 #include <sstream>
 
 #include "command.hpp"

@@ -2,8 +2,6 @@
 #include <berth/producer.hpp>
 #include <berth/queues.hpp>
 
-#include <algorithm>
-
 #include "command.hpp"
 
 namespace berth::tools {

@@ -1,7 +1,5 @@
 #include <berth/roles.hpp>
 
-#include <algorithm>
-#include <array>
 #include <sstream>
 
 #include "command.hpp"

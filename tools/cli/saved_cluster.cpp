@@ -1,7 +1,5 @@
 // `berth kube` answers questions about a Kubernetes cluster that has been saved to a file.
 
-#include <algorithm>
-
 #include "command.hpp"
 #include "kube/mirror/simulation.hpp"
 

@@ -2,11 +2,8 @@
 
 #include <poll.h>
 #include <unistd.h>
-#include <berth/error.hpp>
 #include <berth/progress.hpp>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>

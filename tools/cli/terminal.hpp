@@ -7,7 +7,6 @@
 #include <berth/answer.hpp>
 
 #include <cstdio>
-#include <functional>
 
 #include "json_writer.hpp"
 #include "names.hpp"

@@ -6,8 +6,6 @@
 
 #include <cerrno>
 #include <cstring>
-#include <string>
-#include <string_view>
 
 namespace berth::tools {
 

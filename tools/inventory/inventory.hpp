@@ -6,13 +6,7 @@
 #include <berth/cluster.hpp>
 #include <berth/table.hpp>
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 namespace berth::inventory {
 

@@ -3,7 +3,6 @@
 #include <berth/limits.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <set>
 

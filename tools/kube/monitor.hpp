@@ -5,8 +5,6 @@
 #include <berth/status.hpp>
 
 #include <deque>
-#include <string>
-#include <string_view>
 
 #include "histogram.hpp"
 

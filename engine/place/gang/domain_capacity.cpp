@@ -1,12 +1,5 @@
 #include "domain_capacity.hpp"
 
-#include <algorithm>
-#include <array>
-#include <functional>
-#include <map>
-
-#include "lists.hpp"
-
 namespace berth::engine {
 namespace {
 

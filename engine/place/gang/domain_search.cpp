@@ -2,11 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <functional>
-
 #include "domain_capacity.hpp"
-#include "mix.hpp"
 
 namespace berth::engine {
 namespace {

@@ -3,10 +3,6 @@
 // This search keeps a gang together. It finds one domain by a loop, not by deeper backtracking: a
 // count drops the domains that cannot hold the gang, and the rest are searched in turn.
 
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "search.hpp"
 
 namespace berth::engine {

@@ -1,11 +1,5 @@
 #include "gang.hpp"
 
-#include <algorithm>
-#include <tuple>
-#include <unordered_map>
-
-#include "names.hpp"
-#include "table/codec.hpp"
 #include "table/records/nodes.hpp"
 
 namespace berth::engine {

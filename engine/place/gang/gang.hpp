@@ -6,14 +6,6 @@
 // one's top-level `notin` and `at-most` still hold at the end. The second part is what a guard
 // does, so during the search each container guards itself against the later ones.
 
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "allowance_checks.hpp"
 #include "evaluator.hpp"
 #include "query.hpp"

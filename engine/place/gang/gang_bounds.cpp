@@ -1,11 +1,7 @@
 #include "gang_bounds.hpp"
 
-#include <algorithm>
 #include <set>
-#include <unordered_map>
 #include <unordered_set>
-
-#include "table/index/topology.hpp"
 
 namespace berth::engine {
 namespace {

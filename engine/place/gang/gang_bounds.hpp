@@ -3,12 +3,6 @@
 // GangBounds gives what the rest of a gang could ever use, and what it is sure to need. Any valid
 // placement, with spares or without, is within those bounds.
 
-#include <cstddef>
-#include <cstdint>
-#include <map>
-#include <string_view>
-#include <vector>
-
 #include "evaluator.hpp"
 #include "gang.hpp"
 

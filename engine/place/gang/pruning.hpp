@@ -2,9 +2,7 @@
 
 // These two spare a gang's search the choices that cannot help it.
 
-#include <map>
 #include <set>
-#include <unordered_map>
 
 #include "gang_bounds.hpp"
 #include "table/index/cells.hpp"

@@ -2,12 +2,7 @@
 
 #include <berth/progress.hpp>
 
-#include <algorithm>
-#include <utility>
-
 #include "explain.hpp"
-#include "lists.hpp"
-#include "mix.hpp"
 #include "pruning.hpp"
 
 namespace berth::engine {

@@ -10,12 +10,7 @@
 
 #include <berth/answer.hpp>
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <span>
 #include <unordered_set>
-#include <vector>
 
 #include "chooser.hpp"
 #include "gang_bounds.hpp"

@@ -1,6 +1,5 @@
 #include "domain_search.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 namespace berth::engine {

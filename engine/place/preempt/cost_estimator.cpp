@@ -1,11 +1,5 @@
 #include "cost_estimator.hpp"
 
-#include <algorithm>
-#include <array>
-#include <tuple>
-
-#include "counter.hpp"
-
 namespace berth::engine {
 
 using constraint::Bounds;

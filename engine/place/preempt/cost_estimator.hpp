@@ -3,11 +3,6 @@
 // A CostEstimator gives the least that one container could cost on a node, from a NodeOccupancy and
 // with no record read. A node whose estimate is no better than the best so far need not be tried.
 
-#include <compare>
-#include <cstdint>
-#include <optional>
-#include <vector>
-
 #include "victim_filter.hpp"
 
 namespace berth::engine {

@@ -1,6 +1,5 @@
 #include "eviction_trial.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "commit.hpp"

@@ -6,12 +6,6 @@
 // Most candidates only take up room, which is arithmetic. Those that a rule counts, or that hold
 // quota which the containers need, really leave and come back, on a draft.
 
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <unordered_map>
-#include <vector>
-
 #include "counter.hpp"
 #include "room_trial.hpp"
 #include "trial.hpp"

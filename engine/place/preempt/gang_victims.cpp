@@ -1,10 +1,7 @@
 #include "preemptor.hpp"
 
-#include <algorithm>
 #include <deque>
-#include <functional>
 #include <numeric>
-#include <unordered_set>
 
 namespace berth::engine {
 

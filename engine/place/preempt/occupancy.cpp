@@ -1,7 +1,5 @@
 #include "occupancy.hpp"
 
-#include <cstring>
-
 #include "names.hpp"
 
 namespace berth::engine {

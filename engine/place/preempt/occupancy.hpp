@@ -1,12 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <map>
-#include <span>
-#include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "bitmap.hpp"
 #include "follower.hpp"

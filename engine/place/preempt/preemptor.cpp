@@ -1,10 +1,5 @@
 #include "preemptor.hpp"
 
-#include <algorithm>
-#include <array>
-#include <functional>
-#include <unordered_set>
-
 namespace berth::engine {
 namespace {
 

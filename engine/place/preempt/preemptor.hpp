@@ -2,12 +2,6 @@
 
 // These functions find whom to evict for a placement that does not fit.
 
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "domain_search.hpp"
 #include "victim_selector.hpp"
 

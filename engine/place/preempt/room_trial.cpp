@@ -1,7 +1,5 @@
 #include "room_trial.hpp"
 
-#include <algorithm>
-
 namespace berth::engine {
 
 RoomTrial::RoomTrial(const Snapshot& view, const NodeOccupancy& occupancy,

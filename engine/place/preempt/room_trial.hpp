@@ -3,13 +3,6 @@
 // A RoomTrial tracks the room on the nodes that some containers are to take, as candidates go and
 // come back. It is arithmetic on each node, so a test costs the same however large the gang is.
 
-#include <cstdint>
-#include <map>
-#include <span>
-#include <string>
-#include <unordered_map>
-#include <vector>
-
 #include "gang.hpp"
 #include "occupancy.hpp"
 #include "table/index/devices.hpp"

@@ -1,7 +1,5 @@
 #include "victim_filter.hpp"
 
-#include <algorithm>
-
 namespace berth::engine {
 
 VictimFilter::VictimFilter(const Snapshot& view, NodeOccupancy& occupancy,

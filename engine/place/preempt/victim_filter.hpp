@@ -2,7 +2,6 @@
 
 // A VictimFilter says whom a placement may evict, budgets apart, and who must go with whom.
 
-#include <unordered_map>
 #include <unordered_set>
 
 #include "gang.hpp"

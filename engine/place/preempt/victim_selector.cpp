@@ -1,9 +1,6 @@
 #include "victim_selector.hpp"
 
-#include <algorithm>
 #include <set>
-
-#include "lists.hpp"
 
 namespace berth::engine {
 

@@ -3,14 +3,6 @@
 // A VictimSelector decides which candidates must go, for containers that have their nodes. All go,
 // and then come back, the most important first, for as long as the containers still pass.
 
-#include <compare>
-#include <cstddef>
-#include <map>
-#include <memory>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "cost_estimator.hpp"
 #include "eviction_trial.hpp"
 

@@ -1,16 +1,12 @@
 #include "audit.hpp"
 
-#include <berth/error.hpp>
 #include <berth/progress.hpp>
 
 #include <fmt/core.h>
 
-#include <unordered_map>
-
 #include "names.hpp"
 #include "resources.hpp"
 #include "table/bulk_work.hpp"
-#include "table/index/topology.hpp"
 #include "table/records/allocations.hpp"
 #include "table/records/allowances.hpp"
 #include "table/records/apps.hpp"

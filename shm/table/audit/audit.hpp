@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

@@ -1,6 +1,5 @@
 #include "findings.hpp"
 
-#include <memory>
 #include <unordered_map>
 
 #include "names.hpp"

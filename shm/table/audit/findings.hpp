@@ -2,13 +2,6 @@
 
 // The parts of an audit share a list of problems, and ways of reading what may be damaged.
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "mix.hpp"
 #include "table/index/cells.hpp"
 #include "text.hpp"

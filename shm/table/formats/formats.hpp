@@ -2,9 +2,6 @@
 
 // A migration reads the records of a table in an earlier format through these functions.
 
-#include <functional>
-#include <vector>
-
 #include "table/log/change_log.hpp"
 
 namespace berth::table {

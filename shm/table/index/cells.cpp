@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <limits>
-
 #include "topology.hpp"
 
 namespace berth::table {

@@ -5,9 +5,6 @@
 // Few counts are kept sparse, in a small hash table. When scanning that would cost more than
 // scanning a bitmap they become paged, and stay so. The memory goes with the last count.
 
-#include <bit>
-#include <cstdint>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

@@ -1,7 +1,5 @@
 #include "classes.hpp"
 
-#include <cstring>
-
 #include "columns.hpp"
 #include "devices.hpp"
 #include "resources.hpp"

@@ -8,12 +8,6 @@
 //
 // Its terms are, in order: any, its application, then its tags, labels and guards.
 
-#include <cstddef>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "store/key_list.hpp"
 #include "table/layout.hpp"
 #include "table/records/description.hpp"

@@ -1,7 +1,5 @@
 #include "columns.hpp"
 
-#include <berth/error.hpp>
-
 #include "cells.hpp"
 #include "names.hpp"
 #include "table/log/signals.hpp"

@@ -5,10 +5,7 @@
 
 #include <berth/cluster.hpp>
 
-#include <optional>
 #include <set>
-#include <string>
-#include <string_view>
 
 #include "table/layout.hpp"
 

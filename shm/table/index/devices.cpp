@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <numeric>
-#include <tuple>
 
 #include "classes.hpp"
 #include "mix.hpp"

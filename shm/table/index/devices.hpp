@@ -7,15 +7,6 @@
 #include <berth/cluster.hpp>
 #include <berth/limits.hpp>
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string_view>
-#include <vector>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

@@ -5,13 +5,6 @@
 
 #include <berth/request.hpp>
 
-#include <compare>
-#include <cstdint>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "requirement.hpp"
 #include "table/layout.hpp"
 

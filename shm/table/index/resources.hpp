@@ -5,10 +5,6 @@
 
 #include <berth/quantity.hpp>
 
-#include <cstdint>
-#include <span>
-#include <string_view>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

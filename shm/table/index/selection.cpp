@@ -1,6 +1,5 @@
 #include "selection.hpp"
 
-#include "classes.hpp"
 #include "mix.hpp"
 #include "names.hpp"
 #include "table/codec.hpp"

@@ -3,8 +3,6 @@
 // Records that are searched together stand on one shelf, so a table may have any number of them and
 // a search pays only for those on the shelves that it looks up. A shelf goes with its last record.
 
-#include <algorithm>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

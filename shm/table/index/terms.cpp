@@ -1,7 +1,6 @@
 #include "terms.hpp"
 
 #include "cells.hpp"
-#include "classes.hpp"
 #include "guards.hpp"
 #include "table/log/signals.hpp"
 #include "text.hpp"

@@ -6,12 +6,6 @@
 // Terms that are searched together stand on one shelf: the values of a label's key, or the guards
 // that a newcomer finds by one of its anchors.
 
-#include <cstdint>
-#include <map>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "shelves.hpp"
 
 namespace berth::table {

@@ -1,8 +1,5 @@
 #include "topology.hpp"
 
-#include <berth/error.hpp>
-
-#include <limits>
 #include <tuple>
 
 #include "cells.hpp"

@@ -11,12 +11,6 @@
 #include <berth/cluster.hpp>
 #include <berth/status.hpp>
 
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

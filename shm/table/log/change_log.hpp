@@ -7,11 +7,7 @@
 #include <berth/cluster.hpp>
 #include <berth/resource_request.hpp>
 
-#include <cstdint>
-#include <string>
-#include <string_view>
 #include <variant>
-#include <vector>
 
 #include "table/codec.hpp"
 #include "table/layout.hpp"

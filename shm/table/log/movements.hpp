@@ -3,8 +3,6 @@
 // A ring holds the latest changes to the members of classes, from which a scheduler keeps its own
 // counts current. It is in the journal's care, so a batch or a draft sees its own entries.
 
-#include <cstdint>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
 #include "table/index/classes.hpp"
 #include "table/layout.hpp"
 

@@ -1,7 +1,5 @@
 #include "allocations.hpp"
 
-#include <berth/error.hpp>
-
 #include "apps.hpp"
 #include "leases.hpp"
 #include "names.hpp"

@@ -2,11 +2,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "description.hpp"
 #include "jobs.hpp"
 #include "table/index/selection.hpp"

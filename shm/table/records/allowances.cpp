@@ -3,14 +3,11 @@
 #include <unordered_map>
 
 #include "apps.hpp"
-#include "description.hpp"
 #include "names.hpp"
-#include "table/codec.hpp"
 #include "table/index/classes.hpp"
 #include "table/index/resources.hpp"
 #include "table/index/terms.hpp"
 #include "table/log/change_log.hpp"
-#include "text.hpp"
 
 namespace berth::table {
 namespace {

@@ -5,10 +5,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "shares.hpp"
 #include "table/index/guards.hpp"
 #include "table/layout.hpp"

@@ -1,12 +1,9 @@
 #include "apps.hpp"
 
-#include <berth/error.hpp>
-
 #include "allowances.hpp"
 #include "jobs.hpp"
 #include "names.hpp"
 #include "queues.hpp"
-#include "table/codec.hpp"
 #include "table/log/change_log.hpp"
 #include "table/log/movements.hpp"
 #include "table/log/signals.hpp"

@@ -4,10 +4,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

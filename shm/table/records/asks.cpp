@@ -1,7 +1,5 @@
 #include "asks.hpp"
 
-#include <tuple>
-
 #include "apps.hpp"
 #include "leases.hpp"
 #include "table/log/signals.hpp"

@@ -5,12 +5,6 @@
 
 #include <berth/resource_request.hpp>
 
-#include <cstdint>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "table/layout.hpp"
 #include "table/log/change_log.hpp"
 

@@ -1,13 +1,8 @@
 #include "description.hpp"
 
-#include <berth/limits.hpp>
-
-#include <algorithm>
-
 #include "names.hpp"
 #include "table/codec.hpp"
 #include "table/index/resources.hpp"
-#include "text.hpp"
 
 namespace berth::table {
 namespace {

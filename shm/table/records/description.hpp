@@ -5,11 +5,7 @@
 
 #include <berth/cluster.hpp>
 
-#include <cstdint>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 namespace berth::table {
 

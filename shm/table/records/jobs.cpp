@@ -1,7 +1,5 @@
 #include "jobs.hpp"
 
-#include <berth/error.hpp>
-
 #include "allocations.hpp"
 #include "apps.hpp"
 #include "leases.hpp"

@@ -4,8 +4,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <optional>
-
 #include "table/layout.hpp"
 
 namespace berth::table {

@@ -1,15 +1,9 @@
 #include "nodes.hpp"
 
-#include <berth/error.hpp>
-
 #include <fmt/core.h>
-
-#include <set>
 
 #include "names.hpp"
 #include "shares.hpp"
-#include "table/codec.hpp"
-#include "table/index/classes.hpp"
 #include "table/index/devices.hpp"
 #include "table/index/resources.hpp"
 #include "table/index/terms.hpp"
@@ -17,7 +11,6 @@
 #include "table/log/change_log.hpp"
 #include "table/log/movements.hpp"
 #include "table/log/signals.hpp"
-#include "taints.hpp"
 
 namespace berth::table {
 namespace {

@@ -4,10 +4,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <cstdint>
-#include <map>
-#include <string>
-
 #include "table/index/columns.hpp"
 #include "table/layout.hpp"
 

@@ -1,10 +1,7 @@
 #include "policies.hpp"
 
-#include <tuple>
-
 #include "apps.hpp"
 #include "names.hpp"
-#include "table/codec.hpp"
 #include "table/index/shelves.hpp"
 #include "table/log/change_log.hpp"
 

@@ -5,11 +5,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "table/layout.hpp"
 #include "table/log/signals.hpp"
 

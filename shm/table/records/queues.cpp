@@ -2,7 +2,6 @@
 
 #include "names.hpp"
 #include "shares.hpp"
-#include "table/codec.hpp"
 #include "table/log/change_log.hpp"
 #include "table/log/signals.hpp"
 

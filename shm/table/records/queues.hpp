@@ -5,12 +5,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "queue_settings.hpp"
 #include "table/layout.hpp"
 

@@ -6,8 +6,6 @@
 // references to charge them all. Sizes are stored as they were stated, and become amounts when they
 // are read: so they follow the cluster as it grows.
 
-#include <bit>
-
 #include "queue_settings.hpp"
 #include "table/layout.hpp"
 

@@ -1,7 +1,5 @@
 #include "sync.hpp"
 
-#include <berth/error.hpp>
-
 #include "names.hpp"
 #include "nodes.hpp"
 #include "store/event_ring.hpp"

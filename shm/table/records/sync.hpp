@@ -2,14 +2,8 @@
 
 #include <berth/cluster.hpp>
 
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
-#include <vector>
 
 #include "allocations.hpp"
 #include "table/layout.hpp"

@@ -9,7 +9,6 @@
 #include <limits>
 #include <utility>
 
-#include "input.hpp"
 #include "inventory/readers.hpp"
 #include "json_reader.hpp"
 #include "json_writer.hpp"

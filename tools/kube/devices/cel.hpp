@@ -3,9 +3,6 @@
 // Compiles the part of CEL that device selectors use. Types are tested as a selector runs, since
 // the API server has checked all that can be checked before.
 
-#include <span>
-#include <variant>
-
 #include "kube/model/devices.hpp"
 
 namespace berth::kube::cel {

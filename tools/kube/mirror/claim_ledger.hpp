@@ -4,8 +4,6 @@
 // Both kinds go through one life cycle: they are matched to a node, held there, written, and seen
 // in the watch. This puts their two ledgers behind it. Threads may not share it.
 
-#include <algorithm>
-
 #include "kube/devices/device_ledger.hpp"
 #include "kube/volumes/volume_ledger.hpp"
 

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 #include "text.hpp"
 
 namespace berth::kube {

@@ -2,8 +2,6 @@
 
 // Says which pods a workload's controller would make, and how it would replace those that run.
 
-#include <span>
-
 #include "objects.hpp"
 
 namespace berth::kube {

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "json_reader.hpp"
 #include "pod.hpp"
 #include "text.hpp"

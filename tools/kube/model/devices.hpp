@@ -5,12 +5,8 @@
 
 #include <berth/quantity.hpp>
 
-#include <map>
 #include <memory>
-#include <set>
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "kind.hpp"
 #include "selector.hpp"

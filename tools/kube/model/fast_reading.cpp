@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 namespace berth::kube {
 namespace {
 

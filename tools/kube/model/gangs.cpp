@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <berth/limits.hpp>
 
-#include <algorithm>
-
 #include "inventory/readers.hpp"
 #include "names.hpp"
 #include "translation.hpp"

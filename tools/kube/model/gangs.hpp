@@ -3,7 +3,6 @@
 // Pods ask to start together in several projects' spellings. This reads them all into one Gang.
 
 #include <array>
-#include <map>
 
 #include "kind.hpp"
 #include "selector.hpp"

@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "fast_reading.hpp"
-#include "input.hpp"
 #include "inventory/readers.hpp"
 
 namespace berth::kube {

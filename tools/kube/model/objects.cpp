@@ -2,8 +2,6 @@
 
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 namespace berth::kube {
 
 bool is_object_name(std::string_view name) {

@@ -3,7 +3,6 @@
 // Reads what the API server sends into plain values, and holds those that have no record in the
 // table. JSON that is malformed or of the wrong shape throws ErrorCode::syntax.
 
-#include <concepts>
 #include <tuple>
 #include <type_traits>
 

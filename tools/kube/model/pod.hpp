@@ -4,8 +4,6 @@
 
 #include <berth/cluster.hpp>
 
-#include <chrono>
-#include <memory>
 #include <utility>
 
 #include "devices.hpp"

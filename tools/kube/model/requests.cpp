@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <berth/error.hpp>
 
-#include <algorithm>
-
 #include "json_reader.hpp"
 #include "pod.hpp"
 #include "text.hpp"

@@ -9,7 +9,6 @@
 #include <fmt/ranges.h>
 #include <berth/limits.hpp>
 
-#include <algorithm>
 #include <cmath>
 
 #include "taints.hpp"

@@ -4,11 +4,6 @@
 
 #include <berth/request.hpp>
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "lists.hpp"
 #include "lookup.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "json_reader.hpp"
 #include "pod.hpp"
 

@@ -5,12 +5,6 @@
 
 #include <berth/quantity.hpp>
 
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "kind.hpp"
 #include "selector.hpp"
 

@@ -3,10 +3,7 @@
 // Tasks run in the order given, so that whoever gives them never waits. They run on the queue's own
 // threads or, if it has none, on whichever thread calls run_one().
 
-#include <deque>
-#include <functional>
 #include <thread>
-#include <vector>
 
 #include "kube/client/backoff.hpp"
 #include "kube/monitor.hpp"

@@ -3,7 +3,6 @@
 // Finds the volumes, or the capacities, that a node can reach, without a look at the others. Each
 // is filed under a label that its nodes must have: a local volume under its host's name.
 
-#include <algorithm>
 #include <tuple>
 
 #include "kube/model/storage.hpp"

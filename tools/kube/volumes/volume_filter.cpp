@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <array>
-
 #include "text.hpp"
 #include "volume_ledger.hpp"
 
