@@ -218,16 +218,17 @@ std::string Address::text() const {
 
 Address read_address(std::string_view text, std::optional<int> usual_port) {
   std::string_view host = text;
-  std::optional<int> port = usual_port;
+  int port = usual_port.value_or(-1);
   if (const auto colon = text.rfind(':'); colon != std::string_view::npos && !text.ends_with(']')) {
     host = text.substr(0, colon);
-    port = parse_number<std::uint16_t>(text.substr(colon + 1));
+    const auto given = parse_number<std::uint16_t>(text.substr(colon + 1));
+    port = given ? *given : -1;
   }
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
   const bool is_host = host.find_first_of(bracketed ? "/?#@[] " : "/?#@[] :") == std::string::npos;
-  if (!port || host.empty() || !is_host) refuse(quote(text) + " is not HOST:PORT");
-  return {.host = std::string(host), .port = *port};
+  if (port < 0 || host.empty() || !is_host) refuse(quote(text) + " is not HOST:PORT");
+  return {.host = std::string(host), .port = port};
 }
 
 std::shared_ptr<Connection> open_connection(const Endpoint& endpoint,
