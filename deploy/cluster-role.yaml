@@ -11,7 +11,9 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
-  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices], verbs: [list, watch]}
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, devicetaintrules, resourceslices]
+    verbs: [list, watch]
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch, patch, create]}
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status, resourceclaims/binding]  # Kubernetes 1.36 asks for both.

@@ -94,7 +94,8 @@ def main() -> None:
     print(text)
     if arguments.docs:
         publish("waiting", text)
-        publish_headline("waiting", f"{rows[0][1]}, against {rows[1][1]} when the oldest goes first")
+        usual, by_age = (row[1] for row in rows)
+        publish_headline("waiting", f"{usual}, against {by_age} when the oldest goes first")
 
 
 if __name__ == "__main__":

@@ -119,7 +119,8 @@ class ControlPlane(contextlib.ExitStack):
             service_account_issuer=self.url,
             service_account_key_file=key,
             service_account_signing_key_file=key,
-            feature_gates="DRAExtendedResource=true",
+            feature_gates="DRAExtendedResource=true,DRADeviceTaints=true",
+            runtime_config="resource.k8s.io/v1alpha3=true",
             # These two wait on controllers that do not run.
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
         )

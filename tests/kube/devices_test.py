@@ -29,6 +29,11 @@ def allocated(its_claim, node, device="g0", *uids):
     return its_claim
 
 
+def taint_rule(selector, effect="NoSchedule"):
+    spec = {"deviceSelector": selector, "taint": {"key": "broken", "effect": effect}}
+    return {"kind": "DeviceTaintRule", "metadata": {"name": "broken"}, "spec": spec}
+
+
 def asking(name, count, resource=GPU, **more):
     return ours(name, containers=[container(**{resource: str(count)})], **more)
 
@@ -166,6 +171,15 @@ class Allocating(LiveTest):
         self.says("device", "does not check the field 'taints' of a device")
         self.assertEqual(self.places(), {})
 
+    def test_a_device_is_not_given_until_its_taint_rule_goes(self):
+        rule = taint_rule({"pool": "a1"})
+        self.api.put(gpus("a1", 1), rule)
+        self.add("train")
+        self.schedule()
+        self.assertEqual(self.says("train", "devices")["reason"], "Unschedulable")
+        self.api.delete(rule)
+        self.assertEqual(self.place_of("train"), "a1")
+
     def test_a_cluster_may_begin_to_serve_devices_later(self):
         kinds = "deviceclasses", "resourceslices", "resourceclaims"
         self.api.before_get = lambda resource, _: 404 if resource in kinds else None
@@ -291,6 +305,22 @@ class Saved(saved_pods_test.SavedTest):
         placed = self.ask("place", self.cluster(), [self.template(), *pods])
         self.assertEqual(sorted(each["node"] or "" for each in placed), ["", "a1", "a1", "b1"])
         self.assertEqual(self.reply["answer"], "no")
+
+    def test_a_taint_rule_bars_the_devices_that_it_selects(self):
+        both = ["a1", "b1"]
+        for rule, exactly, nodes in (
+            (taint_rule({}), {}, []),
+            (taint_rule(None), {}, both),
+            (taint_rule({}, "None"), {}, both),
+            (taint_rule({"driver": "other.example.com"}), {}, both),
+            (taint_rule({"driver": GPU_DRIVER, "pool": "a1"}, "NoExecute"), {}, ["b1"]),
+            (taint_rule({"device": "g0"}), {}, ["a1"]),
+            (taint_rule({"pool": "b1"}), {"adminAccess": True}, ["a1"]),
+            (taint_rule({"device": "g1"}), {"allocationMode": "All"}, ["b1"]),
+        ):
+            new = [self.template(**exactly), self.user("p")]
+            (pod,) = self.ask("query", self.cluster(rule), new)
+            self.assertEqual(pod["nodes"], nodes, rule["spec"])
 
     def test_a_victims_device_is_free_for_a_later_pod(self):
         old = claimant("old", cpu="32", on="b1", priority=0)

@@ -35,6 +35,7 @@ RESOURCES = {
     "CSIStorageCapacity": "csistoragecapacities",
     "VolumeAttachment": "volumeattachments",
     "DeviceClass": "deviceclasses",
+    "DeviceTaintRule": "devicetaintrules",
     "ResourceSlice": "resourceslices",
     "ResourceClaim": "resourceclaims",
 }

@@ -77,8 +77,10 @@ class Allocator {
   // A want for all devices counts them here. One that it cannot have spoils the count.
   Verdict weigh(std::size_t index, const Device& device) {
     const Want& want = wants_[index];
+    const auto bars_it = [&](const DeviceTaintRule* rule) { return rule->bars(device); };
     const bool is_free =
-        want.request->is_admin || !supply_.is_taken(device, *demand_.claims[want.claim]);
+        (want.request->is_admin || !supply_.is_taken(device, *demand_.claims[want.claim])) &&
+        std::ranges::none_of(supply_.taints, bars_it);
     if (!is_free && !want.request->takes_all) return {};
     Verdict verdict = verdict_of(want, device);
     if (verdict.answer == unknown && !has_stopped_) failure_ = verdict;

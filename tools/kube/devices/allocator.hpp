@@ -54,6 +54,7 @@ struct Demand {
 
 struct Supply {
   std::vector<const ResourceSlice*> slices{};
+  std::vector<const DeviceTaintRule*> taints{};
   bool is_complete = true;  // Every pool has all its slices.
   std::function<bool(const Device&, const ResourceClaim& by_other_than)> is_taken{};
 };

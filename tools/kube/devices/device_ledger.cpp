@@ -33,6 +33,8 @@ Supply DeviceLedger::supply_of(const std::string& node) const {
   Supply supply{.is_taken = [this](const Device& device, const ResourceClaim& claim) {
     return is_taken(device.id, claim.key);
   }};
+  for (const auto& [name, rule] : cluster_.objects.all<DeviceTaintRule>())
+    supply.taints.push_back(&rule);
   for (const std::string& owner : {node, std::string()}) {
     for (const auto& [name, slice] : slices_by_node_[owner]) {
       if (owner.empty() && !reaches(slice->nodes, cluster_.nodes.at(node))) continue;

@@ -148,6 +148,27 @@ bool DeviceRequest::is_among(const std::vector<std::string>& names) const {
          });
 }
 
+bool DeviceTaintRule::bars(const Device& device) const {
+  const auto selects = [](std::string_view wanted, std::string_view own) {
+    return wanted.empty() || wanted == own;
+  };
+  const std::string_view rest = std::string_view(device.id).substr(device.driver.size() + 1);
+  const std::size_t slash = rest.rfind('/');
+  return has_effect && selects(driver, device.driver) && selects(pool, rest.substr(0, slash)) &&
+         selects(name, rest.substr(slash + 1));
+}
+
+// Kubernetes takes an effect that it does not know for `None`. With no selector, a rule selects
+// nothing.
+void read_fields(const JsonValue& object, ReadMode /*mode*/, DeviceTaintRule& rule) {
+  const JsonValue selector = object["spec"]["deviceSelector"];
+  const std::string effect = object["spec"]["taint"]["effect"].string();
+  rule.has_effect = selector && (effect == "NoSchedule" || effect == "NoExecute");
+  rule.driver = selector["driver"].string();
+  rule.pool = selector["pool"].string();
+  rule.name = selector["device"].string();
+}
+
 void read_fields(const JsonValue& object, ReadMode /*mode*/, ResourceSlice& slice) {
   const JsonValue spec = object["spec"];
   const std::string driver = spec["driver"].required_string();

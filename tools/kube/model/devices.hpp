@@ -81,6 +81,23 @@ struct ResourceSlice : Kept {
   std::vector<Device> devices{};
 };
 
+// A rule keeps new claims off the devices that it selects, as an administrator does with a broken
+// one.
+struct DeviceTaintRule : Kept {
+  static constexpr std::array<std::string_view, 2> older{"/apis/resource.k8s.io/v1beta2",
+                                                         "/apis/resource.k8s.io/v1alpha3"};
+  static constexpr Kind kind{"DeviceTaintRule", device_group, "devicetaintrules", false,
+                             Need::optional,    older};
+
+  [[nodiscard]] bool bars(const Device& device) const;
+
+  bool has_effect = true;  // A rule that cannot be read bars every device.
+  // Each of these three is empty if any will do.
+  std::string driver{};
+  std::string pool{};
+  std::string name{};
+};
+
 // ---- What users ask for
 
 // The driver gets these parameters for the devices of some requests, or of all if none is named.
@@ -158,6 +175,7 @@ struct ResourceClaimTemplate : Kept {
 };
 
 void read_fields(const JsonValue& object, ReadMode mode, ResourceSlice& slice);
+void read_fields(const JsonValue& object, ReadMode mode, DeviceTaintRule& rule);
 void read_fields(const JsonValue& object, ReadMode mode, DeviceClass& device_class);
 void read_fields(const JsonValue& object, ReadMode mode, ResourceClaim& claim);
 void read_fields(const JsonValue& object, ReadMode mode, ResourceClaimTemplate& pattern);

@@ -114,8 +114,8 @@ class Store {
 // derives from Kept, and has a `kind` and a `read_fields`.
 using ObjectStore = Store<Namespace, Claim, Volume, StorageClass, CsiNode, CsiDriver,
                           StorageCapacity, VolumeAttachment, ServiceObject, DeviceClass,
-                          ResourceSlice, ResourceClaim, ResourceClaimTemplate, KubernetesGroup,
-                          KubernetesWorkload, CoschedulingGroup, VolcanoGroup>;
+                          ResourceSlice, DeviceTaintRule, ResourceClaim, ResourceClaimTemplate,
+                          KubernetesGroup, KubernetesWorkload, CoschedulingGroup, VolcanoGroup>;
 
 // Returns the name of the DeviceClass that backs an extended resource, or nothing.
 std::string class_of(const std::string& resource, const ObjectStore& objects);
