@@ -67,9 +67,13 @@ class XmlReader {
     }
   }
 
+  // The newest expat deprecates this call for one that Debian 12's lacks.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   [[nodiscard]] std::size_t line() const {
     return lines_before_ + XML_GetCurrentLineNumber(parser_.get());
   }
+#pragma GCC diagnostic pop
 
   [[noreturn]] void refuse(const std::string& why, ErrorCode code = ErrorCode::syntax) const {
     throw XmlError(code, line(), why);

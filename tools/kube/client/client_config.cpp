@@ -90,7 +90,7 @@ CredentialPlugin read_plugin(const File& file, const Field& exec) {
   }
   if (exec["interactiveMode"].text() == "Always")
     exec["interactiveMode"].refuse("berth-kube has no terminal to give the plugin");
-  const std::string& command = exec["command"].text();
+  const std::string command = exec["command"].text();
   if (command.empty()) exec["command"].refuse("is missing");
   plugin.words = {command.find('/') == std::string::npos ? command
                                                          : path_in(file, exec["command"])};

@@ -29,7 +29,8 @@ class TopologyIndex {
     const auto will_do = [&](const Entry& each) {
       return suits(*get<2>(each)) && reaches(get<2>(each)->nodes, node);
     };
-    for (const auto& [key, by_value] : at_or_empty(classes_, wants.storage_class.value_or(""))) {
+    const std::string storage_class = wants.storage_class.value_or("");
+    for (const auto& [key, by_value] : at_or_empty(classes_, storage_class)) {
       const auto& shelf = by_value[at_or_empty(node, key)];
       const auto found =
           std::find_if(shelf.lower_bound({wants.size, "", nullptr}), shelf.end(), will_do);
