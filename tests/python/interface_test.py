@@ -174,7 +174,7 @@ class Shipping(SiteTest):
                 self.assertTrue(name.startswith("_") or member.__doc__, (kind, name))
         for name, kind in inspect.getmembers(berth._native, inspect.isclass):
             stub = re.search(rf"^class {name}\b.*\n((?:    .*\n)+)", stubs, re.MULTILINE)[1]
-            real = {each for each in vars(kind) if not each.startswith("__")}
+            real = {each for each in vars(kind) if not each.startswith(("__", "_pybind11_"))}
             stubbed = re.findall(r"def (?!__)(\w+)", stub) + re.findall(r"(\w+): Final", stub)
             self.assertEqual(real, set(stubbed), name)
 

@@ -8,6 +8,37 @@
 namespace berth::kube {
 namespace {
 
+// Returns -1, with errno set, if it cannot listen there.
+int listen_at(const addrinfo& place) {
+  const int number = socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (number == -1) return -1;
+  const int on = 1;
+  const int off = 0;
+  setsockopt(number, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (place.ai_family == AF_INET6) setsockopt(number, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  if (bind(number, place.ai_addr, place.ai_addrlen) == 0 && listen(number, SOMAXCONN) == 0) {
+    return number;
+  }
+  const int cause = errno;
+  close(number);
+  errno = cause;
+  return -1;
+}
+
+// libmicrohttpd could open the socket itself, but does not say why it cannot.
+int listen_on(const Address& address, const std::string& failure) {
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  const std::string port = std::to_string(address.port);
+  if (const int error = getaddrinfo(address.host.c_str(), port.c_str(), &wanted, &found))
+    throw Error(ErrorCode::system, failure + ": " + gai_strerror(error));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  int number = -1;
+  for (; found != nullptr && number == -1; found = found->ai_next) number = listen_at(*found);
+  return tools::checked(number, failure);
+}
+
 struct Response {
   int status = 200;
   std::string body{};
@@ -57,22 +88,11 @@ Address read_listening_address(const std::string& text) {
 Server start_server(Address address, Probed& probed) {
   constexpr unsigned idle_timeout_s = 10;
   const std::string failure = "cannot listen on " + address.text();
-  addrinfo wanted{};
-  wanted.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  const std::string port = std::to_string(address.port);
-  if (const int error = getaddrinfo(address.host.c_str(), port.c_str(), &wanted, &found))
-    throw Error(ErrorCode::system, failure + ": " + gai_strerror(error));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  Server server(nullptr, MHD_stop_daemon);
-  for (; found != nullptr && !server; found = found->ai_next) {
-    const MHD_FLAG family = found->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : MHD_NO_FLAG;
-    server.reset(MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | family, address.port, nullptr,
-                                  nullptr, on_request, &probed, MHD_OPTION_SOCK_ADDR,
-                                  found->ai_addr, MHD_OPTION_CONNECTION_TIMEOUT, idle_timeout_s,
-                                  MHD_OPTION_END));
-  }
-  tools::checked(server ? 0 : -1, failure);
+  Server server(MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, nullptr, nullptr, on_request,
+                                 &probed, MHD_OPTION_LISTEN_SOCKET, listen_on(address, failure),
+                                 MHD_OPTION_CONNECTION_TIMEOUT, idle_timeout_s, MHD_OPTION_END),
+                MHD_stop_daemon);
+  if (!server) throw Error(ErrorCode::system, failure);
   address.port = MHD_get_daemon_info(server.get(), MHD_DAEMON_INFO_BIND_PORT)->port;
   log("listening on " + address.text());
   return server;
