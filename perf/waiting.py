@@ -14,7 +14,10 @@ from typing import Any, NamedTuple
 from pages import Row, number, publish, publish_headline, table
 
 # With no time to wait before it is overdue, every job takes its turn by age.
-ORDERS = {"the default": {}, "oldest first, by `overdue_ms` 0": {"overdue_ms": 0}}
+ORDERS: dict[str, dict[str, int]] = {
+    "the default": {},
+    "oldest first, by `overdue_ms` 0": {"overdue_ms": 0},
+}
 
 
 class Job(NamedTuple):
