@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <random>
+#include <ranges>
 #include <set>
 #include <tuple>
 #include <unordered_map>
@@ -48,9 +49,9 @@ class Seating {
   [[nodiscard]] std::vector<Seat> seats() const {
     std::vector<Seat> taken;
     std::multiset<Seat> removed;
-    for (auto step = trail_.rbegin(); step != trail_.rend(); ++step) {
-      if (!step->added) removed.insert(step->seat);
-      if (step->added && removed.extract(step->seat).empty()) taken.push_back(step->seat);
+    for (const Step& step : std::views::reverse(trail_)) {
+      if (!step.added) removed.insert(step.seat);
+      if (step.added && removed.extract(step.seat).empty()) taken.push_back(step.seat);
     }
     std::ranges::reverse(taken);
     return taken;

@@ -1,5 +1,6 @@
 #include "columns.hpp"
 
+#include <ranges>
 #include "cells.hpp"
 #include "names.hpp"
 #include "table/log/signals.hpp"
@@ -98,8 +99,7 @@ void add_tally(Transaction& transaction, const Tally& tally, const Location& loc
 }
 
 void remove_tally(Transaction& transaction, const Tally& tally, const Location& location) {
-  for (auto key = tally.rbegin(); key != tally.rend(); ++key)
-    add_to_column(transaction, *key, location, -1);
+  for (const auto& key : std::views::reverse(tally)) add_to_column(transaction, key, location, -1);
 }
 
 }  // namespace berth::table
