@@ -1,5 +1,6 @@
 #include "probes.hpp"
 
+#include <fmt/core.h>
 #include <microhttpd.h>
 #include <netdb.h>
 
