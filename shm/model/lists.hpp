@@ -18,8 +18,8 @@ auto transformed(const Items& items, const Convert& convert) {
 }
 
 // Returns a copy of the key's value, or zero, null or the like if the map has none.
-template <class Map>
-typename Map::mapped_type value_or_default(const Map& map, const typename Map::key_type& key) {
+template <class Map, class Key = typename Map::key_type>
+typename Map::mapped_type value_or_default(const Map& map, const Key& key) {
   const auto found = map.find(key);
   return found == map.end() ? typename Map::mapped_type() : found->second;
 }

@@ -3,15 +3,11 @@
 #include <set>
 #include <tuple>
 
+#include "lists.hpp"
 #include "names.hpp"
 
 namespace berth::inline BERTH_ABI {
 namespace {
-
-Quantity amount_of(const Resources& resources, std::string_view name) {
-  const auto found = resources.find(name);
-  return found == resources.end() ? Quantity() : found->second;
-}
 
 std::weak_ordering compare_sizes(const Resources& left, const Resources& right) {
   std::set<std::string_view> rest;
@@ -20,7 +16,7 @@ std::weak_ordering compare_sizes(const Resources& left, const Resources& right) 
   std::vector<std::string_view> names{"memory", "cpu"};
   names.insert(names.end(), rest.begin(), rest.end());
   for (const auto name : names) {
-    const auto order = amount_of(left, name) <=> amount_of(right, name);
+    const auto order = value_or_default(left, name) <=> value_or_default(right, name);
     if (std::is_neq(order)) return order;
   }
   return std::weak_ordering::equivalent;
