@@ -97,9 +97,9 @@ subdir('crash')
 public_tests = {
   'c interface': ['ship/c_interface'],
   'cel': ['kube/cel'],
+  'failed writes': ['kube/failed_writes'],
   'inventory': ['inventory/document', 'inventory/readers'],
   'jobs': ['jobs/backfill', 'jobs/reclaim'],
-  'waiting pods': ['kube/waiting_pods'],
 }
 
 # There is one program for each way of linking. The slowest to compile comes first, to start first.

@@ -107,7 +107,7 @@ std::vector<NodeTerms> DeviceFilter::affinities() const {
 // A device plugin serves the resources that the node has of its own.
 void DeviceFilter::plan_extended(DeviceChoice& choice) const {
   for (const ExtendedRequest& each : pod_.devices.extended) {
-    const bool is_lent = at_or_empty(ledger_.loans_, choice.node).contains(each.resource);
+    const bool is_lent = ledger_.loans_of(choice.node).contains(each.resource);
     if (!is_lent && !each.resource.starts_with(class_resource_prefix)) continue;
     choice.extended.push_back(each);
     choice.extended_claim.key = extended_key_;

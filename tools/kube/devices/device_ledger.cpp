@@ -71,15 +71,20 @@ bool DeviceLedger::need_matching(const PodFacts& pod) const {
   return !pod.devices.claims.empty() || std::ranges::any_of(pod.devices.extended, is_backed);
 }
 
-void DeviceLedger::lend(const std::string& node, Resources& capacity) {
-  std::set<std::string>& lent = loans_[node];
-  for (const std::string& resource : std::exchange(lent, {})) capacity.erase(resource);
+std::set<std::string> DeviceLedger::lend(Resources& capacity) const {
+  std::set<std::string> lent;
   for (const auto& [name, each] : cluster_.objects.all<DeviceClass>()) {
     const std::string& resource = each.extended_resource;
     if (resource.empty() || capacity[resource] > Quantity()) continue;
     capacity[resource] = Quantity("1M");
     lent.insert(resource);
   }
+  return lent;
+}
+
+void DeviceLedger::set_loans(const std::string& node, std::set<std::string> lent) {
+  loans_.erase(node);
+  if (!lent.empty()) loans_.emplace(node, std::move(lent));
 }
 
 // ---- Claims

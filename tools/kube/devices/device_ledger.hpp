@@ -53,9 +53,12 @@ class DeviceLedger {
 
   [[nodiscard]] bool need_matching(const PodFacts& pod) const;
   // Where no device plugin offers a resource that a class backs, the table must not limit it. So
-  // this makes a node's capacity for it boundless, and takes back what it has lent before.
-  void lend(const std::string& node, Resources& capacity);
-  void forget_loans(const std::string& node) { loans_.erase(node); }
+  // this makes a node's capacity boundless for such resources, and returns their names.
+  [[nodiscard]] std::set<std::string> lend(Resources& capacity) const;
+  void set_loans(const std::string& node, std::set<std::string> lent);
+  [[nodiscard]] const std::set<std::string>& loans_of(const std::string& node) const {
+    return at_or_empty(loans_, node);
+  }
 
   // The ledger must not know the pod yet.
   void hold(const std::string& id, DeviceChoice choice);

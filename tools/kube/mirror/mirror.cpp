@@ -80,8 +80,7 @@ void Mirror::put(const NodeObject& node) {
     update.labels->emplace(node_name_label, node.name);
     add_score_inputs(object, update);
     if (update.capacity) {
-      claims_.devices.forget_loans(node.name);
-      claims_.devices.lend(node.name, *update.capacity);
+      claims_.devices.set_loans(node.name, claims_.devices.lend(*update.capacity));
       for (const JsonValue& each : object["status"]["declaredFeatures"].items())
         (*update.capacity)[feature_prefix + each.string()] = Quantity("1M");  // No node runs out.
     }
@@ -100,8 +99,10 @@ void Mirror::put(const NodeObject& node) {
   }
   if (!update.labels->contains(options_.rack_label)) warn_of_racks(node.name);
   count_labels(node.name, *update.labels);
-  if (known) return;
-  for (const Replica* pod : pods_by_node_[node.name]) record(*pod);
+  if (!known) {
+    for (const Replica* pod : pods_by_node_[node.name]) outdated_pods_.insert(pod->id);
+  }
+  record_outdated();
 }
 
 // The node stays in the table, since the pods that run there count in its rack and its zone.
@@ -122,12 +123,17 @@ void Mirror::lend_capacity() {
   for (const auto& [name, each] : cluster_.objects.all<DeviceClass>()) {
     if (!each.extended_resource.empty()) backed.insert(each.extended_resource);
   }
-  if (std::exchange(backed_, backed) == backed) return;
+  if (backed_ == backed) return;
+  backed_.reset();
   for (NodeState& state : table_.nodes().items) {
-    if (!cluster_.nodes.contains(state.node.name)) continue;
-    claims_.devices.lend(state.node.name, state.node.capacity);
-    producer_.update_node({.name = state.node.name, .capacity = state.node.capacity});
+    Node& node = state.node;
+    if (!cluster_.nodes.contains(node.name)) continue;
+    for (const auto& resource : claims_.devices.loans_of(node.name)) node.capacity.erase(resource);
+    auto lent = claims_.devices.lend(node.capacity);
+    producer_.update_node({.name = node.name, .capacity = node.capacity});
+    claims_.devices.set_loans(node.name, std::move(lent));
   }
+  backed_ = std::move(backed);
 }
 
 // A saved cluster is warned of only where a pod speaks of racks.
@@ -146,7 +152,7 @@ void Mirror::remove(const NodeObject& node) {
   if (table_.node(node.name)) producer_.remove_node(node.name);
   count_labels(node.name, {});
   cluster_.nodes.erase(node.name);
-  claims_.devices.forget_loans(node.name);
+  claims_.devices.set_loans(node.name, {});
   abridged_nodes_.erase(node.name);
 }
 
@@ -172,7 +178,7 @@ void Mirror::count_labels(const std::string& node, const Labels& labels) {
     if (--values[value] == 0) values.erase(value);
     if (values.empty()) cluster_.node_labels.erase(key);
   }
-  if (has_new_key) record_again(pods_awaiting_keys_);
+  if (has_new_key) outdated_pods_.merge(pods_awaiting_keys_);
 }
 
 // ---- Budgets
@@ -218,8 +224,9 @@ void Mirror::put_budget(const std::string& key, const DisruptionBudget& budget) 
     cluster_.disrupted_pods.emplace(*pods.insert(PodName{budget.space, name}.text()).first, key);
   for (const auto& pod : pods) {
     for (const auto& [id, known] : with_prefix(pods_, fmt::format("{}{}/", pod_id_prefix, pod)))
-      record(known);
+      outdated_pods_.insert(id);
   }
+  record_outdated();
 }
 
 // ---- Translating
@@ -309,7 +316,8 @@ void Mirror::require_checkable(const Pod& newcomer) {
   };
   for (const auto& entry : std::map(unchecked_keys_)) {
     const Replica& pod = pods_.at(entry.first);
-    if (key_against(pod) != nullptr) record(pod);
+    if (key_against(pod) != nullptr) outdated_pods_.insert(pod.id);
+    record_outdated();
     if (const std::string* key = key_against(pod))
       throw lack_of_scope(*key, "the anti-affinity of " + PodName::of(pod.id).text());
   }
@@ -333,8 +341,22 @@ ContainerLabels Mirror::only_named(ContainerLabels labels) {
   return labels;
 }
 
+// If the table throws, what was hidden may still be.
+void Mirror::abridge_again() {
+  std::set<std::string> hidden_before = std::exchange(hidden_, {});
+  outdated_pods_.insert(abridged_pods_.begin(), abridged_pods_.end());
+  try {
+    for (const auto& [node, labels] : abridged_nodes_) put_abridged(node);
+    record_outdated();
+  } catch (const Error&) {
+    hidden_.merge(hidden_before);
+    throw;
+  }
+}
+
 void Mirror::expose_to(std::span<const PreparedRequest> requests) {
   const std::scoped_lock lock(mutex_);
+  record_outdated();
   if (abridged_pods_.empty() && abridged_nodes_.empty()) return;
   std::set<std::string> needed{gang_label, terminating_label};
   for (const PreparedRequest& each : requests) add_words(each.request(), needed);
@@ -349,9 +371,7 @@ void Mirror::expose_to(std::span<const PreparedRequest> requests) {
     if (std::ranges::none_of(words, is_hidden)) return;
     if (starts_afresh) named_.clear();
     named_.insert(words.begin(), words.end());
-    hidden_.clear();
-    for (const auto& [node, labels] : abridged_nodes_) put_abridged(node);
-    for (const auto& id : std::set(abridged_pods_)) record(pods_.at(id));
+    abridge_again();
   }
   if (std::ranges::any_of(needed, is_hidden)) {
     throw Error(ErrorCode::limit,

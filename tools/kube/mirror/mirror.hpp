@@ -135,12 +135,13 @@ class Mirror {
       claims_.set_listed(kept, true);
       if constexpr (std::same_as<Object, Claim>) tag_users(kept);
     }
-    if constexpr (std::derived_from<Object, Group>) record_jobs(key);
+    if constexpr (std::derived_from<Object, Group>) resize_jobs(key);
   }
   template <class Object>
   void follow_changes() {
     if constexpr (std::same_as<Object, DeviceClass>) lend_capacity();
-    if constexpr (std::same_as<Object, Namespace>) record_again(pods_reading_namespaces_);
+    if constexpr (std::same_as<Object, Namespace>) outdated_pods_.merge(pods_reading_namespaces_);
+    record_outdated();
   }
   void tag_users(const Claim& claim);
   void lend_capacity();
@@ -150,6 +151,7 @@ class Mirror {
   void put_budget(const std::string& key, const DisruptionBudget& budget);
   bool hide_unless_named(const std::string& word, std::size_t& room);
   ContainerLabels only_named(ContainerLabels labels);
+  void abridge_again();
 
   bool read_scopes();
   bool free_a_scope(const std::vector<std::string>& needed_keys);
@@ -161,12 +163,11 @@ class Mirror {
   void forget(const std::string& id);
   void join_gang(const Replica& pod);
   void leave_gang(const Replica& pod);
-  void record_jobs(const std::string& group_key);
+  void resize_jobs(const std::string& group_key);
   void release_stale(Version as_of);
-  void record_again(std::set<std::string>& ids);
+  void record_outdated();
   Allocation allocation_of(const PodFacts& pod);
   void record_listed(const Replica& pod, Twin& twin);
-  void record(const Replica& pod) { record(pod.whole()); }
   // Returns the allocation if the table took it whole.
   std::optional<Allocation> record(const Pod& pod);
   Allocation abridged(PodFacts pod, Abridgement abridgement);
@@ -185,8 +186,10 @@ class Mirror {
 
   ClusterFacts cluster_;
   ClaimLedger claims_{cluster_};
-  std::set<std::string> backed_;  // Device classes backed these resources at the last loan.
+  // Device classes backed these resources at the last loan. It is unset while one is unfinished.
+  std::optional<std::set<std::string>> backed_{std::in_place};
   std::atomic<std::uint64_t> revision_ = 0;
+  std::set<std::string> outdated_pods_;  // Their allocations have yet to be written again.
   // These bound pods' allocations would change with a namespace, or if a node gained a key.
   std::set<std::string> pods_reading_namespaces_;
   std::set<std::string> pods_awaiting_keys_;

@@ -61,6 +61,7 @@ void Mirror::put(const Pod& pod) {
     near->second = std::move(kept);
   } else {
     remember(std::move(kept));
+    record_outdated();
     record(pod);
   }
 }
@@ -71,6 +72,7 @@ void Mirror::fill(std::vector<Replica> pods) {
   for (Replica& pod : pods) {
     if (!pod.shared->finished) record_listed(remember(std::move(pod)), twin);
   }
+  record_outdated();
 }
 
 void Mirror::remove(const Pod& pod) {
@@ -81,6 +83,7 @@ void Mirror::remove(const Pod& pod) {
   forget(pod.id);
   claims_.volumes.remove(pod.id);
   claims_.devices.release(pod.id);
+  record_outdated();
   producer_.release(pod.id);
 }
 
@@ -155,6 +158,7 @@ const Replica& Mirror::remember(Replica pod) {
 void Mirror::forget(const std::string& id) {
   const auto known = pods_.extract(id);
   if (!known) return;
+  outdated_pods_.erase(id);
   pods_reading_namespaces_.erase(id);
   pods_awaiting_keys_.erase(id);
   unchecked_keys_.erase(id);
@@ -177,16 +181,16 @@ void Mirror::leave_gang(const Replica& pod) {
   if (found == gangs_.end()) return;
   auto& [pods, core] = found->second;
   std::erase(pods, pod.id);
-  if (core > 0 && pods.size() >= core) record(pods_.at(pods[core - 1]));
+  if (core > 0 && pods.size() >= core) outdated_pods_.insert(pods[core - 1]);
   if (pods.empty()) gangs_.erase(found);
 }
 
 // A pod may be heard of before its group, and a group's size may change.
-void Mirror::record_jobs(const std::string& group_key) {
+void Mirror::resize_jobs(const std::string& group_key) {
   for (auto& [key, gang] : with_prefix(gangs_, group_key + '/')) {
     const std::size_t core = core_of(kube::gang_of(*pods_.at(gang.pods[0]).shared, cluster_));
-    if (std::exchange(gang.core, core) == core) continue;
-    for (const std::string& id : gang.pods) record(pods_.at(id));
+    if (std::exchange(gang.core, core) != core)
+      outdated_pods_.insert(gang.pods.begin(), gang.pods.end());
   }
 }
 
@@ -206,16 +210,18 @@ void Mirror::release_stale(Version as_of) {
   }
 }
 
-// The pods that still belong in `ids` are added again.
-void Mirror::record_again(std::set<std::string>& ids) {
-  for (const auto& id : std::exchange(ids, {})) record(pods_.at(id));
+// A new list would not show what is left to do if the table throws. So a pod is outdated until the
+// table has taken it, and is tried again at the next change and before the next answer.
+void Mirror::record_outdated() {
+  for (auto id = outdated_pods_.begin(); id != outdated_pods_.end(); id = outdated_pods_.erase(id))
+    record(pods_.at(*id).whole());
 }
 
 // A pod may be heard of before its claim, which says whether the pod's allocation needs a tag.
 void Mirror::tag_users(const Claim& claim) {
   if (!claim.is_for_one_pod()) return;
   for (const std::string& id : claims_.volumes.users_of(claim.key)) {
-    if (const auto user = pods_.find(id); user != pods_.end()) record(user->second);
+    if (pods_.contains(id)) outdated_pods_.insert(id);
   }
 }
 
