@@ -6,6 +6,7 @@ Usage: perf/kube_loading.py BUILD [--docs]
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pages import ROOT, Row, publish, table
 
 PODS_ON_A_NODE = 30
 REPLICAS = 50
+ROUNDS = 9
 
 
 def write_files(folder: Path, nodes: int) -> None:
@@ -38,21 +40,26 @@ def write_files(folder: Path, nodes: int) -> None:
     (folder / "pod.json").write_text(json.dumps(objects.loner("new", "app0")))
 
 
+def resources_used(command: list[str]) -> resource.struct_rusage:
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(child.pid, 0)
+    assert status == 0, status
+    return used
+
+
 def measure(build: Path, nodes: int) -> Row:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_files(folder, nodes)
         files = [folder / "cluster.json", folder / "pod.json"]
         command = [str(build / "tools/berth"), "kube", "query", *map(str, files)]
-        child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, used = os.wait4(child.pid, 0)
-        assert status == 0, status
+        rounds = [resources_used(command) for _ in range(ROUNDS)]
         return [
             f"{nodes:,}",
             f"{nodes * PODS_ON_A_NODE:,}",
             f"{files[0].stat().st_size >> 20} MiB",
-            f"{used.ru_utime + used.ru_stime:.1f} s",
-            f"{used.ru_maxrss >> 10} MiB",
+            f"{min(used.ru_utime + used.ru_stime for used in rounds):.1f} s",
+            f"{max(used.ru_maxrss for used in rounds) >> 10} MiB",
         ]
 
 

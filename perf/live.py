@@ -2,7 +2,6 @@
 """Times the whole decision on a live cluster, beside its floor and beside other processes."""
 
 import argparse
-import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
@@ -72,10 +71,8 @@ def main() -> None:
         small: Rounds(arguments.build, small, []),
         large: Rounds(arguments.build, large, ["floor", *ALONE]),
     }
-    processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
     together = ["work", "a step of one, alone", "× that rate", "the slowest's share"]
     sections = {
-        "live-machine": f"The processor of this section's figures is an {processor}.",
         "decision": table(["nodes", "decision", "cost", "floor", "× the floor"], alone_rows(runs)),
         "together": table(together, together_rows(runs[small])),
     }
