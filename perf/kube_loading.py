@@ -42,6 +42,7 @@ def write_files(folder: Path, nodes: int) -> None:
 
 def resources_used(command: list[str]) -> resource.struct_rusage:
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    used: resource.struct_rusage
     _, status, used = os.wait4(child.pid, 0)
     assert status == 0, status
     return used
