@@ -7,7 +7,7 @@
 #include <array>
 #include <chrono>
 #include <functional>
-#include <future>
+#include <latch>
 #include <optional>
 #include <string>
 #include <thread>
@@ -51,20 +51,19 @@ class StoppedWriter {
           const Table table = Table::open(path);
           table.batch([&] {
             Producer(table).put_node({.name = "another's"});
-            stopped_.set_value();
-            continued_.get_future().wait();
+            stopped_.count_down();
+            continued_.wait();
           });
         }) {
-    has_stopped_.wait();
+    stopped_.wait();
   }
   StoppedWriter(const StoppedWriter&) = delete;
   StoppedWriter& operator=(const StoppedWriter&) = delete;
-  ~StoppedWriter() { continued_.set_value(); }
+  ~StoppedWriter() { continued_.count_down(); }
 
  private:
-  std::promise<void> stopped_;
-  std::future<void> has_stopped_ = stopped_.get_future();
-  std::promise<void> continued_;
+  std::latch stopped_{1};
+  std::latch continued_{1};
   std::jthread thread_;
 };
 

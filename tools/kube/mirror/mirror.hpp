@@ -99,7 +99,8 @@ class Mirror {
   // A gang has started if some of its pods have places.
   Translation translation_of(const Pod& pod, bool gang_has_started = false);
   // Gives the abridged pods and nodes the labels and tags that these requests may ask about. It
-  // must come before they are answered, and throws if the table cannot hold so many.
+  // must come before they are answered, and throws if the table cannot hold so many. It first
+  // writes any pod that a failed write has left outdated.
   void expose_to(std::span<const PreparedRequest> requests);
   // Counts the changes that a translation can see and the table cannot.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
